@@ -1,0 +1,34 @@
+"""How many labels should I buy, and for which items?
+
+Names are imported on first use, so that importing the package loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Annotations": "data.annotations",
+    "load": "data.loading",
+    "Policy": "budgets.policies",
+    "Uneven": "budgets.policies",
+    "Uniform": "budgets.policies",
+    "UntilLead": "budgets.policies",
+    "View": "budgets.policies",
+    "simulate": "budgets.simulation",
+    "Config": "config.schema",
+    "InputError": "errors",
+    "SweepError": "errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'budgetsweep' has no attribute {name!r}")
+    return getattr(import_module(f"budgetsweep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from budgetsweep.cli import main
+
+main(prog_name="budgetsweep")

@@ -1,0 +1,1 @@
+"""Scores, explanations and advice: pure NumPy functions of what the fits stored."""

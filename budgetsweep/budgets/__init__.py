@@ -1,0 +1,1 @@
+"""Rules for spending labels, and what they would have bought from a pilot."""

@@ -1,0 +1,125 @@
+"""Policies: rules for spending labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from budgetsweep.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """All that a policy may know: the texts, and the labels that it has paid for."""
+
+    ids: tuple[str, ...]
+    texts: Mapping[str, tuple[str, ...]]
+    classes: tuple[str, ...]
+    counts: np.ndarray
+    """Labels bought so far, items × classes."""
+    lottery: np.ndarray
+    """A random number in [0, 1) per item, fixed by its id and the seed."""
+    exhausted: np.ndarray
+    """Items for which an earlier request could not be filled."""
+
+    @property
+    def bought(self) -> np.ndarray:
+        """Labels bought so far per item."""
+        return self.counts.sum(axis=1)
+
+    @property
+    def lead(self) -> np.ndarray:
+        """Per item, how many labels the first class is ahead of the second."""
+        ranked = np.sort(self.counts, axis=1)
+        return ranked[:, -1] - ranked[:, -2]
+
+
+class Policy(ABC):
+    """A rule for spending labels. Subclass it and write `request`.
+
+    `request` is called in rounds until it asks for nothing that can still be bought. Take
+    randomness from `view.lottery`, so that a seed gives the same purchase every time.
+    """
+
+    budget: float | None = None
+    """The most labels per item, on average, that it may buy. Going over is an error."""
+
+    @abstractmethod
+    def request(self, view: View) -> np.ndarray:
+        """How many more labels to buy now for each item: whole numbers, or booleans for one."""
+
+    @property
+    def name(self) -> str:
+        """What results call this policy: by default its class and public attributes."""
+        settings = ", ".join(
+            f"{key}={value!r}"
+            for key, value in vars(self).items()
+            if not key.startswith("_") and isinstance(value, int | float | str)
+        )
+        return f"{type(self).__name__}({settings})"
+
+
+def _whole(policy: Policy, *names: str) -> None:
+    for name in names:
+        value = getattr(policy, name)
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+            raise InputError(
+                f"{type(policy).__name__}: {name} must be a whole number from 1 up, not {value!r}."
+            )
+        object.__setattr__(policy, name, int(value))
+
+
+@dataclass(frozen=True)
+class Uniform(Policy):
+    """k labels for every item: the D_k of Kadasi and Singh (2023)."""
+
+    k: int
+
+    def __post_init__(self) -> None:
+        _whole(self, "k")
+
+    def request(self, view: View) -> np.ndarray:
+        return np.maximum(self.k - view.bought, 0)
+
+
+@dataclass(frozen=True)
+class Uneven(Policy):
+    """k labels for a random share of the items, and one for each of the rest."""
+
+    k: int
+    share: float
+
+    def __post_init__(self) -> None:
+        _whole(self, "k")
+        if not isinstance(self.share, Real) or not 0 < self.share <= 1:
+            raise InputError(f"Uneven: share must be above 0 and at most 1, not {self.share!r}.")
+        object.__setattr__(self, "share", float(self.share))
+
+    def request(self, view: View) -> np.ndarray:
+        wanted = np.ones(len(view.ids), dtype=np.int64)
+        wanted[np.argsort(view.lottery)[: round(self.share * len(wanted))]] = self.k
+        return np.maximum(wanted - view.bought, 0)
+
+
+@dataclass(frozen=True)
+class UntilLead(Policy):
+    """Buy an item's labels one by one, until a class leads by `lead` or `cap` are bought."""
+
+    lead: int
+    cap: int
+
+    def __post_init__(self) -> None:
+        _whole(self, "lead", "cap")
+
+    def request(self, view: View) -> np.ndarray:
+        # A label adds at most one to the lead, so this many are needed whatever they say.
+        return np.maximum(np.minimum(self.lead - view.lead, self.cap - view.bought), 0)
+
+
+BUILT_IN: dict[str, type[Policy]] = {
+    "uniform": Uniform,
+    "uneven": Uneven,
+    "until_lead": UntilLead,
+}

@@ -1,0 +1,77 @@
+"""The order in which each item's labels would have arrived."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
+from budgetsweep.hashing import hash_names, mix
+
+Sample = Literal["items", "annotators"]
+
+MIN_OVERLAP = 0.8
+"""`sample: annotators` needs this share of all item–annotator pairs to have a label."""
+
+
+@dataclass(frozen=True, eq=False)
+class LabelQueues:
+    """Every label of the pilot, with the turn at which its item receives it."""
+
+    item: np.ndarray
+    label: np.ndarray
+    turn: np.ndarray
+    depth: np.ndarray
+    """Per item, the number of turns there are."""
+    classes: int
+
+    def first(self, turns: np.ndarray) -> np.ndarray:
+        """Counts, items × classes, after each item has had this many turns."""
+        arrived = self.turn < turns[self.item]
+        cells = self.item[arrived] * self.classes + self.label[arrived]
+        return np.bincount(cells, minlength=len(turns) * self.classes).reshape(-1, self.classes)
+
+
+def shuffle(data: Annotations, seed: int, sample: Sample = "items", salt: str = "") -> LabelQueues:
+    """Queue each item's labels in a random order. Another `salt` gives an unrelated order."""
+    if sample == "annotators":
+        return _by_annotator(data, seed, salt)
+    cells = data.counts.ravel()
+    item, label = np.divmod(np.repeat(np.arange(len(cells)), cells), len(data.classes))
+    copy = _positions(cells)
+    ticket = mix(
+        mix(data.id_hashes, "labels", seed, salt)[item], hash_names(data.classes)[label], copy
+    )
+    depth = data.counts.sum(axis=1)
+    order = np.lexsort((ticket, item))
+    return LabelQueues(item, label[order], _positions(depth), depth, len(data.classes))
+
+
+def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:
+    """One order of annotators for all items. An item that an annotator skipped misses a turn."""
+    votes = data.votes
+    if votes is None:
+        raise InputError(
+            f"{data.name}: sample: annotators needs to know who gave each label, and this data "
+            "does not say. Name the column with data.annotator, or use sample: items."
+        )
+    active, annotator = np.unique(votes.annotator, return_inverse=True)
+    overlap = len(np.unique(votes.item * len(active) + annotator)) / (len(data) * len(active))
+    if overlap < MIN_OVERLAP:
+        raise InputError(
+            f"{data.name}: sample: annotators needs annotators who labelled nearly the same "
+            f"items, but on average each of the {len(active):,} labelled {overlap:.0%} of them "
+            f"(at least {MIN_OVERLAP:.0%} is needed). Use sample: items."
+        )
+    names = hash_names(votes.annotators[number] for number in active)
+    rank = np.argsort(np.argsort(mix(names, "annotators", seed, salt)))
+    depth = np.full(len(data), len(active))
+    item = votes.item.astype(np.int64)
+    return LabelQueues(item, votes.label, rank[annotator], depth, len(data.classes))
+
+
+def _positions(sizes: np.ndarray) -> np.ndarray:
+    """0, 1, … within each of consecutive runs of these sizes."""
+    sizes = sizes.astype(np.int64)
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

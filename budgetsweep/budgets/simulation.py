@@ -1,0 +1,109 @@
+"""Replaying a policy against a pilot."""
+
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+import numpy as np
+
+from budgetsweep.budgets.policies import Policy, Uneven, Uniform, View
+from budgetsweep.budgets.queues import LabelQueues, Sample, shuffle
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
+from budgetsweep.hashing import hash_names, lottery
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """What a policy bought."""
+
+    counts: np.ndarray
+    ran_out: np.ndarray
+    """Items for which it wanted more labels than the pilot has."""
+
+
+def simulate(
+    data: Annotations,
+    policy: Policy,
+    seed: int = 0,
+    *,
+    nested: bool = True,
+    sample: Sample = "items",
+) -> Annotations:
+    """The annotations that `policy` would have bought, with rows in the same order.
+
+    Labels are drawn without replacement, and an item that has too few keeps all it has. Under
+    one seed every policy meets an item's labels in the same order, so D_k lies inside D_(k+1);
+    `nested=False` reshuffles for each policy. `sample="annotators"` takes the same annotators
+    for all items.
+    """
+    check_reachable(data, policy)
+    queues = shuffle(data, seed, sample, "" if nested else policy.name)
+    return replace(data, counts=replay(data, policy, queues, seed).counts, votes=None)
+
+
+def check_reachable(data: Annotations, policy: Policy) -> None:
+    """Refuse a k that no item of the pilot reaches."""
+    deepest = int(data.counts.sum(axis=1).max())
+    if isinstance(policy, Uniform | Uneven) and policy.k > deepest:
+        raise InputError(
+            f"{data.name}: k = {policy.k} cannot be replayed, since no item has more than "
+            f"{deepest} labels. Use k up to {deepest}; `budgetsweep forecast` predicts label "
+            "quality beyond that."
+        )
+
+
+def replay(
+    data: Annotations,
+    policy: Policy,
+    queues: LabelQueues,
+    seed: int,
+    rows: np.ndarray | None = None,
+) -> Replay:
+    """Run a policy on these rows (by default all). It sees no others, and they get no labels."""
+    shown = data if rows is None else replace(data, votes=None).take(rows)
+    rows = np.arange(len(data)) if rows is None else rows
+    turns = np.zeros(len(data), dtype=np.int64)
+    counts = np.zeros(data.counts.shape, dtype=np.int64)
+    ran_out = np.zeros(len(data), dtype=bool)
+    draw = lottery(data.id_hashes[rows], "policy", seed)
+    texts = MappingProxyType(shown.texts)
+    while True:
+        view = View(shown.ids, texts, data.classes, counts[rows], draw.copy(), ran_out[rows])
+        wanted = np.where(ran_out[rows], 0, checked_request(policy, view))
+        if isinstance(policy, Uniform):
+            # k means k annotators, so a gap is not made up for with the next one.
+            wanted = np.minimum(wanted, policy.k - turns[rows])
+        if not wanted.any():
+            return Replay(counts, ran_out)
+        asked = turns[rows] + wanted
+        ran_out[rows] |= asked > queues.depth[rows]
+        turns[rows] = np.minimum(asked, queues.depth[rows])
+        counts = queues.first(turns)
+        if policy.budget is not None and counts.sum() > policy.budget * len(rows) + 1e-9:
+            raise InputError(
+                f"{policy.name} overspent: it bought {counts.sum():,} labels for {len(rows):,} "
+                f"items, and its budget is {policy.budget:g} per item. Request fewer, or raise "
+                "its budget."
+            )
+
+
+def checked_request(policy: Policy, view: View) -> np.ndarray:
+    """A policy's request, refused unless it is a count for each item."""
+    wanted = np.asarray(policy.request(view))
+    if wanted.shape != (len(view.ids),) or wanted.dtype.kind not in "biu" or (wanted < 0).any():
+        raise InputError(
+            f"{policy.name}.request must return a whole number from 0 up, or a boolean, for each "
+            f"of the {len(view.ids):,} items. It returned {wanted.dtype} of shape {wanted.shape}."
+        )
+    return wanted.astype(np.int64)
+
+
+def majority(data: Annotations, counts: np.ndarray, seed: int) -> np.ndarray:
+    """Each item's most frequent class in `counts`. The seed breaks ties, not the column order."""
+    jitter = lottery(data.id_hashes[:, None], "ties", seed, hash_names(data.classes)[None, :])
+    return (counts + 0.5 * jitter).argmax(axis=1)
+
+
+def tied(counts: np.ndarray) -> np.ndarray:
+    """Items whose most frequent class is not unique."""
+    return (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1

@@ -1,0 +1,25 @@
+"""The `budgetsweep` command. Commands import what they need when they run, so help is quick."""
+
+from typing import Any
+
+import click
+
+from budgetsweep import __version__
+from budgetsweep.cli.terminal import printable, show_progress_messages
+from budgetsweep.errors import BudgetsweepError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BudgetsweepError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Find out how many labels to buy per item, by replaying cheaper budgets from a pilot."""
+    show_progress_messages()

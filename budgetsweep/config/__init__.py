@@ -1,0 +1,1 @@
+"""The sweep config: its schema, and reading it from YAML."""

@@ -1,0 +1,230 @@
+"""From a YAML file to a `Config`, with errors that point at the line."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import ValidationError
+
+from budgetsweep.config.schema import Config, Data
+from budgetsweep.data.source import DataSource
+from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.settings import Section
+
+MAX_BYTES = 2**20
+MAX_VALUES = 100_000
+MAX_DEPTH = 20
+
+Place = tuple[str | int, ...]
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to read.
+
+    YAML 1.1 would turn the label `no` into false, `010` into 8 and a name into a date.
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [rule for rule in rules if rule[0].endswith((":null", ":merge"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def read_config(path: str | Path, settings: Sequence[str] = ()) -> Config:
+    """Read a config. `settings` are `key=value` overrides such as `sweep.seeds=3`."""
+    path = Path(path)
+    raw, lines = _parse(_text(path), str(path))
+    if not isinstance(raw, dict):
+        raise InputError(
+            f"{path} should hold keys such as data, models and sweep. "
+            "`budgetsweep init` writes an example."
+        )
+    where = {place: f"{path}, line {line}" for place, line in lines.items()}
+    for setting in settings:
+        place = _apply(raw, setting)
+        where = {known: text for known, text in where.items() if known[: len(place)] != place}
+        where[place] = f"--set {setting}"
+    raw.setdefault("name", path.stem)
+    try:
+        config = Config.model_validate(_without_blanks(raw))
+    except ValidationError as error:
+        problems = [_explain(problem, where, str(path)) for problem in error.errors()]
+        raise InputError("\n".join(list(dict.fromkeys(problems))[:10])) from None
+    return anchored(config, path.resolve().parent)
+
+
+def anchored(config: Config, folder: Path) -> Config:
+    """A copy whose relative paths start at `folder`."""
+
+    def sources(entries: list[Any]) -> list[Any]:
+        return [data.anchored(folder) if isinstance(data, DataSource) else data for data in entries]
+
+    def absolute(path: str) -> str:
+        return str((folder / Path(path).expanduser()).resolve())
+
+    output = config.destination
+    tracking = config.tracking
+    if tracking.uri and tracking.uri.startswith("sqlite:///"):
+        uri = "sqlite:///" + absolute(tracking.uri.removeprefix("sqlite:///"))
+        tracking = tracking.model_copy(update={"uri": uri})
+    changes = {
+        "output": output if "://" in output else absolute(output),
+        "data": sources(config.data),
+        "base": [base.model_copy(update={"data": sources(base.data)}) for base in config.base],
+        "models": [
+            model.model_copy(update={"path": absolute(model.path)})
+            if model.path.startswith((".", "~")) or Path(absolute(model.path)).is_dir()
+            else model
+            for model in config.models
+        ],
+        "tracking": tracking,
+    }
+    return config.model_copy(update=changes)
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read: {error.strerror}. `budgetsweep init` writes a config."
+        ) from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path} is over 1 MB, which no config is. Is it the data file?")
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return raw.decode("utf-16", errors="replace")
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:
+    lines: dict[Place, int] = {}
+    seen = 0
+
+    # Aliases are followed as if written out, so a bomb or a cycle hits a limit here.
+    def visit(node: yaml.Node, place: Place) -> None:
+        nonlocal seen
+        seen += 1
+        if seen > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise RecursionError
+        if isinstance(node, yaml.SequenceNode):
+            for index, child in enumerate(node.value):
+                lines[*place, index] = child.start_mark.line + 1
+                visit(child, (*place, index))
+        elif isinstance(node, yaml.MappingNode):
+            for key, child in node.value:
+                line = key.start_mark.line + 1
+                if not isinstance(key, yaml.ScalarNode):
+                    raise InputError(f"{origin}, line {line}: a key should be a plain word.")
+                if (*place, key.value) in lines:
+                    raise InputError(
+                        f'{origin}, line {line}: "{key.value}" is already set on line '
+                        f"{lines[*place, key.value]}. Keep one of them."
+                    )
+                lines[*place, key.value] = line
+                visit(child, (*place, key.value))
+
+    try:
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None, lines
+        visit(root, ())
+        return loader.construct_document(root), lines
+    except RecursionError:
+        raise InputError(
+            f"{origin} expands to more than {MAX_VALUES:,} values or {MAX_DEPTH} levels. "
+            "Remove the aliases or nesting that cause it."
+        ) from None
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        at = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(
+            f"{origin}{at}: not valid YAML ({problem}). Indent with spaces, and put quotes "
+            "around a value that holds a colon or starts with a symbol."
+        ) from None
+
+
+def _apply(raw: dict[str, Any], setting: str) -> Place:
+    dotted, equals, value = setting.partition("=")
+    if not equals or not dotted:
+        raise InputError(f'--set {setting}: expected key=value, as in --set "sweep.k=[1, 3]".')
+    *parents, last = keys = dotted.strip().split(".")
+    section = raw
+    for key in parents:
+        if section.get(key) is None:
+            section[key] = {}
+        elif isinstance(section[key], str) and key in ("data", "models"):
+            section[key] = {"path": section[key]}
+        elif not isinstance(section[key], dict):
+            raise InputError(f"--set {setting}: {key} has no keys to set. Set it as a whole.")
+        section = section[key]
+    section[last] = _parse(value, f"--set {setting}")[0]
+    return tuple(keys)
+
+
+def _without_blanks(raw: dict[str, Any]) -> dict[str, Any]:
+    """A section whose keys are all commented out means its defaults."""
+    return {
+        key: value
+        for key, value in raw.items()
+        if value is not None or key not in Config.model_fields
+    }
+
+
+def sections(
+    model: type[Section] = Config, prefix: str = ""
+) -> Iterator[tuple[str, type[Section]]]:
+    """Every section of the config with its dotted prefix, the top level first."""
+    yield prefix, model
+    for name, field in model.model_fields.items():
+        for inner in _sections_in(field.annotation):
+            yield from sections(inner, f"{prefix}{name}.")
+
+
+def _sections_in(annotation: Any) -> list[type[Section]]:
+    if annotation == Data:
+        return [DataSource]
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [annotation]
+    return [found for argument in get_args(annotation) for found in _sections_in(argument)]
+
+
+def _explain(problem: Any, where: dict[Place, str], origin: str) -> str:
+    place: Place = ()
+    for step in problem["loc"]:
+        # One entry stands for a list of one, whose index is not in the file.
+        if any(known[: len(place) + 1] == (*place, step) for known in where):
+            place = (*place, step)
+    at = next((where[place[:n]] for n in range(len(place), 0, -1) if place[:n] in where), origin)
+    known = dict(sections())
+    prefix, key = "", ""
+    for step in problem["loc"]:
+        if isinstance(step, str):
+            if key and f"{prefix}{key}." not in known:
+                break
+            prefix, key = f"{prefix}{key}." if key else "", step
+    if problem["type"] == "extra_forbidden":
+        homes = [home for home, section in known.items() if key in section.model_fields]
+        valid = known[prefix].model_fields
+        hint = did_you_mean(key, valid)
+        if homes:
+            home = min(homes, key=len).rstrip(".")
+            hint += f" It belongs under {home}." if home else " It belongs at the top level."
+        return (
+            f'{at}: unknown key "{prefix}{key}".{hint or " Valid keys: " + ", ".join(valid) + "."}'
+        )
+    if problem["type"] == "missing":
+        return f'{at}: "{prefix}{key}" is missing. Add it.'
+    message = re.sub(
+        r"^(Value error, |Input )|, unable to parse.*| or instance of.*", "", problem["msg"]
+    )
+    given = problem["input"]
+    shown = f" (found {given!r:.60})" if isinstance(given, str | int | float | None) else ""
+    return f"{at}: {prefix}{key} {message.rstrip('.')}{shown}."

@@ -1,0 +1,342 @@
+"""Every config key, with its meaning and default."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PlainSerializer,
+    field_validator,
+    model_validator,
+)
+
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.budgets.policies import BUILT_IN, Policy
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.source import DataSource
+from budgetsweep.errors import did_you_mean
+from budgetsweep.settings import NotBool, OneOrMany, Section, as_list
+
+MAX_AXIS = 10_000
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if not values:
+        raise ValueError("should not be empty")
+    return list(dict.fromkeys(values))
+
+
+def _expand_ranges(value: Any) -> list[Any]:
+    values: list[Any] = []
+    for entry in as_list(value):
+        if isinstance(entry, str) and (ends := re.fullmatch(r"\s*(\d+)\s*\.\.\s*(\d+)\s*", entry)):
+            span = range(int(ends[1]), int(ends[2]) + 1)
+            if not 0 < len(span) <= MAX_AXIS:
+                raise ValueError(f"the range {entry} should rise, over at most {MAX_AXIS:,} values")
+            values += span
+        else:
+            values.append(entry)
+    return values
+
+
+def _count_or_all(least: int) -> BeforeValidator:
+    def parse(value: Any) -> int | str:
+        text = str(value).strip().lower()
+        if text != "all" and not (text.isdecimal() and int(text) >= least):
+            raise ValueError(f"should be all, or a whole number from {least} up")
+        return text if text == "all" else int(text)
+
+    return BeforeValidator(parse)
+
+
+def _policy(value: Any) -> Policy:
+    if isinstance(value, Policy):
+        return value
+    if not isinstance(value, dict) or len(value) != 1:
+        raise ValueError("should name one policy, as in {until_lead: {lead: 3, cap: 15}}")
+    [(name, settings)] = value.items()
+    if name not in BUILT_IN:
+        raise ValueError(
+            f"should be one of {', '.join(BUILT_IN)}.{did_you_mean(str(name), BUILT_IN)}"
+        )
+    try:
+        return BUILT_IN[name](**settings)
+    except TypeError:
+        keys = " and ".join(BUILT_IN[name].__match_args__)  # type: ignore[attr-defined]
+        raise ValueError(f"{name} takes {keys}") from None
+
+
+def _policy_entry(policy: Policy) -> Any:
+    for name, kind in BUILT_IN.items():
+        if type(policy) is kind:
+            return {name: vars(policy)}
+    return policy.name
+
+
+def _metric(name: str) -> str:
+    if name not in HIGHER_IS_BETTER:
+        raise ValueError(f"should be one of {', '.join(HIGHER_IS_BETTER)}")
+    return name
+
+
+def _data(value: Any) -> Any:
+    if isinstance(value, Annotations | DataSource):
+        return value
+    return DataSource.model_validate(value)
+
+
+Distinct = AfterValidator(_distinct)
+Ranges = BeforeValidator(_expand_ranges)
+Count = Annotated[int, Field(ge=1), NotBool]
+Positive = Annotated[float, Field(gt=0), NotBool]
+Amount = Annotated[float, Field(ge=0), NotBool]
+Share = Annotated[float, Field(ge=0, lt=1), NotBool]
+Metric = Annotated[str, AfterValidator(_metric)]
+Data = Annotated[
+    Any,
+    BeforeValidator(_data),
+    PlainSerializer(
+        lambda data: (
+            data.model_dump(mode="json", exclude_defaults=True)
+            if isinstance(data, DataSource)
+            else f"<{data.name}, in memory>"
+        )
+    ),
+]
+
+
+class ModelSource(Section):
+    """A Hugging Face model."""
+
+    path: str
+    """A model on the Hub, or a local folder."""
+    name: str | None = None
+    """What results call this model. The default is the Hub name or the folder's name."""
+    revision: str | None = None
+    """A Hub branch, tag or commit. The default is the commit that this output first used."""
+    head: list[str] | Literal["new"] | None = None
+    """The data's classes in the order of the model's outputs, or `new` to train a fresh head. By default they are matched by name."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, value: Any) -> Any:
+        return {"path": str(value)} if isinstance(value, str | Path) else value
+
+
+class Sweep(Section):
+    """The budgets to replay."""
+
+    k: Annotated[list[Count], Ranges] = []
+    """Labels per item: a list, or a range such as `"1..100"`."""
+    policies: Annotated[
+        list[
+            Annotated[InstanceOf[Policy], BeforeValidator(_policy), PlainSerializer(_policy_entry)]
+        ],
+        OneOrMany,
+    ] = []
+    """Other ways to spend: `{uneven: {k: 10, share: 0.2}}`, `{until_lead: {lead: 3, cap: 15}}`, or in Python your own."""
+    items: Annotated[list[Annotated[Any, _count_or_all(2)]], OneOrMany, Distinct] = ["all"]
+    """Numbers of training and dev items to buy, or `all`."""
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32), NotBool]], Distinct] = list(
+        range(10)
+    )
+    """A number of seeds, or a list of them. Ten seeds test every item once."""
+    strategies: Annotated[list[Literal["majority", "distribution"]], OneOrMany, Distinct] = [
+        "majority",
+        "distribution",
+    ]
+    """Train on each item's majority label, on its label distribution, or both."""
+    nested: bool = True
+    """Whether D_k lies inside D_(k+1). With `false`, labels are reshuffled for every k."""
+    sample: Literal["items", "annotators"] = "items"
+    """Shuffle each item's labels, or take the same k annotators for all items."""
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_seeds(cls, value: Any) -> Any:
+        if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
+            if isinstance(value, bool) or float(value) not in range(1, MAX_AXIS + 1):
+                raise ValueError(f"should be a whole number from 1 to {MAX_AXIS:,}, or a list")
+            return list(range(int(value)))
+        return _expand_ranges(value)
+
+    @model_validator(mode="after")
+    def _has_budgets(self) -> "Sweep":
+        if not self.k and not self.policies:
+            raise ValueError("needs k, as in k: [1, 3, 5], or policies")
+        return self
+
+
+class Recipes(Section):
+    """Hyperparameters. A list is an axis of the sweep."""
+
+    layers: Annotated[list[Annotated[Any, _count_or_all(0)]], OneOrMany, Distinct] = ["all"]
+    """How many of the top layers to train: `all`, a number, or 0 for the head alone."""
+    learning_rate: Annotated[list[Positive], OneOrMany, Distinct] = [5e-5]
+    """AdamW's peak rate, which decays linearly to zero."""
+    batch_size: Annotated[list[Count], OneOrMany, Distinct] = [32]
+    """Items per optimizer step."""
+    epochs: Annotated[list[Count], OneOrMany, Distinct] = [3]
+    """Passes over the training items. Data maps need at least two."""
+    weight_decay: Annotated[list[Amount], OneOrMany, Distinct] = [0.0]
+    """AdamW's decay. Biases and normalisation weights are exempt."""
+    warmup_ratio: Annotated[list[Share], OneOrMany, Distinct] = [0.0]
+    """The share of steps over which the rate rises from zero."""
+    label_smoothing: Annotated[list[Share], OneOrMany, Distinct] = [0.0]
+    """The share of each target that is spread evenly over the classes."""
+
+
+class Training(Recipes):
+    """Hyperparameters, of which a list is an axis, and how fits are computed."""
+
+    max_length: Annotated[int, Field(ge=8)] = 256
+    """Tokens kept per text or pair. Texts that are cut are counted in the report."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` keeps what the output already uses; for a new one, bfloat16 on a GPU that has it, else float32."""
+    micro_batch: Count | None = None
+    """Items per forward pass, to save memory. It is halved by itself when memory runs out."""
+
+
+class Override(Section):
+    """Other hyperparameters for some models or datasets. Later entries win."""
+
+    models: Annotated[list[str], OneOrMany] = []
+    """Names of the models that it applies to. The default is all."""
+    datasets: Annotated[list[str], OneOrMany] = []
+    """Names of the datasets that it applies to. The default is all."""
+    training: Recipes
+    """The hyperparameters to replace."""
+
+
+class Base(Section):
+    """A first fine-tune of each model on large single-label data, shared by all its fits."""
+
+    data: Annotated[list[Data], OneOrMany, Field(min_length=1)]
+    """One source or a list, as under `data`."""
+    datasets: Annotated[list[str], OneOrMany] = []
+    """Names of the sweep's datasets that start from it. The default is all."""
+    learning_rate: Positive = 3e-5
+    """As under `training`."""
+    batch_size: Count = 32
+    """Items per optimizer step, over all workers together."""
+    epochs: Count = 3
+    """As under `training`."""
+    weight_decay: Amount = 0.0
+    """As under `training`."""
+    warmup_ratio: Share = 0.1
+    """As under `training`."""
+    workers: Count = 1
+    """Data-parallel Ray Train workers. On GPUs each takes a whole card."""
+    checkpoint_seconds: Amount = 600
+    """Time between checkpoints."""
+
+
+class Select(Section):
+    """Choices made for each budget and seed, on the dev labels that the budget bought."""
+
+    recipe: bool = False
+    """Choose among the hyperparameter combinations, so that a curve shows the best at each k."""
+    epoch: bool = False
+    """Score each fit at its best epoch and not its last."""
+    by: Literal["calibrated_loss", "loss", "accuracy"] = "calibrated_loss"
+    """What best means: dev cross-entropy after or before fitting a temperature, or dev accuracy."""
+
+
+class Costs(Section):
+    """Prices, in any one currency."""
+
+    label_cost: Amount = 1.0
+    """The price of one label. With the default, costs count labels."""
+    item_cost: Amount = 0.0
+    """The price of getting one item, before any label."""
+    budgets: Annotated[list[Positive], OneOrMany] = []
+    """Totals to spend. For each, more items are compared with more labels at equal cost."""
+    available_items: Count | None = None
+    """How many items there are to label, the pilot's included. The default is no limit."""
+    currency: str = ""
+    """A sign to show before amounts, such as `$`."""
+
+    @model_validator(mode="after")
+    def _costs_something(self) -> "Costs":
+        if not self.label_cost:
+            raise ValueError("label_cost should be above 0: free labels need no budget")
+        return self
+
+
+class Analysis(Section):
+    """How stored fits are explained. Only `null_model` can cause training."""
+
+    null_model: Literal["prior", "finetune"] = "prior"
+    """V-information's baseline: the training targets' class prior, or the model trained on empty input."""
+    ambiguous_percentile: Annotated[float, Field(gt=0, lt=100)] = 67
+    """Variability above this percentile, taken at the smallest k, makes an item ambiguous."""
+    easy_confidence: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """Other items are easy from this confidence up, and hard below it."""
+    tolerance: dict[Metric, Amount] = {}
+    """Metric → the difference not worth paying for. Defaults: 0.02 for KL, 0.01 for the rest."""
+
+
+class Cluster(Section):
+    """Where fits run."""
+
+    address: str = "local"
+    """`local`, `auto`, `host:port`, or `http://head:8265` to submit a Ray job."""
+    cpus_per_worker: Count = 1
+    """CPUs, and so threads, for each worker."""
+    gpus_per_worker: Annotated[Amount | Literal["auto"], Field(union_mode="left_to_right")] = "auto"
+    """0, a fraction such as 0.25, or 1. `auto` fits as many workers on a card as its memory allows."""
+    max_workers: Count | None = None
+    """The most fits at once. The default is what the cluster holds, as nodes join; set it higher to make an autoscaler add nodes."""
+    cache_gb: Amount | None = None
+    """The most memory for one model's frozen states. The default is half of Ray's object store."""
+
+    @field_validator("gpus_per_worker")
+    @classmethod
+    def _at_most_one_card(cls, value: float | str) -> float | str:
+        if not isinstance(value, str) and value > 1:
+            raise ValueError("should be at most 1: a fit runs on one card")
+        return value
+
+
+class Tracking(Section):
+    """MLflow."""
+
+    uri: str | None = None
+    """The tracking server. The default is `MLFLOW_TRACKING_URI`, else SQLite at `<output>/mlflow.db`."""
+    experiment: str | None = None
+    """The experiment's name. The default is the sweep's."""
+
+
+class Config(Section):
+    """A sweep. `data`, `models` and `sweep.k` are enough."""
+
+    name: Annotated[str, Field(min_length=1)] = "sweep"
+    """The sweep's name. For a config file, the default is the file's."""
+    output: str = ""
+    """A folder or `s3://bucket/prefix`. The default is `runs/<name>`."""
+    data: Annotated[list[Data], OneOrMany, Field(min_length=1)]
+    """One dataset or a list: a name, a path, or a mapping with reading options."""
+    models: Annotated[list[ModelSource], OneOrMany, Field(min_length=1)]
+    """One model or a list: a Hub name, a folder, or a mapping."""
+    sweep: Sweep
+    training: Training = Training()
+    overrides: Annotated[list[Override], OneOrMany] = []
+    base: Annotated[list[Base], OneOrMany] = []
+    select: Select = Select()
+    costs: Costs = Costs()
+    analysis: Analysis = Analysis()
+    cluster: Cluster = Cluster()
+    tracking: Tracking = Tracking()
+
+    @field_validator("output", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else value
+
+    @property
+    def destination(self) -> str:
+        return self.output or f"runs/{self.name}"

@@ -1,0 +1,1 @@
+"""Annotations, and the ways to get them: files, named datasets and splits."""

@@ -1,0 +1,183 @@
+"""The one type that all data becomes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from budgetsweep.errors import InputError
+from budgetsweep.hashing import digest, hash_names
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """Who said what: three parallel integer arrays with an entry per label."""
+
+    item: np.ndarray
+    annotator: np.ndarray
+    label: np.ndarray
+    annotators: tuple[str, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a source was read, and what was left out of it."""
+
+    layout: str = "counts"
+    columns: dict[str, str] = field(default_factory=dict)
+    """Role (text, label, …) → the columns that played it."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Reason → rows left out."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Annotations:
+    """Items with a count of labels per class.
+
+    One text field is a single-text task and two are a pair task. With `choices`, the task is
+    multiple choice, and class i means that the i-th choice field is the right one.
+    """
+
+    name: str
+    ids: tuple[str, ...]
+    texts: dict[str, tuple[str, ...]]
+    """Field → one text per item. Holds the choice fields too."""
+    classes: tuple[str, ...]
+    counts: np.ndarray
+    """Items × classes."""
+    choices: tuple[str, ...] = ()
+    votes: Votes | None = None
+    groups: tuple[str, ...] | None = None
+    """Items with the same non-empty value always share a fold."""
+    splits: tuple[str, ...] | None = None
+    """train, dev or test per item, to be kept in place of the rotating split."""
+    synthetic: bool = False
+    credit: str = ""
+    reading: Reading = field(default_factory=Reading)
+
+    def __post_init__(self) -> None:
+        per_item = [*self.texts.values(), self.groups or self.ids, self.splits or self.ids]
+        if self.counts.shape != (len(self), len(self.classes)) or any(
+            len(column) != len(self) for column in per_item
+        ):
+            raise InputError(f"{self.name}: texts and counts need one row for each of the ids.")
+        if len(set(self.ids)) != len(self):
+            raise InputError(f"{self.name}: two items have the same id. Give each its own.")
+        if self.counts.dtype.kind not in "iu" or (self.counts < 0).any():
+            raise InputError(f"{self.name}: counts must be whole numbers, none below zero.")
+        if self.choices and len(self.choices) != len(self.classes):
+            raise InputError(
+                f"{self.name}: {len(self.choices)} choice fields but {len(self.classes)} classes. "
+                "A multiple-choice task needs one class per choice, in the same order."
+            )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Annotations {self.title}: {len(self):,} items, {self.counts.sum():,} labels, "
+            f"classes {', '.join(self.classes)}>"
+        )
+
+    @property
+    def title(self) -> str:
+        """The name to show to people."""
+        return f"{self.name} (synthetic)" if self.synthetic else self.name
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The text fields that are not choices."""
+        return tuple(name for name in self.texts if name not in self.choices)
+
+    @property
+    def task(self) -> str:
+        """single, pair or choice."""
+        return "choice" if self.choices else "pair" if len(self.fields) > 1 else "single"
+
+    @cached_property
+    def id_hashes(self) -> np.ndarray:
+        return hash_names(self.ids)
+
+    @cached_property
+    def text_digest(self) -> str:
+        """Changes with anything that a model would read."""
+        return digest([self.texts[name] for name in (*self.fields, *self.choices)], self.task)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(
+            self.ids,
+            self.text_digest,
+            list(self.texts),
+            self.classes,
+            self.counts.astype(np.int64),
+        )
+
+    def sequences(self) -> tuple[list[str], list[str] | None]:
+        """First and second segments for a tokenizer: one per item, or per item and choice.
+
+        With two fields, a choice continues the first, which is how αNLI is scored.
+        """
+        columns = [self.texts[name] for name in self.fields]
+        if not 1 <= len(columns) <= 2:
+            raise InputError(
+                f"{self.name}: a model reads one or two text fields, but there are "
+                f"{len(columns)}. Name them with data.text."
+            )
+        if not self.choices:
+            return list(columns[0]), list(columns[1]) if len(columns) == 2 else None
+        options = [(i, self.texts[name][i]) for i in range(len(self)) for name in self.choices]
+        if len(columns) == 1:
+            return [columns[0][i] for i, _ in options], [option for _, option in options]
+        first = [f"{columns[0][i]} {option}".strip() for i, option in options]
+        return first, [columns[1][i] for i, _ in options]
+
+    def normal_texts(self, fields: Sequence[str] | None = None) -> list[tuple[str, ...]]:
+        """Per item, its texts without case or spacing: equal values mean the same text."""
+        columns = [self.texts[name] for name in fields or (*self.fields, *self.choices)]
+        return [
+            tuple("".join(text.casefold().split()) for text in row)
+            for row in zip(*columns, strict=True)
+        ]
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> Annotations:
+        """These rows, in this order."""
+        picked = np.asarray(rows, dtype=np.int64)
+        positions = picked.tolist()
+
+        def pick(column: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(column[row] for row in positions)
+
+        votes = self.votes
+        if votes is not None:
+            new_row = np.full(len(self), -1)
+            new_row[picked] = np.arange(len(picked))
+            kept = new_row[votes.item] >= 0
+            votes = Votes(
+                new_row[votes.item[kept]],
+                votes.annotator[kept],
+                votes.label[kept],
+                votes.annotators,
+            )
+        return replace(
+            self,
+            ids=pick(self.ids),
+            texts={name: pick(column) for name, column in self.texts.items()},
+            counts=self.counts[picked],
+            votes=votes,
+            groups=self.groups and pick(self.groups),
+            splits=self.splits and pick(self.splits),
+        )
+
+    def showing(self, *visible: str) -> Annotations:
+        """The same items with every other field blank: a partial input, or with none the null."""
+        blank = ("",) * len(self)
+        texts = {name: column if name in visible else blank for name, column in self.texts.items()}
+        return replace(self, texts=texts)

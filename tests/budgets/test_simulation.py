@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chisquare, hypergeom
+
+import budgetsweep as bs
+from budgetsweep.analysis.metrics import correct
+from budgetsweep.budgets.simulation import majority, tied
+
+
+def annotations(counts):
+    counts = np.array(counts)
+    ids = tuple(f"item {row}" for row in range(len(counts)))
+    return bs.Annotations("test", ids, {"text": ids}, tuple("abcde"[: counts.shape[1]]), counts)
+
+
+pilots = (
+    st.integers(2, 5)
+    .flatmap(
+        lambda classes: st.lists(
+            st.lists(st.integers(0, 8), min_size=classes, max_size=classes).filter(sum),
+            min_size=1,
+            max_size=20,
+        )
+    )
+    .map(annotations)
+)
+seeds = st.integers(0, 2**32 - 1)
+
+
+@given(pilots, seeds)
+def test_each_k_adds_one_of_the_items_own_labels(data, seed):
+    depth = data.counts.sum(axis=1)
+    previous = 0
+    for k in range(1, depth.max() + 1):
+        counts = bs.simulate(data, bs.Uniform(k), seed).counts
+        assert (counts.sum(axis=1) == np.minimum(k, depth)).all()
+        assert (counts >= previous).all()
+        previous = counts
+    assert (previous == data.counts).all()
+
+
+@given(pilots, seeds, st.randoms())
+def test_a_draw_ignores_row_order_class_order_and_other_items(data, seed, random):
+    rows = random.sample(range(len(data)), random.randint(1, len(data)))
+    other = data.take(rows)
+    other = replace(other, classes=other.classes[::-1], counts=other.counts[:, ::-1])
+    policy = bs.Uniform(min(2, other.counts.sum(axis=1).max()))
+    ours, theirs = bs.simulate(data, policy, seed), bs.simulate(other, policy, seed)
+    assert (ours.counts[rows] == theirs.counts[:, ::-1]).all()
+    assert [data.classes[c] for c in majority(data, ours.counts, seed)[rows]] == [
+        other.classes[c] for c in majority(other, theirs.counts, seed)
+    ]
+
+
+def test_draws_are_hypergeometric():
+    drawn = bs.simulate(annotations([[6, 4]] * 20_000), bs.Uniform(4), seed=1).counts[:, 0]
+    expected = hypergeom(10, 6, 4).pmf(range(5)) * 20_000
+    assert chisquare(np.bincount(drawn), expected).pvalue > 0.001
+
+
+def test_ties_fall_evenly_and_change_with_the_seed():
+    data = annotations([[2, 2, 1]] * 4000)
+    first, second = majority(data, data.counts, 0), majority(data, data.counts, 1)
+    assert set(first) == {0, 1}
+    assert first.mean() == pytest.approx(0.5, abs=0.03)
+    assert (first == second).mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_without_nesting_each_k_is_drawn_afresh():
+    data = annotations([[50, 50]] * 2000)
+    one, two = (bs.simulate(data, bs.Uniform(k), nested=False).counts for k in (1, 2))
+    # The first label is missing from two fresh draws about a quarter of the time.
+    assert (two < one).any(axis=1).mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_k_beyond_every_item_points_to_forecast():
+    with pytest.raises(bs.InputError, match=r"no item has more than 3 labels.*forecast"):
+        bs.simulate(annotations([[1, 2], [1, 0]]), bs.Uniform(4))
+
+
+@pytest.mark.parametrize("k", [0, -1, 2.5, True, "3"])
+def test_k_must_be_a_positive_whole_number(k):
+    with pytest.raises(bs.InputError, match="whole number"):
+        bs.Uniform(k)
+
+
+AGREEMENT = {
+    "s": [0.7590, 0.7590, 0.8306, 0.8663, 0.9042, 0.9380],
+    "m": [0.6547, 0.6547, 0.7284, 0.7741, 0.8314, 0.8836],
+    "alpha": [0.8838, 0.8838, 0.9309, 0.9477, 0.9627, 0.9769],
+}
+
+
+@pytest.mark.parametrize("name", AGREEMENT)
+def test_chaosnli_agreement_and_ties_match_the_exact_values(chaosnli, name):
+    data = chaosnli[name]
+    agreement, ties = np.zeros((2, 20, 6))
+    for seed in range(20):
+        for column, k in enumerate([1, 2, 3, 5, 10, 20]):
+            counts = bs.simulate(data, bs.Uniform(k), seed).counts
+            agreement[seed, column] = correct(majority(data, counts, seed), data.counts).mean()
+            ties[seed, column] = tied(counts).mean()
+    assert agreement.mean(axis=0) == pytest.approx(AGREEMENT[name], abs=0.008)
+    if name == "s":
+        exact = [0, 0.3420, 0.0241, 0.0292, 0.0652, 0.0311]
+        assert ties.mean(axis=0) == pytest.approx(exact, abs=0.008)
+
+
+def test_sampling_annotators_takes_the_same_people_for_every_item():
+    data = bs.load("demo")
+    labels = np.eye(3, dtype=int)[data.votes.label.reshape(600, 20)]
+    one, two = (bs.simulate(data, bs.Uniform(k), 3, sample="annotators").counts for k in (1, 2))
+    for added in (one, two - one):
+        assert sum((labels[:, person] == added).all() for person in range(20)) == 1
+
+
+def test_sampling_annotators_is_refused_without_ids_or_overlap():
+    data = bs.load("demo")
+    with pytest.raises(bs.InputError, match="who gave each label"):
+        bs.simulate(replace(data, votes=None), bs.Uniform(1), sample="annotators")
+    crowd = replace(
+        data.votes,
+        annotator=data.votes.annotator + 20 * (data.votes.item % 2),
+        annotators=tuple(map(str, range(40))),
+    )
+    with pytest.raises(bs.InputError, match="labelled 50% of them"):
+        bs.simulate(replace(data, votes=crowd), bs.Uniform(1), sample="annotators")
