@@ -1,31 +1,212 @@
 """One entry under `data`: where the annotations are, and how to read them."""
 
-from pathlib import Path
-from typing import Any
+# ruff: noqa: E501, RUF012 (a docstring is one table cell; pydantic copies defaults)
 
-from pydantic import model_validator
+import glob
+import os
+import re
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from budgetsweep.data import chaosnli
-from budgetsweep.settings import Section
+from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.settings import NotBool, OneOrMany, Section
 
 NAMED = ("demo", *chaosnli.FILES)
+HUB = "hf://"
+
+Layout = Literal["long", "wide", "counts", "lists", "single", "mturk", "label-studio", "prodigy"]
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Word = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
+Words = Annotated[list[Word], OneOrMany]
 
 
 class DataSource(Section):
-    """A dataset's name or a path, with options that override what would be detected."""
+    """A dataset's name or its files, with options that override what would be detected."""
 
-    path: str
-    """demo, chaosnli-s, chaosnli-m, chaosnli-alpha or a file."""
-    name: str | None = None
+    path: Word | list[Word]
+    """demo, chaosnli-s, chaosnli-m, chaosnli-alpha, a file, a glob, a list of files, or `hf://owner/dataset`."""
+    name: Word | None = None
     """What results call this dataset. The default comes from the path."""
+    layout: Layout | None = None
+    """long, wide, counts, lists, single, mturk, label-studio or prodigy."""
+    id: Word | None = None
+    """The column that identifies an item. Without one, rows with the same text are one item."""
+    text: Annotated[Words, Field(max_length=2)] = []
+    """The column that a model reads, or the two columns of a pair."""
+    label: Words = []
+    """The column of labels, or the columns of a wide or counts table. `*` matches any characters."""
+    annotator: Word | None = None
+    """The column that says who gave each label, or `file` where each person has a file."""
+    total: Word | None = None
+    """Labels per item, which turns shares into counts: a column or a number."""
+    choices: Words = []
+    """The columns that hold the options of a multiple-choice task."""
+    classes: Words = []
+    """The classes in order. Any other label is then an error. Also names bins and lists of counts."""
+    label_map: dict[Word, Word | None] = {}
+    """Label → the class that it becomes, or `null` to leave it out."""
+    bins: Annotated[list[Annotated[float, NotBool]], OneOrMany] = []
+    """Cut points that turn ratings into classes. A rating on a cut point goes to the class above."""
+    group_by: Word | None = None
+    """A column, such as a document or a premise, whose items always share a fold."""
+    split: Word | None = None
+    """A column of train, dev and test to keep in place of the rotating split, or `file` to go by file names."""
+    texts: Word | None = None
+    """A second file that holds the texts, matched by item id."""
+    labels: Word | None = None
+    """A second file that holds the labels, one line for each row of the first."""
+    sheet: Word | None = None
+    """The worksheet of an xlsx file."""
+    header_row: Annotated[int, Field(ge=0), NotBool] | None = None
+    """The row that names the columns, from 1. With 0 there is none, and they are called 1, 2, …"""
+    delimiter: Word | None = None
+    """The character between cells, or `tab`."""
+    encoding: Word | None = None
+    """The encoding of a file that is not UTF-8, UTF-16 or Windows-1252, such as `shift_jis`."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_shorthand(cls, value: Any) -> Any:
-        return {"path": str(value)} if isinstance(value, str | Path) else value
+        if isinstance(value, str | os.PathLike | list | tuple):
+            return {"path": value}
+        if isinstance(value, dict):
+            # A key left blank means its default.
+            return {k: v for k, v in value.items() if v is not None or k not in cls.model_fields}
+        return value
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        entries = list(value) if isinstance(value, list | tuple) else [value]
+        if not entries or not all(isinstance(e, str | os.PathLike) and e for e in entries):
+            raise ValueError("should be a dataset's name, a file or a list of files")
+        return entries if len(entries) > 1 else entries[0]
+
+    @field_validator("bins")
+    @classmethod
+    def _rising(cls, cuts: list[float]) -> list[float]:
+        if any(low >= high for low, high in pairwise(cuts)):
+            raise ValueError("should rise, as in [2, 4]")
+        return cuts
+
+    @field_validator("classes", "choices")
+    @classmethod
+    def _two_or_more(cls, names: list[str]) -> list[str]:
+        if len(names) == 1 or len({name.strip().casefold() for name in names}) < len(names):
+            raise ValueError("should list two or more, each once")
+        return names
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = "\t" if value in ("tab", "\\t") else value
+        if value and (len(value) > 1 or not value.isascii() or value in '"\r\n\0'):
+            raise ValueError("should be one character, such as ; or the word tab")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("should be an encoding, such as utf-8, cp1251 or shift_jis") from None
+        return value
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path] if isinstance(self.path, str) else self.path
+
+    @property
+    def default_name(self) -> str:
+        """The dataset's own name, a file's without its extension, or the folder of several."""
+        first = self.paths[0]
+        if not is_local(first):
+            return re.sub(r"[/:@+]+", "-", first.removeprefix(HUB).split("/", 1)[-1])
+        path = Path(first)
+        if len(self.paths) > 1 or _is_pattern(first):
+            folders = [part for part in path.resolve().parent.parts[1:] if not _is_pattern(part)]
+            return folders[-1] if folders else "data"
+        published = {file: name for name, file in chaosnli.FILES.items()}
+        return published.get(path.name) or Path(path.name.removesuffix(".gz")).stem
 
     def anchored(self, folder: Path) -> "DataSource":
         """A copy whose relative paths start at `folder`."""
-        if self.path in NAMED:
-            return self
-        return self.model_copy(update={"path": str(folder / Path(self.path).expanduser())})
+
+        def anchor(entry: str) -> list[str]:
+            path = home_expanded(entry)
+            pattern = _is_pattern(entry) and not (folder / path).exists()
+            return [str(Path(glob.escape(str(folder)) if pattern else folder, path))]
+
+        return self._with_paths(anchor)
+
+    def relocated(self, move: Callable[[Path], str]) -> "DataSource":
+        """A copy, under the same name, with each local file's path replaced by `move(path)`.
+
+        `move` should keep a file's own name, which `annotator: file` and `split: file` read.
+        """
+        moved = self._with_paths(lambda entry: [move(path) for path in expand(entry)])
+        return moved.model_copy(update={"name": self.name or self.default_name})
+
+    def _with_paths(self, change: Callable[[str], list[str]]) -> "DataSource":
+        def changed(entry: str) -> list[str]:
+            return change(entry) if is_local(entry) else [entry]
+
+        paths = [new for entry in self.paths for new in changed(entry)]
+        update: dict[str, Any] = {"path": paths if len(paths) > 1 else paths[0]}
+        for key in ("texts", "labels"):
+            if entry := getattr(self, key):
+                update[key], *others = changed(entry)
+                if others:
+                    raise InputError(f"{entry} matches several files. Give one as {option(key)}.")
+        return self.model_copy(update=update)
+
+
+def option(key: str) -> str:
+    """How messages name an option: its config key and its flag."""
+    return f"data.{key} (--{key.replace('_', '-')})"
+
+
+def is_local(entry: str) -> bool:
+    return entry not in NAMED and "://" not in entry
+
+
+def home_expanded(entry: str) -> Path:
+    """Unlike `Path.expanduser`, accepts a file whose name merely starts with a tilde."""
+    return Path(os.path.expanduser(entry))  # noqa: PTH111
+
+
+def expand(entry: str) -> list[Path]:
+    """The files that a path or a glob stands for, sorted."""
+    path = home_expanded(entry)
+    if os.path.isdir(path):  # noqa: PTH112 (false, not an error, for an impossible name)
+        raise InputError(f'{path} is a folder. Give its files as a glob, such as "{path}/*.csv".')
+    if os.path.exists(path):  # noqa: PTH110
+        return [path]
+    matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    # Excel leaves ~$name.xlsx beside a workbook that is open.
+    if files := [file for file in matches if file.is_file() and not file.name.startswith("~$")]:
+        return files
+    if _is_pattern(entry):
+        raise InputError(f"No file matches {entry}. Check the pattern and the folder.")
+    beside = glob.glob("*", root_dir=path.parent)  # noqa: PTH207
+    hint = did_you_mean(path.name, [*NAMED, *beside])
+    raise InputError(
+        f"{path} does not exist.{hint or ' Check the path, or write a Hub dataset as hf://owner/name.'}"
+    )
+
+
+def _is_pattern(entry: str) -> bool:
+    return bool(re.search(r"[*?[]", entry)) and not os.path.exists(entry)  # noqa: PTH110

@@ -1,0 +1,43 @@
+"""Writing CSV that is safe to open in a spreadsheet."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def write_csv(frame: pd.DataFrame, target: str | Path | IO[bytes]) -> None:
+    """Write UTF-8 CSV without the index.
+
+    A cell or header that a spreadsheet would run as a formula gets a leading apostrophe.
+    Numbers are left alone, also those held as text, such as the class `-1`.
+    """
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufcmM":
+            cells = frame.iloc[:, position].to_numpy(dtype=object)
+            safe.isetitem(position, np.frompyfunc(_inert, 1, 1)(cells))
+    # With CRLF as the line ending, a cell that holds either character is quoted.
+    safe.to_csv(
+        target,
+        index=False,
+        header=[str(_inert(name)) for name in frame.columns],
+        lineterminator="\r\n",
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+def _inert(cell: Any) -> Any:
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell
