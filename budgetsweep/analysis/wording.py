@@ -1,0 +1,68 @@
+"""Numbers, metrics and arms as they read in advice."""
+
+from budgetsweep.analysis.arms import Arm
+
+_METRICS = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "js_distance": "JS distance",
+    "js_distance_calibrated": "calibrated JS distance",
+    "kl_nats": "KL divergence",
+    "kl_nats_calibrated": "calibrated KL divergence",
+}
+_STRATEGIES = {"majority": "majority labels", "distribution": "label distributions"}
+
+
+def metric_name(metric: str) -> str:
+    return _METRICS[metric]
+
+
+def money(amount: float, currency: str = "") -> str:
+    """A symbol goes before the amount and a code after it: $1,200 and 1,200 EUR."""
+    whole = amount >= 1000 or abs(amount - round(amount)) < 1e-9
+    number = f"{amount:,.0f}" if whole else f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.2g}"
+    return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to nothing or to all."""
+    return "under 1%" if share < 0.005 else "over 99%" if share >= 0.995 else f"{share:.0%}"
+
+
+def priced(arm: Arm, currency: str) -> str:
+    return f"{arm.describe()} (cost {money(arm.cost, currency)})"
+
+
+def training(strategy: str, recipe: str) -> str:
+    """What follows "train on"."""
+    targets = _STRATEGIES.get(strategy, strategy)
+    return f"{targets} ({recipe})" if recipe else targets
+
+
+def expectation(metric: str, estimate: float, low: float, high: float) -> str:
+    return f"{metric_name(metric)} {estimate:.3f} (95% interval {low:.3f} to {high:.3f})"
+
+
+def remedy(seeds: int) -> str:
+    return f"{'More seeds or a' if seeds < 10 else 'A'} larger pilot would narrow this."
+
+
+def prior_note(metric: str) -> str:
+    return (
+        f"No model beats the class prior on {metric_name(metric)} by more than noise, so this "
+        "pilot says little about what labels are worth. Try a stronger model, or more items."
+    )
+
+
+def seed_notes(seeds: int) -> list[str]:
+    if seeds > 2:
+        return []
+    subject, effect = (
+        ("One seed is", "the intervals guess at it, and no budget is called safe")
+        if seeds == 1
+        else ("Two seeds are", "the intervals are wide")
+    )
+    return [
+        f"{subject} too few to measure training noise, so {effect}. "
+        "Run at least 3 seeds; 10 test every item."
+    ]
