@@ -1,7 +1,6 @@
 """Replaying a policy against a pilot."""
 
 from dataclasses import dataclass, replace
-from types import MappingProxyType
 
 import numpy as np
 
@@ -60,15 +59,16 @@ def replay(
     rows: np.ndarray | None = None,
 ) -> Replay:
     """Run a policy on these rows (by default all). It sees no others, and they get no labels."""
-    shown = data if rows is None else replace(data, votes=None).take(rows)
     rows = np.arange(len(data)) if rows is None else rows
     turns = np.zeros(len(data), dtype=np.int64)
     counts = np.zeros(data.counts.shape, dtype=np.int64)
     ran_out = np.zeros(len(data), dtype=bool)
     draw = lottery(data.id_hashes[rows], "policy", seed)
-    texts = MappingProxyType(shown.texts)
+    positions = rows.tolist()
+    ids, *columns = (tuple(map(c.__getitem__, positions)) for c in (data.ids, *data.texts.values()))
+    texts = dict(zip(data.texts, columns, strict=True))
     while True:
-        view = View(shown.ids, texts, data.classes, counts[rows], draw.copy(), ran_out[rows])
+        view = View(ids, texts, data.classes, counts[rows], draw.copy(), ran_out[rows])
         wanted = np.where(ran_out[rows], 0, checked_request(policy, view))
         if isinstance(policy, Uniform):
             # k means k annotators, so a gap is not made up for with the next one.

@@ -41,7 +41,7 @@ class Split:
     """Ten folds, dealt once. Seed s tests fold s mod 10 and uses the next as dev.
 
     `holdout` first sets that share of the items aside, outside the rotation. Where the data
-    brings its own split, every seed uses it, and its test part is the holdout.
+    brings its own split, every seed uses it, and half of its test part is the holdout.
     """
 
     def __init__(self, data: Annotations, holdout: float = 0.0) -> None:
@@ -83,9 +83,12 @@ def _given_roles(data: Annotations, holdout: bool) -> np.ndarray:
             f"{data.name}: its own split has no {' or '.join(missing)} items. Add some, or "
             "remove data.split to use the rotating split."
         )
-    test = Role.HOLDOUT if holdout else Role.TEST
-    by_name = {"train": Role.TRAIN, "dev": Role.DEV, "test": test}
-    return np.array([by_name[name] for name in data.splits], dtype=np.int8)
+    roles = np.array([Role[name.upper()] for name in data.splits], dtype=np.int8)
+    if holdout:
+        test = np.flatnonzero(roles == Role.TEST)
+        order = np.argsort(mix(data.id_hashes[test], "fold"))
+        roles[test[order[: len(test) // 2]]] = Role.HOLDOUT
+    return roles
 
 
 def _deal(data: Annotations, holdout: float) -> np.ndarray:

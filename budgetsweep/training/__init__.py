@@ -1,0 +1,1 @@
+"""Fine-tuning one model on one set of targets, as cheaply as it can be done."""

@@ -1,0 +1,139 @@
+"""A loaded model that runs one fit after another."""
+
+import gc
+import logging
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from budgetsweep.training.checkpoints import Head
+from budgetsweep.training.families import parts_of
+from budgetsweep.training.fits import ALGORITHM, Fit, Outputs
+from budgetsweep.training.gradients import Gradients, GraphedGradients
+from budgetsweep.training.kernels import keep_freed_memory
+from budgetsweep.training.loop import Optimizer, backpropagate, chunks, epoch_orders, set_targets
+from budgetsweep.training.models import draw_fresh_weights, load_model
+from budgetsweep.training.network import Network
+from budgetsweep.training.packed import PackedNetwork
+from budgetsweep.training.stock import StockNetwork
+from budgetsweep.training.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """One model, dataset and choice of layers. A fit's result never depends on earlier fits.
+
+    `fast=False` forces the model's own forward pass. `whole_vocabulary` keeps the model fit to
+    be saved and used on other texts.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        head: Head,
+        tokens: Tokens,
+        layers: int | str = "all",
+        device: str | torch.device = "cpu",
+        precision: str = "float32",
+        fast: bool = True,
+        whole_vocabulary: bool = False,
+    ) -> None:
+        keep_freed_memory()
+        self.device, self._precision = torch.device(device), precision
+        network: Network | None = None
+        model, self._fresh = load_model(folder, head)
+        if fast and (parts := parts_of(model)):
+            probe = np.arange(min(4, tokens.items))
+            expected = _probe(StockNetwork(model, head, tokens, torch.device("cpu")), probe)
+            network = PackedNetwork(
+                model, parts, head, tokens, self.device, layers, whole_vocabulary
+            )
+            if not torch.allclose(_probe(network, probe), expected, atol=1e-3, rtol=1e-3):
+                log.warning("The fast path does not match %s, so it is not used.", folder)
+                network, model = None, load_model(folder, head)[0]
+        self.network = network or StockNetwork(model, head, tokens, self.device, layers)
+        self.gradients = self._new_gradients()
+        self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
+
+    def fit(self, fit: Fit) -> Outputs:
+        """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
+        micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
+        while True:
+            try:
+                return self._fit(fit, micro)
+            except torch.OutOfMemoryError:
+                if micro == 1:
+                    raise
+            micro = (micro + 1) // 2
+            log.warning("Out of memory: trying again with %d items per forward pass.", micro)
+            self.gradients = self._new_gradients()
+            gc.collect()
+            torch.cuda.empty_cache()
+
+    def reset(self, fit: Fit) -> None:
+        """Return to the checkpoint's weights, with this fit's seed and targets."""
+        with torch.no_grad():
+            torch._foreach_copy_(list(self.gradients.parameters), self._pristine)
+        draw_fresh_weights(self.network.model, self._fresh, fit.seed)
+        set_targets(self.gradients, fit)
+        torch.manual_seed(fit.seed)
+
+    @torch.no_grad()
+    def frozen_states(self, rows: np.ndarray) -> np.ndarray | None:
+        """The frozen layers' output for these rows, for `network.use_states`."""
+        self.network.set_training(False)
+        pieces = []
+        for batch in chunks(rows, 32):
+            with self.gradients.autocast():
+                states = self.network.frozen_states(batch)
+            if states is None:
+                return None
+            pieces.append(states.float())
+        return torch.cat(pieces).cpu().numpy()
+
+    def _fit(self, fit: Fit, micro: int) -> Outputs:
+        started = time.perf_counter()
+        self.reset(fit)
+        optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.epoch_size)
+        # Prediction keeps no activations, so it has room for more rows than training.
+        held_batches = chunks(fit.held_rows, 4 * micro)
+        orders, seen, held = list(epoch_orders(fit)), [], []
+        for order in orders:
+            self.network.set_training(True)
+            logits = []
+            for rows in chunks(fit.train_rows[order], fit.recipe.batch_size):
+                logits += backpropagate(self.gradients, rows, len(rows), micro)
+                optimizer.step()
+            seen.append(torch.cat(logits))
+            held.append(self._predict(held_batches))
+        held_logits = torch.stack(held or [self._predict(held_batches)]).cpu().numpy()
+        train_logits = np.zeros((len(orders), *fit.targets.shape), dtype=np.float32)
+        for epoch, order in enumerate(orders):
+            train_logits[epoch, order] = seen[epoch].cpu().numpy()
+        facts = {
+            "fit_seconds": time.perf_counter() - started,
+            "device": self.device.type,
+            "threads": torch.get_num_threads(),
+            "micro_batch": micro,
+            "algorithm": ALGORITHM,
+        }
+        return Outputs(train_logits, held_logits, facts)
+
+    @torch.no_grad()
+    def _predict(self, batches: list[np.ndarray]) -> torch.Tensor:
+        self.network.set_training(False)
+        with self.gradients.autocast():
+            return torch.cat([self.network(self.network.batch(rows)) for rows in batches])
+
+    def _new_gradients(self) -> Gradients:
+        graphed = self.device.type == "cuda" and isinstance(self.network, PackedNetwork)
+        return (GraphedGradients if graphed else Gradients)(self.network, self._precision)
+
+
+@torch.no_grad()
+def _probe(network: Network, rows: np.ndarray) -> torch.Tensor:
+    network.set_training(False)
+    return network(network.batch(rows)).cpu()

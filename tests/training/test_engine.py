@@ -1,0 +1,165 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from budgetsweep.errors import InputError
+from budgetsweep.training import engine as engine_module
+from budgetsweep.training.base import save_model, train_base
+from budgetsweep.training.checkpoints import find_checkpoint, match_head
+from budgetsweep.training.engine import Engine
+from budgetsweep.training.fits import Fit, Outputs, Recipe
+from budgetsweep.training.kernels import dropout
+from budgetsweep.training.loop import backpropagate, epoch_orders
+from budgetsweep.training.stock import StockNetwork
+from budgetsweep.training.tokens import tokenize
+from tests import tiny
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DATA = tiny.task_data("pair")
+TARGETS = (DATA.counts[:30] / 20).astype(np.float32)
+FIT = Fit(Recipe("all", 1e-3, 8, 2), 0, np.arange(30), TARGETS, np.arange(30, 40), 30)
+
+
+def load(folder, head=None, **options):
+    checkpoint = find_checkpoint(str(folder))
+    head = match_head(checkpoint, DATA.classes, False, head)
+    return Engine(folder, head, tokenize(DATA, checkpoint, 64), device=DEVICE, **options)
+
+
+@pytest.mark.parametrize("head", [None, "new"])
+@pytest.mark.parametrize(("family", "layers"), [("bert", "all"), ("roberta", 1), ("xlnet", 1)])
+def test_a_fit_does_not_depend_on_what_its_worker_ran_before(tmp_path, family, layers, head):
+    tiny.save_model(tmp_path, family, dropout=0.1)
+    alone = load(tmp_path, head, layers=layers).fit(FIT)
+    used = load(tmp_path, head, layers=layers)
+    other = used.fit(replace(FIT, seed=1))
+    used.fit(replace(FIT, recipe=Recipe(layers, 1e30, 5, 1), targets=TARGETS[::-1]))
+    after = used.fit(FIT)
+    assert np.array_equal(after.train_logits, alone.train_logits)
+    assert np.array_equal(after.held_logits, alone.held_logits)
+    assert not np.allclose(other.held_logits, alone.held_logits)
+
+
+def test_training_reaches_soft_targets_which_binary_cross_entropy_would_not(tmp_path):
+    targets = np.tile(np.float32([0.6, 0.3, 0.1]), (30, 1))
+    fit = replace(FIT, recipe=Recipe("all", 1e-2, 30, 80), targets=targets)
+    logits = load(tiny.save_model(tmp_path)).fit(fit).train_logits[-1]
+    # Sigmoids fitted to these targets would give a softmax of .74, .21, .05.
+    np.testing.assert_allclose(torch.tensor(logits).softmax(dim=1), targets, atol=0.02)
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "albert"])
+def test_dropout_shakes_logits_as_much_as_in_the_stock_model(tmp_path, family):
+    tiny.save_model(tmp_path, family, dropout=0.2)
+    spreads = []
+    for fast in (True, False):
+        network = load(tmp_path, fast=fast).network
+        network.set_training(True)
+        torch.manual_seed(0)
+        with torch.no_grad():
+            spreads.append(network(network.batch(np.zeros(3000, dtype=int))).std(dim=0).cpu())
+    torch.testing.assert_close(*spreads, atol=0, rtol=0.07)
+
+
+def test_frozen_layers_run_without_dropout(tmp_path):
+    engine = load(tiny.save_model(tmp_path, dropout=0.3), layers=1)
+    engine.network.set_training(True)
+    first, second = (engine.network.frozen_states(np.arange(5)) for _ in range(2))
+    assert torch.equal(first, second)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    values = dropout(torch.ones(999, 1001), torch.nn.Dropout(0.1))
+    assert (values == 0).float().mean() == pytest.approx(0.1, abs=0.002)
+    assert values.max() == pytest.approx(1 / 0.9, abs=1e-4)
+
+
+def test_a_subset_is_cycled_to_the_same_number_of_steps():
+    [order, _] = epoch_orders(replace(FIT, epoch_size=100))
+    assert len(order) == 100
+    assert set(np.bincount(order)) == {3, 4}
+
+
+def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(tmp_path, monkeypatch):
+    engine = load(tiny.save_model(tmp_path))
+    expected, batch = engine.fit(FIT), engine.network.batch
+
+    def cramped(rows):
+        if len(rows) > 2 and torch.is_grad_enabled():
+            raise torch.OutOfMemoryError
+        return batch(rows)
+
+    monkeypatch.setattr(engine.network, "batch", cramped)
+    outputs = engine.fit(FIT)
+    assert outputs.facts["micro_batch"] == 2
+    np.testing.assert_allclose(outputs.held_logits, expected.held_logits, atol=5e-4)
+
+
+def test_a_fast_path_that_disagrees_with_the_model_is_not_used(tmp_path, monkeypatch):
+    parts_of = engine_module.parts_of
+    monkeypatch.setattr(engine_module, "parts_of", lambda m: replace(parts_of(m), first_position=1))
+    assert isinstance(load(tiny.save_model(tmp_path)).network, StockNetwork)
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
+def test_a_step_never_waits_for_the_gpu(tmp_path):
+    engine = load(tiny.save_model(tmp_path, dropout=0.1), precision="bfloat16")
+    engine.fit(FIT)
+    optimizer = engine_module.Optimizer(engine.gradients.parameters, FIT.recipe, 30)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        backpropagate(engine.gradients, next(epoch_orders(FIT))[:8], 8, 8)
+        optimizer.step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert optimizer.steps == 1
+
+
+def test_outputs_survive_storage():
+    outputs = Outputs(np.ones((2, 3, 2), np.float32), np.zeros((2, 1, 2), np.float32), {"a": 1})
+    again = Outputs.from_bytes(outputs.to_bytes())
+    assert again.facts == {"a": 1}
+    assert np.array_equal(again.train_logits, outputs.train_logits)
+
+
+def test_a_resumed_base_equals_an_unbroken_one_and_names_its_outputs(tmp_path):
+    source = tiny.save_model(tmp_path / "source", dropout=0.1, labels=["a", "b", "c"])
+    order, checkpoints, steps = ["neutral", "contradiction", "entailment"], [], []
+
+    def train(resume, folder):
+        engine = load(source, order, whole_vocabulary=True)
+        train_base(
+            engine,
+            FIT,
+            resume=resume,
+            checkpoint_seconds=0,
+            on_checkpoint=checkpoints.append,
+            on_step=steps.append,
+        )
+        save_model(engine, source, tmp_path / folder)
+        return find_checkpoint(str(tmp_path / folder))
+
+    whole, resumed = train(None, "whole"), train(checkpoints[4], "resumed")
+    assert steps == [1, 2, 3, 4, 5, 6, 7, 8, 6, 7, 8]
+    assert whole.revision == resumed.revision != find_checkpoint(str(source)).revision
+    assert list(whole.config["id2label"].values()) == order
+
+
+def test_texts_over_the_limit_are_cut_and_counted(tmp_path):
+    checkpoint = find_checkpoint(str(tiny.save_model(tmp_path)))
+    texts = {"text": ("the baker " * 20, "the baker", "the [PAD] baker")}
+    tokens = tokenize(replace(DATA.take(range(3)), texts=texts), checkpoint, 16)
+    assert (tokens.lengths[:2].tolist(), tokens.cut) == ([16, 4], 1)
+    assert tokens.pad_id not in tokens.ids
+
+
+def test_a_checkpoint_with_missing_layers_is_refused(tmp_path):
+    config = tiny.save_model(tmp_path) / "config.json"
+    config.write_text(
+        config.read_text().replace('"num_hidden_layers": 3', '"num_hidden_layers": 4')
+    )
+    with pytest.raises(InputError, match=r"no weights for .*layer\.3"):
+        load(tmp_path)
