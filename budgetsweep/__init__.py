@@ -17,6 +17,8 @@ _HOMES = {
     "UntilLead": "budgets.policies",
     "View": "budgets.policies",
     "simulate": "budgets.simulation",
+    "forecast": "budgets.forecast",
+    "next_labels": "budgets.next_labels",
     "Config": "config.schema",
     "InputError": "errors",
     "SweepError": "errors",

@@ -5,6 +5,8 @@ from typing import Any
 import click
 
 from budgetsweep import __version__
+from budgetsweep.cli.forecast import forecast
+from budgetsweep.cli.next import next_command
 from budgetsweep.cli.terminal import printable, show_progress_messages
 from budgetsweep.errors import BudgetsweepError
 
@@ -23,3 +25,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Find out how many labels to buy per item, by replaying cheaper budgets from a pilot."""
     show_progress_messages()
+
+
+main.add_command(forecast)
+main.add_command(next_command)

@@ -1,0 +1,86 @@
+"""`budgetsweep forecast`."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.policy_option import parse_policy
+from budgetsweep.cli.terminal import say, say_json, say_table
+from budgetsweep.errors import InputError
+
+if TYPE_CHECKING:
+    from budgetsweep.budgets.forecast import Forecast, Interval
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--k", metavar="LIST", help="Labels per item, as 1,5,10 or 1..20.  [default: 1,3,5,10,20]"
+)
+@click.option(
+    "--panel", default=100, show_default=True, help="Annotators whose majority counts as right."
+)
+@click.option(
+    "--policy",
+    metavar="POLICY",
+    help='The adaptive policy to price.  [default: "UntilLead(lead=3, cap=15)"]',
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@data_options
+def forecast(
+    data: str, k: str | None, panel: int, policy: str | None, as_json: bool, reading: dict[str, Any]
+) -> None:
+    """Predict label quality at any k, without training.
+
+    DATA is a pilot with 3 to 5 labels per item; k may be larger than that.
+    """
+    from budgetsweep.budgets.forecast import forecast as predict
+    from budgetsweep.data.loading import load
+
+    ks = None if k is None else _parse_ks(k)
+    adaptive = None if policy is None else parse_policy(policy)
+    result = predict(load(data, **reading), ks, panel, policy=adaptive)
+    if as_json:
+        say_json(result.to_json())
+    else:
+        _show(result)
+
+
+def _parse_ks(text: str) -> list[int]:
+    ks: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,5})(?:\.\.(\d{1,5}))?\s*", part, re.ASCII)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
+        if not span:
+            raise InputError(f'--k: cannot read "{part}". Write it like 1,5,10 or 1..20.')
+        ks += span
+    return ks
+
+
+def _show(result: "Forecast") -> None:
+    def cell(value: "Interval", form: str = ".3f") -> str:
+        return f"{value.estimate:{form}} ({value.low:{form}} to {value.high:{form}})"
+
+    say(
+        f"Forecast of label quality for {result.dataset}, from {result.items:,} items with "
+        f"{result.labels_per_item:.1f} labels each.\n"
+        f"Against a panel of {result.panel}, with 95% intervals:\n"
+    )
+    say_table(
+        ("k", "Same majority", "JS distance", "Tie rate"),
+        (
+            (k, cell(agreement), cell(result.js_distance[k]), cell(result.tie_rate[k]))
+            for k, agreement in result.agreement.items()
+        ),
+    )
+    policy = result.policy
+    say(
+        f"\n{policy.name}\n"
+        f"  Labels per item  {cell(policy.labels_per_item, '.1f')}\n"
+        f"  Same majority    {cell(policy.agreement)}\n"
+        f"  Labels saved     {cell(policy.saving, '.0%')}, against a uniform k that is as good\n"
+    )
+    for note in result.notes:
+        say(note)
