@@ -1,19 +1,14 @@
-"""ChaosNLI (Nie, Zhou and Bansal, 2020): finding, downloading and reading its three files."""
+"""ChaosNLI (Nie, Zhou and Bansal, 2020): finding and downloading its three files."""
 
 import hashlib
 import io
-import json
 import logging
 import os
 import urllib.request
 import zipfile
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-import numpy as np
-
-from budgetsweep.data.annotations import Annotations, Reading
 from budgetsweep.errors import InputError
 from budgetsweep.paths import cache_folder
 
@@ -81,32 +76,4 @@ def _download(wanted: str, folder: Path) -> None:
         f"{wanted}: {FILES[wanted]} is not on this machine, and {problem}.\n"
         f"Get {URL} and put the file in {folder}, or in a folder that BUDGETSWEEP_DATA names.\n"
         f"{CREDIT}"
-    )
-
-
-def read(path: Path, name: str) -> Annotations:
-    """Read a file in ChaosNLI's format."""
-    records: list[dict[str, Any]] = []
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1):
-        if line.strip():
-            try:
-                record = json.loads(line)
-                records.append(
-                    {**record["example"], "uid": record["uid"], "n": record["label_count"]}
-                )
-            except (ValueError, KeyError, TypeError) as error:
-                raise InputError(
-                    f"{path}, line {number}: not a ChaosNLI record ({error}). Fix or remove it."
-                ) from None
-    abductive = "obs1" in records[0]
-    fields = ("obs1", "obs2", "hyp1", "hyp2") if abductive else ("premise", "hypothesis")
-    return Annotations(
-        name=name,
-        ids=tuple(record["uid"] for record in records),
-        texts={field: tuple(record[field] for record in records) for field in fields},
-        classes=("1", "2") if abductive else ("entailment", "neutral", "contradiction"),
-        counts=np.array([record["n"] for record in records]),
-        choices=fields[2:],
-        credit=CREDIT,
-        reading=Reading(layout="counts"),
     )

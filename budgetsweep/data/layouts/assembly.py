@@ -1,0 +1,170 @@
+"""From marks, classes and items to `Annotations`, counting all that is left out on the way."""
+
+import numpy as np
+
+from budgetsweep.data import names
+from budgetsweep.data.annotations import Annotations, Reading, Votes
+from budgetsweep.data.layouts.classes import Classes, find_classes
+from budgetsweep.data.layouts.items import find_items, first_rows, per_item, plain_ids, splits_of
+from budgetsweep.data.layouts.marks import Marks
+from budgetsweep.data.layouts.roles import Roles, named
+from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
+from budgetsweep.data.source import DataSource, option
+from budgetsweep.data.table import Column, Table, listed
+from budgetsweep.errors import InputError
+
+_REPEATS_IN_SINGLE = 1.05
+"""Labels per item up to which a table without annotators is single-label data with repeats."""
+
+
+def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: str) -> Annotations:
+    classes = find_classes(table, roles, marks, spec)
+    items = find_items(table, roles)
+    label, item = classes.of_value[marks.label.codes], items.of_row[marks.row]
+    kept = (label >= 0) & (item >= 0)
+    _count_left_out(table, roles, marks, classes, kept)
+    keep = slice(None) if kept.all() else np.flatnonzero(kept)
+    label, item, row = label[keep], item[keep], marks.row[keep]
+    _check_usable(table, roles, classes, row, len(items.ids))
+
+    # Items come in the order of the file, without those that have no label left.
+    first = np.full(len(items.ids), len(table))
+    np.minimum.at(first, item, row)
+    order = np.argsort(first, kind="stable")[: int((first < len(table)).sum())]
+    renumber = np.full(len(first), -1)
+    renumber[order] = np.arange(len(order))
+    item = renumber[item]
+
+    shape = len(order), len(classes.names)
+    weight = None if marks.weight is None else marks.weight[keep]
+    counts = np.bincount(item * shape[1] + label, weight, shape[0] * shape[1])
+    texts = roles.text + roles.choices
+    fields = [names.fold(names.leaf(column)).replace(" ", "_") for column in texts]
+    fields = fields if len(set(fields)) == len(fields) else texts
+    groups = splits = None
+    if roles.group_by:
+        column = plain_ids(table[roles.group_by])
+        groups = per_item(table, column, item, row, sorted(column.filled), "group")
+    if roles.split:
+        splits = splits_of(table, roles.split, item, row)
+    votes = _votes(table, marks.annotator, keep, item, label)
+    layout = _final_layout(table, roles, spec, row, len(order))
+    return Annotations(
+        name=name,
+        ids=tuple(np.array(items.ids, dtype=object)[order].tolist()),
+        texts={
+            field: tuple(table[column].cells(items.text_row[order]))
+            for field, column in zip(fields, texts, strict=True)
+        },
+        classes=classes.names,
+        counts=counts.astype(np.int64, copy=False).reshape(shape),
+        choices=tuple(fields[len(roles.text) :]),
+        votes=votes,
+        groups=groups,
+        splits=splits,
+        reading=Reading(
+            layout,
+            roles.described(),
+            dict(sorted((+table.dropped).items())),
+            (*table.notes, *_reminders(table, roles)),
+        ),
+    )
+
+
+def _count_left_out(
+    table: Table, roles: Roles, marks: Marks, classes: Classes, kept: np.ndarray
+) -> None:
+    blank = marks.label.blank()
+    labelled = np.zeros(len(table), dtype=bool)
+    labelled[marks.row[~blank] if blank.any() else marks.row] = True
+    table.dropped["no label"] += int((~labelled).sum())
+    if kept.all():
+        return
+    for value, reason in classes.left_out.items():
+        if value:
+            chosen = marks.label.codes == marks.label.values.index(value)
+            weight = chosen if marks.weight is None else marks.weight[chosen]
+            table.dropped[reason] += int(weight.sum())
+    homeless = ~kept & (classes.of_value[marks.label.codes] >= 0)
+    table.dropped["no text" if roles.text else "no id"] += len(np.unique(marks.row[homeless]))
+
+
+def _check_usable(table: Table, roles: Roles, classes: Classes, row: np.ndarray, size: int) -> None:
+    left_out = ", ".join(f"{reason}: {count:,}" for reason, count in (+table.dropped).items())
+    if not len(row):
+        raise InputError(
+            f"{table.origin}: no labelled item is left ({left_out}). Check {option('label')} and "
+            f"{option('text')}."
+        )
+    if table.files and len(read := table.files.take(row).values) < len(table.files.values):
+        file = next(file for file in table.files.values if file not in read)
+        raise InputError(
+            f"{file} has no labelled item under the columns {listed(roles.text + roles.label)}. "
+            "Name its columns as in the other files, or leave it out."
+        )
+    if len(classes.names) < 2:
+        raise InputError(
+            f'{table.origin}: every label is "{classes.names[0]:.60}", and at least two classes '
+            f"are needed. Check {option('label')}, or list them all in {option('classes')}."
+        )
+    if len(classes.names) > MAX_CLASSES or size * len(classes.names) > MAX_LABELS:
+        raise InputError(
+            f"{table.origin}: {size:,} items × {len(classes.names):,} classes is over the limit "
+            f"of {MAX_CLASSES:,} classes and {MAX_LABELS:,} cells. Use fewer of either."
+        )
+
+
+def _votes(
+    table: Table, who: Column | None, keep: np.ndarray | slice, item: np.ndarray, label: np.ndarray
+) -> Votes | None:
+    if who is None:
+        return None
+    who = plain_ids(who if isinstance(keep, slice) else who.take(keep))
+    if unknown := int(who.blank().sum()):
+        if who.filled:
+            table.notes.append(
+                f"Labels without an annotator: {unknown:,}. They count, but `sample: annotators` "
+                "is not available."
+            )
+        return None
+    people = sorted(who.values)
+    number = {name: position for position, name in enumerate(people)}
+    annotator = np.array([number[name] for name in who.values])[who.codes]
+    pairs = item * len(people) + annotator
+    pairs.sort()
+    if repeats := int((pairs[1:] == pairs[:-1]).sum()):
+        table.notes.append(
+            f"Repeated item–annotator pairs: {repeats:,}. Every label was kept; if these are "
+            "corrections or a double export, remove the extra ones."
+        )
+    return Votes(item, annotator, label, tuple(people))
+
+
+def _final_layout(table: Table, roles: Roles, spec: DataSource, row: np.ndarray, size: int) -> str:
+    layout = roles.layout
+    rows = len(row) if layout == "long" else int((first_rows(row) < len(row)).sum())
+    if spec.layout == "single" or (
+        layout == "long" and not spec.layout and rows <= size * _REPEATS_IN_SINGLE
+    ):
+        layout = "single"
+    if layout != "long" and rows > size:
+        table.notes.append(
+            f"Rows that repeat an earlier {'id' if roles.id else 'text'}: {rows - size:,}. Their "
+            "labels were added to that item's."
+        )
+    return layout
+
+
+def _reminders(table: Table, roles: Roles) -> list[str]:
+    notes = []
+    if not roles.text:
+        notes.append(
+            f"There are no texts, so no model can be trained. Name the column with "
+            f"{option('text')}, or a second file with {option('texts')}."
+        )
+    if not roles.split and (found := named(table.columns, names.SPLIT[:3])):
+        notes.append(
+            f'The column "{found[0]}" was not used: items rotate through train, dev and test. To '
+            f"keep its assignments, name it with {option('split')}."
+        )
+    return notes

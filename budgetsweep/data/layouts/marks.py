@@ -1,0 +1,82 @@
+"""The form that every layout is brought to, and the two layouts that nearly have it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetsweep.data.layouts import cells, refusals
+from budgetsweep.data.layouts.roles import Roles
+from budgetsweep.data.names import fold, names_a_role
+from budgetsweep.data.source import DataSource, option
+from budgetsweep.data.table import Column, Table, stack
+from budgetsweep.errors import InputError
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Parallel arrays with an entry per label given, still spelt as in the file."""
+
+    row: np.ndarray
+    label: Column
+    annotator: Column | None = None
+    weight: np.ndarray | None = None
+    """How many people gave the label. The default is one."""
+    declared: tuple[str, ...] = ()
+    """Classes that the file itself lists, in its order, whether or not anyone chose them."""
+
+
+def from_long(table: Table, roles: Roles, spec: DataSource) -> Marks:
+    [name] = roles.label
+    _check_header(table, name, spec)
+    _check_one_label_each(table, table[name], np.arange(len(table)), spec)
+    annotator = table[roles.annotator] if roles.annotator else None
+    return Marks(np.arange(len(table)), table[name], annotator)
+
+
+def from_wide(table: Table, roles: Roles, spec: DataSource) -> Marks:
+    rows = [np.flatnonzero(~table[name].blank()) for name in roles.label]
+    label = stack([table[name].take(part) for name, part in zip(roles.label, rows, strict=True)])
+    who = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
+    row = np.concatenate(rows)
+    _check_one_label_each(table, label, row, spec)
+    return Marks(row, label, Column.coded(who, [fold(name) for name in roles.label]))
+
+
+def _check_header(table: Table, name: str, spec: DataSource) -> None:
+    column = table[name]
+    if (
+        spec.header_row is None
+        and table.unit == "row"
+        and cells.label_key(name) in cells.vocabulary(column)
+        and not spec.label
+        and not any(map(names_a_role, table.columns))
+    ):
+        raise InputError(
+            f'{table.origin}: the header "{name}" is also one of the labels, so the first row '
+            f"may be data. Add a header, or set {option('header_row')} to 0 for none or 1 to "
+            "keep it."
+        )
+
+
+def _check_one_label_each(table: Table, label: Column, row: np.ndarray, spec: DataSource) -> None:
+    """Refuse `joy|anger` where `joy` and `anger` are labels too, unless the options name it."""
+    if len(label.filled) > 5_000:
+        return  # free text, which is refused with a better message
+    words = cells.vocabulary(label)
+    accepted = {cells.label_key(name) for name in (*spec.classes, *spec.label_map)}
+    for value in label.filled:
+        if cells.label_key(value) in accepted or cells.number(value) is not None:
+            continue
+        for mark in ",;|#":
+            entries = cells.parse(value, mark)
+            if isinstance(entries, dict) or any(isinstance(e, list | dict) for e in entries):
+                raise refusals.spans(table.at(row[label.first_row(value)]))
+            if len(entries) > 1 and (
+                value[0] == "[" or all(cells.label_key(str(e)) in words for e in entries)
+            ):
+                raise refusals.multi_label(
+                    table.at(row[label.first_row(value)]),
+                    f'"{value:.60}" is several labels in one cell',
+                    f" If they come from different annotators, set {option('layout')} to lists; "
+                    f"if it is a class of its own, list it in {option('classes')}.",
+                )

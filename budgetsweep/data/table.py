@@ -1,0 +1,261 @@
+"""What every file becomes before its layout is known: named columns of text.
+
+A column holds each distinct value once, so work in Python grows with the number of items and
+not with the number of rows. Lists and mappings are held as JSON.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from budgetsweep.data.names import fold, leaf, squash
+from budgetsweep.data.source import option
+from budgetsweep.errors import InputError, did_you_mean
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Column:
+    """Row r holds `values[codes[r]]`. Values are distinct, trimmed and all in use; "" is a gap.
+
+    Nothing is converted until it is asked for, since most columns of an export never are.
+    """
+
+    def __init__(self, build: Callable[[], tuple[np.ndarray, list[str]]]) -> None:
+        self._build: Callable[[], tuple[np.ndarray, list[str]]] | None = build
+
+    @classmethod
+    def of(cls, cells: Iterable[Any]) -> Column:
+        return cls(lambda: factorize(map(as_text, cells)))
+
+    @classmethod
+    def of_arrow(cls, cells: pa.ChunkedArray) -> Column:
+        return cls(partial(_encode, cells))
+
+    @classmethod
+    def coded(cls, codes: np.ndarray, values: Sequence[str]) -> Column:
+        """From values that may repeat or be unused."""
+
+        def build() -> tuple[np.ndarray, list[str]]:
+            used = np.flatnonzero(np.bincount(codes, minlength=len(values)))
+            recode = np.zeros(len(values), dtype=np.int32)
+            recode[used], distinct = factorize(values[code] for code in used.tolist())
+            return recode[codes], distinct
+
+        return cls(build)
+
+    @cached_property
+    def _built(self) -> tuple[np.ndarray, list[str]]:
+        assert self._build is not None
+        built, self._build = self._build(), None
+        return built
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self._built[0]
+
+    @property
+    def values(self) -> list[str]:
+        return self._built[1]
+
+    @cached_property
+    def filled(self) -> list[str]:
+        """The distinct values without the gap."""
+        return [value for value in self.values if value] if "" in self.values else self.values
+
+    def __getitem__(self, row: int) -> str:
+        return self.values[self.codes[row]]
+
+    def cells(self, rows: np.ndarray | slice = slice(None)) -> list[str]:
+        return np.array(self.values, dtype=object)[self.codes[rows]].tolist()
+
+    def blank(self) -> np.ndarray:
+        return self.codes == (self.values.index("") if "" in self.values else -1)
+
+    def where(self, test: Callable[[str], object]) -> np.ndarray:
+        return np.array([bool(test(value)) for value in self.values], dtype=bool)[self.codes]
+
+    def first_row(self, value: str) -> int:
+        return int((self.codes == self.values.index(value)).argmax())
+
+    def take(self, rows: np.ndarray) -> Column:
+        return Column(lambda: Column.coded(self.codes[rows], self.values)._built)
+
+    def map(self, change: Callable[[str], str]) -> Column:
+        return Column.coded(self.codes, [change(value) for value in self.values])
+
+
+@dataclass(eq=False)
+class Table:
+    origin: str
+    columns: dict[str, Column]
+    numbers: np.ndarray
+    """Per row, its number in its file, as the user would count it."""
+    unit: str = "row"
+    files: Column | None = None
+    """Per row, its file, where there are several."""
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    """Column → the names that its numbers stand for, from a Hugging Face ClassLabel."""
+    notes: list[str] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def at(self, row: int) -> str:
+        """The place of a row, for messages."""
+        file = self.files[row] if self.files else self.origin
+        return f"{file}, {self.unit} {self.numbers[row]}"
+
+    def take(self, rows: np.ndarray) -> Table:
+        return replace(
+            self,
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            numbers=self.numbers[rows],
+            files=self.files and self.files.take(rows),
+        )
+
+    def without(self, unwanted: np.ndarray, reason: str) -> Table:
+        """The other rows. Those left out are counted."""
+        if not unwanted.any():
+            return self
+        self.dropped[reason] += int(unwanted.sum())
+        return self.take(np.flatnonzero(~unwanted))
+
+    def get(self, name: str) -> str | None:
+        """The column of this name, whatever its case and spacing."""
+        forms: tuple[Callable[[str], str], ...] = (str, fold, squash, lambda n: squash(leaf(n)))
+        for form in forms:
+            wanted = squash(name) if form is forms[-1] else form(name)
+            if len(found := [other for other in self.columns if form(other) == wanted]) == 1:
+                return found[0]
+        return None
+
+    def find(self, name: str, key: str) -> str:
+        """The column that the option `key` names."""
+        if (found := self.get(name)) is not None:
+            return found
+        if name == "file":
+            files = self.files or Column.coded(np.zeros(len(self), dtype=np.int32), [self.origin])
+            # As little of each path as tells them apart, so that moving the data changes nothing.
+            for depth in range(1, 100):
+                tails = ["/".join(PurePath(file).parts[-depth:]) for file in files.values]
+                if len(set(tails)) == len(tails):
+                    break
+            self.columns["file"] = Column.coded(files.codes, tails)
+            return "file"
+        raise InputError(
+            f'{self.origin} has no column "{name}", which {option(key)} names.'
+            f"{did_you_mean(name, self.columns)} Its columns are {listed(self.columns, 30)}."
+        )
+
+    def find_all(self, names: Iterable[str], key: str) -> list[str]:
+        """As `find`, where a name may also be a pattern, or an object whose fields are meant."""
+        found: list[str] = []
+        for name in names:
+            pattern = fold(name).replace("[", "[[]") + ("" if "*" in name else ".*")
+            matches = [other for other in self.columns if fnmatchcase(fold(other), pattern)]
+            exact = "*" not in name and self.get(name) is not None
+            found += matches if matches and not exact else [self.find(name, key)]
+        return list(dict.fromkeys(found))
+
+
+def concatenate(tables: Sequence[Table], origin: str) -> Table:
+    """Rows of several files, whose columns are matched by name."""
+    if len(tables) == 1:
+        return tables[0]
+    spelling: dict[str, str] = {}
+    parts = [
+        {spelling.setdefault(fold(name), name): column for name, column in table.columns.items()}
+        for table in tables
+    ]
+    sizes = [len(table) for table in tables]
+
+    def joined(name: str) -> Column:
+        gaps = (Column.coded(np.zeros(size, dtype=np.int32), [""]) for size in sizes)
+        return stack([part.get(name, gap) for part, gap in zip(parts, gaps, strict=True)])
+
+    if any(table.class_names != tables[0].class_names for table in tables):
+        raise InputError(f"{origin}: the parts name their classes differently. Read them apart.")
+    return Table(
+        origin,
+        {name: joined(name) for name in spelling.values()},
+        np.concatenate([table.numbers for table in tables]),
+        tables[0].unit,
+        Column.coded(np.repeat(np.arange(len(tables)), sizes), [t.origin for t in tables]),
+        tables[0].class_names,
+        list(dict.fromkeys(note for table in tables for note in table.notes)),
+        sum((table.dropped for table in tables), Counter()),
+    )
+
+
+def stack(columns: Sequence[Column]) -> Column:
+    """One column under another."""
+
+    def build() -> tuple[np.ndarray, list[str]]:
+        recode, values = factorize(value for column in columns for value in column.values)
+        starts = np.cumsum([0, *(len(column.values) for column in columns[:-1])])
+        parts = [recode[c.codes + start] for c, start in zip(columns, starts, strict=True)]
+        return np.concatenate(parts), values
+
+    return Column(build)
+
+
+def factorize(cells: Iterable[str]) -> tuple[np.ndarray, list[str]]:
+    seen: dict[str, int] = {}
+    codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), dtype=np.int32)
+    return codes, list(seen)
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, np.ndarray | np.generic):
+        cell = cell.tolist()
+    if cell is None or isinstance(cell, bytes):
+        return ""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        return "" if cell != cell else str(int(cell)) if cell.is_integer() else str(cell)
+    if isinstance(cell, list | tuple | dict):
+        cell = json.dumps(cell, ensure_ascii=False, default=_plain, skipkeys=True)
+    text = str(cell).strip().replace("\r\n", "\n")
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    names = [name if len(name) <= 40 else name[:39] + "…" for name in names]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def _encode(cells: pa.ChunkedArray) -> tuple[np.ndarray, list[str]]:
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    if not encoded.num_chunks:
+        return np.zeros(0, dtype=np.int32), []
+    # All chunks share the last one's dictionary. DLPack, unlike to_numpy, does not load pandas.
+    codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in encoded.chunks])
+    distinct = encoded.chunks[-1].dictionary
+    if distinct.type in (pa.string(), pa.large_string()) and not distinct.null_count:
+        trimmed = pc.replace_substring(pc.utf8_trim_whitespace(distinct), "\r\n", "\n")
+        if trimmed.equals(distinct):
+            return codes, distinct.to_pylist()
+    recode, values = factorize(map(as_text, distinct.to_pylist()))
+    return recode[codes], values
