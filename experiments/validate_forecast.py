@@ -1,12 +1,15 @@
 """The forecast's error and coverage: from shallow samples of ChaosNLI, against all 100 labels.
 
-python experiments/validate_forecast.py [--samples 20] [--labels 3] [--items N]
+python experiments/validate_forecast.py [--samples 20] [--labels 3] [--items N] [DATA ...]
+
+DATA may be synthetic-C: C classes whose shares are logit-normal, as the model does not assume.
 """
 
 import argparse
 
 import numpy as np
 from scipy.spatial.distance import jensenshannon
+from scipy.special import softmax
 from scipy.stats import multivariate_hypergeom
 
 import budgetsweep as bs
@@ -16,11 +19,25 @@ KS = (1, 5, 10, 20)
 MEASURES = ("agreement", "js_distance", "tie_rate")
 
 
+def synthetic(classes: int) -> bs.Annotations:
+    """1,500 items with 100 synthetic labels each, about as ambiguous as ChaosNLI's."""
+    rng = np.random.default_rng(classes)
+    logits = rng.normal(rng.normal(0, 1, classes), 1 + 0.9 * np.log(classes), (1500, classes))
+    counts = rng.multinomial(100, softmax(logits, axis=1))
+    ids, names = tuple(map(str, range(1500))), tuple(map(str, range(classes)))
+    return bs.Annotations(f"{classes} classes", ids, {"text": ids}, names, counts, synthetic=True)
+
+
 def exact(counts: np.ndarray, k: int) -> dict[str, float]:
-    """The measures for k of each item's labels, summed over every possible draw."""
-    grid = np.indices((k + 1,) * counts.shape[1]).reshape(counts.shape[1], -1).T
-    draws = grid[grid.sum(axis=1) == k][:, None]
-    chance = multivariate_hypergeom.pmf(draws, counts, k)
+    """The measures for k of each item's labels: over all possible draws, or past 3 classes 30."""
+    if counts.shape[1] > 3:
+        rng = np.random.default_rng(k)
+        draws = np.stack([rng.multivariate_hypergeometric(row, k, 30) for row in counts], axis=1)
+        chance = np.full(draws.shape[:2], 1 / 30)
+    else:
+        grid = np.indices((k + 1,) * counts.shape[1]).reshape(counts.shape[1], -1).T
+        draws = grid[grid.sum(axis=1) == k][:, None]
+        chance = multivariate_hypergeom.pmf(draws, counts, k)
     top = draws == draws.max(axis=2, keepdims=True)
     right = counts == counts.max(axis=1, keepdims=True)
     outcomes = (
@@ -75,7 +92,8 @@ def main() -> None:
     parser.add_argument("data", nargs="*", default=["chaosnli-s", "chaosnli-m", "chaosnli-alpha"])
     options = parser.parse_args()
     for name in options.data:
-        data = bs.load(name)
+        kind, _, classes = name.partition("-")
+        data = synthetic(int(classes)) if kind == "synthetic" else bs.load(name)
         found = [sample(data, options.labels, options.items, s) for s in range(options.samples)]
         truths = [exact(data.counts, k) for k in KS]
         print(f"{data.title}, k = {', '.join(map(str, KS))}")

@@ -20,10 +20,11 @@ MIN_REPEATED = 20
 """The fewest items with two or more labels from which to forecast."""
 SCOPE = "This forecasts the quality of the labels, not of a model trained on them."
 
+_ENOUGH_ITEMS = 200
 _REFITS = 39
 _T_QUANTILE = 2.02  # 97.5% of Student's t, for a spread measured on that many refits
-# Real items follow no Dirichlet mixture exactly, and more labels do not shrink that error. These
-# allowances cover the errors that experiments/validate_forecast.py finds with deep pilots.
+# Real items follow no Dirichlet mixture exactly, and more items do not shrink that error. These
+# allowances, times `_doubt`, cover the errors that experiments/validate_forecast.py finds.
 _MODEL_ERROR = 0.015
 _LABELS_MODEL_ERROR = 0.04  # as a share of the labels
 _SAVING_MODEL_ERROR = 0.08
@@ -90,8 +91,11 @@ def forecast(
     rng = np.random.default_rng(seed)
     found = measure(fit_many(counts, _REFITS, rng), ks, panel, policy, rng)
 
+    doubt = _doubt(counts)
+    error = doubt * _MODEL_ERROR
+
     def per_k(values: dict[int, np.ndarray], certain: Iterable[int]) -> dict[int, Interval]:
-        return {k: _interval(values[k], 0 if k in certain else _MODEL_ERROR) for k in ks}
+        return {k: _interval(values[k], 0 if k in certain else error) for k in ks}
 
     never_tied = [k for k in ks if k == 1 or (k % 2 and counts.shape[1] == 2)]
     labels = found.policy_labels
@@ -106,12 +110,26 @@ def forecast(
         tie_rate=per_k(found.tie_rate, certain=never_tied),
         policy=PolicyForecast(
             policy.name,
-            _interval(labels, _LABELS_MODEL_ERROR * labels[0], fewest, policy.cap),
-            _interval(found.policy_agreement, _MODEL_ERROR),
-            _interval(found.policy_saving, _SAVING_MODEL_ERROR, least=-np.inf),
+            _interval(labels, doubt * _LABELS_MODEL_ERROR * labels[0], fewest, policy.cap),
+            _interval(found.policy_agreement, error),
+            _interval(found.policy_saving, min(doubt, 2) * _SAVING_MODEL_ERROR, least=-np.inf),
         ),
-        notes=_notes(counts, max(*ks, policy.cap), panel),
+        notes=_notes(counts, doubt, max(*ks, policy.cap), panel),
     )
+
+
+def _doubt(counts: np.ndarray) -> float:
+    """How many times the least model error to allow for.
+
+    Three labels cannot tell items split between two of many classes from clear items with stray
+    labels. The fit then takes them for clear, and is too hopeful.
+    """
+    depths = np.sort(counts.sum(axis=1))[::-1]
+    depth = depths[min(_ENOUGH_ITEMS, (depths > 1).sum() // 2) - 1]
+    beyond_three = np.sort(counts.sum(axis=0))[:-3].sum() / counts.sum()
+    if beyond_three > 0.02:
+        return 2 if depth >= 5 else 4 if depth == 4 else 8
+    return 1 if depth >= 3 else 4
 
 
 def _interval(fits: np.ndarray, model_error: float, least: float = 0, most: float = 1) -> Interval:
@@ -173,12 +191,18 @@ def _checked_counts(data: Annotations) -> np.ndarray:
     return data.counts[depth > 0][:, used].astype(np.int64)
 
 
-def _notes(counts: np.ndarray, deepest: int, panel: int) -> tuple[str, ...]:
+def _notes(counts: np.ndarray, doubt: float, deepest: int, panel: int) -> tuple[str, ...]:
     notes = [SCOPE]
-    if (deep := int((counts.sum(axis=1) > 2).sum())) < 200:
+    if doubt > 2:
         notes.append(
-            f"{'Only ' + str(deep) if deep else 'No'} items have 3 or more labels, so the forecast "
-            "leans on the model's assumptions. Label 200 or more items 3 to 5 times each."
+            f"The pilot has too few labels per item for {counts.shape[1]} classes, so the "
+            "intervals are widened and the estimates may well be too hopeful. Give "
+            f"{_ENOUGH_ITEMS} or more random items 5 labels each."
+        )
+    elif (repeated := int((counts.sum(axis=1) > 1).sum())) < _ENOUGH_ITEMS:
+        notes.append(
+            f"Only {repeated} items have more than one label, so the forecast leans on the "
+            f"model's assumptions. Give {_ENOUGH_ITEMS} or more random items 3 to 5 labels each."
         )
     if 4 * deepest > panel:
         notes.append(

@@ -1,15 +1,21 @@
 """How items' label distributions vary: a mixture of Dirichlets, one component per class."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-_SPREAD = 1.5
-"""The prior's standard deviation on every log parameter: a light penalty."""
-_OWN, _OTHERS = 3.0, 1.0
-"""The prior's centre: a component's concentration on its own class, and on the rest together."""
+_SHARED_SPREAD = 1.5
+"""The prior's standard deviation for the mean of each kind of log parameter: a light penalty."""
+_SPREADS = (0.1, 0.3, 0.6, 1.2)
+"""Candidates for the standard deviation of a log parameter about that mean."""
+_FOLDS = 4
+_CLEARLY_BETTER = 3.0
+"""In held-out log likelihood. Short of that, the lighter penalty biases the forecast less."""
+_OWN = 2.0
+"""The prior centres a component on the classes' frequencies, plus this much for its own class."""
 
 
 class Tallies:
@@ -66,6 +72,32 @@ class Mixture:
         return top + np.log(total), (shares / total).T, factors
 
 
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A normal prior under which the parameters of one kind move mostly together."""
+
+    centre: np.ndarray
+    spread: float
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """Per parameter: 1 for a component's own class, 0 for another, and 2 for a weight."""
+        classes = len(self.centre)
+        return np.column_stack([np.eye(classes, dtype=np.int64), np.full(classes, 2)]).ravel()
+
+    def penalty(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log density, and its gradient."""
+        offset = flat - self.centre.ravel()
+        sizes = np.bincount(self.kinds) + (self.spread / _SHARED_SPREAD) ** 2
+        pull = (offset - (np.bincount(self.kinds, offset) / sizes)[self.kinds]) / self.spread**2
+        return float(offset @ pull / 2), pull
+
+    def moved(self, rng: np.random.Generator) -> "Prior":
+        """Centred on a draw from itself."""
+        shared = rng.normal(0, _SHARED_SPREAD, 3)[self.kinds].reshape(self.centre.shape)
+        return Prior(rng.normal(self.centre + shared, self.spread), self.spread)
+
+
 def fit_many(counts: np.ndarray, refits: int, rng: np.random.Generator) -> list[Mixture]:
     """The best fit to items × classes counts, followed by `refits` plausible alternatives.
 
@@ -73,21 +105,37 @@ def fit_many(counts: np.ndarray, refits: int, rng: np.random.Generator) -> list[
     leave some parameters open, and resampling alone would pin those to the prior.
     """
     patterns, repeats = np.unique(counts, axis=0, return_counts=True)
-    tallies, classes = Tallies(patterns), counts.shape[1]
-    centre = np.zeros((classes, classes + 1))
-    centre[:, :-1] = np.log(np.where(np.eye(classes), _OWN, _OTHERS / (classes - 1)))
-    best = _fit(tallies, repeats, centre, centre)
+    tallies, common = Tallies(patterns), counts.sum(axis=0) / counts.sum()
+    centre = np.log(np.column_stack([common + _OWN * np.eye(len(common)), common]))
+    prior = Prior(centre, _choose_spread(tallies, repeats, centre, rng))
+    best = _fit(tallies, repeats, prior, centre)
     return [best] + [
-        _fit(tallies, rng.gamma(repeats), rng.normal(centre, _SPREAD), best.parameters)
-        for _ in range(refits)
+        _fit(tallies, rng.gamma(repeats), prior.moved(rng), best.parameters) for _ in range(refits)
     ]
 
 
+def _choose_spread(
+    tallies: Tallies, repeats: np.ndarray, centre: np.ndarray, rng: np.random.Generator
+) -> float:
+    """The penalty, by cross-validation.
+
+    With many classes, free parameters memorise which ones were confused, and items then look far
+    clearer than they are.
+    """
+    held_out_fit = np.zeros(len(_SPREADS))
+    for held_out in rng.multinomial(repeats, np.full(_FOLDS, 1 / _FOLDS)).T:
+        mixture = Mixture(centre)
+        for number, spread in enumerate(_SPREADS):
+            mixture = _fit(tallies, repeats - held_out, Prior(centre, spread), mixture.parameters)
+            held_out_fit[number] += held_out @ mixture.log_likelihood(tallies)
+    return _SPREADS[np.flatnonzero(held_out_fit > held_out_fit.max() - _CLEARLY_BETTER)[-1]]
+
+
 def penalised_loss(
-    flat: np.ndarray, tallies: Tallies, repeats: np.ndarray, centre: np.ndarray
+    flat: np.ndarray, tallies: Tallies, repeats: np.ndarray, prior: Prior
 ) -> tuple[float, np.ndarray]:
     """The negative log posterior, and its gradient."""
-    mixture = Mixture(flat.reshape(centre.shape))
+    mixture = Mixture(flat.reshape(prior.centre.shape))
     log_likelihood, shares, factors = mixture._explain(tallies)
     shares = shares * repeats[:, None]
     usage = (tallies.transposed @ shares).reshape(factors.shape)
@@ -98,20 +146,19 @@ def penalised_loss(
             shares.sum(axis=0) - repeats.sum() * mixture.weights,
         ]
     )
-    offset = (mixture.parameters - centre) / _SPREAD
-    loss = np.sum(offset**2) / 2 - repeats @ log_likelihood
-    return float(loss), (offset / _SPREAD - gradient).ravel()
+    penalty, pull = prior.penalty(flat)
+    return penalty - float(repeats @ log_likelihood), pull - gradient.ravel()
 
 
-def _fit(tallies: Tallies, repeats: np.ndarray, centre: np.ndarray, start: np.ndarray) -> Mixture:
+def _fit(tallies: Tallies, repeats: np.ndarray, prior: Prior, start: np.ndarray) -> Mixture:
     found = minimize(
         penalised_loss,
         start.ravel(),
-        args=(tallies, repeats, centre),
+        args=(tallies, repeats, prior),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-12, 12)] * start.size,
+        bounds=[(-20, 12)] * start.size,
         # The loss grows with the items, so stop on an absolute gain of about 0.0001.
         options={"maxiter": 300, "ftol": 1e-4 / (repeats.sum() * tallies.depth)},
     )
-    return Mixture(found.x.reshape(centre.shape))
+    return Mixture(found.x.reshape(start.shape))

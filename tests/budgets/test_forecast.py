@@ -7,8 +7,8 @@ from scipy.special import gammaln
 from scipy.stats import dirichlet_multinomial
 
 import budgetsweep as bs
-from budgetsweep.budgets.forecast_model import Mixture, Tallies, penalised_loss
-from experiments.validate_forecast import exact, replayed
+from budgetsweep.budgets.forecast_model import Mixture, Prior, Tallies, penalised_loss
+from experiments.validate_forecast import exact, replayed, synthetic
 
 EXACT_AGREEMENT = {
     "s": [0.7590, 0.8663, 0.9042, 0.9380],
@@ -21,7 +21,9 @@ KS = (1, 5, 10, 20)
 def annotations(counts):
     counts = np.array(counts)
     ids = tuple(map(str, range(len(counts))))
-    return bs.Annotations("pilot", ids, {"text": ids}, tuple("abcde"[: counts.shape[1]]), counts)
+    return bs.Annotations(
+        "pilot", ids, {"text": ids}, tuple("abcdefghijklmnopqrst"[: counts.shape[1]]), counts
+    )
 
 
 def test_likelihood_matches_scipy_and_its_gradient_is_right():
@@ -34,7 +36,7 @@ def test_likelihood_matches_scipy_and_its_gradient_is_right():
     ]
     orders = gammaln(totals + 1) - gammaln(counts + 1).sum(axis=1)
     assert mixture.log_likelihood(tallies) == pytest.approx(np.log(chance) - orders)
-    given, at = (tallies, np.arange(30.0), np.ones((3, 4))), mixture.parameters.ravel()
+    given, at = (tallies, np.arange(30.0), Prior(np.ones((3, 4)), 0.6)), mixture.parameters.ravel()
     slope = approx_fprime(at, lambda flat: penalised_loss(flat, *given)[0], 1e-6)
     assert penalised_loss(at, *given)[1] == pytest.approx(slope, abs=1e-2)
 
@@ -59,6 +61,20 @@ def test_intervals_cover_a_population_that_is_no_dirichlet_mixture():
     for interval, truth in pairs:
         assert interval.low < truth < interval.high
     assert found.agreement[9].high - found.agreement[9].low < 0.07
+
+
+def test_many_classes_are_not_memorised():
+    rng = np.random.default_rng(0)
+    full = annotations(rng.multinomial(100, rng.dirichlet([0.03] * 20, 1500)))
+    found = bs.forecast(bs.simulate(full, bs.Uniform(3)), 10).agreement[10]
+    assert found.estimate == pytest.approx(exact(full.counts, 10)["agreement"], abs=0.05)
+
+
+def test_three_labels_for_many_classes_get_wide_intervals_and_a_warning():
+    full = synthetic(6)
+    found = bs.forecast(bs.simulate(full, bs.Uniform(3)), 10)
+    assert found.agreement[10].low < exact(full.counts, 10)["agreement"]
+    assert "too hopeful" in found.notes[1]
 
 
 def test_order_of_rows_and_classes_and_unused_ones_do_not_matter():
