@@ -6,6 +6,8 @@ import click
 
 from budgetsweep import __version__
 from budgetsweep.cli.forecast import forecast
+from budgetsweep.cli.init import init
+from budgetsweep.cli.inspect import inspect
 from budgetsweep.cli.next import next_command
 from budgetsweep.cli.terminal import printable, show_progress_messages
 from budgetsweep.errors import BudgetsweepError
@@ -29,3 +31,5 @@ def main() -> None:
 
 main.add_command(forecast)
 main.add_command(next_command)
+main.add_command(init)
+main.add_command(inspect)

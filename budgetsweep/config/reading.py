@@ -1,8 +1,8 @@
 """From a YAML file to a `Config`, with errors that point at the line."""
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,7 +10,8 @@ import yaml
 from pydantic import ValidationError
 
 from budgetsweep.config.schema import Config, Data
-from budgetsweep.data.source import DataSource
+from budgetsweep.data.encodings import wide_encoding
+from budgetsweep.data.source import DataSource, home_expanded
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.settings import Section
 
@@ -47,9 +48,9 @@ def read_config(path: str | Path, settings: Sequence[str] = ()) -> Config:
         place = _apply(raw, setting)
         where = {known: text for known, text in where.items() if known[: len(place)] != place}
         where[place] = f"--set {setting}"
-    raw.setdefault("name", path.stem)
+    raw["name"] = raw.get("name") or path.stem
     try:
-        config = Config.model_validate(_without_blanks(raw))
+        config = Config.model_validate(_tidied(raw, dict(sections())))
     except ValidationError as error:
         problems = [_explain(problem, where, str(path)) for problem in error.errors()]
         raise InputError("\n".join(list(dict.fromkeys(problems))[:10])) from None
@@ -63,7 +64,7 @@ def anchored(config: Config, folder: Path) -> Config:
         return [data.anchored(folder) if isinstance(data, DataSource) else data for data in entries]
 
     def absolute(path: str) -> str:
-        return str((folder / Path(path).expanduser()).resolve())
+        return str((folder / home_expanded(path)).resolve())
 
     output = config.destination
     tracking = config.tracking
@@ -95,12 +96,22 @@ def _text(path: Path) -> str:
         ) from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB, which no config is. Is it the data file?")
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", errors="replace")
     try:
-        return raw.decode("utf-8-sig")
+        text = raw.decode(wide_encoding(raw) or "utf-8-sig")
     except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+        text = raw.decode("cp1252", errors="replace")
+    return "\n".join(map(_tidy, re.split(r"\r*\n|\r", text.removesuffix("\x1a"))))
+
+
+def _tidy(line: str) -> str:
+    """Undo what editors and web pages do: tabs, no-break spaces and curly quotes."""
+    line = re.sub(r"^\s+", lambda indent: " " * len(indent[0].expandtabs(2)), line.rstrip())
+    line = re.sub(r"(?<=[:,-])[\t\xa0]+|[\t\xa0]+(?=#)", " ", line)
+    if '"' in line or "'" in line:
+        return line
+    return re.sub(
+        r"(?:(?<=[:,-] )|(?<=[\[{]))[“‘]([^“”‘’]*)[”’](?=\s*(?:$|[,\]}#]))", r"'\1'", line
+    )
 
 
 def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:
@@ -113,7 +124,12 @@ def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:
         seen += 1
         if seen > MAX_VALUES or len(place) > MAX_DEPTH:
             raise RecursionError
+        at = f"{origin}, line {node.start_mark.line + 1}"
+        if node.tag.rpartition(":")[2] not in ("str", "null", "seq", "map", "int", "float"):
+            raise InputError(f"{at}: not valid YAML for a config. Remove the tag {node.tag}.")
         if isinstance(node, yaml.SequenceNode):
+            if place[-1:] in (("budgets",), ("items",)):
+                _refuse_thousands(node, at)
             for index, child in enumerate(node.value):
                 lines[*place, index] = child.start_mark.line + 1
                 visit(child, (*place, index))
@@ -132,10 +148,23 @@ def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:
 
     try:
         loader = _Loader(text)
-        if (root := loader.get_single_node()) is None:
+        root = None
+        while loader.check_node():
+            node = loader.get_node()
+            if node is None or node.value == "":
+                continue
+            if root is not None:
+                raise InputError(
+                    f"{origin}, line {node.start_mark.line + 1}: a second document starts here. "
+                    "Remove the --- above it, or give it a file of its own."
+                )
+            root = node
+        if root is None:
             return None, lines
         visit(root, ())
         return loader.construct_document(root), lines
+    except InputError:
+        raise
     except RecursionError:
         raise InputError(
             f"{origin} expands to more than {MAX_VALUES:,} values or {MAX_DEPTH} levels. "
@@ -151,6 +180,18 @@ def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:
         ) from None
 
 
+def _refuse_thousands(node: yaml.SequenceNode, at: str) -> None:
+    """YAML reads `[1,500]` as two numbers, and a budget of 1,500 is as likely meant."""
+    for left, right in pairwise(node.value):
+        joined = f"{left.value},{right.value}" if left.id == right.id == "scalar" else ""
+        touching = right.start_mark.index == left.end_mark.index + 1
+        if touching and re.fullmatch(r"\d{1,3},\d{3}(\.\d+)?", joined):
+            raise InputError(
+                f"{at}: {joined} could be one number or two. Write {left.value}{right.value} for "
+                "one, or put a space after the comma for two."
+            )
+
+
 def _apply(raw: dict[str, Any], setting: str) -> Place:
     dotted, equals, value = setting.partition("=")
     if not equals or not dotted:
@@ -158,6 +199,8 @@ def _apply(raw: dict[str, Any], setting: str) -> Place:
     *parents, last = keys = dotted.strip().split(".")
     section = raw
     for key in parents:
+        if isinstance(section.get(key), list) and len(section[key]) == 1:
+            [section[key]] = section[key]
         if section.get(key) is None:
             section[key] = {}
         elif isinstance(section[key], str) and key in ("data", "models"):
@@ -169,12 +212,18 @@ def _apply(raw: dict[str, Any], setting: str) -> Place:
     return tuple(keys)
 
 
-def _without_blanks(raw: dict[str, Any]) -> dict[str, Any]:
-    """A section whose keys are all commented out means its defaults."""
+def _tidied(value: Any, known: dict[str, type[Section]], prefix: str = "") -> Any:
+    """A key that is left blank means its default, and `k: 1, 3, 5` is a list."""
+    if isinstance(value, list):
+        return [_tidied(entry, known, prefix) for entry in value]
+    if isinstance(value, str) and re.fullmatch(r"\d[\d.e-]*(, +\d[\d.e-]*)+", value):
+        return re.split(", +", value)
+    if not isinstance(value, dict) or prefix not in known:
+        return value
     return {
-        key: value
-        for key, value in raw.items()
-        if value is not None or key not in Config.model_fields
+        key: _tidied(inner, known, f"{prefix}{key}.")
+        for key, inner in value.items()
+        if inner is not None or key not in known[prefix].model_fields
     }
 
 

@@ -7,16 +7,11 @@ import re
 import zlib
 from pathlib import Path
 
-from budgetsweep.data.limits import MAX_BYTES, unpacked_limit
+from budgetsweep.data.encodings import wide_encoding
+from budgetsweep.data.limits import MAX_BYTES, MAX_EXPANSION, unpacked_limit
 from budgetsweep.data.source import option
 from budgetsweep.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SAMPLE = 2**20
 
 
@@ -25,26 +20,29 @@ def read_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             # A pipe has no size to ask for.
             size = path.stat().st_size
-            raw = b"" if size > MAX_BYTES else _up_to(file, MAX_BYTES, size)
+            raw = b"" if size > MAX_BYTES else _up_to_limit(file, size)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if max(size, len(raw)) > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES / 1e9:g} GB. Use a sample of it.")
     if not raw.startswith(b"\x1f\x8b"):
         return raw
-    limit = unpacked_limit(len(raw))
+    packed, unpacked = io.BytesIO(raw), io.BytesIO()
     try:
-        raw = _up_to(gzip.GzipFile(fileobj=io.BytesIO(raw)), limit)
+        with gzip.GzipFile(fileobj=packed) as file:
+            while block := file.read(2**22):
+                unpacked.write(block)
+                # Against what has been read so far, so that a large bomb stops early too.
+                if unpacked.tell() > unpacked_limit(packed.tell()):
+                    raise unpacks_too_far(str(path))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
-    if len(raw) > limit:
-        raise unpacks_too_far(str(path), limit)
-    return raw
+    return unpacked.getvalue()
 
 
-def unpacks_too_far(origin: str, limit: int) -> InputError:
+def unpacks_too_far(origin: str) -> InputError:
     return InputError(
-        f"{origin} unpacks to more than {limit / 1e6:,.0f} MB, the limit for a file of its size. "
+        f"{origin} unpacks to more than {MAX_EXPANSION} times its size or {MAX_BYTES / 1e9:g} GB. "
         "If that is really your data, save it as plain CSV or use a sample of it."
     )
 
@@ -52,7 +50,7 @@ def unpacks_too_far(origin: str, limit: int) -> InputError:
 def as_utf8(raw: bytes, origin: str, encoding: str | None) -> tuple[bytes, list[str]]:
     """Valid UTF-8 with no byte-order mark and LF line ends, and a note if that took a guess."""
     notes = []
-    encoding = encoding or _wide_encoding(raw)
+    encoding = encoding or wide_encoding(raw)
     if encoding:
         try:
             raw = raw.decode(encoding).encode()
@@ -76,23 +74,13 @@ def as_utf8(raw: bytes, origin: str, encoding: str | None) -> tuple[bytes, list[
     return raw.removesuffix(b"\x1a"), notes
 
 
-def _up_to(file: io.BufferedIOBase, limit: int, expected: int = 0) -> bytes:
-    """Everything, or a little more than `limit`, without reserving that much."""
+def _up_to_limit(file: io.BufferedIOBase, expected: int) -> bytes:
+    """Everything, or a little more than the limit, without reserving that much."""
     blocks, size = [], 0
-    while size <= limit and (block := file.read(max(expected - size, 2**22))):
+    while size <= MAX_BYTES and (block := file.read(max(expected - size, 2**22))):
         blocks.append(block)
         size += len(block)
     return b"".join(blocks)
-
-
-def _wide_encoding(raw: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
-    even, odd = raw[0:64:2].count(0), raw[1:64:2].count(0)
-    if max(even, odd) >= 4 and not min(even, odd):
-        return "utf-16-le" if odd else "utf-16-be"
-    return None
 
 
 def _from_windows(raw: bytes, origin: str, first_bad: int) -> bytes:

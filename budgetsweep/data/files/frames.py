@@ -30,7 +30,7 @@ def from_parquet(raw: bytes, origin: str) -> Table:
         check_size(metadata.num_rows, origin)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         if sum(group.total_byte_size for group in groups) > MAX_BYTES:
-            raise unpacks_too_far(origin, MAX_BYTES)
+            raise unpacks_too_far(origin)
         # A text that is stored once and used a million times stays stored once.
         flat = [field.path for field in metadata.schema if "." not in field.path]
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=flat)

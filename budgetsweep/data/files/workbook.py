@@ -20,8 +20,8 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
 
     try:
         members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
-        if sum(member.file_size for member in members) > (limit := unpacked_limit(len(raw))):
-            raise unpacks_too_far(origin, limit)
+        if sum(member.file_size for member in members) > unpacked_limit(len(raw)):
+            raise unpacks_too_far(origin)
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
             sheet, notes = _choose(book.worksheets, origin, spec.sheet)

@@ -202,11 +202,11 @@ def _doubts(totals: dict[str, float]) -> list[str]:
         if label_key(name) in cells.NOT_AVAILABLE
     ]
     rare = [name for name, count in totals.items() if 0 < count < 0.02 * max(totals.values())]
-    common = [name for name in totals if name not in rare and cells.number(name) is None]
+    common = {names.fold(n): n for n in totals if n not in rare and cells.number(n) is None}
     for name in rare[:20]:
-        if nearest := get_close_matches(name, common, n=1, cutoff=0.85):
+        if nearest := get_close_matches(names.fold(name), common, n=1, cutoff=0.85):
             notes.append(
-                f'The rare class "{name}" may be a slip for "{nearest[0]}". '
+                f'The rare class "{name}" may be a slip for "{common[nearest[0]]}". '
                 f"{option('label_map')} can merge them."
             )
     return notes

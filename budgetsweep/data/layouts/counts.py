@@ -33,30 +33,35 @@ def find_columns(
     numeric = [name for name in columns if cells.is_numeric(table[name])]
     if not 2 <= len(numeric) <= MAX_CLASSES:
         return []
-    for classes in (
-        set(map(cells.label_key, spec.classes)),
-        *(cells.vocabulary(table[name]) for name in label_columns),
-    ):
-        found = [name for name in numeric if cells.label_key(class_of(name)) in classes]
-        if len(found) == len(classes) > 1 and not label_columns:
-            return found
-        if len(found) == len(classes) > 1:
-            # A class that never wins is not among the majority labels.
-            return _best_run(table, numeric, total) or numeric
-    return _best_run(table, numeric, total)
+    classes = set(map(cells.label_key, spec.classes))
+    found = [name for name in numeric if cells.label_key(class_of(name)) in classes]
+    if len(found) == len(classes) > 1:
+        return found
 
-
-def _best_run(table: Table, numeric: list[str], total: str | None) -> list[str]:
     affixed = [name for name in numeric if _AFFIX.fullmatch(name)]
     runs = [numeric, [name for name in affixed if not _NO_CLASS.match(class_of(name))]]
     if len(numeric) <= 12:
         sizes = range(len(numeric) - 1, 1, -1)
         runs += [numeric[i : i + n] for n in sizes for i in range(len(numeric) - n + 1)]
+    majority = table[label_columns[0]] if label_columns else None
     for run in runs:
-        if reason := evidence(table, run, total, partial=run is not numeric):
+        reason = evidence(table, run, total, partial=run is not numeric)
+        if majority and run is numeric and not reason:
+            named = cells.vocabulary(majority) <= {cells.label_key(class_of(n)) for n in run}
+            reason = "the labels name them" * named
+        if reason and (not majority or _summarises(majority, table, run)):
             table.notes.append(f"{len(run)} columns were read as one class each: {reason}.")
             return run
     return []
+
+
+def _summarises(label: Column, table: Table, columns: list[str]) -> bool:
+    """Whether a column of labels follows the largest of these. If not, they count other things."""
+    values = np.column_stack([cells.as_numbers(table[name]) for name in columns])
+    clear = (values == values.max(axis=1, keepdims=True)).sum(axis=1) == 1
+    winner, codes = values.argmax(axis=1)[clear], label.codes[clear]
+    agreeing = sum(np.bincount(winner[codes == code]).max() for code in np.unique(codes)[:1_000])
+    return agreeing >= 0.9 * clear.sum()
 
 
 def evidence(table: Table, columns: list[str], total: str | None, partial: bool = False) -> str:
@@ -85,7 +90,7 @@ def evidence(table: Table, columns: list[str], total: str | None, partial: bool 
     if not partial and names.known_scale(map(class_of, columns)):
         return "they are named after classes"
     same_sum = len(set(sums[used])) == 1 and (values[used] == 0).any()
-    if same_sum and used.sum() >= (30 if partial else 4) and len(np.unique(values, axis=0)) > 2:
+    if same_sum and used.sum() >= (30 if partial else 4) and len(np.unique(values, axis=0)) > 1:
         return f"every row adds up to {sums[used][0]:g}"
     return ""
 
@@ -174,7 +179,7 @@ def _whole(table: Table, values: np.ndarray, roles: Roles, spec: DataSource) -> 
             raise InputError(
                 f"{table.at(int(fractional.argmax()))}: these are shares and not counts, and the "
                 f"number of labels per item is unknown. Give it with {option('total')}, as a "
-                "column or a number."
+                f"column or a number; or name a column of labels with {option('label')}."
             )
         return values.round()
     if not fractional.any() and not (_are_shares(sums[used]).all() and (sums != total)[used].any()):

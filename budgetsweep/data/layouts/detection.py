@@ -117,7 +117,9 @@ def _several_per_cell(table: Table, free: list[str], known: list[str]) -> str | 
         return cells.is_structured(table[name]) or cells.separator(table[name]) is not None
 
     def is_label_list(name: str) -> bool:
-        if name in known or "." in name or _key(name) in names.SPANS or not several(name):
+        if name in known or "." in name or not several(name):
+            return False
+        if _key(name) in (*names.SPANS, "tokens", "words", "options", "choices"):
             return False
         entries = lists.vocabulary(table[name])
         if known:

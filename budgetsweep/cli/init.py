@@ -1,0 +1,80 @@
+"""`budgetsweep init`."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.terminal import say
+from budgetsweep.errors import InputError
+
+
+@click.command()
+@click.argument("data", nargs=-1)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="cluster.yaml",
+    show_default=True,
+    help="The config to write.",
+)
+@click.option("--force", is_flag=True, help="Replace the config if it exists.")
+@click.option("--label-cost", type=float, metavar="PRICE", help="The price of one label.")
+@click.option(
+    "--budget", type=float, multiple=True, metavar="TOTAL", help="A total to spend. Repeatable."
+)
+@data_options
+def init(
+    data: tuple[str, ...],
+    output: Path,
+    force: bool,
+    label_cost: float | None,
+    budget: tuple[float, ...],
+    reading: dict[str, Any],
+) -> None:
+    """Write a commented config that fits DATA and this machine.
+
+    Without DATA it is for the demo, whose data is synthetic. Reading options are as for
+    `inspect`, and are written into the config.
+    """
+    for flag, amount in (("--label-cost", label_cost), *(("--budget", total) for total in budget)):
+        if amount is not None and not 0 < amount < math.inf:
+            raise InputError(f"{flag} should be a number above 0 (found {amount:g}).")
+    if output.exists() and not force:
+        raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
+
+    from budgetsweep.config.starter import has_gpu, starter_config
+    from budgetsweep.data.loading import load
+    from budgetsweep.data.source import DataSource
+
+    paths = list(data) or ["demo"]
+    annotations = load(paths, **reading)
+    text = starter_config(
+        annotations,
+        DataSource.model_validate({"path": paths, **reading}),
+        output.parent,
+        gpu=has_gpu(),
+        label_cost=label_cost,
+        budgets=budget,
+    )
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with output.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(
+            f"{output} cannot be written: {error.strerror}. Name another with --output."
+        ) from None
+    say(
+        f"Read {annotations.title}: {len(annotations):,} items, {annotations.counts.sum():,} "
+        f"labels, {len(annotations.classes):,} classes ({annotations.reading.layout} layout)."
+    )
+    for reason, count in annotations.reading.dropped.items():
+        say(f"Left out: {count:,} {reason}.")
+    for note in annotations.reading.notes:
+        say(f"Note: {note}")
+    say(f"Wrote {output}. Next: budgetsweep run {shlex.quote(str(output))}")

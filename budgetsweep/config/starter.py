@@ -1,0 +1,168 @@
+"""The config that `budgetsweep init` writes, fitted to the data and the machine."""
+
+import os
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import yaml
+
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.names import NLI
+from budgetsweep.data.source import DataSource, home_expanded, is_local, option
+from budgetsweep.data.splits import Role, Split
+from budgetsweep.errors import InputError
+
+NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+ENGLISH_MODEL = "distilbert/distilbert-base-uncased"
+MULTILINGUAL_MODEL = "distilbert/distilbert-base-multilingual-cased"
+NEW_HEAD_RATE = "2e-4"
+"""For a new head under one trainable layer."""
+
+_CPU_TOKENS = 80_000
+"""Training tokens per epoch beyond which a first sweep on a CPU uses a subset of the items."""
+_ENGLISH = re.compile("the|and|of|to|is|it|that|this|you|with|for|was|are|not|have|they|be|my|at")
+_OTHER = re.compile(
+    "de[lnrs]?|l[ae]s?|el|il|una?e?|que|e[st]t?|y|en|das|und|ist|nicht|ein|het|een|och|di|yang|na"
+)
+
+
+def has_gpu() -> bool:
+    """Whether an NVIDIA card is visible. Asks the driver, since torch takes seconds to import."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
+        return False
+    try:
+        cards = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return cards.stdout.startswith(b"GPU")
+
+
+def starter_config(
+    data: Annotations,
+    source: DataSource,
+    folder: Path,
+    *,
+    gpu: bool,
+    label_cost: float | None = None,
+    budgets: Sequence[float] = (),
+) -> str:
+    """YAML for a first sweep on `data`, which `source` reads. It is to be saved in `folder`."""
+    if not data.fields:
+        raise InputError(
+            f"{data.name} has no texts for a model to read. Name the column with "
+            f"{option('text')}, or a second file with {option('texts')}."
+        )
+    pool = int(np.isin(Split(data).roles(0), (Role.TRAIN, Role.DEV)).sum())
+    model, why_model = _model(data)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("budgetsweep.config"),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["yaml"] = _inline
+    return environment.get_template("cluster.yaml.j2").render(
+        name=re.sub(r"[^\w.-]+", "-", data.name).strip("-.") or "sweep",
+        about=f"{len(data):,} {'synthetic ' * data.synthetic}items, {data.counts.sum():,} labels, "
+        f"{len(data.classes):,} classes. `budgetsweep inspect` shows how they are read.",
+        data=_entry(source, folder),
+        model=model,
+        why_model=why_model,
+        gpu=gpu,
+        learning_rate=None if gpu or model == NLI_MODEL else NEW_HEAD_RATE,
+        label_cost=label_cost and _plain(label_cost),
+        budgets=list(map(_plain, budgets)),
+        **_sweep(data, pool, gpu),
+    )
+
+
+def _model(data: Annotations) -> tuple[str, str]:
+    if not _is_english(data):
+        return MULTILINGUAL_MODEL, "A small multilingual encoder: the texts do not look English."
+    if data.task == "pair" and set(data.classes) == set(NLI):
+        return NLI_MODEL, "A small encoder that is already trained for inference between sentences."
+    return ENGLISH_MODEL, "A small English encoder. Any Hub model or local folder can go here."
+
+
+def _is_english(data: Annotations) -> bool:
+    step = max(1, len(data) // 1_000)
+    sample = " ".join(text[:500] for texts in data.texts.values() for text in texts[::step]).lower()
+    letters = [letter for letter in sample if letter.isalpha()]
+    if sum(not letter.isascii() for letter in letters) > 0.02 * len(letters):
+        return False
+    words = Counter(re.findall(r"[^\W\d_]+", sample))
+    english, other = (
+        sum(count for word, count in words.items() if pattern.fullmatch(word))
+        for pattern in (_ENGLISH, _OTHER)
+    )
+    # Queries and headlines have few function words in any language.
+    short = words.total() < 6 * len(data.ids[::step]) * len(data.texts)
+    return english >= other and (short or english > 0.05 * words.total())
+
+
+def _sweep(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
+    depth = data.counts.sum(axis=1)
+    # Past what half of the items have, a larger k would mostly replay the same labels.
+    usual = int(np.quantile(depth, 0.5, method="lower"))
+    if usual == 1 and (depth > 1).mean() >= 0.1:
+        usual = int(np.quantile(depth[depth > 1], 0.5, method="lower"))
+    top = min(usual, 100)
+    steps = [1, 2, 3, 5, 10, 20, 50] if gpu or top < 6 else [1, 3, 5, 10, 20]
+    k = [step for step in steps if step <= top * 0.8] + [top]
+    why_k = f"{(depth >= top).mean():.0%} of the items have {top} or more."
+    if top == 1:
+        why_k = "Label items several times to compare values of k."
+
+    characters = sum(min(len(text), 1_000) for texts in data.texts.values() for text in texts)
+    tokens = (characters / len(data) / 4 + 3) * max(1, len(data.choices) / 1.5)
+    affordable = max(500, int(round(_CPU_TOKENS / tokens, -2)))
+    items: list[int | str] = []
+    why_items = ""
+    if not gpu and pool > 1.25 * affordable:
+        items = [affordable]
+        why_items = f"A subset keeps this first sweep short on a CPU. `all` buys about {pool:,}."
+    if top == 1:
+        most = affordable if items else pool
+        items = [*(size for size in (most // 4, most // 2) if size >= 10), *(items or ["all"])]
+        why_items = "With one label per item, what can be compared is the number of items."
+    seeds = 10 if gpu else 5 if pool * tokens < _CPU_TOKENS / 2 else 3
+    if data.synthetic:
+        k, seeds = [1, 3, 5, 10, 20], 5
+    return {"k": k, "why_k": why_k, "items": items, "why_items": why_items, "seeds": seeds}
+
+
+def _entry(source: DataSource, folder: Path) -> Any:
+    """The source as it is written under `data`, with relative paths starting at `folder`."""
+
+    def rebased(entry: str) -> str:
+        if not is_local(entry) or home_expanded(entry).is_absolute():
+            return entry
+        path = Path(os.path.relpath(Path(entry).parent.resolve(), folder.resolve()))
+        inside = str(path / Path(entry).name)
+        return inside if is_local(inside) else f"./{inside}"
+
+    entry = source.model_dump(exclude_defaults=True)
+    paths = list(map(rebased, source.paths))
+    entry["path"] = paths if len(paths) > 1 else paths[0]
+    entry.update({key: rebased(entry[key]) for key in ("texts", "labels") if key in entry})
+    # A bare list would mean several datasets.
+    return entry if len(entry) > 1 or len(paths) > 1 else paths[0]
+
+
+def _plain(amount: float) -> float:
+    return int(amount) if amount == int(amount) else amount
+
+
+def _inline(value: Any) -> str:
+    """One line of YAML, quoted where it needs to be."""
+    options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True, "width": 10**9}
+    text = yaml.safe_dump([value], sort_keys=False, **options)
+    if "\n" in text.strip():
+        text = yaml.safe_dump([value], default_style='"', **options)
+    return text.strip()[1:-1]
