@@ -20,6 +20,8 @@ _HOMES = {
     "forecast": "budgets.forecast",
     "next_labels": "budgets.next_labels",
     "Config": "config.schema",
+    "run": "sweep.running",
+    "Result": "sweep.result",
     "InputError": "errors",
     "SweepError": "errors",
 }

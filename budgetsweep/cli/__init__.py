@@ -9,8 +9,11 @@ from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
 from budgetsweep.cli.inspect import inspect
 from budgetsweep.cli.next import next_command
-from budgetsweep.cli.terminal import printable, show_progress_messages
+from budgetsweep.cli.outputs import logs, report, status, stop, ui
+from budgetsweep.cli.run import run
+from budgetsweep.console import printable, show_progress_messages
 from budgetsweep.errors import BudgetsweepError
+from budgetsweep.redaction import redact
 
 
 class _Commands(click.Group):
@@ -18,7 +21,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BudgetsweepError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+            click.echo(f"Error: {printable(redact(str(error)))}", err=True)
             ctx.exit(error.exit_status)
 
 
@@ -33,3 +36,5 @@ main.add_command(forecast)
 main.add_command(next_command)
 main.add_command(init)
 main.add_command(inspect)
+for command in (run, status, logs, stop, report, ui):
+    main.add_command(command)

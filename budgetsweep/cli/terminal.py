@@ -1,19 +1,12 @@
 """Writing to the terminal: results to standard output, progress to standard error."""
 
 import json
-import logging
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Text with control characters spelt out, so that users' data cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+from budgetsweep.console import printable
 
 
 def say(text: str = "") -> None:
@@ -44,18 +37,3 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: st
     if not console.is_terminal:
         console.width = 160
     console.print(table)
-
-
-class _Messages(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        click.echo(prefix + printable(record.getMessage()), err=True)
-
-
-def show_progress_messages() -> None:
-    """Send the package's log messages to standard error."""
-    logger = logging.getLogger("budgetsweep")
-    logger.setLevel(logging.DEBUG)
-    logger.propagate = False
-    if not any(isinstance(handler, _Messages) for handler in logger.handlers):
-        logger.addHandler(_Messages(logging.INFO))

@@ -1,6 +1,8 @@
 """Every config key, with its meaning and default."""
 
+import dataclasses
 import re
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,15 +12,18 @@ from pydantic import (
     Field,
     InstanceOf,
     PlainSerializer,
+    TypeAdapter,
+    ValidationError,
     field_validator,
     model_validator,
 )
 
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, TOLERANCES
 from budgetsweep.budgets.policies import BUILT_IN, Policy
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.source import DataSource
-from budgetsweep.errors import did_you_mean
+from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.redaction import redact
 from budgetsweep.settings import NotBool, OneOrMany, Section, as_list
 
 MAX_AXIS = 10_000
@@ -53,21 +58,33 @@ def _count_or_all(least: int) -> BeforeValidator:
     return BeforeValidator(parse)
 
 
-def _policy(value: Any) -> Policy:
-    if isinstance(value, Policy):
-        return value
-    if not isinstance(value, dict) or len(value) != 1:
+def _policies(entries: Any) -> list[Policy]:
+    return [policy for entry in as_list(entries) for policy in _expand_policy(entry)]
+
+
+def _expand_policy(entry: Any) -> list[Policy]:
+    """A list among a built-in policy's settings is an axis, as under `training`."""
+    if isinstance(entry, Policy):
+        return [entry]
+    if not isinstance(entry, dict) or len(entry) != 1:
         raise ValueError("should name one policy, as in {until_lead: {lead: 3, cap: 15}}")
-    [(name, settings)] = value.items()
+    [(name, settings)] = entry.items()
     if name not in BUILT_IN:
         raise ValueError(
             f"should be one of {', '.join(BUILT_IN)}.{did_you_mean(str(name), BUILT_IN)}"
         )
+    kind = BUILT_IN[name]
+    types = {field.name: field.type for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    if not isinstance(settings, dict) or set(settings) != set(types):
+        raise ValueError(f"{name} takes {' and '.join(types)}")
     try:
-        return BUILT_IN[name](**settings)
-    except TypeError:
-        keys = " and ".join(BUILT_IN[name].__match_args__)  # type: ignore[attr-defined]
-        raise ValueError(f"{name} takes {keys}") from None
+        axes = [
+            TypeAdapter(list[types[key]]).validate_python(_expand_ranges(settings[key]))
+            for key in types
+        ]  # type: ignore[valid-type]
+    except ValidationError:
+        raise ValueError(f"{name} takes numbers, and whole ones for counts") from None
+    return [kind(*values) for values in product(*axes)]
 
 
 def _policy_entry(policy: Policy) -> Any:
@@ -84,9 +101,11 @@ def _metric(name: str) -> str:
 
 
 def _data(value: Any) -> Any:
-    if isinstance(value, Annotations | DataSource):
-        return value
-    return DataSource.model_validate(value)
+    if isinstance(value, str | Path | dict):
+        return DataSource.model_validate(value)
+    from budgetsweep.data.loading import as_entry
+
+    return as_entry(value)
 
 
 Distinct = AfterValidator(_distinct)
@@ -133,12 +152,10 @@ class Sweep(Section):
     k: Annotated[list[Count], Ranges] = []
     """Labels per item: a list, or a range such as `"1..100"`."""
     policies: Annotated[
-        list[
-            Annotated[InstanceOf[Policy], BeforeValidator(_policy), PlainSerializer(_policy_entry)]
-        ],
-        OneOrMany,
+        list[Annotated[InstanceOf[Policy], PlainSerializer(_policy_entry)]],
+        BeforeValidator(_policies),
     ] = []
-    """Other ways to spend: `{uneven: {k: 10, share: 0.2}}`, `{until_lead: {lead: 3, cap: 15}}`, or in Python your own."""
+    """Other ways to spend: `{uneven: {k: 10, share: 0.2}}`, `{until_lead: {lead: 3, cap: [7, 15]}}`, or in Python your own."""
     items: Annotated[list[Annotated[Any, _count_or_all(2)]], OneOrMany, Distinct] = ["all"]
     """Numbers of training and dev items to buy, or `all`."""
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32), NotBool]], Distinct] = list(
@@ -266,6 +283,9 @@ class Costs(Section):
             raise ValueError("label_cost should be above 0: free labels need no budget")
         return self
 
+    def of(self, items: float, labels: float) -> float:
+        return items * self.item_cost + labels * self.label_cost
+
 
 class Analysis(Section):
     """How stored fits are explained. Only `null_model` can cause training."""
@@ -278,6 +298,41 @@ class Analysis(Section):
     """Other items are easy from this confidence up, and hard below it."""
     tolerance: dict[Metric, Amount] = {}
     """Metric → the difference not worth paying for. Defaults: 0.02 for KL, 0.01 for the rest."""
+
+    @property
+    def tolerances(self) -> dict[str, float]:
+        return TOLERANCES | self.tolerance
+
+
+class Search(Section):
+    """Search the sweep's axes with Optuna instead of running their grid."""
+
+    trials: Count = 30
+    """How many different configurations to try for each dataset and model, each with every seed."""
+    metric: Metric = "kl_nats_calibrated"
+    """What to optimise, on dev items against the reference."""
+    max_cost: Positive | None = None
+    """Find the best quality at up to this cost. Without it, find the Pareto front of cost and quality."""
+    batch: Count = 5
+    """Configurations suggested at a time. Raise it if batch × seeds leaves workers idle."""
+    sampler: Literal["guided", "random"] = "guided"
+    """Optuna's model-based sampler, or random search to compare it with."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """The sampler's seed."""
+    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.15
+    """The share of items set aside, on which only the winner is scored."""
+
+
+class Artifacts(Section):
+    """Train every point on one field alone too, and list cue words. `artifacts: true` takes the defaults."""
+
+    field: str | None = None
+    """The field that the model may see. The default is a pair's second, or a multiple-choice task's options."""
+    warn_gap: Amount = 10
+    """Warn when that field alone beats the majority class by this many points of accuracy."""
+
+    def visible(self, data: Annotations) -> tuple[str, ...]:
+        return data.partial_fields(self.field)
 
 
 class Cluster(Section):
@@ -294,6 +349,22 @@ class Cluster(Section):
     cache_gb: Amount | None = None
     """The most memory for one model's frozen states. The default is half of Ray's object store."""
 
+    @property
+    def submits_job(self) -> bool:
+        return self.address.startswith(("http://", "https://"))
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether to wait for nodes that are not there yet."""
+        return self.address != "local" and self.max_workers is not None
+
+    @field_validator("address")
+    @classmethod
+    def _known_form(cls, value: str) -> str:
+        if not re.fullmatch(r"local|auto|https?://\S+|[^\s/]+:\d{1,5}", value):
+            raise ValueError("should be local, auto, host:port or http://head:8265")
+        return value
+
     @field_validator("gpus_per_worker")
     @classmethod
     def _at_most_one_card(cls, value: float | str) -> float | str:
@@ -309,6 +380,18 @@ class Tracking(Section):
     """The tracking server. The default is `MLFLOW_TRACKING_URI`, else SQLite at `<output>/mlflow.db`."""
     experiment: str | None = None
     """The experiment's name. The default is the sweep's."""
+
+
+class Reporting(Section):
+    """The part of a config that is stored with the plan, since a report depends on it."""
+
+    name: str
+    select: Select
+    costs: Costs
+    analysis: Analysis
+    search: Search | None
+    artifacts: Artifacts | None
+    tracking: Tracking
 
 
 class Config(Section):
@@ -329,6 +412,8 @@ class Config(Section):
     select: Select = Select()
     costs: Costs = Costs()
     analysis: Analysis = Analysis()
+    search: Search | None = None
+    artifacts: Artifacts | None = None
     cluster: Cluster = Cluster()
     tracking: Tracking = Tracking()
 
@@ -336,6 +421,27 @@ class Config(Section):
     @classmethod
     def _path_as_text(cls, value: Any) -> Any:
         return str(value) if isinstance(value, Path) else value
+
+    def __init__(self, /, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise InputError(str(error)) from None
+
+    # Parsing does not go through __init__, so that a file's errors keep their places.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @field_validator("artifacts", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        switches = {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}
+        return switches.get(str(value).lower(), value)
+
+    def reporting(self) -> Reporting:
+        kept = self.model_dump(mode="json", include=set(Reporting.model_fields))
+        if self.tracking.uri:
+            kept["tracking"]["uri"] = redact(self.tracking.uri)
+        return Reporting(**kept)
 
     @property
     def destination(self) -> str:

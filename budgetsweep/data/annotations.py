@@ -176,6 +176,19 @@ class Annotations:
             splits=self.splits and pick(self.splits),
         )
 
+    def partial_fields(self, field: str | None = None) -> tuple[str, ...]:
+        """What a partial-input model sees: by default a pair's second field, or the choices."""
+        if field is not None and field not in self.texts:
+            raise InputError(
+                f'{self.name} has no field "{field}". Use one of {", ".join(self.texts)}.'
+            )
+        if field is None and self.task == "single":
+            raise InputError(
+                f"{self.name} has one text field, so there is no part of the input to hide. "
+                "Name two with data.text."
+            )
+        return (field,) if field else self.choices or self.fields[1:2]
+
     def showing(self, *visible: str) -> Annotations:
         """The same items with every other field blank: a partial input, or with none the null."""
         blank = ("",) * len(self)

@@ -1,6 +1,7 @@
 """The demo: synthetic sentence pairs, labelled by simulated annotators. No person made these."""
 
 import random
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def demo() -> Annotations:
 def _pair(rng: random.Random) -> tuple[str, str, np.ndarray]:
     """A premise, a hypothesis and the chance of each label."""
 
-    def pick(options: tuple, but: object = None) -> "str | tuple":
+    def pick(options: tuple, but: object = None) -> Any:
         allowed = [option for option in options if option != but]
         return allowed[int(rng.random() * len(allowed))]
 

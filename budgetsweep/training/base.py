@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 from torch import distributed
+from transformers import AutoTokenizer
 
 from budgetsweep.training.engine import Engine
 from budgetsweep.training.fits import Fit
@@ -58,17 +59,15 @@ def train_base(
             saved = time.monotonic()
 
 
-def save_model(engine: Engine, source: Path, folder: Path) -> None:
-    """Write the model and the tokenizer from `source`, with the head's outputs named."""
-    from transformers import AutoTokenizer
-
+def save_model(engine: Engine, folder: Path) -> None:
+    """Write the model and its tokenizer, with the head's outputs named."""
     model, head = engine.network.model, engine.network.head
     if not head.multiple_choice:
         names = model.config.id2label | dict(zip(head.outputs, head.classes, strict=True))
         model.config.id2label = names
         model.config.label2id = {name: output for output, name in names.items()}
     model.save_pretrained(folder)
-    AutoTokenizer.from_pretrained(source).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(model.name_or_path).save_pretrained(folder)
 
 
 def _sum_gradients(parameters: list[torch.nn.Parameter]) -> None:

@@ -14,6 +14,9 @@ from budgetsweep.hashing import digest
 
 log = logging.getLogger(__name__)
 
+PACKED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "albert")
+"""Model types with a fast path. All others use their own forward pass."""
+
 _SMALL_FILES = ("*.json", "*.txt", "*.model")
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 

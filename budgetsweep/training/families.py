@@ -6,6 +6,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from budgetsweep.training.checkpoints import PACKED_FAMILIES
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -39,9 +41,10 @@ class Parts:
 def parts_of(model: Any) -> Parts | None:
     """A model's parts, or None if it is not of a family that the packed path knows."""
     config = model.config
-    if getattr(config, "is_decoder", False) or config.model_type not in _FAMILIES:
+    if getattr(config, "is_decoder", False) or config.model_type not in PACKED_FAMILIES:
         return None
-    return _FAMILIES[config.model_type](model)
+    others = {"bert": _bert, "distilbert": _distilbert, "albert": _albert}
+    return others.get(config.model_type, _roberta)(model)  # type: ignore[operator]
 
 
 def _bert(model: Any, first_position: int = 0) -> Parts:
@@ -127,13 +130,3 @@ def _albert(model: Any) -> Parts:
 def _fused(activation: Any) -> Callable[[Tensor], Tensor]:
     """transformers spells out the tanh GELU in eight operations; torch has it as one."""
     return nn.GELU("tanh") if type(activation).__name__ == "NewGELUActivation" else activation
-
-
-_FAMILIES: dict[str, Callable[[Any], Parts]] = {
-    "bert": _bert,
-    "roberta": _roberta,
-    "xlm-roberta": _roberta,
-    "camembert": _roberta,
-    "distilbert": _distilbert,
-    "albert": _albert,
-}

@@ -139,7 +139,7 @@ def test_a_resumed_base_equals_an_unbroken_one_and_names_its_outputs(tmp_path):
             on_checkpoint=checkpoints.append,
             on_step=steps.append,
         )
-        save_model(engine, source, tmp_path / folder)
+        save_model(engine, tmp_path / folder)
         return find_checkpoint(str(tmp_path / folder))
 
     whole, resumed = train(None, "whole"), train(checkpoints[4], "resumed")

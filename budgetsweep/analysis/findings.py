@@ -1,0 +1,93 @@
+"""The conclusions of one study."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from budgetsweep.analysis.advice import Recommendation, recommend
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.analysis.spending import Spend, advise_spend
+from budgetsweep.analysis.study import Study
+
+HEADLINE = ("accuracy", "kl_nats_calibrated")
+"""One metric for those who want the top class, one for those who want the whole distribution."""
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    recommendations: list[Recommendation] = field(default_factory=list)
+    spending: list[Spend] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def conclude(
+    study: Study,
+    tolerances: dict[str, float],
+    *,
+    label_cost: float,
+    item_cost: float,
+    budgets: list[float],
+    available_items: int | None,
+    currency: str,
+    cost_cap: float | None = None,
+) -> Findings:
+    findings = Findings(warnings=_warnings(study))
+    arms = study.arms[0]
+    for metric in HIGHER_IS_BETTER if arms else ():
+        question = (arms, study.observations(metric), metric)
+        names: dict[str, Any] = {"dataset": study.data.name, "model": study.model}
+        findings.recommendations.append(
+            recommend(
+                *question,
+                **names,
+                tolerance=tolerances[metric],
+                currency=currency,
+                cost_cap=cost_cap,
+            )
+        )
+        findings.spending.extend(
+            advise_spend(
+                *question,
+                currency=currency,
+                total=total,
+                label_cost=label_cost,
+                item_cost=item_cost,
+                available_items=available_items,
+                tolerance=tolerances[metric],
+            )
+            for total in budgets
+        )
+    return findings
+
+
+def _warnings(study: Study) -> list[str]:
+    table, found = study.table, []
+    for flagged, problem in (
+        (
+            table.collapsed,
+            "predict one class for all held-out items: try another rate, or more layers",
+        ),
+        (table.diverged, "diverged: lower the learning rate"),
+        (table.v_information_bits < 0, "have negative V-information, which means overfitting"),
+    ):
+        if flagged.any():
+            policies = list(dict.fromkeys(table.policy[flagged]))
+            where = ", ".join(policies[:4]) + (" and others" if len(policies) > 4 else "")
+            found.append(f"{flagged.sum():,} of {len(table):,} points ({where}) {problem}.")
+    if left_out := table.chosen.sum() - len(study.compared):
+        found.append(
+            f"{left_out:,} points are in results.csv but not in curves or advice, which compare "
+            "budgets only on the seeds that all of them have usable fits for."
+        )
+    if len(table) and (worst := table.groupby("policy").ran_out_rate.mean()).max() > 0.05:
+        found.append(
+            f"The pilot has too few labels for {worst.idxmax()} on {worst.max():.0%} of the "
+            "items. They keep what they have, and only that is charged."
+        )
+    if (table.epochs < 2).any():
+        found.append("One epoch cannot give a data map. Use training.epochs of 2 or more for one.")
+    if table.superseded.any():
+        found.append(
+            f"{table.superseded.sum():,} points were trained by an older algorithm and are "
+            "superseded. Run the sweep again to replace them."
+        )
+    return found

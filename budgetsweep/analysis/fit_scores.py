@@ -1,0 +1,146 @@
+"""Everything that is computed from one fit's logits."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from budgetsweep.analysis import metrics
+from budgetsweep.analysis.calibration import fit_temperature, log_softmax
+from budgetsweep.analysis.cartography import Dynamics, dynamics
+from budgetsweep.analysis.information import log_prior, pvi_bits
+from budgetsweep.budgets.purchases import Purchase
+from budgetsweep.data.splits import Role
+
+MEASURES = (
+    "accuracy",
+    "macro_f1",
+    "js_distance",
+    "kl_nats",
+    "v_information_bits",
+    "js_distance_calibrated",
+    "kl_nats_calibrated",
+    "v_information_bits_calibrated",
+    "accuracy_at_k",
+    "v_information_bits_at_k",
+)
+"""Test scores, in the order of results.csv. All but the `_at_k` ones are against the reference."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What one point of a sweep is scored from."""
+
+    reference: np.ndarray
+    """The pilot's counts."""
+    reference_gold: np.ndarray
+    purchase: Purchase
+    strategy: str
+    held_logits: np.ndarray
+    train_logits: np.ndarray | None = None
+    null_logits: np.ndarray | None = None
+    """The held rows' logits under a model trained on empty input, to use in place of the prior."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    values: dict[str, float | bool]
+    """Columns of results.csv."""
+    epochs: list[dict[str, float]] = field(default_factory=list)
+    per_item: dict[str, np.ndarray] = field(default_factory=dict)
+    """The values behind each measure, for the test items. Empty if the logits are not finite."""
+    dynamics: Dynamics | None = None
+
+
+def score_fit(evidence: Evidence, best_epoch: bool = False, by: str = "calibrated_loss") -> Scores:
+    """Score a fit. The epoch and the temperature are chosen on the dev labels that were bought."""
+    purchase, held, seen = evidence.purchase, evidence.held_logits, evidence.train_logits
+    if not np.isfinite(held).all() or (seen is not None and not np.isfinite(seen).all()):
+        return Scores(dict.fromkeys(MEASURES, np.nan) | {"collapsed": False, "diverged": True})
+
+    rows = purchase.held_rows
+    dev = (purchase.roles[rows] == Role.DEV) & purchase.labelled[rows]
+    dev_counts = purchase.counts[rows[dev]]
+    candidates = range(len(held)) if best_epoch and dev.any() else [len(held) - 1]
+    criteria = {epoch: _dev_criterion(held[epoch, dev], dev_counts, by) for epoch in candidates}
+    epoch = min(reversed(criteria), key=criteria.__getitem__)
+    temperature = fit_temperature(held[epoch, dev], metrics.shares(dev_counts))
+
+    per_item = judge(evidence, epoch, temperature, Role.TEST)
+    epochs = [_losses(evidence, number, dev) for number in range(len(held))]
+    first, last = (epochs[end].get("train_loss", 0.0) for end in (0, -1))
+    one_answer = len(set(held[epoch].argmax(axis=1))) == 1
+    values = summarise(per_item, held.shape[2]) | {
+        "epoch": epoch + 1,
+        "temperature": temperature,
+        "dev_criterion": criteria[epoch],
+        "collapsed": one_answer and len(set(evidence.reference_gold[rows])) > 1,
+        # Twice the loss of a uniform guess, and rising.
+        "diverged": bool(last > max(first, 2 * np.log(held.shape[2]))),
+    }
+    if seen is None or len(seen) < 2:
+        return Scores(values, epochs, per_item)
+    return Scores(values, epochs, per_item, dynamics(seen, purchase.gold[purchase.train_rows]))
+
+
+def judge(evidence: Evidence, epoch: int, temperature: float, role: Role) -> dict[str, np.ndarray]:
+    """Per-item scores of the held-out items that have this role."""
+    purchase = evidence.purchase
+    part = purchase.roles[purchase.held_rows] == role
+    rows, logits = purchase.held_rows[part], evidence.held_logits[epoch, part]
+    counts, predicted = evidence.reference[rows], logits.argmax(axis=1)
+    human, raw = metrics.shares(counts), log_softmax(logits)
+    if evidence.null_logits is None:
+        null = log_prior(purchase.targets(evidence.strategy))
+    else:
+        null = log_softmax(evidence.null_logits[part])
+    bought = purchase.labelled[rows]
+    at_k = purchase.counts[rows] / np.maximum(purchase.counts[rows].sum(axis=1, keepdims=True), 1)
+    scores = {
+        "row": rows,
+        "predicted": predicted,
+        "gold": metrics.gold_for(predicted, counts, evidence.reference_gold[rows]),
+        "accuracy": metrics.correct(predicted, counts),
+        "accuracy_at_k": np.where(bought, predicted == purchase.gold[rows], np.nan),
+        "v_information_bits_at_k": np.where(bought, pvi_bits(at_k, raw, null), np.nan),
+    }
+    for suffix, log_model in (("", raw), ("_calibrated", log_softmax(logits / temperature))):
+        scores[f"js_distance{suffix}"] = metrics.js_distance(human, log_model)
+        scores[f"kl_nats{suffix}"] = metrics.kl_nats(human, log_model)
+        scores[f"v_information_bits{suffix}"] = pvi_bits(human, log_model, null)
+    # The paper's study keeps 30,000 of these in memory.
+    return {
+        name: values.astype(np.float32 if name in MEASURES else np.int32)
+        for name, values in scores.items()
+    }
+
+
+def summarise(per_item: dict[str, np.ndarray], classes: int) -> dict[str, float]:
+    def mean(values: np.ndarray) -> float:
+        known = values[~np.isnan(values)]
+        return float(known.mean(dtype=np.float64)) if len(known) else np.nan
+
+    f1 = metrics.macro_f1(per_item["predicted"], per_item["gold"], classes)
+    return {name: f1 if name == "macro_f1" else mean(per_item[name]) for name in MEASURES}
+
+
+def _dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
+    """Lower is better."""
+    if not len(counts):
+        return np.nan
+    if by == "accuracy":
+        return float(1 - metrics.correct(logits.argmax(axis=1), counts).mean())
+    human = metrics.shares(counts)
+    temperature = fit_temperature(logits, human) if by == "calibrated_loss" else 1.0
+    return float(metrics.cross_entropy_nats(human, log_softmax(logits / temperature)).mean())
+
+
+def _losses(evidence: Evidence, epoch: int, dev: np.ndarray) -> dict[str, float]:
+    purchase, losses = evidence.purchase, {}
+    if evidence.train_logits is not None:
+        seen = log_softmax(evidence.train_logits[epoch])
+        loss = metrics.cross_entropy_nats(purchase.targets(evidence.strategy), seen)
+        losses["train_loss"] = float(loss.mean())
+    if dev.any():
+        counts = purchase.counts[purchase.held_rows[dev]]
+        losses["dev_loss"] = _dev_criterion(evidence.held_logits[epoch, dev], counts, "loss")
+    return losses

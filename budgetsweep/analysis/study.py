@@ -1,0 +1,103 @@
+"""All scored points of one dataset and model, arranged for comparison."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from budgetsweep.analysis.arms import Arm, Observations
+from budgetsweep.analysis.fit_scores import Scores
+from budgetsweep.budgets.purchases import Purchase
+from budgetsweep.data.annotations import Annotations
+
+CHOSEN = "chosen on dev"
+ARM = ["policy", "subset", "strategy", "series"]
+"""The columns that tell one arm from another. `series` is the recipe, or CHOSEN."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`table` has a row of results.csv per point; the lists run parallel to it."""
+
+    data: Annotations
+    model: str
+    table: pd.DataFrame
+    scores: list[Scores]
+    purchases: list[Purchase]
+    prior: dict[int, Scores]
+    """Seed → the scores of a model that always predicts the class prior."""
+    untouched: pd.DataFrame
+    """The untouched model's scores by k and seed. Empty if its head is not trained."""
+    choose_recipe: bool = False
+
+    @cached_property
+    def compared(self) -> pd.DataFrame:
+        """The rows behind curves and advice: every arm in it has the same seeds.
+
+        Test folds differ by several points, so a mean over other seeds would look like an effect.
+        """
+        rows = self.table[self.table.chosen & self.table.accuracy.notna()]
+        rows = rows.assign(series=CHOSEN if self.choose_recipe else rows.recipe)
+        present = rows.groupby([*ARM, "seed"], sort=False).size().unstack("seed").notna()
+        # Arms with the most seeds come first; keep as many as gives the most usable fits.
+        present = present.iloc[np.argsort(-present.sum(axis=1).to_numpy(), kind="stable")]
+        common = present.cummin()
+        usable = common.sum(axis=1).to_numpy() * np.arange(1, len(common) + 1)
+        if not len(usable):
+            return rows
+        seeds = common.columns[common.iloc[usable.argmax()]]
+        rows = rows[rows.seed.isin(seeds)]
+        return rows[rows.groupby(ARM).seed.transform("size") == len(seeds)].sort_values(
+            "seed", kind="stable"
+        )
+
+    @cached_property
+    def uniform(self) -> pd.DataFrame:
+        """The compared rows that make curves over k: uniform budgets on all items."""
+        rows = self.compared
+        return rows[rows.k.notna() & (rows.subset == "all")].astype({"k": int})
+
+    @cached_property
+    def arms(self) -> tuple[list[Arm], list[pd.Index]]:
+        """Each arm, and its rows in seed order."""
+        arms, members = [], []
+        for (policy, _, strategy, recipe), rows in self.compared.groupby(ARM, sort=False):
+            k = rows.k.iloc[0]
+            if self.choose_recipe:
+                # Counted over all item subsets, which must share a name to form a learning curve.
+                same = (self.compared.policy == policy) & (self.compared.strategy == strategy)
+                votes = self.compared.recipe[same].value_counts()
+                recipe = f"{votes.index[0]}; {CHOSEN} in {votes.iloc[0]} of {votes.sum()} fits"
+            amounts = round(rows["items"].mean()), rows.labels.mean(), rows.cost.mean()
+            arms.append(Arm(policy, None if pd.isna(k) else int(k), *amounts, strategy, recipe))
+            members.append(rows.index)
+        return arms, members
+
+    def observations(self, metric: str) -> Observations:
+        fits = [[self.scores[row] for row in rows] for rows in self.arms[1]]
+        seeds = self.table.seed[self.arms[1][0]].tolist()
+        fits.append([self.prior[seed] for seed in seeds])
+
+        def column(name: str) -> np.ndarray:
+            return np.array([np.concatenate([fit.per_item[name] for fit in arm]) for arm in fits])
+
+        item = np.concatenate([fit.per_item["row"] for fit in fits[0]])
+        seed = np.repeat(seeds, [len(fit.per_item["row"]) for fit in fits[0]])
+        if metric != "macro_f1":
+            values = column(metric).astype(np.float64)
+            return Observations(item, seed, values[:-1], None, values[-1])
+        predicted, gold = column("predicted"), column("gold")
+        return Observations(item, seed, predicted[:-1], gold[:-1], predicted[-1], gold[-1])
+
+
+def mark_chosen(table: pd.DataFrame, choose_recipe: bool) -> pd.Series:
+    """Which rows count: all, or for each budget, strategy and seed the best recipe on its dev labels.
+
+    The choice is made within a seed, since one seed's dev items are another's test items.
+    """
+    if not choose_recipe:
+        return pd.Series(True, index=table.index)
+    ranked = table.sort_values(["diverged", "dev_criterion"], kind="stable")
+    point = ["dataset", "model", "policy", "subset", "strategy", "seed"]
+    return ~ranked.duplicated(point).reindex(table.index)

@@ -1,0 +1,79 @@
+"""Commands that look at a sweep's output, during a run or after it."""
+
+import click
+
+from budgetsweep.cli.closing import say_result
+from budgetsweep.cli.terminal import say, say_json
+
+_target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
+
+
+@click.command()
+@_target
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def status(target: str, as_json: bool) -> None:
+    """Show a sweep's progress."""
+    from budgetsweep.sweep.control import Output
+
+    found = Output(target).status()
+    if as_json:
+        return say_json(found)
+    say(
+        f"{found['state']}: {found['done']:,} of {found['planned']:,} fits done, {found['failed']:,} failed"
+    )
+    for failure in found["failures"]:
+        say(f"{failure['fit']}: {failure['cause']}")
+
+
+@click.command()
+@_target
+def logs(target: str) -> None:
+    """Print the log of the latest run or job."""
+    from budgetsweep.sweep.control import Output
+
+    say(Output(target).logs().rstrip())
+
+
+@click.command()
+@_target
+def stop(target: str) -> None:
+    """End a running sweep. Finished fits are kept."""
+    from budgetsweep.sweep.control import Output
+
+    say(Output(target).stop())
+
+
+@click.command()
+@_target
+def report(target: str) -> None:
+    """Rebuild the tables and the report from the fits that are done. Trains nothing."""
+    from budgetsweep.sweep.control import Output
+
+    say_result(Output(target).report())
+
+
+@click.command()
+@_target
+@click.option(
+    "--port",
+    default=5000,
+    show_default=True,
+    type=click.IntRange(1, 65535),
+    help="Where to serve it.",
+)
+@click.option("--browser/--no-browser", default=True, help="Open it in a browser.")
+def ui(target: str, port: int, browser: bool) -> None:
+    """Open the sweep in MLflow's UI."""
+    from budgetsweep.sweep.control import Output
+    from budgetsweep.sweep.tracking.ui import serve
+
+    output = Output(target)
+
+    def ready(url: str) -> None:
+        say(f"MLflow: {url}")
+        if browser:
+            import webbrowser
+
+            webbrowser.open(url)
+
+    serve(output.tracked(), port, ready)

@@ -1,0 +1,49 @@
+"""`budgetsweep run`."""
+
+import signal
+
+import click
+
+from budgetsweep.cli.closing import say_result
+from budgetsweep.cli.terminal import say
+
+
+@click.command()
+@click.argument("config", type=click.Path())
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Override a key, as in sweep.seeds=3.",
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Count the fits and estimate time and disk. Train nothing."
+)
+@click.option(
+    "--detach", is_flag=True, help="Submit the Ray job and return. Needs an http address."
+)
+def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> None:
+    """Run or resume a sweep, then analyse it and write the report."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from budgetsweep.config.reading import read_config
+
+        sweep = read_config(config, settings)
+        if dry_run:
+            from budgetsweep.sweep.estimate import estimate
+
+            say(estimate(sweep))
+        elif detach:
+            from budgetsweep.sweep.jobs import submit
+
+            say(f"Submitted {submit(sweep)}. Follow it with `budgetsweep status {config}`.")
+        else:
+            from budgetsweep.sweep.running import run as run_sweep
+
+            say_result(run_sweep(sweep))
+    except KeyboardInterrupt:
+        click.echo(
+            "Stopped. Finished fits are kept: run the same command again to resume.", err=True
+        )
+        raise SystemExit(1) from None

@@ -1,0 +1,126 @@
+"""One dataset and model's part of the report."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from budgetsweep.analysis.arms import Arm
+from budgetsweep.analysis.findings import HEADLINE, Findings, conclude
+from budgetsweep.analysis.maps import Maps, draw_maps
+from budgetsweep.analysis.study import Study
+from budgetsweep.analysis.wording import expectation, metric_name, priced, training
+from budgetsweep.config.schema import Reporting
+from budgetsweep.hashing import digest
+from budgetsweep.report import costs, curves, maps, tables
+from budgetsweep.report.drawing import Picture
+from budgetsweep.report.tables import Table
+
+_QUESTIONS = {
+    "accuracy": "If you need the most likely class",
+    "kl_nats_calibrated": "If you need the spread of opinions",
+}
+
+
+@dataclass(eq=False)
+class Chapter:
+    names: dict[str, str]
+    title: str
+    about: str
+    findings: Findings
+    maps: Maps
+    answers: list[dict[str, Any]] = field(default_factory=list)
+    blocks: list[Picture | Table] = field(default_factory=list)
+    map_points: dict[str, Any] | None = None
+
+    @property
+    def slug(self) -> str:
+        readable = re.sub(r"[^a-z0-9]+", "-", " ".join(self.names.values()).lower()).strip("-")
+        return f"{readable[:80]}-{digest(self.names)[:4]}"
+
+    def files(self) -> dict[str, bytes]:
+        pictures = [block for block in self.blocks if isinstance(block, Picture)]
+        return {
+            f"{self.slug}-{p.name}.{kind}": raw for p in pictures for kind, raw in p.formats.items()
+        }
+
+    def digest(self) -> dict[str, Any]:
+        """An entry of `studies` in summary.json."""
+        return self.names | {
+            "title": self.title,
+            "answers": self.answers,
+            "warnings": self.findings.warnings,
+        }
+
+
+def write_chapter(study: Study, settings: Reporting, search: dict[str, Any] | None) -> Chapter:
+    analysis, currency = settings.analysis, settings.costs.currency
+    cap = settings.search and settings.search.max_cost
+    findings = conclude(study, analysis.tolerances, **settings.costs.model_dump(), cost_cap=cap)
+    found = draw_maps(study, analysis.ambiguous_percentile, analysis.easy_confidence)
+    names = {"dataset": study.data.name, "model": study.model}
+    chapter = Chapter(names, curves.heading(study), _about(study), findings, found)
+    if not len(study.compared):
+        return chapter
+    blocks, rows = chapter.blocks, study.compared
+
+    if search and search["best"]:
+        chapter.answers.append(_search_answer(search, currency))
+        blocks.append(costs.search(study, search, currency))
+    for metric in HEADLINE:
+        for spend in findings.spending:
+            if spend.metric == metric:
+                chapter.answers.append(_answer(_QUESTIONS[metric], spend))
+                blocks.append(tables.spending(spend))
+    for entry in findings.recommendations:
+        if entry.metric in HEADLINE:
+            scope = ", for the pilot's items" if findings.spending else ""
+            chapter.answers.append(_answer(_QUESTIONS[entry.metric] + scope, entry))
+    _drop_repeated_notes(chapter.answers)
+
+    if findings.spending or len(study.uniform) < len(rows):
+        blocks.append(costs.frontier(study, findings, currency))
+    if len(study.uniform):
+        blocks += [curves.accuracy(study), tables.gain(study), curves.divergence(study)]
+    blocks += [tables.advice(findings.recommendations), tables.scores(study, currency)]
+    if len(study.uniform):
+        blocks += [tables.extremes(study), curves.information(study)]
+    if len(shown := maps.shown_rows(study, found)):
+        blocks += filter(
+            None, [maps.data_maps(study, found, shown), maps.transitions(study, found, shown)]
+        )
+        chapter.map_points = maps.map_points(study, found, shown)
+    blocks.append(tables.lowest_pvi(study))
+    return chapter
+
+
+def _answer(question: str, advice: Any) -> dict[str, Any]:
+    return {"question": question, "sentence": advice.sentence, "notes": list(advice.notes)}
+
+
+def _drop_repeated_notes(answers: list[dict[str, Any]]) -> None:
+    seen: set[str] = set()
+    for answer in answers:
+        answer["notes"] = [note for note in answer["notes"] if note not in seen]
+        seen.update(answer["notes"])
+
+
+def _search_answer(search: dict[str, Any], currency: str) -> dict[str, Any]:
+    arm, holdout, metric = Arm.from_budget(search["best"]), search["holdout"], search["metric"]
+    sentence = (
+        f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "
+        f"configurations is {priced(arm, currency)}, trained on {training(arm.strategy, arm.recipe)}. "
+        f"On {holdout['items']:,} items that the search never saw, it has "
+        f"{expectation(metric, holdout['estimate'], holdout['low'], holdout['high'])}."
+    )
+    return {"question": f"The search, on {metric_name(metric)}", "sentence": sentence, "notes": []}
+
+
+def _about(study: Study) -> str:
+    data, depth = study.data, study.data.counts.sum(axis=1)
+    each = f"{depth.min()}" if depth.min() == depth.max() else f"{depth.min()} to {depth.max()}"
+    text = f"{len(data):,} items with {each} labels each; {study.compared.seed.nunique()} seeds."
+    if dropped := data.reading.dropped:
+        text += (
+            f" Left out when reading: {'; '.join(f'{why} ({n:,})' for why, n in dropped.items())}."
+        )
+    return f"{text} {data.credit}".strip()

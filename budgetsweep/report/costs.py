@@ -1,0 +1,93 @@
+"""Figures of quality against cost."""
+
+from typing import Any
+
+import numpy as np
+
+from budgetsweep.analysis.findings import HEADLINE, Findings
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.analysis.study import ARM, Study
+from budgetsweep.report.curves import heading
+from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, cost_axis, panels, style
+
+_MOST_POLICIES = 7
+
+
+def frontier(study: Study, findings: Findings, currency: str) -> Picture:
+    picture = Picture(
+        "frontier",
+        "What each amount buys",
+        "Each mark is a budget with its best strategy and recipe; a line joins one policy on more "
+        "and more items. Hollow marks with 95% intervals are extrapolated. Aim for high accuracy "
+        "or low KL, as far left as you can.",
+    )
+    means = study.compared.groupby(ARM, sort=False)[["cost", *HEADLINE]].mean().reset_index()
+    policies = list(means.groupby("policy").cost.max().sort_values().index)
+    if len(policies) > _MOST_POLICIES:  # too many for a legend: one entry per kind
+        kind = {policy: policy.partition("(")[0] for policy in policies}
+    else:
+        kind = {policy: policy for policy in policies}
+    looks = {name: style(number) for number, name in enumerate(dict.fromkeys(kind.values()))}
+    with panels(picture, 2, heading(study)) as axes:
+        for panel, metric in zip(axes, HEADLINE, strict=True):
+            sign = 1 if HIGHER_IS_BETTER[metric] else -1
+            ranked = means.sort_values(metric, ascending=sign < 0)
+            best = ranked.drop_duplicates(["policy", "subset"]).sort_values("cost")
+            reach = sign * np.maximum.accumulate(sign * best[metric])
+            panel.step(
+                best.cost, reach, where="post", color="#bbbbbb", linewidth=3, label="best so far"
+            )
+            for policy in policies:
+                rows = best[best.policy == policy]
+                panel.plot(
+                    rows.cost, rows[metric], linewidth=1, label=kind[policy], **looks[kind[policy]]
+                )
+            for spend in findings.spending:
+                if spend.metric == metric:
+                    panel.axvline(spend.total, color=GREY, linestyle=":", label="your budget")
+                    _extrapolated(panel, spend.options, {p: looks[kind[p]] for p in policies})
+            panel.set_ylabel(AXIS_NAMES[metric])
+            cost_axis(panel, currency)
+    return picture
+
+
+def _extrapolated(panel: Any, options: Any, looks: dict[str, dict[str, str]]) -> None:
+    for option in options:
+        if option.extrapolated and option.estimate is not None:
+            reach = [[option.estimate - option.low], [option.high - option.estimate]]
+            panel.errorbar(
+                option.cost,
+                option.estimate,
+                reach,
+                markerfacecolor="white",
+                capsize=3,
+                **looks[option.policy],
+            )
+
+
+def search(study: Study, outcome: dict[str, Any], currency: str) -> Picture:
+    metric = outcome["metric"]
+    better = "Higher" if HIGHER_IS_BETTER[metric] else "Lower"
+    picture = Picture(
+        "search",
+        "The search",
+        f"{better} is better. Each mark is a configuration's dev score against all of the pilot's "
+        "labels. The best of many dev scores is flattered by luck, so quote the holdout score.",
+    )
+    trials = [
+        (n, trial) for n, trial in enumerate(outcome["trials"], 1) if trial["dev"] is not None
+    ]
+    numbers, values = [n for n, _ in trials], [trial["dev"] for _, trial in trials]
+    front = sorted((trial["cost"], trial["dev"]) for _, trial in trials if trial["on_front"])
+    running = (np.maximum if HIGHER_IS_BETTER[metric] else np.minimum).accumulate(values)
+    with panels(picture, 2, heading(study), share_y=True) as (history, by_cost):
+        history.plot(numbers, values, linestyle="", label="trial", **style(0))
+        history.step(numbers, running, where="post", color=GREY, label="best so far")
+        history.set(xlabel="Trial", ylabel=AXIS_NAMES[metric].replace("test", "dev"))
+        by_cost.plot([trial["cost"] for _, trial in trials], values, linestyle="", **style(0))
+        by_cost.plot(
+            *zip(*front, strict=True), drawstyle="steps-post", label="Pareto front", **style(1)
+        )
+        by_cost.plot(outcome["best"]["cost"], outcome["dev"], "k*", markersize=14, label="winner")
+        cost_axis(by_cost, currency)
+    return picture

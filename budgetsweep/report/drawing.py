@@ -1,0 +1,100 @@
+"""The look of every figure."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+# Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+GREY = "#666666"
+AXIS_NAMES = {
+    "accuracy": "Accuracy (share of test items)",
+    "macro_f1": "Macro F1",
+    "kl_nats": "KL divergence (nats)",
+    "kl_nats_calibrated": "Calibrated KL divergence (nats)",
+    "js_distance": "Jensen–Shannon distance",
+    "js_distance_calibrated": "Calibrated Jensen–Shannon distance",
+}
+_STYLE: Any = {
+    "text.parse_math": False,  # a $ in a name is a dollar
+    "font.size": 10,
+    "axes.titlesize": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+}
+
+
+@dataclass
+class Picture:
+    name: str
+    title: str
+    reading: str
+    """One line on how to read it."""
+    formats: dict[str, bytes] = field(default_factory=dict)
+
+
+@contextmanager
+def panels(
+    picture: Picture, count: int, heading: str, share_y: bool = False
+) -> Iterator[list[Any]]:
+    """Axes side by side. On leaving, one legend is added and the picture is rendered."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(9, 4.2), layout="constrained")
+        axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
+        figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
+        yield axes
+        entries = {
+            label: handle
+            for panel in axes
+            for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+        }
+        if entries:
+            columns = max(1, min(len(entries), 105 // (max(map(len, entries)) + 8)))
+            figure.set_figheight(4.0 + 0.22 * -(-len(entries) // columns))
+            figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        for kind, stamp in (("png", None), ("pdf", {"CreationDate": None})):
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=kind, dpi=120, metadata=stamp)
+            picture.formats[kind] = buffer.getvalue()
+
+
+def style(number: int) -> dict[str, str]:
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def k_axis(panel: Any, ks: Sequence[int]) -> None:
+    ticks = sorted(set(ks))
+    if len(ticks) > 9:
+        ticks = [
+            k for k in (1, 2, 3, 5, 10, 20, 50, 100, 200, 500) if ticks[0] <= k <= ticks[-1]
+        ] or ticks[::9]
+    panel.set_xscale("log")
+    panel.set_xticks(ticks, [str(k) for k in ticks])
+    panel.xaxis.set_minor_locator(NullLocator())
+    panel.set_xlabel("Labels per item (k)")
+
+
+def cost_axis(panel: Any, currency: str) -> None:
+    panel.set_xscale("log")
+    low, high = panel.get_xlim()
+    steps = (1,) if high / low > 300 else (1, 3) if high / low > 20 else (1, 2, 3, 5, 7)
+    panel.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=steps))
+    panel.xaxis.set_major_formatter("{x:,g}")
+    panel.xaxis.set_minor_locator(NullLocator())
+    panel.set_xlabel(f"Cost ({currency})" if currency else "Cost")

@@ -1,0 +1,142 @@
+"""Data maps and transitions: as figures, and as points for the page to draw."""
+
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from budgetsweep.analysis.cartography import REGIONS
+from budgetsweep.analysis.explanations import main_series
+from budgetsweep.analysis.maps import Maps
+from budgetsweep.analysis.study import Study
+from budgetsweep.report.curves import heading
+from budgetsweep.report.drawing import GREY, Picture, k_axis, panels, style
+
+MOST_POINTS = 1000
+_MOST_CHARACTERS = 240
+READING = (
+    "Each mark is a training item. Easy ones are learnt at once, hard ones never (often a wrong "
+    "label), and on ambiguous ones the model changes its mind."
+)
+
+
+def shown_rows(study: Study, maps: Maps) -> pd.DataFrame:
+    """Up to three budgets of one seed, strategy and recipe, from the cheapest to the dearest."""
+    series, table = main_series(study), study.table.loc[sorted(maps.regions)]
+    rows = table[
+        (table.strategy == series.strategy.iloc[0])
+        & (table.recipe == series.recipe.mode().iloc[0])
+        & (table.seed == series.seed.iloc[0])
+        & table.policy.isin(series.policy)
+        & table.subset.isin(series.subset)
+    ].sort_values("cost")
+    return rows.iloc[sorted({0, len(rows) // 2, len(rows) - 1})] if len(rows) else rows
+
+
+def data_maps(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture:
+    first = rows.iloc[0]
+    picture = Picture("data-maps", "Data maps", READING)
+    title = f"{heading(study)} · {first.strategy}, seed {first.seed}"
+    with panels(picture, len(rows), title, share_y=True) as axes:
+        for panel, (row, point) in zip(axes, rows.iterrows(), strict=True):
+            confidence, variability, _ = study.scores[row].dynamics or ()
+            for number, region in enumerate(REGIONS):
+                inside = maps.regions[row] == number
+                points = variability[inside], confidence[inside]
+                panel.scatter(
+                    *points,
+                    s=7,
+                    alpha=0.6,
+                    linewidths=0,
+                    label=region,
+                    rasterized=True,
+                    **style(number),
+                )
+            panel.axvline(maps.thresholds[first.strategy, first.recipe], color=GREY, linestyle=":")
+            panel.set(title=_budget(point), xlabel="Variability (SD of probability)", ylim=(0, 1))
+            panel.set_xlim(0, _widest(study, rows))
+        axes[0].set_ylabel("Confidence (mean probability)")
+    return picture
+
+
+def map_points(study: Study, maps: Maps, rows: pd.DataFrame) -> dict[str, Any]:
+    """The same maps for the page, which shows an item's text under the pointer."""
+    data = study.data
+    sample = np.sort(np.argsort(data.id_hashes)[:MOST_POINTS])
+    drawn = []
+    for row, point in rows.iterrows():
+        purchase, (confidence, variability, _) = (
+            study.purchases[row],
+            study.scores[row].dynamics or (),
+        )
+        kept = np.isin(purchase.train_rows, sample)
+        items = purchase.train_rows[kept]
+        columns = (
+            np.searchsorted(sample, items),
+            variability[kept].astype(float).round(4),
+            confidence[kept].astype(float).round(3),
+            maps.regions[row][kept],
+            purchase.gold[items],
+        )
+        drawn.append(
+            {
+                "title": _budget(point),
+                "points": list(zip(*(c.tolist() for c in columns), strict=True)),
+            }
+        )
+    return {
+        "maps": drawn,
+        "widest": _widest(study, rows),
+        "classes": data.classes,
+        "texts": [
+            [text[item][:_MOST_CHARACTERS] for text in data.texts.values()] for item in sample
+        ],
+        "sampled": len(data) > MOST_POINTS,
+    }
+
+
+def transitions(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture | None:
+    table, first = maps.transitions, rows.iloc[0]
+    table = table[(table.strategy == first.strategy) & (table.recipe == first.recipe)]
+    moved = table[table.from_region != table.to_region]
+    real = moved[moved.comparison == "budget"]
+    if not real["items"].sum():
+        return None
+    start = real.from_k.iloc[0]
+    picture = Picture(
+        "transitions",
+        "How items change region",
+        f"Left: where items move between k = {start} and each larger k. Right: how many move. Only "
+        "the excess over the dashed line, which compares two seeds at one k, is due to k.",
+    )
+    with panels(picture, 2, f"{heading(study)} · {first.strategy}") as (kinds, amounts):
+        totals = real.groupby("k")["items"].sum()
+        for number, (source, target) in enumerate(permutations(REGIONS, 2)):
+            cell = real[(real.from_region == source) & (real.to_region == target)]
+            shares = 100 * cell.groupby("k")["items"].sum() / totals
+            kinds.plot(shares.index, shares, label=f"{source} → {target}", **style(number))
+        kinds.set_ylabel("Share of all moves (%)")
+        k_axis(kinds, totals.index)
+        looks = {
+            "budget": ("-", f"moved since k = {start}"),
+            "noise": ("--", "moved between seeds"),
+        }
+        for comparison, (line, label) in looks.items():
+            some, every = (
+                t[t.comparison == comparison].groupby("k")["items"].sum() for t in (moved, table)
+            )
+            if len(every):
+                amounts.plot(every.index, 100 * some / every, f"k{line}", marker=".", label=label)
+        amounts.set(ylabel="Training items that move (%)", ylim=(0, None))
+        k_axis(amounts, table.k)
+    return picture
+
+
+def _budget(point: pd.Series) -> str:
+    return point.policy if pd.isna(point.k) else f"k = {point.k}"
+
+
+def _widest(study: Study, rows: pd.DataFrame) -> float:
+    dynamics = filter(None, (study.scores[row].dynamics for row in rows.index))
+    return max(0.01, 1.05 * max(float(items.variability.max()) for items in dynamics))

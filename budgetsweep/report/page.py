@@ -1,0 +1,31 @@
+"""The HTML report: one file that opens offline."""
+
+import base64
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from budgetsweep.report.drawing import COLOURS, Picture
+
+if TYPE_CHECKING:
+    from budgetsweep.report.chapter import Chapter
+
+
+def render(template: str, **values: Any) -> str:
+    """Everything is escaped, so users' text stays text."""
+    environment = Environment(
+        loader=PackageLoader("budgetsweep.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda raw: base64.b64encode(raw).decode()
+    environment.tests["picture"] = lambda block: isinstance(block, Picture)
+    return environment.get_template(template).render(colours=COLOURS, **values)
+
+
+def render_page(
+    summary: dict[str, Any], chapters: "list[Chapter]", manifest: dict[str, Any]
+) -> str:
+    return render("report.html", summary=summary, chapters=chapters, manifest=manifest)

@@ -1,0 +1,158 @@
+"""The report's tables, as text."""
+
+from dataclasses import dataclass
+
+from budgetsweep.analysis import explanations
+from budgetsweep.analysis.advice import Recommendation
+from budgetsweep.analysis.spending import Spend
+from budgetsweep.analysis.study import ARM, Study
+from budgetsweep.analysis.wording import metric_name, money
+
+_MOST_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    reading: str
+    header: list[str]
+    rows: list[list[str]]
+    folded: bool = False
+
+
+def advice(recommendations: list[Recommendation]) -> Table:
+    rows = [
+        [
+            metric_name(entry.metric),
+            f"{arm.describe()}; {arm.strategy}",
+            money(arm.cost, entry.currency),
+            f"{entry.estimate:.3f} ({entry.low:.3f} to {entry.high:.3f})",
+            f"{entry.could_lose:.3f}",
+            entry.safe.describe() if entry.safe else "none shown",
+        ]
+        for entry in recommendations
+        if (arm := entry.recommended)
+    ]
+    return Table(
+        "The advice for every metric",
+        "Recommended: the cheapest budget that nothing clearly beats. Safe: the cheapest shown to "
+        "be within tolerance of every dearer one. Intervals are 95%.",
+        ["Metric", "Recommended", "Cost", "Expected", "Could lose", "Safe"],
+        rows,
+    )
+
+
+def spending(spend: Spend) -> Table:
+    rows = [
+        [
+            option.policy,
+            f"{option.items:,}",
+            money(option.cost, spend.currency),
+            ""
+            if option.estimate is None
+            else f"{option.estimate:.3f} ({option.low:.3f} to {option.high:.3f})",
+            f"out of reach: {option.out_of_reach}"
+            if option.out_of_reach
+            else "extrapolated"
+            if option.extrapolated
+            else "measured",
+        ]
+        for option in spend.options[:_MOST_ROWS]
+    ]
+    name = metric_name(spend.metric)
+    title = f"Ways to spend {money(spend.total, spend.currency)}: {name}"
+    return Table(
+        title,
+        "The same total at each depth.",
+        ["Policy", "Items", "Cost", f"Expected {name}", "Basis"],
+        rows,
+    )
+
+
+def gain(study: Study) -> Table:
+    rows = [
+        [
+            row.strategy,
+            row.recipe,
+            f"{row.from_k} to {row.to_k}",
+            *(f"{100 * value:+.1f}" for value in row[-3:]),
+        ]
+        for row in explanations.split_gain(study).head(_MOST_ROWS).itertuples()
+    ]
+    return Table(
+        "Where the apparent gain comes from",
+        "The rise in accuracy against the k labels bought, in points. Only the last column is a better model.",
+        ["Strategy", "Recipe", "k", "Apparent gain", "Cleaner test labels", "Better model"],
+        rows,
+    )
+
+
+def extremes(study: Study) -> Table:
+    against = {"accuracy_at_k": "the k labels bought", "accuracy": "all labels"}
+    rows = [
+        [
+            row.strategy,
+            row.recipe,
+            against[row.measure],
+            f"{row.lowest:.3f} (k = {row.lowest_k})",
+            f"{row.highest:.3f} (k = {row.highest_k})",
+        ]
+        for row in explanations.accuracy_range(study).head(_MOST_ROWS).itertuples()
+    ]
+    return Table(
+        "Lowest and highest accuracy",
+        "Means over seeds. The extremes of a flat, noisy curve fall at arbitrary k.",
+        ["Strategy", "Recipe", "Scored against", "Lowest", "Highest"],
+        rows,
+    )
+
+
+def lowest_pvi(study: Study) -> Table:
+    data, rows = study.data, []
+    for item in explanations.lowest_pvi(study).itertuples():
+        labels = ", ".join(
+            f"{name} {n}" for name, n in zip(data.classes, data.counts[item.row], strict=True) if n
+        )
+        texts = [column[item.row][:500] for column in data.texts.values()]
+        rows.append([*texts, labels, data.classes[item.predicted], f"{item.pvi_bits:.2f}"])
+    return Table(
+        "The items with the lowest PVI",
+        "Test items on which the text misleads the model most, at the dearest budget. Look for unclear items or guidelines.",
+        [*data.texts, "Labels", "Model", "PVI (bits)"],
+        rows,
+        folded=True,
+    )
+
+
+def scores(study: Study, currency: str) -> Table:
+    names = {
+        "accuracy": "Accuracy",
+        "macro_f1": "Macro F1",
+        "kl_nats_calibrated": "KL, calibrated (nats)",
+        "js_distance_calibrated": "JS, calibrated",
+        "tie_rate": "Ties",
+        "ran_out_rate": "Ran out",
+    }
+    means = study.compared.groupby(ARM, sort=False)[["items", "labels", "cost", *names]].mean()
+    means = means.sort_values("cost", kind="stable")
+    step = -(-len(means) // _MOST_ROWS)
+    rows = [
+        [
+            policy,
+            strategy,
+            recipe,
+            f"{row['items']:,.0f}",
+            f"{row.labels / row['items']:.1f}",
+            money(row.cost, currency),
+        ]
+        + [f"{row[name]:.3f}" for name in names]
+        for (policy, _, strategy, recipe), row in means.iloc[::step].iterrows()
+    ]
+    return Table(
+        "Scores by budget",
+        "Means over seeds, against all of the pilot's labels. Ties and running out of labels are shares of the bought items."
+        + f" One row in {step} is shown; results.csv has all." * (step > 1),
+        ["Policy", "Strategy", "Recipe", "Items", "Labels per item", "Cost", *names.values()],
+        rows,
+        folded=True,
+    )

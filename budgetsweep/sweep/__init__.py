@@ -1,0 +1,1 @@
+"""Running a sweep: the plan, the store, the cluster, the analysis and MLflow."""

@@ -1,0 +1,48 @@
+"""Actors that run functions for the driver."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import ray
+
+from budgetsweep.sweep.cluster.resources import beside_driver
+
+
+class Analyst:
+    """Post-processing. It keeps no state, so a killed one is restarted and asked again."""
+
+    def analyse(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(*arguments)
+
+
+class Supervisor:
+    """Owns a Tune or Train run. Killing it ends every process of that run at once."""
+
+    def supervise(self, function: str, *arguments: Any) -> None:
+        # By name, so that the driver need not import Tune, Train and torch.
+        module, _, name = function.rpartition(".")
+        getattr(import_module(f"budgetsweep.sweep.cluster.{module}"), name)(*arguments)
+
+
+class Analysts:
+    """A pool of analysis actors. They hold no CPU, or a small machine's workers could not start."""
+
+    def __init__(self) -> None:
+        count = min(8, max(1, int(ray.cluster_resources().get("CPU", 0)) // 8 + 1))
+        actor = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=5)(Analyst)
+        self._actors = [actor.remote() for _ in range(count)]
+        self._turn = 0
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """As an executor's: returns a `concurrent.futures.Future`."""
+        self._turn = (self._turn + 1) % len(self._actors)
+        return self._actors[self._turn].analyse.remote(function, *arguments).future()
+
+    def close(self) -> None:
+        for actor in self._actors:
+            ray.kill(actor)
+
+
+def start_actor(kind: type) -> Any:
+    return ray.remote(num_cpus=0, **beside_driver())(kind).remote()

@@ -1,0 +1,98 @@
+"""What each worker gets, and how many of them a cluster holds."""
+
+import logging
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+
+from budgetsweep.config.schema import Cluster
+from budgetsweep.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MOST_PER_CARD = 4
+"""Processes take turns on a card, so more than a few only cost memory."""
+
+
+@dataclass(frozen=True)
+class Card:
+    memory_bytes: int
+    bfloat16: bool
+
+
+@dataclass(frozen=True)
+class Share:
+    """One worker's resources."""
+
+    cpus: int
+    gpus: float
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+
+    def capacity(self) -> int:
+        """How many such workers the nodes that are alive now can hold."""
+        total = 0
+        for node in _nodes():
+            by_cpu = int(node.get("CPU", 0) // self.cpus)
+            by_gpu = (
+                int(node.get("GPU", 0)) * math.floor(1 / self.gpus + 1e-9) if self.gpus else by_cpu
+            )
+            total += min(by_cpu, by_gpu)
+        return total
+
+
+def find_card(settings: Cluster) -> Card | None:
+    """The kind of GPU that workers will get; None without one, or if it is only declared."""
+    if settings.gpus_per_worker == 0 or not any(node.get("GPU") for node in _nodes()):
+        return None
+    probe = ray.remote(num_cpus=0, num_gpus=0.01)(_describe_card).remote()
+    if not ray.wait([probe], timeout=20)[0]:
+        log.info("Waiting for a GPU to come free.")
+    return ray.get(probe)
+
+
+def worker_share(settings: Cluster, card: Card | None, needed_bytes: float) -> Share:
+    """Resolve `gpus_per_worker`, and refuse a share that no node can give."""
+    gpus = settings.gpus_per_worker
+    if isinstance(gpus, str):
+        per_card = (
+            min(MOST_PER_CARD, max(1, int(0.9 * card.memory_bytes / needed_bytes))) if card else 0
+        )
+        gpus = math.floor(1e4 / per_card) / 1e4 if per_card else 0
+    share = Share(settings.cpus_per_worker, gpus)
+    if share.capacity():
+        return share
+    if settings.can_grow:
+        log.warning("No node has %s for a worker yet. Waiting for one to join.", share)
+        return share
+    most = {kind: max(node.get(kind, 0) for node in _nodes()) for kind in ("CPU", "GPU")}
+    autoscaling = (
+        ""
+        if settings.address == "local"
+        else " To wait for an autoscaler, set cluster.max_workers."
+    )
+    raise InputError(
+        f"A worker needs {share}, but no node has that: the most is {most['CPU']:g} CPU and "
+        f"{most['GPU']:g} GPU. Lower cluster.cpus_per_worker or cluster.gpus_per_worker.{autoscaling}"
+    )
+
+
+def beside_driver() -> dict[str, Any]:
+    """Options for an actor that must not be lost with a worker node."""
+    return {"label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
+
+
+def _nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def _describe_card() -> Card | None:
+    import torch
+
+    if not torch.cuda.is_available():
+        return None
+    card = torch.cuda.get_device_properties(0)
+    return Card(card.total_memory, card.major >= 8)

@@ -1,0 +1,142 @@
+"""Looking at an output from outside its run: status, logs, stop and report."""
+
+import socket
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from budgetsweep.config.reading import read_config
+from budgetsweep.config.schema import Config
+from budgetsweep.errors import InputError, SweepError
+from budgetsweep.sweep.jobs import Job
+from budgetsweep.sweep.logbook import LOG, logbook
+from budgetsweep.sweep.plan import Plan
+from budgetsweep.sweep.storage.lock import exclusive, holder
+from budgetsweep.sweep.storage.store import Store
+
+if TYPE_CHECKING:
+    from budgetsweep.sweep.result import Result
+    from budgetsweep.sweep.tracking.mirror import Target
+
+
+class Output:
+    """A sweep's output, named directly or by its config."""
+
+    def __init__(self, target: str | Config) -> None:
+        if isinstance(target, str) and "://" not in target and not Path(target).is_dir():
+            target = read_config(target)
+        self._config = target if isinstance(target, Config) else None
+        self.store = Store(target.destination if isinstance(target, Config) else target)
+        self._job = Job.of(self.store)
+
+    def status(self) -> dict[str, Any]:
+        store, job_state = self.store, self._job and self._job.state()
+        if self._job:
+            self._job.fetch()
+        running = job_state in ("PENDING", "RUNNING") or holder(store) is not None
+        if "plan.npz" not in store.sizes() and (self._config or self._job or running):
+            state = "starting" if running else "not started"
+            return {"state": state, "planned": 0, "done": 0, "failed": 0, "failures": []}
+        plan, stored = Plan.load(store), store.stored().keys()
+        failures = (store.read_json("run.json") or {}).get("failures", {})
+        complete = plan.all_keys <= stored and not plan.searching
+        return {
+            "state": "running" if running else "complete" if complete else "incomplete",
+            "planned": len(plan.keys),
+            "done": len(plan.keys & stored),
+            "failed": len(plan.keys & failures.keys() - stored),
+            "failures": [entry for key, entry in failures.items() if key not in stored],
+        }
+
+    def logs(self) -> str:
+        if self._job and self._job.state():
+            return self._job.logs()
+        local = self.store.local / LOG
+        raw = local.read_bytes() if local.exists() else self.store.read(LOG)
+        if raw is None:
+            raise InputError(
+                f"{self.store.location} has no log yet. Start a sweep with `budgetsweep run`."
+            )
+        return raw.decode(errors="replace")
+
+    def stop(self) -> str:
+        stopped = "Stopped. Finished fits are kept, and `budgetsweep run` resumes."
+        if self._job and self._job.state() in ("PENDING", "RUNNING"):
+            self._job.stop()
+            return stopped
+        if not (run := holder(self.store)):
+            return "Nothing is running."
+        if run["host"] != socket.gethostname():
+            raise SweepError(f"The run is process {run['pid']} on {run['host']}. Stop it there.")
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(run["pid"])
+            if abs(process.create_time() - run["started"]) > 1:
+                raise SweepError(
+                    f"Process {run['pid']} is not the run; it may be in a container. Stop it there."
+                )
+            process.terminate()
+            with suppress(psutil.TimeoutExpired):
+                process.wait(30)
+        return "Asked to stop, but it is still ending." if holder(self.store) else stopped
+
+    def report(self) -> "Result":
+        """Rebuild the outputs, and bring MLflow up to date unless a run is doing that."""
+        from budgetsweep.sweep.publishing import publish
+        from budgetsweep.sweep.result import Result
+        from budgetsweep.sweep.scoring import Scoring
+        from budgetsweep.sweep.tracking.mirror import Mirror
+
+        store = self.store
+        if self._job:
+            self._job.fetch()
+        plan = self._plan()
+        with ExitStack() as stack:
+            mirror = Mirror(self._target(plan), store)
+            alone = holder(store) is None and not (
+                self._job and self._job.state() in ("PENDING", "RUNNING")
+            )
+            if alone:
+                stack.enter_context(exclusive(store))
+            stack.enter_context(logbook(store))
+            if alone:
+                mirror.start(stack)
+            scoring = Scoring(plan, store, mirror.add)
+            stored = store.stored()
+            scoring.notice(store.intact(plan.all_keys & stored.keys()))
+            publish(scoring, mirror, plan.fingerprint({key: stored[key] for key in scoring.done}))
+            if alone:
+                mirror.wait()
+        return Result(store.location)
+
+    def tracked(self) -> "tuple[Target, str]":
+        """Where the sweep's MLflow runs are, and their page in its UI."""
+        from budgetsweep.sweep.tracking.mirror import Mirror
+
+        if self._job:
+            self._job.fetch()
+        target = self._target(self._plan())
+        if (
+            target.uri.startswith("sqlite:///")
+            and not Path(target.uri.removeprefix("sqlite:///")).exists()
+        ):
+            self.report()  # the sweep ran elsewhere, and MLflow is only a mirror
+        with logbook(self.store):
+            return target, Mirror(target, self.store).page()
+
+    def _plan(self) -> Plan:
+        """The stored plan. A config's prices and analysis settings apply, since they need no training."""
+        plan = Plan.load(self.store)
+        if self._config:
+            now = self._config.reporting()
+            plan.settings = plan.settings.model_copy(
+                update={name: getattr(now, name) for name in ("select", "costs", "analysis")}
+            )
+        return plan
+
+    def _target(self, plan: Plan) -> "Target":
+        from budgetsweep.sweep.tracking.mirror import Target
+
+        tracking = self._config.tracking if self._config else plan.settings.tracking
+        return Target.of(tracking, plan.settings.name, self.store)

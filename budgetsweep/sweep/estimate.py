@@ -1,0 +1,99 @@
+"""`run --dry-run`: how many fits, how long and how much disk. Starts no Ray and writes nothing."""
+
+import os
+import statistics
+import time
+from collections import defaultdict
+
+from budgetsweep.config.schema import Config
+from budgetsweep.sweep.planner import Planner, Setup, Work
+from budgetsweep.sweep.progress import duration
+from budgetsweep.sweep.running import prepare
+from budgetsweep.sweep.sizing import cache_flops, fit_flops
+from budgetsweep.sweep.storage.store import Store
+from budgetsweep.training.fits import Outputs, Recipe
+from budgetsweep.training.tokens import tokenize
+
+_START_UP_SECONDS = 45
+
+
+def estimate(config: Config) -> str:
+    store, planner = prepare(config)
+    asked = config.training.precision
+    planner.precision = store.manifest.get("precision", "float32") if asked == "auto" else asked
+    planner.add_grid()
+    plan, done = planner.plan, store.intact(planner.work)
+    lines = [f"Fits: {len(plan.keys):,} for {len(plan.points):,} points"]
+    if baselines := len(plan.all_keys - plan.keys):
+        lines[0] += f", and {baselines:,} for baselines"
+    share = 1.0
+    if search := config.search:
+        most = search.trials * len(config.sweep.seeds) * len(planner.subjects)
+        share = min(1, most / len(plan.points))
+        lines.append(f"The search tries at most {min(most, len(plan.points)):,} of those points")
+    lines.append(f"Already done: {len(plan.keys & done):,}")
+    seconds, basis = _worker_seconds(planner, store, done)
+    cluster = config.cluster
+    workers = cluster.max_workers or max(1, (os.cpu_count() or 1) // cluster.cpus_per_worker)
+    if planner.work.keys() - done:
+        total = duration(_START_UP_SECONDS + share * seconds / workers)
+        lines.append(f"Time: about {total} with {workers} worker{'s' * (workers > 1)}, {basis}")
+    size = share * sum(map(_disk_bytes, planner.work.values()))
+    bases = {s.base.key: s.checkpoint.weight_bytes for s in planner.subjects if s.base}
+    lines.append(
+        f"Disk: about {(size + sum(bases.values())) / 1e6 + 3 * len(planner.subjects):,.0f} MB in all"
+    )
+    return "\n".join(lines)
+
+
+def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[float, str]:
+    kinds: dict[tuple[Setup, Recipe], list[str]] = defaultdict(list)
+    for key, work in planner.work.items():
+        kinds[work.setup, work.recipe].append(key)
+    seconds, flops, cached, bases = 0.0, 0.0, set(), set(store.sizes("bases"))
+    for (setup, recipe), keys in kinds.items():
+        if not (missing := len(set(keys) - done)):
+            continue
+        if sample := store.read_fits([key for key in keys if key in done][:9]).values():
+            times = [Outputs.from_bytes(raw).facts["fit_seconds"] for raw in sample]
+            seconds += missing * statistics.median(times)
+            continue
+        checkpoint = setup.subject.checkpoint
+        tokens = tokenize(setup.data, checkpoint, setup.max_length)
+        flops += missing * fit_flops(setup, tokens, recipe)
+        flops += 0 if setup.key in cached else cache_flops(setup, tokens)
+        cached.add(setup.key)
+        if (base := setup.subject.base) and f"{base.key}.json" not in bases:
+            bases.add(f"{base.key}.json")
+            whole = Setup(setup.subject, None, "all", setup.max_length, setup.precision)
+            flops += (
+                fit_flops(whole, tokens, base.recipe) * len(base.rows.data) / (0.8 * tokens.items)
+            )
+    if not flops:
+        return seconds, "going by the finished fits"
+    rate = _flops_per_second() * planner.config.cluster.cpus_per_worker
+    return seconds + flops / rate, "going by this machine's CPU (a GPU is many times faster)"
+
+
+def _flops_per_second() -> float:
+    """One core's rate in training, which is about three quarters of its rate in a product."""
+    import torch
+
+    from budgetsweep.training.kernels import linear
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    inputs, layer, times = torch.randn(512, 768), torch.nn.Linear(768, 3072), []
+    with torch.no_grad():
+        for _ in range(9):
+            started = time.perf_counter()
+            linear(inputs, layer)
+            times.append(time.perf_counter() - started)
+    torch.set_num_threads(threads)
+    return 0.75 * 2 * 512 * 768 * 3072 / statistics.median(times)
+
+
+def _disk_bytes(work: Work) -> int:
+    """Logits for every item and epoch, and about 12 bytes an item in the tables."""
+    data = work.setup.subject.data
+    return len(data) * (4 * len(data.classes) * max(work.recipe.epochs, 1) + 12) + 1000

@@ -1,0 +1,69 @@
+"""manifest.json: what a sweep was run on and with."""
+
+import json
+import platform
+import uuid
+from importlib.metadata import version
+from typing import Any
+
+from budgetsweep import __version__
+from budgetsweep.redaction import redact
+from budgetsweep.sweep.planner import Planner
+from budgetsweep.sweep.storage.store import FORMAT, Store
+from budgetsweep.training.fits import ALGORITHM
+
+_LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pandas")
+
+
+def write_manifest(store: Store, planner: Planner, cut: dict[tuple[str, str], int]) -> None:
+    """`cut` counts items over the length limit, for the datasets and models tokenised in this run."""
+    config, subjects, before = planner.config, planner.subjects, store.manifest
+    checkpoints = dict.fromkeys(subject.checkpoint.name for subject in subjects)
+    revisions = {subject.checkpoint.name: subject.checkpoint.revision for subject in subjects}
+    cuts = {
+        (entry["dataset"], entry["model"]): entry["items"] for entry in before.get("cut", ())
+    } | cut
+    manifest: dict[str, Any] = {
+        "store_format": FORMAT,
+        "id": before.get("id") or uuid.uuid4().hex,
+        "algorithm": ALGORITHM,
+        "precision": planner.precision,
+        "config": json.loads(redact(config.model_dump_json())),
+        "data": {
+            name: {
+                "hash": data.digest,
+                "items": len(data),
+                "labels": int(data.counts.sum()),
+                "synthetic": data.synthetic,
+            }
+            for name, data in planner.plan.datasets.items()
+        },
+        "models": {
+            name: {
+                "path": source.path,
+                "revision": revisions[name],
+                "asked_revision": source.revision,
+            }
+            for name, source in zip(checkpoints, config.models, strict=True)
+        },
+        "bases": [
+            {
+                "dataset": subject.data.name,
+                "model": subject.checkpoint.name,
+                "key": base.key,
+                "data": base.rows.data.name,
+                "rows": len(base.rows.data),
+                "removed": base.rows.removed,
+            }
+            for subject in subjects
+            if (base := subject.base)
+        ],
+        "cut": [
+            {"dataset": names[0], "model": names[1], "items": items}
+            for names, items in cuts.items()
+        ],
+        "versions": {"budgetsweep": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
+    }
+    store.write_json("manifest.json", manifest)
+    store.manifest = manifest

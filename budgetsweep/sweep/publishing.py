@@ -1,0 +1,121 @@
+"""Writing a sweep's results: tables, figures, the report and the summary."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from budgetsweep.analysis.maps import TRANSITION_COLUMNS
+from budgetsweep.report.chapter import Chapter, write_chapter
+from budgetsweep.report.page import render_page
+from budgetsweep.spreadsheet import write_csv
+from budgetsweep.sweep.plan import Plan
+from budgetsweep.sweep.scoring import Scoring
+from budgetsweep.sweep.storage.store import Store
+from budgetsweep.sweep.studies import gather
+from budgetsweep.sweep.tables import write_cartography, write_pvi
+from budgetsweep.sweep.tracking.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+FILES = (
+    "results.csv",
+    "transitions.csv",
+    "pvi.parquet",
+    "cartography.parquet",
+    "report.html",
+    "summary.json",
+)
+
+
+def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
+    """Write every output from the fits that are stored, however many those are."""
+    log.info("Analysing and writing the report.")
+    plan, store = scoring.plan, scoring.store
+    scoring.finish()
+    table, studies = gather(scoring)
+    record = store.read_json("run.json") or {}
+    searches = {(entry["dataset"], entry["model"]): entry for entry in plan.searches}
+    futures = [
+        scoring.submit(
+            write_chapter, study, plan.settings, searches.get((study.data.name, study.model))
+        )
+        for study in studies
+    ]
+    with store.writing("results.csv") as path:
+        write_csv(table, path)
+    with store.writing("pvi.parquet") as path:
+        write_pvi(path, studies)
+    chapters: list[Chapter] = [future.result() for future in futures]
+    with store.writing("cartography.parquet") as path:
+        write_cartography(path, studies, [chapter.maps for chapter in chapters])
+    with store.writing("transitions.csv") as path:
+        moves = [chapter.maps.transitions for chapter in chapters]
+        write_csv(pd.concat(moves) if moves else pd.DataFrame(columns=TRANSITION_COLUMNS), path)
+
+    figures = {name: raw for chapter in chapters for name, raw in chapter.files().items()}
+    for name, raw in figures.items():
+        store.write(f"figures/{name}", raw)
+    # A figure left from a wider sweep would pass for a current one.
+    for name in set((store.read_json("summary.json") or {}).get("figures", ())) - set(figures):
+        store.delete(f"figures/{name}")
+
+    summary = _summary(plan, scoring.done, record, chapters) | {"figures": list(figures)}
+    store.write("report.html", render_page(summary, chapters, store.manifest).encode())
+    store.write_json("summary.json", summary | {"fingerprint": fingerprint})
+    mirror.conclude(studies, summary, fingerprint)
+
+
+def count_fits(plan: Plan, done: set[str], record: dict[str, Any]) -> dict[str, int]:
+    """`record` is run.json: how many fits the latest run found done, and which failed."""
+    keys = plan.keys
+    reused = min(record.get("reused", 0), len(keys & done))
+    return {
+        "planned": len(keys),
+        "trained": len(keys & done) - reused,
+        "reused": reused,
+        "failed": len(keys & set(record.get("failures", ())) - done),
+    }
+
+
+def is_published(store: Store, fingerprint: str) -> bool:
+    summary = store.read_json("summary.json") or {}
+    return (
+        summary.get("fingerprint") == fingerprint
+        and set(FILES) <= store.sizes().keys()
+        and set(summary["figures"]) <= store.sizes("figures").keys()
+    )
+
+
+def _summary(
+    plan: Plan, done: set[str], record: dict[str, Any], chapters: list[Chapter]
+) -> dict[str, Any]:
+    missing = len(plan.all_keys - done)
+    caveat = (f"The sweep is incomplete: {missing:,} fits are missing.",) if missing else ()
+    summary = {
+        "name": plan.settings.name,
+        "complete": not missing and not plan.searching,
+        "missing": missing,
+        "fits": count_fits(plan, done, record),
+        "failures": [entry for key, entry in record.get("failures", {}).items() if key not in done],
+        "recommendations": [
+            replace(advice, notes=advice.notes + caveat).to_json()
+            for chapter in chapters
+            for advice in chapter.findings.recommendations
+        ],
+        "spending": [
+            chapter.names | spend.to_json()
+            for chapter in chapters
+            for spend in chapter.findings.spending
+        ],
+        "studies": [chapter.digest() for chapter in chapters],
+    }
+    if plan.searches:
+        trials = sum(len(search["trials"]) for search in plan.searches)
+        summary["search"] = {
+            "trials": trials,
+            "best": plan.searches[0]["best"],
+            "studies": plan.searches,
+        }
+    return summary

@@ -1,0 +1,81 @@
+"""A sweep's results, read from its output."""
+
+import io
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from budgetsweep.analysis.advice import Recommendation
+from budgetsweep.analysis.spending import Spend
+from budgetsweep.errors import InputError
+from budgetsweep.sweep.storage.store import Store
+
+_TEXT = ("dataset", "model", "policy", "key", "subset", "layers")
+
+
+class Result:
+    """What `run` returns. `Result(output)` opens an earlier sweep."""
+
+    def __init__(self, output: str | Path) -> None:
+        self._store = Store(str(output))
+        self.output: str = self._store.location
+        self.summary: dict[str, Any] = self._store.read_json("summary.json")
+        if self.summary is None:
+            raise InputError(f"{output} has no results yet. `budgetsweep report` writes them.")
+        self._table = self._store.read("results.csv") or b""
+
+    def __repr__(self) -> str:
+        return f"<Result {self.output}: {self.summary['fits']}>"
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned fit is done."""
+        return self.summary["complete"]
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        """results.csv: a row per point of the sweep."""
+        types = dict.fromkeys(_TEXT, "str") | {"k": "Int64", "epoch": "Int64"}
+        return pd.read_csv(
+            io.BytesIO(self._table),
+            dtype=types,
+            keep_default_na=False,
+            na_values="",
+            float_precision="round_trip",
+        )
+
+    def recommend(
+        self,
+        metric: str = "kl_nats_calibrated",
+        dataset: str | None = None,
+        model: str | None = None,
+    ) -> Recommendation:
+        """What to buy. Name the dataset and the model if the sweep has several."""
+        wanted = {"metric": metric, "dataset": dataset, "model": model}
+        return Recommendation.from_json(self._one("recommendations", wanted))
+
+    def spend(
+        self,
+        total: float | None = None,
+        metric: str = "kl_nats_calibrated",
+        dataset: str | None = None,
+        model: str | None = None,
+    ) -> Spend:
+        """More items or more labels, for one of the totals under `costs.budgets`."""
+        wanted = {"total": total, "metric": metric, "dataset": dataset, "model": model}
+        return Spend.from_json(self._one("spending", wanted))
+
+    def _one(self, section: str, wanted: dict[str, Any]) -> dict[str, Any]:
+        entries = self.summary[section]
+        if not entries:
+            raise InputError(
+                f"{self.output} has no {section}: it needs finished fits, and spending needs costs.budgets."
+            )
+        for name, value in wanted.items():
+            known = list(dict.fromkeys(entry[name] for entry in entries))
+            if value not in known and (value is not None or len(known) > 1):
+                raise InputError(f"Choose {name}= from {', '.join(map(repr, known))}.")
+            entries = [entry for entry in entries if value in (None, entry[name])]
+        return entries[0]

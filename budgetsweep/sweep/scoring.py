@@ -1,0 +1,141 @@
+"""Turning stored fits into scored points, on analysis actors or in this process."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from budgetsweep.analysis.fit_scores import MEASURES, Evidence, Scores, score_fit
+from budgetsweep.budgets.simulation import majority
+from budgetsweep.config.schema import Reporting
+from budgetsweep.sweep.plan import Plan, Point
+from budgetsweep.sweep.storage.store import Store
+from budgetsweep.training.fits import ALGORITHM, Outputs, Recipe
+
+Submit = Callable[..., Future[Any]]
+
+COLUMNS = (
+    *("dataset", "model", "strategy", "seed", *vars(Recipe())),
+    *("policy", "k", "items", "labels", "cost", *MEASURES, "key", "fit_seconds"),
+    *("recipe", "subset", "tie_rate", "ran_out_rate", "epoch", "temperature", "dev_criterion"),
+    *("collapsed", "diverged", "superseded", "partial_accuracy", "partial_v_information_bits"),
+)
+_BATCH = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    point: Point
+    row: dict[str, Any]
+    scores: Scores
+
+
+def here(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """A `Submit` that needs no Ray, for when nothing is trained."""
+    future: Future[Any] = Future()
+    future.set_result(function(*arguments))
+    return future
+
+
+class Scoring:
+    """Scores each of a plan's points as soon as all of its fits are stored."""
+
+    def __init__(
+        self, plan: Plan, store: Store, on_scored: Callable[[Scored], None], submit: Submit = here
+    ) -> None:
+        self.plan, self.store, self.submit, self._on_scored = plan, store, submit, on_scored
+        self.scored: dict[Point, Scored] = {}
+        self.done: set[str] = set()
+        self._watched = 0
+        self._waiting: dict[str, list[Point]] = {}
+        self._ready: deque[Point] = deque()
+        self._running: deque[Future[list[Scored]]] = deque()
+        self._gold = cache(
+            lambda name, seed: majority(plan.datasets[name], plan.datasets[name].counts, seed)
+        )
+
+    def notice(self, keys: Iterable[str] = ()) -> None:
+        """These fits are now stored. Also takes up any points that were added to the plan."""
+        self.done.update(keys := list(keys))
+        points = [point for key in keys for point in self._waiting.pop(key, ())]
+        points += self.plan.points[self._watched :]
+        self._watched = len(self.plan.points)
+        for point in points:
+            if missing := next((key for key in point.keys if key not in self.done), None):
+                self._waiting.setdefault(missing, []).append(point)
+            else:
+                self._ready.append(point)
+
+    def advance(self, wait: bool = False) -> None:
+        """Send off what is ready and take in what is back, without blocking unless told to."""
+        while True:
+            while self._ready and len(self._running) < 8:
+                batch = [self._ready.popleft() for _ in range(min(_BATCH, len(self._ready)))]
+                self._running.append(self.submit(_score, self.plan.settings, self._jobs(batch)))
+            if not self._running or not (wait or self._running[0].done()):
+                return
+            for scored in self._running.popleft().result():
+                self.scored[scored.point] = scored
+                self._on_scored(scored)
+
+    def finish(self) -> None:
+        """Score the rest, including points whose own fit is there but whose baseline is not."""
+        self.notice()
+        self._ready += [
+            p for points in self._waiting.values() for p in points if p.key in self.done
+        ]
+        self._waiting.clear()
+        self.advance(wait=True)
+
+    def evidence(self, point: Point, held_logits: np.ndarray) -> Evidence:
+        """What it takes to score these logits of the point's held rows."""
+        reference, purchase = (
+            self.plan.datasets[point.dataset].counts,
+            self.plan.purchases[point.purchase],
+        )
+        gold = self._gold(point.dataset, point.seed)
+        return Evidence(reference, gold, purchase, point.strategy, held_logits)
+
+    def _jobs(self, points: list[Point]) -> list[tuple[Point, Evidence, dict[str, bytes]]]:
+        raw = self.store.read_fits({key for point in points for key in point.keys} & self.done)
+        return [
+            (
+                point,
+                self.evidence(point, np.empty(0)),
+                {key: raw[key] for key in point.keys if key in raw},
+            )
+            for point in points
+        ]
+
+
+def _score(
+    settings: Reporting, jobs: list[tuple[Point, Evidence, dict[str, bytes]]]
+) -> list[Scored]:
+    scored, choice = [], (settings.select.epoch, settings.select.by)
+    for point, evidence, raw in jobs:
+        outputs = {key: Outputs.from_bytes(content) for key, content in raw.items()}
+        own, bill = outputs[point.key], evidence.purchase.bill
+        evidence = replace(evidence, held_logits=own.held_logits, train_logits=own.train_logits)
+        if point.null_key:
+            # Without its trained null model a point has no V-information: the prior is no stand-in.
+            null = outputs.get(point.null_key)
+            logits = null.held_logits[-1] if null else np.full_like(own.held_logits[-1], np.nan)
+            evidence = replace(evidence, null_logits=logits)
+        scores = score_fit(evidence, *choice)
+        row = vars(point) | vars(point.recipe) | bill | scores.values
+        row |= {
+            "recipe": str(point.recipe),
+            "cost": settings.costs.of(bill["items"], bill["labels"]),
+            "fit_seconds": own.facts["fit_seconds"],
+            "superseded": own.facts["algorithm"] < ALGORITHM,
+        }
+        if partial := outputs.get(point.partial_key or ""):
+            seen = replace(evidence, held_logits=partial.held_logits, train_logits=None)
+            values = score_fit(seen, *choice).values
+            row |= {f"partial_{name}": values[name] for name in ("accuracy", "v_information_bits")}
+        scored.append(Scored(point, {name: row.get(name, np.nan) for name in COLUMNS}, scores))
+    return scored

@@ -1,0 +1,284 @@
+"""Searching a sweep's axes with Optuna, through the same workers and store as a grid."""
+
+import logging
+import math
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from budgetsweep.analysis.arms import Arm, Observations
+from budgetsweep.analysis.comparison import own_margins
+from budgetsweep.analysis.fit_scores import judge, summarise
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.analysis.scores import possible, score
+from budgetsweep.config.schema import Search
+from budgetsweep.data.splits import Role
+from budgetsweep.errors import InputError
+from budgetsweep.hashing import digest
+from budgetsweep.sweep.logbook import quieten
+from budgetsweep.sweep.plan import Point
+from budgetsweep.sweep.planner import Budget, Planner
+from budgetsweep.sweep.progress import Progress
+from budgetsweep.sweep.subjects import Subject
+from budgetsweep.training.fits import Outputs, Recipe
+
+if TYPE_CHECKING:
+    from budgetsweep.sweep.running import Run
+
+log = logging.getLogger(__name__)
+
+STUDY_FILE = "optuna.db"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    budget: Budget
+    strategy: str
+    recipe: Recipe
+    cost: float
+    place: dict[str, int]
+    """Its index on each axis that has a choice. Axes are ordered, so near means alike."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.budget[0].name}, {self.budget[1]} items, {self.strategy}, {self.recipe}"
+
+
+def search(run: "Run") -> None:
+    """The study is saved whole after each batch, and the sampler is seeded by the trial number.
+
+    So a killed search asks for the same batch again, and finds its finished fits in the store.
+    """
+    quieten("optuna")
+    planner, settings = run.planner, run.planner.config.search
+    assert settings
+    spaces = [candidates(planner, subject, settings) for subject in planner.subjects]
+    total = len(planner.config.sweep.seeds) * sum(min(settings.trials, len(s)) for s in spaces)
+    run.plan.searching = True
+    with TemporaryDirectory() as scratch, Progress("Search", total, "fits") as progress:
+        file = Path(scratch, STUDY_FILE)
+        file.write_bytes(run.store.read(STUDY_FILE) or b"")
+        storage = optuna.storages.RDBStorage(f"sqlite:///{file}")
+        for subject, space in zip(planner.subjects, spaces, strict=True):
+            planner.add_untouched(subject)
+            searcher = _Searcher(run, subject, space, settings, storage)
+            while batch := searcher.next_batch():
+                run.train(progress)
+                searcher.tell(batch)
+                run.store.write(STUDY_FILE, file.read_bytes())
+            run.plan.searches.append(searcher.outcome())
+        progress.total = len(run.plan.keys)
+        storage.engine.dispose()
+    run.plan.searching = False
+    run.record()
+
+
+def candidates(planner: Planner, subject: Subject, settings: Search) -> list[Candidate]:
+    """The configurations within the cost cap. A cost is known without training."""
+    name, cap = subject.data.name, settings.max_cost or math.inf
+    costs = [(budget, planner.cost(name, budget)) for budget in planner.budgets[name]]
+    if min(cost for _, cost in costs) > cap:
+        raise InputError(
+            f"search.max_cost is {cap:g}, but the cheapest budget for {name} costs "
+            f"{min(cost for _, cost in costs):,.2f}. Raise it, or add smaller sweep.items."
+        )
+    depth = {budget[0].name: cost / _items(planner, name, budget) for budget, cost in costs}
+    rows = [
+        (budget, strategy, recipe, cost)
+        for (budget, cost), strategy, recipe in product(
+            costs, planner.config.sweep.strategies, subject.recipes
+        )
+        if cost <= cap * (1 + 1e-9)
+    ]
+    values = [
+        {
+            "policy": (depth[policy.name], policy.name),
+            "items": items,
+            "strategy": strategy,
+            **vars(recipe),
+        }
+        for (policy, items), strategy, recipe, _ in rows
+    ]
+    axes = {
+        axis: sorted({value[axis] for value in values}, key=lambda v: math.inf if v == "all" else v)
+        for axis in values[0]
+    }
+    axes = {axis: levels for axis, levels in axes.items() if len(levels) > 1}
+    return [
+        Candidate(*row, {axis: levels.index(value[axis]) for axis, levels in axes.items()})
+        for row, value in zip(rows, values, strict=True)
+    ]
+
+
+def _items(planner: Planner, dataset: str, budget: Budget) -> float:
+    return planner.purchase(dataset, budget, planner.config.sweep.seeds[0]).bill["items"]
+
+
+class _Searcher:
+    """One dataset and model's study."""
+
+    def __init__(
+        self, run: "Run", subject: Subject, space: list[Candidate], settings: Search, storage: Any
+    ) -> None:
+        self._run, self._subject, self._space, self._settings = run, subject, space, settings
+        self._by_name = {candidate.name: candidate for candidate in space}
+        self._sign = -1 if HIGHER_IS_BETTER[settings.metric] else 1
+        self._axes: dict[str, Any] = {
+            axis: optuna.distributions.IntDistribution(0, max(c.place[axis] for c in space))
+            for axis in space[0].place
+        }
+        self._points: dict[Candidate, list[Point]] = {}
+        self._values: dict[Candidate, float] = {}
+        config, planner = run.planner.config, run.planner
+        # Anything that would change a stored trial's score starts another study.
+        bought = [
+            planner.purchase(subject.data.name, c.budget, seed).digest
+            for c in space
+            for seed in config.sweep.seeds
+        ]
+        identity = digest(
+            [
+                list(self._by_name),
+                bought,
+                subject.data.digest,
+                subject.revision,
+                vars(subject.head),
+            ],
+            [planner.precision, config.training.max_length, [c.cost for c in space]],
+            [settings.model_dump(exclude={"trials"}), config.select.model_dump()],
+        )
+        quality = "maximize" if self._sign < 0 else "minimize"
+        self._study = optuna.create_study(
+            storage=storage,
+            study_name=f"{subject.data.name} {subject.checkpoint.name} {identity[:8]}",
+            directions=[quality] if settings.max_cost else [quality, "minimize"],
+            load_if_exists=True,
+        )
+        self._stored = [
+            self._by_name[trial.user_attrs["configuration"]] for trial in self._study.trials
+        ]
+
+    def next_batch(self) -> list[Candidate]:
+        """Add the next configurations to the plan: first those of an earlier run, then new ones."""
+        room = min(self._settings.trials, len(self._space)) - len(self._points)
+        batch = self._stored[len(self._points) :][:room]
+        if not batch:
+            for _ in range(min(room, self._settings.batch)):
+                batch.append(self._suggest(batch))
+        planner = self._run.planner
+        for choice in batch:
+            where = (self._subject, choice.budget, choice.strategy, choice.recipe)
+            self._points[choice] = [
+                planner.add(*where, seed) for seed in planner.config.sweep.seeds
+            ]
+        return batch
+
+    def tell(self, batch: list[Candidate]) -> None:
+        self._run.scoring.finish()
+        for choice in batch:
+            # Against the reference: a budget's own labels would reward a high k for nothing.
+            fits = self._judged(choice, Role.DEV)
+            classes = len(self._subject.data.classes)
+            values = [summarise(fit, classes)[self._settings.metric] for fit in fits or ()]
+            self._values[choice] = float(np.mean(values)) if fits else math.nan
+            if choice not in self._stored:
+                self._study.add_trial(self._trial(choice))
+                self._stored.append(choice)
+
+    def outcome(self) -> dict[str, Any]:
+        metric, usable = (
+            self._settings.metric,
+            [c for c, v in self._values.items() if not math.isnan(v)],
+        )
+        loss = {choice: self._sign * self._values[choice] for choice in usable}
+        front: list[Candidate] = []
+        for choice in sorted(usable, key=lambda c: (c.cost, loss[c])):
+            if not front or loss[choice] < loss[front[-1]]:
+                front.append(choice)
+        # Without a cap, the winner is the cheapest that is as good as the best, within tolerance.
+        slack = (
+            0 if self._settings.max_cost else self._run.plan.settings.analysis.tolerances[metric]
+        )
+        best = next((c for c in front if loss[c] <= loss[front[-1]] + slack), None)
+        return {
+            "dataset": self._subject.data.name,
+            "model": self._subject.checkpoint.name,
+            "metric": metric,
+            "max_cost": self._settings.max_cost,
+            "configurations": len(self._space),
+            "trials": [
+                self._arm(c).budget()
+                | {"dev": None if math.isnan(v) else v, "on_front": c in front}
+                for c, v in self._values.items()
+            ],
+            "best": best and self._arm(best).budget(),
+            "dev": best and self._values[best],
+            "holdout": best and self._holdout(best),
+        }
+
+    def _suggest(self, pending: list[Candidate]) -> Candidate:
+        untried = [c for c in self._space if c not in self._points and c not in pending]
+        seed = int(digest(self._settings.seed, len(self._points) + len(pending))[:7], 16)
+        if self._settings.sampler == "random" or not self._axes:
+            return untried[np.random.default_rng(seed).integers(len(untried))]
+        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, n_startup_trials=10)
+        scratch = optuna.create_study(directions=self._study.directions, sampler=sampler)
+        scratch.add_trials([self._trial(choice) for choice in self._values])
+        wish = scratch.ask(self._axes).params
+
+        # A wish that is tried already, or over the cap, becomes the nearest one that is neither.
+        def distance(choice: Candidate) -> float:
+            return sum(
+                ((choice.place[a] - wish[a]) / axis.high) ** 2 for a, axis in self._axes.items()
+            )
+
+        return min(untried, key=distance)
+
+    def _trial(self, choice: Candidate) -> FrozenTrial:
+        value = self._values[choice]
+        values = [value, choice.cost][: len(self._study.directions)]
+        return create_trial(
+            state=TrialState.FAIL if math.isnan(value) else TrialState.COMPLETE,
+            values=None if math.isnan(value) else values,
+            params=choice.place,
+            distributions=self._axes,
+            user_attrs={"configuration": choice.name, "cost": choice.cost},
+        )
+
+    def _judged(self, choice: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
+        """Per seed, the items' scores. None if any seed failed, which a mean would hide."""
+        scoring, fits = self._run.scoring, []
+        for point in self._points[choice]:
+            scored = scoring.scored.get(point)
+            if not scored or not scored.scores.per_item:
+                return None
+            outputs = Outputs.from_bytes(scoring.store.read_fits([point.key])[point.key])
+            evidence = scoring.evidence(point, outputs.held_logits)
+            fits.append(judge(evidence, scored.row["epoch"] - 1, scored.row["temperature"], role))
+        return fits
+
+    def _holdout(self, choice: Candidate) -> dict[str, float]:
+        metric, fits = self._settings.metric, self._judged(choice, Role.HOLDOUT) or []
+        joined = {name: np.concatenate([fit[name] for fit in fits]) for name in fits[0]}
+        seeds = np.repeat([point.seed for point in self._points[choice]], len(fits[0]["row"]))
+        values = joined["predicted" if metric == "macro_f1" else metric][None]
+        gold = joined["gold"][None] if metric == "macro_f1" else None
+        scores = score(Observations(joined["row"], seeds, values, gold, values[0]), metric)
+        mean, margin = float(scores.estimate[0]), float(own_margins(scores)[0])
+        ends = {"low": possible(metric, mean - margin), "high": possible(metric, mean + margin)}
+        return {"estimate": mean, **ends, "items": len(fits[0]["row"])}
+
+    def _arm(self, choice: Candidate) -> Arm:
+        points = self._points[choice]
+        bills = [self._run.plan.purchases[point.purchase].bill for point in points]
+        items, labels = (
+            float(np.mean([bill[name] for bill in bills])) for name in ("items", "labels")
+        )
+        amounts = round(items), labels, choice.cost
+        return Arm(points[0].policy, points[0].k, *amounts, choice.strategy, str(choice.recipe))

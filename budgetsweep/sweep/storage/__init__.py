@@ -1,0 +1,1 @@
+"""The output folder or bucket, which is the only record of what is done."""

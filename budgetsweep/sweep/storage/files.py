@@ -1,0 +1,146 @@
+"""Whole files, written atomically to a folder or an object store."""
+
+import logging
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from pyarrow import fs
+
+from budgetsweep.errors import InputError, SweepError
+from budgetsweep.redaction import redact
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 900
+"""How long an object store may be away before a sweep gives up."""
+
+
+class Files:
+    """Names are relative to the output, with forward slashes."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location.rstrip("/") or "/"
+        self.folder = None if "://" in location else Path(location).resolve()
+        if self.folder:
+            if any(path.is_file() for path in (self.folder, *self.folder.parents)):
+                raise InputError(f"The output {location} is a file, or inside one. Name a folder.")
+            self._system, self._root = fs.LocalFileSystem(), self.folder.as_posix()
+        else:
+            self._system, self._root = _bucket(self.location)
+
+    def where(self, name: str) -> str:
+        return f"{self.location}/{name}"
+
+    def read(self, name: str) -> bytes | None:
+        def attempt() -> bytes | None:
+            try:
+                with self._system.open_input_stream(f"{self._root}/{name}", None) as stream:
+                    return stream.read()
+            except FileNotFoundError:
+                return None
+
+        return self._patiently(attempt, f"read {name}")
+
+    def sizes(self, folder: str = "") -> dict[str, int]:
+        """Name → bytes, for the files directly in a folder."""
+        selector = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), allow_not_found=True)
+        found = self._patiently(lambda: self._system.get_file_info(selector), f"list {folder}")
+        return {info.base_name: info.size for info in found if info.is_file}
+
+    def write(self, name: str, content: bytes) -> None:
+        def upload() -> None:
+            with self._system.open_output_stream(f"{self._root}/{name}", None) as stream:
+                stream.write(content)
+
+        if not self.folder:
+            return self._patiently(upload, f"write {name}")
+        with self.writing(name) as path:
+            path.write_bytes(content)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """A local path to write to. It appears under `name` only once it is whole."""
+        if not self.folder:
+            with TemporaryDirectory() as scratch:
+                yield Path(scratch, "file")
+                self.write(name, Path(scratch, "file").read_bytes())
+            return
+        partial = self.folder / ".partial" / uuid.uuid4().hex
+        try:
+            for path in (partial, self.folder / name):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(self.folder / name)
+        except OSError as error:
+            raise self._failure(f"write {name}", error) from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def delete(self, name: str) -> None:
+        def attempt() -> None:
+            if self._system.get_file_info(f"{self._root}/{name}").is_file:
+                self._system.delete_file(f"{self._root}/{name}")
+
+        self._patiently(attempt, f"delete {name}")
+
+    def _patiently(self, attempt: Callable[[], T], action: str) -> T:
+        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.5
+        while True:
+            try:
+                return attempt()
+            except OSError as error:
+                if self.folder or "ACCESS_DENIED" in str(error) or time.monotonic() > deadline:
+                    raise self._failure(action, error) from None
+                if pause == 0.5:
+                    log.warning(
+                        "%s does not answer. Training goes on while it is retried.", self.location
+                    )
+            time.sleep(pause)
+            pause = min(2 * pause, 5)
+
+    def _failure(self, action: str, error: OSError) -> SweepError:
+        return SweepError(
+            f"Could not {action} in {self.location}: {redact(error.strerror or str(error))}. "
+            "Finished fits are kept. Free space or restore access, and run the same command again."
+        )
+
+
+def _bucket(location: str) -> tuple[fs.FileSystem, str]:
+    scheme, _, root = location.partition("://")
+    if scheme != "s3" or not root or "@" in root or "?" in root:
+        raise InputError(
+            f"output {redact(location)} should be a folder or s3://bucket/prefix. Credentials go "
+            "in the usual AWS variables, and another server's address in AWS_ENDPOINT_URL."
+        )
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    bucket = root.split("/")[0]
+    try:
+        system = fs.S3FileSystem(
+            endpoint_override=endpoint,
+            region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+            connect_timeout=5,
+            request_timeout=30,
+        )
+        # Asked without patience: at the start, silence means a wrong address.
+        system.get_file_info(f"{root}/manifest.json")
+        problem = (
+            None if system.get_file_info(bucket).type == fs.FileType.Directory else "no such bucket"
+        )
+    except OSError as error:
+        problem = redact(str(error))
+    if problem:
+        raise InputError(
+            f"The output {location} cannot be reached: {problem}. Check the bucket, "
+            "AWS_ENDPOINT_URL and the AWS credentials."
+        )
+    return system, root

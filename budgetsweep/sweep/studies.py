@@ -1,0 +1,65 @@
+"""Gathering scored points into a table, and into a study per dataset and model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from budgetsweep.analysis.fit_scores import MEASURES, Scores, judge, summarise
+from budgetsweep.analysis.information import log_prior
+from budgetsweep.analysis.metrics import shares
+from budgetsweep.analysis.study import Study, mark_chosen
+from budgetsweep.data.splits import Role
+from budgetsweep.sweep.plan import Point
+from budgetsweep.sweep.scoring import COLUMNS, Scoring
+from budgetsweep.training.fits import Outputs
+
+
+def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
+    """results.csv, in the plan's order, and the studies that have any scored point."""
+    plan = scoring.plan
+    scored = [scoring.scored[point] for point in plan.points if point in scoring.scored]
+    table = pd.DataFrame([item.row for item in scored], columns=COLUMNS)
+    table = table.astype({"k": "Int64", "epoch": "Int64", "subset": str, "layers": str})
+    table["chosen"] = mark_chosen(table, plan.settings.select.recipe)
+    table["compared"] = False
+    studies = []
+    for (dataset, model), rows in table.groupby(["dataset", "model"], sort=False):
+        members = [scored[row] for row in rows.index]
+        points = [member.point for member in members]
+        study = Study(
+            data=plan.datasets[dataset],
+            model=model,
+            table=rows.reset_index(drop=True),
+            scores=[member.scores for member in members],
+            purchases=[plan.purchases[point.purchase] for point in points],
+            prior={seed: _prior(scoring, p) for seed, p in {p.seed: p for p in points}.items()},
+            untouched=_untouched(scoring, points),
+            choose_recipe=plan.settings.select.recipe,
+        )
+        table.loc[rows.index[study.compared.index], "compared"] = True
+        studies.append(study)
+    return table, studies
+
+
+def _prior(scoring: Scoring, point: Point) -> Scores:
+    """A model that always answers with the class shares of the training items' reference."""
+    evidence = scoring.evidence(point, np.empty(0))
+    purchase = evidence.purchase
+    prior = log_prior(shares(evidence.reference[purchase.roles == Role.TRAIN]))
+    evidence = replace(evidence, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
+    per_item = judge(evidence, 0, 1.0, Role.TEST)
+    return Scores(summarise(per_item, len(prior)), per_item=per_item)
+
+
+def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
+    key = scoring.plan.untouched.get(points[0].dataset, {}).get(points[0].model)
+    records = []
+    if key in scoring.done:
+        logits = Outputs.from_bytes(scoring.store.read_fits([key])[key]).held_logits
+        for point in {(p.k, p.seed): p for p in points if p.k and p.subset == "all"}.values():
+            held = scoring.plan.purchases[point.purchase].held_rows
+            evidence = replace(scoring.evidence(point, logits[:, held]), strategy="distribution")
+            values = summarise(judge(evidence, 0, 1.0, Role.TEST), logits.shape[2])
+            records.append({"k": point.k, "seed": point.seed, **values})
+    return pd.DataFrame(records, columns=["k", "seed", *MEASURES])

@@ -1,0 +1,114 @@
+"""Resolving a config's names to data, checkpoints and heads, which finds most bad input."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from budgetsweep.config.schema import Config, Recipes
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.loading import load
+from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.sweep.bases import BaseStage, plan_bases
+from budgetsweep.training.checkpoints import Checkpoint, Head, find_checkpoint, match_head
+from budgetsweep.training.fits import Recipe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model paired with a dataset."""
+
+    data: Annotations
+    checkpoint: Checkpoint
+    head: Head
+    """The head that fits start from: the base stage's, if there is one."""
+    recipes: list[Recipe]
+    base: BaseStage | None = None
+
+    @property
+    def revision(self) -> str:
+        return self.base.key if self.base else self.checkpoint.revision
+
+
+def load_datasets(config: Config) -> dict[str, Annotations]:
+    """Each dataset, sorted by id so that the order of a file's rows cannot change a result."""
+    loaded = [load(source) for source in config.data]
+    _refuse_repeats("data", (data.name for data in loaded))
+    for data in loaded:
+        data.sequences()
+        if not data.counts.any(axis=1).all() or len(data.classes) < 2:
+            raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
+        for reason, count in data.reading.dropped.items():
+            log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
+        for note in data.reading.notes:
+            log.info("%s: %s", data.name, note)
+    return {data.name: data.take(np.argsort(np.array(data.ids, dtype=object))) for data in loaded}
+
+
+def find_subjects(
+    config: Config, datasets: dict[str, Annotations], manifest: dict[str, Any]
+) -> list[Subject]:
+    # An output keeps its Hub commits, or an upload to the Hub would restart a sweep midway.
+    pinned = {
+        model["path"]: model["revision"]
+        for model in manifest.get("models", {}).values()
+        if not model["asked_revision"]
+    }
+    checkpoints = [
+        find_checkpoint(model.path, model.name, model.revision or pinned.get(model.path))
+        for model in config.models
+    ]
+    names = [checkpoint.name for checkpoint in checkpoints]
+    _refuse_repeats("models", names)
+    for override in config.overrides:
+        _refuse_unknown("overrides.models", override.models, names)
+        _refuse_unknown("overrides.datasets", override.datasets, datasets)
+    for base in config.base:
+        _refuse_unknown("base.datasets", base.datasets, datasets)
+
+    bases, subjects = plan_bases(config, datasets), []
+    for data, (source, checkpoint) in product(
+        datasets.values(), zip(config.models, checkpoints, strict=True)
+    ):
+        recipes = _recipes(config, data.name, checkpoint.name)
+        for recipe in recipes:
+            checkpoint.check_layers(recipe.layers)
+        if rows := bases.get(data.name):
+            head = match_head(checkpoint, rows.data.classes, bool(data.choices), source.head)
+            stage = BaseStage(rows, checkpoint, head)
+            outputs = tuple(head.outputs[head.classes.index(name)] for name in data.classes)
+            head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
+            subjects.append(Subject(data, checkpoint, head, recipes, stage))
+        else:
+            head = match_head(checkpoint, data.classes, bool(data.choices), source.head)
+            subjects.append(Subject(data, checkpoint, head, recipes))
+    return subjects
+
+
+def _recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
+    axes = {name: getattr(config.training, name) for name in Recipes.model_fields}
+    for override in config.overrides:
+        if model in (override.models or [model]) and dataset in (override.datasets or [dataset]):
+            axes |= override.training.model_dump(exclude_unset=True)
+    return [Recipe(**dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+
+
+def _refuse_repeats(section: str, names: Iterable[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f'Two entries under {section} are called "{name}". Give one a name.')
+        seen.add(name)
+
+
+def _refuse_unknown(key: str, names: list[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f'{key}: "{name}" is not one of {", ".join(known)}.{did_you_mean(name, known)}'
+            )
