@@ -7,6 +7,7 @@ the best of three. Memory is the growth of the peak resident size during the fir
 """
 
 import argparse
+import contextlib
 import multiprocessing
 import tempfile
 import time
@@ -18,6 +19,7 @@ import pandas as pd
 import budgetsweep as bs
 
 LABELS_PER_ITEM = 5
+READERS = ("load", "pandas", "pandas, one thread")
 SHAPES = {
     "ids and texts": ["item_id", "text", "annotator", "label"],
     "texts, no ids": ["text", "annotator", "label"],
@@ -49,7 +51,10 @@ def peak_bytes() -> int:
 
 
 def measure(reader: str, path: Path, small: Path) -> tuple[float, int]:
-    read = pd.read_csv if reader == "pandas" else bs.load
+    read = bs.load if reader == "load" else pd.read_csv
+    if reader == "pandas, one thread":
+        with contextlib.suppress(KeyError):  # before 3.1, read_csv always uses one
+            pd.set_option("mode.max_threads", 1)
     read(small)
     before, seconds, grown = peak_bytes(), [], 0
     for _ in range(3):
@@ -64,20 +69,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     table = synthetic_table(parser.parse_args().rows)
-    print("| Table | File | `read_csv` | `load` | Time ratio | Memory, `read_csv` | `load` |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Table | `load` | `read_csv` | Ratio | Ratio, one-thread `read_csv` | Memory ratio |")
+    print("|---|---|---|---|---|---|")
     processes = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
     with tempfile.TemporaryDirectory() as folder, processes:
         path, small = Path(folder, "long.csv"), Path(folder, "small.csv")
         for shape, columns in SHAPES.items():
             table[columns].to_csv(path, index=False)
             table[columns].head(100).to_csv(small, index=False)
-            (base, base_bytes), (ours, our_bytes) = (
-                processes.apply(measure, (reader, path, small)) for reader in ("pandas", "load")
+            (ours, our_bytes), (base, base_bytes), (serial, _) = (
+                processes.apply(measure, (reader, path, small)) for reader in READERS
             )
             print(
-                f"| {shape} | {path.stat().st_size / 1e6:.0f} MB | {base:.2f} s | {ours:.2f} s | "
-                f"{ours / base:.1f}× | {base_bytes / 1e6:.0f} MB | {our_bytes / 1e6:.0f} MB |"
+                f"| {shape}, {path.stat().st_size / 1e6:.0f} MB | {ours:.2f} s | {base:.2f} s | "
+                f"{ours / base:.1f}× | {ours / serial:.1f}× | "
+                f"{our_bytes / max(base_bytes, 1):.1f}× |"
             )
 
 

@@ -10,6 +10,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
@@ -20,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from budgetsweep.data.distinct import encode
 from budgetsweep.data.names import fold, leaf, squash
 from budgetsweep.data.source import option
 from budgetsweep.errors import InputError, did_you_mean
@@ -43,6 +45,14 @@ class Column:
     @classmethod
     def of_arrow(cls, cells: pa.ChunkedArray) -> Column:
         return cls(partial(_encode, cells))
+
+    @classmethod
+    def of_csv(cls, parsed: pa.Table) -> list[Column]:
+        """A column for each. A narrow file's are all needed, so they are converted in parallel."""
+        if parsed.num_columns > 8:
+            return [cls(partial(_encode, cells, True)) for cells in parsed.columns]
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return [cls(pool.submit(_encode, cells, True).result) for cells in parsed.columns]
 
     @classmethod
     def coded(cls, codes: np.ndarray, values: Sequence[str]) -> Column:
@@ -73,16 +83,16 @@ class Column:
     @cached_property
     def filled(self) -> list[str]:
         """The distinct values without the gap."""
-        return [value for value in self.values if value] if "" in self.values else self.values
+        return self.values if all(self.values) else [value for value in self.values if value]
 
     def __getitem__(self, row: int) -> str:
         return self.values[self.codes[row]]
 
     def cells(self, rows: np.ndarray | slice = slice(None)) -> list[str]:
-        return np.array(self.values, dtype=object)[self.codes[rows]].tolist()
+        return pick(self.values, self.codes[rows])
 
     def blank(self) -> np.ndarray:
-        return self.codes == (self.values.index("") if "" in self.values else -1)
+        return self.codes == (-1 if self.filled is self.values else self.values.index(""))
 
     def where(self, test: Callable[[str], object]) -> np.ndarray:
         return np.array([bool(test(value)) for value in self.values], dtype=bool)[self.codes]
@@ -216,6 +226,12 @@ def stack(columns: Sequence[Column]) -> Column:
     return Column(build)
 
 
+def pick(values: list[str], positions: np.ndarray) -> list[str]:
+    if np.array_equal(positions, np.arange(len(values))):
+        return values
+    return np.array(values, dtype=object)[positions].tolist()
+
+
 def factorize(cells: Iterable[str]) -> tuple[np.ndarray, list[str]]:
     seen: dict[str, int] = {}
     codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), dtype=np.int32)
@@ -246,16 +262,11 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
-def _encode(cells: pa.ChunkedArray) -> tuple[np.ndarray, list[str]]:
-    encoded = pc.dictionary_encode(cells, null_encoding="encode")
-    if not encoded.num_chunks:
-        return np.zeros(0, dtype=np.int32), []
-    # All chunks share the last one's dictionary. DLPack, unlike to_numpy, does not load pandas.
-    codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in encoded.chunks])
-    distinct = encoded.chunks[-1].dictionary
+def _encode(cells: pa.ChunkedArray, from_csv: bool = False) -> tuple[np.ndarray, list[str]]:
+    codes, distinct = encode(cells)
     if distinct.type in (pa.string(), pa.large_string()) and not distinct.null_count:
-        trimmed = pc.replace_substring(pc.utf8_trim_whitespace(distinct), "\r\n", "\n")
-        if trimmed.equals(distinct):
+        has_returns = not from_csv and pc.any(pc.match_substring(distinct, "\r")).as_py()
+        if not has_returns and pc.utf8_trim_whitespace(distinct).equals(distinct):
             return codes, distinct.to_pylist()
     recode, values = factorize(map(as_text, distinct.to_pylist()))
     return recode[codes], values

@@ -93,4 +93,4 @@ def test_a_renamed_copy_reads_as_the_name_does(chaosnli, write, name):
     records = list(map(json.loads, content.splitlines()))
     assert data.counts.tolist() == [record["label_count"] for record in records]
     for field, texts in data.texts.items():
-        assert list(texts) == [record["example"][field].strip() for record in records]
+        assert list(texts) == [r["example"][field].strip().replace("\xa0", " ") for r in records]

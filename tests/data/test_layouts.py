@@ -106,6 +106,18 @@ def test_other_columns_do_not_displace_the_labels(read, header, rows):
     assert totals(read(table(header, *rows))) == {"a": 8, "b": 8}
 
 
+def test_a_count_beside_each_label_is_not_ignored(read, refusal):
+    content = "text,label,count\nx,a,3\nx,b,1\ny,b,4\n"
+    assert "--layout" in refusal(content)
+    assert read(content, layout="counts").counts.tolist() == [[3, 1], [0, 4]]
+    assert read(content, layout="long").counts.tolist() == [[1, 1], [0, 1]]
+
+
+def test_numbered_columns_take_their_annotators_from_their_partners(read):
+    votes = read("text,worker1,label1,worker2,label2\nx,p,a,q,b\ny,q,b,r,a\n").votes
+    assert [votes.annotators[who] for who in votes.annotator[votes.label == 1]] == ["q", "q"]
+
+
 def test_two_plausible_text_columns_stop(read, refusal):
     content = "left,right,label\nthe cat sat down,a dog ran away,a\nthe sun is out,it is not wet,b"
     assert "--text" in refusal(content)
@@ -131,7 +143,8 @@ def test_spellings_of_a_list(read, cell):
     assert totals(read(f'text,labels\nx,"{cell}"\ny,"{cell}"\n')) == {"a": 4, "b": 2}
 
 
-def test_commas_that_do_not_make_a_list(read):
+def test_separators_that_do_not_make_a_list(read):
+    assert read("text,label\nx,so so\ny,good").classes == ("good", "so so")
     assert read("text;label\nx;1,0\ny;2,0\nz;1").classes == ("1", "2")
     assert read('text,label\nx,"Yes, clearly"\ny,No').classes == ("No", "Yes, clearly")
 
@@ -153,6 +166,7 @@ def test_lists_of_labels_and_annotators_must_match(refusal):
         (table("score", "0.13", "0.77", "0.5"), "--bins"),
         (table("rating", *map(str, range(100))), "--bins"),
         (table("label", *(f"note {n}" for n in range(100)), times=1), "free text"),
+        (table("rating", *"123" * 9, "#REF!"), 'row 29: label "#REF!" is not a number'),
         (table("label", "a"), "at least two classes"),
     ],
 )

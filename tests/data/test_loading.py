@@ -73,6 +73,19 @@ def test_labels_in_a_parallel_file(real_data, write):
         bs.load(items, labels=write("1\n2\n"))
 
 
+def test_a_table_large_enough_for_the_fast_paths_matches_pandas(tmp_path):
+    rng = np.random.default_rng(0)
+    item = rng.integers(20_000, size=120_000)
+    texts = [f'item "{n}", and then {"words " * (n % 20)}to end on' for n in item]
+    frame = pd.DataFrame({"id": item, "text": texts, "label": rng.choice(list("abc"), len(item))})
+    frame.to_csv(tmp_path / "long.csv", index=False)
+    data = bs.load(tmp_path / "long.csv")
+    expected = frame.groupby(["id", "text", "label"]).size().unstack(fill_value=0)
+    found = list(zip(map(int, data.ids), data.texts["text"], strict=True))
+    assert len(data) == len(expected)
+    assert (expected.loc[found].to_numpy() == data.counts).all()
+
+
 def test_several_files_are_one_dataset(write, tmp_path):
     write("id,text,label\n1,x,a\n2,y,b\n", "round[1]/amy.csv")
     write("Label;Text;ID\na;y;2\n", "round[1]/bo.csv")

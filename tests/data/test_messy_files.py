@@ -40,6 +40,9 @@ CLEAN = """id,text,annotator,label
         CLEAN.replace("c,bad", "c, BAD "),
         CLEAN.replace("7,None,b", "7,,b"),
         CLEAN.rstrip(),
+        CLEAN.replace("c,bad", "c,bad."),
+        CLEAN.replace("é ", "e\u0301\xa0"),
+        CLEAN.replace("None,a", "None\0,a"),
     ],
 )
 def test_a_messy_file_reads_as_the_clean_one(read, content):

@@ -58,7 +58,7 @@ def as_utf8(raw: bytes, origin: str, encoding: str | None) -> tuple[bytes, list[
             raise InputError(
                 f"{origin} is not valid {encoding} ({error}). Set {option('encoding')}."
             ) from None
-    elif b"\0" in raw[:_SAMPLE]:
+    elif raw.count(b"\0", 0, 4096) > min(len(raw), 4096) / 20:
         raise InputError(f"{origin} is not text. Use CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
     elif not raw.isascii():
         try:
@@ -67,8 +67,10 @@ def as_utf8(raw: bytes, origin: str, encoding: str | None) -> tuple[bytes, list[
             raw = _from_windows(raw, origin, error.start)
             notes.append("The file is not UTF-8, and was read as Windows-1252.")
     # Files joined with `cat` have a mark at the start of each part.
-    if not raw.isascii():
+    if b"\xef" in raw:
         raw = raw.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    if b"\0" in raw:  # padding, from fixed-width exports
+        raw = raw.replace(b"\0", b"")
     if b"\r" in raw:
         raw = raw.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return raw.removesuffix(b"\x1a"), notes

@@ -34,7 +34,8 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
     header = grid.find_header(rows, spec.header_row, origin)
     size = len(rows[header]) if header >= 0 else max(map(len, rows))
     grid.column_names(rows[header], origin)
-    grid.check_size(raw.count(b"\n") if len(raw) > grid.MAX_ROWS else 0, origin)
+    if sample.count("\n") * len(raw) > grid.MAX_ROWS * len(sample) / 2:
+        grid.check_size(raw.count(b"\n"), origin)
     start = len(sample[: top[header][1]].encode()) if header >= 0 else 0
     body = pa.py_buffer(raw)[min(start, len(raw)) :]
 
@@ -48,8 +49,7 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
             parsed = plain
     if parsed is None:
         return _read_irregular(raw.decode(), delimiter, header, size, origin)
-    columns = [Column.of_arrow(column) for column in parsed.columns]
-    return grid.from_columns(columns, rows[: header + 1], parsed.num_rows, origin)
+    return grid.from_columns(Column.of_csv(parsed), rows[: header + 1], parsed.num_rows, origin)
 
 
 def _fit(sample: str, delimiter: str) -> tuple[bool, int, float, int]:
@@ -67,6 +67,15 @@ def _fit(sample: str, delimiter: str) -> tuple[bool, int, float, int]:
 
 def _well_quoted(body: pa.Buffer, delimiter: str) -> bool:
     """Whether every cell that starts with a quote is quoted as RFC 4180 says."""
+    data = np.frombuffer(body, np.uint8)
+    blocks = range(0, len(data) + 1, _SAMPLE)
+    quotes = np.concatenate([np.flatnonzero(data[n : n + _SAMPLE] == ord('"')) + n for n in blocks])
+    # Usually each pair of quotes encloses a cell. The full grammar is slower, and also allows
+    # a quote inside an unquoted cell.
+    beside = np.concatenate((quotes[::2] - 1, quotes[1::2] + 1))
+    beside = data[beside[(beside >= 0) & (beside < len(data))]]
+    if len(quotes) % 2 == 0 and np.isin(beside, list(f'{delimiter}"\n'.encode())).all():
+        return True
     d = f"\\x{ord(delimiter):02x}"
     cell = rf'(?:"(?:[^"]|"")*"| *(?:[^ "\n{d}][^\n{d}]*)?)'
     offsets = pa.py_buffer(np.array([0, body.size], dtype=np.int64))

@@ -105,7 +105,8 @@ def from_columns(columns: list[Column], above: Sequence[Row], size: int, origin:
 def _rows_equal_to(row: Row, table: Table) -> np.ndarray:
     same = np.ones(len(table), dtype=bool)
     for cell, column in zip(row, table.columns.values(), strict=True):
-        if not same.any() or cell.strip() not in column.values:
+        absent = cell.strip() not in column.values if cell else column.filled is column.values
+        if absent or not same.any():
             return np.zeros(len(table), dtype=bool)
         same &= column.codes == column.values.index(cell.strip())
     return same

@@ -25,7 +25,7 @@ _MARKS = {
 
 
 def interpret(table: Table, spec: DataSource, name: str) -> Annotations:
-    if not len(table):
+    if not len(table) or not table.columns:
         raise InputError(f"{table.origin} has no rows. Export the annotations again.")
     tool = spec.layout or exports.recognise(table)
     if tool in exports.READERS:

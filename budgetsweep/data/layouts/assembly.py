@@ -10,7 +10,7 @@ from budgetsweep.data.layouts.marks import Marks
 from budgetsweep.data.layouts.roles import Roles, named
 from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.data.source import DataSource, option
-from budgetsweep.data.table import Column, Table, listed
+from budgetsweep.data.table import Column, Table, listed, pick
 from budgetsweep.errors import InputError
 
 _REPEATS_IN_SINGLE = 1.05
@@ -33,7 +33,7 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
     order = np.argsort(first, kind="stable")[: int((first < len(table)).sum())]
     renumber = np.full(len(first), -1)
     renumber[order] = np.arange(len(order))
-    item = renumber[item]
+    item = item.astype(np.int64) if (renumber == np.arange(len(first))).all() else renumber[item]
 
     shape = len(order), len(classes.names)
     weight = None if marks.weight is None else marks.weight[keep]
@@ -51,7 +51,7 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
     layout = _final_layout(table, roles, spec, row, len(order))
     return Annotations(
         name=name,
-        ids=tuple(np.array(items.ids, dtype=object)[order].tolist()),
+        ids=tuple(pick(items.ids, order)),
         texts={
             field: tuple(table[column].cells(items.text_row[order]))
             for field, column in zip(fields, texts, strict=True)

@@ -34,7 +34,7 @@ def label_key(cell: str) -> str:
     """Equal for two spellings of one label."""
     value = number(cell)
     if value is None or cell.endswith("%"):
-        return fold(cell)
+        return fold(cell).removesuffix(".") or fold(cell)
     return str(int(value)) if value.is_integer() else str(value)
 
 
@@ -98,6 +98,8 @@ def separator(column: Column) -> str | None:
         ]
         repeating = sum(len(set(entries)) < len(entries) for entries in lists)
         distinct = len({entry for entries in lists for entry in entries})
+        if mark == " " and max(map(len, lists), default=0) < 3 and repeating < 2:
+            break  # a class such as "so so"
         if repeating > len(cells) / 10 and distinct <= max(10, len(cells) / 2):
             return mark
     return None

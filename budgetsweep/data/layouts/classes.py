@@ -1,5 +1,6 @@
 """From labels as they are spelt in the file to a list of classes."""
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
@@ -52,6 +53,7 @@ def find_classes(table: Table, roles: Roles, marks: Marks, spec: DataSource) -> 
                 spellings.setdefault(label_key(label[value]), Counter())[label[value]] += count
         order = [_spelling(key, seen) for key, seen in spellings.items()]
         _check_categorical(table, order, times.sum(), roles)
+        _check_scale(spellings, {text: value for value, text in label.items()}, place)
         if roles.choices:
             order = _choice_classes(table, roles, [label_key(text) for text in label.values()])
         elif declared and any(cells.number(name) is None for name in order):
@@ -144,6 +146,22 @@ def _check_categorical(table: Table, order: list[str], labels: float, roles: Rol
         len(order) > MAX_CLASSES or len(order) > max(20, labels / 2) or sentences
     ):
         raise _free_text(table, len(order))
+
+
+def _check_scale(
+    spellings: dict[str, Counter[str]], cell_of: dict[str, str], place: Callable[[str], str]
+) -> None:
+    """On a scale of numbers, a rare `#REF!` or `2?` is a damaged cell and not a class."""
+    words = [key for key in spellings if cells.number(key) is None]
+    labels = sum(seen.total() for seen in spellings.values())
+    if len(spellings) - len(words) < 2 or sum(spellings[w].total() for w in words) > labels / 20:
+        return
+    for text in (text for key in words for text in spellings[key] if text in cell_of):
+        if re.search(r"\d|^#|^-?inf", text, re.IGNORECASE) and cell_of[text] == text:
+            raise InputError(
+                f'{place(text)}: label "{text:.60}" is not a number, as the others are. Fix the '
+                f"cell, map it with {option('label_map')}, or list it in {option('classes')}."
+            )
 
 
 def _free_text(table: Table, distinct: int) -> InputError:

@@ -1,6 +1,7 @@
 """The counts layout: how many people chose each class, or what share of them."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -96,7 +97,14 @@ def evidence(table: Table, columns: list[str], total: str | None, partial: bool 
 
 
 def from_counts(table: Table, roles: Roles, spec: DataSource) -> Marks:
-    if len(roles.label) == 1:
+    first = table[roles.label[0]]
+    if len(roles.label) == 1 and roles.total and _is_one_label(first):
+        # A row per item and class, with how many chose it.
+        classes = sorted(first.filled, key=cells.natural)
+        chosen = np.column_stack([first.codes == first.values.index(name) for name in classes])
+        values = np.where(chosen, cells.as_numbers(table[roles.total])[:, None], 0)
+        roles = replace(roles, total=None)
+    elif len(roles.label) == 1:
         classes, values = _from_cells(table, roles.label[0], spec)
     else:
         classes = [class_of(name) for name in roles.label]
@@ -118,6 +126,11 @@ def from_counts(table: Table, roles: Roles, spec: DataSource) -> Marks:
     row, position = np.nonzero(values)
     weight = values[row, position].astype(np.int64)
     return Marks(row, Column.coded(position, classes), weight=weight, declared=tuple(classes))
+
+
+def _is_one_label(column: Column) -> bool:
+    lists = cells.is_structured(column) or all(re.search(r"\d[|;, ]+\d", c) for c in column.filled)
+    return not lists and len(column.filled) <= MAX_CLASSES
 
 
 def _from_cells(table: Table, name: str, spec: DataSource) -> tuple[list[str], np.ndarray]:

@@ -38,6 +38,8 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
     elif not roles.layout:
         paired = bool(plural or roles.annotator)
         roles.layout = lists.layout_of(table, roles.label[0], paired, total, spec)
+        if roles.layout == "long" and total and not (people or roles.annotator):
+            _check_not_a_tally(table, roles, total)
 
     if roles.layout == "counts":
         roles.total = None if spec.total and not roles.total else total
@@ -204,6 +206,15 @@ def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
             f"used; {option('label')} chooses."
         )
     return chosen
+
+
+def _check_not_a_tally(table: Table, roles: Roles, total: str) -> None:
+    item = roles.text or [roles.id or next(iter(named(table.columns, names.ID)), total)]
+    if combined([table[name] for name in item]).max() + 1 < 0.95 * len(table):
+        raise InputError(
+            f'{table.origin}: "{total}" could say how many people gave each row\'s label. Set '
+            f"{option('layout')} to counts if it does, or to long if each row is one label."
+        )
 
 
 def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:

@@ -46,8 +46,8 @@ def mturk(table: Table, spec: DataSource) -> Export:
         table = table.without(table[status].where(lambda s: fold(s) == "rejected"), "rejected")
     if packed := table.get("Answer.taskAnswers"):
         # Crowd HTML Elements put the whole form in one cell, as a list of one object.
-        forms = [cells.parse(cell, None) for cell in table[packed].cells()]
-        forms = [form[0] if isinstance(form, list) and form else None for form in forms]
+        parsed = [cells.parse(cell, None) for cell in table[packed].cells()]
+        forms = [form[0] if isinstance(form, list) and form else None for form in parsed]
         del table.columns[packed]
         table.columns.update(flatten("Answer.form", forms, table.origin))
     answers = table.find_all(spec.label, "label") or [

@@ -1,9 +1,10 @@
 """Which rows belong to which item."""
 
-import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Items:
 
 
 def find_items(table: Table, roles: Roles) -> Items:
+    for name in roles.text + roles.choices:
+        table.columns[name] = _plain_texts(table[name])
     columns = [table[name] for name in roles.text + roles.choices]
     ids = plain_ids(table[roles.id]) if roles.id else None
     if not columns:
@@ -49,7 +52,7 @@ def find_items(table: Table, roles: Roles) -> Items:
         derived = list(map(_derived_id, zip(*(c.cells(rows) for c in columns), strict=True)))
         return Items(np.where(textless, -1, text), derived, rows)
     rows = first_rows(ids.codes)
-    if "" not in ids.values and (text[rows][ids.codes] == text).all():
+    if ids.filled is ids.values and (text[rows][ids.codes] == text).all():
         return Items(np.where(textless, -1, ids.codes), ids.values, rows)
     return _reconcile(table, ids, columns)
 
@@ -94,10 +97,19 @@ def _reconcile(table: Table, ids: Column, columns: list[Column]) -> Items:
     return Items(item[pair], list(number), np.array(text_row, dtype=np.int64))
 
 
+def _plain_texts(column: Column) -> Column:
+    """One spelling for texts that look the same: composed accents and ordinary spaces."""
+    if all(map(str.isascii, column.values)):
+        return column
+    plain = [unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in column.values]
+    return column if plain == column.values else Column.coded(column.codes, plain)
+
+
 def plain_ids(column: Column) -> Column:
     """`7` for `7.0`, where a column went through floating point. `007` and `1.10` stay."""
-    joined = "\n".join(column.values)
-    if ".0" not in joined or not all(re.fullmatch(r"-?\d*(\.0)?", v) for v in column.values):
+    if ".0" not in "".join(column.values):
+        return column
+    if not all(re.fullmatch(r"-?\d*(\.0)?", v) for v in column.values):
         return column
     return column.map(lambda value: value.removesuffix(".0"))
 
@@ -144,4 +156,4 @@ def splits_of(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tup
 
 
 def _derived_id(texts: Iterable[str]) -> str:
-    return hashlib.blake2b("\x1f".join(texts).encode(), digest_size=8).hexdigest()
+    return sha256("\x1f".join(texts).encode()).hexdigest()[:16]

@@ -1,12 +1,13 @@
 """The form that every layout is brought to, and the two layouts that nearly have it."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from budgetsweep.data.layouts import cells, refusals
 from budgetsweep.data.layouts.roles import Roles
-from budgetsweep.data.names import fold, names_a_role
+from budgetsweep.data.names import ANNOTATOR, fold, names_a_role, squash
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, stack
 from budgetsweep.errors import InputError
@@ -39,7 +40,21 @@ def from_wide(table: Table, roles: Roles, spec: DataSource) -> Marks:
     who = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
     row = np.concatenate(rows)
     _check_one_label_each(table, label, row, spec)
+    # With worker1, label1, worker2, label2 a column is a turn, and not a person.
+    people = [_partner(table, roles, name) for name in roles.label]
+    if all(people):
+        parts = [table[name].take(part) for name, part in zip(people, rows, strict=True)]
+        return Marks(row, label, stack(parts))
     return Marks(row, label, Column.coded(who, [fold(name) for name in roles.label]))
+
+
+def _partner(table: Table, roles: Roles, label: str) -> str:
+    """The column that says who gave the labels in a numbered one, or nothing."""
+    if len(roles.label) <= 100 and (turn := re.findall(r"\d+", label)):
+        for name in roles.free(table):
+            if re.findall(r"\d+", name) == turn and re.sub(r"\d", "", squash(name)) in ANNOTATOR:
+                return name
+    return ""
 
 
 def _check_header(table: Table, name: str, spec: DataSource) -> None:
