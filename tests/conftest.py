@@ -26,3 +26,37 @@ def real_data():
 @pytest.fixture(scope="session")
 def chaosnli(real_data):
     return {name: bs.load(f"chaosnli-{name}") for name in ("s", "m", "alpha")}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["BUDGETSWEEP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared_ray(private_cache):
+    """One loopback-only Ray for all tests in this process. Its GPU is only declared."""
+    from budgetsweep.sweep.cluster.connection import connected
+
+    with connected("local", num_cpus=6, num_gpus=1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from tests import tiny
+
+    return tiny.save_model(tmp_path_factory.mktemp("models") / "tiny", dropout=0.1)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    from tests.servers import require
+
+    path = require("chromium")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield chromium
+        chromium.close()

@@ -78,6 +78,8 @@ def _warnings(study: Study) -> list[str]:
             f"{left_out:,} points are in results.csv but not in curves or advice, which compare "
             "budgets only on the seeds that all of them have usable fits for."
         )
+    if absent := sorted(set(table.policy) - set(study.compared.policy)):
+        found.append(f"The advice does not consider {', '.join(absent[:6])}: too few usable fits.")
     if len(table) and (worst := table.groupby("policy").ran_out_rate.mean()).max() > 0.05:
         found.append(
             f"The pilot has too few labels for {worst.idxmax()} on {worst.max():.0%} of the "

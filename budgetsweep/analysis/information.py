@@ -4,7 +4,7 @@ import numpy as np
 
 
 def log_prior(targets: np.ndarray) -> np.ndarray:
-    """The best model that sees no input: the targets' class shares, with one added to each class."""
+    """The best model that sees no input: the targets' class shares, plus one for each class."""
     totals = targets.sum(axis=0, dtype=np.float64) + 1
     return np.log(totals / totals.sum())
 

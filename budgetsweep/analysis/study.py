@@ -39,14 +39,13 @@ class Study:
         """
         rows = self.table[self.table.chosen & self.table.accuracy.notna()]
         rows = rows.assign(series=CHOSEN if self.choose_recipe else rows.recipe)
-        present = rows.groupby([*ARM, "seed"], sort=False).size().unstack("seed").notna()
-        # Arms with the most seeds come first; keep as many as gives the most usable fits.
-        present = present.iloc[np.argsort(-present.sum(axis=1).to_numpy(), kind="stable")]
-        common = present.cummin()
-        usable = common.sum(axis=1).to_numpy() * np.arange(1, len(common) + 1)
-        if not len(usable):
+        if rows.empty:
             return rows
-        seeds = common.columns[common.iloc[usable.argmax()]]
+        present = rows.groupby([*ARM, "seed"], sort=False).size().unstack("seed").notna()
+        # Arms with the most seeds come first. Keep all that can be kept on half of the seeds.
+        common = present.iloc[np.argsort(-present.sum(axis=1).to_numpy(), kind="stable")].cummin()
+        sizes = common.sum(axis=1).to_numpy()
+        seeds = common.columns[common.iloc[np.flatnonzero(2 * sizes >= sizes[0])[-1]]]
         rows = rows[rows.seed.isin(seeds)]
         return rows[rows.groupby(ARM).seed.transform("size") == len(seeds)].sort_values(
             "seed", kind="stable"
@@ -92,7 +91,7 @@ class Study:
 
 
 def mark_chosen(table: pd.DataFrame, choose_recipe: bool) -> pd.Series:
-    """Which rows count: all, or for each budget, strategy and seed the best recipe on its dev labels.
+    """Which rows count: all, or for each budget, strategy and seed the best recipe on dev.
 
     The choice is made within a seed, since one seed's dev items are another's test items.
     """

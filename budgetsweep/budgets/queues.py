@@ -57,7 +57,9 @@ def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:
             "does not say. Name the column with data.annotator, or use sample: items."
         )
     active, annotator = np.unique(votes.annotator, return_inverse=True)
-    overlap = len(np.unique(votes.item * len(active) + annotator)) / (len(data) * len(active))
+    # Someone who labelled an item twice has one turn, with the first of those labels.
+    _, once = np.unique(votes.item.astype(np.int64) * len(active) + annotator, return_index=True)
+    overlap = len(once) / (len(data) * len(active))
     if overlap < MIN_OVERLAP:
         raise InputError(
             f"{data.name}: sample: annotators needs annotators who labelled nearly the same "
@@ -67,8 +69,8 @@ def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:
     names = hash_names(votes.annotators[number] for number in active)
     rank = np.argsort(np.argsort(mix(names, "annotators", seed, salt)))
     depth = np.full(len(data), len(active))
-    item = votes.item.astype(np.int64)
-    return LabelQueues(item, votes.label, rank[annotator], depth, len(data.classes))
+    item = votes.item[once].astype(np.int64)
+    return LabelQueues(item, votes.label[once], rank[annotator[once]], depth, len(data.classes))
 
 
 def _positions(sizes: np.ndarray) -> np.ndarray:

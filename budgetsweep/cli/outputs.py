@@ -19,7 +19,8 @@ def status(target: str, as_json: bool) -> None:
     if as_json:
         return say_json(found)
     say(
-        f"{found['state']}: {found['done']:,} of {found['planned']:,} fits done, {found['failed']:,} failed"
+        f"{found['state']}: {found['done']:,} of {found['planned']:,} fits done, "
+        f"{found['failed']:,} failed"
     )
     for failure in found["failures"]:
         say(f"{failure['fit']}: {failure['cause']}")

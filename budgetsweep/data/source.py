@@ -5,7 +5,6 @@
 import glob
 import os
 import re
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -145,33 +144,16 @@ class DataSource(Section):
     def anchored(self, folder: Path) -> "DataSource":
         """A copy whose relative paths start at `folder`."""
 
-        def anchor(entry: str) -> list[str]:
+        def anchor(entry: str) -> str:
+            if not is_local(entry):
+                return entry
             path = home_expanded(entry)
             pattern = _is_pattern(entry) and not (folder / path).exists()
-            return [str(Path(glob.escape(str(folder)) if pattern else folder, path))]
+            return str(Path(glob.escape(str(folder)) if pattern else folder, path))
 
-        return self._with_paths(anchor)
-
-    def relocated(self, move: Callable[[Path], str]) -> "DataSource":
-        """A copy, under the same name, with each local file's path replaced by `move(path)`.
-
-        `move` should keep a file's own name, which `annotator: file` and `split: file` read.
-        """
-        moved = self._with_paths(lambda entry: [move(path) for path in expand(entry)])
-        return moved.model_copy(update={"name": self.name or self.default_name})
-
-    def _with_paths(self, change: Callable[[str], list[str]]) -> "DataSource":
-        def changed(entry: str) -> list[str]:
-            return change(entry) if is_local(entry) else [entry]
-
-        paths = [new for entry in self.paths for new in changed(entry)]
-        update: dict[str, Any] = {"path": paths if len(paths) > 1 else paths[0]}
-        for key in ("texts", "labels"):
-            if entry := getattr(self, key):
-                update[key], *others = changed(entry)
-                if others:
-                    raise InputError(f"{entry} matches several files. Give one as {option(key)}.")
-        return self.model_copy(update=update)
+        paths = list(map(anchor, self.paths))
+        update = {key: anchor(path) for key in ("texts", "labels") if (path := getattr(self, key))}
+        return self.model_copy(update=update | {"path": paths if len(paths) > 1 else paths[0]})
 
 
 def option(key: str) -> str:
@@ -204,7 +186,8 @@ def expand(entry: str) -> list[Path]:
     beside = glob.glob("*", root_dir=path.parent)  # noqa: PTH207
     hint = did_you_mean(path.name, [*NAMED, *beside])
     raise InputError(
-        f"{path} does not exist.{hint or ' Check the path, or write a Hub dataset as hf://owner/name.'}"
+        f"{path} does not "
+        f"exist.{hint or ' Check the path, or write a Hub dataset as hf://owner/name.'}"
     )
 
 

@@ -107,8 +107,8 @@ def transitions(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture | None:
     picture = Picture(
         "transitions",
         "How items change region",
-        f"Left: where items move between k = {start} and each larger k. Right: how many move. Only "
-        "the excess over the dashed line, which compares two seeds at one k, is due to k.",
+        f"Left: where items move between k = {start} and each larger k. Right: how many move. The "
+        "dashed line is the noise floor: what moves when only the seed changes.",
     )
     with panels(picture, 2, f"{heading(study)} · {first.strategy}") as (kinds, amounts):
         totals = real.groupby("k")["items"].sum()

@@ -81,7 +81,8 @@ def gain(study: Study) -> Table:
     ]
     return Table(
         "Where the apparent gain comes from",
-        "The rise in accuracy against the k labels bought, in points. Only the last column is a better model.",
+        "The rise in accuracy against the k labels bought, in points. Only the last column is a "
+        "better model.",
         ["Strategy", "Recipe", "k", "Apparent gain", "Cleaner test labels", "Better model"],
         rows,
     )
@@ -117,7 +118,8 @@ def lowest_pvi(study: Study) -> Table:
         rows.append([*texts, labels, data.classes[item.predicted], f"{item.pvi_bits:.2f}"])
     return Table(
         "The items with the lowest PVI",
-        "Test items on which the text misleads the model most, at the dearest budget. Look for unclear items or guidelines.",
+        "Test items on which the text misleads the model most, at the dearest budget. Look for "
+        "unclear items or guidelines.",
         [*data.texts, "Labels", "Model", "PVI (bits)"],
         rows,
         folded=True,
@@ -150,8 +152,10 @@ def scores(study: Study, currency: str) -> Table:
     ]
     return Table(
         "Scores by budget",
-        "Means over seeds, against all of the pilot's labels. Ties and running out of labels are shares of the bought items."
-        + f" One row in {step} is shown; results.csv has all." * (step > 1),
+        "Means over seeds, against all of the pilot's labels. Ties and running out of labels are "
+        "shares of the bought items."
+        + f" One row in {step} is shown; results.csv has all."
+        * (step > 1),
         ["Policy", "Strategy", "Recipe", "Items", "Labels per item", "Cost", *names.values()],
         rows,
         folded=True,

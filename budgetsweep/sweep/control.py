@@ -126,7 +126,7 @@ class Output:
             return target, Mirror(target, self.store).page()
 
     def _plan(self) -> Plan:
-        """The stored plan. A config's prices and analysis settings apply, since they need no training."""
+        """The stored plan, with a config's prices and analysis settings: they need no training."""
         plan = Plan.load(self.store)
         if self._config:
             now = self._config.reporting()

@@ -41,7 +41,8 @@ def estimate(config: Config) -> str:
     size = share * sum(map(_disk_bytes, planner.work.values()))
     bases = {s.base.key: s.checkpoint.weight_bytes for s in planner.subjects if s.base}
     lines.append(
-        f"Disk: about {(size + sum(bases.values())) / 1e6 + 3 * len(planner.subjects):,.0f} MB in all"
+        f"Disk: about {(size + sum(bases.values())) / 1e6 + 3 * len(planner.subjects):,.0f} MB in "
+        "all"
     )
     return "\n".join(lines)
 

@@ -46,7 +46,7 @@ class Execution:
         return find_card(self._config.cluster)
 
     def precision(self) -> str:
-        """`auto` sticks to an output's first choice, or moving to another machine would retrain it."""
+        """`auto` sticks to an output's first choice, or another machine would retrain it."""
         asked = self._config.training.precision
         if asked != "auto":
             return asked
@@ -113,7 +113,8 @@ class Execution:
             self.cut[names] = tokens.cut
             if tokens.cut:
                 log.warning(
-                    "%s: %s of %s items are cut at %d tokens for %s. The limit is training.max_length, or the model's own.",
+                    "%s: %s of %s items are cut at %d tokens for %s. The limit is "
+                    "training.max_length, or the model's own.",
                     *(
                         data.name,
                         f"{tokens.cut:,}",

@@ -86,7 +86,10 @@ class Job:
             time.sleep(1)
 
     def fetch(self) -> None:
-        """Bring a folder up to date with the head. The Jobs API returns only logs, so a small job prints the files."""
+        """Bring a folder up to date with the head.
+
+        The Jobs API returns only logs, so a small job prints the files that are new.
+        """
         state = self.state() if self._store.folder and not self.record.get("fetched") else None
         if state is None:
             return
@@ -129,7 +132,8 @@ def submit(config: Config) -> str:
     if earlier := Job.of(store):
         if earlier.state() in _ACTIVE:
             raise SweepError(
-                f"The job {earlier.record['id']} is using {store.location}. Wait for it, or end it with `budgetsweep stop`."
+                f"The job {earlier.record['id']} is using {store.location}. Wait for it, or end it "
+                "with `budgetsweep stop`."
             )
         earlier.fetch()
     remote = store.manifest.get("id") or (earlier.record["remote"] if earlier else uuid.uuid4().hex)
@@ -252,6 +256,7 @@ def _client(address: str) -> Any:
         raise token_refused(address) from None
     except (OSError, RuntimeError) as error:
         raise InputError(
-            f"No Ray dashboard answers at {address} ({type(error).__name__}). Check cluster.address; "
+            f"No Ray dashboard answers at {address} ({type(error).__name__}). Check "
+            "cluster.address; "
             "the dashboard's port is usually 8265."
         ) from None

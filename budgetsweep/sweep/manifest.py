@@ -16,7 +16,7 @@ _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pand
 
 
 def write_manifest(store: Store, planner: Planner, cut: dict[tuple[str, str], int]) -> None:
-    """`cut` counts items over the length limit, for the datasets and models tokenised in this run."""
+    """`cut` counts items over the length limit, for what this run has tokenised."""
     config, subjects, before = planner.config, planner.subjects, store.manifest
     checkpoints = dict.fromkeys(subject.checkpoint.name for subject in subjects)
     revisions = {subject.checkpoint.name: subject.checkpoint.revision for subject in subjects}

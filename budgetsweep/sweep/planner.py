@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -13,6 +13,7 @@ from budgetsweep.budgets.policies import Policy, Uniform
 from budgetsweep.budgets.purchases import Buyer, Purchase
 from budgetsweep.config.schema import Config
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.sweep.plan import Plan, Point
@@ -52,7 +53,7 @@ class Setup:
         return digest(ALGORITHM, self.data.text_digest, self.max_length, model)
 
     def state_bytes(self, tokens: Tokens) -> int:
-        """The size of the frozen states. Under a head alone, most families keep one per sequence."""
+        """The size of the frozen states. A head alone mostly needs one per sequence."""
         checkpoint = self.subject.checkpoint
         pooled = self.layers == 0 and checkpoint.config["model_type"] in PACKED_FAMILIES
         return 4 * checkpoint.width * len(tokens.lengths if pooled else tokens.ids)
@@ -81,7 +82,9 @@ class Work:
 class Planner:
     """Builds a plan. A search adds to it as it goes; a grid adds everything at once."""
 
-    def __init__(self, config: Config, subjects: list[Subject]) -> None:
+    def __init__(
+        self, config: Config, subjects: list[Subject], splits: Mapping[str, Split] | None = None
+    ) -> None:
         self.config, self.subjects = config, subjects
         self.precision = "float32"
         self.plan = Plan(config.reporting(), {s.data.name: s.data for s in subjects})
@@ -91,6 +94,8 @@ class Planner:
             name: Buyer(data, sweep.nested, sweep.sample, holdout)
             for name, data in self.plan.datasets.items()
         }
+        for name, split in (splits or {}).items():
+            self._buyers[name].split = split
         self._bought: dict[tuple[str, str, int | str, int], Purchase] = {}
         self._setups: dict[tuple[object, ...], Setup] = {}
         self._target_digests: dict[tuple[str, str], str] = {}

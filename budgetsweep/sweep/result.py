@@ -43,7 +43,6 @@ class Result:
             dtype=types,
             keep_default_na=False,
             na_values="",
-            float_precision="round_trip",
         )
 
     def recommend(
@@ -71,7 +70,8 @@ class Result:
         entries = self.summary[section]
         if not entries:
             raise InputError(
-                f"{self.output} has no {section}: it needs finished fits, and spending needs costs.budgets."
+                f"{self.output} has no {section}: it needs finished fits, and spending needs "
+                "costs.budgets."
             )
         for name, value in wanted.items():
             known = list(dict.fromkeys(entry[name] for entry in entries))

@@ -1,6 +1,7 @@
 """`run`: plan, train what the store lacks, analyse and report."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from budgetsweep.config.reading import anchored, read_config
 from budgetsweep.config.schema import Config
 from budgetsweep.console import show_progress_messages
+from budgetsweep.data.splits import Split
 from budgetsweep.errors import SweepError
 from budgetsweep.redaction import redact
 from budgetsweep.sweep.cluster.connection import in_job
@@ -38,7 +40,12 @@ def run(config: Config | str | Path) -> Result:
         from budgetsweep.sweep.jobs import run_as_job
 
         return run_as_job(config)
-    store, planner = prepare(config)
+    return run_here(config)
+
+
+def run_here(config: Config, splits: Mapping[str, Split] | None = None) -> Result:
+    """Drive a sweep from this process. `splits` replace datasets' own, with rows sorted by id."""
+    store, planner = prepare(config, splits)
     with ExitStack() as stack:
         Run(store, planner, stack).complete()
     if not store.folder:
@@ -47,12 +54,12 @@ def run(config: Config | str | Path) -> Result:
     return Result(store.location)
 
 
-def prepare(config: Config) -> tuple[Store, Planner]:
+def prepare(config: Config, splits: Mapping[str, Split] | None = None) -> tuple[Store, Planner]:
     """Everything that can be checked without writing or connecting."""
     datasets = load_datasets(config)
     store = Store(config.destination)
     Target.of(config.tracking, config.name, store)
-    return store, Planner(config, find_subjects(config, datasets, store.manifest))
+    return store, Planner(config, find_subjects(config, datasets, store.manifest), splits)
 
 
 class Run:

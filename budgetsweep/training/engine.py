@@ -95,7 +95,7 @@ class Engine:
         return torch.cat(pieces).cpu().numpy()
 
     def _fit(self, fit: Fit, micro: int) -> Outputs:
-        started = time.perf_counter()
+        started, started_at = time.perf_counter(), time.time()
         self.reset(fit)
         optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.epoch_size)
         # Prediction keeps no activations, so it has room for more rows than training.
@@ -115,6 +115,7 @@ class Engine:
             train_logits[epoch, order] = seen[epoch].cpu().numpy()
         facts = {
             "fit_seconds": time.perf_counter() - started,
+            "started_at": started_at,
             "device": self.device.type,
             "threads": torch.get_num_threads(),
             "micro_batch": micro,

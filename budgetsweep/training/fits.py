@@ -64,7 +64,7 @@ class Outputs:
     held_logits: np.ndarray
     """Epochs × held rows × classes, after each epoch."""
     facts: dict[str, Any] = field(default_factory=dict)
-    """fit_seconds, device, threads, micro_batch, algorithm."""
+    """fit_seconds, started_at, device, threads, micro_batch, algorithm."""
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()

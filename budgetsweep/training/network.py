@@ -81,7 +81,7 @@ class Network(ABC):
         return self._table is not None or bool(self._views)
 
     def use_states(self, shards: Sequence[np.ndarray]) -> None:
-        """Skip the frozen layers from now on. `shards` hold `frozen_states` of all rows in order."""
+        """Skip the frozen layers from now on. `shards` are all rows' `frozen_states`."""
         if self.device.type != "cpu":
             self._table = torch.cat([torch.tensor(shard, device=self.device) for shard in shards])
             return

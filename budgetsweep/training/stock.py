@@ -16,7 +16,7 @@ from budgetsweep.training.tokens import Tokens, spans
 
 
 class StockNetwork(Network):
-    """Pads each batch to its longest sequence. Frozen layers are swapped for their stored output."""
+    """Pads each batch to its longest sequence. Stored states stand in for frozen layers."""
 
     def __init__(
         self,

@@ -129,3 +129,13 @@ def test_sampling_annotators_is_refused_without_ids_or_overlap():
     )
     with pytest.raises(bs.InputError, match="labelled 50% of them"):
         bs.simulate(replace(data, votes=crowd), bs.Uniform(1), sample="annotators")
+
+
+def test_an_annotator_who_labelled_twice_still_counts_once():
+    data = bs.load("demo")
+    votes = data.votes
+    twice = replace(
+        votes, **{n: np.tile(getattr(votes, n), 2) for n in ("item", "annotator", "label")}
+    )
+    doubled = replace(data, counts=2 * data.counts, votes=twice)
+    assert set(bs.simulate(doubled, bs.Uniform(3), sample="annotators").counts.sum(axis=1)) == {3}

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 
@@ -103,19 +102,16 @@ def test_a_split_by_file_name(write):
     assert bs.load(files, split="file").splits == ("train",) * 2 + ("dev",) * 2 + ("test",) * 2
 
 
-def test_a_relocated_source_reads_the_same(write, tmp_path):
+def test_an_anchored_source_finds_its_glob_and_second_file(write, tmp_path):
     write("task,label\n1,a\n2,b\n", "here/amy.csv")
     write("task,label\n1,b\n", "here/bo.csv")
     write("task\ttext\n1\tx\n2\ty\n", "here/texts.tsv")
     source = DataSource(path="*.csv", texts="texts.tsv", annotator="file")
     source = source.anchored(tmp_path / "here")
-    before = bs.load(source)
-    (tmp_path / "there").mkdir()
-    after = bs.load(source.relocated(lambda path: str(shutil.move(path, tmp_path / "there"))))
-    assert (after.name, after.digest) == ("here", before.digest)
-    assert after.votes.annotators == before.votes.annotators
+    data = bs.load(source)
+    assert (data.name, data.texts, data.counts.sum()) == ("here", {"text": ("x", "y")}, 3)
     for name in ("demo", "hf://owner/name"):
-        assert DataSource(path=name).anchored(tmp_path).relocated(str).path == name
+        assert DataSource(path=name).anchored(tmp_path).path == name
 
 
 def test_a_dataframe_with_gaps_and_mixed_types():

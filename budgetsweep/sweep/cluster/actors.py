@@ -20,7 +20,7 @@ class Supervisor:
     """Owns a Tune or Train run. Killing it ends every process of that run at once."""
 
     def supervise(self, function: str, *arguments: Any) -> None:
-        # By name, so that the driver need not import Tune, Train and torch.
+        # By name, so that the driver need not import Tune and Train.
         module, _, name = function.rpartition(".")
         getattr(import_module(f"budgetsweep.sweep.cluster.{module}"), name)(*arguments)
 

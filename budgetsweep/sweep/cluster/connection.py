@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 WORKER_ENVIRONMENT = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process per worker; the dispatcher copes
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_MAX_PENDING_TRIALS_PG": "256",
@@ -91,7 +92,7 @@ def _start(home: Path, options: dict[str, object]) -> None:
         log.info(
             "Ray dashboard: http://%s (log in with the token in %s)", context.dashboard_url, token
         )
-    log.debug("Ray's own logs are in %s/logs", context["session_dir"])
+    log.debug("Ray's own logs are in %s/logs", context.address_info["session_dir"])
 
 
 def _join(address: str) -> None:

@@ -69,7 +69,8 @@ class Pool:
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise SweepError(
-                f"Ray failed: {cause}\nFinished fits are kept. Run the same command again to resume."
+                f"Ray failed: {cause}\nFinished fits are kept. Run the same command again to "
+                "resume."
             ) from None
 
     def release(self) -> None:

@@ -76,7 +76,8 @@ def worker_share(settings: Cluster, card: Card | None, needed_bytes: float) -> S
     )
     raise InputError(
         f"A worker needs {share}, but no node has that: the most is {most['CPU']:g} CPU and "
-        f"{most['GPU']:g} GPU. Lower cluster.cpus_per_worker or cluster.gpus_per_worker.{autoscaling}"
+        f"{most['GPU']:g} GPU. Lower cluster.cpus_per_worker or "
+        f"cluster.gpus_per_worker.{autoscaling}"
     )
 
 

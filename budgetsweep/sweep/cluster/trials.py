@@ -7,8 +7,7 @@ from typing import Any
 
 import ray
 from ray import train, tune
-from ray.train.backend import Backend
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.tune.search import Searcher
 
 from budgetsweep.sweep.cluster.resources import Share
@@ -39,12 +38,16 @@ def run_trainer(
     workers: int = 1,
     retries: int = 0,
 ) -> None:
+    """Run `loop` on Train workers, through the class that TorchTrainer extends.
+
+    TorchTrainer adds a process group that listens on every interface, which one worker has no
+    use for, and makes the trial and the controller import torch.
+    """
     resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
     with tempfile.TemporaryDirectory(prefix="budgetsweep-train-") as scratch:
-        TorchTrainer(
+        DataParallelTrainer(
             loop,
             train_loop_config=config | {"threads": share.cpus},
-            torch_config=_NoProcessGroup(),
             scaling_config=train.ScalingConfig(
                 num_workers=workers, use_gpu=bool(share.gpus), resources_per_worker=resources
             ),
@@ -52,14 +55,6 @@ def run_trainer(
                 name=name, storage_path=scratch, failure_config=train.FailureConfig(retries)
             ),
         ).fit()
-
-
-class _NoProcessGroup(TorchConfig):
-    """Train's own group listens on every interface, and a single worker has no use for one."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return Backend
 
 
 class _OnDemand(Searcher):

@@ -29,7 +29,8 @@ class Store(Files):
         version = self.manifest.get("store_format", None if self.manifest else FORMAT)
         if not isinstance(version, int):
             raise InputError(
-                f"{self.where('manifest.json')} was not written by budgetsweep. Choose another output."
+                f"{self.where('manifest.json')} was not written by budgetsweep. Choose another "
+                "output."
             )
         if version > FORMAT:
             raise InputError(

@@ -3,6 +3,7 @@
 Every write can be repeated: runs are found by their tags before any is created.
 """
 
+import json
 import math
 import re
 import time
@@ -28,7 +29,7 @@ _PARENT = "mlflow.parentRunId"
 _PARAMETERS = ("dataset", "model", "strategy", "seed", "policy", "k", "items", *vars(Recipe()))
 _METRICS = (*MEASURES, "labels", "cost", "tie_rate", "temperature", "fit_seconds")
 _CURVES = ("accuracy", "accuracy_at_k", "kl_nats", "kl_nats_calibrated", "v_information_bits")
-_TABLES = ("manifest.json", "summary.json", "results.csv", "transitions.csv", "report.html")
+_TABLES = ("summary.json", "results.csv", "transitions.csv", "report.html")
 
 
 class Runs:
@@ -60,7 +61,7 @@ class Runs:
 
     def begin(self) -> None:
         # Tags and not parameters: a sweep may be widened, and parameters cannot change.
-        config = pd.json_normalize(self._store.manifest["config"]).iloc[0]
+        config = pd.json_normalize(self._config).iloc[0]
         tags = [RunTag(_safe(f"config.{key}"), str(value)[:5000]) for key, value in config.items()]
         self._client.log_batch(self.parent, tags=[*tags, RunTag(_DIGEST, "")])
         self._client.update_run(self.parent, "RUNNING")
@@ -113,6 +114,7 @@ class Runs:
                 self._curve([*scope, f"holdout {search['metric']}"], {0: holdout["estimate"]})
         with TemporaryDirectory() as scratch:
             Path(scratch, "figures").mkdir()
+            Path(scratch, "config.json").write_text(json.dumps(self._config, indent=2))
             pictures = [f"figures/{name}" for name in summary["figures"] if name.endswith(".png")]
             for name in (*_TABLES, *pictures):
                 Path(scratch, name).write_bytes(self._store.read(name) or b"")
@@ -133,9 +135,16 @@ class Runs:
         if self._parent and not self._concluded:
             self._client.set_terminated(self._parent, "KILLED")
 
+    @property
+    def _config(self) -> dict[str, Any]:
+        """Datasets by name alone: a reading option can list annotators' columns or files."""
+        config = self._store.manifest["config"]
+        bases = [{key: base[key] for key in base if key != "data"} for base in config["base"]]
+        return config | {"data": list(self._store.manifest["data"]), "base": bases}
+
     @cached_property
     def _children(self) -> dict[str, tuple[str, str | None, bool]]:
-        """Key → its run, the digest of its metrics if it is whole, and whether it has parameters."""
+        """Key → its run, its metrics' digest if it is whole, and whether it has parameters."""
         children, token = {}, None
         while True:
             query = f"tags.`{_PARENT}` = '{self.parent}'"

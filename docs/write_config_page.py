@@ -1,0 +1,65 @@
+"""Writes docs/config.md from the schema: `python docs/write_config_page.py`. A test compares them."""
+
+import json
+from pathlib import Path
+
+from pydantic.fields import FieldInfo
+
+from budgetsweep.config.reading import sections
+
+PAGE = Path(__file__).with_name("config.md")
+OPENING = """\
+# Config
+
+<!-- Written by write_config_page.py from the schema's docstrings. Edit those. -->
+
+`data`, `models` and `sweep.k` are enough:
+
+```yaml
+data: pilot.csv
+models: distilbert/distilbert-base-uncased
+sweep:
+  k: [1, 3, 5]
+```
+
+Relative paths start at the config's folder. Wherever a list is allowed, so is one entry. An unknown key is an
+error. `--set sweep.seeds=3` overrides a key for one run. `search`, `artifacts`, `base` and `overrides` are off
+unless given. [Data](data.md) explains the keys under `data`, and [methods](methods.md) what the others compute.
+"""
+SAME_KEYS = {
+    "base.data.": "The keys of `data`.",
+    "overrides.training.": "The keys of `training` from `layers` to `label_smoothing`.",
+}
+
+
+def default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    value = field.get_default(call_default_factory=True)
+    if value is None or value in ("", [], {}):
+        return ""
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    return "`10`" if value == list(range(10)) else f"`{json.dumps(value)}`".replace('"', "")
+
+
+def page() -> str:
+    lines = [OPENING]
+    for prefix, section in sections():
+        lines.append(f"## `{prefix[:-1]}`\n" if prefix else "## Top level\n")
+        if prefix in SAME_KEYS:
+            lines.append(f"{SAME_KEYS[prefix]}\n")
+            continue
+        if prefix:
+            lines.append(f"{section.__doc__.splitlines()[0]}\n")
+        lines += ["| Key | Default | Meaning |", "|---|---|---|"]
+        lines += [
+            f"| `{name}` | {default(field)} | {' '.join(field.description.split())} |"
+            for name, field in section.model_fields.items()
+            if field.description
+        ]
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

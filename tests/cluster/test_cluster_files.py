@@ -1,0 +1,31 @@
+"""The files under cluster/, checked as far as they can be without a cloud."""
+
+import json
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+
+import jsonschema
+import yaml
+
+from tests.servers import require
+
+CLUSTER = Path(__file__).parents[2] / "cluster"
+
+
+def test_the_launcher_config_fits_rays_own_schema():
+    schema = json.loads((files("ray.autoscaler") / "ray-schema.json").read_text())
+    jsonschema.validate(yaml.safe_load((CLUSTER / "launcher.yaml").read_text()), schema)
+
+
+def test_the_slurm_script_passes_shellcheck():
+    subprocess.run([require("shellcheck"), CLUSTER / "slurm.sh"], check=True)
+
+
+def test_the_ray_job_names_the_pinned_ray_and_a_config_that_the_image_holds():
+    job = yaml.safe_load((CLUSTER / "rayjob.yaml").read_text())["spec"]
+    pins = (CLUSTER.parent / "constraints.txt").read_text().split()
+    assert f"ray=={job['rayClusterSpec']['rayVersion']}" in pins
+    config = job["entrypoint"].split()[2].removeprefix("/app/")
+    assert (CLUSTER.parent / config).is_file()
+    assert f"COPY {Path(config).parent} " in (CLUSTER / "Dockerfile").read_text()

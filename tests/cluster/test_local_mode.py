@@ -1,0 +1,58 @@
+"""The command line with a Ray of its own."""
+
+import re
+import subprocess
+
+import pytest
+
+from experiments import faults
+from tests import servers, sweeps
+
+pytestmark = pytest.mark.slow
+
+
+def test_nothing_is_lost_to_kills(tmp_path):
+    chosen = ["Train worker", "analysis actor", "driver, kill -9", "driver, Ctrl-C"]
+    assert list(faults.survive(tmp_path, chosen, seed=0)) == chosen
+
+
+def test_local_mode_stays_on_loopback_and_keeps_quiet(tiny_model, tmp_path):
+    path, trace = sweeps.config_file(tmp_path, tiny_model), tmp_path / "trace"
+    watch = [servers.require("strace"), "-f", "--seccomp-bpf", "-qq", "-o", trace]
+    watch += ["-e", "trace=bind,connect,sendto,sendmsg", "-e", "signal=none", "-s", "64"]
+    # The namespace has an outward-facing address that Ray could pick, but nothing behind it.
+    with servers.namespaces(1) as [host]:
+        done = sweeps.command("run", path, prefix=[*host, *watch])
+    assert done.returncode == 0, done.stderr
+    calls = re.findall(
+        r'(\w+)\(.*?htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', trace.read_text()
+    )
+    assert len(calls) > 50
+    assert {
+        call for call in calls if call[2] not in ("127.0.0.1", "::1", "::ffff:127.0.0.1")
+    } == set()
+    assert re.search(r"Ray dashboard: http://127.0.0.1:\d+ \(log in with the token in", done.stderr)
+    known = ("Starting Ray", "Ray dashboard", "Each worker", "test: ", "Analysing")
+    assert [line for line in done.stderr.splitlines() if not line.startswith(known)] == []
+    assert done.stdout.split()[:2] == ["demo", "(synthetic)"]
+
+
+def test_a_second_run_is_refused_and_stop_ends_the_first(tiny_model, tmp_path):
+    path = sweeps.config_file(tmp_path, tiny_model, sweep={"k": "1..20", "seeds": 50})
+    with subprocess.Popen(
+        [*sweeps.COMMAND, "run", path], stderr=subprocess.PIPE, text=True
+    ) as first:
+        try:
+            sweeps.wait_for((tmp_path / "out" / "run.json").exists)
+            second = sweeps.command("run", path, "--set", "sweep.seeds=1")
+            assert second.returncode == 1
+            assert f"Another run (process {first.pid}" in second.stderr
+            assert sweeps.status(path)["state"] == "running"
+            everyone = faults.family(first)
+            assert "Stopped" in sweeps.command("stop", path).stdout
+            assert first.wait(30) == 1
+            sweeps.wait_for(lambda: not faults.alive(everyone), 30)
+        finally:
+            first.kill()
+    assert sweeps.status(path)["state"] == "incomplete"
+    assert "Ray dashboard" in sweeps.command("logs", path).stdout

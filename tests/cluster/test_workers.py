@@ -1,0 +1,165 @@
+"""Placement, failures and the base stage, on the shared Ray."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import ray
+from click.testing import CliRunner
+from safetensors.numpy import load_file
+
+import budgetsweep as bs
+from budgetsweep.cli import main
+from budgetsweep.sweep.running import prepare
+from budgetsweep.sweep.storage.store import Store
+from budgetsweep.training.base import train_base
+from budgetsweep.training.engine import Engine
+from budgetsweep.training.fits import Outputs
+from budgetsweep.training.tokens import tokenize
+from tests import servers, sweeps, tiny
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
+
+
+def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tmp_path):
+    # Five workers are asked for and there are CPUs for six, so only the GPU can hold one back.
+    cluster = {"address": "auto", "gpus_per_worker": 0.25, "max_workers": 5}
+    training = {"layers": "all", "epochs": 4}
+    config = sweeps.config(
+        tiny_model, tmp_path, cluster=cluster, training=training, sweep={"k": [2, 3], "seeds": 6}
+    )
+    assert bs.run(config).complete
+    store = Store(str(tmp_path))
+    facts = [Outputs.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
+    spans = [(fit["started_at"], fit["started_at"] + fit["fit_seconds"]) for fit in facts]
+    assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 4
+
+
+def test_fits_that_always_fail_are_named_and_the_others_finish(tiny_model, tmp_path):
+    broken = tiny.save_model(tmp_path / "broken")
+    (broken / "model.safetensors").write_bytes(b"not weights")
+    sweep = {"k": 3, "seeds": 2, "strategies": "majority"}
+    # With no room for frozen states, this also shows a sweep going on without them.
+    cluster = {"max_workers": 1, "gpus_per_worker": 0, "cache_gb": 0}
+    path = sweeps.config_file(
+        tmp_path, "", models=[str(broken), str(tiny_model)], sweep=sweep, cluster=cluster
+    )
+    done = CliRunner().invoke(main, ["run", str(path)])
+    assert done.exit_code == 1
+    assert "Fits: 4 planned, 2 trained, 0 reused, 2 failed" in done.stdout
+    assert "raise cluster.cache_gb" in done.stderr
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "demo, broken, Uniform(k=3), majority" in page
+    assert "cannot be loaded" in page
+    assert sweeps.status(path)["failed"] == 2
+
+
+def test_two_base_workers_train_what_one_process_would(tmp_path):
+    model, data = tiny.save_model(tmp_path / "model", task="choice"), tiny.task_data("choice", 140)
+    base = {
+        "data": data.take(range(55, 140)),
+        "workers": 2,
+        "epochs": 2,
+        "learning_rate": 1e-3,
+        "batch_size": 13,
+    }
+    sweep = {"k": 3, "seeds": 1, "strategies": "majority"}
+    config = sweeps.config(
+        model, tmp_path / "out", data=data.take(range(60)), base=base, sweep=sweep
+    )
+    assert bs.run(config).complete
+    assert Store(config.output).manifest["bases"][0]["removed"] == 5
+
+    stage = prepare(config)[1].subjects[0].base
+    engine = Engine(
+        model, stage.head, tokenize(stage.rows.data, stage.checkpoint, 256), whole_vocabulary=True
+    )
+    train_base(
+        engine,
+        stage.fit(None),
+        resume=None,
+        checkpoint_seconds=1e9,
+        on_checkpoint=print,
+        on_step=int,
+    )
+    name = "bert.encoder.layer.0.intermediate.dense.weight"
+    found = load_file(Path(config.output, "bases", stage.key, "model.safetensors"))[name]
+    assert np.abs(found - load_file(model / "model.safetensors")[name]).max() > 1e-3
+    np.testing.assert_allclose(found, engine.network.model.get_parameter(name).detach(), atol=1e-4)
+
+
+def test_a_full_disk_ends_the_run_clearly_and_it_resumes(tiny_model, tmp_path):
+    if os.geteuid():
+        servers.missing("mounting a small disk needs root")
+    (disk := tmp_path / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk], check=True)
+    try:
+        tracking = {"uri": f"sqlite:///{tmp_path}/mlflow.db"}
+        config = sweeps.config(tiny_model, disk, sweep={"k": [2, 3], "seeds": 5}, tracking=tracking)
+
+        def fill():
+            sweeps.wait_for(lambda: len(list(disk.glob("fits/*"))) > 2)
+            with suppress(OSError):
+                (disk / "ballast").write_bytes(bytes(2**25))
+
+        with ThreadPoolExecutor() as pool, pytest.raises(bs.SweepError, match="No space left"):
+            pool.submit(fill)
+            bs.run(config)
+        (disk / "ballast").unlink()
+        kept = len(Store(str(disk)).stored())
+        assert bs.run(config).summary["fits"]["reused"] == kept - 1  # one is the untouched model
+        expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path / "plain")}))
+        sweeps.assert_same_fits(Store(str(disk)), expected)
+        assert len(sweeps.fit_runs(tracking["uri"])) == 20
+    finally:
+        subprocess.run(["umount", "-l", disk], check=True)
+
+
+def test_a_job_brings_its_results_back_to_a_folder(tiny_model, tmp_path):
+    class Twice(bs.Policy):
+        def request(self, view):
+            return 2 - view.bought
+
+    dashboard = f"http://{ray._private.worker.global_worker.node.webui_url}"
+    cluster = {"address": dashboard, "max_workers": 1, "gpus_per_worker": 0}
+    sweep = {"k": 1, "seeds": 2, "policies": [Twice()]}
+    config = sweeps.config(tiny_model, tmp_path / "out", cluster=cluster, sweep=sweep)
+    sweeps.train_here(config, lambda work: work.purchase and work.seed == 0)
+    result = bs.run(config)
+    assert result.summary["fits"] == {"planned": 6, "trained": 3, "reused": 3, "failed": 0}
+    expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path / "plain")}))
+    sweeps.assert_same_fits(Store(result.output), expected)
+    assert len(sweeps.fit_runs(f"sqlite:///{result.output}/mlflow.db")) == 6
+
+
+@pytest.mark.parametrize(
+    ("kind", "trouble", "message"),
+    [
+        ("port", "dead", "No Ray cluster answers"),
+        ("http", "dead", "No Ray dashboard answers"),
+        ("port", "token", "did not accept this machine's token"),
+        ("http", "token", "did not accept this machine's token"),
+        ("port", "version", "Version mismatch"),
+    ],
+)
+def test_a_cluster_that_cannot_be_used_is_a_clear_error(
+    tiny_model, tmp_path, kind, trouble, message
+):
+    node = ray._private.worker.global_worker.node
+    address = node.webui_url if kind == "http" else node.address
+    address = f"127.0.0.1:{servers.free_port()}" if trouble == "dead" else address
+    path = sweeps.config_file(
+        tmp_path, tiny_model, cluster={"address": "http://" * (kind == "http") + address}
+    )
+    older = "import ray; ray.__version__ = '2.0.0'; " * (trouble == "version")
+    environment = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    environment |= {"RAY_AUTH_TOKEN": "wrong"} if trouble == "token" else {}
+    line = [sys.executable, "-c", f"{older}from budgetsweep.cli import main; main()", "run", path]
+    done = subprocess.run(line, capture_output=True, text=True, env=environment, timeout=120)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
+    assert message in done.stderr

@@ -1,0 +1,52 @@
+"""An output of each released store format, from the synthetic demo and a tiny random model.
+
+The folders are never regenerated: they stand for what users have on their disks.
+"""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import budgetsweep as bs
+from budgetsweep.sweep.control import Output
+from budgetsweep.sweep.execution import Execution
+from tests import sweeps
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
+def released(request, tmp_path):
+    folder = Path(shutil.copytree(request.param, tmp_path / "sweep"))
+    database = sqlite3.connect(folder / "out" / "mlflow.db")
+    database.executescript(
+        (folder / "mlflow.sql").read_text().replace("OUTPUT", str(folder / "out"))
+    )
+    database.close()
+    return folder
+
+
+def assert_same_results(result, before):
+    pd.testing.assert_frame_equal(result.fits[before.columns], before, atol=1e-6)
+
+
+def test_it_opens_and_reports(released):
+    opened = bs.Result(released / "out")
+    before, advice = opened.fits, opened.recommend("kl_nats")
+    assert Output(str(released / "out")).status()["state"] == "complete"
+    result = Output(str(released / "out")).report()
+    assert_same_results(result, before)
+    assert result.recommend("kl_nats").recommended == advice.recommended
+    assert "How many labels to buy" in (released / "out" / "report.html").read_text()
+
+
+def test_it_resumes_without_training_or_new_mlflow_runs(released, monkeypatch):
+    monkeypatch.setattr(Execution, "check", lambda *_: pytest.fail("it wants to train"))
+    before, uri = bs.Result(released / "out").fits, f"sqlite:///{released}/out/mlflow.db"
+    runs = {run.info.run_id for run in sweeps.fit_runs(uri, "released")}
+    result = bs.run(released / "sweep.yaml")
+    assert result.summary["fits"] == {"planned": 6, "trained": 0, "reused": 6, "failed": 0}
+    assert_same_results(result, before)
+    assert len(runs) == 6
+    assert {run.info.run_id for run in sweeps.fit_runs(uri, "released")} == runs

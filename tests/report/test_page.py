@@ -1,0 +1,47 @@
+"""The report in a real browser, on texts and names that try to be markup."""
+
+from dataclasses import replace
+
+import pytest
+
+import budgetsweep as bs
+from tests import sweeps
+
+pytestmark = pytest.mark.slow
+HOSTILE = "</script><img src=x onerror='window.hacked=1'> $\\frac{$ & co"
+
+
+@pytest.fixture(scope="module")
+def report(tiny_model, tmp_path_factory):
+    demo, folder = bs.load("demo"), tmp_path_factory.mktemp("report")
+    texts = demo.texts | {"premise": tuple(f"{HOSTILE} {text}" for text in demo.texts["premise"])}
+    data = replace(demo, name=HOSTILE, texts=texts)
+    config = sweeps.config(tiny_model, folder, data=data, costs={"budgets": 300, "currency": "$"})
+    sweeps.train_here(config)
+    bs.run(config)
+    return (folder / "report.html").as_uri()
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_answer_comes_first_and_a_map_shows_an_items_text(browser, report, width):
+    page, trouble = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.on("pageerror", trouble.append)
+    page.on("request", lambda request: request.url == report or trouble.append(request.url))
+    page.goto(report)
+
+    answer = page.locator(".answer p").first
+    assert answer.bounding_box()["y"] < 450
+    assert "$300" in answer.inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("figure").count() == page.locator("figure figcaption").count() >= 6
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
+
+    marks = page.locator(".maps svg path[fill]").nth(1)
+    marks.scroll_into_view_if_needed()
+    where = "path => { const p = path.getPointAtLength(0).matrixTransform(path.getScreenCTM()); return [p.x, p.y] }"  # noqa: E501
+    page.mouse.move(*marks.evaluate(where))
+    tooltip = page.locator("#tooltip")
+    assert tooltip.is_visible()
+    assert tooltip.inner_text().startswith(f"{HOSTILE} A ")
+    assert tooltip.bounding_box()["x"] + tooltip.bounding_box()["width"] <= width
+    assert (page.evaluate("window.hacked"), trouble) == (None, [])

@@ -1,0 +1,205 @@
+"""Real servers for tests, on loopback or inside a test's own network namespace."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.sweeps import wait_for
+
+ACCESS_KEY, SECRET_KEY, PASSWORD = "test-access-key", "test-secret-key", "test-database-password"
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("BUDGETSWEEP_REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+def require(program):
+    folders = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+    return shutil.which(program, path=os.pathsep.join(folders[::-1])) or missing(
+        f"{program} is not installed; .ci/run shows how to get it"
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def kill_tree(process):
+    with suppress(psutil.Error):
+        parent = psutil.Process(process.pid)
+        for member in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                member.kill()
+    process.wait()
+
+
+@contextmanager
+def serving(command, host, port, prefix=(), **options):
+    """Run a command, from when its port answers until the block ends."""
+    probe = [*prefix, "bash", "-c", f"exec 3<>/dev/tcp/{host}/{port}"]
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([*prefix, *map(str, command)], stdout=log, stderr=log, **options)
+        try:
+            wait_for(
+                lambda: (
+                    process.poll() is not None
+                    or not subprocess.run(probe, capture_output=True).returncode
+                )
+            )
+            log.seek(0)
+            assert process.poll() is None, log.read()[-3000:]
+            yield process
+        finally:
+            kill_tree(process)
+
+
+def s3_environment(host, port):
+    return {
+        "AWS_ENDPOINT_URL": f"http://{host}:{port}",
+        "AWS_ACCESS_KEY_ID": ACCESS_KEY,
+        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+@contextmanager
+def s3_server(folder, host="127.0.0.1", prefix=()):
+    """SeaweedFS with a bucket called sweeps. Yields its process and a client's variables."""
+    port = free_port()
+    command = [
+        require("weed"),
+        "server",
+        "-s3",
+        f"-dir={folder}",
+        f"-ip={host}",
+        f"-ip.bind={host}",
+    ]
+    command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=50"]
+    command += [f"-s3.port={port}", "-s3.port.iceberg=0"]
+    for part in ("master", "volume", "filer"):
+        command += [f"-{part}.port={free_port()}", f"-{part}.port.grpc={free_port()}"]
+    command.append(f"-s3.port.grpc={free_port()}")
+    environment = s3_environment(host, port)
+    folder.mkdir()
+    with serving(command, host, port, prefix, env=os.environ | environment, cwd=folder) as process:
+        create = "import boto3; boto3.client('s3').create_bucket(Bucket='sweeps')"
+        line = [*prefix, sys.executable, "-c", create]
+        wait_for(
+            lambda: (
+                not subprocess.run(
+                    line, env=os.environ | environment, capture_output=True
+                ).returncode
+            ),
+            90,
+        )
+        yield process, environment
+
+
+@contextmanager
+def postgres(prefix=()):
+    """Yields a database address with a password in it."""
+    initdb, server, port = require("initdb"), require("postgres"), free_port()
+    as_user = ["runuser", "-u", "postgres", "--"] if os.geteuid() == 0 else []
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if as_user:
+            shutil.chown(folder, "postgres")
+        create = [
+            initdb,
+            "-D",
+            "data",
+            "-U",
+            "mlflow",
+            "-A",
+            "scram-sha-256",
+            "--pwfile=password",
+            "-N",
+        ]
+        subprocess.run([*as_user, *create], cwd=folder, check=True, capture_output=True)
+        command = [*as_user, server, "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", folder]
+        with serving(command, "127.0.0.1", port, prefix, cwd=folder):
+            yield f"postgresql+psycopg2://mlflow:{PASSWORD}@127.0.0.1:{port}/postgres"
+
+
+def mlflow_server(database, folder, port, host="127.0.0.1", prefix=()):
+    command = [sys.executable, "-m", "mlflow", "server", f"--host={host}", f"--port={port}"]
+    command += [
+        "--workers=1",
+        f"--backend-store-uri={database}",
+        f"--artifacts-destination={folder}",
+    ]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    return serving(command, host, port, prefix, env=environment)
+
+
+class Gate:
+    """A loopback port in front of another, which a test can shut to stage an outage."""
+
+    def __init__(self, port):
+        self._target, self._listener = port, socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.open, self.refused = True, 0
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        while True:
+            client = self._listener.accept()[0]
+            with suppress(OSError):
+                server = socket.create_connection(("127.0.0.1", self._target))
+                for ends in ((client, server), (server, client)):
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source, sink):
+        with suppress(OSError):
+            while chunk := source.recv(65536):
+                if not self.open:
+                    self.refused += 1
+                    break
+                sink.sendall(chunk)
+        for end in (source, sink):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+        source.close()
+
+
+@contextmanager
+def namespaces(count):
+    """Hosts 10.77.0.1, .2, … on a bridge with no route out. Yields a command prefix for each."""
+    ip = require("ip")
+    if os.geteuid():
+        missing("network namespaces need root")
+    names = [f"bs{os.getpid()}-{number}" for number in range(count)]
+
+    def run(name, line):
+        subprocess.run([ip, "-n", name, *line.split()], check=True)
+
+    try:
+        for number, name in enumerate(names):
+            subprocess.run([ip, "netns", "add", name], check=True)
+            run(name, "link set lo up")
+            if number:
+                run(name, f"link add net type veth peer name to{number} netns {names[0]}")
+                run(names[0], f"link set to{number} master net up")
+            else:
+                run(name, "link add net type bridge")
+            run(name, f"addr add 10.77.0.{number + 1}/24 dev net")
+            run(name, "link set net up")
+        yield [[ip, "netns", "exec", name] for name in names]
+    finally:
+        for name in names:
+            inside = subprocess.run([ip, "netns", "pids", name], capture_output=True, text=True)
+            for pid in inside.stdout.split():
+                with suppress(psutil.Error):
+                    psutil.Process(int(pid)).kill()
+            subprocess.run([ip, "netns", "delete", name], capture_output=True)

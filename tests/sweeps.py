@@ -1,0 +1,107 @@
+"""Small sweeps for tests, and a way to train them without Ray to compare Ray's results with."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+import budgetsweep as bs
+from budgetsweep.sweep.running import prepare
+from budgetsweep.training.fits import Outputs
+
+
+def settings(model, output, **changes):
+    return {
+        "name": "test",
+        "output": str(output),
+        "data": "demo",
+        "models": str(model),
+        "sweep": {"k": [1, 3], "seeds": 3},
+        "training": {"layers": 1, "learning_rate": 3e-3, "epochs": 2, "precision": "float32"},
+        "cluster": {"max_workers": 1, "gpus_per_worker": 0},
+    } | {
+        section: value | {"precision": "float32"} if section == "training" else value
+        for section, value in changes.items()
+    }
+
+
+def config(model, output, **changes):
+    return bs.Config(**settings(model, output, **changes))
+
+
+def config_file(folder, model, **changes):
+    path = Path(folder, "sweep.yaml")
+    path.write_text(yaml.safe_dump(settings(model, Path(folder, "out"), **changes)))
+    return path
+
+
+def train_here(sweep, keep=lambda work: True):
+    """Fill a sweep's store in this process. Returns key → outputs."""
+    import torch
+
+    from budgetsweep.training.engine import Engine
+    from budgetsweep.training.tokens import tokenize
+
+    torch.set_num_threads(1)
+    store, planner = prepare(sweep)
+    planner.add_grid()
+    engines, trained, stored = {}, {}, store.stored()
+    for key, work in planner.work.items():
+        if key in stored or not keep(work):
+            continue
+        setup, checkpoint = work.setup, work.setup.subject.checkpoint
+        if setup not in engines:
+            tokens = tokenize(setup.data, checkpoint, setup.max_length)
+            engines[setup] = engine = Engine(
+                checkpoint.folder, setup.subject.head, tokens, setup.layers
+            )
+            if setup.layers != "all":
+                parts = np.split(np.arange(tokens.items), range(128, tokens.items, 128))
+                engine.network.use_states([engine.frozen_states(rows) for rows in parts])
+        trained[key] = engines[setup].fit(work.fit(None))
+        store.write_fit(key, trained[key].to_bytes())
+    return trained
+
+
+def assert_same_fits(store, expected):
+    found = store.read_fits(store.stored())
+    assert found.keys() == expected.keys()
+    for key, raw in found.items():
+        outputs = Outputs.from_bytes(raw)
+        assert np.array_equal(outputs.held_logits, expected[key].held_logits)
+        assert np.array_equal(outputs.train_logits, expected[key].train_logits)
+
+
+def fit_runs(uri, experiment="test"):
+    """The MLflow runs that stand for fits."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri)
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    return [run for run in runs if "budgetsweep.key" in run.data.tags]
+
+
+COMMAND = [sys.executable, "-m", "budgetsweep"]
+
+
+def command(*arguments, prefix=(), **options):
+    line = [*prefix, *COMMAND, *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=900, **options)
+
+
+def status(target, **options):
+    done = command("status", target, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return value
