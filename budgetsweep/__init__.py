@@ -25,10 +25,12 @@ _HOMES = {
     "InputError": "errors",
     "SweepError": "errors",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "artifacts"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "artifacts":
+        return import_module("budgetsweep.artifacts")
     if name not in _HOMES:
         raise AttributeError(f"module 'budgetsweep' has no attribute {name!r}")
     return getattr(import_module(f"budgetsweep.{_HOMES[name]}"), name)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from budgetsweep import __version__
+from budgetsweep.cli.artifacts import artifacts
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
 from budgetsweep.cli.inspect import inspect
@@ -32,6 +33,7 @@ def main() -> None:
     show_progress_messages()
 
 
+main.add_command(artifacts)
 main.add_command(forecast)
 main.add_command(next_command)
 main.add_command(init)

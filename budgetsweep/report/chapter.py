@@ -11,7 +11,7 @@ from budgetsweep.analysis.study import Study
 from budgetsweep.analysis.wording import expectation, metric_name, priced, training
 from budgetsweep.config.schema import Reporting
 from budgetsweep.hashing import digest
-from budgetsweep.report import costs, curves, maps, tables
+from budgetsweep.report import artifacts, costs, curves, maps, tables
 from budgetsweep.report.drawing import Picture
 from budgetsweep.report.tables import Table
 
@@ -84,6 +84,10 @@ def write_chapter(study: Study, settings: Reporting, search: dict[str, Any] | No
     blocks += [tables.advice(findings.recommendations), tables.scores(study, currency)]
     if len(study.uniform):
         blocks += [tables.extremes(study), curves.information(study)]
+    if settings.artifacts:
+        evidence, warnings = artifacts.evidence(study, settings.artifacts)
+        blocks += evidence
+        findings.warnings.extend(warnings)
     if len(shown := maps.shown_rows(study, found)):
         blocks += filter(
             None, [maps.data_maps(study, found, shown), maps.transitions(study, found, shown)]
@@ -108,7 +112,8 @@ def _search_answer(search: dict[str, Any], currency: str) -> dict[str, Any]:
     arm, holdout, metric = Arm.from_budget(search["best"]), search["holdout"], search["metric"]
     sentence = (
         f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "
-        f"configurations is {priced(arm, currency)}, trained on {training(arm.strategy, arm.recipe)}. "
+        f"configurations is {priced(arm, currency)}, trained on "
+        f"{training(arm.strategy, arm.recipe)}. "
         f"On {holdout['items']:,} items that the search never saw, it has "
         f"{expectation(metric, holdout['estimate'], holdout['low'], holdout['high'])}."
     )

@@ -1,0 +1,50 @@
+"""Writing a command's files into the folder that the user named."""
+
+import io
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from budgetsweep.errors import InputError
+from budgetsweep.spreadsheet import write_csv
+
+
+def prepare(folder: Path, names: Iterable[str], marker: str) -> None:
+    """Make the folder. Without `marker`, which the command writes, its files are someone else's."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        taken = [name for name in names if (folder / name).exists()]
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+    if taken and not (folder / marker).exists():
+        raise InputError(f"{folder / taken[0]} would be overwritten. Choose another folder.")
+
+
+def write(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    """None removes a file that an earlier run may have left."""
+    try:
+        for name, content in files.items():
+            if content is None:
+                (folder / name).unlink(missing_ok=True)
+            else:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+
+
+def as_json(value: Any) -> bytes:
+    return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    write_csv(table, buffer)
+    return buffer.getvalue()
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.")

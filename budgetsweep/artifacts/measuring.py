@@ -1,0 +1,164 @@
+"""`gap`: how much a model learns from a part of the input that should tell it nothing."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from budgetsweep.analysis.information import log_prior, pvi_bits
+from budgetsweep.analysis.metrics import shares
+from budgetsweep.artifacts.corpus import Corpus, Part, gather, named_apart, read
+from budgetsweep.artifacts.draws import FEWEST_TRAINING_ITEMS, Dealer, Draw
+from budgetsweep.artifacts.effort import task_times
+from budgetsweep.artifacts.folders import prepare
+from budgetsweep.artifacts.result import REPORT_FILES, Gaps
+from budgetsweep.artifacts.scores import GAPS, score
+from budgetsweep.console import show_progress_messages
+from budgetsweep.errors import InputError
+from budgetsweep.sweep.progress import Progress
+
+ALBERT = "albert/albert-base-v2"
+REPEATS = 100
+
+
+class Classifier(Protocol):
+    def predict(self, dataset: int, draws: Sequence[Draw]) -> Iterator[np.ndarray]:
+        """Per draw, log-probabilities as items × classes, for all that it may be tested on."""
+
+
+def gap(
+    *data: Any,
+    field: str | None = None,
+    model: str | os.PathLike[str] = ALBERT,
+    finetune: bool | Mapping[str, Any] = False,
+    repeats: int | None = None,
+    train_size: int | str | None = None,
+    group_hidden: bool = True,
+    seconds: Mapping[str, float] | None = None,
+    seed: int = 0,
+    output: str | os.PathLike[str] | None = None,
+    **reading: Any,
+) -> Gaps:
+    """The performance gap of each dataset, and of each on each other (Han, Kim and Oh, 2020).
+
+    `data` and `reading` are as for `load`. `model` is "tfidf", or an encoder to put a softmax
+    layer on. `finetune` trains all of it on Ray: True, or a config's `training`, `cluster` and
+    `tracking` sections. `train_size` is a number or "all"; by default, what the smallest dataset
+    allows. `seconds` is dataset → writing time per item. `output` gets the report and tables.
+    """
+    show_progress_messages()
+    model = os.fspath(model)
+    tuned = isinstance(finetune, Mapping) or bool(finetune)
+    if not data:
+        raise InputError("There is nothing to measure. Give one dataset or more.")
+    if (repeats is not None and repeats < 1) or seed < 0:
+        raise InputError("repeats should be 1 or more, and seed 0 or more.")
+    if tuned and model == "tfidf":
+        raise InputError("TF-IDF cannot be fine-tuned. Name an encoder with --model.")
+    if tuned and output is None:
+        raise InputError(
+            "Fine-tuning keeps its fits, so that it can resume. Name a folder with -o."
+        )
+    datasets = named_apart([read(source, reading) for source in data], data)
+    times = task_times(datasets, data, seconds or {})
+    corpus = gather(datasets, field, group_hidden)
+    dealers = [Dealer(corpus, part, seed) for part in corpus.parts]
+    repeats = repeats or (1 if all(one.splits for one in datasets) else REPEATS)
+    size = _training_size(corpus, [dealer.size(repeats) for dealer in dealers], train_size)
+    draws = [[dealer.draw(repeat, size) for repeat in range(repeats)] for dealer in dealers]
+    if output is not None:
+        prepare(Path(output), REPORT_FILES, marker="gaps.json")
+
+    classifier: Classifier
+    if tuned:
+        from budgetsweep.artifacts.finetuning import Finetuned
+
+        settings = finetune if isinstance(finetune, Mapping) else {}
+        classifier = Finetuned(corpus, draws, model, settings, Path(output or "", "sweep"))
+    elif model == "tfidf":
+        from budgetsweep.artifacts.tfidf import Tfidf
+
+        classifier = Tfidf(corpus)
+    else:
+        from budgetsweep.artifacts.frozen import Frozen
+
+        classifier = Frozen(corpus, model)
+
+    scores, items = _measure(corpus, classifier, draws)
+    name = Path(model).name if Path(model).is_absolute() else model
+    result = Gaps(corpus, dealers, name, tuned, scores, items, times)
+    if output is not None:
+        from budgetsweep.artifacts.gap_report import write_report
+
+        write_report(result, Path(output))
+    return result
+
+
+def _training_size(corpus: Corpus, sizes: list[int], asked: int | str | None) -> int | None:
+    most, smallest = min(sizes), corpus.parts[int(np.argmin(sizes))].data.name
+    if most < FEWEST_TRAINING_ITEMS:
+        raise InputError(
+            f"{smallest} leaves {most} items to train on, and a gap needs at least "
+            f"{FEWEST_TRAINING_ITEMS}. Add items."
+        )
+    if asked == "all" or (asked is None and len(sizes) == 1):
+        return None
+    if asked is None:
+        return most
+    if not (str(asked).isdecimal() and FEWEST_TRAINING_ITEMS <= int(asked) <= most):
+        raise InputError(
+            f"--train-size {asked}: use all, or a number from {FEWEST_TRAINING_ITEMS} to the "
+            f"{most:,} that {smallest} allows."
+        )
+    return int(asked)
+
+
+def _measure(
+    corpus: Corpus, classifier: Classifier, draws: list[list[Draw]]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row per pair of datasets and repeat, and a row per item that was ever tested."""
+    records: list[dict[str, Any]] = []
+    pvi, tested = np.zeros(len(corpus)), np.zeros(len(corpus), dtype=int)
+    human, one_hot = shares(corpus.counts), np.eye(len(corpus.classes))
+    with Progress("Gaps", sum(map(len, draws)), "fits") as progress:
+        progress.begin(0)
+        for number, (source, own) in enumerate(zip(corpus.parts, draws, strict=True)):
+            for repeat, log_model in enumerate(classifier.predict(number, own)):
+                draw = own[repeat]
+                prior = log_prior(one_hot[corpus.gold[draw.train]])
+                bits = pvi_bits(human, log_model, prior)
+                pvi[draw.test] += bits[draw.test]
+                tested[draw.test] += 1
+                records += [
+                    {"train": source.data.name, "test": target.data.name, "repeat": repeat}
+                    | _test(corpus, draw, None if target is source else target, log_model, bits)
+                    for target in corpus.parts
+                ]
+                progress.reach(number * len(own) + repeat + 1)
+    seen = tested > 0
+    items = pd.DataFrame(
+        {"pvi_bits": pvi[seen] / tested[seen], "times_tested": tested[seen]}, np.flatnonzero(seen)
+    )
+    return pd.DataFrame(records), items
+
+
+def _test(
+    corpus: Corpus, draw: Draw, other: Part | None, log_model: np.ndarray, bits: np.ndarray
+) -> dict[str, float]:
+    rows = other.rows[~corpus.overlaps(draw.train, other.rows)] if other else draw.test
+    record: dict[str, float] = {
+        "train_items": len(draw.train),
+        "test_items": len(rows),
+        "overlap_removed": len(other.rows) - len(rows) if other else 0,
+    }
+    if not len(rows):
+        return record
+    labels = corpus.counts[rows], corpus.gold[rows]
+    commonest = np.bincount(corpus.gold[draw.train]).argmax()
+    baseline = score(np.full(len(rows), commonest), *labels)
+    record |= score(log_model[rows].argmax(axis=1), *labels)
+    record |= {f"majority_{name}": baseline[name] for name in GAPS}
+    return record | {"v_information_bits": float(bits[rows].mean())}

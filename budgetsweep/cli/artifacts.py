@@ -1,0 +1,142 @@
+"""`budgetsweep artifacts`, and its commands that measure: `gap` and `words`."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from budgetsweep.cli.artifacts_options import field_option, json_option, pairs, word_options
+from budgetsweep.cli.artifacts_tasks import tasks, validate
+from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.terminal import say, say_json, say_table
+
+logger = logging.getLogger(__name__)
+
+
+@click.group(commands=[tasks, validate])
+def artifacts() -> None:
+    """Measure what a part of the input gives away, and collect data that gives away less."""
+
+
+@artifacts.command()
+@click.argument("data", nargs=-1, required=True)
+@field_option
+@click.option(
+    "--model",
+    default="albert/albert-base-v2",
+    show_default=True,
+    help="An encoder to put a softmax layer on, or `tfidf`, which needs no download.",
+)
+@click.option("--finetune", is_flag=True, help="Train the whole model, on Ray. Needs -o.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=pairs(str),
+    help="For --finetune: a key under training, cluster or tracking, as in training.epochs=2.",
+)
+@click.option("--repeats", type=click.IntRange(min=1), help="Random splits.  [default: 100]")
+@click.option(
+    "--train-size",
+    metavar="N|all",
+    help="Training items per dataset.  [default: what the smallest allows]",
+)
+@click.option(
+    "--group-hidden/--no-group-hidden",
+    default=True,
+    help="Keep items that share a hidden text, such as a premise, on one side.  [default: on]",
+)
+@click.option(
+    "--seconds",
+    multiple=True,
+    metavar="NAME=SECONDS",
+    callback=pairs(float),
+    help="A dataset's writing time per item, to draw artifact against task time.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="For the splits.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for the report, the figures and the tables.",
+)
+@json_option
+@data_options
+def gap(
+    data: tuple[str, ...],
+    finetune: bool,
+    settings: dict[str, str],
+    as_json: bool,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Measure how far a model gets on a part of the input alone.
+
+    With several DATA, each is also tested on each other, and they are compared.
+    """
+    from budgetsweep.artifacts.measuring import gap as measure
+
+    if settings and not finetune:
+        raise click.UsageError("--set applies to fine-tuning. Add --finetune.")
+    sections: dict[str, dict[str, str]] = {}
+    for dotted, value in settings.items():
+        section, _, key = dotted.partition(".")
+        sections.setdefault(section, {})[key] = value
+    result = measure(*data, finetune=finetune and sections, **options, **reading)
+    if as_json:
+        say_json(result.to_json())
+    else:
+        from budgetsweep.artifacts.gap_tables import heading, tables
+
+        say(heading(result))
+        for table in tables(result):
+            say_table(table.header, table.rows, f"\n{table.title}. {table.reading}")
+        for note in result.notes:
+            say(f"\n{note}")
+    if options["output"]:
+        logger.info("The report is %s", options["output"] / "report.html")
+    elif not as_json:
+        logger.info("For the figures and every item's PVI, add -o FOLDER.")
+
+
+@artifacts.command()
+@click.argument("data")
+@word_options
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new CSV file for the PMI of every word and class.",
+)
+@json_option
+@data_options
+def words(
+    data: str, output: Path | None, as_json: bool, reading: dict[str, Any], **options: Any
+) -> None:
+    """List the words that give a class away, and constraint words for writers."""
+    from budgetsweep.artifacts import folders, vocabulary
+
+    if output and output.exists():
+        raise click.BadParameter(f"{output} already exists. Choose another name.", param_hint="-o")
+    given = {key: value for key, value in options.items() if value is not None}
+    found = vocabulary.words(data, **given, **reading)
+    if output:
+        folders.write(output.parent, {output.name: folders.as_csv(found.table)})
+    if as_json:
+        return say_json(found.to_json())
+    say(f"Words of {', '.join(found.visible)} in {found.dataset}")
+    for title, chosen in (
+        ("Cues: the words that point to each class, by smoothed PMI.", found.cues),
+        ("Constraint words: have each class's writers use one of its words.", found.constraints),
+    ):
+        rows = [
+            (name, word, f"{count:,}", f"{total:,}", f"{pmi:.2f}", f"{smoothed:.2f}")
+            for word, name, count, total, pmi, smoothed in found.rows(chosen).to_numpy()
+        ]
+        if rows:
+            header = ("Class", "Word", "In class", "In all", "PMI (bits)", "Smoothed")
+            say_table(header, rows, f"\n{title}")
+    for note in found.notes:
+        say(f"\n{note}")

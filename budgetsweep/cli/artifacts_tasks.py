@@ -1,0 +1,147 @@
+"""The `artifacts` commands that collect data: `tasks` and `validate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from budgetsweep.cli.artifacts_options import json_option, pairs, word_options
+from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.terminal import say, say_json, say_table
+
+_per_hit = click.option(
+    "--per-hit",
+    type=click.IntRange(min=1),
+    default=1,
+    help="Texts on one MTurk page.  [default: 1]",
+)
+_EFFORT = {
+    "submissions": ("Submissions", ","),
+    "workers": ("Workers", ","),
+    "seconds_per_item": ("Seconds per item", ",.1f"),
+    "median_seconds_per_item": ("Median seconds per item", ",.1f"),
+    "seconds_per_valid_item": ("Seconds per valid item", ",.1f"),
+    "cost": ("Cost", ",.2f"),
+    "cost_per_valid_item": ("Cost per valid item", ",.3f"),
+    "hourly_rate": ("Pay per hour", ",.2f"),
+}
+
+
+@click.command()
+@click.argument("premises")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for this task.",
+)
+@click.option("--baseline", metavar="DATA", help="Freely written data, to take the words from.")
+@click.option(
+    "--condition",
+    type=click.Choice(["baseline", "single-word", "multi-word"]),
+    default="multi-word",
+    show_default=True,
+    help="No required word, one, or a choice of five.",
+)
+@word_options
+@click.option(
+    "--meaning",
+    "meanings",
+    multiple=True,
+    metavar="CLASS=TEXT",
+    callback=pairs(str),
+    help='How "Write a sentence that …" goes on for a class. Built in for NLI.',
+)
+@click.option("--premise-column", metavar="COLUMN", help="The column of PREMISES to use.")
+@click.option("--sample", type=click.IntRange(min=1), help="Use this many premises, at random.")
+@_per_hit
+@data_options
+def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) -> None:
+    """Write a writing task for MTurk and Label Studio.
+
+    PREMISES is a .txt file with one on each line, or a table. Reading options are for --baseline.
+    """
+    from budgetsweep.artifacts.writing import tasks as write
+
+    given = {key: value for key, value in options.items() if value is not None}
+    task = write(premises, output, **given, **reading)
+    say(f"A {task.condition} task with {len(task.premises):,} premises is in {output}.\n")
+    for name, meaning in task.meanings.items():
+        required = ", ".join(task.constraints[name])
+        say(f"  {name}: a sentence that {meaning}" + f", with one of: {required}" * bool(required))
+    _say_uploads(output)
+    say(f"When the work is back: budgetsweep artifacts validate {output} RESULTS")
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("written", nargs=-1, required=True)
+@click.option("--votes", multiple=True, metavar="FILE", help="The validators' results.")
+@click.option(
+    "--min-votes",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    help="The votes that a sentence needs to be judged.",
+)
+@_per_hit
+@click.option("--pay", type=float, help="Pay per writer's submission.  [default: MTurk's reward]")
+@click.option("--vote-pay", type=float, help="The same for validators.")
+@click.option("--fee", type=float, default=0.0, help="The platform's share on top, such as 0.2.")
+@json_option
+def validate(
+    folder: Path, written: tuple[str, ...], votes: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
+    """Check what writers handed in, and filter it by majority vote.
+
+    FOLDER is from `tasks`, and WRITTEN is MTurk's batch results or Label Studio's JSON export.
+    Run it once to get the validators' task, and again with --votes to get the clean dataset.
+    """
+    from budgetsweep.artifacts.validation import validate as screen
+
+    summary = screen(folder, written, votes=votes or None, **options)
+    if as_json:
+        return say_json(summary)
+    kept = summary["label_totals"]
+    counts = [
+        ("Written", summary["written"]),
+        *((f"Removed: {reason}", count) for reason, count in summary["removed"].items()),
+        ("Valid" if votes else "Passed the checks", sum(kept.values())),
+        *((f"  {name}", count) for name, count in kept.items()),
+    ]
+    say_table(("Sentences", "Count"), ((name, f"{count:,}") for name, count in counts))
+    say()
+    rounds = [name for name in ("writing", "validation", "total") if votes or name == "writing"]
+    rows = [
+        [title, *("–" if (v := summary[r].get(key)) is None else format(v, form) for r in rounds)]
+        for key, (title, form) in _EFFORT.items()
+    ]
+    say_table(("", *map(str.capitalize, rounds)), rows)
+    say()
+    if summary["total"]["cost"] is None:
+        say("The results do not say what was paid. Give --pay and --vote-pay for costs.")
+    if summary["total"]["seconds"] is None:
+        say("Some submissions have no work time, so times are not added up.")
+    for reason, count in summary["votes_ignored"].items():
+        say(f"Votes not counted, {reason}: {count:,}")
+    if summary["repeated_submissions"]:
+        say(
+            f"Submissions that were given twice and count once: {summary['repeated_submissions']:,}"
+        )
+    if summary["feedback"]:
+        say(f"Comments from writers, in {folder / 'summary.json'}: {len(summary['feedback']):,}")
+    say(f"What was removed is in {folder / 'removed.csv'}.")
+    if votes:
+        say(f"The clean dataset is {folder / 'dataset.jsonl'}.")
+    elif summary["passed_checks"]:
+        _say_uploads(folder / "validation")
+        say(f"Get {options['min_votes']} or more votes on each, then run this again with --votes.")
+
+
+def _say_uploads(folder: Path) -> None:
+    say(
+        f"\nMTurk: paste {folder / 'mturk.html'} as the layout, and publish {folder / 'mturk.csv'}."
+        f"\nLabel Studio: paste {folder / 'label-studio.xml'} as the labeling interface, and "
+        f"import {folder / 'label-studio.json'}."
+    )

@@ -1,0 +1,80 @@
+"""Simulated crowd workers, and the exports that their work would come back in. No person's work."""
+
+import csv
+import json
+import random
+
+import pandas as pd
+from click.testing import CliRunner
+
+import budgetsweep as bs
+from budgetsweep.cli import main
+
+NLI = ("entailment", "neutral", "contradiction")
+
+
+def cli(*words):
+    return CliRunner().invoke(main, ["artifacts", *map(str, words)], catch_exceptions=False)
+
+
+def pairs(rows, name="synthetic"):
+    return bs.load(pd.DataFrame(rows, columns=["premise", "hypothesis", "label"]), name=name)
+
+
+def synthetic(name="synthetic", premises=100, cue=0.0, seed=0):
+    """Balanced word salad. That share of the hypotheses ends in the name of its class."""
+    rng, rows = random.Random(seed), []
+    for number in range(premises):
+        for label in NLI:
+            words = [f"w{rng.randrange(60)}" for _ in range(6)] + [label] * (rng.random() < cue)
+            rows.append((f"premise {number} of seed {seed}", " ".join(words), label))
+    return pairs(rows, name)
+
+
+def hits(folder):
+    with (folder / "mturk.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def assignment(
+    hit, answers, worker="simulated-writer", seconds=60, reward="$0.30", status="Approved"
+):
+    return {
+        "HITId": f"simulated-{list(hit.values())[1]}",
+        "Reward": reward,
+        "AssignmentId": f"simulated-{worker}-{list(hit.values())[1]}",
+        "WorkerId": worker,
+        "AssignmentStatus": status,
+        "WorkTimeInSeconds": seconds,
+        **{f"Input.{name}": cell for name, cell in hit.items()},
+        **{f"Answer.{name}": cell for name, cell in answers.items()},
+    }
+
+
+def save_batch(path, assignments):
+    pd.DataFrame(assignments).to_csv(path, index=False, quoting=csv.QUOTE_ALL)
+    return path
+
+
+def save_export(path, tasks, annotate):
+    """`annotate` gives, for a task's data, a list of (person, answers)."""
+    for number, task in enumerate(tasks):
+        task["id"] = number
+        task["annotations"] = [
+            {
+                "id": 100 * number + person,
+                "completed_by": person,
+                "lead_time": 30.0,
+                "was_cancelled": not answers,
+                "result": [
+                    {
+                        "from_name": name,
+                        "value": {"choices" if "label" in name else "text": [value]},
+                    }
+                    for name, value in answers.items()
+                ],
+            }
+            for person, answers in annotate(task["data"])
+        ]
+    path.write_text(json.dumps(tasks))
+    return path

@@ -1,0 +1,56 @@
+"""The chapter's part on artifacts, from made-up logits."""
+
+import numpy as np
+import pytest
+
+import budgetsweep as bs
+from budgetsweep.data.demo import PLANTED_WORD
+from budgetsweep.report.artifacts import evidence
+from budgetsweep.report.chapter import write_chapter
+from budgetsweep.sweep.running import prepare
+from budgetsweep.sweep.scoring import Scoring
+from budgetsweep.sweep.studies import gather
+from budgetsweep.training.fits import ALGORITHM, Outputs
+from tests import tiny
+
+
+@pytest.fixture(scope="module")
+def planned(tmp_path_factory):
+    """A sweep whose stored fits know every answer, also from the partial input."""
+    folder = tmp_path_factory.mktemp("artifacts")
+    sweep = {"k": [1, 3], "seeds": 2, "strategies": "majority"}
+    model = {"path": str(tiny.save_model(folder / "tiny")), "head": "new"}
+    config = bs.Config(
+        output=folder / "out", data="demo", models=model, sweep=sweep, artifacts=True
+    )
+    store, planner = prepare(config)
+    planner.add_grid()
+    logits = np.log(planner.plan.datasets["demo"].counts + 0.5, dtype=np.float32)
+    for key, work in planner.work.items():
+        fit = work.fit(None)
+        facts = {"fit_seconds": 0, "algorithm": ALGORITHM}
+        store.write_fit(
+            key,
+            Outputs(logits[None, fit.train_rows], logits[None, fit.held_rows], facts).to_bytes(),
+        )
+    scoring = Scoring(planner.plan, store, lambda scored: None)
+    scoring.notice(planner.work)
+    scoring.finish()
+    return gather(scoring)[1][0], planner.plan.settings
+
+
+def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
+    study, settings = planned
+    chapter = write_chapter(study, settings, None)
+    assert any(name.endswith("partial-input.png") for name in chapter.files())
+    [cues] = [block for block in chapter.blocks if block.title == "Cue words in hypothesis"]
+    assert dict(cues.rows)["contradiction"].startswith(PLANTED_WORD)
+    majority = np.mean([scores.values["accuracy"] for scores in study.prior.values()])
+    [warning] = [text for text in chapter.digest()["warnings"] if "sees only hypothesis" in text]
+    assert f"{100 * (1 - majority):.1f} points" in warning
+
+
+def test_a_gap_under_the_threshold_is_not_warned_of(planned):
+    study, settings = planned
+    blocks, warnings = evidence(study, settings.artifacts.model_copy(update={"warn_gap": 90}))
+    assert len(blocks) == 2 and not warnings
