@@ -60,9 +60,12 @@ class Corpus:
         return seen[self.links[test]].any(axis=1)
 
 
-def read(source: Any, reading: dict[str, Any]) -> Annotations:
+def read(sources: Sequence[Any], reading: dict[str, Any]) -> list[Annotations]:
     """`load`, saying what was left out, and sorted so that row order cannot change a result."""
-    data = load(source, **reading)
+    return [*map(_checked, _named_apart([load(one, **reading) for one in sources], sources))]
+
+
+def _checked(data: Annotations) -> Annotations:
     for reason, count in data.reading.dropped.items():
         log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
     for note in data.reading.notes:
@@ -82,7 +85,7 @@ def visible_fields(data: Annotations, field: str | None) -> tuple[str, ...]:
     return data.partial_fields(field)
 
 
-def named_apart(datasets: Sequence[Annotations], sources: Sequence[Any]) -> list[Annotations]:
+def _named_apart(datasets: Sequence[Annotations], sources: Sequence[Any]) -> list[Annotations]:
     """Files such as a/train.tsv and b/train.tsv are called after their folders."""
     paths = [Path(s).absolute() if isinstance(s, str | os.PathLike) else None for s in sources]
     names = [

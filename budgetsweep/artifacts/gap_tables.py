@@ -99,7 +99,7 @@ def _tests(result: Gaps) -> Table:
         for test in result.tests.itertuples()
     ]
     return Table(
-        "Do the datasets differ?",
+        "Differences between datasets",
         "For gaps, go by the corrected test. The plain one takes splits of one dataset for "
         "independent, and finds differences that are not there.",
         ["Datasets", "Measure", "Difference", "Corrected t-test", "Plain t-test"],

@@ -10,7 +10,7 @@ import pandas as pd
 
 from budgetsweep.analysis.information import log_prior, pvi_bits
 from budgetsweep.analysis.metrics import shares
-from budgetsweep.artifacts.corpus import Corpus, Part, gather, named_apart, read
+from budgetsweep.artifacts.corpus import Corpus, Part, gather, read
 from budgetsweep.artifacts.draws import FEWEST_TRAINING_ITEMS, Dealer, Draw
 from budgetsweep.artifacts.effort import task_times
 from budgetsweep.artifacts.folders import prepare
@@ -62,7 +62,7 @@ def gap(
         raise InputError(
             "Fine-tuning keeps its fits, so that it can resume. Name a folder with -o."
         )
-    datasets = named_apart([read(source, reading) for source in data], data)
+    datasets = read(data, reading)
     times = task_times(datasets, data, seconds or {})
     corpus = gather(datasets, field, group_hidden)
     dealers = [Dealer(corpus, part, seed) for part in corpus.parts]

@@ -140,7 +140,7 @@ class Gaps:
                     f"In {repeats - cell.repeats} of {repeats} repeats, every item of {cell.test} "
                     f"shares a text with the training part of {cell.train}, so none was tested."
                 )
-            if cell.train == cell.test and cell.majority_accuracy_gap >= 3:
+            if cell.train == cell.test and cell.majority_accuracy_gap >= 5:
                 notes.append(
                     f"{cell.train} is skewed: always answering its commonest class gives a gap of "
                     f"{cell.majority_accuracy_gap:.1f} points. Only the rest is an artifact."

@@ -55,7 +55,7 @@ def words(
     the classes not named. `stop_words` never become constraints; the default is a short English
     list. `data` and `reading` are as for `load`.
     """
-    annotations = read(data, reading)
+    [annotations] = read([data], reading)
     alone = field is None and annotations.task == "single"
     visible = annotations.fields if alone else visible_fields(annotations, field)
     counts = count_words(annotations, visible)

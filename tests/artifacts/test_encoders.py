@@ -13,7 +13,7 @@ from budgetsweep.artifacts import frozen
 from budgetsweep.artifacts.draws import Draw
 from budgetsweep.artifacts.softmax import Layers
 from tests import tiny
-from tests.artifacts.simulated import NLI, pairs
+from tests.artifacts.simulated import NLI, cli, pairs
 
 
 def test_layers_fitted_together_equal_separate_fits():
@@ -91,11 +91,25 @@ def test_each_distinct_text_is_encoded_once_for_all_repeats(tmp_path, monkeypatc
     assert result.gaps.accuracy_gap.min() > 25
 
 
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("sweep.k=3", 'no setting "sweep"'),
+        ("training.epochs=0", "training.epochs"),
+        ("cluster.address=http://127.0.0.1:1", "cannot submit a Ray job"),
+    ],
+)
+def test_bad_fine_tuning_settings_are_refused_before_ray_starts(tmp_path, setting, message):
+    result = cli("gap", "demo", "--finetune", "--repeats", 2, "-o", tmp_path, "--set", setting)
+    assert result.exit_code == 2 and message in result.stderr
+
+
 @pytest.mark.slow
 def test_fine_tuning_goes_through_a_sweep(tmp_path, shared_ray):
     import mlflow
 
     settings = {"training": {"learning_rate": 0.005, "epochs": 12, "batch_size": 8}}
+    settings["cluster"] = {"max_workers": 1}
     options = {
         "model": tiny.save_model(tmp_path / "tiny"),
         "repeats": 2,
