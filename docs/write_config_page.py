@@ -1,4 +1,4 @@
-"""Writes docs/config.md from the schema: `python docs/write_config_page.py`. A test compares them."""
+"""Writes config.md from the schema. A test fails until this is run after a change."""
 
 import json
 from pathlib import Path
@@ -22,9 +22,10 @@ sweep:
   k: [1, 3, 5]
 ```
 
-Relative paths start at the config's folder. Wherever a list is allowed, so is one entry. An unknown key is an
-error. `--set sweep.seeds=3` overrides a key for one run. `search`, `artifacts`, `base` and `overrides` are off
-unless given. [Data](data.md) explains the keys under `data`, and [methods](methods.md) what the others compute.
+Relative paths start at the config's folder. Wherever a list is allowed, so is one entry. An
+unknown key is an error. `--set sweep.seeds=3` overrides a key for one run. `search`, `artifacts`,
+`base` and `overrides` are off unless given. [Data](data.md) explains the keys under `data`, and
+[methods](methods.md) what the others compute.
 """
 SAME_KEYS = {
     "base.data.": "The keys of `data`.",

@@ -12,7 +12,6 @@ sweep:
 base:
   data: {path: ../data/alphanli/test.jsonl, labels: ../data/alphanli/test-labels.lst}
   epochs: 1
-  workers: 2
 training:
   learning_rate: 1e-5
   warmup_ratio: 0.1

@@ -17,6 +17,8 @@ from budgetsweep.config.reading import read_config
 from budgetsweep.sweep.running import Run, prepare
 from budgetsweep.sweep.search import search
 
+SPACE = Path(__file__).with_name("search.yaml")
+
 
 def searched(config: bs.Config, **changes: object) -> dict:
     """One search's outcome, without a report."""
@@ -27,7 +29,7 @@ def searched(config: bs.Config, **changes: object) -> dict:
     return planner.plan.searches[0]
 
 
-def main(path: str | Path = Path(__file__).with_name("search.yaml")) -> None:
+def main(path: str | Path = SPACE) -> None:
     logging.basicConfig(level=logging.WARNING)
     config = read_config(path, ["training.precision=float32"])
     metric = config.search.metric

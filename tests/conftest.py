@@ -35,10 +35,10 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_ray(private_cache):
-    """One loopback-only Ray for all tests in this process. Its GPU is only declared."""
+    """One loopback-only Ray for all tests in this process."""
     from budgetsweep.sweep.cluster.connection import connected
 
-    with connected("local", num_cpus=6, num_gpus=1):
+    with connected("local", num_cpus=2):
         yield
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from docs import write_config_page
 from tests import sweeps
@@ -54,13 +53,6 @@ def test_the_papers_study_has_its_30000_points():
 def test_the_custom_policy_example_runs(shared_ray, tiny_model, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["custom_policy.py", str(tiny_model)])
-    run = bs.run
-
-    def with_one_worker(config):  # the shared Ray declares more CPUs than the machine may have
-        config.cluster.max_workers = 1
-        return run(config)
-
-    monkeypatch.setattr(bs, "run", with_one_worker, raising=False)
     result = runpy.run_path(str(ROOT / "examples/custom_policy.py"))["result"]
     costs = result.fits.groupby("policy").cost.mean()
     assert 2 * 540 < costs["SettleDisputes()"] < 4 * 540

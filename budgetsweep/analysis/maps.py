@@ -26,8 +26,9 @@ class Maps:
 
 
 def draw_maps(study: Study, percentile: float, easy_confidence: float) -> Maps:
-    dynamics = {row: fit.dynamics for row, fit in enumerate(study.scores) if fit.dynamics}
-    found, thresholds, moves = {}, {}, []
+    dynamics = study.dynamics
+    found: dict[int, np.ndarray] = {}
+    thresholds, moves = {}, []
 
     def over_all_items(row: int) -> np.ndarray:
         spread = np.full(len(study.data), -1)

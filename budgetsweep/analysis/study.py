@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.analysis.arms import Arm, Observations
+from budgetsweep.analysis.cartography import Dynamics
 from budgetsweep.analysis.fit_scores import Scores
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.data.annotations import Annotations
@@ -56,6 +57,11 @@ class Study:
         """The compared rows that make curves over k: uniform budgets on all items."""
         rows = self.compared
         return rows[rows.k.notna() & (rows.subset == "all")].astype({"k": int})
+
+    @cached_property
+    def dynamics(self) -> dict[int, Dynamics]:
+        """By row, for the fits that give a data map."""
+        return {row: fit.dynamics for row, fit in enumerate(self.scores) if fit.dynamics}
 
     @cached_property
     def arms(self) -> tuple[list[Arm], list[pd.Index]]:

@@ -30,7 +30,7 @@ class Purchase:
 
     @property
     def labelled(self) -> np.ndarray:
-        return self.counts.any(axis=1)
+        return self.counts.sum(axis=1) > 0
 
     @property
     def train_rows(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Replaying a policy against a pilot."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,6 +60,7 @@ def replay(
     rows: np.ndarray | None = None,
 ) -> Replay:
     """Run a policy on these rows (by default all). It sees no others, and they get no labels."""
+    policy = deepcopy(policy)  # one that keeps state must not remember another run's labels
     rows = np.arange(len(data)) if rows is None else rows
     turns = np.zeros(len(data), dtype=np.int64)
     counts = np.zeros(data.counts.shape, dtype=np.int64)

@@ -79,9 +79,9 @@ def _expand_policy(entry: Any) -> list[Policy]:
         raise ValueError(f"{name} takes {' and '.join(types)}")
     try:
         axes = [
-            TypeAdapter(list[types[key]]).validate_python(_expand_ranges(settings[key]))
-            for key in types
-        ]  # type: ignore[valid-type]
+            [TypeAdapter(number).validate_python(value) for value in _expand_ranges(settings[key])]
+            for key, number in types.items()
+        ]
     except ValidationError:
         raise ValueError(f"{name} takes numbers, and whole ones for counts") from None
     return [kind(*values) for values in product(*axes)]
@@ -434,7 +434,14 @@ class Config(Section):
     @field_validator("artifacts", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        switches = {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}
+        switches: dict[str, Any] = {
+            "true": {},
+            "yes": {},
+            "on": {},
+            "false": None,
+            "no": None,
+            "off": None,
+        }
         return switches.get(str(value).lower(), value)
 
     def reporting(self) -> Reporting:

@@ -54,7 +54,7 @@ class Chapter:
 
 def write_chapter(study: Study, settings: Reporting, search: dict[str, Any] | None) -> Chapter:
     analysis, currency = settings.analysis, settings.costs.currency
-    cap = settings.search and settings.search.max_cost
+    cap = settings.search.max_cost if settings.search else None
     findings = conclude(study, analysis.tolerances, **settings.costs.model_dump(), cost_cap=cap)
     found = draw_maps(study, analysis.ambiguous_percentile, analysis.easy_confidence)
     names = {"dataset": study.data.name, "model": study.model}
@@ -73,7 +73,7 @@ def write_chapter(study: Study, settings: Reporting, search: dict[str, Any] | No
                 blocks.append(tables.spending(spend))
     for entry in findings.recommendations:
         if entry.metric in HEADLINE:
-            scope = ", for the pilot's items" if findings.spending else ""
+            scope = ", among the budgets tried" if findings.spending else ""
             chapter.answers.append(_answer(_QUESTIONS[entry.metric] + scope, entry))
     _drop_repeated_notes(chapter.answers)
 

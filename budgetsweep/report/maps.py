@@ -40,7 +40,7 @@ def data_maps(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture:
     title = f"{heading(study)} · {first.strategy}, seed {first.seed}"
     with panels(picture, len(rows), title, share_y=True) as axes:
         for panel, (row, point) in zip(axes, rows.iterrows(), strict=True):
-            confidence, variability, _ = study.scores[row].dynamics or ()
+            confidence, variability, _ = study.dynamics[row]
             for number, region in enumerate(REGIONS):
                 inside = maps.regions[row] == number
                 points = variability[inside], confidence[inside]
@@ -68,7 +68,7 @@ def map_points(study: Study, maps: Maps, rows: pd.DataFrame) -> dict[str, Any]:
     for row, point in rows.iterrows():
         purchase, (confidence, variability, _) = (
             study.purchases[row],
-            study.scores[row].dynamics or (),
+            study.dynamics[row],
         )
         kept = np.isin(purchase.train_rows, sample)
         items = purchase.train_rows[kept]
@@ -138,5 +138,4 @@ def _budget(point: pd.Series) -> str:
 
 
 def _widest(study: Study, rows: pd.DataFrame) -> float:
-    dynamics = filter(None, (study.scores[row].dynamics for row in rows.index))
-    return max(0.01, 1.05 * max(float(items.variability.max()) for items in dynamics))
+    return max(0.01, *(1.05 * float(study.dynamics[row].variability.max()) for row in rows.index))

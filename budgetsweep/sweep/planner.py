@@ -213,7 +213,8 @@ class Planner:
             items = min(items, costs.available_items or items)
             if items >= min(pools):
                 steps = (min(pools) // part for part in (8, 4, 2))
-                yield from ["all", *(size for size in steps if size >= FEWEST_ITEMS)]
+                yield "all"
+                yield from (size for size in steps if size >= FEWEST_ITEMS)
                 continue
             # An adaptive policy's depth on a subset is not its depth on the whole.
             while (

@@ -153,7 +153,7 @@ class _Searcher:
             [planner.precision, config.training.max_length, [c.cost for c in space]],
             [settings.model_dump(exclude={"trials"}), config.select.model_dump()],
         )
-        quality = "maximize" if self._sign < 0 else "minimize"
+        quality: Any = "maximize" if self._sign < 0 else "minimize"
         self._study = optuna.create_study(
             storage=storage,
             study_name=f"{subject.data.name} {subject.checkpoint.name} {identity[:8]}",

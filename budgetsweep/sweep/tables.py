@@ -1,6 +1,6 @@
 """The per-item tables, written a piece at a time: the paper's study has 36 million rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,7 @@ def write_pvi(path: Path, studies: list[Study]) -> None:
 def write_cartography(path: Path, studies: list[Study], maps: list[Maps]) -> None:
     def pieces(study: Study, found: Maps) -> Iterator[Piece]:
         for row, regions in sorted(found.regions.items()):
-            purchase, dynamics = study.purchases[row], study.scores[row].dynamics or ()
+            purchase, dynamics = study.purchases[row], study.dynamics[row]
             yield row, purchase.train_rows, [purchase.gold[purchase.train_rows], *dynamics, regions]
 
     parts = [
@@ -56,7 +56,7 @@ def write_cartography(path: Path, studies: list[Study], maps: list[Maps]) -> Non
 def _write(
     path: Path,
     columns: dict[str, pa.DataType],
-    parts: list[tuple[Study, Iterable[Piece], dict[str, tuple[str, ...]]]],
+    parts: Sequence[tuple[Study, Iterable[Piece], Mapping[str, tuple[str, ...]]]],
 ) -> None:
     schema = pa.schema([*_POINT, *columns.items()])
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:

@@ -11,7 +11,7 @@ import torch
 from budgetsweep.training.checkpoints import Head
 from budgetsweep.training.families import parts_of
 from budgetsweep.training.fits import ALGORITHM, Fit, Outputs
-from budgetsweep.training.gradients import Gradients, GraphedGradients
+from budgetsweep.training.gradients import Gradients, GraphedGradients, graphs_work
 from budgetsweep.training.kernels import keep_freed_memory
 from budgetsweep.training.loop import Optimizer, backpropagate, chunks, epoch_orders, set_targets
 from budgetsweep.training.models import draw_fresh_weights, load_model
@@ -44,9 +44,9 @@ class Engine:
         keep_freed_memory()
         self.device, self._precision = torch.device(device), precision
         network: Network | None = None
+        probe = np.arange(min(4, tokens.items))
         model, self._fresh = load_model(folder, head)
         if fast and (parts := parts_of(model)):
-            probe = np.arange(min(4, tokens.items))
             expected = _probe(StockNetwork(model, head, tokens, torch.device("cpu")), probe)
             network = PackedNetwork(
                 model, parts, head, tokens, self.device, layers, whole_vocabulary
@@ -55,6 +55,10 @@ class Engine:
                 log.warning("The fast path does not match %s, so it is not used.", folder)
                 network, model = None, load_model(folder, head)[0]
         self.network = network or StockNetwork(model, head, tokens, self.device, layers)
+        self._graphed = self.device.type == "cuda" and network is not None
+        if self._graphed and not graphs_work(self.network, precision, probe):
+            log.warning("CUDA graphs do not work here, so training is slower than it could be.")
+            self._graphed = False
         self.gradients = self._new_gradients()
         self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
 
@@ -130,8 +134,7 @@ class Engine:
             return torch.cat([self.network(self.network.batch(rows)) for rows in batches])
 
     def _new_gradients(self) -> Gradients:
-        graphed = self.device.type == "cuda" and isinstance(self.network, PackedNetwork)
-        return (GraphedGradients if graphed else Gradients)(self.network, self._precision)
+        return (GraphedGradients if self._graphed else Gradients)(self.network, self._precision)
 
 
 @torch.no_grad()

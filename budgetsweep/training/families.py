@@ -44,7 +44,7 @@ def parts_of(model: Any) -> Parts | None:
     if getattr(config, "is_decoder", False) or config.model_type not in PACKED_FAMILIES:
         return None
     others = {"bert": _bert, "distilbert": _distilbert, "albert": _albert}
-    return others.get(config.model_type, _roberta)(model)  # type: ignore[operator]
+    return others.get(config.model_type, _roberta)(model)
 
 
 def _bert(model: Any, first_position: int = 0) -> Parts:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -82,3 +83,28 @@ class GraphedGradients(Gradients):
                 logits, gradients = differentiate()
                 torch._foreach_add_(self._totals, [part.contiguous() for part in gradients])
         return graph, batch.joined, logits
+
+
+def graphs_work(network: Network, precision: str, rows: np.ndarray) -> bool:
+    """Whether a graph that is recorded on these rows gives the right gradient in another order."""
+    network.set_training(False)
+    found = []
+    try:
+        for kind in (Gradients, GraphedGradients):
+            gradients = kind(network, precision)
+            gradients.targets[::2, 0] = gradients.targets[1::2, 1] = 1
+            for order in (rows, rows[::-1]):
+                gradients.clear()
+                logits = gradients.add(network.batch(order), 1.0)
+            norms = [0.0 if p.grad is None else float(p.grad.norm()) for p in gradients.parameters]
+            found.append((logits, torch.tensor(norms)))
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError:
+        return False
+    finally:
+        network.model.zero_grad()
+    return all(
+        bool((ours - plain).norm() <= 0.02 * plain.norm())
+        for plain, ours in zip(*found, strict=True)
+    )

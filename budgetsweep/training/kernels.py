@@ -37,7 +37,7 @@ class _OneDnnLinear(torch.autograd.Function):
         return _product(inputs, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         inputs, weight = ctx.saved_tensors
         gradient = gradient.contiguous()
         to_inputs = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None

@@ -44,6 +44,7 @@ class PackedNetwork(Network):
         super().__init__(model.to(device), head, tokens, device)
         self.ids = torch.tensor(ids, dtype=torch.int64, device=device)
         self._parts, self._heads = parts, model.config.num_attention_heads
+        self.round_sizes = device.type != "cpu"
         self._depth = len(parts.layers)
         self._frozen = None if isinstance(layers, str) else self._depth - layers
         if self._frozen is not None:
@@ -60,8 +61,7 @@ class PackedNetwork(Network):
         sequences = sequences[order]
         lengths = self.tokens.lengths[sequences]
         firsts = np.cumsum(lengths) - lengths
-        on_gpu = self.device.type != "cpu"
-        if on_gpu:
+        if self.round_sizes:
             blocks = [(len(lengths), _round_up(lengths[-1], _GPU_LENGTH))]
         else:
             # Equal numbers of tokens per block leave the few long sequences to themselves.
@@ -81,7 +81,7 @@ class PackedNetwork(Network):
             spans(np.full_like(lengths, self._parts.first_position), lengths),
             slot_of_token,
         ]
-        if on_gpu:
+        if self.round_sizes:
             # Nothing attends to the filler tokens, so they reach neither logits nor gradients.
             size = _round_up(len(slot_of_token), _GPU_TOKENS)
             per_token = [np.resize(array, size) for array in per_token]

@@ -66,7 +66,8 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
     )
 
     first, second = data.sequences()
-    ids, types, lengths, cut = [], [], [], []
+    lengths: list[int] = []
+    ids, types, cut = [], [], []
     for start in range(0, len(first), _CHUNK):
         texts = [segment[start : start + _CHUNK] for segment in (first, second) if segment]
         # Some tokenizers omit segment ids unless asked, and a literal "[SEP]" must stay text.

@@ -139,3 +139,15 @@ def test_an_annotator_who_labelled_twice_still_counts_once():
     )
     doubled = replace(data, counts=2 * data.counts, votes=twice)
     assert set(bs.simulate(doubled, bs.Uniform(3), sample="annotators").counts.sum(axis=1)) == {3}
+
+
+def test_a_policy_starts_every_replay_without_memory():
+    class OnlyOnce(bs.Policy):
+        asked = False
+
+        def request(self, view):
+            wanted, self.asked = not self.asked, True
+            return np.full(len(view.ids), wanted)
+
+    policy, data = OnlyOnce(), annotations([[2, 2]] * 5)
+    assert [bs.simulate(data, policy, seed).counts.sum() for seed in (0, 1)] == [5, 5]

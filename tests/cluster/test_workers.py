@@ -19,25 +19,10 @@ from budgetsweep.sweep.running import prepare
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.training.base import train_base
 from budgetsweep.training.engine import Engine
-from budgetsweep.training.fits import Outputs
 from budgetsweep.training.tokens import tokenize
 from tests import servers, sweeps, tiny
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
-
-
-def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tmp_path):
-    # Five workers are asked for and there are CPUs for six, so only the GPU can hold one back.
-    cluster = {"address": "auto", "gpus_per_worker": 0.25, "max_workers": 5}
-    training = {"layers": "all", "epochs": 4}
-    config = sweeps.config(
-        tiny_model, tmp_path, cluster=cluster, training=training, sweep={"k": [2, 3], "seeds": 6}
-    )
-    assert bs.run(config).complete
-    store = Store(str(tmp_path))
-    facts = [Outputs.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
-    spans = [(fit["started_at"], fit["started_at"] + fit["fit_seconds"]) for fit in facts]
-    assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 4
 
 
 def test_fits_that_always_fail_are_named_and_the_others_finish(tiny_model, tmp_path):

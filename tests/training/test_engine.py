@@ -107,6 +107,7 @@ def test_a_fast_path_that_disagrees_with_the_model_is_not_used(tmp_path, monkeyp
 @pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 def test_a_step_never_waits_for_the_gpu(tmp_path):
     engine = load(tiny.save_model(tmp_path, dropout=0.1), precision="bfloat16")
+    assert isinstance(engine.gradients, engine_module.GraphedGradients)
     engine.fit(FIT)
     optimizer = engine_module.Optimizer(engine.gradients.parameters, FIT.recipe, 30)
     torch.cuda.set_sync_debug_mode("error")

@@ -152,3 +152,11 @@ def test_mixed_precision_stays_close_to_float32(tmp_path, family):
     engine, fit = prepare(tmp_path, family, "pair", "all", precision="bfloat16")
     _, held = Plain(tmp_path, family, "pair", "all").train(fit)
     assert 1e-4 < np.abs(engine.fit(fit).held_logits - held).max() < 0.2
+
+
+@pytest.mark.parametrize("task", ["pair", "choice"])
+def test_the_filler_tokens_that_a_gpu_needs_change_nothing(tmp_path, task):
+    engine, fit = prepare(tiny.save_model(tmp_path, task=task), "bert", task, "all")
+    engine.network.round_sizes = True
+    assert engine.network.batch(TRAIN[:8]).sizes[-1] % 256 == 0
+    assert_same_training(engine, Plain(tmp_path, "bert", task, "all"), fit)

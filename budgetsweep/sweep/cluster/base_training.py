@@ -153,9 +153,9 @@ def _join_group(rank: int, world: int, device: str) -> None:
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
     listener = socket.create_server((host, 0)) if rank == 0 else None
-    address = broadcast_from_rank_zero(listener.getsockname() if listener else None)
+    host, port = broadcast_from_rank_zero(listener.getsockname() if listener else None)
     meeting = distributed.TCPStore(
-        *address, world, rank == 0, master_listen_fd=listener.detach() if listener else None
+        host, port, world, rank == 0, master_listen_fd=listener.detach() if listener else None
     )
     backend = "nccl" if device == "cuda" else "gloo"
     distributed.init_process_group(backend, store=meeting, rank=rank, world_size=world)

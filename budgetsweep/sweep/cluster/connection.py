@@ -72,9 +72,10 @@ def _start(home: Path, options: dict[str, object]) -> None:
     real_home = str(Path.home())
     private = private_head_environment(home) | {"RAY_ADDRESS": "local"}
     # Packages installed with --user are found through the home folder.
-    private["PYTHONPATH"] = os.pathsep.join([str(Path(budgetsweep.__file__).parents[1]), *sys.path])
-    if not (token := _token_place()):
-        token = _create_token()
+    private["PYTHONPATH"] = os.pathsep.join([*sys.path, str(Path(budgetsweep.__file__).parents[1])])
+    if len(tempfile.gettempdir()) > 30 and "RAY_TMPDIR" not in os.environ and Path("/tmp").is_dir():
+        private["RAY_TMPDIR"] = "/tmp"  # Ray's sockets go there, and their paths must be short
+    token = _token_place() or _create_token()
     if token != "RAY_AUTH_TOKEN":
         private["RAY_AUTH_TOKEN_PATH"] = token
     with _environment(private):

@@ -38,14 +38,9 @@ def run_trainer(
     workers: int = 1,
     retries: int = 0,
 ) -> None:
-    """Run `loop` on Train workers, through the class that TorchTrainer extends.
-
-    TorchTrainer adds a process group that listens on every interface, which one worker has no
-    use for, and makes the trial and the controller import torch.
-    """
     resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
     with tempfile.TemporaryDirectory(prefix="budgetsweep-train-") as scratch:
-        DataParallelTrainer(
+        _LeanTrainer(
             loop,
             train_loop_config=config | {"threads": share.cpus},
             scaling_config=train.ScalingConfig(
@@ -55,6 +50,18 @@ def run_trainer(
                 name=name, storage_path=scratch, failure_config=train.FailureConfig(retries)
             ),
         ).fit()
+
+
+class _LeanTrainer(DataParallelTrainer):
+    """The class that TorchTrainer extends, less two actors for Ray Data, which goes unused.
+
+    TorchTrainer adds a process group that listens on every interface, which one worker has no
+    use for, and makes the trial and the controller import torch.
+    """
+
+    def _create_default_callbacks(self) -> list[Any]:
+        callbacks = super()._create_default_callbacks()
+        return [hook for hook in callbacks if type(hook).__name__ != "DatasetsCallback"]
 
 
 class _OnDemand(Searcher):

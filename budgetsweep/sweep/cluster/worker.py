@@ -50,7 +50,7 @@ def prepare_process(dispatcher: Any, threads: int) -> None:
     logging.getLogger("budgetsweep").addHandler(Forward(logging.WARNING))
 
 
-def build_engine(dispatcher: Any, workload: Workload, **options: bool) -> "Engine":
+def build_engine(dispatcher: Any, workload: Workload, whole_vocabulary: bool = False) -> "Engine":
     import torch
 
     from budgetsweep.training.engine import Engine
@@ -59,7 +59,7 @@ def build_engine(dispatcher: Any, workload: Workload, **options: bool) -> "Engin
     # A worker that was given no GPU can still see the machine's.
     device = "cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu"
     arguments = workload.head, workload.tokens, workload.layers, device, workload.precision
-    return Engine(folder, *arguments, **options)
+    return Engine(folder, *arguments, whole_vocabulary=whole_vocabulary)
 
 
 class _Bench:
