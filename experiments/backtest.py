@@ -7,6 +7,7 @@ quarter: a learning curve extrapolated from a quarter of the items, beside the m
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,18 +26,22 @@ QUICK = Path(__file__).with_name("chaosnli-quick.yaml")
 
 
 def sweep(*settings: str) -> bs.Config:
+    """A new head, since the checkpoint's own is so good already that its curves are flat."""
     common = ["output=../runs/backtest", "sweep.strategies=distribution"]
-    return read_config(QUICK, [*common, *settings])
+    recipe = ["training.layers=0", "training.learning_rate=1e-3"]
+    config = read_config(QUICK, [*common, *recipe, *settings])
+    config.models[0].head = "new"
+    return config
 
 
 def shallow() -> None:
     config, full = sweep("sweep.k=[1, 2, 3, 5]"), bs.load("chaosnli-s")
-    pilots = {"100 labels": full, "5 labels": bs.simulate(full, bs.Uniform(5), seed=1000)}
-    for name, pilot in pilots.items():
-        result = bs.run(config.model_copy(update={"data": [pilot]}))
+    five = replace(bs.simulate(full, bs.Uniform(5), seed=1000), name="five labels")
+    result = bs.run(config.model_copy(update={"data": [full, five]}))
+    for name, fits in result.fits.groupby("dataset"):
         for metric in METRICS:
-            advice = result.recommend(metric)
-            means = result.fits.groupby("k")[metric].mean().round(3).to_dict()
+            advice = result.recommend(metric, name)
+            means = fits.groupby("k")[metric].mean().round(3).to_dict()
             safe = advice.safe and advice.safe.k
             print(f"{name}, {metric}: recommended {advice.recommended.k}, safe {safe}, {means}")
 

@@ -38,6 +38,7 @@ class Case:
     device: str
     threads: int
     steps: int
+    epochs: int = 3
     data: str = "chaosnli-s"
     layers: int | str = "all"
 
@@ -55,7 +56,9 @@ class Case:
         )
         train, held = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles != Role.TRAIN)
         targets = (data.counts[train] / 100).astype(np.float32)
-        return data, Fit(Recipe(self.layers), 0, train, targets, held, len(train))
+        return data, Fit(
+            Recipe(self.layers, epochs=self.epochs), 0, train, targets, held, len(train)
+        )
 
     def engine(self, data: bs.Annotations) -> Engine:
         checkpoint = find_checkpoint(self.model)
@@ -160,9 +163,9 @@ def our_step(case: Case, default_blas: bool = False) -> tuple[float, float]:
 
 
 def trainer_fit(case: Case) -> tuple[float, float]:
-    """Three epochs, and one prediction of the held-out items."""
+    """All epochs, and one prediction of the held-out items."""
     build_trainer(case, max_steps=WARM_UP_STEPS).train()
-    trainer = build_trainer(case, num_train_epochs=3)
+    trainer = build_trainer(case, num_train_epochs=case.epochs)
 
     def work() -> None:
         trainer.train()
@@ -185,7 +188,7 @@ def fill_cache(case: Case, engine: Engine) -> tuple[float, float]:
 
 
 def our_fit(case: Case) -> tuple[float, float, float]:
-    """Three epochs, with a prediction of the held-out items after each."""
+    """All epochs, with a prediction of the held-out items after each."""
     data, fit = case.prepare()
     engine = case.engine(data)
     cache_seconds = 0.0 if case.layers == "all" else fill_cache(case, engine)[0]
@@ -232,9 +235,13 @@ def main() -> None:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--threads", type=int, default=min(os.cpu_count() or 1, 4))
     parser.add_argument("--steps", type=int, default=15, help="timed steps, at most 35")
+    parser.add_argument("--epochs", type=int, default=3, help="in a whole fit")
     parser.add_argument("--only", default="all,top,cache,workers")
     options = parser.parse_args()
-    case, parts = Case(options.model, options.device, options.threads, options.steps), options.only
+    case, parts = (
+        Case(options.model, options.device, options.threads, options.steps, options.epochs),
+        options.only,
+    )
     top, on_gpu = replace(case, layers=1), case.device != "cpu"
     print(case, f"torch {torch.__version__}, transformers {transformers.__version__}", flush=True)
 
@@ -243,7 +250,7 @@ def main() -> None:
             this = replace(case, data=data)
             theirs, ours = alone(trainer_step, this, False), alone(our_step, this)
             row(f"{data}, all layers, step, dynamic padding", theirs, ours)
-            if not on_gpu and kernels.prefers_onednn():
+            if data == "chaosnli-s" and not on_gpu and kernels.prefers_onednn():
                 row("  with torch's default matrix product", theirs, alone(our_step, this, True))
             if data == "chaosnli-s":
                 row(f"{data}, all layers, step, grouped", alone(trainer_step, this, True), ours)

@@ -6,14 +6,12 @@ output: ../runs/paper-reduced-alpha
 data: chaosnli-alpha
 models: cross-encoder/nli-MiniLM2-L6-H768
 sweep:
-  k: [1, 100]
-  seeds: 1
+  k: [1, 10, 100]
+  seeds: 3
   strategies: distribution
 base:
   data: {path: ../data/alphanli/test.jsonl, labels: ../data/alphanli/test-labels.lst}
   epochs: 1
 training:
-  learning_rate: 1e-5
-  warmup_ratio: 0.1
-  epochs: 2
+  layers: 1
   precision: bfloat16            # use float32 on a CPU without bfloat16 instructions

@@ -6,7 +6,7 @@ data: [chaosnli-s, chaosnli-m]
 models: cross-encoder/nli-MiniLM2-L6-H768
 sweep:
   k: [1, 10, 100]
-  seeds: 2
+  seeds: 1
   strategies: distribution
 training:
   layers: all

@@ -145,6 +145,9 @@ def recommend(
         beats_prior=choice.beats_prior(with_prior, metric),
         still_improving=_still_improving(arms, groups, differences, tolerance),
     )
+    own = with_prior.take(np.array([chosen, len(arms)]))
+    if advice.beats_prior and not choice.beats_prior(own, metric):
+        notes.append("Another model is shown to beat the class prior, but this budget's is not.")
     return replace(advice, notes=(*_notes(advice, len(groups), scores.seeds), *notes))
 
 

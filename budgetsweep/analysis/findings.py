@@ -1,6 +1,6 @@
 """The conclusions of one study."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from budgetsweep.analysis.advice import Recommendation, recommend
@@ -10,6 +10,8 @@ from budgetsweep.analysis.study import Study
 
 HEADLINE = ("accuracy", "kl_nats_calibrated")
 """One metric for those who want the top class, one for those who want the whole distribution."""
+
+_RAN_OUT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ def conclude(
     available_items: int | None,
     currency: str,
     cost_cap: float | None = None,
+    complete: bool = True,
 ) -> Findings:
     findings = Findings(warnings=_warnings(study))
     arms = study.arms[0]
@@ -56,7 +59,42 @@ def conclude(
             )
             for total in budgets
         )
-    return findings
+    caveats = _caveats(study, complete)
+    return Findings(
+        [replace(entry, notes=entry.notes + caveats) for entry in findings.recommendations],
+        [
+            replace(spend, notes=spend.notes + caveats, decisive=spend.decisive and complete)
+            for spend in findings.spending
+        ],
+        findings.warnings,
+    )
+
+
+def _caveats(study: Study, complete: bool) -> tuple[str, ...]:
+    """What must travel with every piece of advice, also to those who never open the report."""
+    table, rows, found = study.table, study.compared, []
+    if absent := sorted(set(table.policy) - set(rows.policy)):
+        found.append(f"{_some(absent)} had too few usable fits to be considered.")
+    if broken := sorted(set(table.recipe[table.chosen & table.accuracy.isna()])):
+        found.append(f"Budgets on which training diverged are left out: {_some(broken)}.")
+    short = rows[rows.k.isna()].groupby("policy").ran_out_rate.mean()
+    if underpriced := short.index[short > _RAN_OUT].tolist():
+        found.append(
+            f"{_some(underpriced)} wanted more labels than the pilot has, so a real purchase "
+            "would cost more than is shown. `budgetsweep forecast` estimates it for UntilLead."
+        )
+    if (rows.subset != "all").any():
+        found.append(
+            f"An epoch here is {study.purchases[0].epoch_size:,} training rows however many items "
+            "are bought, so fewer items are passed over more often. Train for as many steps."
+        )
+    if not complete:
+        found.append("The sweep is incomplete, so this advice may change.")
+    return tuple(found)
+
+
+def _some(names: list[str]) -> str:
+    return "; ".join(names[:4]) + " and others" * (len(names) > 4)
 
 
 def _warnings(study: Study) -> list[str]:
@@ -70,17 +108,14 @@ def _warnings(study: Study) -> list[str]:
         (table.v_information_bits < 0, "have negative V-information, which means overfitting"),
     ):
         if flagged.any():
-            policies = list(dict.fromkeys(table.policy[flagged]))
-            where = ", ".join(policies[:4]) + (" and others" if len(policies) > 4 else "")
+            where = _some(list(dict.fromkeys(table.policy[flagged])))
             found.append(f"{flagged.sum():,} of {len(table):,} points ({where}) {problem}.")
     if left_out := table.chosen.sum() - len(study.compared):
         found.append(
             f"{left_out:,} points are in results.csv but not in curves or advice, which compare "
             "budgets only on the seeds that all of them have usable fits for."
         )
-    if absent := sorted(set(table.policy) - set(study.compared.policy)):
-        found.append(f"The advice does not consider {', '.join(absent[:6])}: too few usable fits.")
-    if len(table) and (worst := table.groupby("policy").ran_out_rate.mean()).max() > 0.05:
+    if len(table) and (worst := table.groupby("policy").ran_out_rate.mean()).max() > _RAN_OUT:
         found.append(
             f"The pilot has too few labels for {worst.idxmax()} on {worst.max():.0%} of the "
             "items. They keep what they have, and only that is charged."

@@ -63,7 +63,7 @@ def score_fit(evidence: Evidence, best_epoch: bool = False, by: str = "calibrate
     candidates = range(len(held)) if best_epoch and dev.any() else [len(held) - 1]
     criteria = {epoch: _dev_criterion(held[epoch, dev], dev_counts, by) for epoch in candidates}
     epoch = min(reversed(criteria), key=criteria.__getitem__)
-    temperature = fit_temperature(held[epoch, dev], metrics.shares(dev_counts))
+    temperature = fit_temperature(held[epoch, dev], dev_counts)
 
     per_item = judge(evidence, epoch, temperature, Role.TEST)
     epochs = [_losses(evidence, number, dev) for number in range(len(held))]
@@ -130,7 +130,7 @@ def _dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
     if by == "accuracy":
         return float(1 - metrics.correct(logits.argmax(axis=1), counts).mean())
     human = metrics.shares(counts)
-    temperature = fit_temperature(logits, human) if by == "calibrated_loss" else 1.0
+    temperature = fit_temperature(logits, counts) if by == "calibrated_loss" else 1.0
     return float(metrics.cross_entropy_nats(human, log_softmax(logits / temperature)).mean())
 
 

@@ -38,8 +38,10 @@ class Study:
 
         Test folds differ by several points, so a mean over other seeds would look like an effect.
         """
-        rows = self.table[self.table.chosen & self.table.accuracy.notna()]
+        rows = self.table[self.table.chosen]
         rows = rows.assign(series=CHOSEN if self.choose_recipe else rows.recipe)
+        # An arm that broke down on one seed must not be judged on its lucky ones.
+        rows = rows[rows.groupby(ARM).accuracy.transform(lambda scores: scores.notna().all()) == 1]
         if rows.empty:
             return rows
         present = rows.groupby([*ARM, "seed"], sort=False).size().unstack("seed").notna()
@@ -74,7 +76,12 @@ class Study:
                 same = (self.compared.policy == policy) & (self.compared.strategy == strategy)
                 votes = self.compared.recipe[same].value_counts()
                 recipe = f"{votes.index[0]}; {CHOSEN} in {votes.iloc[0]} of {votes.sum()} fits"
-            amounts = round(rows["items"].mean()), rows.labels.mean(), rows.cost.mean()
+            # Folds differ by an item or so. Rounding the items must not change the price of one.
+            items = round(rows["items"].mean())
+            amounts = (
+                items,
+                *(items * rows[n].sum() / rows["items"].sum() for n in ("labels", "cost")),
+            )
             arms.append(Arm(policy, None if pd.isna(k) else int(k), *amounts, strategy, recipe))
             members.append(rows.index)
         return arms, members

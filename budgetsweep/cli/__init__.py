@@ -33,10 +33,6 @@ def main() -> None:
     show_progress_messages()
 
 
-main.add_command(artifacts)
-main.add_command(forecast)
-main.add_command(next_command)
-main.add_command(init)
-main.add_command(inspect)
-for command in (run, status, logs, stop, report, ui):
+for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
     main.add_command(command)
+main.add_command(artifacts)

@@ -9,7 +9,8 @@ from typing import Any, get_args
 import yaml
 from pydantic import ValidationError
 
-from budgetsweep.config.schema import Config, Data
+from budgetsweep.config.schema import Config
+from budgetsweep.config.values import Data
 from budgetsweep.data.encodings import wide_encoding
 from budgetsweep.data.source import DataSource, home_expanded
 from budgetsweep.errors import InputError, did_you_mean

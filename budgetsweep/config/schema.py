@@ -1,137 +1,43 @@
 """Every config key, with its meaning and default."""
 
-import dataclasses
 import re
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
     Field,
-    InstanceOf,
-    PlainSerializer,
-    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
 )
 
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, TOLERANCES
-from budgetsweep.budgets.policies import BUILT_IN, Policy
+from budgetsweep.analysis.metrics import TOLERANCES
+from budgetsweep.config.values import (
+    MAX_AXIS,
+    Amount,
+    Count,
+    Data,
+    Distinct,
+    Items,
+    Layers,
+    Metric,
+    PathText,
+    Policies,
+    Positive,
+    Ranges,
+    Share,
+    expand_ranges,
+)
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.source import DataSource
-from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.errors import InputError
 from budgetsweep.redaction import redact
-from budgetsweep.settings import NotBool, OneOrMany, Section, as_list
-
-MAX_AXIS = 10_000
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    if not values:
-        raise ValueError("should not be empty")
-    return list(dict.fromkeys(values))
-
-
-def _expand_ranges(value: Any) -> list[Any]:
-    values: list[Any] = []
-    for entry in as_list(value):
-        if isinstance(entry, str) and (ends := re.fullmatch(r"\s*(\d+)\s*\.\.\s*(\d+)\s*", entry)):
-            span = range(int(ends[1]), int(ends[2]) + 1)
-            if not 0 < len(span) <= MAX_AXIS:
-                raise ValueError(f"the range {entry} should rise, over at most {MAX_AXIS:,} values")
-            values += span
-        else:
-            values.append(entry)
-    return values
-
-
-def _count_or_all(least: int) -> BeforeValidator:
-    def parse(value: Any) -> int | str:
-        text = str(value).strip().lower()
-        if text != "all" and not (text.isdecimal() and int(text) >= least):
-            raise ValueError(f"should be all, or a whole number from {least} up")
-        return text if text == "all" else int(text)
-
-    return BeforeValidator(parse)
-
-
-def _policies(entries: Any) -> list[Policy]:
-    return [policy for entry in as_list(entries) for policy in _expand_policy(entry)]
-
-
-def _expand_policy(entry: Any) -> list[Policy]:
-    """A list among a built-in policy's settings is an axis, as under `training`."""
-    if isinstance(entry, Policy):
-        return [entry]
-    if not isinstance(entry, dict) or len(entry) != 1:
-        raise ValueError("should name one policy, as in {until_lead: {lead: 3, cap: 15}}")
-    [(name, settings)] = entry.items()
-    if name not in BUILT_IN:
-        raise ValueError(
-            f"should be one of {', '.join(BUILT_IN)}.{did_you_mean(str(name), BUILT_IN)}"
-        )
-    kind = BUILT_IN[name]
-    types = {field.name: field.type for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    if not isinstance(settings, dict) or set(settings) != set(types):
-        raise ValueError(f"{name} takes {' and '.join(types)}")
-    try:
-        axes = [
-            [TypeAdapter(number).validate_python(value) for value in _expand_ranges(settings[key])]
-            for key, number in types.items()
-        ]
-    except ValidationError:
-        raise ValueError(f"{name} takes numbers, and whole ones for counts") from None
-    return [kind(*values) for values in product(*axes)]
-
-
-def _policy_entry(policy: Policy) -> Any:
-    for name, kind in BUILT_IN.items():
-        if type(policy) is kind:
-            return {name: vars(policy)}
-    return policy.name
-
-
-def _metric(name: str) -> str:
-    if name not in HIGHER_IS_BETTER:
-        raise ValueError(f"should be one of {', '.join(HIGHER_IS_BETTER)}")
-    return name
-
-
-def _data(value: Any) -> Any:
-    if isinstance(value, str | Path | dict):
-        return DataSource.model_validate(value)
-    from budgetsweep.data.loading import as_entry
-
-    return as_entry(value)
-
-
-Distinct = AfterValidator(_distinct)
-Ranges = BeforeValidator(_expand_ranges)
-Count = Annotated[int, Field(ge=1), NotBool]
-Positive = Annotated[float, Field(gt=0), NotBool]
-Amount = Annotated[float, Field(ge=0), NotBool]
-Share = Annotated[float, Field(ge=0, lt=1), NotBool]
-Metric = Annotated[str, AfterValidator(_metric)]
-Data = Annotated[
-    Any,
-    BeforeValidator(_data),
-    PlainSerializer(
-        lambda data: (
-            data.model_dump(mode="json", exclude_defaults=True)
-            if isinstance(data, DataSource)
-            else f"<{data.name}, in memory>"
-        )
-    ),
-]
+from budgetsweep.settings import NotBool, OneOrMany, Section
 
 
 class ModelSource(Section):
     """A Hugging Face model."""
 
-    path: str
+    path: PathText
     """A model on the Hub, or a local folder."""
     name: str | None = None
     """What results call this model. The default is the Hub name or the folder's name."""
@@ -151,12 +57,9 @@ class Sweep(Section):
 
     k: Annotated[list[Count], Ranges] = []
     """Labels per item: a list, or a range such as `"1..100"`."""
-    policies: Annotated[
-        list[Annotated[InstanceOf[Policy], PlainSerializer(_policy_entry)]],
-        BeforeValidator(_policies),
-    ] = []
+    policies: Policies = []
     """Other ways to spend: `{uneven: {k: 10, share: 0.2}}`, `{until_lead: {lead: 3, cap: [7, 15]}}`, or in Python your own."""
-    items: Annotated[list[Annotated[Any, _count_or_all(2)]], OneOrMany, Distinct] = ["all"]
+    items: Annotated[list[Items], OneOrMany, Distinct] = ["all"]
     """Numbers of training and dev items to buy, or `all`."""
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32), NotBool]], Distinct] = list(
         range(10)
@@ -179,7 +82,7 @@ class Sweep(Section):
             if isinstance(value, bool) or float(value) not in range(1, MAX_AXIS + 1):
                 raise ValueError(f"should be a whole number from 1 to {MAX_AXIS:,}, or a list")
             return list(range(int(value)))
-        return _expand_ranges(value)
+        return expand_ranges(value)
 
     @model_validator(mode="after")
     def _has_budgets(self) -> "Sweep":
@@ -191,7 +94,7 @@ class Sweep(Section):
 class Recipes(Section):
     """Hyperparameters. A list is an axis of the sweep."""
 
-    layers: Annotated[list[Annotated[Any, _count_or_all(0)]], OneOrMany, Distinct] = ["all"]
+    layers: Annotated[list[Layers], OneOrMany, Distinct] = ["all"]
     """How many of the top layers to train: `all`, a number, or 0 for the head alone."""
     learning_rate: Annotated[list[Positive], OneOrMany, Distinct] = [5e-5]
     """AdamW's peak rate, which decays linearly to zero."""
@@ -215,7 +118,7 @@ class Training(Recipes):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` keeps what the output already uses; for a new one, bfloat16 on a GPU that has it, else float32."""
     micro_batch: Count | None = None
-    """Items per forward pass, to save memory. It is halved by itself when memory runs out."""
+    """Items per forward pass, to save memory. A fit halves it when memory runs out; the base stage does not."""
 
 
 class Override(Section):
@@ -361,7 +264,7 @@ class Cluster(Section):
     @field_validator("address")
     @classmethod
     def _known_form(cls, value: str) -> str:
-        if not re.fullmatch(r"local|auto|https?://\S+|[^\s/]+:\d{1,5}", value):
+        if not re.fullmatch(r"local|auto|https?://[^\s@]+|[^\s/]+:\d{1,5}", value):
             raise ValueError("should be local, auto, host:port or http://head:8265")
         return value
 
@@ -399,7 +302,7 @@ class Config(Section):
 
     name: Annotated[str, Field(min_length=1)] = "sweep"
     """The sweep's name. For a config file, the default is the file's."""
-    output: str = ""
+    output: PathText = ""
     """A folder or `s3://bucket/prefix`. The default is `runs/<name>`."""
     data: Annotated[list[Data], OneOrMany, Field(min_length=1)]
     """One dataset or a list: a name, a path, or a mapping with reading options."""
@@ -416,11 +319,6 @@ class Config(Section):
     artifacts: Artifacts | None = None
     cluster: Cluster = Cluster()
     tracking: Tracking = Tracking()
-
-    @field_validator("output", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
-        return str(value) if isinstance(value, Path) else value
 
     def __init__(self, /, **keys: Any) -> None:
         try:

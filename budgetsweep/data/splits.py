@@ -1,6 +1,7 @@
 """The rotating 80:10:10 split."""
 
 import heapq
+import logging
 from collections.abc import Hashable, Sequence
 from enum import IntEnum
 
@@ -11,6 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from budgetsweep.data.annotations import SPLITS, Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import lottery, mix
+
+log = logging.getLogger(__name__)
 
 FOLDS = 10
 
@@ -84,6 +87,13 @@ def _given_roles(data: Annotations, holdout: bool) -> np.ndarray:
             "remove data.split to use the rotating split."
         )
     roles = np.array([Role[name.upper()] for name in data.splits], dtype=np.int8)
+    group = linked_groups(data.normal_texts(), data.groups or data.ids)
+    if seen := np.isin(group[roles == Role.TEST], group[roles == Role.TRAIN]).sum():
+        log.warning(
+            "%s: %d test items share their text or group with training items, which flatters "
+            "the scores. Remove data.split to keep such items together.",
+            *(data.name, seen),
+        )
     if holdout:
         test = np.flatnonzero(roles == Role.TEST)
         order = np.argsort(mix(data.id_hashes[test], "fold"))

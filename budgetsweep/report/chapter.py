@@ -52,10 +52,14 @@ class Chapter:
         }
 
 
-def write_chapter(study: Study, settings: Reporting, search: dict[str, Any] | None) -> Chapter:
+def write_chapter(
+    study: Study, settings: Reporting, search: dict[str, Any] | None, complete: bool = True
+) -> Chapter:
     analysis, currency = settings.analysis, settings.costs.currency
     cap = settings.search.max_cost if settings.search else None
-    findings = conclude(study, analysis.tolerances, **settings.costs.model_dump(), cost_cap=cap)
+    findings = conclude(
+        study, analysis.tolerances, **settings.costs.model_dump(), cost_cap=cap, complete=complete
+    )
     found = draw_maps(study, analysis.ambiguous_percentile, analysis.easy_confidence)
     names = {"dataset": study.data.name, "model": study.model}
     chapter = Chapter(names, curves.heading(study), _about(study), findings, found)

@@ -55,7 +55,7 @@ def spending(spend: Spend) -> Table:
             if option.out_of_reach
             else "extrapolated"
             if option.extrapolated
-            else "measured",
+            else "within the pilot",
         ]
         for option in spend.options[:_MOST_ROWS]
     ]

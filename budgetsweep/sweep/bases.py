@@ -32,6 +32,7 @@ class BaseStage:
     rows: BaseRows
     checkpoint: Checkpoint
     head: Head
+    precision: str = "float32"
 
     @property
     def recipe(self) -> Recipe:
@@ -41,7 +42,7 @@ class BaseStage:
     @cached_property
     def key(self) -> str:
         inputs = (self.rows.data.digest, self.rows.max_length, self.checkpoint.revision)
-        return digest("base", ALGORITHM, inputs, vars(self.head), vars(self.recipe))
+        return digest("base", ALGORITHM, inputs, vars(self.head), vars(self.recipe), self.precision)
 
     def fit(self, micro_batch: int | None) -> Fit:
         rows = np.arange(len(self.rows.data))

@@ -41,7 +41,7 @@ class Output:
             return {"state": state, "planned": 0, "done": 0, "failed": 0, "failures": []}
         plan, stored = Plan.load(store), store.stored().keys()
         failures = (store.read_json("run.json") or {}).get("failures", {})
-        complete = plan.all_keys <= stored and not plan.searching
+        complete = plan.is_complete(stored)
         return {
             "state": "running" if running else "complete" if complete else "incomplete",
             "planned": len(plan.keys),
@@ -128,7 +128,7 @@ class Output:
     def _plan(self) -> Plan:
         """The stored plan, with a config's prices and analysis settings: they need no training."""
         plan = Plan.load(self.store)
-        if self._config:
+        if self._config and not plan.settings.search:  # a search chose its trials by the old ones
             now = self._config.reporting()
             plan.settings = plan.settings.model_copy(
                 update={name: getattr(now, name) for name in ("select", "costs", "analysis")}

@@ -20,7 +20,7 @@ _START_UP_SECONDS = 45
 def estimate(config: Config) -> str:
     store, planner = prepare(config)
     asked = config.training.precision
-    planner.precision = store.manifest.get("precision", "float32") if asked == "auto" else asked
+    planner.use_precision(store.manifest.get("precision", "float32") if asked == "auto" else asked)
     planner.add_grid()
     plan, done = planner.plan, store.intact(planner.work)
     lines = [f"Fits: {len(plan.keys):,} for {len(plan.points):,} points"]

@@ -32,6 +32,7 @@ class Execution:
     def __init__(self, config: Config, store: Store, stack: ExitStack) -> None:
         self._config, self._store, self._stack = config, store, stack
         self._tokens: dict[tuple[str, str], Tokens] = {}
+        self._loadable: set[Subject] = set()
         self._pool: Pool | None = None
         self._share: Share | None = None
         self.cut: dict[tuple[str, str], int] = {}
@@ -56,6 +57,8 @@ class Execution:
 
     def check(self, work: list[Work]) -> None:
         """Find what would stop this work, before anything in the output changes."""
+        for subject in dict.fromkeys(item.setup.subject for item in work):
+            self._try_loading(subject)
         card = self.card
         from budgetsweep.sweep.cluster.base_training import check_room
         from budgetsweep.sweep.cluster.resources import worker_share
@@ -92,21 +95,28 @@ class Execution:
         for setup in dict.fromkeys(item.setup for item in work):
             if (base := setup.subject.base) and self._share and not stored_base(base, self._store):
                 share = check_room(base, self._share, can_grow=True)
-                train_base(
-                    base, self._store, share, setup.precision, self._config.training.micro_batch
-                )
+                train_base(base, self._store, share, self._config.training.micro_batch)
 
     def release(self) -> None:
         if self._pool:
             self._pool.release()
 
+    def _try_loading(self, subject: Subject) -> None:
+        """Weights are mapped and not read, so this is quick."""
+        if subject not in self._loadable:
+            import transformers
+
+            from budgetsweep.training.models import load_model
+
+            quieten("transformers")
+            transformers.logging.disable_progress_bar()
+            load_model(subject.checkpoint.folder, (subject.base or subject).head)
+            self._loadable.add(subject)
+
     def _tokenised(self, setup: Setup) -> Tokens:
         checkpoint, data = setup.subject.checkpoint, setup.data
         index = (data.text_digest, checkpoint.revision)
         if index not in self._tokens:
-            import transformers  # noqa: F401
-
-            quieten("transformers")
             self._tokens[index] = tokenize(data, checkpoint, setup.max_length)
         tokens, names = self._tokens[index], (data.name, checkpoint.name)
         if setup.visible is None and names not in self.cut:

@@ -71,6 +71,15 @@ class Job:
         self.client.stop_job(self.record["id"])
         self._wait(self.record["id"])
 
+    def settle(self) -> None:
+        """Make way for another run: refuse while this job lives, else bring its fits home."""
+        if self.state() in _ACTIVE:
+            raise SweepError(
+                f"The job {self.record['id']} is using {self._store.location}. Wait for it, or "
+                "end it with `budgetsweep stop`."
+            )
+        self.fetch()
+
     def follow(self) -> None:
         """Show the job's messages until it ends."""
         shown = 0
@@ -130,13 +139,8 @@ def submit(config: Config) -> str:
     client = _client(config.cluster.address)
     store, planner = prepare(config)
     if earlier := Job.of(store):
-        if earlier.state() in _ACTIVE:
-            raise SweepError(
-                f"The job {earlier.record['id']} is using {store.location}. Wait for it, or end it "
-                "with `budgetsweep stop`."
-            )
-        earlier.fetch()
-    remote = store.manifest.get("id") or (earlier.record["remote"] if earlier else uuid.uuid4().hex)
+        earlier.settle()
+    remote = earlier.record["remote"] if earlier else uuid.uuid4().hex
     with exclusive(store), _package() as folder:
         shipped = config.model_copy(deep=False)
         shipped.cluster = config.cluster.model_copy(update={"address": "auto"})
@@ -159,7 +163,7 @@ def submit(config: Config) -> str:
         ]
         uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or ""
         shipped.tracking = config.tracking.model_copy(
-            update={"uri": None if uri.startswith("sqlite") else uri or None}
+            update={"uri": None if uri.startswith("sqlite") else redact(uri) or None}
         )
         # cloudpickle carries a policy class from the user's script by value.
         for policy in config.sweep.policies:
@@ -171,9 +175,7 @@ def submit(config: Config) -> str:
                 (folder / "output" / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(store.folder / name, folder / "output" / name)
         job = _start(client, f"run {remote}", folder, config.name)
-        store.write_json(
-            RECORD, {"address": redact(config.cluster.address), "id": job, "remote": remote}
-        )
+        store.write_json(RECORD, {"address": config.cluster.address, "id": job, "remote": remote})
     return job
 
 

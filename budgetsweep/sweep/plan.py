@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,13 +75,19 @@ class Plan:
         baselines = {key for models in self.untouched.values() for key in models.values()}
         return baselines | {key for point in self.points for key in point.keys}
 
+    def is_complete(self, done: AbstractSet[str]) -> bool:
+        return self.all_keys <= done and not self.searching
+
+    def identity(self) -> str:
+        """Changes with the data or the points."""
+        points = [[str(point), point.purchase, *point.keys] for point in self.points]
+        return digest([data.digest for data in self.datasets.values()], points)
+
     def fingerprint(self, stored: dict[str, int]) -> str:
         """Changes with anything that the outputs depend on. `stored` is each fit's size."""
-        points = [[str(point), point.purchase, *point.keys] for point in self.points]
         fits = [(key, stored.get(key)) for key in sorted(self.all_keys)]
-        datasets = [data.digest for data in self.datasets.values()]
         settings = self.settings.model_dump(mode="json")
-        return digest(__version__, settings, datasets, points, fits, self.searches)
+        return digest(__version__, settings, self.identity(), fits, self.searches)
 
     def save(self, store: Store) -> None:
         """One file, so that a reader never meets parts of two plans."""

@@ -109,6 +109,14 @@ class Planner:
             for seed, budget in product(sweep.seeds, budgets):
                 self.purchase(name, budget, seed)
 
+    def use_precision(self, precision: str) -> None:
+        """Call before adding points. Finding it out can take a cluster, so it comes late."""
+        self.precision = precision
+        self.subjects = [
+            replace(subject, base=subject.base and replace(subject.base, precision=precision))
+            for subject in self.subjects
+        ]
+
     def purchase(self, dataset: str, budget: Budget, seed: int) -> Purchase:
         policy, items = budget
         index = (dataset, policy.name, items, seed)

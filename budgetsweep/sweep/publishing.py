@@ -1,7 +1,6 @@
 """Writing a sweep's results: tables, figures, the report and the summary."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -39,7 +38,11 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     searches = {(entry["dataset"], entry["model"]): entry for entry in plan.searches}
     futures = [
         scoring.submit(
-            write_chapter, study, plan.settings, searches.get((study.data.name, study.model))
+            write_chapter,
+            study,
+            plan.settings,
+            searches.get((study.data.name, study.model)),
+            plan.is_complete(scoring.done),
         )
         for study in studies
     ]
@@ -92,17 +95,15 @@ def _summary(
     plan: Plan, done: set[str], record: dict[str, Any], chapters: list[Chapter]
 ) -> dict[str, Any]:
     missing = len(plan.all_keys - done)
-    caveat = (f"The sweep is incomplete: {missing:,} fits are missing.",) if missing else ()
     summary = {
         "name": plan.settings.name,
-        "complete": not missing and not plan.searching,
+        "complete": plan.is_complete(done),
+        "plan": plan.identity(),
         "missing": missing,
         "fits": count_fits(plan, done, record),
         "failures": [entry for key, entry in record.get("failures", {}).items() if key not in done],
         "recommendations": [
-            replace(advice, notes=advice.notes + caveat).to_json()
-            for chapter in chapters
-            for advice in chapter.findings.recommendations
+            advice.to_json() for chapter in chapters for advice in chapter.findings.recommendations
         ],
         "spending": [
             chapter.names | spend.to_json()

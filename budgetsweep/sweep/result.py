@@ -1,6 +1,7 @@
 """A sweep's results, read from its output."""
 
 import io
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from budgetsweep.analysis.advice import Recommendation
 from budgetsweep.analysis.spending import Spend
 from budgetsweep.errors import InputError
 from budgetsweep.sweep.storage.store import Store
+
+log = logging.getLogger(__name__)
 
 _TEXT = ("dataset", "model", "policy", "key", "subset", "layers")
 
@@ -24,6 +27,9 @@ class Result:
         self.summary: dict[str, Any] = self._store.read_json("summary.json")
         if self.summary is None:
             raise InputError(f"{output} has no results yet. `budgetsweep report` writes them.")
+        if (self._store.read_json("run.json") or self.summary)["plan"] != self.summary["plan"]:
+            log.warning("These results are from before the latest run's config or data.")
+            self.summary["complete"] = False
         self._table = self._store.read("results.csv") or b""
 
     def __repr__(self) -> str:

@@ -14,6 +14,7 @@ from budgetsweep.errors import SweepError
 from budgetsweep.redaction import redact
 from budgetsweep.sweep.cluster.connection import in_job
 from budgetsweep.sweep.execution import Execution
+from budgetsweep.sweep.jobs import RECORD, Job, run_as_job
 from budgetsweep.sweep.logbook import LOG, logbook
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.sweep.planner import Planner
@@ -37,8 +38,6 @@ def run(config: Config | str | Path) -> Result:
     show_progress_messages()
     config = anchored(config, Path.cwd()) if isinstance(config, Config) else read_config(config)
     if config.cluster.submits_job:
-        from budgetsweep.sweep.jobs import run_as_job
-
         return run_as_job(config)
     return run_here(config)
 
@@ -69,18 +68,20 @@ class Run:
         self.store, self.planner, self.plan, self._stack = store, planner, planner.plan, stack
         self._lease_lost = stack.enter_context(exclusive(store))
         stack.enter_context(logbook(store))
-        if not in_job():
-            store.delete("job.json")  # status and logs are about this run from now on
+        if not in_job() and (job := Job.of(store)):
+            job.settle()
+            store.delete(RECORD)  # status and logs are about this run from now on
         config = planner.config
         self._execution = Execution(config, store, stack)
         self._mirror = Mirror(Target.of(config.tracking, config.name, store), store)
         self.scoring = Scoring(self.plan, store, self._mirror.add)
+        self._identity = ""
         self._trained: set[str] = set()
         self._failures: dict[str, dict[str, str]] = {}
 
     def complete(self) -> None:
         planner, plan, store = self.planner, self.plan, self.store
-        planner.precision = self._execution.precision()
+        planner.use_precision(self._execution.precision())
         if planner.config.search:
             from budgetsweep.sweep.search import search
 
@@ -133,12 +134,14 @@ class Run:
     def record(self) -> None:
         write_manifest(self.store, self.planner, self._execution.cut)
         self.plan.save(self.store)
+        self._identity = self.plan.identity()
         self._write_state()
 
     def _state(self) -> dict[str, Any]:
         return {
             "reused": len(self.plan.keys & self.scoring.done - self._trained),
             "failures": self._failures,
+            "plan": self._identity,
         }
 
     def _write_state(self) -> None:

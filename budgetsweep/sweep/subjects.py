@@ -57,7 +57,7 @@ def find_subjects(
     pinned = {
         model["path"]: model["revision"]
         for model in manifest.get("models", {}).values()
-        if not model["asked_revision"]
+        if model["asked_revision"] in (None, model["revision"])
     }
     checkpoints = [
         find_checkpoint(model.path, model.name, model.revision or pinned.get(model.path))

@@ -73,9 +73,11 @@ class Engine:
                     raise
             micro = (micro + 1) // 2
             log.warning("Out of memory: trying again with %d items per forward pass.", micro)
-            self.gradients = self._new_gradients()
+            self.gradients = Gradients(self.network, self._precision)  # lets go of the graphs
+            self.gradients.clear()
             gc.collect()
             torch.cuda.empty_cache()
+            self.gradients = self._new_gradients()
 
     def reset(self, fit: Fit) -> None:
         """Return to the checkpoint's weights, with this fit's seed and targets."""

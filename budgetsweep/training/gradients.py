@@ -77,11 +77,11 @@ class GraphedGradients(Gradients):
         # The rehearsal must not use up random numbers, or a fit would depend on earlier fits.
         with torch.random.fork_rng([self.network.device]):
             self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
+            with torch.cuda.stream(self._stream):  # also restores the stream if recording fails
                 differentiate()
-            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
-                logits, gradients = differentiate()
-                torch._foreach_add_(self._totals, [part.contiguous() for part in gradients])
+                with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
+                    logits, gradients = differentiate()
+                    torch._foreach_add_(self._totals, [part.contiguous() for part in gradients])
         return graph, batch.joined, logits
 
 
@@ -104,7 +104,5 @@ def graphs_work(network: Network, precision: str, rows: np.ndarray) -> bool:
         return False
     finally:
         network.model.zero_grad()
-    return all(
-        bool((ours - plain).norm() <= 0.02 * plain.norm())
-        for plain, ours in zip(*found, strict=True)
-    )
+    pairs = zip(*found, strict=True)
+    return all((ours - plain).norm() <= 0.02 * plain.norm() for plain, ours in pairs)

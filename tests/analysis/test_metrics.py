@@ -47,9 +47,20 @@ def test_any_tied_class_is_right():
 
 def test_a_temperature_undoes_overconfidence():
     human = np.random.default_rng(0).dirichlet([1, 1, 1], 200)
-    assert fit_temperature(3 * np.log(human), human) == pytest.approx(3, abs=1e-4)
-    assert fit_temperature(-np.log(human), human) == 50
+    assert fit_temperature(3 * np.log(human), 1e9 * human) == pytest.approx(3, abs=1e-4)
+    assert fit_temperature(-np.log(human), 1e9 * human) == 50
     assert fit_temperature(np.empty((0, 3)), np.empty((0, 3))) == 1
+
+
+@pytest.mark.parametrize("items", [2, 5, 19])
+def test_a_few_dev_labels_do_not_ruin_a_calibrated_model(items):
+    rng, losses = np.random.default_rng(0), []
+    truth = rng.dirichlet([0.5, 0.5], 2000).clip(1e-3, 1 - 1e-3)
+    for _ in range(200):
+        dev = rng.choice(truth, items)
+        temperature = fit_temperature(np.log(dev), rng.multinomial(1, dev))
+        losses.append(entropy(truth, np.exp(np.log(truth) / temperature), axis=1).mean())
+    assert np.mean(losses) < 0.02  # the tolerance; the plain maximum-likelihood T loses over 0.3
 
 
 def test_pvi_by_hand():

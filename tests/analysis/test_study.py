@@ -16,21 +16,21 @@ DEMO = bs.load("demo")
 
 def test_one_fit_by_hand():
     # Rows: two for training, one dev, two test.
-    bought = np.array([[1, 0], [1, 0], [3, 1], [1, 0], [1, 0]])
+    bought = np.array([[1, 0], [1, 0], [6, 4], [1, 0], [1, 0]])
     reference = np.array([[4, 0], [4, 0], [0, 9], [3, 1], [1, 3]])
     purchase = Purchase(bought, np.array([1, 1, 2, 3, 3]), np.zeros(5, int), np.zeros(5, bool))
     held = np.log([[[0.9, 0.1]] * 3])
     evidence = Evidence(reference, reference.argmax(axis=1), purchase, "majority", held)
     values = score_fit(evidence).values
     assert (values["accuracy"], values["accuracy_at_k"]) == (0.5, 1)
-    # Odds of 9 become the bought dev labels' 3, whatever the dev item's reference says.
+    # Ten bought labels at .6 and ten of its own at .9 turn odds of 9 into 3.
     assert values["temperature"] == pytest.approx(2, abs=1e-5)
     assert values["kl_nats_calibrated"] == pytest.approx(0.5 * np.log(3) / 2, abs=1e-5)
     assert values["v_information_bits_at_k"] == pytest.approx(np.log2(0.9 / 0.75), abs=1e-6)
     assert values["v_information_bits"] == pytest.approx(np.log2(1.2 * 0.4) / 2, abs=1e-6)
     assert values["macro_f1"] == pytest.approx(1 / 3)
     assert values["collapsed"]
-    assert purchase.bill == {"items": 3, "labels": 6, "tie_rate": 0, "ran_out_rate": 0}
+    assert purchase.bill == {"items": 3, "labels": 12, "tie_rate": 0, "ran_out_rate": 0}
 
 
 def study(wobble):
@@ -47,6 +47,7 @@ def study(wobble):
             scores.append(score_fit(evidence))
             purchases.append(bought)
             point = {"policy": f"k={k}", "k": k, "seed": seed, "subset": "all", "chosen": True}
+            point |= bought.bill | {"cost": bought.bill["labels"]}
             rows.append(point | {"strategy": "majority", "recipe": "r"} | scores[-1].values)
     return Study(DEMO, "model", pd.DataFrame(rows), scores, purchases, {}, pd.DataFrame())
 
@@ -68,3 +69,17 @@ def test_the_ambiguity_border_is_set_at_the_smallest_k_and_held():
     assert real.groupby("seed").share_of_moves.sum().tolist() == pytest.approx([1, 1, 1])
     # Neighbouring seeds share seven of their eight training folds.
     assert set(noise.groupby(["k", "seed"])["items"].sum()) == {420}
+
+
+def test_an_arm_that_diverged_once_is_left_out_and_the_others_keep_their_seeds():
+    made = study({1: 1, 3: 1, 20: 1})
+    made.table.loc[1, ["accuracy", "diverged"]] = np.nan, True
+    assert set(made.compared.k) == {1, 20}
+    assert set(made.compared.seed) == {0, 1, 2}
+
+
+def test_an_arms_depth_is_exact_though_folds_differ_in_size():
+    made = study({3: 1})
+    made.table.loc[0, ["items", "labels", "cost"]] = 541, 3 * 541, 3 * 541
+    [arm], _ = made.arms
+    assert (arm.items, arm.labels, arm.cost) == pytest.approx((540, 1620, 1620))

@@ -27,7 +27,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
 
 def test_fits_that_always_fail_are_named_and_the_others_finish(tiny_model, tmp_path):
     broken = tiny.save_model(tmp_path / "broken")
-    (broken / "model.safetensors").write_bytes(b"not weights")
+    model = tiny.auto_class("pair").from_pretrained(broken)
+    model.resize_token_embeddings(5)  # it loads, but lacks most of its tokenizer's words
+    model.save_pretrained(broken)
     sweep = {"k": 3, "seeds": 2, "strategies": "majority"}
     # With no room for frozen states, this also shows a sweep going on without them.
     cluster = {"max_workers": 1, "gpus_per_worker": 0, "cache_gb": 0}
@@ -40,7 +42,7 @@ def test_fits_that_always_fail_are_named_and_the_others_finish(tiny_model, tmp_p
     assert "raise cluster.cache_gb" in done.stderr
     page = (tmp_path / "out" / "report.html").read_text()
     assert "demo, broken, Uniform(k=3), majority" in page
-    assert "cannot be loaded" in page
+    assert "IndexError" in page
     assert sweeps.status(path)["failed"] == 2
 
 

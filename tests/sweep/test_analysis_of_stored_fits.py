@@ -17,6 +17,7 @@ import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.sweep import search
 from budgetsweep.sweep.control import Output
+from budgetsweep.sweep.execution import Execution
 from budgetsweep.sweep.plan import Plan
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.training.fits import Outputs
@@ -54,7 +55,7 @@ def test_a_half_done_sweep_compares_only_whole_seeds_and_says_so(done, output):
     result = bs.Result(output)
     assert len(result.fits) == 11
     assert set(result.fits[result.fits.compared].seed) == {0, 1}
-    assert "1 fits are missing" in result.recommend("accuracy").notes[-1]
+    assert "incomplete" in result.recommend("accuracy").notes[-1]
     assert "This sweep is incomplete" in (output / "report.html").read_text()
 
 
@@ -75,6 +76,20 @@ def test_collapsed_diverged_and_superseded_fits_are_flagged(done, output):
     assert fits.index[fits.superseded].tolist() == [keys[2]]
     page = (output / "report.html").read_text()
     assert all(word in page for word in ("predict one class", "diverged", "superseded"))
+
+
+def test_results_from_before_an_interrupted_change_are_not_complete(
+    output, tiny_model, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Execution, "check", lambda *_: None)
+    monkeypatch.setattr(Execution, "train_bases", interrupt)
+    assert bs.Result(output).complete
+    with pytest.raises(KeyboardInterrupt):
+        bs.run(sweeps.config(tiny_model, output, data=bs.load("demo").take(range(300))))
+    assert not bs.Result(output).complete
 
 
 def test_a_newer_store_format_is_refused(output):

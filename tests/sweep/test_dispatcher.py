@@ -55,7 +55,7 @@ async def test_a_fit_that_keeps_killing_its_worker_gets_more_room_and_then_fails
     sizes = [(await dispatcher.take(f"a/{life}", None)).work.micro_batch for life in range(6)]
     assert sizes == [None, None, None, 16, 8, 4]
     assert (await dispatcher.take("a/last", None)).key == "next"
-    assert [event.kind for event in await dispatcher.events(0)] == ["failed"]
+    assert [event.kind for event in await dispatcher.events(0)][-2:] == ["notice", "failed"]
 
 
 @scenario

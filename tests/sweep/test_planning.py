@@ -17,7 +17,7 @@ DEMO = bs.load("demo")
 def plan(tiny_model, tmp_path):
     def make(model=tiny_model, precision="float32", **changes):
         _, planner = prepare(sweeps.config(model, tmp_path / "out", **changes))
-        planner.precision = precision
+        planner.use_precision(precision)
         planner.add_grid()
         return planner
 
@@ -125,3 +125,10 @@ def test_a_dry_run_counts_what_is_done_and_writes_nothing(tiny_model, tmp_path):
     assert not (tmp_path / "out").exists()
     sweeps.train_here(config, lambda work: work.seed == 1)
     assert "Already done: 3" in estimate(config)
+
+
+def test_a_model_that_cannot_load_is_refused_before_the_cluster_is_asked(tmp_path):
+    (tiny.save_model(tmp_path / "model") / "model.safetensors").write_bytes(b"not weights")
+    with pytest.raises(bs.InputError, match="cannot be loaded"):
+        bs.run(sweeps.config(tmp_path / "model", tmp_path / "out"))
+    assert not (tmp_path / "out" / "manifest.json").exists()

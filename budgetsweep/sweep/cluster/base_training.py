@@ -55,15 +55,13 @@ def check_room(stage: BaseStage, share: Share, can_grow: bool) -> Share:
     return share
 
 
-def train_base(
-    stage: BaseStage, store: Store, share: Share, precision: str, micro_batch: int | None
-) -> None:
+def train_base(stage: BaseStage, store: Store, share: Share, micro_batch: int | None) -> None:
     checkpoint, rows = stage.checkpoint, stage.rows
     tokens = tokenize(rows.data, checkpoint, rows.max_length)
     if tokens.cut:
         log.warning("%s base rows are cut at %d tokens.", f"{tokens.cut:,}", rows.max_length)
     parcel = Parcel.of(checkpoint.folder, checkpoint.revision)
-    job = (Workload(parcel, stage.head, tokens, "all", precision), stage.fit(micro_batch))
+    job = (Workload(parcel, stage.head, tokens, "all", stage.precision), stage.fit(micro_batch))
     steps = stage.recipe.epochs * math.ceil(len(rows.data) / stage.recipe.batch_size)
     saved, prefix = f"bases/{stage.key}.checkpoint", f"bases/{stage.key}"
     failures = 0

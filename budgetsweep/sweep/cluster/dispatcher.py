@@ -90,6 +90,7 @@ class Dispatcher:
 
         A worker is named `trial/process`.
         """
+        self._failed_starts = 0
         trial = worker.partition("/")[0]
         for other in [name for name in self._heard if name.partition("/")[0] == trial]:
             if other != worker:  # a trial has one worker, so the one before this is dead
@@ -120,7 +121,6 @@ class Dispatcher:
     async def finish(self, worker: str, result: Any) -> None:
         if (task := self._held.pop(worker, None)) is None:
             return  # it was given up for dead, and another has its task
-        self._failed_starts = 0
         if isinstance(task.work, Fit):
             await self.post(Event("done", task.key, result))
         elif result is None:
@@ -155,6 +155,8 @@ class Dispatcher:
             task.work = replace(
                 fit, micro_batch=max(1, (fit.micro_batch or fit.recipe.batch_size) // 2)
             )
+            notice = "A fit keeps losing its worker, and is tried with a smaller micro-batch."
+            self._events.append(Event("notice", task.key, notice))
         cause = f"its worker died {task.losses} times, perhaps for lack of memory"
         self._retry(task, cause, task.losses < MOST_LOSSES)
 

@@ -17,6 +17,8 @@ from budgetsweep.training.fits import Fit
 if TYPE_CHECKING:
     from budgetsweep.training.engine import Engine
 
+log = logging.getLogger(__name__)
+
 
 def run_fits(config: dict[str, Any]) -> None:
     """Take tasks from the dispatcher until it closes."""
@@ -58,6 +60,8 @@ def build_engine(dispatcher: Any, workload: Workload, whole_vocabulary: bool = F
     folder = workload.parcel.unpack(lambda *chunk: ray.get(dispatcher.read.remote(*chunk)))
     # A worker that was given no GPU can still see the machine's.
     device = "cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu"
+    if ray.get_gpu_ids() and device == "cpu":
+        log.warning("A worker has a GPU that torch cannot use, so it trains on the CPU.")
     arguments = workload.head, workload.tokens, workload.layers, device, workload.precision
     return Engine(folder, *arguments, whole_vocabulary=whole_vocabulary)
 

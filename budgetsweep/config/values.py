@@ -1,0 +1,134 @@
+"""The kinds of value that config keys take, and how each is read."""
+
+import dataclasses
+import re
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PlainSerializer,
+    TypeAdapter,
+    ValidationError,
+)
+
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.budgets.policies import BUILT_IN, Policy
+from budgetsweep.data.source import DataSource
+from budgetsweep.errors import did_you_mean
+from budgetsweep.settings import NotBool, as_list
+
+MAX_AXIS = 10_000
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if not values:
+        raise ValueError("should not be empty")
+    return list(dict.fromkeys(values))
+
+
+def expand_ranges(value: Any) -> list[Any]:
+    values: list[Any] = []
+    for entry in as_list(value):
+        if isinstance(entry, str) and (ends := re.fullmatch(r"\s*(\d+)\s*\.\.\s*(\d+)\s*", entry)):
+            span = range(int(ends[1]), int(ends[2]) + 1)
+            if not 0 < len(span) <= MAX_AXIS:
+                raise ValueError(f"the range {entry} should rise, over at most {MAX_AXIS:,} values")
+            values += span
+        else:
+            values.append(entry)
+    return values
+
+
+def _count_or_all(least: int) -> BeforeValidator:
+    def parse(value: Any) -> int | str:
+        text = str(value).strip().lower()
+        if text != "all" and not (text.isdecimal() and int(text) >= least):
+            raise ValueError(f"should be all, or a whole number from {least} up")
+        return text if text == "all" else int(text)
+
+    return BeforeValidator(parse)
+
+
+def _policies(entries: Any) -> list[Policy]:
+    return [policy for entry in as_list(entries) for policy in _expand_policy(entry)]
+
+
+def _expand_policy(entry: Any) -> list[Policy]:
+    """A list among a built-in policy's settings is an axis, as under `training`."""
+    if isinstance(entry, Policy):
+        return [entry]
+    if not isinstance(entry, dict) or len(entry) != 1:
+        raise ValueError("should name one policy, as in {until_lead: {lead: 3, cap: 15}}")
+    [(name, settings)] = entry.items()
+    if name not in BUILT_IN:
+        raise ValueError(
+            f"should be one of {', '.join(BUILT_IN)}.{did_you_mean(str(name), BUILT_IN)}"
+        )
+    kind = BUILT_IN[name]
+    types = {field.name: field.type for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    if not isinstance(settings, dict) or set(settings) != set(types):
+        raise ValueError(f"{name} takes {' and '.join(types)}")
+    try:
+        axes = [
+            [TypeAdapter(number).validate_python(value) for value in expand_ranges(settings[key])]
+            for key, number in types.items()
+        ]
+    except ValidationError:
+        raise ValueError(f"{name} takes numbers, and whole ones for counts") from None
+    return [kind(*values) for values in product(*axes)]
+
+
+def _policy_entry(policy: Policy) -> Any:
+    for name, kind in BUILT_IN.items():
+        if type(policy) is kind:
+            return {name: vars(policy)}
+    return policy.name
+
+
+def _metric(name: str) -> str:
+    if name not in HIGHER_IS_BETTER:
+        raise ValueError(f"should be one of {', '.join(HIGHER_IS_BETTER)}")
+    return name
+
+
+def _data(value: Any) -> Any:
+    if isinstance(value, str | Path | dict):
+        return DataSource.model_validate(value)
+    from budgetsweep.data.loading import as_entry
+
+    return as_entry(value)
+
+
+Distinct = AfterValidator(_distinct)
+Ranges = BeforeValidator(expand_ranges)
+Count = Annotated[int, Field(ge=1), NotBool]
+Positive = Annotated[float, Field(gt=0), NotBool]
+Amount = Annotated[float, Field(ge=0), NotBool]
+Share = Annotated[float, Field(ge=0, lt=1), NotBool]
+Metric = Annotated[str, AfterValidator(_metric)]
+Data = Annotated[
+    Any,
+    BeforeValidator(_data),
+    PlainSerializer(
+        lambda data: (
+            data.model_dump(mode="json", exclude_defaults=True)
+            if isinstance(data, DataSource)
+            else f"<{data.name}, in memory>"
+        )
+    ),
+]
+
+
+Layers = Annotated[Any, _count_or_all(0)]
+Items = Annotated[Any, _count_or_all(2)]
+Policies = Annotated[
+    list[Annotated[InstanceOf[Policy], PlainSerializer(_policy_entry)]], BeforeValidator(_policies)
+]
+PathText = Annotated[
+    str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
+]
