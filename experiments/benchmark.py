@@ -1,6 +1,6 @@
 """budgetsweep's engine beside `transformers.Trainer`: same model, batches and threads.
 
-    python experiments/benchmark.py [--device cuda] [--only all,top,cache,workers]
+    python experiments/benchmark.py [--device cuda] [--only all,grouped,top,cache,workers]
 
 Needs no Ray. Each contender runs in a process of its own, so that its peak memory is its own.
 """
@@ -236,7 +236,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=min(os.cpu_count() or 1, 4))
     parser.add_argument("--steps", type=int, default=15, help="timed steps, at most 35")
     parser.add_argument("--epochs", type=int, default=3, help="in a whole fit")
-    parser.add_argument("--only", default="all,top,cache,workers")
+    parser.add_argument("--only", default="all,grouped,top,cache,workers")
     options = parser.parse_args()
     case, parts = (
         Case(options.model, options.device, options.threads, options.steps, options.epochs),
@@ -252,10 +252,12 @@ def main() -> None:
             row(f"{data}, all layers, step, dynamic padding", theirs, ours)
             if data == "chaosnli-s" and not on_gpu and kernels.prefers_onednn():
                 row("  with torch's default matrix product", theirs, alone(our_step, this, True))
-            if data == "chaosnli-s":
-                row(f"{data}, all layers, step, grouped", alone(trainer_step, this, True), ours)
         if on_gpu:
             row("chaosnli-s, all layers, whole fit", alone(trainer_fit, case), alone(our_fit, case))
+    if "grouped" in parts:
+        epoch = replace(case, steps=36)
+        theirs, ours = alone(trainer_step, epoch, True), alone(our_step, epoch)
+        row("chaosnli-s, all layers, step, grouped by length", theirs, ours)
     if "top" in parts:
         ours = alone(our_fit, top)
         row("chaosnli-s, top layer, whole fit", alone(trainer_fit, top), ours)

@@ -1,6 +1,7 @@
-"""An output of each released store format, from the synthetic demo and a tiny random model.
+"""An output of each released store format, from the synthetic demo and a tiny BERT.
 
-The folders are never regenerated: they stand for what users have on their disks.
+The folders are never regenerated: they stand for what users have on their disks. Figures are
+left out for size, and MLflow's database is kept as SQL.
 """
 
 import shutil
