@@ -78,11 +78,9 @@ class Study:
                 recipe = f"{votes.index[0]}; {CHOSEN} in {votes.iloc[0]} of {votes.sum()} fits"
             # Folds differ by an item or so. Rounding the items must not change the price of one.
             items = round(rows["items"].mean())
-            amounts = (
-                items,
-                *(items * rows[n].sum() / rows["items"].sum() for n in ("labels", "cost")),
-            )
-            arms.append(Arm(policy, None if pd.isna(k) else int(k), *amounts, strategy, recipe))
+            labels, cost = items * rows[["labels", "cost"]].sum() / rows["items"].sum()
+            k = None if pd.isna(k) else int(k)
+            arms.append(Arm(policy, k, items, labels, cost, strategy, recipe))
             members.append(rows.index)
         return arms, members
 

@@ -70,7 +70,7 @@ def _table(result: "Result", dataset: str, model: str) -> None:
         ]
         say_table([*axes, "cost", *_SHOWN.values()], cells)
         _paragraph(
-            f'Means of {rows.seed.nunique()} seeds against all of the pilot\'s labels; "at k" is '
+            'Means over seeds, against all of the pilot\'s labels. "acc. at k" is '
             "against the budget's own, which get cleaner with k. KL is in nats, lower is better.",
             "",
         )

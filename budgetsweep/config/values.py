@@ -70,7 +70,7 @@ def _expand_policy(entry: Any) -> list[Policy]:
             f"should be one of {', '.join(BUILT_IN)}.{did_you_mean(str(name), BUILT_IN)}"
         )
     kind = BUILT_IN[name]
-    types = {field.name: field.type for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     if not isinstance(settings, dict) or set(settings) != set(types):
         raise ValueError(f"{name} takes {' and '.join(types)}")
     try:

@@ -127,7 +127,8 @@ def _search_answer(search: dict[str, Any], currency: str) -> dict[str, Any]:
 def _about(study: Study) -> str:
     data, depth = study.data, study.data.counts.sum(axis=1)
     each = f"{depth.min()}" if depth.min() == depth.max() else f"{depth.min()} to {depth.max()}"
-    text = f"{len(data):,} items with {each} labels each; {study.compared.seed.nunique()} seeds."
+    seeds = study.compared.seed.nunique()
+    text = f"{len(data):,} items with {each} labels each; {seeds} seed{'s' * (seeds != 1)}."
     if dropped := data.reading.dropped:
         text += (
             f" Left out when reading: {'; '.join(f'{why} ({n:,})' for why, n in dropped.items())}."

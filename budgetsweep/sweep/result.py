@@ -27,7 +27,8 @@ class Result:
         self.summary: dict[str, Any] = self._store.read_json("summary.json")
         if self.summary is None:
             raise InputError(f"{output} has no results yet. `budgetsweep report` writes them.")
-        if (self._store.read_json("run.json") or self.summary)["plan"] != self.summary["plan"]:
+        latest = (self._store.read_json("run.json") or {}).get("plan")
+        if latest and latest != self.summary["plan"]:
             log.warning("These results are from before the latest run's config or data.")
             self.summary["complete"] = False
         self._table = self._store.read("results.csv") or b""

@@ -88,7 +88,7 @@ class Mirror:
     def page(self) -> str:
         """The path of the sweep's experiment in MLflow's UI."""
         try:
-            return f"/#/experiments/{self._open().experiment}/runs"
+            return f"/#/experiments/{self._open().experiment}/runs?workflowType=machine_learning"
         except Exception as error:  # the client's errors share no base
             raise SweepError(f"MLflow at {self._target.uri} cannot be opened: {error}") from None
 

@@ -25,6 +25,7 @@ from budgetsweep.sweep.tracking.mirror import Target
 from budgetsweep.training.fits import Recipe
 
 _SWEEP, _KEY, _DIGEST = "budgetsweep.sweep", "budgetsweep.key", "budgetsweep.digest"
+_KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on LLM traces
 _PARENT = "mlflow.parentRunId"
 _PARAMETERS = ("dataset", "model", "strategy", "seed", "policy", "k", "items", *vars(Recipe()))
 _METRICS = (*MEASURES, "labels", "cost", "tie_rate", "temperature", "fit_seconds")
@@ -39,7 +40,7 @@ class Runs:
             self.experiment = experiment.experiment_id
         else:
             place = target.artifacts and target.artifacts.as_uri()
-            self.experiment = self._client.create_experiment(target.experiment, place)
+            self.experiment = self._client.create_experiment(target.experiment, place, _KIND)
         found = self._client.search_runs(
             [self.experiment], f"tags.`{_SWEEP}` = '{store.manifest['id']}'"
         )
