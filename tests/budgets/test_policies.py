@@ -44,23 +44,24 @@ def test_uneven_gives_k_to_a_share_that_the_seed_picks(demo):
 class Snoop(bs.Policy):
     """Buys three labels, one at a time, and scribbles on what it is shown."""
 
-    def __init__(self):
-        self._seen = []
+    def __init__(self, record):
+        self._record = record  # a function, since a replay works on a copy of the policy
 
     def request(self, view):
-        self._seen.append({**vars(view), "counts": view.counts.copy()})
+        self._record({**vars(view), "counts": view.counts.copy()})
         wanted = view.bought < 3
         view.counts[:] = 99
         return wanted
 
 
 def test_a_custom_policy_sees_only_texts_and_paid_labels(demo):
-    policy = Snoop()
+    seen = []
+    policy = Snoop(lambda view: seen.append(view))
     bought = bs.simulate(demo, policy, 1)
     paid = [0 * demo.counts] + [bs.simulate(demo, bs.Uniform(k), 1).counts for k in (1, 2, 3)]
-    assert np.array_equal([view["counts"] for view in policy._seen], paid)
+    assert np.array_equal([view["counts"] for view in seen], paid)
     assert (bought.counts == paid[-1]).all()
-    first = policy._seen[0]
+    first = seen[0]
     assert set(first) == {"ids", "texts", "classes", "counts", "lottery", "exhausted"}
     assert dict(first["texts"]) == demo.texts and not first["exhausted"].any()
 
