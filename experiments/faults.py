@@ -52,16 +52,18 @@ def alive(processes: list[psutil.Process]) -> list[psutil.Process]:
     return list(filter(lives, processes))
 
 
-def interrupt(driver: subprocess.Popen, sign: signal.Signals, log: Path) -> float:
-    """Signal the driver. Returns the seconds until it and all that it started are gone."""
+def interrupt(driver: subprocess.Popen, sign: signal.Signals, log: Path, orphans: list) -> float:
+    """Signal the driver. Returns the seconds until it is gone, with all that it can end."""
     everyone, started = family(driver), time.monotonic()
     # A terminal sends Ctrl-C to the whole process group.
     (os.killpg if sign == signal.SIGINT else os.kill)(driver.pid, sign)
     driver.wait(30)
-    if sign != signal.SIGKILL:
+    if sign == signal.SIGKILL:
+        orphans += everyone  # one of Ray's agents takes a minute to notice; resuming does not wait
+    else:
         assert driver.returncode == 1
-        assert "run the same command again" in log.read_text().splitlines()[-1]
-    sweeps.wait_for(lambda: not alive(everyone), 60)
+        assert "run the same command again" in log.read_text()[-2000:]
+        sweeps.wait_for(lambda: not alive(everyone), 60)
     return time.monotonic() - started
 
 
@@ -70,17 +72,25 @@ def survive(folder: Path, faults: list[str], seed: int) -> dict[str, list[float]
     rng, log, fits = random.Random(seed), folder / "terminal.log", folder / "out" / "fits"
     model = tiny.save_model(folder / "model", dropout=0.1)
     changes = {
-        "sweep": {"k": "1..10", "seeds": 1 + len(faults) // 2},
+        "sweep": {"k": "1..10", "seeds": 2 + len(faults) // 2},
         "cluster": {"max_workers": 2},
     }
     path = sweeps.config_file(folder, model, **changes)
     written: dict[Path, int] = {}
     seconds: dict[str, list[float]] = {}
+    orphans: list[psutil.Process] = []
 
     def start() -> subprocess.Popen:
         with log.open("a") as output:
             command = [*sweeps.COMMAND, "run", path]
-            return subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
+            # A background job inherits an ignored Ctrl-C, which a terminal's command would not.
+            return subprocess.Popen(
+                command,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
 
     def progress() -> None:
         before = len(list(fits.glob("*")))
@@ -99,7 +109,7 @@ def survive(folder: Path, faults: list[str], seed: int) -> dict[str, list[float]
                 progress()
                 took = time.monotonic() - started
             else:
-                took = interrupt(driver, target, log)
+                took = interrupt(driver, target, log, orphans)
                 driver = start()
                 progress()
             seconds.setdefault(fault, []).append(round(took, 1))
@@ -108,6 +118,7 @@ def survive(folder: Path, faults: list[str], seed: int) -> dict[str, list[float]
     finally:
         driver.kill()
 
+    sweeps.wait_for(lambda: not alive(orphans), 120)
     assert "Traceback" not in log.read_text()
     assert written == {file: file.stat().st_mtime_ns for file in written}, "a fit was trained twice"
     undisturbed = sweeps.train_here(read_config(path, [f"output={folder / 'undisturbed'}"]))

@@ -50,7 +50,8 @@ def remedy(seeds: int) -> str:
 def prior_note(metric: str) -> str:
     return (
         f"No model beats the class prior on {metric_name(metric)} by more than noise, so this "
-        "pilot says little about what labels are worth. Try a stronger model, or more items."
+        "pilot says little about what labels are worth. Try ten seeds, a stronger model or "
+        "more items."
     )
 
 
