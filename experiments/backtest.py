@@ -26,7 +26,7 @@ QUICK = Path(__file__).with_name("chaosnli-quick.yaml")
 
 
 def sweep(*settings: str) -> bs.Config:
-    """A new head, since the checkpoint's own is so good already that its curves are flat."""
+    """A new head, so that there is something to learn from the labels."""
     common = ["output=../runs/backtest", "sweep.strategies=distribution"]
     recipe = ["training.layers=0", "training.learning_rate=1e-3"]
     config = read_config(QUICK, [*common, *recipe, *settings])
