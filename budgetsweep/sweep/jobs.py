@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -36,7 +37,9 @@ log = logging.getLogger(__name__)
 RECORD = "job.json"
 MARK = "budgetsweep-files:"
 _ACTIVE = ("PENDING", "RUNNING")
-_ENTRY = "python -m budgetsweep.sweep.job_entry"
+# A head started from an environment that is not activated has another `python` on its PATH.
+_PYTHON = f'"$(command -v {shlex.quote(sys.executable)} || command -v python || echo python3)"'
+_ENTRY = f"{_PYTHON} -m budgetsweep.sweep.job_entry"
 # Not secrets. Credentials must be on the cluster, since a job's variables show in the dashboard.
 _FORWARDED = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 
