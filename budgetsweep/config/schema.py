@@ -118,7 +118,7 @@ class Training(Recipes):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` keeps what the output already uses; for a new one, bfloat16 on a GPU that has it, else float32."""
     micro_batch: Count | None = None
-    """Items per forward pass, to save memory. A fit halves it when memory runs out; the base stage does not."""
+    """Items per forward pass, to save memory. It is halved when memory runs out."""
 
 
 class Override(Section):

@@ -41,10 +41,15 @@ def train_base(
     size = fit.recipe.batch_size
     batches = [rows for order in epoch_orders(fit) for rows in chunks(fit.train_rows[order], size)]
     engine.network.set_training(True)
-    saved = time.monotonic()
-    for rows in batches[optimizer.steps :]:
+
+    def differentiate(micro: int) -> None:
+        rows = batches[optimizer.steps]
         torch.manual_seed((fit.seed * len(batches) + optimizer.steps) * world + rank)
-        backpropagate(engine.gradients, rows[rank::world], len(rows), fit.micro_batch or size)
+        backpropagate(engine.gradients, rows[rank::world], len(rows), micro)
+
+    saved, micro = time.monotonic(), fit.micro_batch or size
+    while optimizer.steps < len(batches):
+        _, micro = engine.within_memory(differentiate, micro)
         if parallel:
             _sum_gradients(parameters)
         optimizer.step()

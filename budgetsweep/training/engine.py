@@ -3,7 +3,10 @@
 import gc
 import logging
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +24,7 @@ from budgetsweep.training.stock import StockNetwork
 from budgetsweep.training.tokens import Tokens
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class Engine:
@@ -65,19 +69,25 @@ class Engine:
     def fit(self, fit: Fit) -> Outputs:
         """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
         micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
+        return self.within_memory(partial(self._fit, fit), micro)[0]
+
+    def within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
+        """Call `attempt` with a micro-batch, halved until it fits. Also returns the one used."""
         while True:
             try:
-                return self._fit(fit, micro)
+                return attempt(micro), micro
             except torch.OutOfMemoryError:
                 if micro == 1:
                     raise
             micro = (micro + 1) // 2
             log.warning("Out of memory: trying again with %d items per forward pass.", micro)
+            targets = self.gradients.targets
             self.gradients = Gradients(self.network, self._precision)  # lets go of the graphs
             self.gradients.clear()
             gc.collect()
             torch.cuda.empty_cache()
             self.gradients = self._new_gradients()
+            self.gradients.targets = targets
 
     def reset(self, fit: Fit) -> None:
         """Return to the checkpoint's weights, with this fit's seed and targets."""

@@ -83,9 +83,8 @@ def test_a_subset_is_cycled_to_the_same_number_of_steps():
     assert set(np.bincount(order)) == {3, 4}
 
 
-def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(tmp_path, monkeypatch):
-    engine = load(tiny.save_model(tmp_path))
-    expected, batch = engine.fit(FIT), engine.network.batch
+def leave_room_for_two_rows(engine, monkeypatch):
+    batch = engine.network.batch
 
     def cramped(rows):
         if len(rows) > 2 and torch.is_grad_enabled():
@@ -93,9 +92,26 @@ def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(tmp_path, monk
         return batch(rows)
 
     monkeypatch.setattr(engine.network, "batch", cramped)
+
+
+def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(tmp_path, monkeypatch):
+    engine = load(tiny.save_model(tmp_path))
+    expected = engine.fit(FIT)
+    leave_room_for_two_rows(engine, monkeypatch)
     outputs = engine.fit(FIT)
     assert outputs.facts["micro_batch"] == 2
     np.testing.assert_allclose(outputs.held_logits, expected.held_logits, atol=5e-4)
+
+
+def test_a_base_stage_out_of_memory_goes_on_with_the_same_batch(tmp_path, monkeypatch):
+    engine = load(tiny.save_model(tmp_path))
+    expected = engine.fit(FIT).held_logits[-1]
+    leave_room_for_two_rows(engine, monkeypatch)
+    train_base(engine, FIT, resume=None, checkpoint_seconds=1e9, on_checkpoint=print, on_step=int)
+    engine.network.set_training(False)
+    with torch.no_grad():
+        found = engine.network(engine.network.batch(FIT.held_rows))
+    np.testing.assert_allclose(found.cpu(), expected, atol=5e-4)
 
 
 def test_a_fast_path_that_disagrees_with_the_model_is_not_used(tmp_path, monkeypatch):
