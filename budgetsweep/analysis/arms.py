@@ -52,6 +52,7 @@ class Observations:
     """Every arm's result on every observation: one test item under one seed."""
 
     item: np.ndarray
+    """What is resampled. Items that are not independent share a number."""
     seed: np.ndarray
     values: np.ndarray
     """Arms × observations: the metric's value, or for macro_f1 the predicted class."""

@@ -25,7 +25,7 @@ class Scores:
     All of it where each seed tests other items; little where all seeds test the same ones.
     """
     items: int
-    """Distinct test items."""
+    """Independent test items, or groups of them."""
     unseen_variance: float = 0.0
     """For a count of right answers: two models that never disagreed here still could."""
 
@@ -76,14 +76,19 @@ def score(observations: Observations, metric: str, *, with_prior: bool = False) 
         scale = seeds * np.sqrt(size * max(size - 1, 1))
         pull[:, tested] = (own - own.mean(axis=1, keepdims=True)) / scale
 
-    members = csr_array((np.ones(len(item)), (item, np.arange(len(item)))))
-    by_item = members @ pull.T
-    covariance = by_item.T @ by_item
+    covariance = _covariance(pull, item)
+    within_seeds = _covariance(pull, np.unique(item * seeds + seed, return_inverse=True)[1])
     # The expected variance of the seeds' means about their own mean, were training noiseless.
-    shown = (seeds * (pull @ pull.T) - covariance) / (seeds - 1) if seeds > 1 else covariance
+    shown = (seeds * within_seeds - covariance) / (seeds - 1) if seeds > 1 else covariance
     # One imagined disagreement each way, as an adjusted Wald interval adds.
     unseen = 2 / items**2 if metric in _COUNTED else 0.0
     return Scores(per_seed, covariance, shown, items, unseen)
+
+
+def _covariance(pull: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """Of the rows' means, if observations of one unit vary together and units independently."""
+    by_unit = csr_array((np.ones(len(unit)), (unit, np.arange(len(unit))))) @ pull.T
+    return by_unit.T @ by_unit
 
 
 def _f1_jackknife(predicted: np.ndarray, gold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

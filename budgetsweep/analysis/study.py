@@ -11,6 +11,7 @@ from budgetsweep.analysis.cartography import Dynamics
 from budgetsweep.analysis.fit_scores import Scores
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import item_groups
 
 CHOSEN = "chosen on dev"
 ARM = ["policy", "subset", "strategy", "series"]
@@ -84,6 +85,10 @@ class Study:
             members.append(rows.index)
         return arms, members
 
+    @cached_property
+    def _groups(self) -> np.ndarray:
+        return item_groups(self.data)
+
     def observations(self, metric: str) -> Observations:
         fits = [[self.scores[row] for row in rows] for rows in self.arms[1]]
         seeds = self.table.seed[self.arms[1][0]].tolist()
@@ -92,7 +97,7 @@ class Study:
         def column(name: str) -> np.ndarray:
             return np.array([np.concatenate([fit.per_item[name] for fit in arm]) for arm in fits])
 
-        item = np.concatenate([fit.per_item["row"] for fit in fits[0]])
+        item = self._groups[np.concatenate([fit.per_item["row"] for fit in fits[0]])]
         seed = np.repeat(seeds, [len(fit.per_item["row"]) for fit in fits[0]])
         if metric != "macro_f1":
             values = column(metric).astype(np.float64)

@@ -40,6 +40,11 @@ def linked_groups(*columns: Sequence[Hashable]) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
+def item_groups(data: Annotations) -> np.ndarray:
+    """A number per item. Copies of a text and members of a group share one, and a fold."""
+    return linked_groups(data.normal_texts(), data.groups or data.ids)
+
+
 class Split:
     """Ten folds, dealt once. Seed s tests fold s mod 10 and uses the next as dev.
 
@@ -87,7 +92,7 @@ def _given_roles(data: Annotations, holdout: bool) -> np.ndarray:
             "remove data.split to use the rotating split."
         )
     roles = np.array([Role[name.upper()] for name in data.splits], dtype=np.int8)
-    group = linked_groups(data.normal_texts(), data.groups or data.ids)
+    group = item_groups(data)
     if seen := np.isin(group[roles == Role.TEST], group[roles == Role.TRAIN]).sum():
         log.warning(
             "%s: %d test items share their text or group with training items, which flatters "
@@ -102,7 +107,7 @@ def _given_roles(data: Annotations, holdout: bool) -> np.ndarray:
 
 
 def _deal(data: Annotations, holdout: float) -> np.ndarray:
-    group = linked_groups(data.normal_texts(), data.groups or data.ids)
+    group = item_groups(data)
     sizes = np.bincount(group)
     # A group's place comes from its members' ids, so row order cannot matter.
     ticket = np.full(len(sizes), np.iinfo(np.uint64).max, dtype=np.uint64)

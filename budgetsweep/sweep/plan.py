@@ -13,6 +13,7 @@ from budgetsweep import __version__
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.config.schema import Reporting
 from budgetsweep.data.annotations import Annotations, Reading
+from budgetsweep.data.splits import item_groups
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.sweep.storage.store import Store
@@ -79,9 +80,10 @@ class Plan:
         return self.all_keys <= done and not self.searching
 
     def identity(self) -> str:
-        """Changes with the data or the points."""
+        """Changes with the data or the points. It is stored, so it must not change by itself."""
         points = [[str(point), point.purchase, *point.keys] for point in self.points]
-        return digest([data.digest for data in self.datasets.values()], points)
+        datasets = self.datasets.values()
+        return digest([d.digest for d in datasets], points, *filter(None, map(_groups, datasets)))
 
     def fingerprint(self, stored: dict[str, int]) -> str:
         """Changes with anything that the outputs depend on. `stored` is each fit's size."""
@@ -142,7 +144,12 @@ def _describe(data: Annotations) -> dict[str, Any]:
     """Who gave which label is left out on purpose: outputs get forwarded."""
     kept = ("ids", "texts", "classes", "choices", "synthetic", "credit")
     reading = {"layout": data.reading.layout, "dropped": data.reading.dropped}
-    return {name: getattr(data, name) for name in kept} | {"reading": reading}
+    return {name: getattr(data, name) for name in kept} | {"reading": reading} | _groups(data)
+
+
+def _groups(data: Annotations) -> dict[str, list[str]]:
+    """By number, since their names can be people's."""
+    return {"groups": [str(number) for number in item_groups(data)]} if data.groups else {}
 
 
 def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
@@ -153,6 +160,7 @@ def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotation
         classes=tuple(entry["classes"]),
         counts=counts,
         choices=tuple(entry["choices"]),
+        groups=tuple(entry.get("groups", ())) or None,
         synthetic=entry["synthetic"],
         credit=entry["credit"],
         reading=Reading(**entry["reading"]),

@@ -15,7 +15,7 @@ from budgetsweep.analysis.fit_scores import judge, summarise
 from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
 from budgetsweep.analysis.scores import possible, score
 from budgetsweep.config.schema import Search
-from budgetsweep.data.splits import Role
+from budgetsweep.data.splits import Role, item_groups
 from budgetsweep.hashing import digest
 from budgetsweep.sweep.logbook import quieten
 from budgetsweep.sweep.plan import Point
@@ -209,7 +209,8 @@ class _Searcher:
         seeds = np.repeat([point.seed for point in self._points[choice]], len(fits[0]["row"]))
         values = joined["predicted" if metric == "macro_f1" else metric][None]
         gold = joined["gold"][None] if metric == "macro_f1" else None
-        scores = score(Observations(joined["row"], seeds, values, gold, values[0]), metric)
+        groups = item_groups(self._run.plan.datasets[self._points[choice][0].dataset])
+        scores = score(Observations(groups[joined["row"]], seeds, values, gold, values[0]), metric)
         mean, margin = float(scores.estimate[0]), float(own_margins(scores)[0])
         ends = {"low": possible(metric, mean - margin), "high": possible(metric, mean + margin)}
         return {"estimate": mean, **ends, "items": len(fits[0]["row"])}

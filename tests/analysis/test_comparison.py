@@ -53,6 +53,15 @@ def test_testing_the_same_items_again_adds_no_certainty():
     assert own_margins(score(seen, "kl_nats"))[0] == pytest.approx(expected, rel=0.05)
 
 
+def test_copies_within_a_group_add_no_certainty():
+    values = np.random.default_rng(0).normal(0, 1, (2, 300))
+    group, seed = np.arange(300), np.arange(300) % 10
+    once = score(observations(values, group, seed), "kl_nats")
+    copied = score(observations(*(a.repeat(8, -1) for a in (values, group, seed))), "kl_nats")
+    assert own_margins(copied) == pytest.approx(own_margins(once), rel=0.03)
+    assert compare(copied, True).margin == pytest.approx(compare(once, True).margin, rel=0.03)
+
+
 def test_models_that_never_disagree_on_few_items_are_not_shown_equal():
     values = np.tile(np.arange(60) % 4 > 0, (2, 1))
     scores = score(observations(values, np.arange(60), np.arange(60) % 3), "accuracy")

@@ -29,6 +29,7 @@ def released(request, tmp_path):
 
 
 def assert_same_results(result, before):
+    assert result.complete
     pd.testing.assert_frame_equal(result.fits[before.columns], before, atol=1e-6)
 
 

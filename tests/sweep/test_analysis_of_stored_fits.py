@@ -59,6 +59,30 @@ def test_a_half_done_sweep_compares_only_whole_seeds_and_says_so(done, output):
     assert "This sweep is incomplete" in (output / "report.html").read_text()
 
 
+def test_groups_widen_the_intervals_and_are_stored_without_their_names(tiny_model, tmp_path):
+    demo, rows = bs.load("demo"), np.arange(40).repeat(6)
+    # Punctuation makes each copy another text, with the same words and labels.
+    texts = {
+        field: tuple(column[row] + "." * (n % 6) for n, row in enumerate(rows))
+        for field, column in demo.texts.items()
+    }
+    data = replace(demo, ids=tuple(map(str, range(240))), texts=texts, counts=demo.counts[rows])
+    data = replace(data, votes=None)
+    grouped = replace(data, groups=tuple(f"author {n // 6}" for n in range(240)))
+    widths = []
+    for name, annotations in {"apart": data, "grouped": grouped}.items():
+        training = {"layers": 0, "epochs": 1}
+        sweep = {"k": 3, "seeds": 10, "strategies": "majority"}
+        config = sweeps.config(
+            tiny_model, tmp_path / name, data=annotations, sweep=sweep, training=training
+        )
+        advice = finished(config).recommend("kl_nats")
+        widths.append(advice.high - advice.low)
+    assert widths[1] > 1.5 * widths[0]
+    assert Output(config.output).report().recommend("kl_nats") == advice
+    assert b"author" not in np.load(tmp_path / "grouped" / "plan.npz")["index"].tobytes()
+
+
 def test_collapsed_diverged_and_superseded_fits_are_flagged(done, output):
     store, keys = Store(str(output)), done.fits[done.fits.k == 3].key.tolist()
     stored = [Outputs.from_bytes(raw) for raw in store.read_fits(keys[:3]).values()]
