@@ -1,15 +1,26 @@
 """The docs' examples run, and their references hold."""
 
+import ast
+import json
 import re
 import runpy
+import shlex
 import sys
+from itertools import product
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import yaml
+from click.testing import CliRunner
 
+import budgetsweep as bs
+from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
 from docs import write_config_page
 from tests import sweeps
+from tests.artifacts import simulated
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -29,10 +40,70 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_python_pages_examples_run(capsys):
-    for code in blocks(ROOT / "docs/python.md", "python"):
-        exec(code, {})
-    assert "demo (synthetic): 600 items" in capsys.readouterr().out
+@pytest.fixture
+def readers_folder(tmp_path, monkeypatch):
+    """The files that the examples name, made from the synthetic demo."""
+    monkeypatch.chdir(tmp_path)
+    data = bs.simulate(bs.load("demo").take(range(150)), bs.Uniform(3))
+    item, label = np.divmod(np.repeat(np.arange(data.counts.size), data.counts.ravel()), 3)
+    table = pd.DataFrame({"id": data.ids, **data.texts}).iloc[item]
+    for name in ("pilot", "labels", "a", "b"):
+        table.assign(label=np.array(data.classes)[label]).to_csv(f"{name}.csv", index=False)
+    Path("premises.txt").write_text("".join(f"Scene number {n}.\n" for n in range(40)))
+
+
+def simulate_the_crowd(folder):
+    """Write the batches that would come back for the writing task in `folder`."""
+    words = json.loads((folder / "task.json").read_text())["constraints"].values()
+    written = []
+    for number, hit in enumerate(simulated.hits(folder)):
+        answers = {
+            f"sentence_{premise}_{n}": f"It is {required[0]} in case {number} {premise} {n}."
+            for premise in range(1, len(hit))
+            for n, required in enumerate(words, 1)
+            if hit.get(f"premise_{premise}")
+        }
+        written.append(simulated.assignment(hit, answers))
+    simulated.save_batch("written.csv", written)
+    bs.artifacts.validate(folder, "written.csv")
+    votes = []
+    for hit, voter in product(simulated.hits(folder / "validation"), "abc"):
+        sentences = {k.split("_")[1]: v for k, v in hit.items() if k.startswith("hypothesis") and v}
+        answers = {f"label_{n}": simulated.NLI[int(s[-2]) - 1] for n, s in sentences.items()}
+        votes.append(simulated.assignment(hit, answers, f"simulated-voter-{voter}"))
+    simulated.save_batch("votes.csv", votes)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples_run(page, readers_folder):
+    names = {"bs": bs}
+    for statement in ast.parse("".join(blocks(page, "python"))).body:
+        if "validate(" in (code := ast.unparse(statement)):
+            simulate_the_crowd(Path("round2"))
+        exec(code, names)
+    assert names.keys() & {"data", "result"}
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "yaml")], ids=lambda p: p.name)
+def test_yaml_examples_are_valid(page):
+    for text in blocks(page, "yaml"):
+        keys = {"data": "demo", "models": "any", "sweep": {"k": 1}} | yaml.safe_load(text)
+        assert bs.Config(**keys).model_fields_set == set(keys)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["data.md", "artifacts.md"])
+def test_opening_commands_run(page, readers_folder, shared_ray, tiny_model):
+    for line in blocks(ROOT / "docs" / page, "sh")[0].splitlines():
+        _, *words = shlex.split(line, comments=True)
+        if "validate" in words:
+            simulate_the_crowd(Path("round2"))
+        if words[0] == "run":  # a tiny model and one seed, for time's sake
+            words += ["--set", f"models={tiny_model}", "--set", "sweep.seeds=1"]
+            words += ["--set", "cluster.max_workers=1"]
+        done = CliRunner().invoke(main, words, catch_exceptions=False)
+        assert done.exit_code == 0, f"{line}\n{done.output}"
+    assert len(list(Path().rglob("report.html"))) == 1
 
 
 @pytest.mark.parametrize(
