@@ -10,7 +10,7 @@ import psutil
 from budgetsweep.config.reading import read_config
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.sweep.jobs import Job
+from budgetsweep.sweep.jobs.job import Job
 from budgetsweep.sweep.logbook import LOG, logbook
 from budgetsweep.sweep.plan import Plan
 from budgetsweep.sweep.storage.lock import exclusive, holder
@@ -32,10 +32,9 @@ class Output:
         self._job = Job.of(self.store)
 
     def status(self) -> dict[str, Any]:
-        store, job_state = self.store, self._job and self._job.state()
+        store, running = self.store, self._is_running()
         if self._job:
             self._job.fetch()
-        running = job_state in ("PENDING", "RUNNING") or holder(store) is not None
         if "plan.npz" not in store.sizes() and (self._config or self._job or running):
             state = "starting" if running else "not started"
             return {"state": state, "planned": 0, "done": 0, "failed": 0, "failures": []}
@@ -63,7 +62,7 @@ class Output:
 
     def stop(self) -> str:
         stopped = "Stopped. Finished fits are kept, and `budgetsweep run` resumes."
-        if self._job and self._job.state() in ("PENDING", "RUNNING"):
+        if self._job and self._job.is_active():
             self._job.stop()
             return stopped
         if not (run := holder(self.store)):
@@ -94,10 +93,7 @@ class Output:
         plan = self._plan()
         with ExitStack() as stack:
             mirror = Mirror(self._target(plan), store)
-            alone = holder(store) is None and not (
-                self._job and self._job.state() in ("PENDING", "RUNNING")
-            )
-            if alone:
+            if alone := not self._is_running():
                 stack.enter_context(exclusive(store))
             stack.enter_context(logbook(store))
             if alone:
@@ -124,6 +120,9 @@ class Output:
             self.report()  # the sweep ran elsewhere, and MLflow is only a mirror
         with logbook(self.store):
             return target, Mirror(target, self.store).page()
+
+    def _is_running(self) -> bool:
+        return bool(self._job and self._job.is_active()) or holder(self.store) is not None
 
     def _plan(self) -> Plan:
         """The stored plan, with a config's prices and analysis settings: they need no training."""

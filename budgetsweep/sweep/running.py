@@ -14,7 +14,7 @@ from budgetsweep.errors import SweepError
 from budgetsweep.redaction import redact
 from budgetsweep.sweep.cluster.connection import in_job
 from budgetsweep.sweep.execution import Execution
-from budgetsweep.sweep.jobs import RECORD, Job, run_as_job
+from budgetsweep.sweep.jobs.job import RECORD, Job
 from budgetsweep.sweep.logbook import LOG, logbook
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.sweep.planner import Planner
@@ -38,6 +38,8 @@ def run(config: Config | str | Path) -> Result:
     show_progress_messages()
     config = anchored(config, Path.cwd()) if isinstance(config, Config) else read_config(config)
     if config.cluster.submits_job:
+        from budgetsweep.sweep.jobs.submission import run_as_job
+
         return run_as_job(config)
     return run_here(config)
 

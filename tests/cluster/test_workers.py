@@ -15,6 +15,8 @@ from safetensors.numpy import load_file
 
 import budgetsweep as bs
 from budgetsweep.cli import main
+from budgetsweep.sweep.control import Output
+from budgetsweep.sweep.jobs.submission import submit
 from budgetsweep.sweep.running import prepare
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.training.base import train_base
@@ -107,7 +109,9 @@ def test_a_full_disk_ends_the_run_clearly_and_it_resumes(tiny_model, tmp_path):
         subprocess.run(["umount", "-l", disk], check=True)
 
 
-def test_a_job_brings_its_results_back_to_a_folder(tiny_model, tmp_path):
+def test_a_job_can_be_stopped_and_resumed_and_brings_its_results_back_to_a_folder(
+    tiny_model, tmp_path
+):
     class Twice(bs.Policy):
         def request(self, view):
             return 2 - view.bought
@@ -117,6 +121,12 @@ def test_a_job_brings_its_results_back_to_a_folder(tiny_model, tmp_path):
     sweep = {"k": 1, "seeds": 2, "policies": [Twice()]}
     config = sweeps.config(tiny_model, tmp_path / "out", cluster=cluster, sweep=sweep)
     sweeps.train_here(config, lambda work: work.purchase and work.seed == 0)
+    submit(config)
+    output = Output(config)
+    sweeps.wait_for(lambda: "Each worker gets" in output.logs())
+    assert output.status()["state"] == "running"
+    assert output.stop().startswith("Stopped")
+    assert output.status()["state"] == "incomplete"
     result = bs.run(config)
     assert result.summary["fits"] == {"planned": 6, "trained": 3, "reused": 3, "failed": 0}
     expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path / "plain")}))

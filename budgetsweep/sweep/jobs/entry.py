@@ -1,20 +1,16 @@
 """What a submitted job runs on the head: `run ID PYTHON` or `fetch ID PYTHON`."""
 
-import base64
-import io
 import json
 import pickle
 import shutil
 import signal
 import sys
-import zipfile
 from pathlib import Path
 
 from budgetsweep.errors import BudgetsweepError, InputError
 from budgetsweep.paths import cache_folder
 from budgetsweep.redaction import redact
-
-_STATE = ("manifest.json", "plan.npz", "run.json", "run.log", "optuna.db")
+from budgetsweep.sweep.jobs.transfer import answer
 
 
 def main(action: str, remote: str, python: str) -> int:
@@ -22,7 +18,8 @@ def main(action: str, remote: str, python: str) -> int:
     # The job's own folder is deleted after it, so a folder output is kept here until fetched.
     kept = cache_folder() / "jobs" / remote
     if action == "fetch":
-        return _fetch(kept)
+        print(answer(kept, json.loads(Path("pieces.json").read_text())))
+        return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if python != (here := f"{sys.version_info.major}.{sys.version_info.minor}"):
@@ -42,18 +39,6 @@ def main(action: str, remote: str, python: str) -> int:
         return error.exit_status
     except KeyboardInterrupt:
         return 1
-
-
-def _fetch(kept: Path) -> int:
-    from budgetsweep.sweep.jobs import MARK, durable_files
-
-    have, buffer = json.loads(Path("have.json").read_text()), io.BytesIO()
-    new = [name for name, size in durable_files(kept).items() if have.get(name) != size]
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name in [*new, *(name for name in _STATE if (kept / name).exists())]:
-            archive.writestr(name, (kept / name).read_bytes())
-    print(MARK + base64.b64encode(buffer.getvalue()).decode())
-    return 0
 
 
 if __name__ == "__main__":

@@ -1,0 +1,76 @@
+"""Calls to Ray's Jobs API."""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import budgetsweep
+from budgetsweep.errors import InputError, SweepError
+from budgetsweep.sweep.cluster.connection import WORKER_ENVIRONMENT, token_refused
+
+ACTIVE = ("PENDING", "RUNNING")
+# A head started from an environment that is not activated has another `python` on its PATH.
+_PYTHON = f'"$(command -v {shlex.quote(sys.executable)} || command -v python || echo python3)"'
+_ENTRY = f"{_PYTHON} -m budgetsweep.sweep.jobs.entry"
+# Not secrets. Credentials must be on the cluster, since a job's variables show in the dashboard.
+_FORWARDED = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
+
+
+def connect(address: str) -> Any:
+    import requests
+    from ray.exceptions import AuthenticationError
+    from ray.job_submission import JobSubmissionClient
+
+    logging.getLogger("ray.dashboard").setLevel(logging.ERROR)
+    try:
+        requests.get(f"{address.rstrip('/')}/api/healthz", timeout=5)
+        return JobSubmissionClient(address)
+    except AuthenticationError:
+        raise token_refused(address) from None
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"No Ray dashboard answers at {address} ({type(error).__name__}). Check "
+            "cluster.address; "
+            "the dashboard's port is usually 8265."
+        ) from None
+
+
+@contextmanager
+def package() -> Iterator[Path]:
+    """A job's working folder, with this copy of budgetsweep in it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(
+            Path(budgetsweep.__file__).parent, Path(scratch, "budgetsweep"), ignore=ignore
+        )
+        yield Path(scratch)
+
+
+def start(client: Any, arguments: str, folder: Path, label: str) -> str:
+    forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+    try:
+        return client.submit_job(
+            entrypoint=f"{_ENTRY} {arguments} {sys.version_info.major}.{sys.version_info.minor}",
+            submission_id=f"budgetsweep-{uuid.uuid4().hex[:10]}",
+            runtime_env={"working_dir": str(folder), "env_vars": WORKER_ENVIRONMENT | forwarded},
+            metadata={"sweep": label},
+        )
+    except (OSError, RuntimeError, ValueError) as error:
+        raise SweepError(
+            f"The job could not be submitted: {str(error)[-500:]}\nIf it is too large, name a Hub "
+            "model, or use an s3:// output."
+        ) from None
+
+
+def wait(client: Any, job: str) -> None:
+    while client.get_job_status(job).value in ACTIVE:
+        time.sleep(0.3)
