@@ -1,5 +1,6 @@
 """The config that `budgetsweep init` writes, fitted to the data and the machine."""
 
+import math
 import os
 import re
 import subprocess
@@ -26,6 +27,8 @@ NEW_HEAD_RATE = "2e-4"
 
 _CPU_TOKENS = 80_000
 """Training tokens per epoch beyond which a first sweep on a CPU uses a subset of the items."""
+_TEST_ITEMS = 1_500
+"""A CPU gets seeds enough to test this many items: fewer cannot tell budgets apart."""
 _ENGLISH = re.compile("the|and|of|to|is|it|that|this|you|with|for|was|are|not|have|they|be|my|at")
 _OTHER = re.compile(
     "de[lnrs]?|l[ae]s?|el|il|una?e?|que|e[st]t?|y|en|das|und|ist|nicht|ein|het|een|och|di|yang|na"
@@ -131,7 +134,7 @@ def _sweep(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
         most = affordable if items else pool
         items = [*(size for size in (most // 4, most // 2) if size >= 10), *(items or ["all"])]
         why_items = "With one label per item, what can be compared is the number of items."
-    seeds = 10 if gpu else 5 if pool * tokens < _CPU_TOKENS / 2 else 3
+    seeds = 10 if gpu else min(10, max(3, math.ceil(_TEST_ITEMS / (len(data) - pool))))
     if data.synthetic:
         k, seeds = [1, 3, 5, 10, 20], 5
     return {"k": k, "why_k": why_k, "items": items, "why_items": why_items, "seeds": seeds}

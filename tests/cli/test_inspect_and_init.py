@@ -104,6 +104,12 @@ def test_a_large_pilot_starts_with_a_subset():
     assert 500 <= items < 1_000
 
 
+@pytest.mark.parametrize(("items", "seeds"), [(400, 10), (3_000, 5), (8_000, 3)])
+def test_a_cpu_gets_seeds_enough_to_test_1500_items(items, seeds):
+    run("init", pilot(items=items))
+    assert len(read_config("cluster.yaml").sweep.seeds) == seeds
+
+
 def test_costs_are_comments_until_they_are_given():
     run("init", "--label-cost", "0.00005", "--budget", "300", "--budget", "1e3")
     costs = read_config("cluster.yaml").costs
