@@ -15,7 +15,7 @@ from budgetsweep.report import artifacts, costs, curves, maps, tables
 from budgetsweep.report.drawing import Picture
 from budgetsweep.report.tables import Table
 
-_QUESTIONS = {
+QUESTIONS = {
     "accuracy": "If you need the most likely class",
     "kl_nats_calibrated": "If you need the spread of opinions",
 }
@@ -42,6 +42,19 @@ class Chapter:
         return {
             f"{self.slug}-{p.name}.{kind}": raw for p in pictures for kind, raw in p.formats.items()
         }
+
+    def in_brief(self, metric: str) -> list[str]:
+        """A cell of the table that opens a report on several studies."""
+        advice = next((r for r in self.findings.recommendations if r.metric == metric), None)
+        if not advice or not advice.recommended:
+            return ["Too few usable fits"]
+        if not advice.beats_prior:
+            return ["No model is shown to beat the class prior"]
+        return [
+            priced(advice.recommended, advice.currency),
+            f"{metric_name(metric)} {advice.estimate:.3f}, could lose {advice.could_lose:.3f}",
+            *["still improving at the largest budget"] * advice.still_improving,
+        ]
 
     def digest(self) -> dict[str, Any]:
         """An entry of `studies` in summary.json."""
@@ -73,12 +86,12 @@ def write_chapter(
     for metric in HEADLINE:
         for spend in findings.spending:
             if spend.metric == metric:
-                chapter.answers.append(_answer(_QUESTIONS[metric], spend))
+                chapter.answers.append(_answer(QUESTIONS[metric], spend))
                 blocks.append(tables.spending(spend))
     for entry in findings.recommendations:
         if entry.metric in HEADLINE:
             scope = ", among the budgets tried" if findings.spending else ""
-            chapter.answers.append(_answer(_QUESTIONS[entry.metric] + scope, entry))
+            chapter.answers.append(_answer(QUESTIONS[entry.metric] + scope, entry))
     _drop_repeated_notes(chapter.answers)
 
     if findings.spending or len(study.uniform) < len(rows):

@@ -1,14 +1,12 @@
 """The HTML report: one file that opens offline."""
 
 import base64
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from budgetsweep.report.chapter import QUESTIONS, Chapter
 from budgetsweep.report.drawing import COLOURS, Picture
-
-if TYPE_CHECKING:
-    from budgetsweep.report.chapter import Chapter
 
 
 def render(template: str, **values: Any) -> str:
@@ -25,7 +23,7 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(colours=COLOURS, **values)
 
 
-def render_page(
-    summary: dict[str, Any], chapters: "list[Chapter]", manifest: dict[str, Any]
-) -> str:
-    return render("report.html", summary=summary, chapters=chapters, manifest=manifest)
+def render_page(summary: dict[str, Any], chapters: list[Chapter], manifest: dict[str, Any]) -> str:
+    return render(
+        "report.html", summary=summary, chapters=chapters, manifest=manifest, questions=QUESTIONS
+    )

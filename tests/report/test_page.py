@@ -45,3 +45,22 @@ def test_the_answer_comes_first_and_a_map_shows_an_items_text(browser, report, w
     assert tooltip.inner_text().startswith(f"{HOSTILE} A ")
     assert tooltip.bounding_box()["x"] + tooltip.bounding_box()["width"] <= width
     assert (page.evaluate("window.hacked"), trouble) == (None, [])
+
+
+def test_several_studies_open_with_a_row_each_that_leads_to_its_answer(
+    browser, tiny_model, tmp_path
+):
+    models = [{"path": str(tiny_model), "name": name} for name in ("first", "second")]
+    config = sweeps.config(tiny_model, tmp_path, models=models, sweep={"k": [1, 3], "seeds": 2})
+    sweeps.train_here(config)
+    advice = bs.run(config).recommend("kl_nats_calibrated", model="second")
+    page = browser.new_page(viewport={"width": 375, "height": 800})
+    page.goto((tmp_path / "report.html").as_uri())
+    rows = page.locator(".overview tbody tr")
+    assert (rows.count(), page.evaluate("document.documentElement.scrollWidth")) == (2, 375)
+    expected = advice.recommended.describe() if advice.beats_prior else "No model is shown"
+    assert expected in rows.last.locator("td").last.inner_text()
+    rows.last.get_by_role("link").click()
+    section = page.locator("section:target")
+    assert advice.sentence in section.inner_text()
+    assert section.locator(".study").inner_text().endswith("second")
