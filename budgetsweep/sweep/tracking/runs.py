@@ -85,9 +85,10 @@ class Runs:
             run = self._client.create_run(
                 self.experiment,
                 start_time=_now() - int(1000 * row["fit_seconds"]),
-                tags={_PARENT: self.parent, _KEY: row["key"]},
+                tags=tags | {_PARENT: self.parent, _KEY: row["key"]},
                 run_name=f"{budget} {row['strategy']} seed {row['seed']}",
             ).info.run_id
+            tags = {}  # a second write of them would cost a sixth of the run's time
         parameters = [Param(name, str(row[name])) for name in _PARAMETERS if row[name] is not None]
         self._log(
             run, metrics, [] if described else parameters, [RunTag(*tag) for tag in tags.items()]
