@@ -139,7 +139,7 @@ def recommend(
         estimate=float(estimate),
         low=possible(metric, estimate - margin),
         high=possible(metric, estimate + margin),
-        could_lose=float(differences.high[:, chosen].max()),
+        could_lose=possible(metric, differences.high[:, chosen].max()),
         saving=saving,
         saving_share=saving / float(dearest.cost) if saving else 0.0,
         beats_prior=choice.beats_prior(with_prior, metric),

@@ -11,7 +11,7 @@ from budgetsweep.analysis import choice, wording
 from budgetsweep.analysis.arms import Arm, Observations
 from budgetsweep.analysis.extrapolation import MIN_SIZES, REACH
 from budgetsweep.analysis.options import Offer, Option, offer
-from budgetsweep.analysis.scores import score
+from budgetsweep.analysis.scores import possible, score
 from budgetsweep.analysis.wording import money
 from budgetsweep.errors import InputError
 
@@ -116,7 +116,7 @@ def advise_spend(
         for high, option in zip(found.differences.high[:, chosen], found.scored, strict=True)
         if option.policy != best.policy
     ]
-    could_lose = max([0.0, *(high for high, _ in losses)])
+    could_lose = possible(metric, max((high for high, _ in losses), default=0))
     decisive = bool(losses) and could_lose <= tolerance and scores.seeds > 1 and learns
     text = f"{opening}, {'buy' if decisive else 'the best guess is'} "
     text += f"{_expect(best, metric, currency)}."

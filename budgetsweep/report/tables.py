@@ -82,7 +82,7 @@ def gain(study: Study) -> Table:
     return Table(
         "Where the apparent gain comes from",
         "The rise in accuracy against the k labels bought, in points. Only the last column is a "
-        "better model.",
+        "better model, and the advice says whether that is more than noise.",
         ["Strategy", "Recipe", "k", "Apparent gain", "Cleaner test labels", "Better model"],
         rows,
     )

@@ -149,3 +149,9 @@ def test_advice_is_right_on_sweeps_with_known_curves():
 def test_ample_data_finds_the_cheapest_budget_within_tolerance():
     for result in validation.trials(validation.AMPLE, 2, seed=1):
         assert result["recommended near ideal"] and result["safe near ideal"]
+
+
+def test_no_more_accuracy_can_be_lost_than_there_is():
+    right = np.array([[0, 0, 0, 0], [1, 0, 0, 1]])
+    four_items = Observations(np.arange(4), np.zeros(4), right, None, right[0])
+    assert advise([1, 3], four_items, "accuracy").could_lose == 1
