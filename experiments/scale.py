@@ -10,8 +10,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
+import transformers
 
 import budgetsweep as bs
 from tests import sweeps, tiny
@@ -34,7 +36,9 @@ def measure(folder: Path, fits: int) -> None:
     data, models = [], []
     for number in range(3):
         part = bs.load("demo").take(range(40 * number, 40 * number + 40))
-        table = pd.DataFrame(5 * part.counts, columns=part.classes).assign(**part.texts)
+        # Without evenly split items, most k would give the same majorities, and share one fit.
+        counts = np.where(np.arange(40)[:, None] % 2, [34, 33, 33], 5 * part.counts)
+        table = pd.DataFrame(counts, columns=part.classes).assign(**part.texts)
         table.to_csv(path := folder / f"synthetic-{number}.csv", index=False)
         data.append({"path": str(path), "layout": "counts", "label": list(part.classes)})
     for number in range(5):
@@ -66,6 +70,7 @@ def main() -> None:
     parser.add_argument("--fits", type=int, nargs="+", default=[3000, 30000])
     parser.add_argument("--keep", type=Path, help="a folder to leave the outputs in")
     options = parser.parse_args()
+    transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as scratch:
         for fits in options.fits:
             folder = Path(options.keep or scratch, str(fits))

@@ -20,6 +20,7 @@ from budgetsweep.sweep.subjects import Subject
 from budgetsweep.training.tokens import Tokens, tokenize
 
 if TYPE_CHECKING:
+    from budgetsweep.sweep.cluster.actors import Analysts
     from budgetsweep.sweep.cluster.pool import Pool
     from budgetsweep.sweep.cluster.resources import Card, Share
 
@@ -34,6 +35,7 @@ class Execution:
         self._tokens: dict[tuple[str, str], Tokens] = {}
         self._loadable: set[Subject] = set()
         self._pool: Pool | None = None
+        self._analysts: Analysts | None = None
         self._share: Share | None = None
         self.cut: dict[tuple[str, str], int] = {}
         self.analyse: Submit = here
@@ -78,9 +80,9 @@ class Execution:
         if not self._pool:
             self._pool = Pool(self._config, self._share, self._workload)
             self._stack.callback(self._pool.close)
-            analysts = Analysts()
-            self._stack.callback(analysts.close)
-            self.analyse = analysts.submit
+            self._analysts = Analysts()
+            self._stack.callback(self._analysts.close)
+            self.analyse = self._analysts.submit
             log.info("Each worker gets %s.", self._share)
         for events in self._pool.run(work, keep_states):
             for event in events:
@@ -97,9 +99,11 @@ class Execution:
                 share = check_room(base, self._share, can_grow=True)
                 train_base(base, self._store, share, self._config.training.micro_batch)
 
-    def release(self) -> None:
-        if self._pool:
+    def release(self, studies: int) -> None:
+        """End training, and give its CPUs to the analysis of this many studies."""
+        if self._pool and self._analysts:
             self._pool.release()
+            self._analysts.grow(studies)
 
     def _try_loading(self, subject: Subject) -> None:
         """Weights are mapped and not read, so this is quick."""

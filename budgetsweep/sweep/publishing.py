@@ -1,15 +1,19 @@
 """Writing a sweep's results: tables, figures, the report and the summary."""
 
 import logging
+import time
+from concurrent.futures import Future, as_completed
 from typing import Any
 
 import pandas as pd
 
 from budgetsweep.analysis.maps import TRANSITION_COLUMNS
+from budgetsweep.analysis.study import Study
 from budgetsweep.report.chapter import Chapter, write_chapter
 from budgetsweep.report.page import render_page
 from budgetsweep.spreadsheet import write_csv
 from budgetsweep.sweep.plan import Plan
+from budgetsweep.sweep.progress import LINE_SECONDS
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.sweep.studies import gather
@@ -35,22 +39,11 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     scoring.finish()
     table, studies = gather(scoring)
     record = store.read_json("run.json") or {}
-    searches = {(entry["dataset"], entry["model"]): entry for entry in plan.searches}
-    futures = [
-        scoring.submit(
-            write_chapter,
-            study,
-            plan.settings,
-            searches.get((study.data.name, study.model)),
-            plan.is_complete(scoring.done),
-        )
-        for study in studies
-    ]
+    chapters = _write_chapters(scoring, studies)
     with store.writing("results.csv") as path:
         write_csv(table, path)
     with store.writing("pvi.parquet") as path:
         write_pvi(path, studies)
-    chapters: list[Chapter] = [future.result() for future in futures]
     with store.writing("cartography.parquet") as path:
         write_cartography(path, studies, [chapter.maps for chapter in chapters])
     with store.writing("transitions.csv") as path:
@@ -68,6 +61,27 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     store.write("report.html", render_page(summary, chapters, store.manifest).encode())
     store.write_json("summary.json", summary | {"fingerprint": fingerprint})
     mirror.conclude(studies, summary, fingerprint)
+
+
+def _write_chapters(scoring: Scoring, studies: list[Study]) -> list[Chapter]:
+    plan, told = scoring.plan, time.monotonic()
+    searches = {(entry["dataset"], entry["model"]): entry for entry in plan.searches}
+    complete = plan.is_complete(scoring.done)
+    futures: list[Future[Chapter]] = []
+
+    def tell() -> None:
+        nonlocal told
+        if time.monotonic() - told > LINE_SECONDS:
+            told = time.monotonic()
+            log.info("Analysed %d of %d studies.", sum(f.done() for f in futures), len(studies))
+
+    for study in studies:
+        search = searches.get((study.data.name, study.model))
+        futures.append(scoring.submit(write_chapter, study, plan.settings, search, complete))
+        tell()  # without Ray, submitting is what takes the time
+    for _ in as_completed(futures):
+        tell()
+    return [future.result() for future in futures]
 
 
 def count_fits(plan: Plan, done: set[str], record: dict[str, Any]) -> dict[str, int]:

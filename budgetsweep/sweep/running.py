@@ -96,7 +96,7 @@ class Run:
                 return self._nothing_to_do()
             with Progress(plan.settings.name, len(plan.keys), "fits") as progress:
                 self.train(progress)
-        self._execution.release()
+        self._execution.release(len(planner.subjects))
         publish(self.scoring, self._mirror, plan.fingerprint(store.stored()))
         self._mirror.wait()
 

@@ -29,10 +29,14 @@ class Analysts:
     """A pool of analysis actors. They hold no CPU, or a small machine's workers could not start."""
 
     def __init__(self) -> None:
-        count = min(8, max(1, int(ray.cluster_resources().get("CPU", 0)) // 8 + 1))
+        self._actors: list[Any] = []
+        self._turn, self._cpus = 0, int(ray.cluster_resources().get("CPU", 0))
+        self.grow(self._cpus // 8 + 1)
+
+    def grow(self, wanted: int) -> None:
         actor = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=5)(Analyst)
-        self._actors = [actor.remote() for _ in range(count)]
-        self._turn = 0
+        while len(self._actors) < max(1, min(wanted, self._cpus, 8)):
+            self._actors.append(actor.remote())
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """As an executor's: returns a `concurrent.futures.Future`."""

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 SHARD_ITEMS = 128
 """Fixed, so that frozen states do not depend on the number of workers."""
+_PAUSE_SECONDS = 0.2
+"""Between polls, so that very short fits share their trips to the dispatcher and the analysts."""
 
 
 class Pool:
@@ -37,7 +39,7 @@ class Pool:
         )
         self._loaded: set[str] = set()
         self._told: set[str] = set()
-        self._counted = 0.0
+        self._counted = self._heard = 0.0
         self.workers = 0
 
     def run(self, work: dict[str, Work], keep_states: bool = False) -> Iterator[list[Event]]:
@@ -87,7 +89,8 @@ class Pool:
         if ray.wait([self._tune], timeout=0)[0]:
             ray.get(self._tune)
             raise SweepError("Ray Tune ended early. Run the same command again to resume.")
-        ended = []
+        time.sleep(max(0, self._heard + _PAUSE_SECONDS - time.monotonic()))
+        self._heard, ended = time.monotonic(), []
         for event in ray.get(self._dispatcher.events.remote(1.0)):
             if event.kind == "fatal":
                 raise SweepError(event.value)
