@@ -54,7 +54,9 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
     """Dataset → the rows that its models are first trained on."""
     planned: dict[str, BaseRows] = {}
     for base in config.base:
-        served = [datasets[name] for name in base.datasets or datasets]
+        served = [datasets[name] for name in base.datasets or datasets if name in datasets]
+        if not served:
+            continue
         rows = _gather(base, served, config.training.max_length)
         for data in served:
             if data.name in planned:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.config.schema import Config, Recipes
+from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.loading import load
 from budgetsweep.errors import InputError, did_you_mean
@@ -65,11 +66,16 @@ def find_subjects(
     ]
     names = [checkpoint.name for checkpoint in checkpoints]
     _refuse_repeats("models", names)
+    # A built-in name is no typing error, so `--set data=…` can run one part of a study.
+    known = dict.fromkeys([*datasets, *chaosnli.FILES])
     for override in config.overrides:
         _refuse_unknown("overrides.models", override.models, names)
-        _refuse_unknown("overrides.datasets", override.datasets, datasets)
+        _refuse_unknown("overrides.datasets", override.datasets, known)
     for base in config.base:
-        _refuse_unknown("base.datasets", base.datasets, datasets)
+        _refuse_unknown("base.datasets", base.datasets, known)
+    named = [name for entry in (*config.overrides, *config.base) for name in entry.datasets]
+    if absent := sorted(set(named) - datasets.keys()):
+        log.info("Not in this sweep, so their base and overrides are unused: %s", ", ".join(absent))
 
     bases, subjects = plan_bases(config, datasets), []
     for data, (source, checkpoint) in product(

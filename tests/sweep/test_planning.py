@@ -80,6 +80,14 @@ def test_lists_are_axes_and_overrides_narrow_them(plan, tiny_model):
     assert recipes == {(m, r, e) for m, e in [("a", 2), ("a", 3), ("b", 5)] for r in (1e-3, 1e-4)}
 
 
+def test_entries_for_a_built_in_dataset_that_is_not_swept_change_nothing(plan):
+    unused = {"datasets": "chaosnli-alpha"}
+    planner = plan(
+        overrides=unused | {"training": {"epochs": 5}}, base=unused | {"data": "never-read.csv"}
+    )
+    assert planner.plan.keys == plan().plan.keys
+
+
 def test_a_total_buys_fewer_items_at_greater_depth_and_is_never_overspent(plan):
     sweep = {"k": [1, 4], "seeds": 3, "policies": [{"until_lead": {"lead": 2, "cap": 5}}]}
     planner = plan(sweep=sweep, costs={"label_cost": 0.5, "item_cost": 1, "budgets": 300})
@@ -106,6 +114,7 @@ def test_base_rows_that_are_in_the_sweep_are_removed_and_counted(plan):
         ({"training": {"layers": 4}}, "has 3 layers"),
         ({"data": ["demo", "demo"]}, 'Two entries under data are called "demo"'),
         ({"overrides": {"models": "tini", "training": {}}}, 'Did you mean "tiny"'),
+        ({"base": {"data": "demo", "datasets": "demmo"}}, 'Did you mean "demo"'),
         ({"base": {"data": "demo"}}, "all of its rows are in the sweep's data"),
         ({"tracking": {"uri": "./mlruns"}}, "is a folder"),
         ({"artifacts": {"field": "hypo"}}, "Use one of premise, hypothesis"),
