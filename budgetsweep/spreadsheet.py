@@ -23,9 +23,11 @@ def write_csv(frame: pd.DataFrame, target: str | Path | IO[bytes]) -> None:
     """
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufcmM":
-            cells = frame.iloc[:, position].to_numpy(dtype=object)
-            safe.isetitem(position, np.frompyfunc(_inert, 1, 1)(cells))
+        column = frame.iloc[:, position]
+        # A column of text takes ten times the memory as Python objects, and is seldom changed.
+        harmless = dtype == "str" and all(_inert(cell) is cell for cell in column.unique())
+        if dtype.kind not in "biufcmM" and not harmless:
+            safe.isetitem(position, np.frompyfunc(_inert, 1, 1)(column.to_numpy(dtype=object)))
     # With CRLF as the line ending, a cell that holds either character is quoted.
     safe.to_csv(
         target,

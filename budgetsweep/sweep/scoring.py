@@ -1,5 +1,6 @@
 """Turning stored fits into scored points, on analysis actors or in this process."""
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -53,7 +54,7 @@ class Scoring:
         self._watched = 0
         self._waiting: dict[str, list[Point]] = {}
         self._ready: deque[Point] = deque()
-        self._running: deque[Future[list[Scored]]] = deque()
+        self._running: deque[Future[bytes]] = deque()
         self._gold = cache(
             lambda name, seed: majority(plan.datasets[name], plan.datasets[name].counts, seed)
         )
@@ -78,7 +79,7 @@ class Scoring:
                 self._running.append(self.submit(_score, self.plan.settings, self._jobs(batch)))
             if not self._running or not (wait or self._running[0].done()):
                 return
-            for scored in self._running.popleft().result():
+            for scored in pickle.loads(self._running.popleft().result()):
                 self.scored[scored.point] = scored
                 self._on_scored(scored)
 
@@ -112,9 +113,8 @@ class Scoring:
         ]
 
 
-def _score(
-    settings: Reporting, jobs: list[tuple[Point, Evidence, dict[str, bytes]]]
-) -> list[Scored]:
+def _score(settings: Reporting, jobs: list[tuple[Point, Evidence, dict[str, bytes]]]) -> bytes:
+    """Pickled `Scored`. Arrays that Ray unpickles would hold their place in its store for good."""
     scored, choice = [], (settings.select.epoch, settings.select.by)
     for point, evidence, raw in jobs:
         outputs = {key: Outputs.from_bytes(content) for key, content in raw.items()}
@@ -138,4 +138,4 @@ def _score(
             values = score_fit(seen, *choice).values
             row |= {f"partial_{name}": values[name] for name in ("accuracy", "v_information_bits")}
         scored.append(Scored(point, {name: row.get(name, np.nan) for name in COLUMNS}, scores))
-    return scored
+    return pickle.dumps(scored)
