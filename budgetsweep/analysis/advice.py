@@ -170,7 +170,7 @@ def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
     assert chosen is not None and dearest is not None
     name, notes = metric_name(advice.metric), []
     if not advice.beats_prior:
-        notes.append(prior_note(advice.metric))
+        notes.append(prior_note(advice.metric, seeds))
     if budgets == 1:
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:

@@ -83,10 +83,15 @@ def _caveats(study: Study, complete: bool) -> tuple[str, ...]:
             f"{_some(underpriced)} wanted more labels than the pilot has, so a real purchase "
             "would cost more than is shown. `budgetsweep forecast` estimates it for UntilLead."
         )
-    if (rows.subset != "all").any():
+    if len(subsets := rows[rows.subset != "all"]):
         found.append(
             f"An epoch here is {study.purchases[0].epoch_size:,} training rows however many items "
             "are bought, so fewer items are passed over more often. Train for as many steps."
+        )
+    if subsets.groupby(["strategy", "series"]).v_information_bits.mean().max() < 0:
+        found.append(
+            "The fits on fewer items overfit, which steepens learning curves: it flatters buying "
+            "more items, and any extrapolated score."
         )
     if not complete:
         found.append("The sweep is incomplete, so this advice may change.")
@@ -105,7 +110,10 @@ def _warnings(study: Study) -> list[str]:
             "predict one class for all held-out items: try another rate, or more layers",
         ),
         (table.diverged, "diverged: lower the learning rate"),
-        (table.v_information_bits < 0, "have negative V-information, which means overfitting"),
+        (
+            table.v_information_bits < 0,
+            "have negative V-information, a sign of overfitting: try select.epoch or a lower rate",
+        ),
     ):
         if flagged.any():
             where = _some(list(dict.fromkeys(table.policy[flagged])))

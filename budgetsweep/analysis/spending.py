@@ -91,7 +91,7 @@ def advise_spend(
     options = _per_policy(found, chosen)
     learns = choice.beats_prior(scores, metric)
     notes = [
-        *([] if learns else [wording.prior_note(metric)]),
+        *([] if learns else [wording.prior_note(metric, scores.seeds)]),
         *_unmeasured_notes(options),
         *wording.seed_notes(scores.seeds),
         *notes,
@@ -99,13 +99,18 @@ def advise_spend(
     spend = replace(blank, options=options, notes=tuple(notes))
 
     if beyond := [o for o in options if o.out_of_reach in ("too many items", "too few sizes")]:
-        text = f"{opening}, {_out_of_reach(beyond, arms, total, currency)}"
         if chosen is not None:
-            text += (
-                f" The best guess within reach is {_expect(found.scored[chosen], metric, currency)}"
+            notes.append(
+                f"The best guess within reach is {_expect(found.scored[chosen], metric, currency)}"
                 ". That is no reason to prefer it to the options out of reach."
             )
-        return replace(spend, sentence=text)
+        if available_items is None and beyond[0].out_of_reach == "too many items":
+            notes.append(
+                f"If you have fewer than {beyond[0].items:,} items to label, set "
+                "costs.available_items: the pilot may then be enough."
+            )
+        text = f"{opening}, {_out_of_reach(beyond, arms, total, currency)}"
+        return replace(spend, sentence=text, notes=tuple(notes))
     if chosen is None:
         reason = "buys fewer items than any budget that was tried" if options else "buys no item"
         return replace(spend, sentence=f"{money(total, currency)} {reason}.")
@@ -165,11 +170,11 @@ def _expect(option: Option, metric: str, currency: str) -> str:
 def _out_of_reach(beyond: list[Option], arms: Sequence[Arm], total: float, currency: str) -> str:
     """Why these options, the one with the most items first, have no score, and what to do."""
     pilot = max(arm.items for arm in arms)
-    text = f"the pilot cannot say what to buy. Out of reach: {_listed(beyond)}."
     needed = math.ceil(beyond[0].items / REACH)
     if needed <= pilot:
         return (
-            f"{text} Following a learning curve takes at least {MIN_SIZES} numbers of items, up to "
+            f"the sweep cannot say what to buy. Out of reach: {_listed(beyond)}. "
+            f"Following a learning curve takes at least {MIN_SIZES} numbers of items, up to "
             "all of the pilot's: list them in sweep.items and rerun."
         )
     more = needed - pilot
@@ -179,8 +184,9 @@ def _out_of_reach(beyond: list[Option], arms: Sequence[Arm], total: float, curre
     share = more / deepest.items
     step = replace(deepest, items=more, labels=share * deepest.labels, cost=share * deepest.cost)
     return (
-        f"{text} Learning curves are followed to at most {REACH} times the pilot's {pilot:,} "
-        f"training and dev items. First add {wording.priced(step, currency)} to those, then rerun."
+        f"first add {wording.priced(step, currency)} to the pilot, then rerun. It is too small to "
+        f"say how to spend it all: learning curves are followed to at most {REACH} times its "
+        f"{pilot:,} training and dev items. Out of reach: {_listed(beyond)}."
     )
 
 

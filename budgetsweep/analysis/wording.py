@@ -47,11 +47,11 @@ def remedy(seeds: int) -> str:
     return f"{'More seeds or a' if seeds < 10 else 'A'} larger pilot would narrow this."
 
 
-def prior_note(metric: str) -> str:
+def prior_note(metric: str, seeds: int) -> str:
     return (
         f"No model beats the class prior on {metric_name(metric)} by more than noise, so this "
-        "pilot says little about what labels are worth. Try ten seeds, a stronger model or "
-        "more items."
+        f"pilot says little about what labels are worth. Try {'ten seeds, ' * (seeds < 10)}a "
+        "stronger model or more items."
     )
 
 

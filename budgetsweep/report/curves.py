@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from budgetsweep.analysis.study import Study
-from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, k_axis, panels, style
+from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, k_axis, over_k, panels, style
 
 MOST_CURVES = 6
 _BANDS = "Bands are one standard error over seeds."
@@ -19,7 +19,7 @@ def accuracy(study: Study) -> Picture:
     picture = Picture(
         "accuracy",
         "Accuracy, scored two ways",
-        "Buy on the right-hand panel. The left one rises even for a model that never changes, "
+        "Buy on the second panel. The first one rises even for a model that never changes, "
         f"because its test labels get cleaner with k. {_BANDS}",
     )
     titles = {
@@ -38,7 +38,7 @@ def divergence(study: Study) -> Picture:
     picture = Picture(
         "divergence",
         "Distance from the annotators' distribution",
-        "Lower is better. Buy on the right-hand panel: what it removes from the left one is "
+        "Lower is better. Buy on the second panel: what it removes from the first one is "
         f"overconfidence, which one temperature fixes for free. {_BANDS}",
     )
     with panels(picture, 2, heading(study), share_y=True) as axes:
@@ -109,7 +109,7 @@ def _untouched(panel: Any, study: Study, measure: str) -> None:
 def _curve(panel: Any, rows: pd.DataFrame, measure: str, **look: str) -> None:
     by_k = rows.groupby("k")[measure]
     mean, error = by_k.mean(), by_k.sem().fillna(0)
-    panel.plot(mean.index, mean, markevery=0.08 if len(mean) > 15 else 1, **look)
+    over_k(panel, mean, **look)
     panel.fill_between(
         mean.index, mean - error, mean + error, color=look["color"], alpha=0.13, linewidth=0
     )

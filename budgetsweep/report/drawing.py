@@ -2,12 +2,13 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
@@ -46,6 +47,8 @@ class Picture:
     reading: str
     """One line on how to read it."""
     formats: dict[str, bytes] = field(default_factory=dict)
+    stacked: bytes = b""
+    """A PNG with two panels one above the other, for a phone."""
 
 
 @contextmanager
@@ -59,31 +62,60 @@ def panels(
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
         figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
         yield axes
-        entries = {
-            label: handle
-            for panel in axes
-            for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
-        }
-        if entries:
-            columns = max(1, min(len(entries), 105 // (max(map(len, entries)) + 8)))
-            figure.set_figheight(4.0 + 0.22 * -(-len(entries) // columns))
-            figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
-        for kind, stamp in (("png", None), ("pdf", {"CreationDate": None})):
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=kind, dpi=120, metadata=stamp)
-            picture.formats[kind] = buffer.getvalue()
+        _add_legend(figure, axes, 9, 4.0)
+        picture.formats = {kind: _saved(figure, kind) for kind in ("png", "pdf")}
+        if len(figure.axes) == count == 2:
+            figure.suptitle("")
+            for panel, place in zip(axes, figure.add_gridspec(2, 1), strict=True):
+                panel.set_subplotspec(place)
+                panel.set_ylabel(panel.get_ylabel() or axes[0].get_ylabel())
+                panel.tick_params(labelleft=True)
+            _add_legend(figure, axes, 4.6, 6.2)
+            picture.stacked = _saved(figure, "png")
+
+
+def _add_legend(figure: Figure, axes: list[Any], width: float, height: float) -> None:
+    """One legend for all panels, below a drawing of this size in inches."""
+    entries = {
+        label: handle
+        for panel in axes
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    figure.legends.clear()
+    if entries:
+        fitting = int(11.7 * width) // (max(map(len, entries)) + 8)
+        columns = max(1, min(len(entries), fitting))
+        height += 0.22 * -(-len(entries) // columns)
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    figure.set_size_inches(width, height)
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    buffer, undated = io.BytesIO(), {"CreationDate": None} if kind == "pdf" else None
+    figure.savefig(buffer, format=kind, dpi=120, metadata=undated)
+    return buffer.getvalue()
 
 
 def style(number: int) -> dict[str, str]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
 
 
-def k_axis(panel: Any, ks: Sequence[int]) -> None:
-    ticks = sorted(set(ks))
-    if len(ticks) > 9:
-        ticks = [
-            k for k in (1, 2, 3, 5, 10, 20, 50, 100, 200, 500) if ticks[0] <= k <= ticks[-1]
-        ] or ticks[::9]
+def k_ticks(ks: Iterable[int]) -> list[int]:
+    every = sorted(set(ks))
+    if len(every) <= 9:
+        return every
+    round_ks = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
+    return [k for k in round_ks if every[0] <= k <= every[-1]] or every[::9]
+
+
+def over_k(panel: Any, values: pd.Series, **look: Any) -> None:
+    """A line through values indexed by k. A dense one is marked only at the axis's ticks."""
+    marked = values.index.isin(k_ticks(values.index)) | (len(values) <= 15)
+    panel.plot(values.index, values, markevery=marked, **look)
+
+
+def k_axis(panel: Any, ks: Iterable[int]) -> None:
+    ticks = k_ticks(ks)
     panel.set_xscale("log")
     panel.set_xticks(ticks, [str(k) for k in ticks])
     panel.xaxis.set_minor_locator(NullLocator())

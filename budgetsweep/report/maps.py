@@ -11,7 +11,7 @@ from budgetsweep.analysis.explanations import main_series
 from budgetsweep.analysis.maps import Maps
 from budgetsweep.analysis.study import Study
 from budgetsweep.report.curves import heading
-from budgetsweep.report.drawing import GREY, Picture, k_axis, panels, style
+from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
 
 MOST_POINTS = 1000
 _MOST_CHARACTERS = 240
@@ -107,7 +107,7 @@ def transitions(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture | None:
     picture = Picture(
         "transitions",
         "How items change region",
-        f"Left: where items move between k = {start} and each larger k. Right: how many move. The "
+        f"Where items move between k = {start} and each larger k, and then how many move. The "
         "dashed line is the noise floor: what moves when only the seed changes.",
     )
     with panels(picture, 2, f"{heading(study)} · {first.strategy}") as (kinds, amounts):
@@ -115,7 +115,7 @@ def transitions(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture | None:
         for number, (source, target) in enumerate(permutations(REGIONS, 2)):
             cell = real[(real.from_region == source) & (real.to_region == target)]
             shares = 100 * cell.groupby("k")["items"].sum() / totals
-            kinds.plot(shares.index, shares, label=f"{source} → {target}", **style(number))
+            over_k(kinds, shares, label=f"{source} → {target}", **style(number))
         kinds.set_ylabel("Share of all moves (%)")
         k_axis(kinds, totals.index)
         looks = {
@@ -127,7 +127,8 @@ def transitions(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture | None:
                 t[t.comparison == comparison].groupby("k")["items"].sum() for t in (moved, table)
             )
             if len(every):
-                amounts.plot(every.index, 100 * some / every, f"k{line}", marker=".", label=label)
+                look = {"color": "black", "linestyle": line, "marker": "."}
+                over_k(amounts, 100 * some / every, label=label, **look)
         amounts.set(ylabel="Training items that move (%)", ylim=(0, None))
         k_axis(amounts, table.k)
     return picture

@@ -1,9 +1,11 @@
 """The HTML report: one file that opens offline."""
 
 import base64
+import io
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from budgetsweep.report.chapter import QUESTIONS, Chapter
 from budgetsweep.report.drawing import COLOURS, Picture
@@ -18,7 +20,7 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["base64"] = lambda raw: base64.b64encode(raw).decode()
+    environment.filters["embedded"] = _embedded
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     return environment.get_template(template).render(colours=COLOURS, **values)
 
@@ -27,3 +29,11 @@ def render_page(summary: dict[str, Any], chapters: list[Chapter], manifest: dict
     return render(
         "report.html", summary=summary, chapters=chapters, manifest=manifest, questions=QUESTIONS
     )
+
+
+def _embedded(png: bytes) -> str:
+    """As base64, with a palette: that halves a page that is meant to be sent by mail."""
+    buffer = io.BytesIO()
+    image = Image.open(io.BytesIO(png)).convert("RGB")
+    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(buffer, "png")
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -6,10 +6,13 @@ import pytest
 
 import budgetsweep as bs
 from budgetsweep.analysis.explanations import split_gain
+from budgetsweep.analysis.findings import conclude
 from budgetsweep.analysis.fit_scores import Evidence, score_fit
 from budgetsweep.analysis.maps import draw_maps
+from budgetsweep.analysis.metrics import TOLERANCES
 from budgetsweep.analysis.study import Study
 from budgetsweep.budgets.purchases import Buyer, Purchase
+from budgetsweep.config.schema import Costs
 
 DEMO = bs.load("demo")
 
@@ -76,6 +79,17 @@ def test_an_arm_that_diverged_once_is_left_out_and_the_others_keep_their_seeds()
     made.table.loc[1, ["accuracy", "diverged"]] = np.nan, True
     assert set(made.compared.k) == {1, 20}
     assert set(made.compared.seed) == {0, 1, 2}
+
+
+@pytest.mark.parametrize(("bits", "warned"), [(-0.1, True), (0.1, False)])
+def test_advice_warns_when_the_fits_on_fewer_items_overfit(bits, warned):
+    made = study({1: 1, 3: 1})
+    made.table[["epochs", "superseded"]] = 3, False
+    made.table.loc[made.table.k == 1, ["subset", "v_information_bits"]] = "100", bits
+    made.prior.update(enumerate(made.scores[::2]))
+    costs = Costs().model_dump()
+    for advice in conclude(made, TOLERANCES, **costs).recommendations:
+        assert any("fewer items overfit" in note for note in advice.notes) == warned
 
 
 def test_an_arms_depth_is_exact_though_folds_differ_in_size():

@@ -114,6 +114,7 @@ def test_costs_are_comments_until_they_are_given():
     run("init", "--label-cost", "0.00005", "--budget", "300", "--budget", "1e3")
     costs = read_config("cluster.yaml").costs
     assert (costs.label_cost, costs.budgets) == (0.00005, [300, 1000])
+    assert read_config("cluster.yaml").select.epoch
     run("init", "--force")
     assert read_config("cluster.yaml").costs.budgets == []
     before, after = Path("cluster.yaml").read_text().split("# costs:")

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_nothing_is_lost_to_kills(tmp_path):
-    chosen = ["Train worker", "analysis actor", "driver, kill -9", "driver, Ctrl-C"]
+    chosen = ["Train worker", "analysis actor", "Tune trial", "driver, kill -9", "driver, Ctrl-C"]
     assert list(faults.survive(tmp_path, chosen, seed=0)) == chosen
 
 
@@ -35,7 +35,7 @@ def test_local_mode_stays_on_loopback_and_keeps_quiet(tiny_model, tmp_path):
         call for call in calls if call[2] not in ("127.0.0.1", "::1", "::ffff:127.0.0.1")
     } == set()
     assert re.search(r"Ray dashboard: http://127.0.0.1:\d+ \(log in with the token in", done.stderr)
-    known = ("Starting Ray", "Ray dashboard", "Each worker", "test: ", "Analys")
+    known = ("Starting Ray", "Ray dashboard", "Each worker", "Running the", "test: ", "Analys")
     assert [line for line in done.stderr.splitlines() if not line.startswith(known)] == []
     assert done.stdout.split()[:2] == ["demo", "(synthetic)"]
 

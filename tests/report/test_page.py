@@ -35,6 +35,7 @@ def test_the_answer_comes_first_and_a_map_shows_an_items_text(browser, report, w
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("figure").count() == page.locator("figure figcaption").count() >= 6
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
+    assert page.evaluate("[...document.images].every(image => image.width <= innerWidth)")
 
     marks = page.locator(".maps svg path[fill]").nth(1)
     marks.scroll_into_view_if_needed()

@@ -139,6 +139,8 @@ class Pool:
                 *(setup.subject.checkpoint.name, setup.data.name, size / 1e9, limit),
             )
             return []
+        names = setup.subject.checkpoint.name, setup.data.name
+        log.info("Running the frozen layers of %s over %s, once for all of its fits.", *names)
         rows = np.arange(workload.tokens.items)
         starts = range(0, len(rows), SHARD_ITEMS)
         return [Task(f"{setup.key}/{at}", setup.key, rows[at : at + SHARD_ITEMS]) for at in starts]
