@@ -80,6 +80,10 @@ class Recommendation:
     def __str__(self) -> str:
         return self.sentence
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text("\n- ".join((self.sentence, *self.notes)))
+
     def to_json(self) -> dict[str, Any]:
         """An entry of `recommendations` in summary.json."""
         entry = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -38,6 +38,10 @@ class Spend:
     def __str__(self) -> str:
         return self.sentence
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text("\n- ".join((self.sentence, *self.notes)))
+
     def to_json(self) -> dict[str, Any]:
         entry = asdict(self)
         return entry | {"options": list(entry["options"]), "notes": list(self.notes)}

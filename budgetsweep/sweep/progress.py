@@ -1,4 +1,4 @@
-"""One progress bar: live on a terminal, and a line now and then in a log."""
+"""One progress bar: live on a terminal, and a line now and then in a log or a notebook."""
 
 import logging
 import time
@@ -25,8 +25,9 @@ class Progress:
             console=console,
             transient=True,
             refresh_per_second=2,
-            disable=not (console.is_terminal or console.is_jupyter)
-            or not log.isEnabledFor(logging.INFO),
+            # In a notebook without ipywidgets, a live bar shows nothing at all.
+            disable=console.is_jupyter
+            or not (console.is_terminal and log.isEnabledFor(logging.INFO)),
         )
         self._task = self._bar.add_task(self._text(), total=total)
 
