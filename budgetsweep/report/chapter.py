@@ -79,10 +79,11 @@ def write_chapter(
     if not len(study.compared):
         return chapter
     blocks, rows = chapter.blocks, study.compared
+    unit = currency or "labels" * ((settings.costs.label_cost, settings.costs.item_cost) == (1, 0))
 
     if search and search["best"]:
         chapter.answers.append(_search_answer(search, currency))
-        blocks.append(costs.search(study, search, currency))
+        blocks.append(costs.search(study, search, unit))
     for metric in HEADLINE:
         for spend in findings.spending:
             if spend.metric == metric:
@@ -95,7 +96,7 @@ def write_chapter(
     _drop_repeated_notes(chapter.answers)
 
     if findings.spending or len(study.uniform) < len(rows):
-        blocks.append(costs.frontier(study, findings, currency))
+        blocks.append(costs.frontier(study, findings, unit))
     if len(study.uniform):
         blocks += [curves.accuracy(study), tables.gain(study), curves.divergence(study)]
     blocks += [tables.advice(findings.recommendations), tables.scores(study, currency)]

@@ -13,7 +13,7 @@ from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, cost_axis, pan
 _MOST_POLICIES = 7
 
 
-def frontier(study: Study, findings: Findings, currency: str) -> Picture:
+def frontier(study: Study, findings: Findings, unit: str) -> Picture:
     picture = Picture(
         "frontier",
         "What each amount buys",
@@ -47,7 +47,7 @@ def frontier(study: Study, findings: Findings, currency: str) -> Picture:
                     panel.axvline(spend.total, color=GREY, linestyle=":", label="your budget")
                     _extrapolated(panel, spend.options, {p: looks[kind[p]] for p in policies})
             panel.set_ylabel(AXIS_NAMES[metric])
-            cost_axis(panel, currency)
+            cost_axis(panel, unit)
     return picture
 
 
@@ -65,7 +65,7 @@ def _extrapolated(panel: Any, options: Any, looks: dict[str, dict[str, str]]) ->
             )
 
 
-def search(study: Study, outcome: dict[str, Any], currency: str) -> Picture:
+def search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
     metric = outcome["metric"]
     better = "Higher" if HIGHER_IS_BETTER[metric] else "Lower"
     picture = Picture(
@@ -89,5 +89,5 @@ def search(study: Study, outcome: dict[str, Any], currency: str) -> Picture:
             *zip(*front, strict=True), drawstyle="steps-post", label="Pareto front", **style(1)
         )
         by_cost.plot(outcome["best"]["cost"], outcome["dev"], "k*", markersize=14, label="winner")
-        cost_axis(by_cost, currency)
+        cost_axis(by_cost, unit)
     return picture

@@ -122,11 +122,11 @@ def k_axis(panel: Any, ks: Iterable[int]) -> None:
     panel.set_xlabel("Labels per item (k)")
 
 
-def cost_axis(panel: Any, currency: str) -> None:
+def cost_axis(panel: Any, unit: str) -> None:
     panel.set_xscale("log")
     low, high = panel.get_xlim()
     steps = (1,) if high / low > 300 else (1, 3) if high / low > 20 else (1, 2, 3, 5, 7)
     panel.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=steps))
     panel.xaxis.set_major_formatter("{x:,g}")
     panel.xaxis.set_minor_locator(NullLocator())
-    panel.set_xlabel(f"Cost ({currency})" if currency else "Cost")
+    panel.set_xlabel(f"Cost ({unit})" if unit else "Cost")
