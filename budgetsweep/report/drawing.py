@@ -66,8 +66,9 @@ def panels(
         picture.formats = {kind: _saved(figure, kind) for kind in ("png", "pdf")}
         if len(figure.axes) == count == 2:
             figure.suptitle("")
-            for panel, place in zip(axes, figure.add_gridspec(2, 1), strict=True):
-                panel.set_subplotspec(place)
+            grid = figure.add_gridspec(2, 1)
+            for row, panel in enumerate(axes):
+                panel.set_subplotspec(grid[row])
                 panel.set_ylabel(panel.get_ylabel() or axes[0].get_ylabel())
                 panel.tick_params(labelleft=True)
             _add_legend(figure, axes, 4.6, 6.2)

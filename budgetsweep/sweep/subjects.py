@@ -73,8 +73,8 @@ def find_subjects(
         _refuse_unknown("overrides.datasets", override.datasets, known)
     for base in config.base:
         _refuse_unknown("base.datasets", base.datasets, known)
-    named = [name for entry in (*config.overrides, *config.base) for name in entry.datasets]
-    if absent := sorted(set(named) - datasets.keys()):
+    named = [*(entry.datasets for entry in config.overrides), *(b.datasets for b in config.base)]
+    if absent := sorted({name for names in named for name in names} - datasets.keys()):
         log.info("Not in this sweep, so their base and overrides are unused: %s", ", ".join(absent))
 
     bases, subjects = plan_bases(config, datasets), []
