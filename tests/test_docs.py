@@ -92,8 +92,8 @@ def test_yaml_examples_are_valid(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["data.md", "artifacts.md"])
-def test_opening_commands_run(page, readers_folder, shared_ray, tiny_model):
+@pytest.mark.parametrize(("page", "output"), [("data.md", "runs/pilot"), ("artifacts.md", "gaps")])
+def test_opening_commands_run(page, output, readers_folder, shared_ray, tiny_model):
     for line in blocks(ROOT / "docs" / page, "sh")[0].splitlines():
         _, *words = shlex.split(line, comments=True)
         if "validate" in words:
@@ -103,7 +103,7 @@ def test_opening_commands_run(page, readers_folder, shared_ray, tiny_model):
             words += ["--set", "cluster.max_workers=1"]
         done = CliRunner().invoke(main, words, catch_exceptions=False)
         assert done.exit_code == 0, f"{line}\n{done.output}"
-    assert len(list(Path().rglob("report.html"))) == 1
+    assert Path(output, "report.html").is_file()
 
 
 @pytest.mark.parametrize(
