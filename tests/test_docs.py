@@ -75,13 +75,15 @@ def simulate_the_crowd(folder):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page, readers_folder):
-    names = {"bs": bs}
+def test_python_examples_run(page, readers_folder, capsys):
+    names = {} if page.name == "python.md" else {"bs": bs}  # that page shows its own imports
     for statement in ast.parse("".join(blocks(page, "python"))).body:
         if "validate(" in (code := ast.unparse(statement)):
             simulate_the_crowd(Path("round2"))
         exec(code, names)
     assert names.keys() & {"data", "result"}
+    if page.name == "python.md":
+        assert "demo (synthetic): 600 items" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "yaml")], ids=lambda p: p.name)

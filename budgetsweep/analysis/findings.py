@@ -88,11 +88,11 @@ def _caveats(study: Study, complete: bool) -> tuple[str, ...]:
             f"An epoch here is {study.purchases[0].epoch_size:,} training rows however many items "
             "are bought, so fewer items are passed over more often. Train for as many steps."
         )
-    if subsets.groupby(["strategy", "series"]).v_information_bits.mean().max() < 0:
-        found.append(
-            "The fits on fewer items overfit, which steepens learning curves: it flatters buying "
-            "more items, and any extrapolated score."
-        )
+        if subsets.groupby(["strategy", "series"]).v_information_bits.mean().max() < 0:
+            found.append(
+                "The fits on fewer items overfit, which steepens learning curves: it flatters "
+                "buying more items, and any extrapolated score."
+            )
     if not complete:
         found.append("The sweep is incomplete, so this advice may change.")
     return tuple(found)

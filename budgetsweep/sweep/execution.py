@@ -38,7 +38,11 @@ class Execution:
         self._analysts: Analysts | None = None
         self._share: Share | None = None
         self.cut: dict[tuple[str, str], int] = {}
-        self.analyse: Submit = here
+
+    @property
+    def analyse(self) -> Submit:
+        """On the analysis actors once there are any, and until then in this process."""
+        return self._analysts.submit if self._analysts else here
 
     @cached_property
     def card(self) -> "Card | None":
@@ -82,7 +86,6 @@ class Execution:
             self._stack.callback(self._pool.close)
             self._analysts = Analysts()
             self._stack.callback(self._analysts.close)
-            self.analyse = self._analysts.submit
             log.info("Each worker gets %s.", self._share)
         for events in self._pool.run(work, keep_states):
             for event in events:

@@ -39,11 +39,11 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     scoring.finish()
     table, studies = gather(scoring)
     record = store.read_json("run.json") or {}
-    chapters = _write_chapters(scoring, studies)
     with store.writing("results.csv") as path:
         write_csv(table, path)
     with store.writing("pvi.parquet") as path:
         write_pvi(path, studies)
+    chapters = _write_chapters(scoring, studies)
     with store.writing("cartography.parquet") as path:
         write_cartography(path, studies, [chapter.maps for chapter in chapters])
     with store.writing("transitions.csv") as path:

@@ -26,7 +26,7 @@ def test_only_new_files_come_back_and_no_answer_is_large(tmp_path, monkeypatch):
         asked.append(pieces)
         return f"noise\n{transfer.answer(head.folder, json.loads(json.dumps(pieces)))}\nnoise"
 
-    transfer.download(ask, client, client.folder)
+    transfer.download(ask, client)
     assert contents(client.folder) == contents(head.folder)
     amounts = [sum(end - start for _, start, end in pieces) for pieces in asked]
     assert (max(amounts), sum(amounts)) == (1000, 6 * 300 + 3000 + 1001)
@@ -34,4 +34,4 @@ def test_only_new_files_come_back_and_no_answer_is_large(tmp_path, monkeypatch):
 
 def test_a_fetch_that_fails_shows_its_log(tmp_path):
     with pytest.raises(bs.SweepError, match="No module named numpy"):
-        transfer.download(lambda _: "No module named numpy", Files(str(tmp_path)), tmp_path)
+        transfer.download(lambda _: "No module named numpy", Files(str(tmp_path)))

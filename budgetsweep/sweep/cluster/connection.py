@@ -102,13 +102,8 @@ def _join(address: str) -> None:
     ray = _import_ray()
 
     # The cluster needs this package's dependencies, but runs the driver's copy of its code.
-    with tempfile.TemporaryDirectory() as scratch:
-        code = shutil.copytree(
-            Path(budgetsweep.__file__).parent,
-            Path(scratch, "budgetsweep"),
-            ignore=shutil.ignore_patterns("__pycache__"),
-        )
-        environment = {"env_vars": WORKER_ENVIRONMENT, "py_modules": [str(code)]}
+    with folder_with_code() as folder:
+        environment = {"env_vars": WORKER_ENVIRONMENT, "py_modules": [str(folder / "budgetsweep")]}
         try:
             context = ray.init(address, runtime_env=None if in_job() else environment, **_QUIET)
         except ray.exceptions.AuthenticationError:
@@ -122,6 +117,17 @@ def _join(address: str) -> None:
     log.info(
         "Joined the Ray cluster at %s. Its dashboard: http://%s", address, context.dashboard_url
     )
+
+
+@contextmanager
+def folder_with_code() -> Iterator[Path]:
+    """A temporary folder to upload, with this copy of budgetsweep in it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(
+            Path(budgetsweep.__file__).parent, Path(scratch, "budgetsweep"), ignore=ignore
+        )
+        yield Path(scratch)
 
 
 def _import_ray() -> Any:

@@ -3,17 +3,12 @@
 import logging
 import os
 import shlex
-import shutil
 import sys
-import tempfile
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import budgetsweep
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.sweep.cluster.connection import WORKER_ENVIRONMENT, token_refused
 
@@ -39,20 +34,8 @@ def connect(address: str) -> Any:
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"No Ray dashboard answers at {address} ({type(error).__name__}). Check "
-            "cluster.address; "
-            "the dashboard's port is usually 8265."
+            "cluster.address; the dashboard's port is usually 8265."
         ) from None
-
-
-@contextmanager
-def package() -> Iterator[Path]:
-    """A job's working folder, with this copy of budgetsweep in it."""
-    with tempfile.TemporaryDirectory() as scratch:
-        ignore = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(
-            Path(budgetsweep.__file__).parent, Path(scratch, "budgetsweep"), ignore=ignore
-        )
-        yield Path(scratch)
 
 
 def start(client: Any, arguments: str, folder: Path, label: str) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from budgetsweep.errors import InputError, SweepError
+from budgetsweep.sweep.cluster.connection import folder_with_code
 from budgetsweep.sweep.jobs import api, transfer
 from budgetsweep.sweep.storage.store import Store
 
@@ -77,7 +78,7 @@ class Job:
         state = self.state() if self._store.folder and not self.record.get("fetched") else None
         if state is None:
             return
-        transfer.download(self._ask, self._store, self._store.local)
+        transfer.download(self._ask, self._store)
         self._store.manifest = self._store.read_json("manifest.json") or {}
         if state not in api.ACTIVE:
             self.record["fetched"] = True
@@ -87,7 +88,7 @@ class Job:
         return transfer.listing(self._ask)
 
     def _ask(self, pieces: list[transfer.Piece]) -> str:
-        with api.package() as folder:
+        with folder_with_code() as folder:
             (folder / "pieces.json").write_text(json.dumps(pieces))
             fetcher = api.start(self.client, f"fetch {self.record['remote']}", folder, "fetch")
         api.wait(self.client, fetcher)

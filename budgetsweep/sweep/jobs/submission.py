@@ -14,6 +14,7 @@ from budgetsweep.data.loading import load
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.hashing import digest
 from budgetsweep.redaction import redact
+from budgetsweep.sweep.cluster.connection import folder_with_code
 from budgetsweep.sweep.control import Output
 from budgetsweep.sweep.jobs import api
 from budgetsweep.sweep.jobs.job import RECORD, Job
@@ -40,7 +41,7 @@ def submit(config: Config) -> str:
     if earlier := Job.of(store):
         earlier.settle()
     remote = earlier.record["remote"] if earlier else uuid.uuid4().hex
-    with exclusive(store), api.package() as folder:
+    with exclusive(store), folder_with_code() as folder:
         _ship_config(planner, folder)
         if store.folder:
             same_head = earlier and earlier.record["address"] == address

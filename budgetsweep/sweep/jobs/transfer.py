@@ -50,9 +50,10 @@ def listing(ask: Ask) -> dict[str, int]:
     return json.loads(_open(ask([])).read(_INDEX))
 
 
-def download(ask: Ask, output: Files, folder: Path) -> None:
-    """Bring `output`, which is `folder`, up to date with the head."""
-    state, have = _open(ask([])), durable_files(folder)
+def download(ask: Ask, output: Files) -> None:
+    """Bring an output folder up to date with the head."""
+    assert output.folder, "a job writes to an object store itself"
+    state, have = _open(ask([])), durable_files(output.folder)
     sizes = {
         name: size
         for name, size in json.loads(state.read(_INDEX)).items()
