@@ -19,6 +19,8 @@ _HOMES = {
     "simulate": "budgets.simulation",
     "forecast": "budgets.forecast",
     "next_labels": "budgets.next_labels",
+    "advise": "buying.advising",
+    "Advice": "advice.answer",
     "Config": "config.schema",
     "run": "sweep.running",
     "Result": "sweep.result",

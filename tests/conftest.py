@@ -60,3 +60,16 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def encoded(tmp_path, monkeypatch):
+    """Grows by an entry for each item that goes through a frozen encoder, from an empty cache."""
+    from budgetsweep.training.encoder import Encoder
+
+    rows, real = [], Encoder.features
+    monkeypatch.setenv("BUDGETSWEEP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(
+        Encoder, "features", lambda self, some, how: rows.extend(some) or real(self, some, how)
+    )
+    return rows

@@ -1,5 +1,6 @@
 """The conclusions of one study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -32,6 +33,7 @@ def conclude(
     currency: str,
     cost_cap: float | None = None,
     complete: bool = True,
+    caveats: Sequence[str] = (),
 ) -> Findings:
     findings = Findings(warnings=_warnings(study))
     arms = study.arms[0]
@@ -59,7 +61,7 @@ def conclude(
             )
             for total in budgets
         )
-    caveats = _caveats(study, complete)
+    caveats = (*caveats, *_caveats(study, complete))
     return Findings(
         [replace(entry, notes=entry.notes + caveats) for entry in findings.recommendations],
         [

@@ -47,7 +47,8 @@ class Scores:
     """Columns of results.csv."""
     epochs: list[dict[str, float]] = field(default_factory=list)
     per_item: dict[str, np.ndarray] = field(default_factory=dict)
-    """The values behind each measure, for the test items. Empty if the logits are not finite."""
+    """For the test items, the values behind each measure and the calibrated `log_model`.
+    Empty if the logits are not finite."""
     dynamics: Dynamics | None = None
 
 
@@ -107,9 +108,10 @@ def judge(evidence: Evidence, epoch: int, temperature: float, role: Role) -> dic
         scores[f"js_distance{suffix}"] = metrics.js_distance(human, log_model)
         scores[f"kl_nats{suffix}"] = metrics.kl_nats(human, log_model)
         scores[f"v_information_bits{suffix}"] = pvi_bits(human, log_model, null)
+    scores["log_model"] = log_model
     # The paper's study keeps 30,000 of these in memory.
     return {
-        name: values.astype(np.float32 if name in MEASURES else np.int32)
+        name: values.astype(np.float32 if name in (*MEASURES, "log_model") else np.int32)
         for name, values in scores.items()
     }
 

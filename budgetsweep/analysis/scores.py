@@ -117,5 +117,5 @@ def _f1_jackknife(predicted: np.ndarray, gold: np.ndarray) -> tuple[np.ndarray, 
 
 def possible(metric: str, value: float) -> float:
     """The nearest value that the metric can take."""
-    most = 1.0 if metric in _COUNTED else np.sqrt(np.log(2)) if "js" in metric else np.inf
+    most = np.inf if "kl" in metric else np.sqrt(np.log(2)) if "js" in metric else 1.0
     return float(np.clip(value, 0, most))

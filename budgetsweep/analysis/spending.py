@@ -1,4 +1,4 @@
-"""More items or more labels? The best way to spend one total."""
+"""More items or more labels? The best way to spend one total from scratch."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -113,7 +113,7 @@ def advise_spend(
                 f"If you have fewer than {beyond[0].items:,} items to label, set "
                 "costs.available_items: the pilot may then be enough."
             )
-        text = f"{opening}, {_out_of_reach(beyond, arms, total, currency)}"
+        text = f"{opening}, {_out_of_reach(beyond, arms)}"
         return replace(spend, sentence=text, notes=tuple(notes))
     if chosen is None:
         reason = "buys fewer items than any budget that was tried" if options else "buys no item"
@@ -171,8 +171,8 @@ def _expect(option: Option, metric: str, currency: str) -> str:
     )
 
 
-def _out_of_reach(beyond: list[Option], arms: Sequence[Arm], total: float, currency: str) -> str:
-    """Why these options, the one with the most items first, have no score, and what to do."""
+def _out_of_reach(beyond: list[Option], arms: Sequence[Arm]) -> str:
+    """Why these options, the one with the most items first, have no score."""
     pilot = max(arm.items for arm in arms)
     needed = math.ceil(beyond[0].items / REACH)
     if needed <= pilot:
@@ -181,16 +181,9 @@ def _out_of_reach(beyond: list[Option], arms: Sequence[Arm], total: float, curre
             f"Following a learning curve takes at least {MIN_SIZES} numbers of items, up to "
             "all of the pilot's: list them in sweep.items and rerun."
         )
-    more = needed - pilot
-    # The pilot's new items are part of the purchase; keep half of the money for after the rerun.
-    affordable = [option for option in beyond if more * option.cost / option.items <= total / 2]
-    deepest = max(affordable, key=lambda option: option.labels / option.items)
-    share = more / deepest.items
-    step = replace(deepest, items=more, labels=share * deepest.labels, cost=share * deepest.cost)
     return (
-        f"first add {wording.priced(step, currency)} to the pilot, then rerun. It is too small to "
-        f"say how to spend it all: learning curves are followed to at most {REACH} times its "
-        f"{pilot:,} training and dev items. Out of reach: {_listed(beyond)}."
+        f"the sweep cannot compare budgets from scratch: learning curves are followed to at most "
+        f"{REACH} times its {pilot:,} training and dev items. Out of reach: {_listed(beyond)}."
     )
 
 
@@ -204,4 +197,4 @@ def _listed(options: Iterable[Option], most: int = 3) -> str:
     names = [option.describe() for option in options]
     if len(names) > most + 1:
         names[most:] = [f"{len(names) - most} other options"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    return wording.listed(names)

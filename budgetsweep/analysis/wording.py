@@ -9,6 +9,7 @@ _METRICS = {
     "js_distance_calibrated": "calibrated JS distance",
     "kl_nats": "KL divergence",
     "kl_nats_calibrated": "calibrated KL divergence",
+    "average_precision": "average precision",
 }
 _STRATEGIES = {"majority": "majority labels", "distribution": "label distributions"}
 
@@ -20,8 +21,22 @@ def metric_name(metric: str) -> str:
 def money(amount: float, currency: str = "") -> str:
     """A symbol goes before the amount and a code after it: $1,200 and 1,200 EUR."""
     whole = amount >= 1000 or abs(amount - round(amount)) < 1e-9
+    return exact_money(round(amount) if whole else amount, currency)
+
+
+def exact_money(amount: float, currency: str = "") -> str:
+    """To the cent however large it is, as in an order."""
+    whole = abs(amount - round(amount)) < 1e-9
     number = f"{amount:,.0f}" if whole else f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.2g}"
     return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def percent(share: float) -> str:

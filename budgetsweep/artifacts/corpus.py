@@ -1,6 +1,5 @@
 """The datasets of one comparison, end to end, as a partial-input model sees them."""
 
-import logging
 import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +10,9 @@ import numpy as np
 
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load
+from budgetsweep.data.loading import load, tell_reading
 from budgetsweep.data.names import fold
 from budgetsweep.errors import InputError
-
-log = logging.getLogger(__name__)
 
 CLEAN_DATASET = "dataset.jsonl"
 """What `validate` writes. It goes by the name of its folder."""
@@ -66,10 +63,7 @@ def read(sources: Sequence[Any], reading: dict[str, Any]) -> list[Annotations]:
 
 
 def _checked(data: Annotations) -> Annotations:
-    for reason, count in data.reading.dropped.items():
-        log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
-    for note in data.reading.notes:
-        log.info("%s: %s", data.name, note)
+    tell_reading(data)
     if not data.texts:
         raise InputError(f"{data.name} has no texts. Name them with data.text (--text).")
     if not data.counts.any(axis=1).all() or data.counts.any(axis=0).sum() < 2:

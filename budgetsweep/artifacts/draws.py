@@ -23,6 +23,8 @@ class Draw:
     test: np.ndarray
     is_dev: np.ndarray
     """The training rows on which a model may choose a setting."""
+    groups: np.ndarray
+    """Per training row, a number that related rows share."""
 
 
 class Dealer:
@@ -60,7 +62,8 @@ class Dealer:
         is_dev = np.arange(len(train)) >= (1 - DEV_SHARE) * len(train)
         whole = np.isin(self._group[train], self._group[train[is_dev]])
         rows = self._part.rows
-        return Draw(rows[train], rows[test], whole if whole.mean() <= 0.5 else is_dev)
+        is_dev = whole if whole.mean() <= 0.5 else is_dev
+        return Draw(rows[train], rows[test], is_dev, self._group[train])
 
     def _check_groups(self) -> None:
         data, largest = self._part.data, self._sizes.max()

@@ -12,8 +12,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from budgetsweep.artifacts.folders import as_json
 from budgetsweep.artifacts.task import NO_CLASS, Task
+from budgetsweep.folders import as_json
 
 # MTurk pastes cells into the page as they are, and refuses characters past U+FFFF. A leading
 # =, +, - or @ would make a spreadsheet run the cell.

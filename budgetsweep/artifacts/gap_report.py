@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from budgetsweep.artifacts import folders
+from budgetsweep import folders
 from budgetsweep.artifacts.gap_tables import METRICS, heading, tables, titles
 from budgetsweep.artifacts.result import Gaps
 from budgetsweep.report.drawing import GREY, Picture, panels, style
-from budgetsweep.report.page import render
+from budgetsweep.report.rendering import render
 
 _FIGURES = ("gaps", "task-time")
 

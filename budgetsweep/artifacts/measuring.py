@@ -13,12 +13,12 @@ from budgetsweep.analysis.metrics import shares
 from budgetsweep.artifacts.corpus import Corpus, Part, gather, read
 from budgetsweep.artifacts.draws import FEWEST_TRAINING_ITEMS, Dealer, Draw
 from budgetsweep.artifacts.effort import task_times
-from budgetsweep.artifacts.folders import prepare
 from budgetsweep.artifacts.result import REPORT_FILES, Gaps
 from budgetsweep.artifacts.scores import GAPS, score
 from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import InputError
-from budgetsweep.sweep.progress import Progress
+from budgetsweep.folders import prepare
+from budgetsweep.progress import Progress
 
 ALBERT = "albert/albert-base-v2"
 REPEATS = 100
@@ -70,7 +70,7 @@ def gap(
     size = _training_size(corpus, [dealer.size(repeats) for dealer in dealers], train_size)
     draws = [[dealer.draw(repeat, size) for repeat in range(repeats)] for dealer in dealers]
     if output is not None:
-        prepare(Path(output), REPORT_FILES, marker="gaps.json")
+        prepare(Path(output), REPORT_FILES, marker="gaps.json", key="giveaways")
 
     classifier: Classifier
     if tuned:

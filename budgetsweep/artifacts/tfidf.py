@@ -5,32 +5,21 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 from budgetsweep.analysis.calibration import log_softmax
-from budgetsweep.analysis.cues import lacks_spaces, words_in
 from budgetsweep.analysis.information import log_prior
+from budgetsweep.analysis.terms import count_terms
 from budgetsweep.artifacts.corpus import Corpus
 from budgetsweep.artifacts.draws import Draw
-from budgetsweep.errors import InputError
 
 
 class Tfidf:
     """Texts are counted once. Each repeat's vocabulary and weights come from its training part."""
 
     def __init__(self, corpus: Corpus) -> None:
-        self._corpus = corpus
-        if lacks_spaces(corpus.texts):
-            counter = CountVectorizer(analyzer="char", ngram_range=(1, 3))
-        else:
-            counter = CountVectorizer(
-                tokenizer=words_in, token_pattern=None, lowercase=False, ngram_range=(1, 2)
-            )
-        try:
-            self._counts = counter.fit_transform(corpus.texts)
-        except ValueError:
-            raise InputError("The visible texts hold no words. Name another field.") from None
+        self._corpus, self._counts = corpus, count_terms(corpus.texts)
 
     def predict(self, dataset: int, draws: Sequence[Draw]) -> Iterator[np.ndarray]:
         return (self._predict(draw.train) for draw in draws)

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from budgetsweep.artifacts import folders
+from budgetsweep import folders
 from budgetsweep.artifacts.corpus import CLEAN_DATASET
 from budgetsweep.artifacts.effort import SUMMARY, effort
 from budgetsweep.artifacts.forms import upload_files

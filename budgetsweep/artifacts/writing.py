@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from budgetsweep.artifacts import folders
+from budgetsweep import folders
 from budgetsweep.artifacts.forms import upload_files
 from budgetsweep.artifacts.premises import Premises, read_premises
 from budgetsweep.artifacts.task import FILE, NO_CLASS, Task
@@ -65,7 +65,7 @@ def tasks(
     items = [{"premise_id": key, "premise": text} for key, text in texts.items()]
     files = {FILE: folders.as_json({"id": task.id, **asdict(task)})}
     files |= upload_files("writing", task, items, per_hit)
-    folders.prepare(folder, files, marker=FILE)
+    folders.prepare(folder, files, marker=FILE, key="condition")
     # Work that is under way can only be checked against the task that was published.
     if (folder / FILE).exists() and Task.load(folder).id != task.id:
         raise InputError(f"{folder} holds another task. Choose a new folder, or remove that one.")

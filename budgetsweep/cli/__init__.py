@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from budgetsweep import __version__
+from budgetsweep.cli.advise import advise
 from budgetsweep.cli.artifacts import artifacts
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
@@ -35,4 +36,5 @@ def main() -> None:
 
 for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
     main.add_command(command)
+main.add_command(advise)
 main.add_command(artifacts)

@@ -116,7 +116,8 @@ def words(
     data: str, output: Path | None, as_json: bool, reading: dict[str, Any], **options: Any
 ) -> None:
     """List the words that give a class away, and constraint words for writers."""
-    from budgetsweep.artifacts import folders, vocabulary
+    from budgetsweep import folders
+    from budgetsweep.artifacts import vocabulary
 
     if output and output.exists():
         raise click.BadParameter(f"{output} already exists. Choose another name.", param_hint="-o")

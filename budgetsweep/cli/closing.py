@@ -1,11 +1,10 @@
 """What `run` and `report` print when they end."""
 
 import shlex
-import shutil
-import textwrap
 from typing import TYPE_CHECKING
 
-from budgetsweep.cli.terminal import say, say_table
+from budgetsweep.cli.order_output import say_classes, say_order
+from budgetsweep.cli.terminal import say, say_paragraph, say_table
 
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
@@ -21,20 +20,31 @@ _SHOWN = {
 
 def say_result(result: "Result") -> None:
     """The advice, then each study's table. Exits with 1 if fits are missing."""
+    from budgetsweep.advice.answer import Advice, ClassScore
+
     summary = result.summary
     for study in summary["studies"]:
         say(f"\n{study['title']}\n")
-        for answer in study["answers"]:
-            _paragraph(f"{answer['question']}: {answer['sentence']}", "")
+        names = study["dataset"], study["model"]
+        orders = [o for o in summary["orders"] if (o["dataset"], o["model"]) == names]
+        for entry in orders:
+            say_order(Advice.from_json(entry))
+        # Beside an order, answers that price a total from scratch would read as rival orders.
+        for answer in () if orders else study["answers"]:
+            say_paragraph(f"{answer['question']}: {answer['sentence']}")
             for note in answer["notes"]:
-                _paragraph(note, "  - ")
+                say_paragraph(note, "  - ")
+            say()
+        if study["classes"]:
+            scores = [ClassScore(**score) for score in study["classes"]]
+            say_classes(scores, study["majority_baseline"])
             say()
         _table(result, study["dataset"], study["model"])
         for warning in study["warnings"]:
-            _paragraph(warning, "  ! ")
+            say_paragraph(warning, "  ! ")
     say()
     for failure in summary["failures"][:10]:
-        _paragraph(f"{failure['fit']}: {failure['cause']}", "Failed: ")
+        say_paragraph(f"{failure['fit']}: {failure['cause']}", "Failed: ")
     counts = ", ".join(f"{count:,} {name}" for name, count in summary["fits"].items())
     say(f"Fits: {counts}")
     say(f"Report: {result.output}/report.html")
@@ -42,11 +52,6 @@ def say_result(result: "Result") -> None:
     if not result.complete:
         say("The sweep is incomplete. `budgetsweep run` trains what is missing.")
         raise SystemExit(1)
-
-
-def _paragraph(text: str, lead: str) -> None:
-    width = min(100, shutil.get_terminal_size((100, 0)).columns)
-    say(textwrap.fill(text, width, initial_indent=lead, subsequent_indent=" " * len(lead)))
 
 
 def _table(result: "Result", dataset: str, model: str) -> None:
@@ -69,8 +74,7 @@ def _table(result: "Result", dataset: str, model: str) -> None:
             for _, row in means.iterrows()
         ]
         say_table([*axes, "cost", *_SHOWN.values()], cells)
-        _paragraph(
+        say_paragraph(
             'Means over seeds, against all of the pilot\'s labels. "acc. at k" is '
-            "against the budget's own, which get cleaner with k. KL is in nats, lower is better.",
-            "",
+            "against the budget's own, which get cleaner with k. KL is in nats, lower is better."
         )

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.purchase_options import purchase_options
 from budgetsweep.cli.terminal import say
 from budgetsweep.errors import InputError
 
@@ -23,43 +24,55 @@ from budgetsweep.errors import InputError
     help="The config to write.",
 )
 @click.option("--force", is_flag=True, help="Replace the config if it exists.")
-@click.option("--label-cost", type=float, metavar="PRICE", help="The price of one label.")
 @click.option(
-    "--budget", type=float, multiple=True, metavar="TOTAL", help="A total to spend. Repeatable."
+    "--budget",
+    type=float,
+    multiple=True,
+    metavar="TOTAL",
+    help="New money to spend. The sweep then has only the points that an order needs. Repeatable.",
 )
+@purchase_options
 @data_options
 def init(
     data: tuple[str, ...],
     output: Path,
     force: bool,
-    label_cost: float | None,
     budget: tuple[float, ...],
     reading: dict[str, Any],
+    **purchase: Any,
 ) -> None:
     """Write a commented config that fits DATA and this machine.
 
     Without DATA it is for the demo, whose data is synthetic. Reading options are as for
     `inspect`, and are written into the config.
     """
-    for flag, amount in (("--label-cost", label_cost), *(("--budget", total) for total in budget)):
+    prices = [
+        ("--label-cost", purchase["label_cost"]),
+        ("--item-cost", purchase["item_cost"] or None),
+    ]
+    for flag, amount in (*prices, *(("--budget", total) for total in budget)):
         if amount is not None and not 0 < amount < math.inf:
             raise InputError(f"{flag} should be a number above 0 (found {amount:g}).")
     if output.exists() and not force:
         raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
 
+    from budgetsweep.advice.question import Question
     from budgetsweep.config.starter import has_gpu, starter_config
     from budgetsweep.data.loading import load
     from budgetsweep.data.source import DataSource
 
     paths = list(data) or ["demo"]
     annotations = load(paths, **reading)
+    purchase = {name: value for name, value in purchase.items() if value is not None}
+    for total in budget:  # better refused now than after the sweep
+        Question.of(budget=total, **purchase).goal(annotations)
     text = starter_config(
         annotations,
         DataSource.model_validate({"path": paths, **reading}),
         output.parent,
         gpu=has_gpu(),
-        label_cost=label_cost,
         budgets=budget,
+        **purchase,
     )
     try:
         output.parent.mkdir(parents=True, exist_ok=True)

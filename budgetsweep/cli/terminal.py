@@ -1,6 +1,8 @@
 """Writing to the terminal: results to standard output, progress to standard error."""
 
 import json
+import shutil
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,6 +13,11 @@ from budgetsweep.console import printable
 
 def say(text: str = "") -> None:
     click.echo(printable(text))
+
+
+def say_paragraph(text: str, lead: str = "") -> None:
+    width = min(100, shutil.get_terminal_size((100, 0)).columns)
+    say(textwrap.TextWrapper(width, lead, " " * len(lead), break_on_hyphens=False).fill(text))
 
 
 def say_json(value: Any) -> None:

@@ -61,6 +61,8 @@ class Sweep(Section):
     """Other ways to spend: `{uneven: {k: 10, share: 0.2}}`, `{until_lead: {lead: 3, cap: [7, 15]}}`, or in Python your own."""
     items: Annotated[list[Items], OneOrMany, Distinct] = ["all"]
     """Numbers of training and dev items to buy, or `all`."""
+    design: Literal["grid", "curve"] = "grid"
+    """`grid` trains every k on every number of items, and on those that `costs.budgets` would buy. `curve` trains only what an order needs: the largest k on each number of items, and the others on the largest number."""
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32), NotBool]], Distinct] = list(
         range(10)
     )
@@ -174,9 +176,11 @@ class Costs(Section):
     item_cost: Amount = 0.0
     """The price of getting one item, before any label."""
     budgets: Annotated[list[Positive], OneOrMany] = []
-    """Totals to spend. For each, more items are compared with more labels at equal cost."""
+    """Totals of new money, on top of the labels that you own. Each gets an order."""
     available_items: Count | None = None
     """How many items there are to label, the pilot's included. The default is no limit."""
+    max_labels_per_item: Count | None = None
+    """The most labels that an order may put on one item, such as your number of annotators."""
     currency: str = ""
     """A sign to show before amounts, such as `$`."""
 
@@ -193,6 +197,12 @@ class Costs(Section):
 class Analysis(Section):
     """How stored fits are explained. Only `null_model` can cause training."""
 
+    metric: Metric = "accuracy"
+    """What an order is to improve, unless there is a focus."""
+    focus: str | None = None
+    """A class that matters most. Orders are then about its average precision."""
+    probe: str | None = "auto"
+    """The frozen encoder whose probe checks an order's fine-tuned curve: `auto` for that of `advise`, a model, or null for no check."""
     null_model: Literal["prior", "finetune"] = "prior"
     """V-information's baseline: the training targets' class prior, or the model trained on empty input."""
     ambiguous_percentile: Annotated[float, Field(gt=0, lt=100)] = 67

@@ -4,7 +4,6 @@ import math
 import os
 import re
 import subprocess
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 import yaml
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.language import is_english
 from budgetsweep.data.names import NLI
 from budgetsweep.data.source import DataSource, home_expanded, is_local, option
 from budgetsweep.data.splits import Role, Split
@@ -29,10 +29,6 @@ _CPU_TOKENS = 80_000
 """Training tokens per epoch beyond which a first sweep on a CPU uses a subset of the items."""
 _TEST_ITEMS = 1_500
 """A CPU gets seeds enough to test this many items: fewer cannot tell budgets apart."""
-_ENGLISH = re.compile("the|and|of|to|is|it|that|this|you|with|for|was|are|not|have|they|be|my|at")
-_OTHER = re.compile(
-    "de[lnrs]?|l[ae]s?|el|il|una?e?|que|e[st]t?|y|en|das|und|ist|nicht|ein|het|een|och|di|yang|na"
-)
 
 
 def has_gpu() -> bool:
@@ -54,6 +50,10 @@ def starter_config(
     gpu: bool,
     label_cost: float | None = None,
     budgets: Sequence[float] = (),
+    item_cost: float | None = None,
+    available_items: int | None = None,
+    currency: str = "",
+    focus: str | None = None,
 ) -> str:
     """YAML for a first sweep on `data`, which `source` reads. It is to be saved in `folder`."""
     if not data.fields:
@@ -63,6 +63,7 @@ def starter_config(
         )
     pool = int(np.isin(Split(data).roles(0), (Role.TRAIN, Role.DEV)).sum())
     model, why_model = _model(data)
+    sweep = _sweep(data, pool, gpu)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("budgetsweep.config"),
         trim_blocks=True,
@@ -81,32 +82,20 @@ def starter_config(
         learning_rate=None if gpu or model == NLI_MODEL else NEW_HEAD_RATE,
         label_cost=label_cost and _plain(label_cost),
         budgets=list(map(_plain, budgets)),
-        **_sweep(data, pool, gpu),
+        item_cost=item_cost and _plain(item_cost),
+        available_items=available_items,
+        currency=currency,
+        focus=focus,
+        **_curve(sweep, pool) if budgets else sweep,
     )
 
 
 def _model(data: Annotations) -> tuple[str, str]:
-    if not _is_english(data):
+    if not is_english(data):
         return MULTILINGUAL_MODEL, "A small multilingual encoder: the texts do not look English."
     if data.task == "pair" and set(data.classes) == set(NLI):
         return NLI_MODEL, "A small encoder that is already trained for inference between sentences."
     return ENGLISH_MODEL, "A small English encoder. Any Hub model or local folder can go here."
-
-
-def _is_english(data: Annotations) -> bool:
-    step = max(1, len(data) // 1_000)
-    sample = " ".join(text[:500] for texts in data.texts.values() for text in texts[::step]).lower()
-    letters = [letter for letter in sample if letter.isalpha()]
-    if sum(not letter.isascii() for letter in letters) > 0.02 * len(letters):
-        return False
-    words = Counter(re.findall(r"[^\W\d_]+", sample))
-    english, other = (
-        sum(count for word, count in words.items() if pattern.fullmatch(word))
-        for pattern in (_ENGLISH, _OTHER)
-    )
-    # Queries and headlines have few function words in any language.
-    short = words.total() < 6 * len(data.ids[::step]) * len(data.texts)
-    return english >= other and (short or english > 0.05 * words.total())
 
 
 def _sweep(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
@@ -138,6 +127,19 @@ def _sweep(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
     if data.synthetic:
         k, seeds = [1, 3, 5, 10, 20], 5
     return {"k": k, "why_k": why_k, "items": items, "why_items": why_items, "seeds": seeds}
+
+
+def _curve(grid: dict[str, Any], pool: int) -> dict[str, Any]:
+    """The law ties depths together, so sizes at one depth give the curve, and k = 1 checks it."""
+    largest = grid["items"][-1] if grid["items"] else "all"
+    most = pool if largest == "all" else int(largest)
+    sizes = [size for part in (8, 4, 2) if (size := most // part) >= 20]
+    return grid | {
+        "k": sorted({1, grid["k"][-1]}),
+        "items": [*sizes, largest],
+        "why_items": "Numbers of items for the learning curve."
+        + f" The pilot has about {pool:,}, which `all` would use." * (largest != "all"),
+    }
 
 
 def _entry(source: DataSource, folder: Path) -> Any:

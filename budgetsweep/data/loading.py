@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ from budgetsweep.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from budgetsweep.data.table import Table
+
+log = logging.getLogger(__name__)
 
 
 def load(source: Any, **options: Any) -> Annotations:
@@ -42,6 +45,14 @@ def load(source: Any, **options: Any) -> Annotations:
     if spec.path == "demo":
         return _adjusted(demo(), spec)
     return _read(_tables(spec), spec)
+
+
+def tell_reading(data: Annotations) -> None:
+    """Say what was left out and what was guessed."""
+    for reason, count in data.reading.dropped.items():
+        log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
+    for note in data.reading.notes:
+        log.info("%s: %s", data.name, note)
 
 
 def as_entry(value: Any) -> DataSource | Annotations:

@@ -1,9 +1,11 @@
 """One dataset and model's part of the report."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from budgetsweep.advice.answer import Outlook
+from budgetsweep.advice.sentences import never_predicted
 from budgetsweep.analysis.arms import Arm
 from budgetsweep.analysis.findings import HEADLINE, Findings, conclude
 from budgetsweep.analysis.maps import Maps, draw_maps
@@ -11,7 +13,7 @@ from budgetsweep.analysis.study import Study
 from budgetsweep.analysis.wording import expectation, metric_name, priced, training
 from budgetsweep.config.schema import Reporting
 from budgetsweep.hashing import digest
-from budgetsweep.report import artifacts, costs, curves, maps, tables
+from budgetsweep.report import artifacts, costs, curves, maps, order, order_tables, tables
 from budgetsweep.report.drawing import Picture
 from budgetsweep.report.tables import Table
 
@@ -28,6 +30,9 @@ class Chapter:
     about: str
     findings: Findings
     maps: Maps
+    outlook: Outlook
+    sheets: list[order.Sheet] = field(default_factory=list)
+    classes: Table | None = None
     answers: list[dict[str, Any]] = field(default_factory=list)
     blocks: list[Picture | Table] = field(default_factory=list)
     map_points: dict[str, Any] | None = None
@@ -38,7 +43,8 @@ class Chapter:
         return f"{readable[:80]}-{digest(self.names)[:4]}"
 
     def files(self) -> dict[str, bytes]:
-        pictures = [block for block in self.blocks if isinstance(block, Picture)]
+        blocks = [*(sheet.curve for sheet in self.sheets), *self.blocks]
+        pictures = [block for block in blocks if isinstance(block, Picture)]
         return {
             f"{self.slug}-{p.name}.{kind}": raw for p in pictures for kind, raw in p.formats.items()
         }
@@ -62,32 +68,51 @@ class Chapter:
             "title": self.title,
             "answers": self.answers,
             "warnings": self.findings.warnings,
+            "classes": [asdict(score) for score in self.outlook.classes],
+            "majority_baseline": self.outlook.majority_baseline,
+            "focus": self.outlook.focus and asdict(self.outlook.focus),
         }
 
 
 def write_chapter(
-    study: Study, settings: Reporting, search: dict[str, Any] | None, complete: bool = True
+    study: Study,
+    settings: Reporting,
+    outlook: Outlook,
+    search: dict[str, Any] | None,
+    complete: bool = True,
 ) -> Chapter:
     analysis, currency = settings.analysis, settings.costs.currency
     cap = settings.search.max_cost if settings.search else None
     findings = conclude(
-        study, analysis.tolerances, **settings.costs.model_dump(), cost_cap=cap, complete=complete
+        study,
+        analysis.tolerances,
+        **settings.costs.model_dump(exclude={"max_labels_per_item"}),
+        cost_cap=cap,
+        complete=complete,
+        caveats=never_predicted(outlook.classes),
     )
+    findings.warnings[:0] = outlook.warnings
     found = draw_maps(study, analysis.ambiguous_percentile, analysis.easy_confidence)
     names = {"dataset": study.data.name, "model": study.model}
-    chapter = Chapter(names, curves.heading(study), _about(study), findings, found)
+    chapter = Chapter(names, curves.heading(study), _about(study), findings, found, outlook)
     if not len(study.compared):
         return chapter
     blocks, rows = chapter.blocks, study.compared
     unit = currency or "labels" * ((settings.costs.label_cost, settings.costs.item_cost) == (1, 0))
 
+    for number, advice in enumerate(outlook.orders, 1):
+        chapter.sheets.append(order.sheet(advice, f"order-{number}"))
+    if outlook.majority_baseline is not None:
+        chapter.classes = order_tables.classes(
+            outlook.classes, outlook.majority_baseline, outlook.fullest
+        )
     if search and search["best"]:
         chapter.answers.append(_search_answer(search, currency))
         blocks.append(costs.search(study, search, unit))
     for metric in HEADLINE:
         for spend in findings.spending:
             if spend.metric == metric:
-                chapter.answers.append(_answer(QUESTIONS[metric], spend))
+                chapter.answers.append(_answer(f"{QUESTIONS[metric]}, from scratch", spend))
                 blocks.append(tables.spending(spend))
     for entry in findings.recommendations:
         if entry.metric in HEADLINE:

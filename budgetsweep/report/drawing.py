@@ -19,6 +19,7 @@ GREY = "#666666"
 AXIS_NAMES = {
     "accuracy": "Accuracy (share of test items)",
     "macro_f1": "Macro F1",
+    "average_precision": "Average precision",
     "kl_nats": "KL divergence (nats)",
     "kl_nats_calibrated": "Calibrated KL divergence (nats)",
     "js_distance": "Jensen–Shannon distance",
@@ -53,7 +54,7 @@ class Picture:
 
 @contextmanager
 def panels(
-    picture: Picture, count: int, heading: str, share_y: bool = False
+    picture: Picture, count: int, heading: str, share_y: bool = False, height: float = 4.0
 ) -> Iterator[list[Any]]:
     """Axes side by side. On leaving, one legend is added and the picture is rendered."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -62,7 +63,7 @@ def panels(
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
         figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
         yield axes
-        _add_legend(figure, axes, 9, 4.0)
+        _add_legend(figure, axes, 9, height)
         picture.formats = {kind: _saved(figure, kind) for kind in ("png", "pdf")}
         if len(figure.axes) == count == 2:
             figure.suptitle("")

@@ -59,11 +59,13 @@ def spending(spend: Spend) -> Table:
         ]
         for option in spend.options[:_MOST_ROWS]
     ]
+    if all(option.estimate is None for option in spend.options):
+        rows = []  # the answer above it says why
     name = metric_name(spend.metric)
-    title = f"Ways to spend {money(spend.total, spend.currency)}: {name}"
+    title = f"Ways to spend {money(spend.total, spend.currency)} from scratch: {name}"
     return Table(
         title,
-        "The same total at each depth.",
+        "The same total at each depth, as if no labels were owned.",
         ["Policy", "Items", "Cost", f"Expected {name}", "Basis"],
         rows,
     )

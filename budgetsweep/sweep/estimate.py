@@ -6,8 +6,8 @@ import time
 from collections import defaultdict
 
 from budgetsweep.config.schema import Config
+from budgetsweep.progress import duration
 from budgetsweep.sweep.planner import Planner, Setup, Work
-from budgetsweep.sweep.progress import duration
 from budgetsweep.sweep.running import prepare
 from budgetsweep.sweep.sizing import cache_flops, fit_flops
 from budgetsweep.sweep.storage.store import Store

@@ -206,6 +206,14 @@ class Planner:
                     f"Two different policies are called {policy.name}. Give their class a `name` "
                     "property that tells them apart."
                 )
+        if sweep.design == "curve":
+            largest = "all" if "all" in sweep.items else max(sweep.items)
+            deepest = Uniform(max(sweep.k, default=1))
+            return [
+                (policy, items)
+                for policy in policies.values()
+                for items in (sweep.items if policy == deepest else [largest])
+            ]
         return [
             (policy, items)
             for policy in policies.values()

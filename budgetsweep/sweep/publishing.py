@@ -9,11 +9,12 @@ import pandas as pd
 
 from budgetsweep.analysis.maps import TRANSITION_COLUMNS
 from budgetsweep.analysis.study import Study
-from budgetsweep.report.chapter import Chapter, write_chapter
-from budgetsweep.report.page import render_page
+from budgetsweep.progress import LINE_SECONDS
+from budgetsweep.report.chapter import QUESTIONS, Chapter, write_chapter
+from budgetsweep.report.rendering import render
 from budgetsweep.spreadsheet import write_csv
+from budgetsweep.sweep.orders import StudyAdvisor
 from budgetsweep.sweep.plan import Plan
-from budgetsweep.sweep.progress import LINE_SECONDS
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.sweep.studies import gather
@@ -58,7 +59,14 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
         store.delete(f"figures/{name}")
 
     summary = _summary(plan, scoring.done, record, chapters) | {"figures": list(figures)}
-    store.write("report.html", render_page(summary, chapters, store.manifest).encode())
+    page = render(
+        "report.html",
+        summary=summary,
+        chapters=chapters,
+        manifest=store.manifest,
+        questions=QUESTIONS,
+    )
+    store.write("report.html", page.encode())
     store.write_json("summary.json", summary | {"fingerprint": fingerprint})
     mirror.conclude(studies, summary, fingerprint)
 
@@ -77,7 +85,10 @@ def _write_chapters(scoring: Scoring, studies: list[Study]) -> list[Chapter]:
 
     for study in studies:
         search = searches.get((study.data.name, study.model))
-        futures.append(scoring.submit(write_chapter, study, plan.settings, search, complete))
+        outlook = StudyAdvisor(study, plan.settings, complete).outlook()
+        futures.append(
+            scoring.submit(write_chapter, study, plan.settings, outlook, search, complete)
+        )
         tell()  # without Ray, submitting is what takes the time
     for _ in as_completed(futures):
         tell()
@@ -114,8 +125,14 @@ def _summary(
         "complete": plan.is_complete(done),
         "plan": plan.identity(),
         "missing": missing,
+        "settings": plan.settings.model_dump(mode="json", include={"select", "costs", "analysis"}),
         "fits": count_fits(plan, done, record),
         "failures": [entry for key, entry in record.get("failures", {}).items() if key not in done],
+        "orders": [
+            advice.to_json() | chapter.names
+            for chapter in chapters
+            for advice in chapter.outlook.orders
+        ],
         "recommendations": [
             advice.to_json() for chapter in chapters for advice in chapter.findings.recommendations
         ],

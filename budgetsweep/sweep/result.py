@@ -8,9 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from budgetsweep.advice.answer import Advice
 from budgetsweep.analysis.advice import Recommendation
 from budgetsweep.analysis.spending import Spend
 from budgetsweep.errors import InputError
+from budgetsweep.sweep.orders import StudyAdvisor
 from budgetsweep.sweep.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class Result:
             log.warning("These results are from before the latest run's config or data.")
             self.summary["complete"] = False
         self._table = self._store.read("results.csv") or b""
+        self._advisors: dict[tuple[str, str], StudyAdvisor] = {}
 
     def __repr__(self) -> str:
         return f"<Result {self.output}: {self.summary['fits']}>"
@@ -52,13 +55,30 @@ class Result:
             na_values="",
         )
 
+    def order(
+        self,
+        total: float | None = None,
+        dataset: str | None = None,
+        model: str | None = None,
+        **options: Any,
+    ) -> Advice:
+        """What to buy with `total` of new money, by this sweep's fine-tunes.
+
+        `options` are those of `advise`, such as `label_cost` or `target`, and replace the config's.
+        """
+        study = self._one("studies", {"dataset": dataset, "model": model})
+        names = study["dataset"], study["model"]
+        if names not in self._advisors:
+            self._advisors[names] = StudyAdvisor.from_store(self._store, *names, self.summary)
+        return self._advisors[names].order(total, **options)
+
     def recommend(
         self,
         metric: str = "kl_nats_calibrated",
         dataset: str | None = None,
         model: str | None = None,
     ) -> Recommendation:
-        """What to buy. Name the dataset and the model if the sweep has several."""
+        """The best of the replayed budgets. Name the dataset and model if there are several."""
         wanted = {"metric": metric, "dataset": dataset, "model": model}
         return Recommendation.from_json(self._one("recommendations", wanted))
 
@@ -69,7 +89,7 @@ class Result:
         dataset: str | None = None,
         model: str | None = None,
     ) -> Spend:
-        """More items or more labels, for one of the totals under `costs.budgets`."""
+        """More items or more labels, for one of the totals under `costs.budgets`, from scratch."""
         wanted = {"total": total, "metric": metric, "dataset": dataset, "model": model}
         return Spend.from_json(self._one("spending", wanted))
 

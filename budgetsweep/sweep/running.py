@@ -11,6 +11,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import SweepError
+from budgetsweep.progress import Progress
 from budgetsweep.redaction import redact
 from budgetsweep.sweep.cluster.connection import in_job
 from budgetsweep.sweep.execution import Execution
@@ -18,7 +19,6 @@ from budgetsweep.sweep.jobs.job import RECORD, Job
 from budgetsweep.sweep.logbook import LOG, logbook
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.sweep.planner import Planner
-from budgetsweep.sweep.progress import Progress
 from budgetsweep.sweep.publishing import count_fits, is_published, publish
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.scoring import Scoring

@@ -17,9 +17,9 @@ from budgetsweep.analysis.scores import possible, score
 from budgetsweep.config.schema import Search
 from budgetsweep.data.splits import Role, item_groups
 from budgetsweep.hashing import digest
+from budgetsweep.progress import Progress
 from budgetsweep.sweep.logbook import quieten
 from budgetsweep.sweep.plan import Point
-from budgetsweep.sweep.progress import Progress
 from budgetsweep.sweep.search_space import Candidate, candidates
 from budgetsweep.sweep.subjects import Subject
 from budgetsweep.training.fits import Outputs

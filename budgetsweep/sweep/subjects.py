@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from budgetsweep.advice.question import class_number
 from budgetsweep.config.schema import Config, Recipes
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load
+from budgetsweep.data.loading import load, tell_reading
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.sweep.bases import BaseStage, plan_bases
 from budgetsweep.training.checkpoints import Checkpoint, Head, find_checkpoint, match_head
@@ -44,10 +45,13 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
         data.sequences()
         if not data.counts.any(axis=1).all() or len(data.classes) < 2:
             raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
-        for reason, count in data.reading.dropped.items():
-            log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
-        for note in data.reading.notes:
-            log.info("%s: %s", data.name, note)
+        tell_reading(data)
+    if (focus := config.analysis.focus) and all(class_number(d, focus) is None for d in loaded):
+        classes = list(dict.fromkeys(name for data in loaded for name in data.classes))
+        raise InputError(
+            f'analysis.focus: "{focus}" is not one of {", ".join(classes)}.'
+            f"{did_you_mean(focus, classes)}"
+        )
     return {data.name: data.take(np.argsort(np.array(data.ids, dtype=object))) for data in loaded}
 
 

@@ -96,14 +96,14 @@ def test_a_high_k_does_not_win_for_being_the_only_one_in_reach():
     assert spend.recommended is None
     assert [option.estimate is None for option in spend.options] == [True, True, False]
     assert "Out of reach: 1 label per item on 12,000 items and 2 labels" in spend.sentence
-    assert "first add 2 labels per item on 2,000 items (cost $4,000)" in spend.sentence
+    assert "cannot compare budgets from scratch" in spend.sentence
     assert "no reason to prefer it" in spend.notes[0] and "available_items" in spend.notes[1]
 
 
 @pytest.mark.parametrize(
     ("total", "sizes", "words"),
     [
-        (1e6, SIZES, "first add"),
+        (1e6, SIZES, "from scratch"),
         (2000, (1000,), "sweep.items"),
         (50, SIZES, "fewer items than any"),
         (0.5, SIZES, "buys no item"),

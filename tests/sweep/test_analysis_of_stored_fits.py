@@ -163,7 +163,9 @@ def test_the_trained_null_model_nearly_agrees_with_the_prior(tiny_model, tmp_pat
 def test_totals_give_advice_on_items_against_labels(tiny_model, tmp_path):
     costs = {"label_cost": 0.1, "budgets": [30, 10_000], "currency": "$"}
     sweep = {"k": [1, 3], "seeds": 3, "strategies": "distribution"}
-    result = finished(sweeps.config(tiny_model, tmp_path, costs=costs, sweep=sweep))
+    result = finished(
+        sweeps.config(tiny_model, tmp_path, costs=costs, sweep=sweep, analysis={"probe": None})
+    )
     assert [(o.k, o.items) for o in result.spend(30).options] == [(1, 300), (3, 100)]
     assert result.spend(10_000).recommended is None
     assert "What each amount buys" in (tmp_path / "report.html").read_text()

@@ -15,6 +15,7 @@ import ray
 
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.paths import cache_folder
+from budgetsweep.progress import Progress
 from budgetsweep.sweep.bases import BaseStage
 from budgetsweep.sweep.cluster.actors import Supervisor, start_actor
 from budgetsweep.sweep.cluster.dispatcher import MOST_ERRORS, Dispatcher
@@ -22,7 +23,6 @@ from budgetsweep.sweep.cluster.messages import Event, Workload
 from budgetsweep.sweep.cluster.resources import Share
 from budgetsweep.sweep.cluster.shipping import Parcel
 from budgetsweep.sweep.cluster.worker import build_engine, prepare_process
-from budgetsweep.sweep.progress import Progress
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.training.checkpoints import model_files
 from budgetsweep.training.tokens import tokenize

@@ -30,6 +30,7 @@ _PARENT = "mlflow.parentRunId"
 _PARAMETERS = ("dataset", "model", "strategy", "seed", "policy", "k", "items", *vars(Recipe()))
 _METRICS = (*MEASURES, "labels", "cost", "tie_rate", "temperature", "fit_seconds")
 _CURVES = ("accuracy", "accuracy_at_k", "kl_nats", "kl_nats_calibrated", "v_information_bits")
+_ORDERED = ("new_items", "new_labels", "extra_labels", "cost", "left")
 _TABLES = ("summary.json", "results.csv", "transitions.csv", "report.html")
 
 
@@ -114,6 +115,13 @@ class Runs:
             self._curve([*scope, "cost"], {n: trial["cost"] for n, trial in trials})
             if holdout := search["holdout"]:
                 self._curve([*scope, f"holdout {search['metric']}"], {0: holdout["estimate"]})
+        for entry in summary["orders"]:
+            scope = [entry["dataset"], entry["model"]] if len(studies) > 1 else []
+            if order := entry["order"]:
+                values = {name: order[name] for name in _ORDERED}
+                values |= {f"gain {bound}": value for bound, value in order["gain"].items()}
+                for name, value in values.items():
+                    self._curve(["order", *scope, f"{entry['budget']:g}", name], {0: value})
         with TemporaryDirectory() as scratch:
             Path(scratch, "figures").mkdir()
             Path(scratch, "config.json").write_text(json.dumps(self._config, indent=2))
@@ -122,6 +130,9 @@ class Runs:
                 Path(scratch, name).write_bytes(self._store.read(name) or b"")
             self._client.log_artifacts(self.parent, scratch)
         answers = [
+            " ".join((f"{order['dataset']}, {order['model']}.", order["sentence"], *order["notes"]))
+            for order in summary["orders"]
+        ] or [
             f"{study['title']}. {answer['question']}: {answer['sentence']}"
             for study in summary["studies"]
             for answer in study["answers"]

@@ -12,14 +12,14 @@ from budgetsweep.errors import InputError
 from budgetsweep.spreadsheet import write_csv
 
 
-def prepare(folder: Path, names: Iterable[str], marker: str) -> None:
-    """Make the folder. Without `marker`, which the command writes, its files are someone else's."""
+def prepare(folder: Path, names: Iterable[str], marker: str, key: str) -> None:
+    """Make the folder. Its files are someone else's unless the JSON file `marker` has this key."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         taken = [name for name in names if (folder / name).exists()]
     except OSError as error:
         raise _unwritable(folder, error) from None
-    if taken and not (folder / marker).exists():
+    if taken and not _has_key(folder / marker, key):
         raise InputError(f"{folder / taken[0]} would be overwritten. Choose another folder.")
 
 
@@ -44,6 +44,13 @@ def as_csv(table: pd.DataFrame) -> bytes:
     buffer = io.BytesIO()
     write_csv(table, buffer)
     return buffer.getvalue()
+
+
+def _has_key(path: Path, key: str) -> bool:
+    try:
+        return key in dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:

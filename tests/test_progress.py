@@ -2,7 +2,7 @@ import logging
 
 from rich import console
 
-from budgetsweep.sweep import progress
+from budgetsweep import progress
 
 
 def test_a_notebook_gets_lines_since_it_may_not_show_a_bar(monkeypatch, caplog):

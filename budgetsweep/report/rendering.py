@@ -1,4 +1,4 @@
-"""The HTML report: one file that opens offline."""
+"""HTML pages: each is one file that opens offline."""
 
 import base64
 import io
@@ -7,7 +7,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from budgetsweep.report.chapter import QUESTIONS, Chapter
 from budgetsweep.report.drawing import COLOURS, Picture
 
 
@@ -23,12 +22,6 @@ def render(template: str, **values: Any) -> str:
     environment.filters["embedded"] = _embedded
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     return environment.get_template(template).render(colours=COLOURS, **values)
-
-
-def render_page(summary: dict[str, Any], chapters: list[Chapter], manifest: dict[str, Any]) -> str:
-    return render(
-        "report.html", summary=summary, chapters=chapters, manifest=manifest, questions=QUESTIONS
-    )
 
 
 def _embedded(png: bytes) -> str:

@@ -1,0 +1,1 @@
+"""From evidence, which probes or fine-tunes give, to one purchase order."""

@@ -1,0 +1,171 @@
+"""The answer to a buyer's question, as `advise --json` prints it."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Verdict = Literal["buy", "enough", "no signal"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of an order: this many labels on each of this many items."""
+
+    items: int
+    labels_each: int
+    labels_owned: int
+    """What each of these items has already: 0 for new ones."""
+    cost: float
+
+
+@dataclass(frozen=True)
+class Order:
+    new_items: int
+    new_labels: int
+    """Human labels on the new items."""
+    extra_labels: int
+    """On items that have some."""
+    machine_items: int
+    cost: float
+    left: float
+    """The budget, less this cost and that of a test set."""
+    gain: Estimate
+    """Positive is better, whatever the metric."""
+    expected: Estimate
+    lines: list[Line]
+    checked: bool
+    """Whether forecasts have been checked against real purchases this far from the pilot."""
+    cost_for_most_gain: float
+    """The spend that is expected to bring nine tenths of the gain."""
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """The same money, all spent on new items at one depth."""
+
+    labels_per_item: int
+    new_items: int
+    cost: float
+    expected: Estimate
+    wasted_share: float
+    """The part of its cost that the cheapest purchase of the same quality would save."""
+
+
+@dataclass(frozen=True)
+class TargetCost:
+    """New money to reach a score. None means out of reach."""
+
+    score: float
+    cost: float | None
+    low: float | None
+    high: float | None
+    checked: bool
+
+
+@dataclass(frozen=True)
+class TestSet:
+    __test__ = False  # for pytest, in programs that import it
+
+    items: int
+    labels_per_item: int
+    cost: float
+    gap: float
+    disagreement: float
+    """The share of items on which the two models that it was sized with differ."""
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    name: str
+    items: int
+    """Tested items on which it has the most labels."""
+    predicted: int
+    recall: float | None
+    precision: float | None
+
+
+@dataclass(frozen=True)
+class FocusScore:
+    """The focus class, flagged from the probability at which its F1 is highest."""
+
+    name: str
+    share: float
+    """Of the items. It is the average precision of guessing."""
+    threshold: float
+    recall: float
+    precision: float | None
+
+
+@dataclass(frozen=True)
+class CurveStep:
+    cost: float
+    expected: Estimate
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Print it for the sentence. `order` is None unless the verdict is `buy`."""
+
+    verdict: Verdict
+    dataset: str
+    learner: str
+    metric: str
+    budget: float
+    label_cost: float
+    item_cost: float
+    currency: str
+    owned_items: int
+    owned_labels: int
+    noise_share: Estimate | None
+    """None where too few items have two labels."""
+    now: Estimate
+    classes: list[ClassScore]
+    majority_baseline: float
+    """The accuracy of always answering with the commonest class."""
+    focus: FocusScore | None = None
+    order: Order | None = None
+    alternatives: list[Alternative] = field(default_factory=list)
+    target: TargetCost | None = None
+    test_set: TestSet | None = None
+    curve: list[CurveStep] = field(default_factory=list)
+    """What the best use of each smaller amount is expected to give."""
+    sentence: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text("\n- ".join((self.sentence, *self.notes)))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @staticmethod
+    def from_json(entry: dict[str, Any]) -> "Advice":
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(Advice).validate_python(entry)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a sweep says to a buyer about one dataset and model."""
+
+    orders: list[Advice] = field(default_factory=list)
+    """One for each total that the config lists."""
+    classes: list[ClassScore] = field(default_factory=list)
+    majority_baseline: float | None = None
+    focus: FocusScore | None = None
+    fullest: str = ""
+    """The fits that the classes' scores are of."""
+    warnings: list[str] = field(default_factory=list)

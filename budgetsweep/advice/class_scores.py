@@ -1,0 +1,42 @@
+"""How the model that was trained on the whole pilot does on each class."""
+
+import numpy as np
+
+from budgetsweep.advice.answer import ClassScore, FocusScore
+from budgetsweep.advice.evidence import Evidence
+from budgetsweep.advice.goal import confusion
+from budgetsweep.analysis import classes, metrics
+
+
+def class_scores(evidence: Evidence) -> list[ClassScore]:
+    """With the likeliest class as the prediction."""
+    totals = confusion(evidence, evidence.fullest.log_model, evidence.item_weights)
+    return [
+        ClassScore(
+            name, round(true), int(np.ceil(said - 1e-3)), _share(hits, true), _share(hits, said)
+        )
+        for name, hits, said, true in zip(evidence.data.classes, *totals, strict=True)
+    ]
+
+
+def majority_baseline(evidence: Evidence) -> float:
+    right = metrics.correct(evidence.log_prior.argmax(axis=1), evidence.counts)
+    return float(np.average(right, weights=evidence.item_weights))
+
+
+def focus_score(evidence: Evidence, focus: int) -> FocusScore:
+    chance = np.exp(evidence.fullest.log_model[:, focus])
+    positive, weights = classes.wins(evidence.counts, focus), evidence.item_weights
+    flagged = classes.flag_held_out(chance, positive, evidence.groups)
+    hits, true = weights @ (flagged & positive), weights @ positive
+    return FocusScore(
+        name=evidence.data.classes[focus],
+        share=float(true / weights.sum()),
+        threshold=min(classes.best_threshold(chance, positive), 1.0),
+        recall=_share(hits, true) or 0.0,
+        precision=_share(hits, weights @ flagged),
+    )
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

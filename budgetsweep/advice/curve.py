@@ -1,0 +1,197 @@
+"""The learning curve over effective items, and the forecasts that follow from it.
+
+Cross-entropy = a + b·m^(−c) is fitted to all points at once, whatever their depth. The gain is
+forecast apart from the level, which mostly carries the luck of the pilot's few test items.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from budgetsweep.advice.answer import Estimate
+from budgetsweep.advice.evidence import Evidence
+from budgetsweep.advice.exchange import exchange_rate
+from budgetsweep.advice.goal import Goal
+from budgetsweep.advice.worth import FEWEST_REPEATED_ITEMS, effective_items, noise_shares
+from budgetsweep.analysis.scores import possible
+from budgetsweep.errors import InputError
+
+CHECKED_DISTANCE = 20
+"""Real purchases have tested forecasts up to this many times the pilot's effective items."""
+UNKNOWN_NOISE_SHARE = 0.5
+_EXPONENTS = np.linspace(0.05, 1, 20)
+_EXPONENT_SPREAD = 0.1
+_MOST_EVIDENCE = 2
+"""Points share their items, so many say no more about c than seven do."""
+_UNBENT_EXPONENT = 0.1
+_UNBENT_SHARE = 0.3
+"""A curve has not bent if the last doubling gave more than this share of all that was learnt."""
+_FINE_TUNED_SHAPE = 0.3
+"""Added to `Allowance.shape`. A judgement: fine-tuned curves are less regular than a probe's."""
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What the pilot cannot show. `experiments.ground_truth.calibrate` sets these."""
+
+    exponent: float = 0.4
+    """The usual c."""
+    shape: float = 0.1
+    """The forecast's relative error, which grows with the root of the log distance."""
+    luck: float = 0.08
+    """Of the items that happen to be bought, as a share of all that is left to gain."""
+    counting_luck: float = 0.3
+    """The same, for a metric that counts right answers."""
+
+
+ALLOWANCE = Allowance()
+
+
+class Curve:
+    """Sizes are effective items. `probe` is a second opinion on fine-tuned evidence."""
+
+    def __init__(
+        self, evidence: Evidence, goal: Goal, probe: "Curve | None", allowance: Allowance
+    ) -> None:
+        self._goal, self._probe, self._allowance = goal, probe, allowance
+        self._evidence, fullest = evidence, evidence.fullest
+        self.noise_share = _noise_share(evidence, goal)
+        self.noise_share_used = (
+            self.noise_share.estimate if self.noise_share else UNKNOWN_NOISE_SHARE
+        )
+        sizes = np.array([self._size(point.items_by_depth) for point in evidence.points])
+        if sizes.max() < 1.4 * sizes.min():
+            raise InputError(
+                "A learning curve needs fits on several numbers of items. Add some to "
+                "sweep.items, or let `budgetsweep init --budget` write the config."
+            )
+        self._measured = self._size(fullest.items_by_depth)
+        self._scores = goal.scores(evidence, fullest.log_model)
+        losses = np.array([goal.losses(evidence, point.log_model) for point in evidence.points])
+        learnt = goal.losses(evidence, evidence.log_prior) - goal.losses(
+            evidence, fullest.log_model
+        )
+        self.learns = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
+        """Whether these models beat the classes' shares."""
+        self.has_signal = self.learns or bool(probe and probe.learns)
+        self._fit(sizes / self._measured, losses, learnt[0])
+        self._rate = exchange_rate(evidence, goal, self.noise_share_used) if self.learns else 1.0
+
+    def gain(self, start: float, end: float) -> Estimate:
+        """Positive is better. No gain takes a score out of its range."""
+        sign, now = self._goal.sign, self._level(start)
+        return Estimate(
+            *(sign * (self._clip(now + sign * gain) - now) + 0.0 for gain in self._gain(start, end))
+        )
+
+    def expected(self, start: float, end: float) -> Estimate:
+        """The score after growing from `start` to `end`."""
+        sign, now, gain = self._goal.sign, self._level(start), self.gain(start, end)
+        _, *unmeasured = self._gain(self._measured, max(start, self._measured))
+        doubt = np.hypot(_Z * self._scores[1:].std(), np.ptp(unmeasured) / 2)
+        middle = now + sign * gain.estimate
+        worse = middle - sign * np.hypot(doubt, gain.estimate - gain.low)
+        better = middle + sign * np.hypot(doubt, gain.high - gain.estimate)
+        return Estimate(*map(self._clip, (middle, *sorted((worse, better)))))
+
+    def is_checked(self, size: float) -> bool:
+        return bool(size <= CHECKED_DISTANCE * self._measured)
+
+    @staticmethod
+    def first(start: float, end: float, holds: Callable[[float], bool]) -> float | None:
+        """The least size in this range from which a condition holds, or None."""
+        if holds(start) or not holds(end):
+            return start if holds(start) else None
+        while end > 1.002 * start:
+            middle = (start * end) ** 0.5
+            start, end = (start, middle) if holds(middle) else (middle, end)
+        return end
+
+    def _fit(self, sizes: np.ndarray, losses: np.ndarray, learnt: float) -> None:
+        """Per exponent, the loss that is left to gain and how likely that exponent is."""
+        weights = sizes / sizes.sum()  # the points nearest to the forecast count most
+        shapes = sizes ** -_EXPONENTS[:, None]
+        shapes -= (shapes @ weights)[:, None]
+        self._heights = (shapes * weights) @ losses / (shapes**2 @ weights)[:, None]
+        misfit = (losses[:, 0] - weights @ losses[:, 0] - self._heights[:, :1] * shapes) ** 2
+        # Three points are used up by a, b and c.
+        likelihood = (misfit @ weights + 1e-12) ** -min(max(len(sizes) - 3, 0) / 2, _MOST_EVIDENCE)
+
+        def chances(usual: float) -> np.ndarray:
+            # Student's t, whose tails let a curve that is clearly unusual be so.
+            found = likelihood * (1 + ((_EXPONENTS - usual) / _EXPONENT_SPREAD) ** 2 / 4) ** -2.5
+            return found / found.sum()
+
+        self._chances = chances(self._allowance.exponent)
+        last_doubling = self._chances @ (self._heights[:, 0] * (2**_EXPONENTS - 1))
+        straight = self._chances @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling > 0
+        self.bends = bool(self.learns and last_doubling < _UNBENT_SHARE * learnt and not straight)
+        if not self.bends:
+            self._chances = chances(_UNBENT_EXPONENT)
+
+    def _gain(self, start: float, end: float) -> tuple[float, float, float]:
+        if end <= start:
+            return 0.0, 0.0, 0.0
+        allowance, fine_tuned = self._allowance, self._evidence.fine_tuned
+        before, after = ((size / self._measured) ** -_EXPONENTS for size in (start, end))
+        gains = self._rate * self._heights * (before - after)[:, None]
+        resampled = self._chances @ gains
+        estimate = max(float(resampled[0]), 0.0)
+        shape = allowance.shape + _FINE_TUNED_SHAPE * fine_tuned
+        luck = allowance.counting_luck if self._goal.counts_answers else allowance.luck
+        usual = np.abs(_EXPONENTS - allowance.exponent).argmin()
+        left_to_gain = self._rate * self._heights[usual, 0] * before[usual]
+        variance = (
+            resampled[1:].var()
+            + self._chances @ (gains[:, 0] - resampled[0]) ** 2
+            + (shape * estimate) ** 2 * (1 + np.log(end / start))
+            + (luck * left_to_gain) ** 2 * (1 - start / end) ** 0.5
+        )
+        margin = _Z * float(variance) ** 0.5
+        # More labels can be unlucky, but a curve that keeps rising does not turn down.
+        low = max(estimate - margin, -_Z * luck * abs(left_to_gain))
+        if self.bends:
+            return estimate, low, estimate + margin
+        return self._unbent(start, end, estimate, low, estimate + margin)
+
+    def _unbent(
+        self, start: float, end: float, estimate: float, low: float, high: float
+    ) -> tuple[float, float, float]:
+        """The steep part may be yet to come, and fine-tuning may catch up with the probe."""
+        high = max(high, 2 * estimate)
+        if (probe := self._probe) and probe.learns:
+            own = probe._size(self._evidence.fullest.items_by_depth) / self._measured
+            behind = self._goal.sign * (probe._level(own * start) - self._level(start))
+            probed = probe._gain(own * start, own * end)
+            estimate = estimate if self.learns else max(estimate, probed[0])
+            high = max(high, probed[2] + max(behind, 0) * (1 - (start / end) ** 2))
+        return estimate, min(low, estimate), max(high, estimate)
+
+    def _level(self, size: float) -> float:
+        gained = self._gain(self._measured, size)[0] if size > self._measured else 0.0
+        return self._clip(self._scores[0] + self._goal.sign * gained)
+
+    def _clip(self, score: float) -> float:
+        return possible(self._goal.metric, score)
+
+    def _size(self, items_by_depth: np.ndarray) -> float:
+        return effective_items(items_by_depth, self.noise_share_used)
+
+
+def fit_curve(evidence: Evidence, goal: Goal, probe: Evidence | None = None) -> Curve:
+    return _fitted(evidence, goal, probe and fit_curve(probe, goal), ALLOWANCE)
+
+
+_fitted = lru_cache(maxsize=8)(Curve)
+
+
+def _noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
+    repeated = evidence.counts.sum(axis=1) > 1
+    if evidence.item_weights[repeated].sum() < FEWEST_REPEATED_ITEMS:
+        return None
+    counts, log_model = goal.narrowed(evidence.counts, evidence.fullest.log_model)
+    shares = noise_shares(counts, np.exp(log_model), evidence.weights)
+    return Estimate(float(shares[0]), *map(float, np.quantile(shares, [0.025, 0.975])))

@@ -1,0 +1,268 @@
+"""From evidence and a question to one order. Probes and fine-tunes both come through here."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from budgetsweep.advice import class_scores
+from budgetsweep.advice.allocation import DEEPEST, Basket, Shop
+from budgetsweep.advice.answer import (
+    Advice,
+    Alternative,
+    CurveStep,
+    Estimate,
+    Line,
+    Order,
+    TargetCost,
+    TestSet,
+)
+from budgetsweep.advice.curve import fit_curve
+from budgetsweep.advice.detection import size_test_set
+from budgetsweep.advice.evidence import Evidence
+from budgetsweep.advice.question import Question
+from budgetsweep.advice.worth import items_to_repeat
+from budgetsweep.budgets.prices import exact
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
+
+FIXED_DEPTHS = (1, 3, 5)
+MOST_OF_THE_GAIN = 0.9
+FARTHEST_TARGET = 1_000
+"""A target that takes more than this many times the pilot is out of reach."""
+_CURVE_STEPS = 24
+
+
+class Decision:
+    """`probe` is a second opinion on fine-tuned evidence, and `rival` sizes a test set."""
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        question: Question,
+        *,
+        probe: Evidence | None = None,
+        rival: np.ndarray | None = None,
+    ) -> None:
+        self.evidence, self.question, data = evidence, question, evidence.data
+        self.goal = question.goal(data)
+        self.curve = fit_curve(evidence, self.goal, probe)
+        for_sale = (question.available_items or math.inf) - len(data)
+        self.test_set: TestSet | None = None
+        self.money = exact(question.budget)
+        if rival is not None:
+            self.test_set = size_test_set(evidence, rival, self.goal, question, for_sale)
+            for_sale -= self.test_set.items
+            self._pay_for(self.test_set)
+        # Without ρ there is no telling what a second label is worth, so none is sold.
+        deepest = min(question.max_labels_per_item or DEEPEST, DEEPEST)
+        self.shop = Shop(
+            question.prices,
+            training_depths(data),
+            self.curve.noise_share_used,
+            for_sale,
+            deepest if self.curve.noise_share else 1,
+        )
+        self._start = self.shop.effective_items(self.shop.nothing)
+        self.now = self.curve.expected(self._start, self._start)
+
+    @cached_property
+    def advice(self) -> Advice:
+        """All but its words."""
+        evidence, question, data = self.evidence, self.question, self.evidence.data
+        focus = self.goal.focus
+        advice = Advice(
+            verdict="no signal",
+            dataset=data.title,
+            learner=evidence.learner,
+            metric=self.goal.metric,
+            budget=question.budget,
+            label_cost=question.label_cost,
+            item_cost=question.item_cost,
+            currency=question.currency,
+            owned_items=len(data),
+            owned_labels=int(data.counts.sum()),
+            noise_share=self.curve.noise_share,
+            now=self.now,
+            classes=class_scores.class_scores(evidence),
+            majority_baseline=class_scores.majority_baseline(evidence),
+            focus=None if focus is None else class_scores.focus_score(evidence, focus),
+            test_set=self.test_set,
+        )
+        if not self.curve.has_signal:
+            return advice
+        advice = replace(advice, verdict="enough", target=self._target(), curve=self._steps())
+        if not self.basket:
+            return advice
+        order = self._order(self.basket)
+        return replace(advice, verdict="buy", order=order, alternatives=self._alternatives())
+
+    @cached_property
+    def basket(self) -> Basket:
+        """What to buy, which may be nothing."""
+        if not self.curve.has_signal or self.target_is_met or self.nothing_is_for_sale:
+            return self.shop.nothing
+        if not self.whole_budget:
+            raise InputError(self._why_nothing_is_bought())
+        if self.curve.bends and self.gain(self.whole_budget).high < self.question.negligible:
+            return self.shop.nothing
+        return self._worthwhile()
+
+    @cached_property
+    def whole_budget(self) -> Basket:
+        """The best use of all of the money."""
+        if self.curve.noise_share or self.shop.items_for_sale:
+            return self.shop.best(self.money)
+        # No items are left, so the one thing to buy is the knowledge of ρ.
+        shop = replace(self.shop, deepest=min(2, self.question.max_labels_per_item or 2))
+        return shop.best(min(self.money, shop.prices.of(0, self.items_to_repeat)))
+
+    @cached_property
+    def items_to_repeat(self) -> int:
+        counts, log_model = self.goal.narrowed(
+            self.evidence.counts, self.evidence.fullest.log_model
+        )
+        return min(items_to_repeat(counts, np.exp(log_model)), len(self.evidence.data))
+
+    @property
+    def target_is_met(self) -> bool:
+        target = self.question.target
+        return target is not None and self.goal.sign * (self.now.estimate - target) >= 0
+
+    @property
+    def nothing_is_for_sale(self) -> bool:
+        return not self.whole_budget and not self.shop.items_for_sale and self._affords_a_label
+
+    @property
+    def _affords_a_label(self) -> bool:
+        return self.money >= self.shop.prices.label
+
+    def gain(self, basket: Basket) -> Estimate:
+        return self.curve.gain(self._start, self.shop.effective_items(basket))
+
+    def expected(self, basket: Basket) -> Estimate:
+        return self.curve.expected(self._start, self.shop.effective_items(basket))
+
+    def _pay_for(self, test_set: TestSet) -> None:
+        money, labels = self.question.money, test_set.items * test_set.labels_per_item
+        self.money -= self.question.prices.of(test_set.items, labels)
+        if self.money < 0:
+            raise InputError(
+                f"Telling apart two models that differ by {test_set.gap:g} takes "
+                f"{test_set.items:,} test items with {labels:,} labels, for "
+                f"{money(test_set.cost)}. That is over the budget of "
+                f"{money(self.question.budget)}: raise --budget or --detect."
+            )
+
+    def _why_nothing_is_bought(self) -> str:
+        money, prices = self.question.money, self.shop.prices
+        after = " after the test set" if self.test_set else ""
+        cheapest = prices.of(1, 1) if self._affords_a_label else prices.label
+        return (
+            f"The {money(self.money)} that there is to spend{after} buys nothing: the cheapest "
+            f"thing to buy costs {money(cheapest)}. Raise the budget, or check the prices."
+        )
+
+    def _worthwhile(self) -> Basket:
+        """Once the items have run out, stop where the rest of the money gains next to nothing."""
+
+        def hoped(basket: Basket) -> float:
+            gain = self.gain(basket)
+            return gain.estimate if self.curve.bends else gain.high
+
+        whole = self.whole_budget
+        enough = hoped(whole) - self.question.negligible / 10
+        for basket in self.shop.stops(self.money):
+            if basket and basket.new_items == whole.new_items and hoped(basket) >= enough:
+                return basket
+        return whole
+
+    def _order(self, basket: Basket) -> Order:
+        cost, reached = self.shop.cost(basket), self.shop.effective_items(basket)
+        gain = self.gain(basket)
+        most = self.curve.first(
+            self._start,
+            reached,
+            lambda size: (
+                self.curve.gain(self._start, size).estimate >= MOST_OF_THE_GAIN * gain.estimate
+            ),
+        )
+        return Order(
+            new_items=basket.new_items,
+            new_labels=basket.new_labels,
+            extra_labels=basket.extra_labels,
+            machine_items=0,
+            cost=float(cost),
+            left=float(self.money - cost),
+            gain=gain,
+            expected=self.expected(basket),
+            lines=self._lines(basket),
+            checked=self.curve.is_checked(reached),
+            cost_for_most_gain=min(self._cost_of(most) or math.inf, float(cost)),
+        )
+
+    def _lines(self, basket: Basket) -> list[Line]:
+        price = self.shop.prices.of
+        lines = [
+            Line(items, depth, 0, float(price(items, items * depth)))
+            for depth, items in sorted(basket.new.items())
+        ]
+        # Labels go to the shallowest items first, so the items keep their order by depth.
+        before, after = (sorted(depths.elements()) for depths in (self.shop.owned, basket.owned))
+        return lines + [
+            Line(items, will - has, has, float(price(0, items * (will - has))))
+            for (has, will), items in Counter(zip(before, after, strict=True)).items()
+            if will > has
+        ]
+
+    def _alternatives(self) -> list[Alternative]:
+        found = []
+        for depth in FIXED_DEPTHS:
+            if depth <= self.shop.deepest and (basket := self.shop.at_depth(depth, self.money)):
+                cost = float(self.shop.cost(basket))
+                cheapest = self._cost_of(self.shop.effective_items(basket) * (1 - 1e-12)) or cost
+                wasted = round(max(0.0, 1 - cheapest / cost), 4)
+                found.append(
+                    Alternative(depth, basket.new_items, cost, self.expected(basket), wasted)
+                )
+        return found
+
+    def _target(self) -> TargetCost | None:
+        score, sign = self.question.target, self.goal.sign
+        if score is None:
+            return None
+
+        def size_for(bound: str) -> float | None:
+            return self.curve.first(
+                self._start,
+                FARTHEST_TARGET * self._start,
+                lambda size: (
+                    sign * getattr(self.curve.expected(self._start, size), bound) >= sign * score
+                ),
+            )
+
+        likely, lucky, unlucky = map(size_for, ("estimate", *("high", "low")[::sign]))
+        checked = likely is not None and self.curve.is_checked(likely)
+        cost, low, high = map(self._cost_of, (likely, lucky, unlucky))
+        return TargetCost(score, cost, low, high, checked)
+
+    def _cost_of(self, effective_items: float | None) -> float | None:
+        basket = None if effective_items is None else self.shop.cheapest(effective_items)
+        return None if basket is None else float(self.shop.cost(basket))
+
+    def _steps(self) -> list[CurveStep]:
+        most = self.shop.cost(self.whole_budget)
+        # Closer together at the start, where the curve is steep.
+        amounts = [most * Fraction(n, _CURVE_STEPS) ** 2 for n in range(_CURVE_STEPS)]
+        baskets = [*map(self.shop.best, amounts), self.whole_budget]
+        by_cost = {float(self.shop.cost(basket)): basket for basket in baskets}
+        return [CurveStep(cost, self.expected(basket)) for cost, basket in by_cost.items()]
+
+
+def training_depths(data: Annotations) -> Counter[int]:
+    """Depth → owned items. Those that the data keeps for testing teach a model nothing."""
+    depths = data.counts.sum(axis=1)
+    return Counter((depths[np.array(data.splits) != "test"] if data.splits else depths).tolist())

@@ -1,0 +1,76 @@
+"""The size of a test set that can tell two models apart."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from budgetsweep.advice.answer import TestSet
+from budgetsweep.advice.evidence import Evidence
+from budgetsweep.advice.goal import Goal
+from budgetsweep.advice.question import Question
+from budgetsweep.budgets.queues import shuffle
+from budgetsweep.errors import InputError
+
+ALPHA, POWER = 0.05, 0.8
+FEWEST_TEST_ITEMS = 100
+"""Below this, the normal approximation is poor."""
+_DEEPEST = 20
+
+
+def size_test_set(
+    evidence: Evidence, rival: np.ndarray, goal: Goal, question: Question, items_for_sale: float
+) -> TestSet:
+    """The cheapest that has enough power. `rival` is an unlike model's `log_model`."""
+    assert question.detect is not None
+    gap, own, prices = question.detect, evidence.fullest.log_model, question.prices
+    deepest = min(question.max_labels_per_item or _DEEPEST, _DEEPEST)
+    by_label = goal.metric == "accuracy" or goal.metric.startswith("kl")
+    variances = (_label_variances if by_label else _bootstrap_variances)(
+        evidence, rival, goal, deepest
+    )
+    factor = ((ndtri(1 - ALPHA / 2) + ndtri(POWER)) / gap) ** 2
+    sizes = {k: max(FEWEST_TEST_ITEMS, math.ceil(factor * v)) for k, v in variances.items()}
+    possible = [depth for depth, items in sizes.items() if items <= items_for_sale]
+    if not possible:
+        raise InputError(
+            f"Telling apart two models that differ by {gap:g} takes at least "
+            f"{min(sizes.values()):,} new test items, and {items_for_sale:,} are left to label. "
+            "Raise --detect or --available-items."
+        )
+    depth = min(possible, key=lambda k: prices.of(sizes[k], k * sizes[k]))
+    cost = prices.of(sizes[depth], depth * sizes[depth])
+    differ = np.average(own.argmax(axis=1) != rival.argmax(axis=1), weights=evidence.item_weights)
+    return TestSet(sizes[depth], depth, float(cost), gap, float(differ))
+
+
+def _label_variances(
+    evidence: Evidence, rival: np.ndarray, goal: Goal, deepest: int
+) -> dict[int, float]:
+    """Per depth, of the models' difference on one item: between items, plus within one over k."""
+    counts, own = goal.narrowed(evidence.counts, evidence.fullest.log_model)
+    _, rival = goal.narrowed(evidence.counts, rival)
+    if goal.metric == "accuracy":
+        one_hot = np.eye(counts.shape[1])
+        own, rival = one_hot[own.argmax(axis=1)], one_hot[rival.argmax(axis=1)]
+    depth, weights = counts.sum(axis=1), evidence.item_weights
+    mean, square = ((counts * (own - rival) ** power).sum(axis=1) / depth for power in (1, 2))
+    total = np.average(square, weights=weights) - np.average(mean, weights=weights) ** 2
+    if not (repeated := depth > 1).any():
+        return {1: total}
+    within = (square - mean**2)[repeated] * depth[repeated] / (depth[repeated] - 1)
+    within = min(np.average(within, weights=weights[repeated]), total)
+    return {k: total - within + within / k for k in range(1, deepest + 1)}
+
+
+def _bootstrap_variances(
+    evidence: Evidence, rival: np.ndarray, goal: Goal, deepest: int
+) -> dict[int, float]:
+    """A metric that is no mean over labels changes with the depth, so it keeps the pilot's."""
+    data, usual = evidence.data, int(np.median(evidence.counts.sum(axis=1)))
+    depth = min(usual, deepest)
+    counts = shuffle(data, 0).first(np.full(len(data), depth))
+    shallow = replace(evidence, data=replace(data, counts=counts, votes=None))
+    difference = goal.scores(shallow, evidence.fullest.log_model) - goal.scores(shallow, rival)
+    return {depth: difference[1:].var() * evidence.item_weights.sum()}

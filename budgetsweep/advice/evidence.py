@@ -1,0 +1,78 @@
+"""What an order is decided on: held-out predictions of models trained on parts of the pilot."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from budgetsweep.budgets.simulation import majority
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import item_groups
+
+RESAMPLES = 400
+
+
+@dataclass(frozen=True, eq=False)
+class CurvePoint:
+    """The models that were trained on one number of items at one depth."""
+
+    items_by_depth: np.ndarray
+    """Entry k is the number of training items with k labels, as a mean over those models."""
+    log_model: np.ndarray
+    """Observations × classes: calibrated log-probabilities."""
+
+    @property
+    def items(self) -> float:
+        return float(self.items_by_depth.sum())
+
+    @property
+    def labels(self) -> float:
+        return float(self.items_by_depth @ np.arange(len(self.items_by_depth)))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """An observation is one item, predicted by a model that was not trained on it."""
+
+    data: Annotations
+    rows: np.ndarray
+    """Each observation's row in `data`. All points have the same observations."""
+    points: list[CurvePoint]
+    log_prior: np.ndarray
+    """As a point's `log_model`, for a model that knows only the classes' shares."""
+    learner: str
+    """What was trained, in words."""
+    fine_tuned: bool = False
+
+    @cached_property
+    def fullest(self) -> CurvePoint:
+        """The nearest thing to a model trained on all of the pilot."""
+        return max(self.points, key=lambda point: (point.items, point.labels))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Observations × classes: the reference."""
+        return self.data.counts[self.rows]
+
+    @cached_property
+    def gold(self) -> np.ndarray:
+        """Per observation, the reference's majority, with ties broken at random."""
+        return majority(self.data, self.data.counts, 0)[self.rows]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Per observation, the number of its group. Groups are independent of each other."""
+        return np.unique(item_groups(self.data)[self.rows], return_inverse=True)[1]
+
+    @cached_property
+    def item_weights(self) -> np.ndarray:
+        """Per observation, so that each tested item counts once."""
+        return 1 / np.bincount(self.rows)[self.rows]
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Weightings × observations: first each item equally, then a Bayesian bootstrap of that."""
+        draws = np.random.default_rng(0).exponential(size=(RESAMPLES + 1, self.groups.max() + 1))
+        draws[0] = 1
+        weights = (draws[:, self.groups] * self.item_weights).astype(np.float32)
+        return weights / weights.sum(axis=1, keepdims=True)

@@ -1,0 +1,80 @@
+"""What an order is meant to improve: a metric, and perhaps one class."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from budgetsweep.analysis import classes, metrics
+
+AVERAGE_PRECISION = "average_precision"
+METRICS = (*metrics.HIGHER_IS_BETTER, AVERAGE_PRECISION)
+
+
+class Reference(Protocol):
+    """Labels to score against, as `Evidence` has them."""
+
+    @property
+    def counts(self) -> np.ndarray: ...
+    @property
+    def gold(self) -> np.ndarray: ...
+    @property
+    def weights(self) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Goal:
+    metric: str
+    focus: int | None = None
+
+    @property
+    def sign(self) -> int:
+        """1 where a higher score is better, and -1 where a lower one is."""
+        return 1 if metrics.HIGHER_IS_BETTER.get(self.metric, True) else -1
+
+    @property
+    def counts_answers(self) -> bool:
+        """Whether the metric moves in steps, which makes it luckier than a loss."""
+        return self.sign > 0
+
+    def scores(self, reference: Reference, log_model: np.ndarray) -> np.ndarray:
+        """The metric, under each of the reference's weightings."""
+        counts, weights = reference.counts, reference.weights
+        if self.metric == AVERAGE_PRECISION:
+            assert self.focus is not None
+            positive = classes.wins(counts, self.focus)
+            return classes.average_precision(log_model[:, self.focus], positive, weights)
+        if self.metric == "macro_f1":
+            hits, said, true = confusion(reference, log_model, weights)
+            present = said[0] + true[0] > 0
+            return (2 * hits[:, present] / (said + true)[:, present]).mean(axis=1)
+        if self.metric == "accuracy":
+            values = metrics.correct(log_model.argmax(axis=1), counts)
+        else:
+            per_item = metrics.kl_nats if self.metric.startswith("kl") else metrics.js_distance
+            values = per_item(metrics.shares(counts), log_model)
+        return weights @ values.astype(np.float32)
+
+    def losses(self, reference: Reference, log_model: np.ndarray) -> np.ndarray:
+        """Cross-entropy under each weighting. Of all scores it shows a curve's shape best."""
+        counts, log_model = self.narrowed(reference.counts, log_model)
+        values = metrics.cross_entropy_nats(metrics.shares(counts), log_model)
+        return reference.weights @ values.astype(np.float32)
+
+    def narrowed(self, counts: np.ndarray, log_model: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With a focus, as that class against the rest."""
+        if self.focus is None:
+            return counts, log_model
+        return (
+            classes.counts_against_rest(counts, self.focus),
+            classes.log_model_against_rest(log_model, self.focus),
+        )
+
+
+def confusion(
+    reference: Reference, log_model: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per class, the weight of its hits, of its predictions and of its true items."""
+    predicted = log_model.argmax(axis=1)
+    gold = metrics.gold_for(predicted, reference.counts, reference.gold)
+    return classes.confusion_totals(predicted, gold, log_model.shape[1], weights)

@@ -1,0 +1,36 @@
+"""Where a fine-tuned curve and the probe's disagree."""
+
+from budgetsweep.advice.deciding import Decision
+from budgetsweep.advice.sentences import interval, score_name
+
+
+def notes(tuned: Decision, probed: Decision | None) -> list[str]:
+    found = [f"The scores are for {tuned.evidence.learner}."]
+    if probed is None or tuned.advice.verdict == "no signal":
+        return found
+    if not probed.curve.has_signal:
+        return [*found, "The probe finds no signal where fine-tuning does, so it is no check."]
+    if not tuned.curve.learns:
+        found.append(
+            "Fine-tuning does not yet beat the classes' shares on so few items, and the probe "
+            "does. The forecast therefore leans on the probe."
+        )
+    name, sign = score_name(tuned.advice), tuned.goal.sign
+    if sign * (probed.now.estimate - tuned.now.estimate) > tuned.now.high - tuned.now.estimate:
+        found.append(
+            f"On the pilot, {probed.evidence.learner} does better: {name} "
+            f"{interval(probed.now)}. Try another model or recipe before paying for labels."
+        )
+    basket = tuned.basket or tuned.whole_budget
+    own, other = tuned.gain(basket), probed.gain(basket)
+    if not (own.low <= other.estimate <= own.high and other.low <= own.estimate <= other.high):
+        found.append(
+            f"The fine-tuned curve and the probe's disagree: for the same purchase, the probe "
+            f"forecasts a gain of {interval(other)}."
+        )
+    if basket.new_items and (depth := probed.shop.best_depth) != tuned.shop.best_depth:
+        found.append(
+            f"While items last, the probe's best depth is {depth} and the fine-tuned model's "
+            f"{tuned.shop.best_depth}: the noise share belongs to the model too."
+        )
+    return found

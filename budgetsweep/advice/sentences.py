@@ -1,0 +1,248 @@
+"""A decision in words. Each note is written for one verdict, so none can contradict it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import ttest_ind
+
+from budgetsweep.advice.answer import Advice, ClassScore, Estimate, Line, Order
+from budgetsweep.advice.deciding import FARTHEST_TARGET, Decision
+from budgetsweep.advice.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
+from budgetsweep.analysis.wording import counted, listed, metric_name, percent
+
+WARNING = "Warning: "
+
+
+def explained(decision: Decision, *notes: str) -> Advice:
+    """The advice with its sentence and notes. `notes` are the caller's, and come last."""
+    advice = decision.advice
+    headline = {"buy": _buy, "enough": _enough, "no signal": _no_signal}[advice.verdict]
+    sentence = " ".join([*headline(decision), *_test_set(decision), *_target(decision)])
+    own = [
+        *_class_notes(advice),
+        *(_order_notes(decision, advice.order) if advice.order else ()),
+        *_evidence_notes(decision),
+    ]
+    return replace(advice, sentence=sentence, notes=[*own, *notes])
+
+
+def score_name(advice: Advice) -> str:
+    name = metric_name(advice.metric)
+    return f'{name} on "{advice.focus.name}"' if advice.focus else name
+
+
+def interval(value: Estimate) -> str:
+    return f"{value.estimate:.3f} ({value.low:.3f} to {value.high:.3f})"
+
+
+def describe(line: Line) -> str:
+    each = "each of " * (line.items > 1)
+    if not line.labels_owned:
+        return f"{counted(line.labels_each, 'label')} on {each}{counted(line.items, 'new item')}"
+    return (
+        f"{counted(line.labels_each, 'more label')} on {each}{counted(line.items, 'item')} that "
+        f"{'have' if each else 'has'} {line.labels_owned}"
+    )
+
+
+def never_predicted(scores: list[ClassScore]) -> list[str]:
+    """A warning that must travel with every answer, or nothing."""
+    missed = [
+        f'"{score.name}" (0 of {counted(score.items, "item")})'
+        for score in scores
+        if score.items and not score.predicted
+    ]
+    if len(missed) > 5:
+        missed[4:] = [f"{len(missed) - 4} other classes"]
+    return [f"{WARNING}the model never predicts {listed(missed)}."] if missed else []
+
+
+def _buy(decision: Decision) -> Iterator[str]:
+    advice, money = decision.advice, decision.question.money
+    order = advice.order
+    assert order is not None
+    what = [describe(line) for line in order.lines]
+    if len(topped := [line for line in order.lines if line.labels_owned]) > 2:
+        what[-len(topped) :] = [
+            f"{counted(order.extra_labels, 'more label')} on the "
+            f"{sum(line.items for line in topped):,} items of yours that have the fewest"
+        ]
+    left = f", which leaves {money(order.left)}" if order.left and not advice.test_set else ""
+    yield f"Buy {listed(what)}, for {money(order.cost)}{left}."
+    gain, span = order.gain, "95% interval" if order.checked else "unchecked range"
+    yield (
+        f"Expect {score_name(advice)} to go from {advice.now.estimate:.3f} to "
+        f"{order.expected.estimate:.3f}, a gain of {gain.estimate:.3f} ({span} {gain.low:.3f} to "
+        f"{gain.high:.3f})."
+    )
+
+
+def _enough(decision: Decision) -> Iterator[str]:
+    advice, question = decision.advice, decision.question
+    now = f"{score_name(advice)} is {interval(advice.now)} with the labels that you own"
+    if decision.target_is_met:
+        yield f"Buy no training labels: {now}, which meets the target of {question.target:g}."
+    elif decision.nothing_is_for_sale:
+        yield (
+            f"Buy no training labels: {now}. No new items are left, and your items have all the "
+            "labels that they may have or can use."
+        )
+    else:
+        yield (
+            f"Buy no training labels with this budget: {now}, and the best use of "
+            f"{question.money(decision.money)} would gain at most "
+            f"{decision.gain(decision.whole_budget).high:.3f}. Under {question.negligible:g} is "
+            "not worth paying for."
+        )
+
+
+def _no_signal(decision: Decision) -> Iterator[str]:
+    focus = decision.advice.focus
+    about = f'tells "{focus.name}" from the rest' if focus else "predicts its labels"
+    yield (
+        f"Buy no training labels yet: no model trained on this pilot {about} better than the "
+        "classes' shares alone do."
+    )
+
+
+def _test_set(decision: Decision) -> Iterator[str]:
+    advice, money = decision.advice, decision.question.money
+    if tests := advice.test_set:
+        line = Line(tests.items, tests.labels_per_item, 0, tests.cost)
+        yield (
+            f"To tell apart two models that differ by {tests.gap:g}, buy a test set of "
+            f"{describe(line)}, drawn at random, for {money(tests.cost)}."
+        )
+        yield f"That leaves {money(advice.order.left if advice.order else decision.money)}."
+
+
+def _target(decision: Decision) -> Iterator[str]:
+    target, money = decision.advice.target, decision.question.money
+    if not target or decision.target_is_met:
+        return
+    if target.cost is None:
+        limit = (
+            "with the items that there are"
+            if decision.question.available_items
+            else f"with up to {FARTHEST_TARGET:,} times the labels that you own"
+        )
+        yield f"The target of {target.score:g} is out of reach {limit}" + (
+            "." if target.low is None else ", unless the pilot understates the score."
+        )
+        return
+    high = "out of reach" if target.high is None else money(target.high)
+    over = ", which is over the budget" * (target.cost > decision.money)
+    yield (
+        f"Reaching {target.score:g} would cost about {money(target.cost)} "
+        f"({'' if target.checked else 'unchecked; '}from {money(target.low or 0)} to {high}){over}."
+    )
+
+
+def _class_notes(advice: Advice) -> Iterator[str]:
+    focus = advice.focus
+    for warning in never_predicted(advice.classes):
+        remedy = " If a class matters most, make it the focus: the order is then about that class."
+        yield warning + remedy * (focus is None and advice.verdict != "no signal")
+    if focus and advice.verdict != "no signal":
+        precision = "" if focus.precision is None else f" and precision {focus.precision:.2f}"
+        yield (
+            f'Flagging items from a {focus.threshold:.2f} chance of "{focus.name}" gives recall '
+            f"{focus.recall:.2f}{precision} today. That class wins {focus.share:.1%} of the items, "
+            f"so guessing has an average precision of {focus.share:.3f}."
+        )
+
+
+def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
+    advice, question, data = decision.advice, decision.question, decision.evidence.data
+    money = question.money
+    if not advice.noise_share:
+        items = decision.items_to_repeat
+        yield (
+            "Too few items have two labels to tell what a second one is worth"
+            + (", so this order is about items alone. " if order.new_items else ". ")
+            + (
+                f"To learn it, have {items:,} random items labelled again by other people "
+                f"({money(question.prices.of(0, items))} more), and ask again."
+                if order.new_items
+                else "Put this order's labels on random items, by other people, and ask again."
+            )
+        )
+    if order.left >= question.item_cost + question.label_cost * decision.shop.best_depth:
+        gains_little = decision.shop.cost(decision.whole_budget) > order.cost + 1e-9
+        yield "Money is left because the items run out, and " + (
+            f"further labels on them would gain under {question.negligible / 10:g}."
+            if gains_little
+            else "they get all the labels that they may have or can use."
+            if advice.noise_share
+            else "the worth of further labels is unknown."
+        )
+    if order.cost_for_most_gain < order.cost:
+        yield f"Nine tenths of the gain comes with the first {money(order.cost_for_most_gain)}."
+    if order.gain.high < question.negligible:
+        yield (
+            f"This gain looks smaller than {question.negligible:g}, but the curve has not begun "
+            "to bend, so the pilot cannot show that labels have stopped paying."
+        )
+    elif not decision.curve.bends:
+        yield "The curve has not begun to bend, so the gain may be larger than is forecast."
+    if not order.checked:
+        yield (
+            "This order goes further beyond the pilot than forecasts have been checked. Its depth "
+            "does not depend on that. Buy a part first, and ask again with it for a firmer gain."
+        )
+    depths = sorted((decision.basket.owned + decision.basket.new).keys())
+    if advice.noise_share and len(depths) > 1:
+        low, high = worth(np.array([depths[0], depths[-1]]), advice.noise_share.estimate)
+        yield (
+            f"Train on each item's label shares, and give an item with {depths[-1]} labels "
+            f"{high / low:.1f} times the weight of one with {depths[0]}."
+        )
+    deepest = max(line.labels_each + line.labels_owned for line in order.lines)
+    people = len(np.unique(data.votes.annotator)) if data.votes else deepest
+    if deepest > people:
+        yield (
+            f"Some items get {deepest} labels, and the pilot has {counted(people, 'annotator')}. "
+            "If that is all that you have, set the most labels per item."
+        )
+
+
+def _evidence_notes(decision: Decision) -> Iterator[str]:
+    advice, evidence = decision.advice, decision.evidence
+    depth = evidence.data.counts.sum(axis=1)
+    if advice.verdict == "no signal":
+        yield (
+            "Check with `budgetsweep inspect` that the right text and labels are read, and that "
+            "annotators agree. A larger pilot may show a signal that is faint."
+        )
+    elif not evidence.fine_tuned and advice.order:
+        yield f"The scores are for {advice.learner}. A fine-tuned model's will differ."
+    if decision.target_is_met and advice.target and advice.target.high != 0:
+        yield "The target lies inside the score's interval. A larger test set would settle it."
+    if advice.metric in ("accuracy", "macro_f1", "average_precision") and np.median(depth) < 10:
+        usual = int(np.median(depth))
+        against = "single labels" if usual == 1 else f"the majority of {usual} labels"
+        yield f"Scores are against {against}. Against more labels they would read higher."
+    if advice.noise_share and _depth_follows_disagreement(evidence.data.counts):
+        yield (
+            "Items with more labels are also more disputed. If they were labelled again for that "
+            "reason, the noise share is overstated, and with it the worth of depth."
+        )
+    if tests := advice.test_set:
+        single = ", scored on single labels" * (advice.metric == "accuracy")
+        yield (
+            f"The test set has a power of 80% at the 5% level{single}. It is sized on the probe "
+            f"and a TF-IDF model, which disagree on {percent(tests.disagreement)} of the items. "
+            "Models that disagree more often need a larger one."
+        )
+    if advice.label_cost == 1 and not advice.currency:
+        yield "A label costs 1 here, so amounts count labels."
+
+
+def _depth_follows_disagreement(counts: np.ndarray) -> bool:
+    repeated = counts[counts.sum(axis=1) > 1]
+    depth, disputed = repeated.sum(axis=1), disagreement(repeated)
+    deeper = depth > np.median(depth)
+    if deeper.sum() < FEWEST_REPEATED_ITEMS or not disputed[deeper].std():
+        return False
+    return bool(ttest_ind(disputed[deeper], disputed[~deeper], alternative="greater").pvalue < 1e-3)

@@ -1,0 +1,50 @@
+"""The law that puts items and labels on one scale: effective items.
+
+A model meets two kinds of error: annotators' disagreement, which more labels per item average
+away, and what it has yet to learn about the items. The noise share ρ is the first kind's part.
+"""
+
+import math
+
+import numpy as np
+
+MOST_NOISE = 0.95
+FEWEST_REPEATED_ITEMS = 30
+"""With fewer items that have two labels, ρ counts as unknown."""
+
+
+def worth(labels: np.ndarray | float, noise_share: float) -> np.ndarray:
+    """How many items with one label an item with this many is worth: 1 / (1 − ρ + ρ/k)."""
+    labels = np.asarray(labels, dtype=float)
+    return labels / np.maximum(labels * (1 - noise_share) + noise_share, 1e-12)
+
+
+def effective_items(items_by_depth: np.ndarray, noise_share: float) -> float:
+    return float(items_by_depth @ worth(np.arange(len(items_by_depth)), noise_share))
+
+
+def noise_shares(counts: np.ndarray, model: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """ρ under each row of `weights`, from held-out probabilities for the items with two labels."""
+    depth = counts.sum(axis=1)
+    human, repeated = counts / depth[:, None], depth > 1
+    error = weights @ (_brier(human, model) * repeated)
+    return np.minimum(weights @ disagreement(counts) / np.maximum(error, 1e-12), MOST_NOISE)
+
+
+def disagreement(counts: np.ndarray) -> np.ndarray:
+    """Per item, the chance that two of its labels differ. Zero where it has one."""
+    depth = counts.sum(axis=1)
+    return (depth**2 - (counts**2).sum(axis=1)) / np.maximum(depth * (depth - 1), 1)
+
+
+def items_to_repeat(counts: np.ndarray, model: np.ndarray) -> int:
+    """How many items need a second label to give ρ within ±0.15, wherever it lies."""
+    error = float(_brier(counts / counts.sum(axis=1, keepdims=True), model).mean())
+    differ = min(MOST_NOISE * error, 0.5)
+    needed = differ * (1 - differ) * (1.96 / 0.15 / max(error, 0.01)) ** 2
+    return 50 * math.ceil(needed / 50)
+
+
+def _brier(human: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """Per item, the squared error against one of its labels."""
+    return 1 - 2 * (human * model).sum(axis=1) + (model**2).sum(axis=1)

@@ -1,0 +1,33 @@
+"""An order in the terminal."""
+
+from typing import TYPE_CHECKING
+
+from budgetsweep.cli.terminal import say, say_paragraph, say_table
+
+if TYPE_CHECKING:
+    from budgetsweep.advice.answer import Advice, ClassScore
+
+
+def say_order(advice: "Advice") -> None:
+    from budgetsweep.report import order_tables
+
+    warnings, notes = order_tables.warnings_and_notes(advice)
+    for paragraph in (advice.sentence, *warnings):
+        say_paragraph(paragraph)
+        say()
+    for table in (order_tables.bill(advice), order_tables.choices(advice)):
+        if table.rows:
+            say_table(table.header, table.rows)
+            say_paragraph(table.reading)
+            say()
+    for note in notes:
+        say_paragraph(note, "  - ")
+    say()
+
+
+def say_classes(scores: "list[ClassScore]", majority_baseline: float) -> None:
+    from budgetsweep.report import order_tables
+
+    table = order_tables.classes(scores, majority_baseline)
+    say_table(table.header, table.rows)
+    say_paragraph(table.reading)

@@ -1,0 +1,69 @@
+"""An order on a page: the first screen of a sweep's report, and all of that of `advise`."""
+
+from dataclasses import dataclass
+
+from budgetsweep.advice.answer import Advice
+from budgetsweep.analysis.wording import counted, exact_money
+from budgetsweep.report import order_tables
+from budgetsweep.report.drawing import AXIS_NAMES, COLOURS, GREY, Picture, panels, style
+from budgetsweep.report.rendering import render
+from budgetsweep.report.tables import Table
+
+
+@dataclass(frozen=True)
+class Sheet:
+    advice: Advice
+    title: str
+    warnings: list[str]
+    notes: list[str]
+    bill: Table
+    choices: Table
+    curve: Picture | None
+
+
+def sheet(advice: Advice, name: str = "order") -> Sheet:
+    return Sheet(
+        advice,
+        f"The order for a budget of {exact_money(advice.budget, advice.currency)}",
+        *order_tables.warnings_and_notes(advice),
+        order_tables.bill(advice),
+        order_tables.choices(advice),
+        _curve(advice, name) if len(advice.curve) > 1 else None,
+    )
+
+
+def order_page(advice: Advice) -> bytes:
+    classes = order_tables.classes(advice.classes, advice.majority_baseline)
+    return render("order.html", sheet=sheet(advice), classes=classes).encode()
+
+
+def _curve(advice: Advice, name: str) -> Picture:
+    picture = Picture(
+        name,
+        "What each amount buys",
+        "The best use of each amount of new money. The band includes doubt about today's score, "
+        "so the gain is surer than it looks here.",
+    )
+    costs = [step.cost for step in advice.curve]
+    middle, low, high = (
+        [getattr(step.expected, bound) for step in advice.curve]
+        for bound in ("estimate", "low", "high")
+    )
+    with panels(picture, 1, f"{advice.dataset}: {advice.learner}", height=2.7) as [panel]:
+        panel.fill_between(costs, low, high, color=COLOURS[0], alpha=0.12, linewidth=0)
+        panel.plot(costs, middle, color=COLOURS[0], label="expected, with 95% interval")
+        for number, other in enumerate(advice.alternatives, 1):
+            label = f"{counted(other.labels_per_item, 'label')} each"
+            panel.plot(
+                other.cost, other.expected.estimate, linestyle="", label=label, **style(number)
+            )
+        if order := advice.order:
+            look = {"markersize": 13, "markerfacecolor": "none", "label": "this order"}
+            panel.plot(order.cost, order.expected.estimate, "ko", **look)
+        if advice.target:
+            panel.axhline(advice.target.score, color=GREY, linestyle=":", label="target")
+        unit = advice.currency or "labels" * (advice.label_cost == 1 and not advice.item_cost)
+        panel.xaxis.set_major_formatter("{x:,.10g}")
+        panel.set_xlabel(f"New money ({unit})" if unit else "New money")
+        panel.set_ylabel(AXIS_NAMES[advice.metric].removesuffix(" (share of test items)"))
+    return picture

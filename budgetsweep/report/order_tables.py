@@ -1,0 +1,88 @@
+"""An order's tables, as text for the page and the terminal."""
+
+from budgetsweep.advice.answer import Advice, ClassScore, Line
+from budgetsweep.advice.sentences import WARNING, describe, interval, score_name
+from budgetsweep.analysis.wording import counted, exact_money
+from budgetsweep.report.tables import Table
+
+
+def warnings_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
+    warnings = [note for note in advice.notes if note.startswith(WARNING)]
+    return warnings, [note for note in advice.notes if note not in warnings]
+
+
+def bill(advice: Advice) -> Table:
+    def money(amount: float) -> str:
+        return exact_money(amount, advice.currency)
+
+    bought = [("", line) for line in advice.order.lines] if advice.order else []
+    if tests := advice.test_set:
+        bought.append(("Test set: ", Line(tests.items, tests.labels_per_item, 0, tests.cost)))
+    rows = [
+        [kind + describe(line), f"{line.items * line.labels_each:,}", money(line.cost)]
+        for kind, line in bought
+    ]
+    left = advice.budget - sum(line.cost for _, line in bought)
+    rows += [["Left", "", money(round(left, 9) or 0)], ["Budget", "", money(advice.budget)]]
+    item = f", and a new item {money(advice.item_cost)}" if advice.item_cost else ""
+    return Table(
+        "The bill",
+        f"You own {advice.owned_labels:,} labels on {advice.owned_items:,} items, which are not "
+        f"charged. A label costs {money(advice.label_cost)}{item}.",
+        ["To buy", "Labels", "Cost"],
+        rows if bought else [],
+    )
+
+
+def choices(advice: Advice) -> Table:
+    def money(amount: float) -> str:
+        return exact_money(amount, advice.currency)
+
+    rows, name = [], score_name(advice)
+    if order := advice.order:
+        rows = [
+            [
+                "This order",
+                f"{order.new_items:,}",
+                money(order.cost),
+                interval(order.expected),
+                "0%",
+            ],
+            ["Buy nothing", "0", money(0), interval(advice.now), "–"],
+        ]
+    rows += [
+        [
+            f"{counted(other.labels_per_item, 'label')} per item",
+            f"{other.new_items:,}",
+            money(other.cost),
+            interval(other.expected),
+            f"{other.wasted_share:.0%}",
+        ]
+        for other in advice.alternatives
+    ]
+    reading = (
+        f"Expected is {name}, with its 95% interval. Wasted is the part of the cost that a "
+        "better purchase of the same quality would save."
+    )
+    if noise := advice.noise_share:
+        reading += (
+            f" Annotators' disagreement is {noise.estimate:.0%} ({noise.low:.0%} to "
+            f"{noise.high:.0%}) of the model's error."
+        )
+    header = ["Choice", "New items", "Cost", "Expected", "Wasted"]
+    return Table("Other ways to spend it", reading, header, rows)
+
+
+def classes(
+    scores: list[ClassScore], majority_baseline: float, model: str = "today's model"
+) -> Table:
+    def share(value: float | None) -> str:
+        return "–" if value is None else f"{value:.2f}"
+
+    return Table(
+        "Each class",
+        f"The likeliest class of {model}, on items that it was not trained on. Always answering "
+        f"with the commonest class has an accuracy of {majority_baseline:.3f}.",
+        ["Class", "Items", "Recall", "Precision"],
+        [[s.name, f"{s.items:,}", share(s.recall), share(s.precision)] for s in scores],
+    )

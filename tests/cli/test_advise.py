@@ -1,0 +1,130 @@
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import budgetsweep as bs
+from budgetsweep.buying import probes
+from budgetsweep.cli import main
+from tests import tiny
+
+DEMO = bs.load("demo")
+
+
+def cli(*words, status=0):
+    done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+def save(data, name="pilot.csv"):
+    counts = dict(zip(data.classes, data.counts.T, strict=True))
+    pd.DataFrame({"id": data.ids, **data.texts, **counts}).to_csv(name, index=False)
+    return name
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def telling():
+    """Single texts in the tiny model's words, with simulated labels that follow the verb."""
+    data, rng = tiny.task_data("single", 600), np.random.default_rng(0)
+    verbs = rng.integers(3, size=600)
+    words = np.array(["cycling", "cleaning", "writing"])[verbs]
+    texts = tuple(
+        f"{text} {word} {word}" for text, word in zip(data.texts["text"], words, strict=True)
+    )
+    counts = rng.multinomial(3, 0.1 + 0.7 * np.eye(3)[verbs])
+    return replace(data, texts={"text": texts}, counts=counts, votes=None)
+
+
+def test_the_command_and_the_function_give_the_contracts_answer(telling, tiny_model, encoded):
+    words = ["advise", save(telling), "--budget", 900, "--label-cost", 0.08, "--model", tiny_model]
+    printed = json.loads(cli(*words, "--tolerance", 0, "--detect", 0.05, "--json").stdout)
+    assert printed["verdict"] == "buy"
+    assert {"metric", "noise_share", "now", "alternatives", "sentence", "notes"} < printed.keys()
+    order, tests = printed["order"], printed["test_set"]
+    assert order["cost"] + order["left"] + tests["cost"] == pytest.approx(900)
+    assert order["gain"].keys() == order["expected"].keys() == {"estimate", "low", "high"}
+    once = len(encoded)
+    probes._recent.clear()
+    shuffled = bs.load("pilot.csv").take(np.random.default_rng(0).permutation(600))
+    again = bs.advise(shuffled, 900, label_cost=0.08, model=tiny_model, tolerance=0, detect=0.05)
+    assert (again.to_json(), len(encoded)) == (printed, once)
+
+
+@pytest.mark.parametrize("task", ["pair", "choice"])
+def test_pairs_and_multiple_choice_are_learnt(task, telling, tiny_model):
+    texts = {"premise": DEMO.texts["premise"], "text": telling.texts["text"]}
+    data = replace(telling, texts=texts)
+    if task == "choice":
+        right = telling.counts.argmax(axis=1)
+        options = {
+            name: tuple(np.where(right == n, "cycling cycling", "writing writing").tolist())
+            for n, name in enumerate("abc")
+        }
+        data = replace(data, texts={"premise": texts["premise"], **options}, choices=tuple("abc"))
+    advice = bs.advise(data, 10_000, model=tiny_model, detect=0.1)
+    assert advice.verdict != "no signal" and advice.now.low > advice.majority_baseline
+
+
+def test_the_default_encoder_follows_the_language_and_the_task(telling):
+    german = ("Das ist nicht der Fall, und es ist ein Fehler in der Sache.",) * 600
+    assert probes.default_encoder(telling) == probes.ENGLISH_ENCODER
+    assert probes.default_encoder(DEMO) == probes.PAIR_ENCODER
+    assert (
+        probes.default_encoder(replace(telling, texts={"t": german})) == probes.MULTILINGUAL_ENCODER
+    )
+
+
+def test_no_signal_gives_the_command_that_fine_tunes(telling, tiny_model):
+    shuffled = replace(telling, counts=np.random.default_rng(0).permutation(telling.counts))
+    shown = cli("advise", save(shuffled), "--budget", 500, "--model", tiny_model).stdout
+    assert shown.startswith("Buy no training labels yet")
+    [command] = re.findall(r"`budgetsweep (init .*?)`", " ".join(shown.split()))
+    cli(*command.split())
+
+
+def test_the_report_keeps_text_as_text_and_replaces_only_its_own(telling, tiny_model):
+    data = replace(telling, classes=("<script>", "b", "c"))
+    words = ["advise", save(data), "--budget", 5_000, "--model", tiny_model, "--tolerance", 0]
+    cli(*words, "-o", "out")
+    cli(*words, "-o", "out", "--focus", "<script>")
+    page = Path("out/report.html").read_text()
+    assert "&lt;script&gt;" in page and "<script>" not in page and "<img" in page
+    assert json.loads(Path("out/order.json").read_text())["metric"] == "average_precision"
+    Path("out/order.json").write_text("{}")
+    assert "would be overwritten" in cli(*words, "-o", "out", status=2).stderr
+
+
+def test_a_pilot_too_small_is_refused_before_a_model_is_fetched(telling):
+    words = ["--budget", 500, "--model", "/no/model"]
+    assert "too small" in cli("advise", save(telling.take(range(40))), *words, status=2).stderr
+    rare = replace(telling, counts=telling.counts * [0, 1, 1] + [1, 2, 0])
+    refused = cli("advise", save(rare), *words, "--focus", rare.classes[0], status=2)
+    assert "too small to judge" in refused.stderr
+
+
+@pytest.mark.slow
+def test_the_hate_speech_job_ends_in_one_order_and_a_second_one_adds_up(real_data):
+    tweets = bs.load(real_data / "layouts/davidson_counts.csv")
+    tweets = tweets.take(np.random.default_rng(0).permutation(len(tweets))[:1_600])
+    words = ["--label-cost", 0.08, "--available-items", 26_000, "--focus", "hate_speech", "--json"]
+    pilot = save(bs.simulate(tweets.take(range(1_000)), bs.Uniform(3)))
+    first = json.loads(cli("advise", pilot, "--budget", 3_000, *words).stdout)
+    assert '"hate_speech"' in first["sentence"]
+    assert (first["order"]["new_items"], first["order"]["cost"]) == (25_000, 3_000)
+    part = save(bs.simulate(tweets.take(range(1_000, 1_600)), bs.Uniform(1)), "delivery.csv")
+    second = json.loads(cli("advise", pilot, part, "--budget", 3_000 - 48, *words).stdout)
+    assert (second["owned_items"], second["owned_labels"]) == (1_600, 3_600)
+    order = second["order"]
+    assert order["new_items"] == 24_400
+    assert 600 + order["new_labels"] + order["extra_labels"] == first["order"]["new_labels"]

@@ -1,0 +1,118 @@
+"""A sweep's own fine-tunes give the same kind of order as `advise`."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from mlflow import MlflowClient
+from sklearn.metrics import precision_recall_fscore_support
+
+import budgetsweep as bs
+from budgetsweep.cli import main
+from budgetsweep.config.reading import read_config
+from budgetsweep.sweep.plan import Plan
+from budgetsweep.sweep.running import prepare
+from budgetsweep.sweep.storage.store import Store
+from budgetsweep.training.fits import Outputs
+from tests import sweeps
+
+PILOT = bs.simulate(bs.load("demo"), bs.Uniform(5))
+
+
+def curve_config(model, output, **changes):
+    keys = {
+        "data": PILOT,
+        "sweep": {
+            "k": [1, 5],
+            "items": [70, 140, 270, "all"],
+            "seeds": 4,
+            "design": "curve",
+            "strategies": "distribution",
+        },
+        "training": {"layers": "all", "learning_rate": 3e-3, "epochs": 3},
+        "select": {"epoch": True},
+        "costs": {"label_cost": 0.1, "budgets": 400, "currency": "$"},
+        "analysis": {"probe": str(model), "tolerance": {"accuracy": 0}},
+    }
+    return sweeps.config(model, output, **keys | changes)
+
+
+@pytest.fixture(scope="module")
+def result(tiny_model, tmp_path_factory):
+    config = curve_config(tiny_model, tmp_path_factory.mktemp("orders"))
+    sweeps.train_here(config)
+    return bs.run(config)
+
+
+def test_the_order_leads_everywhere_and_the_released_answers_remain(result):
+    [entry] = result.summary["orders"]
+    assert (entry["verdict"], entry["dataset"], entry["model"]) == ("buy", "demo", "tiny")
+    assert entry["order"]["cost"] + entry["order"]["left"] == 400
+    shown = " ".join(CliRunner().invoke(main, ["report", result.output]).stdout.split())
+    assert len(re.findall(r"[Bb]uy \d", shown)) == 1 and entry["sentence"] in shown[:400]
+    page = Path(result.output, "report.html").read_text()
+    assert page.index("The order for a budget of $400") < page.index("from scratch")
+    client = MlflowClient(f"sqlite:///{result.output}/mlflow.db")
+    [parent] = client.search_runs(["1"], "tags.`budgetsweep.sweep` != ''")
+    assert entry["sentence"][:20] in parent.data.tags["mlflow.note.content"]
+    assert parent.data.metrics["order/400/new_items"] == entry["order"]["new_items"]
+    assert result.spend(400).total == 400 and result.recommend("accuracy").recommended
+
+
+def test_any_total_can_be_asked_of_a_stored_sweep(result):
+    opened, [entry] = bs.Result(result.output), result.summary["orders"]
+    assert json.loads(json.dumps(opened.order().to_json()))["order"] == entry["order"]
+    assert opened.order(4_000).order.gain.estimate > entry["order"]["gain"]["estimate"]
+    assert opened.order(400, label_cost=1, focus="neutral").metric == "average_precision"
+
+
+def test_every_sweep_scores_each_class(result):
+    store, said, gold = Store(result.output), [], []
+    plan = Plan.load(store)
+    for point in plan.points:
+        if (point.k, point.subset) == (5, "all"):
+            bought = plan.purchases[point.purchase]
+            epoch = result.fits.set_index("key").epoch[point.key] - 1
+            logits = Outputs.from_bytes(store.read_fits([point.key])[point.key]).held_logits[epoch]
+            said += logits[bought.roles[bought.held_rows] == 3].argmax(axis=1).tolist()
+            gold += plan.datasets["demo"].counts[bought.roles == 3].tolist()
+    clear = np.sort(gold)[:, -1] > np.sort(gold)[:, -2]
+    gold = np.argmax(gold, axis=1)
+    precision, recall, *_ = precision_recall_fscore_support(gold[clear], np.array(said)[clear])
+    [study] = result.summary["studies"]
+    slack = 2 * (1 - clear.mean())  # for the tied items, on which either class is right
+    assert [c["recall"] for c in study["classes"]] == pytest.approx(recall, abs=slack)
+    assert [c["precision"] for c in study["classes"]] == pytest.approx(precision, abs=slack)
+    assert [c["predicted"] for c in study["classes"]] == np.bincount(said).tolist()
+
+
+def test_a_class_that_is_never_predicted_is_in_every_answer(tiny_model, tmp_path):
+    config = sweeps.config(
+        tiny_model, tmp_path, sweep={"k": 1, "seeds": 1}, analysis={"probe": None}
+    )
+    store = Store(str(tmp_path))
+    for key, outputs in sweeps.train_here(config).items():
+        blind = Outputs(outputs.train_logits, outputs.held_logits - [99, 0, 0], outputs.facts)
+        store.write_fit(key, blind.to_bytes())
+    done = bs.run(config)
+    assert 'never predicts "entailment"' in " ".join(done.recommend("accuracy").notes)
+    with pytest.raises(bs.InputError, match="several numbers of items"):
+        done.order(100)
+
+
+def test_init_plans_only_the_points_of_the_curve(tiny_model, tmp_path):
+    path = tmp_path / "cluster.yaml"
+    CliRunner().invoke(main, ["init", "--budget", "500", "-o", str(path)], catch_exceptions=False)
+    planner = prepare(read_config(path, [f"models={tiny_model}"]))[1]
+    planner.add_grid()
+    points = {(point.k, point.subset, point.strategy) for point in planner.plan.points}
+    budgets = {(1, "all"), (20, 67), (20, 135), (20, 270), (20, "all")}
+    assert points == {(*budget, "distribution") for budget in budgets}
+
+
+def test_an_unknown_focus_is_refused_before_training(tiny_model, tmp_path):
+    with pytest.raises(bs.InputError, match='Did you mean "neutral"'):
+        prepare(curve_config(tiny_model, tmp_path, analysis={"focus": "neutrall"}))

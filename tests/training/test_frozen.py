@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import budgetsweep as bs
+from budgetsweep.training import frozen
+from tests import tiny
+
+
+@pytest.mark.parametrize("family", ["albert", "deberta-v2", "xlnet", "distilbert"])
+@pytest.mark.parametrize("task", ["single", "pair", "choice"])
+def test_features_are_the_stock_encoders_one_text_at_a_time(tmp_path, family, task):
+    folder, data = tiny.save_model(tmp_path, family), tiny.task_data(task, 5)
+    model = transformers.AutoModel.from_pretrained(folder).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    firsts, means = (frozen.encode(data, str(folder), how) for how in ("first", "mean"))
+    assert firsts.shape == (5, 3 if task == "choice" else 1, 32)
+    texts = zip(*filter(None, data.sequences()), strict=True)
+    for text, first, mean in zip(texts, firsts.reshape(-1, 32), means.reshape(-1, 32), strict=True):
+        segments = family in ("albert", "xlnet")
+        inputs = tokenizer(*text, return_tensors="pt", return_token_type_ids=segments)
+        with torch.no_grad():
+            states = [
+                s[0].numpy() for s in model(**inputs, output_hidden_states=True).hidden_states
+            ]
+        assert first == pytest.approx(states[-1][-1 if family == "xlnet" else 0], abs=1e-3)
+        upper = [layer.mean(axis=0) / np.linalg.norm(layer.mean(axis=0)) for layer in states[2:]]
+        assert mean == pytest.approx(np.mean(upper, axis=0), abs=1e-4)
+
+
+def test_a_grown_dataset_encodes_only_its_new_texts(tiny_model, encoded):
+    data = tiny.task_data("pair", 30)
+    first = frozen.encode(data.take(range(20)), str(tiny_model))
+    again = frozen.encode(data.take(range(29, -1, -1)), str(tiny_model))
+    assert len(encoded) == len(set(zip(*data.sequences(), strict=True)))
+    assert (again[:9:-1] == first).all()
+
+
+def test_another_model_is_not_served_from_the_cache(tmp_path, encoded):
+    data, folder = tiny.task_data("pair", 4), tiny.save_model(tmp_path / "model")
+    before = frozen.encode(data, str(folder))
+    tiny.save_model(folder, num_hidden_layers=2)
+    assert not np.allclose(frozen.encode(data, str(folder)), before)
+
+
+def test_the_cache_is_bounded(tiny_model, encoded, tmp_path, monkeypatch):
+    data = bs.load("demo")
+    monkeypatch.setattr(frozen, "CACHE_BYTES", 80_000)
+    whole = frozen.encode(data, str(tiny_model))
+    first_time = len(encoded)
+    assert frozen.encode(data, str(tiny_model)) == pytest.approx(whole, abs=1e-5)
+    assert first_time < len(encoded)
+
+
+def test_a_cache_that_cannot_be_made_is_named(tiny_model, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("BUDGETSWEEP_CACHE", str(tmp_path / "file"))
+    with pytest.raises(bs.InputError, match="BUDGETSWEEP_CACHE"):
+        frozen.encode(tiny.task_data("pair", 4), str(tiny_model))
