@@ -107,6 +107,7 @@ class FocusScore:
 @dataclass(frozen=True)
 class CurveStep:
     cost: float
+    gain: Estimate
     expected: Estimate
 
 

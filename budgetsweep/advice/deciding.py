@@ -259,7 +259,10 @@ class Decision:
         amounts = [most * Fraction(n, _CURVE_STEPS) ** 2 for n in range(_CURVE_STEPS)]
         baskets = [*map(self.shop.best, amounts), self.whole_budget]
         by_cost = {float(self.shop.cost(basket)): basket for basket in baskets}
-        return [CurveStep(cost, self.expected(basket)) for cost, basket in by_cost.items()]
+        return [
+            CurveStep(cost, self.gain(basket), self.expected(basket))
+            for cost, basket in by_cost.items()
+        ]
 
 
 def training_depths(data: Annotations) -> Counter[int]:

@@ -67,6 +67,10 @@ class Question(Section):
     def money(self, amount: float | Fraction) -> str:
         return exact_money(float(amount), self.currency)
 
+    def rough_money(self, amount: float) -> str:
+        """To two figures, for what is forecast and not billed."""
+        return self.money(float(f"{amount:.2g}"))
+
     def goal(self, data: Annotations) -> Goal:
         """What to improve. Refuses a question that this pilot cannot answer."""
         metric = self.metric_asked

@@ -63,6 +63,11 @@ def _buy(decision: Decision) -> Iterator[str]:
     order = advice.order
     assert order is not None
     what = [describe(line) for line in order.lines]
+    if len(new := [line for line in order.lines if not line.labels_owned]) == 2:
+        what[:2] = [
+            describe(replace(new[0], items=order.new_items)),
+            f"1 more on {new[1].items:,} of them",
+        ]
     if len(topped := [line for line in order.lines if line.labels_owned]) > 2:
         what[-len(topped) :] = [
             f"{counted(order.extra_labels, 'more label')} on the "
@@ -118,7 +123,7 @@ def _test_set(decision: Decision) -> Iterator[str]:
 
 
 def _target(decision: Decision) -> Iterator[str]:
-    target, money = decision.advice.target, decision.question.money
+    target, about = decision.advice.target, decision.question.rough_money
     if not target or decision.target_is_met:
         return
     if target.cost is None:
@@ -131,11 +136,14 @@ def _target(decision: Decision) -> Iterator[str]:
             "." if target.low is None else ", unless the pilot understates the score."
         )
         return
-    high = "out of reach" if target.high is None else money(target.high)
+    low = about(target.low) if target.low else "nothing"
+    span = (
+        f"from {low} to {about(target.high)}" if target.high else f"from {low} up to no known limit"
+    )
     over = ", which is over the budget" * (target.cost > decision.money)
     yield (
-        f"Reaching {target.score:g} would cost about {money(target.cost)} "
-        f"({'' if target.checked else 'unchecked; '}from {money(target.low or 0)} to {high}){over}."
+        f"Reaching {target.score:g} would cost about {about(target.cost)} "
+        f"({'' if target.checked else 'unchecked; '}{span}){over}."
     )
 
 
@@ -177,8 +185,9 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
             if advice.noise_share
             else "the worth of further labels is unknown."
         )
-    if order.cost_for_most_gain < order.cost:
-        yield f"Nine tenths of the gain comes with the first {money(order.cost_for_most_gain)}."
+    if order.cost_for_most_gain < 0.95 * order.cost:
+        most = question.rough_money(order.cost_for_most_gain)
+        yield f"Nine tenths of the gain comes with the first {most} or so."
     if order.gain.high < question.negligible:
         yield (
             f"This gain looks smaller than {question.negligible:g}, but the curve has not begun "

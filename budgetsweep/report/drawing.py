@@ -19,7 +19,6 @@ GREY = "#666666"
 AXIS_NAMES = {
     "accuracy": "Accuracy (share of test items)",
     "macro_f1": "Macro F1",
-    "average_precision": "Average precision",
     "kl_nats": "KL divergence (nats)",
     "kl_nats_calibrated": "Calibrated KL divergence (nats)",
     "js_distance": "Jensen–Shannon distance",

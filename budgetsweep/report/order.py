@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from budgetsweep.advice.answer import Advice
-from budgetsweep.analysis.wording import counted, exact_money
+from budgetsweep.advice.sentences import score_name
+from budgetsweep.analysis.wording import counted, exact_money, metric_name
 from budgetsweep.report import order_tables
-from budgetsweep.report.drawing import AXIS_NAMES, COLOURS, GREY, Picture, panels, style
+from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels, style
 from budgetsweep.report.rendering import render
 from budgetsweep.report.tables import Table
 
@@ -41,12 +42,16 @@ def _curve(advice: Advice, name: str) -> Picture:
     picture = Picture(
         name,
         "What each amount buys",
-        "The best use of each amount of new money. The band includes doubt about today's score, "
-        "so the gain is surer than it looks here.",
+        f"The best use of each amount of new money. Today's {score_name(advice)} is "
+        f"{advice.now.estimate:.3f}.",
     )
+
+    def gain_at(score: float) -> float:
+        return abs(score - advice.now.estimate)
+
     costs = [step.cost for step in advice.curve]
     middle, low, high = (
-        [getattr(step.expected, bound) for step in advice.curve]
+        [getattr(step.gain, bound) for step in advice.curve]
         for bound in ("estimate", "low", "high")
     )
     with panels(picture, 1, f"{advice.dataset}: {advice.learner}", height=2.7) as [panel]:
@@ -55,15 +60,19 @@ def _curve(advice: Advice, name: str) -> Picture:
         for number, other in enumerate(advice.alternatives, 1):
             label = f"{counted(other.labels_per_item, 'label')} each"
             panel.plot(
-                other.cost, other.expected.estimate, linestyle="", label=label, **style(number)
+                other.cost,
+                gain_at(other.expected.estimate),
+                linestyle="",
+                label=label,
+                **style(number),
             )
         if order := advice.order:
             look = {"markersize": 13, "markerfacecolor": "none", "label": "this order"}
-            panel.plot(order.cost, order.expected.estimate, "ko", **look)
-        if advice.target:
-            panel.axhline(advice.target.score, color=GREY, linestyle=":", label="target")
+            panel.plot(order.cost, order.gain.estimate, "ko", **look)
+        if advice.target and advice.target.cost:
+            panel.axhline(gain_at(advice.target.score), color=GREY, linestyle=":", label="target")
         unit = advice.currency or "labels" * (advice.label_cost == 1 and not advice.item_cost)
         panel.xaxis.set_major_formatter("{x:,.10g}")
         panel.set_xlabel(f"New money ({unit})" if unit else "New money")
-        panel.set_ylabel(AXIS_NAMES[advice.metric].removesuffix(" (share of test items)"))
+        panel.set_ylabel(f"Gain in {metric_name(advice.metric)}")
     return picture
