@@ -6,6 +6,8 @@ Imports and the model's download are left out of both times, by a small run befo
 """
 
 import argparse
+import os
+import tempfile
 import time
 
 import budgetsweep as bs
@@ -22,9 +24,10 @@ def main() -> None:
     bs.artifacts.gap(data.take(range(60)), model=arguments.model, repeats=1)
     seconds = []
     for repeats in (1, 100):
-        start = time.perf_counter()
-        bs.artifacts.gap(data, model=arguments.model, repeats=repeats).to_json()
-        seconds.append(time.perf_counter() - start)
+        with tempfile.TemporaryDirectory() as empty:
+            os.environ["BUDGETSWEEP_CACHE"], start = empty, time.perf_counter()
+            bs.artifacts.gap(data, model=arguments.model, repeats=repeats).to_json()
+            seconds.append(time.perf_counter() - start)
     one, hundred = seconds
     print("| Model | Items | 1 repeat | 100 repeats | Ratio |\n|---|---|---|---|---|")
     print(

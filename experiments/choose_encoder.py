@@ -1,0 +1,53 @@
+"""Candidates for the default encoders: nats that a probe learns from 700 items, and seconds.
+
+    BUDGETSWEEP_DATA=… python -m experiments.choose_encoder
+
+None of these datasets is one that the orders are scored on.
+"""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import budgetsweep as bs
+from budgetsweep.advice.goal import Goal
+from budgetsweep.advice.probing import probe_evidence
+from budgetsweep.buying.probes import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, PAIR_ENCODER
+from budgetsweep.training.frozen import encode
+
+SINGLE = [ENGLISH_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", MULTILINGUAL_ENCODER]
+PAIRS = [ENGLISH_ENCODER, PAIR_ENCODER]
+CANDIDATES = {
+    "layouts/popquorn_long.csv": SINGLE,
+    "layouts/lewidi_brexit.json": SINGLE,
+    "layouts/rottger_wide.csv": SINGLE,
+    "chaosnli-m": PAIRS,
+    "chaosnli-alpha": PAIRS,
+}
+
+
+def main() -> None:
+    records, goal = [], Goal("kl_nats")
+    for name, models in CANDIDATES.items():
+        data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], name) if "/" in name else name)
+        data = data.take(np.random.default_rng(0).permutation(len(data))[:700])
+        for model in models:
+            started = time.process_time()
+            features = encode(data, model)
+            seconds = time.process_time() - started
+            found = probe_evidence(data, features, model)
+            learnt = goal.losses(found, found.log_prior) - goal.losses(
+                found, found.fullest.log_model
+            )
+            records.append({"data": data.name, "model": model, "nats": learnt[0], "cpu s": seconds})
+    print(pd.DataFrame(records).round(3).to_string(index=False))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["BUDGETSWEEP_CACHE"] = empty
+        main()

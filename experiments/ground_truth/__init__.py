@@ -1,0 +1,1 @@
+"""Advice from a pilot, checked against the purchases that it advises. See docs/results.md."""

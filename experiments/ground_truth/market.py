@@ -1,0 +1,118 @@
+"""Large public datasets as markets: cut a pilot, buy more labels, score on untouched items."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import jensenshannon
+from sklearn.metrics import average_precision_score, f1_score
+
+import budgetsweep as bs
+from budgetsweep.budgets.queues import shuffle
+from budgetsweep.data.splits import item_groups
+
+SCORES = Path(__file__).with_name("scores")
+PILOT_DEPTH = 3
+TEST_ITEMS = 2_500
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    deepest: int
+    """Labels that every item has."""
+    pilot_items: int = 750
+    bins: tuple[int, ...] = ()
+    focus: str | None = None
+
+
+SOURCES = {
+    "md-agreement": Source("large/md_agreement.jsonl.gz", 5),
+    "politeness": Source("large/politeness.jsonl.gz", 5, bins=(12, 16)),
+    "movies": Source("large/vader_movies.jsonl.gz", 15, bins=(0, 1)),
+    "nyt": Source("large/vader_nyt.jsonl.gz", 20, 500, bins=(0, 1)),
+    "davidson": Source("layouts/davidson_counts.csv", 3, 1_000),
+    "davidson-focus": Source("layouts/davidson_counts.csv", 3, 1_000, focus="hate_speech"),
+}
+
+
+@cache
+def load(name: str) -> bs.Annotations:
+    """One copy of each text, so that no test text is ever bought."""
+    source = SOURCES[name]
+    options = {"bins": list(source.bins)} if source.bins else {}
+    data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], source.file), **options)
+    first_copies = np.unique(item_groups(data), return_index=True)[1]
+    return replace(data.take(np.sort(first_copies)), name=name, votes=None)
+
+
+class Market:
+    """One seed's deal of a dataset into test items and items for sale, the pilot's first."""
+
+    def __init__(self, name: str, seed: int) -> None:
+        self.name, self.seed, self.source, self.data = name, seed, SOURCES[name], load(name)
+        order = np.random.default_rng([seed, 7]).permutation(len(self.data))
+        # A rare class needs more test items, and its dataset has them.
+        tested = (
+            2 * TEST_ITEMS if len(order) > 20_000 else TEST_ITEMS if len(order) > 6_000 else 2_000
+        )
+        self.test, self.for_sale = order[:tested], order[tested:]
+        self._queues = shuffle(self.data, seed)
+
+    @property
+    def pilot(self) -> bs.Annotations:
+        return self.annotations(np.full(self.source.pilot_items, PILOT_DEPTH))
+
+    def annotations(self, depths: np.ndarray) -> bs.Annotations:
+        rows, counts = self.buy(depths)
+        return replace(self.data.take(rows), name=f"{self.name}-{self.seed}", counts=counts)
+
+    def buy(self, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first items for sale with this many real labels each: their rows and counts."""
+        assert len(depths) <= len(self.for_sale) and depths.max() <= self.source.deepest
+        rows, turns = self.for_sale[: len(depths)], np.zeros(len(self.data), dtype=int)
+        turns[rows] = depths
+        return rows, self._queues.first(turns)[rows]
+
+    def depths(self, new_items: int, new_labels: int, extra_labels: int = 0) -> np.ndarray:
+        """Labels per item after an order, each kind spread as evenly as it goes."""
+        old = PILOT_DEPTH + _spread(extra_labels, self.source.pilot_items)
+        return np.concatenate([old, _spread(new_labels, new_items)])
+
+    def score(self, log_model: np.ndarray, every_metric: bool = False) -> dict[str, float]:
+        """Scores on the test items, written apart from the product's own metrics.
+
+        Accuracy and average precision are against panels as deep as the pilot's, as advice is.
+        """
+        counts = self.data.counts[self.test]
+        human = counts / counts.sum(axis=1, keepdims=True)
+        said = log_model.argmax(axis=1)
+        right = [panel[np.arange(len(said)), said] == panel.max(axis=1) for panel in self._panels]
+        scores = {"nats": -(human * log_model).sum(axis=1).mean(), "accuracy": np.mean(right)}
+        if every_metric:
+            panel = self._panels[0]
+            jitter = np.random.default_rng(0).random(panel.shape) / 2
+            gold = np.where(right[0], said, (panel + jitter).argmax(axis=1))
+            scores["macro_f1"] = f1_score(gold, said, average="macro")
+            model = np.exp(log_model)
+            scores["js_distance"] = np.mean([jensenshannon(p, model, axis=1) for p in self._panels])
+        if self.source.focus:
+            focus = self.data.classes.index(self.source.focus)
+            share, chance = human[:, focus], np.exp(log_model[:, focus])
+            scores["nats"] = -(share * np.log(chance) + (1 - share) * np.log1p(-chance)).mean()
+            wins = [p[:, focus] > np.delete(p, focus, axis=1).max(axis=1) for p in self._panels]
+            precisions = [average_precision_score(won, chance) for won in wins]
+            scores["average_precision"] = np.mean(precisions)
+        return {name: float(value) for name, value in scores.items()}
+
+    @cached_property
+    def _panels(self) -> list[np.ndarray]:
+        test = self.data.take(self.test)
+        draws = 10 if self.source.deepest > PILOT_DEPTH else 1
+        return [bs.simulate(test, bs.Uniform(PILOT_DEPTH), 1_000 + n).counts for n in range(draws)]
+
+
+def _spread(labels: int, items: int) -> np.ndarray:
+    return labels // max(items, 1) + (np.arange(items) < labels % max(items, 1))

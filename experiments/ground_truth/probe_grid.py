@@ -1,0 +1,70 @@
+"""Train the probe on each pilot plus each of a grid of purchases. Writes scores/probe-DATASET.csv.
+
+python -m experiments.ground_truth.probe_grid movies nyt
+"""
+
+import argparse
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import budgetsweep as bs
+from budgetsweep.analysis.probe import TrainingSet
+from budgetsweep.buying.probes import ENGLISH_ENCODER
+from budgetsweep.training.frozen import encode
+from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market, load
+
+PILOTS = 20
+DEPTHS = (1, 2, 3, 5, 10)
+NEW_ITEMS = (0, 0.15, 0.4, 1, 2, 4.5, 9)
+"""As multiples of the pilot's. All that are for sale come last."""
+
+
+@cache
+def features(name: str) -> np.ndarray:
+    return encode(load(name), ENGLISH_ENCODER)
+
+
+def pilot_noise_share(market: Market) -> float:
+    return bs.advise(market.pilot, 1_000, focus=market.source.focus).noise_share.estimate
+
+
+def train(
+    market: Market, depths: np.ndarray, noise_share: float, every_metric: bool = False
+) -> dict[str, float]:
+    """Test scores after a purchase, with each item weighted by its worth, as orders say."""
+    every, (rows, counts) = features(market.name), market.buy(depths)
+    weights = 1 / (1 - noise_share + noise_share / depths)
+    probe = TrainingSet(every[rows], np.arange(len(rows)), weights).fit(counts / depths[:, None])
+    return market.score(probe.predict(every[market.test]), every_metric)
+
+
+def grid(market: Market) -> Iterator[dict[str, object]]:
+    """`mixed` adds to the pilot, `topped` also deepens it, and `single` has one label for all."""
+    pilot, noise_share = market.source.pilot_items, pilot_noise_share(market)
+    most = len(market.for_sale) - pilot
+    depths = [k for k in DEPTHS if k <= market.source.deepest]
+    for items in [*(round(s * pilot) for s in NEW_ITEMS if s * pilot < 0.8 * most), most]:
+        purchases = {("mixed", k): market.depths(items, items * k) for k in depths}
+        purchases |= {("topped", k): np.full(pilot + items, k) for k in depths if k > PILOT_DEPTH}
+        purchases["single", 1] = np.ones(pilot + items, dtype=int)
+        purchases["unweighted", 1] = purchases["mixed", 1]
+        for (kind, depth), bought in purchases.items():
+            scores = train(market, bought, 0 if kind == "unweighted" else noise_share)
+            place = {"seed": market.seed, "kind": kind, "new_items": items, "depth": depth}
+            yield place | {"noise_share": noise_share} | scores
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="*", default=list(SOURCES))
+    for name in parser.parse_args().datasets:
+        table = pd.DataFrame(row for seed in range(PILOTS) for row in grid(Market(name, seed)))
+        table.round(5).to_csv(SCORES / f"probe-{name}.csv", index=False)
+        print(name, "done", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+"""The figures of docs/results.md, from the committed tables of scores. Needs no data.
+
+python -m experiments.ground_truth.tables
+"""
+
+import numpy as np
+import pandas as pd
+
+from budgetsweep.advice.worth import worth
+from experiments.ground_truth.calibrate import interval_score
+from experiments.ground_truth.finetune_grid import LEARNERS, NOISE_SHARES
+from experiments.ground_truth.frontier import Grid
+from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES
+
+RULES = (1, 2, 3, 5)
+SCENARIO = ["item_cost", "supply", "multiple", "for_sale", "budget"]
+TOLERANCES = {"kl_nats": 0.02, "accuracy": 0.01, "average_precision": 0.01}
+
+
+def read(kind: str, name: str) -> pd.DataFrame:
+    table = pd.read_csv(SCORES / f"{kind}-{name}.csv", dtype={"multiple": str})
+    return table.assign(dataset=name)
+
+
+def show(title: str, table: pd.DataFrame | pd.Series) -> None:
+    print(f"\n{title}\n{table.round(4).to_string()}")
+
+
+def waste(name: str, grid: Grid, orders: pd.DataFrame) -> pd.DataFrame:
+    """`orders` have a `quality`. A rule buys new items at its depth, or the deepest there is."""
+    records = []
+    for (item_cost, supply, multiple, for_sale, budget), rows in orders.groupby(SCENARIO):
+        frontier = grid.frontier(item_cost, for_sale)
+        purchases = {"order": (rows.cost.mean(), rows.quality.mean())}
+        for rule in RULES:
+            depth = min(rule, max(grid.depths()))
+            items = min(budget // (item_cost + depth), for_sale)
+            quality = float(grid.quality("mixed", depth, items))
+            purchases[f"always {rule}"] = (items * (item_cost + depth), quality)
+        for rule, (cost, quality) in purchases.items():
+            scores = frontier.waste(cost, quality), frontier.lost(budget, quality)
+            records.append((name, item_cost, supply, multiple, rule, *scores))
+    return pd.DataFrame(records, columns=["dataset", *SCENARIO[:3], "rule", "waste", "nats lost"])
+
+
+def show_waste(title: str, table: pd.DataFrame) -> None:
+    for by in ("dataset", "item_cost", "supply"):
+        values = ["waste", "nats lost"]
+        show(f"{title}, by {by}", table.pivot_table(values, by, "rule", margins=True))
+
+
+def verdicts(orders: pd.DataFrame) -> pd.DataFrame:
+    """Not buying is wrong where the budget's best use gains over the tolerance, on average."""
+    rows = orders[orders.metric.isin(TOLERANCES)].assign(wrong=False)
+    for (name, metric, item_cost, _, _, for_sale, budget), own in rows[
+        rows.verdict != "buy"
+    ].groupby(["dataset", "metric", *SCENARIO]):
+        grid = Grid(read("probe", name), SOURCES[name].pilot_items, metric.removeprefix("kl_"))
+        missed = grid.frontier(item_cost, for_sale).lost(budget, grid.start)
+        rows.loc[own.index, "wrong"] = missed > TOLERANCES[metric]
+    return rows.groupby(["metric", "verdict"]).wrong.agg(["size", "sum"])
+
+
+def forecasts(orders: pd.DataFrame) -> pd.DataFrame:
+    """Beside a constant: the mean and 95% range of the other datasets' gains in that scenario."""
+    rows = orders[orders.verdict == "buy"].copy()
+    rows["file"] = rows.dataset.map({name: source.file for name, source in SOURCES.items()})
+    for _, same in rows.groupby(["metric", *SCENARIO[:3]]):
+        for file, own in same.groupby("file"):
+            others = same.gain[same.file != file]
+            if len(others):
+                rows.loc[own.index, "constant error"] = (own.gain - others.mean()).abs()
+                ends = others.quantile([0.025, 0.975])
+                rows.loc[own.index, "constant score"] = interval_score(*ends, own.gain)
+    return judged(rows)
+
+
+def judged(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(
+        covered=rows.gain.between(rows.low, rows.high),
+        half_width=(rows.high - rows.low) / 2,
+        error=(rows.estimate - rows.gain).abs(),
+        interval_score=interval_score(rows.low, rows.high, rows.gain),
+    )
+
+
+def law(name: str, table: pd.DataFrame, noise_share: float) -> dict[str, float]:
+    """Mean error in nats of reading mixed depths off the curve of single labels."""
+    pilot, means = (
+        SOURCES[name].pilot_items,
+        table.groupby(["kind", "depth", "new_items"]).nats.mean(),
+    )
+    single = means["single", 1]
+    rules = {"law": noise_share, "ignoring k": 0.0, "labels as items": 1.0}
+    errors = {}
+    for label, share, kind in [
+        *((label, share, "mixed") for label, share in rules.items()),
+        *(
+            (f"law, k = 1 {kind}", noise_share, kind)
+            for kind in ("mixed", "weighted", "unweighted")
+        ),
+    ]:
+        rows = means.reset_index()
+        rows = rows[(rows.kind == kind) & (rows.new_items > 0)]
+        rows = rows[rows.depth == 1] if "k = 1" in label else rows
+        sizes = pilot * worth(PILOT_DEPTH, share) + rows.new_items * worth(rows.depth, share)
+        read_off = np.interp(np.log(sizes), np.log(pilot + single.index), single, right=np.nan)
+        errors[label] = (rows.nats - read_off).abs().mean()
+    return errors
+
+
+def fine_tuned() -> None:
+    wasted, covered = [], []
+    for name in LEARNERS:
+        orders, table = read("sweep-orders", name), read("finetuned", name)
+        amounts = orders[["new_items", "new_labels", "extra_labels"]].to_numpy()
+        for metric in ("accuracy", "kl_nats"):
+            grid = Grid(table, SOURCES[name].pilot_items, metric.removeprefix("kl_"))
+            rows = orders.assign(quality=[grid.read_off(*bought) for bought in amounts])
+            rows = rows[rows.metric == metric].assign(gain=lambda r, g=grid: r.quality - g.start)
+            covered.append(rows)
+        nats = orders.assign(quality=[grid.read_off(*bought) for bought in amounts])
+        for source, own in nats[nats.metric == "accuracy"].groupby("source"):
+            wasted.append(waste(f"{name}, {source}'s order", grid, own))
+    show(
+        "Waste when fine-tuning",
+        pd.concat(wasted).pivot_table(["waste", "nats lost"], "dataset", "rule"),
+    )
+    rows = pd.concat(covered)
+    show("Verdicts", rows.groupby(["source", "dataset", "metric"]).verdict.value_counts())
+    columns = ["covered", "half_width", "estimate", "gain"]
+    rows = judged(rows[rows.verdict == "buy"])
+    show(
+        "Forecasts of the fine-tuned gain",
+        rows.groupby(["source", "dataset", "metric"])[columns].mean(),
+    )
+
+
+def main() -> None:
+    orders = pd.concat([read("orders", name) for name in SOURCES], ignore_index=True)
+    show("Verdicts, and how many were wrong", verdicts(orders))
+    for title, metrics in (
+        ("default metric", ["accuracy", "average_precision"]),
+        ("KL", ["kl_nats"]),
+    ):
+        parts = []
+        for name, rows in orders[orders.metric.isin(metrics)].groupby("dataset"):
+            grid = Grid(read("probe", name), SOURCES[name].pilot_items)
+            parts.append(waste(name, grid, rows.assign(quality=-rows.nats)))
+        show_waste(f"Waste, asking with the {title}", pd.concat(parts))
+
+    rows = forecasts(orders)
+    show("Coverage of the gain", rows.pivot_table("covered", "dataset", "metric", margins=True))
+    columns = ["half_width", "error", "constant error", "interval_score", "constant score"]
+    show("Forecasts", rows.groupby(["metric", "multiple"])[["covered", *columns]].mean())
+    levels = rows[rows.metric != "kl_nats"]  # the truth is a cross-entropy, which has an offset
+    inside = levels.score.between(levels.expected_low, levels.expected_high)
+    show("Coverage of the expected score", inside.groupby(levels.metric).mean())
+
+    grids = {name: read("probe", name) for name in SOURCES}
+    errors = {name: law(name, grid, grid.noise_share.mean()) for name, grid in grids.items()}
+    errors |= {f"{n}, fine-tuned": law(n, read("finetuned", n), NOISE_SHARES[n]) for n in LEARNERS}
+    show("The law", pd.DataFrame(errors).T)
+    fine_tuned()
+
+
+if __name__ == "__main__":
+    main()
