@@ -14,7 +14,8 @@ from budgetsweep.data.source import DataSource
 from experiments.ground_truth.finetune_grid import LEARNERS
 from experiments.ground_truth.market import Market
 
-PILOTS = 5
+PILOTS = 3
+"""Those of the fine-tuned grid's seeds."""
 
 
 def output(name: str) -> str:
