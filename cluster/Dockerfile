@@ -15,4 +15,5 @@ RUN pip install --no-cache-dir --constraint constraints.txt . boto3 psycopg2-bin
 
 ENV RAY_USAGE_STATS_ENABLED=0 \
     MLFLOW_DISABLE_TELEMETRY=true \
+    NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility

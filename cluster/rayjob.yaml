@@ -1,4 +1,4 @@
-# A sweep on Kubernetes, with KubeRay installed. Replace the image and the bucket, then:
+# A sweep on Kubernetes, with KubeRay 1.5.1 or later. Replace the image and the bucket, then:
 #   kubectl create secret generic budgetsweep-s3 --from-literal=AWS_ACCESS_KEY_ID=… \
 #     --from-literal=AWS_SECRET_ACCESS_KEY=… --from-literal=AWS_REGION=…
 #   kubectl apply -f cluster/rayjob.yaml
@@ -18,6 +18,7 @@ spec:
   backoffLimit: 3                # a retry resumes from the bucket
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}   # Ray does not start without a token, and this makes one
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}

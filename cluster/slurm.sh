@@ -13,8 +13,16 @@ set -euo pipefail
 
 config=${1:?usage: sbatch cluster/slurm.sh CONFIG}
 head=$(hostname --ip-address | awk '{print $1}')
-port=$((20000 + SLURM_JOB_ID % 10000))
-resources=(--num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}")
+
+# Other jobs may share a node, so take a block of ports by the job's id and only Slurm's memory.
+port=$((20000 + SLURM_JOB_ID % 48 * 250))
+bytes=$((SLURM_MEM_PER_NODE * 1024 * 1024))
+resources=(
+  --num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"
+  --object-store-memory=$((bytes * 3 / 10)) --memory=$((bytes * 6 / 10))
+  --dashboard-agent-listen-port=$((port + 3))
+  --min-worker-port=$((port + 10)) --max-worker-port=$((port + 249))
+)
 
 export RAY_USAGE_STATS_ENABLED=0
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
@@ -23,7 +31,8 @@ export RAY_AUTH_TOKEN
 # Without this file in its home folder, a Ray head asks cloud metadata addresses who it is.
 private_home=$(mktemp -d)
 echo '{}' >"$private_home/ray_bootstrap_config.yaml"
-HOME=$private_home ray start --head --node-ip-address="$head" --port="$port" "${resources[@]}"
+HOME=$private_home ray start --head --node-ip-address="$head" --port="$port" \
+  --dashboard-port=$((port + 1)) --ray-client-server-port=$((port + 2)) "${resources[@]}"
 
 if [ "$SLURM_JOB_NUM_NODES" -gt 1 ]; then
   others=$((SLURM_JOB_NUM_NODES - 1))

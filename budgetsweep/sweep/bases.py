@@ -41,7 +41,12 @@ class BaseStage:
 
     @cached_property
     def key(self) -> str:
-        inputs = (self.rows.data.digest, self.rows.max_length, self.checkpoint.revision)
+        inputs = (
+            self.rows.data.digest,
+            self.rows.max_length,
+            self.checkpoint.revision,
+            *self.checkpoint.training_version(self.head),
+        )
         return digest("base", ALGORITHM, inputs, vars(self.head), vars(self.recipe), self.precision)
 
     def fit(self, micro_batch: int | None) -> Fit:

@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 PACKED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "albert")
 """Model types with a fast path. All others use their own forward pass."""
 
-_SMALL_FILES = ("*.json", "*.txt", "*.model")
+_HASHED_FILES = ("*.json", "*.txt", "*.model")
+"""With the weights, these make a local model's revision, which stored fits are found by."""
+_SMALL_FILES = (*_HASHED_FILES, "*.codes", "*.spm", "*.tokenizer", "*.tiktoken")
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 
 
@@ -33,15 +35,21 @@ class Checkpoint:
 
     @property
     def depth(self) -> int | None:
-        return self._size("num_hidden_layers", "n_layers", "n_layer")
+        return self._size(
+            "num_hidden_layers", "n_layers", "n_layer", "num_layers", "encoder_layers"
+        )
 
     @property
     def width(self) -> int:
-        return self._size("hidden_size", "dim", "d_model") or 768
+        return self._size("hidden_size", "dim", "d_model", "n_embd") or 768
 
     @property
     def weight_bytes(self) -> int:
         return sum(file.stat().st_size for file in _weight_files(self.folder))
+
+    def training_version(self, head: "Head") -> tuple[int, ...]:
+        """Part of a key, for a fix to training that changed the results of one family alone."""
+        return (2,) * (head.fresh and self.config["model_type"].startswith("modernbert"))
 
     def _size(self, *names: str) -> int | None:
         return next((self.config[name] for name in names if name in self.config), None)
@@ -73,14 +81,23 @@ class Head:
     """For each class, the model's output that scores it."""
 
 
-def model_files(folder: Path) -> list[Path]:
+def model_files(folder: Path, patterns: Sequence[str] = _SMALL_FILES) -> list[Path]:
     """The files that loading needs, without optimizer states or second copies of the weights."""
-    small = [file for pattern in _SMALL_FILES for file in folder.glob(pattern)]
+    small = [file for pattern in patterns for file in folder.glob(pattern)]
     return sorted(small + _weight_files(folder))
 
 
 def _weight_files(folder: Path) -> list[Path]:
     return next((found for pattern in _WEIGHTS if (found := list(folder.glob(pattern)))), [])
+
+
+def _missing_shards(folder: Path) -> list[str]:
+    """Of the kind of weights that is there, the files that its index lists and the folder lacks."""
+    kinds = {file.suffix for file in _weight_files(folder)}
+    indexes = [file for kind in kinds for file in folder.glob(f"*{kind}.index.json")]
+    indexes = [file for file in indexes if not (folder / file.name[: -len(".index.json")]).exists()]
+    shards = {name for i in indexes for name in json.loads(i.read_bytes())["weight_map"].values()}
+    return sorted(name for name in shards if not (folder / name).exists())
 
 
 def find_checkpoint(path: str, name: str | None = None, revision: str | None = None) -> Checkpoint:
@@ -96,12 +113,14 @@ def find_checkpoint(path: str, name: str | None = None, revision: str | None = N
         ) from None
     if not _weight_files(folder):
         raise InputError(f"{path} holds no weights: model.safetensors is missing. Save it again.")
+    if missing := _missing_shards(folder):
+        raise InputError(f"{path} is incomplete: {missing[0]} is missing. Copy or save it again.")
     # Checkpoints from before model_type was recorded are BERT's.
     config.setdefault("model_type", "bert")
     if not local:
         return Checkpoint(name or path, folder, folder.name, config)
     hashes = []
-    for file in model_files(folder):
+    for file in model_files(folder, _HASHED_FILES):
         with file.open("rb") as stream:
             hashes.append((file.name, hashlib.file_digest(stream, "sha256").hexdigest()))
     return Checkpoint(name or folder.name, folder, digest(hashes), config)
@@ -122,6 +141,9 @@ def _download(repository: str, revision: str | None) -> Path:
             if not _weight_files(folder):
                 log.info("Downloading %s", repository)
                 fetch([pattern], folder.name)
+        if missing := _missing_shards(folder):
+            log.info("Completing the download of %s", repository)
+            fetch(missing, folder.name)
     except Exception as error:  # the client's errors share no base across its versions
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise InputError(
@@ -130,6 +152,15 @@ def _download(repository: str, revision: str | None) -> Path:
             "offline, give the path of a saved model."
         ) from None
     return folder
+
+
+def explain_load_error(error: Exception) -> str:
+    if "trust_remote_code" in str(error):
+        return (
+            "it needs code of its own from its repository, which budgetsweep does not run. Choose "
+            "a model whose architecture is part of transformers."
+        )
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
 def match_head(

@@ -10,7 +10,7 @@ import transformers
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.training.checkpoints import Checkpoint
+from budgetsweep.training.checkpoints import Checkpoint, explain_load_error
 from budgetsweep.training.kernels import keep_freed_memory
 from budgetsweep.training.tokens import spans, tokenize
 
@@ -83,8 +83,7 @@ def _load(checkpoint: Checkpoint) -> Any:
         )
     except Exception as error:  # transformers and safetensors raise many kinds
         raise InputError(
-            f"{checkpoint.name} cannot be loaded as an encoder: {str(error).splitlines()[0]} "
-            "Name another model."
+            f"{checkpoint.name} cannot be loaded as an encoder: {explain_load_error(error)}"
         ) from None
     finally:
         transformers.logging.set_verbosity(verbosity)

@@ -73,13 +73,14 @@ class Engine:
 
     def within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
         """Call `attempt` with a micro-batch, halved until it fits. Also returns the one used."""
+        wanted = micro
         while True:
             try:
                 return attempt(micro), micro
             except torch.OutOfMemoryError:
-                if micro == 1:
+                if micro == 1 and not self.network.drop_states():
                     raise
-            micro = (micro + 1) // 2
+            micro = (micro + 1) // 2 if micro > 1 else wanted
             log.warning("Out of memory: trying again with %d items per forward pass.", micro)
             targets = self.gradients.targets
             self.gradients = Gradients(self.network, self._precision)  # lets go of the graphs

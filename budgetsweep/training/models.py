@@ -8,7 +8,7 @@ from torch import nn
 from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification
 
 from budgetsweep.errors import InputError
-from budgetsweep.training.checkpoints import Head
+from budgetsweep.training.checkpoints import Head, explain_load_error
 
 
 def load_model(folder: Path, head: Head) -> tuple[Any, list[str]]:
@@ -24,13 +24,17 @@ def load_model(folder: Path, head: Head) -> tuple[Any, list[str]]:
             options["label2id"] = {name: index for index, name in enumerate(head.classes)}
     try:
         model, loaded = kind.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, **options
+            folder,
+            dtype=torch.float32,
+            output_loading_info=True,
+            trust_remote_code=False,
+            **options,
         )
     except (MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:  # transformers and safetensors raise many kinds
         raise InputError(
-            f"The model in {folder} cannot be loaded for this task: {str(error).splitlines()[0]}"
+            f"The model in {folder} cannot be loaded for this task: {explain_load_error(error)}"
         ) from None
 
     absent = set(loaded["missing_keys"]) | {entry[0] for entry in loaded["mismatched_keys"]}
@@ -43,7 +47,9 @@ def load_model(folder: Path, head: Head) -> tuple[Any, list[str]]:
                 f"The model in {folder} has no weights for {name}, so it would start from noise. "
                 "Use a complete checkpoint; if only its head is missing, set head: new."
             )
-        if name in absent or (head.fresh and id(parameter) not in in_body):
+        # ModernBERT's `head` is pretrained with its layers, and only `classifier` is the task's.
+        pretrained = id(parameter) in in_body or name.startswith("head.")
+        if name in absent or (head.fresh and not pretrained):
             fresh.append(name)
     return model, fresh
 

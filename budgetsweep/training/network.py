@@ -1,5 +1,6 @@
 """A model bound to one dataset: rows in, logits out."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,13 @@ from torch import Tensor, nn
 from budgetsweep.training.checkpoints import Head
 from budgetsweep.training.models import head_modules
 from budgetsweep.training.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+_NO_ROOM = (
+    "The frozen layers' output does not fit on the GPU, so every fit computes it again. That is "
+    "slower; raise cluster.gpus_per_worker to avoid it."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +91,7 @@ class Network(ABC):
     def use_states(self, shards: Sequence[np.ndarray]) -> None:
         """Skip the frozen layers from now on. `shards` are all rows' `frozen_states`."""
         if self.device.type != "cpu":
-            self._table = torch.cat([torch.tensor(shard, device=self.device) for shard in shards])
-            return
+            return self._place_states(shards)
         # Views, not a copy: workers on one machine share these pages.
         remaining, shard = iter(shards), np.empty(0)
         self._views = []
@@ -93,6 +100,24 @@ class Network(ABC):
                 shard = next(remaining)
             self._views.append(shard[:length])
             shard = shard[length:]
+
+    def drop_states(self) -> bool:
+        """Give the card's memory back, if any is held. The frozen layers then run in every fit."""
+        held, self._table = self._table is not None, None
+        if held:
+            log.warning(_NO_ROOM)
+        return held
+
+    def _place_states(self, shards: Sequence[np.ndarray]) -> None:
+        """A shard at a time, so that the card never holds two copies."""
+        sizes = [len(shard) for shard in shards]
+        try:
+            table = torch.empty((sum(sizes), *shards[0].shape[1:]), device=self.device)
+        except torch.OutOfMemoryError:
+            return log.warning(_NO_ROOM)
+        for part, shard in zip(table.split(sizes), shards, strict=True):
+            part.copy_(torch.tensor(shard))
+        self._table = table
 
     def _states(self, sequences: np.ndarray, index: Tensor) -> Tensor:
         """These sequences' states end to end. On a GPU `index` says the same, without the host."""

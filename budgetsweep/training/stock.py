@@ -28,6 +28,9 @@ class StockNetwork(Network):
     ) -> None:
         super().__init__(model.to(device), head, tokens, device)
         self.ids = torch.tensor(tokens.ids, dtype=torch.int64, device=device)
+        # A decoder's head reads the last token that is not this one.
+        model.config.get_text_config().pad_token_id = tokens.pad_id
+        model.config.use_cache = False
         self._xlnet = model.config.model_type == "xlnet"
         self._segments = self._xlnet or getattr(model.config, "type_vocab_size", 0) > 1
         self._frozen: list[nn.Module] = []

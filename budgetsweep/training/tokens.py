@@ -8,7 +8,7 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.training.checkpoints import Checkpoint
+from budgetsweep.training.checkpoints import Checkpoint, explain_load_error
 
 _CHUNK = 4096
 
@@ -48,23 +48,27 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
     from transformers import AutoTokenizer
 
     try:
-        tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder)
+        tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
     except Exception as error:  # each tokenizer class fails in its own way
         raise InputError(
-            f"{checkpoint.name}: its tokenizer cannot be loaded ({error}). Save the tokenizer "
-            "into the model's folder."
+            f"{checkpoint.name}: its tokenizer cannot be loaded: {explain_load_error(error)} If "
+            "it is missing, save it into the model's folder."
         ) from None
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(
             f"{checkpoint.name} has no vocabulary, so every word would be unknown. Save the "
             "tokenizer into the model's folder."
         )
-    positions = checkpoint.config.get("max_position_embeddings", -1)
+    positions = checkpoint.config.get("max_position_embeddings") or -1
+    if checkpoint.config["model_type"] == "gpt2":
+        positions = checkpoint.config.get("n_positions", -1)
     # RoBERTa's first two positions are reserved.
     limit = min(
         max_length, tokenizer.model_max_length, positions - 2 if positions > 0 else max_length
     )
 
+    # A decoder's tokenizer has no padding token, and adds nothing to an empty text.
+    pad_id = next((n for n in (tokenizer.pad_token_id, tokenizer.eos_token_id) if n is not None), 0)
     first, second = data.sequences()
     lengths: list[int] = []
     ids, types, cut = [], [], []
@@ -76,9 +80,11 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
         too_long = [len(sequence) > limit for sequence in encoded["input_ids"]]
         if any(too_long):
             encoded = tokenizer(*texts, truncation=True, max_length=limit, **options)
-        ids.append(np.fromiter(chain.from_iterable(encoded["input_ids"]), np.int32))
-        types.append(np.fromiter(chain.from_iterable(encoded["token_type_ids"]), np.int8))
-        lengths += map(len, encoded["input_ids"])
+        sequences = [sequence or [pad_id] for sequence in encoded["input_ids"]]
+        segments = [sequence or [0] for sequence in encoded["token_type_ids"]]
+        ids.append(np.fromiter(chain.from_iterable(sequences), np.int32))
+        types.append(np.fromiter(chain.from_iterable(segments), np.int8))
+        lengths += map(len, sequences)
         cut += too_long
     per_item = len(data.choices) or 1
     return Tokens(
@@ -86,7 +92,8 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
         types=np.concatenate(types),
         lengths=np.array(lengths, dtype=np.int64),
         per_item=per_item,
-        pad_id=tokenizer.pad_token_id or 0,
-        pad_left=tokenizer.padding_side == "left",
+        pad_id=pad_id,
+        # Decoders ask for it too, for generating. It would shift their positions.
+        pad_left=tokenizer.padding_side == "left" and checkpoint.config["model_type"] == "xlnet",
         cut=int(np.reshape(cut, (-1, per_item)).any(axis=1).sum()),
     )

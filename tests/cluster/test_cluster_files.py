@@ -1,6 +1,7 @@
 """The files under cluster/, checked as far as they can be without a cloud."""
 
 import json
+import ntpath
 import subprocess
 from importlib.resources import files
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import jsonschema
 import yaml
 
+from budgetsweep.sweep.cluster.connection import private_head_environment
+from budgetsweep.sweep.jobs import api
 from tests.servers import require
 
 CLUSTER = Path(__file__).parents[2] / "cluster"
@@ -29,3 +32,21 @@ def test_the_ray_job_names_the_pinned_ray_and_a_config_that_the_image_holds():
     config = job["entrypoint"].split()[2].removeprefix("/app/")
     assert (CLUSTER.parent / config).is_file()
     assert f"COPY {Path(config).parent} " in (CLUSTER / "Dockerfile").read_text()
+
+
+def test_the_ray_job_gets_a_token():
+    job = yaml.safe_load((CLUSTER / "rayjob.yaml").read_text())["spec"]
+    assert job["rayClusterSpec"]["authOptions"] == {"mode": "token"}
+
+
+def test_a_head_on_windows_finds_the_private_home_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("USERPROFILE", "C:\\Users\\someone")
+    for name, value in private_head_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    assert Path(ntpath.expanduser("~/ray_bootstrap_config.yaml")).is_file()
+
+
+def test_the_upload_limit_is_rays():
+    from ray._private.ray_constants import DASHBOARD_CLIENT_MAX_SIZE
+
+    assert api.MOST_UPLOAD_BYTES == DASHBOARD_CLIENT_MAX_SIZE

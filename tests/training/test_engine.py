@@ -180,3 +180,36 @@ def test_a_checkpoint_with_missing_layers_is_refused(tmp_path):
     )
     with pytest.raises(InputError, match=r"no weights for .*layer\.3"):
         load(tmp_path)
+
+
+def pretend_a_card(engine):
+    """The CPU runs the card's code for frozen states, with the same tensors."""
+    shards = [engine.frozen_states(rows) for rows in np.split(np.arange(40), 4)]
+    return lambda: engine.network._place_states(shards)
+
+
+def test_frozen_states_reach_a_card_once_and_change_nothing(tmp_path, monkeypatch):
+    engine = load(tiny.save_model(tmp_path), layers=1)
+    expected, place = engine.fit(FIT), pretend_a_card(engine)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "cat", lambda *_: pytest.fail("a second copy"))
+        place()
+    assert engine.network.has_states
+    np.testing.assert_allclose(engine.fit(FIT).held_logits, expected.held_logits, atol=5e-4)
+
+
+@pytest.mark.parametrize("when", ["placing", "training"])
+def test_frozen_states_that_do_not_fit_on_a_card_are_computed_again(tmp_path, monkeypatch, when):
+    def no_room(*_, **__):
+        raise torch.OutOfMemoryError
+
+    engine = load(tiny.save_model(tmp_path), layers=1)
+    expected, place = engine.fit(FIT), pretend_a_card(engine)
+    monkeypatch.setattr(engine.network, "_states", no_room)
+    with monkeypatch.context() as patch:
+        if when == "placing":
+            patch.setattr(torch, "empty", no_room)
+        place()
+    outputs = engine.fit(FIT)
+    assert outputs.facts["micro_batch"] == 8 and not engine.network.has_states
+    np.testing.assert_allclose(outputs.held_logits, expected.held_logits, atol=5e-4)

@@ -1,5 +1,6 @@
 """Starting a private Ray, or joining one."""
 
+import json
 import logging
 import os
 import shutil
@@ -26,6 +27,8 @@ WORKER_ENVIRONMENT = {
     "TUNE_MAX_PENDING_TRIALS_PG": "256",
     "TOKENIZERS_PARALLELISM": "false",
 }
+_HOMES = ("HOME", "USERPROFILE")  # Windows goes by the second
+_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR, "configure_logging": False}
 
 
@@ -63,7 +66,7 @@ def private_head_environment(home: Path) -> dict[str, str]:
     return {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # selects loopback on Linux too
         "RAY_USAGE_STATS_ENABLED": "0",
-        "HOME": str(home),
+        **dict.fromkeys(_HOMES, str(home)),
     }
 
 
@@ -86,7 +89,7 @@ def _start(home: Path, options: dict[str, object]) -> None:
         context = ray.init(
             include_dashboard=True,
             dashboard_host="127.0.0.1",
-            runtime_env={"env_vars": WORKER_ENVIRONMENT | {"HOME": real_home}},
+            runtime_env={"env_vars": WORKER_ENVIRONMENT | dict.fromkeys(_HOMES, real_home)},
             **_QUIET | options,
         )
     if context.dashboard_url:
@@ -105,7 +108,7 @@ def _join(address: str) -> None:
     with folder_with_code() as folder:
         environment = {"env_vars": WORKER_ENVIRONMENT, "py_modules": [str(folder / "budgetsweep")]}
         try:
-            context = ray.init(address, runtime_env=None if in_job() else environment, **_QUIET)
+            context = ray.init(address, runtime_env=_job_environment() or environment, **_QUIET)
         except ray.exceptions.AuthenticationError:
             raise token_refused(address) from None
         except (ConnectionError, RuntimeError, ValueError) as error:
@@ -142,7 +145,16 @@ def _import_ray() -> Any:
 
 def in_job() -> bool:
     """Whether this process was started by Ray's Jobs API."""
-    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    return _JOB_CONFIG in os.environ
+
+
+def _job_environment() -> dict[str, Any] | None:
+    """In a job, the workers' variables that it lacks: Ray refuses one that is given twice."""
+    if not in_job():
+        return None
+    job = json.loads(os.environ[_JOB_CONFIG]).get("runtime_env") or {}
+    given = job.get("env_vars", {})
+    return {"env_vars": {name: v for name, v in WORKER_ENVIRONMENT.items() if name not in given}}
 
 
 def token_refused(address: str) -> InputError:

@@ -45,23 +45,35 @@ class Share:
 
 
 def find_card(settings: Cluster) -> Card | None:
-    """The kind of GPU that workers will get; None without one, or if it is only declared."""
+    """The kind of GPU that workers will get; None without one, or if torch cannot use it."""
     if settings.gpus_per_worker == 0 or not any(node.get("GPU") for node in _nodes()):
         return None
     probe = ray.remote(num_cpus=0, num_gpus=0.01)(_describe_card).remote()
     if not ray.wait([probe], timeout=20)[0]:
         log.info("Waiting for a GPU to come free.")
-    return ray.get(probe)
+    card = ray.get(probe)
+    if isinstance(card, str):
+        log.warning("The cluster's GPU cannot be used, so fits run on CPUs: %s.", card)
+        return None
+    return card
+
+
+def card_share(card: Card, needed_bytes: float) -> float:
+    """What `gpus_per_worker: auto` comes to."""
+    workers = min(MOST_PER_CARD, max(1, int(0.9 * card.memory_bytes / needed_bytes)))
+    return math.floor(1e4 / workers) / 1e4
 
 
 def worker_share(settings: Cluster, card: Card | None, needed_bytes: float) -> Share:
     """Resolve `gpus_per_worker`, and refuse a share that no node can give."""
     gpus = settings.gpus_per_worker
     if isinstance(gpus, str):
-        per_card = (
-            min(MOST_PER_CARD, max(1, int(0.9 * card.memory_bytes / needed_bytes))) if card else 0
-        )
-        gpus = math.floor(1e4 / per_card) / 1e4 if per_card else 0
+        gpus = card_share(card, needed_bytes) if card else 0
+        if not card and settings.can_grow and not any(node.get("GPU") for node in _nodes()):
+            log.warning(
+                "No GPU node is up, so workers ask for CPUs alone, also on GPU nodes that join. "
+                "To train on those, set cluster.gpus_per_worker and training.precision."
+            )
     share = Share(settings.cpus_per_worker, gpus)
     if share.capacity():
         return share
@@ -90,10 +102,12 @@ def _nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def _describe_card() -> Card | None:
+def _describe_card() -> Card | str:
     import torch
 
-    if not torch.cuda.is_available():
-        return None
+    from budgetsweep.training.cards import why_unusable
+
+    if cause := why_unusable():
+        return cause
     card = torch.cuda.get_device_properties(0)
     return Card(card.total_memory, card.major >= 8)

@@ -53,15 +53,15 @@ def prepare_process(dispatcher: Any, threads: int) -> None:
 
 
 def build_engine(dispatcher: Any, workload: Workload, whole_vocabulary: bool = False) -> "Engine":
-    import torch
-
+    from budgetsweep.training.cards import why_unusable
     from budgetsweep.training.engine import Engine
 
     folder = workload.parcel.unpack(lambda *chunk: ray.get(dispatcher.read.remote(*chunk)))
     # A worker that was given no GPU can still see the machine's.
-    device = "cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu"
-    if ray.get_gpu_ids() and device == "cpu":
-        log.warning("A worker has a GPU that torch cannot use, so it trains on the CPU.")
+    device = "cuda" if ray.get_gpu_ids() else "cpu"
+    if device == "cuda" and (cause := why_unusable()):
+        device = "cpu"
+        log.warning("A worker has a GPU that torch cannot use, so it trains on the CPU: %s.", cause)
     arguments = workload.head, workload.tokens, workload.layers, device, workload.precision
     return Engine(folder, *arguments, whole_vocabulary=whole_vocabulary)
 

@@ -6,12 +6,14 @@ import shlex
 import sys
 import time
 import uuid
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.sweep.cluster.connection import WORKER_ENVIRONMENT, token_refused
 
+MOST_UPLOAD_BYTES = 100 * 2**20
 ACTIVE = ("PENDING", "RUNNING")
 # A head started from an environment that is not activated has another `python` on its PATH.
 _PYTHON = f'"$(command -v {shlex.quote(sys.executable)} || command -v python || echo python3)"'
@@ -38,6 +40,24 @@ def connect(address: str) -> Any:
         ) from None
 
 
+def check_size(parts: Mapping[str, Iterable[Path]]) -> None:
+    """Refuse an upload that the dashboard would cut off. `parts` are files by kind."""
+    # Ray's zip is not compressed, and has two headers for each file.
+    sizes = {part: sum(f.stat().st_size + 250 for f in files) for part, files in parts.items()}
+    if sum(sizes.values()) <= MOST_UPLOAD_BYTES:
+        return
+    largest = max(sizes, key=sizes.__getitem__)
+    remedy = {
+        "models": "Put the model on the Hub, which may be private, and name it there; or copy",
+        "fits": "Move the output to s3://, which needs no upload; or copy",
+    }.get(largest, "Copy")
+    raise InputError(
+        f"The job would upload {sum(sizes.values()) / 2**20:,.0f} MiB, mostly {largest}, and Ray "
+        f"takes at most {MOST_UPLOAD_BYTES // 2**20} MiB. {remedy} the files to one node of the "
+        "cluster and run there with cluster.address: auto, which has no limit."
+    )
+
+
 def start(client: Any, arguments: str, folder: Path, label: str) -> str:
     forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
     try:
@@ -48,10 +68,7 @@ def start(client: Any, arguments: str, folder: Path, label: str) -> str:
             metadata={"sweep": label},
         )
     except (OSError, RuntimeError, ValueError) as error:
-        raise SweepError(
-            f"The job could not be submitted: {str(error)[-500:]}\nIf it is too large, name a Hub "
-            "model, or use an s3:// output."
-        ) from None
+        raise SweepError(f"The job could not be submitted: {str(error)[-500:]}") from None
 
 
 def wait(client: Any, job: str) -> None:

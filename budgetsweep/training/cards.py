@@ -1,0 +1,20 @@
+"""Whether torch can use this machine's GPU."""
+
+import warnings
+
+import torch
+
+
+def why_unusable() -> str | None:
+    """The cause and the remedy, or None if a kernel runs on the card."""
+    if torch.version.cuda is None and torch.version.hip is None:
+        return f"torch {torch.__version__} is built without CUDA. Install a CUDA build"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            # is_available() hides the cause, and passes cards that this build has no kernels for.
+            torch.ones(1, device="cuda").add(1).item()
+        except (RuntimeError, AssertionError) as error:
+            cause = str(error).strip().splitlines()[0].rstrip(".")
+            return f"{cause}. Update the driver, or install a build of torch that suits the card"
+    return None

@@ -1,0 +1,37 @@
+"""What is decided about GPUs, on declared ones."""
+
+import logging
+
+import pytest
+import torch
+
+from budgetsweep.config.schema import Cluster
+from budgetsweep.sweep.cluster import resources
+from budgetsweep.training.cards import why_unusable
+
+
+@pytest.mark.parametrize(
+    ("card_gb", "share"), [(4, 1), (8, 1), (12, 0.5), (16, 0.3333), (24, 0.25), (80, 0.25)]
+)
+def test_auto_shares_a_card_by_its_memory(monkeypatch, card_gb, share):
+    monkeypatch.setattr(resources, "_nodes", lambda: [{"CPU": 16, "GPU": 2}])
+    found = resources.worker_share(Cluster(), resources.Card(card_gb * 10**9, True), 4.5e9)
+    assert (found.gpus, found.capacity()) == (share, 2 * round(1 / share))
+
+
+def test_a_cluster_that_has_no_gpu_yet_is_told_what_to_set(monkeypatch):
+    monkeypatch.setattr(resources, "_nodes", lambda: [{"CPU": 0}])
+    told = []
+    monkeypatch.setattr(
+        logging.getLogger(resources.__name__), "warning", lambda *a: told.append(a[0])
+    )
+    resources.worker_share(Cluster(address="auto", max_workers=8), None, 1e9)
+    assert "set cluster.gpus_per_worker" in told[0]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's card works")
+def test_an_unusable_card_comes_with_its_cause(monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", None)
+    assert "built without CUDA" in why_unusable() == resources._describe_card()
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    assert "Update the driver" in why_unusable()
