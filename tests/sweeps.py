@@ -67,6 +67,12 @@ def train_here(sweep, keep=lambda work: True):
     return trained
 
 
+def finished(sweep):
+    """A sweep's result, without Ray."""
+    train_here(sweep)
+    return bs.run(sweep)
+
+
 def assert_same_fits(store, expected):
     found = store.read_fits(store.stored())
     assert found.keys() == expected.keys()

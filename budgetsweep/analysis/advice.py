@@ -9,8 +9,8 @@ import numpy as np
 from budgetsweep.analysis import choice
 from budgetsweep.analysis.arms import Arm, Observations
 from budgetsweep.analysis.comparison import Differences, compare, own_margins
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
-from budgetsweep.analysis.scores import possible, score
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, TOLERANCES
+from budgetsweep.analysis.scores import headroom, possible, score
 from budgetsweep.analysis.wording import (
     expectation,
     metric_name,
@@ -24,6 +24,8 @@ from budgetsweep.analysis.wording import (
 )
 
 _ARMS = ("recommended", "safe", "dearest")
+_MOST_TOLERANCES = 5
+"""A choice that could lose more than this many tolerances is no choice."""
 
 
 @dataclass(frozen=True)
@@ -52,30 +54,46 @@ class Recommendation:
     """Whether any model is shown to be better than always predicting the class prior."""
     still_improving: bool = False
     notes: tuple[str, ...] = ()
+    secondary: bool = False
+    """Whether an order or a search's winner is the answer, and this only a comparison."""
 
     @property
     def sentence(self) -> str:
         arm = self.recommended
         if arm is None or self.estimate is None or self.low is None or self.high is None:
             return " ".join(("No budget can be recommended.", *self.notes))
-        name = metric_name(self.metric)
-        opening = (
-            "Buy"
-            if self.beats_prior
-            else f"No model is shown to beat the class prior on {name}, so fix the model or "
-            "the task before paying for labels. If you must buy now, buy"
-        )
-        text = (
-            f"{opening} {priced(arm, self.currency)} and train on "
-            f"{training(arm.strategy, arm.recipe)}: expect "
-            f"{expectation(self.metric, self.estimate, self.low, self.high)}."
-        )
+        if not self.beats_prior:
+            return (
+                f"No model is shown to beat the class prior on {metric_name(self.metric)}, so fix "
+                "the model or the task before paying for labels."
+            )
+        budget, how = priced(arm, self.currency), training(arm.strategy, arm.recipe)
+        score = expectation(self.metric, self.estimate, self.low, self.high)
+        if self.saving and not self._is_bounded:
+            return (
+                "The pilot is too noisy to choose among the budgets tried. The cheapest that "
+                f"nothing clearly beats is {budget}, trained on {how}, with {score}; a dearer one "
+                "could be much better."
+            )
+        if self.secondary:
+            text = (
+                f"The cheapest that nothing clearly beats is {budget}, trained on {how}: {score}."
+            )
+        else:
+            text = f"Buy {budget} and train on {how}: expect {score}."
         if self.dearest and self.saving and self.saving_share:
             text += (
                 f" That saves {money(self.saving, self.currency)} ({percent(self.saving_share)}) "
                 f"against {self.dearest.describe()}, and gives up at most {self.could_lose:.3f}."
             )
         return text
+
+    @property
+    def _is_bounded(self) -> bool:
+        """Whether `could_lose` is small enough to act on, and fits inside the metric's range."""
+        loss = self.could_lose or 0.0
+        limit = _MOST_TOLERANCES * max(self.tolerance, TOLERANCES[self.metric])
+        return loss <= min(limit, headroom(self.metric, self.estimate or 0.0))
 
     def __str__(self) -> str:
         return self.sentence
@@ -92,7 +110,7 @@ class Recommendation:
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:
-        known = {field.name: entry[field.name] for field in fields(cls)}
+        known = {field.name: entry[field.name] for field in fields(cls) if field.name in entry}
         known |= {name: known[name] and Arm.from_budget(known[name]) for name in _ARMS}
         known["notes"] = tuple(known["notes"])
         return cls(**known)
@@ -131,10 +149,14 @@ def recommend(
     groups = choice.budgets(np.array([arm.cost for arm in arms]), differences.gain)
     chosen = choice.first_unbeaten(groups, differences, tolerance)
     # With one seed the intervals rest on a guess at training noise, which shows nothing.
-    safe = choice.first_safe(groups, differences, tolerance) if scores.seeds > 1 else None
+    learns = choice.beats_prior(with_prior, metric)
+    safe = (
+        choice.first_safe(groups, differences, tolerance) if scores.seeds > 1 and learns else None
+    )
     dearest = arms[groups[-1][0]]
     saving = float(dearest.cost - arms[chosen].cost)
     estimate, margin = scores.estimate[chosen], own_margins(scores)[chosen]
+    worst = estimate - margin if HIGHER_IS_BETTER[metric] else estimate + margin
     advice = replace(
         blank,
         recommended=arms[chosen],
@@ -143,14 +165,16 @@ def recommend(
         estimate=float(estimate),
         low=possible(metric, estimate - margin),
         high=possible(metric, estimate + margin),
-        could_lose=possible(metric, differences.high[:, chosen].max()),
+        could_lose=min(
+            possible(metric, differences.high[:, chosen].max()), headroom(metric, worst)
+        ),
         saving=saving,
         saving_share=saving / float(dearest.cost) if saving else 0.0,
-        beats_prior=choice.beats_prior(with_prior, metric),
-        still_improving=_still_improving(arms, groups, differences, tolerance),
+        beats_prior=learns,
+        still_improving=learns and _still_improving(arms, groups, differences, tolerance),
     )
     own = with_prior.take(np.array([chosen, len(arms)]))
-    if advice.beats_prior and not choice.beats_prior(own, metric):
+    if learns and not choice.beats_prior(own, metric):
         notes.append("Another model is shown to beat the class prior, but this budget's is not.")
     return replace(advice, notes=(*_notes(advice, len(groups), scores.seeds), *notes))
 
@@ -174,14 +198,15 @@ def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
     assert chosen is not None and dearest is not None
     name, notes = metric_name(advice.metric), []
     if not advice.beats_prior:
-        notes.append(prior_note(advice.metric, seeds))
+        return [prior_note(advice.metric, seeds), *seed_notes(seeds)]
     if budgets == 1:
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:
+        fits = (advice.could_lose or 0) <= headroom(advice.metric, advice.estimate or 0)
         notes.append(
             f"The pilot cannot tell whether a dearer budget is better: none clearly is, but one "
-            f"could be by up to {advice.could_lose:.3f}, and no budget below the dearest is shown "
-            f"to be within {advice.tolerance:g} of it. {remedy(seeds)}"
+            f"could be{f' by up to {advice.could_lose:.3f}' * fits}, and no budget below the "
+            f"dearest is shown to be within {advice.tolerance:g} of it. {remedy(seeds)}"
         )
     elif safe is not None and safe != chosen:
         notes.append(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from budgetsweep.analysis.seeds import over_seeds
 from budgetsweep.analysis.study import Study
 
 SERIES = ["strategy", "series"]
@@ -13,7 +14,7 @@ def accuracy_range(study: Study) -> pd.DataFrame:
     records = []
     for (strategy, recipe), rows in study.uniform.groupby(SERIES, sort=False):
         for measure in ("accuracy_at_k", "accuracy"):
-            means = rows.groupby("k")[measure].mean()
+            means = over_seeds(rows, "k", [measure])[measure]
             ends = means.min(), means.idxmin(), means.max(), means.idxmax()
             records.append((strategy, recipe, measure, *ends))
     columns = ["strategy", "recipe", "measure", "lowest", "lowest_k", "highest", "highest_k"]
@@ -37,9 +38,8 @@ def split_gain(study: Study) -> pd.DataFrame:
             right = test["predicted"] == purchase.gold[test["row"]]
             rescored.append(right[purchase.labelled[test["row"]]].mean())
         start, middle, end = (
-            small.accuracy_at_k.mean(),
-            np.mean(rescored),
-            large.accuracy_at_k.mean(),
+            np.average(scores, weights=small.weight)
+            for scores in (small.accuracy_at_k, rescored, large.accuracy_at_k)
         )
         ks = rows.k.min(), rows.k.max()
         records.append((strategy, recipe, *ks, end - start, middle - start, end - middle))
@@ -51,7 +51,7 @@ def main_series(study: Study) -> pd.DataFrame:
     """The curve that is shown where one must stand for all: the best on KL at its largest k."""
     rows = study.uniform if len(study.uniform) else study.compared
     dearest = rows[rows.policy == rows.policy[rows.cost.idxmax()]]
-    means = dearest.groupby(SERIES).kl_nats_calibrated.mean()
+    means = over_seeds(dearest, SERIES, ["kl_nats_calibrated"]).kl_nats_calibrated
     if "distribution" in means.index:
         means = means[["distribution"]]
     strategy, series = means.idxmin()

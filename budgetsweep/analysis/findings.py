@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from budgetsweep.analysis.advice import Recommendation, recommend
 from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
 from budgetsweep.analysis.spending import Spend, advise_spend
 from budgetsweep.analysis.study import Study
+from budgetsweep.analysis.wording import counted
 
 HEADLINE = ("accuracy", "kl_nats_calibrated")
 """One metric for those who want the top class, one for those who want the whole distribution."""
 
 _RAN_OUT = 0.05
+_DOMINANT = 0.1
+"""A group with more than this share of the items overfills a fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +39,10 @@ def conclude(
     cost_cap: float | None = None,
     complete: bool = True,
     caveats: Sequence[str] = (),
+    best_epoch: bool = False,
+    secondary: bool = False,
 ) -> Findings:
-    findings = Findings(warnings=_warnings(study))
+    findings = Findings(warnings=_warnings(study, best_epoch))
     arms = study.arms[0]
     for metric in HIGHER_IS_BETTER if arms else ():
         question = (arms, study.observations(metric), metric)
@@ -63,7 +70,10 @@ def conclude(
         )
     caveats = (*caveats, *_caveats(study, complete))
     return Findings(
-        [replace(entry, notes=entry.notes + caveats) for entry in findings.recommendations],
+        [
+            replace(entry, notes=entry.notes + caveats, secondary=secondary)
+            for entry in findings.recommendations
+        ],
         [
             replace(spend, notes=spend.notes + caveats, decisive=spend.decisive and complete)
             for spend in findings.spending
@@ -95,6 +105,17 @@ def _caveats(study: Study, complete: bool) -> tuple[str, ...]:
                 "The fits on fewer items overfit, which steepens learning curves: it flatters "
                 "buying more items, and any extrapolated score."
             )
+    sizes = np.sort(np.bincount(study.groups))[::-1]
+    if (
+        len(large := sizes[sizes > max(_DOMINANT * sizes.sum(), 5)])
+        and large.sum() > sizes.sum() / 5
+    ):
+        found.append(
+            f"{large.sum() / sizes.sum():.0%} of the items are in {counted(len(large), 'group')} "
+            "of copies of a text, or of one group_by value, so scores mostly show how those "
+            "happen to go. Remove the copies or group more finely"
+            + (", and use ten seeds, which test every item." if rows.seed.nunique() < 10 else ".")
+        )
     if not complete:
         found.append("The sweep is incomplete, so this advice may change.")
     return tuple(found)
@@ -104,7 +125,7 @@ def _some(names: list[str]) -> str:
     return "; ".join(names[:4]) + " and others" * (len(names) > 4)
 
 
-def _warnings(study: Study) -> list[str]:
+def _warnings(study: Study, best_epoch: bool) -> list[str]:
     table, found = study.table, []
     for flagged, problem in (
         (
@@ -114,7 +135,8 @@ def _warnings(study: Study) -> list[str]:
         (table.diverged, "diverged: lower the learning rate"),
         (
             table.v_information_bits < 0,
-            "have negative V-information, a sign of overfitting: try select.epoch or a lower rate",
+            "have negative V-information, a sign of overfitting: try "
+            + ("a lower rate" if best_epoch else "select.epoch or a lower rate"),
         ),
     ):
         if flagged.any():

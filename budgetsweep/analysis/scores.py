@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from budgetsweep.analysis.arms import Observations
+from budgetsweep.analysis.seeds import seed_weights
 
 _COUNTED = ("accuracy", "macro_f1")
 
@@ -16,7 +17,7 @@ class Scores:
     """Scores of several rows (arms, or sums of arms) on the same observations."""
 
     per_seed: np.ndarray
-    """Rows × seeds."""
+    """Rows × seeds. Each is scaled about the mean by its share of the test items."""
     item_covariance: np.ndarray
     """Of the rows' means, from resampling the test items and keeping the trained models."""
     shown_covariance: np.ndarray
@@ -63,7 +64,7 @@ def score(observations: Observations, metric: str, *, with_prior: bool = False) 
     item_names, item = np.unique(observations.item, return_inverse=True)
     seeds, items = len(seed_names), len(item_names)
 
-    per_seed = np.empty((len(values), seeds))
+    per_seed, weights = np.empty((len(values), seeds)), seed_weights(item, seed)
     pull = np.empty(values.shape)  # how far each observation moves the mean over seeds
     for number in range(seeds):
         tested = np.flatnonzero(seed == number)
@@ -73,9 +74,11 @@ def score(observations: Observations, metric: str, *, with_prior: bool = False) 
         else:
             own = values[:, tested].astype(np.float64)
             per_seed[:, number] = own.mean(axis=1)
-        scale = seeds * np.sqrt(size * max(size - 1, 1))
+        scale = seeds * np.sqrt(size * max(size - 1, 1)) / weights[number]
         pull[:, tested] = (own - own.mean(axis=1, keepdims=True)) / scale
 
+    mean = (per_seed * weights).mean(axis=1, keepdims=True)
+    per_seed = mean + weights * (per_seed - mean)
     covariance = _covariance(pull, item)
     within_seeds = _covariance(pull, np.unique(item * seeds + seed, return_inverse=True)[1])
     # The expected variance of the seeds' means about their own mean, were training noiseless.
@@ -119,3 +122,8 @@ def possible(metric: str, value: float) -> float:
     """The nearest value that the metric can take."""
     most = np.inf if "kl" in metric else np.sqrt(np.log(2)) if "js" in metric else 1.0
     return float(np.clip(value, 0, most))
+
+
+def headroom(metric: str, value: float) -> float:
+    """How much better than this a score can be."""
+    return 1 - possible(metric, value) if metric in _COUNTED else possible(metric, value)

@@ -11,7 +11,7 @@ from budgetsweep.analysis import choice, wording
 from budgetsweep.analysis.arms import Arm, Observations
 from budgetsweep.analysis.extrapolation import MIN_SIZES, REACH
 from budgetsweep.analysis.options import Offer, Option, offer
-from budgetsweep.analysis.scores import possible, score
+from budgetsweep.analysis.scores import headroom, possible, score
 from budgetsweep.analysis.wording import money
 from budgetsweep.errors import InputError
 
@@ -126,21 +126,27 @@ def advise_spend(
         if option.policy != best.policy
     ]
     could_lose = possible(metric, max((high for high, _ in losses), default=0))
+    assert best.estimate is not None and best.low is not None and best.high is not None
+    could_lose = min(could_lose, max(headroom(metric, best.low), headroom(metric, best.high)))
+    by_how_much = f" by up to {could_lose:.3f}" * (could_lose <= headroom(metric, best.estimate))
     decisive = bool(losses) and could_lose <= tolerance and scores.seeds > 1 and learns
-    text = f"{opening}, {'buy' if decisive else 'the best guess is'} "
+    text = f"{opening}, {'the best choice is' if decisive else 'the best guess is'} "
     text += f"{_expect(best, metric, currency)}."
     if not losses:
         text += " No other policy was measured at this total."
     elif rivals := {option.policy for high, option in losses if high > tolerance}:
         text += (
             f" The pilot cannot tell it from {_listed(o for o in options if o.policy in rivals)}, "
-            f"which could be better by up to {could_lose:.3f}."
+            f"which could be better{by_how_much}."
         )
     else:
         text += f" No other way to spend it is better by more than {could_lose:.3f}."
     if not learns:
-        text += " No model is shown to beat the class prior, so fix that before paying for labels."
-    if best.items == available_items and not choice.within(total, best.cost):
+        text = (
+            f"{opening}, buy nothing yet: no model is shown to beat the class prior, so fix that "
+            "before paying for labels."
+        )
+    elif best.items == available_items and not choice.within(total, best.cost):
         text += f" That labels all the items and leaves {money(total - best.cost, currency)}."
     return replace(spend, sentence=text, recommended=best, could_lose=could_lose, decisive=decisive)
 

@@ -9,6 +9,7 @@ import pandas as pd
 from budgetsweep.analysis.arms import Arm, Observations
 from budgetsweep.analysis.cartography import Dynamics
 from budgetsweep.analysis.fit_scores import Scores
+from budgetsweep.analysis.seeds import seed_weights
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import item_groups
@@ -44,16 +45,21 @@ class Study:
         # An arm that broke down on one seed must not be judged on its lucky ones.
         rows = rows[rows.groupby(ARM).accuracy.transform(lambda scores: scores.notna().all()) == 1]
         if rows.empty:
-            return rows
+            return rows.assign(weight=1.0)
         present = rows.groupby([*ARM, "seed"], sort=False).size().unstack("seed").notna()
         # Arms with the most seeds come first. Keep all that can be kept on half of the seeds.
         common = present.iloc[np.argsort(-present.sum(axis=1).to_numpy(), kind="stable")].cummin()
         sizes = common.sum(axis=1).to_numpy()
         seeds = common.columns[common.iloc[np.flatnonzero(2 * sizes >= sizes[0])[-1]]]
         rows = rows[rows.seed.isin(seeds)]
-        return rows[rows.groupby(ARM).seed.transform("size") == len(seeds)].sort_values(
-            "seed", kind="stable"
-        )
+        rows = rows[rows.groupby(ARM).seed.transform("size") == len(seeds)]
+        rows = rows.sort_values("seed", kind="stable")
+        return rows.assign(weight=rows.seed.map(self._weights(rows.seed.drop_duplicates())))
+
+    def _weights(self, seeds: pd.Series) -> dict[int, float]:
+        tested = [self.groups[self.scores[row].per_item["row"]] for row in seeds.index]
+        weights = seed_weights(np.concatenate(tested), np.repeat(seeds, list(map(len, tested))))
+        return dict(zip(seeds, weights, strict=True))
 
     @cached_property
     def uniform(self) -> pd.DataFrame:
@@ -86,7 +92,7 @@ class Study:
         return arms, members
 
     @cached_property
-    def _groups(self) -> np.ndarray:
+    def groups(self) -> np.ndarray:
         return item_groups(self.data)
 
     def observations(self, metric: str) -> Observations:
@@ -97,7 +103,7 @@ class Study:
         def column(name: str) -> np.ndarray:
             return np.array([np.concatenate([fit.per_item[name] for fit in arm]) for arm in fits])
 
-        item = self._groups[np.concatenate([fit.per_item["row"] for fit in fits[0]])]
+        item = self.groups[np.concatenate([fit.per_item["row"] for fit in fits[0]])]
         seed = np.repeat(seeds, [len(fit.per_item["row"]) for fit in fits[0]])
         if metric != "macro_f1":
             values = column(metric).astype(np.float64)

@@ -26,7 +26,7 @@ class _Drawn(Split):
     """The other datasets are a holdout: the sweep predicts them, and scores only the test part."""
 
     def __init__(self, corpus: Corpus, part: Part, draws: Sequence[Draw]) -> None:
-        self._draws = draws
+        self._draws, self.by_text = draws, {}
         self._others = np.full(len(corpus), Role.HOLDOUT, dtype=np.int8)
         self._others[part.rows] = Role.UNUSED
 

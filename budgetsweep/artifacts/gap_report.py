@@ -6,11 +6,9 @@ import numpy as np
 
 from budgetsweep import folders
 from budgetsweep.artifacts.gap_tables import METRICS, heading, tables, titles
-from budgetsweep.artifacts.result import Gaps
+from budgetsweep.artifacts.result import REPORT_FILES, Gaps
 from budgetsweep.report.drawing import GREY, Picture, panels, style
 from budgetsweep.report.rendering import render
-
-_FIGURES = ("gaps", "task-time")
 
 
 def write_report(result: Gaps, folder: Path) -> None:
@@ -27,7 +25,7 @@ def write_report(result: Gaps, folder: Path) -> None:
         "report.html": page.encode(),
     }
     # A figure left from an earlier comparison would pass for a current one.
-    files |= {f"figures/{name}.{kind}": None for name in _FIGURES for kind in ("png", "pdf")}
+    files |= {name: None for name in REPORT_FILES if name not in files}
     files |= {f"figures/{p.name}.{kind}": raw for p in pictures for kind, raw in p.formats.items()}
     folders.write(folder, files)
 

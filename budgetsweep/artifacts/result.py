@@ -13,7 +13,14 @@ from budgetsweep.artifacts.draws import Dealer
 from budgetsweep.artifacts.effort import TaskTime
 from budgetsweep.artifacts.scores import GAPS, corrected_t_test, interval, t_test
 
-REPORT_FILES = ("gaps.json", "gaps.csv", "repeats.csv", "pvi.csv", "report.html")
+REPORT_FILES = (
+    "gaps.json",
+    "gaps.csv",
+    "repeats.csv",
+    "pvi.csv",
+    "report.html",
+    *(f"figures/{name}.{kind}" for name in ("gaps", "task-time") for kind in ("png", "pdf")),
+)
 GIVEAWAYS = 10
 _TEST_COLUMNS = (
     *("first", "second", "metric", "difference", "t", "df", "p"),

@@ -90,7 +90,9 @@ def validate(
     ]
     columns = ["reason", "submission", "premise", "hypothesis", "label"]
     files["removed.csv"] = folders.as_csv(pd.DataFrame(removed, columns=columns))
-    folders.write(folder, files | {SUMMARY: folders.as_json(summary)})
+    files[SUMMARY] = folders.as_json(summary)
+    folders.prepare(folder, files, marker=SUMMARY, key="passed_checks")
+    folders.write(folder, files)
     return summary
 
 

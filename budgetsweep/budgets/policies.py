@@ -9,6 +9,9 @@ import numpy as np
 
 from budgetsweep.errors import InputError
 
+MOST_LABELS = 2**31
+"""Per item. A larger request counts as this one."""
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -115,7 +118,8 @@ class UntilLead(Policy):
 
     def request(self, view: View) -> np.ndarray:
         # A label adds at most one to the lead, so this many are needed whatever they say.
-        return np.maximum(np.minimum(self.lead - view.lead, self.cap - view.bought), 0)
+        lead, cap = min(self.lead, MOST_LABELS), min(self.cap, MOST_LABELS)
+        return np.maximum(np.minimum(lead - view.lead, cap - view.bought), 0)
 
 
 BUILT_IN: dict[str, type[Policy]] = {

@@ -68,9 +68,13 @@ class Buyer:
     """Makes purchases from one pilot."""
 
     def __init__(
-        self, data: Annotations, nested: bool = True, sample: Sample = "items", holdout: float = 0.0
+        self,
+        data: Annotations,
+        nested: bool = True,
+        sample: Sample = "items",
+        split: Split | None = None,
     ) -> None:
-        self.data, self.split = data, Split(data, holdout)
+        self.data, self.split = data, split or Split(data)
         self._nested, self._sample = nested, sample
         self._queues: dict[int, LabelQueues] = {}
 

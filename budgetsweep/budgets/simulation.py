@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from budgetsweep.budgets.policies import Policy, Uneven, Uniform, View
+from budgetsweep.budgets.policies import MOST_LABELS, Policy, Uneven, Uniform, View
 from budgetsweep.budgets.queues import LabelQueues, Sample, shuffle
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
@@ -65,6 +65,9 @@ def replay(
     turns = np.zeros(len(data), dtype=np.int64)
     counts = np.zeros(data.counts.shape, dtype=np.int64)
     ran_out = np.zeros(len(data), dtype=bool)
+    if type(policy) is Uniform:  # most purchases of a large plan, and they need no rounds
+        turns[rows], ran_out[rows] = policy.k, policy.k > queues.depth[rows]
+        return Replay(queues.first(turns), ran_out)
     draw = lottery(data.id_hashes[rows], "policy", seed)
     positions = rows.tolist()
     ids, *columns = (tuple(map(c.__getitem__, positions)) for c in (data.ids, *data.texts.values()))
@@ -97,7 +100,8 @@ def checked_request(policy: Policy, view: View) -> np.ndarray:
             f"{policy.name}.request must return a whole number from 0 up, or a boolean, for each "
             f"of the {len(view.ids):,} items. It returned {wanted.dtype} of shape {wanted.shape}."
         )
-    return wanted.astype(np.int64)
+    # "All there are" is often written sys.maxsize, and adding to that would overflow.
+    return np.minimum(wanted.astype(np.uint64), MOST_LABELS).astype(np.int64)
 
 
 def majority(data: Annotations, counts: np.ndarray, seed: int) -> np.ndarray:

@@ -55,12 +55,14 @@ def say_result(result: "Result") -> None:
 
 
 def _table(result: "Result", dataset: str, model: str) -> None:
+    from budgetsweep.analysis.seeds import over_seeds
+
     fits = result.fits
     rows = fits[(fits.dataset == dataset) & (fits.model == model) & fits.compared]
     axes = ["strategy", "policy"] + ["subset"] * (rows.subset.nunique() > 1)
     if rows.groupby([*axes, "seed"]).size().max() > 1:
         axes.append("recipe")
-    means = rows.groupby(axes, sort=False)[["cost", *_SHOWN]].mean().reset_index()
+    means = over_seeds(rows, axes, list(_SHOWN)).join(rows.groupby(axes).cost.mean()).reset_index()
     means = means.sort_values(["strategy", "cost"], kind="stable")
     if len(means) > _MOST_ROWS:
         say(f"The {len(means):,} budgets and recipes are in the report and in results.csv.")

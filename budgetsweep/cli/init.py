@@ -70,7 +70,7 @@ def init(
         annotations,
         DataSource.model_validate({"path": paths, **reading}),
         output.parent,
-        gpu=has_gpu(),
+        gpu=has_gpu() and _torch_can_use_it(),
         budgets=budget,
         **purchase,
     )
@@ -91,3 +91,11 @@ def init(
     for note in annotations.reading.notes:
         say(f"Note: {note}")
     say(f"Wrote {output}. Next: budgetsweep run {shlex.quote(str(output))}")
+
+
+def _torch_can_use_it() -> bool:
+    from budgetsweep.training.cards import why_unusable
+
+    if cause := why_unusable():
+        say(f"Warning: this machine's GPU cannot be used, so the config is for a CPU: {cause}.")
+    return not cause

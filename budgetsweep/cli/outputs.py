@@ -77,4 +77,5 @@ def ui(target: str, port: int, browser: bool) -> None:
 
             webbrowser.open(url)
 
-    serve(output.tracked(), port, ready)
+    with output.tracked() as tracked:
+        serve(tracked, port, ready)

@@ -359,5 +359,9 @@ class Config(Section):
         return Reporting(**kept)
 
     @property
+    def holdout(self) -> float:
+        return self.search.holdout if self.search else 0.0
+
+    @property
     def destination(self) -> str:
         return self.output or f"runs/{self.name}"

@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -11,11 +11,12 @@ from scipy.sparse.csgraph import connected_components
 
 from budgetsweep.data.annotations import SPLITS, Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import lottery, mix
+from budgetsweep.hashing import digest, lottery, mix
 
 log = logging.getLogger(__name__)
 
 FOLDS = 10
+_HOLDOUT, _NEW = -1, -2
 
 
 class Role(IntEnum):
@@ -49,13 +50,20 @@ class Split:
     """Ten folds, dealt once. Seed s tests fold s mod 10 and uses the next as dev.
 
     `holdout` first sets that share of the items aside, outside the rotation. Where the data
-    brings its own split, every seed uses it, and half of its test part is the holdout.
+    brings its own split, every seed uses it, and half of its test part is the holdout. `kept` is an
+    earlier split's `by_text`: those items stay where they were, and only the others are dealt.
     """
 
-    def __init__(self, data: Annotations, holdout: float = 0.0) -> None:
+    def __init__(
+        self, data: Annotations, holdout: float = 0.0, kept: Mapping[str, int] | None = None
+    ) -> None:
+        self.by_text: dict[str, int] = {}
         self._given = None if data.splits is None else _given_roles(data, bool(holdout))
         if self._given is None:
-            self.folds = _deal(data, holdout)
+            texts = [digest(text) for text in data.normal_texts()]
+            earlier = np.array([(kept or {}).get(text, _NEW) for text in texts])
+            self.folds = _deal(data, holdout, earlier)
+            self.by_text = dict(zip(texts, self.folds.tolist(), strict=True))
 
     def roles(self, seed: int) -> np.ndarray:
         if self._given is not None:
@@ -106,24 +114,43 @@ def _given_roles(data: Annotations, holdout: bool) -> np.ndarray:
     return roles
 
 
-def _deal(data: Annotations, holdout: float) -> np.ndarray:
+def _deal(data: Annotations, holdout: float, earlier: np.ndarray) -> np.ndarray:
     group = item_groups(data)
-    sizes = np.bincount(group)
+    sizes, fold_of = np.bincount(group), _kept_folds(data, group, earlier)
     # A group's place comes from its members' ids, so row order cannot matter.
     ticket = np.full(len(sizes), np.iinfo(np.uint64).max, dtype=np.uint64)
     np.minimum.at(ticket, group, mix(data.id_hashes, "fold"))
     order = np.argsort(ticket)
-    order = order[np.searchsorted(np.cumsum(sizes[order]), holdout * len(data), side="right") :]
-    if len(order) < FOLDS or (holdout and len(order) == len(sizes)):
-        raise InputError(
-            f"{data.name}: {len(sizes)} distinct texts or groups are too few to split into "
-            f"{FOLDS} folds{' and a holdout' if holdout else ''}. Label more items, or choose "
-            "a finer data.group_by."
-        )
-    fold_of = np.full(len(sizes), -1)
-    loads = [(0, fold) for fold in range(FOLDS)]
+    order = order[fold_of[order] == _NEW]
+    room = holdout * len(data) - sizes[fold_of == _HOLDOUT].sum()
+    held, order = np.split(order, [np.searchsorted(np.cumsum(sizes[order]), room, side="right")])
+    fold_of[held] = _HOLDOUT
+    loads = sorted((int(sizes[fold_of == fold].sum()), fold) for fold in range(FOLDS))
     for member in order[np.argsort(-sizes[order], kind="stable")]:
         load, fold = loads[0]
         fold_of[member] = fold
         heapq.heapreplace(loads, (load + int(sizes[member]), fold))
-    return fold_of[group]
+    if loads[0][0] and (not holdout or _HOLDOUT in fold_of):
+        return fold_of[group]
+    if (earlier != _NEW).any():
+        log.warning(
+            "%s is dealt into folds anew: its earlier ones would leave one empty.", data.name
+        )
+        return _deal(data, holdout, np.full_like(earlier, _NEW))
+    raise InputError(
+        f"{data.name}: {len(sizes)} distinct texts or groups are too few to split into "
+        f"{FOLDS} folds{' and a holdout' if holdout else ''}. Label more items, or choose "
+        "a finer data.group_by."
+    )
+
+
+def _kept_folds(data: Annotations, group: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Per group, the fold that most of its items had, or _NEW."""
+    known = earlier != _NEW
+    votes = np.zeros((group.max() + 1, FOLDS + 1), dtype=int)
+    np.add.at(votes, (group[known], earlier[known] - _HOLDOUT), 1)
+    fold_of = np.where(votes.any(axis=1), votes.argmax(axis=1) + _HOLDOUT, _NEW)
+    if (fold_of[group] != earlier)[known].sum() > known.sum() / FOLDS:
+        log.warning("%s is dealt into folds anew, since its groups have changed.", data.name)
+        fold_of[:] = _NEW
+    return fold_of

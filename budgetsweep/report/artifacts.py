@@ -3,6 +3,7 @@
 import numpy as np
 
 from budgetsweep.analysis.cues import WordCounts, count_words
+from budgetsweep.analysis.seeds import over_seeds
 from budgetsweep.analysis.study import ARM, Study
 from budgetsweep.config.schema import Artifacts
 from budgetsweep.errors import InputError
@@ -19,12 +20,12 @@ def evidence(study: Study, settings: Artifacts) -> tuple[list[Picture | Table], 
     warnings = []
     prior = {seed: scores.values["accuracy"] for seed, scores in study.prior.items()}
     if study.uniform.partial_accuracy.notna().any():
-        majority = float(np.mean([prior[seed] for seed in study.uniform.seed.unique()]))
+        majority = float(np.average(study.uniform.seed.map(prior), weights=study.uniform.weight))
         blocks.append(curves.partial_input(study, fields, majority))
 
     rows = study.compared[study.compared.partial_accuracy.notna()]
     rows = rows.assign(gap=100 * (rows.partial_accuracy - rows.seed.map(prior)))
-    arms = rows.groupby(ARM)[["gap", "partial_accuracy"]].mean()
+    arms = over_seeds(rows, ARM, ["gap", "partial_accuracy"])
     if len(arms) and arms.gap.max() >= settings.warn_gap:
         worst = arms.iloc[arms.gap.argmax()]
         warnings.append(

@@ -90,6 +90,8 @@ def write_chapter(
         cost_cap=cap,
         complete=complete,
         caveats=never_predicted(outlook.classes),
+        best_epoch=settings.select.epoch,
+        secondary=bool(outlook.orders or (search and search["best"])),
     )
     findings.warnings[:0] = outlook.warnings
     found = draw_maps(study, analysis.ambiguous_percentile, analysis.easy_confidence)
@@ -115,7 +117,8 @@ def write_chapter(
                 chapter.answers.append(_answer(f"{QUESTIONS[metric]}, from scratch", spend))
                 blocks.append(tables.spending(spend))
     for entry in findings.recommendations:
-        if entry.metric in HEADLINE:
+        # A search's trials are a lopsided sample, and its winner is the answer.
+        if entry.metric in HEADLINE and not (search and search["best"]):
             scope = ", among the budgets tried" if findings.spending else ""
             chapter.answers.append(_answer(QUESTIONS[entry.metric] + scope, entry))
     _drop_repeated_notes(chapter.answers)

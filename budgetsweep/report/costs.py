@@ -6,6 +6,7 @@ import numpy as np
 
 from budgetsweep.analysis.findings import HEADLINE, Findings
 from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.analysis.seeds import over_seeds
 from budgetsweep.analysis.study import ARM, Study
 from budgetsweep.report.curves import heading
 from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, cost_axis, panels, style
@@ -21,7 +22,8 @@ def frontier(study: Study, findings: Findings, unit: str) -> Picture:
         "and more items. Hollow marks with 95% intervals are extrapolated. Aim for high accuracy "
         "or low KL, as far left as you can.",
     )
-    means = study.compared.groupby(ARM, sort=False)[["cost", *HEADLINE]].mean().reset_index()
+    means = over_seeds(study.compared, ARM, HEADLINE)
+    means = means.join(study.compared.groupby(ARM).cost.mean()).reset_index()
     policies = list(means.groupby("policy").cost.max().sort_values().index)
     if len(policies) > _MOST_POLICIES:  # too many for a legend: one entry per kind
         kind = {policy: policy.partition("(")[0] for policy in policies}

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from budgetsweep.analysis.seeds import curve_over_k, over_seeds
 from budgetsweep.analysis.study import Study
 from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, k_axis, over_k, panels, style
 
@@ -99,7 +100,8 @@ def _untouched(panel: Any, study: Study, measure: str) -> None:
     rows = study.untouched
     rows = rows[rows.seed.isin(study.uniform.seed) & rows.k.isin(study.uniform.k)]
     if len(rows):
-        means = rows.groupby("k")[measure].mean()
+        weights = study.uniform.groupby("seed").weight.first()
+        means = over_seeds(rows.assign(weight=rows.seed.map(weights)), "k", [measure])[measure]
         marker = "x" if len(means) == 1 else ""
         panel.plot(
             means.index, means, color=GREY, linestyle="--", marker=marker, label="not fine-tuned"
@@ -107,8 +109,8 @@ def _untouched(panel: Any, study: Study, measure: str) -> None:
 
 
 def _curve(panel: Any, rows: pd.DataFrame, measure: str, **look: str) -> None:
-    by_k = rows.groupby("k")[measure]
-    mean, error = by_k.mean(), by_k.sem().fillna(0)
+    curve = curve_over_k(rows, measure)
+    mean, error = curve["mean"], curve.error.fillna(0)
     over_k(panel, mean, **look)
     panel.fill_between(
         mean.index, mean - error, mean + error, color=look["color"], alpha=0.13, linewidth=0

@@ -1,7 +1,6 @@
 """The look of every figure."""
 
 import io
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +10,8 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
+
+from budgetsweep.report.fonts import make_legible
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -56,8 +57,7 @@ def panels(
     picture: Picture, count: int, heading: str, share_y: bool = False, height: float = 4.0
 ) -> Iterator[list[Any]]:
     """Axes side by side. On leaving, one legend is added and the picture is rendered."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(9, 4.2), layout="constrained")
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
         figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
@@ -92,6 +92,7 @@ def _add_legend(figure: Figure, axes: list[Any], width: float, height: float) ->
 
 
 def _saved(figure: Figure, kind: str) -> bytes:
+    make_legible(figure)
     buffer, undated = io.BytesIO(), {"CreationDate": None} if kind == "pdf" else None
     figure.savefig(buffer, format=kind, dpi=120, metadata=undated)
     return buffer.getvalue()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from budgetsweep.analysis import explanations
 from budgetsweep.analysis.advice import Recommendation
+from budgetsweep.analysis.seeds import over_seeds
 from budgetsweep.analysis.spending import Spend
 from budgetsweep.analysis.study import ARM, Study
 from budgetsweep.analysis.wording import metric_name, money
@@ -137,7 +138,8 @@ def scores(study: Study, currency: str) -> Table:
         "tie_rate": "Ties",
         "ran_out_rate": "Ran out",
     }
-    means = study.compared.groupby(ARM, sort=False)[["items", "labels", "cost", *names]].mean()
+    means = over_seeds(study.compared, ARM, list(names))
+    means = means.join(study.compared.groupby(ARM)[["items", "labels", "cost"]].mean())
     means = means.sort_values("cost", kind="stable")
     step = -(-len(means) // _MOST_ROWS)
     rows = [

@@ -1,8 +1,14 @@
 """Looking at an output from outside its run: status, logs, stop and report."""
 
+import logging
+import os
+import shlex
+import shutil
 import socket
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -10,6 +16,7 @@ import psutil
 from budgetsweep.config.reading import read_config
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError, SweepError
+from budgetsweep.sweep.changes import find_change
 from budgetsweep.sweep.jobs.job import Job
 from budgetsweep.sweep.logbook import LOG, logbook
 from budgetsweep.sweep.plan import Plan
@@ -19,6 +26,8 @@ from budgetsweep.sweep.storage.store import Store
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
     from budgetsweep.sweep.tracking.mirror import Target
+
+log = logging.getLogger(__name__)
 
 
 class Output:
@@ -40,7 +49,11 @@ class Output:
             return {"state": state, "planned": 0, "done": 0, "failed": 0, "failures": []}
         plan, stored = Plan.load(store), store.stored().keys()
         failures = (store.read_json("run.json") or {}).get("failures", {})
-        complete = plan.is_complete(stored)
+        change = self._config and not running and find_change(self._config, plan, store)
+        if change:
+            log.warning("%s", change.description)
+            plan = change.plan
+        complete = plan.is_complete(stored) and not change
         return {
             "state": "running" if running else "complete" if complete else "incomplete",
             "planned": len(plan.keys),
@@ -90,10 +103,12 @@ class Output:
         store = self.store
         if self._job:
             self._job.fetch()
-        plan = self._plan()
+        plan, alone = self._plan(), not self._is_running()
+        if self._config and alone:
+            self._refuse_if_changed(self._config)
         with ExitStack() as stack:
             mirror = Mirror(self._target(plan), store)
-            if alone := not self._is_running():
+            if alone:
                 stack.enter_context(exclusive(store))
             stack.enter_context(logbook(store))
             if alone:
@@ -106,10 +121,27 @@ class Output:
                 mirror.wait()
         return Result(store.location)
 
-    def tracked(self) -> "tuple[Target, str]":
+    @contextmanager
+    def tracked(self) -> "Iterator[tuple[Target, str]]":
         """Where the sweep's MLflow runs are, and their page in its UI."""
         from budgetsweep.sweep.tracking.mirror import Mirror
 
+        folder = self.store.folder
+        if folder and folder.is_dir() and not os.access(folder, os.W_OK):
+            # MLflow writes to its database even to show it.
+            unused = ("*.parquet", "bases", *["fits"] * (folder / "mlflow.db").exists())
+            with TemporaryDirectory() as scratch:
+                copy = shutil.copytree(
+                    folder,
+                    Path(scratch, "copy"),
+                    ignore=shutil.ignore_patterns(*unused),
+                    copy_function=shutil.copyfile,
+                )
+                for inner, _, _ in os.walk(copy):
+                    Path(inner).chmod(0o700)
+                with Output(str(copy)).tracked() as tracked:
+                    yield tracked
+            return
         if self._job:
             self._job.fetch()
         target = self._target(self._plan())
@@ -119,7 +151,18 @@ class Output:
         ):
             self.report()  # the sweep ran elsewhere, and MLflow is only a mirror
         with logbook(self.store):
-            return target, Mirror(target, self.store).page()
+            page = Mirror(target, self.store).page()
+        yield target, page
+
+    def _refuse_if_changed(self, config: Config) -> None:
+        stored = Plan.load(self.store)
+        if not stored.settings.search:  # new prices need no fits here, though a run may add some
+            config = config.model_copy(update={"costs": stored.settings.costs})
+        if change := find_change(config, stored, self.store):
+            raise SweepError(
+                f"{change.description} For the earlier results, run `budgetsweep report "
+                f"{shlex.quote(self.store.location)}`."
+            )
 
     def _is_running(self) -> bool:
         return bool(self._job and self._job.is_active()) or holder(self.store) is not None
@@ -127,6 +170,11 @@ class Output:
     def _plan(self) -> Plan:
         """The stored plan, with a config's prices and analysis settings: they need no training."""
         plan = Plan.load(self.store)
+        if not self.store.manifest:
+            raise InputError(
+                f"{self.store.where('manifest.json')} is missing or damaged. `budgetsweep run "
+                "CONFIG` writes it again, and keeps the finished fits."
+            )
         if self._config and not plan.settings.search:  # a search chose its trials by the old ones
             now = self._config.reporting()
             plan.settings = plan.settings.model_copy(

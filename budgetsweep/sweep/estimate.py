@@ -4,23 +4,25 @@ import os
 import statistics
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
 from budgetsweep.config.schema import Config
 from budgetsweep.progress import duration
 from budgetsweep.sweep.planner import Planner, Setup, Work
 from budgetsweep.sweep.running import prepare
-from budgetsweep.sweep.sizing import cache_flops, fit_flops
+from budgetsweep.sweep.sizing import cache_flops, fit_calls, fit_flops
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.training.fits import Outputs, Recipe
-from budgetsweep.training.tokens import tokenize
+from budgetsweep.training.tokens import Tokens, tokenize
 
 _START_UP_SECONDS = 45
+_POINT_SECONDS = 0.04
+"""For storing, scoring and tracking one."""
 
 
 def estimate(config: Config) -> str:
     store, planner = prepare(config)
-    asked = config.training.precision
-    planner.use_precision(store.manifest.get("precision", "float32") if asked == "auto" else asked)
+    planner.use_precision(store.precision(config.training.precision))
     planner.add_grid()
     plan, done = planner.plan, store.intact(planner.work)
     lines = [f"Fits: {len(plan.keys):,} for {len(plan.points):,} points"]
@@ -36,7 +38,9 @@ def estimate(config: Config) -> str:
     cluster = config.cluster
     workers = cluster.max_workers or max(1, (os.cpu_count() or 1) // cluster.cpus_per_worker)
     if planner.work.keys() - done:
-        total = duration(_START_UP_SECONDS + share * seconds / workers)
+        total = duration(
+            _START_UP_SECONDS + share * (seconds / workers + _POINT_SECONDS * len(plan.points))
+        )
         lines.append(f"Time: about {total} with {workers} worker{'s' * (workers > 1)}, {basis}")
     size = share * sum(map(_disk_bytes, planner.work.values()))
     bases = {s.base.key: s.checkpoint.weight_bytes for s in planner.subjects if s.base}
@@ -51,7 +55,8 @@ def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[flo
     kinds: dict[tuple[Setup, Recipe], list[str]] = defaultdict(list)
     for key, work in planner.work.items():
         kinds[work.setup, work.recipe].append(key)
-    seconds, flops, cached, bases = 0.0, 0.0, set(), set(store.sizes("bases"))
+    seconds, flops, calls, cached, bases = 0.0, 0.0, 0.0, set(), set(store.sizes("bases"))
+    tokenised: dict[tuple[str, str], Tokens] = {}
     for (setup, recipe), keys in kinds.items():
         if not (missing := len(set(keys) - done)):
             continue
@@ -60,8 +65,11 @@ def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[flo
             seconds += missing * statistics.median(times)
             continue
         checkpoint = setup.subject.checkpoint
-        tokens = tokenize(setup.data, checkpoint, setup.max_length)
+        if (index := (setup.data.text_digest, checkpoint.revision)) not in tokenised:
+            tokenised[index] = tokenize(setup.data, checkpoint, setup.max_length)
+        tokens = tokenised[index]
         flops += missing * fit_flops(setup, tokens, recipe)
+        calls += missing * fit_calls(setup, tokens, recipe)
         flops += 0 if setup.key in cached else cache_flops(setup, tokens)
         cached.add(setup.key)
         if (base := setup.subject.base) and f"{base.key}.json" not in bases:
@@ -72,26 +80,43 @@ def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[flo
             )
     if not flops:
         return seconds, "going by the finished fits"
-    rate = _flops_per_second() * planner.config.cluster.cpus_per_worker
-    return seconds + flops / rate, "going by this machine's CPU (a GPU is many times faster)"
+    flop_seconds, call_seconds = _speeds()
+    seconds += flops * flop_seconds / planner.config.cluster.cpus_per_worker + calls * call_seconds
+    return seconds, "going by this machine's CPU (a GPU is many times faster)"
 
 
-def _flops_per_second() -> float:
-    """One core's rate in training, which is about three quarters of its rate in a product."""
+def _speeds() -> tuple[float, float]:
+    """Seconds on one core, as busy as it is now: for an operation, and for a step of no size."""
     import torch
 
     from budgetsweep.training.kernels import linear
+    from budgetsweep.training.loop import Optimizer
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    inputs, layer, times = torch.randn(512, 768), torch.nn.Linear(768, 3072), []
-    with torch.no_grad():
-        for _ in range(9):
-            started = time.perf_counter()
-            linear(inputs, layer)
-            times.append(time.perf_counter() - started)
+    inputs, wide = torch.randn(512, 768), torch.nn.Linear(768, 3072).requires_grad_(False)
+    head = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh(), torch.nn.Linear(8, 3))
+    optimizer = Optimizer(list(head.parameters()), Recipe(), 10**9)
+
+    def step() -> None:
+        head(inputs[:32, :8]).log_softmax(dim=1).sum().backward()
+        optimizer.step()
+
+    # Training runs at about three quarters of a product's rate.
+    flop = _mean_seconds(lambda: linear(inputs, wide)) / (0.75 * 2 * 512 * 768 * 3072)
+    call = _mean_seconds(step)
     torch.set_num_threads(threads)
-    return 0.75 * 2 * 512 * 768 * 3072 / statistics.median(times)
+    return flop, call
+
+
+def _mean_seconds(action: Callable[[], object]) -> float:
+    """Not the median, which would hide the time that other processes take."""
+    action()
+    started, times = time.perf_counter(), 0
+    while (passed := time.perf_counter() - started) < 0.4:
+        action()
+        times += 1
+    return passed / times
 
 
 def _disk_bytes(work: Work) -> int:

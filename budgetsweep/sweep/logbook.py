@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from budgetsweep.errors import InputError
 from budgetsweep.redaction import redact
 from budgetsweep.sweep.storage.store import Store
 
@@ -31,8 +32,11 @@ class _Book(logging.FileHandler):
 
 @contextmanager
 def logbook(store: Store) -> Iterator[None]:
-    store.local.mkdir(parents=True, exist_ok=True)
-    book = _Book(store.local / LOG, encoding="utf-8")
+    try:
+        store.local.mkdir(parents=True, exist_ok=True)
+        book = _Book(store.local / LOG, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{store.local / LOG} cannot be written: {error.strerror}.") from None
     book.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
     noisy = [logging.getLogger(name) for name in _NOISY]

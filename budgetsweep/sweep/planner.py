@@ -50,7 +50,8 @@ class Setup:
     def key(self) -> str:
         head = self.subject.head
         model = (self.subject.revision, head.fresh, head.outputs, self.layers, self.precision)
-        return digest(ALGORITHM, self.data.text_digest, self.max_length, model)
+        version = self.subject.checkpoint.training_version(head)
+        return digest(ALGORITHM, self.data.text_digest, self.max_length, model, *version)
 
     def state_bytes(self, tokens: Tokens) -> int:
         """The size of the frozen states. A head alone mostly needs one per sequence."""
@@ -83,19 +84,17 @@ class Planner:
     """Builds a plan. A search adds to it as it goes; a grid adds everything at once."""
 
     def __init__(
-        self, config: Config, subjects: list[Subject], splits: Mapping[str, Split] | None = None
+        self, config: Config, subjects: list[Subject], splits: Mapping[str, Split]
     ) -> None:
-        self.config, self.subjects = config, subjects
+        self.config, self.subjects, self.splits = config, subjects, splits
         self.precision = "float32"
         self.plan = Plan(config.reporting(), {s.data.name: s.data for s in subjects})
         self.work: dict[str, Work] = {}
-        sweep, holdout = config.sweep, config.search.holdout if config.search else 0.0
+        sweep = config.sweep
         self._buyers = {
-            name: Buyer(data, sweep.nested, sweep.sample, holdout)
+            name: Buyer(data, sweep.nested, sweep.sample, splits[name])
             for name, data in self.plan.datasets.items()
         }
-        for name, split in (splits or {}).items():
-            self._buyers[name].split = split
         self._bought: dict[tuple[str, str, int | str, int], Purchase] = {}
         self._setups: dict[tuple[object, ...], Setup] = {}
         self._target_digests: dict[tuple[str, str], str] = {}

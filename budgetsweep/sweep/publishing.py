@@ -16,21 +16,13 @@ from budgetsweep.spreadsheet import write_csv
 from budgetsweep.sweep.orders import StudyAdvisor
 from budgetsweep.sweep.plan import Plan
 from budgetsweep.sweep.scoring import Scoring
+from budgetsweep.sweep.storage.ownership import RESULT_FILES
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.sweep.studies import gather
 from budgetsweep.sweep.tables import write_cartography, write_pvi
 from budgetsweep.sweep.tracking.mirror import Mirror
 
 log = logging.getLogger(__name__)
-
-FILES = (
-    "results.csv",
-    "transitions.csv",
-    "pvi.parquet",
-    "cartography.parquet",
-    "report.html",
-    "summary.json",
-)
 
 
 def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
@@ -111,7 +103,7 @@ def is_published(store: Store, fingerprint: str) -> bool:
     summary = store.read_json("summary.json") or {}
     return (
         summary.get("fingerprint") == fingerprint
-        and set(FILES) <= store.sizes().keys()
+        and set(RESULT_FILES) <= store.sizes().keys()
         and set(summary["figures"]) <= store.sizes("figures").keys()
     )
 

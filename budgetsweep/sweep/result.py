@@ -33,7 +33,7 @@ class Result:
         if latest and latest != self.summary["plan"]:
             log.warning("These results are from before the latest run's config or data.")
             self.summary["complete"] = False
-        self._table = self._store.read("results.csv") or b""
+        self._table = self._store.read("results.csv")
         self._advisors: dict[tuple[str, str], StudyAdvisor] = {}
 
     def __repr__(self) -> str:
@@ -47,6 +47,10 @@ class Result:
     @cached_property
     def fits(self) -> pd.DataFrame:
         """results.csv: a row per point of the sweep."""
+        if not self._table:
+            raise InputError(
+                f"{self._store.where('results.csv')} is missing. `budgetsweep report` writes it."
+            )
         types = dict.fromkeys(_TEXT, "str") | {"k": "Int64", "epoch": "Int64"}
         return pd.read_csv(
             io.BytesIO(self._table),

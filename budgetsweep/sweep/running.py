@@ -15,6 +15,7 @@ from budgetsweep.progress import Progress
 from budgetsweep.redaction import redact
 from budgetsweep.sweep.cluster.connection import in_job
 from budgetsweep.sweep.execution import Execution
+from budgetsweep.sweep.folds import kept_splits, record_folds
 from budgetsweep.sweep.jobs.job import RECORD, Job
 from budgetsweep.sweep.logbook import LOG, logbook
 from budgetsweep.sweep.manifest import write_manifest
@@ -23,6 +24,7 @@ from budgetsweep.sweep.publishing import count_fits, is_published, publish
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.storage.lock import exclusive
+from budgetsweep.sweep.storage.ownership import refuse_foreign_files
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.sweep.subjects import find_subjects, load_datasets
 from budgetsweep.sweep.tracking.mirror import Mirror, Target
@@ -59,8 +61,10 @@ def prepare(config: Config, splits: Mapping[str, Split] | None = None) -> tuple[
     """Everything that can be checked without writing or connecting."""
     datasets = load_datasets(config)
     store = Store(config.destination)
+    refuse_foreign_files(store)
     Target.of(config.tracking, config.name, store)
-    return store, Planner(config, find_subjects(config, datasets, store.manifest), splits)
+    subjects = find_subjects(config, datasets, store.manifest)
+    return store, Planner(config, subjects, splits or kept_splits(store, datasets, config.holdout))
 
 
 class Run:
@@ -135,6 +139,8 @@ class Run:
 
     def record(self) -> None:
         write_manifest(self.store, self.planner, self._execution.cut)
+        if not self._identity:  # a search comes here after every batch
+            record_folds(self.store, self.planner.splits, self.planner.config.holdout)
         self.plan.save(self.store)
         self._identity = self.plan.identity()
         self._write_state()

@@ -126,7 +126,8 @@ class _Searcher:
             fits = self._judged(choice, Role.DEV)
             classes = len(self._subject.data.classes)
             values = [summarise(fit, classes)[self._settings.metric] for fit in fits or ()]
-            self._values[choice] = float(np.mean(values)) if fits else math.nan
+            items = [len(fit["row"]) for fit in fits or ()]
+            self._values[choice] = float(np.average(values, weights=items)) if fits else math.nan
             if choice not in self._stored:
                 self._study.add_trial(self._trial(choice))
                 self._stored.append(choice)

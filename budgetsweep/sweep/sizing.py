@@ -24,7 +24,7 @@ def gpu_bytes(setup: Setup, tokens: Tokens, batch_size: int) -> float:
     longest = np.sort(tokens.lengths)[-batch_size * tokens.per_item :]
     padded = len(longest) * longest[-1]
     activations = 80 * checkpoint.width * max(layers, 1) * padded
-    states = 0 if setup.layers == "all" else 2 * setup.state_bytes(tokens)
+    states = 0 if setup.layers == "all" else setup.state_bytes(tokens)
     return _CUDA_CONTEXT_BYTES + checkpoint.weight_bytes + 6 * trained + activations + states
 
 
@@ -41,6 +41,13 @@ def fit_flops(setup: Setup, tokens: Tokens, recipe: Recipe) -> float:
     per_epoch = (0.8 * 6 + 0.2 * 2) * (passes * weights + len(tokens.lengths) * head)
     steps = math.ceil(0.8 * tokens.items / recipe.batch_size)
     return recipe.epochs * (per_epoch + steps * _OPTIMIZER_FLOPS * (layers * weights + head))
+
+
+def fit_calls(setup: Setup, tokens: Tokens, recipe: Recipe) -> float:
+    """A fit's time in Python and in starting kernels, in steps of a bare two-layer head."""
+    packed = setup.subject.checkpoint.config["model_type"] in PACKED_FAMILIES
+    steps = recipe.epochs * math.ceil(0.8 * tokens.items / recipe.batch_size)
+    return steps * ((3 if packed else 6) + 6 * _trained_layers(setup))
 
 
 def cache_flops(setup: Setup, tokens: Tokens) -> float:

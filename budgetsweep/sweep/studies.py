@@ -14,6 +14,9 @@ from budgetsweep.sweep.plan import Point
 from budgetsweep.sweep.scoring import COLUMNS, Scoring
 from budgetsweep.training.fits import Outputs
 
+STUDY_COLUMNS = ("chosen", "compared", "weight")
+"""The columns of results.csv that depend on other rows."""
+
 
 def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
     """results.csv, in the plan's order, and the studies that have any scored point."""
@@ -22,7 +25,7 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
     table = pd.DataFrame([item.row for item in scored], columns=COLUMNS)
     table = table.astype({"k": "Int64", "epoch": "Int64", "subset": str, "layers": str})
     table["chosen"] = mark_chosen(table, plan.settings.select.recipe)
-    table["compared"] = False
+    table["compared"], table["weight"] = False, 0.0
     studies = []
     for (dataset, model), rows in table.groupby(["dataset", "model"], sort=False):
         members = [scored[row] for row in rows.index]
@@ -38,8 +41,9 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
             choose_recipe=plan.settings.select.recipe,
         )
         table.loc[rows.index[study.compared.index], "compared"] = True
+        table.loc[rows.index[study.compared.index], "weight"] = study.compared.weight.to_numpy()
         studies.append(study)
-    return table, studies
+    return table[[*COLUMNS, *STUDY_COLUMNS]], studies
 
 
 def _prior(scoring: Scoring, point: Point) -> Scores:

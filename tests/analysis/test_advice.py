@@ -1,9 +1,12 @@
 import json
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from budgetsweep import InputError
 from budgetsweep.analysis.advice import Recommendation, recommend
@@ -155,3 +158,31 @@ def test_no_more_accuracy_can_be_lost_than_there_is():
     right = np.array([[0, 0, 0, 0], [1, 0, 0, 1]])
     four_items = Observations(np.arange(4), np.zeros(4), right, None, right[0])
     assert advise([1, 3], four_items, "accuracy").could_lose == 1
+
+
+@settings(max_examples=200)
+@given(
+    metric=st.sampled_from(["accuracy", "kl_nats"]),
+    means=st.lists(st.sampled_from([0.3, 0.33, 0.5, 0.7, 0.97, 1.0]), min_size=1, max_size=4),
+    prior=st.sampled_from([0.3, 0.5, 0.7]),
+    items=st.sampled_from([5, 30, 300]),
+    seeds=st.sampled_from([1, 2, 10]),
+)
+def test_no_statement_contradicts_another(metric, means, prior, items, seeds):
+    rng, size = np.random.default_rng(0), items * seeds
+    chances = np.array([*means, prior])[:, None] * np.ones(size)
+    values = 1.0 * (rng.random(chances.shape) < chances)
+    observations = Observations(
+        np.arange(size), np.arange(size) % seeds, values[:-1], None, values[-1]
+    )
+    advice = advise(list(range(1, len(means) + 1)), observations, metric)
+    text, higher = " ".join([advice.sentence, *advice.notes]), metric == "accuracy"
+    if not advice.beats_prior:
+        assert advice.safe is None and not advice.still_improving
+        assert not re.search("Buy|saves|safe choice|still improving", text)
+    assert advice.could_lose <= (1 - advice.low if higher else advice.high) + 1e-9
+    for loss in re.findall(r"(?:gives up at most|by up to) ([\d.]+\d)", text):
+        assert float(loss) <= (1 - advice.estimate if higher else advice.estimate) + 1e-3
+    if "saves" in text:
+        assert advice.could_lose <= 0.1
+    assert "Buy" not in replace(advice, secondary=True).sentence

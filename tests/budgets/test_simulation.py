@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -151,3 +152,18 @@ def test_a_policy_starts_every_replay_without_memory():
 
     policy, data = OnlyOnce(), annotations([[2, 2]] * 5)
     assert [bs.simulate(data, policy, seed).counts.sum() for seed in (0, 1)] == [5, 5]
+
+
+@pytest.mark.parametrize("request_", [np.int64(sys.maxsize), np.uint64(2**64 - 1)])
+def test_a_policy_may_ask_for_all_there_is(request_):
+    class Greedy(bs.Policy):
+        rounds = 0
+
+        def request(self, view):
+            self.rounds += 1
+            assert self.rounds < 10, "it would never end"
+            return np.full(len(view.ids), 1 if self.rounds == 1 else request_)
+
+    demo = bs.load("demo")
+    assert (bs.simulate(demo, Greedy()).counts == demo.counts).all()
+    assert (bs.simulate(demo, bs.UntilLead(10**30, 10**30)).counts == demo.counts).all()

@@ -1,5 +1,7 @@
 """A real S3 server, and a real MLflow server on PostgreSQL."""
 
+import http.client
+import http.server
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -95,3 +97,34 @@ def test_a_missing_bucket_or_wrong_key_is_refused(s3, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another-secret")
     with pytest.raises(bs.InputError, match="cannot be reached"):
         Store("s3://sweeps/output")
+
+
+def test_a_user_whose_rights_end_at_a_prefix_can_use_it(s3, monkeypatch):
+    server = http.client.HTTPConnection(s3.url.removeprefix("http://"))
+
+    class PrefixOnly(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            status = 403
+            if "mine" in self.path:
+                server.request(self.command, self.path, headers=dict(self.headers))
+                answer = server.getresponse()
+                status, body = answer.status, answer.read()
+            self.send_response(status)
+            self.send_header("Content-Length", 0 if status == 403 else len(body))
+            self.end_headers()
+            self.wfile.write(b"" if status == 403 else body)
+
+        do_GET = do_HEAD
+
+    with (
+        http.server.HTTPServer(("127.0.0.1", 0), PrefixOnly) as guard,
+        ThreadPoolExecutor() as pool,
+    ):
+        pool.submit(guard.serve_forever)
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{guard.server_port}")
+        try:
+            assert Store("s3://sweeps/mine").stored() == {}
+            with pytest.raises(bs.InputError, match="cannot be reached"):
+                Store("s3://sweeps/theirs")
+        finally:
+            guard.shutdown()

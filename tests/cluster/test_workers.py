@@ -1,6 +1,8 @@
 """Placement, failures and the base stage, on the shared Ray."""
 
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +10,17 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import ray
+import ray.util.state
+import yaml
 from click.testing import CliRunner
 from safetensors.numpy import load_file
 
 import budgetsweep as bs
 from budgetsweep.cli import main
+from budgetsweep.sweep.cluster.connection import WORKER_ENVIRONMENT
 from budgetsweep.sweep.control import Output
 from budgetsweep.sweep.jobs.submission import submit
 from budgetsweep.sweep.running import prepare
@@ -160,3 +166,39 @@ def test_a_cluster_that_cannot_be_used_is_a_clear_error(
     done = subprocess.run(line, capture_output=True, text=True, env=environment, timeout=120)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
     assert message in done.stderr
+
+
+def test_a_model_too_large_to_upload_is_refused_with_the_way_that_works(tiny_model, tmp_path):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    with (model / "large.txt").open("wb") as file:
+        file.truncate(300 * 10**6)
+    dashboard = f"http://{ray._private.worker.global_worker.node.webui_url}"
+    with pytest.raises(bs.InputError, match=r"at most 100 MiB.*address: auto"):
+        submit(sweeps.config(model, tmp_path / "out", cluster={"address": dashboard}))
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_ray_jobs_entry_point_runs_and_its_workers_get_their_variables(tiny_model, tmp_path):
+    from ray.job_submission import JobSubmissionClient
+
+    job = yaml.safe_load((Path(__file__).parents[2] / "cluster/rayjob.yaml").read_text())
+    words = shlex.split(job["spec"]["entrypoint"])
+    words[:3] = [*sweeps.COMMAND, "run", sweeps.config_file(tmp_path, tiny_model)]
+    # What a machine without a bucket or a GPU has to change.
+    here = [f"output={tmp_path}/out", "cluster.gpus_per_worker=0", "cluster.max_workers=1"]
+    words += [word for key in (*here, "sweep={k: 1, seeds: 1}") for word in ("--set", key)]
+    client = JobSubmissionClient(f"http://{ray._private.worker.global_worker.node.webui_url}")
+    started = client.submit_job(entrypoint=shlex.join(map(str, words)))
+    driver, environments = sweeps.wait_for(lambda: client.get_job_info(started).job_id), []
+
+    def ended():
+        for actor in ray.util.state.list_actors(filters=[("job_id", "=", driver)], detail=True):
+            if "TrainWorker" in actor.class_name and actor.pid:
+                with suppress(psutil.Error):
+                    environments.append(psutil.Process(actor.pid).environ())
+        return client.get_job_status(started).is_terminal()
+
+    sweeps.wait_for(ended, 600)
+    assert client.get_job_status(started) == "SUCCEEDED", client.get_job_logs(started)
+    assert bs.Result(tmp_path / "out").complete
+    assert any(WORKER_ENVIRONMENT.items() <= found.items() for found in environments)

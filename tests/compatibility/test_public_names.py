@@ -9,12 +9,14 @@ import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.config.reading import sections
 from budgetsweep.sweep.scoring import COLUMNS
+from budgetsweep.sweep.studies import STUDY_COLUMNS
 
 
 def python_names():
-    for name in bs.__all__:
+    exported = {name: getattr(bs, name) for name in bs.__all__}
+    exported |= {f"artifacts.{name}": getattr(bs.artifacts, name) for name in bs.artifacts.__all__}
+    for name, value in exported.items():
         yield f"python {name}"
-        value = getattr(bs, name)
         if callable(value) and name != "Config" and not name.endswith("Error"):
             for position, parameter in enumerate(inspect.signature(value).parameters.values()):
                 place = "" if parameter.kind >= parameter.KEYWORD_ONLY else f" at {position}"
@@ -38,7 +40,12 @@ def public_names():
     keys = [
         f"config {prefix}{key}" for prefix, section in sections() for key in section.model_fields
     ]
-    return {*python_names(), *command_names(main), *keys, *(f"column {name}" for name in COLUMNS)}
+    return {
+        *python_names(),
+        *command_names(main),
+        *keys,
+        *(f"column {name}" for name in (*COLUMNS, *STUDY_COLUMNS)),
+    }
 
 
 def test_the_public_names_are_the_pinned_ones():

@@ -28,6 +28,13 @@ def released(request, tmp_path):
     return folder
 
 
+def keys_in(value, path=""):
+    if isinstance(value, list):
+        return {key for entry in value for key in keys_in(entry, path)}
+    entries = value.items() if isinstance(value, dict) else ()
+    return {path}.union(*(keys_in(entry, f"{path}.{key}") for key, entry in entries))
+
+
 def assert_same_results(result, before):
     assert result.complete
     pd.testing.assert_frame_equal(result.fits[before.columns], before, atol=1e-6)
@@ -40,7 +47,15 @@ def test_it_opens_and_reports(released):
     result = Output(str(released / "out")).report()
     assert_same_results(result, before)
     assert result.recommend("kl_nats").recommended == advice.recommended
+    assert keys_in(opened.summary) <= keys_in(result.summary)
     assert "How many labels to buy" in (released / "out" / "report.html").read_text()
+
+
+def test_its_mlflow_files_follow_it_when_it_is_moved(released, tmp_path):
+    moved = (released / "out").rename(tmp_path / "moved")
+    Output(str(moved)).report()
+    assert not (released / "out").exists()
+    assert list(moved.glob("mlartifacts/*/artifacts/results.csv"))
 
 
 def test_it_resumes_without_training_or_new_mlflow_runs(released, monkeypatch):

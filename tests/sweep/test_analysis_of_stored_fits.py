@@ -22,11 +22,7 @@ from budgetsweep.sweep.plan import Plan
 from budgetsweep.sweep.storage.store import Store
 from budgetsweep.training.fits import Outputs
 from tests import sweeps
-
-
-def finished(config):
-    sweeps.train_here(config)
-    return bs.run(config)
+from tests.sweeps import finished
 
 
 @pytest.fixture(scope="module")

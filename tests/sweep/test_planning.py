@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.sweep import estimate as estimating
 from budgetsweep.sweep.estimate import estimate
 from budgetsweep.sweep.running import prepare
 from tests import sweeps, tiny
@@ -141,3 +142,10 @@ def test_a_model_that_cannot_load_is_refused_before_the_cluster_is_asked(tmp_pat
     with pytest.raises(bs.InputError, match="cannot be loaded"):
         bs.run(sweeps.config(tmp_path / "model", tmp_path / "out"))
     assert not (tmp_path / "out" / "manifest.json").exists()
+
+
+def test_a_dry_run_counts_the_time_of_steps_that_compute_little(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(estimating, "_speeds", lambda: (0.0, 1.0))
+    config = sweeps.config(tiny_model, tmp_path, training={"layers": 0, "epochs": 100})
+    # 9 fits of 100 epochs of 15 steps, each three times a bare head's second.
+    assert "about 11 h with 1 worker" in estimate(config)

@@ -16,6 +16,7 @@ from budgetsweep.hashing import digest
 from budgetsweep.redaction import redact
 from budgetsweep.sweep.cluster.connection import folder_with_code
 from budgetsweep.sweep.control import Output
+from budgetsweep.sweep.folds import FOLDS_FILE, record_folds
 from budgetsweep.sweep.jobs import api
 from budgetsweep.sweep.jobs.job import RECORD, Job
 from budgetsweep.sweep.jobs.transfer import durable_files
@@ -38,6 +39,8 @@ def submit(config: Config) -> str:
         )
     client = api.connect(address := config.cluster.address)
     store, planner = prepare(config)
+    local = {s.checkpoint.folder for s in planner.subjects} & {Path(m.path) for m in config.models}
+    api.check_size({"models": [file for path in local for file in model_files(path)]})
     if earlier := Job.of(store):
         earlier.settle()
     remote = earlier.record["remote"] if earlier else uuid.uuid4().hex
@@ -47,9 +50,17 @@ def submit(config: Config) -> str:
             same_head = earlier and earlier.record["address"] == address
             there = earlier.files_on_head() if earlier and same_head else {}
             names = [name for name, _ in durable_files(store.folder).items() - there.items()]
-            for name in [*names, *["manifest.json"] * bool(store.manifest)]:
+            record_folds(store, planner.splits, config.holdout)
+            for name in [*names, FOLDS_FILE, *["manifest.json"] * bool(store.manifest)]:
                 (folder / "output" / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(store.folder / name, folder / "output" / name)
+        api.check_size(
+            {
+                "models": folder.glob("models/*/*"),
+                "fits": filter(Path.is_file, folder.glob("output/**/*")),
+                "data": [folder / "config.pickle", *folder.glob("budgetsweep/**/*.*")],
+            }
+        )
         job = api.start(client, f"run {remote}", folder, config.name)
         store.write_json(RECORD, {"address": address, "id": job, "remote": remote})
     return job

@@ -15,7 +15,7 @@ from budgetsweep.sweep.storage.files import Files
 
 MOST_BYTES = 2**25
 _MARK, _INDEX = "budgetsweep-files:", "index.json"
-_STATE = ("manifest.json", "plan.npz", "run.json", "run.log", "optuna.db")
+_STATE = ("manifest.json", "plan.npz", "folds.json", "run.json", "run.log", "optuna.db")
 
 Piece = tuple[str, int, int]
 """A file's name, and the start and end of some of its bytes."""

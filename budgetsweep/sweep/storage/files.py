@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -85,6 +85,14 @@ class Files:
         finally:
             partial.unlink(missing_ok=True)
 
+    def sweep_partial(self) -> None:
+        """Remove what interrupted writes left in a folder, and nothing of the user's."""
+        assert self.folder
+        with suppress(OSError):
+            for path in (self.folder / ".partial").glob("[0-9a-f]" * 32):
+                path.unlink()
+            (self.folder / ".partial").rmdir()
+
     def delete(self, name: str) -> None:
         def attempt() -> None:
             if self._system.get_file_info(f"{self._root}/{name}").is_file:
@@ -133,9 +141,7 @@ def _bucket(location: str) -> tuple[fs.FileSystem, str]:
         )
         # Asked without patience: at the start, silence means a wrong address.
         system.get_file_info(f"{root}/manifest.json")
-        problem = (
-            None if system.get_file_info(bucket).type == fs.FileType.Directory else "no such bucket"
-        )
+        problem = "no such bucket" if _is_absent(system, bucket) else None
     except OSError as error:
         problem = redact(str(error))
     if problem:
@@ -144,3 +150,12 @@ def _bucket(location: str) -> tuple[fs.FileSystem, str]:
             "AWS_ENDPOINT_URL and the AWS credentials."
         )
     return system, root
+
+
+def _is_absent(system: fs.FileSystem, bucket: str) -> bool:
+    try:
+        return system.get_file_info(bucket).type != fs.FileType.Directory
+    except OSError as error:
+        if "ACCESS_DENIED" not in str(error):
+            raise
+        return False  # it is there, and this user's rights end at a prefix

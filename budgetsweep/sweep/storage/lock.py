@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import shutil
 import socket
 import threading
 import time
@@ -65,12 +64,12 @@ def _locked(files: Files, folder: Path, me: dict[str, Any]) -> Iterator[threadin
     except OSError as error:
         raise InputError(f"The output {folder} cannot be written: {error.strerror}.") from None
     try:
-        shutil.rmtree(folder / ".partial", ignore_errors=True)
+        files.sweep_partial()
         files.write(_HOLDER, json.dumps(me).encode())
         yield threading.Event()
     finally:
         (folder / _HOLDER).unlink(missing_ok=True)
-        shutil.rmtree(folder / ".partial", ignore_errors=True)
+        files.sweep_partial()
         lock.release()
 
 

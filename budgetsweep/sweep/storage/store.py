@@ -26,7 +26,8 @@ class Store(Files):
     def __init__(self, location: str) -> None:
         super().__init__(location)
         self.manifest: dict[str, Any] = self.read_json("manifest.json") or {}
-        version = self.manifest.get("store_format", None if self.manifest else FORMAT)
+        known = self.manifest if isinstance(self.manifest, dict) else {}
+        version = known.get("store_format", None if self.manifest else FORMAT)
         if not isinstance(version, int):
             raise InputError(
                 f"{self.where('manifest.json')} was not written by budgetsweep. Choose another "
@@ -42,6 +43,10 @@ class Store(Files):
     def local(self) -> Path:
         """Where the log and the embedded MLflow go, which cannot live in an object store."""
         return self.folder or cache_folder() / "outputs" / digest(self.location)
+
+    def precision(self, asked: str) -> str:
+        """What `auto` has meant in this output, for those who cannot ask a cluster."""
+        return self.manifest.get("precision", "float32") if asked == "auto" else asked
 
     def read_json(self, name: str) -> Any:
         """A file's value, or None if it is missing or damaged: a run writes all of them again."""

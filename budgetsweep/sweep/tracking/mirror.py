@@ -27,12 +27,22 @@ PATIENCE_SECONDS = 30
 """How long a finished sweep waits for a server that does not answer."""
 
 
+_PERMANENT = ("INVALID_PARAMETER_VALUE", "INVALID_STATE", "PERMISSION_DENIED", "UNAUTHENTICATED")
+"""MLflow's codes for requests that fail however often they are made."""
+
+
+class Refusal(Exception):
+    """Something that waiting will not mend."""
+
+
 @dataclass(frozen=True)
 class Target:
     uri: str
     experiment: str
     artifacts: Path | None
     """Where files go when there is no server to take them."""
+    embedded: bool
+    """Whether the database is the output's own."""
 
     @classmethod
     def of(cls, settings: Tracking, name: str, store: Store) -> "Target":
@@ -45,10 +55,15 @@ class Target:
                 f"The tracking address {uri} is a folder, which MLflow no longer supports. Set "
                 "tracking.uri to sqlite:///PATH or http://HOST:PORT, or leave it out."
             )
+        experiment = settings.experiment or name
+        if uri.startswith("databricks") and not experiment.startswith("/"):
+            raise InputError(
+                f'Databricks names experiments by workspace paths, and "{experiment}" is none. Set '
+                f"tracking.experiment to one, such as /Shared/{experiment}."
+            )
         served = uri.startswith(("http", "databricks"))
-        return cls(
-            uri, settings.experiment or name, None if served else store.local / "mlartifacts"
-        )
+        artifacts = None if served else store.local / "mlartifacts"
+        return cls(uri, experiment, artifacts, uri == f"sqlite:///{store.local / 'mlflow.db'}")
 
 
 class Mirror:
@@ -95,7 +110,7 @@ class Mirror:
     def wait(self) -> None:
         """Until all is written, or MLflow has failed for long enough to leave it for next time."""
         started = told = time.monotonic()
-        while self._queue.unfinished_tasks:
+        while self._queue.unfinished_tasks and not self._over.is_set():
             time.sleep(0.05)
             if (
                 self._failing_since
@@ -141,7 +156,14 @@ class Mirror:
                     # Reading the runs again shows whether the last request got through.
                     runs, self._cause = None, redact(str(error)).strip()[:300]
                     log.debug("MLflow failed", exc_info=True)
-                    if not self._failing_since:
+                    if isinstance(error, Refusal) or getattr(error, "error_code", "") in _PERMANENT:
+                        log.warning(
+                            "MLflow refused the sweep, so it is not tracked. %s. The results are "
+                            "safe, and once that is mended `budgetsweep report` sends them.",
+                            self._cause.rstrip("."),
+                        )
+                        self._over.set()
+                    elif not self._failing_since:
                         self._failing_since = time.monotonic()
                         log.warning("MLflow failed, and will be caught up: %s", self._cause)
                     self._over.wait(2)

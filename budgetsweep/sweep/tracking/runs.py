@@ -6,22 +6,27 @@ Every write can be repeated: runs are found by their tags before any is created.
 import json
 import math
 import re
+import shutil
 import time
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
 from budgetsweep.analysis.fit_scores import MEASURES
+from budgetsweep.analysis.seeds import curve_over_k
 from budgetsweep.analysis.study import Study
 from budgetsweep.hashing import digest
 from budgetsweep.sweep.storage.store import Store
-from budgetsweep.sweep.tracking.mirror import Target
+from budgetsweep.sweep.tracking.mirror import Refusal, Target
+from budgetsweep.sweep.tracking.relocation import is_elsewhere, move_experiment, move_run
 from budgetsweep.training.fits import Recipe
 
 _SWEEP, _KEY, _DIGEST = "budgetsweep.sweep", "budgetsweep.key", "budgetsweep.digest"
@@ -36,9 +41,17 @@ _TABLES = ("summary.json", "results.csv", "transitions.csv", "report.html")
 
 class Runs:
     def __init__(self, target: Target, store: Store) -> None:
-        self._client, self._store = MlflowClient(target.uri), store
+        self._client, self._store, self._target = MlflowClient(target.uri), store, target
         if experiment := self._client.get_experiment_by_name(target.experiment):
-            self.experiment = experiment.experiment_id
+            if experiment.lifecycle_stage != "active":
+                raise Refusal(
+                    f'The experiment "{target.experiment}" was deleted. Restore it with `mlflow '
+                    f"experiments restore -x {experiment.experiment_id}`, or name another in "
+                    "tracking.experiment"
+                )
+            self.experiment, old = experiment.experiment_id, experiment.artifact_location
+            if target.embedded and target.artifacts and is_elsewhere(old, target.artifacts):
+                move_experiment(target.uri, self.experiment, old, target.artifacts)
         else:
             place = target.artifacts and target.artifacts.as_uri()
             self.experiment = self._client.create_experiment(target.experiment, place, _KIND)
@@ -48,6 +61,8 @@ class Runs:
         self._parent: str | None = found[0].info.run_id if found else None
         self.fingerprint = found[0].data.tags.get(_DIGEST) if found else None
         self._concluded = False
+        if found:
+            self._bring_home(found[0].info)
 
     @property
     def parent(self) -> str:
@@ -56,10 +71,15 @@ class Runs:
                 {_SWEEP: self._store.manifest["id"]},
                 self._store.manifest["config"]["name"],
             )
-            self._parent = self._client.create_run(
-                self.experiment, tags=tags, run_name=name
-            ).info.run_id
+            run = self._client.create_run(self.experiment, tags=tags, run_name=name).info
+            self._bring_home(run)
+            self._parent = run.run_id
         return self._parent
+
+    def _bring_home(self, run: Any) -> None:
+        """A database that outputs share may place this sweep's files in another of them."""
+        if (folder := self._target.artifacts) and is_elsewhere(run.artifact_uri, folder):
+            move_run(self._target.uri, run.run_id, folder)
 
     def begin(self) -> None:
         # Tags and not parameters: a sweep may be widened, and parameters cannot change.
@@ -82,12 +102,11 @@ class Runs:
         tags = {name: str(row[name]).lower() for name in ("collapsed", "diverged")}
         tags |= {"synthetic": str(synthetic).lower(), _DIGEST: state}
         if not run:
-            budget = f"k={row['k']}" if row["k"] else row["policy"]
             run = self._client.create_run(
                 self.experiment,
                 start_time=_now() - int(1000 * row["fit_seconds"]),
                 tags=tags | {_PARENT: self.parent, _KEY: row["key"]},
-                run_name=f"{budget} {row['strategy']} seed {row['seed']}",
+                run_name=self._name(row),
             ).info.run_id
             tags = {}  # a second write of them would cost a sixth of the run's time
         parameters = [Param(name, str(row[name])) for name in _PARAMETERS if row[name] is not None]
@@ -97,15 +116,36 @@ class Runs:
         self._client.set_terminated(run)
         self._children[row["key"]] = (run, state, True)
 
+    def _name(self, row: dict[str, Any]) -> str:
+        """With every axis that the sweep has, so that no two fits share one."""
+        manifest = self._store.manifest
+        training = manifest["config"]["training"].values()
+        recipes = manifest["config"]["overrides"] or any(
+            isinstance(axis, list) and len(axis) > 1 for axis in training
+        )
+        parts = [
+            *[row["dataset"]] * (len(manifest["data"]) > 1),
+            *[row["model"]] * (len(manifest["models"]) > 1),
+            f"k={row['k']}" if row["k"] else row["policy"],
+            *[f"on {row['subset']} items"] * (row["subset"] != "all"),
+            f"{row['strategy']} seed {row['seed']}",
+            *[f"({row['recipe']})"] * bool(recipes),
+        ]
+        return " ".join(parts)[-250:]
+
     def conclude(self, studies: list[Study], summary: dict[str, Any], fingerprint: str) -> None:
         for study in studies:
             scope = [study.data.name, study.model] if len(studies) > 1 else []
             several = study.uniform.series.nunique() > 1
             for (strategy, recipe), rows in study.uniform.groupby(["strategy", "series"]):
-                for measure, curve in rows.groupby("k")[list(_CURVES)].mean().items():
-                    self._curve(
-                        [measure, *scope, strategy, *[recipe] * several], curve.dropna().to_dict()
+                for measure in _CURVES:
+                    curve, name = (
+                        curve_over_k(rows, measure),
+                        [*scope, strategy, *[recipe] * several],
                     )
+                    for bound, side in (("", 0), (" low", -1), (" high", 1)):
+                        values = curve["mean"] + (side * curve.margin if side else 0)
+                        self._curve([measure + bound, *name], values.dropna().to_dict())
         for search in summary.get("search", {}).get("studies", ()):
             trials = [(n, t) for n, t in enumerate(search["trials"], 1) if t["dev"] is not None]
             scope = ["search", search["dataset"], search["model"]]
@@ -122,13 +162,14 @@ class Runs:
                 values |= {f"gain {bound}": value for bound, value in order["gain"].items()}
                 for name, value in values.items():
                     self._curve(["order", *scope, f"{entry['budget']:g}", name], {0: value})
-        with TemporaryDirectory() as scratch:
-            Path(scratch, "figures").mkdir()
+        with TemporaryDirectory() as private:
+            scratch = Path(private, "files")  # its permissions are copied with it
+            Path(scratch, "figures").mkdir(parents=True)
             Path(scratch, "config.json").write_text(json.dumps(self._config, indent=2))
             pictures = [f"figures/{name}" for name in summary["figures"] if name.endswith(".png")]
-            for name in (*_TABLES, *pictures):
-                Path(scratch, name).write_bytes(self._store.read(name) or b"")
-            self._client.log_artifacts(self.parent, scratch)
+            for file in (*_TABLES, *pictures):
+                Path(scratch, file).write_bytes(self._store.read(file) or b"")
+            self._log_files(scratch)
         answers = [
             " ".join((f"{order['dataset']}, {order['model']}.", order["sentence"], *order["notes"]))
             for order in summary["orders"]
@@ -143,6 +184,14 @@ class Runs:
             self.parent, tags=[RunTag("mlflow.note.content", note), RunTag(_DIGEST, fingerprint)]
         )
         self._concluded = True
+
+    def _log_files(self, folder: Path) -> None:
+        place = self._client.get_run(self.parent).info.artifact_uri
+        if place.startswith("file:"):
+            # A process's clients remember a run's first place, even after it has been moved.
+            shutil.copytree(folder, url2pathname(urlparse(place).path), dirs_exist_ok=True)
+        else:
+            self._client.log_artifacts(self.parent, str(folder))
 
     def abandon(self) -> None:
         if self._parent and not self._concluded:

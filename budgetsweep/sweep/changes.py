@@ -1,0 +1,49 @@
+"""Whether a config still describes the sweep that its output holds."""
+
+import logging
+from dataclasses import dataclass
+
+from budgetsweep.config.schema import Config
+from budgetsweep.errors import InputError
+from budgetsweep.sweep.plan import Plan
+from budgetsweep.sweep.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+_REMEDY = "since the last run. `budgetsweep run` brings the output up to date."
+
+
+@dataclass(frozen=True)
+class Change:
+    description: str
+    plan: Plan
+    """What the config comes to now. For a search that is not known, and this is the stored one."""
+
+
+def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
+    """A change after which the stored results are not this config's."""
+    from budgetsweep.sweep.running import prepare
+
+    try:
+        planner = prepare(config)[1]
+    except InputError as error:
+        log.warning("The config cannot be compared with what is stored: %s", error)
+        return None
+    planner.use_precision(store.precision(config.training.precision))
+    planner.add_grid()
+    plan = planner.plan
+    shown = stored if config.search else plan
+    for name, data in plan.datasets.items():
+        if name not in stored.datasets or data.digest != stored.datasets[name].digest:
+            return Change(f'The data "{name}" has changed {_REMEDY}', shown)
+    if config.search != stored.settings.search:
+        return Change(f"The search has changed {_REMEDY}", shown)
+    if config.search:
+        earlier = store.manifest.get("config", {})
+        now = config.model_dump(mode="json", include={"sweep", "training"})
+        same = all(now[s][key] == v for s in now for key, v in earlier.get(s, {}).items())
+        same = same and stored.keys <= plan.keys
+    else:
+        # The results of a wider sweep still hold.
+        same = plan.all_keys <= stored.all_keys
+    return None if same else Change(f"The config or a model has changed {_REMEDY}", shown)
