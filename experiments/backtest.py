@@ -16,9 +16,9 @@ import budgetsweep as bs
 from budgetsweep.analysis.extrapolation import extrapolate
 from budgetsweep.analysis.study import Study
 from budgetsweep.config.reading import read_config
-from budgetsweep.sweep.plan import Plan
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
 from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.storage.store import Store
 from budgetsweep.sweep.studies import gather
 
 METRICS = ("accuracy", "kl_nats", "kl_nats_calibrated")
@@ -49,7 +49,7 @@ def shallow() -> None:
 def stored_study(output: str) -> Study:
     store = Store(output)
     scoring = Scoring(Plan.load(store), store, lambda scored: None)
-    scoring.notice(store.stored())
+    scoring.mark_stored(store.stored())
     scoring.finish()
     return gather(scoring)[1][0]
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 
 from budgetsweep.config.reading import read_config
-from budgetsweep.sweep.storage.store import Store
+from budgetsweep.store.store import Store
 from tests import sweeps, tiny
 
 # A fault → the title of the process that gets SIGKILL, or the signal that the driver gets.

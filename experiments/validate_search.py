@@ -14,7 +14,8 @@ from pathlib import Path
 import budgetsweep as bs
 from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
 from budgetsweep.config.reading import read_config
-from budgetsweep.sweep.running import Run, prepare
+from budgetsweep.sweep.driver import Run
+from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.search import search
 
 SPACE = Path(__file__).with_name("search.yaml")

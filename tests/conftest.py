@@ -36,7 +36,7 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_ray(private_cache):
     """One loopback-only Ray for all tests in this process."""
-    from budgetsweep.sweep.cluster.connection import connected
+    from budgetsweep.execution.ray.connection import connected
 
     with connected("local", num_cpus=2):
         yield

@@ -7,11 +7,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+import torch
 import yaml
 
 import budgetsweep as bs
-from budgetsweep.sweep.running import prepare
-from budgetsweep.training.fits import Outputs
+from budgetsweep.console import show_progress_messages
+from budgetsweep.sweep.driver import run_here
+from budgetsweep.sweep.preparation import prepare
+from budgetsweep.training.fits import FitLogits
 
 
 def settings(model, output, **changes):
@@ -41,8 +44,6 @@ def config_file(folder, model, **changes):
 
 def train_here(sweep, keep=lambda work: True):
     """Fill a sweep's store in this process. Returns key → outputs."""
-    import torch
-
     from budgetsweep.training.engine import Engine
     from budgetsweep.training.tokens import tokenize
 
@@ -69,15 +70,16 @@ def train_here(sweep, keep=lambda work: True):
 
 def finished(sweep):
     """A sweep's result, without Ray."""
-    train_here(sweep)
-    return bs.run(sweep)
+    torch.set_num_threads(1)
+    show_progress_messages()
+    return run_here(sweep, inline=True)
 
 
 def assert_same_fits(store, expected):
     found = store.read_fits(store.stored())
     assert found.keys() == expected.keys()
     for key, raw in found.items():
-        outputs = Outputs.from_bytes(raw)
+        outputs = FitLogits.from_bytes(raw)
         assert np.array_equal(outputs.held_logits, expected[key].held_logits)
         assert np.array_equal(outputs.train_logits, expected[key].train_logits)
 

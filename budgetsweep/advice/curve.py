@@ -15,7 +15,7 @@ from budgetsweep.advice.evidence import Evidence
 from budgetsweep.advice.exchange import exchange_rate
 from budgetsweep.advice.goal import Goal
 from budgetsweep.advice.worth import FEWEST_REPEATED_ITEMS, effective_items, noise_shares
-from budgetsweep.analysis.scores import possible
+from budgetsweep.analysis.metrics import clip_to_range
 from budgetsweep.errors import InputError
 
 CHECKED_DISTANCE = 20
@@ -175,7 +175,7 @@ class Curve:
         return self._clip(self._scores[0] + self._goal.sign * gained)
 
     def _clip(self, score: float) -> float:
-        return possible(self._goal.metric, score)
+        return clip_to_range(self._goal.metric, score)
 
     def _size(self, items_by_depth: np.ndarray) -> float:
         return effective_items(items_by_depth, self.noise_share_used)

@@ -7,9 +7,6 @@ import numpy as np
 
 from budgetsweep.analysis import classes, metrics
 
-AVERAGE_PRECISION = "average_precision"
-METRICS = (*metrics.HIGHER_IS_BETTER, AVERAGE_PRECISION)
-
 
 class Reference(Protocol):
     """Labels to score against, as `Evidence` has them."""
@@ -30,7 +27,7 @@ class Goal:
     @property
     def sign(self) -> int:
         """1 where a higher score is better, and -1 where a lower one is."""
-        return 1 if metrics.HIGHER_IS_BETTER.get(self.metric, True) else -1
+        return 1 if metrics.METRICS[self.metric].higher_is_better else -1
 
     @property
     def counts_answers(self) -> bool:
@@ -40,7 +37,7 @@ class Goal:
     def scores(self, reference: Reference, log_model: np.ndarray) -> np.ndarray:
         """The metric, under each of the reference's weightings."""
         counts, weights = reference.counts, reference.weights
-        if self.metric == AVERAGE_PRECISION:
+        if self.metric == metrics.AVERAGE_PRECISION:
             assert self.focus is not None
             positive = classes.wins(counts, self.focus)
             return classes.average_precision(log_model[:, self.focus], positive, weights)

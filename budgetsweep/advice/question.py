@@ -5,9 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError
 
-from budgetsweep.advice.goal import AVERAGE_PRECISION, METRICS, Goal
+from budgetsweep.advice.goal import Goal
 from budgetsweep.analysis.classes import wins
-from budgetsweep.analysis.metrics import TOLERANCES
+from budgetsweep.analysis.metrics import AVERAGE_PRECISION, METRICS
 from budgetsweep.analysis.wording import exact_money, metric_name
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
@@ -62,7 +62,7 @@ class Question(Section):
         """The gain that is not worth paying for."""
         if self.tolerance is not None:
             return self.tolerance
-        return TOLERANCES.get(self.metric_asked, TOLERANCES["accuracy"])
+        return METRICS[self.metric_asked].tolerance
 
     def money(self, amount: float | Fraction) -> str:
         return exact_money(float(amount), self.currency)
@@ -86,7 +86,7 @@ class Question(Section):
                 f"With --focus the metric is {AVERAGE_PRECISION}, or kl_nats for that class "
                 f"against the rest. Leave out --metric {metric}, or --focus."
             )
-        if self.target is not None and self.target > 1 and not metric.startswith("kl"):
+        if self.target is not None and self.target > max(METRICS[metric].most, 1):
             raise InputError(
                 f"--target {self.target:g} is out of range: {metric_name(metric)} lies between 0 "
                 "and 1. Write 85% as 0.85."

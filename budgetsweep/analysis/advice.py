@@ -9,8 +9,8 @@ import numpy as np
 from budgetsweep.analysis import choice
 from budgetsweep.analysis.arms import Arm, Observations
 from budgetsweep.analysis.comparison import Differences, compare, own_margins
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, TOLERANCES
-from budgetsweep.analysis.scores import headroom, possible, score
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, TOLERANCES, clip_to_range, headroom
+from budgetsweep.analysis.scores import score
 from budgetsweep.analysis.wording import (
     expectation,
     metric_name,
@@ -163,10 +163,10 @@ def recommend(
         safe=None if safe is None else arms[safe],
         dearest=dearest,
         estimate=float(estimate),
-        low=possible(metric, estimate - margin),
-        high=possible(metric, estimate + margin),
+        low=clip_to_range(metric, estimate - margin),
+        high=clip_to_range(metric, estimate + margin),
         could_lose=min(
-            possible(metric, differences.high[:, chosen].max()), headroom(metric, worst)
+            clip_to_range(metric, differences.high[:, chosen].max()), headroom(metric, worst)
         ),
         saving=saving,
         saving_share=saving / float(dearest.cost) if saving else 0.0,

@@ -13,7 +13,8 @@ from scipy.special import exprel
 
 from budgetsweep.analysis.arms import Observations
 from budgetsweep.analysis.comparison import own_margins
-from budgetsweep.analysis.scores import Scores, possible, score
+from budgetsweep.analysis.metrics import clip_to_range
+from budgetsweep.analysis.scores import Scores, score
 from budgetsweep.errors import InputError
 
 REACH = 4
@@ -66,7 +67,7 @@ def extrapolate(
             )
         at = scores.combined(point.weights[None])
         margin = np.hypot(own_margins(at)[0], point.doubt)
-        mean, low, high = (possible(metric, at.estimate[0] + x) for x in (0, -margin, margin))
+        mean, low, high = (clip_to_range(metric, at.estimate[0] + x) for x in (0, -margin, margin))
         projections.append(Projection(int(target), mean, low, high, point.extrapolated))
     return projections
 

@@ -25,7 +25,7 @@ class Maps:
     """`comparison` is `budget` from the smallest k, or `noise` between two seeds at one k."""
 
 
-def draw_maps(study: Study, percentile: float, easy_confidence: float) -> Maps:
+def compute_maps(study: Study, percentile: float, easy_confidence: float) -> Maps:
     dynamics = study.dynamics
     found: dict[int, np.ndarray] = {}
     thresholds, moves = {}, []

@@ -1,20 +1,49 @@
 """Scores of predictions against human labels. Arrays are items × classes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import rel_entr, xlogy
 
-HIGHER_IS_BETTER = {
-    "accuracy": True,
-    "macro_f1": True,
-    "js_distance": False,
-    "js_distance_calibrated": False,
-    "kl_nats": False,
-    "kl_nats_calibrated": False,
-}
-"""The metrics against the reference: the only ones that budgets may be compared on."""
 
-TOLERANCES = {metric: 0.02 if metric.startswith("kl") else 0.01 for metric in HIGHER_IS_BETTER}
-"""Differences too small to pay for."""
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    """In a sentence."""
+    higher_is_better: bool
+    most: float = 1.0
+    tolerance: float = 0.01
+    """A difference too small to pay for."""
+    unit: str = ""
+
+
+AVERAGE_PRECISION = "average_precision"
+METRICS = {
+    "accuracy": Metric("accuracy", True, unit="share of test items"),
+    "macro_f1": Metric("macro F1", True),
+    "js_distance": Metric("JS distance", False, np.sqrt(np.log(2))),
+    "js_distance_calibrated": Metric("calibrated JS distance", False, np.sqrt(np.log(2))),
+    "kl_nats": Metric("KL divergence", False, np.inf, 0.02, "nats"),
+    "kl_nats_calibrated": Metric("calibrated KL divergence", False, np.inf, 0.02, "nats"),
+    AVERAGE_PRECISION: Metric("average precision", True),
+}
+"""The scores against the reference: the only ones that purchases may be compared on."""
+
+HIGHER_IS_BETTER = {
+    key: m.higher_is_better for key, m in METRICS.items() if key != AVERAGE_PRECISION
+}
+"""For the metrics that every fit has. Average precision needs a focus class."""
+TOLERANCES = {key: METRICS[key].tolerance for key in HIGHER_IS_BETTER}
+
+
+def clip_to_range(metric: str, value: float) -> float:
+    return float(np.clip(value, 0, METRICS[metric].most))
+
+
+def headroom(metric: str, value: float) -> float:
+    """How much better than this a score can be."""
+    value = clip_to_range(metric, value)
+    return METRICS[metric].most - value if METRICS[metric].higher_is_better else value
 
 
 def shares(counts: np.ndarray) -> np.ndarray:

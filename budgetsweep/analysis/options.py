@@ -10,8 +10,8 @@ import numpy as np
 from budgetsweep.analysis.arms import Arm
 from budgetsweep.analysis.comparison import Differences, compare, own_margins
 from budgetsweep.analysis.extrapolation import REACH, locate
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
-from budgetsweep.analysis.scores import Scores, possible
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, clip_to_range
+from budgetsweep.analysis.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ def offer(
     scored = [
         replace(
             option,
-            estimate=possible(metric, estimate),
-            low=possible(metric, estimate - half),
-            high=possible(metric, estimate + half),
+            estimate=clip_to_range(metric, estimate),
+            low=clip_to_range(metric, estimate - half),
+            high=clip_to_range(metric, estimate + half),
             extrapolated=point.extrapolated,
         )
         for option, point, estimate, half in zip(

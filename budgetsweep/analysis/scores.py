@@ -7,9 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from budgetsweep.analysis.arms import Observations
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
 from budgetsweep.analysis.seeds import seed_weights
-
-_COUNTED = ("accuracy", "macro_f1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,7 @@ def score(observations: Observations, metric: str, *, with_prior: bool = False) 
     # The expected variance of the seeds' means about their own mean, were training noiseless.
     shown = (seeds * within_seeds - covariance) / (seeds - 1) if seeds > 1 else covariance
     # One imagined disagreement each way, as an adjusted Wald interval adds.
-    unseen = 2 / items**2 if metric in _COUNTED else 0.0
+    unseen = 2 / items**2 if HIGHER_IS_BETTER[metric] else 0.0
     return Scores(per_seed, covariance, shown, items, unseen)
 
 
@@ -116,14 +115,3 @@ def _f1_jackknife(predicted: np.ndarray, gold: np.ndarray) -> tuple[np.ndarray, 
     total_left += ~right * (2 * hits[said] / np.maximum(sizes[said] - 1, 1) - f1[said])
     present_left = present - (left == 0) - (~right & (sizes[said] == 1))
     return (total / present)[:, 0], -(size - 1) * total_left / np.maximum(present_left, 1)
-
-
-def possible(metric: str, value: float) -> float:
-    """The nearest value that the metric can take."""
-    most = np.inf if "kl" in metric else np.sqrt(np.log(2)) if "js" in metric else 1.0
-    return float(np.clip(value, 0, most))
-
-
-def headroom(metric: str, value: float) -> float:
-    """How much better than this a score can be."""
-    return 1 - possible(metric, value) if metric in _COUNTED else possible(metric, value)

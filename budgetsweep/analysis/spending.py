@@ -10,8 +10,9 @@ import numpy as np
 from budgetsweep.analysis import choice, wording
 from budgetsweep.analysis.arms import Arm, Observations
 from budgetsweep.analysis.extrapolation import MIN_SIZES, REACH
+from budgetsweep.analysis.metrics import clip_to_range, headroom
 from budgetsweep.analysis.options import Offer, Option, offer
-from budgetsweep.analysis.scores import headroom, possible, score
+from budgetsweep.analysis.scores import score
 from budgetsweep.analysis.wording import money
 from budgetsweep.errors import InputError
 
@@ -125,7 +126,7 @@ def advise_spend(
         for high, option in zip(found.differences.high[:, chosen], found.scored, strict=True)
         if option.policy != best.policy
     ]
-    could_lose = possible(metric, max((high for high, _ in losses), default=0))
+    could_lose = clip_to_range(metric, max((high for high, _ in losses), default=0))
     assert best.estimate is not None and best.low is not None and best.high is not None
     could_lose = min(could_lose, max(headroom(metric, best.low), headroom(metric, best.high)))
     by_how_much = f" by up to {could_lose:.3f}" * (could_lose <= headroom(metric, best.estimate))

@@ -34,6 +34,10 @@ class Study:
     """The untouched model's scores by k and seed. Empty if its head is not trained."""
     choose_recipe: bool = False
 
+    @property
+    def title(self) -> str:
+        return f"{self.data.title} · {self.model}"
+
     @cached_property
     def compared(self) -> pd.DataFrame:
         """The rows behind curves and advice: every arm in it has the same seeds.

@@ -1,21 +1,12 @@
 """Numbers, metrics and arms as they read in advice."""
 
 from budgetsweep.analysis.arms import Arm
-
-_METRICS = {
-    "accuracy": "accuracy",
-    "macro_f1": "macro F1",
-    "js_distance": "JS distance",
-    "js_distance_calibrated": "calibrated JS distance",
-    "kl_nats": "KL divergence",
-    "kl_nats_calibrated": "calibrated KL divergence",
-    "average_precision": "average precision",
-}
-_STRATEGIES = {"majority": "majority labels", "distribution": "label distributions"}
+from budgetsweep.analysis.metrics import METRICS
+from budgetsweep.budgets.strategies import STRATEGIES
 
 
 def metric_name(metric: str) -> str:
-    return _METRICS[metric]
+    return METRICS[metric].name
 
 
 def money(amount: float, currency: str = "") -> str:
@@ -50,7 +41,7 @@ def priced(arm: Arm, currency: str) -> str:
 
 def training(strategy: str, recipe: str) -> str:
     """What follows "train on"."""
-    targets = _STRATEGIES.get(strategy, strategy)
+    targets = STRATEGIES[strategy].name
     return f"{targets} ({recipe})" if recipe else targets
 
 

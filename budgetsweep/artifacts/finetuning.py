@@ -14,10 +14,10 @@ from budgetsweep.config.schema import Config, Recipes
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.sweep.plan import Plan
-from budgetsweep.sweep.running import run_here
-from budgetsweep.sweep.storage.store import Store
-from budgetsweep.training.fits import Outputs
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.driver import run_here
+from budgetsweep.training.fits import FitLogits
 
 SECTIONS = ("training", "cluster", "tracking")
 
@@ -86,7 +86,9 @@ class Finetuned:
         points = {point.seed: point for point in self._plan.points if point.dataset == name}
         for seed, draw in enumerate(draws):
             point = points[seed]
-            held = Outputs.from_bytes(self._store.read_fits([point.key])[point.key]).held_logits[-1]
+            held = FitLogits.from_bytes(self._store.read_fits([point.key])[point.key]).held_logits[
+                -1
+            ]
             if not np.isfinite(held).all():
                 raise SweepError(f"{point} diverged. Lower training.learning_rate.")
             logits = np.full(corpus.counts.shape, np.nan)

@@ -13,7 +13,7 @@ _ITEMS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class PanelQuality:
     """Means over items. Every array has an entry per mixture."""
 
     agreement: dict[int, np.ndarray]
@@ -30,7 +30,7 @@ def measure(
     panel: int,
     policy: UntilLead,
     rng: np.random.Generator,
-) -> Outcomes:
+) -> PanelQuality:
     """Buy the first k labels of each simulated panel, and compare them with the whole panel.
 
     One set of items is drawn from all the mixtures together and reweighted for each, so that
@@ -75,7 +75,7 @@ def measure(
     curves = np.column_stack([agreement[k] for k in range(1, policy.cap + 1)])
     matched = list(map(_matching_k, curves, weights @ agreed))
     saving = 1 - weights @ bought / matched
-    return Outcomes(agreement, distance, ties, weights @ bought, weights @ agreed, saving)
+    return PanelQuality(agreement, distance, ties, weights @ bought, weights @ agreed, saving)
 
 
 def _js_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:

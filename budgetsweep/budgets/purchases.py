@@ -8,6 +8,7 @@ import numpy as np
 from budgetsweep.budgets.policies import Policy
 from budgetsweep.budgets.queues import LabelQueues, Sample, shuffle
 from budgetsweep.budgets.simulation import check_reachable, majority, replay, tied
+from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split, keep_items
 from budgetsweep.errors import InputError
@@ -47,10 +48,7 @@ class Purchase:
 
     def targets(self, strategy: str) -> np.ndarray:
         rows = self.train_rows
-        if strategy == "majority":
-            return np.eye(self.counts.shape[1], dtype=np.float32)[self.gold[rows]]
-        counts = self.counts[rows]
-        return (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+        return STRATEGIES[strategy].targets(self.counts[rows], self.gold[rows]).astype(np.float32)
 
     @cached_property
     def bill(self) -> dict[str, float]:

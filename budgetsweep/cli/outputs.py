@@ -13,9 +13,9 @@ _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def status(target: str, as_json: bool) -> None:
     """Show a sweep's progress."""
-    from budgetsweep.sweep.control import Output
+    from budgetsweep.sweep.control import SweepHandle
 
-    found = Output(target).status()
+    found = SweepHandle(target).status()
     if as_json:
         return say_json(found)
     say(
@@ -30,27 +30,27 @@ def status(target: str, as_json: bool) -> None:
 @_target
 def logs(target: str) -> None:
     """Print the log of the latest run or job."""
-    from budgetsweep.sweep.control import Output
+    from budgetsweep.sweep.control import SweepHandle
 
-    say(Output(target).logs().rstrip())
+    say(SweepHandle(target).logs().rstrip())
 
 
 @click.command()
 @_target
 def stop(target: str) -> None:
     """End a running sweep. Finished fits are kept."""
-    from budgetsweep.sweep.control import Output
+    from budgetsweep.sweep.control import SweepHandle
 
-    say(Output(target).stop())
+    say(SweepHandle(target).stop())
 
 
 @click.command()
 @_target
 def report(target: str) -> None:
     """Rebuild the tables and the report from the fits that are done. Trains nothing."""
-    from budgetsweep.sweep.control import Output
+    from budgetsweep.sweep.control import SweepHandle
 
-    say_result(Output(target).report())
+    say_result(SweepHandle(target).report())
 
 
 @click.command()
@@ -65,10 +65,10 @@ def report(target: str) -> None:
 @click.option("--browser/--no-browser", default=True, help="Open it in a browser.")
 def ui(target: str, port: int, browser: bool) -> None:
     """Open the sweep in MLflow's UI."""
-    from budgetsweep.sweep.control import Output
-    from budgetsweep.sweep.tracking.ui import serve
+    from budgetsweep.sweep.control import SweepHandle
+    from budgetsweep.tracking.ui import serve
 
-    output = Output(target)
+    output = SweepHandle(target)
 
     def ready(url: str) -> None:
         say(f"MLflow: {url}")

@@ -35,7 +35,7 @@ def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> 
 
             say(estimate(sweep))
         elif detach:
-            from budgetsweep.sweep.jobs.submission import submit
+            from budgetsweep.sweep.submission import submit
 
             say(f"Submitted {submit(sweep)}. Follow it with `budgetsweep status {config}`.")
         else:

@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from budgetsweep.analysis.metrics import TOLERANCES
+from budgetsweep.budgets.strategies import STRATEGIES, StrategyName
 from budgetsweep.config.values import (
     MAX_AXIS,
     Amount,
@@ -67,10 +68,7 @@ class Sweep(Section):
         range(10)
     )
     """A number of seeds, or a list of them. Ten seeds test every item once."""
-    strategies: Annotated[list[Literal["majority", "distribution"]], OneOrMany, Distinct] = [
-        "majority",
-        "distribution",
-    ]
+    strategies: Annotated[list[StrategyName], OneOrMany, Distinct] = list(STRATEGIES)
     """Train on each item's majority label, on its label distribution, or both."""
     nested: bool = True
     """Whether D_k lies inside D_(k+1). With `false`, labels are reshuffled for every k."""
@@ -258,7 +256,7 @@ class Cluster(Section):
     gpus_per_worker: Annotated[Amount | Literal["auto"], Field(union_mode="left_to_right")] = "auto"
     """0, a fraction such as 0.25, or 1. `auto` fits as many workers on a card as its memory allows."""
     max_workers: Count | None = None
-    """The most fits at once. The default is what the cluster holds, as nodes join; set it higher to make an autoscaler add nodes."""
+    """The most fits at once. The default is what the cluster's cores, cards and memory hold, as nodes join; set it higher to make an autoscaler add nodes."""
     cache_gb: Amount | None = None
     """The most memory for one model's frozen states. The default is half of Ray's object store."""
 

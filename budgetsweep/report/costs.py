@@ -8,7 +8,6 @@ from budgetsweep.analysis.findings import HEADLINE, Findings
 from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
 from budgetsweep.analysis.seeds import over_seeds
 from budgetsweep.analysis.study import ARM, Study
-from budgetsweep.report.curves import heading
 from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, cost_axis, panels, style
 
 _MOST_POLICIES = 7
@@ -30,7 +29,7 @@ def frontier(study: Study, findings: Findings, unit: str) -> Picture:
     else:
         kind = {policy: policy for policy in policies}
     looks = {name: style(number) for number, name in enumerate(dict.fromkeys(kind.values()))}
-    with panels(picture, 2, heading(study)) as axes:
+    with panels(picture, 2, study.title) as axes:
         for panel, metric in zip(axes, HEADLINE, strict=True):
             sign = 1 if HIGHER_IS_BETTER[metric] else -1
             ranked = means.sort_values(metric, ascending=sign < 0)
@@ -82,7 +81,7 @@ def search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
     numbers, values = [n for n, _ in trials], [trial["dev"] for _, trial in trials]
     front = sorted((trial["cost"], trial["dev"]) for _, trial in trials if trial["on_front"])
     running = (np.maximum if HIGHER_IS_BETTER[metric] else np.minimum).accumulate(values)
-    with panels(picture, 2, heading(study), share_y=True) as (history, by_cost):
+    with panels(picture, 2, study.title, share_y=True) as (history, by_cost):
         history.plot(numbers, values, linestyle="", label="trial", **style(0))
         history.step(numbers, running, where="post", color=GREY, label="best so far")
         history.set(xlabel="Trial", ylabel=AXIS_NAMES[metric].replace("test", "dev"))

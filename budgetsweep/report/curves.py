@@ -12,10 +12,6 @@ MOST_CURVES = 6
 _BANDS = "Bands are one standard error over seeds."
 
 
-def heading(study: Study) -> str:
-    return f"{study.data.title} · {study.model}"
-
-
 def accuracy(study: Study) -> Picture:
     picture = Picture(
         "accuracy",
@@ -27,7 +23,7 @@ def accuracy(study: Study) -> Picture:
         "accuracy_at_k": "Against the k labels bought",
         "accuracy": "Against all of the pilot's labels",
     }
-    with panels(picture, 2, heading(study), share_y=True) as axes:
+    with panels(picture, 2, study.title, share_y=True) as axes:
         for panel, (measure, title) in zip(axes, titles.items(), strict=True):
             _draw(panel, study, measure, title)
             _untouched(panel, study, measure)
@@ -42,7 +38,7 @@ def divergence(study: Study) -> Picture:
         "Lower is better. Buy on the second panel: what it removes from the first one is "
         f"overconfidence, which one temperature fixes for free. {_BANDS}",
     )
-    with panels(picture, 2, heading(study), share_y=True) as axes:
+    with panels(picture, 2, study.title, share_y=True) as axes:
         _draw(axes[0], study, "kl_nats", "As trained")
         _draw(axes[1], study, "kl_nats_calibrated", "After calibration")
         axes[0].set_ylabel(AXIS_NAMES["kl_nats"])
@@ -56,7 +52,7 @@ def information(study: Study) -> Picture:
         "How much the text tells the model about the label. Below zero, the model is worse than "
         f"one that sees no text, which means overfitting. {_BANDS}",
     )
-    with panels(picture, 2, heading(study), share_y=True) as axes:
+    with panels(picture, 2, study.title, share_y=True) as axes:
         _draw(axes[0], study, "v_information_bits_at_k", "Against the k labels bought")
         _draw(axes[1], study, "v_information_bits", "Against all of the pilot's labels")
         axes[0].set_ylabel("V-information (bits)")
@@ -72,7 +68,7 @@ def partial_input(study: Study, fields: str, majority: float) -> Picture:
         "A model that sees part of the input should do no better than the majority class. The "
         f"height above that line is an artifact, and more labels do not remove it. {_BANDS}",
     )
-    with panels(picture, 2, heading(study), share_y=True) as axes:
+    with panels(picture, 2, study.title, share_y=True) as axes:
         _draw(axes[0], study, "accuracy", "The whole input")
         _draw(axes[1], study, "partial_accuracy", f"Only {fields}"[:50])
         axes[0].set_ylabel(AXIS_NAMES["accuracy"])

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from budgetsweep.analysis.metrics import METRICS
 from budgetsweep.report.fonts import make_legible
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
@@ -18,12 +19,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 GREY = "#666666"
 AXIS_NAMES = {
-    "accuracy": "Accuracy (share of test items)",
-    "macro_f1": "Macro F1",
-    "kl_nats": "KL divergence (nats)",
-    "kl_nats_calibrated": "Calibrated KL divergence (nats)",
-    "js_distance": "Jensen–Shannon distance",
-    "js_distance_calibrated": "Calibrated Jensen–Shannon distance",
+    key: metric.name[0].upper() + metric.name[1:] + f" ({metric.unit})" * bool(metric.unit)
+    for key, metric in METRICS.items()
 }
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a dollar

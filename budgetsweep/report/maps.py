@@ -10,7 +10,6 @@ from budgetsweep.analysis.cartography import REGIONS
 from budgetsweep.analysis.explanations import main_series
 from budgetsweep.analysis.maps import Maps
 from budgetsweep.analysis.study import Study
-from budgetsweep.report.curves import heading
 from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
 
 MOST_POINTS = 1000
@@ -37,7 +36,7 @@ def shown_rows(study: Study, maps: Maps) -> pd.DataFrame:
 def data_maps(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture:
     first = rows.iloc[0]
     picture = Picture("data-maps", "Data maps", READING)
-    title = f"{heading(study)} · {first.strategy}, seed {first.seed}"
+    title = f"{study.title} · {first.strategy}, seed {first.seed}"
     with panels(picture, len(rows), title, share_y=True) as axes:
         for panel, (row, point) in zip(axes, rows.iterrows(), strict=True):
             confidence, variability, _ = study.dynamics[row]
@@ -110,7 +109,7 @@ def transitions(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture | None:
         f"Where items move between k = {start} and each larger k, and then how many move. The "
         "dashed line is the noise floor: what moves when only the seed changes.",
     )
-    with panels(picture, 2, f"{heading(study)} · {first.strategy}") as (kinds, amounts):
+    with panels(picture, 2, f"{study.title} · {first.strategy}") as (kinds, amounts):
         totals = real.groupby("k")["items"].sum()
         for number, (source, target) in enumerate(permutations(REGIONS, 2)):
             cell = real[(real.from_region == source) & (real.to_region == target)]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError
-from budgetsweep.sweep.plan import Plan
-from budgetsweep.sweep.storage.store import Store
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.preparation import prepare
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,6 @@ class Change:
 
 def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
     """A change after which the stored results are not this config's."""
-    from budgetsweep.sweep.running import prepare
-
     try:
         planner = prepare(config)[1]
     except InputError as error:

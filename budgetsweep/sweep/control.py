@@ -16,21 +16,21 @@ import psutil
 from budgetsweep.config.reading import read_config
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError, SweepError
+from budgetsweep.execution.ray.jobs.job import Job
+from budgetsweep.store.lock import exclusive, holder
+from budgetsweep.store.logbook import LOG, logbook
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
 from budgetsweep.sweep.changes import find_change
-from budgetsweep.sweep.jobs.job import Job
-from budgetsweep.sweep.logbook import LOG, logbook
-from budgetsweep.sweep.plan import Plan
-from budgetsweep.sweep.storage.lock import exclusive, holder
-from budgetsweep.sweep.storage.store import Store
 
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
-    from budgetsweep.sweep.tracking.mirror import Target
+    from budgetsweep.tracking.target import Target
 
 log = logging.getLogger(__name__)
 
 
-class Output:
+class SweepHandle:
     """A sweep's output, named directly or by its config."""
 
     def __init__(self, target: str | Config) -> None:
@@ -98,7 +98,7 @@ class Output:
         from budgetsweep.sweep.publishing import publish
         from budgetsweep.sweep.result import Result
         from budgetsweep.sweep.scoring import Scoring
-        from budgetsweep.sweep.tracking.mirror import Mirror
+        from budgetsweep.tracking.mirror import Mirror
 
         store = self.store
         if self._job:
@@ -115,7 +115,7 @@ class Output:
                 mirror.start(stack)
             scoring = Scoring(plan, store, mirror.add)
             stored = store.stored()
-            scoring.notice(store.intact(plan.all_keys & stored.keys()))
+            scoring.mark_stored(store.intact(plan.all_keys & stored.keys()))
             publish(scoring, mirror, plan.fingerprint({key: stored[key] for key in scoring.done}))
             if alone:
                 mirror.wait()
@@ -124,7 +124,7 @@ class Output:
     @contextmanager
     def tracked(self) -> "Iterator[tuple[Target, str]]":
         """Where the sweep's MLflow runs are, and their page in its UI."""
-        from budgetsweep.sweep.tracking.mirror import Mirror
+        from budgetsweep.tracking.mirror import Mirror
 
         folder = self.store.folder
         if folder and folder.is_dir() and not os.access(folder, os.W_OK):
@@ -139,7 +139,7 @@ class Output:
                 )
                 for inner, _, _ in os.walk(copy):
                     Path(inner).chmod(0o700)
-                with Output(str(copy)).tracked() as tracked:
+                with SweepHandle(str(copy)).tracked() as tracked:
                     yield tracked
             return
         if self._job:
@@ -183,7 +183,7 @@ class Output:
         return plan
 
     def _target(self, plan: Plan) -> "Target":
-        from budgetsweep.sweep.tracking.mirror import Target
+        from budgetsweep.tracking.target import Target
 
         tracking = self._config.tracking if self._config else plan.settings.tracking
         return Target.of(tracking, plan.settings.name, self.store)

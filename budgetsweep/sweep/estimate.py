@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from budgetsweep.config.schema import Config
+from budgetsweep.execution.planned import ModelSetup, PlannedFit
+from budgetsweep.execution.sizing import cache_flops, fit_calls, fit_flops
 from budgetsweep.progress import duration
-from budgetsweep.sweep.planner import Planner, Setup, Work
-from budgetsweep.sweep.running import prepare
-from budgetsweep.sweep.sizing import cache_flops, fit_calls, fit_flops
-from budgetsweep.sweep.storage.store import Store
-from budgetsweep.training.fits import Outputs, Recipe
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.planner import Planner
+from budgetsweep.sweep.preparation import prepare
+from budgetsweep.training.fits import FitLogits, Recipe
 from budgetsweep.training.tokens import Tokens, tokenize
 
 _START_UP_SECONDS = 45
@@ -52,7 +53,7 @@ def estimate(config: Config) -> str:
 
 
 def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[float, str]:
-    kinds: dict[tuple[Setup, Recipe], list[str]] = defaultdict(list)
+    kinds: dict[tuple[ModelSetup, Recipe], list[str]] = defaultdict(list)
     for key, work in planner.work.items():
         kinds[work.setup, work.recipe].append(key)
     seconds, flops, calls, cached, bases = 0.0, 0.0, 0.0, set(), set(store.sizes("bases"))
@@ -61,7 +62,7 @@ def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[flo
         if not (missing := len(set(keys) - done)):
             continue
         if sample := store.read_fits([key for key in keys if key in done][:9]).values():
-            times = [Outputs.from_bytes(raw).facts["fit_seconds"] for raw in sample]
+            times = [FitLogits.from_bytes(raw).facts["fit_seconds"] for raw in sample]
             seconds += missing * statistics.median(times)
             continue
         checkpoint = setup.subject.checkpoint
@@ -74,7 +75,7 @@ def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[flo
         cached.add(setup.key)
         if (base := setup.subject.base) and f"{base.key}.json" not in bases:
             bases.add(f"{base.key}.json")
-            whole = Setup(setup.subject, None, "all", setup.max_length, setup.precision)
+            whole = ModelSetup(setup.subject, None, "all", setup.max_length, setup.precision)
             flops += (
                 fit_flops(whole, tokens, base.recipe) * len(base.rows.data) / (0.8 * tokens.items)
             )
@@ -119,7 +120,7 @@ def _mean_seconds(action: Callable[[], object]) -> float:
     return passed / times
 
 
-def _disk_bytes(work: Work) -> int:
+def _disk_bytes(work: PlannedFit) -> int:
     """Logits for every item and epoch, and about 12 bytes an item in the tables."""
     data = work.setup.subject.data
     return len(data) * (4 * len(data.classes) * max(work.recipe.epochs, 1) + 12) + 1000

@@ -8,8 +8,8 @@ from typing import Any
 
 from budgetsweep import __version__
 from budgetsweep.redaction import redact
+from budgetsweep.store.store import FORMAT, Store
 from budgetsweep.sweep.planner import Planner
-from budgetsweep.sweep.storage.store import FORMAT, Store
 from budgetsweep.training.fits import ALGORITHM
 
 _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pandas")

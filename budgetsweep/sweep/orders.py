@@ -21,9 +21,9 @@ from budgetsweep.buying.probes import probe
 from budgetsweep.config.schema import Reporting
 from budgetsweep.data.splits import Role
 from budgetsweep.errors import InputError
-from budgetsweep.sweep.plan import Plan
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
 from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.storage.store import Store
 from budgetsweep.sweep.studies import gather
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,8 @@ class StudyAdvisor:
         plan = Plan.load(store)
         plan.settings = Reporting(**plan.settings.model_dump() | summary.get("settings", {}))
         plan.points = [p for p in plan.points if (p.dataset, p.model) == (dataset, model)]
-        scoring = Scoring(plan, store, lambda scored: None)
-        scoring.notice(store.intact(plan.all_keys))
+        scoring = Scoring(plan, store, lambda *_: None)
+        scoring.mark_stored(store.intact(plan.all_keys))
         scoring.finish()
         if not (studies := gather(scoring)[1]):
             raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")

@@ -3,8 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,101 +11,51 @@ import numpy as np
 from budgetsweep.budgets.policies import Policy, Uniform
 from budgetsweep.budgets.purchases import Buyer, Purchase
 from budgetsweep.config.schema import Config
-from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
+from budgetsweep.execution.dataset_models import DatasetModel
+from budgetsweep.execution.planned import ModelSetup, PlannedFit
 from budgetsweep.hashing import digest
-from budgetsweep.sweep.plan import Plan, Point
-from budgetsweep.sweep.subjects import Subject
-from budgetsweep.training.checkpoints import PACKED_FAMILIES
-from budgetsweep.training.fits import ALGORITHM, Fit, Recipe
-from budgetsweep.training.tokens import Tokens
+from budgetsweep.store.keys import fit_key, targets_key
+from budgetsweep.store.plan import Plan, Point
+from budgetsweep.training.fits import Recipe
 
 log = logging.getLogger(__name__)
 
 FEWEST_ITEMS = 20
 """A total that affords fewer items at some depth is not tried at that depth."""
 
-Budget = tuple[Policy, int | str]
-
-
-@dataclass(frozen=True, eq=False)
-class Setup:
-    """What a worker loads once for many fits."""
-
-    subject: Subject
-    visible: tuple[str, ...] | None
-    """The fields that the model sees, or None for all."""
-    layers: int | str
-    max_length: int
-    precision: str
-
-    @cached_property
-    def data(self) -> Annotations:
-        data = self.subject.data
-        return data if self.visible is None else data.showing(*self.visible)
-
-    @cached_property
-    def key(self) -> str:
-        head = self.subject.head
-        model = (self.subject.revision, head.fresh, head.outputs, self.layers, self.precision)
-        version = self.subject.checkpoint.training_version(head)
-        return digest(ALGORITHM, self.data.text_digest, self.max_length, model, *version)
-
-    def state_bytes(self, tokens: Tokens) -> int:
-        """The size of the frozen states. A head alone mostly needs one per sequence."""
-        checkpoint = self.subject.checkpoint
-        pooled = self.layers == 0 and checkpoint.config["model_type"] in PACKED_FAMILIES
-        return 4 * checkpoint.width * len(tokens.lengths if pooled else tokens.ids)
-
-
-@dataclass(frozen=True)
-class Work:
-    """A fit before its arrays are made, which for a whole sweep would fill the memory."""
-
-    setup: Setup
-    recipe: Recipe
-    description: str
-    seed: int = 0
-    purchase: Purchase | None = None
-    strategy: str = ""
-
-    def fit(self, micro_batch: int | None) -> Fit:
-        if (bought := self.purchase) is None:
-            data = self.setup.data
-            nothing, targets = np.arange(0), np.zeros((0, len(data.classes)), dtype=np.float32)
-            return Fit(self.recipe, 0, nothing, targets, np.arange(len(data)), 0, micro_batch)
-        arrays = bought.train_rows, bought.targets(self.strategy), bought.held_rows
-        return Fit(self.recipe, self.seed, *arrays, bought.epoch_size, micro_batch)
+Allotment = tuple[Policy, int | str]
+"""A policy, and the number of items that it is spent on."""
 
 
 class Planner:
     """Builds a plan. A search adds to it as it goes; a grid adds everything at once."""
 
     def __init__(
-        self, config: Config, subjects: list[Subject], splits: Mapping[str, Split]
+        self, config: Config, subjects: list[DatasetModel], splits: Mapping[str, Split]
     ) -> None:
         self.config, self.subjects, self.splits = config, subjects, splits
         self.precision = "float32"
         self.plan = Plan(config.reporting(), {s.data.name: s.data for s in subjects})
-        self.work: dict[str, Work] = {}
+        self.work: dict[str, PlannedFit] = {}
         sweep = config.sweep
         self._buyers = {
             name: Buyer(data, sweep.nested, sweep.sample, splits[name])
             for name, data in self.plan.datasets.items()
         }
         self._bought: dict[tuple[str, str, int | str, int], Purchase] = {}
-        self._setups: dict[tuple[object, ...], Setup] = {}
+        self._setups: dict[tuple[object, ...], ModelSetup] = {}
         self._target_digests: dict[tuple[str, str], str] = {}
         self._partial = {
             name: config.artifacts and config.artifacts.visible(data)
             for name, data in self.plan.datasets.items()
         }
-        self.budgets = {name: self._budgets(name) for name in self._buyers}
+        self.allotments = {name: self._allotments(name) for name in self._buyers}
         # Every purchase is made now, so that a bad k or policy is refused before anything starts.
-        for name, budgets in self.budgets.items():
-            for seed, budget in product(sweep.seeds, budgets):
-                self.purchase(name, budget, seed)
+        for name, allotments in self.allotments.items():
+            for seed, allotment in product(sweep.seeds, allotments):
+                self.purchase(name, allotment, seed)
 
     def use_precision(self, precision: str) -> None:
         """Call before adding points. Finding it out can take a cluster, so it comes late."""
@@ -116,16 +65,16 @@ class Planner:
             for subject in self.subjects
         ]
 
-    def purchase(self, dataset: str, budget: Budget, seed: int) -> Purchase:
-        policy, items = budget
+    def purchase(self, dataset: str, allotment: Allotment, seed: int) -> Purchase:
+        policy, items = allotment
         index = (dataset, policy.name, items, seed)
         if index not in self._bought:
             self._bought[index] = self._buyers[dataset].buy(policy, seed, items)
         return self._bought[index]
 
-    def cost(self, dataset: str, budget: Budget) -> float:
+    def cost(self, dataset: str, allotment: Allotment) -> float:
         """The mean over seeds."""
-        bills = [self.purchase(dataset, budget, seed).bill for seed in self.config.sweep.seeds]
+        bills = [self.purchase(dataset, allotment, seed).bill for seed in self.config.sweep.seeds]
         return float(np.mean([self.config.costs.of(b["items"], b["labels"]) for b in bills]))
 
     def add_grid(self) -> None:
@@ -133,21 +82,19 @@ class Planner:
         for subject in self.subjects:
             self.add_untouched(subject)
             # Seeds outermost: a sweep that is cut short then has whole curves to compare.
-            budgets = self.budgets[subject.data.name]
-            for seed, recipe, budget, strategy in product(
-                sweep.seeds, subject.recipes, budgets, sweep.strategies
+            allotments = self.allotments[subject.data.name]
+            for seed, recipe, allotment, strategy in product(
+                sweep.seeds, subject.recipes, allotments, sweep.strategies
             ):
-                self.add(subject, budget, strategy, recipe, seed)
+                self.add(subject, allotment, strategy, recipe, seed)
 
     def add(
-        self, subject: Subject, budget: Budget, strategy: str, recipe: Recipe, seed: int
+        self, subject: DatasetModel, allotment: Allotment, strategy: str, recipe: Recipe, seed: int
     ) -> Point:
-        name, (policy, items) = subject.data.name, budget
-        purchase = self.purchase(name, budget, seed)
+        name, (policy, items) = subject.data.name, allotment
+        purchase = self.purchase(name, allotment, seed)
         if (purchase.digest, strategy) not in self._target_digests:
-            rows = (purchase.train_rows.astype("<i8"), purchase.held_rows.astype("<i8"))
-            summary = digest(*rows, purchase.targets(strategy), purchase.epoch_size)
-            self._target_digests[purchase.digest, strategy] = summary
+            self._target_digests[purchase.digest, strategy] = targets_key(purchase, strategy)
         targets = self._target_digests[purchase.digest, strategy]
         k = policy.k if type(policy) is Uniform else None
         where = (name, subject.checkpoint.name, strategy, seed, recipe)
@@ -155,9 +102,9 @@ class Planner:
 
         def key_on(visible: tuple[str, ...] | None, note: str = "") -> str:
             setup = self._setup(subject, visible, recipe.layers)
-            key = digest(setup.key, vars(recipe), seed, targets)
+            key = fit_key(setup.key, recipe, seed, targets)
             self.work.setdefault(
-                key, Work(setup, recipe, f"{point}{note}", seed, purchase, strategy)
+                key, PlannedFit(setup, recipe, f"{point}{note}", seed, purchase, strategy)
             )
             return key
 
@@ -172,32 +119,34 @@ class Planner:
         self.plan.points.append(point)
         return point
 
-    def add_untouched(self, subject: Subject) -> None:
+    def add_untouched(self, subject: DatasetModel) -> None:
         if not subject.head.fresh:
             names = subject.data.name, subject.checkpoint.name
             setup = self._setup(subject, None, subject.recipes[0].layers)
             key = digest(setup.key, "untouched")
-            self.work[key] = Work(
+            self.work[key] = PlannedFit(
                 setup, Recipe(setup.layers, epochs=0), f"{', '.join(names)}, untouched"
             )
             self.plan.untouched.setdefault(names[0], {})[names[1]] = key
 
-    def samples(self) -> list[Work]:
+    def samples(self) -> list[PlannedFit]:
         """A piece of work of each kind that the sweep could come to."""
         return [
-            Work(self._setup(subject, None, recipe.layers), recipe, "")
+            PlannedFit(self._setup(subject, None, recipe.layers), recipe, "")
             for subject in self.subjects
             for recipe in subject.recipes
         ]
 
-    def _setup(self, subject: Subject, visible: tuple[str, ...] | None, layers: int | str) -> Setup:
+    def _setup(
+        self, subject: DatasetModel, visible: tuple[str, ...] | None, layers: int | str
+    ) -> ModelSetup:
         index = (subject, visible, layers)
         if index not in self._setups:
             length = self.config.training.max_length
-            self._setups[index] = Setup(subject, visible, layers, length, self.precision)
+            self._setups[index] = ModelSetup(subject, visible, layers, length, self.precision)
         return self._setups[index]
 
-    def _budgets(self, dataset: str) -> list[Budget]:
+    def _allotments(self, dataset: str) -> list[Allotment]:
         sweep, policies = self.config.sweep, dict[str, Policy]()
         for policy in [*map(Uniform, sorted(sweep.k)), *sweep.policies]:
             if policies.setdefault(policy.name, policy) != policy:

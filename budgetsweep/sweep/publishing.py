@@ -7,20 +7,23 @@ from typing import Any
 
 import pandas as pd
 
+from budgetsweep.analysis.answers import QUESTIONS
 from budgetsweep.analysis.maps import TRANSITION_COLUMNS
 from budgetsweep.analysis.study import Study
+from budgetsweep.config.schema import Reporting
 from budgetsweep.progress import LINE_SECONDS
-from budgetsweep.report.chapter import QUESTIONS, Chapter, write_chapter
+from budgetsweep.report.chapter import Chapter, Conclusions, draw_chapter
 from budgetsweep.report.rendering import render
 from budgetsweep.spreadsheet import write_csv
+from budgetsweep.store.ownership import RESULT_FILES
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.conclusions import conclude_study, study_entry
 from budgetsweep.sweep.orders import StudyAdvisor
-from budgetsweep.sweep.plan import Plan
 from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.storage.ownership import RESULT_FILES
-from budgetsweep.sweep.storage.store import Store
 from budgetsweep.sweep.studies import gather
 from budgetsweep.sweep.tables import write_cartography, write_pvi
-from budgetsweep.sweep.tracking.mirror import Mirror
+from budgetsweep.tracking.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +40,11 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     with store.writing("pvi.parquet") as path:
         write_pvi(path, studies)
     chapters = _write_chapters(scoring, studies)
+    conclusions = [chapter.found for chapter in chapters]
     with store.writing("cartography.parquet") as path:
-        write_cartography(path, studies, [chapter.maps for chapter in chapters])
+        write_cartography(path, studies, [found.maps for found in conclusions])
     with store.writing("transitions.csv") as path:
-        moves = [chapter.maps.transitions for chapter in chapters]
+        moves = [found.maps.transitions for found in conclusions]
         write_csv(pd.concat(moves) if moves else pd.DataFrame(columns=TRANSITION_COLUMNS), path)
 
     figures = {name: raw for chapter in chapters for name, raw in chapter.files().items()}
@@ -50,7 +54,7 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     for name in set((store.read_json("summary.json") or {}).get("figures", ())) - set(figures):
         store.delete(f"figures/{name}")
 
-    summary = _summary(plan, scoring.done, record, chapters) | {"figures": list(figures)}
+    summary = _summary(plan, scoring.done, record, conclusions) | {"figures": list(figures)}
     page = render(
         "report.html",
         summary=summary,
@@ -79,12 +83,17 @@ def _write_chapters(scoring: Scoring, studies: list[Study]) -> list[Chapter]:
         search = searches.get((study.data.name, study.model))
         outlook = StudyAdvisor(study, plan.settings, complete).outlook()
         futures.append(
-            scoring.submit(write_chapter, study, plan.settings, outlook, search, complete)
+            scoring.submit(_conclude_and_draw, study, plan.settings, outlook, search, complete)
         )
         tell()  # without Ray, submitting is what takes the time
     for _ in as_completed(futures):
         tell()
     return [future.result() for future in futures]
+
+
+def _conclude_and_draw(study: Study, settings: Reporting, *context: Any) -> Chapter:
+    """Together, so that a study travels to an analysis actor once."""
+    return draw_chapter(study, conclude_study(study, settings, *context), settings.costs)
 
 
 def count_fits(plan: Plan, done: set[str], record: dict[str, Any]) -> dict[str, int]:
@@ -109,7 +118,7 @@ def is_published(store: Store, fingerprint: str) -> bool:
 
 
 def _summary(
-    plan: Plan, done: set[str], record: dict[str, Any], chapters: list[Chapter]
+    plan: Plan, done: set[str], record: dict[str, Any], conclusions: list[Conclusions]
 ) -> dict[str, Any]:
     missing = len(plan.all_keys - done)
     summary = {
@@ -121,19 +130,19 @@ def _summary(
         "fits": count_fits(plan, done, record),
         "failures": [entry for key, entry in record.get("failures", {}).items() if key not in done],
         "orders": [
-            advice.to_json() | chapter.names
-            for chapter in chapters
-            for advice in chapter.outlook.orders
+            advice.to_json() | found.names
+            for found in conclusions
+            for advice in found.outlook.orders
         ],
         "recommendations": [
-            advice.to_json() for chapter in chapters for advice in chapter.findings.recommendations
+            advice.to_json() for found in conclusions for advice in found.findings.recommendations
         ],
         "spending": [
-            chapter.names | spend.to_json()
-            for chapter in chapters
-            for spend in chapter.findings.spending
+            found.names | spend.to_json()
+            for found in conclusions
+            for spend in found.findings.spending
         ],
-        "studies": [chapter.digest() for chapter in chapters],
+        "studies": list(map(study_entry, conclusions)),
     }
     if plan.searches:
         trials = sum(len(search["trials"]) for search in plan.searches)

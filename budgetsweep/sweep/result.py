@@ -12,8 +12,8 @@ from budgetsweep.advice.answer import Advice
 from budgetsweep.analysis.advice import Recommendation
 from budgetsweep.analysis.spending import Spend
 from budgetsweep.errors import InputError
+from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
-from budgetsweep.sweep.storage.store import Store
 
 log = logging.getLogger(__name__)
 

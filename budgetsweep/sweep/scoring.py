@@ -13,11 +13,10 @@ import numpy as np
 from budgetsweep.analysis.fit_scores import MEASURES, Evidence, Scores, score_fit
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.config.schema import Reporting
-from budgetsweep.sweep.plan import Plan, Point
-from budgetsweep.sweep.storage.store import Store
-from budgetsweep.training.fits import ALGORITHM, Outputs, Recipe
-
-Submit = Callable[..., Future[Any]]
+from budgetsweep.execution.submitting import Submit, call_now
+from budgetsweep.store.plan import Plan, Point
+from budgetsweep.store.store import Store
+from budgetsweep.training.fits import ALGORITHM, FitLogits, Recipe
 
 COLUMNS = (
     *("dataset", "model", "strategy", "seed", *vars(Recipe())),
@@ -35,18 +34,15 @@ class Scored:
     scores: Scores
 
 
-def here(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    """A `Submit` that needs no Ray, for when nothing is trained."""
-    future: Future[Any] = Future()
-    future.set_result(function(*arguments))
-    return future
-
-
 class Scoring:
     """Scores each of a plan's points as soon as all of its fits are stored."""
 
     def __init__(
-        self, plan: Plan, store: Store, on_scored: Callable[[Scored], None], submit: Submit = here
+        self,
+        plan: Plan,
+        store: Store,
+        on_scored: Callable[[dict[str, Any], list[dict[str, float]]], None],
+        submit: Submit = call_now,
     ) -> None:
         self.plan, self.store, self.submit, self._on_scored = plan, store, submit, on_scored
         self.scored: dict[Point, Scored] = {}
@@ -59,7 +55,7 @@ class Scoring:
             lambda name, seed: majority(plan.datasets[name], plan.datasets[name].counts, seed)
         )
 
-    def notice(self, keys: Iterable[str] = ()) -> None:
+    def mark_stored(self, keys: Iterable[str] = ()) -> None:
         """These fits are now stored. Also takes up any points that were added to the plan."""
         self.done.update(keys := list(keys))
         points = [point for key in keys for point in self._waiting.pop(key, ())]
@@ -81,11 +77,11 @@ class Scoring:
                 return
             for scored in pickle.loads(self._running.popleft().result()):
                 self.scored[scored.point] = scored
-                self._on_scored(scored)
+                self._on_scored(scored.row, scored.scores.epochs)
 
     def finish(self) -> None:
         """Score the rest, including points whose own fit is there but whose baseline is not."""
-        self.notice()
+        self.mark_stored()
         self._ready += [
             p for points in self._waiting.values() for p in points if p.key in self.done
         ]
@@ -117,7 +113,7 @@ def _score(settings: Reporting, jobs: list[tuple[Point, Evidence, dict[str, byte
     """Pickled `Scored`. Arrays that Ray unpickles would hold their place in its store for good."""
     scored, choice = [], (settings.select.epoch, settings.select.by)
     for point, evidence, raw in jobs:
-        outputs = {key: Outputs.from_bytes(content) for key, content in raw.items()}
+        outputs = {key: FitLogits.from_bytes(content) for key, content in raw.items()}
         own, bill = outputs[point.key], evidence.purchase.bill
         evidence = replace(evidence, held_logits=own.held_logits, train_logits=own.train_logits)
         if point.null_key:

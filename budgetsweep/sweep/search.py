@@ -1,9 +1,10 @@
 """Searching a sweep's axes with Optuna, through the same workers and store as a grid."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import optuna
@@ -12,61 +13,65 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from budgetsweep.analysis.arms import Arm, Observations
 from budgetsweep.analysis.comparison import own_margins
 from budgetsweep.analysis.fit_scores import judge, summarise
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
-from budgetsweep.analysis.scores import possible, score
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, clip_to_range
+from budgetsweep.analysis.scores import score
 from budgetsweep.config.schema import Search
 from budgetsweep.data.splits import Role, item_groups
+from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.hashing import digest
 from budgetsweep.progress import Progress
-from budgetsweep.sweep.logbook import quieten
-from budgetsweep.sweep.plan import Point
+from budgetsweep.store.logbook import quieten
+from budgetsweep.store.plan import Point
+from budgetsweep.sweep.planner import Planner
+from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.search_space import Candidate, candidates
-from budgetsweep.sweep.subjects import Subject
-from budgetsweep.training.fits import Outputs
-
-if TYPE_CHECKING:
-    from budgetsweep.sweep.running import Run
-
+from budgetsweep.training.fits import FitLogits
 
 STUDY_FILE = "optuna.db"
 
 
-def search(run: "Run") -> None:
+def search(planner: Planner, scoring: Scoring, train: Callable[[Progress], None]) -> None:
     """The study is saved whole after each batch, and the sampler is seeded by the trial number.
 
     So a killed search asks for the same batch again, and finds its finished fits in the store.
     """
     quieten("optuna")
-    planner, settings = run.planner, run.planner.config.search
+    plan, store, settings = planner.plan, scoring.store, planner.config.search
     assert settings
     spaces = [candidates(planner, subject, settings) for subject in planner.subjects]
     total = len(planner.config.sweep.seeds) * sum(min(settings.trials, len(s)) for s in spaces)
-    run.plan.searching = True
+    plan.searching = True
     with TemporaryDirectory() as scratch, Progress("Search", total, "fits") as progress:
         file = Path(scratch, STUDY_FILE)
-        file.write_bytes(run.store.read(STUDY_FILE) or b"")
+        file.write_bytes(store.read(STUDY_FILE) or b"")
         storage = optuna.storages.RDBStorage(f"sqlite:///{file}")
         for subject, space in zip(planner.subjects, spaces, strict=True):
             planner.add_untouched(subject)
-            searcher = _Searcher(run, subject, space, settings, storage)
+            searcher = _Searcher(planner, scoring, subject, space, settings, storage)
             while batch := searcher.next_batch():
-                run.train(progress)
+                train(progress)
                 searcher.tell(batch)
-                run.store.write(STUDY_FILE, file.read_bytes())
-            run.plan.searches.append(searcher.outcome())
-        progress.total = len(run.plan.keys)
+                store.write(STUDY_FILE, file.read_bytes())
+            plan.searches.append(searcher.outcome())
+        progress.total = len(plan.keys)
         storage.engine.dispose()
-    run.plan.searching = False
-    run.record()
+    plan.searching = False
 
 
 class _Searcher:
     """One dataset and model's study."""
 
     def __init__(
-        self, run: "Run", subject: Subject, space: list[Candidate], settings: Search, storage: Any
+        self,
+        planner: Planner,
+        scoring: Scoring,
+        subject: DatasetModel,
+        space: list[Candidate],
+        settings: Search,
+        storage: Any,
     ) -> None:
-        self._run, self._subject, self._space, self._settings = run, subject, space, settings
+        self._planner, self._scoring = planner, scoring
+        self._subject, self._space, self._settings = subject, space, settings
         self._by_name = {candidate.name: candidate for candidate in space}
         self._sign = -1 if HIGHER_IS_BETTER[settings.metric] else 1
         self._axes: dict[str, Any] = {
@@ -75,10 +80,10 @@ class _Searcher:
         }
         self._points: dict[Candidate, list[Point]] = {}
         self._values: dict[Candidate, float] = {}
-        config, planner = run.planner.config, run.planner
+        config = planner.config
         # Anything that would change a stored trial's score starts another study.
         bought = [
-            planner.purchase(subject.data.name, c.budget, seed).digest
+            planner.purchase(subject.data.name, c.allotment, seed).digest
             for c in space
             for seed in config.sweep.seeds
         ]
@@ -111,16 +116,16 @@ class _Searcher:
         if not batch:
             for _ in range(min(room, self._settings.batch)):
                 batch.append(self._suggest(batch))
-        planner = self._run.planner
+        planner = self._planner
         for choice in batch:
-            where = (self._subject, choice.budget, choice.strategy, choice.recipe)
+            where = (self._subject, choice.allotment, choice.strategy, choice.recipe)
             self._points[choice] = [
                 planner.add(*where, seed) for seed in planner.config.sweep.seeds
             ]
         return batch
 
     def tell(self, batch: list[Candidate]) -> None:
-        self._run.scoring.finish()
+        self._scoring.finish()
         for choice in batch:
             # Against the reference: a budget's own labels would reward a high k for nothing.
             fits = self._judged(choice, Role.DEV)
@@ -144,7 +149,9 @@ class _Searcher:
                 front.append(choice)
         # Without a cap, the winner is the cheapest that is as good as the best, within tolerance.
         slack = (
-            0 if self._settings.max_cost else self._run.plan.settings.analysis.tolerances[metric]
+            0
+            if self._settings.max_cost
+            else self._planner.plan.settings.analysis.tolerances[metric]
         )
         best = next((c for c in front if loss[c] <= loss[front[-1]] + slack), None)
         return {
@@ -194,12 +201,12 @@ class _Searcher:
 
     def _judged(self, choice: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
         """Per seed, the items' scores. None if any seed failed, which a mean would hide."""
-        scoring, fits = self._run.scoring, []
+        scoring, fits = self._scoring, []
         for point in self._points[choice]:
             scored = scoring.scored.get(point)
             if not scored or not scored.scores.per_item:
                 return None
-            outputs = Outputs.from_bytes(scoring.store.read_fits([point.key])[point.key])
+            outputs = FitLogits.from_bytes(scoring.store.read_fits([point.key])[point.key])
             evidence = scoring.evidence(point, outputs.held_logits)
             fits.append(judge(evidence, scored.row["epoch"] - 1, scored.row["temperature"], role))
         return fits
@@ -210,15 +217,18 @@ class _Searcher:
         seeds = np.repeat([point.seed for point in self._points[choice]], len(fits[0]["row"]))
         values = joined["predicted" if metric == "macro_f1" else metric][None]
         gold = joined["gold"][None] if metric == "macro_f1" else None
-        groups = item_groups(self._run.plan.datasets[self._points[choice][0].dataset])
+        groups = item_groups(self._planner.plan.datasets[self._points[choice][0].dataset])
         scores = score(Observations(groups[joined["row"]], seeds, values, gold, values[0]), metric)
         mean, margin = float(scores.estimate[0]), float(own_margins(scores)[0])
-        ends = {"low": possible(metric, mean - margin), "high": possible(metric, mean + margin)}
+        ends = {
+            "low": clip_to_range(metric, mean - margin),
+            "high": clip_to_range(metric, mean + margin),
+        }
         return {"estimate": mean, **ends, "items": len(fits[0]["row"])}
 
     def _arm(self, choice: Candidate) -> Arm:
         points = self._points[choice]
-        bills = [self._run.plan.purchases[point.purchase].bill for point in points]
+        bills = [self._planner.plan.purchases[point.purchase].bill for point in points]
         items, labels = (
             float(np.mean([bill[name] for bill in bills])) for name in ("items", "labels")
         )

@@ -6,14 +6,14 @@ from itertools import product
 
 from budgetsweep.config.schema import Search
 from budgetsweep.errors import InputError
-from budgetsweep.sweep.planner import Budget, Planner
-from budgetsweep.sweep.subjects import Subject
+from budgetsweep.execution.dataset_models import DatasetModel
+from budgetsweep.sweep.planner import Allotment, Planner
 from budgetsweep.training.fits import Recipe
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    budget: Budget
+    allotment: Allotment
     strategy: str
     recipe: Recipe
     cost: float
@@ -22,22 +22,26 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        return f"{self.budget[0].name}, {self.budget[1]} items, {self.strategy}, {self.recipe}"
+        return (
+            f"{self.allotment[0].name}, {self.allotment[1]} items, {self.strategy}, {self.recipe}"
+        )
 
 
-def candidates(planner: Planner, subject: Subject, settings: Search) -> list[Candidate]:
+def candidates(planner: Planner, subject: DatasetModel, settings: Search) -> list[Candidate]:
     """The configurations within the cost cap. A cost is known without training."""
     name, cap = subject.data.name, settings.max_cost or math.inf
-    costs = [(budget, planner.cost(name, budget)) for budget in planner.budgets[name]]
+    costs = [(allotment, planner.cost(name, allotment)) for allotment in planner.allotments[name]]
     if min(cost for _, cost in costs) > cap:
         raise InputError(
             f"search.max_cost is {cap:g}, but the cheapest budget for {name} costs "
             f"{min(cost for _, cost in costs):,.2f}. Raise it, or add smaller sweep.items."
         )
-    depth = {budget[0].name: cost / _items(planner, name, budget) for budget, cost in costs}
+    depth = {
+        allotment[0].name: cost / _items(planner, name, allotment) for allotment, cost in costs
+    }
     rows = [
-        (budget, strategy, recipe, cost)
-        for (budget, cost), strategy, recipe in product(
+        (allotment, strategy, recipe, cost)
+        for (allotment, cost), strategy, recipe in product(
             costs, planner.config.sweep.strategies, subject.recipes
         )
         if cost <= cap * (1 + 1e-9)
@@ -62,5 +66,5 @@ def candidates(planner: Planner, subject: Subject, settings: Search) -> list[Can
     ]
 
 
-def _items(planner: Planner, dataset: str, budget: Budget) -> float:
-    return planner.purchase(dataset, budget, planner.config.sweep.seeds[0]).bill["items"]
+def _items(planner: Planner, dataset: str, allotment: Allotment) -> float:
+    return planner.purchase(dataset, allotment, planner.config.sweep.seeds[0]).bill["items"]

@@ -10,9 +10,9 @@ from budgetsweep.analysis.information import log_prior
 from budgetsweep.analysis.metrics import shares
 from budgetsweep.analysis.study import Study, mark_chosen
 from budgetsweep.data.splits import Role
-from budgetsweep.sweep.plan import Point
+from budgetsweep.store.plan import Point
 from budgetsweep.sweep.scoring import COLUMNS, Scoring
-from budgetsweep.training.fits import Outputs
+from budgetsweep.training.fits import FitLogits
 
 STUDY_COLUMNS = ("chosen", "compared", "weight")
 """The columns of results.csv that depend on other rows."""
@@ -60,7 +60,7 @@ def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
     key = scoring.plan.untouched.get(points[0].dataset, {}).get(points[0].model)
     records = []
     if key in scoring.done:
-        logits = Outputs.from_bytes(scoring.store.read_fits([key])[key]).held_logits
+        logits = FitLogits.from_bytes(scoring.store.read_fits([key])[key]).held_logits
         for point in {(p.k, p.seed): p for p in points if p.k and p.subset == "all"}.values():
             held = scoring.plan.purchases[point.purchase].held_rows
             evidence = replace(scoring.evidence(point, logits[:, held]), strategy="distribution")

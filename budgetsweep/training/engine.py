@@ -13,7 +13,7 @@ import torch
 
 from budgetsweep.training.checkpoints import Head
 from budgetsweep.training.families import parts_of
-from budgetsweep.training.fits import ALGORITHM, Fit, Outputs
+from budgetsweep.training.fits import ALGORITHM, Fit, FitLogits
 from budgetsweep.training.gradients import Gradients, GraphedGradients, graphs_work
 from budgetsweep.training.kernels import keep_freed_memory
 from budgetsweep.training.loop import Optimizer, backpropagate, chunks, epoch_orders, set_targets
@@ -66,7 +66,7 @@ class Engine:
         self.gradients = self._new_gradients()
         self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
 
-    def fit(self, fit: Fit) -> Outputs:
+    def fit(self, fit: Fit) -> FitLogits:
         """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
         micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
         return self.within_memory(partial(self._fit, fit), micro)[0]
@@ -93,7 +93,8 @@ class Engine:
     def reset(self, fit: Fit) -> None:
         """Return to the checkpoint's weights, with this fit's seed and targets."""
         with torch.no_grad():
-            torch._foreach_copy_(list(self.gradients.parameters), self._pristine)
+            for parameter, pristine in zip(self.gradients.parameters, self._pristine, strict=True):
+                parameter.copy_(pristine)
         draw_fresh_weights(self.network.model, self._fresh, fit.seed)
         set_targets(self.gradients, fit)
         torch.manual_seed(fit.seed)
@@ -111,7 +112,7 @@ class Engine:
             pieces.append(states.float())
         return torch.cat(pieces).cpu().numpy()
 
-    def _fit(self, fit: Fit, micro: int) -> Outputs:
+    def _fit(self, fit: Fit, micro: int) -> FitLogits:
         started, started_at = time.perf_counter(), time.time()
         self.reset(fit)
         optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.epoch_size)
@@ -138,7 +139,7 @@ class Engine:
             "micro_batch": micro,
             "algorithm": ALGORITHM,
         }
-        return Outputs(train_logits, held_logits, facts)
+        return FitLogits(train_logits, held_logits, facts)
 
     @torch.no_grad()
     def _predict(self, batches: list[np.ndarray]) -> torch.Tensor:

@@ -56,7 +56,7 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False)
-class Outputs:
+class FitLogits:
     """A fit's raw outputs, from which every analysis is computed."""
 
     train_logits: np.ndarray
@@ -73,7 +73,7 @@ class Outputs:
         return buffer.getvalue()
 
     @classmethod
-    def from_bytes(cls, raw: bytes) -> "Outputs":
+    def from_bytes(cls, raw: bytes) -> "FitLogits":
         with np.load(io.BytesIO(raw)) as arrays:
             facts = json.loads(arrays["facts"].tobytes())
             return cls(arrays["train_logits"], arrays["held_logits"], facts)

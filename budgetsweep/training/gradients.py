@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from budgetsweep.training.network import Batch, Network
+from budgetsweep.training.private import add_all, zero_all
 
 
 class Gradients:
@@ -57,7 +58,7 @@ class GraphedGradients(Gradients):
             parameter.grad = total
 
     def clear(self) -> None:
-        torch._foreach_zero_(self._totals)
+        zero_all(self._totals)
 
     def add(self, batch: Batch, weight: float) -> Tensor:
         shape = (batch.sizes, batch.blocks, weight, self.network.has_states)
@@ -81,7 +82,7 @@ class GraphedGradients(Gradients):
                 differentiate()
                 with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                     logits, gradients = differentiate()
-                    torch._foreach_add_(self._totals, [part.contiguous() for part in gradients])
+                    add_all(self._totals, [part.contiguous() for part in gradients])
         return graph, batch.joined, logits
 
 

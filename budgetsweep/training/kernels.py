@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from budgetsweep.training.private import has_onednn_product, onednn_product
+
 
 @cache
 def prefers_onednn() -> bool:
@@ -17,31 +19,21 @@ def prefers_onednn() -> bool:
     Decided by the vendor and not by timing, so that results repeat exactly.
     """
     processors = Path("/proc/cpuinfo")
-    return (
-        torch.backends.mkldnn.is_available()
-        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-        and processors.exists()
-        and "AuthenticAMD" in processors.read_text()
-    )
-
-
-def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left @ right.T + bias"""
-    return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    return has_onednn_product() and processors.exists() and "AuthenticAMD" in processors.read_text()
 
 
 class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(inputs, weight)
-        return _product(inputs, weight, bias)
+        return onednn_product(inputs, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         inputs, weight = ctx.saved_tensors
         gradient = gradient.contiguous()
-        to_inputs = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
-        return to_inputs, _product(gradient.T, inputs.T), gradient.sum(dim=0)
+        to_inputs = onednn_product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        return to_inputs, onednn_product(gradient.T, inputs.T), gradient.sum(dim=0)
 
 
 def linear(inputs: Tensor, module: nn.Linear) -> Tensor:

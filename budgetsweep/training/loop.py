@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from budgetsweep.training.fits import Fit, Recipe
 from budgetsweep.training.gradients import Gradients
+from budgetsweep.training.private import step_with_gradients_divided
 
 MAX_GRADIENT_NORM = 1.0
 
@@ -63,10 +64,8 @@ class Optimizer:
             share = (self._total - self.steps) / (self._total - self._warmup)
         for group in self.adam.param_groups:
             group["lr"] = self._peak * share
-        # The fused kernel divides by grad_scale, which clips without another pass or a sync.
         norm = _norm([p.grad for p in self._parameters if p.grad is not None])
-        self.adam.grad_scale = ((norm + 1e-6) / MAX_GRADIENT_NORM).clamp(min=1)  # type: ignore[attr-defined]
-        self.adam.step()
+        step_with_gradients_divided(self.adam, ((norm + 1e-6) / MAX_GRADIENT_NORM).clamp(min=1))
         self.steps += 1
 
 

@@ -5,7 +5,7 @@ padding, the last layer computes only the position that the head reads, and the 
 only the embedding rows that the data uses.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +21,20 @@ from budgetsweep.training.tokens import Tokens, spans
 _CPU_BLOCKS = 3
 # On a GPU, sizes are rounded up so that a few recorded graphs serve all batches.
 _GPU_TOKENS, _GPU_LENGTH = 256, 32
+
+
+class _Indices(NamedTuple):
+    """A batch's `parts`. Its sequences are sorted by length, and a slot is a padded position."""
+
+    rows: Tensor
+    unsort: Tensor
+    sequences: Tensor
+    firsts: Tensor
+    token_of_slot: Tensor
+    real: Tensor
+    tokens: Tensor
+    positions: Tensor
+    slot_of_token: Tensor
 
 
 class PackedNetwork(Network):
@@ -89,17 +103,18 @@ class PackedNetwork(Network):
         return self._join(arrays, blocks, sequences)
 
     def scores(self, batch: Batch) -> Tensor:
-        _, unsort, sequences, _, _, _, index, _, _ = batch.parts
+        indices = _Indices(*batch.parts)
         if self._frozen is not None and self.has_states:
             states = self._states(
-                batch.sequences, sequences if self._frozen == self._depth else index
+                batch.sequences,
+                indices.sequences if self._frozen == self._depth else indices.tokens,
             )
             states = self._encode(states, batch, self._frozen, self._depth)
         else:
             states = self._encode(self._embed(batch), batch, 0, self._depth)
         for step in self._parts.head:
             states = linear(states, step) if isinstance(step, nn.Linear) else step(states)
-        return states.index_select(0, unsort)
+        return states.index_select(0, indices.unsort)
 
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
         if self._frozen is None:
@@ -107,11 +122,12 @@ class PackedNetwork(Network):
         batch = self.batch(rows)
         states = self._encode(self._embed(batch), batch, 0, self._frozen)
         lengths = self.state_lengths[batch.sequences]
-        unsort = batch.parts[1].cpu().numpy()
+        unsort = _Indices(*batch.parts).unsort.cpu().numpy()
         return states[spans((np.cumsum(lengths) - lengths)[unsort], lengths[unsort])]
 
     def _embed(self, batch: Batch) -> Tensor:
-        *_, index, positions, _ = batch.parts
+        indices = _Indices(*batch.parts)
+        index, positions = indices.tokens, indices.positions
         tables = self._embeddings
         states = tables.word_embeddings(self.ids[index]) + tables.position_embeddings(positions)
         if segments := getattr(tables, "token_type_embeddings", None):
@@ -124,17 +140,17 @@ class PackedNetwork(Network):
         """Run layers start … stop - 1. The model's last layer returns first positions only."""
         if start == stop:
             return states
-        _, _, _, firsts, token_of_slot, real, _, _, slot_of_token = batch.parts
-        bias = torch.where(real > 0, 0.0, -torch.inf)
+        indices = _Indices(*batch.parts)
+        bias = torch.where(indices.real > 0, 0.0, -torch.inf)
         pieces = bias.split([count * length for count, length in batch.blocks])
         masks = [piece.view(block) for piece, block in zip(pieces, batch.blocks, strict=True)]
-        padding = Padding(batch.blocks, token_of_slot, slot_of_token, masks)
+        padding = Padding(batch.blocks, indices.token_of_slot, indices.slot_of_token, masks)
         for number in range(start, stop):
             layer = self._parts.layers[number]
             if number < self._depth - 1:
                 mixed = attend(states, layer, self._heads, padding)
             else:
-                everything, states = states, states.index_select(0, firsts)
+                everything, states = states, states.index_select(0, indices.firsts)
                 mixed = attend_first(everything, states, layer, self._heads, padding)
             merged = dropout(linear(mixed, layer.merge), layer.merge_dropout)
             states = layer.merge_norm(states + merged)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +13,14 @@ from budgetsweep.errors import InputError
 from budgetsweep.training.checkpoints import Head
 from budgetsweep.training.network import Batch, Network
 from budgetsweep.training.tokens import Tokens, spans
+
+
+class _Indices(NamedTuple):
+    """A batch's `parts`: its items, their tokens, and each token's padded position."""
+
+    rows: Tensor
+    tokens: Tensor
+    slots: Tensor
 
 
 class StockNetwork(Network):
@@ -50,7 +58,7 @@ class StockNetwork(Network):
     def scores(self, batch: Batch) -> Tensor:
         if not (self.has_states and self._layer_output is not None):
             return self._forward(batch)
-        with self._replaying(batch, self._states(batch.sequences, batch.parts[1])):
+        with self._replaying(batch, self._states(batch.sequences, _Indices(*batch.parts).tokens)):
             return self._forward(batch)
 
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
@@ -79,7 +87,7 @@ class StockNetwork(Network):
         return extras if same else None
 
     def _forward(self, batch: Batch) -> Tensor:
-        index = batch.parts[1]
+        index = _Indices(*batch.parts).tokens
         inputs = {
             "input_ids": self._pad(batch, self.ids[index], self.tokens.pad_id),
             "attention_mask": self._pad(batch, torch.ones_like(index)),
@@ -93,7 +101,9 @@ class StockNetwork(Network):
     def _pad(self, batch: Batch, values: Tensor, fill: int = 0) -> Tensor:
         [(count, width)] = batch.blocks
         padded = values.new_full((count * width, *values.shape[1:]), fill)
-        return padded.index_copy_(0, batch.parts[2], values).unflatten(0, (count, width))
+        return padded.index_copy_(0, _Indices(*batch.parts).slots, values).unflatten(
+            0, (count, width)
+        )
 
     def _record(self, batch: Batch) -> tuple[Tensor, Tensor, tuple[Any, ...]]:
         """The scores, the last frozen layer's states, and a placeholder per value in its tuple."""
@@ -104,7 +114,7 @@ class StockNetwork(Network):
         states = output if isinstance(output, Tensor) else output[0]
         states = states.transpose(0, 1) if self._xlnet else states
         extras = () if isinstance(output, Tensor) else (None,) * len(output)
-        return scores, states.flatten(0, 1).index_select(0, batch.parts[2]), extras
+        return scores, states.flatten(0, 1).index_select(0, _Indices(*batch.parts).slots), extras
 
     @contextmanager
     def _replaying(

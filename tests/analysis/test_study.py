@@ -8,7 +8,7 @@ import budgetsweep as bs
 from budgetsweep.analysis.explanations import split_gain
 from budgetsweep.analysis.findings import conclude
 from budgetsweep.analysis.fit_scores import Evidence, score_fit
-from budgetsweep.analysis.maps import draw_maps
+from budgetsweep.analysis.maps import compute_maps
 from budgetsweep.analysis.metrics import TOLERANCES
 from budgetsweep.analysis.study import Study
 from budgetsweep.budgets.purchases import Buyer, Purchase
@@ -62,7 +62,7 @@ def test_an_unchanged_model_owes_its_whole_gain_to_cleaner_test_labels():
 
 
 def test_the_ambiguity_border_is_set_at_the_smallest_k_and_held():
-    maps = draw_maps(study({1: 1, 20: 0}), 67, 0.5)
+    maps = compute_maps(study({1: 1, 20: 0}), 67, 0.5)
     at_one = np.concatenate([maps.regions[row] for row in (0, 2, 4)])
     assert (at_one == 1).mean() == pytest.approx(0.33, abs=0.002)
     moves = maps.transitions

@@ -7,10 +7,10 @@ import budgetsweep as bs
 from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.report.artifacts import evidence
 from budgetsweep.report.chapter import write_chapter
-from budgetsweep.sweep.running import prepare
+from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.studies import gather
-from budgetsweep.training.fits import ALGORITHM, Outputs
+from budgetsweep.training.fits import ALGORITHM, FitLogits
 from tests import tiny
 
 
@@ -31,10 +31,10 @@ def planned(tmp_path_factory):
         facts = {"fit_seconds": 0, "algorithm": ALGORITHM}
         store.write_fit(
             key,
-            Outputs(logits[None, fit.train_rows], logits[None, fit.held_rows], facts).to_bytes(),
+            FitLogits(logits[None, fit.train_rows], logits[None, fit.held_rows], facts).to_bytes(),
         )
     scoring = Scoring(planner.plan, store, lambda scored: None)
-    scoring.notice(planner.work)
+    scoring.mark_stored(planner.work)
     scoring.finish()
     return gather(scoring)[1][0], planner.plan.settings
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from budgetsweep.config.schema import Cluster
-from budgetsweep.sweep.cluster import resources
+from budgetsweep.execution.ray import resources
 from budgetsweep.training.cards import why_unusable
 
 
@@ -15,7 +15,7 @@ from budgetsweep.training.cards import why_unusable
 )
 def test_auto_shares_a_card_by_its_memory(monkeypatch, card_gb, share):
     monkeypatch.setattr(resources, "_nodes", lambda: [{"CPU": 16, "GPU": 2}])
-    found = resources.worker_share(Cluster(), resources.Card(card_gb * 10**9, True), 4.5e9)
+    found = resources.worker_share(Cluster(), resources.GpuInfo(card_gb * 10**9, True), 4.5e9)
     assert (found.gpus, found.capacity()) == (share, 2 * round(1 / share))
 
 
@@ -35,3 +35,9 @@ def test_an_unusable_card_comes_with_its_cause(monkeypatch):
     assert "built without CUDA" in why_unusable() == resources._describe_card()
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     assert "Update the driver" in why_unusable()
+
+
+def test_a_laptop_runs_no_more_workers_than_its_memory_holds(monkeypatch):
+    monkeypatch.setattr(resources, "_nodes", lambda: [{"CPU": 16, "memory": 5e9}])
+    share = resources.worker_share(Cluster(), None, 0, host_bytes=1.2e9)
+    assert (share.capacity(), share.capacity(by_memory=True)) == (16, 4)

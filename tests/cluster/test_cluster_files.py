@@ -9,8 +9,8 @@ from pathlib import Path
 import jsonschema
 import yaml
 
-from budgetsweep.sweep.cluster.connection import private_head_environment
-from budgetsweep.sweep.jobs import api
+from budgetsweep.execution.ray.connection import private_head_environment
+from budgetsweep.execution.ray.jobs import api
 from tests.servers import require
 
 CLUSTER = Path(__file__).parents[2] / "cluster"

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from budgetsweep.sweep.storage.store import Store
-from budgetsweep.training.fits import Outputs
+from budgetsweep.store.store import Store
+from budgetsweep.training.fits import FitLogits
 from experiments import faults
 from tests import servers, sweeps
 
@@ -68,11 +68,11 @@ def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tm
     training, sweep = {"layers": "all", "epochs": 4}, {"k": [2, 3], "seeds": 6}
     path = sweeps.config_file(tmp_path, tiny_model, cluster=cluster, training=training, sweep=sweep)
     on_a_declared_gpu = (
-        "import budgetsweep as bs; from budgetsweep.sweep.cluster.connection import connected\n"
+        "import budgetsweep as bs; from budgetsweep.execution.ray.connection import connected\n"
         f"with connected('local', num_cpus=6, num_gpus=1): assert bs.run('{path}').complete"
     )
     subprocess.run([sys.executable, "-c", on_a_declared_gpu], check=True, timeout=900)
     store = Store(str(tmp_path / "out"))
-    facts = [Outputs.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
+    facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
     spans = [(fit["started_at"], fit["started_at"] + fit["fit_seconds"]) for fit in facts]
     assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 4

@@ -20,11 +20,11 @@ from safetensors.numpy import load_file
 
 import budgetsweep as bs
 from budgetsweep.cli import main
-from budgetsweep.sweep.cluster.connection import WORKER_ENVIRONMENT
-from budgetsweep.sweep.control import Output
-from budgetsweep.sweep.jobs.submission import submit
-from budgetsweep.sweep.running import prepare
-from budgetsweep.sweep.storage.store import Store
+from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.control import SweepHandle
+from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.submission import submit
 from budgetsweep.training.base import train_base
 from budgetsweep.training.engine import Engine
 from budgetsweep.training.tokens import tokenize
@@ -128,7 +128,7 @@ def test_a_job_can_be_stopped_and_resumed_and_brings_its_results_back_to_a_folde
     config = sweeps.config(tiny_model, tmp_path / "out", cluster=cluster, sweep=sweep)
     sweeps.train_here(config, lambda work: work.purchase and work.seed == 0)
     submit(config)
-    output = Output(config)
+    output = SweepHandle(config)
     sweeps.wait_for(lambda: "Each worker gets" in output.logs())
     assert output.status()["state"] == "running"
     assert output.stop().startswith("Stopped")

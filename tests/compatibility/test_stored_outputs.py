@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.sweep.control import Output
-from budgetsweep.sweep.execution import Execution
+from budgetsweep.execution.session import Session
+from budgetsweep.sweep.control import SweepHandle
 from tests import sweeps
 
 
@@ -43,8 +43,8 @@ def assert_same_results(result, before):
 def test_it_opens_and_reports(released):
     opened = bs.Result(released / "out")
     before, advice = opened.fits, opened.recommend("kl_nats")
-    assert Output(str(released / "out")).status()["state"] == "complete"
-    result = Output(str(released / "out")).report()
+    assert SweepHandle(str(released / "out")).status()["state"] == "complete"
+    result = SweepHandle(str(released / "out")).report()
     assert_same_results(result, before)
     assert result.recommend("kl_nats").recommended == advice.recommended
     assert keys_in(opened.summary) <= keys_in(result.summary)
@@ -53,13 +53,13 @@ def test_it_opens_and_reports(released):
 
 def test_its_mlflow_files_follow_it_when_it_is_moved(released, tmp_path):
     moved = (released / "out").rename(tmp_path / "moved")
-    Output(str(moved)).report()
+    SweepHandle(str(moved)).report()
     assert not (released / "out").exists()
     assert list(moved.glob("mlartifacts/*/artifacts/results.csv"))
 
 
 def test_it_resumes_without_training_or_new_mlflow_runs(released, monkeypatch):
-    monkeypatch.setattr(Execution, "check", lambda *_: pytest.fail("it wants to train"))
+    monkeypatch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
     before, uri = bs.Result(released / "out").fits, f"sqlite:///{released}/out/mlflow.db"
     runs = {run.info.run_id for run in sweeps.fit_runs(uri, "released")}
     result = bs.run(released / "sweep.yaml")

@@ -15,12 +15,12 @@ from scipy.stats import entropy
 
 import budgetsweep as bs
 from budgetsweep.cli import main
+from budgetsweep.execution.session import Session
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
 from budgetsweep.sweep import search
-from budgetsweep.sweep.control import Output
-from budgetsweep.sweep.execution import Execution
-from budgetsweep.sweep.plan import Plan
-from budgetsweep.sweep.storage.store import Store
-from budgetsweep.training.fits import Outputs
+from budgetsweep.sweep.control import SweepHandle
+from budgetsweep.training.fits import FitLogits
 from tests import sweeps
 from tests.sweeps import finished
 
@@ -75,13 +75,13 @@ def test_groups_widen_the_intervals_and_are_stored_without_their_names(tiny_mode
         advice = finished(config).recommend("kl_nats")
         widths.append(advice.high - advice.low)
     assert widths[1] > 1.5 * widths[0]
-    assert Output(config.output).report().recommend("kl_nats") == advice
+    assert SweepHandle(config.output).report().recommend("kl_nats") == advice
     assert b"author" not in np.load(tmp_path / "grouped" / "plan.npz")["index"].tobytes()
 
 
 def test_collapsed_diverged_and_superseded_fits_are_flagged(done, output):
     store, keys = Store(str(output)), done.fits[done.fits.k == 3].key.tolist()
-    stored = [Outputs.from_bytes(raw) for raw in store.read_fits(keys[:3]).values()]
+    stored = [FitLogits.from_bytes(raw) for raw in store.read_fits(keys[:3]).values()]
     changed = [
         replace(stored[0], held_logits=stored[0].held_logits * 0 + [5, 0, 0]),
         replace(stored[1], held_logits=stored[1].held_logits * np.nan),
@@ -89,7 +89,7 @@ def test_collapsed_diverged_and_superseded_fits_are_flagged(done, output):
     ]
     for key, outputs in zip(keys, changed, strict=False):
         store.write_fit(key, outputs.to_bytes())
-    fits = Output(str(output)).report().fits.set_index("key")
+    fits = SweepHandle(str(output)).report().fits.set_index("key")
     assert fits.collapsed[keys[0]]
     assert fits.index[fits.diverged].tolist() == [keys[1]]
     assert np.isnan(fits.accuracy[keys[1]])
@@ -104,8 +104,8 @@ def test_results_from_before_an_interrupted_change_are_not_complete(
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Execution, "check", lambda *_: None)
-    monkeypatch.setattr(Execution, "train_bases", interrupt)
+    monkeypatch.setattr(Session, "check", lambda *_: None)
+    monkeypatch.setattr(Session, "fit", interrupt)
     assert bs.Result(output).complete
     with pytest.raises(KeyboardInterrupt):
         bs.run(sweeps.config(tiny_model, output, data=bs.load("demo").take(range(300))))
@@ -131,7 +131,7 @@ def test_recipe_and_epoch_are_chosen_on_the_dev_labels_that_were_bought(tiny_mod
     plan, losses = Plan.load(store), []
     for point in plan.points:
         bought = plan.purchases[point.purchase]
-        logits = Outputs.from_bytes(store.read_fits([point.key])[point.key]).held_logits
+        logits = FitLogits.from_bytes(store.read_fits([point.key])[point.key]).held_logits
         logits = logits[:, bought.roles[bought.held_rows] == 2].astype(float)
         log_p = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
         losses.append(
@@ -206,7 +206,9 @@ def test_a_search_scores_dev_against_the_reference_and_its_winner_on_the_holdout
                 found["best"][n] for n in ("k", "strategy", "recipe")
             ]:
                 bought = plan.purchases[point.purchase]
-                logits = Outputs.from_bytes(store.read_fits([point.key])[point.key]).held_logits[-1]
+                logits = FitLogits.from_bytes(store.read_fits([point.key])[point.key]).held_logits[
+                    -1
+                ]
                 model = np.exp(logits[bought.roles[bought.held_rows] == role])
                 human = plan.datasets["demo"].counts[bought.roles == role]
                 values.append(entropy(human, model, axis=1).mean())

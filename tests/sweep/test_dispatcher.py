@@ -4,13 +4,15 @@ import asyncio
 
 import numpy as np
 
-from budgetsweep.sweep.cluster import dispatcher as module
-from budgetsweep.sweep.cluster.messages import Task
+from budgetsweep.execution.ray import dispatcher as module
+from budgetsweep.execution.ray.messages import QueuedFit
 from budgetsweep.training.fits import Fit, Recipe
 
 
 def fit(key, workload="w"):
-    return Task(key, workload, Fit(Recipe(), 0, np.arange(1), np.ones((1, 2)), np.arange(1), 1))
+    return QueuedFit(
+        key, workload, Fit(Recipe(), 0, np.arange(1), np.ones((1, 2)), np.arange(1), 1)
+    )
 
 
 def scenario(function):
@@ -60,7 +62,7 @@ async def test_a_fit_that_keeps_killing_its_worker_gets_more_room_and_then_fails
 
 @scenario
 async def test_fits_wait_for_frozen_states_unless_there_can_be_none(dispatcher, _):
-    await dispatcher.add_workload("x", [None], [Task("x/0", "x", np.arange(4))])
+    await dispatcher.add_workload("x", [None], [QueuedFit("x/0", "x", np.arange(4))])
     await dispatcher.submit([fit("needs states", "x"), fit("free")])
     assert [(await dispatcher.take(name, "x")).key for name in ("a/1", "b/1")] == ["x/0", "free"]
     await dispatcher.finish("a/1", None)

@@ -13,10 +13,10 @@ from sklearn.metrics import precision_recall_fscore_support
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
-from budgetsweep.sweep.plan import Plan
-from budgetsweep.sweep.running import prepare
-from budgetsweep.sweep.storage.store import Store
-from budgetsweep.training.fits import Outputs
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.preparation import prepare
+from budgetsweep.training.fits import FitLogits
 from tests import sweeps
 
 PILOT = bs.simulate(bs.load("demo"), bs.Uniform(5))
@@ -76,7 +76,9 @@ def test_every_sweep_scores_each_class(result):
         if (point.k, point.subset) == (5, "all"):
             bought = plan.purchases[point.purchase]
             epoch = result.fits.set_index("key").epoch[point.key] - 1
-            logits = Outputs.from_bytes(store.read_fits([point.key])[point.key]).held_logits[epoch]
+            logits = FitLogits.from_bytes(store.read_fits([point.key])[point.key]).held_logits[
+                epoch
+            ]
             said += logits[bought.roles[bought.held_rows] == 3].argmax(axis=1).tolist()
             gold += plan.datasets["demo"].counts[bought.roles == 3].tolist()
     clear = np.sort(gold)[:, -1] > np.sort(gold)[:, -2]
@@ -95,7 +97,7 @@ def test_a_class_that_is_never_predicted_is_in_every_answer(tiny_model, tmp_path
     )
     store = Store(str(tmp_path))
     for key, outputs in sweeps.train_here(config).items():
-        blind = Outputs(outputs.train_logits, outputs.held_logits - [99, 0, 0], outputs.facts)
+        blind = FitLogits(outputs.train_logits, outputs.held_logits - [99, 0, 0], outputs.facts)
         store.write_fit(key, blind.to_bytes())
     done = bs.run(config)
     assert 'never predicts "entailment"' in " ".join(done.recommend("accuracy").notes)

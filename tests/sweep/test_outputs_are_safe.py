@@ -18,9 +18,9 @@ from mlflow.artifacts import download_artifacts
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
-from budgetsweep.sweep.control import Output
-from budgetsweep.sweep.execution import Execution
-from budgetsweep.sweep.running import prepare
+from budgetsweep.execution.session import Session
+from budgetsweep.sweep.control import SweepHandle
+from budgetsweep.sweep.preparation import prepare
 from tests import servers, sweeps
 
 DEMO = bs.load("demo")
@@ -92,7 +92,7 @@ def parent_run(out):
 def test_a_report_on_a_copy_leaves_the_original_alone(original, copy):
     before = contents(original)
     config = read_config(copy / "sweep.yaml", ["costs.label_cost=7"])
-    assert Output(config).report().fits.cost.min() == 50 * 2 * 7
+    assert SweepHandle(config).report().fits.cost.min() == 50 * 2 * 7
     assert contents(original) == before
     client, parent = parent_run(copy / "out")
     logged = Path(download_artifacts(f"{client.get_run(parent).info.artifact_uri}/results.csv"))
@@ -114,7 +114,7 @@ def test_a_database_that_copies_share_sends_each_its_own_files(tiny_model, tmp_p
 def test_ui_serves_the_files_of_a_moved_output(copy, tmp_path, read_only):
     import requests
 
-    Output(str(copy / "out")).report()
+    SweepHandle(str(copy / "out")).report()
     out, port = (copy / "out").rename(tmp_path / "moved"), servers.free_port()
     parent = parent_run(out)[1]
     if read_only:
@@ -173,7 +173,7 @@ def test_missing_files_are_named_with_what_writes_them(copy):
     refused = cli("report", copy / "out")
     assert refused.exit_code == 2 and "`budgetsweep run" in refused.stderr
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Execution, "check", lambda *_: pytest.fail("it wants to train"))
+        patch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
         assert len(bs.run(copy / "sweep.yaml").fits) == 4
 
 

@@ -1,14 +1,18 @@
 """What a config expands to, and what a fit's key depends on. Nothing here trains."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.hashing import digest
+from budgetsweep.store.keys import fit_key
+from budgetsweep.store.store import Store
 from budgetsweep.sweep import estimate as estimating
 from budgetsweep.sweep.estimate import estimate
-from budgetsweep.sweep.running import prepare
+from budgetsweep.sweep.preparation import prepare
+from budgetsweep.training.fits import Recipe
 from tests import sweeps, tiny
 
 DEMO = bs.load("demo")
@@ -149,3 +153,20 @@ def test_a_dry_run_counts_the_time_of_steps_that_compute_little(tiny_model, tmp_
     config = sweeps.config(tiny_model, tmp_path, training={"layers": 0, "epochs": 100})
     # 9 fits of 100 epochs of 15 steps, each three times a bare head's second.
     assert "about 11 h with 1 worker" in estimate(config)
+
+
+def test_a_new_hyperparameter_at_its_default_orphans_no_fit():
+    @dataclass(frozen=True)
+    class Later(Recipe):
+        dropout: float = 0.1
+
+    released = digest("setup", vars(Recipe()), 0, "targets")
+    assert fit_key("setup", Later(), 0, "targets") == released
+    assert fit_key("setup", Later(dropout=0.2), 0, "targets") != released
+
+
+def test_an_inline_session_trains_what_a_plain_loop_does(tiny_model, tmp_path):
+    sweep = {"k": 2, "seeds": 1}
+    sweeps.finished(sweeps.config(tiny_model, tmp_path / "inline", sweep=sweep))
+    expected = sweeps.train_here(sweeps.config(tiny_model, tmp_path / "plain", sweep=sweep))
+    sweeps.assert_same_fits(Store(str(tmp_path / "inline")), expected)

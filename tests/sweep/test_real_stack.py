@@ -10,7 +10,7 @@ import pytest
 from mlflow import MlflowClient
 
 import budgetsweep as bs
-from budgetsweep.sweep.storage.store import Store
+from budgetsweep.store.store import Store
 from tests import sweeps
 
 

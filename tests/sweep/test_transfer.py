@@ -4,8 +4,8 @@ import random
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.sweep.jobs import transfer
-from budgetsweep.sweep.storage.files import Files
+from budgetsweep.execution.ray.jobs import transfer
+from budgetsweep.store.files import Files
 
 
 def contents(folder):

@@ -9,7 +9,7 @@ from budgetsweep.training import engine as engine_module
 from budgetsweep.training.base import save_model, train_base
 from budgetsweep.training.checkpoints import find_checkpoint, match_head
 from budgetsweep.training.engine import Engine
-from budgetsweep.training.fits import Fit, Outputs, Recipe
+from budgetsweep.training.fits import Fit, FitLogits, Recipe
 from budgetsweep.training.kernels import dropout
 from budgetsweep.training.loop import backpropagate, epoch_orders
 from budgetsweep.training.stock import StockNetwork
@@ -136,8 +136,8 @@ def test_a_step_never_waits_for_the_gpu(tmp_path):
 
 
 def test_outputs_survive_storage():
-    outputs = Outputs(np.ones((2, 3, 2), np.float32), np.zeros((2, 1, 2), np.float32), {"a": 1})
-    again = Outputs.from_bytes(outputs.to_bytes())
+    outputs = FitLogits(np.ones((2, 3, 2), np.float32), np.zeros((2, 1, 2), np.float32), {"a": 1})
+    again = FitLogits.from_bytes(outputs.to_bytes())
     assert again.facts == {"a": 1}
     assert np.array_equal(again.train_logits, outputs.train_logits)
 

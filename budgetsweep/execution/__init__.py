@@ -1,0 +1,1 @@
+"""Getting planned fits trained and stored. `Session.fit` is the only way to fine-tune."""

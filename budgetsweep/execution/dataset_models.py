@@ -1,0 +1,124 @@
+"""Resolving a config's names to data, checkpoints and heads, which finds most bad input."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from budgetsweep.advice.question import class_number
+from budgetsweep.config.schema import Config, Recipes
+from budgetsweep.data import chaosnli
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.loading import load, tell_reading
+from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.execution.bases import BaseStage, plan_bases
+from budgetsweep.training.checkpoints import Checkpoint, Head, find_checkpoint, match_head
+from budgetsweep.training.fits import Recipe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetModel:
+    """A model paired with a dataset."""
+
+    data: Annotations
+    checkpoint: Checkpoint
+    head: Head
+    """The head that fits start from: the base stage's, if there is one."""
+    recipes: list[Recipe]
+    base: BaseStage | None = None
+
+    @property
+    def revision(self) -> str:
+        return self.base.key if self.base else self.checkpoint.revision
+
+
+def load_datasets(config: Config) -> dict[str, Annotations]:
+    """Each dataset, sorted by id so that the order of a file's rows cannot change a result."""
+    loaded = [load(source) for source in config.data]
+    _refuse_repeats("data", (data.name for data in loaded))
+    for data in loaded:
+        data.sequences()
+        if not data.counts.any(axis=1).all() or len(data.classes) < 2:
+            raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
+        tell_reading(data)
+    if (focus := config.analysis.focus) and all(class_number(d, focus) is None for d in loaded):
+        classes = list(dict.fromkeys(name for data in loaded for name in data.classes))
+        raise InputError(
+            f'analysis.focus: "{focus}" is not one of {", ".join(classes)}.'
+            f"{did_you_mean(focus, classes)}"
+        )
+    return {data.name: data.take(np.argsort(np.array(data.ids, dtype=object))) for data in loaded}
+
+
+def find_dataset_models(
+    config: Config, datasets: dict[str, Annotations], manifest: dict[str, Any]
+) -> list[DatasetModel]:
+    # An output keeps its Hub commits, or an upload to the Hub would restart a sweep midway.
+    pinned = {
+        model["path"]: model["revision"]
+        for model in manifest.get("models", {}).values()
+        if model["asked_revision"] in (None, model["revision"])
+    }
+    checkpoints = [
+        find_checkpoint(model.path, model.name, model.revision or pinned.get(model.path))
+        for model in config.models
+    ]
+    names = [checkpoint.name for checkpoint in checkpoints]
+    _refuse_repeats("models", names)
+    # A built-in name is no typing error, so `--set data=…` can run one part of a study.
+    known = dict.fromkeys([*datasets, *chaosnli.FILES])
+    for override in config.overrides:
+        _refuse_unknown("overrides.models", override.models, names)
+        _refuse_unknown("overrides.datasets", override.datasets, known)
+    for base in config.base:
+        _refuse_unknown("base.datasets", base.datasets, known)
+    named = [*(entry.datasets for entry in config.overrides), *(b.datasets for b in config.base)]
+    if absent := sorted({name for names in named for name in names} - datasets.keys()):
+        log.info("Not in this sweep, so their base and overrides are unused: %s", ", ".join(absent))
+
+    bases, subjects = plan_bases(config, datasets), []
+    for data, (source, checkpoint) in product(
+        datasets.values(), zip(config.models, checkpoints, strict=True)
+    ):
+        recipes = _recipes(config, data.name, checkpoint.name)
+        for recipe in recipes:
+            checkpoint.check_layers(recipe.layers)
+        if rows := bases.get(data.name):
+            head = match_head(checkpoint, rows.data.classes, bool(data.choices), source.head)
+            stage = BaseStage(rows, checkpoint, head)
+            outputs = tuple(head.outputs[head.classes.index(name)] for name in data.classes)
+            head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
+            subjects.append(DatasetModel(data, checkpoint, head, recipes, stage))
+        else:
+            head = match_head(checkpoint, data.classes, bool(data.choices), source.head)
+            subjects.append(DatasetModel(data, checkpoint, head, recipes))
+    return subjects
+
+
+def _recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
+    axes = {name: getattr(config.training, name) for name in Recipes.model_fields}
+    for override in config.overrides:
+        if model in (override.models or [model]) and dataset in (override.datasets or [dataset]):
+            axes |= override.training.model_dump(exclude_unset=True)
+    return [Recipe(**dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+
+
+def _refuse_repeats(section: str, names: Iterable[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f'Two entries under {section} are called "{name}". Give one a name.')
+        seen.add(name)
+
+
+def _refuse_unknown(key: str, names: list[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f'{key}: "{name}" is not one of {", ".join(known)}.{did_you_mean(name, known)}'
+            )

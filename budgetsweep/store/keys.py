@@ -1,0 +1,31 @@
+"""What a fit is stored under. Changing a value here orphans what users have trained."""
+
+from dataclasses import fields
+
+from budgetsweep.budgets.purchases import Purchase
+from budgetsweep.hashing import digest
+from budgetsweep.training.fits import Recipe
+
+_ALWAYS_HASHED = (
+    *("layers", "learning_rate", "batch_size", "epochs"),
+    *("weight_decay", "warmup_ratio", "label_smoothing"),
+)
+
+
+def recipe_in_key(recipe: Recipe) -> dict[str, object]:
+    """A hyperparameter that is added later counts only where it differs from its default."""
+    return {
+        field.name: getattr(recipe, field.name)
+        for field in fields(recipe)
+        if field.name in _ALWAYS_HASHED or getattr(recipe, field.name) != field.default
+    }
+
+
+def targets_key(purchase: Purchase, strategy: str) -> str:
+    rows = (purchase.train_rows.astype("<i8"), purchase.held_rows.astype("<i8"))
+    return digest(*rows, purchase.targets(strategy), purchase.epoch_size)
+
+
+def fit_key(setup: str, recipe: Recipe, seed: int, targets: str) -> str:
+    """`setup` is a `ModelSetup.key`, for the model and texts, and `targets` a `targets_key`."""
+    return digest(setup, recipe_in_key(recipe), seed, targets)

@@ -1,0 +1,63 @@
+"""Keeping libraries' chatter off the terminal and in the output's log."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from budgetsweep.errors import InputError
+from budgetsweep.redaction import redact
+from budgetsweep.store.store import Store
+
+LOG = "run.log"
+_NOISY = (
+    "ray",
+    "transformers",
+    "huggingface_hub",
+    "mlflow",
+    "alembic",
+    "optuna",
+    "urllib3",
+    "py.warnings",
+)
+
+
+class _Book(logging.FileHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported once, by the store, and not for each line."""
+
+
+@contextmanager
+def logbook(store: Store) -> Iterator[None]:
+    try:
+        store.local.mkdir(parents=True, exist_ok=True)
+        book = _Book(store.local / LOG, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{store.local / LOG} cannot be written: {error.strerror}.") from None
+    book.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
+    noisy = [logging.getLogger(name) for name in _NOISY]
+    before = [(logger.handlers, logger.propagate) for logger in noisy]
+    for logger in noisy:
+        logger.handlers, logger.propagate = [book], False
+    logging.getLogger("budgetsweep").addHandler(book)
+    logging.captureWarnings(True)
+    try:
+        yield
+    finally:
+        logging.captureWarnings(False)
+        logging.getLogger("budgetsweep").removeHandler(book)
+        for logger, (handlers, propagate) in zip(noisy, before, strict=True):
+            logger.handlers, logger.propagate = handlers, propagate
+        with suppress(OSError):
+            book.close()
+
+
+def quieten(name: str) -> None:
+    """Take off the terminal handler that a library adds when it is imported."""
+    logger = logging.getLogger(name)
+    if books := [handler for handler in logger.handlers if isinstance(handler, _Book)]:
+        logger.handlers = list(books)

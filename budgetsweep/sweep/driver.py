@@ -1,0 +1,146 @@
+"""One run of a sweep: plan, train what the store lacks, analyse and report."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from budgetsweep.config.schema import Config
+from budgetsweep.data.splits import Split
+from budgetsweep.errors import SweepError
+from budgetsweep.execution.ray.connection import in_job
+from budgetsweep.execution.ray.jobs.job import RECORD, Job
+from budgetsweep.execution.session import Session
+from budgetsweep.progress import Progress
+from budgetsweep.redaction import redact
+from budgetsweep.store.folds import record_folds
+from budgetsweep.store.lock import exclusive
+from budgetsweep.store.logbook import LOG, logbook
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.manifest import write_manifest
+from budgetsweep.sweep.planner import Planner
+from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.publishing import count_fits, is_published, publish
+from budgetsweep.sweep.result import Result
+from budgetsweep.sweep.scoring import Scoring
+from budgetsweep.tracking.mirror import Mirror
+from budgetsweep.tracking.target import Target
+
+log = logging.getLogger(__name__)
+
+
+def run_here(
+    config: Config, splits: Mapping[str, Split] | None = None, inline: bool = False
+) -> Result:
+    """Drive a sweep from this process. See `prepare` for `splits`, and `Session` for `inline`."""
+    store, planner = prepare(config, splits)
+    with ExitStack() as stack:
+        Run(store, planner, stack, inline).complete()
+    if not store.folder:
+        with suppress(OSError):
+            store.write(LOG, (store.local / LOG).read_bytes())
+    return Result(store.location)
+
+
+class Run:
+    """One run of a sweep, which holds its output until `stack` closes."""
+
+    def __init__(
+        self, store: Store, planner: Planner, stack: ExitStack, inline: bool = False
+    ) -> None:
+        self.store, self.planner, self.plan, self._stack = store, planner, planner.plan, stack
+        self._lease_lost = stack.enter_context(exclusive(store))
+        stack.enter_context(logbook(store))
+        if not in_job() and (job := Job.of(store)):
+            job.settle()
+            store.delete(RECORD)  # status and logs are about this run from now on
+        config = planner.config
+        self._session = Session(config, store, stack, inline)
+        self._mirror = Mirror(Target.of(config.tracking, config.name, store), store)
+        self.scoring = Scoring(self.plan, store, self._mirror.add)
+        self._identity = ""
+        self._trained: set[str] = set()
+        self._failures: dict[str, dict[str, str]] = {}
+
+    def complete(self) -> None:
+        planner, plan, store = self.planner, self.plan, self.store
+        planner.use_precision(self._session.precision())
+        if planner.config.search:
+            from budgetsweep.sweep.search import search
+
+            search(planner, self.scoring, self.train)
+            self.record()
+        else:
+            planner.add_grid()
+            fingerprint = plan.fingerprint(stored := store.stored())
+            done = plan.all_keys <= stored.keys() and "plan.npz" in store.sizes()
+            if done and is_published(store, fingerprint) and self._mirror.is_current(fingerprint):
+                return self._nothing_to_do()
+            with Progress(plan.settings.name, len(plan.keys), "fits") as progress:
+                self.train(progress)
+        self._session.release(len(planner.subjects))
+        publish(self.scoring, self._mirror, plan.fingerprint(store.stored()))
+        self._mirror.wait()
+
+    def train(self, progress: Progress) -> None:
+        """Bring the store up to the plan as it stands."""
+        planner, scoring, session = self.planner, self.scoring, self._session
+        unknown = planner.work.keys() - scoring.done - self._failures.keys()
+        scoring.mark_stored(self.store.intact(unknown))
+        unknown -= scoring.done
+        missing = {key: work for key, work in planner.work.items() if key in unknown}
+        if missing:
+            # A search's later trials may need any of its recipes.
+            ahead = [*missing.values(), *(planner.samples() if self.plan.searching else ())]
+            session.check(ahead)
+        self.record()
+        self._mirror.start(self._stack)
+        keys = self.plan.keys
+        done = len(keys & scoring.done)
+        progress.begin(done)
+        for events in session.fit(missing, self.plan.searching):
+            if self._lease_lost.is_set():
+                raise SweepError(f"Another run took over {self.store.location} while it was away.")
+            for event in events:
+                if event.kind == "done":
+                    log.debug("Stored %s", event.key)
+                    self._trained.add(event.key)
+                    done += event.key in keys
+                else:
+                    self._fail(event.key, event.value)
+            scoring.submit = session.analyse
+            scoring.mark_stored(event.key for event in events if event.kind == "done")
+            scoring.advance()
+            progress.reach(done)
+
+    def record(self) -> None:
+        write_manifest(self.store, self.planner, self._session.cut)
+        if not self._identity:  # a search comes here after every batch
+            record_folds(self.store, self.planner.splits, self.planner.config.holdout)
+        self.plan.save(self.store)
+        self._identity = self.plan.identity()
+        self._write_state()
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "reused": len(self.plan.keys & self.scoring.done - self._trained),
+            "failures": self._failures,
+            "plan": self._identity,
+        }
+
+    def _write_state(self) -> None:
+        self.store.write_json("run.json", self._state())
+
+    def _fail(self, key: str, cause: str) -> None:
+        fit, cause = self.planner.work[key].description, redact(cause)[:1000]
+        log.warning("Gave up on %s: %s", fit, cause)
+        self._failures[key] = {"key": key, "fit": fit, "cause": cause}
+        self._write_state()
+
+    def _nothing_to_do(self) -> None:
+        log.info("All %s fits are done, and the report is up to date.", f"{len(self.plan.keys):,}")
+        self.scoring.done |= self.plan.all_keys
+        self.record()
+        summary = self.store.read_json("summary.json")
+        fits = count_fits(self.plan, self.scoring.done, self._state())
+        self.store.write_json("summary.json", summary | {"fits": fits})

@@ -1,0 +1,243 @@
+"""What a sweep looks like in MLflow: a parent run, and a child run per fit.
+
+Every write can be repeated: runs are found by their tags before any is created.
+"""
+
+import json
+import math
+import re
+import shutil
+import time
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+
+from budgetsweep.analysis.fit_scores import MEASURES
+from budgetsweep.analysis.seeds import curve_over_k
+from budgetsweep.analysis.study import Study
+from budgetsweep.hashing import digest
+from budgetsweep.store.store import Store
+from budgetsweep.tracking.relocation import is_elsewhere, move_experiment, move_run
+from budgetsweep.tracking.target import Refusal, Target
+from budgetsweep.training.fits import Recipe
+
+_SWEEP, _KEY, _DIGEST = "budgetsweep.sweep", "budgetsweep.key", "budgetsweep.digest"
+_KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on LLM traces
+_PARENT = "mlflow.parentRunId"
+_PARAMETERS = ("dataset", "model", "strategy", "seed", "policy", "k", "items", *vars(Recipe()))
+_METRICS = (*MEASURES, "labels", "cost", "tie_rate", "temperature", "fit_seconds")
+_CURVES = ("accuracy", "accuracy_at_k", "kl_nats", "kl_nats_calibrated", "v_information_bits")
+_ORDERED = ("new_items", "new_labels", "extra_labels", "cost", "left")
+_TABLES = ("summary.json", "results.csv", "transitions.csv", "report.html")
+
+
+class Runs:
+    def __init__(self, target: Target, store: Store) -> None:
+        self._client, self._store, self._target = MlflowClient(target.uri), store, target
+        if experiment := self._client.get_experiment_by_name(target.experiment):
+            if experiment.lifecycle_stage != "active":
+                raise Refusal(
+                    f'The experiment "{target.experiment}" was deleted. Restore it with `mlflow '
+                    f"experiments restore -x {experiment.experiment_id}`, or name another in "
+                    "tracking.experiment"
+                )
+            self.experiment, old = experiment.experiment_id, experiment.artifact_location
+            if target.embedded and target.artifacts and is_elsewhere(old, target.artifacts):
+                move_experiment(target.uri, self.experiment, old, target.artifacts)
+        else:
+            place = target.artifacts and target.artifacts.as_uri()
+            self.experiment = self._client.create_experiment(target.experiment, place, _KIND)
+        found = self._client.search_runs(
+            [self.experiment], f"tags.`{_SWEEP}` = '{store.manifest['id']}'"
+        )
+        self._parent: str | None = found[0].info.run_id if found else None
+        self.fingerprint = found[0].data.tags.get(_DIGEST) if found else None
+        self._concluded = False
+        if found:
+            self._bring_home(found[0].info)
+
+    @property
+    def parent(self) -> str:
+        if not self._parent:
+            tags, name = (
+                {_SWEEP: self._store.manifest["id"]},
+                self._store.manifest["config"]["name"],
+            )
+            run = self._client.create_run(self.experiment, tags=tags, run_name=name).info
+            self._bring_home(run)
+            self._parent = run.run_id
+        return self._parent
+
+    def _bring_home(self, run: Any) -> None:
+        """A database that outputs share may place this sweep's files in another of them."""
+        if (folder := self._target.artifacts) and is_elsewhere(run.artifact_uri, folder):
+            move_run(self._target.uri, run.run_id, folder)
+
+    def begin(self) -> None:
+        # Tags and not parameters: a sweep may be widened, and parameters cannot change.
+        config = pd.json_normalize(self._config).iloc[0]
+        tags = [RunTag(_safe(f"config.{key}"), str(value)[:5000]) for key, value in config.items()]
+        self._client.log_batch(self.parent, tags=[*tags, RunTag(_DIGEST, "")])
+        self._client.update_run(self.parent, "RUNNING")
+
+    def log_fit(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
+        metrics = [(name, row[name], 0) for name in _METRICS if name in row]
+        metrics += [(name, v, step) for step, e in enumerate(epochs, 1) for name, v in e.items()]
+        metrics = [
+            (name, float(value), step) for name, value, step in metrics if math.isfinite(value)
+        ]
+        state = digest(metrics)
+        run, logged, described = self._children.get(row["key"], (None, None, False))
+        if logged == state:
+            return
+        synthetic = self._store.manifest["data"][row["dataset"]]["synthetic"]
+        tags = {name: str(row[name]).lower() for name in ("collapsed", "diverged")}
+        tags |= {"synthetic": str(synthetic).lower(), _DIGEST: state}
+        if not run:
+            run = self._client.create_run(
+                self.experiment,
+                start_time=_now() - int(1000 * row["fit_seconds"]),
+                tags=tags | {_PARENT: self.parent, _KEY: row["key"]},
+                run_name=self._name(row),
+            ).info.run_id
+            tags = {}  # a second write of them would cost a sixth of the run's time
+        parameters = [Param(name, str(row[name])) for name in _PARAMETERS if row[name] is not None]
+        self._log(
+            run, metrics, [] if described else parameters, [RunTag(*tag) for tag in tags.items()]
+        )
+        self._client.set_terminated(run)
+        self._children[row["key"]] = (run, state, True)
+
+    def _name(self, row: dict[str, Any]) -> str:
+        """With every axis that the sweep has, so that no two fits share one."""
+        manifest = self._store.manifest
+        training = manifest["config"]["training"].values()
+        recipes = manifest["config"]["overrides"] or any(
+            isinstance(axis, list) and len(axis) > 1 for axis in training
+        )
+        parts = [
+            *[row["dataset"]] * (len(manifest["data"]) > 1),
+            *[row["model"]] * (len(manifest["models"]) > 1),
+            f"k={row['k']}" if row["k"] else row["policy"],
+            *[f"on {row['subset']} items"] * (row["subset"] != "all"),
+            f"{row['strategy']} seed {row['seed']}",
+            *[f"({row['recipe']})"] * bool(recipes),
+        ]
+        return " ".join(parts)[-250:]
+
+    def conclude(self, studies: list[Study], summary: dict[str, Any], fingerprint: str) -> None:
+        for study in studies:
+            scope = [study.data.name, study.model] if len(studies) > 1 else []
+            several = study.uniform.series.nunique() > 1
+            for (strategy, recipe), rows in study.uniform.groupby(["strategy", "series"]):
+                for measure in _CURVES:
+                    curve, name = (
+                        curve_over_k(rows, measure),
+                        [*scope, strategy, *[recipe] * several],
+                    )
+                    for bound, side in (("", 0), (" low", -1), (" high", 1)):
+                        values = curve["mean"] + (side * curve.margin if side else 0)
+                        self._curve([measure + bound, *name], values.dropna().to_dict())
+        for search in summary.get("search", {}).get("studies", ()):
+            trials = [(n, t) for n, t in enumerate(search["trials"], 1) if t["dev"] is not None]
+            scope = ["search", search["dataset"], search["model"]]
+            self._curve(
+                [*scope, f"dev {search['metric']}"], {n: trial["dev"] for n, trial in trials}
+            )
+            self._curve([*scope, "cost"], {n: trial["cost"] for n, trial in trials})
+            if holdout := search["holdout"]:
+                self._curve([*scope, f"holdout {search['metric']}"], {0: holdout["estimate"]})
+        for entry in summary["orders"]:
+            scope = [entry["dataset"], entry["model"]] if len(studies) > 1 else []
+            if order := entry["order"]:
+                values = {name: order[name] for name in _ORDERED}
+                values |= {f"gain {bound}": value for bound, value in order["gain"].items()}
+                for name, value in values.items():
+                    self._curve(["order", *scope, f"{entry['budget']:g}", name], {0: value})
+        with TemporaryDirectory() as private:
+            scratch = Path(private, "files")  # its permissions are copied with it
+            Path(scratch, "figures").mkdir(parents=True)
+            Path(scratch, "config.json").write_text(json.dumps(self._config, indent=2))
+            pictures = [f"figures/{name}" for name in summary["figures"] if name.endswith(".png")]
+            for file in (*_TABLES, *pictures):
+                Path(scratch, file).write_bytes(self._store.read(file) or b"")
+            self._log_files(scratch)
+        answers = [
+            " ".join((f"{order['dataset']}, {order['model']}.", order["sentence"], *order["notes"]))
+            for order in summary["orders"]
+        ] or [
+            f"{study['title']}. {answer['question']}: {answer['sentence']}"
+            for study in summary["studies"]
+            for answer in study["answers"]
+        ]
+        note = re.sub(r"([\\`*_\[\]<>$|])", r"\\\1", "\n\n".join(answers))[:4900]
+        self._client.set_terminated(self.parent, "FINISHED" if summary["complete"] else "FAILED")
+        self._client.log_batch(
+            self.parent, tags=[RunTag("mlflow.note.content", note), RunTag(_DIGEST, fingerprint)]
+        )
+        self._concluded = True
+
+    def _log_files(self, folder: Path) -> None:
+        place = self._client.get_run(self.parent).info.artifact_uri
+        if place.startswith("file:"):
+            # A process's clients remember a run's first place, even after it has been moved.
+            shutil.copytree(folder, url2pathname(urlparse(place).path), dirs_exist_ok=True)
+        else:
+            self._client.log_artifacts(self.parent, str(folder))
+
+    def abandon(self) -> None:
+        if self._parent and not self._concluded:
+            self._client.set_terminated(self._parent, "KILLED")
+
+    @property
+    def _config(self) -> dict[str, Any]:
+        """Datasets by name alone: a reading option can list annotators' columns or files."""
+        config = self._store.manifest["config"]
+        bases = [{key: base[key] for key in base if key != "data"} for base in config["base"]]
+        return config | {"data": list(self._store.manifest["data"]), "base": bases}
+
+    @cached_property
+    def _children(self) -> dict[str, tuple[str, str | None, bool]]:
+        """Key → its run, its metrics' digest if it is whole, and whether it has parameters."""
+        children, token = {}, None
+        while True:
+            query = f"tags.`{_PARENT}` = '{self.parent}'"
+            page = self._client.search_runs([self.experiment], query, page_token=token)
+            for run in page:
+                state = run.data.tags.get(_DIGEST) if run.info.status == "FINISHED" else None
+                children[run.data.tags.get(_KEY)] = (run.info.run_id, state, bool(run.data.params))
+            if not (token := page.token):
+                return children
+
+    def _curve(self, parts: list[str], points: dict[int, float]) -> None:
+        """MLflow only appends, so a curve whose old points changed is logged as a new version."""
+        for version in count(1):
+            name = _safe("/".join(part.replace("/", "-") for part in parts))[:240]
+            name += f" v{version}" * (version > 1)
+            old = {m.step: m.value for m in self._client.get_metric_history(self.parent, name)}
+            if all(math.isclose(points.get(step, math.inf), value) for step, value in old.items()):
+                return self._log(
+                    self.parent, [(name, v, s) for s, v in points.items() if s not in old]
+                )
+
+    def _log(
+        self, run: str, metrics: list[tuple[str, float, int]], parameters: Any = (), tags: Any = ()
+    ) -> None:
+        entries = [Metric(name, value, _now(), int(step)) for name, value, step in metrics]
+        self._client.log_batch(run, entries, parameters, tags)
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"\.{2,}|(?<=/)\.|[^\w\-. /]", "_", name.replace(",", ""))
+
+
+def _now() -> int:
+    return int(time.time() * 1000)
