@@ -67,12 +67,17 @@ class Progress:
     def _text(self) -> str:
         text = f"{self._title}: {self._done:,} of {self.total:,} {self._unit}"
         if self._first is None:
-            return f"{text}, waiting for the first"
-        since, done_then = self._first
+            return f"{text}, starting"
+        return (
+            text if (left := self.seconds_left) is None else f"{text}, about {duration(left)} left"
+        )
+
+    @property
+    def seconds_left(self) -> float | None:
+        since, done_then = self._first or (self._latest, self._done)
         if self._done - done_then < 2 or self._latest - since < 1:
-            return text
-        left = (self.total - self._done) * (self._latest - since) / (self._done - done_then)
-        return f"{text}, about {duration(left)} left"
+            return None
+        return (self.total - self._done) * (self._latest - since) / (self._done - done_then)
 
 
 def duration(seconds: float) -> str:

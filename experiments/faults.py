@@ -26,7 +26,7 @@ from tests import sweeps, tiny
 FAULTS = {
     "Train worker": "ray::RayTrainWorker",
     "analysis actor": "ray::Analyst",
-    "Tune trial": "ray::ImplicitFunc",
+    "Tune trial": "ray::Point",
     "driver, kill -9": signal.SIGKILL,
     "driver, SIGTERM": signal.SIGTERM,
     "driver, Ctrl-C": signal.SIGINT,

@@ -13,6 +13,7 @@ _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def status(target: str, as_json: bool) -> None:
     """Show a sweep's progress."""
+    from budgetsweep.progress import duration
     from budgetsweep.sweep.control import SweepHandle
 
     found = SweepHandle(target).status()
@@ -22,6 +23,10 @@ def status(target: str, as_json: bool) -> None:
         f"{found['state']}: {found['done']:,} of {found['planned']:,} fits done, "
         f"{found['failed']:,} failed"
     )
+    for name in found["running"]:
+        say(f"  {name}")
+    if found["seconds_left"] is not None:
+        say(f"About {duration(found['seconds_left'])} left.")
     for failure in found["failures"]:
         say(f"{failure['fit']}: {failure['cause']}")
 

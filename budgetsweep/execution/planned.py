@@ -7,6 +7,7 @@ import numpy as np
 
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import Role
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.hashing import digest
 from budgetsweep.training.checkpoints import PACKED_FAMILIES
@@ -57,6 +58,23 @@ class PlannedFit:
     seed: int = 0
     purchase: Purchase | None = None
     strategy: str = ""
+    policy: str = "untouched"
+    k: int | None = None
+    items: int | str = "all"
+
+    @property
+    def name(self) -> str:
+        """Short, for the dashboard and `status`."""
+        bought = f"k={self.k}" if self.k else self.policy
+        items = f" items={self.items}" * (self.items != "all")
+        return f"{bought}{items} seed={self.seed} {self.strategy}".strip()
+
+    @property
+    def tested(self) -> np.ndarray:
+        """Which of the held rows are test items."""
+        if (bought := self.purchase) is None:
+            return np.ones(len(self.setup.data), dtype=bool)
+        return bought.roles[bought.held_rows] == Role.TEST
 
     def fit(self, micro_batch: int | None) -> Fit:
         if (bought := self.purchase) is None:

@@ -46,9 +46,11 @@ class SweepHandle:
             self._job.fetch()
         if "plan.npz" not in store.sizes() and (self._config or self._job or running):
             state = "starting" if running else "not started"
-            return {"state": state, "planned": 0, "done": 0, "failed": 0, "failures": []}
+            counts = {"state": state, "planned": 0, "done": 0, "failed": 0}
+            return counts | {"failures": [], "running": [], "seconds_left": None}
         plan, stored = Plan.load(store), store.stored().keys()
-        failures = (store.read_json("run.json") or {}).get("failures", {})
+        record = store.read_json("run.json") or {}
+        failures, now = record.get("failures", {}), record if running else {}
         change = self._config and not running and find_change(self._config, plan, store)
         if change:
             log.warning("%s", change.description)
@@ -60,6 +62,8 @@ class SweepHandle:
             "done": len(plan.keys & stored),
             "failed": len(plan.keys & failures.keys() - stored),
             "failures": [entry for key, entry in failures.items() if key not in stored],
+            "running": now.get("running", []),
+            "seconds_left": now.get("seconds_left"),
         }
 
     def logs(self) -> str:

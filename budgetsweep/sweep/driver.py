@@ -1,6 +1,7 @@
 """One run of a sweep: plan, train what the store lacks, analyse and report."""
 
 import logging
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -27,6 +28,8 @@ from budgetsweep.tracking.mirror import Mirror
 from budgetsweep.tracking.target import Target
 
 log = logging.getLogger(__name__)
+
+_STATUS_SECONDS = 3
 
 
 def run_here(
@@ -98,10 +101,16 @@ class Run:
         keys = self.plan.keys
         done = len(keys & scoring.done)
         progress.begin(done)
+        running: dict[str, str] = {}
+        told = 0.0
         for events in session.fit(missing, self.plan.searching):
             if self._lease_lost.is_set():
                 raise SweepError(f"Another run took over {self.store.location} while it was away.")
             for event in events:
+                if event.kind == "started":
+                    running[event.key] = missing[event.key].name
+                    continue
+                running.pop(event.key, None)
                 if event.kind == "done":
                     log.debug("Stored %s", event.key)
                     self._trained.add(event.key)
@@ -112,6 +121,11 @@ class Run:
             scoring.mark_stored(event.key for event in events if event.kind == "done")
             scoring.advance()
             progress.reach(done)
+            if time.monotonic() - told > _STATUS_SECONDS:
+                told = time.monotonic()
+                self._write_state(running=[*running.values()], seconds_left=progress.seconds_left)
+        if missing:
+            self._write_state()
 
     def record(self) -> None:
         write_manifest(self.store, self.planner, self._session.cut)
@@ -128,8 +142,8 @@ class Run:
             "plan": self._identity,
         }
 
-    def _write_state(self) -> None:
-        self.store.write_json("run.json", self._state())
+    def _write_state(self, **now: Any) -> None:
+        self.store.write_json("run.json", self._state() | now)
 
     def _fail(self, key: str, cause: str) -> None:
         fit, cause = self.planner.work[key].description, redact(cause)[:1000]

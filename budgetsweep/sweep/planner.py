@@ -104,7 +104,10 @@ class Planner:
             setup = self._setup(subject, visible, recipe.layers)
             key = fit_key(setup.key, recipe, seed, targets)
             self.work.setdefault(
-                key, PlannedFit(setup, recipe, f"{point}{note}", seed, purchase, strategy)
+                key,
+                PlannedFit(
+                    setup, recipe, f"{point}{note}", seed, purchase, strategy, policy.name, k, items
+                ),
             )
             return key
 

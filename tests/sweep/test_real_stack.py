@@ -119,3 +119,10 @@ def test_resources_that_no_node_has_are_refused_and_results_are_left_alone(first
     with pytest.raises(bs.InputError, match="needs 64 CPU, but no node has that"):
         bs.run(greedy)
     assert before == {path: path.read_bytes() for path in before}
+
+
+def test_fits_are_tasks_named_after_their_points(first):
+    from ray.util.state import list_tasks
+
+    names = {task.name for task in list_tasks(limit=10_000, raise_on_missing_output=False)}
+    assert {"k=3 seed=1 majority", "SecondOpinion() seed=2 distribution"} <= names

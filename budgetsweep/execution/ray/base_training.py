@@ -17,7 +17,7 @@ from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.bases import BaseStage
 from budgetsweep.execution.events import Event
 from budgetsweep.execution.ray.actors import Supervisor, start_actor
-from budgetsweep.execution.ray.dispatcher import MOST_ERRORS, Dispatcher
+from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import ModelPayload
 from budgetsweep.execution.ray.resources import WorkerResources
 from budgetsweep.execution.ray.shipping import ModelFiles
@@ -29,6 +29,8 @@ from budgetsweep.training.checkpoints import model_files
 from budgetsweep.training.tokens import tokenize
 
 log = logging.getLogger(__name__)
+
+MOST_ERRORS = 3
 
 
 def stored_base(stage: BaseStage, store: Store) -> Path | None:
@@ -63,8 +65,8 @@ def train_base(
     tokens = tokenize(rows.data, checkpoint, rows.max_length)
     if tokens.cut:
         log.warning("%s base rows are cut at %d tokens.", f"{tokens.cut:,}", rows.max_length)
-    parcel = ModelFiles.of(checkpoint.folder, checkpoint.revision)
-    job = (ModelPayload(parcel, stage.head, tokens, "all", stage.precision), stage.fit(micro_batch))
+    model = ModelFiles.of(checkpoint.folder, checkpoint.revision)
+    job = (ModelPayload(model, stage.head, tokens, "all", stage.precision), stage.fit(micro_batch))
     steps = stage.recipe.epochs * math.ceil(len(rows.data) / stage.recipe.batch_size)
     saved, prefix = f"bases/{stage.key}.checkpoint", f"bases/{stage.key}"
     failures = 0
@@ -72,18 +74,18 @@ def train_base(
         progress.begin(0)
         while True:
             resume = _usable(store.read(saved))
-            dispatcher, supervisor = start_actor(Dispatcher), start_actor(Supervisor)
+            mailbox, supervisor = start_actor(Mailbox), start_actor(Supervisor)
             config = {
-                "dispatcher": dispatcher,
+                "mailbox": mailbox,
                 "job": ray.put((*job, resume)),
                 "checkpoint_seconds": rows.settings.checkpoint_seconds,
             }
             arguments = (_train, config, share, f"base-{stage.key[:8]}", rows.settings.workers)
-            run = supervisor.supervise.remote("trials.run_trainer", *arguments)
+            run = supervisor.supervise.remote("train_runs.run_trainer", *arguments)
             try:
                 while True:
                     over = ray.wait([run], timeout=0)[0]
-                    for event in ray.get(dispatcher.events.remote(1.0)):
+                    for event in ray.get(mailbox.events.remote(1.0)):
                         if event.kind == "step":
                             progress.reach(event.value)
                         elif event.kind == "checkpoint":
@@ -106,7 +108,7 @@ def train_base(
                 log.warning("The base stage failed (%s), and resumes from its checkpoint.", cause)
             finally:
                 ray.kill(supervisor)
-                ray.kill(dispatcher)
+                ray.kill(mailbox)
 
 
 def _usable(checkpoint: bytes | None) -> np.ndarray | None:
@@ -121,10 +123,10 @@ def _train(config: dict[str, Any]) -> None:
 
     from budgetsweep.training import base
 
-    dispatcher, context = config["dispatcher"], train.get_context()
-    prepare_process(dispatcher, config["threads"])
-    workload, fit, resume = ray.get(config["job"])
-    engine = build_engine(dispatcher, workload, whole_vocabulary=True)
+    mailbox, context = config["mailbox"], train.get_context()
+    prepare_process(mailbox, config["threads"])
+    payload, fit, resume = ray.get(config["job"])
+    engine = build_engine(mailbox, payload, whole_vocabulary=True)
     if context.get_world_size() > 1:
         _join_group(context.get_world_rank(), context.get_world_size(), engine.device.type)
     base.train_base(
@@ -132,14 +134,14 @@ def _train(config: dict[str, Any]) -> None:
         fit,
         resume=None if resume is None else resume.tobytes(),
         checkpoint_seconds=config["checkpoint_seconds"],
-        on_checkpoint=lambda raw: ray.get(dispatcher.post.remote(Event("checkpoint", value=raw))),
-        on_step=lambda step: dispatcher.post.remote(Event("step", value=step)),
+        on_checkpoint=lambda raw: ray.get(mailbox.post.remote(Event("checkpoint", value=raw))),
+        on_step=lambda step: mailbox.post.remote(Event("step", value=step)),
     )
     if context.get_world_rank() == 0:
         with tempfile.TemporaryDirectory() as folder:
             base.save_model(engine, Path(folder))
             files = {file.name: file.read_bytes() for file in model_files(Path(folder))}
-        ray.get(dispatcher.post.remote(Event("model", value=files)))
+        ray.get(mailbox.post.remote(Event("model", value=files)))
 
 
 def _join_group(rank: int, world: int, device: str) -> None:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 WORKER_ENVIRONMENT = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process per worker; the dispatcher copes
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process per worker; Tune retries instead
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_MAX_PENDING_TRIALS_PG": "256",

@@ -1,6 +1,7 @@
-"""What passes between the driver, the dispatcher and the workers."""
+"""What passes between the driver, Tune's trials and the workers."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
@@ -9,27 +10,48 @@ from budgetsweep.training.checkpoints import Head
 from budgetsweep.training.fits import Fit
 from budgetsweep.training.tokens import Tokens
 
-HEARTBEAT_SECONDS = 2
-
 
 @dataclass(frozen=True, eq=False)
 class ModelPayload:
     """All that a worker needs to build an engine."""
 
-    parcel: ModelFiles
+    files: ModelFiles
     head: Head
     tokens: Tokens
     layers: int | str
     precision: str
 
 
+class TrialConfig(TypedDict):
+    """A point of the sweep. Where fits are many, it holds all that share these values."""
+
+    dataset: str
+    model: str
+    policy: str
+    k: int | None
+    items: int | str
+    seed: int
+    fits: list[tuple[str, str]]
+    """Each one's key, and its name in the dashboard."""
+
+
 @dataclass(eq=False)
 class QueuedFit:
-    """A fit, or some rows whose frozen states are wanted."""
+    key: str
+    model: str
+    """The key of its `ModelPayload`."""
+    fit: Fit
+    tested: np.ndarray
+    """Which of the held rows are test items."""
+    reference: np.ndarray
+    """Their counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class StateShard:
+    """Some rows whose frozen states are wanted."""
 
     key: str
-    workload: str
-    work: Fit | np.ndarray
-    errors: int = 0
-    losses: int = 0
-    """Times that the worker which held it died."""
+    model: str
+    number: int
+    rows: np.ndarray

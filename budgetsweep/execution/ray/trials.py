@@ -1,84 +1,95 @@
-"""Ray Tune and Ray Train: each trial is a Train run whose worker explores part of the sweep."""
+"""Ray Tune runs the sweep: a trial is one point, and reports its scores."""
 
+import os
 import tempfile
-from collections.abc import Callable
+import threading
 from pathlib import Path
 from typing import Any
 
 import ray
-from ray import train, tune
+from ray import tune
 from ray.tune.search import Searcher
 
-from budgetsweep.execution.ray.private import lean_trainer
+from budgetsweep.execution.ray.mailbox import FitError
 from budgetsweep.execution.ray.resources import WorkerResources
-from budgetsweep.execution.ray.worker import run_fits
+from budgetsweep.execution.ray.train_runs import keep_workers
+
+RETRIES = 5
+_TRIALS_PER_EXPERIMENT = 500
+"""Tune looks at every trial of an experiment in each step, so a long sweep is several."""
 
 
-def run_trials(dispatcher: Any, share: WorkerResources, name: str) -> None:
-    """Keep as many trials going as the dispatcher wants, until it closes."""
+def run_trials(mailbox: Any, share: WorkerResources, name: str) -> None:
+    """Until the mailbox closes."""
 
-    def fits(config: dict[str, Any]) -> None:
-        trial = f"{name}-worker-{config['worker']}"
-        run_trainer(run_fits, {"dispatcher": dispatcher, "trial": trial}, share, trial, retries=3)
+    class Point(tune.Trainable):
+        @classmethod
+        def default_resource_request(cls, config: dict[str, Any]) -> Any:
+            return tune.PlacementGroupFactory([{"memory": 1e8}])  # a CPU would starve the workers
 
-    with tempfile.TemporaryDirectory(prefix="budgetsweep-tune-") as scratch:
-        tune.Tuner(
-            # A trial that held a CPU would starve its own worker.
-            tune.with_resources(fits, {"CPU": 0, "memory": 1e8}),
-            tune_config=tune.TuneConfig(search_alg=_OnDemand(dispatcher), num_samples=-1),
-            run_config=tune.RunConfig(name, scratch, verbose=0, callbacks=[_Failures(dispatcher)]),
-        ).fit()
+        def step(self) -> dict[str, Any]:
+            return _run_point(mailbox, self.config["fits"])
+
+        def reset_config(self, new_config: dict[str, Any]) -> bool:
+            return True
+
+    os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "1000000000"  # the store is what resumes
+    workers = threading.Thread(target=keep_workers, args=(mailbox, share, name), daemon=True)
+    workers.start()
+    while not ray.get(mailbox.is_closed.remote()):
+        with tempfile.TemporaryDirectory(prefix="budgetsweep-tune-") as scratch:
+            tune.Tuner(
+                Point,
+                tune_config=tune.TuneConfig(
+                    search_alg=_PlannedPoints(mailbox),
+                    num_samples=-1,
+                    reuse_actors=True,
+                    trial_dirname_creator=lambda trial: trial.trial_id,
+                ),
+                run_config=tune.RunConfig(
+                    name,
+                    scratch,
+                    verbose=0,
+                    failure_config=tune.FailureConfig(RETRIES),
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                ),
+            ).fit()
+    workers.join()
 
 
-def run_trainer(
-    loop: Callable[[dict[str, Any]], None],
-    config: dict[str, Any],
-    share: WorkerResources,
-    name: str,
-    workers: int = 1,
-    retries: int = 0,
-) -> None:
-    resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
-    with tempfile.TemporaryDirectory(prefix="budgetsweep-train-") as scratch:
-        lean_trainer()(
-            loop,
-            train_loop_config=config | {"threads": share.cpus},
-            scaling_config=train.ScalingConfig(
-                num_workers=workers, use_gpu=bool(share.gpus), resources_per_worker=resources
-            ),
-            run_config=train.RunConfig(
-                name=name, storage_path=scratch, failure_config=train.FailureConfig(retries)
-            ),
-        ).fit()
+def _run_point(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
+    """A fit that fails does not keep the point's others from finishing."""
+    scores, errors = [], []
+    for key, name in fits:
+        try:
+            scores.append(ray.get(mailbox.fit.options(name=name).remote(key)))
+        except FitError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return {"done": True, **scores[0], "by_fit": scores}
 
 
-class _OnDemand(Searcher):
-    """Starts trials as nodes join, and replaces those that die. An autoscaler sees their demand."""
+class _PlannedPoints(Searcher):
+    """Suggests what the session's client, a grid or Optuna, has asked for: one per free worker."""
 
-    def __init__(self, dispatcher: Any) -> None:
+    def __init__(self, mailbox: Any) -> None:
         super().__init__()
-        self._dispatcher, self._started, self._running = dispatcher, 0, 0
+        self._mailbox, self._suggested = mailbox, 0
+        self._running: dict[str, list[str]] = {}
 
     def suggest(self, trial_id: str) -> Any:
-        wanted = ray.get(self._dispatcher.workers_wanted.remote())
-        if wanted is None:
+        if self._suggested == _TRIALS_PER_EXPERIMENT:
             return Searcher.FINISHED
-        if self._running >= wanted:
-            return None
-        self._started, self._running = self._started + 1, self._running + 1
-        return {"worker": self._started}
+        if config := ray.get(self._mailbox.next_trial.remote(len(self._running))):
+            self._suggested += 1
+            self._running[trial_id] = [key for key, _ in config["fits"]]
+            return config
+        over = not self._running and ray.get(self._mailbox.is_closed.remote())
+        return Searcher.FINISHED if over else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        self._running -= 1
+        self._mailbox.trial_ended.remote(self._running.pop(trial_id, []))
 
     def save(self, checkpoint_path: str) -> None:
-        Path(checkpoint_path).touch()  # the store, not Tune's snapshot, is what resumes
-
-
-class _Failures(tune.Callback):
-    def __init__(self, dispatcher: Any) -> None:
-        self._dispatcher = dispatcher
-
-    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        lines = str(trial.get_error()).strip().splitlines()
-        self._dispatcher.trial_failed.remote(lines[-1] if lines else "no cause was given")
+        Path(checkpoint_path).touch()

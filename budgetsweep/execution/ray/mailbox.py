@@ -1,0 +1,201 @@
+"""The actor through which Tune's trials hand their fits to long-lived Train workers.
+
+Starting a Train worker costs far more than a small fit, so a trial does not start its own. Tune
+decides what runs and retries it, and Train notices a dead worker. This only passes things on.
+"""
+
+import asyncio
+from collections import Counter, deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from budgetsweep.execution.events import Event
+from budgetsweep.execution.ray.messages import QueuedFit, StateShard, TrialConfig
+from budgetsweep.execution.ray.shipping import read_chunk
+
+_LOSSES_TO_SHRINK = 3
+
+
+class FitError(Exception):
+    pass
+
+
+@dataclass
+class _Model:
+    payload: Any
+    states: dict[int, Any]
+    """A shard's number → the object that holds its frozen states, or None until it is computed."""
+
+
+class Mailbox:
+    def __init__(self) -> None:
+        self._models: dict[str, _Model] = {}
+        self._trials: deque[TrialConfig] = deque()
+        self._fits: dict[str, QueuedFit] = {}
+        self._results: dict[str, asyncio.Future[dict[str, float]]] = {}
+        self._causes: dict[str, str] = {}
+        self._losses = Counter[str]()
+        self._queue: list[QueuedFit | StateShard] = []
+        self._held: dict[str, QueuedFit | StateShard] = {}
+        self._ended: set[str] = set()
+        self._events: list[Event] = []
+        self._change = asyncio.Event()
+        self._closed = False
+        self._wanted = self._failed_starts = 0
+
+    # For the driver
+
+    async def add_model(
+        self, key: str, boxed: list[Any], states: dict[int, Any], missing: list[StateShard]
+    ) -> None:
+        self._models[key] = _Model(boxed[0], states)
+        self._queue += missing
+        self._announce()
+
+    async def drop_model(self, key: str) -> None:
+        del self._models[key]
+
+    async def submit(self, trials: list[TrialConfig], fits: list[QueuedFit]) -> None:
+        self._trials += trials
+        self._fits |= {fit.key: fit for fit in fits}
+        self._announce()
+
+    async def want_workers(self, count: int) -> None:
+        self._wanted = count
+
+    async def events(self, timeout: float) -> list[Event]:
+        if not self._events:
+            await self._wait(timeout)
+        events, self._events = self._events, []
+        return events
+
+    async def close(self) -> None:
+        self._closed = True
+        self._announce()
+
+    # For Tune
+
+    async def next_trial(self, running: int) -> TrialConfig | None:
+        """None while all workers are busy. With nothing to do at all, it waits for a moment."""
+        if not running and not self._trials and not self._closed:
+            await self._wait(1)
+        return self._trials.popleft() if self._trials and running < self._wanted else None
+
+    async def is_closed(self) -> bool:
+        return self._closed
+
+    async def fit(self, key: str) -> dict[str, float]:
+        """Its scores. A trial that is tried again gets what an earlier try began or finished."""
+        if key not in self._results:
+            self._results[key] = asyncio.get_running_loop().create_future()
+            self._queue.append(self._fits[key])
+            self._announce()
+        return await asyncio.shield(self._results[key])
+
+    async def trial_ended(self, keys: list[str]) -> None:
+        for key in keys:
+            self._results.pop(key, None)
+            if self._fits.pop(key, None) is not None:
+                self._queue = [job for job in self._queue if job.key != key]
+                await self.post(Event("failed", key, self._causes.pop(key, "its trial kept dying")))
+
+    # For Train. A worker is named after its run.
+
+    async def workers_wanted(self) -> int | None:
+        return None if self._closed else self._wanted
+
+    async def take(self, worker: str) -> QueuedFit | StateShard | None:
+        """The next thing to do, or None once all is over."""
+        self._failed_starts = 0
+        while not self._closed and worker not in self._ended:
+            if job := next(filter(self._can_run, self._queue), None):
+                self._queue.remove(job)
+                self._held[worker] = job
+                if isinstance(job, QueuedFit):
+                    await self.post(Event("started", job.key))
+                return job
+            await self._wait(1)
+        return None
+
+    async def payload(self, key: str) -> list[Any]:
+        return [self._models[key].payload]
+
+    async def states(self, key: str) -> list[Any]:
+        return list(self._models[key].states.values())
+
+    async def read(self, path: Path, offset: int) -> bytes:
+        return await asyncio.to_thread(read_chunk, path, offset)
+
+    async def finish(self, worker: str, result: Any, scores: dict[str, float]) -> None:
+        job = self._held.pop(worker, None)
+        if isinstance(job, QueuedFit) and job.key in self._fits:
+            del self._fits[job.key]
+            await self.post(Event("done", job.key, result))
+            self._results[job.key].set_result(scores)
+        elif isinstance(job, StateShard) and result is None:
+            await self._do_without_states(job, "this model's layers do not allow it")
+        elif isinstance(job, StateShard) and job.number in self._states_of(job):
+            # Put again, so that the states outlive the worker that made them.
+            self._states_of(job)[job.number] = kept = ray.put(result)
+            await self.post(Event("states", job.key, kept))
+
+    async def fail(self, worker: str, cause: str) -> None:
+        job = self._held.pop(worker, None)
+        if isinstance(job, StateShard):
+            await self._do_without_states(job, cause)
+        elif job and job.key in self._fits:
+            self._causes[job.key] = cause
+            self._results.pop(job.key).set_exception(FitError(cause))
+
+    async def worker_ended(self, worker: str, cause: str) -> None:
+        self._ended.add(worker)
+        self._failed_starts += 1
+        if self._failed_starts > 2 * self._wanted + 2 and not self._closed:
+            await self.post(Event("fatal", value=f"Ray Train workers keep failing: {cause}"))
+        if (job := self._held.get(worker)) is None:
+            return
+        self._losses[job.key] += 1
+        if isinstance(job, StateShard) and self._losses[job.key] < _LOSSES_TO_SHRINK:
+            self._queue.append(self._held.pop(worker))
+            return self._announce()
+        if isinstance(job, QueuedFit) and self._losses[job.key] >= _LOSSES_TO_SHRINK:
+            await self._shrink(job)
+        await self.fail(worker, "its worker kept dying, perhaps for lack of memory")
+
+    async def post(self, event: Event) -> None:
+        self._events.append(event)
+        self._announce()
+
+    async def _shrink(self, job: QueuedFit) -> None:
+        """Deaths that follow one fit around are likely the out-of-memory killer's."""
+        micro_batch = max(1, (job.fit.micro_batch or job.fit.recipe.batch_size) // 2)
+        job.fit = replace(job.fit, micro_batch=micro_batch)
+        notice = "A fit keeps losing its worker, and is tried with a smaller micro-batch."
+        await self.post(Event("notice", job.key, notice))
+
+    async def _do_without_states(self, shard: StateShard, cause: str) -> None:
+        if states := self._states_of(shard):
+            states.clear()
+            self._queue = [
+                job for job in self._queue if isinstance(job, QueuedFit) or job.model != shard.model
+            ]
+            message = f"Frozen layers are run in every fit, and not once: {cause}."
+            await self.post(Event("notice", shard.model, message))
+
+    def _can_run(self, job: QueuedFit | StateShard) -> bool:
+        return isinstance(job, StateShard) or all(self._states_of(job).values())
+
+    def _states_of(self, job: QueuedFit | StateShard) -> dict[int, Any]:
+        return self._models[job.model].states if job.model in self._models else {}
+
+    def _announce(self) -> None:
+        self._change.set()
+        self._change = asyncio.Event()
+
+    async def _wait(self, timeout: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._change.wait(), timeout)

@@ -1,0 +1,83 @@
+"""The mailbox's rules, called directly."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from budgetsweep.execution.ray.mailbox import FitError, Mailbox
+from budgetsweep.execution.ray.messages import QueuedFit, StateShard
+from budgetsweep.training.fits import Fit, Recipe
+
+
+async def asked(mailbox, key, model="m"):
+    """As a trial asks for a fit."""
+    if key not in mailbox._fits:
+        fit = Fit(Recipe(), 0, np.arange(1), np.ones((1, 2)), np.arange(1), 1)
+        await mailbox.submit([], [QueuedFit(key, model, fit, np.ones(1, bool), np.ones((1, 2)))])
+    call = asyncio.create_task(mailbox.fit(key))
+    await asyncio.sleep(0)
+    return call
+
+
+async def heard(mailbox):
+    return [(e.kind, e.value) for e in await mailbox.events(0) if e.kind != "started"]
+
+
+def scenario(function):
+    def test():
+        async def run():
+            mailbox = Mailbox()
+            await mailbox.add_model("m", [None], {}, [])
+            await asyncio.wait_for(function(mailbox), 20)
+
+        asyncio.run(run())
+
+    return test
+
+
+@scenario
+async def test_an_error_goes_to_the_trial_and_is_named_once_tune_gives_up(mailbox):
+    call = await asked(mailbox, "bad")
+    await mailbox.take("a")
+    await mailbox.fail("a", "ValueError: no")
+    with pytest.raises(FitError, match="ValueError: no"):
+        await call
+    assert await heard(mailbox) == []
+    await mailbox.trial_ended(["bad"])
+    assert await heard(mailbox) == [("failed", "ValueError: no")]
+
+
+@scenario
+async def test_a_trial_that_is_tried_again_does_not_train_again(mailbox):
+    (await asked(mailbox, "only")).cancel()
+    await mailbox.take("a")
+    await mailbox.finish("a", b"logits", {"accuracy": 1.0})
+    assert await mailbox.fit("only") == {"accuracy": 1.0}
+    await mailbox.trial_ended(["only"])
+    assert await heard(mailbox) == [("done", b"logits")]
+
+
+@scenario
+async def test_a_fit_that_keeps_killing_its_worker_gets_more_room(mailbox):
+    sizes = []
+    for worker in "abcde":
+        call = await asked(mailbox, "heavy")
+        sizes.append((await mailbox.take(worker)).fit.micro_batch)
+        await mailbox.worker_ended(worker, "killed")
+        with pytest.raises(FitError, match="kept dying"):
+            await call
+    assert sizes == [None, None, None, 16, 8]
+    assert await mailbox.take("a") is None
+
+
+@scenario
+async def test_fits_wait_for_frozen_states_unless_there_can_be_none(mailbox):
+    await mailbox.add_model("x", [None], {0: None}, [StateShard("shard", "x", 0, np.arange(4))])
+    calls = [await asked(mailbox, "needs states", "x"), await asked(mailbox, "free")]
+    assert [(await mailbox.take(worker)).key for worker in "ab"] == ["shard", "free"]
+    await mailbox.worker_ended("a", "killed")
+    assert (await mailbox.take("c")).key == "shard"
+    await mailbox.finish("c", None, {})
+    assert (await mailbox.take("c")).key == "needs states"
+    assert [kind for kind, _ in await heard(mailbox)] == ["notice"] and not calls[0].done()
