@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.demo import demo
+from budgetsweep.data.merging import merge
 from budgetsweep.data.source import HUB, DataSource, expand, option
 from budgetsweep.errors import InputError, did_you_mean
 
@@ -44,7 +45,27 @@ def load(source: Any, **options: Any) -> Annotations:
         )
     if spec.path == "demo":
         return _adjusted(demo(), spec)
-    return _read(_tables(spec), spec)
+    try:
+        return _read(_tables(spec), spec)
+    except InputError:
+        if spec.texts or spec.labels or spec.split or not (parts := _read_apart(spec)):
+            raise
+    return merge(parts)
+
+
+def _read_apart(spec: DataSource) -> dict[str, Annotations]:
+    """Files that make no one table. Empty unless there are several, and the first reads alone."""
+    parts: dict[str, Annotations] = {}
+    try:
+        tables = _tables(spec)
+        for table in tables if len(tables) > 1 else ():
+            parts[table.origin] = _read([table], spec)
+            if not spec.bins:  # a small delivery may lack a class, and must not invent one
+                spec = spec.model_copy(update={"classes": list(parts[table.origin].classes)})
+    except InputError:
+        if parts:
+            raise
+    return parts
 
 
 def tell_reading(data: Annotations) -> None:

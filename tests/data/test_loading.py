@@ -93,7 +93,7 @@ def test_several_files_are_one_dataset(write, tmp_path):
     assert data.counts.tolist() == [[1, 0], [1, 1]]
     assert data.votes.annotators == ("amy.csv", "bo.csv")
     write("id,text,verdict\n1,x,a\n", "round[1]/cy.csv")
-    with pytest.raises(bs.InputError, match=r"cy\.csv has no labelled item"):
+    with pytest.raises(bs.InputError, match=r'cy\.csv has no column "label"'):
         bs.load(source, label="label")
 
 
@@ -223,3 +223,28 @@ def test_heavy_libraries_load_only_when_needed(write):
         "assert not {'pandas', 'datasets'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, write("text,label\nx,a\ny,b")], check=True)
+
+
+@pytest.mark.parametrize(
+    "delivery",
+    ["id,text,yes,no\nb,Two.,1,0\nc,Three.,1,0\n", "id,text,label\nb,Two.,yes\nc,Three.,yes\n"],
+)
+def test_a_delivery_joins_its_pilot_whatever_its_layout(tmp_path, delivery):
+    files = [tmp_path / name for name in ("pilot.csv", "delivery.csv", "again.csv")]
+    files[0].write_text("id,text,yes,no\na,One.,2,1\nb,Two.,0,3\n")
+    files[1].write_text(delivery)
+    data = bs.load(files[:2])
+    found = {
+        i: dict(zip(data.classes, c, strict=True))
+        for i, c in zip(data.ids, data.counts, strict=True)
+    }
+    assert found == {"a": {"yes": 2, "no": 1}, "b": {"yes": 1, "no": 3}, "c": {"yes": 1, "no": 0}}
+    if "label" in delivery:
+        for content, message in (
+            (delivery, "the same labels"),
+            ("id,text,label\na,Other.,yes\n", "ids of their own"),
+            ("id,text,label\nd,Four.,yess\n", "is not one of"),
+        ):
+            files[2].write_text(content)
+            with pytest.raises(bs.InputError, match=message):
+                bs.load(files)
