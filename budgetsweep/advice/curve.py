@@ -28,8 +28,9 @@ _MOST_EVIDENCE = 2
 _UNBENT_EXPONENT = 0.1
 _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
-_FINE_TUNED_SHAPE = 0.3
-"""Added to `Allowance.shape`. A judgement: fine-tuned curves are less regular than a probe's."""
+_LAG_NATS = 0.02
+_UNCALIBRATED_SHAPE = 0.3
+"""A judgement, for what the allowances were not set on: fine-tunes, and the other metrics."""
 _Z = 1.96
 
 
@@ -37,14 +38,15 @@ _Z = 1.96
 class Allowance:
     """What the pilot cannot show. `experiments.ground_truth.calibrate` sets these."""
 
-    exponent: float = 0.4
+    exponent: float = 0.45
     """The usual c."""
     shape: float = 0.1
     """The forecast's relative error, which grows with the root of the log distance."""
-    luck: float = 0.08
+    luck: float = 0.1
     """Of the items that happen to be bought, as a share of all that is left to gain."""
-    counting_luck: float = 0.3
-    """The same, for a metric that counts right answers."""
+    counting_shape: float = 0.1
+    counting_luck: float = 0.035
+    """For a metric that counts right answers, whose luck goes with the root of what is left."""
 
 
 ALLOWANCE = Allowance()
@@ -69,7 +71,7 @@ class Curve:
                 "sweep.items, or let `budgetsweep init --budget` write the config."
             )
         self._measured = self._size(fullest.items_by_depth)
-        self._scores = goal.scores(evidence, fullest.log_model)
+        self._scores = goal.scores(evidence.judged, evidence.judged.fullest.log_model)
         losses = np.array([goal.losses(evidence, point.log_model) for point in evidence.points])
         learnt = goal.losses(evidence, evidence.log_prior) - goal.losses(
             evidence, fullest.log_model
@@ -77,8 +79,13 @@ class Curve:
         self.learns = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
         """Whether these models beat the classes' shares."""
         self.has_signal = self.learns or bool(probe and probe.learns)
+        self._learnt = float(learnt[0])
+        self.lags = bool(probe and probe.learns and probe._learnt > self._learnt + _LAG_NATS)
+        """Whether fine-tuning is behind the probe, as it is before its steep part."""
         self._fit(sizes / self._measured, losses, learnt[0])
-        self._rate = exchange_rate(evidence, goal, self.noise_share_used) if self.learns else 1.0
+        self._rate = (
+            exchange_rate(evidence.judged, goal, self.noise_share_used) if self.learns else 1.0
+        )
 
     def gain(self, start: float, end: float) -> Estimate:
         """Positive is better. No gain takes a score out of its range."""
@@ -128,45 +135,56 @@ class Curve:
         self._chances = chances(self._allowance.exponent)
         last_doubling = self._chances @ (self._heights[:, 0] * (2**_EXPONENTS - 1))
         straight = self._chances @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling > 0
-        self.bends = bool(self.learns and last_doubling < _UNBENT_SHARE * learnt and not straight)
+        self.bends = bool(
+            self.learns and last_doubling < _UNBENT_SHARE * learnt and not (straight or self.lags)
+        )
         if not self.bends:
             self._chances = chances(_UNBENT_EXPONENT)
 
     def _gain(self, start: float, end: float) -> tuple[float, float, float]:
         if end <= start:
             return 0.0, 0.0, 0.0
-        allowance, fine_tuned = self._allowance, self._evidence.fine_tuned
+        allowance = self._allowance
         before, after = ((size / self._measured) ** -_EXPONENTS for size in (start, end))
         gains = self._rate * self._heights * (before - after)[:, None]
         resampled = self._chances @ gains
         estimate = max(float(resampled[0]), 0.0)
-        shape = allowance.shape + _FINE_TUNED_SHAPE * fine_tuned
-        luck = allowance.counting_luck if self._goal.counts_answers else allowance.luck
         usual = np.abs(_EXPONENTS - allowance.exponent).argmin()
-        left_to_gain = self._rate * self._heights[usual, 0] * before[usual]
-        variance = (
-            resampled[1:].var()
-            + self._chances @ (gains[:, 0] - resampled[0]) ** 2
-            + (shape * estimate) ** 2 * (1 + np.log(end / start))
-            + (luck * left_to_gain) ** 2 * (1 - start / end) ** 0.5
-        )
-        margin = _Z * float(variance) ** 0.5
-        # More labels can be unlucky, but a curve that keeps rising does not turn down.
-        low = max(estimate - margin, -_Z * luck * abs(left_to_gain))
+        shape, luck = self._doubts(abs(self._rate * self._heights[usual, 0] * before[usual]))
+        of_curve = np.sqrt(resampled[1:].var() + self._chances @ (gains[:, 0] - resampled[0]) ** 2)
+        of_shape = _Z * shape * np.sqrt(1 + np.log(end / start))
+        of_both = _Z * np.hypot(of_curve, luck * (1 - start / end) ** 0.25)
+        margin = float(np.hypot(of_both, of_shape * estimate))
+        # A wrong shape scales the gain, which cannot turn it into a loss; bad luck can.
+        shortfall = np.hypot(of_both, estimate * of_shape / (1 + of_shape))
+        low = float(max(estimate - shortfall, -_Z * luck))
         if self.bends:
             return estimate, low, estimate + margin
         return self._unbent(start, end, estimate, low, estimate + margin)
 
+    def _doubts(self, left_to_gain: float) -> tuple[float, float]:
+        """Standard errors: of the shape as a share of the gain, and of a large purchase's luck."""
+        allowance, metric = self._allowance, self._goal.metric
+        shape, luck = allowance.shape, allowance.luck * left_to_gain
+        if self._goal.counts_answers:
+            shape, luck = allowance.counting_shape, allowance.counting_luck * left_to_gain**0.5
+        if metric != "accuracy" and not metric.startswith("kl"):
+            shape, luck = shape + _UNCALIBRATED_SHAPE, 2 * luck
+        return shape + _UNCALIBRATED_SHAPE * self._evidence.fine_tuned, luck
+
     def _unbent(
         self, start: float, end: float, estimate: float, low: float, high: float
     ) -> tuple[float, float, float]:
-        """The steep part may be yet to come, and fine-tuning may catch up with the probe."""
+        """The steep part may be yet to come. Fine-tuning that is behind the probe gets more steps
+        with more items, which a sweep at equal steps cannot show: expect half of the gap to close.
+        """
         high = max(high, 2 * estimate)
         if (probe := self._probe) and probe.learns:
             own = probe._size(self._evidence.fullest.items_by_depth) / self._measured
             behind = self._goal.sign * (probe._level(own * start) - self._level(start))
             probed = probe._gain(own * start, own * end)
-            estimate = estimate if self.learns else max(estimate, probed[0])
+            if self.lags or not self.learns:
+                estimate = max(estimate, probed[0] + max(behind, 0) * (1 - start / end) / 2)
             high = max(high, probed[2] + max(behind, 0) * (1 - (start / end) ** 2))
         return estimate, min(low, estimate), max(high, estimate)
 

@@ -72,7 +72,7 @@ class Decision:
     @cached_property
     def advice(self) -> Advice:
         """All but its words."""
-        evidence, question, data = self.evidence, self.question, self.evidence.data
+        evidence, question, data = self.evidence.judged, self.question, self.evidence.data
         focus = self.goal.focus
         advice = Advice(
             verdict="no signal",

@@ -1,6 +1,6 @@
 """What an order is decided on: held-out predictions of models trained on parts of the pilot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import item_groups
 
 RESAMPLES = 400
+_FEWEST_JUDGES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,30 @@ class Evidence:
     def fullest(self) -> CurvePoint:
         """The nearest thing to a model trained on all of the pilot."""
         return max(self.points, key=lambda point: (point.items, point.labels))
+
+    @cached_property
+    def judged(self) -> "Evidence":
+        """The part that scores are quoted on: the items with several labels, if those will do.
+
+        Otherwise a delivery of single labels would change the yardstick, and every score fall.
+        """
+        depth, sure = self.counts.sum(axis=1), self.fullest.log_model.max(axis=1)
+        for least in (3, 2):
+            deep = depth >= least
+            if self.item_weights[deep].sum() < _FEWEST_JUDGES:
+                continue
+            if self.item_weights[~deep].sum() < self.item_weights.sum() / 10:
+                break
+            # Items that were labelled again for being hard are no sample of the rest.
+            error = sure.std() * np.hypot(
+                *(self.item_weights[p].sum() ** -0.5 for p in (deep, ~deep))
+            )
+            if abs(sure[deep].mean() - sure[~deep].mean()) < 3.3 * error:
+                points = [replace(p, log_model=p.log_model[deep]) for p in self.points]
+                return replace(
+                    self, rows=self.rows[deep], points=points, log_prior=self.log_prior[deep]
+                )
+        return self
 
     @cached_property
     def counts(self) -> np.ndarray:

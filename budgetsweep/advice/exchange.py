@@ -13,8 +13,10 @@ import numpy as np
 from budgetsweep.advice.evidence import Evidence
 from budgetsweep.advice.goal import Goal
 from budgetsweep.analysis.calibration import log_softmax
+from budgetsweep.analysis.probe import calibrate
 
 _CELLS = 400_000
+_CALIBRATION_ROWS = 10_000
 _BLUR = 0.5
 """In logits."""
 
@@ -34,13 +36,23 @@ def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
     chances = evidence.item_weights / evidence.item_weights.sum()
     rows = rng.choice(len(chances), max(_CELLS // classes, 20_000), p=chances)
     right = log_softmax(evidence.fullest.log_model[rows])
-    blurred = log_softmax(right + _BLUR * rng.standard_normal(right.shape))
+    blurred = _blur(right, rng)
     counts = _draw_labels(np.exp(right), evidence.counts[rows].sum(axis=1), noise_share, rng)
     gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)
     world = _Simulated(counts, gold, np.full((1, len(rows)), 1 / len(rows)))
     gained = goal.sign * (goal.scores(world, right) - goal.scores(world, blurred))[0]
     (_, own), (_, other) = (goal.narrowed(counts, model) for model in (right, blurred))
     return max(float(gained / max((np.exp(own) * (own - other)).sum(axis=1).mean(), 1e-9)), 0.0)
+
+
+def _blur(right: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A model that knows less, and is calibrated as one trained on fewer items would be."""
+    seen = right - right.mean(axis=1, keepdims=True) + _BLUR * rng.standard_normal(right.shape)
+    seen -= seen.mean(axis=0)
+    some, prior = slice(_CALIBRATION_ROWS), np.exp(right).mean(axis=0)
+    weights = np.ones(_CALIBRATION_ROWS)
+    scale, bias = calibrate(seen[some] * prior, np.exp(right[some]), weights, prior)
+    return log_softmax(seen * prior * scale + bias)
 
 
 def _draw_labels(

@@ -46,6 +46,8 @@ class Question(Section):
         except ValidationError as error:
             problem = error.errors()[0]
         name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f'"{name}" is not an option.{did_you_mean(name, cls.model_fields)}')
         message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
         raise InputError(f"--{name.replace('_', '-')} {message} (found {problem['input']!r:.60}).")
 
@@ -83,8 +85,8 @@ class Question(Section):
             raise InputError("Average precision is for one class. Name it with --focus.")
         if self.focus is not None and metric not in (AVERAGE_PRECISION, "kl_nats"):
             raise InputError(
-                f"With --focus the metric is {AVERAGE_PRECISION}, or kl_nats for that class "
-                f"against the rest. Leave out --metric {metric}, or --focus."
+                f"With a focus class the metric is {AVERAGE_PRECISION}, or kl_nats for that class "
+                f"against the rest. For {metric}, leave out --focus (in Python, focus=None)."
             )
         if self.target is not None and self.target > max(METRICS[metric].most, 1):
             raise InputError(

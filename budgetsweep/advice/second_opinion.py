@@ -10,16 +10,11 @@ def notes(tuned: Decision, probed: Decision | None) -> list[str]:
         return found
     if not probed.curve.has_signal:
         return [*found, "The probe finds no signal where fine-tuning does, so it is no check."]
-    if not tuned.curve.learns:
+    if tuned.curve.lags or not tuned.curve.learns:
         found.append(
-            "Fine-tuning does not yet beat the classes' shares on so few items, and the probe "
-            "does. The forecast therefore leans on the probe."
-        )
-    name, sign = score_name(tuned.advice), tuned.goal.sign
-    if sign * (probed.now.estimate - tuned.now.estimate) > tuned.now.high - tuned.now.estimate:
-        found.append(
-            f"On the pilot, {probed.evidence.learner} does better: {name} "
-            f"{interval(probed.now)}. Try another model or recipe before paying for labels."
+            f"Fine-tuning is still behind {probed.evidence.learner}, which has "
+            f"{score_name(tuned.advice)} {interval(probed.now)}. The forecast lets it catch up in "
+            "part, but more epochs or a higher rate may do that without any labels: try them first."
         )
     basket = tuned.basket or tuned.whole_budget
     own, other = tuned.gain(basket), probed.gain(basket)

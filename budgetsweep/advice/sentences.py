@@ -96,7 +96,7 @@ def _enough(decision: Decision) -> Iterator[str]:
     else:
         yield (
             f"Buy no training labels with this budget: {now}, and the best use of "
-            f"{question.money(decision.money)} would gain at most "
+            f"the {question.money(decision.money)} to spend would gain at most "
             f"{decision.gain(decision.whole_budget).high:.3f}. Under {question.negligible:g} is "
             "not worth paying for."
         )
@@ -127,12 +127,12 @@ def _target(decision: Decision) -> Iterator[str]:
     if not target or decision.target_is_met:
         return
     if target.cost is None:
-        limit = (
+        reach = (
             "with the items that there are"
             if decision.question.available_items
             else f"with up to {FARTHEST_TARGET:,} times the labels that you own"
         )
-        yield f"The target of {target.score:g} is out of reach {limit}" + (
+        yield f"The target of {target.score:g} is out of reach {reach}" + (
             "." if target.low is None else ", unless the pilot understates the score."
         )
         return
@@ -140,7 +140,8 @@ def _target(decision: Decision) -> Iterator[str]:
     span = (
         f"from {low} to {about(target.high)}" if target.high else f"from {low} up to no known limit"
     )
-    over = ", which is over the budget" * (target.cost > decision.money)
+    limit = "what is left after the test set" if decision.test_set else "the budget"
+    over = f", which is more than {limit}" * (target.cost > decision.money)
     yield (
         f"Reaching {target.score:g} would cost about {about(target.cost)} "
         f"({'' if target.checked else 'unchecked; '}{span}){over}."
@@ -155,9 +156,10 @@ def _class_notes(advice: Advice) -> Iterator[str]:
     if focus and advice.verdict != "no signal":
         precision = "" if focus.precision is None else f" and precision {focus.precision:.2f}"
         yield (
-            f'Flagging items from a {focus.threshold:.2f} chance of "{focus.name}" gives recall '
-            f"{focus.recall:.2f}{precision} today. That class wins {focus.share:.1%} of the items, "
-            f"so guessing has an average precision of {focus.share:.3f}."
+            f'To catch more "{focus.name}" than the likeliest class does, flag every item whose '
+            f"chance of it is {focus.threshold:.2f} or more: that has recall {focus.recall:.2f}"
+            f"{precision} today. It is the majority label on {focus.share:.1%} of the items, so "
+            f"guessing has an average precision of {focus.share:.3f}."
         )
 
 
@@ -188,6 +190,13 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
     if order.cost_for_most_gain < 0.95 * order.cost:
         most = question.rough_money(order.cost_for_most_gain)
         yield f"Nine tenths of the gain comes with the first {most} or so."
+    first = next(decision.shop.stops(decision.money))
+    if first.new_items and (deepening := order.cost - float(decision.shop.cost(first))) > 1e-9:
+        yield (
+            f"The items run out at {money(decision.shop.cost(first))}. The other "
+            f"{money(deepening)} buys further labels, on random items, and is expected to add "
+            f"{order.gain.estimate - decision.gain(first).estimate:.3f}."
+        )
     if order.gain.high < question.negligible:
         yield (
             f"This gain looks smaller than {question.negligible:g}, but the curve has not begun "
@@ -197,16 +206,15 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
         yield "The curve has not begun to bend, so the gain may be larger than is forecast."
     if not order.checked:
         yield (
-            "This order goes further beyond the pilot than forecasts have been checked. Its depth "
-            "does not depend on that. Buy a part first, and ask again with it for a firmer gain."
+            "This order goes further beyond the pilot than forecasts of the gain have been "
+            "checked. For a firmer one, start with a part of the order and ask again."
         )
     depths = sorted((decision.basket.owned + decision.basket.new).keys())
     if advice.noise_share and len(depths) > 1:
-        low, high = worth(np.array([depths[0], depths[-1]]), advice.noise_share.estimate)
-        yield (
-            f"Train on each item's label shares, and give an item with {depths[-1]} labels "
-            f"{high / low:.1f} times the weight of one with {depths[0]}."
-        )
+        shown = depths if len(depths) < 5 else [depths[0], depths[-1]]
+        weights = worth(np.array(shown), advice.noise_share.estimate)
+        each = [f"{w:.1f} for {counted(k, 'label')}" for k, w in zip(shown, weights, strict=True)]
+        yield f"Train on each item's label shares, with a weight of {listed(each)}."
     deepest = max(line.labels_each + line.labels_owned for line in order.lines)
     people = len(np.unique(data.votes.annotator)) if data.votes else deepest
     if deepest > people:
@@ -218,20 +226,21 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
 
 def _evidence_notes(decision: Decision) -> Iterator[str]:
     advice, evidence = decision.advice, decision.evidence
-    depth = evidence.data.counts.sum(axis=1)
+    depth = evidence.judged.counts.sum(axis=1)
     if advice.verdict == "no signal":
         yield (
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
             "annotators agree. A larger pilot may show a signal that is faint."
         )
     elif not evidence.fine_tuned and advice.order:
-        yield f"The scores are for {advice.learner}. A fine-tuned model's will differ."
+        yield f"The scores are for {advice.learner}. A fine-tuned model often gains more."
     if decision.target_is_met and advice.target and advice.target.high != 0:
         yield "The target lies inside the score's interval. A larger test set would settle it."
     if advice.metric in ("accuracy", "macro_f1", "average_precision") and np.median(depth) < 10:
         usual = int(np.median(depth))
         against = "single labels" if usual == 1 else f"the majority of {usual} labels"
-        yield f"Scores are against {against}. Against more labels they would read higher."
+        tested = f"{evidence.judged.item_weights.sum():,.0f} of your {advice.owned_items:,} items"
+        yield f"Scores are on {tested}, against {against}. A deeper reference reads higher."
     if advice.noise_share and _depth_follows_disagreement(evidence.data.counts):
         yield (
             "Items with more labels are also more disputed. If they were labelled again for that "

@@ -79,7 +79,7 @@ class TrainingSet:
                 rest = np.maximum(items - (root**2).sum(axis=1, keepdims=True), 1)
                 left_out[block] += (root * centred[block]).sum(axis=1, keepdims=True) / rest
         prior = (items * mean + 0.5) / (items + 0.5 * classes)
-        scale, bias = _calibrate(left_out.reshape(items, classes), targets, self._weights, prior)
+        scale, bias = calibrate(left_out.reshape(items, classes), targets, self._weights, prior)
         dual = self._axes @ (along / self._ridge[:, [best]]).astype(np.float32)
         weights = ((self._rows.T @ dual) * scale).astype(np.float32)
         return Probe(weights, bias - self._centre @ weights)
@@ -117,7 +117,7 @@ def _blocks(groups: np.ndarray) -> list[np.ndarray]:
     return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]
 
 
-def _calibrate(
+def calibrate(
     scores: np.ndarray, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per class, the scale and bias that turn scores into logits, by Newton's method.

@@ -106,8 +106,9 @@ def _fine_tuning_note(source: Any, question: Question, with_options: bool) -> st
     paths = source if isinstance(source, list | tuple) else [source]
     named = all(isinstance(path, str | os.PathLike) for path in paths)
     words = ["budgetsweep", "init", *(map(os.fspath, paths) if named else ["DATA"])]
-    words += ["--budget", f"{question.budget:.15g}", "--label-cost", f"{question.label_cost:.15g}"]
-    words += ["--focus", question.focus] if question.focus else []
+    for name in ("budget", "label_cost", "item_cost", "available_items", "currency", "focus"):
+        if value := getattr(question, name):
+            words += [f"--{name.replace('_', '-')}", str(value).removesuffix(".0")]
     return (
         "This is what a probe on a frozen encoder shows, and fine-tuning may still gain. To find "
         f"out, run `{shlex.join(words)}`{' with the same reading options' * with_options}, then "

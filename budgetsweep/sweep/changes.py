@@ -43,6 +43,5 @@ def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
         same = all(now[s][key] == v for s in now for key, v in earlier.get(s, {}).items())
         same = same and stored.keys <= plan.keys
     else:
-        # The results of a wider sweep still hold.
-        same = plan.all_keys <= stored.all_keys
+        same = set(plan.points) == set(stored.points)
     return None if same else Change(f"The config or a model has changed {_REMEDY}", shown)

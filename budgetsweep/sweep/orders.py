@@ -53,7 +53,7 @@ class StudyAdvisor:
     def outlook(self) -> Outlook:
         if self._study.compared.empty:
             return Outlook()
-        evidence, orders, refusals = self._evidence, [], []
+        evidence, orders, refusals = self._evidence.judged, [], []
         for total in self._settings.costs.budgets:
             try:
                 orders.append(self.order(total))

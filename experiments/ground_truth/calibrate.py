@@ -19,8 +19,8 @@ from budgetsweep.buying.probes import probe
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
 from experiments.ground_truth.probe_grid import PILOTS
 
-EXPONENTS, SHAPES = (0.25, 0.3, 0.35, 0.4, 0.45), (0.0, 0.1, 0.2)
-LUCKS = (0.04, 0.06, 0.08, 0.1, 0.15, 0.2, 0.25, 0.3)
+EXPONENTS, SHAPES = (0.3, 0.35, 0.4, 0.45), (0.0, 0.1, 0.2)
+LUCKS = {"nats": (0.04, 0.06, 0.08, 0.1), "accuracy": (0.015, 0.02, 0.025, 0.03, 0.035, 0.04)}
 FILE = SCORES / "allowances.json"
 
 
@@ -34,22 +34,23 @@ def evidence(market: Market) -> Evidence:
 
 
 def trials(name: str) -> pd.DataFrame:
-    """Each setting's mean error and interval score, for the loss and the counting metric."""
+    """Each setting's mean error and interval score, for the loss and for accuracy."""
     grid, source, records = pd.read_csv(SCORES / f"probe-{name}.csv"), SOURCES[name], []
-    counting = "average_precision" if source.focus else "accuracy"
     for seed in range(PILOTS):
         found, rows = evidence(Market(name, seed)), grid[grid.seed == seed]
         before = rows.iloc[0]
         rows = rows[(rows.kind == "mixed") & (rows.new_items > 0) & rows.depth.isin((1, 3))]
         focus = found.data.classes.index(source.focus) if source.focus else None
-        goals = {"nats": Goal("kl_nats", focus), counting: Goal(counting, focus)}
+        goals = {"nats": Goal("kl_nats", focus)} | (
+            {} if source.focus else {"accuracy": Goal("accuracy")}
+        )
         for (column, goal), exponent in product(goals.items(), EXPONENTS):
             curve = Curve(found, goal, None, Allowance(exponent))
             start = source.pilot_items * worth(PILOT_DEPTH, curve.noise_share_used)
             ends = (start + rows.new_items * worth(rows.depth, curve.noise_share_used)).tolist()
             truth = goal.sign * (rows[column] - before[column]).to_numpy()
-            for shape, luck in product(SHAPES, LUCKS):
-                curve._allowance = Allowance(exponent, shape, luck, luck)
+            for shape, luck in product(SHAPES, LUCKS[column]):
+                curve._allowance = Allowance(exponent, shape, luck, shape, luck)
                 estimate, low, high = np.transpose([curve._gain(start, end) for end in ends])
                 score = interval_score(low, high, truth).mean()
                 setting = source.file, goal.counts_answers, exponent, shape, luck
@@ -61,10 +62,9 @@ def trials(name: str) -> pd.DataFrame:
 def best(table: pd.DataFrame) -> Allowance:
     """The exponent with the least error, and the allowances that give it the best intervals."""
     exponent = table.groupby("exponent").error.mean().idxmin()
-    scores = table[table.exponent == exponent].groupby(["shape", "counting", "luck"]).score.mean()
-    shape = scores.groupby(level=[0, 1]).min().groupby(level=0).sum().idxmin()
-    lucks = [scores[shape].xs(counting).idxmin() for counting in (False, True)]
-    return Allowance(*map(float, (exponent, shape, *lucks)))
+    scores = table[table.exponent == exponent].groupby(["counting", "shape", "luck"]).score.mean()
+    loss, counting = (scores.xs(kind).idxmin() for kind in (False, True))
+    return Allowance(*map(float, (exponent, *loss, *counting)))
 
 
 def left_out(name: str) -> Allowance:

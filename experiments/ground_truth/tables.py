@@ -31,15 +31,21 @@ def waste(name: str, grid: Grid, orders: pd.DataFrame) -> pd.DataFrame:
     records = []
     for (item_cost, supply, multiple, for_sale, budget), rows in orders.groupby(SCENARIO):
         frontier = grid.frontier(item_cost, for_sale)
-        purchases = {"order": (rows.cost.mean(), rows.quality.mean())}
+        bought = rows[rows.cost > 0]  # money that is not spent is not wasted, but quality is lost
+        wasted = (
+            frontier.waste(bought.cost.mean(), bought.quality.mean()) if len(bought) else np.nan
+        )
+        lost = frontier.lost(budget, rows.quality.mean())
+        records.append((name, item_cost, supply, multiple, "order", wasted, lost))
         for rule in RULES:
             depth = min(rule, max(grid.depths()))
             items = min(budget // (item_cost + depth), for_sale)
             quality = float(grid.quality("mixed", depth, items))
-            purchases[f"always {rule}"] = (items * (item_cost + depth), quality)
-        for rule, (cost, quality) in purchases.items():
-            scores = frontier.waste(cost, quality), frontier.lost(budget, quality)
-            records.append((name, item_cost, supply, multiple, rule, *scores))
+            scores = (
+                frontier.waste(items * (item_cost + depth), quality),
+                frontier.lost(budget, quality),
+            )
+            records.append((name, item_cost, supply, multiple, f"always {rule}", *scores))
     return pd.DataFrame(records, columns=["dataset", *SCENARIO[:3], "rule", "waste", "nats lost"])
 
 
@@ -145,8 +151,10 @@ def main() -> None:
     ):
         parts = []
         for name, rows in orders[orders.metric.isin(metrics)].groupby("dataset"):
-            grid = Grid(read("probe", name), SOURCES[name].pilot_items)
-            parts.append(waste(name, grid, rows.assign(quality=-rows.nats)))
+            table = read("probe", name)
+            grid = Grid(table, SOURCES[name].pilot_items)
+            gain = rows.seed.map(table.groupby("seed").nats.first()) - rows.nats
+            parts.append(waste(name, grid, rows.assign(quality=grid.start + gain)))
         show_waste(f"Waste, asking with the {title}", pd.concat(parts))
 
     rows = forecasts(orders)

@@ -13,9 +13,12 @@ from scipy.special import log_softmax
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
 import budgetsweep as bs
+from budgetsweep.advice import second_opinion
 from budgetsweep.advice.curve import ALLOWANCE
+from budgetsweep.advice.deciding import Decision
 from budgetsweep.advice.evidence import CurvePoint, Evidence
 from budgetsweep.advice.probing import probe_evidence
+from budgetsweep.advice.question import Question
 from budgetsweep.analysis.probe import TrainingSet
 from tests.advice.synthetic import ask, evidence, world
 
@@ -232,3 +235,29 @@ def test_items_that_the_data_keeps_for_testing_are_not_training_data():
 def test_the_allowances_are_those_that_the_ground_truth_set():
     file = Path(__file__).parents[2] / "experiments/ground_truth/scores/allowances.json"
     assert vars(ALLOWANCE) == json.loads(file.read_text())["all"]
+
+
+def test_a_delivery_of_single_labels_does_not_change_the_yardstick():
+    data, features = world(2_400, depth=np.repeat([3, 1], [600, 1_800]))
+    grown = probe_evidence(data, features, "a probe")
+    right = (data.counts == data.counts.max(axis=1, keepdims=True))[
+        np.arange(2_400), grown.fullest.log_model.argmax(axis=1)
+    ]
+    assert right[:600].mean() > right.mean() + 0.05
+    assert ask(grown, 1_000).now.estimate == pytest.approx(right[:600].mean(), abs=0.005)
+
+
+def test_a_flat_fine_tuned_curve_behind_the_probe_is_not_enough():
+    probe = evidence()
+    weak = log_softmax(0.2 * probe.fullest.log_model, axis=1)
+    points = [replace(point, log_model=weak) for point in probe.points]
+    tuned, question = (
+        replace(probe, points=points, fine_tuned=True),
+        Question.of(budget=5_000, metric="kl_nats"),
+    )
+    assert Decision(tuned, question).advice.verdict == "enough"
+    checked = Decision(tuned, question, probe=probe)
+    assert checked.advice.order.expected.low < ask(probe, 5_000, metric="kl_nats").now.estimate
+    assert "still behind a probe" in " ".join(
+        second_opinion.notes(checked, Decision(probe, question))
+    )

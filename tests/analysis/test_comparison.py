@@ -12,9 +12,9 @@ def observations(values, item, seed, gold=None):
     return Observations(item, seed, values, gold, values[0], None)
 
 
-def test_the_estimate_is_the_mean_over_seeds_of_unequal_size():
+def test_seeds_of_unequal_size_weigh_each_item_equally():
     seen = observations(np.array([[1, 1, 1, 0]]), np.arange(4), np.array([7, 7, 7, 2]))
-    assert score(seen, "accuracy").estimate == [0.5]
+    assert score(seen, "accuracy").estimate == pytest.approx([0.75])
 
 
 def test_macro_f1_and_its_noise_match_scikit_learn_and_a_plain_jackknife():

@@ -24,7 +24,7 @@ def test_the_left_out_scores_are_those_of_refitted_ridge_regressions(
     groups, weights = np.arange(items) % (items // group_size), np.tile([0.5, 1.5], items // 2)
     seen = []
     monkeypatch.setattr(probe, "PENALTIES", np.array([2.0]))
-    monkeypatch.setattr(probe, "_calibrate", lambda s, *_: seen.append(s) or (np.ones(3), 0.0))
+    monkeypatch.setattr(probe, "calibrate", lambda s, *_: seen.append(s) or (np.ones(3), 0.0))
     fitted = probe.TrainingSet(features, groups, weights).fit(labels)
     x = features[:, 0].astype(float)
     centred = x - np.average(x, axis=0, weights=weights)

@@ -69,7 +69,7 @@ def test_compares_measured_budgets_at_equal_spend(truth, best):
     spend = advise(truth, 1000)
     assert [(o.k, o.items) for o in spend.options] == [(1, 1000), (2, 500), (4, 250)]
     assert (spend.recommended.k, spend.recommended.items) == best
-    assert spend.decisive and spend.sentence.startswith("With $1,000, buy")
+    assert spend.decisive and spend.sentence.startswith("With $1,000, the best choice is")
     assert not any(option.extrapolated for option in spend.options)
 
 

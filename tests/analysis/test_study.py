@@ -87,7 +87,7 @@ def test_advice_warns_when_the_fits_on_fewer_items_overfit(bits, warned):
     made.table[["epochs", "superseded"]] = 3, False
     made.table.loc[made.table.k == 1, ["subset", "v_information_bits"]] = "100", bits
     made.prior.update(enumerate(made.scores[::2]))
-    costs = Costs().model_dump()
+    costs = Costs().model_dump(exclude={"max_labels_per_item"})
     for advice in conclude(made, TOLERANCES, **costs).recommendations:
         assert any("fewer items overfit" in note for note in advice.notes) == warned
 

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.advice.answer import Outlook
+from budgetsweep.analysis.partial_input import examine
 from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.report.artifacts import evidence
-from budgetsweep.report.chapter import write_chapter
+from budgetsweep.report.chapter import draw_chapter
+from budgetsweep.sweep.conclusions import conclude_study
 from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.studies import gather
@@ -33,7 +36,7 @@ def planned(tmp_path_factory):
             key,
             FitLogits(logits[None, fit.train_rows], logits[None, fit.held_rows], facts).to_bytes(),
         )
-    scoring = Scoring(planner.plan, store, lambda scored: None)
+    scoring = Scoring(planner.plan, store, lambda *_: None)
     scoring.mark_stored(planner.work)
     scoring.finish()
     return gather(scoring)[1][0], planner.plan.settings
@@ -41,16 +44,18 @@ def planned(tmp_path_factory):
 
 def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
     study, settings = planned
-    chapter = write_chapter(study, settings, None)
+    chapter = draw_chapter(
+        study, conclude_study(study, settings, Outlook(), None, True), settings.costs
+    )
     assert any(name.endswith("partial-input.png") for name in chapter.files())
     [cues] = [block for block in chapter.blocks if block.title == "Cue words in hypothesis"]
     assert dict(cues.rows)["contradiction"].startswith(PLANTED_WORD)
     majority = np.mean([scores.values["accuracy"] for scores in study.prior.values()])
-    [warning] = [text for text in chapter.digest()["warnings"] if "sees only hypothesis" in text]
+    [warning] = [text for text in chapter.found.warnings if "sees only hypothesis" in text]
     assert f"{100 * (1 - majority):.1f} points" in warning
 
 
 def test_a_gap_under_the_threshold_is_not_warned_of(planned):
     study, settings = planned
-    blocks, warnings = evidence(study, settings.artifacts.model_copy(update={"warn_gap": 90}))
-    assert len(blocks) == 2 and not warnings
+    found = examine(study, settings.artifacts.visible(study.data), 90)
+    assert len(list(evidence(study, found))) == 2 and not found.warnings
