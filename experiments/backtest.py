@@ -48,7 +48,7 @@ def shallow() -> None:
 
 def stored_study(output: str) -> Study:
     store = Store(output)
-    scoring = Scoring(Plan.load(store), store, lambda scored: None)
+    scoring = Scoring(Plan.load(store), store, lambda *_: None)
     scoring.mark_stored(store.stored())
     scoring.finish()
     return gather(scoring)[1][0]

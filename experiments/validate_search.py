@@ -26,7 +26,8 @@ def searched(config: bs.Config, **changes: object) -> dict:
     config = config.model_copy(update={"search": config.search.model_copy(update=changes)})
     store, planner = prepare(config)
     with ExitStack() as stack:
-        search(Run(store, planner, stack))
+        run = Run(store, planner, stack)
+        search(planner, run.scoring, run.train)
     return planner.plan.searches[0]
 
 

@@ -192,7 +192,7 @@ def test_the_ray_jobs_entry_point_runs_and_its_workers_get_their_variables(tiny_
     driver, environments = sweeps.wait_for(lambda: client.get_job_info(started).job_id), []
 
     def ended():
-        for actor in ray.util.state.list_actors(filters=[("job_id", "=", driver)], detail=True):
+        for actor in ray.util.state.list_actors(client.get_address(), [("job_id", "=", driver)]):
             if "TrainWorker" in actor.class_name and actor.pid:
                 with suppress(psutil.Error):
                     environments.append(psutil.Process(actor.pid).environ())

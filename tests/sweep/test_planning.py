@@ -96,7 +96,7 @@ def test_entries_for_a_built_in_dataset_that_is_not_swept_change_nothing(plan):
 def test_a_total_buys_fewer_items_at_greater_depth_and_is_never_overspent(plan):
     sweep = {"k": [1, 4], "seeds": 3, "policies": [{"until_lead": {"lead": 2, "cap": 5}}]}
     planner = plan(sweep=sweep, costs={"label_cost": 0.5, "item_cost": 1, "budgets": 300})
-    bought = {p.name: (p, items) for p, items in planner.budgets["demo"] if items != "all"}
+    bought = {p.name: (p, items) for p, items in planner.allotments["demo"] if items != "all"}
     assert bought["Uniform(k=1)"][1] == 200
     assert bought["Uniform(k=4)"][1] == 100
     assert 285 < planner.cost("demo", bought["UntilLead(lead=2, cap=5)"]) <= 300

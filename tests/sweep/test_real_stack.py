@@ -122,7 +122,10 @@ def test_resources_that_no_node_has_are_refused_and_results_are_left_alone(first
 
 
 def test_fits_are_tasks_named_after_their_points(first):
+    import ray
     from ray.util.state import list_tasks
 
-    names = {task.name for task in list_tasks(limit=10_000, raise_on_missing_output=False)}
+    address = ray.get_runtime_context().gcs_address
+    tasks = list_tasks(address, limit=10_000, raise_on_missing_output=False)
+    names = {task.name for task in tasks}
     assert {"k=3 seed=1 majority", "SecondOpinion() seed=2 distribution"} <= names
