@@ -1,25 +1,13 @@
-"""Two checks of the advice on ChaosNLI-S, where the truth is known.
+"""Advice from 5 labels per item of ChaosNLI-S, beside advice from all 100.
 
-    python experiments/backtest.py [shallow] [quarter]
-
-shallow: advice from a pilot with 5 labels per item, beside advice from all 100.
-quarter: a learning curve extrapolated from a quarter of the items, beside the measured one.
+python experiments/backtest.py
 """
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 import budgetsweep as bs
-from budgetsweep.analysis.extrapolation import extrapolate
-from budgetsweep.analysis.study import Study
 from budgetsweep.config.reading import read_config
-from budgetsweep.store.plan import Plan
-from budgetsweep.store.store import Store
-from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.studies import gather
 
 METRICS = ("accuracy", "kl_nats", "kl_nats_calibrated")
 QUICK = Path(__file__).with_name("chaosnli-quick.yaml")
@@ -46,31 +34,5 @@ def shallow() -> None:
             print(f"{name}, {metric}: recommended {advice.recommended.k}, safe {safe}, {means}")
 
 
-def stored_study(output: str) -> Study:
-    store = Store(output)
-    scoring = Scoring(Plan.load(store), store, lambda *_: None)
-    scoring.mark_stored(store.stored())
-    scoring.finish()
-    return gather(scoring)[1][0]
-
-
-def quarter() -> None:
-    config = sweep("sweep.k=5", "sweep.items=[85, 170, 341, all]")
-    study = stored_study(bs.run(config).output)
-    sizes = np.array([arm.items for arm in study.arms[0]])
-    small = np.flatnonzero(sizes < sizes.max())
-    for metric in METRICS:
-        observations = study.observations(metric)
-        [guess] = extrapolate(sizes[small], observations.of(small), metric, [sizes.max()])
-        curve = dict(
-            zip(sizes.tolist(), observations.values.mean(axis=1).round(3).tolist(), strict=True)
-        )
-        print(
-            f"{metric}: {guess.estimate:.3f} ({guess.low:.3f} to {guess.high:.3f}); measured "
-            f"{curve}"
-        )
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("shallow", "quarter"):
-        {"shallow": shallow, "quarter": quarter}[part]()
+    shallow()

@@ -41,7 +41,7 @@ class Basket:
 class Shop:
     """What is for sale to the owner of some labels."""
 
-    prices: Prices
+    prices: Prices[Fraction]
     owned: Counter[int]
     noise_share: float
     items_for_sale: float = math.inf

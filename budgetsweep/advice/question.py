@@ -52,7 +52,7 @@ class Question(Section):
         raise InputError(f"--{name.replace('_', '-')} {message} (found {problem['input']!r:.60}).")
 
     @property
-    def prices(self) -> Prices:
+    def prices(self) -> Prices[Fraction]:
         return Prices(exact(self.label_cost), exact(self.item_cost))
 
     @property

@@ -5,17 +5,12 @@ sum of arms, and gets its noise from the same bootstrap as they do. A handful of
 about c, so doubt about the curve's shape is added to that noise.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import exprel
 
-from budgetsweep.analysis.arms import Observations
-from budgetsweep.analysis.comparison import own_margins
-from budgetsweep.analysis.metrics import clip_to_range
-from budgetsweep.analysis.scores import Scores, score
-from budgetsweep.errors import InputError
+from budgetsweep.analysis.scores import Scores
 
 REACH = 4
 """Curves are followed to at most this many times the most items that were measured."""
@@ -28,17 +23,6 @@ _LEAST_DOUBT = 0.75  # of the projected change, since a real curve need not be a
 _SAME_SIZE = 0.02
 
 
-@dataclass(frozen=True)
-class Projection:
-    """A score at some number of items, with its 95% interval."""
-
-    items: int
-    estimate: float
-    low: float
-    high: float
-    extrapolated: bool
-
-
 @dataclass(frozen=True, eq=False)
 class CurvePoint:
     """A point on a curve, as a weighted sum of the measured ones."""
@@ -47,29 +31,6 @@ class CurvePoint:
     doubt: float = 0.0
     """How far it could be off because the curve has another shape."""
     extrapolated: bool = False
-
-
-def extrapolate(
-    items: Sequence[int], observations: Observations, metric: str, targets: Sequence[int]
-) -> list[Projection]:
-    """The score at each of `targets`, from arms that differ only in their numbers of `items`."""
-    if len(items) != len(observations.values):
-        raise ValueError(f"{len(items)} sizes, but observations of {len(observations.values)}")
-    sizes, scores = np.asarray(items), score(observations, metric)
-    projections = []
-    for target in targets:
-        point = locate(sizes, scores, target)
-        if point is None:
-            raise InputError(
-                f"{target:,} items are out of reach of a curve measured at "
-                f"{', '.join(f'{size:,}' for size in sorted(items))} items. It needs {MIN_SIZES} "
-                f"sizes, and goes from the smallest to {REACH} times the largest."
-            )
-        at = scores.combined(point.weights[None])
-        margin = np.hypot(own_margins(at)[0], point.doubt)
-        mean, low, high = (clip_to_range(metric, at.estimate[0] + x) for x in (0, -margin, margin))
-        projections.append(Projection(int(target), mean, low, high, point.extrapolated))
-    return projections
 
 
 def locate(sizes: np.ndarray, scores: Scores, target: int) -> CurvePoint | None:

@@ -12,6 +12,7 @@ from budgetsweep.analysis.comparison import Differences, compare, own_margins
 from budgetsweep.analysis.extrapolation import REACH, locate
 from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, clip_to_range
 from budgetsweep.analysis.scores import Scores
+from budgetsweep.budgets.prices import Prices
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def offer(
         sizes = np.array([arms[row].items for row in rows])
         largest = arms[rows[sizes.argmax()]]
         depth = float(largest.labels / largest.items)
-        price = item_cost + depth * label_cost
+        price = Prices(label_cost, item_cost).of(1, depth)
         items = int(min(math.floor(total / price * (1 + 1e-9)), available_items or math.inf))
         if not items:
             continue

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Generic, TypeVar
+
+Money = TypeVar("Money", Fraction, float)
 
 
 def exact(amount: float) -> Fraction:
@@ -10,9 +13,11 @@ def exact(amount: float) -> Fraction:
 
 
 @dataclass(frozen=True)
-class Prices:
-    label: Fraction
-    item: Fraction
+class Prices(Generic[Money]):
+    """Orders use fractions. A sweep's costs are floats, since stored searches are named by them."""
 
-    def of(self, items: int, labels: int) -> Fraction:
+    label: Money
+    item: Money
+
+    def of(self, items: Money | int, labels: Money | int) -> Money:
         return items * self.item + labels * self.label

@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from budgetsweep.analysis.metrics import TOLERANCES
+from budgetsweep.budgets.prices import Prices
 from budgetsweep.budgets.strategies import STRATEGIES, StrategyName
 from budgetsweep.config.values import (
     MAX_AXIS,
@@ -189,7 +190,7 @@ class Costs(Section):
         return self
 
     def of(self, items: float, labels: float) -> float:
-        return items * self.item_cost + labels * self.label_cost
+        return Prices(self.label_cost, self.item_cost).of(items, labels)
 
 
 class Analysis(Section):

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.loading import load, tell_reading
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseStage, plan_bases
+from budgetsweep.store.records import Manifest
 from budgetsweep.training.checkpoints import Checkpoint, Head, find_checkpoint, match_head
 from budgetsweep.training.fits import Recipe
 
@@ -56,7 +56,7 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
 
 
 def find_dataset_models(
-    config: Config, datasets: dict[str, Annotations], manifest: dict[str, Any]
+    config: Config, datasets: dict[str, Annotations], manifest: Manifest
 ) -> list[DatasetModel]:
     # An output keeps its Hub commits, or an upload to the Hub would restart a sweep midway.
     pinned = {

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from budgetsweep.config.schema import Config
@@ -48,11 +50,12 @@ class Session:
     def check(self, fits: Iterable[PlannedFit]) -> None:
         """Raise what would stop these fits, and make room for them. It changes no file."""
         kinds = dict.fromkeys((fit.setup, fit.recipe.batch_size) for fit in fits)
+        cluster = None if self._inline else self._cluster
         for setup, _ in kinds:
             self._try_loading(setup.subject)
             self._tokenised(setup)
-        if not self._inline:
-            self._cluster.expect(kinds)
+        if cluster:
+            cluster.expect(kinds)
         elif any(setup.subject.base for setup, _ in kinds):
             raise SweepError("A base stage is trained on Ray, so it cannot run inline.")
 
@@ -83,7 +86,10 @@ class Session:
 
     @cached_property
     def _cluster(self) -> "ClusterTraining":
-        self._stack.enter_context(connected(self._config.cluster.address))
+        import_module("huggingface_hub.constants")  # it reads HOME, which Ray starts without
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(import_module, "budgetsweep.training.models")
+            self._stack.enter_context(connected(self._config.cluster.address))
         from budgetsweep.execution.ray.cluster import ClusterTraining
 
         return ClusterTraining(self._config, self._store, self._stack, self._tokenised)

@@ -12,6 +12,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.paths import cache_folder
 from budgetsweep.store.files import Files
+from budgetsweep.store.records import Manifest, RunState
 from budgetsweep.training.fits import FitLogits
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ class Store(Files):
 
     def __init__(self, location: str) -> None:
         super().__init__(location)
-        self.manifest: dict[str, Any] = self.read_json("manifest.json") or {}
+        self.manifest: Manifest = self.read_json("manifest.json") or {}
         known = self.manifest if isinstance(self.manifest, dict) else {}
         version = known.get("store_format", None if self.manifest else FORMAT)
         if not isinstance(version, int):
@@ -43,6 +44,9 @@ class Store(Files):
     def local(self) -> Path:
         """Where the log and the embedded MLflow go, which cannot live in an object store."""
         return self.folder or cache_folder() / "outputs" / digest(self.location)
+
+    def run_state(self) -> RunState:
+        return self.read_json("run.json") or {}
 
     def precision(self, asked: str) -> str:
         """What `auto` has meant in this output, for those who cannot ask a cluster."""

@@ -49,8 +49,8 @@ class SweepHandle:
             counts = {"state": state, "planned": 0, "done": 0, "failed": 0}
             return counts | {"failures": [], "running": [], "seconds_left": None}
         plan, stored = Plan.load(store), store.stored().keys()
-        record = store.read_json("run.json") or {}
-        failures, now = record.get("failures", {}), record if running else {}
+        record = store.run_state()
+        failures = record.get("failures", {})
         change = self._config and not running and find_change(self._config, plan, store)
         if change:
             log.warning("%s", change.description)
@@ -62,8 +62,8 @@ class SweepHandle:
             "done": len(plan.keys & stored),
             "failed": len(plan.keys & failures.keys() - stored),
             "failures": [entry for key, entry in failures.items() if key not in stored],
-            "running": now.get("running", []),
-            "seconds_left": now.get("seconds_left"),
+            "running": record.get("running", []) if running else [],
+            "seconds_left": record.get("seconds_left") if running else None,
         }
 
     def logs(self) -> str:

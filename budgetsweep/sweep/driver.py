@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from typing import Any
 
 from budgetsweep.config.schema import Config
 from budgetsweep.data.splits import Split
@@ -17,6 +16,7 @@ from budgetsweep.redaction import redact
 from budgetsweep.store.folds import record_folds
 from budgetsweep.store.lock import exclusive
 from budgetsweep.store.logbook import LOG, logbook
+from budgetsweep.store.records import Failure, RunState
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.sweep.planner import Planner
@@ -63,7 +63,7 @@ class Run:
         self.scoring = Scoring(self.plan, store, self._mirror.add)
         self._identity = ""
         self._trained: set[str] = set()
-        self._failures: dict[str, dict[str, str]] = {}
+        self._failures: dict[str, Failure] = {}
 
     def complete(self) -> None:
         planner, plan, store = self.planner, self.plan, self.store
@@ -123,7 +123,8 @@ class Run:
             progress.reach(done)
             if time.monotonic() - told > _STATUS_SECONDS:
                 told = time.monotonic()
-                self._write_state(running=[*running.values()], seconds_left=progress.seconds_left)
+                left = progress.seconds_left
+                self._write_state({"running": [*running.values()], "seconds_left": left})
         if missing:
             self._write_state()
 
@@ -135,15 +136,15 @@ class Run:
         self._identity = self.plan.identity()
         self._write_state()
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> RunState:
         return {
             "reused": len(self.plan.keys & self.scoring.done - self._trained),
             "failures": self._failures,
             "plan": self._identity,
         }
 
-    def _write_state(self, **now: Any) -> None:
-        self.store.write_json("run.json", self._state() | now)
+    def _write_state(self, now: RunState | None = None) -> None:
+        self.store.write_json("run.json", self._state() | (now or {}))
 
     def _fail(self, key: str, cause: str) -> None:
         fit, cause = self.planner.work[key].description, redact(cause)[:1000]

@@ -4,10 +4,10 @@ import json
 import platform
 import uuid
 from importlib.metadata import version
-from typing import Any
 
 from budgetsweep import __version__
 from budgetsweep.redaction import redact
+from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import FORMAT, Store
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.training.fits import ALGORITHM
@@ -23,7 +23,7 @@ def write_manifest(store: Store, planner: Planner, cut: dict[tuple[str, str], in
     cuts = {
         (entry["dataset"], entry["model"]): entry["items"] for entry in before.get("cut", ())
     } | cut
-    manifest: dict[str, Any] = {
+    manifest: Manifest = {
         "store_format": FORMAT,
         "id": before.get("id") or uuid.uuid4().hex,
         "algorithm": ALGORITHM,

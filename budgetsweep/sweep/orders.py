@@ -22,6 +22,7 @@ from budgetsweep.config.schema import Reporting
 from budgetsweep.data.splits import Role
 from budgetsweep.errors import InputError
 from budgetsweep.store.plan import Plan
+from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.studies import gather
@@ -38,7 +39,7 @@ class StudyAdvisor:
         self._focus = None if focus is None else class_number(study.data, focus)
 
     @classmethod
-    def from_store(cls, store: Store, dataset: str, model: str, summary: dict[str, Any]) -> Self:
+    def from_store(cls, store: Store, dataset: str, model: str, summary: Summary) -> Self:
         """With the prices that the report was last written with."""
         plan = Plan.load(store)
         plan.settings = Reporting(**plan.settings.model_dump() | summary.get("settings", {}))

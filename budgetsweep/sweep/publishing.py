@@ -17,6 +17,7 @@ from budgetsweep.report.rendering import render
 from budgetsweep.spreadsheet import write_csv
 from budgetsweep.store.ownership import RESULT_FILES
 from budgetsweep.store.plan import Plan
+from budgetsweep.store.records import RunState, Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.conclusions import conclude_study, study_entry
 from budgetsweep.sweep.orders import StudyAdvisor
@@ -34,7 +35,6 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     plan, store = scoring.plan, scoring.store
     scoring.finish()
     table, studies = gather(scoring)
-    record = store.read_json("run.json") or {}
     with store.writing("results.csv") as path:
         write_csv(table, path)
     with store.writing("pvi.parquet") as path:
@@ -54,7 +54,7 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     for name in set((store.read_json("summary.json") or {}).get("figures", ())) - set(figures):
         store.delete(f"figures/{name}")
 
-    summary = _summary(plan, scoring.done, record, conclusions) | {"figures": list(figures)}
+    summary = _summary(plan, scoring.done, store.run_state(), conclusions, list(figures))
     page = render(
         "report.html",
         summary=summary,
@@ -96,8 +96,7 @@ def _conclude_and_draw(study: Study, settings: Reporting, *context: Any) -> Chap
     return draw_chapter(study, conclude_study(study, settings, *context), settings.costs)
 
 
-def count_fits(plan: Plan, done: set[str], record: dict[str, Any]) -> dict[str, int]:
-    """`record` is run.json: how many fits the latest run found done, and which failed."""
+def count_fits(plan: Plan, done: set[str], record: RunState) -> dict[str, int]:
     keys = plan.keys
     reused = min(record.get("reused", 0), len(keys & done))
     return {
@@ -118,14 +117,13 @@ def is_published(store: Store, fingerprint: str) -> bool:
 
 
 def _summary(
-    plan: Plan, done: set[str], record: dict[str, Any], conclusions: list[Conclusions]
-) -> dict[str, Any]:
-    missing = len(plan.all_keys - done)
-    summary = {
+    plan: Plan, done: set[str], record: RunState, conclusions: list[Conclusions], figures: list[str]
+) -> Summary:
+    summary: Summary = {
         "name": plan.settings.name,
         "complete": plan.is_complete(done),
         "plan": plan.identity(),
-        "missing": missing,
+        "missing": len(plan.all_keys - done),
         "settings": plan.settings.model_dump(mode="json", include={"select", "costs", "analysis"}),
         "fits": count_fits(plan, done, record),
         "failures": [entry for key, entry in record.get("failures", {}).items() if key not in done],
@@ -143,6 +141,7 @@ def _summary(
             for spend in found.findings.spending
         ],
         "studies": list(map(study_entry, conclusions)),
+        "figures": figures,
     }
     if plan.searches:
         trials = sum(len(search["trials"]) for search in plan.searches)

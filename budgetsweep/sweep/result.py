@@ -4,7 +4,7 @@ import io
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from budgetsweep.advice.answer import Advice
 from budgetsweep.analysis.advice import Recommendation
 from budgetsweep.analysis.spending import Spend
 from budgetsweep.errors import InputError
+from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
@@ -26,10 +27,10 @@ class Result:
     def __init__(self, output: str | Path) -> None:
         self._store = Store(str(output))
         self.output: str = self._store.location
-        self.summary: dict[str, Any] = self._store.read_json("summary.json")
+        self.summary: Summary = self._store.read_json("summary.json")
         if self.summary is None:
             raise InputError(f"{output} has no results yet. `budgetsweep report` writes them.")
-        latest = (self._store.read_json("run.json") or {}).get("plan")
+        latest = self._store.run_state().get("plan")
         if latest and latest != self.summary["plan"]:
             log.warning("These results are from before the latest run's config or data.")
             self.summary["complete"] = False
@@ -97,7 +98,9 @@ class Result:
         wanted = {"total": total, "metric": metric, "dataset": dataset, "model": model}
         return Spend.from_json(self._one("spending", wanted))
 
-    def _one(self, section: str, wanted: dict[str, Any]) -> dict[str, Any]:
+    def _one(
+        self, section: Literal["studies", "recommendations", "spending"], wanted: dict[str, Any]
+    ) -> dict[str, Any]:
         entries = self.summary[section]
         if not entries:
             raise InputError(

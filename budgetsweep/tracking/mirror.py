@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from budgetsweep.analysis.study import Study
 from budgetsweep.errors import SweepError
 from budgetsweep.redaction import redact
+from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.tracking.target import Refusal, Target
 
@@ -52,7 +53,7 @@ class Mirror:
             self._seen.add(row["key"])
             self._queue.put(lambda runs: runs.log_fit(row, epochs))
 
-    def conclude(self, studies: list[Study], summary: dict[str, Any], fingerprint: str) -> None:
+    def conclude(self, studies: list[Study], summary: Summary, fingerprint: str) -> None:
         self._queue.put(lambda runs: runs.conclude(studies, summary, fingerprint))
 
     def is_current(self, fingerprint: str) -> bool:

@@ -24,6 +24,7 @@ from budgetsweep.analysis.fit_scores import MEASURES
 from budgetsweep.analysis.seeds import curve_over_k
 from budgetsweep.analysis.study import Study
 from budgetsweep.hashing import digest
+from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.tracking.relocation import is_elsewhere, move_experiment, move_run
 from budgetsweep.tracking.target import Refusal, Target
@@ -133,7 +134,7 @@ class Runs:
         ]
         return " ".join(parts)[-250:]
 
-    def conclude(self, studies: list[Study], summary: dict[str, Any], fingerprint: str) -> None:
+    def conclude(self, studies: list[Study], summary: Summary, fingerprint: str) -> None:
         for study in studies:
             scope = [study.data.name, study.model] if len(studies) > 1 else []
             several = study.uniform.series.nunique() > 1

@@ -4,9 +4,9 @@ import pickle
 import numpy as np
 import pytest
 
-from budgetsweep import InputError
 from budgetsweep.analysis.arms import Arm, Observations
-from budgetsweep.analysis.extrapolation import extrapolate
+from budgetsweep.analysis.extrapolation import locate
+from budgetsweep.analysis.scores import score
 from budgetsweep.analysis.spending import Spend, advise_spend
 from experiments import validate_advice as validation
 
@@ -50,18 +50,21 @@ def test_a_power_law_is_followed(exponent):
         return 0.1 + 0.05 * (n / 1000) ** -exponent
 
     seen = observed([truth(n) for n in SIZES], 0.001)
-    inside, between, beyond = extrapolate(SIZES, seen, "kl_nats", [500, 700, 4000])
-    assert [p.extrapolated for p in (inside, between, beyond)] == [False, False, True]
-    assert inside.estimate == pytest.approx(seen.values[2].mean())
-    assert between.low < truth(700) < between.high
-    assert beyond.estimate == pytest.approx(truth(4000), abs=0.002)
-    assert beyond.high - beyond.low > truth(1000) - truth(4000) - 0.002
+    scores = score(seen, "kl_nats")
+    points = inside, between, beyond = [
+        locate(np.array(SIZES), scores, n) for n in (500, 700, 4000)
+    ]
+    assert [point.extrapolated for point in points] == [False, False, True]
+    assert inside.weights @ scores.estimate == pytest.approx(seen.values[2].mean())
+    assert between.weights @ scores.estimate == pytest.approx(truth(700), abs=between.doubt)
+    assert beyond.weights @ scores.estimate == pytest.approx(truth(4000), abs=0.002)
+    assert 2 * beyond.doubt > truth(1000) - truth(4000) - 0.002
 
 
 @pytest.mark.parametrize(("sizes", "target"), [(SIZES, 4001), (SIZES, 50), (SIZES[2:], 2000)])
 def test_extrapolation_is_bounded(sizes, target):
-    with pytest.raises(InputError, match="out of reach"):
-        extrapolate(sizes, observed([0.2] * len(sizes), 0.01), "kl_nats", [target])
+    scores = score(observed([0.2] * len(sizes), 0.01), "kl_nats")
+    assert locate(np.array(sizes), scores, target) is None
 
 
 @pytest.mark.parametrize(("truth", "best"), [(items_matter, (1, 1000)), (labels_matter, (4, 250))])

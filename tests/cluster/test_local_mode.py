@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import budgetsweep as bs
 from budgetsweep.store.store import Store
 from budgetsweep.training.fits import FitLogits
 from experiments import faults
@@ -76,3 +77,21 @@ def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tm
     facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
     spans = [(fit["started_at"], fit["started_at"] + fit["fit_seconds"]) for fit in facts]
     assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 4
+
+
+def test_a_search_that_is_killed_resumes_to_the_same_trials(tiny_model, tmp_path):
+    changes = {"sweep": {"k": "1..20", "seeds": 2}, "search": {"trials": 12, "batch": 3}}
+    path, out = sweeps.config_file(tmp_path, tiny_model, **changes), tmp_path / "out"
+    with subprocess.Popen([*sweeps.COMMAND, "run", path]) as first:
+        try:
+            sweeps.wait_for(lambda: len(list(out.glob("fits/*.npz"))) > 8)
+            orphans = faults.family(first)
+        finally:
+            first.kill()
+    assert (out / "optuna.db").exists() and not (out / "summary.json").exists()
+    written = {file: file.stat().st_mtime_ns for file in out.glob("fits/*.npz")}
+    assert sweeps.command("run", path).returncode == 0
+    assert written == {file: file.stat().st_mtime_ns for file in written}
+    whole = sweeps.finished(sweeps.config(tiny_model, tmp_path / "whole", **changes))
+    assert bs.Result(out).summary["search"] == whole.summary["search"]
+    sweeps.wait_for(lambda: not faults.alive(orphans), 120)
