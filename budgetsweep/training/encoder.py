@@ -11,7 +11,7 @@ import transformers
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.training.checkpoints import Checkpoint, explain_load_error
-from budgetsweep.training.kernels import keep_freed_memory
+from budgetsweep.training.kernels import keep_freed_memory, use_faster_products
 from budgetsweep.training.tokens import spans, tokenize
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ class Encoder:
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._tokens = tokens = tokenize(data, checkpoint, max_length)
         self._model = _load(checkpoint).to(self._device)
+        use_faster_products(self._model)
         if tokens.cut:
             log.warning("%s items are cut at %d tokens.", f"{tokens.cut:,}", tokens.lengths.max())
 

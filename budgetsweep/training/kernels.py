@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +33,30 @@ class _OneDnnLinear(torch.autograd.Function):
         inputs, weight = ctx.saved_tensors
         gradient = gradient.contiguous()
         to_inputs = onednn_product(gradient, weight.T) if ctx.needs_input_grad[0] else None
-        return to_inputs, onednn_product(gradient.T, inputs.T), gradient.sum(dim=0)
+        return to_inputs, onednn_product(_transposed(gradient), inputs.T), gradient.sum(dim=0)
+
+
+def _transposed(matrix: Tensor) -> Tensor:
+    """A copy. This is the one transposition that torch vectorises, and it is 3.5 times as fast."""
+    channels = matrix.view(1, 1, 1, -1).permute(0, 3, 1, 2)
+    return nn.functional.channel_shuffle(channels, len(matrix)).reshape(matrix.shape[::-1])
 
 
 def linear(inputs: Tensor, module: nn.Linear) -> Tensor:
     if inputs.is_cpu and prefers_onednn() and not torch.is_autocast_enabled("cpu"):
         return _OneDnnLinear.apply(inputs.contiguous(), module.weight, module.bias)
     return module(inputs)
+
+
+def use_faster_products(model: nn.Module) -> None:
+    """For a model on a CPU that only predicts."""
+    for module in model.modules() if prefers_onednn() else ():
+        if type(module) is nn.Linear and module.weight.is_cpu:
+            module.forward = partial(_predict, module)  # type: ignore[method-assign]
+
+
+def _predict(module: nn.Linear, inputs: Tensor) -> Tensor:
+    return onednn_product(inputs.contiguous(), module.weight, module.bias)
 
 
 def dropout(inputs: Tensor, module: nn.Dropout | None) -> Tensor:
