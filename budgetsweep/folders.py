@@ -36,6 +36,21 @@ def write(folder: Path, files: Mapping[str, bytes | None]) -> None:
         raise _unwritable(folder, error) from None
 
 
+def refuse_existing(path: Path) -> None:
+    # An earlier list may have been filled in with labels that were paid for.
+    if path.exists():
+        raise InputError(f"{path} already exists. Choose another name, or remove it.")
+
+
+def write_new(path: Path, content: bytes) -> None:
+    refuse_existing(path)
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from None
+
+
 def as_json(value: Any) -> bytes:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 

@@ -15,6 +15,8 @@ LINE_SECONDS = 20
 class Progress:
     def __init__(self, title: str, total: int, unit: str) -> None:
         self._title, self._unit, self.total, self._done = title, unit, total, 0
+        self.stage = "starting"
+        """What is said until the first result."""
         self._first: tuple[float, int] | None = None
         self._latest = self._printed = time.monotonic()
         console = Console(stderr=True)
@@ -67,7 +69,7 @@ class Progress:
     def _text(self) -> str:
         text = f"{self._title}: {self._done:,} of {self.total:,} {self._unit}"
         if self._first is None:
-            return f"{text}, starting"
+            return f"{text}, {self.stage}"
         return (
             text if (left := self.seconds_left) is None else f"{text}, about {duration(left)} left"
         )

@@ -39,6 +39,11 @@ def write_csv(frame: pd.DataFrame, target: str | Path | IO[bytes]) -> None:
     )
 
 
+def restored(cell: str) -> str:
+    """A cell without the apostrophe that `write_csv` gave it."""
+    return cell[1:] if cell[:1] == "'" and _inert(cell[1:]) == cell else cell
+
+
 def _inert(cell: Any) -> Any:
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return "'" + cell

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from budgetsweep.advice.worth import worth
 from budgetsweep.budgets.prices import Prices
+from budgetsweep.budgets.worth import best_depth, worth
 
 DEEPEST = 1_000
 """Labels per item, where the buyer sets no limit."""
@@ -24,6 +24,7 @@ class Basket:
     new: Counter[int] = field(default_factory=Counter)
     extra_labels: int = 0
     """Those bought for the items in `owned`."""
+    machine_items: int = 0
 
     @property
     def new_items(self) -> int:
@@ -34,7 +35,7 @@ class Basket:
         return sum(depth * items for depth, items in self.new.items())
 
     def __bool__(self) -> bool:
-        return bool(self.new_items or self.extra_labels)
+        return bool(self.new_items or self.extra_labels or self.machine_items)
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,17 @@ class Shop:
             worth(np.array([*every]), self.noise_share) @ np.array([*every.values()], float)
         )
 
+    def sizes(self, basket: Basket) -> tuple[float, float, float]:
+        """Its effective items: likely, at least and at most."""
+        return (self.effective_items(basket),) * 3
+
     @property
     def nothing(self) -> Basket:
         return Basket(self.owned)
 
     @cached_property
     def best_depth(self) -> int:
-        """For a new item, while items last. It does not depend on the budget."""
-        depths = np.arange(1, self.deepest + 1)
-        prices = float(self.prices.item) + depths * float(self.prices.label)
-        return int(depths[(worth(depths, self.noise_share) / prices).argmax()])
+        return best_depth(self.noise_share, self.prices, self.deepest)
 
     def at_depth(self, depth: int, money: Fraction) -> Basket:
         """As many new items as there are and the money pays for, and nothing else."""

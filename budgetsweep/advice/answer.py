@@ -3,7 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from budgetsweep.analysis.machine import MachineComparison
+
 Verdict = Literal["buy", "enough", "no signal"]
+MachineUse = Literal["humans", "both", "machine"]
+"""What is trained on; with `machine` nothing is, and its corrected labels are the answers."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Order:
     extra_labels: int
     """On items that have some."""
     machine_items: int
+    """New items that get a machine label. People's labels then go on some of the same ones."""
     cost: float
     left: float
     """The budget, less this cost and that of a test set."""
@@ -105,6 +110,31 @@ class FocusScore:
 
 
 @dataclass(frozen=True)
+class MachineChoice:
+    use: MachineUse
+    cost: float
+    expected: Estimate
+
+
+@dataclass(frozen=True)
+class MachineAdvice:
+    comparison: MachineComparison
+    useful: bool
+    """Whether it is shown to say anything about people's labels."""
+    use: MachineUse
+    choices: list[MachineChoice]
+
+
+@dataclass(frozen=True)
+class RoundsSaving:
+    """Chosen labels against as many random ones, replayed inside the pilot."""
+
+    labels: int
+    gain: Estimate
+    saved_share: Estimate
+
+
+@dataclass(frozen=True)
 class CurveStep:
     cost: float
     gain: Estimate
@@ -138,6 +168,10 @@ class Advice:
     test_set: TestSet | None = None
     curve: list[CurveStep] = field(default_factory=list)
     """What the best use of each smaller amount is expected to give."""
+    machine_cost: float = 0.0
+    max_labels_per_item: int | None = None
+    machine: MachineAdvice | None = None
+    rounds: RoundsSaving | None = None
     sentence: str = ""
     notes: list[str] = field(default_factory=list)
 

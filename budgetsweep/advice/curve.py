@@ -14,13 +14,17 @@ from budgetsweep.advice.answer import Estimate
 from budgetsweep.advice.evidence import Evidence
 from budgetsweep.advice.exchange import exchange_rate
 from budgetsweep.advice.goal import Goal
-from budgetsweep.advice.worth import FEWEST_REPEATED_ITEMS, effective_items, noise_shares
 from budgetsweep.analysis.metrics import clip_to_range
+from budgetsweep.budgets.worth import (
+    FEWEST_REPEATED_ITEMS,
+    UNKNOWN_NOISE_SHARE,
+    effective_items,
+    noise_shares,
+)
 from budgetsweep.errors import InputError
 
 CHECKED_DISTANCE = 20
 """Real purchases have tested forecasts up to this many times the pilot's effective items."""
-UNKNOWN_NOISE_SHARE = 0.5
 _EXPONENTS = np.linspace(0.05, 1, 20)
 _EXPONENT_SPREAD = 0.1
 _MOST_EVIDENCE = 2
@@ -70,19 +74,18 @@ class Curve:
                 "A learning curve needs fits on several numbers of items. Add some to "
                 "sweep.items, or let `budgetsweep init --budget` write the config."
             )
-        self._measured = self._size(fullest.items_by_depth)
+        self.measured = self._size(fullest.items_by_depth)
         self._scores = goal.scores(evidence.judged, evidence.judged.fullest.log_model)
         losses = np.array([goal.losses(evidence, point.log_model) for point in evidence.points])
-        learnt = goal.losses(evidence, evidence.log_prior) - goal.losses(
-            evidence, fullest.log_model
-        )
+        self._losses = goal.losses(evidence, fullest.log_model)
+        learnt = goal.losses(evidence, evidence.log_prior) - self._losses
         self.learns = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
         """Whether these models beat the classes' shares."""
         self.has_signal = self.learns or bool(probe and probe.learns)
         self._learnt = float(learnt[0])
         self.lags = bool(probe and probe.learns and probe._learnt > self._learnt + _LAG_NATS)
         """Whether fine-tuning is behind the probe, as it is before its steep part."""
-        self._fit(sizes / self._measured, losses, learnt[0])
+        self._fit(sizes / self.measured, losses, learnt[0])
         self._rate = (
             exchange_rate(evidence.judged, goal, self.noise_share_used) if self.learns else 1.0
         )
@@ -97,15 +100,20 @@ class Curve:
     def expected(self, start: float, end: float) -> Estimate:
         """The score after growing from `start` to `end`."""
         sign, now, gain = self._goal.sign, self._level(start), self.gain(start, end)
-        _, *unmeasured = self._gain(self._measured, max(start, self._measured))
+        _, *unmeasured = self._gain(self.measured, max(start, self.measured))
         doubt = np.hypot(_Z * self._scores[1:].std(), np.ptp(unmeasured) / 2)
         middle = now + sign * gain.estimate
         worse = middle - sign * np.hypot(doubt, gain.estimate - gain.low)
         better = middle + sign * np.hypot(doubt, gain.high - gain.estimate)
         return Estimate(*map(self._clip, (middle, *sorted((worse, better)))))
 
+    def losses(self, size: float) -> np.ndarray:
+        """Cross-entropy at this size, under each weighting, taking the curve to bend as usual."""
+        change = (size / self.measured) ** -_EXPONENTS - 1
+        return self._losses + (self._usual_chances * change) @ self._heights
+
     def is_checked(self, size: float) -> bool:
-        return bool(size <= CHECKED_DISTANCE * self._measured)
+        return bool(size <= CHECKED_DISTANCE * self.measured)
 
     @staticmethod
     def first(start: float, end: float, holds: Callable[[float], bool]) -> float | None:
@@ -132,7 +140,7 @@ class Curve:
             found = likelihood * (1 + ((_EXPONENTS - usual) / _EXPONENT_SPREAD) ** 2 / 4) ** -2.5
             return found / found.sum()
 
-        self._chances = chances(self._allowance.exponent)
+        self._chances = self._usual_chances = chances(self._allowance.exponent)
         last_doubling = self._chances @ (self._heights[:, 0] * (2**_EXPONENTS - 1))
         straight = self._chances @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling > 0
         self.bends = bool(
@@ -145,7 +153,7 @@ class Curve:
         if end <= start:
             return 0.0, 0.0, 0.0
         allowance = self._allowance
-        before, after = ((size / self._measured) ** -_EXPONENTS for size in (start, end))
+        before, after = ((size / self.measured) ** -_EXPONENTS for size in (start, end))
         gains = self._rate * self._heights * (before - after)[:, None]
         resampled = self._chances @ gains
         estimate = max(float(resampled[0]), 0.0)
@@ -180,7 +188,7 @@ class Curve:
         """
         high = max(high, 2 * estimate)
         if (probe := self._probe) and probe.learns:
-            own = probe._size(self._evidence.fullest.items_by_depth) / self._measured
+            own = probe._size(self._evidence.fullest.items_by_depth) / self.measured
             behind = self._goal.sign * (probe._level(own * start) - self._level(start))
             probed = probe._gain(own * start, own * end)
             if self.lags or not self.learns:
@@ -189,7 +197,7 @@ class Curve:
         return estimate, min(low, estimate), max(high, estimate)
 
     def _level(self, size: float) -> float:
-        gained = self._gain(self._measured, size)[0] if size > self._measured else 0.0
+        gained = self._gain(self.measured, size)[0] if size > self.measured else 0.0
         return self._clip(self._scores[0] + self._goal.sign * gained)
 
     def _clip(self, score: float) -> float:
@@ -207,9 +215,9 @@ _fitted = lru_cache(maxsize=8)(Curve)
 
 
 def _noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
-    repeated = evidence.counts.sum(axis=1) > 1
+    repeated = evidence.data.shows_noise[evidence.rows]
     if evidence.item_weights[repeated].sum() < FEWEST_REPEATED_ITEMS:
         return None
     counts, log_model = goal.narrowed(evidence.counts, evidence.fullest.log_model)
-    shares = noise_shares(counts, np.exp(log_model), evidence.weights)
+    shares = noise_shares(counts, np.exp(log_model), evidence.weights * repeated)
     return Estimate(float(shares[0]), *map(float, np.quantile(shares, [0.025, 0.975])))

@@ -16,6 +16,8 @@ from budgetsweep.advice.answer import (
     CurveStep,
     Estimate,
     Line,
+    MachineChoice,
+    MachineUse,
     Order,
     TargetCost,
     TestSet,
@@ -23,9 +25,11 @@ from budgetsweep.advice.answer import (
 from budgetsweep.advice.curve import fit_curve
 from budgetsweep.advice.detection import size_test_set
 from budgetsweep.advice.evidence import Evidence
+from budgetsweep.advice.machine_evidence import MachineEvidence
+from budgetsweep.advice.machine_use import best_machine_shop, with_machine
 from budgetsweep.advice.question import Question
-from budgetsweep.advice.worth import items_to_repeat
 from budgetsweep.budgets.prices import exact
+from budgetsweep.budgets.worth import items_to_repeat
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 
@@ -46,6 +50,7 @@ class Decision:
         *,
         probe: Evidence | None = None,
         rival: np.ndarray | None = None,
+        machine: MachineEvidence | None = None,
     ) -> None:
         self.evidence, self.question, data = evidence, question, evidence.data
         self.goal = question.goal(data)
@@ -59,19 +64,40 @@ class Decision:
             self._pay_for(self.test_set)
         # Without ρ there is no telling what a second label is worth, so none is sold.
         deepest = min(question.max_labels_per_item or DEEPEST, DEEPEST)
-        self.shop = Shop(
+        shop = Shop(
             question.prices,
             training_depths(data),
             self.curve.noise_share_used,
             for_sale,
             deepest if self.curve.noise_share else 1,
         )
+        self.shop = self.human_shop = shop
+        self.machine, self.machine_shop = machine, None
+        if machine and self.curve.has_signal:
+            self.machine_shop = best_machine_shop(shop, self.money, question, self.curve, machine)
+        if self.machine_shop and self.machine_shop.surely_pays(self.money):
+            self.shop = self.machine_shop
         self._start = self.shop.effective_items(self.shop.nothing)
         self.now = self.curve.expected(self._start, self._start)
 
     @cached_property
     def advice(self) -> Advice:
         """All but its words."""
+        if not self.machine:
+            return self._advice_on_training()
+        choices = [self._choice("humans", self.human_shop)]
+        if self.machine_shop:
+            choices.append(self._choice("both", self.machine_shop))
+        advice = self._advice_on_training()
+        return with_machine(
+            advice, choices, self.machine, self.question, self.human_shop, self.money
+        )
+
+    def _choice(self, use: MachineUse, shop: Shop) -> MachineChoice:
+        basket = self.basket if shop is self.shop else shop.best(self.money)
+        return MachineChoice(use, float(shop.cost(basket)), self.expected(basket, shop))
+
+    def _advice_on_training(self) -> Advice:
         evidence, question, data = self.evidence.judged, self.question, self.evidence.data
         focus = self.goal.focus
         advice = Advice(
@@ -91,6 +117,8 @@ class Decision:
             majority_baseline=class_scores.majority_baseline(evidence),
             focus=None if focus is None else class_scores.focus_score(evidence, focus),
             test_set=self.test_set,
+            machine_cost=question.machine_cost or 0.0,
+            max_labels_per_item=question.max_labels_per_item,
         )
         if not self.curve.has_signal:
             return advice
@@ -117,7 +145,7 @@ class Decision:
         if self.curve.noise_share or self.shop.items_for_sale:
             return self.shop.best(self.money)
         # No items are left, so the one thing to buy is the knowledge of ρ.
-        shop = replace(self.shop, deepest=min(2, self.question.max_labels_per_item or 2))
+        shop = replace(self.human_shop, deepest=min(2, self.question.max_labels_per_item or 2))
         return shop.best(min(self.money, shop.prices.of(0, self.items_to_repeat)))
 
     @cached_property
@@ -141,10 +169,12 @@ class Decision:
         return self.money >= self.shop.prices.label
 
     def gain(self, basket: Basket) -> Estimate:
-        return self.curve.gain(self._start, self.shop.effective_items(basket))
+        middle, worst, best = (self.curve.gain(self._start, n) for n in self.shop.sizes(basket))
+        return Estimate(middle.estimate, min(worst.low, middle.low), max(best.high, middle.high))
 
-    def expected(self, basket: Basket) -> Estimate:
-        return self.curve.expected(self._start, self.shop.effective_items(basket))
+    def expected(self, basket: Basket, shop: Shop | None = None) -> Estimate:
+        found = [self.curve.expected(self._start, n) for n in (shop or self.shop).sizes(basket)]
+        return Estimate(found[0].estimate, min(e.low for e in found), max(e.high for e in found))
 
     def _pay_for(self, test_set: TestSet) -> None:
         money, labels = self.question.money, test_set.items * test_set.labels_per_item
@@ -191,10 +221,10 @@ class Decision:
             ),
         )
         return Order(
-            new_items=basket.new_items,
+            new_items=max(basket.new_items, basket.machine_items),
             new_labels=basket.new_labels,
             extra_labels=basket.extra_labels,
-            machine_items=0,
+            machine_items=basket.machine_items,
             cost=float(cost),
             left=float(self.money - cost),
             gain=gain,
@@ -207,7 +237,7 @@ class Decision:
     def _lines(self, basket: Basket) -> list[Line]:
         price = self.shop.prices.of
         lines = [
-            Line(items, depth, 0, float(price(items, items * depth)))
+            Line(items, depth, 0, float(price(0 if basket.machine_items else items, items * depth)))
             for depth, items in sorted(basket.new.items())
         ]
         # Labels go to the shallowest items first, so the items keep their order by depth.
@@ -267,5 +297,5 @@ class Decision:
 
 def training_depths(data: Annotations) -> Counter[int]:
     """Depth → owned items. Those that the data keeps for testing teach a model nothing."""
-    depths = data.counts.sum(axis=1)
-    return Counter((depths[np.array(data.splits) != "test"] if data.splits else depths).tolist())
+    tested = data.is_test | (np.array(data.splits or "") == "test")
+    return Counter(data.counts[~tested].sum(axis=1).tolist())

@@ -32,6 +32,9 @@ def size_test_set(
     )
     factor = ((ndtri(1 - ALPHA / 2) + ndtri(POWER)) / gap) ** 2
     sizes = {k: max(FEWEST_TEST_ITEMS, math.ceil(factor * v)) for k, v in variances.items()}
+    # Test items that an earlier round bought count towards it.
+    owned = evidence.data.counts[evidence.data.is_test].sum(axis=1)
+    sizes = {k: max(0, items - int((owned >= k).sum())) for k, items in sizes.items()}
     possible = [depth for depth, items in sizes.items() if items <= items_for_sale]
     if not possible:
         raise InputError(

@@ -1,15 +1,17 @@
 """Evidence from probes: cross-validation on nested parts of the pilot, at two depths."""
 
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from budgetsweep.advice.evidence import CurvePoint, Evidence
-from budgetsweep.advice.worth import noise_shares, worth
 from budgetsweep.analysis.information import log_prior
 from budgetsweep.analysis.metrics import shares
 from budgetsweep.analysis.probe import TrainingSet
 from budgetsweep.budgets.queues import shuffle
+from budgetsweep.budgets.worth import noise_share_of, worth
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import item_groups
 
@@ -21,40 +23,58 @@ _OBSERVATIONS = 2_200
 _LEXICAL_WIDTH = 256
 
 
+class Fold(NamedTuple):
+    repeat: int
+    test: np.ndarray
+    rest: np.ndarray
+    """In a random order, so that each start of it is a sample."""
+    observations: np.ndarray
+    """The test items' places in `observed_rows`."""
+
+
+def observed_rows(data: Annotations) -> np.ndarray:
+    tested = np.flatnonzero(~data.is_chosen)
+    return np.tile(tested, int(np.clip(round(_OBSERVATIONS / len(tested)), 1, 5)))
+
+
+def folds(data: Annotations) -> Iterator[Fold]:
+    """Chosen items are never tested, and test items and their groups never trained on."""
+    groups, tested = item_groups(data), np.flatnonzero(~data.is_chosen)
+    trainable = ~np.isin(groups, groups[data.is_test])
+    for repeat in range(len(observed_rows(data)) // len(tested)):
+        rng = np.random.default_rng(repeat)
+        fold_of = deal_folds(groups, FOLDS, rng)
+        for fold in range(FOLDS):
+            places = np.flatnonzero(fold_of[tested] == fold)
+            rest = np.flatnonzero((fold_of != fold) & trainable)
+            rest = rest[np.argsort(rng.random(groups.max() + 1)[groups[rest]], kind="stable")]
+            if len(places):
+                yield Fold(repeat, tested[places], rest, places + repeat * len(tested))
+
+
 def probe_evidence(data: Annotations, features: np.ndarray, learner: str) -> Evidence:
-    groups, depth = item_groups(data), data.counts.sum(axis=1)
-    repeats = int(np.clip(round(_OBSERVATIONS / len(data)), 1, 5))
+    groups, depth, rows = item_groups(data), data.counts.sum(axis=1), observed_rows(data)
     depths = 2 if depth.max() > 1 else 1
-    predicted = np.empty((len(PARTS), depths, repeats, *data.counts.shape), dtype=np.float32)
+    predicted = np.empty((len(PARTS), depths, len(rows), len(data.classes)), dtype=np.float32)
     sizes = np.zeros((len(PARTS), depths, depth.max() + 1))
     prior = np.empty(predicted.shape[2:], dtype=np.float32)
     weights = _weights(data, features, groups)
-    for repeat in range(repeats):
-        rng = np.random.default_rng(repeat)
-        bought = [data.counts, shuffle(data, repeat).first(np.ones_like(depth))][:depths]
-        fold_of = deal_folds(groups, FOLDS, rng)
-        for fold in range(FOLDS):
-            test, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
-            rest = rest[np.argsort(rng.random(groups.max() + 1)[groups[rest]], kind="stable")]
-            prior[repeat, test] = log_prior(shares(data.counts[rest]))
-            for size, part in enumerate(PARTS):
-                train = rest[: max(2, len(rest) // part)]
-                even = TrainingSet(features[train], groups[train])
-                for level, counts in enumerate(bought):
-                    training_set = even
-                    if weights is not None and counts is data.counts:
-                        training_set = TrainingSet(features[train], groups[train], weights[train])
-                    probe = training_set.fit(shares(counts[train]))
-                    predicted[size, level, repeat, test] = probe.predict(features[test])
-                    found = np.bincount(counts[train].sum(axis=1), minlength=sizes.shape[2])
-                    sizes[size, level] += found * len(test) / (repeats * len(data))
-    classes = len(data.classes)
-    points = [
-        CurvePoint(sizes[index], predicted[index].reshape(-1, classes))
-        for index in np.ndindex(sizes.shape[:2])
-    ]
-    rows = np.tile(np.arange(len(data)), repeats)
-    return Evidence(data, rows, points, prior.reshape(-1, classes), learner)
+    single = cache(lambda repeat: shuffle(data, repeat).first(np.ones_like(depth)))
+    for repeat, test, rest, observations in folds(data):
+        prior[observations] = log_prior(shares(data.counts[rest[~data.is_chosen[rest]]]))
+        for size, part in enumerate(PARTS):
+            train = rest[: max(2, len(rest) // part)]
+            even = TrainingSet(features[train], groups[train])
+            for level, counts in enumerate([data.counts, single(repeat)][:depths]):
+                training_set = even
+                if weights is not None and counts is data.counts:
+                    training_set = TrainingSet(features[train], groups[train], weights[train])
+                probe = training_set.fit(shares(counts[train]))
+                predicted[size, level, observations] = probe.predict(features[test])
+                found = np.bincount(counts[train].sum(axis=1), minlength=sizes.shape[2])
+                sizes[size, level] += found * len(test) / len(rows)
+    points = [CurvePoint(sizes[index], predicted[index]) for index in np.ndindex(sizes.shape[:2])]
+    return Evidence(data, rows, points, prior, learner)
 
 
 def _weights(data: Annotations, features: np.ndarray, groups: np.ndarray) -> np.ndarray | None:
@@ -62,18 +82,19 @@ def _weights(data: Annotations, features: np.ndarray, groups: np.ndarray) -> np.
     depth = data.counts.sum(axis=1)
     if depth.min() == depth.max():
         return None
-    model = np.exp(_cross_predict(data, features, groups, folds=3))
-    return worth(depth, noise_shares(data.counts, model, np.ones((1, len(data))))[0])
+    model = np.exp(_cross_predict(data, features, groups, parts=3))
+    return worth(depth, noise_share_of(data.counts[data.shows_noise], model[data.shows_noise]))
 
 
 def _cross_predict(
-    data: Annotations, features: np.ndarray, groups: np.ndarray, folds: int
+    data: Annotations, features: np.ndarray, groups: np.ndarray, parts: int
 ) -> np.ndarray:
-    fold_of, human = deal_folds(groups, folds, np.random.default_rng(0)), shares(data.counts)
+    fold_of, human = deal_folds(groups, parts, np.random.default_rng(0)), shares(data.counts)
     log_model = np.empty(human.shape)
-    for fold in range(folds):
+    for fold in range(parts):
         test = fold_of == fold
-        probe = TrainingSet(features[~test], groups[~test]).fit(human[~test])
+        train = ~test & ~data.is_test
+        probe = TrainingSet(features[train], groups[train]).fit(human[train])
         log_model[test] = probe.predict(features[test])
     return log_model
 

@@ -3,6 +3,7 @@
 from fractions import Fraction
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, ValidationError
 
 from budgetsweep.advice.goal import Goal
@@ -30,6 +31,8 @@ class Question(Section):
     budget: _Positive
     label_cost: Annotated[_Positive, Field(ge=1e-9)] = 1.0
     item_cost: _Amount = 0.0
+    machine_cost: _Amount | None = None
+    own_model: bool = False
     available_items: _Count | None = None
     max_labels_per_item: _Count | None = None
     metric: str | None = None
@@ -104,6 +107,7 @@ class Question(Section):
                 f"A budget of {self.money(self.budget)} buys nothing: one label costs "
                 f"{self.money(self.label_cost)}. Raise --budget, or check --label-cost."
             )
+        data = data.take(np.flatnonzero(~data.is_chosen)) if data.drawn else data
         _check_pilot(data)
         return Goal(metric, None if self.focus is None else _focus(data, self.focus))
 

@@ -6,22 +6,27 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import ttest_ind
 
-from budgetsweep.advice.answer import Advice, ClassScore, Estimate, Line, Order
+from budgetsweep.advice.answer import Advice, ClassScore, Estimate, Line, Order, RoundsSaving
 from budgetsweep.advice.deciding import FARTHEST_TARGET, Decision
-from budgetsweep.advice.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
+from budgetsweep.advice.machine_sentences import machine_notes
 from budgetsweep.analysis.wording import counted, listed, metric_name, percent
+from budgetsweep.budgets.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
 
 WARNING = "Warning: "
 
 
-def explained(decision: Decision, *notes: str) -> Advice:
+def explained(decision: Decision, *notes: str, rounds: RoundsSaving | None = None) -> Advice:
     """The advice with its sentence and notes. `notes` are the caller's, and come last."""
-    advice = decision.advice
+    advice = replace(decision.advice, rounds=rounds)
     headline = {"buy": _buy, "enough": _enough, "no signal": _no_signal}[advice.verdict]
+    alone = bool(advice.machine and advice.machine.use == "machine")
+    headline = _machine_alone if alone else headline
     sentence = " ".join([*headline(decision), *_test_set(decision), *_target(decision)])
     own = [
-        *_class_notes(advice),
-        *(_order_notes(decision, advice.order) if advice.order else ()),
+        *(() if alone else _class_notes(advice)),
+        *machine_notes(advice),
+        *(_order_notes(decision, advice.order) if advice.order and not alone else ()),
+        *(_rounds_note(rounds) if rounds else ()),
         *_evidence_notes(decision),
     ]
     return replace(advice, sentence=sentence, notes=[*own, *notes])
@@ -65,7 +70,7 @@ def _buy(decision: Decision) -> Iterator[str]:
     what = [describe(line) for line in order.lines]
     if len(new := [line for line in order.lines if not line.labels_owned]) == 2:
         what[:2] = [
-            describe(replace(new[0], items=order.new_items)),
+            describe(replace(new[0], items=new[0].items + new[1].items)),
             f"1 more on {new[1].items:,} of them",
         ]
     if len(topped := [line for line in order.lines if line.labels_owned]) > 2:
@@ -73,6 +78,9 @@ def _buy(decision: Decision) -> Iterator[str]:
             f"{counted(order.extra_labels, 'more label')} on the "
             f"{sum(line.items for line in topped):,} items of yours that have the fewest"
         ]
+    if order.machine_items:
+        what = [words.replace("new item", "such item") for words in what]
+        what.insert(0, f"machine labels on {counted(order.machine_items, 'new item')}")
     left = f", which leaves {money(order.left)}" if order.left and not advice.test_set else ""
     yield f"Buy {listed(what)}, for {money(order.cost)}{left}."
     gain, span = order.gain, "95% interval" if order.checked else "unchecked range"
@@ -80,6 +88,27 @@ def _buy(decision: Decision) -> Iterator[str]:
         f"Expect {score_name(advice)} to go from {advice.now.estimate:.3f} to "
         f"{order.expected.estimate:.3f}, a gain of {gain.estimate:.3f} ({span} {gain.low:.3f} to "
         f"{gain.high:.3f})."
+    )
+
+
+def _machine_alone(decision: Decision) -> Iterator[str]:
+    advice, money = decision.advice, decision.question.money
+    assert advice.machine is not None
+    *trained, own = advice.machine.choices
+    if order := advice.order:
+        yield (
+            f"Buy machine labels on {counted(order.machine_items, 'new item')}, for "
+            f"{money(order.cost)}, and no training labels."
+        )
+    else:
+        yield "Buy no training labels."
+    best = max(
+        (choice.expected.estimate for choice in trained), key=lambda s: decision.goal.sign * s
+    )
+    yield (
+        f'Use "{advice.machine.comparison.name}" itself, as your labels correct it: its '
+        f"{score_name(advice)} is {interval(own.expected)}, and a model that is trained with "
+        f"this budget is expected to reach {best:.3f}."
     )
 
 
@@ -113,7 +142,9 @@ def _no_signal(decision: Decision) -> Iterator[str]:
 
 def _test_set(decision: Decision) -> Iterator[str]:
     advice, money = decision.advice, decision.question.money
-    if tests := advice.test_set:
+    if (tests := advice.test_set) and not tests.items:
+        yield f"Your test set can tell apart two models that differ by {tests.gap:g}."
+    elif tests:
         line = Line(tests.items, tests.labels_per_item, 0, tests.cost)
         yield (
             f"To tell apart two models that differ by {tests.gap:g}, buy a test set of "
@@ -224,6 +255,16 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
         )
 
 
+def _rounds_note(rounds: RoundsSaving) -> Iterator[str]:
+    saved = rounds.saved_share
+    yield (
+        f"Buying in rounds, with `budgetsweep next`, may save about {saved.estimate:.0%} of the "
+        f"labels ({saved.low:.0%} to {saved.high:.0%}). Inside the pilot, {rounds.labels:,} "
+        f"chosen labels gained {interval(rounds.gain)} over as many random ones. A pool has "
+        "more to choose from than a pilot."
+    )
+
+
 def _evidence_notes(decision: Decision) -> Iterator[str]:
     advice, evidence = decision.advice, decision.evidence
     depth = evidence.judged.counts.sum(axis=1)
@@ -232,7 +273,11 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
             "annotators agree. A larger pilot may show a signal that is faint."
         )
-    elif not evidence.fine_tuned and advice.order:
+    elif (
+        not evidence.fine_tuned
+        and advice.order
+        and not (advice.machine and advice.machine.use == "machine")
+    ):
         yield f"The scores are for {advice.learner}. A fine-tuned model often gains more."
     if decision.target_is_met and advice.target and advice.target.high != 0:
         yield "The target lies inside the score's interval. A larger test set would settle it."
@@ -241,7 +286,13 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
         against = "single labels" if usual == 1 else f"the majority of {usual} labels"
         tested = f"{evidence.judged.item_weights.sum():,.0f} of your {advice.owned_items:,} items"
         yield f"Scores are on {tested}, against {against}. A deeper reference reads higher."
-    if advice.noise_share and _depth_follows_disagreement(evidence.data.counts):
+    if advice.order and (chosen := evidence.data.is_chosen.sum()):
+        yield (
+            f"{chosen:,} of your items were chosen by a model. They are trained on, and the "
+            "forecast is for more of the same mix; scores are on the other items alone."
+        )
+    data = evidence.data
+    if advice.noise_share and not data.drawn and _depth_follows_disagreement(data.counts):
         yield (
             "Items with more labels are also more disputed. If they were labelled again for that "
             "reason, the noise share is overstated, and with it the worth of depth."

@@ -44,6 +44,8 @@ def conclude(
 ) -> Findings:
     findings = Findings(warnings=_warnings(study, best_epoch))
     arms = study.arms[0]
+    # Machine labels cost the same however many people's are bought, so they do not scale.
+    human = [n for n, rows in enumerate(study.arms[1]) if not study.table.machine_items[rows].any()]
     for metric in HIGHER_IS_BETTER if arms else ():
         question = (arms, study.observations(metric), metric)
         names: dict[str, Any] = {"dataset": study.data.name, "model": study.model}
@@ -58,7 +60,9 @@ def conclude(
         )
         findings.spending.extend(
             advise_spend(
-                *question,
+                [arms[number] for number in human],
+                question[1].of(np.array(human)),
+                metric,
                 currency=currency,
                 total=total,
                 label_cost=label_cost,
@@ -66,7 +70,7 @@ def conclude(
                 available_items=available_items,
                 tolerance=tolerances[metric],
             )
-            for total in budgets
+            for total in (budgets if human else ())
         )
     caveats = (*caveats, *_caveats(study, complete))
     return Findings(

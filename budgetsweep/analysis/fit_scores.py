@@ -62,7 +62,7 @@ def score_fit(evidence: Evidence, best_epoch: bool = False, by: str = "calibrate
     dev = (purchase.roles[rows] == Role.DEV) & purchase.labelled[rows]
     dev_counts = purchase.counts[rows[dev]]
     candidates = range(len(held)) if best_epoch and dev.any() else [len(held) - 1]
-    criteria = {epoch: _dev_criterion(held[epoch, dev], dev_counts, by) for epoch in candidates}
+    criteria = {epoch: dev_criterion(held[epoch, dev], dev_counts, by) for epoch in candidates}
     epoch = min(reversed(criteria), key=criteria.__getitem__)
     temperature = fit_temperature(held[epoch, dev], dev_counts)
 
@@ -125,7 +125,7 @@ def summarise(per_item: dict[str, np.ndarray], classes: int) -> dict[str, float]
     return {name: f1 if name == "macro_f1" else mean(per_item[name]) for name in MEASURES}
 
 
-def _dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
+def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
     """Lower is better."""
     if not len(counts):
         return np.nan
@@ -144,5 +144,5 @@ def _losses(evidence: Evidence, epoch: int, dev: np.ndarray) -> dict[str, float]
         losses["train_loss"] = float(loss.mean())
     if dev.any():
         counts = purchase.counts[purchase.held_rows[dev]]
-        losses["dev_loss"] = _dev_criterion(evidence.held_logits[epoch, dev], counts, "loss")
+        losses["dev_loss"] = dev_criterion(evidence.held_logits[epoch, dev], counts, "loss")
     return losses

@@ -22,6 +22,8 @@ class Probe:
     weights: np.ndarray
     """Width × classes."""
     bias: np.ndarray
+    held_out: np.ndarray
+    """The training items' log-probabilities, each with its own group left out."""
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Log-probabilities for features that are items × options × width."""
@@ -56,8 +58,11 @@ class TrainingSet:
             (block, self._release(block)) for block in _blocks(np.repeat(groups, self._options))
         ]
 
-    def fit(self, targets: np.ndarray) -> Probe:
-        """`targets` are items × classes, each row summing to one."""
+    def fit(self, targets: np.ndarray, human: np.ndarray | None = None) -> Probe:
+        """`targets` are items × classes, each row summing to one.
+
+        Where some are a machine's, `human` are the counts that probabilities are calibrated on.
+        """
         items, classes = targets.shape
         mean = self._weights @ targets / items
         centred = (targets - mean).reshape(len(self._rows), -1) * self._root
@@ -79,10 +84,14 @@ class TrainingSet:
                 rest = np.maximum(items - (root**2).sum(axis=1, keepdims=True), 1)
                 left_out[block] += (root * centred[block]).sum(axis=1, keepdims=True) / rest
         prior = (items * mean + 0.5) / (items + 0.5 * classes)
-        scale, bias = calibrate(left_out.reshape(items, classes), targets, self._weights, prior)
+        left_out, trust = left_out.reshape(items, classes), self._weights
+        if human is not None:
+            depth = human.sum(axis=1, keepdims=True)
+            targets, trust = human / np.maximum(depth, 1), trust * (depth[:, 0] > 0)
+        scale, bias = calibrate(left_out, targets, trust, prior)
         dual = self._axes @ (along / self._ridge[:, [best]]).astype(np.float32)
         weights = ((self._rows.T @ dual) * scale).astype(np.float32)
-        return Probe(weights, bias - self._centre @ weights)
+        return Probe(weights, bias - self._centre @ weights, log_softmax(left_out * scale + bias))
 
     def _release(self, block: np.ndarray) -> np.ndarray:
         """(I − H)⁻¹ per group and penalty: it turns errors into those with the group left out."""

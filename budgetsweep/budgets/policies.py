@@ -1,12 +1,16 @@
 """Policies: rules for spending labels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 
 import numpy as np
 
+from budgetsweep.budgets import choosing
+from budgetsweep.budgets.prices import Prices
+from budgetsweep.budgets.worth import noise_share_of
 from budgetsweep.errors import InputError
 
 MOST_LABELS = 2**31
@@ -26,6 +30,15 @@ class View:
     """A random number in [0, 1) per item, fixed by its id and the seed."""
     exhausted: np.ndarray
     """Items for which an earlier request could not be filled."""
+    predict: Callable[[], np.ndarray] | None = None
+    """Computes `predictions`."""
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """Items × classes: a probe's probabilities, from the labels bought for the other items."""
+        if self.predict is None:
+            raise InputError("This view has no model. Pass `predict`, or use budgetsweep.simulate.")
+        return self.predict()
 
     @property
     def bought(self) -> np.ndarray:
@@ -122,8 +135,64 @@ class UntilLead(Policy):
         return np.maximum(np.minimum(lead - view.lead, cap - view.bought), 0)
 
 
+@dataclass(frozen=True)
+class ByProbe(Policy):
+    """Rounds as `next` chooses them, after a random first fifth, up to this many labels on average.
+
+    `item_cost` is the price of a new item, in labels.
+    """
+
+    labels_per_item: float
+    focus: str = ""
+    item_cost: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, least in (("labels_per_item", 1e-9), ("item_cost", 0)):
+            if (
+                not isinstance(value := getattr(self, name), Real)
+                or not least <= float(value) < 1e9
+            ):
+                raise InputError(f"ByProbe: {name} must be a positive number, not {value!r}.")
+            object.__setattr__(self, name, float(value))
+
+    @property
+    def name(self) -> str:
+        settings = (f"{key}={value!r}" for key, value in vars(self).items() if value)
+        return f"ByProbe({', '.join(settings)})"
+
+    def request(self, view: View) -> np.ndarray:
+        if self.focus and self.focus not in view.classes:
+            raise InputError(f'ByProbe: "{self.focus}" is not one of {", ".join(view.classes)}.')
+        total, owned = max(1, int(self.labels_per_item * len(view.ids))), int(view.counts.sum())
+        wanted = np.zeros(len(view.ids), dtype=np.int64)
+        if not owned:
+            wanted[
+                np.argsort(view.lottery)[: min(total, max(total // 5, choosing.SMALLEST_ROUND))]
+            ] = 1
+        elif owned < total:
+            focus = view.classes.index(self.focus) if self.focus else None
+            room = np.where(view.exhausted, 0, choosing.DEEPEST - view.bought)
+            useful = choosing.usefulness(view.predictions, focus)
+            rows, labels = choosing.spend(
+                choosing.Offer(useful, view.bought, room, view.lottery),
+                noise_share_of(view.counts, view.predictions),
+                Prices(1.0, self.item_cost),
+                min(choosing.round_size(owned), total - owned),
+            )
+            wanted[rows] = labels
+        return wanted
+
+
+@dataclass(frozen=True)
+class WithMachine(Uniform):
+    """k labels for every item that is bought. A sweep also trains on the items that are not, with
+    their machine labels as those bought labels correct them."""
+
+
 BUILT_IN: dict[str, type[Policy]] = {
     "uniform": Uniform,
     "uneven": Uneven,
     "until_lead": UntilLead,
+    "by_probe": ByProbe,
+    "with_machine": WithMachine,
 }

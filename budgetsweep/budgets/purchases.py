@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from budgetsweep.budgets.policies import Policy
+from budgetsweep.budgets.policies import Policy, WithMachine
 from budgetsweep.budgets.queues import LabelQueues, Sample, shuffle
-from budgetsweep.budgets.simulation import check_reachable, majority, replay, tied
+from budgetsweep.budgets.simulation import Models, check_reachable, majority, replay, tied
 from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split, keep_items
@@ -24,10 +24,20 @@ class Purchase:
     gold: np.ndarray
     """The majority of `counts`, with ties broken by the seed."""
     ran_out: np.ndarray
+    by_machine: np.ndarray | None = None
+    """Targets for the training items that have a machine label alone, and zeros for the others."""
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.counts, self.roles, self.gold, self.ran_out)
+        return digest(self.counts, self.roles, self.gold, self.ran_out, *self._machine)
+
+    @property
+    def _machine(self) -> list[np.ndarray]:
+        return [] if self.by_machine is None else [self.by_machine]
+
+    @property
+    def _taught(self) -> np.ndarray:
+        return sum(self._machine, self.counts)
 
     @property
     def labelled(self) -> np.ndarray:
@@ -35,7 +45,7 @@ class Purchase:
 
     @property
     def train_rows(self) -> np.ndarray:
-        return np.flatnonzero((self.roles == Role.TRAIN) & self.labelled)
+        return np.flatnonzero((self.roles == Role.TRAIN) & self._taught.any(axis=1))
 
     @property
     def held_rows(self) -> np.ndarray:
@@ -48,7 +58,7 @@ class Purchase:
 
     def targets(self, strategy: str) -> np.ndarray:
         rows = self.train_rows
-        return STRATEGIES[strategy].targets(self.counts[rows], self.gold[rows]).astype(np.float32)
+        return STRATEGIES[strategy].targets(self._taught[rows], self.gold[rows]).astype(np.float32)
 
     @cached_property
     def bill(self) -> dict[str, float]:
@@ -57,6 +67,7 @@ class Purchase:
         return {
             "items": int(paid.sum()),
             "labels": int(self.counts[paid].sum()),
+            "machine_items": sum(int(part.any(axis=1).sum()) for part in self._machine),
             "tie_rate": float(tied(self.counts[paid]).mean()),
             "ran_out_rate": float(self.ran_out[paid].mean()),
         }
@@ -71,14 +82,15 @@ class Buyer:
         nested: bool = True,
         sample: Sample = "items",
         split: Split | None = None,
+        models: Models | None = None,
     ) -> None:
         self.data, self.split = data, split or Split(data)
-        self._nested, self._sample = nested, sample
+        self._nested, self._sample, self._models = nested, sample, models
         self._queues: dict[int, LabelQueues] = {}
 
     def pool(self, seed: int) -> int:
         """The number of training and dev items."""
-        return int((self.split.roles(seed) <= Role.DEV).sum())
+        return int(np.isin(self.split.roles(seed), (Role.TRAIN, Role.DEV)).sum())
 
     def buy(self, policy: Policy, seed: int, items: int | str = "all") -> Purchase:
         data = self.data
@@ -91,15 +103,22 @@ class Buyer:
         kept = roles if isinstance(items, str) else keep_items(data, roles, items, seed)
         # Two runs, so that nothing about the test items can steer what is bought for training.
         paid, tested = (
-            replay(data, policy, self._queues[seed], seed, np.flatnonzero(chosen))
+            replay(data, policy, self._queues[seed], seed, np.flatnonzero(chosen), self._models)
             for chosen in ((kept == Role.TRAIN) | (kept == Role.DEV), roles > Role.DEV)
         )
         counts = paid.counts + tested.counts
+        by_machine = None
+        if isinstance(policy, WithMachine) and self._models:
+            rows = np.flatnonzero((kept == Role.TRAIN) & ~data.is_chosen & counts.any(axis=1))
+            by_machine = self._models.corrected_machine(rows, counts[rows])
+            by_machine[(roles != Role.TRAIN) | counts.any(axis=1)] = 0
+        gold = majority(data, counts if by_machine is None else counts + 1e6 * by_machine, seed)
         purchase = Purchase(
             counts.astype(np.min_scalar_type(counts.max())),
             roles,
-            majority(data, counts, seed).astype(np.int16),
+            gold.astype(np.int16),
             paid.ran_out,
+            by_machine,
         )
         if not len(purchase.train_rows):
             raise InputError(f"{policy.name} bought no training labels. It must request some.")

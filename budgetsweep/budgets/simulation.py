@@ -1,12 +1,14 @@
 """Replaying a policy against a pilot."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from budgetsweep.budgets.policies import MOST_LABELS, Policy, Uneven, Uniform, View
-from budgetsweep.budgets.queues import LabelQueues, Sample, shuffle
+from budgetsweep.budgets.queues import LabelQueues
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_names, lottery
@@ -21,24 +23,14 @@ class Replay:
     """Items for which it wanted more labels than the pilot has."""
 
 
-def simulate(
-    data: Annotations,
-    policy: Policy,
-    seed: int = 0,
-    *,
-    nested: bool = True,
-    sample: Sample = "items",
-) -> Annotations:
-    """The annotations that `policy` would have bought, with rows in the same order.
+class Models(Protocol):
+    """What a replay may ask of models. `counts` are the labels bought so far for `rows`."""
 
-    Labels are drawn without replacement, and an item that has too few keeps all it has. Under
-    one seed every policy meets an item's labels in the same order, so D_k lies inside D_(k+1);
-    `nested=False` reshuffles for each policy. `sample="annotators"` takes the same annotators
-    for all items.
-    """
-    check_reachable(data, policy)
-    queues = shuffle(data, seed, sample, "" if nested else policy.name)
-    return replace(data, counts=replay(data, policy, queues, seed).counts, votes=None)
+    def predictions(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Those rows' probabilities, each without its own labels."""
+
+    def corrected_machine(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """All items' probabilities by their machine labels, and zeros where there is none."""
 
 
 def check_reachable(data: Annotations, policy: Policy) -> None:
@@ -58,6 +50,7 @@ def replay(
     queues: LabelQueues,
     seed: int,
     rows: np.ndarray | None = None,
+    models: Models | None = None,
 ) -> Replay:
     """Run a policy on these rows (by default all). It sees no others, and they get no labels."""
     policy = deepcopy(policy)  # one that keeps state must not remember another run's labels
@@ -73,7 +66,8 @@ def replay(
     ids, *columns = (tuple(map(c.__getitem__, positions)) for c in (data.ids, *data.texts.values()))
     texts = dict(zip(data.texts, columns, strict=True))
     while True:
-        view = View(ids, texts, data.classes, counts[rows], draw.copy(), ran_out[rows])
+        predict = partial(models.predictions, rows, counts[rows]) if models else None
+        view = View(ids, texts, data.classes, counts[rows], draw.copy(), ran_out[rows], predict)
         wanted = np.where(ran_out[rows], 0, checked_request(policy, view))
         if isinstance(policy, Uniform):
             # k means k annotators, so a gap is not made up for with the next one.

@@ -3,26 +3,34 @@
 import logging
 import os
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from budgetsweep import folders
 from budgetsweep.advice.answer import Advice
 from budgetsweep.advice.deciding import Decision
+from budgetsweep.advice.machine_evidence import machine_evidence
 from budgetsweep.advice.probing import lexical_predictions
 from budgetsweep.advice.question import Question
+from budgetsweep.advice.rounds import rounds_saving
 from budgetsweep.advice.sentences import explained
-from budgetsweep.buying.probes import probe
+from budgetsweep.analysis.teaching import Correction
+from budgetsweep.buying.probes import Probes, default_encoder, probe
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load, tell_reading
+from budgetsweep.data.pool import load_with_pool
+from budgetsweep.errors import InputError
+from budgetsweep.training.frozen import encode
 
 log = logging.getLogger(__name__)
 
 ORDER_FILE = "order.json"
 _PAGE_FILE = "report.html"
+_MACHINE_FILE = "machine.csv"
 
 
 def advise(
@@ -32,6 +40,9 @@ def advise(
     label_cost: float = 1.0,
     item_cost: float = 0.0,
     available_items: int | None = None,
+    pool: Any = None,
+    machine_cost: float | None = None,
+    own_model: bool = False,
     max_labels_per_item: int | None = None,
     metric: str | None = None,
     focus: str | None = None,
@@ -48,6 +59,8 @@ def advise(
     `data` and `reading` are as for `load`. `available_items` includes the pilot's. `focus` is a
     class that matters most, `target` a score to price, and `detect` the gap between two models
     that a test set must show. `model` is the encoder to probe, and `output` a folder for a report.
+    `pool` holds the unlabelled items. With the reading option `machine`, `machine_cost` is the
+    price of such a label, and `own_model` rules out using the machine in place of a model.
     """
     show_progress_messages()
     question = Question.of(
@@ -56,6 +69,8 @@ def advise(
         item_cost=item_cost,
         available_items=available_items,
         max_labels_per_item=max_labels_per_item,
+        machine_cost=machine_cost,
+        own_model=own_model,
         metric=metric,
         focus=focus,
         target=target,
@@ -63,43 +78,62 @@ def advise(
         tolerance=tolerance,
         currency=currency,
     )
-    pilot = load(data, **reading)
-    if pilot is not data:
-        tell_reading(pilot)
-    pilot = _labelled(pilot)
-    pilot.sequences()  # refuses data without texts
-    question.goal(pilot)
+    pilot, new = load_with_pool(data, pool, reading)
+    if new is not None:
+        question = question.model_copy(update={"available_items": _available(question, pilot, new)})
+    goal = question.goal(pilot)
+    if (machine_cost is not None or own_model) and not pilot.machine:
+        raise InputError("There are no machine labels. Name their column with --machine.")
     if output is not None:
-        folders.prepare(Path(output), [_PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
+        names = [_PAGE_FILE, ORDER_FILE, *[_MACHINE_FILE] * bool(new and new.machine)]
+        folders.prepare(Path(output), names, marker=ORDER_FILE, key="verdict")
 
-    evidence = probe(pilot, None if model is None else os.fspath(model))
+    evidence = probe(pilot, encoder := None if model is None else os.fspath(model))
+    encoder = encoder or default_encoder(evidence.data)
     rival = None if detect is None else lexical_predictions(evidence)
-    decision = Decision(evidence, question, rival=rival)
+    machine = None
+    if pilot.machine:
+        machine = machine_evidence(evidence, goal, new, partial(encode, model=encoder))
+    decision = Decision(evidence, question, rival=rival, machine=machine)
+    rounds = None
+    if new and (order := decision.advice.order) and order.new_labels and not order.machine_items:
+        models = Probes(evidence.data, encoder)
+        rounds = rounds_saving(decision, encode(evidence.data, encoder), models)
     notes = []
     if (
         not decision.advice.order
         and not decision.target_is_met
         and not decision.nothing_is_for_sale
+        and not (decision.advice.machine and decision.advice.machine.use == "machine")
     ):
         notes.append(_fine_tuning_note(data, question, bool(reading)))
-    advice = explained(decision, *notes)
+    advice = explained(decision, *notes, rounds=rounds)
     if output is not None:
         from budgetsweep.report.order import order_page
 
         files = {ORDER_FILE: folders.as_json(advice.to_json()), _PAGE_FILE: order_page(advice)}
+        if new and new.machine:
+            files[_MACHINE_FILE] = folders.as_csv(_corrected(pilot, new))
         folders.write(Path(output), files)
         log.info("Report: %s", Path(output, _PAGE_FILE))
     return advice
 
 
-def _labelled(data: Annotations) -> Annotations:
-    rows = np.flatnonzero(data.counts.any(axis=1))
-    if len(rows) == len(data):
-        return data
-    log.warning(
-        "%s: %s items without a label are left out.", data.name, f"{len(data) - len(rows):,}"
-    )
-    return data.take(rows)
+def _available(question: Question, pilot: Annotations, pool: Annotations) -> int:
+    if question.available_items is not None:
+        raise InputError("--pool says how many items there are, so leave out --available-items.")
+    return len(pilot) + len(pool)
+
+
+def _corrected(pilot: Annotations, pool: Annotations) -> pd.DataFrame:
+    """The pool's machine labels, as the pilot's random items correct them."""
+    sample = pilot.take(np.flatnonzero(~pilot.is_chosen & ~pilot.is_test))
+    assert sample.machine and pool.machine
+    chances = np.exp(Correction(sample.machine, sample.counts).apply(pool.machine))
+    table = pd.DataFrame(chances.round(4), columns=[f"p_{name}" for name in pilot.classes])
+    table.insert(0, "corrected", np.array(pilot.classes)[chances.argmax(axis=1)])
+    table.insert(0, "id", pool.ids)
+    return table[pool.machine.known]
 
 
 def _fine_tuning_note(source: Any, question: Question, with_options: bool) -> str:

@@ -7,6 +7,7 @@ import click
 from budgetsweep import __version__
 from budgetsweep.cli.advise import advise
 from budgetsweep.cli.artifacts import artifacts
+from budgetsweep.cli.export import export
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
 from budgetsweep.cli.inspect import inspect
@@ -36,5 +37,5 @@ def main() -> None:
 
 for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
     main.add_command(command)
-main.add_command(advise)
-main.add_command(artifacts)
+for command in (advise, export, artifacts):
+    main.add_command(command)

@@ -20,6 +20,16 @@ from budgetsweep.cli.terminal import say_json
     help="New money to spend, on top of the labels in DATA.",
 )
 @purchase_options
+@click.option("--pool", metavar="FILE", help="The unlabelled items, in place of --available-items.")
+@click.option(
+    "--machine-cost",
+    type=float,
+    metavar="PRICE",
+    help="The price of a machine label on one new item.  [default: those in the pool are free]",
+)
+@click.option(
+    "--own-model", is_flag=True, help="Train a model even if the corrected machine is better."
+)
 @click.option(
     "--max-labels-per-item",
     type=int,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from budgetsweep.cli.data_options import data_options
-from budgetsweep.cli.terminal import say, say_json, say_table
+from budgetsweep.cli.terminal import say, say_json, say_paragraph, say_table
 
 if TYPE_CHECKING:
     from budgetsweep.data.annotations import Annotations
@@ -37,9 +38,10 @@ def _facts(data: Annotations) -> dict[str, Any]:
     import numpy as np
 
     from budgetsweep.analysis.agreement import krippendorff_alpha, why_no_alpha
+    from budgetsweep.analysis.machine import compare_machine
     from budgetsweep.budgets.simulation import tied
 
-    depth = data.counts.sum(axis=1)
+    depth, machine = data.counts.sum(axis=1), compare_machine(data)
     return {
         "name": data.name,
         "synthetic": data.synthetic,
@@ -59,6 +61,7 @@ def _facts(data: Annotations) -> dict[str, Any]:
         "tied_items": int(tied(data.counts).sum()),
         "krippendorff_alpha": krippendorff_alpha(data.counts),
         "alpha_undefined": why_no_alpha(data.counts),
+        "machine": machine and asdict(machine),
         "dropped": data.reading.dropped,
         "notes": list(data.reading.notes),
     }
@@ -96,5 +99,18 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
         for position, (name, count) in enumerate(facts["label_totals"].items())
     ]
     say_table(("class", "labels", "share", "items it wins"), rows)
+    if data.machine:
+        _show_machine(data)
     if remarks := [f"Note: {note}" for note in facts["notes"]] + [data.credit] * bool(data.credit):
         say("\n" + "\n".join(remarks))
+
+
+def _show_machine(data: Annotations) -> None:
+    from budgetsweep.analysis.machine import compare_machine
+    from budgetsweep.report.order_tables import comparison
+
+    if found := compare_machine(data):
+        table = comparison(found)
+        say()
+        say_table(table.header, table.rows)
+        say_paragraph(table.reading)

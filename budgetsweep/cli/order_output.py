@@ -15,7 +15,11 @@ def say_order(advice: "Advice") -> None:
     for paragraph in (advice.sentence, *warnings):
         say_paragraph(paragraph)
         say()
-    for table in (order_tables.bill(advice), order_tables.choices(advice)):
+    for table in (
+        order_tables.bill(advice),
+        order_tables.choices(advice),
+        *order_tables.machine(advice),
+    ):
         if table.rows:
             say_table(table.header, table.rows)
             say_paragraph(table.reading)

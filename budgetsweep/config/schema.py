@@ -1,6 +1,7 @@
 """Every config key, with its meaning and default."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -60,7 +61,7 @@ class Sweep(Section):
     k: Annotated[list[Count], Ranges] = []
     """Labels per item: a list, or a range such as `"1..100"`."""
     policies: Policies = []
-    """Other ways to spend: `{uneven: {k: 10, share: 0.2}}`, `{until_lead: {lead: 3, cap: [7, 15]}}`, or in Python your own."""
+    """Other ways to spend: `{uneven: {k: 10, share: 0.2}}`, `{until_lead: {lead: 3, cap: [7, 15]}}`, `{by_probe: {labels_per_item: 0.5}}`, `{with_machine: {k: 1}}`, or in Python your own."""
     items: Annotated[list[Items], OneOrMany, Distinct] = ["all"]
     """Numbers of training and dev items to buy, or `all`."""
     design: Literal["grid", "curve"] = "grid"
@@ -174,6 +175,8 @@ class Costs(Section):
     """The price of one label. With the default, costs count labels."""
     item_cost: Amount = 0.0
     """The price of getting one item, before any label."""
+    machine_cost: Amount = 0.0
+    """The price of one machine label, for the policy `with_machine`."""
     budgets: Annotated[list[Positive], OneOrMany] = []
     """Totals of new money, on top of the labels that you own. Each gets an order."""
     available_items: Count | None = None
@@ -189,8 +192,10 @@ class Costs(Section):
             raise ValueError("label_cost should be above 0: free labels need no budget")
         return self
 
-    def of(self, items: float, labels: float) -> float:
-        return Prices(self.label_cost, self.item_cost).of(items, labels)
+    def of(self, bill: Mapping[str, float]) -> float:
+        people, machine = (Prices(p, self.item_cost) for p in (self.label_cost, self.machine_cost))
+        by_machine = bill["machine_items"]
+        return people.of(bill["items"], bill["labels"]) + machine.of(by_machine, by_machine)
 
 
 class Analysis(Section):
@@ -201,7 +206,7 @@ class Analysis(Section):
     focus: str | None = None
     """A class that matters most. Orders are then about its average precision."""
     probe: str | None = "auto"
-    """The frozen encoder whose probe checks an order's fine-tuned curve: `auto` for that of `advise`, a model, or null for no check."""
+    """The frozen encoder whose probe checks an order's fine-tuned curve: `auto` for that of `advise`, a model, or null for no check. Policies see this probe too."""
     null_model: Literal["prior", "finetune"] = "prior"
     """V-information's baseline: the training targets' class prior, or the model trained on empty input."""
     ambiguous_percentile: Annotated[float, Field(gt=0, lt=100)] = 67

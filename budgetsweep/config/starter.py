@@ -15,7 +15,7 @@ import yaml
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.language import is_english
 from budgetsweep.data.names import NLI
-from budgetsweep.data.source import DataSource, home_expanded, is_local, option
+from budgetsweep.data.source import SECOND_FILES, DataSource, home_expanded, is_local, option
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
 
@@ -155,7 +155,7 @@ def _entry(source: DataSource, folder: Path) -> Any:
     entry = source.model_dump(exclude_defaults=True)
     paths = list(map(rebased, source.paths))
     entry["path"] = paths if len(paths) > 1 else paths[0]
-    entry.update({key: rebased(entry[key]) for key in ("texts", "labels") if key in entry})
+    entry.update({key: rebased(entry[key]) for key in SECOND_FILES if key in entry})
     # A bare list would mean several datasets.
     return entry if len(entry) > 1 or len(paths) > 1 else paths[0]
 

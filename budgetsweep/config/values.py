@@ -70,17 +70,24 @@ def _expand_policy(entry: Any) -> list[Policy]:
             f"should be one of {', '.join(BUILT_IN)}.{did_you_mean(str(name), BUILT_IN)}"
         )
     kind = BUILT_IN[name]
-    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    if not isinstance(settings, dict) or set(settings) != set(types):
+    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+    types: dict[str, Any] = {field.name: field.type for field in fields}
+    needed = {field.name for field in fields if field.default is dataclasses.MISSING}
+    if not isinstance(settings, dict) or not needed <= settings.keys() <= types.keys():
         raise ValueError(f"{name} takes {' and '.join(types)}")
     try:
         axes = [
-            [TypeAdapter(number).validate_python(value) for value in expand_ranges(settings[key])]
-            for key, number in types.items()
+            [
+                str(value) if types[key] is str else TypeAdapter(types[key]).validate_python(value)
+                for value in expand_ranges(settings[key])
+            ]
+            for key in types
+            if key in settings
         ]
     except ValidationError:
         raise ValueError(f"{name} takes numbers, and whole ones for counts") from None
-    return [kind(*values) for values in product(*axes)]
+    keys = [key for key in types if key in settings]
+    return [kind(**dict(zip(keys, values, strict=True))) for values in product(*axes)]
 
 
 def _policy_entry(policy: Policy) -> Any:

@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest, hash_names
+
+if TYPE_CHECKING:
+    from budgetsweep.data.ledger import Ledger
 
 SPLITS = ("train", "dev", "test")
 
@@ -22,6 +26,36 @@ class Votes:
     annotator: np.ndarray
     label: np.ndarray
     annotators: tuple[str, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class MachineLabels:
+    """A model's answer per item. It is evidence about people's answers, and never one of them."""
+
+    name: str
+    label: np.ndarray
+    """The class's number, or -1 where there is none."""
+    confidence: np.ndarray
+    """On any scale where higher is surer, or NaN."""
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.label >= 0
+
+    def take(self, rows: np.ndarray) -> MachineLabels:
+        """Row -1 is an item without one."""
+        label, confidence = np.append(self.label, -1), np.append(self.confidence, np.nan)
+        return MachineLabels(self.name, label[rows], confidence[rows])
+
+    def followed_by(self, other: MachineLabels) -> MachineLabels:
+        label = np.append(self.label, other.label)
+        return MachineLabels(self.name, label, np.append(self.confidence, other.confidence))
+
+    def filled_from(self, other: MachineLabels) -> MachineLabels:
+        label = np.where(self.known, self.label, other.label)
+        return MachineLabels(
+            self.name, label, np.where(self.known, self.confidence, other.confidence)
+        )
 
 
 @dataclass(frozen=True)
@@ -60,6 +94,11 @@ class Annotations:
     synthetic: bool = False
     credit: str = ""
     reading: Reading = field(default_factory=Reading)
+    machine: MachineLabels | None = None
+    drawn: tuple[str, ...] | None = None
+    """Per item, from a ledger: random, chosen, test, or relabelled for a random item that a model
+    chose for its second label."""
+    ledger: Ledger | None = None
 
     def __post_init__(self) -> None:
         per_item = [*self.texts.values(), self.groups or self.ids, self.splits or self.ids]
@@ -100,6 +139,24 @@ class Annotations:
     def task(self) -> str:
         """single, pair or choice."""
         return "choice" if self.choices else "pair" if len(self.fields) > 1 else "single"
+
+    @cached_property
+    def is_chosen(self) -> np.ndarray:
+        """Items that a model picked. They are trained on, and say nothing about the others."""
+        return self._drawn_as("chosen")
+
+    @cached_property
+    def is_test(self) -> np.ndarray:
+        """Items that were bought for testing, and are never trained on."""
+        return self._drawn_as("test")
+
+    @cached_property
+    def shows_noise(self) -> np.ndarray:
+        """Items with several labels, and not for having looked hard."""
+        return (self.counts.sum(axis=1) > 1) & ~self.is_chosen & ~self._drawn_as("relabelled")
+
+    def _drawn_as(self, reason: str) -> np.ndarray:
+        return np.array(self.drawn) == reason if self.drawn else np.zeros(len(self), dtype=bool)
 
     @cached_property
     def id_hashes(self) -> np.ndarray:
@@ -174,6 +231,20 @@ class Annotations:
             votes=votes,
             groups=self.groups and pick(self.groups),
             splits=self.splits and pick(self.splits),
+            machine=self.machine and self.machine.take(picked),
+            drawn=self.drawn and pick(self.drawn),
+        )
+
+    def followed_by(self, new: Annotations) -> Annotations:
+        """These items and then a pool's, without who said what, groups or machine labels."""
+        return Annotations(
+            self.name,
+            self.ids + new.ids,
+            {name: column + new.texts[name] for name, column in self.texts.items()},
+            self.classes,
+            np.concatenate([self.counts, new.counts]),
+            self.choices,
+            drawn=self.drawn and self.drawn + ("random",) * len(new),
         )
 
     def partial_fields(self, field: str | None = None) -> tuple[str, ...]:

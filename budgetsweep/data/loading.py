@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import filecmp
 import logging
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -12,9 +15,12 @@ from pydantic import ValidationError
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.demo import demo
+from budgetsweep.data.ledger import SUFFIX, find_ledger, with_ledger
 from budgetsweep.data.merging import merge
 from budgetsweep.data.source import HUB, DataSource, expand, option
 from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.settings import as_list
+from budgetsweep.spreadsheet import restored
 
 if TYPE_CHECKING:
     from budgetsweep.data.table import Table
@@ -31,35 +37,53 @@ def load(source: Any, **options: Any) -> Annotations:
     """
     if isinstance(source, Annotations):
         return _adjusted(source, _checked({"path": source.name, **options}))
-    if isinstance(source, DataSource):
-        spec = _checked({**source.model_dump(exclude_defaults=True), **options})
-    elif kind := _kind_in_memory(source):
-        spec = _checked({"path": kind, "name": "data", **options})
-        return _read(_tables_in_memory(source, kind), spec)
-    elif isinstance(source, str | os.PathLike | list | tuple):
-        spec = _checked({**options, "path": source})
-    else:
-        raise InputError(
-            f"A {type(source).__name__} cannot be read as annotations. Give a name, a path, a "
-            "list of paths, a pandas DataFrame or a datasets.Dataset."
-        )
+    spec = _spec(source, options)
     if spec.path == "demo":
         return _adjusted(demo(), spec)
+    ledger = find_ledger(spec) if spec.ledger or not _kind_in_memory(source) else None
+
+    def tables() -> list[Table]:
+        found = _tables(source, spec)
+        # A delivery is often the list that `next` wrote, filled in.
+        for table in found if ledger and ledger.entries else ():
+            table.columns = {name: column.map(restored) for name, column in table.columns.items()}
+        return found
+
     try:
-        return _read(_tables(spec), spec)
+        data = _read(tables(), spec)
     except InputError:
-        if spec.texts or spec.labels or spec.split or not (parts := _read_apart(spec)):
+        if spec.texts or spec.labels or spec.split or not (parts := _read_apart(tables, spec)):
             raise
-    return merge(parts)
+        data = merge(parts)
+    return with_ledger(data, ledger)
 
 
-def _read_apart(spec: DataSource) -> dict[str, Annotations]:
+def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
+    """A source's rows, before anything is made of them."""
+    spec = _spec(source, options)
+    return _tables(source, spec), spec
+
+
+def _spec(source: Any, options: dict[str, Any]) -> DataSource:
+    if isinstance(source, DataSource):
+        return _checked({**source.model_dump(exclude_defaults=True), **options})
+    if kind := _kind_in_memory(source):
+        return _checked({"path": kind, "name": "data", **options})
+    if isinstance(source, str | os.PathLike | list | tuple):
+        return _checked({**options, "path": source})
+    raise InputError(
+        f"A {type(source).__name__} cannot be read as annotations. Give a name, a path, a "
+        "list of paths, a pandas DataFrame or a datasets.Dataset."
+    )
+
+
+def _read_apart(tables: Callable[[], list[Table]], spec: DataSource) -> dict[str, Annotations]:
     """Files that make no one table. Empty unless there are several, and the first reads alone."""
     parts: dict[str, Annotations] = {}
     try:
-        tables = _tables(spec)
-        for table in tables if len(tables) > 1 else ():
-            parts[table.origin] = _read([table], spec)
+        found = tables()
+        for table in found if len(found) > 1 else ():
+            parts[table.origin] = _read([table], _for_delivery(table, spec) if parts else spec)
             if not spec.bins:  # a small delivery may lack a class, and must not invent one
                 spec = spec.model_copy(update={"classes": list(parts[table.origin].classes)})
     except InputError:
@@ -68,10 +92,24 @@ def _read_apart(spec: DataSource) -> dict[str, Annotations]:
     return parts
 
 
+def _for_delivery(table: Table, spec: DataSource) -> DataSource:
+    """Without the options that name columns which only the first file has."""
+    if spec.annotator == "file":  # each file is a person's, and all are alike
+        return spec
+    unused = set()
+    for key in ("id", "text", "label", "annotator", "group_by", "machine", "machine_confidence"):
+        try:
+            table.find_all(as_list(getattr(spec, key) or []), key)
+        except InputError:
+            unused |= {key, *("layout", "total") * (key == "label")}
+    return DataSource.model_validate(spec.model_dump(exclude=unused))
+
+
 def tell_reading(data: Annotations) -> None:
     """Say what was left out and what was guessed."""
     for reason, count in data.reading.dropped.items():
-        log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
+        use = ". `advise` and `next` take unlabelled items with --pool." * (reason == "no label")
+        log.warning("%s: %s left out: %s%s", data.name, f"{count:,}", reason, use)
     for note in data.reading.notes:
         log.info("%s: %s", data.name, note)
 
@@ -117,18 +155,15 @@ def _kind_in_memory(value: Any) -> str | None:
     return "Dataset" if any(p == "datasets" and "Dataset" in name for p, name in kinds) else None
 
 
-def _tables_in_memory(source: Any, kind: str) -> list[Table]:
-    from budgetsweep.data.files import frames
-
-    if kind == "DataFrame":
-        return [frames.from_pandas(source, kind)]
-    return frames.from_datasets(source, kind)
-
-
-def _tables(spec: DataSource) -> list[Table]:
+def _tables(source: Any, spec: DataSource) -> list[Table]:
     from budgetsweep.data.files import frames, read_file
 
-    tables, seen = [], set()
+    if (kind := _kind_in_memory(source)) == "DataFrame":
+        return [frames.from_pandas(source, kind)]
+    if kind:
+        return frames.from_datasets(source, kind)
+    tables: list[Table] = []
+    seen: set[Path] = set()
     second = {file.resolve() for e in (spec.texts, spec.labels) if e for file in expand(e)}
     for entry in spec.paths:
         if entry.startswith(HUB):
@@ -138,11 +173,23 @@ def _tables(spec: DataSource) -> list[Table]:
             raise InputError(f"{entry}: only local files and hf:// datasets are read. Download it.")
         files = [chaosnli.locate(entry)] if entry in chaosnli.FILES else expand(entry)
         for file in files:
-            # A glob may also match the second file, or a file that is listed already.
-            if file.resolve() not in seen and (len(files) == 1 or file.resolve() not in second):
+            # A glob may also match the second file, the ledger, or a file that is listed already.
+            if file.resolve() in seen:
+                tables[0].notes.append(f"{file} is listed twice, and was read once.")
+            elif len(files) == 1 or not (file.resolve() in second or file.suffix == SUFFIX):
+                _refuse_copy(file, seen if spec.annotator != "file" else ())
                 seen.add(file.resolve())
                 tables.append(read_file(file, spec))
     return tables
+
+
+def _refuse_copy(file: Path, earlier: Iterable[Path]) -> None:
+    for other in earlier:
+        if filecmp.cmp(file, other, shallow=False):
+            raise InputError(
+                f"{file} holds the same labels as {other}. Pass each delivery once, or if each "
+                f"file is one person's, set {option('annotator')} to file."
+            )
 
 
 def _read(tables: list[Table], spec: DataSource) -> Annotations:
@@ -170,13 +217,15 @@ def _read(tables: list[Table], spec: DataSource) -> Annotations:
 
 def _adjusted(data: Annotations, spec: DataSource) -> Annotations:
     """Annotations that are read already can only be renamed, or grouped by a text field."""
-    given = set(spec.model_dump(exclude_defaults=True)) - {"path", "name"}
+    given = set(spec.model_dump(exclude_defaults=True)) - {"path", "name", "ledger"}
+    if spec.ledger:
+        data = with_ledger(data, find_ledger(spec))
     if spec.group_by in data.texts:
         data = replace(data, groups=data.texts[spec.group_by])
         given.remove("group_by")
     if given:
         raise InputError(
             f"{data.name} is not read from a file, so {option(min(given))} does not apply. Remove "
-            f"it: only name, and group_by with one of {', '.join(data.texts)}, can be set."
+            f"it: only name, ledger, and group_by with one of {', '.join(data.texts)}, can be set."
         )
     return replace(data, name=spec.name) if spec.name else data

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from budgetsweep.data.annotations import Annotations, Reading
+from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
 from budgetsweep.errors import InputError
 
 
@@ -43,9 +43,21 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
         texts=dict(zip(first.texts, zip(*texts, strict=True), strict=True)),
         counts=counts,
         votes=None,
+        machine=_machine(list(parts.values()), places, len(texts)),
         groups=tuple(groups) if any(groups) else None,
         reading=_reading(parts),
     )
+
+
+def _machine(parts: list[Annotations], places: list[list[int]], items: int) -> MachineLabels | None:
+    merged = None
+    for part, place in zip(parts, places, strict=True):
+        if part.machine:
+            rows = np.full(items, -1)
+            rows[place] = np.arange(len(place))
+            own = part.machine.take(rows)
+            merged = merged.filled_from(own) if merged else own
+    return merged
 
 
 def _check_alike(file: str, part: Annotations, first: Annotations) -> None:

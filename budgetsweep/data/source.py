@@ -17,6 +17,7 @@ from budgetsweep.settings import NotBool, OneOrMany, Section
 
 NAMED = ("demo", *chaosnli.FILES)
 HUB = "hf://"
+SECOND_FILES = ("texts", "labels", "ledger")
 
 Layout = Literal["long", "wide", "counts", "lists", "single", "mturk", "label-studio", "prodigy"]
 
@@ -62,6 +63,12 @@ class DataSource(Section):
     """A column, such as a document or a premise, whose items always share a fold."""
     split: Word | None = None
     """A column of train, dev and test to keep in place of the rotating split, or `file` to go by file names."""
+    machine: Word | None = None
+    """A column of a model's labels, which are kept apart from people's."""
+    machine_confidence: Word | None = None
+    """A column that says how sure that model was, on any scale where higher is surer."""
+    ledger: Word | None = None
+    """The ledger that `next` keeps. The default is the one beside the data."""
     texts: Word | None = None
     """A second file that holds the texts, matched by item id."""
     labels: Word | None = None
@@ -152,7 +159,7 @@ class DataSource(Section):
             return str(Path(glob.escape(str(folder)) if pattern else folder, path))
 
         paths = list(map(anchor, self.paths))
-        update = {key: anchor(path) for key in ("texts", "labels") if (path := getattr(self, key))}
+        update = {key: anchor(path) for key in SECOND_FILES if (path := getattr(self, key))}
         return self.model_copy(update=update | {"path": paths if len(paths) > 1 else paths[0]})
 
 

@@ -52,6 +52,7 @@ class Split:
     `holdout` first sets that share of the items aside, outside the rotation. Where the data
     brings its own split, every seed uses it, and half of its test part is the holdout. `kept` is an
     earlier split's `by_text`: those items stay where they were, and only the others are dealt.
+    Items that a model chose are always trained on, and those bought for testing always tested.
     """
 
     def __init__(
@@ -59,13 +60,26 @@ class Split:
     ) -> None:
         self.by_text: dict[str, int] = {}
         self._given = None if data.splits is None else _given_roles(data, bool(holdout))
+        self._data, self._groups = data, item_groups(data) if data.drawn else None
         if self._given is None:
-            texts = [digest(text) for text in data.normal_texts()]
+            dealt = np.flatnonzero(~data.is_chosen & ~data.is_test)
+            sample = data.take(dealt) if data.drawn else data
+            texts = [digest(text) for text in sample.normal_texts()]
             earlier = np.array([(kept or {}).get(text, _NEW) for text in texts])
-            self.folds = _deal(data, holdout, earlier)
-            self.by_text = dict(zip(texts, self.folds.tolist(), strict=True))
+            self.folds = np.full(len(data), FOLDS)
+            self.folds[dealt] = _deal(sample, holdout, earlier)
+            self.by_text = dict(zip(texts, self.folds[dealt].tolist(), strict=True))
 
     def roles(self, seed: int) -> np.ndarray:
+        roles = self._rotated(seed)
+        if (groups := self._groups) is not None:
+            roles[self._data.is_chosen], roles[self._data.is_test] = Role.TRAIN, Role.TEST
+            for held in (Role.HOLDOUT, Role.TEST, Role.DEV):
+                leaking = np.isin(groups, groups[roles == held]) & (roles < min(held, Role.TEST))
+                roles[leaking] = Role.UNUSED
+        return roles
+
+    def _rotated(self, seed: int) -> np.ndarray:
         if self._given is not None:
             return self._given.copy()
         roles = np.full(len(self.folds), Role.TRAIN, dtype=np.int8)
@@ -73,6 +87,21 @@ class Split:
         roles[self.folds == (seed + 1) % FOLDS] = Role.DEV
         roles[self.folds < 0] = Role.HOLDOUT
         return roles
+
+
+def final_roles(data: Annotations) -> np.ndarray:
+    """For a model that is kept: dev is a tenth of the items, and at most half of the random."""
+    groups, roles = item_groups(data), np.full(len(data), Role.TRAIN, dtype=np.int8)
+    roles[np.isin(groups, groups[data.is_test])] = Role.UNUSED
+    roles[data.is_test] = Role.TEST
+    random = np.flatnonzero((roles == Role.TRAIN) & ~data.is_chosen)
+    ticket = np.ones(groups.max() + 1)
+    np.minimum.at(ticket, groups[random], lottery(data.id_hashes[random], "dev"))
+    order = random[np.argsort(ticket[groups[random]], kind="stable")]
+    size = max(1, min((roles == Role.TRAIN).sum() // FOLDS, len(random) // 2))
+    held = np.isin(groups, groups[order[:size]])
+    roles[held] = np.where(data.is_chosen[held], Role.UNUSED, Role.DEV)
+    return roles
 
 
 def keep_items(data: Annotations, roles: np.ndarray, items: int, seed: int) -> np.ndarray:

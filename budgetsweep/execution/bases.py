@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.loading import load
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.paths import cache_folder
 from budgetsweep.store.keys import recipe_in_key
+from budgetsweep.store.store import Store
 from budgetsweep.training.checkpoints import Checkpoint, Head
 from budgetsweep.training.fits import ALGORITHM, Fit, Recipe
 
@@ -56,6 +59,20 @@ class BaseStage:
         rows = np.arange(len(self.rows.data))
         targets = shares(self.rows.data.counts).astype(np.float32)
         return Fit(self.recipe, 0, rows, targets, rows[:0], len(rows), micro_batch)
+
+
+def stored_base(key: str, store: Store) -> Path | None:
+    """A local folder with the trained base model, if the store has all of it."""
+    prefix = f"bases/{key}"
+    sizes = store.read_json(f"{prefix}.json")
+    if not sizes or not sizes.items() <= store.sizes(prefix).items():
+        return None
+    if store.folder:
+        return store.folder / prefix
+    copy = Store(str(cache_folder() / "bases" / store.local.name / key))
+    for name in sizes.keys() - copy.sizes().keys():
+        copy.write(name, store.read(f"{prefix}/{name}") or b"")
+    return copy.folder
 
 
 def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, BaseRows]:

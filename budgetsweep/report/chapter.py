@@ -6,6 +6,7 @@ from typing import Any
 
 from budgetsweep.advice.answer import Outlook
 from budgetsweep.analysis.findings import HEADLINE, Findings
+from budgetsweep.analysis.machine import MachineComparison
 from budgetsweep.analysis.maps import Maps
 from budgetsweep.analysis.partial_input import PartialInput
 from budgetsweep.analysis.study import Study
@@ -30,6 +31,7 @@ class Conclusions:
     maps: Maps
     search: dict[str, Any] | None
     partial_input: PartialInput | None
+    machine: MachineComparison | None
 
 
 @dataclass(eq=False)
@@ -80,6 +82,8 @@ def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
         chapter.classes = order_tables.classes(
             outlook.classes, outlook.majority_baseline, outlook.fullest
         )
+    if found.machine:
+        blocks.append(order_tables.comparison(found.machine))
     if found.search:
         blocks.append(costs.search(study, found.search, unit))
     blocks += [

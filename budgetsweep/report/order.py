@@ -19,6 +19,7 @@ class Sheet:
     notes: list[str]
     bill: Table
     choices: Table
+    machine: list[Table]
     curve: Picture | None
 
 
@@ -29,6 +30,7 @@ def sheet(advice: Advice, name: str = "order") -> Sheet:
         *order_tables.warnings_and_notes(advice),
         order_tables.bill(advice),
         order_tables.choices(advice),
+        order_tables.machine(advice),
         _curve(advice, name) if len(advice.curve) > 1 else None,
     )
 

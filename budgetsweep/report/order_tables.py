@@ -2,6 +2,7 @@
 
 from budgetsweep.advice.answer import Advice, ClassScore, Line
 from budgetsweep.advice.sentences import WARNING, describe, interval, score_name
+from budgetsweep.analysis.machine import MachineComparison
 from budgetsweep.analysis.wording import counted, exact_money
 from budgetsweep.report.tables import Table
 
@@ -15,14 +16,18 @@ def bill(advice: Advice) -> Table:
     def money(amount: float) -> str:
         return exact_money(amount, advice.currency)
 
+    by_machine = []
+    if items := advice.order and advice.order.machine_items:
+        cost = items * (advice.machine_cost + advice.item_cost)
+        by_machine = [(f"A machine label on each of {items:,} new items", items, cost)]
     bought = [("", line) for line in advice.order.lines] if advice.order else []
-    if tests := advice.test_set:
+    if (tests := advice.test_set) and tests.items:
         bought.append(("Test set: ", Line(tests.items, tests.labels_per_item, 0, tests.cost)))
-    rows = [
-        [kind + describe(line), f"{line.items * line.labels_each:,}", money(line.cost)]
-        for kind, line in bought
+    lines = by_machine + [
+        (kind + describe(line), line.items * line.labels_each, line.cost) for kind, line in bought
     ]
-    left = advice.budget - sum(line.cost for _, line in bought)
+    rows = [[what, f"{labels:,}", money(round(cost, 9))] for what, labels, cost in lines]
+    left = advice.budget - sum(cost for *_, cost in lines)
     rows += [["Left", "", money(round(left, 9) or 0)], ["Budget", "", money(advice.budget)]]
     item = f", and a new item {money(advice.item_cost)}" if advice.item_cost else ""
     return Table(
@@ -30,7 +35,7 @@ def bill(advice: Advice) -> Table:
         f"You own {advice.owned_labels:,} labels on {advice.owned_items:,} items, which are not "
         f"charged. A label costs {money(advice.label_cost)}{item}.",
         ["To buy", "Labels", "Cost"],
-        rows if bought else [],
+        rows if lines else [],
     )
 
 
@@ -73,16 +78,58 @@ def choices(advice: Advice) -> Table:
     return Table("Other ways to spend it", reading, header, rows)
 
 
+def machine(advice: Advice) -> list[Table]:
+    if not (found := advice.machine):
+        return []
+    names = {
+        "humans": "Train on people's labels",
+        "both": "Train on both",
+        "machine": "Use the corrected machine",
+    }
+    ways = [
+        [
+            names[choice.use] + " (this order)" * (choice.use == found.use),
+            exact_money(choice.cost, advice.currency),
+            interval(choice.expected),
+        ]
+        for choice in found.choices
+    ]
+    reading = f"Expected is {score_name(advice)}, with its 95% interval."
+    header = ["Way", "Cost", "Expected"]
+    return [Table("With the machine", reading, header, ways), comparison(found.comparison)]
+
+
+def comparison(found: MachineComparison) -> Table:
+    rows = [
+        [
+            own.name,
+            _share(own.machine_agrees),
+            _share(own.person_agrees),
+            f"{100 * (own.machine_share - own.human_share):+.1f}",
+        ]
+        for own in found.classes
+    ]
+    return Table(
+        "The machine beside one person",
+        f'Where a person gave this class, how often "{found.name}" did, and how often another '
+        "person did. Bias is how much more often the machine gives it than people do, in points. "
+        f"On {found.items:,} items.",
+        ["Class", "Machine agrees", "Person agrees", "Bias"],
+        rows,
+    )
+
+
+def _share(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}"
+
+
 def classes(
     scores: list[ClassScore], majority_baseline: float, model: str = "today's model"
 ) -> Table:
-    def share(value: float | None) -> str:
-        return "–" if value is None else f"{value:.2f}"
-
     return Table(
         "Each class",
         f"The likeliest class of {model}, on items that it was not trained on. Always answering "
         f"with the commonest class has an accuracy of {majority_baseline:.3f}.",
         ["Class", "Items", "Recall", "Precision"],
-        [[s.name, f"{s.items:,}", share(s.recall), share(s.precision)] for s in scores],
+        [[s.name, f"{s.items:,}", _share(s.recall), _share(s.precision)] for s in scores],
     )

@@ -12,6 +12,7 @@ RESULT_FILES = (
     "results.csv",
     "transitions.csv",
     "pvi.parquet",
+    "predictions.parquet",
     "cartography.parquet",
     "report.html",
     "summary.json",
@@ -37,6 +38,16 @@ def refuse_foreign_files(files: Files) -> None:
         raise InputError(
             f"{files.location} is not a sweep's output, and a run would overwrite its "
             f"{', '.join(taken)}. Set output to a new or empty folder, or move those files."
+        )
+
+
+def refuse_foreign_predictions(files: Files) -> None:
+    """Outputs had no such table before they had orders, so a file of that name is the user's."""
+    summary = files.read("summary.json") or b'"orders"'
+    if b'"orders"' not in summary and "predictions.parquet" in files.sizes():
+        raise InputError(
+            f"{files.where('predictions.parquet')} was not written by budgetsweep, which now "
+            "writes a file of that name. Move it, and run this again."
         )
 
 

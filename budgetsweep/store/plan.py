@@ -12,7 +12,7 @@ import numpy as np
 from budgetsweep import __version__
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.config.schema import Reporting
-from budgetsweep.data.annotations import Annotations, Reading
+from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
 from budgetsweep.data.splits import item_groups
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
@@ -98,6 +98,9 @@ class Plan:
             ours = list(dict.fromkeys(p.purchase for p in self.points if p.dataset == name))
             index[name] = _describe(data) | {"purchases": ours}
             arrays[f"{number}-reference"] = data.counts
+            for purchase in ours:
+                if (targets := self.purchases[purchase].by_machine) is not None:
+                    arrays[f"machine-{purchase}"] = targets
             for part in _ARRAYS:
                 arrays[f"{number}-{part}"] = np.array(
                     [getattr(self.purchases[p], part) for p in ours]
@@ -136,15 +139,20 @@ class Plan:
             plan.datasets[name] = _restore(name, entry, arrays[f"{number}-reference"])
             for row, purchase in enumerate(entry["purchases"]):
                 parts = (arrays[f"{number}-{part}"][row] for part in _ARRAYS)
-                plan.purchases[purchase] = Purchase(*parts)
+                plan.purchases[purchase] = Purchase(
+                    *parts, by_machine=arrays.get(f"machine-{purchase}")
+                )  # type: ignore[misc]
         return plan
 
 
 def _describe(data: Annotations) -> dict[str, Any]:
     """Who gave which label is left out on purpose: outputs get forwarded."""
-    kept = ("ids", "texts", "classes", "choices", "synthetic", "credit")
+    kept = ("ids", "texts", "classes", "choices", "synthetic", "credit", "splits", "drawn")
     reading = {"layout": data.reading.layout, "dropped": data.reading.dropped}
-    return {name: getattr(data, name) for name in kept} | {"reading": reading} | _groups(data)
+    entry = {name: getattr(data, name) for name in kept} | {"reading": reading} | _groups(data)
+    if own := data.machine:
+        entry["machine"] = own.name, own.label.tolist(), own.confidence.tolist()
+    return entry
 
 
 def _groups(data: Annotations) -> dict[str, list[str]]:
@@ -153,6 +161,7 @@ def _groups(data: Annotations) -> dict[str, list[str]]:
 
 
 def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
+    machine = entry.get("machine")
     return Annotations(
         name=name,
         ids=tuple(entry["ids"]),
@@ -164,4 +173,7 @@ def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotation
         synthetic=entry["synthetic"],
         credit=entry["credit"],
         reading=Reading(**entry["reading"]),
+        splits=tuple(entry.get("splits") or ()) or None,
+        drawn=tuple(entry.get("drawn") or ()) or None,
+        machine=machine and MachineLabels(machine[0], *map(np.array, machine[1:])),
     )

@@ -26,7 +26,7 @@ class Store(Files):
 
     def __init__(self, location: str) -> None:
         super().__init__(location)
-        self.manifest: Manifest = self.read_json("manifest.json") or {}
+        self.manifest: Manifest = self.read_json("manifest.json") or Manifest()
         known = self.manifest if isinstance(self.manifest, dict) else {}
         version = known.get("store_format", None if self.manifest else FORMAT)
         if not isinstance(version, int):
@@ -46,7 +46,7 @@ class Store(Files):
         return self.folder or cache_folder() / "outputs" / digest(self.location)
 
     def run_state(self) -> RunState:
-        return self.read_json("run.json") or {}
+        return self.read_json("run.json") or RunState()
 
     def precision(self, asked: str) -> str:
         """What `auto` has meant in this output, for those who cannot ask a cluster."""

@@ -8,6 +8,7 @@ from budgetsweep.advice.sentences import never_predicted
 from budgetsweep.analysis import partial_input
 from budgetsweep.analysis.answers import answers
 from budgetsweep.analysis.findings import conclude
+from budgetsweep.analysis.machine import compare_machine
 from budgetsweep.analysis.maps import compute_maps
 from budgetsweep.analysis.study import Study
 from budgetsweep.config.schema import Reporting
@@ -25,7 +26,7 @@ def conclude_study(
     findings = conclude(
         study,
         analysis.tolerances,
-        **settings.costs.model_dump(exclude={"max_labels_per_item"}),
+        **settings.costs.model_dump(exclude={"max_labels_per_item", "machine_cost"}),
         cost_cap=settings.search.max_cost if settings.search else None,
         complete=complete,
         caveats=never_predicted(outlook.classes),
@@ -45,6 +46,7 @@ def conclude_study(
         maps=compute_maps(study, analysis.ambiguous_percentile, analysis.easy_confidence),
         search=search,
         partial_input=partial,
+        machine=compare_machine(study.data),
     )
 
 
@@ -56,5 +58,6 @@ def study_entry(found: Conclusions) -> dict[str, Any]:
         "warnings": found.warnings,
         "classes": [asdict(score) for score in found.outlook.classes],
         "majority_baseline": found.outlook.majority_baseline,
+        "machine": found.machine and asdict(found.machine),
         "focus": found.outlook.focus and asdict(found.outlook.focus),
     }

@@ -125,6 +125,16 @@ class SweepHandle:
                 mirror.wait()
         return Result(store.location)
 
+    def result(self) -> "Result":
+        """The stored results, unless the config has moved on from them."""
+        from budgetsweep.sweep.result import Result
+
+        if self._job:
+            self._job.fetch()
+        if self._config:
+            self._refuse_if_changed(self._config)
+        return Result(self.store.location)
+
     @contextmanager
     def tracked(self) -> "Iterator[tuple[Target, str]]":
         """Where the sweep's MLflow runs are, and their page in its UI."""

@@ -109,6 +109,7 @@ class Run:
             for event in events:
                 if event.kind == "started":
                     running[event.key] = missing[event.key].name
+                    progress.stage = f"running {running[event.key]}"
                     continue
                 running.pop(event.key, None)
                 if event.kind == "done":

@@ -10,6 +10,7 @@ import numpy as np
 
 from budgetsweep.budgets.policies import Policy, Uniform
 from budgetsweep.budgets.purchases import Buyer, Purchase
+from budgetsweep.buying.probes import Probes
 from budgetsweep.config.schema import Config
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
@@ -39,9 +40,12 @@ class Planner:
         self.precision = "float32"
         self.plan = Plan(config.reporting(), {s.data.name: s.data for s in subjects})
         self.work: dict[str, PlannedFit] = {}
-        sweep = config.sweep
+        sweep, encoder = (
+            config.sweep,
+            None if config.analysis.probe == "auto" else config.analysis.probe,
+        )
         self._buyers = {
-            name: Buyer(data, sweep.nested, sweep.sample, splits[name])
+            name: Buyer(data, sweep.nested, sweep.sample, splits[name], Probes(data, encoder))
             for name, data in self.plan.datasets.items()
         }
         self._bought: dict[tuple[str, str, int | str, int], Purchase] = {}
@@ -75,7 +79,7 @@ class Planner:
     def cost(self, dataset: str, allotment: Allotment) -> float:
         """The mean over seeds."""
         bills = [self.purchase(dataset, allotment, seed).bill for seed in self.config.sweep.seeds]
-        return float(np.mean([self.config.costs.of(b["items"], b["labels"]) for b in bills]))
+        return float(np.mean([self.config.costs.of(bill) for bill in bills]))
 
     def add_grid(self) -> None:
         sweep = self.config.sweep

@@ -15,7 +15,7 @@ from budgetsweep.progress import LINE_SECONDS
 from budgetsweep.report.chapter import Chapter, Conclusions, draw_chapter
 from budgetsweep.report.rendering import render
 from budgetsweep.spreadsheet import write_csv
-from budgetsweep.store.ownership import RESULT_FILES
+from budgetsweep.store.ownership import RESULT_FILES, refuse_foreign_predictions
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import RunState, Summary
 from budgetsweep.store.store import Store
@@ -23,7 +23,7 @@ from budgetsweep.sweep.conclusions import conclude_study, study_entry
 from budgetsweep.sweep.orders import StudyAdvisor
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.studies import gather
-from budgetsweep.sweep.tables import write_cartography, write_pvi
+from budgetsweep.sweep.tables import write_cartography, write_predictions, write_pvi
 from budgetsweep.tracking.mirror import Mirror
 
 log = logging.getLogger(__name__)
@@ -33,12 +33,15 @@ def publish(scoring: Scoring, mirror: Mirror, fingerprint: str) -> None:
     """Write every output from the fits that are stored, however many those are."""
     log.info("Analysing and writing the report.")
     plan, store = scoring.plan, scoring.store
+    refuse_foreign_predictions(store)
     scoring.finish()
     table, studies = gather(scoring)
     with store.writing("results.csv") as path:
         write_csv(table, path)
     with store.writing("pvi.parquet") as path:
         write_pvi(path, studies)
+    with store.writing("predictions.parquet") as path:
+        write_predictions(path, studies)
     chapters = _write_chapters(scoring, studies)
     conclusions = [chapter.found for chapter in chapters]
     with store.writing("cartography.parquet") as path:

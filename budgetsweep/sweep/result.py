@@ -4,7 +4,7 @@ import io
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -15,6 +15,9 @@ from budgetsweep.errors import InputError
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
+
+if TYPE_CHECKING:
+    from budgetsweep.sweep.exporting import Exported
 
 log = logging.getLogger(__name__)
 
@@ -71,11 +74,31 @@ class Result:
 
         `options` are those of `advise`, such as `label_cost` or `target`, and replace the config's.
         """
+        return self._advisor(dataset, model).order(total, **options)
+
+    def export(
+        self,
+        folder: str | Path,
+        dataset: str | None = None,
+        model: str | None = None,
+        *,
+        pool: Any = None,
+        force: bool = False,
+    ) -> "Exported":
+        """Train the advised recipe on all but the test and dev items, and save it in `folder`.
+
+        `pool` adds items with corrected machine labels, and `force` replaces an earlier export.
+        """
+        from budgetsweep.sweep.exporting import export
+
+        return export(self._store, self._advisor(dataset, model), Path(folder), pool, force)
+
+    def _advisor(self, dataset: str | None, model: str | None) -> StudyAdvisor:
         study = self._one("studies", {"dataset": dataset, "model": model})
         names = study["dataset"], study["model"]
         if names not in self._advisors:
             self._advisors[names] = StudyAdvisor.from_store(self._store, *names, self.summary)
-        return self._advisors[names].order(total, **options)
+        return self._advisors[names]
 
     def recommend(
         self,

@@ -23,6 +23,7 @@ COLUMNS = (
     *("policy", "k", "items", "labels", "cost", *MEASURES, "key", "fit_seconds"),
     *("recipe", "subset", "tie_rate", "ran_out_rate", "epoch", "temperature", "dev_criterion"),
     *("collapsed", "diverged", "superseded", "partial_accuracy", "partial_v_information_bits"),
+    "machine_items",
 )
 _BATCH = 128
 
@@ -125,7 +126,7 @@ def _score(settings: Reporting, jobs: list[tuple[Point, Evidence, dict[str, byte
         row = vars(point) | vars(point.recipe) | bill | scores.values
         row |= {
             "recipe": str(point.recipe),
-            "cost": settings.costs.of(bill["items"], bill["labels"]),
+            "cost": settings.costs.of(bill),
             "fit_seconds": own.facts["fit_seconds"],
             "superseded": own.facts["algorithm"] < ALGORITHM,
         }

@@ -16,6 +16,7 @@ _POINT = pa.schema(
     + [("k", pa.int64()), ("seed", pa.int64()), ("key", pa.string()), ("item", pa.string())]
 )
 _PVI = {"pvi_bits": pa.float32(), "pvi_bits_at_k": pa.float32()}
+_PREDICTIONS = {"class": pa.string(), "probability": pa.float32()}
 _MAP = {
     "gold": pa.string(),
     **dict.fromkeys(("confidence", "variability", "correctness"), pa.float32()),
@@ -38,6 +39,17 @@ def write_pvi(path: Path, studies: list[Study]) -> None:
                 )
 
     _write(path, _PVI, [(study, pieces(study), {}) for study in studies])
+
+
+def write_predictions(path: Path, studies: list[Study]) -> None:
+    def pieces(study: Study) -> Iterator[Piece]:
+        classes = np.arange(len(study.data.classes))
+        for row, scores in enumerate(study.scores):
+            if test := scores.per_item:
+                items, chances = test["row"], np.exp(test["log_model"]).ravel()
+                yield row, np.repeat(items, len(classes)), [np.tile(classes, len(items)), chances]
+
+    _write(path, _PREDICTIONS, [(s, pieces(s), {"class": s.data.classes}) for s in studies])
 
 
 def write_cartography(path: Path, studies: list[Study], maps: list[Maps]) -> None:

@@ -12,6 +12,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.training.checkpoints import Checkpoint, explain_load_error
 from budgetsweep.training.kernels import keep_freed_memory, use_faster_products
+from budgetsweep.training.models import reads_segments
 from budgetsweep.training.tokens import spans, tokenize
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ class Encoder:
             return padded
 
         inputs = {"input_ids": pad(tokens.ids, tokens.pad_id), "attention_mask": real.astype(int)}
-        if config.model_type == "xlnet" or getattr(config, "type_vocab_size", 0) > 1:
+        if reads_segments(config):
             inputs["token_type_ids"] = pad(tokens.types, 0)
         return {name: torch.tensor(array, device=self._device) for name, array in inputs.items()}
 

@@ -25,6 +25,8 @@ from budgetsweep.training.tokens import Tokens
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+AfterEpoch = Callable[[int, np.ndarray], None]
+"""Gets the epoch's number, from 1, and the held rows' logits."""
 
 
 class Engine:
@@ -66,10 +68,10 @@ class Engine:
         self.gradients = self._new_gradients()
         self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
 
-    def fit(self, fit: Fit) -> FitLogits:
+    def fit(self, fit: Fit, after_epoch: AfterEpoch | None = None) -> FitLogits:
         """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
         micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
-        return self.within_memory(partial(self._fit, fit), micro)[0]
+        return self.within_memory(partial(self._fit, fit, after_epoch), micro)[0]
 
     def within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
         """Call `attempt` with a micro-batch, halved until it fits. Also returns the one used."""
@@ -112,7 +114,7 @@ class Engine:
             pieces.append(states.float())
         return torch.cat(pieces).cpu().numpy()
 
-    def _fit(self, fit: Fit, micro: int) -> FitLogits:
+    def _fit(self, fit: Fit, after_epoch: AfterEpoch | None, micro: int) -> FitLogits:
         started, started_at = time.perf_counter(), time.time()
         self.reset(fit)
         optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.epoch_size)
@@ -127,6 +129,8 @@ class Engine:
                 optimizer.step()
             seen.append(torch.cat(logits))
             held.append(self._predict(held_batches))
+            if after_epoch:
+                after_epoch(len(held), held[-1].cpu().numpy())
         held_logits = torch.stack(held or [self._predict(held_batches)]).cpu().numpy()
         train_logits = np.zeros((len(orders), *fit.targets.shape), dtype=np.float32)
         for epoch, order in enumerate(orders):

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -24,27 +25,46 @@ Pooling = Literal["mean", "first"]
 MAX_LENGTH = 256
 CACHE_BYTES = 2 * 2**30
 """Past this, the oldest encodings go."""
+_PART_ITEMS = 4_096
 
 
 def encode(data: Annotations, model: str, pooling: Pooling = "mean") -> np.ndarray:
     """Items × options × width. Only a multiple-choice task has more than one option."""
+    return np.concatenate(list(encode_in_parts(data, model, pooling)))
+
+
+def encode_in_parts(
+    data: Annotations, model: str, pooling: Pooling = "mean"
+) -> Iterator[np.ndarray]:
+    """The same, a few thousand items at a time, so that memory does not grow with their number."""
     checkpoint, options = find_checkpoint(model), len(data.choices) or 1
     sequences = list(zip(*filter(None, data.sequences()), strict=True))
     keys = [
         digest(checkpoint.revision, pooling, MAX_LENGTH, sequences[start : start + options])
         for start in range(0, len(sequences), options)
     ]
+
+    def fill(missing: dict[str, int]) -> Iterator[dict[str, bytes]]:
+        rows = np.array(list(missing.values()))
+        for done, features in _encode(data.take(rows), checkpoint, pooling) if missing else ():
+            found = {
+                keys[r]: values.tobytes() for r, values in zip(rows[done], features, strict=True)
+            }
+            with cache.transact():
+                for key, raw in found.items():
+                    cache[key] = raw
+            yield found
+
     with _cache() as cache:
-        known = {key: cache.get(key) for key in keys}
-        missing = {key: row for row, key in enumerate(keys) if known[key] is None}
-        if missing:
-            rows = np.array(list(missing.values()))
-            for done, features in _encode(data.take(rows), checkpoint, pooling):
-                with cache.transact():
-                    for row, values in zip(rows[done], features, strict=True):
-                        known[keys[row]] = cache[keys[row]] = values.tobytes()
-    joined = bytearray().join(known[key] for key in keys)
-    return np.frombuffer(joined, np.float32).reshape(len(data), options, -1)
+        if len(keys) > _PART_ITEMS:  # in one go, with one progress bar
+            deque(fill({key: row for row, key in enumerate(keys) if key not in cache}), maxlen=0)
+        for start in range(0, len(keys), _PART_ITEMS):
+            part = keys[start : start + _PART_ITEMS]
+            known = {key: cache.get(key) for key in part}
+            for found in fill({k: row for row, k in enumerate(part, start) if known[k] is None}):
+                known |= found
+            joined = bytearray().join(known[key] for key in part)
+            yield np.frombuffer(joined, np.float32).reshape(len(part), options, -1)
 
 
 def _encode(

@@ -72,3 +72,8 @@ def draw_fresh_weights(model: Any, names: list[str], seed: int) -> None:
             parameter.copy_(torch.randn(parameter.shape, generator=generator) * spread)
         else:
             parameter.fill_(0.0 if name.endswith("bias") else 1.0)
+
+
+def reads_segments(config: Any) -> bool:
+    """Whether the model tells a pair's two texts apart by `token_type_ids`."""
+    return config.model_type == "xlnet" or getattr(config, "type_vocab_size", 0) > 1

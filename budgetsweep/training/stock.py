@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from budgetsweep.errors import InputError
 from budgetsweep.training.checkpoints import Head
+from budgetsweep.training.models import reads_segments
 from budgetsweep.training.network import Batch, Network
 from budgetsweep.training.tokens import Tokens, spans
 
@@ -40,7 +41,7 @@ class StockNetwork(Network):
         model.config.get_text_config().pad_token_id = tokens.pad_id
         model.config.use_cache = False
         self._xlnet = model.config.model_type == "xlnet"
-        self._segments = self._xlnet or getattr(model.config, "type_vocab_size", 0) > 1
+        self._segments = reads_segments(model.config)
         self._frozen: list[nn.Module] = []
         if isinstance(layers, int):
             stack = _layer_stack(model, layers)

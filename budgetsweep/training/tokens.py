@@ -25,6 +25,7 @@ class Tokens:
     pad_left: bool = False
     cut: int = 0
     """Items that lost tokens to the length limit."""
+    limit: int = 0
 
     @property
     def items(self) -> int:
@@ -93,6 +94,7 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
         lengths=np.array(lengths, dtype=np.int64),
         per_item=per_item,
         pad_id=pad_id,
+        limit=limit,
         # Decoders ask for it too, for generating. It would shift their positions.
         pad_left=tokenizer.padding_side == "left" and checkpoint.config["model_type"] == "xlnet",
         cut=int(np.reshape(cut, (-1, per_item)).any(axis=1).sum()),

@@ -14,7 +14,7 @@ import pandas as pd
 from budgetsweep.advice.curve import Allowance, Curve
 from budgetsweep.advice.evidence import Evidence
 from budgetsweep.advice.goal import Goal
-from budgetsweep.advice.worth import worth
+from budgetsweep.budgets.worth import worth
 from budgetsweep.buying.probes import probe
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
 from experiments.ground_truth.probe_grid import PILOTS

@@ -35,12 +35,28 @@ def purchases(market: Market) -> list[tuple[str, int, int, np.ndarray]]:
     return found + [("single", n, 1, np.ones(pilot + n, dtype=int)) for n in (0, *NEW_ITEMS)]
 
 
+def learner(name: str) -> tuple[Engine, Recipe]:
+    torch.set_num_threads(1)
+    data, (model, recipe) = load(name), LEARNERS[name]
+    checkpoint = find_checkpoint(model)
+    head = match_head(checkpoint, data.classes, False)
+    engine = Engine(checkpoint.folder, head, tokenize(data, checkpoint, 256), recipe.layers)
+    if recipe.layers != "all":
+        engine.network.use_states([engine.frozen_states(np.arange(len(data)))])
+    return engine, recipe
+
+
 def fine_tune(
-    engine: Engine, recipe: Recipe, market: Market, depths: np.ndarray, noise_share: float
+    engine: Engine,
+    recipe: Recipe,
+    market: Market,
+    depths: np.ndarray,
+    noise_share: float = 0.0,
+    dev: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Test log-probabilities, with the epoch and temperature chosen on a ninth of the purchase."""
-    rows, counts = market.buy(depths)
-    dev = np.arange(len(rows)) % 9 == 0
+    """Test log-probabilities, with the epoch and temperature chosen on `dev`, or on a ninth."""
+    dev = np.arange(len(depths)) % 9 == 0 if dev is None else dev
+    rows, counts, dev, depths = (part[depths > 0] for part in (*market.buy(depths), dev, depths))
     human = counts / counts.sum(axis=1, keepdims=True)
     worth = 1 / (1 - noise_share + noise_share / depths[~dev])
     targets = (human[~dev] * (worth / worth.mean())[:, None]).astype(np.float32)
@@ -59,13 +75,7 @@ def main() -> None:
     parser.add_argument("dataset", choices=LEARNERS)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    data, (model, recipe) = load(arguments.dataset), LEARNERS[arguments.dataset]
-    checkpoint = find_checkpoint(model)
-    head = match_head(checkpoint, data.classes, False)
-    engine = Engine(checkpoint.folder, head, tokenize(data, checkpoint, 256), recipe.layers)
-    if recipe.layers != "all":
-        engine.network.use_states([engine.frozen_states(np.arange(len(data)))])
+    engine, recipe = learner(arguments.dataset)
     records = []
     for seed in range(arguments.seeds):
         market = Market(arguments.dataset, seed)

@@ -26,6 +26,7 @@ class Source:
     pilot_items: int = 750
     bins: tuple[int, ...] = ()
     focus: str | None = None
+    machine: str | None = None
 
 
 SOURCES = {
@@ -36,13 +37,18 @@ SOURCES = {
     "davidson": Source("layouts/davidson_counts.csv", 3, 1_000),
     "davidson-focus": Source("layouts/davidson_counts.csv", 3, 1_000, focus="hate_speech"),
 }
+WITH_MACHINE = {
+    "politeness-gpt4o": Source("large/politeness_gpt4o.jsonl.gz", 5, 500, machine="gpt4o")
+}
 
 
 @cache
 def load(name: str) -> bs.Annotations:
     """One copy of each text, so that no test text is ever bought."""
-    source = SOURCES[name]
+    source = (SOURCES | WITH_MACHINE)[name]
     options = {"bins": list(source.bins)} if source.bins else {}
+    if source.machine:
+        options |= {"machine": source.machine, "machine_confidence": f"{source.machine}_confidence"}
     data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], source.file), **options)
     first_copies = np.unique(item_groups(data), return_index=True)[1]
     return replace(data.take(np.sort(first_copies)), name=name, votes=None)
@@ -52,7 +58,8 @@ class Market:
     """One seed's deal of a dataset into test items and items for sale, the pilot's first."""
 
     def __init__(self, name: str, seed: int) -> None:
-        self.name, self.seed, self.source, self.data = name, seed, SOURCES[name], load(name)
+        self.name, self.seed, self.data = name, seed, load(name)
+        self.source = (SOURCES | WITH_MACHINE)[name]
         order = np.random.default_rng([seed, 7]).permutation(len(self.data))
         # A rare class needs more test items, and its dataset has them.
         tested = (

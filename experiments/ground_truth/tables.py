@@ -6,7 +6,7 @@ python -m experiments.ground_truth.tables
 import numpy as np
 import pandas as pd
 
-from budgetsweep.advice.worth import worth
+from budgetsweep.budgets.worth import worth
 from experiments.ground_truth.calibrate import interval_score
 from experiments.ground_truth.finetune_grid import LEARNERS, NOISE_SHARES
 from experiments.ground_truth.frontier import Grid

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from budgetsweep.advice.allocation import Shop
-from budgetsweep.advice.worth import noise_shares, worth
 from budgetsweep.budgets.prices import Prices, exact
+from budgetsweep.budgets.worth import noise_shares, worth
 
 
 def shop(noise_share, item=0, label=1, owned=None, **limits):

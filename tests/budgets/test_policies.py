@@ -62,7 +62,7 @@ def test_a_custom_policy_sees_only_texts_and_paid_labels(demo):
     assert np.array_equal([view["counts"] for view in seen], paid)
     assert (bought.counts == paid[-1]).all()
     first = seen[0]
-    assert set(first) == {"ids", "texts", "classes", "counts", "lottery", "exhausted"}
+    assert set(first) == {"ids", "texts", "classes", "counts", "lottery", "exhausted", "predict"}
     assert dict(first["texts"]) == demo.texts and not first["exhausted"].any()
 
 

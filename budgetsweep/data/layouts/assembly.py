@@ -6,6 +6,7 @@ from budgetsweep.data import names
 from budgetsweep.data.annotations import Annotations, Reading, Votes
 from budgetsweep.data.layouts.classes import Classes, find_classes
 from budgetsweep.data.layouts.items import find_items, first_rows, per_item, plain_ids, splits_of
+from budgetsweep.data.layouts.machine import machine_labels, named_like_machines
 from budgetsweep.data.layouts.marks import Marks
 from budgetsweep.data.layouts.roles import Roles, named
 from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
@@ -48,6 +49,10 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
     if roles.split:
         splits = splits_of(table, roles.split, item, row)
     votes = _votes(table, marks.annotator, keep, item, label)
+    machine = machine_labels(
+        table, roles, spec, classes.names, np.append(renumber, -1)[items.of_row]
+    )
+    _check_people(table, roles, spec, votes)
     layout = _final_layout(table, roles, spec, row, len(order))
     return Annotations(
         name=name,
@@ -68,6 +73,7 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
             dict(sorted((+table.dropped).items())),
             (*table.notes, *_reminders(table, roles)),
         ),
+        machine=machine,
     )
 
 
@@ -138,6 +144,22 @@ def _votes(
             "corrections or a double export, remove the extra ones."
         )
     return Votes(item, annotator, label, tuple(people))
+
+
+def _check_people(table: Table, roles: Roles, spec: DataSource, votes: Votes | None) -> None:
+    people = votes.annotators if votes and not spec.label else ()
+    if not 0 < len(machines := named_like_machines(people)) < len(people):
+        return
+    if roles.layout == "wide":
+        raise InputError(
+            f'{table.origin}: "{machines[0]}" looks like a model among the annotators. If it is '
+            f"one, name it with {option('machine')}. If its labels are to count as a person's, "
+            f"list all of the annotators' columns with {option('label')}."
+        )
+    table.notes.append(
+        "An annotator is named like a language model, and counts as a person. To keep its labels "
+        f"out of the reference, move them to a column, and name that with {option('machine')}."
+    )
 
 
 def _final_layout(table: Table, roles: Roles, spec: DataSource, row: np.ndarray, size: int) -> str:

@@ -13,6 +13,10 @@ from budgetsweep.data.table import Column, Table, listed
 from budgetsweep.errors import InputError
 
 
+class NoMachineColumn(InputError):
+    """The pool may still have it."""
+
+
 @dataclass
 class Roles:
     """The part that each column plays."""
@@ -26,6 +30,8 @@ class Roles:
     total: str | None = None
     group_by: str | None = None
     split: str | None = None
+    machine: str | None = None
+    machine_confidence: str | None = None
 
     @classmethod
     def given(cls, table: Table, spec: DataSource) -> "Roles":
@@ -36,6 +42,7 @@ class Roles:
                 setattr(roles, key, table.find(name, key))
         for key in ("text", "choices", "label"):
             setattr(roles, key, table.find_all(getattr(spec, key), key))
+        roles._set_machine_apart(table, spec)
         if spec.total and cells.number(spec.total) is None:
             roles.total = table.find(spec.total, "total")
         if both := {*roles.text, *roles.choices, roles.annotator} & set(roles.label):
@@ -45,10 +52,23 @@ class Roles:
             )
         return roles
 
+    def _set_machine_apart(self, table: Table, spec: DataSource) -> None:
+        if spec.machine_confidence and not spec.machine:
+            raise InputError(
+                f"A confidence needs the labels that it is about: {option('machine')}."
+            )
+        try:
+            self.machine = spec.machine and table.find(spec.machine, "machine")
+        except InputError as error:
+            raise NoMachineColumn(str(error)) from None
+        if spec.machine_confidence:
+            self.machine_confidence = table.find(spec.machine_confidence, "machine_confidence")
+        self.label = [n for n in self.label if n not in (self.machine, self.machine_confidence)]
+
     def free(self, table: Table) -> list[str]:
         """The columns that have no part yet."""
         taken = {self.id, self.annotator, self.total, self.split, self.group_by}
-        taken |= {*self.text, *self.choices, *self.label}
+        taken |= {*self.text, *self.choices, *self.label, self.machine, self.machine_confidence}
         return [name for name in table.columns if name not in taken]
 
     def described(self) -> dict[str, str]:

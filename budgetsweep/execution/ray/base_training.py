@@ -22,7 +22,6 @@ from budgetsweep.execution.ray.messages import ModelPayload
 from budgetsweep.execution.ray.resources import WorkerResources
 from budgetsweep.execution.ray.shipping import ModelFiles
 from budgetsweep.execution.ray.worker import build_engine, prepare_process
-from budgetsweep.paths import cache_folder
 from budgetsweep.progress import Progress
 from budgetsweep.store.store import Store
 from budgetsweep.training.checkpoints import model_files
@@ -31,20 +30,6 @@ from budgetsweep.training.tokens import tokenize
 log = logging.getLogger(__name__)
 
 MOST_ERRORS = 3
-
-
-def stored_base(stage: BaseStage, store: Store) -> Path | None:
-    """A local folder with the trained base model, if the store has all of it."""
-    prefix = f"bases/{stage.key}"
-    sizes = store.read_json(f"{prefix}.json")
-    if not sizes or not sizes.items() <= store.sizes(prefix).items():
-        return None
-    if store.folder:
-        return store.folder / prefix
-    copy = Store(str(cache_folder() / "bases" / store.local.name / stage.key))
-    for name in sizes.keys() - copy.sizes().keys():
-        copy.write(name, store.read(f"{prefix}/{name}") or b"")
-    return copy.folder
 
 
 def check_room(stage: BaseStage, share: WorkerResources, can_grow: bool) -> WorkerResources:

@@ -7,10 +7,11 @@ from functools import cached_property
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
+from budgetsweep.execution.bases import stored_base
 from budgetsweep.execution.events import Event
 from budgetsweep.execution.planned import ModelSetup, PlannedFit
 from budgetsweep.execution.ray.actors import Analysts
-from budgetsweep.execution.ray.base_training import check_room, stored_base, train_base
+from budgetsweep.execution.ray.base_training import check_room, train_base
 from budgetsweep.execution.ray.messages import ModelPayload
 from budgetsweep.execution.ray.pool import Pool
 from budgetsweep.execution.ray.resources import WorkerResources, find_card, worker_share
@@ -49,7 +50,7 @@ class ClusterTraining:
     def fit(self, fits: Mapping[str, PlannedFit], keep_states: bool) -> Iterator[list[Event]]:
         # Before the pool starts, since its workers would hold the resources.
         for base in filter(None, dict.fromkeys(setup.subject.base for setup, _ in self._kinds)):
-            if not stored_base(base, self._store):
+            if not stored_base(base.key, self._store):
                 share = check_room(base, self._share, can_grow=True)
                 train_base(base, self._store, share, self._config.training.micro_batch)
         return self._pool.run(fits, keep_states)
@@ -72,7 +73,9 @@ class ClusterTraining:
     def _payload(self, setup: ModelSetup) -> ModelPayload:
         subject = setup.subject
         folder = (
-            stored_base(subject.base, self._store) if subject.base else subject.checkpoint.folder
+            stored_base(subject.base.key, self._store)
+            if subject.base
+            else subject.checkpoint.folder
         )
         if folder is None:
             raise SweepError("The base model has gone from the output. Run the same command again.")

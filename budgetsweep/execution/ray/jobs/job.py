@@ -79,7 +79,7 @@ class Job:
         if state is None:
             return
         transfer.download(self._ask, self._store)
-        self._store.manifest = self._store.read_json("manifest.json") or {}
+        self._store.manifest = Store(self._store.location).manifest
         if state not in api.ACTIVE:
             self.record["fetched"] = True
             self._store.write_json(RECORD, self.record)

@@ -1,5 +1,6 @@
 """Which items should get another label, most useful first."""
 
+from functools import partial
 from numbers import Integral
 from types import MappingProxyType
 
@@ -9,6 +10,7 @@ from scipy.special import betainc
 
 from budgetsweep.budgets.policies import Policy, View
 from budgetsweep.budgets.simulation import checked_request
+from budgetsweep.buying.probes import Probes
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import lottery
@@ -17,7 +19,12 @@ _OWN_COLUMNS = ("id", "labels_so_far", "labels_to_buy")
 
 
 def next_labels(
-    data: Annotations, policy: Policy, budget: int | None = None, *, seed: int = 0
+    data: Annotations,
+    policy: Policy,
+    budget: int | None = None,
+    *,
+    seed: int = 0,
+    model: str | None = None,
 ) -> pd.DataFrame:
     """One round of `policy` on the labels so far, cut to at most `budget` labels.
 
@@ -29,8 +36,7 @@ def next_labels(
         raise InputError("next_labels takes annotations: read yours with budgetsweep.load first.")
     if not isinstance(policy, Policy):
         raise InputError(f"{policy!r} is not a policy. Pass one such as UntilLead(lead=3, cap=15).")
-    if budget is not None and (budget is True or not isinstance(budget, Integral) or budget < 1):
-        raise InputError(f"budget must be a whole number of labels from 1 up, not {budget!r}.")
+    check_labels(budget)
     draw, so_far = lottery(data.id_hashes, "policy", seed), data.counts.sum(axis=1)
     view = View(
         data.ids,
@@ -39,6 +45,7 @@ def next_labels(
         data.counts.astype(np.int64),
         draw.copy(),
         np.zeros(len(data), dtype=bool),
+        partial(Probes(data, model).predictions, np.arange(len(data)), data.counts),
     )
     wanted = checked_request(policy, view)
     order = np.lexsort((draw, so_far, -doubt(data.counts)))
@@ -52,12 +59,22 @@ def next_labels(
             f"{policy.name} would overspend: {spent:,} labels for {len(data):,} items, and its "
             f"budget is {policy.budget:g} per item. Request fewer, or raise its budget."
         )
-    table = {"id": [data.ids[row] for row in order]}
+    return shopping_list(data, order, to_buy)
+
+
+def check_labels(budget: int | None) -> None:
+    if budget is not None and (budget is True or not isinstance(budget, Integral) or budget < 1):
+        raise InputError(f"budget must be a whole number of labels from 1 up, not {budget!r}.")
+
+
+def shopping_list(data: Annotations, rows: np.ndarray, to_buy: np.ndarray) -> pd.DataFrame:
+    table = {"id": [data.ids[row] for row in rows]}
     for name, column in data.texts.items():
         while name in table or name in _OWN_COLUMNS:
             name += "_text"
-        table[name] = [column[row] for row in order]
-    return pd.DataFrame(table).assign(labels_so_far=so_far[order], labels_to_buy=to_buy)
+        table[name] = [column[row] for row in rows]
+    so_far = data.counts[rows].sum(axis=1)
+    return pd.DataFrame(table).assign(labels_so_far=so_far, labels_to_buy=to_buy)
 
 
 def doubt(counts: np.ndarray) -> np.ndarray:

@@ -8,9 +8,12 @@ import math
 
 import numpy as np
 
+from budgetsweep.budgets.prices import Prices
+
 MOST_NOISE = 0.95
 FEWEST_REPEATED_ITEMS = 30
 """With fewer items that have two labels, ρ counts as unknown."""
+UNKNOWN_NOISE_SHARE = 0.5
 
 
 def worth(labels: np.ndarray | float, noise_share: float) -> np.ndarray:
@@ -29,6 +32,21 @@ def noise_shares(counts: np.ndarray, model: np.ndarray, weights: np.ndarray) -> 
     human, repeated = counts / depth[:, None], depth > 1
     error = weights @ (_brier(human, model) * repeated)
     return np.minimum(weights @ disagreement(counts) / np.maximum(error, 1e-12), MOST_NOISE)
+
+
+def noise_share_of(counts: np.ndarray, model: np.ndarray) -> float:
+    """ρ, or a middling one where too few of these items have two labels."""
+    repeated = counts.sum(axis=1) > 1
+    if repeated.sum() < FEWEST_REPEATED_ITEMS:
+        return UNKNOWN_NOISE_SHARE
+    return float(noise_shares(counts[repeated], model[repeated], np.ones((1, repeated.sum())))[0])
+
+
+def best_depth(noise_share: float, prices: Prices, deepest: int) -> int:
+    """For a new item, while items last. It does not depend on the budget."""
+    depths = np.arange(1, deepest + 1)
+    cost = float(prices.item) + depths * float(prices.label)
+    return int(depths[(worth(depths, noise_share) / cost).argmax()])
 
 
 def disagreement(counts: np.ndarray) -> np.ndarray:

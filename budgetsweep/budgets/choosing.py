@@ -1,0 +1,62 @@
+"""The rule that spends a round: each label goes where a model expects the most for its price."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetsweep.budgets.prices import Prices
+from budgetsweep.budgets.worth import best_depth, worth
+
+DEEPEST = 20
+ROUND_GROWTH = 1 / 3
+SMALLEST_ROUND = 100
+
+
+def usefulness(predictions: np.ndarray, focus: int | None) -> np.ndarray:
+    """How much a model stands to learn from each item, up to a factor."""
+    if focus is not None:
+        return predictions[:, focus] * (1 - predictions[:, focus])
+    return 1 - (predictions**2).sum(axis=1)
+
+
+def round_size(labels_owned: int) -> int:
+    """A model changes little until its labels have grown by some share."""
+    return max(SMALLEST_ROUND, int(round(ROUND_GROWTH * labels_owned, -2)))
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """Items that can be given labels, as parallel arrays."""
+
+    usefulness: np.ndarray
+    bought: np.ndarray
+    room: np.ndarray
+    """The most further labels that each may get."""
+    lottery: np.ndarray
+
+
+def spend(
+    offer: Offer, noise_share: float, prices: Prices, labels: int, money: float = math.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that get labels, the best first, and how many each gets."""
+    depth, label, item = (
+        best_depth(noise_share, prices, DEEPEST),
+        *map(float, vars(prices).values()),
+    )
+    rows = np.flatnonzero(offer.room > 0)
+    rows = rows[np.argsort(offer.lottery[rows])]
+    most = min(depth + 1 + labels // max(len(rows), 1), offer.room.max(initial=1))
+    steps, bought = np.arange(most), offer.bought[rows, None]
+    rate = (worth(bought + steps + 1, noise_share) - worth(bought + steps, noise_share)) / label
+    # A new item's price is spread over the labels that make the best of it.
+    together = worth(depth, noise_share) / (item + depth * label)
+    rate = np.where((bought == 0) & (steps < depth), together, rate)
+    rate = rate * (offer.usefulness[rows, None] + 1e-12)
+    place, step = np.nonzero(steps < offer.room[rows, None])
+    best = np.argsort(-rate[place, step], kind="stable")[:labels]
+    place, step = place[best], step[best]
+    cost = np.cumsum(label + item * (bought[place, 0] + step == 0))
+    place = place[cost <= money * (1 + 1e-11)]
+    first = place[step[: len(place)] == 0]
+    return rows[first], np.bincount(place, minlength=len(rows))[first]

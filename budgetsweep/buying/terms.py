@@ -1,0 +1,100 @@
+"""The terms of a round: its prices, and what is left of a saved order."""
+
+import json
+import math
+import os
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from budgetsweep.advice.answer import Advice
+from budgetsweep.advice.question import Question, class_number
+from budgetsweep.budgets.prices import Prices, exact
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.ledger import Ledger
+from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.hashing import digest
+
+
+@dataclass(frozen=True)
+class Terms:
+    question: Question
+    prices: Prices[Fraction]
+    """For training labels. An item that came with a machine label is paid for."""
+    name: str = ""
+    """The order's, in the ledger."""
+    money: float = math.inf
+    """Left for training labels."""
+    test_items: int = 0
+    test_depth: int = 1
+    noise_share: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def focus(self, data: Annotations) -> int | None:
+        if (name := self.question.focus) is None:
+            return None
+        if (number := class_number(data, name)) is None:
+            raise InputError(
+                f'{data.name} has no class "{name}".{did_you_mean(name, data.classes)} Set the '
+                f"focus to one of {', '.join(data.classes)}."
+            )
+        return number
+
+
+def read_terms(
+    order: Advice | str | os.PathLike[str] | None,
+    options: dict[str, Any],
+    data: Annotations,
+    pool: Annotations | None,
+    ledger: Ledger,
+) -> Terms:
+    """`options` that are not None replace the order's."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if order is None:
+        return Terms(question := Question.of(budget=1, **given), question.prices)
+    advice = order if isinstance(order, Advice) else _saved(Path(order))
+    bought, tests = advice.order, advice.test_set
+    if not (bought and bought.new_labels + bought.extra_labels) and not (tests and tests.items):
+        raise InputError(f"That order buys no labels from people: {advice.sentence}")
+    if advice.owned_labels > data.counts.sum():
+        raise InputError(
+            f"That order was made with {advice.owned_labels:,} labels, and {data.name} has "
+            f"{data.counts.sum():,}. Pass all the files that `advise` was given, and later ones."
+        )
+    if pool is None and (tests or (bought and bought.new_items)):
+        raise InputError("That order buys new items. Give the ones to choose from with --pool.")
+    asked = {name: getattr(advice, name) for name in options if name != "focus"}
+    asked["focus"] = advice.focus and advice.focus.name
+    question, name = Question.of(budget=1, **asked | given), digest(advice.to_json())
+    terms = Terms(question, question.prices, name, 0.0)
+    own = [entry for entry in ledger.entries if entry.order == name]
+    if tests and not any(entry.reason == "test" for entry in own):
+        terms = replace(terms, test_items=tests.items, test_depth=tests.labels_per_item)
+        if chosen := int(data.is_chosen.sum()):
+            terms.notes.append(
+                f"The test items are drawn after {chosen:,} hard ones have left the pool, so they "
+                "are a little easier than a random sample."
+            )
+    if not bought:
+        return terms
+    money = sum((exact(line.cost) for line in bought.lines), Fraction())
+    money -= sum(exact(entry.price) for entry in own if entry.reason != "test")
+    if bought.machine_items:
+        terms = replace(terms, prices=replace(terms.prices, item=Fraction(0)))
+        terms.notes.append(f"The order's {bought.machine_items:,} machine labels are not listed.")
+    noise = advice.noise_share.estimate if advice.noise_share else None
+    return replace(terms, money=max(float(money), 0.0), noise_share=noise)
+
+
+def _saved(path: Path) -> Advice:
+    try:
+        return Advice.from_json(
+            json.loads((path / "order.json" if path.is_dir() else path).read_bytes())
+        )
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check --order.") from None
+    except ValueError:
+        raise InputError(
+            f"{path} is not an order. Save one with `budgetsweep advise … --json > order.json`."
+        ) from None

@@ -1,0 +1,134 @@
+"""Whole campaigns of `bs.next_round`, and its rivals. Writes scores/campaigns-DATASET.csv.
+
+pip install -e ".[benchmarks]"
+python -m experiments.ground_truth.campaigns movies nyt
+"""
+
+import argparse
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+import budgetsweep as bs
+from budgetsweep.analysis.teaching import predict_all, teach
+from budgetsweep.budgets.choosing import round_size
+from budgetsweep.buying import ranking
+from experiments.ground_truth.market import SCORES, SOURCES, Market, load
+from experiments.ground_truth.probe_grid import features
+
+SEEDS, FIRST_ITEMS, LABELS = 10, 500, 6_000
+ITEM_COST = 2
+
+
+def start(market: Market) -> np.ndarray:
+    """Depths are per item for sale."""
+    return (np.arange(len(market.for_sale)) < FIRST_ITEMS).astype(int)
+
+
+def totals() -> Iterator[int]:
+    yield (labels := FIRST_ITEMS)
+    while labels < LABELS:
+        yield (labels := min(labels + round_size(labels), LABELS))
+
+
+def at_random(market: Market, depth: int) -> Iterator[np.ndarray]:
+    places = np.arange(len(market.for_sale))
+    for items in sorted({min(labels // depth, len(places)) for labels in totals()}):
+        yield depth * (places < items)
+
+
+def by_next(market: Market, item_cost: float = 0) -> Iterator[np.ndarray]:
+    pool, depths = market.data.take(market.for_sale), start(market)
+    place = {name: number for number, name in enumerate(pool.ids)}
+    options = {"focus": market.source.focus, "max_labels_per_item": market.source.deepest}
+    with tempfile.TemporaryDirectory() as folder, _encodings_in_memory(market.name):
+        for total in totals():
+            if labels := int(total - depths.sum()):
+                owned = replace(pool, counts=market.buy(depths)[1]).take(np.flatnonzero(depths))
+                ledger = Path(folder, "rounds.ledger")
+                wanted = bs.next_round(
+                    owned, labels, pool=pool, ledger=ledger, item_cost=item_cost, **options
+                ).table
+                depths[wanted.id.map(place)] += wanted.labels_to_buy
+            yield depths.copy()
+
+
+def by_activelab(market: Market) -> Iterator[np.ndarray]:
+    """With the same probe and rounds. An item's n-th label counts as the n-th annotator's."""
+    from cleanlab.multiannotator import get_active_learning_scores
+
+    every, depths = features(market.name)[market.for_sale], start(market)
+    turns = [market.buy(np.full(len(depths), k))[1] for k in range(market.source.deepest + 1)]
+    answers = np.diff(turns, axis=0).argmax(axis=2).T.astype(float)
+    for total in totals():
+        if labels := total - depths.sum():
+            counts, has = market.buy(depths)[1], depths > 0
+            chances = np.exp(predict_all(every, counts, np.arange(len(every))))
+            given = np.where(np.arange(answers.shape[1]) < depths[:, None], answers, np.nan)
+            scores = np.empty(len(depths))
+            with warnings.catch_warnings(action="ignore"):
+                scores[has], scores[~has] = get_active_learning_scores(
+                    given[has, : depths.max()], chances[has], None if has.all() else chances[~has]
+                )
+            scores[depths == market.source.deepest] = np.inf
+            depths[np.argsort(scores)[:labels]] += 1
+        yield depths.copy()
+
+
+def score(market: Market, depths: np.ndarray) -> dict[str, float]:
+    every, (rows, counts) = features(market.name), market.buy(depths)
+    probe = teach(every[rows[depths > 0]], counts[depths > 0], np.flatnonzero(depths))
+    bill = {"labels": int(depths.sum()), "items": int((depths > 0).sum())}
+    return bill | market.score(probe.predict(every[market.test]))
+
+
+def campaigns(market: Market) -> dict[str, Iterator[np.ndarray]]:
+    return {
+        "next": by_next(market),
+        "next, priced": by_next(market, ITEM_COST),
+        "activelab": by_activelab(market),
+        "single": at_random(market, 1),
+        "three": at_random(market, 3),
+    }
+
+
+@cache
+def _rows(name: str) -> dict[str, int]:
+    return {item: row for row, item in enumerate(load(name).ids)}
+
+
+def _encodings_in_memory(name: str):
+    """The same features as from the cache on disk, without a second's reading in each round."""
+
+    def encode(data: bs.Annotations, _: str) -> np.ndarray:
+        return features(name)[[_rows(name)[item] for item in data.ids]]
+
+    return patch.multiple(ranking, encode=encode, encode_in_parts=lambda *given: [encode(*given)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="*", default=list(SOURCES))
+    logging.disable(logging.INFO)
+    for name in parser.parse_args().datasets:
+        records = [
+            {"seed": seed, "way": way} | score(market, depths)
+            for seed in range(SEEDS)
+            for market in [Market(name, seed)]
+            for way, rounds in campaigns(market).items()
+            for depths in rounds
+        ]
+        pd.DataFrame(records).round(5).to_csv(SCORES / f"campaigns-{name}.csv", index=False)
+        print(name, "done", flush=True)
+
+
+if __name__ == "__main__":
+    main()

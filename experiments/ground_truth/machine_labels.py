@@ -1,0 +1,100 @@
+"""What GPT-4o's labels are worth on Politeness, and what `bs.advise` makes of them.
+
+python -m experiments.ground_truth.machine_labels   # writes scores/machine-*.csv
+"""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+import budgetsweep as bs
+from budgetsweep.analysis.teaching import Correction, teach
+from experiments.ground_truth.campaigns import score
+from experiments.ground_truth.market import SCORES, Market
+from experiments.ground_truth.probe_grid import features
+
+NAME, SEEDS = "politeness-gpt4o", 10
+HUMAN_LABELS = (500, 1_000, 2_000, 3_000)
+BUDGET, MACHINE_COST = 1_000, 0.05
+
+
+def with_machine(market: Market, depths: np.ndarray, corrected: bool = True) -> dict[str, float]:
+    """A probe on all of these items: with people's labels where there are some."""
+    (rows, counts), every = market.buy(depths), features(NAME)
+    machine, has = market.data.machine.take(rows), depths > 0
+    targets = np.eye(counts.shape[1])[machine.label]
+    if corrected:
+        targets = np.exp(Correction(machine.take(np.flatnonzero(has)), counts[has]).apply(machine))
+    probe = teach(every[rows], counts, np.arange(len(rows)), targets)
+    return market.score(probe.predict(every[market.test]))
+
+
+def ways(market: Market) -> Iterator[dict[str, object]]:
+    machine = market.data.machine
+    for labels in HUMAN_LABELS:
+        depths = (np.arange(len(market.for_sale)) < labels).astype(int)
+        rows, counts = market.buy(depths[:labels])
+        alone = Correction(machine.take(rows), counts).apply(machine.take(market.test))
+        for way, scores in {
+            "humans": score(market, depths),
+            "mixed as they are": with_machine(market, depths, corrected=False),
+            "corrected": with_machine(market, depths),
+            "corrected machine": market.score(alone),
+        }.items():
+            yield {"seed": market.seed, "way": way} | scores | {"labels": labels}
+
+
+def orders(market: Market) -> Iterator[dict[str, object]]:
+    rng = np.random.default_rng(market.seed)
+    for column in ("real", "shuffled", "half missing"):
+        pool = market.data.take(market.for_sale)
+        rows = rng.permutation(len(pool)) if column == "shuffled" else np.arange(len(pool))
+        rows[rng.random(len(pool)) < 0.5 * (column == "half missing")] = -1
+        pool = replace(pool, machine=pool.machine.take(rows))
+        pilot = replace(market.pilot, machine=None)
+        prices = {} if column == "half missing" else {"machine_cost": MACHINE_COST}
+        for own_model in (False, True):
+            advice = bs.advise(pilot, BUDGET, pool=pool, own_model=own_model, **prices)
+            record = {"seed": market.seed, "column": column, "own_model": own_model}
+            record |= {"use": advice.machine.use, "verdict": advice.verdict}
+            if (order := advice.order) and column == "real":
+                record |= vars(order.gain) | {"gain": bought(market, advice)}
+                record["humans' gain"] = gain(market, score(market, market.depths(BUDGET, BUDGET)))
+            yield record | {"machine_items": order.machine_items if order else 0}
+
+
+def bought(market: Market, advice: bs.Advice) -> float:
+    order, machine = advice.order, market.data.machine
+    if advice.machine.use == "machine":
+        rows, counts = market.buy(market.depths(0, 0))
+        corrected = Correction(machine.take(rows), counts).apply(machine.take(market.test))
+        return gain(market, market.score(corrected))
+    depths = market.depths(order.new_items, order.new_labels, order.extra_labels)
+    return gain(market, (with_machine if order.machine_items else score)(market, depths))
+
+
+def gain(market: Market, scores: dict[str, float]) -> float:
+    return scores["accuracy"] - score(market, market.depths(0, 0))["accuracy"]
+
+
+def main() -> None:
+    logging.disable(logging.INFO)
+    markets = [Market(NAME, seed) for seed in range(SEEDS)]
+    table = pd.DataFrame(row for market in markets for row in ways(market))
+    table.drop(columns="items").round(5).to_csv(SCORES / "machine-ways.csv", index=False)
+    print(table.pivot_table(["accuracy", "nats"], "way", "labels").round(3).to_string())
+    accuracy = table.pivot_table("accuracy", "seed", ["way", "labels"])
+    ahead = accuracy["corrected", 500] - accuracy["humans", 2_000]
+    print(f"Corrected with 500, less 2,000 humans': {ahead.mean():.4f} ± {ahead.sem():.4f} (s.e.)")
+    table = pd.DataFrame(row for market in markets for row in orders(market))
+    table.round(5).to_csv(SCORES / "machine-orders.csv", index=False)
+    table["covered"] = table.gain.between(table.low, table.high)
+    groups = table.drop(columns="seed").groupby(["column", "own_model", "use", "verdict"])
+    print(groups.mean().assign(pilots=groups.size()).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""Synthetic texts in the tiny model's words, and a simulated vendor who labels them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+from budgetsweep.cli import main
+
+CLASSES = ("bike", "broom", "pen")
+VERBS = ("cycling", "cleaning", "writing")
+PEOPLE = ("baker", "nurse", "pilot", "sailor", "farmer", "doctor", "dancer", "painter")
+PLACES = ("park", "kitchen", "garden", "station", "library", "market", "harbour", "museum")
+
+
+def cli(*words, status=0):
+    done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+def items(count):
+    """People pick one of a text's verbs. Every tenth text starts as a formula would."""
+    rng, texts = np.random.default_rng(0), {}
+    while len(texts) < count:
+        verbs = rng.choice(VERBS, 4, p=rng.dirichlet([0.3] * 3))
+        words = [rng.choice(PEOPLE), *verbs, *rng.choice(PLACES, 2)]
+        texts[" ".join(words)] = None
+    marked = ["@" * (n % 10 == 0) + text for n, text in enumerate(texts)]
+    return pd.DataFrame({"id": [f"t{n}" for n in range(count)], "text": marked})
+
+
+def chances(text):
+    return 0.02 + 0.94 * np.array([text.count(verb) for verb in VERBS]) / 4
+
+
+def pilot(table, path="pilot.csv", **columns):
+    rng = np.random.default_rng(1)
+    counts = np.array([rng.multinomial(3, chances(text)) for text in table.text])
+    named = {f"n_{name}": column for name, column in zip(CLASSES, counts.T, strict=True)}
+    table.rename(columns={"text": "tweet"}).assign(**named, **columns).to_csv(path, index=False)
+    return path
+
+
+def simulated_vendor(wanted, path):
+    """Fills in a list from `next` as it stands, and returns the labels that it bills."""
+    table, rng = pd.read_csv(wanted), np.random.default_rng(len(Path(wanted).read_bytes()))
+    table = table.loc[table.index.repeat(table.labels_to_buy), ["id", table.columns[1]]]
+    table.columns = ["id", "text"]
+    table["label"] = [rng.choice(CLASSES, p=chances(text)) for text in table.text]
+    table.to_csv(path, index=False)
+    return len(table)
+
+
+def ledger(path="pilot.csv.ledger"):
+    return pd.DataFrame(map(json.loads, Path(path).read_text().splitlines()))
