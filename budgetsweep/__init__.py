@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Annotations": "data.annotations",
     "load": "data.loading",
+    "annotators": "analysis.annotators",
     "Policy": "budgets.policies",
     "ByProbe": "budgets.policies",
     "WithMachine": "budgets.policies",

@@ -48,7 +48,7 @@ class Goal:
         if self.metric == "accuracy":
             values = metrics.correct(log_model.argmax(axis=1), counts)
         else:
-            per_item = metrics.kl_nats if self.metric.startswith("kl") else metrics.js_distance
+            per_item = metrics.DISTANCES[self.metric.removesuffix("_calibrated")]
             values = per_item(metrics.shares(counts), log_model)
         return weights @ values.astype(np.float32)
 

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from budgetsweep.advice.goal import Goal
 from budgetsweep.analysis.classes import wins
-from budgetsweep.analysis.metrics import AVERAGE_PRECISION, METRICS
+from budgetsweep.analysis.metrics import AVERAGE_PRECISION, METRICS, check_scale
 from budgetsweep.analysis.wording import exact_money, metric_name
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
@@ -84,6 +84,7 @@ class Question(Section):
                 f'--metric "{metric}" is not one of {", ".join(METRICS)}.'
                 f"{did_you_mean(metric, METRICS)}"
             )
+        check_scale(metric, data)
         if metric == AVERAGE_PRECISION and self.focus is None:
             raise InputError("Average precision is for one class. Name it with --focus.")
         if self.focus is not None and metric not in (AVERAGE_PRECISION, "kl_nats"):

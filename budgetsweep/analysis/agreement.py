@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from budgetsweep.annotator_scores import disagreements
 
-def krippendorff_alpha(counts: np.ndarray) -> float | None:
-    """Krippendorff's α for nominal classes, from items × classes, or None where it is undefined.
+
+def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | None:
+    """Krippendorff's α, from items × classes, or None where it is undefined.
 
     α = 1 − observed / expected disagreement between pairs of labels. Only items with two or more
     labels have pairs. 1 is full agreement and 0 is chance.
@@ -13,9 +15,9 @@ def krippendorff_alpha(counts: np.ndarray) -> float | None:
         return None
     paired = counts[counts.sum(axis=1) > 1].astype(float)
     per_item, per_class = paired.sum(axis=1), paired.sum(axis=0)
-    total = per_item.sum()
-    observed = ((per_item**2 - (paired**2).sum(axis=1)) / (per_item - 1)).sum()
-    expected = (total**2 - (per_class**2).sum()) / (total - 1)
+    distance = disagreements(per_class, ordinal)
+    observed = (((paired @ distance) * paired).sum(axis=1) / (per_item - 1)).sum()
+    expected = per_class @ distance @ per_class / (per_item.sum() - 1)
     return float(1 - observed / expected)
 
 

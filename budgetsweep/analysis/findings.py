@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.analysis.advice import Recommendation, recommend
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
+from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, METRICS
 from budgetsweep.analysis.spending import Spend, advise_spend
 from budgetsweep.analysis.study import Study
 from budgetsweep.analysis.wording import counted
@@ -46,7 +46,10 @@ def conclude(
     arms = study.arms[0]
     # Machine labels cost the same however many people's are bought, so they do not scale.
     human = [n for n, rows in enumerate(study.arms[1]) if not study.table.machine_items[rows].any()]
-    for metric in HIGHER_IS_BETTER if arms else ():
+    metrics = [
+        name for name in HIGHER_IS_BETTER if study.data.is_ordinal or not METRICS[name].ordinal
+    ]
+    for metric in metrics if arms else ():
         question = (arms, study.observations(metric), metric)
         names: dict[str, Any] = {"dataset": study.data.name, "model": study.model}
         findings.recommendations.append(

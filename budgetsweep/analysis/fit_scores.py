@@ -24,6 +24,7 @@ MEASURES = (
     "v_information_bits_at_k",
 )
 """Test scores, in the order of results.csv. All but the `_at_k` ones are against the reference."""
+ORDINAL_MEASURES = ("rps", "rps_calibrated")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Evidence:
     train_logits: np.ndarray | None = None
     null_logits: np.ndarray | None = None
     """The held rows' logits under a model trained on empty input, to use in place of the prior."""
+    ordinal: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +107,16 @@ def judge(evidence: Evidence, epoch: int, temperature: float, role: Role) -> dic
         "v_information_bits_at_k": np.where(bought, pvi_bits(at_k, raw, null), np.nan),
     }
     for suffix, log_model in (("", raw), ("_calibrated", log_softmax(logits / temperature))):
-        scores[f"js_distance{suffix}"] = metrics.js_distance(human, log_model)
-        scores[f"kl_nats{suffix}"] = metrics.kl_nats(human, log_model)
+        for name, distance in metrics.DISTANCES.items():
+            if evidence.ordinal or name not in ORDINAL_MEASURES:
+                scores[name + suffix] = distance(human, log_model)
         scores[f"v_information_bits{suffix}"] = pvi_bits(human, log_model, null)
     scores["log_model"] = log_model
     # The paper's study keeps 30,000 of these in memory.
     return {
-        name: values.astype(np.float32 if name in (*MEASURES, "log_model") else np.int32)
+        name: values.astype(
+            np.float32 if name in (*MEASURES, *ORDINAL_MEASURES, "log_model") else np.int32
+        )
         for name, values in scores.items()
     }
 
@@ -122,7 +127,8 @@ def summarise(per_item: dict[str, np.ndarray], classes: int) -> dict[str, float]
         return float(known.mean(dtype=np.float64)) if len(known) else np.nan
 
     f1 = metrics.macro_f1(per_item["predicted"], per_item["gold"], classes)
-    return {name: f1 if name == "macro_f1" else mean(per_item[name]) for name in MEASURES}
+    names = [*MEASURES, *(name for name in ORDINAL_MEASURES if name in per_item)]
+    return {name: f1 if name == "macro_f1" else mean(per_item[name]) for name in names}
 
 
 def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:

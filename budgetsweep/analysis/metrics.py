@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr, xlogy
 
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.source import option
+from budgetsweep.errors import InputError
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -15,6 +19,8 @@ class Metric:
     tolerance: float = 0.01
     """A difference too small to pay for."""
     unit: str = ""
+    ordinal: bool = False
+    """Whether it needs classes that are steps on a scale."""
 
 
 AVERAGE_PRECISION = "average_precision"
@@ -25,6 +31,10 @@ METRICS = {
     "js_distance_calibrated": Metric("calibrated JS distance", False, np.sqrt(np.log(2))),
     "kl_nats": Metric("KL divergence", False, np.inf, 0.02, "nats"),
     "kl_nats_calibrated": Metric("calibrated KL divergence", False, np.inf, 0.02, "nats"),
+    "rps": Metric("ranked probability score", False, tolerance=0.002, ordinal=True),
+    "rps_calibrated": Metric(
+        "calibrated ranked probability score", False, tolerance=0.002, ordinal=True
+    ),
     AVERAGE_PRECISION: Metric("average precision", True),
 }
 """The scores against the reference: the only ones that purchases may be compared on."""
@@ -34,6 +44,14 @@ HIGHER_IS_BETTER = {
 }
 """For the metrics that every fit has. Average precision needs a focus class."""
 TOLERANCES = {key: METRICS[key].tolerance for key in HIGHER_IS_BETTER}
+
+
+def check_scale(metric: str, data: Annotations) -> None:
+    if METRICS[metric].ordinal and not data.is_ordinal:
+        raise InputError(
+            f"{metric} is for classes that are steps on a scale. If those of {data.name} are, "
+            f"list them in order in {option('classes')}, and set {option('ordinal')}."
+        )
 
 
 def clip_to_range(metric: str, value: float) -> float:
@@ -80,5 +98,17 @@ def js_distance(human: np.ndarray, log_model: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(divergence, 0))
 
 
+def rps(human: np.ndarray, log_model: np.ndarray) -> np.ndarray:
+    """Per item, the ranked probability score (Epstein, 1969) against the human distribution.
+
+    It is the mean squared difference of the cumulative shares, so a near miss costs little.
+    """
+    return (np.cumsum(human - np.exp(log_model), axis=1)[:, :-1] ** 2).mean(axis=1)
+
+
 def cross_entropy_nats(human: np.ndarray, log_model: np.ndarray) -> np.ndarray:
     return -(human * log_model).sum(axis=1)
+
+
+DISTANCES = {"js_distance": js_distance, "kl_nats": kl_nats, "rps": rps}
+"""From the human distribution to a model's. Each has a calibrated form too."""

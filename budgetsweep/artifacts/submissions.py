@@ -11,7 +11,7 @@ from itertools import count, takewhile
 
 from budgetsweep.artifacts.task import Task
 from budgetsweep.data.files import read_file
-from budgetsweep.data.layouts.exports import recognise
+from budgetsweep.data.layouts.tools import recognise
 from budgetsweep.data.source import DataSource, expand
 from budgetsweep.data.table import Table, as_text
 from budgetsweep.errors import InputError
@@ -51,7 +51,8 @@ def read_submissions(
     for path in paths:
         table = read_file(path, DataSource(path=str(path)))
         tool = recognise(table)
-        if tool not in _READERS or not len(table):
+        is_flat = tool == "label-studio" and table.has("annotation_id")
+        if tool not in _READERS or is_flat or not len(table):
             raise InputError(
                 f"{path} holds no answers. Give MTurk's batch results, or Label Studio's JSON "
                 "export, once work has come in."

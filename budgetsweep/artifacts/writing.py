@@ -13,7 +13,7 @@ from budgetsweep.artifacts.premises import Premises, read_premises
 from budgetsweep.artifacts.task import FILE, NO_CLASS, Task
 from budgetsweep.artifacts.vocabulary import by_class, words
 from budgetsweep.console import show_progress_messages
-from budgetsweep.data.loading import load
+from budgetsweep.data.loading import load, tell_reading
 from budgetsweep.data.names import NLI, fold
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
@@ -86,7 +86,7 @@ def _constraints(
             )
         return {name: [] for name in options.get("classes") or NLI}
     own = {key: options.pop(key) for key in ("field", "min_count", "stop_words") if key in options}
-    data = load(baseline, **options)
+    tell_reading(data := load(baseline, **options))
     if data.choices:
         raise InputError(
             f"{data.name} is multiple choice, but writers are asked for a sentence per class. "

@@ -19,10 +19,10 @@ from budgetsweep.advice.question import Question
 from budgetsweep.advice.rounds import rounds_saving
 from budgetsweep.advice.sentences import explained
 from budgetsweep.analysis.teaching import Correction
+from budgetsweep.buying.pool import load_with_pool
 from budgetsweep.buying.probes import Probes, default_encoder, probe
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.pool import load_with_pool
 from budgetsweep.errors import InputError
 from budgetsweep.training.frozen import encode
 

@@ -16,12 +16,12 @@ from budgetsweep.budgets import choosing
 from budgetsweep.budgets.prices import exact
 from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
 from budgetsweep.buying.next_labels import check_labels, shopping_list
+from budgetsweep.buying.pool import load_with_pool
 from budgetsweep.buying.ranking import Ranking, rank
 from budgetsweep.buying.terms import Terms, read_terms
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.ledger import Entry, Ledger, Reason
-from budgetsweep.data.pool import load_with_pool
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import lottery
 
@@ -87,7 +87,8 @@ def next_round(
         prices = terms.question.prices if reason == "test" else terms.prices
         for row, count in zip(rows.tolist(), labels.tolist(), strict=True):
             price = float(prices.of(not bought[row], count))
-            what = number, reason, int(bought[row]), count, price, terms.name
+            before = int(bought[row]) + ledger.excluded[items.ids[row]]
+            what = number, reason, before, count, price, terms.name
             entries.append(Entry(items.ids[row], *what))
 
     tests = _test_rows(np.flatnonzero(is_open & (bought == 0)), draw, terms, budget)

@@ -28,4 +28,4 @@ def simulate(
     check_reachable(data, policy)
     queues = shuffle(data, seed, sample, "" if nested else policy.name)
     bought = replay(data, policy, queues, seed, models=Probes(data, model))
-    return replace(data, counts=bought.counts, votes=None)
+    return replace(data, counts=bought.counts, votes=None, some_votes=None)

@@ -6,6 +6,7 @@ import click
 
 from budgetsweep import __version__
 from budgetsweep.cli.advise import advise
+from budgetsweep.cli.annotators import annotators
 from budgetsweep.cli.artifacts import artifacts
 from budgetsweep.cli.export import export
 from budgetsweep.cli.forecast import forecast
@@ -37,5 +38,5 @@ def main() -> None:
 
 for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
     main.add_command(command)
-for command in (advise, export, artifacts):
+for command in (advise, annotators, export, artifacts):
     main.add_command(command)

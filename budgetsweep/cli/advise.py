@@ -39,7 +39,7 @@ from budgetsweep.cli.terminal import say_json
 @click.option(
     "--metric",
     metavar="NAME",
-    help="accuracy, macro_f1, kl_nats or js_distance.  "
+    help="accuracy, macro_f1, kl_nats, js_distance, or rps for ratings.  "
     "[default: accuracy, or average_precision with --focus]",
 )
 @click.option("--target", type=float, metavar="SCORE", help="Also say what this score would cost.")

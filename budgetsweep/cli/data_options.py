@@ -9,8 +9,11 @@ import click
 
 # Key under `data` → what its value looks like, and its help.
 _OPTIONS = {
-    "layout": ("NAME", "long, wide, counts, lists, single, mturk, label-studio or prodigy."),
-    "id": ("COLUMN", "What identifies an item."),
+    "layout": (
+        "NAME",
+        "long, wide, counts, lists, single, survey, or a tool such as label-studio.",
+    ),
+    "id": ("COLUMNS", "What identifies an item: one column, or several together."),
     "text": ("COLUMNS", "What a model reads: one column, or the two of a pair."),
     "label": ("COLUMNS", "The labels: one column, or those of a wide or counts table."),
     "annotator": ("COLUMN", "Who gave each label, or `file` where each person has a file."),
@@ -19,6 +22,8 @@ _OPTIONS = {
     "classes": ("NAMES", "The classes, in order."),
     "label_map": ("OLD=NEW", "Rename or merge labels. OLD= leaves one out."),
     "bins": ("NUMBERS", "Cut points that turn ratings into classes."),
+    "exclude": ("IDS", "Annotators to leave out, or `flagged` for the careless ones."),
+    "skip": ("COLUMN=VALUE", "Rows to leave out."),
     "group_by": ("COLUMN", "Items with the same value share a fold."),
     "split": ("COLUMN", "Keep these train, dev and test assignments; `file` goes by file name."),
     "machine": ("COLUMN", "A model's labels, which are kept apart from people's."),
@@ -26,12 +31,12 @@ _OPTIONS = {
     "ledger": ("FILE", "The ledger of `next`, if it is not beside the data."),
     "texts": ("FILE", "A second file with the texts, matched by id."),
     "labels": ("FILE", "A second file with a label on each line."),
-    "sheet": ("NAME", "The worksheet of an xlsx file."),
+    "sheet": ("NAME", "The worksheet of an xlsx file, or `*` for all."),
     "header_row": ("N", "The row that names the columns, or 0 for none."),
     "delimiter": ("CHAR", "The character between cells, or `tab`."),
     "encoding": ("NAME", "The file's encoding, such as shift_jis."),
 }
-_LISTS = ("text", "label", "choices", "classes", "bins", "label_map")
+_LISTS = ("id", "exclude", "skip", "text", "label", "choices", "classes", "bins", "label_map")
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,8 +53,12 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def collect(*args: Any, **kwargs: Any) -> Any:
         given = {key: kwargs.pop(f"reading_{key}") for key in _OPTIONS}
         reading = {key: _parse(key, value) for key, value in given.items() if value}
+        if (ordinal := kwargs.pop("reading_ordinal")) is not None:
+            reading["ordinal"] = ordinal
         return command(*args, reading=reading, **kwargs)
 
+    summary = "Whether the classes are steps on a scale.  [default: numbers and bins are]"
+    click.option("--ordinal/--nominal", "reading_ordinal", default=None, help=summary)(collect)
     for key, (metavar, summary) in reversed(_OPTIONS.items()):
         flag = "--" + key.replace("_", "-")
         click.option(flag, f"reading_{key}", metavar=metavar, multiple=key in _LISTS, help=summary)(
@@ -64,6 +73,8 @@ def _parse(key: str, value: Any) -> Any:
         return value
     rows = csv.reader((" ".join(entry.splitlines()) for entry in value), skipinitialspace=True)
     entries = [entry for row in rows for entry in row]
+    if key == "id" and len(entries) == 1:
+        return entries[0]
     if key != "label_map":
         return entries
     pairs = [entry.partition("=") for entry in entries]

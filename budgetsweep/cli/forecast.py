@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option(
     "--k", metavar="LIST", help="Labels per item, as 1,5,10 or 1..20.  [default: 1,3,5,10,20]"
 )
@@ -30,18 +30,24 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @data_options
 def forecast(
-    data: str, k: str | None, panel: int, policy: str | None, as_json: bool, reading: dict[str, Any]
+    data: tuple[str, ...],
+    k: str | None,
+    panel: int,
+    policy: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
 ) -> None:
     """Predict label quality at any k, without training.
 
     DATA is a pilot with 3 to 5 labels per item; k may be larger than that.
     """
     from budgetsweep.budgets.forecast import forecast as predict
-    from budgetsweep.data.loading import load
+    from budgetsweep.data.loading import load, tell_reading
 
     ks = None if k is None else _parse_ks(k)
     adaptive = None if policy is None else parse_policy(policy)
-    result = predict(load(data, **reading), ks, panel, policy=adaptive)
+    tell_reading(pilot := load(list(data), **reading))
+    result = predict(pilot, ks, panel, policy=adaptive)
     if as_json:
         say_json(result.to_json())
     else:

@@ -38,6 +38,7 @@ def _facts(data: Annotations) -> dict[str, Any]:
     import numpy as np
 
     from budgetsweep.analysis.agreement import krippendorff_alpha, why_no_alpha
+    from budgetsweep.analysis.annotators import flagged_note
     from budgetsweep.analysis.machine import compare_machine
     from budgetsweep.budgets.simulation import tied
 
@@ -60,10 +61,11 @@ def _facts(data: Annotations) -> dict[str, Any]:
         },
         "tied_items": int(tied(data.counts).sum()),
         "krippendorff_alpha": krippendorff_alpha(data.counts),
+        "ordinal_alpha": krippendorff_alpha(data.counts, True) if data.is_ordinal else None,
         "alpha_undefined": why_no_alpha(data.counts),
         "machine": machine and asdict(machine),
         "dropped": data.reading.dropped,
-        "notes": list(data.reading.notes),
+        "notes": [*data.reading.notes, *filter(None, [flagged_note(data)])],
     }
 
 
@@ -91,7 +93,8 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
     line("labels per item", spread if depth["min"] < depth["max"] else f"{depth['min']:,}")
     line("tied items", f"{ties:,} ({ties / len(data):.1%})")
     undefined = f"undefined: {facts['alpha_undefined']}"
-    line("Krippendorff's α", undefined if alpha is None else f"{alpha:.3f} (nominal)")
+    ordinal = "" if facts["ordinal_alpha"] is None else f", {facts['ordinal_alpha']:.3f} (ordinal)"
+    line("Krippendorff's α", undefined if alpha is None else f"{alpha:.3f} (nominal){ordinal}")
     say()
     wins = Counter(data.counts[~tied(data.counts)].argmax(axis=1).tolist())
     rows = [

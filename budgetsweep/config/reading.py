@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from budgetsweep.config.schema import Config
 from budgetsweep.config.values import Data
-from budgetsweep.data.encodings import wide_encoding
+from budgetsweep.data.decoding import decode
 from budgetsweep.data.source import DataSource, home_expanded
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.settings import Section
@@ -97,11 +97,7 @@ def _text(path: Path) -> str:
         ) from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB, which no config is. Is it the data file?")
-    try:
-        text = raw.decode(wide_encoding(raw) or "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return "\n".join(map(_tidy, re.split(r"\r*\n|\r", text.removesuffix("\x1a"))))
+    return "\n".join(map(_tidy, decode(raw)[0].split("\n")))
 
 
 def _tidy(line: str) -> str:
@@ -148,22 +144,16 @@ def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:
                 visit(child, (*place, key.value))
 
     try:
-        loader = _Loader(text)
-        root = None
-        while loader.check_node():
-            node = loader.get_node()
-            if node is None or node.value == "":
-                continue
-            if root is not None:
-                raise InputError(
-                    f"{origin}, line {node.start_mark.line + 1}: a second document starts here. "
-                    "Remove the --- above it, or give it a file of its own."
-                )
-            root = node
-        if root is None:
+        roots = [node for node in yaml.compose_all(text, _Loader) if node.value != ""]
+        if len(roots) > 1:
+            raise InputError(
+                f"{origin}, line {roots[1].start_mark.line + 1}: a second document starts here. "
+                "Remove the --- above it, or give it a file of its own."
+            )
+        if not roots:
             return None, lines
-        visit(root, ())
-        return loader.construct_document(root), lines
+        visit(roots[0], ())
+        return _Loader("").construct_document(roots[0]), lines
     except InputError:
         raise
     except RecursionError:

@@ -214,7 +214,7 @@ class Analysis(Section):
     easy_confidence: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """Other items are easy from this confidence up, and hard below it."""
     tolerance: dict[Metric, Amount] = {}
-    """Metric → the difference not worth paying for. Defaults: 0.02 for KL, 0.01 for the rest."""
+    """Metric → the difference not worth paying for. Defaults: 0.02 for KL, 0.002 for RPS, 0.01 for the rest."""
 
     @property
     def tolerances(self) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +27,13 @@ class Votes:
     annotator: np.ndarray
     label: np.ndarray
     annotators: tuple[str, ...] = field(repr=False)
+
+    def moved(self, new_row: np.ndarray) -> Votes:
+        """With the items renumbered. Those that become -1 are left out."""
+        kept = new_row[self.item] >= 0
+        return Votes(
+            new_row[self.item[kept]], self.annotator[kept], self.label[kept], self.annotators
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +107,10 @@ class Annotations:
     """Per item, from a ledger: random, chosen, test, or relabelled for a random item that a model
     chose for its second label."""
     ledger: Ledger | None = None
+    ordinal: bool | None = None
+    """Whether the classes are steps on a scale, where that was declared."""
+    some_votes: Votes | None = None
+    """In place of `votes`, where only some labels have an annotator."""
 
     def __post_init__(self) -> None:
         per_item = [*self.texts.values(), self.groups or self.ids, self.splits or self.ids]
@@ -139,6 +151,15 @@ class Annotations:
     def task(self) -> str:
         """single, pair or choice."""
         return "choice" if self.choices else "pair" if len(self.fields) > 1 else "single"
+
+    @property
+    def is_ordinal(self) -> bool:
+        """By default, for three or more numbers in their order."""
+        if self.ordinal is not None:
+            return self.ordinal
+        numbers = [float(name) for name in self.classes if re.fullmatch(r"-?\d+(\.\d+)?", name)]
+        in_order = sorted(numbers) in (numbers, numbers[::-1])
+        return len(numbers) == len(self.classes) > 2 and in_order and not self.choices
 
     @cached_property
     def is_chosen(self) -> np.ndarray:
@@ -212,23 +233,15 @@ class Annotations:
         def pick(column: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(column[row] for row in positions)
 
-        votes = self.votes
-        if votes is not None:
-            new_row = np.full(len(self), -1)
-            new_row[picked] = np.arange(len(picked))
-            kept = new_row[votes.item] >= 0
-            votes = Votes(
-                new_row[votes.item[kept]],
-                votes.annotator[kept],
-                votes.label[kept],
-                votes.annotators,
-            )
+        new_row = np.full(len(self), -1)
+        new_row[picked] = np.arange(len(picked))
         return replace(
             self,
             ids=pick(self.ids),
             texts={name: pick(column) for name, column in self.texts.items()},
             counts=self.counts[picked],
-            votes=votes,
+            votes=self.votes and self.votes.moved(new_row),
+            some_votes=self.some_votes and self.some_votes.moved(new_row),
             groups=self.groups and pick(self.groups),
             splits=self.splits and pick(self.splits),
             machine=self.machine and self.machine.take(picked),

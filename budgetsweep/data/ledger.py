@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -36,6 +36,8 @@ class Entry:
 class Ledger:
     path: Path
     entries: tuple[Entry, ...] = ()
+    excluded: Counter[str] = field(default_factory=Counter)
+    """Id → labels that were delivered, and are left out with their annotator."""
 
     @classmethod
     def read(cls, path: Path) -> "Ledger":
@@ -79,7 +81,7 @@ class Ledger:
 
     def outstanding(self, data: Annotations) -> Counter[str]:
         """Id → labels that were ordered and are not in the data."""
-        return Counter(self.expected) - _depths(data)
+        return Counter(self.expected) - _depths(data) - self.excluded
 
 
 def find_ledger(spec: DataSource) -> Ledger | None:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.demo import demo
+from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.data.ledger import SUFFIX, find_ledger, with_ledger
 from budgetsweep.data.merging import merge
 from budgetsweep.data.source import HUB, DataSource, expand, option
@@ -55,7 +56,8 @@ def load(source: Any, **options: Any) -> Annotations:
         if spec.texts or spec.labels or spec.split or not (parts := _read_apart(tables, spec)):
             raise
         data = merge(parts)
-    return with_ledger(data, ledger)
+    data = with_ledger(data, ledger)
+    return without_annotators(data, spec.exclude) if spec.exclude else data
 
 
 def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
@@ -156,7 +158,7 @@ def _kind_in_memory(value: Any) -> str | None:
 
 
 def _tables(source: Any, spec: DataSource) -> list[Table]:
-    from budgetsweep.data.files import frames, read_file
+    from budgetsweep.data.files import frames, read_parts
 
     if (kind := _kind_in_memory(source)) == "DataFrame":
         return [frames.from_pandas(source, kind)]
@@ -177,15 +179,19 @@ def _tables(source: Any, spec: DataSource) -> list[Table]:
             if file.resolve() in seen:
                 tables[0].notes.append(f"{file} is listed twice, and was read once.")
             elif len(files) == 1 or not (file.resolve() in second or file.suffix == SUFFIX):
-                _refuse_copy(file, seen if spec.annotator != "file" else ())
+                tables += read_parts(file, spec)
+                _refuse_copy(file, seen if spec.annotator != "file" else (), tables[-1])
                 seen.add(file.resolve())
-                tables.append(read_file(file, spec))
     return tables
 
 
-def _refuse_copy(file: Path, earlier: Iterable[Path]) -> None:
+def _refuse_copy(file: Path, earlier: Iterable[Path], table: Table) -> None:
+    from budgetsweep.data.layouts.tools import adapter, recognise
+
     for other in earlier:
         if filecmp.cmp(file, other, shallow=False):
+            if (tool := recognise(table)) and hasattr(adapter(tool), "FILE_PER_PERSON"):
+                return
             raise InputError(
                 f"{file} holds the same labels as {other}. Pass each delivery once, or if each "
                 f"file is one person's, set {option('annotator')} to file."
@@ -217,7 +223,13 @@ def _read(tables: list[Table], spec: DataSource) -> Annotations:
 
 def _adjusted(data: Annotations, spec: DataSource) -> Annotations:
     """Annotations that are read already can only be renamed, or grouped by a text field."""
-    given = set(spec.model_dump(exclude_defaults=True)) - {"path", "name", "ledger"}
+    given = set(spec.model_dump(exclude_defaults=True)) - {
+        "path",
+        "name",
+        "ledger",
+        "ordinal",
+        "exclude",
+    }
     if spec.ledger:
         data = with_ledger(data, find_ledger(spec))
     if spec.group_by in data.texts:
@@ -226,6 +238,9 @@ def _adjusted(data: Annotations, spec: DataSource) -> Annotations:
     if given:
         raise InputError(
             f"{data.name} is not read from a file, so {option(min(given))} does not apply. Remove "
-            f"it: only name, ledger, and group_by with one of {', '.join(data.texts)}, can be set."
+            f"it: only name, ledger, ordinal, exclude, and group_by with one of "
+            f"{', '.join(data.texts)}, can be set."
         )
-    return replace(data, name=spec.name) if spec.name else data
+    changes = spec.model_dump(include={"name", "ordinal"}, exclude_none=True)
+    data = replace(data, **changes) if changes else data
+    return without_annotators(data, spec.exclude) if spec.exclude else data

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
+from budgetsweep.data.annotations import Annotations, MachineLabels, Reading, Votes
+from budgetsweep.data.names import fold
 from budgetsweep.errors import InputError
 
 
@@ -37,16 +38,29 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
     counts = np.zeros((len(texts), len(first.classes)), dtype=np.int64)
     for part, place in zip(parts.values(), places, strict=True):
         counts[place] += part.counts
+    votes = _votes(list(parts.values()), places)
     return replace(
         first,
         ids=tuple(known),
         texts=dict(zip(first.texts, zip(*texts, strict=True), strict=True)),
         counts=counts,
-        votes=None,
+        votes=votes if all(part.votes for part in parts.values()) else None,
+        some_votes=None if all(part.votes for part in parts.values()) else votes,
         machine=_machine(list(parts.values()), places, len(texts)),
         groups=tuple(groups) if any(groups) else None,
         reading=_reading(parts),
     )
+
+
+def _votes(parts: list[Annotations], places: list[list[int]]) -> Votes | None:
+    known = [(part.votes or part.some_votes, own) for part, own in zip(parts, places, strict=True)]
+    if not (moved := [votes.moved(np.array(place)) for votes, place in known if votes]):
+        return None
+    spellings = {fold(name): name for votes in moved[::-1] for name in votes.annotators}
+    number = {name: position for position, name in enumerate(spellings)}
+    who = [np.array([number[fold(name)] for name in v.annotators])[v.annotator] for v in moved]
+    item, label = np.hstack([[votes.item, votes.label] for votes in moved])
+    return Votes(item, np.concatenate(who), label, tuple(spellings.values()))
 
 
 def _machine(parts: list[Annotations], places: list[list[int]], items: int) -> MachineLabels | None:

@@ -22,12 +22,14 @@ ANNOTATOR = _words(
     "labellerid labeller judgeid judge annotatorname workername ratername annotatedby labeledby "
     "labelledby completedby performer assessor contributorid contributor"
 )
+ANNOTATOR_ID = re.compile(r".*(annotator|worker|rater|coder|label+er|turker)(ids?|name)")
 PERSON = _words("userid user username reviewerid reviewer participantid participant respondentid")
 """An annotator in a long table, but elsewhere perhaps the text's author."""
 ANNOTATORS = _words("annotators annotatorids workers workerids raters raterids coders users")
 TEXT = _words(
-    "text sentence tweet tweettext fulltext commenttext reviewtext utterance statement review "
-    "message content body post document passage headline comment question prompt input"
+    "text sentence tweet tweettext displayedtext fulltext commenttext reviewtext utterance "
+    "statement review message content body post document passage headline comment question prompt "
+    "input"
 )
 PAIRS = tuple(
     tuple(pair.split("+"))
@@ -124,5 +126,7 @@ def squash(name: str) -> str:
 
 def leaf(name: str) -> str:
     """`premise` for the nested field `example.premise`."""
+    if decimal := re.fullmatch(r".*[^\d.]\.(-?\d+\.\d+)", name):
+        return decimal[1]
     parent, _, last = name.rpartition(".")
     return last if last and parent and not parent.lstrip("-").isdigit() else name

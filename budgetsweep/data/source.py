@@ -4,22 +4,30 @@
 
 import glob
 import os
+import pkgutil
 import re
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from budgetsweep.data import chaosnli
+from budgetsweep.data.names import fold
 from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.hashing import digest
 from budgetsweep.settings import NotBool, OneOrMany, Section
 
 NAMED = ("demo", *chaosnli.FILES)
 HUB = "hf://"
 SECOND_FILES = ("texts", "labels", "ledger")
 
-Layout = Literal["long", "wide", "counts", "lists", "single", "mturk", "label-studio", "prodigy"]
+_ADAPTERS = pkgutil.iter_modules([str(Path(__file__).parent / "layouts" / "tools")])
+# A survey is known by its shape alone, so the named tools are asked first.
+TOOLS = sorted(
+    (m.name.replace("_", "-") for m in _ADAPTERS if m.name[0] != "_"), key="survey".__eq__
+)
+LAYOUTS = ("long", "wide", "counts", "lists", "single", *TOOLS)
 
 
 def _as_text(value: Any) -> Any:
@@ -39,11 +47,11 @@ class DataSource(Section):
     """demo, chaosnli-s, chaosnli-m, chaosnli-alpha, a file, a glob, a list of files, or `hf://owner/dataset`."""
     name: Word | None = None
     """What results call this dataset. The default comes from the path."""
-    layout: Layout | None = None
-    """long, wide, counts, lists, single, mturk, label-studio or prodigy."""
-    id: Word | None = None
-    """The column that identifies an item. Without one, rows with the same text are one item."""
-    text: Annotated[Words, Field(max_length=2)] = []
+    layout: Literal[LAYOUTS] | None = None  # type: ignore[valid-type]
+    """long, wide, counts, lists, single, survey, or a tool such as label-studio."""
+    id: Word | list[Word] | None = None
+    """The column that identifies an item, or several that do so together. Without one, rows with the same text are one item."""
+    text: Words = []
     """The column that a model reads, or the two columns of a pair."""
     label: Words = []
     """The column of labels, or the columns of a wide or counts table. `*` matches any characters."""
@@ -59,6 +67,12 @@ class DataSource(Section):
     """Label → the class that it becomes, or `null` to leave it out."""
     bins: Annotated[list[Annotated[float, NotBool]], OneOrMany] = []
     """Cut points that turn ratings into classes. A rating on a cut point goes to the class above."""
+    ordinal: bool | None = None
+    """Whether the classes are steps on a scale. By default, three or more numbers or bins are."""
+    exclude: Words = []
+    """Annotators to leave out: their ids, or `flagged` for those that `budgetsweep annotators` flags."""
+    skip: Words = []
+    """Rows to leave out, each as `column=value`, or `none` to count work that looks withdrawn."""
     group_by: Word | None = None
     """A column, such as a document or a premise, whose items always share a fold."""
     split: Word | None = None
@@ -74,7 +88,7 @@ class DataSource(Section):
     labels: Word | None = None
     """A second file that holds the labels, one line for each row of the first."""
     sheet: Word | None = None
-    """The worksheet of an xlsx file."""
+    """The worksheet of an xlsx file. `*` matches any characters, to read several."""
     header_row: Annotated[int, Field(ge=0), NotBool] | None = None
     """The row that names the columns, from 1. With 0 there is none, and they are called 1, 2, …"""
     delimiter: Word | None = None
@@ -99,6 +113,27 @@ class DataSource(Section):
         if not entries or not all(isinstance(e, str | os.PathLike) and e for e in entries):
             raise ValueError("should be a dataset's name, a file or a list of files")
         return entries if len(entries) > 1 else entries[0]
+
+    @field_validator("text")
+    @classmethod
+    def _one_or_two(cls, names: list[str]) -> list[str]:
+        if len(names) > 2:
+            raise ValueError(
+                f"should be one column or two. Name what else sets an item apart with {option('id')}"
+            )
+        return names
+
+    @field_validator("skip")
+    @classmethod
+    def _rules(cls, rules: list[str]) -> list[str]:
+        if any("=" not in rule and rule != "none" for rule in rules):
+            raise ValueError("should be column=value, as in status=rejected")
+        return rules
+
+    @field_serializer("exclude", when_used="json")
+    def _without_names(self, names: list[str]) -> list[str]:
+        """Manifests and MLflow are forwarded, and must not say who was left out."""
+        return list(map(hashed_name, names))
 
     @field_validator("bins")
     @classmethod
@@ -166,6 +201,12 @@ class DataSource(Section):
 def option(key: str) -> str:
     """How messages name an option: its config key and its flag."""
     return f"data.{key} (--{key.replace('_', '-')})"
+
+
+def hashed_name(name: str) -> str:
+    if name == "flagged" or re.fullmatch("hash:[0-9a-f]{24}", name):
+        return name
+    return f"hash:{digest(fold(name))}"
 
 
 def is_local(entry: str) -> bool:

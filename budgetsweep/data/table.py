@@ -10,18 +10,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from budgetsweep.data.distinct import encode
 from budgetsweep.data.names import fold, leaf, squash
 from budgetsweep.data.source import option
 from budgetsweep.errors import InputError, did_you_mean
@@ -29,56 +26,28 @@ from budgetsweep.errors import InputError, did_you_mean
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+@dataclass(frozen=True, eq=False)
 class Column:
-    """Row r holds `values[codes[r]]`. Values are distinct, trimmed and all in use; "" is a gap.
+    """Row r holds `values[codes[r]]`. Values are distinct, trimmed and all in use; "" is a gap."""
 
-    Nothing is converted until it is asked for, since most columns of an export never are.
-    """
-
-    def __init__(self, build: Callable[[], tuple[np.ndarray, list[str]]]) -> None:
-        self._build: Callable[[], tuple[np.ndarray, list[str]]] | None = build
+    codes: np.ndarray
+    values: list[str]
 
     @classmethod
     def of(cls, cells: Iterable[Any]) -> Column:
-        return cls(lambda: factorize(map(as_text, cells)))
+        return cls(*factorize(list(map(as_text, cells))))
 
     @classmethod
-    def of_arrow(cls, cells: pa.ChunkedArray) -> Column:
-        return cls(partial(_encode, cells))
-
-    @classmethod
-    def of_csv(cls, parsed: pa.Table) -> list[Column]:
-        """A column for each. A narrow file's are all needed, so they are converted in parallel."""
-        if parsed.num_columns > 8:
-            return [cls(partial(_encode, cells, True)) for cells in parsed.columns]
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            return [cls(pool.submit(_encode, cells, True).result) for cells in parsed.columns]
+    def of_texts(cls, cells: Sequence[str]) -> Column:
+        return cls(*factorize(cells)).map(as_text)
 
     @classmethod
     def coded(cls, codes: np.ndarray, values: Sequence[str]) -> Column:
         """From values that may repeat or be unused."""
-
-        def build() -> tuple[np.ndarray, list[str]]:
-            used = np.flatnonzero(np.bincount(codes, minlength=len(values)))
-            recode = np.zeros(len(values), dtype=np.int32)
-            recode[used], distinct = factorize(values[code] for code in used.tolist())
-            return recode[codes], distinct
-
-        return cls(build)
-
-    @cached_property
-    def _built(self) -> tuple[np.ndarray, list[str]]:
-        assert self._build is not None
-        built, self._build = self._build(), None
-        return built
-
-    @property
-    def codes(self) -> np.ndarray:
-        return self._built[0]
-
-    @property
-    def values(self) -> list[str]:
-        return self._built[1]
+        used = np.flatnonzero(np.bincount(codes, minlength=len(values)))
+        recode = np.zeros(len(values), dtype=np.int32)
+        recode[used], distinct = factorize([values[code] for code in used.tolist()])
+        return cls(recode[codes], distinct)
 
     @cached_property
     def filled(self) -> list[str]:
@@ -101,7 +70,7 @@ class Column:
         return int((self.codes == self.values.index(value)).argmax())
 
     def take(self, rows: np.ndarray) -> Column:
-        return Column(lambda: Column.coded(self.codes[rows], self.values)._built)
+        return Column.coded(self.codes[rows], self.values)
 
     def map(self, change: Callable[[str], str]) -> Column:
         return Column.coded(self.codes, [change(value) for value in self.values])
@@ -126,6 +95,17 @@ class Table:
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
+
+    @property
+    def file_column(self) -> Column:
+        return self.files or Column.of_texts([self.origin] * len(self))
+
+    def starting(self, prefix: str) -> list[str]:
+        """The columns whose names start so, in any case."""
+        return [name for name in self.columns if fold(name).startswith(prefix)]
+
+    def has(self, *names: str) -> bool:
+        return all(map(self.get, names))
 
     def at(self, row: int) -> str:
         """The place of a row, for messages."""
@@ -161,7 +141,7 @@ class Table:
         if (found := self.get(name)) is not None:
             return found
         if name == "file":
-            files = self.files or Column.coded(np.zeros(len(self), dtype=np.int32), [self.origin])
+            files = self.file_column
             # As little of each path as tells them apart, so that moving the data changes nothing.
             for depth in range(1, 100):
                 tails = ["/".join(PurePath(file).parts[-depth:]) for file in files.values]
@@ -194,10 +174,9 @@ def concatenate(tables: Sequence[Table], origin: str) -> Table:
         {spelling.setdefault(fold(name), name): column for name, column in table.columns.items()}
         for table in tables
     ]
-    sizes = [len(table) for table in tables]
 
     def joined(name: str) -> Column:
-        gaps = (Column.coded(np.zeros(size, dtype=np.int32), [""]) for size in sizes)
+        gaps = (Column.of_texts([""] * len(table)) for table in tables)
         return stack([part.get(name, gap) for part, gap in zip(parts, gaps, strict=True)])
 
     if any(table.class_names != tables[0].class_names for table in tables):
@@ -207,7 +186,7 @@ def concatenate(tables: Sequence[Table], origin: str) -> Table:
         {name: joined(name) for name in spelling.values()},
         np.concatenate([table.numbers for table in tables]),
         tables[0].unit,
-        Column.coded(np.repeat(np.arange(len(tables)), sizes), [t.origin for t in tables]),
+        stack([table.file_column for table in tables]),
         tables[0].class_names,
         list(dict.fromkeys(note for table in tables for note in table.notes)),
         sum((table.dropped for table in tables), Counter()),
@@ -216,26 +195,18 @@ def concatenate(tables: Sequence[Table], origin: str) -> Table:
 
 def stack(columns: Sequence[Column]) -> Column:
     """One column under another."""
-
-    def build() -> tuple[np.ndarray, list[str]]:
-        recode, values = factorize(value for column in columns for value in column.values)
-        starts = np.cumsum([0, *(len(column.values) for column in columns[:-1])])
-        parts = [recode[c.codes + start] for c, start in zip(columns, starts, strict=True)]
-        return np.concatenate(parts), values
-
-    return Column(build)
+    starts = np.cumsum([0, *(len(column.values) for column in columns[:-1])])
+    codes = np.concatenate([c.codes + start for c, start in zip(columns, starts, strict=True)])
+    return Column.coded(codes, [value for column in columns for value in column.values])
 
 
 def pick(values: list[str], positions: np.ndarray) -> list[str]:
-    if np.array_equal(positions, np.arange(len(values))):
-        return values
     return np.array(values, dtype=object)[positions].tolist()
 
 
-def factorize(cells: Iterable[str]) -> tuple[np.ndarray, list[str]]:
-    seen: dict[str, int] = {}
-    codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), dtype=np.int32)
-    return codes, list(seen)
+def factorize(cells: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    encoded = pa.array(cells, pa.large_string()).dictionary_encode()
+    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
 
 def as_text(cell: Any) -> str:
@@ -260,13 +231,3 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
-
-
-def _encode(cells: pa.ChunkedArray, from_csv: bool = False) -> tuple[np.ndarray, list[str]]:
-    codes, distinct = encode(cells)
-    if distinct.type in (pa.string(), pa.large_string()) and not distinct.null_count:
-        has_returns = not from_csv and pc.any(pc.match_substring(distinct, "\r")).as_py()
-        if not has_returns and pc.utf8_trim_whitespace(distinct).equals(distinct):
-            return codes, distinct.to_pylist()
-    recode, values = factorize(map(as_text, distinct.to_pylist()))
-    return recode[codes], values

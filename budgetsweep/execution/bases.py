@@ -10,7 +10,7 @@ import numpy as np
 from budgetsweep.analysis.metrics import shares
 from budgetsweep.config.schema import Base, Config
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load
+from budgetsweep.data.loading import load, tell_reading
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.paths import cache_folder
@@ -92,6 +92,8 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
 
 def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseRows:
     sources, first = [load(source) for source in base.data], served[0]
+    for data in sources:
+        tell_reading(data)
     for data in sources + served:
         shape = (len(data.fields), len(data.choices))
         if set(data.classes) != set(first.classes) or shape != (

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from budgetsweep.advice.question import class_number
+from budgetsweep.analysis.metrics import check_scale
 from budgetsweep.config.schema import Config, Recipes
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
@@ -46,6 +47,8 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
         if not data.counts.any(axis=1).all() or len(data.classes) < 2:
             raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
         tell_reading(data)
+        for metric in (config.analysis.metric, *([config.search.metric] if config.search else [])):
+            check_scale(metric, data)
     if (focus := config.analysis.focus) and all(class_number(d, focus) is None for d in loaded):
         classes = list(dict.fromkeys(name for data in loaded for name in data.classes))
         raise InputError(

@@ -135,6 +135,7 @@ def scores(study: Study, currency: str) -> Table:
         "macro_f1": "Macro F1",
         "kl_nats_calibrated": "KL, calibrated (nats)",
         "js_distance_calibrated": "JS, calibrated",
+        **({"rps_calibrated": "RPS, calibrated"} if study.data.is_ordinal else {}),
         "tie_rate": "Ties",
         "ran_out_rate": "Ran out",
     }

@@ -89,6 +89,7 @@ class Plan:
         """Changes with anything that the outputs depend on. `stored` is each fit's size."""
         fits = [(key, stored.get(key)) for key in sorted(self.all_keys)]
         settings = self.settings.model_dump(mode="json")
+        settings["ordinal"] = [data.is_ordinal for data in self.datasets.values()]
         return digest(__version__, settings, self.identity(), fits, self.searches)
 
     def save(self, store: Store) -> None:
@@ -147,7 +148,17 @@ class Plan:
 
 def _describe(data: Annotations) -> dict[str, Any]:
     """Who gave which label is left out on purpose: outputs get forwarded."""
-    kept = ("ids", "texts", "classes", "choices", "synthetic", "credit", "splits", "drawn")
+    kept = (
+        "ids",
+        "texts",
+        "classes",
+        "choices",
+        "synthetic",
+        "credit",
+        "splits",
+        "drawn",
+        "ordinal",
+    )
     reading = {"layout": data.reading.layout, "dropped": data.reading.dropped}
     entry = {name: getattr(data, name) for name in kept} | {"reading": reading} | _groups(data)
     if own := data.machine:
@@ -175,5 +186,6 @@ def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotation
         reading=Reading(**entry["reading"]),
         splits=tuple(entry.get("splits") or ()) or None,
         drawn=tuple(entry.get("drawn") or ()) or None,
+        ordinal=entry.get("ordinal"),
         machine=machine and MachineLabels(machine[0], *map(np.array, machine[1:])),
     )

@@ -16,9 +16,9 @@ from budgetsweep.analysis.fit_scores import dev_criterion
 from budgetsweep.analysis.teaching import Correction
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.budgets.simulation import majority
+from budgetsweep.buying.pool import join_pool
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.pool import join_pool
 from budgetsweep.data.splits import Role, final_roles
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.final_model import final_engine, train_final

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.analysis.fit_scores import MEASURES, Evidence, Scores, score_fit
+from budgetsweep.analysis.fit_scores import MEASURES, ORDINAL_MEASURES, Evidence, Scores, score_fit
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.config.schema import Reporting
 from budgetsweep.execution.submitting import Submit, call_now
@@ -23,7 +23,7 @@ COLUMNS = (
     *("policy", "k", "items", "labels", "cost", *MEASURES, "key", "fit_seconds"),
     *("recipe", "subset", "tie_rate", "ran_out_rate", "epoch", "temperature", "dev_criterion"),
     *("collapsed", "diverged", "superseded", "partial_accuracy", "partial_v_information_bits"),
-    "machine_items",
+    *("machine_items", *ORDINAL_MEASURES),
 )
 _BATCH = 128
 
@@ -91,12 +91,11 @@ class Scoring:
 
     def evidence(self, point: Point, held_logits: np.ndarray) -> Evidence:
         """What it takes to score these logits of the point's held rows."""
-        reference, purchase = (
-            self.plan.datasets[point.dataset].counts,
-            self.plan.purchases[point.purchase],
-        )
+        data, purchase = self.plan.datasets[point.dataset], self.plan.purchases[point.purchase]
         gold = self._gold(point.dataset, point.seed)
-        return Evidence(reference, gold, purchase, point.strategy, held_logits)
+        return Evidence(
+            data.counts, gold, purchase, point.strategy, held_logits, ordinal=data.is_ordinal
+        )
 
     def _jobs(self, points: list[Point]) -> list[tuple[Point, Evidence, dict[str, bytes]]]:
         raw = self.store.read_fits({key for point in points for key in point.keys} & self.done)

@@ -20,7 +20,7 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from budgetsweep.analysis.fit_scores import MEASURES
+from budgetsweep.analysis.fit_scores import MEASURES, ORDINAL_MEASURES
 from budgetsweep.analysis.seeds import curve_over_k
 from budgetsweep.analysis.study import Study
 from budgetsweep.hashing import digest
@@ -34,7 +34,15 @@ _SWEEP, _KEY, _DIGEST = "budgetsweep.sweep", "budgetsweep.key", "budgetsweep.dig
 _KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on LLM traces
 _PARENT = "mlflow.parentRunId"
 _PARAMETERS = ("dataset", "model", "strategy", "seed", "policy", "k", "items", *vars(Recipe()))
-_METRICS = (*MEASURES, "labels", "cost", "tie_rate", "temperature", "fit_seconds")
+_METRICS = (
+    *MEASURES,
+    *ORDINAL_MEASURES,
+    "labels",
+    "cost",
+    "tie_rate",
+    "temperature",
+    "fit_seconds",
+)
 _CURVES = ("accuracy", "accuracy_at_k", "kl_nats", "kl_nats_calibrated", "v_information_bits")
 _ORDERED = ("new_items", "new_labels", "extra_labels", "cost", "left")
 _TABLES = ("summary.json", "results.csv", "transitions.csv", "report.html")

@@ -72,7 +72,7 @@ def test_labels_in_a_parallel_file(real_data, write):
         bs.load(items, labels=write("1\n2\n"))
 
 
-def test_a_table_large_enough_for_the_fast_paths_matches_pandas(tmp_path):
+def test_a_large_table_matches_pandas(tmp_path):
     rng = np.random.default_rng(0)
     item = rng.integers(20_000, size=120_000)
     texts = [f'item "{n}", and then {"words " * (n % 20)}to end on' for n in item]
@@ -220,7 +220,7 @@ def test_heavy_libraries_load_only_when_needed(write):
         "import sys, budgetsweep.data.loading as loading\n"
         "assert 'pyarrow' not in sys.modules\n"
         "loading.load(sys.argv[1])\n"
-        "assert not {'pandas', 'datasets'} & set(sys.modules)"
+        "assert not {'torch', 'datasets'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, write("text,label\nx,a\ny,b")], check=True)
 

@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import zipfile
 
 import openpyxl
@@ -93,11 +94,11 @@ def test_a_file_without_a_header_is_not_short_of_its_first_row(read, refusal):
     assert len(read(content, header_row=0)) == 12
 
 
-def test_other_encodings_are_asked_for(read, refusal):
+def test_a_guess_at_the_encoding_is_shown(read, refusal):
     content = "text,label\nпривет мир,да\nпока,нет\n".encode("cp1251")
-    assert "--encoding" in refusal(content)
+    assert re.search('as in "ïðèâåò.*--encoding', read(content).reading.notes[0])
     assert read(content, encoding="cp1251").classes == ("да", "нет")
-    assert "line 3" in refusal("text,label\nçà é ü,a\n".encode() + b"caf\xe9,b\n")
+    assert "not valid utf-8" in refusal(content, encoding="utf-8")
 
 
 @pytest.mark.parametrize(

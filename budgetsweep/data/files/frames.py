@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from budgetsweep.data.files.content import unpacks_too_far
+from budgetsweep.data.files.content import check_unpacked
 from budgetsweep.data.files.grid import check_size
 from budgetsweep.data.files.records import distinct_columns, flatten
 from budgetsweep.data.limits import MAX_BYTES
@@ -29,8 +29,7 @@ def from_parquet(raw: bytes, origin: str) -> Table:
         metadata = pyarrow.parquet.read_metadata(pa.BufferReader(raw))
         check_size(metadata.num_rows, origin)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
-        if sum(group.total_byte_size for group in groups) > MAX_BYTES:
-            raise unpacks_too_far(origin)
+        check_unpacked(sum(group.total_byte_size for group in groups), MAX_BYTES, origin)
         # A text that is stored once and used a million times stays stored once.
         flat = [field.path for field in metadata.schema if "." not in field.path]
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=flat)
@@ -106,18 +105,13 @@ def from_hub(entry: str) -> list[Table]:
 
 
 def _columns(name: str, cells: pa.ChunkedArray, origin: str) -> Iterator[tuple[str, Column]]:
-    kind = cells.type
-    if pa.types.is_dictionary(kind):
+    if pa.types.is_dictionary(cells.type):
         merged = cells.combine_chunks()
         values = Column.of([*merged.dictionary.to_pylist(), None])
         codes = merged.indices.cast(pa.int32()).fill_null(len(merged.dictionary)).to_numpy()
-        yield name, Column.coded(values.codes[codes], values.values)
-    elif pa.types.is_struct(kind) or pa.types.is_map(kind):
-        yield from flatten(name, cells.to_pylist(maps_as_pydicts="lossy"), origin)
-    elif pa.types.is_integer(kind) or kind in (pa.string(), pa.large_string(), pa.float64()):
-        yield name, Column.of_arrow(cells)
+        yield name, values.take(codes)
     else:
-        yield name, Column.of(cell for chunk in cells.chunks for cell in chunk.to_pylist())
+        yield from flatten(name, cells.to_pylist(maps_as_pydicts="lossy"), origin)
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:

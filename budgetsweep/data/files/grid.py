@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from statistics import median_low
 
 import numpy as np
@@ -31,7 +31,7 @@ def known_names(row: Row) -> int:
 
 
 def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
-    """The header's position among the first rows, or -1 where the user says there is none."""
+    """The header's position among the first rows, or -1 where there is none."""
     if given is not None:
         if given > len(top):
             raise InputError(f"{origin} has no row {given}. Check {option('header_row')}.")
@@ -43,11 +43,31 @@ def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
     # A title, or a line such as "Exported: Monday", fills fewer cells than the rows below.
     usual = median_low(list(filled.values())[len(used) // 3 :])
     first = next(p for p in used if filled[p] >= usual or known_names(top[p]) >= 2)
+    if any(_is_data(top[p], top[p + 1 :], origin) for p in {used[0], first}):
+        return -1
     if known_names(top[first]) < 2:
         for position in used[: used.index(first) + 6]:
             if known_names(top[position]) >= 2 and filled[position] >= usual:
                 return position
     return first
+
+
+def _is_data(row: Row, below: Sequence[Row], origin: str) -> bool:
+    """Whether its cells, but for an id and a text, are labels that come again further down."""
+    cells = [fold(cell) for cell in row if cell.strip()]
+    later = {fold(cell) for other in below if other != row for cell in other}
+    again = [cell for cell in cells if cell in later]
+    if len(again) < max(2, len(cells) - 2) or known_names(row):
+        return False
+    in_sequence = any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+    if len(set(again)) < len(again) or not (in_sequence or again != cells):
+        return len(set(again)) < len(again) or not any(map(known_names, below[:6]))
+    if in_sequence and (again != cells or not all(re.fullmatch(r"[\d.-]*", c) for c in later)):
+        return False  # pandas numbers columns that have no names
+    raise InputError(
+        f"{origin}: the first row could be a header or labels. Set {option('header_row')} to 1 if "
+        "it names the columns, or to 0 if it is data."
+    )
 
 
 def column_names(header: Row, origin: str) -> list[str]:
@@ -73,43 +93,28 @@ def check_size(rows: int, origin: str) -> None:
         raise InputError(f"{origin} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
 
 
-def from_rows(rows: Sequence[Row], header: int, origin: str) -> Table:
+def from_rows(rows: Sequence[Row], header: int, origin: str, guessed: bool) -> Table:
     """A table from all of a file's rows. Short rows end in gaps."""
-    body = rows[header + 1 :]
-    columns = [Column.of(cells) for cells in zip_longest(*body, fillvalue="")]
-    columns += [Column.of([""] * len(body)) for _ in range(len(rows[header]) - len(columns))]
-    return from_columns(columns, rows[: header + 1], len(body), origin)
-
-
-def from_columns(columns: list[Column], above: Sequence[Row], size: int, origin: str) -> Table:
-    """`above` holds the rows before the data, of which the last is the header."""
-    check_size(size, origin)
-    if not size:
+    above, body = rows[: header + 1], rows[header + 1 :]
+    if not any(map(width, body)):
         raise InputError(f"{origin} has a header but no rows. Export the annotations again.")
-    header = list(above[-1]) if above else [str(n + 1) for n in range(len(columns))]
-    header += [""] * (len(columns) - len(header))
-    names = column_names(header, origin)
-    numbers = np.arange(size, dtype=np.int32) + len(above) + 1
+    size = max(map(len, rows[max(header, 0) :]))
+    titles = [*above[-1], *[""] * size][:size] if above else [str(n + 1) for n in range(size)]
+    names = column_names(titles, origin)
+    columns = map(Column.of_texts, islice(zip_longest(*body, titles, fillvalue=""), size))
+    numbers = np.arange(len(body) + 1) + len(above) + 1
     table = Table(origin, dict(zip(names, columns, strict=True)), numbers)
     if any(map(width, above[:-1])):
         table.notes.append(f"The header is row {len(above)}. What is above it was skipped.")
-    if (empty := _rows_equal_to([""] * len(names), table)).any():
-        table = table.take(np.flatnonzero(~empty))
-    if above:
-        table = table.without(_rows_equal_to(header, table), "repeated header")
+    elif guessed and not above:
+        table.notes.append("The first row looks like data, so the columns are called 1, 2, …")
+    # The header was added as a last row, to compare the others with.
+    is_header = np.all([c.codes == c.codes[-1] for c in table.columns.values()], axis=0)[:-1]
+    used = np.flatnonzero(~np.all([c.blank() for c in table.columns.values()], axis=0)[:-1])
+    table = table.take(used).without(is_header[used] & bool(above), "repeated header")
     if len(table) > 1 and _is_totals(table, len(table) - 1):
         table = table.without(np.arange(len(table)) == len(table) - 1, "row of totals")
     return table
-
-
-def _rows_equal_to(row: Row, table: Table) -> np.ndarray:
-    same = np.ones(len(table), dtype=bool)
-    for cell, column in zip(row, table.columns.values(), strict=True):
-        absent = cell.strip() not in column.values if cell else column.filled is column.values
-        if absent or not same.any():
-            return np.zeros(len(table), dtype=bool)
-        same &= column.codes == column.values.index(cell.strip())
-    return same
 
 
 def _is_totals(table: Table, row: int) -> bool:

@@ -1,70 +1,90 @@
 """Excel workbooks."""
 
 import io
+import re
 import warnings
-import zipfile
-from itertools import islice
+from collections import Counter
+from fnmatch import fnmatchcase
 from typing import Any
 
 from budgetsweep.data.files import grid
-from budgetsweep.data.files.content import unpacks_too_far
-from budgetsweep.data.limits import MAX_LABELS, unpacked_limit
-from budgetsweep.data.names import fold
+from budgetsweep.data.limits import MAX_LABELS
+from budgetsweep.data.names import ANNOTATOR, fold, squash
 from budgetsweep.data.source import DataSource, option
-from budgetsweep.data.table import Table, as_text, listed
+from budgetsweep.data.table import Column, Table, as_text, concatenate, listed
 from budgetsweep.errors import InputError
+
+_NO_PERSON = re.compile(
+    r"round|final|gold|copy|backup|clean|raw|merged|master|adjudicat|summary|^(all|old|new|v\d)\b"
+)
 
 
 def read(raw: bytes, origin: str, spec: DataSource) -> Table:
     import openpyxl
 
     try:
-        members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
-        if sum(member.file_size for member in members) > unpacked_limit(len(raw)):
-            raise unpacks_too_far(origin)
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
-            sheet, notes = _choose(book.worksheets, origin, spec.sheet)
-            rows = _rows(sheet, origin)
+            sheets = {sheet.title: _rows(sheet, origin) for sheet in book.worksheets}
     except InputError:
         raise
     except Exception as error:  # openpyxl has no error type of its own for a bad file
         raise InputError(
-            f"{origin} is a zip archive but not a readable xlsx workbook ({error}). Unpack it, "
-            "or save it again as xlsx or CSV."
+            f"{origin} is not a readable xlsx workbook ({error}). Save it again as xlsx or CSV."
         ) from None
-    top = rows[: max(grid.TOP_ROWS, spec.header_row or 0)]
-    table = grid.from_rows(rows, grid.find_header(top, spec.header_row, origin), origin)
-    table.notes += notes
+    fitting = _fitting(sheets)
+    chosen = _named(spec.sheet, fitting if spec.sheet == "*" else [*sheets]) or fitting
+    tables = []
+    for title in chosen:
+        rows, place = sheets[title], origin if len(chosen) == 1 else f"{origin}/{title}"
+        top = rows[: max(grid.TOP_ROWS, spec.header_row or 0)]
+        header = grid.find_header(top, spec.header_row, place)
+        tables.append(grid.from_rows(rows, header, place, guessed=spec.header_row is None))
+    people = len(tables) > 1 and _label_the_same_items(tables)
+    clear = len(tables) == 1 or (people and not any(_NO_PERSON.search(fold(n)) for n in chosen))
+    if not (_named(spec.sheet, chosen) if spec.sheet else clear):
+        raise InputError(
+            f"{origin} has the sheets {listed(sheets, 30)}. Set {option('sheet')} to '*' to read "
+            "all that hold annotations, or to the name of one."
+        )
+    table = concatenate(tables, origin)
+    if people:
+        table.columns["annotator"] = table.file_column.map(lambda name: name.rpartition("/")[2])
+        table.notes.append(f"{len(tables)} sheets hold the same items: each is one annotator's.")
+    if unread := sum(any(rows) for title, rows in sheets.items() if title not in chosen):
+        table.notes.append(f"Sheets that were not read: {unread}. {option('sheet')} chooses.")
     return table
 
 
-def _choose(sheets: list[Any], origin: str, wanted: str | None) -> tuple[Any, list[str]]:
-    if wanted:
-        fitting = [sheet for sheet in sheets if fold(sheet.title) == fold(wanted)]
-    else:
-        tops = {sheet: _rows(sheet, origin, grid.TOP_ROWS) for sheet in sheets}
-        used = [sheet for sheet, top in tops.items() if any(map(grid.width, top))]
-        if len(used) <= 1:
-            return (used or sheets)[0], []
-        fitting = [sheet for sheet in used if any(grid.width(row) > 1 for row in tops[sheet][1:])]
-        if len(fitting) > 1:
-            fitting = [sheet for sheet in fitting if any(map(grid.known_names, tops[sheet][:10]))]
-    if len(fitting) != 1:
-        raise InputError(
-            f"{origin} has the sheets {listed(sheet.title for sheet in sheets)}. Name the one "
-            f"that holds the annotations with {option('sheet')}."
-        )
-    note = f"Only sheet {sheets.index(fitting[0]) + 1} looks like annotations, and it was read."
-    return fitting[0], [] if wanted else [note]
+def _named(pattern: str | None, titles: list[str]) -> list[str]:
+    return [title for title in titles if fnmatchcase(fold(title), fold(pattern or ""))]
 
 
-def _rows(sheet: Any, origin: str, most: int | None = None) -> list[list[str]]:
+def _fitting(sheets: dict[str, list[list[str]]]) -> list[str]:
+    """The sheets that look most like annotations."""
+    used = [title for title, rows in sheets.items() if any(rows)] or [*sheets][:1]
+    wide = [title for title in used if any(len(row) > 1 for row in sheets[title][1:])] or used
+    return [title for title in wide if any(map(grid.known_names, sheets[title][:10]))] or wide
+
+
+def _label_the_same_items(tables: list[Table]) -> bool:
+    first = tables[0]
+    if any(squash(name) in ANNOTATOR for name in first.columns):
+        return False
+    # Row numbers are alike in any two sheets, so texts come first.
+    key = max(first.columns, key=lambda name: sum(map(len, first[name].filled)))
+    found = [table.columns.get(table.get(key) or "", Column.of([])).filled for table in tables]
+    sheets = Counter(item for items in found for item in items)
+    copies = len({str([c.cells() for c in table.columns.values()]) for table in tables}) == 1
+    return not copies and all(sum(sheets[i] > 1 for i in own) > len(own) / 2 for own in found)
+
+
+def _rows(sheet: Any, origin: str) -> list[list[str]]:
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # some writers declare a size that cuts rows off
     rows, cells = [], 0
-    for values in islice(sheet.iter_rows(values_only=True), most):
+    for values in sheet.iter_rows(values_only=True):
         cells += len(values) + 1
         if cells > MAX_LABELS // 10:
             raise InputError(f"{origin} has over {MAX_LABELS // 10:,} cells. Save it as CSV.")

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from budgetsweep.data import chaosnli, names
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.layouts import counts, exports, lists, marks
+from budgetsweep.data.layouts import counts, doubts, lists, marks, tools
 from budgetsweep.data.layouts.assembly import assemble
 from budgetsweep.data.layouts.detection import guess_labels
 from budgetsweep.data.layouts.roles import Roles, guess_id, guess_texts
-from budgetsweep.data.source import DataSource
+from budgetsweep.data.source import TOOLS, DataSource
 from budgetsweep.data.table import Table
 from budgetsweep.errors import InputError
 
@@ -27,10 +27,11 @@ _MARKS = {
 def interpret(table: Table, spec: DataSource, name: str) -> Annotations:
     if not len(table) or not table.columns:
         raise InputError(f"{table.origin} has no rows. Export the annotations again.")
-    tool = spec.layout or exports.recognise(table)
-    if tool in exports.READERS:
+    table = doubts.without_skipped(table, spec)
+    tool = spec.layout or tools.recognise(table)
+    if tool in TOOLS and (spec.layout or tool != "survey" or not spec.text):
         return _from_export(table, spec, name, tool)
-    if all(map(table.get, ("uid", "label_count"))) and (
+    if table.has("uid", "label_count") and (
         table.get("example.premise") or table.get("example.obs1")
     ):
         return replace(_from_table(table, _chaosnli(table, spec), name), credit=chaosnli.CREDIT)
@@ -42,21 +43,24 @@ def _from_table(table: Table, spec: DataSource, name: str) -> Annotations:
     guess_texts(table, roles, list(table.columns))
     guess_labels(table, roles, spec)
     guess_id(table, roles)
+    doubts.check(table, roles, spec)
     return assemble(table, roles, _MARKS[roles.layout](table, roles, spec), spec, name)
 
 
 def _from_export(table: Table, spec: DataSource, name: str, tool: str) -> Annotations:
-    export = exports.READERS[tool](table, spec)
-    table = export.table
+    export = tools.adapter(tool).read(table, spec)
+    table, is_transposed = export.table, export.annotator == "person"
     if not len(table):
         reasons = ", ".join(+table.dropped)
         raise InputError(f"{table.origin}: every row is left out ({reasons}). Export it again.")
-    roles = Roles.given(table, spec.model_copy(update={"label": [], "layout": "long"}))
-    roles.label = [export.label]
-    roles.id = roles.id or export.id
+    label = "label" if is_transposed else export.question(spec)
+    spent = {"label": [], "layout": "long"} | ({"annotator": None} if is_transposed else {})
+    roles = Roles.given(table, spec.model_copy(update=spent))
+    roles.label = [label]
+    roles.id = roles.id or (None if spec.id else export.id)
     roles.annotator = roles.annotator or export.annotator
     guess_texts(table, roles, export.shown, all_shown=True)
-    spec = spec.model_copy(update={"layout": "long"})
+    spec = spec.model_copy(update={"layout": "long", "label": [label]})
     data = assemble(table, roles, marks.from_long(table, roles, spec), spec, name)
     return replace(data, reading=replace(data.reading, layout=tool))
 

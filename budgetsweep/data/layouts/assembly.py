@@ -4,7 +4,9 @@ import numpy as np
 
 from budgetsweep.data import names
 from budgetsweep.data.annotations import Annotations, Reading, Votes
+from budgetsweep.data.layouts.cells import number
 from budgetsweep.data.layouts.classes import Classes, find_classes
+from budgetsweep.data.layouts.doubts import suspicious_agreement
 from budgetsweep.data.layouts.items import find_items, first_rows, per_item, plain_ids, splits_of
 from budgetsweep.data.layouts.machine import machine_labels, named_like_machines
 from budgetsweep.data.layouts.marks import Marks
@@ -39,6 +41,7 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
     shape = len(order), len(classes.names)
     weight = None if marks.weight is None else marks.weight[keep]
     counts = np.bincount(item * shape[1] + label, weight, shape[0] * shape[1])
+    counts = counts.astype(np.int64, copy=False).reshape(shape)
     texts = roles.text + roles.choices
     fields = [names.fold(names.leaf(column)).replace(" ", "_") for column in texts]
     fields = fields if len(set(fields)) == len(fields) else texts
@@ -49,6 +52,7 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
     if roles.split:
         splits = splits_of(table, roles.split, item, row)
     votes = _votes(table, marks.annotator, keep, item, label)
+    is_complete = votes and len(votes.item) == len(item)
     machine = machine_labels(
         table, roles, spec, classes.names, np.append(renumber, -1)[items.of_row]
     )
@@ -62,16 +66,18 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
             for field, column in zip(fields, texts, strict=True)
         },
         classes=classes.names,
-        counts=counts.astype(np.int64, copy=False).reshape(shape),
+        counts=counts,
         choices=tuple(fields[len(roles.text) :]),
-        votes=votes,
+        votes=votes if is_complete else None,
+        some_votes=None if is_complete else votes,
+        ordinal=_ordinal(table, spec, classes.names),
         groups=groups,
         splits=splits,
         reading=Reading(
             layout,
             roles.described(),
             dict(sorted((+table.dropped).items())),
-            (*table.notes, *_reminders(table, roles)),
+            (*table.notes, *_reminders(table, roles), *suspicious_agreement(counts)),
         ),
         machine=machine,
     )
@@ -126,24 +132,41 @@ def _votes(
     if who is None:
         return None
     who = plain_ids(who if isinstance(keep, slice) else who.take(keep))
-    if unknown := int(who.blank().sum()):
-        if who.filled:
-            table.notes.append(
-                f"Labels without an annotator: {unknown:,}. They count, but `sample: annotators` "
-                "is not available."
-            )
+    if not who.filled:
         return None
-    people = sorted(who.values)
-    number = {name: position for position, name in enumerate(people)}
-    annotator = np.array([number[name] for name in who.values])[who.codes]
-    pairs = item * len(people) + annotator
-    pairs.sort()
-    if repeats := int((pairs[1:] == pairs[:-1]).sum()):
+    if unknown := int(who.blank().sum()):
         table.notes.append(
-            f"Repeated item–annotator pairs: {repeats:,}. Every label was kept; if these are "
-            "corrections or a double export, remove the extra ones."
+            f"Labels without an annotator: {unknown:,}. They count, but `sample: annotators` is "
+            "not available."
+        )
+    spelling = {names.fold(name): name for name in sorted(who.filled)}
+    if merged := len(who.filled) - len(spelling):
+        table.notes.append(
+            f"Annotators' names that differ from another only in case: {merged:,}. Each is read "
+            "as that person."
+        )
+    people = sorted(spelling.values())
+    place = {names.fold(name): position for position, name in enumerate(people)}
+    annotator = np.array([place.get(names.fold(name), -1) for name in who.values])[who.codes]
+    item, annotator, label = (values[annotator >= 0] for values in (item, annotator, label))
+    if repeats := len(item) - len(np.unique(item * len(people) + annotator)):
+        table.notes.append(
+            f"Repeated item–annotator pairs: {repeats:,}. Every label was kept. "
+            + f"If each file is one person's, set {option('annotator')} to file. "
+            * bool(table.files)
+            + "If these are corrections or a double export, remove the extra ones."
         )
     return Votes(item, annotator, label, tuple(people))
+
+
+def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool | None:
+    in_order = spec.classes or spec.bins or names.known_scale(classes)
+    if spec.ordinal and not in_order and any(number(name) is None for name in classes):
+        raise InputError(
+            f"{table.origin}: the order of {listed(classes)} is not known. List them from lowest "
+            f"to highest in {option('classes')}."
+        )
+    return True if spec.ordinal is None and len(spec.bins) > 1 else spec.ordinal
 
 
 def _check_people(table: Table, roles: Roles, spec: DataSource, votes: Votes | None) -> None:
@@ -169,7 +192,7 @@ def _final_layout(table: Table, roles: Roles, spec: DataSource, row: np.ndarray,
         layout == "long" and not spec.layout and rows <= size * _REPEATS_IN_SINGLE
     ):
         layout = "single"
-    if layout != "long" and rows > size:
+    if layout != "long" and rows > size and not (layout == "counts" and roles.annotator):
         table.notes.append(
             f"Rows that repeat an earlier {'id' if roles.id else 'text'}: {rows - size:,}. Their "
             "labels were added to that item's."

@@ -66,12 +66,12 @@ def is_prose(column: Column) -> bool:
     cells = column.filled[:_SAMPLE]
     if len(column.filled) < min(8, len(column.codes) / 25 + 1) or is_structured(column):
         return False
-    wordy = sum(
-        (cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, cell[:40])) > 5)
-        or (len(cell) >= 6 and sum(letter >= "\u0e00" for letter in cell[:40]) > 4)
-        for cell in cells
-    )
-    return wordy > len(cells) / 2
+    return sum(map(is_sentence, cells)) > len(cells) / 2
+
+
+def is_sentence(cell: str) -> bool:
+    spaced = cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, cell[:40])) > 5
+    return spaced or (len(cell) >= 6 and sum(letter >= "\u0e00" for letter in cell[:40]) > 4)
 
 
 def is_categorical(column: Column) -> bool:

@@ -92,6 +92,7 @@ def _renamed(
         meaning = {name[0]: name for name in names.NLI}
 
     gaps = {"-1"} if stored or (is_nli and present == {"-1", "0", "1", "2"}) else set()
+    gaps |= {"nan", "<na>", "#n/a", "\\n"}  # what pandas, Excel and databases write
     if "+" not in present:
         gaps.add("-")
     if all(cells.number(key) is not None for key in present - cells.NOT_AVAILABLE):

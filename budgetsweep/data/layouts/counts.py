@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from budgetsweep.data import names
-from budgetsweep.data.layouts import cells
+from budgetsweep.data.layouts import cells, refusals
 from budgetsweep.data.layouts.marks import Marks
 from budgetsweep.data.layouts.roles import Roles
 from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
@@ -125,7 +125,10 @@ def from_counts(table: Table, roles: Roles, spec: DataSource) -> Marks:
         )
     row, position = np.nonzero(values)
     weight = values[row, position].astype(np.int64)
-    return Marks(row, Column.coded(position, classes), weight=weight, declared=tuple(classes))
+    who = table[roles.annotator].take(row) if roles.annotator else None
+    if who and (several := values.sum(axis=1) > 1).any():
+        raise refusals.multi_label(table.at(int(several.argmax())), "several boxes are ticked")
+    return Marks(row, Column.coded(position, classes), who, weight, tuple(classes))
 
 
 def _is_one_label(column: Column) -> bool:

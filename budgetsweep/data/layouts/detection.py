@@ -4,7 +4,7 @@ import re
 
 from budgetsweep.data import names
 from budgetsweep.data.layouts import cells, counts, lists, refusals
-from budgetsweep.data.layouts.roles import Roles, combined, is_bookkeeping, named
+from budgetsweep.data.layouts.roles import Roles, distinct, is_bookkeeping, named
 from budgetsweep.data.names import leaf, squash
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Table, listed
@@ -15,7 +15,9 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
     """Fill in `label`, `layout`, `annotator` and `total`, where the options did not."""
     free = roles.free(table)
     people = named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
-    people = [name for name in people if table[name].filled]
+    loose = [n for n in free if names.ANNOTATOR_ID.fullmatch(_key(n)) and n not in people]
+    loose = [name for name in loose if not cells.is_structured(table[name])]
+    people = [name for name in people + loose if table[name].filled]
     totals = [n for n in free if names.TOTAL.fullmatch(_key(n)) and cells.is_numeric(table[n])]
     total = roles.total or next(iter(totals), None)
     plural = [name for name in named(people, names.ANNOTATORS) if not cells.is_numeric(table[name])]
@@ -25,10 +27,14 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
         aside = {*people, *totals, *named(free, names.ID + names.MEDIA)}
         free = [n for n in free if n not in aside and not is_bookkeeping(n) and table[n].filled]
         by_row = roles.layout == "long" or (
-            not roles.layout and bool(roles.annotator or named(people, names.ANNOTATOR))
+            not roles.layout and bool(roles.annotator or loose or named(people, names.ANNOTATOR))
         )
         roles.label = _label_columns(table, roles, free, total, by_row, spec)
     if len(roles.label) > 1:
+        if roles.layout in ("", "long") and all(_is_tick(table, name) for name in roles.label):
+            # A row per annotation, with a box for each class.
+            roles.annotator = roles.annotator or next(iter(named(people, names.ANNOTATOR)), None)
+            roles.layout = "counts" if roles.annotator else roles.layout
         roles.layout = roles.layout or _counts_or_wide(table, roles.label, total)
         if roles.layout not in ("wide", "counts"):
             raise InputError(
@@ -43,13 +49,12 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
 
     if roles.layout == "counts":
         roles.total = None if spec.total and not roles.total else total
-    if roles.layout in ("counts", "wide"):
-        if roles.annotator:
-            raise InputError(
-                f"{table.origin}: a {roles.layout} table has no annotator column. Remove "
-                f"{option('annotator')}, or set {option('layout')} to long."
-            )
-    elif not roles.annotator:
+    if roles.layout == "wide" and roles.annotator:
+        raise InputError(
+            f"{table.origin}: in a wide table each column is an annotator, so remove "
+            f"{option('annotator')}. If each row is a person, set {option('layout')} to survey."
+        )
+    if roles.layout in ("long", "lists") and not roles.annotator:
         single = [name for name in people if name not in named(people, names.ANNOTATORS)]
         if roles.layout == "lists":
             single = named(single, names.ANNOTATOR)
@@ -70,6 +75,9 @@ def _label_columns(
             return found_counts
         if layout and (numeric := [name for name in others if cells.is_numeric(table[name])]):
             return numeric
+    boxes = [name for name in others if _is_tick(table, name)]
+    if by_row and not known and len(boxes) > 1 and counts.evidence(table, boxes, None):
+        return boxes
     categorical = [name for name in others if cells.is_categorical(table[name])]
     if not by_row and layout in ("", "wide"):
         if family := _family(table, others):
@@ -82,7 +90,8 @@ def _label_columns(
             roles.layout = "wide"
             table.notes.append(
                 f"{len(alike)} columns hold the same labels, and were read as one annotator each. "
-                f"If they are not, name the right ones with {option('label')}."
+                f"If they are not, name the right ones with {option('label')}; if each is an item, "
+                f"set {option('layout')} to survey."
             )
             return alike
         if layout and categorical:
@@ -178,6 +187,10 @@ def _alike(table: Table, columns: list[str]) -> list[str]:
     return best if len(best) > 1 else []
 
 
+def _is_tick(table: Table, name: str) -> bool:
+    return cells.vocabulary(table[name]) <= {"0", "1"}
+
+
 def _flags(table: Table, columns: list[str]) -> bool:
     """Yes-or-no columns may be annotators, but as well one column for each of several labels."""
     words = set().union(*(cells.vocabulary(table[name]) for name in columns))
@@ -195,8 +208,7 @@ def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
         known = own
     known = [name for name in known if leaf(name) == name] or known
     known = [name for name in known if not cells.is_prose(table[name])] or known
-    distinct = int(combined([table[name] for name in known]).max()) + 1
-    if any(len(table[name].values) != distinct for name in known):
+    if any(len(table[name].values) != distinct(table, known) for name in known):
         raise _undecided(table, known)
     # What is left is one column, or the same labels as numbers and as names.
     chosen = min(known, key=lambda name: cells.is_numeric(table[name]))
@@ -210,7 +222,7 @@ def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
 
 def _check_not_a_tally(table: Table, roles: Roles, total: str) -> None:
     item = roles.text or [roles.id or next(iter(named(table.columns, names.ID)), total)]
-    if combined([table[name] for name in item]).max() + 1 < 0.95 * len(table):
+    if distinct(table, item) < 0.95 * len(table):
         raise InputError(
             f'{table.origin}: "{total}" could say how many people gave each row\'s label. Set '
             f"{option('layout')} to counts if it does, or to long if each row is one label."
@@ -226,7 +238,7 @@ def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:
 
 
 def _counts_or_ratings(table: Table, columns: list[str]) -> InputError:
-    binary = all(cells.vocabulary(table[name]) <= {"0", "1"} for name in columns)
+    binary = all(_is_tick(table, name) for name in columns)
     return InputError(
         f"{table.origin}: the numbers in {listed(columns)} could be counts or ratings. Set "
         f"{option('layout')} to counts if each column is a class, or to wide if each is an "
@@ -237,8 +249,8 @@ def _counts_or_ratings(table: Table, columns: list[str]) -> InputError:
 
 def _undecided(table: Table, columns: list[str]) -> InputError:
     return InputError(
-        f"{table.origin}: {listed(columns)} could each hold the labels. Name the right one with "
-        f"{option('label')}, or several if each is an annotator."
+        f"{table.origin}: {listed(columns, 30)} could each hold the labels. Name the right one "
+        f"with {option('label')}, or several if each is an annotator."
     )
 
 

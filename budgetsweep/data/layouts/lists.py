@@ -6,7 +6,7 @@ import numpy as np
 
 from budgetsweep.data import names
 from budgetsweep.data.layouts import cells, refusals
-from budgetsweep.data.layouts.marks import Marks
+from budgetsweep.data.layouts.marks import Marks, check_one_label_each
 from budgetsweep.data.layouts.roles import Roles, named
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, as_text, listed
@@ -66,6 +66,7 @@ def from_lists(table: Table, roles: Roles, spec: DataSource) -> Marks:
     mark = _mark(column)
     parsed = [_entries(cell, mark, table, column) for cell in column.values]
     row, label = _exploded(column, [labels for labels, _ in parsed])
+    check_one_label_each(table, label, row, spec)
     if any(people for _, people in parsed):
         people = [who or [""] * len(labels) for labels, who in parsed]
         return Marks(row, label, _exploded(column, people)[1])
@@ -131,7 +132,7 @@ def _entries(
     for entry in entries:
         if isinstance(entry, dict) or (isinstance(entry, list) and len(entry) > 1):
             if isinstance(entry, dict) or isinstance(entry[0], int | list | dict):
-                raise refusals.spans(place())
+                raise refusals.nested(place(), cell)
             raise refusals.multi_label(place(), f"one annotator gave {len(entry)} labels")
     if not isinstance(people, list) or len(people) not in (0, len(entries)):
         raise InputError(f"{place()}: labels and annotators differ in number. Make them match.")

@@ -9,7 +9,7 @@ from budgetsweep.data.layouts import cells, refusals
 from budgetsweep.data.layouts.roles import Roles
 from budgetsweep.data.names import ANNOTATOR, fold, names_a_role, squash
 from budgetsweep.data.source import DataSource, option
-from budgetsweep.data.table import Column, Table, stack
+from budgetsweep.data.table import Column, Table, as_text, stack
 from budgetsweep.errors import InputError
 
 
@@ -29,9 +29,15 @@ class Marks:
 def from_long(table: Table, roles: Roles, spec: DataSource) -> Marks:
     [name] = roles.label
     _check_header(table, name, spec)
-    _check_one_label_each(table, table[name], np.arange(len(table)), spec)
-    annotator = table[roles.annotator] if roles.annotator else None
-    return Marks(np.arange(len(table)), table[name], annotator)
+    row, label = np.arange(len(table)), table[name].map(_unwrapped)
+    check_one_label_each(table, label, row, spec)
+    return Marks(row, label, table[roles.annotator] if roles.annotator else None)
+
+
+def _unwrapped(cell: str) -> str:
+    """A tool that lets people choose several gives one choice as a list too."""
+    is_json_list = re.fullmatch(r'\[("[^"]*"|-?[\d.]+|true|false|null|)\]|\[\'[^\']*\'\]', cell)
+    return as_text(next(iter(cells.parse(cell, None)), "")) if is_json_list else cell
 
 
 def from_wide(table: Table, roles: Roles, spec: DataSource) -> Marks:
@@ -39,7 +45,7 @@ def from_wide(table: Table, roles: Roles, spec: DataSource) -> Marks:
     label = stack([table[name].take(part) for name, part in zip(roles.label, rows, strict=True)])
     who = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
     row = np.concatenate(rows)
-    _check_one_label_each(table, label, row, spec)
+    check_one_label_each(table, label, row, spec)
     # With worker1, label1, worker2, label2 a column is a turn, and not a person.
     people = [_partner(table, roles, name) for name in roles.label]
     if all(people):
@@ -65,6 +71,8 @@ def _check_header(table: Table, name: str, spec: DataSource) -> None:
         and cells.label_key(name) in cells.vocabulary(column)
         and not spec.label
         and not any(map(names_a_role, table.columns))
+        and "0" not in table.columns  # pandas' numbers
+        and table.numbers[0] > 1
     ):
         raise InputError(
             f'{table.origin}: the header "{name}" is also one of the labels, so the first row '
@@ -73,7 +81,7 @@ def _check_header(table: Table, name: str, spec: DataSource) -> None:
         )
 
 
-def _check_one_label_each(table: Table, label: Column, row: np.ndarray, spec: DataSource) -> None:
+def check_one_label_each(table: Table, label: Column, row: np.ndarray, spec: DataSource) -> None:
     """Refuse `joy|anger` where `joy` and `anger` are labels too, unless the options name it."""
     if len(label.filled) > 5_000:
         return  # free text, which is refused with a better message
@@ -82,15 +90,19 @@ def _check_one_label_each(table: Table, label: Column, row: np.ndarray, spec: Da
     for value in label.filled:
         if cells.label_key(value) in accepted or cells.number(value) is not None:
             continue
-        for mark in ",;|#":
+        if not re.search(r"[,;|#\n]|^[\[{]", value):
+            continue
+        place = table.at(row[label.first_row(value)])
+        for mark in ",;|#\n":
             entries = cells.parse(value, mark)
-            if isinstance(entries, dict) or any(isinstance(e, list | dict) for e in entries):
-                raise refusals.spans(table.at(row[label.first_row(value)]))
+            entries = entries.get("choices", [entries]) if isinstance(entries, dict) else entries
+            if any(isinstance(entry, list | dict) for entry in entries):
+                raise refusals.nested(place, value)
             if len(entries) > 1 and (
-                value[0] == "[" or all(cells.label_key(str(e)) in words for e in entries)
+                value[0] in "[{" or all(cells.label_key(str(e)) in words for e in entries)
             ):
                 raise refusals.multi_label(
-                    table.at(row[label.first_row(value)]),
+                    place,
                     f'"{value:.60}" is several labels in one cell',
                     f" If they come from different annotators, set {option('layout')} to lists; "
                     f"if it is a class of its own, list it in {option('classes')}.",

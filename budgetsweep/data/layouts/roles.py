@@ -11,6 +11,7 @@ from budgetsweep.data.names import leaf, squash
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, listed
 from budgetsweep.errors import InputError
+from budgetsweep.settings import as_list
 
 
 class NoMachineColumn(InputError):
@@ -37,11 +38,13 @@ class Roles:
     def given(cls, table: Table, spec: DataSource) -> "Roles":
         """Those that the options name."""
         roles = cls(spec.layout or "")
-        for key in ("id", "annotator", "group_by", "split"):
+        for key in ("annotator", "group_by", "split"):
             if name := getattr(spec, key):
                 setattr(roles, key, table.find(name, key))
         for key in ("text", "choices", "label"):
             setattr(roles, key, table.find_all(getattr(spec, key), key))
+        if spec.id:
+            roles.id = id_column(table, as_list(spec.id))
         roles._set_machine_apart(table, spec)
         if spec.total and cells.number(spec.total) is None:
             roles.total = table.find(spec.total, "total")
@@ -68,6 +71,7 @@ class Roles:
     def free(self, table: Table) -> list[str]:
         """The columns that have no part yet."""
         taken = {self.id, self.annotator, self.total, self.split, self.group_by}
+        taken |= set(self.id.split(" + ")) if self.id else set()
         taken |= {*self.text, *self.choices, *self.label, self.machine, self.machine_confidence}
         return [name for name in table.columns if name not in taken]
 
@@ -82,6 +86,15 @@ class Roles:
             found["label"] = f"{len(self.label)} columns, one per annotator"
             found.pop("annotator", None)
         return found
+
+
+def id_column(table: Table, names: list[str]) -> str:
+    """The one that is named, or a new one that joins several."""
+    found = [table.find(name, "id") for name in names]
+    parts = zip(*(table[name].cells() for name in found), strict=True)
+    if len(found) > 1:
+        table.columns[" + ".join(found)] = Column.of(map("/".join, parts))
+    return " + ".join(found)
 
 
 def named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
@@ -103,7 +116,8 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     """Fill in `text` and `choices`. `all_shown` says that annotators saw each of the columns."""
     if roles.text:
         return
-    free = [name for name in among if name in {*roles.free(table), roles.group_by, roles.id}]
+    usable = {*roles.free(table), roles.group_by, *(roles.id or "").split(" + ")}
+    free = [name for name in among if name in usable]
     roles.choices = roles.choices or _choices(table, free)
     free = [name for name in free if name not in roles.choices]
     for pair in names.PAIRS:
@@ -121,7 +135,11 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
         and not _about_labels(name)
         and cells.is_prose(table[name])
     ]
-    if known and (squash(leaf(known[0])) != "comment" or not prose):
+    # A handful of values, such as a prompt or the options of a question, is not the items' texts.
+    most = max((len(table[name].filled) for name in prose), default=0)
+    if known and not (
+        prose and (squash(leaf(known[0])) == "comment" or _few(table[known[0]], most))
+    ):
         roles.text = known[:1]
         if prose:
             table.notes.append(
@@ -129,6 +147,9 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
                 f"pair, name both with {option('text')}."
             )
         return
+    if not all_shown and not _may_repeat_items(table):
+        ids = max((len(table[n].filled) for n in named(table.columns, names.ID)), default=0)
+        prose = [name for name in prose if not _few(table[name], ids)]
     prose = prose or [name for name in free if all_shown and _is_input(table, name)]
     if len(prose) > 1 + all_shown:
         raise InputError(
@@ -140,9 +161,23 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
         table.notes.append(f"{listed(prose)}: taken for the text, since no column is named so.")
 
 
+def _few(column: Column, rival: int) -> bool:
+    return len(column.filled) <= min(10, rival / 3)
+
+
+def _may_repeat_items(table: Table) -> bool:
+    """Whether the ids number the annotators' rows, and not the items."""
+    ids = named(table.columns, names.ID)
+    return bool(named(table.columns, names.ANNOTATOR)) and all(
+        len(table[n].filled) == len(table) for n in ids
+    )
+
+
 def guess_id(table: Table, roles: Roles) -> None:
     """Fill in `id`, unless the ids turn out to number the rows or whole groups of items."""
     if roles.id:
+        if roles.id == " + ".join(roles.text):  # as without an id
+            roles.id = None
         return
     free = [*roles.free(table), *filter(None, [roles.group_by])]
     candidates = named(free, names.ID if roles.text else names.ID + names.MEDIA)
@@ -152,7 +187,7 @@ def guess_id(table: Table, roles: Roles) -> None:
         return
     if not candidates:
         return
-    texts = int(combined([table[name] for name in roles.text + roles.choices]).max()) + 1
+    texts = distinct(table, roles.text + roles.choices)
     numbers_rows = None
     for name in candidates:
         ids = len(table[name].filled)
@@ -176,6 +211,11 @@ def combined(columns: Sequence[Column]) -> np.ndarray:
         pairs = codes.astype(np.int64) * len(column.values) + column.codes
         codes = np.unique(pairs, return_inverse=True)[1]
     return codes
+
+
+def distinct(table: Table, columns: Sequence[str]) -> int:
+    """How many different rows these columns have."""
+    return int(combined([table[name] for name in columns]).max()) + 1
 
 
 def _choices(table: Table, free: Sequence[str]) -> list[str]:

@@ -4,10 +4,11 @@ import numpy as np
 
 from budgetsweep.data import names
 from budgetsweep.data.layouts.items import first_rows, plain_ids
-from budgetsweep.data.layouts.roles import Roles, combined, guess_texts, named
+from budgetsweep.data.layouts.roles import Roles, combined, guess_texts, id_column, named
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, listed
 from budgetsweep.errors import InputError
+from budgetsweep.settings import as_list
 
 
 def attach_labels(table: Table, lines: list[str], origin: str) -> str:
@@ -25,7 +26,9 @@ def attach_labels(table: Table, lines: list[str], origin: str) -> str:
 
 def attach_texts(table: Table, texts: Table, spec: DataSource) -> DataSource:
     """Add the text columns of a second table, matched by id. Returns options that name them."""
-    own = table.find(spec.id, "id") if spec.id else None
+    own = id_column(table, as_list(spec.id)) if spec.id else None
+    if isinstance(spec.id, list):
+        id_column(texts, spec.id)
     shared = [name for name in named(table.columns, names.ID) if texts.get(name)]
     own = own or next(iter(shared + named(table.columns, names.ID)), None)
     other = own and (texts.get(own) or next(iter(named(texts.columns, names.ID)), None))

@@ -9,11 +9,12 @@ import numpy as np
 from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
 from budgetsweep.data.layouts.items import find_items
 from budgetsweep.data.layouts.machine import machine_labels
-from budgetsweep.data.layouts.roles import NoMachineColumn, Roles, guess_id, guess_texts
+from budgetsweep.data.layouts.roles import NoMachineColumn, Roles, guess_id, guess_texts, id_column
 from budgetsweep.data.loading import load, read_tables, tell_reading
 from budgetsweep.data.source import option
 from budgetsweep.data.table import concatenate
 from budgetsweep.errors import InputError
+from budgetsweep.settings import as_list
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +104,9 @@ def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Anno
     if not len(table):
         raise InputError(f"{table.origin} has no rows. Give a table with a column of texts.")
     roles, columns = Roles(), data.reading.columns
-    for key in ("id", *_MACHINE):
+    ids = as_list(reading.get("id") or columns.get("id") or [])
+    roles.id = id_column(table, ids) if ids and table.has(*ids) else None
+    for key in _MACHINE:
         name = reading.get(key) or columns.get(key)
         setattr(roles, key, name and table.get(name))
     for key in ("text", "choices"):

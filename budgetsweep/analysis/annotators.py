@@ -1,0 +1,66 @@
+"""A row for each annotator: how much they labelled, how well, and which way they lean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetsweep.annotator_scores import score_annotators
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.exclusion import who_said_what
+
+
+@dataclass(frozen=True)
+class Annotator:
+    id: str
+    labels: int
+    compared: int
+    """Of their items, those that others labelled too."""
+    agreement: float | None
+    """With those others, beyond chance: 1 is always as they say, and 0 is a guesser's."""
+    low: float | None
+    high: float | None
+    lean: dict[str, float]
+    """Class → their share of it, less the others' on the same items."""
+    flagged: bool
+    reason: str | None
+
+
+def annotators(data: Annotations) -> list[Annotator]:
+    """The flagged ones first, and then by agreement."""
+    votes = who_said_what(data)
+    found = score_annotators(votes.item, votes.annotator, votes.label, data.counts, data.is_ordinal)
+    labels = np.bincount(votes.annotator)
+
+    def number(value: float) -> float | None:
+        return float(value) if np.isfinite(value) else None
+
+    people = [
+        Annotator(
+            votes.annotators[n],
+            int(labels[n]),
+            int(found.compared[n]),
+            number(found.agreement[n]),
+            number(found.low[n]),
+            number(found.high[n]),
+            dict(zip(data.classes, found.lean[n].tolist(), strict=True))
+            if found.compared[n]
+            else {},
+            bool(found.flags[n]),
+            found.flags[n] or None,
+        )
+        for n in np.flatnonzero(labels)
+    ]
+    return sorted(people, key=lambda p: (not p.flagged, p.low is None, p.agreement or 0))
+
+
+def flagged_note(data: Annotations) -> str | None:
+    """Without their ids, since notes end up in reports."""
+    people = annotators(data) if data.votes or data.some_votes else []
+    if not (flagged := [person for person in people if person.flagged]):
+        return None
+    share = sum(person.labels for person in flagged) / data.counts.sum()
+    return (
+        f"Annotators who are no better than guessing, or always give one answer: {len(flagged):,} "
+        f"of {len(people):,}, with {share:.1%} of the labels. `budgetsweep annotators` lists them, "
+        "and --exclude flagged leaves them out."
+    )

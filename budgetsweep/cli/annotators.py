@@ -1,0 +1,62 @@
+"""`budgetsweep annotators`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.terminal import say, say_json, say_paragraph, say_table
+
+if TYPE_CHECKING:
+    from budgetsweep.analysis.annotators import Annotator
+
+_ROWS = 20
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True)
+@click.option("--all", "everyone", is_flag=True, help=f"List all, and not the {_ROWS} weakest.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with everyone.")
+@data_options
+def annotators(
+    data: tuple[str, ...], everyone: bool, as_json: bool, reading: dict[str, Any]
+) -> None:
+    """Say how well each annotator agrees with the others, and flag the careless ones."""
+    from budgetsweep.analysis.annotators import annotators as rate_annotators
+    from budgetsweep.annotator_scores import FEWEST_LABELS
+    from budgetsweep.data.loading import load, tell_reading
+
+    tell_reading(annotations := load(list(data), **reading))
+    people, scale = rate_annotators(annotations), "ordinal" if annotations.is_ordinal else "nominal"
+    if as_json:
+        return say_json({"scale": scale, "annotators": list(map(asdict, people))})
+    flagged = [person for person in people if person.flagged]
+    share = sum(person.labels for person in flagged) / annotations.counts.sum()
+    verdict = f"Flagged: {len(flagged):,} of {len(people):,} annotators"
+    if flagged:
+        verdict += f", who gave {share:.1%} of the labels. --exclude flagged leaves them out"
+    say_paragraph(verdict + ".")
+    say()
+    shown = people if everyone else people[: max(_ROWS, len(flagged))]
+    say_table(("Annotator", "Labels", "Agreement", "Leans to", "Flag"), map(_row, shown))
+    notes = [
+        "Agreement is with the others on the same items, with its 95% interval: 0 is a guesser's, "
+        "and 1 is always as they say.",
+        "Near misses get credit, since the classes are ordered." * annotations.is_ordinal,
+        "A lean is how much more often they give a class than those others.",
+    ]
+    if few := sum(person.compared < FEWEST_LABELS for person in people):
+        notes.append(f"Not judged, for sharing under {FEWEST_LABELS} items with others: {few:,}.")
+    if hidden := len(people) - len(shown):
+        notes.append(f"--all lists the other {hidden:,}.")
+    say_paragraph(" ".join(filter(None, notes)))
+
+
+def _row(person: "Annotator") -> tuple[str, ...]:
+    agreement = "–" if person.agreement is None else f"{person.agreement:z.2f}"
+    if person.low is not None:
+        agreement += f" ({person.low:z.2f} to {person.high:z.2f})"
+    most = max(person.lean, key=person.lean.__getitem__, default=None)
+    lean = "–" if most is None else f"{most} {100 * person.lean[most]:+.0f} points"
+    return person.id, f"{person.labels:,}", agreement, lean, person.reason or ""

@@ -1,0 +1,120 @@
+"""What every adapter gives: a row per annotation, and a column per question."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from budgetsweep.data.layouts import cells, refusals
+from budgetsweep.data.layouts.roles import combined, is_bookkeeping
+from budgetsweep.data.names import fold, leaf
+from budgetsweep.data.source import DataSource, option
+from budgetsweep.data.table import Column, Table, listed
+from budgetsweep.errors import InputError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Export:
+    table: Table
+    id: str | None
+    annotator: str | None
+    questions: list[str]
+    """The columns of answers. A cell is a label, or a list of those that were chosen."""
+    shown: list[str]
+    """The columns that annotators saw, among which the text is."""
+
+    def question(self, spec: DataSource) -> str:
+        """The one that holds the labels."""
+        table, found = self.table, self.questions
+        if spec.label:
+            # A question may be named by one of the columns that it came from.
+            asked = [fold(name) + "." for name in spec.label]
+            meant = [q for q in found if any(name.startswith(fold(q) + ".") for name in asked)]
+            meant = meant or [
+                q for q in found if fold(q.partition(":")[2] or leaf(q)) + "." in asked
+            ]
+            found = meant or [name for name in map(table.get, spec.label) if name]
+        else:
+            found = [q for q in found if set(table[q].filled) - {"[]"}]
+            found = [q for q in found if not is_bookkeeping(q)] or found
+            found = [q for q in found if not _is_free_text(table[q])] or found
+        if len(found) != 1:
+            choices = self.questions if spec.label else found
+            raise InputError(
+                f"{table.origin}: the answers are {listed(choices, 30) or 'all empty or missing'}. "
+                f"Name the one that holds the labels with {option('label')}."
+                f"{did_you_mean(''.join(spec.label), choices)}"
+            )
+        return found[0]
+
+
+@dataclass(frozen=True)
+class Response:
+    """One person's answers to one row's item."""
+
+    row: int
+    who: Any
+    answers: dict[str, Any] = field(default_factory=dict)
+    withdrawn: str = ""
+    """Why it does not count."""
+
+
+def from_responses(
+    table: Table, responses: Iterable[Response], item: str | None, shown: list[str]
+) -> Export:
+    """For a tool that nests its answers."""
+    try:
+        given = list(responses)
+    except (AttributeError, TypeError, KeyError, ValueError):
+        raise InputError(
+            f"{table.origin} starts like a labelling tool's export, but its answers are not as "
+            f"that tool writes them. Export it again, or set {option('layout')}."
+        ) from None
+    table.dropped["no label"] += len(table) - len({response.row for response in given})
+    table.dropped.update(response.withdrawn for response in given if response.withdrawn)
+    kept = [response for response in given if not response.withdrawn]
+    questions = list(dict.fromkeys(name for response in kept for name in response.answers))
+    table = table.take(np.array([response.row for response in kept], dtype=np.int64))
+    for name in questions:
+        table.columns[name] = Column.of([response.answers.get(name) for response in kept])
+    table.columns["answered by"] = Column.of([response.who for response in kept])
+    return Export(table, item, "answered by", questions, [n for n in shown if n not in questions])
+
+
+def parsed(table: Table, name: str | None) -> list[Any]:
+    """Per row, the list or mapping in a column."""
+    return [cells.parse(cell, None) for cell in table[name].cells()] if name else [[]] * len(table)
+
+
+def without_status(table: Table, name: str, withdrawn: Sequence[str]) -> Table:
+    if column := table.get(name):
+        for status in withdrawn:
+            table = table.without(table[column].map(fold).where(status.__eq__), status)
+    return table
+
+
+def answered(table: Table, columns: Iterable[str], item: str) -> list[str]:
+    """Where answers and uploaded fields look alike: only answers differ within an item."""
+    columns = [name for name in columns if not is_bookkeeping(name)]
+    items = len(table[item].values)
+    varying = [n for n in columns if combined([table[item], table[n]]).max(initial=0) >= items]
+    return varying or [name for name in columns if cells.is_categorical(table[name])]
+
+
+def ticked_box(table: Table, boxes: dict[str, np.ndarray]) -> Column:
+    """One column of labels from option → the rows on which it is ticked."""
+    ticked = np.column_stack(list(boxes.values()))
+    if (several := ticked.sum(axis=1) > 1).any():
+        raise refusals.multi_label(
+            table.at(int(several.argmax())),
+            "several boxes are ticked",
+            f" If they are separate questions, name one question's columns with {option('label')}.",
+        )
+    return Column.coded(
+        np.where(ticked.any(axis=1), ticked.argmax(axis=1), len(boxes)), [*boxes, ""]
+    )
+
+
+def _is_free_text(column: Column) -> bool:
+    return cells.is_prose(column) and len(column.filled) > (~column.blank()).sum() / 4

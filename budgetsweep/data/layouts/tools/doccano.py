@@ -1,0 +1,32 @@
+"""doccano's export: a file per member of the project, each with all of the items."""
+
+from pathlib import PurePath
+
+from budgetsweep.data.layouts import cells
+from budgetsweep.data.layouts.roles import named
+from budgetsweep.data.layouts.tools._export import Export
+from budgetsweep.data.source import DataSource
+from budgetsweep.data.table import Table
+
+FILE_PER_PERSON = True
+
+
+def recognises(table: Table) -> bool:
+    if not ("id" in table.columns and _labels(table)):
+        return False
+    is_older = "data" in table.columns and not cells.is_structured(table["data"])
+    return is_older or {"text", "Comments"} <= set(table.columns)
+
+
+def read(table: Table, spec: DataSource) -> Export:
+    [label], text = _labels(table) or ["label"], "text" if "text" in table.columns else "data"
+    table = table.without(
+        table[table.find(label, "label")].where(lambda v: v in ("", "[]")), "no label"
+    )
+    if table.files:
+        table.columns["member"] = table.files.map(lambda name: PurePath(name).stem)
+    return Export(table, "id", "member" if table.files else None, [label], [text])
+
+
+def _labels(table: Table) -> list[str]:
+    return named(table.columns, ("label", "labels", "cats"))[:1]
