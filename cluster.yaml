@@ -1,13 +1,25 @@
 # The quickstart: `budgetsweep run cluster.yaml`. docs/config.md lists every key.
 name: demo
 output: runs/demo
-data: demo                       # synthetic sentence pairs, labelled by simulated annotators
-models: [cross-encoder/nli-MiniLM2-L6-H768]
+data: demo-tickets               # 600 synthetic support tickets with 3 simulated labels each
+models: [sentence-transformers/all-MiniLM-L6-v2]
 sweep:
-  k: [1, 3, 5, 10, 20]           # labels per item
-  seeds: 5
-  strategies: [majority, distribution]
+  k: [1, 3]                      # labels per item
+  items: [70, 140, 270, all]
+  design: curve                  # only the points that an order needs
+  strategies: distribution
+  seeds: 10
 training:
   layers: 1                      # the top layer alone, which a laptop can afford
+  learning_rate: 1e-3
+  epochs: 5
+select: {epoch: true}
+analysis:
+  probe: sentence-transformers/all-MiniLM-L6-v2
+costs:
+  budgets: [500]                 # new money
+  label_cost: 0.05
+  item_cost: 0.10
+  currency: $
 cluster:
   address: local

@@ -98,7 +98,7 @@ def _score(
         ).sum(axis=1)
         flags = _flags(size, agreement / room, guessing_error / room, one_answer)
     known = np.where(size >= 2, agreement, np.nan)
-    margin = np.where((size >= FEWEST_LABELS) & (margin > 0), margin, np.nan)
+    margin = np.where((size >= FEWEST_LABELS) & (margin > 1e-9), margin, np.nan)
     return AnnotatorScores(
         size, known, known - margin, np.minimum(known + margin, 1), habit - theirs, flags
     )
@@ -109,9 +109,9 @@ def _flags(
 ) -> list[str]:
     """A guesser is not above chance, and is clearly below the usual annotator."""
     judged = size >= FEWEST_LABELS
-    above_chance = judged & (agreement > 2 * error) & (error > 0)
+    above_chance = judged & (agreement > 2 * error) & (error > 1e-9)
     below = np.ones(len(size))
-    if (varied := judged & (error > 0)).any() and above_chance.any():
+    if (varied := judged & (error > 1e-9)).any() and above_chance.any():
         usual = np.median(np.repeat(agreement[varied], size[varied]))
         suspect = varied & ~above_chance & (agreement < usual / 2)
         below[suspect] = ndtr((agreement - usual) / error)[suspect]

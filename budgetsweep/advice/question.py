@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from budgetsweep.advice.goal import Goal
 from budgetsweep.analysis.classes import wins
 from budgetsweep.analysis.metrics import AVERAGE_PRECISION, METRICS, check_scale
-from budgetsweep.analysis.wording import exact_money, metric_name
+from budgetsweep.analysis.wording import order_money, metric_name
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.names import fold
@@ -70,7 +70,7 @@ class Question(Section):
         return METRICS[self.metric_asked].tolerance
 
     def money(self, amount: float | Fraction) -> str:
-        return exact_money(float(amount), self.currency)
+        return order_money(float(amount), self.currency)
 
     def rough_money(self, amount: float) -> str:
         """To two figures, for what is forecast and not billed."""

@@ -51,6 +51,17 @@ def describe(line: Line) -> str:
     )
 
 
+def certainty(advice: Advice) -> str:
+    """How sure an order's gain is, for someone who does not read intervals."""
+    if not (order := advice.order):
+        return ""
+    if not order.checked:
+        return "Unsure: the order is far larger than the pilot. Buy a part of it, and ask again."
+    if round(order.gain.low, 3) <= 0:
+        return "A gain is expected, but the pilot cannot rule out none. Buy a part, and ask again."
+    return f"Very likely a gain: at least {order.gain.low:.3f}, if new items are like the pilot's."
+
+
 def never_predicted(scores: list[ClassScore]) -> list[str]:
     """A warning that must travel with every answer, or nothing."""
     missed = [
@@ -305,7 +316,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             "Models that disagree more often need a larger one."
         )
     if advice.label_cost == 1 and not advice.currency:
-        yield "A label costs 1 here, so amounts count labels."
+        yield "A unit is the price of one label. Set the label cost and currency to see money."
 
 
 def _depth_follows_disagreement(counts: np.ndarray) -> bool:

@@ -18,8 +18,14 @@ def money(amount: float, currency: str = "") -> str:
 def exact_money(amount: float, currency: str = "") -> str:
     """To the cent however large it is, as in an order."""
     whole = abs(amount - round(amount)) < 1e-9
-    number = f"{amount:,.0f}" if whole else f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.2g}"
+    in_cents = amount >= 1 or abs(amount - round(amount, 2)) < 1e-9
+    number = f"{amount:,.0f}" if whole else f"{amount:,.2f}" if in_cents else f"{amount:.3g}"
     return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
+
+
+def order_money(amount: float, currency: str) -> str:
+    """An order is signed, so it never has a bare number."""
+    return exact_money(amount, currency or "unit" + "s" * (amount != 1))
 
 
 def counted(number: int, noun: str) -> str:

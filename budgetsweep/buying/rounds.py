@@ -183,7 +183,9 @@ def _described(
         sentence += f" That leaves {money(left)} of the order."
     labels = int(owned.counts[~owned.is_test].sum()) + sum(e.labels for e in training)
     price = for_training / sum(e.labels for e in training) if training else 0
-    if price and (sizes := _round_sizes(labels, math.inf if left is None else left / price)):
+    if price and (
+        sizes := _round_sizes(labels, math.inf if left is None else round(left / price, 6))
+    ):
         notes.append(
             f"Further rounds of about {', '.join(sizes)} labels would suit. Pass each delivery "
             "along with the data, and run this again."

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.demo import demo
+from budgetsweep.data.demo_tickets import demo_tickets
 from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.data.ledger import SUFFIX, find_ledger, with_ledger
 from budgetsweep.data.merging import merge
@@ -39,8 +40,8 @@ def load(source: Any, **options: Any) -> Annotations:
     if isinstance(source, Annotations):
         return _adjusted(source, _checked({"path": source.name, **options}))
     spec = _spec(source, options)
-    if spec.path == "demo":
-        return _adjusted(demo(), spec)
+    if spec.path in ("demo", "demo-tickets"):
+        return _adjusted(demo() if spec.path == "demo" else demo_tickets(), spec)
     ledger = find_ledger(spec) if spec.ledger or not _kind_in_memory(source) else None
 
     def tables() -> list[Table]:

@@ -18,7 +18,7 @@ from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.hashing import digest
 from budgetsweep.settings import NotBool, OneOrMany, Section
 
-NAMED = ("demo", *chaosnli.FILES)
+NAMED = ("demo", "demo-tickets", *chaosnli.FILES)
 HUB = "hf://"
 SECOND_FILES = ("texts", "labels", "ledger")
 
@@ -44,7 +44,7 @@ class DataSource(Section):
     """A dataset's name or its files, with options that override what would be detected."""
 
     path: Word | list[Word]
-    """demo, chaosnli-s, chaosnli-m, chaosnli-alpha, a file, a glob, a list of files, or `hf://owner/dataset`."""
+    """demo, demo-tickets, chaosnli-s, chaosnli-m, chaosnli-alpha, a file, a glob, a list of files, or `hf://owner/dataset`."""
     name: Word | None = None
     """What results call this dataset. The default comes from the path."""
     layout: Literal[LAYOUTS] | None = None  # type: ignore[valid-type]

@@ -51,7 +51,12 @@ class Picture:
 
 @contextmanager
 def panels(
-    picture: Picture, count: int, heading: str, share_y: bool = False, height: float = 4.0
+    picture: Picture,
+    count: int,
+    heading: str,
+    share_y: bool = False,
+    width: float = 9.0,
+    height: float = 4.0,
 ) -> Iterator[list[Any]]:
     """Axes side by side. On leaving, one legend is added and the picture is rendered."""
     with matplotlib.rc_context(_STYLE):
@@ -59,7 +64,7 @@ def panels(
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
         figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
         yield axes
-        _add_legend(figure, axes, 9, height)
+        _add_legend(figure, axes, width, height)
         picture.formats = {kind: _saved(figure, kind) for kind in ("png", "pdf")}
         if len(figure.axes) == count == 2:
             figure.suptitle("")

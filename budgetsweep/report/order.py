@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from budgetsweep.advice.answer import Advice
-from budgetsweep.advice.sentences import score_name
-from budgetsweep.analysis.wording import counted, exact_money, metric_name
+from budgetsweep.advice.sentences import certainty, score_name
+from budgetsweep.analysis.wording import counted, order_money, metric_name
 from budgetsweep.report import order_tables
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels, style
 from budgetsweep.report.rendering import render
@@ -15,6 +15,7 @@ from budgetsweep.report.tables import Table
 class Sheet:
     advice: Advice
     title: str
+    certainty: str
     warnings: list[str]
     notes: list[str]
     bill: Table
@@ -26,7 +27,8 @@ class Sheet:
 def sheet(advice: Advice, name: str = "order") -> Sheet:
     return Sheet(
         advice,
-        f"The order for a budget of {exact_money(advice.budget, advice.currency)}",
+        f"The order for a budget of {order_money(advice.budget, advice.currency)}",
+        certainty(advice),
         *order_tables.warnings_and_notes(advice),
         order_tables.bill(advice),
         order_tables.choices(advice),
@@ -44,8 +46,8 @@ def _curve(advice: Advice, name: str) -> Picture:
     picture = Picture(
         name,
         "What each amount buys",
-        f"The best use of each amount of new money. Today's {score_name(advice)} is "
-        f"{advice.now.estimate:.3f}.",
+        f"The gain over today's {score_name(advice)} of {advice.now.estimate:.3f}, with its 95% "
+        "interval.",
     )
 
     def gain_at(score: float) -> float:
@@ -56,9 +58,9 @@ def _curve(advice: Advice, name: str) -> Picture:
         [getattr(step.gain, bound) for step in advice.curve]
         for bound in ("estimate", "low", "high")
     )
-    with panels(picture, 1, f"{advice.dataset}: {advice.learner}", height=2.7) as [panel]:
+    with panels(picture, 1, advice.dataset, width=5.4, height=2.9) as [panel]:
         panel.fill_between(costs, low, high, color=COLOURS[0], alpha=0.12, linewidth=0)
-        panel.plot(costs, middle, color=COLOURS[0], label="expected, with 95% interval")
+        panel.plot(costs, middle, color=COLOURS[0], label="expected")
         for number, other in enumerate(advice.alternatives, 1):
             label = f"{counted(other.labels_per_item, 'label')} each"
             panel.plot(
@@ -73,8 +75,7 @@ def _curve(advice: Advice, name: str) -> Picture:
             panel.plot(order.cost, order.gain.estimate, "ko", **look)
         if advice.target and advice.target.cost:
             panel.axhline(gain_at(advice.target.score), color=GREY, linestyle=":", label="target")
-        unit = advice.currency or "labels" * (advice.label_cost == 1 and not advice.item_cost)
         panel.xaxis.set_major_formatter("{x:,.10g}")
-        panel.set_xlabel(f"New money ({unit})" if unit else "New money")
+        panel.set_xlabel(f"New money ({advice.currency or 'units'})")
         panel.set_ylabel(f"Gain in {metric_name(advice.metric)}")
     return picture

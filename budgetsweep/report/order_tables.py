@@ -3,7 +3,7 @@
 from budgetsweep.advice.answer import Advice, ClassScore, Line
 from budgetsweep.advice.sentences import WARNING, describe, interval, score_name
 from budgetsweep.analysis.machine import MachineComparison
-from budgetsweep.analysis.wording import counted, exact_money
+from budgetsweep.analysis.wording import counted, order_money
 from budgetsweep.report.tables import Table
 
 
@@ -14,7 +14,7 @@ def warnings_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
 
 def bill(advice: Advice) -> Table:
     def money(amount: float) -> str:
-        return exact_money(amount, advice.currency)
+        return order_money(amount, advice.currency)
 
     by_machine = []
     if items := advice.order and advice.order.machine_items:
@@ -41,7 +41,7 @@ def bill(advice: Advice) -> Table:
 
 def choices(advice: Advice) -> Table:
     def money(amount: float) -> str:
-        return exact_money(amount, advice.currency)
+        return order_money(amount, advice.currency)
 
     rows, name = [], score_name(advice)
     if order := advice.order:
@@ -89,7 +89,7 @@ def machine(advice: Advice) -> list[Table]:
     ways = [
         [
             names[choice.use] + " (this order)" * (choice.use == found.use),
-            exact_money(choice.cost, advice.currency),
+            order_money(choice.cost, advice.currency),
             interval(choice.expected),
         ]
         for choice in found.choices

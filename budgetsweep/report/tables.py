@@ -1,6 +1,7 @@
 """The report's tables, as text."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 from budgetsweep.analysis import explanations
 from budgetsweep.analysis.advice import Recommendation
@@ -19,6 +20,15 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     folded: bool = False
+
+    def __post_init__(self) -> None:
+        """A column that is empty in every row is left out."""
+        used = [
+            any(cell not in ("", "–") for cell in cells) for cells in zip(*self.rows, strict=True)
+        ]
+        if not all(used):
+            object.__setattr__(self, "header", list(compress(self.header, used)))
+            object.__setattr__(self, "rows", [list(compress(row, used)) for row in self.rows])
 
 
 def advice(recommendations: list[Recommendation]) -> Table:

@@ -1,5 +1,6 @@
 """The report in a real browser, on texts and names that try to be markup."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -16,7 +17,14 @@ def report(tiny_model, tmp_path_factory):
     demo, folder = bs.load("demo"), tmp_path_factory.mktemp("report")
     texts = demo.texts | {"premise": tuple(f"{HOSTILE} {text}" for text in demo.texts["premise"])}
     data = replace(demo, name=HOSTILE, texts=texts)
-    config = sweeps.config(tiny_model, folder, data=data, costs={"budgets": 300, "currency": "$"})
+    sweep = {"k": [1, 3], "seeds": 3, "items": [100, 250, "all"], "strategies": "distribution"}
+    costs, analysis = (
+        {"budgets": 300, "currency": "$"},
+        {"probe": str(tiny_model), "tolerance": {"accuracy": 0}},
+    )
+    config = sweeps.config(
+        tiny_model, folder, data=data, sweep=sweep, costs=costs, analysis=analysis
+    )
     sweeps.train_here(config)
     bs.run(config)
     return (folder / "report.html").as_uri()
@@ -46,6 +54,22 @@ def test_the_answer_comes_first_and_a_map_shows_an_items_text(browser, report, w
     assert tooltip.inner_text().startswith(f"{HOSTILE} A ")
     assert tooltip.bounding_box()["x"] + tooltip.bounding_box()["width"] <= width
     assert (page.evaluate("window.hacked"), trouble) == (None, [])
+
+
+def test_a_laptops_first_screen_is_the_whole_order_and_no_table_scrolls(browser, report):
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.goto(report)
+    for part in (".order .answer", ".order table", ".order img"):
+        box = page.locator(part).first.bounding_box()
+        assert box["y"] + box["height"] <= 720
+    first = page.locator(".order .answer, .order .beside").all_inner_texts()
+    assert "Buy nothing" in first[1] and "3 labels per item" in first[1]
+    assert not re.search("KL|epoch|layer", " ".join(first))
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    for table in page.locator(".scroll:has(table)").all():
+        assert table.evaluate("box => box.scrollWidth <= box.clientWidth")
+        rows = table.evaluate("box => [...box.querySelector('tbody').rows].map(row => [...row.cells].map(cell => cell.innerText))")  # fmt: skip  # noqa: E501
+        assert all(map(any, zip(*rows, strict=True)))
 
 
 def test_several_studies_open_with_a_row_each_that_leads_to_its_answer(
