@@ -19,7 +19,7 @@ analysis:
 costs:
   budgets: [500]                 # new money
   label_cost: 0.05
-  item_cost: 0.10
+  item_cost: 0.05
   currency: $
 cluster:
   address: local

@@ -13,14 +13,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from click.testing import CliRunner
 
 import budgetsweep as bs
-from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
 from docs import write_config_page
 from tests import sweeps
 from tests.artifacts import simulated
+from tests.buying import vendor
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -38,6 +37,10 @@ def test_the_config_page_is_what_the_schema_says():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)", page.read_text(encoding="utf-8")):
+        text = (page.parent / (name or page.name)).read_text(encoding="utf-8")
+        headings = [re.sub(r"[^\w -]", "", h).lower() for h in re.findall(r"(?m)^#+ (.*)", text)]
+        assert anchor in [heading.replace(" ", "-") for heading in headings], name
 
 
 @pytest.fixture
@@ -74,7 +77,9 @@ def simulate_the_crowd(folder):
     simulated.save_batch("votes.csv", votes)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python") and p.stem != "guide"], ids=lambda p: p.name
+)
 def test_python_examples_run(page, readers_folder, capsys):
     names = {} if page.name == "python.md" else {"bs": bs}  # that page shows its own imports
     for statement in ast.parse("".join(blocks(page, "python"))).body:
@@ -93,19 +98,46 @@ def test_yaml_examples_are_valid(page):
         assert bs.Config(**keys).model_fields_set == set(keys)
 
 
+def commands(*scripts):
+    lines = "".join(scripts).replace("\\\n", " ").splitlines()
+    return [words[1:] for line in lines if (words := shlex.split(line, comments=True))]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("page", "output"), [("data.md", "runs/pilot"), ("artifacts.md", "gaps")])
-def test_opening_commands_run(page, output, readers_folder, shared_ray, tiny_model):
-    for line in blocks(ROOT / "docs" / page, "sh")[0].splitlines():
-        _, *words = shlex.split(line, comments=True)
+def test_the_commands_on_artifacts_run(readers_folder):
+    for words in commands(blocks(ROOT / "docs/artifacts.md", "sh")[0]):
         if "validate" in words:
             simulate_the_crowd(Path("round2"))
-        if words[0] == "run":  # a tiny model and one seed, for time's sake
-            words += ["--set", f"models={tiny_model}", "--set", "sweep.seeds=1"]
-            words += ["--set", "cluster.max_workers=1"]
-        done = CliRunner().invoke(main, words, catch_exceptions=False)
-        assert done.exit_code == 0, f"{line}\n{done.output}"
-    assert Path(output, "report.html").is_file()
+        vendor.cli(*words)
+    assert Path("gaps/report.html").is_file()
+
+
+@pytest.mark.slow
+def test_the_guides_commands_run(tmp_path, monkeypatch, shared_ray, tiny_model):
+    """On synthetic data and a tiny model, with a simulated vendor."""
+    monkeypatch.chdir(tmp_path)
+    pool, rng = vendor.items(3_000), np.random.default_rng(0)
+    pool.to_csv("pool.csv", index=False)
+    pilot = pool[:400].merge(pd.DataFrame({"annotator": list("abc")}), how="cross")
+    labels = [rng.choice(vendor.CLASSES, p=vendor.chances(text)) for text in pilot.text]
+    pilot.assign(label=labels).to_csv("pilot.csv", index=False)
+    probe = ["--model", tiny_model]
+    small = {
+        "advise": [*probe, "--tolerance", 0],
+        "next": [*probe],
+        "run": [
+            *("--set", f"models={{path: {tiny_model}, head: new}}", "--set", "sweep.seeds=2"),
+            *("--set", "cluster.max_workers=1", "--set", f"analysis.probe={tiny_model}"),
+        ],
+    }
+    for words in commands(*blocks(ROOT / "docs/guide.md", "sh")):
+        if words[0] != "ui":  # it serves until it is stopped, and has a test of its own
+            vendor.cli(*words, *small.get(words[0], ()))
+        if words[0] == "next":
+            vendor.simulated_vendor(words[-1], words[-1].replace("round", "delivery"))
+    assert Path("order/report.html").is_file() and list(Path("runs").glob("*/report.html"))
+    exec(blocks(ROOT / "docs/guide.md", "python")[0], names := {})
+    assert names["classify"]("baker writing")[0]["label"] in vendor.CLASSES
 
 
 @pytest.mark.parametrize(

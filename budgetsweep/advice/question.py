@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from budgetsweep.advice.goal import Goal
 from budgetsweep.analysis.classes import wins
 from budgetsweep.analysis.metrics import AVERAGE_PRECISION, METRICS, check_scale
-from budgetsweep.analysis.wording import order_money, metric_name
+from budgetsweep.analysis.wording import metric_name, order_money
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.names import fold

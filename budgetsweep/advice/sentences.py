@@ -268,9 +268,13 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
 
 def _rounds_note(rounds: RoundsSaving) -> Iterator[str]:
     saved = rounds.saved_share
+    saving = (
+        f"may save about {saved.estimate:.0%} of the labels ({saved.low:.0%} to {saved.high:.0%})"
+        if saved.estimate
+        else "is not shown to save labels"
+    )
     yield (
-        f"Buying in rounds, with `budgetsweep next`, may save about {saved.estimate:.0%} of the "
-        f"labels ({saved.low:.0%} to {saved.high:.0%}). Inside the pilot, {rounds.labels:,} "
+        f"Buying in rounds, with `budgetsweep next`, {saving}. Inside the pilot, {rounds.labels:,} "
         f"chosen labels gained {interval(rounds.gain)} over as many random ones. A pool has "
         "more to choose from than a pilot."
     )

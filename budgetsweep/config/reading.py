@@ -204,7 +204,7 @@ def _apply(raw: dict[str, Any], setting: str) -> Place:
 
 
 def _tidied(value: Any, known: dict[str, type[Section]], prefix: str = "") -> Any:
-    """A key that is left blank means its default, and `k: 1, 3, 5` is a list."""
+    """A blank key means its default, unless it can be null. `k: 1, 3, 5` is a list."""
     if isinstance(value, list):
         return [_tidied(entry, known, prefix) for entry in value]
     if isinstance(value, str) and re.fullmatch(r"\d[\d.e-]*(, +\d[\d.e-]*)+", value):
@@ -214,7 +214,9 @@ def _tidied(value: Any, known: dict[str, type[Section]], prefix: str = "") -> An
     return {
         key: _tidied(inner, known, f"{prefix}{key}.")
         for key, inner in value.items()
-        if inner is not None or key not in known[prefix].model_fields
+        if inner is not None
+        or key not in (fields := known[prefix].model_fields)
+        or type(None) in get_args(fields[key].annotation)
     }
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from budgetsweep.data import chaosnli
 from budgetsweep.data.names import fold
@@ -36,8 +36,16 @@ def _as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def hashed_name(name: str) -> str:
+    if name == "flagged" or re.fullmatch("hash:[0-9a-f]{24}", name):
+        return name
+    return f"hash:{digest(fold(name))}"
+
+
 Word = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
 Words = Annotated[list[Word], OneOrMany]
+Hashed = Annotated[Word, PlainSerializer(hashed_name, when_used="json")]
+"""Manifests and MLflow are forwarded, and must not say who was left out."""
 
 
 class DataSource(Section):
@@ -69,7 +77,7 @@ class DataSource(Section):
     """Cut points that turn ratings into classes. A rating on a cut point goes to the class above."""
     ordinal: bool | None = None
     """Whether the classes are steps on a scale. By default, three or more numbers or bins are."""
-    exclude: Words = []
+    exclude: Annotated[list[Hashed], OneOrMany] = []
     """Annotators to leave out: their ids, or `flagged` for those that `budgetsweep annotators` flags."""
     skip: Words = []
     """Rows to leave out, each as `column=value`, or `none` to count work that looks withdrawn."""
@@ -129,11 +137,6 @@ class DataSource(Section):
         if any("=" not in rule and rule != "none" for rule in rules):
             raise ValueError("should be column=value, as in status=rejected")
         return rules
-
-    @field_serializer("exclude", when_used="json")
-    def _without_names(self, names: list[str]) -> list[str]:
-        """Manifests and MLflow are forwarded, and must not say who was left out."""
-        return list(map(hashed_name, names))
 
     @field_validator("bins")
     @classmethod
@@ -201,12 +204,6 @@ class DataSource(Section):
 def option(key: str) -> str:
     """How messages name an option: its config key and its flag."""
     return f"data.{key} (--{key.replace('_', '-')})"
-
-
-def hashed_name(name: str) -> str:
-    if name == "flagged" or re.fullmatch("hash:[0-9a-f]{24}", name):
-        return name
-    return f"hash:{digest(fold(name))}"
 
 
 def is_local(entry: str) -> bool:

@@ -11,7 +11,6 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.execution.bases import stored_base
 from budgetsweep.progress import Progress
-from budgetsweep.store.logbook import quieten
 from budgetsweep.store.store import Store
 from budgetsweep.training.cards import why_unusable
 from budgetsweep.training.checkpoints import find_checkpoint, match_head
@@ -23,7 +22,7 @@ from budgetsweep.training.tokens import tokenize
 
 def final_engine(store: Store, data: Annotations, model: str, layers: int | str) -> Engine:
     """For the model that the sweep started from, at the same revision."""
-    quieten("transformers")
+    transformers.logging.set_verbosity_error()  # it would list the new head's weights as missing
     transformers.logging.disable_progress_bar()
     manifest, source = store.manifest, store.manifest["models"][model]
     head = manifest["config"]["models"][list(manifest["models"]).index(model)]["head"]

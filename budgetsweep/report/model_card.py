@@ -23,6 +23,7 @@ class ModelFacts(TypedDict):
     machine_items: int
     dev_items: int
     test_items: int
+    labels_per_scored_item: int
     accuracy: float
     never_predicted: list[str]
     focus: NotRequired[str]
@@ -47,12 +48,15 @@ def summary_of(facts: ModelFacts) -> list[str]:
         if facts["test_items"]
         else "those dev items, which flatters it a little"
     )
+    depth = facts["labels_per_scored_item"]
+    reference = f"the majority of {depth} labels" if depth > 1 else "single labels, which reads low"
     sentences = [
         f"{facts['base_model']} was trained on {training(facts['strategy'], facts['recipe'])}, "
         f"with {facts['training_labels']:,} labels on {facts['training_items']:,} items of "
         f"{facts['dataset']}{machine}. The weights are those after epoch {facts['epoch']}.",
         f"A temperature of {facts['temperature']:.3f}, fitted on {facts['dev_items']:,} dev items, "
-        f"is folded into the last layer. Accuracy is {facts['accuracy']:.3f} on {judged}.",
+        f"is folded into the last layer. Accuracy is {facts['accuracy']:.3f} on {judged}, "
+        f"against {reference}.",
     ]
     if "threshold" in facts:
         sentences.append(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from budgetsweep.advice.answer import Advice
 from budgetsweep.advice.sentences import certainty, score_name
-from budgetsweep.analysis.wording import counted, order_money, metric_name
+from budgetsweep.analysis.wording import counted, metric_name, order_money
 from budgetsweep.report import order_tables
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels, style
 from budgetsweep.report.rendering import render

@@ -81,6 +81,7 @@ def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: 
         machine_items=int(purchase.bill["machine_items"]),
         dev_items=int(dev.sum()),
         test_items=int((~dev).sum()),
+        labels_per_scored_item=int(np.median(counts[judged].sum(axis=1))),
         accuracy=float(metrics.correct(log_model.argmax(axis=1), counts)[judged].mean()),
         never_predicted=[
             n for c, n in enumerate(data.classes) if c not in log_model.argmax(axis=1)

@@ -31,9 +31,19 @@ def _with_votes(chances: np.ndarray, counts: np.ndarray, noise_share: float) -> 
     return both / both.sum(axis=1, keepdims=True)
 
 
+def _reach(offered: np.ndarray, has: np.ndarray) -> np.ndarray:
+    """How much a label on each item would cut a ridge regression's variance over all items."""
+    rows = offered[:, 0] - offered[:, 0].mean(axis=0)
+    rows /= np.sqrt((rows**2).sum(axis=1).mean())
+    solved = rows @ np.linalg.inv(rows[has].T @ rows[has] + 4 * np.eye(rows.shape[1]))
+    return (solved @ (rows.T @ rows) * solved).sum(axis=1) / (1 + (solved * rows).sum(axis=1))
+
+
 RULES = {
     "even": lambda q, *_: np.ones(len(q)),
     "variance": lambda q, *_: 1 - (q**2).sum(axis=1),
+    "variance by reach": lambda q, *_: 1 - (q**2).sum(axis=1),
+    "margin by reach": lambda q, *_: 1 - _margin(q),
     "margin": lambda q, *_: 1 - _margin(q),
     "margin cubed": lambda q, *_: (1 - _margin(q)) ** 3,
     "margin with votes": lambda *given: 1 - _margin(_with_votes(*given)),
@@ -53,6 +63,7 @@ def campaign(market: Market, rule: str) -> Iterator[dict[str, float]]:
         chances[has] = np.exp(probe.held_out)
         noise_share = noise_share_of(counts, chances)
         useful = RULES[rule](chances, counts, noise_share)
+        useful = useful * _reach(offered, has) if rule.endswith("by reach") else useful
         offer = Offer(useful, depths, market.source.deepest - depths, draw)
         rows, labels = spend(offer, noise_share, Prices(1.0, 0.0), total - depths.sum())
         depths[rows] += labels

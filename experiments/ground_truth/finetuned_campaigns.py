@@ -14,7 +14,7 @@ from experiments.ground_truth.campaigns import FIRST_ITEMS, LABELS, at_random, b
 from experiments.ground_truth.finetune_grid import fine_tune, learner
 from experiments.ground_truth.market import SCORES, Market
 
-SEEDS = 5
+SEEDS = {"md-agreement": 3, "movies": 5}
 SIZES = (1_600, 2_100, 2_800, 3_700, LABELS)
 
 
@@ -27,7 +27,7 @@ def purchases(market: Market) -> Iterator[tuple[str, np.ndarray]]:
 def main(name: str) -> None:
     logging.disable(logging.INFO)
     (engine, recipe), records = learner(name), []
-    for seed in range(SEEDS):
+    for seed in range(SEEDS[name]):
         market = Market(name, seed)
         # Dev items must be random ones, and all ways start with the same.
         places = np.arange(len(market.for_sale))

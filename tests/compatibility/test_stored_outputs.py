@@ -1,4 +1,4 @@
-"""An output of each released store format, from the synthetic demo and a tiny BERT.
+"""An output of each release that stored something new, from synthetic data and a tiny BERT.
 
 The folders are never regenerated: they stand for what users have on their disks. Figures are
 left out for size, and MLflow's database is kept as SQL.

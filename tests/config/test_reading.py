@@ -103,3 +103,11 @@ def test_settings_override_the_file(read):
 def test_a_missing_config_points_to_init(tmp_path):
     with pytest.raises(bs.InputError, match="budgetsweep init"):
         read_config(tmp_path / "none.yaml")
+
+
+def test_null_switches_the_probe_off(tmp_path):
+    (path := tmp_path / "a.yaml").write_text(
+        "data: demo\nmodels: any\nsweep: {k: 1, seeds: }\nanalysis: {probe: null}"
+    )
+    config = read_config(path)
+    assert (config.analysis.probe, len(config.sweep.seeds)) == (None, 10)
