@@ -39,6 +39,6 @@ def machine_notes(advice: Advice) -> Iterator[str]:
         yield "Training on its labels may help, but this pilot does not show that it surely pays."
     else:
         yield (
-            "Its labels are not trained on: at these prices people's are the better buy, or none "
-            "are on offer. For that, give a pool that has the column, or --machine-cost."
+            "Its labels are not trained on. People's are the better buy at these prices, unless "
+            "none of its are on offer: that takes a pool with the column, or --machine-cost."
         )

@@ -110,7 +110,9 @@ def with_machine(
     cost, (score, gain) = items * _price(question), _corrected_score(machine, advice.now)
     choices = [*choices, MachineChoice("machine", float(cost), score)]
     found = MachineAdvice(comparison, bool(machine.taught), use, choices)  # type: ignore[arg-type]
-    better = gain.low > 0 and gain.estimate > (order.gain.estimate if order else 0)
+    # Where it is also the cheaper way, it need not be shown to be better.
+    is_safe = gain.low > 0 or bool(order and cost < order.cost)
+    better = is_safe and gain.estimate > (order.gain.estimate if order else 0)
     met = advice.target and advice.target.cost == 0
     if not better or not machine.taught or question.own_model or cost > money or met:
         return replace(advice, machine=found)

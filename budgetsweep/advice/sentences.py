@@ -9,10 +9,16 @@ from scipy.stats import ttest_ind
 from budgetsweep.advice.answer import Advice, ClassScore, Estimate, Line, Order, RoundsSaving
 from budgetsweep.advice.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.advice.machine_sentences import machine_notes
+from budgetsweep.analysis.metrics import METRICS
 from budgetsweep.analysis.wording import counted, listed, metric_name, percent
 from budgetsweep.budgets.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
+from budgetsweep.data.exclusion import EXCLUDED
 
 WARNING = "Warning: "
+FOR_PROBES = (
+    "Chosen items suit a classifier on a frozen encoder. Fine-tuned models did worse on them than "
+    "on random ones, so if you will fine-tune, give `next` --random."
+)
 
 
 def explained(decision: Decision, *notes: str, rounds: RoundsSaving | None = None) -> Advice:
@@ -58,7 +64,14 @@ def certainty(advice: Advice) -> str:
     if not order.checked:
         return "Unsure: the order is far larger than the pilot. Buy a part of it, and ask again."
     if round(order.gain.low, 3) <= 0:
-        return "A gain is expected, but the pilot cannot rule out none. Buy a part, and ask again."
+        more = (
+            "Label more of a pilot"
+            if not order.lines
+            else "Buy in parts, and ask again after each,"
+        )
+        return f"A gain is expected, but the pilot cannot rule out none. {more} to be surer."
+    if order.gain.low < METRICS[advice.metric].tolerance:
+        return f"Very likely a gain, but perhaps as little as {order.gain.low:.3f}."
     return f"Very likely a gain: at least {order.gain.low:.3f}, if new items are like the pilot's."
 
 
@@ -90,7 +103,7 @@ def _buy(decision: Decision) -> Iterator[str]:
             f"{sum(line.items for line in topped):,} items of yours that have the fewest"
         ]
     if order.machine_items:
-        what = [words.replace("new item", "such item") for words in what]
+        what = [words.replace("new item", "machine-labelled item") for words in what]
         what.insert(0, f"machine labels on {counted(order.machine_items, 'new item')}")
     left = f", which leaves {money(order.left)}" if order.left and not advice.test_set else ""
     yield f"Buy {listed(what)}, for {money(order.cost)}{left}."
@@ -198,7 +211,7 @@ def _class_notes(advice: Advice) -> Iterator[str]:
     if focus and advice.verdict != "no signal":
         precision = "" if focus.precision is None else f" and precision {focus.precision:.2f}"
         yield (
-            f'To catch more "{focus.name}" than the likeliest class does, flag every item whose '
+            f'The model will often miss "{focus.name}" by itself. Flag every item whose '
             f"chance of it is {focus.threshold:.2f} or more: that has recall {focus.recall:.2f}"
             f"{precision} today. It is the majority label on {focus.share:.1%} of the items, so "
             f"guessing has an average precision of {focus.share:.3f}."
@@ -253,7 +266,7 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
         )
     depths = sorted((decision.basket.owned + decision.basket.new).keys())
     if advice.noise_share and len(depths) > 1:
-        shown = depths if len(depths) < 5 else [depths[0], depths[-1]]
+        shown = depths[:4]
         weights = worth(np.array(shown), advice.noise_share.estimate)
         each = [f"{w:.1f} for {counted(k, 'label')}" for k, w in zip(shown, weights, strict=True)]
         yield f"Train on each item's label shares, with a weight of {listed(each)}."
@@ -275,8 +288,7 @@ def _rounds_note(rounds: RoundsSaving) -> Iterator[str]:
     )
     yield (
         f"Buying in rounds, with `budgetsweep next`, {saving}. Inside the pilot, {rounds.labels:,} "
-        f"chosen labels gained {interval(rounds.gain)} over as many random ones. A pool has "
-        "more to choose from than a pilot."
+        f"chosen labels gained {interval(rounds.gain)} over as many random ones. {FOR_PROBES}"
     )
 
 
@@ -300,7 +312,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
         usual = int(np.median(depth))
         against = "single labels" if usual == 1 else f"the majority of {usual} labels"
         tested = f"{evidence.judged.item_weights.sum():,.0f} of your {advice.owned_items:,} items"
-        yield f"Scores are on {tested}, against {against}. A deeper reference reads higher."
+        yield f"Scores are on {tested}, against {against}. They would be higher against more."
     if advice.order and (chosen := evidence.data.is_chosen.sum()):
         yield (
             f"{chosen:,} of your items were chosen by a model. They are trained on, and the "
@@ -312,6 +324,8 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             "Items with more labels are also more disputed. If they were labelled again for that "
             "reason, the noise share is overstated, and with it the worth of depth."
         )
+    if excluded := data.reading.dropped.get(EXCLUDED):
+        yield f"{counted(excluded, 'label')} of excluded annotators are left out of this."
     if tests := advice.test_set:
         single = ", scored on single labels" * (advice.metric == "accuracy")
         yield (

@@ -11,6 +11,7 @@ import pandas as pd
 
 from budgetsweep import folders
 from budgetsweep.advice.answer import Advice
+from budgetsweep.advice.sentences import FOR_PROBES
 from budgetsweep.analysis.wording import counted, listed
 from budgetsweep.budgets import choosing
 from budgetsweep.budgets.prices import exact
@@ -109,7 +110,8 @@ def next_round(
     record(rows, counts, "chosen" if ranking.chooses else "random")
 
     table = shopping_list(items, np.append(tests, rows), np.array([e.labels for e in entries], int))
-    placed = _described(number, table, entries, terms, owned, [*ranking.notes, *terms.notes])
+    notes = [*ranking.notes, *terms.notes, *[FOR_PROBES] * ranking.chooses]
+    placed = _described(number, table, entries, terms, owned, notes)
     if output is not None:
         folders.write_new(Path(output), folders.as_csv(table))
     try:

@@ -36,6 +36,8 @@ def annotators(
     verdict = f"Flagged: {len(flagged):,} of {len(people):,} annotators"
     if flagged:
         verdict += f", who gave {share:.1%} of the labels. --exclude flagged leaves them out"
+    if few := sum(person.compared < FEWEST_LABELS for person in people):
+        verdict += f". Not judged, for sharing under {FEWEST_LABELS} items with others: {few:,}"
     say_paragraph(verdict + ".")
     say()
     shown = people if everyone else people[: max(_ROWS, len(flagged))]
@@ -46,8 +48,6 @@ def annotators(
         "Near misses get credit, since the classes are ordered." * annotations.is_ordinal,
         "A lean is how much more often they give a class than those others.",
     ]
-    if few := sum(person.compared < FEWEST_LABELS for person in people):
-        notes.append(f"Not judged, for sharing under {FEWEST_LABELS} items with others: {few:,}.")
     if hidden := len(people) - len(shown):
         notes.append(f"--all lists the other {hidden:,}.")
     say_paragraph(" ".join(filter(None, notes)))

@@ -9,10 +9,11 @@ if TYPE_CHECKING:
 
 
 def say_order(advice: "Advice") -> None:
+    from budgetsweep.advice.sentences import certainty
     from budgetsweep.report import order_tables
 
     warnings, notes = order_tables.warnings_and_notes(advice)
-    for paragraph in (advice.sentence, *warnings):
+    for paragraph in filter(None, (advice.sentence, certainty(advice), *warnings)):
         say_paragraph(paragraph)
         say()
     for table in (

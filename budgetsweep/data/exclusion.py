@@ -9,6 +9,8 @@ from budgetsweep.data.annotations import Annotations, Votes
 from budgetsweep.data.source import hashed_name, option
 from budgetsweep.errors import InputError
 
+EXCLUDED = "labels of excluded annotators"
+
 
 def who_said_what(data: Annotations) -> Votes:
     if (votes := data.votes or data.some_votes) is None:
@@ -40,8 +42,8 @@ def without_annotators(data: Annotations, names: list[str]) -> Annotations:
     if not len(kept := np.flatnonzero(counts.any(axis=1))):
         raise InputError(f"{data.name}: {option('exclude')} leaves no label. Name fewer people.")
     lost = {
-        "by an excluded annotator": int(gone.sum()),
-        "item with none but theirs": len(data) - len(kept),
+        EXCLUDED: int(gone.sum()),
+        "items with no other label": len(data) - len(kept),
     }
     note = f"Annotators left out: {out.sum():,} of {len(people):,}."
     dropped = dict(Counter(data.reading.dropped) + Counter(lost))

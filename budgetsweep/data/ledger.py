@@ -103,15 +103,19 @@ def with_ledger(data: Annotations, ledger: Ledger | None) -> Annotations:
     if ledger is None or not ledger.entries:
         return _noted(replace(data, ledger=ledger), _strays(data, ledger) if ledger else ())
     drawn: dict[str, str] = {}
+    is_picked_over = False
     for entry in ledger.entries:
         if not entry.labels_before:
-            drawn.setdefault(entry.id, entry.reason)
+            # Once a model has taken the hard items, the rest of the pool is no random sample.
+            is_picked_over |= entry.reason == "chosen"
+            leftover = is_picked_over and entry.reason == "random"
+            drawn.setdefault(entry.id, "chosen" if leftover else entry.reason)
         elif (entry.reason, entry.labels_before) == ("chosen", 1):
             drawn[entry.id] = "chosen" if drawn.get(entry.id) == "chosen" else "relabelled"
     data = replace(data, ledger=ledger, drawn=tuple(drawn.get(name, "random") for name in data.ids))
     notes = [
-        f"{ledger.path.name} lists {ledger.rounds} round{'s' * (ledger.rounds > 1)}, for "
-        f"{ledger.spent():,.10g} in all. Chosen items ({data.is_chosen.sum():,}) are never tested "
+        f"{ledger.path.name} lists {ledger.rounds} round{'s' * (ledger.rounds > 1)}, whose prices "
+        f"add up to {ledger.spent():,.2f}. Chosen items ({data.is_chosen.sum():,}) are never tested "
         f"on, and test items ({data.is_test.sum():,}) are never trained on."
     ]
     if late := ledger.outstanding(data).total():

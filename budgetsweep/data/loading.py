@@ -81,25 +81,27 @@ def _spec(source: Any, options: dict[str, Any]) -> DataSource:
 
 
 def _read_apart(tables: Callable[[], list[Table]], spec: DataSource) -> dict[str, Annotations]:
-    """Files that make no one table. Empty unless there are several, and the first reads alone."""
+    """Files that make no one table. Empty unless there are several."""
     parts: dict[str, Annotations] = {}
+    found = tables()
+    columns = set(found[0].columns) if found else set()
     try:
-        found = tables()
         for table in found if len(found) > 1 else ():
-            parts[table.origin] = _read([table], _for_delivery(table, spec) if parts else spec)
+            own = _for_delivery(table, columns, spec) if parts else spec
+            parts[table.origin] = _read([table], own)
             if not spec.bins:  # a small delivery may lack a class, and must not invent one
                 spec = spec.model_copy(update={"classes": list(parts[table.origin].classes)})
     except InputError:
-        if parts:
+        if parts or len({tuple(table.columns) for table in found}) > 1:
             raise
     return parts
 
 
-def _for_delivery(table: Table, spec: DataSource) -> DataSource:
+def _for_delivery(table: Table, first_columns: set[str], spec: DataSource) -> DataSource:
     """Without the options that name columns which only the first file has."""
     if spec.annotator == "file":  # each file is a person's, and all are alike
         return spec
-    unused = set()
+    unused = set() if set(table.columns) >= first_columns else {"layout", "total"}
     for key in ("id", "text", "label", "annotator", "group_by", "machine", "machine_confidence"):
         try:
             table.find_all(as_list(getattr(spec, key) or []), key)

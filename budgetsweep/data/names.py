@@ -22,6 +22,8 @@ ANNOTATOR = _words(
     "labellerid labeller judgeid judge annotatorname workername ratername annotatedby labeledby "
     "labelledby completedby performer assessor contributorid contributor"
 )
+ANY_ID = re.compile(r".*([\W_][iI][dD]|[a-z]I[dD])")
+"""For a name as it is spelt."""
 ANNOTATOR_ID = re.compile(r".*(annotator|worker|rater|coder|label+er|turker)(ids?|name)")
 PERSON = _words("userid user username reviewerid reviewer participantid participant respondentid")
 """An annotator in a long table, but elsewhere perhaps the text's author."""
@@ -101,6 +103,11 @@ _ROLES = frozenset(
 
 def names_a_role(name: str) -> bool:
     return len(name) < 40 and squash(name) in _ROLES
+
+
+def is_sentence(cell: str) -> bool:
+    spaced = cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, cell[:40])) > 5
+    return spaced or (len(cell) >= 6 and sum(letter >= "\u0e00" for letter in cell[:40]) > 4)
 
 
 def known_scale(labels: Iterable[str]) -> list[str] | None:

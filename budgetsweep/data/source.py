@@ -96,7 +96,7 @@ class DataSource(Section):
     labels: Word | None = None
     """A second file that holds the labels, one line for each row of the first."""
     sheet: Word | None = None
-    """The worksheet of an xlsx file. `*` matches any characters, to read several."""
+    """The worksheet of an xlsx file. For several, list them with commas, or use `*` for any characters."""
     header_row: Annotated[int, Field(ge=0), NotBool] | None = None
     """The row that names the columns, from 1. With 0 there is none, and they are called 1, 2, …"""
     delimiter: Word | None = None
@@ -134,6 +134,7 @@ class DataSource(Section):
     @field_validator("skip")
     @classmethod
     def _rules(cls, rules: list[str]) -> list[str]:
+        rules = [part for rule in rules for part in re.split(r",(?=[^,=]+=)", rule)]
         if any("=" not in rule and rule != "none" for rule in rules):
             raise ValueError("should be column=value, as in status=rejected")
         return rules

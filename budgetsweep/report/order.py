@@ -58,7 +58,7 @@ def _curve(advice: Advice, name: str) -> Picture:
         [getattr(step.gain, bound) for step in advice.curve]
         for bound in ("estimate", "low", "high")
     )
-    with panels(picture, 1, advice.dataset, width=5.4, height=2.9) as [panel]:
+    with panels(picture, 1, "", width=5.4, height=2.9) as [panel]:
         panel.fill_between(costs, low, high, color=COLOURS[0], alpha=0.12, linewidth=0)
         panel.plot(costs, middle, color=COLOURS[0], label="expected")
         for number, other in enumerate(advice.alternatives, 1):

@@ -192,3 +192,18 @@ def test_a_policy_sees_predictions_from_its_own_labels_alone(items, tiny_model, 
     assert seen[2][0] == pytest.approx(seen[0][0], abs=0.02)
     truth = np.array([vendor.chances(text) for text in data.texts["tweet"]])
     assert (seen[0].argmax(axis=1) == truth.argmax(axis=1)).mean() > 0.5
+
+
+def test_what_a_model_left_in_the_pool_is_no_random_sample(place, delivered):
+    place("delivery.csv", random=True, output="round2.csv")
+    vendor.simulated_vendor("round2.csv", "later.csv")
+    data = bs.load([*delivered, "later.csv"])
+    assert len(data) > 700 and (~data.is_chosen).sum() == 450
+
+
+def test_a_pilots_layout_is_not_forced_on_its_delivery(delivered):
+    table = pd.read_csv("pilot.csv").rename(columns=lambda name: name.removeprefix("n_"))
+    table.assign(bike=table.bike + table.index % 2).to_csv("pilot.csv", index=False)
+    with pytest.raises(bs.InputError, match="--layout"):
+        bs.load(delivered)
+    assert bs.load(delivered, layout="counts").counts.sum() == 3 * 450 + 225 + 200

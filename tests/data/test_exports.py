@@ -7,6 +7,7 @@ import shlex
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -253,12 +254,6 @@ def test_a_sheet_per_person_and_a_gold_sheet(write):
     assert_read(bs.load(path, sheet="by *"))
 
 
-@pytest.mark.parametrize("header", ["", "0,1,2,3\n"])
-def test_a_table_without_names_loses_no_row(read, header):
-    rows = [",".join([text, *(v for _, v in by_item(n))]) for n, text in enumerate(TEXTS)]
-    assert_read(read(header + "\n".join(rows)))
-
-
 def test_a_first_row_that_could_be_either_is_a_question(read, refusal):
     content = "0,1,2\n1,1,1\n2,2,0\n0,0,1\n"
     assert "--header-row" in refusal(content, layout="wide")
@@ -353,3 +348,37 @@ def test_every_command_says_what_was_left_out(write, command, tmp_path, monkeypa
     path = write(csv("post_body,worker,label", [*rows, [TEXTS[0], "ada", ""]]))
     said = CliRunner().invoke(main, [command, str(path)]).output
     assert "no label" in said and "taken for the text" in said
+
+
+def test_inputs_that_count_from_zero_keep_their_answers(read):
+    rows = [[1, who, *TEXTS, *(WORD[letter] for letter in said)] for who, said in SAID.items()]
+    columns = [*(f"Input.text_{n}" for n in range(6)), *(f"Answer.Q{n + 1}" for n in range(6))]
+    assert_read(read(csv(",".join(["HITId", "WorkerId", *columns]), rows)))
+
+
+def test_two_questions_about_a_pair_are_not_two_items(refusal):
+    rows = [[n, who, TEXTS[n], TEXTS[n - 1], label, n] for n, who, label in VOTES]
+    content = csv("HITId,WorkerId,Input.text1,Input.text2,Answer.Q1,Answer.Q2", rows)
+    assert "Answer.Q1, Answer.Q2" in refusal(content)
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("header", [False, True])
+def test_a_frame_without_names_as_pandas_saves_it(read, header, index):
+    frame = pd.DataFrame([[text, *(v for _, v in by_item(n))] for n, text in enumerate(TEXTS)])
+    assert_read(read(frame.to_csv(header=header, index=index)))
+    assert read(frame[[0, 1]].to_csv(header=header, index=index)).counts.sum() == 6
+
+
+def test_a_year_beside_counts_is_no_class(read):
+    rows = [[2020 + n, 500 + n, text, n % 4, 3 - n % 4] for n, text in enumerate(TEXTS)]
+    for options in ({}, {"layout": "counts"}):
+        assert read(csv("year,author_id,text,cat,dog", rows), **options).classes == ("cat", "dog")
+
+
+def test_an_item_with_an_answer_of_its_own_stays_in_a_small_survey(read):
+    rows = [[who, 1, 2, 1, 2, 3, 5] for who in ("anonymous",) * 2] + [
+        ["anonymous", 2, 3, 1, 2, 1, 5]
+    ]
+    data = read(csv(",".join(["Email", *TEXTS]), rows))
+    assert (len(data), len(data.votes.annotators)) == (6, 3)

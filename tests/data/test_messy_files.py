@@ -90,8 +90,8 @@ def test_repeated_headers_and_totals_are_counted_and_left_out(read):
 
 def test_a_file_without_a_header_is_not_short_of_its_first_row(read, refusal):
     content = "".join(f"this is text number {n},{'ab'[n % 2]}\n" for n in range(12))
-    assert "--header-row" in refusal(content)
-    assert len(read(content, header_row=0)) == 12
+    assert len(read(content)) == len(read(content, header_row=0)) == 12
+    assert "--header-row" in refusal("body text,a\n" + content)
 
 
 def test_a_guess_at_the_encoding_is_shown(read, refusal):

@@ -9,7 +9,7 @@ from statistics import median_low
 import numpy as np
 
 from budgetsweep.data.limits import MAX_COLUMNS, MAX_ROWS
-from budgetsweep.data.names import fold, names_a_role
+from budgetsweep.data.names import fold, is_sentence, names_a_role
 from budgetsweep.data.source import option
 from budgetsweep.data.table import Column, Table
 from budgetsweep.errors import InputError
@@ -39,11 +39,13 @@ def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
     used = [position for position, row in enumerate(top) if width(row)]
     if not used:
         raise InputError(f"{origin} is empty. Export the annotations again.")
+    if _is_numbered(top[used[0]], top[used[0] + 1 :], origin):
+        return used[0]
     filled = {position: sum(bool(cell.strip()) for cell in top[position]) for position in used}
     # A title, or a line such as "Exported: Monday", fills fewer cells than the rows below.
     usual = median_low(list(filled.values())[len(used) // 3 :])
     first = next(p for p in used if filled[p] >= usual or known_names(top[p]) >= 2)
-    if any(_is_data(top[p], top[p + 1 :], origin) for p in {used[0], first}):
+    if any(_is_data(top[p], top[p + 1 :]) for p in {used[0], first}):
         return -1
     if known_names(top[first]) < 2:
         for position in used[: used.index(first) + 6]:
@@ -52,22 +54,37 @@ def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
     return first
 
 
-def _is_data(row: Row, below: Sequence[Row], origin: str) -> bool:
-    """Whether its cells, but for an id and a text, are labels that come again further down."""
-    cells = [fold(cell) for cell in row if cell.strip()]
-    later = {fold(cell) for other in below if other != row for cell in other}
-    again = [cell for cell in cells if cell in later]
-    if len(again) < max(2, len(cells) - 2) or known_names(row):
+def _is_numbered(row: Row, below: Sequence[Row], origin: str) -> bool:
+    """Whether it is 0, 1, 2, … as pandas names columns, perhaps after one for its index."""
+    cells = [cell.strip() for cell in row[: width(row)]]
+    numbers, later = cells[not cells[0] :], {cell.strip() for other in below for cell in other}
+    if len(numbers) < 2 or all(
+        numbers != [str(n + s) for n in range(len(numbers))] for s in (0, 1)
+    ):
         return False
-    in_sequence = any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
-    if len(set(again)) < len(again) or not (in_sequence or again != cells):
-        return len(set(again)) < len(again) or not any(map(known_names, below[:6]))
-    if in_sequence and (again != cells or not all(re.fullmatch(r"[\d.-]*", c) for c in later)):
-        return False  # pandas numbers columns that have no names
+    has_index = not cells[0] and len({other[0] for other in below if other}) > 0.9 * len(below)
+    if has_index or not set(numbers) <= later or not re.fullmatch(r"[\d.-]*", "".join(later)):
+        return True
     raise InputError(
         f"{origin}: the first row could be a header or labels. Set {option('header_row')} to 1 if "
         "it names the columns, or to 0 if it is data."
     )
+
+
+def _is_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether its cells, but for an id and a text, are labels that come again further down."""
+    cells = [fold(cell) for cell in row if cell.strip()]
+    later = {fold(cell) for other in below if other != row for cell in other}
+    again = [cell for cell in cells if cell in later]
+    has_text = any(
+        is_sentence(cell) and sum(map(is_sentence, rest)) > len(rest) / 2
+        for cell, *rest in zip_longest(row, *below, fillvalue="")
+    )
+    if len(again) < max(2 - has_text, len(cells) - 2) or known_names(row):
+        return False
+    if any(known_names(other) > 1 for other in below[:6]):  # it is above the real header
+        return False
+    return has_text or len(set(again)) < len(again) or again == cells or len(again) > 2
 
 
 def column_names(header: Row, origin: str) -> list[str]:

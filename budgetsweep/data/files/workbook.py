@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter
 from fnmatch import fnmatchcase
+from itertools import compress
 from typing import Any
 
 from budgetsweep.data.files import grid
@@ -40,12 +41,19 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
         top = rows[: max(grid.TOP_ROWS, spec.header_row or 0)]
         header = grid.find_header(top, spec.header_row, place)
         tables.append(grid.from_rows(rows, header, place, guessed=spec.header_row is None))
+    if spec.sheet in (None, "*"):  # a list of the items lacks the labels' column
+        headers = [set(table.columns) for table in tables]
+        full = [
+            not any(own < other and headers.count(other) > 1 for other in headers)
+            for own in headers
+        ]
+        chosen, tables = list(compress(chosen, full)), list(compress(tables, full))
     people = len(tables) > 1 and _label_the_same_items(tables)
     clear = len(tables) == 1 or (people and not any(_NO_PERSON.search(fold(n)) for n in chosen))
     if not (_named(spec.sheet, chosen) if spec.sheet else clear):
         raise InputError(
             f"{origin} has the sheets {listed(sheets, 30)}. Set {option('sheet')} to '*' to read "
-            "all that hold annotations, or to the name of one."
+            "all that hold annotations, or to the names of some."
         )
     table = concatenate(tables, origin)
     if people:
@@ -57,7 +65,8 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
 
 
 def _named(pattern: str | None, titles: list[str]) -> list[str]:
-    return [title for title in titles if fnmatchcase(fold(title), fold(pattern or ""))]
+    patterns = list(map(fold, [pattern, *pattern.split(",")])) if pattern else []
+    return [t for t in titles if any(fold(t) == p or fnmatchcase(fold(t), p) for p in patterns)]
 
 
 def _fitting(sheets: dict[str, list[list[str]]]) -> list[str]:

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from budgetsweep.data import chaosnli, names
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.layouts import counts, doubts, lists, marks, tools
+from budgetsweep.data.files.records import flatten
+from budgetsweep.data.layouts import cells, counts, doubts, lists, marks, tools
 from budgetsweep.data.layouts.assembly import assemble
 from budgetsweep.data.layouts.detection import guess_labels
 from budgetsweep.data.layouts.roles import Roles, guess_id, guess_texts
@@ -28,6 +29,7 @@ def interpret(table: Table, spec: DataSource, name: str) -> Annotations:
     if not len(table) or not table.columns:
         raise InputError(f"{table.origin} has no rows. Export the annotations again.")
     table = doubts.without_skipped(table, spec)
+    _unpack_objects(table)
     tool = spec.layout or tools.recognise(table)
     if tool in TOOLS and (spec.layout or tool != "survey" or not spec.text):
         return _from_export(table, spec, name, tool)
@@ -63,6 +65,14 @@ def _from_export(table: Table, spec: DataSource, name: str, tool: str) -> Annota
     spec = spec.model_copy(update={"layout": "long", "label": [label]})
     data = assemble(table, roles, marks.from_long(table, roles, spec), spec, name)
     return replace(data, reading=replace(data.reading, layout=tool))
+
+
+def _unpack_objects(table: Table) -> None:
+    """A tool's nested records, once saved as CSV, have these objects in one cell each."""
+    for name in {"fields", "dataObject", "label_annotations"} & set(table.columns):
+        if all(cell[0] == "{" for cell in table[name].filled):
+            objects = [cells.parse(cell, None) or None for cell in table[name].cells()]
+            table.columns.update(flatten(name, objects, table.origin))
 
 
 def _chaosnli(table: Table, spec: DataSource) -> DataSource:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.data.names import fold
+from budgetsweep.data.names import fold, is_sentence
 from budgetsweep.data.table import Column
 
 NOT_AVAILABLE = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", "."))
@@ -67,11 +67,6 @@ def is_prose(column: Column) -> bool:
     if len(column.filled) < min(8, len(column.codes) / 25 + 1) or is_structured(column):
         return False
     return sum(map(is_sentence, cells)) > len(cells) / 2
-
-
-def is_sentence(cell: str) -> bool:
-    spaced = cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, cell[:40])) > 5
-    return spaced or (len(cell) >= 6 and sum(letter >= "\u0e00" for letter in cell[:40]) > 4)
 
 
 def is_categorical(column: Column) -> bool:

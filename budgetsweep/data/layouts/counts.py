@@ -27,11 +27,18 @@ def class_of(column: str) -> str:
     return (match[1] or match[2]) if match else names.leaf(column)
 
 
+def could_be_counts(table: Table, columns: list[str]) -> list[str]:
+    others = [
+        name for name in columns if names.ANY_ID.fullmatch(name) or names.fold(name) == "year"
+    ]
+    return [name for name in columns if name not in others and cells.is_numeric(table[name])]
+
+
 def find_columns(
     table: Table, columns: list[str], label_columns: list[str], total: str | None, spec: DataSource
 ) -> list[str]:
     """The columns that are surely a count per class, if any are."""
-    numeric = [name for name in columns if cells.is_numeric(table[name])]
+    numeric = could_be_counts(table, columns)
     if not 2 <= len(numeric) <= MAX_CLASSES:
         return []
     classes = set(map(cells.label_key, spec.classes))
@@ -46,7 +53,7 @@ def find_columns(
         runs += [numeric[i : i + n] for n in sizes for i in range(len(numeric) - n + 1)]
     majority = table[label_columns[0]] if label_columns else None
     for run in runs:
-        reason = evidence(table, run, total, partial=run is not numeric)
+        reason = evidence(table, run, total, partial=run is not numeric and not spec.layout)
         if majority and run is numeric and not reason:
             named = cells.vocabulary(majority) <= {cells.label_key(class_of(n)) for n in run}
             reason = "the labels name them" * named

@@ -73,7 +73,8 @@ def _label_columns(
         if found_counts := counts.find_columns(table, others, known, total, spec):
             roles.layout = "counts"
             return found_counts
-        if layout and (numeric := [name for name in others if cells.is_numeric(table[name])]):
+        if layout and (numeric := counts.could_be_counts(table, others)):
+            table.notes.append(f"{listed(numeric, 12)}: one class each. {option('label')} chooses.")
             return numeric
     boxes = [name for name in others if _is_tick(table, name)]
     if by_row and not known and len(boxes) > 1 and counts.evidence(table, boxes, None):

@@ -7,14 +7,15 @@ import numpy as np
 
 from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.roles import Roles, distinct, is_bookkeeping
-from budgetsweep.data.names import fold, leaf, squash
+from budgetsweep.data.names import ANY_ID, fold, leaf, squash
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Table
 from budgetsweep.errors import InputError
 
 _STATUS = re.compile(r".*(status|state)")
-_WITHDRAWN = re.compile(r"(is)?(rejected|discarded|draft|tainted|cancell?ed|skipped|withdrawn)")
-_ID = re.compile(r".*([\W_][iI][dD]|[a-z]I[dD])")
+_WITHDRAWN = re.compile(
+    r"(is)?(rejected|discarded|draft|tainted|cancell?ed|skipped|withdrawn|returned|invalid)"
+)
 _REPEAT = re.compile(r".*(round|pass|session|trial|attempt|wave|repeat|phase).*")
 
 
@@ -30,7 +31,12 @@ def without_skipped(table: Table, spec: DataSource) -> Table:
 def check(table: Table, roles: Roles, spec: DataSource) -> None:
     free, item = roles.free(table), roles.text + roles.choices + [roles.id or ""] * bool(roles.id)
     if not spec.skip:
-        _check_status(table, free)
+        # A status that is the same in all of an item's rows is about the item.
+        repeats = item and distinct(table, item) < len(table)
+        own = [
+            n for n in free if not repeats or distinct(table, [*item, n]) > distinct(table, item)
+        ]
+        _check_status(table, own)
     if item and not spec.id:
         _check_items(table, roles, free, item)
     if item and roles.layout == "long" and not spec.label:
@@ -44,6 +50,8 @@ def _check_status(table: Table, free: list[str]) -> None:
             rules += [(name, v) for v in table[name].filled if _WITHDRAWN.fullmatch(squash(v))]
         elif _WITHDRAWN.fullmatch(key):
             rules += [(name, v) for v in table[name].filled if fold(v) in ("true", "1", "yes", "x")]
+        elif key in ("isvalid", "valid", "approved", "isapproved"):
+            rules += [(name, v) for v in table[name].filled if fold(v) in ("false", "0", "no")]
     if rules:
         raise InputError(
             f'{table.origin}: "{rules[0][0]}" seems to mark work that was withdrawn. Set '
@@ -60,7 +68,7 @@ def _check_items(table: Table, roles: Roles, free: list[str], item: list[str]) -
     ids = [
         n
         for n in usable
-        if _ID.fullmatch(n) and distinct(table, [*item, n]) == distinct(table, [n])
+        if ANY_ID.fullmatch(n) and distinct(table, [*item, n]) == distinct(table, [n])
     ]
     rivals = [[name] for name in ids if len(table[name].filled) > 1.1 * items]
     if who := [roles.annotator or ""] * bool(roles.annotator):

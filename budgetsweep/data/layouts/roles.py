@@ -215,7 +215,7 @@ def combined(columns: Sequence[Column]) -> np.ndarray:
 
 def distinct(table: Table, columns: Sequence[str]) -> int:
     """How many different rows these columns have."""
-    return int(combined([table[name] for name in columns]).max()) + 1
+    return int(combined([table[name] for name in columns]).max(initial=-1)) + 1
 
 
 def _choices(table: Table, free: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from budgetsweep.data.layouts import cells, refusals
 from budgetsweep.data.layouts.roles import combined, is_bookkeeping
 from budgetsweep.data.names import fold, leaf
 from budgetsweep.data.source import DataSource, option
-from budgetsweep.data.table import Column, Table, listed
+from budgetsweep.data.table import Column, Table, as_text, listed
 from budgetsweep.errors import InputError, did_you_mean
 
 
@@ -85,6 +85,15 @@ def from_responses(
 def parsed(table: Table, name: str | None) -> list[Any]:
     """Per row, the list or mapping in a column."""
     return [cells.parse(cell, None) for cell in table[name].cells()] if name else [[]] * len(table)
+
+
+def split_choices(table: Table, names: list[str], mark: str) -> None:
+    """For a tool that joins several choices with this mark."""
+    for name in names:
+        if not cells.is_structured(table[name]) and not _is_free_text(table[name]):
+            parts = [cell.split(mark) for cell in table[name].values]
+            joined = [as_text(own) if all(own) and own[1:] else mark.join(own) for own in parts]
+            table.columns[name] = Column.coded(table[name].codes, joined)
 
 
 def without_status(table: Table, name: str, withdrawn: Sequence[str]) -> Table:

@@ -4,7 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from budgetsweep.data.layouts.tools._export import Export, Response, from_responses, parsed
+from budgetsweep.data.layouts.tools._export import (
+    Export,
+    Response,
+    from_responses,
+    parsed,
+    without_status,
+)
 from budgetsweep.data.source import DataSource
 from budgetsweep.data.table import Table
 
@@ -17,14 +23,24 @@ _OWN = re.compile(r"[.-]suggestion|\.responses|^(_server_id|external_id|status|m
 
 
 def recognises(table: Table) -> bool:
-    return _is_nested(table) or bool(_parallel(table) or _listed(table))
+    return (
+        table.has("annotation", "annotation_agent")
+        or _is_nested(table)
+        or bool(_parallel(table) or _listed(table))
+    )
 
 
 def read(table: Table, spec: DataSource) -> Export:
     ids = [name for name in ("id", "external_id") if name in table.columns]
     item = next((name for name in ids if not table[name].blank().any()), None)
     shown = table.starting("fields.") or [n for n in table.columns if not _OWN.search(n)]
-    if _is_nested(table) and '"status"' not in "".join(table["responses"].filled[:100]):
+    if table.has(
+        "annotation", "annotation_agent"
+    ):  # a record per person, before datasets had questions
+        table = without_status(table, "status", ["discarded", "edited"])
+        shown = table.starting("text")[:1] or table.starting("inputs.")
+        return Export(table, None, "annotation_agent", ["annotation"], shown)
+    if _is_nested(table) and "status" not in "".join(table["responses"].filled[:100]):
         table.notes.append(
             "Argilla's nested export does not say which responses are drafts or discarded, so all "
             "count. An export with flatten=True does."

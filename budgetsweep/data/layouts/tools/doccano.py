@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.roles import named
-from budgetsweep.data.layouts.tools._export import Export
+from budgetsweep.data.layouts.tools._export import Export, split_choices
 from budgetsweep.data.source import DataSource
 from budgetsweep.data.table import Table
 
@@ -23,6 +23,7 @@ def read(table: Table, spec: DataSource) -> Export:
     table = table.without(
         table[table.find(label, "label")].where(lambda v: v in ("", "[]")), "no label"
     )
+    split_choices(table, [label], "#")
     if table.files:
         table.columns["member"] = table.files.map(lambda name: PurePath(name).stem)
     return Export(table, "id", "member" if table.files else None, [label], [text])

@@ -64,12 +64,19 @@ def _a_row_per_item(table: Table, spec: DataSource) -> Table:
         {name: match for name in table.columns if (match := pattern.fullmatch(name))}
         for pattern in (_SLOT, _INPUT_SLOT)
     )
-    slots = sorted({int(m[2]) for m in answers.values()} & {int(m[2]) for m in inputs.values()})
+    slots, input_slots = (sorted({int(m[2]) for m in own.values()}) for own in (answers, inputs))
+    shift = input_slots[0] - slots[0] if slots and input_slots else 0  # one may count from 0
     # Answer.1.on and Answer.2.on choose between two inputs.
     is_choice = len(answers) == len(slots) and all(_is_box(table, name) for name in answers)
     if is_choice and slots:
         is_choice = np.sum([_ticks(table, name) for name in answers], axis=0).max(initial=0) <= 1
-    if len(slots) < 2 or is_choice:
+    words = [
+        set().union(*(cells.vocabulary(table[n]) for n, m in answers.items() if int(m[2]) == slot))
+        for slot in slots
+    ]
+    # Two questions about one pair of texts have answers of different kinds.
+    is_pair = len(slots) == 2 and not words[0] & words[1]
+    if len(slots) < 2 or is_choice or is_pair or input_slots != [n + shift for n in slots]:
         return table
     if any(table.get(name) in answers for name in spec.label):
         table.notes.append(f"Each HIT holds {len(slots)} items, and the options read one of them.")
@@ -77,7 +84,8 @@ def _a_row_per_item(table: Table, spec: DataSource) -> Table:
     numbered, parts = answers | inputs, []
     for slot in slots:
         columns = {name: table[name] for name in table.columns if name not in numbered}
-        columns |= {m[1] + m[3]: table[n] for n, m in numbered.items() if int(m[2]) == slot}
+        for own, number in ((answers, slot), (inputs, slot + shift)):
+            columns |= {m[1] + m[3]: table[n] for n, m in own.items() if int(m[2]) == number}
         if hit := table.get("HITId"):
             columns[hit] = table[hit].map(lambda name, n=slot: f"{name}-{n}")  # type: ignore[misc]
         parts.append(replace(table, columns=columns))

@@ -25,13 +25,13 @@ def recognises(table: Table) -> bool:
     who = _person(table)
     if not (items := max(_alike(table, who), key=len, default=[])) or len(items) < _FEWEST_ITEMS:
         return False
-    if sum(map(cells.is_sentence, items)) > max(len(items) / 2, 2):
+    if sum(map(names.is_sentence, items)) > max(len(items) / 2, 2):
         # Options of one question may be sentences too, and then the rows hold counts of them.
-        return bool(who or table.has("Timestamp")) or not _has_items(table, items)
+        return bool(who) or _is_timed(table) or not _has_items(table, items)
     if all(_ITEM.fullmatch(names.squash(name)) for name in items):
         return True
     one_row_each = who and len(table[who].filled) == len(table)
-    return bool(one_row_each or table.has("Timestamp")) and not _has_items(table, items)
+    return bool(one_row_each or _is_timed(table)) and not _has_items(table, items)
 
 
 def read(table: Table, spec: DataSource) -> Export:
@@ -42,16 +42,20 @@ def read(table: Table, spec: DataSource) -> Export:
 
 def transposed(table: Table, people: Column, headings: dict[str, str], spec: DataSource) -> Export:
     """`headings` are the columns' questions, which hold the items' texts."""
-    items = table.find_all(spec.label, "label") or _item_columns(table)
+    items = table.find_all(spec.label, "label") or _item_columns(table, headings)
     texts = _without_stem([headings[name] for name in items])
     if not spec.label and all(texts) and len(set(texts)) <= len(texts) / 2:
         raise _several_questions(table, [name for name in items if texts[0] in headings[name]])
     if others := [n for n in table.columns if n not in items and not is_bookkeeping(n)]:
         table.notes.append(f"Columns that are no items, and were not read: {listed(others)}.")
-    table.notes.append(f"Each row is a person, and each of {len(items):,} columns an item.")
+    table.notes.append(
+        f'Each row is a person, and each of {len(items):,} columns an item, from "{texts[0]:.60}" '
+        f'to "{texts[-1]:.60}". If some are about the person, name the rest with {option("label")}.'
+    )
     item, row = np.divmod(np.arange(len(items) * len(table)), len(table))
     columns = {"label": stack([table[name] for name in items]), "person": people.take(row)}
-    if texts != items or sum(map(cells.is_sentence, texts)) > len(texts) / 2:
+    are_ids = all(re.search(r"\d", text) and not names.is_sentence(text) for text in texts)
+    if not are_ids and all(texts):
         columns["text"] = Column.coded(item, texts)
     if all(headings[name] != name for name in items) or "text" not in columns:
         columns["item"] = Column.coded(item, items)
@@ -62,13 +66,18 @@ def transposed(table: Table, people: Column, headings: dict[str, str], spec: Dat
     return Export(long, long.get("item"), "person", ["label"], long.starting("text"))
 
 
+def _is_timed(table: Table) -> bool:
+    """As Google's and Microsoft's forms are."""
+    return table.has("Timestamp") or table.has("Completion time")
+
+
 def _person(table: Table) -> str | None:
-    return next((name for name in named(table.columns, _PEOPLE) if table[name].filled), None)
+    return next((name for name in named(table.columns, _PEOPLE) if table[name].filled[1:]), None)
 
 
 def _has_items(table: Table, labels: list[str]) -> bool:
     """Whether the rows are items: they have an id or a text."""
-    others = [name for name in table.columns if name not in labels and not cells.is_sentence(name)]
+    others = [name for name in table.columns if name not in labels and not names.is_sentence(name)]
     texts = [name for name in others if not is_bookkeeping(name) and cells.is_prose(table[name])]
     return bool(texts or named(others, names.ID + names.MEDIA))
 
@@ -94,7 +103,7 @@ def _alike(table: Table, who: str | None = None) -> list[list[str]]:
     return [[name for name in words if name in members] for _, members in groups]
 
 
-def _item_columns(table: Table) -> list[str]:
+def _item_columns(table: Table, headings: dict[str, str]) -> list[str]:
     first, second, *_ = sorted(_alike(table) + [[], []], key=len, reverse=True)  # noqa: RUF005
     if len(second) >= max(_FEWEST_ITEMS, len(first) / 2):
         raise _several_questions(table, [first[0], second[0]])
@@ -103,7 +112,20 @@ def _item_columns(table: Table) -> list[str]:
             f"{table.origin}: no columns hold the same kind of answers. Name the items' columns "
             f"with {option('label')}, or set {option('layout')}."
         )
-    return first
+    # With few people, an item may have an answer that no other has.
+    order = list(table.columns)
+    between = order[order.index(first[0]) : order.index(first[-1])]
+    lone = [n for n in between if len(table[n].filled) == 1 and not is_bookkeeping(n)]
+    numbers = [cells.number(word) for name in first for word in table[name].filled]
+    if known := [number for number in numbers if number is not None]:
+        near = {str(n) for n in range(int(min(known)) - 2, int(min(max(known), 100)) + 3)}
+        lone += [n for n in order if names.is_sentence(headings[n]) and set(table[n].filled) & near]
+    items = [name for name in order if name in first or name in lone]
+    # Where most columns are the rows of one question, the others are about something else.
+    stems = [re.split(r" \[| - |$", headings[name])[0] for name in items]
+    [(stem, times)] = Counter(stems).most_common(1)
+    in_grid = [name for name, own in zip(items, stems, strict=True) if own == stem]
+    return in_grid if times > max(2, 0.7 * len(items)) else items
 
 
 def _without_stem(headings: list[str]) -> list[str]:
