@@ -33,7 +33,8 @@ def test_one_fit_by_hand():
     assert values["v_information_bits"] == pytest.approx(np.log2(1.2 * 0.4) / 2, abs=1e-6)
     assert values["macro_f1"] == pytest.approx(1 / 3)
     assert values["collapsed"]
-    assert purchase.bill == {"items": 3, "labels": 12, "tie_rate": 0, "ran_out_rate": 0}
+    bill = {"items": 3, "labels": 12, "machine_items": 0, "tie_rate": 0, "ran_out_rate": 0}
+    assert purchase.bill == bill
 
 
 def study(wobble):
@@ -87,7 +88,7 @@ def test_advice_warns_when_the_fits_on_fewer_items_overfit(bits, warned):
     made.table[["epochs", "superseded"]] = 3, False
     made.table.loc[made.table.k == 1, ["subset", "v_information_bits"]] = "100", bits
     made.prior.update(enumerate(made.scores[::2]))
-    costs = Costs().model_dump(exclude={"max_labels_per_item"})
+    costs = Costs().model_dump(exclude={"max_labels_per_item", "machine_cost"})
     for advice in conclude(made, TOLERANCES, **costs).recommendations:
         assert any("fewer items overfit" in note for note in advice.notes) == warned
 
