@@ -9,6 +9,8 @@ _USUAL = ["utf-8", "windows-1252", "latin-1"]
 
 def decode(raw: bytes, encoding: str | None = None) -> tuple[str, str]:
     """The text with LF line ends, and the encoding that it was read in."""
+    if not raw:
+        return "", encoding or "utf-8"
     # No library tells UTF-16 without a byte-order mark.
     if not encoding and re.match(rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}", raw):
         encoding = "utf-16-le" if raw[0] else "utf-16-be"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import filecmp
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,10 +51,12 @@ def load(source: Any, **options: Any) -> Annotations:
             table.columns = {name: column.map(restored) for name, column in table.columns.items()}
         return found
 
+    together = tables()
     try:
-        data = _read(tables(), spec)
+        data = _read(together, spec)
     except InputError:
-        if spec.texts or spec.labels or spec.split or not (parts := _read_apart(tables, spec)):
+        alone = len(together) < 2 or spec.texts or spec.labels or spec.split
+        if alone or not (parts := _read_apart(tables(), spec)):  # reading has changed the first
             raise
         data = merge(parts)
     data = with_ledger(data, ledger)
@@ -80,19 +82,18 @@ def _spec(source: Any, options: dict[str, Any]) -> DataSource:
     )
 
 
-def _read_apart(tables: Callable[[], list[Table]], spec: DataSource) -> dict[str, Annotations]:
-    """Files that make no one table. Empty unless there are several."""
+def _read_apart(tables: list[Table], spec: DataSource) -> dict[str, Annotations]:
+    """Files that make no one table. Empty if they are alike, and the first is at fault."""
     parts: dict[str, Annotations] = {}
-    found = tables()
-    columns = set(found[0].columns) if found else set()
+    columns, alike = set(tables[0].columns), len({tuple(t.columns) for t in tables}) == 1
     try:
-        for table in found if len(found) > 1 else ():
+        for table in tables:
             own = _for_delivery(table, columns, spec) if parts else spec
             parts[table.origin] = _read([table], own)
             if not spec.bins:  # a small delivery may lack a class, and must not invent one
                 spec = spec.model_copy(update={"classes": list(parts[table.origin].classes)})
     except InputError:
-        if parts or len({tuple(table.columns) for table in found}) > 1:
+        if parts or not alike:
             raise
     return parts
 

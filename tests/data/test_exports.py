@@ -382,3 +382,9 @@ def test_an_item_with_an_answer_of_its_own_stays_in_a_small_survey(read):
     ]
     data = read(csv(",".join(["Email", *TEXTS]), rows))
     assert (len(data), len(data.votes.annotators)) == (6, 3)
+
+
+def test_a_bad_cell_does_not_cost_a_class_and_a_title_is_no_label(refusal):
+    rows = [[text, 1, n % 2, "#DIV/0!" if n == 1 else 2] for n, text in enumerate(TEXTS)]
+    assert 'row 3: the count in "n_fish"' in refusal(csv("text,n_cat,n_dog,n_fish", rows))
+    assert "title" in refusal("Results\n0,0,1\n1,1,0\n0,1,1\n", layout="wide")

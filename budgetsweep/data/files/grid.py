@@ -46,6 +46,11 @@ def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
     usual = median_low(list(filled.values())[len(used) // 3 :])
     first = next(p for p in used if filled[p] >= usual or known_names(top[p]) >= 2)
     if any(_is_data(top[p], top[p + 1 :]) for p in {used[0], first}):
+        opening, *rest = (set(filter(str.strip, top[position])) for position in used)
+        if len(opening) == 1 and not opening & set().union(*rest):
+            raise InputError(
+                f"{origin} has a title but no header. Remove the title, or add a header."
+            )
         return -1
     if known_names(top[first]) < 2:
         for position in used[: used.index(first) + 6]:

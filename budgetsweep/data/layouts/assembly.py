@@ -139,15 +139,15 @@ def _votes(
             f"Labels without an annotator: {unknown:,}. They count, but `sample: annotators` is "
             "not available."
         )
-    spelling = {names.fold(name): name for name in sorted(who.filled)}
+    spelling = {_person(name): name for name in sorted(who.filled)}
     if merged := len(who.filled) - len(spelling):
         table.notes.append(
-            f"Annotators' names that differ from another only in case: {merged:,}. Each is read "
-            "as that person."
+            f"Annotators' names that differ from another only in case or a dot: {merged:,}. Each "
+            "is read as that person."
         )
     people = sorted(spelling.values())
-    place = {names.fold(name): position for position, name in enumerate(people)}
-    annotator = np.array([place.get(names.fold(name), -1) for name in who.values])[who.codes]
+    place = {_person(name): position for position, name in enumerate(people)}
+    annotator = np.array([place.get(_person(name), -1) for name in who.values])[who.codes]
     item, annotator, label = (values[annotator >= 0] for values in (item, annotator, label))
     if repeats := len(item) - len(np.unique(item * len(people) + annotator)):
         table.notes.append(
@@ -157,6 +157,10 @@ def _votes(
             + "If these are corrections or a double export, remove the extra ones."
         )
     return Votes(item, annotator, label, tuple(people))
+
+
+def _person(name: str) -> str:
+    return names.fold(name).removesuffix(".")
 
 
 def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool | None:

@@ -63,6 +63,23 @@ def find_columns(
     return []
 
 
+def refuse_damaged(table: Table, found: list[str], others: list[str]) -> None:
+    """One bad cell must not make a class's column pass for something else."""
+
+    def kind(name: str) -> str:
+        return name.replace(class_of(name), "")
+
+    for name in others:
+        bad, together = np.isnan(cells.as_numbers(table[name])), map(class_of, [*found, name])
+        if 0 < bad.mean() < 0.2 and (
+            kind(name) == kind(found[0]) != "" or names.known_scale(together)
+        ):
+            raise InputError(
+                f'{table.at(int(bad.argmax()))}: the count in "{name}" is not a number. Fix the '
+                f"cell, or name the classes' columns with {option('label')}."
+            )
+
+
 def _summarises(label: Column, table: Table, columns: list[str]) -> bool:
     """Whether a column of labels follows the largest of these. If not, they count other things."""
     values = np.column_stack([cells.as_numbers(table[name]) for name in columns])

@@ -30,6 +30,8 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
             not roles.layout and bool(roles.annotator or loose or named(people, names.ANNOTATOR))
         )
         roles.label = _label_columns(table, roles, free, total, by_row, spec)
+        if len(roles.label) > 1 and roles.layout != "wide":
+            counts.refuse_damaged(table, roles.label, free)
     if len(roles.label) > 1:
         if roles.layout in ("", "long") and all(_is_tick(table, name) for name in roles.label):
             # A row per annotation, with a box for each class.

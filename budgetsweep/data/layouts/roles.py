@@ -93,7 +93,9 @@ def id_column(table: Table, names: list[str]) -> str:
     found = [table.find(name, "id") for name in names]
     parts = zip(*(table[name].cells() for name in found), strict=True)
     if len(found) > 1:
-        table.columns[" + ".join(found)] = Column.of(map("/".join, parts))
+        table.columns[" + ".join(found)] = Column.of(
+            " ".join("/".join(row).split()) for row in parts
+        )
     return " + ".join(found)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.data.layouts import cells, refusals
-from budgetsweep.data.layouts.roles import combined, is_bookkeeping
+from budgetsweep.data.layouts.roles import distinct, is_bookkeeping
 from budgetsweep.data.names import fold, leaf
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, as_text, listed
@@ -103,12 +103,15 @@ def without_status(table: Table, name: str, withdrawn: Sequence[str]) -> Table:
     return table
 
 
-def answered(table: Table, columns: Iterable[str], item: str) -> list[str]:
+def varying(table: Table, columns: Iterable[str], item: str) -> list[str]:
     """Where answers and uploaded fields look alike: only answers differ within an item."""
-    columns = [name for name in columns if not is_bookkeeping(name)]
-    items = len(table[item].values)
-    varying = [n for n in columns if combined([table[item], table[n]]).max(initial=0) >= items]
-    return varying or [name for name in columns if cells.is_categorical(table[name])]
+    own = [n for n in columns if not is_bookkeeping(n) and not _is_free_text(table[n])]
+    return [name for name in own if distinct(table, [item, name]) > distinct(table, [item])]
+
+
+def answered(table: Table, columns: list[str], item: str) -> list[str]:
+    own = [n for n in columns if not is_bookkeeping(n) and not _is_free_text(table[n])]
+    return varying(table, own, item) or [name for name in own if cells.is_categorical(table[name])]
 
 
 def ticked_box(table: Table, boxes: dict[str, np.ndarray]) -> Column:
@@ -126,4 +129,4 @@ def ticked_box(table: Table, boxes: dict[str, np.ndarray]) -> Column:
 
 
 def _is_free_text(column: Column) -> bool:
-    return cells.is_prose(column) and len(column.filled) > (~column.blank()).sum() / 4
+    return cells.is_prose(column) and len(column.filled) > min((~column.blank()).sum() / 4, 20)

@@ -1,7 +1,6 @@
 """The full report of Appen, once called CrowdFlower and Figure Eight."""
 
-from budgetsweep.data.layouts.roles import distinct
-from budgetsweep.data.layouts.tools._export import Export, answered, split_choices
+from budgetsweep.data.layouts.tools._export import Export, answered, split_choices, varying
 from budgetsweep.data.names import fold
 from budgetsweep.data.source import DataSource
 from budgetsweep.data.table import Table
@@ -19,7 +18,8 @@ def read(table: Table, spec: DataSource) -> Export:
     own = [name for name in own if not name.endswith(("_gold", "_gold_reason"))]
     # Only a question has a column for the answers to test questions.
     questions = [name for name in own if f"{name}_gold" in table.columns]
-    varying = [name for name in own if distinct(table, [item, name]) > distinct(table, [item])]
-    questions = list(dict.fromkeys(questions + varying)) or answered(table, own, item)
+    questions = list(dict.fromkeys(questions + varying(table, own, item))) or answered(
+        table, own, item
+    )
     split_choices(table, questions, "\n")
     return Export(table, item, who, questions, [name for name in own if name not in questions])

@@ -20,7 +20,7 @@ def read(table: Table, spec: DataSource) -> Export:
     item = table.get("instance_id") or table.find("id", "id")
     table = table.without(table[item].where(lambda name: name.endswith(".html")), "survey page")
     table = table.without(table[item].where(lambda name: "_testing" in name), "attention check")
-    return from_responses(table, _responses(table), item, table.starting("displayed_text"))
+    return from_responses(table, _responses(table), item, table.starting("displayed"))
 
 
 def _boxes(table: Table) -> dict[str, list[str]]:

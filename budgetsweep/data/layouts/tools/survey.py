@@ -116,6 +116,7 @@ def _item_columns(table: Table, headings: dict[str, str]) -> list[str]:
     order = list(table.columns)
     between = order[order.index(first[0]) : order.index(first[-1])]
     lone = [n for n in between if len(table[n].filled) == 1 and not is_bookkeeping(n)]
+    lone += [name for name in order if _ITEM.fullmatch(names.squash(name))]
     numbers = [cells.number(word) for name in first for word in table[name].filled]
     if known := [number for number in numbers if number is not None]:
         near = {str(n) for n in range(int(min(known)) - 2, int(min(max(known), 100)) + 3)}
