@@ -50,6 +50,8 @@ class Order:
     """Whether forecasts have been checked against real purchases this far from the pilot."""
     cost_for_most_gain: float
     """The spend that is expected to bring nine tenths of the gain."""
+    machine_items_owned: int = 0
+    """Those of `machine_items` that have their machine label in the pool, which is not charged."""
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,28 @@ class MachineChoice:
 
 
 @dataclass(frozen=True)
+class Relabelling:
+    """The correction turns this machine label into that class, between these confidences."""
+
+    label: str
+    corrected: str
+    least_confidence: float | None
+    most_confidence: float | None
+    """None is no limit."""
+    share: float
+    """Of the pilot's machine-labelled items."""
+
+
+@dataclass(frozen=True)
 class MachineAdvice:
     comparison: MachineComparison
     useful: bool
     """Whether it is shown to say anything about people's labels."""
     use: MachineUse
     choices: list[MachineChoice]
+    accuracy_as_given: float | None = None
+    """Of its labels before the correction."""
+    relabellings: list[Relabelling] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

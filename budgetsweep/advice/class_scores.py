@@ -5,7 +5,7 @@ import numpy as np
 from budgetsweep.advice.answer import ClassScore, FocusScore
 from budgetsweep.advice.evidence import Evidence
 from budgetsweep.advice.goal import confusion
-from budgetsweep.analysis import classes, metrics
+from budgetsweep.analysis import classes
 
 
 def class_scores(evidence: Evidence) -> list[ClassScore]:
@@ -20,8 +20,9 @@ def class_scores(evidence: Evidence) -> list[ClassScore]:
 
 
 def majority_baseline(evidence: Evidence) -> float:
-    right = metrics.correct(evidence.log_prior.argmax(axis=1), evidence.counts)
-    return float(np.average(right, weights=evidence.item_weights))
+    """Not cross-validated: with even classes, each fold's commonest is its test part's rarest."""
+    right = evidence.counts == evidence.counts.max(axis=1, keepdims=True)
+    return float(np.average(right, axis=0, weights=evidence.item_weights).max())
 
 
 def focus_score(evidence: Evidence, focus: int) -> FocusScore:

@@ -220,6 +220,7 @@ class Decision:
                 self.curve.gain(self._start, size).estimate >= MOST_OF_THE_GAIN * gain.estimate
             ),
         )
+        in_pool = self.machine.labelled_pool if self.machine else 0
         return Order(
             new_items=max(basket.new_items, basket.machine_items),
             new_labels=basket.new_labels,
@@ -232,6 +233,7 @@ class Decision:
             lines=self._lines(basket),
             checked=self.curve.is_checked(reached),
             cost_for_most_gain=min(self._cost_of(most) or math.inf, float(cost)),
+            machine_items_owned=min(basket.machine_items, in_pool),
         )
 
     def _lines(self, basket: Basket) -> list[Line]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from budgetsweep.advice.answer import Relabelling
 from budgetsweep.advice.evidence import CurvePoint, Evidence
 from budgetsweep.advice.goal import Goal
 from budgetsweep.advice.probing import folds
+from budgetsweep.analysis.metrics import correct
 from budgetsweep.analysis.probe import TrainingSet
 from budgetsweep.analysis.teaching import Correction
 from budgetsweep.data.annotations import Annotations, MachineLabels
@@ -61,6 +63,39 @@ def machine_evidence(
         assert pool.machine is not None
         features, own = np.concatenate([features, encode(pool)]), own.followed_by(pool.machine)
     return replace(found, taught=_taught(human, features, own, corrections))
+
+
+def accuracy_as_given(evidence: Evidence) -> float | None:
+    assert evidence.data.machine is not None
+    own = evidence.data.machine.take(evidence.rows)
+    weights = evidence.item_weights * own.known
+    right = correct(own.label, evidence.counts)
+    return float(np.average(right, weights=weights)) if weights.any() else None
+
+
+def pilot_correction(data: Annotations) -> Correction:
+    """Learnt on all of the random training items."""
+    sample = data.take(np.flatnonzero(~data.is_chosen & ~data.is_test))
+    assert sample.machine is not None
+    return Correction(sample.machine, sample.counts)
+
+
+def relabellings(data: Annotations) -> list[Relabelling]:
+    """What the correction does to the pilot's machine labels, the commonest change first."""
+    assert data.machine is not None
+    own = data.machine.take(np.flatnonzero(data.machine.known))
+    corrected, found = pilot_correction(data).apply(own).argmax(axis=1), []
+    for said, becomes in sorted({*zip(own.label.tolist(), corrected.tolist(), strict=True)}):
+        if said == becomes:
+            continue
+        given, rated = own.label == said, np.isfinite(own.confidence)
+        changed = given & (corrected == becomes)
+        among, inside = own.confidence[given & rated], own.confidence[changed & rated]
+        least = float(inside.min()) if len(inside) and inside.min() > among.min() else None
+        most = float(inside.max()) if len(inside) and inside.max() < among.max() else None
+        names = data.classes[said], data.classes[becomes]
+        found.append(Relabelling(*names, least, most, float(changed.mean())))
+    return sorted(found, key=lambda change: -change.share)
 
 
 def _taught(

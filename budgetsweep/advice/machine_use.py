@@ -13,11 +13,18 @@ from functools import cached_property
 import numpy as np
 
 from budgetsweep.advice.allocation import Basket, Shop
-from budgetsweep.advice.answer import Advice, Estimate, MachineAdvice, MachineChoice, Order
+from budgetsweep.advice.answer import (
+    Advice,
+    Estimate,
+    MachineAdvice,
+    MachineChoice,
+    MachineUse,
+    Order,
+)
 from budgetsweep.advice.curve import CHECKED_DISTANCE, Curve, fit_curve
 from budgetsweep.advice.evidence import CurvePoint
 from budgetsweep.advice.goal import Goal
-from budgetsweep.advice.machine_evidence import MachineEvidence
+from budgetsweep.advice.machine_evidence import MachineEvidence, accuracy_as_given, relabellings
 from budgetsweep.advice.question import Question
 from budgetsweep.analysis.machine import compare_machine
 from budgetsweep.budgets.prices import exact
@@ -61,8 +68,10 @@ class MachineShop(Shop):
     def stops(self, money: Fraction) -> Iterator[Basket]:
         ways = [list(super().stops(money))]
         if money >= self.machine_price:
-            on_top = self._on_top.stops(money - self.machine_price)
-            ways.append([replace(basket, machine_items=self.machine_items) for basket in on_top])
+            # Where the machine's label is as good as a person's, only owned items gain from one.
+            for shop in (self._on_top, replace(self._on_top, items_for_sale=0)):
+                on_top = shop.stops(money - self.machine_price)
+                ways.append([replace(own, machine_items=self.machine_items) for own in on_top])
         yield from max(ways, key=lambda way: self.effective_items(way[-1]))
 
     def surely_pays(self, money: Fraction) -> bool:
@@ -75,20 +84,25 @@ def best_machine_shop(
 ) -> MachineShop | None:
     if not machine.taught:
         return None
-    taught, price = fit_curve(machine.taught, Goal("kl_nats", machine.goal.focus)), _price(question)
-    most = min(_supply(shop, question, machine), money // price if price else math.inf)
+    taught = fit_curve(machine.taught, Goal("kl_nats", machine.goal.focus))
+    most = min(_supply(shop, question, machine), _affordable(money, question, machine))
     most = min(most, REACH * taught.measured)
     sizes = human.measured * np.geomspace(1 / 64, CHECKED_DISTANCE, 100)
     losses = np.array([human.losses(size) for size in sizes])
     shops = []
-    for items in sorted({int(most / 1.5**step) for step in range(10)} - {0}, reverse=True):
-        worths = np.append(0, sizes)[(losses >= taught.losses(items)).sum(axis=0)]
+    amounts = {int(most / 1.5**step) for step in range(10)} | {
+        int(min(most, machine.labelled_pool))
+    }
+    for items in sorted(amounts - {0}, reverse=True):
+        worths = [
+            np.interp(-loss, -curve, sizes, left=0)
+            for loss, curve in zip(taught.losses(items), losses.T, strict=True)
+        ]
         worth = Estimate(worths[0], *np.quantile(worths, [0.025, 0.975]))
         base = shop.prices, shop.owned, shop.noise_share, shop.items_for_sale, shop.deepest
+        price = _price(items, question, machine)
         shops.append(
-            MachineShop(
-                *base, machine_items=items, machine_price=items * price, machine_worth=worth
-            )
+            MachineShop(*base, machine_items=items, machine_price=price, machine_worth=worth)
         )
     shops = [own for own in shops if own.best(money).machine_items]
     return max(shops, key=lambda own: own.effective_items(own.best(money)), default=None)
@@ -105,11 +119,18 @@ def with_machine(
     """`advice` is for a trained model. The corrected machine replaces it if it is better."""
     comparison, order = compare_machine(machine.human.data), advice.order
     assert comparison is not None
-    use = "both" if order and order.machine_items else "humans"
+    use: MachineUse = "both" if order and order.machine_items else "humans"
     items = int(shop.items_for_sale) if shop.items_for_sale < math.inf else 0
-    cost, (score, gain) = items * _price(question), _corrected_score(machine, advice.now)
+    cost, (score, gain) = _price(items, question, machine), _corrected_score(machine, advice.now)
     choices = [*choices, MachineChoice("machine", float(cost), score)]
-    found = MachineAdvice(comparison, bool(machine.taught), use, choices)  # type: ignore[arg-type]
+    found = MachineAdvice(
+        comparison,
+        bool(machine.taught),
+        use,
+        choices,
+        accuracy_as_given(machine.human.judged),
+        relabellings(machine.human.data),
+    )
     # Where it is also the cheaper way, it need not be shown to be better.
     is_safe = gain.low > 0 or bool(order and cost < order.cost)
     better = is_safe and gain.estimate > (order.gain.estimate if order else 0)
@@ -121,11 +142,17 @@ def with_machine(
         lines=[],
         checked=True,
         cost_for_most_gain=float(cost),
+        machine_items_owned=min(items, machine.labelled_pool),
     )
+    alternatives = [
+        replace(other, wasted_share=max(other.wasted_share, round(1 - order.cost / other.cost, 4)))
+        for other in advice.alternatives
+    ]
     return replace(
         advice,
         verdict="buy" if cost else "enough",
         order=order if cost else None,
+        alternatives=alternatives,
         machine=replace(found, use="machine"),
         curve=[],
     )
@@ -145,8 +172,17 @@ def _corrected_score(machine: MachineEvidence, now: Estimate) -> tuple[Estimate,
     return score, Estimate(*(value - unmeasured for value in vars(gain).values()))
 
 
-def _price(question: Question) -> Fraction:
-    return exact(question.machine_cost or 0) + exact(question.item_cost)
+def _price(items: int, question: Question, machine: MachineEvidence) -> Fraction:
+    """The machine labels that the pool has are taken first, and are paid for."""
+    unlabelled = max(0, items - machine.labelled_pool)
+    return items * exact(question.item_cost) + unlabelled * exact(question.machine_cost or 0)
+
+
+def _affordable(money: Fraction, question: Question, machine: MachineEvidence) -> float:
+    item, label = exact(question.item_cost), exact(question.machine_cost or 0)
+    if (left := money - machine.labelled_pool * item) < 0:
+        return money // item
+    return machine.labelled_pool + (left // (item + label) if item + label else math.inf)
 
 
 def _supply(shop: Shop, question: Question, machine: MachineEvidence) -> float:

@@ -8,7 +8,7 @@ from scipy.stats import ttest_ind
 
 from budgetsweep.advice.answer import Advice, ClassScore, Estimate, Line, Order, RoundsSaving
 from budgetsweep.advice.deciding import FARTHEST_TARGET, Decision
-from budgetsweep.advice.machine_sentences import machine_notes
+from budgetsweep.advice.machine_sentences import machine_notes, machine_purchase
 from budgetsweep.analysis.metrics import METRICS
 from budgetsweep.analysis.wording import counted, listed, metric_name, percent
 from budgetsweep.budgets.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
@@ -47,10 +47,11 @@ def interval(value: Estimate) -> str:
     return f"{value.estimate:.3f} ({value.low:.3f} to {value.high:.3f})"
 
 
-def describe(line: Line) -> str:
+def describe(line: Line, on_machine_items: bool = False) -> str:
     each = "each of " * (line.items > 1)
     if not line.labels_owned:
-        return f"{counted(line.labels_each, 'label')} on {each}{counted(line.items, 'new item')}"
+        items = counted(line.items, "machine-labelled item" if on_machine_items else "new item")
+        return f"{counted(line.labels_each, 'label')} on {each}{items}"
     return (
         f"{counted(line.labels_each, 'more label')} on {each}{counted(line.items, 'item')} that "
         f"{'have' if each else 'has'} {line.labels_owned}"
@@ -91,10 +92,10 @@ def _buy(decision: Decision) -> Iterator[str]:
     advice, money = decision.advice, decision.question.money
     order = advice.order
     assert order is not None
-    what = [describe(line) for line in order.lines]
+    what = [describe(line, bool(order.machine_items)) for line in order.lines]
     if len(new := [line for line in order.lines if not line.labels_owned]) == 2:
         what[:2] = [
-            describe(replace(new[0], items=new[0].items + new[1].items)),
+            describe(replace(new[0], items=new[0].items + new[1].items), bool(order.machine_items)),
             f"1 more on {new[1].items:,} of them",
         ]
     if len(topped := [line for line in order.lines if line.labels_owned]) > 2:
@@ -103,8 +104,7 @@ def _buy(decision: Decision) -> Iterator[str]:
             f"{sum(line.items for line in topped):,} items of yours that have the fewest"
         ]
     if order.machine_items:
-        what = [words.replace("new item", "machine-labelled item") for words in what]
-        what.insert(0, f"machine labels on {counted(order.machine_items, 'new item')}")
+        what.insert(0, machine_purchase(order))
     left = f", which leaves {money(order.left)}" if order.left and not advice.test_set else ""
     yield f"Buy {listed(what)}, for {money(order.cost)}{left}."
     gain, span = order.gain, "95% interval" if order.checked else "unchecked range"
@@ -120,10 +120,7 @@ def _machine_alone(decision: Decision) -> Iterator[str]:
     assert advice.machine is not None
     *trained, own = advice.machine.choices
     if order := advice.order:
-        yield (
-            f"Buy machine labels on {counted(order.machine_items, 'new item')}, for "
-            f"{money(order.cost)}, and no training labels."
-        )
+        yield f"Buy {machine_purchase(order)}, for {money(order.cost)}, and no training labels."
     else:
         yield "Buy no training labels."
     best = max(
@@ -131,8 +128,8 @@ def _machine_alone(decision: Decision) -> Iterator[str]:
     )
     yield (
         f'Use "{advice.machine.comparison.name}" itself, as your labels correct it: its '
-        f"{score_name(advice)} is {interval(own.expected)}, and a model that is trained with "
-        f"this budget is expected to reach {best:.3f}."
+        f"{score_name(advice)} is {interval(own.expected)}, against {advice.now.estimate:.3f} for "
+        f"today's model and an expected {best:.3f} for one that is trained with this budget."
     )
 
 
@@ -244,7 +241,10 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
         )
     if order.cost_for_most_gain < 0.95 * order.cost:
         most = question.rough_money(order.cost_for_most_gain)
-        yield f"Nine tenths of the gain comes with the first {most} or so."
+        yield (
+            f"Nine tenths of the gain comes with the first {most} or so. If the last "
+            f"{order.gain.estimate / 10:.3f} is not worth the rest, ask again with that budget."
+        )
     first = next(decision.shop.stops(decision.money))
     if first.new_items and (deepening := order.cost - float(decision.shop.cost(first))) > 1e-9:
         yield (
@@ -270,7 +270,7 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
         weights = worth(np.array(shown), advice.noise_share.estimate)
         each = [f"{w:.1f} for {counted(k, 'label')}" for k, w in zip(shown, weights, strict=True)]
         yield f"Train on each item's label shares, with a weight of {listed(each)}."
-    deepest = max(line.labels_each + line.labels_owned for line in order.lines)
+    deepest = max((line.labels_each + line.labels_owned for line in order.lines), default=0)
     people = len(np.unique(data.votes.annotator)) if data.votes else deepest
     if deepest > people:
         yield (

@@ -26,7 +26,7 @@ class Annotator:
 
 
 def annotators(data: Annotations) -> list[Annotator]:
-    """The flagged ones first, and then by agreement."""
+    """The flagged ones first, and then those whose agreement is most surely low."""
     votes = who_said_what(data)
     found = score_annotators(votes.item, votes.annotator, votes.label, data.counts, data.is_ordinal)
     labels = np.bincount(votes.annotator)
@@ -50,7 +50,9 @@ def annotators(data: Annotations) -> list[Annotator]:
         )
         for n in np.flatnonzero(labels)
     ]
-    return sorted(people, key=lambda p: (not p.flagged, p.low is None, p.agreement or 0))
+    return sorted(
+        people, key=lambda p: (not p.flagged, p.low is None, p.high or 0, p.agreement or 0)
+    )
 
 
 def flagged_note(data: Annotations) -> str | None:

@@ -13,12 +13,11 @@ import pandas as pd
 from budgetsweep import folders
 from budgetsweep.advice.answer import Advice
 from budgetsweep.advice.deciding import Decision
-from budgetsweep.advice.machine_evidence import machine_evidence
+from budgetsweep.advice.machine_evidence import machine_evidence, pilot_correction
 from budgetsweep.advice.probing import lexical_predictions
 from budgetsweep.advice.question import Question
 from budgetsweep.advice.rounds import rounds_saving
 from budgetsweep.advice.sentences import explained
-from budgetsweep.analysis.teaching import Correction
 from budgetsweep.buying.pool import load_with_pool
 from budgetsweep.buying.probes import Probes, default_encoder, probe
 from budgetsweep.console import show_progress_messages
@@ -127,9 +126,8 @@ def _available(question: Question, pilot: Annotations, pool: Annotations) -> int
 
 def _corrected(pilot: Annotations, pool: Annotations) -> pd.DataFrame:
     """The pool's machine labels, as the pilot's random items correct them."""
-    sample = pilot.take(np.flatnonzero(~pilot.is_chosen & ~pilot.is_test))
-    assert sample.machine and pool.machine
-    chances = np.exp(Correction(sample.machine, sample.counts).apply(pool.machine))
+    assert pool.machine
+    chances = np.exp(pilot_correction(pilot).apply(pool.machine))
     table = pd.DataFrame(chances.round(4), columns=[f"p_{name}" for name in pilot.classes])
     table.insert(0, "corrected", np.array(pilot.classes)[chances.argmax(axis=1)])
     table.insert(0, "id", pool.ids)

@@ -27,6 +27,8 @@ from budgetsweep.errors import InputError
 from budgetsweep.hashing import lottery
 
 _ROUNDS_SHOWN = 6
+_LEAST_POOL_SHARE = 0.95
+"""Of an order's new items. A pool may be a little short, since copies of a text do not count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,7 @@ def next_round(
     tests = _test_rows(np.flatnonzero(is_open & (bought == 0)), draw, terms, budget)
     record(tests, np.full(len(tests), terms.test_depth), "test")
     is_open[tests] = False
+    _check_supply(int((is_open & (bought == 0)).sum()), terms)
     ranking = Ranking(np.ones(len(items)), terms.noise_share or UNKNOWN_NOISE_SHARE, False, [])
     if not (random and terms.name) and terms.money:
         focus_class = terms.focus(owned)
@@ -111,7 +114,8 @@ def next_round(
 
     table = shopping_list(items, np.append(tests, rows), np.array([e.labels for e in entries], int))
     notes = [*ranking.notes, *terms.notes, *[FOR_PROBES] * ranking.chooses]
-    placed = _described(number, table, entries, terms, owned, notes)
+    room_left = int(room.clip(0).sum() - counts.sum())
+    placed = _described(number, table, entries, terms, owned, room_left, notes)
     if output is not None:
         folders.write_new(Path(output), folders.as_csv(table))
     try:
@@ -157,12 +161,26 @@ def _test_rows(new: np.ndarray, draw: np.ndarray, terms: Terms, budget: int | No
     return new[np.argsort(draw[new])[: terms.test_items]]
 
 
+def _check_supply(new_items: int, terms: Terms) -> None:
+    """With too few items, the order's money would go into depth that nobody signed for."""
+    if not terms.money or new_items >= terms.new_items:
+        return
+    short = f"The order has {terms.new_items:,} new items left to buy, and the pool {new_items:,}."
+    if new_items < _LEAST_POOL_SHARE * terms.new_items:
+        raise InputError(
+            f"{short} Give all of the pool, and limit this round with --budget. If these are all "
+            "the items that you have, ask `advise` again with this --pool."
+        )
+    terms.notes.append(f"{short} The money for the others goes into further labels.")
+
+
 def _described(
     number: int,
     table: pd.DataFrame,
     entries: list[Entry],
     terms: Terms,
     owned: Annotations,
+    room: int,
     notes: list[str],
 ) -> Round:
     money, training = terms.question.money, [e for e in entries if e.reason != "test"]
@@ -185,14 +203,17 @@ def _described(
         sentence += f" That leaves {money(left)} of the order."
     labels = int(owned.counts[~owned.is_test].sum()) + sum(e.labels for e in training)
     price = for_training / sum(e.labels for e in training) if training else 0
-    if price and (
-        sizes := _round_sizes(labels, math.inf if left is None else round(left / price, 6))
-    ):
+    if price and room:
+        most = math.inf if left is None else min(room, round(left / price, 6))
+        sizes = _round_sizes(labels, most)
+    else:
+        sizes = []
+    if sizes:
         notes.append(
             f"Further rounds of about {', '.join(sizes)} labels would suit. Pass each delivery "
             "along with the data, and run this again."
         )
-    elif not parts and (left is None or left >= terms.question.label_cost):
+    elif not (parts and room) and (left is None or left >= terms.question.label_cost):
         notes.append("No item is left that may get another label.")
     return Round(number, table, float(cost), left, sentence, notes)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from budgetsweep.advice.answer import Advice
+from budgetsweep.advice.machine_sentences import machine_steps
 from budgetsweep.advice.question import Question, class_number
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
@@ -26,6 +27,8 @@ class Terms:
     """The order's, in the ledger."""
     money: float = math.inf
     """Left for training labels."""
+    new_items: int = 0
+    """Those that the order has yet to buy for training."""
     test_items: int = 0
     test_depth: int = 1
     noise_share: float | None = None
@@ -56,6 +59,8 @@ def read_terms(
     advice = order if isinstance(order, Advice) else _saved(Path(order))
     bought, tests = advice.order, advice.test_set
     if not (bought and bought.new_labels + bought.extra_labels) and not (tests and tests.items):
+        if bought:
+            raise InputError(f"That order buys only machine labels. {machine_steps(advice)}")
         raise InputError(f"That order buys no labels from people: {advice.sentence}")
     if advice.owned_labels > data.counts.sum():
         raise InputError(
@@ -66,7 +71,7 @@ def read_terms(
         raise InputError("That order buys new items. Give the ones to choose from with --pool.")
     asked = {name: getattr(advice, name) for name in options if name != "focus"}
     asked["focus"] = advice.focus and advice.focus.name
-    question, name = Question.of(budget=1, **asked | given), digest(advice.to_json())
+    question, name = Question.of(budget=1, **asked | given), _name(advice)
     terms = Terms(question, question.prices, name, 0.0)
     own = [entry for entry in ledger.entries if entry.order == name]
     if tests and not any(entry.reason == "test" for entry in own):
@@ -78,13 +83,24 @@ def read_terms(
             )
     if not bought:
         return terms
+    placed = [entry for entry in own if entry.reason != "test"]
     money = sum((exact(line.cost) for line in bought.lines), Fraction())
-    money -= sum(exact(entry.price) for entry in own if entry.reason != "test")
+    money -= sum(exact(entry.price) for entry in placed)
+    new_items = sum(line.items for line in bought.lines if not line.labels_owned)
+    new_items -= sum(not entry.labels_before for entry in placed)
     if bought.machine_items:
         terms = replace(terms, prices=replace(terms.prices, item=Fraction(0)))
         terms.notes.append(f"The order's {bought.machine_items:,} machine labels are not listed.")
     noise = advice.noise_share.estimate if advice.noise_share else None
-    return replace(terms, money=max(float(money), 0.0), noise_share=noise)
+    return replace(terms, money=max(float(money), 0.0), new_items=new_items, noise_share=noise)
+
+
+def _name(advice: Advice) -> str:
+    """From what it buys alone, so that a new field of `Advice` cannot unspend its rounds."""
+    lines = advice.order.lines if advice.order else []
+    tests = advice.test_set and [advice.test_set.items, advice.test_set.labels_per_item]
+    bought = [[line.items, line.labels_each, line.labels_owned, float(line.cost)] for line in lines]
+    return digest(advice.owned_items, advice.owned_labels, bought, tests)
 
 
 def _saved(path: Path) -> Advice:

@@ -25,7 +25,7 @@ from budgetsweep.cli.terminal import say_json
     "--machine-cost",
     type=float,
     metavar="PRICE",
-    help="The price of a machine label on one new item.  [default: those in the pool are free]",
+    help="The price of a machine label on one new item. Those in the pool are not charged.",
 )
 @click.option(
     "--own-model", is_flag=True, help="Train a model even if the corrected machine is better."

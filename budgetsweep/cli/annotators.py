@@ -46,6 +46,7 @@ def annotators(
         "Agreement is with the others on the same items, with its 95% interval: 0 is a guesser's, "
         "and 1 is always as they say.",
         "Near misses get credit, since the classes are ordered." * annotations.is_ordinal,
+        "With --bins, one answer means one bin." * bool(flagged and reading.get("bins")),
         "A lean is how much more often they give a class than those others.",
     ]
     if hidden := len(people) - len(shown):

@@ -11,4 +11,4 @@ class Event:
     ]
     key: str = ""
     value: Any = None
-    """A fit's logits as bytes, a cause or message, frozen states, or the base stage's progress."""
+    """A fit's logits as bytes, a cause or message, frozen states, or how far a stage is."""

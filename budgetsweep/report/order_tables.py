@@ -16,27 +16,38 @@ def bill(advice: Advice) -> Table:
     def money(amount: float) -> str:
         return order_money(amount, advice.currency)
 
-    by_machine = []
-    if items := advice.order and advice.order.machine_items:
-        cost = items * (advice.machine_cost + advice.item_cost)
-        by_machine = [(f"A machine label on each of {items:,} new items", items, cost)]
-    bought = [("", line) for line in advice.order.lines] if advice.order else []
+    order, lines = advice.order, _machine_lines(advice)
+    for line in order.lines if order else []:
+        words = describe(line, on_machine_items=bool(order and order.machine_items))
+        lines.append((words, line.items * line.labels_each, line.cost))
     if (tests := advice.test_set) and tests.items:
-        bought.append(("Test set: ", Line(tests.items, tests.labels_per_item, 0, tests.cost)))
-    lines = by_machine + [
-        (kind + describe(line), line.items * line.labels_each, line.cost) for kind, line in bought
-    ]
+        words = describe(Line(tests.items, tests.labels_per_item, 0, tests.cost))
+        lines.append((f"Test set: {words}", tests.items * tests.labels_per_item, tests.cost))
     rows = [[what, f"{labels:,}", money(round(cost, 9))] for what, labels, cost in lines]
     left = advice.budget - sum(cost for *_, cost in lines)
     rows += [["Left", "", money(round(left, 9) or 0)], ["Budget", "", money(advice.budget)]]
-    item = f", and a new item {money(advice.item_cost)}" if advice.item_cost else ""
+    prices = {"a machine label": advice.machine_cost, "a new item": advice.item_cost}
+    others = "".join(f", and {what} {money(price)}" for what, price in prices.items() if price)
     return Table(
         "The bill",
         f"You own {advice.owned_labels:,} labels on {advice.owned_items:,} items, which are not "
-        f"charged. A label costs {money(advice.label_cost)}{item}.",
+        f"charged. A label costs {money(advice.label_cost)}{others}.",
         ["To buy", "Labels", "Cost"],
         rows if lines else [],
     )
+
+
+def _machine_lines(advice: Advice) -> list[tuple[str, int, float]]:
+    if not (order := advice.order):
+        return []
+    lines, owned = [], order.machine_items_owned
+    if owned:
+        words = f"{counted(owned, 'new item')} with the pool's machine label"
+        lines.append((words, 0, owned * advice.item_cost))
+    if items := order.machine_items - owned:
+        words = f"A machine label on each of {counted(items, 'new item')}"
+        lines.append((words, items, items * (advice.machine_cost + advice.item_cost)))
+    return lines
 
 
 def choices(advice: Advice) -> Table:
@@ -129,7 +140,8 @@ def classes(
     return Table(
         "Each class",
         f"The likeliest class of {model}, on items that it was not trained on. Always answering "
-        f"with the commonest class has an accuracy of {majority_baseline:.3f}.",
+        f"with the commonest class has an accuracy of {majority_baseline:.3f}, where any of an "
+        "item's tied classes is right.",
         ["Class", "Items", "Recall", "Precision"],
         [[s.name, f"{s.items:,}", _share(s.recall), _share(s.precision)] for s in scores],
     )

@@ -107,6 +107,9 @@ class Run:
             if self._lease_lost.is_set():
                 raise SweepError(f"Another run took over {self.store.location} while it was away.")
             for event in events:
+                if event.kind == "states":
+                    progress.stage = f"frozen layers {event.value:.0%} done"
+                    continue
                 if event.kind == "started":
                     running[event.key] = missing[event.key].name
                     progress.stage = f"running {running[event.key]}"

@@ -54,8 +54,11 @@ def orders(market: Market) -> Iterator[dict[str, object]]:
         rows = rng.permutation(len(pool)) if column == "shuffled" else np.arange(len(pool))
         rows[rng.random(len(pool)) < 0.5 * (column == "half missing")] = -1
         pool = replace(pool, machine=pool.machine.take(rows))
-        pilot = replace(market.pilot, machine=None)
-        prices = {} if column == "half missing" else {"machine_cost": MACHINE_COST}
+        pilot, prices = replace(market.pilot, machine=None), {}
+        if column != "half missing":
+            # As a buyer has it: the machine has labelled the pilot, and the rest is for sale.
+            pilot = replace(pilot, machine=pool.machine.take(np.arange(len(pilot))))
+            pool, prices = replace(pool, machine=None), {"machine_cost": MACHINE_COST}
         for own_model in (False, True):
             advice = bs.advise(pilot, BUDGET, pool=pool, own_model=own_model, **prices)
             record = {"seed": market.seed, "column": column, "own_model": own_model}
@@ -80,15 +83,16 @@ def gain(market: Market, scores: dict[str, float]) -> float:
     return scores["accuracy"] - score(market, market.depths(0, 0))["accuracy"]
 
 
-def main() -> None:
-    logging.disable(logging.INFO)
-    markets = [Market(NAME, seed) for seed in range(SEEDS)]
+def compare_ways(markets: list[Market]) -> None:
     table = pd.DataFrame(row for market in markets for row in ways(market))
     table.drop(columns="items").round(5).to_csv(SCORES / "machine-ways.csv", index=False)
     print(table.pivot_table(["accuracy", "nats"], "way", "labels").round(3).to_string())
     accuracy = table.pivot_table("accuracy", "seed", ["way", "labels"])
     ahead = accuracy["corrected", 500] - accuracy["humans", 2_000]
     print(f"Corrected with 500, less 2,000 humans': {ahead.mean():.4f} ± {ahead.sem():.4f} (s.e.)")
+
+
+def check_orders(markets: list[Market]) -> None:
     table = pd.DataFrame(row for market in markets for row in orders(market))
     table.round(5).to_csv(SCORES / "machine-orders.csv", index=False)
     table["covered"] = table.gain.between(table.low, table.high)
@@ -97,4 +101,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    logging.disable(logging.INFO)
+    every = [Market(NAME, seed) for seed in range(SEEDS)]
+    compare_ways(every)
+    check_orders(every)

@@ -46,6 +46,11 @@ def test_the_forecast_holds_when_the_purchase_is_made():
     assert sum(covered) >= 8
 
 
+def test_the_majority_baseline_is_the_best_constant_answer():
+    found = evidence(300, depth=1)  # the classes are about even
+    assert ask(found, 100).majority_baseline == pytest.approx(found.data.counts.mean(axis=0).max())
+
+
 def test_dear_items_are_labelled_more_deeply_than_the_pilots():
     cheap, dear = (ask(evidence(), 10**6, item_cost=price).order for price in (0, 100))
     assert cheap.new_labels == cheap.new_items == 10**6

@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.advice.answer import Relabelling
+from budgetsweep.advice.machine_evidence import relabellings
 from budgetsweep.analysis.machine import compare_machine
+from budgetsweep.report import order_tables
 from tests import sweeps
 from tests.buying import vendor
 from tests.buying.vendor import CLASSES, cli
@@ -64,21 +67,47 @@ def test_a_bad_column_is_named(llm, sure, message):
 
 def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, tiny_model):
     machine.loc[:449, "llm"] = np.array(CLASSES)[[1, 0, 2]][bs.load("pilot.csv").counts.argmax(1)]
-    machine.to_csv("pool.csv", index=False)
+    machine.assign(llm=machine.llm[:1_000]).to_csv("pool.csv", index=False)
     alone = ask(tiny_model, machine_cost=0.01, output="order")
     assert alone.machine.comparison.machine_agrees < 0.45
-    assert (alone.machine.use, alone.order.new_labels, alone.order.cost) == ("machine", 0, 15.5)
+    assert (alone.machine.use, alone.order.new_labels, alone.order.cost) == ("machine", 0, 10)
+    assert (alone.order.machine_items, alone.order.machine_items_owned) == (1_550, 550)
+    assert all(other.wasted_share >= 0.89 for other in alone.alternatives)
+    counts, said = bs.load("pilot.csv").counts, machine.llm[:450].map(CLASSES.index)
+    right = counts[np.arange(450), said] == counts.max(axis=1)
+    assert alone.machine.accuracy_as_given == pytest.approx(right.mean())
+    changes = {(change.label, change.corrected) for change in alone.machine.relabellings}
+    assert changes == {("bike", "broom"), ("broom", "bike")}
+    assert '"bike" into "broom"' in alone.notes[0]
+    with pytest.raises(bs.InputError, match=r"only machine labels.*machine\.csv"):
+        bs.next_round("pilot.csv", pool="pool.csv", order="order", machine="llm")
     corrected = pd.read_csv("order/machine.csv").merge(machine, on="id")
     assert (corrected.corrected[corrected.llm == "bike"] == "broom").all()
 
 
-def test_machine_labels_to_train_on_are_billed(machine, tiny_model):
+def test_a_correction_that_depends_on_the_confidence_says_where():
+    sure = np.tile([1, 2, 3, 4], 100)
+    said = np.repeat(["a", "b"], 200)
+    label = np.where(sure <= 2, "b", said)
+    table = pd.DataFrame({"text": range(400), "label": label, "llm": said, "sure": sure})
+    data = bs.load(table, text="text", label="label", machine="llm", machine_confidence="sure")
+    assert relabellings(data) == [Relabelling("a", "b", None, 2, 0.25)]
+
+
+def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine, tiny_model):
+    free = ask(tiny_model, machine_cost=50, own_model=True).order
+    assert free.machine_items == free.machine_items_owned == 1_550
+    assert free.cost == free.new_labels + free.extra_labels
+    machine.assign(llm=machine.llm[:1_000]).to_csv("pool.csv", index=False)
     both = ask(tiny_model, machine_cost=0.01, item_cost=0.02, own_model=True)
     order = both.order
     assert both.machine.use == "both" and order.new_items == order.machine_items > 1_000
-    bill = 0.03 * order.machine_items + order.new_labels + order.extra_labels
+    bill = 0.03 * order.machine_items - 0.01 * 550 + order.new_labels + order.extra_labels
     assert order.cost == pytest.approx(bill) == pytest.approx(100 - order.left)
-    assert ask(tiny_model, machine_cost=50, own_model=True).order.machine_items == 0
+    rows = order_tables.bill(both).rows[:-1]
+    assert sum(float(cost.split()[0]) for *_, cost in rows) == pytest.approx(100)
+    assert ask(tiny_model, machine_cost=50, own_model=True).order.machine_items == 550
+    assert ask(tiny_model, budget=1, machine_cost=0.01, own_model=True).order.lines == []
     placed = bs.next_round(
         "pilot.csv", pool="pool.csv", order=both, machine="llm", model=tiny_model
     )

@@ -91,6 +91,30 @@ def test_an_order_is_spent_to_its_end_and_no_further(place, tiny_model):
     assert (len(files), placed.left, vendor.ledger().labels.sum()) == (2, 0, 875)
 
 
+def test_an_order_is_not_spent_on_depth_because_the_pool_is_short(place, items, tiny_model):
+    order = bs.advise("pilot.csv", 500, available_items=2_000, tolerance=0, model=tiny_model)
+    assert order.order.new_items == 500
+    items[:550].to_csv("pool.csv", index=False)
+    with pytest.raises(bs.InputError, match="500 new items left to buy, and the pool 100"):
+        place(budget=None, order=order, random=True)
+    items[:940].to_csv("pool.csv", index=False)
+    placed = place(budget=None, order=order, random=True)
+    assert placed.table.labels_to_buy.value_counts().to_dict() == {1: 480, 2: 10}
+    assert "and the pool 490" in placed.notes[0]
+
+
+def test_no_rounds_are_suggested_once_every_item_is_full(place):
+    placed = place(budget=5_000, max_labels_per_item=1, random=True)
+    assert placed.notes == ["No item is left that may get another label."]
+
+
+def test_an_order_stays_spent_when_its_wording_changes(place, tiny_model):
+    order = bs.advise("pilot.csv", 300, pool="pool.csv", tolerance=0, model=tiny_model)
+    assert place(order=order, output="round1.csv").left == 100
+    vendor.simulated_vendor("round1.csv", "delivery.csv")
+    assert place("delivery.csv", order=replace(order, notes=[])).cost == 100
+
+
 def test_a_round_is_not_placed_twice(place):
     first = place(output="round1.csv")
     with pytest.raises(bs.InputError, match=r"round1\.csv already exists"):

@@ -1,6 +1,7 @@
 """Sweeps through Ray Tune, Ray Train, the analysis actors and MLflow, on a tiny model."""
 
 import json
+import logging
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from mlflow import MlflowClient
 
 import budgetsweep as bs
+from budgetsweep.execution.ray import frozen_states
 from budgetsweep.store.store import Store
 from tests import sweeps
 
@@ -88,7 +90,9 @@ def test_mlflow_has_a_parent_and_one_child_per_fit(first):
     }
 
 
-def test_a_wider_sweep_trains_only_what_is_new_or_damaged(first, tmp_path):
+def test_a_wider_sweep_trains_only_what_is_new_or_damaged(first, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(frozen_states.log, "handlers", [caplog.handler])
+    caplog.set_level(logging.INFO, frozen_states.log.name)
     config, result = first
     output = Path(shutil.copytree(result.output, tmp_path / "copy"))
     damaged = output / "fits" / f"{result.fits.key[0]}.npz"
@@ -100,6 +104,7 @@ def test_a_wider_sweep_trains_only_what_is_new_or_damaged(first, tmp_path):
     wider.cluster.max_workers = 1
     again = bs.run(wider)
     assert again.summary["fits"] == {"planned": 21, "trained": 7, "reused": 14, "failed": 0}
+    assert "Running the frozen layers" not in caplog.text
     assert times == {path: path.stat().st_mtime_ns for path in times}
     old = again.fits[again.fits.k.fillna(0) != 2].reset_index(drop=True)
     pd.testing.assert_frame_equal(
@@ -129,3 +134,4 @@ def test_fits_are_tasks_named_after_their_points(first):
     tasks = list_tasks(address, limit=10_000, raise_on_missing_output=False)
     names = {task.name for task in tasks}
     assert {"k=3 seed=1 majority", "SecondOpinion() seed=2 distribution"} <= names
+    assert not {"Mailbox.next_trial", "Mailbox.events", "RayTrainWorker.poll_status"} & names

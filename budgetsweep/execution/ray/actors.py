@@ -49,4 +49,5 @@ class Analysts:
 
 
 def start_actor(kind: type) -> Any:
-    return ray.remote(num_cpus=0, **beside_driver())(kind).remote()
+    """Its calls are not listed as tasks, since the dashboard shows only the first 10,000."""
+    return ray.remote(num_cpus=0, enable_task_events=False, **beside_driver())(kind).remote()

@@ -3,7 +3,6 @@
 import io
 import logging
 import sqlite3
-import time
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +16,6 @@ from budgetsweep.execution.ray.messages import StateShard
 from budgetsweep.execution.ray.resources import WorkerResources
 from budgetsweep.hashing import digest
 from budgetsweep.paths import cache_folder
-from budgetsweep.progress import LINE_SECONDS
 from budgetsweep.training.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -31,7 +29,6 @@ class FrozenStates:
     def __init__(self, settings: Cluster, share: WorkerResources) -> None:
         self._settings, self._share = settings, share
         self._wanted = self._arrived = 0
-        self._told = time.monotonic()
 
     def plan(self, setup: ModelSetup, tokens: Tokens) -> tuple[dict[int, Any], list[StateShard]]:
         """Per shard, its object if the cache has it, and the shards that are left to compute."""
@@ -60,9 +57,10 @@ class FrozenStates:
         with suppress(*_DISK_ERRORS), _cache() as cache:
             cache[key] = buffer.getvalue()
         self._arrived += 1
-        if time.monotonic() - self._told > LINE_SECONDS:
-            self._told = time.monotonic()
-            log.info("Running the frozen layers: %.0f%% done.", 100 * self._arrived / self._wanted)
+
+    @property
+    def share_done(self) -> float:
+        return self._arrived / self._wanted
 
     def _has_room(self, setup: ModelSetup, tokens: Tokens) -> bool:
         size, limit = setup.state_bytes(tokens), self._settings.cache_gb

@@ -48,7 +48,7 @@ class Pool:
         self._workers = 1
 
     def run(self, fits: Mapping[str, PlannedFit], keep_states: bool) -> Iterator[list[Event]]:
-        """Yield these fits' `started`, `done` and `failed` events, at least once a second."""
+        """Yield these fits' events, and the frozen layers' progress, at least once a second."""
         left, sent = Counter(fit.setup.key for fit in fits.values()), 0
         try:
             self._count_workers(len(fits))
@@ -65,7 +65,7 @@ class Pool:
                     ray.get(self._mailbox.submit.remote(trials, queued))
                 yield (events := self._hear())
                 for event in events:
-                    if event.kind != "started":
+                    if event.kind in ("done", "failed"):
                         sent -= 1
                         left[model := fits[event.key].setup.key] -= 1
                         if not left[model] and not keep_states:
@@ -98,6 +98,7 @@ class Pool:
                 raise SweepError(event.value)
             if event.kind == "states":
                 self._states.keep(event.key, ray.get(event.value))
+                of_fits.append(Event("states", value=self._states.share_done))
             elif event.kind != "notice":
                 of_fits.append(event)
             elif event.value not in self._told:

@@ -26,11 +26,20 @@ def lean_trainer() -> Any:
     TorchTrainer adds a process group that listens on every interface, which one worker has no
     use for, and makes the controller import torch.
     """
+    import ray
+    from ray.train.v2._internal.execution.callback import ControllerCallback
+    from ray.train.v2._internal.execution.worker_group import RayTrainWorker
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+    class UnlistedPolls(ControllerCallback):
+        """A task each second would soon crowd the fits out of the dashboard's list."""
+
+        def after_controller_start(self, train_run_context: Any) -> None:
+            ray.method(enable_task_events=False)(RayTrainWorker.poll_status)
 
     class LeanTrainer(DataParallelTrainer):
         def _create_default_callbacks(self) -> list[Any]:
-            callbacks = super()._create_default_callbacks()
+            callbacks = [*super()._create_default_callbacks(), UnlistedPolls()]
             return [hook for hook in callbacks if type(hook).__name__ != "DatasetsCallback"]
 
     return LeanTrainer

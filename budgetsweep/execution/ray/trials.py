@@ -62,7 +62,8 @@ def _run_point(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
     scores, errors = [], []
     for key, name in fits:
         try:
-            scores.append(ray.get(mailbox.fit.options(name=name).remote(key)))
+            task = mailbox.fit.options(name=name, enable_task_events=True)
+            scores.append(ray.get(task.remote(key)))
         except FitError as error:
             errors.append(error)
     if errors:
