@@ -98,7 +98,7 @@ def _score(
         ).sum(axis=1)
         flags = _flags(size, agreement / room, guessing_error / room, one_answer)
     known = np.where(size >= 2, agreement, np.nan)
-    margin = np.where((size >= FEWEST_LABELS) & (margin > 1e-9), margin, np.nan)
+    margin = np.where((size >= FEWEST_LABELS) & (margin > 1e-6), margin, np.nan)
     return AnnotatorScores(
         size, known, known - margin, np.minimum(known + margin, 1), habit - theirs, flags
     )

@@ -36,6 +36,7 @@ def test_careless_people_are_flagged_and_a_harsh_one_is_not():
         "Gus": "no better than guessing",
         "Stu": "always one answer",
     }
+    assert people["Stu"].low is None  # one answer says nothing of how well they could agree
     assert people["Hal"].low > 0 and people["Hal"].lean["1"] > 0.1 > -people["Hal"].lean["1"]
     nominal = {p.id: p.agreement for p in bs.annotators(bs.load(crowd(), ordinal=False))}
     assert people["w0"].agreement > nominal["w0"] + 0.1
