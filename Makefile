@@ -8,7 +8,7 @@ run: $(VENV)/installed
 	$(BIN)/budgetsweep run cluster.yaml
 
 test: $(VENV)/installed
-	$(BIN)/pytest -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup
 
 test-slow: $(VENV)/installed
 	$(BIN)/pytest -m slow

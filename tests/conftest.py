@@ -14,6 +14,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In parallel, a file's tests share their fixtures, and only one process starts Ray."""
+    on_ray = {item.path for item in items if "shared_ray" in item.fixturenames}
+    for item in items:
+        group = "ray" if item.path in on_ray else f"{item.path.parent.name}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public datasets, which are not part of the project."""
