@@ -122,19 +122,18 @@ def test_the_guides_commands_run(tmp_path, monkeypatch, shared_ray, tiny_model):
     labels = [rng.choice(vendor.CLASSES, p=vendor.chances(text)) for text in pilot.text]
     pilot.assign(label=labels).to_csv("pilot.csv", index=False)
     probe = ["--model", tiny_model]
-    small = {
-        "advise": [*probe, "--tolerance", 0],
-        "next": [*probe],
-        "run": [
-            *("--set", f"models={{path: {tiny_model}, head: new}}", "--set", "sweep.seeds=2"),
-            *("--set", "cluster.max_workers=1", "--set", f"analysis.probe={tiny_model}"),
-        ],
-    }
+    small = {"advise": [*probe, "--tolerance", 0], "next": probe}
     for words in commands(*blocks(ROOT / "docs/guide.md", "sh")):
         if words[0] != "ui":  # it serves until it is stopped, and has a test of its own
             vendor.cli(*words, *small.get(words[0], ()))
         if words[0] == "next":
             vendor.simulated_vendor(words[-1], words[-1].replace("round", "delivery"))
+        if words[0] == "init":  # the reader names a model of their own
+            config = yaml.safe_load((path := Path("cluster.yaml")).read_text())
+            config["models"] = {"path": str(tiny_model), "head": "new"}
+            config["sweep"]["seeds"] = 2
+            config |= {"cluster": {"max_workers": 1}, "analysis": {"probe": str(tiny_model)}}
+            path.write_text(yaml.safe_dump(config))
     assert Path("order/report.html").is_file() and list(Path("runs").glob("*/report.html"))
     exec(blocks(ROOT / "docs/guide.md", "python")[0], names := {})
     assert names["classify"]("baker writing")[0]["label"] in vendor.CLASSES
