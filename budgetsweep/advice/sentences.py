@@ -242,8 +242,8 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
     if order.cost_for_most_gain < 0.95 * order.cost:
         most = question.rough_money(order.cost_for_most_gain)
         yield (
-            f"Nine tenths of the gain comes with the first {most} or so. If the last "
-            f"{order.gain.estimate / 10:.3f} is not worth the rest, ask again with that budget."
+            f"Nine tenths of the gain comes with the first {most} or so. If the last tenth is "
+            "not worth the rest, ask again with that budget."
         )
     first = next(decision.shop.stops(decision.money))
     if first.new_items and (deepening := order.cost - float(decision.shop.cost(first))) > 1e-9:
