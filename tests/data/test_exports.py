@@ -1,4 +1,4 @@
-"""Labelling tools' exports, and shapes that must not be forced into another layout."""
+"""Labelling tools' exports."""
 
 import io
 import json
@@ -7,47 +7,20 @@ import shlex
 import zipfile
 
 import openpyxl
-import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import budgetsweep as bs
-from budgetsweep.cli import main
-
-TEXTS = [f"The {thing} came on time." for thing in ("kettle", "lamp", "rug", "desk", "fan", "mug")]
-SAID = {"ada": "ppnnpp", "ben": "pnnnpp", "cy": "pnnppn"}
-WORD = {"p": "good", "n": "bad"}
-VOTES = [(n, who, WORD[said[n]]) for n in range(6) for who, said in SAID.items()]
-"""Item, annotator and label, which every file below holds."""
-
-
-def assert_read(data, texts=True, people=True):
-    assert dict(zip(data.classes, data.counts.T.tolist(), strict=True)) == {
-        "good": [3, 1, 0, 1, 3, 2],
-        "bad": [0, 2, 3, 2, 0, 1],
-    }
-    assert list(data.texts.values()) == [tuple(TEXTS)] * texts
-    assert not people or len(data.votes.annotators) == 3
-
-
-def csv(header, rows, mark=","):
-    def cell(value):
-        value = json.dumps(value) if isinstance(value, list | dict) else str(value)
-        return '"' + value.replace('"', '""') + '"'
-
-    return "\n".join([header.replace(",", mark), *(mark.join(map(cell, row)) for row in rows)])
-
-
-def by_item(n):
-    return [(who, label) for item, who, label in VOTES if item == n]
-
-
-def by_person(*first):
-    return [[*first, who, *(WORD[letter] for letter in said)] for who, said in SAID.items()]
-
-
-def inspected(path, *options):
-    return CliRunner().invoke(main, ["inspect", str(path), *options, "--json"])
+from tests.data.votes import (
+    SAID,
+    TEXTS,
+    VOTES,
+    WORD,
+    assert_read,
+    by_item,
+    by_person,
+    csv,
+    inspected,
+)
 
 
 def test_the_sample_exports_are_read_or_name_an_option_that_reads_them(real_data):
@@ -254,76 +227,6 @@ def test_a_sheet_per_person_and_a_gold_sheet(write):
     assert_read(bs.load(path, sheet="by *"))
 
 
-def test_a_first_row_that_could_be_either_is_a_question(read, refusal):
-    content = "0,1,2\n1,1,1\n2,2,0\n0,0,1\n"
-    assert "--header-row" in refusal(content, layout="wide")
-    assert [len(read(content, layout="wide", header_row=n)) for n in (0, 1)] == [4, 3]
-
-
-LONG = [[TEXTS[n], who, label] for n, who, label in VOTES]
-DOUBTS = {
-    "status": (
-        csv(
-            "text,worker,label,review_status", [[*r, "ok"] for r in LONG] + [[*LONG[0], "Rejected"]]
-        ),
-        "review_status=Rejected",
-    ),
-    "pre-filled": (
-        csv("text,worker,mood,label", [[*row, WORD["pn"[n // 9]]] for n, row in enumerate(LONG)]),
-        "mood",
-    ),
-    "unused id": (
-        csv("text,label,orig_id", [[TEXTS[n // 2], label, n] for n, _, label in VOTES]),
-        "orig_id",
-    ),
-    "two columns": (
-        csv("text,worker,label,aspect", [[TEXTS[n // 2], w, v, "ab"[n % 2]] for n, w, v in VOTES]),
-        "aspect",
-    ),
-}
-
-
-@pytest.mark.parametrize("doubt", DOUBTS)
-def test_a_doubt_is_a_question_whose_answers_both_work(write, doubt):
-    content, right = DOUBTS[doubt]
-    refused = inspected(path := write(content))
-    flag, first, second = re.search(
-        r"\((--\w+)\) to '(.+?)'.*or to '?(\w+)", refused.stderr
-    ).groups()
-    assert (refused.exit_code, first) == (2, right)
-    facts, other = (json.loads(inspected(path, flag, value).stdout) for value in (first, second))
-    assert (facts["items"], facts["label_totals"]) == (6, {"bad": 8, "good": 10})
-    assert (other["items"], other["label_totals"]) != (6, facts["label_totals"])
-
-
-def test_an_id_of_several_columns_and_a_box_per_class(read, refusal):
-    rows = [[n // 2, n % 2, w, int(v == "good"), int(v == "bad")] for n, w, v in VOTES]
-    content = csv("doc,turn,annotator,tone.good,tone.bad", rows)
-    assert_read(data := read(content, id=["doc", "turn"]), texts=False)
-    assert data.ids[:3] == ("0/0", "0/1", "1/0")
-    assert "multi-label" in refusal(content + "\n0,0,dee,1,1", id="doc", label="tone.*")
-    assert "--id" in refusal(content, text=["doc", "turn", "annotator"])
-
-
-def test_dots_in_radio_values_stay(read):
-    for values in (("0.0", "1.0"), ("0.5", "1.5"), ("U.S. news", "U.K. news")):
-        header = "HITId,WorkerId,Input.text," + ",".join(f"Answer.q.{v}" for v in values)
-        classes = read(f"{header}\nH,A,x,true,false\nH,B,x,false,true").classes
-        assert sorted(classes) == sorted(value.removesuffix(".0") for value in values)
-
-
-def test_case_makes_no_second_person_and_nan_no_class(read):
-    rows = [[t, who.upper() if "rug" in t else who, label] for t, who, label in LONG]
-    data = read(csv("text,worker,label", [*rows, [TEXTS[0], "ada", "nan"]]))
-    assert_read(data)
-    assert data.reading.dropped == {"no label (nan)": 1}
-
-
-def test_people_who_always_agree_are_suspected(read):
-    rows = [[f"text {n}", who, "ab"[n % 2]] for n in range(30) for who in SAID]
-    assert "agree on all 30" in read(csv("text,worker,label", rows)).reading.notes[0]
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -339,52 +242,3 @@ def test_people_who_always_agree_are_suspected(read):
 )
 def test_several_labels_in_one_answer_are_refused_in_every_layout(refusal, content):
     assert "multi-label" in refusal(content)
-
-
-@pytest.mark.parametrize("command", ["forecast", "next", "annotators", "init"])
-def test_every_command_says_what_was_left_out(write, command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rows = [[f"{text} {n}", who, label] for n in range(5) for text, who, label in LONG]
-    path = write(csv("post_body,worker,label", [*rows, [TEXTS[0], "ada", ""]]))
-    said = CliRunner().invoke(main, [command, str(path)]).output
-    assert "no label" in said and "taken for the text" in said
-
-
-def test_inputs_that_count_from_zero_keep_their_answers(read):
-    rows = [[1, who, *TEXTS, *(WORD[letter] for letter in said)] for who, said in SAID.items()]
-    columns = [*(f"Input.text_{n}" for n in range(6)), *(f"Answer.Q{n + 1}" for n in range(6))]
-    assert_read(read(csv(",".join(["HITId", "WorkerId", *columns]), rows)))
-
-
-def test_two_questions_about_a_pair_are_not_two_items(refusal):
-    rows = [[n, who, TEXTS[n], TEXTS[n - 1], label, n] for n, who, label in VOTES]
-    content = csv("HITId,WorkerId,Input.text1,Input.text2,Answer.Q1,Answer.Q2", rows)
-    assert "Answer.Q1, Answer.Q2" in refusal(content)
-
-
-@pytest.mark.parametrize("index", [False, True])
-@pytest.mark.parametrize("header", [False, True])
-def test_a_frame_without_names_as_pandas_saves_it(read, header, index):
-    frame = pd.DataFrame([[text, *(v for _, v in by_item(n))] for n, text in enumerate(TEXTS)])
-    assert_read(read(frame.to_csv(header=header, index=index)))
-    assert read(frame[[0, 1]].to_csv(header=header, index=index)).counts.sum() == 6
-
-
-def test_a_year_beside_counts_is_no_class(read):
-    rows = [[2020 + n, 500 + n, text, n % 4, 3 - n % 4] for n, text in enumerate(TEXTS)]
-    for options in ({}, {"layout": "counts"}):
-        assert read(csv("year,author_id,text,cat,dog", rows), **options).classes == ("cat", "dog")
-
-
-def test_an_item_with_an_answer_of_its_own_stays_in_a_small_survey(read):
-    rows = [[who, 1, 2, 1, 2, 3, 5] for who in ("anonymous",) * 2] + [
-        ["anonymous", 2, 3, 1, 2, 1, 5]
-    ]
-    data = read(csv(",".join(["Email", *TEXTS]), rows))
-    assert (len(data), len(data.votes.annotators)) == (6, 3)
-
-
-def test_a_bad_cell_does_not_cost_a_class_and_a_title_is_no_label(refusal):
-    rows = [[text, 1, n % 2, "#DIV/0!" if n == 1 else 2] for n, text in enumerate(TEXTS)]
-    assert 'row 3: the count in "n_fish"' in refusal(csv("text,n_cat,n_dog,n_fish", rows))
-    assert "title" in refusal("Results\n0,0,1\n1,1,0\n0,1,1\n", layout="wide")

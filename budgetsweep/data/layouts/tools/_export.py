@@ -105,13 +105,18 @@ def without_status(table: Table, name: str, withdrawn: Sequence[str]) -> Table:
 
 def varying(table: Table, columns: Iterable[str], item: str) -> list[str]:
     """Where answers and uploaded fields look alike: only answers differ within an item."""
-    own = [n for n in columns if not is_bookkeeping(n) and not _is_free_text(table[n])]
+    own = _could_be_answers(table, columns)
     return [name for name in own if distinct(table, [item, name]) > distinct(table, [item])]
 
 
 def answered(table: Table, columns: list[str], item: str) -> list[str]:
-    own = [n for n in columns if not is_bookkeeping(n) and not _is_free_text(table[n])]
-    return varying(table, own, item) or [name for name in own if cells.is_categorical(table[name])]
+    return varying(table, columns, item) or [
+        name for name in _could_be_answers(table, columns) if cells.is_categorical(table[name])
+    ]
+
+
+def _could_be_answers(table: Table, columns: Iterable[str]) -> list[str]:
+    return [n for n in columns if not is_bookkeeping(n) and not _is_free_text(table[n])]
 
 
 def ticked_box(table: Table, boxes: dict[str, np.ndarray]) -> Column:

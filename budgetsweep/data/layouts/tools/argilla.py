@@ -23,20 +23,14 @@ _OWN = re.compile(r"[.-]suggestion|\.responses|^(_server_id|external_id|status|m
 
 
 def recognises(table: Table) -> bool:
-    return (
-        table.has("annotation", "annotation_agent")
-        or _is_nested(table)
-        or bool(_parallel(table) or _listed(table))
-    )
+    return _is_per_person(table) or _is_nested(table) or bool(_parallel(table) or _listed(table))
 
 
 def read(table: Table, spec: DataSource) -> Export:
     ids = [name for name in ("id", "external_id") if name in table.columns]
     item = next((name for name in ids if not table[name].blank().any()), None)
     shown = table.starting("fields.") or [n for n in table.columns if not _OWN.search(n)]
-    if table.has(
-        "annotation", "annotation_agent"
-    ):  # a record per person, before datasets had questions
+    if _is_per_person(table):
         table = without_status(table, "status", ["discarded", "edited"])
         shown = table.starting("text")[:1] or table.starting("inputs.")
         return Export(table, None, "annotation_agent", ["annotation"], shown)
@@ -46,6 +40,11 @@ def read(table: Table, spec: DataSource) -> Export:
             "count. An export with flatten=True does."
         )
     return from_responses(table, _responses(table), item, shown)
+
+
+def _is_per_person(table: Table) -> bool:
+    """A record per person, from before datasets had questions."""
+    return table.has("annotation", "annotation_agent")
 
 
 def _is_nested(table: Table) -> bool:
