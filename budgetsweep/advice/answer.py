@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from budgetsweep.analysis.machine import MachineComparison
 
-Verdict = Literal["buy", "enough", "no signal"]
+Verdict = Literal["buy", "enough", "no signal", "test set"]
 MachineUse = Literal["humans", "both", "machine"]
 """What is trained on; with `machine` nothing is, and its corrected labels are the answers."""
 
@@ -192,6 +192,13 @@ class Advice:
     rounds: RoundsSaving | None = None
     sentence: str = ""
     notes: list[str] = field(default_factory=list)
+    excluded_labels: int = 0
+    """Those of annotators who were left out. They are not among `owned_labels`."""
+
+    @property
+    def machine_alone(self) -> bool:
+        """Whether the corrected machine is to be used in place of a trained model."""
+        return bool(self.machine and self.machine.use == "machine")
 
     def __str__(self) -> str:
         return self.sentence

@@ -6,6 +6,7 @@ from budgetsweep.advice.answer import ClassScore, FocusScore
 from budgetsweep.advice.evidence import Evidence
 from budgetsweep.advice.goal import confusion
 from budgetsweep.analysis import classes
+from budgetsweep.analysis.metrics import correct
 
 
 def class_scores(evidence: Evidence) -> list[ClassScore]:
@@ -21,8 +22,9 @@ def class_scores(evidence: Evidence) -> list[ClassScore]:
 
 def majority_baseline(evidence: Evidence) -> float:
     """Not cross-validated: with even classes, each fold's commonest is its test part's rarest."""
-    right = evidence.counts == evidence.counts.max(axis=1, keepdims=True)
-    return float(np.average(right, axis=0, weights=evidence.item_weights).max())
+    items, answers = evidence.counts.shape
+    right = [correct(np.full(items, answer), evidence.counts) for answer in range(answers)]
+    return float(np.average(right, axis=1, weights=evidence.item_weights).max())
 
 
 def focus_score(evidence: Evidence, focus: int) -> FocusScore:

@@ -31,6 +31,7 @@ from budgetsweep.advice.question import Question
 from budgetsweep.budgets.prices import exact
 from budgetsweep.budgets.worth import items_to_repeat
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.errors import InputError
 
 FIXED_DEPTHS = (1, 3, 5)
@@ -57,7 +58,7 @@ class Decision:
         self.curve = fit_curve(evidence, self.goal, probe)
         for_sale = (question.available_items or math.inf) - len(data)
         self.test_set: TestSet | None = None
-        self.money = exact(question.budget)
+        self.money = exact(question.budget or 0)
         if rival is not None:
             self.test_set = size_test_set(evidence, rival, self.goal, question, for_sale)
             for_sale -= self.test_set.items
@@ -83,7 +84,7 @@ class Decision:
     @cached_property
     def advice(self) -> Advice:
         """All but its words."""
-        if not self.machine:
+        if not self.machine or self.question.budget is None:
             return self._advice_on_training()
         choices = [self._choice("humans", self.human_shop)]
         if self.machine_shop:
@@ -99,13 +100,13 @@ class Decision:
 
     def _advice_on_training(self) -> Advice:
         evidence, question, data = self.evidence.judged, self.question, self.evidence.data
-        focus = self.goal.focus
+        focus, tests = self.goal.focus, self.test_set
         advice = Advice(
             verdict="no signal",
             dataset=data.title,
             learner=evidence.learner,
             metric=self.goal.metric,
-            budget=question.budget,
+            budget=question.budget or (tests.cost if tests else 0.0),
             label_cost=question.label_cost,
             item_cost=question.item_cost,
             currency=question.currency,
@@ -116,12 +117,15 @@ class Decision:
             classes=class_scores.class_scores(evidence),
             majority_baseline=class_scores.majority_baseline(evidence),
             focus=None if focus is None else class_scores.focus_score(evidence, focus),
-            test_set=self.test_set,
+            test_set=tests,
             machine_cost=question.machine_cost or 0.0,
             max_labels_per_item=question.max_labels_per_item,
+            excluded_labels=data.reading.dropped.get(EXCLUDED, 0),
         )
         if not self.curve.has_signal:
             return advice
+        if question.budget is None:
+            return replace(advice, verdict="test set", target=self._target())
         advice = replace(advice, verdict="enough", target=self._target(), curve=self._steps())
         if not self.basket:
             return advice
@@ -177,6 +181,8 @@ class Decision:
         return Estimate(found[0].estimate, min(e.low for e in found), max(e.high for e in found))
 
     def _pay_for(self, test_set: TestSet) -> None:
+        if self.question.budget is None:
+            return
         money, labels = self.question.money, test_set.items * test_set.labels_per_item
         self.money -= self.question.prices.of(test_set.items, labels)
         if self.money < 0:
@@ -220,7 +226,6 @@ class Decision:
                 self.curve.gain(self._start, size).estimate >= MOST_OF_THE_GAIN * gain.estimate
             ),
         )
-        in_pool = self.machine.labelled_pool if self.machine else 0
         return Order(
             new_items=max(basket.new_items, basket.machine_items),
             new_labels=basket.new_labels,
@@ -233,7 +238,7 @@ class Decision:
             lines=self._lines(basket),
             checked=self.curve.is_checked(reached),
             cost_for_most_gain=min(self._cost_of(most) or math.inf, float(cost)),
-            machine_items_owned=min(basket.machine_items, in_pool),
+            machine_items_owned=self.machine.owned(basket.machine_items) if self.machine else 0,
         )
 
     def _lines(self, basket: Basket) -> list[Line]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,14 @@ class MachineEvidence:
     """Probes on corrected machine labels alone. None if those say nothing about people's."""
     labelled_pool: int
     """New items that have a machine label already."""
+
+    @cached_property
+    def correction(self) -> Correction:
+        return pilot_correction(self.human.data)
+
+    def owned(self, items: int) -> int:
+        """Of this many new items' machine labels. The pool's are taken first."""
+        return min(items, self.labelled_pool)
 
 
 def machine_evidence(
@@ -80,11 +89,11 @@ def pilot_correction(data: Annotations) -> Correction:
     return Correction(sample.machine, sample.counts)
 
 
-def relabellings(data: Annotations) -> list[Relabelling]:
+def relabellings(data: Annotations, correction: Correction) -> list[Relabelling]:
     """What the correction does to the pilot's machine labels, the commonest change first."""
     assert data.machine is not None
     own = data.machine.take(np.flatnonzero(data.machine.known))
-    corrected, found = pilot_correction(data).apply(own).argmax(axis=1), []
+    corrected, found = correction.apply(own).argmax(axis=1), []
     for said, becomes in sorted({*zip(own.label.tolist(), corrected.tolist(), strict=True)}):
         if said == becomes:
             continue

@@ -67,12 +67,17 @@ def _change(change: Relabelling) -> str:
     )
 
 
+def machine_conditions(advice: Advice) -> list[str]:
+    """What must be done for an order with machine labels to give its expected score."""
+    if not advice.machine or advice.machine.use == "humans":
+        return []
+    return [_correction(advice.machine), machine_steps(advice)]
+
+
 def machine_notes(advice: Advice) -> Iterator[str]:
     if not (machine := advice.machine):
         return
-    if machine.use != "humans":
-        yield _correction(machine)
-        yield machine_steps(advice)
+    yield from machine_conditions(advice)
     yield compared(machine.comparison)
     if not machine.useful:
         yield "It is not shown to say anything about people's labels, so none of its are used."

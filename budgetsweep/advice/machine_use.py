@@ -129,7 +129,7 @@ def with_machine(
         use,
         choices,
         accuracy_as_given(machine.human.judged),
-        relabellings(machine.human.data),
+        relabellings(machine.human.data, machine.correction),
     )
     # Where it is also the cheaper way, it need not be shown to be better.
     is_safe = gain.low > 0 or bool(order and cost < order.cost)
@@ -142,7 +142,7 @@ def with_machine(
         lines=[],
         checked=True,
         cost_for_most_gain=float(cost),
-        machine_items_owned=min(items, machine.labelled_pool),
+        machine_items_owned=machine.owned(items),
     )
     alternatives = [
         replace(other, wasted_share=max(other.wasted_share, round(1 - order.cost / other.cost, 4)))
@@ -173,8 +173,7 @@ def _corrected_score(machine: MachineEvidence, now: Estimate) -> tuple[Estimate,
 
 
 def _price(items: int, question: Question, machine: MachineEvidence) -> Fraction:
-    """The machine labels that the pool has are taken first, and are paid for."""
-    unlabelled = max(0, items - machine.labelled_pool)
+    unlabelled = items - machine.owned(items)
     return items * exact(question.item_cost) + unlabelled * exact(question.machine_cost or 0)
 
 

@@ -28,7 +28,8 @@ _Count = Annotated[int, Field(ge=1), NotBool]
 class Question(Section):
     """The fields are the options of `advise`."""
 
-    budget: _Positive
+    budget: _Positive | None = None
+    """None asks for a test set alone."""
     label_cost: Annotated[_Positive, Field(ge=1e-9)] = 1.0
     item_cost: _Amount = 0.0
     machine_cost: _Amount | None = None
@@ -103,7 +104,12 @@ class Question(Section):
                 f"be {self.available_items:,}. If that many are left to label, give "
                 f"{self.available_items + len(data)}."
             )
-        if self.budget < self.label_cost:
+        if self.budget is None and self.detect is None:
+            raise InputError(
+                "Give the money to spend with --budget. To size a test set and buy nothing else, "
+                "give --detect alone."
+            )
+        if self.budget is not None and self.budget < self.label_cost:
             raise InputError(
                 f"A budget of {self.money(self.budget)} buys nothing: one label costs "
                 f"{self.money(self.label_cost)}. Raise --budget, or check --label-cost."

@@ -12,7 +12,6 @@ from budgetsweep.advice.machine_sentences import machine_notes, machine_purchase
 from budgetsweep.analysis.metrics import METRICS
 from budgetsweep.analysis.wording import counted, listed, metric_name, percent
 from budgetsweep.budgets.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
-from budgetsweep.data.exclusion import EXCLUDED
 
 WARNING = "Warning: "
 FOR_PROBES = (
@@ -24,10 +23,11 @@ FOR_PROBES = (
 def explained(decision: Decision, *notes: str, rounds: RoundsSaving | None = None) -> Advice:
     """The advice with its sentence and notes. `notes` are the caller's, and come last."""
     advice = replace(decision.advice, rounds=rounds)
-    headline = {"buy": _buy, "enough": _enough, "no signal": _no_signal}[advice.verdict]
-    alone = bool(advice.machine and advice.machine.use == "machine")
-    headline = _machine_alone if alone else headline
-    sentence = " ".join([*headline(decision), *_test_set(decision), *_target(decision)])
+    headlines = {"buy": _buy, "enough": _enough, "no signal": _no_signal}
+    alone = advice.machine_alone
+    headline = _machine_alone if alone else headlines.get(advice.verdict)
+    parts = (headline, _test_set, _target) if headline else (_test_set, _today, _target)
+    sentence = " ".join(words for part in parts for words in part(decision))
     own = [
         *(() if alone else _class_notes(advice)),
         *machine_notes(advice),
@@ -56,6 +56,24 @@ def describe(line: Line, on_machine_items: bool = False) -> str:
         f"{counted(line.labels_each, 'more label')} on {each}{counted(line.items, 'item')} that "
         f"{'have' if each else 'has'} {line.labels_owned}"
     )
+
+
+def human_purchases(advice: Advice) -> list[tuple[str, int, float]]:
+    """The order's lines as its sentence has them, each with its labels and its cost."""
+    if not (order := advice.order):
+        return []
+    lines, found = order.lines, []
+    if len(new := [line for line in lines if not line.labels_owned]) == 2:
+        fewer, more = new
+        cost = more.items * advice.label_cost
+        first = Line(fewer.items + more.items, fewer.labels_each, 0, fewer.cost + more.cost - cost)
+        lines = [first, *lines[2:]]
+        found = [(f"1 more on {more.items:,} of them", more.items, cost)]
+    each = [
+        (describe(line, bool(order.machine_items)), line.items * line.labels_each, line.cost)
+        for line in lines
+    ]
+    return each[:1] + found + each[1:]
 
 
 def certainty(advice: Advice) -> str:
@@ -92,12 +110,7 @@ def _buy(decision: Decision) -> Iterator[str]:
     advice, money = decision.advice, decision.question.money
     order = advice.order
     assert order is not None
-    what = [describe(line, bool(order.machine_items)) for line in order.lines]
-    if len(new := [line for line in order.lines if not line.labels_owned]) == 2:
-        what[:2] = [
-            describe(replace(new[0], items=new[0].items + new[1].items), bool(order.machine_items)),
-            f"1 more on {new[1].items:,} of them",
-        ]
+    what = [words for words, *_ in human_purchases(advice)]
     if len(topped := [line for line in order.lines if line.labels_owned]) > 2:
         what[-len(topped) :] = [
             f"{counted(order.extra_labels, 'more label')} on the "
@@ -171,7 +184,13 @@ def _test_set(decision: Decision) -> Iterator[str]:
             f"To tell apart two models that differ by {tests.gap:g}, buy a test set of "
             f"{describe(line)}, drawn at random, for {money(tests.cost)}."
         )
-        yield f"That leaves {money(advice.order.left if advice.order else decision.money)}."
+        if decision.question.budget is not None:
+            yield f"That leaves {money(advice.order.left if advice.order else decision.money)}."
+
+
+def _today(decision: Decision) -> Iterator[str]:
+    advice = decision.advice
+    yield f"Today's {score_name(advice)} is {interval(advice.now)}."
 
 
 def _target(decision: Decision) -> Iterator[str]:
@@ -193,7 +212,8 @@ def _target(decision: Decision) -> Iterator[str]:
         f"from {low} to {about(target.high)}" if target.high else f"from {low} up to no known limit"
     )
     limit = "what is left after the test set" if decision.test_set else "the budget"
-    over = f", which is more than {limit}" * (target.cost > decision.money)
+    is_over = decision.question.budget is not None and target.cost > decision.money
+    over = f", which is more than {limit}" * is_over
     yield (
         f"Reaching {target.score:g} would cost about {about(target.cost)} "
         f"({'' if target.checked else 'unchecked; '}{span}){over}."
@@ -300,11 +320,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
             "annotators agree. A larger pilot may show a signal that is faint."
         )
-    elif (
-        not evidence.fine_tuned
-        and advice.order
-        and not (advice.machine and advice.machine.use == "machine")
-    ):
+    elif advice.order and not (evidence.fine_tuned or advice.machine_alone):
         yield f"The scores are for {advice.learner}. A fine-tuned model often gains more."
     if decision.target_is_met and advice.target and advice.target.high != 0:
         yield "The target lies inside the score's interval. A larger test set would settle it."
@@ -324,7 +340,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             "Items with more labels are also more disputed. If they were labelled again for that "
             "reason, the noise share is overstated, and with it the worth of depth."
         )
-    if excluded := data.reading.dropped.get(EXCLUDED):
+    if excluded := advice.excluded_labels:
         yield f"{counted(excluded, 'label')} of excluded annotators are left out of this."
     if tests := advice.test_set:
         single = ", scored on single labels" * (advice.metric == "accuracy")

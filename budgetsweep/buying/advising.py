@@ -13,11 +13,12 @@ import pandas as pd
 from budgetsweep import folders
 from budgetsweep.advice.answer import Advice
 from budgetsweep.advice.deciding import Decision
-from budgetsweep.advice.machine_evidence import machine_evidence, pilot_correction
+from budgetsweep.advice.machine_evidence import machine_evidence
 from budgetsweep.advice.probing import lexical_predictions
 from budgetsweep.advice.question import Question
 from budgetsweep.advice.rounds import rounds_saving
 from budgetsweep.advice.sentences import explained
+from budgetsweep.analysis.teaching import Correction
 from budgetsweep.buying.pool import load_with_pool
 from budgetsweep.buying.probes import Probes, default_encoder, probe
 from budgetsweep.console import show_progress_messages
@@ -34,7 +35,7 @@ _MACHINE_FILE = "machine.csv"
 
 def advise(
     data: Any,
-    budget: float,
+    budget: float | None = None,
     *,
     label_cost: float = 1.0,
     item_cost: float = 0.0,
@@ -57,9 +58,10 @@ def advise(
 
     `data` and `reading` are as for `load`. `available_items` includes the pilot's. `focus` is a
     class that matters most, `target` a score to price, and `detect` the gap between two models
-    that a test set must show. `model` is the encoder to probe, and `output` a folder for a report.
-    `pool` holds the unlabelled items. With the reading option `machine`, `machine_cost` is the
-    price of such a label, and `own_model` rules out using the machine in place of a model.
+    that a test set must show; without a budget, that is all that is bought. `model` is the encoder
+    to probe, `output` a folder for a report, and `pool` holds the unlabelled items. With the
+    reading option `machine`, `machine_cost` is the price of such a label, and `own_model` rules out
+    using the machine in place of a model.
     """
     show_progress_messages()
     question = Question.of(
@@ -99,20 +101,16 @@ def advise(
         models = Probes(evidence.data, encoder)
         rounds = rounds_saving(decision, encode(evidence.data, encoder), models)
     notes = []
-    if (
-        not decision.advice.order
-        and not decision.target_is_met
-        and not decision.nothing_is_for_sale
-        and not (decision.advice.machine and decision.advice.machine.use == "machine")
-    ):
+    is_settled = decision.target_is_met or decision.advice.machine_alone or budget is None
+    if not (decision.advice.order or is_settled or decision.nothing_is_for_sale):
         notes.append(_fine_tuning_note(data, question, bool(reading)))
     advice = explained(decision, *notes, rounds=rounds)
     if output is not None:
         from budgetsweep.report.order import order_page
 
         files = {ORDER_FILE: folders.as_json(advice.to_json()), _PAGE_FILE: order_page(advice)}
-        if new and new.machine:
-            files[_MACHINE_FILE] = folders.as_csv(_corrected(pilot, new))
+        if machine and new and new.machine:
+            files[_MACHINE_FILE] = folders.as_csv(_corrected(machine.correction, new))
         folders.write(Path(output), files)
         log.info("Report: %s", Path(output, _PAGE_FILE))
     return advice
@@ -124,12 +122,12 @@ def _available(question: Question, pilot: Annotations, pool: Annotations) -> int
     return len(pilot) + len(pool)
 
 
-def _corrected(pilot: Annotations, pool: Annotations) -> pd.DataFrame:
+def _corrected(correction: Correction, pool: Annotations) -> pd.DataFrame:
     """The pool's machine labels, as the pilot's random items correct them."""
     assert pool.machine
-    chances = np.exp(pilot_correction(pilot).apply(pool.machine))
-    table = pd.DataFrame(chances.round(4), columns=[f"p_{name}" for name in pilot.classes])
-    table.insert(0, "corrected", np.array(pilot.classes)[chances.argmax(axis=1)])
+    chances = np.exp(correction.apply(pool.machine))
+    table = pd.DataFrame(chances.round(4), columns=[f"p_{name}" for name in pool.classes])
+    table.insert(0, "corrected", np.array(pool.classes)[chances.argmax(axis=1)])
     table.insert(0, "id", pool.ids)
     return table[pool.machine.known]
 

@@ -203,12 +203,8 @@ def _described(
         sentence += f" That leaves {money(left)} of the order."
     labels = int(owned.counts[~owned.is_test].sum()) + sum(e.labels for e in training)
     price = for_training / sum(e.labels for e in training) if training else 0
-    if price and room:
-        most = math.inf if left is None else min(room, round(left / price, 6))
-        sizes = _round_sizes(labels, most)
-    else:
-        sizes = []
-    if sizes:
+    most = math.inf if left is None or not price else min(room, round(left / price, 6))
+    if price and room and (sizes := _round_sizes(labels, most)):
         notes.append(
             f"Further rounds of about {', '.join(sizes)} labels would suit. Pass each delivery "
             "along with the data, and run this again."

@@ -13,6 +13,7 @@ from budgetsweep.advice.machine_sentences import machine_steps
 from budgetsweep.advice.question import Question, class_number
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.data.ledger import Ledger
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.hashing import digest
@@ -55,7 +56,7 @@ def read_terms(
     """`options` that are not None replace the order's."""
     given = {name: value for name, value in options.items() if value is not None}
     if order is None:
-        return Terms(question := Question.of(budget=1, **given), question.prices)
+        return Terms(question := Question.of(**given), question.prices)
     advice = order if isinstance(order, Advice) else _saved(Path(order))
     bought, tests = advice.order, advice.test_set
     if not (bought and bought.new_labels + bought.extra_labels) and not (tests and tests.items):
@@ -67,12 +68,18 @@ def read_terms(
             f"That order was made with {advice.owned_labels:,} labels, and {data.name} has "
             f"{data.counts.sum():,}. Pass all the files that `advise` was given, and later ones."
         )
+    _check_reading(advice, data)
     if pool is None and (tests or (bought and bought.new_items)):
         raise InputError("That order buys new items. Give the ones to choose from with --pool.")
     asked = {name: getattr(advice, name) for name in options if name != "focus"}
     asked["focus"] = advice.focus and advice.focus.name
-    question, name = Question.of(budget=1, **asked | given), _name(advice)
+    question, name = Question.of(**asked | given), _name(advice)
     terms = Terms(question, question.prices, name, 0.0)
+    if advice.excluded_labels and not data.reading.dropped.get(EXCLUDED):
+        terms.notes.append(
+            f"The order left out {advice.excluded_labels:,} labels with --exclude, and this round "
+            "counts them. If that was not meant, delete the list, and add --exclude and --redo."
+        )
     own = [entry for entry in ledger.entries if entry.order == name]
     if tests and not any(entry.reason == "test" for entry in own):
         terms = replace(terms, test_items=tests.items, test_depth=tests.labels_per_item)
@@ -93,6 +100,15 @@ def read_terms(
         terms.notes.append(f"The order's {bought.machine_items:,} machine labels are not listed.")
     noise = advice.noise_share.estimate if advice.noise_share else None
     return replace(terms, money=max(float(money), 0.0), new_items=new_items, noise_share=noise)
+
+
+def _check_reading(advice: Advice, data: Annotations) -> None:
+    """Labels that are read in another way would have other items chosen."""
+    if lost := [own.name for own in advice.classes if own.name not in data.classes]:
+        raise InputError(
+            f'That order has the class "{lost[0]}", and {data.name} has not. Give the same '
+            "reading options as to `advise`, such as --bins or --label-map."
+        )
 
 
 def _name(advice: Advice) -> str:

@@ -15,9 +15,8 @@ from budgetsweep.cli.terminal import say_json
 @click.option(
     "--budget",
     type=float,
-    required=True,
     metavar="TOTAL",
-    help="New money to spend, on top of the labels in DATA.",
+    help="New money to spend, on top of the labels in DATA. Only --detect can do without it.",
 )
 @purchase_options
 @click.option("--pool", metavar="FILE", help="The unlabelled items, in place of --available-items.")
@@ -47,7 +46,8 @@ from budgetsweep.cli.terminal import say_json
     "--detect",
     type=float,
     metavar="GAP",
-    help="Also buy a test set that can tell apart two models whose scores differ by this much.",
+    help="Buy a test set that can tell apart two models whose scores differ by this much. "
+    "Without --budget, nothing else is bought.",
 )
 @click.option(
     "--tolerance",

@@ -12,8 +12,8 @@ def say_order(advice: "Advice") -> None:
     from budgetsweep.advice.sentences import certainty
     from budgetsweep.report import order_tables
 
-    warnings, notes = order_tables.warnings_and_notes(advice)
-    for paragraph in filter(None, (advice.sentence, certainty(advice), *warnings)):
+    cautions, notes = order_tables.cautions_and_notes(advice)
+    for paragraph in filter(None, (advice.sentence, certainty(advice), *cautions)):
         say_paragraph(paragraph)
         say()
     for table in (

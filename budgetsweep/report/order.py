@@ -16,7 +16,7 @@ class Sheet:
     advice: Advice
     title: str
     certainty: str
-    warnings: list[str]
+    cautions: list[str]
     notes: list[str]
     bill: Table
     choices: Table
@@ -25,11 +25,12 @@ class Sheet:
 
 
 def sheet(advice: Advice, name: str = "order") -> Sheet:
+    budget = f"a budget of {order_money(advice.budget, advice.currency)}"
     return Sheet(
         advice,
-        f"The order for a budget of {order_money(advice.budget, advice.currency)}",
+        f"The order for {'a test set' if advice.verdict == 'test set' else budget}",
         certainty(advice),
-        *order_tables.warnings_and_notes(advice),
+        *order_tables.cautions_and_notes(advice),
         order_tables.bill(advice),
         order_tables.choices(advice),
         order_tables.machine(advice),

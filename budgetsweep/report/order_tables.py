@@ -1,25 +1,25 @@
 """An order's tables, as text for the page and the terminal."""
 
 from budgetsweep.advice.answer import Advice, ClassScore, Line
-from budgetsweep.advice.sentences import WARNING, describe, interval, score_name
+from budgetsweep.advice.machine_sentences import machine_conditions
+from budgetsweep.advice.sentences import WARNING, describe, human_purchases, interval, score_name
 from budgetsweep.analysis.machine import MachineComparison
 from budgetsweep.analysis.wording import counted, order_money
 from budgetsweep.report.tables import Table
 
 
-def warnings_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
-    warnings = [note for note in advice.notes if note.startswith(WARNING)]
-    return warnings, [note for note in advice.notes if note not in warnings]
+def cautions_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
+    """The notes that whoever signs must see, and the others."""
+    conditions = machine_conditions(advice)
+    cautions = [note for note in advice.notes if note.startswith(WARNING) or note in conditions]
+    return cautions, [note for note in advice.notes if note not in cautions]
 
 
 def bill(advice: Advice) -> Table:
     def money(amount: float) -> str:
         return order_money(amount, advice.currency)
 
-    order, lines = advice.order, _machine_lines(advice)
-    for line in order.lines if order else []:
-        words = describe(line, on_machine_items=bool(order and order.machine_items))
-        lines.append((words, line.items * line.labels_each, line.cost))
+    lines = _machine_lines(advice) + human_purchases(advice)
     if (tests := advice.test_set) and tests.items:
         words = describe(Line(tests.items, tests.labels_per_item, 0, tests.cost))
         lines.append((f"Test set: {words}", tests.items * tests.labels_per_item, tests.cost))

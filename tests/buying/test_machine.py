@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 import budgetsweep as bs
 from budgetsweep.advice.answer import Relabelling
-from budgetsweep.advice.machine_evidence import relabellings
+from budgetsweep.advice.machine_evidence import pilot_correction, relabellings
 from budgetsweep.analysis.machine import compare_machine
 from budgetsweep.report import order_tables
 from tests import sweeps
@@ -78,7 +79,10 @@ def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, 
     assert alone.machine.accuracy_as_given == pytest.approx(right.mean())
     changes = {(change.label, change.corrected) for change in alone.machine.relabellings}
     assert changes == {("bike", "broom"), ("broom", "bike")}
-    assert '"bike" into "broom"' in alone.notes[0]
+    answer = BeautifulSoup(Path("order/report.html").read_text(), "html.parser").select_one(
+        ".answer"
+    )
+    assert '"bike" into "broom"' in answer.text and "machine.csv" in answer.text
     with pytest.raises(bs.InputError, match=r"only machine labels.*machine\.csv"):
         bs.next_round("pilot.csv", pool="pool.csv", order="order", machine="llm")
     corrected = pd.read_csv("order/machine.csv").merge(machine, on="id")
@@ -91,7 +95,7 @@ def test_a_correction_that_depends_on_the_confidence_says_where():
     label = np.where(sure <= 2, "b", said)
     table = pd.DataFrame({"text": range(400), "label": label, "llm": said, "sure": sure})
     data = bs.load(table, text="text", label="label", machine="llm", machine_confidence="sure")
-    assert relabellings(data) == [Relabelling("a", "b", None, 2, 0.25)]
+    assert relabellings(data, pilot_correction(data)) == [Relabelling("a", "b", None, 2, 0.25)]
 
 
 def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine, tiny_model):

@@ -115,6 +115,18 @@ def test_an_order_stays_spent_when_its_wording_changes(place, tiny_model):
     assert place("delivery.csv", order=replace(order, notes=[])).cost == 100
 
 
+def test_an_order_notices_labels_that_are_read_in_another_way(place, items, tiny_model):
+    rows = items[:450].merge(pd.DataFrame({"annotator": list("abc")}), how="cross")
+    labels = [vendor.CLASSES[vendor.chances(text).argmax()] for text in rows.text]
+    rows.assign(label=labels).to_csv("pilot.csv", index=False)
+    reading = {"label_map": {"pen": "ink"}, "exclude": ["c"]}
+    order = bs.advise("pilot.csv", 300, pool="pool.csv", tolerance=0, model=tiny_model, **reading)
+    with pytest.raises(bs.InputError, match=r'class "ink".*--label-map'):
+        place(order=order)
+    assert "left out 450 labels" in place(order=order, label_map=reading["label_map"]).notes[0]
+    assert "left out" not in "".join(place(order=order, redo=True, **reading).notes)
+
+
 def test_a_round_is_not_placed_twice(place):
     first = place(output="round1.csv")
     with pytest.raises(bs.InputError, match=r"round1\.csv already exists"):

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 import budgetsweep as bs
 from budgetsweep.buying import probes
 from budgetsweep.cli import main
+from budgetsweep.report import order_tables
 from tests import tiny
 
 DEMO = bs.load("demo")
@@ -59,6 +60,35 @@ def test_the_command_and_the_function_give_the_contracts_answer(telling, tiny_mo
     shuffled = bs.load("pilot.csv").take(np.random.default_rng(0).permutation(600))
     again = bs.advise(shuffled, 900, label_cost=0.08, model=tiny_model, tolerance=0, detect=0.05)
     assert (again.to_json(), len(encoded)) == (printed, once)
+
+
+def test_a_test_set_is_sized_without_a_budget(telling, tiny_model):
+    words = ["advise", save(telling), "--label-cost", 0.08, "--model", tiny_model]
+    assert "with --budget" in cli(*words, status=2).stderr
+    within = json.loads(cli(*words, "--detect", 0.05, "--budget", 900, "--json").stdout)["test_set"]
+    shown = cli(*words, "--detect", 0.05, "--target", 0.99, "-o", "order").stdout
+    assert shown.startswith("To tell apart two models") and "leaves" not in shown
+    alone = json.loads(Path("order/order.json").read_text())
+    assert (alone["verdict"], alone["order"], alone["test_set"]) == ("test set", None, within)
+    assert alone["budget"] == pytest.approx(0.08 * within["items"] * within["labels_per_item"])
+    pool = pd.DataFrame({"id": range(10_000, 13_000)}).assign(
+        text=lambda new: "baker " + new.id.map(str)
+    )
+    placed = bs.next_round("pilot.csv", pool=pool, order="order")
+    assert (len(placed.table), placed.cost) == (within["items"], pytest.approx(within["cost"]))
+
+
+def test_the_bill_has_the_sentences_lines(telling, tiny_model):
+    options = {"label_cost": 5, "item_cost": 1, "available_items": 700, "max_labels_per_item": 3}
+    advice = bs.advise(telling, 1_450, model=tiny_model, tolerance=0, currency="$", **options)
+    assert advice.sentence.startswith(
+        "Buy 2 labels on each of 100 new items and 1 more on 70 of them"
+    )
+    assert order_tables.bill(advice).rows[:3] == [
+        ["2 labels on each of 100 new items", "200", "$1,100"],
+        ["1 more on 70 of them", "70", "$350"],
+        ["Left", "", "$0"],
+    ]
 
 
 @pytest.mark.parametrize("task", ["pair", "choice"])
