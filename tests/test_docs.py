@@ -116,11 +116,9 @@ def test_the_commands_on_artifacts_run(readers_folder):
 def test_the_guides_commands_run(tmp_path, monkeypatch, shared_ray, tiny_model):
     """On synthetic data and a tiny model, with a simulated vendor."""
     monkeypatch.chdir(tmp_path)
-    pool, rng = vendor.items(3_000), np.random.default_rng(0)
+    pool = vendor.items(3_000)
     pool.to_csv("pool.csv", index=False)
-    pilot = pool[:400].merge(pd.DataFrame({"annotator": list("abc")}), how="cross")
-    labels = [rng.choice(vendor.CLASSES, p=vendor.chances(text)) for text in pilot.text]
-    pilot.assign(label=labels).to_csv("pilot.csv", index=False)
+    vendor.named_pilot(pool[:400])
     probe = ["--model", tiny_model]
     small = {"advise": [*probe, "--tolerance", 0], "next": probe}
     for words in commands(*blocks(ROOT / "docs/guide.md", "sh")):

@@ -44,6 +44,15 @@ def pilot(table, path="pilot.csv", **columns):
     return path
 
 
+def named_pilot(table, path="pilot.csv"):
+    """A row per label, from three annotators."""
+    votes = table.merge(pd.DataFrame({"annotator": list("abc")}), how="cross")
+    rng = np.random.default_rng(0)
+    labels = [rng.choice(CLASSES, p=chances(text)) for text in votes.text]
+    votes.assign(label=labels).to_csv(path, index=False)
+    return path
+
+
 def simulated_vendor(wanted, path):
     """Fills in a list from `next` as it stands, and returns the labels that it bills."""
     table, rng = pd.read_csv(wanted), np.random.default_rng(len(Path(wanted).read_bytes()))
