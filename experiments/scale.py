@@ -27,8 +27,10 @@ from tests import sweeps, tiny
 HERE = Path(__file__).parents[1]
 
 
-def timed_run(config: Path, checkout: Path, *options: str) -> tuple[float, float]:
-    """Seconds, and the driver's peak memory in MB."""
+def timed_run(
+    config: Path, checkout: Path, *options: str, until: Path | None = None
+) -> tuple[float, float]:
+    """Seconds, and the driver's peak memory in MB. The run is ended once `until` exists."""
     started, peak = time.monotonic(), 0
     own = {"PYTHONPATH": str(checkout), "BUDGETSWEEP_CACHE": str(config.with_name("cache"))}
     where = {"cwd": config.parent, "env": os.environ | own, "stdout": subprocess.DEVNULL}
@@ -37,7 +39,10 @@ def timed_run(config: Path, checkout: Path, *options: str) -> tuple[float, float
             with suppress(psutil.Error):
                 peak = max(peak, driver.memory_info().rss)
             time.sleep(0.2)
-    assert driver.returncode == 0
+            if until and until.exists():
+                driver.terminate()
+                driver.wait()
+    assert until.exists() if until else driver.returncode == 0
     return time.monotonic() - started, peak / 1e6
 
 
@@ -76,7 +81,8 @@ def memory(folder: Path, checkout: Path) -> None:
         shapes = [(fit.recipe.epochs or 1, len(r), 3) for r in (fit.train_rows, fit.held_rows)]
         train, held = (rng.standard_normal(shape, dtype=np.float32) for shape in shapes)
         store.write_fit(key, FitLogits(train, held, facts).to_bytes())
-    seconds, peak = timed_run(config, checkout)
+    # After the report, the driver only waits for MLflow.
+    seconds, peak = timed_run(config, checkout, until=folder / "out" / "summary.json")
     print(f"{len(planner.plan.points)} points: {seconds:.0f} s, driver {peak:.0f} MB", flush=True)
 
 
