@@ -19,14 +19,14 @@ def status(target: str, as_json: bool) -> None:
     found = SweepHandle(target).status()
     if as_json:
         return say_json(found)
-    say(
-        f"{found['state']}: {found['done']:,} of {found['planned']:,} fits done, "
-        f"{found['failed']:,} failed"
-    )
+    counts = f": {found['done']:,} of {found['planned']:,} fits done, {found['failed']:,} failed"
+    say(found["state"] + counts * bool(found["planned"]))
     for name in found["running"]:
         say(f"  {name}")
     if found["seconds_left"] is not None:
         say(f"About {duration(found['seconds_left'])} left.")
+    elif found["state"] == "running" and found["done"] < found["planned"]:
+        say("The time left is known once this run has finished three fits.")
     for failure in found["failures"]:
         say(f"{failure['fit']}: {failure['cause']}")
 

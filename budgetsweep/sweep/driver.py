@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
+from budgetsweep.analysis.wording import counted
 from budgetsweep.config.schema import Config
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import SweepError
@@ -100,6 +101,9 @@ class Run:
         self._mirror.start(self._stack)
         keys = self.plan.keys
         done = len(keys & scoring.done)
+        if missing and done and not self.plan.searching:
+            log.info("Reusing %s of an earlier run.", counted(done, "fit"))
+        progress.stage = "starting workers"
         progress.begin(done)
         running: dict[str, str] = {}
         told = 0.0
@@ -112,7 +116,8 @@ class Run:
                     continue
                 if event.kind == "started":
                     running[event.key] = missing[event.key].name
-                    progress.stage = f"running {running[event.key]}"
+                    others = f" and {len(running) - 1} more" * (len(running) > 1)
+                    progress.stage = f"running {running[event.key]}{others}"
                     continue
                 running.pop(event.key, None)
                 if event.kind == "done":

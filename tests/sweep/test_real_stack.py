@@ -104,7 +104,7 @@ def test_a_wider_sweep_trains_only_what_is_new_or_damaged(first, tmp_path, monke
     wider.cluster.max_workers = 1
     again = bs.run(wider)
     assert again.summary["fits"] == {"planned": 21, "trained": 7, "reused": 14, "failed": 0}
-    assert "Running the frozen layers" not in caplog.text
+    assert "Reusing 14 fits" in caplog.text and "Reusing the output of the frozen" in caplog.text
     assert times == {path: path.stat().st_mtime_ns for path in times}
     old = again.fits[again.fits.k.fillna(0) != 2].reset_index(drop=True)
     pd.testing.assert_frame_equal(

@@ -46,10 +46,13 @@ class FrozenStates:
                 if raw := cache.get(shard.key):
                     states[shard.number] = ray.put(np.load(io.BytesIO(raw)))
         missing = [shard for shard in shards if states[shard.number] is None]
-        if missing:
-            self._wanted += len(missing)
-            names = setup.subject.checkpoint.name, setup.data.name
-            log.info("Running the frozen layers of %s over %s, once for all of its fits.", *names)
+        self._wanted += len(missing)
+        message = (
+            "The frozen layers of %s will run over %s once, for all of its fits."
+            if missing
+            else "Reusing the output of the frozen layers of %s on %s."
+        )
+        log.info(message, setup.subject.checkpoint.name, setup.data.name)
         return states, missing
 
     def keep(self, key: str, states: np.ndarray) -> None:
