@@ -53,6 +53,11 @@ class Order:
     machine_items_owned: int = 0
     """Those of `machine_items` that have their machine label in the pool, which is not charged."""
 
+    @property
+    def deepest(self) -> int:
+        """The most labels that it takes an item to."""
+        return max((line.labels_each + line.labels_owned for line in self.lines), default=0)
+
 
 @dataclass(frozen=True)
 class Alternative:

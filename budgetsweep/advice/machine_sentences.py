@@ -17,7 +17,7 @@ def compared(found: MachineComparison) -> str:
     return (
         f'"{found.name}" agrees with a person on {found.machine_agrees:.0%} of the items{person}. '
         f'It says "{lean.name}" {lean.machine_share:.0%} of the time, and people '
-        f"{lean.human_share:.0%}. Its labels are no part of the reference."
+        f"{lean.human_share:.0%}. Scores are against people's labels alone."
     )
 
 
@@ -34,8 +34,8 @@ def machine_steps(advice: Advice) -> str:
     steps = []
     if not advice.order or advice.order.machine_items > advice.order.machine_items_owned:
         steps.append(
-            "Have the machine label new items with the pilot's model and prompt, and add the same "
-            "columns to the pool, the confidence too if the pilot has one."
+            "Have the machine label the texts that lack its label, with the pilot's model and "
+            "prompt. Add the same columns to the pool, the confidence too if the pilot has one."
         )
     if advice.machine.use == "machine":
         steps.append("With that pool, `advise -o` writes the corrected labels to machine.csv.")

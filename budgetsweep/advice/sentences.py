@@ -14,6 +14,8 @@ from budgetsweep.analysis.wording import counted, listed, metric_name, percent
 from budgetsweep.budgets.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
 
 WARNING = "Warning: "
+_CHECKED_DEPTH = 5
+"""The most labels per item in the real purchases."""
 FOR_PROBES = (
     "Chosen items suit a classifier on a frozen encoder. Fine-tuned models did worse on them than "
     "on random ones, so if you will fine-tune, give `next` --random."
@@ -88,7 +90,12 @@ def certainty(advice: Advice) -> str:
             if not order.lines
             else "Buy in parts, and ask again after each,"
         )
-        return f"A gain is expected, but the pilot cannot rule out none. {more} to be surer."
+        return f"A gain is expected, but there may be none. {more} to be surer."
+    if advice.machine and advice.machine_alone:
+        *trained, own = (choice.expected for choice in advice.machine.choices)
+        is_close = any(own.low <= other.estimate <= own.high for other in trained)
+        rival = " A model that is trained with this budget may do as well." * is_close
+        return f"Very likely better than today's model, by at least {order.gain.low:.3f}.{rival}"
     if order.gain.low < METRICS[advice.metric].tolerance:
         return f"Very likely a gain, but perhaps as little as {order.gain.low:.3f}."
     return f"Very likely a gain: at least {order.gain.low:.3f}, if new items are like the pilot's."
@@ -112,10 +119,10 @@ def _buy(decision: Decision) -> Iterator[str]:
     assert order is not None
     what = [words for words, *_ in human_purchases(advice)]
     if len(topped := [line for line in order.lines if line.labels_owned]) > 2:
-        what[-len(topped) :] = [
-            f"{counted(order.extra_labels, 'more label')} on the "
-            f"{sum(line.items for line in topped):,} items of yours that have the fewest"
-        ]
+        items = sum(line.items for line in topped)
+        fewest = " that have the fewest" * (items < advice.owned_items)
+        labels = counted(order.extra_labels, "more label")
+        what[-len(topped) :] = [f"{labels} on the {items:,} items of yours{fewest}"]
     if order.machine_items:
         what.insert(0, machine_purchase(order))
     left = f", which leaves {money(order.left)}" if order.left and not advice.test_set else ""
@@ -140,7 +147,7 @@ def _machine_alone(decision: Decision) -> Iterator[str]:
         (choice.expected.estimate for choice in trained), key=lambda s: decision.goal.sign * s
     )
     yield (
-        f'Use "{advice.machine.comparison.name}" itself, as your labels correct it: its '
+        f'Use "{advice.machine.comparison.name}" itself, corrected by your labels: its '
         f"{score_name(advice)} is {interval(own.expected)}, against {advice.now.estimate:.3f} for "
         f"today's model and an expected {best:.3f} for one that is trained with this budget."
     )
@@ -290,7 +297,13 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
         weights = worth(np.array(shown), advice.noise_share.estimate)
         each = [f"{w:.1f} for {counted(k, 'label')}" for k, w in zip(shown, weights, strict=True)]
         yield f"Train on each item's label shares, with a weight of {listed(each)}."
-    deepest = max((line.labels_each + line.labels_owned for line in order.lines), default=0)
+    deepest = order.deepest
+    if deepest > 2 * max(_CHECKED_DEPTH, np.median(data.counts.sum(axis=1))):
+        yield (
+            f"{WARNING}items get up to {deepest} labels, and orders have been checked against real "
+            f"purchases of at most {_CHECKED_DEPTH}. Find more items if you can, or set the most "
+            "labels per item."
+        )
     people = len(np.unique(data.votes.annotator)) if data.votes else deepest
     if deepest > people:
         yield (
@@ -328,7 +341,10 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
         usual = int(np.median(depth))
         against = "single labels" if usual == 1 else f"the majority of {usual} labels"
         tested = f"{evidence.judged.item_weights.sum():,.0f} of your {advice.owned_items:,} items"
-        yield f"Scores are on {tested}, against {against}. They would be higher against more."
+        yield (
+            f"Scores are on {tested}, against {against}. The same model would score higher "
+            "against more labels."
+        )
     if advice.order and (chosen := evidence.data.is_chosen.sum()):
         yield (
             f"{chosen:,} of your items were chosen by a model. They are trained on, and the "
@@ -348,6 +364,8 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             f"The test set has a power of 80% at the 5% level{single}. It is sized on the probe "
             f"and a TF-IDF model, which disagree on {percent(tests.disagreement)} of the items. "
             "Models that disagree more often need a larger one."
+            + " With more items to draw from, it may be cheaper."
+            * (tests.labels_per_item > 1 and bool(decision.question.available_items))
         )
     if advice.label_cost == 1 and not advice.currency:
         yield "A unit is the price of one label. Set the label cost and currency to see money."

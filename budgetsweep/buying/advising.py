@@ -113,6 +113,8 @@ def advise(
             files[_MACHINE_FILE] = folders.as_csv(_corrected(machine.correction, new))
         folders.write(Path(output), files)
         log.info("Report: %s", Path(output, _PAGE_FILE))
+        if _MACHINE_FILE in files:
+            log.info("The pool's corrected labels: %s", Path(output, _MACHINE_FILE))
     return advice
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from budgetsweep.analysis.wording import counted
 from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
 from budgetsweep.data.layouts.items import find_items
 from budgetsweep.data.layouts.machine import machine_labels
@@ -71,7 +72,9 @@ def join_pool(
     for text in (*owned.values(), *taken):
         first_copy.pop(text, None)
     if skipped := len(pool) - len(first_copy):
-        log.info("%s: %s items are labelled already, or copies.", pool.name, f"{skipped:,}")
+        log.info(
+            "%s: skipped %s, as labelled already or copies.", pool.name, counted(skipped, "item")
+        )
     return data, pool.take(list(first_copy.values()))
 
 

@@ -107,7 +107,7 @@ def next_round(
         labels = budget - len(tests) * terms.test_depth
     elif random and terms.name:
         labels = int(terms.money / terms.question.label_cost) + 1
-    room = is_open * ((terms.question.max_labels_per_item or choosing.DEEPEST) - bought)
+    room = is_open * (terms.deepest - bought)
     offer = choosing.Offer(ranking.usefulness, bought, room, draw)
     rows, counts = choosing.spend(offer, ranking.noise_share, terms.prices, labels, terms.money)
     record(rows, counts, "chosen" if ranking.chooses else "random")

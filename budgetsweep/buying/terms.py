@@ -11,6 +11,7 @@ from typing import Any
 from budgetsweep.advice.answer import Advice
 from budgetsweep.advice.machine_sentences import machine_steps
 from budgetsweep.advice.question import Question, class_number
+from budgetsweep.budgets.choosing import DEEPEST
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import EXCLUDED
@@ -32,8 +33,13 @@ class Terms:
     """Those that the order has yet to buy for training."""
     test_items: int = 0
     test_depth: int = 1
+    ordered_depth: int = 0
     noise_share: float | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def deepest(self) -> int:
+        return self.question.max_labels_per_item or max(DEEPEST, self.ordered_depth)
 
     def focus(self, data: Annotations) -> int | None:
         if (name := self.question.focus) is None:
@@ -99,6 +105,7 @@ def read_terms(
         terms = replace(terms, prices=replace(terms.prices, item=Fraction(0)))
         terms.notes.append(f"The order's {bought.machine_items:,} machine labels are not listed.")
     noise = advice.noise_share.estimate if advice.noise_share else None
+    terms = replace(terms, ordered_depth=bought.deepest)
     return replace(terms, money=max(float(money), 0.0), new_items=new_items, noise_share=noise)
 
 

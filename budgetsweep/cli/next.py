@@ -38,7 +38,9 @@ _POLICY = "UntilLead(lead=3, cap=15)"
     help="A new CSV file to write.  [default: standard output]",
 )
 @price_options
-@click.option("--max-labels-per-item", type=int, metavar="N", help="[default: 20]")
+@click.option(
+    "--max-labels-per-item", type=int, metavar="N", help="[default: 20, or more if the order has]"
+)
 @click.option("--random", is_flag=True, help="Draw the items at random, and do not choose them.")
 @click.option("--redo", is_flag=True, help="Replace the last round, if it was never ordered.")
 @click.option("--model", metavar="NAME", help="The encoder: a Hub model or a folder.")

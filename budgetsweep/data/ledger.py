@@ -115,8 +115,8 @@ def with_ledger(data: Annotations, ledger: Ledger | None) -> Annotations:
     data = replace(data, ledger=ledger, drawn=tuple(drawn.get(name, "random") for name in data.ids))
     notes = [
         f"{ledger.path.name} lists {ledger.rounds} round{'s' * (ledger.rounds > 1)}, whose prices "
-        f"add up to {ledger.spent():,.2f}. Chosen items ({data.is_chosen.sum():,}) are never "
-        f"tested on, and test items ({data.is_test.sum():,}) are never trained on."
+        f"add up to {ledger.spent():,.2f}. Of the delivered items, {data.is_chosen.sum():,} were "
+        f"chosen and are never tested on, and {data.is_test.sum():,} are for testing alone."
     ]
     if late := ledger.outstanding(data).total():
         notes.append(f"{late:,} ordered labels are not in the data. Is a delivery missing?")

@@ -139,9 +139,9 @@ def classes(
 ) -> Table:
     return Table(
         "Each class",
-        f"The likeliest class of {model}, on items that it was not trained on. Always answering "
-        f"with the commonest class has an accuracy of {majority_baseline:.3f}, where any of an "
-        "item's tied classes is right.",
+        f"The likeliest class of {model}, on items that it was not trained on, averaged over "
+        "splits. Always answering with the commonest class has an accuracy of "
+        f"{majority_baseline:.3f}. Where people's labels tie, each tied class counts as right.",
         ["Class", "Items", "Recall", "Precision"],
         [[s.name, f"{s.items:,}", _share(s.recall), _share(s.precision)] for s in scores],
     )

@@ -108,6 +108,12 @@ def test_no_rounds_are_suggested_once_every_item_is_full(place):
     assert placed.notes == ["No item is left that may get another label."]
 
 
+def test_a_very_deep_order_warns_and_can_be_listed_whole(place, tiny_model):
+    order = bs.advise("pilot.csv", 450 * 22, available_items=450, tolerance=0, model=tiny_model)
+    assert "Warning: items get up to 25 labels" in "".join(order.notes)
+    assert place(budget=None, order=order, random=True, pool=None).cost == 450 * 22
+
+
 def test_an_order_stays_spent_when_its_wording_changes(place, tiny_model):
     order = bs.advise("pilot.csv", 300, pool="pool.csv", tolerance=0, model=tiny_model)
     assert place(order=order, output="round1.csv").left == 100
