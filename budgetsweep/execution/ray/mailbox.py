@@ -5,6 +5,7 @@ decides what runs and retries it, and Train notices a dead worker. This only pas
 """
 
 import asyncio
+import time
 from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from budgetsweep.execution.ray.messages import QueuedFit, StateShard, TrialConfi
 from budgetsweep.execution.ray.shipping import read_chunk
 
 _LOSSES_TO_SHRINK = 3
+_TRIAL_START_SECONDS = 20
 
 
 class FitError(Exception):
@@ -35,6 +37,8 @@ class Mailbox:
     def __init__(self) -> None:
         self._models: dict[str, _Model] = {}
         self._trials: deque[TrialConfig] = deque()
+        self._starting: set[str] = set()
+        """The first fit of each trial that Tune has been given, and that is not running yet."""
         self._fits: dict[str, QueuedFit] = {}
         self._results: dict[str, asyncio.Future[dict[str, float]]] = {}
         self._causes: dict[str, str] = {}
@@ -83,20 +87,37 @@ class Mailbox:
         """None while all workers are busy. With nothing to do at all, it waits for a moment."""
         if not running and not self._trials and not self._closed:
             await self._wait(1)
-        return self._trials.popleft() if self._trials and running < self._wanted else None
+        if not self._trials or running >= self._wanted:
+            return None
+        trial = self._trials.popleft()
+        self._starting.add(trial["fits"][0][0])
+        return trial
+
+    async def wait_for_starting_trials(self) -> None:
+        """A trial calls this before it ends.
+
+        Tune gives an ended trial's process to a trial whose own is still starting, and kills that
+        one. With trials shorter than a start, it would start and kill processes for ever.
+        """
+        awaited, deadline = set(self._starting), time.monotonic() + _TRIAL_START_SECONDS
+        while awaited & self._starting and time.monotonic() < deadline:
+            await self._wait(1)
+        self._starting -= awaited
 
     async def is_closed(self) -> bool:
         return self._closed
 
     async def fit(self, key: str) -> dict[str, float]:
         """Its scores. A trial that is tried again gets what an earlier try began or finished."""
+        self._starting.discard(key)
         if key not in self._results:
             self._results[key] = asyncio.get_running_loop().create_future()
             self._queue.append(self._fits[key])
-            self._announce()
+        self._announce()
         return await asyncio.shield(self._results[key])
 
     async def trial_ended(self, keys: list[str]) -> None:
+        self._starting.difference_update(keys)
         for key in keys:
             self._results.pop(key, None)
             if self._fits.pop(key, None) is not None:

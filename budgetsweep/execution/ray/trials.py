@@ -68,6 +68,7 @@ def _run_point(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
             errors.append(error)
     if errors:
         raise errors[0]
+    ray.get(mailbox.wait_for_starting_trials.remote())
     return {"done": True, **scores[0], "by_fit": scores}
 
 
