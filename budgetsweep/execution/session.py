@@ -1,7 +1,7 @@
 """Getting fits trained and stored. Ray is started only when there are some."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
@@ -12,6 +12,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.execution.events import Event
+from budgetsweep.execution.importing import import_models
 from budgetsweep.execution.planned import ModelSetup, PlannedFit
 from budgetsweep.execution.ray.connection import connected
 from budgetsweep.execution.submitting import Submit, call_now
@@ -44,19 +45,23 @@ class Session:
         asked = self._config.training.precision
         if asked != "auto" or self._inline or "precision" in self._store.manifest:
             return self._store.precision(asked)
-        gpu = self._cluster.gpu
+        gpu = self._start_cluster(meanwhile=import_models).gpu
         return "bfloat16" if gpu and gpu.bfloat16 else "float32"
 
     def check(self, fits: Iterable[PlannedFit]) -> None:
         """Raise what would stop these fits, and make room for them. It changes no file."""
         kinds = dict.fromkeys((fit.setup, fit.recipe.batch_size) for fit in fits)
-        cluster = None if self._inline else self._cluster
-        for setup, _ in kinds:
-            self._try_loading(setup.subject)
-            self._tokenised(setup)
-        if cluster:
-            cluster.expect(kinds)
-        elif any(setup.subject.base for setup, _ in kinds):
+
+        def read_models() -> None:
+            import_models()
+            for setup, _ in kinds:
+                self._try_loading(setup.subject)
+                self._tokenised(setup)
+
+        if not self._inline:
+            return self._start_cluster(meanwhile=read_models).expect(kinds)
+        read_models()
+        if any(setup.subject.base for setup, _ in kinds):
             raise SweepError("A base stage is trained on Ray, so it cannot run inline.")
 
     def fit(
@@ -84,12 +89,18 @@ class Session:
         if self.analyse is not call_now:
             self._cluster.release(studies)
 
+    def _start_cluster(self, meanwhile: Callable[[], None]) -> "ClusterTraining":
+        """Starting Ray is mostly waiting, so other work goes on beside it."""
+        import_module("huggingface_hub.constants")  # it reads HOME, which Ray starts without
+        with ThreadPoolExecutor(1) as thread:
+            work = thread.submit(meanwhile)
+            cluster = self._cluster
+        work.result()
+        return cluster
+
     @cached_property
     def _cluster(self) -> "ClusterTraining":
-        import_module("huggingface_hub.constants")  # it reads HOME, which Ray starts without
-        with ThreadPoolExecutor(1) as meanwhile:
-            meanwhile.submit(import_module, "budgetsweep.training.models")
-            self._stack.enter_context(connected(self._config.cluster.address))
+        self._stack.enter_context(connected(self._config.cluster.address))
         from budgetsweep.execution.ray.cluster import ClusterTraining
 
         return ClusterTraining(self._config, self._store, self._stack, self._tokenised)

@@ -22,7 +22,7 @@ from budgetsweep.store.store import Store
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.preparation import prepare
-from budgetsweep.sweep.publishing import count_fits, is_published, publish
+from budgetsweep.sweep.published import count_fits, is_published
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.tracking.mirror import Mirror
@@ -83,6 +83,8 @@ class Run:
             with Progress(plan.settings.name, len(plan.keys), "fits") as progress:
                 self.train(progress)
         self._session.release(len(planner.subjects))
+        from budgetsweep.sweep.publishing import publish  # slow to import, so fits start first
+
         publish(self.scoring, self._mirror, plan.fingerprint(store.stored()))
         self._mirror.wait()
 

@@ -15,12 +15,12 @@ from budgetsweep.progress import LINE_SECONDS
 from budgetsweep.report.chapter import Chapter, Conclusions, draw_chapter
 from budgetsweep.report.rendering import render
 from budgetsweep.spreadsheet import write_csv
-from budgetsweep.store.ownership import RESULT_FILES, refuse_foreign_predictions
+from budgetsweep.store.ownership import refuse_foreign_predictions
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import RunState, Summary
-from budgetsweep.store.store import Store
 from budgetsweep.sweep.conclusions import conclude_study, study_entry
 from budgetsweep.sweep.orders import StudyAdvisor
+from budgetsweep.sweep.published import count_fits
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.studies import gather
 from budgetsweep.sweep.tables import write_cartography, write_predictions, write_pvi
@@ -97,26 +97,6 @@ def _write_chapters(scoring: Scoring, studies: list[Study]) -> list[Chapter]:
 def _conclude_and_draw(study: Study, settings: Reporting, *context: Any) -> Chapter:
     """Together, so that a study travels to an analysis actor once."""
     return draw_chapter(study, conclude_study(study, settings, *context), settings.costs)
-
-
-def count_fits(plan: Plan, done: set[str], record: RunState) -> dict[str, int]:
-    keys = plan.keys
-    reused = min(record.get("reused", 0), len(keys & done))
-    return {
-        "planned": len(keys),
-        "trained": len(keys & done) - reused,
-        "reused": reused,
-        "failed": len(keys & set(record.get("failures", ())) - done),
-    }
-
-
-def is_published(store: Store, fingerprint: str) -> bool:
-    summary = store.read_json("summary.json") or {}
-    return (
-        summary.get("fingerprint") == fingerprint
-        and set(RESULT_FILES) <= store.sizes().keys()
-        and set(summary["figures"]) <= store.sizes("figures").keys()
-    )
 
 
 def _summary(

@@ -9,6 +9,7 @@ import numpy as np
 import ray
 
 from budgetsweep.execution.events import Event
+from budgetsweep.execution.importing import import_models
 from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, StateShard
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ def run_fits(config: dict[str, Any]) -> None:
 
 
 def prepare_process(mailbox: Any, threads: int) -> None:
+    import_models()
+    gc.freeze()
     import torch
     import transformers
 
