@@ -12,7 +12,9 @@ from budgetsweep.training import private as private_torch
 def test_ray_has_what_is_replaced():
     from ray._private import ray_constants, worker
 
-    trainer = private_ray.lean_trainer().__base__
+    trainer = private_ray.lean_trainer(str).__base__
+    assert "PlacementGroupCleanerCallback(" in inspect.getsource(trainer._create_default_callbacks)
+    assert "scaling_policy=" in inspect.getsource(trainer.fit)
     assert "DatasetsCallback(" in inspect.getsource(trainer._create_default_callbacks)
     assert hasattr(ray_constants, "ENABLE_RAY_CLUSTER")
     assert "print_to_stdstream" in inspect.getsource(worker.connect)

@@ -19,6 +19,7 @@ from budgetsweep.execution.events import Event
 from budgetsweep.execution.ray.actors import Supervisor, start_actor
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import ModelPayload
+from budgetsweep.execution.ray.places import free_places
 from budgetsweep.execution.ray.resources import WorkerResources
 from budgetsweep.execution.ray.shipping import ModelFiles
 from budgetsweep.execution.ray.worker import build_engine, prepare_process
@@ -54,7 +55,7 @@ def train_base(
     job = (ModelPayload(model, stage.head, tokens, "all", stage.precision), stage.fit(micro_batch))
     steps = stage.recipe.epochs * math.ceil(len(rows.data) / stage.recipe.batch_size)
     saved, prefix = f"bases/{stage.key}.checkpoint", f"bases/{stage.key}"
-    failures = 0
+    name, failures = f"base-{stage.key[:8]}", 0
     with Progress(f"Base stage of {checkpoint.name}", steps, "steps") as progress:
         progress.begin(0)
         while True:
@@ -65,7 +66,7 @@ def train_base(
                 "job": ray.put((*job, resume)),
                 "checkpoint_seconds": rows.settings.checkpoint_seconds,
             }
-            arguments = (_train, config, share, f"base-{stage.key[:8]}", rows.settings.workers)
+            arguments = (_train, config, share, name, rows.settings.workers)
             run = supervisor.supervise.remote("train_runs.run_trainer", *arguments)
             try:
                 while True:
@@ -77,8 +78,8 @@ def train_base(
                             store.write(saved, event.value)
                             failures = 0
                         elif event.kind == "model":
-                            for name, content in event.value.items():
-                                store.write(f"{prefix}/{name}", content)
+                            for file, content in event.value.items():
+                                store.write(f"{prefix}/{file}", content)
                             store.write_json(f"{prefix}.json", store.sizes(prefix))
                             return store.delete(saved)
                     if over:
@@ -94,6 +95,7 @@ def train_base(
             finally:
                 ray.kill(supervisor)
                 ray.kill(mailbox)
+                free_places(name)
 
 
 def _usable(checkpoint: bytes | None) -> np.ndarray | None:

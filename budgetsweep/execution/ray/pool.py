@@ -16,6 +16,7 @@ from budgetsweep.execution.ray.actors import Supervisor, start_actor
 from budgetsweep.execution.ray.frozen_states import FrozenStates
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, TrialConfig
+from budgetsweep.execution.ray.places import free_places
 from budgetsweep.execution.ray.resources import WorkerResources
 
 log = logging.getLogger(__name__)
@@ -37,9 +38,9 @@ class Pool:
     ) -> None:
         self._config, self._share, self._payload_of = config, share, payload_of
         self._mailbox, self._supervisor = start_actor(Mailbox), start_actor(Supervisor)
-        name = f"sweep-{time.strftime('%H%M%S')}"
+        self._name = f"sweep-{time.strftime('%H%M%S')}"
         self._tune = self._supervisor.supervise.remote(
-            "trials.run_trials", self._mailbox, share, name
+            "trials.run_trials", self._mailbox, share, self._name
         )
         self._states = FrozenStates(config.cluster, share)
         self._loaded: set[str] = set()
@@ -86,6 +87,7 @@ class Pool:
         with suppress(ray.exceptions.RayError):
             ray.kill(self._supervisor)
             ray.kill(self._mailbox)
+            free_places(self._name)
 
     def _hear(self) -> list[Event]:
         if ray.wait([self._tune], timeout=0)[0]:

@@ -1,6 +1,7 @@
 """All that is used of Ray beyond its public API. pyproject.toml caps Ray at the tested version."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 log = logging.getLogger(__name__)
@@ -20,26 +21,45 @@ def keep_to_loopback() -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
-def lean_trainer() -> Any:
-    """The class that TorchTrainer extends, less two actors for Ray Data, which goes unused.
+def lean_trainer(new_place_name: Callable[[], str]) -> Any:
+    """The class that TorchTrainer extends, less the helpers that each cost a process.
 
     TorchTrainer adds a process group that listens on every interface, which one worker has no
-    use for, and makes the controller import torch.
+    use for, and makes the controller import torch. Ray Data goes unused, so its actors go, with
+    the one that shares a cluster with it. Placement groups get names, so that the caller can
+    remove them, in place of an actor per run that watches for a dead controller.
     """
     import ray
     from ray.train.v2._internal.execution.callback import ControllerCallback
-    from ray.train.v2._internal.execution.worker_group import RayTrainWorker
+    from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
+    from ray.train.v2._internal.execution.worker_group import RayTrainWorker, worker_group
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-    class UnlistedPolls(ControllerCallback):
-        """A task each second would soon crowd the fits out of the dashboard's list."""
+    class InController(ControllerCallback):
+        def after_controller_start(self, train_run_context: Any) -> None:
+            # A task each second would soon crowd the fits out of the dashboard's list.
+            ray.method(enable_task_events=False)(RayTrainWorker.poll_status)
+            worker_group.placement_group = lambda **options: ray.util.placement_group(
+                name=new_place_name(), **options
+            )
+
+    class Uncoordinated(FixedScalingPolicy):
+        """An autoscaler still sees the placement group that waits."""
 
         def after_controller_start(self, train_run_context: Any) -> None:
-            ray.method(enable_task_events=False)(RayTrainWorker.poll_status)
+            pass
+
+        def _maybe_send_resource_request(self) -> None:
+            pass
 
     class LeanTrainer(DataParallelTrainer):
         def _create_default_callbacks(self) -> list[Any]:
-            callbacks = [*super()._create_default_callbacks(), UnlistedPolls()]
-            return [hook for hook in callbacks if type(hook).__name__ != "DatasetsCallback"]
+            callbacks = [*super()._create_default_callbacks(), InController()]
+            unused = ("DatasetsCallback", "PlacementGroupCleanerCallback")
+            return [hook for hook in callbacks if type(hook).__name__ not in unused]
+
+        def _initialize_and_run_controller(self, **options: Any) -> Any:
+            options["scaling_policy"] = Uncoordinated(self.scaling_config)
+            return super()._initialize_and_run_controller(**options)
 
     return LeanTrainer

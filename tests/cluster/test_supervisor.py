@@ -1,16 +1,21 @@
-"""Tune's trials, with this process standing in for the Train workers."""
+"""The processes and the resources that Tune and Train take, and give back."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import ray
 import ray.util.state
 
+from budgetsweep.config.schema import Config
 from budgetsweep.execution.ray import trials
 from budgetsweep.execution.ray.actors import start_actor
 from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import QueuedFit
+from budgetsweep.execution.ray.pool import Pool
+from budgetsweep.execution.ray.resources import WorkerResources
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
 
@@ -46,3 +51,31 @@ def test_trials_shorter_than_a_process_start_keep_their_processes(monkeypatch):
     assert sum(event.kind == "done" for event in ray.get(mailbox.events.remote(0))) == len(fits)
     assert trial_processes() - before == 2
     ray.kill(mailbox)
+
+
+def until(find):
+    deadline = time.monotonic() + 120
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
+
+
+def places_with_cpus():
+    groups = ray.util.placement_group_table().items()
+    return {key for key, g in groups if g["state"] == "CREATED" and "CPU" in g["bundles"][0]}
+
+
+def test_cpus_come_back_from_a_killed_controller_and_from_a_worker_that_is_still_starting():
+    config = Config(data="demo", models="unused", sweep={"k": 1})
+    pool = Pool(config, WorkerResources(2, 0), None)
+    try:
+        pool._mailbox.want_workers.remote(1)
+        first = until(places_with_cpus)
+        alive = [("class_name", "=", "TrainController"), ("state", "=", "ALIVE")]
+        [controller] = ray.util.state.list_actors(filters=alive)
+        psutil.Process(controller.pid).kill()
+        until(lambda: places_with_cpus() - first)  # it needs both CPUs
+    finally:
+        pool.close()
+    until(lambda: ray.available_resources().get("CPU") == 2)
