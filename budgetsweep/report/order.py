@@ -69,6 +69,7 @@ def _curve(advice: Advice, name: str) -> Picture:
                 gain_at(other.expected.estimate),
                 linestyle="",
                 label=label,
+                markerfacecolor="none",  # they often fall on one spot
                 **style(number),
             )
         if order := advice.order:

@@ -2,9 +2,11 @@
 
 import base64
 import io
+import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from PIL import Image
 
 from budgetsweep.report.drawing import COLOURS, Picture
@@ -20,8 +22,15 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["embedded"] = _embedded
+    environment.filters["with_commands"] = _with_commands
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     return environment.get_template(template).render(colours=COLOURS, **values)
+
+
+def _with_commands(note: str) -> Markup:
+    """Notes are worded for a terminal too, where commands stand in backticks."""
+    command = r"`((?:budgetsweep|advise|next)\b[^`]*)`"
+    return Markup(re.sub(command, r"<code>\1</code>", str(escape(note))))
 
 
 def _embedded(png: bytes) -> str:

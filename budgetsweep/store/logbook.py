@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from click import unstyle
+
 from budgetsweep.errors import InputError
 from budgetsweep.redaction import redact
 from budgetsweep.store.store import Store
@@ -24,7 +26,7 @@ _NOISY = (
 
 class _Book(logging.FileHandler):
     def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
+        return redact(unstyle(super().format(record)))
 
     def handleError(self, record: logging.LogRecord) -> None:
         """A full disk is reported once, by the store, and not for each line."""

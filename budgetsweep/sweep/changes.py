@@ -37,11 +37,12 @@ def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
             return Change(f'The data "{name}" has changed {_REMEDY}', shown)
     if config.search != stored.settings.search:
         return Change(f"The search has changed {_REMEDY}", shown)
+    earlier = store.manifest.get("config", {})
+    now = config.model_dump(mode="json", include={"sweep", "training"})
+    keys = [f"{s}.{key}" for s in now for key, v in earlier.get(s, {}).items() if now[s][key] != v]
     if config.search:
-        earlier = store.manifest.get("config", {})
-        now = config.model_dump(mode="json", include={"sweep", "training"})
-        same = all(now[s][key] == v for s in now for key, v in earlier.get(s, {}).items())
-        same = same and stored.keys <= plan.keys
+        same = not keys and stored.keys <= plan.keys
     else:
         same = set(plan.points) == set(stored.points)
-    return None if same else Change(f"The config or a model has changed {_REMEDY}", shown)
+    what = f"The config ({', '.join(keys)})" if keys else "The config or a model"
+    return None if same else Change(f"{what} has changed {_REMEDY}", shown)

@@ -73,7 +73,7 @@ def test_it_never_overwrites_unasked(swept):
 
 def test_a_config_that_has_moved_on_is_not_exported(swept, tiny_model):
     path = sweeps.config_file(".", tiny_model, sweep=SWEEP | {"seeds": 3})
-    assert "has changed" in cli("export", path, "-o", "model", status=1).stderr
+    assert "(sweep.seeds) has changed" in cli("export", path, "-o", "model", status=1).stderr
 
 
 def test_predictions_give_the_calibrated_scores(swept):

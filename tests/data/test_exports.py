@@ -6,7 +6,9 @@ import re
 import shlex
 import zipfile
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 import budgetsweep as bs
@@ -55,7 +57,17 @@ def hit(who, first):
     return [f"H{first}", who, *TEXTS[first : first + 3], *boxes]
 
 
+def argilla_csv(cell_of):
+    """As `datasets` saves it, through pandas, with each cell as NumPy prints it."""
+    cells = [cell_of(pd.DataFrame(argilla_responses(n))) for n in range(len(TEXTS))]
+    return pd.DataFrame({"text": TEXTS, "label": cells}).to_csv(index=False), {"draft": 6}
+
+
 SHAPES = {
+    "argilla csv, arrays of records": argilla_csv(lambda rows: np.array(rows.to_dict("records"))),
+    "argilla csv, records of arrays": argilla_csv(
+        lambda rows: {n: rows[n].to_numpy() for n in rows}
+    ),
     "argilla 1": (
         [
             {

@@ -16,6 +16,10 @@ NOT_AVAILABLE = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
 _ENTRY = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,]+)""")
+_ARRAY_MARKS = re.compile(
+    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\barray(?=\()|,\s*dtype=[\w'<]+|(?<=})(\s+)(?={)"""
+)
+"""A quoted text, which stays, or what NumPy prints in nested values where Python would not."""
 _SAMPLE = 500
 
 
@@ -114,7 +118,7 @@ def parse(cell: str, mark: str | None) -> list[Any] | dict[Any, Any]:
     if len(cell) < 10**5 and not re.search(r"""['"]\s+['"]""", cell):
         try:
             with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(cell)
+                value = ast.literal_eval(_ARRAY_MARKS.sub(_as_python, cell))
             if isinstance(value, list | tuple | dict):
                 return value if isinstance(value, dict) else list(value)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -125,3 +129,8 @@ def parse(cell: str, mark: str | None) -> list[Any] | dict[Any, Any]:
     return [
         "".join(found) if found[2] not in ("nan", "None") else "" for found in _ENTRY.findall(inner)
     ]
+
+
+def _as_python(mark: re.Match[str]) -> str:
+    text, gap = mark.groups()
+    return text or ("," if gap else "")
