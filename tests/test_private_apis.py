@@ -11,11 +11,13 @@ from budgetsweep.training import private as private_torch
 
 def test_ray_has_what_is_replaced():
     from ray._private import ray_constants, worker
+    from ray.tune.execution.tune_controller import TuneController
 
     trainer = private_ray.lean_trainer(str).__base__
     assert "PlacementGroupCleanerCallback(" in inspect.getsource(trainer._create_default_callbacks)
     assert "scaling_policy=" in inspect.getsource(trainer.fit)
     assert "DatasetsCallback(" in inspect.getsource(trainer._create_default_callbacks)
+    assert "self._get_trial_checkpoints()" in inspect.getsource(TuneController.save_to_dir)
     assert hasattr(ray_constants, "ENABLE_RAY_CLUSTER")
     assert "print_to_stdstream" in inspect.getsource(worker.connect)
 

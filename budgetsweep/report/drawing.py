@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import NullLocator
 
 from budgetsweep.analysis.metrics import METRICS
@@ -24,6 +25,8 @@ AXIS_NAMES = {
 }
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a dollar
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 10,
     "axes.titlesize": 10.5,
     "axes.spines.top": False,
@@ -60,11 +63,12 @@ def panels(
 ) -> Iterator[list[Any]]:
     """Axes side by side. On leaving, one legend is added and the picture is rendered."""
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(9, 4.2), layout="constrained")
+        figure = Figure(figsize=(9, 4.2), dpi=120, layout="constrained")
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
         figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
         yield axes
         _add_legend(figure, axes, width, height)
+        _lay_out(figure)
         picture.formats = {kind: _saved(figure, kind) for kind in ("png", "pdf")}
         if len(figure.axes) == count == 2:
             figure.suptitle("")
@@ -74,6 +78,7 @@ def panels(
                 panel.set_ylabel(panel.get_ylabel() or axes[0].get_ylabel())
                 panel.tick_params(labelleft=True)
             _add_legend(figure, axes, 4.6, 6.2)
+            _lay_out(figure)
             picture.stacked = _saved(figure, "png")
 
 
@@ -93,10 +98,17 @@ def _add_legend(figure: Figure, axes: list[Any], width: float, height: float) ->
     figure.set_size_inches(width, height)
 
 
-def _saved(figure: Figure, kind: str) -> bytes:
+def _lay_out(figure: Figure) -> None:
+    """Once for all formats. Left to `savefig`, each would lay it out and draw it twice."""
     make_legible(figure)
+    figure.set_layout_engine(engine := ConstrainedLayoutEngine())
+    engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
     buffer, undated = io.BytesIO(), {"CreationDate": None} if kind == "pdf" else None
-    figure.savefig(buffer, format=kind, dpi=120, metadata=undated)
+    figure.savefig(buffer, format=kind, dpi="figure", metadata=undated)
     return buffer.getvalue()
 
 

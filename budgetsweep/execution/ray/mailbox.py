@@ -164,6 +164,10 @@ class Mailbox:
             self._states_of(job)[job.number] = kept = ray.put(result)
             await self.post(Event("states", job.key, kept))
 
+    async def finish_and_take(self, worker: str, *outcome: Any) -> QueuedFit | StateShard | None:
+        await self.finish(worker, *outcome)
+        return await self.take(worker)
+
     async def fail(self, worker: str, cause: str) -> None:
         job = self._held.pop(worker, None)
         if isinstance(job, StateShard):

@@ -21,6 +21,13 @@ def keep_to_loopback() -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
+def skip_trial_snapshots() -> None:
+    """Tune saves every trial when an experiment ends, which takes a third of a trial's time."""
+    from ray.tune.execution.tune_controller import TuneController
+
+    TuneController._get_trial_checkpoints = lambda _: {}
+
+
 def lean_trainer(new_place_name: Callable[[], str]) -> Any:
     """The class that TorchTrainer extends, less the helpers that each cost a process.
 

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from budgetsweep.execution.ray.mailbox import FitError
+from budgetsweep.execution.ray.private import skip_trial_snapshots
 from budgetsweep.execution.ray.resources import WorkerResources
 from budgetsweep.execution.ray.train_runs import keep_workers
 
 RETRIES = 5
-_TRIALS_PER_EXPERIMENT = 500
+_TRIALS_PER_EXPERIMENT = 1000
 """Tune looks at every trial of an experiment in each step, so a long sweep is several."""
 
 
@@ -34,6 +36,7 @@ def run_trials(mailbox: Any, share: WorkerResources, name: str) -> None:
             return True
 
     os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "1000000000"  # the store is what resumes
+    skip_trial_snapshots()
     workers = threading.Thread(target=keep_workers, args=(mailbox, share, name), daemon=True)
     workers.start()
     while not ray.get(mailbox.is_closed.remote()):
@@ -78,15 +81,19 @@ class _PlannedPoints(Searcher):
     def __init__(self, mailbox: Any) -> None:
         super().__init__()
         self._mailbox, self._suggested = mailbox, 0
+        self._full_at, self._ask_again = 0, 0.0
         self._running: dict[str, list[str]] = {}
 
     def suggest(self, trial_id: str) -> Any:
         if self._suggested == _TRIALS_PER_EXPERIMENT:
             return Searcher.FINISHED
+        if 0 < self._full_at <= len(self._running) and time.monotonic() < self._ask_again:
+            return None  # Tune asks several times for each trial
         if config := ray.get(self._mailbox.next_trial.remote(len(self._running))):
             self._suggested += 1
             self._running[trial_id] = [key for key, _ in config["fits"]]
             return config
+        self._full_at, self._ask_again = len(self._running), time.monotonic() + 0.5
         over = not self._running and ray.get(self._mailbox.is_closed.remote())
         return Searcher.FINISHED if over else None
 

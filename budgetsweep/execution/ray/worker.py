@@ -23,7 +23,8 @@ def run_fits(config: dict[str, Any]) -> None:
     mailbox, name = config["mailbox"], config["worker"]
     prepare_process(mailbox, config["threads"])
     engines = EngineCache(mailbox)
-    while job := ray.get(mailbox.take.remote(name)):
+    next_job = mailbox.take.remote(name)
+    while job := ray.get(next_job):
         try:
             result = engines.run(job)
         except Exception as error:
@@ -31,9 +32,9 @@ def run_fits(config: dict[str, Any]) -> None:
             ray.get(mailbox.fail.remote(name, f"{type(error).__name__}: {error}"))
             if "CUDA error" in str(error):
                 raise  # only a new process can use the card again
-            engines = EngineCache(mailbox)
+            engines, next_job = EngineCache(mailbox), mailbox.take.remote(name)
         else:
-            ray.get(mailbox.finish.remote(name, *result))
+            next_job = mailbox.finish_and_take.remote(name, *result)
 
 
 def prepare_process(mailbox: Any, threads: int) -> None:
