@@ -82,3 +82,8 @@ def encoded(tmp_path, monkeypatch):
         Encoder, "features", lambda self, some, how: rows.extend(some) or real(self, some, how)
     )
     return rows
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time they were made, and parallel workers must agree on test names."""
+    return argname if isinstance(val, bytes) else None

@@ -150,7 +150,7 @@ def test_a_workbook_with_several_sheets(write):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "is not text"),
         (b"PAR1 and no more", "damaged Parquet"),
         (b"PK\x03\x04 and no more", "not a readable xlsx"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip"),
         (",".join(map(str, range(30_000))) + "\n1,2", "over the limit of 20,000"),
     ],
     ids=lambda value: repr(value[:20]),
