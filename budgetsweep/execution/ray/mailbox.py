@@ -2,6 +2,7 @@
 
 Starting a Train worker costs far more than a small fit, so a trial does not start its own. Tune
 decides what runs and retries it, and Train notices a dead worker. This only passes things on.
+Ray may reorder calls to an async actor, so a caller waits for any that its next one depends on.
 """
 
 import asyncio

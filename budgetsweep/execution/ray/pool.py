@@ -71,7 +71,7 @@ class Pool:
                         left[model := fits[event.key].setup.key] -= 1
                         if not left[model] and not keep_states:
                             self._loaded.remove(model)
-                            self._mailbox.drop_model.remote(model)
+                            ray.get(self._mailbox.drop_model.remote(model))
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise SweepError(
