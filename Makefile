@@ -8,10 +8,10 @@ run: $(VENV)/installed
 	$(BIN)/budgetsweep run cluster.yaml
 
 test: $(VENV)/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup --durations 20
 
 test-slow: $(VENV)/installed
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --durations 20
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
