@@ -6,12 +6,12 @@ Names are imported on first use, so that importing the package loads no heavy li
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Annotations": "data.annotations",
     "load": "data.loading",
-    "annotators": "analysis.annotators",
+    "annotators": "scoring.annotators",
     "Policy": "budgets.policies",
     "ByProbe": "budgets.policies",
     "WithMachine": "budgets.policies",
@@ -19,12 +19,12 @@ _HOMES = {
     "Uniform": "budgets.policies",
     "UntilLead": "budgets.policies",
     "View": "budgets.policies",
-    "simulate": "buying.simulating",
+    "simulate": "campaign.simulating",
     "forecast": "budgets.forecast",
-    "next_labels": "buying.next_labels",
-    "next_round": "buying.rounds",
-    "advise": "buying.advising",
-    "Advice": "advice.answer",
+    "next_labels": "campaign.next_labels",
+    "next_round": "campaign.rounds",
+    "advise": "campaign.advising",
+    "Advice": "orders.answer",
     "Config": "config.schema",
     "run": "sweep.running",
     "Result": "sweep.result",

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-import budgetsweep as bs
-from budgetsweep.buying.probes import ENGLISH_ENCODER
+from budgetsweep.learners.probe import ENGLISH_ENCODER
 from experiments.ground_truth.market import Market
 
 ENCODE_ONLY = """
@@ -26,14 +25,6 @@ with torch.inference_mode():
     for start in range(0, len(texts), 32):
         model(**tokenizer(texts[start : start + 32], padding=True, return_tensors="pt"))
 """
-QUESTIONS = [
-    {"label_cost": 0.1},
-    {"item_cost": 2},
-    {"metric": "kl_nats"},
-    {"focus": "hate_speech", "available_items": 26_000},
-    {"target": 0.92},
-    {"detect": 0.03},
-]
 
 
 def seconds(*command: object) -> float:
@@ -57,11 +48,6 @@ def main(folder: Path) -> None:
     script, first, cached = map(statistics.median, zip(*times, strict=True))
     print(f"Encoding alone: {script:.1f} s")
     print(f"advise: {first:.1f} s, {first / script:.2f}×. From the cache on disk: {cached:.1f} s")
-    bs.advise(file, 30_000)
-    for question in QUESTIONS:
-        started = time.perf_counter()
-        bs.advise(file, 30_000, **question)
-        print(f"Then {question}: {(time.perf_counter() - started) / script:.3f}×")
 
 
 if __name__ == "__main__":

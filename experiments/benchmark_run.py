@@ -20,10 +20,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
+from budgetsweep.learners.engine import kernels
+from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.driver import run_here
-from budgetsweep.training import kernels
-from budgetsweep.training.fits import FitLogits
 from experiments.benchmark import Case, alone, build_trainer, trainer_fit
 from tests.sweeps import COMMAND
 

@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.advice.goal import Goal
-from budgetsweep.advice.probing import probe_evidence
-from budgetsweep.buying.probes import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, PAIR_ENCODER
-from budgetsweep.training.frozen import encode
+from budgetsweep.learners.probe import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, PAIR_ENCODER, Probe
+from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.goal import Goal
 
 SINGLE = [ENGLISH_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", MULTILINGUAL_ENCODER]
 PAIRS = [ENGLISH_ENCODER, PAIR_ENCODER]
@@ -37,11 +36,11 @@ def main() -> None:
         data = data.take(np.random.default_rng(0).permutation(len(data))[:700])
         for model in models:
             started = time.process_time()
-            features = encode(data, model)
+            (probe := Probe(data, model)).features(np.arange(len(data)))
             seconds = time.process_time() - started
-            found = probe_evidence(data, features, model)
+            found = learning_curve(probe)
             learnt = goal.losses(found, found.log_prior) - goal.losses(
-                found, found.fullest.log_model
+                found, found.fullest.log_probs
             )
             records.append({"data": data.name, "model": model, "nats": learnt[0], "cpu s": seconds})
     print(pd.DataFrame(records).round(3).to_string(index=False))

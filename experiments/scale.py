@@ -19,9 +19,9 @@ import transformers
 
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
+from budgetsweep.learners.fits import ALGORITHM, FitLogits
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.preparation import prepare
-from budgetsweep.training.fits import ALGORITHM, FitLogits
 from tests import sweeps, tiny
 
 HERE = Path(__file__).parents[1]

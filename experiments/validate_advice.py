@@ -6,17 +6,15 @@ python experiments/validate_advice.py [--sweeps 60]
 import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from budgetsweep.analysis.advice import recommend
-from budgetsweep.analysis.arms import Arm, Observations
-from budgetsweep.analysis.comparison import compare
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, TOLERANCES
-from budgetsweep.analysis.scores import score
-from budgetsweep.analysis.spending import advise_spend
+from budgetsweep.scoring.arms import Arm, Observations
+from budgetsweep.scoring.comparison import compare
+from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, TOLERANCES
+from budgetsweep.scoring.recommendation import recommend
+from budgetsweep.scoring.scores import score
 
 KS = np.array([1, 2, 3, 5, 10, 20, 50, 100])
 METRICS = ("accuracy", "kl_nats")
@@ -130,45 +128,6 @@ def trials(pilot: Pilot, sweeps: int, seed: int = 0) -> Iterator[dict[str, bool]
             yield trial(shape, METRICS[number % len(METRICS)], pilot, rng)
 
 
-def spend_trial(metric: str, pilot: Pilot, rng: np.random.Generator) -> dict[str, bool]:
-    """Advise on a total that buys four times the pilot's items at k = 1."""
-    ks, shares = (np.repeat([1, 2, 3, 5], 4), np.tile([1 / 8, 1 / 4, 1 / 2, 1], 4))
-    by_items, by_labels, exponent = rng.uniform(0, 3), rng.uniform(0, 4), rng.uniform(0.1, 1)
-    # Half of the curves are S-shaped in log items, which no power law is.
-    middle = rng.uniform(0.2, 1.5) if rng.random() < 0.5 else None
-
-    def behind(k: Any, share: Any) -> Any:
-        fall = share**-exponent if middle is None else 3 / (1 + (share / middle) ** 1.5)
-        return by_items * fall + by_labels / k
-
-    arms = [
-        Arm(f"Uniform(k={k})", k, n, k * n, k * n, "distribution", "")
-        for k, n in zip(ks.tolist(), (1200 * shares).astype(int).tolist(), strict=True)
-    ]
-    observations, tolerance = (
-        observe(behind(ks, shares), ks, metric, pilot, rng),
-        TOLERANCES[metric],
-    )
-    prices = {"total": 4800.0, "label_cost": 1.0, "item_cost": 0.0}
-    spend = advise_spend(
-        arms, observations, metric, **prices, available_items=None, tolerance=tolerance
-    )
-    assert spend.recommended is not None and spend.could_lose is not None
-    loss = {option: tolerance * behind(option.k, option.items / 1200) for option in spend.options}
-    regret = loss[spend.recommended] - min(loss.values())
-    claims = {
-        "all intervals cover": all(
-            option.low <= (0.76 - lost if metric == "accuracy" else 0.19 + lost) <= option.high
-            for option, lost in loss.items()
-        ),
-        "loss bound holds": bool(regret <= spend.could_lose),
-        "choice is within tolerance": bool(regret <= tolerance),
-    }
-    if spend.decisive:
-        claims["decisive and right"] = bool(regret <= tolerance)
-    return claims
-
-
 def tally(results: list[dict[str, bool]], claim: str) -> tuple[int, int]:
     """How often a claim held, and how often it was made."""
     outcomes = [result[claim] for result in results if claim in result]
@@ -192,13 +151,6 @@ def main() -> None:
     results = list(trials(AMPLE, max(sweeps // 5, 1)))
     for claim in ("recommended near ideal", "safe near ideal", "safe is within tolerance"):
         print("With ample data, {}: {}/{}".format(claim, *tally(results, claim)))
-
-    for pilot in (Pilot(1500, 10), Pilot(25_000, 10)):
-        rng = np.random.default_rng(0)
-        results = [spend_trial(METRICS[number % 2], pilot, rng) for number in range(2 * sweeps)]
-        print(f"Spending a total, with {pilot.items:,} test items:")
-        for claim in (*claims[:2], "choice is within tolerance", "decisive and right"):
-            print("  {}: {}/{}".format(claim, *tally(results, claim)))
 
 
 if __name__ == "__main__":

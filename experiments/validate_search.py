@@ -12,8 +12,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import budgetsweep as bs
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
 from budgetsweep.config.reading import read_config
+from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
 from budgetsweep.sweep.driver import Run
 from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.search import search

@@ -74,12 +74,12 @@ def browser():
 @pytest.fixture
 def encoded(tmp_path, monkeypatch):
     """Grows by an entry for each item that goes through a frozen encoder, from an empty cache."""
-    from budgetsweep.training.encoder import Encoder
+    from budgetsweep.learners.frozen import FrozenLayers
 
-    rows, real = [], Encoder.features
+    rows, real = [], FrozenLayers.compute
     monkeypatch.setenv("BUDGETSWEEP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(
-        Encoder, "features", lambda self, some, how: rows.extend(some) or real(self, some, how)
+        FrozenLayers, "compute", lambda self, some: rows.extend(some) or real(self, some)
     )
     return rows
 

@@ -12,9 +12,13 @@ import yaml
 
 import budgetsweep as bs
 from budgetsweep.console import show_progress_messages
+from budgetsweep.learners.fits import FitLogits
+from budgetsweep.store.plan import Plan
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.driver import run_here
 from budgetsweep.sweep.preparation import prepare
-from budgetsweep.training.fits import FitLogits
+from budgetsweep.sweep.scoring import Scoring
 
 
 def settings(model, output, **changes):
@@ -44,35 +48,32 @@ def config_file(folder, model, **changes):
 
 def train_here(sweep, keep=lambda work: True):
     """Fill a sweep's store in this process. Returns key → outputs."""
-    from budgetsweep.training.engine import Engine
-    from budgetsweep.training.tokens import tokenize
-
     torch.set_num_threads(1)
     store, planner = prepare(sweep)
     planner.add_grid()
-    engines, trained, stored = {}, {}, store.stored()
+    trained, stored = {}, store.stored()
     for key, work in planner.work.items():
         if key in stored or not keep(work):
             continue
-        setup, checkpoint = work.setup, work.setup.subject.checkpoint
-        if setup not in engines:
-            tokens = tokenize(setup.data, checkpoint, setup.max_length)
-            engines[setup] = engine = Engine(
-                checkpoint.folder, setup.subject.head, tokens, setup.layers
-            )
-            if setup.layers != "all":
-                parts = np.split(np.arange(tokens.items), range(128, tokens.items, 128))
-                engine.network.use_states([engine.frozen_states(rows) for rows in parts])
-        trained[key] = engines[setup].fit(work.fit(None))
+        [trained[key]] = work.learner.fit([work.fit()])
         store.write_fit(key, trained[key].to_bytes())
     return trained
 
 
-def finished(sweep):
+def finished(sweep, publish=False):
     """A sweep's result, without Ray."""
     torch.set_num_threads(1)
     show_progress_messages()
-    return run_here(sweep, inline=True)
+    return run_here(sweep, publish, inline=True)
+
+
+def concluded(output):
+    """The result again, from what is stored alone, and without the report."""
+    store = Store(str(output))
+    scoring = Scoring(Plan.load(store), store)
+    scoring.mark_stored(store.stored())
+    conclude(scoring)
+    return bs.Result(output)
 
 
 def assert_same_fits(store, expected):

@@ -19,7 +19,7 @@ from budgetsweep.config.reading import read_config
 from docs import write_config_page
 from tests import sweeps
 from tests.artifacts import simulated
-from tests.buying import vendor
+from tests.campaign import vendor
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from budgetsweep.execution.ray import private as private_ray
-from budgetsweep.training import private as private_torch
+from budgetsweep.learners.engine import private as private_torch
 
 
 def test_ray_has_what_is_replaced():

@@ -49,6 +49,21 @@ class Corpus:
     def has_options(self) -> bool:
         return self.shown.shape[1] > 1
 
+    def as_items(self, groups: np.ndarray) -> Annotations:
+        """The visible texts, each with its majority as its one label."""
+        columns = [tuple(self.texts[n] for n in column) for column in self.shown.T.tolist()]
+        options = {f"option {n}": own for n, own in enumerate(columns, 1) if self.has_options}
+        return Annotations(
+            name=" + ".join(part.data.name for part in self.parts),
+            ids=tuple(map(str, range(len(self)))),
+            texts={"text": ("",) * len(self) if options else columns[0], **options},
+            classes=self.classes,
+            counts=np.eye(len(self.classes), dtype=np.uint8)[self.gold],
+            choices=tuple(options),
+            groups=tuple(map(str, groups)),
+            synthetic=any(part.data.synthetic for part in self.parts),
+        )
+
     def overlaps(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """Which of the `test` rows share a text with a `train` row."""
         seen = np.zeros(self.links.max() + 1, dtype=bool)
@@ -68,7 +83,7 @@ def _checked(data: Annotations) -> Annotations:
         raise InputError(f"{data.name} has no texts. Name them with data.text (--text).")
     if not data.counts.any(axis=1).all() or data.counts.any(axis=0).sum() < 2:
         raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
-    return data.take(np.argsort(np.array(data.ids, dtype=object)))
+    return data.sorted()
 
 
 def visible_fields(data: Annotations, field: str | None) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from budgetsweep.artifacts.corpus import Corpus, Part
-from budgetsweep.data.splits import linked_groups
+from budgetsweep.data.splits import Split, linked_groups
 from budgetsweep.errors import InputError
 
 TEST_SHARE = 0.2
@@ -23,8 +23,6 @@ class Draw:
     test: np.ndarray
     is_dev: np.ndarray
     """The training rows on which a model may choose a setting."""
-    groups: np.ndarray
-    """Per training row, a number that related rows share."""
 
 
 class Dealer:
@@ -34,8 +32,9 @@ class Dealer:
         self._part, self._seed, data = part, seed, part.data
         self.notes: list[str] = []
         columns = [[key or "" for key in column] for column in corpus.links[part.rows].T.tolist()]
-        self._group = linked_groups(*columns, data.groups or data.ids)
-        self._sizes = np.bincount(self._group)
+        self.groups = linked_groups(*columns, data.groups or data.ids)
+        self._sizes = np.bincount(self.groups)
+        self._trainable = Split(data).trainable
         self._given = None if data.splits is None else self._own_split(corpus)
         self._testable = self._sizes <= 2 * TEST_SHARE * len(data)
         self.testable_items = int(self._sizes[self._testable].sum())
@@ -51,19 +50,19 @@ class Dealer:
         rng = np.random.default_rng([self._seed, repeat])
         if self._given is None:
             order = rng.permutation(np.flatnonzero(self._testable))
-            distance = np.abs(np.cumsum(self._sizes[order]) - TEST_SHARE * len(self._group))
-            tested = np.isin(self._group, order[: distance.argmin() + 1])
+            distance = np.abs(np.cumsum(self._sizes[order]) - TEST_SHARE * len(self.groups))
+            tested = np.isin(self.groups, order[: distance.argmin() + 1])
             train, test = np.flatnonzero(~tested), np.flatnonzero(tested)
         else:
             train, test = self._given
-        train = rng.permutation(train)
+        train = rng.permutation(train[self._trainable[train]])
         place = rng.permutation(len(self._sizes))
-        train = train[np.argsort(place[self._group[train]], kind="stable")][:size]
+        train = train[np.argsort(place[self.groups[train]], kind="stable")][:size]
         is_dev = np.arange(len(train)) >= (1 - DEV_SHARE) * len(train)
-        whole = np.isin(self._group[train], self._group[train[is_dev]])
+        whole = np.isin(self.groups[train], self.groups[train[is_dev]])
         rows = self._part.rows
         is_dev = whole if whole.mean() <= 0.5 else is_dev
-        return Draw(rows[train], rows[test], is_dev, self._group[train])
+        return Draw(rows[train], rows[test], is_dev)
 
     def _check_groups(self) -> None:
         data, largest = self._part.data, self._sizes.max()

@@ -1,118 +1,96 @@
-"""Full fine-tuning, as one sweep: a dataset per training set, and a seed per repeat."""
+"""A gap's fits as fine-tunes on Ray, which are stored and tracked, and so resume."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from budgetsweep.analysis.calibration import fit_temperature, log_softmax
-from budgetsweep.artifacts.corpus import Corpus, Part
-from budgetsweep.artifacts.draws import Draw
 from budgetsweep.config.reading import anchored
-from budgetsweep.config.schema import Config, Recipes
+from budgetsweep.config.schema import Config
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.store.plan import Plan
+from budgetsweep.execution.dataset_models import find_dataset_models
+from budgetsweep.execution.planned import PlannedFit
+from budgetsweep.execution.session import Session
+from budgetsweep.learners.fits import FitLogits, Recipe
+from budgetsweep.learners.learner import Learner
+from budgetsweep.progress import Progress
+from budgetsweep.scoring.fit_scores import ScoringInput, score_fit
+from budgetsweep.store.keys import fit_key, targets_key
+from budgetsweep.store.lock import exclusive
+from budgetsweep.store.logbook import logbook
+from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.driver import run_here
-from budgetsweep.training.fits import FitLogits
+from budgetsweep.sweep.manifest import write_manifest
+from budgetsweep.tracking.mirror import Mirror
+from budgetsweep.tracking.target import Target
 
 SECTIONS = ("training", "cluster", "tracking")
 
 
-class _Drawn(Split):
-    """The other datasets are a holdout: the sweep predicts them, and scores only the test part."""
-
-    def __init__(self, corpus: Corpus, part: Part, draws: Sequence[Draw]) -> None:
-        self._draws, self.by_text = draws, {}
-        self._others = np.full(len(corpus), Role.HOLDOUT, dtype=np.int8)
-        self._others[part.rows] = Role.UNUSED
-
-    def roles(self, seed: int) -> np.ndarray:
-        draw, roles = self._draws[seed], self._others.copy()
-        roles[draw.train] = np.where(draw.is_dev, Role.DEV, Role.TRAIN)
-        roles[draw.test] = Role.TEST
-        return roles
-
-
-class Finetuned:
-    """Every dataset holds all the texts, so that workers load the model once for all fits."""
-
-    def __init__(
-        self,
-        corpus: Corpus,
-        draws: Sequence[Sequence[Draw]],
-        model: str,
-        settings: Mapping[str, Any],
-        output: Path,
-    ) -> None:
-        if unknown := set(settings) - set(SECTIONS):
-            raise InputError(
-                f'Fine-tuning has no setting "{min(unknown)}". Use keys under '
-                f"{', '.join(SECTIONS)}, as in training.epochs=2."
-            )
-        config = Config(
-            name="artifacts",
-            output=output,
-            data=[_view(corpus, part) for part in corpus.parts],
-            models={"path": model, "head": "new"},
-            sweep={"k": [1], "seeds": len(draws[0]), "strategies": "majority"},
-            **settings,
+def fine_tune(
+    items: Annotations,
+    plan: Callable[[Learner, Recipe], list[PlannedFit]],
+    model: str,
+    settings: Mapping[str, Any],
+    output: Path,
+) -> Iterator[tuple[PlannedFit, FitLogits]]:
+    if unknown := set(settings) - set(SECTIONS):
+        raise InputError(
+            f'Fine-tuning has no setting "{min(unknown)}". Use keys under '
+            f"{', '.join(SECTIONS)}, as in training.epochs=2."
         )
-        if any(len(getattr(config.training, key)) > 1 for key in Recipes.model_fields):
-            raise InputError("A gap is measured with one recipe. Give each training key one value.")
-        if config.cluster.submits_job:
-            raise InputError(
-                "`gap` cannot submit a Ray job. Run it on the cluster with cluster.address=auto."
-            )
-        splits = {
-            part.data.name: _Drawn(corpus, part, own)
-            for part, own in zip(corpus.parts, draws, strict=True)
-        }
-        result = run_here(anchored(config, Path.cwd()), splits)
-        if not result.complete:
-            raise SweepError(
-                f"{result.summary['missing']:,} fits failed; {result.output}/run.log says why. "
-                "Run the same command again to retry them."
-            )
-        self._corpus, self._store = corpus, Store(result.output)
-        self._plan = Plan.load(self._store)
-
-    def predict(self, dataset: int, draws: Sequence[Draw]) -> Iterator[np.ndarray]:
-        corpus = self._corpus
-        name = corpus.parts[dataset].data.name
-        points = {point.seed: point for point in self._plan.points if point.dataset == name}
-        for seed, draw in enumerate(draws):
-            point = points[seed]
-            held = FitLogits.from_bytes(self._store.read_fits([point.key])[point.key]).held_logits[
-                -1
-            ]
-            if not np.isfinite(held).all():
-                raise SweepError(f"{point} diverged. Lower training.learning_rate.")
-            logits = np.full(corpus.counts.shape, np.nan)
-            logits[self._plan.purchases[point.purchase].held_rows] = held
-            # Overconfidence would pass for a lack of information.
-            dev = draw.train[draw.is_dev]
-            temperature = fit_temperature(logits[dev], _one_label(corpus)[dev])
-            yield log_softmax(logits / temperature)
-
-
-def _one_label(corpus: Corpus) -> np.ndarray:
-    return np.eye(len(corpus.classes), dtype=int)[corpus.gold]
-
-
-def _view(corpus: Corpus, part: Part) -> Annotations:
-    columns = [tuple(corpus.texts[n] for n in column) for column in corpus.shown.T.tolist()]
-    options = {f"option {n}": column for n, column in enumerate(columns, 1) if corpus.has_options}
-    return Annotations(
-        name=part.data.name,
-        ids=tuple(f"{row:09}" for row in range(len(corpus))),  # a sweep sorts by id
-        texts={"text": ("",) * len(corpus) if options else columns[0], **options},
-        classes=corpus.classes,
-        counts=_one_label(corpus),
-        choices=tuple(options),
-        synthetic=part.data.synthetic,
-        credit=part.data.credit,
+    about = {"data": items, "models": {"path": model, "head": "new"}, "sweep": {"k": 1}}
+    config = anchored(Config(name="artifacts", output=output, **about, **settings), Path.cwd())
+    if config.cluster.submits_job:
+        raise InputError("`gap` cannot submit a Ray job. Run it there, with cluster.address=auto.")
+    refuse_foreign_files(store := Store(config.destination))
+    [subject] = find_dataset_models(config, {items.name: items}, store.manifest)
+    if len(subject.recipes) > 1:
+        raise InputError("A gap is measured with one recipe. Give each training key one value.")
+    [recipe], mirror = (
+        subject.recipes,
+        Mirror(Target.of(config.tracking, config.name, store), store),
     )
+    with ExitStack() as stack:
+        stack.enter_context(exclusive(store))
+        stack.enter_context(logbook(store))
+        session = Session(config, store, stack)
+        learner = subject.learner(recipe.layers, config.training.max_length, session.precision())
+        planned = plan(learner, recipe)
+        keys = [
+            fit_key(learner.key, recipe, p.seed, targets_key(p.bought, p.strategy)) for p in planned
+        ]
+        write_manifest(store, config, [subject], learner.precision, {})
+        mirror.start(stack)
+        done = store.intact(keys)
+        missing = {key: fit for key, fit in zip(keys, planned, strict=True) if key not in done}
+        with Progress("Fine-tuning", len(set(keys)), "fits") as progress:
+            progress.begin(len(done))
+            for events in session.fit(missing):
+                done |= {event.key for event in events if event.kind == "done"}
+                progress.reach(len(done))
+        if failed := set(keys) - done:
+            raise SweepError(
+                f"{len(failed):,} fits failed; {store.where('run.log')} says why. Run the same "
+                "command again to retry them."
+            )
+        for key, fit in zip(keys, planned, strict=True):
+            found, bought = FitLogits.from_bytes(store.read_fits([key])[key]), fit.bought
+            scores = score_fit(
+                ScoringInput(
+                    items.counts,
+                    bought.gold,
+                    bought,
+                    fit.strategy,
+                    found.held_logits,
+                    found.train_logits,
+                )
+            )
+            row = vars(fit) | vars(recipe) | found.facts | scores.values | {"subset": "all"}
+            mirror.add(
+                row | {"key": key, "dataset": items.name, "model": learner.name}, scores.epochs
+            )
+            yield fit, found
+        mirror.end(complete=True)
+        mirror.wait()

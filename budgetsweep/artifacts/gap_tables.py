@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from budgetsweep.artifacts.result import GIVEAWAYS, Gaps
-from budgetsweep.report.tables import Table
+from budgetsweep.report.tables import TextTable
 
 METRICS = {"accuracy_gap": "Accuracy gap", "f1_gap": "Macro F1 gap"}
 
@@ -24,14 +24,14 @@ def heading(result: Gaps) -> str:
     )
 
 
-def tables(result: Gaps) -> list[Table]:
+def tables(result: Gaps) -> list[TextTable]:
     found = [_own(result)]
     if len(result.datasets) > 1:
         found += [*(_matrix(result, metric) for metric in METRICS), _overlap(result)]
     return [table for table in (*found, _tests(result), _giveaways(result)) if table.rows]
 
 
-def _own(result: Gaps) -> Table:
+def _own(result: Gaps) -> TextTable:
     def gap(cell: dict[str, Any], metric: str) -> str:
         low, high = cell[f"{metric}_low"], cell[f"{metric}_high"]
         return f"{cell[metric]:.1f}" + ("" if pd.isna(low) else f" ({low:.1f} to {high:.1f})")
@@ -46,7 +46,7 @@ def _own(result: Gaps) -> Table:
         ]
         for cell in result.gaps.query("train == test").to_dict("records")
     ]
-    return Table(
+    return TextTable(
         "Each dataset's own gap",
         "Points above uniform guessing, with 95% intervals. Without an artifact, the accuracy gap "
         "is no more than the majority class's.",
@@ -55,13 +55,13 @@ def _own(result: Gaps) -> Table:
     )
 
 
-def _grid(result: Gaps, title: str, reading: str, cells: list[str]) -> Table:
+def _grid(result: Gaps, title: str, reading: str, cells: list[str]) -> TextTable:
     names = list(titles(result).values())
     rows = [[name, *cells[n * len(names) :][: len(names)]] for n, name in enumerate(names)]
-    return Table(title, reading, ["A \\ B", *names], rows)
+    return TextTable(title, reading, ["A \\ B", *names], rows)
 
 
-def _matrix(result: Gaps, metric: str) -> Table:
+def _matrix(result: Gaps, metric: str) -> TextTable:
     cells = [
         "all overlap" if pd.isna(mean) else f"{mean:.1f}" + ("" if pd.isna(sd) else f" ± {sd:.1f}")
         for mean, sd in zip(result.gaps[metric], result.gaps[f"{metric}_sd"], strict=True)
@@ -70,7 +70,7 @@ def _matrix(result: Gaps, metric: str) -> Table:
     return _grid(result, f"{METRICS[metric]} of A on B", reading, cells)
 
 
-def _overlap(result: Gaps) -> Table:
+def _overlap(result: Gaps) -> TextTable:
     cells = [
         f"{cell.test_items:,.0f}; {cell.overlap_removed:,.0f}; "
         + ("–" if pd.isna(cell.majority_accuracy_gap) else f"{cell.majority_accuracy_gap:.1f}")
@@ -83,7 +83,7 @@ def _overlap(result: Gaps) -> Table:
     return _grid(result, "Tested; overlap removed; majority's gap", reading, cells)
 
 
-def _tests(result: Gaps) -> Table:
+def _tests(result: Gaps) -> TextTable:
     def outcome(t: float, freedom: float, p: float) -> str:
         chance = "< 0.001" if p < 0.001 else f"= {p:.3f}"
         return "–" if pd.isna(t) else f"t({freedom:.0f}) = {t:.2f}, p {chance}"
@@ -98,7 +98,7 @@ def _tests(result: Gaps) -> Table:
         ]
         for test in result.tests.itertuples()
     ]
-    return Table(
+    return TextTable(
         "Differences between datasets",
         "For gaps, go by the corrected test. The plain one takes splits of one dataset for "
         "independent, and finds differences that are not there.",
@@ -107,9 +107,9 @@ def _tests(result: Gaps) -> Table:
     )
 
 
-def _giveaways(result: Gaps) -> Table:
+def _giveaways(result: Gaps) -> TextTable:
     items = result.pvi[result.pvi.pvi_bits > 0].groupby("dataset", sort=False).head(GIVEAWAYS)
-    return Table(
+    return TextTable(
         "The items given away most",
         "Those whose visible text alone tells most about their label, when held out.",
         ["Text", "Dataset", "Label", "PVI (bits)"],

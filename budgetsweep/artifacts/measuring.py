@@ -1,32 +1,36 @@
 """`gap`: how much a model learns from a part of the input that should tell it nothing."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from budgetsweep.analysis.information import log_prior, pvi_bits
-from budgetsweep.analysis.metrics import shares
 from budgetsweep.artifacts.corpus import Corpus, Part, gather, read
 from budgetsweep.artifacts.draws import FEWEST_TRAINING_ITEMS, Dealer, Draw
 from budgetsweep.artifacts.effort import task_times
 from budgetsweep.artifacts.result import REPORT_FILES, Gaps
 from budgetsweep.artifacts.scores import GAPS, score
+from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.console import show_progress_messages
-from budgetsweep.errors import InputError
+from budgetsweep.data.splits import Role
+from budgetsweep.errors import InputError, SweepError
+from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.folders import prepare
+from budgetsweep.learners.fits import FitLogits, Recipe
+from budgetsweep.learners.learner import Learner
+from budgetsweep.learners.probe import Probe
+from budgetsweep.learners.tfidf import TfIdf
 from budgetsweep.progress import Progress
+from budgetsweep.scoring.calibration import fit_temperature, log_softmax
+from budgetsweep.scoring.information import log_prior, pvi_bits
+from budgetsweep.scoring.metrics import shares
 
 ALBERT = "albert/albert-base-v2"
 REPEATS = 100
-
-
-class Classifier(Protocol):
-    def predict(self, dataset: int, draws: Sequence[Draw]) -> Iterator[np.ndarray]:
-        """Per draw, log-probabilities as items × classes, for all that it may be tested on."""
 
 
 def gap(
@@ -72,22 +76,21 @@ def gap(
     if output is not None:
         prepare(Path(output), REPORT_FILES, marker="gaps.json", key="giveaways")
 
-    classifier: Classifier
+    groups = [
+        dealer.groups + part.rows[0] for dealer, part in zip(dealers, corpus.parts, strict=True)
+    ]
+    texts, plan = corpus.as_items(np.concatenate(groups)), partial(_plan, corpus, draws)
+    outputs: Iterable[tuple[PlannedFit, FitLogits]]
     if tuned:
-        from budgetsweep.artifacts.finetuning import Finetuned
+        from budgetsweep.artifacts.finetuning import fine_tune
 
         settings = finetune if isinstance(finetune, Mapping) else {}
-        classifier = Finetuned(corpus, draws, model, settings, Path(output or "", "sweep"))
-    elif model == "tfidf":
-        from budgetsweep.artifacts.tfidf import Tfidf
-
-        classifier = Tfidf(corpus)
+        outputs = list(fine_tune(texts, plan, model, settings, Path(output or "", "sweep")))
     else:
-        from budgetsweep.artifacts.frozen import Frozen
-
-        classifier = Frozen(corpus, model)
-
-    scores, items = _measure(corpus, classifier, draws)
+        learner = TfIdf(texts) if model == "tfidf" else Probe(texts, model, first_token=True)
+        planned = plan(learner, Recipe())
+        outputs = zip(planned, learner.fit(fit.fit() for fit in planned), strict=True)
+    scores, items = _measure(corpus, draws, outputs)
     name = Path(model).name if Path(model).is_absolute() else model
     result = Gaps(corpus, dealers, name, tuned, scores, items, times)
     if output is not None:
@@ -116,8 +119,41 @@ def _training_size(corpus: Corpus, sizes: list[int], asked: int | str | None) ->
     return int(asked)
 
 
+def _plan(
+    corpus: Corpus, draws: list[list[Draw]], learner: Learner, recipe: Recipe
+) -> list[PlannedFit]:
+    """A fit per dataset and repeat. It predicts the other datasets too, as a holdout."""
+    planned, counts, none = [], learner.data.counts, np.zeros(len(corpus), dtype=bool)
+    for part, own in zip(corpus.parts, draws, strict=True):
+        for repeat, draw in enumerate(own):
+            roles = np.full(len(corpus), Role.HOLDOUT, dtype=np.int8)
+            roles[part.rows], roles[draw.train], roles[draw.test] = (
+                Role.UNUSED,
+                Role.TRAIN,
+                Role.TEST,
+            )
+            roles[draw.train[draw.is_dev & (not learner.is_calibrated)]] = Role.DEV
+            about = f"{part.data.name}, repeat {repeat}", repeat
+            purchase = Purchase(counts, roles, corpus.gold, none)
+            planned.append(
+                PlannedFit(learner, recipe, *about, purchase, "majority", part.data.name)
+            )
+    return planned
+
+
+def _log_probs(fit: PlannedFit, outputs: FitLogits) -> np.ndarray:
+    """For all items, and NaN for those that were trained on."""
+    if not np.isfinite(outputs.held_logits[-1]).all():
+        raise SweepError(f"The fit on {fit.description} diverged. Lower training.learning_rate.")
+    bought = fit.bought
+    logits, dev = np.full(bought.counts.shape, np.nan), bought.roles == Role.DEV
+    logits[bought.held_rows] = outputs.held_logits[-1]
+    # Overconfidence would pass for a lack of information.
+    return log_softmax(logits / fit_temperature(logits[dev], bought.counts[dev]))
+
+
 def _measure(
-    corpus: Corpus, classifier: Classifier, draws: list[list[Draw]]
+    corpus: Corpus, draws: list[list[Draw]], outputs: Iterable[tuple[PlannedFit, FitLogits]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row per pair of datasets and repeat, and a row per item that was ever tested."""
     records: list[dict[str, Any]] = []
@@ -125,19 +161,22 @@ def _measure(
     human, one_hot = shares(corpus.counts), np.eye(len(corpus.classes))
     with Progress("Gaps", sum(map(len, draws)), "fits") as progress:
         progress.begin(0)
-        for number, (source, own) in enumerate(zip(corpus.parts, draws, strict=True)):
-            for repeat, log_model in enumerate(classifier.predict(number, own)):
-                draw = own[repeat]
-                prior = log_prior(one_hot[corpus.gold[draw.train]])
-                bits = pvi_bits(human, log_model, prior)
-                pvi[draw.test] += bits[draw.test]
-                tested[draw.test] += 1
-                records += [
-                    {"train": source.data.name, "test": target.data.name, "repeat": repeat}
-                    | _test(corpus, draw, None if target is source else target, log_model, bits)
-                    for target in corpus.parts
-                ]
-                progress.reach(number * len(own) + repeat + 1)
+        places = [
+            (p, *one) for p, own in zip(corpus.parts, draws, strict=True) for one in enumerate(own)
+        ]
+        for done, ((source, repeat, draw), found) in enumerate(
+            zip(places, outputs, strict=True), 1
+        ):
+            log_probs = _log_probs(*found)
+            bits = pvi_bits(human, log_probs, log_prior(one_hot[corpus.gold[draw.train]]))
+            pvi[draw.test] += bits[draw.test]
+            tested[draw.test] += 1
+            records += [
+                {"train": source.data.name, "test": target.data.name, "repeat": repeat}
+                | _test(corpus, draw, None if target is source else target, log_probs, bits)
+                for target in corpus.parts
+            ]
+            progress.reach(done)
     seen = tested > 0
     items = pd.DataFrame(
         {"pvi_bits": pvi[seen] / tested[seen], "times_tested": tested[seen]}, np.flatnonzero(seen)
@@ -146,7 +185,7 @@ def _measure(
 
 
 def _test(
-    corpus: Corpus, draw: Draw, other: Part | None, log_model: np.ndarray, bits: np.ndarray
+    corpus: Corpus, draw: Draw, other: Part | None, log_probs: np.ndarray, bits: np.ndarray
 ) -> dict[str, float]:
     rows = other.rows[~corpus.overlaps(draw.train, other.rows)] if other else draw.test
     record: dict[str, float] = {
@@ -159,6 +198,6 @@ def _test(
     labels = corpus.counts[rows], corpus.gold[rows]
     commonest = np.bincount(corpus.gold[draw.train]).argmax()
     baseline = score(np.full(len(rows), commonest), *labels)
-    record |= score(log_model[rows].argmax(axis=1), *labels)
+    record |= score(log_probs[rows].argmax(axis=1), *labels)
     record |= {f"majority_{name}": baseline[name] for name in GAPS}
     return record | {"v_information_bits": float(bits[rows].mean())}

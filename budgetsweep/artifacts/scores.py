@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from budgetsweep.analysis import metrics
+from budgetsweep.scoring import metrics
 
 GAPS = ("accuracy_gap", "f1_gap")
 

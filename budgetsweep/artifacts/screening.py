@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from budgetsweep.analysis.cues import words_in
 from budgetsweep.artifacts.submissions import Submission
 from budgetsweep.artifacts.task import NO_CLASS, Task
 from budgetsweep.data.names import fold
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.scoring.cues import words_in
 
 
 @dataclass

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
-from budgetsweep.analysis.cues import words_in
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.scoring.cues import words_in
 
 FILE = "task.json"
 NO_CLASS = "none of these"

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from budgetsweep.analysis.cues import MIN_COUNT, STOP_WORDS, count_words, words_in
 from budgetsweep.artifacts.corpus import read, visible_fields
 from budgetsweep.data.names import fold
 from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.scoring.cues import MIN_COUNT, STOP_WORDS, count_words, words_in
 
 Value = TypeVar("Value")
 

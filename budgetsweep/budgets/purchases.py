@@ -9,7 +9,6 @@ from budgetsweep.budgets.policies import Policy, WithMachine
 from budgetsweep.budgets.queues import LabelQueues, Sample, shuffle
 from budgetsweep.budgets.simulation import Models, check_reachable, majority, replay, tied
 from budgetsweep.budgets.strategies import STRATEGIES
-from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split, keep_items
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
@@ -78,13 +77,12 @@ class Buyer:
 
     def __init__(
         self,
-        data: Annotations,
+        split: Split,
         nested: bool = True,
         sample: Sample = "items",
-        split: Split | None = None,
         models: Models | None = None,
     ) -> None:
-        self.data, self.split = data, split or Split(data)
+        self.data, self.split = split.data, split
         self._nested, self._sample, self._models = nested, sample, models
         self._queues: dict[int, LabelQueues] = {}
 
@@ -109,7 +107,7 @@ class Buyer:
         counts = paid.counts + tested.counts
         by_machine = None
         if isinstance(policy, WithMachine) and self._models:
-            rows = np.flatnonzero((kept == Role.TRAIN) & ~data.is_chosen & counts.any(axis=1))
+            rows = np.flatnonzero((kept == Role.TRAIN) & counts.any(axis=1))
             by_machine = self._models.corrected_machine(rows, counts[rows])
             by_machine[(roles != Role.TRAIN) | counts.any(axis=1)] = 0
         gold = majority(data, counts if by_machine is None else counts + 1e6 * by_machine, seed)

@@ -71,7 +71,7 @@ def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **opti
     DATA holds all the labels that you own, at first a pilot of 500 to 1,000 random items with 3
     labels each. Nothing is fine-tuned, so this takes about a minute.
     """
-    from budgetsweep.buying.advising import advise as answer
+    from budgetsweep.campaign.advising import advise as answer
 
     given = {name: value for name, value in options.items() if value is not None}
     advice = answer(list(data), **given, **reading)

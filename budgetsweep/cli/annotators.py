@@ -9,7 +9,7 @@ from budgetsweep.cli.data_options import data_options
 from budgetsweep.cli.terminal import say, say_json, say_paragraph, say_table
 
 if TYPE_CHECKING:
-    from budgetsweep.analysis.annotators import Annotator
+    from budgetsweep.scoring.annotators import Annotator
 
 _ROWS = 20
 
@@ -23,9 +23,9 @@ def annotators(
     data: tuple[str, ...], everyone: bool, as_json: bool, reading: dict[str, Any]
 ) -> None:
     """Say how well each annotator agrees with the others, and flag the careless ones."""
-    from budgetsweep.analysis.annotators import annotators as rate_annotators
     from budgetsweep.annotator_scores import FEWEST_LABELS
     from budgetsweep.data.loading import load, tell_reading
+    from budgetsweep.scoring.annotators import annotators as rate_annotators
 
     tell_reading(annotations := load(list(data), **reading))
     people, scale = rate_annotators(annotations), "ordinal" if annotations.is_ordinal else "nominal"

@@ -20,7 +20,7 @@ _SHOWN = {
 
 def say_result(result: "Result") -> None:
     """The advice, then each study's table. Exits with 1 if fits are missing."""
-    from budgetsweep.advice.answer import Advice, ClassScore
+    from budgetsweep.orders.answer import Advice, ClassScore
 
     summary = result.summary
     for study in summary["studies"]:
@@ -55,7 +55,7 @@ def say_result(result: "Result") -> None:
 
 
 def _table(result: "Result", dataset: str, model: str) -> None:
-    from budgetsweep.analysis.seeds import over_seeds
+    from budgetsweep.scoring.seeds import over_seeds
 
     fits = result.fits
     rows = fits[(fits.dataset == dataset) & (fits.model == model) & fits.compared]

@@ -56,16 +56,16 @@ def init(
     if output.exists() and not force:
         raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
 
-    from budgetsweep.advice.question import Question
     from budgetsweep.config.starter import has_gpu, starter_config
     from budgetsweep.data.loading import load
     from budgetsweep.data.source import DataSource
+    from budgetsweep.orders.request import OrderRequest
 
     paths = list(data) or ["demo"]
     annotations = load(paths, **reading)
     purchase = {name: value for name, value in purchase.items() if value is not None}
     for total in budget:  # better refused now than after the sweep
-        Question.of(budget=total, **purchase).goal(annotations)
+        OrderRequest.of(budget=total, **purchase).goal(annotations)
     text = starter_config(
         annotations,
         DataSource.model_validate({"path": paths, **reading}),
@@ -94,7 +94,7 @@ def init(
 
 
 def _torch_can_use_it() -> bool:
-    from budgetsweep.training.cards import why_unusable
+    from budgetsweep.learners.engine.cards import why_unusable
 
     if cause := why_unusable():
         say(f"Warning: this machine's GPU cannot be used, so the config is for a CPU: {cause}.")

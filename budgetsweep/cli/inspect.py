@@ -37,10 +37,10 @@ def inspect(data: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
 def _facts(data: Annotations) -> dict[str, Any]:
     import numpy as np
 
-    from budgetsweep.analysis.agreement import krippendorff_alpha, why_no_alpha
-    from budgetsweep.analysis.annotators import flagged_note
-    from budgetsweep.analysis.machine import compare_machine
     from budgetsweep.budgets.simulation import tied
+    from budgetsweep.scoring.agreement import krippendorff_alpha, why_no_alpha
+    from budgetsweep.scoring.annotators import flagged_note
+    from budgetsweep.scoring.machine import compare_machine
 
     depth, machine = data.counts.sum(axis=1), compare_machine(data)
     return {
@@ -109,8 +109,8 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
 
 
 def _show_machine(data: Annotations) -> None:
-    from budgetsweep.analysis.machine import compare_machine
     from budgetsweep.report.order_tables import comparison
+    from budgetsweep.scoring.machine import compare_machine
 
     if found := compare_machine(data):
         table = comparison(found)

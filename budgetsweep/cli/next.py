@@ -11,7 +11,6 @@ from budgetsweep.cli.data_options import data_options
 from budgetsweep.cli.policy_option import parse_policy
 from budgetsweep.cli.purchase_options import price_options
 from budgetsweep.cli.terminal import say
-from budgetsweep.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,46 +61,18 @@ def next_command(
     """List the items that should get a label now, as CSV.
 
     DATA holds all the labels so far. With --pool, --focus or --order, a probe chooses among new
-    items and further labels, and a ledger beside DATA records the round. Otherwise a policy picks
-    labelled items by their votes.
+    items and further labels. Otherwise a policy picks labelled items by their votes. A ledger
+    beside DATA records the round.
     """
-    from budgetsweep.buying.rounds import next_round
+    from budgetsweep.campaign.rounds import next_round
 
     given = {k: value for k, value in options.items() if value is not None and value is not False}
-    if not given.keys() & {"pool", "focus", "order"}:
-        if given:
-            flag = min(given).replace("_", "-")
-            raise InputError(f"--{flag} is for a probe's choice. Add --pool, --focus or --order.")
-        return _by_policy(list(data), policy or _POLICY, budget, output, reading)
-    if policy:
-        raise InputError("With --pool, --focus or --order a probe chooses, so leave out --policy.")
+    if policy or not given.keys() & {"pool", "focus", "order", "random"}:
+        given["policy"] = parse_policy(policy or _POLICY)
     placed = next_round(list(data), budget, output=output, **given, **reading)
     if output is None:
         _print(placed.table)
     logger.info("%s", "\n  - ".join([placed.sentence, *placed.notes]))
-
-
-def _by_policy(
-    data: list[str], policy: str, budget: int | None, output: Path | None, reading: dict[str, Any]
-) -> None:
-    from budgetsweep import folders
-    from budgetsweep.buying.next_labels import next_labels
-    from budgetsweep.data.loading import load, tell_reading
-
-    rule = parse_policy(policy)
-    tell_reading(annotations := load(data, **reading))
-    table = next_labels(annotations, rule, budget)
-    if output is None:
-        _print(table)
-    else:
-        folders.write_new(output, folders.as_csv(table))
-    if len(table):
-        logger.info(
-            f"{rule.name}: buy {table['labels_to_buy'].sum():,} labels for {len(table):,} of "
-            f"{len(annotations):,} items. Add them to the data, then run this again."
-        )
-    else:
-        logger.info(f"{rule.name} asks for no more labels on the labelled items.")
 
 
 def _print(table: "pd.DataFrame") -> None:

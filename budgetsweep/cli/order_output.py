@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from budgetsweep.cli.terminal import say, say_paragraph, say_table
 
 if TYPE_CHECKING:
-    from budgetsweep.advice.answer import Advice, ClassScore
+    from budgetsweep.orders.answer import Advice, ClassScore
 
 
 def say_order(advice: "Advice") -> None:
-    from budgetsweep.advice.sentences import certainty
+    from budgetsweep.orders.sentences import certainty
     from budgetsweep.report import order_tables
 
     cautions, notes = order_tables.cautions_and_notes(advice)

@@ -12,7 +12,6 @@ from pydantic import (
     model_validator,
 )
 
-from budgetsweep.analysis.metrics import TOLERANCES
 from budgetsweep.budgets.prices import Prices
 from budgetsweep.budgets.strategies import STRATEGIES, StrategyName
 from budgetsweep.config.values import (
@@ -34,6 +33,7 @@ from budgetsweep.config.values import (
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.redaction import redact
+from budgetsweep.scoring.metrics import TOLERANCES
 from budgetsweep.settings import NotBool, OneOrMany, Section
 
 
@@ -215,6 +215,10 @@ class Analysis(Section):
     """Other items are easy from this confidence up, and hard below it."""
     tolerance: dict[Metric, Amount] = {}
     """Metric → the difference not worth paying for. Defaults: 0.02 for KL, 0.002 for RPS, 0.01 for the rest."""
+
+    @property
+    def encoder(self) -> str | None:
+        return None if self.probe == "auto" else self.probe
 
     @property
     def tolerances(self) -> dict[str, float]:

@@ -16,10 +16,10 @@ from pydantic import (
     ValidationError,
 )
 
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
 from budgetsweep.budgets.policies import BUILT_IN, Policy
 from budgetsweep.data.source import DataSource
 from budgetsweep.errors import did_you_mean
+from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
 from budgetsweep.settings import NotBool, as_list
 
 MAX_AXIS = 10_000

@@ -168,8 +168,8 @@ class Annotations:
 
     @cached_property
     def is_test(self) -> np.ndarray:
-        """Items that were bought for testing, and are never trained on."""
-        return self._drawn_as("test")
+        """Items that the data's own split or the ledger keeps for testing. See `Split`."""
+        return self._drawn_as("test") | (np.array(self.splits or "") == "test")
 
     @cached_property
     def shows_noise(self) -> np.ndarray:
@@ -248,16 +248,29 @@ class Annotations:
             drawn=self.drawn and pick(self.drawn),
         )
 
+    def sorted(self) -> Annotations:
+        """By id, so that the order of a file's rows cannot change a result."""
+        return self.take(np.argsort(np.array(self.ids, dtype=object)))
+
     def followed_by(self, new: Annotations) -> Annotations:
-        """These items and then a pool's, without who said what, groups or machine labels."""
-        return Annotations(
-            self.name,
-            self.ids + new.ids,
-            {name: column + new.texts[name] for name, column in self.texts.items()},
-            self.classes,
-            np.concatenate([self.counts, new.counts]),
-            self.choices,
-            drawn=self.drawn and self.drawn + ("random",) * len(new),
+        """These items and then a pool's, without who said what."""
+
+        def joined(name: str, default: str) -> tuple[str, ...] | None:
+            columns = [getattr(part, name) or (default,) * len(part) for part in (self, new)]
+            return (getattr(self, name) or getattr(new, name)) and columns[0] + columns[1]
+
+        return replace(
+            self,
+            ids=self.ids + new.ids,
+            texts={name: column + new.texts[name] for name, column in self.texts.items()},
+            counts=np.concatenate([self.counts, new.counts]),
+            votes=None,
+            some_votes=None,
+            groups=joined("groups", ""),
+            splits=joined("splits", "train"),
+            drawn=joined("drawn", "random"),
+            machine=self.machine
+            and self.machine.followed_by(new.machine or self.machine.take(np.full(len(new), -1))),
         )
 
     def partial_fields(self, field: str | None = None) -> tuple[str, ...]:

@@ -79,6 +79,20 @@ class Ledger:
         """Id → the labels that it has once all rounds are delivered."""
         return {entry.id: entry.labels_before + entry.labels for entry in self.entries}
 
+    def drawn(self, ids: Iterable[str]) -> tuple[str, ...]:
+        """As `Annotations.drawn`."""
+        drawn: dict[str, str] = {}
+        is_picked_over = False
+        for entry in self.entries:
+            if not entry.labels_before:
+                # Once a model has taken the hard items, the rest of the pool is no random sample.
+                is_picked_over |= entry.reason == "chosen"
+                leftover = is_picked_over and entry.reason == "random"
+                drawn.setdefault(entry.id, "chosen" if leftover else entry.reason)
+            elif (entry.reason, entry.labels_before) == ("chosen", 1):
+                drawn[entry.id] = "chosen" if drawn.get(entry.id) == "chosen" else "relabelled"
+        return tuple(drawn.get(name, "random") for name in ids)
+
     def outstanding(self, data: Annotations) -> Counter[str]:
         """Id → labels that were ordered and are not in the data."""
         return Counter(self.expected) - _depths(data) - self.excluded
@@ -102,17 +116,7 @@ def with_ledger(data: Annotations, ledger: Ledger | None) -> Annotations:
     """The data, knowing how each of its items was drawn."""
     if ledger is None or not ledger.entries:
         return _noted(replace(data, ledger=ledger), _strays(data, ledger) if ledger else ())
-    drawn: dict[str, str] = {}
-    is_picked_over = False
-    for entry in ledger.entries:
-        if not entry.labels_before:
-            # Once a model has taken the hard items, the rest of the pool is no random sample.
-            is_picked_over |= entry.reason == "chosen"
-            leftover = is_picked_over and entry.reason == "random"
-            drawn.setdefault(entry.id, "chosen" if leftover else entry.reason)
-        elif (entry.reason, entry.labels_before) == ("chosen", 1):
-            drawn[entry.id] = "chosen" if drawn.get(entry.id) == "chosen" else "relabelled"
-    data = replace(data, ledger=ledger, drawn=tuple(drawn.get(name, "random") for name in data.ids))
+    data = replace(data, ledger=ledger, drawn=ledger.drawn(data.ids))
     notes = [
         f"{ledger.path.name} lists {ledger.rounds} round{'s' * (ledger.rounds > 1)}, whose prices "
         f"add up to {ledger.spent():,.2f}. Of the delivered items, {data.is_chosen.sum():,} were "

@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_COLUMN_OPTIONS = (
+    *("id", "text", "label", "annotator"),
+    *("group_by", "split", "machine", "machine_confidence"),
+)
+
 
 def load(source: Any, **options: Any) -> Annotations:
     """Read annotations, detecting their layout.
@@ -55,7 +60,7 @@ def load(source: Any, **options: Any) -> Annotations:
     try:
         data = _read(together, spec)
     except InputError:
-        alone = len(together) < 2 or spec.texts or spec.labels or spec.split
+        alone = len(together) < 2 or spec.texts or spec.labels or spec.split == "file"
         if alone or not (parts := _read_apart(tables(), spec)):  # reading has changed the first
             raise
         data = merge(parts)
@@ -103,7 +108,7 @@ def _for_delivery(table: Table, first_columns: set[str], spec: DataSource) -> Da
     if spec.annotator == "file":  # each file is a person's, and all are alike
         return spec
     unused = set() if set(table.columns) >= first_columns else {"layout", "total"}
-    for key in ("id", "text", "label", "annotator", "group_by", "machine", "machine_confidence"):
+    for key in _COLUMN_OPTIONS:
         try:
             table.find_all(as_list(getattr(spec, key) or []), key)
         except InputError:

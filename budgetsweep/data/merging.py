@@ -17,7 +17,7 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
     known: dict[str, tuple[int, tuple[str, ...], str]] = {}
     seen: dict[str, str] = {}
     texts: list[tuple[str, ...]] = []
-    groups: list[str] = []
+    groups, splits = list[str](), list[str]()
     places = []
     for file, part in parts.items():
         _check_alike(file, part, first)
@@ -29,6 +29,7 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
                 known[name] = len(texts), normal, file
                 texts.append(tuple(own))
                 groups.append(part.groups[row] if part.groups else "")
+                splits.append(part.splits[row] if part.splits else "train")
             elif known[name][1] != normal:
                 raise InputError(
                     f'The id "{name:.40}" has one text in {known[name][2]} and another in {file}. '
@@ -48,6 +49,7 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
         some_votes=None if all(part.votes for part in parts.values()) else votes,
         machine=_machine(list(parts.values()), places, len(texts)),
         groups=tuple(groups) if any(groups) else None,
+        splits=first.splits and tuple(splits),
         reading=_reading(parts),
     )
 

@@ -1,9 +1,10 @@
-"""The rotating 80:10:10 split."""
+"""Which items a model may be trained on, and which it is tested on."""
 
 import heapq
 import logging
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 
 FOLDS = 10
 _HOLDOUT, _NEW = -1, -2
+_OBSERVATIONS = 2_200
+"""Cross-validation deals a smaller pilot again until it has been tested this often."""
 
 
 class Role(IntEnum):
@@ -41,67 +44,115 @@ def linked_groups(*columns: Sequence[Hashable]) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def item_groups(data: Annotations) -> np.ndarray:
-    """A number per item. Copies of a text and members of a group share one, and a fold."""
-    return linked_groups(data.normal_texts(), data.groups or data.ids)
-
-
 class Split:
-    """Ten folds, dealt once. Seed s tests fold s mod 10 and uses the next as dev.
+    """Test items are never trained on, and neither are their copies or the rest of their groups.
 
-    `holdout` first sets that share of the items aside, outside the rotation. Where the data
-    brings its own split, every seed uses it, and half of its test part is the holdout. `kept` is an
-    earlier split's `by_text`: those items stay where they were, and only the others are dealt.
-    Items that a model chose are always trained on, and those bought for testing always tested.
+    They are those of the data's own split and of the ledger. Items that a model chose are never
+    tested on. The others are dealt into ten folds, after the share `holdout` is set aside. `kept`
+    is an earlier split's `by_text`: those items stay where they were.
     """
 
     def __init__(
         self, data: Annotations, holdout: float = 0.0, kept: Mapping[str, int] | None = None
     ) -> None:
-        self.by_text: dict[str, int] = {}
-        self._given = None if data.splits is None else _given_roles(data, bool(holdout))
-        self._data, self._groups = data, item_groups(data) if data.drawn else None
-        if self._given is None:
-            dealt = np.flatnonzero(~data.is_chosen & ~data.is_test)
-            sample = data.take(dealt) if data.drawn else data
-            texts = [digest(text) for text in sample.normal_texts()]
-            earlier = np.array([(kept or {}).get(text, _NEW) for text in texts])
-            self.folds = np.full(len(data), FOLDS)
-            self.folds[dealt] = _deal(sample, holdout, earlier)
-            self.by_text = dict(zip(texts, self.folds[dealt].tolist(), strict=True))
+        self.data, self._holdout, self._kept = data, holdout, kept or {}
+        self.groups = linked_groups(data.normal_texts() or data.ids, data.groups or data.ids)
+        """A number per item. Copies of a text and members of a group share one, and a fold."""
+        self.trainable = ~self._beside(data.is_test)
+        self.is_sample = self.trainable & ~data.is_chosen
+        """Training items that were drawn at random."""
+
+    @cached_property
+    def by_text(self) -> dict[str, int]:
+        """The fold of each text that rotates."""
+        if self.data.splits:
+            return {}
+        rows = np.flatnonzero(~self.data.is_chosen & ~self.data.is_test)
+        texts = [self._text_digests[row] for row in rows]
+        earlier = np.array([self._kept.get(text, _NEW) for text in texts])
+        folds = _deal(self.data.take(rows), self._holdout, earlier)
+        return dict(zip(texts, folds.tolist(), strict=True))
 
     def roles(self, seed: int) -> np.ndarray:
-        roles = self._rotated(seed)
-        if (groups := self._groups) is not None:
-            roles[self._data.is_chosen], roles[self._data.is_test] = Role.TRAIN, Role.TEST
-            for held in (Role.HOLDOUT, Role.TEST, Role.DEV):
-                leaking = np.isin(groups, groups[roles == held]) & (roles < min(held, Role.TEST))
-                roles[leaking] = Role.UNUSED
-        return roles
+        """For a sweep. Seed s tests fold s mod 10 and uses the next as dev.
 
-    def _rotated(self, seed: int) -> np.ndarray:
-        if self._given is not None:
-            return self._given.copy()
-        roles = np.full(len(self.folds), Role.TRAIN, dtype=np.int8)
+        Where the data brings its own split, every seed uses it, and half of its test part is the
+        holdout.
+        """
+        roles = np.full(len(self.data), Role.TRAIN, dtype=np.int8)
+        if self.data.splits:
+            return self._kept_apart(self._given.copy())
         roles[self.folds == seed % FOLDS] = Role.TEST
         roles[self.folds == (seed + 1) % FOLDS] = Role.DEV
         roles[self.folds < 0] = Role.HOLDOUT
+        return self._kept_apart(roles)
+
+    def final_roles(self) -> np.ndarray:
+        """For a model that is kept: dev is the data's own, or a tenth of the items."""
+        data, groups = self.data, self.groups
+        roles = np.full(len(data), Role.TRAIN, dtype=np.int8)
+        if not (dev := self.is_sample & (np.array(data.splits or "") == "dev")).any():
+            random = np.flatnonzero(self.is_sample & data.counts.any(axis=1))
+            ticket = np.ones(groups.max() + 1)
+            np.minimum.at(ticket, groups[random], lottery(data.id_hashes[random], "dev"))
+            size = min((self.trainable & data.counts.any(axis=1)).sum() // FOLDS, len(random) // 2)
+            order = random[np.argsort(ticket[groups[random]], kind="stable")]
+            dev[random] = np.isin(groups[random], groups[order[: max(1, size)]])
+        roles[dev] = Role.DEV
+        return self._kept_apart(roles)
+
+    def cross_validation(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each fold's repeat, its rows, and those to train on, of which each start is a sample."""
+        labelled = self.data.counts.any(axis=1)
+        tested = np.flatnonzero(labelled & ~self.data.is_chosen)
+        sample = self.data.take(tested)
+        for repeat in range(int(np.clip(round(_OBSERVATIONS / len(tested)), 1, 5))):
+            folds = _deal(sample, 0.0, np.full(len(tested), _NEW), *[repeat] * bool(repeat))
+            rng = np.random.default_rng(repeat)
+            for test in (tested[folds == fold] for fold in range(FOLDS)):
+                rest = np.flatnonzero(labelled & self.trainable & ~self._beside(test))
+                ticket = rng.random(self.groups.max() + 1)[self.groups[rest]]
+                yield repeat, test, rest[np.argsort(ticket, kind="stable")]
+
+    def _beside(self, rows: np.ndarray) -> np.ndarray:
+        """Which items are these, or share a group with one."""
+        return np.isin(self.groups, self.groups[rows])
+
+    def _kept_apart(self, roles: np.ndarray) -> np.ndarray:
+        roles[self.data.is_chosen] = Role.TRAIN
+        roles[self.data.is_test & (roles != Role.HOLDOUT)] = Role.TEST
+        roles[self._beside(roles > Role.DEV) & (roles <= Role.DEV)] = Role.UNUSED
+        roles[self._beside(roles == Role.DEV) & self.data.is_chosen] = Role.UNUSED
         return roles
 
+    @cached_property
+    def _text_digests(self) -> list[str]:
+        return [digest(text) for text in self.data.normal_texts()]
 
-def final_roles(data: Annotations) -> np.ndarray:
-    """For a model that is kept: dev is a tenth of the items, and at most half of the random."""
-    groups, roles = item_groups(data), np.full(len(data), Role.TRAIN, dtype=np.int8)
-    roles[np.isin(groups, groups[data.is_test])] = Role.UNUSED
-    roles[data.is_test] = Role.TEST
-    random = np.flatnonzero((roles == Role.TRAIN) & ~data.is_chosen)
-    ticket = np.ones(groups.max() + 1)
-    np.minimum.at(ticket, groups[random], lottery(data.id_hashes[random], "dev"))
-    order = random[np.argsort(ticket[groups[random]], kind="stable")]
-    size = max(1, min((roles == Role.TRAIN).sum() // FOLDS, len(random) // 2))
-    held = np.isin(groups, groups[order[:size]])
-    roles[held] = np.where(data.is_chosen[held], Role.UNUSED, Role.DEV)
-    return roles
+    @cached_property
+    def folds(self) -> np.ndarray:
+        folds = np.array([self.by_text.get(text, FOLDS) for text in self._text_digests])
+        return np.where(self.data.is_test, FOLDS, folds)
+
+    @cached_property
+    def _given(self) -> np.ndarray:
+        data, splits = self.data, self.data.splits or ()
+        if missing := [name for name in SPLITS if name not in splits]:
+            raise InputError(
+                f"{data.name}: its own split has no {' or '.join(missing)} items. Add some, or "
+                "remove data.split to use the rotating split."
+            )
+        if copies := int((~self.trainable & ~data.is_test).sum()):
+            log.warning(
+                "%s: %d items share their text or group with test items, and are not trained on.",
+                *(data.name, copies),
+            )
+        roles = np.array([Role[name.upper()] for name in splits], dtype=np.int8)
+        if self._holdout:
+            test = np.flatnonzero(roles == Role.TEST)
+            order = np.argsort(mix(data.id_hashes[test], "fold"))
+            roles[test[order[: len(test) // 2]]] = Role.HOLDOUT
+        return roles
 
 
 def keep_items(data: Annotations, roles: np.ndarray, items: int, seed: int) -> np.ndarray:
@@ -121,34 +172,12 @@ def keep_items(data: Annotations, roles: np.ndarray, items: int, seed: int) -> n
     return kept
 
 
-def _given_roles(data: Annotations, holdout: bool) -> np.ndarray:
-    assert data.splits is not None
-    if missing := [name for name in SPLITS if name not in data.splits]:
-        raise InputError(
-            f"{data.name}: its own split has no {' or '.join(missing)} items. Add some, or "
-            "remove data.split to use the rotating split."
-        )
-    roles = np.array([Role[name.upper()] for name in data.splits], dtype=np.int8)
-    group = item_groups(data)
-    if seen := np.isin(group[roles == Role.TEST], group[roles == Role.TRAIN]).sum():
-        log.warning(
-            "%s: %d test items share their text or group with training items, which flatters "
-            "the scores. Remove data.split to keep such items together.",
-            *(data.name, seen),
-        )
-    if holdout:
-        test = np.flatnonzero(roles == Role.TEST)
-        order = np.argsort(mix(data.id_hashes[test], "fold"))
-        roles[test[order[: len(test) // 2]]] = Role.HOLDOUT
-    return roles
-
-
-def _deal(data: Annotations, holdout: float, earlier: np.ndarray) -> np.ndarray:
-    group = item_groups(data)
+def _deal(data: Annotations, holdout: float, earlier: np.ndarray, *salts: int) -> np.ndarray:
+    group = Split(data).groups
     sizes, fold_of = np.bincount(group), _kept_folds(data, group, earlier)
     # A group's place comes from its members' ids, so row order cannot matter.
     ticket = np.full(len(sizes), np.iinfo(np.uint64).max, dtype=np.uint64)
-    np.minimum.at(ticket, group, mix(data.id_hashes, "fold"))
+    np.minimum.at(ticket, group, mix(data.id_hashes, "fold", *salts))
     order = np.argsort(ticket)
     order = order[fold_of[order] == _NEW]
     room = holdout * len(data) - sizes[fold_of == _HOLDOUT].sum()

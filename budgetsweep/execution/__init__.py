@@ -1,1 +1,1 @@
-"""Getting planned fits trained and stored. `Session.fit` is the only way to fine-tune."""
+"""Getting a learner's fits trained and stored, in this process or on Ray."""

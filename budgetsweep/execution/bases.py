@@ -7,17 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from budgetsweep.analysis.metrics import shares
 from budgetsweep.config.schema import Base, Config
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.loading import load, tell_reading
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.learners.checkpoints import Checkpoint, Head
+from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.fits import ALGORITHM, Fit, Recipe
 from budgetsweep.paths import cache_folder
+from budgetsweep.scoring.metrics import shares
 from budgetsweep.store.keys import recipe_in_key
 from budgetsweep.store.store import Store
-from budgetsweep.training.checkpoints import Checkpoint, Head
-from budgetsweep.training.fits import ALGORITHM, Fit, Recipe
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,11 @@ class BaseStage:
     def fit(self, micro_batch: int | None) -> Fit:
         rows = np.arange(len(self.rows.data))
         targets = shares(self.rows.data.counts).astype(np.float32)
-        return Fit(self.recipe, 0, rows, targets, rows[:0], len(rows), micro_batch)
+        return Fit(rows, targets, rows[:0], recipe=self.recipe, micro_batch=micro_batch)
+
+    def learner(self) -> FineTune:
+        model = self.checkpoint, self.head, "all", self.rows.max_length, self.precision
+        return FineTune(self.rows.data, *model, whole_vocabulary=True)
 
 
 def stored_base(key: str, store: Store) -> Path | None:

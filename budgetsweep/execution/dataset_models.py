@@ -5,19 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 
-import numpy as np
-
-from budgetsweep.advice.question import class_number
-from budgetsweep.analysis.metrics import check_scale
 from budgetsweep.config.schema import Config, Recipes
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.loading import load, tell_reading
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseStage, plan_bases
+from budgetsweep.learners.checkpoints import Checkpoint, Head, find_checkpoint, match_head
+from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.orders.request import class_number
+from budgetsweep.scoring.metrics import check_scale
 from budgetsweep.store.records import Manifest
-from budgetsweep.training.checkpoints import Checkpoint, Head, find_checkpoint, match_head
-from budgetsweep.training.fits import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +36,12 @@ class DatasetModel:
     def revision(self) -> str:
         return self.base.key if self.base else self.checkpoint.revision
 
+    def learner(self, layers: int | str, max_length: int, precision: str) -> FineTune:
+        checkpoint = replace(self.checkpoint, revision=self.revision)
+        return FineTune(self.data, checkpoint, self.head, layers, max_length, precision)
+
 
 def load_datasets(config: Config) -> dict[str, Annotations]:
-    """Each dataset, sorted by id so that the order of a file's rows cannot change a result."""
     loaded = [load(source) for source in config.data]
     _refuse_repeats("data", (data.name for data in loaded))
     for data in loaded:
@@ -55,7 +57,7 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
             f'analysis.focus: "{focus}" is not one of {", ".join(classes)}.'
             f"{did_you_mean(focus, classes)}"
         )
-    return {data.name: data.take(np.argsort(np.array(data.ids, dtype=object))) for data in loaded}
+    return {data.name: data.sorted() for data in loaded}
 
 
 def find_dataset_models(

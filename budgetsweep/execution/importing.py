@@ -9,7 +9,7 @@ def import_models() -> None:
     was_on = gc.isenabled()
     gc.disable()
     try:
-        import_module("budgetsweep.training.models")
+        import_module("budgetsweep.learners.engine.models")
         import_module("transformers.modeling_utils")
     finally:
         if was_on:

@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.execution.events import Event
 from budgetsweep.execution.importing import import_models
-from budgetsweep.execution.planned import ModelSetup, PlannedFit
+from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.connection import connected
 from budgetsweep.execution.submitting import Submit, call_now
+from budgetsweep.learners.learner import Learner
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.store import Store
-from budgetsweep.training.tokens import Tokens, tokenize
 
 if TYPE_CHECKING:
     from budgetsweep.execution.ray.cluster import ClusterTraining
@@ -33,10 +32,7 @@ class Session:
         self, config: Config, store: Store, stack: ExitStack, inline: bool = False
     ) -> None:
         self._config, self._store, self._stack, self._inline = config, store, stack, inline
-        self._tokens: dict[tuple[str, str], Tokens] = {}
-        self._loadable: set[DatasetModel] = set()
-        self.cut: dict[tuple[str, str], int] = {}
-        """Dataset and model → items over the length limit."""
+        self.checked: set[Learner] = set()
         self.analyse: Submit = call_now
         """On the analysis actors once there are any, and until then in this process."""
 
@@ -50,18 +46,21 @@ class Session:
 
     def check(self, fits: Iterable[PlannedFit]) -> None:
         """Raise what would stop these fits, and make room for them. It changes no file."""
-        kinds = dict.fromkeys((fit.setup, fit.recipe.batch_size) for fit in fits)
+        kinds = {(fit.learner, fit.recipe): fit for fit in fits}.values()
 
         def read_models() -> None:
             import_models()
-            for setup, _ in kinds:
-                self._try_loading(setup.subject)
-                self._tokenised(setup)
+            quieten("transformers")
+            for fit in kinds:
+                if fit.learner not in self.checked:
+                    (fit.base.learner() if fit.base else fit.learner).check()
+                    fit.learner.memory_bytes(fit.recipe)  # tokenises, while Ray starts
+                    self.checked.add(fit.learner)
 
         if not self._inline:
             return self._start_cluster(meanwhile=read_models).expect(kinds)
         read_models()
-        if any(setup.subject.base for setup, _ in kinds):
+        if any(fit.base for fit in kinds):
             raise SweepError("A base stage is trained on Ray, so it cannot run inline.")
 
     def fit(
@@ -72,9 +71,7 @@ class Session:
             return
         self.check(fits.values())
         if self._inline:
-            from budgetsweep.execution.inline import run_inline
-
-            heard = run_inline(fits, self._tokenised, self._config.training.micro_batch)
+            heard = self._fit_here(fits)
         else:
             heard = self._cluster.fit(fits, more_to_come)
             self.analyse = self._cluster.analysts.submit
@@ -88,6 +85,13 @@ class Session:
         """End training, and give its CPUs to the analysis of this many studies."""
         if self.analyse is not call_now:
             self._cluster.release(studies)
+
+    def _fit_here(self, fits: Mapping[str, PlannedFit]) -> Iterator[list[Event]]:
+        for learner in dict.fromkeys(fit.learner for fit in fits.values()):
+            keys = [key for key, fit in fits.items() if fit.learner is learner]
+            own = (fits[key].fit(self._config.training.micro_batch) for key in keys)
+            for key, outputs in zip(keys, learner.fit(own), strict=True):
+                yield [Event("done", key, outputs.to_bytes())]
 
     def _start_cluster(self, meanwhile: Callable[[], None]) -> "ClusterTraining":
         """Starting Ray is mostly waiting, so other work goes on beside it."""
@@ -103,32 +107,4 @@ class Session:
         self._stack.enter_context(connected(self._config.cluster.address))
         from budgetsweep.execution.ray.cluster import ClusterTraining
 
-        return ClusterTraining(self._config, self._store, self._stack, self._tokenised)
-
-    def _try_loading(self, subject: DatasetModel) -> None:
-        """Weights are mapped and not read, so this is quick."""
-        if subject not in self._loadable:
-            import transformers
-
-            from budgetsweep.training.models import load_model
-
-            quieten("transformers")
-            transformers.logging.disable_progress_bar()
-            load_model(subject.checkpoint.folder, (subject.base or subject).head)
-            self._loadable.add(subject)
-
-    def _tokenised(self, setup: ModelSetup) -> Tokens:
-        checkpoint, data = setup.subject.checkpoint, setup.data
-        index = (data.text_digest, checkpoint.revision)
-        if index not in self._tokens:
-            self._tokens[index] = tokenize(data, checkpoint, setup.max_length)
-        tokens, names = self._tokens[index], (data.name, checkpoint.name)
-        if setup.visible is None and names not in self.cut:
-            self.cut[names] = tokens.cut
-            if tokens.cut:
-                log.warning(
-                    f"{data.name}: {tokens.cut:,} of {len(data):,} items are cut at "
-                    f"{tokens.lengths.max()} tokens for {checkpoint.name}. The limit is "
-                    "training.max_length, or the model's own."
-                )
-        return tokens
+        return ClusterTraining(self._config, self._store, self._stack)

@@ -4,34 +4,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from budgetsweep.advice.answer import Outlook
-from budgetsweep.analysis.findings import HEADLINE, Findings
-from budgetsweep.analysis.machine import MachineComparison
-from budgetsweep.analysis.maps import Maps
-from budgetsweep.analysis.partial_input import PartialInput
-from budgetsweep.analysis.study import Study
-from budgetsweep.analysis.wording import metric_name, priced
 from budgetsweep.config.schema import Costs
 from budgetsweep.hashing import digest
+from budgetsweep.orders.conclusions import HEADLINE, Conclusions
 from budgetsweep.report import artifacts, costs, curves, maps, order, order_tables, tables
 from budgetsweep.report.drawing import Picture
-from budgetsweep.report.tables import Table
-
-
-@dataclass(frozen=True, eq=False)
-class Conclusions:
-    """What a chapter shows."""
-
-    names: dict[str, str]
-    title: str
-    outlook: Outlook
-    findings: Findings
-    answers: list[dict[str, Any]]
-    warnings: list[str]
-    maps: Maps
-    search: dict[str, Any] | None
-    partial_input: PartialInput | None
-    machine: MachineComparison | None
+from budgetsweep.report.tables import TextTable
+from budgetsweep.scoring.study import Study
+from budgetsweep.scoring.wording import metric_name, priced
 
 
 @dataclass(eq=False)
@@ -39,8 +19,8 @@ class Chapter:
     found: Conclusions
     about: str
     sheets: list[order.Sheet] = field(default_factory=list)
-    classes: Table | None = None
-    blocks: list[Picture | Table] = field(default_factory=list)
+    classes: TextTable | None = None
+    blocks: list[Picture | TextTable] = field(default_factory=list)
     map_points: dict[str, Any] | None = None
 
     @property
@@ -59,7 +39,7 @@ class Chapter:
 
     def in_brief(self, metric: str) -> list[str]:
         """A cell of the table that opens a report on several studies."""
-        advice = next((r for r in self.found.findings.recommendations if r.metric == metric), None)
+        advice = next((r for r in self.found.recommendations if r.metric == metric), None)
         if not advice or not advice.recommended:
             return ["Too few usable fits"]
         if not advice.beats_prior:
@@ -72,28 +52,26 @@ class Chapter:
 
 
 def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
-    chapter, findings, outlook = Chapter(found, _about(study)), found.findings, found.outlook
+    chapter = Chapter(found, _about(study))
     if not len(study.compared):
         return chapter
     blocks, rows, currency = chapter.blocks, study.compared, costs_in.currency
     unit = currency or "labels" * ((costs_in.label_cost, costs_in.item_cost) == (1, 0))
-    chapter.sheets = [order.sheet(one, f"order-{n}") for n, one in enumerate(outlook.orders, 1)]
-    if outlook.majority_baseline is not None:
+    chapter.sheets = [order.sheet(one, f"order-{n}") for n, one in enumerate(found.orders, 1)]
+    if found.majority_baseline is not None:
         chapter.classes = order_tables.classes(
-            outlook.classes, outlook.majority_baseline, outlook.fullest
+            found.classes, found.majority_baseline, found.fullest
         )
     if found.machine:
         blocks.append(order_tables.comparison(found.machine))
     if found.search:
         blocks.append(costs.search(study, found.search, unit))
-    blocks += [
-        tables.spending(s) for name in HEADLINE for s in findings.spending if s.metric == name
-    ]
-    if findings.spending or len(study.uniform) < len(rows):
-        blocks.append(costs.frontier(study, findings, unit))
+    blocks += [tables.spending(s) for name in HEADLINE for s in found.spending if s.metric == name]
+    if found.spending or len(study.uniform) < len(rows):
+        blocks.append(costs.frontier(study, [s.total for s in found.spending], unit))
     if len(study.uniform):
         blocks += [curves.accuracy(study), tables.gain(study), curves.divergence(study)]
-    blocks += [tables.advice(findings.recommendations), tables.scores(study, currency)]
+    blocks += [tables.advice(found.recommendations), tables.scores(study, currency)]
     if len(study.uniform):
         blocks += [tables.extremes(study), curves.information(study)]
     if found.partial_input:

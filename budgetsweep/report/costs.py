@@ -4,24 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.analysis.findings import HEADLINE, Findings
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER
-from budgetsweep.analysis.seeds import over_seeds
-from budgetsweep.analysis.study import ARM, Study
+from budgetsweep.orders.conclusions import HEADLINE
 from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, cost_axis, panels, style
+from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
+from budgetsweep.scoring.seeds import over_seeds
+from budgetsweep.scoring.study import ARM, Study
 
 _MOST_POLICIES = 7
 
 
-def frontier(study: Study, findings: Findings, unit: str) -> Picture:
+def frontier(study: Study, totals: list[float], unit: str) -> Picture:
     picture = Picture(
         "frontier",
         "What each amount buys",
         "Each mark is a budget with its best strategy and recipe; a line joins one policy on more "
-        "and more items. Hollow marks with 95% intervals are extrapolated. Aim for high accuracy "
-        "or low KL, as far left as you can.",
+        "and more items. Aim for high accuracy or low KL, as far left as you can.",
     )
-    means = over_seeds(study.compared, ARM, HEADLINE)
+    means = over_seeds(study.compared, ARM, list(HEADLINE))
     means = means.join(study.compared.groupby(ARM).cost.mean()).reset_index()
     policies = list(means.groupby("policy").cost.max().sort_values().index)
     if len(policies) > _MOST_POLICIES:  # too many for a legend: one entry per kind
@@ -43,27 +42,11 @@ def frontier(study: Study, findings: Findings, unit: str) -> Picture:
                 panel.plot(
                     rows.cost, rows[metric], linewidth=1, label=kind[policy], **looks[kind[policy]]
                 )
-            for spend in findings.spending:
-                if spend.metric == metric:
-                    panel.axvline(spend.total, color=GREY, linestyle=":", label="your budget")
-                    _extrapolated(panel, spend.options, {p: looks[kind[p]] for p in policies})
+            for total in set(totals):
+                panel.axvline(total, color=GREY, linestyle=":", label="your budget")
             panel.set_ylabel(AXIS_NAMES[metric])
             cost_axis(panel, unit)
     return picture
-
-
-def _extrapolated(panel: Any, options: Any, looks: dict[str, dict[str, str]]) -> None:
-    for option in options:
-        if option.extrapolated and option.estimate is not None:
-            reach = [[option.estimate - option.low], [option.high - option.estimate]]
-            panel.errorbar(
-                option.cost,
-                option.estimate,
-                reach,
-                markerfacecolor="white",
-                capsize=3,
-                **looks[option.policy],
-            )
 
 
 def search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:

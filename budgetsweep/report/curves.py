@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from budgetsweep.analysis.seeds import curve_over_k, over_seeds
-from budgetsweep.analysis.study import Study
 from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, k_axis, over_k, panels, style
+from budgetsweep.scoring.seeds import curve_over_k, over_seeds
+from budgetsweep.scoring.study import Study
 
 MOST_CURVES = 6
 _BANDS = "Bands are one standard error over seeds."

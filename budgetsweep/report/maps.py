@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetsweep.analysis.cartography import REGIONS
-from budgetsweep.analysis.explanations import main_series
-from budgetsweep.analysis.maps import Maps
-from budgetsweep.analysis.study import Study
 from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
+from budgetsweep.scoring.cartography import REGIONS
+from budgetsweep.scoring.explanations import main_series
+from budgetsweep.scoring.maps import Maps
+from budgetsweep.scoring.study import Study
 
 MOST_POINTS = 1000
 _MOST_CHARACTERS = 240

@@ -3,7 +3,7 @@
 import re
 from typing import NotRequired, TypedDict
 
-from budgetsweep.analysis.wording import counted, listed, training
+from budgetsweep.scoring.wording import counted, listed, training
 
 
 class ModelFacts(TypedDict):

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from budgetsweep.advice.answer import Advice
-from budgetsweep.advice.sentences import certainty, score_name
-from budgetsweep.analysis.wording import counted, metric_name, order_money
+from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.sentences import certainty, score_name
 from budgetsweep.report import order_tables
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels, style
 from budgetsweep.report.rendering import render
-from budgetsweep.report.tables import Table
+from budgetsweep.report.tables import TextTable
+from budgetsweep.scoring.wording import counted, metric_name, order_money
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Sheet:
     certainty: str
     cautions: list[str]
     notes: list[str]
-    bill: Table
-    choices: Table
-    machine: list[Table]
+    bill: TextTable
+    choices: TextTable
+    machine: list[TextTable]
     curve: Picture | None
 
 

@@ -1,11 +1,11 @@
 """An order's tables, as text for the page and the terminal."""
 
-from budgetsweep.advice.answer import Advice, ClassScore, Line
-from budgetsweep.advice.machine_sentences import machine_conditions
-from budgetsweep.advice.sentences import WARNING, describe, human_purchases, interval, score_name
-from budgetsweep.analysis.machine import MachineComparison
-from budgetsweep.analysis.wording import counted, order_money
-from budgetsweep.report.tables import Table
+from budgetsweep.orders.answer import Advice, ClassScore, Line
+from budgetsweep.orders.machine_sentences import machine_conditions
+from budgetsweep.orders.sentences import WARNING, describe, human_purchases, interval, score_name
+from budgetsweep.report.tables import TextTable
+from budgetsweep.scoring.machine import MachineComparison
+from budgetsweep.scoring.wording import counted, order_money
 
 
 def cautions_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
@@ -15,7 +15,7 @@ def cautions_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
     return cautions, [note for note in advice.notes if note not in cautions]
 
 
-def bill(advice: Advice) -> Table:
+def bill(advice: Advice) -> TextTable:
     def money(amount: float) -> str:
         return order_money(amount, advice.currency)
 
@@ -28,7 +28,7 @@ def bill(advice: Advice) -> Table:
     rows += [["Left", "", money(round(left, 9) or 0)], ["Budget", "", money(advice.budget)]]
     prices = {"a machine label": advice.machine_cost, "a new item": advice.item_cost}
     others = "".join(f", and {what} {money(price)}" for what, price in prices.items() if price)
-    return Table(
+    return TextTable(
         "The bill",
         f"You own {advice.owned_labels:,} labels on {advice.owned_items:,} items, which are not "
         f"charged. A label costs {money(advice.label_cost)}{others}.",
@@ -50,7 +50,7 @@ def _machine_lines(advice: Advice) -> list[tuple[str, int, float]]:
     return lines
 
 
-def choices(advice: Advice) -> Table:
+def choices(advice: Advice) -> TextTable:
     def money(amount: float) -> str:
         return order_money(amount, advice.currency)
 
@@ -86,10 +86,10 @@ def choices(advice: Advice) -> Table:
             f"{noise.high:.0%}) of the model's error."
         )
     header = ["Choice", "New items", "Cost", "Expected", "Wasted"]
-    return Table("Other ways to spend it", reading, header, rows)
+    return TextTable("Other ways to spend it", reading, header, rows)
 
 
-def machine(advice: Advice) -> list[Table]:
+def machine(advice: Advice) -> list[TextTable]:
     if not (found := advice.machine):
         return []
     names = {
@@ -107,10 +107,10 @@ def machine(advice: Advice) -> list[Table]:
     ]
     reading = f"Expected is {score_name(advice)}, with its 95% interval."
     header = ["Way", "Cost", "Expected"]
-    return [Table("With the machine", reading, header, ways), comparison(found.comparison)]
+    return [TextTable("With the machine", reading, header, ways), comparison(found.comparison)]
 
 
-def comparison(found: MachineComparison) -> Table:
+def comparison(found: MachineComparison) -> TextTable:
     rows = [
         [
             own.name,
@@ -120,7 +120,7 @@ def comparison(found: MachineComparison) -> Table:
         ]
         for own in found.classes
     ]
-    return Table(
+    return TextTable(
         "The machine beside one person",
         f'Where a person gave this class, how often "{found.name}" did, and how often another '
         "person did. Bias is how much more often the machine gives it than people do, in points. "
@@ -136,8 +136,8 @@ def _share(value: float | None) -> str:
 
 def classes(
     scores: list[ClassScore], majority_baseline: float, model: str = "today's model"
-) -> Table:
-    return Table(
+) -> TextTable:
+    return TextTable(
         "Each class",
         f"The likeliest class of {model}, on items that it was not trained on, averaged over "
         "splits. Always answering with the commonest class has an accuracy of "

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from itertools import compress
 
-from budgetsweep.analysis import explanations
-from budgetsweep.analysis.advice import Recommendation
-from budgetsweep.analysis.seeds import over_seeds
-from budgetsweep.analysis.spending import Spend
-from budgetsweep.analysis.study import ARM, Study
-from budgetsweep.analysis.wording import metric_name, money
+from budgetsweep.orders.answer import Spend
+from budgetsweep.scoring import explanations
+from budgetsweep.scoring.recommendation import Recommendation
+from budgetsweep.scoring.seeds import over_seeds
+from budgetsweep.scoring.study import ARM, Study
+from budgetsweep.scoring.wording import metric_name, money
 
 _MOST_ROWS = 60
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     reading: str
     header: list[str]
@@ -31,7 +31,7 @@ class Table:
             object.__setattr__(self, "rows", [list(compress(row, used)) for row in self.rows])
 
 
-def advice(recommendations: list[Recommendation]) -> Table:
+def advice(recommendations: list[Recommendation]) -> TextTable:
     rows = [
         [
             metric_name(entry.metric),
@@ -44,7 +44,7 @@ def advice(recommendations: list[Recommendation]) -> Table:
         for entry in recommendations
         if (arm := entry.recommended)
     ]
-    return Table(
+    return TextTable(
         "The advice for every metric",
         "Recommended: the cheapest budget that nothing clearly beats. Safe: the cheapest shown to "
         "be within tolerance of every dearer one. Intervals are 95%.",
@@ -53,36 +53,28 @@ def advice(recommendations: list[Recommendation]) -> Table:
     )
 
 
-def spending(spend: Spend) -> Table:
+def spending(spend: Spend) -> TextTable:
     rows = [
         [
-            option.policy,
+            str(option.k),
             f"{option.items:,}",
             money(option.cost, spend.currency),
-            ""
-            if option.estimate is None
-            else f"{option.estimate:.3f} ({option.low:.3f} to {option.high:.3f})",
-            f"out of reach: {option.out_of_reach}"
-            if option.out_of_reach
-            else "extrapolated"
-            if option.extrapolated
-            else "within the pilot",
+            f"{option.estimate:.3f} ({option.low:.3f} to {option.high:.3f})",
+            "extrapolated" if option.extrapolated else "within the pilot",
         ]
-        for option in spend.options[:_MOST_ROWS]
+        for option in spend.options
     ]
-    if all(option.estimate is None for option in spend.options):
-        rows = []  # the answer above it says why
     name = metric_name(spend.metric)
     title = f"Ways to spend {money(spend.total, spend.currency)} from scratch: {name}"
-    return Table(
+    return TextTable(
         title,
         "The same total at each depth, as if no labels were owned.",
-        ["Policy", "Items", "Cost", f"Expected {name}", "Basis"],
+        ["Labels per item", "Items", "Cost", f"Expected {name}", "Basis"],
         rows,
     )
 
 
-def gain(study: Study) -> Table:
+def gain(study: Study) -> TextTable:
     rows = [
         [
             row.strategy,
@@ -92,7 +84,7 @@ def gain(study: Study) -> Table:
         ]
         for row in explanations.split_gain(study).head(_MOST_ROWS).itertuples()
     ]
-    return Table(
+    return TextTable(
         "Where the apparent gain comes from",
         "The rise in accuracy against the k labels bought, in points. Only the last column is a "
         "better model, and the advice says whether that is more than noise.",
@@ -101,7 +93,7 @@ def gain(study: Study) -> Table:
     )
 
 
-def extremes(study: Study) -> Table:
+def extremes(study: Study) -> TextTable:
     against = {"accuracy_at_k": "the k labels bought", "accuracy": "all labels"}
     rows = [
         [
@@ -113,7 +105,7 @@ def extremes(study: Study) -> Table:
         ]
         for row in explanations.accuracy_range(study).head(_MOST_ROWS).itertuples()
     ]
-    return Table(
+    return TextTable(
         "Lowest and highest accuracy",
         "Means over seeds. The extremes of a flat, noisy curve fall at arbitrary k.",
         ["Strategy", "Recipe", "Scored against", "Lowest", "Highest"],
@@ -121,7 +113,7 @@ def extremes(study: Study) -> Table:
     )
 
 
-def lowest_pvi(study: Study) -> Table:
+def lowest_pvi(study: Study) -> TextTable:
     data, rows = study.data, []
     for item in explanations.lowest_pvi(study).itertuples():
         labels = ", ".join(
@@ -129,7 +121,7 @@ def lowest_pvi(study: Study) -> Table:
         )
         texts = [column[item.row][:500] for column in data.texts.values()]
         rows.append([*texts, labels, data.classes[item.predicted], f"{item.pvi_bits:.2f}"])
-    return Table(
+    return TextTable(
         "The items with the lowest PVI",
         "Test items on which the text misleads the model most, at the dearest budget. Look for "
         "unclear items or guidelines.",
@@ -139,7 +131,7 @@ def lowest_pvi(study: Study) -> Table:
     )
 
 
-def scores(study: Study, currency: str) -> Table:
+def scores(study: Study, currency: str) -> TextTable:
     names = {
         "accuracy": "Accuracy",
         "macro_f1": "Macro F1",
@@ -165,7 +157,7 @@ def scores(study: Study, currency: str) -> Table:
         + [f"{row[name]:.3f}" for name in names]
         for (policy, _, strategy, recipe), row in means.iloc[::step].iterrows()
     ]
-    return Table(
+    return TextTable(
         "Scores by budget",
         "Means over seeds, against all of the pilot's labels. Ties and running out of labels are "
         "shares of the bought items."

@@ -6,6 +6,7 @@ from contextlib import suppress
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
+from budgetsweep.store.migrations import first_folds
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 
@@ -37,11 +38,8 @@ def record_folds(store: Store, splits: Mapping[str, Split], holdout: float) -> N
 
 
 def _read(store: Store) -> Folds:
-    """An output from before this file existed has the folds that its data is dealt into."""
     if record := store.read_json(FOLDS_FILE):
         return record["folds_by_holdout"]
     with suppress(InputError):
-        plan = Plan.load(store)
-        holdout = plan.settings.search.holdout if plan.settings.search else 0.0
-        return {repr(holdout): {n: Split(d, holdout).by_text for n, d in plan.datasets.items()}}
+        return first_folds(Plan.load(store))
     return {}

@@ -4,7 +4,7 @@ from dataclasses import fields
 
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.hashing import digest
-from budgetsweep.training.fits import Recipe
+from budgetsweep.learners.fits import Recipe
 
 _ALWAYS_HASHED = (
     *("layers", "learning_rate", "batch_size", "epochs"),
@@ -26,6 +26,6 @@ def targets_key(purchase: Purchase, strategy: str) -> str:
     return digest(*rows, purchase.targets(strategy), purchase.epoch_size)
 
 
-def fit_key(setup: str, recipe: Recipe, seed: int, targets: str) -> str:
-    """`setup` is a `ModelSetup.key`, for the model and texts, and `targets` a `targets_key`."""
-    return digest(setup, recipe_in_key(recipe), seed, targets)
+def fit_key(learner: str, recipe: Recipe, seed: int, targets: str) -> str:
+    """`learner` is a `Learner.key` and `targets` a `targets_key`."""
+    return digest(learner, recipe_in_key(recipe), seed, targets)

@@ -41,16 +41,6 @@ def refuse_foreign_files(files: Files) -> None:
         )
 
 
-def refuse_foreign_predictions(files: Files) -> None:
-    """Outputs had no such table before they had orders, so a file of that name is the user's."""
-    summary = files.read("summary.json") or b'"orders"'
-    if b'"orders"' not in summary and "predictions.parquet" in files.sizes():
-        raise InputError(
-            f"{files.where('predictions.parquet')} was not written by budgetsweep, which now "
-            "writes a file of that name. Move it, and run this again."
-        )
-
-
 def _is_ours(name: str, files: Files) -> bool:
     try:
         if name == "plan.npz":

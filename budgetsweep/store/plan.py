@@ -13,13 +13,15 @@ from budgetsweep import __version__
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.config.schema import Reporting
 from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
-from budgetsweep.data.splits import item_groups
+from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.store.migrations import upgrade_plan
 from budgetsweep.store.store import Store
-from budgetsweep.training.fits import Recipe
 
 _PLAIN = ("untouched", "searches", "searching")
+_KEPT = ("ids", "texts", "classes", "choices", "synthetic", "credit", "splits", "drawn", "ordinal")
 _ARRAYS = ("counts", "roles", "gold", "ran_out")
 
 
@@ -132,6 +134,7 @@ class Plan:
                 "keeps the finished fits."
             ) from None
         content = json.loads(arrays["index"].tobytes())
+        upgrade_plan(content, arrays, store)
         points = [Point(**row | {"recipe": Recipe(**row["recipe"])}) for row in content["points"]]
         plan = cls(
             Reporting(**content["settings"]), {}, points, {}, *(content[name] for name in _PLAIN)
@@ -148,19 +151,8 @@ class Plan:
 
 def _describe(data: Annotations) -> dict[str, Any]:
     """Who gave which label is left out on purpose: outputs get forwarded."""
-    kept = (
-        "ids",
-        "texts",
-        "classes",
-        "choices",
-        "synthetic",
-        "credit",
-        "splits",
-        "drawn",
-        "ordinal",
-    )
     reading = {"layout": data.reading.layout, "dropped": data.reading.dropped}
-    entry = {name: getattr(data, name) for name in kept} | {"reading": reading} | _groups(data)
+    entry = {name: getattr(data, name) for name in _KEPT} | {"reading": reading} | _groups(data)
     if own := data.machine:
         entry["machine"] = own.name, own.label.tolist(), own.confidence.tolist()
     return entry
@@ -168,7 +160,7 @@ def _describe(data: Annotations) -> dict[str, Any]:
 
 def _groups(data: Annotations) -> dict[str, list[str]]:
     """By number, since their names can be people's."""
-    return {"groups": [str(number) for number in item_groups(data)]} if data.groups else {}
+    return {"groups": [str(number) for number in Split(data).groups]} if data.groups else {}
 
 
 def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
@@ -184,8 +176,8 @@ def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotation
         synthetic=entry["synthetic"],
         credit=entry["credit"],
         reading=Reading(**entry["reading"]),
-        splits=tuple(entry.get("splits") or ()) or None,
-        drawn=tuple(entry.get("drawn") or ()) or None,
-        ordinal=entry.get("ordinal"),
+        splits=tuple(entry["splits"] or ()) or None,
+        drawn=tuple(entry["drawn"] or ()) or None,
+        ordinal=entry["ordinal"],
         machine=machine and MachineLabels(machine[0], *map(np.array, machine[1:])),
     )

@@ -10,10 +10,10 @@ from typing import Any
 
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.learners.fits import FitLogits
 from budgetsweep.paths import cache_folder
 from budgetsweep.store.files import Files
 from budgetsweep.store.records import Manifest, RunState
-from budgetsweep.training.fits import FitLogits
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from budgetsweep.config.reading import read_config
-from budgetsweep.config.schema import Config
+from budgetsweep.config.schema import Config, Tracking
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.ray.jobs.job import Job
 from budgetsweep.store.lock import exclusive, holder
@@ -99,6 +99,7 @@ class SweepHandle:
 
     def report(self) -> "Result":
         """Rebuild the outputs, and bring MLflow up to date unless a run is doing that."""
+        from budgetsweep.sweep.concluding import conclude
         from budgetsweep.sweep.publishing import publish
         from budgetsweep.sweep.result import Result
         from budgetsweep.sweep.scoring import Scoring
@@ -111,7 +112,7 @@ class SweepHandle:
         if self._config and alone:
             self._refuse_if_changed(self._config)
         with ExitStack() as stack:
-            mirror = Mirror(self._target(plan), store)
+            mirror = Mirror(self._target(), store)
             if alone:
                 stack.enter_context(exclusive(store))
             stack.enter_context(logbook(store))
@@ -120,7 +121,8 @@ class SweepHandle:
             scoring = Scoring(plan, store, mirror.add)
             stored = store.stored()
             scoring.mark_stored(store.intact(plan.all_keys & stored.keys()))
-            publish(scoring, mirror, plan.fingerprint({key: stored[key] for key in scoring.done}))
+            fingerprint = plan.fingerprint({key: stored[key] for key in scoring.done})
+            publish(scoring, conclude(scoring), mirror, fingerprint)
             if alone:
                 mirror.wait()
         return Result(store.location)
@@ -158,7 +160,7 @@ class SweepHandle:
             return
         if self._job:
             self._job.fetch()
-        target = self._target(self._plan())
+        target = self._target()
         if (
             target.uri.startswith("sqlite:///")
             and not Path(target.uri.removeprefix("sqlite:///")).exists()
@@ -184,11 +186,6 @@ class SweepHandle:
     def _plan(self) -> Plan:
         """The stored plan, with a config's prices and analysis settings: they need no training."""
         plan = Plan.load(self.store)
-        if not self.store.manifest:
-            raise InputError(
-                f"{self.store.where('manifest.json')} is missing or damaged. `budgetsweep run "
-                "CONFIG` writes it again, and keeps the finished fits."
-            )
         if self._config and not plan.settings.search:  # a search chose its trials by the old ones
             now = self._config.reporting()
             plan.settings = plan.settings.model_copy(
@@ -196,8 +193,15 @@ class SweepHandle:
             )
         return plan
 
-    def _target(self, plan: Plan) -> "Target":
+    def _target(self) -> "Target":
         from budgetsweep.tracking.target import Target
 
-        tracking = self._config.tracking if self._config else plan.settings.tracking
-        return Target.of(tracking, plan.settings.name, self.store)
+        if not self.store.manifest:
+            Plan.load(self.store)  # says so, if there is no sweep at all
+            raise InputError(
+                f"{self.store.where('manifest.json')} is missing or damaged. `budgetsweep run "
+                "CONFIG` writes it again, and keeps the finished fits."
+            )
+        stored = self.store.manifest["config"]
+        tracking = self._config.tracking if self._config else Tracking(**stored["tracking"])
+        return Target.of(tracking, stored["name"], self.store)

@@ -2,27 +2,26 @@
 
 import logging
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
-from budgetsweep.analysis.wording import counted
 from budgetsweep.config.schema import Config
-from budgetsweep.data.splits import Split
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.ray.connection import in_job
 from budgetsweep.execution.ray.jobs.job import RECORD, Job
 from budgetsweep.execution.session import Session
 from budgetsweep.progress import Progress
 from budgetsweep.redaction import redact
+from budgetsweep.scoring.wording import counted
 from budgetsweep.store.folds import record_folds
 from budgetsweep.store.lock import exclusive
 from budgetsweep.store.logbook import LOG, logbook
+from budgetsweep.store.ownership import RESULT_FILES
 from budgetsweep.store.records import Failure, RunState
 from budgetsweep.store.store import Store
+from budgetsweep.sweep.concluding import conclude, count_fits
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.preparation import prepare
-from budgetsweep.sweep.published import count_fits, is_published
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.tracking.mirror import Mirror
@@ -33,13 +32,11 @@ log = logging.getLogger(__name__)
 _STATUS_SECONDS = 3
 
 
-def run_here(
-    config: Config, splits: Mapping[str, Split] | None = None, inline: bool = False
-) -> Result:
-    """Drive a sweep from this process. See `prepare` for `splits`, and `Session` for `inline`."""
-    store, planner = prepare(config, splits)
+def run_here(config: Config, publish: bool = True, inline: bool = False) -> Result:
+    """Drive a sweep from this process. See `run` for `publish`, and `Session` for `inline`."""
+    store, planner = prepare(config)
     with ExitStack() as stack:
-        Run(store, planner, stack, inline).complete()
+        Run(store, planner, stack, publish, inline).complete()
     if not store.folder:
         with suppress(OSError):
             store.write(LOG, (store.local / LOG).read_bytes())
@@ -50,7 +47,7 @@ class Run:
     """One run of a sweep, which holds its output until `stack` closes."""
 
     def __init__(
-        self, store: Store, planner: Planner, stack: ExitStack, inline: bool = False
+        self, store: Store, planner: Planner, stack: ExitStack, publish: bool, inline: bool
     ) -> None:
         self.store, self.planner, self.plan, self._stack = store, planner, planner.plan, stack
         self._lease_lost = stack.enter_context(exclusive(store))
@@ -61,7 +58,8 @@ class Run:
         config = planner.config
         self._session = Session(config, store, stack, inline)
         self._mirror = Mirror(Target.of(config.tracking, config.name, store), store)
-        self.scoring = Scoring(self.plan, store, self._mirror.add)
+        self._publishes = publish
+        self.scoring = Scoring(self.plan, store, self._mirror.add if publish else None)
         self._identity = ""
         self._trained: set[str] = set()
         self._failures: dict[str, Failure] = {}
@@ -78,15 +76,17 @@ class Run:
             planner.add_grid()
             fingerprint = plan.fingerprint(stored := store.stored())
             done = plan.all_keys <= stored.keys() and "plan.npz" in store.sizes()
-            if done and is_published(store, fingerprint) and self._mirror.is_current(fingerprint):
+            if done and self._is_published(fingerprint):
                 return self._nothing_to_do()
             with Progress(plan.settings.name, len(plan.keys), "fits") as progress:
                 self.train(progress)
         self._session.release(len(planner.subjects))
-        from budgetsweep.sweep.publishing import publish  # slow to import, so fits start first
+        results = conclude(self.scoring)
+        if self._publishes:
+            from budgetsweep.sweep.publishing import publish  # slow to import
 
-        publish(self.scoring, self._mirror, plan.fingerprint(store.stored()))
-        self._mirror.wait()
+            publish(self.scoring, results, self._mirror, plan.fingerprint(store.stored()))
+            self._mirror.wait()
 
     def train(self, progress: Progress) -> None:
         """Bring the store up to the plan as it stands."""
@@ -100,7 +100,8 @@ class Run:
             ahead = [*missing.values(), *(planner.samples() if self.plan.searching else ())]
             session.check(ahead)
         self.record()
-        self._mirror.start(self._stack)
+        if self._publishes:
+            self._mirror.start(self._stack)
         keys = self.plan.keys
         done = len(keys & scoring.done)
         if missing and done and not self.plan.searching:
@@ -140,7 +141,13 @@ class Run:
             self._write_state()
 
     def record(self) -> None:
-        write_manifest(self.store, self.planner, self._session.cut)
+        planner, checked = self.planner, self._session.checked
+        cut = {
+            (subject.data.name, learner.name): learner.tokens.cut
+            for (subject, visible, _), learner in planner.learners.items()
+            if visible is None and learner in checked
+        }
+        write_manifest(self.store, planner.config, planner.subjects, planner.precision, cut)
         if not self._identity:  # a search comes here after every batch
             record_folds(self.store, self.planner.splits, self.planner.config.holdout)
         self.plan.save(self.store)
@@ -162,6 +169,15 @@ class Run:
         log.warning("Gave up on %s: %s", fit, cause)
         self._failures[key] = {"key": key, "fit": fit, "cause": cause}
         self._write_state()
+
+    def _is_published(self, fingerprint: str) -> bool:
+        summary = self.store.read_json("summary.json") or {}
+        return (
+            summary.get("fingerprint") == fingerprint
+            and set(RESULT_FILES) <= self.store.sizes().keys()
+            and set(summary["figures"]) <= self.store.sizes("figures").keys()
+            and (not self._publishes or self._mirror.is_current(fingerprint))
+        )
 
     def _nothing_to_do(self) -> None:
         log.info("All %s fits are done, and the report is up to date.", f"{len(self.plan.keys):,}")

@@ -5,16 +5,17 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 from budgetsweep.config.schema import Config
-from budgetsweep.execution.planned import ModelSetup, PlannedFit
-from budgetsweep.execution.sizing import cache_flops, fit_calls, fit_flops
+from budgetsweep.execution.planned import PlannedFit
+from budgetsweep.learners.fits import FitLogits, Recipe
+from budgetsweep.learners.learner import Learner
+from budgetsweep.learners.sizing import fit_work, frozen_flops
 from budgetsweep.progress import duration
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.preparation import prepare
-from budgetsweep.training.fits import FitLogits, Recipe
-from budgetsweep.training.tokens import Tokens, tokenize
 
 _START_UP_SECONDS = 45
 _POINT_SECONDS = 0.04
@@ -53,32 +54,25 @@ def estimate(config: Config) -> str:
 
 
 def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[float, str]:
-    kinds: dict[tuple[ModelSetup, Recipe], list[str]] = defaultdict(list)
+    kinds: dict[Learner, dict[Recipe, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key, work in planner.work.items():
-        kinds[work.setup, work.recipe].append(key)
-    seconds, flops, calls, cached, bases = 0.0, 0.0, 0.0, set(), set(store.sizes("bases"))
-    tokenised: dict[tuple[str, str], Tokens] = {}
-    for (setup, recipe), keys in kinds.items():
-        if not (missing := len(set(keys) - done)):
-            continue
-        if sample := store.read_fits([key for key in keys if key in done][:9]).values():
-            times = [FitLogits.from_bytes(raw).facts["fit_seconds"] for raw in sample]
-            seconds += missing * statistics.median(times)
-            continue
-        checkpoint = setup.subject.checkpoint
-        if (index := (setup.data.text_digest, checkpoint.revision)) not in tokenised:
-            tokenised[index] = tokenize(setup.data, checkpoint, setup.max_length)
-        tokens = tokenised[index]
-        flops += missing * fit_flops(setup, tokens, recipe)
-        calls += missing * fit_calls(setup, tokens, recipe)
-        flops += 0 if setup.key in cached else cache_flops(setup, tokens)
-        cached.add(setup.key)
-        if (base := setup.subject.base) and f"{base.key}.json" not in bases:
+        kinds[work.learner][work.recipe].append(key)
+    seconds, flops, calls, bases = 0.0, 0.0, 0.0, set(store.sizes("bases"))
+    for (subject, *_), learner in planner.learners.items():
+        once = 0.0
+        for recipe, keys in kinds[learner].items():
+            missing = len(set(keys) - done)
+            if sample := store.read_fits([key for key in keys if key in done][:9]).values():
+                times = [FitLogits.from_bytes(raw).facts["fit_seconds"] for raw in sample]
+                seconds += missing * statistics.median(times)
+            else:
+                each, once = fit_work(learner, recipe), frozen_flops(learner) + 1
+                flops, calls = flops + missing * each[0], calls + missing * each[1]
+        if once and (base := subject.base) and f"{base.key}.json" not in bases:
             bases.add(f"{base.key}.json")
-            whole = ModelSetup(setup.subject, None, "all", setup.max_length, setup.precision)
-            flops += (
-                fit_flops(whole, tokens, base.recipe) * len(base.rows.data) / (0.8 * tokens.items)
-            )
+            scale = len(base.rows.data) / (0.8 * len(subject.data))
+            once += fit_work(replace(learner, layers="all"), base.recipe)[0] * scale
+        flops += once
     if not flops:
         return seconds, "going by the finished fits"
     flop_seconds, call_seconds = _speeds()
@@ -90,8 +84,8 @@ def _speeds() -> tuple[float, float]:
     """Seconds on one core, as busy as it is now: for an operation, and for a step of no size."""
     import torch
 
-    from budgetsweep.training.kernels import linear
-    from budgetsweep.training.loop import Optimizer
+    from budgetsweep.learners.engine.kernels import linear
+    from budgetsweep.learners.engine.loop import Optimizer
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -122,5 +116,5 @@ def _mean_seconds(action: Callable[[], object]) -> float:
 
 def _disk_bytes(work: PlannedFit) -> int:
     """Logits for every item and epoch, and about 12 bytes an item in the tables."""
-    data = work.setup.subject.data
+    data = work.learner.data
     return len(data) * (4 * len(data.classes) * max(work.recipe.epochs, 1) + 12) + 1000

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 
 from budgetsweep import folders
-from budgetsweep.analysis import classes, metrics
-from budgetsweep.analysis.calibration import fit_temperature, log_softmax
-from budgetsweep.analysis.fit_scores import dev_criterion
-from budgetsweep.analysis.teaching import Correction
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.budgets.simulation import majority
-from budgetsweep.buying.pool import join_pool
+from budgetsweep.campaign.pool import join_pool
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.splits import Role, final_roles
+from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.execution.final_model import final_engine, train_final
+from budgetsweep.execution.bases import stored_base
+from budgetsweep.execution.planned import PlannedFit
+from budgetsweep.learners.checkpoints import find_checkpoint, match_head
+from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.finetune import FineTune
 from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
+from budgetsweep.scoring import classes, metrics
+from budgetsweep.scoring.calibration import log_softmax
+from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
-from budgetsweep.training.fits import Fit
-from budgetsweep.training.saving import save_calibrated
 
 RECORD = "budgetsweep.json"
 
@@ -49,23 +50,24 @@ def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: 
         list(store.manifest["data"]).index(study.data.name)
     ]
     reading = configured if isinstance(configured, dict) else {}
-    own_split = study.data.splits or reading.get("split")
-    roles = study.purchases[0].roles if own_split else final_roles(study.data)
-    data, purchase = _everything(study.data, roles, pool, reading)
+    data, purchase = _everything(study.data, pool, reading)
     train, held = purchase.train_rows, purchase.held_rows
     dev, counts = purchase.roles[held] == Role.DEV, data.counts[held]
 
-    def criterion(epoch: int, logits: np.ndarray) -> float:
+    def choose(logits: np.ndarray) -> EpochChoice:
         if not np.isfinite(logits).all():
             raise SweepError(f"Training diverged with {recipe}. Sweep a lower learning rate.")
-        return dev_criterion(logits[dev], counts[dev], select.by) if select.epoch else -epoch
+        return choose_epoch(logits[:, dev], counts[dev], select.epoch, select.by)
 
-    engine = final_engine(store, data, study.model, recipe.layers)
-    micro_batch = store.manifest["config"]["training"]["micro_batch"]
-    fit = Fit(recipe, 0, train, purchase.targets(strategy), held, len(train), micro_batch)
-    epoch, logits = train_final(engine, fit, criterion)
-    temperature = fit_temperature(logits[dev], counts[dev])
-    log_model, judged = log_softmax(logits / temperature), dev if dev.all() else ~dev
+    planned = PlannedFit(
+        _learner(store, data, study.model, recipe.layers), recipe, "", 0, purchase, strategy
+    )
+    fit = replace(planned.fit(store.manifest["config"]["training"]["micro_batch"]), epoch_size=0)
+    folders.prepare(folder, [], RECORD, "files")
+    scratch = TemporaryDirectory(dir=folder, prefix=".partial-")
+    logits = planned.learner.save(fit, Path(scratch.name), choose)
+    epoch, temperature, _ = choose(logits)
+    log_probs, judged = log_softmax(logits[epoch] / temperature), dev if dev.all() else ~dev
     facts = ModelFacts(
         dataset=study.data.title,
         credit=study.data.credit,
@@ -74,7 +76,7 @@ def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: 
         classes=data.classes,
         strategy=strategy,
         recipe=str(recipe),
-        epoch=epoch,
+        epoch=epoch + 1,
         temperature=temperature,
         training_items=int(purchase.labelled[train].sum()),
         training_labels=int(data.counts[train].sum()),
@@ -82,25 +84,43 @@ def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: 
         dev_items=int(dev.sum()),
         test_items=int((~dev).sum()),
         labels_per_scored_item=int(np.median(counts[judged].sum(axis=1))),
-        accuracy=float(metrics.correct(log_model.argmax(axis=1), counts)[judged].mean()),
+        accuracy=float(metrics.correct(log_probs.argmax(axis=1), counts)[judged].mean()),
         never_predicted=[
-            n for c, n in enumerate(data.classes) if c not in log_model.argmax(axis=1)
+            n for c, n in enumerate(data.classes) if c not in log_probs.argmax(axis=1)
         ],
-        **_focus(data, advisor.focus, np.exp(log_model), counts, dev, judged),
+        **_focus(data, advisor.focus, np.exp(log_probs), counts, dev, judged),
     )
-    folders.prepare(folder, [], RECORD, "files")
-    with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+    with scratch as saved:
+        config = json.loads((path := Path(saved, "config.json")).read_bytes())
         kept = {name: facts.get(name) for name in ("temperature", "focus", "threshold")}
-        save_calibrated(engine, Path(scratch), temperature, engine.network.tokens.limit, kept)
-        Path(scratch, "README.md").write_text(model_card(facts), encoding="utf-8")
-        names = sorted(file.name for file in Path(scratch).iterdir())
+        path.write_bytes(folders.as_json(config | {"budgetsweep": kept}))
+        Path(saved, "README.md").write_text(model_card(facts), encoding="utf-8")
+        names = sorted(file.name for file in Path(saved).iterdir())
         folders.write(
             folder, dict.fromkeys(earlier) | {RECORD: folders.as_json({**facts, "files": names})}
         )
         for name in names:
-            shutil.move(Path(scratch, name), folder / name)
+            shutil.move(Path(saved, name), folder / name)
     ids = tuple(data.ids[row] for row in held)
-    return Exported(folder, summary_of(facts), ids, np.exp(log_model))
+    return Exported(folder, summary_of(facts), ids, np.exp(log_probs))
+
+
+def _learner(store: Store, data: Annotations, model: str, layers: int | str) -> FineTune:
+    """For the model that the sweep started from, at the same revision."""
+    manifest, source = store.manifest, store.manifest["models"][model]
+    head = manifest["config"]["models"][list(manifest["models"]).index(model)]["head"]
+    bases = [b for b in manifest["bases"] if (b["dataset"], b["model"]) == (data.name, model)]
+    if bases and (folder := stored_base(key := bases[0]["key"], store)):
+        checkpoint, head = replace(find_checkpoint(str(folder), model), revision=key), None
+    else:
+        checkpoint = find_checkpoint(source["path"], model, source["revision"])
+        if bases or checkpoint.revision != source["revision"]:
+            raise InputError(
+                f"{model} is no longer as the sweep found it. `budgetsweep run` sweeps it again."
+            )
+    matched = match_head(checkpoint, data.classes, bool(data.choices), head)
+    length = manifest["config"]["training"]["max_length"]
+    return FineTune(data, checkpoint, matched, layers, length, manifest["precision"])
 
 
 def _earlier_files(folder: Path, force: bool) -> list[str]:
@@ -122,10 +142,10 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
 
 
 def _everything(
-    data: Annotations, roles: np.ndarray, pool: Any, reading: dict[str, Any]
+    data: Annotations, pool: Any, reading: dict[str, Any]
 ) -> tuple[Annotations, Purchase]:
     """All the labels, and those of the pool's items that have a machine's."""
-    by_machine = None
+    by_machine, roles = None, Split(data).final_roles()
     if pool is not None:
         data, new = join_pool(data, pool, reading | {"machine": data.machine and data.machine.name})
         if not (data.machine and new.machine and new.machine.known.any()):
@@ -133,9 +153,7 @@ def _everything(
                 "A pool is trained on by its machine labels, and the data and the pool must both "
                 "have some. Name their column under data.machine, and run the sweep again."
             )
-        sample = np.flatnonzero((roles == Role.TRAIN) & ~data.is_chosen)
-        correction = Correction(data.machine.take(sample), data.counts[sample])
-        chances = np.exp(correction.apply(new.machine)) * new.machine.known[:, None]
+        chances = Correction(data, np.flatnonzero(roles == Role.TRAIN)).targets(new.machine)
         by_machine = np.pad(chances, ((len(data), 0), (0, 0)))
         data, roles = data.followed_by(new), np.append(roles, [Role.TRAIN] * len(new))
     gold = majority(data, data.counts if by_machine is None else data.counts + 1e6 * by_machine, 0)

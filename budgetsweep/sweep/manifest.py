@@ -6,19 +6,25 @@ import uuid
 from importlib.metadata import version
 
 from budgetsweep import __version__
+from budgetsweep.config.schema import Config
+from budgetsweep.execution.dataset_models import DatasetModel
+from budgetsweep.learners.fits import ALGORITHM
 from budgetsweep.redaction import redact
 from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import FORMAT, Store
-from budgetsweep.sweep.planner import Planner
-from budgetsweep.training.fits import ALGORITHM
 
 _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pandas")
 
 
-def write_manifest(store: Store, planner: Planner, cut: dict[tuple[str, str], int]) -> None:
+def write_manifest(
+    store: Store,
+    config: Config,
+    subjects: list[DatasetModel],
+    precision: str,
+    cut: dict[tuple[str, str], int],
+) -> None:
     """`cut` counts items over the length limit, for what this run has tokenised."""
-    config, subjects, before = planner.config, planner.subjects, store.manifest
-    checkpoints = dict.fromkeys(subject.checkpoint.name for subject in subjects)
+    before, datasets = store.manifest, {subject.data.name: subject.data for subject in subjects}
     revisions = {subject.checkpoint.name: subject.checkpoint.revision for subject in subjects}
     cuts = {
         (entry["dataset"], entry["model"]): entry["items"] for entry in before.get("cut", ())
@@ -27,7 +33,7 @@ def write_manifest(store: Store, planner: Planner, cut: dict[tuple[str, str], in
         "store_format": FORMAT,
         "id": before.get("id") or uuid.uuid4().hex,
         "algorithm": ALGORITHM,
-        "precision": planner.precision,
+        "precision": precision,
         "config": json.loads(redact(config.model_dump_json())),
         "data": {
             name: {
@@ -36,7 +42,7 @@ def write_manifest(store: Store, planner: Planner, cut: dict[tuple[str, str], in
                 "labels": int(data.counts.sum()),
                 "synthetic": data.synthetic,
             }
-            for name, data in planner.plan.datasets.items()
+            for name, data in datasets.items()
         },
         "models": {
             name: {
@@ -44,7 +50,7 @@ def write_manifest(store: Store, planner: Planner, cut: dict[tuple[str, str], in
                 "revision": revisions[name],
                 "asked_revision": source.revision,
             }
-            for name, source in zip(checkpoints, config.models, strict=True)
+            for name, source in zip(revisions, config.models, strict=True)
         },
         "bases": [
             {

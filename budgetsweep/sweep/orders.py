@@ -1,36 +1,46 @@
 """A sweep's fine-tunes as evidence for an order."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from budgetsweep.advice import class_scores, second_opinion
-from budgetsweep.advice.answer import Advice, Outlook
-from budgetsweep.advice.deciding import Decision
-from budgetsweep.advice.evidence import CurvePoint, Evidence
-from budgetsweep.advice.machine_sentences import compared
-from budgetsweep.advice.probing import lexical_predictions
-from budgetsweep.advice.question import Question, class_number
-from budgetsweep.advice.sentences import WARNING, explained
-from budgetsweep.analysis.explanations import main_series
-from budgetsweep.analysis.machine import compare_machine
-from budgetsweep.analysis.study import Study
-from budgetsweep.analysis.wording import training
-from budgetsweep.buying.probes import probe
 from budgetsweep.config.schema import Reporting
-from budgetsweep.data.splits import Role
+from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.probe import Probe
+from budgetsweep.orders import class_scores, second_opinion
+from budgetsweep.orders.advisor import Advisor
+from budgetsweep.orders.answer import Advice, Spend
+from budgetsweep.orders.conclusions import Conclusions
+from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.curve import FORECAST_ERRORS, UNCALIBRATED_SHAPE
+from budgetsweep.orders.evidence import Evidence, Tested
+from budgetsweep.orders.machine_sentences import compared
+from budgetsweep.orders.request import OrderRequest, class_number
+from budgetsweep.orders.sentences import WARNING, explained
+from budgetsweep.orders.spending import spend_from_scratch
+from budgetsweep.scoring.explanations import main_series
+from budgetsweep.scoring.machine import compare_machine
+from budgetsweep.scoring.study import Study
+from budgetsweep.scoring.wording import training
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.studies import gather
-from budgetsweep.training.fits import Recipe
 
 log = logging.getLogger(__name__)
+
+_ERRORS = replace(
+    FORECAST_ERRORS,
+    shape=FORECAST_ERRORS.shape + UNCALIBRATED_SHAPE,
+    counting_shape=FORECAST_ERRORS.counting_shape + UNCALIBRATED_SHAPE,
+)
 
 
 class StudyAdvisor:
@@ -56,43 +66,53 @@ class StudyAdvisor:
     def from_store(cls, store: Store, dataset: str, model: str, summary: Summary) -> Self:
         """With the prices that the report was last written with."""
         plan = Plan.load(store)
-        plan.settings = Reporting(**plan.settings.model_dump() | summary.get("settings", {}))
+        plan.settings = Reporting(**plan.settings.model_dump() | summary["settings"])
         plan.points = [p for p in plan.points if (p.dataset, p.model) == (dataset, model)]
-        scoring = Scoring(plan, store, lambda *_: None)
+        scoring = Scoring(plan, store)
         scoring.mark_stored(store.intact(plan.all_keys))
         scoring.finish()
         if not (studies := gather(scoring)[1]):
             raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")
         return cls(studies[0], plan.settings, plan.is_complete(scoring.done))
 
-    def outlook(self) -> Outlook:
-        if self.study.compared.empty:
-            return Outlook()
-        evidence, orders, refusals = self._evidence.judged, [], []
-        for total in self.settings.costs.budgets:
+    def conclusions(self, searches: list[dict[str, Any]]) -> Conclusions:
+        """The part of them that is about buying."""
+        study, costs = self.study, self.settings.costs
+        names = {"dataset": study.data.name, "model": study.model}
+        search = next((s for s in searches if s["best"] and names.items() <= s.items()), None)
+        found = Conclusions(names, study.title, search, costs.currency)
+        if study.compared.empty:
+            return found
+        for total in costs.budgets:
             try:
-                orders.append(self.order(total))
+                found.orders.append(self.order(total))
+                found.spending += [self.spend(total, metric) for metric in study.metrics]
             except InputError as error:
-                refusals.append(f"No order can be given. {error}")
-        return Outlook(
-            orders,
-            class_scores.class_scores(evidence),
-            class_scores.majority_baseline(evidence),
-            None if self.focus is None else class_scores.focus_score(evidence, self.focus),
-            f"the fits on {evidence.fullest.items:,.0f} items",
-            list(dict.fromkeys(refusals)),
+                found.warnings = [f"No order can be given. {error}"]
+        evidence = self._evidence.multiply_labelled
+        found.classes = class_scores.class_scores(evidence)
+        found.majority_baseline = class_scores.majority_baseline(evidence)
+        found.focus = None if self.focus is None else class_scores.focus_score(evidence, self.focus)
+        found.fullest = f"the fits on {evidence.fullest.items:,.0f} items"
+        return found
+
+    def spend(self, total: float | None, metric: str) -> Spend:
+        request = self._request(total, {"metric": metric, "focus": None})
+        return spend_from_scratch(
+            self._advisor.curve(request.goal(self.study.data)), request, metric
         )
 
     def order(self, total: float | None, **options: Any) -> Advice:
-        question = self._question(total, options)
-        question.goal(self.study.data)
-        if self.study.compared.empty or self._rows.k.isna().all():
-            raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
-        evidence, other = self._evidence, self._probe
-        rival = None if question.detect is None else lexical_predictions(evidence)
-        decision = Decision(evidence, question, probe=other, rival=rival)
-        notes = second_opinion.notes(decision, Decision(other, question) if other else None)
-        if not other and self.settings.analysis.probe:
+        request = self._request(total, options)
+        request.goal(self.study.data)  # before the probe, which is slow
+        decision, check = self._advisor.decide(request), self._advisor.check
+        checked = (
+            check.decide(request.model_copy(update={"detect": None}))
+            if check and request.budget
+            else None
+        )
+        notes = second_opinion.notes(decision, checked)
+        if not check and self.settings.analysis.probe:
             notes.append("The probe's encoder could not be had, so nothing checks this curve.")
         if self._rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:
             notes.append(
@@ -108,7 +128,7 @@ class StudyAdvisor:
             notes.append(f"{WARNING}the sweep is incomplete, so this order may change.")
         return explained(decision, *notes)
 
-    def _question(self, total: float | None, options: dict[str, Any]) -> Question:
+    def _request(self, total: float | None, options: dict[str, Any]) -> OrderRequest:
         costs, analysis = self.settings.costs, self.settings.analysis
         if total is None and len(costs.budgets) != 1:
             raise InputError("Give the total to spend, as in result.order(2000).")
@@ -117,7 +137,7 @@ class StudyAdvisor:
         asked |= options
         asked.setdefault("metric", analysis.metric if asked["focus"] is None else None)
         asked.setdefault("tolerance", analysis.tolerance.get(asked["metric"]))
-        return Question.of(budget=costs.budgets[0] if total is None else total, **asked)
+        return OrderRequest.of(budget=costs.budgets[0] if total is None else total, **asked)
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
@@ -130,24 +150,24 @@ class StudyAdvisor:
     @cached_property
     def _evidence(self) -> Evidence:
         study, points = self.study, []
-        size = int(study.data.counts.sum(axis=1).max()) + 1
         for _, rows in self._rows.groupby(["policy", "subset"], sort=False):
-            purchases = [study.purchases[row] for row in rows.index]
-            depths = [p.counts[(p.roles <= Role.DEV) & p.labelled].sum(axis=1) for p in purchases]
-            by_depth = np.mean([np.bincount(d.astype(int), minlength=size) for d in depths], axis=0)
-            tested = [study.scores[row].per_item for row in rows.index]
-            points.append(CurvePoint(by_depth, np.concatenate([t["log_model"] for t in tested])))
-        prior = np.concatenate([study.prior[seed].per_item["log_model"] for seed in rows.seed])
+            bought = [study.purchases[row] for row in rows.index]
+            depths = [p.counts[(p.roles <= Role.DEV) & p.labelled].sum(axis=1) for p in bought]
+            pairs = zip(depths, (study.scores[row].per_item for row in rows.index), strict=True)
+            points.append([Tested(own, test["row"], test["log_probs"]) for own, test in pairs])
+        priors = [study.prior[seed].per_item["log_probs"][0] for seed in rows.seed]
         first = self._rows.iloc[0]
         learner = f"{study.model}, trained on {training(first.strategy, first.series)}"
-        item_rows = np.concatenate([t["row"] for t in tested])
-        return Evidence(study.data, item_rows, points, prior, learner, fine_tuned=True)
+        return Evidence.of(Split(study.data), points, priors, learner)
 
     @cached_property
-    def _probe(self) -> Evidence | None:
-        model = self.settings.analysis.probe
+    def _advisor(self) -> Advisor:
+        if self.study.compared.empty or self._rows.k.isna().all():
+            raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
+        analysis, check = self.settings.analysis, None
         try:
-            return probe(self.study.data, None if model == "auto" else model) if model else None
+            if analysis.probe:
+                check = Advisor(learning_curve(Probe(self.study.data, analysis.encoder)))
         except InputError as error:
             log.warning("The order is not checked against a probe: %s", error)
-            return None
+        return Advisor(self._evidence, _ERRORS, check)

@@ -10,16 +10,18 @@ import numpy as np
 
 from budgetsweep.budgets.policies import Policy, Uniform
 from budgetsweep.budgets.purchases import Buyer, Purchase
-from budgetsweep.buying.probes import Probes
 from budgetsweep.config.schema import Config
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
 from budgetsweep.execution.dataset_models import DatasetModel
-from budgetsweep.execution.planned import ModelSetup, PlannedFit
+from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.hashing import digest
+from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.probe import Probe
+from budgetsweep.learners.teaching import PolicyModels
 from budgetsweep.store.keys import fit_key, targets_key
 from budgetsweep.store.plan import Plan, Point
-from budgetsweep.training.fits import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +42,15 @@ class Planner:
         self.precision = "float32"
         self.plan = Plan(config.reporting(), {s.data.name: s.data for s in subjects})
         self.work: dict[str, PlannedFit] = {}
-        sweep, encoder = (
-            config.sweep,
-            None if config.analysis.probe == "auto" else config.analysis.probe,
-        )
+        sweep, encoder = config.sweep, config.analysis.encoder
         self._buyers = {
-            name: Buyer(data, sweep.nested, sweep.sample, splits[name], Probes(data, encoder))
+            name: Buyer(
+                splits[name], sweep.nested, sweep.sample, PolicyModels(Probe(data, encoder))
+            )
             for name, data in self.plan.datasets.items()
         }
         self._bought: dict[tuple[str, str, int | str, int], Purchase] = {}
-        self._setups: dict[tuple[object, ...], ModelSetup] = {}
+        self.learners: dict[tuple[DatasetModel, tuple[str, ...] | None, int | str], FineTune] = {}
         self._target_digests: dict[tuple[str, str], str] = {}
         self._partial = {
             name: config.artifacts and config.artifacts.visible(data)
@@ -105,14 +106,10 @@ class Planner:
         point = Point(*where, policy.name, k, items, purchase.digest, "")
 
         def key_on(visible: tuple[str, ...] | None, note: str = "") -> str:
-            setup = self._setup(subject, visible, recipe.layers)
-            key = fit_key(setup.key, recipe, seed, targets)
-            self.work.setdefault(
-                key,
-                PlannedFit(
-                    setup, recipe, f"{point}{note}", seed, purchase, strategy, policy.name, k, items
-                ),
-            )
+            learner = self._learner(subject, visible, recipe.layers)
+            key = fit_key(learner.key, recipe, seed, targets)
+            about = f"{point}{note}", seed, purchase, strategy, policy.name, k, items, subject.base
+            self.work.setdefault(key, PlannedFit(learner, recipe, *about))
             return key
 
         trained_null, partial = self.config.analysis.null_model == "finetune", self._partial[name]
@@ -129,29 +126,33 @@ class Planner:
     def add_untouched(self, subject: DatasetModel) -> None:
         if not subject.head.fresh:
             names = subject.data.name, subject.checkpoint.name
-            setup = self._setup(subject, None, subject.recipes[0].layers)
-            key = digest(setup.key, "untouched")
-            self.work[key] = PlannedFit(
-                setup, Recipe(setup.layers, epochs=0), f"{', '.join(names)}, untouched"
-            )
+            learner = self._learner(subject, None, subject.recipes[0].layers)
+            key, recipe = digest(learner.key, "untouched"), Recipe(learner.layers, epochs=0)
+            description = f"{', '.join(names)}, untouched"
+            self.work[key] = PlannedFit(learner, recipe, description, base=subject.base)
             self.plan.untouched.setdefault(names[0], {})[names[1]] = key
 
     def samples(self) -> list[PlannedFit]:
         """A piece of work of each kind that the sweep could come to."""
         return [
-            PlannedFit(self._setup(subject, None, recipe.layers), recipe, "")
+            PlannedFit(self._learner(subject, None, recipe.layers), recipe, "", base=subject.base)
             for subject in self.subjects
             for recipe in subject.recipes
         ]
 
-    def _setup(
+    def _learner(
         self, subject: DatasetModel, visible: tuple[str, ...] | None, layers: int | str
-    ) -> ModelSetup:
-        index = (subject, visible, layers)
-        if index not in self._setups:
+    ) -> FineTune:
+        """`visible` are the fields that it sees, or None for all."""
+        if (index := (subject, visible, layers)) not in self.learners:
+            shown = (
+                subject
+                if visible is None
+                else replace(subject, data=subject.data.showing(*visible))
+            )
             length = self.config.training.max_length
-            self._setups[index] = ModelSetup(subject, visible, layers, length, self.precision)
-        return self._setups[index]
+            self.learners[index] = shown.learner(layers, length, self.precision)
+        return self.learners[index]
 
     def _allotments(self, dataset: str) -> list[Allotment]:
         sweep, policies = self.config.sweep, dict[str, Policy]()

@@ -4,14 +4,14 @@ import io
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import pandas as pd
 
-from budgetsweep.advice.answer import Advice
-from budgetsweep.analysis.advice import Recommendation
-from budgetsweep.analysis.spending import Spend
 from budgetsweep.errors import InputError
+from budgetsweep.orders.answer import Advice, Spend
+from budgetsweep.scoring.recommendation import Recommendation
+from budgetsweep.store.migrations import upgrade_summary
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
@@ -30,9 +30,9 @@ class Result:
     def __init__(self, output: str | Path) -> None:
         self._store = Store(str(output))
         self.output: str = self._store.location
-        self.summary: Summary = self._store.read_json("summary.json")
-        if self.summary is None:
+        if (summary := self._store.read_json("summary.json")) is None:
             raise InputError(f"{output} has no results yet. `budgetsweep report` writes them.")
+        self.summary = cast(Summary, upgrade_summary(summary))
         latest = self._store.run_state().get("plan")
         if latest and latest != self.summary["plan"]:
             log.warning("These results are from before the latest run's config or data.")
@@ -117,19 +117,13 @@ class Result:
         dataset: str | None = None,
         model: str | None = None,
     ) -> Spend:
-        """More items or more labels, for one of the totals under `costs.budgets`, from scratch."""
-        wanted = {"total": total, "metric": metric, "dataset": dataset, "model": model}
-        return Spend.from_json(self._one("spending", wanted))
+        """More items or more labels, for someone who has this total and owns no labels."""
+        return self._advisor(dataset, model).spend(total, metric)
 
-    def _one(
-        self, section: Literal["studies", "recommendations", "spending"], wanted: dict[str, Any]
-    ) -> dict[str, Any]:
+    def _one(self, section: Literal["studies", "recommendations"], wanted: dict[str, Any]) -> Any:
         entries = self.summary[section]
         if not entries:
-            raise InputError(
-                f"{self.output} has no {section}: it needs finished fits, and spending needs "
-                "costs.budgets."
-            )
+            raise InputError(f"{self.output} has no {section}: it needs finished fits.")
         for name, value in wanted.items():
             known = list(dict.fromkeys(entry[name] for entry in entries))
             if value not in known and (value is not None or len(known) > 1):

@@ -9,10 +9,11 @@ from budgetsweep.sweep.driver import run_here
 from budgetsweep.sweep.result import Result
 
 
-def run(config: Config | str | Path) -> Result:
+def run(config: Config | str | Path, *, publish: bool = True) -> Result:
     """Run or resume a sweep, given as a `Config` or the path of a YAML file.
 
     Fits that keep failing do not raise: the others finish, and `result.complete` is false.
+    With `publish=False`, a run in this process leaves the report and MLflow to `report`.
     """
     show_progress_messages()
     config = anchored(config, Path.cwd()) if isinstance(config, Config) else read_config(config)
@@ -20,4 +21,4 @@ def run(config: Config | str | Path) -> Result:
         from budgetsweep.sweep.submission import run_as_job
 
         return run_as_job(config)
-    return run_here(config)
+    return run_here(config, publish)

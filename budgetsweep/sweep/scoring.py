@@ -10,13 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.analysis.fit_scores import MEASURES, ORDINAL_MEASURES, Evidence, Scores, score_fit
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.config.schema import Reporting
 from budgetsweep.execution.submitting import Submit, call_now
+from budgetsweep.learners.fits import ALGORITHM, FitLogits, Recipe
+from budgetsweep.scoring.fit_scores import (
+    MEASURES,
+    ORDINAL_MEASURES,
+    FitScores,
+    ScoringInput,
+    score_fit,
+)
 from budgetsweep.store.plan import Plan, Point
 from budgetsweep.store.store import Store
-from budgetsweep.training.fits import ALGORITHM, FitLogits, Recipe
 
 COLUMNS = (
     *("dataset", "model", "strategy", "seed", *vars(Recipe())),
@@ -32,7 +38,7 @@ _BATCH = 128
 class Scored:
     point: Point
     row: dict[str, Any]
-    scores: Scores
+    scores: FitScores
 
 
 class Scoring:
@@ -42,10 +48,10 @@ class Scoring:
         self,
         plan: Plan,
         store: Store,
-        on_scored: Callable[[dict[str, Any], list[dict[str, float]]], None],
-        submit: Submit = call_now,
+        on_scored: Callable[[dict[str, Any], list[dict[str, float]]], None] | None = None,
     ) -> None:
-        self.plan, self.store, self.submit, self._on_scored = plan, store, submit, on_scored
+        self.plan, self.store, self._on_scored = plan, store, on_scored
+        self.submit: Submit = call_now
         self.scored: dict[Point, Scored] = {}
         self.done: set[str] = set()
         self._watched = 0
@@ -78,7 +84,8 @@ class Scoring:
                 return
             for scored in pickle.loads(self._running.popleft().result()):
                 self.scored[scored.point] = scored
-                self._on_scored(scored.row, scored.scores.epochs)
+                if self._on_scored:
+                    self._on_scored(scored.row, scored.scores.epochs)
 
     def finish(self) -> None:
         """Score the rest, including points whose own fit is there but whose baseline is not."""
@@ -89,39 +96,39 @@ class Scoring:
         self._waiting.clear()
         self.advance(wait=True)
 
-    def evidence(self, point: Point, held_logits: np.ndarray) -> Evidence:
+    def inputs(self, point: Point, held_logits: np.ndarray) -> ScoringInput:
         """What it takes to score these logits of the point's held rows."""
         data, purchase = self.plan.datasets[point.dataset], self.plan.purchases[point.purchase]
         gold = self._gold(point.dataset, point.seed)
-        return Evidence(
+        return ScoringInput(
             data.counts, gold, purchase, point.strategy, held_logits, ordinal=data.is_ordinal
         )
 
-    def _jobs(self, points: list[Point]) -> list[tuple[Point, Evidence, dict[str, bytes]]]:
+    def _jobs(self, points: list[Point]) -> list[tuple[Point, ScoringInput, dict[str, bytes]]]:
         raw = self.store.read_fits({key for point in points for key in point.keys} & self.done)
         return [
             (
                 point,
-                self.evidence(point, np.empty(0)),
+                self.inputs(point, np.empty(0)),
                 {key: raw[key] for key in point.keys if key in raw},
             )
             for point in points
         ]
 
 
-def _score(settings: Reporting, jobs: list[tuple[Point, Evidence, dict[str, bytes]]]) -> bytes:
+def _score(settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, bytes]]]) -> bytes:
     """Pickled `Scored`. Arrays that Ray unpickles would hold their place in its store for good."""
     scored, choice = [], (settings.select.epoch, settings.select.by)
-    for point, evidence, raw in jobs:
+    for point, inputs, raw in jobs:
         outputs = {key: FitLogits.from_bytes(content) for key, content in raw.items()}
-        own, bill = outputs[point.key], evidence.purchase.bill
-        evidence = replace(evidence, held_logits=own.held_logits, train_logits=own.train_logits)
+        own, bill = outputs[point.key], inputs.purchase.bill
+        inputs = replace(inputs, held_logits=own.held_logits, train_logits=own.train_logits)
         if point.null_key:
             # Without its trained null model a point has no V-information: the prior is no stand-in.
             null = outputs.get(point.null_key)
             logits = null.held_logits[-1] if null else np.full_like(own.held_logits[-1], np.nan)
-            evidence = replace(evidence, null_logits=logits)
-        scores = score_fit(evidence, *choice)
+            inputs = replace(inputs, null_logits=logits)
+        scores = score_fit(inputs, *choice)
         row = vars(point) | vars(point.recipe) | bill | scores.values
         row |= {
             "recipe": str(point.recipe),
@@ -130,7 +137,7 @@ def _score(settings: Reporting, jobs: list[tuple[Point, Evidence, dict[str, byte
             "superseded": own.facts["algorithm"] < ALGORITHM,
         }
         if partial := outputs.get(point.partial_key or ""):
-            seen = replace(evidence, held_logits=partial.held_logits, train_logits=None)
+            seen = replace(inputs, held_logits=partial.held_logits, train_logits=None)
             values = score_fit(seen, *choice).values
             row |= {f"partial_{name}": values[name] for name in ("accuracy", "v_information_bits")}
         scored.append(Scored(point, {name: row.get(name, np.nan) for name in COLUMNS}, scores))

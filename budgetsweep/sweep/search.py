@@ -10,22 +10,22 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from budgetsweep.analysis.arms import Arm, Observations
-from budgetsweep.analysis.comparison import own_margins
-from budgetsweep.analysis.fit_scores import judge, summarise
-from budgetsweep.analysis.metrics import HIGHER_IS_BETTER, clip_to_range
-from budgetsweep.analysis.scores import score
 from budgetsweep.config.schema import Search
-from budgetsweep.data.splits import Role, item_groups
+from budgetsweep.data.splits import Role
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.hashing import digest
+from budgetsweep.learners.fits import FitLogits
 from budgetsweep.progress import Progress
+from budgetsweep.scoring.arms import Arm, Observations
+from budgetsweep.scoring.comparison import own_margins
+from budgetsweep.scoring.fit_scores import judge, summarise
+from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, clip_to_range
+from budgetsweep.scoring.scores import score
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.plan import Point
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.search_space import Candidate, candidates
-from budgetsweep.training.fits import FitLogits
 
 STUDY_FILE = "optuna.db"
 
@@ -207,8 +207,8 @@ class _Searcher:
             if not scored or not scored.scores.per_item:
                 return None
             outputs = FitLogits.from_bytes(scoring.store.read_fits([point.key])[point.key])
-            evidence = scoring.evidence(point, outputs.held_logits)
-            fits.append(judge(evidence, scored.row["epoch"] - 1, scored.row["temperature"], role))
+            inputs = scoring.inputs(point, outputs.held_logits)
+            fits.append(judge(inputs, scored.row["epoch"] - 1, scored.row["temperature"], role))
         return fits
 
     def _holdout(self, choice: Candidate) -> dict[str, float]:
@@ -217,7 +217,7 @@ class _Searcher:
         seeds = np.repeat([point.seed for point in self._points[choice]], len(fits[0]["row"]))
         values = joined["predicted" if metric == "macro_f1" else metric][None]
         gold = joined["gold"][None] if metric == "macro_f1" else None
-        groups = item_groups(self._planner.plan.datasets[self._points[choice][0].dataset])
+        groups = self._planner.splits[self._subject.data.name].groups
         scores = score(Observations(groups[joined["row"]], seeds, values, gold, values[0]), metric)
         mean, margin = float(scores.estimate[0]), float(own_margins(scores)[0])
         ends = {

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from budgetsweep.analysis.fit_scores import MEASURES, Scores, judge, summarise
-from budgetsweep.analysis.information import log_prior
-from budgetsweep.analysis.metrics import shares
-from budgetsweep.analysis.study import Study, mark_chosen
 from budgetsweep.data.splits import Role
+from budgetsweep.learners.fits import FitLogits
+from budgetsweep.scoring.fit_scores import MEASURES, FitScores, judge, summarise
+from budgetsweep.scoring.information import log_prior
+from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.study import Study, mark_chosen
 from budgetsweep.store.plan import Point
 from budgetsweep.sweep.scoring import COLUMNS, Scoring
-from budgetsweep.training.fits import FitLogits
 
 STUDY_COLUMNS = ("chosen", "compared", "weight")
 """The columns of results.csv that depend on other rows."""
@@ -46,14 +46,14 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
     return table[[*COLUMNS, *STUDY_COLUMNS]], studies
 
 
-def _prior(scoring: Scoring, point: Point) -> Scores:
+def _prior(scoring: Scoring, point: Point) -> FitScores:
     """A model that always answers with the class shares of the training items' reference."""
-    evidence = scoring.evidence(point, np.empty(0))
-    purchase = evidence.purchase
-    prior = log_prior(shares(evidence.reference[purchase.roles == Role.TRAIN]))
-    evidence = replace(evidence, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
-    per_item = judge(evidence, 0, 1.0, Role.TEST)
-    return Scores(summarise(per_item, len(prior)), per_item=per_item)
+    inputs = scoring.inputs(point, np.empty(0))
+    purchase = inputs.purchase
+    prior = log_prior(shares(inputs.reference[purchase.roles == Role.TRAIN]))
+    inputs = replace(inputs, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
+    per_item = judge(inputs, 0, 1.0, Role.TEST)
+    return FitScores(summarise(per_item, len(prior)), per_item=per_item)
 
 
 def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
@@ -63,7 +63,7 @@ def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
         logits = FitLogits.from_bytes(scoring.store.read_fits([key])[key]).held_logits
         for point in {(p.k, p.seed): p for p in points if p.k and p.subset == "all"}.values():
             held = scoring.plan.purchases[point.purchase].held_rows
-            evidence = replace(scoring.evidence(point, logits[:, held]), strategy="distribution")
-            values = summarise(judge(evidence, 0, 1.0, Role.TEST), logits.shape[2])
+            inputs = replace(scoring.inputs(point, logits[:, held]), strategy="distribution")
+            values = summarise(judge(inputs, 0, 1.0, Role.TEST), logits.shape[2])
             records.append({"k": point.k, "seed": point.seed, **values})
     return pd.DataFrame(records, columns=["k", "seed", *MEASURES])

@@ -17,6 +17,7 @@ from budgetsweep.execution.ray.jobs import api
 from budgetsweep.execution.ray.jobs.job import RECORD, Job
 from budgetsweep.execution.ray.jobs.transfer import durable_files
 from budgetsweep.hashing import digest
+from budgetsweep.learners.checkpoints import Checkpoint, model_files
 from budgetsweep.redaction import redact
 from budgetsweep.store.folds import FOLDS_FILE, record_folds
 from budgetsweep.store.lock import exclusive
@@ -25,7 +26,6 @@ from budgetsweep.sweep.control import SweepHandle
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.result import Result
-from budgetsweep.training.checkpoints import Checkpoint, model_files
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from budgetsweep.analysis.cartography import REGIONS
-from budgetsweep.analysis.maps import Maps
-from budgetsweep.analysis.study import Study
+from budgetsweep.scoring.cartography import REGIONS
+from budgetsweep.scoring.maps import Maps
+from budgetsweep.scoring.study import Study
 
 _POINT = pa.schema(
     [(name, pa.string()) for name in ("dataset", "model", "strategy", "recipe", "policy", "subset")]
@@ -46,7 +46,7 @@ def write_predictions(path: Path, studies: list[Study]) -> None:
         classes = np.arange(len(study.data.classes))
         for row, scores in enumerate(study.scores):
             if test := scores.per_item:
-                items, chances = test["row"], np.exp(test["log_model"]).ravel()
+                items, chances = test["row"], np.exp(test["log_probs"]).ravel()
                 yield row, np.repeat(items, len(classes)), [np.tile(classes, len(items)), chances]
 
     _write(path, _PREDICTIONS, [(s, pieces(s), {"class": s.data.classes}) for s in studies])

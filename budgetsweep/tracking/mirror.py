@@ -9,9 +9,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from budgetsweep.analysis.study import Study
 from budgetsweep.errors import SweepError
 from budgetsweep.redaction import redact
+from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.tracking.target import Refusal, Target
@@ -55,6 +55,10 @@ class Mirror:
 
     def conclude(self, studies: list[Study], summary: Summary, fingerprint: str) -> None:
         self._queue.put(lambda runs: runs.conclude(studies, summary, fingerprint))
+
+    def end(self, complete: bool) -> None:
+        """For fits that make no sweep."""
+        self._queue.put(lambda runs: runs.end(complete))
 
     def is_current(self, fingerprint: str) -> bool:
         try:

@@ -20,15 +20,15 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from budgetsweep.analysis.fit_scores import MEASURES, ORDINAL_MEASURES
-from budgetsweep.analysis.seeds import curve_over_k
-from budgetsweep.analysis.study import Study
 from budgetsweep.hashing import digest
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.scoring.fit_scores import MEASURES, ORDINAL_MEASURES
+from budgetsweep.scoring.seeds import curve_over_k
+from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.tracking.relocation import is_elsewhere, move_experiment, move_run
 from budgetsweep.tracking.target import Refusal, Target
-from budgetsweep.training.fits import Recipe
 
 _SWEEP, _KEY, _DIGEST = "budgetsweep.sweep", "budgetsweep.key", "budgetsweep.digest"
 _KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on LLM traces
@@ -188,7 +188,10 @@ class Runs:
             for answer in study["answers"]
         ]
         note = re.sub(r"([\\`*_\[\]<>$|])", r"\\\1", "\n\n".join(answers))[:4900]
-        self._client.set_terminated(self.parent, "FINISHED" if summary["complete"] else "FAILED")
+        self.end(summary["complete"], note, fingerprint)
+
+    def end(self, complete: bool, note: str = "", fingerprint: str = "") -> None:
+        self._client.set_terminated(self.parent, "FINISHED" if complete else "FAILED")
         self._client.log_batch(
             self.parent, tags=[RunTag("mlflow.note.content", note), RunTag(_DIGEST, fingerprint)]
         )

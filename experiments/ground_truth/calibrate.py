@@ -11,13 +11,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from budgetsweep.advice.curve import Allowance, Curve
-from budgetsweep.advice.evidence import Evidence
-from budgetsweep.advice.goal import Goal
 from budgetsweep.budgets.worth import worth
-from budgetsweep.buying.probes import probe
+from budgetsweep.orders.curve import Curve, ForecastErrorModel
+from budgetsweep.orders.goal import Goal
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
-from experiments.ground_truth.probe_grid import PILOTS
+from experiments.ground_truth.probe_grid import PILOTS, evidence
 
 EXPONENTS, SHAPES = (0.3, 0.35, 0.4, 0.45), (0.0, 0.1, 0.2)
 LUCKS = {"nats": (0.04, 0.06, 0.08, 0.1), "accuracy": (0.015, 0.02, 0.025, 0.03, 0.035, 0.04)}
@@ -27,10 +25,6 @@ FILE = SCORES / "allowances.json"
 def interval_score(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Gneiting and Raftery's, for 95% intervals: the width, and 40 times any miss."""
     return high - low + 40 * (np.maximum(low - truth, 0) + np.maximum(truth - high, 0))
-
-
-def evidence(market: Market) -> Evidence:
-    return probe(market.pilot)
 
 
 def trials(name: str) -> pd.DataFrame:
@@ -45,12 +39,12 @@ def trials(name: str) -> pd.DataFrame:
             {} if source.focus else {"accuracy": Goal("accuracy")}
         )
         for (column, goal), exponent in product(goals.items(), EXPONENTS):
-            curve = Curve(found, goal, None, Allowance(exponent))
+            curve = Curve(found, goal, ForecastErrorModel(exponent))
             start = source.pilot_items * worth(PILOT_DEPTH, curve.noise_share_used)
             ends = (start + rows.new_items * worth(rows.depth, curve.noise_share_used)).tolist()
             truth = goal.sign * (rows[column] - before[column]).to_numpy()
             for shape, luck in product(SHAPES, LUCKS[column]):
-                curve._allowance = Allowance(exponent, shape, luck, shape, luck)
+                curve._errors = ForecastErrorModel(exponent, shape, luck, shape, luck)
                 estimate, low, high = np.transpose([curve._gain(start, end) for end in ends])
                 score = interval_score(low, high, truth).mean()
                 setting = source.file, goal.counts_answers, exponent, shape, luck
@@ -59,16 +53,16 @@ def trials(name: str) -> pd.DataFrame:
     return pd.DataFrame(records, columns=columns).groupby(columns[:-2], as_index=False).mean()
 
 
-def best(table: pd.DataFrame) -> Allowance:
+def best(table: pd.DataFrame) -> ForecastErrorModel:
     """The exponent with the least error, and the allowances that give it the best intervals."""
     exponent = table.groupby("exponent").error.mean().idxmin()
     scores = table[table.exponent == exponent].groupby(["counting", "shape", "luck"]).score.mean()
     loss, counting = (scores.xs(kind).idxmin() for kind in (False, True))
-    return Allowance(*map(float, (exponent, *loss, *counting)))
+    return ForecastErrorModel(*map(float, (exponent, *loss, *counting)))
 
 
-def left_out(name: str) -> Allowance:
-    return Allowance(**json.loads(FILE.read_text())[name])
+def left_out(name: str) -> ForecastErrorModel:
+    return ForecastErrorModel(**json.loads(FILE.read_text())[name])
 
 
 def main() -> None:

@@ -10,19 +10,16 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.analysis.teaching import predict_all, teach
 from budgetsweep.budgets.choosing import round_size
-from budgetsweep.buying import ranking
-from experiments.ground_truth.market import SCORES, SOURCES, Market, load
-from experiments.ground_truth.probe_grid import features
+from budgetsweep.learners.teaching import predict_all
+from experiments.ground_truth.market import SCORES, SOURCES, Market
+from experiments.ground_truth.probe_grid import probe
 
 SEEDS, FIRST_ITEMS, LABELS = 10, 500, 6_000
 ITEM_COST = 2
@@ -49,7 +46,7 @@ def by_next(market: Market, item_cost: float = 0) -> Iterator[np.ndarray]:
     pool, depths = market.data.take(market.for_sale), start(market)
     place = {name: number for number, name in enumerate(pool.ids)}
     options = {"focus": market.source.focus, "max_labels_per_item": market.source.deepest}
-    with tempfile.TemporaryDirectory() as folder, _encodings_in_memory(market.name):
+    with tempfile.TemporaryDirectory() as folder:
         for total in totals():
             if labels := int(total - depths.sum()):
                 owned = replace(pool, counts=market.buy(depths)[1]).take(np.flatnonzero(depths))
@@ -65,13 +62,12 @@ def by_activelab(market: Market) -> Iterator[np.ndarray]:
     """With the same probe and rounds. An item's n-th label counts as the n-th annotator's."""
     from cleanlab.multiannotator import get_active_learning_scores
 
-    every, depths = features(market.name)[market.for_sale], start(market)
+    depths = start(market)
     turns = [market.buy(np.full(len(depths), k))[1] for k in range(market.source.deepest + 1)]
     answers = np.diff(turns, axis=0).argmax(axis=2).T.astype(float)
     for total in totals():
         if labels := total - depths.sum():
-            counts, has = market.buy(depths)[1], depths > 0
-            chances = np.exp(predict_all(every, counts, np.arange(len(every))))
+            chances, has = np.exp(predicted(market, market.for_sale, depths)), depths > 0
             given = np.where(np.arange(answers.shape[1]) < depths[:, None], answers, np.nan)
             scores = np.empty(len(depths))
             with warnings.catch_warnings(action="ignore"):
@@ -83,11 +79,17 @@ def by_activelab(market: Market) -> Iterator[np.ndarray]:
         yield depths.copy()
 
 
+def predicted(
+    market: Market, rows: np.ndarray, depths: np.ndarray, machine: np.ndarray | None = None
+) -> np.ndarray:
+    counts, (bought, own) = np.zeros_like(market.data.counts), market.buy(depths)
+    counts[bought] = own
+    return predict_all(probe(market.name), rows, counts, machine)
+
+
 def score(market: Market, depths: np.ndarray) -> dict[str, float]:
-    every, (rows, counts) = features(market.name), market.buy(depths)
-    probe = teach(every[rows[depths > 0]], counts[depths > 0], np.flatnonzero(depths))
     bill = {"labels": int(depths.sum()), "items": int((depths > 0).sum())}
-    return bill | market.score(probe.predict(every[market.test]))
+    return bill | market.score(predicted(market, market.test, depths))
 
 
 def campaigns(market: Market) -> dict[str, Iterator[np.ndarray]]:
@@ -98,20 +100,6 @@ def campaigns(market: Market) -> dict[str, Iterator[np.ndarray]]:
         "single": at_random(market, 1),
         "three": at_random(market, 3),
     }
-
-
-@cache
-def _rows(name: str) -> dict[str, int]:
-    return {item: row for row, item in enumerate(load(name).ids)}
-
-
-def _encodings_in_memory(name: str):
-    """The same features as from the cache on disk, without a second's reading in each round."""
-
-    def encode(data: bs.Annotations, _: str) -> np.ndarray:
-        return features(name)[[_rows(name)[item] for item in data.ids]]
-
-    return patch.multiple(ranking, encode=encode, encode_in_parts=lambda *given: [encode(*given)])
 
 
 def main() -> None:

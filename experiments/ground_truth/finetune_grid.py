@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from budgetsweep.analysis.calibration import fit_temperature, log_softmax
-from budgetsweep.training.checkpoints import find_checkpoint, match_head
-from budgetsweep.training.engine import Engine
-from budgetsweep.training.fits import Fit, Recipe
-from budgetsweep.training.tokens import tokenize
+from budgetsweep.learners.checkpoints import find_checkpoint, match_head
+from budgetsweep.learners.engine.engine import Engine
+from budgetsweep.learners.engine.tokens import tokenize
+from budgetsweep.learners.fits import Fit, Recipe
+from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from experiments.ground_truth.market import SCORES, Market, load
 
 LEARNERS = {
@@ -42,7 +42,7 @@ def learner(name: str) -> tuple[Engine, Recipe]:
     head = match_head(checkpoint, data.classes, False)
     engine = Engine(checkpoint.folder, head, tokenize(data, checkpoint, 256), recipe.layers)
     if recipe.layers != "all":
-        engine.network.use_states([engine.frozen_states(np.arange(len(data)))])
+        engine.network.use_states(engine.frozen_states(np.arange(len(data))))
     return engine, recipe
 
 
@@ -61,12 +61,12 @@ def fine_tune(
     worth = 1 / (1 - noise_share + noise_share / depths[~dev])
     targets = (human[~dev] * (worth / worth.mean())[:, None]).astype(np.float32)
     held = np.concatenate([rows[dev], market.test])
-    outputs = engine.fit(Fit(recipe, market.seed, rows[~dev], targets, held, len(targets)))
+    outputs = engine.fit(Fit(rows[~dev], targets, held, market.seed, recipe=recipe))
     calibrated = [
         log_softmax(logits / fit_temperature(logits[: dev.sum()], counts[dev]))
         for logits in outputs.held_logits
     ]
-    best = max(calibrated, key=lambda log_model: (human[dev] * log_model[: dev.sum()]).sum())
+    best = max(calibrated, key=lambda log_probs: (human[dev] * log_probs[: dev.sum()]).sum())
     return best[dev.sum() :]
 
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.advice import curve
+from budgetsweep.orders import curve
 from experiments.ground_truth import calibrate, pilot_sweeps
 from experiments.ground_truth.finetune_grid import DEPTHS, LEARNERS, NEW_ITEMS
 from experiments.ground_truth.market import SCORES, Market
@@ -25,7 +25,7 @@ def main() -> None:
             for scenario, keywords in questions(market, max(NEW_ITEMS)):
                 keywords["max_labels_per_item"] = max(DEPTHS)
                 for metric in ("kl_nats", "accuracy"):
-                    with patch.object(curve, "ALLOWANCE", calibrate.left_out(name)):
+                    with patch.object(curve, "FORECAST_ERRORS", calibrate.left_out(name)):
                         asked = {key: value for key, value in keywords.items() if key != "budget"}
                         answers = {
                             "sweep": result.order(

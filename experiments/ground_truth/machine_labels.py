@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.analysis.teaching import Correction, teach
-from experiments.ground_truth.campaigns import score
+from budgetsweep.learners.correction import Correction
+from experiments.ground_truth.campaigns import predicted, score
 from experiments.ground_truth.market import SCORES, Market
-from experiments.ground_truth.probe_grid import features
 
 NAME, SEEDS = "politeness-gpt4o", 10
 HUMAN_LABELS = (500, 1_000, 2_000, 3_000)
@@ -23,21 +22,24 @@ BUDGET, MACHINE_COST = 1_000, 0.05
 
 def with_machine(market: Market, depths: np.ndarray, corrected: bool = True) -> dict[str, float]:
     """A probe on all of these items: with people's labels where there are some."""
-    (rows, counts), every = market.buy(depths), features(NAME)
-    machine, has = market.data.machine.take(rows), depths > 0
-    targets = np.eye(counts.shape[1])[machine.label]
+    machine, rows = market.data.machine, market.for_sale[: len(depths)]
+    targets = np.zeros(market.data.counts.shape)
+    targets[rows, machine.label[rows]] = 1
     if corrected:
-        targets = np.exp(Correction(machine.take(np.flatnonzero(has)), counts[has]).apply(machine))
-    probe = teach(every[rows], counts, np.arange(len(rows)), targets)
-    return market.score(probe.predict(every[market.test]))
+        targets[rows] = correction(market, depths).targets(machine.take(rows))
+    return market.score(predicted(market, market.test, depths, targets))
+
+
+def correction(market: Market, depths: np.ndarray) -> Correction:
+    rows, counts = market.buy(depths)
+    return Correction(market.data, rows[depths > 0], counts[depths > 0])
 
 
 def ways(market: Market) -> Iterator[dict[str, object]]:
     machine = market.data.machine
     for labels in HUMAN_LABELS:
         depths = (np.arange(len(market.for_sale)) < labels).astype(int)
-        rows, counts = market.buy(depths[:labels])
-        alone = Correction(machine.take(rows), counts).apply(machine.take(market.test))
+        alone = correction(market, depths).apply(machine.take(market.test))
         for way, scores in {
             "humans": score(market, depths),
             "mixed as they are": with_machine(market, depths, corrected=False),
@@ -72,8 +74,7 @@ def orders(market: Market) -> Iterator[dict[str, object]]:
 def bought(market: Market, advice: bs.Advice) -> float:
     order, machine = advice.order, market.data.machine
     if advice.machine.use == "machine":
-        rows, counts = market.buy(market.depths(0, 0))
-        corrected = Correction(machine.take(rows), counts).apply(machine.take(market.test))
+        corrected = correction(market, market.depths(0, 0)).apply(machine.take(market.test))
         return gain(market, market.score(corrected))
     depths = market.depths(order.new_items, order.new_labels, order.extra_labels)
     return gain(market, (with_machine if order.machine_items else score)(market, depths))

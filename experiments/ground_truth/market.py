@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, f1_score
 
 import budgetsweep as bs
 from budgetsweep.budgets.queues import shuffle
-from budgetsweep.data.splits import item_groups
+from budgetsweep.data.splits import Split
 
 SCORES = Path(__file__).with_name("scores")
 PILOT_DEPTH = 3
@@ -50,7 +50,7 @@ def load(name: str) -> bs.Annotations:
     if source.machine:
         options |= {"machine": source.machine, "machine_confidence": f"{source.machine}_confidence"}
     data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], source.file), **options)
-    first_copies = np.unique(item_groups(data), return_index=True)[1]
+    first_copies = np.unique(Split(data).groups, return_index=True)[1]
     return replace(data.take(np.sort(first_copies)), name=name, votes=None)
 
 
@@ -88,26 +88,26 @@ class Market:
         old = PILOT_DEPTH + _spread(extra_labels, self.source.pilot_items)
         return np.concatenate([old, _spread(new_labels, new_items)])
 
-    def score(self, log_model: np.ndarray, every_metric: bool = False) -> dict[str, float]:
+    def score(self, log_probs: np.ndarray, every_metric: bool = False) -> dict[str, float]:
         """Scores on the test items, written apart from the product's own metrics.
 
         Accuracy and average precision are against panels as deep as the pilot's, as advice is.
         """
         counts = self.data.counts[self.test]
         human = counts / counts.sum(axis=1, keepdims=True)
-        said = log_model.argmax(axis=1)
+        said = log_probs.argmax(axis=1)
         right = [panel[np.arange(len(said)), said] == panel.max(axis=1) for panel in self._panels]
-        scores = {"nats": -(human * log_model).sum(axis=1).mean(), "accuracy": np.mean(right)}
+        scores = {"nats": -(human * log_probs).sum(axis=1).mean(), "accuracy": np.mean(right)}
         if every_metric:
             panel = self._panels[0]
             jitter = np.random.default_rng(0).random(panel.shape) / 2
             gold = np.where(right[0], said, (panel + jitter).argmax(axis=1))
             scores["macro_f1"] = f1_score(gold, said, average="macro")
-            model = np.exp(log_model)
+            model = np.exp(log_probs)
             scores["js_distance"] = np.mean([jensenshannon(p, model, axis=1) for p in self._panels])
         if self.source.focus:
             focus = self.data.classes.index(self.source.focus)
-            share, chance = human[:, focus], np.exp(log_model[:, focus])
+            share, chance = human[:, focus], np.exp(log_probs[:, focus])
             scores["nats"] = -(share * np.log(chance) + (1 - share) * np.log1p(-chance)).mean()
             wins = [p[:, focus] > np.delete(p, focus, axis=1).max(axis=1) for p in self._panels]
             precisions = [average_precision_score(won, chance) for won in wins]

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 from typing import Any
-from unittest.mock import patch
 
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.advice import curve
+from budgetsweep.orders.advisor import Advisor
+from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth import calibrate
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
-from experiments.ground_truth.probe_grid import DEPTHS, PILOTS, pilot_noise_share, train
+from experiments.ground_truth.probe_grid import DEPTHS, PILOTS, evidence, train
 
 ITEM_COSTS = (0, 2, 10)
 MULTIPLES = ("0.5", "1", "3", "10", "all")
@@ -55,7 +55,12 @@ def described(advice: bs.Advice) -> dict[str, Any]:
 
 
 def rows(market: Market) -> Iterator[dict[str, Any]]:
-    pilot, focus, noise_share = market.pilot, market.source.focus, pilot_noise_share(market)
+    advisor, focus = Advisor(evidence(market), calibrate.left_out(market.name)), market.source.focus
+
+    def advise(**options: Any) -> bs.Advice:
+        return advisor.decide(OrderRequest.of(focus=focus, **options)).advice
+
+    noise_share = advise(budget=1_000).noise_share.estimate
 
     @cache
     def scores(*amounts: int) -> dict[str, float]:
@@ -66,7 +71,7 @@ def rows(market: Market) -> Iterator[dict[str, Any]]:
         if not focus and (scenario["supply"], scenario["item_cost"]) == ("plenty", 0):
             metrics += ["macro_f1", "js_distance"]
         for metric in metrics:
-            row = described(bs.advise(pilot, metric=metric, focus=focus, **keywords))
+            row = described(advise(metric=metric, **keywords))
             column, sign = metric.removeprefix("kl_"), -1 if metric[:2] in ("kl", "js") else 1
             after = scores(row["new_items"], row["new_labels"], row["extra_labels"])
             truth = {"gain": sign * (after[column] - scores(0, 0, 0)[column])}
@@ -78,8 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=list(SOURCES))
     for name in parser.parse_args().datasets:
-        with patch.object(curve, "ALLOWANCE", calibrate.left_out(name)):
-            table = pd.DataFrame(row for seed in range(PILOTS) for row in rows(Market(name, seed)))
+        table = pd.DataFrame(row for seed in range(PILOTS) for row in rows(Market(name, seed)))
         table.round(5).to_csv(SCORES / f"orders-{name}.csv", index=False)
         print(name, "done", flush=True)
 

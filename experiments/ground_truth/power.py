@@ -18,10 +18,11 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-import budgetsweep as bs
-from budgetsweep.training.frozen import encode
+from budgetsweep.learners.probe import Probe
+from budgetsweep.orders.advisor import Advisor
+from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth.market import SCORES, Market
-from experiments.ground_truth.probe_grid import features
+from experiments.ground_truth.probe_grid import evidence, features
 
 PILOTS, RESAMPLES, LEAST_GAP = 5, 1_000, 0.01
 
@@ -29,7 +30,9 @@ PILOTS, RESAMPLES, LEAST_GAP = 5, 1_000, 0.01
 def predictions(market: Market) -> dict[str, np.ndarray]:
     texts, rows = market.data.texts["text"], market.for_sale
     encoded = features(market.name)[:, 0]
-    other = encode(market.data, "sentence-transformers/all-MiniLM-L6-v2")[:, 0]
+    other = Probe(market.data, "sentence-transformers/all-MiniLM-L6-v2").features(
+        np.arange(len(texts))
+    )[:, 0]
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4)).fit_transform(texts)
     models = {
         "neighbours on e5": (KNeighborsClassifier(25), encoded),
@@ -45,13 +48,13 @@ def predictions(market: Market) -> dict[str, np.ndarray]:
 def main() -> None:
     market, rng, records = Market("nyt", 0), np.random.default_rng(0), []
     counts, said = market.data.counts[market.test], predictions(market)
-    pilots = [Market("nyt", seed).pilot for seed in range(PILOTS)]
+    pilots = [Advisor(evidence(Market("nyt", seed))) for seed in range(PILOTS)]
     for seed, pilot in enumerate(pilots):
         for pair in combinations(said, 2):
             better = np.eye(3)[said[pair[0]]] - np.eye(3)[said[pair[1]]]
             gap = abs((better * counts).sum(axis=1).mean() / 20)
             for item_cost in (0, 10) if gap >= LEAST_GAP else ():
-                tests = bs.advise(pilot, 1e9, item_cost=item_cost, detect=gap).test_set
+                tests = pilot.decide(OrderRequest.of(item_cost=item_cost, detect=gap)).test_set
                 significant = 0
                 for _ in range(RESAMPLES):
                     rows = rng.integers(len(counts), size=tests.items)

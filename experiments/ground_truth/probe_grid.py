@@ -10,10 +10,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-import budgetsweep as bs
-from budgetsweep.analysis.probe import TrainingSet
-from budgetsweep.buying.probes import ENGLISH_ENCODER
-from budgetsweep.training.frozen import encode
+from budgetsweep.learners.probe import ENGLISH_ENCODER, Probe
+from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.orders.advisor import Advisor
+from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market, load
 
 PILOTS = 20
@@ -23,12 +25,23 @@ NEW_ITEMS = (0, 0.15, 0.4, 1, 2, 4.5, 9)
 
 
 @cache
+def probe(name: str) -> Probe:
+    return Probe(load(name), ENGLISH_ENCODER)
+
+
+@cache
 def features(name: str) -> np.ndarray:
-    return encode(load(name), ENGLISH_ENCODER)
+    return probe(name).features(np.arange(len(load(name))))
+
+
+def evidence(market: Market) -> Evidence:
+    """That of `advise`, for many requests."""
+    return learning_curve(Probe(market.pilot.sorted(), ENGLISH_ENCODER))
 
 
 def pilot_noise_share(market: Market) -> float:
-    return bs.advise(market.pilot, 1_000, focus=market.source.focus).noise_share.estimate
+    request = OrderRequest.of(budget=1_000, focus=market.source.focus)
+    return Advisor(evidence(market)).decide(request).curve.noise_share_used
 
 
 def train(

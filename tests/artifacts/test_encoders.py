@@ -1,8 +1,7 @@
-import json
-
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.execution.session import Session
 from tests import tiny
 from tests.artifacts.simulated import NLI, cli, pairs
 
@@ -43,7 +42,7 @@ def test_bad_fine_tuning_settings_are_refused_before_ray_starts(tmp_path, settin
 
 
 @pytest.mark.slow
-def test_fine_tuning_goes_through_a_sweep(tmp_path, shared_ray):
+def test_fine_tuning_runs_on_ray_is_tracked_and_resumes(tmp_path, shared_ray, monkeypatch):
     import mlflow
 
     settings = {"training": {"learning_rate": 0.005, "epochs": 12, "batch_size": 8}}
@@ -55,14 +54,12 @@ def test_fine_tuning_goes_through_a_sweep(tmp_path, shared_ray):
     }
     result = bs.artifacts.gap(FIRST, SECOND, finetune=settings, **options)
     assert result.gaps.accuracy_gap.min() > 40 and result.gaps.v_information_bits.min() > 0
-    sweep = bs.Result(tmp_path / "out/sweep")
     own = result.repeats.query("train == test")
-    assert (100 * sweep.fits.accuracy).tolist() == pytest.approx(own.accuracy.tolist())
-    assert sweep.fits["items"].tolist() == own.train_items.tolist()
     client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/out/sweep/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("artifacts").experiment_id])
-    assert sum("accuracy" in run.data.metrics and "seed" in run.data.params for run in runs) == 4
-
+    logged = [100 * run.data.metrics["accuracy"] for run in runs if "seed" in run.data.params]
+    assert sorted(logged) == pytest.approx(sorted(own.accuracy))
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    monkeypatch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
     again = bs.artifacts.gap(FIRST, SECOND, finetune=settings, **options)
     assert again.to_json() == result.to_json()
-    assert json.loads((tmp_path / "out/sweep/summary.json").read_text())["fits"]["reused"] == 4

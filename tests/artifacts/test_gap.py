@@ -14,8 +14,9 @@ import budgetsweep as bs
 from budgetsweep.artifacts import scores
 from budgetsweep.artifacts.corpus import gather
 from budgetsweep.artifacts.draws import Dealer
-from budgetsweep.artifacts.tfidf import Tfidf
 from budgetsweep.data.demo import PLANTED_WORD
+from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.tfidf import TfIdf
 from tests.artifacts.simulated import NLI, cli, pairs, synthetic
 
 
@@ -109,8 +110,11 @@ def test_tfidf_learns_from_the_training_part_alone():
     model = LogisticRegression(tol=1e-8).fit(
         vectorizer.transform(texts[draw.train]), corpus.gold[draw.train]
     )
-    [found] = Tfidf(corpus).predict(0, [draw])
-    assert found == pytest.approx(model.predict_log_proba(vectorizer.transform(texts)), abs=0.02)
+    fit = Fit(draw.train, np.eye(3)[corpus.gold[draw.train]], np.arange(len(data)))
+    [found] = TfIdf(corpus.as_items(dealer.groups)).fit([fit])
+    assert found.held_logits[0] == pytest.approx(
+        model.predict_log_proba(vectorizer.transform(texts)), abs=0.02
+    )
 
 
 def test_a_on_b_removes_and_counts_the_overlap_at_equal_training_size():

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.analysis.cues import words_in
+from budgetsweep.scoring.cues import words_in
 from tests.artifacts.simulated import NLI, assignment, cli, hits, save_batch
 
 pytestmark = pytest.mark.slow

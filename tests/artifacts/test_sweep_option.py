@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.advice.answer import Outlook
-from budgetsweep.analysis.partial_input import examine
 from budgetsweep.data.demo import PLANTED_WORD
+from budgetsweep.learners.fits import ALGORITHM, FitLogits
 from budgetsweep.report.artifacts import evidence
 from budgetsweep.report.chapter import draw_chapter
-from budgetsweep.sweep.conclusions import conclude_study
+from budgetsweep.scoring.partial_input import examine
+from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.studies import gather
-from budgetsweep.training.fits import ALGORITHM, FitLogits
 from tests import tiny
 
 
@@ -38,15 +36,13 @@ def planned(tmp_path_factory):
         )
     scoring = Scoring(planner.plan, store, lambda *_: None)
     scoring.mark_stored(planner.work)
-    scoring.finish()
-    return gather(scoring)[1][0], planner.plan.settings
+    results = conclude(scoring)
+    return results.studies[0], planner.plan.settings, results.conclusions[0]
 
 
 def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
-    study, settings = planned
-    chapter = draw_chapter(
-        study, conclude_study(study, settings, Outlook(), None, True), settings.costs
-    )
+    study, settings, found = planned
+    chapter = draw_chapter(study, found, settings.costs)
     assert any(name.endswith("partial-input.png") for name in chapter.files())
     [cues] = [block for block in chapter.blocks if block.title == "Cue words in hypothesis"]
     assert dict(cues.rows)["contradiction"].startswith(PLANTED_WORD)
@@ -56,6 +52,6 @@ def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
 
 
 def test_a_gap_under_the_threshold_is_not_warned_of(planned):
-    study, settings = planned
+    study, settings, _ = planned
     found = examine(study, settings.artifacts.visible(study.data), 90)
     assert len(list(evidence(study, found))) == 2 and not found.warnings

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.analysis.cues import lacks_spaces, words_in
 from budgetsweep.data.demo import PLANTED_WORD
+from budgetsweep.scoring.cues import lacks_spaces, words_in
 from tests.artifacts.simulated import cli, pairs
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare, hypergeom
 
 import budgetsweep as bs
-from budgetsweep.analysis.metrics import correct
 from budgetsweep.budgets.simulation import majority, tied
+from budgetsweep.scoring.metrics import correct
 
 
 def annotations(counts):

@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 import budgetsweep as bs
-from budgetsweep.buying import probes
 from budgetsweep.cli import main
+from budgetsweep.learners import probe as probes
 from budgetsweep.report import order_tables
 from tests import tiny
 
@@ -56,7 +56,6 @@ def test_the_command_and_the_function_give_the_contracts_answer(telling, tiny_mo
     assert order["cost"] + order["left"] + tests["cost"] == pytest.approx(900)
     assert order["gain"].keys() == order["expected"].keys() == {"estimate", "low", "high"}
     once = len(encoded)
-    probes._recent.clear()
     shuffled = bs.load("pilot.csv").take(np.random.default_rng(0).permutation(600))
     again = bs.advise(shuffled, 900, label_cost=0.08, model=tiny_model, tolerance=0, detect=0.05)
     assert (again.to_json(), len(encoded)) == (printed, once)

@@ -29,7 +29,7 @@ def test_next_writes_the_same_csv_to_a_pipe_and_to_a_new_file(tmp_path):
     rows = list(csv.DictReader(io.StringIO(result.stdout)))
     assert list(rows[0]) == ["id", "premise", "hypothesis", "labels_so_far", "labels_to_buy"]
     assert [row["labels_to_buy"] for row in rows] == ["1"] * 7
-    assert "buy 7 labels for 7 of 600 items" in result.stderr
+    assert "buy 7 labels on 7 labelled items" in result.stderr
     assert run(*words, "-o", path).stdout == ""
     assert run("next", "demo", "-o", path).exit_code == 2
     assert path.read_bytes() == result.stdout_bytes
@@ -37,7 +37,7 @@ def test_next_writes_the_same_csv_to_a_pipe_and_to_a_new_file(tmp_path):
 
 def test_next_with_nothing_to_buy():
     result = run("next", "demo")
-    assert len(result.stdout.splitlines()) == 1 and "no more labels" in result.stderr
+    assert len(result.stdout.splitlines()) == 1 and "asks for no more" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -131,10 +131,10 @@ def test_with_a_gpu_all_layers_are_trained(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     assert not starter.has_gpu()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    monkeypatch.setattr("budgetsweep.training.cards.why_unusable", lambda: None)
+    monkeypatch.setattr("budgetsweep.learners.engine.cards.why_unusable", lambda: None)
     run("init")
     assert read_config("cluster.yaml").training.layers == ["all"]
-    monkeypatch.setattr("budgetsweep.training.cards.why_unusable", lambda: "an old driver")
+    monkeypatch.setattr("budgetsweep.learners.engine.cards.why_unusable", lambda: "an old driver")
     assert "GPU cannot be used, so the config is for a CPU: an old driver" in run("init", "--force")
     assert read_config("cluster.yaml").training.layers == [1]
 

@@ -7,7 +7,7 @@ import torch
 
 from budgetsweep.config.schema import Cluster
 from budgetsweep.execution.ray import resources
-from budgetsweep.training.cards import why_unusable
+from budgetsweep.learners.engine.cards import why_unusable
 
 
 @pytest.mark.parametrize(

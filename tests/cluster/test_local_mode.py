@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.store import Store
-from budgetsweep.training.fits import FitLogits
 from experiments import faults
 from tests import servers, sweeps
 

@@ -7,13 +7,13 @@ import pytest
 
 from budgetsweep.execution.ray.mailbox import FitError, Mailbox
 from budgetsweep.execution.ray.messages import QueuedFit, StateShard
-from budgetsweep.training.fits import Fit, Recipe
+from budgetsweep.learners.fits import Fit
 
 
 async def asked(mailbox, key, model="m"):
     """As a trial asks for a fit."""
     if key not in mailbox._fits:
-        fit = Fit(Recipe(), 0, np.arange(1), np.ones((1, 2)), np.arange(1), 1)
+        fit = Fit(np.arange(1), np.ones((1, 2)), np.arange(1))
         await mailbox.submit([], [QueuedFit(key, model, fit, np.ones(1, bool), np.ones((1, 2)))])
     call = asyncio.create_task(mailbox.fit(key))
     await asyncio.sleep(0)

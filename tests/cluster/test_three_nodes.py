@@ -15,7 +15,7 @@ import pytest
 
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
-from budgetsweep.training.checkpoints import find_checkpoint
+from budgetsweep.learners.checkpoints import find_checkpoint
 from tests import servers, sweeps
 
 pytestmark = pytest.mark.slow

@@ -21,13 +21,13 @@ from safetensors.numpy import load_file
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT
+from budgetsweep.learners.engine.base import train_base
+from budgetsweep.learners.engine.engine import Engine
+from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.control import SweepHandle
 from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.submission import submit
-from budgetsweep.training.base import train_base
-from budgetsweep.training.engine import Engine
-from budgetsweep.training.tokens import tokenize
 from tests import servers, sweeps, tiny
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]

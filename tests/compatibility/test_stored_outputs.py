@@ -47,7 +47,9 @@ def test_it_opens_and_reports(released):
     result = SweepHandle(str(released / "out")).report()
     assert_same_results(result, before)
     assert result.recommend("kl_nats").recommended == advice.recommended
-    assert keys_in(opened.summary) <= keys_in(result.summary)
+    assert {key for key in keys_in(opened.summary) if ".spending." not in key} <= keys_in(
+        result.summary
+    )
     assert "How many labels to buy" in (released / "out" / "report.html").read_text()
 
 

@@ -48,13 +48,13 @@ def test_item_subsets_are_nested_and_keep_the_test_items():
 
 def test_too_few_items_are_refused():
     with pytest.raises(bs.InputError, match="too few to split"):
-        Split(DEMO.take(range(9)))
+        Split(DEMO.take(range(9))).roles(0)
 
 
-def test_a_given_split_is_kept_and_its_leaks_are_counted(monkeypatch):
+def test_a_given_split_is_kept_and_its_leaks_are_left_out(monkeypatch):
     warnings = []
     monkeypatch.setattr(splits.log, "warning", lambda text, *values: warnings.append(text % values))
     data = replace(DEMO.take(range(4)), texts={"text": ("a", "b", "A", "c")})
     roles = Split(replace(data, splits=("train", "dev", "test", "test"))).roles(seed=5)
-    assert roles.tolist() == [1, 2, 3, 3]
-    assert "1 test items share their text" in warnings[0]
+    assert roles.tolist() == [0, 2, 3, 3]
+    assert "1 items share their text" in warnings[0]

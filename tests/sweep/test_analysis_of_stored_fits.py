@@ -16,11 +16,11 @@ from scipy.stats import entropy
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.execution.session import Session
+from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 from budgetsweep.sweep import search
 from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.training.fits import FitLogits
 from tests import sweeps
 from tests.sweeps import finished
 
@@ -75,7 +75,7 @@ def test_groups_widen_the_intervals_and_are_stored_without_their_names(tiny_mode
         advice = finished(config).recommend("kl_nats")
         widths.append(advice.high - advice.low)
     assert widths[1] > 1.5 * widths[0]
-    assert SweepHandle(config.output).report().recommend("kl_nats") == advice
+    assert sweeps.concluded(config.output).recommend("kl_nats") == advice
     assert b"author" not in np.load(tmp_path / "grouped" / "plan.npz")["index"].tobytes()
 
 
@@ -162,10 +162,10 @@ def test_totals_give_advice_on_items_against_labels(tiny_model, tmp_path):
     result = finished(
         sweeps.config(tiny_model, tmp_path, costs=costs, sweep=sweep, analysis={"probe": None})
     )
-    assert [(o.k, o.items) for o in result.spend(30).options] == [(1, 300), (3, 100)]
-    assert result.spend(10_000).recommended is None
-    assert "What each amount buys" in (tmp_path / "report.html").read_text()
-    with pytest.raises(bs.InputError, match="Choose total="):
+    assert [(o.k, o.items) for o in result.spend(30).options] == [(1, 300), (3, 100), (5, 60)]
+    assert result.spend(10_000).recommended.extrapolated
+    assert not list(tmp_path.glob("mlflow.db")) and not list(tmp_path.glob("*.html"))
+    with pytest.raises(bs.InputError, match="Give the total"):
         result.spend()
 
 
@@ -221,7 +221,7 @@ def test_a_search_scores_dev_against_the_reference_and_its_winner_on_the_holdout
 
 
 def test_a_search_cut_short_resumes_to_the_same_trials(searchable, tmp_path, monkeypatch):
-    whole = bs.run(searching(searchable, tmp_path / "whole"))
+    whole = finished(searching(searchable, tmp_path / "whole"))
     config, tell, told = searching(searchable, tmp_path / "cut"), search._Searcher.tell, []
 
     def interrupted(self, batch):
@@ -232,8 +232,8 @@ def test_a_search_cut_short_resumes_to_the_same_trials(searchable, tmp_path, mon
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(search._Searcher, "tell", interrupted)
-        bs.run(config)
-    resumed = bs.run(config)
+        finished(config)
+    resumed = finished(config)
     assert resumed.summary["search"] == whole.summary["search"]
     pd.testing.assert_frame_equal(resumed.fits, whole.fits)
     [study] = optuna.get_all_study_summaries(f"sqlite:///{config.output}/optuna.db")

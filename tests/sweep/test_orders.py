@@ -13,10 +13,10 @@ from sklearn.metrics import precision_recall_fscore_support
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
+from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.preparation import prepare
-from budgetsweep.training.fits import FitLogits
 from tests import sweeps
 
 PILOT = bs.simulate(bs.load("demo"), bs.Uniform(5))
@@ -43,8 +43,7 @@ def curve_config(model, output, **changes):
 @pytest.fixture(scope="module")
 def result(tiny_model, tmp_path_factory):
     config = curve_config(tiny_model, tmp_path_factory.mktemp("orders"))
-    sweeps.train_here(config)
-    return bs.run(config)
+    return sweeps.finished(config)
 
 
 def test_the_order_leads_everywhere_and_the_released_answers_remain(result):
@@ -55,6 +54,7 @@ def test_the_order_leads_everywhere_and_the_released_answers_remain(result):
     assert len(re.findall(r"[Bb]uy \d", shown)) == 1 and entry["sentence"] in shown[:400]
     page = Path(result.output, "report.html").read_text()
     assert page.index("The order for a budget of $400") < page.index("from scratch")
+    assert "Ways to spend $400 from scratch" in page and "Each mark is a budget" in page
     client = MlflowClient(f"sqlite:///{result.output}/mlflow.db")
     [parent] = client.search_runs(["1"], "tags.`budgetsweep.sweep` != ''")
     assert entry["sentence"][:20] in parent.data.tags["mlflow.note.content"]
@@ -99,7 +99,7 @@ def test_a_class_that_is_never_predicted_is_in_every_answer(tiny_model, tmp_path
     for key, outputs in sweeps.train_here(config).items():
         blind = FitLogits(outputs.train_logits, outputs.held_logits - [99, 0, 0], outputs.facts)
         store.write_fit(key, blind.to_bytes())
-    done = bs.run(config)
+    done = bs.run(config, publish=False)
     assert 'never predicts "entailment"' in " ".join(done.recommend("accuracy").notes)
     with pytest.raises(bs.InputError, match="several numbers of items"):
         done.order(100)

@@ -50,7 +50,7 @@ def original(tiny_model, tmp_path_factory):
     save_pilot(folder, 300)
     settings = sweeps.settings(tiny_model, "out", data="pilot.csv", **SMALL)
     (folder / "sweep.yaml").write_text(yaml.safe_dump(settings))
-    sweeps.finished(read_config(folder / "sweep.yaml"))
+    sweeps.finished(read_config(folder / "sweep.yaml"), publish=True)
     return folder
 
 
@@ -80,7 +80,7 @@ def test_the_users_other_files_outlive_a_run(tiny_model, tmp_path):
     for path in mine:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
-    assert sweeps.finished(sweeps.config(tiny_model, tmp_path, **SMALL)).complete
+    assert sweeps.finished(sweeps.config(tiny_model, tmp_path, **SMALL), publish=True).complete
     assert [path.read_text() for path in mine] == ["mine"] * 3
 
 
@@ -102,7 +102,9 @@ def test_a_report_on_a_copy_leaves_the_original_alone(original, copy):
 
 def test_a_database_that_copies_share_sends_each_its_own_files(tiny_model, tmp_path):
     tracking = {"uri": f"sqlite:///{tmp_path}/shared.db"}
-    sweeps.finished(sweeps.config(tiny_model, tmp_path / "first", tracking=tracking, **SMALL))
+    sweeps.finished(
+        sweeps.config(tiny_model, tmp_path / "first", tracking=tracking, **SMALL), publish=True
+    )
     before = contents(shutil.copytree(tmp_path / "first", tmp_path / "second"))
     keys = {"tracking": tracking, "costs": {"label_cost": 7}}
     bs.run(sweeps.config(tiny_model, tmp_path / "second", **keys, **SMALL))
@@ -174,7 +176,7 @@ def test_missing_files_are_named_with_what_writes_them(copy):
     assert refused.exit_code == 2 and "`budgetsweep run" in refused.stderr
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
-        assert len(bs.run(copy / "sweep.yaml").fits) == 4
+        assert len(bs.run(copy / "sweep.yaml", publish=False).fits) == 4
 
 
 def test_uneven_folds_weigh_every_item_equally(tiny_model, tmp_path):
@@ -183,7 +185,7 @@ def test_uneven_folds_weigh_every_item_equally(tiny_model, tmp_path):
     counts = np.vstack([np.tile(20 * np.eye(3, dtype=int), (50, 1)), data.counts[150:]])
     data = replace(data, texts=texts, counts=counts, votes=None)
     keys = SMALL | {"sweep": {"k": 3, "seeds": 10, "strategies": "distribution"}}
-    result = sweeps.finished(sweeps.config(tiny_model, tmp_path, data=data, **keys))
+    result = sweeps.finished(sweeps.config(tiny_model, tmp_path, data=data, **keys), publish=True)
     tested = pd.read_parquet(tmp_path / "pvi.parquet").groupby("seed").size()
     assert tested.max() == 150
     for metric in ("accuracy", "kl_nats"):

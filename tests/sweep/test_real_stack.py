@@ -11,7 +11,6 @@ import pytest
 from mlflow import MlflowClient
 
 import budgetsweep as bs
-from budgetsweep.execution.ray import frozen_states
 from budgetsweep.store.store import Store
 from tests import sweeps
 
@@ -29,8 +28,9 @@ def first(shared_ray, tiny_model, tmp_path_factory):
     return config, bs.run(config)
 
 
-def test_workers_give_exactly_what_one_plain_process_gives(first, tmp_path):
+def test_workers_give_exactly_what_one_plain_process_gives(first, tmp_path, monkeypatch):
     config, result = first
+    monkeypatch.setenv("BUDGETSWEEP_CACHE", str(tmp_path / "cache"))
     expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path)}))
     sweeps.assert_same_fits(Store(result.output), expected)
 
@@ -91,8 +91,8 @@ def test_mlflow_has_a_parent_and_one_child_per_fit(first):
 
 
 def test_a_wider_sweep_trains_only_what_is_new_or_damaged(first, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(frozen_states.log, "handlers", [caplog.handler])
-    caplog.set_level(logging.INFO, frozen_states.log.name)
+    monkeypatch.setattr(logging.getLogger("budgetsweep"), "handlers", [caplog.handler])
+    caplog.set_level(logging.INFO, "budgetsweep")
     config, result = first
     output = Path(shutil.copytree(result.output, tmp_path / "copy"))
     damaged = output / "fits" / f"{result.fits.key[0]}.npz"

@@ -1,6 +1,6 @@
 """From a `Table` to `Annotations`: what the columns mean.
 
-Every layout is brought to `Marks`, one per label given. Classes, items and the count of what is
+Every layout is brought to `RawLabels`, one per label given. Classes, items and the count of what is
 left out are then worked out in one way for all.
 """
 

@@ -9,7 +9,7 @@ from budgetsweep.data.layouts.classes import Classes, find_classes
 from budgetsweep.data.layouts.doubts import suspicious_agreement
 from budgetsweep.data.layouts.items import find_items, first_rows, per_item, plain_ids, splits_of
 from budgetsweep.data.layouts.machine import machine_labels, named_like_machines
-from budgetsweep.data.layouts.marks import Marks
+from budgetsweep.data.layouts.marks import RawLabels
 from budgetsweep.data.layouts.roles import Roles, named
 from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.data.source import DataSource, option
@@ -20,7 +20,9 @@ _REPEATS_IN_SINGLE = 1.05
 """Labels per item up to which a table without annotators is single-label data with repeats."""
 
 
-def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: str) -> Annotations:
+def assemble(
+    table: Table, roles: Roles, marks: RawLabels, spec: DataSource, name: str
+) -> Annotations:
     classes = find_classes(table, roles, marks, spec)
     items = find_items(table, roles)
     label, item = classes.of_value[marks.label.codes], items.of_row[marks.row]
@@ -84,7 +86,7 @@ def assemble(table: Table, roles: Roles, marks: Marks, spec: DataSource, name: s
 
 
 def _count_left_out(
-    table: Table, roles: Roles, marks: Marks, classes: Classes, kept: np.ndarray
+    table: Table, roles: Roles, marks: RawLabels, classes: Classes, kept: np.ndarray
 ) -> None:
     blank = marks.label.blank()
     labelled = np.zeros(len(table), dtype=bool)

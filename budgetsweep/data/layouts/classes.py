@@ -13,7 +13,7 @@ import numpy as np
 from budgetsweep.data import names
 from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.cells import label_key
-from budgetsweep.data.layouts.marks import Marks
+from budgetsweep.data.layouts.marks import RawLabels
 from budgetsweep.data.layouts.roles import Roles
 from budgetsweep.data.limits import MAX_CLASSES
 from budgetsweep.data.source import DataSource, option
@@ -32,7 +32,7 @@ class Classes:
     """Label → why it is left out."""
 
 
-def find_classes(table: Table, roles: Roles, marks: Marks, spec: DataSource) -> Classes:
+def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource) -> Classes:
     values = marks.label.values
     times = np.bincount(marks.label.codes, marks.weight, len(values))
     if len(values) > 50 * MAX_CLASSES and not spec.bins and not cells.is_numeric(marks.label):
@@ -79,7 +79,7 @@ def find_classes(table: Table, roles: Roles, marks: Marks, spec: DataSource) -> 
 
 
 def _renamed(
-    table: Table, roles: Roles, marks: Marks, spec: DataSource
+    table: Table, roles: Roles, marks: RawLabels, spec: DataSource
 ) -> tuple[list[str], dict[str, str], dict[str, str]]:
     """The classes that the file declares, each label's new name, and the labels to leave out."""
     keys = {value: label_key(value) for value in (*marks.label.values, *marks.declared)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from budgetsweep.data import names
 from budgetsweep.data.layouts import cells, refusals
-from budgetsweep.data.layouts.marks import Marks
+from budgetsweep.data.layouts.marks import RawLabels
 from budgetsweep.data.layouts.roles import Roles
 from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.data.source import DataSource, option
@@ -120,7 +120,7 @@ def evidence(table: Table, columns: list[str], total: str | None, partial: bool 
     return ""
 
 
-def from_counts(table: Table, roles: Roles, spec: DataSource) -> Marks:
+def from_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     first = table[roles.label[0]]
     if len(roles.label) == 1 and roles.total and _is_one_label(first):
         # A row per item and class, with how many chose it.
@@ -152,7 +152,7 @@ def from_counts(table: Table, roles: Roles, spec: DataSource) -> Marks:
     who = table[roles.annotator].take(row) if roles.annotator else None
     if who and (several := values.sum(axis=1) > 1).any():
         raise refusals.multi_label(table.at(int(several.argmax())), "several boxes are ticked")
-    return Marks(row, Column.coded(position, classes), who, weight, tuple(classes))
+    return RawLabels(row, Column.coded(position, classes), who, weight, tuple(classes))
 
 
 def _is_one_label(column: Column) -> bool:

@@ -137,14 +137,16 @@ def per_item(
     return tuple(np.array([*order, ""], dtype=object)[least])
 
 
-def splits_of(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
-    def split(value: str) -> str:
-        words = re.findall("[a-z]+", value.rpartition(":")[2].lower())
-        found = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
-        return found.pop() if len(found) == 1 else ""
+def split_named(value: str) -> str:
+    """train, dev or test, or empty if the cell names none of them."""
+    words = re.findall("[a-z]+", value.rpartition(":")[2].lower())
+    found = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
+    return found.pop() if len(found) == 1 else ""
 
+
+def splits_of(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
     column = table[name]
-    known = column.map(split)
+    known = column.map(split_named)
     splits = per_item(table, known, item, row, list(SPLITS), "split")
     if "" in splits:
         at = int(row[item == splits.index("")][0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from budgetsweep.data import names
 from budgetsweep.data.layouts import cells, refusals
-from budgetsweep.data.layouts.marks import Marks, check_one_label_each
+from budgetsweep.data.layouts.marks import RawLabels, check_one_label_each
 from budgetsweep.data.layouts.roles import Roles, named
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, as_text, listed
@@ -61,7 +61,7 @@ def layout_of(table: Table, name: str, paired: bool, total: str | None, spec: Da
     return "lists"
 
 
-def from_lists(table: Table, roles: Roles, spec: DataSource) -> Marks:
+def from_lists(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     column = table[roles.label[0]]
     mark = _mark(column)
     parsed = [_entries(cell, mark, table, column) for cell in column.values]
@@ -69,9 +69,9 @@ def from_lists(table: Table, roles: Roles, spec: DataSource) -> Marks:
     check_one_label_each(table, label, row, spec)
     if any(people for _, people in parsed):
         people = [who or [""] * len(labels) for labels, who in parsed]
-        return Marks(row, label, _exploded(column, people)[1])
+        return RawLabels(row, label, _exploded(column, people)[1])
     if not roles.annotator:
-        return Marks(row, label)
+        return RawLabels(row, label)
 
     who = table[roles.annotator]
     people = _parsed(who)
@@ -88,7 +88,7 @@ def from_lists(table: Table, roles: Roles, spec: DataSource) -> Marks:
     flat = Column.of([*(name for entries in people for name in entries), ""])
     starts = np.cumsum([0, *map(len, people)])[who.codes]
     position = np.where(named_sizes[row] > 0, starts[row] + _turns(sizes), -1)
-    return Marks(row, label, flat.take(position))
+    return RawLabels(row, label, flat.take(position))
 
 
 def _parsed(column: Column) -> list[list[str]]:

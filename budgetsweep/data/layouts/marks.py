@@ -14,7 +14,7 @@ from budgetsweep.errors import InputError
 
 
 @dataclass(frozen=True)
-class Marks:
+class RawLabels:
     """Parallel arrays with an entry per label given, still spelt as in the file."""
 
     row: np.ndarray
@@ -26,12 +26,12 @@ class Marks:
     """Classes that the file itself lists, in its order, whether or not anyone chose them."""
 
 
-def from_long(table: Table, roles: Roles, spec: DataSource) -> Marks:
+def from_long(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     [name] = roles.label
     _check_header(table, name, spec)
     row, label = np.arange(len(table)), table[name].map(_unwrapped)
     check_one_label_each(table, label, row, spec)
-    return Marks(row, label, table[roles.annotator] if roles.annotator else None)
+    return RawLabels(row, label, table[roles.annotator] if roles.annotator else None)
 
 
 def _unwrapped(cell: str) -> str:
@@ -40,7 +40,7 @@ def _unwrapped(cell: str) -> str:
     return as_text(next(iter(cells.parse(cell, None)), "")) if is_json_list else cell
 
 
-def from_wide(table: Table, roles: Roles, spec: DataSource) -> Marks:
+def from_wide(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     rows = [np.flatnonzero(~table[name].blank()) for name in roles.label]
     label = stack([table[name].take(part) for name, part in zip(roles.label, rows, strict=True)])
     who = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
@@ -50,8 +50,8 @@ def from_wide(table: Table, roles: Roles, spec: DataSource) -> Marks:
     people = [_partner(table, roles, name) for name in roles.label]
     if all(people):
         parts = [table[name].take(part) for name, part in zip(people, rows, strict=True)]
-        return Marks(row, label, stack(parts))
-    return Marks(row, label, Column.coded(who, [fold(name) for name in roles.label]))
+        return RawLabels(row, label, stack(parts))
+    return RawLabels(row, label, Column.coded(who, [fold(name) for name in roles.label]))
 
 
 def _partner(table: Table, roles: Roles, label: str) -> str:

@@ -21,12 +21,10 @@ from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import ModelPayload
 from budgetsweep.execution.ray.places import free_places
 from budgetsweep.execution.ray.resources import WorkerResources
-from budgetsweep.execution.ray.shipping import ModelFiles
-from budgetsweep.execution.ray.worker import build_engine, prepare_process
+from budgetsweep.execution.ray.worker import placed, prepare_process
+from budgetsweep.learners.checkpoints import model_files
 from budgetsweep.progress import Progress
 from budgetsweep.store.store import Store
-from budgetsweep.training.checkpoints import model_files
-from budgetsweep.training.tokens import tokenize
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +46,7 @@ def train_base(
     stage: BaseStage, store: Store, share: WorkerResources, micro_batch: int | None
 ) -> None:
     checkpoint, rows = stage.checkpoint, stage.rows
-    tokens = tokenize(rows.data, checkpoint, rows.max_length)
-    if tokens.cut:
-        log.warning("%s base rows are cut at %d tokens.", f"{tokens.cut:,}", rows.max_length)
-    model = ModelFiles.of(checkpoint.folder, checkpoint.revision)
-    job = (ModelPayload(model, stage.head, tokens, "all", stage.precision), stage.fit(micro_batch))
+    job = (ModelPayload.of(stage.learner()), stage.fit(micro_batch))
     steps = stage.recipe.epochs * math.ceil(len(rows.data) / stage.recipe.batch_size)
     saved, prefix = f"bases/{stage.key}.checkpoint", f"bases/{stage.key}"
     name, failures = f"base-{stage.key[:8]}", 0
@@ -108,12 +102,12 @@ def _usable(checkpoint: bytes | None) -> np.ndarray | None:
 def _train(config: dict[str, Any]) -> None:
     from ray import train
 
-    from budgetsweep.training import base
+    from budgetsweep.learners.engine import base
 
     mailbox, context = config["mailbox"], train.get_context()
     prepare_process(mailbox, config["threads"])
     payload, fit, resume = ray.get(config["job"])
-    engine = build_engine(mailbox, payload, whole_vocabulary=True)
+    engine = placed(mailbox, payload).engine
     if context.get_world_size() > 1:
         _join_group(context.get_world_rank(), context.get_world_size(), engine.device.type)
     base.train_base(

@@ -158,7 +158,7 @@ class Mailbox:
             del self._fits[job.key]
             await self.post(Event("done", job.key, result))
             self._results[job.key].set_result(scores)
-        elif isinstance(job, StateShard) and result is None:
+        elif isinstance(job, StateShard) and not result:
             await self._do_without_states(job, "this model's layers do not allow it")
         elif isinstance(job, StateShard) and job.number in self._states_of(job):
             # Put again, so that the states outlive the worker that made them.

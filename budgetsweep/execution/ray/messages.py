@@ -6,20 +6,20 @@ from typing import TypedDict
 import numpy as np
 
 from budgetsweep.execution.ray.shipping import ModelFiles
-from budgetsweep.training.checkpoints import Head
-from budgetsweep.training.fits import Fit
-from budgetsweep.training.tokens import Tokens
+from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.learner import Learner
 
 
 @dataclass(frozen=True, eq=False)
 class ModelPayload:
-    """All that a worker needs to build an engine."""
+    """All that a worker needs for a learner's fits."""
 
-    files: ModelFiles
-    head: Head
-    tokens: Tokens
-    layers: int | str
-    precision: str
+    learner: Learner
+    files: ModelFiles | None
+
+    @classmethod
+    def of(cls, learner: Learner) -> "ModelPayload":
+        return cls(learner, ModelFiles.of(learner.folder) if learner.folder else None)
 
 
 class TrialConfig(TypedDict):

@@ -3,21 +3,23 @@
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+import numpy as np
 import ray
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.events import Event
-from budgetsweep.execution.planned import ModelSetup, PlannedFit
+from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.actors import Supervisor, start_actor
-from budgetsweep.execution.ray.frozen_states import FrozenStates
 from budgetsweep.execution.ray.mailbox import Mailbox
-from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, TrialConfig
+from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, StateShard, TrialConfig
 from budgetsweep.execution.ray.places import free_places
 from budgetsweep.execution.ray.resources import WorkerResources
+from budgetsweep.learners.frozen import FrozenLayers
+from budgetsweep.learners.learner import Learner
 
 log = logging.getLogger(__name__)
 
@@ -30,19 +32,15 @@ _MANY_FITS = 100
 class Pool:
     """Tune and its Train workers, which stay up from the first fit until `close`."""
 
-    def __init__(
-        self,
-        config: Config,
-        share: WorkerResources,
-        payload_of: Callable[[ModelSetup], ModelPayload],
-    ) -> None:
-        self._config, self._share, self._payload_of = config, share, payload_of
+    def __init__(self, config: Config, share: WorkerResources) -> None:
+        self._config, self._share = config, share
         self._mailbox, self._supervisor = start_actor(Mailbox), start_actor(Supervisor)
         self._name = f"sweep-{time.strftime('%H%M%S')}"
         self._tune = self._supervisor.supervise.remote(
             "trials.run_trials", self._mailbox, share, self._name
         )
-        self._states = FrozenStates(config.cluster, share)
+        self._shards: dict[str, FrozenLayers] = {}
+        self._shards_done = 0
         self._loaded: set[str] = set()
         self._told: set[str] = set()
         self._counted = self._heard = 0.0
@@ -50,7 +48,7 @@ class Pool:
 
     def run(self, fits: Mapping[str, PlannedFit], keep_states: bool) -> Iterator[list[Event]]:
         """Yield these fits' events, and the frozen layers' progress, at least once a second."""
-        left, sent = Counter(fit.setup.key for fit in fits.values()), 0
+        left, sent = Counter(fit.learner.key for fit in fits.values()), 0
         try:
             self._count_workers(len(fits))
             waiting = deque(_trials(fits, together=len(fits) > _MANY_FITS * self._workers))
@@ -68,7 +66,7 @@ class Pool:
                 for event in events:
                     if event.kind in ("done", "failed"):
                         sent -= 1
-                        left[model := fits[event.key].setup.key] -= 1
+                        left[model := fits[event.key].learner.key] -= 1
                         if not left[model] and not keep_states:
                             self._loaded.remove(model)
                             ray.get(self._mailbox.drop_model.remote(model))
@@ -99,8 +97,9 @@ class Pool:
             if event.kind == "fatal":
                 raise SweepError(event.value)
             if event.kind == "states":
-                self._states.keep(event.key, ray.get(event.value))
-                of_fits.append(Event("states", value=self._states.share_done))
+                self._shards[event.key].keep(ray.get(event.value))
+                self._shards_done += 1
+                of_fits.append(Event("states", value=self._shards_done / len(self._shards)))
             elif event.kind != "notice":
                 of_fits.append(event)
             elif event.value not in self._told:
@@ -118,15 +117,41 @@ class Pool:
             self._mailbox.want_workers.remote(wanted)
 
     def _queued(self, key: str, planned: PlannedFit) -> QueuedFit:
-        setup = planned.setup
-        if setup.key not in self._loaded:
-            payload = self._payload_of(setup)
-            states, missing = self._states.plan(setup, payload.tokens)
-            ray.get(self._mailbox.add_model.remote(setup.key, [ray.put(payload)], states, missing))
-            self._loaded.add(setup.key)
-        fit = planned.fit(self._config.training.micro_batch)
-        tested = planned.tested
-        return QueuedFit(key, setup.key, fit, tested, setup.data.counts[fit.held_rows[tested]])
+        learner = planned.learner
+        if learner.key not in self._loaded:
+            payload = [ray.put(ModelPayload.of(learner))]
+            ray.get(self._mailbox.add_model.remote(learner.key, payload, *self._states(learner)))
+            self._loaded.add(learner.key)
+        fit, tested = planned.fit(self._config.training.micro_batch), planned.tested
+        return QueuedFit(key, learner.key, fit, tested, learner.data.counts[fit.held_rows[tested]])
+
+    def _states(self, learner: Learner) -> tuple[dict[int, object], list[StateShard]]:
+        """The mailbox's states, with those of the driver's cache, and the shards to compute."""
+        if not (frozen := learner.frozen):
+            return {}, []
+        size, limit = frozen.total_bytes() / 1e9, self._config.cluster.cache_gb
+        if limit is None:
+            nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            limit = min(filter(None, (node.get("object_store_memory") for node in nodes))) / 2e9
+        if size > limit:
+            log.warning(
+                "The frozen states of %s on %s need %.2g GB, over the limit of %.2g GB, so every "
+                "fit computes them again. That is slower; raise cluster.cache_gb to avoid it.",
+                *(frozen.model, learner.data.name, size, limit),
+            )
+            return {}, []
+        cached, missing = frozen.look_up(np.arange(len(learner.data)))
+        message = (
+            "The frozen layers of %s will run over %s once, for all of its fits."
+            if missing
+            else "Reusing the output of the frozen layers of %s on %s."
+        )
+        log.info(message, frozen.model, learner.data.name)
+        shards = [
+            StateShard(f"{learner.key}-{n}", learner.key, n, r) for n, r in enumerate(missing)
+        ]
+        self._shards |= {shard.key: frozen for shard in shards}
+        return dict.fromkeys(range(len(shards))) | {-1: ray.put(cached)}, shards
 
 
 def _trials(fits: Mapping[str, PlannedFit], together: bool) -> list[TrialConfig]:
@@ -134,8 +159,8 @@ def _trials(fits: Mapping[str, PlannedFit], together: bool) -> list[TrialConfig]
     by_model: dict[str, dict[object, TrialConfig]] = {}
     for key, fit in fits.items():
         point = TrialConfig(
-            dataset=fit.setup.data.name,
-            model=fit.setup.subject.checkpoint.name,
+            dataset=fit.learner.data.name,
+            model=fit.learner.name,
             policy=fit.policy,
             k=fit.k,
             items=fit.items,
@@ -143,6 +168,6 @@ def _trials(fits: Mapping[str, PlannedFit], together: bool) -> list[TrialConfig]
             fits=[],
         )
         shared = (point["dataset"], fit.policy, fit.items, fit.seed) if together else key
-        trial = by_model.setdefault(fit.setup.key, {}).setdefault(shared, point)
+        trial = by_model.setdefault(fit.learner.key, {}).setdefault(shared, point)
         trial["fits"].append((key, fit.name))
     return [trial for trials in by_model.values() for trial in trials.values()]

@@ -110,7 +110,7 @@ def _nodes() -> list[dict[str, float]]:
 def _describe_card() -> GpuInfo | str:
     import torch
 
-    from budgetsweep.training.cards import why_unusable
+    from budgetsweep.learners.engine.cards import why_unusable
 
     if cause := why_unusable():
         return cause

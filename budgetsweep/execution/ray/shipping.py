@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from budgetsweep.hashing import digest
+from budgetsweep.learners.checkpoints import model_files
 from budgetsweep.paths import cache_folder
-from budgetsweep.training.checkpoints import model_files
 
 CHUNK_BYTES = 64 * 2**20
 
@@ -20,19 +20,18 @@ class ModelFiles:
     """A model folder on the driver's machine."""
 
     folder: Path
-    revision: str
     listing: tuple[tuple[str, int, int], ...]
     """Each file's name, size and time of change."""
 
     @classmethod
-    def of(cls, folder: Path, revision: str) -> "ModelFiles":
-        return cls(folder, revision, _listing(folder))
+    def of(cls, folder: Path) -> "ModelFiles":
+        return cls(folder, _listing(folder))
 
     def unpack(self, read: Callable[[Path, int], bytes]) -> Path:
         """A local folder with these files. `read` gives a chunk of a driver's file at an offset."""
         if _listing(self.folder) == self.listing:
             return self.folder
-        target = cache_folder() / "models" / digest(self.revision, self.listing)
+        target = cache_folder() / "models" / digest(str(self.folder), self.listing)
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
             if not target.exists():

@@ -130,7 +130,7 @@ def _item_columns(table: Table, headings: dict[str, str]) -> list[str]:
 
 
 def _without_stem(headings: list[str]) -> list[str]:
-    """A grid's heading is `Question [text]` or `Question - text`."""
+    """A grid's heading is `OrderRequest [text]` or `OrderRequest - text`."""
     rows = [re.fullmatch(r"[^\[]+ \[(.+)\]", heading, re.S) for heading in headings]
     if all(rows):
         return [row[1] for row in rows if row]

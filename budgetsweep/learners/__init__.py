@@ -1,0 +1,1 @@
+"""Models and the ways to train them, behind one interface: `Learner`."""

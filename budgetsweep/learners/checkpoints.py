@@ -1,0 +1,207 @@
+"""Finding a model's files, and matching its head to the data's classes. Needs no torch."""
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from budgetsweep.errors import InputError
+from budgetsweep.hashing import digest
+
+log = logging.getLogger(__name__)
+
+PACKED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "albert")
+"""Model types with a fast path. All others use their own forward pass."""
+
+_HASHED_FILES = ("*.json", "*.txt", "*.model")
+"""With the weights, these make a local model's revision, which stored fits are found by."""
+_SMALL_FILES = (*_HASHED_FILES, "*.codes", "*.spm", "*.tokenizer", "*.tiktoken")
+_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model in a local folder."""
+
+    name: str
+    folder: Path
+    revision: str
+    """The Hub commit, or a digest of a local folder's files."""
+    config: dict[str, Any]
+
+    @property
+    def depth(self) -> int | None:
+        return self._size(
+            "num_hidden_layers", "n_layers", "n_layer", "num_layers", "encoder_layers"
+        )
+
+    @property
+    def width(self) -> int:
+        return self._size("hidden_size", "dim", "d_model", "n_embd") or 768
+
+    @property
+    def is_packed(self) -> bool:
+        return self.config["model_type"] in PACKED_FAMILIES
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(file.stat().st_size for file in _weight_files(self.folder))
+
+    def training_version(self, head: "Head") -> tuple[int, ...]:
+        """Part of a key, for a fix to training that changed the results of one family alone."""
+        return (2,) * (head.fresh and self.config["model_type"].startswith("modernbert"))
+
+    def _size(self, *names: str) -> int | None:
+        return next((self.config[name] for name in names if name in self.config), None)
+
+    def check_layers(self, layers: int | str) -> None:
+        if isinstance(layers, str):
+            return
+        if layers and self.config["model_type"] == "albert":
+            raise InputError(
+                f"{self.name}: ALBERT's layers share one set of weights, so the top {layers} "
+                "cannot be trained alone. Use layers: all or layers: 0 for it, under overrides."
+            )
+        if self.depth is None or layers > self.depth:
+            raise InputError(
+                f"{self.name} has {self.depth or 'an unknown number of'} layers, so the top "
+                f"{layers} cannot be trained. Use fewer, or layers: all."
+            )
+
+
+@dataclass(frozen=True)
+class Head:
+    """How a model's outputs become scores for the data's classes."""
+
+    classes: tuple[str, ...]
+    multiple_choice: bool
+    fresh: bool
+    """Whether the head starts from random weights."""
+    outputs: tuple[int, ...]
+    """For each class, the model's output that scores it."""
+
+
+def model_files(folder: Path, patterns: Sequence[str] = _SMALL_FILES) -> list[Path]:
+    """The files that loading needs, without optimizer states or second copies of the weights."""
+    small = [file for pattern in patterns for file in folder.glob(pattern)]
+    return sorted(small + _weight_files(folder))
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    return next((found for pattern in _WEIGHTS if (found := list(folder.glob(pattern)))), [])
+
+
+def _missing_shards(folder: Path) -> list[str]:
+    """Of the kind of weights that is there, the files that its index lists and the folder lacks."""
+    kinds = {file.suffix for file in _weight_files(folder)}
+    indexes = [file for kind in kinds for file in folder.glob(f"*{kind}.index.json")]
+    indexes = [file for file in indexes if not (folder / file.name[: -len(".index.json")]).exists()]
+    shards = {name for i in indexes for name in json.loads(i.read_bytes())["weight_map"].values()}
+    return sorted(name for name in shards if not (folder / name).exists())
+
+
+def find_checkpoint(path: str, name: str | None = None, revision: str | None = None) -> Checkpoint:
+    """A local folder, or a Hub model, which is downloaded unless it is cached."""
+    local = Path(path).is_absolute() or Path(path).is_dir()
+    folder = Path(path) if local else _download(path, revision)
+    try:
+        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{path} has no readable config.json ({error}). Name a Hub model, or a folder "
+            "written by save_pretrained."
+        ) from None
+    if not _weight_files(folder):
+        raise InputError(f"{path} holds no weights: model.safetensors is missing. Save it again.")
+    if missing := _missing_shards(folder):
+        raise InputError(f"{path} is incomplete: {missing[0]} is missing. Copy or save it again.")
+    # Checkpoints from before model_type was recorded are BERT's.
+    config.setdefault("model_type", "bert")
+    if not local:
+        return Checkpoint(name or path, folder, folder.name, config)
+    hashes = []
+    for file in model_files(folder, _HASHED_FILES):
+        with file.open("rb") as stream:
+            hashes.append((file.name, hashlib.file_digest(stream, "sha256").hexdigest()))
+    return Checkpoint(name or folder.name, folder, digest(hashes), config)
+
+
+def _download(repository: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    def fetch(patterns: Sequence[str], at: str | None, **options: Any) -> Path:
+        wanted = {"allow_patterns": list(patterns), "ignore_patterns": ["*/*"]}
+        return Path(snapshot_download(repository, revision=at, **wanted, **options))  # type: ignore[call-overload]
+
+    disable_progress_bars()
+    try:
+        folder = fetch(_SMALL_FILES, revision)
+        for pattern in _WEIGHTS:
+            if not _weight_files(folder):
+                log.info("Downloading %s", repository)
+                fetch([pattern], folder.name)
+        if missing := _missing_shards(folder):
+            log.info("Completing the download of %s", repository)
+            fetch(missing, folder.name)
+    except Exception as error:  # the client's errors share no base across its versions
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(
+            f'The model "{repository}" is not a folder, and the Hugging Face Hub did not provide '
+            f"it ({cause}). Check the name under models; for a private model, log in to the Hub; "
+            "offline, give the path of a saved model."
+        ) from None
+    return folder
+
+
+def explain_load_error(error: Exception) -> str:
+    if "trust_remote_code" in str(error):
+        return (
+            "it needs code of its own from its repository, which budgetsweep does not run. Choose "
+            "a model whose architecture is part of transformers."
+        )
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def match_head(
+    checkpoint: Checkpoint,
+    classes: tuple[str, ...],
+    multiple_choice: bool,
+    given: Sequence[str] | str | None = None,
+) -> Head:
+    """Match classes to a trained head by name. `given` is the config's `head`."""
+    kind = "ForMultipleChoice" if multiple_choice else "ForSequenceClassification"
+    trained = any(name.endswith(kind) for name in checkpoint.config.get("architectures") or [])
+    in_order = tuple(range(len(classes)))
+    if not trained or given == "new" or multiple_choice:
+        return Head(classes, multiple_choice, not trained or given == "new", in_order)
+
+    labels = checkpoint.config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+    own = [str(labels[index]) for index in sorted(labels, key=int)]
+    wanted = [_plain(name) for name in classes]
+    # A given order is for the dataset whose classes it lists; others still match by name.
+    for names in (given or [], own):
+        plain = [_plain(name) for name in names]
+        if len(names) == len(own) and all(plain.count(name) == 1 for name in wanted):
+            return Head(classes, False, False, tuple(plain.index(name) for name in wanted))
+    if len(own) != len(classes):
+        log.info(
+            "%s has a head for %d other classes, so a new one is trained.",
+            checkpoint.name,
+            len(own),
+        )
+        return Head(classes, False, True, in_order)
+    raise InputError(
+        f"{checkpoint.name} has a trained head whose outputs are called {', '.join(own)}, which "
+        f"does not say which of {', '.join(classes)} each one is. List the classes in the order "
+        f"of the outputs, as in models: {{path: {checkpoint.name}, head: [{', '.join(classes)}]}}, "
+        "or set head: new to train a fresh one."
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", name.strip().casefold())

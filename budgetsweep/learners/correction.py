@@ -1,0 +1,50 @@
+"""Correcting a machine's labels with people's."""
+
+import numpy as np
+
+from budgetsweep.data.annotations import Annotations, MachineLabels
+from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.scoring.information import log_prior
+from budgetsweep.scoring.metrics import shares
+
+FEWEST_TO_LEARN_FROM = 20
+
+
+class Correction:
+    """P(a person's label | the machine's label and confidence), learnt on items that have both."""
+
+    def __init__(
+        self, data: Annotations, rows: np.ndarray, counts: np.ndarray | None = None
+    ) -> None:
+        """From these rows, with their own labels or with `counts`. Chosen items are no sample."""
+        assert data.machine is not None
+        random = ~data.is_chosen[rows]
+        counts, self.rows = (data.counts[rows] if counts is None else counts)[random], rows[random]
+        machine = data.machine.take(self.rows)
+        self._classes, self._prior = counts.shape[1], log_prior(shares(counts))
+        self._confidences = np.sort(machine.confidence[np.isfinite(machine.confidence)])
+        self._ridge = None
+        self.held_out = np.tile(self._prior, (len(counts), 1))
+        """For `rows`, each without its own labels."""
+        if len(rows := np.flatnonzero(machine.known)) >= FEWEST_TO_LEARN_FROM:
+            self._ridge = TrainingSet(self._features(machine)[rows], rows).fit(shares(counts[rows]))
+            self.held_out[rows] = self._ridge.held_out
+
+    def apply(self, machine: MachineLabels) -> np.ndarray:
+        """Log-probabilities. An item without a machine label gets the classes' shares."""
+        log_probs = np.tile(self._prior, (len(machine.label), 1))
+        if self._ridge:
+            log_probs[machine.known] = self._ridge.predict(self._features(machine)[machine.known])
+        return log_probs
+
+    def targets(self, machine: MachineLabels) -> np.ndarray:
+        """Probabilities to train on, and zeros for an item without a machine label."""
+        return np.exp(self.apply(machine)) * machine.known[:, None]
+
+    def _features(self, machine: MachineLabels) -> np.ndarray:
+        """The label, and the label times its confidence's rank, so that any scale will do."""
+        known, own = self._confidences, machine.confidence
+        rank = np.searchsorted(known, own) + np.searchsorted(known, own, side="right")
+        rank = np.where(np.isfinite(own) & bool(len(known)), rank / max(len(known), 1) - 1, 0)
+        said = np.eye(self._classes)[machine.label]
+        return np.hstack([said, said * rank[:, None]]).astype(np.float32)[:, None]

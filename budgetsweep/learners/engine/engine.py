@@ -1,0 +1,184 @@
+"""A loaded model that runs one fit after another."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from budgetsweep.learners.checkpoints import Head
+from budgetsweep.learners.engine.cards import why_unusable
+from budgetsweep.learners.engine.families import parts_of
+from budgetsweep.learners.engine.gradients import Gradients, GraphedGradients, graphs_work
+from budgetsweep.learners.engine.kernels import keep_freed_memory, use_faster_products
+from budgetsweep.learners.engine.loop import (
+    Optimizer,
+    backpropagate,
+    chunks,
+    epoch_orders,
+    set_targets,
+)
+from budgetsweep.learners.engine.models import draw_fresh_weights, last_layer, load_model
+from budgetsweep.learners.engine.network import Network
+from budgetsweep.learners.engine.packed import PackedNetwork
+from budgetsweep.learners.engine.stock import StockNetwork
+from budgetsweep.learners.engine.tokens import Tokens
+from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+AfterEpoch = Callable[[np.ndarray], None]
+"""Gets the held rows' logits."""
+
+
+class Engine:
+    """One model, dataset and choice of layers. A fit's result never depends on earlier fits.
+
+    `fast=False` forces the model's own forward pass. `whole_vocabulary` keeps the model fit to
+    be saved and used on other texts. `mean_after` is as for `load_model`.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        head: Head,
+        tokens: Tokens,
+        layers: int | str = "all",
+        device: str | None = "cpu",
+        precision: str = "float32",
+        fast: bool = True,
+        whole_vocabulary: bool = False,
+        mean_after: int | None = None,
+    ) -> None:
+        keep_freed_memory()
+        device = device or ("cuda" if torch.cuda.is_available() and not why_unusable() else "cpu")
+        self.device, self._precision = torch.device(device), precision
+        network: Network | None = None
+        probe = np.arange(min(4, tokens.items))
+        model, self._fresh = load_model(folder, head, mean_after)
+        if fast and (parts := parts_of(model)):
+            expected = _probe(StockNetwork(model, head, tokens, torch.device("cpu")), probe)
+            network = PackedNetwork(
+                model, parts, head, tokens, self.device, layers, whole_vocabulary
+            )
+            if not torch.allclose(_probe(network, probe), expected, atol=1e-3, rtol=1e-3):
+                log.warning("The fast path does not match %s, so it is not used.", folder)
+                network, model = None, load_model(folder, head, mean_after)[0]
+        self.network = network or StockNetwork(model, head, tokens, self.device, layers)
+        if layers == 0 and mean_after is not None:
+            use_faster_products(model.base_model)
+        self._graphed = self.device.type == "cuda" and network is not None
+        if self._graphed and not graphs_work(self.network, precision, probe):
+            log.warning("CUDA graphs do not work here, so training is slower than it could be.")
+            self._graphed = False
+        self.gradients = self._new_gradients()
+        self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
+
+    def fit(self, fit: Fit, after_epoch: AfterEpoch | None = None) -> FitLogits:
+        """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
+        micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
+        return self.within_memory(partial(self._fit, fit, after_epoch), micro)[0]
+
+    def within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
+        """Call `attempt` with a micro-batch, halved until it fits. Also returns the one used."""
+        wanted = micro
+        while True:
+            try:
+                return attempt(micro), micro
+            except torch.OutOfMemoryError:
+                if micro == 1 and not self.network.drop_states():
+                    raise
+            micro = (micro + 1) // 2 if micro > 1 else wanted
+            log.warning("Out of memory: trying again with %d items per forward pass.", micro)
+            targets = self.gradients.targets
+            self.gradients = Gradients(self.network, self._precision)  # lets go of the graphs
+            self.gradients.clear()
+            gc.collect()
+            torch.cuda.empty_cache()
+            self.gradients = self._new_gradients()
+            self.gradients.targets = targets
+
+    @torch.no_grad()
+    def reset(self, fit: Fit) -> None:
+        """Return to the checkpoint's weights, with this fit's seed and targets."""
+        for parameter, pristine in zip(self.gradients.parameters, self._pristine, strict=True):
+            parameter.copy_(pristine)
+        draw_fresh_weights(self.network.model, self._fresh, fit.seed)
+        if fit.start:
+            layer = last_layer(self.network.model, self.network.head)
+            layer.weight.copy_(torch.from_numpy(fit.start.weights))
+            layer.bias.copy_(torch.from_numpy(fit.start.bias))
+        set_targets(self.gradients, fit)
+        torch.manual_seed(fit.seed)
+
+    @torch.no_grad()
+    def frozen_states(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The frozen layers' output for each of these rows, or none if it cannot be reused."""
+        pieces = self._in_batches(self.network.frozen_states, rows)
+        sizes = self.network.state_lengths.reshape(self.network.tokens.items, -1)[rows].sum(axis=1)
+        return np.split(np.concatenate(pieces), np.cumsum(sizes)[:-1]) if pieces else []
+
+    @torch.no_grad()
+    def features(self, rows: np.ndarray, first: bool = False) -> np.ndarray:
+        """Rows × options × layers × width, as `Network.features`."""
+        found = np.concatenate(self._in_batches(partial(self.network.features, first=first), rows))
+        return found.reshape(len(rows), -1, *found.shape[1:])
+
+    def _in_batches(
+        self, run: Callable[[np.ndarray], torch.Tensor | None], rows: np.ndarray
+    ) -> list[np.ndarray]:
+        self.network.set_training(False)
+        with self.gradients.autocast():
+            found = map(run, chunks(rows, 32 if self.device.type == "cpu" else 128))
+            return [piece.float().cpu().numpy() for piece in found if piece is not None]
+
+    def _fit(self, fit: Fit, after_epoch: AfterEpoch | None, micro: int) -> FitLogits:
+        started, started_at = time.perf_counter(), time.time()
+        self.reset(fit)
+        optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.rows_per_epoch)
+        # Prediction keeps no activations, so it has room for more rows than training.
+        held_batches = chunks(fit.held_rows, 4 * micro)
+        orders, seen, held = list(epoch_orders(fit)), [], []
+        for order in orders:
+            self.network.set_training(True)
+            logits = []
+            for rows in chunks(fit.train_rows[order], fit.recipe.batch_size):
+                logits += backpropagate(self.gradients, rows, len(rows), micro)
+                optimizer.step()
+            seen.append(torch.cat(logits))
+            held.append(self._predict(held_batches))
+            if after_epoch:
+                after_epoch(held[-1].cpu().numpy())
+        held_logits = torch.stack(held or [self._predict(held_batches)]).cpu().numpy()
+        train_logits = np.zeros((len(orders), *fit.targets.shape), dtype=np.float32)
+        for epoch, order in enumerate(orders):
+            train_logits[epoch, order] = seen[epoch].cpu().numpy()
+        facts = {
+            "fit_seconds": time.perf_counter() - started,
+            "started_at": started_at,
+            "device": self.device.type,
+            "threads": torch.get_num_threads(),
+            "micro_batch": micro,
+            "algorithm": ALGORITHM,
+        }
+        return FitLogits(train_logits, held_logits, facts)
+
+    @torch.no_grad()
+    def _predict(self, batches: list[np.ndarray]) -> torch.Tensor:
+        self.network.set_training(False)
+        with self.gradients.autocast():
+            return torch.cat([self.network(self.network.batch(rows)) for rows in batches])
+
+    def _new_gradients(self) -> Gradients:
+        return (GraphedGradients if self._graphed else Gradients)(self.network, self._precision)
+
+
+@torch.no_grad()
+def _probe(network: Network, rows: np.ndarray) -> torch.Tensor:
+    network.set_training(False)
+    return network(network.batch(rows)).cpu()

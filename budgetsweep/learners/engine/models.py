@@ -1,0 +1,122 @@
+"""Loading a Hugging Face model with the head that the task needs."""
+
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from budgetsweep.errors import InputError
+from budgetsweep.learners.checkpoints import Head, explain_load_error
+
+
+class MeanPooled(nn.Module):
+    """An encoder whose only head is a linear layer on the normalised mean over tokens."""
+
+    def __init__(self, encoder: Any, outputs: int) -> None:
+        super().__init__()
+        encoder.pooler = None
+        self.base_model, self.config = encoder, encoder.config
+        self.norm = nn.LayerNorm(self.config.hidden_size, elementwise_affine=False)
+        self.classifier = nn.Linear(self.config.hidden_size, outputs)
+
+    def forward(self, **inputs: Any) -> Any:
+        flat = {n: v.flatten(0, -2) if isinstance(v, Tensor) else v for n, v in inputs.items()}
+        mask = flat["attention_mask"][:, None].float()
+        mean = (mask @ self.base_model(**flat).last_hidden_state)[:, 0] / mask.sum(dim=2)
+        return SimpleNamespace(logits=self.classifier(self.norm(mean)))
+
+
+def load_model(folder: Path, head: Head, mean_after: int | None = None) -> tuple[Any, list[str]]:
+    """The model in float32, and the names of the parameters that have no trained values.
+
+    With `mean_after` it is `MeanPooled`, and ends with that layer, or for 0 with its last.
+    """
+    kind, options = "SequenceClassification", dict[str, Any]()
+    if head.fresh:
+        options["ignore_mismatched_sizes"] = True
+        if not head.multiple_choice:
+            options["id2label"] = dict(enumerate(head.classes))
+            options["label2id"] = {name: index for index, name in enumerate(head.classes)}
+    if mean_after is not None:
+        model, loaded = _load("", folder, {"num_hidden_layers": mean_after} if mean_after else {})
+        if missing := [n for n in loaded["missing_keys"] if "pooler" not in n]:
+            raise InputError(f"{folder} has no weights for {min(missing)}. Use a complete model.")
+        encoder = model.get_encoder() if model.config.is_encoder_decoder else model
+        outputs = 1 if head.multiple_choice else len(head.classes)
+        return MeanPooled(encoder, outputs), ["classifier.weight", "classifier.bias"]
+    model, loaded = _load(
+        f"For{'MultipleChoice' if head.multiple_choice else kind}", folder, options
+    )
+    absent = set(loaded["missing_keys"]) | {entry[0] for entry in loaded["mismatched_keys"]}
+    in_head = {id(parameter) for module in head_modules(model) for parameter in module.parameters()}
+    in_body = {id(parameter) for parameter in model.base_model.parameters()}
+    fresh = []
+    for name, parameter in model.named_parameters():
+        if name in absent and not (head.fresh and id(parameter) in in_head):
+            raise InputError(
+                f"The model in {folder} has no weights for {name}, so it would start from noise. "
+                "Use a complete checkpoint; if only its head is missing, set head: new."
+            )
+        # ModernBERT's `head` is pretrained with its layers, and only `classifier` is the task's.
+        pretrained = id(parameter) in in_body or name.startswith("head.")
+        if name in absent or (head.fresh and not pretrained):
+            fresh.append(name)
+    return model, fresh
+
+
+def _load(kind: str, folder: Path, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it would list a head's weights as unused or new
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, f"AutoModel{kind}").from_pretrained(
+            folder,
+            dtype=torch.float32,
+            output_loading_info=True,
+            trust_remote_code=False,
+            **options,
+        )
+    except (MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # transformers and safetensors raise many kinds
+        raise InputError(
+            f"The model in {folder} cannot be loaded for this task: {explain_load_error(error)}"
+        ) from None
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+def head_modules(model: Any) -> list[nn.Module]:
+    """What sits above the encoder layers, and is trained even with `layers: 0`."""
+    modules = [child for child in model.children() if child is not model.base_model]
+    pooler = getattr(model.base_model, "pooler", None)
+    return modules if pooler is None else [*modules, pooler]
+
+
+def last_layer(model: Any, head: Head) -> nn.Linear:
+    layers = [m for top in head_modules(model) for m in top.modules() if isinstance(m, nn.Linear)]
+    if isinstance(model, MeanPooled):
+        return model.classifier
+    width = 1 if head.multiple_choice else model.config.num_labels
+    return [layer for layer in layers if layer.out_features == width][-1]
+
+
+@torch.no_grad()
+def draw_fresh_weights(model: Any, names: list[str], seed: int) -> None:
+    """Initialise these parameters as BERT does, from the seed alone and alike on any device."""
+    generator = torch.Generator().manual_seed(seed)
+    spread = getattr(model.config, "initializer_range", 0.02)
+    for name in names:
+        parameter = model.get_parameter(name)
+        if parameter.ndim > 1:
+            parameter.copy_(torch.randn(parameter.shape, generator=generator) * spread)
+        else:
+            parameter.fill_(0.0 if name.endswith("bias") else 1.0)
+
+
+def reads_segments(config: Any) -> bool:
+    """Whether the model tells a pair's two texts apart by `token_type_ids`."""
+    return config.model_type == "xlnet" or getattr(config, "type_vocab_size", 0) > 1

@@ -1,0 +1,60 @@
+"""Training any learner on all that has been bought: labels at any depth, and a machine's."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from budgetsweep.budgets.worth import noise_share_of, worth
+from budgetsweep.data.source import option
+from budgetsweep.errors import InputError
+from budgetsweep.learners.correction import FEWEST_TO_LEARN_FROM, Correction
+from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.learner import Learner
+
+
+def weighted_fit(learner: Learner, counts: np.ndarray, machine: np.ndarray | None = None) -> Fit:
+    """On all rows that have `counts` or else `machine` targets, each counting for its worth."""
+    depth = counts.sum(axis=1, keepdims=True)
+    targets = np.where(depth, counts / np.maximum(depth, 1), 0 if machine is None else machine)
+    rows = np.flatnonzero(targets.any(axis=1))
+    fit = Fit(rows, targets[rows], rows[:0], human=None if machine is None else counts[rows])
+    if not np.ptp(depth := np.maximum(depth[rows, 0], 1)):
+        return fit
+    random = learner.data.shows_noise[rows]
+    share = noise_share_of(counts[rows][random], np.exp(learner.cross_predict(fit))[random])
+    return replace(fit, weights=worth(depth, share))
+
+
+def predict_all(
+    learner: Learner, rows: np.ndarray, counts: np.ndarray, machine: np.ndarray | None = None
+) -> np.ndarray:
+    """These rows' log-probabilities from `counts`, which are all items', each without its own."""
+    if counts.any(axis=1).sum() < FEWEST_TO_LEARN_FROM:
+        return np.full((len(rows), counts.shape[1]), -np.log(counts.shape[1]))
+    fit = weighted_fit(learner, counts, machine)
+    fit = replace(fit, held_rows=np.setdiff1d(rows, fit.train_rows))
+    log_probs = np.empty(counts.shape)
+    log_probs[np.append(fit.train_rows, fit.held_rows)] = learner.cross_predict(fit)
+    return log_probs[rows]
+
+
+@dataclass(frozen=True)
+class PolicyModels:
+    """A learner, as a replay's `Models`. It is not trained unless a policy asks."""
+
+    learner: Learner
+
+    def predictions(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        bought = np.zeros_like(self.learner.data.counts)
+        bought[rows] = counts
+        return np.exp(
+            predict_all(self.learner, rows, bought * self.learner.split.trainable[:, None])
+        )
+
+    def corrected_machine(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        if not (data := self.learner.data).machine:
+            raise InputError(
+                f"{data.name} has no machine labels. Name their column with {option('machine')}."
+            )
+        # Rounded, since a fit's key must not depend on the last bits of the linear algebra.
+        return Correction(data, rows, counts).targets(data.machine).round(3).astype(np.float32)

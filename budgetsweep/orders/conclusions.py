@@ -1,0 +1,77 @@
+"""All that a sweep concludes about one dataset and model, before any of it is drawn."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from budgetsweep.orders.answer import Advice, ClassScore, FocusScore, Spend
+from budgetsweep.scoring.arms import Arm
+from budgetsweep.scoring.machine import MachineComparison
+from budgetsweep.scoring.maps import Maps
+from budgetsweep.scoring.partial_input import PartialInput
+from budgetsweep.scoring.recommendation import Recommendation
+from budgetsweep.scoring.wording import expectation, metric_name, priced, training
+
+HEADLINE = {
+    "accuracy": "If you need the most likely class",
+    "kl_nats_calibrated": "If you need the spread of opinions",
+}
+
+
+@dataclass(eq=False)
+class Conclusions:
+    names: dict[str, str]
+    title: str
+    search: dict[str, Any] | None
+    currency: str
+    orders: list[Advice] = field(default_factory=list)
+    """One for each total that the config lists."""
+    spending: list[Spend] = field(default_factory=list)
+    recommendations: list[Recommendation] = field(default_factory=list)
+    classes: list[ClassScore] = field(default_factory=list)
+    majority_baseline: float | None = None
+    focus: FocusScore | None = None
+    fullest: str = ""
+    """The fits that the classes' scores are of."""
+    warnings: list[str] = field(default_factory=list)
+    maps: Maps = field(default_factory=Maps)
+    partial_input: PartialInput | None = None
+    machine: MachineComparison | None = None
+
+    @property
+    def answers(self) -> list[dict[str, Any]]:
+        """The headline comparisons, each as a question, a sentence and the notes not given yet."""
+        asked: list[tuple[Any, str]] = [(spend, ", from scratch") for spend in self.spending]
+        # A search's trials are a lopsided sample, and its winner is the answer.
+        scope = ", among the budgets tried" * bool(self.spending)
+        asked += [(entry, scope) for entry in self.recommendations if not self.search]
+        found, seen = [self._winner(self.search)] if self.search else [], set[str]()
+        for entry, scope in asked:
+            if entry.metric in HEADLINE:
+                question, notes = HEADLINE[entry.metric], [n for n in entry.notes if n not in seen]
+                found += [{"question": question + scope, "sentence": str(entry), "notes": notes}]
+                seen.update(notes)
+        return found
+
+    def entry(self) -> dict[str, Any]:
+        """Of `studies` in summary.json."""
+        return self.names | {
+            "title": self.title,
+            "answers": self.answers,
+            "warnings": self.warnings,
+            "classes": [asdict(score) for score in self.classes],
+            "majority_baseline": self.majority_baseline,
+            "machine": self.machine and asdict(self.machine),
+            "focus": self.focus and asdict(self.focus),
+        }
+
+    def _winner(self, search: dict[str, Any]) -> dict[str, Any]:
+        arm, holdout, metric = Arm.from_budget(search["best"]), search["holdout"], search["metric"]
+        sentence = (
+            f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "
+            f"configurations is {priced(arm, self.currency)}, trained on "
+            f"{training(arm.strategy, arm.recipe)}. "
+            f"On {holdout['items']:,} items that the search never saw, it has "
+            f"{expectation(metric, holdout['estimate'], holdout['low'], holdout['high'])}."
+        )
+        question = f"The search, on {metric_name(metric)}"
+        return {"question": question, "sentence": sentence, "notes": []}

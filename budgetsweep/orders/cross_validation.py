@@ -1,0 +1,57 @@
+"""Evidence from a learner that is quick to fit: nested parts of the pilot, at two depths."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from budgetsweep.budgets.queues import shuffle
+from budgetsweep.data.splits import Split
+from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.learner import Learner
+from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.orders.evidence import Evidence, Tested
+from budgetsweep.scoring.calibration import log_softmax
+from budgetsweep.scoring.information import log_prior
+from budgetsweep.scoring.metrics import shares
+
+PARTS = (8, 4, 2, 1)
+"""Models are trained on one in this many of the training items."""
+
+FitsOfFold = Callable[[int, np.ndarray, np.ndarray], Iterator[tuple[Fit, np.ndarray]]]
+"""Gives, for a fold of `Split.cross_validation`, each point's fit and its items' depths."""
+
+
+def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evidence:
+    folds, priors = [], []
+    for repeat, test, rest in split.cross_validation():
+        fits, depths = zip(*fits_of(repeat, test, rest), strict=True)
+        pairs = zip(depths, learner.fit(fits), strict=True)
+        folds.append([Tested(own, test, log_softmax(out.held_logits[-1])) for own, out in pairs])
+        priors.append(log_prior(shares(split.data.counts[rest[split.is_sample[rest]]])))
+    return Evidence.of(split, list(zip(*folds, strict=True)), priors, learner.name)
+
+
+def learning_curve(learner: Learner) -> Evidence:
+    """Where depths differ, the law holds if each item counts for what it is worth."""
+    data, split = learner.data, learner.split
+    whole, weights = weighted_fit(learner, data.counts * split.trainable[:, None]), None
+    if whole.weights is not None:
+        weights = np.bincount(whole.train_rows, whole.weights, len(data))
+    levels: dict[int, list[tuple[np.ndarray, np.ndarray | None]]] = {}
+
+    def fits_of(
+        repeat: int, test: np.ndarray, rest: np.ndarray
+    ) -> Iterator[tuple[Fit, np.ndarray]]:
+        if repeat not in levels:
+            levels[repeat] = [(data.counts, weights)]
+            if data.counts.sum(axis=1).max() > 1:
+                levels[repeat].append((shuffle(data, repeat).first(np.ones(len(data))), None))
+        for train in (rest[: max(2, len(rest) // part)] for part in PARTS):
+            for counts, worth in levels[repeat]:
+                own = None if worth is None else worth[train]
+                yield (
+                    Fit(train, shares(counts[train]), test, repeat, own),
+                    counts[train].sum(axis=1),
+                )
+
+    return cross_validate(learner, split, fits_of)

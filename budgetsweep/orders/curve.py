@@ -1,0 +1,230 @@
+"""The learning curve over effective items, and the forecasts that follow from it.
+
+Cross-entropy = a + b·m^(−c) is fitted to all points at once, whatever their depth. The gain is
+forecast apart from the level, which mostly carries the luck of the pilot's few test items.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetsweep.budgets.worth import (
+    FEWEST_REPEATED_ITEMS,
+    UNKNOWN_NOISE_SHARE,
+    effective_items,
+    noise_shares,
+)
+from budgetsweep.errors import InputError
+from budgetsweep.orders.answer import Estimate
+from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.exchange import exchange_rate
+from budgetsweep.orders.goal import Goal
+from budgetsweep.scoring.metrics import clip_to_range
+
+CHECKED_DISTANCE = 20
+"""Real purchases have tested forecasts up to this many times the pilot's effective items."""
+_EXPONENTS = np.linspace(0.05, 1, 20)
+_EXPONENT_SPREAD = 0.1
+_MOST_EVIDENCE = 2
+"""Points share their items, so many say no more about c than seven do."""
+_UNBENT_EXPONENT = 0.1
+_UNBENT_SHARE = 0.3
+"""A curve has not bent if the last doubling gave more than this share of all that was learnt."""
+_LAG_NATS = 0.02
+UNCALIBRATED_SHAPE = 0.3
+"""A judgement, for what the errors below were not set on: fine-tunes, and the other metrics."""
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class ForecastErrorModel:
+    """What the pilot cannot show. `experiments.ground_truth.calibrate` sets these."""
+
+    exponent: float = 0.45
+    """The usual c."""
+    shape: float = 0.1
+    """The forecast's relative error, which grows with the root of the log distance."""
+    luck: float = 0.1
+    """Of the items that happen to be bought, as a share of all that is left to gain."""
+    counting_shape: float = 0.1
+    counting_luck: float = 0.035
+    """For a metric that counts right answers, whose luck goes with the root of what is left."""
+
+
+FORECAST_ERRORS = ForecastErrorModel()
+
+
+class Curve:
+    """Sizes are effective items. `probe` is a second opinion on fine-tuned evidence."""
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        goal: Goal,
+        errors: ForecastErrorModel,
+        probe: "Curve | None" = None,
+    ) -> None:
+        self.goal, self._probe, self._errors = goal, probe, errors
+        self.evidence, fullest = evidence, evidence.fullest
+        self.noise_share = _noise_share(evidence, goal)
+        self.noise_share_used = (
+            self.noise_share.estimate if self.noise_share else UNKNOWN_NOISE_SHARE
+        )
+        sizes = np.array([self._size(point.items_by_depth) for point in evidence.points])
+        if sizes.max() < 1.4 * sizes.min():
+            raise InputError(
+                "A learning curve needs fits on several numbers of items. Add some to "
+                "sweep.items, or let `budgetsweep init --budget` write the config."
+            )
+        self.smallest = float(sizes.min())
+        self.measured = self._size(fullest.items_by_depth)
+        self._scores = goal.scores(
+            evidence.multiply_labelled, evidence.multiply_labelled.fullest.log_probs
+        )
+        losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
+        self._losses = goal.losses(evidence, fullest.log_probs)
+        learnt = goal.losses(evidence, evidence.log_prior) - self._losses
+        self.learns = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
+        """Whether these models beat the classes' shares."""
+        self.has_signal = self.learns or bool(probe and probe.learns)
+        self._learnt = float(learnt[0])
+        self.lags = bool(probe and probe.learns and probe._learnt > self._learnt + _LAG_NATS)
+        """Whether fine-tuning is behind the probe, as it is before its steep part."""
+        self._fit(sizes / self.measured, losses, learnt[0])
+        self._rate = (
+            exchange_rate(evidence.multiply_labelled, goal, self.noise_share_used)
+            if self.learns
+            else 1.0
+        )
+
+    def gain(self, start: float, end: float) -> Estimate:
+        """Positive is better. No gain takes a score out of its range."""
+        sign, now = self.goal.sign, self._level(start)
+        return Estimate(
+            *(sign * (self._clip(now + sign * gain) - now) + 0.0 for gain in self._gain(start, end))
+        )
+
+    def expected(self, start: float, end: float) -> Estimate:
+        """The score after growing from `start` to `end`."""
+        sign, now, gain = self.goal.sign, self._level(start), self.gain(start, end)
+        _, *unmeasured = self._gain(*sorted((self.measured, start)))
+        doubt = np.hypot(_Z * self._scores[1:].std(), np.ptp(unmeasured) / 2)
+        middle = now + sign * gain.estimate
+        worse = middle - sign * np.hypot(doubt, gain.estimate - gain.low)
+        better = middle + sign * np.hypot(doubt, gain.high - gain.estimate)
+        return Estimate(*map(self._clip, (middle, *sorted((worse, better)))))
+
+    def losses(self, size: float) -> np.ndarray:
+        """Cross-entropy at this size, under each weighting, taking the curve to bend as usual."""
+        change = (size / self.measured) ** -_EXPONENTS - 1
+        return self._losses + (self._usual_chances * change) @ self._heights
+
+    def is_checked(self, size: float) -> bool:
+        return bool(size <= CHECKED_DISTANCE * self.measured)
+
+    @staticmethod
+    def first(start: float, end: float, holds: Callable[[float], bool]) -> float | None:
+        """The least size in this range from which a condition holds, or None."""
+        if holds(start) or not holds(end):
+            return start if holds(start) else None
+        while end > 1.002 * start:
+            middle = (start * end) ** 0.5
+            start, end = (start, middle) if holds(middle) else (middle, end)
+        return end
+
+    def _fit(self, sizes: np.ndarray, losses: np.ndarray, learnt: float) -> None:
+        """Per exponent, the loss that is left to gain and how likely that exponent is."""
+        weights = sizes / sizes.sum()  # the points nearest to the forecast count most
+        shapes = sizes ** -_EXPONENTS[:, None]
+        shapes -= (shapes @ weights)[:, None]
+        self._heights = (shapes * weights) @ losses / (shapes**2 @ weights)[:, None]
+        misfit = (losses[:, 0] - weights @ losses[:, 0] - self._heights[:, :1] * shapes) ** 2
+        # Three points are used up by a, b and c.
+        likelihood = (misfit @ weights + 1e-12) ** -min(max(len(sizes) - 3, 0) / 2, _MOST_EVIDENCE)
+
+        def chances(usual: float) -> np.ndarray:
+            # Student's t, whose tails let a curve that is clearly unusual be so.
+            found = likelihood * (1 + ((_EXPONENTS - usual) / _EXPONENT_SPREAD) ** 2 / 4) ** -2.5
+            return found / found.sum()
+
+        self._chances = self._usual_chances = chances(self._errors.exponent)
+        last_doubling = self._chances @ (self._heights[:, 0] * (2**_EXPONENTS - 1))
+        straight = self._chances @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling > 0
+        self.bends = bool(
+            self.learns and last_doubling < _UNBENT_SHARE * learnt and not (straight or self.lags)
+        )
+        if not self.bends:
+            self._chances = chances(_UNBENT_EXPONENT)
+
+    def _gain(self, start: float, end: float) -> tuple[float, float, float]:
+        own = self._own_gain(start, end)
+        return own if self.bends or end <= start else self._unbent(start, end, *own)
+
+    def _own_gain(self, start: float, end: float) -> tuple[float, float, float]:
+        if end <= start:
+            return 0.0, 0.0, 0.0
+        errors = self._errors
+        before, after = ((size / self.measured) ** -_EXPONENTS for size in (start, end))
+        gains = self._rate * self._heights * (before - after)[:, None]
+        resampled = self._chances @ gains
+        estimate = max(float(resampled[0]), 0.0)
+        usual = np.abs(_EXPONENTS - errors.exponent).argmin()
+        shape, luck = self._doubts(abs(self._rate * self._heights[usual, 0] * before[usual]))
+        of_curve = np.sqrt(resampled[1:].var() + self._chances @ (gains[:, 0] - resampled[0]) ** 2)
+        of_shape = _Z * shape * np.sqrt(1 + np.log(end / start))
+        of_both = _Z * np.hypot(of_curve, luck * (1 - start / end) ** 0.25)
+        margin = float(np.hypot(of_both, of_shape * estimate))
+        # A wrong shape scales the gain, which cannot turn it into a loss; bad luck can.
+        shortfall = np.hypot(of_both, estimate * of_shape / (1 + of_shape))
+        low = float(max(estimate - shortfall, -_Z * luck))
+        return estimate, low, estimate + margin
+
+    def _doubts(self, left_to_gain: float) -> tuple[float, float]:
+        """Standard errors: of the shape as a share of the gain, and of a large purchase's luck."""
+        errors, metric = self._errors, self.goal.metric
+        shape, luck = errors.shape, errors.luck * left_to_gain
+        if self.goal.counts_answers:
+            shape, luck = errors.counting_shape, errors.counting_luck * left_to_gain**0.5
+        if metric != "accuracy" and not metric.startswith("kl"):
+            shape, luck = shape + UNCALIBRATED_SHAPE, 2 * luck
+        return shape, luck
+
+    def _unbent(
+        self, start: float, end: float, estimate: float, low: float, high: float
+    ) -> tuple[float, float, float]:
+        """The steep part may be yet to come. Fine-tuning that is behind the probe gets more steps
+        with more items, which a sweep at equal steps cannot show: expect half of the gap to close.
+        """
+        high = max(high, 2 * estimate)
+        if (probe := self._probe) and probe.learns:
+            own = probe._size(self.evidence.fullest.items_by_depth) / self.measured
+            behind = self.goal.sign * (probe._level(own * start) - self._level(start))
+            probed = probe._gain(own * start, own * end)
+            if self.lags or not self.learns:
+                estimate = max(estimate, probed[0] + max(behind, 0) * (1 - start / end) / 2)
+            high = max(high, probed[2] + max(behind, 0) * (1 - (start / end) ** 2))
+        return estimate, min(low, estimate), max(high, estimate)
+
+    def _level(self, size: float) -> float:
+        gained = self._gain(self.measured, size)[0] - self._own_gain(size, self.measured)[0]
+        if gained < 0:  # with few items, a calibrated model falls back on the classes' shares
+            scored = self.evidence.multiply_labelled
+            worst = self.goal.scores(scored, scored.log_prior)[0] - self._scores[0]
+            gained = max(gained, min(self.goal.sign * worst, 0))
+        return self._clip(self._scores[0] + self.goal.sign * gained)
+
+    def _clip(self, score: float) -> float:
+        return clip_to_range(self.goal.metric, score)
+
+    def _size(self, items_by_depth: np.ndarray) -> float:
+        return effective_items(items_by_depth, self.noise_share_used)
+
+
+def _noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
+    repeated = evidence.data.shows_noise[evidence.rows]
+    if evidence.item_weights[repeated].sum() < FEWEST_REPEATED_ITEMS:
+        return None
+    counts, log_probs = goal.one_vs_rest(evidence.counts, evidence.fullest.log_probs)
+    shares = noise_shares(counts, np.exp(log_probs), evidence.weights * repeated)
+    return Estimate(float(shares[0]), *map(float, np.quantile(shares, [0.025, 0.975])))

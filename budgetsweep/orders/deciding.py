@@ -1,0 +1,333 @@
+"""From evidence and a request to one order. Probes and fine-tunes both come through here."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from budgetsweep.budgets.allocation import DEEPEST, Allocation, Allocator
+from budgetsweep.budgets.prices import exact
+from budgetsweep.budgets.worth import items_to_repeat
+from budgetsweep.data.exclusion import EXCLUDED
+from budgetsweep.errors import InputError
+from budgetsweep.orders import class_scores
+from budgetsweep.orders.answer import (
+    Advice,
+    Alternative,
+    CurveStep,
+    Estimate,
+    Line,
+    MachineChoice,
+    MachineUse,
+    Order,
+    TargetCost,
+    TestSet,
+)
+from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
+from budgetsweep.orders.detection import size_test_set
+from budgetsweep.orders.machine_evidence import MachineEvidence
+from budgetsweep.orders.machine_use import best_machine_allocator, with_machine
+from budgetsweep.orders.request import OrderRequest
+
+FIXED_DEPTHS = (1, 3, 5)
+MOST_OF_THE_GAIN = 0.9
+FARTHEST_TARGET = 1_000
+"""A target that takes more than this many times the pilot is out of reach."""
+_CURVE_STEPS = 24
+
+
+class Decision:
+    """`rival` is an unlike model's `log_probs`, which size a test set."""
+
+    def __init__(
+        self,
+        curve: Curve,
+        request: OrderRequest,
+        rival: np.ndarray | None = None,
+        machine: MachineEvidence | None = None,
+    ) -> None:
+        self.curve, self.request, self.goal = curve, request, curve.goal
+        self.evidence = evidence = curve.evidence
+        data = evidence.data
+        for_sale = (request.available_items or math.inf) - len(data)
+        self.test_set: TestSet | None = None
+        self.money = exact(request.budget or 0)
+        if rival is not None:
+            self.test_set = size_test_set(evidence, rival, self.goal, request, for_sale)
+            for_sale -= self.test_set.items
+            self._pay_for(self.test_set)
+        # Without ρ there is no telling what a second label is worth, so none is sold.
+        deepest = min(request.max_labels_per_item or DEEPEST, DEEPEST)
+        allocator = Allocator(
+            request.prices,
+            Counter(data.counts[evidence.split.trainable].sum(axis=1).tolist()),
+            self.curve.noise_share_used,
+            for_sale,
+            deepest if self.curve.noise_share else 1,
+        )
+        self.allocator = self.human_allocator = allocator
+        self.machine, self.machine_allocator = machine, None
+        if machine and self.curve.has_signal:
+            self.machine_allocator = best_machine_allocator(
+                allocator, self.money, request, self.curve, machine
+            )
+        if self.machine_allocator and self.machine_allocator.surely_pays(self.money):
+            self.allocator = self.machine_allocator
+        self._start = self.allocator.effective_items(self.allocator.nothing)
+        self.now = self.curve.expected(self._start, self._start)
+
+    @cached_property
+    def advice(self) -> Advice:
+        """All but its words."""
+        if not self.machine or self.request.budget is None:
+            return self._advice_on_training()
+        choices = [self._choice("humans", self.human_allocator)]
+        if self.machine_allocator:
+            choices.append(self._choice("both", self.machine_allocator))
+        advice = self._advice_on_training()
+        return with_machine(
+            advice, choices, self.machine, self.request, self.human_allocator, self.money
+        )
+
+    def _choice(self, use: MachineUse, allocator: Allocator) -> MachineChoice:
+        allocation = self.allocation if allocator is self.allocator else allocator.best(self.money)
+        return MachineChoice(
+            use, float(allocator.cost(allocation)), self.expected(allocation, allocator)
+        )
+
+    def _advice_on_training(self) -> Advice:
+        evidence, request, data = self.evidence.multiply_labelled, self.request, self.evidence.data
+        focus, tests = self.goal.focus, self.test_set
+        advice = Advice(
+            verdict="no signal",
+            dataset=data.title,
+            learner=evidence.learner,
+            metric=self.goal.metric,
+            budget=request.budget or (tests.cost if tests else 0.0),
+            label_cost=request.label_cost,
+            item_cost=request.item_cost,
+            currency=request.currency,
+            owned_items=len(data),
+            owned_labels=int(data.counts.sum()),
+            noise_share=self.curve.noise_share,
+            now=self.now,
+            classes=class_scores.class_scores(evidence),
+            majority_baseline=class_scores.majority_baseline(evidence),
+            focus=None if focus is None else class_scores.focus_score(evidence, focus),
+            test_set=tests,
+            machine_cost=request.machine_cost or 0.0,
+            max_labels_per_item=request.max_labels_per_item,
+            excluded_labels=data.reading.dropped.get(EXCLUDED, 0),
+        )
+        if not self.curve.has_signal:
+            return advice
+        if request.budget is None:
+            return replace(advice, verdict="test set", target=self._target())
+        advice = replace(advice, verdict="enough", target=self._target(), curve=self._steps())
+        if not self.allocation:
+            return advice
+        order = self._order(self.allocation)
+        return replace(advice, verdict="buy", order=order, alternatives=self._alternatives())
+
+    @cached_property
+    def allocation(self) -> Allocation:
+        """What to buy. The one rule: nothing that is expected to gain under the tolerance."""
+        if not self.curve.has_signal or self.target_is_met or self.nothing_is_for_sale:
+            return self.allocator.nothing
+        if not self.whole_budget:
+            raise InputError(self._why_nothing_is_bought())
+        if self.gain(self.whole_budget).estimate < self.request.negligible:
+            return self.allocator.nothing
+        return self._worthwhile()
+
+    @cached_property
+    def whole_budget(self) -> Allocation:
+        """The best use of all of the money."""
+        if self.curve.noise_share or self.allocator.items_for_sale:
+            return self.allocator.best(self.money)
+        # No items are left, so the one thing to buy is the knowledge of ρ.
+        allocator = replace(
+            self.human_allocator, deepest=min(2, self.request.max_labels_per_item or 2)
+        )
+        return allocator.best(min(self.money, allocator.prices.of(0, self.items_to_repeat)))
+
+    @cached_property
+    def items_to_repeat(self) -> int:
+        counts, log_probs = self.goal.one_vs_rest(
+            self.evidence.counts, self.evidence.fullest.log_probs
+        )
+        return min(
+            items_to_repeat(counts, np.exp(log_probs)), int(self.evidence.split.trainable.sum())
+        )
+
+    @property
+    def target_is_met(self) -> bool:
+        target = self.request.target
+        return target is not None and self.goal.sign * (self.now.estimate - target) >= 0
+
+    @property
+    def nothing_is_for_sale(self) -> bool:
+        return not self.whole_budget and not self.allocator.items_for_sale and self._affords_a_label
+
+    @property
+    def _affords_a_label(self) -> bool:
+        return self.money >= self.allocator.prices.label
+
+    def gain(self, allocation: Allocation) -> Estimate:
+        middle, worst, best = (
+            self.curve.gain(self._start, n) for n in self.allocator.sizes(allocation)
+        )
+        return Estimate(middle.estimate, min(worst.low, middle.low), max(best.high, middle.high))
+
+    def expected(self, allocation: Allocation, allocator: Allocator | None = None) -> Estimate:
+        found = [
+            self.curve.expected(self._start, n)
+            for n in (allocator or self.allocator).sizes(allocation)
+        ]
+        return Estimate(found[0].estimate, min(e.low for e in found), max(e.high for e in found))
+
+    def _pay_for(self, test_set: TestSet) -> None:
+        if self.request.budget is None:
+            return
+        money, labels = self.request.money, test_set.items * test_set.labels_per_item
+        self.money -= self.request.prices.of(test_set.items, labels)
+        if self.money < 0:
+            raise InputError(
+                f"Telling apart two models that differ by {test_set.gap:g} takes "
+                f"{test_set.items:,} test items with {labels:,} labels, for "
+                f"{money(test_set.cost)}. That is over the budget of "
+                f"{money(self.request.budget)}: raise --budget or --detect."
+            )
+
+    def _why_nothing_is_bought(self) -> str:
+        money, prices = self.request.money, self.allocator.prices
+        after = " after the test set" if self.test_set else ""
+        cheapest = prices.of(1, 1) if self._affords_a_label else prices.label
+        return (
+            f"The {money(self.money)} that there is to spend{after} buys nothing: the cheapest "
+            f"thing to buy costs {money(cheapest)}. Raise the budget, or check the prices."
+        )
+
+    def _worthwhile(self) -> Allocation:
+        """Once the items have run out, stop where the rest of the money gains next to nothing."""
+
+        def hoped(allocation: Allocation) -> float:
+            gain = self.gain(allocation)
+            return gain.estimate if self.curve.bends else gain.high
+
+        whole = self.whole_budget
+        enough = hoped(whole) - self.request.negligible / 10
+        for allocation in self.allocator.stops(self.money):
+            pays = allocation and self.gain(allocation).estimate >= self.request.negligible
+            if pays and allocation.new_items == whole.new_items and hoped(allocation) >= enough:
+                return allocation
+        return whole
+
+    def _order(self, allocation: Allocation) -> Order:
+        cost, reached = self.allocator.cost(allocation), self.allocator.effective_items(allocation)
+        gain = self.gain(allocation)
+        most = self.curve.first(
+            self._start,
+            reached,
+            lambda size: (
+                self.curve.gain(self._start, size).estimate >= MOST_OF_THE_GAIN * gain.estimate
+            ),
+        )
+        return Order(
+            new_items=max(allocation.new_items, allocation.machine_items),
+            new_labels=allocation.new_labels,
+            extra_labels=allocation.extra_labels,
+            machine_items=allocation.machine_items,
+            cost=float(cost),
+            left=float(self.money - cost),
+            gain=gain,
+            expected=self.expected(allocation),
+            lines=self._lines(allocation),
+            checked=self.curve.is_checked(reached),
+            cost_for_most_gain=min(self._cost_of(most) or math.inf, float(cost)),
+            machine_items_owned=self.machine.owned(allocation.machine_items) if self.machine else 0,
+        )
+
+    def _lines(self, allocation: Allocation) -> list[Line]:
+        price = self.allocator.prices.of
+        lines = [
+            Line(
+                items,
+                depth,
+                0,
+                float(price(0 if allocation.machine_items else items, items * depth)),
+            )
+            for depth, items in sorted(allocation.new.items())
+        ]
+        # Labels go to the shallowest items first, so the items keep their order by depth.
+        before, after = (
+            sorted(depths.elements()) for depths in (self.allocator.owned, allocation.owned)
+        )
+        return lines + [
+            Line(items, will - has, has, float(price(0, items * (will - has))))
+            for (has, will), items in Counter(zip(before, after, strict=True)).items()
+            if will > has
+        ]
+
+    def _alternatives(self) -> list[Alternative]:
+        found = []
+        for depth in FIXED_DEPTHS:
+            if depth <= self.allocator.deepest and (
+                allocation := self.allocator.at_depth(depth, self.money)
+            ):
+                cost = float(self.allocator.cost(allocation))
+                cheapest = (
+                    self._cost_of(self.allocator.effective_items(allocation) * (1 - 1e-12)) or cost
+                )
+                wasted = round(max(0.0, 1 - cheapest / cost), 4)
+                found.append(
+                    Alternative(
+                        depth, allocation.new_items, cost, self.expected(allocation), wasted
+                    )
+                )
+        return found
+
+    def _target(self) -> TargetCost | None:
+        score, sign = self.request.target, self.goal.sign
+        if score is None:
+            return None
+
+        def size_for(bound: str) -> float | None:
+            return self.curve.first(
+                self._start,
+                FARTHEST_TARGET * self._start,
+                lambda size: (
+                    sign * getattr(self.curve.expected(self._start, size), bound) >= sign * score
+                ),
+            )
+
+        likely, lucky, unlucky = map(size_for, ("estimate", *("high", "low")[::sign]))
+        checked = likely is not None and self.curve.is_checked(likely)
+        cost, low, high = map(self._cost_of, (likely, lucky, unlucky))
+        return TargetCost(score, cost, low, high, checked)
+
+    @property
+    def least_worthwhile_budget(self) -> float | None:
+        start, least = self._start, self.request.negligible
+        most = CHECKED_DISTANCE * start
+        return self._cost_of(
+            self.curve.first(start, most, lambda n: self.curve.gain(start, n).estimate >= least)
+        )
+
+    def _cost_of(self, effective_items: float | None) -> float | None:
+        allocation = None if effective_items is None else self.allocator.cheapest(effective_items)
+        return None if allocation is None else float(self.allocator.cost(allocation))
+
+    def _steps(self) -> list[CurveStep]:
+        most = self.allocator.cost(self.whole_budget)
+        # Closer together at the start, where the curve is steep.
+        amounts = [most * Fraction(n, _CURVE_STEPS) ** 2 for n in range(_CURVE_STEPS)]
+        allocations = [*map(self.allocator.best, amounts), self.whole_budget]
+        by_cost = {float(self.allocator.cost(allocation)): allocation for allocation in allocations}
+        return [
+            CurveStep(cost, self.gain(allocation), self.expected(allocation))
+            for cost, allocation in by_cost.items()
+        ]

@@ -1,0 +1,61 @@
+"""What a nat of cross-entropy is worth in another metric.
+
+A pilot measures its loss curve well, and the slope of accuracy or F1 badly. The rate between them
+depends on how many items lie near a border, which the model's own probabilities show. So it is
+simulated: take those probabilities as right, draw labels, blur the model, and see both change.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.goal import Goal
+from budgetsweep.scoring.calibration import calibrate, log_softmax
+
+_CELLS = 400_000
+_CALIBRATION_ROWS = 10_000
+_BLUR = 0.5
+"""In logits."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Simulated:
+    counts: np.ndarray
+    gold: np.ndarray
+    weights: np.ndarray
+
+
+def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
+    if goal.metric.startswith("kl"):
+        return 1.0
+    rng, classes = np.random.default_rng(0), evidence.counts.shape[1]
+    chances = evidence.item_weights / evidence.item_weights.sum()
+    rows = rng.choice(len(chances), max(_CELLS // classes, 20_000), p=chances)
+    right = log_softmax(evidence.fullest.log_probs[rows])
+    blurred = _blur(right, rng)
+    counts = _draw_labels(np.exp(right), evidence.counts[rows].sum(axis=1), noise_share, rng)
+    gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)
+    world = _Simulated(counts, gold, np.full((1, len(rows)), 1 / len(rows)))
+    gained = goal.sign * (goal.scores(world, right) - goal.scores(world, blurred))[0]
+    (_, own), (_, other) = (goal.one_vs_rest(counts, model) for model in (right, blurred))
+    return max(float(gained / max((np.exp(own) * (own - other)).sum(axis=1).mean(), 1e-9)), 0.0)
+
+
+def _blur(right: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A model that knows less, and is calibrated as one trained on fewer items would be."""
+    seen = right - right.mean(axis=1, keepdims=True) + _BLUR * rng.standard_normal(right.shape)
+    seen -= seen.mean(axis=0)
+    some, prior = slice(_CALIBRATION_ROWS), np.exp(right).mean(axis=0)
+    weights = np.ones(_CALIBRATION_ROWS)
+    scale, bias = calibrate(seen[some] * prior, np.exp(right[some]), weights, prior)
+    return log_softmax(seen * prior * scale + bias)
+
+
+def _draw_labels(
+    model: np.ndarray, depths: np.ndarray, noise_share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Items differ around the model as a Dirichlet does whose noise share is this one."""
+    noise_share = max(noise_share, 0.05)
+    items = rng.standard_gamma(model * noise_share / (1 - noise_share)) + 1e-200 * model
+    return rng.multinomial(depths.astype(np.int64), items / items.sum(axis=1, keepdims=True))

@@ -1,0 +1,171 @@
+"""What a buyer asks, checked before anything slow happens."""
+
+from fractions import Fraction
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from budgetsweep.budgets.prices import Prices, exact
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.names import fold
+from budgetsweep.data.splits import Split
+from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.orders.goal import Goal
+from budgetsweep.scoring.classes import wins
+from budgetsweep.scoring.metrics import AVERAGE_PRECISION, METRICS, check_scale
+from budgetsweep.scoring.wording import metric_name, order_money
+from budgetsweep.settings import NotBool, Section
+
+FEWEST_ITEMS = 100
+FEWEST_OF_FOCUS = 10
+
+_Positive = Annotated[float, Field(gt=0, le=1e15), NotBool]
+_Amount = Annotated[float, Field(ge=0, le=1e15), NotBool]
+_Count = Annotated[int, Field(ge=1), NotBool]
+
+
+class OrderRequest(Section):
+    """The fields are the options of `advise`."""
+
+    budget: _Positive | None = None
+    """None asks for a test set alone."""
+    label_cost: Annotated[_Positive, Field(ge=1e-9)] = 1.0
+    item_cost: _Amount = 0.0
+    machine_cost: _Amount | None = None
+    own_model: bool = False
+    available_items: _Count | None = None
+    max_labels_per_item: _Count | None = None
+    metric: str | None = None
+    focus: str | None = None
+    target: _Amount | None = None
+    detect: Annotated[float, Field(ge=1e-4, lt=1), NotBool] | None = None
+    tolerance: _Amount | None = None
+    currency: str = ""
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f'"{name}" is not an option.{did_you_mean(name, cls.model_fields)}')
+        message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        raise InputError(f"--{name.replace('_', '-')} {message} (found {problem['input']!r:.60}).")
+
+    @property
+    def prices(self) -> Prices[Fraction]:
+        return Prices(exact(self.label_cost), exact(self.item_cost))
+
+    @property
+    def metric_asked(self) -> str:
+        return self.metric or ("accuracy" if self.focus is None else AVERAGE_PRECISION)
+
+    @property
+    def negligible(self) -> float:
+        """The gain that is not worth paying for."""
+        if self.tolerance is not None:
+            return self.tolerance
+        return METRICS[self.metric_asked].tolerance
+
+    def money(self, amount: float | Fraction) -> str:
+        return order_money(float(amount), self.currency)
+
+    def rough_money(self, amount: float) -> str:
+        """To two figures, for what is forecast and not billed."""
+        return self.money(float(f"{amount:.2g}"))
+
+    def goal(self, data: Annotations) -> Goal:
+        """What to improve. Refuses a question that this pilot cannot answer."""
+        metric = self.metric_asked
+        if metric not in METRICS:
+            raise InputError(
+                f'--metric "{metric}" is not one of {", ".join(METRICS)}.'
+                f"{did_you_mean(metric, METRICS)}"
+            )
+        check_scale(metric, data)
+        if metric == AVERAGE_PRECISION and self.focus is None:
+            raise InputError("Average precision is for one class. Name it with --focus.")
+        if self.focus is not None and metric not in (AVERAGE_PRECISION, "kl_nats"):
+            raise InputError(
+                f"With a focus class the metric is {AVERAGE_PRECISION}, or kl_nats for that class "
+                f"against the rest. For {metric}, leave out --focus (in Python, focus=None)."
+            )
+        if self.target is not None and self.target > max(METRICS[metric].most, 1):
+            raise InputError(
+                f"--target {self.target:g} is out of range: {metric_name(metric)} lies between 0 "
+                "and 1. Write 85% as 0.85."
+            )
+        if self.available_items is not None and self.available_items < len(data):
+            raise InputError(
+                f"--available-items counts the pilot's own {len(data):,} items too, so it cannot "
+                f"be {self.available_items:,}. If that many are left to label, give "
+                f"{self.available_items + len(data)}."
+            )
+        if self.budget is None and self.detect is None:
+            raise InputError(
+                "Give the money to spend with --budget. To size a test set and buy nothing else, "
+                "give --detect alone."
+            )
+        if self.budget is not None and self.budget < self.label_cost:
+            raise InputError(
+                f"A budget of {self.money(self.budget)} buys nothing: one label costs "
+                f"{self.money(self.label_cost)}. Raise --budget, or check --label-cost."
+            )
+        data = (
+            data.take(np.flatnonzero(Split(data).is_sample)) if data.drawn or data.splits else data
+        )
+        _check_pilot(data)
+        return Goal(metric, None if self.focus is None else _focus(data, self.focus))
+
+
+def class_number(data: Annotations, name: str) -> int | None:
+    """Case and spacing do not matter, unless two classes differ in nothing else."""
+    alike = [n for n, own in enumerate(data.classes) if fold(own) == fold(name)]
+    if name in data.classes:
+        return data.classes.index(name)
+    return alike[0] if len(alike) == 1 else None
+
+
+def _check_pilot(data: Annotations) -> None:
+    if data.counts.any(axis=0).sum() < 2:
+        raise InputError(
+            f"{data.name} has labels of one class only, so there is nothing to learn. Check how "
+            "it is read with `budgetsweep inspect`."
+        )
+    groups = Split(data).groups.max() + 1
+    distinct = len(set(data.normal_texts()))
+    if distinct < FEWEST_ITEMS:
+        raise InputError(
+            f"{data.name} is too small to judge: it has {distinct:,} different items to train "
+            f"on, and a curve needs at least {FEWEST_ITEMS}. Label more first; 500 to 1,000 random "
+            "items with 3 labels each make a good pilot."
+        )
+    if groups < 10:
+        raise InputError(
+            f"{data.name} is too small to judge: its items fall into {groups} groups, and testing "
+            "needs at least 10. Choose a finer --group-by, or label items of more groups."
+        )
+
+
+def focus_number(data: Annotations, name: str) -> int:
+    if (focus := class_number(data, name)) is None:
+        raise InputError(
+            f'{data.name} has no class "{name}".{did_you_mean(name, data.classes)} Set the focus '
+            f"to one of {', '.join(data.classes)}."
+        )
+    return focus
+
+
+def _focus(data: Annotations, name: str) -> int:
+    focus = focus_number(data, name)
+    won = int(wins(data.counts, focus).sum())
+    if min(won, len(data) - won) < FEWEST_OF_FOCUS:
+        raise InputError(
+            f'{data.name} is too small to judge "{name}": that class has the most labels on '
+            f"{won:,} of {len(data):,} items, and it takes {FEWEST_OF_FOCUS} such items and as "
+            "many others. Label more items first."
+        )
+    return focus

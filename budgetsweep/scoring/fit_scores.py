@@ -1,0 +1,170 @@
+"""Everything that is computed from one fit's logits."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from budgetsweep.budgets.purchases import Purchase
+from budgetsweep.data.splits import Role
+from budgetsweep.scoring import metrics
+from budgetsweep.scoring.calibration import fit_temperature, log_softmax
+from budgetsweep.scoring.cartography import Dynamics, dynamics
+from budgetsweep.scoring.information import log_prior, pvi_bits
+
+MEASURES = (
+    "accuracy",
+    "macro_f1",
+    "js_distance",
+    "kl_nats",
+    "v_information_bits",
+    "js_distance_calibrated",
+    "kl_nats_calibrated",
+    "v_information_bits_calibrated",
+    "accuracy_at_k",
+    "v_information_bits_at_k",
+)
+"""Test scores, in the order of results.csv. All but the `_at_k` ones are against the reference."""
+ORDINAL_MEASURES = ("rps", "rps_calibrated")
+
+
+@dataclass(frozen=True, eq=False)
+class ScoringInput:
+    """What one point of a sweep is scored from."""
+
+    reference: np.ndarray
+    """The pilot's counts."""
+    reference_gold: np.ndarray
+    purchase: Purchase
+    strategy: str
+    held_logits: np.ndarray
+    train_logits: np.ndarray | None = None
+    null_logits: np.ndarray | None = None
+    """The held rows' logits under a model trained on empty input, to use in place of the prior."""
+    ordinal: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class FitScores:
+    values: dict[str, float | bool]
+    """Columns of results.csv."""
+    epochs: list[dict[str, float]] = field(default_factory=list)
+    per_item: dict[str, np.ndarray] = field(default_factory=dict)
+    """For the test items, the values behind each measure and the calibrated `log_probs`.
+    Empty if the logits are not finite."""
+    dynamics: Dynamics | None = None
+
+
+class EpochChoice(NamedTuple):
+    epoch: int
+    """From 0."""
+    temperature: float
+    criterion: float
+
+
+def choose_epoch(logits: np.ndarray, counts: np.ndarray, best_epoch: bool, by: str) -> EpochChoice:
+    """From the dev items' logits after each epoch. Without `best_epoch`, it is the last."""
+    candidates = range(len(logits)) if best_epoch and len(counts) else [len(logits) - 1]
+    criteria = {epoch: dev_criterion(logits[epoch], counts, by) for epoch in candidates}
+    epoch = min(reversed(criteria), key=criteria.__getitem__)
+    return EpochChoice(epoch, fit_temperature(logits[epoch], counts), criteria[epoch])
+
+
+def score_fit(
+    inputs: ScoringInput, best_epoch: bool = False, by: str = "calibrated_loss"
+) -> FitScores:
+    """Score a fit. The epoch and the temperature are chosen on the dev labels that were bought."""
+    purchase, held, seen = inputs.purchase, inputs.held_logits, inputs.train_logits
+    if not np.isfinite(held).all() or (seen is not None and not np.isfinite(seen).all()):
+        return FitScores(dict.fromkeys(MEASURES, np.nan) | {"collapsed": False, "diverged": True})
+
+    rows = purchase.held_rows
+    dev = (purchase.roles[rows] == Role.DEV) & purchase.labelled[rows]
+    dev_labels = held[:, dev], purchase.counts[rows[dev]]
+    epoch, temperature, criterion = choose_epoch(*dev_labels, best_epoch, by)
+    per_item = judge(inputs, epoch, temperature, Role.TEST)
+    epochs = [_losses(inputs, number, dev) for number in range(len(held))]
+    first, last = (epochs[end].get("train_loss", 0.0) for end in (0, -1))
+    one_answer = len(set(held[epoch].argmax(axis=1))) == 1
+    values = summarise(per_item, held.shape[2]) | {
+        "epoch": epoch + 1,
+        "temperature": temperature,
+        "dev_criterion": criterion,
+        "collapsed": one_answer and len(set(inputs.reference_gold[rows])) > 1,
+        # Twice the loss of a uniform guess, and rising.
+        "diverged": bool(last > max(first, 2 * np.log(held.shape[2]))),
+    }
+    if seen is None or len(seen) < 2:
+        return FitScores(values, epochs, per_item)
+    return FitScores(values, epochs, per_item, dynamics(seen, purchase.gold[purchase.train_rows]))
+
+
+def judge(
+    inputs: ScoringInput, epoch: int, temperature: float, role: Role
+) -> dict[str, np.ndarray]:
+    """Per-item scores of the held-out items that have this role."""
+    purchase = inputs.purchase
+    part = purchase.roles[purchase.held_rows] == role
+    rows, logits = purchase.held_rows[part], inputs.held_logits[epoch, part]
+    counts, predicted = inputs.reference[rows], logits.argmax(axis=1)
+    human, raw = metrics.shares(counts), log_softmax(logits)
+    if inputs.null_logits is None:
+        null = log_prior(purchase.targets(inputs.strategy))
+    else:
+        null = log_softmax(inputs.null_logits[part])
+    bought = purchase.labelled[rows]
+    at_k = purchase.counts[rows] / np.maximum(purchase.counts[rows].sum(axis=1, keepdims=True), 1)
+    scores = {
+        "row": rows,
+        "predicted": predicted,
+        "gold": metrics.gold_for(predicted, counts, inputs.reference_gold[rows]),
+        "accuracy": metrics.correct(predicted, counts),
+        "accuracy_at_k": np.where(bought, predicted == purchase.gold[rows], np.nan),
+        "v_information_bits_at_k": np.where(bought, pvi_bits(at_k, raw, null), np.nan),
+    }
+    for suffix, log_probs in (("", raw), ("_calibrated", log_softmax(logits / temperature))):
+        for name, distance in metrics.DISTANCES.items():
+            if inputs.ordinal or name not in ORDINAL_MEASURES:
+                scores[name + suffix] = distance(human, log_probs)
+        scores[f"v_information_bits{suffix}"] = pvi_bits(human, log_probs, null)
+    scores["log_probs"] = log_probs
+    # The paper's study keeps 30,000 of these in memory.
+    return {
+        name: values.astype(
+            np.float32 if name in (*MEASURES, *ORDINAL_MEASURES, "log_probs") else np.int32
+        )
+        for name, values in scores.items()
+    }
+
+
+def summarise(per_item: dict[str, np.ndarray], classes: int) -> dict[str, float]:
+    def mean(values: np.ndarray) -> float:
+        known = values[~np.isnan(values)]
+        return float(known.mean(dtype=np.float64)) if len(known) else np.nan
+
+    f1 = metrics.macro_f1(per_item["predicted"], per_item["gold"], classes)
+    names = [*MEASURES, *(name for name in ORDINAL_MEASURES if name in per_item)]
+    return {name: f1 if name == "macro_f1" else mean(per_item[name]) for name in names}
+
+
+def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
+    """Lower is better."""
+    if not len(counts):
+        return np.nan
+    if by == "accuracy":
+        return float(1 - metrics.correct(logits.argmax(axis=1), counts).mean())
+    human = metrics.shares(counts)
+    temperature = fit_temperature(logits, counts) if by == "calibrated_loss" else 1.0
+    return float(metrics.cross_entropy_nats(human, log_softmax(logits / temperature)).mean())
+
+
+def _losses(inputs: ScoringInput, epoch: int, dev: np.ndarray) -> dict[str, float]:
+    purchase, losses = inputs.purchase, {}
+    if inputs.train_logits is not None:
+        seen = log_softmax(inputs.train_logits[epoch])
+        loss = metrics.cross_entropy_nats(purchase.targets(inputs.strategy), seen)
+        losses["train_loss"] = float(loss.mean())
+    if dev.any():
+        counts = purchase.counts[purchase.held_rows[dev]]
+        losses["dev_loss"] = dev_criterion(inputs.held_logits[epoch, dev], counts, "loss")
+    return losses

@@ -1,0 +1,43 @@
+"""What a sweep's `artifacts` option finds: how much a part of the input gives away."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetsweep.errors import InputError
+from budgetsweep.scoring.cues import WordCounts, count_words
+from budgetsweep.scoring.seeds import over_seeds
+from budgetsweep.scoring.study import ARM, Study
+
+
+@dataclass(frozen=True, eq=False)
+class PartialInput:
+    fields: str
+    majority: float | None
+    """The majority class's accuracy, where there is a curve over k to set beside it."""
+    words: WordCounts | None
+    warnings: list[str]
+
+
+def examine(study: Study, visible: tuple[str, ...], warn_gap: float) -> PartialInput:
+    fields = "the text of the options" if visible == study.data.choices else visible[0]
+    prior = {seed: scores.values["accuracy"] for seed, scores in study.prior.items()}
+    majority, words, warnings = None, None, []
+    if study.uniform.partial_accuracy.notna().any():
+        majority = float(np.average(study.uniform.seed.map(prior), weights=study.uniform.weight))
+    rows = study.compared[study.compared.partial_accuracy.notna()]
+    rows = rows.assign(gap=100 * (rows.partial_accuracy - rows.seed.map(prior)))
+    arms = over_seeds(rows, ARM, ["gap", "partial_accuracy"])
+    if len(arms) and arms.gap.max() >= warn_gap:
+        worst = arms.iloc[arms.gap.argmax()]
+        warnings.append(
+            f"A model that sees only {fields} reaches an accuracy of {worst.partial_accuracy:.3f} "
+            f"with {arms.index[arms.gap.argmax()][0]}, {worst.gap:.1f} points above the majority "
+            "class. The texts give answers away, and more labels will not fix that: see "
+            "`budgetsweep artifacts --help`."
+        )
+    try:
+        words = count_words(study.data, visible)
+    except InputError as error:
+        warnings.append(f"There are no cue words. {error}")
+    return PartialInput(fields, majority, words, warnings)

@@ -1,0 +1,216 @@
+"""Which budget to buy: the cheapest that nothing beats, and the cheapest shown to be enough."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from budgetsweep.scoring import choice
+from budgetsweep.scoring.arms import Arm, Observations
+from budgetsweep.scoring.comparison import Differences, compare, own_margins
+from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, TOLERANCES, clip_to_range, headroom
+from budgetsweep.scoring.scores import score
+from budgetsweep.scoring.wording import (
+    Worded,
+    expectation,
+    metric_name,
+    money,
+    percent,
+    priced,
+    prior_note,
+    remedy,
+    seed_notes,
+    training,
+)
+
+_ARMS = ("recommended", "safe", "dearest")
+_MOST_TOLERANCES = 5
+"""A choice that could lose more than this many tolerances is no choice."""
+
+
+@dataclass(frozen=True)
+class Recommendation(Worded):
+    """The advice for one dataset, model and metric. The numbers describe `recommended`."""
+
+    dataset: str
+    model: str
+    metric: str
+    tolerance: float
+    currency: str = ""
+    recommended: Arm | None = None
+    """The cheapest budget that no other beats significantly and by more than the tolerance."""
+    safe: Arm | None = None
+    """The cheapest budget shown to be within tolerance of every dearer one."""
+    dearest: Arm | None = None
+    """The dearest budget that was compared, and that the saving is measured against."""
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    could_lose: float | None = None
+    """The most by which any other arm could be better, at 95% confidence."""
+    saving: float | None = None
+    saving_share: float | None = None
+    beats_prior: bool | None = None
+    """Whether any model is shown to be better than always predicting the class prior."""
+    still_improving: bool = False
+    notes: tuple[str, ...] = ()
+    secondary: bool = False
+    """Whether an order or a search's winner is the answer, and this only a comparison."""
+
+    @property
+    def sentence(self) -> str:
+        arm = self.recommended
+        if arm is None or self.estimate is None or self.low is None or self.high is None:
+            return " ".join(("No budget can be recommended.", *self.notes))
+        if not self.beats_prior:
+            return (
+                f"No model is shown to beat the class prior on {metric_name(self.metric)}, so fix "
+                "the model or the task before paying for labels."
+            )
+        budget, how = priced(arm, self.currency), training(arm.strategy, arm.recipe)
+        score = expectation(self.metric, self.estimate, self.low, self.high)
+        if self.saving and not self._is_bounded:
+            return (
+                "The pilot is too noisy to choose among the budgets tried. The cheapest that "
+                f"nothing clearly beats is {budget}, trained on {how}, with {score}; a dearer one "
+                "could be much better."
+            )
+        if self.secondary:
+            text = (
+                f"The cheapest that nothing clearly beats is {budget}, trained on {how}: {score}."
+            )
+        else:
+            text = f"Buy {budget} and train on {how}: expect {score}."
+        if self.dearest and self.saving and self.saving_share:
+            text += (
+                f" That saves {money(self.saving, self.currency)} ({percent(self.saving_share)}) "
+                f"against {self.dearest.describe()}, and gives up at most {self.could_lose:.3f}."
+            )
+        return text
+
+    @property
+    def _is_bounded(self) -> bool:
+        """Whether `could_lose` is small enough to act on, and fits inside the metric's range."""
+        loss = self.could_lose or 0.0
+        limit = _MOST_TOLERANCES * max(self.tolerance, TOLERANCES[self.metric])
+        return loss <= min(limit, headroom(self.metric, self.estimate or 0.0))
+
+    def to_json(self) -> dict[str, Any]:
+        """An entry of `recommendations` in summary.json."""
+        entry = {field.name: getattr(self, field.name) for field in fields(self)}
+        entry |= {name: entry[name] and entry[name].budget() for name in _ARMS}
+        return entry | {"notes": list(self.notes), "sentence": self.sentence}
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> Self:
+        known = {field.name: entry[field.name] for field in fields(cls) if field.name in entry}
+        known |= {name: known[name] and Arm.from_budget(known[name]) for name in _ARMS}
+        known["notes"] = tuple(known["notes"])
+        return cls(**known)
+
+
+def recommend(
+    arms: Sequence[Arm],
+    observations: Observations,
+    metric: str,
+    *,
+    dataset: str,
+    model: str,
+    tolerance: float,
+    currency: str = "",
+    cost_cap: float | None = None,
+) -> Recommendation:
+    """Compare all arms that cost at most `cost_cap`. Arms of equal cost are one budget."""
+    choice.check_question(metric, tolerance)
+    blank = Recommendation(dataset, model, metric, float(tolerance), currency)
+    rows, notes = choice.usable(arms, observations)
+    if cost_cap is not None and len(rows):
+        cheapest = min(arms[row].cost for row in rows)
+        rows = rows[[choice.within(arms[row].cost, cost_cap) for row in rows]]
+        if not len(rows):
+            notes.append(
+                f"The cheapest budget tried costs {money(cheapest, currency)}, above the cap of "
+                f"{money(cost_cap, currency)}. Raise the cap, or try fewer items."
+            )
+    if not len(rows):
+        return replace(blank, notes=tuple(notes))
+
+    arms = [arms[row] for row in rows]
+    with_prior = score(observations.of(rows), metric, with_prior=True)
+    scores = with_prior.take(np.arange(len(arms)))
+    differences = compare(scores, HIGHER_IS_BETTER[metric])
+    groups = choice.budgets(np.array([arm.cost for arm in arms]), differences.gain)
+    chosen = choice.first_unbeaten(groups, differences, tolerance)
+    # With one seed the intervals rest on a guess at training noise, which shows nothing.
+    learns = choice.beats_prior(with_prior, metric)
+    safe = (
+        choice.first_safe(groups, differences, tolerance) if scores.seeds > 1 and learns else None
+    )
+    dearest = arms[groups[-1][0]]
+    saving = float(dearest.cost - arms[chosen].cost)
+    estimate, margin = scores.estimate[chosen], own_margins(scores)[chosen]
+    worst = estimate - margin if HIGHER_IS_BETTER[metric] else estimate + margin
+    advice = replace(
+        blank,
+        recommended=arms[chosen],
+        safe=None if safe is None else arms[safe],
+        dearest=dearest,
+        estimate=float(estimate),
+        low=clip_to_range(metric, estimate - margin),
+        high=clip_to_range(metric, estimate + margin),
+        could_lose=min(
+            clip_to_range(metric, differences.high[:, chosen].max()), headroom(metric, worst)
+        ),
+        saving=saving,
+        saving_share=saving / float(dearest.cost) if saving else 0.0,
+        beats_prior=learns,
+        still_improving=learns and _still_improving(arms, groups, differences, tolerance),
+    )
+    own = with_prior.take(np.array([chosen, len(arms)]))
+    if learns and not choice.beats_prior(own, metric):
+        notes.append("Another model is shown to beat the class prior, but this budget's is not.")
+    return replace(advice, notes=(*_notes(advice, len(groups), scores.seeds), *notes))
+
+
+def _still_improving(
+    arms: Sequence[Arm], groups: list[list[int]], differences: Differences, tolerance: float
+) -> bool:
+    """Whether the last doubling of the labels clearly gained half the tolerance or more."""
+    *cheaper, last = (group[0] for group in groups)
+    if not cheaper:
+        return False
+    # On a fine grid the last step alone is too small to show anything.
+    earlier = [arm for arm in cheaper if arms[arm].labels <= 0.55 * arms[last].labels] or cheaper
+    before = max(earlier, key=lambda arm: differences.gain[arm, last])
+    on_top = differences.gain[:, last].max() <= tolerance
+    return bool(on_top and choice.beats(differences, tolerance / 2)[last, before])
+
+
+def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
+    chosen, safe, dearest = advice.recommended, advice.safe, advice.dearest
+    assert chosen is not None and dearest is not None
+    name, notes = metric_name(advice.metric), []
+    if not advice.beats_prior:
+        return [prior_note(advice.metric, seeds), *seed_notes(seeds)]
+    if budgets == 1:
+        notes.append("Only one budget was tried, so there is nothing to compare it with.")
+    elif safe is None and advice.saving:
+        fits = (advice.could_lose or 0) <= headroom(advice.metric, advice.estimate or 0)
+        notes.append(
+            f"The pilot cannot tell whether a dearer budget is better: none clearly is, but one "
+            f"could be{f' by up to {advice.could_lose:.3f}' * fits}, and no budget below the "
+            f"dearest is shown to be within {advice.tolerance:g} of it. {remedy(seeds)}"
+        )
+    elif safe is not None and safe != chosen:
+        notes.append(
+            f"The pilot cannot tell {chosen.describe()} from {priced(safe, advice.currency)}, "
+            f"trained on {training(safe.strategy, safe.recipe)}. That is the safe choice: it is "
+            f"shown to be within {advice.tolerance:g} of every dearer budget. {remedy(seeds)}"
+        )
+    if advice.still_improving:
+        notes.append(
+            f"The curve of {name} is still improving at the largest budget, "
+            f"{dearest.describe()}, so a larger one may do better yet."
+        )
+    return notes + seed_notes(seeds)

@@ -1,0 +1,94 @@
+"""Numbers, metrics and arms as they read in advice."""
+
+from typing import Any
+
+from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.scoring.arms import Arm
+from budgetsweep.scoring.metrics import METRICS
+
+
+class Worded:
+    """An answer with a `sentence` and `notes`. Print it for the sentence."""
+
+    def __str__(self: Any) -> str:
+        return self.sentence
+
+    def _repr_pretty_(self: Any, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text("\n- ".join((self.sentence, *self.notes)))
+
+
+def metric_name(metric: str) -> str:
+    return METRICS[metric].name
+
+
+def money(amount: float, currency: str = "") -> str:
+    """A symbol goes before the amount and a code after it: $1,200 and 1,200 EUR."""
+    whole = amount >= 1000 or abs(amount - round(amount)) < 1e-9
+    return exact_money(round(amount) if whole else amount, currency)
+
+
+def exact_money(amount: float, currency: str = "") -> str:
+    """To the cent however large it is, as in an order."""
+    whole = abs(amount - round(amount)) < 1e-9
+    in_cents = amount >= 1 or abs(amount - round(amount, 2)) < 1e-9
+    number = f"{amount:,.0f}" if whole else f"{amount:,.2f}" if in_cents else f"{amount:.3g}"
+    return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
+
+
+def order_money(amount: float, currency: str) -> str:
+    """An order is signed, so it never has a bare number."""
+    return exact_money(amount, currency or "unit" + "s" * (amount != 1))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to nothing or to all."""
+    return "under 1%" if share < 0.005 else "over 99%" if share >= 0.995 else f"{share:.0%}"
+
+
+def priced(arm: Arm, currency: str) -> str:
+    return f"{arm.describe()} (cost {money(arm.cost, currency)})"
+
+
+def training(strategy: str, recipe: str) -> str:
+    """What follows "train on"."""
+    targets = STRATEGIES[strategy].name
+    return f"{targets} ({recipe})" if recipe else targets
+
+
+def expectation(metric: str, estimate: float, low: float, high: float) -> str:
+    return f"{metric_name(metric)} {estimate:.3f} (95% interval {low:.3f} to {high:.3f})"
+
+
+def remedy(seeds: int) -> str:
+    return f"{'More seeds or a' if seeds < 10 else 'A'} larger pilot would narrow this."
+
+
+def prior_note(metric: str, seeds: int) -> str:
+    return (
+        f"No model beats the class prior on {metric_name(metric)} by more than noise, so this "
+        f"pilot says little about what labels are worth. Try {'ten seeds, ' * (seeds < 10)}a "
+        "stronger model or more items."
+    )
+
+
+def seed_notes(seeds: int) -> list[str]:
+    if seeds > 2:
+        return []
+    subject, effect = (
+        ("One seed is", "the intervals guess at it, and no budget is called safe")
+        if seeds == 1
+        else ("Two seeds are", "the intervals are wide")
+    )
+    return [
+        f"{subject} too few to measure training noise, so {effect}. "
+        "Run at least 3 seeds; 10 test every item."
+    ]

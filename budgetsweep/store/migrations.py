@@ -1,0 +1,49 @@
+"""All that opens what earlier releases stored. tests/compatibility has a sample of each."""
+
+from typing import Any
+
+import numpy as np
+
+from budgetsweep.data.splits import Role, Split
+from budgetsweep.errors import InputError
+from budgetsweep.store.store import Store
+
+_SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
+
+
+def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: Store) -> None:
+    """The first plans knew no ledger, and kept a dataset's own split only as its items' roles."""
+    sources = store.manifest.get("config", {}).get("data", ())
+    source_of = dict(zip(store.manifest.get("data", ()), sources, strict=False))
+    for number, (name, entry) in enumerate(content["datasets"].items()):
+        source, roles = source_of.get(name), arrays[f"{number}-roles"]
+        if (
+            "splits" not in entry
+            and isinstance(source, dict)
+            and source.get("split")
+            and len(roles)
+        ):
+            entry["splits"] = [_SPLIT_OF_ROLE.get(role, "test") for role in roles[0]]
+        for key in ("splits", "drawn", "ordinal"):
+            entry.setdefault(key, None)
+
+
+def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    """The first summaries had neither orders nor the settings that they were written with."""
+    return {"orders": [], "settings": {}} | summary
+
+
+def first_folds(plan: Any) -> dict[str, dict[str, dict[str, int]]]:
+    """An output without folds.json has the folds that its data is dealt into."""
+    holdout = plan.settings.search.holdout if plan.settings.search else 0.0
+    return {repr(holdout): {n: Split(data, holdout).by_text for n, data in plan.datasets.items()}}
+
+
+def refuse_foreign_predictions(store: Store) -> None:
+    """Outputs had no such table before they had orders, so a file of that name is the user's."""
+    summary = store.read("summary.json") or b'"orders"'
+    if b'"orders"' not in summary and "predictions.parquet" in store.sizes():
+        raise InputError(
+            f"{store.where('predictions.parquet')} was not written by budgetsweep, which now "
+            "writes a file of that name. Move it, and run this again."
+        )

@@ -1,0 +1,92 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from scipy.special import rel_entr
+
+import budgetsweep as bs
+from tests import sweeps, tiny
+from tests.campaign.vendor import cli
+
+SWEEP = {"k": [3], "seeds": 2, "strategies": "distribution"}
+
+
+@pytest.mark.parametrize(
+    ("family", "task", "layers"),
+    [
+        ("roberta", "pair", "all"),
+        ("distilbert", "single", 1),
+        ("xlnet", "pair", 0),
+        ("bert", "choice", 1),
+    ],
+)
+def test_stock_transformers_gives_the_engines_probabilities(family, task, layers, tmp_path):
+    data, model = tiny.task_data(task, 120), tiny.save_model(tmp_path / "tiny", family, task)
+    training = {"layers": layers, "learning_rate": 1e-2, "epochs": 3}
+    config = sweeps.config(
+        model, "out", data=data, sweep=SWEEP, training=training, select={"epoch": True}
+    )
+    exported = sweeps.finished(config).export("model")
+    first, second = data.take([data.ids.index(name) for name in exported.ids]).sequences()
+    if task == "choice":
+        inputs = transformers.AutoTokenizer.from_pretrained("model")(
+            first, second, padding=True, return_token_type_ids=True
+        )
+        inputs = {key: torch.tensor(value).unflatten(0, (-1, 3)) for key, value in inputs.items()}
+        loaded = transformers.AutoModelForMultipleChoice.from_pretrained("model")
+        found = loaded(**inputs).logits.softmax(dim=1).detach()
+    else:
+        texts = (
+            [{"text": a, "text_pair": b} for a, b in zip(first, second, strict=True)]
+            if second
+            else first
+        )
+        answers = transformers.pipeline("text-classification", "model", device="cpu")(
+            texts, top_k=None
+        )
+        found = [
+            [{a["label"]: a["score"] for a in row}[c] for c in data.classes] for row in answers
+        ]
+    np.testing.assert_allclose(found, exported.probabilities, atol=1e-4)
+
+
+@pytest.fixture
+def swept(tiny_model):
+    path = sweeps.config_file(".", tiny_model, sweep=SWEEP)
+    return sweeps.finished(bs.Config(**sweeps.settings(tiny_model, "out", sweep=SWEEP))), path
+
+
+def test_it_never_overwrites_unasked(swept):
+    cli("export", "out", "-o", "model")
+    before = {file: file.read_bytes() for file in Path("model").iterdir()}
+    assert "--force" in cli("export", "out", "-o", "model", status=2).stderr
+    cli("export", "out", "-o", "model", "--force")
+    assert before == {file: file.read_bytes() for file in Path("model").iterdir()}
+    Path("model/notes.txt").write_text("mine")
+    assert "notes.txt" in cli("export", "out", "-o", "model", "--force", status=2).stderr
+    assert "demo (synthetic)" in Path("model/README.md").read_text()
+
+
+def test_a_config_that_has_moved_on_is_not_exported(swept, tiny_model):
+    path = sweeps.config_file(".", tiny_model, sweep=SWEEP | {"seeds": 3})
+    assert "(sweep.seeds) has changed" in cli("export", path, "-o", "model", status=1).stderr
+
+
+def test_predictions_give_the_calibrated_scores(swept):
+    data, table = bs.load("demo"), pd.read_parquet("out/predictions.parquet")
+    human = pd.DataFrame(data.counts / 20, data.ids, data.classes)
+    for fit in swept[0].fits.itertuples():
+        own = table[table.key == fit.key].pivot(index="item", columns="class", values="probability")
+        kl = rel_entr(human.loc[own.index, own.columns], own).sum(axis=1).mean()
+        assert kl == pytest.approx(fit.kl_nats_calibrated, abs=1e-5)
+
+
+def test_a_users_own_predictions_in_a_released_output_are_kept():
+    shutil.copytree(Path(__file__).parents[1] / "compatibility/format-1/out", "out")
+    Path("out/predictions.parquet").write_text("mine")
+    assert "Move it" in cli("report", "out", status=2).stderr
+    assert Path("out/predictions.parquet").read_text() == "mine"

@@ -1,0 +1,165 @@
+"""A simulated machine's labels."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+import budgetsweep as bs
+from budgetsweep.learners.correction import Correction
+from budgetsweep.orders.answer import Relabelling
+from budgetsweep.orders.machine_evidence import relabellings
+from budgetsweep.report import order_tables
+from budgetsweep.scoring.machine import compare_machine
+from tests import sweeps
+from tests.campaign import vendor
+from tests.campaign.vendor import CLASSES, cli
+
+
+@pytest.fixture
+def machine(items):
+    """It knows each text's likeliest class, but swaps two of the names. Only the pool has it."""
+    chances = np.array([vendor.chances(text) for text in items.text])
+    said = np.array(CLASSES)[[1, 0, 2]][chances.argmax(axis=1)]
+    table = items.assign(llm=said, sure=100 * chances.max(axis=1))
+    table.to_csv("pool.csv", index=False)
+    return table
+
+
+def ask(model, budget=100, **options):
+    reading = {"machine": "llm", "machine_confidence": "sure", "pool": "pool.csv"}
+    return bs.advise("pilot.csv", budget, model=model, tolerance=0, **reading | options)
+
+
+def test_it_is_no_annotator_and_is_compared_with_one():
+    rows = [
+        ("a", "a", "a", "a"),
+        ("a", "b", "b", "a"),
+        ("b", "b", "b", "b"),
+        ("b", "b", "b", ""),
+    ] * 20
+    table = pd.DataFrame(rows, columns=["ann", "bo", "cy", "gpt4o"]).assign(text=range(80))
+    with pytest.raises(bs.InputError, match=r'"gpt4o" looks like a model.*--machine'):
+        bs.load(table)
+    assert bs.load(table, label=["ann", "bo", "cy", "gpt4o"]).counts.sum() == 300
+    data = bs.load(table, machine="gpt4o")
+    assert data.counts.sum(axis=0).tolist() == [80, 160]
+    found = compare_machine(data)
+    assert (found.items, found.machine_agrees, found.person_agrees) == pytest.approx(
+        (60, 7 / 9, 7 / 9)
+    )
+    assert [*vars(found.classes[0]).values()][1:] == pytest.approx([1, 3 / 4, 2 / 3, 4 / 9])
+
+
+@pytest.mark.parametrize(
+    ("llm", "sure", "message"),
+    [
+        (["x", "y", "x"], [1, 1, 1], 'row 1: the machine label "x" is not one of a, b'),
+        (["a", "b", "b"], [1, 1, 1], "another"),
+        (["a", "a", "b"], [1, 1, "high"], 'the confidence "high" is not a number'),
+    ],
+)
+def test_a_bad_column_is_named(llm, sure, message):
+    table = pd.DataFrame({"text": ["x", "x", "y"], "label": ["a", "b", "b"], "m": llm, "c": sure})
+    with pytest.raises(bs.InputError, match=message):
+        bs.load(table, machine="m", machine_confidence="c")
+
+
+def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, tiny_model):
+    machine.loc[:449, "llm"] = np.array(CLASSES)[[1, 0, 2]][bs.load("pilot.csv").counts.argmax(1)]
+    machine.assign(llm=machine.llm[:1_000]).to_csv("pool.csv", index=False)
+    alone = ask(tiny_model, machine_cost=0.01, output="order")
+    assert alone.machine.comparison.machine_agrees < 0.45
+    assert (alone.machine.use, alone.order.new_labels, alone.order.cost) == ("machine", 0, 10)
+    assert (alone.order.machine_items, alone.order.machine_items_owned) == (1_550, 550)
+    assert all(other.wasted_share >= 0.89 for other in alone.alternatives)
+    counts, said = bs.load("pilot.csv").counts, machine.llm[:450].map(CLASSES.index)
+    right = counts[np.arange(450), said] == counts.max(axis=1)
+    assert alone.machine.accuracy_as_given == pytest.approx(right.mean())
+    changes = {(change.label, change.corrected) for change in alone.machine.relabellings}
+    assert changes == {("bike", "broom"), ("broom", "bike")}
+    answer = BeautifulSoup(Path("order/report.html").read_text(), "html.parser").select_one(
+        ".answer"
+    )
+    assert '"bike" into "broom"' in answer.text and "machine.csv" in answer.text
+    with pytest.raises(bs.InputError, match=r"only machine labels.*machine\.csv"):
+        bs.next_round("pilot.csv", pool="pool.csv", order="order", machine="llm")
+    corrected = pd.read_csv("order/machine.csv").merge(machine, on="id")
+    assert (corrected.corrected[corrected.llm == "bike"] == "broom").all()
+
+
+def test_a_correction_that_depends_on_the_confidence_says_where():
+    sure = np.tile([1, 2, 3, 4], 100)
+    said = np.repeat(["a", "b"], 200)
+    label = np.where(sure <= 2, "b", said)
+    table = pd.DataFrame({"text": range(400), "label": label, "llm": said, "sure": sure})
+    data = bs.load(table, text="text", label="label", machine="llm", machine_confidence="sure")
+    assert relabellings(data, Correction(data, np.arange(400))) == [
+        Relabelling("a", "b", None, 2, 0.25)
+    ]
+
+
+def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine, tiny_model):
+    free = ask(tiny_model, machine_cost=50, own_model=True).order
+    assert free.machine_items == free.machine_items_owned == 1_550
+    assert free.cost == free.new_labels + free.extra_labels
+    machine.assign(llm=machine.llm[:1_000]).to_csv("pool.csv", index=False)
+    both = ask(tiny_model, machine_cost=0.01, item_cost=0.02, own_model=True)
+    order = both.order
+    assert both.machine.use == "both" and order.new_items == order.machine_items > 1_000
+    bill = 0.03 * order.machine_items - 0.01 * 550 + order.new_labels + order.extra_labels
+    assert order.cost == pytest.approx(bill) == pytest.approx(100 - order.left)
+    rows = order_tables.bill(both).rows[:-1]
+    assert sum(float(cost.split()[0]) for *_, cost in rows) == pytest.approx(100)
+    assert ask(tiny_model, machine_cost=50, own_model=True).order.machine_items == 550
+    assert ask(tiny_model, budget=1, machine_cost=0.01, own_model=True).order.lines == []
+    placed = bs.next_round(
+        "pilot.csv", pool="pool.csv", order=both, machine="llm", model=tiny_model
+    )
+    assert placed.cost == order.new_labels + order.extra_labels
+
+
+@pytest.mark.parametrize("missing", [0, 0.5])
+def test_a_useless_column_leaves_the_order_as_it_was(machine, tiny_model, missing):
+    rng = np.random.default_rng(0)
+    said = np.where(rng.random(len(machine)) < missing, "", rng.permutation(machine.llm))
+    machine.assign(llm=said).to_csv("pool.csv", index=False)
+    without = bs.advise("pilot.csv", 100, pool="pool.csv", model=tiny_model, tolerance=0)
+    advice = ask(tiny_model, machine_cost=0)
+    assert (advice.order, advice.machine.useful) == (without.order, False)
+
+
+def test_only_the_machine_labels_that_there_are_count(machine, tiny_model):
+    machine.assign(llm=machine.llm.where(machine.index % 2 == 0)).to_csv("pool.csv", index=False)
+    assert ask(tiny_model, own_model=True).order.machine_items == 775
+    words = ["pilot.csv", "--budget", 100, "--pool", "pool.csv", "--model", tiny_model]
+    assert "Person agrees" in cli("advise", *words, "--machine", "llm", "-o", "order").stdout
+    assert "Person agrees" in Path("order/report.html").read_text()
+    assert "Neither" in cli("advise", *words, "--machine", "lm", status=2).stderr
+
+
+def test_a_sweep_replays_the_probes_rule_and_machine_labels(machine, tiny_model):
+    vendor.pilot(machine[:450])
+    policies = [{"by_probe": {"labels_per_item": 1.5}}, {"with_machine": {"k": 1}}]
+    sweep = {"k": [1], "policies": policies, "items": [100], "seeds": 2}
+    config = sweeps.config(
+        tiny_model,
+        "out",
+        data={"path": "pilot.csv", "machine": "llm", "machine_confidence": "sure"},
+        models={"path": str(tiny_model), "head": "new"},
+        sweep=sweep | {"strategies": "distribution"},
+        training={"layers": "all", "learning_rate": 1e-2, "epochs": 6},
+        costs={"machine_cost": 0.1},
+        analysis={"probe": str(tiny_model)},
+    )
+    result = sweeps.finished(config)
+    fits = result.fits.groupby("policy")[["labels", "machine_items", "cost", "kl_nats"]].mean()
+    assert fits.iloc[:, :3].to_numpy().tolist() == [[150, 0, 150], [100, 0, 100], [100, 271, 127.1]]
+    assert fits.kl_nats["WithMachine(k=1)"] < fits.kl_nats["Uniform(k=1)"]
+    assert result.summary["studies"][0]["machine"]["items"] == 450
+    sweeps.concluded("out")
+    pd.testing.assert_frame_equal(bs.Result("out").fits, result.fits)
+    exported = result.export("model", pool="pool.csv")
+    assert "1,550 model-labelled items" in exported.sentences[0]

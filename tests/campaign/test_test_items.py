@@ -1,0 +1,130 @@
+"""No command trains on a test item or its copy, or buys training labels for one."""
+
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+import budgetsweep as bs
+from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.probe import Probe
+from budgetsweep.learners.tfidf import TfIdf
+from tests import sweeps
+from tests.campaign import vendor
+
+ITEMS = vendor.items(700)
+
+
+def plain(texts):
+    return {"".join(text.lower().lstrip("'").split()) for text in texts}
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """Grows by the texts that anything is trained on."""
+    seen, correct, save = set(), Correction.__init__, FineTune.save
+
+    def note(data, rows):
+        seen.update(plain(np.array(list(data.texts.values())[-1])[rows]))
+
+    def spy(real):
+        def fit(self, fits):
+            for one in fits:
+                note(self.data, one.train_rows)
+                yield from real(self, [one])
+
+        return fit
+
+    for kind in (Probe, TfIdf, FineTune):
+        monkeypatch.setattr(kind, "fit", spy(kind.fit))
+    monkeypatch.setattr(
+        Correction, "__init__", lambda s, d, r, *c: note(d, r) or correct(s, d, r, *c)
+    )
+    monkeypatch.setattr(
+        FineTune, "save", lambda s, f, *rest: note(s.data, f.train_rows) or save(s, f, *rest)
+    )
+    return seen
+
+
+def copies(table, rng, prefix):
+    some = table.sample(frac=0.15, random_state=rng)
+    return some.assign(id=prefix + some.id, text=some.text.str.upper().str.replace(" ", "  "))
+
+
+@pytest.mark.slow
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.sets(st.sampled_from(["column", "ledger"]), min_size=1), st.booleans(), st.integers(0, 99)
+)
+@example({"column", "ledger"}, True, 0)
+@example({"column"}, False, 1)
+def test_no_command_touches_them(tiny_model, trained, marked_by, with_machine, seed):
+    rng, items = np.random.default_rng(seed), ITEMS.copy()
+    items["part"] = rng.choice(["train", "dev", "test"], len(items), p=[0.7, 0.1, 0.2])
+    items["llm"] = [vendor.CLASSES[vendor.chances(text).argmax()] for text in items.text]
+    reading = {"split": "part"} if "column" in marked_by else {}
+    reading |= {"machine": "llm"} if with_machine else {}
+    tested = plain(items.text[items.part == "test"]) if "split" in reading else set()
+    files, asked = ["pilot.csv"], {"model": tiny_model, "pool": "pool.csv", **reading}
+
+    def buy(**options):
+        number, before = (
+            len(files),
+            len(vendor.ledger()) if Path("pilot.csv.ledger").exists() else 0,
+        )
+        table = bs.next_round(files, output=f"round{number}.csv", **options).table
+        is_test = (vendor.ledger().reason[before:] == "test").to_numpy()
+        tested.update(plain(table.tweet[is_test]))
+        assert (~is_test).any() and not plain(table.tweet[~is_test]) & tested
+        files.append(f"delivery{number}.csv")
+        vendor.simulated_vendor(f"round{number}.csv", files[-1])
+
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        trained.clear()
+        vendor.pilot(
+            pd.concat([items[:300], copies(items[:300], rng, "again").assign(part="train")])
+        )
+        pd.concat([items, copies(items, rng, "copy").assign(part="")]).to_csv(
+            "pool.csv", index=False
+        )
+        detect = 0.1 if "ledger" in marked_by else None
+        people = {key: value for key, value in asked.items() if key != "machine"}
+        order = bs.advise(files, 900, detect=detect, tolerance=0, max_labels_per_item=4, **people)
+        buy(budget=None, order=order, **asked)
+        buy(budget=50, random=True, **asked)
+        buy(budget=500, policy=bs.UntilLead(4, 9), **reading)
+        bs.advise(files, 500, detect=0.2, **asked)
+        sweep = {"k": 1, "seeds": 2, "strategies": "distribution", "items": [60, "all"]}
+        sweep["policies"] = [{"by_probe": {"labels_per_item": 1.2}}]
+        keys = {"sweep": sweep, "costs": {"budgets": 100}, "analysis": {"probe": str(tiny_model)}}
+        model = {"path": str(tiny_model), "head": "new"}
+        config = sweeps.config(
+            tiny_model, "out", data={"path": files, **reading}, models=model, **keys
+        )
+        sweeps.finished(config).export("model", pool="pool.csv" if with_machine else None)
+        bs.artifacts.gap(files, field="tweet", model="tfidf", repeats=3, **reading)
+    assert len(tested) > 30 and len(trained) > 200 and not trained & tested
+
+
+def test_advise_and_next_keep_a_users_own_split(tiny_model, trained):
+    items = ITEMS[:300].assign(part=np.resize(["train"] * 4 + ["test"], 300))
+    vendor.pilot(items)
+    tested = plain(items.text[items.part == "test"])
+    advice = bs.advise(
+        "pilot.csv",
+        5_000,
+        available_items=300,
+        max_labels_per_item=4,
+        tolerance=0,
+        split="part",
+        model=tiny_model,
+    )
+    table = bs.next_round("pilot.csv", 5_000, order=advice, split="part", model=tiny_model).table
+    assert advice.order.extra_labels == len(table) == 240
+    assert len(trained) == 240 and not (trained | plain(table.tweet)) & tested

@@ -1,0 +1,47 @@
+"""A half-spent order with its ledger, and an export, as the first release with those wrote them.
+
+The data is synthetic. The folders are never regenerated: they stand for what users have.
+"""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import budgetsweep as bs
+from tests import sweeps
+from tests.campaign import vendor
+from tests.campaign.vendor import cli
+
+HERE = Path(__file__).parent
+REST = ["pilot.csv", "delivery1.csv", "--pool", "pool.csv", "--order", "order", "--random"]
+
+
+@pytest.fixture
+def half_spent(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(HERE / "order-1", tmp_path / "work"))
+    return vendor.ledger()
+
+
+def test_the_rest_of_the_order_is_what_that_release_would_have_listed(half_spent):
+    said = cli("next", *REST, "-o", "round2.csv").stderr
+    assert Path("round2.csv").read_bytes() == Path("expected-round2.csv").read_bytes()
+    assert "Round 2" in said and "That leaves $0.02 of the order" in said
+
+
+def test_its_test_items_and_chosen_items_stay_so(half_spent):
+    data = bs.load(["pilot.csv", "delivery1.csv"])
+    ids, new = pd.Series(data.ids), half_spent[half_spent.labels_before == 0]
+    assert set(ids[data.is_test]) == set(new.id[new.reason == "test"]) != set()
+    assert set(ids[data.is_chosen]) == set(new.id[new.reason == "chosen"]) != set()
+
+
+def test_an_export_is_still_known_as_ours(tiny_model, tmp_path):
+    folder = shutil.copytree(HERE / "export-1", tmp_path / "model")
+    result = sweeps.finished(
+        sweeps.config(tiny_model, tmp_path / "out", sweep={"k": 1, "seeds": 1})
+    )
+    with pytest.raises(bs.InputError, match="holds a model"):
+        result.export(folder)
+    result.export(folder, force=True)

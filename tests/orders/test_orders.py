@@ -1,0 +1,288 @@
+import json
+import re
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import log_softmax
+from sklearn.metrics import average_precision_score, precision_recall_fscore_support
+
+import budgetsweep as bs
+from budgetsweep.data.splits import Split
+from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.orders import second_opinion
+from budgetsweep.orders.advisor import Advisor
+from budgetsweep.orders.curve import FORECAST_ERRORS
+from budgetsweep.orders.deciding import Decision
+from budgetsweep.orders.evidence import CurvePoint, Evidence
+from budgetsweep.orders.goal import Goal
+from budgetsweep.orders.request import OrderRequest
+from budgetsweep.orders.spending import spend_from_scratch
+from tests.orders.synthetic import advisor, ask, evidence, probe_evidence, world
+
+
+def test_the_forecast_holds_when_the_purchase_is_made():
+    covered = []
+    for seed in range(5):
+        data, features = world(30_000, seed=seed)
+        pilot, test = np.arange(500), np.arange(5_000, 30_000)
+        found = probe_evidence(data.take(pilot), features[pilot])
+
+        def scores(items, data=data, features=features, test=test):
+            rows, human = np.arange(items), data.counts / 3
+            said = TrainingSet(features[rows], rows).fit(human[rows]).predict(features[test])
+            right = human[test, said.argmax(axis=1)] == human[test].max(axis=1)
+            return np.array([(human[test] * said).sum(axis=1).mean(), right.mean()])
+
+        for metric, gain in zip(("kl_nats", "accuracy"), scores(2_000) - scores(500), strict=True):
+            # Dear items and a cap make the order one that this world holds.
+            prices = {"item_cost": 100, "max_labels_per_item": 3, "tolerance": 0}
+            order = ask(found, 1_500 * 103, metric=metric, **prices).order
+            assert (order.new_items, order.new_labels) == (1_500, 4_500)
+            covered.append(order.gain.low <= gain <= order.gain.high)
+            assert gain / 2 < order.gain.estimate < 2 * gain
+    assert sum(covered) >= 8
+
+
+def test_the_majority_baseline_is_the_best_constant_answer():
+    found = evidence(300, depth=1)  # the classes are about even
+    assert ask(found, 100).majority_baseline == pytest.approx(found.data.counts.mean(axis=0).max())
+
+
+def test_dear_items_are_labelled_more_deeply_than_the_pilots():
+    cheap, dear = (ask(evidence(), 10**6, item_cost=price).order for price in (0, 100))
+    assert cheap.new_labels == cheap.new_items == 10**6
+    assert dear.new_labels > 5 * dear.new_items and dear.extra_labels
+    assert not cheap.checked and "unchecked" in ask(evidence(), 10**6).sentence
+
+
+def test_alternatives_waste_what_the_law_says():
+    advice = ask(evidence(), 3_000)
+    noise_share = advice.noise_share.estimate
+    assert [(a.labels_per_item, a.new_items) for a in advice.alternatives] == [
+        (1, 3_000),
+        (3, 1_000),
+        (5, 600),
+    ]
+    for other in advice.alternatives:
+        k = other.labels_per_item
+        assert other.wasted_share == pytest.approx(
+            1 - 1 / (k - k * noise_share + noise_share), abs=0.002
+        )
+        assert other.expected.estimate <= advice.order.expected.estimate
+
+
+def test_most_of_the_gain_costs_what_is_said():
+    order = ask(evidence(), 20_000).order
+    cheaper = ask(evidence(), order.cost_for_most_gain).order
+    assert cheaper.gain.estimate == pytest.approx(0.9 * order.gain.estimate, rel=0.01)
+
+
+def test_money_that_gains_nothing_is_left():
+    advice = ask(evidence(), 10**7, available_items=3_000)
+    assert advice.order.new_items == 2_400 and advice.order.left > 0.95 * 10**7
+    assert any("Money is left" in note for note in advice.notes)
+
+
+@pytest.mark.parametrize(("metric", "step"), [("accuracy", 0.01), ("kl_nats", -0.02)])
+def test_a_targets_price_buys_the_target(metric, step):
+    score = ask(evidence(), 100, metric=metric).now.estimate + step
+    target = ask(evidence(), 100, metric=metric, target=score).target
+    bought = ask(evidence(), target.cost, metric=metric, tolerance=0).order
+    assert bought.expected.estimate == pytest.approx(score, abs=2e-4)
+    assert target.low < target.cost < (target.high or np.inf)
+
+
+def test_a_target_may_be_met_or_out_of_reach():
+    met, beyond = (ask(evidence(), 5_000, target=score) for score in (0.5, 0.99))
+    assert (met.verdict, met.order) == ("enough", None)
+    assert beyond.target.cost is None and "out of reach" in beyond.sentence
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shuffled_labels_are_no_signal(seed):
+    advice = ask(evidence(strength=0, seed=seed), 10_000)
+    assert (advice.verdict, advice.order, advice.alternatives) == ("no signal", None, [])
+
+
+def test_a_curve_that_has_levelled_off_is_enough():
+    advice = ask(evidence(3_000, width=3), 100_000)
+    assert (advice.verdict, advice.order) == ("enough", None)
+
+
+def test_a_curve_that_has_not_begun_to_bend_goes_by_the_same_rule():
+    data, features = world(3_000)
+    points = [
+        CurvePoint(np.array([0, 0, 0, items]), log_softmax(skill * features[:, 0, :3], axis=1))
+        for items, skill in ((300, 0.0), (600, 0.001), (1_200, 0.003), (2_400, 0.02))
+    ]
+    found = Evidence(Split(data), np.arange(3_000), points, points[0].log_probs, "a model")
+    assert ask(found, 30, metric="kl_nats").verdict == "enough"
+    advice = ask(found, 30, metric="kl_nats", tolerance=0)
+    assert advice.verdict == "buy" and advice.order.gain.high < 0.02
+    assert any("not begun to bend" in note for note in advice.notes)
+
+
+def test_single_labels_give_advice_on_items_and_a_way_to_learn_the_rest():
+    advice = ask(evidence(depth=1), 5_000, item_cost=9)
+    assert advice.noise_share is None
+    assert (advice.order.new_items, advice.order.new_labels) == (500, 500)
+    [items] = re.findall(r"have (\d+) random items labelled again", " ".join(advice.notes))
+    assert ask(
+        evidence(depth=1), 5_000, available_items=600, tolerance=0
+    ).order.extra_labels == int(items)
+
+
+def test_classes_and_the_focus_are_scored_as_sklearn_does():
+    found = evidence(1_500, depth=1, strength=0.3, rarity=3.0)
+    advice, gold, said = ask(found, 5_000), found.counts.argmax(axis=1), found.fullest.log_probs
+    precision, recall, _, items = precision_recall_fscore_support(
+        gold, said.argmax(1), zero_division=0
+    )
+    assert [(c.items, c.recall, c.precision or 0) for c in advice.classes] == [
+        pytest.approx(row) for row in zip(items, recall, precision, strict=True)
+    ]
+    assert advice.notes[0].startswith(f'Warning: the model never predicts "rare" (0 of {items[0]} ')
+    found = evidence(1_500, rarity=3.0)
+    focused, wins = ask(found, 5_000, focus="Rare"), found.counts[:, 0] > 1
+    expected = average_precision_score(wins, found.fullest.log_probs[:, 0])
+    assert (focused.metric, focused.focus.name) == ("average_precision", "rare")
+    assert focused.now.estimate == pytest.approx(expected, abs=0.01)
+    assert focused.focus.recall > focused.classes[0].recall
+
+
+@pytest.mark.parametrize("item_cost", [0, 20])
+def test_a_test_set_has_the_power_that_it_promises(item_cost):
+    data, features = world(20_000, depth=20)
+    rng = np.random.default_rng(1)
+    own, rival = (
+        log_softmax(features[:, 0, :3] + rng.normal(0, s, (20_000, 3)), 1) for s in (0.3, 0.6)
+    )
+    points = [CurvePoint(np.array([0, 0, 0, n]), own * (1 - 50 / n)) for n in (500, 1_000, 2_000)]
+    pilot = bs.simulate(data, bs.Uniform(3))
+    found = Evidence(
+        Split(pilot), np.arange(20_000), points, np.log(np.full(own.shape, 1 / 3)), "a model"
+    )
+    better = np.eye(3)[own.argmax(axis=1)] - np.eye(3)[rival.argmax(axis=1)]
+    gap = (better * data.counts).sum(axis=1).mean() / 20
+    request = OrderRequest.of(budget=10**6, detect=gap, item_cost=item_cost, tolerance=0)
+    advice = Decision(advisor(found).curve(Goal("accuracy")), request, rival).advice
+    tests = advice.test_set
+    assert (tests.labels_per_item > 1) == bool(item_cost)
+    assert advice.order.cost + tests.cost + advice.order.left == 10**6
+    rows = rng.integers(20_000, size=(1_000, tests.items))
+    labels = rng.multinomial(tests.labels_per_item, data.counts[rows] / 20)
+    found_better = stats.ttest_1samp((labels * better[rows]).sum(axis=2), 0, axis=1).pvalue < 0.05
+    assert 0.74 < found_better.mean() < 0.86
+
+
+@settings(max_examples=150)
+@given(
+    pilot=st.sampled_from([{}, {"depth": 1}, {"strength": 0}, {"items": 3_000, "width": 3}]),
+    cents=st.one_of(st.integers(1, 10**4), st.integers(1, 10**10)),
+    label=st.integers(1, 300),
+    item=st.sampled_from([0, 0, 7, 1_000]),
+    more_items=st.one_of(st.none(), st.just(0), st.integers(0, 50_000)),
+    deepest=st.one_of(st.none(), st.integers(1, 7)),
+    metric=st.sampled_from(["accuracy", "kl_nats", "macro_f1", "js_distance"]),
+    target=st.sampled_from([None, None, 0.3, 0.8]),
+)
+def test_every_answer_adds_up_and_agrees_with_itself(
+    pilot, cents, label, item, more_items, deepest, metric, target
+):
+    found = evidence(**pilot)
+    options = {"label_cost": label / 100, "item_cost": item / 100, "max_labels_per_item": deepest}
+    options["available_items"] = None if more_items is None else len(found.data) + more_items
+    try:
+        advice = ask(found, cents / 100, metric=metric, target=target, **options)
+    except bs.InputError as error:
+        assert "buys nothing" in str(error) and cents < label + item
+        return
+    assert bs.Advice.from_json(json.loads(json.dumps(advice.to_json(), allow_nan=False))) == advice
+    order, text = advice.order, " ".join([advice.sentence, *advice.notes])
+    assert (order is not None) == (advice.verdict == "buy") != advice.sentence.startswith("Buy no ")
+    if not order:
+        assert not re.search("this order|Expect |Money is left", text, re.IGNORECASE)
+        return
+    spent = order.new_items * item + (order.new_labels + order.extra_labels) * label
+    assert 0 < spent <= cents
+    assert order.gain.estimate >= (0.02 if metric == "kl_nats" else 0.01)
+    assert Decimal(str(order.cost)) * 100 == spent == cents - Decimal(str(order.left)) * 100
+    assert sum(line.cost for line in order.lines) == pytest.approx(order.cost)
+    assert more_items is None or order.new_items <= more_items
+    assert all(line.labels_each + line.labels_owned <= (deepest or 1_000) for line in order.lines)
+    for value in (order.gain, order.expected, advice.now):
+        assert value.low <= value.estimate <= value.high
+    assert abs(order.expected.estimate - advice.now.estimate) == pytest.approx(order.gain.estimate)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"budget": 0.05, "label_cost": 0.08}, "buys nothing"),
+        ({"budget": float("nan")}, "--budget"),
+        ({"label_cost": 0}, "--label-cost"),
+        ({"item_cost": -1}, "--item-cost"),
+        ({"focus": "rares"}, 'Did you mean "rare"'),
+        ({"metric": "acuracy"}, 'Did you mean "accuracy"'),
+        ({"metric": "average_precision"}, "--focus"),
+        ({"target": 85}, "Write 85% as 0.85"),
+        ({"available_items": 500}, "give 1100"),
+    ],
+)
+def test_a_question_that_cannot_be_answered_names_the_way_out(options, message):
+    with pytest.raises(bs.InputError, match=message):
+        ask(evidence(), **{"budget": 1_000} | options)
+
+
+def test_items_that_the_data_keeps_for_testing_are_not_training_data():
+    found = evidence()
+    half = replace(found, split=Split(replace(found.data, splits=("train", "test") * 300)))
+    order = ask(half, 10**6, available_items=600, max_labels_per_item=4, tolerance=0).order
+    assert order.extra_labels == 300
+
+
+def test_the_allowances_are_those_that_the_ground_truth_set():
+    file = Path(__file__).parents[2] / "experiments/ground_truth/scores/allowances.json"
+    assert vars(FORECAST_ERRORS) == json.loads(file.read_text())["all"]
+
+
+def test_a_delivery_of_single_labels_does_not_change_the_yardstick():
+    data, features = world(2_400, depth=np.repeat([3, 1], [600, 1_800]))
+    grown = probe_evidence(data, features)
+    said = grown.fullest.log_probs[np.argsort(grown.rows)].argmax(axis=1)
+    right = (data.counts == data.counts.max(axis=1, keepdims=True))[np.arange(2_400), said]
+    assert right[:600].mean() > right.mean() + 0.05
+    assert ask(grown, 1_000).now.estimate == pytest.approx(right[:600].mean(), abs=0.005)
+
+
+def test_a_flat_fine_tuned_curve_behind_the_probe_is_not_enough():
+    probe = evidence()
+    weak = log_softmax(0.2 * probe.fullest.log_probs, axis=1)
+    points = [replace(point, log_probs=weak) for point in probe.points]
+    tuned, question = (
+        replace(probe, points=points),
+        OrderRequest.of(budget=5_000, metric="kl_nats"),
+    )
+    assert Advisor(tuned).decide(question).advice.verdict == "enough"
+    checked = Advisor(tuned, check=Advisor(probe)).decide(question)
+    assert checked.advice.order.expected.low < ask(probe, 5_000, metric="kl_nats").now.estimate
+    assert spend_from_scratch(checked.curve, OrderRequest.of(budget=100), "kl_nats").recommended
+    assert "still behind a probe" in " ".join(
+        second_opinion.notes(checked, Advisor(probe).decide(question))
+    )
+
+
+def test_a_refused_budget_names_the_least_that_pays():
+    refused = ask(evidence(), 50)
+    least = float(
+        re.search(r"That much gain takes about ([\d,]+) units", refused.sentence)[1].replace(
+            ",", ""
+        )
+    )
+    assert [ask(evidence(), share * least).verdict for share in (0.9, 1.1)] == ["enough", "buy"]
