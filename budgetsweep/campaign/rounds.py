@@ -14,7 +14,7 @@ from budgetsweep.budgets import choosing
 from budgetsweep.budgets.policies import Policy, Uneven, Uniform
 from budgetsweep.budgets.prices import exact
 from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
-from budgetsweep.campaign.next_labels import check_labels, requested, shopping_list
+from budgetsweep.campaign.policy_rounds import check_labels, requested, shopping_list
 from budgetsweep.campaign.pool import load_with_pool
 from budgetsweep.campaign.ranking import Ranking, rank
 from budgetsweep.campaign.remaining import RemainingOrder, read_remaining

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.options import data_argument, flag
 from budgetsweep.cli.terminal import say, say_json, say_paragraph, say_table
 
 if TYPE_CHECKING:
@@ -15,9 +16,9 @@ _ROWS = 20
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True)
-@click.option("--all", "everyone", is_flag=True, help=f"List all, and not the {_ROWS} weakest.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with everyone.")
+@data_argument
+@flag("--all everyone", f"List all, and not the {_ROWS} weakest.")
+@flag("--json as_json", "Print JSON, with everyone.")
 @data_options
 def annotators(
     data: tuple[str, ...], everyone: bool, as_json: bool, reading: dict[str, Any]

@@ -6,9 +6,21 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.artifacts_options import field_option, json_option, pairs, word_options
 from budgetsweep.cli.artifacts_tasks import tasks, validate
 from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.options import (
+    COUNT,
+    data_argument,
+    field_option,
+    flag,
+    given,
+    json_option,
+    option,
+    output_file,
+    output_folder,
+    pairs,
+    word_options,
+)
 from budgetsweep.cli.terminal import say, say_json, say_table
 
 logger = logging.getLogger(__name__)
@@ -20,48 +32,44 @@ def artifacts() -> None:
 
 
 @artifacts.command()
-@click.argument("data", nargs=-1, required=True)
+@data_argument
 @field_option
-@click.option(
+@option(
     "--model",
+    "NAME",
+    str,
+    "An encoder to put a softmax layer on, or `tfidf`, which needs no download.",
     default="albert/albert-base-v2",
     show_default=True,
-    help="An encoder to put a softmax layer on, or `tfidf`, which needs no download.",
 )
-@click.option("--finetune", is_flag=True, help="Train the whole model, on Ray. Needs -o.")
-@click.option(
-    "--set",
-    "settings",
+@flag("--finetune", "Train the whole model, on Ray. Needs -o.")
+@option(
+    "--set settings",
+    "KEY=VALUE",
+    str,
+    "For --finetune: a key under training, cluster or tracking, as in training.epochs=2.",
     multiple=True,
-    metavar="KEY=VALUE",
     callback=pairs(str),
-    help="For --finetune: a key under training, cluster or tracking, as in training.epochs=2.",
 )
-@click.option("--repeats", type=click.IntRange(min=1), help="Random splits.  [default: 100]")
-@click.option(
-    "--train-size",
-    metavar="N|all",
-    help="Training items per dataset.  [default: what the smallest allows]",
+@option("--repeats", "N", COUNT, "Random splits.  [default: 100]")
+@option(
+    "--train-size", "N|all", str, "Training items per dataset.  [default: what the smallest allows]"
 )
 @click.option(
     "--group-hidden/--no-group-hidden",
     default=True,
     help="Keep items that share a hidden text, such as a premise, on one side.  [default: on]",
 )
-@click.option(
+@option(
     "--seconds",
+    "NAME=SECONDS",
+    str,
+    "A dataset's writing time per item, to draw artifact against task time.",
     multiple=True,
-    metavar="NAME=SECONDS",
     callback=pairs(float),
-    help="A dataset's writing time per item, to draw artifact against task time.",
 )
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="For the splits.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for the report, the figures and the tables.",
-)
+@option("--seed", "N", click.IntRange(min=0), "For the splits.", default=0)
+@output_folder("A folder for the report, the figures and the tables.")
 @json_option
 @data_options
 def gap(
@@ -104,12 +112,7 @@ def gap(
 @artifacts.command()
 @click.argument("data")
 @word_options
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A new CSV file for the PMI of every word and class.",
-)
+@output_file("A new CSV file for the PMI of every word and class.")
 @json_option
 @data_options
 def words(
@@ -121,8 +124,7 @@ def words(
 
     if output and output.exists():
         raise click.BadParameter(f"{output} already exists. Choose another name.", param_hint="-o")
-    given = {key: value for key, value in options.items() if value is not None}
-    found = vocabulary.words(data, **given, **reading)
+    found = vocabulary.words(data, **given(options), **reading)
     if output:
         folders.write(output.parent, {output.name: folders.as_csv(found.table)})
     if as_json:

@@ -5,16 +5,19 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.artifacts_options import json_option, pairs, word_options
 from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.options import (
+    COUNT,
+    given,
+    json_option,
+    option,
+    output_folder,
+    pairs,
+    word_options,
+)
 from budgetsweep.cli.terminal import say, say_json, say_table
 
-_per_hit = click.option(
-    "--per-hit",
-    type=click.IntRange(min=1),
-    default=1,
-    help="Texts on one MTurk page.  [default: 1]",
-)
+_per_hit = option("--per-hit", "N", COUNT, "Texts on one MTurk page.  [default: 1]", default=1)
 _EFFORT = {
     "submissions": ("Submissions", ","),
     "workers": ("Workers", ","),
@@ -29,14 +32,8 @@ _EFFORT = {
 
 @click.command()
 @click.argument("premises")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for this task.",
-)
-@click.option("--baseline", metavar="DATA", help="Freely written data, to take the words from.")
+@output_folder("A folder for this task.", required=True)
+@option("--baseline", "DATA", str, "Freely written data, to take the words from.")
 @click.option(
     "--condition",
     type=click.Choice(["baseline", "single-word", "multi-word"]),
@@ -45,16 +42,16 @@ _EFFORT = {
     help="No required word, one, or a choice of five.",
 )
 @word_options
-@click.option(
-    "--meaning",
-    "meanings",
+@option(
+    "--meaning meanings",
+    "CLASS=TEXT",
+    str,
+    'How "Write a sentence that …" goes on for a class. Built in for NLI.',
     multiple=True,
-    metavar="CLASS=TEXT",
     callback=pairs(str),
-    help='How "Write a sentence that …" goes on for a class. Built in for NLI.',
 )
-@click.option("--premise-column", metavar="COLUMN", help="The column of PREMISES to use.")
-@click.option("--sample", type=click.IntRange(min=1), help="Use this many premises, at random.")
+@option("--premise-column", "COLUMN", str, "The column of PREMISES to use.")
+@option("--sample", "N", COUNT, "Use this many premises, at random.")
 @_per_hit
 @data_options
 def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) -> None:
@@ -64,8 +61,7 @@ def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) 
     """
     from budgetsweep.artifacts.writing import tasks as write
 
-    given = {key: value for key, value in options.items() if value is not None}
-    task = write(premises, output, **given, **reading)
+    task = write(premises, output, **given(options), **reading)
     say(f"A {task.condition} task with {len(task.premises):,} premises is in {output}.\n")
     for name, meaning in task.meanings.items():
         required = ", ".join(task.constraints[name])
@@ -77,18 +73,19 @@ def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.argument("written", nargs=-1, required=True)
-@click.option("--votes", multiple=True, metavar="FILE", help="The validators' results.")
-@click.option(
+@option("--votes", "FILE", str, "The validators' results.", multiple=True)
+@option(
     "--min-votes",
-    type=click.IntRange(min=1),
+    "N",
+    COUNT,
+    "The votes that a sentence needs to be judged.",
     default=3,
     show_default=True,
-    help="The votes that a sentence needs to be judged.",
 )
 @_per_hit
-@click.option("--pay", type=float, help="Pay per writer's submission.  [default: MTurk's reward]")
-@click.option("--vote-pay", type=float, help="The same for validators.")
-@click.option("--fee", type=float, default=0.0, help="The platform's share on top, such as 0.2.")
+@option("--pay", "AMOUNT", float, "Pay per writer's submission.  [default: MTurk's reward]")
+@option("--vote-pay", "AMOUNT", float, "The same for validators.")
+@option("--fee", "AMOUNT", float, "The platform's share on top, such as 0.2.", default=0.0)
 @json_option
 def validate(
     folder: Path, written: tuple[str, ...], votes: tuple[str, ...], as_json: bool, **options: Any

@@ -4,18 +4,17 @@ from typing import Any
 
 import click
 
+from budgetsweep.cli.options import flag, option, output_folder
 from budgetsweep.cli.terminal import say, say_paragraph
 
 
 @click.command()
 @click.argument("target", metavar="CONFIG_OR_OUTPUT")
-@click.option(
-    "-o", "--output", required=True, type=click.Path(file_okay=False), help="A new or empty folder."
-)
-@click.option("--dataset", metavar="NAME", help="Which of the sweep's datasets, if it has several.")
-@click.option("--model", metavar="NAME", help="Which of its models.")
-@click.option("--pool", metavar="FILE", help="Also train on these items' corrected machine labels.")
-@click.option("--force", is_flag=True, help="Replace an earlier export in that folder.")
+@output_folder("A new or empty folder.", required=True)
+@option("--dataset", "NAME", str, "Which of the sweep's datasets, if it has several.")
+@option("--model", "NAME", str, "Which of its models.")
+@option("--pool", "FILE", str, "Also train on these items' corrected machine labels.")
+@flag("--force", "Replace an earlier export in that folder.")
 def export(target: str, output: str, **options: Any) -> None:
     """Train the sweep's advised recipe, and save a Hugging Face model.
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.options import data_argument, json_option, option
 from budgetsweep.cli.policy_option import parse_policy
 from budgetsweep.cli.terminal import say, say_json, say_table
 from budgetsweep.errors import InputError
@@ -15,19 +16,23 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True)
-@click.option(
-    "--k", metavar="LIST", help="Labels per item, as 1,5,10 or 1..20.  [default: 1,3,5,10,20]"
+@data_argument
+@option("--k", "LIST", str, "Labels per item, as 1,5,10 or 1..20.  [default: 1,3,5,10,20]")
+@option(
+    "--panel",
+    "N",
+    int,
+    "Annotators whose majority counts as right.",
+    default=100,
+    show_default=True,
 )
-@click.option(
-    "--panel", default=100, show_default=True, help="Annotators whose majority counts as right."
-)
-@click.option(
+@option(
     "--policy",
-    metavar="POLICY",
-    help='The adaptive policy to price.  [default: "UntilLead(lead=3, cap=15)"]',
+    "POLICY",
+    str,
+    'The adaptive policy to price.  [default: "UntilLead(lead=3, cap=15)"]',
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @data_options
 def forecast(
     data: tuple[str, ...],

@@ -8,28 +8,21 @@ from typing import Any
 import click
 
 from budgetsweep.cli.data_options import data_options
-from budgetsweep.cli.purchase_options import purchase_options
+from budgetsweep.cli.options import flag, given, option, output_file, purchase_options
 from budgetsweep.cli.terminal import say
 from budgetsweep.errors import InputError
 
 
 @click.command()
 @click.argument("data", nargs=-1)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="cluster.yaml",
-    show_default=True,
-    help="The config to write.",
-)
-@click.option("--force", is_flag=True, help="Replace the config if it exists.")
-@click.option(
+@output_file("The config to write.", default="cluster.yaml", show_default=True)
+@flag("--force", "Replace the config if it exists.")
+@option(
     "--budget",
-    type=float,
+    "TOTAL",
+    float,
+    "New money to spend. The sweep then has only the points that an order needs. Repeatable.",
     multiple=True,
-    metavar="TOTAL",
-    help="New money to spend. The sweep then has only the points that an order needs. Repeatable.",
 )
 @purchase_options
 @data_options
@@ -50,9 +43,9 @@ def init(
         ("--label-cost", purchase["label_cost"]),
         ("--item-cost", purchase["item_cost"] or None),
     ]
-    for flag, amount in (*prices, *(("--budget", total) for total in budget)):
+    for name, amount in (*prices, *(("--budget", total) for total in budget)):
         if amount is not None and not 0 < amount < math.inf:
-            raise InputError(f"{flag} should be a number above 0 (found {amount:g}).")
+            raise InputError(f"{name} should be a number above 0 (found {amount:g}).")
     if output.exists() and not force:
         raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
 
@@ -63,7 +56,7 @@ def init(
 
     paths = list(data) or ["demo"]
     annotations = load(paths, **reading)
-    purchase = {name: value for name, value in purchase.items() if value is not None}
+    purchase = given(purchase)
     for total in budget:  # better refused now than after the sweep
         OrderRequest.of(budget=total, **purchase).goal(annotations)
     text = starter_config(

@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from budgetsweep.cli.data_options import data_options
-from budgetsweep.cli.terminal import say, say_json, say_paragraph, say_table
+from budgetsweep.cli.options import (
+    data_argument,
+    json_option,
+)
+from budgetsweep.cli.terminal import say, say_json, say_table, say_text_table
 
 if TYPE_CHECKING:
     from budgetsweep.data.annotations import Annotations
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@data_argument
+@json_option
 @data_options
 def inspect(data: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> None:
     """Say how DATA is read, and what is in it.
@@ -73,6 +77,8 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
     from collections import Counter
 
     from budgetsweep.budgets.simulation import tied
+    from budgetsweep.report.order_tables import comparison
+    from budgetsweep.scoring.machine import compare_machine
 
     def line(name: str, value: object) -> None:
         say(f"  {name:<17} {value}")
@@ -102,18 +108,8 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
         for position, (name, count) in enumerate(facts["label_totals"].items())
     ]
     say_table(("class", "labels", "share", "items it wins"), rows)
-    if data.machine:
-        _show_machine(data)
+    if found := compare_machine(data):
+        say()
+        say_text_table(comparison(found))
     if remarks := [f"Note: {note}" for note in facts["notes"]] + [data.credit] * bool(data.credit):
         say("\n" + "\n".join(remarks))
-
-
-def _show_machine(data: Annotations) -> None:
-    from budgetsweep.report.order_tables import comparison
-    from budgetsweep.scoring.machine import compare_machine
-
-    if found := compare_machine(data):
-        table = comparison(found)
-        say()
-        say_table(table.header, table.rows)
-        say_paragraph(table.reading)

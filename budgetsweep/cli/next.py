@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.options import (
+    COUNT,
+    data_argument,
+    flag,
+    given,
+    option,
+    output_file,
+    price_options,
+)
 from budgetsweep.cli.policy_option import parse_policy
-from budgetsweep.cli.purchase_options import price_options
 from budgetsweep.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -21,34 +29,17 @@ _POLICY = "UntilLead(lead=3, cap=15)"
 
 
 @click.command("next")
-@click.argument("data", nargs=-1, required=True)
-@click.option("--pool", metavar="FILE", help="Unlabelled items to choose from.")
-@click.option("--order", metavar="FILE", help="A saved order, whose prices and money are used.")
-@click.option(
-    "--budget",
-    type=click.IntRange(min=1),
-    metavar="LABELS",
-    help="The most labels to buy now.  [default: a round's worth, or all that the policy asks for]",
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A new CSV file to write.  [default: standard output]",
-)
+@data_argument
+@option("--pool", "FILE", str, "Unlabelled items to choose from.")
+@option("--order", "FILE", str, "A saved order, whose prices and money are used.")
+@option("--budget", "LABELS", COUNT, "The most labels to buy now.  [default: a round's worth]")
+@output_file("A new CSV file to write.  [default: standard output]")
 @price_options
-@click.option(
-    "--max-labels-per-item", type=int, metavar="N", help="[default: 20, or more if the order has]"
-)
-@click.option("--random", is_flag=True, help="Draw the items at random, and do not choose them.")
-@click.option("--redo", is_flag=True, help="Replace the last round, if it was never ordered.")
-@click.option("--model", metavar="NAME", help="The encoder: a Hub model or a folder.")
-@click.option(
-    "--policy",
-    metavar="POLICY",
-    help='Without --pool, --focus and --order: also "Uniform(k=5)" or "Uneven(k=10, share=0.2)".  '
-    f"[default: {_POLICY}]",
-)
+@option("--max-labels-per-item", "N", int, "[default: 20, or more if the order has]")
+@flag("--random", "Draw the items at random, and do not choose them.")
+@flag("--redo", "Replace the last round, if it was never ordered.")
+@option("--model", "NAME", str, "The encoder: a Hub model or a folder.")
+@option("--policy", "POLICY", str, f'Such as "Uniform(k=5)".  [default: {_POLICY}]')
 @data_options
 def next_command(
     data: tuple[str, ...],
@@ -66,10 +57,10 @@ def next_command(
     """
     from budgetsweep.campaign.rounds import next_round
 
-    given = {k: value for k, value in options.items() if value is not None and value is not False}
-    if policy or not given.keys() & {"pool", "focus", "order", "random"}:
-        given["policy"] = parse_policy(policy or _POLICY)
-    placed = next_round(list(data), budget, output=output, **given, **reading)
+    options = given(options)
+    if policy or not options.keys() & {"pool", "focus", "order", "random"}:
+        options["policy"] = parse_policy(policy or _POLICY)
+    placed = next_round(list(data), budget, output=output, **options, **reading)
     if output is None:
         _print(placed.table)
     logger.info("%s", "\n  - ".join([placed.sentence, *placed.notes]))

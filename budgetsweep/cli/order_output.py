@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from budgetsweep.cli.terminal import say, say_paragraph, say_table
+from budgetsweep.cli.terminal import say, say_paragraph, say_text_table
 
 if TYPE_CHECKING:
     from budgetsweep.orders.answer import Advice, ClassScore
@@ -22,8 +22,7 @@ def say_order(advice: "Advice") -> None:
         *order_tables.machine(advice),
     ):
         if table.rows:
-            say_table(table.header, table.rows)
-            say_paragraph(table.reading)
+            say_text_table(table)
             say()
     for note in notes:
         say_paragraph(note, "  - ")
@@ -33,6 +32,4 @@ def say_order(advice: "Advice") -> None:
 def say_classes(scores: "list[ClassScore]", majority_baseline: float) -> None:
     from budgetsweep.report import order_tables
 
-    table = order_tables.classes(scores, majority_baseline)
-    say_table(table.header, table.rows)
-    say_paragraph(table.reading)
+    say_text_table(order_tables.classes(scores, majority_baseline))

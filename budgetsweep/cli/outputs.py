@@ -3,6 +3,7 @@
 import click
 
 from budgetsweep.cli.closing import say_result
+from budgetsweep.cli.options import json_option, option
 from budgetsweep.cli.terminal import say, say_json
 
 _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
@@ -10,7 +11,7 @@ _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 
 @click.command()
 @_target
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def status(target: str, as_json: bool) -> None:
     """Show a sweep's progress."""
     from budgetsweep.progress import duration
@@ -60,13 +61,7 @@ def report(target: str) -> None:
 
 @click.command()
 @_target
-@click.option(
-    "--port",
-    default=5000,
-    show_default=True,
-    type=click.IntRange(1, 65535),
-    help="Where to serve it.",
-)
+@option("--port", "N", click.IntRange(1, 65535), "Where to serve it.", default=5000)
 @click.option("--browser/--no-browser", default=True, help="Open it in a browser.")
 def ui(target: str, port: int, browser: bool) -> None:
     """Open the sweep in MLflow's UI."""

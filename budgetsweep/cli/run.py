@@ -5,24 +5,15 @@ import signal
 import click
 
 from budgetsweep.cli.closing import say_result
+from budgetsweep.cli.options import flag, option
 from budgetsweep.cli.terminal import say
 
 
 @click.command()
 @click.argument("config", type=click.Path())
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Override a key, as in sweep.seeds=3.",
-)
-@click.option(
-    "--dry-run", is_flag=True, help="Count the fits and estimate time and disk. Train nothing."
-)
-@click.option(
-    "--detach", is_flag=True, help="Submit the Ray job and return. Needs an http address."
-)
+@option("--set settings", "KEY=VALUE", str, "Override a key, as in sweep.seeds=3.", multiple=True)
+@flag("--dry-run", "Count the fits and estimate time and disk. Train nothing.")
+@flag("--detach", "Submit the Ray job and return. Needs an http address.")
 def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> None:
     """Run or resume a sweep, then analyse it and write the report."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -24,6 +24,12 @@ def say_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
+def say_text_table(table: Any) -> None:
+    """One of a report, with the line on how to read it."""
+    say_table(table.header, table.rows)
+    say_paragraph(table.reading)
+
+
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """A table whose cells are never read as markup. All columns but the first align right."""
     from rich import box

@@ -65,7 +65,7 @@ class Conclusions:
         }
 
     def _winner(self, search: dict[str, Any]) -> dict[str, Any]:
-        arm, holdout, metric = Arm.from_budget(search["best"]), search["holdout"], search["metric"]
+        arm, holdout, metric = Arm(**search["best"]), search["holdout"], search["metric"]
         sentence = (
             f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "
             f"configurations is {priced(arm, self.currency)}, trained on "

@@ -1,5 +1,7 @@
 """Figures of scores over k."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,72 +11,63 @@ from budgetsweep.scoring.seeds import curve_over_k, over_seeds
 from budgetsweep.scoring.study import Study
 
 MOST_CURVES = 6
-_BANDS = "Bands are one standard error over seeds."
+_AT_K, _ALL = "Against the k labels bought", "Against all of the pilot's labels"
+_Add = Callable[[Any, str], object]
 
 
 def accuracy(study: Study) -> Picture:
-    picture = Picture(
-        "accuracy",
-        "Accuracy, scored two ways",
+    reading = (
         "Buy on the second panel. The first one rises even for a model that never changes, "
-        f"because its test labels get cleaner with k. {_BANDS}",
+        "because its test labels get cleaner with k."
     )
-    titles = {
-        "accuracy_at_k": "Against the k labels bought",
-        "accuracy": "Against all of the pilot's labels",
-    }
-    with panels(picture, 2, study.title, share_y=True) as axes:
-        for panel, (measure, title) in zip(axes, titles.items(), strict=True):
-            _draw(panel, study, measure, title)
-            _untouched(panel, study, measure)
-        axes[0].set_ylabel(AXIS_NAMES["accuracy"])
-    return picture
+    picture = Picture("accuracy", "Accuracy, scored two ways", reading)
+    titles = {"accuracy_at_k": _AT_K, "accuracy": _ALL}
+    return _two(picture, study, titles, AXIS_NAMES["accuracy"], partial(_untouched, study))
 
 
 def divergence(study: Study) -> Picture:
-    picture = Picture(
-        "divergence",
-        "Distance from the annotators' distribution",
+    reading = (
         "Lower is better. Buy on the second panel: what it removes from the first one is "
-        f"overconfidence, which one temperature fixes for free. {_BANDS}",
+        "overconfidence, which one temperature fixes for free."
     )
-    with panels(picture, 2, study.title, share_y=True) as axes:
-        _draw(axes[0], study, "kl_nats", "As trained")
-        _draw(axes[1], study, "kl_nats_calibrated", "After calibration")
-        axes[0].set_ylabel(AXIS_NAMES["kl_nats"])
-    return picture
+    picture = Picture("divergence", "Distance from the annotators' distribution", reading)
+    titles = {"kl_nats": "As trained", "kl_nats_calibrated": "After calibration"}
+    return _two(picture, study, titles, AXIS_NAMES["kl_nats"], lambda *_: None)
 
 
 def information(study: Study) -> Picture:
-    picture = Picture(
-        "v-information",
-        "Usable information",
+    reading = (
         "How much the text tells the model about the label. Below zero, the model is worse than "
-        f"one that sees no text, which means overfitting. {_BANDS}",
+        "one that sees no text, which means overfitting."
     )
-    with panels(picture, 2, study.title, share_y=True) as axes:
-        _draw(axes[0], study, "v_information_bits_at_k", "Against the k labels bought")
-        _draw(axes[1], study, "v_information_bits", "Against all of the pilot's labels")
-        axes[0].set_ylabel("V-information (bits)")
-        for panel in axes:
-            panel.axhline(0, color=GREY, linewidth=0.8)
-    return picture
+    picture = Picture("v-information", "Usable information", reading)
+    titles = {"v_information_bits_at_k": _AT_K, "v_information_bits": _ALL}
+    return _two(picture, study, titles, "V-information (bits)", _level(0, linewidth=0.8))
 
 
 def partial_input(study: Study, fields: str, majority: float) -> Picture:
-    picture = Picture(
-        "partial-input",
-        f"What {fields} alone gives away",
+    reading = (
         "A model that sees part of the input should do no better than the majority class. The "
-        f"height above that line is an artifact, and more labels do not remove it. {_BANDS}",
+        "height above that line is an artifact, and more labels do not remove it."
     )
+    picture = Picture("partial-input", f"What {fields} alone gives away", reading)
+    titles = {"accuracy": "The whole input", "partial_accuracy": f"Only {fields}"[:50]}
+    line = _level(majority, linestyle=":", label="majority class")
+    return _two(picture, study, titles, AXIS_NAMES["accuracy"], line)
+
+
+def _two(picture: Picture, study: Study, titles: dict[str, str], axis: str, add: _Add) -> Picture:
+    picture.reading += " Bands are one standard error over seeds."
     with panels(picture, 2, study.title, share_y=True) as axes:
-        _draw(axes[0], study, "accuracy", "The whole input")
-        _draw(axes[1], study, "partial_accuracy", f"Only {fields}"[:50])
-        axes[0].set_ylabel(AXIS_NAMES["accuracy"])
-        for panel in axes:
-            panel.axhline(majority, color=GREY, linestyle=":", label="majority class")
+        for panel, (measure, title) in zip(axes, titles.items(), strict=True):
+            _draw(panel, study, measure, title)
+            add(panel, measure)
+        axes[0].set_ylabel(axis)
     return picture
+
+
+def _level(height: float, **look: Any) -> _Add:
+    return lambda panel, _: panel.axhline(height, color=GREY, **look)
 
 
 def _draw(panel: Any, study: Study, measure: str, title: str) -> None:
@@ -92,7 +85,7 @@ def _draw(panel: Any, study: Study, measure: str, title: str) -> None:
     panel.set_title(title)
 
 
-def _untouched(panel: Any, study: Study, measure: str) -> None:
+def _untouched(study: Study, panel: Any, measure: str) -> None:
     rows = study.untouched
     rows = rows[rows.seed.isin(study.uniform.seed) & rows.k.isin(study.uniform.k)]
     if len(rows):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -19,22 +19,6 @@ class Arm:
     cost: float
     strategy: str
     recipe: str
-
-    def budget(self) -> dict[str, Any]:
-        """The arm as it stands in summary.json."""
-        return {
-            "policy": self.policy,
-            "k": None if self.k is None else int(self.k),
-            "items": int(self.items),
-            "cost": float(self.cost),
-            "labels": float(self.labels),
-            "strategy": self.strategy,
-            "recipe": self.recipe,
-        }
-
-    @classmethod
-    def from_budget(cls, budget: dict[str, Any]) -> Self:
-        return cls(**{name: budget[name] for name in cls.__dataclass_fields__})
 
     def describe(self) -> str:
         """For example "3 labels per item on 1,362 items"."""

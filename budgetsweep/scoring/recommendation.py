@@ -1,10 +1,11 @@
 """Which budget to buy: the cheapest that nothing beats, and the cheapest shown to be enough."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from budgetsweep.scoring import choice
 from budgetsweep.scoring.arms import Arm, Observations
@@ -24,7 +25,6 @@ from budgetsweep.scoring.wording import (
     training,
 )
 
-_ARMS = ("recommended", "safe", "dearest")
 _MOST_TOLERANCES = 5
 """A choice that could lose more than this many tolerances is no choice."""
 
@@ -98,16 +98,11 @@ class Recommendation(Worded):
 
     def to_json(self) -> dict[str, Any]:
         """An entry of `recommendations` in summary.json."""
-        entry = {field.name: getattr(self, field.name) for field in fields(self)}
-        entry |= {name: entry[name] and entry[name].budget() for name in _ARMS}
-        return entry | {"notes": list(self.notes), "sentence": self.sentence}
+        return asdict(self) | {"notes": list(self.notes), "sentence": self.sentence}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:
-        known = {field.name: entry[field.name] for field in fields(cls) if field.name in entry}
-        known |= {name: known[name] and Arm.from_budget(known[name]) for name in _ARMS}
-        known["notes"] = tuple(known["notes"])
-        return cls(**known)
+        return TypeAdapter(cls).validate_python(entry)
 
 
 def recommend(

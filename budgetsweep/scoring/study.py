@@ -97,7 +97,7 @@ class Study:
             items = round(rows["items"].mean())
             labels, cost = items * rows[["labels", "cost"]].sum() / rows["items"].sum()
             k = None if pd.isna(k) else int(k)
-            arms.append(Arm(policy, k, items, labels, cost, strategy, recipe))
+            arms.append(Arm(policy, k, items, float(labels), float(cost), strategy, recipe))
             members.append(rows.index)
         return arms, members
 

@@ -161,11 +161,10 @@ class _Searcher:
             "max_cost": self._settings.max_cost,
             "configurations": len(self._space),
             "trials": [
-                self._arm(c).budget()
-                | {"dev": None if math.isnan(v) else v, "on_front": c in front}
+                vars(self._arm(c)) | {"dev": None if math.isnan(v) else v, "on_front": c in front}
                 for c, v in self._values.items()
             ],
-            "best": best and self._arm(best).budget(),
+            "best": best and vars(self._arm(best)),
             "dev": best and self._values[best],
             "holdout": best and self._holdout(best),
         }

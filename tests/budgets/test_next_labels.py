@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import budgetsweep as bs
-from budgetsweep.campaign.next_labels import doubt
+from budgetsweep.campaign.policy_rounds import doubt
 
 COUNTS = {"3-0": [3, 0], "2-0": [2, 0], "1-1": [1, 1], "1-2": [1, 2], "new": [0, 0], "8-7": [8, 7]}
 DATA = bs.Annotations(

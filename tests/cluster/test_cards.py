@@ -14,13 +14,13 @@ from budgetsweep.learners.engine.cards import why_unusable
     ("card_gb", "share"), [(4, 1), (8, 1), (12, 0.5), (16, 0.3333), (24, 0.25), (80, 0.25)]
 )
 def test_auto_shares_a_card_by_its_memory(monkeypatch, card_gb, share):
-    monkeypatch.setattr(resources, "_nodes", lambda: [{"CPU": 16, "GPU": 2}])
+    monkeypatch.setattr(resources, "nodes", lambda: [{"CPU": 16, "GPU": 2}])
     found = resources.worker_share(Cluster(), resources.GpuInfo(card_gb * 10**9, True), 4.5e9)
     assert (found.gpus, found.capacity()) == (share, 2 * round(1 / share))
 
 
 def test_a_cluster_that_has_no_gpu_yet_is_told_what_to_set(monkeypatch):
-    monkeypatch.setattr(resources, "_nodes", lambda: [{"CPU": 0}])
+    monkeypatch.setattr(resources, "nodes", lambda: [{"CPU": 0}])
     told = []
     monkeypatch.setattr(
         logging.getLogger(resources.__name__), "warning", lambda *a: told.append(a[0])
@@ -38,6 +38,6 @@ def test_an_unusable_card_comes_with_its_cause(monkeypatch):
 
 
 def test_a_laptop_runs_no_more_workers_than_its_memory_holds(monkeypatch):
-    monkeypatch.setattr(resources, "_nodes", lambda: [{"CPU": 16, "memory": 5e9}])
+    monkeypatch.setattr(resources, "nodes", lambda: [{"CPU": 16, "memory": 5e9}])
     share = resources.worker_share(Cluster(), None, 0, host_bytes=1.2e9)
     assert (share.capacity(), share.capacity(by_memory=True)) == (16, 4)

@@ -40,32 +40,26 @@ def assert_same_results(result, before):
     pd.testing.assert_frame_equal(result.fits[before.columns], before, atol=1e-6)
 
 
-def test_it_opens_and_reports(released):
+def test_it_opens_and_gives_the_same_results_again(released):
     opened = bs.Result(released / "out")
     before, advice = opened.fits, opened.recommend("kl_nats")
     assert SweepHandle(str(released / "out")).status()["state"] == "complete"
-    result = SweepHandle(str(released / "out")).report()
+    result = sweeps.concluded(released / "out")
     assert_same_results(result, before)
     assert result.recommend("kl_nats").recommended == advice.recommended
-    assert {key for key in keys_in(opened.summary) if ".spending." not in key} <= keys_in(
-        result.summary
-    )
-    assert "How many labels to buy" in (released / "out" / "report.html").read_text()
+    kept = {key for key in keys_in(opened.summary) if ".spending." not in key}
+    assert kept - {".fingerprint"} <= keys_in(result.summary)
 
 
-def test_its_mlflow_files_follow_it_when_it_is_moved(released, tmp_path):
-    moved = (released / "out").rename(tmp_path / "moved")
-    SweepHandle(str(moved)).report()
-    assert not (released / "out").exists()
-    assert list(moved.glob("mlartifacts/*/artifacts/results.csv"))
-
-
-def test_it_resumes_without_training_or_new_mlflow_runs(released, monkeypatch):
+def test_it_resumes_elsewhere_without_training_or_new_mlflow_runs(released, tmp_path, monkeypatch):
     monkeypatch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
-    before, uri = bs.Result(released / "out").fits, f"sqlite:///{released}/out/mlflow.db"
+    moved = released.rename(tmp_path / "moved")
+    before, uri = bs.Result(moved / "out").fits, f"sqlite:///{moved}/out/mlflow.db"
     runs = {run.info.run_id for run in sweeps.fit_runs(uri, "released")}
-    result = bs.run(released / "sweep.yaml")
+    result = bs.run(moved / "sweep.yaml")
     assert result.summary["fits"] == {"planned": 6, "trained": 0, "reused": 6, "failed": 0}
     assert_same_results(result, before)
     assert len(runs) == 6
     assert {run.info.run_id for run in sweeps.fit_runs(uri, "released")} == runs
+    assert "How many labels to buy" in (moved / "out" / "report.html").read_text()
+    assert not released.exists() and list(moved.glob("out/mlartifacts/*/artifacts/results.csv"))

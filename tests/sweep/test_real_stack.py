@@ -14,6 +14,8 @@ import budgetsweep as bs
 from budgetsweep.store.store import Store
 from tests import sweeps
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def first(shared_ray, tiny_model, tmp_path_factory):

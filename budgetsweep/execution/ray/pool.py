@@ -17,7 +17,7 @@ from budgetsweep.execution.ray.actors import Supervisor, start_actor
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, StateShard, TrialConfig
 from budgetsweep.execution.ray.places import free_places
-from budgetsweep.execution.ray.resources import WorkerResources
+from budgetsweep.execution.ray.resources import WorkerResources, nodes
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import Learner
 
@@ -131,8 +131,7 @@ class Pool:
             return {}, []
         size, limit = frozen.total_bytes() / 1e9, self._config.cluster.cache_gb
         if limit is None:
-            nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            limit = min(filter(None, (node.get("object_store_memory") for node in nodes))) / 2e9
+            limit = min(filter(None, (n.get("object_store_memory") for n in nodes()))) / 2e9
         if size > limit:
             log.warning(
                 "The frozen states of %s on %s need %.2g GB, over the limit of %.2g GB, so every "

@@ -37,7 +37,7 @@ class WorkerResources:
     def capacity(self, by_memory: bool = False) -> int:
         """How many such workers the nodes that are alive now can hold."""
         total = 0
-        for node in _nodes():
+        for node in nodes():
             by_cpu = int(node.get("CPU", 0) // self.cpus)
             by_gpu = (
                 int(node.get("GPU", 0)) * math.floor(1 / self.gpus + 1e-9) if self.gpus else by_cpu
@@ -49,7 +49,7 @@ class WorkerResources:
 
 def find_card(settings: Cluster) -> GpuInfo | None:
     """The kind of GPU that workers will get; None without one, or if torch cannot use it."""
-    if settings.gpus_per_worker == 0 or not any(node.get("GPU") for node in _nodes()):
+    if settings.gpus_per_worker == 0 or not any(node.get("GPU") for node in nodes()):
         return None
     probe = ray.remote(num_cpus=0, num_gpus=0.01)(_describe_card).remote()
     if not ray.wait([probe], timeout=20)[0]:
@@ -74,7 +74,7 @@ def worker_share(
     gpus = settings.gpus_per_worker
     if isinstance(gpus, str):
         gpus = card_share(card, needed_bytes) if card else 0
-        if not card and settings.can_grow and not any(node.get("GPU") for node in _nodes()):
+        if not card and settings.can_grow and not any(node.get("GPU") for node in nodes()):
             log.warning(
                 "No GPU node is up, so workers ask for CPUs alone, also on GPU nodes that join. "
                 "To train on those, set cluster.gpus_per_worker and training.precision."
@@ -85,7 +85,7 @@ def worker_share(
     if settings.can_grow:
         log.warning("No node has %s for a worker yet. Waiting for one to join.", share)
         return share
-    most = {kind: max(node.get(kind, 0) for node in _nodes()) for kind in ("CPU", "GPU")}
+    most = {kind: max(node.get(kind, 0) for node in nodes()) for kind in ("CPU", "GPU")}
     autoscaling = (
         ""
         if settings.address == "local"
@@ -103,7 +103,7 @@ def beside_driver() -> dict[str, Any]:
     return {"label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
 
 
-def _nodes() -> list[dict[str, float]]:
+def nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
