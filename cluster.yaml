@@ -10,12 +10,12 @@ sweep:
   strategies: distribution
   seeds: 10
 training:
+  start: probe                   # each fit starts as a probe, and is fine-tuned from there
   layers: 1                      # the top layer alone, which a laptop can afford
-  learning_rate: 1e-3
-  epochs: 5
+  learning_rate: 3e-4
+  epochs: 2
+  warmup_ratio: 0.1
 select: {epoch: true}
-analysis:
-  probe: sentence-transformers/all-MiniLM-L6-v2
 costs:
   budgets: [500]                 # new money
   label_cost: 0.05

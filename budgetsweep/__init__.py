@@ -24,6 +24,8 @@ _HOMES = {
     "next_labels": "campaign.policy_rounds",
     "next_round": "campaign.rounds",
     "advise": "campaign.advising",
+    "Campaign": "campaign.campaign",
+    "predict": "campaign.predicting",
     "Advice": "orders.answer",
     "Config": "config.schema",
     "run": "sweep.running",

@@ -16,6 +16,12 @@ class InputError(BudgetsweepError, ValueError):
     exit_status = 2
 
 
+class DeliveryHeld(InputError):
+    """A delivery failed a check, and counts only once it is accepted."""
+
+    exit_status = 1
+
+
 class SweepError(BudgetsweepError, RuntimeError):
     """A sweep could not go on. Finished fits are kept, and running it again resumes."""
 

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,22 +43,34 @@ def refuse_existing(path: Path) -> None:
         raise InputError(f"{path} already exists. Choose another name, or remove it.")
 
 
-def write_new(path: Path, content: bytes) -> None:
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """A place to write, which gets this name only once the block has ended well."""
     refuse_existing(path)
+    partial = path.with_name(f".{path.name}.partial")
     try:
-        with path.open("xb") as file:
-            file.write(content)
+        yield partial
+        refuse_existing(path)
+        partial.replace(path)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_new(path: Path, content: bytes) -> None:
+    with new_file(path) as partial:
+        partial.write_bytes(content)
 
 
 def as_json(value: Any) -> bytes:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 
 
-def as_csv(table: pd.DataFrame) -> bytes:
+def as_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     buffer = io.BytesIO()
-    write_csv(table, buffer)
+    write_csv(table, buffer, header=header)
     return buffer.getvalue()
 
 

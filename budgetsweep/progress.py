@@ -56,6 +56,9 @@ class Progress:
                 self._unit,
             )
 
+    def advance(self, more: int) -> None:
+        self.reach(self._done + more)
+
     def reach(self, done: int) -> None:
         now = time.monotonic()
         if done != self._done:

@@ -1,8 +1,10 @@
-"""Writing CSV that is safe to open in a spreadsheet."""
+"""Writing tables, such that a spreadsheet runs none of their cells."""
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -15,7 +17,47 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
-def write_csv(frame: pd.DataFrame, target: str | Path | IO[bytes]) -> None:
+def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> None:
+    """In the format that the extension names, or else as CSV. Lines are written part by part."""
+    import pandas as pd
+
+    with target.open("wb") as file:
+        match extension.lower():
+            case ".xlsx":
+                _write_workbook(pd.concat(parts), file)
+            case ".parquet":
+                pd.concat(parts).to_parquet(file, index=False)
+            case ".json":
+                records = pd.concat(parts).to_dict("records")
+                file.write(json.dumps(records, ensure_ascii=False, indent=1).encode())
+            case ".jsonl" | ".ndjson":
+                for record in (record for part in parts for record in part.to_dict("records")):
+                    file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+            case other:
+                for number, part in enumerate(parts):
+                    write_csv(part, file, "\t" if other == ".tsv" else ",", header=not number)
+
+
+def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    sheet = (workbook := Workbook(write_only=True)).create_sheet()
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            value = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+            value.data_type = "s"
+        return value
+
+    for row in (frame.columns, *frame.itertuples(index=False)):
+        sheet.append(list(map(cell, row)))
+    workbook.save(file)
+
+
+def write_csv(
+    frame: pd.DataFrame, target: str | Path | IO[bytes], delimiter: str = ",", header: bool = True
+) -> None:
     """Write UTF-8 CSV without the index.
 
     A cell or header that a spreadsheet would run as a formula gets a leading apostrophe.
@@ -32,7 +74,8 @@ def write_csv(frame: pd.DataFrame, target: str | Path | IO[bytes]) -> None:
     safe.to_csv(
         target,
         index=False,
-        header=[str(_inert(name)) for name in frame.columns],
+        sep=delimiter,
+        header=header and [str(_inert(name)) for name in frame.columns],
         lineterminator="\r\n",
         encoding="utf-8",
         errors="replace",

@@ -11,15 +11,15 @@ import pandas as pd
 import torch
 
 import budgetsweep as bs
-from budgetsweep.config.starter import ENGLISH_MODEL, NEW_HEAD_RATE, NLI_MODEL
+from budgetsweep.learners.defaults import ENGLISH, PAIRS
 from budgetsweep.sweep.driver import run_here
 from experiments.benchmark import alone
 from experiments.ground_truth.market import load
 
 ITEMS, SEEDS = 1_000, 10
 CASES = {
-    "md-agreement": (ENGLISH_MODEL, {"learning_rate": float(NEW_HEAD_RATE)}),
-    "chaosnli-s": (NLI_MODEL, {}),
+    "md-agreement": (ENGLISH[0], {"learning_rate": 3e-4}),
+    "chaosnli-s": (PAIRS[0], {}),
 }
 
 

@@ -8,6 +8,7 @@ sweep:
   seeds: 10
   strategies: [majority, distribution]
 training:
+  start: checkpoint
   layers: 1
   learning_rate: 5e-5
   batch_size: 32

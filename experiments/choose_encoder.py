@@ -14,16 +14,21 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.learners.probe import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, PAIR_ENCODER, Probe
+from budgetsweep.campaign.model_choice import ModelChoice
+from budgetsweep.learners import defaults
+from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.goal import Goal
 
-SINGLE = [ENGLISH_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", MULTILINGUAL_ENCODER]
-PAIRS = [ENGLISH_ENCODER, PAIR_ENCODER]
+SINGLE = [
+    *defaults.ENGLISH[:2],
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "FacebookAI/roberta-base",
+]
+PAIRS = defaults.PAIRS[:2]
 CANDIDATES = {
     "layouts/popquorn_long.csv": SINGLE,
     "layouts/lewidi_brexit.json": SINGLE,
-    "layouts/rottger_wide.csv": SINGLE,
     "chaosnli-m": PAIRS,
     "chaosnli-alpha": PAIRS,
 }
@@ -36,7 +41,7 @@ def main() -> None:
         data = data.take(np.random.default_rng(0).permutation(len(data))[:700])
         for model in models:
             started = time.process_time()
-            (probe := Probe(data, model)).features(np.arange(len(data)))
+            probe = ModelChoice(data, [find_checkpoint(model)], goal).learner
             seconds = time.process_time() - started
             found = learning_curve(probe)
             learnt = goal.losses(found, found.log_prior) - goal.losses(

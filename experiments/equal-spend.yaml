@@ -10,4 +10,4 @@ sweep:
     - until_lead: {lead: 2, cap: 5}
   seeds: 10
   strategies: distribution
-training: {layers: 1}
+training: {start: checkpoint, layers: 1}

@@ -13,5 +13,6 @@ base:
   data: {path: ../data/alphanli/test.jsonl, labels: ../data/alphanli/test-labels.lst}
   epochs: 1
 training:
+  start: checkpoint
   layers: 1
   precision: bfloat16            # use float32 on a CPU without bfloat16 instructions

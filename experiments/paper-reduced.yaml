@@ -9,5 +9,6 @@ sweep:
   seeds: 1
   strategies: distribution
 training:
+  start: checkpoint
   layers: all
   precision: bfloat16            # use float32 on a CPU without bfloat16 instructions

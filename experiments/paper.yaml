@@ -27,6 +27,7 @@ base:                            # Table 3
     epochs: 4
     warmup_ratio: 0.2
 training:                        # Table 5
+  start: checkpoint
   learning_rate: 5e-5
   batch_size: 32
   epochs: 3

@@ -8,6 +8,7 @@ sweep:
   items: [100, 300, all]
   seeds: 2
 training:
+  start: checkpoint
   layers: 0
   learning_rate: [1e-5, 1e-4, 1e-3, 1e-2]
   epochs: [1, 3]

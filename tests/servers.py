@@ -1,5 +1,6 @@
 """Real servers for tests, on loopback or inside a test's own network namespace."""
 
+import ctypes
 import os
 import shutil
 import socket
@@ -171,6 +172,38 @@ class Gate:
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
         source.close()
+
+
+@contextmanager
+def only_loopback():
+    """Puts this thread, and what it starts, in a network namespace of its own."""
+    ip, libc, network = require("ip"), ctypes.CDLL(None), 0x40000000
+    with Path("/proc/thread-self/ns/net").open() as usual:
+        if libc.unshare(network):
+            missing("network namespaces need root")
+        try:
+            subprocess.run([ip, "link", "set", "lo", "up"], check=True)
+            yield
+        finally:
+            libc.setns(usual.fileno(), network)
+
+
+@contextmanager
+def label_studio(folder, user, port=8080):
+    """Only inside `only_loopback`, since it would report to its makers."""
+    assert [name for _, name in socket.if_nameindex() if not name.startswith(("sit", "tunl"))] == [
+        "lo"
+    ]
+    command = [require("label-studio"), "start", "--internal-host", "127.0.0.1", "--port", port]
+    command += ["--no-browser", "--username", user, "--password", PASSWORD]
+    quiet = {"COLLECT_ANALYTICS": "false", "LATEST_VERSION_CHECK": "false"}
+    quiet |= {
+        "SENTRY_DSN": "",
+        "FRONTEND_SENTRY_DSN": "",
+        "LABEL_STUDIO_BASE_DATA_DIR": str(folder),
+    }
+    with serving(command, "127.0.0.1", port, env=os.environ | quiet):
+        yield f"http://127.0.0.1:{port}"
 
 
 @contextmanager

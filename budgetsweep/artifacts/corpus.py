@@ -10,8 +10,9 @@ import numpy as np
 
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load, tell_reading
+from budgetsweep.data.loading import load
 from budgetsweep.data.names import fold
+from budgetsweep.data.reading import tell_reading
 from budgetsweep.errors import InputError
 
 CLEAN_DATASET = "dataset.jsonl"

@@ -41,6 +41,8 @@ def fine_tune(
             f"{', '.join(SECTIONS)}, as in training.epochs=2."
         )
     about = {"data": items, "models": {"path": model, "head": "new"}, "sweep": {"k": 1}}
+    # The paper fine-tunes from the checkpoint.
+    settings = {**settings, "training": {"start": "checkpoint", **settings.get("training", {})}}
     config = anchored(Config(name="artifacts", output=output, **about, **settings), Path.cwd())
     if config.cluster.submits_job:
         raise InputError("`gap` cannot submit a Ray job. Run it there, with cluster.address=auto.")

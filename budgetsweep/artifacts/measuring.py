@@ -87,7 +87,7 @@ def gap(
         settings = finetune if isinstance(finetune, Mapping) else {}
         outputs = list(fine_tune(texts, plan, model, settings, Path(output or "", "sweep")))
     else:
-        learner = TfIdf(texts) if model == "tfidf" else Probe(texts, model, first_token=True)
+        learner = TfIdf(texts) if model == "tfidf" else Probe(texts, model, "first")
         planned = plan(learner, Recipe())
         outputs = zip(planned, learner.fit(fit.fit() for fit in planned), strict=True)
     scores, items = _measure(corpus, draws, outputs)

@@ -2,7 +2,11 @@
 
 import logging
 import os
+import re
 import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +14,20 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep import folders
-from budgetsweep.campaign.pool import load_with_pool
+from budgetsweep.campaign.model_choice import ModelChoice
+from budgetsweep.campaign.receipt import money_left
+from budgetsweep.campaign.records import Records, records
+from budgetsweep.campaign.saved_orders import ORDER_FILE, SavedOrder, orders_of, pilot_marks
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.book_file import is_campaign
+from budgetsweep.data.reading import tell_reading
+from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
+from budgetsweep.learners.checkpoints import OWN_POOLING, find_checkpoint
 from budgetsweep.learners.correction import Correction
-from budgetsweep.learners.probe import Probe
-from budgetsweep.orders.advisor import Advisor
+from budgetsweep.learners.defaults import default_models, has_gpu
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.machine_evidence import machine_evidence
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.orders.rounds import rounds_saving
@@ -26,29 +35,30 @@ from budgetsweep.orders.sentences import explained
 
 log = logging.getLogger(__name__)
 
-ORDER_FILE = "order.json"
-_PAGE_FILE = "report.html"
+PAGE_FILE = "report.html"
 _MACHINE_FILE = "machine.csv"
+_ASKED_ONCE = ("budget", "target", "detect")
+Model = str | os.PathLike[str]
 
 
 def advise(
     data: Any,
     budget: float | None = None,
     *,
-    label_cost: float = 1.0,
-    item_cost: float = 0.0,
+    label_cost: float | None = None,
+    item_cost: float | None = None,
     available_items: int | None = None,
     pool: Any = None,
     machine_cost: float | None = None,
-    own_model: bool = False,
+    own_model: bool | None = None,
     max_labels_per_item: int | None = None,
     metric: str | None = None,
     focus: str | None = None,
     target: float | None = None,
     detect: float | None = None,
     tolerance: float | None = None,
-    currency: str = "",
-    model: str | os.PathLike[str] | None = None,
+    currency: str | None = None,
+    model: Model | Sequence[Model] | None = None,
     output: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> Advice:
@@ -56,48 +66,133 @@ def advise(
 
     `data` and `reading` are as for `load`. `available_items` includes the pilot's. `focus` is a
     class that matters most, `target` a score to price, and `detect` the gap between two models
-    that a test set must show; without a budget, that is all that is bought. `model` is the encoder
-    to probe, `output` a folder for a report, and `pool` holds the unlabelled items. With the
-    reading option `machine`, `machine_cost` is the price of such a label, and `own_model` rules out
-    using the machine in place of a model.
+    that a test set must show; without a budget, that is all that is bought. `model` names the
+    encoders to compare, `output` is the campaign's folder, and `pool` holds the unlabelled items.
+    With the reading option `machine`, `machine_cost` is the price of such a label, and `own_model`
+    rules out using the machine in place of a model. A campaign as `data` keeps its options, and
+    without a budget is asked about the money that is left.
     """
     show_progress_messages()
-    given = locals()
-    request = OrderRequest.of(**{name: given[name] for name in OrderRequest.model_fields})
-    pilot, new = load_with_pool(data, pool, reading)
+    named = locals()
+    given = {name: named[name] for name in OrderRequest.model_fields if named[name] is not None}
+    OrderRequest.of(**given)
+    listed = [model] if isinstance(model, str | os.PathLike) else list(model or ())
+    models = [str(Path(own).resolve() if Path(own).is_dir() else own) for own in listed]
+    folder = None if output is None else Path(output)
+    if folder and not is_campaign(folder):
+        folders.prepare(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
+    first = next(iter(models), None)
+    with records(data, reading, pool=pool, folder=folder, model=first, starts_over=True) as kept:
+        if kept.missing_from_data:
+            raise InputError(
+                f"{folder} holds {kept.missing_from_data:,} labels that this data lacks, and its "
+                f"money is partly spent. `budgetsweep status {folder}` shows what is left, and "
+                f"`budgetsweep advise {folder} --budget TOTAL` adds an order for new money."
+            )
+        is_question = is_campaign(data) and budget is None and detect is None
+        if is_campaign(data):
+            earlier = dict(orders_of(kept.book)[-1].options)
+            models = models or earlier.get("models", [])
+            replaced = [
+                "models",
+                *["metric"] * ("focus" in given),
+                *["available_items"] * (pool is not None),
+            ]
+            given = {k: v for k, v in earlier.items() if k not in replaced} | given
+        if is_question:
+            if (left := money_left(kept.book)) < given.get("label_cost", 1):
+                raise InputError("This campaign's money is spent. Give new money with --budget.")
+            given["budget"] = left
+        order, machine_table = _order(kept, OrderRequest.of(**given), models, data)
+        if kept.folder and not is_question:
+            _save(kept, kept.folder, order, machine_table)
+    return order.advice
+
+
+def _order(
+    kept: Records, request: OrderRequest, models: list[str], source: Any
+) -> tuple[SavedOrder, pd.DataFrame | None]:
+    options = request.model_dump(exclude=set(_ASKED_ONCE), exclude_defaults=True)
+    pilot = kept.book.labelled()
+    if not isinstance(source, Annotations):
+        tell_reading(pilot)
     pilot.sequences()  # refuses data without texts
-    if new is not None:
+    if (new := kept.book.unlabelled(pilot)) is not None and kept.book.has_pool:
+        new = new.take(np.flatnonzero(Split(pilot.followed_by(new)).trainable[len(pilot) :]))
         request = request.model_copy(update={"available_items": _available(request, pilot, new)})
+    else:
+        new = None
     goal = request.goal(pilot)
-    if (machine_cost is not None or own_model) and not pilot.machine:
+    if (request.machine_cost is not None or request.own_model) and not pilot.machine:
         raise InputError("There are no machine labels. Name their column with --machine.")
-    if output is not None:
-        names = [_PAGE_FILE, ORDER_FILE, *[_MACHINE_FILE] * bool(new and new.machine)]
-        folders.prepare(Path(output), names, marker=ORDER_FILE, key="verdict")
+    if kept.folder and new and new.machine:
+        _refuse_foreign(kept.folder / _MACHINE_FILE)
+    paths = list(dict.fromkeys(models or default_models(pilot, has_gpu())))
+    checkpoints = [find_checkpoint(path) for path in paths]
+    choice = ModelChoice(pilot.sorted(), checkpoints, goal)
+    learner, advisor, chosen = choice.learner, choice.advisor(), choice.chosen.checkpoint
+    machine = machine_evidence(learner, advisor.evidence, goal, new) if pilot.machine else None
+    decision, rounds = advisor.decide(request, machine), None
+    bought = decision.advice.order
+    if (
+        bought
+        and new
+        and bought.new_labels
+        and not (bought.machine_items or decision.advice.machine_alone)
+    ):
+        rounds = rounds_saving(decision, learner)
+    notes = [OWN_POOLING % c.name for c in checkpoints if not (c.saves_mean or c.is_t5)]
+    if decision.advice.verdict == "no signal":
+        notes.append(_sweep_note(source))
+    if chosen.is_t5:
+        notes.append(
+            f"Warning: `export` cannot save {chosen.name}, since T5 has no such classifier."
+        )
+    advice = explained(
+        decision,
+        *notes,
+        rounds=rounds,
+        model=chosen.name,
+        layer=choice.chosen.layer,
+        models=choice.scores(decision),
+        pilot_marks=pilot_marks(pilot),
+    )
+    path = paths[[own is chosen for own in checkpoints].index(True)]
+    source = path, chosen.revision if chosen.is_on_hub else None
+    table = _corrected(machine.correction, new) if machine and new and new.machine else None
+    return SavedOrder(advice, options | {"models": models}, source), table
 
-    learner = Probe(pilot.sorted(), model)
-    evidence = learning_curve(learner)
-    machine = machine_evidence(learner, evidence, goal, new) if pilot.machine else None
-    decision, rounds, notes = Advisor(evidence).decide(request, machine), None, []
-    if (order := decision.advice.order) and not decision.advice.machine_alone:
-        notes.append(f"The scores are for {learner.name}. A fine-tuned model often gains more.")
-        if new and order.new_labels and not order.machine_items:
-            rounds = rounds_saving(decision, learner)
-    is_settled = decision.target_is_met or decision.advice.machine_alone or budget is None
-    if not (decision.advice.order or is_settled or decision.nothing_is_for_sale):
-        notes.append(_fine_tuning_note(data, request, bool(reading)))
-    advice = explained(decision, *notes, rounds=rounds)
-    if output is not None:
-        from budgetsweep.report.order import order_page
 
-        files = {ORDER_FILE: folders.as_json(advice.to_json()), _PAGE_FILE: order_page(advice)}
-        if machine and new and new.machine:
-            files[_MACHINE_FILE] = folders.as_csv(_corrected(machine.correction, new))
-        folders.write(Path(output), files)
-        log.info("Report: %s", Path(output, _PAGE_FILE))
-        if _MACHINE_FILE in files:
-            log.info("The pool's corrected labels: %s", Path(output, _MACHINE_FILE))
-    return advice
+def _save(kept: Records, folder: Path, order: SavedOrder, machine: pd.DataFrame | None) -> None:
+    from budgetsweep.report.order import order_page
+
+    book, advice = kept.book, order.advice
+    if not book.orders and book.ledger.entries:
+        with suppress(InputError):  # from before the folder was a campaign
+            book.orders.append(SavedOrder.read(folder / ORDER_FILE).record)
+    if spent := book.ledger.spent:
+        waiting = sum(entry.price for entry in order.charged(book, book.labelled()))
+        log.warning(
+            "Rounds for %s have been placed. This budget is on top of the %s of that which was "
+            "delivered, and pays for the rest.",
+            *(f"{amount:,.2f}" for amount in (spent, spent - waiting)),
+        )
+    book.orders.append(order.record)
+    files = {ORDER_FILE: folders.as_json(advice.to_json()), PAGE_FILE: order_page(advice)}
+    files |= {} if machine is None else {_MACHINE_FILE: folders.as_csv(machine)}
+    replace(kept, ledger=None).save()
+    folders.write(folder, files)
+    log.info("Report: %s", folder / PAGE_FILE)
+    if machine is not None:
+        log.info("The pool's corrected labels: %s", folder / _MACHINE_FILE)
+    if book.pilot.votes or book.pilot.some_votes:
+        log.info("%s holds your labels and annotators' ids. Forward its report alone.", folder)
+
+
+def _refuse_foreign(path: Path) -> None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if not re.fullmatch(rb'id,corrected(,p_[^,]*|,"p_.*")+\r\n', file.readline(10**6)):
+            raise InputError(f"{path} would be overwritten. Choose another folder.")
 
 
 def _available(request: OrderRequest, pilot: Annotations, pool: Annotations) -> int:
@@ -116,15 +211,11 @@ def _corrected(correction: Correction, pool: Annotations) -> pd.DataFrame:
     return table[pool.machine.known]
 
 
-def _fine_tuning_note(source: Any, request: OrderRequest, with_options: bool) -> str:
+def _sweep_note(source: Any) -> str:
     paths = source if isinstance(source, list | tuple) else [source]
     named = all(isinstance(path, str | os.PathLike) for path in paths)
-    words = ["budgetsweep", "init", *(map(os.fspath, paths) if named else ["DATA"])]
-    for name in ("budget", "label_cost", "item_cost", "available_items", "currency", "focus"):
-        if value := getattr(request, name):
-            words += [f"--{name.replace('_', '-')}", str(value).removesuffix(".0")]
+    command = shlex.join(["budgetsweep", "init", *(map(os.fspath, paths) if named else ["DATA"])])
     return (
-        "This is what a probe on a frozen encoder shows, and fine-tuning may still gain. To find "
-        f"out, run `{shlex.join(words)}`{' with the same reading options' * with_options}, then "
-        "`budgetsweep run cluster.yaml`."
+        f"Training all layers may find what a probe cannot. `{command}` writes a sweep to try that "
+        "in."
     )

@@ -19,7 +19,7 @@ from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.teaching import PolicyModels
 
-_OWN_COLUMNS = ("id", "labels_so_far", "labels_to_buy")
+_OWN_COLUMNS = ("id", "labels_so_far", "labels_to_buy", "budgetsweep_id", "not_for")
 
 
 def simulate(

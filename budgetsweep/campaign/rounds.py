@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,34 +13,34 @@ import pandas as pd
 
 from budgetsweep import folders
 from budgetsweep.budgets import choosing
-from budgetsweep.budgets.policies import Policy, Uneven, Uniform
+from budgetsweep.budgets.policies import Policy
 from budgetsweep.budgets.prices import exact
-from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
-from budgetsweep.campaign.policy_rounds import check_labels, requested, shopping_list
-from budgetsweep.campaign.pool import load_with_pool
-from budgetsweep.campaign.ranking import Ranking, rank
-from budgetsweep.campaign.remaining import RemainingOrder, read_remaining
+from budgetsweep.campaign.label_studio import LabelStudio
+from budgetsweep.campaign.picking import Picker
+from budgetsweep.campaign.policy_rounds import check_labels, shopping_list
+from budgetsweep.campaign.records import Records, records
+from budgetsweep.campaign.remaining import RemainingOrder, remaining_of
+from budgetsweep.campaign.saved_orders import ORDER_FILE, SavedOrder, orders_of, probe_of
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.ledger import Entry, Ledger, Reason
+from budgetsweep.data.book import Book
+from budgetsweep.data.book_file import is_campaign
+from budgetsweep.data.ledger import Entry
+from budgetsweep.data.matching import TOKEN, token
+from budgetsweep.data.reading import tell_reading
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import lottery
-from budgetsweep.learners.probe import Probe
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.request import focus_number
-from budgetsweep.orders.sentences import FOR_PROBES
 from budgetsweep.scoring.wording import Worded, counted, listed
+from budgetsweep.spreadsheet import write_table
 
 _ROUNDS_SHOWN = 6
-_LEAST_POOL_SHARE = 0.95
-"""Of an order's new items. A pool may be a little short, since copies of a text do not count."""
 
 
 @dataclass(frozen=True, eq=False)
 class Round(Worded):
     number: int
     table: pd.DataFrame
-    """`id`, the text fields, `labels_so_far` and `labels_to_buy`."""
+    """`id`, the text fields, `labels_so_far`, `labels_to_buy` and `budgetsweep_id`."""
     cost: float
     left: float | None
     """Of the order's money, if there is an order."""
@@ -58,7 +60,10 @@ def next_round(
     currency: str | None = None,
     max_labels_per_item: int | None = None,
     policy: Policy | None = None,
+    choose: bool = False,
     random: bool = False,
+    not_for: bool = False,
+    label_studio: str | None = None,
     redo: bool = False,
     model: str | os.PathLike[str] | None = None,
     output: str | os.PathLike[str] | None = None,
@@ -66,139 +71,164 @@ def next_round(
 ) -> Round:
     """The items that should get labels now, at most `budget` of them. The ledger records it.
 
-    `data` holds all the labels that you own, and `pool` unlabelled items. `order` is an answer of
-    `advise`, or its JSON file. `random` buys without choosing, and a `policy` picks among
-    the labelled items by their votes. `redo` replaces an undelivered last round, and `output` is a
-    new CSV file for the list.
+    `data` is a campaign's folder, or all the labels that you own; `pool` then holds unlabelled
+    items, and `order` is an answer of `advise`, its folder or its JSON file. Items are drawn at
+    random, unless a probe is to `choose` them or a `policy` picks labelled ones by their votes.
+    `random` lists all of an order at once. `redo` replaces an undelivered last round. `not_for`
+    adds who has labelled each item already. The list goes to the new file `output`, and to the
+    server at `label_studio`.
     """
     show_progress_messages()
     check_labels(budget)
-    if policy and (random or any(x is not None for x in (pool, focus, order))):
-        raise InputError("With --pool, --focus, --order or --random, leave out --policy.")
+    if policy and (random or choose or any(x is not None for x in (pool, focus, order))):
+        raise InputError("With --pool, --focus, --order, --choose or --random, leave out --policy.")
+    if choose and random:
+        raise InputError("Give --choose or --random, and not both.")
     if output is not None:
         folders.refuse_existing(Path(output))
-    owned, new = load_with_pool(data, pool, reading)
-    # A policy's round spends no order's money, so data that is no file can do without a ledger.
-    ledger = Ledger(Path()) if policy and not owned.ledger else _open_ledger(owned, redo)
+    server = LabelStudio(label_studio) if label_studio else None
     prices = {"label_cost": label_cost, "item_cost": item_cost, "currency": currency}
     limits = {"focus": focus, "max_labels_per_item": max_labels_per_item}
-    remaining = read_remaining(order, prices | limits, owned, new, ledger)
-    items = owned.followed_by(new) if new else owned
-    bought, waiting = items.counts.sum(axis=1), ledger.outstanding(owned)
-    learner = Probe(items, model)
-    is_open = learner.split.trainable & np.array([name not in waiting for name in items.ids])
-    draw, number = lottery(items.id_hashes, "round", ledger.rounds), ledger.rounds + 1
-    entries: list[Entry] = []
-
-    def record(rows: np.ndarray, labels: np.ndarray, reason: Reason) -> None:
-        prices = remaining.request.prices if reason == "test" else remaining.prices
-        for row, count in zip(rows.tolist(), labels.tolist(), strict=True):
-            price = float(prices.of(not bought[row], count))
-            before = int(bought[row]) + ledger.excluded[items.ids[row]]
-            what = number, reason, before, count, price, remaining.name
-            entries.append(Entry(items.ids[row], *what))
-
-    tests = _test_rows(np.flatnonzero(is_open & (bought == 0)), draw, remaining, budget)
-    record(tests, np.full(len(tests), remaining.test_depth), "test")
-    is_open[tests] = False
-    _check_supply(int((is_open & (bought == 0)).sum()), remaining)
-    notes, room = remaining.notes, is_open * (remaining.deepest - bought).clip(0)
-    if policy:
-        rows, counts = requested(learner, policy, is_open, budget)
-        is_chosen = not isinstance(policy, Uniform | Uneven)
-        asks = "Add them to the data, then run this again" if len(rows) else "It asks for no more"
-        notes.append(f"The labels are those of {policy.name}. {asks}.")
-    else:
-        ranking = Ranking(None, remaining.noise_share or UNKNOWN_NOISE_SHARE, [])
-        if not (random and remaining.name) and remaining.money:
-            name = remaining.request.focus
-            ranking = rank(learner, None if name is None else focus_number(owned, name), random)
-        labels = choosing.round_size(trained := int(bought[learner.split.trainable].sum()))
-        if budget is not None:
-            labels = budget - len(tests) * remaining.test_depth
-        elif random and remaining.name:
-            labels = int(remaining.money / remaining.request.label_cost) + 1
-        is_chosen = ranking.usefulness is not None
-        useful = np.ones(len(items)) if ranking.usefulness is None else ranking.usefulness
-        offer, money = choosing.Offer(useful, bought, room, draw), remaining.money
-        rows, counts = choosing.spend(offer, ranking.noise_share, remaining.prices, labels, money)
-        notes[:] = [*ranking.notes, *notes, *[FOR_PROBES] * is_chosen]
-    record(rows, counts, "chosen" if is_chosen else "random")
-    table = shopping_list(items, np.append(tests, rows), np.array([e.labels for e in entries], int))
-    placed = _described(number, table, entries, remaining)
-    if not policy:
-        notes += _further_rounds(
-            placed, entries, remaining, trained, int(room.sum() - counts.sum())
+    with records(data, reading, pool=pool, folder=_folder_of(order), model=model) as kept:
+        if server and not kept.folder:
+            raise InputError("--label-studio needs a campaign. Make one with `advise -o FOLDER`.")
+        if not (kept.folder or kept.ledger or policy):  # a policy's round spends no order
+            raise InputError(
+                f"{kept.book.pilot.name} is no file, so the ledger has no place beside it. Name "
+                "one with "
+                '--ledger (in Python, ledger="rounds.ledger"), here and wherever the labels are '
+                "read."
+            )
+        book = kept.book
+        unsent = server.unfinished(book) if server and not redo else None
+        if unsent is None:
+            _check_last_round(book, redo)
+        tell_reading(owned := book.labelled())
+        saved = _order(kept, order, owned)
+        remaining = remaining_of(saved, prices | limits, book, owned)
+        items = owned.followed_by(new) if (new := book.unlabelled(owned)) else owned
+        picker = Picker(probe_of(book, items, model), owned, remaining)
+        if unsent is None:
+            picker.test_items(budget)
+            labels = math.inf if random and saved else choosing.round_size(picker.trained)
+            labels = labels if budget is None else budget - picker.labels
+            if policy:
+                picker.by_policy(policy, budget)
+            elif remaining.lines is None or choose:
+                picker.by_worth(labels, choose)
+            else:
+                picker.as_ordered(labels)
+            book.place(picker.entries, label_studio or "")
+        entries = picker.entries if unsent is None else unsent
+        table = listing(items, entries, not_for)
+        placed = _described(
+            entries[0].round if entries else book.ledger.rounds + 1,
+            table,
+            entries,
+            picker,
+            remaining,
         )
-    if output is not None:
-        folders.write_new(Path(output), folders.as_csv(table))
-    try:
-        if owned.ledger:
-            replace(ledger, entries=(*ledger.entries, *entries)).save()
-    except InputError:
-        if output is not None:
-            Path(output).unlink()  # a list that is in no ledger must not be bought
-        raise
+        if not policy and unsent is None:
+            placed.notes.extend(_further_rounds(placed, picker, remaining, is_campaign(data)))
+        # A list that is in no ledger must not be bought, so it gets its name last.
+        with folders.new_file(Path(output)) if output is not None else nullcontext() as partial:
+            if partial and output is not None:
+                write_table([table], partial, Path(output).suffix)
+            kept.save()
+    if server and entries and kept.folder:
+        placed.notes.insert(0, f"Its tasks are at {server.send(kept.folder, items, entries)}")
     return placed
 
 
-def _open_ledger(data: Annotations, redo: bool) -> Ledger:
-    if (ledger := data.ledger) is None:
-        raise InputError(
-            f"{data.name} is no file, so the ledger has no place beside it. Name one with --ledger "
-            '(in Python, ledger="rounds.ledger"), here and wherever the labels are read.'
+def listing(items: Annotations, entries: list[Entry], not_for: bool = False) -> pd.DataFrame:
+    row_of = {name: row for row, name in enumerate(items.ids)}
+    rows = np.array([row_of[entry.id] for entry in entries], dtype=int)
+    table = shopping_list(items, rows, np.array([entry.labels for entry in entries], dtype=int))
+    texts = items.texts.values()
+    table[TOKEN] = [token(items.ids[row], [own[row] for own in texts]) for row in rows]
+    if not_for:
+        people = defaultdict(set)
+        if votes := items.votes or items.some_votes:
+            for row, person in zip(votes.item.tolist(), votes.annotator.tolist(), strict=True):
+                people[row].add(votes.annotators[person])
+        table["not_for"] = ["; ".join(sorted(people[row])) for row in rows.tolist()]
+    return table
+
+
+def _folder_of(order: Advice | str | os.PathLike[str] | None) -> Path | None:
+    if order is None or isinstance(order, Advice):
+        return None
+    if (path := Path(order)).is_dir() and (is_campaign(path) or (path / ORDER_FILE).exists()):
+        return path
+    return path.parent if path.name == ORDER_FILE and is_campaign(path.parent) else None
+
+
+def _order(
+    kept: Records, given: Advice | str | os.PathLike[str] | None, owned: Annotations
+) -> SavedOrder | None:
+    book, folder = kept.book, kept.folder
+    if folder and book.orders:
+        last, copy = orders_of(book)[-1], folder / ORDER_FILE
+        others = (
+            [SavedOrder.of(given)]
+            if isinstance(given, Advice)
+            else [SavedOrder.read(copy)]
+            if copy.exists()
+            else []
         )
-    last, waiting = (
-        [e for e in ledger.entries if e.round == ledger.rounds],
-        ledger.outstanding(data),
+        if any((own.name, own.advice.budget) != (last.name, last.advice.budget) for own in others):
+            raise InputError(
+                f"{copy} is not the campaign's order, and may have been edited. Delete it to go "
+                f"on, or change the order with `budgetsweep advise {folder} --budget TOTAL`."
+            )
+        return last
+    if given is None:
+        return None
+    if isinstance(given, Advice):
+        order = SavedOrder.of(given)
+    else:
+        order = SavedOrder.read(Path(given, ORDER_FILE) if Path(given).is_dir() else Path(given))
+    order.check_data(book, owned)
+    book.orders.append(order.record)
+    return order
+
+
+def _check_last_round(book: Book, redo: bool) -> None:
+    ledger = book.ledger
+    delivered = ledger.delivered(replace(book, reading={}).labelled())
+    has_come = any(
+        n for e, n in zip(ledger.entries, delivered, strict=True) if e.round == ledger.rounds
     )
-    undelivered = bool(last) and all(waiting[entry.id] >= entry.labels for entry in last)
-    if undelivered and not redo:
-        raise InputError(
-            f"None of the labels of round {ledger.rounds} is in the data. Pass its delivery too. "
-            "If that round was never ordered, replace it with --redo."
-        )
-    if redo and last and not undelivered:
-        raise InputError(f"Round {ledger.rounds} has been delivered, so leave out --redo.")
-    return replace(ledger, entries=ledger.entries[: -len(last)]) if undelivered else ledger
-
-
-def _test_rows(
-    new: np.ndarray, draw: np.ndarray, remaining: RemainingOrder, budget: int | None
-) -> np.ndarray:
-    if remaining.test_items > len(new):
-        raise InputError(
-            f"The order has {remaining.test_items:,} test items, and the pool {len(new):,} new "
-            "ones. Give a larger --pool, or ask `advise` again with this one."
-        )
-    if budget is not None and budget < (needed := remaining.test_items * remaining.test_depth):
-        raise InputError(
-            f"The order's test set comes first, and takes {needed:,} labels. Raise --budget."
-        )
-    return new[np.argsort(draw[new])[: remaining.test_items]]
-
-
-def _check_supply(new_items: int, remaining: RemainingOrder) -> None:
-    """With too few items, the order's money would go into depth that nobody signed for."""
-    if not remaining.money or new_items >= remaining.new_items:
+    if not ledger.entries or (has_come and not redo):
         return
-    short = (
-        f"The order has {remaining.new_items:,} new items left to buy, and the pool {new_items:,}."
-    )
-    if new_items < _LEAST_POOL_SHARE * remaining.new_items:
+    if has_come:
+        raise InputError(f"Round {ledger.rounds} has been delivered, so leave out --redo.")
+    if held := [own.delivery.name for own in book.held if not own.is_settled]:
         raise InputError(
-            f"{short} Give all of the pool, and limit this round with --budget. If these are all "
-            "the items that you have, ask `advise` again with this --pool."
+            f"{held[0]} is held back, so round {ledger.rounds} has no labels yet. Give `receive` a "
+            "corrected file, or --accept."
         )
-    remaining.notes.append(f"{short} The money for the others goes into further labels.")
+    if any(own.rounds >= ledger.rounds for own in book.received) and redo:
+        raise InputError(f"Labels have come since round {ledger.rounds}, so leave out --redo.")
+    if not redo:
+        raise InputError(
+            f"None of the labels of round {ledger.rounds} is in the data. Pass its delivery too, "
+            "or to `receive`. Only if that list was never sent out, replace it with --redo."
+        )
+    last = max(n for n, own in enumerate(book.rounds) if not own.is_withdrawn)
+    book.rounds[last] = replace(book.rounds[last], is_withdrawn=True)
 
 
 def _described(
-    number: int, table: pd.DataFrame, entries: list[Entry], remaining: RemainingOrder
+    number: int,
+    table: pd.DataFrame,
+    entries: list[Entry],
+    picker: Picker,
+    remaining: RemainingOrder,
 ) -> Round:
     money, training = remaining.request.money, [e for e in entries if e.reason != "test"]
-    cost, for_training = (sum(exact(e.price) for e in some) for some in (entries, training))
-    left = None if remaining.money == math.inf else float(exact(remaining.money) - for_training)
+    cost = sum(exact(entry.price) for entry in entries)
+    left = None if picker.money == math.inf else picker.money
     kinds = {
         "random test item": [e for e in entries if e.reason == "test"],
         "new item": [e for e in training if not e.labels_before],
@@ -218,18 +248,19 @@ def _described(
 
 
 def _further_rounds(
-    placed: Round, entries: list[Entry], remaining: RemainingOrder, owned: int, room: int
+    placed: Round, picker: Picker, remaining: RemainingOrder, in_campaign: bool
 ) -> list[str]:
-    """`room` counts the labels that the items could still take."""
+    entries, room, owned = picker.entries, int(picker.room.sum()), picker.trained
     training, left = [entry for entry in entries if entry.reason != "test"], placed.left
     labels = sum(entry.labels for entry in training)
     if training and room:
         price = sum(entry.price for entry in training) / labels
         most = math.inf if left is None else min(room, round(left / price, 6))
         if sizes := _round_sizes(owned + labels, most):
+            how = "to `receive`" if in_campaign else "along with the data"
             return [
                 f"Further rounds of about {', '.join(sizes)} labels would suit. Pass each delivery "
-                "along with the data, and run this again."
+                f"{how}, and run this again."
             ]
     is_stuck = not (entries and room) and (left is None or left >= remaining.request.label_cost)
     return ["No item is left that may get another label."] * is_stuck

@@ -8,6 +8,7 @@ from budgetsweep import __version__
 from budgetsweep.cli.advise import advise
 from budgetsweep.cli.annotators import annotators
 from budgetsweep.cli.artifacts import artifacts
+from budgetsweep.cli.campaign import predict, receive, review
 from budgetsweep.cli.export import export
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
@@ -38,5 +39,5 @@ def main() -> None:
 
 for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
     main.add_command(command)
-for command in (advise, annotators, export, artifacts):
+for command in (advise, annotators, export, artifacts, receive, review, predict):
     main.add_command(command)

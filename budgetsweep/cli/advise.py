@@ -59,15 +59,22 @@ from budgetsweep.cli.terminal import say_json
     float,
     "The gain that is not worth paying for.  [default: 0.01, or 0.02 for kl_nats]",
 )
-@option("--model", "NAME", str, "The encoder: a Hub model or a folder.")
-@output_folder("Also write report.html and order.json here.")
+@option(
+    "--model",
+    "NAME",
+    str,
+    "An encoder to compare: a Hub model or a folder. Repeatable.",
+    multiple=True,
+)
+@output_folder("Keep the order here, as a campaign, with report.html and order.json.")
 @json_option
 @data_options
 def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **options: Any) -> None:
     """Say what to buy with a budget: how many items, and how many labels on each.
 
     DATA holds all the labels that you own, at first a pilot of 500 to 1,000 random items with 3
-    labels each. Nothing is fine-tuned, so this takes about a minute.
+    labels each, or is a campaign. It compares models first, and orders for the best one, which
+    `export` then trains. Nothing is fine-tuned here, so this takes a minute or two.
     """
     from budgetsweep.campaign.advising import advise as answer
 

@@ -25,7 +25,8 @@ def annotators(
 ) -> None:
     """Say how well each annotator agrees with the others, and flag the careless ones."""
     from budgetsweep.annotator_scores import FEWEST_LABELS
-    from budgetsweep.data.loading import load, tell_reading
+    from budgetsweep.data.loading import load
+    from budgetsweep.data.reading import tell_reading
     from budgetsweep.scoring.annotators import annotators as rate_annotators
 
     tell_reading(annotations := load(list(data), **reading))

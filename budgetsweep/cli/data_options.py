@@ -55,8 +55,12 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
         reading = {key: _parse(key, value) for key, value in given.items() if value}
         if (ordinal := kwargs.pop("reading_ordinal")) is not None:
             reading["ordinal"] = ordinal
+        if kwargs.pop("reading_accept"):
+            reading["accept"] = True
         return command(*args, reading=reading, **kwargs)
 
+    summary = "Count a delivery that failed a check."
+    click.option("--accept", "reading_accept", is_flag=True, help=summary)(collect)
     summary = "Whether the classes are steps on a scale.  [default: numbers and bins are]"
     click.option("--ordinal/--nominal", "reading_ordinal", default=None, help=summary)(collect)
     for key, (metavar, summary) in reversed(_OPTIONS.items()):

@@ -6,23 +6,32 @@ import click
 
 from budgetsweep.cli.options import flag, option, output_folder
 from budgetsweep.cli.terminal import say, say_paragraph
+from budgetsweep.errors import InputError
 
 
 @click.command()
-@click.argument("target", metavar="CONFIG_OR_OUTPUT")
+@click.argument("target", metavar="CAMPAIGN_OR_SWEEP")
 @output_folder("A new or empty folder.", required=True)
 @option("--dataset", "NAME", str, "Which of the sweep's datasets, if it has several.")
-@option("--model", "NAME", str, "Which of its models.")
+@option("--model", "NAME", str, "Which model.  [default: the order's]")
 @option("--pool", "FILE", str, "Also train on these items' corrected machine labels.")
 @flag("--force", "Replace an earlier export in that folder.")
 def export(target: str, output: str, **options: Any) -> None:
-    """Train the sweep's advised recipe, and save a Hugging Face model.
+    """Train the model that the order is for, and save it as a Hugging Face model.
 
-    It is trained on this machine, on all but the test items and a random dev split.
+    It is trained on this machine, on all but the test items. A sweep is named by its config or
+    its output.
     """
-    from budgetsweep.sweep.control import SweepHandle
+    from budgetsweep.campaign.campaign import Campaign, is_order_folder
 
-    exported = SweepHandle(target).result().export(output, **options)
+    if is_order_folder(target):
+        if options.pop("dataset"):
+            raise InputError("A campaign has one dataset, so leave out --dataset.")
+        exported = Campaign(target).export(output, **options)
+    else:
+        from budgetsweep.sweep.control import SweepHandle
+
+        exported = SweepHandle(target).result().export(output, **options)
     for sentence in exported.sentences:
         say_paragraph(sentence)
     say(f"Model: {exported.folder}")

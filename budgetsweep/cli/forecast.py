@@ -47,7 +47,8 @@ def forecast(
     DATA is a pilot with 3 to 5 labels per item; k may be larger than that.
     """
     from budgetsweep.budgets.forecast import forecast as predict
-    from budgetsweep.data.loading import load, tell_reading
+    from budgetsweep.data.loading import load
+    from budgetsweep.data.reading import tell_reading
 
     ks = None if k is None else _parse_ks(k)
     adaptive = None if policy is None else parse_policy(policy)

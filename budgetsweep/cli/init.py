@@ -37,7 +37,7 @@ def init(
     """Write a commented config that fits DATA and this machine.
 
     Without DATA it is for the demo, whose data is synthetic. Reading options are as for
-    `inspect`, and are written into the config.
+    `inspect`, and are written into the config. A campaign brings its model, prices and money.
     """
     prices = [
         ("--label-cost", purchase["label_cost"]),
@@ -49,32 +49,25 @@ def init(
     if output.exists() and not force:
         raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
 
-    from budgetsweep.config.starter import has_gpu, starter_config
-    from budgetsweep.data.loading import load
+    from budgetsweep.campaign.campaign import Campaign
+    from budgetsweep.campaign.checks import load_with_checks
+    from budgetsweep.config.starter import write_starter
+    from budgetsweep.data.book_file import is_campaign
     from budgetsweep.data.source import DataSource
+    from budgetsweep.learners.defaults import has_gpu
     from budgetsweep.orders.request import OrderRequest
 
     paths = list(data) or ["demo"]
-    annotations = load(paths, **reading)
+    annotations = load_with_checks(paths, **reading)
     purchase = given(purchase)
     for total in budget:  # better refused now than after the sweep
         OrderRequest.of(budget=total, **purchase).goal(annotations)
-    text = starter_config(
-        annotations,
-        DataSource.model_validate({"path": paths, **reading}),
-        output.parent,
-        gpu=has_gpu() and _torch_can_use_it(),
-        budgets=budget,
-        **purchase,
-    )
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with output.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(
-            f"{output} cannot be written: {error.strerror}. Name another with --output."
-        ) from None
+    purchase |= {"gpu": has_gpu() and _torch_can_use_it()} | ({"budgets": budget} if budget else {})
+    if is_campaign(paths):
+        Campaign(paths[0]).init(output, force=force, **purchase)
+    else:
+        source = DataSource.model_validate({"path": paths, **reading})
+        write_starter(annotations, source, output, force, **purchase)
     say(
         f"Read {annotations.title}: {len(annotations):,} items, {annotations.counts.sum():,} "
         f"labels, {len(annotations.classes):,} classes ({annotations.reading.layout} layout)."

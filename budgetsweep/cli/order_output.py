@@ -19,6 +19,7 @@ def say_order(advice: "Advice") -> None:
     for table in (
         order_tables.bill(advice),
         order_tables.choices(advice),
+        order_tables.models(advice),
         *order_tables.machine(advice),
     ):
         if table.rows:

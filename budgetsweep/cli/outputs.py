@@ -1,7 +1,10 @@
 """Commands that look at a sweep's output, during a run or after it."""
 
+from pathlib import Path
+
 import click
 
+from budgetsweep.cli.campaign import say_receipt
 from budgetsweep.cli.closing import say_result
 from budgetsweep.cli.options import json_option, option
 from budgetsweep.cli.terminal import say, say_json
@@ -10,10 +13,13 @@ _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 
 
 @click.command()
-@_target
+@click.argument("target", metavar="CAMPAIGN_OR_SWEEP")
 @json_option
 def status(target: str, as_json: bool) -> None:
-    """Show a sweep's progress."""
+    """Show a campaign's receipt, or a sweep's progress."""
+    if any(Path(target, name).is_file() for name in ("campaign.db", "order.json")):
+        return say_receipt(target, as_json)
+
     from budgetsweep.progress import duration
     from budgetsweep.sweep.control import SweepHandle
 

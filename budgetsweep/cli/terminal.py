@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -22,6 +23,15 @@ def say_paragraph(text: str, lead: str = "") -> None:
 
 def say_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def say_csv(table: Any, header: bool = True) -> None:
+    from budgetsweep.folders import as_csv
+
+    if sys.stdout.isatty():
+        say(as_csv(table, header).decode().replace("\r\n", "\n").removesuffix("\n"))
+    else:
+        click.echo(as_csv(table, header), nl=False)
 
 
 def say_text_table(table: Any) -> None:

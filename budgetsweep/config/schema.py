@@ -48,6 +48,8 @@ class ModelSource(Section):
     """A Hub branch, tag or commit. The default is the commit that this output first used."""
     head: list[str] | Literal["new"] | None = None
     """The data's classes in the order of the model's outputs, or `new` to train a fresh head. By default they are matched by name."""
+    layer: Count | None = None
+    """With `training.start: probe`, the layer that the encoder ends with. The default is five sixths of the way up, or what this output first used."""
 
     @model_validator(mode="before")
     @classmethod
@@ -102,8 +104,8 @@ class Recipes(Section):
     """AdamW's peak rate, which decays linearly to zero."""
     batch_size: Annotated[list[Count], OneOrMany, Distinct] = [32]
     """Items per optimizer step."""
-    epochs: Annotated[list[Count], OneOrMany, Distinct] = [3]
-    """Passes over the training items. Data maps need at least two."""
+    epochs: Annotated[list[Annotated[int, Field(ge=0), NotBool]], OneOrMany, Distinct] = [3]
+    """Passes over the training items. Data maps need at least two, and 0 is the probe alone."""
     weight_decay: Annotated[list[Amount], OneOrMany, Distinct] = [0.0]
     """AdamW's decay. Biases and normalisation weights are exempt."""
     warmup_ratio: Annotated[list[Share], OneOrMany, Distinct] = [0.0]
@@ -115,6 +117,8 @@ class Recipes(Section):
 class Training(Recipes):
     """Hyperparameters, of which a list is an axis, and how fits are computed."""
 
+    start: Literal["probe", "checkpoint"] | None = None
+    """`probe` puts a probe's weights in the head before training. `checkpoint` keeps the model's own pooling and head, as the paper does, and is the default where that head has the data's classes or `base` trains one. An output keeps what it first used."""
     max_length: Annotated[int, Field(ge=8)] = 256
     """Tokens kept per text or pair. Texts that are cut are counted in the report."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -206,7 +210,7 @@ class Analysis(Section):
     focus: str | None = None
     """A class that matters most. Orders are then about its average precision."""
     probe: str | None = "auto"
-    """The frozen encoder whose probe checks an order's fine-tuned curve: `auto` for that of `advise`, a model, or null for no check. Policies see this probe too."""
+    """The frozen encoder whose probe policies see, or `auto` for a small one. With null, an order from `start: checkpoint` is not compared with one that starts from the probe."""
     null_model: Literal["prior", "finetune"] = "prior"
     """V-information's baseline: the training targets' class prior, or the model trained on empty input."""
     ambiguous_percentile: Annotated[float, Field(gt=0, lt=100)] = 67

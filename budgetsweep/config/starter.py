@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,10 @@ import numpy as np
 import yaml
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.language import is_english
-from budgetsweep.data.names import NLI
 from budgetsweep.data.source import SECOND_FILES, DataSource, home_expanded, is_local, option
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
-
-NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
-ENGLISH_MODEL = "distilbert/distilbert-base-uncased"
-MULTILINGUAL_MODEL = "distilbert/distilbert-base-multilingual-cased"
-NEW_HEAD_RATE = "2e-4"
-"""For a new head under one trainable layer."""
+from budgetsweep.learners.defaults import WIDTHS, default_models, default_recipe
 
 _CPU_TOKENS = 80_000
 """Training tokens per epoch beyond which a first sweep on a CPU uses a subset of the items."""
@@ -31,15 +23,21 @@ _TEST_ITEMS = 1_500
 """A CPU gets seeds enough to test this many items: fewer cannot tell budgets apart."""
 
 
-def has_gpu() -> bool:
-    """Whether an NVIDIA card is visible. Asks the driver, since torch takes seconds to import."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
-        return False
+def write_starter(
+    data: Annotations, source: DataSource, output: Path, force: bool, **options: Any
+) -> None:
+    """`options` are those of `starter_config`."""
+    if output.exists() and not force:
+        raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
+    text = starter_config(data, source, output.parent, **options)
     try:
-        cards = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return cards.stdout.startswith(b"GPU")
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with output.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(
+            f"{output} cannot be written: {error.strerror}. Name another with --output."
+        ) from None
 
 
 def starter_config(
@@ -47,7 +45,8 @@ def starter_config(
     source: DataSource,
     folder: Path,
     *,
-    gpu: bool,
+    gpu: bool = False,
+    model: tuple[str, int | None, int] | None = None,
     label_cost: float | None = None,
     budgets: Sequence[float] = (),
     item_cost: float | None = None,
@@ -55,14 +54,23 @@ def starter_config(
     currency: str = "",
     focus: str | None = None,
 ) -> str:
-    """YAML for a first sweep on `data`, which `source` reads. It is to be saved in `folder`."""
+    """YAML for a first sweep on `data`, which `source` reads. It is to be saved in `folder`.
+
+    `model` is an order's: its path, layer and width.
+    """
     if not data.fields:
         raise InputError(
             f"{data.name} has no texts for a model to read. Name the column with "
             f"{option('text')}, or a second file with {option('texts')}."
         )
     pool = int(np.isin(Split(data).roles(0), (Role.TRAIN, Role.DEV)).sum())
-    model, why_model = _model(data)
+    why_model = (
+        "The order's."
+        if model
+        else "A small encoder for such texts. Any Hub model or local folder can go here."
+    )
+    path, layer, width = model or (first := default_models(data)[0], None, WIDTHS[first])
+    recipe = default_recipe(width, gpu)
     sweep = _sweep(data, pool, gpu)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("budgetsweep.config"),
@@ -76,10 +84,13 @@ def starter_config(
         about=f"{len(data):,} {'synthetic ' * data.synthetic}items, {data.counts.sum():,} labels, "
         f"{len(data.classes):,} classes. `budgetsweep inspect` shows how they are read.",
         data=_entry(source, folder),
-        model=model,
+        model={"path": path, "layer": layer} if layer else path,
         why_model=why_model,
         gpu=gpu,
-        learning_rate=None if gpu or model == NLI_MODEL else NEW_HEAD_RATE,
+        recipe=recipe,
+        layers=min(recipe.layers, layer or recipe.layers)
+        if isinstance(recipe.layers, int)
+        else "all",
         label_cost=label_cost and _plain(label_cost),
         budgets=list(map(_plain, budgets)),
         item_cost=item_cost and _plain(item_cost),
@@ -88,14 +99,6 @@ def starter_config(
         focus=focus,
         **_curve(sweep, pool) if budgets else sweep,
     )
-
-
-def _model(data: Annotations) -> tuple[str, str]:
-    if not is_english(data):
-        return MULTILINGUAL_MODEL, "A small multilingual encoder: the texts do not look English."
-    if data.task == "pair" and set(data.classes) == set(NLI):
-        return NLI_MODEL, "A small encoder that is already trained for inference between sentences."
-    return ENGLISH_MODEL, "A small English encoder. Any Hub model or local folder can go here."
 
 
 def _sweep(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -111,6 +112,8 @@ class Annotations:
     """Whether the classes are steps on a scale, where that was declared."""
     some_votes: Votes | None = None
     """In place of `votes`, where only some labels have an annotator."""
+    uncorrected: np.ndarray | None = None
+    """`counts` before any review. Scores are against these, since a model prompted it."""
 
     def __post_init__(self) -> None:
         per_item = [*self.texts.values(), self.groups or self.ids, self.splits or self.ids]
@@ -160,6 +163,18 @@ class Annotations:
         numbers = [float(name) for name in self.classes if re.fullmatch(r"-?\d+(\.\d+)?", name)]
         in_order = sorted(numbers) in (numbers, numbers[::-1])
         return len(numbers) == len(self.classes) > 2 and in_order and not self.choices
+
+    @cached_property
+    def depths(self) -> Counter[str]:
+        """Id → its number of labels."""
+        return Counter(dict(zip(self.ids, self.counts.sum(axis=1).tolist(), strict=True)))
+
+    @property
+    def reference(self) -> np.ndarray:
+        return self.counts if self.uncorrected is None else self.uncorrected
+
+    def noted(self, *notes: str) -> Annotations:
+        return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, *notes)))
 
     @cached_property
     def is_chosen(self) -> np.ndarray:
@@ -240,6 +255,7 @@ class Annotations:
             ids=pick(self.ids),
             texts={name: pick(column) for name, column in self.texts.items()},
             counts=self.counts[picked],
+            uncorrected=None if self.uncorrected is None else self.uncorrected[picked],
             votes=self.votes and self.votes.moved(new_row),
             some_votes=self.some_votes and self.some_votes.moved(new_row),
             groups=self.groups and pick(self.groups),
@@ -253,7 +269,7 @@ class Annotations:
         return self.take(np.argsort(np.array(self.ids, dtype=object)))
 
     def followed_by(self, new: Annotations) -> Annotations:
-        """These items and then a pool's, without who said what."""
+        """These items and then a pool's."""
 
         def joined(name: str, default: str) -> tuple[str, ...] | None:
             columns = [getattr(part, name) or (default,) * len(part) for part in (self, new)]
@@ -264,8 +280,11 @@ class Annotations:
             ids=self.ids + new.ids,
             texts={name: column + new.texts[name] for name, column in self.texts.items()},
             counts=np.concatenate([self.counts, new.counts]),
+            uncorrected=None
+            if self.uncorrected is None
+            else np.concatenate([self.uncorrected, new.counts]),
             votes=None,
-            some_votes=None,
+            some_votes=self.votes or self.some_votes,
             groups=joined("groups", ""),
             splits=joined("splits", "train"),
             drawn=joined("drawn", "random"),

@@ -1,128 +1,188 @@
 """`load`: from whatever the user has to `Annotations`."""
 
-from __future__ import annotations
-
-import filecmp
 import logging
-import os
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pydantic import ValidationError
+import numpy as np
 
-from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.book import Book, Check
+from budgetsweep.data.book_file import is_campaign, read_book
+from budgetsweep.data.deliveries import Delivery, read_delivery
 from budgetsweep.data.demo import demo
 from budgetsweep.data.demo_tickets import demo_tickets
 from budgetsweep.data.exclusion import without_annotators
-from budgetsweep.data.ledger import SUFFIX, find_ledger, with_ledger
-from budgetsweep.data.merging import merge
-from budgetsweep.data.source import HUB, DataSource, expand, option
-from budgetsweep.errors import InputError, did_you_mean
-from budgetsweep.settings import as_list
+from budgetsweep.data.ledger import Entry, Ledger, ledger_path, read_entries, strays
+from budgetsweep.data.matching import ItemFinder, token_column
+from budgetsweep.data.pools import unlabelled
+from budgetsweep.data.reading import adjusted, kind_in_memory, read_tables, read_together, spec_of
+from budgetsweep.data.source import DataSource, option
+from budgetsweep.data.table import Table
+from budgetsweep.errors import DeliveryHeld, InputError
 from budgetsweep.spreadsheet import restored
-
-if TYPE_CHECKING:
-    from budgetsweep.data.table import Table
 
 log = logging.getLogger(__name__)
 
-_COLUMN_OPTIONS = (
-    *("id", "text", "label", "annotator"),
-    *("group_by", "split", "machine", "machine_confidence"),
-)
+_NAMED = {"demo": demo, "demo-tickets": demo_tickets}
 
 
 def load(source: Any, **options: Any) -> Annotations:
     """Read annotations, detecting their layout.
 
-    `source` is a dataset's name, a path, a glob, a list of paths, `hf://owner/dataset`, a
-    DataFrame or a `datasets.Dataset`. `options` are the config's keys under `data`, such as
-    `text="tweet"` or `layout="wide"`, and override what would be detected.
+    `source` is a dataset's name, a path, a glob, a list of paths, a campaign's folder,
+    `hf://owner/dataset`, a DataFrame or a `datasets.Dataset`. `options` are the config's keys
+    under `data`, such as `text="tweet"` or `layout="wide"`, and override what would be detected.
     """
-    if isinstance(source, Annotations):
-        return _adjusted(source, _checked({"path": source.name, **options}))
-    spec = _spec(source, options)
-    if spec.path in ("demo", "demo-tickets"):
-        return _adjusted(demo() if spec.path == "demo" else demo_tickets(), spec)
-    ledger = find_ledger(spec) if spec.ledger or not _kind_in_memory(source) else None
-
-    def tables() -> list[Table]:
-        found = _tables(source, spec)
-        # A delivery is often the list that `next` wrote, filled in.
-        for table in found if ledger and ledger.entries else ():
-            table.columns = {name: column.map(restored) for name, column in table.columns.items()}
-        return found
-
-    together = tables()
-    try:
-        data = _read(together, spec)
-    except InputError:
-        alone = len(together) < 2 or spec.texts or spec.labels or spec.split == "file"
-        if alone or not (parts := _read_apart(tables(), spec)):  # reading has changed the first
-            raise
-        data = merge(parts)
-    data = with_ledger(data, ledger)
-    return without_annotators(data, spec.exclude) if spec.exclude else data
+    return load_checked(source, options, None)
 
 
-def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
-    """A source's rows, before anything is made of them."""
-    spec = _spec(source, options)
-    return _tables(source, spec), spec
+def load_checked(source: Any, options: dict[str, Any], check: Check | None) -> Annotations:
+    spec = spec_of(source, options)
+    if isinstance(source, Annotations) and not spec.ledger:
+        data = adjusted(source, spec)
+        return without_annotators(data, spec.exclude) if spec.exclude else data
+    if is_campaign(spec.path):
+        book = read_book(Path(spec.paths[0]))
+        book.reading = book.reading | spec.model_dump(include={"exclude"}, exclude_defaults=True)
+        return adjusted(book.labelled(), spec)
+    path = ledger_of(source, spec)
+    return book_from_files(source, spec, read_entries(path) if path else (), check).labelled()
 
 
-def _spec(source: Any, options: dict[str, Any]) -> DataSource:
-    if isinstance(source, DataSource):
-        return _checked({**source.model_dump(exclude_defaults=True), **options})
-    if kind := _kind_in_memory(source):
-        return _checked({"path": kind, "name": "data", **options})
-    if isinstance(source, str | os.PathLike | list | tuple):
-        return _checked({**options, "path": source})
-    raise InputError(
-        f"A {type(source).__name__} cannot be read as annotations. Give a name, a path, a "
-        "list of paths, a pandas DataFrame or a datasets.Dataset."
+def ledger_of(source: Any, spec: DataSource) -> Path | None:
+    is_file = not (isinstance(source, Annotations) or kind_in_memory(source))
+    return ledger_path(spec) if spec.ledger or is_file else None
+
+
+def book_from_files(
+    source: Any, spec: DataSource, entries: tuple[Entry, ...], check: Check | None
+) -> Book:
+    """What a campaign would hold that had been given these files and placed these rounds."""
+    pilot, tables = read_apart_from_deliveries(source, spec, entries)
+    book = Book(pilot, reading=kept_options(spec))
+    book.place(entries)
+    if not entries and (path := ledger_of(source, spec)):
+        for stray in strays(pilot, path.parent):
+            book.pilot = book.pilot.noted(
+                f"{stray.name} lists some of these ids, but is another file's ledger and was not "
+                f"read. If it is about these items, name it with {option('ledger')}: without it, "
+                "chosen items pass for a random sample."
+            )
+    _refuse_doubled(pilot, book.ledger)
+    deliveries = [read_delivery(table, spec, book.items, book.finder) for table in tables]
+    take_in_or_stop(book, deliveries, spec.accept, check)
+    return book
+
+
+def take_in_or_stop(
+    book: Book, deliveries: list[Delivery], accept: bool, check: Check | None
+) -> None:
+    """For a command that is given deliveries along with the rest of the data."""
+    seen: dict[frozenset[Any], str] = {}
+    for delivery in deliveries:
+        if (content := frozenset(Counter(delivery.labels).items())) and content in seen:
+            raise InputError(
+                f"{delivery.name} holds the same labels as {seen[content]}. Pass each delivery "
+                "once."
+            )
+        seen[content], before = delivery.name, len(book.received)
+        intake = book.take_in(delivery, accept, check)
+        if intake.reasons and not accept:
+            raise held(intake.reasons)
+        for note in intake.notes * (len(book.received) > before):
+            if ": Missing: " not in note:  # the next file may have them
+                log.info("%s", note)
+
+
+def held(reasons: list[str]) -> DeliveryHeld:
+    return DeliveryHeld(
+        "\n".join([*reasons, f"It is held back. To count it, set {option('accept')}."])
     )
 
 
-def _read_apart(tables: list[Table], spec: DataSource) -> dict[str, Annotations]:
-    """Files that make no one table. Empty if they are alike, and the first is at fault."""
-    parts: dict[str, Annotations] = {}
-    columns, alike = set(tables[0].columns), len({tuple(t.columns) for t in tables}) == 1
-    try:
-        for table in tables:
-            own = _for_delivery(table, columns, spec) if parts else spec
-            parts[table.origin] = _read([table], own)
-            if not spec.bins:  # a small delivery may lack a class, and must not invent one
-                spec = spec.model_copy(update={"classes": list(parts[table.origin].classes)})
-    except InputError:
-        if parts or not alike:
-            raise
-    return parts
+def kept_options(spec: DataSource) -> dict[str, Any]:
+    """Those that still hold when the files are gone."""
+    gone = {"path", "name", "ledger", "accept", "texts", "labels"}
+    return spec.model_dump(mode="json", exclude_defaults=True, exclude=gone)
 
 
-def _for_delivery(table: Table, first_columns: set[str], spec: DataSource) -> DataSource:
-    """Without the options that name columns which only the first file has."""
-    if spec.annotator == "file":  # each file is a person's, and all are alike
-        return spec
-    unused = set() if set(table.columns) >= first_columns else {"layout", "total"}
-    for key in _COLUMN_OPTIONS:
-        try:
-            table.find_all(as_list(getattr(spec, key) or []), key)
-        except InputError:
-            unused |= {key, *("layout", "total") * (key == "label")}
-    return DataSource.model_validate(spec.model_dump(exclude=unused))
+def read_apart_from_deliveries(
+    source: Any, spec: DataSource, entries: tuple[Entry, ...]
+) -> tuple[Annotations, list[Table]]:
+    """The files that answer no round as one dataset, and the others' tables."""
+    if isinstance(source, Annotations):
+        return adjusted(source, spec), []
+    if isinstance(spec.path, str) and spec.path in _NAMED:
+        return adjusted(_NAMED[spec.path](), spec), []
+    tables = read_tables(source if kind_in_memory(source) else spec, {})[0]
+    if not entries:
+        _refuse_without_ledger(tables)
+        return read_together(tables, spec), []
+    for table in tables:
+        table.columns = {name: column.map(restored) for name, column in table.columns.items()}
+    # Without their texts, new items are known from their delivery alone.
+    if len(tables) < 2 or not all(entry.texts or entry.labels_before for entry in entries):
+        listed = [t for t in tables if _is_our_list(t)] * (len(tables) > 1)
+        own = [table for table in tables if table not in listed] or tables
+        return read_together(own, spec), [table for table in tables if table not in own]
+    return _told_apart(tables, spec, entries)
 
 
-def tell_reading(data: Annotations) -> None:
-    """Say what was left out and what was guessed."""
-    for reason, count in data.reading.dropped.items():
-        use = ". `advise` and `next` take unlabelled items with --pool." * (reason == "no label")
-        log.warning("%s: %s left out: %s%s", data.name, f"{count:,}", reason, use)
-    for note in data.reading.notes:
-        log.info("%s: %s", data.name, note)
+def _told_apart(
+    tables: list[Table], spec: DataSource, entries: tuple[Entry, ...]
+) -> tuple[Annotations, list[Table]]:
+    """A delivery has our list's ids, many newly ordered items, or nothing but ordered ones."""
+    new = {entry.id: entry.texts for entry in entries if not entry.labels_before}
+    rest = [table for table in tables if not _is_our_list(table)]
+    if new:
+        fields: dict[str, Any] = {str(n): () for n in range(len(next(iter(new.values()))))}
+        like = Annotations("", (), fields, (), np.zeros((0, 0), dtype=int))
+        finder = ItemFinder(unlabelled(like, list(new), list(new.values())), new)
+        found = {table: (finder.find(table) >= 0).mean() if len(table) else 0 for table in rest}
+        rest = [
+            table
+            for table in rest
+            if found[table] < 0.3 or table is min(found, key=found.__getitem__)
+        ]
+    rest = rest or tables[:1]
+    if again := {entry.id for entry in entries if entry.labels_before}:
+        first = read_together(rest[:1], spec)
+        finder, is_ordered = ItemFinder(first, again), np.isin(first.ids, list(again))
+        before = {entry.id: entry.labels_before for entry in reversed(entries)}
+        if all(first.depths[name] >= before[name] for name in again):  # or the pilot has more files
+            rest[1:] = [
+                t for t in rest[1:] if np.append(is_ordered, False)[finder.find(t)].mean() < 0.9
+            ]
+    return read_together(rest, spec), [table for table in tables if table not in rest]
+
+
+def _is_our_list(table: Table) -> bool:
+    column = token_column(table)
+    return column is not None and table[column].blank().mean() < 0.1
+
+
+def _refuse_without_ledger(tables: list[Table]) -> None:
+    """Beside a pilot, a delivery's test items and chosen items would pass for random ones."""
+    listed = [table for table in tables if (name := token_column(table)) and table[name].filled]
+    if listed and not all(map(_is_our_list, tables)):
+        raise InputError(
+            f"{listed[0].origin} answers a list of `budgetsweep next`, whose ledger is not beside "
+            f"the data. Give the campaign's folder in place of the files, after `budgetsweep "
+            f"receive`, or name the ledger with {option('ledger')}."
+        )
+
+
+def _refuse_doubled(data: Annotations, ledger: Ledger) -> None:
+    """In files that were joined, a delivery can be told only by what was ordered."""
+    surplus = data.depths - Counter(ledger.expected)
+    doubled = Counter(entry.round for entry in ledger.entries if surplus[entry.id] == entry.labels)
+    for number, size in Counter(entry.round for entry in ledger.entries).items():
+        if size > 5 and doubled[number] > 0.9 * size:
+            raise InputError(
+                f"{data.name} has the labels of round {number} twice over. Pass each delivery once."
+            )
 
 
 def as_entry(value: Any) -> DataSource | Annotations:
@@ -132,124 +192,10 @@ def as_entry(value: Any) -> DataSource | Annotations:
     """
     if isinstance(value, DataSource | Annotations):
         return value
-    if _kind_in_memory(value):
+    if kind_in_memory(value):
         return load(value)
     if isinstance(value, dict):
-        held = value.get("path")
-        if isinstance(held, Annotations) or _kind_in_memory(held):
-            return load(held, **{key: value[key] for key in value if key != "path"})
+        inner = value.get("path")
+        if isinstance(inner, Annotations) or kind_in_memory(inner):
+            return load(inner, **{key: value[key] for key in value if key != "path"})
     return DataSource.model_validate(value)
-
-
-def _checked(options: dict[str, Any]) -> DataSource:
-    try:
-        return DataSource.model_validate(options)
-    except ValidationError as error:
-        problem = error.errors()[0]
-    key = str(problem["loc"][0])
-    if problem["type"] == "extra_forbidden":
-        valid = [name for name in DataSource.model_fields if name != "path"]
-        hint = did_you_mean(key, valid) or f" The options are {', '.join(valid)}."
-        raise InputError(f'"{key}" is not a reading option.{hint}')
-    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    raise InputError(
-        f"{'The data' if key == 'path' else option(key)}: {message} "
-        f"(found {problem['input']!r:.60})."
-    )
-
-
-def _kind_in_memory(value: Any) -> str | None:
-    """Told by name, so that neither library is imported to find that it is not in use."""
-    kinds = {(kind.__module__.split(".")[0], kind.__name__) for kind in type(value).__mro__}
-    if ("pandas", "DataFrame") in kinds:
-        return "DataFrame"
-    return "Dataset" if any(p == "datasets" and "Dataset" in name for p, name in kinds) else None
-
-
-def _tables(source: Any, spec: DataSource) -> list[Table]:
-    from budgetsweep.data.files import frames, read_parts
-
-    if (kind := _kind_in_memory(source)) == "DataFrame":
-        return [frames.from_pandas(source, kind)]
-    if kind:
-        return frames.from_datasets(source, kind)
-    tables: list[Table] = []
-    seen: set[Path] = set()
-    second = {file.resolve() for e in (spec.texts, spec.labels) if e for file in expand(e)}
-    for entry in spec.paths:
-        if entry.startswith(HUB):
-            tables += frames.from_hub(entry)
-            continue
-        if "://" in entry:
-            raise InputError(f"{entry}: only local files and hf:// datasets are read. Download it.")
-        files = [chaosnli.locate(entry)] if entry in chaosnli.FILES else expand(entry)
-        for file in files:
-            # A glob may also match the second file, the ledger, or a file that is listed already.
-            if file.resolve() in seen:
-                tables[0].notes.append(f"{file} is listed twice, and was read once.")
-            elif len(files) == 1 or not (file.resolve() in second or file.suffix == SUFFIX):
-                tables += read_parts(file, spec)
-                _refuse_copy(file, seen if spec.annotator != "file" else (), tables[-1])
-                seen.add(file.resolve())
-    return tables
-
-
-def _refuse_copy(file: Path, earlier: Iterable[Path], table: Table) -> None:
-    from budgetsweep.data.layouts.tools import adapter, recognise
-
-    for other in earlier:
-        if filecmp.cmp(file, other, shallow=False):
-            if (tool := recognise(table)) and hasattr(adapter(tool), "FILE_PER_PERSON"):
-                return
-            raise InputError(
-                f"{file} holds the same labels as {other}. Pass each delivery once, or if each "
-                f"file is one person's, set {option('annotator')} to file."
-            )
-
-
-def _read(tables: list[Table], spec: DataSource) -> Annotations:
-    from budgetsweep.data.files import read_file, read_lines
-    from budgetsweep.data.layouts import interpret, second_files
-    from budgetsweep.data.table import concatenate, listed
-
-    origin = listed(spec.paths, 3)
-    if not tables:
-        raise InputError(f"{origin} holds no annotations. Check the path.")
-    table = concatenate(tables, origin)
-    try:
-        if spec.labels:
-            lines = read_lines(expand(spec.labels)[0], spec)
-            label = second_files.attach_labels(table, lines, spec.labels)
-            spec = spec.model_copy(update={"label": [label]})
-        if spec.texts and len(table):
-            plain = DataSource(path=spec.texts, encoding=spec.encoding)
-            files = [read_file(file, plain) for file in expand(spec.texts)]
-            spec = second_files.attach_texts(table, concatenate(files, spec.texts), spec)
-        return interpret(table, spec, spec.name or spec.default_name)
-    except RecursionError:
-        raise InputError(f"{origin} is nested too deeply. Export flatter records.") from None
-
-
-def _adjusted(data: Annotations, spec: DataSource) -> Annotations:
-    """Annotations that are read already can only be renamed, or grouped by a text field."""
-    given = set(spec.model_dump(exclude_defaults=True)) - {
-        "path",
-        "name",
-        "ledger",
-        "ordinal",
-        "exclude",
-    }
-    if spec.ledger:
-        data = with_ledger(data, find_ledger(spec))
-    if spec.group_by in data.texts:
-        data = replace(data, groups=data.texts[spec.group_by])
-        given.remove("group_by")
-    if given:
-        raise InputError(
-            f"{data.name} is not read from a file, so {option(min(given))} does not apply. Remove "
-            f"it: only name, ledger, ordinal, exclude, and group_by with one of "
-            f"{', '.join(data.texts)}, can be set."
-        )
-    changes = spec.model_dump(include={"name", "ordinal"}, exclude_none=True)
-    data = replace(data, **changes) if changes else data
-    return without_annotators(data, spec.exclude) if spec.exclude else data

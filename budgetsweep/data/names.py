@@ -105,6 +105,12 @@ def names_a_role(name: str) -> bool:
     return len(name) < 40 and squash(name) in _ROLES
 
 
+def is_ours(name: str) -> bool:
+    """Whether `next` or `review` wrote this column, which a tool may give a prefix."""
+    ours = ("budgetsweepid", "labelssofar", "labelstobuy", "notfor", "chancewrong")
+    return squash(name).endswith(ours)
+
+
 def is_sentence(cell: str) -> bool:
     spaced = cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, cell[:40])) > 5
     return spaced or (len(cell) >= 6 and sum(letter >= "\u0e00" for letter in cell[:40]) > 4)

@@ -52,7 +52,7 @@ class DataSource(Section):
     """A dataset's name or its files, with options that override what would be detected."""
 
     path: Word | list[Word]
-    """demo, demo-tickets, chaosnli-s, chaosnli-m, chaosnli-alpha, a file, a glob, a list of files, or `hf://owner/dataset`."""
+    """demo, demo-tickets, chaosnli-s, chaosnli-m, chaosnli-alpha, a campaign's folder, a file, a glob, a list of files, or `hf://owner/dataset`."""
     name: Word | None = None
     """What results call this dataset. The default comes from the path."""
     layout: Literal[LAYOUTS] | None = None  # type: ignore[valid-type]
@@ -91,6 +91,8 @@ class DataSource(Section):
     """A column that says how sure that model was, on any scale where higher is surer."""
     ledger: Word | None = None
     """The ledger that `next` keeps. The default is the one beside the data."""
+    accept: bool = False
+    """Count a delivery that failed a check."""
     texts: Word | None = None
     """A second file that holds the texts, matched by item id."""
     labels: Word | None = None
@@ -220,7 +222,10 @@ def expand(entry: str) -> list[Path]:
     """The files that a path or a glob stands for, sorted."""
     path = home_expanded(entry)
     if os.path.isdir(path):  # noqa: PTH112 (false, not an error, for an impossible name)
-        raise InputError(f'{path} is a folder. Give its files as a glob, such as "{path}/*.csv".')
+        raise InputError(
+            f"{path} is a folder. A campaign stands alone, and has a campaign.db; give other "
+            f'files as a glob, such as "{path}/*.csv".'
+        )
     if os.path.exists(path):  # noqa: PTH110
         return [path]
     matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207

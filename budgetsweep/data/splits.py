@@ -17,6 +17,9 @@ from budgetsweep.hashing import digest, lottery, mix
 log = logging.getLogger(__name__)
 
 FOLDS = 10
+FEWEST_SCORED_ITEMS = 300
+"""With this many items that have several labels, scores are quoted on those alone."""
+_DEV_LABELS = 600
 _HOLDOUT, _NEW = -1, -2
 _OBSERVATIONS = 2_200
 """Cross-validation deals a smaller pilot again until it has been tested this often."""
@@ -87,17 +90,23 @@ class Split:
         roles[self.folds < 0] = Role.HOLDOUT
         return self._kept_apart(roles)
 
-    def final_roles(self) -> np.ndarray:
-        """For a model that is kept: dev is the data's own, or a tenth of the items."""
-        data, groups = self.data, self.groups
+    def final_roles(self, most_dev_labels: float = _DEV_LABELS) -> np.ndarray:
+        """For a model that is kept: dev is the data's own, or at most a tenth of the items.
+
+        Those with several labels come first, since they say more and orders are scored on them.
+        """
+        data, groups, depth = self.data, self.groups, self.data.counts.sum(axis=1)
         roles = np.full(len(data), Role.TRAIN, dtype=np.int8)
-        if not (dev := self.is_sample & (np.array(data.splits or "") == "dev")).any():
-            random = np.flatnonzero(self.is_sample & data.counts.any(axis=1))
+        if not (dev := self.is_sample & (depth > 0) & (np.array(data.splits or "") == "dev")).any():
+            random, deep = self.is_sample & (depth > 0), self.is_sample & data.shows_noise
+            rows = np.flatnonzero(deep if deep.sum() >= FEWEST_SCORED_ITEMS else random)
             ticket = np.ones(groups.max() + 1)
-            np.minimum.at(ticket, groups[random], lottery(data.id_hashes[random], "dev"))
-            size = min((self.trainable & data.counts.any(axis=1)).sum() // FOLDS, len(random) // 2)
-            order = random[np.argsort(ticket[groups[random]], kind="stable")]
-            dev[random] = np.isin(groups[random], groups[order[: max(1, size)]])
+            np.minimum.at(ticket, groups[rows], lottery(data.id_hashes[rows], "dev"))
+            order = rows[np.argsort(ticket[groups[rows]], kind="stable")]
+            enough = np.searchsorted(np.cumsum(depth[order]), most_dev_labels) + 1
+            size = min((self.trainable & (depth > 0)).sum() // FOLDS, len(rows) // 2, enough)
+            dev = random & self._beside(order[: max(1, size)])
+        roles[self._beside(dev) & (depth == 0)] = Role.UNUSED
         roles[dev] = Role.DEV
         return self._kept_apart(roles)
 

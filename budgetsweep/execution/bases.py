@@ -9,7 +9,8 @@ import numpy as np
 
 from budgetsweep.config.schema import Base, Config
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load, tell_reading
+from budgetsweep.data.loading import load
+from budgetsweep.data.reading import tell_reading
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, Head

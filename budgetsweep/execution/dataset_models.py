@@ -5,17 +5,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 
-from budgetsweep.config.schema import Config, Recipes
+from budgetsweep.campaign.checks import load_with_checks
+from budgetsweep.config.schema import Config, ModelSource, Recipes
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load, tell_reading
+from budgetsweep.data.reading import tell_reading
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseStage, plan_bases
-from budgetsweep.learners.checkpoints import Checkpoint, Head, find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import (
+    OWN_POOLING,
+    Checkpoint,
+    Head,
+    find_checkpoint,
+    match_head,
+)
 from budgetsweep.learners.finetune import FineTune
-from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.fits import Recipe, Start
 from budgetsweep.orders.request import class_number
 from budgetsweep.scoring.metrics import check_scale
+from budgetsweep.store.migrations import first_start
 from budgetsweep.store.records import Manifest
 
 log = logging.getLogger(__name__)
@@ -31,6 +39,7 @@ class DatasetModel:
     """The head that fits start from: the base stage's, if there is one."""
     recipes: list[Recipe]
     base: BaseStage | None = None
+    start: Start | None = None
 
     @property
     def revision(self) -> str:
@@ -38,11 +47,12 @@ class DatasetModel:
 
     def learner(self, layers: int | str, max_length: int, precision: str) -> FineTune:
         checkpoint = replace(self.checkpoint, revision=self.revision)
-        return FineTune(self.data, checkpoint, self.head, layers, max_length, precision)
+        return FineTune(self.data, checkpoint, self.head, layers, max_length, precision, self.start)
 
 
 def load_datasets(config: Config) -> dict[str, Annotations]:
-    loaded = [load(source) for source in config.data]
+    encoder = config.analysis.encoder or config.models[0].path
+    loaded = [load_with_checks(source, encoder) for source in config.data]
     _refuse_repeats("data", (data.name for data in loaded))
     for data in loaded:
         data.sequences()
@@ -93,16 +103,34 @@ def find_dataset_models(
         recipes = _recipes(config, data.name, checkpoint.name)
         for recipe in recipes:
             checkpoint.check_layers(recipe.layers)
+        asked, stage = config.training.start or first_start(manifest), None
         if rows := bases.get(data.name):
             head = match_head(checkpoint, rows.data.classes, bool(data.choices), source.head)
             stage = BaseStage(rows, checkpoint, head)
             outputs = tuple(head.outputs[head.classes.index(name)] for name in data.classes)
             head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
-            subjects.append(DatasetModel(data, checkpoint, head, recipes, stage))
         else:
-            head = match_head(checkpoint, data.classes, bool(data.choices), source.head)
-            subjects.append(DatasetModel(data, checkpoint, head, recipes))
+            given = "new" if asked == "probe" else source.head
+            head = match_head(checkpoint, data.classes, bool(data.choices), given)
+        start = None
+        if asked == "probe" or (asked is None and head.fresh):
+            head = match_head(checkpoint, data.classes, bool(data.choices), "new")
+            start = _start(checkpoint, source, manifest)
+        elif any(not recipe.epochs for recipe in recipes):
+            raise InputError("training.epochs: 0 is the probe alone. Set training.start to probe.")
+        subjects.append(DatasetModel(data, checkpoint, head, recipes, stage, start))
     return subjects
+
+
+def _start(checkpoint: Checkpoint, source: ModelSource, manifest: Manifest) -> Start:
+    if not checkpoint.saves_mean:
+        log.info(OWN_POOLING, checkpoint.name)
+        return Start(None)
+    earlier = manifest.get("models", {}).get(checkpoint.name, {}).get("starts", {}).values()
+    kept = next((start["layer"] for start in earlier if start), None)
+    if (layer := source.layer or kept or checkpoint.usual_layer) > (checkpoint.depth or 0):
+        raise InputError(f"models.layer is {layer}, and {checkpoint.name} has {checkpoint.depth}.")
+    return Start(layer)
 
 
 def _recipes(config: Config, dataset: str, model: str) -> list[Recipe]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,12 @@ log = logging.getLogger(__name__)
 PACKED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "albert")
 """Model types with a fast path. All others use their own forward pass."""
 
+OWN_POOLING = (
+    "%s cannot be saved with the mean over its tokens, so its probe reads the model's own pooling, "
+    "which is usually weaker."
+)
+_SAVED_WITH_MEAN = tuple(family for family in PACKED_FAMILIES if family != "albert")
+_T5 = ("t5", "mt5", "umt5")
 _HASHED_FILES = ("*.json", "*.txt", "*.model")
 """With the weights, these make a local model's revision, which stored fits are found by."""
 _SMALL_FILES = (*_HASHED_FILES, "*.codes", "*.spm", "*.tokenizer", "*.tiktoken")
@@ -32,6 +39,7 @@ class Checkpoint:
     revision: str
     """The Hub commit, or a digest of a local folder's files."""
     config: dict[str, Any]
+    is_on_hub: bool = False
 
     @property
     def depth(self) -> int | None:
@@ -46,6 +54,20 @@ class Checkpoint:
     @property
     def is_packed(self) -> bool:
         return self.config["model_type"] in PACKED_FAMILIES
+
+    @property
+    def saves_mean(self) -> bool:
+        """Whether a classifier on its mean over tokens can be written as a stock model."""
+        return self.config["model_type"] in _SAVED_WITH_MEAN and not self.config.get("is_decoder")
+
+    @property
+    def is_t5(self) -> bool:
+        return self.config["model_type"] in _T5
+
+    @property
+    def usual_layer(self) -> int:
+        """To pool, where labels have not chosen one. The last are too close to pretraining."""
+        return math.ceil(5 / 6 * (self.depth or 0))
 
     @property
     def weight_bytes(self) -> int:
@@ -122,7 +144,7 @@ def find_checkpoint(path: str, name: str | None = None, revision: str | None = N
     # Checkpoints from before model_type was recorded are BERT's.
     config.setdefault("model_type", "bert")
     if not local:
-        return Checkpoint(name or path, folder, folder.name, config)
+        return Checkpoint(name or path, folder, folder.name, config, name in (None, path))
     hashes = []
     for file in model_files(folder, _HASHED_FILES):
         with file.open("rb") as stream:

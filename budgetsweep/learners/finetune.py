@@ -10,13 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import psutil
 
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners import sizing
-from budgetsweep.learners.checkpoints import Checkpoint, Head
+from budgetsweep.learners.checkpoints import Checkpoint, Head, match_head
+from budgetsweep.learners.defaults import MAX_LENGTH, PROBES_SHARE, default_recipe
 from budgetsweep.learners.engine.tokens import Tokens, tokenize
-from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Recipe
+from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Recipe, Start
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import ChooseEpoch, Learner
+from budgetsweep.learners.probe import FixedProbe
 
 if TYPE_CHECKING:
     from budgetsweep.learners.engine.engine import Engine
@@ -31,8 +35,9 @@ class FineTune(Learner):
     checkpoint: Checkpoint
     head: Head
     layers: int | str = "all"
-    max_length: int = 256
+    max_length: int = MAX_LENGTH
     precision: str = "float32"
+    start: Start | None = None
     device: str | None = None
     """By default a GPU, if there is one."""
     whole_vocabulary: bool = False
@@ -40,6 +45,10 @@ class FineTune(Learner):
     _has_states: bool = field(default=False, init=False)
 
     is_calibrated = False
+
+    def __post_init__(self) -> None:
+        if self.start and self.start.layer and isinstance(self.layers, int):
+            self.start = Start(max(self.start.layer, self.layers))
 
     @property
     def name(self) -> str:
@@ -49,19 +58,27 @@ class FineTune(Learner):
     def key(self) -> str:
         checkpoint, head = self.checkpoint, self.head
         model = (checkpoint.revision, head.fresh, head.outputs, self.layers, self.precision)
-        version = checkpoint.training_version(head)
+        version = (*checkpoint.training_version(head), *([vars(self.start)] if self.start else ()))
         return digest(ALGORITHM, self.data.text_digest, self.max_length, model, *version)
 
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
-        return (self._with_states().fit(fit) for fit in fits)
+        return (self._with_states().fit(fit) for fit in self._started(fits))
 
     def save(self, fit: Fit, folder: Path, choose: ChooseEpoch) -> np.ndarray:
         from budgetsweep.learners.engine.saving import fit_keeping_best, save_calibrated
 
-        engine = replace(self, whole_vocabulary=True)._with_states()
+        if not self.whole_vocabulary:
+            return replace(self, whole_vocabulary=True).save(fit, folder, choose)
+        [fit], engine = self._started([fit]), self._with_states()
         logits = fit_keeping_best(engine, fit, lambda so_far: choose(so_far).epoch)
         save_calibrated(engine, folder, choose(logits).temperature)
         return logits
+
+    @cached_property
+    def probe(self) -> FixedProbe:
+        """On what the last layer gets from the untrained model. Each fit solves its own."""
+        engine, rows = self._with_states(), np.arange(len(self.data))
+        return FixedProbe(self.data, engine.head_inputs(rows))
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -72,13 +89,19 @@ class FineTune(Learner):
         from budgetsweep.learners.engine.engine import Engine
 
         what = self.checkpoint.folder, self.head, self.tokens, self.layers
-        return Engine(*what, self.device, self.precision, whole_vocabulary=self.whole_vocabulary)
+        return Engine(*what, self.device, self.precision, True, self.whole_vocabulary, self.start)
 
     @cached_property
     def frozen(self) -> FrozenLayers | None:
         if self.layers == "all":
             return None
-        identity = self.checkpoint.revision, self.max_length, self.precision, self.layers
+        identity: tuple[object, ...] = (
+            self.checkpoint.revision,
+            self.max_length,
+            self.precision,
+            self.layers,
+        )
+        identity += (self.start.layer,) if self.start and self.start.layer else ()
         return FrozenLayers(self.data, self.name, identity, self._run_frozen, self.state_bytes)
 
     def state_bytes(self) -> float:
@@ -96,10 +119,25 @@ class FineTune(Learner):
         """Weights are mapped and not read, so this is quick."""
         from budgetsweep.learners.engine.models import load_model
 
-        load_model(self.folder, self.head)
+        load_model(self.folder, self.head, self.start)
 
     def memory_bytes(self, recipe: Recipe) -> tuple[float, float]:
         return sizing.memory_bytes(self, recipe.batch_size)
+
+    def _started(self, fits: Iterable[Fit]) -> Iterable[Fit]:
+        if not self.start:
+            return fits
+        options, share = len(self.data.choices) or 1, PROBES_SHARE
+        return (
+            replace(
+                fit,
+                start=own.as_head(options),
+                targets=((1 - share) * fit.targets + share * np.exp(own.held_out)).astype(
+                    np.float32
+                ),
+            )
+            for fit, own in self.probe.solve(fits)
+        )
 
     def _run_frozen(self, rows: np.ndarray) -> list[np.ndarray]:
         return self.engine.frozen_states(rows)
@@ -112,3 +150,24 @@ class FineTune(Learner):
             elif states := frozen.read(np.arange(len(self.data))):
                 self.engine.network.use_states(states)
         return self.engine
+
+
+def default_fine_tune(
+    data: Annotations, checkpoint: Checkpoint, layer: int | None = None
+) -> tuple[FineTune, Recipe]:
+    """The model that an order is for, as this machine trains it."""
+    from budgetsweep.learners.engine.cards import has_usable_card
+
+    if checkpoint.is_t5:
+        raise InputError(
+            f"{checkpoint.name} cannot be saved as a classifier that `transformers` loads. Ask "
+            "`advise` again with another --model, or with none."
+        )
+    start = Start((layer or checkpoint.usual_layer) if checkpoint.saves_mean else None)
+    recipe = default_recipe(checkpoint.width, gpu := has_usable_card())
+    depth, layers = start.layer or checkpoint.depth or 0, recipe.layers
+    if isinstance(layers, int) and (layers > depth or checkpoint.config["model_type"] == "albert"):
+        recipe = replace(recipe, layers="all")
+    head = match_head(checkpoint, data.classes, bool(data.choices), "new")
+    precision = "bfloat16" if gpu else "float32"
+    return FineTune(data, checkpoint, head, recipe.layers, MAX_LENGTH, precision, start), recipe

@@ -24,6 +24,8 @@ class Recipe:
     label_smoothing: float = 0.0
 
     def __str__(self) -> str:
+        if not self.epochs:
+            return "the probe alone"
         names: dict[int | str, str] = {"all": "all layers", 0: "head only", 1: "top layer"}
         parts = [
             names.get(self.layers, f"top {self.layers} layers"),
@@ -39,11 +41,27 @@ class Recipe:
         return ", ".join(parts)
 
 
+@dataclass(frozen=True)
+class Start:
+    """A fine-tune that starts from the probe (Kumar et al., 2022), and not from its checkpoint."""
+
+    layer: int | None
+    """The encoder ends here, with the mean over tokens. None keeps the model's own pooling."""
+
+
 @dataclass(frozen=True, eq=False)
 class LinearHead:
     weights: np.ndarray
     """Outputs × width."""
     bias: np.ndarray
+    centre: np.ndarray | None = None
+    """The features' mean."""
+
+    @property
+    def bias_as_weights(self) -> np.ndarray:
+        """For a layer without a bias: features vary little along their mean."""
+        assert self.centre is not None
+        return np.outer(self.bias, self.centre / (self.centre @ self.centre))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +97,7 @@ class FitLogits:
     train_logits: np.ndarray
     """Epochs × training rows × classes, as seen while training."""
     held_logits: np.ndarray
-    """Epochs × held rows × classes, after each epoch."""
+    """Epochs × held rows × classes, after each epoch, and first before any if a head was given."""
     facts: dict[str, Any] = field(default_factory=dict)
     """fit_seconds, started_at, device, threads, micro_batch, algorithm."""
 

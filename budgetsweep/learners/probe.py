@@ -1,74 +1,48 @@
 """The probe: a softmax layer on a frozen encoder, fitted in milliseconds."""
 
 import os
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.language import is_english
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint, match_head
-from budgetsweep.learners.fits import Fit, FitLogits
+from budgetsweep.learners.defaults import MAX_LENGTH, default_models
+from budgetsweep.learners.fits import Fit, FitLogits, Start
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.learners.ridge import Ridge, TrainingSet
 
 if TYPE_CHECKING:
     from budgetsweep.learners.engine.engine import Engine
 
-# experiments/choose_encoder.py measures the candidates.
-ENGLISH_ENCODER = "intfloat/e5-small-v2"
-PAIR_ENCODER = "cross-encoder/nli-MiniLM2-L6-H768"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MAX_LENGTH = 256
 _PART_ITEMS = 8_192
 """More held rows than this are read in parts and not kept, so that a pool needs little memory."""
 
 
-def default_encoder(data: Annotations) -> str:
-    english = ENGLISH_ENCODER if data.task == "single" else PAIR_ENCODER
-    return english if is_english(data) else MULTILINGUAL_ENCODER
+class LinearModel(Learner):
+    """A calibrated ridge regression on features. Its `train_logits` are left out in closed form."""
 
+    @abstractmethod
+    def features(self, rows: np.ndarray, keep: bool = True) -> np.ndarray:
+        """Rows × options × width. Only a multiple-choice task has more than one option."""
 
-@dataclass(eq=False)
-class Probe(Learner):
-    """It reads the mean over tokens and upper layers. Nothing is loaded until it is needed."""
-
-    model: str | os.PathLike[str] | None = None
-    """By default, one that suits the language and the task."""
-    first_token: bool = False
-    """Read the last state that the model's own classifier would, instead."""
-    _features: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
-
-    @cached_property
-    def checkpoint(self) -> Checkpoint:
-        return find_checkpoint(os.fspath(self.model or default_encoder(self.data)))
-
-    @property
-    def name(self) -> str:
-        return f"a probe on {self.checkpoint.name}"
-
-    @property
-    def key(self) -> str:
-        return digest(self.frozen.identity, self.data.text_digest)
-
-    @cached_property
-    def frozen(self) -> FrozenLayers:
-        identity = self.checkpoint.revision, MAX_LENGTH, "first" if self.first_token else "mean"
-        return FrozenLayers(self.data, self.checkpoint.name, identity, self._encode)
-
-    def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
-        """Its `train_logits` are left out in closed form."""
+    def solve(self, fits: Iterable[Fit]) -> Iterator[tuple[Fit, Ridge]]:
+        """Neighbours that differ only in their targets share one decomposition."""
         decomposed = None
         for fit in fits:
             rows = fit.train_rows
             if decomposed != (decomposed := digest(rows, fit.weights)):
                 training = TrainingSet(self.features(rows), self.split.groups[rows], fit.weights)
-            ridge = training.fit(fit.targets, fit.human)
+            yield fit, training.fit(fit.targets, fit.human)
+
+    def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
+        for fit, ridge in self.solve(fits):
             parts = np.array_split(fit.held_rows, len(fit.held_rows) // _PART_ITEMS + 1)
             held = [ridge.predict(self.features(p, len(parts) == 1)) for p in parts if len(p)]
             yield FitLogits(ridge.held_out[None], np.concatenate([ridge.held_out[:0], *held])[None])
@@ -77,19 +51,82 @@ class Probe(Learner):
         [found] = self.fit([fit])
         return np.concatenate([found.train_logits[0], found.held_logits[0]])
 
+
+@dataclass(eq=False)
+class FixedProbe(LinearModel):
+    """On features that are at hand for all items."""
+
+    table: np.ndarray
+    name = "a probe"
+
+    @property
+    def key(self) -> str:
+        return digest(self.table)
+
     def features(self, rows: np.ndarray, keep: bool = True) -> np.ndarray:
-        """Rows × options × width. Only a multiple-choice task has more than one option."""
+        return self.table[rows]
+
+
+@dataclass(eq=False)
+class Probe(LinearModel):
+    """On a Hugging Face model. Nothing is loaded until it is needed."""
+
+    model: str | os.PathLike[str] | Checkpoint | None = None
+    """By default, the smallest that suits the language and the task."""
+    reads: int | Literal["upper", "first", "head"] = "upper"
+    """The mean over tokens after this layer or over the upper ones, the last layer's first token,
+    or what the model's own classifier gets."""
+    _features: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        if isinstance(self.model, Checkpoint):
+            return self.model
+        return find_checkpoint(os.fspath(self.model or default_models(self.data)[0]))
+
+    @property
+    def name(self) -> str:
+        return f"a probe on {self.checkpoint.name}"
+
+    @property
+    def key(self) -> str:
+        return digest(self.frozen.identity, self.reads, self.data.text_digest)
+
+    @cached_property
+    def frozen(self) -> FrozenLayers:
+        kind = self.reads if self.reads in ("first", "head") else "mean"
+        identity = self.checkpoint.revision, MAX_LENGTH, kind
+        return FrozenLayers(self.data, self.checkpoint.name, identity, self._encode)
+
+    def features(self, rows: np.ndarray, keep: bool = True) -> np.ndarray:
         known = self._features if keep else self._features.copy()
         if missing := [row for row in rows.tolist() if row not in known]:
-            layers = np.array(self.frozen.read(np.array(missing)))
-            if not self.first_token:  # layers differ in scale, and each should have the same say
-                layers /= np.linalg.norm(layers, axis=3, keepdims=True)
-            known.update(zip(missing, layers.mean(axis=2), strict=True))
+            found = self._pooled(np.array(self.frozen.read(np.array(missing))), self.reads)
+            known.update(zip(missing, found, strict=True))
         return np.array([known[row] for row in rows.tolist()])
 
+    def by_layer(self) -> dict[int | None, FixedProbe]:
+        """The probes that a classifier from this model could start as, from one pass."""
+        layers, depth = np.array(self.frozen.read(np.arange(len(self.data)))), self.checkpoint.depth
+        if self.reads == "head" or not depth:
+            return {None: FixedProbe(self.data, self._pooled(layers, self.reads))}
+        # Fine-tuning gains more from higher layers, whatever the probe prefers.
+        worth_trying = range(-(-2 * depth // 3), depth + 1)
+        return {n: FixedProbe(self.data, self._pooled(layers, n)) for n in worth_trying}
+
+    def _pooled(self, layers: np.ndarray, reads: int | str) -> np.ndarray:
+        if isinstance(reads, int):
+            mean = layers[:, :, reads - 1 - (self.checkpoint.depth or 0)]
+            return (mean - mean.mean(axis=2, keepdims=True)) / mean.std(axis=2, keepdims=True)
+        if reads == "upper":  # layers differ in scale, and each should have the same say
+            layers = layers / np.linalg.norm(layers, axis=3, keepdims=True)
+        return layers.mean(axis=2)
+
     def _encode(self, rows: np.ndarray) -> list[np.ndarray]:
-        layers = self._engine.features(rows, self.first_token)
-        return list(layers[:, :, -1 if self.first_token else layers.shape[2] // 2 :].copy())
+        if self.reads == "head":
+            return list(self._engine.head_inputs(rows)[:, :, None])
+        layers = self._engine.features(rows, self.reads == "first")
+        return list(layers[:, :, -1 if self.reads == "first" else layers.shape[2] // 2 :].copy())
 
     @cached_property
     def _engine(self) -> "Engine":
@@ -100,4 +137,11 @@ class Probe(Learner):
         data, checkpoint = self.data, self.checkpoint
         head = match_head(checkpoint, data.classes, bool(data.choices), "new")
         tokens = tokenize(data, checkpoint, MAX_LENGTH)
-        return Engine(checkpoint.folder, head, tokens, 0, None, mean_after=0)
+        start = Start(None if self.reads == "head" else checkpoint.depth or 0)
+        return Engine(checkpoint.folder, head, tokens, 0, None, start=start)
+
+
+def exportable_probe(data: Annotations, checkpoint: Checkpoint, layer: int | None = None) -> Probe:
+    """The one that `export` would start from. T5 has none, and is read by its mean all the same."""
+    by_mean = checkpoint.saves_mean or checkpoint.is_t5
+    return Probe(data, checkpoint, (layer or checkpoint.usual_layer) if by_mean else "head")

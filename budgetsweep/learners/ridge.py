@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from budgetsweep.learners.fits import LinearHead
 from budgetsweep.scoring.calibration import calibrate, log_softmax
 
 PENALTIES = 2.0 ** np.arange(9, -4, -1)
@@ -22,6 +23,7 @@ class Ridge:
     weights: np.ndarray
     """Width × classes."""
     bias: np.ndarray
+    centre: np.ndarray
     held_out: np.ndarray
     """The training items' log-probabilities, each with its own group left out."""
 
@@ -30,6 +32,12 @@ class Ridge:
         if features.shape[1] == 1:
             return log_softmax(features[:, 0] @ self.weights + self.bias)
         return log_softmax((_among_options(features) * self.weights.T).sum(axis=2) + self.bias)
+
+    def as_head(self, options: int) -> LinearHead:
+        """A multiple-choice model scores all options alike."""
+        if options == 1:
+            return LinearHead(self.weights.T.copy(), self.bias.astype(np.float32), self.centre)
+        return LinearHead(self.weights.mean(axis=1)[None], np.zeros(1, np.float32))
 
 
 class TrainingSet:
@@ -92,7 +100,12 @@ class TrainingSet:
         scale, bias = calibrate(left_out, targets, trust, prior)
         dual = self._axes @ (along / self._ridge[:, [best]]).astype(np.float32)
         weights = ((self._rows.T @ dual) * scale).astype(np.float32)
-        return Ridge(weights, bias - self._centre @ weights, log_softmax(left_out * scale + bias))
+        return Ridge(
+            weights,
+            bias - self._centre @ weights,
+            self._centre,
+            log_softmax(left_out * scale + bias),
+        )
 
     def _leave_out_inverse(self, block: np.ndarray) -> np.ndarray:
         """(I − H)⁻¹ per group and penalty: it turns errors into those with the group left out."""

@@ -43,7 +43,8 @@ def fit_work(learner: "FineTune", recipe: Recipe) -> tuple[float, float]:
     )
     head = learner.checkpoint.width**2
     if packed:
-        passes = len(tokens.ids) * max(layers - 1, 0) + len(tokens.lengths) * min(layers, 1)
+        cheap = min(layers, not learner.start)  # a last layer that computes one position
+        passes = len(tokens.ids) * (layers - cheap) + len(tokens.lengths) * cheap
     else:
         passes = 2 * len(tokens.ids) * layers  # about half of a padded batch is padding
     # 80% of the items are trained on at 6 operations a weight, and 20% predicted at 2.
@@ -55,10 +56,14 @@ def fit_work(learner: "FineTune", recipe: Recipe) -> tuple[float, float]:
 
 def frozen_flops(learner: "FineTune") -> float:
     layers, weights = _trained(learner)
-    return 2 * len(learner.tokens.ids) * ((learner.checkpoint.depth or 12) - layers) * weights
+    return 2 * len(learner.tokens.ids) * (_depth(learner) - layers) * weights
 
 
 def _trained(learner: "FineTune") -> tuple[int, int]:
     """The layers that are trained, and the weights in one."""
     checkpoint, layers = learner.checkpoint, learner.layers
-    return layers if isinstance(layers, int) else checkpoint.depth or 12, 12 * checkpoint.width**2
+    return layers if isinstance(layers, int) else _depth(learner), 12 * checkpoint.width**2
+
+
+def _depth(learner: "FineTune") -> int:
+    return (learner.start and learner.start.layer) or learner.checkpoint.depth or 12

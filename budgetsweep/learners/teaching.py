@@ -12,13 +12,18 @@ from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 
 
-def weighted_fit(learner: Learner, counts: np.ndarray, machine: np.ndarray | None = None) -> Fit:
-    """On all rows that have `counts` or else `machine` targets, each counting for its worth."""
+def weighted_fit(
+    learner: Learner | None, counts: np.ndarray, machine: np.ndarray | None = None
+) -> Fit:
+    """On all rows that have `counts` or else `machine` targets, each counting for its worth.
+
+    That takes the noise share, and so a learner. Without one they count alike.
+    """
     depth = counts.sum(axis=1, keepdims=True)
     targets = np.where(depth, counts / np.maximum(depth, 1), 0 if machine is None else machine)
     rows = np.flatnonzero(targets.any(axis=1))
     fit = Fit(rows, targets[rows], rows[:0], human=None if machine is None else counts[rows])
-    if not np.ptp(depth := np.maximum(depth[rows, 0], 1)):
+    if learner is None or not np.ptp(depth := np.maximum(depth[rows, 0], 1)):
         return fit
     random = learner.data.shows_noise[rows]
     share = noise_share_of(counts[rows][random], np.exp(learner.cross_predict(fit))[random])

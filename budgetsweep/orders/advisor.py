@@ -1,5 +1,7 @@
 """Answering any number of requests from one body of evidence."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,28 +10,27 @@ from budgetsweep.learners.fits import Fit
 from budgetsweep.orders.curve import FORECAST_ERRORS, Curve, ForecastErrorModel
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import MachineEvidence
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.scoring.metrics import shares
 
 
+@dataclass(eq=False)
 class Advisor:
-    """`check` has the evidence of a quicker model, which this one may be behind."""
+    """The fields are those of `Curve`."""
 
-    def __init__(
-        self,
-        evidence: Evidence,
-        errors: ForecastErrorModel = FORECAST_ERRORS,
-        check: "Advisor | None" = None,
-    ) -> None:
-        self.evidence, self._errors, self.check = evidence, errors, check
-        self._curves: dict[Goal, Curve] = {}
+    evidence: Evidence
+    errors: ForecastErrorModel = FORECAST_ERRORS
+    tuning: FineTuningGain = NO_FINE_TUNING
+    optimism: Callable[[Goal], float] = lambda _: 0.0
+    _curves: dict[Goal, Curve] = field(default_factory=dict, init=False)
 
     def curve(self, goal: Goal) -> Curve:
         if goal not in self._curves:
-            other = self.check.curve(goal) if self.check else None
-            self._curves[goal] = Curve(self.evidence, goal, self._errors, other)
+            model = self.errors, self.tuning, self.optimism(goal)
+            self._curves[goal] = Curve(self.evidence, goal, *model)
         return self._curves[goal]
 
     def decide(self, request: OrderRequest, machine: MachineEvidence | None = None) -> Decision:

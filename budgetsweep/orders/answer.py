@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import Worded
 
@@ -18,6 +20,11 @@ class Estimate:
     estimate: float
     low: float
     high: float
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Estimate":
+        """From a value and then its resamples."""
+        return cls(float(values[0]), *map(float, np.quantile(values, [0.025, 0.975])))
 
 
 @dataclass(frozen=True)
@@ -159,6 +166,20 @@ class RoundsSaving:
 
 
 @dataclass(frozen=True)
+class ModelScore:
+    """One of the models that were compared."""
+
+    name: str
+    now: Estimate
+    worth_labels: int | None
+    """What it would need to catch up with the chosen one. None is out of reach."""
+    worth_cost: float | None
+    layer: int | None = None
+    prediction_time: float | None = None
+    """As a multiple of the chosen one's, by its arithmetic."""
+
+
+@dataclass(frozen=True)
 class CurveStep:
     cost: float
     gain: Estimate
@@ -200,6 +221,12 @@ class Advice(Worded):
     notes: list[str] = field(default_factory=list)
     excluded_labels: int = 0
     """Those of annotators who were left out. They are not among `owned_labels`."""
+    model: str = ""
+    layer: int | None = None
+    """The one that the model's encoder ends with."""
+    models: list[ModelScore] = field(default_factory=list)
+    pilot_marks: list[str] = field(default_factory=list)
+    """Digests of a few of the owned items, by which `next` knows the order's own data."""
 
     @property
     def machine_alone(self) -> bool:

@@ -23,6 +23,8 @@ class Conclusions:
     title: str
     search: dict[str, Any] | None
     currency: str
+    is_best: bool = True
+    """Of its dataset's models. The others get no order."""
     orders: list[Advice] = field(default_factory=list)
     """One for each total that the config lists."""
     spending: list[Spend] = field(default_factory=list)
@@ -56,6 +58,7 @@ class Conclusions:
         """Of `studies` in summary.json."""
         return self.names | {
             "title": self.title,
+            "best": self.is_best,
             "answers": self.answers,
             "warnings": self.warnings,
             "classes": [asdict(score) for score in self.classes],

@@ -17,8 +17,9 @@ from budgetsweep.budgets.worth import (
 )
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Estimate
-from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.exchange import exchange_rate
+from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.metrics import clip_to_range
 
@@ -31,7 +32,6 @@ _MOST_EVIDENCE = 2
 _UNBENT_EXPONENT = 0.1
 _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
-_LAG_NATS = 0.02
 UNCALIBRATED_SHAPE = 0.3
 """A judgement, for what the errors below were not set on: fine-tunes, and the other metrics."""
 _Z = 1.96
@@ -56,47 +56,49 @@ FORECAST_ERRORS = ForecastErrorModel()
 
 
 class Curve:
-    """Sizes are effective items. `probe` is a second opinion on fine-tuned evidence."""
+    """Sizes are effective items. `optimism` is what choosing the model added to its score."""
 
     def __init__(
         self,
         evidence: Evidence,
         goal: Goal,
-        errors: ForecastErrorModel,
-        probe: "Curve | None" = None,
+        errors: ForecastErrorModel = FORECAST_ERRORS,
+        tuning: FineTuningGain = NO_FINE_TUNING,
+        optimism: float = 0.0,
     ) -> None:
-        self.goal, self._probe, self._errors = goal, probe, errors
+        self.goal, self._errors, self._tuning = goal, errors, tuning
         self.evidence, fullest = evidence, evidence.fullest
         self.noise_share = _noise_share(evidence, goal)
         self.noise_share_used = (
             self.noise_share.estimate if self.noise_share else UNKNOWN_NOISE_SHARE
         )
-        sizes = np.array([self._size(point.items_by_depth) for point in evidence.points])
+        sizes = np.array([self.size_of(point) for point in evidence.points])
         if sizes.max() < 1.4 * sizes.min():
             raise InputError(
                 "A learning curve needs fits on several numbers of items. Add some to "
                 "sweep.items, or let `budgetsweep init --budget` write the config."
             )
         self.smallest = float(sizes.min())
-        self.measured = self._size(fullest.items_by_depth)
+        self.measured = self.size_of(fullest)
         self._scores = goal.scores(
             evidence.multiply_labelled, evidence.multiply_labelled.fullest.log_probs
         )
+        self._scores = self._scores - goal.sign * optimism
         losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
         self._losses = goal.losses(evidence, fullest.log_probs)
         learnt = goal.losses(evidence, evidence.log_prior) - self._losses
-        self.learns = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
+        self.has_signal = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
         """Whether these models beat the classes' shares."""
-        self.has_signal = self.learns or bool(probe and probe.learns)
-        self._learnt = float(learnt[0])
-        self.lags = bool(probe and probe.learns and probe._learnt > self._learnt + _LAG_NATS)
-        """Whether fine-tuning is behind the probe, as it is before its steep part."""
+        self.learnt_nats = float(learnt[0])
+        if tuning.is_measured:  # the law is the probe's
+            losses = losses + tuning.at(sizes, self.learnt_nats)[:, None]
         self._fit(sizes / self.measured, losses, learnt[0])
-        self._rate = (
+        self.rate = (
             exchange_rate(evidence.multiply_labelled, goal, self.noise_share_used)
-            if self.learns
+            if self.has_signal
             else 1.0
         )
+        """What a nat is worth in the goal's metric."""
 
     def gain(self, start: float, end: float) -> Estimate:
         """Positive is better. No gain takes a score out of its range."""
@@ -109,7 +111,13 @@ class Curve:
         """The score after growing from `start` to `end`."""
         sign, now, gain = self.goal.sign, self._level(start), self.gain(start, end)
         _, *unmeasured = self._gain(*sorted((self.measured, start)))
-        doubt = np.hypot(_Z * self._scores[1:].std(), np.ptp(unmeasured) / 2)
+        unseen = self.added_by_fine_tuning(self.measured) * (not self._tuning.is_measured)
+        errors = (
+            _Z * self._scores[1:].std(),
+            np.ptp(unmeasured) / 2,
+            _Z * self._tuning.spread * unseen,
+        )
+        doubt = float(np.linalg.norm(errors))
         middle = now + sign * gain.estimate
         worse = middle - sign * np.hypot(doubt, gain.estimate - gain.low)
         better = middle + sign * np.hypot(doubt, gain.high - gain.estimate)
@@ -152,25 +160,34 @@ class Curve:
         last_doubling = self._chances @ (self._heights[:, 0] * (2**_EXPONENTS - 1))
         straight = self._chances @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling > 0
         self.bends = bool(
-            self.learns and last_doubling < _UNBENT_SHARE * learnt and not (straight or self.lags)
+            self.has_signal and last_doubling < _UNBENT_SHARE * learnt and not straight
         )
         if not self.bends:
             self._chances = chances(_UNBENT_EXPONENT)
 
     def _gain(self, start: float, end: float) -> tuple[float, float, float]:
-        own = self._own_gain(start, end)
-        return own if self.bends or end <= start else self._unbent(start, end, *own)
+        estimate, low, high = self._own_gain(start, end)
+        if end <= start:
+            return estimate, low, high
+        high = high if self.bends else max(high, 2 * estimate)  # the steep part may be yet to come
+        added = self.added_by_fine_tuning(end) - self.added_by_fine_tuning(start)
+        doubt, middle = _Z * self._tuning.spread * added, estimate + added
+        below, above = np.hypot(estimate - low, doubt), np.hypot(high - estimate, doubt)
+        return middle, float(middle - below), float(middle + above)
+
+    def added_by_fine_tuning(self, size: float) -> float:
+        return self.rate * float(self._tuning.at(size, self.learnt_nats))
 
     def _own_gain(self, start: float, end: float) -> tuple[float, float, float]:
         if end <= start:
             return 0.0, 0.0, 0.0
         errors = self._errors
         before, after = ((size / self.measured) ** -_EXPONENTS for size in (start, end))
-        gains = self._rate * self._heights * (before - after)[:, None]
+        gains = self.rate * self._heights * (before - after)[:, None]
         resampled = self._chances @ gains
         estimate = max(float(resampled[0]), 0.0)
         usual = np.abs(_EXPONENTS - errors.exponent).argmin()
-        shape, luck = self._doubts(abs(self._rate * self._heights[usual, 0] * before[usual]))
+        shape, luck = self._doubts(abs(self.rate * self._heights[usual, 0] * before[usual]))
         of_curve = np.sqrt(resampled[1:].var() + self._chances @ (gains[:, 0] - resampled[0]) ** 2)
         of_shape = _Z * shape * np.sqrt(1 + np.log(end / start))
         of_both = _Z * np.hypot(of_curve, luck * (1 - start / end) ** 0.25)
@@ -190,35 +207,21 @@ class Curve:
             shape, luck = shape + UNCALIBRATED_SHAPE, 2 * luck
         return shape, luck
 
-    def _unbent(
-        self, start: float, end: float, estimate: float, low: float, high: float
-    ) -> tuple[float, float, float]:
-        """The steep part may be yet to come. Fine-tuning that is behind the probe gets more steps
-        with more items, which a sweep at equal steps cannot show: expect half of the gap to close.
-        """
-        high = max(high, 2 * estimate)
-        if (probe := self._probe) and probe.learns:
-            own = probe._size(self.evidence.fullest.items_by_depth) / self.measured
-            behind = self.goal.sign * (probe._level(own * start) - self._level(start))
-            probed = probe._gain(own * start, own * end)
-            if self.lags or not self.learns:
-                estimate = max(estimate, probed[0] + max(behind, 0) * (1 - start / end) / 2)
-            high = max(high, probed[2] + max(behind, 0) * (1 - (start / end) ** 2))
-        return estimate, min(low, estimate), max(high, estimate)
-
     def _level(self, size: float) -> float:
-        gained = self._gain(self.measured, size)[0] - self._own_gain(size, self.measured)[0]
+        gained = self._own_gain(self.measured, size)[0] - self._own_gain(size, self.measured)[0]
         if gained < 0:  # with few items, a calibrated model falls back on the classes' shares
             scored = self.evidence.multiply_labelled
             worst = self.goal.scores(scored, scored.log_prior)[0] - self._scores[0]
             gained = max(gained, min(self.goal.sign * worst, 0))
+        gained += self.added_by_fine_tuning(size)
+        gained -= self._tuning.is_measured * self.added_by_fine_tuning(self.measured)
         return self._clip(self._scores[0] + self.goal.sign * gained)
 
     def _clip(self, score: float) -> float:
         return clip_to_range(self.goal.metric, score)
 
-    def _size(self, items_by_depth: np.ndarray) -> float:
-        return effective_items(items_by_depth, self.noise_share_used)
+    def size_of(self, point: CurvePoint) -> float:
+        return effective_items(point.items_by_depth, self.noise_share_used)
 
 
 def _noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
@@ -227,4 +230,4 @@ def _noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
         return None
     counts, log_probs = goal.one_vs_rest(evidence.counts, evidence.fullest.log_probs)
     shares = noise_shares(counts, np.exp(log_probs), evidence.weights * repeated)
-    return Estimate(float(shares[0]), *map(float, np.quantile(shares, [0.025, 0.975])))
+    return Estimate.of(shares)

@@ -9,10 +9,9 @@ import numpy as np
 
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.splits import Split
+from budgetsweep.data.splits import FEWEST_SCORED_ITEMS, Split
 
 RESAMPLES = 400
-_FEWEST_JUDGES = 300
 
 
 class Tested(NamedTuple):
@@ -87,7 +86,7 @@ class Evidence:
         depth, sure = self.counts.sum(axis=1), self.fullest.log_probs.max(axis=1)
         for least in (3, 2):
             deep = depth >= least
-            if self.item_weights[deep].sum() < _FEWEST_JUDGES:
+            if self.item_weights[deep].sum() < FEWEST_SCORED_ITEMS:
                 continue
             if self.item_weights[~deep].sum() < self.item_weights.sum() / 10:
                 break
@@ -105,12 +104,12 @@ class Evidence:
     @cached_property
     def counts(self) -> np.ndarray:
         """Observations × classes: the reference."""
-        return self.data.counts[self.rows]
+        return self.data.reference[self.rows]
 
     @cached_property
     def gold(self) -> np.ndarray:
         """Per observation, the reference's majority, with ties broken at random."""
-        return majority(self.data, self.data.counts, 0)[self.rows]
+        return majority(self.data, self.data.reference, 0)[self.rows]
 
     @cached_property
     def groups(self) -> np.ndarray:

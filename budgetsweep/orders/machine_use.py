@@ -22,7 +22,7 @@ from budgetsweep.orders.answer import (
     MachineUse,
     Order,
 )
-from budgetsweep.orders.curve import CHECKED_DISTANCE, FORECAST_ERRORS, Curve
+from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
 from budgetsweep.orders.evidence import CurvePoint
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import MachineEvidence, accuracy_as_given, relabellings
@@ -88,7 +88,7 @@ def best_machine_allocator(
 ) -> MachineAllocator | None:
     if not machine.taught:
         return None
-    taught = Curve(machine.taught, Goal("kl_nats", machine.goal.focus), FORECAST_ERRORS)
+    taught = Curve(machine.taught, Goal("kl_nats", machine.goal.focus))
     most = min(_supply(allocator, request, machine), _affordable(money, request, machine))
     most = min(most, REACH * taught.measured)
     sizes = human.measured * np.geomspace(1 / 64, CHECKED_DISTANCE, 100)
@@ -102,7 +102,7 @@ def best_machine_allocator(
             np.interp(-loss, -curve, sizes, left=0)
             for loss, curve in zip(taught.losses(items), losses.T, strict=True)
         ]
-        worth = Estimate(worths[0], *np.quantile(worths, [0.025, 0.975]))
+        worth = Estimate.of(np.array(worths))
         base = (
             allocator.prices,
             allocator.owned,
@@ -177,10 +177,7 @@ def _corrected_score(machine: MachineEvidence, now: Estimate) -> tuple[Estimate,
         human, points=[human.fullest, CurvePoint(np.zeros(1), machine.corrected)]
     ).multiply_labelled
     today, own = (goal.scores(both, point.log_probs) for point in both.points)
-    score, gain = (
-        Estimate(float(values[0]), *map(float, np.quantile(values, [0.025, 0.975])))
-        for values in (own, goal.sign * (own - today))
-    )
+    score, gain = Estimate.of(own), Estimate.of(goal.sign * (own - today))
     # Today's model has a tenth more items than those that were tested.
     unmeasured = goal.sign * (now.estimate - float(today[0]))
     return score, Estimate(*(value - unmeasured for value in vars(gain).values()))

@@ -40,7 +40,7 @@ def rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
     evidence = cross_validate(learner, split, fits_of)
     by_choice, at_random = (goal.scores(evidence, point.log_probs) for point in evidence.points)
     gains, labels = goal.sign * (by_choice - at_random), round(evidence.points[0].labels)
-    gain = Estimate(float(gains[0]), *map(float, np.quantile(gains, [0.025, 0.975])))
+    gain = Estimate.of(gains)
 
     def saved(wanted: float) -> float:
         curve, farthest = decision.curve, labels / (1 - _MOST_SAVED)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import ttest_ind
@@ -11,30 +12,29 @@ from budgetsweep.orders.answer import Advice, ClassScore, Estimate, Line, Order,
 from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.wording import counted, listed, metric_name, percent
+from budgetsweep.scoring.wording import counted, listed, metric_name, order_money, percent
 
 WARNING = "Warning: "
 _CHECKED_DEPTH = 5
 """The most labels per item in the real purchases."""
-FOR_PROBES = (
-    "Chosen items suit a classifier on a frozen encoder. Fine-tuned models did worse on them than "
-    "on random ones, so if you will fine-tune, give `next` --random."
-)
+_RARELY = 0.1
+"""A class that is predicted for under this share of its items is all but never predicted."""
 
 
-def explained(decision: Decision, *notes: str, rounds: RoundsSaving | None = None) -> Advice:
-    """The advice with its sentence and notes. `notes` are the caller's, and come last."""
-    advice = replace(decision.advice, rounds=rounds)
+def explained(decision: Decision, *notes: str, **parts: Any) -> Advice:
+    """The advice with its words. `notes` come last, and `parts` are further fields of it."""
+    advice = replace(decision.advice, **parts)
     headlines = {"buy": _buy, "enough": _enough, "no signal": _no_signal}
     alone = advice.machine_alone
     headline = _machine_alone if alone else headlines.get(advice.verdict)
-    parts = (headline, _test_set, _target) if headline else (_test_set, _today, _target)
-    sentence = " ".join(words for part in parts for words in part(decision))
+    said = (headline, _test_set, _target) if headline else (_test_set, _today, _target)
+    sentence = " ".join(words for part in said for words in part(decision))
     own = [
         *(() if alone else _class_notes(advice)),
         *machine_notes(advice),
         *(_order_notes(decision, advice.order) if advice.order and not alone else ()),
-        *(_rounds_note(rounds) if rounds else ()),
+        *(() if alone else _model_notes(advice)),
+        *(_rounds_note(advice.rounds) if advice.rounds else ()),
         *_evidence_notes(decision),
     ]
     return replace(advice, sentence=sentence, notes=[*own, *notes])
@@ -103,14 +103,12 @@ def certainty(advice: Advice) -> str:
 
 def never_predicted(scores: list[ClassScore]) -> list[str]:
     """A warning that must travel with every answer, or nothing."""
-    missed = [
-        f'"{score.name}" (0 of {counted(score.items, "item")})'
-        for score in scores
-        if score.items and not score.predicted
-    ]
+    rare = [score for score in scores if score.predicted < _RARELY * score.items]
+    missed = [f'"{s.name}" ({s.predicted:,} of {counted(s.items, "item")})' for s in rare]
     if len(missed) > 5:
         missed[4:] = [f"{len(missed) - 4} other classes"]
-    return [f"{WARNING}the model never predicts {listed(missed)}."] if missed else []
+    never = "all but never" if any(score.predicted for score in rare) else "never"
+    return [f"{WARNING}the model {never} predicts {listed(missed)}."] if missed else []
 
 
 def _buy(decision: Decision) -> Iterator[str]:
@@ -317,9 +315,31 @@ def _rounds_note(rounds: RoundsSaving) -> Iterator[str]:
         else "is not shown to save labels"
     )
     yield (
-        f"Buying in rounds, with `budgetsweep next`, {saving}. Inside the pilot, {rounds.labels:,} "
-        f"chosen labels gained {interval(rounds.gain)} over as many random ones. {FOR_PROBES}"
+        f"`budgetsweep next --choose` {saving} for the probe alone: inside the pilot, "
+        f"{rounds.labels:,} chosen labels gained {interval(rounds.gain)} over as many random ones. "
+        "This order is for random items."
     )
+
+
+def _model_notes(advice: Advice) -> Iterator[str]:
+    if advice.verdict == "no signal":
+        return
+    words = [f"The scores are for {advice.learner}, which `budgetsweep export` trains."]
+    for other in advice.models[1:]:
+        cost = order_money(float(f"{other.worth_cost or 0:.2g}"), advice.currency)
+        if other.worth_labels is None:
+            worth = "is too far behind for labels to make up"
+        elif other.worth_labels:
+            worth = (
+                f"would need about {float(f'{other.worth_labels:.2g}'):,.0f} more labels ({cost}) "
+                "to catch up"
+            )
+        else:
+            worth = "is not shown to be better"
+        time = other.prediction_time
+        speed = f", and takes {time:.2g} times as long to predict" if time else ""
+        words.append(f"{other.name} {worth}{speed}.")
+    yield " ".join(words)
 
 
 def _evidence_notes(decision: Decision) -> Iterator[str]:

@@ -3,24 +3,37 @@
 import re
 from typing import NotRequired, TypedDict
 
-from budgetsweep.scoring.wording import counted, listed, training
+import yaml
+
+from budgetsweep.scoring.wording import counted, listed, metric_name, training
 
 
 class ModelFacts(TypedDict):
-    """budgetsweep.json. Scores are on the test items, or without any on the dev items."""
+    """budgetsweep.json. `accuracy` is on the test items, or without any on the dev items."""
 
     dataset: str
     credit: str
     base_model: str
+    is_on_hub: bool
     task: str
+    fields: tuple[str, ...]
     classes: tuple[str, ...]
     strategy: str
     recipe: str
+    from_probe: bool
+    layer: int | None
     epoch: int
     temperature: float
     training_items: int
     training_labels: int
     machine_items: int
+    metric: str
+    score: dict[str, float]
+    """An estimate, on the order's footing."""
+    score_items: int
+    score_labels_per_item: int
+    over_probe: dict[str, float] | None
+    promised: dict[str, float] | None
     dev_items: int
     test_items: int
     labels_per_scored_item: int
@@ -43,32 +56,79 @@ def summary_of(facts: ModelFacts) -> list[str]:
     machine = f", and {facts['machine_items']:,} model-labelled items" * bool(
         facts["machine_items"]
     )
-    judged = (
-        f"the {facts['test_items']:,} test items"
-        if facts["test_items"]
-        else "those dev items, which flatters it a little"
-    )
-    depth = facts["labels_per_scored_item"]
-    reference = f"the majority of {depth} labels" if depth > 1 else "single labels, which reads low"
+    name, layer = metric_name(facts["metric"]), facts["layer"]
+    how = f"was trained on {training(facts['strategy'], facts['recipe'])}"
+    if facts["from_probe"]:
+        probe = "a probe" + f" on layer {layer}" * bool(layer)
+        how = (
+            f"{how} from {probe}"
+            if facts["epoch"]
+            else f"is saved with {probe}, since nothing trained beat that on dev"
+        )
     sentences = [
-        f"{facts['base_model']} was trained on {training(facts['strategy'], facts['recipe'])}, "
-        f"with {facts['training_labels']:,} labels on {facts['training_items']:,} items of "
-        f"{facts['dataset']}{machine}. The weights are those after epoch {facts['epoch']}.",
-        f"A temperature of {facts['temperature']:.3f}, fitted on {facts['dev_items']:,} dev items, "
-        f"is folded into the last layer. Accuracy is {facts['accuracy']:.3f} on {judged}, "
-        f"against {reference}.",
+        f"{facts['base_model']} {how}. It learnt from {facts['training_labels']:,} labels on "
+        f"{facts['training_items']:,} items of {facts['dataset']}{machine}."
+        + f" The weights are those after epoch {facts['epoch']}, with a temperature of "
+        f"{facts['temperature']:.2f}, both chosen on {facts['dev_items']:,} dev items."
+        * bool(facts["epoch"]),
+        f"Its {name} is {_interval(facts['score'])}, scored as an order is: on "
+        f"{facts['score_items']:,} items, against {_reference(facts['score_labels_per_item'])}.",
     ]
+    if promised := facts["promised"]:
+        sentences[-1] += (
+            f" For the labels that have come, the order expected {_interval(promised)}."
+        )
+    if (added := facts["over_probe"]) and facts["epoch"]:
+        sentences[-1] += (
+            f" That is a cross-validated probe's score, and the {_interval(added)} that training "
+            "added on held-out items."
+        )
+    if facts["test_items"]:
+        sentences.append(
+            f"Accuracy is {facts['accuracy']:.3f} on the {facts['test_items']:,} test items, "
+            f"against {_reference(facts['labels_per_scored_item'])}."
+        )
     if "threshold" in facts:
         sentences.append(
             f'Flag "{facts["focus"]}" from a probability of {facts["threshold"]:.3f}: that has '
-            f"recall {facts['recall']:.2f} and precision {facts['precision']:.2f} there. The "
-            f"threshold rests on {counted(facts['focus_dev_items'], 'dev item')} of that class."
+            f"recall {facts['recall']:.2f} and precision {facts['precision']:.2f} on held-out "
+            f"items. The threshold rests on {counted(facts['focus_dev_items'], 'dev item')} of "
+            "that class."
         )
     elif "focus" in facts:
         sentences.append(f'No dev item is "{facts["focus"]}", so it has no threshold.')
     if missed := [f'"{name}"' for name in facts["never_predicted"]]:
-        sentences.append(f"Warning: on these items the likeliest class is never {listed(missed)}.")
+        sentences.append(f"Warning: the likeliest class is all but never {listed(missed)}.")
     return sentences
+
+
+def _interval(value: dict[str, float]) -> str:
+    return "{estimate:.3f} ({low:.3f} to {high:.3f})".format(**value)
+
+
+def _reference(depth: int) -> str:
+    return f"{depth} labels each" if depth > 1 else "single labels, which reads low"
+
+
+def _metadata(facts: ModelFacts) -> str:
+    """As the Hub reads it."""
+    task = "multiple-choice" if facts["task"] == "choice" else "text-classification"
+    metric, name = facts["metric"], facts["dataset"]
+    score = {
+        "type": metric,
+        "name": metric_name(metric),
+        "value": round(facts["score"]["estimate"], 4),
+    }
+    result = {"task": {"type": task}, "dataset": {"type": name, "name": name}, "metrics": [score]}
+    entries = {
+        "library_name": "transformers",
+        "pipeline_tag": task,
+        **({"base_model": facts["base_model"]} if facts["is_on_hub"] else {}),
+        "tags": ["budgetsweep"],
+        "metrics": [metric],
+        "model-index": [{"name": f"A classifier for {name}", "results": [result]}],
+    }
+    return f"---\n{yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)}---"
 
 
 def model_card(facts: ModelFacts) -> str:
@@ -82,12 +142,14 @@ def model_card(facts: ModelFacts) -> str:
             f'classify = pipeline("text-classification", "THIS_FOLDER")\n{_USE[facts["task"]]}\n```'
         )
     paragraphs = [
-        "---\nlibrary_name: transformers\n---",
+        _metadata(facts),
         f"# A classifier for {plain(facts['dataset'])}",
         f"Its classes are {plain(listed(list(facts['classes'])))}. A probability is the share of "
         "annotators who are expected to give that class.",
         use,
         *map(plain, summary_of(facts)),
+        "Its last layer only averages the tokens. To train it further, drop that layer and pool "
+        "by the mean." * bool(facts["layer"]),
         "It has been checked only on texts and annotators like those it was trained with.",
         plain(facts["credit"]),
     ]

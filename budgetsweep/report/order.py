@@ -20,7 +20,7 @@ class Sheet:
     notes: list[str]
     bill: TextTable
     choices: TextTable
-    machine: list[TextTable]
+    others: list[TextTable]
     curve: Picture | None
 
 
@@ -33,7 +33,7 @@ def sheet(advice: Advice, name: str = "order") -> Sheet:
         *order_tables.cautions_and_notes(advice),
         order_tables.bill(advice),
         order_tables.choices(advice),
-        order_tables.machine(advice),
+        [order_tables.models(advice), *order_tables.machine(advice)],
         _curve(advice, name) if len(advice.curve) > 1 else None,
     )
 

@@ -89,6 +89,26 @@ def choices(advice: Advice) -> TextTable:
     return TextTable("Other ways to spend it", reading, header, rows)
 
 
+def models(advice: Advice) -> TextTable:
+    rows = [
+        [
+            own.name + " (this order)" * (own is advice.models[0]),
+            str(own.layer or ""),
+            interval(own.now),
+            "out of reach" if own.worth_labels is None else f"{own.worth_labels:,}",
+            f"{own.prediction_time:.2g}×" if own.prediction_time else "",
+        ]
+        for own in advice.models
+    ]
+    return TextTable(
+        "The models",
+        f"Today is {score_name(advice)} with the labels that you own. The choice goes by held-out "
+        "loss, which is steadier, and takes the smaller of two that cannot be told apart.",
+        ["Model", "Layer", "Today", "Labels behind", "Time to predict"],
+        rows if len(rows) > 1 else [],
+    )
+
+
 def machine(advice: Advice) -> list[TextTable]:
     if not (found := advice.machine):
         return []

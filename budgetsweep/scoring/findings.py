@@ -80,7 +80,7 @@ def warnings(study: Study, best_epoch: bool) -> list[str]:
             f"The pilot has too few labels for {worst.idxmax()} on {worst.max():.0%} of the "
             "items. They keep what they have, and only that is charged."
         )
-    if (table.epochs < 2).any():
+    if (table.epochs == 1).any():
         found.append("One epoch cannot give a data map. Use training.epochs of 2 or more for one.")
     if table.superseded.any():
         found.append(

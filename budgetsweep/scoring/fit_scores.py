@@ -83,11 +83,14 @@ def score_fit(
     dev_labels = held[:, dev], purchase.counts[rows[dev]]
     epoch, temperature, criterion = choose_epoch(*dev_labels, best_epoch, by)
     per_item = judge(inputs, epoch, temperature, Role.TEST)
-    epochs = [_losses(inputs, number, dev) for number in range(len(held))]
+    trained = (
+        len(held) if seen is None else min(len(seen), len(held))
+    )  # a start from the probe is epoch 0
+    epochs = [_losses(inputs, number, dev) for number in range(-trained, 0)] or [{}]
     first, last = (epochs[end].get("train_loss", 0.0) for end in (0, -1))
     one_answer = len(set(held[epoch].argmax(axis=1))) == 1
     values = summarise(per_item, held.shape[2]) | {
-        "epoch": epoch + 1,
+        "epoch": epoch + 1 + trained - len(held),
         "temperature": temperature,
         "dev_criterion": criterion,
         "collapsed": one_answer and len(set(inputs.reference_gold[rows])) > 1,

@@ -6,6 +6,7 @@ import numpy as np
 
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
+from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import Store
 
 _SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
@@ -26,6 +27,16 @@ def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: 
             entry["splits"] = [_SPLIT_OF_ROLE.get(role, "test") for role in roles[0]]
         for key in ("splits", "drawn", "ordinal"):
             entry.setdefault(key, None)
+
+
+def first_start(manifest: Manifest) -> str | None:
+    """`training.start`, as an output first had it. Before that key, all began at the checkpoint."""
+    return manifest.get("start", "checkpoint") if manifest else None
+
+
+def stored_start(model: dict[str, Any], dataset: str) -> dict[str, Any] | None:
+    """A `Start`, from an entry of the manifest's `models`."""
+    return model.get("starts", {}).get(dataset)
 
 
 def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ class Manifest(TypedDict, total=False):
     id: str
     algorithm: int
     precision: str
+    start: str | None
     config: Entry
     data: dict[str, Entry]
     models: dict[str, Entry]

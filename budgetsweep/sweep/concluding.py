@@ -45,7 +45,8 @@ def conclude(scoring: Scoring) -> Results:
     table, studies = gather(scoring)
     complete = plan.is_complete(scoring.done)
     # Here and not on an actor, since the probe that checks an order needs the driver's cache.
-    ordered = [StudyAdvisor(s, plan.settings, complete).conclusions(plan.searches) for s in studies]
+    advisors = [StudyAdvisor(study, plan.settings, complete, store.manifest) for study in studies]
+    ordered = [advisor.conclusions(plan.searches, advisors) for advisor in advisors]
     conclusions = for_each(scoring, _compare, studies, ordered, plan.settings, complete)
     # An earlier run's report would pass for a current one.
     for name in (store.read_json("summary.json") or {}).get("figures", ()):

@@ -10,6 +10,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.learners.fits import ALGORITHM
 from budgetsweep.redaction import redact
+from budgetsweep.store.migrations import first_start
 from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import FORMAT, Store
 
@@ -34,6 +35,7 @@ def write_manifest(
         "id": before.get("id") or uuid.uuid4().hex,
         "algorithm": ALGORITHM,
         "precision": precision,
+        "start": config.training.start or first_start(before),
         "config": json.loads(redact(config.model_dump_json())),
         "data": {
             name: {
@@ -49,6 +51,11 @@ def write_manifest(
                 "path": source.path,
                 "revision": revisions[name],
                 "asked_revision": source.revision,
+                "starts": {
+                    s.data.name: s.start and vars(s.start)
+                    for s in subjects
+                    if s.checkpoint.name == name
+                },
             }
             for name, source in zip(revisions, config.models, strict=True)
         },

@@ -1,6 +1,7 @@
 """A sweep's fine-tunes as evidence for an order."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,18 +9,22 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from budgetsweep.campaign.model_choice import catching_up
 from budgetsweep.config.schema import Reporting
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
-from budgetsweep.learners.fits import Recipe
-from budgetsweep.learners.probe import Probe
-from budgetsweep.orders import class_scores, second_opinion
+from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
+from budgetsweep.learners.fits import Recipe, Start
+from budgetsweep.learners.probe import exportable_probe
+from budgetsweep.orders import class_scores
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.answer import Advice, Spend
+from budgetsweep.orders.answer import Advice, ModelScore, Spend
 from budgetsweep.orders.conclusions import Conclusions
 from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.curve import FORECAST_ERRORS, UNCALIBRATED_SHAPE
 from budgetsweep.orders.evidence import Evidence, Tested
+from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING
+from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_sentences import compared
 from budgetsweep.orders.request import OrderRequest, class_number
 from budgetsweep.orders.sentences import WARNING, explained
@@ -28,8 +33,9 @@ from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.machine import compare_machine
 from budgetsweep.scoring.study import Study
 from budgetsweep.scoring.wording import training
+from budgetsweep.store.migrations import stored_start
 from budgetsweep.store.plan import Plan
-from budgetsweep.store.records import Summary
+from budgetsweep.store.records import Manifest, Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.studies import gather
@@ -46,8 +52,13 @@ _ERRORS = replace(
 class StudyAdvisor:
     """Answers for one dataset and model, from the series of fits that ends up best."""
 
-    def __init__(self, study: Study, settings: Reporting, complete: bool) -> None:
+    def __init__(
+        self, study: Study, settings: Reporting, complete: bool, manifest: Manifest
+    ) -> None:
         self.study, self.settings, self._complete = study, settings, complete
+        self._source = manifest.get("models", {}).get(study.model, {})
+        stored = stored_start(self._source, study.data.name)
+        self.start = Start(**stored) if stored else None
         focus = settings.analysis.focus
         self.focus = None if focus is None else class_number(study.data, focus)
 
@@ -73,19 +84,42 @@ class StudyAdvisor:
         scoring.finish()
         if not (studies := gather(scoring)[1]):
             raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")
-        return cls(studies[0], plan.settings, plan.is_complete(scoring.done))
+        return cls(studies[0], plan.settings, plan.is_complete(scoring.done), store.manifest)
 
-    def conclusions(self, searches: list[dict[str, Any]]) -> Conclusions:
+    @property
+    def checkpoint(self) -> Checkpoint:
+        """The model that the sweep started from, at the same revision."""
+        source = self._source
+        found = find_checkpoint(source["path"], self.study.model, source["revision"])
+        if found.revision != source["revision"]:
+            raise InputError(
+                f"{found.name} is no longer as the sweep found it. `budgetsweep run` sweeps it "
+                "again."
+            )
+        return found
+
+    @cached_property
+    def learnt_nats(self) -> float:
+        """Beyond the classes' shares, by the model that `export` would save."""
+        if self.study.compared.empty:
+            return -np.inf
+        return self._learnt(
+            self._advisor.evidence if self.settings.costs.budgets else self._evidence
+        )
+
+    def conclusions(self, searches: list[dict[str, Any]], everyone: Sequence[Self]) -> Conclusions:
         """The part of them that is about buying."""
         study, costs = self.study, self.settings.costs
         names = {"dataset": study.data.name, "model": study.model}
         search = next((s for s in searches if s["best"] and names.items() <= s.items()), None)
         found = Conclusions(names, study.title, search, costs.currency)
+        rivals = [own for own in everyone if own.study.data is study.data]
+        found.is_best = len(rivals) == 1 or max(rivals, key=lambda own: own.learnt_nats) is self
         if study.compared.empty:
             return found
-        for total in costs.budgets:
+        for total in costs.budgets if found.is_best else ():
             try:
-                found.orders.append(self.order(total))
+                found.orders.append(self.order(total, [own for own in rivals if own is not self]))
                 found.spending += [self.spend(total, metric) for metric in study.metrics]
             except InputError as error:
                 found.warnings = [f"No order can be given. {error}"]
@@ -98,23 +132,24 @@ class StudyAdvisor:
 
     def spend(self, total: float | None, metric: str) -> Spend:
         request = self._request(total, {"metric": metric, "focus": None})
+        if self.study.compared.empty:
+            raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
         return spend_from_scratch(
             self._advisor.curve(request.goal(self.study.data)), request, metric
         )
 
-    def order(self, total: float | None, **options: Any) -> Advice:
+    def order(self, total: float | None, rivals: Sequence[Self] = (), **options: Any) -> Advice:
         request = self._request(total, options)
         request.goal(self.study.data)  # before the probe, which is slow
-        decision, check = self._advisor.decide(request), self._advisor.check
-        checked = (
-            check.decide(request.model_copy(update={"detect": None}))
-            if check and request.budget
-            else None
-        )
-        notes = second_opinion.notes(decision, checked)
-        if not check and self.settings.analysis.probe:
-            notes.append("The probe's encoder could not be had, so nothing checks this curve.")
-        if self._rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:
+        if self.study.compared.empty or self._rows.k.isna().all():
+            raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
+        decision, notes = self._advisor.decide(request), []
+        if decision.evidence is not self._evidence:
+            notes.append(
+                f"{WARNING}{self._evidence.learner} is behind a probe on the same model, so this "
+                "order is for the probe. Set training.start to probe, to fine-tune from there."
+            )
+        elif self._rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:
             notes.append(
                 "The curve is meant for the distribution strategy with select.epoch. Without "
                 "them, small training sets overfit and the gain is overstated."
@@ -126,7 +161,22 @@ class StudyAdvisor:
             )
         if not self._complete:
             notes.append(f"{WARNING}the sweep is incomplete, so this order may change.")
-        return explained(decision, *notes)
+        layer = self.start.layer if self.start else None
+        models = [ModelScore(self.study.model, decision.now, 0, 0.0, layer)]
+        for other in (own for own in rivals if not own.study.compared.empty):
+            theirs = other._advisor.decide(
+                request.model_copy(update={"detect": None, "budget": decision.advice.budget})
+            )
+            worth = catching_up(decision, theirs.curve, self.learnt_nats - other.learnt_nats)
+            models.append(
+                ModelScore(
+                    other.study.model,
+                    theirs.now,
+                    *worth,
+                    other.start.layer if other.start else None,
+                )
+            )
+        return explained(decision, *notes, model=self.study.model, layer=layer, models=models)
 
     def _request(self, total: float | None, options: dict[str, Any]) -> OrderRequest:
         costs, analysis = self.settings.costs, self.settings.analysis
@@ -162,12 +212,23 @@ class StudyAdvisor:
 
     @cached_property
     def _advisor(self) -> Advisor:
-        if self.study.compared.empty or self._rows.k.isna().all():
-            raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
-        analysis, check = self.settings.analysis, None
+        """`export` saves the better of the sweep's model and its probe, so order for that."""
+        recipe = self.advised[1]
+        if self.start:
+            trains = recipe.epochs and recipe.layers
+            tuning = replace(FINE_TUNING, is_measured=True) if trains else NO_FINE_TUNING
+            return Advisor(self._evidence, _ERRORS, tuning)
         try:
-            if analysis.probe:
-                check = Advisor(learning_curve(Probe(self.study.data, analysis.encoder)))
+            if self.settings.analysis.probe:
+                probed = learning_curve(exportable_probe(self.study.data, self.checkpoint))
+                if self._learnt(probed) > self._learnt(self._evidence):
+                    # The fine-tune may overtake it with more labels, or it may not.
+                    tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, spread=1.0)
+                    return Advisor(probed, tuning=tuning)
         except InputError as error:
             log.warning("The order is not checked against a probe: %s", error)
-        return Advisor(self._evidence, _ERRORS, check)
+        return Advisor(self._evidence, _ERRORS)
+
+    def _learnt(self, evidence: Evidence) -> float:
+        goal, own = Goal("kl_nats", self.focus), evidence.fullest.log_probs
+        return float((goal.losses(evidence, evidence.log_prior) - goal.losses(evidence, own))[0])

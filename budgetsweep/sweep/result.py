@@ -17,7 +17,7 @@ from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
 if TYPE_CHECKING:
-    from budgetsweep.sweep.exporting import Exported
+    from budgetsweep.campaign.exporting import Exported
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +94,11 @@ class Result:
         return export(self._store, self._advisor(dataset, model), Path(folder), pool, force)
 
     def _advisor(self, dataset: str | None, model: str | None) -> StudyAdvisor:
+        """Without a model, the best of the dataset's."""
+        best = [
+            s for s in self.summary["studies"] if s.get("best") and dataset in (None, s["dataset"])
+        ]
+        model = best[0]["model"] if model is None and len(best) == 1 else model
         study = self._one("studies", {"dataset": dataset, "model": model})
         names = study["dataset"], study["model"]
         if names not in self._advisors:

@@ -95,6 +95,7 @@ class _Searcher:
                 subject.revision,
                 vars(subject.head),
             ],
+            *([vars(subject.start)] if subject.start else ()),
             [planner.precision, config.training.max_length, [c.cost for c in space]],
             [settings.model_dump(exclude={"trials"}), config.select.model_dump()],
         )
@@ -207,7 +208,8 @@ class _Searcher:
                 return None
             outputs = FitLogits.from_bytes(scoring.store.read_fits([point.key])[point.key])
             inputs = scoring.inputs(point, outputs.held_logits)
-            fits.append(judge(inputs, scored.row["epoch"] - 1, scored.row["temperature"], role))
+            epoch = scored.row["epoch"] - point.recipe.epochs - 1  # from the end
+            fits.append(judge(inputs, epoch, scored.row["temperature"], role))
         return fits
 
     def _holdout(self, choice: Candidate) -> dict[str, float]:

@@ -10,7 +10,6 @@ import pandas as pd
 from scipy.optimize import isotonic_regression
 
 from experiments.ground_truth.campaigns import ITEM_COST, LABELS
-from experiments.ground_truth.finetune_grid import LEARNERS
 from experiments.ground_truth.market import SOURCES
 from experiments.ground_truth.tables import read
 
@@ -89,14 +88,6 @@ def main() -> None:
         for way in WAYS[:2]
     }
     show("Share of random labels that gives their average precision", shares, ".2f")
-
-    curves = {name: Curves(read("finetuned-campaigns", name)) for name in LEARNERS}
-    show("Fine-tuned: labels", {way: needed(way) for way in ("next", "single")}, ",.0f")
-    differences = {
-        "nats": per_dataset(lambda c: c.extra_nats("next"), np.mean),
-        "accuracy": per_dataset(lambda c: (c.smooth("next") - c.smooth("single")).mean(1), np.mean),
-    }
-    show("Fine-tuned: rounds, less random single labels", differences, "+.4f")
 
 
 if __name__ == "__main__":

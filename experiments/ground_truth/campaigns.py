@@ -52,7 +52,13 @@ def by_next(market: Market, item_cost: float = 0) -> Iterator[np.ndarray]:
                 owned = replace(pool, counts=market.buy(depths)[1]).take(np.flatnonzero(depths))
                 ledger = Path(folder, "rounds.ledger")
                 wanted = bs.next_round(
-                    owned, labels, pool=pool, ledger=ledger, item_cost=item_cost, **options
+                    owned,
+                    labels,
+                    pool=pool,
+                    ledger=ledger,
+                    item_cost=item_cost,
+                    choose=True,
+                    **options,
                 ).table
                 depths[wanted.id.map(place)] += wanted.labels_to_buy
             yield depths.copy()

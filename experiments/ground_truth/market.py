@@ -57,9 +57,10 @@ def load(name: str) -> bs.Annotations:
 class Market:
     """One seed's deal of a dataset into test items and items for sale, the pilot's first."""
 
-    def __init__(self, name: str, seed: int) -> None:
+    def __init__(self, name: str, seed: int, pilot_items: int = 0) -> None:
         self.name, self.seed, self.data = name, seed, load(name)
-        self.source = (SOURCES | WITH_MACHINE)[name]
+        source = (SOURCES | WITH_MACHINE)[name]
+        self.source = replace(source, pilot_items=pilot_items or source.pilot_items)
         order = np.random.default_rng([seed, 7]).permutation(len(self.data))
         # A rare class needs more test items, and its dataset has them.
         tested = (

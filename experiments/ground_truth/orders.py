@@ -5,6 +5,7 @@ python -m experiments.ground_truth.orders movies nyt
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -12,11 +13,10 @@ from typing import Any
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth import calibrate
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
-from experiments.ground_truth.probe_grid import DEPTHS, PILOTS, evidence, train
+from experiments.ground_truth.probe_grid import DEPTHS, PILOTS, advisor, train
 
 ITEM_COSTS = (0, 2, 10)
 MULTIPLES = ("0.5", "1", "3", "10", "all")
@@ -55,10 +55,11 @@ def described(advice: bs.Advice) -> dict[str, Any]:
 
 
 def rows(market: Market) -> Iterator[dict[str, Any]]:
-    advisor, focus = Advisor(evidence(market), calibrate.left_out(market.name)), market.source.focus
+    own = replace(advisor(market), errors=calibrate.left_out(market.name))
+    focus = market.source.focus
 
     def advise(**options: Any) -> bs.Advice:
-        return advisor.decide(OrderRequest.of(focus=focus, **options)).advice
+        return own.decide(OrderRequest.of(focus=focus, **options)).advice
 
     noise_share = advise(budget=1_000).noise_share.estimate
 

@@ -22,14 +22,14 @@ from budgetsweep.learners.probe import Probe
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth.market import SCORES, Market
-from experiments.ground_truth.probe_grid import evidence, features
+from experiments.ground_truth.probe_grid import evidence, probe
 
 PILOTS, RESAMPLES, LEAST_GAP = 5, 1_000, 0.01
 
 
 def predictions(market: Market) -> dict[str, np.ndarray]:
     texts, rows = market.data.texts["text"], market.for_sale
-    encoded = features(market.name)[:, 0]
+    encoded = probe(market.name).features(np.arange(len(texts)))[:, 0]
     other = Probe(market.data, "sentence-transformers/all-MiniLM-L6-v2").features(
         np.arange(len(texts))
     )[:, 0]

@@ -5,50 +5,67 @@ python -m experiments.ground_truth.probe_grid movies nyt
 
 import argparse
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from budgetsweep.learners.probe import ENGLISH_ENCODER, Probe
+from budgetsweep.campaign.model_choice import ModelChoice
+from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.ridge import TrainingSet
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.fine_tuning import NO_FINE_TUNING
 from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market, load
 
-PILOTS = 20
+PILOTS = 10
 DEPTHS = (1, 2, 3, 5, 10)
 NEW_ITEMS = (0, 0.15, 0.4, 1, 2, 4.5, 9)
 """As multiples of the pilot's. All that are for sale come last."""
 
 
 @cache
-def probe(name: str) -> Probe:
-    return Probe(load(name), ENGLISH_ENCODER)
+def probe(name: str, reads: Any = "upper") -> Probe:
+    return Probe(load(name), None, reads)
 
 
-@cache
-def features(name: str) -> np.ndarray:
-    return probe(name).features(np.arange(len(load(name))))
+@lru_cache(maxsize=6)
+def features(name: str, layer: int | None) -> np.ndarray:
+    data = load(name)
+    return replace(probe(name, layer), data=data).features(np.arange(len(data)))
+
+
+@lru_cache(maxsize=2)
+def choice(market: Market) -> ModelChoice:
+    """That of `advise`, among the layers of the smallest encoder that suits the data."""
+    pilot = market.pilot.sorted()
+    goal = OrderRequest.of(budget=1_000, focus=market.source.focus).goal(pilot)
+    return ModelChoice(pilot, [probe(market.name).checkpoint], goal)
+
+
+@lru_cache(maxsize=2)
+def advisor(market: Market) -> Advisor:
+    """For the probe alone."""
+    return choice(market).advisor(NO_FINE_TUNING)
 
 
 def evidence(market: Market) -> Evidence:
-    """That of `advise`, for many requests."""
-    return learning_curve(Probe(market.pilot.sorted(), ENGLISH_ENCODER))
+    return advisor(market).evidence
 
 
 def pilot_noise_share(market: Market) -> float:
     request = OrderRequest.of(budget=1_000, focus=market.source.focus)
-    return Advisor(evidence(market)).decide(request).curve.noise_share_used
+    return advisor(market).decide(request).curve.noise_share_used
 
 
 def train(
     market: Market, depths: np.ndarray, noise_share: float, every_metric: bool = False
 ) -> dict[str, float]:
     """Test scores after a purchase, with each item weighted by its worth, as orders say."""
-    every, (rows, counts) = features(market.name), market.buy(depths)
+    every, (rows, counts) = features(market.name, choice(market).chosen.layer), market.buy(depths)
     weights = 1 / (1 - noise_share + noise_share / depths)
     probe = TrainingSet(every[rows], np.arange(len(rows)), weights).fit(counts / depths[:, None])
     return market.score(probe.predict(every[market.test]), every_metric)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from budgetsweep.budgets.worth import worth
 from experiments.ground_truth.calibrate import interval_score
-from experiments.ground_truth.finetune_grid import LEARNERS, NOISE_SHARES
 from experiments.ground_truth.frontier import Grid
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES
 
@@ -101,10 +100,7 @@ def law(name: str, table: pd.DataFrame, noise_share: float) -> dict[str, float]:
     errors = {}
     for label, share, kind in [
         *((label, share, "mixed") for label, share in rules.items()),
-        *(
-            (f"law, k = 1 {kind}", noise_share, kind)
-            for kind in ("mixed", "weighted", "unweighted")
-        ),
+        *((f"law, k = 1 {kind}", noise_share, kind) for kind in ("mixed", "unweighted")),
     ]:
         rows = means.reset_index()
         rows = rows[(rows.kind == kind) & (rows.new_items > 0)]
@@ -113,33 +109,6 @@ def law(name: str, table: pd.DataFrame, noise_share: float) -> dict[str, float]:
         read_off = np.interp(np.log(sizes), np.log(pilot + single.index), single, right=np.nan)
         errors[label] = (rows.nats - read_off).abs().mean()
     return errors
-
-
-def fine_tuned() -> None:
-    wasted, covered = [], []
-    for name in LEARNERS:
-        orders, table = read("sweep-orders", name), read("finetuned", name)
-        amounts = orders[["new_items", "new_labels", "extra_labels"]].to_numpy()
-        for metric in ("accuracy", "kl_nats"):
-            grid = Grid(table, SOURCES[name].pilot_items, metric.removeprefix("kl_"))
-            rows = orders.assign(quality=[grid.read_off(*bought) for bought in amounts])
-            rows = rows[rows.metric == metric].assign(gain=lambda r, g=grid: r.quality - g.start)
-            covered.append(rows)
-        nats = orders.assign(quality=[grid.read_off(*bought) for bought in amounts])
-        for source, own in nats[nats.metric == "accuracy"].groupby("source"):
-            wasted.append(waste(f"{name}, {source}'s order", grid, own))
-    show(
-        "Waste when fine-tuning",
-        pd.concat(wasted).pivot_table(["waste", "nats lost"], "dataset", "rule"),
-    )
-    rows = pd.concat(covered)
-    show("Verdicts", rows.groupby(["source", "dataset", "metric"]).verdict.value_counts())
-    columns = ["covered", "half_width", "estimate", "gain"]
-    rows = judged(rows[rows.verdict == "buy"])
-    show(
-        "Forecasts of the fine-tuned gain",
-        rows.groupby(["source", "dataset", "metric"])[columns].mean(),
-    )
 
 
 def main() -> None:
@@ -167,9 +136,7 @@ def main() -> None:
 
     grids = {name: read("probe", name) for name in SOURCES}
     errors = {name: law(name, grid, grid.noise_share.mean()) for name, grid in grids.items()}
-    errors |= {f"{n}, fine-tuned": law(n, read("finetuned", n), NOISE_SHARES[n]) for n in LEARNERS}
     show("The law", pd.DataFrame(errors).T)
-    fine_tuned()
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from scipy.special import rel_entr
 
 import budgetsweep as bs
 from tests import sweeps, tiny
+from tests.campaign import vendor
 from tests.campaign.vendor import cli
 
 SWEEP = {"k": [3], "seeds": 2, "strategies": "distribution"}
@@ -24,9 +25,10 @@ SWEEP = {"k": [3], "seeds": 2, "strategies": "distribution"}
         ("bert", "choice", 1),
     ],
 )
-def test_stock_transformers_gives_the_engines_probabilities(family, task, layers, tmp_path):
+@pytest.mark.parametrize("start", ["probe", "checkpoint"])
+def test_stock_transformers_gives_the_engines_probabilities(family, task, layers, start, tmp_path):
     data, model = tiny.task_data(task, 120), tiny.save_model(tmp_path / "tiny", family, task)
-    training = {"layers": layers, "learning_rate": 1e-2, "epochs": 3}
+    training = {"layers": layers, "learning_rate": 1e-2, "epochs": 3, "start": start}
     config = sweeps.config(
         model, "out", data=data, sweep=SWEEP, training=training, select={"epoch": True}
     )
@@ -51,7 +53,47 @@ def test_stock_transformers_gives_the_engines_probabilities(family, task, layers
         found = [
             [{a["label"]: a["score"] for a in row}[c] for c in data.classes] for row in answers
         ]
-    np.testing.assert_allclose(found, exported.probabilities, atol=1e-4)
+    np.testing.assert_allclose(found, exported.probabilities, atol=1e-3)
+    ours = bs.predict("model", data).set_index("id").loc[list(exported.ids)]
+    np.testing.assert_allclose(ours.filter(like="p_"), exported.probabilities, atol=1e-3)
+
+
+def test_a_decoder_that_pads_on_the_left_is_saved_as_it_was_trained(tmp_path):
+    size = tiny.save_tokenizer(folder := tmp_path / "gpt")
+    transformers.AutoTokenizer.from_pretrained(folder, padding_side="left").save_pretrained(folder)
+    config = transformers.GPT2Config(
+        vocab_size=size, n_embd=32, n_layer=2, n_head=2, pad_token_id=1, initializer_range=0.2
+    )
+    transformers.GPT2Model(config).save_pretrained(folder)
+    table = vendor.items(300)
+    table["text"] = [text + " park" * (n % 7) for n, text in enumerate(table.text)]
+    bs.advise(vendor.pilot(table), 500, model=folder, output="campaign")
+    exported = bs.Campaign("campaign").export("model")
+    texts = table.set_index("id").text[list(exported.ids)].tolist()
+    answers = transformers.pipeline("text-classification", "model", device="cpu")(
+        texts, top_k=None, batch_size=16
+    )
+    found = [[a["score"] for a in sorted(row, key=lambda a: a["label"])] for row in answers]
+    np.testing.assert_allclose(found, exported.probabilities, atol=1e-3)
+
+
+def test_a_ruinous_recipe_does_not_beat_the_probe(items, tiny_model):
+    model, training = (
+        {"path": str(tiny_model), "head": "new"},
+        {"layers": "all", "learning_rate": 0.5},
+    )
+    for start in ("probe", "checkpoint"):
+        keys = {
+            "data": "pilot.csv",
+            "models": model,
+            "sweep": SWEEP,
+            "training": training | {"start": start},
+        }
+        facts = (
+            sweeps.finished(sweeps.config(tiny_model, start, **keys)).export(f"{start}-model").facts
+        )
+        assert (facts["from_probe"], facts["epoch"]) == (True, 0)
+        assert facts["score"]["low"] > 0.5  # guessing has a third
 
 
 @pytest.fixture

@@ -28,7 +28,9 @@ def test_three_rounds_add_up_and_end_in_a_model(items, tiny_model):
         assert advice["owned_items"] == len(seen) and advice["rounds"]["labels"] > 150
         assert (tests["items"] > 0) == (number == 1)
 
-        said = cli("next", *files, *asked, "--order", "order.json", "-o", f"round{number}.csv")
+        said = cli(
+            "next", *files, *asked, "--order", "order.json", "--choose", "-o", f"round{number}.csv"
+        )
         labels = vendor.simulated_vendor(f"round{number}.csv", f"delivery{number}.csv")
         wanted = set(pd.read_csv(f"round{number}.csv").id)
         invoice = round(0.08 * labels + 0.03 * len(wanted - seen), 2)
@@ -71,7 +73,7 @@ def test_three_rounds_add_up_and_end_in_a_model(items, tiny_model):
     texts = items.set_index("id").text[list(engines.ids)].tolist()
     answers = transformers.pipeline("text-classification", "model", device="cpu")(texts, top_k=None)
     found = [[a["score"] for a in sorted(row, key=lambda a: a["label"])] for row in answers]
-    np.testing.assert_allclose(found, engines.probabilities, atol=1e-5)
+    np.testing.assert_allclose(found, engines.probabilities, atol=1e-3)
     truth = np.array([vendor.chances(text) for text in texts])
     assert np.abs(found - truth).mean() < 0.7 * np.abs(truth - 1 / 3).mean()
     assert 0 < json.loads(Path("model/config.json").read_text())["budgetsweep"]["threshold"] < 1

@@ -150,7 +150,7 @@ def test_a_sweep_replays_the_probes_rule_and_machine_labels(machine, tiny_model)
         data={"path": "pilot.csv", "machine": "llm", "machine_confidence": "sure"},
         models={"path": str(tiny_model), "head": "new"},
         sweep=sweep | {"strategies": "distribution"},
-        training={"layers": "all", "learning_rate": 1e-2, "epochs": 6},
+        training={"layers": "all", "learning_rate": 1e-3, "epochs": 6},
         costs={"machine_cost": 0.1},
         analysis={"probe": str(tiny_model)},
     )

@@ -21,7 +21,11 @@ from tests.campaign.vendor import cli
 @pytest.fixture
 def place(items, tiny_model):
     def place(*files, budget=200, **options):
-        options = {"pool": "pool.csv", "model": tiny_model} | options
+        options = {
+            "pool": "pool.csv",
+            "model": tiny_model,
+            "choose": "random" not in options,
+        } | options
         return bs.next_round(["pilot.csv", *files], budget, **options)
 
     return place
@@ -99,7 +103,7 @@ def test_an_order_is_not_spent_on_depth_because_the_pool_is_short(place, items, 
         place(budget=None, order=order, random=True)
     items[:940].to_csv("pool.csv", index=False)
     placed = place(budget=None, order=order, random=True)
-    assert placed.table.labels_to_buy.value_counts().to_dict() == {1: 480, 2: 10}
+    assert placed.table.labels_to_buy.value_counts().to_dict() == {1: 490} and placed.left == 10
     assert "and the pool 490" in placed.notes[0]
 
 

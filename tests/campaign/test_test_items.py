@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import budgetsweep as bs
 from budgetsweep.learners.correction import Correction
 from budgetsweep.learners.finetune import FineTune
-from budgetsweep.learners.probe import Probe
+from budgetsweep.learners.probe import LinearModel
 from budgetsweep.learners.tfidf import TfIdf
 from tests import sweeps
 from tests.campaign import vendor
@@ -41,7 +41,7 @@ def trained(monkeypatch):
 
         return fit
 
-    for kind in (Probe, TfIdf, FineTune):
+    for kind in (LinearModel, TfIdf, FineTune):
         monkeypatch.setattr(kind, "fit", spy(kind.fit))
     monkeypatch.setattr(
         Correction, "__init__", lambda s, d, r, *c: note(d, r) or correct(s, d, r, *c)
@@ -96,7 +96,7 @@ def test_no_command_touches_them(tiny_model, trained, marked_by, with_machine, s
         detect = 0.1 if "ledger" in marked_by else None
         people = {key: value for key, value in asked.items() if key != "machine"}
         order = bs.advise(files, 900, detect=detect, tolerance=0, max_labels_per_item=4, **people)
-        buy(budget=None, order=order, **asked)
+        buy(budget=None, order=order, choose=True, **asked)
         buy(budget=50, random=True, **asked)
         buy(budget=500, policy=bs.UntilLead(4, 9), **reading)
         bs.advise(files, 500, detect=0.2, **asked)

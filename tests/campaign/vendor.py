@@ -63,5 +63,13 @@ def simulated_vendor(wanted, path):
     return len(table)
 
 
+def answers(wanted, seed=0):
+    """A row per label that a list asks for, each of an item's by another person."""
+    rows, rng = wanted.loc[wanted.index.repeat(wanted.labels_to_buy)], np.random.default_rng(seed)
+    turn = rows.groupby("id").cumcount() + rows.labels_so_far
+    labels = [rng.choice(CLASSES, p=chances(text)) for text in rows.tweet]
+    return rows.assign(label=labels, who="w" + turn.astype(str)).reset_index(drop=True)
+
+
 def ledger(path="pilot.csv.ledger"):
     return pd.DataFrame(map(json.loads, Path(path).read_text().splitlines()))

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import budgetsweep as bs
 from budgetsweep.cli import main
-from budgetsweep.learners import probe as probes
+from budgetsweep.learners import defaults
 from budgetsweep.report import order_tables
 from tests import tiny
 
@@ -107,10 +107,10 @@ def test_pairs_and_multiple_choice_are_learnt(task, telling, tiny_model):
 
 def test_the_default_encoder_follows_the_language_and_the_task(telling):
     german = ("Das ist nicht der Fall, und es ist ein Fehler in der Sache.",) * 600
-    assert probes.default_encoder(telling) == probes.ENGLISH_ENCODER
-    assert probes.default_encoder(DEMO) == probes.PAIR_ENCODER
+    assert defaults.default_models(telling) == ("intfloat/e5-small-v2", "intfloat/e5-base-v2")
+    assert defaults.default_models(DEMO, gpu=True) == defaults.PAIRS
     assert (
-        probes.default_encoder(replace(telling, texts={"t": german})) == probes.MULTILINGUAL_ENCODER
+        defaults.default_models(replace(telling, texts={"t": german})) == defaults.MULTILINGUAL[:2]
     )
 
 
@@ -131,6 +131,7 @@ def test_the_report_keeps_text_as_text_and_replaces_only_its_own(telling, tiny_m
     assert "&lt;script&gt;" in page and "<script>" not in page and "<img" in page
     assert json.loads(Path("out/order.json").read_text())["metric"] == "average_precision"
     Path("out/order.json").write_text("{}")
+    Path("out/campaign.db").unlink()
     assert "would be overwritten" in cli(*words, "-o", "out", status=2).stderr
 
 

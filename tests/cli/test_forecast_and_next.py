@@ -27,7 +27,14 @@ def test_next_writes_the_same_csv_to_a_pipe_and_to_a_new_file(tmp_path):
     words, path = ("next", "demo", "--policy", "Uniform(22)", "--budget", 7), tmp_path / "next.csv"
     result = run(*words)
     rows = list(csv.DictReader(io.StringIO(result.stdout)))
-    assert list(rows[0]) == ["id", "premise", "hypothesis", "labels_so_far", "labels_to_buy"]
+    assert list(rows[0]) == [
+        "id",
+        "premise",
+        "hypothesis",
+        "labels_so_far",
+        "labels_to_buy",
+        "budgetsweep_id",
+    ]
     assert [row["labels_to_buy"] for row in rows] == ["1"] * 7
     assert "buy 7 labels on 7 labelled items" in result.stderr
     assert run(*words, "-o", path).stdout == ""

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.cli.inspect import inspect
-from budgetsweep.config import starter
 from budgetsweep.config.reading import read_config
 from budgetsweep.data.source import DataSource
+from budgetsweep.learners import defaults
 
 
 @pytest.fixture(autouse=True)
@@ -62,9 +62,10 @@ def test_flags_reach_the_reader():
 def test_init_without_data_writes_the_demo():
     run("init")
     config = read_config("cluster.yaml")
-    assert (config.data[0].path, config.models[0].path) == ("demo", starter.NLI_MODEL)
+    assert (config.data[0].path, config.models[0].path) == ("demo", defaults.PAIRS[0])
     assert (config.sweep.k, len(config.sweep.seeds)) == ([1, 3, 5, 10, 20], 5)
-    assert (config.training.layers, config.sweep.items) == ([1], ["all"])
+    assert (config.training.layers, config.sweep.items) == ([3], ["all"])
+    assert config.training.start == "probe"
 
 
 def test_init_never_overwrites_unasked():
@@ -81,16 +82,16 @@ def test_the_config_reads_the_data_as_init_did():
     config = read_config("sub/sweep.yaml")
     [data] = map(bs.load, config.data)
     assert (len(data), data.classes) == (80, ("10", "null or no"))
-    assert (config.sweep.k, config.training.learning_rate) == ([1, 2, 3], [2e-4])
+    assert (config.sweep.k, config.training.learning_rate) == ([1, 2, 3], [3e-4])
 
 
 @pytest.mark.parametrize(
     ("text", "model"),
     [
-        ("this is the text of an item that we have", starter.ENGLISH_MODEL),
-        ("cheap flights", starter.ENGLISH_MODEL),
-        ("das ist ein Text und er ist nicht lang", starter.MULTILINGUAL_MODEL),
-        ("これは文です", starter.MULTILINGUAL_MODEL),
+        ("this is the text of an item that we have", defaults.ENGLISH[0]),
+        ("cheap flights", defaults.ENGLISH[0]),
+        ("das ist ein Text und er ist nicht lang", defaults.MULTILINGUAL[0]),
+        ("これは文です", defaults.MULTILINGUAL[0]),
     ],
 )
 def test_the_model_suits_the_language(text, model):
@@ -129,14 +130,14 @@ def test_with_a_gpu_all_layers_are_trained(tmp_path, monkeypatch):
     driver.write_text("#!/bin/sh\necho 'GPU 0: a card'\n")
     driver.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    assert not starter.has_gpu()
+    assert not defaults.has_gpu()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     monkeypatch.setattr("budgetsweep.learners.engine.cards.why_unusable", lambda: None)
     run("init")
     assert read_config("cluster.yaml").training.layers == ["all"]
     monkeypatch.setattr("budgetsweep.learners.engine.cards.why_unusable", lambda: "an old driver")
     assert "GPU cannot be used, so the config is for a CPU: an old driver" in run("init", "--force")
-    assert read_config("cluster.yaml").training.layers == [1]
+    assert read_config("cluster.yaml").training.layers == [3]
 
 
 def test_init_refuses_data_that_cannot_be_swept():

@@ -26,8 +26,26 @@ def half_spent(tmp_path, monkeypatch):
 
 def test_the_rest_of_the_order_is_what_that_release_would_have_listed(half_spent):
     said = cli("next", *REST, "-o", "round2.csv").stderr
-    assert Path("round2.csv").read_bytes() == Path("expected-round2.csv").read_bytes()
+    listed = pd.read_csv("round2.csv").drop(columns="budgetsweep_id")
+    pd.testing.assert_frame_equal(listed, pd.read_csv("expected-round2.csv"))
     assert "Round 2" in said and "That leaves $0.02 of the order" in said
+
+
+def test_it_becomes_a_campaign_that_needs_no_other_file(half_spent, tiny_model):
+    with pytest.raises(bs.InputError, match="Give it its data once"):
+        bs.Campaign("order")
+    cli("next", *REST, "-o", "round2.csv")
+    owned, ordered = bs.load(["pilot.csv", "delivery1.csv"]), vendor.ledger()
+    assert ordered[half_spent.columns][: len(half_spent)].equals(half_spent)
+    campaign = bs.Campaign(shutil.move("order", "moved"))
+    for file in Path().glob("p*"):
+        file.unlink()
+    assert bs.load("moved").sorted().digest == owned.sorted().digest
+    labels = vendor.simulated_vendor("round2.csv", "delivery2.csv")
+    assert campaign.receive("delivery2.csv", accept=True).labels == labels
+    assert bs.load("moved").counts.sum() == owned.counts.sum() + labels
+    assert bs.load("moved").is_test.sum() == owned.is_test.sum() > 0
+    assert campaign.export("model", model=tiny_model).facts["test_items"] == owned.is_test.sum()
 
 
 def test_its_test_items_and_chosen_items_stay_so(half_spent):

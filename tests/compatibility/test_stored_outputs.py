@@ -48,7 +48,7 @@ def test_it_opens_and_gives_the_same_results_again(released):
     assert_same_results(result, before)
     assert result.recommend("kl_nats").recommended == advice.recommended
     kept = {key for key in keys_in(opened.summary) if ".spending." not in key}
-    assert kept - {".fingerprint"} <= keys_in(result.summary)
+    assert kept - {".fingerprint", ".figures"} <= keys_in(result.summary)
 
 
 def test_it_resumes_elsewhere_without_training_or_new_mlflow_runs(released, tmp_path, monkeypatch):

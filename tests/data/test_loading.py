@@ -217,9 +217,9 @@ def test_the_demo_is_synthetic_repeatable_and_has_its_planted_word():
 
 def test_heavy_libraries_load_only_when_needed(write):
     script = (
-        "import sys, budgetsweep.data.loading as loading\n"
+        "import sys, budgetsweep\n"
         "assert 'pyarrow' not in sys.modules\n"
-        "loading.load(sys.argv[1])\n"
+        "budgetsweep.load(sys.argv[1])\n"
         "assert not {'torch', 'datasets'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, write("text,label\nx,a\ny,b")], check=True)

@@ -85,7 +85,12 @@ def test_a_fit_starts_from_the_head_that_it_is_given(tiny_model):
 
 def test_export_reuses_the_frozen_layers_of_the_sweep(tiny_model, tmp_path, encoded):
     result = sweeps.finished(
-        sweeps.config(tiny_model, tmp_path / "out", sweep={"k": 1, "seeds": 1})
+        sweeps.config(
+            tiny_model,
+            tmp_path / "out",
+            sweep={"k": 1, "seeds": 1},
+            training={"layers": 1, "start": "probe"},
+        )
     )
     assert (once := len(encoded)) == len(set(zip(*bs.load("demo").sequences(), strict=True)))
     result.export(tmp_path / "model")

@@ -9,8 +9,8 @@ from budgetsweep.learners.probe import Probe
 from tests import tiny
 
 
-def encode(data, model, first_token=False):
-    return Probe(data, model, first_token).features(np.arange(len(data)))
+def encode(data, model, reads="upper"):
+    return Probe(data, model, reads).features(np.arange(len(data)))
 
 
 @pytest.mark.parametrize("family", ["albert", "deberta-v2", "xlnet", "distilbert"])
@@ -19,7 +19,7 @@ def test_features_are_the_stock_encoders_one_text_at_a_time(tmp_path, family, ta
     folder, data = tiny.save_model(tmp_path, family), tiny.task_data(task, 5)
     model = transformers.AutoModel.from_pretrained(folder).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    firsts, means = (encode(data, str(folder), how) for how in (True, False))
+    firsts, means = (encode(data, str(folder), how) for how in ("first", "upper"))
     assert firsts.shape == (5, 3 if task == "choice" else 1, 32)
     texts = zip(*filter(None, data.sequences()), strict=True)
     for text, first, mean in zip(texts, firsts.reshape(-1, 32), means.reshape(-1, 32), strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 import budgetsweep as bs
-from budgetsweep.learners.probe import Probe
+from budgetsweep.learners.probe import FixedProbe
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.request import OrderRequest
@@ -25,15 +25,8 @@ def world(items, depth=3, width=60, strength=1.5, rarity=0.0, seed=0):
     return bs.Annotations("world", ids, {"text": ids}, CLASSES, counts, synthetic=True), features
 
 
-class GivenFeatures(Probe):
-    name = "a probe"
-
-    def features(self, rows, keep=True):
-        return self.model[rows]
-
-
 def probe_evidence(data, features):
-    return learning_curve(GivenFeatures(data, features))
+    return learning_curve(FixedProbe(data, features))
 
 
 @cache

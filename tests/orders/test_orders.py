@@ -15,14 +15,13 @@ from sklearn.metrics import average_precision_score, precision_recall_fscore_sup
 import budgetsweep as bs
 from budgetsweep.data.splits import Split
 from budgetsweep.learners.ridge import TrainingSet
-from budgetsweep.orders import second_opinion
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.curve import FORECAST_ERRORS
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import CurvePoint, Evidence
+from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.orders.spending import spend_from_scratch
 from tests.orders.synthetic import advisor, ask, evidence, probe_evidence, world
 
 
@@ -261,21 +260,19 @@ def test_a_delivery_of_single_labels_does_not_change_the_yardstick():
     assert ask(grown, 1_000).now.estimate == pytest.approx(right[:600].mean(), abs=0.005)
 
 
-def test_a_flat_fine_tuned_curve_behind_the_probe_is_not_enough():
-    probe = evidence()
-    weak = log_softmax(0.2 * probe.fullest.log_probs, axis=1)
-    points = [replace(point, log_probs=weak) for point in probe.points]
-    tuned, question = (
-        replace(probe, points=points),
-        OrderRequest.of(budget=5_000, metric="kl_nats"),
+def test_what_fine_tuning_adds_is_in_the_gain_and_can_turn_enough_into_buy():
+    alone = ask(evidence(), 20_000, metric="kl_nats").order.gain.estimate
+    question = OrderRequest.of(budget=20_000, metric="kl_nats", tolerance=alone + 0.01)
+    alone, tuned = (
+        Advisor(evidence(), tuning=own).decide(question)
+        for own in (NO_FINE_TUNING, FineTuningGain(0.06, 800, 0.4))
     )
-    assert Advisor(tuned).decide(question).advice.verdict == "enough"
-    checked = Advisor(tuned, check=Advisor(probe)).decide(question)
-    assert checked.advice.order.expected.low < ask(probe, 5_000, metric="kl_nats").now.estimate
-    assert spend_from_scratch(checked.curve, OrderRequest.of(budget=100), "kl_nats").recommended
-    assert "still behind a probe" in " ".join(
-        second_opinion.notes(checked, Advisor(probe).decide(question))
-    )
+    assert (alone.advice.verdict, tuned.advice.verdict) == ("enough", "buy")
+    start = 600 / (1 - (rho := tuned.curve.noise_share_used) + rho / 3)
+    added = 0.06 * ((max(start, 800) / 800) ** -0.3 - ((start + 20_000) / 800) ** -0.3)
+    probes = alone.gain(alone.whole_budget)
+    assert tuned.advice.order.gain.estimate == pytest.approx(probes.estimate + added, abs=1e-4)
+    assert tuned.advice.order.gain.high - tuned.advice.order.gain.low > probes.high - probes.low
 
 
 def test_a_refused_budget_names_the_least_that_pays():

@@ -4,7 +4,8 @@ Every layout is brought to `RawLabels`, one per label given. Classes, items and 
 left out are then worked out in one way for all.
 """
 
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from budgetsweep.data import chaosnli, names
 from budgetsweep.data.annotations import Annotations
@@ -12,6 +13,7 @@ from budgetsweep.data.files.records import flatten
 from budgetsweep.data.layouts import cells, counts, doubts, lists, marks, tools
 from budgetsweep.data.layouts.assembly import assemble
 from budgetsweep.data.layouts.detection import guess_labels
+from budgetsweep.data.layouts.marks import RawLabels
 from budgetsweep.data.layouts.roles import Roles, guess_id, guess_texts
 from budgetsweep.data.source import TOOLS, DataSource
 from budgetsweep.data.table import Table
@@ -25,31 +27,48 @@ _MARKS = {
 }
 
 
+@dataclass(frozen=True)
+class Found:
+    """A table's labels, before they are given classes and items."""
+
+    table: Table
+    roles: Roles
+    marks: RawLabels
+    spec: DataSource
+    tool: str | None = None
+    credit: str = ""
+
+
 def interpret(table: Table, spec: DataSource, name: str) -> Annotations:
+    found = find_labels(table, spec)
+    data = assemble(found.table, found.roles, found.marks, found.spec, name)
+    reading = replace(data.reading, layout=found.tool or data.reading.layout)
+    return replace(data, reading=reading, credit=found.credit)
+
+
+def find_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> Found:
+    """A delivery's rows are matched to known items, so its texts and ids need no guessing."""
     if not len(table) or not table.columns:
         raise InputError(f"{table.origin} has no rows. Export the annotations again.")
     table = doubts.without_skipped(table, spec)
     _unpack_objects(table)
-    tool = spec.layout or tools.recognise(table)
+    tool, credit = spec.layout or tools.recognise(table), ""
     if tool in TOOLS and (spec.layout or tool != "survey" or not spec.text):
-        return _from_export(table, spec, name, tool)
+        return _from_export(table, spec, tool, is_delivery)
     if table.has("uid", "label_count") and (
         table.get("example.premise") or table.get("example.obs1")
     ):
-        return replace(_from_table(table, _chaosnli(table, spec), name), credit=chaosnli.CREDIT)
-    return _from_table(table, spec, name)
-
-
-def _from_table(table: Table, spec: DataSource, name: str) -> Annotations:
+        spec, credit = _chaosnli(table, spec), chaosnli.CREDIT
     roles = Roles.given(table, spec)
-    guess_texts(table, roles, list(table.columns))
+    with suppress(*[InputError] * is_delivery):
+        guess_texts(table, roles, list(table.columns))
     guess_labels(table, roles, spec)
     guess_id(table, roles)
-    doubts.check(table, roles, spec)
-    return assemble(table, roles, _MARKS[roles.layout](table, roles, spec), spec, name)
+    doubts.check(table, roles, spec, is_delivery)
+    return Found(table, roles, _MARKS[roles.layout](table, roles, spec), spec, credit=credit)
 
 
-def _from_export(table: Table, spec: DataSource, name: str, tool: str) -> Annotations:
+def _from_export(table: Table, spec: DataSource, tool: str, is_delivery: bool) -> Found:
     export = tools.adapter(tool).read(table, spec)
     table, is_transposed = export.table, export.annotator == "person"
     if not len(table):
@@ -61,10 +80,11 @@ def _from_export(table: Table, spec: DataSource, name: str, tool: str) -> Annota
     roles.label = [label]
     roles.id = roles.id or (None if spec.id else export.id)
     roles.annotator = roles.annotator or export.annotator
-    guess_texts(table, roles, export.shown, all_shown=True)
+    if not is_delivery:
+        shown = [name for name in export.shown if not names.is_ours(name)]
+        guess_texts(table, roles, shown, all_shown=True)
     spec = spec.model_copy(update={"layout": "long", "label": [label]})
-    data = assemble(table, roles, marks.from_long(table, roles, spec), spec, name)
-    return replace(data, reading=replace(data.reading, layout=tool))
+    return Found(table, roles, marks.from_long(table, roles, spec), spec, tool)
 
 
 def _unpack_objects(table: Table) -> None:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import pairwise
@@ -76,6 +76,22 @@ def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource)
         totals = np.bincount(of_value + 1, times, len(order) + 1)[1:]
         table.notes += _doubts(dict(zip(order, totals, strict=True)))
     return Classes(tuple(order), of_value, left_out)
+
+
+def known_classes(
+    table: Table, roles: Roles, marks: RawLabels, spec: DataSource, classes: Sequence[str]
+) -> tuple[np.ndarray, dict[str, str]]:
+    """Per label, its number among these classes or -1, and those that are left out."""
+    _, label, left_out = _renamed(table, roles, marks, spec)
+    numbers = [class_number(label.get(value, ""), spec, classes) for value in marks.label.values]
+    return np.array(numbers, dtype=np.int64)[marks.label.codes], left_out
+
+
+def class_number(label: str, spec: DataSource, classes: Sequence[str]) -> int:
+    keys = list(map(label_key, classes))
+    if spec.bins and (rating := cells.number(label)) is not None:
+        return bisect_right(spec.bins, rating)
+    return keys.index(label_key(label)) if label_key(label) in keys else -1
 
 
 def _renamed(

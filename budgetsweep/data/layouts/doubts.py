@@ -28,7 +28,7 @@ def without_skipped(table: Table, spec: DataSource) -> Table:
     return table
 
 
-def check(table: Table, roles: Roles, spec: DataSource) -> None:
+def check(table: Table, roles: Roles, spec: DataSource, is_delivery: bool) -> None:
     free, item = roles.free(table), roles.text + roles.choices + [roles.id or ""] * bool(roles.id)
     if not spec.skip:
         # A status that is the same in all of an item's rows is about the item.
@@ -37,7 +37,7 @@ def check(table: Table, roles: Roles, spec: DataSource) -> None:
             n for n in free if not repeats or distinct(table, [*item, n]) > distinct(table, item)
         ]
         _check_status(table, own)
-    if item and not spec.id:
+    if item and not (spec.id or is_delivery):
         _check_items(table, roles, free, item)
     if item and roles.layout == "long" and not spec.label:
         _check_answers(table, roles.label[0], free, item)

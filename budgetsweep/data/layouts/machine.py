@@ -1,7 +1,6 @@
 """A machine's column of labels, which is kept apart from the people's."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from budgetsweep.data.annotations import MachineLabels
 from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.cells import label_key
+from budgetsweep.data.layouts.classes import class_number
 from budgetsweep.data.layouts.roles import Roles
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Table, listed
@@ -55,10 +55,7 @@ def machine_labels(
 
 def _class_of(value: str, spec: DataSource, classes: Sequence[str]) -> int:
     renamed = {label_key(old): new for old, new in spec.label_map.items()}
-    name, keys = renamed.get(label_key(value), value) or "", list(map(label_key, classes))
-    if spec.bins and (rating := cells.number(name)) is not None:
-        return bisect_right(spec.bins, rating)
-    return keys.index(label_key(name)) if label_key(name) in keys else -1
+    return class_number(renamed.get(label_key(value), value) or "", spec, classes)
 
 
 def _confidences(table: Table, name: str) -> np.ndarray:

@@ -111,7 +111,7 @@ def named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
 
 def is_bookkeeping(name: str) -> bool:
     key = squash(leaf(name))
-    return bool(names.BOOKKEEPING.fullmatch(key)) or key in names.SPLIT
+    return bool(names.BOOKKEEPING.fullmatch(key)) or key in names.SPLIT or names.is_ours(name)
 
 
 def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: bool = False) -> None:

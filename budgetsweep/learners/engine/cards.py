@@ -18,3 +18,7 @@ def why_unusable() -> str | None:
             cause = str(error).strip().splitlines()[0].rstrip(".")
             return f"{cause}. Update the driver, or install a build of torch that suits the card"
     return None
+
+
+def has_usable_card() -> bool:
+    return torch.cuda.is_available() and not why_unusable()

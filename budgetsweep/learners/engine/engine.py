@@ -10,9 +10,10 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import nn
 
 from budgetsweep.learners.checkpoints import Head
-from budgetsweep.learners.engine.cards import why_unusable
+from budgetsweep.learners.engine.cards import has_usable_card
 from budgetsweep.learners.engine.families import parts_of
 from budgetsweep.learners.engine.gradients import Gradients, GraphedGradients, graphs_work
 from budgetsweep.learners.engine.kernels import keep_freed_memory, use_faster_products
@@ -28,19 +29,20 @@ from budgetsweep.learners.engine.network import Network
 from budgetsweep.learners.engine.packed import PackedNetwork
 from budgetsweep.learners.engine.stock import StockNetwork
 from budgetsweep.learners.engine.tokens import Tokens
-from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits
+from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Start
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 AfterEpoch = Callable[[np.ndarray], None]
 """Gets the held rows' logits."""
+OnStep = Callable[[int], None]
 
 
 class Engine:
     """One model, dataset and choice of layers. A fit's result never depends on earlier fits.
 
     `fast=False` forces the model's own forward pass. `whole_vocabulary` keeps the model fit to
-    be saved and used on other texts. `mean_after` is as for `load_model`.
+    be saved and used on other texts.
     """
 
     def __init__(
@@ -53,14 +55,14 @@ class Engine:
         precision: str = "float32",
         fast: bool = True,
         whole_vocabulary: bool = False,
-        mean_after: int | None = None,
+        start: Start | None = None,
     ) -> None:
         keep_freed_memory()
-        device = device or ("cuda" if torch.cuda.is_available() and not why_unusable() else "cpu")
+        device = device or ("cuda" if has_usable_card() else "cpu")
         self.device, self._precision = torch.device(device), precision
         network: Network | None = None
         probe = np.arange(min(4, tokens.items))
-        model, self._fresh = load_model(folder, head, mean_after)
+        model, self._fresh = load_model(folder, head, start)
         if fast and (parts := parts_of(model)):
             expected = _probe(StockNetwork(model, head, tokens, torch.device("cpu")), probe)
             network = PackedNetwork(
@@ -68,9 +70,9 @@ class Engine:
             )
             if not torch.allclose(_probe(network, probe), expected, atol=1e-3, rtol=1e-3):
                 log.warning("The fast path does not match %s, so it is not used.", folder)
-                network, model = None, load_model(folder, head, mean_after)[0]
+                network, model = None, load_model(folder, head, start)[0]
         self.network = network or StockNetwork(model, head, tokens, self.device, layers)
-        if layers == 0 and mean_after is not None:
+        if layers == 0 and start:
             use_faster_products(model.base_model)
         self._graphed = self.device.type == "cuda" and network is not None
         if self._graphed and not graphs_work(self.network, precision, probe):
@@ -79,10 +81,12 @@ class Engine:
         self.gradients = self._new_gradients()
         self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
 
-    def fit(self, fit: Fit, after_epoch: AfterEpoch | None = None) -> FitLogits:
+    def fit(
+        self, fit: Fit, after_epoch: AfterEpoch | None = None, on_step: OnStep | None = None
+    ) -> FitLogits:
         """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
         micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
-        return self.within_memory(partial(self._fit, fit, after_epoch), micro)[0]
+        return self.within_memory(partial(self._fit, fit, after_epoch, on_step), micro)[0]
 
     def within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
         """Call `attempt` with a micro-batch, halved until it fits. Also returns the one used."""
@@ -106,13 +110,15 @@ class Engine:
     @torch.no_grad()
     def reset(self, fit: Fit) -> None:
         """Return to the checkpoint's weights, with this fit's seed and targets."""
-        for parameter, pristine in zip(self.gradients.parameters, self._pristine, strict=True):
-            parameter.copy_(pristine)
+        self._restore()
         draw_fresh_weights(self.network.model, self._fresh, fit.seed)
         if fit.start:
             layer = last_layer(self.network.model, self.network.head)
             layer.weight.copy_(torch.from_numpy(fit.start.weights))
-            layer.bias.copy_(torch.from_numpy(fit.start.bias))
+            if layer.bias is None:  # a decoder's
+                layer.weight.add_(torch.from_numpy(fit.start.bias_as_weights).to(self.device))
+            else:
+                layer.bias.copy_(torch.from_numpy(fit.start.bias))
         set_targets(self.gradients, fit)
         torch.manual_seed(fit.seed)
 
@@ -129,6 +135,27 @@ class Engine:
         found = np.concatenate(self._in_batches(partial(self.network.features, first=first), rows))
         return found.reshape(len(rows), -1, *found.shape[1:])
 
+    @torch.no_grad()
+    def head_inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Rows × options × width: what the untrained model's last layer gets."""
+        self._restore()
+        network, layer = self.network, last_layer(self.network.model, self.network.head)
+        weight, bias = layer.weight, layer.bias
+        identity = torch.eye(layer.in_features, device=self.device)
+        layer.weight = nn.Parameter(identity)
+        layer.bias = None if bias is None else nn.Parameter(0 * identity[0])
+        try:
+            found = self._in_batches(
+                lambda some: network.scores(network.batch(some)).flatten(), rows
+            )
+        finally:
+            layer.weight, layer.bias = weight, bias
+        return np.concatenate(found).reshape(len(rows), -1, layer.in_features)
+
+    def _restore(self) -> None:
+        for parameter, pristine in zip(self.gradients.parameters, self._pristine, strict=True):
+            parameter.copy_(pristine)
+
     def _in_batches(
         self, run: Callable[[np.ndarray], torch.Tensor | None], rows: np.ndarray
     ) -> list[np.ndarray]:
@@ -137,24 +164,34 @@ class Engine:
             found = map(run, chunks(rows, 32 if self.device.type == "cpu" else 128))
             return [piece.float().cpu().numpy() for piece in found if piece is not None]
 
-    def _fit(self, fit: Fit, after_epoch: AfterEpoch | None, micro: int) -> FitLogits:
+    def _fit(
+        self, fit: Fit, after_epoch: AfterEpoch | None, on_step: OnStep | None, micro: int
+    ) -> FitLogits:
         started, started_at = time.perf_counter(), time.time()
         self.reset(fit)
         optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.rows_per_epoch)
         # Prediction keeps no activations, so it has room for more rows than training.
         held_batches = chunks(fit.held_rows, 4 * micro)
         orders, seen, held = list(epoch_orders(fit)), [], []
+
+        def predict() -> None:
+            held.append(self._predict(held_batches))
+            if after_epoch:
+                after_epoch(held[-1].cpu().numpy())
+
+        if fit.start or not orders:
+            predict()
         for order in orders:
             self.network.set_training(True)
             logits = []
             for rows in chunks(fit.train_rows[order], fit.recipe.batch_size):
                 logits += backpropagate(self.gradients, rows, len(rows), micro)
                 optimizer.step()
+                if on_step:
+                    on_step(optimizer.steps)
             seen.append(torch.cat(logits))
-            held.append(self._predict(held_batches))
-            if after_epoch:
-                after_epoch(held[-1].cpu().numpy())
-        held_logits = torch.stack(held or [self._predict(held_batches)]).cpu().numpy()
+            predict()
+        held_logits = torch.stack(held).cpu().numpy()
         train_logits = np.zeros((len(orders), *fit.targets.shape), dtype=np.float32)
         for epoch, order in enumerate(orders):
             train_logits[epoch, order] = seen[epoch].cpu().numpy()

@@ -1,5 +1,6 @@
 """Loading a Hugging Face model with the head that the task needs."""
 
+import json
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -9,7 +10,8 @@ import transformers
 from torch import Tensor, nn
 
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import Head, explain_load_error
+from budgetsweep.learners.checkpoints import PACKED_FAMILIES, Head, explain_load_error
+from budgetsweep.learners.fits import Start
 
 
 class MeanPooled(nn.Module):
@@ -19,7 +21,7 @@ class MeanPooled(nn.Module):
         super().__init__()
         encoder.pooler = None
         self.base_model, self.config = encoder, encoder.config
-        self.norm = nn.LayerNorm(self.config.hidden_size, elementwise_affine=False)
+        self.norm = nn.LayerNorm(self.config.hidden_size, 1e-12, elementwise_affine=False)
         self.classifier = nn.Linear(self.config.hidden_size, outputs)
 
     def forward(self, **inputs: Any) -> Any:
@@ -29,27 +31,48 @@ class MeanPooled(nn.Module):
         return SimpleNamespace(logits=self.classifier(self.norm(mean)))
 
 
-def load_model(folder: Path, head: Head, mean_after: int | None = None) -> tuple[Any, list[str]]:
-    """The model in float32, and the names of the parameters that have no trained values.
+def load_model(folder: Path, head: Head, start: Start | None = None) -> tuple[Any, list[str]]:
+    """The model in float32, and the names of the parameters that each fit draws anew."""
+    if start is None:
+        return _classifier(folder, head)
+    if start.layer is None:
+        model, fresh = _classifier(folder, head)
+        draw_fresh_weights(model, fresh, 0)
+        for parameter in map(model.get_parameter, fresh):
+            if parameter.ndim > 1:  # a new layer passes the pooled state on
+                parameter.data.zero_().fill_diagonal_(0.25)
+    else:
+        model = MeanPooled(
+            _encoder(folder, start.layer), 1 if head.multiple_choice else len(head.classes)
+        )
+    # A few epochs from a good start need no dropout, which costs a CPU a sixth of its time.
+    for module in model.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0.0
+    return model, []
 
-    With `mean_after` it is `MeanPooled`, and ends with that layer, or for 0 with its last.
-    """
-    kind, options = "SequenceClassification", dict[str, Any]()
+
+def _encoder(folder: Path, layers: int) -> Any:
+    config = json.loads((folder / "config.json").read_bytes())
+    family = config.get("model_type", "bert")
+    # AutoModel would want a decoder, which checkpoints such as sentence-t5 leave out.
+    kind = "ForTextEncoding" if family.endswith("t5") else ""
+    cut = {"num_hidden_layers": layers} if family in PACKED_FAMILIES else {}
+    model, loaded = _load(kind, folder, cut)
+    if missing := [name for name in loaded["missing_keys"] if "pooler" not in name]:
+        raise InputError(f"{folder} has no weights for {min(missing)}. Use a complete model.")
+    return model.get_encoder() if hasattr(model, "decoder") else model
+
+
+def _classifier(folder: Path, head: Head) -> tuple[Any, list[str]]:
+    options: dict[str, Any] = {}
     if head.fresh:
         options["ignore_mismatched_sizes"] = True
         if not head.multiple_choice:
             options["id2label"] = dict(enumerate(head.classes))
             options["label2id"] = {name: index for index, name in enumerate(head.classes)}
-    if mean_after is not None:
-        model, loaded = _load("", folder, {"num_hidden_layers": mean_after} if mean_after else {})
-        if missing := [n for n in loaded["missing_keys"] if "pooler" not in n]:
-            raise InputError(f"{folder} has no weights for {min(missing)}. Use a complete model.")
-        encoder = model.get_encoder() if model.config.is_encoder_decoder else model
-        outputs = 1 if head.multiple_choice else len(head.classes)
-        return MeanPooled(encoder, outputs), ["classifier.weight", "classifier.bias"]
-    model, loaded = _load(
-        f"For{'MultipleChoice' if head.multiple_choice else kind}", folder, options
-    )
+    kind = "ForMultipleChoice" if head.multiple_choice else "ForSequenceClassification"
+    model, loaded = _load(kind, folder, options)
     absent = set(loaded["missing_keys"]) | {entry[0] for entry in loaded["mismatched_keys"]}
     in_head = {id(parameter) for module in head_modules(model) for parameter in module.parameters()}
     in_body = {id(parameter) for parameter in model.base_model.parameters()}

@@ -1,6 +1,9 @@
 """Saving a trained model so that stock `transformers` gives its calibrated probabilities."""
 
+import math
 from collections.abc import Callable
+from contextlib import nullcontext
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,8 @@ from torch import nn
 from transformers import AutoTokenizer
 
 from budgetsweep.learners.engine.engine import Engine
-from budgetsweep.learners.engine.models import last_layer, reads_segments
+from budgetsweep.learners.engine.mean_as_layer import as_stock_classifier
+from budgetsweep.learners.engine.models import MeanPooled, last_layer, reads_segments
 from budgetsweep.learners.fits import Fit
 from budgetsweep.progress import Progress
 
@@ -22,11 +26,12 @@ def fit_keeping_best(engine: Engine, fit: Fit, best: Callable[[np.ndarray], int]
         held.append(logits)
         if best(np.array(held)) == len(held) - 1:
             kept[:] = [parameter.detach().to("cpu", copy=True) for parameter in parameters]
-        progress.reach(len(held))
 
-    with Progress("Training", fit.recipe.epochs, "epochs") as progress:
-        progress.begin(0)
-        engine.fit(fit, keep)
+    steps = fit.recipe.epochs * math.ceil(fit.rows_per_epoch / fit.recipe.batch_size)
+    with Progress("Training", steps, "steps") if steps else nullcontext() as progress:
+        if progress:
+            progress.begin(0)
+        engine.fit(fit, keep, progress.reach if progress else None)
     for parameter, values in zip(parameters, kept, strict=True):
         parameter.data.copy_(values)
     return np.array(held)
@@ -35,7 +40,9 @@ def fit_keeping_best(engine: Engine, fit: Fit, best: Callable[[np.ndarray], int]
 @torch.no_grad()
 def save_calibrated(engine: Engine, folder: Path, temperature: float) -> None:
     """The last layer gets one output per class, in their order, divided by the temperature."""
-    model, head = engine.network.model, engine.network.head
+    trained, head, tokens = engine.network.model, engine.network.head, engine.network.tokens
+    is_mean = isinstance(trained, MeanPooled)
+    model = as_stock_classifier(trained, head.multiple_choice) if is_mean else deepcopy(trained)
     last = last_layer(model, head)
     outputs = [0] if head.multiple_choice else list(head.outputs)
     for name, parameter in list(last.named_parameters()):
@@ -47,8 +54,9 @@ def save_calibrated(engine: Engine, folder: Path, temperature: float) -> None:
     # Some tokenizers leave out the segment ids that the model was trained with.
     inputs = ["input_ids", *["token_type_ids"] * reads_segments(model.config), "attention_mask"]
     tokenizer = AutoTokenizer.from_pretrained(
-        model.name_or_path,
-        model_max_length=engine.network.tokens.limit,
+        trained.config.name_or_path,
+        padding_side="left" if tokens.pad_left else "right",
+        model_max_length=tokens.limit,
         split_special_tokens=True,
         model_input_names=inputs,
     )

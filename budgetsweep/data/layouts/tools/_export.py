@@ -39,6 +39,8 @@ class Export:
             found = [q for q in found if set(table[q].filled) - {"[]"}]
             found = [q for q in found if not is_bookkeeping(q)] or found
             found = [q for q in found if not _is_free_text(table[q])] or found
+            classes = set(map(cells.label_key, spec.classes))
+            found = [q for q in found if classes & cells.vocabulary(table[q])] or found
         if len(found) != 1:
             choices = self.questions if spec.label else found
             raise InputError(

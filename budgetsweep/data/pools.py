@@ -1,6 +1,7 @@
-"""The labels that are owned, and the pool of items that could get some."""
+"""The pool: items that could get labels."""
 
 import logging
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,60 +10,36 @@ import numpy as np
 from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
 from budgetsweep.data.layouts.items import find_items, plain_ids, split_named
 from budgetsweep.data.layouts.machine import machine_labels
-from budgetsweep.data.layouts.roles import NoMachineColumn, Roles, guess_id, guess_texts, id_column
-from budgetsweep.data.loading import load, read_tables, tell_reading
-from budgetsweep.data.source import option
+from budgetsweep.data.layouts.roles import Roles, guess_id, guess_texts, id_column
+from budgetsweep.data.reading import read_tables, tell_reading
+from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.splits import Split
-from budgetsweep.data.table import concatenate
+from budgetsweep.data.table import Table, concatenate
 from budgetsweep.errors import InputError
-from budgetsweep.scoring.wording import counted
 from budgetsweep.settings import as_list
+from budgetsweep.spreadsheet import restored
 
 log = logging.getLogger(__name__)
 
-_MACHINE = ("machine", "machine_confidence")
-
-
-def load_with_pool(
-    source: Any, pool: Any, reading: dict[str, Any]
-) -> tuple[Annotations, Annotations | None]:
-    """The labelled items, and the pool's new ones. A machine's column may be in either."""
-    try:
-        data = load(source, **reading)
-    except NoMachineColumn:
-        if pool is None:
-            raise
-        data = load(source, **{key: reading[key] for key in reading if key not in _MACHINE})
-    if data is not source:
-        tell_reading(data)
-    if not (labelled := data.counts.any(axis=1)).all():
-        log.warning("%s: %s items without a label are left out.", data.name, (~labelled).sum())
-        data = data.take(np.flatnonzero(labelled))
-    if pool is None:
-        return data, None
-    return join_pool(data, pool, reading)
+MACHINE_OPTIONS = ("machine", "machine_confidence")
 
 
 def join_pool(
-    data: Annotations, source: Any, reading: dict[str, Any]
+    data: Annotations, pool: Annotations, rewritten: Container[str] = ()
 ) -> tuple[Annotations, Annotations]:
-    """Labelled items take the pool's machine labels where they lack their own."""
-    data.sequences()  # refuses data without texts
-    pool = _read(source, data, reading)
-    if reading.get("machine") and not (data.machine or pool.machine):
-        raise InputError(
-            f'Neither {data.name} nor {pool.name} has a column "{reading["machine"]}", which '
-            f"{option('machine')} names."
-        )
+    """The data with the pool's machine labels where it lacks its own, and the pool's new items.
+
+    A vendor may have changed the texts of the ids in `rewritten`.
+    """
     owned, texts = dict(zip(data.ids, data.normal_texts(), strict=True)), pool.normal_texts()
-    ordered = data.ledger.expected if data.ledger else {}
     first_copy: dict[tuple[str, ...], int] = {}
     for row in sorted(range(len(pool)), key=pool.ids.__getitem__):
-        # A vendor may hand a text back a little changed.
-        if owned.get(name := pool.ids[row], texts[row]) != texts[row] and name not in ordered:
+        theirs = tuple(map(restored, owned.get(name := pool.ids[row], texts[row])))
+        if theirs != tuple(map(restored, texts[row])) and name not in rewritten:
             raise InputError(
-                f'The id "{name:.40}" has one text in {data.name} and another in {pool.name}. '
-                "Items are matched by id, so give the pool's items ids of their own."
+                f'The id "{name:.40}" has one text in {data.name} or its rounds, and another in '
+                f"{pool.name}. Keep the ids as they were, and give the pool's items ids of their "
+                "own."
             )
         first_copy.setdefault(texts[row], row)
     if pool.machine:
@@ -78,12 +55,26 @@ def join_pool(
     rows = [row for row in first_copy.values() if is_open[row]]
     if skipped := len(pool) - len(rows):
         why = "labelled already, copies, or kept for testing"
-        log.info("%s: skipped %s, as %s.", pool.name, counted(skipped, "item"), why)
+        log.info("%s: %s of its items are skipped, as %s.", pool.name, f"{skipped:,}", why)
     return data, pool.take(rows)
 
 
-def _read(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
+def unlabelled(
+    like: Annotations, ids: Sequence[str], texts: Sequence[Sequence[str]]
+) -> Annotations:
+    columns = dict(zip(like.texts, zip(*texts, strict=True), strict=True))
+    counts = np.zeros((len(ids), len(like.classes)), dtype=np.int64)
+    return Annotations(like.name, tuple(ids), columns, like.classes, counts, like.choices)
+
+
+def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
+    data.sequences()  # refuses data without texts
     pool = source if isinstance(source, Annotations) else _read_table(source, data, reading)
+    if reading.get("machine") and not (data.machine or pool.machine):
+        raise InputError(
+            f'Neither {data.name} nor {pool.name} has a column "{reading["machine"]}", which '
+            f"{option('machine')} names."
+        )
     if (len(pool.fields), len(pool.choices)) != (len(data.fields), len(data.choices)):
         raise InputError(
             f"{pool.name} has the text fields {', '.join(pool.texts) or '(none)'}, and {data.name} "
@@ -100,33 +91,46 @@ def _read(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotation
         choices=data.choices,
         votes=None,
         some_votes=None,
-        drawn=data.ledger.drawn(pool.ids) if data.ledger and data.drawn else None,
+        drawn=None,
+        uncorrected=None,
     )
 
 
-def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
-    """With the data's columns, as far as it has them."""
-    kept = {k: value for k, value in reading.items() if k in ("label_map", "bins", "encoding")}
-    tables, spec = read_tables(source, kept)
-    table = concatenate(tables, ", ".join(spec.paths))
+def find_texts(
+    table: Table, spec: DataSource, usual: Mapping[str, list[str]], is_own: bool = False
+) -> Roles:
+    """In a table without labels. `usual` names columns by role, and counts where it has them.
+
+    So do the options, unless they are this table's own: it must then have what they name.
+    """
     if not len(table):
         raise InputError(f"{table.origin} has no rows. Give a table with a column of texts.")
-    roles, columns = Roles(), data.reading.columns
-    ids = as_list(reading.get("id") or columns.get("id") or [])
+    roles = Roles.given(table, spec) if is_own else Roles()
+    ids = as_list(spec.id or []) or usual.get("id", [])
     roles.id = id_column(table, ids) if ids and table.has(*ids) else None
-    for key in (*_MACHINE, "split", "group_by"):
-        name = reading.get(key) or columns.get(key)
+    for key in (*MACHINE_OPTIONS, "split", "group_by"):
+        name = getattr(spec, key) or next(iter(usual.get(key, ())), None)
         setattr(roles, key, name and table.get(name))
     for key in ("text", "choices"):
-        found = [table.get(name) for name in columns.get(key, "").split(", ") if name]
-        setattr(roles, key, found if all(found) else [])
+        found = [table.get(name) for name in usual.get(key, ())]
+        setattr(roles, key, getattr(roles, key) or (found if all(found) else []))
     guess_texts(table, roles, list(table.columns))
     guess_id(table, roles)
     if not roles.text:
         raise InputError(
-            f"{table.origin}: no column looks like texts. Give it a header that names them as the "
-            f"data does: {', '.join(data.texts)}."
+            f"{table.origin}: no column looks like texts. Give it a header that names them: "
+            f"{', '.join(usual.get('text', ['text']))}."
         )
+    return roles
+
+
+def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
+    """With the data's columns, as far as it has them."""
+    about_labels = ("name", "texts", "labels", "ledger")
+    tables, spec = read_tables(source, {k: v for k, v in reading.items() if k not in about_labels})
+    table = concatenate(tables, ", ".join(spec.paths))
+    usual = {role: names.split(", ") for role, names in data.reading.columns.items()}
+    roles = find_texts(table, spec, usual)
     items = find_items(table, roles)
     rows = np.unique(items.of_row[items.of_row >= 0])
     table.dropped["no text"] += int((items.of_row < 0).sum())

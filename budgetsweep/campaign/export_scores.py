@@ -1,0 +1,105 @@
+"""An exported model's scores, on the items and against the labels that orders are scored on."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from budgetsweep.budgets.worth import noise_share_of
+from budgetsweep.data.splits import Split
+from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.learner import Learner
+from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.orders.answer import Estimate
+from budgetsweep.orders.cross_validation import cross_validate
+from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.exchange import exchange_rate
+from budgetsweep.orders.goal import Goal
+from budgetsweep.scoring import classes, metrics
+
+_ITEMS_TO_COUNT = 1_000
+"""On fewer, a gain is measured in nats and converted, since right answers are too lucky."""
+
+
+class HeldOut(NamedTuple):
+    rows: np.ndarray
+    is_dev: np.ndarray
+    log_probs: np.ndarray
+    is_from_probe: bool
+
+
+def scores_of(
+    split: Split, goal: Goal, held: HeldOut, probe: tuple[Learner, np.ndarray] | None
+) -> Any:
+    """Part of `ModelFacts`. `probe` has its log-probabilities for the same held rows.
+
+    A few hundred items give a rough score, but a paired difference much better. So the probe is
+    cross-validated as for an order, and what the model gains over it on the held rows is added.
+    """
+    data, (rows, dev, log_probs, _) = split.data, held
+    counts, scored = data.counts[rows], dev if dev.all() else ~dev
+    reference = footing = Evidence(split, rows, [], np.empty(0), "")
+    score, added = goal.scores(reference, log_probs), None
+    if probe:
+        added = score - goal.scores(reference, probe[1])
+        footing = _cross_validated(probe[0], split).multiply_labelled
+        if held.is_from_probe and len(rows) < _ITEMS_TO_COUNT:
+            human, own = goal.one_vs_rest(footing.counts, footing.fullest.log_probs)
+            share = noise_share_of(human, np.exp(own))
+            nats = goal.losses(reference, probe[1]) - goal.losses(reference, log_probs)
+            added = goal.sign * exchange_rate(footing, goal, share) * nats
+        score = goal.scores(footing, footing.fullest.log_probs) + added
+    predicted = log_probs.argmax(axis=1)
+    said, true = (
+        np.bincount(own, minlength=len(data.classes)) for own in (predicted, reference.gold)
+    )
+    return {
+        "metric": goal.metric,
+        "score": {
+            k: metrics.clip_to_range(goal.metric, v) for k, v in vars(Estimate.of(score)).items()
+        },
+        "score_items": len(set(footing.rows)),
+        "score_labels_per_item": int(np.median(footing.counts.sum(axis=1))),
+        "over_probe": None if added is None else vars(Estimate.of(goal.sign * added)),
+        "dev_items": int(dev.sum()),
+        "test_items": int((~dev).sum()),
+        "labels_per_scored_item": int(np.median(counts[scored].sum(axis=1))),
+        "accuracy": float(metrics.correct(predicted, counts)[scored].mean()),
+        "never_predicted": [
+            n
+            for c, n in enumerate(data.classes)
+            if said[c] <= true[c] // 10 and (true[c] or not said[c])
+        ],
+    } | ({} if goal.focus is None else _focus(data.classes, goal.focus, held, counts, scored))
+
+
+def _cross_validated(probe: Learner, split: Split) -> Evidence:
+    counts = split.data.counts
+    whole = weighted_fit(probe, counts * split.trainable[:, None])
+    weights = np.bincount(whole.train_rows, whole.weights, len(counts))
+
+    def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
+        targets = metrics.shares(counts[rest])
+        yield Fit(rest, targets, test, weights=weights[rest]), counts[rest].sum(axis=1)
+
+    return cross_validate(probe, split, fits_of)
+
+
+def _focus(
+    names: tuple[str, ...], focus: int, held: HeldOut, counts: np.ndarray, scored: np.ndarray
+) -> dict[str, Any]:
+    chance, positive, dev = (
+        np.exp(held.log_probs[:, focus]),
+        classes.wins(counts, focus),
+        held.is_dev,
+    )
+    found = {"focus": names[focus], "focus_dev_items": int(positive[dev].sum())}
+    if not positive[dev].any():
+        return found
+    flagged = chance >= (threshold := classes.best_threshold(chance[dev], positive[dev]))
+    hits = int((flagged & positive)[scored].sum())
+    return found | {
+        "threshold": threshold,
+        "recall": hits / max(int(positive[scored].sum()), 1),
+        "precision": hits / max(int(flagged[scored].sum()), 1),
+    }

@@ -1,0 +1,204 @@
+"""Training the model that is kept, on all that was bought, and saving it with its card."""
+
+import json
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from budgetsweep import folders
+from budgetsweep.budgets.simulation import majority
+from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.campaign.export_scores import HeldOut, scores_of
+from budgetsweep.console import show_progress_messages
+from budgetsweep.data.splits import Role
+from budgetsweep.errors import InputError, SweepError
+from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.fits import Fit, Recipe
+from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.orders.answer import Estimate
+from budgetsweep.orders.goal import Goal
+from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
+from budgetsweep.scoring.calibration import log_softmax
+from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch, dev_criterion
+from budgetsweep.scoring.metrics import cross_entropy_nats, shares
+
+RECORD = "budgetsweep.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Exported:
+    folder: Path
+    sentences: list[str]
+    ids: tuple[str, ...]
+    """The dev and test items."""
+    probabilities: np.ndarray
+    """Theirs, items × classes, as the training engine gave them."""
+    facts: ModelFacts
+
+
+@dataclass(frozen=True, eq=False)
+class Trainee:
+    """A way to train the model."""
+
+    learner: FineTune
+    recipe: Recipe
+    strategy: str = "distribution"
+    best_epoch: bool = True
+    by: str = "calibrated_loss"
+    micro_batch: int | None = None
+    is_proven: bool = False
+    """If so, it gives way to the probe only where dev is clearly against it."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Trained:
+    trainee: Trainee
+    fit: Fit
+    folder: Path
+    epoch: int
+    """0 is the probe."""
+    temperature: float
+    log_probs: np.ndarray
+    start_log_probs: np.ndarray
+
+
+def export_model(
+    trainees: list[Trainee], goal: Goal, folder: Path, force: bool, promise: Estimate | None = None
+) -> Exported:
+    """Saves the best of them on dev. Their data's items without labels have a machine's."""
+    show_progress_messages()
+    earlier = _earlier_files(folder, force)
+    trainees = [
+        replace(own, learner=replace(own.learner, whole_vocabulary=True)) for own in trainees
+    ]
+    data, split = trainees[0].learner.data, trainees[0].learner.split
+    # A rare class needs all the dev items that it can get for its threshold.
+    roles = split.final_roles() if goal.focus is None else split.final_roles(np.inf)
+    held = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
+    dev = roles[held] == Role.DEV
+    folders.prepare(folder, [], RECORD, "files")
+    with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+        trained = [
+            _train(own, roles == Role.TRAIN, held, dev, Path(scratch, str(number)))
+            for number, own in enumerate(trainees)
+        ]
+        best = min(
+            trained, key=lambda t: dev_criterion(t.log_probs[dev], data.counts[held[dev]], "loss")
+        )
+        # The last one starts from the probe, whose cross-validation is what orders are scored by.
+        start = trained[-1] if trained[-1].trainee.learner.start else None
+        probe = (start.trainee.learner.probe, start.start_log_probs) if start else None
+        scores = scores_of(split, goal, HeldOut(held, dev, best.log_probs, best is start), probe)
+        if best.trainee.learner.start and not best.epoch:
+            # The probe calibrates itself, so it can learn from the dev items too.
+            alone = replace(best.trainee, recipe=replace(best.trainee.recipe, epochs=0))
+            best = _train(alone, split.trainable, held, np.zeros_like(dev), Path(scratch, "probe"))
+        learner, rows = best.trainee.learner, best.fit.train_rows
+        facts: Any = dict(
+            dataset=data.title,
+            credit=data.credit,
+            base_model=learner.name,
+            is_on_hub=learner.checkpoint.is_on_hub,
+            task=data.task,
+            fields=(*data.fields, *data.choices),
+            classes=data.classes,
+            strategy=best.trainee.strategy,
+            recipe=str(best.trainee.recipe),
+            from_probe=bool(learner.start),
+            layer=learner.start.layer if learner.start else None,
+            epoch=best.epoch,
+            temperature=best.temperature,
+            training_items=int(data.counts[rows].any(axis=1).sum()),
+            training_labels=int(data.counts[rows].sum()),
+            machine_items=int((~data.counts[rows].any(axis=1)).sum()),
+            promised=vars(promise) if promise else None,
+            **scores,
+        )
+        _move_into(folder, best.folder, facts, earlier)
+    ids = tuple(data.ids[row] for row in held)
+    return Exported(folder, summary_of(facts), ids, np.exp(best.log_probs), facts)
+
+
+def _train(
+    trainee: Trainee, trained: np.ndarray, held: np.ndarray, dev: np.ndarray, folder: Path
+) -> _Trained:
+    learner, data = trainee.learner, trainee.learner.data
+    counts, machine = data.counts * trained[:, None], None
+    if data.machine and not data.counts.any(axis=1).all():
+        correction = Correction(data, np.flatnonzero(counts.any(axis=1)))
+        machine = correction.targets(data.machine) * trained[:, None]
+    fit = weighted_fit(learner.probe if learner.start else None, counts, machine)
+    gold = majority(
+        data, counts + 1e6 * (0 if machine is None else machine * ~counts.any(axis=1)[:, None]), 0
+    )
+    targets = STRATEGIES[trainee.strategy].targets(fit.targets, gold[fit.train_rows])
+    fit = replace(fit, targets=targets.astype(np.float32), held_rows=held)
+    fit = replace(fit, recipe=trainee.recipe, micro_batch=trainee.micro_batch)
+
+    counts_of_dev = data.counts[held[dev]]
+
+    def choose(logits: np.ndarray) -> EpochChoice:
+        if not np.isfinite(logits).all():
+            raise SweepError(f"Training diverged with {trainee.recipe}. Use a lower learning rate.")
+        if not dev.any():
+            return EpochChoice(len(logits) - 1, 1.0, np.nan)
+        # Whatever is set, the probe that it starts from is in the running.
+        ends = [0] * bool(learner.start) + [len(logits) - 1]
+        among, by = range(len(logits)) if trainee.best_epoch else ends, trainee.by
+        found = choose_epoch(logits[among][:, dev], counts_of_dev, True, by)
+        if trainee.is_proven:
+            last = choose_epoch(logits[-1:, dev], counts_of_dev, True, by)
+            gaps = losses(logits[-1], last) - losses(logits[among[found.epoch]], found)
+            if gaps.mean() <= gaps.std() / len(gaps) ** 0.5:
+                return last._replace(epoch=len(logits) - 1)
+        return found._replace(epoch=among[found.epoch])
+
+    def losses(logits: np.ndarray, choice: EpochChoice) -> np.ndarray:
+        return cross_entropy_nats(
+            shares(counts_of_dev), log_softmax(logits[dev] / choice.temperature)
+        )
+
+    logits = learner.save(fit, folder, choose)
+    epoch, temperature, _ = choose(logits)
+    log_probs, first = log_softmax(logits[epoch] / temperature), log_softmax(logits[0])
+    return _Trained(
+        trainee, fit, folder, epoch + (not learner.start), temperature, log_probs, first
+    )
+
+
+def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str]) -> None:
+    config = json.loads((saved / "config.json").read_bytes())
+    config["budgetsweep"] = {
+        name: facts.get(name) for name in ("temperature", "focus", "threshold")
+    }
+    folders.write(
+        saved, {"config.json": folders.as_json(config), "README.md": model_card(facts).encode()}
+    )
+    names = sorted(file.name for file in saved.iterdir())
+    record = folders.as_json({**facts, "files": names})
+    folders.write(folder, dict.fromkeys(earlier) | {RECORD: record})
+    for name in names:
+        shutil.move(saved / name, folder / name)
+
+
+def _earlier_files(folder: Path, force: bool) -> list[str]:
+    """Those of an earlier export, which may be replaced. Anything else is the user's."""
+    present = [file.name for file in folder.iterdir()] if folder.is_dir() else []
+    try:
+        ours = [RECORD, *json.loads((folder / RECORD).read_bytes())["files"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        ours = []
+    if foreign := sorted(name for name in present if name not in ours and name[0] != "."):
+        raise InputError(
+            f"{folder} holds {foreign[0]}, which no export made. Choose another folder."
+        )
+    if ours and not force:
+        raise InputError(
+            f"{folder} holds a model. Replace it with --force, or choose another folder."
+        )
+    return [name for name in present if name in ours]

@@ -1,0 +1,115 @@
+"""Choosing the encoder and its layer on the pilot, before any labels are bought."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import Split
+from budgetsweep.hashing import lottery
+from budgetsweep.learners.checkpoints import Checkpoint
+from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
+from budgetsweep.learners.teaching import predict_all
+from budgetsweep.orders.advisor import Advisor
+from budgetsweep.orders.answer import Estimate, ModelScore
+from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
+from budgetsweep.orders.deciding import Decision
+from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.fine_tuning import FINE_TUNING, FineTuningGain
+from budgetsweep.orders.goal import Goal
+
+MOST_ITEMS = 2_000
+"""More would hardly change the choice, and each model has to encode them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    checkpoint: Checkpoint
+    layer: int | None
+    probe: FixedProbe
+    log_probs: np.ndarray
+    """For the random training items, each without its own labels."""
+
+    @property
+    def work(self) -> float:
+        """Per token, up to a factor."""
+        return (self.layer or self.checkpoint.depth or 12) * self.checkpoint.width**2
+
+
+class ModelChoice:
+    """Each model at its best layer, and then the cheapest within a standard error of the best."""
+
+    def __init__(self, data: Annotations, models: Sequence[Checkpoint], goal: Goal) -> None:
+        self._data, self._goal = data, goal
+        order = np.argsort(lottery(data.id_hashes, "models") + ~Split(data).is_sample)
+        sample = data.take(np.sort(order[:MOST_ITEMS]))
+        split = Split(sample)
+        rows, counts = np.flatnonzero(split.is_sample), sample.counts * split.trainable[:, None]
+        self._reference = Evidence(split, rows, [], np.empty(0), "")
+        self._all = [
+            Candidate(model, layer, probe, predict_all(probe, rows, counts))
+            for model in models
+            for layer, probe in exportable_probe(sample, model).by_layer().items()
+        ]
+        self._losses = {own: goal.losses(self._reference, own.log_probs) for own in self._all}
+        self._finalists = [
+            min((own for own in self._all if own.checkpoint is model), key=self._loss)
+            for model in models
+        ]
+        best = self._losses[min(self._finalists, key=self._loss)]
+        behind = {own: self._losses[own] - best for own in self._finalists}
+        level = [own for own, gaps in behind.items() if gaps[0] <= gaps[1:].std()]
+        self.chosen = min(level, key=lambda own: (own.work, self._loss(own)))
+
+    @cached_property
+    def learner(self) -> Probe:
+        return exportable_probe(self._data, self.chosen.checkpoint, self.chosen.layer)
+
+    def advisor(self, tuning: FineTuningGain = FINE_TUNING) -> Advisor:
+        """For the model that `export` trains."""
+        name = self.chosen.checkpoint.name + ", fine-tuned from a probe"
+        name += f" on layer {self.chosen.layer}" * bool(self.chosen.layer)
+        evidence = replace(learning_curve(self.learner), learner=name)
+        return Advisor(evidence, tuning=tuning, optimism=self._optimism)
+
+    def scores(self, decision: Decision) -> list[ModelScore]:
+        """The chosen model first."""
+        chosen, goal, reference = self.chosen, self._goal, self._reference
+        found = [ModelScore(chosen.checkpoint.name, decision.now, 0, 0.0, chosen.layer, 1.0)]
+        for other in self._finalists:
+            if other is not chosen:
+                curve = Curve(learning_curve(other.probe), goal, tuning=FINE_TUNING)
+                own, theirs = (goal.scores(reference, c.log_probs)[0] for c in (chosen, other))
+                now = Estimate(*(float(v + theirs - own) for v in vars(decision.now).values()))
+                worth = catching_up(decision, curve, self._loss(other) - self._loss(chosen))
+                time = round(other.work / chosen.work, 2)
+                found.append(ModelScore(other.checkpoint.name, now, *worth, other.layer, time))
+        return found
+
+    def _loss(self, candidate: Candidate) -> float:
+        return float(self._losses[candidate][0])
+
+    def _optimism(self, goal: Goal) -> float:
+        """Efron's: what each resample's winner scores there, over its score on the pilot."""
+        scores = np.array([goal.scores(self._reference, own.log_probs) for own in self._all])
+        luck = goal.sign * (scores - scores[:, :1])
+        winners = np.argmin(list(self._losses.values()), axis=0)
+        return max(float((luck[winners, np.arange(len(winners))] - luck.mean(axis=0)).mean()), 0.0)
+
+
+def catching_up(
+    decision: Decision, weaker: Curve, nats_behind: float
+) -> tuple[int | None, float | None]:
+    """The labels and the money that close this gap, read off the weaker model's curve."""
+    start, wanted = weaker.measured, weaker.rate * nats_behind
+    farthest = CHECKED_DISTANCE * start
+    size = weaker.first(start, farthest, lambda n: weaker.gain(start, n).estimate >= wanted)
+    allocator = replace(decision.human_allocator, items_for_sale=math.inf)
+    owned = allocator.effective_items(allocator.nothing)
+    if size is None or (bought := allocator.cheapest(owned * size / start)) is None:
+        return None, None
+    return bought.new_labels + bought.extra_labels, float(allocator.cost(bought))

@@ -1,0 +1,93 @@
+"""`budgetsweep receive`, `review` and `predict`, and the receipt of `status`."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.options import json_option, output_file
+from budgetsweep.cli.terminal import say, say_csv, say_json, say_paragraph, say_text_table
+
+log = logging.getLogger(__name__)
+
+_output = output_file(
+    "A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]"
+)
+
+
+@click.command()
+@click.argument("campaign")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@json_option
+@data_options
+def receive(campaign: str, files: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> None:
+    """Check the labels that came back, and take them in.
+
+    Without a file, they are fetched from Label Studio. A delivery that fails a check is held back,
+    with status 1, until --accept.
+    """
+    from budgetsweep.campaign.campaign import Campaign
+
+    found = Campaign(campaign).receive(*files, **reading)
+    if as_json:
+        say_json(found.to_json())
+    else:
+        say_paragraph(found.sentence)
+        for line in (*found.reasons, *found.notes):
+            say_paragraph(line, "  - ")
+    click.get_current_context().exit(int(found.verdict == "held"))
+
+
+@click.command()
+@click.argument("campaign")
+@_output
+def review(campaign: str, output: Path | None) -> None:
+    """List the labels that are probably wrong, worst first.
+
+    Correct the column `label` where it is wrong, and pass the file to `receive`.
+    """
+    from budgetsweep.campaign.campaign import Campaign
+
+    table = Campaign(campaign).review(output)
+    if output is None:
+        say_csv(table)
+    log.info(
+        "Doubtful labels: %s. Correct the column `label`, and pass the file to `receive`.",
+        f"{len(table):,}",
+    )
+
+
+@click.command()
+@click.argument("model")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@_output
+@data_options
+def predict(
+    model: str, files: tuple[str, ...], output: Path | None, reading: dict[str, Any]
+) -> None:
+    """Give each text in FILE a label and a probability per class, with a model from `export`."""
+    from budgetsweep.campaign.predicting import predicted_parts, save_parts
+
+    parts = predicted_parts(model, list(files), reading)
+    if output:
+        return save_parts(parts, output)
+    for number, part in enumerate(parts):
+        say_csv(part, header=not number)
+
+
+def say_receipt(folder: str, as_json: bool) -> None:
+    from budgetsweep.campaign.advising import PAGE_FILE
+    from budgetsweep.campaign.campaign import Campaign
+    from budgetsweep.report.receipt import money_table
+
+    receipt = Campaign(folder).status()
+    if as_json:
+        return say_json(receipt.to_json())
+    say_paragraph(receipt.sentence)
+    say()
+    say_text_table(money_table(receipt))
+    for note in receipt.notes:
+        say_paragraph(note, "  - ")
+    say(f"Report: {Path(folder, PAGE_FILE)}")

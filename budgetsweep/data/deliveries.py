@@ -1,0 +1,170 @@
+"""A file of labels that came back, read on its own and matched to the items."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from budgetsweep.data import names
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.layouts import find_labels, tools
+from budgetsweep.data.layouts.classes import known_classes
+from budgetsweep.data.layouts.items import plain_ids
+from budgetsweep.data.layouts.roles import is_bookkeeping
+from budgetsweep.data.matching import ItemFinder
+from budgetsweep.data.source import DataSource
+from budgetsweep.data.table import Column, Table
+from budgetsweep.errors import InputError
+from budgetsweep.settings import as_list
+from budgetsweep.spreadsheet import restored
+
+_COLUMN_OPTIONS = (
+    *("id", "text", "label", "annotator"),
+    *("group_by", "split", "machine", "machine_confidence"),
+)
+
+
+class Label(NamedTuple):
+    item: str
+    answer: int
+    """The class's number."""
+    annotator: str = ""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    name: str
+    labels: list[Label]
+    lines: list[int]
+    """Where each label stands in its file."""
+    unmatched: list[dict[str, str]] = field(default_factory=list)
+    unknown: list[dict[str, str]] = field(default_factory=list)
+    """These two keep the rows that could not be used, each with its `label` and `place`."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    is_review: bool = False
+    """Whether it is the list of `review`."""
+
+    def only(self, wanted: Counter[Label]) -> "Delivery":
+        """With these of its labels, the last of equals."""
+        left, kept = wanted.copy(), []
+        for number in reversed(range(len(self.labels))):
+            left[self.labels[number]] -= 1
+            kept += [number] * (left[self.labels[number]] >= 0)
+        labels, lines = [self.labels[n] for n in kept[::-1]], [self.lines[n] for n in kept[::-1]]
+        return replace(self, labels=labels, lines=lines)
+
+
+def read_delivery(
+    table: Table, spec: DataSource, items: Annotations, finder: ItemFinder
+) -> Delivery:
+    """`spec` has the pilot's options, of which it takes those that fit this file."""
+    id_names = [*as_list(spec.id or []), items.reading.columns.get("id", "id")]
+    table = replace(
+        table,
+        columns={name: column.map(restored) for name, column in table.columns.items()},
+        files=table.file_column,
+        dropped=table.dropped.copy(),
+        notes=[],
+    )
+    is_review, spec = "chance_wrong" in table.columns, _fitted(table, spec, items)
+    if not len(table) or (
+        spec.label and not any(table[n].filled for n in table.find_all(spec.label, "label"))
+    ):
+        raise InputError(f"{table.origin} holds no labels. Pass the file that came back filled in.")
+    found = find_labels(table, spec, is_delivery=True)
+    table, marks = found.table, found.marks
+    answer, left_out = known_classes(table, found.roles, marks, spec, items.classes)
+    item = finder.find(table, id_names)[marks.row]
+    weight = np.ones(len(item), dtype=int) if marks.weight is None else marks.weight
+    for value, reason in left_out.items():
+        table.dropped[reason] += int(weight[marks.label.where(value.__eq__)].sum())
+    is_given = ~marks.label.where(left_out.__contains__)
+    people = plain_ids(marks.annotator).cells() if marks.annotator else [""] * len(item)
+
+    def rows(which: np.ndarray) -> list[dict[str, str]]:
+        return [
+            {name: column[marks.row[n]] for name, column in table.columns.items()}
+            | {"label": marks.label[n], "place": f"{table.unit} {table.numbers[marks.row[n]]}"}
+            for n in np.flatnonzero(is_given & which).tolist()
+        ]
+
+    kept = np.repeat(np.arange(len(item)), weight * ((item >= 0) & (answer >= 0))).tolist()
+    return Delivery(
+        PurePath(table.origin).name,
+        [Label(items.ids[item[n]], int(answer[n]), people[n]) for n in kept],
+        table.numbers[marks.row[kept]].tolist(),
+        rows(item < 0),
+        rows((item >= 0) & (answer < 0)),
+        dict(+table.dropped),
+        is_review,
+    )
+
+
+def as_delivery(
+    data: Annotations, items: Annotations, finder: ItemFinder | None = None
+) -> Delivery:
+    """Labels that are read already. Without a `finder`, their ids are the items' own."""
+    keys = [names.fold(name) for name in items.classes]
+    number = [keys.index(k) if (k := names.fold(name)) in keys else -1 for name in data.classes]
+    ids = list(data.ids)
+    if finder:
+        columns = {name: Column.of_texts(own) for name, own in {"id": ids, **data.texts}.items()}
+        rows = finder.find(Table(data.name, columns, np.arange(len(data))))
+        ids = [items.ids[row] if row >= 0 else "" for row in rows]
+    anonymous, given = data.counts.copy(), []
+    if votes := data.votes or data.some_votes:
+        np.subtract.at(anonymous, (votes.item, votes.label), 1)
+        who = np.array(votes.annotators, dtype=object)[votes.annotator]
+        given = list(zip(votes.item.tolist(), votes.label.tolist(), who, strict=True))
+    given += [
+        (r, c, "") for r, c in np.argwhere(anonymous).tolist() for _ in range(anonymous[r, c])
+    ]
+    delivery = Delivery(data.name, [], [])
+    for row, answer, person in sorted(given):
+        if ids[row] and number[answer] >= 0:
+            delivery.labels.append(Label(ids[row], number[answer], person))
+            delivery.lines.append(row + 1)
+        else:
+            cells = {
+                "id": data.ids[row],
+                "label": data.classes[answer],
+                "place": f"id {data.ids[row]}",
+            }
+            (delivery.unknown if ids[row] else delivery.unmatched).append(cells)
+    return delivery
+
+
+def options_that_fit(table: Table, spec: DataSource, first_columns: set[str]) -> DataSource:
+    """Without those that name columns which only the first file has."""
+    unused = set() if set(table.columns) >= first_columns else {"layout", "total"}
+    for key in _COLUMN_OPTIONS:
+        try:
+            table.find_all(as_list(getattr(spec, key) or []), key)
+        except InputError:
+            unused |= {key, *("layout", "total") * (key == "label")}
+    return DataSource.model_validate(spec.model_dump(exclude=unused))
+
+
+def _fitted(table: Table, spec: DataSource, items: Annotations) -> DataSource:
+    spec = options_that_fit(table, spec, set())
+    spec = spec.model_copy(update={"classes": list(items.classes), "id": None, "text": []})
+    if "chance_wrong" in table.columns:
+        added = [n for n in table.columns if re.match("correct|new|final|right", names.squash(n))]
+        return spec.model_copy(update={"label": added[:1] or ["label"], "layout": "long"})
+    if spec.label or spec.bins or tools.recognise(table):
+        return spec
+    # The classes are known, which a column of any name can be told by.
+    words = {names.fold(name) for name in (*items.classes, *spec.label_map)}
+    fitting = [
+        name
+        for name, column in table.columns.items()
+        if not is_bookkeeping(name)
+        and name not in (spec.machine, *items.texts)
+        and column.where(lambda cell: names.fold(cell) in words).sum() > (~column.blank()).sum() / 2
+        and names.squash(name) not in (*names.ID, *names.ANNOTATOR)
+    ]
+    is_plain = len(fitting) == 1 and not any(re.fullmatch(r"\d+", word) for word in words)
+    return spec.model_copy(update={"label": fitting, "layout": "long"}) if is_plain else spec

@@ -1,0 +1,94 @@
+"""A campaign's receipt, as `status --json` prints it, and its words."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from budgetsweep.orders.answer import Advice, Estimate
+from budgetsweep.orders.sentences import interval, score_name
+from budgetsweep.scoring.metrics import METRICS
+from budgetsweep.scoring.wording import Worded, counted, listed, order_money
+
+
+@dataclass(frozen=True)
+class Receipt(Worded):
+    """Gains are None until training labels have come. Positive is better."""
+
+    dataset: str
+    metric: str
+    currency: str
+    budget: float
+    spent: float
+    """All that was ordered."""
+    left: float
+    outstanding: float
+    """The part of `spent` that has not been delivered."""
+    outstanding_labels: int
+    delivered_labels: int
+    rounds: int
+    held: list[str]
+    """The files that failed a check."""
+    promised: Estimate | None
+    realised: Estimate | None = None
+    realised_by_probe: Estimate | None = None
+    tested_items: int = 0
+    still_to_gain: Estimate | None = None
+    go_on: bool = True
+    sentence: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def money(self, amount: float) -> str:
+        return order_money(amount, self.currency)
+
+
+def worded(receipt: Receipt, advice: Advice, tolerance: float | None = None) -> Receipt:
+    go_on, step = _next_step(
+        receipt, advice, METRICS[advice.metric].tolerance if tolerance is None else tolerance
+    )
+    words, notes = [step], []
+    if (got := receipt.realised) and (promised := receipt.promised) and receipt.realised_by_probe:
+        verdict = "which is consistent with it"
+        if got.high < promised.low or got.low > promised.high:
+            verdict = f"which is clearly {'less' if got.estimate < promised.estimate else 'more'}"
+        words.append(
+            f"The {receipt.delivered_labels:,} labels that have come were to gain "
+            f"{interval(promised)} in {score_name(advice)}, and gained {interval(got)}, {verdict}."
+        )
+        notes.append(
+            f"Of that gain, {interval(receipt.realised_by_probe)} is measured: probes with and "
+            f"without the new labels, on {receipt.tested_items:,} items that neither trained on. "
+            "The rest is what fine-tuning adds, from other datasets and, once you have run it, "
+            "from `export`."
+        )
+    if receipt.held:
+        notes.append(f"Held back, and not counted: {listed(receipt.held)}.")
+    return replace(receipt, go_on=go_on, sentence=" ".join(words), notes=notes)
+
+
+def _next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool, str]:
+    got, promised, more = receipt.realised, receipt.promised, receipt.still_to_gain
+    left, waiting = receipt.money(receipt.left), counted(receipt.outstanding_labels, "label")
+    if receipt.held:
+        return False, "Wait: a delivery is held back. Have it corrected, or accept it."
+    if got and promised and got.high < min(promised.low, 0):
+        return False, "Stop: the new labels have made the model worse. Have them checked."
+    if not (advice.order or (advice.test_set and not receipt.rounds)):
+        return False, f"There is nothing more to order, and {left} is left."
+    unordered = receipt.left - (advice.order.left if advice.order else 0)
+    if unordered < advice.label_cost + advice.item_cost * bool(
+        advice.order and advice.order.new_items
+    ):
+        return False, (
+            f"All of the order is placed. Wait for the {waiting} outstanding."
+            if receipt.outstanding_labels
+            else "All of the order has come. Export the model."
+        )
+    # The last part of any order gains little, so it has to earn only its share of the tolerance.
+    if more and more.estimate < tolerance * receipt.left / advice.budget:
+        return False, f"Stop: the {left} that is left is expected to gain only {interval(more)}."
+    if receipt.outstanding_labels and not receipt.delivered_labels:
+        return True, f"Wait for the {waiting} outstanding."
+    gain = f" is expected to gain {interval(more)} more" if more else " is yet to be ordered"
+    return True, f"Go on: the {left} that is left{gain}."

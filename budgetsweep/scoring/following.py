@@ -1,0 +1,44 @@
+"""How well labels follow a model's predictions: 1 as it expects, and 0 if they ignore the texts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+_ALL = slice(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Following:
+    """Parallel arrays with an entry per label. Log-probabilities are centred per class."""
+
+    item: np.ndarray
+    given: np.ndarray
+    """That of the label."""
+    expected: np.ndarray
+    """Its mean under the model."""
+
+    @classmethod
+    def of_labels(cls, log_probs: np.ndarray, item: np.ndarray, answer: np.ndarray) -> Self:
+        centred = log_probs - np.average(log_probs, 0, np.bincount(item, minlength=len(log_probs)))
+        return cls(item, centred[item, answer], (np.exp(log_probs) * centred).sum(axis=1)[item])
+
+    @classmethod
+    def of_counts(cls, log_probs: np.ndarray, counts: np.ndarray) -> Self:
+        item, answer = np.nonzero(counts)
+        return cls.of_labels(
+            log_probs, *(np.repeat(own, counts[item, answer]) for own in (item, answer))
+        )
+
+    def ratio(self, part: np.ndarray | slice = _ALL) -> float:
+        return float(self.given[part].sum() / max(self.expected[part].sum(), 1e-9))
+
+    def error(self, part: np.ndarray | slice = _ALL) -> float:
+        """Labels of one item are not independent."""
+        off = np.bincount(self.item[part], (self.given - self.ratio(part) * self.expected)[part])
+        return float(np.linalg.norm(off) / max(self.expected[part].sum(), 1e-9))
+
+    def contrast(self, part: np.ndarray) -> float:
+        """By how many standard errors these labels are worse than the others."""
+        error = np.hypot(self.error(part), self.error(~part))
+        return float((self.ratio(~part) - self.ratio(part)) / max(error, 1e-9))

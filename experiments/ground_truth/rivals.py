@@ -1,0 +1,104 @@
+"""What a buyer would train without budgetsweep. Each gives the test items' log-probabilities."""
+
+import tempfile
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+from sklearn.linear_model import LogisticRegressionCV
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    DataCollatorWithPadding,
+    Trainer,
+    TrainingArguments,
+    set_seed,
+)
+
+import budgetsweep as bs
+from budgetsweep.budgets.simulation import majority
+from budgetsweep.learners.probe import Probe
+from experiments.ground_truth.market import Market
+
+SMALL, DISTILBERT = "intfloat/e5-small-v2", "distilbert/distilbert-base-uncased"
+RATES = (3e-5, 1e-4, 2e-4)
+
+
+def logistic(market: Market, depths: np.ndarray) -> np.ndarray:
+    """On e5-small's embeddings, with a row per label and the penalty cross-validated by item."""
+    probe, (rows, counts) = Probe(market.data, SMALL), market.buy(depths)
+    train, test = (np.array(probe.frozen.read(own))[:, 0, -1] for own in (rows, market.test))
+    train, test = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (train, test))
+    train, test = ((x - train.mean(axis=0)) / train.std() for x in (train, test))
+    item, label = np.nonzero(counts)
+    item, label = (np.repeat(own, counts[item, label]) for own in (item, label))
+    folds = [(np.flatnonzero(item % 5 != n), np.flatnonzero(item % 5 == n)) for n in range(5)]
+    model = LogisticRegressionCV(
+        Cs=np.logspace(-4, 0, 9),
+        cv=folds,
+        scoring="neg_log_loss",
+        max_iter=500,
+        l1_ratios=(0,),
+        use_legacy_attributes=False,
+    )
+    return model.fit(train[item], label).predict_log_proba(test)
+
+
+def trainer(
+    market: Market, data: bs.Annotations, checkpoint: str, rate: float, dev_share: float
+) -> tuple[np.ndarray, dict[str, float]]:
+    started = time.process_time()
+    run = trained(data, checkpoint, rate, dev_share, market.seed)
+    facts = {"cpu_seconds": time.process_time() - started, "dev": run.state.best_metric or 0.0}
+    test = _records(market.data.take(market.test), checkpoint)
+    order = np.argsort([len(own["input_ids"]) for own in test])
+    with torch.no_grad():
+        batches = (run.data_collator([test[n] for n in part]) for part in np.array_split(order, 80))
+        logits = np.concatenate([run.model.eval()(**batch).logits for batch in batches])
+    return log_softmax(logits[np.argsort(order)], axis=1), facts
+
+
+def trained(
+    data: bs.Annotations, checkpoint: str, rate: float, dev_share: float, seed: int
+) -> Trainer:
+    """All layers for 3 epochs on majority votes. With dev items, their best epoch is kept."""
+    set_seed(seed)
+    everything, held = _records(data, checkpoint), int(dev_share * len(data))
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = TrainingArguments(
+            folder,
+            learning_rate=rate,
+            num_train_epochs=3,
+            per_device_train_batch_size=16,
+            per_device_eval_batch_size=32,
+            warmup_steps=0.1,
+            train_sampling_strategy="group_by_length",
+            eval_strategy="epoch" if held else "no",
+            save_strategy="epoch" if held else "no",
+            load_best_model_at_end=bool(held),
+            metric_for_best_model="accuracy" if held else None,
+            save_only_model=True,
+            report_to=[],
+            disable_tqdm=True,
+            use_cpu=True,
+        )
+        run = Trainer(
+            AutoModelForSequenceClassification.from_pretrained(
+                checkpoint, num_labels=len(data.classes)
+            ),
+            arguments,
+            DataCollatorWithPadding(AutoTokenizer.from_pretrained(checkpoint)),
+            everything[held:],
+            everything[:held] or None,
+            compute_metrics=lambda p: {"accuracy": (p[0].argmax(axis=1) == p[1]).mean()},
+        )
+        run.train()
+    return run
+
+
+def _records(data: bs.Annotations, checkpoint: str) -> list[dict[str, Any]]:
+    tokenizer, labels = AutoTokenizer.from_pretrained(checkpoint), majority(data, data.counts, 0)
+    found = [tokenizer(text, truncation=True, max_length=256) for text in data.sequences()[0]]
+    return [{**tokens, "label": int(label)} for tokens, label in zip(found, labels, strict=True)]

@@ -1,0 +1,185 @@
+"""Random campaigns, with all that goes wrong in real ones."""
+
+import os
+import shutil
+import signal
+import tempfile
+from collections import Counter
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+import budgetsweep as bs
+from budgetsweep.campaign.records import Records
+from budgetsweep.data.book_file import BookFile
+from budgetsweep.data.splits import Split
+from tests.campaign import tools, vendor
+from tests.campaign.test_campaign import labels_of, pairs
+
+ITEMS, BUDGET = vendor.items(900).assign(id=[f"{n:05}" for n in range(900)]), 900
+SHAPES = [shape for shape in tools.SHAPES if shape is not tools.google_forms]
+KILLED_AT = [(Records, "save"), (BookFile, "save"), (Path, "replace"), (Path, "write_text")]
+
+
+def killed(command, place, after):
+    """Runs it in a copy of this process, which gets SIGKILL before or after a call."""
+    if not (child := os.fork()):
+        real = getattr(*place)
+
+        def die(*arguments):
+            if after:
+                real(*arguments)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        setattr(*place, die)
+        with suppress(bs.InputError):
+            command()
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
+class Buyer(RuleBasedStateMachine):
+    """Keeps its own account of what it sent out, and of what it handed in with success."""
+
+    template = model = None
+
+    def __init__(self):
+        super().__init__()
+        os.chdir(shutil.copytree(self.template, tempfile.mkdtemp(dir="."), dirs_exist_ok=True))
+        self.job, self.pilot = "job", labels_of(bs.load("pilot.csv"))
+        self.lists, self.files, self.handed_in = (
+            [],
+            [],
+            pd.DataFrame(columns=["id", "label", "who"]),
+        )
+        self.answers, self.names = self.handed_in, iter(range(1_000))
+
+    def teardown(self):
+        os.chdir("..")
+
+    def _next(self, by_files, **options):
+        if by_files:
+            return bs.next_round(
+                ["pilot.csv", *self.files], pool="pool.csv", order=self.job, **options
+            )
+        return bs.Campaign(self.job).next(**options)
+
+    @rule(
+        by_files=st.booleans(),
+        size=st.sampled_from([None, 70, 150]),
+        kill=st.none() | st.tuples(st.sampled_from(KILLED_AT), st.booleans()),
+    )
+    def order(self, by_files, size, kill):
+        path = Path(f"round{next(self.names)}.csv")
+        is_unsent = bs.load(self.job).ledger.rounds > len(self.lists)
+
+        def command():
+            self._next(by_files, budget=size, output=path, redo=is_unsent)
+
+        with suppress(bs.InputError):
+            killed(command, *kill) if kill else command()
+        if path.exists() and len(wanted := pd.read_csv(path, dtype={"id": str})):
+            self.lists.append(wanted)
+            self.answers = pd.concat(
+                [self.answers, vendor.answers(wanted, len(self.lists))], ignore_index=True
+            )
+
+    @precondition(lambda self: self.lists)
+    @rule(
+        shape=st.sampled_from(SHAPES),
+        share=st.sampled_from([0.5, 1]),
+        whole=st.booleans(),
+        excel=st.booleans(),
+        kill=st.booleans(),
+        twice=st.booleans(),
+    )
+    def deliver(self, shape, share, whole, excel, kill, twice):
+        due = self.answers.drop(self.handed_in.index)
+        if len(due := due[due.id.isin(due.id.unique()[: int(share * due.id.nunique())])]) < 12:
+            return
+        rows = pd.concat([self.handed_in, due]) if whole else due
+        shown = rows.assign(id=rows.id.str.lstrip("0")) if excel else rows
+        shown = shown.astype({"labels_so_far": int, "labels_to_buy": int})
+        path = tools.write(shape, shown, f"delivery{next(self.names)}.txt")
+        campaign = bs.Campaign(self.job)
+        if kill:
+            killed(lambda: campaign.receive(path, accept=True), (BookFile, "save"), twice)
+        for _ in range(1 + twice):
+            campaign.receive(path, accept=True)
+        self.handed_in = pd.concat([self.handed_in, due])
+        self.files.append(path)
+
+    @precondition(lambda self: len(self.answers) - len(self.handed_in) > 100)
+    @rule(respelt=st.booleans())
+    def deliver_rubbish(self, respelt):
+        due = self.answers.drop(self.handed_in.index)
+        labels = due.label + "s" if respelt else np.random.default_rng(0).permutation(due.label)
+        assert bs.Campaign(self.job).receive(due[["id"]].assign(label=labels)).verdict == "held"
+
+    @rule(lines=st.sampled_from([None, 0, 20]))
+    def damage_the_ledger(self, lines):
+        if (path := Path("pilot.csv.ledger")).exists():
+            kept = path.read_text().splitlines(keepends=True)[:lines]
+            path.unlink() if lines is None else path.write_text("".join(kept))
+
+    @rule()
+    def move(self):
+        self.job = shutil.move(self.job, f"job{next(self.names)}")
+
+    @rule()
+    def renumber_the_pool(self):
+        ITEMS.assign(id=ITEMS.id[::-1].to_numpy()).to_csv("renumbered.csv", index=False)
+        with pytest.raises(bs.InputError):
+            bs.Campaign(self.job).next(pool="renumbered.csv")
+
+    @rule()
+    def ask_again(self):
+        with suppress(bs.InputError):
+            advise(self.model, self.job)
+
+    @invariant()
+    def no_more_is_ordered_than_the_budget(self):
+        sent = (
+            pd.concat(self.lists) if self.lists else pd.DataFrame({"labels_to_buy": [], "id": []})
+        )
+        assert sent.labels_to_buy.sum() + 2 * len(set(sent.id) - set(ITEMS.id[:300])) <= BUDGET
+        assert sent.id.is_unique
+
+    @invariant()
+    def no_label_is_lost_or_counted_twice(self):
+        assert labels_of(bs.load(self.job)) == self.pilot + Counter(pairs(self.handed_in))
+
+    @invariant()
+    def no_test_item_can_be_trained_on(self):
+        data = bs.load(self.job)
+        tests = set(self.lists[0].id[: self.test_items]) if self.lists else set()
+        assert not tests & set(np.array(data.ids)[Split(data).trainable])
+
+
+def advise(model, folder):
+    terms = {"item_cost": 2, "tolerance": 0, "detect": 0.2, "model": model}
+    return bs.advise("pilot.csv", BUDGET, pool="pool.csv", output=folder, **terms)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_random_campaigns(tiny_model, tmp_path):
+    (template := tmp_path / "template").mkdir()
+    with chdir(template):
+        vendor.pilot(ITEMS[:300])
+        ITEMS.to_csv("pool.csv", index=False)
+        Buyer.test_items = advise(tiny_model, "job").test_set.items
+    Buyer.template, Buyer.model = template, tiny_model
+    run_state_machine_as_test(Buyer, settings=settings(max_examples=25, stateful_step_count=20))

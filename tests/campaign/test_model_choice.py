@@ -1,0 +1,135 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from huggingface_hub import ModelCard
+
+import budgetsweep as bs
+from tests import sweeps, tiny
+from tests.campaign import vendor
+from tests.campaign.vendor import cli
+
+
+@pytest.fixture
+def blind(tmp_path):
+    """A model that cannot tell one of the three verbs from another."""
+    folder = tiny.save_model(tmp_path / "blind")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    words = transformers.AutoTokenizer.from_pretrained(folder).convert_tokens_to_ids(vendor.VERBS)
+    with torch.no_grad():
+        model.get_input_embeddings().weight[words[0]] = model.get_input_embeddings().weight[
+            words[1]
+        ]
+    model.save_pretrained(folder)
+    return folder
+
+
+def test_every_named_model_is_compared_and_the_order_is_for_the_best(items, tiny_model, blind):
+    words = ["advise", "pilot.csv", "--budget", 3_000, "--tolerance", 0, "--json"]
+    alone = json.loads(cli(*words, "--model", tiny_model).stdout)
+    for first, second in ((blind, tiny_model), (tiny_model, blind)):
+        both = json.loads(cli(*words, "--model", first, "--model", second).stdout)
+        chosen, other = both["models"]
+        assert both["model"] == chosen["name"] == alone["model"] and "blind" in other["name"]
+        assert other["now"]["estimate"] < chosen["now"]["estimate"] - 0.05
+        assert chosen["worth_labels"] == 0 != other["worth_labels"]
+        assert both["order"]["lines"] == alone["order"]["lines"]
+
+
+def test_of_two_that_cannot_be_told_apart_the_smaller_wins(items, tiny_model, tmp_path):
+    """The larger is the smaller, after a layer that does nothing."""
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(tiny_model)
+    model.bert.embeddings.LayerNorm.reset_parameters()
+    model.save_pretrained(tiny_model := tmp_path / "small")
+    tiny.save_tokenizer(tiny_model)
+    idle = type(model.bert.encoder.layer[0])(model.config)
+    for part in (idle.attention.output, idle.output):
+        torch.nn.init.zeros_(part.dense.weight), torch.nn.init.zeros_(part.dense.bias)
+    model.bert.encoder.layer.insert(0, idle)
+    model.config.num_hidden_layers = 4
+    model.save_pretrained(large := tmp_path / "large")
+    tiny.save_tokenizer(large)
+    small = bs.advise("pilot.csv", 500, model=tiny_model)
+    both = bs.advise("pilot.csv", 500, model=[large, tiny_model])
+    assert both.model == small.model and both.models[1].prediction_time > 1
+
+
+def test_the_export_is_the_orders_model_and_keeps_its_promise(tiny_model, blind):
+    items = vendor.items(4_000).sample(frac=1, random_state=0)
+    vendor.pilot(items[:450])
+    items[:2_000].to_csv("pool.csv", index=False)
+    advice = bs.advise(
+        "pilot.csv", 1_000, pool="pool.csv", model=[blind, tiny_model], tolerance=0, output="job"
+    )
+    campaign, fresh = bs.Campaign("job"), items[2_000:]
+    rng = np.random.default_rng(0)
+    panels = np.array([rng.multinomial(3, vendor.chances(text)) for text in fresh.text])
+
+    def accuracy(folder):
+        facts = campaign.export(folder).facts
+        assert (facts["base_model"], facts["layer"]) == (advice.model, advice.layer)
+        said = bs.predict(folder, fresh).label.map(vendor.CLASSES.index)
+        return (panels[np.arange(len(panels)), said] == panels.max(axis=1)).mean()
+
+    assert advice.now.low < accuracy("before") < advice.now.high
+    campaign.next(random=True, output="round.csv")
+    vendor.simulated_vendor("round.csv", "delivery.csv")
+    campaign.receive("delivery.csv")
+    assert accuracy("after") > advice.order.expected.low
+    card = ModelCard.load("after/README.md")
+    assert card.data.pipeline_tag == "text-classification"
+    assert card.data.eval_results[0].metric_type == "accuracy" and "truncation=True" in card.text
+
+
+def test_an_encoder_only_t5_is_compared_by_its_mean(items, tmp_path):
+    size = tiny.save_tokenizer(folder := tmp_path / "t5")
+    config = transformers.T5Config(
+        vocab_size=size, d_model=32, d_kv=16, d_ff=48, num_layers=3, num_heads=2, pad_token_id=1
+    )
+    transformers.T5EncoderModel(config).save_pretrained(folder)
+    advice = bs.advise("pilot.csv", 500, model=folder, output="job")
+    assert advice.now.low > advice.majority_baseline
+    assert "cannot be saved" in cli("export", "job", "-o", "model", status=2).stderr
+
+
+def test_a_sweep_of_two_models_ends_in_one_order(items, tiny_model, blind):
+    sweep = {
+        "k": [1, 3],
+        "items": [100, 200, "all"],
+        "seeds": 3,
+        "design": "curve",
+        "strategies": "distribution",
+    }
+    keys = {"data": "pilot.csv", "sweep": sweep, "costs": {"budgets": 2_000}}
+    training = {"start": "probe", "epochs": 0, "layers": 0}
+    models = [str(blind), str(tiny_model)]
+    result = sweeps.finished(
+        sweeps.config(tiny_model, "out", models=models, training=training, **keys)
+    )
+    [order] = result.summary["orders"]
+    assert "blind" not in order["model"] and len(order["models"]) == 2
+    assert result.export("model").facts["base_model"] == order["model"]
+
+
+def test_predict_numbers_rows_keeps_all_of_them_and_never_overwrites(items, tiny_model):
+    bs.advise("pilot.csv", 500, model=tiny_model, output="job")
+    cli("export", "job", "-o", "model")
+    texts = [items.text[1], "", items.text[1], "cycling " * 500]
+    pd.DataFrame({"tweet": texts, "n": 1}).to_csv("texts.csv", index=False)
+    cli("predict", "model", "texts.csv", "-o", "said.jsonl")
+    said = pd.read_json("said.jsonl", lines=True)
+    assert list(said) == ["id", "label", "p_bike", "p_broom", "p_pen"] and list(said.id) == [
+        1,
+        2,
+        3,
+        4,
+    ]
+    assert said.label.isna().tolist() == [False, True, False, False] and said.label[3] == "bike"
+    before = Path("said.jsonl").read_bytes()
+    cli("predict", "model", "pool.csv", "-o", "said.jsonl", status=2)
+    assert Path("said.jsonl").read_bytes() == before
+    assert "is no model" in cli("predict", "job", "pool.csv", status=2).stderr
