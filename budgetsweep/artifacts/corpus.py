@@ -80,6 +80,7 @@ def read(sources: Sequence[Any], reading: dict[str, Any]) -> list[Annotations]:
 
 def _checked(data: Annotations) -> Annotations:
     tell_reading(data)
+    data.refuse_tags("`artifacts`")
     if not data.texts:
         raise InputError(f"{data.name} has no texts. Name them with data.text (--text).")
     if not data.counts.any(axis=1).all() or data.counts.any(axis=0).sum() < 2:

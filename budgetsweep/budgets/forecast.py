@@ -86,6 +86,7 @@ def forecast(
     mostly because it is much of that pilot. This fits how items' label distributions vary, and
     simulates new items. By default k is 1, 3, 5, 10 and 20, and the policy is UntilLead(3, 15).
     """
+    data.refuse_tags("`forecast`")
     ks, policy = _checked_question(k, panel, policy)
     counts = _checked_counts(data)
     if data.drawn:

@@ -1,14 +1,15 @@
 """What one budget buys under one seed, and the training targets that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from budgetsweep.budgets.policies import Policy, WithMachine
-from budgetsweep.budgets.queues import LabelQueues, Sample, shuffle
+from budgetsweep.budgets.policies import Policy, Uneven, Uniform, WithMachine
+from budgetsweep.budgets.queues import LabelQueues, Sample, first_labels, shuffle
 from budgetsweep.budgets.simulation import Models, check_reachable, majority, replay, tied
 from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split, keep_items
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
@@ -25,10 +26,19 @@ class Purchase:
     ran_out: np.ndarray
     by_machine: np.ndarray | None = None
     """Targets for the training items that have a machine label alone, and zeros for the others."""
+    tags: tuple["Purchase", ...] = ()
+    """For a multi-label task, the same answers as each tag's labels."""
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.counts, self.roles, self.gold, self.ran_out, *self._machine)
+        return digest(
+            self.counts,
+            self.roles,
+            self.gold,
+            self.ran_out,
+            *self._machine,
+            *(own.digest for own in self.tags),
+        )
 
     @property
     def _machine(self) -> list[np.ndarray]:
@@ -56,6 +66,8 @@ class Purchase:
         return int((self.roles == Role.TRAIN).sum())
 
     def targets(self, strategy: str) -> np.ndarray:
+        if self.tags:
+            return np.hstack([own.targets(strategy) for own in self.tags])
         rows = self.train_rows
         return STRATEGIES[strategy].targets(self._taught[rows], self.gold[rows]).astype(np.float32)
 
@@ -93,6 +105,8 @@ class Buyer:
     def buy(self, policy: Policy, seed: int, items: int | str = "all") -> Purchase:
         data = self.data
         check_reachable(data, policy)
+        if not isinstance(policy, Uniform | Uneven) or isinstance(policy, WithMachine):
+            data.refuse_tags(policy.name)
         if seed not in self._queues or not self._nested:
             self._queues[seed] = shuffle(
                 data, seed, self._sample, "" if self._nested else policy.name
@@ -120,4 +134,20 @@ class Buyer:
         )
         if not len(purchase.train_rows):
             raise InputError(f"{policy.name} bought no training labels. It must request some.")
+        if data.tags:
+            tallies = first_labels(data, counts[:, 0], seed, "" if self._nested else policy.name)
+            each = zip(
+                self._tags,
+                np.hsplit(tallies.astype(purchase.counts.dtype), data.questions),
+                strict=True,
+            )
+            tags = [
+                replace(purchase, counts=own, gold=majority(tag, own, seed).astype(np.int16))
+                for tag, own in each
+            ]
+            return replace(purchase, tags=tuple(tags))
         return purchase
+
+    @cached_property
+    def _tags(self) -> list[Annotations]:
+        return [self.data.tag(number) for number in range(self.data.questions)]

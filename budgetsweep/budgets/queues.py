@@ -1,7 +1,7 @@
 """The order in which each item's labels would have arrived."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,27 +25,48 @@ class LabelQueues:
     depth: np.ndarray
     """Per item, the number of turns there are."""
     classes: int
+    dtype: Any = np.int64
 
     def first(self, turns: np.ndarray) -> np.ndarray:
         """Counts, items × classes, after each item has had this many turns."""
         arrived = self.turn < turns[self.item]
-        cells = self.item[arrived] * self.classes + self.label[arrived]
-        return np.bincount(cells, minlength=len(turns) * self.classes).reshape(-1, self.classes)
+        counts = np.zeros((len(turns), self.classes), self.dtype)
+        np.add.at(counts, (self.item[arrived], self.label[arrived]), 1)
+        return counts
+
+
+def first_labels(data: Annotations, turns: np.ndarray, seed: int, salt: str = "") -> np.ndarray:
+    """As `tallies`, once each item has this many of its labels. An answer's tags stay together."""
+    if not (tags := data.tags):
+        return shuffle(data, seed, salt=salt).first(turns)
+    # Sorted first, so that the order of a file's rows cannot matter.
+    tags = tags.where(np.lexsort((*tags.ticks.T, tags.item)))
+    turn = _positions(data.counts[:, 0])
+    order = np.lexsort((mix(mix(data.id_hashes, "labels", seed, salt)[tags.item], turn), tags.item))
+    return tags.where(order[turn < turns[tags.item]]).tallies(len(data))
 
 
 def shuffle(data: Annotations, seed: int, sample: Sample = "items", salt: str = "") -> LabelQueues:
     """Queue each item's labels in a random order. Another `salt` gives an unrelated order."""
     if sample == "annotators":
         return _by_annotator(data, seed, salt)
-    cells = data.counts.ravel()
-    item, label = np.divmod(np.repeat(np.arange(len(cells)), cells), len(data.classes))
+    item, label = np.nonzero(data.counts)
+    cells = data.counts[item, label]
+    item, label = np.repeat(item, cells), np.repeat(label, cells)
     copy = _positions(cells)
     ticket = mix(
         mix(data.id_hashes, "labels", seed, salt)[item], hash_names(data.classes)[label], copy
     )
     depth = data.counts.sum(axis=1)
     order = np.lexsort((ticket, item))
-    return LabelQueues(item, label[order], _positions(depth), depth, len(data.classes))
+    return LabelQueues(
+        item,
+        label[order],
+        _positions(depth),
+        depth,
+        len(data.classes),
+        np.result_type(data.counts, np.int16),
+    )
 
 
 def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:

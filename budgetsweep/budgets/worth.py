@@ -26,12 +26,9 @@ def effective_items(items_by_depth: np.ndarray, noise_share: float) -> float:
     return float(items_by_depth @ worth(np.arange(len(items_by_depth)), noise_share))
 
 
-def noise_shares(counts: np.ndarray, model: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """ρ under each row of `weights`, from held-out probabilities for the items with two labels."""
-    depth = counts.sum(axis=1)
-    human, repeated = counts / depth[:, None], depth > 1
-    error = weights @ (_brier(human, model) * repeated)
-    return np.minimum(weights @ disagreement(counts) / np.maximum(error, 1e-12), MOST_NOISE)
+def noise_shares(differing: np.ndarray, error: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """ρ under each row of `weights`, from items' `disagreement` and their held-out `brier`."""
+    return np.minimum(weights @ differing / np.maximum(weights @ error, 1e-12), MOST_NOISE)
 
 
 def noise_share_of(counts: np.ndarray, model: np.ndarray) -> float:
@@ -39,7 +36,8 @@ def noise_share_of(counts: np.ndarray, model: np.ndarray) -> float:
     repeated = counts.sum(axis=1) > 1
     if repeated.sum() < FEWEST_REPEATED_ITEMS:
         return UNKNOWN_NOISE_SHARE
-    return float(noise_shares(counts[repeated], model[repeated], np.ones((1, repeated.sum())))[0])
+    terms = disagreement(counts[repeated]), brier(counts[repeated], model[repeated])
+    return float(noise_shares(*terms, np.ones(repeated.sum())))
 
 
 def best_depth(noise_share: float, prices: Prices, deepest: int) -> int:
@@ -57,12 +55,12 @@ def disagreement(counts: np.ndarray) -> np.ndarray:
 
 def items_to_repeat(counts: np.ndarray, model: np.ndarray) -> int:
     """How many items need a second label to give ρ within ±0.15, wherever it lies."""
-    error = float(_brier(counts / counts.sum(axis=1, keepdims=True), model).mean())
+    error = float(brier(counts, model).mean())
     differ = min(MOST_NOISE * error, 0.5)
     needed = differ * (1 - differ) * (1.96 / 0.15 / max(error, 0.01)) ** 2
     return 50 * math.ceil(needed / 50)
 
 
-def _brier(human: np.ndarray, model: np.ndarray) -> np.ndarray:
+def brier(counts: np.ndarray, model: np.ndarray) -> np.ndarray:
     """Per item, the squared error against one of its labels."""
-    return 1 - 2 * (human * model).sum(axis=1) + (model**2).sum(axis=1)
+    return 1 - 2 * (counts * model).sum(axis=1) / counts.sum(axis=1) + (model**2).sum(axis=1)

@@ -27,11 +27,16 @@ from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import OWN_POOLING, find_checkpoint
 from budgetsweep.learners.correction import Correction
 from budgetsweep.learners.defaults import default_models, has_gpu
+from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.learner import Learner
 from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import machine_evidence
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.orders.rounds import rounds_saving
 from budgetsweep.orders.sentences import explained
+from budgetsweep.scoring.information import log_prior
+from budgetsweep.scoring.metrics import shares
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +141,8 @@ def _order(
     bought = decision.advice.order
     if (
         bought
+        and not pilot.tags
+        and len(pilot.classes) <= 20
         and new
         and bought.new_labels
         and not (bought.machine_items or decision.advice.machine_alone)
@@ -143,6 +150,8 @@ def _order(
         rounds = rounds_saving(decision, learner)
     notes = [OWN_POOLING % c.name for c in checkpoints if not (c.saves_mean or c.is_t5)]
     if decision.advice.verdict == "no signal":
+        if choice.cut_share > 0.2:
+            _refuse_if_cut_away(learner, goal)
         notes.append(_sweep_note(source))
     if chosen.is_t5:
         notes.append(
@@ -154,6 +163,8 @@ def _order(
         rounds=rounds,
         model=chosen.name,
         layer=choice.chosen.layer,
+        ends=choice.chosen.ends,
+        cut_share=round(choice.cut_share, 4),
         models=choice.scores(decision),
         pilot_marks=pilot_marks(pilot),
     )
@@ -185,7 +196,7 @@ def _save(kept: Records, folder: Path, order: SavedOrder, machine: pd.DataFrame 
     log.info("Report: %s", folder / PAGE_FILE)
     if machine is not None:
         log.info("The pool's corrected labels: %s", folder / _MACHINE_FILE)
-    if book.pilot.votes or book.pilot.some_votes:
+    if book.pilot.names_annotators:
         log.info("%s holds your labels and annotators' ids. Forward its report alone.", folder)
 
 
@@ -209,6 +220,24 @@ def _corrected(correction: Correction, pool: Annotations) -> pd.DataFrame:
     table.insert(0, "corrected", np.array(pool.classes)[chances.argmax(axis=1)])
     table.insert(0, "id", pool.ids)
     return table[pool.machine.known]
+
+
+def _refuse_if_cut_away(learner: Learner, goal: Goal) -> None:
+    """A bag of words reads all of each text."""
+    from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import
+
+    data, rows = learner.data, np.flatnonzero(learner.split.is_sample)[:2_000]
+    counts = data.tallies[rows]
+    targets = shares(counts, data.questions)
+    found = TfIdf(data).cross_predict(Fit(rows, targets, rows[:0]))
+    prior = np.tile(log_prior(targets, data.questions), (len(rows), 1))
+    learnt = goal.item_losses(counts, prior) - goal.item_losses(counts, found)
+    if learnt.mean() > 3 * learnt.std() / len(rows) ** 0.5:
+        raise InputError(
+            f"{data.name}: the words of the whole texts predict the labels, but their starts and "
+            "ends, which are all that a model reads, do not. Make the passage that matters the "
+            "text."
+        )
 
 
 def _sweep_note(source: Any) -> str:

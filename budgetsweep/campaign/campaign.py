@@ -25,6 +25,7 @@ from budgetsweep.data import book_file
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.book import Book, Review
 from budgetsweep.data.deliveries import Delivery, as_delivery, read_delivery
+from budgetsweep.data.loading import like_the_pilot
 from budgetsweep.data.pools import read_pool
 from budgetsweep.data.reading import read_tables, spec_of
 from budgetsweep.data.source import DataSource
@@ -83,7 +84,8 @@ class Campaign:
         """
         with book_file.opened(self.folder, to_change=True) as file:
             book = book_file.required(file, self.folder)
-            options = {key: own for key, own in book.reading.items() if key not in _OF_A_FILE}
+            usual = like_the_pilot(spec_of("file", book.reading))
+            options = usual.model_dump(exclude_defaults=True, exclude={"path", *_OF_A_FILE})
             given = spec_of("file", reading).model_dump(mode="json")
             options |= reading | {"label_map": options.get("label_map", {}) | given["label_map"]}
             sources = [
@@ -133,11 +135,11 @@ class Campaign:
             book.offer(read_pool(pool, book.pilot, book.reading))
         account = Account(book)
         data, advice = account.data.sorted(), account.order.advice
-        goal, checkpoint, layer = account.request.goal(data), None, advice.layer
+        goal, checkpoint, layer, ends = account.request.goal(data), None, advice.layer, advice.ends
         if model is not None or not (checkpoint := account.order.checkpoint):
             paths = default_models(data, has_gpu()) if model is None else [os.fspath(model)]
             chosen = ModelChoice(data, list(map(find_checkpoint, paths)), goal).chosen
-            checkpoint, layer = chosen.checkpoint, chosen.layer
+            checkpoint, layer, ends = chosen.checkpoint, chosen.layer, chosen.ends
         labelled, others = data.digest, book.unlabelled(data)
         if (
             others
@@ -146,7 +148,7 @@ class Campaign:
         ):
             data = data.followed_by(others.take(np.flatnonzero(others.machine.known)))
         trainee = Trainee(
-            *default_fine_tune(data, checkpoint, layer), best_epoch=False, is_proven=True
+            *default_fine_tune(data, checkpoint, layer, ends), best_epoch=False, is_proven=True
         )
         promise = account.expected if checkpoint.name == advice.model else None
         exported = export_model([trainee], goal, Path(output), force, promise)
@@ -165,10 +167,10 @@ class Campaign:
             folders.refuse_existing(Path(output))
         with book_file.opened(self.folder, to_change=True) as file:
             book = book_file.required(file, self.folder)
-            table = doubtful_labels(probe_of(book, data := book.labelled()))
+            table = doubtful_labels(probe_of(book, book.labelled()))
             table = table[~table.id.isin([name for own in book.reviews for name in own.corrected])]
             book.reviews.append(
-                Review(dict(zip(table.id, map(data.classes.index, table.label), strict=True)))
+                Review(dict(zip(table.id, map(int, table.pop("answer")), strict=True)))
             )
             file.save()
         if output is not None:

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from budgetsweep.campaign.saved_orders import probe_of
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.book import Book
-from budgetsweep.data.deliveries import Delivery
+from budgetsweep.data.deliveries import Delivery, ticks_of
 from budgetsweep.data.loading import held, load, load_checked
 from budgetsweep.data.reading import spec_of
 from budgetsweep.data.source import DataSource, option
@@ -46,14 +46,19 @@ class Checker:
         others = items.take([row for row, name in enumerate(items.ids) if name in new])
         both = owned.followed_by(replace(others, counts=0 * others.counts))
         learner = probe_of(book, both, self.model)
-        counts = both.counts * learner.split.trainable[:, None]
+        counts = both.tallies * learner.split.trainable[:, None]
         log_probs = predict_all(learner, np.arange(len(both)), counts)
         rows = np.flatnonzero(learner.split.is_sample & counts.any(axis=1))
-        usual = Following.of_counts(log_probs[rows], counts[rows])
+        usual = Following.of_counts(log_probs[rows], counts[rows], both.questions)
         row_of = {name: row for row, name in enumerate(both.ids)}
         item = np.array([row_of[name] for name in names])
-        answer = np.array([label.answer for label in delivery.labels])
-        found = Following.of_labels(log_probs, item, answer)
+        answers, tags = [label.answer for label in delivery.labels], both.questions
+        said = (
+            2 * np.arange(tags) + ticks_of(answers, tags)
+            if both.tags
+            else np.array(answers)[:, None]
+        )
+        found = Following.of_labels(log_probs, item, said)
         return [f"{delivery.name}: {reason}" for reason in self._reasons(found, usual, delivery)]
 
     def later_files(self, spec: DataSource, book: Book) -> None:
@@ -72,10 +77,10 @@ class Checker:
         if not rows:
             return
         later, reasons = whole.take(rows), []
-        if new := [name for name in whole.classes if name not in first.classes]:
+        if new := [name for name in whole.outcomes if name not in first.outcomes]:
             used = np.array(later.classes)[later.counts.any(axis=0)]
             if set(first.classes) - set(used) or any(
-                get_close_matches(n, first.classes) for n in new
+                get_close_matches(n, first.outcomes) for n in new
             ):
                 reasons = [
                     f"The later files have the classes {listed(new)}, which {spec.paths[0]} has "
@@ -83,7 +88,8 @@ class Checker:
                 ]
         else:
             alone = Book(
-                first, replace(later, counts=0 * later.counts, votes=None, some_votes=None)
+                first,
+                replace(later, counts=0 * later.counts, votes=None, some_votes=None, tags=None),
             )
             delivery = replace(alone.news(later), name=listed(spec.paths[1:], 3))
             reasons = replace(self, level=1e-3, least_share=0.7)(alone, delivery)

@@ -17,6 +17,7 @@ from budgetsweep.orders.exchange import exchange_rate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring import classes, metrics
 
+_FEWEST_FOR_A_THRESHOLD = 30
 _ITEMS_TO_COUNT = 1_000
 """On fewer, a gain is measured in nats and converted, since right answers are too lucky."""
 
@@ -37,19 +38,20 @@ def scores_of(
     cross-validated as for an order, and what the model gains over it on the held rows is added.
     """
     data, (rows, dev, log_probs, _) = split.data, held
-    counts, scored = data.counts[rows], dev if dev.all() else ~dev
+    counts, scored = data.tallies[rows], dev if dev.all() else ~dev
     reference = footing = Evidence(split, rows, [], np.empty(0), "")
     score, added = goal.scores(reference, log_probs), None
     if probe:
         added = score - goal.scores(reference, probe[1])
         footing = _cross_validated(probe[0], split).multiply_labelled
         if held.is_from_probe and len(rows) < _ITEMS_TO_COUNT:
-            human, own = goal.one_vs_rest(footing.counts, footing.fullest.log_probs)
+            _, human, own = goal.questions(footing.counts, footing.fullest.log_probs)[0]
             share = noise_share_of(human, np.exp(own))
             nats = goal.losses(reference, probe[1]) - goal.losses(reference, log_probs)
             added = goal.sign * exchange_rate(footing, goal, share) * nats
         score = goal.scores(footing, footing.fullest.log_probs) + added
-    predicted = log_probs.argmax(axis=1)
+    predicted = log_probs.reshape(len(rows), data.questions, -1).argmax(axis=2).ravel()
+    right = metrics.correct(predicted, counts.reshape(len(predicted), -1)).reshape(len(rows), -1)
     said, true = (
         np.bincount(own, minlength=len(data.classes)) for own in (predicted, reference.gold)
     )
@@ -59,30 +61,58 @@ def scores_of(
             k: metrics.clip_to_range(goal.metric, v) for k, v in vars(Estimate.of(score)).items()
         },
         "score_items": len(set(footing.rows)),
-        "score_labels_per_item": int(np.median(footing.counts.sum(axis=1))),
+        "score_labels_per_item": int(np.median(footing.depths)),
         "over_probe": None if added is None else vars(Estimate.of(goal.sign * added)),
         "dev_items": int(dev.sum()),
         "test_items": int((~dev).sum()),
-        "labels_per_scored_item": int(np.median(counts[scored].sum(axis=1))),
-        "accuracy": float(metrics.correct(predicted, counts)[scored].mean()),
+        "labels_per_scored_item": int(np.median(reference.depths[scored])),
+        "accuracy": float(right[scored].mean()),
         "never_predicted": [
             n
             for c, n in enumerate(data.classes)
             if said[c] <= true[c] // 10 and (true[c] or not said[c])
         ],
-    } | ({} if goal.focus is None else _focus(data.classes, goal.focus, held, counts, scored))
+    } | (
+        _thresholds(footing, held, counts, goal)
+        if data.tags
+        else {}
+        if goal.focus is None
+        else _focus(data.classes, goal.focus, held, counts, scored)
+    )
 
 
 def _cross_validated(probe: Learner, split: Split) -> Evidence:
-    counts = split.data.counts
-    whole = weighted_fit(probe, counts * split.trainable[:, None])
+    counts, questions = split.data.tallies, split.data.questions
+    whole = weighted_fit(probe, counts * (split.trainable & split.is_studied)[:, None])
     weights = np.bincount(whole.train_rows, whole.weights, len(counts))
 
     def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
-        targets = metrics.shares(counts[rest])
-        yield Fit(rest, targets, test, weights=weights[rest]), counts[rest].sum(axis=1)
+        targets = metrics.shares(counts[rest], questions)
+        yield Fit(rest, targets, test, weights=weights[rest]), counts[rest].sum(axis=1) // questions
 
     return cross_validate(probe, split, fits_of)
+
+
+def _thresholds(footing: Evidence, held: HeldOut, counts: np.ndarray, goal: Goal) -> dict[str, Any]:
+    """Each tag's, for the best F1: on dev, or if it is rare there, on the probe's folds."""
+    found, names = {}, footing.data.outcomes
+    for number, name in enumerate(names):
+        own = slice(2 * number, 2 * number + 2)
+        scores, positive = (
+            held.log_probs[held.is_dev, own][:, 1],
+            classes.wins(counts[held.is_dev, own], 1),
+        )
+        if positive.sum() < _FEWEST_FOR_A_THRESHOLD and footing.points:
+            scores, positive = (
+                footing.fullest.log_probs[:, own][:, 1],
+                classes.wins(footing.counts[:, own], 1),
+            )
+        found[name] = min(classes.best_threshold(np.exp(scores), positive), 0.5)
+    return {
+        "thresholds": found,
+        "judged_tags": [names[n] for n, _ in goal.tags],
+        "never_predicted": [],
+    }
 
 
 def _focus(

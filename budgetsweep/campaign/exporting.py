@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from budgetsweep import folders
-from budgetsweep.budgets.simulation import majority
 from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.campaign.export_scores import HeldOut, scores_of
 from budgetsweep.console import show_progress_messages
@@ -24,7 +23,7 @@ from budgetsweep.orders.answer import Estimate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
 from budgetsweep.scoring.calibration import log_softmax
-from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch, dev_criterion
+from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, shares
 
 RECORD = "budgetsweep.json"
@@ -78,7 +77,9 @@ def export_model(
     ]
     data, split = trainees[0].learner.data, trainees[0].learner.split
     # A rare class needs all the dev items that it can get for its threshold.
-    roles = split.final_roles() if goal.focus is None else split.final_roles(np.inf)
+    roles = (
+        split.final_roles() if goal.focus is None and not goal.tags else split.final_roles(np.inf)
+    )
     held = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
     dev = roles[held] == Role.DEV
     folders.prepare(folder, [], RECORD, "files")
@@ -88,7 +89,7 @@ def export_model(
             for number, own in enumerate(trainees)
         ]
         best = min(
-            trained, key=lambda t: dev_criterion(t.log_probs[dev], data.counts[held[dev]], "loss")
+            trained, key=lambda t: -(t.log_probs[dev] * shares(data.tallies[held[dev]])).sum()
         )
         # The last one starts from the probe, whose cross-validation is what orders are scored by.
         start = trained[-1] if trained[-1].trainee.learner.start else None
@@ -106,7 +107,9 @@ def export_model(
             is_on_hub=learner.checkpoint.is_on_hub,
             task=data.task,
             fields=(*data.fields, *data.choices),
-            classes=data.classes,
+            classes=data.outcomes,
+            multi_label=bool(data.tags),
+            ends=learner.start.ends if learner.start else None,
             strategy=best.trainee.strategy,
             recipe=str(best.trainee.recipe),
             from_probe=bool(learner.start),
@@ -121,26 +124,34 @@ def export_model(
         )
         _move_into(folder, best.folder, facts, earlier)
     ids = tuple(data.ids[row] for row in held)
-    return Exported(folder, summary_of(facts), ids, np.exp(best.log_probs), facts)
+    chances = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
+    return Exported(folder, summary_of(facts), ids, chances, facts)
 
 
 def _train(
     trainee: Trainee, trained: np.ndarray, held: np.ndarray, dev: np.ndarray, folder: Path
 ) -> _Trained:
     learner, data = trainee.learner, trainee.learner.data
-    counts, machine = data.counts * trained[:, None], None
+    counts, machine = data.tallies * trained[:, None], None
     if data.machine and not data.counts.any(axis=1).all():
         correction = Correction(data, np.flatnonzero(counts.any(axis=1)))
         machine = correction.targets(data.machine) * trained[:, None]
-    fit = weighted_fit(learner.probe if learner.start else None, counts, machine)
-    gold = majority(
-        data, counts + 1e6 * (0 if machine is None else machine * ~counts.any(axis=1)[:, None]), 0
+    fit = weighted_fit(
+        learner.probe if learner.start else learner, counts, machine, not learner.start
     )
-    targets = STRATEGIES[trainee.strategy].targets(fit.targets, gold[fit.train_rows])
+    # A tag's pair of columns stands alone, as if it were an item.
+    width, targets = counts.shape[1] // data.questions, fit.targets
+    ties = np.random.default_rng(0).random(targets.shape) * 1e-6
+    gold = (targets + ties).reshape(-1, width).argmax(axis=1)
+    targets = (
+        STRATEGIES[trainee.strategy]
+        .targets(targets.reshape(-1, width), gold)
+        .reshape(targets.shape)
+    )
     fit = replace(fit, targets=targets.astype(np.float32), held_rows=held)
     fit = replace(fit, recipe=trainee.recipe, micro_batch=trainee.micro_batch)
 
-    counts_of_dev = data.counts[held[dev]]
+    counts_of_dev = data.tallies[held[dev]].reshape(-1, width)
 
     def choose(logits: np.ndarray) -> EpochChoice:
         if not np.isfinite(logits).all():
@@ -148,24 +159,25 @@ def _train(
         if not dev.any():
             return EpochChoice(len(logits) - 1, 1.0, np.nan)
         # Whatever is set, the probe that it starts from is in the running.
+        logits = logits[:, dev].reshape(len(logits), -1, width)
         ends = [0] * bool(learner.start) + [len(logits) - 1]
         among, by = range(len(logits)) if trainee.best_epoch else ends, trainee.by
-        found = choose_epoch(logits[among][:, dev], counts_of_dev, True, by)
+        found = choose_epoch(logits[among], counts_of_dev, True, by)
         if trainee.is_proven:
-            last = choose_epoch(logits[-1:, dev], counts_of_dev, True, by)
+            last = choose_epoch(logits[-1:], counts_of_dev, True, by)
             gaps = losses(logits[-1], last) - losses(logits[among[found.epoch]], found)
             if gaps.mean() <= gaps.std() / len(gaps) ** 0.5:
                 return last._replace(epoch=len(logits) - 1)
         return found._replace(epoch=among[found.epoch])
 
     def losses(logits: np.ndarray, choice: EpochChoice) -> np.ndarray:
-        return cross_entropy_nats(
-            shares(counts_of_dev), log_softmax(logits[dev] / choice.temperature)
-        )
+        return cross_entropy_nats(shares(counts_of_dev), log_softmax(logits / choice.temperature))
 
     logits = learner.save(fit, folder, choose)
     epoch, temperature, _ = choose(logits)
-    log_probs, first = log_softmax(logits[epoch] / temperature), log_softmax(logits[0])
+    log_probs, first = (
+        log_softmax(own, data.questions) for own in (logits[epoch] / temperature, logits[0])
+    )
     return _Trained(
         trainee, fit, folder, epoch + (not learner.start), temperature, log_probs, first
     )
@@ -174,7 +186,7 @@ def _train(
 def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str]) -> None:
     config = json.loads((saved / "config.json").read_bytes())
     config["budgetsweep"] = {
-        name: facts.get(name) for name in ("temperature", "focus", "threshold")
+        name: facts.get(name) for name in ("temperature", "focus", "threshold", "thresholds")
     }
     folders.write(
         saved, {"config.json": folders.as_json(config), "README.md": model_card(facts).encode()}

@@ -160,8 +160,9 @@ def form(items: Annotations) -> str:
             ElementTree.SubElement(view, "Header", value=field)
         ElementTree.SubElement(view, "Text", name=field, value=f"${field}")
     settings = {"name": QUESTION, "toName": fields[0], "choice": "single-radio", "required": "true"}
+    settings |= {"choice": "multiple", "required": "false"} if items.tags else {}
     choices = ElementTree.SubElement(view, "Choices", settings)
-    for name in items.classes:
+    for name in items.outcomes:
         # A dollar would be read as a field's name.
         shown = (
             {"value": name.replace("$", "＄"), "alias": name} if "$" in name else {"value": name}

@@ -11,6 +11,8 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
 from budgetsweep.hashing import lottery
 from budgetsweep.learners.checkpoints import Checkpoint
+from budgetsweep.learners.defaults import MAX_LENGTH
+from budgetsweep.learners.lengths import Ends, Lengths
 from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
 from budgetsweep.learners.teaching import predict_all
 from budgetsweep.orders.advisor import Advisor
@@ -30,6 +32,7 @@ MOST_ITEMS = 2_000
 class Candidate:
     checkpoint: Checkpoint
     layer: int | None
+    ends: Ends | None
     probe: FixedProbe
     log_probs: np.ndarray
     """For the random training items, each without its own labels."""
@@ -48,12 +51,16 @@ class ModelChoice:
         order = np.argsort(lottery(data.id_hashes, "models") + ~Split(data).is_sample)
         sample = data.take(np.sort(order[:MOST_ITEMS]))
         split = Split(sample)
-        rows, counts = np.flatnonzero(split.is_sample), sample.counts * split.trainable[:, None]
+        rows, counts = np.flatnonzero(split.is_sample), sample.tallies * split.trainable[:, None]
         self._reference = Evidence(split, rows, [], np.empty(0), "")
+        self._lengths = {model.name: Lengths.of(sample, model, MAX_LENGTH) for model in models}
         self._all = [
-            Candidate(model, layer, probe, predict_all(probe, rows, counts))
+            Candidate(
+                model, layer, ends, probe, predict_all(probe, rows, counts).astype(np.float32)
+            )
             for model in models
-            for layer, probe in exportable_probe(sample, model).by_layer().items()
+            for ends in dict.fromkeys([None, self._lengths[model.name].ends])
+            for layer, probe in exportable_probe(sample, model, None, ends).by_layer().items()
         ]
         self._losses = {own: goal.losses(self._reference, own.log_probs) for own in self._all}
         self._finalists = [
@@ -67,7 +74,13 @@ class ModelChoice:
 
     @cached_property
     def learner(self) -> Probe:
-        return exportable_probe(self._data, self.chosen.checkpoint, self.chosen.layer)
+        return exportable_probe(
+            self._data, self.chosen.checkpoint, self.chosen.layer, self.chosen.ends
+        )
+
+    @property
+    def cut_share(self) -> float:
+        return self._lengths[self.chosen.checkpoint.name].cut_share
 
     def advisor(self, tuning: FineTuningGain = FINE_TUNING) -> Advisor:
         """For the model that `export` trains."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from budgetsweep.budgets.policies import Policy, View
+from budgetsweep.budgets.policies import Policy, Uneven, Uniform, View
 from budgetsweep.budgets.queues import Sample, shuffle
 from budgetsweep.budgets.simulation import check_reachable, checked_request, replay
 from budgetsweep.data.annotations import Annotations
@@ -38,6 +38,7 @@ def simulate(
     `nested=False` reshuffles for each policy. `sample="annotators"` takes the same annotators
     for all items. `model` is the encoder behind `view.predictions`.
     """
+    data.refuse_tags("a replayed policy")
     check_reachable(data, policy)
     queues = shuffle(data, seed, sample, "" if nested else policy.name)
     bought = replay(data, policy, queues, seed, models=PolicyModels(Probe(data, model)))
@@ -72,6 +73,8 @@ def requested(
     data = learner.data
     if not isinstance(policy, Policy):
         raise InputError(f"{policy!r} is not a policy. Pass one such as UntilLead(lead=3, cap=15).")
+    if not isinstance(policy, Uniform | Uneven):
+        data.refuse_tags(policy.name)
     draw, so_far = lottery(data.id_hashes, "policy", seed), data.counts.sum(axis=1)
     view = View(
         data.ids,

@@ -75,10 +75,19 @@ def predicted_parts(
             table = pd.DataFrame(
                 chances.astype(float).round(6), columns=[f"p_{name}" for name in classes]
             )
-            table.insert(0, "label", np.array(classes, dtype=object)[chances.argmax(axis=1)])
+            table.insert(0, "label", _labels(chances, classes, facts.get("thresholds")))
             table[[not any(row) for row in zip(*columns.values(), strict=True)]] = None
             table.insert(0, "id", ids[own])
             yield table
+
+
+def _labels(
+    chances: np.ndarray, classes: tuple[str, ...], thresholds: dict[str, float] | None
+) -> list[str]:
+    names = np.array(classes, dtype=object)
+    if thresholds:
+        return ["; ".join(names[own]) for own in chances >= [thresholds[name] for name in classes]]
+    return names[chances.argmax(axis=1)].tolist()
 
 
 def _items(

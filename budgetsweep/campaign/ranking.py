@@ -11,9 +11,9 @@ from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import predict_all
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import FEWEST_WITH_BOTH, machine_only
-from budgetsweep.orders.request import FEWEST_ITEMS
+from budgetsweep.orders.request import FEWEST_ITEMS, tags_goal
 from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import cross_entropy_nats, shares
+from budgetsweep.scoring.metrics import shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +26,21 @@ class Ranking:
 
 def rank(learner: Learner, focus: int | None, at_random: bool) -> Ranking:
     """The learner's data holds the pool too. With `at_random`, only the noise share is wanted."""
-    data, goal, notes = learner.data, Goal("kl_nats", focus), []
-    counts = data.counts * learner.split.trainable[:, None]
+    data, notes = learner.data, []
+    goal = Goal("kl_nats", focus, ((focus, 1.0),) if data.tags and focus is not None else ())
+    counts = data.tallies * learner.split.trainable[:, None]
     if len(rows := np.flatnonzero(counts.any(axis=1))) < FEWEST_ITEMS:
         note = f"Under {FEWEST_ITEMS} items have labels, so these are drawn at random."
         return Ranking(None, UNKNOWN_NOISE_SHARE, [note])
 
+    if data.tags and focus is None:
+        goal = tags_goal(data.take(rows), "kl_nats")
+
     def learnt(rows: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
         """Per item, beyond the classes' shares."""
-        human, own = goal.one_vs_rest(counts[rows], log_probs)
-        return cross_entropy_nats(shares(human), log_prior(shares(human)) - own)
+        prior = log_prior(shares(counts[rows], data.questions), data.questions)
+        guessing = goal.item_losses(counts[rows], np.tile(prior, (len(rows), 1)))
+        return guessing - goal.item_losses(counts[rows], log_probs)
 
     held_out, machine = predict_all(learner, rows, counts), None
     if not at_random and data.machine and len(others := machine_only(data)):
@@ -49,7 +54,7 @@ def rank(learner: Learner, focus: int | None, at_random: bool) -> Ranking:
             if learnt(rows, helped).mean() > learnt(rows, held_out).mean():
                 held_out, machine = helped, targets
                 notes = [f"The probe also learnt from {len(others):,} corrected machine labels."]
-    human, own = goal.one_vs_rest(counts[rows], held_out)
+    _, human, own = goal.questions(counts[rows], held_out)[0]
     noise_share = noise_share_of(human, np.exp(own))
     if at_random:
         return Ranking(None, noise_share, notes)
@@ -57,4 +62,5 @@ def rank(learner: Learner, focus: int | None, at_random: bool) -> Ranking:
         note = "The probe has learnt nothing to choose by yet, so these are drawn at random."
         return Ranking(None, noise_share, [note])
     everything = predict_all(learner, np.arange(len(data)), counts, machine)
-    return Ranking(usefulness(np.exp(everything), focus), noise_share, notes)
+    each = [w * usefulness(np.exp(own), None) for w, _, own in goal.questions(counts, everything)]
+    return Ranking(np.sum(each, axis=0), noise_share, notes)

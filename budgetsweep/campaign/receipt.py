@@ -133,7 +133,7 @@ class Account:
 
     def _before(self, data: Annotations) -> np.ndarray:
         """The counts without what the orders bought."""
-        pilot, counts = self._book.pilot, data.counts.copy()
+        pilot, counts = self._book.pilot, data.tallies.copy()
         row_of, bought = (
             {name: row for row, name in enumerate(pilot.ids)},
             {e.id for e in self._payer},
@@ -143,7 +143,8 @@ class Account:
             if name in new:
                 counts[row] = 0
             elif name in bought and name in row_of:
-                counts[row] = np.minimum(counts[row], pilot.counts[row_of[name]])
+                owned = pilot.tallies[row_of[name]]
+                counts[row] = owned if data.tags else np.minimum(counts[row], owned)
         return counts
 
     def _entries_of(self, order: int) -> list[Entry]:
@@ -155,9 +156,12 @@ class Account:
 
 
 def _paired(learner: Learner, before: np.ndarray) -> FitsOfFold:
-    trainable = learner.split.trainable[:, None]
+    trainable, questions = (
+        (learner.split.trainable & learner.split.is_studied)[:, None],
+        learner.data.questions,
+    )
     wholes = [
-        (own, weighted_fit(learner, own * trainable)) for own in (before, learner.data.counts)
+        (own, weighted_fit(learner, own * trainable)) for own in (before, learner.data.tallies)
     ]
 
     def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
@@ -165,8 +169,8 @@ def _paired(learner: Learner, before: np.ndarray) -> FitsOfFold:
             weights = np.bincount(whole.train_rows, whole.weights, len(counts))
             rows = rest[counts[rest].any(axis=1)]
             yield (
-                Fit(rows, shares(counts[rows]), test, weights=weights[rows]),
-                counts[rows].sum(axis=1),
+                Fit(rows, shares(counts[rows], questions), test, weights=weights[rows]),
+                counts[rows].sum(axis=1) // questions,
             )
 
     return fits_of

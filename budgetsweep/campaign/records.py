@@ -22,6 +22,7 @@ from budgetsweep.data.loading import (
     book_from_files,
     kept_options,
     ledger_of,
+    like_the_pilot,
     read_apart_from_deliveries,
     take_in_or_stop,
 )
@@ -170,7 +171,9 @@ def _take_in_files(
             "or start another with `advise -o` and a new folder."
         )
     book.reading = book.reading | {k: v for k, v in kept_options(spec).items() if k == "exclude"}
-    deliveries = [read_delivery(table, spec, book.items, book.finder) for table in tables]
+    deliveries = [
+        read_delivery(table, like_the_pilot(spec), book.items, book.finder) for table in tables
+    ]
     has_news = news.labels or news.unmatched or news.unknown
     take_in_or_stop(book, [*[news] * bool(has_news), *deliveries], spec.accept, checker)
     given = data.depths + Counter(label.item for own in deliveries for label in own.labels)

@@ -13,18 +13,30 @@ LEAST_CHANCE = 1 / 3
 
 
 def doubtful_labels(learner: Learner) -> pd.DataFrame:
-    """Worst first. Test items are left alone, since a model must not edit its own yardstick."""
+    """Worst first, with each `answer` as in `Label`. A model must not edit its own test items."""
     data, rows = learner.data, np.flatnonzero(learner.split.trainable)
-    counts = data.counts * learner.split.trainable[:, None]
-    chances = np.exp(predict_all(learner, rows, counts))
-    random = data.shows_noise[rows]
-    noise_share = noise_share_of(counts[rows][random], chances[random])
-    given, suggested, wrong = chance_wrong(counts[rows], chances, noise_share)
-    order = np.argsort(-wrong, kind="stable")[: (wrong >= LEAST_CHANCE).sum()]
-    names, rows = np.array(data.classes, dtype=object), rows[order]
-    table = shopping_list(data, rows, rows).drop(columns=["labels_so_far", "labels_to_buy"])
-    found = {"label": names[given[order]], "suggested": names[suggested[order]]}
-    return table.assign(**found, chance_wrong=wrong[order].round(4))
+    counts = data.tallies * learner.split.trainable[:, None]
+    chances, counts = np.exp(predict_all(learner, rows, counts)), counts[rows]
+    random, names, each = data.shows_noise[rows], np.array(data.outcomes, dtype=object), []
+    for own, expected in zip(
+        *(np.hsplit(x, data.questions) for x in (counts, chances)), strict=True
+    ):
+        each.append(chance_wrong(own, expected, noise_share_of(own[random], expected[random])))
+    given, rival, wrong = (np.column_stack(part) for part in zip(*each, strict=True))
+    order = np.argsort(-wrong.max(axis=1), kind="stable")[
+        : (wrong.max(axis=1) >= LEAST_CHANCE).sum()
+    ]
+    given, suggested = given[order], np.where(wrong >= LEAST_CHANCE, rival, given)[order]
+
+    def named(answers: np.ndarray) -> list[str]:
+        return ["; ".join(names[own > 0]) if data.tags else names[own[0]] for own in answers]
+
+    table = shopping_list(data, rows[order], order).drop(columns=["labels_so_far", "labels_to_buy"])
+    answers = [sum(int(tick) << n for n, tick in enumerate(own)) for own in given]
+    found = {"label": named(given), "suggested": named(suggested)}
+    return table.assign(
+        **found, chance_wrong=wrong.max(axis=1)[order].round(4), answer=np.array(answers, object)
+    )
 
 
 def chance_wrong(

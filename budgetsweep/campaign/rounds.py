@@ -25,6 +25,7 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.book import Book
 from budgetsweep.data.book_file import is_campaign
+from budgetsweep.data.exclusion import who_said_what
 from budgetsweep.data.ledger import Entry
 from budgetsweep.data.matching import TOKEN, token
 from budgetsweep.data.reading import tell_reading
@@ -148,7 +149,8 @@ def listing(items: Annotations, entries: list[Entry], not_for: bool = False) -> 
     table[TOKEN] = [token(items.ids[row], [own[row] for own in texts]) for row in rows]
     if not_for:
         people = defaultdict(set)
-        if votes := items.votes or items.some_votes:
+        if items.names_annotators:
+            votes = who_said_what(items)
             for row, person in zip(votes.item.tolist(), votes.annotator.tolist(), strict=True):
                 people[row].add(votes.annotators[person])
         table["not_for"] = ["; ".join(sorted(people[row])) for row in rows.tolist()]

@@ -79,7 +79,7 @@ class SavedOrder:
                 f"That order was made for other items than those of {data.name}. Give its own "
                 "data, or ask `advise` again."
             )
-        if lost := [own.name for own in advice.classes if own.name not in data.classes]:
+        if lost := [own.name for own in advice.classes if own.name not in data.outcomes]:
             raise InputError(
                 f'That order has the class "{lost[0]}", and {data.name} has not. Give the same '
                 "reading options as to `advise`, such as --bins or --label-map."
@@ -122,7 +122,7 @@ def pilot_marks(data: Annotations) -> list[str]:
 def probe_of(book: Book, data: Annotations, model: Any = None) -> Probe:
     """On `model`, or else the one that the latest order is for."""
     if model is None and book.orders and (checkpoint := (last := orders_of(book)[-1]).checkpoint):
-        return exportable_probe(data, checkpoint, last.advice.layer)
+        return exportable_probe(data, checkpoint, last.advice.layer, last.advice.ends)
     return Probe(data, model)
 
 

@@ -4,7 +4,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from budgetsweep.cli.order_output import say_classes, say_order
-from budgetsweep.cli.terminal import say, say_paragraph, say_table
+from budgetsweep.cli.terminal import say, say_paragraph, say_table, say_text_table
 
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
@@ -21,9 +21,12 @@ _SHOWN = {
 def say_result(result: "Result") -> None:
     """The advice, then each study's table. Exits with 1 if fits are missing."""
     from budgetsweep.orders.answer import Advice, ClassScore
+    from budgetsweep.report.tables import tags
 
     summary = result.summary
     for study in summary["studies"]:
+        if not study.get("stands_for_all", True):
+            continue
         say(f"\n{study['title']}\n")
         names = study["dataset"], study["model"]
         orders = [o for o in summary["orders"] if (o["dataset"], o["model"]) == names]
@@ -38,6 +41,9 @@ def say_result(result: "Result") -> None:
         if study["classes"]:
             scores = [ClassScore(**score) for score in study["classes"]]
             say_classes(scores, study["majority_baseline"])
+            say()
+        if study.get("tags"):
+            say_text_table(tags(study["tags"]))
             say()
         _table(result, study["dataset"], study["model"])
         for warning in study["warnings"]:

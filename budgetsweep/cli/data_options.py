@@ -9,6 +9,7 @@ import click
 
 # Key under `data` → what its value looks like, and its help.
 _OPTIONS = {
+    "name": ("NAME", "What to call this data.  [default: its file's or folder's name]"),
     "layout": (
         "NAME",
         "long, wide, counts, lists, single, survey, or a tool such as label-studio.",
@@ -23,6 +24,7 @@ _OPTIONS = {
     "label_map": ("OLD=NEW", "Rename or merge labels. OLD= leaves one out."),
     "bins": ("NUMBERS", "Cut points that turn ratings into classes."),
     "exclude": ("IDS", "Annotators to leave out, or `flagged` for the careless ones."),
+    "duplicates": ("first|last|keep", "What counts where a person answered an item twice."),
     "skip": ("COLUMN=VALUE", "Rows to leave out."),
     "group_by": ("COLUMN", "Items with the same value share a fold."),
     "split": ("COLUMN", "Keep these train, dev and test assignments; `file` goes by file name."),
@@ -35,6 +37,10 @@ _OPTIONS = {
     "header_row": ("N", "The row that names the columns, or 0 for none."),
     "delimiter": ("CHAR", "The character between cells, or `tab`."),
     "encoding": ("NAME", "The file's encoding, such as shift_jis."),
+}
+_FLAGS = {
+    "accept": "Count a delivery that failed a check.",
+    "multi_label": "Each answer is a set of tags.",
 }
 _LISTS = ("id", "exclude", "skip", "text", "label", "choices", "classes", "bins", "label_map")
 
@@ -55,12 +61,13 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
         reading = {key: _parse(key, value) for key, value in given.items() if value}
         if (ordinal := kwargs.pop("reading_ordinal")) is not None:
             reading["ordinal"] = ordinal
-        if kwargs.pop("reading_accept"):
-            reading["accept"] = True
+        reading |= {key: True for key in _FLAGS if kwargs.pop(f"reading_{key}")}
         return command(*args, reading=reading, **kwargs)
 
-    summary = "Count a delivery that failed a check."
-    click.option("--accept", "reading_accept", is_flag=True, help=summary)(collect)
+    for key, summary in _FLAGS.items():
+        click.option(f"--{key.replace('_', '-')}", f"reading_{key}", is_flag=True, help=summary)(
+            collect
+        )
     summary = "Whether the classes are steps on a scale.  [default: numbers and bins are]"
     click.option("--ordinal/--nominal", "reading_ordinal", default=None, help=summary)(collect)
     for key, (metavar, summary) in reversed(_OPTIONS.items()):

@@ -70,7 +70,8 @@ def init(
         write_starter(annotations, source, output, force, **purchase)
     say(
         f"Read {annotations.title}: {len(annotations):,} items, {annotations.counts.sum():,} "
-        f"labels, {len(annotations.classes):,} classes ({annotations.reading.layout} layout)."
+        f"labels, {len(annotations.outcomes):,} {'tags' if annotations.tags else 'classes'} "
+        f"({annotations.reading.layout} layout)."
     )
     for reason, count in annotations.reading.dropped.items():
         say(f"Left out: {count:,} {reason}.")

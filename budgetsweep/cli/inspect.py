@@ -42,21 +42,25 @@ def _facts(data: Annotations) -> dict[str, Any]:
     import numpy as np
 
     from budgetsweep.budgets.simulation import tied
-    from budgetsweep.scoring.agreement import krippendorff_alpha, why_no_alpha
+    from budgetsweep.scoring.agreement import krippendorff_alpha
     from budgetsweep.scoring.annotators import flagged_note
     from budgetsweep.scoring.machine import compare_machine
 
     depth, machine = data.counts.sum(axis=1), compare_machine(data)
+    tags = [data.tag(n) for n in range(data.questions)] if data.tags else []
+    totals = data.tallies.sum(axis=0)[1::2] if tags else data.counts.sum(axis=0)
+    votes = (tags[0] if tags else data).votes
     return {
         "name": data.name,
         "synthetic": data.synthetic,
         "layout": data.reading.layout,
         "columns": data.reading.columns,
         "task": data.task if data.texts else None,
+        "multi_label": bool(tags),
         "items": len(data),
         "labels": int(depth.sum()),
-        "annotators": len(np.unique(data.votes.annotator)) if data.votes else None,
-        "label_totals": dict(zip(data.classes, data.counts.sum(axis=0).tolist(), strict=True)),
+        "annotators": len(np.unique(votes.annotator)) if votes else None,
+        "label_totals": dict(zip(data.outcomes, totals.tolist(), strict=True)),
         "labels_per_item": {
             "min": int(depth.min()),
             "median": float(np.median(depth)),
@@ -64,13 +68,31 @@ def _facts(data: Annotations) -> dict[str, Any]:
             "max": int(depth.max()),
         },
         "tied_items": int(tied(data.counts).sum()),
-        "krippendorff_alpha": krippendorff_alpha(data.counts),
+        **_agreement(data),
+        "tags": {own.classes[1]: _agreement(own) for own in tags},
+        "answers_without_tags": int((~data.tags.ticks.any(axis=1)).sum()) if data.tags else None,
         "ordinal_alpha": krippendorff_alpha(data.counts, True) if data.is_ordinal else None,
-        "alpha_undefined": why_no_alpha(data.counts),
         "machine": machine and asdict(machine),
         "dropped": data.reading.dropped,
         "notes": [*data.reading.notes, *filter(None, [flagged_note(data)])],
     }
+
+
+def _agreement(data: Annotations) -> dict[str, Any]:
+    from budgetsweep.scoring import agreement
+
+    return {
+        "krippendorff_alpha": agreement.krippendorff_alpha(data.counts),
+        "alpha_interval": agreement.alpha_interval(data.counts),
+        "fleiss_kappa": agreement.fleiss_kappa(data.counts),
+        "alpha_undefined": "it is per tag" if data.tags else agreement.why_no_alpha(data.counts),
+    }
+
+
+def _alpha(facts: dict[str, Any]) -> str:
+    if facts["alpha_undefined"]:
+        return f"undefined: {facts['alpha_undefined']}"
+    return "{:.3f} ({:.3f} to {:.3f})".format(facts["krippendorff_alpha"], *facts["alpha_interval"])
 
 
 def _show(data: Annotations, facts: dict[str, Any]) -> None:
@@ -89,7 +111,7 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
     left_out = [f"{count:,} {reason}" for reason, count in facts["dropped"].items()]
     line("left out", "; ".join(left_out) or "nothing")
     say()
-    depth, alpha, ties = facts["labels_per_item"], facts["krippendorff_alpha"], facts["tied_items"]
+    depth, ties = facts["labels_per_item"], facts["tied_items"]
     line("items", f"{len(data):,}")
     if data.splits:
         line("split", ", ".join(f"{n:,} {name}" for name, n in Counter(data.splits).items()))
@@ -97,17 +119,31 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
     line("labels", f"{facts['labels']:,}{people}")
     spread = f"{depth['min']:,} to {depth['max']:,}, median {depth['median']:g}"
     line("labels per item", spread if depth["min"] < depth["max"] else f"{depth['min']:,}")
-    line("tied items", f"{ties:,} ({ties / len(data):.1%})")
-    undefined = f"undefined: {facts['alpha_undefined']}"
-    ordinal = "" if facts["ordinal_alpha"] is None else f", {facts['ordinal_alpha']:.3f} (ordinal)"
-    line("Krippendorff's α", undefined if alpha is None else f"{alpha:.3f} (nominal){ordinal}")
+    if data.tags:
+        line("with no tick", f"{facts['answers_without_tags']:,}")
+        won = (data.tallies[:, 1::2] > data.tallies[:, ::2]).sum(axis=0).tolist()
+    else:
+        ordinal = (
+            "" if facts["ordinal_alpha"] is None else f"; ordinal {facts['ordinal_alpha']:.3f}"
+        )
+        line("tied items", f"{ties:,} ({ties / len(data):.1%})")
+        line("Krippendorff's α", _alpha(facts) + ordinal)
+        if facts["fleiss_kappa"] is not None:
+            line("Fleiss' κ", f"{facts['fleiss_kappa']:.3f}")
+        wins = Counter(data.counts.argmax(axis=1)[~tied(data.counts)].tolist())
+        won = [wins[position] for position in range(len(data.classes))]
     say()
-    wins = Counter(data.counts[~tied(data.counts)].argmax(axis=1).tolist())
     rows = [
-        (name, f"{count:,}", f"{count / facts['labels']:.1%}", f"{wins[position]:,}")
-        for position, (name, count) in enumerate(facts["label_totals"].items())
+        [name, f"{count:,}", f"{count / facts['labels']:.1%}", f"{items:,}"]
+        + (
+            [_alpha(own), f"{own['fleiss_kappa'] or 0:.3f}"]
+            if (own := facts["tags"].get(name))
+            else []
+        )
+        for (name, count), items in zip(facts["label_totals"].items(), won, strict=True)
     ]
-    say_table(("class", "labels", "share", "items it wins"), rows)
+    by_tag = ("tag", "ticks", "share", "items it wins", "Krippendorff's α", "Fleiss' κ")
+    say_table(by_tag if data.tags else ("class", "labels", "share", "items it wins"), rows)
     if found := compare_machine(data):
         say()
         say_text_table(comparison(found))

@@ -97,18 +97,7 @@ def _text(path: Path) -> str:
         ) from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB, which no config is. Is it the data file?")
-    return "\n".join(map(_tidy, decode(raw)[0].split("\n")))
-
-
-def _tidy(line: str) -> str:
-    """Undo what editors and web pages do: tabs, no-break spaces and curly quotes."""
-    line = re.sub(r"^\s+", lambda indent: " " * len(indent[0].expandtabs(2)), line.rstrip())
-    line = re.sub(r"(?<=[:,-])[\t\xa0]+|[\t\xa0]+(?=#)", " ", line)
-    if '"' in line or "'" in line:
-        return line
-    return re.sub(
-        r"(?:(?<=[:,-] )|(?<=[\[{]))[“‘]([^“”‘’]*)[”’](?=\s*(?:$|[,\]}#]))", r"'\1'", line
-    )
+    return decode(raw)[0].expandtabs(2)
 
 
 def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:

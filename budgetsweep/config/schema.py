@@ -305,6 +305,8 @@ class Tracking(Section):
     """The tracking server. The default is `MLFLOW_TRACKING_URI`, else SQLite at `<output>/mlflow.db`."""
     experiment: str | None = None
     """The experiment's name. The default is the sweep's."""
+    texts: bool = False
+    """Leave the items' texts in the report that goes to a server or database outside the output."""
 
 
 class Reporting(Section):

@@ -82,7 +82,8 @@ def starter_config(
     return environment.get_template("cluster.yaml.j2").render(
         name=re.sub(r"[^\w.-]+", "-", data.name).strip("-.") or "sweep",
         about=f"{len(data):,} {'synthetic ' * data.synthetic}items, {data.counts.sum():,} labels, "
-        f"{len(data.classes):,} classes. `budgetsweep inspect` shows how they are read.",
+        f"{len(data.outcomes):,} {'tags' if data.tags else 'classes'}. `budgetsweep inspect` shows "
+        "how they are read.",
         data=_entry(source, folder),
         model={"path": path, "layer": layer} if layer else path,
         why_model=why_model,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from budgetsweep.data.ledger import Ledger
 
 SPLITS = ("train", "dev", "test")
+_LINK_OR_RETWEET = re.compile(r"^\W*rt\W+(@\w+|<user>)|(https?://|www\.)\S+|<url>")
+_HANDLE = re.compile(r"(?<!\w)@\w+|<user>")
+ANSWERS = ("answer",)
+"""The one class of a multi-label task, whose `counts` say only how many answers an item has."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,34 @@ class Votes:
         return Votes(
             new_row[self.item[kept]], self.annotator[kept], self.label[kept], self.annotators
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Tags:
+    """A multi-label task's answers, as parallel arrays. A tag is a two-class question."""
+
+    names: tuple[str, ...]
+    item: np.ndarray
+    ticks: np.ndarray
+    """Answers × tags."""
+    annotator: np.ndarray
+    """-1 where it is not known."""
+    annotators: tuple[str, ...] = field(default=(), repr=False)
+
+    def where(self, kept: np.ndarray) -> Tags:
+        return replace(
+            self, item=self.item[kept], ticks=self.ticks[kept], annotator=self.annotator[kept]
+        )
+
+    def moved(self, new_row: np.ndarray) -> Tags:
+        return replace(self, item=new_row[self.item]).where(new_row[self.item] >= 0)
+
+    def tallies(self, items: int) -> np.ndarray:
+        """Items × (no, yes) for one tag after another."""
+        yes = np.zeros((items, len(self.names)), dtype=np.int32)
+        np.add.at(yes, self.item, self.ticks)
+        no = np.bincount(self.item, minlength=items).astype(np.int32)[:, None] - yes
+        return np.stack([no, yes], axis=2).reshape(items, 2 * len(self.names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +146,8 @@ class Annotations:
     some_votes: Votes | None = None
     """In place of `votes`, where only some labels have an annotator."""
     uncorrected: np.ndarray | None = None
-    """`counts` before any review. Scores are against these, since a model prompted it."""
+    """`tallies` before any review. Scores are against these, since a model prompted it."""
+    tags: Tags | None = None
 
     def __post_init__(self) -> None:
         per_item = [*self.texts.values(), self.groups or self.ids, self.splits or self.ids]
@@ -137,7 +171,7 @@ class Annotations:
     def __repr__(self) -> str:
         return (
             f"<Annotations {self.title}: {len(self):,} items, {self.counts.sum():,} labels, "
-            f"classes {', '.join(self.classes)}>"
+            f"{'tags' if self.tags else 'classes'} {', '.join(self.outcomes)}>"
         )
 
     @property
@@ -170,8 +204,64 @@ class Annotations:
         return Counter(dict(zip(self.ids, self.counts.sum(axis=1).tolist(), strict=True)))
 
     @property
+    def names_annotators(self) -> bool:
+        return bool(self.votes or self.some_votes or (self.tags and self.tags.annotators))
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """What a model gives probabilities for."""
+        return self.tags.names if self.tags else self.classes
+
+    @property
+    def questions(self) -> int:
+        return len(self.tags.names) if self.tags else 1
+
+    @cached_property
+    def tallies(self) -> np.ndarray:
+        """What a model learns from: `counts`, or with tags those of each side by side."""
+        return self.tags.tallies(len(self)) if self.tags else self.counts
+
+    @property
     def reference(self) -> np.ndarray:
-        return self.counts if self.uncorrected is None else self.uncorrected
+        return self.tallies if self.uncorrected is None else self.uncorrected
+
+    def tag(self, number: int) -> Annotations:
+        """That tag as a task of its own."""
+        tags, own = self.tags, slice(2 * number, 2 * number + 2)
+        assert tags is not None
+        named = tags.where(tags.annotator >= 0)
+        votes = Votes(
+            named.item, named.annotator, named.ticks[:, number].astype(int), tags.annotators
+        )
+        is_whole = len(named.item) == len(tags.item)
+        return replace(
+            self,
+            name=f"{self.name}: {tags.names[number]}",
+            classes=(f"not {tags.names[number]}", tags.names[number]),
+            counts=self.tallies[:, own].astype(np.int64),
+            uncorrected=None if self.uncorrected is None else self.uncorrected[:, own],
+            votes=votes if is_whole else None,
+            some_votes=votes if len(named.item) and not is_whole else None,
+            tags=None,
+        )
+
+    def refuse_tags(self, what: str) -> None:
+        if self.tags:
+            raise InputError(
+                f"{self.name} has several tags per item, and {what} takes one class. Pick a tag as "
+                f"a task of its own, as in --label '{self.tags.names[0]}'."
+            )
+
+    def shortened(self, ends: tuple[int, int] | None) -> Annotations:
+        """With only so many characters of each text's start and end."""
+        if not ends:
+            return self
+        head, tail = ends
+        texts = {
+            name: tuple(f"{t[:head]} {t[-tail:]}" if len(t) > head + tail else t for t in column)
+            for name, column in self.texts.items()
+        }
+        return replace(self, texts=texts)
 
     def noted(self, *notes: str) -> Annotations:
         return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, *notes)))
@@ -211,6 +301,7 @@ class Annotations:
             list(self.texts),
             self.classes,
             self.counts.astype(np.int64),
+            *((self.tags.names, self.tallies) if self.tags else ()),
         )
 
     def sequences(self) -> tuple[list[str], list[str] | None]:
@@ -240,6 +331,11 @@ class Annotations:
             for row in zip(*columns, strict=True)
         ]
 
+    def bare_texts(self) -> list[tuple[str, ...]]:
+        """As `normal_texts`, and without what sets near copies apart: links, handles and marks."""
+        columns = [map(_bare, self.texts[name]) for name in (*self.fields, *self.choices)]
+        return list(zip(*columns, strict=True))
+
     def take(self, rows: Sequence[int] | np.ndarray) -> Annotations:
         """These rows, in this order."""
         picked = np.asarray(rows, dtype=np.int64)
@@ -257,6 +353,7 @@ class Annotations:
             counts=self.counts[picked],
             uncorrected=None if self.uncorrected is None else self.uncorrected[picked],
             votes=self.votes and self.votes.moved(new_row),
+            tags=self.tags and self.tags.moved(new_row),
             some_votes=self.some_votes and self.some_votes.moved(new_row),
             groups=self.groups and pick(self.groups),
             splits=self.splits and pick(self.splits),
@@ -279,10 +376,10 @@ class Annotations:
             self,
             ids=self.ids + new.ids,
             texts={name: column + new.texts[name] for name, column in self.texts.items()},
-            counts=np.concatenate([self.counts, new.counts]),
+            counts=np.concatenate([self.counts, new.counts], dtype=self.counts.dtype),
             uncorrected=None
             if self.uncorrected is None
-            else np.concatenate([self.uncorrected, new.counts]),
+            else np.pad(self.uncorrected, ((0, len(new)), (0, 0))),
             votes=None,
             some_votes=self.votes or self.some_votes,
             groups=joined("groups", ""),
@@ -310,3 +407,11 @@ class Annotations:
         blank = ("",) * len(self)
         texts = {name: column if name in visible else blank for name, column in self.texts.items()}
         return replace(self, texts=texts)
+
+
+def _bare(text: str) -> str:
+    """In a short text, a handle, a link or an emoji may be much of what it says."""
+    rest = _LINK_OR_RETWEET.sub(" ", html.unescape(text := text.casefold()))
+    if len(words := re.findall(r"\w+", _HANDLE.sub(" ", rest))) < 7:
+        words = re.findall(r"\w+", rest)
+    return "".join(words if len("".join(words)) >= 15 else text.split())

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.data.annotations import Annotations, Votes
-from budgetsweep.data.deliveries import Delivery, Label, as_delivery
+from budgetsweep.data.annotations import Annotations, Tags, Votes
+from budgetsweep.data.deliveries import Delivery, Label, as_delivery, ticks_of
 from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.data.intake import Intake, Received, reconcile
 from budgetsweep.data.ledger import Entry, Ledger
@@ -42,7 +42,7 @@ class Held:
 
 @dataclass(frozen=True)
 class Review:
-    """Id → a class's number."""
+    """Id → an answer, as in `Label`."""
 
     doubted: dict[str, int]
     corrected: dict[str, int] = field(default_factory=dict)
@@ -95,9 +95,7 @@ class Book:
             data = data.noted(
                 f"{late:,} ordered labels are not in the data. Is a delivery missing?"
             )
-        if (excluded := self.reading.get("exclude")) and (
-            data.votes or data.some_votes or not self.orders
-        ):
+        if (excluded := self.reading.get("exclude")) and (data.names_annotators or not self.orders):
             data = without_annotators(data, excluded)
         return self._corrected(data)
 
@@ -247,13 +245,14 @@ class Book:
             return data
         labels = as_delivery(data, data).labels
         for review in self.reviews:
-            labels = [
-                own._replace(answer=review.corrected[own.item])
-                if own.item in review.corrected and own.answer == review.doubted[own.item]
-                else own
-                for own in labels
-            ]
-        return replace(_with_labels(data, labels), uncorrected=data.counts)
+            for number, label in enumerate(labels):
+                if (right := review.corrected.get(label.item)) is not None:
+                    wrong = review.doubted[label.item]
+                    if data.tags:  # only the tags that were changed
+                        right = label.answer & ~(wrong ^ right) | right & (wrong ^ right)
+                    if data.tags or label.answer == wrong:
+                        labels[number] = label._replace(answer=right)
+        return replace(_with_labels(data, labels), uncorrected=data.tallies)
 
 
 def _with_labels(items: Annotations, labels: list[Label]) -> Annotations:
@@ -261,9 +260,17 @@ def _with_labels(items: Annotations, labels: list[Label]) -> Annotations:
     people = {fold(name): name for name in sorted({label.annotator for label in labels} - {""})}
     number = {key: place for place, key in enumerate(people)}
     numbers = {name: number.get(fold(name), -1) for name in {label.annotator for label in labels}}
-    item, answer, who = np.array([(row_of[i], a, numbers[who]) for i, a, who in labels]).T
+    item, who = np.array([(row_of[name], numbers[person]) for name, _, person in labels]).T
+    answer = np.array([0 if items.tags else label.answer for label in labels])
     counts = np.zeros_like(items.counts)
     np.add.at(counts, (item, answer), 1)
+    if items.tags:
+        ticks = ticks_of([label.answer for label in labels], items.questions)
+        return replace(
+            items,
+            counts=counts,
+            tags=Tags(items.outcomes, item, ticks, who, tuple(people.values())),
+        )
     named = who >= 0
     votes = (
         Votes(item[named], who[named], answer[named], tuple(people.values())) if people else None

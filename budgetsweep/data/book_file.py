@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 from pydantic import TypeAdapter
 
-from budgetsweep.data.annotations import Annotations, MachineLabels, Reading, Votes
+from budgetsweep.data.annotations import Annotations, MachineLabels, Reading, Tags, Votes
 from budgetsweep.data.book import Book
 from budgetsweep.errors import BudgetsweepError, InputError
 
@@ -99,6 +99,14 @@ def _written(name: str, part: Any) -> str:
         return _adapter(name).dump_json(part).decode()
 
     def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.ndim == 2:  # mostly zeros
+            cells = np.flatnonzero(value)
+            return {
+                "shape": value.shape,
+                "type": value.dtype.name,
+                "cells": cells,
+                "values": value.flat[cells],
+            }
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
         return {own.name: getattr(value, own.name) for own in fields(value) if own.name != "ledger"}
@@ -112,17 +120,19 @@ def _read(name: str, body: str) -> Any:
 
     def restored(kind: type, entry: dict[str, Any]) -> Any:
         hints = kind.__annotations__
-        inner = {"Votes": Votes, "MachineLabels": MachineLabels, "Reading": Reading}
+        inner = {"Votes": Votes, "MachineLabels": MachineLabels, "Reading": Reading, "Tags": Tags}
         for key, value in entry.items():
             if own := value and inner.get(hints[key].removesuffix(" | None")):
                 entry[key] = restored(own, value)
+            elif isinstance(value, dict) and "ndarray" in hints[key]:
+                entry[key] = np.zeros(value["shape"], value["type"])
+                entry[key].flat[value["cells"]] = value["values"]
             elif isinstance(value, list) and "ndarray" in hints[key]:
                 entry[key] = np.array(value, dtype=float if key == "confidence" else np.int64)
             elif isinstance(value, list):
                 entry[key] = tuple(value)
         if kind is Annotations:
             entry["texts"] = {field: tuple(own) for field, own in entry["texts"].items()}
-            entry["counts"] = entry["counts"].reshape(-1, len(entry["classes"]))
         return kind(**entry)
 
     return restored(Annotations, json.loads(body))

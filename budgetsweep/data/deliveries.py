@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from budgetsweep.data.layouts import find_labels, tools
 from budgetsweep.data.layouts.classes import known_classes
 from budgetsweep.data.layouts.items import plain_ids
 from budgetsweep.data.layouts.roles import is_bookkeeping
+from budgetsweep.data.layouts.tags import tag_sets
 from budgetsweep.data.matching import ItemFinder
 from budgetsweep.data.source import DataSource
 from budgetsweep.data.table import Column, Table
@@ -30,7 +32,7 @@ _COLUMN_OPTIONS = (
 class Label(NamedTuple):
     item: str
     answer: int
-    """The class's number."""
+    """The class's number, or with tags a bit for each that is ticked."""
     annotator: str = ""
 
 
@@ -76,7 +78,13 @@ def read_delivery(
         raise InputError(f"{table.origin} holds no labels. Pass the file that came back filled in.")
     found = find_labels(table, spec, is_delivery=True)
     table, marks = found.table, found.marks
-    answer, left_out = known_classes(table, found.roles, marks, spec, items.classes)
+    each, of_tick = tag_sets(marks) if items.tags else (marks, None)
+    answer, left_out = known_classes(table, found.roles, each, spec, items.outcomes)
+    if of_tick is not None:
+        sets = np.zeros(len(marks.label.values), dtype=object)
+        for n, tag in enumerate(answer.tolist()):
+            sets[of_tick[n]] |= 0 if each.label[n] in left_out else 1 << tag if tag >= 0 else -1
+        answer, left_out = sets[marks.label.codes], {}
     item = finder.find(table, id_names)[marks.row]
     weight = np.ones(len(item), dtype=int) if marks.weight is None else marks.weight
     for value, reason in left_out.items():
@@ -107,34 +115,57 @@ def as_delivery(
     data: Annotations, items: Annotations, finder: ItemFinder | None = None
 ) -> Delivery:
     """Labels that are read already. Without a `finder`, their ids are the items' own."""
-    keys = [names.fold(name) for name in items.classes]
-    number = [keys.index(k) if (k := names.fold(name)) in keys else -1 for name in data.classes]
+    keys = [names.fold(name) for name in items.outcomes]
+    number = [keys.index(k) if (k := names.fold(name)) in keys else -1 for name in data.outcomes]
     ids = list(data.ids)
     if finder:
         columns = {name: Column.of_texts(own) for name, own in {"id": ids, **data.texts}.items()}
         rows = finder.find(Table(data.name, columns, np.arange(len(data))))
         ids = [items.ids[row] if row >= 0 else "" for row in rows]
+    delivery = Delivery(data.name, [], [])
+    for row, chosen, person in _answers(data):
+        own = [number[n] for n in chosen]
+        if ids[row] and -1 not in own and bool(data.tags) == bool(items.tags):
+            delivery.labels.append(
+                Label(ids[row], sum(1 << n for n in own) if data.tags else own[0], person)
+            )
+            delivery.lines.append(row + 1)
+        else:
+            cells = {"id": data.ids[row], "label": "; ".join(data.outcomes[n] for n in chosen)}
+            (delivery.unknown if ids[row] else delivery.unmatched).append(
+                cells | {"place": f"id {data.ids[row]}"}
+            )
+    return delivery
+
+
+def ticks_of(answers: Sequence[int], tags: int) -> np.ndarray:
+    """Answers × tags, from the bits of `Label.answer`."""
+    return np.array([[own >> n & 1 for n in range(tags)] for own in answers], dtype=bool).reshape(
+        -1, tags
+    )
+
+
+def _answers(data: Annotations) -> list[tuple[int, list[int], str]]:
+    """Each one's row, its class or tags, and who gave it."""
+    if tags := data.tags:
+        who = np.array([*tags.annotators, ""], dtype=object)[tags.annotator]
+        return sorted(
+            zip(
+                tags.item.tolist(),
+                (np.flatnonzero(own).tolist() for own in tags.ticks),
+                who,
+                strict=True,
+            )
+        )
     anonymous, given = data.counts.copy(), []
     if votes := data.votes or data.some_votes:
         np.subtract.at(anonymous, (votes.item, votes.label), 1)
         who = np.array(votes.annotators, dtype=object)[votes.annotator]
-        given = list(zip(votes.item.tolist(), votes.label.tolist(), who, strict=True))
-    given += [
-        (r, c, "") for r, c in np.argwhere(anonymous).tolist() for _ in range(anonymous[r, c])
-    ]
-    delivery = Delivery(data.name, [], [])
-    for row, answer, person in sorted(given):
-        if ids[row] and number[answer] >= 0:
-            delivery.labels.append(Label(ids[row], number[answer], person))
-            delivery.lines.append(row + 1)
-        else:
-            cells = {
-                "id": data.ids[row],
-                "label": data.classes[answer],
-                "place": f"id {data.ids[row]}",
-            }
-            (delivery.unknown if ids[row] else delivery.unmatched).append(cells)
-    return delivery
+        given = list(zip(votes.item.tolist(), votes.label[:, None].tolist(), who, strict=True))
+    return sorted(
+        given
+        + [(r, [c], "") for r, c in np.argwhere(anonymous).tolist() for _ in range(anonymous[r, c])]
+    )
 
 
 def options_that_fit(table: Table, spec: DataSource, first_columns: set[str]) -> DataSource:
@@ -150,11 +181,20 @@ def options_that_fit(table: Table, spec: DataSource, first_columns: set[str]) ->
 
 def _fitted(table: Table, spec: DataSource, items: Annotations) -> DataSource:
     spec = options_that_fit(table, spec, set())
-    spec = spec.model_copy(update={"classes": list(items.classes), "id": None, "text": []})
+    spec = spec.model_copy(
+        update={
+            "classes": list(items.outcomes),
+            "id": None,
+            "text": [],
+            "multi_label": bool(items.tags),
+        }
+    )
     if "chance_wrong" in table.columns:
         added = [n for n in table.columns if re.match("correct|new|final|right", names.squash(n))]
-        return spec.model_copy(update={"label": added[:1] or ["label"], "layout": "long"})
-    if spec.label or spec.bins or tools.recognise(table):
+        return spec.model_copy(
+            update={"label": added[:1] or ["label"], "layout": "long", "total": None}
+        )
+    if spec.label or spec.bins or items.tags or tools.recognise(table):
         return spec
     # The classes are known, which a column of any name can be told by.
     words = {names.fold(name) for name in (*items.classes, *spec.label_map)}

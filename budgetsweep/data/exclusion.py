@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from budgetsweep.annotator_scores import AnnotatorScores, score_annotators, score_tags
 from budgetsweep.data.annotations import Annotations, Votes
 from budgetsweep.data.source import hashed_name, option
 from budgetsweep.errors import InputError
@@ -13,6 +14,7 @@ EXCLUDED = "labels of excluded annotators"
 
 
 def who_said_what(data: Annotations) -> Votes:
+    data = data.tag(0) if data.tags else data
     if (votes := data.votes or data.some_votes) is None:
         raise InputError(
             f"{data.name} does not say who gave each label. Name that column with "
@@ -21,9 +23,17 @@ def who_said_what(data: Annotations) -> Votes:
     return votes
 
 
-def without_annotators(data: Annotations, names: list[str]) -> Annotations:
-    from budgetsweep.annotator_scores import score_annotators
+def scores_of(data: Annotations) -> AnnotatorScores:
+    """With tags, each answer to each is a label, and a lean is towards ticking one."""
+    votes, tags = who_said_what(data), data.tags
+    if tags is None:
+        return score_annotators(
+            votes.item, votes.annotator, votes.label, data.counts, data.is_ordinal
+        )
+    return score_tags(votes.item, votes.annotator, tags.ticks[tags.annotator >= 0], data.tallies)
 
+
+def without_annotators(data: Annotations, names: list[str]) -> Annotations:
     votes, wanted = who_said_what(data), [hashed_name(name) for name in names]
     people = [hashed_name(name) for name in votes.annotators]
     if unknown := [n for n, name in enumerate(wanted, 1) if name not in (*people, "flagged")]:
@@ -33,12 +43,10 @@ def without_annotators(data: Annotations, names: list[str]) -> Annotations:
         )
     out = np.isin(people, wanted)
     if "flagged" in wanted:
-        found = score_annotators(
-            votes.item, votes.annotator, votes.label, data.counts, data.is_ordinal
-        )
-        out |= np.array(found.flags) != ""
+        flags = scores_of(data).flags
+        out[: len(flags)] |= np.array(flags) != ""
     gone, counts = out[votes.annotator], data.counts.copy()
-    np.subtract.at(counts, (votes.item[gone], votes.label[gone]), 1)
+    np.subtract.at(counts, (votes.item[gone], votes.label[gone] * (not data.tags)), 1)
     if not len(kept := np.flatnonzero(counts.any(axis=1))):
         raise InputError(f"{data.name}: {option('exclude')} leaves no label. Name fewer people.")
     lost = {
@@ -53,6 +61,7 @@ def without_annotators(data: Annotations, names: list[str]) -> Annotations:
     return replace(
         data,
         counts=counts,
+        tags=data.tags and data.tags.where(~np.append(out, False)[data.tags.annotator]),
         votes=data.votes and votes,
         some_votes=data.some_votes and votes,
         reading=replace(data.reading, dropped=dropped, notes=(*data.reading.notes, note)),

@@ -71,7 +71,9 @@ def book_from_files(
                 "chosen items pass for a random sample."
             )
     _refuse_doubled(pilot, book.ledger)
-    deliveries = [read_delivery(table, spec, book.items, book.finder) for table in tables]
+    deliveries = [
+        read_delivery(table, like_the_pilot(spec), book.items, book.finder) for table in tables
+    ]
     take_in_or_stop(book, deliveries, spec.accept, check)
     return book
 
@@ -94,6 +96,11 @@ def take_in_or_stop(
         for note in intake.notes * (len(book.received) > before):
             if ": Missing: " not in note:  # the next file may have them
                 log.info("%s", note)
+
+
+def like_the_pilot(spec: DataSource) -> DataSource:
+    """Its options for a delivery. A layout and a total go with the columns that they describe."""
+    return spec if spec.label else spec.model_copy(update={"layout": None, "total": None})
 
 
 def held(reasons: list[str]) -> DeliveryHeld:

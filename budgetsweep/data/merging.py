@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from budgetsweep.data.annotations import Annotations, MachineLabels, Reading, Votes
+from budgetsweep.data.annotations import Annotations, MachineLabels, Reading, Tags, Votes
 from budgetsweep.data.names import fold
 from budgetsweep.errors import InputError
 
@@ -47,6 +47,7 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
         counts=counts,
         votes=votes if all(part.votes for part in parts.values()) else None,
         some_votes=None if all(part.votes for part in parts.values()) else votes,
+        tags=first.tags and _tags(list(parts.values()), places),
         machine=_machine(list(parts.values()), places, len(texts)),
         groups=tuple(groups) if any(groups) else None,
         splits=first.splits and tuple(splits),
@@ -63,6 +64,16 @@ def _votes(parts: list[Annotations], places: list[list[int]]) -> Votes | None:
     who = [np.array([number[fold(name)] for name in v.annotators])[v.annotator] for v in moved]
     item, label = np.hstack([[votes.item, votes.label] for votes in moved])
     return Votes(item, np.concatenate(who), label, tuple(spellings.values()))
+
+
+def _tags(parts: list[Annotations], places: list[list[int]]) -> Tags:
+    moved = [
+        part.tags.moved(np.array(own)) for part, own in zip(parts, places, strict=True) if part.tags
+    ]
+    people = sorted({name for tags in moved for name in tags.annotators})
+    who = [np.array([*map(people.index, tags.annotators), -1])[tags.annotator] for tags in moved]
+    item, ticks = (np.concatenate([getattr(tags, n) for tags in moved]) for n in ("item", "ticks"))
+    return Tags(moved[0].names, item, ticks, np.concatenate(who), tuple(people))
 
 
 def _machine(parts: list[Annotations], places: list[list[int]], items: int) -> MachineLabels | None:

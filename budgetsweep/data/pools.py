@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from budgetsweep.spreadsheet import restored
 
 log = logging.getLogger(__name__)
 
+_FORMAT = {"delimiter", "header_row", "sheet"}
 MACHINE_OPTIONS = ("machine", "machine_confidence")
 
 
@@ -31,7 +33,7 @@ def join_pool(
 
     A vendor may have changed the texts of the ids in `rewritten`.
     """
-    owned, texts = dict(zip(data.ids, data.normal_texts(), strict=True)), pool.normal_texts()
+    owned, texts = dict(zip(data.ids, data.bare_texts(), strict=True)), pool.bare_texts()
     first_copy: dict[tuple[str, ...], int] = {}
     for row in sorted(range(len(pool)), key=pool.ids.__getitem__):
         theirs = tuple(map(restored, owned.get(name := pool.ids[row], texts[row])))
@@ -70,7 +72,7 @@ def unlabelled(
 def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
     data.sequences()  # refuses data without texts
     pool = source if isinstance(source, Annotations) else _read_table(source, data, reading)
-    if reading.get("machine") and not (data.machine or pool.machine):
+    if reading.get("machine") not in (None, "none") and not (data.machine or pool.machine):
         raise InputError(
             f'Neither {data.name} nor {pool.name} has a column "{reading["machine"]}", which '
             f"{option('machine')} names."
@@ -80,6 +82,8 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
             f"{pool.name} has the text fields {', '.join(pool.texts) or '(none)'}, and {data.name} "
             f"{', '.join(data.texts)}. Name the pool's columns as the data's."
         )
+    if pool.machine and data.machine:
+        _check_confidences(data, pool)
     if pool.machine and pool.classes != data.classes:
         raise InputError(f"{pool.name} has other classes than {data.name}. Load both alike.")
     columns = [pool.texts[name] for name in (*pool.fields, *pool.choices)]
@@ -87,13 +91,32 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
         pool,
         texts=dict(zip((*data.fields, *data.choices), columns, strict=True)),
         classes=data.classes,
-        counts=np.zeros((len(pool), len(data.classes)), dtype=np.int64),
+        counts=np.zeros((len(pool), len(data.classes)), dtype=data.counts.dtype),
         choices=data.choices,
         votes=None,
         some_votes=None,
         drawn=None,
         uncorrected=None,
+        tags=None,
     )
+
+
+def _check_confidences(data: Annotations, pool: Annotations) -> None:
+    """The correction is learnt on the data's, and is right only for others on the same scale."""
+    assert data.machine and pool.machine
+    ours, theirs = (
+        own.confidence[np.isfinite(own.confidence)] for own in (data.machine, pool.machine)
+    )
+    if len(ours) and pool.machine.known.any() and not len(theirs):
+        raise InputError(
+            f"{pool.name} has machine labels without the confidences that {data.name} has. Add "
+            f"that column, or remove {option('machine_confidence')}."
+        )
+    if len(ours) and len(theirs) and ((theirs < ours.min()) | (theirs > ours.max())).mean() > 0.5:
+        raise InputError(
+            f"The machine's confidences run from {ours.min():g} to {ours.max():g} in {data.name}, "
+            f"and from {theirs.min():g} to {theirs.max():g} in {pool.name}. Put them on one scale."
+        )
 
 
 def find_texts(
@@ -126,10 +149,20 @@ def find_texts(
 
 def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
     """With the data's columns, as far as it has them."""
-    about_labels = ("name", "texts", "labels", "ledger")
-    tables, spec = read_tables(source, {k: v for k, v in reading.items() if k not in about_labels})
-    table = concatenate(tables, ", ".join(spec.paths))
     usual = {role: names.split(", ") for role, names in data.reading.columns.items()}
+    options = {
+        k: own for k, own in reading.items() if k not in ("name", "texts", "labels", "ledger")
+    }
+    # The options of a file's format may be meant for the data alone, or for both.
+    table = None
+    with suppress(InputError):
+        tables, spec = read_tables(
+            source, {k: own for k, own in options.items() if k not in _FORMAT}
+        )
+        table = concatenate(tables, ", ".join(spec.paths))
+    if table is None or (options.keys() & _FORMAT and not table.has(*usual.get("text", ()))):
+        tables, spec = read_tables(source, options)
+        table = concatenate(tables, ", ".join(spec.paths))
     roles = find_texts(table, spec, usual)
     items = find_items(table, roles)
     rows = np.unique(items.of_row[items.of_row >= 0])
@@ -141,7 +174,7 @@ def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Anno
         ids=tuple(items.ids[row] for row in rows),
         texts={n: tuple(table[n].cells(first)) for n in roles.text + roles.choices},
         classes=data.classes,
-        counts=np.zeros((len(rows), len(data.classes)), dtype=np.int64),
+        counts=np.zeros((len(rows), len(data.classes)), dtype=data.counts.dtype),
         choices=tuple(roles.choices),
         groups=tuple(plain_ids(table[roles.group_by]).cells(first)) if roles.group_by else None,
         splits=tuple(table[roles.split].map(split_named).cells(first)) if roles.split else None,

@@ -29,21 +29,15 @@ def read_together(tables: list[Table], spec: DataSource) -> Annotations:
     """Files that make no one table are read apart, and their items matched by id."""
     from budgetsweep.data.layouts.tools import recognise
 
-    def copies() -> list[Table]:  # reading changes a table
-        return [
-            replace(t, columns=dict(t.columns), notes=list(t.notes), dropped=t.dropped.copy())
-            for t in tables
-        ]
-
     alone = len(tables) < 2 or spec.texts or spec.labels or spec.split == "file"
     if not alone and not spec.layout and len(set(map(recognise, tables))) > 1:
-        return merge(_read_apart(copies(), spec))
+        return merge(_read_apart(tables, spec))
     try:
-        return _read(copies(), spec)
+        return _read(tables, spec)
     except InputError:
-        if alone or not (parts := _read_apart(copies(), spec)):
+        if alone or len({tuple(table.columns) for table in tables}) == 1:
             raise
-        return merge(parts)
+        return merge(_read_apart(tables, spec))
 
 
 def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
@@ -68,21 +62,16 @@ def spec_of(source: Any, options: dict[str, Any]) -> DataSource:
 
 
 def _read_apart(tables: list[Table], spec: DataSource) -> dict[str, Annotations]:
-    """Files that make no one table. Empty if they are alike, and the first is at fault."""
     from budgetsweep.data.deliveries import options_that_fit
 
     parts: dict[str, Annotations] = {}
-    columns, alike = set(tables[0].columns), len({tuple(t.columns) for t in tables}) == 1
-    try:
-        for table in tables:
-            is_later = parts and spec.annotator != "file"  # or all files are alike
-            own = options_that_fit(table, spec, columns) if is_later else spec
-            parts[table.origin] = _read([table], own)
-            if not spec.bins:  # a small delivery may lack a class, and must not invent one
-                spec = spec.model_copy(update={"classes": list(parts[table.origin].classes)})
-    except InputError:
-        if parts or not alike:
-            raise
+    for table in tables:
+        is_later = parts and spec.annotator != "file"  # or all files are alike
+        own = options_that_fit(table, spec, set(tables[0].columns)) if is_later else spec
+        parts[table.origin] = read = _read([table], own)
+        if not spec.bins:  # a small delivery may lack a class, and must not invent one
+            known = {"classes": list(read.outcomes), "multi_label": bool(read.tags)}
+            spec = spec.model_copy(update=known)
     return parts
 
 
@@ -169,7 +158,7 @@ def _read(tables: list[Table], spec: DataSource) -> Annotations:
     origin = listed(spec.paths, 3)
     if not tables:
         raise InputError(f"{origin} holds no annotations. Check the path.")
-    table = concatenate(tables, origin)
+    table = concatenate(tables, origin).copy()
     try:
         if spec.labels:
             lines = read_lines(expand(spec.labels)[0], spec)

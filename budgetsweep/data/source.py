@@ -75,18 +75,22 @@ class DataSource(Section):
     """Label → the class that it becomes, or `null` to leave it out."""
     bins: Annotated[list[Annotated[float, NotBool]], OneOrMany] = []
     """Cut points that turn ratings into classes. A rating on a cut point goes to the class above."""
+    multi_label: bool | None = None
+    """Says that each answer is a set of tags, where the file does not."""
     ordinal: bool | None = None
     """Whether the classes are steps on a scale. By default, three or more numbers or bins are."""
     exclude: Annotated[list[Hashed], OneOrMany] = []
     """Annotators to leave out: their ids, or `flagged` for those that `budgetsweep annotators` flags."""
+    duplicates: Literal["first", "last", "keep"] | None = None
+    """What counts where one person answered an item twice. By default, exact copies count once and other repeats are an error."""
     skip: Words = []
-    """Rows to leave out, each as `column=value`, or `none` to count work that looks withdrawn."""
+    """Rows to leave out, each as `column=value` or `column!=value`, or `none` to count work that looks withdrawn."""
     group_by: Word | None = None
     """A column, such as a document or a premise, whose items always share a fold."""
     split: Word | None = None
     """A column of train, dev and test to keep in place of the rotating split, or `file` to go by file names."""
     machine: Word | None = None
-    """A column of a model's labels, which are kept apart from people's."""
+    """A column or an annotator that is a model, whose labels are kept apart from people's. With `none`, all are people."""
     machine_confidence: Word | None = None
     """A column that says how sure that model was, on any scale where higher is surer."""
     ledger: Word | None = None

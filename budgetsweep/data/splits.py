@@ -3,6 +3,7 @@
 import heapq
 import logging
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from copy import copy
 from enum import IntEnum
 from functools import cached_property
 
@@ -20,6 +21,7 @@ FOLDS = 10
 FEWEST_SCORED_ITEMS = 300
 """With this many items that have several labels, scores are quoted on those alone."""
 _DEV_LABELS = 600
+_CELLS = 1_000_000
 _HOLDOUT, _NEW = -1, -2
 _OBSERVATIONS = 2_200
 """Cross-validation deals a smaller pilot again until it has been tested this often."""
@@ -59,8 +61,8 @@ class Split:
         self, data: Annotations, holdout: float = 0.0, kept: Mapping[str, int] | None = None
     ) -> None:
         self.data, self._holdout, self._kept = data, holdout, kept or {}
-        self.groups = linked_groups(data.normal_texts() or data.ids, data.groups or data.ids)
-        """A number per item. Copies of a text and members of a group share one, and a fold."""
+        self.groups = linked_groups(data.bare_texts() or data.ids, data.groups or data.ids)
+        """A number per item. Near copies of a text and members of a group share one, and a fold."""
         self.trainable = ~self._beside(data.is_test)
         self.is_sample = self.trainable & ~data.is_chosen
         """Training items that were drawn at random."""
@@ -110,9 +112,23 @@ class Split:
         roles[dev] = Role.DEV
         return self._kept_apart(roles)
 
+    @cached_property
+    def is_studied(self) -> np.ndarray:
+        """The labelled items, or a sample where their predictions would fill the memory."""
+        labelled, width = self.data.counts.any(axis=1), self.data.tallies.shape[1]
+        most = max(_CELLS // width, int(labelled.sum()) // 16, 2_000)
+        ticket = lottery(self.data.id_hashes, "studied") + ~labelled
+        return labelled & (ticket <= np.sort(ticket)[:most][-1])
+
+    def of(self, data: Annotations) -> "Split":
+        """The same, for other labels on these items."""
+        other = copy(self)
+        other.data = data
+        return other
+
     def cross_validation(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each fold's repeat, its rows, and those to train on, of which each start is a sample."""
-        labelled = self.data.counts.any(axis=1)
+        labelled = self.is_studied
         tested = np.flatnonzero(labelled & ~self.data.is_chosen)
         sample = self.data.take(tested)
         for repeat in range(int(np.clip(round(_OBSERVATIONS / len(tested)), 1, 5))):

@@ -112,6 +112,16 @@ class Table:
         file = self.files[row] if self.files else self.origin
         return f"{file}, {self.unit} {self.numbers[row]}"
 
+    def copy(self) -> Table:
+        """Reading changes a table."""
+        return replace(
+            self,
+            columns=dict(self.columns),
+            class_names=dict(self.class_names),
+            notes=list(self.notes),
+            dropped=self.dropped.copy(),
+        )
+
     def take(self, rows: np.ndarray) -> Table:
         return replace(
             self,
@@ -154,14 +164,15 @@ class Table:
             f"{did_you_mean(name, self.columns)} Its columns are {listed(self.columns, 30)}."
         )
 
+    def matches(self, name: str) -> list[str]:
+        """The column of this name, those of this pattern, or the fields of this object."""
+        if "*" not in name and (found := self.get(name)) is not None:
+            return [found]
+        pattern = fold(name).replace("[", "[[]") + ("" if "*" in name else ".*")
+        return [other for other in self.columns if fnmatchcase(fold(other), pattern)]
+
     def find_all(self, names: Iterable[str], key: str) -> list[str]:
-        """As `find`, where a name may also be a pattern, or an object whose fields are meant."""
-        found: list[str] = []
-        for name in names:
-            pattern = fold(name).replace("[", "[[]") + ("" if "*" in name else ".*")
-            matches = [other for other in self.columns if fnmatchcase(fold(other), pattern)]
-            exact = "*" not in name and self.get(name) is not None
-            found += matches if matches and not exact else [self.find(name, key)]
+        found = [own for name in names for own in self.matches(name) or [self.find(name, key)]]
         return list(dict.fromkeys(found))
 
 

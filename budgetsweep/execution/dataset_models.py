@@ -5,11 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 
+import numpy as np
+
 from budgetsweep.campaign.checks import load_with_checks
+from budgetsweep.campaign.model_choice import MOST_ITEMS
 from budgetsweep.config.schema import Config, ModelSource, Recipes
 from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.reading import tell_reading
+from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseStage, plan_bases
 from budgetsweep.learners.checkpoints import (
@@ -21,9 +25,12 @@ from budgetsweep.learners.checkpoints import (
 )
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe, Start
+from budgetsweep.learners.lengths import Ends, Lengths
+from budgetsweep.learners.probe import exportable_probe
+from budgetsweep.learners.teaching import predict_all
 from budgetsweep.orders.request import class_number
-from budgetsweep.scoring.metrics import check_scale
-from budgetsweep.store.migrations import first_start
+from budgetsweep.scoring.metrics import check_scale, cross_entropy_nats, shares
+from budgetsweep.store.migrations import first_start, stored_start
 from budgetsweep.store.records import Manifest
 
 log = logging.getLogger(__name__)
@@ -56,13 +63,20 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
     _refuse_repeats("data", (data.name for data in loaded))
     for data in loaded:
         data.sequences()
-        if not data.counts.any(axis=1).all() or len(data.classes) < 2:
+        if not data.counts.any(axis=1).all() or len(data.outcomes) < 2:
             raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
         tell_reading(data)
+        for asked, what in (
+            (config.search, "a search"),
+            (config.base, "a base stage"),
+            (config.artifacts, "`artifacts`"),
+        ):
+            if asked:
+                data.refuse_tags(what)
         for metric in (config.analysis.metric, *([config.search.metric] if config.search else [])):
             check_scale(metric, data)
     if (focus := config.analysis.focus) and all(class_number(d, focus) is None for d in loaded):
-        classes = list(dict.fromkeys(name for data in loaded for name in data.classes))
+        classes = list(dict.fromkeys(name for data in loaded for name in data.outcomes))
         raise InputError(
             f'analysis.focus: "{focus}" is not one of {", ".join(classes)}.'
             f"{did_you_mean(focus, classes)}"
@@ -111,11 +125,17 @@ def find_dataset_models(
             head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
         else:
             given = "new" if asked == "probe" else source.head
-            head = match_head(checkpoint, data.classes, bool(data.choices), given)
+            head = (
+                Head.new(data)
+                if data.tags
+                else match_head(checkpoint, data.classes, bool(data.choices), given)
+            )
         start = None
         if asked == "probe" or (asked is None and head.fresh):
-            head = match_head(checkpoint, data.classes, bool(data.choices), "new")
-            start = _start(checkpoint, source, manifest)
+            head, start = Head.new(data), _start(checkpoint, source, manifest)
+            start = replace(
+                start, ends=_ends(data, checkpoint, config.training.max_length, manifest)
+            )
         elif any(not recipe.epochs for recipe in recipes):
             raise InputError("training.epochs: 0 is the probe alone. Set training.start to probe.")
         subjects.append(DatasetModel(data, checkpoint, head, recipes, stage, start))
@@ -131,6 +151,23 @@ def _start(checkpoint: Checkpoint, source: ModelSource, manifest: Manifest) -> S
     if (layer := source.layer or kept or checkpoint.usual_layer) > (checkpoint.depth or 0):
         raise InputError(f"models.layer is {layer}, and {checkpoint.name} has {checkpoint.depth}.")
     return Start(layer)
+
+
+def _ends(
+    data: Annotations, checkpoint: Checkpoint, max_length: int, manifest: Manifest
+) -> Ends | None:
+    """Whether long texts' ends say more than their starts alone. An output keeps its answer."""
+    earlier = stored_start(manifest.get("models", {}).get(checkpoint.name, {}), data.name)
+    if earlier and manifest["config"]["training"]["max_length"] == max_length:
+        return earlier["ends"] and tuple(earlier["ends"])
+    if not (ends := Lengths.of(data, checkpoint, max_length).ends):
+        return None
+    rows, losses = np.flatnonzero(Split(data).is_sample)[:MOST_ITEMS], {}
+    for choice, shown in ((None, (sum(ends), 1)), (ends, ends)):
+        probe = exportable_probe(sample := data.take(rows), checkpoint, None, shown)
+        found = predict_all(probe, np.arange(len(rows)), sample.tallies)
+        losses[choice] = cross_entropy_nats(shares(sample.tallies), found).mean()
+    return min(losses, key=losses.__getitem__)
 
 
 def _recipes(config: Config, dataset: str, model: str) -> list[Recipe]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 
@@ -73,6 +74,11 @@ class Checkpoint:
     def weight_bytes(self) -> int:
         return sum(file.stat().st_size for file in _weight_files(self.folder))
 
+    def longest(self, max_length: int) -> int:
+        """The tokens that it reads at this limit. RoBERTa's first two positions are reserved."""
+        positions = self._size("max_position_embeddings", "n_positions") or -1
+        return min(max_length, positions - 2) if positions > 0 else max_length
+
     def training_version(self, head: "Head") -> tuple[int, ...]:
         """Part of a key, for a fix to training that changed the results of one family alone."""
         return (2,) * (head.fresh and self.config["model_type"].startswith("modernbert"))
@@ -105,6 +111,18 @@ class Head:
     """Whether the head starts from random weights."""
     outputs: tuple[int, ...]
     """For each class, the model's output that scores it."""
+    multi_label: bool = False
+    """If so the classes are tags, and a fit has a no and a yes for each."""
+
+    @classmethod
+    def new(cls, data: Annotations) -> "Head":
+        return cls(
+            data.outcomes,
+            bool(data.choices),
+            True,
+            tuple(range(len(data.outcomes))),
+            bool(data.tags),
+        )
 
 
 def model_files(folder: Path, patterns: Sequence[str] = _SMALL_FILES) -> list[Path]:

@@ -14,12 +14,13 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners import sizing
-from budgetsweep.learners.checkpoints import Checkpoint, Head, match_head
+from budgetsweep.learners.checkpoints import Checkpoint, Head
 from budgetsweep.learners.defaults import MAX_LENGTH, PROBES_SHARE, default_recipe
 from budgetsweep.learners.engine.tokens import Tokens, tokenize
 from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Recipe, Start
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import ChooseEpoch, Learner
+from budgetsweep.learners.lengths import Ends
 from budgetsweep.learners.probe import FixedProbe
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class FineTune(Learner):
 
     def __post_init__(self) -> None:
         if self.start and self.start.layer and isinstance(self.layers, int):
-            self.start = Start(max(self.start.layer, self.layers))
+            self.start = replace(self.start, layer=max(self.start.layer, self.layers))
 
     @property
     def name(self) -> str:
@@ -58,7 +59,11 @@ class FineTune(Learner):
     def key(self) -> str:
         checkpoint, head = self.checkpoint, self.head
         model = (checkpoint.revision, head.fresh, head.outputs, self.layers, self.precision)
-        version = (*checkpoint.training_version(head), *([vars(self.start)] if self.start else ()))
+        version: tuple[object, ...] = (
+            *checkpoint.training_version(head),
+            *([vars(self.start)] if self.start else ()),
+        )
+        version += ("tags",) * head.multi_label
         return digest(ALGORITHM, self.data.text_digest, self.max_length, model, *version)
 
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
@@ -71,7 +76,9 @@ class FineTune(Learner):
             return replace(self, whole_vocabulary=True).save(fit, folder, choose)
         [fit], engine = self._started([fit]), self._with_states()
         logits = fit_keeping_best(engine, fit, lambda so_far: choose(so_far).epoch)
-        save_calibrated(engine, folder, choose(logits).temperature)
+        save_calibrated(
+            engine, folder, choose(logits).temperature, self.start.ends if self.start else None
+        )
         return logits
 
     @cached_property
@@ -82,7 +89,18 @@ class FineTune(Learner):
 
     @cached_property
     def tokens(self) -> Tokens:
-        return tokenize(self.data, self.checkpoint, self.max_length)
+        return tokenize(self._read, self.checkpoint, self.max_length)
+
+    @property
+    def cut_items(self) -> int:
+        pairs = zip(
+            *(zip(*own.texts.values(), strict=True) for own in (self.data, self._read)), strict=True
+        )
+        return max(self.tokens.cut, sum(whole != read for whole, read in pairs))
+
+    @cached_property
+    def _read(self) -> Annotations:
+        return self.data.shortened(self.start.ends if self.start else None)
 
     @cached_property
     def engine(self) -> "Engine":
@@ -102,7 +120,7 @@ class FineTune(Learner):
             self.layers,
         )
         identity += (self.start.layer,) if self.start and self.start.layer else ()
-        return FrozenLayers(self.data, self.name, identity, self._run_frozen, self.state_bytes)
+        return FrozenLayers(self._read, self.name, identity, self._run_frozen, self.state_bytes)
 
     def state_bytes(self) -> float:
         return sizing.state_bytes(self)
@@ -153,7 +171,7 @@ class FineTune(Learner):
 
 
 def default_fine_tune(
-    data: Annotations, checkpoint: Checkpoint, layer: int | None = None
+    data: Annotations, checkpoint: Checkpoint, layer: int | None = None, ends: Ends | None = None
 ) -> tuple[FineTune, Recipe]:
     """The model that an order is for, as this machine trains it."""
     from budgetsweep.learners.engine.cards import has_usable_card
@@ -163,11 +181,11 @@ def default_fine_tune(
             f"{checkpoint.name} cannot be saved as a classifier that `transformers` loads. Ask "
             "`advise` again with another --model, or with none."
         )
-    start = Start((layer or checkpoint.usual_layer) if checkpoint.saves_mean else None)
+    start = Start((layer or checkpoint.usual_layer) if checkpoint.saves_mean else None, ends)
     recipe = default_recipe(checkpoint.width, gpu := has_usable_card())
     depth, layers = start.layer or checkpoint.depth or 0, recipe.layers
     if isinstance(layers, int) and (layers > depth or checkpoint.config["model_type"] == "albert"):
         recipe = replace(recipe, layers="all")
-    head = match_head(checkpoint, data.classes, bool(data.choices), "new")
+    head = Head.new(data)
     precision = "bfloat16" if gpu else "float32"
     return FineTune(data, checkpoint, head, recipe.layers, MAX_LENGTH, precision, start), recipe

@@ -47,6 +47,8 @@ class Start:
 
     layer: int | None
     """The encoder ends here, with the mean over tokens. None keeps the model's own pooling."""
+    ends: tuple[int, int] | None = None
+    """The characters read at a long text's start and end. None reads its start alone."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,7 +67,7 @@ class Learner(ABC):
         logits = np.empty(fit.targets.shape)
         for out, own in zip(masks, parts, strict=True):
             logits[out] = own
-        return log_softmax(np.concatenate([logits, held]))
+        return log_softmax(np.concatenate([logits, held]), self.data.questions)
 
     @cached_property
     def split(self) -> Split:

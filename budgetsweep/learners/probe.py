@@ -11,11 +11,12 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.hashing import digest
-from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import Checkpoint, Head, find_checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH, default_models
 from budgetsweep.learners.fits import Fit, FitLogits, Start
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import Learner
+from budgetsweep.learners.lengths import Ends
 from budgetsweep.learners.ridge import Ridge, TrainingSet
 
 if TYPE_CHECKING:
@@ -39,7 +40,10 @@ class LinearModel(Learner):
             rows = fit.train_rows
             if decomposed != (decomposed := digest(rows, fit.weights)):
                 training = TrainingSet(self.features(rows), self.split.groups[rows], fit.weights)
-            yield fit, training.fit(fit.targets, fit.human)
+            each = [
+                training.fit(own, fit.human) for own in np.hsplit(fit.targets, self.data.questions)
+            ]
+            yield fit, Ridge.side_by_side(each) if self.data.tags else each[0]
 
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
         for fit, ridge in self.solve(fits):
@@ -76,6 +80,7 @@ class Probe(LinearModel):
     reads: int | Literal["upper", "first", "head"] = "upper"
     """The mean over tokens after this layer or over the upper ones, the last layer's first token,
     or what the model's own classifier gets."""
+    ends: Ends | None = None
     _features: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -90,19 +95,24 @@ class Probe(LinearModel):
 
     @property
     def key(self) -> str:
-        return digest(self.frozen.identity, self.reads, self.data.text_digest)
+        return digest(self.frozen.identity, self.reads, self.frozen.data.text_digest)
 
     @cached_property
     def frozen(self) -> FrozenLayers:
         kind = self.reads if self.reads in ("first", "head") else "mean"
         identity = self.checkpoint.revision, MAX_LENGTH, kind
-        return FrozenLayers(self.data, self.checkpoint.name, identity, self._encode)
+        return FrozenLayers(
+            self.data.shortened(self.ends), self.checkpoint.name, identity, self._encode
+        )
 
     def features(self, rows: np.ndarray, keep: bool = True) -> np.ndarray:
         known = self._features if keep else self._features.copy()
-        if missing := [row for row in rows.tolist() if row not in known]:
-            found = self._pooled(np.array(self.frozen.read(np.array(missing))), self.reads)
-            known.update(zip(missing, found, strict=True))
+        missing = np.array([row for row in rows.tolist() if row not in known], dtype=int)
+        for part in (
+            np.array_split(missing, len(missing) // _PART_ITEMS + 1) if len(missing) else ()
+        ):
+            found = self._pooled(np.array(self.frozen.read(part)), self.reads)
+            known.update(zip(part.tolist(), found, strict=True))
         return np.array([known[row] for row in rows.tolist()])
 
     def by_layer(self) -> dict[int | None, FixedProbe]:
@@ -134,14 +144,16 @@ class Probe(LinearModel):
         from budgetsweep.learners.engine.engine import Engine
         from budgetsweep.learners.engine.tokens import tokenize
 
-        data, checkpoint = self.data, self.checkpoint
-        head = match_head(checkpoint, data.classes, bool(data.choices), "new")
+        data, checkpoint = self.frozen.data, self.checkpoint
+        head = Head.new(data)
         tokens = tokenize(data, checkpoint, MAX_LENGTH)
         start = Start(None if self.reads == "head" else checkpoint.depth or 0)
         return Engine(checkpoint.folder, head, tokens, 0, None, start=start)
 
 
-def exportable_probe(data: Annotations, checkpoint: Checkpoint, layer: int | None = None) -> Probe:
+def exportable_probe(
+    data: Annotations, checkpoint: Checkpoint, layer: int | None = None, ends: Ends | None = None
+) -> Probe:
     """The one that `export` would start from. T5 has none, and is read by its mean all the same."""
     by_mean = checkpoint.saves_mean or checkpoint.is_t5
-    return Probe(data, checkpoint, (layer or checkpoint.usual_layer) if by_mean else "head")
+    return Probe(data, checkpoint, (layer or checkpoint.usual_layer) if by_mean else "head", ends)

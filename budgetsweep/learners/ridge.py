@@ -26,15 +26,28 @@ class Ridge:
     centre: np.ndarray
     held_out: np.ndarray
     """The training items' log-probabilities, each with its own group left out."""
+    questions: int = 1
+
+    @classmethod
+    def side_by_side(cls, tags: list["Ridge"]) -> "Ridge":
+        parts = (
+            np.hstack([getattr(own, name) for own in tags])
+            for name in ("weights", "bias", "held_out")
+        )
+        weights, bias, held_out = parts
+        return cls(weights, bias, tags[0].centre, held_out, len(tags))
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Log-probabilities for features that are items × options × width."""
         if features.shape[1] == 1:
-            return log_softmax(features[:, 0] @ self.weights + self.bias)
+            return log_softmax(features[:, 0] @ self.weights + self.bias, self.questions)
         return log_softmax((_among_options(features) * self.weights.T).sum(axis=2) + self.bias)
 
     def as_head(self, options: int) -> LinearHead:
-        """A multiple-choice model scores all options alike."""
+        """A multiple-choice model scores all options alike, and a tag has one output."""
+        if self.questions > 1:
+            weights, bias = (own[..., 1::2] - own[..., ::2] for own in (self.weights, self.bias))
+            return LinearHead(weights.T.copy(), bias.astype(np.float32), self.centre)
         if options == 1:
             return LinearHead(self.weights.T.copy(), self.bias.astype(np.float32), self.centre)
         return LinearHead(self.weights.mean(axis=1)[None], np.zeros(1, np.float32))
@@ -76,16 +89,21 @@ class TrainingSet:
         mean = self._weights @ targets / items
         centred = (targets - mean).reshape(len(self._rows), -1) * self._root
         along = self._axes.T @ centred.astype(np.float32)
-        shrunk = self._shrink[:, :, None] * along[:, None, :]
-        fitted = self._axes @ shrunk.reshape(len(along), len(PENALTIES) * centred.shape[1])
-        errors = centred[:, None, :] - fitted.reshape(len(centred), len(PENALTIES), -1)
-        for block, release in self._blocks:
-            own = errors[block].transpose(0, 2, 1, 3)
-            own = own * release if block.shape[1] == 1 else release @ own
-            errors[block] = own.transpose(0, 2, 1, 3)
-        best = int(np.einsum("ipc,ipc->p", errors, errors).argmin())
+        # All penalties at once, unless there are so many classes that it would fill the memory.
+        tried = np.array_split(
+            np.arange(len(PENALTIES)), min(centred.size // 150_000 + 1, len(PENALTIES))
+        )
+        least = np.inf
+        for some in tried:
+            found = self._errors(centred, along, some)
+            if (sizes := np.einsum("ipc,ipc->p", found, found)).min() < least:
+                least, best, errors = (
+                    sizes.min(),
+                    int(some[sizes.argmin()]),
+                    found[:, sizes.argmin()],
+                )
 
-        left_out = (centred - errors[:, best]) / self._root
+        left_out = (centred - errors) / self._root
         if self._options == 1:
             # Leaving a group out moves the mean away from its labels, which is not a prediction.
             for block, _ in self._blocks:
@@ -106,6 +124,17 @@ class TrainingSet:
             self._centre,
             log_softmax(left_out * scale + bias),
         )
+
+    def _errors(self, centred: np.ndarray, along: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        """Rows × penalties × classes, each row with its group left out."""
+        shrunk = self._shrink[:, penalties, None] * along[:, None, :]
+        fitted = self._axes @ shrunk.reshape(len(along), len(penalties) * centred.shape[1])
+        errors = centred[:, None, :] - fitted.reshape(len(centred), len(penalties), -1)
+        for block, release in self._blocks:
+            own, release = errors[block].transpose(0, 2, 1, 3), release[:, penalties]
+            own = own * release if block.shape[1] == 1 else release @ own
+            errors[block] = own.transpose(0, 2, 1, 3)
+        return errors
 
     def _leave_out_inverse(self, block: np.ndarray) -> np.ndarray:
         """(I − H)⁻¹ per group and penalty: it turns errors into those with the group left out."""

@@ -13,20 +13,24 @@ from budgetsweep.learners.learner import Learner
 
 
 def weighted_fit(
-    learner: Learner | None, counts: np.ndarray, machine: np.ndarray | None = None
+    learner: Learner, counts: np.ndarray, machine: np.ndarray | None = None, alike: bool = False
 ) -> Fit:
-    """On all rows that have `counts` or else `machine` targets, each counting for its worth.
+    """On all rows that have `counts`, which are as `tallies`, or else `machine` targets.
 
-    That takes the noise share, and so a learner. Without one they count alike.
+    Each counts for its worth, which takes a fit to find the noise share, unless they count `alike`.
     """
-    depth = counts.sum(axis=1, keepdims=True)
-    targets = np.where(depth, counts / np.maximum(depth, 1), 0 if machine is None else machine)
-    rows = np.flatnonzero(targets.any(axis=1))
-    fit = Fit(rows, targets[rows], rows[:0], human=None if machine is None else counts[rows])
-    if learner is None or not np.ptp(depth := np.maximum(depth[rows, 0], 1)):
+    rows = np.flatnonzero(counts.any(axis=1) | (machine is not None and machine.any(axis=1)))
+    counts, questions = counts[rows], learner.data.questions
+    depth = counts.sum(axis=1, keepdims=True) // questions
+    targets = np.where(
+        depth, counts / np.maximum(depth, 1), 0 if machine is None else machine[rows]
+    )
+    fit = Fit(rows, targets, rows[:0], human=None if machine is None else counts)
+    if alike or not np.ptp(depth := np.maximum(depth[:, 0], 1)):
         return fit
     random = learner.data.shows_noise[rows]
-    share = noise_share_of(counts[rows][random], np.exp(learner.cross_predict(fit))[random])
+    pair = counts[random], np.exp(learner.cross_predict(fit))[random]
+    share = noise_share_of(*(own.reshape(-1, counts.shape[1] // questions) for own in pair))
     return replace(fit, weights=worth(depth, share))
 
 
@@ -35,12 +39,15 @@ def predict_all(
 ) -> np.ndarray:
     """These rows' log-probabilities from `counts`, which are all items', each without its own."""
     if counts.any(axis=1).sum() < FEWEST_TO_LEARN_FROM:
-        return np.full((len(rows), counts.shape[1]), -np.log(counts.shape[1]))
+        return np.full(
+            (len(rows), counts.shape[1]), -np.log(counts.shape[1] / learner.data.questions)
+        )
     fit = weighted_fit(learner, counts, machine)
     fit = replace(fit, held_rows=np.setdiff1d(rows, fit.train_rows))
-    log_probs = np.empty(counts.shape)
-    log_probs[np.append(fit.train_rows, fit.held_rows)] = learner.cross_predict(fit)
-    return log_probs[rows]
+    order = np.append(fit.train_rows, fit.held_rows)
+    place = np.empty(len(counts), dtype=int)
+    place[order] = np.arange(len(order))
+    return learner.cross_predict(fit)[place[rows]]
 
 
 @dataclass(frozen=True)

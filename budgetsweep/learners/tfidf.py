@@ -1,6 +1,7 @@
 """Logistic regression on TF-IDF: a model that needs no download, and is unlike any encoder."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +27,10 @@ class TfIdf(Learner):
         return f"tfidf-{self.data.text_digest}"
 
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
-        return (FitLogits(np.empty(0), self._predict(fit)[None]) for fit in fits)
+        for fit in fits:
+            each = np.hsplit(fit.targets, self.data.questions)
+            found = np.hstack([self._predict(replace(fit, targets=own)) for own in each])
+            yield FitLogits(np.empty(0), found[None])
 
     @cached_property
     def _counts(self) -> Any:

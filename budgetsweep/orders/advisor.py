@@ -44,5 +44,7 @@ class Advisor:
 
         data, split = self.evidence.data, self.evidence.split
         train, held = np.flatnonzero(split.trainable), np.flatnonzero(~split.trainable)
-        found = TfIdf(data).cross_predict(Fit(train, shares(data.counts[train]), held))
+        found = TfIdf(data).cross_predict(
+            Fit(train, shares(data.tallies[train], data.questions), held)
+        )
         return found[np.argsort(np.append(train, held))[self.evidence.rows]]

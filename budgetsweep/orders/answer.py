@@ -110,6 +110,8 @@ class ClassScore:
     predicted: int
     recall: float | None
     precision: float | None
+    average_precision: float | None = None
+    """A tag's."""
 
 
 @dataclass(frozen=True)
@@ -225,6 +227,12 @@ class Advice(Worded):
     layer: int | None = None
     """The one that the model's encoder ends with."""
     models: list[ModelScore] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    """For a multi-label task, those that the scores are of."""
+    ends: tuple[int, int] | None = None
+    """The characters read at a long text's start and end. None reads its start alone."""
+    cut_share: float = 0.0
+    """Of the items, those that are longer than the model reads."""
     pilot_marks: list[str] = field(default_factory=list)
     """Digests of a few of the owned items, by which `next` knows the order's own data."""
 

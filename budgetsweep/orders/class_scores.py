@@ -6,11 +6,12 @@ from budgetsweep.orders.answer import ClassScore, FocusScore
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import confusion
 from budgetsweep.scoring import classes
-from budgetsweep.scoring.metrics import correct
 
 
 def class_scores(evidence: Evidence) -> list[ClassScore]:
-    """With the likeliest class as the prediction."""
+    """With the likeliest class as the prediction, and a tag from its best threshold."""
+    if evidence.data.tags:
+        return [_tag_score(evidence.of_tag(n)) for n in range(evidence.data.questions)]
     totals = confusion(evidence, evidence.fullest.log_probs, evidence.item_weights)
     return [
         ClassScore(
@@ -22,12 +23,20 @@ def class_scores(evidence: Evidence) -> list[ClassScore]:
 
 def majority_baseline(evidence: Evidence) -> float:
     """Not cross-validated: with even classes, each fold's commonest is its test part's rarest."""
-    items, answers = evidence.counts.shape
-    right = [correct(np.full(items, answer), evidence.counts) for answer in range(answers)]
-    return float(np.average(right, axis=1, weights=evidence.item_weights).max())
+    counts = evidence.counts
+    if evidence.data.tags:  # of ticking nothing
+        return float(
+            np.average(
+                (counts[:, ::2] >= counts[:, 1::2]).all(axis=1), weights=evidence.item_weights
+            )
+        )
+    right = counts == counts.max(axis=1, keepdims=True)
+    return float((evidence.item_weights @ right).max() / evidence.item_weights.sum())
 
 
 def focus_score(evidence: Evidence, focus: int) -> FocusScore:
+    if evidence.data.tags:
+        return focus_score(evidence.of_tag(focus), 1)
     chance = np.exp(evidence.fullest.log_probs[:, focus])
     positive, weights = classes.wins(evidence.counts, focus), evidence.item_weights
     flagged = classes.flag_held_out(chance, positive, evidence.groups)
@@ -38,6 +47,20 @@ def focus_score(evidence: Evidence, focus: int) -> FocusScore:
         threshold=min(classes.best_threshold(chance, positive), 1.0),
         recall=_share(hits, true) or 0.0,
         precision=_share(hits, weights @ flagged),
+    )
+
+
+def _tag_score(evidence: Evidence) -> ClassScore:
+    found, positive, weights = (
+        focus_score(evidence, 1),
+        classes.wins(evidence.counts, 1),
+        evidence.item_weights,
+    )
+    scores, items = evidence.fullest.log_probs[:, 1], round(weights @ positive)
+    flagged = round(weights @ (np.exp(scores) >= found.threshold))
+    precision = float(classes.average_precision(scores, positive, weights)) if items else None
+    return ClassScore(
+        found.name, items, flagged, found.recall if items else None, found.precision, precision
     )
 
 

@@ -25,6 +25,11 @@ class Conclusions:
     currency: str
     is_best: bool = True
     """Of its dataset's models. The others get no order."""
+    stands_for_all: bool = True
+    """False for all of a multi-label task's tags but the one that has its order."""
+    whole: str | None = None
+    """That task's name."""
+    tags: list[dict[str, Any]] = field(default_factory=list)
     orders: list[Advice] = field(default_factory=list)
     """One for each total that the config lists."""
     spending: list[Spend] = field(default_factory=list)
@@ -59,6 +64,9 @@ class Conclusions:
         return self.names | {
             "title": self.title,
             "best": self.is_best,
+            "stands_for_all": self.stands_for_all,
+            "tags": self.tags,
+            "whole": self.whole,
             "answers": self.answers,
             "warnings": self.warnings,
             "classes": [asdict(score) for score in self.classes],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from budgetsweep.budgets.queues import shuffle
+from budgetsweep.budgets.queues import first_labels
 from budgetsweep.data.splits import Split
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
@@ -22,19 +22,30 @@ FitsOfFold = Callable[[int, np.ndarray, np.ndarray], Iterator[tuple[Fit, np.ndar
 
 
 def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evidence:
-    folds, priors = [], []
+    folds, priors, data = [], [], split.data
     for repeat, test, rest in split.cross_validation():
         fits, depths = zip(*fits_of(repeat, test, rest), strict=True)
         pairs = zip(depths, learner.fit(fits), strict=True)
-        folds.append([Tested(own, test, log_softmax(out.held_logits[-1])) for own, out in pairs])
-        priors.append(log_prior(shares(split.data.counts[rest[split.is_sample[rest]]])))
+        folds.append(
+            [
+                Tested(
+                    own, test, log_softmax(out.held_logits[-1], data.questions).astype(np.float32)
+                )
+                for own, out in pairs
+            ]
+        )
+        sample = shares(data.tallies[rest[split.is_sample[rest]]], data.questions)
+        priors.append(log_prior(sample, data.questions).astype(np.float32))
     return Evidence.of(split, list(zip(*folds, strict=True)), priors, learner.name)
 
 
 def learning_curve(learner: Learner) -> Evidence:
     """Where depths differ, the law holds if each item counts for what it is worth."""
     data, split = learner.data, learner.split
-    whole, weights = weighted_fit(learner, data.counts * split.trainable[:, None]), None
+    whole, weights = (
+        weighted_fit(learner, data.tallies * (split.trainable & split.is_studied)[:, None]),
+        None,
+    )
     if whole.weights is not None:
         weights = np.bincount(whole.train_rows, whole.weights, len(data))
     levels: dict[int, list[tuple[np.ndarray, np.ndarray | None]]] = {}
@@ -43,15 +54,15 @@ def learning_curve(learner: Learner) -> Evidence:
         repeat: int, test: np.ndarray, rest: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
         if repeat not in levels:
-            levels[repeat] = [(data.counts, weights)]
+            levels[repeat] = [(data.tallies, weights)]
             if data.counts.sum(axis=1).max() > 1:
-                levels[repeat].append((shuffle(data, repeat).first(np.ones(len(data))), None))
+                levels[repeat].append((first_labels(data, np.ones(len(data)), repeat), None))
         for train in (rest[: max(2, len(rest) // part)] for part in PARTS):
             for counts, worth in levels[repeat]:
                 own = None if worth is None else worth[train]
                 yield (
-                    Fit(train, shares(counts[train]), test, repeat, own),
-                    counts[train].sum(axis=1),
+                    Fit(train, shares(counts[train], data.questions), test, repeat, own),
+                    counts[train].sum(axis=1) // data.questions,
                 )
 
     return cross_validate(learner, split, fits_of)

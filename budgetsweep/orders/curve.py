@@ -10,10 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from budgetsweep.budgets.worth import (
-    FEWEST_REPEATED_ITEMS,
     UNKNOWN_NOISE_SHARE,
     effective_items,
-    noise_shares,
 )
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Estimate
@@ -21,6 +19,7 @@ from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.exchange import exchange_rate
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
+from budgetsweep.orders.noise import noise_share
 from budgetsweep.scoring.metrics import clip_to_range
 
 CHECKED_DISTANCE = 20
@@ -68,7 +67,7 @@ class Curve:
     ) -> None:
         self.goal, self._errors, self._tuning = goal, errors, tuning
         self.evidence, fullest = evidence, evidence.fullest
-        self.noise_share = _noise_share(evidence, goal)
+        self.noise_share = noise_share(evidence, goal)
         self.noise_share_used = (
             self.noise_share.estimate if self.noise_share else UNKNOWN_NOISE_SHARE
         )
@@ -222,12 +221,3 @@ class Curve:
 
     def size_of(self, point: CurvePoint) -> float:
         return effective_items(point.items_by_depth, self.noise_share_used)
-
-
-def _noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
-    repeated = evidence.data.shows_noise[evidence.rows]
-    if evidence.item_weights[repeated].sum() < FEWEST_REPEATED_ITEMS:
-        return None
-    counts, log_probs = goal.one_vs_rest(evidence.counts, evidence.fullest.log_probs)
-    shares = noise_shares(counts, np.exp(log_probs), evidence.weights * repeated)
-    return Estimate.of(shares)

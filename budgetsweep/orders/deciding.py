@@ -63,7 +63,7 @@ class Decision:
         deepest = min(request.max_labels_per_item or DEEPEST, DEEPEST)
         allocator = Allocator(
             request.prices,
-            Counter(data.counts[evidence.split.trainable].sum(axis=1).tolist()),
+            Counter(data.counts.sum(axis=1)[evidence.split.trainable].tolist()),
             self.curve.noise_share_used,
             for_sale,
             deepest if self.curve.noise_share else 1,
@@ -117,6 +117,7 @@ class Decision:
             classes=class_scores.class_scores(evidence),
             majority_baseline=class_scores.majority_baseline(evidence),
             focus=None if focus is None else class_scores.focus_score(evidence, focus),
+            tags=[data.outcomes[n] for n, _ in self.goal.tags],
             test_set=tests,
             machine_cost=request.machine_cost or 0.0,
             max_labels_per_item=request.max_labels_per_item,
@@ -156,9 +157,9 @@ class Decision:
 
     @cached_property
     def items_to_repeat(self) -> int:
-        counts, log_probs = self.goal.one_vs_rest(
+        _, counts, log_probs = self.goal.questions(
             self.evidence.counts, self.evidence.fullest.log_probs
-        )
+        )[0]
         return min(
             items_to_repeat(counts, np.exp(log_probs)), int(self.evidence.split.trainable.sum())
         )

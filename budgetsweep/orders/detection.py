@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from budgetsweep.budgets.queues import shuffle
-from budgetsweep.data.splits import Split
+from budgetsweep.budgets.queues import first_labels
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import TestSet
 from budgetsweep.orders.evidence import Evidence
@@ -27,7 +26,7 @@ def size_test_set(
     assert request.detect is not None
     gap, own, prices = request.detect, evidence.fullest.log_probs, request.prices
     deepest = min(request.max_labels_per_item or _DEEPEST, _DEEPEST)
-    by_label = goal.metric == "accuracy" or goal.metric.startswith("kl")
+    by_label = not goal.tags and (goal.metric == "accuracy" or goal.metric.startswith("kl"))
     variances = (_label_variances if by_label else _bootstrap_variances)(
         evidence, rival, goal, deepest
     )
@@ -45,7 +44,10 @@ def size_test_set(
         )
     depth = min(possible, key=lambda k: prices.of(sizes[k], k * sizes[k]))
     cost = prices.of(sizes[depth], depth * sizes[depth])
-    differ = np.average(own.argmax(axis=1) != rival.argmax(axis=1), weights=evidence.item_weights)
+    ours, theirs = (
+        q.reshape(len(q), evidence.data.questions, -1).argmax(axis=2) for q in (own, rival)
+    )
+    differ = np.average((ours != theirs).any(axis=1), weights=evidence.item_weights)
     return TestSet(sizes[depth], depth, float(cost), gap, float(differ))
 
 
@@ -53,8 +55,8 @@ def _label_variances(
     evidence: Evidence, rival: np.ndarray, goal: Goal, deepest: int
 ) -> dict[int, float]:
     """Per depth, of the models' difference on one item: between items, plus within one over k."""
-    counts, own = goal.one_vs_rest(evidence.counts, evidence.fullest.log_probs)
-    _, rival = goal.one_vs_rest(evidence.counts, rival)
+    [(_, counts, own)] = goal.questions(evidence.counts, evidence.fullest.log_probs)
+    [(_, _, rival)] = goal.questions(evidence.counts, rival)
     if goal.metric == "accuracy":
         one_hot = np.eye(counts.shape[1])
         own, rival = one_hot[own.argmax(axis=1)], one_hot[rival.argmax(axis=1)]
@@ -72,9 +74,9 @@ def _bootstrap_variances(
     evidence: Evidence, rival: np.ndarray, goal: Goal, deepest: int
 ) -> dict[int, float]:
     """A metric that is no mean over labels changes with the depth, so it keeps the pilot's."""
-    data, usual = evidence.data, int(np.median(evidence.counts.sum(axis=1)))
+    data, usual = evidence.data, int(np.median(evidence.depths))
     depth = min(usual, deepest)
-    counts = shuffle(data, 0).first(np.full(len(data), depth))
-    shallow = replace(evidence, split=Split(replace(data, counts=counts, votes=None)))
+    counts = first_labels(data, np.full(len(data), depth), 0)
+    shallow = replace(evidence, split=evidence.split.of(replace(data, uncorrected=counts)))
     difference = goal.scores(shallow, evidence.fullest.log_probs) - goal.scores(shallow, rival)
     return {depth: difference[1:].var() * evidence.item_weights.sum()}

@@ -83,7 +83,12 @@ class Evidence:
 
         Otherwise a delivery of single labels would change the yardstick, and every score fall.
         """
-        depth, sure = self.counts.sum(axis=1), self.fullest.log_probs.max(axis=1)
+        depth, sure = (
+            self.depths,
+            np.exp(self.fullest.log_probs).var(axis=1)
+            if self.data.tags
+            else self.fullest.log_probs.max(axis=1),
+        )
         for least in (3, 2):
             deep = depth >= least
             if self.item_weights[deep].sum() < FEWEST_SCORED_ITEMS:
@@ -109,7 +114,19 @@ class Evidence:
     @cached_property
     def gold(self) -> np.ndarray:
         """Per observation, the reference's majority, with ties broken at random."""
-        return majority(self.data, self.data.reference, 0)[self.rows]
+        rows, place = np.unique(self.rows, return_inverse=True)
+        tested = self.data.take(rows)
+        return majority(tested, tested.counts if tested.tags else tested.reference, 0)[place]
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        return self.counts.sum(axis=1) // self.data.questions
+
+    def of_tag(self, number: int) -> "Evidence":
+        own = slice(2 * number, 2 * number + 2)
+        points = [replace(point, log_probs=point.log_probs[:, own]) for point in self.points]
+        split = self.split.of(self.data.tag(number))
+        return replace(self, split=split, points=points, log_prior=self.log_prior[:, own])
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -126,5 +143,7 @@ class Evidence:
         """Weightings × observations: first each item equally, then a Bayesian bootstrap of that."""
         draws = np.random.default_rng(0).exponential(size=(RESAMPLES + 1, self.groups.max() + 1))
         draws[0] = 1
-        weights = (draws[:, self.groups] * self.item_weights).astype(np.float32)
-        return weights / weights.sum(axis=1, keepdims=True)
+        weights = draws.astype(np.float32)[:, self.groups]
+        weights *= self.item_weights
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights

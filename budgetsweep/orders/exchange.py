@@ -29,16 +29,24 @@ class _Simulated:
 def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
     if goal.metric.startswith("kl"):
         return 1.0
+    if goal.tags:  # labels are taken to lower each tag's weighted loss alike
+        each = [
+            exchange_rate(evidence.of_tag(n), Goal(goal.metric, 1), noise_share) / w
+            for n, w in goal.tags
+        ]
+        return float(np.mean(each) / len(each))
     rng, classes = np.random.default_rng(0), evidence.counts.shape[1]
     chances = evidence.item_weights / evidence.item_weights.sum()
-    rows = rng.choice(len(chances), max(_CELLS // classes, 20_000), p=chances)
+    rows = rng.choice(
+        len(chances), max(_CELLS // classes, min(20_000, 5 * _CELLS // classes)), p=chances
+    )
     right = log_softmax(evidence.fullest.log_probs[rows])
     blurred = _blur(right, rng)
     counts = _draw_labels(np.exp(right), evidence.counts[rows].sum(axis=1), noise_share, rng)
     gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)
     world = _Simulated(counts, gold, np.full((1, len(rows)), 1 / len(rows)))
     gained = goal.sign * (goal.scores(world, right) - goal.scores(world, blurred))[0]
-    (_, own), (_, other) = (goal.one_vs_rest(counts, model) for model in (right, blurred))
+    own, other = (goal.questions(counts, model)[0][2] for model in (right, blurred))
     return max(float(gained / max((np.exp(own) * (own - other)).sum(axis=1).mean(), 1e-9)), 0.0)
 
 
@@ -47,7 +55,7 @@ def _blur(right: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     seen = right - right.mean(axis=1, keepdims=True) + _BLUR * rng.standard_normal(right.shape)
     seen -= seen.mean(axis=0)
     some, prior = slice(_CALIBRATION_ROWS), np.exp(right).mean(axis=0)
-    weights = np.ones(_CALIBRATION_ROWS)
+    weights = np.ones(len(right[some]))
     scale, bias = calibrate(seen[some] * prior, np.exp(right[some]), weights, prior)
     return log_softmax(seen * prior * scale + bias)
 

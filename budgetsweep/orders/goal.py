@@ -1,5 +1,6 @@
 """What an order is meant to improve: a metric, and perhaps one class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -23,6 +24,8 @@ class Reference(Protocol):
 class Goal:
     metric: str
     focus: int | None = None
+    tags: tuple[tuple[int, float], ...] = ()
+    """Those that are judged, each with its loss's weight. Counts are then as `tallies`."""
 
     @property
     def sign(self) -> int:
@@ -37,6 +40,15 @@ class Goal:
     def scores(self, reference: Reference, log_probs: np.ndarray) -> np.ndarray:
         """The metric, under each of the reference's weightings."""
         counts, weights = reference.counts, reference.weights
+        if self.tags and self.metric == metrics.AVERAGE_PRECISION:
+            parts = self.questions(counts, log_probs)
+            each = [
+                classes.average_precision(q[:, 1], classes.wins(own, 1), weights)
+                for _, own, q in parts
+            ]
+            return np.mean(each, axis=0)
+        if self.tags:
+            return weights @ self._per_item(metrics.kl_nats, counts, log_probs)
         if self.metric == metrics.AVERAGE_PRECISION:
             assert self.focus is not None
             positive = classes.wins(counts, self.focus)
@@ -54,20 +66,30 @@ class Goal:
 
     def losses(self, reference: Reference, log_probs: np.ndarray) -> np.ndarray:
         """Cross-entropy under each weighting. Of all scores it shows a curve's shape best."""
-        counts, log_probs = self.one_vs_rest(reference.counts, log_probs)
-        values = metrics.cross_entropy_nats(metrics.shares(counts), log_probs)
-        return reference.weights @ values.astype(np.float32)
+        return reference.weights @ self.item_losses(reference.counts, log_probs)
 
-    def one_vs_rest(
+    def item_losses(self, counts: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+        return self._per_item(metrics.cross_entropy_nats, counts, log_probs)
+
+    def questions(
         self, counts: np.ndarray, log_probs: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """With a focus, as that class against the rest."""
+    ) -> list[tuple[float, np.ndarray, np.ndarray]]:
+        """With its loss's weight: each tag, the focus against the rest, or else the classes."""
+        if self.tags:
+            return [
+                (w, counts[:, 2 * n : 2 * n + 2], log_probs[:, 2 * n : 2 * n + 2])
+                for n, w in self.tags
+            ]
         if self.focus is None:
-            return counts, log_probs
-        return (
-            classes.counts_against_rest(counts, self.focus),
-            classes.log_probs_against_rest(log_probs, self.focus),
-        )
+            return [(1.0, counts, log_probs)]
+        rest = classes.counts_against_rest(counts, self.focus)
+        return [(1.0, rest, classes.log_probs_against_rest(log_probs, self.focus))]
+
+    def _per_item(
+        self, loss: Callable[..., np.ndarray], counts: np.ndarray, log_probs: np.ndarray
+    ) -> np.ndarray:
+        each = [w * loss(metrics.shares(own), q) for w, own, q in self.questions(counts, log_probs)]
+        return np.sum(each, axis=0).astype(np.float32)
 
 
 def confusion(

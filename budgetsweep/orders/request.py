@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, ValidationError
+from scipy.special import entr
 
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
@@ -79,14 +80,18 @@ class OrderRequest(Section):
 
     def goal(self, data: Annotations) -> Goal:
         """What to improve. Refuses a question that this pilot cannot answer."""
-        metric = self.metric_asked
+        metric = self.metric or (AVERAGE_PRECISION if data.tags else self.metric_asked)
+        if data.tags and metric not in (AVERAGE_PRECISION, "kl_nats"):
+            raise InputError(
+                f"With tags the metric is {AVERAGE_PRECISION} or kl_nats, and not {metric}."
+            )
         if metric not in METRICS:
             raise InputError(
                 f'--metric "{metric}" is not one of {", ".join(METRICS)}.'
                 f"{did_you_mean(metric, METRICS)}"
             )
         check_scale(metric, data)
-        if metric == AVERAGE_PRECISION and self.focus is None:
+        if metric == AVERAGE_PRECISION and self.focus is None and not data.tags:
             raise InputError("Average precision is for one class. Name it with --focus.")
         if self.focus is not None and metric not in (AVERAGE_PRECISION, "kl_nats"):
             raise InputError(
@@ -118,19 +123,43 @@ class OrderRequest(Section):
             data.take(np.flatnonzero(Split(data).is_sample)) if data.drawn or data.splits else data
         )
         _check_pilot(data)
-        return Goal(metric, None if self.focus is None else _focus(data, self.focus))
+        if not data.tags:
+            return Goal(metric, None if self.focus is None else _focus(data, self.focus))
+        if self.focus is None:
+            return tags_goal(data, metric)
+        _focus(data.tag(tag := focus_number(data, self.focus)), data.outcomes[tag])
+        return Goal(metric, tag, ((tag, 1.0),))
+
+
+def tags_goal(data: Annotations, metric: str) -> Goal:
+    """A tag's loss is divided by its entropy, so that rare ones count. The commonest is first."""
+    no, yes = data.tallies[:, ::2], data.tallies[:, 1::2]
+    won = (yes > no).sum(axis=0)
+    judged = [
+        int(n)
+        for n in np.argsort(-won, kind="stable")
+        if FEWEST_OF_FOCUS <= won[n] <= len(data) - FEWEST_OF_FOCUS
+    ]
+    if not judged:
+        raise InputError(
+            f"{data.name} is too small to judge: no tag has most people's tick on "
+            f"{FEWEST_OF_FOCUS} items. Label more items first."
+        )
+    share = yes.sum(axis=0)[judged] / data.counts.sum()
+    weights = 1 / (entr(share) + entr(1 - share))
+    return Goal(metric, None, tuple(zip(judged, (weights / weights.sum()).tolist(), strict=True)))
 
 
 def class_number(data: Annotations, name: str) -> int | None:
     """Case and spacing do not matter, unless two classes differ in nothing else."""
-    alike = [n for n, own in enumerate(data.classes) if fold(own) == fold(name)]
-    if name in data.classes:
-        return data.classes.index(name)
+    alike = [n for n, own in enumerate(data.outcomes) if fold(own) == fold(name)]
+    if name in data.outcomes:
+        return data.outcomes.index(name)
     return alike[0] if len(alike) == 1 else None
 
 
 def _check_pilot(data: Annotations) -> None:
-    if data.counts.any(axis=0).sum() < 2:
+    if data.tallies.any(axis=0).sum() < 2:
         raise InputError(
             f"{data.name} has labels of one class only, so there is nothing to learn. Check how "
             "it is read with `budgetsweep inspect`."
@@ -153,8 +182,8 @@ def _check_pilot(data: Annotations) -> None:
 def focus_number(data: Annotations, name: str) -> int:
     if (focus := class_number(data, name)) is None:
         raise InputError(
-            f'{data.name} has no class "{name}".{did_you_mean(name, data.classes)} Set the focus '
-            f"to one of {', '.join(data.classes)}."
+            f'{data.name} has no class "{name}".{did_you_mean(name, data.outcomes)} Set the focus '
+            f"to one of {', '.join(data.outcomes)}."
         )
     return focus
 

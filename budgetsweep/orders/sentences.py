@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import ttest_ind
 
-from budgetsweep.budgets.worth import FEWEST_REPEATED_ITEMS, disagreement, worth
+from budgetsweep.budgets.worth import worth
 from budgetsweep.orders.answer import Advice, ClassScore, Estimate, Line, Order, RoundsSaving
 from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
@@ -42,7 +41,9 @@ def explained(decision: Decision, *notes: str, **parts: Any) -> Advice:
 
 def score_name(advice: Advice) -> str:
     name = metric_name(advice.metric)
-    return f'{name} on "{advice.focus.name}"' if advice.focus else name
+    return (
+        f'{name} on "{advice.focus.name}"' if advice.focus else "mean " * bool(advice.tags) + name
+    )
 
 
 def interval(value: Estimate) -> str:
@@ -229,7 +230,16 @@ def _target(decision: Decision) -> Iterator[str]:
 
 def _class_notes(advice: Advice) -> Iterator[str]:
     focus = advice.focus
-    for warning in never_predicted(advice.classes):
+    if (
+        advice.tags
+        and not focus
+        and (rare := [s.name for s in advice.classes if s.name not in advice.tags])
+    ):
+        yield (
+            f"The scores are means over {counted(len(advice.tags), 'tag')}. The pilot has too few "
+            f"items with {listed(rare)} to judge, though the model learns those too."
+        )
+    for warning in never_predicted(advice.classes) * (not advice.tags):
         remedy = " If a class matters most, make it the focus: the order is then about that class."
         yield warning + remedy * (focus is None and advice.verdict != "no signal")
     if focus and advice.verdict != "no signal":
@@ -322,6 +332,16 @@ def _rounds_note(rounds: RoundsSaving) -> Iterator[str]:
 
 
 def _model_notes(advice: Advice) -> Iterator[str]:
+    if advice.cut_share >= 0.01:
+        read = (
+            "its first {:,} and last {:,} characters".format(*advice.ends)
+            if advice.ends
+            else "its start"
+        )
+        yield (
+            f"{WARNING * (advice.cut_share > 0.2)}{advice.cut_share:.0%} of the items are longer "
+            f"than the model reads. Of each, it reads only {read}."
+        )
     if advice.verdict == "no signal":
         return
     words = [f"The scores are for {advice.learner}, which `budgetsweep export` trains."]
@@ -344,7 +364,7 @@ def _model_notes(advice: Advice) -> Iterator[str]:
 
 def _evidence_notes(decision: Decision) -> Iterator[str]:
     advice, evidence = decision.advice, decision.evidence
-    depth = evidence.multiply_labelled.counts.sum(axis=1)
+    depth = evidence.multiply_labelled.depths
     if advice.verdict == "no signal":
         yield (
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
@@ -365,12 +385,6 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             f"{chosen:,} of your items were chosen by a model. They are trained on, and the "
             "forecast is for more of the same mix; scores are on the other items alone."
         )
-    data = evidence.data
-    if advice.noise_share and not data.drawn and _depth_follows_disagreement(data.counts):
-        yield (
-            "Items with more labels are also more disputed. If they were labelled again for that "
-            "reason, the noise share is overstated, and with it the worth of depth."
-        )
     if excluded := advice.excluded_labels:
         yield f"{counted(excluded, 'label')} of excluded annotators are left out of this."
     if tests := advice.test_set:
@@ -384,12 +398,3 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
         )
     if advice.label_cost == 1 and not advice.currency:
         yield "A unit is the price of one label. Set the label cost and currency to see money."
-
-
-def _depth_follows_disagreement(counts: np.ndarray) -> bool:
-    repeated = counts[counts.sum(axis=1) > 1]
-    depth, disputed = repeated.sum(axis=1), disagreement(repeated)
-    deeper = depth > np.median(depth)
-    if deeper.sum() < FEWEST_REPEATED_ITEMS or not disputed[deeper].std():
-        return False
-    return bool(ttest_ind(disputed[deeper], disputed[~deeper], alternative="greater").pvalue < 1e-3)

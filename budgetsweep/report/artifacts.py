@@ -34,4 +34,5 @@ def cue_words(table: WordCounts, title: str) -> TextTable:
         "uses in that class and in all.",
         ["Class", "Words"],
         rows,
+        quotes_texts=True,
     )

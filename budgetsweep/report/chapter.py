@@ -1,7 +1,7 @@
 """One dataset and model's part of the report."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from budgetsweep.config.schema import Costs
@@ -37,6 +37,13 @@ class Chapter:
             f"{self.slug}-{p.name}.{kind}": raw for p in pictures for kind, raw in p.formats.items()
         }
 
+    def without_texts(self) -> "Chapter":
+        blocks = [own for own in self.blocks if isinstance(own, Picture) or not own.quotes_texts]
+        points = self.map_points and self.map_points | {
+            "texts": [[]] * len(self.map_points["texts"])
+        }
+        return replace(self, blocks=blocks, map_points=points)
+
     def in_brief(self, metric: str) -> list[str]:
         """A cell of the table that opens a report on several studies."""
         advice = next((r for r in self.found.recommendations if r.metric == metric), None)
@@ -62,6 +69,8 @@ def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
         chapter.classes = order_tables.classes(
             found.classes, found.majority_baseline, found.fullest
         )
+    if found.tags:
+        blocks.append(tables.tags(found.tags))
     if found.machine:
         blocks.append(order_tables.comparison(found.machine))
     if found.search:

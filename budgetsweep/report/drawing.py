@@ -1,18 +1,20 @@
 """The look of every figure."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from warnings import catch_warnings, filterwarnings
 
 import matplotlib
 import pandas as pd
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import NullLocator
 
-from budgetsweep.report.fonts import make_legible
 from budgetsweep.scoring.metrics import METRICS
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
@@ -62,7 +64,8 @@ def panels(
     height: float = 4.0,
 ) -> Iterator[list[Any]]:
     """Axes side by side. On leaving, one legend is added and the picture is rendered."""
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE | {"font.family": _fonts()}), catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing")  # the page has each name as text too
         figure = Figure(figsize=(9, 4.2), dpi=120, layout="constrained")
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
         figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
@@ -80,6 +83,17 @@ def panels(
             _add_legend(figure, axes, 4.6, 6.2)
             _lay_out(figure)
             picture.stacked = _saved(figure, "png")
+
+
+def _fonts() -> list[str]:
+    """Matplotlib takes each character from the first that has it."""
+    scripts = (
+        r"Noto Sans( CJK \w+| Arabic| Devanagari| Thai| Hebrew)?|WenQuanYi .*|Arial Unicode MS"
+    )
+    return [
+        "DejaVu Sans",
+        *sorted(n for n in font_manager.get_font_names() if re.fullmatch(scripts, n)),
+    ]
 
 
 def _add_legend(figure: Figure, axes: list[Any], width: float, height: float) -> None:
@@ -100,7 +114,6 @@ def _add_legend(figure: Figure, axes: list[Any], width: float, height: float) ->
 
 def _lay_out(figure: Figure) -> None:
     """Once for all formats. Left to `savefig`, each would lay it out and draw it twice."""
-    make_legible(figure)
     figure.set_layout_engine(engine := ConstrainedLayoutEngine())
     engine.execute(figure)
     figure.set_layout_engine(None)

@@ -39,6 +39,10 @@ class ModelFacts(TypedDict):
     labels_per_scored_item: int
     accuracy: float
     never_predicted: list[str]
+    multi_label: bool
+    ends: tuple[int, int] | None
+    thresholds: NotRequired[dict[str, float]]
+    judged_tags: NotRequired[list[str]]
     focus: NotRequired[str]
     focus_dev_items: NotRequired[int]
     threshold: NotRequired[float]
@@ -57,6 +61,7 @@ def summary_of(facts: ModelFacts) -> list[str]:
         facts["machine_items"]
     )
     name, layer = metric_name(facts["metric"]), facts["layer"]
+    name += f" over {listed(facts['judged_tags'])}" if "judged_tags" in facts else ""
     how = f"was trained on {training(facts['strategy'], facts['recipe'])}"
     if facts["from_probe"]:
         probe = "a probe" + f" on layer {layer}" * bool(layer)
@@ -83,7 +88,14 @@ def summary_of(facts: ModelFacts) -> list[str]:
             f" That is a cross-validated probe's score, and the {_interval(added)} that training "
             "added on held-out items."
         )
-    if facts["test_items"]:
+    if thresholds := facts.get("thresholds"):
+        each = [f'"{tag}" from {value:.3f}' for tag, value in thresholds.items()]
+        sentences.append(f"Each tag has a probability of its own. `predict` gives {listed(each)}.")
+    if ends := facts["ends"]:
+        sentences.append(
+            f"Its tokenizer keeps a long text's first {ends[0]:,} and last {ends[1]:,} characters."
+        )
+    if facts["test_items"] and not facts["multi_label"]:
         sentences.append(
             f"Accuracy is {facts['accuracy']:.3f} on the {facts['test_items']:,} test items, "
             f"against {_reference(facts['labels_per_scored_item'])}."

@@ -157,6 +157,17 @@ def _share(value: float | None) -> str:
 def classes(
     scores: list[ClassScore], majority_baseline: float, model: str = "today's model"
 ) -> TextTable:
+    if any(score.average_precision is not None for score in scores):
+        return TextTable(
+            "Each tag",
+            f"Of {model}, on items that it was not trained on. An item has a tag if most people "
+            "ticked it, and recall and precision are at the tag's best threshold.",
+            ["Tag", "Items", "Average precision", "Recall", "Precision"],
+            [
+                [s.name, f"{s.items:,}", *map(_share, (s.average_precision, s.recall, s.precision))]
+                for s in sorted(scores, key=lambda s: -s.items)
+            ],
+        )
     return TextTable(
         "Each class",
         f"The likeliest class of {model}, on items that it was not trained on, averaged over "

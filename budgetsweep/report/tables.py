@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 from budgetsweep.orders.answer import Spend
 from budgetsweep.scoring import explanations
@@ -20,6 +21,7 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     folded: bool = False
+    quotes_texts: bool = False
 
     def __post_init__(self) -> None:
         """A column that is empty in every row is left out."""
@@ -128,6 +130,7 @@ def lowest_pvi(study: Study) -> TextTable:
         [*data.texts, "Labels", "Model", "PVI (bits)"],
         rows,
         folded=True,
+        quotes_texts=True,
     )
 
 
@@ -166,4 +169,27 @@ def scores(study: Study, currency: str) -> TextTable:
         ["Policy", "Strategy", "Recipe", "Items", "Labels per item", "Cost", *names.values()],
         rows,
         folded=True,
+    )
+
+
+def tags(entries: list[dict[str, Any]]) -> TextTable:
+    def cell(value: float | None, form: str) -> str:
+        return "–" if value is None else format(value, form)
+
+    forms = {
+        "ticked": ".1%",
+        "alpha": ".2f",
+        "v_information_bits": ".3f",
+        "negative_pvi": ".0%",
+        "hard": ".1%",
+    }
+    return TextTable(
+        "What is learnt of each tag",
+        "At the largest budget. V-information is in bits, and a negative PVI marks an item that "
+        "the text misleads on. pvi.parquet and cartography.parquet have each tag's items.",
+        ["Tag", "Ticked", "α", "V-information", "Negative PVI", "Hard"],
+        [
+            [own["tag"], *(cell(own[key], form) for key, form in forms.items())]
+            for own in sorted(entries, key=lambda own: -own["ticked"])
+        ],
     )

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from budgetsweep.annotator_scores import score_annotators
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.exclusion import who_said_what
+from budgetsweep.data.exclusion import scores_of, who_said_what
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Annotator:
 def annotators(data: Annotations) -> list[Annotator]:
     """The flagged ones first, and then those whose agreement is most surely low."""
     votes = who_said_what(data)
-    found = score_annotators(votes.item, votes.annotator, votes.label, data.counts, data.is_ordinal)
+    found = scores_of(data)
     labels = np.bincount(votes.annotator)
 
     def number(value: float) -> float | None:
@@ -42,7 +41,7 @@ def annotators(data: Annotations) -> list[Annotator]:
             number(found.agreement[n]),
             number(found.low[n]),
             number(found.high[n]),
-            dict(zip(data.classes, found.lean[n].tolist(), strict=True))
+            dict(zip(data.outcomes, found.lean[n].tolist(), strict=True))
             if found.compared[n]
             else {},
             bool(found.flags[n]),
@@ -57,7 +56,7 @@ def annotators(data: Annotations) -> list[Annotator]:
 
 def flagged_note(data: Annotations) -> str | None:
     """Without their ids, since notes end up in reports."""
-    people = annotators(data) if data.votes or data.some_votes else []
+    people = annotators(data) if data.names_annotators else []
     if not (flagged := [person for person in people if person.flagged]):
         return None
     share = sum(person.labels for person in flagged) / data.counts.sum()

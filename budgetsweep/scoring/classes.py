@@ -1,6 +1,7 @@
 """Scores of one class at a time. Where `weights` is weightings × items, so is there a result."""
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 _THRESHOLD_FOLDS = 5
@@ -24,9 +25,14 @@ def confusion_totals(
     predicted: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Per class, the weight of its hits, of its predictions and of its true items."""
-    one_hot = np.eye(classes, dtype=np.float32)
-    said, true = one_hot[predicted], one_hot[gold]
-    return weights @ (said * true), weights @ said, weights @ true
+    rows = np.arange(len(gold))
+
+    def total(columns: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        return weights @ csr_array(
+            (counted.astype(np.float32), (rows, columns)), (len(rows), classes)
+        )
+
+    return total(gold, predicted == gold), total(predicted, rows >= 0), total(gold, rows >= 0)
 
 
 def average_precision(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:

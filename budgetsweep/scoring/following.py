@@ -19,16 +19,20 @@ class Following:
     """Its mean under the model."""
 
     @classmethod
-    def of_labels(cls, log_probs: np.ndarray, item: np.ndarray, answer: np.ndarray) -> Self:
+    def of_labels(cls, log_probs: np.ndarray, item: np.ndarray, said: np.ndarray) -> Self:
+        """`said` is labels × questions: the column of each one's answer."""
         centred = log_probs - np.average(log_probs, 0, np.bincount(item, minlength=len(log_probs)))
-        return cls(item, centred[item, answer], (np.exp(log_probs) * centred).sum(axis=1)[item])
+        return cls(
+            item,
+            centred[item[:, None], said].sum(axis=1),
+            (np.exp(log_probs) * centred).sum(axis=1)[item],
+        )
 
     @classmethod
-    def of_counts(cls, log_probs: np.ndarray, counts: np.ndarray) -> Self:
-        item, answer = np.nonzero(counts)
-        return cls.of_labels(
-            log_probs, *(np.repeat(own, counts[item, answer]) for own in (item, answer))
-        )
+    def of_counts(cls, log_probs: np.ndarray, counts: np.ndarray, questions: int) -> Self:
+        item, answer = (np.repeat(own, counts[counts > 0]) for own in np.nonzero(counts))
+        found = cls.of_labels(log_probs, item, answer[:, None])
+        return cls(item, found.given, found.expected / questions)
 
     def ratio(self, part: np.ndarray | slice = _ALL) -> float:
         return float(self.given[part].sum() / max(self.expected[part].sum(), 1e-9))

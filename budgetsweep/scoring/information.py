@@ -3,10 +3,10 @@
 import numpy as np
 
 
-def log_prior(targets: np.ndarray) -> np.ndarray:
+def log_prior(targets: np.ndarray, questions: int = 1) -> np.ndarray:
     """The best model that sees no input: the targets' class shares, plus one for each class."""
     totals = targets.sum(axis=0, dtype=np.float64) + 1
-    return np.log(totals / totals.sum())
+    return np.log(questions * totals / totals.sum())
 
 
 def pvi_bits(human: np.ndarray, log_probs: np.ndarray, log_null: np.ndarray) -> np.ndarray:

@@ -64,8 +64,9 @@ def headroom(metric: str, value: float) -> float:
     return METRICS[metric].most - value if METRICS[metric].higher_is_better else value
 
 
-def shares(counts: np.ndarray) -> np.ndarray:
-    return counts / counts.sum(axis=-1, keepdims=True)
+def shares(counts: np.ndarray, questions: int = 1) -> np.ndarray:
+    """`questions` stand side by side, as in `Annotations.tallies`."""
+    return counts * questions / counts.sum(axis=-1, keepdims=True)
 
 
 def correct(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:

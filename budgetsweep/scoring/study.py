@@ -34,6 +34,8 @@ class Study:
     untouched: pd.DataFrame
     """The untouched model's scores by k and seed. Empty if its head is not trained."""
     choose_recipe: bool = False
+    whole: Annotations | None = None
+    """The multi-label task that `data` is a tag of."""
 
     @property
     def title(self) -> str:

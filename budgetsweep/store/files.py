@@ -2,7 +2,6 @@
 
 import logging
 import os
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+import tenacity
 from pyarrow import fs
 
 from budgetsweep.errors import InputError, SweepError
@@ -101,19 +101,26 @@ class Files:
         self._patiently(attempt, f"delete {name}")
 
     def _patiently(self, attempt: Callable[[], T], action: str) -> T:
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.5
-        while True:
-            try:
-                return attempt()
-            except OSError as error:
-                if self.folder or "ACCESS_DENIED" in str(error) or time.monotonic() > deadline:
-                    raise self._failure(action, error) from None
-                if pause == 0.5:
-                    log.warning(
-                        "%s does not answer. Training goes on while it is retried.", self.location
-                    )
-            time.sleep(pause)
-            pause = min(2 * pause, 5)
+        def is_passing(error: BaseException) -> bool:
+            return isinstance(error, OSError) and not (self.folder or "ACCESS_DENIED" in str(error))
+
+        def warn(state: tenacity.RetryCallState) -> None:
+            if state.attempt_number == 1:
+                log.warning(
+                    "%s does not answer. Training goes on while it is retried.", self.location
+                )
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(is_passing),
+            stop=tenacity.stop_after_delay(PATIENCE_SECONDS),
+            wait=tenacity.wait_exponential(0.5, max=5),
+            before_sleep=warn,
+            reraise=True,
+        )
+        try:
+            return retrying(attempt)
+        except OSError as error:
+            raise self._failure(action, error) from None
 
     def _failure(self, action: str, error: OSError) -> SweepError:
         return SweepError(

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from budgetsweep import __version__
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.config.schema import Reporting
-from budgetsweep.data.annotations import Annotations, MachineLabels, Reading
+from budgetsweep.data.annotations import Annotations, MachineLabels, Reading, Tags
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
@@ -43,6 +43,7 @@ class Point:
     """The same fit on empty input."""
     partial_key: str | None = None
     """The same fit on one field alone."""
+    tag: int | None = None
 
     @property
     def keys(self) -> list[str]:
@@ -101,6 +102,12 @@ class Plan:
             ours = list(dict.fromkeys(p.purchase for p in self.points if p.dataset == name))
             index[name] = _describe(data) | {"purchases": ours}
             arrays[f"{number}-reference"] = data.counts
+            if data.tags:
+                arrays[f"{number}-answers"], arrays[f"{number}-ticks"] = (
+                    data.tags.item,
+                    data.tags.ticks,
+                )
+                index[name]["tags"] = data.tags.names
             for purchase in ours:
                 if (targets := self.purchases[purchase].by_machine) is not None:
                     arrays[f"machine-{purchase}"] = targets
@@ -141,6 +148,10 @@ class Plan:
         )
         for number, (name, entry) in enumerate(content["datasets"].items()):
             plan.datasets[name] = _restore(name, entry, arrays[f"{number}-reference"])
+            if "tags" in entry:
+                item, ticks = arrays[f"{number}-answers"], arrays[f"{number}-ticks"]
+                tags = Tags(tuple(entry["tags"]), item, ticks, np.full(len(item), -1))
+                plan.datasets[name] = replace(plan.datasets[name], tags=tags)
             for row, purchase in enumerate(entry["purchases"]):
                 parts = (arrays[f"{number}-{part}"][row] for part in _ARRAYS)
                 plan.purchases[purchase] = Purchase(

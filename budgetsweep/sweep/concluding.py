@@ -17,6 +17,7 @@ from budgetsweep.scoring.machine import compare_machine
 from budgetsweep.scoring.maps import TRANSITION_COLUMNS, compute_maps
 from budgetsweep.scoring.recommendation import recommend
 from budgetsweep.scoring.study import Study
+from budgetsweep.scoring.tags import tag_summary
 from budgetsweep.spreadsheet import write_csv
 from budgetsweep.store.migrations import refuse_foreign_predictions
 from budgetsweep.store.plan import Plan
@@ -45,9 +46,20 @@ def conclude(scoring: Scoring) -> Results:
     table, studies = gather(scoring)
     complete = plan.is_complete(scoring.done)
     # Here and not on an actor, since the probe that checks an order needs the driver's cache.
-    advisors = [StudyAdvisor(study, plan.settings, complete, store.manifest) for study in studies]
-    ordered = [advisor.conclusions(plan.searches, advisors) for advisor in advisors]
+    advisors = StudyAdvisor.for_all(studies, plan.settings, complete, store.manifest)
+    led = {
+        advisor.study.title: advisor.conclusions(plan.searches, advisors) for advisor in advisors
+    }
+    ordered = [led.get(study.title) or _of_a_tag(study, plan.settings) for study in studies]
     conclusions = for_each(scoring, _compare, studies, ordered, plan.settings, complete)
+    for study, found in zip(studies, conclusions, strict=True):
+        if study.whole and found.stands_for_all:
+            found.whole = study.whole.name
+            found.tags = [
+                tag_summary(own, other.maps)
+                for own, other in zip(studies, conclusions, strict=True)
+                if (own.whole, own.model) == (study.whole, study.model) and len(own.compared)
+            ]
     # An earlier run's report would pass for a current one.
     for name in (store.read_json("summary.json") or {}).get("figures", ()):
         store.delete(f"figures/{name}")
@@ -69,6 +81,11 @@ def conclude(scoring: Scoring) -> Results:
     summary = _summary(plan, scoring.done, store.run_state(), conclusions)
     store.write_json("summary.json", summary)
     return Results(studies, conclusions, summary)
+
+
+def _of_a_tag(study: Study, settings: Reporting) -> Conclusions:
+    names = {"dataset": study.data.name, "model": study.model}
+    return Conclusions(names, study.title, None, settings.costs.currency, False, False)
 
 
 def for_each(

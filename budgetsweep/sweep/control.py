@@ -161,10 +161,12 @@ class SweepHandle:
         if self._job:
             self._job.fetch()
         target = self._target()
-        if (
-            target.uri.startswith("sqlite:///")
-            and not Path(target.uri.removeprefix("sqlite:///")).exists()
-        ):
+        file = (
+            self.store.local / "mlflow.db"
+            if target.embedded
+            else target.uri.removeprefix("sqlite:///")
+        )
+        if target.uri.startswith("sqlite") and not Path(file).exists():
             self.report()  # the sweep ran elsewhere, and MLflow is only a mirror
         with logbook(self.store):
             page = Mirror(target, self.store).page()

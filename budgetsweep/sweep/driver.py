@@ -143,7 +143,7 @@ class Run:
     def record(self) -> None:
         planner, checked = self.planner, self._session.checked
         cut = {
-            (subject.data.name, learner.name): learner.tokens.cut
+            (subject.data.name, learner.name): learner.cut_items
             for (subject, visible, _), learner in planner.learners.items()
             if visible is None and learner in checked
         }

@@ -8,17 +8,16 @@ from budgetsweep.campaign.exporting import Exported, Trainee, export_model
 from budgetsweep.data.pools import join_pool, read_pool
 from budgetsweep.errors import InputError
 from budgetsweep.execution.bases import stored_base
-from budgetsweep.learners.checkpoints import find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import Head, find_checkpoint, match_head
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe, Start
-from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
 
 def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: bool) -> Exported:
-    (strategy, recipe), data, model = advisor.advised, advisor.study.data, advisor.study.model
+    (strategy, recipe), data, model = advisor.advised, advisor.data, advisor.study.model
     manifest, config = store.manifest, store.manifest["config"]
     if pool is not None:
         reading = config["data"][list(manifest["data"]).index(data.name)]
@@ -44,7 +43,11 @@ def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: 
         raise InputError(f"The base stage of {model} is gone. `budgetsweep run` trains it again.")
 
     def learner(start: Start | None, layers: int | str) -> FineTune:
-        matched = match_head(checkpoint, data.classes, bool(data.choices), "new" if start else head)
+        matched = (
+            Head.new(data)
+            if start or data.tags
+            else match_head(checkpoint, data.classes, bool(data.choices), head)
+        )
         length, precision = config["training"]["max_length"], manifest["precision"]
         return FineTune(data, checkpoint, matched, layers, length, precision, start)
 
@@ -54,5 +57,9 @@ def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: 
     if not advisor.start and not checkpoint.is_t5:
         start = Start(checkpoint.usual_layer if checkpoint.saves_mean else None)
         trainees.append(Trainee(learner(start, 0), Recipe(0, epochs=0)))
-    metric = advisor.settings.analysis.metric if advisor.focus is None else AVERAGE_PRECISION
-    return export_model(trainees, Goal(metric, advisor.focus), folder, force)
+    metric = (
+        advisor.settings.analysis.metric
+        if advisor.focus is None and not data.tags
+        else AVERAGE_PRECISION
+    )
+    return export_model(trainees, advisor.goal(metric), folder, force)

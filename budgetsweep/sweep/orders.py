@@ -1,6 +1,7 @@
 """A sweep's fine-tunes as evidence for an order."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import pandas as pd
 
 from budgetsweep.campaign.model_choice import catching_up
 from budgetsweep.config.schema import Reporting
+from budgetsweep.data.names import fold
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
@@ -26,7 +28,7 @@ from budgetsweep.orders.evidence import Evidence, Tested
 from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_sentences import compared
-from budgetsweep.orders.request import OrderRequest, class_number
+from budgetsweep.orders.request import OrderRequest, class_number, tags_goal
 from budgetsweep.orders.sentences import WARNING, explained
 from budgetsweep.orders.spending import spend_from_scratch
 from budgetsweep.scoring.explanations import main_series
@@ -53,14 +55,27 @@ class StudyAdvisor:
     """Answers for one dataset and model, from the series of fits that ends up best."""
 
     def __init__(
-        self, study: Study, settings: Reporting, complete: bool, manifest: Manifest
+        self,
+        study: Study,
+        settings: Reporting,
+        complete: bool,
+        manifest: Manifest,
+        tags: Sequence[Study] = (),
     ) -> None:
+        """For a multi-label task, `tags` are the studies of all, and `study` chooses the recipe."""
+        self.data, self._tags = study.whole or study.data, tags
         self.study, self.settings, self._complete = study, settings, complete
         self._source = manifest.get("models", {}).get(study.model, {})
-        stored = stored_start(self._source, study.data.name)
+        stored = stored_start(self._source, self.data.name)
         self.start = Start(**stored) if stored else None
+        cuts = [
+            own
+            for own in manifest.get("cut", ())
+            if (own["dataset"], own["model"]) == (self.data.name, study.model)
+        ]
+        self._cut = sum(own["items"] for own in cuts)
         focus = settings.analysis.focus
-        self.focus = None if focus is None else class_number(study.data, focus)
+        self.focus = None if focus is None else class_number(self.data, focus)
 
     @property
     def advised(self) -> tuple[str, Recipe]:
@@ -84,7 +99,28 @@ class StudyAdvisor:
         scoring.finish()
         if not (studies := gather(scoring)[1]):
             raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")
-        return cls(studies[0], plan.settings, plan.is_complete(scoring.done), store.manifest)
+        return cls.for_all(studies, plan.settings, plan.is_complete(scoring.done), store.manifest)[
+            0
+        ]
+
+    @classmethod
+    def for_all(
+        cls, studies: list[Study], settings: Reporting, complete: bool, manifest: Manifest
+    ) -> list[Self]:
+        """One for each dataset and model. Of tags, the focus or the commonest stands for all."""
+        groups = defaultdict[Any, list[Study]](list)
+        for study in studies:
+            groups[(study.whole or study.data).name, study.model].append(study)
+
+        def weight(study: Study) -> tuple[bool, int]:
+            return fold(study.data.classes[-1]) == fold(
+                settings.analysis.focus or ""
+            ), study.data.counts[:, -1].sum()
+
+        return [
+            cls(max(own, key=weight), settings, complete, manifest, own * bool(own[0].whole))
+            for own in groups.values()
+        ]
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -113,14 +149,14 @@ class StudyAdvisor:
         names = {"dataset": study.data.name, "model": study.model}
         search = next((s for s in searches if s["best"] and names.items() <= s.items()), None)
         found = Conclusions(names, study.title, search, costs.currency)
-        rivals = [own for own in everyone if own.study.data is study.data]
+        rivals = [own for own in everyone if own.data is self.data]
         found.is_best = len(rivals) == 1 or max(rivals, key=lambda own: own.learnt_nats) is self
         if study.compared.empty:
             return found
         for total in costs.budgets if found.is_best else ():
             try:
                 found.orders.append(self.order(total, [own for own in rivals if own is not self]))
-                found.spending += [self.spend(total, metric) for metric in study.metrics]
+                found.spending += [self.spend(total, m) for m in study.metrics if not self._tags]
             except InputError as error:
                 found.warnings = [f"No order can be given. {error}"]
         evidence = self._evidence.multiply_labelled
@@ -131,16 +167,15 @@ class StudyAdvisor:
         return found
 
     def spend(self, total: float | None, metric: str) -> Spend:
+        self.data.refuse_tags("`spend`")
         request = self._request(total, {"metric": metric, "focus": None})
         if self.study.compared.empty:
             raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
-        return spend_from_scratch(
-            self._advisor.curve(request.goal(self.study.data)), request, metric
-        )
+        return spend_from_scratch(self._advisor.curve(request.goal(self.data)), request, metric)
 
     def order(self, total: float | None, rivals: Sequence[Self] = (), **options: Any) -> Advice:
         request = self._request(total, options)
-        request.goal(self.study.data)  # before the probe, which is slow
+        request.goal(self.data)  # before the probe, which is slow
         if self.study.compared.empty or self._rows.k.isna().all():
             raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
         decision, notes = self._advisor.decide(request), []
@@ -176,7 +211,13 @@ class StudyAdvisor:
                     other.start.layer if other.start else None,
                 )
             )
-        return explained(decision, *notes, model=self.study.model, layer=layer, models=models)
+        read = {
+            "ends": self.start.ends if self.start else None,
+            "cut_share": self._cut / len(self.data),
+        }
+        return explained(
+            decision, *notes, model=self.study.model, layer=layer, models=models, **read
+        )
 
     def _request(self, total: float | None, options: dict[str, Any]) -> OrderRequest:
         costs, analysis = self.settings.costs, self.settings.analysis
@@ -185,7 +226,9 @@ class StudyAdvisor:
         asked = costs.model_dump(exclude={"budgets", "machine_cost"})
         asked["focus"] = None if self.focus is None else analysis.focus
         asked |= options
-        asked.setdefault("metric", analysis.metric if asked["focus"] is None else None)
+        asked.setdefault(
+            "metric", analysis.metric if asked["focus"] is None and not self._tags else None
+        )
         asked.setdefault("tolerance", analysis.tolerance.get(asked["metric"]))
         return OrderRequest.of(budget=costs.budgets[0] if total is None else total, **asked)
 
@@ -199,16 +242,24 @@ class StudyAdvisor:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        study, points = self.study, []
+        study, each, points = self.study, self._tags or [self.study], []
         for _, rows in self._rows.groupby(["policy", "subset"], sort=False):
             bought = [study.purchases[row] for row in rows.index]
             depths = [p.counts[(p.roles <= Role.DEV) & p.labelled].sum(axis=1) for p in bought]
-            pairs = zip(depths, (study.scores[row].per_item for row in rows.index), strict=True)
-            points.append([Tested(own, test["row"], test["log_probs"]) for own, test in pairs])
-        priors = [study.prior[seed].per_item["log_probs"][0] for seed in rows.seed]
+            tests = [[own.scores[row].per_item for own in each] for row in rows.index]
+            points.append(
+                [
+                    Tested(own, found[0]["row"], np.hstack([t["log_probs"] for t in found]))
+                    for own, found in zip(depths, tests, strict=True)
+                ]
+            )
+        priors = [
+            np.hstack([own.prior[seed].per_item["log_probs"][0] for own in each])
+            for seed in rows.seed
+        ]
         first = self._rows.iloc[0]
         learner = f"{study.model}, trained on {training(first.strategy, first.series)}"
-        return Evidence.of(Split(study.data), points, priors, learner)
+        return Evidence.of(Split(self.data), points, priors, learner)
 
     @cached_property
     def _advisor(self) -> Advisor:
@@ -220,7 +271,7 @@ class StudyAdvisor:
             return Advisor(self._evidence, _ERRORS, tuning)
         try:
             if self.settings.analysis.probe:
-                probed = learning_curve(exportable_probe(self.study.data, self.checkpoint))
+                probed = learning_curve(exportable_probe(self.data, self.checkpoint))
                 if self._learnt(probed) > self._learnt(self._evidence):
                     # The fine-tune may overtake it with more labels, or it may not.
                     tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, spread=1.0)
@@ -229,6 +280,11 @@ class StudyAdvisor:
             log.warning("The order is not checked against a probe: %s", error)
         return Advisor(self._evidence, _ERRORS)
 
+    def goal(self, metric: str) -> Goal:
+        if self._tags and self.focus is None:
+            return tags_goal(self.data, metric)
+        return Goal(metric, self.focus, ((self.focus or 0, 1.0),) * bool(self._tags))
+
     def _learnt(self, evidence: Evidence) -> float:
-        goal, own = Goal("kl_nats", self.focus), evidence.fullest.log_probs
+        goal, own = self.goal("kl_nats"), evidence.fullest.log_probs
         return float((goal.losses(evidence, evidence.log_prior) - goal.losses(evidence, own))[0])

@@ -119,8 +119,10 @@ class Planner:
             null_key=key_on((), ", on empty input") if trained_null else None,
             partial_key=key_on(partial, ", on partial input") if partial else None,
         )
-        self.plan.purchases[purchase.digest] = purchase
-        self.plan.points.append(point)
+        # One fit serves all tags, and each is scored as a point of its own.
+        for tag, own in enumerate(purchase.tags) if purchase.tags else [(None, purchase)]:
+            self.plan.purchases[own.digest] = own
+            self.plan.points.append(replace(point, purchase=own.digest, tag=tag))
         return point
 
     def add_untouched(self, subject: DatasetModel) -> None:

@@ -3,7 +3,7 @@
 import logging
 
 from budgetsweep.orders.conclusions import HEADLINE
-from budgetsweep.report.chapter import draw_chapter
+from budgetsweep.report.chapter import Chapter, draw_chapter
 from budgetsweep.report.rendering import render
 from budgetsweep.sweep.concluding import Results, for_each
 from budgetsweep.sweep.scoring import Scoring
@@ -11,16 +11,33 @@ from budgetsweep.tracking.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
+_FURTHER_TAGS = 3
+
 
 def publish(scoring: Scoring, results: Results, mirror: Mirror, fingerprint: str) -> None:
     log.info("Writing the report.")
     store, summary, costs = scoring.store, results.summary, scoring.plan.settings.costs
-    chapters = for_each(scoring, draw_chapter, results.studies, results.conclusions, costs)
+    shown = _worth_drawing(results)
+    studies, found = ([own[n] for n in shown] for own in (results.studies, results.conclusions))
+    chapters = for_each(scoring, draw_chapter, studies, found, costs)  # type: ignore[arg-type]
     figures = {name: raw for chapter in chapters for name, raw in chapter.files().items()}
     summary["figures"] = list(figures)
     for name, raw in figures.items():
         store.write(f"figures/{name}", raw)
-    context = {"chapters": chapters, "manifest": store.manifest, "questions": HEADLINE}
-    store.write("report.html", render("report.html", summary=summary, **context).encode())
+
+    def page(shown: list[Chapter]) -> bytes:
+        context = {"chapters": shown, "manifest": store.manifest, "questions": HEADLINE}
+        return render("report.html", summary=summary, **context).encode()
+
+    store.write("report.html", whole := page(chapters))
     store.write_json("summary.json", summary | {"fingerprint": fingerprint})
-    mirror.conclude(results.studies, summary, fingerprint)
+    sent = whole if mirror.takes_texts else page([own.without_texts() for own in chapters])
+    mirror.conclude(results.studies, summary, fingerprint, sent)
+
+
+def _worth_drawing(results: Results) -> list[int]:
+    """Of many tags, the one with the order and the commonest others. A table has them all."""
+    studies, leads = results.studies, [own.stands_for_all for own in results.conclusions]
+    others = [number for number, lead in enumerate(leads) if not lead]
+    others.sort(key=lambda number: -studies[number].data.counts[:, 1].sum())
+    return [number for number, lead in enumerate(leads) if lead] + others[:_FURTHER_TAGS]

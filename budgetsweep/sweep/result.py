@@ -4,7 +4,7 @@ import io
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
@@ -95,11 +95,15 @@ class Result:
 
     def _advisor(self, dataset: str | None, model: str | None) -> StudyAdvisor:
         """Without a model, the best of the dataset's."""
-        best = [
-            s for s in self.summary["studies"] if s.get("best") and dataset in (None, s["dataset"])
+        # Of a multi-label task's studies, one stands for all, and is named after its tag too.
+        studies = [
+            own | {"dataset": own.get("whole") or own["dataset"]}
+            for own in self.summary["studies"]
+            if own.get("stands_for_all", True)
         ]
+        best = [own for own in studies if own.get("best") and dataset in (None, own["dataset"])]
         model = best[0]["model"] if model is None and len(best) == 1 else model
-        study = self._one("studies", {"dataset": dataset, "model": model})
+        study = self._one(studies, {"dataset": dataset, "model": model})
         names = study["dataset"], study["model"]
         if names not in self._advisors:
             self._advisors[names] = StudyAdvisor.from_store(self._store, *names, self.summary)
@@ -113,7 +117,7 @@ class Result:
     ) -> Recommendation:
         """The best of the replayed budgets. Name the dataset and model if there are several."""
         wanted = {"metric": metric, "dataset": dataset, "model": model}
-        return Recommendation.from_json(self._one("recommendations", wanted))
+        return Recommendation.from_json(self._one(self.summary["recommendations"], wanted))
 
     def spend(
         self,
@@ -125,10 +129,9 @@ class Result:
         """More items or more labels, for someone who has this total and owns no labels."""
         return self._advisor(dataset, model).spend(total, metric)
 
-    def _one(self, section: Literal["studies", "recommendations"], wanted: dict[str, Any]) -> Any:
-        entries = self.summary[section]
+    def _one(self, entries: list[Any], wanted: dict[str, Any]) -> Any:
         if not entries:
-            raise InputError(f"{self.output} has no {section}: it needs finished fits.")
+            raise InputError(f"{self.output} has no results: it needs finished fits.")
         for name, value in wanted.items():
             known = list(dict.fromkeys(entry[name] for entry in entries))
             if value not in known and (value is not None or len(known) > 1):

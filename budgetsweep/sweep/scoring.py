@@ -29,7 +29,7 @@ COLUMNS = (
     *("policy", "k", "items", "labels", "cost", *MEASURES, "key", "fit_seconds"),
     *("recipe", "subset", "tie_rate", "ran_out_rate", "epoch", "temperature", "dev_criterion"),
     *("collapsed", "diverged", "superseded", "partial_accuracy", "partial_v_information_bits"),
-    *("machine_items", *ORDINAL_MEASURES),
+    *("machine_items", *ORDINAL_MEASURES, "tag"),
 )
 _BATCH = 128
 
@@ -58,9 +58,10 @@ class Scoring:
         self._waiting: dict[str, list[Point]] = {}
         self._ready: deque[Point] = deque()
         self._running: deque[Future[bytes]] = deque()
-        self._gold = cache(
-            lambda name, seed: majority(plan.datasets[name], plan.datasets[name].counts, seed)
+        self.data = cache(
+            lambda name, tag: plan.datasets[name] if tag is None else plan.datasets[name].tag(tag)
         )
+        self._gold = cache(lambda data, seed: majority(data, data.counts, seed))
 
     def mark_stored(self, keys: Iterable[str] = ()) -> None:
         """These fits are now stored. Also takes up any points that were added to the plan."""
@@ -83,7 +84,9 @@ class Scoring:
             if not self._running or not (wait or self._running[0].done()):
                 return
             for scored in pickle.loads(self._running.popleft().result()):
-                self.scored[scored.point] = scored
+                self.scored[point := scored.point] = scored
+                scored.row["dataset"] = (data := self.data(point.dataset, point.tag)).name
+                scored.row["tag"] = None if point.tag is None else data.classes[1]
                 if self._on_scored:
                     self._on_scored(scored.row, scored.scores.epochs)
 
@@ -98,8 +101,8 @@ class Scoring:
 
     def inputs(self, point: Point, held_logits: np.ndarray) -> ScoringInput:
         """What it takes to score these logits of the point's held rows."""
-        data, purchase = self.plan.datasets[point.dataset], self.plan.purchases[point.purchase]
-        gold = self._gold(point.dataset, point.seed)
+        data, purchase = self.data(point.dataset, point.tag), self.plan.purchases[point.purchase]
+        gold = self._gold(data, point.seed)
         return ScoringInput(
             data.counts, gold, purchase, point.strategy, held_logits, ordinal=data.is_ordinal
         )
@@ -121,6 +124,12 @@ def _score(settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, 
     scored, choice = [], (settings.select.epoch, settings.select.by)
     for point, inputs, raw in jobs:
         outputs = {key: FitLogits.from_bytes(content) for key, content in raw.items()}
+        if point.tag is not None:
+            pair = np.s_[..., 2 * point.tag : 2 * point.tag + 2]
+            outputs = {
+                k: FitLogits(o.train_logits[pair], o.held_logits[pair], o.facts)
+                for k, o in outputs.items()
+            }
         own, bill = outputs[point.key], inputs.purchase.bill
         inputs = replace(inputs, held_logits=own.held_logits, train_logits=own.train_logits)
         if point.null_key:

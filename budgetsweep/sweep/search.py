@@ -15,6 +15,7 @@ from budgetsweep.data.splits import Role
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import FitLogits
+from budgetsweep.paths import sqlite_address
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.comparison import own_margins
@@ -44,7 +45,7 @@ def search(planner: Planner, scoring: Scoring, train: Callable[[Progress], None]
     with TemporaryDirectory() as scratch, Progress("Search", total, "fits") as progress:
         file = Path(scratch, STUDY_FILE)
         file.write_bytes(store.read(STUDY_FILE) or b"")
-        storage = optuna.storages.RDBStorage(f"sqlite:///{file}")
+        storage = optuna.storages.RDBStorage(sqlite_address(file))
         for subject, space in zip(planner.subjects, spaces, strict=True):
             planner.add_untouched(subject)
             searcher = _Searcher(planner, scoring, subject, space, settings, storage)

@@ -27,11 +27,12 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
     table["chosen"] = mark_chosen(table, plan.settings.select.recipe)
     table["compared"], table["weight"] = False, 0.0
     studies = []
-    for (dataset, model), rows in table.groupby(["dataset", "model"], sort=False):
+    for (_, model), rows in table.groupby(["dataset", "model"], sort=False):
         members = [scored[row] for row in rows.index]
         points = [member.point for member in members]
         study = Study(
-            data=plan.datasets[dataset],
+            data=scoring.data(points[0].dataset, points[0].tag),
+            whole=None if points[0].tag is None else plan.datasets[points[0].dataset],
             model=model,
             table=rows.reset_index(drop=True),
             scores=[member.scores for member in members],

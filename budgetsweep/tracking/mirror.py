@@ -31,7 +31,7 @@ _PERMANENT = ("INVALID_PARAMETER_VALUE", "INVALID_STATE", "PERMISSION_DENIED", "
 
 class Mirror:
     def __init__(self, target: Target, store: Store) -> None:
-        self._target, self._store = target, store
+        self._target, self._store, self.takes_texts = target, store, target.takes_texts
         self._queue: queue.Queue[Callable[[Runs], None] | None] = queue.Queue()
         self._thread: threading.Thread | None = None
         self._seen: set[str] = set()
@@ -49,12 +49,16 @@ class Mirror:
 
     def add(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
         """Points that share a fit share its run, which shows the first of them."""
+        if isinstance(row.get("tag"), str):  # each has a run, since each has its own scores
+            row = row | {"key": f"{row['key']} {row['tag']}"}
         if row["key"] not in self._seen:
             self._seen.add(row["key"])
             self._queue.put(lambda runs: runs.log_fit(row, epochs))
 
-    def conclude(self, studies: list[Study], summary: Summary, fingerprint: str) -> None:
-        self._queue.put(lambda runs: runs.conclude(studies, summary, fingerprint))
+    def conclude(
+        self, studies: list[Study], summary: Summary, fingerprint: str, report: bytes
+    ) -> None:
+        self._queue.put(lambda runs: runs.conclude(studies, summary, fingerprint, report))
 
     def end(self, complete: bool) -> None:
         """For fits that make no sweep."""

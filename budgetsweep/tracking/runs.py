@@ -45,7 +45,7 @@ _METRICS = (
 )
 _CURVES = ("accuracy", "accuracy_at_k", "kl_nats", "kl_nats_calibrated", "v_information_bits")
 _ORDERED = ("new_items", "new_labels", "extra_labels", "cost", "left")
-_TABLES = ("summary.json", "results.csv", "transitions.csv", "report.html")
+_TABLES = ("summary.json", "results.csv", "transitions.csv")
 
 
 class Runs:
@@ -107,7 +107,9 @@ class Runs:
         run, logged, described = self._children.get(row["key"], (None, None, False))
         if logged == state:
             return
-        synthetic = self._store.manifest["data"][row["dataset"]]["synthetic"]
+        synthetic = self._store.manifest["data"][
+            row["dataset"].removesuffix(f": {row.get('tag')}")
+        ]["synthetic"]
         tags = {name: str(row[name]).lower() for name in ("collapsed", "diverged")}
         tags |= {"synthetic": str(synthetic).lower(), _DIGEST: state}
         if not run:
@@ -133,7 +135,7 @@ class Runs:
             isinstance(axis, list) and len(axis) > 1 for axis in training
         )
         parts = [
-            *[row["dataset"]] * (len(manifest["data"]) > 1),
+            *[row["dataset"]] * (len(manifest["data"]) > 1 or isinstance(row.get("tag"), str)),
             *[row["model"]] * (len(manifest["models"]) > 1),
             f"k={row['k']}" if row["k"] else row["policy"],
             *[f"on {row['subset']} items"] * (row["subset"] != "all"),
@@ -142,7 +144,9 @@ class Runs:
         ]
         return " ".join(parts)[-250:]
 
-    def conclude(self, studies: list[Study], summary: Summary, fingerprint: str) -> None:
+    def conclude(
+        self, studies: list[Study], summary: Summary, fingerprint: str, report: bytes
+    ) -> None:
         for study in studies:
             scope = [study.data.name, study.model] if len(studies) > 1 else []
             several = study.uniform.series.nunique() > 1
@@ -175,6 +179,7 @@ class Runs:
             scratch = Path(private, "files")  # its permissions are copied with it
             Path(scratch, "figures").mkdir(parents=True)
             Path(scratch, "config.json").write_text(json.dumps(self._config, indent=2))
+            Path(scratch, "report.html").write_bytes(report)
             pictures = [f"figures/{name}" for name in summary["figures"] if name.endswith(".png")]
             for file in (*_TABLES, *pictures):
                 Path(scratch, file).write_bytes(self._store.read(file) or b"")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from budgetsweep.config.schema import Tracking
 from budgetsweep.errors import InputError
+from budgetsweep.paths import sqlite_address
 from budgetsweep.store.store import Store
 
 
@@ -21,13 +22,15 @@ class Target:
     """Where files go when there is no server to take them."""
     embedded: bool
     """Whether the database is the output's own."""
+    takes_texts: bool
 
     @classmethod
     def of(cls, settings: Tracking, name: str, store: Store) -> "Target":
         from_environment = os.environ.get("MLFLOW_TRACKING_URI")
         # A stored address has had its password removed, so the environment must bring it back.
         given = from_environment or settings.uri if "***" in (settings.uri or "") else settings.uri
-        uri = given or from_environment or f"sqlite:///{store.local / 'mlflow.db'}"
+        own = sqlite_address(store.local / "mlflow.db")
+        uri = given or from_environment or own
         if not uri.startswith("databricks") and ("://" not in uri or uri.startswith("file:")):
             raise InputError(
                 f"The tracking address {uri} is a folder, which MLflow no longer supports. Set "
@@ -41,4 +44,4 @@ class Target:
             )
         served = uri.startswith(("http", "databricks"))
         artifacts = None if served else store.local / "mlartifacts"
-        return cls(uri, experiment, artifacts, uri == f"sqlite:///{store.local / 'mlflow.db'}")
+        return cls(uri, experiment, artifacts, uri == own, uri == own or settings.texts)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from budgetsweep.budgets.allocation import Allocator
 from budgetsweep.budgets.prices import Prices, exact
-from budgetsweep.budgets.worth import noise_shares, worth
+from budgetsweep.budgets.worth import noise_share_of, worth
 
 
 def allocator(noise_share, item=0, label=1, owned=None, **limits):
@@ -27,7 +27,7 @@ def test_the_noise_share_of_a_known_crowd():
     rng = np.random.default_rng(0)
     first = rng.binomial(depth := rng.integers(1, 6, 50_000), rng.choice([0.1, 0.9], 50_000))
     counts = np.column_stack([first, depth - first])
-    found = noise_shares(counts, np.full(counts.shape, 0.5), np.ones((1, 50_000)))
+    found = noise_share_of(counts, np.full(counts.shape, 0.5))
     assert found == pytest.approx(0.36, abs=0.01)
 
 

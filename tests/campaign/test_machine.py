@@ -41,7 +41,7 @@ def test_it_is_no_annotator_and_is_compared_with_one():
         ("b", "b", "b", ""),
     ] * 20
     table = pd.DataFrame(rows, columns=["ann", "bo", "cy", "gpt4o"]).assign(text=range(80))
-    with pytest.raises(bs.InputError, match=r'"gpt4o" looks like a model.*--machine'):
+    with pytest.raises(bs.InputError, match=r'"gpt4o" is named like a model.*--machine'):
         bs.load(table)
     assert bs.load(table, label=["ann", "bo", "cy", "gpt4o"]).counts.sum() == 300
     data = bs.load(table, machine="gpt4o")

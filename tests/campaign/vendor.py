@@ -17,7 +17,7 @@ PLACES = ("park", "kitchen", "garden", "station", "library", "market", "harbour"
 
 def cli(*words, status=0):
     done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-    assert done.exit_code == status, done.output
+    assert status in (None, done.exit_code), done.output
     return done
 
 

@@ -48,7 +48,7 @@ def test_inspect_prints_users_text_as_text():
 
 def test_every_reading_option_has_a_flag():
     flags = {parameter.name.removeprefix("reading_") for parameter in inspect.params}
-    assert flags - {"data", "as_json"} == set(DataSource.model_fields) - {"path", "name"}
+    assert flags - {"data", "as_json"} == set(DataSource.model_fields) - {"path"}
 
 
 def test_flags_reach_the_reader():
@@ -91,6 +91,9 @@ def test_the_config_reads_the_data_as_init_did():
         ("this is the text of an item that we have", defaults.ENGLISH[0]),
         ("cheap flights", defaults.ENGLISH[0]),
         ("das ist ein Text und er ist nicht lang", defaults.MULTILINGUAL[0]),
+        ("servizio pessimo e mai più", defaults.MULTILINGUAL[0]),
+        ("Lieferung kam kaputt an", defaults.MULTILINGUAL[0]),
+        ("barang bagus dan pengiriman cepat", defaults.MULTILINGUAL[0]),
         ("これは文です", defaults.MULTILINGUAL[0]),
     ],
 )

@@ -42,13 +42,10 @@ def test_values_mean_what_was_typed_and_paths_start_at_the_file(read, tmp_path):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", " \t\n\n"),
         CLEAN.replace("  ", "\t"),
-        CLEAN.replace("  ", "\xa0\xa0"),
-        CLEAN.replace('"1..3"', "“1..3”"),
         CLEAN.replace('"1..3"', "1, 2, 3"),
         f"---\n{CLEAN}---\n",
         CLEAN + "costs:\n  # label_cost: 3\n",
@@ -57,6 +54,14 @@ def test_values_mean_what_was_typed_and_paths_start_at_the_file(read, tmp_path):
 )
 def test_a_messy_config_reads_as_the_clean_one(read, content):
     assert read(content) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    "content", [CLEAN.replace("  ", "\xa0\xa0"), CLEAN.replace('"1..3"', "“1..3”")]
+)
+def test_what_a_web_page_does_to_a_config_is_an_error_with_its_line(read, content):
+    with pytest.raises(bs.InputError, match=r"line \d"):
+        read(content)
 
 
 @pytest.mark.parametrize(

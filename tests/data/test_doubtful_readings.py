@@ -21,7 +21,8 @@ LONG = [[TEXTS[n], who, label] for n, who, label in VOTES]
 DOUBTS = {
     "status": (
         csv(
-            "text,worker,label,review_status", [[*r, "ok"] for r in LONG] + [[*LONG[0], "Rejected"]]
+            "text,worker,label,review_status",
+            [[*r, "ok"] for r in LONG] + [[TEXTS[0], "zed", "bad", "Rejected"]],
         ),
         "review_status=Rejected",
     ),
@@ -48,7 +49,10 @@ def test_a_doubt_is_a_question_whose_answers_both_work(write, doubt):
         r"\((--\w+)\) to '(.+?)'.*or to '?(\w+)", refused.stderr
     ).groups()
     assert (refused.exit_code, first) == (2, right)
-    facts, other = (json.loads(inspected(path, flag, value).stdout) for value in (first, second))
+    facts, other = (
+        json.loads(inspected(path, flag, value, "--duplicates", "keep").stdout)
+        for value in (first, second)
+    )
     assert (facts["items"], facts["label_totals"]) == (6, {"bad": 8, "good": 10})
     assert (other["items"], other["label_totals"]) != (6, facts["label_totals"])
 

@@ -38,7 +38,9 @@ def test_the_sample_exports_are_read_or_name_an_option_that_reads_them(real_data
             options += shlex.split(" ".join(offered.groups())) if offered else listed
         for found in (done, inspected(folder / name, *expected["options"])):
             if expected["items"] is None:
-                assert "multi-label" in found.stderr, name
+                assert "multi-label" in found.stderr or json.loads(found.stdout)["multi_label"], (
+                    name
+                )
                 continue
             assert found.exit_code == 0, (name, found.stderr)
             facts = json.loads(found.stdout)
@@ -252,5 +254,5 @@ def test_a_sheet_per_person_and_a_gold_sheet(write):
         SHAPES["survey with a grid"][0].replace('"good"', '"good;bad"', 1),
     ],
 )
-def test_several_labels_in_one_answer_are_refused_in_every_layout(refusal, content):
+def test_one_answer_with_several_labels_is_a_question_in_every_layout(refusal, content):
     assert "multi-label" in refusal(content)

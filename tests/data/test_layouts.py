@@ -41,10 +41,15 @@ def test_an_id_that_numbers_annotations_does_not_make_items(read):
     assert len(read(content, id="id")) == 4
 
 
-def test_repeated_pairs_and_clashing_ids_are_reported(read):
-    data = read("item,text,worker,label\n1,x,zed,p\n1,X ,zed,q\n2,y,zed,p\n2,z,amy,q\n2,y,bo,p")
+def test_repeated_pairs_and_clashing_ids_are_reported(read, refusal):
+    content = "item,text,worker,label\n1,x,zed,p\n1,X ,zed,q\n2,y,zed,p\n2,z,amy,q\n2,y,bo,p"
+    assert "row 3: this annotator gave the item another answer" in refusal(content)
+    assert [read(content, duplicates=own).counts[0].tolist() for own in ("first", "last")] == [
+        [1, 0],
+        [0, 1],
+    ]
+    data = read(content, duplicates="keep")
     assert data.counts.tolist() == [[1, 1], [2, 0], [0, 1]]
-    assert "Repeated item–annotator pairs: 1." in notes(data)
     assert "Ids with more than one text: 1" in notes(data)
     assert "zed" not in repr(data.reading)
 
@@ -158,7 +163,7 @@ def test_lists_of_labels_and_annotators_must_match(refusal):
     [
         (table("label", "joy|anger", "joy", "anger"), "multi-label"),
         (lines({"text": "x", "labels": ["a", "b"]}, {"text": "y", "labels": ["b"]}), "multi-label"),
-        (lines(*[{"text": "x", "worker": "w", "labels": ["a", "b"]}] * 2), "multi-label"),
+        (lines({"text": "x", "worker": "w", "labels": ["a", "b"]}), "multi-label"),
         (table("toxic,insult,threat", "1,1,0", "0,0,0", "1,0,0"), "multi-label"),
         (lines(*[{"text": "x", "label": [[0, 4, "PER"]]}] * 2), "span"),
         (lines(*[{"text": "x", "entities": [{"start": 0, "end": 4}]}] * 2), "span"),
@@ -278,7 +283,10 @@ def test_prodigy(read, refusal):
     binary = [
         line("x", answer, label="SPAM") for answer in ("accept", "reject", "reject", "ignore")
     ]
-    assert totals(read(lines(*binary))) == {"reject": 2, "accept": 1}
+    assert totals(read(lines(*binary), duplicates="keep")) == {"reject": 2, "accept": 1}
     assert "multi-label" in refusal(lines(*binary, line("x", "accept", label="RUDE")))
-    assert "multi-label" in refusal(lines(*[line("x", "accept", accept=["A", "B"])] * 2))
+    assert read(lines(*[line(text, "accept", accept=["A", "B"]) for text in "xy"])).outcomes == (
+        "A",
+        "B",
+    )
     assert "span" in refusal(lines(*[line("x", "accept", spans=[{"start": 0, "end": 1}])] * 2))

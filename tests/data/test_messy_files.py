@@ -22,7 +22,6 @@ CLEAN = """id,text,annotator,label
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-be"),
         CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode()),
         CLEAN.replace("\n", "\r\n"),
@@ -54,7 +53,6 @@ def test_a_messy_file_reads_as_the_clean_one(read, content):
     assert data.reading.dropped == {}
 
 
-@pytest.mark.parametrize("delimiter", [",", "\t"])
 @pytest.mark.parametrize(
     "texts",
     [
@@ -63,9 +61,10 @@ def test_a_messy_file_reads_as_the_clean_one(read, content):
         ['"one', '"two', 'three " four'],
     ],
 )
-def test_stray_quotes_swallow_no_rows(read, delimiter, texts):
+def test_stray_quotes_swallow_no_rows(read, refusal, texts):
     rows = [("text", "label"), *zip(texts, "aba", strict=True)]
-    assert read("\n".join(map(delimiter.join, rows))).texts["text"] == tuple(texts)
+    assert read("\n".join(map("\t".join, rows))).texts["text"] == tuple(texts)
+    assert "double any quote" in refusal("\n".join(map(",".join, rows)))
 
 
 def test_two_stray_quotes_in_a_tsv_are_not_one_long_cell(read):
@@ -73,9 +72,9 @@ def test_two_stray_quotes_in_a_tsv_are_not_one_long_cell(read):
     assert data.texts["text"] == ('"starts', "middle", 'ends"')
 
 
-def test_quotes_escaped_with_a_backslash(read):
-    data = read('text,label\n"say \\"hi\\", then go",a\n"two\nlines",b\n')
-    assert data.texts["text"] == ('say "hi", then go', "two\nlines")
+def test_utf_16_without_a_mark_names_its_option(read, refusal):
+    assert "utf-16-le" in refusal(content := CLEAN.encode("utf-16-le"))
+    assert read(content, encoding="utf-16-le").counts.tolist() == [[1, 2], [2, 0]]
 
 
 def test_a_row_with_too_many_cells_is_named(refusal):

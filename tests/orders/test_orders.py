@@ -13,6 +13,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
 import budgetsweep as bs
+from budgetsweep.budgets.queues import shuffle
 from budgetsweep.data.splits import Split
 from budgetsweep.learners.ridge import TrainingSet
 from budgetsweep.orders.advisor import Advisor
@@ -283,3 +284,15 @@ def test_a_refused_budget_names_the_least_that_pays():
         )
     )
     assert [ask(evidence(), share * least).verdict for share in (0.9, 1.1)] == ["enough", "buy"]
+
+
+@pytest.mark.parametrize("first", [1, 2, 3])
+def test_labelling_disputed_items_again_does_not_move_the_noise_share(first):
+    data, features = world(3_000, depth=7)
+    queues, looked_at = shuffle(data, 0), np.full(3_000, max(first, 2))
+    disputed = queues.first(looked_at).max(axis=1) < looked_at
+    relabelled = replace(data, counts=queues.first(np.where(disputed, 7, first)))
+    fair, found = (
+        ask(probe_evidence(own, features), 1_000).noise_share.estimate for own in (data, relabelled)
+    )
+    assert found == pytest.approx(fair, abs=0.04)

@@ -81,7 +81,7 @@ def test_ids_are_in_this_commands_output_alone(tmp_path, tiny_model):
 
     assert json.loads(said("annotators", "--json"))["annotators"][0]["id"] in ("Gus", "Stu")
     assert "always one answer" in said("annotators")
-    assert "2 of 15" in said("inspect") and "(ordinal)" in said("inspect")
+    assert "2 of 15" in said("inspect") and "; ordinal 0." in said("inspect")
     assert "Gus" not in said("inspect") + said("inspect", "--exclude", "gus")
     assert "entry 2" in said("inspect", "--exclude", "Gus,Guss")
     data = {"path": str(path), "exclude": ["Gus", "flagged"]}

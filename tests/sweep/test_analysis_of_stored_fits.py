@@ -59,7 +59,7 @@ def test_groups_widen_the_intervals_and_are_stored_without_their_names(tiny_mode
     demo, rows = bs.load("demo"), np.arange(40).repeat(6)
     # Punctuation makes each copy another text, with the same words and labels.
     texts = {
-        field: tuple(column[row] + "." * (n % 6) for n, row in enumerate(rows))
+        field: tuple(column[row] + " x" * (n % 6) for n, row in enumerate(rows))
         for field, column in demo.texts.items()
     }
     data = replace(demo, ids=tuple(map(str, range(240))), texts=texts, counts=demo.counts[rows])

@@ -220,3 +220,23 @@ def test_a_deleted_experiment_is_not_waited_for(copy):
 def test_databricks_needs_a_path_before_anything_is_trained(tiny_model, tmp_path):
     with pytest.raises(bs.InputError, match="/Shared/test"):
         prepare(sweeps.config(tiny_model, tmp_path, tracking={"uri": "databricks"}))
+
+
+@pytest.mark.parametrize("name", ["what?", "50%25"])
+def test_the_database_stays_inside_an_oddly_named_output(tiny_model, tmp_path, name):
+    sweeps.finished(sweeps.config(tiny_model, tmp_path / name, sweep={"k": 1, "seeds": 1}), True)
+    assert [own.name for own in tmp_path.iterdir()] == [name]
+    assert (tmp_path / name / "mlflow.db").stat().st_size
+
+
+@pytest.mark.parametrize("texts", [False, True])
+def test_a_database_elsewhere_gets_texts_only_on_request(tiny_model, tmp_path, texts):
+    tracking = {"uri": f"sqlite:///{tmp_path}/shared.db", "texts": texts}
+    keys = {"sweep": {"k": 1, "seeds": 1, "strategies": "majority"}, "tracking": tracking}
+    sweeps.finished(sweeps.config(tiny_model, tmp_path / "out", **keys), True)
+    [sent], premises = (
+        (tmp_path / "out/mlartifacts").rglob("report.html"),
+        bs.load("demo").texts["premise"],
+    )
+    assert any(own in sent.read_text() for own in premises) == texts
+    assert any(own in (tmp_path / "out/report.html").read_text() for own in premises)

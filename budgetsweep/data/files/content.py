@@ -66,7 +66,10 @@ def text_of(raw: bytes, origin: str, encoding: str | None) -> tuple[str, list[st
     if encoding and used != encoding.lower():
         raise InputError(f"{origin} is not valid {encoding}. Check {option('encoding')}.")
     if text.count("\0", 0, 4096) > min(len(text), 4096) / 20:
-        raise InputError(f"{origin} is not text. Use CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
+        raise InputError(
+            f"{origin} is not text. Use CSV, TSV, JSON, JSON Lines, Parquet or xlsx. If it is "
+            f"UTF-16 without a byte-order mark, set {option('encoding')} to utf-16-le."
+        )
     guess = (
         None if encoding or used.startswith("utf") else re.search(r"\w{0,9}[^\0-~].{0,20}", text)
     )
@@ -74,4 +77,5 @@ def text_of(raw: bytes, origin: str, encoding: str | None) -> tuple[str, list[st
         f'The file is not UTF-8, and was read as Windows-1252, as in "{guess[0]}". If that looks '
         f"wrong, name its encoding with {option('encoding')}, such as cp1251, shift_jis or gbk."
     )
-    return text.replace("\0", ""), [note] if note else []  # NULs pad fixed-width exports
+    # NULs pad fixed-width exports, and joined files have a mark at the start of each part.
+    return text.replace("\0", "").replace("\ufeff", ""), [note] if note else []

@@ -45,6 +45,8 @@ def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
     # A title, or a line such as "Exported: Monday", fills fewer cells than the rows below.
     usual = median_low(list(filled.values())[len(used) // 3 :])
     first = next(p for p in used if filled[p] >= usual or known_names(top[p]) >= 2)
+    # pandas leaves the header's first cell empty, above its index.
+    first = used[0] if not top[used[0]][0].strip() and filled[used[0]] == usual - 1 else first
     if any(_is_data(top[p], top[p + 1 :]) for p in {used[0], first}):
         opening, *rest = (set(filter(str.strip, top[position])) for position in used)
         if len(opening) == 1 and not opening & set().union(*rest):

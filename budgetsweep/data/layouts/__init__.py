@@ -10,13 +10,24 @@ from dataclasses import dataclass, replace
 from budgetsweep.data import chaosnli, names
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.files.records import flatten
-from budgetsweep.data.layouts import cells, counts, doubts, lists, marks, tools
+from budgetsweep.data.layouts import (
+    accounting,
+    cells,
+    counts,
+    doubts,
+    lists,
+    marks,
+    refusals,
+    repeats,
+    tags,
+    tools,
+)
 from budgetsweep.data.layouts.assembly import assemble
 from budgetsweep.data.layouts.detection import guess_labels
 from budgetsweep.data.layouts.marks import RawLabels
 from budgetsweep.data.layouts.roles import Roles, guess_id, guess_texts
-from budgetsweep.data.source import TOOLS, DataSource
-from budgetsweep.data.table import Table
+from budgetsweep.data.source import TOOLS, DataSource, option
+from budgetsweep.data.table import Table, listed
 from budgetsweep.errors import InputError
 
 _MARKS = {
@@ -37,19 +48,62 @@ class Found:
     spec: DataSource
     tool: str | None = None
     credit: str = ""
+    is_certain: bool = False
+    """Whether the table could be nothing but multi-label."""
+    tag: str | None = None
+    """The one that is wanted as a task of its own."""
+
+    @property
+    def has_several(self) -> bool:
+        return any('", "' in answer for answer in self.marks.label.values)
 
 
 def interpret(table: Table, spec: DataSource, name: str) -> Annotations:
     found = find_labels(table, spec)
     data = assemble(found.table, found.roles, found.marks, found.spec, name)
+    if not found.tool:
+        accounting.check(found.table, found.roles, found.spec, data)
     reading = replace(data.reading, layout=found.tool or data.reading.layout)
-    return replace(data, reading=reading, credit=found.credit)
+    data = replace(data, reading=reading, credit=found.credit)
+    if found.tag is None:
+        return data
+    keys = list(map(names.fold, data.outcomes))
+    if names.fold(found.tag) not in keys:
+        table.find(found.tag, "label")
+    return replace(data.tag(keys.index(names.fold(found.tag))), name=name, classes=("no", "yes"))
 
 
 def find_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> Found:
     """A delivery's rows are matched to known items, so its texts and ids need no guessing."""
     if not len(table) or not table.columns:
         raise InputError(f"{table.origin} has no rows. Export the annotations again.")
+    # --label may name a tag, where it names no column.
+    tag = spec.label[0] if len(spec.label) == 1 and not is_delivery else None
+    if spec.multi_label and not (tag and not table.matches(tag)):
+        return _find(table.copy(), spec, is_delivery)
+    try:
+        return _find(table.copy(), spec, is_delivery)
+    except InputError as error:
+        tag = None if tag is None or table.matches(tag) else tag
+        changes: dict[str, object] = {"multi_label": True} | {"label": [] if tag else spec.label}
+        found = None
+        if (
+            spec.multi_label is not False
+            and not is_delivery
+            and spec.layout not in ("lists", "counts")
+        ):
+            with suppress(InputError):
+                found = _find(table.copy(), spec.model_copy(update=changes), is_delivery)
+        if found and (found.is_certain or (tag and (spec.multi_label or spec.total))):
+            return replace(found, tag=tag)
+        if found and found.has_several and option("multi_label") not in str(error):
+            raise InputError(
+                f"{error} If each answer is a set of tags, set {option('multi_label')}."
+            ) from None
+        raise
+
+
+def _find(table: Table, spec: DataSource, is_delivery: bool) -> Found:
     table = doubts.without_skipped(table, spec)
     _unpack_objects(table)
     tool, credit = spec.layout or tools.recognise(table), ""
@@ -62,9 +116,16 @@ def find_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> Fo
     roles = Roles.given(table, spec)
     with suppress(*[InputError] * is_delivery):
         guess_texts(table, roles, list(table.columns))
+    if spec.multi_label:
+        sets, is_certain = tags.from_tags(table, roles, spec)
+        doubts.check_status(table, roles, spec)
+        return Found(table, roles, sets, spec, is_certain=is_certain)
     guess_labels(table, roles, spec)
     guess_id(table, roles)
-    doubts.check(table, roles, spec, is_delivery)
+    doubts.check_status(table, roles, spec)
+    if not is_delivery:
+        doubts.check_items(table, roles, spec)
+        table = repeats.without_copied_rows(table, roles, spec)
     return Found(table, roles, _MARKS[roles.layout](table, roles, spec), spec, credit=credit)
 
 
@@ -84,6 +145,13 @@ def _from_export(table: Table, spec: DataSource, tool: str, is_delivery: bool) -
         shown = [name for name in export.shown if not names.is_ours(name)]
         guess_texts(table, roles, shown, all_shown=True)
     spec = spec.model_copy(update={"layout": "long", "label": [label]})
+    if spec.multi_label:
+        sets, is_certain = tags.from_export(table, roles, spec, export.tag)
+        return Found(table, roles, sets, spec, tool, is_certain=is_certain)
+    if export.tag:
+        raise refusals.multi_label(
+            table.origin, f"annotators accepted or rejected {listed(table[export.tag].filled)}"
+        )
     return Found(table, roles, marks.from_long(table, roles, spec), spec, tool)
 
 

@@ -1,16 +1,19 @@
 """From marks, classes and items to `Annotations`, counting all that is left out on the way."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from budgetsweep.data import names
-from budgetsweep.data.annotations import Annotations, Reading, Votes
+from budgetsweep.data.annotations import ANSWERS, Annotations, Reading, Tags, Votes
 from budgetsweep.data.layouts.cells import number
 from budgetsweep.data.layouts.classes import Classes, find_classes
-from budgetsweep.data.layouts.doubts import suspicious_agreement
 from budgetsweep.data.layouts.items import find_items, first_rows, per_item, plain_ids, splits_of
-from budgetsweep.data.layouts.machine import machine_labels, named_like_machines
+from budgetsweep.data.layouts.machine import machine_among, machine_labels
 from budgetsweep.data.layouts.marks import RawLabels
+from budgetsweep.data.layouts.repeats import one_per_person
 from budgetsweep.data.layouts.roles import Roles, named
+from budgetsweep.data.layouts.tags import tag_sets
 from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, listed, pick
@@ -23,13 +26,19 @@ _REPEATS_IN_SINGLE = 1.05
 def assemble(
     table: Table, roles: Roles, marks: RawLabels, spec: DataSource, name: str
 ) -> Annotations:
-    classes = find_classes(table, roles, marks, spec)
+    classes, ticks = _classes(table, roles, marks, spec)
     items = find_items(table, roles)
     label, item = classes.of_value[marks.label.codes], items.of_row[marks.row]
     kept = (label >= 0) & (item >= 0)
     _count_left_out(table, roles, marks, classes, kept)
-    keep = slice(None) if kept.all() else np.flatnonzero(kept)
-    label, item, row = label[keep], item[keep], marks.row[keep]
+    who, people = _annotators(table, marks.annotator, kept)
+    by_machine = machine_among(table, roles, spec, people, who, item, kept)
+    keep = np.flatnonzero(kept & ~by_machine)
+    if people and marks.weight is None:
+        own = marks.row[keep], item[keep], who[keep], label[keep]
+        keep = keep[one_per_person(table, *own, spec, roles.layout == "lists")]
+    machine_rows = marks.row[by_machine], label[by_machine]
+    label, item, row, who = label[keep], item[keep], marks.row[keep], who[keep]
     _check_usable(table, roles, classes, row, len(items.ids))
 
     # Items come in the order of the file, without those that have no label left.
@@ -40,10 +49,16 @@ def assemble(
     renumber[order] = np.arange(len(order))
     item = item.astype(np.int64) if (renumber == np.arange(len(first))).all() else renumber[item]
 
-    shape = len(order), len(classes.names)
-    weight = None if marks.weight is None else marks.weight[keep]
-    counts = np.bincount(item * shape[1] + label, weight, shape[0] * shape[1])
-    counts = counts.astype(np.int64, copy=False).reshape(shape)
+    tags = ticks is not None and Tags(classes.names, item, ticks[label], who, people)
+    label, names_counted = (0 * label, ANSWERS) if tags else (label, classes.names)
+    weight = 1 if marks.weight is None else marks.weight[keep]
+    # With very many classes the table is most of the memory, and its numbers are small.
+    is_small = (
+        len(order) * len(names_counted) > 10**6
+        and np.bincount(item, weight * np.ones(len(item))).max() <= 100
+    )
+    counts = np.zeros((len(order), len(names_counted)), np.int16 if is_small else np.int64)
+    np.add.at(counts, (item, label), weight)
     texts = roles.text + roles.choices
     fields = [names.fold(names.leaf(column)).replace(" ", "_") for column in texts]
     fields = fields if len(set(fields)) == len(fields) else texts
@@ -53,12 +68,18 @@ def assemble(
         groups = per_item(table, column, item, row, sorted(column.filled), "group")
     if roles.split:
         splits = splits_of(table, roles.split, item, row)
-    votes = _votes(table, marks.annotator, keep, item, label)
-    is_complete = votes and len(votes.item) == len(item)
-    machine = machine_labels(
-        table, roles, spec, classes.names, np.append(renumber, -1)[items.of_row]
+    named = who >= 0
+    votes = (
+        Votes(item[named], who[named], label[named], people) if named.any() and not tags else None
     )
-    _check_people(table, roles, spec, votes)
+    is_complete = named.all()
+    item_of_row = np.append(renumber, -1)[items.of_row]
+    machine = machine_labels(table, roles, spec, classes.names, item_of_row, machine_rows)
+    if tags and machine:
+        raise InputError(
+            f"{table.origin}: machine labels need one class per item, so remove "
+            f"{option('machine')}."
+        )
     layout = _final_layout(table, roles, spec, row, len(order))
     return Annotations(
         name=name,
@@ -67,22 +88,37 @@ def assemble(
             field: tuple(table[column].cells(items.text_row[order]))
             for field, column in zip(fields, texts, strict=True)
         },
-        classes=classes.names,
+        classes=names_counted,
+        tags=tags or None,
         counts=counts,
         choices=tuple(fields[len(roles.text) :]),
         votes=votes if is_complete else None,
         some_votes=None if is_complete else votes,
-        ordinal=_ordinal(table, spec, classes.names),
+        ordinal=None if tags else _ordinal(table, spec, classes.names),
         groups=groups,
         splits=splits,
         reading=Reading(
             layout,
             roles.described(),
             dict(sorted((+table.dropped).items())),
-            (*table.notes, *_reminders(table, roles), *suspicious_agreement(counts)),
+            (*table.notes, *_reminders(table, roles), *_suspicious_agreement(counts)),
         ),
         machine=machine,
     )
+
+
+def _classes(
+    table: Table, roles: Roles, marks: RawLabels, spec: DataSource
+) -> tuple[Classes, np.ndarray | None]:
+    """Where labels are sets of tags, each distinct one is numbered, and comes with its ticks."""
+    if not marks.are_sets:
+        return find_classes(table, roles, marks, spec), None
+    each, answer = tag_sets(marks)
+    found = find_classes(table, replace(roles, layout="counts"), each, spec)
+    tag, size = found.of_value[each.label.codes], len(marks.label.values)
+    ticks = np.zeros((size, len(found.names)), dtype=bool)
+    ticks[answer[tag >= 0], tag[tag >= 0]] = True
+    return Classes(found.names, np.arange(size), {}), ticks
 
 
 def _count_left_out(
@@ -128,37 +164,26 @@ def _check_usable(table: Table, roles: Roles, classes: Classes, row: np.ndarray,
         )
 
 
-def _votes(
-    table: Table, who: Column | None, keep: np.ndarray | slice, item: np.ndarray, label: np.ndarray
-) -> Votes | None:
-    if who is None:
-        return None
-    who = plain_ids(who if isinstance(keep, slice) else who.take(keep))
-    if not who.filled:
-        return None
-    if unknown := int(who.blank().sum()):
+def _annotators(
+    table: Table, who: Column | None, kept: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Per label, its annotator's number or -1, and their names."""
+    if who is None or not (present := plain_ids(who).take(kept.nonzero()[0])).filled:
+        return np.full(len(kept), -1), ()
+    if unknown := int(present.blank().sum()):
         table.notes.append(
             f"Labels without an annotator: {unknown:,}. They count, but `sample: annotators` is "
             "not available."
         )
-    spelling = {_person(name): name for name in sorted(who.filled)}
-    if merged := len(who.filled) - len(spelling):
+    spelling = {_person(name): name for name in sorted(present.filled)}
+    if merged := len(present.filled) - len(spelling):
         table.notes.append(
             f"Annotators' names that differ from another only in case or a dot: {merged:,}. Each "
             "is read as that person."
         )
-    people = sorted(spelling.values())
+    people, who = sorted(spelling.values()), plain_ids(who)
     place = {_person(name): position for position, name in enumerate(people)}
-    annotator = np.array([place.get(_person(name), -1) for name in who.values])[who.codes]
-    item, annotator, label = (values[annotator >= 0] for values in (item, annotator, label))
-    if repeats := len(item) - len(np.unique(item * len(people) + annotator)):
-        table.notes.append(
-            f"Repeated item–annotator pairs: {repeats:,}. Every label was kept. "
-            + f"If each file is one person's, set {option('annotator')} to file. "
-            * bool(table.files)
-            + "If these are corrections or a double export, remove the extra ones."
-        )
-    return Votes(item, annotator, label, tuple(people))
+    return np.array([place.get(_person(name), -1) for name in who.values])[who.codes], tuple(people)
 
 
 def _person(name: str) -> str:
@@ -175,24 +200,10 @@ def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool |
     return True if spec.ordinal is None and len(spec.bins) > 1 else spec.ordinal
 
 
-def _check_people(table: Table, roles: Roles, spec: DataSource, votes: Votes | None) -> None:
-    people = votes.annotators if votes and not spec.label else ()
-    if not 0 < len(machines := named_like_machines(people)) < len(people):
-        return
-    if roles.layout == "wide":
-        raise InputError(
-            f'{table.origin}: "{machines[0]}" looks like a model among the annotators. If it is '
-            f"one, name it with {option('machine')}. If its labels are to count as a person's, "
-            f"list all of the annotators' columns with {option('label')}."
-        )
-    table.notes.append(
-        "An annotator is named like a language model, and counts as a person. To keep its labels "
-        f"out of the reference, move them to a column, and name that with {option('machine')}."
-    )
-
-
 def _final_layout(table: Table, roles: Roles, spec: DataSource, row: np.ndarray, size: int) -> str:
     layout = roles.layout
+    if spec.multi_label:
+        return "tags"
     rows = len(row) if layout == "long" else int((first_rows(row) < len(row)).sum())
     if spec.layout == "single" or (
         layout == "long" and not spec.layout and rows <= size * _REPEATS_IN_SINGLE
@@ -219,3 +230,14 @@ def _reminders(table: Table, roles: Roles) -> list[str]:
             f"keep its assignments, name it with {option('split')}."
         )
     return notes
+
+
+def _suspicious_agreement(counts: np.ndarray) -> list[str]:
+    depth = counts.sum(axis=1)
+    if counts.shape[1] < 2 or (depth > 1).sum() < 20 or (counts.max(axis=1) < depth).any():
+        return []
+    return [
+        f"Annotators agree on all {(depth > 1).sum():,} items that have several labels, which "
+        f"people rarely do. Check that {option('label')} is no gold or pre-filled column, and that "
+        "rows are not copies."
+    ]

@@ -91,7 +91,7 @@ def separator(column: Column) -> str | None:
     cells = column.filled[:_SAMPLE]
     if is_numeric(column) and all(re.fullmatch(r"[^,]*(,(5|0+|50|25|75))?", c) for c in cells):
         return None  # decimal commas
-    for mark in "|;,\n ":
+    for mark in "#|;,\n ":
         lists = [
             [label_key(entry) for entry in cell.split(mark) if entry.strip()] for cell in cells
         ]

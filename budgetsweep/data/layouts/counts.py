@@ -8,7 +8,7 @@ import numpy as np
 from budgetsweep.data import names
 from budgetsweep.data.layouts import cells, refusals
 from budgetsweep.data.layouts.marks import RawLabels
-from budgetsweep.data.layouts.roles import Roles
+from budgetsweep.data.layouts.roles import Roles, distinct, named
 from budgetsweep.data.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, as_text, listed
@@ -53,9 +53,9 @@ def find_columns(
         runs += [numeric[i : i + n] for n in sizes for i in range(len(numeric) - n + 1)]
     majority = table[label_columns[0]] if label_columns else None
     for run in runs:
-        reason = evidence(table, run, total, partial=run is not numeric and not spec.layout)
+        reason = evidence(table, run, total, partial=run is not numeric)
         if majority and run is numeric and not reason:
-            named = cells.vocabulary(majority) <= {cells.label_key(class_of(n)) for n in run}
+            named = cells.vocabulary(majority) == {cells.label_key(class_of(n)) for n in run}
             reason = "the labels name them" * named
         if reason and (not majority or _summarises(majority, table, run)):
             table.notes.append(f"{len(run)} columns were read as one class each: {reason}.")
@@ -122,7 +122,14 @@ def evidence(table: Table, columns: list[str], total: str | None, partial: bool 
 
 def from_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     first = table[roles.label[0]]
-    if len(roles.label) == 1 and roles.total and _is_one_label(first):
+    if len(roles.label) == 1 and spec.total and is_yes_count(table, roles):
+        total = (
+            cells.as_numbers(table[roles.total]) if roles.total else cells.number(spec.total) or 0
+        )
+        yes, classes = cells.as_numbers(first), spec.classes or ["no", "yes"]
+        yes = (yes * total).round() if (yes % 1).any() and np.nanmax(yes) <= 1 else yes
+        values = np.column_stack([total - yes, yes]) * ~first.blank()[:, None]
+    elif len(roles.label) == 1 and roles.total and _is_one_label(first):
         # A row per item and class, with how many chose it.
         classes = sorted(first.filled, key=cells.natural)
         chosen = np.column_stack([first.codes == first.values.index(name) for name in classes])
@@ -153,6 +160,13 @@ def from_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     if who and (several := values.sum(axis=1) > 1).any():
         raise refusals.multi_label(table.at(int(several.argmax())), "several boxes are ticked")
     return RawLabels(row, Column.coded(position, classes), who, weight, tuple(classes))
+
+
+def is_yes_count(table: Table, roles: Roles) -> bool:
+    """One number per item beside a total says how many said yes."""
+    item = roles.item or named(table.columns, names.ID)[:1]
+    once = not item or distinct(table, item) > 0.9 * len(table)
+    return once and cells.is_numeric(table[roles.label[0]])
 
 
 def _is_one_label(column: Column) -> bool:

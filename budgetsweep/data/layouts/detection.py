@@ -43,6 +43,8 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
                 f"{table.origin}: the {roles.layout} layout has one column of labels, but "
                 f"{option('label')} names {len(roles.label)}. Name one, or use wide or counts."
             )
+    elif not roles.layout and spec.total and counts.is_yes_count(table, roles):
+        roles.layout = "counts"
     elif not roles.layout:
         paired = bool(plural or roles.annotator)
         roles.layout = lists.layout_of(table, roles.label[0], paired, total, spec)
@@ -241,12 +243,11 @@ def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:
 
 
 def _counts_or_ratings(table: Table, columns: list[str]) -> InputError:
-    binary = all(_is_tick(table, name) for name in columns)
     return InputError(
         f"{table.origin}: the numbers in {listed(columns)} could be counts or ratings. Set "
         f"{option('layout')} to counts if each column is a class, or to wide if each is an "
-        f"annotator. If only one column holds labels, name it with {option('label')}"
-        + ("; multi-label data is read one such column at a time." if binary else ".")
+        f"annotator. If only one column holds labels, name it with {option('label')}. "
+        f"If each is a tag, set {option('multi_label')}, and for counts {option('total')}."
     )
 
 

@@ -3,9 +3,6 @@
 import re
 from itertools import combinations
 
-import numpy as np
-
-from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.roles import Roles, distinct, is_bookkeeping
 from budgetsweep.data.names import ANY_ID, fold, leaf, squash
 from budgetsweep.data.source import DataSource, option
@@ -21,26 +18,32 @@ _REPEAT = re.compile(r".*(round|pass|session|trial|attempt|wave|repeat|phase).*"
 
 def without_skipped(table: Table, spec: DataSource) -> Table:
     for name, _, value in (rule.partition("=") for rule in spec.skip if rule != "none"):
-        unwanted = table[table.find(name, "skip")].map(fold).where(fold(value).__eq__)
-        if not unwanted.any():
+        name, is_kept = name.removesuffix("!"), name.endswith("!")
+        found = table[table.find(name, "skip")].map(fold).where(fold(value).__eq__)
+        if not found.any():
             table.notes.append(f"No row has {name}={value}, which {option('skip')} names.")
-        table = table.without(unwanted, f"skipped by {name}")
+        table = table.without(found != is_kept, f"skipped by {name}")
+    if not len(table):
+        raise InputError(f"{table.origin}: {option('skip')} leaves no row. Check its value.")
     return table
 
 
-def check(table: Table, roles: Roles, spec: DataSource, is_delivery: bool) -> None:
-    free, item = roles.free(table), roles.text + roles.choices + [roles.id or ""] * bool(roles.id)
-    if not spec.skip:
-        # A status that is the same in all of an item's rows is about the item.
-        repeats = item and distinct(table, item) < len(table)
-        own = [
-            n for n in free if not repeats or distinct(table, [*item, n]) > distinct(table, item)
-        ]
+def check_status(table: Table, roles: Roles, spec: DataSource) -> None:
+    item = roles.item
+    # A status that is the same in all of an item's rows is about the item.
+    repeats = item and distinct(table, item) < len(table)
+    own = [
+        n
+        for n in roles.free(table)
+        if not repeats or distinct(table, [*item, n]) > distinct(table, item)
+    ]
+    if all("!=" in rule for rule in spec.skip):
         _check_status(table, own)
-    if item and not (spec.id or is_delivery):
-        _check_items(table, roles, free, item)
-    if item and roles.layout == "long" and not spec.label:
-        _check_answers(table, roles.label[0], free, item)
+
+
+def check_items(table: Table, roles: Roles, spec: DataSource) -> None:
+    if roles.item and not spec.id:
+        _check_items(table, roles, roles.free(table), roles.item)
 
 
 def _check_status(table: Table, free: list[str]) -> None:
@@ -71,7 +74,8 @@ def _check_items(table: Table, roles: Roles, free: list[str], item: list[str]) -
         if ANY_ID.fullmatch(n) and distinct(table, [*item, n]) == distinct(table, [n])
     ]
     rivals = [[name] for name in ids if len(table[name].filled) > 1.1 * items]
-    if who := [roles.annotator or ""] * bool(roles.annotator):
+    who = [roles.annotator or ""] * bool(roles.annotator)
+    if who or roles.layout != "long":
         if distinct(table, item + who) < 0.8 * len(table):
             sets = [list(some) for n in (1, 2) for some in combinations(ids + usable[:12], n)]
             rivals = [own for own in sets if distinct(table, item + who + own) == len(table)]
@@ -88,32 +92,13 @@ def _check_items(table: Table, roles: Roles, free: list[str], item: list[str]) -
             f"{table.origin} has {items:,} items by {kept}, and "
             f"{distinct(table, item + rivals[0]):,} with {' and '.join(rivals[0])}. Set "
             f"{option('id')} to '{','.join(map(str, wanted))}' if those are different items, or "
-            f"to '{kept}' if they are the same."
+            f"to '{kept}' if they are the same." + _if_questions(table, rivals[0][0], items)
         )
 
 
-def _check_answers(table: Table, label: str, free: list[str], item: list[str]) -> None:
-    """A column on which annotators never differ was probably filled in before they came."""
-    items = distinct(table, item)
-    if len(table) - items < 10 or distinct(table, [*item, label]) > items:
-        return
-    words = cells.vocabulary(table[label])
-    rivals = [n for n in free if not is_bookkeeping(n) and words & cells.vocabulary(table[n])]
-    rivals = [name for name in rivals if len(table[name].filled) <= 2 * len(words)]
-    if rivals := [name for name in rivals if distinct(table, [*item, name]) > items]:
-        raise InputError(
-            f'{table.origin}: "{label}" is the same in all of an item\'s rows, and "{rivals[0]}" '
-            f"is not. Set {option('label')} to '{rivals[0]}' if that holds the annotators' "
-            f"answers, or to '{label}'."
-        )
-
-
-def suspicious_agreement(counts: np.ndarray) -> list[str]:
-    repeated = counts[counts.sum(axis=1) > 1]
-    if len(repeated) < 20 or (np.count_nonzero(repeated, axis=1) > 1).any():
-        return []
-    return [
-        f"Annotators agree on all {len(repeated):,} items that have several labels, which people "
-        f"rarely do. Check that {option('label')} is no gold or pre-filled column, and that rows "
-        "are not copies."
-    ]
+def _if_questions(table: Table, name: str, items: int) -> str:
+    if len(values := table[name].filled) > items:
+        return ""
+    return (
+        f" If they are different questions, read one with {option('skip')} '{name}!={values[0]}'."
+    )

@@ -98,7 +98,7 @@ def _parsed(column: Column) -> list[list[str]]:
 
 def _mark(column: Column) -> str | None:
     sample = column.filled[:_SAMPLE]
-    present = (mark for mark in "|;,\n" if any(mark in cell for cell in sample))
+    present = (mark for mark in "|;#,\n/+" if any(mark in cell for cell in sample))
     return None if cells.is_structured(column) else cells.separator(column) or next(present, None)
 
 

@@ -9,22 +9,82 @@ from budgetsweep.data.annotations import MachineLabels
 from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.cells import label_key
 from budgetsweep.data.layouts.classes import class_number
-from budgetsweep.data.layouts.roles import Roles
+from budgetsweep.data.layouts.roles import NoMachineColumn, Roles
+from budgetsweep.data.names import fold
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Table, listed
-from budgetsweep.errors import InputError
+from budgetsweep.errors import InputError, did_you_mean
 
-_MACHINE_NAME = re.compile(r"(?<![a-z])(chat)?(gpt|llm|llama|gemini|mistral|qwen)(?![a-z])", re.I)
+_MACHINE_NAME = re.compile(
+    r"(?<![a-z])((chat)?gpt|llm|llama|gemini|gemma|mi[sx]tral|qwen|claude|sonnet|deepseek|grok|openai)(?![a-z])",
+    re.I,
+)
 
 
 def named_like_machines(names: Iterable[str]) -> list[str]:
     return [name for name in names if _MACHINE_NAME.search(name)]
 
 
+def machine_among(
+    table: Table,
+    roles: Roles,
+    spec: DataSource,
+    people: Sequence[str],
+    who: np.ndarray,
+    item: np.ndarray,
+    kept: np.ndarray,
+) -> np.ndarray:
+    """Which labels are those of the annotator whom the options call a machine."""
+    keys = list(map(fold, people))
+    if spec.machine and not roles.machine and fold(spec.machine) in keys:
+        return kept & (who == keys.index(fold(spec.machine)))
+    if spec.machine not in (None, "none") and not roles.machine:
+        raise NoMachineColumn(
+            f'{table.origin} has no column or annotator "{spec.machine}", which '
+            f"{option('machine')} "
+            f"names.{did_you_mean(spec.machine, table.columns)}"
+        )
+    if len(people) > 1 and spec.machine != "none" and not (spec.label and roles.layout == "wide"):
+        named, size = kept & (who >= 0), item.max() + 1
+        covered = np.bincount(np.unique(who[named] * size + item[named]) // size) / len(
+            np.unique(item[kept])
+        )
+        is_alone = (
+            len(people) > 3 and size >= 50 and covered.max() > 0.98 and np.sort(covered)[-2] < 0.75
+        )
+        suspects = named_like_machines(people)
+        suspects = suspects * (len(suspects) < len(people)) or [
+            people[int(covered.argmax())]
+        ] * int(is_alone)
+        for name in suspects:
+            why = (
+                "is named like a model"
+                if named_like_machines([name])
+                else "alone labelled every item"
+            )
+            raise InputError(
+                f'{table.origin}: the annotator "{name}" {why}. If it is a model, name it with '
+                f"{option('machine')}. If all are people, set that to none."
+            )
+    return np.zeros(len(who), dtype=bool)
+
+
 def machine_labels(
-    table: Table, roles: Roles, spec: DataSource, classes: Sequence[str], item_of_row: np.ndarray
+    table: Table,
+    roles: Roles,
+    spec: DataSource,
+    classes: Sequence[str],
+    item_of_row: np.ndarray,
+    as_annotator: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> MachineLabels | None:
-    """`item_of_row` is -1 for a row that belongs to no item."""
+    """`item_of_row` is -1 for a row of no item. `as_annotator` are the rows and labels of one."""
+    if as_annotator and len(rows := as_annotator[0]):
+        label, sure = np.full(item_of_row.max() + 2, -1), np.full(item_of_row.max() + 2, np.nan)
+        label[item_of_row[rows]] = as_annotator[1]
+        if spec.machine_confidence:
+            name = table.find(spec.machine_confidence, "machine_confidence")
+            sure[item_of_row[rows]] = _confidences(table, name)[rows]
+        return MachineLabels(spec.machine or "", label[:-1], sure[:-1])
     if not roles.machine:
         return None
     column = table[roles.machine]

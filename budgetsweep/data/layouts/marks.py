@@ -24,6 +24,8 @@ class RawLabels:
     """How many people gave the label. The default is one."""
     declared: tuple[str, ...] = ()
     """Classes that the file itself lists, in its order, whether or not anyone chose them."""
+    are_sets: bool = False
+    """Whether each label is a JSON list of ticked tags."""
 
 
 def from_long(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
@@ -58,7 +60,10 @@ def _partner(table: Table, roles: Roles, label: str) -> str:
     """The column that says who gave the labels in a numbered one, or nothing."""
     if len(roles.label) <= 100 and (turn := re.findall(r"\d+", label)):
         for name in roles.free(table):
-            if re.findall(r"\d+", name) == turn and re.sub(r"\d", "", squash(name)) in ANNOTATOR:
+            if re.findall(r"\d+", name) == turn and re.sub(r"[a-z]?\d+", "", squash(name)) in (
+                *ANNOTATOR,
+                *(own[:-1] for own in ANNOTATOR),
+            ):
                 return name
     return ""
 

@@ -1,4 +1,4 @@
-"""Kinds of annotation that budgetsweep does not replay."""
+"""Cells that hold more than one class."""
 
 import re
 
@@ -8,8 +8,8 @@ from budgetsweep.errors import InputError
 
 def multi_label(place: str, cause: str, otherwise: str = "") -> InputError:
     return InputError(
-        f"{place}: {cause}. This looks like multi-label data, and budgetsweep needs one class per "
-        f"annotation. Make a yes-or-no column for one label and read that.{otherwise}"
+        f"{place}: {cause}. If each answer is a set of tags, set "
+        f"{option('multi_label')}.{otherwise}"
     )
 
 

@@ -60,13 +60,15 @@ class Roles:
             raise InputError(
                 f"A confidence needs the labels that it is about: {option('machine')}."
             )
-        try:
-            self.machine = spec.machine and table.find(spec.machine, "machine")
-        except InputError as error:
-            raise NoMachineColumn(str(error)) from None
-        if spec.machine_confidence:
+        self.machine = spec.machine and table.get(spec.machine)
+        if spec.machine_confidence and self.machine:
             self.machine_confidence = table.find(spec.machine_confidence, "machine_confidence")
         self.label = [n for n in self.label if n not in (self.machine, self.machine_confidence)]
+
+    @property
+    def item(self) -> list[str]:
+        """The columns that tell items apart."""
+        return self.text + self.choices + [self.id or ""] * bool(self.id)
 
     def free(self, table: Table) -> list[str]:
         """The columns that have no part yet."""
@@ -122,10 +124,14 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     free = [name for name in among if name in usable]
     roles.choices = roles.choices or _choices(table, free)
     free = [name for name in free if name not in roles.choices]
+    gaps = [table[name].blank().sum() for name in named(free, names.TEXT)]
     for pair in names.PAIRS:
         found = [name for key in pair for name in named(free, [key])[:1]]
         # An answer or a response may be the label.
-        if len(found) == 2 and all(_could_be_text(table, name) for name in found):
+        is_full = all(
+            table[n].blank().sum() <= min(gaps, default=len(table)) + len(table) / 20 for n in found
+        )
+        if len(found) == 2 and is_full and all(_could_be_text(table, name) for name in found):
             roles.text = found
             return
     known = [name for name in named(free, names.TEXT) if _could_be_text(table, name)]
@@ -136,6 +142,11 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
         and not is_bookkeeping(name)
         and not _about_labels(name)
         and cells.is_prose(table[name])
+    ]
+    # Columns that share their few values hold long class names.
+    words = {n: set(table[n].filled) for n in prose if len(table[n].filled) <= len(table) / 3}
+    prose = [
+        n for n in prose if not any(o != n and n in words and words[n] & words[o] for o in words)
     ]
     # A handful of values, such as a prompt or the options of a question, is not the items' texts.
     most = max((len(table[name].filled) for name in prose), default=0)

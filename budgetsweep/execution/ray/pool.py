@@ -123,7 +123,7 @@ class Pool:
             ray.get(self._mailbox.add_model.remote(learner.key, payload, *self._states(learner)))
             self._loaded.add(learner.key)
         fit, tested = planned.fit(self._config.training.micro_batch), planned.tested
-        return QueuedFit(key, learner.key, fit, tested, learner.data.counts[fit.held_rows[tested]])
+        return QueuedFit(key, learner.key, fit, tested, learner.data.tallies[fit.held_rows[tested]])
 
     def _states(self, learner: Learner) -> tuple[dict[int, object], list[StateShard]]:
         """The mailbox's states, with those of the driver's cache, and the shards to compute."""

@@ -85,7 +85,9 @@ class LoadedLearner:
             frozen.given = {key: own for shard in shards for key, own in shard.items()}
         assert isinstance(job, QueuedFit)
         [outputs] = learner.fit([job.fit])
-        return outputs.to_bytes(), _scores(outputs.held_logits[-1, job.tested], job.reference)
+        width = job.reference.shape[1] // learner.data.questions
+        pair = outputs.held_logits[-1, job.tested], job.reference
+        return outputs.to_bytes(), _scores(*(own.reshape(-1, width) for own in pair))
 
 
 def _scores(logits: np.ndarray, reference: np.ndarray) -> dict[str, float]:

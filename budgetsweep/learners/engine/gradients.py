@@ -17,7 +17,7 @@ class Gradients:
     def __init__(self, network: Network, precision: str) -> None:
         self.network, self.precision = network, precision
         self.parameters = network.parameters()
-        shape = (network.tokens.items, len(network.head.classes))
+        shape = (network.tokens.items, len(network.head.classes) * (1 + network.head.multi_label))
         self.targets = torch.zeros(shape, device=network.device)
 
     def autocast(self) -> torch.autocast:
@@ -39,7 +39,8 @@ class Gradients:
             logits = self.network(batch)
         # Never the model's own loss: given float labels, it becomes binary cross-entropy.
         targets = self.targets.index_select(0, batch.parts[0])
-        return logits.detach(), (targets * logits.log_softmax(dim=1)).sum() * -weight
+        each = logits.view(-1, 2) if self.network.head.multi_label else logits
+        return logits.detach(), (targets * each.log_softmax(dim=1).view_as(targets)).sum() * -weight
 
 
 class GraphedGradients(Gradients):

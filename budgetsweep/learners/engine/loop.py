@@ -30,7 +30,9 @@ def chunks(values: np.ndarray, size: int) -> list[np.ndarray]:
 def set_targets(gradients: Gradients, fit: Fit) -> None:
     smoothing = fit.recipe.label_smoothing
     targets = np.zeros(tuple(gradients.targets.shape), dtype=np.float32)
-    targets[fit.train_rows] = (1 - smoothing) * fit.targets + smoothing / targets.shape[1]
+    targets[fit.train_rows] = (1 - smoothing) * fit.targets + smoothing / (
+        2 if gradients.network.head.multi_label else targets.shape[1]
+    )
     if fit.weights is not None:
         targets[fit.train_rows] *= (fit.weights / fit.weights.mean())[:, None]
     gradients.targets.copy_(torch.from_numpy(targets))

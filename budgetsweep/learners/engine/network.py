@@ -66,6 +66,8 @@ class Network(ABC):
     def __call__(self, batch: Batch) -> Tensor:
         """Float32 logits, rows × classes."""
         scores = self.scores(batch).float().reshape(batch.sizes[0], -1)
+        if self.head.multi_label:
+            return torch.stack([torch.zeros_like(scores), scores], dim=2).flatten(1)
         return scores.index_select(1, self._outputs)
 
     @abstractmethod

@@ -56,7 +56,9 @@ class Predictor:
             )
             shape = (len(rows), *[options] * bool(data.choices), -1)
             inputs = {name: own.view(shape).to(self._model.device) for name, own in batch.items()}
-            found[rows] = self._model(**inputs).logits.softmax(dim=1).cpu().numpy()
+            logits = self._model(**inputs).logits.cpu()
+            are_tags = self._model.config.problem_type == "multi_label_classification"
+            found[rows] = logits.sigmoid() if are_tags else logits.softmax(dim=1)
             done += len(rows)
             on_progress(len(rows))
         return found

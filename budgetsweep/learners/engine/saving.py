@@ -5,16 +5,19 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from tokenizers import Regex, normalizers
 from torch import nn
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.mean_as_layer import as_stock_classifier
 from budgetsweep.learners.engine.models import MeanPooled, last_layer, reads_segments
 from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.lengths import Ends
 from budgetsweep.progress import Progress
 
 
@@ -38,7 +41,9 @@ def fit_keeping_best(engine: Engine, fit: Fit, best: Callable[[np.ndarray], int]
 
 
 @torch.no_grad()
-def save_calibrated(engine: Engine, folder: Path, temperature: float) -> None:
+def save_calibrated(
+    engine: Engine, folder: Path, temperature: float, ends: Ends | None = None
+) -> None:
     """The last layer gets one output per class, in their order, divided by the temperature."""
     trained, head, tokens = engine.network.model, engine.network.head, engine.network.tokens
     is_mean = isinstance(trained, MeanPooled)
@@ -50,7 +55,9 @@ def save_calibrated(engine: Engine, folder: Path, temperature: float) -> None:
     if not head.multiple_choice:
         model.config.id2label = dict(enumerate(head.classes))
         model.config.label2id = {name: number for number, name in enumerate(head.classes)}
-        model.config.problem_type = "single_label_classification"
+        model.config.problem_type = (
+            f"{'multi' if head.multi_label else 'single'}_label_classification"
+        )
     # Some tokenizers leave out the segment ids that the model was trained with.
     inputs = ["input_ids", *["token_type_ids"] * reads_segments(model.config), "attention_mask"]
     tokenizer = AutoTokenizer.from_pretrained(
@@ -62,4 +69,14 @@ def save_calibrated(engine: Engine, folder: Path, temperature: float) -> None:
     )
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+    (_reading_ends(tokenizer, ends) if ends else tokenizer).save_pretrained(folder)
+
+
+def _reading_ends(tokenizer: Any, ends: Ends) -> Any:
+    """As `Annotations.shortened`. A family's own class would not load a changed normalizer."""
+    core = tokenizer.backend_tokenizer
+    middle = normalizers.Replace(Regex(rf"(?m)\A.{{{ends[0]}}}\K.+(?=.{{{ends[1]}}}\z)"), " ")
+    core.normalizer = normalizers.Sequence([middle, *filter(None, [core.normalizer])])
+    kept = ("padding_side", "model_max_length", "model_input_names", "split_special_tokens")
+    settings = {name: getattr(tokenizer, name) for name in kept} | tokenizer.special_tokens_map
+    return PreTrainedTokenizerFast(tokenizer_object=core, **settings)

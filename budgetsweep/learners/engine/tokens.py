@@ -63,13 +63,7 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
             f"{checkpoint.name} has no vocabulary, so every word would be unknown. Save the "
             "tokenizer into the model's folder."
         )
-    positions = checkpoint.config.get("max_position_embeddings") or -1
-    if checkpoint.config["model_type"] == "gpt2":
-        positions = checkpoint.config.get("n_positions", -1)
-    # RoBERTa's first two positions are reserved.
-    limit = min(
-        max_length, tokenizer.model_max_length, positions - 2 if positions > 0 else max_length
-    )
+    limit = min(checkpoint.longest(max_length), tokenizer.model_max_length)
 
     # A decoder's tokenizer has no padding token, and adds nothing to an empty text.
     pad_id = next((n for n in (tokenizer.pad_token_id, tokenizer.eos_token_id) if n is not None), 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.data.layouts import cells, refusals
+from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.roles import distinct, is_bookkeeping
 from budgetsweep.data.names import fold, leaf
 from budgetsweep.data.source import DataSource, option
@@ -23,6 +23,8 @@ class Export:
     """The columns of answers. A cell is a label, or a list of those that were chosen."""
     shown: list[str]
     """The columns that annotators saw, among which the text is."""
+    tag: str | None = None
+    """The column that says which tag a yes or a no is about."""
 
     def question(self, spec: DataSource) -> str:
         """The one that holds the labels."""
@@ -121,17 +123,11 @@ def _could_be_answers(table: Table, columns: Iterable[str]) -> list[str]:
     return [n for n in columns if not is_bookkeeping(n) and not _is_free_text(table[n])]
 
 
-def ticked_box(table: Table, boxes: dict[str, np.ndarray]) -> Column:
-    """One column of labels from option → the rows on which it is ticked."""
-    ticked = np.column_stack(list(boxes.values()))
-    if (several := ticked.sum(axis=1) > 1).any():
-        raise refusals.multi_label(
-            table.at(int(several.argmax())),
-            "several boxes are ticked",
-            f" If they are separate questions, name one question's columns with {option('label')}.",
-        )
-    return Column.coded(
-        np.where(ticked.any(axis=1), ticked.argmax(axis=1), len(boxes)), [*boxes, ""]
+def ticked_box(boxes: dict[str, np.ndarray]) -> Column:
+    """One column that lists the ticked options, from option → the rows on which it is ticked."""
+    rows = np.column_stack(list(boxes.values()))
+    return Column.of(
+        [name for name, ticked in zip(boxes, row, strict=True) if ticked] for row in rows
     )
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import PurePath
 
+import numpy as np
+
 from budgetsweep.data.layouts import cells
 from budgetsweep.data.layouts.roles import named
 from budgetsweep.data.layouts.tools._export import Export, split_choices
@@ -20,9 +22,13 @@ def recognises(table: Table) -> bool:
 
 def read(table: Table, spec: DataSource) -> Export:
     [label], text = _labels(table) or ["label"], "text" if "text" in table.columns else "data"
-    table = table.without(
-        table[table.find(label, "label")].where(lambda v: v in ("", "[]")), "no label"
-    )
+    is_empty = table[table.find(label, "label")].where(lambda cell: cell in ("", "[]"))
+    if (
+        spec.multi_label
+    ):  # an empty list is then an answer, but not in the file of one who gave none
+        files = table.file_column.codes
+        is_empty = ~np.isin(files, files[~is_empty])
+    table = table.without(is_empty, "no label")
     split_choices(table, [label], "#")
     if table.files:
         table.columns["member"] = table.files.map(lambda name: PurePath(name).stem)

@@ -54,17 +54,25 @@ def _responses(table: Table, field: str, regions: list[str]) -> Iterator[Respons
             who = annotation.get("completed_by")
             who = who.get("id", who.get("email")) if isinstance(who, dict) else who
             cancelled = annotation.get("was_cancelled") or annotation.get("skipped")
-            yield Response(row, who, answers, "cancelled" if cancelled else "")
+            is_gold = annotation.get("ground_truth")
+            yield Response(
+                row, who, answers, "cancelled" if cancelled else "gold answer" if is_gold else ""
+            )
 
 
 def _chosen(value: dict[str, Any]) -> list[Any]:
-    chosen = value.get("choices") or value.get("rating") or []
+    paths = [path[-1] for path in value.get("taxonomy") or () if path]
+    chosen = value.get("choices") or value.get("rating") or paths
     return chosen if isinstance(chosen, list) else [chosen]
 
 
 def _flat(table: Table) -> Export:
     item, who, number, _ = (table.find(name, "layout") for name in _FLAT)
     table = table.without(table[number].blank(), "no label")
+    for flag, reason in (("ground_truth", "gold answer"), ("was_cancelled", "cancelled")):
+        if flag in table.columns and set(cells.vocabulary(table[flag])) <= {"true", "false"}:
+            table = table.without(table[flag].where(lambda cell: cell.lower() == "true"), reason)
+            del table.columns[flag]
     own = [name for name in table.columns if name not in (item, who, number, "history")]
 
     def plain(cell: str) -> str:
@@ -76,7 +84,12 @@ def _flat(table: Table) -> Export:
     questions = answered(table, own, item)
     if len(table[item].values) == len(table):  # one annotation each, so all columns are constant
         questions = [name for name in questions if not cells.is_prose(table[name])]
-        questions = named(questions, ["label", "sentiment", "choice"]) or questions
+        # An uploaded `label` looks just like an answer, so only a lone candidate is taken.
+        questions = (
+            questions
+            if "label" in questions
+            else named(questions, ["sentiment", "choice"]) or questions
+        )
     shown = [name for name in own if name not in questions and table[name].filled]
     shown = [name for name in shown if name not in ("created_at", "updated_at")]
     return _one_id_per_text(Export(table, item, who, questions, shown))

@@ -33,7 +33,7 @@ def read(table: Table, spec: DataSource) -> Export:
     if len(boxes) > 1:
         ticks = [_ticks(table, name) for name in boxes]
         question = spec.label[0] if spec.label else "Answer.*"
-        table.columns[question] = ticked_box(table, dict(zip(_options(boxes), ticks, strict=True)))
+        table.columns[question] = ticked_box(dict(zip(_options(boxes), ticks, strict=True)))
         answers = [question, *(name for name in answers if name not in boxes)]
     return Export(
         table, table.get("HITId"), table.get("WorkerId"), answers, table.starting("input.")

@@ -13,7 +13,9 @@ _BOX_IN_VERSION_2 = re.compile(r"(.+?)\.(.+)")
 
 
 def recognises(table: Table) -> bool:
-    return bool(_boxes(table)) or table.has("instance_id", "user_id", "labels", "spans", "links")
+    return bool(_boxes(table) or table.starting("label_annotations.")) or table.has(
+        "instance_id", "user_id", "labels", "spans", "links"
+    )
 
 
 def read(table: Table, spec: DataSource) -> Export:
@@ -33,7 +35,10 @@ def _boxes(table: Table) -> dict[str, list[str]]:
 
 def _responses(table: Table) -> Iterator[Response]:
     who, boxes = table.get("user") or table.get("user_id"), _boxes(table)
-    for row, nested in enumerate(parsed(table, None if boxes else "labels")):
+    questions = [name for name in table.starting("label_annotations.") if name not in boxes]
+    mappings = {name.partition(".")[2]: parsed(table, name) for name in questions}
+    for row, nested in enumerate(parsed(table, None if boxes or mappings else "labels")):
+        nested = nested or {question: own[row] for question, own in mappings.items()}
         ticked = [box for name, box in boxes.items() if fold(table[name][row]) not in ("", "false")]
         ticked += [[question, label] for question in nested for label in nested[question]]
         answers: dict[str, list[str]] = {}

@@ -1,11 +1,14 @@
 """Prodigy's JSON Lines."""
 
+import numpy as np
+
 from budgetsweep.data.layouts import refusals
 from budgetsweep.data.layouts.roles import named
-from budgetsweep.data.layouts.tools._export import Export
+from budgetsweep.data.layouts.tools._export import Export, parsed
 from budgetsweep.data.names import fold
-from budgetsweep.data.source import DataSource
-from budgetsweep.data.table import Table, listed
+from budgetsweep.data.source import DataSource, option
+from budgetsweep.data.table import Column, Table
+from budgetsweep.errors import InputError
 
 
 def recognises(table: Table) -> bool:
@@ -13,6 +16,8 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table, spec: DataSource) -> Export:
+    if "versions" in table.columns and not spec.label:
+        table = _reviewed(table)
     answer = table.find("answer", "layout")
     table.columns[answer] = table[answer].map(fold)
     table = table.without(table[answer].where(lambda value: value == "ignore"), "ignored")
@@ -23,17 +28,36 @@ def read(table: Table, spec: DataSource) -> Export:
     shown = [name for name in shown if name not in (answer, "label", "accept", "options")]
     if spec.label:
         return Export(table, item, who, [answer], shown)
+    question = table.get("label") if "label" in map(fold, table.columns) else None
     if (accept := table.get("accept")) and (table[accept].filled or "options" in table.columns):
+        if question and (table[accept].blank() & ~table[question].blank()).any():
+            raise InputError(
+                f"{table.origin} mixes two interfaces: lines with choices, and lines that accept "
+                f"or reject a label. Keep one kind, as with {option('skip')} '_view_id!=choice'."
+            )
         table = table.without(table[answer].where(lambda value: value == "reject"), "rejected")
         return Export(table, item, who, [accept], shown)
-
-    question = table.get("label") if "label" in map(fold, table.columns) else None
     if not question and any(set(table[n].filled) - {"[]"} for n in named(table.columns, ["spans"])):
         raise refusals.spans(table.origin)
-    if question and len(table[question].filled) > 1:
-        raise refusals.multi_label(
-            table.origin,
-            f"annotators accepted or rejected {listed(sorted(table[question].filled))}",
-            " To do so, keep only the lines of one of them.",
-        )
-    return Export(table, item, who, [answer], shown)
+    is_asked = question and len(table[question].filled) > 1
+    return Export(table, item, who, [answer], shown, question if is_asked else None)
+
+
+def _reviewed(table: Table) -> Table:
+    """A line of `review` has the reviewer's verdict, and annotators' under `versions`."""
+    versions = parsed(table, "versions")
+    given = [
+        (row, own, who)
+        for row, some in enumerate(versions)
+        for own in some
+        for who in own.get("sessions", [""])
+    ]
+    table.dropped["reviewers' verdicts"] += len(table)
+    table = table.take(np.array([row for row, *_ in given], dtype=int))
+    own = {
+        key: Column.of([version.get(key) for _, version, _ in given])
+        for key in ("answer", "accept")
+    }
+    table.columns |= own | {"_annotator_id": Column.of([who for *_, who in given])}
+    table.columns = {n: c for n, c in table.columns.items() if n not in ("versions", "sessions")}
+    return table

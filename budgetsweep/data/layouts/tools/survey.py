@@ -17,6 +17,11 @@ from budgetsweep.errors import InputError
 _PEOPLE = (*names.ANNOTATOR, *names.PERSON, "respondent", "prolificpid", "emailaddress", "email")
 _ITEM = re.compile(r"(item|text|sentence|tweet|task|example|doc|post|comment)(id)?\d+")
 _FEWEST_ITEMS = 3
+_ABOUT_THE_PERSON = re.compile(
+    r"(?i)^(how (\w+ ){1,3}(are|do|did|were|have|would) you|what is your"
+    r"|(please )?rate your|your (age|level))\b"
+    r"|\b(this|the) (survey|study|questionnaire|task|instructions)\b|attention check|\bI consent\b"
+)
 
 
 def recognises(table: Table) -> bool:
@@ -46,11 +51,13 @@ def transposed(table: Table, people: Column, headings: dict[str, str], spec: Dat
     texts = _without_stem([headings[name] for name in items])
     if not spec.label and all(texts) and len(set(texts)) <= len(texts) / 2:
         raise _several_questions(table, [name for name in items if texts[0] in headings[name]])
+    if not spec.label:
+        _check_all_are_items(table, items, headings)
     if others := [n for n in table.columns if n not in items and not is_bookkeeping(n)]:
         table.notes.append(f"Columns that are no items, and were not read: {listed(others)}.")
     table.notes.append(
         f'Each row is a person, and each of {len(items):,} columns an item, from "{texts[0]:.60}" '
-        f'to "{texts[-1]:.60}". If some are about the person, name the rest with {option("label")}.'
+        f'to "{texts[-1]:.60}".'
     )
     item, row = np.divmod(np.arange(len(items) * len(table)), len(table))
     columns = {"label": stack([table[name] for name in items]), "person": people.take(row)}
@@ -64,6 +71,29 @@ def transposed(table: Table, people: Column, headings: dict[str, str], spec: Dat
     )
     long = long.take(np.flatnonzero(~long["label"].blank()))  # few people see every item
     return Export(long, long.get("item"), "person", ["label"], long.starting("text"))
+
+
+def _check_all_are_items(table: Table, items: list[str], headings: dict[str, str]) -> None:
+    """A questionnaire has the same shape as a labelling job, but asks about the person."""
+    personal = [name for name in items if _ABOUT_THE_PERSON.search(headings[name])]
+    other_kinds = [
+        name
+        for name in table.columns
+        if name not in items
+        and names.is_sentence(headings[name])
+        and cells.is_categorical(table[name])
+        and not cells.is_prose(table[name])
+    ]
+    stem = commonprefix([headings[name] for name in items])  # noqa: RUF071 (no paths)
+    if (personal and not _ABOUT_THE_PERSON.search(stem)) or len(other_kinds) > max(
+        2, len(items) / 3
+    ):
+        raise InputError(
+            f"{table.origin} was read with a row per person and a column per item, but "
+            f'"{headings[(personal or other_kinds)[0]]:.70}" looks like another kind of question. '
+            "Name the "
+            f"items' columns with {option('label')}, where * matches any characters."
+        )
 
 
 def _is_timed(table: Table) -> bool:

@@ -1,0 +1,185 @@
+"""One multi-label pilot, as people keep such data."""
+
+import json
+
+import krippendorff
+import numpy as np
+import pandas as pd
+import pytest
+
+import budgetsweep as bs
+from tests.campaign.vendor import cli
+
+TAGS, PEOPLE = ["billing", "delivery", "quality"], ["ada", "ben", "cy"]
+_RNG = np.random.default_rng(0)
+TICKS = (_RNG.random((40, 1, 3)) < 0.35) ^ (_RNG.random((40, 3, 3)) < 0.1)
+"""Items × people × tags."""
+TEXTS = [f"This is the ticket with number {n}." for n in range(40)]
+ROWS = pd.DataFrame(
+    {
+        "text": TEXTS[item],
+        "annotator": PEOPLE[who],
+        **dict(zip(TAGS, TICKS[item, who].astype(int), strict=True)),
+    }
+    | {"tags": [tag for tag, ticked in zip(TAGS, TICKS[item, who], strict=True) if ticked]}
+    for item, who in np.ndindex(40, 3)
+)
+BY_TAG = ROWS.melt(["text", "annotator"], TAGS, "topic", "label")
+JOINED = ROWS.tags.str.join("; ")
+
+
+def per_item(**columns):
+    return ROWS.assign(**columns).groupby("text", sort=False)[list(columns)].agg(list).reset_index()
+
+
+def flat(table, join):
+    table.columns = map(join, table.columns)
+    return table.reset_index()
+
+
+def label_studio():
+    def annotation(row):
+        result = [{"from_name": "topic", "type": "choices", "value": {"choices": row.tags}}]
+        return {"completed_by": row.annotator, "result": result * bool(row.tags)}
+
+    groups = enumerate(ROWS.groupby("text", sort=False))
+    return pd.DataFrame(
+        {"id": n, "data": {"text": text}, "annotations": list(map(annotation, own.itertuples()))}
+        for n, (text, own) in groups
+    )
+
+
+ASKED, TOTAL = {"multi_label": True}, {"multi_label": True, "total": 3}
+LAYOUTS = {
+    "lists": (ROWS[["text", "annotator", "tags"]], {}),
+    "lists of lists": (per_item(annotations=ROWS.tags, annotators=ROWS.annotator), {}),
+    "lists of lists, unnamed": (per_item(annotations=ROWS.tags), {}),
+    "joined": (ROWS[["text", "annotator"]].assign(label=JOINED), {}),
+    "joined, unnamed": (ROWS[["text"]].assign(label=JOINED), ASKED),
+    "joined, wide": (
+        ROWS.assign(own=JOINED, who="rater_" + ROWS.annotator)
+        .pivot(index="text", columns="who", values="own")
+        .reset_index(),
+        TOTAL,
+    ),
+    "a column per tag": (ROWS[["text", "annotator", *TAGS]], {}),
+    "a cross per tag": (ROWS[["text", "annotator", *TAGS]].replace({0: "", 1: "x"}), ASKED),
+    "per tag and turn": (
+        flat(
+            ROWS.assign(turn=ROWS.index % 3 + 1).pivot(index="text", columns="turn", values=TAGS),
+            "{0[0]}_{0[1]}".format,
+        ),
+        {},
+    ),
+    "per person and tag": (
+        flat(ROWS.pivot(index="text", columns="annotator", values=TAGS), "{0[1]} {0[0]}".format),
+        {},
+    ),
+    "yes-counts": (ROWS.groupby("text")[TAGS].sum().reset_index(), TOTAL),
+    "multi-hot": (
+        ROWS[["text", "annotator"]].assign(labels=ROWS[TAGS].to_numpy().tolist()),
+        ASKED | {"classes": TAGS},
+    ),
+    "a row per tag": (BY_TAG, ASKED),
+    "a row per tag, unnamed": (BY_TAG.drop(columns="annotator"), ASKED),
+    "a row per tag, wide": (
+        BY_TAG.assign(annotator="rater_" + BY_TAG.annotator)
+        .pivot(index=["text", "topic"], columns="annotator", values="label")
+        .reset_index(),
+        ASKED,
+    ),
+    "a row per tag, counted": (BY_TAG.groupby(["text", "topic"]).label.sum().reset_index(), TOTAL),
+    "a row per tick": (
+        ROWS[["text", "annotator", "tags"]].explode("tags").rename(columns={"tags": "label"}),
+        ASKED,
+    ),
+    "a row per tick, and none for no tick": (
+        BY_TAG[BY_TAG.label == 1][["text", "annotator", "topic"]],
+        TOTAL,
+    ),
+    "Label Studio": (label_studio(), {}),
+    "Prodigy": (
+        ROWS.assign(
+            accept=ROWS.tags,
+            answer="accept",
+            _annotator_id=ROWS.annotator,
+            _input_hash=ROWS.index // 3,
+        )[["text", "accept", "answer", "_annotator_id", "_input_hash"]],
+        {},
+    ),
+    "Prodigy, a line per tag": (
+        BY_TAG.assign(
+            answer=np.where(BY_TAG.label, "accept", "reject"),
+            label=BY_TAG.topic,
+            _annotator_id=BY_TAG.annotator,
+            _task_hash=BY_TAG.index,
+        ).drop(columns=["topic", "annotator"]),
+        {},
+    ),
+    "MTurk": (
+        pd.DataFrame(
+            {"HITId": ROWS.index // 3, "WorkerId": ROWS.annotator, "Input.text": ROWS.text}
+            | {f"Answer.topic.{tag}": ROWS[tag] > 0 for tag in TAGS}
+        ),
+        {},
+    ),
+}
+
+
+def saved(name, write):
+    table = LAYOUTS[name][0]
+    is_nested = any(isinstance(cell, list) for cell in table.iloc[0])
+    return write(table.to_json(orient="records") if is_nested else table.to_csv(index=False))
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_each_layout_is_read_and_is_never_taken_for_one_class(name, write):
+    path, options = saved(name, write), LAYOUTS[name][1]
+    data = bs.load(path, **options)
+    items = [TEXTS.index(text) for text in data.texts["text"]]
+    assert sorted(data.outcomes) == TAGS and (data.counts == 3).all()
+    for tag in TAGS:
+        assert (
+            data.tag(data.outcomes.index(tag)).counts[:, 1]
+            == TICKS[items, :, TAGS.index(tag)].sum(axis=1)
+        ).all()
+    assert len(data) == 40 or "none for no tick" in name
+    done = cli("inspect", path, "--json", status=None)
+    assert "--multi-label" in done.stderr or json.loads(done.stdout)["multi_label"]
+
+
+@pytest.mark.parametrize(
+    "name", ["lists of lists", "a column per tag", "Label Studio", "yes-counts"]
+)
+def test_a_tag_can_be_a_task_of_its_own(name, write):
+    data = bs.load(
+        saved(name, write), label="quality", **{"total": 3} if name == "yes-counts" else {}
+    )
+    assert not data.tags and data.counts.sum(axis=0).tolist() == [
+        120 - TICKS[..., 2].sum(),
+        TICKS[..., 2].sum(),
+    ]
+
+
+def test_agreement_is_per_tag(write):
+    facts = json.loads(cli("inspect", saved("lists", write), "--json").stdout)
+    assert (facts["task"], facts["labels"], facts["annotators"]) == ("single", 120, 3)
+    for number, tag in enumerate(TAGS):
+        expected = krippendorff.alpha(
+            TICKS[..., number].T.astype(int), level_of_measurement="nominal"
+        )
+        assert facts["tags"][tag]["krippendorff_alpha"] == pytest.approx(expected)
+
+
+def test_someone_who_ticks_at_random_is_flagged_and_can_be_left_out():
+    rng = np.random.default_rng(0)
+    ticks = (rng.random((300, 1, 3)) < 0.3) ^ (rng.random((300, 5, 3)) < 0.08)
+    ticks[:, 4] = rng.random((300, 3)) < 0.3
+    rows = [
+        {"text": f"t{i}", "annotator": f"p{p}", "tags": list(np.array(TAGS)[ticks[i, p]])}
+        for i, p in np.ndindex(300, 5)
+    ]
+    assert [own.id for own in bs.annotators(bs.load(pd.DataFrame(rows))) if own.flagged] == ["p4"]
+    assert (
+        bs.load(pd.DataFrame(rows), exclude="flagged").tallies[:, 1::2] == ticks[:, :4].sum(axis=1)
+    ).all()
