@@ -1,7 +1,8 @@
 """The files of docs/guide.md, cut from MD-Agreement (Leonardelli et al., 2021).
 
-BUDGETSWEEP_DATA=… python -m experiments.guide_data                           # pilot and pool
-BUDGETSWEEP_DATA=… python -m experiments.guide_data round1.csv delivery1.csv  # a simulated vendor
+python -m experiments.guide_data                           # the pilot, the pool and new tweets
+python -m experiments.guide_data round1.csv delivery1.csv  # a simulated vendor
+python -m experiments.guide_data predictions.csv           # their accuracy
 
 The vendor hands out the dataset's real labels, which the pilot did not get.
 """
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-PILOT_ITEMS, PILOT_DEPTH = 1_000, 3
+PILOT_ITEMS, PILOT_DEPTH, NEW_ITEMS = 800, 3, 2_000
 
 
 def real_labels() -> pd.DataFrame:
@@ -29,7 +30,8 @@ def real_labels() -> pd.DataFrame:
 
 def write_pilot(labels: pd.DataFrame, items: int = PILOT_ITEMS) -> None:
     pool = labels.drop_duplicates("id")[["id", "text"]]
-    pool.to_csv("pool.csv", index=False)
+    pool[:-NEW_ITEMS].to_csv("pool.csv", index=False)
+    pool[-NEW_ITEMS:].to_csv("new.csv", index=False)
     pilot = labels[labels.id.isin(pool.id[:items]) & (labels.turn < PILOT_DEPTH)]
     pilot.drop(columns="turn").to_csv("pilot.csv", index=False)
 
@@ -41,5 +43,12 @@ def deliver(labels: pd.DataFrame, wanted: str, delivery: str) -> None:
     rows[["id", "text", "annotator", "label"]].to_csv(delivery, index=False)
 
 
+def score(labels: pd.DataFrame, predictions: str) -> None:
+    """Against the majority of as many labels as the pilot has."""
+    said = pd.read_csv(predictions, dtype={"id": str}).set_index("id").label
+    votes = labels[labels.turn < PILOT_DEPTH].astype({"id": str}).query("id in @said.index")
+    print(((votes.label == votes.id.map(said)).groupby(votes.id).mean() > 0.5).mean())
+
+
 if __name__ == "__main__":
-    (deliver if sys.argv[1:] else write_pilot)(real_labels(), *sys.argv[1:])
+    (write_pilot, score, deliver)[len(sys.argv) - 1](real_labels(), *sys.argv[1:])

@@ -113,26 +113,20 @@ def test_the_commands_on_artifacts_run(readers_folder):
 
 
 @pytest.mark.slow
-def test_the_guides_commands_run(tmp_path, monkeypatch, shared_ray, tiny_model):
+def test_the_guides_commands_run(tmp_path, monkeypatch, tiny_model):
     """On synthetic data and a tiny model, with a simulated vendor."""
     monkeypatch.chdir(tmp_path)
     pool = vendor.items(3_000)
     pool.to_csv("pool.csv", index=False)
     vendor.named_pilot(pool[:400])
-    probe = ["--model", tiny_model]
-    small = {"advise": [*probe, "--tolerance", 0], "next": probe}
-    for words in commands(*blocks(ROOT / "docs/guide.md", "sh")):
-        if words[0] != "ui":  # it serves until it is stopped, and has a test of its own
-            vendor.cli(*words, *small.get(words[0], ()))
+    pool[:50].to_csv("new.csv", index=False)
+    guide = commands(*blocks(ROOT / "docs/guide.md", "sh"))
+    assert [own[0] for own in guide] == ["advise", "next", "receive", "status", "export", "predict"]
+    for words in guide:
+        vendor.cli(*words, *["--model", tiny_model, "--tolerance", 0] * (words[0] == "advise"))
         if words[0] == "next":
             vendor.simulated_vendor(words[-1], words[-1].replace("round", "delivery"))
-        if words[0] == "init":  # the reader names a model of their own
-            config = yaml.safe_load((path := Path("cluster.yaml")).read_text())
-            config["models"] = {"path": str(tiny_model), "head": "new"}
-            config["sweep"]["seeds"] = 2
-            config |= {"cluster": {"max_workers": 1}, "analysis": {"probe": str(tiny_model)}}
-            path.write_text(yaml.safe_dump(config))
-    assert Path("order/report.html").is_file() and list(Path("runs").glob("*/report.html"))
+    assert Path("tweets/report.html").is_file() and len(pd.read_csv("predictions.csv")) == 50
     exec(blocks(ROOT / "docs/guide.md", "python")[0], names := {})
     assert names["classify"]("baker writing")[0]["label"] in vendor.CLASSES
 

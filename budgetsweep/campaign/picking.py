@@ -111,7 +111,7 @@ class Picker:
         ranking = Ranking(None, remaining.noise_share or 0.0, [])
         if self.money and (choose or remaining.noise_share is None):
             number = None if focus is None else focus_number(self._items, focus)
-            ranking = rank(self._learner, number, not choose)
+            ranking = rank(self._learner, number, not choose, self._is_open)
         remaining.notes[:0] = ranking.notes
         useful = np.ones(len(self._items)) if ranking.usefulness is None else ranking.usefulness
         offer = choosing.Offer(useful, self._bought, self.room, self._draw)

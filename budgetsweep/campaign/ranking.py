@@ -24,8 +24,11 @@ class Ranking:
     notes: list[str]
 
 
-def rank(learner: Learner, focus: int | None, at_random: bool) -> Ranking:
-    """The learner's data holds the pool too. With `at_random`, only the noise share is wanted."""
+def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarray) -> Ranking:
+    """The learner's data holds the pool too. With `at_random`, only the noise share is wanted.
+
+    Of the pool, only items that are open are learnt from: the others may have just become tests.
+    """
     data, notes = learner.data, []
     goal = Goal("kl_nats", focus, ((focus, 1.0),) if data.tags and focus is not None else ())
     counts = data.tallies * learner.split.trainable[:, None]
@@ -43,7 +46,10 @@ def rank(learner: Learner, focus: int | None, at_random: bool) -> Ranking:
         return guessing - goal.item_losses(counts[rows], log_probs)
 
     held_out, machine = predict_all(learner, rows, counts), None
-    if not at_random and data.machine and len(others := machine_only(data)):
+    others = (
+        np.intersect1d(machine_only(data), np.flatnonzero(is_open)) if data.machine else rows[:0]
+    )
+    if not at_random and data.machine and len(others):
         correction = Correction(data, rows)
         gain = learnt(correction.rows, correction.held_out)
         enough = data.machine.known[correction.rows].sum() >= FEWEST_WITH_BOTH

@@ -35,9 +35,18 @@ def read_together(tables: list[Table], spec: DataSource) -> Annotations:
     try:
         return _read(tables, spec)
     except InputError:
-        if alone or len({tuple(table.columns) for table in tables}) == 1:
+        are_alike = len({tuple(table.columns) for table in tables}) == 1
+        if alone or (are_alike and not _has_counts(tables[0], spec)):
             raise
         return merge(_read_apart(tables, spec))
+
+
+def _has_counts(table: Table, spec: DataSource) -> bool:
+    """Counts may be told by their one total, which files of different depths do not share."""
+    try:
+        return _read([table], spec).reading.layout == "counts"
+    except InputError:
+        return False
 
 
 def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:

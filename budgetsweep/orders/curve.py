@@ -33,6 +33,8 @@ _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
 UNCALIBRATED_SHAPE = 0.3
 """A judgement, for what the errors below were not set on: fine-tunes, and the other metrics."""
+_FEW_CLASSES = 10
+"""With more, the simulated exchange rate is as little as half of the true one."""
 _Z = 1.96
 
 
@@ -98,6 +100,11 @@ class Curve:
             else 1.0
         )
         """What a nat is worth in the goal's metric."""
+        self._has_many_classes = (
+            len(evidence.data.classes) > _FEW_CLASSES and goal.counts_answers and goal.focus is None
+        )
+        if self._has_many_classes and self.has_signal:
+            self.rate = float(np.clip(self._observed_rate(sizes), self.rate, 2 * self.rate))
 
     def gain(self, start: float, end: float) -> Estimate:
         """Positive is better. No gain takes a score out of its range."""
@@ -139,6 +146,15 @@ class Curve:
             middle = (start * end) ** 0.5
             start, end = (start, middle) if holds(middle) else (middle, end)
         return end
+
+    def _observed_rate(self, sizes: np.ndarray) -> float:
+        """Along the pilot's own curve. It overstates what is left once the score nears its top."""
+        goal, evidence = self.goal, self.evidence
+        losses, scores = (
+            [of(evidence, point.log_probs)[0] for point in evidence.points]
+            for of in (goal.losses, goal.scores)
+        )
+        return float(-np.polyfit(losses, scores, 1, w=sizes)[0])
 
     def _fit(self, sizes: np.ndarray, losses: np.ndarray, learnt: float) -> None:
         """Per exponent, the loss that is left to gain and how likely that exponent is."""
@@ -202,7 +218,7 @@ class Curve:
         shape, luck = errors.shape, errors.luck * left_to_gain
         if self.goal.counts_answers:
             shape, luck = errors.counting_shape, errors.counting_luck * left_to_gain**0.5
-        if metric != "accuracy" and not metric.startswith("kl"):
+        if self._has_many_classes or (metric != "accuracy" and not metric.startswith("kl")):
             shape, luck = shape + UNCALIBRATED_SHAPE, 2 * luck
         return shape, luck
 

@@ -62,7 +62,7 @@ def best(table: pd.DataFrame) -> ForecastErrorModel:
 
 
 def left_out(name: str) -> ForecastErrorModel:
-    return ForecastErrorModel(**json.loads(FILE.read_text())[name])
+    return ForecastErrorModel(**json.loads(FILE.read_text())[name if name in SOURCES else "all"])
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 import budgetsweep as bs
+from budgetsweep.learners.defaults import default_models
 from experiments.ground_truth import rivals
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
 
@@ -73,9 +74,11 @@ def export(job: Job, models: list[str] | None = None) -> Outcome:
         facts = campaign.export(saved).facts
         seconds = time.process_time() - started
         table = bs.predict(saved, market.data.take(market.test))
-    chances = table[[f"p_{name}" for name in market.data.classes]].to_numpy()
+    chances = table[[f"p_{name}" for name in market.data.outcomes]].to_numpy()
     kept = {name: facts[name] for name in ("layer", "epoch", "score", "over_probe")}
-    return np.log(chances), kept | {"model": advice.model, "cpu_seconds": seconds}
+    if market.data.tags:
+        chances = np.stack([1 - chances, chances], axis=2).reshape(len(chances), -1)
+    return np.log(chances.clip(1e-6)), kept | {"model": advice.model, "cpu_seconds": seconds}
 
 
 def _buy_chosen(campaign: bs.Campaign, market: Market, labels: int) -> None:
@@ -104,12 +107,13 @@ def usual(job: Job) -> Outcome:
 
 
 def small(job: Job) -> Outcome:
-    return export(job, [rivals.SMALL])
+    return export(job, list(default_models(job.market.data)[:1]))
 
 
 _ENDS, _WITH_FOCUS = PURCHASES[:2], [*DATASETS, "davidson-focus"]
 METHODS: dict[str, tuple[Callable[[Job], Outcome], list[str], tuple[int, ...], tuple[Any, ...]]] = {
     "export": (small, DATASETS, SEEDS, PURCHASES),
+    "independent": (small, ["told-br", "circa"], SEEDS, PURCHASES[:3]),
     "focus": (small, _WITH_FOCUS[-1:], SEEDS[:1], PURCHASES[2:3]),
     "chosen": (small, _WITH_FOCUS, SEEDS[:1], PURCHASES[2:3]),
     "default": (export, DATASETS, SEEDS[:1], ((7, 1), (0, 1))),

@@ -14,7 +14,7 @@ class Grid:
 
     def __init__(self, table: pd.DataFrame, pilot_items: int, column: str = "nats") -> None:
         self.pilot, self.curves = pilot_items, {}
-        sign = -1 if column == "nats" else 1
+        sign = -1 if column in ("nats", "rps") else 1
         means = sign * table.groupby(["kind", "depth", "new_items"])[column].mean()
         self.start = means["mixed"].xs(0, level="new_items").mean()
         for (kind, depth), scores in means.groupby(level=[0, 1]):

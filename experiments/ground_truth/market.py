@@ -10,8 +10,11 @@ from scipy.spatial.distance import jensenshannon
 from sklearn.metrics import average_precision_score, f1_score
 
 import budgetsweep as bs
-from budgetsweep.budgets.queues import shuffle
+from budgetsweep.budgets.queues import first_labels
+from budgetsweep.data.annotations import Tags
 from budgetsweep.data.splits import Split
+from budgetsweep.orders.goal import Goal
+from budgetsweep.orders.request import OrderRequest
 
 SCORES = Path(__file__).with_name("scores")
 PILOT_DEPTH = 3
@@ -27,6 +30,7 @@ class Source:
     bins: tuple[int, ...] = ()
     focus: str | None = None
     machine: str | None = None
+    metric: str = "accuracy"
 
 
 SOURCES = {
@@ -35,18 +39,30 @@ SOURCES = {
     "movies": Source("large/vader_movies.jsonl.gz", 15, bins=(0, 1)),
     "nyt": Source("large/vader_nyt.jsonl.gz", 20, 500, bins=(0, 1)),
     "davidson": Source("layouts/davidson_counts.csv", 3, 1_000),
-    "davidson-focus": Source("layouts/davidson_counts.csv", 3, 1_000, focus="hate_speech"),
+    "davidson-focus": Source(
+        "layouts/davidson_counts.csv", 3, 1_000, focus="hate_speech", metric="average_precision"
+    ),
 }
+INDEPENDENT = {
+    "told-br": Source("large/told_br.jsonl.gz", 3, 1_000, metric="average_precision"),
+    "relations": Source("large/relations.jsonl.gz", 10, 500, metric="average_precision"),
+    "germs": Source("large/germs.jsonl.gz", 4, metric="rps"),
+    "circa": Source("large/circa.jsonl.gz", 4),
+    "snli": Source("snli/snli_1.0_test.jsonl.gz", 4),
+}
+"""Nothing in the product is set on these."""
 WITH_MACHINE = {
     "politeness-gpt4o": Source("large/politeness_gpt4o.jsonl.gz", 5, 500, machine="gpt4o")
 }
+EVERY_SOURCE = SOURCES | INDEPENDENT | WITH_MACHINE
 
 
 @cache
 def load(name: str) -> bs.Annotations:
     """One copy of each text, so that no test text is ever bought."""
-    source = (SOURCES | WITH_MACHINE)[name]
+    source = EVERY_SOURCE[name]
     options = {"bins": list(source.bins)} if source.bins else {}
+    options |= {"ordinal": True} if source.metric == "rps" else {}
     if source.machine:
         options |= {"machine": source.machine, "machine_confidence": f"{source.machine}_confidence"}
     data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], source.file), **options)
@@ -59,15 +75,13 @@ class Market:
 
     def __init__(self, name: str, seed: int, pilot_items: int = 0) -> None:
         self.name, self.seed, self.data = name, seed, load(name)
-        source = (SOURCES | WITH_MACHINE)[name]
+        source = EVERY_SOURCE[name]
         self.source = replace(source, pilot_items=pilot_items or source.pilot_items)
         order = np.random.default_rng([seed, 7]).permutation(len(self.data))
         # A rare class needs more test items, and its dataset has them.
-        tested = (
-            2 * TEST_ITEMS if len(order) > 20_000 else TEST_ITEMS if len(order) > 6_000 else 2_000
-        )
+        tested = 2 * TEST_ITEMS if len(order) > 20_000 else TEST_ITEMS
+        tested = tested if len(order) > 6_000 else 2_000 if len(order) > 5_000 else 1_000
         self.test, self.for_sale = order[:tested], order[tested:]
-        self._queues = shuffle(self.data, seed)
 
     @property
     def pilot(self) -> bs.Annotations:
@@ -75,14 +89,25 @@ class Market:
 
     def annotations(self, depths: np.ndarray) -> bs.Annotations:
         rows, counts = self.buy(depths)
-        return replace(self.data.take(rows), name=f"{self.name}-{self.seed}", counts=counts)
+        data = replace(self.data.take(rows), name=f"{self.name}-{self.seed}")
+        if not data.tags:
+            return replace(data, counts=counts)
+        # Who ticked what together does not matter, so each tag's ticks go to the first answers.
+        item, turn = np.nonzero(np.arange(depths.max()) < depths[:, None])
+        tags = Tags(data.outcomes, item, turn[:, None] < counts[item, 1::2], np.full(len(item), -1))
+        return replace(data, counts=depths[:, None].astype(data.counts.dtype), tags=tags)
+
+    @cached_property
+    def goal(self) -> Goal:
+        source = self.source
+        return OrderRequest.of(budget=1, focus=source.focus, metric=source.metric).goal(self.pilot)
 
     def buy(self, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first items for sale with this many real labels each: their rows and counts."""
         assert len(depths) <= len(self.for_sale) and depths.max() <= self.source.deepest
         rows, turns = self.for_sale[: len(depths)], np.zeros(len(self.data), dtype=int)
         turns[rows] = depths
-        return rows, self._queues.first(turns)[rows]
+        return rows, first_labels(self.data, turns, self.seed)[rows]
 
     def depths(self, new_items: int, new_labels: int, extra_labels: int = 0) -> np.ndarray:
         """Labels per item after an order, each kind spread as evenly as it goes."""
@@ -94,6 +119,8 @@ class Market:
 
         Accuracy and average precision are against panels as deep as the pilot's, as advice is.
         """
+        if self.data.tags:
+            return self._score_tags(log_probs)
         counts = self.data.counts[self.test]
         human = counts / counts.sum(axis=1, keepdims=True)
         said = log_probs.argmax(axis=1)
@@ -106,6 +133,10 @@ class Market:
             scores["macro_f1"] = f1_score(gold, said, average="macro")
             model = np.exp(log_probs)
             scores["js_distance"] = np.mean([jensenshannon(p, model, axis=1) for p in self._panels])
+        if self.source.metric == "rps":
+            steps = np.exp(log_probs).cumsum(axis=1)[:, :-1]
+            theirs = [panel.cumsum(axis=1)[:, :-1] / PILOT_DEPTH for panel in self._panels]
+            scores["rps"] = np.mean((np.array(theirs) - steps) ** 2)
         if self.source.focus:
             focus = self.data.classes.index(self.source.focus)
             share, chance = human[:, focus], np.exp(log_probs[:, focus])
@@ -115,11 +146,24 @@ class Market:
             scores["average_precision"] = np.mean(precisions)
         return {name: float(value) for name, value in scores.items()}
 
+    def _score_tags(self, log_probs: np.ndarray) -> dict[str, float]:
+        """On the tags that the pilot's order is judged by, with its weights."""
+        counts, nats, precisions = self.data.tallies[self.test], 0.0, []
+        for tag, weight in self.goal.tags:
+            no, yes = 2 * tag, 2 * tag + 1
+            human = counts[:, [no, yes]] / counts[:, [no, yes]].sum(axis=1, keepdims=True)
+            nats -= weight * (human * log_probs[:, [no, yes]]).sum(axis=1).mean()
+            wins = [panel[:, yes] > panel[:, no] for panel in self._panels]
+            precisions += [average_precision_score(won, log_probs[:, yes]) for won in wins]
+        return {"nats": float(nats), "average_precision": float(np.mean(precisions))}
+
     @cached_property
     def _panels(self) -> list[np.ndarray]:
         test = self.data.take(self.test)
         draws = 10 if self.source.deepest > PILOT_DEPTH else 1
-        return [bs.simulate(test, bs.Uniform(PILOT_DEPTH), 1_000 + n).counts for n in range(draws)]
+        return [
+            first_labels(test, np.full(len(test), PILOT_DEPTH), 1_000 + n) for n in range(draws)
+        ]
 
 
 def _spread(labels: int, items: int) -> np.ndarray:

@@ -57,6 +57,7 @@ def described(advice: bs.Advice) -> dict[str, Any]:
 def rows(market: Market) -> Iterator[dict[str, Any]]:
     own = replace(advisor(market), errors=calibrate.left_out(market.name))
     focus = market.source.focus
+    is_plain = market.name in SOURCES and not focus
 
     def advise(**options: Any) -> bs.Advice:
         return own.decide(OrderRequest.of(focus=focus, **options)).advice
@@ -65,15 +66,15 @@ def rows(market: Market) -> Iterator[dict[str, Any]]:
 
     @cache
     def scores(*amounts: int) -> dict[str, float]:
-        return train(market, market.depths(*amounts), noise_share, every_metric=not focus)
+        return train(market, market.depths(*amounts), noise_share, every_metric=is_plain)
 
     for scenario, keywords in questions(market):
-        metrics = ["kl_nats", "average_precision" if focus else "accuracy"]
-        if not focus and (scenario["supply"], scenario["item_cost"]) == ("plenty", 0):
+        metrics = ["kl_nats", market.source.metric]
+        if is_plain and (scenario["supply"], scenario["item_cost"]) == ("plenty", 0):
             metrics += ["macro_f1", "js_distance"]
         for metric in metrics:
             row = described(advise(metric=metric, **keywords))
-            column, sign = metric.removeprefix("kl_"), -1 if metric[:2] in ("kl", "js") else 1
+            column, sign = metric.removeprefix("kl_"), -1 if metric[:2] in ("kl", "js", "rp") else 1
             after = scores(row["new_items"], row["new_labels"], row["extra_labels"])
             truth = {"gain": sign * (after[column] - scores(0, 0, 0)[column])}
             truth |= {"score": after[column], "nats": after["nats"]}

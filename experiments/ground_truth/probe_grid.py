@@ -18,7 +18,6 @@ from budgetsweep.learners.ridge import TrainingSet
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING
-from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market, load
 
 PILOTS = 10
@@ -41,9 +40,7 @@ def features(name: str, layer: int | None) -> np.ndarray:
 @lru_cache(maxsize=2)
 def choice(market: Market) -> ModelChoice:
     """That of `advise`, among the layers of the smallest encoder that suits the data."""
-    pilot = market.pilot.sorted()
-    goal = OrderRequest.of(budget=1_000, focus=market.source.focus).goal(pilot)
-    return ModelChoice(pilot, [probe(market.name).checkpoint], goal)
+    return ModelChoice(market.pilot.sorted(), [probe(market.name).checkpoint], market.goal)
 
 
 @lru_cache(maxsize=2)
@@ -57,8 +54,7 @@ def evidence(market: Market) -> Evidence:
 
 
 def pilot_noise_share(market: Market) -> float:
-    request = OrderRequest.of(budget=1_000, focus=market.source.focus)
-    return advisor(market).decide(request).curve.noise_share_used
+    return advisor(market).curve(market.goal).noise_share_used
 
 
 def train(
@@ -67,8 +63,10 @@ def train(
     """Test scores after a purchase, with each item weighted by its worth, as orders say."""
     every, (rows, counts) = features(market.name, choice(market).chosen.layer), market.buy(depths)
     weights = 1 / (1 - noise_share + noise_share / depths)
-    probe = TrainingSet(every[rows], np.arange(len(rows)), weights).fit(counts / depths[:, None])
-    return market.score(probe.predict(every[market.test]), every_metric)
+    training = TrainingSet(every[rows], np.arange(len(rows)), weights)
+    targets = np.hsplit(counts / depths[:, None], market.data.questions)
+    log_probs = np.hstack([training.fit(own).predict(every[market.test]) for own in targets])
+    return market.score(log_probs, every_metric)
 
 
 def grid(market: Market) -> Iterator[dict[str, object]]:

@@ -9,11 +9,11 @@ import pandas as pd
 from budgetsweep.budgets.worth import worth
 from experiments.ground_truth.calibrate import interval_score
 from experiments.ground_truth.frontier import Grid
-from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES
+from experiments.ground_truth.market import EVERY_SOURCE, INDEPENDENT, PILOT_DEPTH, SCORES, SOURCES
 
 RULES = (1, 2, 3, 5)
 SCENARIO = ["item_cost", "supply", "multiple", "for_sale", "budget"]
-TOLERANCES = {"kl_nats": 0.02, "accuracy": 0.01, "average_precision": 0.01}
+TOLERANCES = {"kl_nats": 0.02, "accuracy": 0.01, "average_precision": 0.01, "rps": 0.002}
 
 
 def read(kind: str, name: str) -> pd.DataFrame:
@@ -60,7 +60,7 @@ def verdicts(orders: pd.DataFrame) -> pd.DataFrame:
     for (name, metric, item_cost, _, _, for_sale, budget), own in rows[
         rows.verdict != "buy"
     ].groupby(["dataset", "metric", *SCENARIO]):
-        grid = Grid(read("probe", name), SOURCES[name].pilot_items, metric.removeprefix("kl_"))
+        grid = Grid(read("probe", name), EVERY_SOURCE[name].pilot_items, metric.removeprefix("kl_"))
         missed = grid.frontier(item_cost, for_sale).lost(budget, grid.start)
         rows.loc[own.index, "wrong"] = missed > TOLERANCES[metric]
     return rows.groupby(["metric", "verdict"]).wrong.agg(["size", "sum"])
@@ -69,7 +69,7 @@ def verdicts(orders: pd.DataFrame) -> pd.DataFrame:
 def forecasts(orders: pd.DataFrame) -> pd.DataFrame:
     """Beside a constant: the mean and 95% range of the other datasets' gains in that scenario."""
     rows = orders[orders.verdict == "buy"].copy()
-    rows["file"] = rows.dataset.map({name: source.file for name, source in SOURCES.items()})
+    rows["file"] = rows.dataset.map({name: source.file for name, source in EVERY_SOURCE.items()})
     for _, same in rows.groupby(["metric", *SCENARIO[:3]]):
         for file, own in same.groupby("file"):
             others = same.gain[same.file != file]
@@ -92,7 +92,7 @@ def judged(rows: pd.DataFrame) -> pd.DataFrame:
 def law(name: str, table: pd.DataFrame, noise_share: float) -> dict[str, float]:
     """Mean error in nats of reading mixed depths off the curve of single labels."""
     pilot, means = (
-        SOURCES[name].pilot_items,
+        EVERY_SOURCE[name].pilot_items,
         table.groupby(["kind", "depth", "new_items"]).nats.mean(),
     )
     single = means["single", 1]
@@ -111,17 +111,17 @@ def law(name: str, table: pd.DataFrame, noise_share: float) -> dict[str, float]:
     return errors
 
 
-def main() -> None:
-    orders = pd.concat([read("orders", name) for name in SOURCES], ignore_index=True)
+def main(names: list[str]) -> None:
+    orders = pd.concat([read("orders", name) for name in names], ignore_index=True)
     show("Verdicts, and how many were wrong", verdicts(orders))
     for title, metrics in (
-        ("default metric", ["accuracy", "average_precision"]),
+        ("default metric", ["accuracy", "average_precision", "rps"]),
         ("KL", ["kl_nats"]),
     ):
         parts = []
         for name, rows in orders[orders.metric.isin(metrics)].groupby("dataset"):
             table = read("probe", name)
-            grid = Grid(table, SOURCES[name].pilot_items)
+            grid = Grid(table, EVERY_SOURCE[name].pilot_items)
             gain = rows.seed.map(table.groupby("seed").nats.first()) - rows.nats
             parts.append(waste(name, grid, rows.assign(quality=grid.start + gain)))
         show_waste(f"Waste, asking with the {title}", pd.concat(parts))
@@ -134,10 +134,11 @@ def main() -> None:
     inside = levels.score.between(levels.expected_low, levels.expected_high)
     show("Coverage of the expected score", inside.groupby(levels.metric).mean())
 
-    grids = {name: read("probe", name) for name in SOURCES}
+    grids = {name: read("probe", name) for name in names}
     errors = {name: law(name, grid, grid.noise_share.mean()) for name, grid in grids.items()}
     show("The law", pd.DataFrame(errors).T)
 
 
 if __name__ == "__main__":
-    main()
+    main(list(SOURCES))
+    main(list(INDEPENDENT))

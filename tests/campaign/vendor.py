@@ -33,7 +33,7 @@ def items(count):
 
 
 def chances(text):
-    return 0.02 + 0.94 * np.array([text.count(verb) for verb in VERBS]) / 4
+    return 0.02 + 0.94 * np.array([text.lower().count(verb) for verb in VERBS]) / 4
 
 
 def pilot(table, path="pilot.csv", **columns):

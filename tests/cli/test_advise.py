@@ -158,3 +158,12 @@ def test_the_hate_speech_job_ends_in_one_order_and_a_second_one_adds_up(real_dat
     order = second["order"]
     assert order["new_items"] == 24_400
     assert 600 + order["new_labels"] + order["extra_labels"] == first["order"]["new_labels"]
+
+
+def test_files_of_counts_may_differ_in_depth():
+    data = replace(bs.load("demo"), classes=("red", "green", "blue"))
+    files = [
+        save(bs.simulate(data.take(range(50 * k, 50 * k + 50)), bs.Uniform(k)), f"{k}.csv")
+        for k in (3, 1)
+    ]
+    assert sorted(bs.load(files).counts.sum(axis=1)) == [1] * 50 + [3] * 50

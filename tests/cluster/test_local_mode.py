@@ -37,7 +37,12 @@ def test_local_mode_stays_on_loopback_and_keeps_quiet(tiny_model, tmp_path):
     } == set()
     assert re.search(r"Ray dashboard: http://127.0.0.1:\d+ \(log in with the token in", done.stderr)
     known = ("Starting Ray", "Ray dashboard", "Each worker", "test: ", "Analysing")
-    known += ("The frozen layers", "Reusing the output", "Analysed 1 of 1 studies.")
+    known += (
+        "Writing the report",
+        "The frozen layers",
+        "Reusing the output",
+        "Analysed 1 of 1 studies.",
+    )
     assert [line for line in done.stderr.splitlines() if not line.startswith(known)] == []
     assert done.stdout.split()[:2] == ["demo", "(synthetic)"]
 

@@ -81,3 +81,27 @@ async def test_fits_wait_for_frozen_states_unless_there_can_be_none(mailbox):
     await mailbox.finish("c", None, {})
     assert (await mailbox.take("c")).key == "needs states"
     assert [kind for kind, _ in await heard(mailbox)] == ["notice"] and not calls[0].done()
+
+
+@scenario
+async def test_losing_half_of_the_workers_with_two_fits_left_is_no_failure(mailbox):
+    await mailbox.want_workers(16)
+    calls = [await asked(mailbox, key) for key in ("one", "two")]
+    waiting = [asyncio.create_task(mailbox.take(f"w{n}")) for n in range(16)]
+    await asyncio.sleep(0)
+    await mailbox.want_workers(2)
+    for n in range(8, 16):
+        await mailbox.worker_ended(f"w{n}", "its node died")
+    for n in range(2):
+        await waiting[n]
+        await mailbox.finish(f"w{n}", b"logits", {})
+    await asyncio.gather(*calls)
+    assert [kind for kind, _ in await heard(mailbox)] == ["done", "done"]
+
+
+@scenario
+async def test_workers_that_never_start_end_the_sweep(mailbox):
+    await mailbox.want_workers(1)
+    for n in range(5):
+        await mailbox.worker_ended(f"w{n}", "no torch")
+    assert await heard(mailbox) == [("fatal", "Ray Train workers keep failing: no torch")]

@@ -68,7 +68,7 @@ def places_with_cpus():
 
 def test_cpus_come_back_from_a_killed_controller_and_from_a_worker_that_is_still_starting():
     config = Config(data="demo", models="unused", sweep={"k": 1})
-    pool = Pool(config, WorkerResources(2, 0), None)
+    pool = Pool(config, WorkerResources(2, 0))
     try:
         pool._mailbox.want_workers.remote(1)
         first = until(places_with_cpus)

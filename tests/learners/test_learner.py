@@ -43,7 +43,7 @@ def test_a_learner_of_ones_own_gives_an_order_and_a_round():
     advice = explained(Advisor(learning_curve(learner)).decide(OrderRequest.of(budget=2_000)))
     assert (advice.verdict, advice.learner, advice.order.cost) == ("buy", "naive Bayes", 2_000)
     assert advice.majority_baseline < advice.now.estimate < advice.order.expected.estimate
-    assert np.ptp(rank(learner, None, at_random=False).usefulness) > 0.1
+    assert np.ptp(rank(learner, None, False, learner.split.trainable).usefulness) > 0.1
     with pytest.raises(bs.InputError, match="naive Bayes cannot be saved"):
         learner.save(None, None, None)
 

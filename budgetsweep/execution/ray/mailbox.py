@@ -46,11 +46,12 @@ class Mailbox:
         self._losses = Counter[str]()
         self._queue: list[QueuedFit | StateShard] = []
         self._held: dict[str, QueuedFit | StateShard] = {}
+        self._started: set[str] = set()
         self._ended: set[str] = set()
         self._events: list[Event] = []
         self._change = asyncio.Event()
         self._closed = False
-        self._wanted = self._failed_starts = 0
+        self._wanted = self._most_wanted = self._failed_starts = 0
 
     # For the driver
 
@@ -70,7 +71,7 @@ class Mailbox:
         self._announce()
 
     async def want_workers(self, count: int) -> None:
-        self._wanted = count
+        self._wanted, self._most_wanted = count, max(count, self._most_wanted)
 
     async def events(self, timeout: float) -> list[Event]:
         if not self._events:
@@ -132,6 +133,7 @@ class Mailbox:
 
     async def take(self, worker: str) -> QueuedFit | StateShard | None:
         """The next thing to do, or None once all is over."""
+        self._started.add(worker)
         self._failed_starts = 0
         while not self._closed and worker not in self._ended:
             if job := next(filter(self._can_run, self._queue), None):
@@ -179,8 +181,8 @@ class Mailbox:
 
     async def worker_ended(self, worker: str, cause: str) -> None:
         self._ended.add(worker)
-        self._failed_starts += 1
-        if self._failed_starts > 2 * self._wanted + 2 and not self._closed:
+        self._failed_starts += worker not in self._started
+        if self._failed_starts > 2 * self._most_wanted + 2 and not self._closed:
             await self.post(Event("fatal", value=f"Ray Train workers keep failing: {cause}"))
         if (job := self._held.get(worker)) is None:
             return
