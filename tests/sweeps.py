@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import yaml
+from threadpoolctl import threadpool_limits
 
 import budgetsweep as bs
 from budgetsweep.console import show_progress_messages
@@ -55,7 +56,8 @@ def train_here(sweep, keep=lambda work: True):
     for key, work in planner.work.items():
         if key in stored or not keep(work):
             continue
-        [trained[key]] = work.learner.fit([work.fit()])
+        with threadpool_limits(1):  # as on a worker, or the last bits would differ
+            [trained[key]] = work.learner.fit([work.fit()])
         store.write_fit(key, trained[key].to_bytes())
     return trained
 
