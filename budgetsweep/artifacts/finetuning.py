@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,9 +60,10 @@ def fine_tune(
         stack.enter_context(logbook(store))
         session = Session(config, store, stack)
         learner = subject.learner(recipe.layers, config.training.max_length, session.precision())
-        planned = plan(learner, recipe)
+        planned = [replace(own, epoch_size=own.bought.epoch_size) for own in plan(learner, recipe)]
         keys = [
-            fit_key(learner.key, recipe, p.seed, targets_key(p.bought, p.strategy)) for p in planned
+            fit_key(learner.key, recipe, p.seed, targets_key(p.bought, p.strategy, p.epoch_size))
+            for p in planned
         ]
         write_manifest(store, config, [subject], learner.precision, {})
         mirror.start(stack)

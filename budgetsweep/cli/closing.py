@@ -49,6 +49,8 @@ def say_result(result: "Result") -> None:
         for warning in study["warnings"]:
             say_paragraph(warning, "  ! ")
     say()
+    for loser in summary["dropped"]:
+        say_paragraph(loser["sentence"], "  - ")
     for failure in summary["failures"][:10]:
         say_paragraph(f"{failure['fit']}: {failure['cause']}", "Failed: ")
     counts = ", ".join(f"{count:,} {name}" for name, count in summary["fits"].items())

@@ -67,7 +67,7 @@ class Sweep(Section):
     items: Annotated[list[Items], OneOrMany, Distinct] = ["all"]
     """Numbers of training and dev items to buy, or `all`."""
     design: Literal["grid", "curve"] = "grid"
-    """`grid` trains every k on every number of items, and on those that `costs.budgets` would buy. `curve` trains only what an order needs: the largest k on each number of items, and the others on the largest number."""
+    """`grid` trains every k on every number of items, and on those that `costs.budgets` would buy. `curve` trains only what an order needs: the largest k on each number of items, and the others on the largest number. Several models or recipes [race](methods.md#the-race) first."""
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32), NotBool]], Distinct] = list(
         range(10)
     )
@@ -122,7 +122,7 @@ class Training(Recipes):
     max_length: Annotated[int, Field(ge=8)] = 256
     """Tokens kept per text or pair. Texts that are cut are counted in the report."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` keeps what the output already uses; for a new one, bfloat16 on a GPU that has it, else float32."""
+    """`auto` keeps what the output already uses; for a new one, bfloat16 on a GPU that has it, or on this machine's CPU if that has it and Ray is `local`. Otherwise float32."""
     micro_batch: Count | None = None
     """Items per forward pass, to save memory. It is halved when memory runs out."""
 

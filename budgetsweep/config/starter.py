@@ -92,6 +92,7 @@ def starter_config(
         layers=min(recipe.layers, layer or recipe.layers)
         if isinstance(recipe.layers, int)
         else "all",
+        fewer_layers=min(3, layer or 3) if gpu else 1,
         label_cost=label_cost and _plain(label_cost),
         budgets=list(map(_plain, budgets)),
         item_cost=item_cost and _plain(item_cost),

@@ -27,6 +27,7 @@ class PlannedFit:
     items: int | str = "all"
     base: BaseStage | None = None
     """What makes the learner's checkpoint."""
+    epoch_size: int = 0
 
     @property
     def name(self) -> str:
@@ -52,5 +53,5 @@ class PlannedFit:
         arrays = np.arange(0), np.zeros((0, len(data.classes)), np.float32), np.arange(len(data))
         if bought := self.purchase:
             arrays = bought.train_rows, bought.targets(self.strategy), bought.held_rows
-        size = bought.epoch_size if bought else 0
+        size = self.epoch_size
         return Fit(*arrays, self.seed, recipe=self.recipe, epoch_size=size, micro_batch=micro_batch)

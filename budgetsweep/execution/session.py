@@ -15,6 +15,7 @@ from budgetsweep.execution.importing import import_models
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.connection import connected
 from budgetsweep.execution.submitting import Submit, call_now
+from budgetsweep.learners.defaults import cpu_has_bfloat16
 from budgetsweep.learners.learner import Learner
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.store import Store
@@ -42,7 +43,9 @@ class Session:
         if asked != "auto" or self._inline or "precision" in self._store.manifest:
             return self._store.precision(asked)
         gpu = self._start_cluster(meanwhile=import_models).gpu
-        return "bfloat16" if gpu and gpu.bfloat16 else "float32"
+        # Another cluster's nodes may lack it, and would then be many times slower.
+        on_cpu = self._config.cluster.address == "local" and cpu_has_bfloat16()
+        return "bfloat16" if (gpu.bfloat16 if gpu else on_cpu) else "float32"
 
     def check(self, fits: Iterable[PlannedFit]) -> None:
         """Raise what would stop these fits, and make room for them. It changes no file."""

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.language import is_english
@@ -48,3 +49,8 @@ def has_gpu() -> bool:
     except (OSError, subprocess.SubprocessError):
         return False
     return cards.stdout.startswith(b"GPU")
+
+
+def cpu_has_bfloat16() -> bool:
+    about = Path("/proc/cpuinfo")
+    return about.exists() and "avx512_bf16" in about.read_text()

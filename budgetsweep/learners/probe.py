@@ -29,17 +29,20 @@ _PART_ITEMS = 8_192
 class LinearModel(Learner):
     """A calibrated ridge regression on features. Its `train_logits` are left out in closed form."""
 
+    _decomposed: tuple[str, TrainingSet] | None = None
+
     @abstractmethod
     def features(self, rows: np.ndarray, keep: bool = True) -> np.ndarray:
         """Rows × options × width. Only a multiple-choice task has more than one option."""
 
     def solve(self, fits: Iterable[Fit]) -> Iterator[tuple[Fit, Ridge]]:
         """Neighbours that differ only in their targets share one decomposition."""
-        decomposed = None
         for fit in fits:
-            rows = fit.train_rows
-            if decomposed != (decomposed := digest(rows, fit.weights)):
-                training = TrainingSet(self.features(rows), self.split.groups[rows], fit.weights)
+            key = digest(rows := fit.train_rows, fit.weights)
+            if not self._decomposed or self._decomposed[0] != key:
+                groups = self.split.groups[rows]
+                self._decomposed = key, TrainingSet(self.features(rows), groups, fit.weights)
+            training = self._decomposed[1]
             each = [
                 training.fit(own, fit.human) for own in np.hsplit(fit.targets, self.data.questions)
             ]

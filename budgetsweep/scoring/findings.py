@@ -23,16 +23,12 @@ def caveats(study: Study, complete: bool) -> tuple[str, ...]:
             f"{_some(underpriced)} wanted more labels than the pilot has, so a real purchase "
             "would cost more than is shown. `budgetsweep forecast` estimates it for UntilLead."
         )
-    if len(subsets := rows[rows.subset != "all"]):
+    subsets = rows[rows.subset != "all"]
+    if subsets.groupby(["strategy", "series"]).v_information_bits.mean().max() < 0:
         found.append(
-            f"An epoch here is {study.purchases[0].epoch_size:,} training rows however many items "
-            "are bought, so fewer items are passed over more often. Train for as many steps."
+            "The fits on fewer items overfit, which steepens learning curves: it flatters "
+            "buying more items, and any extrapolated score."
         )
-        if subsets.groupby(["strategy", "series"]).v_information_bits.mean().max() < 0:
-            found.append(
-                "The fits on fewer items overfit, which steepens learning curves: it flatters "
-                "buying more items, and any extrapolated score."
-            )
     sizes = np.sort(np.bincount(study.groups))[::-1]
     if (
         len(large := sizes[sizes > max(_DOMINANT * sizes.sum(), 5)])

@@ -21,9 +21,9 @@ def recipe_in_key(recipe: Recipe) -> dict[str, object]:
     }
 
 
-def targets_key(purchase: Purchase, strategy: str) -> str:
+def targets_key(purchase: Purchase, strategy: str, epoch_size: int) -> str:
     rows = (purchase.train_rows.astype("<i8"), purchase.held_rows.astype("<i8"))
-    return digest(*rows, purchase.targets(strategy), purchase.epoch_size)
+    return digest(*rows, purchase.targets(strategy), epoch_size)
 
 
 def fit_key(learner: str, recipe: Recipe, seed: int, targets: str) -> str:

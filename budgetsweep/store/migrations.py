@@ -14,6 +14,7 @@ _SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
 
 def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: Store) -> None:
     """The first plans knew no ledger, and kept a dataset's own split only as its items' roles."""
+    content.setdefault("dropped", [])
     sources = store.manifest.get("config", {}).get("data", ())
     source_of = dict(zip(store.manifest.get("data", ()), sources, strict=False))
     for number, (name, entry) in enumerate(content["datasets"].items()):
@@ -34,6 +35,11 @@ def first_start(manifest: Manifest) -> str | None:
     return manifest.get("start", "checkpoint") if manifest else None
 
 
+def races(manifest: Manifest) -> bool:
+    """An output from before there were races has every recipe's whole curve, and keeps them."""
+    return manifest.get("races", not manifest)
+
+
 def stored_start(model: dict[str, Any], dataset: str) -> dict[str, Any] | None:
     """A `Start`, from an entry of the manifest's `models`."""
     return model.get("starts", {}).get(dataset)
@@ -41,7 +47,7 @@ def stored_start(model: dict[str, Any], dataset: str) -> dict[str, Any] | None:
 
 def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:
     """The first summaries had neither orders nor the settings that they were written with."""
-    return {"orders": [], "settings": {}} | summary
+    return {"orders": [], "settings": {}, "dropped": []} | summary
 
 
 def first_folds(plan: Any) -> dict[str, dict[str, dict[str, int]]]:

@@ -20,7 +20,7 @@ from budgetsweep.learners.fits import Recipe
 from budgetsweep.store.migrations import upgrade_plan
 from budgetsweep.store.store import Store
 
-_PLAIN = ("untouched", "searches", "searching")
+_PLAIN = ("untouched", "searches", "searching", "dropped")
 _KEPT = ("ids", "texts", "classes", "choices", "synthetic", "credit", "splits", "drawn", "ordinal")
 _ARRAYS = ("counts", "roles", "gold", "ran_out")
 
@@ -66,7 +66,9 @@ class Plan:
     searches: list[dict[str, Any]] = field(default_factory=list)
     """The outcome of each finished search, as it stands in summary.json."""
     searching: bool = False
-    """Whether a search has more points to add."""
+    """Whether a search or a race has more points to add."""
+    dropped: list[dict[str, str]] = field(default_factory=list)
+    """The losers of a race: `dataset`, `model`, `recipe` and a `sentence` that says why."""
 
     @property
     def keys(self) -> set[str]:

@@ -14,6 +14,7 @@ class Manifest(TypedDict, total=False):
     algorithm: int
     precision: str
     start: str | None
+    races: bool
     config: Entry
     data: dict[str, Entry]
     models: dict[str, Entry]
@@ -48,6 +49,7 @@ class Summary(TypedDict):
     settings: Entry
     fits: dict[str, int]
     failures: list[Failure]
+    dropped: list[Entry]
     orders: list[Entry]
     recommendations: list[Entry]
     spending: list[Entry]

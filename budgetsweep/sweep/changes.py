@@ -8,6 +8,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.race import Race
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
         log.warning("The config cannot be compared with what is stored: %s", error)
         return None
     planner.use_precision(store.precision(config.training.precision))
-    planner.add_grid()
+    Race(planner, store).plan(store.run_state().get("failures", ()))
     plan = planner.plan
     shown = stored if config.search else plan
     for name, data in plan.datasets.items():
@@ -40,7 +41,7 @@ def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
     earlier = store.manifest.get("config", {})
     now = config.model_dump(mode="json", include={"sweep", "training"})
     keys = [f"{s}.{key}" for s in now for key, v in earlier.get(s, {}).items() if now[s][key] != v]
-    if config.search:
+    if config.search or stored.searching:
         same = not keys and stored.keys <= plan.keys
     else:
         same = set(plan.points) == set(stored.points)

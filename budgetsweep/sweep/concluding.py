@@ -147,6 +147,7 @@ def _summary(plan: Plan, done: set[str], record: RunState, found: list[Conclusio
         "settings": plan.settings.model_dump(mode="json", include={"select", "costs", "analysis"}),
         "fits": count_fits(plan, done, record),
         "failures": [entry for key, entry in record.get("failures", {}).items() if key not in done],
+        "dropped": plan.dropped,
         "orders": [advice.to_json() | own.names for own in found for advice in own.orders],
         "recommendations": [entry.to_json() for own in found for entry in own.recommendations],
         "spending": [own.names | asdict(spend) for own in found for spend in own.spending],

@@ -22,6 +22,7 @@ from budgetsweep.sweep.concluding import conclude, count_fits
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.race import Race
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.tracking.mirror import Mirror
@@ -73,10 +74,13 @@ class Run:
             search(planner, self.scoring, self.train)
             self.record()
         else:
-            planner.add_grid()
+            race = Race(planner, store)
+            while not race.plan(self._failures):
+                with Progress("Racing", len(plan.keys), "fits") as progress:
+                    self.train(progress)
             fingerprint = plan.fingerprint(stored := store.stored())
             done = plan.all_keys <= stored.keys() and "plan.npz" in store.sizes()
-            if done and self._is_published(fingerprint):
+            if done and not self._trained and self._is_published(fingerprint):
                 return self._nothing_to_do()
             with Progress(plan.settings.name, len(plan.keys), "fits") as progress:
                 self.train(progress)
@@ -104,8 +108,12 @@ class Run:
             self._mirror.start(self._stack)
         keys = self.plan.keys
         done = len(keys & scoring.done)
-        if missing and done and not self.plan.searching:
-            log.info("Reusing %s of an earlier run.", counted(done, "fit"))
+        if (
+            missing
+            and (reused := len(keys & scoring.done - self._trained))
+            and not self.plan.searching
+        ):
+            log.info("Reusing %s of an earlier run.", counted(reused, "fit"))
         progress.stage = "starting workers"
         progress.begin(done)
         running: dict[str, str] = {}

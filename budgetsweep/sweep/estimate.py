@@ -16,6 +16,7 @@ from budgetsweep.progress import duration
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.race import Race
 
 _START_UP_SECONDS = 45
 _POINT_SECONDS = 0.04
@@ -25,11 +26,13 @@ _POINT_SECONDS = 0.04
 def estimate(config: Config) -> str:
     store, planner = prepare(config)
     planner.use_precision(store.precision(config.training.precision))
-    planner.add_grid()
+    Race(planner, store).guess()
     plan, done = planner.plan, store.intact(planner.work)
     lines = [f"Fits: {len(plan.keys):,} for {len(plan.points):,} points"]
     if baselines := len(plan.all_keys - plan.keys):
         lines[0] += f", and {baselines:,} for baselines"
+    if plan.searching:
+        lines.append("That is if the race for the best recipe is settled at this heat")
     share = 1.0
     if search := config.search:
         most = search.trials * len(config.sweep.seeds) * len(planner.subjects)

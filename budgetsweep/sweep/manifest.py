@@ -10,7 +10,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.learners.fits import ALGORITHM
 from budgetsweep.redaction import redact
-from budgetsweep.store.migrations import first_start
+from budgetsweep.store.migrations import first_start, races
 from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import FORMAT, Store
 
@@ -36,6 +36,7 @@ def write_manifest(
         "algorithm": ALGORITHM,
         "precision": precision,
         "start": config.training.start or first_start(before),
+        "races": races(before),
         "config": json.loads(redact(config.model_dump_json())),
         "data": {
             name: {

@@ -159,6 +159,11 @@ class StudyAdvisor:
                 found.spending += [self.spend(total, m) for m in study.metrics if not self._tags]
             except InputError as error:
                 found.warnings = [f"No order can be given. {error}"]
+        if not self.start and (study.compared.subset != "all").any():
+            found.warnings.append(
+                f"An epoch here is {study.purchases[0].epoch_size:,} training rows however many "
+                "items are bought, so fewer are passed over more often. Train for as many steps."
+            )
         evidence = self._evidence.multiply_labelled
         found.classes = class_scores.class_scores(evidence)
         found.majority_baseline = class_scores.majority_baseline(evidence)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
@@ -51,7 +51,8 @@ class Planner:
         }
         self._bought: dict[tuple[str, str, int | str, int], Purchase] = {}
         self.learners: dict[tuple[DatasetModel, tuple[str, ...] | None, int | str], FineTune] = {}
-        self._target_digests: dict[tuple[str, str], str] = {}
+        self._target_digests: dict[tuple[str, str, int], str] = {}
+        self._added: set[Point] = set()
         self._partial = {
             name: config.artifacts and config.artifacts.visible(data)
             for name, data in self.plan.datasets.items()
@@ -82,7 +83,13 @@ class Planner:
         bills = [self.purchase(dataset, allotment, seed).bill for seed in self.config.sweep.seeds]
         return float(np.mean([self.config.costs.of(bill) for bill in bills]))
 
-    def add_grid(self) -> None:
+    @property
+    def fullest(self) -> Allotment:
+        """The largest k on the most items."""
+        sweep = self.config.sweep
+        return Uniform(max(sweep.k, default=1)), "all" if "all" in sweep.items else max(sweep.items)
+
+    def add_grid(self, only: Collection[tuple[DatasetModel, Recipe]] | None = None) -> None:
         sweep = self.config.sweep
         for subject in self.subjects:
             self.add_untouched(subject)
@@ -91,16 +98,19 @@ class Planner:
             for seed, recipe, allotment, strategy in product(
                 sweep.seeds, subject.recipes, allotments, sweep.strategies
             ):
-                self.add(subject, allotment, strategy, recipe, seed)
+                if only is None or (subject, recipe) in only:
+                    self.add(subject, allotment, strategy, recipe, seed)
 
     def add(
         self, subject: DatasetModel, allotment: Allotment, strategy: str, recipe: Recipe, seed: int
     ) -> Point:
         name, (policy, items) = subject.data.name, allotment
         purchase = self.purchase(name, allotment, seed)
-        if (purchase.digest, strategy) not in self._target_digests:
-            self._target_digests[purchase.digest, strategy] = targets_key(purchase, strategy)
-        targets = self._target_digests[purchase.digest, strategy]
+        # A start from the probe needs no steps to find its head, so it is trained as in `export`.
+        size = len(purchase.train_rows) if subject.start else purchase.epoch_size
+        if (index := (purchase.digest, strategy, size)) not in self._target_digests:
+            self._target_digests[index] = targets_key(purchase, strategy, size)
+        targets = self._target_digests[index]
         k = policy.k if type(policy) is Uniform else None
         where = (name, subject.checkpoint.name, strategy, seed, recipe)
         point = Point(*where, policy.name, k, items, purchase.digest, "")
@@ -109,7 +119,7 @@ class Planner:
             learner = self._learner(subject, visible, recipe.layers)
             key = fit_key(learner.key, recipe, seed, targets)
             about = f"{point}{note}", seed, purchase, strategy, policy.name, k, items, subject.base
-            self.work.setdefault(key, PlannedFit(learner, recipe, *about))
+            self.work.setdefault(key, PlannedFit(learner, recipe, *about, size))
             return key
 
         trained_null, partial = self.config.analysis.null_model == "finetune", self._partial[name]
@@ -119,6 +129,9 @@ class Planner:
             null_key=key_on((), ", on empty input") if trained_null else None,
             partial_key=key_on(partial, ", on partial input") if partial else None,
         )
+        if point in self._added:
+            return point
+        self._added.add(point)
         # One fit serves all tags, and each is scored as a point of its own.
         for tag, own in enumerate(purchase.tags) if purchase.tags else [(None, purchase)]:
             self.plan.purchases[own.digest] = own
@@ -165,8 +178,7 @@ class Planner:
                     "property that tells them apart."
                 )
         if sweep.design == "curve":
-            largest = "all" if "all" in sweep.items else max(sweep.items)
-            deepest = Uniform(max(sweep.k, default=1))
+            deepest, largest = self.fullest
             return [
                 (policy, items)
                 for policy in policies.values()

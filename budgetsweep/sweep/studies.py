@@ -24,10 +24,15 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
     scored = [scoring.scored[point] for point in plan.points if point in scoring.scored]
     table = pd.DataFrame([item.row for item in scored], columns=COLUMNS)
     table = table.astype({"k": "Int64", "epoch": "Int64", "subset": str, "layers": str})
-    table["chosen"] = mark_chosen(table, plan.settings.select.recipe)
+    dropped = {(own["dataset"], own["model"], own["recipe"]) for own in plan.dropped}
+    points = [own.point for own in scored]
+    is_left = [(p.dataset, p.model, str(p.recipe)) not in dropped for p in points]
+    table["chosen"] = mark_chosen(table, plan.settings.select.recipe) & np.array(is_left, bool)
     table["compared"], table["weight"] = False, 0.0
     studies = []
     for (_, model), rows in table.groupby(["dataset", "model"], sort=False):
+        if not rows.chosen.any():
+            continue
         members = [scored[row] for row in rows.index]
         points = [member.point for member in members]
         study = Study(

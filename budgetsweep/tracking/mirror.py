@@ -17,14 +17,13 @@ from budgetsweep.store.store import Store
 from budgetsweep.tracking.target import Refusal, Target
 
 if TYPE_CHECKING:
-    from budgetsweep.tracking.runs import Runs
+    from budgetsweep.tracking.runs import Runs, ScoredFit
 
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 30
 """How long a finished sweep waits for a server that does not answer."""
-
-
+_BATCH = 200
 _PERMANENT = ("INVALID_PARAMETER_VALUE", "INVALID_STATE", "PERMISSION_DENIED", "UNAUTHENTICATED")
 """MLflow's codes for requests that fail however often they are made."""
 
@@ -35,6 +34,7 @@ class Mirror:
         self._queue: queue.Queue[Callable[[Runs], None] | None] = queue.Queue()
         self._thread: threading.Thread | None = None
         self._seen: set[str] = set()
+        self._fits: list[ScoredFit] = []
         self._failing_since: float | None = None
         self._cause = ""
         self._over = threading.Event()
@@ -53,7 +53,8 @@ class Mirror:
             row = row | {"key": f"{row['key']} {row['tag']}"}
         if row["key"] not in self._seen:
             self._seen.add(row["key"])
-            self._queue.put(lambda runs: runs.log_fit(row, epochs))
+            self._fits.append((row, epochs))
+            self._queue.put(self._log_waiting)
 
     def conclude(
         self, studies: list[Study], summary: Summary, fingerprint: str, report: bytes
@@ -74,7 +75,7 @@ class Mirror:
     def page(self) -> str:
         """The path of the sweep's experiment in MLflow's UI."""
         try:
-            return f"/#/experiments/{self._open().experiment}/runs?workflowType=machine_learning"
+            return self._open().page
         except Exception as error:  # the client's errors share no base
             raise SweepError(f"MLflow at {self._target.uri} cannot be opened: {error}") from None
 
@@ -95,7 +96,12 @@ class Mirror:
                 return
             if time.monotonic() - told > 20:
                 told = time.monotonic()
-                log.info("MLflow: %s runs left to write.", f"{self._queue.qsize():,}")
+                log.info("MLflow: %s runs left to write.", f"{len(self._fits):,}")
+
+    def _log_waiting(self, runs: "Runs") -> None:
+        if fits := self._fits[:_BATCH]:
+            runs.log_fits(fits)
+            del self._fits[: len(fits)]
 
     def _stop(self) -> None:
         self._over.set()

@@ -8,6 +8,7 @@ import math
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -27,6 +28,7 @@ from budgetsweep.scoring.seeds import curve_over_k
 from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
+from budgetsweep.tracking.embedded import FitRun, insert_runs
 from budgetsweep.tracking.relocation import is_elsewhere, move_experiment, move_run
 from budgetsweep.tracking.target import Refusal, Target
 
@@ -44,8 +46,11 @@ _METRICS = (
     "fit_seconds",
 )
 _CURVES = ("accuracy", "accuracy_at_k", "kl_nats", "kl_nats_calibrated", "v_information_bits")
+_VIEW, _SHOWN = "mlflow.sharedViewState.", ("accuracy", "kl_nats_calibrated", "cost")
 _ORDERED = ("new_items", "new_labels", "extra_labels", "cost", "left")
 _TABLES = ("summary.json", "results.csv", "transitions.csv")
+ScoredFit = tuple[dict[str, Any], list[dict[str, float]]]
+"""A row of results.csv, and the losses per epoch."""
 
 
 class Runs:
@@ -96,36 +101,64 @@ class Runs:
         tags = [RunTag(_safe(f"config.{key}"), str(value)[:5000]) for key, value in config.items()]
         self._client.log_batch(self.parent, tags=[*tags, RunTag(_DIGEST, "")])
         self._client.update_run(self.parent, "RUNNING")
+        self._save_view()
 
-    def log_fit(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
+    def log_fits(self, fits: Sequence[ScoredFit]) -> None:
+        runs, target = {row["key"]: self._run_of(row, epochs) for row, epochs in fits}, self._target
+        new = {key: run for key, run in runs.items() if key not in self._children}
+        if new and target.embedded and target.artifacts:
+            ids = insert_runs(
+                target.uri, self.experiment, target.artifacts, [*new.values()], _now()
+            )
+            for (key, run), number in zip(new.items(), ids, strict=True):
+                self._children[key] = (number, run.tags[_DIGEST], True)
+        for key, run in runs.items():
+            self._log_fit(key, run)
+
+    def _run_of(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> FitRun:
         metrics = [(name, row[name], 0) for name in _METRICS if name in row]
         metrics += [(name, v, step) for step, e in enumerate(epochs, 1) for name, v in e.items()]
-        metrics = [
-            (name, float(value), step) for name, value, step in metrics if math.isfinite(value)
-        ]
-        state = digest(metrics)
-        run, logged, described = self._children.get(row["key"], (None, None, False))
-        if logged == state:
-            return
-        synthetic = self._store.manifest["data"][
-            row["dataset"].removesuffix(f": {row.get('tag')}")
-        ]["synthetic"]
+        metrics = [(name, float(v), step) for name, v, step in metrics if math.isfinite(v)]
+        data = self._store.manifest["data"][row["dataset"].removesuffix(f": {row.get('tag')}")]
         tags = {name: str(row[name]).lower() for name in ("collapsed", "diverged")}
-        tags |= {"synthetic": str(synthetic).lower(), _DIGEST: state}
-        if not run:
-            run = self._client.create_run(
-                self.experiment,
-                start_time=_now() - int(1000 * row["fit_seconds"]),
-                tags=tags | {_PARENT: self.parent, _KEY: row["key"]},
-                run_name=self._name(row),
-            ).info.run_id
-            tags = {}  # a second write of them would cost a sixth of the run's time
-        parameters = [Param(name, str(row[name])) for name in _PARAMETERS if row[name] is not None]
-        self._log(
-            run, metrics, [] if described else parameters, [RunTag(*tag) for tag in tags.items()]
+        tags |= {"synthetic": str(data["synthetic"]).lower(), _DIGEST: digest(metrics)}
+        return FitRun(
+            self._name(row),
+            _now() - int(1000 * row["fit_seconds"]),
+            tags | {_PARENT: self.parent, _KEY: row["key"]},
+            {name: str(row[name]) for name in _PARAMETERS if row[name] is not None},
+            metrics,
         )
-        self._client.set_terminated(run)
-        self._children[row["key"]] = (run, state, True)
+
+    def _log_fit(self, key: str, run: FitRun) -> None:
+        number, logged, described = self._children.get(key, (None, None, False))
+        if logged == run.tags[_DIGEST]:
+            return
+        # A new run gets its tags when it is made, and a second write would cost a sixth more.
+        tags = [RunTag(*tag) for tag in run.tags.items() if number]
+        if not number:
+            made = self._client.create_run(self.experiment, run.start_time, run.tags, run.name)
+            number = made.info.run_id
+        parameters = [Param(*own) for own in run.parameters.items() if not described]
+        self._log(number, run.metrics, parameters, tags)
+        self._client.set_terminated(number)
+        self._children[key] = (number, run.tags[_DIGEST], True)
+
+    @property
+    def page(self) -> str:
+        """The path in MLflow's UI at which the sweep's fits are listed with their scores."""
+        query = "workflowType=machine_learning"
+        tags = self._client.get_experiment(self.experiment).tags
+        if _VIEW + (view := self._store.manifest["id"]) in tags:
+            query += f"&viewStateShareKey={view}"
+        return f"/#/experiments/{self.experiment}/runs?{query}"
+
+    def _save_view(self) -> None:
+        """Left to itself, the UI folds the fits away and shows no score."""
+        columns = [f"metrics.`{name}`" for name in _SHOWN] + ["params.`k`", "params.`items`"]
+        view = {"selectedColumns": columns, "runsExpanded": {self.parent: True}}
+        name = _VIEW + self._store.manifest["id"]
+        self._client.set_experiment_tag(self.experiment, name, json.dumps(view))
 
     def _name(self, row: dict[str, Any]) -> str:
         """With every axis that the sweep has, so that no two fits share one."""

@@ -40,7 +40,7 @@ def scenario(function):
 async def test_an_error_goes_to_the_trial_and_is_named_once_tune_gives_up(mailbox):
     call = await asked(mailbox, "bad")
     await mailbox.take("a")
-    await mailbox.fail("a", "ValueError: no")
+    await mailbox.finish("a", ["ValueError: no"])
     with pytest.raises(FitError, match="ValueError: no"):
         await call
     assert await heard(mailbox) == []
@@ -52,8 +52,8 @@ async def test_an_error_goes_to_the_trial_and_is_named_once_tune_gives_up(mailbo
 async def test_a_trial_that_is_tried_again_does_not_train_again(mailbox):
     (await asked(mailbox, "only")).cancel()
     await mailbox.take("a")
-    await mailbox.finish("a", b"logits", {"accuracy": 1.0})
-    assert await mailbox.fit("only") == {"accuracy": 1.0}
+    await mailbox.finish("a", [(b"logits", {"accuracy": 1.0})])
+    assert await mailbox.fit("only") == [{"accuracy": 1.0}]
     await mailbox.trial_ended(["only"])
     assert await heard(mailbox) == [("done", b"logits")]
 
@@ -63,23 +63,23 @@ async def test_a_fit_that_keeps_killing_its_worker_gets_more_room(mailbox):
     sizes = []
     for worker in "abcde":
         call = await asked(mailbox, "heavy")
-        sizes.append((await mailbox.take(worker)).fit.micro_batch)
+        sizes.append((await mailbox.take(worker))[0].fit.micro_batch)
         await mailbox.worker_ended(worker, "killed")
         with pytest.raises(FitError, match="kept dying"):
             await call
     assert sizes == [None, None, None, 16, 8]
-    assert await mailbox.take("a") is None
+    assert await mailbox.take("a") == []
 
 
 @scenario
 async def test_fits_wait_for_frozen_states_unless_there_can_be_none(mailbox):
     await mailbox.add_model("x", [None], {0: None}, [StateShard("shard", "x", 0, np.arange(4))])
     calls = [await asked(mailbox, "needs states", "x"), await asked(mailbox, "free")]
-    assert [(await mailbox.take(worker)).key for worker in "ab"] == ["shard", "free"]
+    assert [(await mailbox.take(worker))[0].key for worker in "ab"] == ["shard", "free"]
     await mailbox.worker_ended("a", "killed")
-    assert (await mailbox.take("c")).key == "shard"
-    await mailbox.finish("c", None, {})
-    assert (await mailbox.take("c")).key == "needs states"
+    assert (await mailbox.take("c"))[0].key == "shard"
+    await mailbox.finish("c", [(None, {})])
+    assert (await mailbox.take("c"))[0].key == "needs states"
     assert [kind for kind, _ in await heard(mailbox)] == ["notice"] and not calls[0].done()
 
 
@@ -94,7 +94,7 @@ async def test_losing_half_of_the_workers_with_two_fits_left_is_no_failure(mailb
         await mailbox.worker_ended(f"w{n}", "its node died")
     for n in range(2):
         await waiting[n]
-        await mailbox.finish(f"w{n}", b"logits", {})
+        await mailbox.finish(f"w{n}", [(b"logits", {})])
     await asyncio.gather(*calls)
     assert [kind for kind, _ in await heard(mailbox)] == ["done", "done"]
 
@@ -105,3 +105,14 @@ async def test_workers_that_never_start_end_the_sweep(mailbox):
     for n in range(5):
         await mailbox.worker_ended(f"w{n}", "no torch")
     assert await heard(mailbox) == [("fatal", "Ray Train workers keep failing: no torch")]
+
+
+@scenario
+async def test_short_fits_of_one_kind_share_a_message_and_fail_alone(mailbox):
+    await mailbox.add_model("x", [None], {}, [])
+    calls = [await asked(mailbox, key, "x" if key == "e" else "m") for key in "abcde"]
+    assert len(await mailbox.take("w", 9)) == 1  # nothing is known of their length yet
+    assert [job.key for job in await mailbox.finish_and_take("w", [(b"", {})], 9)] == list("bcd")
+    await mailbox.finish("w", [(b"", {}), "no", (b"", {})])
+    ended = await asyncio.gather(*calls[:4], return_exceptions=True)
+    assert [isinstance(own, FitError) for own in ended] == [False, False, True, False]

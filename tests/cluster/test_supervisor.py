@@ -40,7 +40,7 @@ def test_trials_shorter_than_a_process_start_keep_their_processes(monkeypatch):
             for _ in fits:
                 ray.get(mailbox.take.remote("worker"), timeout=120)
                 mailbox.want_workers.remote(2)
-                ray.get(mailbox.finish.remote("worker", b"", {"accuracy": 1.0}))
+                ray.get(mailbox.finish.remote("worker", [(b"", {"accuracy": 1.0})]))
         finally:
             mailbox.close.remote()
 

@@ -10,6 +10,8 @@ import time
 from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,11 @@ from budgetsweep.execution.ray.shipping import read_chunk
 
 _LOSSES_TO_SHRINK = 3
 _TRIAL_START_SECONDS = 20
+
+
+Job = QueuedFit | StateShard
+Outcome = tuple[Any, dict[str, float]] | str
+"""A job's result for the driver and its scores for Tune, or why it failed."""
 
 
 class FitError(Exception):
@@ -44,8 +51,8 @@ class Mailbox:
         self._results: dict[str, asyncio.Future[dict[str, float]]] = {}
         self._causes: dict[str, str] = {}
         self._losses = Counter[str]()
-        self._queue: list[QueuedFit | StateShard] = []
-        self._held: dict[str, QueuedFit | StateShard] = {}
+        self._queue: list[Job] = []
+        self._held: dict[str, list[Job]] = {}
         self._started: set[str] = set()
         self._ended: set[str] = set()
         self._events: list[Event] = []
@@ -109,14 +116,17 @@ class Mailbox:
     async def is_closed(self) -> bool:
         return self._closed
 
-    async def fit(self, key: str) -> dict[str, float]:
-        """Its scores. A trial that is tried again gets what an earlier try began or finished."""
-        self._starting.discard(key)
-        if key not in self._results:
-            self._results[key] = asyncio.get_running_loop().create_future()
-            self._queue.append(self._fits[key])
+    async def fit(self, *keys: str) -> list[dict[str, float]]:
+        """Their scores. A trial that is tried again gets what an earlier try began or finished."""
+        self._starting.difference_update(keys)
+        for key in keys:
+            if key not in self._results:
+                self._results[key] = asyncio.get_running_loop().create_future()
+                self._queue.append(self._fits[key])
         self._announce()
-        return await asyncio.shield(self._results[key])
+        results = [self._results[key] for key in keys]
+        await asyncio.wait(results)  # one that fails must not keep the others from finishing
+        return [own.result() for own in results]
 
     async def trial_ended(self, keys: list[str]) -> None:
         self._starting.difference_update(keys)
@@ -131,19 +141,21 @@ class Mailbox:
     async def workers_wanted(self) -> int | None:
         return None if self._closed else self._wanted
 
-    async def take(self, worker: str) -> QueuedFit | StateShard | None:
-        """The next thing to do, or None once all is over."""
+    async def take(self, worker: str, most: int = 1, like: Job | None = None) -> list[Job]:
+        """What to do next, or nothing once all is over. Several only if `like` the last."""
         self._started.add(worker)
         self._failed_starts = 0
         while not self._closed and worker not in self._ended:
-            if job := next(filter(self._can_run, self._queue), None):
-                self._queue.remove(job)
-                self._held[worker] = job
-                if isinstance(job, QueuedFit):
-                    await self.post(Event("started", job.key))
-                return job
+            if jobs := list(islice(filter(self._can_run, self._queue), most)):
+                jobs = list(takewhile(partial(_are_alike, like), jobs)) or jobs[:1]
+                self._held[worker] = jobs
+                for job in jobs:
+                    self._queue.remove(job)
+                    if isinstance(job, QueuedFit):
+                        await self.post(Event("started", job.key))
+                return jobs
             await self._wait(1)
-        return None
+        return []
 
     async def payload(self, key: str) -> list[Any]:
         return [self._models[key].payload]
@@ -154,8 +166,37 @@ class Mailbox:
     async def read(self, path: Path, offset: int) -> bytes:
         return await asyncio.to_thread(read_chunk, path, offset)
 
-    async def finish(self, worker: str, result: Any, scores: dict[str, float]) -> None:
-        job = self._held.pop(worker, None)
+    async def finish(self, worker: str, outcomes: list[Outcome]) -> None:
+        for job, outcome in zip(self._held.pop(worker, ()), outcomes, strict=False):
+            await (
+                self._fail(job, outcome) if isinstance(outcome, str) else self._keep(job, *outcome)
+            )
+
+    async def finish_and_take(self, worker: str, outcomes: list[Outcome], most: int) -> list[Job]:
+        last = self._held.get(worker, [None])[-1]
+        await self.finish(worker, outcomes)
+        return await self.take(worker, most, last)
+
+    async def worker_ended(self, worker: str, cause: str) -> None:
+        self._ended.add(worker)
+        self._failed_starts += worker not in self._started
+        if self._failed_starts > 2 * self._most_wanted + 2 and not self._closed:
+            await self.post(Event("fatal", value=f"Ray Train workers keep failing: {cause}"))
+        for job in self._held.pop(worker, ()):
+            self._losses[job.key] += 1
+            if isinstance(job, StateShard) and self._losses[job.key] < _LOSSES_TO_SHRINK:
+                self._queue.append(job)
+                self._announce()
+                continue
+            if isinstance(job, QueuedFit) and self._losses[job.key] >= _LOSSES_TO_SHRINK:
+                await self._shrink(job)
+            await self._fail(job, "its worker kept dying, perhaps for lack of memory")
+
+    async def post(self, event: Event) -> None:
+        self._events.append(event)
+        self._announce()
+
+    async def _keep(self, job: Job, result: Any, scores: dict[str, float]) -> None:
         if isinstance(job, QueuedFit) and job.key in self._fits:
             del self._fits[job.key]
             await self.post(Event("done", job.key, result))
@@ -167,36 +208,12 @@ class Mailbox:
             self._states_of(job)[job.number] = kept = ray.put(result)
             await self.post(Event("states", job.key, kept))
 
-    async def finish_and_take(self, worker: str, *outcome: Any) -> QueuedFit | StateShard | None:
-        await self.finish(worker, *outcome)
-        return await self.take(worker)
-
-    async def fail(self, worker: str, cause: str) -> None:
-        job = self._held.pop(worker, None)
+    async def _fail(self, job: Job, cause: str) -> None:
         if isinstance(job, StateShard):
             await self._do_without_states(job, cause)
-        elif job and job.key in self._fits:
+        elif job.key in self._fits:
             self._causes[job.key] = cause
             self._results.pop(job.key).set_exception(FitError(cause))
-
-    async def worker_ended(self, worker: str, cause: str) -> None:
-        self._ended.add(worker)
-        self._failed_starts += worker not in self._started
-        if self._failed_starts > 2 * self._most_wanted + 2 and not self._closed:
-            await self.post(Event("fatal", value=f"Ray Train workers keep failing: {cause}"))
-        if (job := self._held.get(worker)) is None:
-            return
-        self._losses[job.key] += 1
-        if isinstance(job, StateShard) and self._losses[job.key] < _LOSSES_TO_SHRINK:
-            self._queue.append(self._held.pop(worker))
-            return self._announce()
-        if isinstance(job, QueuedFit) and self._losses[job.key] >= _LOSSES_TO_SHRINK:
-            await self._shrink(job)
-        await self.fail(worker, "its worker kept dying, perhaps for lack of memory")
-
-    async def post(self, event: Event) -> None:
-        self._events.append(event)
-        self._announce()
 
     async def _shrink(self, job: QueuedFit) -> None:
         """Deaths that follow one fit around are likely the out-of-memory killer's."""
@@ -214,10 +231,10 @@ class Mailbox:
             message = f"Frozen layers are run in every fit, and not once: {cause}."
             await self.post(Event("notice", shard.model, message))
 
-    def _can_run(self, job: QueuedFit | StateShard) -> bool:
+    def _can_run(self, job: Job) -> bool:
         return isinstance(job, StateShard) or all(self._states_of(job).values())
 
-    def _states_of(self, job: QueuedFit | StateShard) -> dict[int, Any]:
+    def _states_of(self, job: Job) -> dict[int, Any]:
         return self._models[job.model].states if job.model in self._models else {}
 
     def _announce(self) -> None:
@@ -227,3 +244,12 @@ class Mailbox:
     async def _wait(self, timeout: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._change.wait(), timeout)
+
+
+def _are_alike(one: Job | None, other: Job) -> bool:
+    """Whether they should take about as long."""
+    return (
+        isinstance(one, QueuedFit)
+        and isinstance(other, QueuedFit)
+        and (one.model, one.fit.recipe) == (other.model, other.fit.recipe)
+    )

@@ -23,7 +23,7 @@ class ModelPayload:
 
 
 class TrialConfig(TypedDict):
-    """A point of the sweep. Where fits are many, it holds all that share these values."""
+    """A point of the sweep. Where fits are many, it is the first of some that share a seed."""
 
     dataset: str
     model: str

@@ -17,7 +17,7 @@ from budgetsweep.execution.ray.actors import Supervisor, start_actor
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, StateShard, TrialConfig
 from budgetsweep.execution.ray.places import free_places
-from budgetsweep.execution.ray.resources import WorkerResources, nodes
+from budgetsweep.execution.ray.resources import WorkerResources, driver_memory, nodes
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import Learner
 
@@ -26,7 +26,10 @@ log = logging.getLogger(__name__)
 _PAUSE_SECONDS = 0.2
 """Between polls, so that very short fits share their trips to the mailbox and the analysts."""
 _MANY_FITS = 100
-"""Per worker. From here on, fits that share a point's purchase share a trial."""
+"""Per worker. From here on, fits that differ only in their targets or recipe share a trial."""
+_TRIAL_FITS = 50
+_DRIVER_BYTES = 0.25e9
+"""What each worker's Train controller and Tune trial take on the driver's node."""
 
 
 class Pool:
@@ -51,11 +54,12 @@ class Pool:
         left, sent = Counter(fit.learner.key for fit in fits.values()), 0
         try:
             self._count_workers(len(fits))
-            waiting = deque(_trials(fits, together=len(fits) > _MANY_FITS * self._workers))
+            size = _TRIAL_FITS if len(fits) > _MANY_FITS * self._workers else 1
+            waiting = deque(_trials(fits, size))
             while waiting or sent:
-                self._count_workers(len(waiting) + sent)
+                self._count_workers(size * len(waiting) + sent)
                 # Enough to keep workers busy through an outage of the store, and no more.
-                if waiting and sent < (window := 64 + 8 * self._workers) // 2:
+                if waiting and sent < (window := 64 + 4 * max(size, 2) * self._workers) // 2:
                     trials = []
                     while waiting and sent < window:
                         trials.append(waiting.popleft())
@@ -102,16 +106,26 @@ class Pool:
                 of_fits.append(Event("states", value=self._shards_done / len(self._shards)))
             elif event.kind != "notice":
                 of_fits.append(event)
-            elif event.value not in self._told:
-                self._told.add(event.value)
-                log.warning("%s", event.value)
+            else:
+                self._warn_once(event.value)
         return of_fits
+
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._told:
+            self._told.add(warning)
+            log.warning("%s", warning)
 
     def _count_workers(self, fits: int) -> None:
         if time.monotonic() - self._counted > 2:
             self._counted, cluster = time.monotonic(), self._config.cluster
             most = cluster.max_workers or self._share.capacity(by_memory=True)
             most = min(most, self._share.capacity()) if cluster.address == "local" else most
+            if min(fits, most) > (room := max(int(driver_memory() / _DRIVER_BYTES), 4)):
+                most = room
+                self._warn_once(
+                    f"The driver's node has memory for {room} workers. To use the rest of the "
+                    "cluster, raise cluster.cpus_per_worker or give that node more."
+                )
             wanted = max(1, min(fits, most))
             self._workers = max(self._workers, wanted)
             self._mailbox.want_workers.remote(wanted)
@@ -153,20 +167,27 @@ class Pool:
         return dict.fromkeys(range(len(shards))) | {-1: ray.put(cached)}, shards
 
 
-def _trials(fits: Mapping[str, PlannedFit], together: bool) -> list[TrialConfig]:
-    """One model's after another, since a worker keeps one loaded."""
-    by_model: dict[str, dict[object, TrialConfig]] = {}
+def _trials(fits: Mapping[str, PlannedFit], size: int) -> list[TrialConfig]:
+    """One learner's after another, since a worker keeps one loaded."""
+    by_learner: dict[str, dict[object, list[str]]] = {}
     for key, fit in fits.items():
-        point = TrialConfig(
-            dataset=fit.learner.data.name,
+        shared = (fit.items, fit.seed) if size > 1 else key
+        by_learner.setdefault(fit.learner.key, {}).setdefault(shared, []).append(key)
+    parts = (
+        keys[start : start + size]
+        for groups in by_learner.values()
+        for keys in groups.values()
+        for start in range(0, len(keys), size)
+    )
+    return [
+        TrialConfig(
+            dataset=(fit := fits[keys[0]]).learner.data.name,
             model=fit.learner.name,
             policy=fit.policy,
             k=fit.k,
             items=fit.items,
             seed=fit.seed,
-            fits=[],
+            fits=[(key, fits[key].name) for key in keys],
         )
-        shared = (point["dataset"], fit.policy, fit.items, fit.seed) if together else key
-        trial = by_model.setdefault(fit.learner.key, {}).setdefault(shared, point)
-        trial["fits"].append((key, fit.name))
-    return [trial for trials in by_model.values() for trial in trials.values()]
+        for keys in parts
+    ]

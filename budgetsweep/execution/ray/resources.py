@@ -103,6 +103,11 @@ def beside_driver() -> dict[str, Any]:
     return {"label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
 
 
+def driver_memory() -> float:
+    here = ray.get_runtime_context().get_node_id()
+    return sum(own["Resources"].get("memory", 0) for own in ray.nodes() if own["NodeID"] == here)
+
+
 def nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 

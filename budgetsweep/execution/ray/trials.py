@@ -11,7 +11,6 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from budgetsweep.execution.ray.mailbox import FitError
 from budgetsweep.execution.ray.private import skip_trial_snapshots
 from budgetsweep.execution.ray.resources import WorkerResources
 from budgetsweep.execution.ray.train_runs import keep_workers
@@ -61,16 +60,9 @@ def run_trials(mailbox: Any, share: WorkerResources, name: str) -> None:
 
 
 def _run_point(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
-    """A fit that fails does not keep the point's others from finishing."""
-    scores, errors = [], []
-    for key, name in fits:
-        try:
-            task = mailbox.fit.options(name=name, enable_task_events=True)
-            scores.append(ray.get(task.remote(key)))
-        except FitError as error:
-            errors.append(error)
-    if errors:
-        raise errors[0]
+    keys, names = zip(*fits, strict=True)
+    name = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+    scores = ray.get(mailbox.fit.options(name=name, enable_task_events=True).remote(*keys))
     ray.get(mailbox.wait_for_starting_trials.remote())
     return {"done": True, **scores[0], "by_fit": scores}
 

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import time
 import traceback
 from typing import Any
 
@@ -10,29 +11,35 @@ import ray
 
 from budgetsweep.execution.events import Event
 from budgetsweep.execution.importing import import_models
+from budgetsweep.execution.ray.mailbox import Outcome
 from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, StateShard
 from budgetsweep.learners.learner import Learner
 
 log = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 0.5
+"""Fits that are shorter come several to a message."""
 
 
 def run_fits(config: dict[str, Any]) -> None:
     """Do what the mailbox holds until it closes."""
     mailbox, name = config["mailbox"], config["worker"]
     prepare_process(mailbox, config["threads"])
-    loaded = LoadedLearner(mailbox)
-    next_job = mailbox.take.remote(name)
-    while job := ray.get(next_job):
-        try:
-            result = loaded.run(job)
-        except Exception as error:
-            traceback.print_exc()
-            ray.get(mailbox.fail.remote(name, f"{type(error).__name__}: {error}"))
-            if "CUDA error" in str(error):
-                raise  # only a new process can use the card again
-            loaded, next_job = LoadedLearner(mailbox), mailbox.take.remote(name)
-        else:
-            next_job = mailbox.finish_and_take.remote(name, *result)
+    loaded, jobs = LoadedLearner(mailbox), ray.get(mailbox.take.remote(name))
+    while jobs:
+        outcomes, started = list[Outcome](), time.perf_counter()
+        for job in jobs:
+            try:
+                outcomes.append(loaded.run(job))
+            except Exception as error:
+                traceback.print_exc()
+                outcomes.append(cause := f"{type(error).__name__}: {error}")
+                if "CUDA error" in cause:
+                    ray.get(mailbox.finish.remote(name, outcomes + [cause] * len(jobs)))
+                    raise  # only a new process can use the card again
+                loaded = LoadedLearner(mailbox)
+        most = int(_BATCH_SECONDS * len(jobs) / (time.perf_counter() - started)) + 1
+        jobs = ray.get(mailbox.finish_and_take.remote(name, outcomes, most))
 
 
 def prepare_process(mailbox: Any, threads: int) -> None:
