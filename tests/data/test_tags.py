@@ -183,3 +183,18 @@ def test_someone_who_ticks_at_random_is_flagged_and_can_be_left_out():
     assert (
         bs.load(pd.DataFrame(rows), exclude="flagged").tallies[:, 1::2] == ticks[:, :4].sum(axis=1)
     ).all()
+
+
+@pytest.mark.parametrize("cell", ["n/a", "inf", "#REF!", "about 1", "-1"])
+def test_one_bad_cell_does_not_lose_its_tag(cell, tmp_path):
+    table = ROWS.drop(columns="tags").astype(str)
+    table.loc[5, "billing"] = cell
+    table.to_csv(path := tmp_path / "ticks.csv", index=False)
+    with pytest.raises(bs.InputError, match='under "billing" is no yes, no or count'):
+        bs.load(path, multi_label=True)
+
+
+def test_an_item_is_one_whichever_quotes_its_rows_have():
+    table = ROWS.assign(id=ROWS.index // 3, text=ROWS.text + " It's late.")[["id", "text", "tags"]]
+    table.loc[0, "text"] = table.text[0].replace("'", "’")
+    assert len(bs.load(table, multi_label=True)) == 40

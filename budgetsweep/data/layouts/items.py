@@ -20,6 +20,7 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ def _reconcile(table: Table, ids: Column, columns: list[Column]) -> Items:
     pair = combined([ids, *columns])
     rows = first_rows(pair)
     texts = list(zip(*(column.cells(rows) for column in columns), strict=True))
-    normal = [tuple("".join(fold(text).split()) for text in row) for row in texts]
+    normal = [
+        tuple("".join(fold(text).translate(_PLAIN_MARKS).split()) for text in row) for row in texts
+    ]
     given = ids.cells(rows)
     versions: dict[str, set[tuple[str, ...]]] = {}
     owners: dict[tuple[str, ...], set[str]] = {}

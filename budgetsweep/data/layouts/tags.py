@@ -129,12 +129,11 @@ class _Reader:
         column = self._table[name]
         if not 0 < len(column.filled) <= 200:
             return False
-        values = np.nan_to_num(self._numbers(name, gap=0), nan=-1)
+        values = np.nan_to_num(self._numbers(name, gap=0), nan=-1, posinf=-1, neginf=-1)
         most = 100 if self._total is None else self._total.max()
-        return bool(
-            ((values % 1 == 0) & (values >= 0) & (values <= most)).all()
-            and (values.min() == 0 or values.max() == 1)
-        )
+        fits = (values % 1 == 0) & (values >= 0) & (values <= most)
+        # A stray cell is asked about later, and must not make the whole tag vanish.
+        return bool(fits[~column.blank()].mean() > 0.9 and (0 in values or values[fits].max() == 1))
 
     def question(self, free: list[str]) -> str | None:
         """The column that says which tag a row is about."""
@@ -360,6 +359,15 @@ class _Reader:
     def _values(self, columns: list[str]) -> np.ndarray:
         """Rows × columns. A gap is no answer where a no is written out, and otherwise a no."""
         values = np.column_stack([self._numbers(name, np.nan) for name in columns])
+        is_filled = np.column_stack([~self._table[name].blank() for name in columns])
+        most = np.inf if self._total is None else self._total[:, None]
+        is_count = np.isfinite(values) & (values >= 0) & (values == values.round())
+        for row, place in np.argwhere(is_filled & ~(is_count & (values <= most))):
+            raise InputError(
+                f'{self._table.at(row)}: "{self._table[columns[place]][row]:.40}" under '
+                f'"{columns[place]}" is no yes, no or count of them. Correct it, or if that column '
+                f"is no tag, name the tags with {option('label')}."
+            )
         if np.nanmax(values) > 1 and self._total is None:
             raise InputError(
                 f"{self._table.origin}: {listed(columns)} are not all yes or no. If they count the "

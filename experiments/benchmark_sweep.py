@@ -1,0 +1,126 @@
+"""Whole commands beside `stock_sweep`, and where a sweep's time goes. Caches start empty.
+
+BUDGETSWEEP_DATA=… python -m experiments.benchmark_sweep buyer paper probes quickstart picks
+"""
+
+import os
+import pickle
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+import budgetsweep as bs
+from budgetsweep.config.reading import read_config
+from budgetsweep.learners.fits import FitLogits
+from budgetsweep.scoring.metrics import shares
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.driver import run_here
+from budgetsweep.sweep.preparation import prepare
+from experiments.benchmark_advise import saved, seconds
+from experiments.ground_truth.market import Market
+
+COMMAND, RATES = ("-m", "budgetsweep"), [3e-4, 1e-4, 1e-3]
+NLI = "cross-encoder/nli-MiniLM2-L6-H768"
+
+
+def written(folder: Path, name: str, settings: dict[str, Any]) -> Path:
+    (path := folder / f"{name}.yaml").write_text(yaml.safe_dump(settings | {"output": name}))
+    return path
+
+
+def buyers_settings(folder: Path, dataset: str) -> dict[str, Any]:
+    """As `init` writes them for a pilot of 500 items, with three rates."""
+    pilot = saved(Market(dataset, 0, 500).pilot, folder / f"{dataset}.csv")
+    seconds(*COMMAND, "init", pilot, "--budget", 3_000, "-o", folder / "init.yaml", "--force")
+    settings = yaml.safe_load((folder / "init.yaml").read_text())
+    settings["training"] |= {"layers": 3, "learning_rate": RATES}
+    return settings
+
+
+def stock_seconds(config: Path) -> float:
+    planner = prepare(read_config(config))[1]
+    planner.add_grid()
+    [subject], fits = planner.subjects, [w.fit() for w in planner.work.values() if w.purchase]
+    sweep = {
+        "model": str(subject.checkpoint.folder),
+        "depth": subject.start.layer if subject.start else subject.checkpoint.depth,
+        "texts": list(subject.data.texts.values()),
+        "shares": shares(subject.data.counts).astype(np.float32),
+        "fits": [vars(fit) | {"recipe": vars(fit.recipe)} for fit in fits],
+    }
+    (file := config.with_suffix(".pickle")).write_bytes(pickle.dumps(sweep))
+    print(f"The stock sweep has {len(fits)} fits.", flush=True)
+    return seconds("-m", "experiments.stock_sweep", file)
+
+
+def timed(config: Path) -> float:
+    """Also says when the first fit started, and how much of the workers' time is inside fits."""
+    started, total = time.time(), seconds(*COMMAND, "run", config)
+    store = Store(read_config(config).destination)
+    facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
+    first = min(own["started_at"] for own in facts) - started
+    inside = sum(own["fit_seconds"] for own in facts) / os.cpu_count() / total
+    report = (store.folder / "report.html").stat().st_mtime - started
+    print(
+        f"{config.stem}: {len(facts)} fits in {total:.0f} s, {inside:.0%} inside fits; the first "
+        f"starts after {first:.0f} s, and the report is there after {report:.0f} s",
+        flush=True,
+    )
+    return total
+
+
+def buyer(folder: Path) -> None:
+    settings = buyers_settings(folder, "movies")
+    raced = timed(written(folder, "raced", settings))
+    whole = written(folder, "whole", settings | {"select": {"epoch": True, "recipe": True}})
+    same, stock = timed(whole), stock_seconds(whole)
+    print(f"Stock: {stock:.0f} s, {stock / raced:.2f}× the race, {stock / same:.2f}× the same fits")
+
+
+def paper(folder: Path) -> None:
+    data = bs.load("chaosnli-s").take(range(400))
+    table = pd.DataFrame(data.counts, columns=data.classes).assign(**data.texts)
+    table.to_csv(folder / "items.csv", index=False)
+    sweep, training = {"k": [1, 3, 10, 100], "seeds": 1}, {"layers": 1}
+    settings = {"data": "items.csv", "models": NLI, "sweep": sweep, "training": training}
+    ours, stock = timed(config := written(folder, "paper", settings)), stock_seconds(config)
+    print(f"Stock: {stock:.0f} s, {stock / ours:.2f}×", flush=True)
+
+
+def probes(folder: Path) -> None:
+    training = {"start": "probe", "layers": 0, "epochs": 0}
+    for name, k, seeds in (("4-points", [1, 100], 1), ("2000-points", "1..100", 10)):
+        settings = {"data": "chaosnli-s", "models": NLI, "sweep": {"k": k, "seeds": seeds}}
+        timed(written(folder, name, settings | {"training": training}))
+
+
+def quickstart(folder: Path) -> None:
+    settings = yaml.safe_load((Path(__file__).parents[1] / "cluster.yaml").read_text())
+    timed(written(folder, "quickstart", settings))
+
+
+def picks(folder: Path) -> None:
+    """The race's winner among all recipes' test scores on the whole pilot. Not a timing."""
+    for name in ("movies", "nyt", "politeness"):
+        settings = buyers_settings(folder, name)
+        settings["sweep"] |= {"k": 3, "items": "all"}
+        del settings["costs"]
+        raced = run_here(read_config(written(folder, name, settings)), False, inline=True).fits
+        settings["sweep"]["design"] = "grid"
+        grid = run_here(read_config(written(folder, name, settings)), False, inline=True).fits
+        scores = grid.groupby("learning_rate")[["accuracy", "kl_nats_calibrated"]].mean()
+        print(name, "picks", set(raced.learning_rate[raced.chosen]), scores.round(4), flush=True)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as scratch:
+            {own.__name__: own for own in (buyer, paper, probes, quickstart, picks)}[part](
+                Path(scratch)
+            )
