@@ -16,7 +16,7 @@ import budgetsweep as bs
 from budgetsweep.orders.request import OrderRequest
 from experiments.ground_truth import calibrate
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
-from experiments.ground_truth.probe_grid import DEPTHS, PILOTS, advisor, train
+from experiments.ground_truth.probe_grid import DEPTHS, PILOTS, advisor, choice, train
 
 ITEM_COSTS = (0, 2, 10)
 MULTIPLES = ("0.5", "1", "3", "10", "all")
@@ -56,11 +56,18 @@ def described(advice: bs.Advice) -> dict[str, Any]:
 
 def rows(market: Market) -> Iterator[dict[str, Any]]:
     own = replace(advisor(market), errors=calibrate.left_out(market.name))
-    focus = market.source.focus
+    tuned, focus = choice(market).advisor(), market.source.focus
+    tuned = replace(tuned, errors=own.errors)
     is_plain = market.name in SOURCES and not focus
 
     def advise(**options: Any) -> bs.Advice:
-        return own.decide(OrderRequest.of(focus=focus, **options)).advice
+        """The order that a user gets, with the probe's part of its forecast."""
+        request = OrderRequest.of(focus=focus, **options)
+        given, for_probe = tuned.decide(request), own.decide(request)
+        if not (order := given.advice.order):
+            return given.advice
+        gain, expected = for_probe.gain(given.allocation), for_probe.expected(given.allocation)
+        return replace(given.advice, order=replace(order, gain=gain, expected=expected))
 
     noise_share = advise(budget=1_000).noise_share.estimate
 

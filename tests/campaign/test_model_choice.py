@@ -96,12 +96,13 @@ def test_an_encoder_only_t5_is_compared_by_its_mean(items, tmp_path):
     assert "cannot be saved" in cli("export", "job", "-o", "model", status=2).stderr
 
 
-def test_a_sweep_of_two_models_ends_in_one_order(items, tiny_model, blind):
+@pytest.mark.parametrize("design", ["grid", "curve"])
+def test_a_sweep_of_two_models_ends_in_one_order(design, items, tiny_model, blind):
     sweep = {
         "k": [1, 3],
         "items": [100, 200, "all"],
         "seeds": 3,
-        "design": "curve",
+        "design": design,
         "strategies": "distribution",
     }
     keys = {"data": "pilot.csv", "sweep": sweep, "costs": {"budgets": 2_000}}
@@ -111,7 +112,10 @@ def test_a_sweep_of_two_models_ends_in_one_order(items, tiny_model, blind):
         sweeps.config(tiny_model, "out", models=models, training=training, **keys)
     )
     [order] = result.summary["orders"]
-    assert "blind" not in order["model"] and len(order["models"]) == 2
+    assert "blind" not in order["model"] and len(order["models"]) == 1 + (design == "grid")
+    assert ["blind" in own["model"] for own in result.summary["dropped"]] == [True] * (
+        design == "curve"
+    )
     assert result.export("model").facts["base_model"] == order["model"]
 
 
