@@ -11,6 +11,7 @@ from budgetsweep.budgets.worth import best_depth, worth
 DEEPEST = 20
 ROUND_GROWTH = 1 / 3
 SMALLEST_ROUND = 100
+_SURE_SHARE, _MOST_SURE = 1 / 12, 80
 
 
 def usefulness(predictions: np.ndarray, focus: int | None) -> np.ndarray:
@@ -60,3 +61,23 @@ def spend(
     place = place[cost <= money * (1 + 1e-11)]
     first = place[step[: len(place)] == 0]
     return rows[first], np.bincount(place, minlength=len(rows))[first]
+
+
+def checkable(
+    offer: Offer, rows: np.ndarray, labels: np.ndarray, predictions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The round, with its last new items exchanged for each class's surest, spread through it.
+
+    Where a model is in doubt, it cannot tell shuffled labels from honest ones.
+    """
+    new = np.flatnonzero(offer.bought[rows] == 0)
+    others = np.setdiff1d(np.flatnonzero((offer.bought == 0) & (offer.room > 0)), rows)
+    if not (size := min(int(_SURE_SHARE * len(new)), _MOST_SURE, len(others))):
+        return rows, labels
+    in_turn = others[np.argsort(-predictions[others], axis=0, kind="stable")[:size]].ravel()
+    sure, last = list(dict.fromkeys(in_turn.tolist()))[:size], new[-size:]
+    among = np.linspace(0, len(rows) - size, size + 1, endpoint=False, dtype=int)[1:]
+    return (
+        np.insert(np.delete(rows, last), among, sure),
+        np.insert(np.delete(labels, last), among, labels[last]),
+    )

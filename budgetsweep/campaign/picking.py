@@ -116,8 +116,12 @@ class Picker:
         useful = np.ones(len(self._items)) if ranking.usefulness is None else ranking.usefulness
         offer = choosing.Offer(useful, self._bought, self.room, self._draw)
         most = int(min(labels, self.money / remaining.request.label_cost + 1))
-        found = choosing.spend(offer, ranking.noise_share, remaining.prices, most, self.money)
-        self._record(*found, "random" if ranking.usefulness is None else "chosen")
+        rows, counts = choosing.spend(
+            offer, ranking.noise_share, remaining.prices, most, self.money
+        )
+        if ranking.log_probs is not None:
+            rows, counts = choosing.checkable(offer, rows, counts, ranking.log_probs)
+        self._record(rows, counts, "random" if ranking.usefulness is None else "chosen")
 
     def by_policy(self, policy: Policy, budget: int | None) -> None:
         most = min(budget or np.inf, self.money / self._remaining.request.label_cost + 1e-6)

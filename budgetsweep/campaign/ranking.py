@@ -22,6 +22,7 @@ class Ranking:
     """None where items are drawn at random."""
     noise_share: float
     notes: list[str]
+    log_probs: np.ndarray | None = None
 
 
 def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarray) -> Ranking:
@@ -69,4 +70,4 @@ def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarr
         return Ranking(None, noise_share, [note])
     everything = predict_all(learner, np.arange(len(data)), counts, machine)
     each = [w * usefulness(np.exp(own), None) for w, _, own in goal.questions(counts, everything)]
-    return Ranking(np.sum(each, axis=0), noise_share, notes)
+    return Ranking(np.sum(each, axis=0), noise_share, notes, everything)

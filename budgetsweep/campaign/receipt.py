@@ -88,10 +88,12 @@ class Account:
         points = [replace(point, log_probs=point.log_probs[kept]) for point in evidence.points]
         footing = replace(evidence, rows=evidence.rows[kept], points=points)
         old, new = (goal.scores(footing, point.log_probs) for point in points)
-        by_probe = Estimate.of(goal.sign * (new - old))
         start = (
             curve.measured * curve.size_of(evidence.points[0]) / curve.size_of(evidence.points[1])
         )
+        # The folds' models are not quite the ones that all of the labels give.
+        luck = 1.96 * curve.luck(start, curve.measured)
+        by_probe = _with_more(Estimate.of(goal.sign * (new - old)), 0, luck)
         added = curve.added_by_fine_tuning(curve.measured) - curve.added_by_fine_tuning(start)
         tuned, spread = added, 1.96 * FINE_TUNING.spread * added
         exports = [
@@ -102,13 +104,9 @@ class Account:
             error = max((seen.high - seen.low) / 2, 0.005)
             trust = spread**2 / (spread**2 + error**2)
             tuned, spread = added + trust * (seen.estimate - added), spread * (1 - trust) ** 0.5
-        middle = by_probe.estimate + tuned
-        below, above = (
-            np.hypot(b - by_probe.estimate, spread) for b in (by_probe.low, by_probe.high)
-        )
         receipt = replace(
             receipt,
-            realised=Estimate(middle, float(middle - below), float(middle + above)),
+            realised=_with_more(by_probe, tuned, spread),
             realised_by_probe=by_probe,
             tested_items=len(set(footing.rows)),
         )
@@ -153,6 +151,13 @@ class Account:
     def _cost_delivered(self, order: int) -> float:
         own = [entry for entry in self._entries_of(order) if entry.reason != "test"]
         return sum(entry.price * self._delivered[entry] / entry.labels for entry in own)
+
+
+def _with_more(gain: Estimate, added: float, half_width: float) -> Estimate:
+    """Plus an independent part."""
+    below, above = np.hypot([gain.low - gain.estimate, gain.high - gain.estimate], half_width)
+    middle = gain.estimate + added
+    return Estimate(middle, float(middle - below), float(middle + above))
 
 
 def _paired(learner: Learner, before: np.ndarray) -> FitsOfFold:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
+from scipy.special import betainc, gammainc, gammaincinv
 
 from budgetsweep.budgets.worth import noise_share_of
 from budgetsweep.campaign.policy_rounds import shopping_list
@@ -10,6 +10,7 @@ from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import predict_all
 
 LEAST_CHANCE = 1 / 3
+_RIVALS, _QUANTILES = 4, (np.arange(24) + 0.5) / 24
 
 
 def doubtful_labels(learner: Learner) -> pd.DataFrame:
@@ -21,7 +22,7 @@ def doubtful_labels(learner: Learner) -> pd.DataFrame:
     for own, expected in zip(
         *(np.hsplit(x, data.questions) for x in (counts, chances)), strict=True
     ):
-        each.append(chance_wrong(own, expected, noise_share_of(own[random], expected[random])))
+        each.append(chance_wrong(own, expected, _noise_by_class(own[random], expected[random])))
     given, rival, wrong = (np.column_stack(part) for part in zip(*each, strict=True))
     order = np.argsort(-wrong.max(axis=1), kind="stable")[
         : (wrong.max(axis=1) >= LEAST_CHANCE).sum()
@@ -39,17 +40,32 @@ def doubtful_labels(learner: Learner) -> pd.DataFrame:
     )
 
 
-def chance_wrong(
-    counts: np.ndarray, chances: np.ndarray, noise_share: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each item's commonest label, its strongest rival, and the chance that people prefer that.
+def _noise_by_class(counts: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """A class such as "neutral" is mostly noise. Its own share is unsure, so it counts half."""
+    depth = counts.sum(axis=1)
+    alone = [
+        noise_share_of(np.column_stack([own, depth - own]), np.column_stack([q, 1 - q]))
+        for own, q in zip(counts.T, chances.T, strict=True)
+    ]
+    return (np.array(alone) + noise_share_of(counts, chances)) / 2
 
-    Annotators' shares are Dirichlet around the prediction, as tight as the noise share says.
+
+def chance_wrong(
+    counts: np.ndarray, chances: np.ndarray, noise_shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each item's commonest label, its strongest rival, and the chance that people prefer another.
+
+    Annotators' shares are Dirichlet around the prediction, as tight as the label's noise says.
     """
-    items, noise_share = np.arange(len(counts)), max(noise_share, 0.5)
-    belief = noise_share / (1 - noise_share) * chances + counts
-    given = (counts + chances / 2).argmax(axis=1)
+    items, given = np.arange(len(counts)), (counts + chances / 2).argmax(axis=1)
+    noise = np.maximum(noise_shares, 0.5)[given, None]
+    belief = noise / (1 - noise) * chances + counts
     own = belief[items, given]
     belief[items, given] = -1
-    rival = belief.argmax(axis=1)
-    return given, rival, betainc(own, belief[items, rival], 0.5)
+    rivals = np.argsort(-belief, axis=1)[:, : min(_RIVALS, counts.shape[1] - 1)]
+    others = np.take_along_axis(belief, rivals, axis=1)
+    if others.shape[1] == 1:
+        return given, rivals[:, 0], betainc(own, others[:, 0], 0.5)
+    # A Dirichlet's shares are in proportion to independent gammas.
+    leads = [gammainc(others, gammaincinv(own, at)[:, None]).prod(axis=1) for at in _QUANTILES]
+    return given, rivals[:, 0], 1 - np.mean(leads, axis=0)

@@ -193,28 +193,33 @@ class Curve:
     def added_by_fine_tuning(self, size: float) -> float:
         return self.rate * float(self._tuning.at(size, self.learnt_nats))
 
+    def luck(self, start: float, end: float) -> float:
+        """The standard deviation of the gain between like models that grow like this."""
+        return self._doubts(start)[1] * max(1 - start / end, 0) ** 0.25
+
     def _own_gain(self, start: float, end: float) -> tuple[float, float, float]:
         if end <= start:
             return 0.0, 0.0, 0.0
-        errors = self._errors
         before, after = ((size / self.measured) ** -_EXPONENTS for size in (start, end))
         gains = self.rate * self._heights * (before - after)[:, None]
         resampled = self._chances @ gains
         estimate = max(float(resampled[0]), 0.0)
-        usual = np.abs(_EXPONENTS - errors.exponent).argmin()
-        shape, luck = self._doubts(abs(self.rate * self._heights[usual, 0] * before[usual]))
+        shape, luck = self._doubts(start)
         of_curve = np.sqrt(resampled[1:].var() + self._chances @ (gains[:, 0] - resampled[0]) ** 2)
         of_shape = _Z * shape * np.sqrt(1 + np.log(end / start))
-        of_both = _Z * np.hypot(of_curve, luck * (1 - start / end) ** 0.25)
+        of_both = _Z * np.hypot(of_curve, self.luck(start, end))
         margin = float(np.hypot(of_both, of_shape * estimate))
         # A wrong shape scales the gain, which cannot turn it into a loss; bad luck can.
         shortfall = np.hypot(of_both, estimate * of_shape / (1 + of_shape))
         low = float(max(estimate - shortfall, -_Z * luck))
         return estimate, low, estimate + margin
 
-    def _doubts(self, left_to_gain: float) -> tuple[float, float]:
+    def _doubts(self, start: float) -> tuple[float, float]:
         """Standard errors: of the shape as a share of the gain, and of a large purchase's luck."""
         errors, metric = self._errors, self.goal.metric
+        usual = np.abs(_EXPONENTS - errors.exponent).argmin()
+        height = self._heights[usual, 0] * (start / self.measured) ** -_EXPONENTS[usual]
+        left_to_gain = abs(self.rate * height)
         shape, luck = errors.shape, errors.luck * left_to_gain
         if self.goal.counts_answers:
             shape, luck = errors.counting_shape, errors.counting_luck * left_to_gain**0.5

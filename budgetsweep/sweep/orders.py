@@ -186,7 +186,7 @@ class StudyAdvisor:
         decision, notes = self._advisor.decide(request), []
         if decision.evidence is not self._evidence:
             notes.append(
-                f"{WARNING}{self._evidence.learner} is behind a probe on the same model, so this "
+                f"{WARNING}the fine-tuned model is behind a probe on the same encoder, so this "
                 "order is for the probe. Set training.start to probe, to fine-tune from there."
             )
         elif self._rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.campaign.reviewing import chance_wrong
 from budgetsweep.config.reading import read_config
 from tests import sweeps
 from tests.campaign import tools, vendor
@@ -420,6 +421,13 @@ def test_review_finds_planted_errors_and_takes_their_corrections(job):
     after = bs.load("job")
     assert (after.reference == before.counts).all() and after.counts.sum() == before.counts.sum()
     assert (after.counts != before.counts).any(axis=1).sum() == 20
+
+
+def test_a_label_is_doubted_for_all_of_its_rivals():
+    counts, chances = np.array([[0, 1, 0]]), np.array([[0.45, 0.1, 0.45]])
+    drawn = np.random.default_rng(0).dirichlet(4 * chances[0] + counts[0], 100_000)
+    wrong = chance_wrong(counts, chances, np.array([0.5, 0.8, 0.5]))[2]
+    assert wrong == pytest.approx((drawn.argmax(axis=1) != 1).mean(), abs=0.01)
 
 
 def test_init_needs_no_budget(job, tiny_model):

@@ -52,6 +52,13 @@ def test_it_picks_doubtful_items_or_those_of_the_focus_class(place, items):
     assert focused.str.contains("writing").mean() > 1.3 * items.text.str.contains("writing").mean()
 
 
+def test_a_chosen_round_has_sure_items_of_each_class_all_through_it(place):
+    chances = np.array([vendor.chances(text) for text in place(budget=240).table.tweet])
+    is_sure = chances.max(axis=1) > 0.8
+    assert all(part.sum() >= 3 for part in np.array_split(is_sure, 4))
+    assert len(set(chances[is_sure].argmax(axis=1))) == len(vendor.CLASSES)
+
+
 def test_dear_items_move_the_money_to_further_labels(place):
     cheap, dear = place().table, place(redo=True, item_cost=1_000).table
     assert (cheap.labels_so_far == 0).mean() > 0.9 and (dear.labels_so_far == 3).all()
