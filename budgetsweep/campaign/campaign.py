@@ -100,7 +100,8 @@ class Campaign:
             file.save()
         held = [] if accept else [own for own in intakes if own.reasons]
         taken = sum(len(own.received.delivery.labels) for own in intakes if own not in held)
-        kept_back = sum(len(own.received.delivery.labels) for own in held)
+        unused = [own.received.delivery for own in held]
+        kept_back = sum(len(own.labels) + len(own.unmatched + own.unknown) for own in unused)
         late = data.ledger.outstanding(data).total() if data.ledger else 0
         words = [f"Took in {counted(taken, 'label')}."] * bool(taken or not held)
         if held:
@@ -206,14 +207,12 @@ def _read(book: Book, source: Any, options: dict[str, Any]) -> list[Delivery]:
 
 
 def _waiting(book: Book, accept: bool) -> list[Delivery]:
-    sent = [own for own in book.rounds if own.label_studio]
-    held = [own.delivery for own in book.held if not own.is_settled] * accept
-    if not (sent or held):
+    if accept and (held := [own.delivery for own in book.held if not own.is_settled]):
+        return held
+    if not (sent := [own for own in book.rounds if own.label_studio]):
         raise InputError("Name the file that came back. No round is in Label Studio.")
-    spec, fetched = DataSource(path="Label Studio", layout="label-studio", label=[QUESTION]), []
+    spec = DataSource(path="Label Studio", layout="label-studio", label=[QUESTION])
     # The latest address, since a server may have moved.
-    server = LabelStudio(sent[-1].label_studio) if sent else None
-    for own in sent:
-        if server and (table := server.answers(own.entries)):
-            fetched.append(read_delivery(table, spec, book.items, book.finder))
-    return [own for own in held if all(own.name != new.name for new in fetched)] + fetched
+    server = LabelStudio(sent[-1].label_studio)
+    tables = [server.answers(own.entries) for own in sent]
+    return [read_delivery(table, spec, book.items, book.finder) for table in tables if table]

@@ -75,11 +75,11 @@ class LabelStudio:
             tasks[own[TOKEN]] = dict(zip(fields, texts, strict=True)) | own
         usual = Counter(entry.labels for entry in entries).most_common(1)[0][0]
         with book_file.opened(folder, to_change=True) as file, self._calling():
-            projects = self._client.projects
+            projects, job = self._client.projects, folder.resolve().name[:26]
             project = (
                 self._project(entries)
                 or projects.create(
-                    title=f"{items.name[:26]}, round {entries[0].round} {_mark(entries)}",
+                    title=f"{job}, round {entries[0].round} {_mark(entries)}",
                     label_config=form(items),
                     maximum_annotations=usual,
                 ).id

@@ -12,6 +12,7 @@ from budgetsweep.hashing import digest
 
 _MOST_EXTRA = 0.05
 """Vendors do send a few labels too many. More means that the file or the ledger is wrong."""
+_FEWEST_RESENT = 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def reconcile(
     else:
         new, doubt = _without_earlier(given, earlier, waiting)
     new, replaced = _one_per_person(new, given, earlier, waiting, last_ordered)
-    new = _without_copies(new, earlier, waiting)
+    new, corrections, wrong = _without_resent(new, earlier[1:], waiting)
+    new, replaced = _without_copies(new, earlier, waiting) + corrections, replaced + wrong
     spelling = {_plain(label): label for label in delivery.labels}
     respelt = replace(delivery, labels=[spelling[_plain(own)] for own in delivery.labels])
     kept = respelt.only(Counter({spelling[label]: count for label, count in new.items()}))
@@ -72,7 +74,7 @@ def reconcile(
             f"Repeated: {repeated:,} labels are in already or there twice, and count once."
         )
     if replaced:
-        notes.append(f"Changed: {len(replaced):,} labels replace their annotator's earlier one.")
+        notes.append(f"Changed: {len(replaced):,} of its labels take an earlier one's place.")
     notes += [f"Left out: {count:,} {reason}." for reason, count in delivery.dropped.items()]
     if missing:
         notes.append(f"Missing: {missing.total():,} ordered labels, as on {listed(missing, 3)}.")
@@ -145,6 +147,33 @@ def _one_per_person(
             kept[label] = 1
             replaced.append(before)
     return kept, replaced
+
+
+def _without_resent(
+    new: Counter[Label], deliveries: Sequence[Received], waiting: Counter[str]
+) -> tuple[Counter[Label], Counter[Label], list[Label]]:
+    """A file that named nobody may come again, with names or corrections.
+
+    Gives the labels that are new, the corrections, and the labels that those replace.
+    """
+    corrections, wrong = Counter[Label](), []
+    for own in deliveries:
+        old = Counter(n for n in own.delivery.labels if not (n.annotator or waiting[n.item]))
+        said = Counter(Label(*label[:2]) for label in new.elements())
+        if old.total() < _FEWEST_RESENT or (same := old & said).total() < 0.8 * old.total():
+            continue
+        gone, rest = defaultdict[str, list[Label]](list), Counter[Label]()
+        for label in (old - said).elements():
+            gone[label.item].append(label)
+        for label in new.elements():
+            same[plain := Label(*label[:2])] -= 1
+            if same[plain] < 0 and gone[label.item]:
+                corrections[label] += 1
+                wrong.append(gone[label.item].pop())
+            elif same[plain] < 0:
+                rest[label] += 1
+        new = rest
+    return new, corrections, wrong
 
 
 def _without_copies(

@@ -26,7 +26,12 @@ def token(name: str, texts: Sequence[str]) -> str:
 
 
 def token_column(table: Table) -> str | None:
-    return next((n for n in table.columns if names.squash(TOKEN) in names.squash(n)), None)
+    """By its name, or by its values where a vendor has renamed it."""
+    for name, column in table.columns.items():
+        is_like = column.filled and re.fullmatch("bs-[0-9a-f]{14}", column.filled[0], re.I)
+        if is_like or names.squash(TOKEN) in names.squash(name):
+            return name
+    return None
 
 
 class ItemFinder:

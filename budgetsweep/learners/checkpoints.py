@@ -156,7 +156,8 @@ def find_checkpoint(path: str, name: str | None = None, revision: str | None = N
             "written by save_pretrained."
         ) from None
     if not _weight_files(folder):
-        raise InputError(f"{path} holds no weights: model.safetensors is missing. Save it again.")
+        fix = "Save it again" if local else "Run this once where the Hub can be reached"
+        raise InputError(f"{path} holds no weights: model.safetensors is missing. {fix}.")
     if missing := _missing_shards(folder):
         raise InputError(f"{path} is incomplete: {missing[0]} is missing. Copy or save it again.")
     # Checkpoints from before model_type was recorded are BERT's.

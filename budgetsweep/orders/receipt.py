@@ -50,8 +50,11 @@ def worded(receipt: Receipt, advice: Advice, tolerance: float | None = None) -> 
     words, notes = [step], []
     if (got := receipt.realised) and (promised := receipt.promised) and receipt.realised_by_probe:
         verdict = "which is consistent with it"
+        way = "less" if got.estimate < promised.estimate else "more"
         if got.high < promised.low or got.low > promised.high:
-            verdict = f"which is clearly {'less' if got.estimate < promised.estimate else 'more'}"
+            verdict = f"which is clearly {way}"
+        elif not got.low <= promised.estimate <= got.high:
+            verdict = f"which is probably {way}"
         words.append(
             f"The {receipt.delivered_labels:,} labels that have come were to gain "
             f"{interval(promised)} in {score_name(advice)}, and gained {interval(got)}, {verdict}."

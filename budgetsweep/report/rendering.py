@@ -29,7 +29,7 @@ def render(template: str, **values: Any) -> str:
 
 def _with_commands(note: str) -> Markup:
     """Notes are worded for a terminal too, where commands stand in backticks."""
-    command = r"`((?:budgetsweep|advise|next)\b[^`]*)`"
+    command = r"`((?:budgetsweep|advise|next|export)\b[^`]*)`"
     return Markup(re.sub(command, r"<code>\1</code>", str(escape(note))))
 
 

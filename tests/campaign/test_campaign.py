@@ -423,6 +423,19 @@ def test_review_finds_planted_errors_and_takes_their_corrections(job):
     assert (after.counts != before.counts).any(axis=1).sum() == 20
 
 
+@pytest.mark.parametrize("with_names", [False, True])
+def test_a_file_that_comes_again_with_corrections_replaces_itself(job, with_names):
+    job.next(200, output="list.csv")
+    rows = vendor.answers(pd.read_csv("list.csv"))
+    rows = rows[["budgetsweep_id", "id", "label"]].rename(columns={"budgetsweep_id": "Ref"})
+    assert job.receive(rows.drop(columns="id")).labels == 200
+    turned = dict(zip(vendor.CLASSES, np.roll(vendor.CLASSES, 1), strict=True))
+    rows.loc[:7, "label"] = rows.label[:8].map(turned)
+    for labels in (8, 0):
+        again = job.receive(rows.assign(worker="ada") if with_names else rows)
+        assert (again.verdict, again.labels, bought()) == ("accepted", labels, pairs(rows))
+
+
 def test_a_label_is_doubted_for_all_of_its_rivals():
     counts, chances = np.array([[0, 1, 0]]), np.array([[0.45, 0.1, 0.45]])
     drawn = np.random.default_rng(0).dirichlet(4 * chances[0] + counts[0], 100_000)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pandas as pd
 import pytest
@@ -132,3 +133,58 @@ def test_a_bad_cell_does_not_cost_a_class_and_a_title_is_no_label(refusal):
     rows = [[text, 1, n % 2, "#DIV/0!" if n == 1 else 2] for n, text in enumerate(TEXTS)]
     assert 'row 3: the count in "n_fish"' in refusal(csv("text,n_cat,n_dog,n_fish", rows))
     assert "title" in refusal("Results\n0,0,1\n1,1,0\n0,1,1\n", layout="wide")
+
+
+MANY = [
+    [f"Parcel number {n} came on time.", who, WORD["pn"[(n % 2 + (n % 7 == turn)) % 2]]]
+    for n in range(100)
+    for turn, who in enumerate(SAID)
+]
+TRACES = {
+    "a deep list": "\n".join(
+        json.dumps(
+            {
+                "text": MANY[n][0],
+                "reviews": [{"user": {"mail": w}, "verdict": v} for _, w, v in MANY[n : n + 3]],
+                "gold": MANY[n][2],
+            }
+        )
+        for n in range(0, 300, 3)
+    ),
+    "a consensus": csv("text,worker,label", MANY + [[t, "Consensus", v] for t, _, v in MANY[::3]]),
+    "deleted rows": csv(
+        "text,label,is_deleted", [[t, v, "f"] for t, _, v in MANY] + [[MANY[0][0], "bad", "t"]]
+    ),
+    "remarks": csv(
+        "text,worker,label",
+        [[t, w, v + {0: "?", 4: " (sarcasm)"}.get(n, "")] for n, (t, w, v) in enumerate(MANY)]
+        + [[MANY[0][0], "zed", "SKIP"]],
+    ),
+    "unnamed people": csv("text,Bearbeiter,label", MANY + MANY[:9]),
+    "no text": csv("text,worker,label", MANY + [["", "zed", "bad"]] * 150),
+}
+
+
+@pytest.mark.parametrize("trace", TRACES)
+def test_the_first_option_that_a_question_names_gives_the_right_counts(write, trace):
+    refused = inspected(path := write(TRACES[trace]))
+    assert refused.exit_code == 2
+    fix = re.search(r"\((--[\w-]+)\) to '(.+?)'", refused.stderr).groups()
+    assert json.loads(inspected(path, *fix).stdout)["label_totals"] == Counter(v for *_, v in MANY)
+
+
+def test_the_last_answer_is_the_latest_and_a_cross_is_a_tick(read):
+    rows = [[*row, "2026-03-02"] for row in LONG] + [[*LONG[0][:2], "bad", "2026-03-01"]]
+    assert_read(read(csv("text,worker,label,updated_at", rows), duplicates="last"))
+    rows = [[t, w, "x" * (v == "good"), "x" * (v == "bad")] for t, w, v in LONG]
+    assert_read(read(csv("text,rater,good,bad", rows)))
+
+
+def test_rows_of_ticks_cannot_show_an_answer_with_none(read, refusal):
+    ticks = [[TEXTS[0], "ada", "late"], [TEXTS[0], "ada", "torn"], [TEXTS[0], "ben", "late"]]
+    content = csv("text,worker,tag", [*ticks, [TEXTS[1], "ada", "torn"]])
+    assert "--total" in refusal(content, multi_label=True)
+    padded, plain = (
+        read(content, multi_label=True, **o) for o in ({"total": 2}, {"layout": "long"})
+    )
+    assert (padded.counts.sum(), plain.counts.sum(), plain.reading.dropped) == (4, 3, {})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -15,16 +16,14 @@ from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Column, Table, listed
 from budgetsweep.errors import InputError
 
-_FEWEST_ITEMS = 10
+_FEWEST_ITEMS, _FEW_CLASSES = 10, 10
+_NO_ANSWER = re.compile(r"\?+|skip(ped)?|todo|tbd")
 
 
 def check(table: Table, roles: Roles, spec: DataSource, data: Annotations) -> None:
     unused = [n for n in roles.free(table) if table[n].filled and not is_bookkeeping(n)]
-    doubts = (
-        (_of_texts,)
-        if data.tags
-        else (_of_texts, _of_options, _of_rows, _of_columns, _of_classes, _of_agreement)
-    )
+    of_one_class = _of_options, _of_rows, _of_lists, _of_columns, _of_classes, _of_strays
+    doubts = _of_texts, *(() if data.tags else (*of_one_class, _of_repeats, _of_agreement))
     for doubt in doubts:
         for question in doubt(table, roles, spec, data, unused):
             raise InputError(f"{table.origin}: {question}")
@@ -33,10 +32,10 @@ def check(table: Table, roles: Roles, spec: DataSource, data: Annotations) -> No
 def _of_texts(
     table: Table, roles: Roles, spec: DataSource, data: Annotations, unused: list[str]
 ) -> Iterator[str]:
-    if spec.text or spec.texts or not roles.text:
+    if spec.texts or not roles.text:
         return
     text, some = table[roles.text[0]], range(0, len(table), len(table) // 200 + 1)
-    for name in unused:
+    for name in () if spec.text else unused:
         whole = table[name]
         starts = [text[n].rstrip(".… ") for n in some]
         longer = [
@@ -51,6 +50,11 @@ def _of_texts(
                 f'"{roles.text[0]}" was taken for the text, but "{name}" has more of it. Set '
                 f"{option('text')} to '{name}', or to '{','.join(roles.text)}'."
             )
+    if (lost := table.dropped["no text"]) > max(len(table) / 5, _FEWEST_ITEMS):
+        yield (
+            f"{lost:,} of {len(table):,} rows have a label and no text. Fill it in, as under "
+            f"merged cells, or set {option('skip')} to '{roles.text[0]}=' to leave them out."
+        )
 
 
 def _of_options(
@@ -84,6 +88,22 @@ def _of_rows(
                 f'"{name}" is filled just where {listed(roles.label)} is empty, so it may hold '
                 "labels "
                 f"too. Give both columns one name, or name the labels with {option('label')}."
+            )
+
+
+def _of_lists(
+    table: Table, roles: Roles, spec: DataSource, data: Annotations, unused: list[str]
+) -> Iterator[str]:
+    """One label per item may only sum up those in a list, however deep they lie in it."""
+    if spec.label or data.counts.sum() > 1.5 * len(data) or cells.is_numeric(table[roles.label[0]]):
+        return
+    quoted = re.compile(f"[\"']({'|'.join(map(re.escape, data.classes))})[\"']\\s*[,}}\\]]", re.I)
+    for name in unused:
+        times = [len(quoted.findall(cell)) for cell in table[name].filled[:200]]
+        if len(times) > 1 and cells.is_structured(table[name]) and np.mean(times) > 1.5:
+            yield (
+                f'"{name}" holds several labels per item, and was not read. Set {option("label")} '
+                f"to '{name}', or to '{roles.label[0]}'."
             )
 
 
@@ -153,6 +173,47 @@ def _of_classes(
                 "to "
                 f"lists if they are several people's, or {option('multi_label')} if they are one "
                 f"person's tags. If they are classes, list them in {option('classes')}."
+            )
+
+
+def _of_strays(
+    table: Table, roles: Roles, spec: DataSource, data: Annotations, unused: list[str]
+) -> Iterator[str]:
+    """Rare classes that are a common one with a slip or a remark, or no answer at all."""
+    totals = dict(zip(data.classes, data.counts.sum(axis=0), strict=True))
+    rare = [name for name in totals if totals[name] < 0.05 * max(totals.values())]
+    common = {names.fold(name): name for name in totals if name not in rare}
+    if spec.classes or roles.layout == "counts" or len(common) > _FEW_CLASSES:
+        return
+    rules = []
+    for name in rare:
+        stem = re.split(r"\s*[?(!*]|\s+-\s", key := names.fold(name))[0]
+        like = get_close_matches(stem, common, 1, 0.85) * (not re.search(r"\d", key))
+        if like or _NO_ANSWER.fullmatch(key):
+            rules.append(f"{name}={common[like[0]] if like else ''}")
+    if rules:
+        yield (
+            f"some rare classes look like slips, remarks or gaps. Set {option('label_map')} to "
+            f"'{','.join(rules)}', or list all that are classes in {option('classes')}."
+        )
+
+
+def _of_repeats(
+    table: Table, roles: Roles, spec: DataSource, data: Annotations, unused: list[str]
+) -> Iterator[str]:
+    """A column whose values seldom meet twice in an item names people, of whom some did."""
+    if roles.layout != "long" or roles.annotator or spec.duplicates or not roles.item:
+        return
+    item = combined([table[name] for name in roles.item])
+    for name in unused:
+        codes = table[name].codes
+        shares, depths = np.bincount(codes) / len(codes), np.bincount(item)
+        by_chance = (shares @ shares) * (depths @ (depths - 1)) / 2
+        twice = len(table) - distinct(table, [*roles.item, name])
+        if twice and by_chance > 30 + 3 * twice and depths.mean() < 2 * len(shares):
+            yield (
+                f'"{name}" seems to name annotators, who gave {twice:,} answers twice. Set '
+                f"{option('annotator')} to '{name}', or {option('duplicates')} to keep."
             )
 
 

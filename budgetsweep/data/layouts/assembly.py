@@ -127,6 +127,8 @@ def _count_left_out(
     blank = marks.label.blank()
     labelled = np.zeros(len(table), dtype=bool)
     labelled[marks.row[~blank] if blank.any() else marks.row] = True
+    if marks.are_sets:  # an answer may take several rows
+        labelled |= np.logical_or.reduce([~table[name].blank() for name in roles.label])
     table.dropped["no label"] += int((~labelled).sum())
     if kept.all():
         return

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import pairwise
 
 import numpy as np
@@ -73,8 +72,12 @@ def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource)
                 )
             of_value[code] = position[key]
     if not spec.classes:
-        totals = np.bincount(of_value + 1, times, len(order) + 1)[1:]
-        table.notes += _doubts(dict(zip(order, totals, strict=True)))
+        table.notes += [
+            f'"{name}" was read as a class. If it marks a gap, map it to null with '
+            f"{option('label_map')}."
+            for name in order
+            if label_key(name) in cells.NOT_AVAILABLE
+        ]
     return Classes(tuple(order), of_value, left_out)
 
 
@@ -226,22 +229,3 @@ def _bin(text: str, order: list[str], spec: DataSource, at: Callable[[str], str]
             f"map it to a number or to null with {option('label_map')}."
         )
     return order[bisect_right(spec.bins, rating)]
-
-
-def _doubts(totals: dict[str, float]) -> list[str]:
-    """Notes on classes that may be slips."""
-    notes = [
-        f'"{name}" was read as a class. If it marks a gap, map it to null with '
-        f"{option('label_map')}."
-        for name in totals
-        if label_key(name) in cells.NOT_AVAILABLE
-    ]
-    rare = [name for name, count in totals.items() if 0 < count < 0.02 * max(totals.values())]
-    common = {names.fold(n): n for n in totals if n not in rare and cells.number(n) is None}
-    for name in rare[:20]:
-        if nearest := get_close_matches(names.fold(name), common, n=1, cutoff=0.85):
-            notes.append(
-                f'The rare class "{name}" may be a slip for "{common[nearest[0]]}". '
-                f"{option('label_map')} can merge them."
-            )
-    return notes

@@ -80,6 +80,9 @@ def _label_columns(
         if layout and (numeric := counts.could_be_counts(table, others)):
             table.notes.append(f"{listed(numeric, 12)}: one class each. {option('label')} chooses.")
             return numeric
+    crossed = [name for name in others if cells.vocabulary(table[name]) in ({"x"}, {"✓"})]
+    for name in crossed if by_row and not known and crossed[1:] else ():
+        table.columns[name] = table[name].map(lambda cell: str(int(bool(cell))))
     boxes = [name for name in others if _is_tick(table, name)]
     if by_row and not known and len(boxes) > 1 and counts.evidence(table, boxes, None):
         return boxes

@@ -4,15 +4,17 @@ import re
 from itertools import combinations
 
 from budgetsweep.data.layouts.roles import Roles, distinct, is_bookkeeping
-from budgetsweep.data.names import ANY_ID, fold, leaf, squash
+from budgetsweep.data.names import AGGREGATE, ANY_ID, fold, leaf, squash
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Table
 from budgetsweep.errors import InputError
 
 _STATUS = re.compile(r".*(status|state)")
 _WITHDRAWN = re.compile(
-    r"(is)?(rejected|discarded|draft|tainted|cancell?ed|skipped|withdrawn|returned|invalid)"
+    r"(is)?(rejected|discarded|draft|tainted|cancell?ed|skipped|withdrawn|returned|invalid"
+    r"|deleted|superseded)"
 )
+_YES, _NO = ("true", "t", "1", "yes", "y", "x"), ("false", "f", "0", "no", "n")
 _REPEAT = re.compile(r".*(round|pass|session|trial|attempt|wave|repeat|phase).*")
 
 
@@ -39,6 +41,12 @@ def check_status(table: Table, roles: Roles, spec: DataSource) -> None:
     ]
     if all("!=" in rule for rule in spec.skip):
         _check_status(table, own)
+    people = table[roles.annotator].filled if roles.annotator and not spec.skip else []
+    for name in (own for own in people if people[1:] and AGGREGATE.fullmatch(squash(own))):
+        raise InputError(
+            f'{table.origin}: the annotator "{name}" seems to sum up the others. Set '
+            f"{option('skip')} to '{roles.annotator}={name}' to leave those rows out, or to none."
+        )
 
 
 def check_items(table: Table, roles: Roles, spec: DataSource) -> None:
@@ -52,9 +60,9 @@ def _check_status(table: Table, free: list[str]) -> None:
         if _STATUS.fullmatch(key := squash(leaf(name))):
             rules += [(name, v) for v in table[name].filled if _WITHDRAWN.fullmatch(squash(v))]
         elif _WITHDRAWN.fullmatch(key):
-            rules += [(name, v) for v in table[name].filled if fold(v) in ("true", "1", "yes", "x")]
+            rules += [(name, v) for v in table[name].filled if fold(v) in _YES]
         elif key in ("isvalid", "valid", "approved", "isapproved"):
-            rules += [(name, v) for v in table[name].filled if fold(v) in ("false", "0", "no")]
+            rules += [(name, v) for v in table[name].filled if fold(v) in _NO]
     if rules:
         raise InputError(
             f'{table.origin}: "{rules[0][0]}" seems to mark work that was withdrawn. Set '

@@ -16,7 +16,8 @@ from budgetsweep.data.table import Table, listed
 from budgetsweep.errors import InputError, did_you_mean
 
 _MACHINE_NAME = re.compile(
-    r"(?<![a-z])((chat)?gpt|llm|llama|gemini|gemma|mi[sx]tral|qwen|claude|sonnet|deepseek|grok|openai)(?![a-z])",
+    r"(?<![a-z])((chat)?gpt|llm|llama|gemini|gemma|mi[sx]tral|qwen|claude|sonnet|deepseek|grok"
+    r"|openai|ai|bot|model|machine|auto|suggest(ed|ion)|predict(ed|ion))(?![a-z])",
     re.I,
 )
 

@@ -1,8 +1,10 @@
 """What is in a file twice, and must count once."""
 
+import re
+
 import numpy as np
 
-from budgetsweep.data.layouts.roles import Roles, combined
+from budgetsweep.data.layouts.roles import Roles, combined, named
 from budgetsweep.data.source import DataSource, option
 from budgetsweep.data.table import Table
 from budgetsweep.errors import InputError
@@ -54,8 +56,9 @@ def one_per_person(
     pair = np.where(who < 0, -1 - np.arange(len(who)), item * (who.max() + 1) + who)
     if is_list:  # one cell's list is an item's labels as they were published, whoever is named
         pair = pair * 1_000 + _turns(pair * (row.max() + 1) + row).clip(max=999) * (who >= 0)
-    order = np.argsort(pair if spec.duplicates != "last" else pair[::-1], kind="stable")
-    order = order if spec.duplicates != "last" else len(order) - 1 - order
+    when = _times(table)[row] if spec.duplicates in ("first", "last") else row
+    in_time = np.argsort(when, kind="stable")[:: -1 if spec.duplicates == "last" else 1]
+    order = in_time[np.argsort(pair[in_time], kind="stable")]
     is_later = np.append(False, np.diff(pair[order]) == 0)
     kept = np.ones(len(pair), dtype=bool)
     if spec.duplicates == "keep" or not is_later.any():
@@ -73,6 +76,15 @@ def one_per_person(
     kept[order[is_later]] = False
     table.dropped["repeated answers" if differs.any() else COPIES] += int(is_later.sum())
     return kept
+
+
+def _times(table: Table) -> np.ndarray:
+    """Per row, what sorts it in time: a column of ISO dates, or else its place in the file."""
+    wanted = ("updatedat", "submittedat", "submittime", "timestamp", "createdat", "time", "date")
+    for name in named(table.columns, wanted):
+        if all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in table[name].values):
+            return np.argsort(np.argsort(table[name].values))[table[name].codes]
+    return np.arange(len(table))
 
 
 def _turns(codes: np.ndarray) -> np.ndarray:

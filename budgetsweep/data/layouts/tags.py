@@ -259,6 +259,14 @@ class _Reader:
             merged.setdefault(
                 (items[row], who, turns[key] if tags else is_anonymous), Answer(row, who, [])
             ).tags.extend(tags)
+        depths = Counter(items[answer.row] for answer in merged.values())
+        is_unsaid = self._total is None and not self._spec.layout and all(a.tags for a in rows)
+        if is_unsaid and len(merged) < len(rows) and len(set(depths.values())) > 1:
+            raise InputError(
+                f"{self._table.origin}: a row is a tick, so an answer with none has no row. Give "
+                f"each item's number of answers with {option('total')}, or set {option('layout')} "
+                "to long if everyone ticked something."
+            )
         return list(merged.values())
 
     def _padded(self, answers: list[Answer]) -> Iterator[Answer]:
