@@ -47,7 +47,7 @@ def score_name(advice: Advice) -> str:
 
 
 def interval(value: Estimate) -> str:
-    return f"{value.estimate:.3f} ({value.low:.3f} to {value.high:.3f})"
+    return f"{value.estimate:z.3f} ({value.low:z.3f} to {value.high:z.3f})"
 
 
 def describe(line: Line, on_machine_items: bool = False) -> str:

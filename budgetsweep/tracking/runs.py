@@ -154,9 +154,9 @@ class Runs:
         return f"/#/experiments/{self.experiment}/runs?{query}"
 
     def _save_view(self) -> None:
-        """Left to itself, the UI folds the fits away and shows no score."""
+        """Left to itself, the UI folds the fits away and shows no score. Sorting unfolds them."""
         columns = [f"metrics.`{name}`" for name in _SHOWN] + ["params.`k`", "params.`items`"]
-        view = {"selectedColumns": columns, "runsExpanded": {self.parent: True}}
+        view = {"selectedColumns": columns, "orderByKey": "metrics.`cost`", "orderByAsc": False}
         name = _VIEW + self._store.manifest["id"]
         self._client.set_experiment_tag(self.experiment, name, json.dumps(view))
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -129,15 +130,18 @@ def done() -> dict[Job, dict[str, Any]]:
     return {Job(*(row[name] for name in Job._fields)): row for row in rows}
 
 
-def jobs(method: str) -> Iterator[Job]:
+def jobs(method: str, pilots: int) -> Iterator[Job]:
     _, names, seeds, purchases = METHODS[method]
-    return (Job(method, n, seed, *own) for seed in seeds for n in names for own in purchases)
+    for seed, name, purchase in product(seeds[:pilots], names, purchases):
+        yield Job(method, name, seed, *purchase)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="+", choices=METHODS)
-    for job in (job for method in parser.parse_args().methods for job in jobs(method)):
+    parser.add_argument("--pilots", type=int, default=len(SEEDS))
+    asked = parser.parse_args()
+    for job in (job for method in asked.methods for job in jobs(method, asked.pilots)):
         claim = Path(tempfile.gettempdir(), f"exported-{job.method}-{job.dataset}-{job.seed}.lock")
         with suppress(Timeout), FileLock(claim, timeout=0):
             if job not in done():

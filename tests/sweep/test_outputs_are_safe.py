@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -131,6 +132,20 @@ def test_ui_serves_the_files_of_a_moved_output(copy, tmp_path, read_only):
     finally:
         if read_only:
             subprocess.run(["umount", "-l", out], check=True)
+
+
+@pytest.mark.slow
+def test_mlflows_first_view_shows_the_fits_scores(copy, browser):
+    handle, port = SweepHandle(str(copy / "out")), servers.free_port()
+    handle.report()
+    line = [*sweeps.COMMAND, "ui", copy / "out", "--no-browser", "--port", port]
+    with servers.serving(line, "127.0.0.1", port), handle.tracked() as (_, first):
+        page = browser.new_page(viewport={"width": 1600, "height": 900})
+        page.route(re.compile(r"^(?!http://127\.0\.0\.1)"), lambda route: route.abort())
+        page.goto(f"http://127.0.0.1:{port}{first}")
+        shown = page.locator('[role=gridcell][col-id*="accuracy"]', has_text="0.").first
+        accuracies = pd.read_csv(copy / "out/results.csv").accuracy
+        assert (accuracies - float(shown.inner_text(timeout=120_000))).abs().min() < 0.01
 
 
 @pytest.mark.parametrize("change", ["data", "seeds"])
