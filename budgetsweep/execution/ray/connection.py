@@ -118,9 +118,8 @@ def _join(address: str) -> None:
                 "one of its nodes, with the same Ray and Python, or submit a job with "
                 "cluster.address: http://HEAD:8265."
             ) from None
-    log.info(
-        "Joined the Ray cluster at %s. Its dashboard: http://%s", address, context.dashboard_url
-    )
+    dashboard = f" Its dashboard: http://{context.dashboard_url}" * bool(context.dashboard_url)
+    log.info("Joined the Ray cluster at %s.%s", address, dashboard)
 
 
 @contextmanager
