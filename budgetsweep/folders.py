@@ -59,11 +59,6 @@ def new_file(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def write_new(path: Path, content: bytes) -> None:
-    with new_file(path) as partial:
-        partial.write_bytes(content)
-
-
 def as_json(value: Any) -> bytes:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 

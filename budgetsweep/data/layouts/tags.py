@@ -103,7 +103,7 @@ def tag_sets(marks: RawLabels) -> tuple[RawLabels, np.ndarray]:
 
 class _Reader:
     def __init__(self, table: Table, roles: Roles, spec: DataSource) -> None:
-        self._table, self._roles, self._spec = table, roles, spec
+        self._table, self._spec = table, spec
         self._columns = roles.text + roles.choices + [roles.id or ""] * bool(roles.id)
         self._who = table[roles.annotator].cells() if roles.annotator else [""] * len(table)
         self._total = None
