@@ -290,3 +290,9 @@ def test_prodigy(read, refusal):
         "B",
     )
     assert "span" in refusal(lines(*[line("x", "accept", spans=[{"start": 0, "end": 1}])] * 2))
+
+
+def test_numbered_words_are_steps_in_that_order(read, refusal):
+    data = read(table("label", "10-much", "0-none", "2-some"), ordinal=True)
+    assert (data.classes, data.ordinal) == (("0-none", "2-some", "10-much"), True)
+    assert "lowest" in refusal(table("label", "1-much", "1-none", "2-some"), ordinal=True)
