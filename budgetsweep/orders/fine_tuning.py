@@ -11,11 +11,11 @@ import numpy as np
 
 @dataclass(frozen=True)
 class FineTuningGain:
-    nats: float = 0.06
+    nats: float = 0.05
     """What it comes to with very many items."""
-    from_items: float = 800
+    from_items: float = 1_100
     """Effective items, under which it is nothing."""
-    spread: float = 0.4
+    spread: float = 0.7
     """Its relative standard error for a new dataset."""
     is_measured: bool = False
     """Whether the evidence is of fine-tunes, and so has it already."""

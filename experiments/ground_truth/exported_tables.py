@@ -19,14 +19,12 @@ from budgetsweep.orders.goal import Goal
 from experiments.ground_truth import calibrate
 from experiments.ground_truth.exported import USUAL_ITEMS, Job, done
 from experiments.ground_truth.market import PILOT_DEPTH
-from experiments.ground_truth.probe_grid import advisor
+from experiments.ground_truth.probe_grid import advisor, choice, train
 from experiments.ground_truth.tables import judged, show
 
 SETTINGS = [
     FineTuningGain(*own)
-    for own in product(
-        (0.02, 0.03, 0.04, 0.05, 0.06, 0.08), (400, 800, 1_200), (0.3, 0.4, 0.5, 0.6)
-    )
+    for own in product((0.04, 0.05, 0.06, 0.07, 0.08), (800, 1_100, 1_500, 2_000), (0.3, 0.5, 0.7))
 ]
 GOALS = {"accuracy": Goal("accuracy"), "nats": Goal("kl_nats")}
 ITEM_COSTS = (0, 2, 10)
@@ -45,11 +43,15 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
     for (name, seed), own in table[table.method == "export"].groupby(["dataset", "seed"]):
         market, before = Job("export", name, seed, 0, 1).market, own[own.times == 0].iloc[0]
         found = replace(advisor(market), errors=calibrate.left_out(name))
+        rho = found.curve(GOALS["nats"]).noise_share_used
+        over_probe = {
+            number: train(market, Job(*row[list(Job._fields)]).depths, rho)["nats"] - row.nats
+            for number, row in own.iterrows()
+        }
         for column, goal in GOALS.items():
             curve: Curve = found.curve(goal)
-            rho = curve.noise_share_used
             start = market.source.pilot_items * worth(PILOT_DEPTH, rho)
-            for (number, setting), (_, row) in product(
+            for (number, setting), (line, row) in product(
                 enumerate(SETTINGS), own[own.times > 0].iterrows()
             ):
                 curve._tuning = setting
@@ -58,6 +60,10 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
                 place = {"dataset": name, "seed": seed, "times": row.times, "depth": row.depth}
                 truth = {"gain": goal.sign * (row[column] - before[column]), "rho": rho}
                 truth["level held"] = level.low <= row[column] <= level.high
+                truth["misfit"] = sum(
+                    (setting.at(size, curve.learnt_nats) - over_probe[at]) ** 2
+                    for size, at in ((start, before.name), (end, line))
+                )
                 records.append(
                     place
                     | truth
@@ -68,9 +74,9 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def best(rows: pd.DataFrame) -> int:
-    """The least error in nats, which are the steadier, and then the best intervals in both."""
-    errors = rows[rows.metric == "nats"].groupby("setting").error.mean()
-    level = errors.index[np.isclose(errors, errors.min())]
+    """The closest to what the exports gained over their probes, and then the best intervals."""
+    errors = rows.groupby("setting").misfit.mean()
+    level = errors.index[np.isclose(errors, errors.min(), atol=0)]
     return int(rows[rows.setting.isin(level)].groupby("setting").interval_score.mean().idxmin())
 
 
@@ -146,6 +152,20 @@ def headline(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(records).set_index("dataset")
 
 
+def independent(table: pd.DataFrame) -> pd.DataFrame:
+    """With the product's constants, which were not set on these."""
+    records = []
+    for (name, seed), own in table[table.method == "independent"].groupby(["dataset", "seed"]):
+        market, before = Job("export", name, seed, 0, 1).market, own[own.times == 0].iloc[0]
+        curve, metric = choice(market).advisor().curve(market.goal), market.source.metric
+        start = market.source.pilot_items * worth(PILOT_DEPTH, curve.noise_share_used)
+        for _, row in own[own.times > 0].iterrows():
+            gain = curve.gain(start, start + row["items"] - before["items"])
+            place = {"dataset": name, "seed": seed, "times": row.times, "before": before[metric]}
+            records.append(place | {"gain": row[metric] - before[metric]} | vars(gain))
+    return judged(pd.DataFrame(records)).set_index(["dataset", "seed", "times"])
+
+
 def main() -> None:
     table = results()
     shown = ["accuracy", "nats", "average_precision"]
@@ -158,8 +178,10 @@ def main() -> None:
     scored = left_out(rows)
     columns = ["covered", "level held", "half_width", "estimate", "gain", "error", "constant_error"]
     for metric, own in scored.groupby("metric"):
+        columns = [name for name in columns if (metric, name) != ("nats", "level held")]
         show(f"Forecasts of {metric}", own.pivot_table(columns, "dataset", margins=True)[columns])
     show("Waste", waste(scored))
+    show("Other kinds of task", independent(table))
 
 
 if __name__ == "__main__":
