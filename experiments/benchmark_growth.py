@@ -3,7 +3,6 @@
 python -m experiments.benchmark_growth ledger classes
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,12 @@ import pandas as pd
 import budgetsweep as bs
 from tests import sweeps, tiny
 from tests.campaign import vendor
+
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def ledger(folder: Path) -> None:
@@ -40,17 +45,15 @@ def ledger(folder: Path) -> None:
 
 
 def peak(*words: object) -> float:
-    """In GB."""
-    process = subprocess.Popen([*sweeps.COMMAND, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert not status
-    return usage.ru_maxrss / 1e6
+    """In GB. A child starts with its parent's peak, so a small process stands between."""
+    line = [sys.executable, "-c", PEAK, *sweeps.COMMAND, *map(str, words)]
+    return int(subprocess.check_output(line)) / 1e6
 
 
 def classes(folder: Path) -> None:
-    """The smallest case shows what the libraries take."""
+    """The first case shows what the libraries and the texts take."""
     model, words = tiny.save_model(folder / "model"), vendor.items(1_000).text.to_numpy()
-    for items, width in ((1_000, 3), (100_000, 150), (100_000, 1_000), (200_000, 1_000)):
+    for items, width in ((100_000, 3), (100_000, 150), (100_000, 1_000), (200_000, 1_000)):
         rng, item = np.random.default_rng(0), np.repeat(np.arange(items), 3)
         label = np.where(rng.random(len(item)) < 0.7, item, rng.integers(width, size=len(item)))
         texts = [f"{words[n % width]} {n}" for n in item]

@@ -198,3 +198,14 @@ def test_an_item_is_one_whichever_quotes_its_rows_have():
     table = ROWS.assign(id=ROWS.index // 3, text=ROWS.text + " It's late.")[["id", "text", "tags"]]
     table.loc[0, "text"] = table.text[0].replace("'", "’")
     assert len(bs.load(table, multi_label=True)) == 40
+
+
+def test_an_answers_rows_stay_together_however_they_are_spelt(read):
+    spelt = {(0, "bug"): "Cafe\u0301"}
+    rows = [
+        f"t{n},{spelt.get((n, tag), 'Café')} no. {n},ada,{tag},{n % 2}"
+        for n in range(12)
+        for tag in ("bug", "Billing." if n == 3 else "billing")
+    ]
+    data = read("\n".join(["id,text,annotator,tag,value", *rows]), multi_label=True)
+    assert (len(data), data.tallies.sum(axis=0).tolist()) == (12, [6, 6, 6, 6])

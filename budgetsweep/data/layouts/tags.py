@@ -12,10 +12,10 @@ import numpy as np
 from budgetsweep.data import names
 from budgetsweep.data.layouts import cells, refusals
 from budgetsweep.data.layouts.counts import class_of
+from budgetsweep.data.layouts.items import find_items
 from budgetsweep.data.layouts.marks import RawLabels
 from budgetsweep.data.layouts.roles import (
     Roles,
-    combined,
     distinct,
     guess_id,
     is_bookkeeping,
@@ -103,7 +103,7 @@ def tag_sets(marks: RawLabels) -> tuple[RawLabels, np.ndarray]:
 
 class _Reader:
     def __init__(self, table: Table, roles: Roles, spec: DataSource) -> None:
-        self._table, self._spec = table, spec
+        self._table, self._roles, self._spec = table, roles, spec
         self._columns = roles.text + roles.choices + [roles.id or ""] * bool(roles.id)
         self._who = table[roles.annotator].cells() if roles.annotator else [""] * len(table)
         self._total = None
@@ -151,7 +151,8 @@ class _Reader:
 
     def by_question(self, question: str, columns: list[str]) -> Iterator[Answer]:
         """A row per item and tag, with one answer, a column per person, or a count of yeses."""
-        table, items, asked = self._table, self._items(), self._table[question].cells()
+        table, items, spelt = self._table, self._items(), dict[str, str]()
+        asked = table[question].map(lambda tag: spelt.setdefault(cells.label_key(tag), tag)).cells()
         self._declared = list(dict.fromkeys(asked))
         found, turns = dict[Hashable, tuple[Answer, set[str]]](), Counter[Hashable]()
         values = self._values(columns)
@@ -174,8 +175,7 @@ class _Reader:
             if lacking := [tag for tag in self._declared if tag not in seen]:
                 raise InputError(
                     f'{table.at(answer.row)}: this answer says nothing of "{lacking[0]}", and each '
-                    "must "
-                    f"cover all tags. To read one tag alone, set {option('skip')} to "
+                    f"must cover all tags. To read one tag alone, set {option('skip')} to "
                     f"'{question}!={lacking[0]}'."
                 )
             yield answer
@@ -353,10 +353,7 @@ class _Reader:
         }
 
     def _items(self) -> list[int]:
-        table = self._table
-        return (
-            combined([table[n] for n in self._columns]) if self._columns else table.numbers
-        ).tolist()
+        return find_items(self._table.copy(), self._roles).of_row.tolist()
 
     def _numbers(self, name: str, gap: float) -> np.ndarray:
         column = self._table[name]
