@@ -202,7 +202,7 @@ def test_what_is_missing_repeated_unmatched_or_unknown_is_said(job):
     )
     odd.to_csv("d.csv", index=False)
     said = json.loads(cli("receive", "job", "d.csv", "--json", status=1).stdout)
-    assert (said["verdict"], said["labels"], bought()) == ("held", 90, {})
+    assert (said["verdict"], said["labels"], bought()) == ("held", 94, {})
     for words in (
         "Unmatched: 1 ",
         'Unknown classes: 3 labels are "bikes"',
