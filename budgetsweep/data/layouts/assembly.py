@@ -196,8 +196,12 @@ def _person(name: str) -> str:
 def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool | None:
     in_order = spec.classes or spec.bins or names.known_scale(classes)
     steps = [int(found[0]) for name in classes if (found := re.match(r"\d+", name))]
-    in_order = in_order or (len(steps) == len(classes) and steps == sorted(set(steps)))
-    if spec.ordinal and not in_order and any(number(name) is None for name in classes):
+    is_numbered = len(steps) == len(classes) and steps == sorted(set(steps))
+    if (
+        spec.ordinal
+        and not (in_order or is_numbered)
+        and any(number(name) is None for name in classes)
+    ):
         raise InputError(
             f"{table.origin}: the order of {listed(classes)} is not known. List them from lowest "
             f"to highest in {option('classes')}."
