@@ -8,8 +8,10 @@ Needs no Ray. Each contender runs in a process of its own, so that its peak memo
 import argparse
 import multiprocessing
 import os
+import resource
 import statistics
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +26,7 @@ from budgetsweep.learners.checkpoints import find_checkpoint, match_head
 from budgetsweep.learners.engine import kernels
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.loop import Optimizer, backpropagate, chunks, epoch_orders
+from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.learners.fits import Fit, Recipe
 
 WARM_UP_STEPS = 2
@@ -54,6 +57,31 @@ class Case:
         train, held = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles != Role.TRAIN)
         targets = (data.counts[train] / 100).astype(np.float32)
         return data, Fit(train, targets, held, recipe=Recipe(self.layers, epochs=self.epochs))
+
+    def engine(self, data: bs.Annotations) -> Engine:
+        checkpoint = find_checkpoint(self.model)
+        head = match_head(checkpoint, data.classes, False)
+        precision = "float32" if self.device == "cpu" else "bfloat16"
+        tokens = tokenize(data, checkpoint, 256)
+        return Engine(checkpoint.folder, head, tokens, self.layers, self.device, precision)
+
+    def now(self) -> float:
+        if self.device != "cpu":
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+    def peak_mb(self) -> float:
+        if self.device != "cpu":
+            return torch.cuda.max_memory_reserved() / 2**20
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+
+    def repeated(self, work: Any) -> float:
+        """Median seconds of three runs, after one to warm up."""
+        times = []
+        for _ in range(4):
+            work()
+            times.append(self.now())
+        return float(np.median(np.diff(times)))
 
 
 def build_trainer(case: Case, grouped: bool = False, **arguments: Any) -> Any:
