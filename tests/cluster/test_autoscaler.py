@@ -16,16 +16,17 @@ from tests import servers, sweeps
 
 pytestmark = pytest.mark.slow
 HEAD = "10.77.0.1"
-COUNT = """
+ADDRESS = f"{HEAD}:6379"  # not "auto", which takes any Ray on the machine, such as another test's
+COUNT = f"""
 import json, ray
-ray.init("auto", logging_level="error", log_to_driver=False)
+ray.init("{ADDRESS}", logging_level="error", log_to_driver=False)
 workers = [node for node in ray.nodes() if "node:__internal_head__" not in node["Resources"]]
 print("nodes", json.dumps([node["Alive"] for node in workers]))
 """
 
 
 def test_a_sweep_brings_nodes_up_and_lets_them_go(tiny_model, tmp_path):
-    provider = {"type": "fake_multinode", "gcs_address": f"{HEAD}:6379"}
+    provider = {"type": "fake_multinode", "gcs_address": ADDRESS}
     provider |= dict.fromkeys(
         ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"), True
     )
@@ -63,17 +64,18 @@ def test_a_sweep_brings_nodes_up_and_lets_them_go(tiny_model, tmp_path):
         start = ["ray", "start", "--head", "--block", "--num-cpus=0", "--disable-usage-stats"]
         start += ["--object-store-memory=200000000", f"--node-ip-address={HEAD}"]
         start += ["--include-dashboard=false", f"--autoscaling-config={tmp_path}/autoscaling.yaml"]
-        head = subprocess.Popen([*inside, *start], env=environment, stdout=subprocess.DEVNULL)
-        stack.callback(servers.kill_tree, head)
+        stack.enter_context(servers.serving(start, HEAD, 6379, inside, env=environment))
 
         def workers():
             line = [*inside, sys.executable, "-c", COUNT]
-            done = subprocess.run(line, env=environment, capture_output=True, text=True)
+            done = subprocess.run(
+                line, env=environment, capture_output=True, text=True, timeout=120
+            )
             found = re.search(r"nodes (\[.*\])", done.stdout)
             return found and json.loads(found[1])
 
         sweeps.wait_for(lambda: workers() == [])
-        settings = {"address": "auto", "max_workers": 2, "gpus_per_worker": 0}
+        settings = {"address": ADDRESS, "max_workers": 2, "gpus_per_worker": 0}
         path = sweeps.config_file(tmp_path, tiny_model, cluster=settings)
         done = sweeps.command("run", path, prefix=inside, env=environment)
         assert done.returncode == 0, done.stderr
