@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep import folders
+from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, worth
 from budgetsweep.campaign.advising import PAGE_FILE, advise
 from budgetsweep.campaign.checks import Checker
 from budgetsweep.campaign.exporting import Exported, Trainee, export_model
@@ -34,6 +35,7 @@ from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.defaults import default_models, has_gpu
 from budgetsweep.learners.finetune import default_fine_tune
 from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.fine_tuning import FINE_TUNING
 from budgetsweep.orders.receipt import Receipt
 from budgetsweep.scoring.wording import Worded, counted
 from budgetsweep.spreadsheet import write_table
@@ -148,8 +150,12 @@ class Campaign:
             and (pool is not None or (advice.machine and advice.machine.use == "both"))
         ):
             data = data.followed_by(others.take(np.flatnonzero(others.machine.known)))
+        noise_share = advice.noise_share.estimate if advice.noise_share else UNKNOWN_NOISE_SHARE
+        size = worth(np.maximum(data.counts.sum(axis=1), 1), noise_share).sum()
         trainee = Trainee(
-            *default_fine_tune(data, checkpoint, layer, ends), best_epoch=False, is_proven=True
+            *default_fine_tune(data, checkpoint, layer, ends),
+            best_epoch=False,
+            is_favoured=bool(size > FINE_TUNING.from_items),
         )
         promise = account.expected if checkpoint.name == advice.model else None
         exported = export_model([trainee], goal, Path(output), force, promise)

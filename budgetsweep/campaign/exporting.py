@@ -50,8 +50,8 @@ class Trainee:
     best_epoch: bool = True
     by: str = "calibrated_loss"
     micro_batch: int | None = None
-    is_proven: bool = False
-    """If so, it gives way to the probe only where dev is clearly against it."""
+    is_favoured: bool | None = None
+    """Whether it or its probe is expected to win. The other must then be clearly better on dev."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,12 +162,13 @@ def _train(
         logits = logits[:, dev].reshape(len(logits), -1, width)
         ends = [0] * bool(learner.start) + [len(logits) - 1]
         among, by = range(len(logits)) if trainee.best_epoch else ends, trainee.by
+        if trainee.is_favoured is not None:
+            first, last = (choose_epoch(logits[[end]], counts_of_dev, True, by) for end in (0, -1))
+            gains = losses(logits[0], first) - losses(logits[-1], last)
+            error = gains.std() / len(gains) ** 0.5
+            wins = gains.mean() >= -error if trainee.is_favoured else gains.mean() > error
+            return last._replace(epoch=len(logits) - 1) if wins else first
         found = choose_epoch(logits[among], counts_of_dev, True, by)
-        if trainee.is_proven:
-            last = choose_epoch(logits[-1:], counts_of_dev, True, by)
-            gaps = losses(logits[-1], last) - losses(logits[among[found.epoch]], found)
-            if gaps.mean() <= gaps.std() / len(gaps) ** 0.5:
-                return last._replace(epoch=len(logits) - 1)
         return found._replace(epoch=among[found.epoch])
 
     def losses(logits: np.ndarray, choice: EpochChoice) -> np.ndarray:

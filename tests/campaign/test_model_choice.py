@@ -1,3 +1,4 @@
+from budgetsweep.learners.fits import Recipe
 import json
 from pathlib import Path
 
@@ -83,6 +84,15 @@ def test_the_export_is_the_orders_model_and_keeps_its_promise(tiny_model, blind)
     card = ModelCard.load("after/README.md")
     assert card.data.pipeline_tag == "text-classification"
     assert card.data.eval_results[0].metric_type == "accuracy" and "truncation=True" in card.text
+
+
+@pytest.mark.parametrize(("size", "epoch"), [(300, 0), (1_500, 2)])
+def test_where_dev_cannot_tell_a_small_pilot_keeps_its_probe(size, epoch, tiny_model, monkeypatch):
+    monkeypatch.setattr("budgetsweep.learners.defaults.CPU_RECIPE", Recipe(1, 0.0, epochs=2))
+    bs.advise(vendor.pilot(vendor.items(size)), 500, model=tiny_model, output="job")
+    facts = bs.Campaign("job").export("model").facts
+    assert facts["epoch"] == epoch
+    assert facts["training_items"] == size - (facts["dev_items"] if epoch else 0)
 
 
 def test_an_encoder_only_t5_is_compared_by_its_mean(items, tmp_path):
