@@ -77,6 +77,7 @@ def _start(home: Path, options: dict[str, object]) -> None:
     private = private_head_environment(home) | {"RAY_ADDRESS": "local"}
     # Ray would start an idle process for each core, and our actors can use none of them.
     private["RAY_prestart_worker_first_driver"] = "0"
+    private["RAY_worker_niceness"] = "0"  # or fits would give way to Ray's own housekeeping
     # Packages installed with --user are found through the home folder.
     private["PYTHONPATH"] = os.pathsep.join([*sys.path, str(Path(budgetsweep.__file__).parents[1])])
     if len(tempfile.gettempdir()) > 30 and "RAY_TMPDIR" not in os.environ and Path("/tmp").is_dir():
