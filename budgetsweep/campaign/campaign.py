@@ -105,7 +105,8 @@ class Campaign:
         unused = [own.received.delivery for own in held]
         kept_back = sum(len(own.labels) + len(own.unmatched + own.unknown) for own in unused)
         late = data.ledger.outstanding(data).total() if data.ledger else 0
-        words = [f"Took in {counted(taken, 'label')}."] * bool(taken or not held)
+        words = [f"Took in {counted(taken, 'label')}." if taken else "No label is new."]
+        words *= bool(taken or not held)
         if held:
             words.append(
                 f"Held back {counted(kept_back, 'label')}, until a corrected file comes or "

@@ -92,9 +92,7 @@ class Book:
                 "alone."
             )
         if late := ledger.outstanding(data).total():
-            data = data.noted(
-                f"{late:,} ordered labels are not in the data. Is a delivery missing?"
-            )
+            data = data.noted(f"{late:,} ordered labels have not come yet.")
         if (excluded := self.reading.get("exclude")) and (data.names_annotators or not self.orders):
             data = without_annotators(data, excluded)
         return self._corrected(data)

@@ -1,4 +1,3 @@
-from budgetsweep.learners.fits import Recipe
 import json
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import transformers
 from huggingface_hub import ModelCard
 
 import budgetsweep as bs
+from budgetsweep.learners.fits import Recipe
 from tests import sweeps, tiny
 from tests.campaign import vendor
 from tests.campaign.vendor import cli
