@@ -1,6 +1,6 @@
 """Whole commands beside `stock_sweep`, and where a sweep's time goes. Caches start empty.
 
-BUDGETSWEEP_DATA=… python -m experiments.benchmark_sweep buyer paper probes quickstart picks
+BUDGETSWEEP_DATA=… python -m experiments.benchmark_sweep buyer paper probes quickstart picks cycling
 """
 
 import os
@@ -8,6 +8,7 @@ import pickle
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,13 @@ import yaml
 
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
-from budgetsweep.learners.fits import FitLogits
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.learners.checkpoints import find_checkpoint
+from budgetsweep.learners.defaults import ENGLISH
+from budgetsweep.learners.finetune import default_fine_tune
+from budgetsweep.learners.fits import Fit, FitLogits
+from budgetsweep.scoring.calibration import log_softmax
+from budgetsweep.scoring.fit_scores import choose_epoch
+from budgetsweep.scoring.metrics import cross_entropy_nats, shares
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.driver import run_here
 from budgetsweep.sweep.preparation import prepare
@@ -118,9 +124,32 @@ def picks(folder: Path) -> None:
         print(name, "picks", set(raced.learning_rate[raced.chosen]), scores.round(4), flush=True)
 
 
+def cycling(folder: Path) -> None:
+    """Subsets from the probe, with their own steps and with a whole pilot's. Not a timing."""
+    records = []
+    for name in ("movies", "nyt", "md-agreement"):
+        market = Market(name, 0, 500)
+        data = market.pilot.followed_by(market.data.take(market.test[:500]))
+        learner, recipe = default_fine_tune(data, find_checkpoint(ENGLISH[0]))
+        human, held = shares(data.counts).astype(np.float32), np.arange(500, 1_000)
+        for size, seed, is_cycled in product((60, 125, 250), (0, 1), (False, True)):
+            rows = np.arange(size) + 250 * seed
+            fit = Fit(rows, human[rows], held, seed, recipe=recipe, epoch_size=500 * is_cycled)
+            [found] = learner.fit([fit])
+            dev, test = np.split(found.held_logits, [50], axis=1)
+            epoch, temperature, _ = choose_epoch(
+                dev, data.counts[held[:50]], True, "calibrated_loss"
+            )
+            nats = cross_entropy_nats(human[held[50:]], log_softmax(test[epoch] / temperature))
+            records.append(
+                {"items": size, "cycled": is_cycled, "nats": nats.mean()}
+                | {"seconds": found.facts["fit_seconds"]}
+            )
+    print(pd.DataFrame(records).groupby(["items", "cycled"]).mean().round(4))
+
+
 if __name__ == "__main__":
+    parts = {own.__name__: own for own in (buyer, paper, probes, quickstart, picks, cycling)}
     for part in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as scratch:
-            {own.__name__: own for own in (buyer, paper, probes, quickstart, picks)}[part](
-                Path(scratch)
-            )
+            parts[part](Path(scratch))

@@ -26,7 +26,7 @@ def searched(config: bs.Config, **changes: object) -> dict:
     config = config.model_copy(update={"search": config.search.model_copy(update=changes)})
     store, planner = prepare(config)
     with ExitStack() as stack:
-        run = Run(store, planner, stack)
+        run = Run(store, planner, stack, publish=False, inline=False)
         search(planner, run.scoring, run.train)
     return planner.plan.searches[0]
 
