@@ -22,11 +22,13 @@ from budgetsweep.learners.teaching import weighted_fit
 from budgetsweep.orders.answer import Estimate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
-from budgetsweep.scoring.calibration import log_softmax
+from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, shares
 
 RECORD = "budgetsweep.json"
+_LABELS_FOR_A_TEMPERATURE = 450
+"""The default recipe ends nearly calibrated, and fewer dev labels alone would make that worse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,13 +165,17 @@ def _train(
         ends = [0] * bool(learner.start) + [len(logits) - 1]
         among, by = range(len(logits)) if trainee.best_epoch else ends, trainee.by
         if trainee.is_favoured is not None:
-            first, last = (choose_epoch(logits[[end]], counts_of_dev, True, by) for end in (0, -1))
+            first, last = (calibrated(logits, end) for end in ends)
             gains = losses(logits[0], first) - losses(logits[-1], last)
             error = gains.std() / len(gains) ** 0.5
             wins = gains.mean() >= -error if trainee.is_favoured else gains.mean() > error
-            return last._replace(epoch=len(logits) - 1) if wins else first
+            return last if wins else first
         found = choose_epoch(logits[among], counts_of_dev, True, by)
         return found._replace(epoch=among[found.epoch])
+
+    def calibrated(logits: np.ndarray, epoch: int) -> EpochChoice:
+        temperature = fit_temperature(logits[epoch], counts_of_dev, _LABELS_FOR_A_TEMPERATURE)
+        return EpochChoice(epoch, temperature, np.nan)
 
     def losses(logits: np.ndarray, choice: EpochChoice) -> np.ndarray:
         return cross_entropy_nats(shares(counts_of_dev), log_softmax(logits / choice.temperature))

@@ -18,16 +18,17 @@ def log_softmax(logits: np.ndarray, questions: int = 1) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
-def fit_temperature(logits: np.ndarray, counts: np.ndarray) -> float:
+def fit_temperature(logits: np.ndarray, counts: np.ndarray, fill_to: int = 0) -> float:
     """The T that minimises the cross-entropy of softmax(logits / T); 1 with nothing to fit on.
 
     The model's own predictions count as PRIOR_LABELS more labels. Otherwise a few dev labels
     that are all predicted right drive T to zero, and the smallest budgets look terrible.
+    Where the model is known to be nearly calibrated, they `fill_to` a larger total.
     The loss is convex in 1/T, so its slope has at most one root.
     """
     if not len(logits) or not np.ptp(logits, axis=1).any():
         return 1.0
-    trust = counts.sum() / (counts.sum() + PRIOR_LABELS)
+    trust = counts.sum() / max(counts.sum() + PRIOR_LABELS, fill_to)
     human = trust * shares(counts) + (1 - trust) * np.exp(log_softmax(logits))
 
     def slope(temperature: float) -> float:

@@ -90,3 +90,9 @@ def test_borders_count_as_steady_and_easy():
 def test_transitions_count_only_items_that_are_in_both_fits():
     matrix = transitions(np.array([0, 0, 1, 1, 2, -1, 2]), np.array([0, 1, 0, 0, 2, 1, -1]))
     assert matrix.tolist() == [[1, 1, 0], [2, 0, 0], [0, 0, 1]]
+
+
+def test_a_few_labels_move_the_temperature_by_their_share_of_the_total():
+    logits, counts = np.log([[0.9, 0.1]]), np.array([[50, 50]])
+    # A quarter of 0.5 and three quarters of 0.9 is 0.8, whose odds are 4 where they were 9.
+    assert fit_temperature(logits, counts, fill_to=400) == pytest.approx(np.log(9) / np.log(4))
