@@ -97,14 +97,20 @@ def tuned_trainer(job: Job) -> Outcome:
     """The rate is tuned on the pilot's dev items, and kept for the purchase."""
     data = job.market.annotations(job.depths)
     rates = [done()[job._replace(times=0)]["rate"]] if job.times else rivals.RATES
-    runs = {rate: rivals.trainer(job.market, data, rivals.SMALL, rate, 0.1) for rate in rates}
-    rate = max(runs, key=lambda rate: runs[rate][1]["dev"])
-    return runs[rate][0], runs[rate][1] | {"rate": rate}
+    return rivals.trainer(job.market, data, rivals.SMALL, rates, 0.1)
 
 
 def usual(job: Job) -> Outcome:
     data = job.market.annotations(np.full(USUAL_ITEMS, PILOT_DEPTH))
-    return rivals.trainer(job.market, data, rivals.DISTILBERT, 5e-5, 0.0)
+    return rivals.trainer(job.market, data, rivals.DISTILBERT, [5e-5], 0.0)
+
+
+def released(job: Job) -> Outcome:
+    return rivals.released(job.market, job.market.annotations(job.depths)), {}
+
+
+def setfit(job: Job) -> Outcome:
+    return rivals.setfit(job.market, job.market.annotations(job.depths)), {}
 
 
 def small(job: Job) -> Outcome:
@@ -120,6 +126,8 @@ METHODS: dict[str, tuple[Callable[[Job], Outcome], list[str], tuple[int, ...], t
     "default": (export, DATASETS, SEEDS[:1], ((7, 1), (0, 1))),
     "logistic": (lambda job: (rivals.logistic(job.market, job.depths), {}), DATASETS, SEEDS, _ENDS),
     "trainer": (tuned_trainer, DATASETS, SEEDS[:1], _ENDS),
+    "released": (released, DATASETS, SEEDS[:1], _ENDS),
+    "setfit": (setfit, ["md-agreement", "movies"], SEEDS[:1], PURCHASES[:1]),
     "usual": (usual, DATASETS, SEEDS[:1], PURCHASES[:1]),
 }
 """Each with its datasets, pilots and purchases. `default` starts from the small pilot."""

@@ -1,10 +1,11 @@
 """Orders and rivals against exported models, from scores/exported.jsonl.
 
-    python -m experiments.ground_truth.exported_tables
+    python -m experiments.ground_truth.exported_tables [PILOTS]
 
 What fine-tuning adds is set on all datasets for the product, and scored with each left out.
 """
 
+import sys
 from dataclasses import replace
 from itertools import product
 
@@ -17,7 +18,7 @@ from budgetsweep.orders.curve import Curve
 from budgetsweep.orders.fine_tuning import FineTuningGain
 from budgetsweep.orders.goal import Goal
 from experiments.ground_truth import calibrate
-from experiments.ground_truth.exported import USUAL_ITEMS, Job, done
+from experiments.ground_truth.exported import SEEDS, USUAL_ITEMS, Job, done
 from experiments.ground_truth.market import PILOT_DEPTH
 from experiments.ground_truth.probe_grid import advisor, choice, train
 from experiments.ground_truth.tables import judged, show
@@ -127,7 +128,7 @@ def waste(rows: pd.DataFrame) -> pd.DataFrame:
 def rivals(table: pd.DataFrame) -> None:
     ends = table[(table.depth == 1) & table.times.isin((0, 7))]
     scores = ends.pivot_table("accuracy", ["times", "dataset", "seed"], "method")
-    for rival in ("logistic", "trainer", "released"):
+    for rival in ("logistic", "trainer", "released", "setfit"):
         if rival in scores:
             both = scores[["export", rival]].dropna()
             both = both.assign(ahead=both.export - both[rival]).groupby(["times", "dataset"]).mean()
@@ -167,7 +168,7 @@ def independent(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    table = results()
+    table = results().query(f"seed < {sys.argv[1] if sys.argv[1:] else len(SEEDS)}")
     shown = ["accuracy", "nats", "average_precision"]
     columns = [name for name in shown if name in table]
     show("Scores", table.groupby(["dataset", "method", "times", "depth"])[columns].mean())

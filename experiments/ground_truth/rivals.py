@@ -1,7 +1,11 @@
 """What a buyer would train without budgetsweep. Each gives the test items' log-probabilities."""
 
+import os
+import subprocess
+import sys
 import tempfile
-import time
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,11 +23,21 @@ from transformers import (
 
 import budgetsweep as bs
 from budgetsweep.budgets.simulation import majority
+from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.probe import Probe
+from experiments.benchmark_advise import saved
 from experiments.ground_truth.market import Market
 
 SMALL, DISTILBERT = "intfloat/e5-small-v2", "distilbert/distilbert-base-uncased"
 RATES = (3e-5, 1e-4, 2e-4)
+RELEASE, REPOSITORY = "522e34d08c2e1bae701f27d0131008d1638c574f", Path(__file__).parents[2]
+# That config has one recipe, so the export is the same however few points are swept.
+_SWEEP = """
+from budgetsweep.config.reading import read_config
+from budgetsweep.sweep.driver import run_here
+short = ["sweep.seeds=1", "sweep.k=[1]", "sweep.items=[50]", "sweep.design=grid"]
+run_here(read_config("cluster.yaml", short), inline=True).export("model")
+"""
 
 
 def logistic(market: Market, depths: np.ndarray) -> np.ndarray:
@@ -47,17 +61,45 @@ def logistic(market: Market, depths: np.ndarray) -> np.ndarray:
 
 
 def trainer(
-    market: Market, data: bs.Annotations, checkpoint: str, rate: float, dev_share: float
+    market: Market, data: bs.Annotations, checkpoint: str, rates: Sequence[float], dev_share: float
 ) -> tuple[np.ndarray, dict[str, float]]:
-    started = time.process_time()
-    run = trained(data, checkpoint, rate, dev_share, market.seed)
-    facts = {"cpu_seconds": time.process_time() - started, "dev": run.state.best_metric or 0.0}
+    """At whichever rate is best on the dev items."""
+    runs = (trained(data, checkpoint, rate, dev_share, market.seed) for rate in rates)
+    run = max(runs, key=lambda own: own.state.best_metric or 0.0)
     test = _records(market.data.take(market.test), checkpoint)
     order = np.argsort([len(own["input_ids"]) for own in test])
     with torch.no_grad():
         batches = (run.data_collator([test[n] for n in part]) for part in np.array_split(order, 80))
         logits = np.concatenate([run.model.eval()(**batch).logits for batch in batches])
-    return log_softmax(logits[np.argsort(order)], axis=1), facts
+    return log_softmax(logits[np.argsort(order)], axis=1), {"rate": run.args.learning_rate}
+
+
+def setfit(market: Market, data: bs.Annotations) -> np.ndarray:
+    """On majority votes, with ten pairs per item: all pairs, its default, would take days."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    items = Dataset.from_dict(
+        {"text": data.sequences()[0], "label": majority(data, data.counts, 0)}
+    )
+    model = SetFitModel.from_pretrained(os.fspath(find_checkpoint(SMALL).folder))
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
+        arguments = TrainingArguments(folder, num_iterations=5, **quiet)
+        Trainer(model, arguments, items).train()
+    return np.log(model.predict_proba(market.data.take(market.test).sequences()[0], as_numpy=True))
+
+
+def released(market: Market, data: bs.Annotations) -> np.ndarray:
+    """`init`, `run` and `export` as they were before fine-tunes started from the probe."""
+    with tempfile.TemporaryDirectory() as folder:
+        saved(data, Path(folder, "labels.csv"))
+        code = subprocess.check_output(["git", "archive", RELEASE, "budgetsweep"], cwd=REPOSITORY)
+        subprocess.run(["tar", "-x"], input=code, cwd=folder, check=True)
+        for line in (["-m", "budgetsweep", "init", "labels.csv", "--budget=5000"], ["-c", _SWEEP]):
+            subprocess.run([sys.executable, *line], cwd=folder, check=True)
+        table = bs.predict(Path(folder, "model"), market.data.take(market.test))
+    return np.log(table[[f"p_{name}" for name in data.classes]].to_numpy())
 
 
 def trained(
