@@ -22,7 +22,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 import budgetsweep as bs
-from budgetsweep.learners.defaults import default_models
+from budgetsweep.learners.defaults import cpu_has_bfloat16, default_models
 from experiments.ground_truth import rivals
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
 
@@ -97,7 +97,7 @@ def tuned_trainer(job: Job) -> Outcome:
     """The rate is tuned on the pilot's dev items, and kept for the purchase."""
     data = job.market.annotations(job.depths)
     rates = [done()[job._replace(times=0)]["rate"]] if job.times else rivals.RATES
-    return rivals.trainer(job.market, data, rivals.SMALL, rates, 0.1)
+    return rivals.trainer(job.market, data, rivals.SMALL, rates, 0.1, cpu_has_bfloat16())
 
 
 def usual(job: Job) -> Outcome:

@@ -61,10 +61,15 @@ def logistic(market: Market, depths: np.ndarray) -> np.ndarray:
 
 
 def trainer(
-    market: Market, data: bs.Annotations, checkpoint: str, rates: Sequence[float], dev_share: float
+    market: Market,
+    data: bs.Annotations,
+    checkpoint: str,
+    rates: Sequence[float],
+    dev_share: float,
+    bfloat16: bool = False,
 ) -> tuple[np.ndarray, dict[str, float]]:
     """At whichever rate is best on the dev items."""
-    runs = (trained(data, checkpoint, rate, dev_share, market.seed) for rate in rates)
+    runs = (trained(data, checkpoint, rate, dev_share, market.seed, bfloat16) for rate in rates)
     run = max(runs, key=lambda own: own.state.best_metric or 0.0)
     test = _records(market.data.take(market.test), checkpoint)
     order = np.argsort([len(own["input_ids"]) for own in test])
@@ -103,7 +108,12 @@ def released(market: Market, data: bs.Annotations) -> np.ndarray:
 
 
 def trained(
-    data: bs.Annotations, checkpoint: str, rate: float, dev_share: float, seed: int
+    data: bs.Annotations,
+    checkpoint: str,
+    rate: float,
+    dev_share: float,
+    seed: int,
+    bfloat16: bool = False,
 ) -> Trainer:
     """All layers for 3 epochs on majority votes. With dev items, their best epoch is kept."""
     set_seed(seed)
@@ -125,6 +135,7 @@ def trained(
             report_to=[],
             disable_tqdm=True,
             use_cpu=True,
+            bf16=bfloat16,
         )
         run = Trainer(
             AutoModelForSequenceClassification.from_pretrained(
