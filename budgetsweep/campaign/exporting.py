@@ -167,9 +167,7 @@ def _train(
         if trainee.is_favoured is not None:
             first, last = (calibrated(logits, end) for end in ends)
             gains = losses(logits[0], first) - losses(logits[-1], last)
-            error = gains.std() / len(gains) ** 0.5
-            wins = gains.mean() >= -error if trainee.is_favoured else gains.mean() > error
-            return last if wins else first
+            return last if keeps_fine_tune(gains, trainee.is_favoured) else first
         found = choose_epoch(logits[among], counts_of_dev, True, by)
         return found._replace(epoch=among[found.epoch])
 
@@ -188,6 +186,15 @@ def _train(
     return _Trained(
         trainee, fit, folder, epoch + (not learner.start), temperature, log_probs, first
     )
+
+
+def keeps_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
+    """`gains` are over the probe, on each dev item.
+
+    A short fine-tune's class shares drift, and a few dev items often happen to lean the same way.
+    """
+    error = gains.std() / len(gains) ** 0.5
+    return bool(gains.mean() >= -error if is_favoured else gains.mean() > 2 * error)
 
 
 def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str]) -> None:

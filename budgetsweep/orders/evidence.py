@@ -12,6 +12,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import FEWEST_SCORED_ITEMS, Split
 
 RESAMPLES = 400
+_SMALLEST_PILOT = 100
 
 
 class Tested(NamedTuple):
@@ -89,9 +90,11 @@ class Evidence:
             if self.data.tags
             else self.fullest.log_probs.max(axis=1),
         )
+        # A small pilot stays the yardstick until the items are twenty times as many.
+        fewest = np.clip(self.item_weights.sum() / 20, _SMALLEST_PILOT, FEWEST_SCORED_ITEMS)
         for least in (3, 2):
             deep = depth >= least
-            if self.item_weights[deep].sum() < FEWEST_SCORED_ITEMS:
+            if self.item_weights[deep].sum() < fewest:
                 continue
             if self.item_weights[~deep].sum() < self.item_weights.sum() / 10:
                 break

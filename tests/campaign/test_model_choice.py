@@ -9,6 +9,7 @@ import transformers
 from huggingface_hub import ModelCard
 
 import budgetsweep as bs
+from budgetsweep.campaign.exporting import keeps_fine_tune
 from budgetsweep.learners.fits import Recipe
 from tests import sweeps, tiny
 from tests.campaign import vendor
@@ -93,6 +94,26 @@ def test_where_dev_cannot_tell_a_small_pilot_keeps_its_probe(size, epoch, tiny_m
     facts = bs.Campaign("job").export("model").facts
     assert facts["epoch"] == epoch
     assert facts["training_items"] == size - (facts["dev_items"] if epoch else 0)
+
+
+def test_a_lucky_dev_set_does_not_replace_a_small_pilots_probe():
+    noise = np.tile([0.4, -0.4], 8)  # a standard error of 0.1
+    assert [keeps_fine_tune(noise + gain, False) for gain in (0.15, 0.25)] == [False, True]
+    assert [keeps_fine_tune(noise - loss, True) for loss in (0.05, 0.15)] == [True, False]
+
+
+def test_single_labels_leave_a_small_pilot_as_the_cards_yardstick(tiny_model):
+    items = vendor.items(1_500).sample(frac=1, random_state=0)
+    items.to_csv("pool.csv", index=False)
+    terms = {"pool": "pool.csv", "model": tiny_model, "max_labels_per_item": 1, "tolerance": 0}
+    bs.advise(vendor.pilot(items[:200]), 600, output="job", **terms)
+    campaign = bs.Campaign("job")
+    campaign.next(600, output="round.csv")
+    vendor.simulated_vendor("round.csv", "delivery.csv")
+    campaign.receive("delivery.csv")
+    facts = campaign.export("model").facts
+    assert facts["training_items"] > 700
+    assert (facts["score_items"], facts["score_labels_per_item"]) == (200, 3)
 
 
 def test_an_encoder_only_t5_is_compared_by_its_mean(items, tmp_path):
