@@ -95,7 +95,7 @@ class Account:
         luck = 1.96 * curve.luck(start, curve.measured)
         by_probe = _with_more(Estimate.of(goal.sign * (new - old)), 0, luck)
         added = curve.added_by_fine_tuning(curve.measured) - curve.added_by_fine_tuning(start)
-        tuned, spread = added, 1.96 * FINE_TUNING.spread * added
+        tuned, spread = added, 1.96 * curve.tuning.spread * added
         exports = [
             own for own in self._book.exports if own["data"] == data.digest and own["over_probe"]
         ]

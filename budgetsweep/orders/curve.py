@@ -67,12 +67,13 @@ class Curve:
         tuning: FineTuningGain = NO_FINE_TUNING,
         optimism: float = 0.0,
     ) -> None:
-        self.goal, self._errors, self._tuning = goal, errors, tuning
+        self.goal, self._errors = goal, errors
         self.evidence, fullest = evidence, evidence.fullest
         self.noise_share = noise_share(evidence, goal)
         self.noise_share_used = (
             self.noise_share.estimate if self.noise_share else UNKNOWN_NOISE_SHARE
         )
+        self.tuning = tuning.with_noise(self.noise_share_used) if self.noise_share else tuning
         sizes = np.array([self.size_of(point) for point in evidence.points])
         if sizes.max() < 1.4 * sizes.min():
             raise InputError(
@@ -92,7 +93,7 @@ class Curve:
         """Whether these models beat the classes' shares."""
         self.learnt_nats = float(learnt[0])
         if tuning.is_measured:  # the law is the probe's
-            losses = losses + tuning.at(sizes, self.learnt_nats)[:, None]
+            losses = losses + self.tuning.at(sizes, self.learnt_nats)[:, None]
         self._fit(sizes / self.measured, losses, learnt[0])
         self.rate = (
             exchange_rate(evidence.multiply_labelled, goal, self.noise_share_used)
@@ -117,11 +118,11 @@ class Curve:
         """The score after growing from `start` to `end`."""
         sign, now, gain = self.goal.sign, self._level(start), self.gain(start, end)
         _, *unmeasured = self._gain(*sorted((self.measured, start)))
-        unseen = self.added_by_fine_tuning(self.measured) * (not self._tuning.is_measured)
+        unseen = self.added_by_fine_tuning(self.measured) * (not self.tuning.is_measured)
         errors = (
             _Z * self._scores[1:].std(),
             np.ptp(unmeasured) / 2,
-            _Z * self._tuning.spread * unseen,
+            _Z * self.tuning.spread * unseen,
         )
         doubt = float(np.linalg.norm(errors))
         middle = now + sign * gain.estimate
@@ -186,12 +187,12 @@ class Curve:
             return estimate, low, high
         high = high if self.bends else max(high, 2 * estimate)  # the steep part may be yet to come
         added = self.added_by_fine_tuning(end) - self.added_by_fine_tuning(start)
-        doubt, middle = _Z * self._tuning.spread * added, estimate + added
+        doubt, middle = _Z * self.tuning.spread * added, estimate + added
         below, above = np.hypot(estimate - low, doubt), np.hypot(high - estimate, doubt)
         return middle, float(middle - below), float(middle + above)
 
     def added_by_fine_tuning(self, size: float) -> float:
-        return self.rate * float(self._tuning.at(size, self.learnt_nats))
+        return self.rate * float(self.tuning.at(size, self.learnt_nats))
 
     def luck(self, start: float, end: float) -> float:
         """The standard deviation of the gain between like models that grow like this."""
@@ -234,7 +235,7 @@ class Curve:
             worst = self.goal.scores(scored, scored.log_prior)[0] - self._scores[0]
             gained = max(gained, min(self.goal.sign * worst, 0))
         gained += self.added_by_fine_tuning(size)
-        gained -= self._tuning.is_measured * self.added_by_fine_tuning(self.measured)
+        gained -= self.tuning.is_measured * self.added_by_fine_tuning(self.measured)
         return self._clip(self._scores[0] + self.goal.sign * gained)
 
     def _clip(self, score: float) -> float:

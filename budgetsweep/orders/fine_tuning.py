@@ -4,21 +4,33 @@ A pilot cannot show it, since a fine-tune is level with its probe until it has m
 pilot has. `experiments.ground_truth.exported_tables` sets these numbers on real purchases.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+
+_USUAL_NOISE_SHARE = 0.75
+_MEASURED_NOISE_SHARES = (0.5, 0.9)
 
 
 @dataclass(frozen=True)
 class FineTuningGain:
     nats: float = 0.05
-    """What it comes to with very many items."""
+    """What it comes to with very many items, where labels are as noisy as usual."""
     from_items: float = 1_100
     """Effective items, under which it is nothing."""
-    spread: float = 0.7
+    spread: float = 0.5
     """Its relative standard error for a new dataset."""
     is_measured: bool = False
     """Whether the evidence is of fine-tunes, and so has it already."""
+
+    def with_noise(self, noise_share: float) -> Self:
+        """It can learn only the part of the probe's error that is not the annotators' noise.
+
+        Noisier labels lower the gain, but not the doubt about it.
+        """
+        scale = float(1 - np.clip(noise_share, *_MEASURED_NOISE_SHARES)) / (1 - _USUAL_NOISE_SHARE)
+        return replace(self, nats=self.nats * scale, spread=self.spread / min(scale, 1))
 
     def at(self, size: np.ndarray | float, learnt_nats: float) -> np.ndarray:
         """A task of which the probe learns next to nothing has little to add to."""

@@ -55,14 +55,14 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
             for (number, setting), (line, row) in product(
                 enumerate(SETTINGS), own[own.times > 0].iterrows()
             ):
-                curve._tuning = setting
+                curve.tuning = setting.with_noise(rho)
                 end = start + (row["items"] - before["items"]) * worth(row.depth, rho)
                 level = curve.expected(start, end)
                 place = {"dataset": name, "seed": seed, "times": row.times, "depth": row.depth}
                 truth = {"gain": goal.sign * (row[column] - before[column]), "rho": rho}
                 truth["level held"] = level.low <= row[column] <= level.high
                 truth["misfit"] = sum(
-                    (setting.at(size, curve.learnt_nats) - over_probe[at]) ** 2
+                    (curve.tuning.at(size, curve.learnt_nats) - over_probe[at]) ** 2
                     for size, at in ((start, before.name), (end, line))
                 )
                 records.append(

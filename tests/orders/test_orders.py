@@ -271,9 +271,17 @@ def test_what_fine_tuning_adds_is_in_the_gain_and_can_turn_enough_into_buy():
     assert (alone.advice.verdict, tuned.advice.verdict) == ("enough", "buy")
     start = 600 / (1 - (rho := tuned.curve.noise_share_used) + rho / 3)
     added = 0.06 * ((max(start, 800) / 800) ** -0.3 - ((start + 20_000) / 800) ** -0.3)
+    added *= min(1 - rho, 0.5) / 0.25
     probes = alone.gain(alone.whole_budget)
     assert tuned.advice.order.gain.estimate == pytest.approx(probes.estimate + added, abs=1e-4)
     assert tuned.advice.order.gain.high - tuned.advice.order.gain.low > probes.high - probes.low
+
+
+def test_noisy_labels_lower_what_fine_tuning_adds_but_not_the_doubt():
+    usual = FineTuningGain(0.04, 1_000, 0.5)
+    clean, noisy = usual.with_noise(0.1), usual.with_noise(0.875)
+    assert (clean.nats, clean.nats * clean.spread) == pytest.approx((0.08, 0.04))
+    assert (noisy.nats, noisy.nats * noisy.spread) == pytest.approx((0.02, 0.02))
 
 
 def test_a_refused_budget_names_the_least_that_pays():
