@@ -152,7 +152,7 @@ def test_a_round_is_not_placed_twice(place):
         place()
     vendor.simulated_vendor("round1.csv", "delivery.csv")
     pd.read_csv("delivery.csv")[:120].to_csv("part.csv", index=False)
-    assert "80 ordered labels are not" in bs.load(["pilot.csv", "part.csv"]).reading.notes[-1]
+    assert "80 ordered labels have not come" in bs.load(["pilot.csv", "part.csv"]).reading.notes[-1]
     with pytest.raises(bs.InputError, match="has been delivered"):
         place("part.csv", redo=True)
     assert not set(place("part.csv").table.id) & set(first.table.id[120:])
