@@ -94,10 +94,14 @@ def _buy_chosen(campaign: bs.Campaign, market: Market, labels: int) -> None:
 
 
 def tuned_trainer(job: Job) -> Outcome:
-    """The rate is tuned on the pilot's dev items, and kept for the purchase."""
+    """The rate is tuned again after the purchase: the pilot's can collapse a longer run."""
     data = job.market.annotations(job.depths)
-    rates = [done()[job._replace(times=0)]["rate"]] if job.times else rivals.RATES
-    return rivals.trainer(job.market, data, rivals.SMALL, rates, 0.1, cpu_has_bfloat16())
+    rates, epochs = ((3e-5, 6e-5), 2) if job.times else ((3e-5, 1e-4, 2e-4), 3)
+    # Dev items come from the pilot, so more would take most of its labels out of training.
+    dev_share = min(0.1, 300 / len(data))
+    return rivals.trainer(
+        job.market, data, rivals.SMALL, rates, dev_share, bfloat16=cpu_has_bfloat16(), epochs=epochs
+    )
 
 
 def usual(job: Job) -> Outcome:

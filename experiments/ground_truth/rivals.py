@@ -29,7 +29,6 @@ from experiments.benchmark_advise import saved
 from experiments.ground_truth.market import Market
 
 SMALL, DISTILBERT = "intfloat/e5-small-v2", "distilbert/distilbert-base-uncased"
-RATES = (3e-5, 1e-4, 2e-4)
 RELEASE, REPOSITORY = "522e34d08c2e1bae701f27d0131008d1638c574f", Path(__file__).parents[2]
 # That config has one recipe, so the export is the same however few points are swept.
 _SWEEP = """
@@ -66,10 +65,10 @@ def trainer(
     checkpoint: str,
     rates: Sequence[float],
     dev_share: float,
-    bfloat16: bool = False,
+    **options: Any,
 ) -> tuple[np.ndarray, dict[str, float]]:
     """At whichever rate is best on the dev items."""
-    runs = (trained(data, checkpoint, rate, dev_share, market.seed, bfloat16) for rate in rates)
+    runs = (trained(data, checkpoint, rate, dev_share, market.seed, **options) for rate in rates)
     run = max(runs, key=lambda own: own.state.best_metric or 0.0)
     test = _records(market.data.take(market.test), checkpoint)
     order = np.argsort([len(own["input_ids"]) for own in test])
@@ -114,15 +113,16 @@ def trained(
     dev_share: float,
     seed: int,
     bfloat16: bool = False,
+    epochs: int = 3,
 ) -> Trainer:
-    """All layers for 3 epochs on majority votes. With dev items, their best epoch is kept."""
+    """All layers, on majority votes. With dev items, their best epoch is kept."""
     set_seed(seed)
     everything, held = _records(data, checkpoint), int(dev_share * len(data))
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(
             folder,
             learning_rate=rate,
-            num_train_epochs=3,
+            num_train_epochs=epochs,
             per_device_train_batch_size=16,
             per_device_eval_batch_size=32,
             warmup_steps=0.1,
