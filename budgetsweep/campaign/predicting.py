@@ -21,6 +21,7 @@ from budgetsweep.progress import Progress
 from budgetsweep.spreadsheet import write_table
 
 _PART_ROWS = 2_048
+_READS = {"single": "one text", "pair": "two texts", "choice": "a text and its choices"}
 
 
 def predict(
@@ -56,15 +57,13 @@ def predicted_parts(
         raise InputError(
             f"{model} is no model. Save one with `budgetsweep export … -o FOLDER`."
         ) from None
-    classes, fields = tuple(facts["classes"]), list(facts["fields"])
-    choices = fields[-len(classes) :] if facts["task"] == "choice" else []
-    ids, texts = _items(data, fields[: len(fields) - len(choices)], choices, reading)
+    classes, (ids, texts, choices) = tuple(facts["classes"]), _items(data, facts, reading)
     predictor = Predictor(Path(model), bool(choices))
     with Progress("Predicting", len(ids), "items") as progress:
         progress.begin(0)
         for start in range(0, len(ids), _PART_ROWS):
             own = slice(start, start + _PART_ROWS)
-            columns = {name: tuple(column[own]) for name, column in zip(fields, texts, strict=True)}
+            columns = {name: tuple(column[own]) for name, column in texts.items()}
             size = len(ids[own])
             counts, numbers = (
                 np.zeros((size, len(classes)), dtype=int),
@@ -91,23 +90,30 @@ def _labels(
 
 
 def _items(
-    source: Any, fields: list[str], choices: list[str], reading: dict[str, Any]
-) -> tuple[list[str], list[list[str]]]:
+    source: Any, facts: dict[str, Any], reading: dict[str, Any]
+) -> tuple[list[str], dict[str, list[str]], list[str]]:
+    """Their ids, their columns of texts, and which of those are choices."""
+    options = len(facts["classes"]) * (facts["task"] == "choice")
+    # The first exports did not name their columns, which are then found as a pilot's are.
+    names = list(facts.get("fields", ()))
+    usual = {"text": names[: len(names) - options], "choices": names[len(names) - options :]}
     if isinstance(source, Annotations):
-        name, ids = source.name, list(source.ids)
-        texts = [list(source.texts[name]) for name in (*source.fields, *source.choices)]
+        name, ids, choices = source.name, list(source.ids), list(source.choices)
+        texts = {own: list(source.texts[own]) for own in (*source.fields, *choices)}
     else:
         tables, spec = read_tables(source, reading)
         table = concatenate(tables, name := ", ".join(spec.paths))
-        roles = find_texts(table, spec, {"text": fields, "choices": choices}, is_own=True)
-        columns = [table[name] for name in roles.text + roles.choices]
+        roles = find_texts(table, spec, usual if names else {}, is_own=True)
+        columns, choices = {own: table[own] for own in roles.text + roles.choices}, roles.choices
         numbers = table[roles.id] if roles.id else Column.of(range(1, len(table) + 1))
-        codes = np.column_stack([column.codes for column in (numbers, *columns)])
+        codes = np.column_stack([column.codes for column in (numbers, *columns.values())])
         rows = np.sort(np.unique(codes, axis=0, return_index=True)[1])
-        ids, texts = numbers.cells(rows), [column.cells(rows) for column in columns]
-    if len(texts) != len(fields) + len(choices):
+        ids, texts = numbers.cells(rows), {own: columns[own].cells(rows) for own in columns}
+    wanted = len(names) or {"single": 1, "pair": 2}.get(facts["task"], len(texts))
+    if (len(texts), len(choices)) != (wanted, options):
+        reads = ", ".join(names) or _READS[facts["task"]]
         raise InputError(
-            f"The model reads {', '.join(fields + choices)}, and {name} has {len(texts)} such "
-            "columns. Name them with --text."
+            f"The model reads {reads}, and {name} has {len(texts)} such columns. Name them with "
+            f"--text{' and --choices' * bool(options)}."
         )
-    return ids, texts
+    return ids, texts, choices

@@ -63,3 +63,17 @@ def test_an_export_is_still_known_as_ours(tiny_model, tmp_path):
     with pytest.raises(bs.InputError, match="holds a model"):
         result.export(folder)
     result.export(folder, force=True)
+
+
+def test_predict_applies_an_export_that_does_not_name_its_columns():
+    from transformers import pipeline
+
+    pairs = [("A dog runs in the park.", "An animal moves."), ("Two men sit.", "Nobody is here.")]
+    table = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
+    said = bs.predict(HERE / "export-1", table)
+    classify = pipeline("text-classification", str(HERE / "export-1"), top_k=None)
+    for row, (text, other) in enumerate(pairs):
+        for own in classify({"text": text, "text_pair": other}):
+            assert said[f"p_{own['label']}"][row] == pytest.approx(own["score"], abs=2e-6)
+    with pytest.raises(bs.InputError, match="reads two texts"):
+        bs.predict(HERE / "export-1", table[["premise"]])
