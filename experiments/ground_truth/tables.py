@@ -3,6 +3,8 @@
 python -m experiments.ground_truth.tables
 """
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -49,9 +51,9 @@ def waste(name: str, grid: Grid, orders: pd.DataFrame) -> pd.DataFrame:
 
 
 def show_waste(title: str, table: pd.DataFrame) -> None:
-    for by in ("dataset", "item_cost", "supply"):
-        values = ["waste", "nats lost"]
-        show(f"{title}, by {by}", table.pivot_table(values, by, "rule", margins=True))
+    # Apart, or the margins would leave out the quality lost by answers that bought nothing.
+    for value, by in product(("waste", "nats lost"), ("dataset", "item_cost", "supply")):
+        show(f"{title}: {value}, by {by}", table.pivot_table(value, by, "rule", margins=True))
 
 
 def verdicts(orders: pd.DataFrame) -> pd.DataFrame:
