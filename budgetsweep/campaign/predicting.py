@@ -57,7 +57,8 @@ def predicted_parts(
         raise InputError(
             f"{model} is no model. Save one with `budgetsweep export … -o FOLDER`."
         ) from None
-    classes, (ids, texts, choices) = tuple(facts["classes"]), _items(data, facts, reading)
+    classes = tuple(facts["classes"])
+    ids, texts, choices = _items(data, facts, reading)
     predictor = Predictor(Path(model), bool(choices))
     with Progress("Predicting", len(ids), "items") as progress:
         progress.begin(0)

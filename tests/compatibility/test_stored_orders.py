@@ -1,6 +1,7 @@
 """A half-spent order with its ledger, and an export, as the first release with those wrote them.
 
 The data is synthetic. The folders are never regenerated: they stand for what users have.
+The export's weights are in a stock format, so random ones stand in for them.
 """
 
 import shutil
@@ -8,6 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
+from safetensors.torch import save_model
+from transformers import AutoConfig, AutoModelForSequenceClassification, pipeline
 
 import budgetsweep as bs
 from tests import sweeps
@@ -22,6 +26,15 @@ REST = ["pilot.csv", "delivery1.csv", "--pool", "pool.csv", "--order", "order", 
 def half_spent(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(HERE / "order-1", tmp_path / "work"))
     return vendor.ledger()
+
+
+@pytest.fixture
+def stored_export(tmp_path):
+    folder = shutil.copytree(HERE / "export-1", tmp_path / "model")
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(folder, initializer_range=0.3)
+    save_model(AutoModelForSequenceClassification.from_config(config), folder / "model.safetensors")
+    return folder
 
 
 def test_the_rest_of_the_order_is_what_that_release_would_have_listed(half_spent):
@@ -55,25 +68,22 @@ def test_its_test_items_and_chosen_items_stay_so(half_spent):
     assert set(ids[data.is_chosen]) == set(new.id[new.reason == "chosen"]) != set()
 
 
-def test_an_export_is_still_known_as_ours(tiny_model, tmp_path):
-    folder = shutil.copytree(HERE / "export-1", tmp_path / "model")
+def test_an_export_is_still_known_as_ours(stored_export, tiny_model, tmp_path):
     result = sweeps.finished(
         sweeps.config(tiny_model, tmp_path / "out", sweep={"k": 1, "seeds": 1})
     )
     with pytest.raises(bs.InputError, match="holds a model"):
-        result.export(folder)
-    result.export(folder, force=True)
+        result.export(stored_export)
+    result.export(stored_export, force=True)
 
 
-def test_predict_applies_an_export_that_does_not_name_its_columns():
-    from transformers import pipeline
-
+def test_predict_applies_an_export_that_does_not_name_its_columns(stored_export):
     pairs = [("A dog runs in the park.", "An animal moves."), ("Two men sit.", "Nobody is here.")]
     table = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
-    said = bs.predict(HERE / "export-1", table)
-    classify = pipeline("text-classification", str(HERE / "export-1"), top_k=None)
+    said = bs.predict(stored_export, table)
+    classify = pipeline("text-classification", str(stored_export), top_k=None)
     for row, (text, other) in enumerate(pairs):
         for own in classify({"text": text, "text_pair": other}):
             assert said[f"p_{own['label']}"][row] == pytest.approx(own["score"], abs=2e-6)
     with pytest.raises(bs.InputError, match="reads two texts"):
-        bs.predict(HERE / "export-1", table[["premise"]])
+        bs.predict(stored_export, table[["premise"]])
