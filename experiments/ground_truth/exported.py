@@ -131,7 +131,7 @@ METHODS: dict[str, tuple[Callable[[Job], Outcome], list[str], tuple[int, ...], t
     "logistic": (lambda job: (rivals.logistic(job.market, job.depths), {}), DATASETS, SEEDS, _ENDS),
     "trainer": (tuned_trainer, DATASETS, SEEDS[:1], _ENDS),
     "released": (released, DATASETS, SEEDS[:1], _ENDS),
-    "setfit": (setfit, ["md-agreement", "movies"], SEEDS[:1], PURCHASES[:1]),
+    "setfit": (setfit, ["nyt", "md-agreement"], SEEDS[:1], PURCHASES[:1]),
     "usual": (usual, DATASETS, SEEDS[:1], PURCHASES[:1]),
 }
 """Each with its datasets, pilots and purchases. `default` starts from the small pilot."""

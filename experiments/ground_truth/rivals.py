@@ -1,6 +1,5 @@
 """What a buyer would train without budgetsweep. Each gives the test items' log-probabilities."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,7 +22,6 @@ from transformers import (
 
 import budgetsweep as bs
 from budgetsweep.budgets.simulation import majority
-from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.probe import Probe
 from experiments.benchmark_advise import saved
 from experiments.ground_truth.market import Market
@@ -79,17 +77,17 @@ def trainer(
 
 
 def setfit(market: Market, data: bs.Annotations) -> np.ndarray:
-    """On majority votes, with ten pairs per item: all pairs, its default, would take days."""
+    """On majority votes, with 5,000 pairs: all pairs, its default, would take days."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     items = Dataset.from_dict(
         {"text": data.sequences()[0], "label": majority(data, data.counts, 0)}
     )
-    model = SetFitModel.from_pretrained(os.fspath(find_checkpoint(SMALL).folder))
+    model = SetFitModel.from_pretrained(SMALL)
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
-        arguments = TrainingArguments(folder, num_iterations=5, **quiet)
+        arguments = TrainingArguments(folder, num_iterations=5, max_steps=5_000 // 16, **quiet)
         Trainer(model, arguments, items).train()
     return np.log(model.predict_proba(market.data.take(market.test).sequences()[0], as_numpy=True))
 
