@@ -2,7 +2,8 @@
 
 A pilot measures its loss curve well, and the slope of accuracy or F1 badly. The rate between them
 depends on how many items lie near a border, which the model's own probabilities show. So it is
-simulated: take those probabilities as right, draw labels, blur the model, and see both change.
+simulated: make a model that knows a little more, draw labels from it, and see both change.
+A model that knows less would not do, since the first nats buy the most accuracy.
 """
 
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ from budgetsweep.scoring.calibration import calibrate, log_softmax
 
 _CELLS = 400_000
 _CALIBRATION_ROWS = 10_000
-_BLUR = 0.5
-"""In logits."""
+_STILL_TO_LEARN = 0.4
+"""In logits. It is worth about as many nats as a large purchase."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,24 +41,34 @@ def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
     rows = rng.choice(
         len(chances), max(_CELLS // classes, min(20_000, 5 * _CELLS // classes)), p=chances
     )
-    right = log_softmax(evidence.fullest.log_probs[rows])
-    blurred = _blur(right, rng)
-    counts = _draw_labels(np.exp(right), evidence.counts[rows].sum(axis=1), noise_share, rng)
+    logits = evidence.fullest.log_probs[rows]
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    better = log_softmax(logits + _STILL_TO_LEARN * _new_signal(logits, rng))
+    today = _calibrated(logits, np.exp(better))
+    counts = _draw_labels(np.exp(better), evidence.counts[rows].sum(axis=1), noise_share, rng)
     gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)
     world = _Simulated(counts, gold, np.full((1, len(rows)), 1 / len(rows)))
-    gained = goal.sign * (goal.scores(world, right) - goal.scores(world, blurred))[0]
-    own, other = (goal.questions(counts, model)[0][2] for model in (right, blurred))
+    gained = goal.sign * (goal.scores(world, better) - goal.scores(world, today))[0]
+    own, other = (goal.questions(counts, model)[0][2] for model in (better, today))
     return max(float(gained / max((np.exp(own) * (own - other)).sum(axis=1).mean(), 1e-9)), 0.0)
 
 
-def _blur(right: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A model that knows less, and is calibrated as one trained on fewer items would be."""
-    seen = right - right.mean(axis=1, keepdims=True) + _BLUR * rng.standard_normal(right.shape)
-    seen -= seen.mean(axis=0)
-    some, prior = slice(_CALIBRATION_ROWS), np.exp(right).mean(axis=0)
-    weights = np.ones(len(right[some]))
-    scale, bias = calibrate(seen[some] * prior, np.exp(right[some]), weights, prior)
-    return log_softmax(seen * prior * scale + bias)
+def _new_signal(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Standard normal in size, and in the directions in which the model has found signal so far.
+
+    Texts may show a scale's ends well, say, and its middle not at all.
+    """
+    variances, directions = np.linalg.eigh(np.cov(logits.T))
+    variances = variances.clip(1e-12)
+    spreads = np.sqrt(variances * (len(variances) - 1) / variances.sum())
+    return rng.standard_normal(logits.shape) @ (directions * spreads) @ directions.T
+
+
+def _calibrated(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    some, prior = slice(_CALIBRATION_ROWS), truth.mean(axis=0)
+    scores = (logits - logits.mean(axis=0)) * prior
+    scale, bias = calibrate(scores[some], truth[some], np.ones(len(truth[some])), prior)
+    return log_softmax(scores * scale + bias)
 
 
 def _draw_labels(
