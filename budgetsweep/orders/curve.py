@@ -48,7 +48,7 @@ class ForecastErrorModel:
     """The forecast's relative error, which grows with the root of the log distance."""
     luck: float = 0.1
     """Of the items that happen to be bought, as a share of all that is left to gain."""
-    counting_shape: float = 0.1
+    counting_shape: float = 0.0
     counting_luck: float = 0.04
     """For a metric that counts right answers, whose luck goes with the root of what is left."""
 

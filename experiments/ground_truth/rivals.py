@@ -77,7 +77,7 @@ def trainer(
 
 
 def setfit(market: Market, data: bs.Annotations) -> np.ndarray:
-    """On majority votes, with 5,000 pairs: all pairs, its default, would take days."""
+    """On majority votes, with 2,500 pairs: all pairs, its default, would take days."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
@@ -87,7 +87,7 @@ def setfit(market: Market, data: bs.Annotations) -> np.ndarray:
     model = SetFitModel.from_pretrained(SMALL)
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
-        arguments = TrainingArguments(folder, num_iterations=5, max_steps=5_000 // 16, **quiet)
+        arguments = TrainingArguments(folder, num_iterations=5, max_steps=2_500 // 16, **quiet)
         Trainer(model, arguments, items).train()
     return np.log(model.predict_proba(market.data.take(market.test).sequences()[0], as_numpy=True))
 
