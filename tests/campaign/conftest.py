@@ -1,6 +1,10 @@
+import shutil
+
 import pytest
 
+import budgetsweep as bs
 from tests.campaign import vendor
+from tests.campaign.jobs import ITEMS, start
 
 
 @pytest.fixture(autouse=True)
@@ -15,3 +19,22 @@ def items(_in_a_folder):
     vendor.pilot(table[:450])
     table.to_csv("pool.csv", index=False)
     return table
+
+
+@pytest.fixture(scope="session")
+def _started(tmp_path_factory, tiny_model):
+    """450 items with 3 labels, and an order of 1,000 single labels for 100."""
+    folder = tmp_path_factory.mktemp("campaign")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        vendor.pilot(ITEMS[:450])
+        ITEMS.to_csv("pool.csv", index=False)
+        start(tiny_model)
+        start(tiny_model, "deep", item_cost=3, budget=400)
+    return folder
+
+
+@pytest.fixture
+def job(_started):
+    shutil.copytree(_started, ".", dirs_exist_ok=True)
+    return bs.Campaign("job")

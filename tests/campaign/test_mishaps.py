@@ -26,7 +26,7 @@ from budgetsweep.campaign.records import Records
 from budgetsweep.data.book_file import BookFile
 from budgetsweep.data.splits import Split
 from tests.campaign import tools, vendor
-from tests.campaign.test_campaign import labels_of, pairs
+from tests.campaign.jobs import labels_of, pairs
 
 ITEMS, BUDGET = vendor.items(900).assign(id=[f"{n:05}" for n in range(900)]), 900
 SHAPES = [shape for shape in tools.SHAPES if shape is not tools.google_forms]

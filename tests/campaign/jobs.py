@@ -1,0 +1,29 @@
+"""Starting a campaign, and reading what it has bought."""
+
+from collections import Counter
+
+import numpy as np
+
+import budgetsweep as bs
+from tests.campaign import vendor
+
+ITEMS = vendor.items(2_000)
+
+
+def start(model, folder="job", budget=100, **options):
+    options = {"pool": "pool.csv", "label_cost": 0.1, "tolerance": 0, "model": model} | options
+    return bs.advise("pilot.csv", budget, output=folder, **options)
+
+
+def labels_of(data):
+    return Counter(
+        {(data.ids[r], data.classes[c]): data.counts[r, c] for r, c in np.argwhere(data.counts)}
+    )
+
+
+def bought(folder="job"):
+    return labels_of(bs.load(folder)) - labels_of(bs.load("pilot.csv"))
+
+
+def pairs(rows):
+    return Counter(zip(rows.id, rows.label, strict=True))

@@ -1,0 +1,171 @@
+"""Deliveries: each tool's export, and what is missing, repeated or wrong in them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import budgetsweep as bs
+from tests import sweeps
+from tests.campaign import tools, vendor
+from tests.campaign.jobs import ITEMS, bought, labels_of, pairs, start
+from tests.campaign.vendor import cli
+
+
+@pytest.mark.parametrize("shape", tools.SHAPES + tools.ONE_PER_ITEM)
+def test_a_round_survives_the_trip_through_each_tool(job, shape):
+    for folder in ["job", "deep"][: 1 + (shape in tools.SHAPES)]:
+        wanted = bs.Campaign(folder).next(28, output=f"{folder}.csv").table
+        rows = vendor.answers(pd.read_csv(f"{folder}.csv"))
+        columns = {"label": "*ing*"} if shape is tools.google_forms else {}
+        found = bs.Campaign(folder).receive(tools.write(shape, rows, f"{folder}.out"), **columns)
+        assert (found.verdict, found.labels) == ("accepted", wanted.labels_to_buy.sum()), (
+            found.reasons
+        )
+        assert bought(folder) == pairs(rows)
+
+
+@pytest.mark.parametrize("shape", [tools.label_studio, tools.argilla, tools.mturk, tools.ids_alone])
+def test_the_documented_form_reads_the_same_deliveries(job, shape, tiny_model):
+    asked = ["--pool", "pool.csv", "--order", "job", "--budget", 50]
+    cli("next", "pilot.csv", *asked, "-o", "r1.csv")
+    rows = vendor.answers(pd.read_csv("r1.csv"))
+    files = ["pilot.csv", tools.write(shape, rows, "d1.out")]
+    assert labels_of(bs.load(files)) - labels_of(bs.load("pilot.csv")) == pairs(rows)
+    assert "leaves 90 units" in cli("next", *files, *asked).stderr
+    assert bought() == pairs(rows)
+
+
+def test_a_pilot_beside_a_tools_export_is_kept_without_any_ledger(job):
+    wanted = (
+        ITEMS[450:500].rename(columns={"text": "tweet"}).assign(labels_so_far=0, labels_to_buy=2)
+    )
+    rows = vendor.answers(wanted.assign(budgetsweep_id=wanted.id))
+    Path("d.json").write_text(tools.label_studio(rows).replace("budgetsweep_id", "key"))
+    assert bs.load(["pilot.csv", "d.json"]).counts.sum() == 3 * 450 + 100
+
+
+@pytest.mark.parametrize(
+    ("form", "damage"), [("{:06}", int), ("1{:08}1234567891", lambda name: f"{int(name):.14E}")]
+)
+def test_ids_that_a_spreadsheet_has_changed_are_matched(tiny_model, form, damage):
+    items = ITEMS[:600].assign(id=[form.format(n) for n in range(600)])
+    vendor.pilot(items[:300])
+    items.to_csv("pool.csv", index=False)
+    start(tiny_model, budget=20, detect=0.2)
+    rows = vendor.answers(bs.Campaign("job").next(random=True).table)
+    bs.Campaign("job").receive(rows.assign(id=rows.id.map(damage))[["id", "label"]])
+    assert bought() == pairs(rows) and bs.load("job").is_test.sum() > 20
+
+
+def test_what_is_missing_repeated_unmatched_or_unknown_is_said(job):
+    rows = vendor.answers(job.next(100).table)[["id", "who", "label"]].rename(
+        columns={"who": "worker"}
+    )
+    odd = pd.concat(
+        [rows[:90], rows[:5], rows[:1].assign(id="nobody"), rows[90:93].assign(label="bikes")]
+    )
+    odd.to_csv("d.csv", index=False)
+    said = json.loads(cli("receive", "job", "d.csv", "--json", status=1).stdout)
+    assert (said["verdict"], said["labels"], bought()) == ("held", 94, {})
+    for words in (
+        "Unmatched: 1 ",
+        'Unknown classes: 3 labels are "bikes"',
+        "Repeated: 5",
+        "Missing: 10",
+    ):
+        assert words in " ".join(said["reasons"] + said["notes"])
+    cli("receive", "job", "d.csv", "--accept")
+    assert bought() == pairs(rows[:90])
+    cli("receive", "job", "d.csv", "--accept", "--label-map", "bikes=bike")
+    assert bought().total() == 93 and bs.load("job").classes == vendor.CLASSES
+
+
+@pytest.mark.parametrize("shape", [tools.ids_alone, tools.label_studio])
+def test_an_export_that_holds_all_so_far_counts_each_label_once(job, shape):
+    deep = bs.Campaign("deep")
+    rows = vendor.answers(deep.next(28).table).sample(frac=1, random_state=0)
+    for size in (10, 10, 28):
+        assert deep.receive(tools.write(shape, rows[:size], "d.out")).verdict == "accepted"
+        assert bought("deep") == pairs(rows[:size])
+
+
+def test_an_annotators_later_answer_replaces_the_first(job):
+    rows = vendor.answers(job.next(20).table)
+    job.receive(tools.write(tools.label_studio, rows, "d.json"))
+    rows.loc[0, "label"] = next(name for name in vendor.CLASSES if name != rows.label[0])
+    assert "Changed: 1" in " ".join(
+        job.receive(tools.write(tools.label_studio, rows, "d.json")).notes
+    )
+    assert bought() == pairs(rows)
+
+
+def test_labels_that_ignore_the_texts_are_held_by_every_command(job, tiny_model):
+    cli("next", "pilot.csv", "--pool", "pool.csv", "--order", "job", "--random", "-o", "r1.csv")
+    rows, rng = vendor.answers(pd.read_csv("r1.csv")), np.random.default_rng(0)
+
+    def spoilt(part, shape=tools.vendors_ids):
+        own = rows.assign(who=[f"person{n % 4}" for n in range(len(rows))])
+        own.loc[part, "label"] = rng.permutation(own.label[part])
+        return tools.write(shape, own, "d1.csv")
+
+    assert "person2 (" in " ".join(job.receive(spoilt(rows.index % 4 == 2)).reasons)
+    assert "about row 701 to 1,001" in " ".join(job.receive(spoilt(rows.index >= 700)).reasons)
+    files = ["pilot.csv", spoilt(rng.random(1_000) < 0.5, tools.texts_alone)]
+    assert (
+        "follow the texts only"
+        in cli("advise", *files, "--budget", 9, "--model", tiny_model, status=1).stderr
+    )
+    cli("next", *files, "--order", "job", status=1)
+    with pytest.raises(bs.InputError, match="follow the texts only"):
+        sweeps.finished(sweeps.config(tiny_model, "out", data={"path": files}))
+    assert (
+        bought() == {}
+        and not job.status().go_on
+        and "person" not in Path("job/report.html").read_text()
+    )
+    assert job.receive(tools.write(tools.ids_alone, rows, "d1.csv")).verdict == "accepted"
+
+
+def test_a_second_file_is_checked_without_a_ledger_too(tiny_model):
+    vendor.named_pilot(ITEMS[:450])
+    later = pd.read_csv(vendor.named_pilot(ITEMS[450:800], "later.csv"))
+    files, rng = ["pilot.csv", "later.csv"], np.random.default_rng(0)
+    assert bs.advise(files, 100, model=tiny_model).owned_items == 800
+    for labels, words in (
+        (rng.permutation(later.label), "follow the texts"),
+        (later.label.replace("pen", "pens"), "spellings"),
+    ):
+        later.assign(label=labels).to_csv("later.csv", index=False)
+        with pytest.raises(bs.InputError, match=words):
+            bs.advise(files, 100, model=tiny_model)
+
+
+def test_test_items_stay_so_when_their_annotator_is_excluded(tiny_model):
+    vendor.named_pilot(ITEMS[:450])
+    ITEMS.to_csv("pool.csv", index=False)
+    tests = start(tiny_model, detect=0.15).test_set.items
+    job = bs.Campaign("job")
+    rows = vendor.answers(job.next(tests).table.rename(columns={"text": "tweet"}))
+    rows["annotator"] = np.resize(["good", "bad"], tests)
+    job.receive(rows[["id", "annotator", "label"]], exclude=["bad"])
+    assert bs.load("job").is_test.sum() == (tests + 1) // 2
+    again = job.next(random=True, not_for=True).table
+    assert set(again.id) & set(rows.id) == set(rows.id[rows.annotator == "bad"])
+    job.receive(vendor.answers(again.rename(columns={"text": "tweet"}))[["id", "label"]])
+    assert bs.load("job").is_test.sum() == tests and job.status().left == 0
+
+
+@pytest.mark.parametrize("with_names", [False, True])
+def test_a_file_that_comes_again_with_corrections_replaces_itself(job, with_names):
+    job.next(200, output="list.csv")
+    rows = vendor.answers(pd.read_csv("list.csv"))
+    rows = rows[["budgetsweep_id", "id", "label"]].rename(columns={"budgetsweep_id": "Ref"})
+    assert job.receive(rows.drop(columns="id")).labels == 200
+    turned = dict(zip(vendor.CLASSES, np.roll(vendor.CLASSES, 1), strict=True))
+    rows.loc[:7, "label"] = rows.label[:8].map(turned)
+    for labels in (8, 0):
+        again = job.receive(rows.assign(worker="ada") if with_names else rows)
+        assert (again.verdict, again.labels, bought()) == ("accepted", labels, pairs(rows))
