@@ -87,10 +87,14 @@ class Book:
         if ledger.entries:
             data = data.noted(
                 f"The ledger lists {ledger.rounds} round{'s' * (ledger.rounds > 1)}, whose prices "
-                f"add up to {ledger.spent:,.2f}. Of the delivered items, {data.is_chosen.sum():,} "
-                f"were chosen and are never tested on, and {data.is_test.sum():,} are for testing "
-                "alone."
+                f"add up to {ledger.spent:,.2f}."
             )
+            if chosen := data.is_chosen.sum():
+                data = data.noted(
+                    f"Delivered items that were chosen, so never tested on: {chosen:,}."
+                )
+            if tested := data.is_test.sum():
+                data = data.noted(f"Delivered items that are for testing alone: {tested:,}.")
         if late := ledger.outstanding(data).total():
             data = data.noted(f"{late:,} ordered labels have not come yet.")
         if (excluded := self.reading.get("exclude")) and (data.names_annotators or not self.orders):
