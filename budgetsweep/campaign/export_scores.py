@@ -11,13 +11,13 @@ from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import weighted_fit
 from budgetsweep.orders.answer import Estimate
+from budgetsweep.orders.class_scores import focus_score
 from budgetsweep.orders.cross_validation import cross_validate
-from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.exchange import exchange_rate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring import classes, metrics
 
-_FEWEST_FOR_A_THRESHOLD = 30
 _ITEMS_TO_COUNT = 1_000
 """On fewer, a gain is measured in nats and converted, since right answers are too lucky."""
 
@@ -72,13 +72,7 @@ def scores_of(
             for c, n in enumerate(data.classes)
             if said[c] <= true[c] // 10 and (true[c] or not said[c])
         ],
-    } | (
-        _thresholds(footing, held, counts, goal)
-        if data.tags
-        else {}
-        if goal.focus is None
-        else _focus(data.classes, goal.focus, held, counts, scored)
-    )
+    } | _flagging(_dev_evidence(split, held), footing, goal)
 
 
 def _cross_validated(probe: Learner, split: Split) -> Evidence:
@@ -93,43 +87,48 @@ def _cross_validated(probe: Learner, split: Split) -> Evidence:
     return cross_validate(probe, split, fits_of)
 
 
-def _thresholds(footing: Evidence, held: HeldOut, counts: np.ndarray, goal: Goal) -> dict[str, Any]:
-    """Each tag's, for the best F1: on dev, or if it is rare there, on the probe's folds."""
-    found, names = {}, footing.data.outcomes
-    for number, name in enumerate(names):
-        own = slice(2 * number, 2 * number + 2)
-        scores, positive = (
-            held.log_probs[held.is_dev, own][:, 1],
-            classes.wins(counts[held.is_dev, own], 1),
-        )
-        if positive.sum() < _FEWEST_FOR_A_THRESHOLD and footing.points:
-            scores, positive = (
-                footing.fullest.log_probs[:, own][:, 1],
-                classes.wins(footing.counts[:, own], 1),
-            )
-        found[name] = min(classes.best_threshold(np.exp(scores), positive), 0.5)
-    return {
-        "thresholds": found,
-        "judged_tags": [names[n] for n, _ in goal.tags],
-        "never_predicted": [],
+def _dev_evidence(split: Split, held: HeldOut) -> Evidence:
+    log_probs = held.log_probs[held.is_dev]
+    points = [CurvePoint(np.empty(0), log_probs)]
+    return Evidence(split, held.rows[held.is_dev], points, np.zeros_like(log_probs), "")
+
+
+def _flagging(dev: Evidence, folds: Evidence, goal: Goal) -> dict[str, Any]:
+    """Thresholds for the best F1: on dev, or for a class that is rare there, the order's own.
+
+    Both models are calibrated, so the probe's threshold suits its fine-tune too.
+    """
+
+    def basis(number: int) -> Evidence:
+        is_rare = _items_of(dev, number) < classes.FEWEST_FOR_A_THRESHOLD
+        return folds if is_rare and folds.points else dev
+
+    names = dev.data.outcomes
+    if dev.data.tags:
+        return {
+            "thresholds": {
+                name: min(focus_score(basis(n), n).threshold, 0.5) for n, name in enumerate(names)
+            },
+            "judged_tags": [names[n] for n, _ in goal.tags],
+            "never_predicted": [],
+        }
+    if goal.focus is None:
+        return {}
+    evidence = basis(goal.focus)
+    facts = {"focus": names[goal.focus], "focus_items": _items_of(evidence, goal.focus)}
+    if not facts["focus_items"]:
+        return facts
+    found = focus_score(evidence, goal.focus)
+    return facts | {
+        "threshold": found.threshold,
+        "threshold_from_probe": evidence is folds,
+        "recall": found.recall,
+        "precision": found.precision or 0.0,
     }
 
 
-def _focus(
-    names: tuple[str, ...], focus: int, held: HeldOut, counts: np.ndarray, scored: np.ndarray
-) -> dict[str, Any]:
-    chance, positive, dev = (
-        np.exp(held.log_probs[:, focus]),
-        classes.wins(counts, focus),
-        held.is_dev,
-    )
-    found = {"focus": names[focus], "focus_dev_items": int(positive[dev].sum())}
-    if not positive[dev].any():
-        return found
-    flagged = chance >= (threshold := classes.best_threshold(chance[dev], positive[dev]))
-    hits = int((flagged & positive)[scored].sum())
-    return found | {
-        "threshold": threshold,
-        "recall": hits / max(int(positive[scored].sum()), 1),
-        "precision": hits / max(int(flagged[scored].sum()), 1),
-    }
+def _items_of(evidence: Evidence, number: int) -> int:
+    """Those on which this class or tag has the most labels."""
+    if evidence.data.tags:
+        return _items_of(evidence.of_tag(number), 1)
+    return round(evidence.item_weights @ classes.wins(evidence.counts, number))

@@ -96,7 +96,9 @@ def export_model(
         # The last one starts from the probe, whose cross-validation is what orders are scored by.
         start = trained[-1] if trained[-1].trainee.learner.start else None
         probe = (start.trainee.learner.probe, start.start_log_probs) if start else None
-        scores = scores_of(split, goal, HeldOut(held, dev, best.log_probs, best is start), probe)
+        # A probe is saved without the dev items' temperature, which would flatter it on them.
+        log_probs = best.log_probs if best.epoch else best.start_log_probs
+        scores = scores_of(split, goal, HeldOut(held, dev, log_probs, best is start), probe)
         if best.trainee.learner.start and not best.epoch:
             # The probe calibrates itself, so it can learn from the dev items too.
             alone = replace(best.trainee, recipe=replace(best.trainee.recipe, epochs=0))
@@ -210,6 +212,7 @@ def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str])
     folders.write(folder, dict.fromkeys(earlier) | {RECORD: record})
     for name in names:
         shutil.move(saved / name, folder / name)
+        shutil.copymode(folder / RECORD, folder / name)  # safetensors writes for its owner alone
 
 
 def _earlier_files(folder: Path, force: bool) -> list[str]:

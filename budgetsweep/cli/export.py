@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from budgetsweep.cli.options import flag, option, output_folder
+from budgetsweep.cli.targets import as_a_sweep
 from budgetsweep.cli.terminal import say, say_paragraph
 from budgetsweep.errors import InputError
 
@@ -31,7 +32,9 @@ def export(target: str, output: str, **options: Any) -> None:
     else:
         from budgetsweep.sweep.control import SweepHandle
 
-        exported = SweepHandle(target).result().export(output, **options)
+        with as_a_sweep(target):
+            result = SweepHandle(target).result()
+        exported = result.export(output, **options)
     for sentence in exported.sentences:
         say_paragraph(sentence)
     say(f"Model: {exported.folder}")

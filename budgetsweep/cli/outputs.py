@@ -7,6 +7,7 @@ import click
 from budgetsweep.cli.campaign import say_receipt
 from budgetsweep.cli.closing import say_result
 from budgetsweep.cli.options import json_option, option
+from budgetsweep.cli.targets import as_a_sweep
 from budgetsweep.cli.terminal import say, say_json
 
 _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
@@ -23,7 +24,8 @@ def status(target: str, as_json: bool) -> None:
     from budgetsweep.progress import duration
     from budgetsweep.sweep.control import SweepHandle
 
-    found = SweepHandle(target).status()
+    with as_a_sweep(target):
+        found = SweepHandle(target).status()
     if as_json:
         return say_json(found)
     counts = f": {found['done']:,} of {found['planned']:,} fits done, {found['failed']:,} failed"

@@ -10,6 +10,7 @@ from budgetsweep.budgets.worth import worth
 from budgetsweep.orders.answer import Advice, ClassScore, Estimate, Line, Order, RoundsSaving
 from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
+from budgetsweep.scoring.classes import FEWEST_FOR_A_THRESHOLD
 from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.wording import counted, listed, metric_name, order_money, percent
 
@@ -250,6 +251,12 @@ def _class_notes(advice: Advice) -> Iterator[str]:
             f"{precision} today. It is the majority label on {focus.share:.1%} of the items, so "
             f"guessing has an average precision of {focus.share:.3f}."
         )
+        own = next(score for score in advice.classes if score.name == focus.name)
+        if own.items < FEWEST_FOR_A_THRESHOLD:
+            yield (
+                f'{WARNING}these scores rest on {counted(own.items, "item")} of "{focus.name}", '
+                "so they are rough. A larger pilot would firm them up."
+            )
 
 
 def _order_notes(decision: Decision, order: Order) -> Iterator[str]:

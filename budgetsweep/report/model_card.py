@@ -44,8 +44,10 @@ class ModelFacts(TypedDict):
     thresholds: NotRequired[dict[str, float]]
     judged_tags: NotRequired[list[str]]
     focus: NotRequired[str]
-    focus_dev_items: NotRequired[int]
+    focus_items: NotRequired[int]
+    """Those of that class that the threshold rests on."""
     threshold: NotRequired[float]
+    threshold_from_probe: NotRequired[bool]
     recall: NotRequired[float]
     precision: NotRequired[float]
 
@@ -101,14 +103,15 @@ def summary_of(facts: ModelFacts) -> list[str]:
             f"against {_reference(facts['labels_per_scored_item'])}."
         )
     if "threshold" in facts:
+        basis = "with a cross-validated probe" if facts["threshold_from_probe"] else "in dev"
         sentences.append(
             f'Flag "{facts["focus"]}" from a probability of {facts["threshold"]:.3f}: that has '
-            f"recall {facts['recall']:.2f} and precision {facts['precision']:.2f} on held-out "
-            f"items. The threshold rests on {counted(facts['focus_dev_items'], 'dev item')} of "
-            "that class."
+            f"recall {facts['recall']:.2f} and precision {facts['precision']:.2f} on items that "
+            f"did not choose it. It rests on {counted(facts['focus_items'], 'item')} of that "
+            f"class, {basis}."
         )
     elif "focus" in facts:
-        sentences.append(f'No dev item is "{facts["focus"]}", so it has no threshold.')
+        sentences.append(f'No held-out item is "{facts["focus"]}", so it has no threshold.')
     if missed := [f'"{name}"' for name in facts["never_predicted"]]:
         sentences.append(f"Warning: the likeliest class is all but never {listed(missed)}.")
     return sentences

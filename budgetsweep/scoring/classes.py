@@ -4,6 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
+FEWEST_FOR_A_THRESHOLD = 30
+"""Items of the class."""
 _THRESHOLD_FOLDS = 5
 
 

@@ -178,8 +178,8 @@ class SweepHandle:
             config = config.model_copy(update={"costs": stored.settings.costs})
         if change := find_change(config, stored, self.store):
             raise SweepError(
-                f"{change.description} For the earlier results, run `budgetsweep report "
-                f"{shlex.quote(self.store.location)}`."
+                f"{change.description} For the results as they are, name the output in place of "
+                f"the config: {shlex.quote(self.store.location)}"
             )
 
     def _is_running(self) -> bool:

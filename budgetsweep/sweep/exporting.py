@@ -11,12 +11,21 @@ from budgetsweep.execution.bases import stored_base
 from budgetsweep.learners.checkpoints import Head, find_checkpoint, match_head
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe, Start
+from budgetsweep.orders.answer import Estimate
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
 
-def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: bool) -> Exported:
+def export(
+    store: Store,
+    advisor: StudyAdvisor,
+    orders: list[dict[str, Any]],
+    folder: Path,
+    pool: Any,
+    force: bool,
+) -> Exported:
+    """`orders` are the summary's."""
     (strategy, recipe), data, model = advisor.advised, advisor.data, advisor.study.model
     manifest, config = store.manifest, store.manifest["config"]
     if pool is not None:
@@ -62,4 +71,11 @@ def export(store: Store, advisor: StudyAdvisor, folder: Path, pool: Any, force: 
         if advisor.focus is None and not data.tags
         else AVERAGE_PRECISION
     )
-    return export_model(trainees, advisor.goal(metric), folder, force)
+    promises = (
+        Estimate(**order["now"])
+        for order in orders
+        if (order["dataset"], order.get("model"), order["metric"]) == (data.title, model, metric)
+        and order["verdict"] != "no signal"
+        and pool is None
+    )
+    return export_model(trainees, advisor.goal(metric), folder, force, next(promises, None))

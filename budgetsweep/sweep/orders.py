@@ -199,6 +199,11 @@ class StudyAdvisor:
                 f"{compared(machine)} This order is for people's labels alone; "
                 "`budgetsweep advise` also weighs the machine's."
             )
+        if decision.advice.verdict == "no signal":
+            notes.append(
+                "`budgetsweep advise` may find one: it tests on every item, and compares encoders "
+                "and their layers."
+            )
         if not self._complete:
             notes.append(f"{WARNING}the sweep is incomplete, so this order may change.")
         layer = self.start.layer if self.start else None

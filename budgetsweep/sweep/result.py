@@ -12,6 +12,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Advice, Spend
 from budgetsweep.scoring.recommendation import Recommendation
 from budgetsweep.store.migrations import upgrade_summary
+from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
@@ -31,6 +32,7 @@ class Result:
         self._store = Store(str(output))
         self.output: str = self._store.location
         if (summary := self._store.read_json("summary.json")) is None:
+            Plan.load(self._store)  # refuses a folder without a sweep
             raise InputError(f"{output} has no results yet. `budgetsweep report` writes them.")
         self.summary = cast(Summary, upgrade_summary(summary))
         latest = self._store.run_state().get("plan")
@@ -91,7 +93,8 @@ class Result:
         """
         from budgetsweep.sweep.exporting import export
 
-        return export(self._store, self._advisor(dataset, model), Path(folder), pool, force)
+        advisor, orders = self._advisor(dataset, model), self.summary["orders"]
+        return export(self._store, advisor, orders, Path(folder), pool, force)
 
     def _advisor(self, dataset: str | None, model: str | None) -> StudyAdvisor:
         """Without a model, the best of the dataset's."""
