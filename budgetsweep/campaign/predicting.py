@@ -15,7 +15,7 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import find_texts
 from budgetsweep.data.reading import read_tables
-from budgetsweep.data.table import Column, concatenate
+from budgetsweep.data.table import Column, Table, concatenate, stack
 from budgetsweep.errors import InputError
 from budgetsweep.progress import Progress
 from budgetsweep.spreadsheet import write_table
@@ -32,7 +32,8 @@ def predict(
 ) -> pd.DataFrame:
     """`id`, `label` and `p_<class>` for each item, from a folder that `export` wrote.
 
-    `data` is a table of texts, read as a pool is. Without ids, rows are numbered from 1.
+    `data` is a table of texts, read as a pool is. Without ids, rows are numbered from 1. With
+    a focus class, `flagged` says whether an item reaches its threshold.
     """
     table = pd.concat(predicted_parts(model, data, reading), ignore_index=True)
     if output is not None:
@@ -55,7 +56,8 @@ def predicted_parts(
         facts = json.loads(Path(model, RECORD).read_bytes())
     except (OSError, ValueError):
         raise InputError(
-            f"{model} is no model. Save one with `budgetsweep export … -o FOLDER`."
+            f"{model} {'is no model' if Path(model).exists() else 'does not exist'}. Save a model "
+            "with `budgetsweep export … -o FOLDER`."
         ) from None
     classes = tuple(facts["classes"])
     ids, texts, choices = _items(data, facts, reading)
@@ -76,6 +78,9 @@ def predicted_parts(
                 chances.astype(float).round(6), columns=[f"p_{name}" for name in classes]
             )
             table.insert(0, "label", _labels(chances, classes, facts.get("thresholds")))
+            if "threshold" in facts:
+                flagged = chances[:, classes.index(facts["focus"])] >= facts["threshold"]
+                table["flagged"] = pd.array(flagged, dtype="boolean")
             table[[not any(row) for row in zip(*columns.values(), strict=True)]] = None
             table.insert(0, "id", ids[own])
             yield table
@@ -106,10 +111,15 @@ def _items(
         table = concatenate(tables, name := ", ".join(spec.paths))
         roles = find_texts(table, spec, usual if names else {}, is_own=True)
         columns, choices = {own: table[own] for own in roles.text + roles.choices}, roles.choices
-        numbers = table[roles.id] if roles.id else Column.of(range(1, len(table) + 1))
-        codes = np.column_stack([column.codes for column in (numbers, *columns.values())])
-        rows = np.sort(np.unique(codes, axis=0, return_index=True)[1])
-        ids, texts = numbers.cells(rows), {own: columns[own].cells(rows) for own in columns}
+        if roles.id:
+            codes = np.column_stack([own.codes for own in (table[roles.id], *columns.values())])
+            rows = np.sort(np.unique(codes, axis=0, return_index=True)[1])
+            ids = table[roles.id].cells(rows)
+        else:
+            rows = _with_empty_rows(tables)
+            ids = [str(number + 1) for number in range(len(rows))]
+        gap = Column.of_texts([""])
+        texts = {own: stack([column, gap]).cells(rows) for own, column in columns.items()}
     wanted = len(names) or {"single": 1, "pair": 2}.get(facts["task"], len(texts))
     if (len(texts), len(choices)) != (wanted, options):
         reads = ", ".join(names) or _READS[facts["task"]]
@@ -118,3 +128,16 @@ def _items(
             f"--text{' and --choices' * bool(options)}."
         )
     return ids, texts, choices
+
+
+def _with_empty_rows(tables: list[Table]) -> np.ndarray:
+    """The rows of all tables, and -1 for each empty one, so that answers line up with a sheet."""
+    steps = []
+    for table in tables:
+        own = np.diff(table.numbers, prepend=table.header or 0)
+        # A file with an empty line after every row is only double-spaced.
+        steps.append(own if table.header is not None and 1 in own else np.ones_like(own))
+    places = np.cumsum(np.concatenate(steps)) - 1
+    rows = np.full(places[-1] + 1, -1)
+    rows[places] = np.arange(len(places))
+    return rows

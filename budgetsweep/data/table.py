@@ -89,6 +89,8 @@ class Table:
     """Column → the names that its numbers stand for, from a Hugging Face ClassLabel."""
     notes: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    header: int | None = None
+    """In a CSV file or a worksheet, the number of the row above the data."""
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -1,8 +1,6 @@
 import json
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 import transformers
@@ -148,23 +146,3 @@ def test_a_sweep_of_two_models_ends_in_one_order(design, items, tiny_model, blin
         design == "curve"
     )
     assert result.export("model").facts["base_model"] == order["model"]
-
-
-def test_predict_numbers_rows_keeps_all_of_them_and_never_overwrites(items, tiny_model):
-    bs.advise("pilot.csv", 500, model=tiny_model, output="job")
-    cli("export", "job", "-o", "model")
-    texts = [items.text[1], "", items.text[1], "cycling " * 500]
-    pd.DataFrame({"tweet": texts, "n": 1}).to_csv("texts.csv", index=False)
-    cli("predict", "model", "texts.csv", "-o", "said.jsonl")
-    said = pd.read_json("said.jsonl", lines=True)
-    assert list(said) == ["id", "label", "p_bike", "p_broom", "p_pen"] and list(said.id) == [
-        1,
-        2,
-        3,
-        4,
-    ]
-    assert said.label.isna().tolist() == [False, True, False, False] and said.label[3] == "bike"
-    before = Path("said.jsonl").read_bytes()
-    cli("predict", "model", "pool.csv", "-o", "said.jsonl", status=2)
-    assert Path("said.jsonl").read_bytes() == before
-    assert "is no model" in cli("predict", "job", "pool.csv", status=2).stderr

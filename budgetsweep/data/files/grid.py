@@ -127,7 +127,7 @@ def from_rows(rows: Sequence[Row], header: int, origin: str, guessed: bool) -> T
     names = column_names(titles, origin)
     columns = map(Column.of_texts, islice(zip_longest(*body, titles, fillvalue=""), size))
     numbers = np.arange(len(body) + 1) + len(above) + 1
-    table = Table(origin, dict(zip(names, columns, strict=True)), numbers)
+    table = Table(origin, dict(zip(names, columns, strict=True)), numbers, header=len(above))
     if any(map(width, above[:-1])):
         table.notes.append(f"The header is row {len(above)}. What is above it was skipped.")
     elif guessed and not above:

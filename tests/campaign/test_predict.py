@@ -1,0 +1,57 @@
+"""`predict`: each row of a table gets its answer, in its place."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import budgetsweep as bs
+from tests.campaign import vendor
+from tests.campaign.vendor import cli
+
+BIKE, PEN = "baker cycling cycling cycling park", "nurse writing writing writing park"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, tiny_model):
+    folder = tmp_path_factory.mktemp("predict")
+    pilot = vendor.pilot(vendor.items(450), folder / "pilot.csv")
+    bs.advise(pilot, 500, model=tiny_model, focus="pen", output=folder / "job")
+    return bs.Campaign(folder / "job").export(folder / "model").folder
+
+
+def test_it_numbers_rows_keeps_all_of_them_and_never_overwrites(model):
+    texts = [PEN, "", PEN, "cycling " * 500]
+    pd.DataFrame({"tweet": texts, "n": 1}).to_csv("texts.csv", index=False)
+    cli("predict", model, "texts.csv", "-o", "said.jsonl")
+    said = pd.read_json("said.jsonl", lines=True)
+    assert list(said) == ["id", "label", "p_bike", "p_broom", "p_pen", "flagged"]
+    assert list(said.id) == [1, 2, 3, 4]
+    assert said.label.fillna("").tolist() == ["pen", "", "pen", "bike"]
+    assert said.flagged.fillna(-1).tolist() == [1, -1, 1, 0]
+    before = Path("said.jsonl").read_bytes()
+    cli("predict", model, "texts.csv", "-o", "said.jsonl", status=2)
+    assert Path("said.jsonl").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        (f'tweet\n{BIKE}\n""\n{PEN}\n', ["bike", "", "pen"]),
+        (f"tweet\n\n{BIKE}\n{PEN}\n\n\n{BIKE}\n\n", ["", "bike", "pen", "", "", "bike"]),
+        (f"tweet,n\n{BIKE},1\n,\n{PEN},1\n", ["bike", "", "pen"]),
+        (f"tweet\n\n{BIKE}\n\n{PEN}\n\n", ["bike", "pen"]),
+    ],
+    ids=["quoted", "blank lines", "commas", "double-spaced"],
+)
+def test_an_empty_row_keeps_its_place(model, content, labels):
+    Path("a.csv").write_text(content)
+    Path("b.csv").write_text(content.replace("park", "garden"))
+    said = bs.predict(model, ["a.csv", "b.csv"])
+    assert said.label.fillna("").tolist() == 2 * labels
+    assert said.id.astype(int).tolist() == list(range(1, 2 * len(labels) + 1))
+
+
+def test_a_wrong_folder_is_told_from_a_missing_one(model):
+    assert "is no model" in cli("predict", model.parent, "texts.csv", status=2).stderr
+    assert "does not exist" in cli("predict", "modle", "texts.csv", status=2).stderr
