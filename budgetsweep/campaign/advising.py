@@ -108,6 +108,9 @@ def advise(
             if (left := money_left(kept.book)) < given.get("label_cost", 1):
                 raise InputError("This campaign's money is spent. Give new money with --budget.")
             given["budget"] = left
+            if tolerance is None:  # as in the receipt, an order's rest has to earn only its share
+                share = left / orders_of(kept.book)[-1].advice.budget
+                given["tolerance"] = float(f"{share * OrderRequest.of(**given).negligible:.2g}")
         order, machine_table = _order(kept, OrderRequest.of(**given), models, data)
         if kept.folder and not is_question:
             _save(kept, kept.folder, order, machine_table)

@@ -15,7 +15,7 @@ from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Line
 from budgetsweep.orders.machine_sentences import machine_steps
-from budgetsweep.orders.request import OrderRequest
+from budgetsweep.orders.request import OrderRequest, focus_number
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ def remaining_of(
 ) -> RemainingOrder:
     """`options` that are not None replace the order's."""
     given = {name: value for name, value in options.items() if value is not None}
+    if "focus" in given:
+        focus_number(data, given["focus"])  # refuses an unknown class
     if order is None:
         return RemainingOrder(request := OrderRequest.of(**given), request.prices)
     advice = order.advice

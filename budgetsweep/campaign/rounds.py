@@ -261,8 +261,8 @@ def _further_rounds(
         if sizes := _round_sizes(owned + labels, most):
             how = "to `receive`" if in_campaign else "along with the data"
             return [
-                f"Further rounds of about {', '.join(sizes)} labels would suit. Pass each delivery "
-                f"{how}, and run this again."
+                f"Labels that would suit further rounds: about {', then '.join(sizes)}. Pass each "
+                f"delivery {how}, and run this again."
             ]
     is_stuck = not (entries and room) and (left is None or left >= remaining.request.label_cost)
     return ["No item is left that may get another label."] * is_stuck

@@ -62,8 +62,7 @@ def worded(receipt: Receipt, advice: Advice, tolerance: float | None = None) -> 
         notes.append(
             f"Of that gain, {interval(receipt.realised_by_probe)} is measured: probes with and "
             f"without the new labels, on {receipt.tested_items:,} items that neither trained on. "
-            "The rest is what fine-tuning adds, from other datasets and, once you have run it, "
-            "from `export`."
+            "Any rest is what fine-tuning adds, as other datasets and your latest export show."
         )
     if receipt.held:
         notes.append(f"Held back, and not counted: {listed(receipt.held)}.")

@@ -126,3 +126,18 @@ def test_init_needs_no_budget(job, tiny_model):
         str(tiny_model),
     )
     assert len(bs.load(config.data[0])) == 750
+
+
+def test_a_misspelt_focus_places_no_round(job):
+    assert 'Did you mean "broom"' in cli("next", "job", "--focus", "brom", status=2).stderr
+    assert job.status().spent == 0
+
+
+def test_the_receipt_and_advise_agree_on_an_orders_last_part(items, tiny_model):
+    gain = start(tiny_model, "trial").order.gain.estimate
+    start(tiny_model, tolerance=gain / 2)
+    job = bs.Campaign("job")
+    job.receive(vendor.answers(job.next(900).table)[["id", "label"]])
+    receipt, advice = job.status(), job.advise()
+    assert receipt.still_to_gain.estimate < gain / 2
+    assert receipt.go_on and advice.verdict == "buy"
