@@ -106,7 +106,9 @@ def tuned_trainer(job: Job) -> Outcome:
 
 def usual(job: Job) -> Outcome:
     data = job.market.annotations(np.full(USUAL_ITEMS, PILOT_DEPTH))
-    return rivals.trainer(job.market, data, rivals.DISTILBERT, [5e-5], 0.0)
+    return rivals.trainer(
+        job.market, data, rivals.DISTILBERT, [5e-5], 0.0, bfloat16=cpu_has_bfloat16()
+    )
 
 
 def released(job: Job) -> Outcome:
