@@ -137,19 +137,19 @@ def rivals(table: pd.DataFrame) -> None:
 
 
 def headline(table: pd.DataFrame) -> pd.DataFrame:
-    """The labels that reach the usual practice's accuracy, between the purchases that were made."""
-    records = []
-    for _, usual in table[table.method == "usual"].iterrows():
-        own = table[
-            (table.dataset == usual.dataset) & (table.seed == usual.seed) & (table.depth == 1)
-        ]
-        runs = own[own.method.isin(("default", "export"))].sort_values("labels")
+    """The labels that reach the usual practice's accuracy, between the purchases that were made.
+
+    Scores are first averaged over the pilots on which every method has run.
+    """
+    records, methods = [], ["default", "export", "usual"]
+    for name, own in table[table.method.isin(methods) & (table.depth == 1)].groupby("dataset"):
+        own = own.groupby("seed").filter(lambda pilot: pilot.method.nunique() == len(methods))
+        means = own.groupby(["method", "times"])[["accuracy", "labels"]].mean()
+        usual, runs = means.accuracy["usual", 0], means.drop("usual").sort_values("labels")
         reached, labels = np.maximum.accumulate(runs.accuracy), np.log(runs.labels)
-        needed = np.exp(np.interp(usual.accuracy, reached + 1e-9 * labels, labels, right=np.inf))
-        share = needed / (PILOT_DEPTH * USUAL_ITEMS)
-        records.append(
-            {"dataset": usual.dataset, "usual": usual.accuracy, "labels": needed, "share": share}
-        )
+        needed = np.exp(np.interp(usual, reached + 1e-9 * labels, labels, right=np.inf))
+        found = {"usual": usual, "labels": needed, "share": needed / (PILOT_DEPTH * USUAL_ITEMS)}
+        records.append({"dataset": name, "pilots": own.seed.nunique()} | found)
     return pd.DataFrame(records).set_index("dataset")
 
 
