@@ -129,12 +129,12 @@ METHODS: dict[str, tuple[Callable[[Job], Outcome], list[str], tuple[int, ...], t
     "independent": (small, ["told-br", "circa"], SEEDS, PURCHASES[:3]),
     "focus": (small, _WITH_FOCUS[-1:], SEEDS[:1], PURCHASES[2:3]),
     "chosen": (small, _WITH_FOCUS, SEEDS[:1], PURCHASES[2:3]),
-    "default": (export, DATASETS, SEEDS[:1], ((7, 1), (0, 1))),
+    "default": (export, DATASETS, SEEDS, ((7, 1), (0, 1))),
     "logistic": (lambda job: (rivals.logistic(job.market, job.depths), {}), DATASETS, SEEDS, _ENDS),
-    "trainer": (tuned_trainer, DATASETS, SEEDS[:1], _ENDS),
+    "trainer": (tuned_trainer, DATASETS, SEEDS, _ENDS),
     "released": (released, DATASETS, SEEDS[:1], _ENDS),
     "setfit": (setfit, ["nyt", "md-agreement"], SEEDS[:1], PURCHASES[:1]),
-    "usual": (usual, DATASETS, SEEDS[:1], PURCHASES[:1]),
+    "usual": (usual, DATASETS, SEEDS, PURCHASES[:1]),
 }
 """Each with its datasets, pilots and purchases. `default` starts from the small pilot."""
 
