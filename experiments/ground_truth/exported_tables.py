@@ -174,6 +174,8 @@ def main() -> None:
     show("Scores", table.groupby(["dataset", "method", "times", "depth"])[columns].mean())
     rivals(table)
     show("The headline", headline(table))
+    alone = {seed: headline(own).share for seed, own in table.groupby("seed")}
+    show("Its median on each pilot alone", pd.DataFrame(alone).agg(["median"]))
     rows = forecasts(table)
     print("\nFor the product:", SETTINGS[best(rows)])
     scored = left_out(rows)
