@@ -51,6 +51,7 @@ def train_here(sweep, keep=lambda work: True):
     """Fill a sweep's store in this process. Returns key → outputs."""
     torch.set_num_threads(1)
     store, planner = prepare(sweep)
+    planner.use_precision(store.precision(sweep.training.precision))
     planner.add_grid()
     trained, stored = {}, store.stored()
     for key, work in planner.work.items():

@@ -48,6 +48,30 @@ async def test_an_error_goes_to_the_trial_and_is_named_once_tune_gives_up(mailbo
     assert await heard(mailbox) == [("failed", "ValueError: no")]
 
 
+async def failing(mailbox, key, cause):
+    call = await asked(mailbox, key)
+    await mailbox.take("a")
+    await mailbox.finish("a", [cause])
+    return await call
+
+
+@scenario
+async def test_an_error_that_repeats_exactly_ends_the_trial(mailbox):
+    for cause in ("OSError: busy", "ValueError: no"):
+        with pytest.raises(FitError, match=cause):
+            await failing(mailbox, "bad", cause)
+    assert await failing(mailbox, "bad", "ValueError: no") == [{}]
+    await mailbox.trial_ended(["bad"])
+    assert await heard(mailbox) == [("failed", "ValueError: no")]
+
+
+@scenario
+async def test_a_fault_of_the_card_is_tried_again_even_if_it_repeats(mailbox):
+    for cause in 3 * ["RuntimeError: CUDA error: ECC"] + 3 * ["RuntimeError: CUDA out of memory"]:
+        with pytest.raises(FitError):
+            await failing(mailbox, "unlucky", cause)
+
+
 @scenario
 async def test_a_trial_that_is_tried_again_does_not_train_again(mailbox):
     (await asked(mailbox, "only")).cancel()

@@ -23,6 +23,7 @@ from budgetsweep.execution.ray.shipping import read_chunk
 
 _LOSSES_TO_SHRINK = 3
 _TRIAL_START_SECONDS = 20
+_WORKER_DIED = "its worker kept dying, perhaps for lack of memory"
 
 
 Job = QueuedFit | StateShard
@@ -190,7 +191,7 @@ class Mailbox:
                 continue
             if isinstance(job, QueuedFit) and self._losses[job.key] >= _LOSSES_TO_SHRINK:
                 await self._shrink(job)
-            await self._fail(job, "its worker kept dying, perhaps for lack of memory")
+            await self._fail(job, _WORKER_DIED)
 
     async def post(self, event: Event) -> None:
         self._events.append(event)
@@ -212,8 +213,13 @@ class Mailbox:
         if isinstance(job, StateShard):
             await self._do_without_states(job, cause)
         elif job.key in self._fits:
+            is_repeat = self._causes.get(job.key) == cause
             self._causes[job.key] = cause
-            self._results.pop(job.key).set_exception(FitError(cause))
+            if is_repeat and not _is_machine_fault(cause):
+                # Tune retries every trial that raises, so this one ends without scores instead.
+                self._results[job.key].set_result({})
+            else:
+                self._results.pop(job.key).set_exception(FitError(cause))
 
     async def _shrink(self, job: QueuedFit) -> None:
         """Deaths that follow one fit around are likely the out-of-memory killer's."""
@@ -244,6 +250,11 @@ class Mailbox:
     async def _wait(self, timeout: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._change.wait(), timeout)
+
+
+def _is_machine_fault(cause: str) -> bool:
+    """Whether another worker, or the same one later, may well succeed."""
+    return cause == _WORKER_DIED or "CUDA error" in cause or "out of memory" in cause.lower()
 
 
 def _are_alike(one: Job | None, other: Job) -> bool:

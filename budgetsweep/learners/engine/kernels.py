@@ -42,8 +42,13 @@ def _transposed(matrix: Tensor) -> Tensor:
     return nn.functional.channel_shuffle(channels, len(matrix)).reshape(matrix.shape[::-1])
 
 
+def _suits_onednn(inputs: Tensor) -> bool:
+    """Autocast skips oneDNN's product, which fails on bfloat16 inputs with float32 weights."""
+    return inputs.is_cpu and prefers_onednn() and not torch.is_autocast_enabled("cpu")
+
+
 def linear(inputs: Tensor, module: nn.Linear) -> Tensor:
-    if inputs.is_cpu and prefers_onednn() and not torch.is_autocast_enabled("cpu"):
+    if _suits_onednn(inputs):
         return _OneDnnLinear.apply(inputs.contiguous(), module.weight, module.bias)
     return module(inputs)
 
@@ -56,7 +61,9 @@ def use_faster_products(model: nn.Module) -> None:
 
 
 def _predict(module: nn.Linear, inputs: Tensor) -> Tensor:
-    return onednn_product(inputs.contiguous(), module.weight, module.bias)
+    if _suits_onednn(inputs):
+        return onednn_product(inputs.contiguous(), module.weight, module.bias)
+    return nn.functional.linear(inputs, module.weight, module.bias)
 
 
 def dropout(inputs: Tensor, module: nn.Dropout | None) -> Tensor:
