@@ -10,7 +10,7 @@ __version__ = "0.2.0"
 
 _HOMES = {
     "Annotations": "data.annotations",
-    "load": "data.loading",
+    "load": "loading",
     "annotators": "scoring.annotators",
     "Policy": "budgets.policies",
     "ByProbe": "budgets.policies",
@@ -25,7 +25,8 @@ _HOMES = {
     "next_round": "campaign.rounds",
     "advise": "campaign.advising",
     "Campaign": "campaign.campaign",
-    "predict": "campaign.predicting",
+    "migrate": "campaign.loose_files",
+    "predict": "models.predicting",
     "Advice": "orders.answer",
     "Config": "config.schema",
     "run": "sweep.running",

@@ -30,3 +30,19 @@ def did_you_mean(word: str, valid: Iterable[str]) -> str:
     """A sentence with a leading space that names the nearest valid word, or nothing."""
     nearest = get_close_matches(word, list(valid), n=1)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def option(key: str) -> str:
+    """Name a reading option in a message, by both its config key and its flag.
+
+    Args:
+        key: The option's key under `data`.
+
+    Returns:
+        The words for the message.
+
+    Example:
+        >>> option("label_map")
+        'data.label_map (--label-map)'
+    """
+    return f"data.{key} (--{key.replace('_', '-')})"

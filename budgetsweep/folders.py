@@ -3,12 +3,13 @@
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from budgetsweep.atomic import atomic_write
 from budgetsweep.errors import InputError
 from budgetsweep.spreadsheet import write_csv
 
@@ -47,16 +48,12 @@ def refuse_existing(path: Path) -> None:
 def new_file(path: Path) -> Iterator[Path]:
     """A place to write, which gets this name only once the block has ended well."""
     refuse_existing(path)
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        yield partial
-        refuse_existing(path)
-        partial.replace(path)
+        with atomic_write(path) as partial:
+            yield partial
+            refuse_existing(path)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def as_json(value: Any) -> bytes:

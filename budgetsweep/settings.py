@@ -1,5 +1,6 @@
 """The base of every config section."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -15,6 +16,19 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,
         validate_assignment=True,
     )
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a field appears on the command line, whose help is the field's docstring.
+
+    Attributes:
+        metavar: The word that stands for the value in the help, such as COLUMN.
+        opposite: For a yes-or-no field with three states, the flag that says no.
+    """
+
+    metavar: str | None = None
+    opposite: str | None = None
 
 
 def as_list(value: Any) -> Any:

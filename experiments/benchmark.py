@@ -52,8 +52,7 @@ class Case:
             data,
             ids=tuple(map(str, range(len(roles)))),
             texts={field: texts * copies for field, texts in data.texts.items()},
-            counts=np.tile(data.counts, (copies, 1)),
-        )
+        ).with_counts(np.tile(data.counts, (copies, 1)))
         train, held = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles != Role.TRAIN)
         targets = (data.counts[train] / 100).astype(np.float32)
         return data, Fit(train, targets, held, recipe=Recipe(self.layers, epochs=self.epochs))

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.learners.defaults import ENGLISH, MULTILINGUAL
 from experiments.ground_truth.market import Market, load
 
@@ -48,7 +49,9 @@ def seconds(*command: object) -> float:
 
 def saved(data: bs.Annotations, file: Path) -> Path:
     counts = {f"n_{name}": own for name, own in zip(data.classes, data.counts.T, strict=True)}
-    pd.DataFrame({"id": data.ids, "text": data.sequences()[0], **counts}).to_csv(file, index=False)
+    pd.DataFrame({"id": data.ids, "text": model_inputs(data)[0], **counts}).to_csv(
+        file, index=False
+    )
     return file
 
 

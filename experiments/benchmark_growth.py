@@ -1,6 +1,6 @@
-"""How time grows with a campaign's ledger, and memory with the classes. All data is synthetic.
+"""How time grows with a campaign's rounds, and memory with the classes. All data is synthetic.
 
-python -m experiments.benchmark_growth ledger classes
+python -m experiments.benchmark_growth rounds classes
 """
 
 import subprocess
@@ -23,8 +23,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def ledger(folder: Path) -> None:
-    """A round of 1,000 labels, after one that has filled the ledger."""
+def rounds(folder: Path) -> None:
+    """A round of 1,000 labels, after one that has filled the log."""
     model, words = tiny.save_model(folder / "model"), vendor.items(1_000).text.to_numpy()
     for lines in (20_000, 200_000):
         numbers = np.arange(lines + 2_000)
@@ -73,4 +73,4 @@ def classes(folder: Path) -> None:
 if __name__ == "__main__":
     for part in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as scratch:
-            {"ledger": ledger, "classes": classes}[part](Path(scratch))
+            {"rounds": rounds, "classes": classes}[part](Path(scratch))

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.campaign.model_choice import ModelChoice
 from budgetsweep.learners import defaults
 from budgetsweep.learners.checkpoints import find_checkpoint
+from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.goal import Goal
 

@@ -42,7 +42,9 @@ def trial(classes: int, blur: float, skew: float, seed: int) -> list[dict[str, f
         tuple(f"c{n}" for n in range(classes)),
     )
     panels, singles = rng.multinomial(3, chances), rng.multinomial(1, chances)
-    data = bs.Annotations("synthetic", ids, {"text": ids}, names, panels, synthetic=True)
+    data = bs.Annotations.from_counts(
+        "synthetic", ids, {"text": ids}, names, panels, synthetic=True
+    )
     curve = Advisor(learning_curve(FixedProbe(data.take(range(PILOT)), features))).curve(
         Goal("accuracy")
     )

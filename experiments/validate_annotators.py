@@ -22,15 +22,13 @@ SEEDS = 20
 
 def caught(data: bs.Annotations, seed: int, evenly: bool = True) -> tuple[float, float]:
     """The flagged shares of the random answerers with 50 labels or more, and of the real people."""
-    rng, votes = np.random.default_rng(seed), data.votes
+    rng, votes = np.random.default_rng(seed), data.labels
     fake = rng.permutation(len(votes.annotators))[: len(votes.annotators) // 6]
     chances = None if evenly else data.counts.sum(axis=0) / data.counts.sum()
-    guesses = rng.choice(len(data.classes), len(votes.label), p=chances)
-    label = np.where(np.isin(votes.annotator, fake), guesses, votes.label)
-    counts = np.zeros_like(data.counts)
-    np.add.at(counts, (votes.item, label), 1)
-    people = bs.annotators(replace(data, counts=counts, votes=replace(votes, label=label)))
-    names = {votes.annotators[number] for number in fake}
+    guesses = rng.choice(len(data.classes), len(votes), p=chances)
+    label = np.where(np.isin(votes.annotator, fake), guesses, votes.answers[:, 0])
+    people = bs.annotators(replace(data, labels=replace(votes, answers=label[:, None])))
+    names = {votes.annotators[number].name for number in fake}
     return (
         float(np.mean([p.flagged for p in people if p.id in names and p.labels >= 50])),
         float(np.mean([p.flagged for p in people if p.id not in names])),

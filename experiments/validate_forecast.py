@@ -25,7 +25,9 @@ def synthetic(classes: int) -> bs.Annotations:
     logits = rng.normal(rng.normal(0, 1, classes), 1 + 0.9 * np.log(classes), (1500, classes))
     counts = rng.multinomial(100, softmax(logits, axis=1))
     ids, names = tuple(map(str, range(1500))), tuple(map(str, range(classes)))
-    return bs.Annotations(f"{classes} classes", ids, {"text": ids}, names, counts, synthetic=True)
+    return bs.Annotations.from_counts(
+        f"{classes} classes", ids, {"text": ids}, names, counts, synthetic=True
+    )
 
 
 def exact(counts: np.ndarray, k: int) -> dict[str, float]:

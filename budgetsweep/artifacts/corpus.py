@@ -10,10 +10,11 @@ import numpy as np
 
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load
-from budgetsweep.data.names import fold
-from budgetsweep.data.reading import tell_reading
+from budgetsweep.data.spelling import fold
+from budgetsweep.data.texts import exact_copy_keys, partial_input_fields
 from budgetsweep.errors import InputError
+from budgetsweep.loading import load
+from budgetsweep.readers.reading import tell_reading
 
 CLEAN_DATASET = "dataset.jsonl"
 """What `validate` writes. It goes by the name of its folder."""
@@ -54,7 +55,7 @@ class Corpus:
         """The visible texts, each with its majority as its one label."""
         columns = [tuple(self.texts[n] for n in column) for column in self.shown.T.tolist()]
         options = {f"option {n}": own for n, own in enumerate(columns, 1) if self.has_options}
-        return Annotations(
+        return Annotations.from_counts(
             name=" + ".join(part.data.name for part in self.parts),
             ids=tuple(map(str, range(len(self)))),
             texts={"text": ("",) * len(self) if options else columns[0], **options},
@@ -93,7 +94,7 @@ def visible_fields(data: Annotations, field: str | None) -> tuple[str, ...]:
     positions = {str(number): name for number, name in enumerate(data.texts, 1)}
     if field is not None and field not in data.texts:
         field = positions.get(str(field), field)
-    return data.partial_fields(field)
+    return partial_input_fields(data, field)
 
 
 def _named_apart(datasets: Sequence[Annotations], sources: Sequence[Any]) -> list[Annotations]:
@@ -142,7 +143,7 @@ def gather(datasets: Sequence[Annotations], field: str | None, group_hidden: boo
             for row in zip(*columns, strict=True)
         ]
         linked = [name for name in data.texts if group_hidden or name in visible]
-        for row in data.normal_texts(linked):
+        for row in exact_copy_keys(data, linked):
             keys = [(n in visible, t) if t else None for n, t in zip(linked, row, strict=True)]
             keys += [None] * (width - len(keys))
             links.append([numbers.setdefault(key, len(numbers)) for key in keys])

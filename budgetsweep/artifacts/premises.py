@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.files import read_file, read_lines
-from budgetsweep.data.layouts.roles import named
-from budgetsweep.data.loading import load
-from budgetsweep.data.names import PAIRS, TEXT
-from budgetsweep.data.source import NAMED, DataSource, expand
-from budgetsweep.data.table import as_text, listed
+from budgetsweep.data.texts import partial_input_fields
 from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.loading import load
+from budgetsweep.readers.files import read_file, read_lines
+from budgetsweep.readers.layouts.roles import named
+from budgetsweep.readers.names import PAIRS, TEXT
+from budgetsweep.readers.source import NAMED, DataSource, expand
+from budgetsweep.readers.table import as_text, listed
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ def read_premises(source: Premises, column: str | None) -> list[str]:
     if isinstance(source, str) and source in NAMED:
         source = load(source)
     if isinstance(source, Annotations):
-        cells = list(source.texts[source.partial_fields(column or source.fields[0])[0]])
+        cells = list(source.texts[partial_input_fields(source, column or source.fields[0])[0]])
     elif isinstance(source, str | os.PathLike):
         cells = [cell for path in expand(os.fspath(source)) for cell in _cells(path, column)]
     else:

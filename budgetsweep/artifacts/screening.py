@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from budgetsweep.artifacts.submissions import Submission
 from budgetsweep.artifacts.task import NO_CLASS, Task
-from budgetsweep.data.names import fold
+from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.scoring.cues import words_in

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 
 from budgetsweep.artifacts.task import Task
-from budgetsweep.data.files import read_file
-from budgetsweep.data.layouts.tools import recognise
-from budgetsweep.data.source import DataSource, expand
-from budgetsweep.data.table import Table, as_text
 from budgetsweep.errors import InputError
+from budgetsweep.readers.files import read_file
+from budgetsweep.readers.layouts.tools import recognise
+from budgetsweep.readers.source import DataSource, expand
+from budgetsweep.readers.table import Table, as_text
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 

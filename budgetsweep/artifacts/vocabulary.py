@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.artifacts.corpus import read, visible_fields
-from budgetsweep.data.names import fold
+from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.scoring.cues import MIN_COUNT, STOP_WORDS, count_words, words_in
 

@@ -13,11 +13,12 @@ from budgetsweep.artifacts.premises import Premises, read_premises
 from budgetsweep.artifacts.task import FILE, NO_CLASS, Task
 from budgetsweep.artifacts.vocabulary import by_class, words
 from budgetsweep.console import show_progress_messages
-from budgetsweep.data.loading import load
-from budgetsweep.data.names import NLI, fold
-from budgetsweep.data.reading import tell_reading
+from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.loading import load
+from budgetsweep.readers.names import NLI
+from budgetsweep.readers.reading import tell_reading
 
 log = logging.getLogger(__name__)
 

@@ -90,7 +90,7 @@ def forecast(
     ks, policy = _checked_question(k, panel, policy)
     counts = _checked_counts(data)
     if data.drawn:
-        counts = _checked_counts(data := data.take(np.flatnonzero(data.shows_noise)))
+        counts = _checked_counts(data := data.take(np.flatnonzero(data.is_random_multi_annotated)))
     rng = np.random.default_rng(seed)
     found = measure(fit_many(counts, _REFITS, rng), ks, panel, policy, rng)
 

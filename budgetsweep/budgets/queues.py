@@ -1,6 +1,6 @@
 """The order in which each item's labels would have arrived."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -36,14 +36,25 @@ class LabelQueues:
 
 
 def first_labels(data: Annotations, turns: np.ndarray, seed: int, salt: str = "") -> np.ndarray:
-    """As `tallies`, once each item has this many of its labels. An answer's tags stay together."""
-    if not (tags := data.tags):
-        return shuffle(data, seed, salt=salt).first(turns)
+    """The tallies of `keep_first_labels`."""
+    if data.tags:
+        return keep_first_labels(data, turns, seed, salt).tallies
+    return shuffle(data, seed, salt=salt).first(turns)
+
+
+def keep_first_labels(
+    data: Annotations, turns: np.ndarray, seed: int, salt: str = ""
+) -> Annotations:
+    """The data once each item has this many of its labels. An answer's tags stay together."""
+    if not data.tags:
+        return data.with_counts(shuffle(data, seed, salt=salt).first(turns))
     # Sorted first, so that the order of a file's rows cannot matter.
-    tags = tags.where(np.lexsort((*tags.ticks.T, tags.item)))
+    labels = data.labels.select(np.lexsort((*data.labels.answers.T, data.labels.item)))
     turn = _positions(data.counts[:, 0])
-    order = np.lexsort((mix(mix(data.id_hashes, "labels", seed, salt)[tags.item], turn), tags.item))
-    return tags.where(order[turn < turns[tags.item]]).tallies(len(data))
+    ticket = mix(mix(data.id_hashes, "labels", seed, salt)[labels.item], turn)
+    order = np.lexsort((ticket, labels.item))
+    first = replace(labels.select(order[turn < turns[labels.item]]), original_answers=None)
+    return data.with_human_labels(first)
 
 
 def shuffle(data: Annotations, seed: int, sample: Sample = "items", salt: str = "") -> LabelQueues:
@@ -71,8 +82,8 @@ def shuffle(data: Annotations, seed: int, sample: Sample = "items", salt: str = 
 
 def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:
     """One order of annotators for all items. An item that an annotator skipped misses a turn."""
-    votes = data.votes
-    if votes is None:
+    votes = data.labels.by_people
+    if not data.names_all_annotators:
         raise InputError(
             f"{data.name}: sample: annotators needs to know who gave each label, and this data "
             "does not say. Name the column with data.annotator, or use sample: items."
@@ -87,11 +98,13 @@ def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:
             f"items, but on average each of the {len(active):,} labelled {overlap:.0%} of them "
             f"(at least {MIN_OVERLAP:.0%} is needed). Use sample: items."
         )
-    names = hash_names(votes.annotators[number] for number in active)
+    names = hash_names(votes.annotators[number].name for number in active)
     rank = np.argsort(np.argsort(mix(names, "annotators", seed, salt)))
     depth = np.full(len(data), len(active))
     item = votes.item[once].astype(np.int64)
-    return LabelQueues(item, votes.label[once], rank[annotator[once]], depth, len(data.classes))
+    return LabelQueues(
+        item, votes.answers[once, 0], rank[annotator[once]], depth, len(data.classes)
+    )
 
 
 def _positions(sizes: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The short way from a pilot to a purchase: probes on a frozen encoder, and no Ray."""
+"""A campaign is one folder that records a labelling job: its orders, rounds and deliveries."""

@@ -1,4 +1,4 @@
-"""`advise`: one purchase order from a pilot."""
+"""`advise` works out one purchase order from a pilot, and keeps it as a campaign."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,36 +14,61 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep import folders
-from budgetsweep.campaign.model_choice import ModelChoice
-from budgetsweep.campaign.receipt import money_left
-from budgetsweep.campaign.records import Records, records
-from budgetsweep.campaign.saved_orders import ORDER_FILE, SavedOrder, orders_of, pilot_marks
+from budgetsweep.campaign.entries import StoredOrder
+from budgetsweep.campaign.folder import MACHINE_FILE, ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.opening import (
+    apply_options,
+    campaign_folder,
+    log_from_pilot,
+    offer_pool,
+    without_machine,
+)
+from budgetsweep.campaign.spending import Spending
+from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.book_file import is_campaign
-from budgetsweep.data.reading import tell_reading
-from budgetsweep.data.splits import Split
+from budgetsweep.data.pools import trainable_in_pool
+from budgetsweep.data.texts import exact_copy_keys, require_texts
 from budgetsweep.errors import InputError
+from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import OWN_POOLING, find_checkpoint
 from budgetsweep.learners.correction import Correction
 from budgetsweep.learners.defaults import default_models, has_gpu
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
+from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import machine_evidence
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.orders.rounds import rounds_saving
 from budgetsweep.orders.sentences import explained
+from budgetsweep.readers.ledgers import refuse_ledger
+from budgetsweep.readers.loading import is_read_from_files, read_all_labels
+from budgetsweep.readers.pools import MACHINE_OPTIONS
+from budgetsweep.readers.reading import spec_of, tell_reading
 from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import shares
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
-PAGE_FILE = "report.html"
-_MACHINE_FILE = "machine.csv"
-_ASKED_ONCE = ("budget", "target", "detect")
+TEXT_MARKS = 16
+"""How many of the pilot's texts an order remembers, by their hashes."""
+
+_OPTIONS_OF_ONE_ORDER = {"budget", "target", "detect"}
+_MOST_CLASSES_FOR_ROUNDS = 20
+
 Model = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    """An order, and the pool's corrected machine labels if it has any."""
+
+    order: StoredOrder
+    machine_labels: pd.DataFrame | None
 
 
 def advise(
@@ -67,94 +92,201 @@ def advise(
     output: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> Advice:
-    """What to buy with `budget`, which is new money on top of the labels in `data`.
+    """Say what to buy with new money: how many items, and how many labels on each.
 
-    `data` and `reading` are as for `load`. `available_items` includes the pilot's. `focus` is a
-    class that matters most, `target` a score to price, and `detect` the gap between two models
-    that a test set must show; without a budget, that is all that is bought. `model` names the
-    encoders to compare, `output` is the campaign's folder, and `pool` holds the unlabelled items.
-    With the reading option `machine`, `machine_cost` is the price of such a label, and `own_model`
-    rules out using the machine in place of a model. A campaign as `data` keeps its options, and
-    without a budget is asked about the money that is left.
+    A campaign keeps the options of its last order. With a budget it gets a further order, and
+    without one it is asked about the money that is left, which stores nothing.
+
+    Args:
+        data: All the labels that you own, as for `load`, or a campaign's folder.
+        budget: The new money to spend, on top of those labels.
+        label_cost: The price of one label. The default is 1.
+        item_cost: The price of getting one new item, before any label.
+        available_items: How many items there are, the pilot's included.
+        pool: The unlabelled items, in place of `available_items`.
+        machine_cost: The price of a machine label on one new item.
+        own_model: Whether to train a model even if the corrected machine is better.
+        max_labels_per_item: The most labels that an item may get.
+        metric: The score to improve. The default is accuracy.
+        focus: A class that matters most. The order is then about its average precision.
+        target: A score whose cost should be given too.
+        detect: The gap between two models' scores that a test set must show. Without a budget,
+            that test set is all that is bought.
+        tolerance: The gain that is not worth paying for.
+        currency: The sign or code to show with amounts.
+        model: The encoders to compare, as Hub names or folders.
+        output: The folder in which to keep the order, as a campaign.
+        **reading: Reading options, as for `load`.
+
+    Returns:
+        The answer. Print it for the sentence, or read its `order`.
+
+    Raises:
+        InputError: If the options are wrong, or the pilot is too small to judge.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> advice = bs.advise("pilot.csv", 100, label_cost=0.1, tolerance=0, model="encoder")
+        >>> advice.verdict, advice.order.cost
+        ('buy', 100.0)
     """
     show_progress_messages()
-    named = locals()
-    given = {name: named[name] for name in OrderRequest.model_fields if named[name] is not None}
-    OrderRequest.of(**given)
-    listed = [model] if isinstance(model, str | os.PathLike) else list(model or ())
-    models = [str(Path(own).resolve() if Path(own).is_dir() else own) for own in listed]
+    arguments = locals()
+    given = {name: arguments[name] for name in OrderRequest.model_fields}
+    given = {name: value for name, value in given.items() if value is not None}
+    request, models = OrderRequest.of(**given), _model_paths(model)
     folder = None if output is None else Path(output)
-    if folder and not is_campaign(folder):
+
+    if is_campaign(data):
+        campaign = campaign_folder(data)
+        if folder and folder.resolve() != campaign.resolve():
+            raise InputError(f"{campaign} keeps its own orders, so leave out {folder}, or copy it.")
+        return _advise_campaign(campaign, given, models, pool, reading)
+
+    if is_read_from_files(data, spec := spec_of(data, reading)) or spec.ledger:
+        has_order = folder is not None and (folder / ORDER_FILE).exists()
+        refuse_ledger(spec, pool, folder if has_order else None)
+    first_model = models[0] if models else None
+    if folder is None:
+        log = log_from_pilot(data, reading, pool, first_model)
+        return _work_out(log, request, models, data, None).order.advice
+
+    if not is_campaign(folder):
         folders.prepare(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
-    first = next(iter(models), None)
-    with records(data, reading, pool=pool, folder=folder, model=first, starts_over=True) as kept:
-        if kept.missing_from_data:
-            raise InputError(
-                f"{folder} holds {kept.missing_from_data:,} labels that this data lacks, and its "
-                f"money is partly spent. `budgetsweep status {folder}` shows what is left, and "
-                f"`budgetsweep advise {folder} --budget TOTAL` adds an order for new money."
-            )
-        is_question = is_campaign(data) and budget is None and detect is None
-        if is_campaign(data):
-            earlier = dict(orders_of(kept.book)[-1].options)
-            models = models or earlier.get("models", [])
-            replaced = [
-                "models",
-                *["metric"] * ("focus" in given),
-                *["available_items"] * (pool is not None),
-            ]
-            given = {k: v for k, v in earlier.items() if k not in replaced} | given
-        if is_question:
-            if (left := money_left(kept.book)) < given.get("label_cost", 1):
+    with open_campaign(folder, to_change=True) as transaction:
+        earlier = transaction.stored_log
+        if earlier and (earlier.rounds or earlier.deliveries):
+            _check_same_pilot(earlier, folder, data, reading)
+            log = earlier
+            changeable = ("exclude", *MACHINE_OPTIONS)
+            apply_options(log, folder, {k: reading[k] for k in changeable if k in reading}, None)
+            offer_pool(log, pool, reading)
+        else:
+            log = log_from_pilot(data, reading, pool, first_model)
+            log.orders = earlier.orders if earlier else []
+        answer = _work_out(log, request, models, data, folder)
+        _store(transaction, log, folder, answer)
+    return answer.order.advice
+
+
+def write_order_files(folder: Path, advice: Advice) -> None:
+    """Write an order as JSON and as a page.
+
+    Args:
+        folder: The campaign's folder.
+        advice: The order.
+    """
+    from budgetsweep.report.order import order_page  # Matplotlib is slow to import.
+
+    files = {ORDER_FILE: folders.as_json(advice.to_json()), PAGE_FILE: order_page(advice)}
+    folders.write(folder, files)
+
+
+def text_marks(data: Annotations) -> list[str]:
+    """Hash each item's text, so that an order can be told to be for this data without quoting it.
+
+    Args:
+        data: Any dataset.
+
+    Returns:
+        A short digest for each item.
+    """
+    return [digest(texts)[:8] for texts in exact_copy_keys(data)]
+
+
+def _model_paths(model: Model | Sequence[Model] | None) -> list[str]:
+    names = [model] if isinstance(model, str | os.PathLike) else list(model or ())
+    return [str(Path(name).resolve() if Path(name).is_dir() else name) for name in names]
+
+
+def _advise_campaign(
+    folder: Path, given: dict[str, Any], models: list[str], pool: Any, reading: dict[str, Any]
+) -> Advice:
+    is_question = "budget" not in given and "detect" not in given
+    with open_campaign(folder, to_change=True) as transaction:
+        log = transaction.log
+        apply_options(log, folder, reading, pool)
+        options: dict[str, Any] = {}
+        if last := log.latest_order:
+            models = models or last.models
+            options = last.options.model_dump(exclude_defaults=True)
+        if "focus" in given:
+            options.pop("metric", None)
+        if pool is not None:
+            options.pop("available_items", None)
+        options |= given
+        if is_question and last:
+            options["budget"] = left = Spending(log).left
+            if left < options.get("label_cost", 1):
                 raise InputError("This campaign's money is spent. Give new money with --budget.")
-            given["budget"] = left
-            if tolerance is None:  # as in the receipt, an order's rest has to earn only its share
-                share = left / orders_of(kept.book)[-1].advice.budget
-                given["tolerance"] = float(f"{share * OrderRequest.of(**given).negligible:.2g}")
-        order, machine_table = _order(kept, OrderRequest.of(**given), models, data)
-        if kept.folder and not is_question:
-            _save(kept, kept.folder, order, machine_table)
-    return order.advice
+            if "tolerance" not in given:
+                # As in the receipt, the rest of an order has to earn only its share.
+                share = left / last.advice.budget
+                options["tolerance"] = float(f"{share * OrderRequest.of(**options).negligible:.2g}")
+        answer = _work_out(log, OrderRequest.of(**options), models, folder, folder)
+        if not is_question:
+            _store(transaction, log, folder, answer)
+    return answer.order.advice
 
 
-def _order(
-    kept: Records, request: OrderRequest, models: list[str], source: Any
-) -> tuple[SavedOrder, pd.DataFrame | None]:
-    options = request.model_dump(exclude=set(_ASKED_ONCE), exclude_defaults=True)
-    pilot = kept.book.labelled()
+def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[str, Any]) -> None:
+    """Let the first command be run again on a campaign, as long as no label has come since."""
+    options = {key: value for key, value in log.reading.items() if key not in MACHINE_OPTIONS}
+    pilot = read_all_labels(data, without_machine(spec_of(data, options | reading)))
+    how = (
+        f"`budgetsweep status {folder}` shows what is left, and `budgetsweep advise {folder} "
+        "--budget TOTAL` adds an order for new money."
+    )
+    if pilot.sorted().digest != log.pilot.sorted().digest:
+        raise InputError(
+            f"{folder} has placed rounds for another pilot than this data. Pass new labels to "
+            f"`budgetsweep receive {folder}`, or choose a new folder. {how}"
+        )
+    if log.deliveries:
+        missing = log.received_labels().total() - log.pilot.labels_by_id.total()
+        raise InputError(
+            f"{folder} holds {missing:,} labels that this data lacks, and its money is partly "
+            f"spent. {how}"
+        )
+
+
+def _work_out(
+    log: CampaignLog, request: OrderRequest, models: list[str], source: Any, folder: Path | None
+) -> _Answer:
+    """Choose the encoder, measure its learning curve, and decide what to buy."""
+    lasting_options = OrderRequest.of(**request.model_dump(exclude=_OPTIONS_OF_ONE_ORDER))
+    pilot = log.labelled()
     if not isinstance(source, Annotations):
         tell_reading(pilot)
-    pilot.sequences()  # refuses data without texts
-    if (new := kept.book.unlabelled(pilot)) is not None and kept.book.has_pool:
-        new = new.take(np.flatnonzero(Split(pilot.followed_by(new)).trainable[len(pilot) :]))
-        request = request.model_copy(update={"available_items": _available(request, pilot, new)})
-    else:
-        new = None
+    require_texts(pilot)
+    pool = log.unlabelled(pilot) if log.has_pool else None
+    if pool is not None:
+        if request.available_items is not None:
+            raise InputError(
+                "--pool says how many items there are, so leave out --available-items."
+            )
+        pool = pool.take(np.flatnonzero(trainable_in_pool(pilot, pool)))
+        request = request.model_copy(update={"available_items": len(pilot) + len(pool)})
     goal = request.goal(pilot)
     if (request.machine_cost is not None or request.own_model) and not pilot.machine:
         raise InputError("There are no machine labels. Name their column with --machine.")
-    if kept.folder and new and new.machine:
-        _refuse_foreign(kept.folder / _MACHINE_FILE)
+    if folder and pool and pool.machine:
+        _refuse_foreign_file(folder / MACHINE_FILE)
+
     paths = list(dict.fromkeys(models or default_models(pilot, has_gpu())))
     checkpoints = [find_checkpoint(path) for path in paths]
     choice = ModelChoice(pilot.sorted(), checkpoints, goal)
     learner, advisor, chosen = choice.learner, choice.advisor(), choice.chosen.checkpoint
-    machine = machine_evidence(learner, advisor.evidence, goal, new) if pilot.machine else None
-    decision, rounds = advisor.decide(request, machine), None
-    bought = decision.advice.order
-    if (
-        bought
-        and not pilot.tags
-        and len(pilot.classes) <= 20
-        and new
-        and bought.new_labels
-        and not (bought.machine_items or decision.advice.machine_alone)
-    ):
+    machine = machine_evidence(learner, advisor.evidence, goal, pool) if pilot.machine else None
+    decision = advisor.decide(request, machine)
+    rounds = None
+    if pool and _could_choose_items(decision, pilot):
         rounds = rounds_saving(decision, learner)
+
     notes = [OWN_POOLING % c.name for c in checkpoints if not (c.saves_mean or c.is_t5)]
     if decision.advice.verdict == "no signal":
         if choice.cut_share > 0.2:
-            _refuse_if_cut_away(learner, goal)
+            _refuse_if_signal_is_cut_away(learner, goal)
         notes.append(_sweep_note(source))
     if chosen.is_t5:
         notes.append(
@@ -169,72 +301,72 @@ def _order(
         ends=choice.chosen.ends,
         cut_share=round(choice.cut_share, 4),
         models=choice.scores(decision),
-        pilot_marks=pilot_marks(pilot),
+        pilot_marks=sorted(text_marks(pilot))[:TEXT_MARKS],
     )
-    path = paths[[own is chosen for own in checkpoints].index(True)]
-    source = path, chosen.revision if chosen.is_on_hub else None
-    table = _corrected(machine.correction, new) if machine and new and new.machine else None
-    return SavedOrder(advice, options | {"models": models}, source), table
+    path = next(path for path, c in zip(paths, checkpoints, strict=True) if c is chosen)
+    revision = chosen.revision if chosen.is_on_hub else None
+    corrected = None
+    if machine and pool and pool.machine:
+        corrected = _corrected_machine_labels(machine.correction, pool)
+    return _Answer(StoredOrder(advice, lasting_options, models, path, revision), corrected)
 
 
-def _save(kept: Records, folder: Path, order: SavedOrder, machine: pd.DataFrame | None) -> None:
-    from budgetsweep.report.order import order_page
+def _could_choose_items(decision: Decision, pilot: Annotations) -> bool:
+    """Say whether the order buys people's labels on new items that a probe could choose."""
+    order = decision.advice.order
+    if not order or pilot.tags or len(pilot.classes) > _MOST_CLASSES_FOR_ROUNDS:
+        return False
+    return bool(order.new_labels) and not (order.machine_items or decision.advice.machine_alone)
 
-    book, advice = kept.book, order.advice
-    if not book.orders and book.ledger.entries:
-        with suppress(InputError):  # from before the folder was a campaign
-            book.orders.append(SavedOrder.read(folder / ORDER_FILE).record)
-    if spent := book.ledger.spent:
-        waiting = sum(entry.price for entry in order.charged(book, book.labelled()))
-        log.warning(
+
+def _store(
+    transaction: CampaignTransaction, log: CampaignLog, folder: Path, answer: _Answer
+) -> None:
+    if log.spent:
+        logger.warning(
             "Rounds for %s have been placed. This budget is on top of the %s of that which was "
             "delivered, and pays for the rest.",
-            *(f"{amount:,.2f}" for amount in (spent, spent - waiting)),
+            f"{log.spent:,.2f}",
+            f"{log.spent - Spending(log).outstanding_cost:,.2f}",
         )
-    book.orders.append(order.record)
-    files = {ORDER_FILE: folders.as_json(advice.to_json()), PAGE_FILE: order_page(advice)}
-    files |= {} if machine is None else {_MACHINE_FILE: folders.as_csv(machine)}
-    replace(kept, ledger=None).save()
-    folders.write(folder, files)
-    log.info("Report: %s", folder / PAGE_FILE)
-    if machine is not None:
-        log.info("The pool's corrected labels: %s", folder / _MACHINE_FILE)
-    if book.pilot.names_annotators:
-        log.info("%s holds your labels and annotators' ids. Forward its report alone.", folder)
+    log.add_order(answer.order)
+    transaction.commit(log)
+    write_order_files(folder, answer.order.advice)
+    logger.info("Report: %s", folder / PAGE_FILE)
+    if answer.machine_labels is not None:
+        folders.write(folder, {MACHINE_FILE: folders.as_csv(answer.machine_labels)})
+        logger.info("The pool's corrected labels: %s", folder / MACHINE_FILE)
+    if log.pilot.names_annotators:
+        logger.info("%s holds your labels and annotators' ids. Forward its report alone.", folder)
 
 
-def _refuse_foreign(path: Path) -> None:
+def _refuse_foreign_file(path: Path) -> None:
+    """Stop if a file of that name exists, and is not a list of corrected machine labels."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         if not re.fullmatch(rb'id,corrected(,p_[^,]*|,"p_.*")+\r\n', file.readline(10**6)):
             raise InputError(f"{path} would be overwritten. Choose another folder.")
 
 
-def _available(request: OrderRequest, pilot: Annotations, pool: Annotations) -> int:
-    if request.available_items is not None:
-        raise InputError("--pool says how many items there are, so leave out --available-items.")
-    return len(pilot) + len(pool)
-
-
-def _corrected(correction: Correction, pool: Annotations) -> pd.DataFrame:
-    """The pool's machine labels, as the pilot's random items correct them."""
+def _corrected_machine_labels(correction: Correction, pool: Annotations) -> pd.DataFrame:
+    """Return the pool's machine labels, as the pilot's random items correct them."""
     assert pool.machine
-    chances = correction.targets(pool.machine)
-    table = pd.DataFrame(chances.round(4), columns=[f"p_{name}" for name in pool.classes])
-    table.insert(0, "corrected", np.array(pool.classes)[chances.argmax(axis=1)])
+    probabilities = correction.targets(pool.machine)
+    table = pd.DataFrame(probabilities.round(4), columns=[f"p_{name}" for name in pool.classes])
+    table.insert(0, "corrected", np.array(pool.classes)[probabilities.argmax(axis=1)])
     table.insert(0, "id", pool.ids)
     return table[pool.machine.known]
 
 
-def _refuse_if_cut_away(learner: Learner, goal: Goal) -> None:
-    """A bag of words reads all of each text."""
-    from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import
+def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:
+    """Stop if a bag of words, which reads all of each text, learns what the encoder could not."""
+    from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import.
 
     data, rows = learner.data, np.flatnonzero(learner.split.is_sample)[:2_000]
     counts = data.tallies[rows]
     targets = shares(counts, data.questions)
-    found = TfIdf(data).cross_predict(Fit(rows, targets, rows[:0]))
+    log_probs = TfIdf(data).cross_predict(Fit(rows, targets, rows[:0]))
     prior = np.tile(log_prior(targets, data.questions), (len(rows), 1))
-    learnt = goal.item_losses(counts, prior) - goal.item_losses(counts, found)
+    learnt = goal.item_losses(counts, prior) - goal.item_losses(counts, log_probs)
     if learnt.mean() > 3 * learnt.std() / len(rows) ** 0.5:
         raise InputError(
             f"{data.name}: the words of the whole texts predict the labels, but their starts and "
@@ -245,8 +377,9 @@ def _refuse_if_cut_away(learner: Learner, goal: Goal) -> None:
 
 def _sweep_note(source: Any) -> str:
     paths = source if isinstance(source, list | tuple) else [source]
-    named = all(isinstance(path, str | os.PathLike) for path in paths)
-    command = shlex.join(["budgetsweep", "init", *(map(os.fspath, paths) if named else ["DATA"])])
+    are_paths = all(isinstance(path, str | os.PathLike) for path in paths)
+    words = list(map(os.fspath, paths)) if are_paths else ["DATA"]
+    command = shlex.join(["budgetsweep", "init", *words])
     return (
         f"Training all layers may find what a probe cannot. `{command}` writes a sweep to try that "
         "in."

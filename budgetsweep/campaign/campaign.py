@@ -1,225 +1,223 @@
-"""`Campaign`: the folder of `advise -o`, with a method for each command."""
+"""`Campaign` is the folder of `advise -o`, with a method for each command."""
 
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from budgetsweep import folders
-from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, worth
-from budgetsweep.campaign.advising import PAGE_FILE, advise
-from budgetsweep.campaign.checks import Checker
-from budgetsweep.campaign.exporting import Exported, Trainee, export_model
-from budgetsweep.campaign.label_studio import QUESTION, LabelStudio
-from budgetsweep.campaign.model_choice import ModelChoice
-from budgetsweep.campaign.receipt import Account
+from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
+from budgetsweep.campaign.advising import advise
+from budgetsweep.campaign.entries import ExportRecord, Review
+from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.opening import campaign_probe, offer_pool, order_checkpoint
+from budgetsweep.campaign.receipt import expected_score, make_receipt, order_request
+from budgetsweep.campaign.receiving import ReceiveResult, receive
 from budgetsweep.campaign.reviewing import doubtful_labels
-from budgetsweep.campaign.rounds import Round, next_round
-from budgetsweep.campaign.saved_orders import ORDER_FILE, probe_of
+from budgetsweep.campaign.rounds import RoundList, next_round
+from budgetsweep.campaign.spending import Spending
+from budgetsweep.campaign.storage import open_campaign, read_log
 from budgetsweep.config.starter import write_starter
 from budgetsweep.console import show_progress_messages
-from budgetsweep.data import book_file
-from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.book import Book, Review
-from budgetsweep.data.deliveries import Delivery, as_delivery, read_delivery
-from budgetsweep.data.loading import like_the_pilot
-from budgetsweep.data.pools import read_pool
-from budgetsweep.data.reading import read_tables, spec_of
-from budgetsweep.data.source import DataSource
 from budgetsweep.errors import BudgetsweepError, InputError
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.defaults import default_models, has_gpu
-from budgetsweep.learners.finetune import default_fine_tune
-from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.fine_tuning import FINE_TUNING
+from budgetsweep.models.choice import ModelChoice
+from budgetsweep.models.exporting import Exported, export_model
+from budgetsweep.models.setups import default_setup
+from budgetsweep.orders.answer import Advice, Estimate
 from budgetsweep.orders.receipt import Receipt
-from budgetsweep.scoring.wording import Worded, counted
+from budgetsweep.readers.source import DataSource
 from budgetsweep.spreadsheet import write_table
 
 Place = str | os.PathLike[str]
-_OF_A_FILE = ("sheet", "header_row", "delimiter", "encoding", "skip")
-
-
-@dataclass(frozen=True)
-class Reception(Worded):
-    """What `receive --json` prints."""
-
-    verdict: Literal["accepted", "held"]
-    labels: int
-    """Those that were new, and taken in or held."""
-    reasons: list[str]
-    notes: list[str]
-    sentence: str
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 class Campaign:
+    """A labelling job, from its order to its model.
+
+    Args:
+        folder: The folder that `advise` or `migrate` made.
+
+    Raises:
+        InputError: If the folder holds no campaign.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> terms = {"pool": "pool.csv", "label_cost": 0.1, "tolerance": 0, "model": "encoder"}
+        >>> _ = bs.advise("pilot.csv", 100, output="job", **terms)
+        >>> job = bs.Campaign("job")
+        >>> wanted = job.next(20).table
+        >>> print(job.receive(wanted.assign(label="pen")))
+        Took in 20 labels. None is outstanding.
+        >>> job.status().left
+        98.0
+    """
+
     def __init__(self, folder: Place) -> None:
         show_progress_messages()
         self.folder = Path(folder)
-        if not book_file.is_campaign(folder):
+        if is_campaign(folder):
+            return
+        if (self.folder / ORDER_FILE).exists():
             raise InputError(
-                f"{folder} holds an order and no campaign.db. Give it its data once: "
-                f"`budgetsweep next DATA… --order {folder}`, or `advise DATA… -o {folder}`."
-                if (self.folder / ORDER_FILE).exists()
-                else f"{folder} is no campaign. Make one with `budgetsweep advise … -o FOLDER`."
+                f"{folder} holds an order and no campaign.db. Give it its pilot and deliveries "
+                f"once: `budgetsweep migrate DATA… --pool POOL --order {folder} -o {folder}`."
             )
-
-    def advise(self, budget: float | None = None, **options: Any) -> Advice:
-        """As `advise`. A budget adds an order."""
-        return advise(self.folder, budget, **options)
-
-    def next(self, budget: int | None = None, **options: Any) -> Round:
-        """As `next_round`."""
-        return next_round(self.folder, budget, **options)
-
-    def receive(self, *files: Any, accept: bool = False, **reading: Any) -> Reception:
-        """Check deliveries, and take in those that pass. With `accept`, all of them.
-
-        Without files, these are the answers in Label Studio, and with `accept` what was held.
-        """
-        with book_file.opened(self.folder, to_change=True) as file:
-            book = book_file.required(file, self.folder)
-            usual = like_the_pilot(spec_of("file", book.reading))
-            options = usual.model_dump(exclude_defaults=True, exclude={"path", *_OF_A_FILE})
-            given = spec_of("file", reading).model_dump(mode="json")
-            options |= reading | {"label_map": options.get("label_map", {}) | given["label_map"]}
-            sources = [
-                s for own in files for s in (own if isinstance(own, list | tuple) else [own])
-            ]
-            deliveries = [own for source in sources for own in _read(book, source, options)]
-            deliveries = deliveries if files else _waiting(book, accept)
-            intakes = [book.take_in(own, accept, Checker()) for own in deliveries]
-            excluded = list(dict.fromkeys(book.reading.get("exclude", []) + given["exclude"]))
-            book.reading = book.reading | {"label_map": options["label_map"], "exclude": excluded}
-            data = book.labelled()
-            file.save()
-        held = [] if accept else [own for own in intakes if own.reasons]
-        taken = sum(len(own.received.delivery.labels) for own in intakes if own not in held)
-        unused = [own.received.delivery for own in held]
-        kept_back = sum(len(own.labels) + len(own.unmatched + own.unknown) for own in unused)
-        late = data.ledger.outstanding(data).total() if data.ledger else 0
-        words = [f"Took in {counted(taken, 'label')}." if taken else "No label is new."]
-        words *= bool(taken or not held)
-        if held:
-            words.append(
-                f"Held back {counted(kept_back, 'label')}, until a corrected file comes or "
-                "--accept is given."
-            )
-        words.append(f"{late:,} are outstanding." if late else "None is outstanding.")
-        return Reception(
-            "held" if held else "accepted",
-            kept_back if held else taken,
-            [reason for own in intakes for reason in own.reasons],
-            [note for own in intakes for note in own.notes],
-            " ".join(words),
+        raise InputError(
+            f"{folder} is no campaign. Make one with `budgetsweep advise … -o FOLDER`."
         )
 
-    def status(self) -> Receipt:
-        """The receipt, which also becomes the folder's report.html."""
-        from budgetsweep.report.receipt import receipt_page
+    def advise(self, budget: float | None = None, **options: Any) -> Advice:
+        """Ask what to buy with the money that is left, or add an order for new money.
 
-        account = Account(book_file.read_book(self.folder))
-        receipt = account.receipt()
-        folders.write(self.folder, {PAGE_FILE: receipt_page(receipt, account.order.advice)})
+        Args:
+            budget: New money. Without it, the answer is not stored.
+            **options: Those of `budgetsweep.advise`, which replace the last order's.
+
+        Returns:
+            The answer.
+        """
+        return advise(self.folder, budget, **options)
+
+    def next(self, budget: int | None = None, **options: Any) -> RoundList:
+        """Place the next round of the order.
+
+        Args:
+            budget: The most labels to buy now. The default is a round's worth.
+            **options: Those of `budgetsweep.next_round`.
+
+        Returns:
+            The list to send out, with its cost and the money that is left.
+        """
+        return next_round(self.folder, budget, **options)
+
+    def receive(self, *files: Any, accept: bool = False, **reading: Any) -> ReceiveResult:
+        """Check the labels that came back, and take in the deliveries that pass.
+
+        Args:
+            *files: Paths or DataFrames. Without any, the held deliveries are taken if `accept` is
+                set, and otherwise the answers in Label Studio.
+            accept: Whether to take a delivery in even if it fails a check.
+            **reading: Reading options, which are added to those of the pilot.
+
+        Returns:
+            What was taken in or held, and why.
+        """
+        sources: list[Any] = []
+        for entry in files:
+            sources += entry if isinstance(entry, list | tuple) else [entry]
+        return receive(self.folder, sources, accept, reading)
+
+    def status(self) -> Receipt:
+        """Work out where the money is and what the labels gained, and write that as report.html.
+
+        Returns:
+            The receipt.
+        """
+        from budgetsweep.report.receipt import receipt_page  # Matplotlib is slow to import.
+
+        log = read_log(self.folder)
+        receipt = make_receipt(log)
+        advice = log.latest_order.advice if log.latest_order else None
+        folders.write(self.folder, {PAGE_FILE: receipt_page(receipt, advice)})
         return receipt
 
     def export(
         self, output: Place, *, model: Place | None = None, pool: Any = None, force: bool = False
     ) -> Exported:
-        """Train the order's model on the labels so far, and save it. `model` names another."""
-        book = book_file.read_book(self.folder)
-        if pool is not None:
-            book.offer(read_pool(pool, book.pilot, book.reading))
-        account = Account(book)
-        data, advice = account.data.sorted(), account.order.advice
-        goal, checkpoint, layer, ends = account.request.goal(data), None, advice.layer, advice.ends
-        if model is not None or not (checkpoint := account.order.checkpoint):
-            paths = default_models(data, has_gpu()) if model is None else [os.fspath(model)]
-            chosen = ModelChoice(data, list(map(find_checkpoint, paths)), goal).chosen
+        """Train the order's model on the labels so far, and save it as a Hugging Face model.
+
+        Args:
+            output: A new or empty folder.
+            model: An encoder to train in place of the order's.
+            pool: Further items, whose corrected machine labels are trained on too.
+            force: Whether to replace an earlier export in that folder.
+
+        Returns:
+            The model's folder and its scores.
+        """
+        log = read_log(self.folder)
+        offer_pool(log, pool, {})
+        labelled = log.labelled().sorted()
+        goal = order_request(log).goal(labelled)
+        advice = log.latest_order.advice if log.latest_order else None
+        if advice and model is None and (checkpoint := order_checkpoint(log)):
+            layer, ends = advice.layer, advice.ends
+        else:
+            paths = default_models(labelled, has_gpu()) if model is None else [os.fspath(model)]
+            chosen = ModelChoice(labelled, list(map(find_checkpoint, paths)), goal).chosen
             checkpoint, layer, ends = chosen.checkpoint, chosen.layer, chosen.ends
-        labelled, others = data.digest, book.unlabelled(data)
-        if (
-            others
-            and others.machine
-            and (pool is not None or (advice.machine and advice.machine.use == "both"))
-        ):
-            data = data.followed_by(others.take(np.flatnonzero(others.machine.known)))
-        noise_share = advice.noise_share.estimate if advice.noise_share else UNKNOWN_NOISE_SHARE
-        size = worth(np.maximum(data.counts.sum(axis=1), 1), noise_share).sum()
-        trainee = Trainee(
-            *default_fine_tune(data, checkpoint, layer, ends),
-            best_epoch=False,
-            is_favoured=bool(size > FINE_TUNING.from_items),
+
+        data, rest = labelled, log.unlabelled(labelled)
+        uses_machine = pool is not None or (
+            advice and advice.machine and advice.machine.use == "both"
         )
-        promise = account.expected if checkpoint.name == advice.model else None
-        exported = export_model([trainee], goal, Path(output), force, promise)
-        # Only a receipt's detail depends on this record.
-        with suppress(BudgetsweepError), book_file.opened(self.folder, to_change=True) as file:
-            if promise and file.book:
-                file.book.exports.append(
-                    {"data": labelled, "over_probe": exported.facts["over_probe"]}
-                )
-                file.save()
+        if uses_machine and rest and rest.machine:
+            data = data.followed_by(rest.take(np.flatnonzero(rest.machine.known)))
+        noise_share = UNKNOWN_NOISE_SHARE
+        if advice and advice.noise_share:
+            noise_share = advice.noise_share.estimate
+        setup = default_setup(data, checkpoint, layer, ends, noise_share)
+        promise = expected_score(log) if advice and checkpoint.name == advice.model else None
+        exported = export_model([setup], goal, Path(output), force, promise)
+        if promise:
+            gain = exported.facts["over_probe"]
+            self._record_export(ExportRecord(labelled.digest, Estimate(**gain) if gain else None))
         return exported
 
     def review(self, output: Place | None = None) -> pd.DataFrame:
-        """The labels that are probably wrong, worst first. `receive` takes their corrections."""
+        """List the labels that are probably wrong, worst first. `receive` takes the corrections.
+
+        Args:
+            output: A new file to write the list to.
+
+        Returns:
+            A row per item, with `id`, the texts, `label`, `suggested` and `chance_wrong`.
+        """
         if output is not None:
             folders.refuse_existing(Path(output))
-        with book_file.opened(self.folder, to_change=True) as file:
-            book = book_file.required(file, self.folder)
-            table = doubtful_labels(probe_of(book, book.labelled()))
-            table = table[~table.id.isin([name for own in book.reviews for name in own.corrected])]
-            book.reviews.append(
-                Review(dict(zip(table.id, map(int, table.pop("answer")), strict=True)))
-            )
-            file.save()
+        with open_campaign(self.folder, to_change=True) as transaction:
+            log = transaction.log
+            table = doubtful_labels(campaign_probe(log, log.labelled()))
+            reviewed = [item for review in log.reviews for item in review.corrected]
+            table = table[~table.id.isin(reviewed)]
+            answers = map(int, table.pop("answer"))
+            log.reviews.append(Review(dict(zip(table.id, answers, strict=True))))
+            transaction.commit(log)
         if output is not None:
             with folders.new_file(Path(output)) as partial:
                 write_table([table], partial, Path(output).suffix)
         return table.reset_index(drop=True)
 
     def init(self, output: Place = "cluster.yaml", *, force: bool = False, **purchase: Any) -> Path:
-        """Write a sweep's config, with the order's model, its prices and the money that is left."""
-        account = Account(book_file.read_book(self.folder))
-        request, order = account.request, account.order
+        """Write a sweep's config, with the order's model, its prices and the money that is left.
+
+        Args:
+            output: The file to write.
+            force: Whether to replace it if it exists.
+            **purchase: Values to use in place of the order's, such as `label_cost` or `budgets`.
+
+        Returns:
+            The config's path.
+        """
+        log = read_log(self.folder)
+        request, left = order_request(log), Spending(log).left
         names = {"label_cost", "item_cost", "currency", "focus", "available_items"}
-        own = request.model_dump(include=names, exclude_defaults=True)
-        own["budgets"] = [account.left] if account.left >= request.label_cost else []
-        if order.source and (checkpoint := order.checkpoint):
-            own["model"] = order.source[0], order.advice.layer, checkpoint.width
+        options = request.model_dump(include=names, exclude_defaults=True)
+        options |= {"gpu": has_gpu(), "budgets": [left] if left >= request.label_cost else []}
+        if checkpoint := order_checkpoint(log):
+            order = log.orders[-1]
+            options["model"] = order.model_path, order.advice.layer, checkpoint.width
         source = DataSource(path=os.fspath(self.folder))
-        write_starter(
-            account.data, source, Path(output), force, **{"gpu": has_gpu()} | own | purchase
-        )
+        write_starter(log.labelled(), source, Path(output), force, **options | purchase)
         return Path(output)
 
-
-def is_order_folder(place: Place) -> bool:
-    return book_file.is_campaign(place) or Path(place, ORDER_FILE).is_file()
-
-
-def _read(book: Book, source: Any, options: dict[str, Any]) -> list[Delivery]:
-    if isinstance(source, Annotations):
-        return [as_delivery(source, book.items, book.finder)]
-    tables, spec = read_tables(source, options)
-    return [read_delivery(table, spec, book.items, book.finder) for table in tables]
-
-
-def _waiting(book: Book, accept: bool) -> list[Delivery]:
-    if accept and (held := [own.delivery for own in book.held if not own.is_settled]):
-        return held
-    if not (sent := [own for own in book.rounds if own.label_studio]):
-        raise InputError("Name the file that came back. No round is in Label Studio.")
-    spec = DataSource(path="Label Studio", layout="label-studio", label=[QUESTION])
-    # The latest address, since a server may have moved.
-    server = LabelStudio(sent[-1].label_studio)
-    tables = [server.answers(own.entries) for own in sent]
-    return [read_delivery(table, spec, book.items, book.finder) for table in tables if table]
+    def _record_export(self, record: ExportRecord) -> None:
+        # Only a detail of the receipt depends on the record, so a read-only campaign still exports.
+        with suppress(BudgetsweepError), open_campaign(self.folder, to_change=True) as transaction:
+            transaction.log.exports.append(record)
+            transaction.commit(transaction.log)

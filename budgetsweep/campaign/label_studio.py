@@ -12,16 +12,14 @@ from typing import Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
-from budgetsweep.data import book_file
+from budgetsweep.campaign.entries import Round
+from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.book import Book
-from budgetsweep.data.files import records
-from budgetsweep.data.ledger import Entry
-from budgetsweep.data.matching import TOKEN, token
-from budgetsweep.data.table import Table
 from budgetsweep.errors import BudgetsweepError, InputError
-from budgetsweep.hashing import digest
 from budgetsweep.progress import Progress
+from budgetsweep.readers.files import records
+from budgetsweep.readers.matching import TOKEN, token
+from budgetsweep.readers.table import Table
 
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
 QUESTION = "answer"
@@ -53,33 +51,21 @@ class LabelStudio:
             )
             self._client.users.whoami()
 
-    def unfinished(self, book: Book) -> list[Entry] | None:
-        """The last round, if it was meant for Label Studio and may have to be sent again."""
-        last = next((own for own in reversed(book.rounds) if not own.is_withdrawn), None)
-        if last is None or not last.label_studio:
-            return None
-        ledger, number = book.ledger, last.entries[0].round
-        delivered = ledger.delivered(replace(book, reading={}).labelled())
-        has_come = any(
-            n for e, n in zip(ledger.entries, delivered, strict=True) if e.round == number
-        )
-        return None if has_come and last.is_sent else last.entries
-
-    def send(self, folder: Path, items: Annotations, entries: list[Entry]) -> str:
+    def send(self, folder: Path, items: Annotations, placed: Round) -> str:
         """Makes what is missing of the project, and returns its address."""
         row_of, fields = {name: row for row, name in enumerate(items.ids)}, _fields(items)
         tasks = {}
-        for entry in entries:
+        for entry in placed.items:
             texts = [own[row_of[entry.id]] for own in items.texts.values()]
             own = {TOKEN: token(entry.id, texts), "labels_to_buy": entry.labels}
             tasks[own[TOKEN]] = dict(zip(fields, texts, strict=True)) | own
-        usual = Counter(entry.labels for entry in entries).most_common(1)[0][0]
-        with book_file.opened(folder, to_change=True) as file, self._calling():
+        usual = Counter(entry.labels for entry in placed.items).most_common(1)[0][0]
+        with open_campaign(folder, to_change=True) as transaction, self._calling():
             projects, job = self._client.projects, folder.resolve().name[:26]
             project = (
-                self._project(entries)
+                self._project(placed)
                 or projects.create(
-                    title=f"{job}, round {entries[0].round} {_mark(entries)}",
+                    title=f"{job}, round {placed.number} {placed.code}",
                     label_config=form(items),
                     maximum_annotations=usual,
                 ).id
@@ -96,17 +82,15 @@ class LabelStudio:
                 for done, number in enumerate(others, len(depths) - len(others) + 1):
                     self._client.tasks.update(str(number), overlap=depths[number])
                     progress.reach(done)
-            book = book_file.required(file, folder)
-            book.rounds[:] = [
-                replace(r, is_sent=True) if r.entries == entries else r for r in book.rounds
-            ]
-            file.save()
+            log = transaction.log
+            log.rounds[:] = [replace(r, is_sent=True) if r == placed else r for r in log.rounds]
+            transaction.commit(log)
         return f"{self._url}/projects/{project}/data"
 
-    def answers(self, entries: list[Entry]) -> Table | None:
+    def answers(self, placed: Round) -> Table | None:
         """As its JSON export reads. None if nobody has answered."""
         with self._calling():
-            project = self._project(entries)
+            project = self._project(placed)
             tasks = self._tasks(project) if project else []
         answered = [t for t in tasks if any(not a.get("was_cancelled") for a in t["annotations"])]
         return (
@@ -115,9 +99,9 @@ class LabelStudio:
             else None
         )
 
-    def _project(self, entries: list[Entry]) -> int | None:
-        found = self._client.projects.list(title=(mark := _mark(entries)))
-        return min((own.id for own in found if mark in (own.title or "")), default=None)
+    def _project(self, placed: Round) -> int | None:
+        found = self._client.projects.list(title=placed.code)
+        return min((own.id for own in found if placed.code in (own.title or "")), default=None)
 
     def _tasks(self, project: int) -> list[dict[str, Any]]:
         export = self._client.projects.exports.download_sync
@@ -177,7 +161,3 @@ def _fields(items: Annotations) -> list[str]:
         name if re.fullmatch("[a-z][a-z0-9_]*", name) and name not in taken else f"text_{number}"
         for number, name in enumerate(items.texts, 1)
     ]
-
-
-def _mark(entries: list[Entry]) -> str:
-    return digest([(e.id, e.round, e.labels, e.texts, e.order) for e in entries])[:10]

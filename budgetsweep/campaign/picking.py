@@ -8,11 +8,11 @@ import numpy as np
 from budgetsweep.budgets import choosing
 from budgetsweep.budgets.policies import Policy, Uneven, Uniform
 from budgetsweep.budgets.prices import exact
+from budgetsweep.campaign.entries import OrderedItem, Reason
+from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.policy_rounds import requested
 from budgetsweep.campaign.ranking import Ranking, rank
 from budgetsweep.campaign.remaining import RemainingOrder
-from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.ledger import Entry, Ledger, Reason
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import lottery
 from budgetsweep.learners.learner import Learner
@@ -23,40 +23,40 @@ _LEAST_POOL_SHARE = 0.95
 
 
 class Picker:
-    """The learner's data is `owned` and then the pool. Each method adds to `entries`."""
+    """The learner's data is the labelled items and then the pool. Each method adds to `picked`."""
 
-    def __init__(self, learner: Learner, owned: Annotations, remaining: RemainingOrder) -> None:
-        self._learner, self._remaining, self._items = learner, remaining, learner.data
-        self._ledger = ledger = owned.ledger or Ledger()
-        waiting = ledger.outstanding(owned)
-        self._bought = self._items.counts.sum(axis=1)
-        self._is_free = np.array([name not in waiting for name in self._items.ids])
-        self._is_new = np.array([name not in ledger.expected for name in self._items.ids]) & (
+    def __init__(self, learner: Learner, log: CampaignLog, remaining: RemainingOrder) -> None:
+        self._learner, self.remaining, self.items = learner, remaining, learner.data
+        self._ordered, self._received = log.ordered_items, log.received_labels()
+        waiting, ordered_ids = log.outstanding(), {item.id for item in self._ordered}
+        self._bought = self.items.counts.sum(axis=1)
+        self._is_free = np.array([name not in waiting for name in self.items.ids])
+        self._is_new = np.array([name not in ordered_ids for name in self.items.ids]) & (
             self._bought == 0
         )
         self._is_open = learner.split.trainable & self._is_free
-        self._draw = lottery(self._items.id_hashes, "round", ledger.rounds)
+        self._draw = lottery(self.items.id_hashes, "round", log.last_round_number)
         self.money = remaining.money
-        self.entries: list[Entry] = []
+        self.picked: list[OrderedItem] = []
         self.rows: list[int] = []
         self.trained = int(self._bought[learner.split.trainable].sum())
 
     @property
     def labels(self) -> int:
-        return sum(entry.labels for entry in self.entries)
+        return sum(entry.labels for entry in self.picked)
 
     @property
     def room(self) -> np.ndarray:
         """The labels that each item could still take."""
-        room = self._is_open * (self._remaining.deepest - self._bought).clip(0)
+        room = self._is_open * (self.remaining.deepest - self._bought).clip(0)
         room[self.rows] -= np.minimum(
-            room[self.rows], np.array([e.labels for e in self.entries], int)
+            room[self.rows], np.array([e.labels for e in self.picked], int)
         )
         return room
 
     def test_items(self, budget: int | None) -> None:
         """The order's, and those whose labels went with an excluded annotator."""
-        wanted, depth = self._remaining.test_items, self._remaining.test_depth
+        wanted, depth = self.remaining.test_items, self.remaining.test_depth
         if wanted > len(new := self._drawn(self._is_open & self._is_new)):
             raise InputError(
                 f"The order has {wanted:,} test items, and the pool {len(new):,} new ones. Give a "
@@ -70,23 +70,21 @@ class Picker:
         self._record(new[:wanted], np.full(wanted, depth), "test")
         self._is_open[new[:wanted]] = False
         sized = {
-            e.id: e.labels
-            for e in self._ledger.entries
-            if e.reason == "test" and not e.labels_before
+            e.id: e.labels for e in self._ordered if e.reason == "test" and not e.labels_before
         }
-        lost = np.array([sized.get(name, 0) for name in self._items.ids]) - self._bought
+        lost = np.array([sized.get(name, 0) for name in self.items.ids]) - self._bought
         rows = self._drawn((lost > 0) & self._is_free)
         most = min(
-            self.money / self._remaining.request.label_cost + 1e-6, (budget or np.inf) - self.labels
+            self.money / self.remaining.request.label_cost + 1e-6, (budget or np.inf) - self.labels
         )
         rows = rows[np.cumsum(lost[rows]) <= most]
         self._record(rows, lost[rows], "test")
         self._check_supply()
 
     def as_ordered(self, labels: float) -> None:
-        remaining, first = self._remaining, len(self.entries)
+        remaining, first = self.remaining, len(self.picked)
         is_left = self._is_open & np.array(
-            [name not in remaining.served for name in self._items.ids]
+            [name not in remaining.served for name in self.items.ids]
         )
         for number, line in enumerate(remaining.lines or ()):
             has = self._is_new if not line.labels_owned else self._bought > 0
@@ -97,7 +95,7 @@ class Picker:
             size = max(
                 int(min(line.items, labels / line.labels_each, exact(self.money) // price)), 0
             )
-            if line.items > 0 and 0 < labels < line.labels_each and len(self.entries) == first:
+            if line.items > 0 and 0 < labels < line.labels_each and len(self.picked) == first:
                 raise InputError(
                     f"The order buys {line.labels_each} labels on an item. Raise --budget."
                 )
@@ -107,13 +105,13 @@ class Picker:
 
     def by_worth(self, labels: float, choose: bool) -> None:
         """Each label where it is worth the most for its price, by a model's doubts or not."""
-        remaining, focus = self._remaining, self._remaining.request.focus
+        remaining, focus = self.remaining, self.remaining.request.focus
         ranking = Ranking(None, remaining.noise_share or 0.0, [])
         if self.money and (choose or remaining.noise_share is None):
-            number = None if focus is None else focus_number(self._items, focus)
+            number = None if focus is None else focus_number(self.items, focus)
             ranking = rank(self._learner, number, not choose, self._is_open)
         remaining.notes[:0] = ranking.notes
-        useful = np.ones(len(self._items)) if ranking.usefulness is None else ranking.usefulness
+        useful = np.ones(len(self.items)) if ranking.usefulness is None else ranking.usefulness
         offer = choosing.Offer(useful, self._bought, self.room, self._draw)
         most = int(min(labels, self.money / remaining.request.label_cost + 1))
         rows, counts = choosing.spend(
@@ -124,14 +122,14 @@ class Picker:
         self._record(rows, counts, "random" if ranking.usefulness is None else "chosen")
 
     def by_policy(self, policy: Policy, budget: int | None) -> None:
-        most = min(budget or np.inf, self.money / self._remaining.request.label_cost + 1e-6)
+        most = min(budget or np.inf, self.money / self.remaining.request.label_cost + 1e-6)
         is_open = self._is_open & (self._bought > 0)
         rows, counts = requested(
             self._learner, policy, is_open, None if most == np.inf else int(most)
         )
         self._record(rows, counts, "random" if isinstance(policy, Uniform | Uneven) else "chosen")
-        asks = "Add them to the data, then run this again" if len(rows) else "It asks for no more"
-        self._remaining.notes.append(f"The labels are those of {policy.name}. {asks}.")
+        asks = "Once they have come, run this again" if len(rows) else "It asks for no more"
+        self.remaining.notes.append(f"The labels are those of {policy.name}. {asks}.")
 
     def _drawn(self, which: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(which)
@@ -140,27 +138,25 @@ class Picker:
     def _record(
         self, rows: np.ndarray, labels: np.ndarray, reason: Reason, line: int | None = None
     ) -> None:
-        remaining, items, spent = self._remaining, self._items, Counter[Fraction]()
+        remaining, items, spent = self.remaining, self.items, Counter[Fraction]()
         prices = remaining.request.prices if reason == "test" else remaining.prices
-        excluded: Counter[str] = self._ledger.excluded
         for row, count in zip(rows.tolist(), labels.tolist(), strict=True):
-            before = int(self._bought[row]) + excluded[name := items.ids[row]]
+            before = self._received[items.ids[row]]
             price = prices.of(not before, count)
             spent[price] += reason != "test" or before > 0
-            texts = () if before else tuple(own[row] for own in items.texts.values())
-            group = items.groups[row] if items.groups and not before else ""
-            what = self._ledger.rounds + 1, reason, before, count, float(price), remaining.name
-            self.entries.append(Entry(name, *what, line, texts, group))
+            self.picked.append(
+                OrderedItem(items.ids[row], reason, before, count, float(price), line)
+            )
         self.rows += rows.tolist()
         if self.money < np.inf:
             self.money = float(exact(self.money) - sum(p * n for p, n in spent.items()))
 
     def _check_supply(self) -> None:
         """With too few items, the model would fall short of the order."""
-        wanted, there = self._remaining.new_items, int((self._is_open & self._is_new).sum())
-        if self.money < self._remaining.prices.of(1, 1) or there >= wanted:
+        wanted, there = self.remaining.new_items, int((self._is_open & self._is_new).sum())
+        if self.money < self.remaining.prices.of(1, 1) or there >= wanted:
             return
-        if len(self._items) == (self._bought > 0).sum() and not self._remaining.served:
+        if len(self.items) == (self._bought > 0).sum() and not self.remaining.served:
             raise InputError("That order buys new items. Give the ones to choose from with --pool.")
         short = f"The order has {wanted:,} new items left to buy, and the pool {there:,}."
         if there < _LEAST_POOL_SHARE * wanted:
@@ -168,4 +164,4 @@ class Picker:
                 f"{short} Give all of the pool, and limit this round with --budget. If these are "
                 "all the items that you have, ask `advise` again with this --pool."
             )
-        self._remaining.notes.append(short)
+        self.remaining.notes.append(short)

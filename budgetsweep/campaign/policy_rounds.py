@@ -1,6 +1,5 @@
 """A policy on its own: replayed on a pilot, or asked for its next round."""
 
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from types import MappingProxyType
@@ -42,7 +41,7 @@ def simulate(
     check_reachable(data, policy)
     queues = shuffle(data, seed, sample, "" if nested else policy.name)
     bought = replay(data, policy, queues, seed, models=PolicyModels(Probe(data, model)))
-    return replace(data, counts=bought.counts, votes=None, some_votes=None)
+    return data.with_counts(bought.counts)
 
 
 def next_labels(

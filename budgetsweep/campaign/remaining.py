@@ -8,9 +8,9 @@ from typing import Any
 
 from budgetsweep.budgets.choosing import DEEPEST
 from budgetsweep.budgets.prices import Prices, exact
-from budgetsweep.campaign.saved_orders import SavedOrder
+from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.spending import Spending
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.book import Book
 from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Line
@@ -23,8 +23,6 @@ class RemainingOrder:
     request: OrderRequest
     prices: Prices[Fraction]
     """For training labels. An item that came with a machine label is paid for."""
-    name: str = ""
-    """The order's, in the ledger."""
     money: float = math.inf
     """Left for training labels."""
     new_items: int = 0
@@ -44,14 +42,24 @@ class RemainingOrder:
         return self.request.max_labels_per_item or max(DEEPEST, self.ordered_depth)
 
 
-def remaining_of(
-    order: SavedOrder | None, options: dict[str, Any], book: Book, data: Annotations
-) -> RemainingOrder:
-    """`options` that are not None replace the order's."""
+def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]) -> RemainingOrder:
+    """Work out what is left to buy of a campaign's latest order.
+
+    Args:
+        log: The campaign's log.
+        data: The labels that count.
+        options: Prices and limits. Those that are not None replace the order's.
+
+    Returns:
+        The money, lines and test items that remain. Without an order, the money is unlimited.
+
+    Raises:
+        InputError: If the order buys no labels from people.
+    """
     given = {name: value for name, value in options.items() if value is not None}
     if "focus" in given:
         focus_number(data, given["focus"])  # refuses an unknown class
-    if order is None:
+    if not (order := log.latest_order):
         return RemainingOrder(request := OrderRequest.of(**given), request.prices)
     advice = order.advice
     bought, tests = advice.order, advice.test_set
@@ -59,9 +67,10 @@ def remaining_of(
         if bought:
             raise InputError(f"That order buys only machine labels. {machine_steps(advice)}")
         raise InputError(f"That order buys no labels from people: {advice.sentence}")
-    asked = {name: SavedOrder.of(advice).options[name] for name in options}
-    request, charged = OrderRequest.of(**asked | given), order.charged(book, data)
-    remaining = RemainingOrder(request, request.prices, order.name, 0.0)
+    asked = order.options.model_dump(include=set(options))
+    asked["focus"] = advice.focus and advice.focus.name
+    request, charged = OrderRequest.of(**asked | given), Spending(log).charges[-1]
+    remaining = RemainingOrder(request, request.prices, 0.0)
     if advice.excluded_labels and not data.reading.dropped.get(EXCLUDED):
         remaining.notes.append(
             f"The order left out {advice.excluded_labels:,} labels with --exclude, and this round "
@@ -91,7 +100,7 @@ def remaining_of(
         remaining.notes.append(
             f"The order's {bought.machine_items:,} machine labels are not listed."
         )
-    done = Counter(entry.line if entry.order == remaining.name else None for entry in placed)
+    done = Counter(entry.line for entry in placed)
     is_kept = None not in done and all(
         given[k] == asked[k] for k in given.keys() - {"currency", "focus"}
     )

@@ -18,7 +18,11 @@ def doubtful_labels(learner: Learner) -> pd.DataFrame:
     data, rows = learner.data, np.flatnonzero(learner.split.trainable)
     counts = data.tallies * learner.split.trainable[:, None]
     chances, counts = np.exp(predict_all(learner, rows, counts)), counts[rows]
-    random, names, each = data.shows_noise[rows], np.array(data.outcomes, dtype=object), []
+    random, names, each = (
+        data.is_random_multi_annotated[rows],
+        np.array(data.outcomes, dtype=object),
+        [],
+    )
     for own, expected in zip(
         *(np.hsplit(x, data.questions) for x in (counts, chances)), strict=True
     ):

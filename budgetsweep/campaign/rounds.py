@@ -1,9 +1,9 @@
-"""`next_round`: placing an order a round at a time, and keeping the ledger of it."""
+"""`next_round` places a campaign's order a round at a time."""
 
+import json
 import math
 import os
 from collections import defaultdict
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,23 +14,28 @@ import pandas as pd
 from budgetsweep import folders
 from budgetsweep.budgets import choosing
 from budgetsweep.budgets.policies import Policy
-from budgetsweep.budgets.prices import exact
+from budgetsweep.campaign.entries import OrderedItem, Round, purchase_digest
+from budgetsweep.campaign.folder import ORDER_FILE, is_campaign
 from budgetsweep.campaign.label_studio import LabelStudio
+from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.opening import (
+    apply_options,
+    campaign_folder,
+    campaign_probe,
+    log_from_pilot,
+)
 from budgetsweep.campaign.picking import Picker
 from budgetsweep.campaign.policy_rounds import check_labels, shopping_list
-from budgetsweep.campaign.records import Records, records
-from budgetsweep.campaign.remaining import RemainingOrder, remaining_of
-from budgetsweep.campaign.saved_orders import ORDER_FILE, SavedOrder, orders_of, probe_of
+from budgetsweep.campaign.remaining import RemainingOrder, remaining_order
+from budgetsweep.campaign.spending import total_price
+from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.book import Book
-from budgetsweep.data.book_file import is_campaign
-from budgetsweep.data.exclusion import who_said_what
-from budgetsweep.data.ledger import Entry
-from budgetsweep.data.matching import TOKEN, token
-from budgetsweep.data.reading import tell_reading
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Advice
+from budgetsweep.readers.ledgers import needs_migration
+from budgetsweep.readers.matching import TOKEN, token
+from budgetsweep.readers.reading import spec_of, tell_reading
 from budgetsweep.scoring.wording import Worded, counted, listed
 from budgetsweep.spreadsheet import write_table
 
@@ -38,13 +43,23 @@ _ROUNDS_SHOWN = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Round(Worded):
+class RoundList(Worded):
+    """The items that should get labels now. Print it for the sentence.
+
+    Attributes:
+        number: The round's number in its campaign.
+        table: A row per item, with `id`, the text fields, `labels_so_far`, `labels_to_buy` and,
+            in a campaign, `budgetsweep_id`.
+        cost: The price of those labels.
+        left: What then remains of the order's money, or None if there is no order.
+        sentence: What to buy, and for how much.
+        notes: What else is worth knowing.
+    """
+
     number: int
     table: pd.DataFrame
-    """`id`, the text fields, `labels_so_far`, `labels_to_buy` and `budgetsweep_id`."""
     cost: float
     left: float | None
-    """Of the order's money, if there is an order."""
     sentence: str
     notes: list[str]
 
@@ -55,7 +70,6 @@ def next_round(
     *,
     pool: Any = None,
     focus: str | None = None,
-    order: Advice | str | os.PathLike[str] | None = None,
     label_cost: float | None = None,
     item_cost: float | None = None,
     currency: str | None = None,
@@ -69,208 +83,255 @@ def next_round(
     model: str | os.PathLike[str] | None = None,
     output: str | os.PathLike[str] | None = None,
     **reading: Any,
-) -> Round:
-    """The items that should get labels now, at most `budget` of them. The ledger records it.
+) -> RoundList:
+    """List the items that should get labels now.
 
-    `data` is a campaign's folder, or all the labels that you own; `pool` then holds unlabelled
-    items, and `order` is an answer of `advise`, its folder or its JSON file. Items are drawn at
-    random, unless a probe is to `choose` them or a `policy` picks labelled ones by their votes.
-    `random` lists all of an order at once. `redo` replaces an undelivered last round. `not_for`
-    adds who has labelled each item already. The list goes to the new file `output`, and to the
-    server at `label_studio`.
+    A campaign follows its order, and records the round. Any other data takes a `policy`, and is
+    only a question: nothing is stored.
+
+    Args:
+        data: A campaign's folder, or with `policy` all the labels so far, as for `load`.
+        budget: The most labels to buy now. The default is a round's worth.
+        pool: Unlabelled items to choose from, in place of the campaign's.
+        focus: The class that matters most, in place of the order's.
+        label_cost: The price of one label, in place of the order's.
+        item_cost: The price of one new item, in place of the order's.
+        currency: The sign or code to show with amounts.
+        max_labels_per_item: The most labels that an item may get.
+        policy: A rule that picks among the labelled items by their votes.
+        choose: Whether a probe chooses the items. They are otherwise drawn at random.
+        random: Whether to list all of the order at once, if there is no `budget`.
+        not_for: Whether to add a column of who has labelled each item already.
+        label_studio: The address of a server on which the round becomes a project.
+        redo: Whether to replace the last round, which must not have been delivered.
+        model: The probe's encoder, in place of the order's.
+        output: A new file to write the list to.
+        **reading: Reading options, as for `load`.
+
+    Returns:
+        The list, with its cost and the money that is left.
+
+    Raises:
+        InputError: If the last round has not come back yet, or the options do not fit the data.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> wanted = bs.next_round("pilot.csv", 20, policy=bs.UntilLead(lead=3, cap=15))
+        >>> int(wanted.table.labels_to_buy.sum())
+        20
     """
     show_progress_messages()
     check_labels(budget)
-    if policy and (random or choose or any(x is not None for x in (pool, focus, order))):
-        raise InputError("With --pool, --focus, --order, --choose or --random, leave out --policy.")
+    old_order = reading.pop("order", None)
+    if policy and (random or choose or pool is not None or focus is not None):
+        raise InputError("With --pool, --focus, --choose or --random, leave out --policy.")
     if choose and random:
         raise InputError("Give --choose or --random, and not both.")
     if output is not None:
-        folders.refuse_existing(Path(output))
-    server = LabelStudio(label_studio) if label_studio else None
-    prices = {"label_cost": label_cost, "item_cost": item_cost, "currency": currency}
-    limits = {"focus": focus, "max_labels_per_item": max_labels_per_item}
-    with records(data, reading, pool=pool, folder=_folder_of(order), model=model) as kept:
-        if server and not kept.folder:
+        folders.refuse_existing(output := Path(output))
+    options = {
+        "label_cost": label_cost,
+        "item_cost": item_cost,
+        "currency": currency,
+        "focus": focus,
+        "max_labels_per_item": max_labels_per_item,
+    }
+
+    if not is_campaign(data):
+        if label_studio:
             raise InputError("--label-studio needs a campaign. Make one with `advise -o FOLDER`.")
-        if not (kept.folder or kept.ledger or policy):  # a policy's round spends no order
-            raise InputError(
-                f"{kept.book.pilot.name} is no file, so the ledger has no place beside it. Name "
-                "one with "
-                '--ledger (in Python, ledger="rounds.ledger"), here and wherever the labels are '
-                "read."
-            )
-        book = kept.book
-        unsent = server.unfinished(book) if server and not redo else None
-        if unsent is None:
-            _check_last_round(book, redo)
-        tell_reading(owned := book.labelled())
-        saved = _order(kept, order, owned)
-        remaining = remaining_of(saved, prices | limits, book, owned)
-        items = owned.followed_by(new) if (new := book.unlabelled(owned)) else owned
-        picker = Picker(probe_of(book, items, model), owned, remaining)
-        if unsent is None:
-            picker.test_items(budget)
-            labels = math.inf if random and saved else choosing.round_size(picker.trained)
-            labels = labels if budget is None else budget - picker.labels
-            if policy:
-                picker.by_policy(policy, budget)
-            elif remaining.lines is None or choose:
-                picker.by_worth(labels, choose)
-            else:
-                picker.as_ordered(labels)
-            book.place(picker.entries, label_studio or "")
-        entries = picker.entries if unsent is None else unsent
-        table = listing(items, entries, not_for)
-        placed = _described(
-            entries[0].round if entries else book.ledger.rounds + 1,
-            table,
-            entries,
-            picker,
-            remaining,
+        if not policy or redo or old_order is not None:
+            cause = "Without a campaign, `next` only says what a --policy would buy."
+            raise needs_migration(cause, spec_of(data, reading), pool, old_order)
+        log = log_from_pilot(data, reading, model=model)
+        picker = _picker(log, options, model)
+        picker.by_policy(policy, budget)
+        table = listing(picker.items, picker.picked, not_for).drop(columns=TOKEN)
+        if output:
+            with folders.new_file(output) as partial:
+                write_table([table], partial, output.suffix)
+        return _described("Buy", 1, table, picker.picked, picker)
+
+    folder = campaign_folder(data)
+    if old_order is not None:
+        raise InputError(f"{folder} keeps its own order, so leave out --order.")
+    server = LabelStudio(label_studio) if label_studio else None
+    with open_campaign(folder, to_change=True) as transaction:
+        log = transaction.log
+        apply_options(log, folder, reading, pool)
+        unsent = _unfinished_project(log) if server and not redo else None
+        if not unsent:
+            _settle_last_round(log, redo)
+        _check_order_file(log, folder)
+        picker = _picker(log, options, model)
+        if not unsent:
+            _pick(picker, budget, policy, choose, all_at_once=random and bool(log.orders))
+        placed = unsent or log.add_round(picker.picked, label_studio or "")
+        table = listing(picker.items, placed.items, not_for)
+        result = _described(
+            f"Round {placed.number}: buy", placed.number, table, placed.items, picker
         )
-        if not policy and unsent is None:
-            placed.notes.extend(_further_rounds(placed, picker, remaining, is_campaign(data)))
-        # A list that is in no ledger must not be bought, so it gets its name last.
-        with folders.new_file(Path(output)) if output is not None else nullcontext() as partial:
-            if partial and output is not None:
-                write_table([table], partial, Path(output).suffix)
-            kept.save()
-    if server and entries and kept.folder:
-        placed.notes.insert(0, f"Its tasks are at {server.send(kept.folder, items, entries)}")
-    return placed
+        if not (policy or unsent):
+            result.notes.extend(_notes_on_further_rounds(result.left, picker))
+        if output:
+            # A list that the log lacks must not be bought, so the file gets its name last.
+            with folders.new_file(output) as partial:
+                write_table([table], partial, output.suffix)
+                transaction.commit(log)
+        else:
+            transaction.commit(log)
+    if server and placed.items:
+        result.notes.insert(0, f"Its tasks are at {server.send(folder, picker.items, placed)}")
+    return result
 
 
-def listing(items: Annotations, entries: list[Entry], not_for: bool = False) -> pd.DataFrame:
+def listing(items: Annotations, ordered: list[OrderedItem], not_for: bool = False) -> pd.DataFrame:
+    """Build the table that is sent to the annotators.
+
+    Args:
+        items: A dataset that holds all of the ordered items.
+        ordered: What the round asks for.
+        not_for: Whether to add a column of who has labelled each item already.
+
+    Returns:
+        A row per ordered item, as `RoundList.table`.
+    """
     row_of = {name: row for row, name in enumerate(items.ids)}
-    rows = np.array([row_of[entry.id] for entry in entries], dtype=int)
-    table = shopping_list(items, rows, np.array([entry.labels for entry in entries], dtype=int))
-    texts = items.texts.values()
-    table[TOKEN] = [token(items.ids[row], [own[row] for own in texts]) for row in rows]
+    rows = np.array([row_of[item.id] for item in ordered], dtype=int)
+    table = shopping_list(items, rows, np.array([item.labels for item in ordered], dtype=int))
+    columns = items.texts.values()
+    table[TOKEN] = [token(items.ids[row], [column[row] for column in columns]) for row in rows]
     if not_for:
-        people = defaultdict(set)
-        if items.names_annotators:
-            votes = who_said_what(items)
-            for row, person in zip(votes.item.tolist(), votes.annotator.tolist(), strict=True):
-                people[row].add(votes.annotators[person])
+        labels, people = items.labels.by_named_people, defaultdict(set)
+        for row, person in zip(labels.item.tolist(), labels.annotator.tolist(), strict=True):
+            people[row].add(labels.annotators[person].name)
         table["not_for"] = ["; ".join(sorted(people[row])) for row in rows.tolist()]
     return table
 
 
-def _folder_of(order: Advice | str | os.PathLike[str] | None) -> Path | None:
-    if order is None or isinstance(order, Advice):
-        return None
-    if (path := Path(order)).is_dir() and (is_campaign(path) or (path / ORDER_FILE).exists()):
-        return path
-    return path.parent if path.name == ORDER_FILE and is_campaign(path.parent) else None
+def _picker(log: CampaignLog, options: dict[str, Any], model: Any) -> Picker:
+    owned = log.labelled()
+    tell_reading(owned)
+    remaining = remaining_order(log, owned, options)
+    pool = log.unlabelled(owned)
+    items = owned.followed_by(pool) if pool else owned
+    return Picker(campaign_probe(log, items, model), log, remaining)
 
 
-def _order(
-    kept: Records, given: Advice | str | os.PathLike[str] | None, owned: Annotations
-) -> SavedOrder | None:
-    book, folder = kept.book, kept.folder
-    if folder and book.orders:
-        last, copy = orders_of(book)[-1], folder / ORDER_FILE
-        others = (
-            [SavedOrder.of(given)]
-            if isinstance(given, Advice)
-            else [SavedOrder.read(copy)]
-            if copy.exists()
-            else []
-        )
-        if any((own.name, own.advice.budget) != (last.name, last.advice.budget) for own in others):
-            raise InputError(
-                f"{copy} is not the campaign's order, and may have been edited. Delete it to go "
-                f"on, or change the order with `budgetsweep advise {folder} --budget TOTAL`."
-            )
-        return last
-    if given is None:
-        return None
-    if isinstance(given, Advice):
-        order = SavedOrder.of(given)
+def _pick(
+    picker: Picker, budget: int | None, policy: Policy | None, choose: bool, all_at_once: bool
+) -> None:
+    """Fill a round: first the test items, then the labels for training."""
+    picker.test_items(budget)
+    labels: float
+    if budget is not None:
+        labels = budget - picker.labels
+    elif all_at_once:
+        labels = math.inf
     else:
-        order = SavedOrder.read(Path(given, ORDER_FILE) if Path(given).is_dir() else Path(given))
-    order.check_data(book, owned)
-    book.orders.append(order.record)
-    return order
+        labels = choosing.round_size(picker.trained)
+    if policy:
+        picker.by_policy(policy, budget)
+    elif picker.remaining.lines is None or choose:
+        picker.by_worth(labels, choose)
+    else:
+        picker.as_ordered(labels)
 
 
-def _check_last_round(book: Book, redo: bool) -> None:
-    ledger = book.ledger
-    delivered = ledger.delivered(replace(book, reading={}).labelled())
-    has_come = any(
-        n for e, n in zip(ledger.entries, delivered, strict=True) if e.round == ledger.rounds
-    )
-    if not ledger.entries or (has_come and not redo):
+def _check_order_file(log: CampaignLog, folder: Path) -> None:
+    """Stop if order.json was edited, since its author may believe that the edit counts."""
+    path, order = folder / ORDER_FILE, log.latest_order
+    if not (order and path.exists()):
         return
-    if has_come:
-        raise InputError(f"Round {ledger.rounds} has been delivered, so leave out --redo.")
-    if held := [own.delivery.name for own in book.held if not own.is_settled]:
+    try:
+        copy = Advice.from_json(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        copy = None
+    expected = purchase_digest(order.advice), order.advice.budget
+    if copy is None or (purchase_digest(copy), copy.budget) != expected:
         raise InputError(
-            f"{held[0]} is held back, so round {ledger.rounds} has no labels yet. Give `receive` a "
-            "corrected file, or --accept."
+            f"{path} is not the campaign's order, and may have been edited. Delete it to go "
+            f"on, or change the order with `budgetsweep advise {folder} --budget TOTAL`."
         )
-    if any(own.rounds >= ledger.rounds for own in book.received) and redo:
-        raise InputError(f"Labels have come since round {ledger.rounds}, so leave out --redo.")
+
+
+def _unfinished_project(log: CampaignLog) -> Round | None:
+    """Return the last round if it is meant for Label Studio, and may have to be sent again."""
+    if not (log.active_rounds and (last := log.active_rounds[-1]).label_studio):
+        return None
+    return None if last.is_sent and log.has_labels_for(last) else last
+
+
+def _settle_last_round(log: CampaignLog, redo: bool) -> None:
+    """Refuse a new round until some of the last has come, or withdraw that one for `redo`."""
+    if not log.active_rounds:
+        return
+    last = log.active_rounds[-1]
+    if log.has_labels_for(last):
+        if redo:
+            raise InputError(f"Round {last.number} has been delivered, so leave out --redo.")
+        return
+    if log.unsettled:
+        raise InputError(
+            f"{log.unsettled[0].delivery.name} is held back, so round {last.number} has no labels "
+            "yet. Give `receive` a corrected file, or --accept."
+        )
     if not redo:
         raise InputError(
-            f"None of the labels of round {ledger.rounds} is in the data. Pass its delivery too, "
-            "or to `receive`. Only if that list was never sent out, replace it with --redo."
+            f"None of the labels of round {last.number} has come. Pass its delivery to `receive`. "
+            "Only if that list was never sent out, replace it with --redo."
         )
-    last = max(n for n, own in enumerate(book.rounds) if not own.is_withdrawn)
-    book.rounds[last] = replace(book.rounds[last], is_withdrawn=True)
+    if any(stored.rounds >= last.number for stored in log.deliveries):
+        raise InputError(f"Labels have come since round {last.number}, so leave out --redo.")
+    log.rounds[log.rounds.index(last)] = replace(last, is_withdrawn=True)
 
 
 def _described(
-    number: int,
-    table: pd.DataFrame,
-    entries: list[Entry],
-    picker: Picker,
-    remaining: RemainingOrder,
-) -> Round:
-    money, training = remaining.request.money, [e for e in entries if e.reason != "test"]
-    cost = sum(exact(entry.price) for entry in entries)
-    left = None if picker.money == math.inf else picker.money
+    opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], picker: Picker
+) -> RoundList:
+    remaining: RemainingOrder = picker.remaining
+    money, cost = remaining.request.money, total_price(items)
+    training = [item for item in items if item.reason != "test"]
     kinds = {
-        "random test item": [e for e in entries if e.reason == "test"],
-        "new item": [e for e in training if not e.labels_before],
-        "labelled item": [e for e in training if e.labels_before],
+        "random test item": [item for item in items if item.reason == "test"],
+        "new item": [item for item in training if item.is_new],
+        "labelled item": [item for item in training if not item.is_new],
     }
     parts = [
-        f"{counted(sum(e.labels for e in some), 'label')} on {counted(len(some), kind)}"
+        f"{counted(sum(item.labels for item in some), 'label')} on {counted(len(some), kind)}"
         for kind, some in kinds.items()
         if some
     ]
-    sentence = (
-        f"Round {number}: buy {listed(parts)}, for {money(cost)}." if parts else "Buy nothing."
-    )
+    sentence = f"{opening} {listed(parts)}, for {money(cost)}." if parts else "Buy nothing."
+    left = None if picker.money == math.inf else picker.money
     if left is not None:
         sentence += f" That leaves {money(left)} of the order."
-    return Round(number, table, float(cost), left, sentence, remaining.notes)
+    return RoundList(number, table, float(cost), left, sentence, remaining.notes)
 
 
-def _further_rounds(
-    placed: Round, picker: Picker, remaining: RemainingOrder, in_campaign: bool
-) -> list[str]:
-    entries, room, owned = picker.entries, int(picker.room.sum()), picker.trained
-    training, left = [entry for entry in entries if entry.reason != "test"], placed.left
-    labels = sum(entry.labels for entry in training)
+def _notes_on_further_rounds(left: float | None, picker: Picker) -> list[str]:
+    room = int(picker.room.sum())
+    training = [item for item in picker.picked if item.reason != "test"]
     if training and room:
-        price = sum(entry.price for entry in training) / labels
+        labels = sum(item.labels for item in training)
+        price = sum(item.price for item in training) / labels
         most = math.inf if left is None else min(room, round(left / price, 6))
-        if sizes := _round_sizes(owned + labels, most):
-            how = "to `receive`" if in_campaign else "along with the data"
+        if sizes := _round_sizes(picker.trained + labels, most):
             return [
                 f"Labels that would suit further rounds: about {', then '.join(sizes)}. Pass each "
-                f"delivery {how}, and run this again."
+                "delivery to `receive`, and run this again."
             ]
-    is_stuck = not (entries and room) and (left is None or left >= remaining.request.label_cost)
-    return ["No item is left that may get another label."] * is_stuck
+    has_money = left is None or left >= picker.remaining.request.label_cost
+    if has_money and not (picker.picked and room):
+        return ["No item is left that may get another label."]
+    return []
 
 
 def _round_sizes(owned: int, left: float) -> list[str]:
+    """Return the sizes of the next rounds as words, ending in an ellipsis if there are more."""
     sizes: list[int] = []
     while left >= 1 and len(sizes) < (_ROUNDS_SHOWN if left < math.inf else 3):
         sizes.append(int(min(left, choosing.round_size(owned + sum(sizes)))))
         left -= sizes[-1]
-    return [f"{size:,}" for size in sizes] + ["…"] * (left >= 1)
+    words = [f"{size:,}" for size in sizes]
+    return [*words, "…"] if left >= 1 else words

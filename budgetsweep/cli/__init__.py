@@ -13,6 +13,7 @@ from budgetsweep.cli.export import export
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
 from budgetsweep.cli.inspect import inspect
+from budgetsweep.cli.migrate import migrate
 from budgetsweep.cli.next import next_command
 from budgetsweep.cli.outputs import logs, report, status, stop, ui
 from budgetsweep.cli.run import run
@@ -39,5 +40,5 @@ def main() -> None:
 
 for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
     main.add_command(command)
-for command in (advise, annotators, export, artifacts, receive, review, predict):
+for command in (advise, annotators, export, artifacts, receive, review, predict, migrate):
     main.add_command(command)

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import data_argument, flag
 from budgetsweep.cli.terminal import say, say_json, say_paragraph, say_table
 
 if TYPE_CHECKING:
-    from budgetsweep.scoring.annotators import Annotator
+    from budgetsweep.scoring.annotators import AnnotatorRecord
 
 _ROWS = 20
 
 
-@click.command()
+@click.command(cls=Command)
 @data_argument
 @flag("--all everyone", f"List all, and not the {_ROWS} weakest.")
 @flag("--json as_json", "Print JSON, with everyone.")
@@ -24,9 +24,9 @@ def annotators(
     data: tuple[str, ...], everyone: bool, as_json: bool, reading: dict[str, Any]
 ) -> None:
     """Say how well each annotator agrees with the others, and flag the careless ones."""
-    from budgetsweep.annotator_scores import FEWEST_LABELS
-    from budgetsweep.data.loading import load
-    from budgetsweep.data.reading import tell_reading
+    from budgetsweep.data.annotator_scores import FEWEST_LABELS
+    from budgetsweep.loading import load
+    from budgetsweep.readers.reading import tell_reading
     from budgetsweep.scoring.annotators import annotators as rate_annotators
 
     tell_reading(annotations := load(list(data), **reading))
@@ -43,7 +43,7 @@ def annotators(
     say_paragraph(verdict + ".")
     say()
     shown = people if everyone else people[: max(_ROWS, len(flagged))]
-    say_table(("Annotator", "Labels", "Agreement", "Leans to", "Flag"), map(_row, shown))
+    say_table(("AnnotatorRecord", "Labels", "Agreement", "Leans to", "Flag"), map(_row, shown))
     notes = [
         "Agreement is with the others on the same items, with its 95% interval: 0 is a guesser's, "
         "and 1 is always as they say.",
@@ -56,7 +56,7 @@ def annotators(
     say_paragraph(" ".join(filter(None, notes)))
 
 
-def _row(person: "Annotator") -> tuple[str, ...]:
+def _row(person: "AnnotatorRecord") -> tuple[str, ...]:
     agreement = "–" if person.agreement is None else f"{person.agreement:z.2f}"
     if person.low is not None:
         agreement += f" ({person.low:z.2f} to {person.high:z.2f})"

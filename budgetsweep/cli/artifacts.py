@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from budgetsweep.cli.artifacts_tasks import tasks, validate
-from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import (
     COUNT,
     data_argument,
@@ -31,7 +31,7 @@ def artifacts() -> None:
     """Measure what a part of the input gives away, and collect data that gives away less."""
 
 
-@artifacts.command()
+@artifacts.command(cls=Command)
 @data_argument
 @field_option
 @option(
@@ -109,7 +109,7 @@ def gap(
         logger.info("For the figures and every item's PVI, add -o FOLDER.")
 
 
-@artifacts.command()
+@artifacts.command(cls=Command)
 @click.argument("data")
 @word_options
 @output_file("A new CSV file for the PMI of every word and class.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import (
     COUNT,
     given,
@@ -30,7 +30,7 @@ _EFFORT = {
 }
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("premises")
 @output_folder("A folder for this task.", required=True)
 @option("--baseline", "DATA", str, "Freely written data, to take the words from.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import json_option, output_file
 from budgetsweep.cli.terminal import say, say_csv, say_json, say_paragraph, say_text_table
 
@@ -17,7 +17,7 @@ _output = output_file(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("campaign")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @json_option
@@ -59,7 +59,7 @@ def review(campaign: str, output: Path | None) -> None:
     )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("model")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @_output
@@ -68,7 +68,7 @@ def predict(
     model: str, files: tuple[str, ...], output: Path | None, reading: dict[str, Any]
 ) -> None:
     """Give each text in FILE a label and a probability per class, with a model from `export`."""
-    from budgetsweep.campaign.predicting import predicted_parts, save_parts
+    from budgetsweep.models.predicting import predicted_parts, save_parts
 
     parts = predicted_parts(model, list(files), reading)
     if output:
@@ -78,8 +78,8 @@ def predict(
 
 
 def say_receipt(folder: str, as_json: bool) -> None:
-    from budgetsweep.campaign.advising import PAGE_FILE
     from budgetsweep.campaign.campaign import Campaign
+    from budgetsweep.campaign.folder import PAGE_FILE
     from budgetsweep.report.receipt import money_table
 
     receipt = Campaign(folder).status()

@@ -23,9 +23,10 @@ def export(target: str, output: str, **options: Any) -> None:
     It is trained on this machine, on all but the test items. A sweep is named by its config or
     its output.
     """
-    from budgetsweep.campaign.campaign import Campaign, is_order_folder
+    from budgetsweep.campaign.campaign import Campaign
+    from budgetsweep.campaign.folder import holds_order
 
-    if is_order_folder(target):
+    if holds_order(target):
         if options.pop("dataset"):
             raise InputError("A campaign has one dataset, so leave out --dataset.")
         exported = Campaign(target).export(output, **options)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import data_argument, json_option, option
 from budgetsweep.cli.policy_option import parse_policy
 from budgetsweep.cli.terminal import say, say_json, say_table
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from budgetsweep.budgets.forecast import Forecast, Interval
 
 
-@click.command()
+@click.command(cls=Command)
 @data_argument
 @option("--k", "LIST", str, "Labels per item, as 1,5,10 or 1..20.  [default: 1,3,5,10,20]")
 @option(
@@ -47,8 +47,8 @@ def forecast(
     DATA is a pilot with 3 to 5 labels per item; k may be larger than that.
     """
     from budgetsweep.budgets.forecast import forecast as predict
-    from budgetsweep.data.loading import load
-    from budgetsweep.data.reading import tell_reading
+    from budgetsweep.loading import load
+    from budgetsweep.readers.reading import tell_reading
 
     ks = None if k is None else _parse_ks(k)
     adaptive = None if policy is None else parse_policy(policy)

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.data_options import data_options
-from budgetsweep.cli.options import flag, given, option, output_file, purchase_options
+from budgetsweep.cli.model_options import PRICE_FIELDS, Command, data_options, order_options
+from budgetsweep.cli.options import flag, given, option, output_file
 from budgetsweep.cli.terminal import say
 from budgetsweep.errors import InputError
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("data", nargs=-1)
 @output_file("The config to write.", default="cluster.yaml", show_default=True)
 @flag("--force", "Replace the config if it exists.")
@@ -24,7 +24,7 @@ from budgetsweep.errors import InputError
     "New money to spend. The sweep then has only the points that an order needs. Repeatable.",
     multiple=True,
 )
-@purchase_options
+@order_options(*PRICE_FIELDS, "available_items")
 @data_options
 def init(
     data: tuple[str, ...],
@@ -50,15 +50,15 @@ def init(
         raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
 
     from budgetsweep.campaign.campaign import Campaign
-    from budgetsweep.campaign.checks import load_with_checks
+    from budgetsweep.campaign.folder import is_campaign
     from budgetsweep.config.starter import write_starter
-    from budgetsweep.data.book_file import is_campaign
-    from budgetsweep.data.source import DataSource
     from budgetsweep.learners.defaults import has_gpu
+    from budgetsweep.loading import load_for_training
     from budgetsweep.orders.request import OrderRequest
+    from budgetsweep.readers.source import DataSource
 
     paths = list(data) or ["demo"]
-    annotations = load_with_checks(paths, **reading)
+    annotations = load_for_training(paths, **reading)
     purchase = given(purchase)
     for total in budget:  # better refused now than after the sweep
         OrderRequest.of(budget=total, **purchase).goal(annotations)

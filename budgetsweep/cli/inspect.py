@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import (
     data_argument,
     json_option,
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from budgetsweep.data.annotations import Annotations
 
 
-@click.command()
+@click.command(cls=Command)
 @data_argument
 @json_option
 @data_options
@@ -28,7 +28,7 @@ def inspect(data: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
     DATA is a file, several files, a glob, a dataset's name or hf://owner/dataset. The options
     override what is detected; each is also a key under `data` in a config.
     """
-    from budgetsweep.data.loading import load
+    from budgetsweep.loading import load
 
     annotations = load(list(data), **reading)
     facts = _facts(annotations)
@@ -49,7 +49,7 @@ def _facts(data: Annotations) -> dict[str, Any]:
     depth, machine = data.counts.sum(axis=1), compare_machine(data)
     tags = [data.tag(n) for n in range(data.questions)] if data.tags else []
     totals = data.tallies.sum(axis=0)[1::2] if tags else data.counts.sum(axis=0)
-    votes = (tags[0] if tags else data).votes
+    people = len(np.unique(data.labels.by_people.annotator)) if data.names_all_annotators else None
     return {
         "name": data.name,
         "synthetic": data.synthetic,
@@ -59,7 +59,7 @@ def _facts(data: Annotations) -> dict[str, Any]:
         "multi_label": bool(tags),
         "items": len(data),
         "labels": int(depth.sum()),
-        "annotators": len(np.unique(votes.annotator)) if votes else None,
+        "annotators": people,
         "label_totals": dict(zip(data.outcomes, totals.tolist(), strict=True)),
         "labels_per_item": {
             "min": int(depth.min()),
@@ -70,7 +70,9 @@ def _facts(data: Annotations) -> dict[str, Any]:
         "tied_items": int(tied(data.counts).sum()),
         **_agreement(data),
         "tags": {own.classes[1]: _agreement(own) for own in tags},
-        "answers_without_tags": int((~data.tags.ticks.any(axis=1)).sum()) if data.tags else None,
+        "answers_without_tags": int((~data.labels.answers.any(axis=1)).sum())
+        if data.tags
+        else None,
         "ordinal_alpha": krippendorff_alpha(data.counts, True) if data.is_ordinal else None,
         "machine": machine and asdict(machine),
         "dropped": data.reading.dropped,

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.data_options import data_options
+from budgetsweep.cli.model_options import PRICE_FIELDS, Command, data_options, order_options
 from budgetsweep.cli.options import (
     COUNT,
     data_argument,
@@ -14,7 +14,6 @@ from budgetsweep.cli.options import (
     given,
     option,
     output_file,
-    price_options,
 )
 from budgetsweep.cli.policy_option import parse_policy
 from budgetsweep.cli.terminal import say_csv
@@ -24,17 +23,16 @@ logger = logging.getLogger(__name__)
 _POLICY = "UntilLead(lead=3, cap=15)"
 
 
-@click.command("next")
+@click.command("next", cls=Command)
 @data_argument
 @option("--pool", "FILE", str, "Unlabelled items to choose from.")
-@option("--order", "FILE", str, "A saved order, whose prices and money are used.")
+@click.option("--order", hidden=True)  # It stops, and names the `migrate` line to run.
 @option("--budget", "LABELS", COUNT, "The most labels to buy now.  [default: a round's worth]")
 @output_file("A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]")
 @option("--label-studio", "URL", str, "Make the round a project on this server.")
-@price_options
-@option("--max-labels-per-item", "N", int, "[default: 20, or more if the order has]")
+@order_options(*PRICE_FIELDS, "max_labels_per_item")
 @flag("--choose", "Let a probe choose the items, and do not draw them at random.")
-@flag("--random", "With an order and no --budget, list all of it at once.")
+@flag("--random", "Without --budget, list all of the order at once.")
 @flag("--not-for", "Add a column of who has labelled each item already.")
 @flag("--redo", "Replace the last round, if it was never ordered.")
 @option("--model", "NAME", str, "The encoder: a Hub model or a folder.")
@@ -50,12 +48,11 @@ def next_command(
 ) -> None:
     """List the items that should get a label now.
 
-    DATA is a campaign, whose order is followed. Or it holds all the labels so far, and a ledger
-    beside it records the round; without --pool, --focus or --order, a policy then picks labelled
-    items by their votes.
+    DATA is a campaign, whose order is followed. Or it is files with all the labels so far: a policy
+    then picks labelled items by their votes, and nothing is stored.
     """
+    from budgetsweep.campaign.folder import is_campaign
     from budgetsweep.campaign.rounds import next_round
-    from budgetsweep.data.book_file import is_campaign
 
     options = given(options)
     if policy or not (

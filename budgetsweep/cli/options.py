@@ -64,16 +64,6 @@ def pairs(kind: Callable[[str], Any], bare: str | None = None) -> Callable[..., 
 
 data_argument = click.argument("data", nargs=-1, required=True)
 json_option = flag("--json as_json", "Print JSON.")
-price_options = together(
-    option("--label-cost", "PRICE", float, "The price of one label."),
-    option("--item-cost", "PRICE", float, "The price of getting one new item, before any label."),
-    option("--currency", "SIGN", str, "What to show with amounts, as '$' or EUR."),
-    option("--focus", "CLASS", str, "The class that matters most."),
-)
-purchase_options = together(
-    price_options,
-    option("--available-items", "N", COUNT, "How many items there are, the pilot's included."),
-)
 field_option = option("--field", "NAME", str, "By name or position.  [default: a pair's second]")
 word_options = together(
     field_option,

@@ -1,9 +1,8 @@
 """Commands that look at a sweep's output, during a run or after it."""
 
-from pathlib import Path
-
 import click
 
+from budgetsweep.campaign.folder import holds_order
 from budgetsweep.cli.campaign import say_receipt
 from budgetsweep.cli.closing import say_result
 from budgetsweep.cli.options import json_option, option
@@ -18,7 +17,7 @@ _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 @json_option
 def status(target: str, as_json: bool) -> None:
     """Show a campaign's receipt, or a sweep's progress."""
-    if any(Path(target, name).is_file() for name in ("campaign.db", "order.json")):
+    if holds_order(target):
         return say_receipt(target, as_json)
 
     from budgetsweep.progress import duration

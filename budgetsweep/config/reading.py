@@ -11,9 +11,9 @@ from pydantic import ValidationError
 
 from budgetsweep.config.schema import Config
 from budgetsweep.config.values import Data
-from budgetsweep.data.decoding import decode
-from budgetsweep.data.source import DataSource, home_expanded
 from budgetsweep.errors import InputError, did_you_mean
+from budgetsweep.readers.decoding import decode
+from budgetsweep.readers.source import DataSource, home_expanded
 from budgetsweep.settings import Section
 
 MAX_BYTES = 2**20

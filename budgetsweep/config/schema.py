@@ -31,6 +31,7 @@ from budgetsweep.config.values import (
     expand_ranges,
 )
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.texts import partial_input_fields
 from budgetsweep.errors import InputError
 from budgetsweep.redaction import redact
 from budgetsweep.scoring.metrics import TOLERANCES
@@ -257,7 +258,7 @@ class Artifacts(Section):
     """Warn when that field alone beats the majority class by this many points of accuracy."""
 
     def visible(self, data: Annotations) -> tuple[str, ...]:
-        return data.partial_fields(self.field)
+        return partial_input_fields(data, self.field)
 
 
 class Cluster(Section):

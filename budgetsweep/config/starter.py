@@ -12,10 +12,10 @@ import numpy as np
 import yaml
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.source import SECOND_FILES, DataSource, home_expanded, is_local, option
 from budgetsweep.data.splits import Role, Split
-from budgetsweep.errors import InputError
+from budgetsweep.errors import InputError, option
 from budgetsweep.learners.defaults import WIDTHS, default_models, default_recipe
+from budgetsweep.readers.source import SECOND_FILES, DataSource, home_expanded, is_local
 
 _CPU_TOKENS = 80_000
 """Training tokens per epoch beyond which a first sweep on a CPU uses a subset of the items."""

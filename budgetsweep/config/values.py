@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from budgetsweep.budgets.policies import BUILT_IN, Policy
-from budgetsweep.data.source import DataSource
 from budgetsweep.errors import did_you_mean
+from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
 from budgetsweep.settings import NotBool, as_list
 
@@ -106,9 +106,9 @@ def _metric(name: str) -> str:
 def _data(value: Any) -> Any:
     if isinstance(value, str | Path | dict):
         return DataSource.model_validate(value)
-    from budgetsweep.data.loading import as_entry
+    from budgetsweep.readers.loading import as_config_entry
 
-    return as_entry(value)
+    return as_config_entry(value)
 
 
 Distinct = AfterValidator(_distinct)

@@ -1,169 +1,137 @@
-"""The one type that all data becomes."""
+"""`Annotations` is the one type that all data becomes: items with their texts, and their labels."""
 
-from __future__ import annotations
-
-import html
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 import numpy as np
 
+from budgetsweep.data.labels import ANONYMOUS, LabelTable, MachineLabels
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest, hash_names
 
-if TYPE_CHECKING:
-    from budgetsweep.data.ledger import Ledger
-
 SPLITS = ("train", "dev", "test")
-_LINK_OR_RETWEET = re.compile(r"^\W*rt\W+(@\w+|<user>)|(https?://|www\.)\S+|<url>")
-_HANDLE = re.compile(r"(?<!\w)@\w+|<user>")
-ANSWERS = ("answer",)
-"""The one class of a multi-label task, whose `counts` say only how many answers an item has."""
 
+MULTI_LABEL_CLASSES = ("answer",)
+"""The one class of a multi-label task, whose `counts` say only how many responses an item has."""
 
-@dataclass(frozen=True, eq=False)
-class Votes:
-    """Who said what: three parallel integer arrays with an entry per label."""
-
-    item: np.ndarray
-    annotator: np.ndarray
-    label: np.ndarray
-    annotators: tuple[str, ...] = field(repr=False)
-
-    def moved(self, new_row: np.ndarray) -> Votes:
-        """With the items renumbered. Those that become -1 are left out."""
-        kept = new_row[self.item] >= 0
-        return Votes(
-            new_row[self.item[kept]], self.annotator[kept], self.label[kept], self.annotators
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Tags:
-    """A multi-label task's answers, as parallel arrays. A tag is a two-class question."""
-
-    names: tuple[str, ...]
-    item: np.ndarray
-    ticks: np.ndarray
-    """Answers × tags."""
-    annotator: np.ndarray
-    """-1 where it is not known."""
-    annotators: tuple[str, ...] = field(default=(), repr=False)
-
-    def where(self, kept: np.ndarray) -> Tags:
-        return replace(
-            self, item=self.item[kept], ticks=self.ticks[kept], annotator=self.annotator[kept]
-        )
-
-    def moved(self, new_row: np.ndarray) -> Tags:
-        return replace(self, item=new_row[self.item]).where(new_row[self.item] >= 0)
-
-    def tallies(self, items: int) -> np.ndarray:
-        """Items × (no, yes) for one tag after another."""
-        yes = np.zeros((items, len(self.names)), dtype=np.int32)
-        np.add.at(yes, self.item, self.ticks)
-        no = np.bincount(self.item, minlength=items).astype(np.int32)[:, None] - yes
-        return np.stack([no, yes], axis=2).reshape(items, 2 * len(self.names))
-
-
-@dataclass(frozen=True, eq=False)
-class MachineLabels:
-    """A model's answer per item. It is evidence about people's answers, and never one of them."""
-
-    name: str
-    label: np.ndarray
-    """The class's number, or -1 where there is none."""
-    confidence: np.ndarray
-    """On any scale where higher is surer, or NaN."""
-
-    @property
-    def known(self) -> np.ndarray:
-        return self.label >= 0
-
-    def take(self, rows: np.ndarray) -> MachineLabels:
-        """Row -1 is an item without one."""
-        label, confidence = np.append(self.label, -1), np.append(self.confidence, np.nan)
-        return MachineLabels(self.name, label[rows], confidence[rows])
-
-    def followed_by(self, other: MachineLabels) -> MachineLabels:
-        label = np.append(self.label, other.label)
-        return MachineLabels(self.name, label, np.append(self.confidence, other.confidence))
-
-    def filled_from(self, other: MachineLabels) -> MachineLabels:
-        label = np.where(self.known, self.label, other.label)
-        return MachineLabels(
-            self.name, label, np.where(self.known, self.confidence, other.confidence)
-        )
+_LARGE_TABLE_CELLS = 10**6
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How a source was read, and what was left out of it."""
+    """A record of how a source was read, and of what was left out of it.
+
+    Attributes:
+        layout: The table's shape, such as long or counts, or the tool that exported it.
+        columns: For each role, such as text or label, the columns that played it.
+        dropped: For each reason, the number of rows that were left out.
+        notes: Sentences for the user about what was assumed.
+    """
 
     layout: str = "counts"
     columns: dict[str, str] = field(default_factory=dict)
-    """Role (text, label, …) → the columns that played it."""
     dropped: dict[str, int] = field(default_factory=dict)
-    """Reason → rows left out."""
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Annotations:
-    """Items with a count of labels per class.
+    """A dataset: items with their texts, and a table of the labels that they were given.
 
-    One text field is a single-text task and two are a pair task. With `choices`, the task is
-    multiple choice, and class i means that the i-th choice field is the right one.
+    One text field makes a single-text task, and two make a pair task. With `choices` the task is
+    multiple choice, and class i means that the i-th choice is the right one. With `tags` it is
+    multi-label. `budgetsweep.load` is the usual way to get one.
+
+    Attributes:
+        name: What messages and results call the dataset.
+        ids: Each item's id.
+        texts: For each text field, choices included, one text per item.
+        classes: The names of the classes.
+        labels: Every label, by people and by machines.
+        choices: The text fields that are the options of a multiple-choice task.
+        tags: The names of a multi-label task's tags.
+        groups: A value per item. Items with the same non-empty value always share a fold.
+        splits: train, dev or test per item, to be kept in place of the rotating split.
+        drawn: How a campaign came by each item: random, chosen (by a model), test, or relabelled
+            (a random item that a model chose for its second label).
+        ordinal: Whether the classes are steps on a scale, if the user said so.
+        synthetic: Whether the texts and labels were generated.
+        credit: Who made the data, for reports and model cards.
+        reading: How the data was read.
+
+    Example:
+        >>> data = Annotations.from_counts(
+        ...     "pets", ("a", "b"), {"text": ("It purrs.", "It barks.")}, ("cat", "dog"),
+        ...     np.array([[3, 0], [1, 2]]),
+        ... )
+        >>> data
+        <Annotations pets: 2 items, 6 labels, classes cat, dog>
+        >>> data.take([1]).counts.tolist()
+        [[1, 2]]
     """
 
     name: str
     ids: tuple[str, ...]
     texts: dict[str, tuple[str, ...]]
-    """Field → one text per item. Holds the choice fields too."""
     classes: tuple[str, ...]
-    counts: np.ndarray
-    """Items × classes."""
+    labels: LabelTable
     choices: tuple[str, ...] = ()
-    votes: Votes | None = None
+    tags: tuple[str, ...] = ()
     groups: tuple[str, ...] | None = None
-    """Items with the same non-empty value always share a fold."""
     splits: tuple[str, ...] | None = None
-    """train, dev or test per item, to be kept in place of the rotating split."""
+    drawn: tuple[str, ...] | None = None
+    ordinal: bool | None = None
     synthetic: bool = False
     credit: str = ""
     reading: Reading = field(default_factory=Reading)
-    machine: MachineLabels | None = None
-    drawn: tuple[str, ...] | None = None
-    """Per item, from a ledger: random, chosen, test, or relabelled for a random item that a model
-    chose for its second label."""
-    ledger: Ledger | None = None
-    ordinal: bool | None = None
-    """Whether the classes are steps on a scale, where that was declared."""
-    some_votes: Votes | None = None
-    """In place of `votes`, where only some labels have an annotator."""
-    uncorrected: np.ndarray | None = None
-    """`tallies` before any review. Scores are against these, since a model prompted it."""
-    tags: Tags | None = None
 
     def __post_init__(self) -> None:
         per_item = [*self.texts.values(), self.groups or self.ids, self.splits or self.ids]
-        if self.counts.shape != (len(self), len(self.classes)) or any(
-            len(column) != len(self) for column in per_item
-        ):
+        if any(len(column) != len(self) for column in per_item):
             raise InputError(f"{self.name}: texts and counts need one row for each of the ids.")
         if len(set(self.ids)) != len(self):
             raise InputError(f"{self.name}: two items have the same id. Give each its own.")
-        if self.counts.dtype.kind not in "iu" or (self.counts < 0).any():
-            raise InputError(f"{self.name}: counts must be whole numbers, none below zero.")
         if self.choices and len(self.choices) != len(self.classes):
             raise InputError(
                 f"{self.name}: {len(self.choices)} choice fields but {len(self.classes)} classes. "
                 "A multiple-choice task needs one class per choice, in the same order."
             )
+
+    @classmethod
+    def from_counts(
+        cls,
+        name: str,
+        ids: tuple[str, ...],
+        texts: dict[str, tuple[str, ...]],
+        classes: tuple[str, ...],
+        counts: np.ndarray,
+        **details: Any,
+    ) -> Self:
+        """Build a dataset whose labels are anonymous.
+
+        Args:
+            name: What to call it.
+            ids: Each item's id.
+            texts: For each text field, one text per item.
+            classes: The names of the classes.
+            counts: Items × classes: how many people chose each class.
+            **details: Any of the other attributes, such as `choices`.
+
+        Returns:
+            The dataset.
+
+        Raises:
+            InputError: If the counts are not whole numbers, or their shape does not fit.
+        """
+        if counts.shape != (len(ids), len(classes)):
+            raise InputError(f"{name}: texts and counts need one row for each of the ids.")
+        if counts.dtype.kind not in "iu" or (counts < 0).any():
+            raise InputError(f"{name}: counts must be whole numbers, none below zero.")
+        return cls(name, ids, texts, classes, LabelTable.from_counts(counts), **details)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -174,244 +142,291 @@ class Annotations:
             f"{'tags' if self.tags else 'classes'} {', '.join(self.outcomes)}>"
         )
 
+    # The task
+
     @property
     def title(self) -> str:
-        """The name to show to people."""
+        """The name to show to people, which says so if the data is synthetic."""
         return f"{self.name} (synthetic)" if self.synthetic else self.name
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """The text fields that are not choices."""
+        """The names of the text fields that are not choices."""
         return tuple(name for name in self.texts if name not in self.choices)
 
     @property
     def task(self) -> str:
-        """single, pair or choice."""
-        return "choice" if self.choices else "pair" if len(self.fields) > 1 else "single"
+        """The kind of input: "single", "pair" or "choice"."""
+        if self.choices:
+            return "choice"
+        return "pair" if len(self.fields) > 1 else "single"
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The names that a model gives probabilities for: the tags, or else the classes."""
+        return self.tags or self.classes
+
+    @property
+    def questions(self) -> int:
+        """The number of questions that are asked about an item: one per tag, or else one."""
+        return len(self.tags) or 1
 
     @property
     def is_ordinal(self) -> bool:
-        """By default, for three or more numbers in their order."""
+        """Whether the classes are steps on a scale. By default, 3 or more sorted numbers are."""
         if self.ordinal is not None:
             return self.ordinal
         numbers = [float(name) for name in self.classes if re.fullmatch(r"-?\d+(\.\d+)?", name)]
         in_order = sorted(numbers) in (numbers, numbers[::-1])
         return len(numbers) == len(self.classes) > 2 and in_order and not self.choices
 
+    def refuse_tags(self, feature: str) -> None:
+        """Stop a feature that needs one class per item from running on multi-label data.
+
+        Args:
+            feature: Its name, for the message.
+
+        Raises:
+            InputError: If the task is multi-label.
+        """
+        if self.tags:
+            raise InputError(
+                f"{self.name} has several tags per item, and {feature} takes one class. Pick a tag "
+                f"as a task of its own, as in --label '{self.tags[0]}'."
+            )
+
+    # What is derived from the labels
+
     @cached_property
-    def depths(self) -> Counter[str]:
-        """Id → its number of labels."""
-        return Counter(dict(zip(self.ids, self.counts.sum(axis=1).tolist(), strict=True)))
-
-    @property
-    def names_annotators(self) -> bool:
-        return bool(self.votes or self.some_votes or (self.tags and self.tags.annotators))
-
-    @property
-    def outcomes(self) -> tuple[str, ...]:
-        """What a model gives probabilities for."""
-        return self.tags.names if self.tags else self.classes
-
-    @property
-    def questions(self) -> int:
-        return len(self.tags.names) if self.tags else 1
+    def counts(self) -> np.ndarray:
+        """People's labels as items × classes. With tags, its one column counts the responses."""
+        if self.tags:
+            return self.labels.by_people.labels_per_item(len(self))[:, None]
+        return self.tallies
 
     @cached_property
     def tallies(self) -> np.ndarray:
-        """What a model learns from: `counts`, or with tags those of each side by side."""
-        return self.tags.tallies(len(self)) if self.tags else self.counts
+        """The counts that a model learns from: `counts`, or a no and a yes column for each tag."""
+        return self._tally(self.labels.by_people)
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """`tallies` before any review. Scores use these, because a model prompted the review."""
+        if self.labels.original_answers is None:
+            return self.tallies
+        return self._tally(self.labels.before_review.by_people)
+
+    @cached_property
+    def labels_by_id(self) -> Counter[str]:
+        """The number of people's labels on each item, by its id."""
+        return Counter(dict(zip(self.ids, self.counts.sum(axis=1).tolist(), strict=True)))
+
+    @cached_property
+    def machines(self) -> dict[str, MachineLabels]:
+        """The labels of each machine, by its name."""
+        return self.labels.machine_labels(len(self))
 
     @property
-    def reference(self) -> np.ndarray:
-        return self.tallies if self.uncorrected is None else self.uncorrected
+    def machine(self) -> MachineLabels | None:
+        """The labels of the first machine, which is the one that orders weigh, or None."""
+        return next(iter(self.machines.values()), None)
 
-    def tag(self, number: int) -> Annotations:
-        """That tag as a task of its own."""
-        tags, own = self.tags, slice(2 * number, 2 * number + 2)
-        assert tags is not None
-        named = tags.where(tags.annotator >= 0)
-        votes = Votes(
-            named.item, named.annotator, named.ticks[:, number].astype(int), tags.annotators
-        )
-        is_whole = len(named.item) == len(tags.item)
-        return replace(
-            self,
-            name=f"{self.name}: {tags.names[number]}",
-            classes=(f"not {tags.names[number]}", tags.names[number]),
-            counts=self.tallies[:, own].astype(np.int64),
-            uncorrected=None if self.uncorrected is None else self.uncorrected[:, own],
-            votes=votes if is_whole else None,
-            some_votes=votes if len(named.item) and not is_whole else None,
-            tags=None,
-        )
+    @property
+    def names_annotators(self) -> bool:
+        """Whether the data knows any person who gave labels by name."""
+        return any(not annotator.is_machine for annotator in self.labels.annotators)
 
-    def refuse_tags(self, what: str) -> None:
+    @property
+    def names_all_annotators(self) -> bool:
+        """Whether the data says who gave every label."""
+        return self.names_annotators and bool((self.labels.annotator != ANONYMOUS).all())
+
+    def _tally(self, labels: LabelTable) -> np.ndarray:
         if self.tags:
-            raise InputError(
-                f"{self.name} has several tags per item, and {what} takes one class. Pick a tag as "
-                f"a task of its own, as in --label '{self.tags.names[0]}'."
-            )
+            return labels.tally(len(self), 2, np.int32)
+        # With very many classes the counts are most of the memory, and their numbers are small.
+        is_large = len(self) * len(self.classes) > _LARGE_TABLE_CELLS
+        is_shallow = is_large and labels.labels_per_item(len(self)).max() <= 100
+        return labels.tally(len(self), len(self.classes), np.int16 if is_shallow else np.int64)
 
-    def shortened(self, ends: tuple[int, int] | None) -> Annotations:
-        """With only so many characters of each text's start and end."""
-        if not ends:
-            return self
-        head, tail = ends
-        texts = {
-            name: tuple(f"{t[:head]} {t[-tail:]}" if len(t) > head + tail else t for t in column)
-            for name, column in self.texts.items()
-        }
-        return replace(self, texts=texts)
-
-    def noted(self, *notes: str) -> Annotations:
-        return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, *notes)))
+    # How the items were drawn
 
     @cached_property
     def is_chosen(self) -> np.ndarray:
-        """Items that a model picked. They are trained on, and say nothing about the others."""
-        return self._drawn_as("chosen")
+        """A mask of the items that a model picked. They are trained on, and never tested on."""
+        return self._is_drawn_as("chosen")
 
     @cached_property
     def is_test(self) -> np.ndarray:
-        """Items that the data's own split or the ledger keeps for testing. See `Split`."""
-        return self._drawn_as("test") | (np.array(self.splits or "") == "test")
+        """A mask of the items that the data's own split or a campaign keeps for testing."""
+        return self._is_drawn_as("test") | (np.array(self.splits or "") == "test")
 
     @cached_property
-    def shows_noise(self) -> np.ndarray:
-        """Items with several labels, and not for having looked hard."""
-        return (self.counts.sum(axis=1) > 1) & ~self.is_chosen & ~self._drawn_as("relabelled")
+    def is_random_multi_annotated(self) -> np.ndarray:
+        """A mask of the items that have several labels, and did not get them for looking hard.
 
-    def _drawn_as(self, reason: str) -> np.ndarray:
+        Only these show how often people disagree on a typical item.
+        """
+        has_several = self.counts.sum(axis=1) > 1
+        return has_several & ~self.is_chosen & ~self._is_drawn_as("relabelled")
+
+    def _is_drawn_as(self, reason: str) -> np.ndarray:
         return np.array(self.drawn) == reason if self.drawn else np.zeros(len(self), dtype=bool)
+
+    # Hashes, which stored fits are found by
 
     @cached_property
     def id_hashes(self) -> np.ndarray:
+        """A 64-bit hash of each id, from which all of an item's random draws are derived."""
         return hash_names(self.ids)
 
     @cached_property
     def text_digest(self) -> str:
-        """Changes with anything that a model would read."""
+        """A hash that changes with anything that a model would read."""
         return digest([self.texts[name] for name in (*self.fields, *self.choices)], self.task)
 
     @cached_property
     def digest(self) -> str:
-        return digest(
-            self.ids,
-            self.text_digest,
-            list(self.texts),
-            self.classes,
-            self.counts.astype(np.int64),
-            *((self.tags.names, self.tallies) if self.tags else ()),
-        )
+        """A hash that changes with the ids, the texts, the classes or the counts."""
+        parts = [self.ids, self.text_digest, list(self.texts), self.classes]
+        tag_parts = (self.tags, self.tallies) if self.tags else ()
+        return digest(*parts, self.counts.astype(np.int64), *tag_parts)
 
-    def sequences(self) -> tuple[list[str], list[str] | None]:
-        """First and second segments for a tokenizer: one per item, or per item and choice.
+    # Changed copies
 
-        With two fields, a choice continues the first, which is how αNLI is scored.
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Annotations":
+        """Select items.
+
+        Args:
+            rows: The items' positions, each at most once.
+
+        Returns:
+            A dataset of those items and their labels, in that order.
         """
-        columns = [self.texts[name] for name in self.fields]
-        if not 1 <= len(columns) <= 2:
-            raise InputError(
-                f"{self.name}: a model reads one or two text fields, but there are "
-                f"{len(columns)}. Name them with data.text."
-            )
-        if not self.choices:
-            return list(columns[0]), list(columns[1]) if len(columns) == 2 else None
-        options = [(i, self.texts[name][i]) for i in range(len(self)) for name in self.choices]
-        if len(columns) == 1:
-            return [columns[0][i] for i, _ in options], [option for _, option in options]
-        first = [f"{columns[0][i]} {option}".strip() for i, option in options]
-        return first, [columns[1][i] for i, _ in options]
-
-    def normal_texts(self, fields: Sequence[str] | None = None) -> list[tuple[str, ...]]:
-        """Per item, its texts without case or spacing: equal values mean the same text."""
-        columns = [self.texts[name] for name in fields or (*self.fields, *self.choices)]
-        return [
-            tuple("".join(text.casefold().split()) for text in row)
-            for row in zip(*columns, strict=True)
-        ]
-
-    def bare_texts(self) -> list[tuple[str, ...]]:
-        """As `normal_texts`, and without what sets near copies apart: links, handles and marks."""
-        columns = [map(_bare, self.texts[name]) for name in (*self.fields, *self.choices)]
-        return list(zip(*columns, strict=True))
-
-    def take(self, rows: Sequence[int] | np.ndarray) -> Annotations:
-        """These rows, in this order."""
         picked = np.asarray(rows, dtype=np.int64)
         positions = picked.tolist()
 
         def pick(column: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(column[row] for row in positions)
 
-        new_row = np.full(len(self), -1)
-        new_row[picked] = np.arange(len(picked))
+        new_positions = np.full(len(self), -1)
+        new_positions[picked] = np.arange(len(picked))
         return replace(
             self,
             ids=pick(self.ids),
             texts={name: pick(column) for name, column in self.texts.items()},
-            counts=self.counts[picked],
-            uncorrected=None if self.uncorrected is None else self.uncorrected[picked],
-            votes=self.votes and self.votes.moved(new_row),
-            tags=self.tags and self.tags.moved(new_row),
-            some_votes=self.some_votes and self.some_votes.moved(new_row),
+            labels=self.labels.renumber_items(new_positions),
             groups=self.groups and pick(self.groups),
             splits=self.splits and pick(self.splits),
-            machine=self.machine and self.machine.take(picked),
             drawn=self.drawn and pick(self.drawn),
         )
 
-    def sorted(self) -> Annotations:
-        """By id, so that the order of a file's rows cannot change a result."""
+    def sorted(self) -> "Annotations":
+        """Return the items in order of id, so that a file's row order cannot change a result."""
         return self.take(np.argsort(np.array(self.ids, dtype=object)))
 
-    def followed_by(self, new: Annotations) -> Annotations:
-        """These items and then a pool's."""
+    def followed_by(self, pool: "Annotations") -> "Annotations":
+        """Append further items, such as a pool's.
+
+        Args:
+            pool: Items with other ids, and the same text fields and classes. A machine's labels
+                there count as those of this data's machine, and are left out if it has none.
+
+        Returns:
+            A dataset of these items and then the pool's.
+        """
 
         def joined(name: str, default: str) -> tuple[str, ...] | None:
-            columns = [getattr(part, name) or (default,) * len(part) for part in (self, new)]
-            return (getattr(self, name) or getattr(new, name)) and columns[0] + columns[1]
+            first, second = getattr(self, name), getattr(pool, name)
+            if not (first or second):
+                return None
+            return (first or (default,) * len(self)) + (second or (default,) * len(pool))
 
+        appended = pool.labels.by_people
+        if self.machine and pool.machine:
+            # A pool's column may be spelt differently from the pilot's.
+            names = zip(self.machines, pool.machines.values(), strict=False)
+            machines = [LabelTable.from_machine(replace(m, name=name)) for name, m in names]
+            appended = LabelTable.concatenate([appended, *machines])
+        appended = replace(appended, item=appended.item + len(self))
         return replace(
             self,
-            ids=self.ids + new.ids,
-            texts={name: column + new.texts[name] for name, column in self.texts.items()},
-            counts=np.concatenate([self.counts, new.counts], dtype=self.counts.dtype),
-            uncorrected=None
-            if self.uncorrected is None
-            else np.pad(self.uncorrected, ((0, len(new)), (0, 0))),
-            votes=None,
-            some_votes=self.votes or self.some_votes,
+            ids=self.ids + pool.ids,
+            texts={name: column + pool.texts[name] for name, column in self.texts.items()},
+            labels=LabelTable.concatenate([self.labels, appended]),
             groups=joined("groups", ""),
             splits=joined("splits", "train"),
             drawn=joined("drawn", "random"),
-            machine=self.machine
-            and self.machine.followed_by(new.machine or self.machine.take(np.full(len(new), -1))),
         )
 
-    def partial_fields(self, field: str | None = None) -> tuple[str, ...]:
-        """What a partial-input model sees: by default a pair's second field, or the choices."""
-        if field is not None and field not in self.texts:
-            raise InputError(
-                f'{self.name} has no field "{field}". Use one of {", ".join(self.texts)}.'
-            )
-        if field is None and self.task == "single":
-            raise InputError(
-                f"{self.name} has one text field, so there is no part of the input to hide. "
-                "Name two with data.text."
-            )
-        return (field,) if field else self.choices or self.fields[1:2]
+    def with_human_labels(self, labels: LabelTable) -> "Annotations":
+        """Replace people's labels, and keep the machines'.
 
-    def showing(self, *visible: str) -> Annotations:
-        """The same items with every other field blank: a partial input, or with none the null."""
-        blank = ("",) * len(self)
-        texts = {name: column if name in visible else blank for name, column in self.texts.items()}
-        return replace(self, texts=texts)
+        Args:
+            labels: A table of people's labels for these items.
 
+        Returns:
+            The changed copy.
+        """
+        if self.machines:
+            labels = LabelTable.concatenate([labels, self.labels.by_machines])
+        return replace(self, labels=labels)
 
-def _bare(text: str) -> str:
-    """In a short text, a handle, a link or an emoji may be much of what it says."""
-    rest = _LINK_OR_RETWEET.sub(" ", html.unescape(text := text.casefold()))
-    if len(words := re.findall(r"\w+", _HANDLE.sub(" ", rest))) < 7:
-        words = re.findall(r"\w+", rest)
-    return "".join(words if len("".join(words)) >= 15 else text.split())
+    def with_counts(self, counts: np.ndarray) -> "Annotations":
+        """Replace people's labels by anonymous ones, and keep the machines'.
+
+        Args:
+            counts: Items × classes. The task must not be multi-label.
+
+        Returns:
+            The changed copy.
+        """
+        return self.with_human_labels(LabelTable.from_counts(counts))
+
+    def without_human_labels(self) -> "Annotations":
+        """Return the same items as a pool: with the machines' labels alone."""
+        nothing = np.zeros((0, self.questions), dtype=int)
+        return self.with_human_labels(LabelTable.from_rows(nothing[:, 0], nothing))
+
+    def with_machine(self, machine: MachineLabels | None) -> "Annotations":
+        """Add a machine's labels, or replace those of the machine with that name.
+
+        Args:
+            machine: A label for each item. With None, nothing changes.
+
+        Returns:
+            The changed copy.
+        """
+        if machine is None:
+            return self
+        machines = map(LabelTable.from_machine, (self.machines | {machine.name: machine}).values())
+        return replace(self, labels=LabelTable.concatenate([self.labels.by_people, *machines]))
+
+    def with_notes(self, *notes: str) -> "Annotations":
+        """Add to what the user is told about how the data was read.
+
+        Args:
+            *notes: Whole sentences.
+
+        Returns:
+            The changed copy.
+        """
+        return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, *notes)))
+
+    def tag(self, number: int) -> "Annotations":
+        """Turn one tag of a multi-label task into a two-class task.
+
+        Args:
+            number: The tag's position in `tags`.
+
+        Returns:
+            The same items, with the classes "not TAG" and "TAG".
+        """
+        name = self.tags[number]
+        return replace(
+            self,
+            name=f"{self.name}: {name}",
+            classes=(f"not {name}", name),
+            tags=(),
+            labels=self.labels.for_question(number),
+        )

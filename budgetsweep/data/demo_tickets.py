@@ -46,7 +46,7 @@ def demo_tickets() -> Annotations:
     for row, team in enumerate(team_of.values()):
         for _ in range(_LABELS):
             counts[row, pick(len(TEAMS)) if rng.random() < _SLIPS else team] += 1
-    return Annotations(
+    return Annotations.from_counts(
         name="demo-tickets",
         ids=tuple(f"synthetic-{number:03}" for number in range(_ITEMS)),
         texts={"text": tuple(team_of)},

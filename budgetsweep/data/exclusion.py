@@ -1,69 +1,93 @@
-"""Leaving annotators out, by name or because they are flagged."""
+"""Annotators are scored against each other here, and left out by name or for being flagged."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from budgetsweep.annotator_scores import AnnotatorScores, score_annotators, score_tags
-from budgetsweep.data.annotations import Annotations, Votes
-from budgetsweep.data.source import hashed_name, option
-from budgetsweep.errors import InputError
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.annotator_scores import AnnotatorScores, score_annotators, score_tags
+from budgetsweep.data.labels import LabelTable
+from budgetsweep.data.spelling import hashed_name
+from budgetsweep.errors import InputError, option
 
 EXCLUDED = "labels of excluded annotators"
+"""The reason under which `Reading.dropped` counts them."""
 
 
-def who_said_what(data: Annotations) -> Votes:
-    data = data.tag(0) if data.tags else data
-    if (votes := data.votes or data.some_votes) is None:
+def named_labels(data: Annotations) -> LabelTable:
+    """Get the labels whose annotator is a known person.
+
+    Args:
+        data: Any dataset.
+
+    Returns:
+        Those rows of its label table.
+
+    Raises:
+        InputError: If the data names nobody.
+    """
+    if not data.names_annotators:
         raise InputError(
             f"{data.name} does not say who gave each label. Name that column with "
             f"{option('annotator')}, or set it to file if each person has a file."
         )
-    return votes
+    return data.labels.by_named_people
 
 
-def scores_of(data: Annotations) -> AnnotatorScores:
-    """With tags, each answer to each is a label, and a lean is towards ticking one."""
-    votes, tags = who_said_what(data), data.tags
-    if tags is None:
-        return score_annotators(
-            votes.item, votes.annotator, votes.label, data.counts, data.is_ordinal
-        )
-    return score_tags(votes.item, votes.annotator, tags.ticks[tags.annotator >= 0], data.tallies)
+def annotator_scores(data: Annotations) -> AnnotatorScores:
+    """Measure how well each person agrees with the others, and flag the careless ones.
+
+    Args:
+        data: A dataset that names its annotators. With tags, each tag is scored as a question.
+
+    Returns:
+        The scores, with an entry for each annotator number.
+    """
+    labels = named_labels(data)
+    item, who = labels.item.astype(np.int64), labels.annotator.astype(np.int64)
+    if data.tags:
+        return score_tags(item, who, labels.answers.astype(bool), data.tallies)
+    answers = labels.answers[:, 0].astype(np.int64)
+    return score_annotators(item, who, answers, data.counts, data.is_ordinal)
 
 
-def without_annotators(data: Annotations, names: list[str]) -> Annotations:
-    votes, wanted = who_said_what(data), [hashed_name(name) for name in names]
-    people = [hashed_name(name) for name in votes.annotators]
-    if unknown := [n for n, name in enumerate(wanted, 1) if name not in (*people, "flagged")]:
-        raise InputError(
-            f"{data.name} has no annotator like entry {unknown[0]} of {option('exclude')}. "
-            "`budgetsweep annotators` lists them."
-        )
-    out = np.isin(people, wanted)
+def without_annotators(data: Annotations, names: Sequence[str]) -> Annotations:
+    """Leave out some people's labels, and the items that then have none.
+
+    Args:
+        data: A dataset that names its annotators.
+        names: Their ids or hashed ids, or "flagged" for all whom `annotator_scores` flags.
+
+    Returns:
+        The smaller dataset, whose `reading` says what was left out.
+
+    Raises:
+        InputError: If a name is nobody's, or no label is left.
+    """
+    people = [hashed_name(person.name) for person in named_labels(data).annotators]
+    wanted = [hashed_name(name) for name in names]
+    for number, name in enumerate(wanted, 1):
+        if name not in (*people, "flagged"):
+            raise InputError(
+                f"{data.name} has no annotator like entry {number} of {option('exclude')}. "
+                "`budgetsweep annotators` lists them."
+            )
+    is_excluded = np.isin(people, wanted)
     if "flagged" in wanted:
-        flags = scores_of(data).flags
-        out[: len(flags)] |= np.array(flags) != ""
-    gone, counts = out[votes.annotator], data.counts.copy()
-    np.subtract.at(counts, (votes.item[gone], votes.label[gone] * (not data.tags)), 1)
-    if not len(kept := np.flatnonzero(counts.any(axis=1))):
+        flags = annotator_scores(data).flags
+        is_excluded[: len(flags)] |= np.array(flags) != ""
+
+    is_left_out = np.isin(data.labels.annotator, np.flatnonzero(is_excluded))
+    rest = replace(data, labels=data.labels.select(~is_left_out))
+    still_labelled = np.flatnonzero(rest.counts.any(axis=1))
+    if not len(still_labelled):
         raise InputError(f"{data.name}: {option('exclude')} leaves no label. Name fewer people.")
     lost = {
-        EXCLUDED: int(gone.sum()),
-        "items with no other label": len(data) - len(kept),
+        EXCLUDED: int(is_left_out.sum()),
+        "items with no other label": len(data) - len(still_labelled),
     }
-    note = f"Annotators left out: {out.sum():,} of {len(people):,}."
-    dropped = dict(Counter(data.reading.dropped) + Counter(lost))
-    # Their labels were delivered, so `next` must not wait for them.
-    delivered = Counter(data.ids[row] for row in votes.item[gone].tolist())
-    votes = Votes(votes.item[~gone], votes.annotator[~gone], votes.label[~gone], votes.annotators)
-    return replace(
-        data,
-        counts=counts,
-        tags=data.tags and data.tags.where(~np.append(out, False)[data.tags.annotator]),
-        votes=data.votes and votes,
-        some_votes=data.some_votes and votes,
-        reading=replace(data.reading, dropped=dropped, notes=(*data.reading.notes, note)),
-        ledger=data.ledger and replace(data.ledger, excluded=delivered),
-    ).take(kept)
+    reading = replace(data.reading, dropped=dict(Counter(data.reading.dropped) + Counter(lost)))
+    rest = replace(rest, reading=reading).take(still_labelled)
+    return rest.with_notes(f"Annotators left out: {is_excluded.sum():,} of {len(people):,}.")

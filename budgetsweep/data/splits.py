@@ -12,6 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from budgetsweep.data.annotations import SPLITS, Annotations
+from budgetsweep.data.texts import exact_copy_keys, near_copy_keys
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest, lottery, mix
 
@@ -52,7 +53,7 @@ def linked_groups(*columns: Sequence[Hashable]) -> np.ndarray:
 class Split:
     """Test items are never trained on, and neither are their copies or the rest of their groups.
 
-    They are those of the data's own split and of the ledger. Items that a model chose are never
+    They are those of the data's own split and of a campaign. Items that a model chose are never
     tested on. The others are dealt into ten folds, after the share `holdout` is set aside. `kept`
     is an earlier split's `by_text`: those items stay where they were.
     """
@@ -61,7 +62,7 @@ class Split:
         self, data: Annotations, holdout: float = 0.0, kept: Mapping[str, int] | None = None
     ) -> None:
         self.data, self._holdout, self._kept = data, holdout, kept or {}
-        self.groups = linked_groups(data.bare_texts() or data.ids, data.groups or data.ids)
+        self.groups = linked_groups(near_copy_keys(data) or data.ids, data.groups or data.ids)
         """A number per item. Near copies of a text and members of a group share one, and a fold."""
         self.trainable = ~self._beside(data.is_test)
         self.is_sample = self.trainable & ~data.is_chosen
@@ -100,7 +101,10 @@ class Split:
         data, groups, depth = self.data, self.groups, self.data.counts.sum(axis=1)
         roles = np.full(len(data), Role.TRAIN, dtype=np.int8)
         if not (dev := self.is_sample & (depth > 0) & (np.array(data.splits or "") == "dev")).any():
-            random, deep = self.is_sample & (depth > 0), self.is_sample & data.shows_noise
+            random, deep = (
+                self.is_sample & (depth > 0),
+                self.is_sample & data.is_random_multi_annotated,
+            )
             rows = np.flatnonzero(deep if deep.sum() >= FEWEST_SCORED_ITEMS else random)
             ticket = np.ones(groups.max() + 1)
             np.minimum.at(ticket, groups[rows], lottery(data.id_hashes[rows], "dev"))
@@ -152,7 +156,7 @@ class Split:
 
     @cached_property
     def _text_digests(self) -> list[str]:
-        return [digest(text) for text in self.data.normal_texts()]
+        return [digest(text) for text in exact_copy_keys(self.data)]
 
     @cached_property
     def folds(self) -> np.ndarray:

@@ -9,14 +9,15 @@ import numpy as np
 
 from budgetsweep.config.schema import Base, Config
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.loading import load
-from budgetsweep.data.reading import tell_reading
+from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, Head
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import ALGORITHM, Fit, Recipe
+from budgetsweep.loading import load
 from budgetsweep.paths import cache_folder
+from budgetsweep.readers.reading import tell_reading
 from budgetsweep.scoring.metrics import shares
 from budgetsweep.store.keys import recipe_in_key
 from budgetsweep.store.store import Store
@@ -127,7 +128,7 @@ def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseRows:
         counts.append(data.counts[kept][:, order])
     if not columns[0]:
         raise InputError("base: all of its rows are in the sweep's data too. Give it other data.")
-    merged = Annotations(
+    merged = Annotations.from_counts(
         name=" + ".join(data.name for data in sources),
         ids=tuple(map(str, range(len(columns[0])))),
         texts=dict(zip(names, map(tuple, columns), strict=True)),
@@ -145,4 +146,4 @@ def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseRows:
 def _identities(data: Annotations) -> list[tuple[str, ...]]:
     """An item is the same whatever the order of its choices."""
     size = len(data.fields)
-    return [(*texts[:size], *sorted(texts[size:])) for texts in data.normal_texts()]
+    return [(*texts[:size], *sorted(texts[size:])) for texts in exact_copy_keys(data)]

@@ -7,13 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from budgetsweep.campaign.checks import load_with_checks
-from budgetsweep.campaign.model_choice import MOST_ITEMS
 from budgetsweep.config.schema import Config, ModelSource, Recipes
-from budgetsweep.data import chaosnli
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.reading import tell_reading
 from budgetsweep.data.splits import Split
+from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseStage, plan_bases
 from budgetsweep.learners.checkpoints import (
@@ -28,7 +25,11 @@ from budgetsweep.learners.fits import Recipe, Start
 from budgetsweep.learners.lengths import Ends, Lengths
 from budgetsweep.learners.probe import exportable_probe
 from budgetsweep.learners.teaching import predict_all
+from budgetsweep.loading import load_for_training
+from budgetsweep.models.choice import MOST_ITEMS
 from budgetsweep.orders.request import class_number
+from budgetsweep.readers import chaosnli
+from budgetsweep.readers.reading import tell_reading
 from budgetsweep.scoring.metrics import check_scale, cross_entropy_nats, shares
 from budgetsweep.store.migrations import first_start, stored_start
 from budgetsweep.store.records import Manifest
@@ -59,10 +60,10 @@ class DatasetModel:
 
 def load_datasets(config: Config) -> dict[str, Annotations]:
     encoder = config.analysis.encoder or config.models[0].path
-    loaded = [load_with_checks(source, encoder) for source in config.data]
+    loaded = [load_for_training(source, encoder) for source in config.data]
     _refuse_repeats("data", (data.name for data in loaded))
     for data in loaded:
-        data.sequences()
+        require_texts(data)
         if not data.counts.any(axis=1).all() or len(data.outcomes) < 2:
             raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
         tell_reading(data)

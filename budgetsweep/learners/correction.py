@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from budgetsweep.data.annotations import Annotations, MachineLabels
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.labels import MachineLabels
 from budgetsweep.learners.ridge import TrainingSet
 from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import shares

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners import sizing
@@ -100,7 +101,7 @@ class FineTune(Learner):
 
     @cached_property
     def _read(self) -> Annotations:
-        return self.data.shortened(self.start.ends if self.start else None)
+        return keep_text_ends(self.data, self.start.ends if self.start else None)
 
     @cached_property
     def engine(self) -> "Engine":

@@ -12,6 +12,7 @@ import numpy as np
 from diskcache import Cache, Timeout
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.hashing import digest
 from budgetsweep.paths import cache_folder
 from budgetsweep.progress import Progress
@@ -41,7 +42,7 @@ class FrozenLayers:
 
     @cached_property
     def keys(self) -> list[str]:
-        texts, options = self.data.sequences(), len(self.data.choices) or 1
+        texts, options = model_inputs(self.data), len(self.data.choices) or 1
         sequences = list(zip(*filter(None, texts), strict=True))
         starts = range(0, len(sequences), options)
         return [digest(self.identity, sequences[start : start + options]) for start in starts]

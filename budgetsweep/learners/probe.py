@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, Head, find_checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH, default_models
@@ -105,7 +106,7 @@ class Probe(LinearModel):
         kind = self.reads if self.reads in ("first", "head") else "mean"
         identity = self.checkpoint.revision, MAX_LENGTH, kind
         return FrozenLayers(
-            self.data.shortened(self.ends), self.checkpoint.name, identity, self._encode
+            keep_text_ends(self.data, self.ends), self.checkpoint.name, identity, self._encode
         )
 
     def features(self, rows: np.ndarray, keep: bool = True) -> np.ndarray:

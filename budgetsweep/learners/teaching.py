@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from budgetsweep.budgets.worth import noise_share_of, worth
-from budgetsweep.data.source import option
-from budgetsweep.errors import InputError
+from budgetsweep.errors import InputError, option
 from budgetsweep.learners.correction import FEWEST_TO_LEARN_FROM, Correction
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
@@ -28,7 +27,7 @@ def weighted_fit(
     fit = Fit(rows, targets, rows[:0], human=None if machine is None else counts)
     if alike or not np.ptp(depth := np.maximum(depth[:, 0], 1)):
         return fit
-    random = learner.data.shows_noise[rows]
+    random = learner.data.is_random_multi_annotated[rows]
     pair = counts[random], np.exp(learner.cross_predict(fit))[random]
     share = noise_share_of(*(own.reshape(-1, counts.shape[1] // questions) for own in pair))
     return replace(fit, weights=worth(depth, share))

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.errors import InputError
 from budgetsweep.learners.fits import Fit, FitLogits
 from budgetsweep.learners.learner import Learner
@@ -35,7 +36,7 @@ class TfIdf(Learner):
     @cached_property
     def _counts(self) -> Any:
         """Sequences × terms: words and word pairs, or characters for a script without spaces."""
-        texts = [" ".join(own) for own in zip(*filter(None, self.data.sequences()), strict=True)]
+        texts = [" ".join(own) for own in zip(*filter(None, model_inputs(self.data)), strict=True)]
         words = {"tokenizer": words_in, "token_pattern": None, "ngram_range": (1, 2)}
         options = {"analyzer": "char", "ngram_range": (1, 3)} if lacks_spaces(texts) else words
         try:

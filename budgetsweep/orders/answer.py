@@ -234,7 +234,7 @@ class Advice(Worded):
     cut_share: float = 0.0
     """Of the items, those that are longer than the model reads."""
     pilot_marks: list[str] = field(default_factory=list)
-    """Digests of a few of the owned items, by which `next` knows the order's own data."""
+    """Digests of a few of the owned items, by which `migrate` knows the order's own data."""
 
     @property
     def machine_alone(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from budgetsweep.budgets.queues import first_labels
+from budgetsweep.budgets.queues import keep_first_labels
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import TestSet
 from budgetsweep.orders.evidence import Evidence
@@ -76,7 +76,7 @@ def _bootstrap_variances(
     """A metric that is no mean over labels changes with the depth, so it keeps the pilot's."""
     data, usual = evidence.data, int(np.median(evidence.depths))
     depth = min(usual, deepest)
-    counts = first_labels(data, np.full(len(data), depth), 0)
-    shallow = replace(evidence, split=evidence.split.of(replace(data, uncorrected=counts)))
+    fewer_labels = keep_first_labels(data, np.full(len(data), depth), 0)
+    shallow = replace(evidence, split=evidence.split.of(fewer_labels))
     difference = goal.scores(shallow, evidence.fullest.log_probs) - goal.scores(shallow, rival)
     return {depth: difference[1:].var() * evidence.item_weights.sum()}

@@ -17,7 +17,7 @@ from budgetsweep.orders.goal import Goal
 
 def noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
     data, weights, counted = evidence.data, evidence.weights, evidence.item_weights
-    repeated = data.shows_noise[evidence.rows]
+    repeated = data.is_random_multi_annotated[evidence.rows]
     if counted[repeated].sum() < FEWEST_REPEATED_ITEMS:
         return None
     parts = goal.questions(evidence.counts, evidence.fullest.log_probs)

@@ -43,7 +43,12 @@ class Receipt(Worded):
         return order_money(amount, self.currency)
 
 
-def worded(receipt: Receipt, advice: Advice, tolerance: float | None = None) -> Receipt:
+def worded(receipt: Receipt, advice: Advice | None, tolerance: float | None = None) -> Receipt:
+    if advice is None:
+        sentence = "There is no order. To get one, run `budgetsweep advise` with a --budget."
+        if receipt.outstanding_labels:
+            sentence += f" {counted(receipt.outstanding_labels, 'label')} have yet to come."
+        return replace(receipt, go_on=False, sentence=sentence, notes=_held_notes(receipt))
     go_on, step = _next_step(
         receipt, advice, METRICS[advice.metric].tolerance if tolerance is None else tolerance
     )
@@ -64,9 +69,12 @@ def worded(receipt: Receipt, advice: Advice, tolerance: float | None = None) -> 
             f"without the new labels, on {receipt.tested_items:,} items that neither trained on. "
             "Any rest is what fine-tuning adds, as other datasets and your latest export show."
         )
-    if receipt.held:
-        notes.append(f"Held back, and not counted: {listed(receipt.held)}.")
+    notes += _held_notes(receipt)
     return replace(receipt, go_on=go_on, sentence=" ".join(words), notes=notes)
+
+
+def _held_notes(receipt: Receipt) -> list[str]:
+    return [f"Held back, and not counted: {listed(receipt.held)}."] if receipt.held else []
 
 
 def _next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool, str]:

@@ -9,40 +9,56 @@ from scipy.special import entr
 
 from budgetsweep.budgets.prices import Prices, exact
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.names import fold
+from budgetsweep.data.spelling import fold
 from budgetsweep.data.splits import Split
+from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.classes import wins
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION, METRICS, check_scale
 from budgetsweep.scoring.wording import metric_name, order_money
-from budgetsweep.settings import NotBool, Section
+from budgetsweep.settings import Flag, NotBool, Section
 
 FEWEST_ITEMS = 100
 FEWEST_OF_FOCUS = 10
 
 _Positive = Annotated[float, Field(gt=0, le=1e15), NotBool]
 _Amount = Annotated[float, Field(ge=0, le=1e15), NotBool]
+_Gap = Annotated[float, Field(ge=1e-4, lt=1), NotBool]
 _Count = Annotated[int, Field(ge=1), NotBool]
 
 
 class OrderRequest(Section):
     """The fields are the options of `advise`."""
 
-    budget: _Positive | None = None
-    """None asks for a test set alone."""
-    label_cost: Annotated[_Positive, Field(ge=1e-9)] = 1.0
-    item_cost: _Amount = 0.0
-    machine_cost: _Amount | None = None
+    budget: Annotated[_Positive | None, Flag("TOTAL")] = None
+    """New money to spend, on top of the labels that are owned. Only --detect can do without it."""
+    label_cost: Annotated[_Positive, Field(ge=1e-9), Flag("PRICE")] = 1.0
+    """The price of one label."""
+    item_cost: Annotated[_Amount, Flag("PRICE")] = 0.0
+    """The price of getting one new item, before any label."""
+    currency: Annotated[str, Flag("SIGN")] = ""
+    """What to show with amounts, as '$' or EUR."""
+    focus: Annotated[str | None, Flag("CLASS")] = None
+    """The class that matters most."""
+    available_items: Annotated[_Count | None, Flag("N")] = None
+    """How many items there are, the pilot's included."""
+    machine_cost: Annotated[_Amount | None, Flag("PRICE")] = None
+    """The price of a machine label on one new item. Those in the pool are not charged."""
     own_model: bool = False
-    available_items: _Count | None = None
-    max_labels_per_item: _Count | None = None
-    metric: str | None = None
-    focus: str | None = None
-    target: _Amount | None = None
-    detect: Annotated[float, Field(ge=1e-4, lt=1), NotBool] | None = None
-    tolerance: _Amount | None = None
-    currency: str = ""
+    """Train a model even if the corrected machine is better."""
+    max_labels_per_item: Annotated[_Count | None, Flag("N")] = None
+    """The most labels that an item may get, such as your number of annotators."""
+    metric: Annotated[str | None, Flag("NAME")] = None
+    """The score to improve, such as macro_f1, kl_nats, js_distance, or rps for ratings. The default
+    is accuracy, or average_precision with --focus."""
+    target: Annotated[_Amount | None, Flag("SCORE")] = None
+    """Also say what this score would cost."""
+    detect: Annotated[_Gap | None, Flag("GAP")] = None
+    """Buy a test set that can tell apart two models whose scores differ by this much. Without
+    --budget, nothing else is bought."""
+    tolerance: Annotated[_Amount | None, Flag("GAIN")] = None
+    """The gain that is not worth paying for. The default is 0.01, or 0.02 for kl_nats."""
 
     @classmethod
     def of(cls, **options: Any) -> Self:
@@ -165,7 +181,7 @@ def _check_pilot(data: Annotations) -> None:
             "it is read with `budgetsweep inspect`."
         )
     groups = Split(data).groups.max() + 1
-    distinct = len(set(data.normal_texts()))
+    distinct = len(set(exact_copy_keys(data)))
     if distinct < FEWEST_ITEMS:
         raise InputError(
             f"{data.name} is too small to judge: it has {distinct:,} different items to train "

@@ -316,7 +316,9 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
             f"purchases of at most {_CHECKED_DEPTH}. Find more items if you can, or set the most "
             "labels per item."
         )
-    people = len(np.unique(data.votes.annotator)) if data.votes else deepest
+    people = (
+        len(np.unique(data.labels.by_people.annotator)) if data.names_all_annotators else deepest
+    )
     if deepest > people:
         yield (
             f"Some items get {deepest} labels, and the pilot has {counted(people, 'annotator')}. "

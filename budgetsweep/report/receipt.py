@@ -23,14 +23,15 @@ def money_table(receipt: Receipt) -> TextTable:
     )
 
 
-def receipt_page(receipt: Receipt, advice: Advice) -> bytes:
+def receipt_page(receipt: Receipt, advice: Advice | None) -> bytes:
     parts = {"receipt": receipt, "money": money_table(receipt), "chart": _chart(receipt, advice)}
-    return render("receipt.html", sheet=sheet(advice), **parts).encode()
+    return render("receipt.html", sheet=advice and sheet(advice), **parts).encode()
 
 
-def _chart(receipt: Receipt, advice: Advice) -> Picture:
+def _chart(receipt: Receipt, advice: Advice | None) -> Picture:
     gains = {"Realised": receipt.realised, "Promised": receipt.promised}
-    if not (shown := {name: gain for name, gain in gains.items() if gain}):
+    shown = {name: gain for name, gain in gains.items() if gain}
+    if not (shown and advice):
         picture = Picture("money", "Where the money is", "No training labels have come yet.")
         amounts = {
             "Left": receipt.left,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from budgetsweep.annotator_scores import disagreements
+from budgetsweep.data.annotator_scores import disagreements
 
 
 def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | None:

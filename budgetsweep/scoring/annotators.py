@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.exclusion import scores_of, who_said_what
+from budgetsweep.data.exclusion import annotator_scores, named_labels
 
 
 @dataclass(frozen=True)
-class Annotator:
+class AnnotatorRecord:
     id: str
     labels: int
     compared: int
@@ -24,18 +24,18 @@ class Annotator:
     reason: str | None
 
 
-def annotators(data: Annotations) -> list[Annotator]:
+def annotators(data: Annotations) -> list[AnnotatorRecord]:
     """The flagged ones first, and then those whose agreement is most surely low."""
-    votes = who_said_what(data)
-    found = scores_of(data)
+    votes = named_labels(data)
+    found = annotator_scores(data)
     labels = np.bincount(votes.annotator)
 
     def number(value: float) -> float | None:
         return float(value) if np.isfinite(value) else None
 
     people = [
-        Annotator(
-            votes.annotators[n],
+        AnnotatorRecord(
+            votes.annotators[n].name,
             int(labels[n]),
             int(found.compared[n]),
             number(found.agreement[n]),

@@ -34,8 +34,8 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
     """On random items, and on those with several labels where they are enough."""
     if not data.machine or not (usable := data.machine.known & ~data.is_chosen).any():
         return None
-    paired = (usable & data.shows_noise).sum() >= FEWEST_REPEATED_ITEMS
-    rows = usable & data.shows_noise if paired else usable
+    paired = (usable & data.is_random_multi_annotated).sum() >= FEWEST_REPEATED_ITEMS
+    rows = usable & data.is_random_multi_annotated if paired else usable
     counts, said = data.counts[rows], np.eye(len(data.classes))[data.machine.label[rows]]
     human = shares(counts)
     another = (counts - 1) / np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)

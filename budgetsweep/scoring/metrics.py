@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import rel_entr, xlogy
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.source import option
-from budgetsweep.errors import InputError
+from budgetsweep.errors import InputError, option
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TypeVar
 import tenacity
 from pyarrow import fs
 
+from budgetsweep.atomic import atomic_write
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.redaction import redact
 
@@ -72,18 +72,14 @@ class Files:
                 yield Path(scratch, "file")
                 self.write(name, Path(scratch, "file").read_bytes())
             return
-        partial = self.folder / ".partial" / uuid.uuid4().hex
+        partials, path = self.folder / ".partial", self.folder / name
         try:
-            for path in (partial, self.folder / name):
-                path.parent.mkdir(parents=True, exist_ok=True)
-            yield partial
-            with partial.open("rb+") as written:
-                os.fsync(written.fileno())
-            partial.replace(self.folder / name)
+            for folder in (partials, path.parent):
+                folder.mkdir(parents=True, exist_ok=True)
+            with atomic_write(path, partials) as partial:
+                yield partial
         except OSError as error:
             raise self._failure(f"write {name}", error) from None
-        finally:
-            partial.unlink(missing_ok=True)
 
     def sweep_partial(self) -> None:
         """Remove what interrupted writes left in a folder, and nothing of the user's."""

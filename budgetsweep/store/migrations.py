@@ -13,7 +13,7 @@ _SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
 
 
 def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: Store) -> None:
-    """The first plans knew no ledger, and kept a dataset's own split only as its items' roles."""
+    """The first plans knew no rounds, and kept a dataset's own split only as its items' roles."""
     content.setdefault("dropped", [])
     sources = store.manifest.get("config", {}).get("data", ())
     source_of = dict(zip(store.manifest.get("data", ()), sources, strict=False))

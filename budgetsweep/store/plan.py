@@ -12,7 +12,8 @@ import numpy as np
 from budgetsweep import __version__
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.config.schema import Reporting
-from budgetsweep.data.annotations import Annotations, MachineLabels, Reading, Tags
+from budgetsweep.data.annotations import Annotations, Reading
+from budgetsweep.data.labels import LabelTable, MachineLabels
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
@@ -106,10 +107,10 @@ class Plan:
             arrays[f"{number}-reference"] = data.counts
             if data.tags:
                 arrays[f"{number}-answers"], arrays[f"{number}-ticks"] = (
-                    data.tags.item,
-                    data.tags.ticks,
+                    data.labels.item.astype(np.int64),
+                    data.labels.answers.astype(bool),
                 )
-                index[name]["tags"] = data.tags.names
+                index[name]["tags"] = data.tags
             for purchase in ours:
                 if (targets := self.purchases[purchase].by_machine) is not None:
                     arrays[f"machine-{purchase}"] = targets
@@ -152,8 +153,8 @@ class Plan:
             plan.datasets[name] = _restore(name, entry, arrays[f"{number}-reference"])
             if "tags" in entry:
                 item, ticks = arrays[f"{number}-answers"], arrays[f"{number}-ticks"]
-                tags = Tags(tuple(entry["tags"]), item, ticks, np.full(len(item), -1))
-                plan.datasets[name] = replace(plan.datasets[name], tags=tags)
+                tags, labels = tuple(entry["tags"]), LabelTable.from_rows(item, ticks)
+                plan.datasets[name] = replace(plan.datasets[name], tags=tags, labels=labels)
             for row, purchase in enumerate(entry["purchases"]):
                 parts = (arrays[f"{number}-{part}"][row] for part in _ARRAYS)
                 plan.purchases[purchase] = Purchase(
@@ -178,7 +179,7 @@ def _groups(data: Annotations) -> dict[str, list[str]]:
 
 def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
     machine = entry.get("machine")
-    return Annotations(
+    return Annotations.from_counts(
         name=name,
         ids=tuple(entry["ids"]),
         texts={field: tuple(texts) for field, texts in entry["texts"].items()},
@@ -192,5 +193,4 @@ def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotation
         splits=tuple(entry["splits"] or ()) or None,
         drawn=tuple(entry["drawn"] or ()) or None,
         ordinal=entry["ordinal"],
-        machine=machine and MachineLabels(machine[0], *map(np.array, machine[1:])),
-    )
+    ).with_machine(machine and MachineLabels(machine[0], *map(np.array, machine[1:])))

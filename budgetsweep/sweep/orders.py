@@ -10,14 +10,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from budgetsweep.campaign.model_choice import catching_up
 from budgetsweep.config.schema import Reporting
-from budgetsweep.data.names import fold
+from budgetsweep.data.spelling import fold
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.fits import Recipe, Start
 from budgetsweep.learners.probe import exportable_probe
+from budgetsweep.models.choice import catching_up
 from budgetsweep.orders import class_scores
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice, ModelScore, Spend

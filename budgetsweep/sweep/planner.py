@@ -12,6 +12,7 @@ from budgetsweep.budgets.policies import Policy, Uniform
 from budgetsweep.budgets.purchases import Buyer, Purchase
 from budgetsweep.config.schema import Config
 from budgetsweep.data.splits import Split
+from budgetsweep.data.texts import blank_other_fields
 from budgetsweep.errors import InputError
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.execution.planned import PlannedFit
@@ -163,7 +164,7 @@ class Planner:
             shown = (
                 subject
                 if visible is None
-                else replace(subject, data=subject.data.showing(*visible))
+                else replace(subject, data=blank_other_fields(subject.data, *visible))
             )
             length = self.config.training.max_length
             self.learners[index] = shown.learner(layers, length, self.precision)

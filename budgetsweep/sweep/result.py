@@ -18,7 +18,7 @@ from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
 if TYPE_CHECKING:
-    from budgetsweep.campaign.exporting import Exported
+    from budgetsweep.models.exporting import Exported
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import cloudpickle
 
 from budgetsweep.config.schema import Config, ModelSource
-from budgetsweep.data.loading import load
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.ray.connection import folder_with_code
 from budgetsweep.execution.ray.jobs import api
@@ -18,6 +17,7 @@ from budgetsweep.execution.ray.jobs.job import RECORD, Job
 from budgetsweep.execution.ray.jobs.transfer import durable_files
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, model_files
+from budgetsweep.loading import load
 from budgetsweep.redaction import redact
 from budgetsweep.store.folds import FOLDS_FILE, record_folds
 from budgetsweep.store.lock import exclusive

@@ -9,7 +9,6 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,20 +46,18 @@ def by_next(market: Market, item_cost: float = 0) -> Iterator[np.ndarray]:
     place = {name: number for number, name in enumerate(pool.ids)}
     options = {"focus": market.source.focus, "max_labels_per_item": market.source.deepest}
     with tempfile.TemporaryDirectory() as folder:
+        counts = market.buy(depths)[1]
+        owned = pool.with_counts(counts).take(np.flatnonzero(depths))
+        # A campaign without an order lets each round be of any size.
+        campaign = bs.migrate(owned, Path(folder, "campaign"), pool=pool)
         for total in totals():
             if labels := int(total - depths.sum()):
-                owned = replace(pool, counts=market.buy(depths)[1]).take(np.flatnonzero(depths))
-                ledger = Path(folder, "rounds.ledger")
-                wanted = bs.next_round(
-                    owned,
-                    labels,
-                    pool=pool,
-                    ledger=ledger,
-                    item_cost=item_cost,
-                    choose=True,
-                    **options,
-                ).table
+                wanted = campaign.next(labels, item_cost=item_cost, choose=True, **options).table
                 depths[wanted.id.map(place)] += wanted.labels_to_buy
+                new = market.buy(depths)[1] - counts
+                delivery = pool.with_counts(new).take(np.flatnonzero(new.any(axis=1)))
+                campaign.receive(delivery, accept=True)
+                counts += new
             yield depths.copy()
 
 

@@ -12,7 +12,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -90,7 +89,7 @@ def _buy_chosen(campaign: bs.Campaign, market: Market, labels: int) -> None:
         wanted, before = campaign.next(labels // 3, choose=True).table, market.buy(depths)[1]
         depths[rows := wanted.id.map(place).to_numpy()] += wanted.labels_to_buy
         bought = market.annotations(depths)
-        campaign.receive(replace(bought, counts=bought.counts - before).take(rows), accept=True)
+        campaign.receive(bought.with_counts(bought.counts - before).take(rows), accept=True)
 
 
 def tuned_trainer(job: Job) -> Outcome:

@@ -55,12 +55,15 @@ def orders(market: Market) -> Iterator[dict[str, object]]:
         pool = market.data.take(market.for_sale)
         rows = rng.permutation(len(pool)) if column == "shuffled" else np.arange(len(pool))
         rows[rng.random(len(pool)) < 0.5 * (column == "half missing")] = -1
-        pool = replace(pool, machine=pool.machine.take(rows))
-        pilot, prices = replace(market.pilot, machine=None), {}
+        pool = pool.with_machine(pool.machine.take(rows))
+        pilot, prices = replace(market.pilot, labels=market.pilot.labels.by_people), {}
         if column != "half missing":
             # As a buyer has it: the machine has labelled the pilot, and the rest is for sale.
-            pilot = replace(pilot, machine=pool.machine.take(np.arange(len(pilot))))
-            pool, prices = replace(pool, machine=None), {"machine_cost": MACHINE_COST}
+            pilot = pilot.with_machine(pool.machine.take(np.arange(len(pilot))))
+            pool, prices = (
+                replace(pool, labels=pool.labels.by_people),
+                {"machine_cost": MACHINE_COST},
+            )
         for own_model in (False, True):
             advice = bs.advise(pilot, BUDGET, pool=pool, own_model=own_model, **prices)
             record = {"seed": market.seed, "column": column, "own_model": own_model}

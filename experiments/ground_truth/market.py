@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, f1_score
 
 import budgetsweep as bs
 from budgetsweep.budgets.queues import first_labels
-from budgetsweep.data.annotations import Tags
+from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.splits import Split
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import OrderRequest
@@ -67,7 +67,7 @@ def load(name: str) -> bs.Annotations:
         options |= {"machine": source.machine, "machine_confidence": f"{source.machine}_confidence"}
     data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], source.file), **options)
     first_copies = np.unique(Split(data).groups, return_index=True)[1]
-    return replace(data.take(np.sort(first_copies)), name=name, votes=None)
+    return replace(data.take(np.sort(first_copies)), name=name)
 
 
 class Market:
@@ -91,11 +91,11 @@ class Market:
         rows, counts = self.buy(depths)
         data = replace(self.data.take(rows), name=f"{self.name}-{self.seed}")
         if not data.tags:
-            return replace(data, counts=counts)
+            return data.with_counts(counts)
         # Who ticked what together does not matter, so each tag's ticks go to the first answers.
         item, turn = np.nonzero(np.arange(depths.max()) < depths[:, None])
-        tags = Tags(data.outcomes, item, turn[:, None] < counts[item, 1::2], np.full(len(item), -1))
-        return replace(data, counts=depths[:, None].astype(data.counts.dtype), tags=tags)
+        ticks = turn[:, None] < counts[item, 1::2]
+        return data.with_human_labels(LabelTable.from_rows(item, ticks))
 
     @cached_property
     def goal(self) -> Goal:

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetsweep.campaign.model_choice import ModelChoice
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING

@@ -22,6 +22,7 @@ from transformers import (
 
 import budgetsweep as bs
 from budgetsweep.budgets.simulation import majority
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.learners.probe import Probe
 from experiments.benchmark_advise import saved
 from experiments.ground_truth.market import Market
@@ -82,14 +83,16 @@ def setfit(market: Market, data: bs.Annotations) -> np.ndarray:
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     items = Dataset.from_dict(
-        {"text": data.sequences()[0], "label": majority(data, data.counts, 0)}
+        {"text": model_inputs(data)[0], "label": majority(data, data.counts, 0)}
     )
     model = SetFitModel.from_pretrained(SMALL)
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
         arguments = TrainingArguments(folder, num_iterations=5, max_steps=2_500 // 16, **quiet)
         Trainer(model, arguments, items).train()
-    return np.log(model.predict_proba(market.data.take(market.test).sequences()[0], as_numpy=True))
+    return np.log(
+        model.predict_proba(model_inputs(market.data.take(market.test))[0], as_numpy=True)
+    )
 
 
 def released(market: Market, data: bs.Annotations) -> np.ndarray:
@@ -151,5 +154,5 @@ def trained(
 
 def _records(data: bs.Annotations, checkpoint: str) -> list[dict[str, Any]]:
     tokenizer, labels = AutoTokenizer.from_pretrained(checkpoint), majority(data, data.counts, 0)
-    found = [tokenizer(text, truncation=True, max_length=256) for text in data.sequences()[0]]
+    found = [tokenizer(text, truncation=True, max_length=256) for text in model_inputs(data)[0]]
     return [{**tokens, "label": int(label)} for tokens, label in zip(found, labels, strict=True)]

@@ -40,7 +40,7 @@ def test_the_demo_gives_its_planted_word_away():
 def test_shuffled_labels_leave_no_gap():
     data = synthetic(premises=300, cue=0.7)
     assert gap(data).gaps.accuracy_gap[0] > 40
-    shuffled = replace(data, counts=np.random.default_rng(0).permutation(data.counts))
+    shuffled = data.with_counts(np.random.default_rng(0).permutation(data.counts))
     [cell] = gap(shuffled, repeats=20).to_json()["gaps"]
     for metric in scores.GAPS:
         assert cell[f"{metric}_low"] < 0 < cell[f"{metric}_high"] and abs(cell[metric]) < 4
@@ -127,7 +127,7 @@ def test_a_on_b_removes_and_counts_the_overlap_at_equal_training_size():
         )
     ]
     both = pairs(rows, "both")
-    both = replace(both, classes=both.classes[::-1], counts=both.counts[:, ::-1])
+    both = replace(both, classes=both.classes[::-1]).with_counts(both.counts[:, ::-1])
     result = gap(small, both, repeats=3)
     cells = result.gaps.set_index(["train", "test"])
     assert set(cells.train_items) == {120}
@@ -174,8 +174,8 @@ def test_options_of_a_multiple_choice_task():
     }
     ids = tuple(map(str, range(200)))
     counts = np.eye(3, dtype=int)[right]
-    data = bs.Annotations(
-        "choice", ids, {"story": ids, **options}, ("1", "2", "3"), counts, tuple("abc")
+    data = bs.Annotations.from_counts(
+        "choice", ids, {"story": ids, **options}, ("1", "2", "3"), counts, choices=tuple("abc")
     )
     assert gap(data, repeats=2).gaps.accuracy[0] == 100
     assert bs.artifacts.words(data).cues["right option"][0] == "surely"

@@ -21,7 +21,7 @@ KS = (1, 5, 10, 20)
 def annotations(counts):
     counts = np.array(counts)
     ids = tuple(map(str, range(len(counts))))
-    return bs.Annotations(
+    return bs.Annotations.from_counts(
         "pilot", ids, {"text": ids}, tuple("abcdefghijklmnopqrst"[: counts.shape[1]]), counts
     )
 
@@ -78,9 +78,9 @@ def test_three_labels_for_many_classes_get_wide_intervals_and_a_warning():
 
 
 def test_order_of_rows_and_classes_and_unused_ones_do_not_matter():
-    pilot = replace(bs.simulate(bs.load("demo"), bs.Uniform(3)), votes=None)
+    pilot = bs.simulate(bs.load("demo"), bs.Uniform(3))
     counts = np.pad(pilot.counts[::-1, ::-1], ((0, 0), (0, 1)))
-    other = replace(pilot, counts=counts, classes=(*pilot.classes[::-1], "unused"))
+    other = replace(pilot, classes=(*pilot.classes[::-1], "unused")).with_counts(counts)
     assert bs.forecast(pilot, 5) == bs.forecast(other, 5)
 
 

@@ -6,7 +6,7 @@ import budgetsweep as bs
 from budgetsweep.campaign.policy_rounds import doubt
 
 COUNTS = {"3-0": [3, 0], "2-0": [2, 0], "1-1": [1, 1], "1-2": [1, 2], "new": [0, 0], "8-7": [8, 7]}
-DATA = bs.Annotations(
+DATA = bs.Annotations.from_counts(
     "pilot",
     tuple(COUNTS),
     {"id": tuple(f"text {name}" for name in COUNTS)},

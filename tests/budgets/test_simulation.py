@@ -9,13 +9,16 @@ from scipy.stats import chisquare, hypergeom
 
 import budgetsweep as bs
 from budgetsweep.budgets.simulation import majority, tied
+from budgetsweep.data.labels import LabelTable
 from budgetsweep.scoring.metrics import correct
 
 
 def annotations(counts):
     counts = np.array(counts)
     ids = tuple(f"item {row}" for row in range(len(counts)))
-    return bs.Annotations("test", ids, {"text": ids}, tuple("abcde"[: counts.shape[1]]), counts)
+    return bs.Annotations.from_counts(
+        "test", ids, {"text": ids}, tuple("abcde"[: counts.shape[1]]), counts
+    )
 
 
 pilots = (
@@ -48,7 +51,7 @@ def test_each_k_adds_one_of_the_items_own_labels(data, seed):
 def test_a_draw_ignores_row_order_class_order_and_other_items(data, seed, random):
     rows = random.sample(range(len(data)), random.randint(1, len(data)))
     other = data.take(rows)
-    other = replace(other, classes=other.classes[::-1], counts=other.counts[:, ::-1])
+    other = replace(other, classes=other.classes[::-1]).with_counts(other.counts[:, ::-1])
     policy = bs.Uniform(min(2, other.counts.sum(axis=1).max()))
     ours, theirs = bs.simulate(data, policy, seed), bs.simulate(other, policy, seed)
     assert (ours.counts[rows] == theirs.counts[:, ::-1]).all()
@@ -113,7 +116,7 @@ def test_chaosnli_agreement_and_ties_match_the_exact_values(chaosnli, name):
 
 def test_sampling_annotators_takes_the_same_people_for_every_item():
     data = bs.load("demo")
-    labels = np.eye(3, dtype=int)[data.votes.label.reshape(600, 20)]
+    labels = np.eye(3, dtype=int)[data.labels.answers.reshape(600, 20)]
     one, two = (bs.simulate(data, bs.Uniform(k), 3, sample="annotators").counts for k in (1, 2))
     for added in (one, two - one):
         assert sum((labels[:, person] == added).all() for person in range(20)) == 1
@@ -122,23 +125,18 @@ def test_sampling_annotators_takes_the_same_people_for_every_item():
 def test_sampling_annotators_is_refused_without_ids_or_overlap():
     data = bs.load("demo")
     with pytest.raises(bs.InputError, match="who gave each label"):
-        bs.simulate(replace(data, votes=None), bs.Uniform(1), sample="annotators")
-    crowd = replace(
-        data.votes,
-        annotator=data.votes.annotator + 20 * (data.votes.item % 2),
-        annotators=tuple(map(str, range(40))),
+        bs.simulate(data.with_counts(data.counts), bs.Uniform(1), sample="annotators")
+    labels, people = data.labels, [str(number) for number in range(40)]
+    crowd = LabelTable.from_rows(
+        labels.item, labels.answers, labels.annotator + 20 * (labels.item % 2), people
     )
     with pytest.raises(bs.InputError, match="labelled 50% of them"):
-        bs.simulate(replace(data, votes=crowd), bs.Uniform(1), sample="annotators")
+        bs.simulate(replace(data, labels=crowd), bs.Uniform(1), sample="annotators")
 
 
 def test_an_annotator_who_labelled_twice_still_counts_once():
     data = bs.load("demo")
-    votes = data.votes
-    twice = replace(
-        votes, **{n: np.tile(getattr(votes, n), 2) for n in ("item", "annotator", "label")}
-    )
-    doubled = replace(data, counts=2 * data.counts, votes=twice)
+    doubled = replace(data, labels=LabelTable.concatenate([data.labels] * 2))
     assert set(bs.simulate(doubled, bs.Uniform(3), sample="annotators").counts.sum(axis=1)) == {3}
 
 

@@ -9,6 +9,7 @@ import transformers
 from scipy.special import rel_entr
 
 import budgetsweep as bs
+from budgetsweep.data.texts import model_inputs
 from tests import sweeps, tiny
 from tests.campaign import vendor
 from tests.campaign.vendor import cli
@@ -33,7 +34,7 @@ def test_stock_transformers_gives_the_engines_probabilities(family, task, layers
         model, "out", data=data, sweep=SWEEP, training=training, select={"epoch": True}
     )
     exported = sweeps.finished(config).export("model")
-    first, second = data.take([data.ids.index(name) for name in exported.ids]).sequences()
+    first, second = model_inputs(data.take([data.ids.index(name) for name in exported.ids]))
     if task == "choice":
         inputs = transformers.AutoTokenizer.from_pretrained("model")(
             first, second, padding=True, return_token_type_ids=True

@@ -92,8 +92,8 @@ def test_a_round_goes_there_and_comes_back(studio, items, tiny_model, monkeypatc
     )
 
 
-def test_without_a_token_nothing_is_ordered(monkeypatch):
+def test_without_a_token_nothing_is_ordered(job, monkeypatch):
     monkeypatch.delenv(label_studio.TOKEN_VARIABLE, raising=False)
     with pytest.raises(bs.InputError, match="LABEL_STUDIO_API_KEY"):
-        bs.next_round(vendor.pilot(vendor.items(200)), label_studio="http://127.0.0.1:9")
-    assert not list(Path().glob("*.ledger"))
+        job.next(label_studio="http://127.0.0.1:9")
+    assert vendor.ordered().empty

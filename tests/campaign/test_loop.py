@@ -18,42 +18,36 @@ from tests.campaign.vendor import cli
 def test_three_rounds_add_up_and_end_in_a_model(items, tiny_model):
     asked = ["--pool", "pool.csv", "--model", tiny_model]
     prices = ["--label-cost", 0.08, "--item-cost", 0.03, "--focus", "pen", "--detect", 0.15]
-    files, left, seen, tested = ["pilot.csv"], 150.0, set(items.id[:450]), set()
+    source, left, seen, tested = "pilot.csv", 150.0, set(items.id[:450]), set()
     for number in (1, 2, 3):
-        words = ["advise", *files, "--budget", left, *asked, *prices, "--tolerance", 0, "--json"]
-        Path("order.json").write_text(printed := cli(*words).stdout)
-        advice = json.loads(printed)
+        words = ["advise", source, "--budget", left, *asked, *prices, "--tolerance", 0, "--json"]
+        advice = json.loads(cli(*words, "-o", "job").stdout)
         order, tests = advice["order"], advice["test_set"]
         assert order["cost"] + order["left"] + tests["cost"] == pytest.approx(left)
         assert advice["owned_items"] == len(seen) and advice["rounds"]["labels"] > 150
         assert (tests["items"] > 0) == (number == 1)
 
-        said = cli(
-            "next", *files, *asked, "--order", "order.json", "--choose", "-o", f"round{number}.csv"
-        )
+        said = cli("next", "job", "--choose", "-o", f"round{number}.csv")
         labels = vendor.simulated_vendor(f"round{number}.csv", f"delivery{number}.csv")
+        cli("receive", "job", f"delivery{number}.csv")
         wanted = set(pd.read_csv(f"round{number}.csv").id)
         invoice = round(0.08 * labels + 0.03 * len(wanted - seen), 2)
-        entries = vendor.ledger().query("round == @number")
+        entries = vendor.ordered().query("round == @number")
         assert entries.price.sum() == pytest.approx(invoice)
         assert f"for {invoice:,.2f}".removesuffix(".00") in said.stderr
         assert not wanted & tested
         tested |= set(entries.id[entries.reason == "test"])
-        files, left, seen = (
-            [*files, f"delivery{number}.csv"],
-            round(left - invoice, 2),
-            seen | wanted,
-        )
+        source, left, seen = "job", round(left - invoice, 2), seen | wanted
         assert left >= 0 and len(tested) >= 100
 
-    ledger = vendor.ledger()
-    chosen = set(ledger.id[(ledger.reason == "chosen") & (ledger.labels_before == 0)])
-    assert len(chosen) > 100 and ledger.price.sum() == pytest.approx(150 - left)
-    assert bs.load(files).counts.sum() == 3 * 450 + ledger.labels.sum()
+    ordered = vendor.ordered()
+    chosen = set(ordered.id[(ordered.reason == "chosen") & (ordered.labels_before == 0)])
+    assert len(chosen) > 100 and ordered.price.sum() == pytest.approx(150 - left)
+    assert bs.load("job").counts.sum() == 3 * 450 + ordered.labels.sum()
     config = sweeps.config_file(
         ".",
         tiny_model,
-        data={"path": files},
+        data="job",
         models={"path": str(tiny_model), "head": "new"},
         sweep={"k": [3], "seeds": 2, "strategies": "distribution"},
         select={"epoch": True},

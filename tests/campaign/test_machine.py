@@ -85,7 +85,7 @@ def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, 
     )
     assert '"bike" into "broom"' in answer.text and "machine.csv" in answer.text
     with pytest.raises(bs.InputError, match=r"only machine labels.*machine\.csv"):
-        bs.next_round("pilot.csv", pool="pool.csv", order="order", machine="llm")
+        bs.next_round("order")
     corrected = pd.read_csv("order/machine.csv").merge(machine, on="id")
     assert (corrected.corrected[corrected.llm == "bike"] == "broom").all()
 
@@ -106,7 +106,7 @@ def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine,
     assert free.machine_items == free.machine_items_owned == 1_550
     assert free.cost == free.new_labels + free.extra_labels
     machine.assign(llm=machine.llm[:1_000]).to_csv("pool.csv", index=False)
-    both = ask(tiny_model, machine_cost=0.01, item_cost=0.02, own_model=True)
+    both = ask(tiny_model, machine_cost=0.01, item_cost=0.02, own_model=True, output="both")
     order = both.order
     assert both.machine.use == "both" and order.new_items == order.machine_items > 1_000
     bill = 0.03 * order.machine_items - 0.01 * 550 + order.new_labels + order.extra_labels
@@ -115,9 +115,7 @@ def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine,
     assert sum(float(cost.split()[0]) for *_, cost in rows) == pytest.approx(100)
     assert ask(tiny_model, machine_cost=50, own_model=True).order.machine_items == 550
     assert ask(tiny_model, budget=1, machine_cost=0.01, own_model=True).order.lines == []
-    placed = bs.next_round(
-        "pilot.csv", pool="pool.csv", order=both, machine="llm", model=tiny_model
-    )
+    placed = bs.next_round("both")
     assert placed.cost == order.new_labels + order.extra_labels
 
 

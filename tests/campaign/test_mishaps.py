@@ -22,15 +22,14 @@ from hypothesis.stateful import (
 )
 
 import budgetsweep as bs
-from budgetsweep.campaign.records import Records
-from budgetsweep.data.book_file import BookFile
+from budgetsweep.campaign.storage import CampaignTransaction
 from budgetsweep.data.splits import Split
 from tests.campaign import tools, vendor
 from tests.campaign.jobs import labels_of, pairs
 
 ITEMS, BUDGET = vendor.items(900).assign(id=[f"{n:05}" for n in range(900)]), 900
 SHAPES = [shape for shape in tools.SHAPES if shape is not tools.google_forms]
-KILLED_AT = [(Records, "save"), (BookFile, "save"), (Path, "replace"), (Path, "write_text")]
+KILLED_AT = [(CampaignTransaction, "commit"), (Path, "replace"), (os, "fsync")]
 
 
 def killed(command, place, after):
@@ -59,34 +58,22 @@ class Buyer(RuleBasedStateMachine):
         super().__init__()
         os.chdir(shutil.copytree(self.template, tempfile.mkdtemp(dir="."), dirs_exist_ok=True))
         self.job, self.pilot = "job", labels_of(bs.load("pilot.csv"))
-        self.lists, self.files, self.handed_in = (
-            [],
-            [],
-            pd.DataFrame(columns=["id", "label", "who"]),
-        )
+        self.lists, self.handed_in = [], pd.DataFrame(columns=["id", "label", "who"])
         self.answers, self.names = self.handed_in, iter(range(1_000))
 
     def teardown(self):
         os.chdir("..")
 
-    def _next(self, by_files, **options):
-        if by_files:
-            return bs.next_round(
-                ["pilot.csv", *self.files], pool="pool.csv", order=self.job, **options
-            )
-        return bs.Campaign(self.job).next(**options)
-
     @rule(
-        by_files=st.booleans(),
         size=st.sampled_from([None, 70, 150]),
         kill=st.none() | st.tuples(st.sampled_from(KILLED_AT), st.booleans()),
     )
-    def order(self, by_files, size, kill):
+    def order(self, size, kill):
         path = Path(f"round{next(self.names)}.csv")
-        is_unsent = bs.load(self.job).ledger.rounds > len(self.lists)
+        is_unsent = vendor.ordered(self.job)["round"].nunique() > len(self.lists)
 
         def command():
-            self._next(by_files, budget=size, output=path, redo=is_unsent)
+            bs.Campaign(self.job).next(budget=size, output=path, redo=is_unsent)
 
         with suppress(bs.InputError):
             killed(command, *kill) if kill else command()
@@ -115,11 +102,12 @@ class Buyer(RuleBasedStateMachine):
         path = tools.write(shape, shown, f"delivery{next(self.names)}.txt")
         campaign = bs.Campaign(self.job)
         if kill:
-            killed(lambda: campaign.receive(path, accept=True), (BookFile, "save"), twice)
+            killed(
+                lambda: campaign.receive(path, accept=True), (CampaignTransaction, "commit"), twice
+            )
         for _ in range(1 + twice):
             campaign.receive(path, accept=True)
         self.handed_in = pd.concat([self.handed_in, due])
-        self.files.append(path)
 
     @precondition(lambda self: len(self.answers) - len(self.handed_in) > 100)
     @rule(respelt=st.booleans())
@@ -127,12 +115,6 @@ class Buyer(RuleBasedStateMachine):
         due = self.answers.drop(self.handed_in.index)
         labels = due.label + "s" if respelt else np.random.default_rng(0).permutation(due.label)
         assert bs.Campaign(self.job).receive(due[["id"]].assign(label=labels)).verdict == "held"
-
-    @rule(lines=st.sampled_from([None, 0, 20]))
-    def damage_the_ledger(self, lines):
-        if (path := Path("pilot.csv.ledger")).exists():
-            kept = path.read_text().splitlines(keepends=True)[:lines]
-            path.unlink() if lines is None else path.write_text("".join(kept))
 
     @rule()
     def move(self):

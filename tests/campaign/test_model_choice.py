@@ -7,8 +7,8 @@ import transformers
 from huggingface_hub import ModelCard
 
 import budgetsweep as bs
-from budgetsweep.campaign.exporting import keeps_fine_tune
 from budgetsweep.learners.fits import Recipe
+from budgetsweep.models.exporting import keeps_fine_tune
 from tests import sweeps, tiny
 from tests.campaign import vendor
 from tests.campaign.vendor import cli

@@ -1,7 +1,6 @@
 """An order's money is spent once, and no round that was paid for is lost."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,58 +10,41 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from tests import sweeps
-from tests.campaign import tools, vendor
+from tests.campaign import vendor
 from tests.campaign.jobs import ITEMS, bought, pairs, start
 from tests.campaign.vendor import cli
 
 
-def lose_the_ledger():
-    Path("pilot.csv.ledger").unlink()
+def test_an_edited_order_is_not_spent(job):
+    order = json.loads((path := Path("job/order.json")).read_text())
+    order["order"]["lines"][0] |= {"items": 500, "cost": 50}
+    path.write_text(json.dumps(order))
+    assert "may have been edited" in cli("next", "job", status=2).stderr
+    path.unlink()
+    assert job.next(random=True).cost == 100
 
 
-def cut_the_ledger():
-    lines = Path("pilot.csv.ledger").read_text().splitlines(keepends=True)
-    Path("pilot.csv.ledger").write_text("".join(lines[:300]))
+def test_a_new_order_pays_for_just_the_labels_that_had_not_come(job):
+    deep = bs.Campaign("deep")
+    wanted = deep.next(random=True)
+    depth = wanted.table.labels_to_buy
+    assert depth.min() > 1
+    rows = vendor.answers(wanted.table).rename(columns={"who": "annotator"})
+    first = rows.groupby("id").head(1)
+    deep.receive(first[["id", "annotator", "label"]], accept=True)
+    deep.advise(1_000)
+    prices = 3 * (wanted.table.labels_so_far == 0) + 0.1 * depth
+    left = pytest.approx(1_000 - (prices * (depth - 1) / depth).sum())
+    assert deep.status().left == left
+    deep.receive(rows.drop(first.index)[["id", "annotator", "label"]], accept=True)
+    assert deep.status().left == left
 
 
-def join_the_files():
-    rows = vendor.answers(pd.read_csv("r1.csv"))
-    counts = pd.crosstab([rows.id, rows.tweet], rows.label).add_prefix("n_").reset_index()
-    pd.concat([pd.read_csv("pilot.csv"), counts]).to_csv("all.csv", index=False)
-    return ["all.csv"]
-
-
-def edit_the_order():
-    for path in map(Path, ("job/order.json", "order.json")):
-        order = json.loads(path.read_text())
-        order["order"]["lines"][0] |= {"items": 500, "cost": 50}
-        path.write_text(json.dumps(order))
-
-
-def mistype_the_ledger():
-    return ["pilot.csv", "d1.csv", "--ledger", "pilot.ledger"]
-
-
-@pytest.mark.parametrize("order", ["job", "order.json"])
-@pytest.mark.parametrize(
-    "mishap", [lose_the_ledger, cut_the_ledger, join_the_files, edit_the_order, mistype_the_ledger]
-)
-def test_a_spent_order_is_not_spent_again(job, mishap, order):
-    shutil.copy("job/order.json", "order.json")
-    asked = {"pool": "pool.csv", "order": order, "random": True}
-    assert bs.next_round("pilot.csv", output="r1.csv", **asked).cost == 100
-    tools.write(
-        tools.vendors_ids if order == "job" else tools.filled_in,
-        vendor.answers(pd.read_csv("r1.csv")),
-        "d1.csv",
-    )
-    files = mishap() or ["pilot.csv", "d1.csv"]
-    try:
-        again = bs.next_round(files[:2], **asked, **{"ledger": files[3]} if files[3:] else {})
-    except bs.InputError as error:
-        assert any(word in str(error) for word in ("ledger", "edited", "Unmatched"))
-    else:
-        assert again.cost == 0
+def test_a_withdrawn_round_gives_its_money_back_to_the_order_that_took_it_over(job):
+    job.next(600)
+    job.advise(80)
+    assert job.status().left == 20
+    assert job.next(100, redo=True).left == 70
 
 
 def test_asking_again_adds_no_money_unless_it_is_meant(job, tiny_model):
@@ -77,14 +59,11 @@ def test_asking_again_adds_no_money_unless_it_is_meant(job, tiny_model):
     assert (job.status().budget, job.status().spent, job.status().left) == (90, 60, 30)
 
 
-def test_an_order_of_another_pilot_is_refused(job):
-    vendor.pilot(ITEMS[1_000:1_450], "other.csv")
-    shutil.copy("job/order.json", "order.json")
-    for order, pool in (("job", "pool.csv"), ("order.json", "pool.csv")):
-        assert (
-            "other items"
-            in cli("next", "other.csv", "--pool", pool, "--order", order, status=2).stderr
-        )
+def test_a_campaign_with_rounds_keeps_its_pilot(job, tiny_model):
+    job.next(10)
+    vendor.pilot(ITEMS[1_000:1_450])
+    with pytest.raises(bs.InputError, match="rounds for another pilot"):
+        start(tiny_model)
 
 
 def test_redo_cannot_erase_a_round_that_was_delivered(job):

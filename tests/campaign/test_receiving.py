@@ -10,7 +10,7 @@ import pytest
 import budgetsweep as bs
 from tests import sweeps
 from tests.campaign import tools, vendor
-from tests.campaign.jobs import ITEMS, bought, labels_of, pairs, start
+from tests.campaign.jobs import ITEMS, bought, pairs, start
 from tests.campaign.vendor import cli
 
 
@@ -27,18 +27,7 @@ def test_a_round_survives_the_trip_through_each_tool(job, shape):
         assert bought(folder) == pairs(rows)
 
 
-@pytest.mark.parametrize("shape", [tools.label_studio, tools.argilla, tools.mturk, tools.ids_alone])
-def test_the_documented_form_reads_the_same_deliveries(job, shape, tiny_model):
-    asked = ["--pool", "pool.csv", "--order", "job", "--budget", 50]
-    cli("next", "pilot.csv", *asked, "-o", "r1.csv")
-    rows = vendor.answers(pd.read_csv("r1.csv"))
-    files = ["pilot.csv", tools.write(shape, rows, "d1.out")]
-    assert labels_of(bs.load(files)) - labels_of(bs.load("pilot.csv")) == pairs(rows)
-    assert "leaves 90 units" in cli("next", *files, *asked).stderr
-    assert bought() == pairs(rows)
-
-
-def test_a_pilot_beside_a_tools_export_is_kept_without_any_ledger(job):
+def test_a_pilot_beside_a_tools_export_reads_as_one_dataset(job):
     wanted = (
         ITEMS[450:500].rename(columns={"text": "tweet"}).assign(labels_so_far=0, labels_to_buy=2)
     )
@@ -102,8 +91,8 @@ def test_an_annotators_later_answer_replaces_the_first(job):
     assert bought() == pairs(rows)
 
 
-def test_labels_that_ignore_the_texts_are_held_by_every_command(job, tiny_model):
-    cli("next", "pilot.csv", "--pool", "pool.csv", "--order", "job", "--random", "-o", "r1.csv")
+def test_labels_that_ignore_the_texts_are_held(job):
+    cli("next", "job", "--random", "-o", "r1.csv")
     rows, rng = vendor.answers(pd.read_csv("r1.csv")), np.random.default_rng(0)
 
     def spoilt(part, shape=tools.vendors_ids):
@@ -113,14 +102,10 @@ def test_labels_that_ignore_the_texts_are_held_by_every_command(job, tiny_model)
 
     assert "person2 (" in " ".join(job.receive(spoilt(rows.index % 4 == 2)).reasons)
     assert "about row 701 to 1,001" in " ".join(job.receive(spoilt(rows.index >= 700)).reasons)
-    files = ["pilot.csv", spoilt(rng.random(1_000) < 0.5, tools.texts_alone)]
-    assert (
-        "follow the texts only"
-        in cli("advise", *files, "--budget", 9, "--model", tiny_model, status=1).stderr
+    shuffled = spoilt(rng.random(1_000) < 0.5, tools.texts_alone)
+    assert "follow the texts only" in " ".join(
+        cli("receive", "job", shuffled, status=1).stdout.split()
     )
-    cli("next", *files, "--order", "job", status=1)
-    with pytest.raises(bs.InputError, match="follow the texts only"):
-        sweeps.finished(sweeps.config(tiny_model, "out", data={"path": files}))
     assert (
         bought() == {}
         and not job.status().go_on
@@ -129,7 +114,7 @@ def test_labels_that_ignore_the_texts_are_held_by_every_command(job, tiny_model)
     assert job.receive(tools.write(tools.ids_alone, rows, "d1.csv")).verdict == "accepted"
 
 
-def test_a_second_file_is_checked_without_a_ledger_too(tiny_model):
+def test_a_second_file_is_checked_against_the_first(tiny_model):
     vendor.named_pilot(ITEMS[:450])
     later = pd.read_csv(vendor.named_pilot(ITEMS[450:800], "later.csv"))
     files, rng = ["pilot.csv", "later.csv"], np.random.default_rng(0)
@@ -141,6 +126,9 @@ def test_a_second_file_is_checked_without_a_ledger_too(tiny_model):
         later.assign(label=labels).to_csv("later.csv", index=False)
         with pytest.raises(bs.InputError, match=words):
             bs.advise(files, 100, model=tiny_model)
+        with pytest.raises(bs.InputError, match=words):
+            sweeps.finished(sweeps.config(tiny_model, "out", data={"path": files}))
+        cli("next", *files, "--model", tiny_model, status=1)
 
 
 def test_test_items_stay_so_when_their_annotator_is_excluded(tiny_model):

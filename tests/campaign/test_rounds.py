@@ -1,5 +1,3 @@
-import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,22 +18,30 @@ from tests.campaign.vendor import cli
 
 @pytest.fixture
 def place(items, tiny_model):
-    def place(*files, budget=200, **options):
-        options = {
-            "pool": "pool.csv",
-            "model": tiny_model,
-            "choose": "random" not in options,
-        } | options
-        return bs.next_round(["pilot.csv", *files], budget, **options)
+    """Places a round in the campaign "job", which has no order unless the test has made one."""
+
+    def place(budget=200, **options):
+        if not Path("job").exists():
+            bs.migrate("pilot.csv", "job", pool="pool.csv")
+        options = {"model": tiny_model, "choose": "random" not in options} | options
+        return bs.next_round("job", budget, **options)
 
     return place
 
 
 @pytest.fixture
-def delivered(place):
-    place(output="round1.csv")
-    vendor.simulated_vendor("round1.csv", "delivery.csv")
-    return ["pilot.csv", "delivery.csv"]
+def order(items, tiny_model):
+    def order(budget, **options):
+        return bs.advise(
+            "pilot.csv", budget, tolerance=0, model=tiny_model, output="job", **options
+        )
+
+    return order
+
+
+def deliver(wanted="round1.csv", path="delivery.csv"):
+    vendor.simulated_vendor(wanted, path)
+    return bs.Campaign("job").receive(path, accept=True)
 
 
 def doubt(texts):
@@ -47,7 +53,7 @@ def test_it_picks_doubtful_items_or_those_of_the_focus_class(place, items):
     assert doubt(place(redo=True, random=True).table.tweet) == pytest.approx(
         doubt(items.text), rel=0.15
     )
-    assert set(vendor.ledger().reason) == {"random"}
+    assert set(vendor.ordered().reason) == {"random"}
     focused = place(redo=True, focus="pen").table.tweet
     assert focused.str.contains("writing").mean() > 1.3 * items.text.str.contains("writing").mean()
 
@@ -91,25 +97,20 @@ def test_a_round_keeps_to_its_labels_money_and_depths(rows, noise, item_cost, la
     assert prices.of(int((bought[picked] == 0).sum()), int(counts.sum())) * 100 <= cents
 
 
-def test_an_order_is_spent_to_its_end_and_no_further(place, tiny_model):
-    options = {"label_cost": 0.08, "tolerance": 0, "model": tiny_model}
-    order, files = bs.advise("pilot.csv", 70, pool="pool.csv", **options), []
-    while len(
-        (placed := place(*files, budget=None, order=order, output=f"{len(files)}.csv")).table
-    ):
-        vendor.simulated_vendor(f"{len(files)}.csv", f"delivery{len(files)}.csv")
-        files.append(f"delivery{len(files)}.csv")
-    assert (len(files), placed.left, vendor.ledger().labels.sum()) == (2, 0, 875)
+def test_an_order_is_spent_to_its_end_and_no_further(place, order):
+    order(70, pool="pool.csv", label_cost=0.08)
+    rounds = 0
+    while len((placed := place(budget=None, output=f"{rounds}.csv")).table):
+        deliver(f"{rounds}.csv")
+        rounds += 1
+    assert (rounds, placed.left, vendor.ordered().labels.sum()) == (2, 0, 875)
 
 
-def test_an_order_is_not_spent_on_depth_because_the_pool_is_short(place, items, tiny_model):
-    order = bs.advise("pilot.csv", 500, available_items=2_000, tolerance=0, model=tiny_model)
-    assert order.order.new_items == 500
-    items[:550].to_csv("pool.csv", index=False)
+def test_an_order_is_not_spent_on_depth_because_the_pool_is_short(place, order, items):
+    assert order(500, available_items=2_000).order.new_items == 500
     with pytest.raises(bs.InputError, match="500 new items left to buy, and the pool 100"):
-        place(budget=None, order=order, random=True)
-    items[:940].to_csv("pool.csv", index=False)
-    placed = place(budget=None, order=order, random=True)
+        place(budget=None, pool=items[:550], random=True)
+    placed = place(budget=None, pool=items[:940], random=True)
     assert placed.table.labels_to_buy.value_counts().to_dict() == {1: 490} and placed.left == 10
     assert "and the pool 490" in placed.notes[0]
 
@@ -119,29 +120,10 @@ def test_no_rounds_are_suggested_once_every_item_is_full(place):
     assert placed.notes == ["No item is left that may get another label."]
 
 
-def test_a_very_deep_order_warns_and_can_be_listed_whole(place, tiny_model):
-    order = bs.advise("pilot.csv", 450 * 22, available_items=450, tolerance=0, model=tiny_model)
-    assert "Warning: items get up to 25 labels" in "".join(order.notes)
-    assert place(budget=None, order=order, random=True, pool=None).cost == 450 * 22
-
-
-def test_an_order_stays_spent_when_its_wording_changes(place, tiny_model):
-    order = bs.advise("pilot.csv", 300, pool="pool.csv", tolerance=0, model=tiny_model)
-    assert place(order=order, output="round1.csv").left == 100
-    vendor.simulated_vendor("round1.csv", "delivery.csv")
-    assert place("delivery.csv", order=replace(order, notes=[])).cost == 100
-
-
-def test_an_order_notices_labels_that_are_read_in_another_way(place, items, tiny_model):
-    rows = items[:450].merge(pd.DataFrame({"annotator": list("abc")}), how="cross")
-    labels = [vendor.CLASSES[vendor.chances(text).argmax()] for text in rows.text]
-    rows.assign(label=labels).to_csv("pilot.csv", index=False)
-    reading = {"label_map": {"pen": "ink"}, "exclude": ["c"]}
-    order = bs.advise("pilot.csv", 300, pool="pool.csv", tolerance=0, model=tiny_model, **reading)
-    with pytest.raises(bs.InputError, match=r'class "ink".*--label-map'):
-        place(order=order)
-    assert "left out 450 labels" in place(order=order, label_map=reading["label_map"]).notes[0]
-    assert "left out" not in "".join(place(order=order, redo=True, **reading).notes)
+def test_a_very_deep_order_warns_and_can_be_listed_whole(place, order):
+    advice = order(450 * 22, available_items=450)
+    assert "Warning: items get up to 25 labels" in "".join(advice.notes)
+    assert place(budget=None, random=True).cost == 450 * 22
 
 
 def test_a_round_is_not_placed_twice(place):
@@ -151,34 +133,11 @@ def test_a_round_is_not_placed_twice(place):
     with pytest.raises(bs.InputError, match=r"None of the labels of round 1.*--redo"):
         place()
     vendor.simulated_vendor("round1.csv", "delivery.csv")
-    pd.read_csv("delivery.csv")[:120].to_csv("part.csv", index=False)
-    assert "80 ordered labels have not come" in bs.load(["pilot.csv", "part.csv"]).reading.notes[-1]
+    bs.Campaign("job").receive(pd.read_csv("delivery.csv")[:120], accept=True)
+    assert "80 ordered labels have not come" in bs.load("job").reading.notes[-1]
     with pytest.raises(bs.InputError, match="has been delivered"):
-        place("part.csv", redo=True)
-    assert not set(place("part.csv").table.id) & set(first.table.id[120:])
-
-
-def test_a_delivery_that_is_passed_twice_is_noticed(delivered):
-    labels = bs.load(delivered).counts.sum()
-    again = bs.load([*delivered, "delivery.csv"])
-    assert again.counts.sum() == labels and "listed twice" in " ".join(again.reading.notes)
-    shutil.copy("delivery.csv", "copy.csv")
-    pd.read_csv("delivery.csv")[::-1].to_csv("sorted.csv", index=False)
-    for twin in ("copy.csv", "sorted.csv"):
-        with pytest.raises(bs.InputError, match="Pass each delivery once"):
-            bs.load([*delivered, twin])
-
-
-def test_the_ledger_is_found_in_any_order_and_missed_aloud(delivered):
-    assert bs.load(delivered[::-1]).is_chosen.sum() == bs.load(delivered).is_chosen.sum() > 150
-    options = {"text": "tweet", "label": "n_*", "layout": "counts"}
-    assert bs.load(delivered, **options).digest == bs.load(delivered).digest
-    renamed = [shutil.copy("pilot.csv", "renamed.csv"), "delivery.csv"]
-    assert "pass for a random sample" in bs.load(renamed).reading.notes[-1]
-    assert bs.load(renamed, ledger="pilot.csv.ledger").is_chosen.any()
-    Path("pilot.csv.ledger").write_text("id,round\n")
-    with pytest.raises(bs.InputError, match="line 1 is no entry"):
-        bs.load(delivered)
+        place(redo=True)
+    assert not set(place().table.id) & set(first.table.id[120:])
 
 
 def test_probes_never_test_on_chosen_items_or_train_on_test_items(items):
@@ -192,9 +151,8 @@ def test_probes_never_test_on_chosen_items_or_train_on_test_items(items):
 
 def test_chosen_items_say_nothing_of_the_noise_or_the_classes(items, tiny_model):
     data = bs.load("pilot.csv")
-    disputed = replace(
-        data, ids=tuple(f"c{n}" for n in range(450)), counts=0 * data.counts + [0, 1, 2]
-    )
+    disputed = replace(data, ids=tuple(f"c{n}" for n in range(450)))
+    disputed = disputed.with_counts(0 * data.counts + [0, 1, 2])
     disputed = replace(disputed, texts={"tweet": tuple(items.text[450:900])})
     both = replace(data.followed_by(disputed), drawn=("random",) * 450 + ("chosen",) * 450)
     alone, mixed = (bs.advise(own, 900, model=tiny_model) for own in (data, both))
@@ -208,8 +166,9 @@ def test_without_the_new_options_it_points_to_the_pool(items):
     pd.concat([pd.read_csv("pilot.csv"), items[450:].rename(columns={"text": "tweet"})]).to_csv(
         "all.csv", index=False
     )
-    assert "1,550 left out: no label. `advise` and `next` take" in cli("next", "all.csv").stderr
-    assert set(vendor.ledger("all.csv.ledger").labels_before) == {3}
+    done = cli("next", "all.csv", "-o", "wanted.csv")
+    assert "1,550 left out: no label. `advise` and `next` take" in done.stderr
+    assert set(pd.read_csv("wanted.csv").labels_so_far) == {3}
 
 
 @pytest.mark.parametrize(
@@ -218,15 +177,15 @@ def test_without_the_new_options_it_points_to_the_pool(items):
         (["--pool", "other.csv"], "give the pool's items ids of their own"),
         (["--pool", "pool.csv", "--policy", "Uniform(k=3)"], "leave out --policy"),
         (["--focus", "pens"], 'Did you mean "pen"'),
-        (["--order", "not.json"], "is not an order"),
+        (["--order", "job"], "keeps its own order"),
         (["--random", "--policy", "Uniform(k=4)"], "leave out --policy"),
     ],
 )
 def test_mistakes_are_named_and_record_nothing(items, words, message):
     items.assign(id=items.id[::-1].to_numpy()).to_csv("other.csv", index=False)
-    Path("not.json").write_text(json.dumps({"verdict": "buy"}))
-    assert message in cli("next", "pilot.csv", *words, status=2).stderr
-    assert not list(Path().glob("*.ledger"))
+    bs.migrate("pilot.csv", "job")
+    assert message in cli("next", "job", *words, status=2).stderr
+    assert vendor.ordered().empty
 
 
 def test_a_policy_sees_predictions_from_its_own_labels_alone(items, tiny_model, encoded):
@@ -242,42 +201,53 @@ def test_a_policy_sees_predictions_from_its_own_labels_alone(items, tiny_model, 
     for changed in (slice(0), slice(300, None), slice(0, 1)):
         counts = data.counts.copy()
         counts[changed] = 3 * np.eye(3, dtype=int)[counts[changed].argmin(axis=1)]
-        bs.simulate(replace(data, counts=counts), Looking(), model=tiny_model)
+        bs.simulate(data.with_counts(counts), Looking(), model=tiny_model)
     assert np.array_equal(seen[0], seen[1]) and not np.array_equal(seen[0], seen[2])
     assert seen[2][0] == pytest.approx(seen[0][0], abs=0.02)
     truth = np.array([vendor.chances(text) for text in data.texts["tweet"]])
     assert (seen[0].argmax(axis=1) == truth.argmax(axis=1)).mean() > 0.5
 
 
-def test_what_a_model_left_in_the_pool_is_no_random_sample(place, delivered):
-    place("delivery.csv", random=True, output="round2.csv")
-    vendor.simulated_vendor("round2.csv", "later.csv")
-    data = bs.load([*delivered, "later.csv"])
+def test_what_a_model_left_in_the_pool_is_no_random_sample(place):
+    for number, options in enumerate([{}, {"random": True}]):
+        place(output=f"{number}.csv", **options)
+        deliver(f"{number}.csv", f"delivery{number}.csv")
+    data = bs.load("job")
     assert len(data) > 700 and (~data.is_chosen).sum() == 450
 
 
-def test_a_pilots_layout_is_not_forced_on_its_delivery(delivered):
+def test_a_pilots_layout_is_not_forced_on_its_delivery(place):
     table = pd.read_csv("pilot.csv").rename(columns=lambda name: name.removeprefix("n_"))
     table.assign(bike=table.bike + table.index % 2).to_csv("pilot.csv", index=False)
     with pytest.raises(bs.InputError, match="--layout"):
-        bs.load(delivered)
-    assert bs.load(delivered, layout="counts").counts.sum() == 3 * 450 + 225 + 200
+        bs.load("pilot.csv")
+    bs.migrate("pilot.csv", "job", pool="pool.csv", layout="counts")
+    place(output="round1.csv")
+    deliver()
+    assert bs.load("job").counts.sum() == 3 * 450 + 225 + 200
 
 
-def test_a_policys_round_is_in_the_ledger_like_any_other(items):
-    words = [
-        "next",
-        "pilot.csv",
-        "--policy",
-        "UntilLead(3, 9)",
-        "--label-cost",
-        0.5,
-        "--budget",
-        40,
-    ]
-    assert "for 20 units" in cli(*words, "-o", "round1.csv").stderr
-    assert vendor.ledger().id.tolist() == pd.read_csv("round1.csv").id.tolist()
-    assert "--redo" in cli(*words, status=2).stderr
+POLICY = ["--policy", "UntilLead(3, 9)", "--label-cost", 0.5, "--budget", 40]
+
+
+def test_a_policy_on_plain_files_is_a_question_that_stores_nothing(items):
+    before = set(Path().iterdir())
+    first = cli("next", "pilot.csv", *POLICY)
+    assert "Buy 40 labels" in first.stderr and "for 20 units" in first.stderr
+    assert cli("next", "pilot.csv", *POLICY).stdout == first.stdout
+    assert set(Path().iterdir()) == before
+
+    Path("round1.csv").write_text(first.stdout)
     vendor.simulated_vendor("round1.csv", "delivery1.csv")
-    assert "Round 2" in cli(*words, "delivery1.csv").stderr
-    assert vendor.ledger().price.sum() == 40
+    assert bs.load(["pilot.csv", "delivery1.csv"]).counts.sum() == 3 * 450 + 40
+    assert cli("next", "pilot.csv", "delivery1.csv", *POLICY).stdout != first.stdout
+
+
+def test_a_policys_round_is_in_a_campaign_like_any_other(items):
+    bs.migrate("pilot.csv", "job")
+    assert "for 20 units" in cli("next", "job", *POLICY, "-o", "round1.csv").stderr
+    assert vendor.ordered().id.tolist() == pd.read_csv("round1.csv").id.tolist()
+    assert "--redo" in cli("next", "job", *POLICY, status=2).stderr
+    deliver()
+    assert "Round 2" in cli("next", "job", *POLICY).stderr
+    assert vendor.ordered().price.sum() == 40

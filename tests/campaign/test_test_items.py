@@ -2,7 +2,6 @@
 
 import tempfile
 from contextlib import chdir
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -59,10 +58,8 @@ def copies(table, rng, prefix):
 
 @pytest.mark.slow
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.sets(st.sampled_from(["column", "ledger"]), min_size=1), st.booleans(), st.integers(0, 99)
-)
-@example({"column", "ledger"}, True, 0)
+@given(st.sets(st.sampled_from(["column", "order"]), min_size=1), st.booleans(), st.integers(0, 99))
+@example({"column", "order"}, True, 0)
 @example({"column"}, False, 1)
 def test_no_command_touches_them(tiny_model, trained, marked_by, with_machine, seed):
     rng, items = np.random.default_rng(seed), ITEMS.copy()
@@ -71,19 +68,16 @@ def test_no_command_touches_them(tiny_model, trained, marked_by, with_machine, s
     reading = {"split": "part"} if "column" in marked_by else {}
     reading |= {"machine": "llm"} if with_machine else {}
     tested = plain(items.text[items.part == "test"]) if "split" in reading else set()
-    files, asked = ["pilot.csv"], {"model": tiny_model, "pool": "pool.csv", **reading}
+    asked = {"model": tiny_model, "pool": "pool.csv", **reading}
 
     def buy(**options):
-        number, before = (
-            len(files),
-            len(vendor.ledger()) if Path("pilot.csv.ledger").exists() else 0,
-        )
-        table = bs.next_round(files, output=f"round{number}.csv", **options).table
-        is_test = (vendor.ledger().reason[before:] == "test").to_numpy()
+        before = len(vendor.ordered())
+        table = bs.next_round("job", output=f"round{before}.csv", **options).table
+        is_test = (vendor.ordered().reason[before:] == "test").to_numpy()
         tested.update(plain(table.tweet[is_test]))
         assert (~is_test).any() and not plain(table.tweet[~is_test]) & tested
-        files.append(f"delivery{number}.csv")
-        vendor.simulated_vendor(f"round{number}.csv", files[-1])
+        vendor.simulated_vendor(f"round{before}.csv", f"delivery{before}.csv")
+        bs.Campaign("job").receive(f"delivery{before}.csv", accept=True)
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         trained.clear()
@@ -93,22 +87,28 @@ def test_no_command_touches_them(tiny_model, trained, marked_by, with_machine, s
         pd.concat([items, copies(items, rng, "copy").assign(part="")]).to_csv(
             "pool.csv", index=False
         )
-        detect = 0.1 if "ledger" in marked_by else None
+        detect = 0.1 if "order" in marked_by else None
         people = {key: value for key, value in asked.items() if key != "machine"}
-        order = bs.advise(files, 900, detect=detect, tolerance=0, max_labels_per_item=4, **people)
-        buy(budget=None, order=order, choose=True, **asked)
+        bs.advise(
+            "pilot.csv",
+            900,
+            output="job",
+            detect=detect,
+            tolerance=0,
+            max_labels_per_item=4,
+            **people,
+        )
+        buy(budget=None, choose=True, **asked)
         buy(budget=50, random=True, **asked)
-        buy(budget=500, policy=bs.UntilLead(4, 9), **reading)
-        bs.advise(files, 500, detect=0.2, **asked)
+        buy(budget=500, policy=bs.UntilLead(4, 9))
+        bs.advise("job", 500, detect=0.2, **asked)
         sweep = {"k": 1, "seeds": 2, "strategies": "distribution", "items": [60, "all"]}
         sweep["policies"] = [{"by_probe": {"labels_per_item": 1.2}}]
         keys = {"sweep": sweep, "costs": {"budgets": 100}, "analysis": {"probe": str(tiny_model)}}
         model = {"path": str(tiny_model), "head": "new"}
-        config = sweeps.config(
-            tiny_model, "out", data={"path": files, **reading}, models=model, **keys
-        )
+        config = sweeps.config(tiny_model, "out", data="job", models=model, **keys)
         sweeps.finished(config).export("model", pool="pool.csv" if with_machine else None)
-        bs.artifacts.gap(files, field="tweet", model="tfidf", repeats=3, **reading)
+        bs.artifacts.gap("job", field="tweet", model="tfidf", repeats=3)
     assert len(tested) > 30 and len(trained) > 200 and not trained & tested
 
 
@@ -124,7 +124,8 @@ def test_advise_and_next_keep_a_users_own_split(tiny_model, trained):
         tolerance=0,
         split="part",
         model=tiny_model,
+        output="job",
     )
-    table = bs.next_round("pilot.csv", 5_000, order=advice, split="part", model=tiny_model).table
+    table = bs.next_round("job", 5_000).table
     assert advice.order.extra_labels == len(table) == 240
     assert len(trained) == 240 and not (trained | plain(table.tweet)) & tested

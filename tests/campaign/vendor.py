@@ -1,12 +1,13 @@
 """Synthetic texts in the tiny model's words, and a simulated vendor who labels them."""
 
-import json
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
+from budgetsweep.campaign.storage import read_log
 from budgetsweep.cli import main
 
 CLASSES = ("bike", "broom", "pen")
@@ -71,5 +72,16 @@ def answers(wanted, seed=0):
     return rows.assign(label=labels, who="w" + turn.astype(str)).reset_index(drop=True)
 
 
-def ledger(path="pilot.csv.ledger"):
-    return pd.DataFrame(map(json.loads, Path(path).read_text().splitlines()))
+def ordered(folder="job"):
+    """A row for each item of each round that a campaign has placed."""
+    rounds = read_log(Path(folder)).active_rounds
+    rows = [vars(item) | {"round": placed.number} for placed in rounds for item in placed.items]
+    return pd.DataFrame(rows, columns=["id", "round", "reason", "labels_before", "labels", "price"])
+
+
+def migrate_line(message):
+    """The words of the command that an error tells the user to run."""
+    [line] = [
+        line for line in message.splitlines() if line.strip().startswith("budgetsweep migrate")
+    ]
+    return shlex.split(line)[1:]

@@ -44,7 +44,7 @@ def telling():
         f"{text} {word} {word}" for text, word in zip(data.texts["text"], words, strict=True)
     )
     counts = rng.multinomial(3, 0.1 + 0.7 * np.eye(3)[verbs])
-    return replace(data, texts={"text": texts}, counts=counts, votes=None)
+    return replace(data, texts={"text": texts}).with_counts(counts)
 
 
 def test_the_command_and_the_function_give_the_contracts_answer(telling, tiny_model, encoded):
@@ -73,7 +73,7 @@ def test_a_test_set_is_sized_without_a_budget(telling, tiny_model):
     pool = pd.DataFrame({"id": range(10_000, 13_000)}).assign(
         text=lambda new: "baker " + new.id.map(str)
     )
-    placed = bs.next_round("pilot.csv", pool=pool, order="order")
+    placed = bs.next_round("order", pool=pool)
     assert (len(placed.table), placed.cost) == (within["items"], pytest.approx(within["cost"]))
 
 
@@ -115,7 +115,7 @@ def test_the_default_encoder_follows_the_language_and_the_task(telling):
 
 
 def test_no_signal_gives_the_command_that_fine_tunes(telling, tiny_model):
-    shuffled = replace(telling, counts=np.random.default_rng(0).permutation(telling.counts))
+    shuffled = telling.with_counts(np.random.default_rng(0).permutation(telling.counts))
     shown = cli("advise", save(shuffled), "--budget", 500, "--model", tiny_model).stdout
     assert shown.startswith("Buy no training labels yet")
     [command] = re.findall(r"`budgetsweep (init .*?)`", " ".join(shown.split()))
@@ -138,7 +138,7 @@ def test_the_report_keeps_text_as_text_and_replaces_only_its_own(telling, tiny_m
 def test_a_pilot_too_small_is_refused_before_a_model_is_fetched(telling):
     words = ["--budget", 500, "--model", "/no/model"]
     assert "too small" in cli("advise", save(telling.take(range(40))), *words, status=2).stderr
-    rare = replace(telling, counts=telling.counts * [0, 1, 1] + [1, 2, 0])
+    rare = telling.with_counts(telling.counts * [0, 1, 1] + [1, 2, 0])
     refused = cli("advise", save(rare), *words, "--focus", rare.classes[0], status=2)
     assert "too small to judge" in refused.stderr
 

@@ -33,10 +33,9 @@ def test_next_writes_the_same_csv_to_a_pipe_and_to_a_new_file(tmp_path):
         "hypothesis",
         "labels_so_far",
         "labels_to_buy",
-        "budgetsweep_id",
     ]
     assert [row["labels_to_buy"] for row in rows] == ["1"] * 7
-    assert "buy 7 labels on 7 labelled items" in result.stderr
+    assert "Buy 7 labels on 7 labelled items" in result.stderr
     assert run(*words, "-o", path).stdout == ""
     assert run("next", "demo", "-o", path).exit_code == 2
     assert path.read_bytes() == result.stdout_bytes

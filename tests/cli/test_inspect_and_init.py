@@ -9,8 +9,8 @@ import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.cli.inspect import inspect
 from budgetsweep.config.reading import read_config
-from budgetsweep.data.source import DataSource
 from budgetsweep.learners import defaults
+from budgetsweep.readers.source import DataSource
 
 
 @pytest.fixture(autouse=True)

@@ -29,7 +29,7 @@ def typed(tmp_path, monkeypatch, tiny_model):
 
     def run(line):
         words, probe = shlex.split(line), ["--model", tiny_model]
-        small = {"advise": [*probe, "--tolerance", 0], "next": probe * ("--order" in words)}
+        small = {"advise": [*probe, "--tolerance", 0]}
         printed = vendor.cli(*words, *small.get(words[0], ())).stdout
         if words[0] == "next":
             vendor.simulated_vendor(words[-1], words[-1].replace("round", "delivery"))
@@ -48,14 +48,12 @@ def test_the_guide(typed, tiny_model, shared_ray):
         f"advise pilot.csv --pool pool.csv --budget 600 {PRICES} "
         "--max-labels-per-item 5 --detect 0.05 -o order"
     )
-    typed("next pilot.csv --pool pool.csv --order order --random --budget 1673 -o round1.csv")
-    typed(
-        "next pilot.csv delivery1.csv --pool pool.csv --order order "
-        "--random --budget 1300 -o round2.csv"
-    )
-    files = "pilot.csv delivery1.csv delivery2.csv"
-    typed(f"advise {files} --pool pool.csv --budget 302.70 {PRICES} --max-labels-per-item 5")
-    typed(f"init {files} --budget 302.70 {PRICES}")
+    typed("next order --random --budget 1673 -o round1.csv")
+    typed("receive order delivery1.csv")
+    typed("next order --random --budget 1300 -o round2.csv")
+    typed("receive order delivery2.csv")
+    typed(f"advise order --budget 302.70 {PRICES} --max-labels-per-item 5")
+    typed(f"init order --budget 302.70 {PRICES}")
     config = yaml.safe_load((path := Path("cluster.yaml")).read_text())
     config |= {"models": {"path": str(tiny_model), "head": "new"}, "analysis": {"probe": None}}
     path.write_text(yaml.safe_dump(config))
@@ -68,7 +66,7 @@ def test_the_guide(typed, tiny_model, shared_ray):
         assert typed(f"{command} cluster.yaml")
     typed("export cluster.yaml -o model")
     assert pipeline("text-classification", "model")("baker writing")[0]["label"] in vendor.CLASSES
-    assert Path("order/report.html").is_file() and Path("pilot.csv.ledger").is_file()
+    assert Path("order/report.html").is_file()
 
 
 @pytest.mark.slow
@@ -99,11 +97,11 @@ def test_orders_rounds_and_machine_labels(typed):
     ):
         assert set(keys.split()) <= part.keys()
     assert answer["now"].keys() == answer["order"]["gain"].keys() == ESTIMATE
-    typed("next pilot.csv --pool pool.csv --order order -o round1.csv")
-    typed("next pilot.csv delivery1.csv --pool pool.csv --order order -o round2.csv")
-    assert {"id", "text", "labels_so_far", "labels_to_buy"} <= {*pd.read_csv("round2.csv")}
-    ledger = {"id", "round", "reason", "labels_before", "labels", "price", "order"}
-    assert ledger <= {*vendor.ledger()}
+    typed("next order -o round1.csv")
+    typed("receive order delivery1.csv")
+    typed("next order --pool pool.csv -o round2.csv")
+    columns = {"id", "text", "labels_so_far", "labels_to_buy", "budgetsweep_id"}
+    assert columns <= {*pd.read_csv("round2.csv")}
 
 
 def test_a_policys_round(typed):
@@ -136,10 +134,15 @@ def test_python(typed, tiny_model):
     assert bs.next_labels(pilot, bs.Uniform(4), 10).labels_to_buy.sum() == 10
     assert len(bs.annotators(pilot)) == 3
     forecast = bs.forecast(pilot, k=[1, 5, 10], panel=100)
-    assert forecast.agreement[5].estimate > forecast.policy.saving.low - 1
-    advice = bs.advise("pilot.csv", 900, label_cost=0.5, model=tiny_model, tolerance=0)
+    # The more labels a majority rests on, the more often it is that of the whole panel.
+    assert 1 / 3 < forecast.agreement[1].estimate < forecast.agreement[5].estimate < 1
+    saving = forecast.policy.saving
+    assert saving.low <= saving.estimate <= saving.high < 1
+    advice = bs.advise(
+        "pilot.csv", 900, output="job", label_cost=0.5, model=tiny_model, tolerance=0
+    )
     assert isinstance(advice, bs.Advice) and str(advice) == advice.sentence
-    placed = bs.next_round("pilot.csv", 50, pool="pool.csv", order=advice, model=tiny_model)
+    placed = bs.next_round("job", 50, pool="pool.csv", model=tiny_model)
     assert placed.table.labels_to_buy.sum() == 50 and placed.cost + placed.left == advice.order.cost
 
     sweep, costs = {"k": [1, 3], "seeds": 2}, {"budgets": 300}
@@ -157,7 +160,9 @@ def test_python(typed, tiny_model):
     assert opened.order(500, dataset="demo", model="tiny", label_cost=0.5).budget == 500
     best = opened.recommend("accuracy", dataset=None, model=None)
     assert str(best) and best.recommended and hasattr(best, "safe") and best.could_lose >= 0
-    assert str(opened.spend(300, "accuracy")) and opened.spend(300).decisive in (True, False)
+    spend = opened.spend(300, "accuracy")
+    assert str(spend) == spend.sentence and type(spend.decisive) is bool
+    assert [option.items * option.k for option in spend.options if option.k in (1, 3)] == [300] * 2
     opened.export("model")
     assert issubclass(bs.InputError, Exception) and issubclass(bs.SweepError, Exception)
 

@@ -19,13 +19,13 @@ from tests.campaign import vendor
 from tests.campaign.vendor import cli
 
 HERE = Path(__file__).parent
-REST = ["pilot.csv", "delivery1.csv", "--pool", "pool.csv", "--order", "order", "--random"]
+FILES = ["pilot.csv", "delivery1.csv", "--pool", "pool.csv", "--order", "order"]
 
 
 @pytest.fixture
 def half_spent(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(HERE / "order-1", tmp_path / "work"))
-    return vendor.ledger()
+    return pd.read_json("pilot.csv.ledger", lines=True)
 
 
 @pytest.fixture
@@ -38,18 +38,24 @@ def stored_export(tmp_path):
 
 
 def test_the_rest_of_the_order_is_what_that_release_would_have_listed(half_spent):
-    said = cli("next", *REST, "-o", "round2.csv").stderr
+    stopped = cli("next", *FILES, "--random", "-o", "round2.csv", status=2).stderr
+    assert vendor.migrate_line(stopped) == ["migrate", *FILES, "-o", "order"]
+    cli(*vendor.migrate_line(stopped))
+    said = cli("next", "order", "--random", "-o", "round2.csv").stderr
     listed = pd.read_csv("round2.csv").drop(columns="budgetsweep_id")
     pd.testing.assert_frame_equal(listed, pd.read_csv("expected-round2.csv"))
     assert "Round 2" in said and "That leaves $0.02 of the order" in said
 
 
 def test_it_becomes_a_campaign_that_needs_no_other_file(half_spent, tiny_model):
-    with pytest.raises(bs.InputError, match="Give it its data once"):
+    with pytest.raises(bs.InputError, match="budgetsweep migrate"):
         bs.Campaign("order")
-    cli("next", *REST, "-o", "round2.csv")
-    owned, ordered = bs.load(["pilot.csv", "delivery1.csv"]), vendor.ledger()
-    assert ordered[half_spent.columns][: len(half_spent)].equals(half_spent)
+    cli("migrate", *FILES, "-o", "order")
+    cli("next", "order", "--random", "-o", "round2.csv")
+    owned, ordered = bs.load("order"), vendor.ordered("order")
+    pd.testing.assert_frame_equal(ordered[: len(half_spent)], half_spent[ordered.columns])
+    pilot = pd.read_csv("pilot.csv").filter(like="n_").to_numpy().sum()
+    assert owned.counts.sum() == pilot + len(pd.read_csv("delivery1.csv"))
     campaign = bs.Campaign(shutil.move("order", "moved"))
     for file in Path().glob("p*"):
         file.unlink()
@@ -62,7 +68,7 @@ def test_it_becomes_a_campaign_that_needs_no_other_file(half_spent, tiny_model):
 
 
 def test_its_test_items_and_chosen_items_stay_so(half_spent):
-    data = bs.load(["pilot.csv", "delivery1.csv"])
+    data = bs.load(bs.migrate(["pilot.csv", "delivery1.csv"], "job").folder)
     ids, new = pd.Series(data.ids), half_spent[half_spent.labels_before == 0]
     assert set(ids[data.is_test]) == set(new.id[new.reason == "test"]) != set()
     assert set(ids[data.is_chosen]) == set(new.id[new.reason == "chosen"]) != set()

@@ -4,17 +4,19 @@ The folders are never regenerated: they stand for what users have on their disks
 left out for size, and MLflow's database is kept as SQL.
 """
 
+import json
 import shutil
 import sqlite3
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
 import budgetsweep as bs
 from budgetsweep.execution.session import Session
-from budgetsweep.sweep.control import SweepHandle
 from tests import sweeps
+from tests.campaign import vendor
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
@@ -40,10 +42,20 @@ def assert_same_results(result, before):
     pd.testing.assert_frame_equal(result.fits[before.columns], before, atol=1e-6)
 
 
+def migrate_as_told(config, monkeypatch):
+    """Run the line that `run` prints for data with a ledger, and put the campaign in the config."""
+    monkeypatch.chdir(config.parent)
+    words = vendor.migrate_line(vendor.cli("run", config, status=2).stderr)
+    vendor.cli(*words)
+    config.write_text(yaml.safe_dump(yaml.safe_load(config.read_text()) | {"data": words[-1]}))
+
+
 def test_it_opens_and_gives_the_same_results_again(released):
     opened = bs.Result(released / "out")
     before, advice = opened.fits, opened.recommend("kl_nats")
-    assert SweepHandle(str(released / "out")).status()["state"] == "complete"
+    for target in ("out", "sweep.yaml"):
+        said = vendor.cli("status", released / target, "--json").stdout
+        assert json.loads(said)["state"] == "complete"
     result = sweeps.concluded(released / "out")
     assert_same_results(result, before)
     assert result.recommend("kl_nats").recommended == advice.recommended
@@ -56,7 +68,10 @@ def test_it_resumes_elsewhere_without_training_or_new_mlflow_runs(released, tmp_
     moved = released.rename(tmp_path / "moved")
     before, uri = bs.Result(moved / "out").fits, f"sqlite:///{moved}/out/mlflow.db"
     runs = {run.info.run_id for run in sweeps.fit_runs(uri, "released")}
-    result = bs.run(moved / "sweep.yaml")
+    config = moved / "sweep.yaml"
+    if list(moved.glob("*.ledger")):
+        migrate_as_told(config, monkeypatch)
+    result = bs.run(config)
     assert result.summary["fits"] == {"planned": 6, "trained": 0, "reused": 6, "failed": 0}
     assert_same_results(result, before)
     assert len(runs) == 6

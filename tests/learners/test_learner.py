@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 import budgetsweep as bs
 from budgetsweep.budgets.purchases import Buyer
 from budgetsweep.campaign.ranking import rank
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.session import Session
 from budgetsweep.learners.checkpoints import find_checkpoint, match_head
@@ -31,7 +32,7 @@ class NaiveBayes(Learner):
     name = key = "naive Bayes"
 
     def fit(self, fits):
-        words = CountVectorizer().fit_transform(self.data.sequences()[0])
+        words = CountVectorizer().fit_transform(model_inputs(self.data)[0])
         for fit in fits:
             uses = words[fit.train_rows].T @ fit.targets + 1
             logits = words[fit.held_rows] @ np.log(uses / uses.sum(axis=0))
@@ -92,6 +93,6 @@ def test_export_reuses_the_frozen_layers_of_the_sweep(tiny_model, tmp_path, enco
             training={"layers": 1, "start": "probe"},
         )
     )
-    assert (once := len(encoded)) == len(set(zip(*bs.load("demo").sequences(), strict=True)))
+    assert (once := len(encoded)) == len(set(zip(*model_inputs(bs.load("demo")), strict=True)))
     result.export(tmp_path / "model")
     assert len(encoded) == once

@@ -4,6 +4,7 @@ import torch
 import transformers
 
 import budgetsweep as bs
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.learners import frozen
 from budgetsweep.learners.probe import Probe
 from tests import tiny
@@ -21,7 +22,7 @@ def test_features_are_the_stock_encoders_one_text_at_a_time(tmp_path, family, ta
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     firsts, means = (encode(data, str(folder), how) for how in ("first", "upper"))
     assert firsts.shape == (5, 3 if task == "choice" else 1, 32)
-    texts = zip(*filter(None, data.sequences()), strict=True)
+    texts = zip(*filter(None, model_inputs(data)), strict=True)
     for text, first, mean in zip(texts, firsts.reshape(-1, 32), means.reshape(-1, 32), strict=True):
         segments = family in ("albert", "xlnet")
         inputs = tokenizer(*text, return_tensors="pt", return_token_type_ids=segments)
@@ -38,7 +39,7 @@ def test_a_grown_dataset_encodes_only_its_new_texts(tiny_model, encoded):
     data = tiny.task_data("pair", 30)
     first = encode(data.take(range(20)), str(tiny_model))
     again = encode(data.take(range(29, -1, -1)), str(tiny_model))
-    assert len(encoded) == len(set(zip(*data.sequences(), strict=True)))
+    assert len(encoded) == len(set(zip(*model_inputs(data), strict=True)))
     assert (again[:9:-1] == first).all()
 
 

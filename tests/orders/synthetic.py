@@ -22,7 +22,9 @@ def world(items, depth=3, width=60, strength=1.5, rarity=0.0, seed=0):
     logits = strength * features[:, 0, :3] + rng.normal(size=(items, 3)) - [rarity, 0, 0]
     counts = rng.multinomial(depth, softmax(logits, axis=1))
     ids = tuple(f"{row:06}" for row in range(items))
-    return bs.Annotations("world", ids, {"text": ids}, CLASSES, counts, synthetic=True), features
+    return bs.Annotations.from_counts(
+        "world", ids, {"text": ids}, CLASSES, counts, synthetic=True
+    ), features
 
 
 def probe_evidence(data, features):

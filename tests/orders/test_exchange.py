@@ -19,7 +19,9 @@ def ratings(strength, middle, seed):
     logits = [-place, place] + [np.full(ITEMS, 0.5)] * middle
     counts = rng.multinomial(3, softmax(np.transpose(logits), axis=1))
     ids, classes = tuple(f"{row:06}" for row in range(ITEMS)), CLASSES[: len(logits)]
-    return bs.Annotations("scale", ids, {"text": ids}, classes, counts, synthetic=True), features
+    return bs.Annotations.from_counts(
+        "scale", ids, {"text": ids}, classes, counts, synthetic=True
+    ), features
 
 
 def trained_on(items, data, features):

@@ -299,7 +299,7 @@ def test_labelling_disputed_items_again_does_not_move_the_noise_share(first):
     data, features = world(3_000, depth=7)
     queues, looked_at = shuffle(data, 0), np.full(3_000, max(first, 2))
     disputed = queues.first(looked_at).max(axis=1) < looked_at
-    relabelled = replace(data, counts=queues.first(np.where(disputed, 7, first)))
+    relabelled = data.with_counts(queues.first(np.where(disputed, 7, first)))
     fair, found = (
         ask(probe_evidence(own, features), 1_000).noise_share.estimate for own in (data, relabelled)
     )

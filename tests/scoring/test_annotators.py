@@ -106,7 +106,11 @@ def test_a_deliverys_annotators_are_judged_beside_a_pilot_of_counts(tmp_path):
         tmp_path / "d.csv", index=False
     )
     data = bs.load([tmp_path / "pilot.csv", tmp_path / "d.csv"])
-    assert data.votes is None and {p.id for p in bs.annotators(data)} == {"Gus", "w1", "w2"}
+    assert not data.names_all_annotators and {p.id for p in bs.annotators(data)} == {
+        "Gus",
+        "w1",
+        "w2",
+    }
     assert bs.load(data, exclude=["Gus", "w1", "w2"]).counts.sum() == len(table)
     with pytest.raises(bs.InputError, match="does not say who"):
         bs.annotators(bs.load(tmp_path / "pilot.csv"))

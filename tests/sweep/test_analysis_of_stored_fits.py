@@ -62,8 +62,9 @@ def test_groups_widen_the_intervals_and_are_stored_without_their_names(tiny_mode
         field: tuple(column[row] + " x" * (n % 6) for n, row in enumerate(rows))
         for field, column in demo.texts.items()
     }
-    data = replace(demo, ids=tuple(map(str, range(240))), texts=texts, counts=demo.counts[rows])
-    data = replace(data, votes=None)
+    data = replace(demo, ids=tuple(map(str, range(240))), texts=texts).with_counts(
+        demo.counts[rows]
+    )
     grouped = replace(data, groups=tuple(f"author {n // 6}" for n in range(240)))
     widths = []
     for name, annotations in {"apart": data, "grouped": grouped}.items():

@@ -198,7 +198,7 @@ def test_uneven_folds_weigh_every_item_equally(tiny_model, tmp_path):
     data = DEMO.take(range(300))
     texts = {name: ("ok",) * 150 + column[150:] for name, column in data.texts.items()}
     counts = np.vstack([np.tile(20 * np.eye(3, dtype=int), (50, 1)), data.counts[150:]])
-    data = replace(data, texts=texts, counts=counts, votes=None)
+    data = replace(data, texts=texts).with_counts(counts)
     keys = SMALL | {"sweep": {"k": 3, "seeds": 10, "strategies": "distribution"}}
     result = sweeps.finished(sweeps.config(tiny_model, tmp_path, data=data, **keys), publish=True)
     tested = pd.read_parquet(tmp_path / "pvi.parquet").groupby("seed").size()

@@ -40,7 +40,7 @@ def test_anything_that_changes_a_result_changes_every_key(plan, tmp_path):
     changed = [
         plan(),
         plan(data=replace(DEMO, texts=edited)),
-        plan(data=replace(DEMO, counts=DEMO.counts[::-1])),
+        plan(data=DEMO.with_counts(DEMO.counts[::-1])),
         plan(model=tiny.save_model(tmp_path / "other", dropout=0.2)),
         plan(precision="bfloat16"),
         plan(sweep={"k": [1, 3], "seeds": [10, 11, 12]}),
@@ -105,7 +105,9 @@ def test_a_total_buys_fewer_items_at_greater_depth_and_is_never_overspent(plan):
 def test_base_rows_that_are_in_the_sweep_are_removed_and_counted(plan):
     base = DEMO.take(range(250, 600))
     shouted = {field: tuple(text.upper() for text in texts) for field, texts in base.texts.items()}
-    base = replace(base, texts=shouted, classes=base.classes[::-1], counts=base.counts[:, ::-1])
+    base = replace(base, texts=shouted, classes=base.classes[::-1]).with_counts(
+        base.counts[:, ::-1]
+    )
     rows = plan(data=DEMO.take(range(300)), base={"data": base}).subjects[0].base.rows
     assert rows.removed == 50
     assert np.array_equal(rows.data.counts, DEMO.counts[300:])

@@ -13,6 +13,7 @@ from transformers import (
 from transformers.utils.logging import disable_progress_bar
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import explain_load_error
 from budgetsweep.learners.engine.cards import has_usable_card
@@ -40,7 +41,7 @@ class Predictor:
     def chances(self, data: Annotations, on_progress: Callable[[int], None]) -> np.ndarray:
         """Items × classes. Batches hold texts of like length."""
         options = len(data.choices) or 1
-        encoded = self._tokenizer(*filter(None, data.sequences()), truncation=True)
+        encoded = self._tokenizer(*filter(None, model_inputs(data)), truncation=True)
         lengths = (
             np.array([len(own) for own in encoded["input_ids"]]).reshape(-1, options).max(axis=1)
         )

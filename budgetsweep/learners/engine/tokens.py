@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.texts import model_inputs
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint, explain_load_error
 
@@ -67,7 +68,7 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
 
     # A decoder's tokenizer has no padding token, and adds nothing to an empty text.
     pad_id = next((n for n in (tokenizer.pad_token_id, tokenizer.eos_token_id) if n is not None), 0)
-    first, second = data.sequences()
+    first, second = model_inputs(data)
     lengths: list[int] = []
     ids, types, cut = [], [], []
     for start in range(0, len(first), _CHUNK):

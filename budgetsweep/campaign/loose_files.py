@@ -1,0 +1,365 @@
+"""`migrate` turns an earlier release's loose files, ledger and order into a campaign, once."""
+
+import json
+import logging
+import os
+from collections import Counter
+from copy import deepcopy
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from budgetsweep import folders
+from budgetsweep.campaign.advising import TEXT_MARKS, text_marks, write_order_files
+from budgetsweep.campaign.campaign import Campaign
+from budgetsweep.campaign.entries import OrderedItem, StoredOrder, purchase_digest
+from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.migrations import assign_payers, round_from_ledger, unordered_labels
+from budgetsweep.campaign.opening import new_log, offer_pool, without_machine
+from budgetsweep.campaign.receiving import take_in
+from budgetsweep.campaign.spending import Spending
+from budgetsweep.campaign.storage import open_campaign, read_log
+from budgetsweep.console import show_progress_messages
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.pools import unlabelled_items
+from budgetsweep.data.spelling import hashed_name
+from budgetsweep.errors import DeliveryHeld, InputError
+from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.request import OrderRequest
+from budgetsweep.readers.deliveries import (
+    Delivery,
+    Label,
+    as_delivery,
+    delivery_options,
+    read_delivery,
+)
+from budgetsweep.readers.layouts.roles import NoMachineColumn
+from budgetsweep.readers.ledgers import LedgerLine, ledgers_of, read_ledger
+from budgetsweep.readers.loading import is_read_from_files
+from budgetsweep.readers.loose_files import read_pilot_and_deliveries
+from budgetsweep.readers.reading import spec_of
+from budgetsweep.readers.source import DataSource
+from budgetsweep.scoring.wording import counted, order_money
+
+logger = logging.getLogger(__name__)
+
+Place = str | os.PathLike[str]
+
+
+def migrate(
+    data: Any,
+    output: Place,
+    *,
+    pool: Any = None,
+    order: Advice | Place | None = None,
+    ledger: Place | None = None,
+    **reading: Any,
+) -> Campaign:
+    """Turn loose files, their ledger and their order into a campaign.
+
+    The deliveries among the files get the checks of `receive`. The files and the ledger are left as
+    they are, and nothing is stored unless all of it can be.
+
+    Args:
+        data: The pilot and every delivery so far, as for `load`.
+        output: The campaign's folder. It is new, or the order's own.
+        pool: The unlabelled items.
+        order: The order that the rounds spent: its folder, its JSON file, or an `Advice`.
+        ledger: The ledger, if it does not lie beside the data.
+        **reading: The options that the files were read with. `accept=True` takes in a delivery
+            that fails a check.
+
+    Returns:
+        The campaign.
+
+    Raises:
+        InputError: If the order, the ledger and the files do not belong together.
+        DeliveryHeld: If a delivery fails a check.
+    """
+    show_progress_messages()
+    folder = Path(output)
+    if is_campaign(data):
+        raise InputError("That is a campaign already. Give its folder to `next` or `status`.")
+    reading |= {} if ledger is None else {"ledger": ledger}
+    lines = _ledger_lines(data, spec_of(data, reading))
+    earlier, advice = _read_order(order, folder)
+    is_new = not folder.exists()
+    if earlier != folder:
+        _check_folder_is_free(folder, advice)
+    try:
+        with open_campaign(folder, to_change=True) as transaction:
+            base = None
+            if earlier:
+                base = transaction.log if earlier == folder else deepcopy(read_log(earlier))
+            elif transaction.stored_log:
+                raise InputError(f"Another command has just made {folder} a campaign.")
+            log = _migrated_log(data, reading, pool, lines, base, advice)
+            transaction.commit(log)
+    except BaseException:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+        raise
+    if log.latest_order:
+        write_order_files(folder, log.latest_order.advice)
+    _tell_outcome(log, folder, lines)
+    return Campaign(folder)
+
+
+def _ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
+    paths = ledgers_of(spec) if spec.ledger or is_read_from_files(data, spec) else []
+    if len(paths) > 1:
+        raise InputError(
+            f"{paths[0]} and {paths[1]} could each be the ledger. Name one with --ledger."
+        )
+    return read_ledger(paths[0]) if paths else []
+
+
+def _read_order(order: Advice | Place | None, output: Path) -> tuple[Path | None, Advice | None]:
+    """Return the campaign that holds the order, or else the order itself."""
+    if order is None and (output / ORDER_FILE).is_file() and not is_campaign(output):
+        order = output
+    if order is None or isinstance(order, Advice):
+        return None, order
+    path = Path(order, ORDER_FILE) if Path(order).is_dir() else Path(order)
+    if path.name == ORDER_FILE and is_campaign(path.parent):
+        return output if path.parent.resolve() == output.resolve() else path.parent, None
+    try:
+        return None, Advice.from_json(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check --order.") from None
+    except ValueError:
+        raise InputError(
+            f"{path} is not an order. Give the folder of `advise -o`, or what `advise --json` "
+            "printed."
+        ) from None
+
+
+def _check_folder_is_free(folder: Path, advice: Advice | None) -> None:
+    if is_campaign(folder):
+        raise InputError(
+            f"{folder} is a campaign already. If these files were migrated into it, go on with "
+            f"`budgetsweep status {folder}`. Otherwise choose another folder."
+        )
+    folders.prepare(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
+    if (folder / ORDER_FILE).exists() and _read_order(folder, folder)[1] != advice:
+        raise InputError(f"{folder} holds another order. Choose another folder.")
+
+
+def _migrated_log(
+    data: Any,
+    reading: dict[str, Any],
+    pool: Any,
+    lines: list[LedgerLine],
+    base: CampaignLog | None,
+    advice: Advice | None,
+) -> CampaignLog:
+    """Build the log. `base` is the campaign that `next --order` kept beside the ledger, if any."""
+    spec = spec_of(data, base.reading | reading if base else reading)
+    known_lines = _as_ledger_lines(base) if base else []
+    new_lines = _lines_beyond(base, lines) if base else lines
+    try:
+        owned, tables = read_pilot_and_deliveries(data, spec, known_lines + new_lines)
+    except NoMachineColumn:
+        if pool is None and not (base and base.pool):
+            raise
+        owned, tables = read_pilot_and_deliveries(
+            data, without_machine(spec), known_lines + new_lines
+        )
+
+    log = base or new_log(owned, spec)
+    order_digests = _add_rounds(log, new_lines)
+    offer_pool(log, pool, reading | {"ledger": None})
+    if base:
+        log.excluded = list(map(hashed_name, spec.exclude)) or log.excluded
+        deliveries = _labels_beyond(log, owned)
+    else:
+        _refuse_doubled_round(log)
+        deliveries = []
+    options = delivery_options(spec)
+    deliveries += [read_delivery(table, options, log.items, log.finder) for table in tables]
+    _take_in_all(log, deliveries, spec.accept)
+    labelled = log.labelled()
+    if advice:
+        _check_order_fits(advice, log, labelled)
+        log.orders.append(_stored_order(advice))
+    assign_payers(log, order_digests)
+    return log
+
+
+def _as_ledger_lines(log: CampaignLog) -> list[LedgerLine]:
+    """Describe a campaign's rounds as a ledger would, so that their deliveries can be told."""
+    items = log.items
+    texts_of = dict(zip(items.ids, zip(*items.texts.values(), strict=True), strict=True))
+    return [
+        LedgerLine(round=placed.number, texts=texts_of.get(item.id, ()), **vars(item))
+        for placed in log.rounds
+        for item in placed.items
+    ]
+
+
+def _lines_beyond(log: CampaignLog, lines: list[LedgerLine]) -> list[LedgerLine]:
+    """Return the ledger's rounds that the campaign lacks. They must follow its last one."""
+    known = {
+        (placed.number, item.id, item.reason, item.labels)
+        for placed in log.rounds
+        for item in placed.items
+    }
+    new, expected_number = [], log.last_round_number + 1
+    for number, group in groupby(lines, lambda line: line.round):
+        of_round = list(group)
+        if all((number, line.id, line.reason, line.labels) in known for line in of_round):
+            continue
+        if number != expected_number:
+            raise InputError(
+                f"Round {number} in the ledger is not that of the campaign. If the ledger is about "
+                "other work, move it away, and go on with the campaign's folder."
+            )
+        new += of_round
+        expected_number += 1
+    return new
+
+
+def _add_rounds(log: CampaignLog, lines: list[LedgerLine]) -> dict[int, str]:
+    """Add a ledger's rounds and their items. Return each round's position and order digest."""
+    order_digests = {}
+    for _, group in groupby(lines, lambda line: line.round):
+        of_round = list(group)
+        order_digests[len(log.rounds)] = of_round[0].order
+        log.rounds.append(round_from_ledger(of_round))
+    known = set(log.items.ids)
+    new = list({line.id: line for line in lines if line.texts and line.id not in known}.values())
+    if new:
+        items = unlabelled_items(log.pilot, [line.id for line in new], [line.texts for line in new])
+        items = replace(items, groups=log.pilot.groups and tuple(line.group for line in new))
+        log.pool = log.pool.followed_by(items) if log.pool else items
+    return order_digests
+
+
+def _labels_beyond(log: CampaignLog, owned: Annotations) -> list[Delivery]:
+    """Return the labels that joined files hold beyond the campaign's, as at most one delivery."""
+    everything = as_delivery(owned, log.items, log.finder)
+    known = Counter(as_delivery(log.pilot, log.pilot).labels)
+    known.update(label for stored in log.deliveries for label in stored.delivery.labels)
+    # Joined files may have lost the annotators' names, so only further answers count as new.
+    surplus = Counter((label.item, label.answer) for label in everything.labels)
+    surplus -= Counter((label.item, label.answer) for label in known.elements())
+    new = Counter[Label]()
+    for label in (Counter(everything.labels) - known).elements():
+        if surplus[label.item, label.answer] > 0:
+            surplus[label.item, label.answer] -= 1
+            new[label] += 1
+    delivery = everything.only(new)
+
+    is_foreign = delivery.labels and not log.pilot.labels_by_id.keys() & set(owned.ids)
+    if is_foreign or len(delivery.unmatched) > owned.counts.sum() / 2:
+        raise InputError(
+            f"That campaign was made for other items than those of {owned.name}. Give its own data."
+        )
+    return [delivery] if delivery.labels or delivery.unmatched or delivery.unknown else []
+
+
+def _refuse_doubled_round(log: CampaignLog) -> None:
+    """Stop if joined files hold a round's labels twice, which only the ledger can show."""
+    expected = {item.id: item.labels_before + item.labels for item in log.ordered_items}
+    surplus = log.pilot.labels_by_id - Counter(expected)
+
+    def is_doubled(item: OrderedItem) -> bool:
+        return surplus[item.id] == item.labels
+
+    for placed in log.active_rounds:
+        size = len(placed.items)
+        if size > 5 and sum(map(is_doubled, placed.items)) > 0.9 * size:
+            raise InputError(
+                f"{log.pilot.name} has the labels of round {placed.number} twice over. Pass each "
+                "delivery once."
+            )
+
+
+def _take_in_all(log: CampaignLog, deliveries: list[Delivery], accept: bool) -> None:
+    file_with_labels: dict[frozenset[Any], str] = {}
+    for delivery in deliveries:
+        content = frozenset(Counter(delivery.labels).items())
+        if content and content in file_with_labels:
+            raise InputError(
+                f"{delivery.name} holds the same labels as {file_with_labels[content]}. Pass each "
+                "delivery once."
+            )
+        file_with_labels[content] = delivery.name
+        changes = take_in(log, delivery, accept)
+        if changes.reasons and not accept:
+            advice = "Nothing was migrated. Correct the file, leave it out, or add --accept."
+            raise DeliveryHeld("\n".join([*changes.reasons, advice]))
+        for note in changes.notes:
+            if ": Missing: " not in note:  # The next file may have them.
+                logger.info("%s", note)
+
+
+def _check_order_fits(advice: Advice, log: CampaignLog, data: Annotations) -> None:
+    """Stop unless the order was made for this data, and the ledger explains all labels since."""
+    if len(set(advice.pilot_marks) - set(text_marks(data))) > TEXT_MARKS / 2:
+        raise InputError(
+            f"That order was made for other items than those of {data.name}. Give its own data."
+        )
+    for score in advice.classes:
+        if score.name not in data.outcomes:
+            raise InputError(
+                f'That order has the class "{score.name}", and {data.name} has not. Give the same '
+                "reading options as to `advise`, such as --bins or --label-map."
+            )
+    owned_then = advice.owned_labels + advice.excluded_labels
+    owned_now = log.received_labels().total()
+    if owned_then > owned_now:
+        raise InputError(
+            f"That order was made with {owned_then:,} labels, and {data.name} has {owned_now:,}. "
+            "Pass all the files that `advise` was given, and later ones."
+        )
+    if (unexplained := unordered_labels(log) - owned_then) > 0:
+        raise InputError(
+            f"{data.name} has {unexplained:,} labels that neither the order nor the ledger "
+            "explains, so the order may be spent already. Name its ledger with --ledger, or leave "
+            "out --order and ask `advise` about the money that is left."
+        )
+    lines = advice.order.lines if advice.order else []
+    if np.sum([line.cost for line in lines]) > advice.budget * (1 + 1e-9):
+        raise InputError(
+            "That order costs more than its budget, so it was edited. Leave out --order, and ask "
+            "`advise` about the money that is left."
+        )
+
+
+def _stored_order(advice: Advice) -> StoredOrder:
+    options = OrderRequest.of(
+        label_cost=advice.label_cost,
+        item_cost=advice.item_cost,
+        currency=advice.currency,
+        max_labels_per_item=advice.max_labels_per_item,
+        metric=advice.metric,
+        focus=advice.focus and advice.focus.name,
+    )
+    return StoredOrder(advice, options)
+
+
+def _tell_outcome(log: CampaignLog, folder: Path, lines: list[LedgerLine]) -> None:
+    currency = log.latest_order.advice.currency if log.latest_order else ""
+    logger.info(
+        "%s is now a campaign, with %s and %s for %s. Outstanding: %s. Left to order: %s.",
+        folder,
+        counted(log.received_labels().total(), "label"),
+        counted(log.last_round_number, "round"),
+        order_money(log.spent, currency),
+        counted(log.outstanding().total(), "label"),
+        order_money(Spending(log).left, currency),
+    )
+    known = {purchase_digest(order.advice) for order in log.orders}
+    if lines and lines[-1].order and lines[-1].order not in known and not log.orders:
+        logger.warning(
+            "The rounds spent an order that was not given, so the campaign does not know what is "
+            "left of it. Migrate into another folder with --order, or give that money to "
+            "`budgetsweep advise %s --budget TOTAL`.",
+            folder,
+        )
+    logger.info("From now on, give %s in place of the files. They have not been changed.", folder)

@@ -1,0 +1,190 @@
+"""A campaign's log is kept in one SQLite file, in which each command is one transaction.
+
+The table `parts` has a row of JSON for each attribute of the log, or for each entry of a list.
+"""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from budgetsweep.campaign import migrations
+from budgetsweep.campaign.folder import DATABASE_FILE
+from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.data.annotations import Annotations, Reading
+from budgetsweep.data.labels import Annotator, LabelTable
+from budgetsweep.errors import BudgetsweepError, InputError
+
+FORMAT = 2
+_WAIT_SECONDS = 60
+_PART_TYPES = get_type_hints(CampaignLog)
+_DATASETS = ("pilot", "pool")
+
+
+class CampaignTransaction:
+    """An open campaign. Nothing that is done to its log lasts until `commit` is called.
+
+    Args:
+        connection: The database, with a transaction begun.
+        folder: The campaign's folder.
+
+    Attributes:
+        stored_log: The log as it was read, or None if the campaign is new.
+    """
+
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self._connection, self._folder = connection, folder
+        self._unchanged: dict[tuple[str, int], Any] = {}
+        self.stored_log: CampaignLog | None = None
+        self._format = connection.execute("PRAGMA user_version").fetchone()[0]
+        if self._format > FORMAT:
+            raise InputError("A later version of budgetsweep made this campaign. Upgrade.")
+        if not self._format:
+            return
+        texts = defaultdict[str, list[str]](list)
+        for name, text in connection.execute("SELECT name, json FROM parts ORDER BY name, number"):
+            texts[name].append(text)
+        if self._format == 1:
+            self.stored_log = migrations.read_format_1(texts)
+        else:
+            self.stored_log = _log_from_json(texts)
+            self._unchanged = dict(_parts(self.stored_log))
+
+    @property
+    def log(self) -> CampaignLog:
+        """The log of a campaign that must exist already."""
+        if self.stored_log is None:
+            raise InputError(
+                f"{self._folder / DATABASE_FILE} is empty. Restore it from a copy, or run "
+                "`advise -o` again."
+            )
+        return self.stored_log
+
+    def commit(self, log: CampaignLog) -> None:
+        """Save a log in the current format, and end the transaction.
+
+        Args:
+            log: The log that was read, with its changes, or a new one with all of its entries.
+        """
+        execute = self._connection.execute
+        if self._format != FORMAT:
+            execute("DROP TABLE IF EXISTS parts")
+            execute("CREATE TABLE parts (name, number, json, PRIMARY KEY (name, number))")
+            execute(f"PRAGMA user_version = {FORMAT}")
+        for (name, number), part in _parts(log):
+            if (name, number) not in self._unchanged or part is not self._unchanged[name, number]:
+                execute("REPLACE INTO parts VALUES (?, ?, ?)", (name, number, _to_json(name, part)))
+        execute("COMMIT")
+
+
+@contextmanager
+def open_campaign(folder: Path, to_change: bool = False) -> Iterator[CampaignTransaction]:
+    """Begin a transaction on a campaign.
+
+    Args:
+        folder: The campaign's folder, which must exist.
+        to_change: Whether to take the lock that lets one command at a time change it.
+
+    Yields:
+        The transaction. If it is not committed, the campaign stays as it was.
+    """
+    path = folder / DATABASE_FILE
+    is_new = not path.exists()
+    try:
+        with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as connection:
+            connection.execute("BEGIN IMMEDIATE" if to_change else "BEGIN")
+            yield CampaignTransaction(connection, folder)
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise BudgetsweepError(f"Another command is changing {folder}. Wait for it.") from None
+        if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise InputError(f"{path} is damaged. Restore it from a copy.") from None
+        raise InputError(f"{path} cannot be used, and is as it was: {error}.") from None
+    finally:
+        if is_new and path.exists() and not path.stat().st_size:
+            path.unlink()
+
+
+def read_log(folder: Path) -> CampaignLog:
+    """Read a campaign without changing it.
+
+    Args:
+        folder: The campaign's folder.
+
+    Returns:
+        Its log.
+    """
+    with open_campaign(folder) as transaction:
+        return transaction.log
+
+
+def _is_list_of_entries(name: str) -> bool:
+    kind = _PART_TYPES[name]
+    return get_origin(kind) is list and get_args(kind) != (str,)
+
+
+def _parts(log: CampaignLog) -> Iterator[tuple[tuple[str, int], Any]]:
+    """Yield the key and the value of each row of the table."""
+    for name, value in vars(log).items():
+        for number, part in enumerate(value if _is_list_of_entries(name) else [value]):
+            yield (name, number), part
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    kind = _PART_TYPES[name]
+    return TypeAdapter(get_args(kind)[0] if _is_list_of_entries(name) else kind)
+
+
+def _to_json(name: str, part: Any) -> str:
+    if name not in _DATASETS:
+        return _adapter(name).dump_json(part).decode()
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return {"type": value.dtype.name, "shape": value.shape, "flat": value.ravel().tolist()}
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+
+    return json.dumps(part, default=plain)
+
+
+def _log_from_json(texts: dict[str, list[str]]) -> CampaignLog:
+    values: dict[str, Any] = {}
+    for name, rows in texts.items():
+        if name in _DATASETS:
+            values[name] = _annotations_from_json(rows[0])
+        else:
+            parts = [_adapter(name).validate_json(row) for row in rows]
+            values[name] = parts if _is_list_of_entries(name) else parts[0]
+    return CampaignLog(**values)
+
+
+def _annotations_from_json(text: str) -> Annotations | None:
+    if (record := json.loads(text)) is None:
+        return None
+    table = record.pop("labels")
+    annotators = tuple(Annotator(*annotator) for annotator in table.pop("annotators"))
+    columns = {
+        name: np.array(array["flat"], array["type"]).reshape(array["shape"])
+        for name, array in table.items()
+        if array is not None
+    }
+    reading = Reading(**_lists_as_tuples(record.pop("reading")))
+    return Annotations(
+        labels=LabelTable(annotators=annotators, **columns),
+        texts=_lists_as_tuples(record.pop("texts")),
+        reading=reading,
+        **_lists_as_tuples(record),
+    )
+
+
+def _lists_as_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}

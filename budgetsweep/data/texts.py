@@ -1,0 +1,156 @@
+"""These functions prepare items' texts for a model, and make them comparable to find copies."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
+
+_LINK_OR_RETWEET = re.compile(r"^\W*rt\W+(@\w+|<user>)|(https?://|www\.)\S+|<url>")
+_HANDLE = re.compile(r"(?<!\w)@\w+|<user>")
+
+
+def require_texts(data: Annotations) -> None:
+    """Check that a model could read the data.
+
+    Args:
+        data: Any dataset.
+
+    Raises:
+        InputError: Unless it has one or two text fields, not counting choices.
+    """
+    if not 1 <= len(data.fields) <= 2:
+        raise InputError(
+            f"{data.name}: a model reads one or two text fields, but there are "
+            f"{len(data.fields)}. Name them with data.text."
+        )
+
+
+def model_inputs(data: Annotations) -> tuple[list[str], list[str] | None]:
+    """Arrange the texts as a tokenizer takes them.
+
+    In a multiple-choice task with two fields, a choice continues the first field, which is how
+    αNLI is scored.
+
+    Args:
+        data: A dataset with one or two text fields.
+
+    Returns:
+        The first segments and the second ones, or None for single texts. There is an entry for
+        each item, or with choices for each item and choice.
+    """
+    require_texts(data)
+    columns = [data.texts[name] for name in data.fields]
+    if not data.choices:
+        return list(columns[0]), list(columns[1]) if len(columns) == 2 else None
+    options = [(row, data.texts[name][row]) for row in range(len(data)) for name in data.choices]
+    if len(columns) == 1:
+        return [columns[0][row] for row, _ in options], [option for _, option in options]
+    first = [f"{columns[0][row]} {option}".strip() for row, option in options]
+    return first, [columns[1][row] for row, _ in options]
+
+
+def keep_text_ends(data: Annotations, ends: tuple[int, int] | None) -> Annotations:
+    """Cut the middle out of long texts.
+
+    Args:
+        data: Any dataset.
+        ends: How many characters to keep at a text's start and at its end. None keeps all.
+
+    Returns:
+        The dataset with the shortened texts.
+    """
+    if not ends:
+        return data
+    head, tail = ends
+
+    def shorten(text: str) -> str:
+        return f"{text[:head]} {text[-tail:]}" if len(text) > head + tail else text
+
+    texts = {name: tuple(map(shorten, column)) for name, column in data.texts.items()}
+    return replace(data, texts=texts)
+
+
+def partial_input_fields(data: Annotations, field: str | None = None) -> tuple[str, ...]:
+    """Name the text fields that a partial-input baseline is allowed to see.
+
+    Args:
+        data: A pair or multiple-choice dataset.
+        field: The field to show. The default is the choices, or a pair's second field.
+
+    Returns:
+        The names of the visible fields.
+
+    Raises:
+        InputError: If there is no such field, or the data has nothing to hide.
+    """
+    if field is not None and field not in data.texts:
+        raise InputError(f'{data.name} has no field "{field}". Use one of {", ".join(data.texts)}.')
+    if field is None and data.task == "single":
+        raise InputError(
+            f"{data.name} has one text field, so there is no part of the input to hide. "
+            "Name two with data.text."
+        )
+    if field:
+        return (field,)
+    return data.choices or data.fields[1:2]
+
+
+def blank_other_fields(data: Annotations, *visible: str) -> Annotations:
+    """Hide all but some text fields from a model.
+
+    Args:
+        data: Any dataset.
+        *visible: The fields that keep their texts. With none, the input is empty.
+
+    Returns:
+        The same items, with an empty string in every other field.
+    """
+    blank = ("",) * len(data)
+    texts = {name: column if name in visible else blank for name, column in data.texts.items()}
+    return replace(data, texts=texts)
+
+
+def exact_copy_keys(
+    data: Annotations, fields: Sequence[str] | None = None
+) -> list[tuple[str, ...]]:
+    """Give each item a key that it shares with items of the same text, but for case and spacing.
+
+    Args:
+        data: Any dataset.
+        fields: The text fields to compare. The default is all.
+
+    Returns:
+        For each item, its normalised texts.
+    """
+    columns = [data.texts[name] for name in fields or (*data.fields, *data.choices)]
+    return [
+        tuple("".join(text.casefold().split()) for text in row)
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def near_copy_keys(data: Annotations) -> list[tuple[str, ...]]:
+    """Give each item a key that also ignores links, user handles and punctuation.
+
+    Args:
+        data: Any dataset.
+
+    Returns:
+        For each item, its normalised texts. Retweets and other near copies have equal ones.
+    """
+    columns = [map(_near_copy_key, data.texts[name]) for name in (*data.fields, *data.choices)]
+    return list(zip(*columns, strict=True))
+
+
+def _near_copy_key(text: str) -> str:
+    # In a short text, a handle, a link or an emoji may be much of what it says, so those stay.
+    text = text.casefold()
+    without_links = _LINK_OR_RETWEET.sub(" ", html.unescape(text))
+    words = re.findall(r"\w+", _HANDLE.sub(" ", without_links))
+    if len(words) < 7:
+        words = re.findall(r"\w+", without_links)
+    letters = "".join(words)
+    return letters if len(letters) >= 15 else "".join(text.split())

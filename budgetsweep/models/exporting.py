@@ -1,0 +1,233 @@
+"""Training the model that is kept, on all that was bought, and saving it with its card."""
+
+import json
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from budgetsweep import folders
+from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.console import show_progress_messages
+from budgetsweep.data.splits import Role
+from budgetsweep.errors import InputError, SweepError
+from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.fits import Fit, Recipe
+from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.models.export_scores import HeldOut, scores_of
+from budgetsweep.orders.answer import Estimate
+from budgetsweep.orders.goal import Goal
+from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
+from budgetsweep.scoring.calibration import fit_temperature, log_softmax
+from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
+from budgetsweep.scoring.metrics import cross_entropy_nats, shares
+
+RECORD = "budgetsweep.json"
+_LABELS_FOR_A_TEMPERATURE = 450
+"""The default recipe ends nearly calibrated, and fewer dev labels alone would make that worse."""
+
+
+@dataclass(frozen=True, eq=False)
+class Exported:
+    folder: Path
+    sentences: list[str]
+    ids: tuple[str, ...]
+    """The dev and test items."""
+    probabilities: np.ndarray
+    """Theirs, items × classes, as the training engine gave them."""
+    facts: ModelFacts
+
+
+@dataclass(frozen=True, eq=False)
+class Trainee:
+    """A way to train the model."""
+
+    learner: FineTune
+    recipe: Recipe
+    strategy: str = "distribution"
+    best_epoch: bool = True
+    by: str = "calibrated_loss"
+    micro_batch: int | None = None
+    is_favoured: bool | None = None
+    """Whether it or its probe is expected to win. The other must then be clearly better on dev."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Trained:
+    trainee: Trainee
+    fit: Fit
+    folder: Path
+    epoch: int
+    """0 is the probe."""
+    temperature: float
+    log_probs: np.ndarray
+    start_log_probs: np.ndarray
+
+
+def export_model(
+    trainees: list[Trainee], goal: Goal, folder: Path, force: bool, promise: Estimate | None = None
+) -> Exported:
+    """Saves the best of them on dev. Their data's items without labels have a machine's."""
+    show_progress_messages()
+    earlier = _earlier_files(folder, force)
+    trainees = [
+        replace(own, learner=replace(own.learner, whole_vocabulary=True)) for own in trainees
+    ]
+    data, split = trainees[0].learner.data, trainees[0].learner.split
+    # A rare class needs all the dev items that it can get for its threshold.
+    roles = (
+        split.final_roles() if goal.focus is None and not goal.tags else split.final_roles(np.inf)
+    )
+    held = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
+    dev = roles[held] == Role.DEV
+    folders.prepare(folder, [], RECORD, "files")
+    with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+        trained = [
+            _train(own, roles == Role.TRAIN, held, dev, Path(scratch, str(number)))
+            for number, own in enumerate(trainees)
+        ]
+        best = min(
+            trained, key=lambda t: -(t.log_probs[dev] * shares(data.tallies[held[dev]])).sum()
+        )
+        # The last one starts from the probe, whose cross-validation is what orders are scored by.
+        start = trained[-1] if trained[-1].trainee.learner.start else None
+        probe = (start.trainee.learner.probe, start.start_log_probs) if start else None
+        # A probe is saved without the dev items' temperature, which would flatter it on them.
+        log_probs = best.log_probs if best.epoch else best.start_log_probs
+        scores = scores_of(split, goal, HeldOut(held, dev, log_probs, best is start), probe)
+        if best.trainee.learner.start and not best.epoch:
+            # The probe calibrates itself, so it can learn from the dev items too.
+            alone = replace(best.trainee, recipe=replace(best.trainee.recipe, epochs=0))
+            best = _train(alone, split.trainable, held, np.zeros_like(dev), Path(scratch, "probe"))
+        learner, rows = best.trainee.learner, best.fit.train_rows
+        facts: Any = dict(
+            dataset=data.title,
+            credit=data.credit,
+            base_model=learner.name,
+            is_on_hub=learner.checkpoint.is_on_hub,
+            task=data.task,
+            fields=(*data.fields, *data.choices),
+            classes=data.outcomes,
+            multi_label=bool(data.tags),
+            ends=learner.start.ends if learner.start else None,
+            strategy=best.trainee.strategy,
+            recipe=str(best.trainee.recipe),
+            from_probe=bool(learner.start),
+            layer=learner.start.layer if learner.start else None,
+            epoch=best.epoch,
+            temperature=best.temperature,
+            training_items=int(data.counts[rows].any(axis=1).sum()),
+            training_labels=int(data.counts[rows].sum()),
+            machine_items=int((~data.counts[rows].any(axis=1)).sum()),
+            promised=vars(promise) if promise else None,
+            **scores,
+        )
+        _move_into(folder, best.folder, facts, earlier)
+    ids = tuple(data.ids[row] for row in held)
+    chances = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
+    return Exported(folder, summary_of(facts), ids, chances, facts)
+
+
+def _train(
+    trainee: Trainee, trained: np.ndarray, held: np.ndarray, dev: np.ndarray, folder: Path
+) -> _Trained:
+    learner, data = trainee.learner, trainee.learner.data
+    counts, machine = data.tallies * trained[:, None], None
+    if data.machine and not data.counts.any(axis=1).all():
+        correction = Correction(data, np.flatnonzero(counts.any(axis=1)))
+        machine = correction.targets(data.machine) * trained[:, None]
+    fit = weighted_fit(
+        learner.probe if learner.start else learner, counts, machine, not learner.start
+    )
+    # A tag's pair of columns stands alone, as if it were an item.
+    width, targets = counts.shape[1] // data.questions, fit.targets
+    ties = np.random.default_rng(0).random(targets.shape) * 1e-6
+    gold = (targets + ties).reshape(-1, width).argmax(axis=1)
+    targets = (
+        STRATEGIES[trainee.strategy]
+        .targets(targets.reshape(-1, width), gold)
+        .reshape(targets.shape)
+    )
+    fit = replace(fit, targets=targets.astype(np.float32), held_rows=held)
+    fit = replace(fit, recipe=trainee.recipe, micro_batch=trainee.micro_batch)
+
+    counts_of_dev = data.tallies[held[dev]].reshape(-1, width)
+
+    def choose(logits: np.ndarray) -> EpochChoice:
+        if not np.isfinite(logits).all():
+            raise SweepError(f"Training diverged with {trainee.recipe}. Use a lower learning rate.")
+        if not dev.any():
+            return EpochChoice(len(logits) - 1, 1.0, np.nan)
+        # Whatever is set, the probe that it starts from is in the running.
+        logits = logits[:, dev].reshape(len(logits), -1, width)
+        ends = [0] * bool(learner.start) + [len(logits) - 1]
+        among, by = range(len(logits)) if trainee.best_epoch else ends, trainee.by
+        if trainee.is_favoured is not None:
+            first, last = (calibrated(logits, end) for end in ends)
+            gains = losses(logits[0], first) - losses(logits[-1], last)
+            return last if keeps_fine_tune(gains, trainee.is_favoured) else first
+        found = choose_epoch(logits[among], counts_of_dev, True, by)
+        return found._replace(epoch=among[found.epoch])
+
+    def calibrated(logits: np.ndarray, epoch: int) -> EpochChoice:
+        temperature = fit_temperature(logits[epoch], counts_of_dev, _LABELS_FOR_A_TEMPERATURE)
+        return EpochChoice(epoch, temperature, np.nan)
+
+    def losses(logits: np.ndarray, choice: EpochChoice) -> np.ndarray:
+        return cross_entropy_nats(shares(counts_of_dev), log_softmax(logits / choice.temperature))
+
+    logits = learner.save(fit, folder, choose)
+    epoch, temperature, _ = choose(logits)
+    log_probs, first = (
+        log_softmax(own, data.questions) for own in (logits[epoch] / temperature, logits[0])
+    )
+    return _Trained(
+        trainee, fit, folder, epoch + (not learner.start), temperature, log_probs, first
+    )
+
+
+def keeps_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
+    """`gains` are over the probe, on each dev item.
+
+    A short fine-tune's class shares drift, and a few dev items often happen to lean the same way.
+    """
+    error = gains.std() / len(gains) ** 0.5
+    return bool(gains.mean() >= -error if is_favoured else gains.mean() > 2 * error)
+
+
+def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str]) -> None:
+    config = json.loads((saved / "config.json").read_bytes())
+    config["budgetsweep"] = {
+        name: facts.get(name) for name in ("temperature", "focus", "threshold", "thresholds")
+    }
+    folders.write(
+        saved, {"config.json": folders.as_json(config), "README.md": model_card(facts).encode()}
+    )
+    names = sorted(file.name for file in saved.iterdir())
+    record = folders.as_json({**facts, "files": names})
+    folders.write(folder, dict.fromkeys(earlier) | {RECORD: record})
+    for name in names:
+        shutil.move(saved / name, folder / name)
+        shutil.copymode(folder / RECORD, folder / name)  # safetensors writes for its owner alone
+
+
+def _earlier_files(folder: Path, force: bool) -> list[str]:
+    """Those of an earlier export, which may be replaced. Anything else is the user's."""
+    present = [file.name for file in folder.iterdir()] if folder.is_dir() else []
+    try:
+        ours = [RECORD, *json.loads((folder / RECORD).read_bytes())["files"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        ours = []
+    if foreign := sorted(name for name in present if name not in ours and name[0] != "."):
+        raise InputError(
+            f"{folder} holds {foreign[0]}, which no export made. Choose another folder."
+        )
+    if ours and not force:
+        raise InputError(
+            f"{folder} holds a model. Replace it with --force, or choose another folder."
+        )
+    return [name for name in present if name in ours]

@@ -1,0 +1,1 @@
+"""The readers turn files, data frames and labelling tools' exports into annotations."""

@@ -1,0 +1,113 @@
+"""Signs that a table's columns were misread. Where another reading gives other counts, ask."""
+
+import re
+from itertools import combinations
+
+from budgetsweep.data.spelling import fold
+from budgetsweep.errors import InputError, option
+from budgetsweep.readers.layouts.roles import Roles, distinct, is_bookkeeping
+from budgetsweep.readers.names import AGGREGATE, ANY_ID, leaf, squash
+from budgetsweep.readers.source import DataSource
+from budgetsweep.readers.table import Table
+
+_STATUS = re.compile(r".*(status|state)")
+_WITHDRAWN = re.compile(
+    r"(is)?(rejected|discarded|draft|tainted|cancell?ed|skipped|withdrawn|returned|invalid"
+    r"|deleted|superseded)"
+)
+_YES, _NO = ("true", "t", "1", "yes", "y", "x"), ("false", "f", "0", "no", "n")
+_REPEAT = re.compile(r".*(round|pass|session|trial|attempt|wave|repeat|phase).*")
+
+
+def without_skipped(table: Table, spec: DataSource) -> Table:
+    for name, _, value in (rule.partition("=") for rule in spec.skip if rule != "none"):
+        name, is_kept = name.removesuffix("!"), name.endswith("!")
+        found = table[table.find(name, "skip")].map(fold).where(fold(value).__eq__)
+        if not found.any():
+            table.notes.append(f"No row has {name}={value}, which {option('skip')} names.")
+        table = table.without(found != is_kept, f"skipped by {name}")
+    if not len(table):
+        raise InputError(f"{table.origin}: {option('skip')} leaves no row. Check its value.")
+    return table
+
+
+def check_status(table: Table, roles: Roles, spec: DataSource) -> None:
+    item = roles.item
+    # A status that is the same in all of an item's rows is about the item.
+    repeats = item and distinct(table, item) < len(table)
+    own = [
+        n
+        for n in roles.free(table)
+        if not repeats or distinct(table, [*item, n]) > distinct(table, item)
+    ]
+    if all("!=" in rule for rule in spec.skip):
+        _check_status(table, own)
+    people = table[roles.annotator].filled if roles.annotator and not spec.skip else []
+    for name in (own for own in people if people[1:] and AGGREGATE.fullmatch(squash(own))):
+        raise InputError(
+            f'{table.origin}: the annotator "{name}" seems to sum up the others. Set '
+            f"{option('skip')} to '{roles.annotator}={name}' to leave those rows out, or to none."
+        )
+
+
+def check_items(table: Table, roles: Roles, spec: DataSource) -> None:
+    if roles.item and not spec.id:
+        _check_items(table, roles, roles.free(table), roles.item)
+
+
+def _check_status(table: Table, free: list[str]) -> None:
+    rules = []
+    for name in free:
+        if _STATUS.fullmatch(key := squash(leaf(name))):
+            rules += [(name, v) for v in table[name].filled if _WITHDRAWN.fullmatch(squash(v))]
+        elif _WITHDRAWN.fullmatch(key):
+            rules += [(name, v) for v in table[name].filled if fold(v) in _YES]
+        elif key in ("isvalid", "valid", "approved", "isapproved"):
+            rules += [(name, v) for v in table[name].filled if fold(v) in _NO]
+    if rules:
+        raise InputError(
+            f'{table.origin}: "{rules[0][0]}" seems to mark work that was withdrawn. Set '
+            f"{option('skip')} to '{','.join(map('='.join, rules))}' to leave those rows out, or "
+            "to none to count them."
+        )
+
+
+def _check_items(table: Table, roles: Roles, free: list[str], item: list[str]) -> None:
+    """Rows that were taken for one item may be several, as with one text and two aspects."""
+    items = distinct(table, item)
+    usable = [n for n in free if not is_bookkeeping(n) and not _REPEAT.fullmatch(squash(n))]
+    usable = [name for name in usable if 1 < len(table[name].filled) < len(table)]
+    ids = [
+        n
+        for n in usable
+        if ANY_ID.fullmatch(n) and distinct(table, [*item, n]) == distinct(table, [n])
+    ]
+    rivals = [[name] for name in ids if len(table[name].filled) > 1.1 * items]
+    who = [roles.annotator or ""] * bool(roles.annotator)
+    if who or roles.layout != "long":
+        if distinct(table, item + who) < 0.8 * len(table):
+            sets = [list(some) for n in (1, 2) for some in combinations(ids + usable[:12], n)]
+            rivals = [own for own in sets if distinct(table, item + who + own) == len(table)]
+            # Columns that name the items by themselves say it best.
+            rivals.sort(key=lambda own: (distinct(table, item + own), -distinct(table, own)))
+        else:
+            rivals = [
+                own for own in rivals if distinct(table, own + who) > distinct(table, item + who)
+            ]
+    if rivals:
+        kept = roles.id or ",".join(roles.text)
+        wanted = [roles.id] * bool(roles.id) + rivals[0]
+        raise InputError(
+            f"{table.origin} has {items:,} items by {kept}, and "
+            f"{distinct(table, item + rivals[0]):,} with {' and '.join(rivals[0])}. Set "
+            f"{option('id')} to '{','.join(map(str, wanted))}' if those are different items, or "
+            f"to '{kept}' if they are the same." + _if_questions(table, rivals[0][0], items)
+        )
+
+
+def _if_questions(table: Table, name: str, items: int) -> str:
+    if len(values := table[name].filled) > items:
+        return ""
+    return (
+        f" If they are different questions, read one with {option('skip')} '{name}!={values[0]}'."
+    )

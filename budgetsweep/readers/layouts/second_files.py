@@ -1,0 +1,75 @@
+"""Texts or labels that are kept in a file of their own."""
+
+import numpy as np
+
+from budgetsweep.errors import InputError, option
+from budgetsweep.readers import names
+from budgetsweep.readers.layouts.items import first_rows, plain_ids
+from budgetsweep.readers.layouts.roles import Roles, combined, guess_texts, id_column, named
+from budgetsweep.readers.source import DataSource
+from budgetsweep.readers.table import Column, Table, listed
+from budgetsweep.settings import as_list
+
+
+def attach_labels(table: Table, lines: list[str], origin: str) -> str:
+    """Add a column with a line of the file per row, and return its name."""
+    if len(lines) == len(table) + 1 and names.names_a_role(lines[0]):
+        lines = lines[1:]
+    if len(lines) != len(table):
+        raise InputError(
+            f"{origin} has {len(lines):,} labels, but {table.origin} has {len(table):,} rows. "
+            f"{option('labels')} needs one line for each row, in the same order."
+        )
+    table.columns["labels file"] = Column.of(lines)
+    return "labels file"
+
+
+def attach_texts(table: Table, texts: Table, spec: DataSource) -> DataSource:
+    """Add the text columns of a second table, matched by id. Returns options that name them."""
+    own = id_column(table, as_list(spec.id)) if spec.id else None
+    if isinstance(spec.id, list):
+        id_column(texts, spec.id)
+    shared = [name for name in named(table.columns, names.ID) if texts.get(name)]
+    own = own or next(iter(shared + named(table.columns, names.ID)), None)
+    other = own and (texts.get(own) or next(iter(named(texts.columns, names.ID)), None))
+    if not own or not other:
+        raise InputError(
+            f"{table.origin} and {texts.origin} need an id column to be matched by. Give it the "
+            f"same name in both, and set {option('id')}."
+        )
+    roles = Roles(id=other)
+    roles.text = texts.find_all(spec.text, "text")
+    roles.choices = texts.find_all(spec.choices, "choices")
+    guess_texts(texts, roles, roles.free(texts), all_shown=len(texts.columns) == 2)
+    if not roles.text:
+        raise InputError(
+            f"{texts.origin}: no column looks like a text. Name one of {listed(texts.columns)} "
+            f"with {option('text')}."
+        )
+
+    keys, ids = plain_ids(texts[other]), plain_ids(table[own])
+    first = first_rows(keys.codes)
+    text = combined([texts[name] for name in roles.text + roles.choices])
+    if (clashes := np.flatnonzero((text[first][keys.codes] != text) & ~keys.blank())).size:
+        raise InputError(
+            f'{texts.at(clashes[0])}: the id "{keys[clashes[0]]:.40}" already has another text. '
+            "Keep one of them."
+        )
+    row_of = {key: row for key, row in zip(keys.values, first.tolist(), strict=True) if key}
+    rows = np.array([row_of.get(key, -1) for key in ids.values])
+    if (rows < 0).all():
+        raise InputError(
+            f'No id in {table.origin} (such as "{ids[0]:.40}") is in {texts.origin} (such as '
+            f'"{keys[0]:.40}"). Spell them alike, or name the column with {option("id")}.'
+        )
+    table.dropped["text without labels"] += len(row_of) - int((rows >= 0).sum())
+    table.dropped += texts.dropped
+    table.notes += texts.notes
+    extras = [
+        texts.get(name) for name in (spec.group_by, spec.split) if name and not table.get(name)
+    ]
+    for name in filter(None, (*roles.text, *roles.choices, *extras)):
+        column = texts[name]
+        codes = np.where(rows < 0, len(column.values), column.codes[rows])
+        table.columns[name] = Column.coded(codes[ids.codes], [*column.values, ""])
+    return spec.model_copy(update={"id": own, "text": roles.text, "choices": roles.choices})

@@ -1,0 +1,17 @@
+"""Toloka's assignments. `GOLDEN:` and `HINT:` hold the requester's answers, and are not read."""
+
+from budgetsweep.readers.layouts.tools._export import Export, without_status
+from budgetsweep.readers.source import DataSource
+from budgetsweep.readers.table import Table
+
+
+def recognises(table: Table) -> bool:
+    return bool(table.starting("input:") and table.starting("output:"))
+
+
+def read(table: Table, spec: DataSource) -> Export:
+    table = without_status(table, "ASSIGNMENT:status", ["rejected", "skipped", "expired", "active"])
+    shown = {name.partition(":")[2]: table[name] for name in table.starting("input:")}
+    table.columns.update(shown)
+    item, who = (table.get(f"ASSIGNMENT:{name}") for name in ("task_id", "worker_id"))
+    return Export(table, item, who, table.starting("output:"), list(shown))

@@ -1,0 +1,198 @@
+"""Earlier releases recorded rounds in a ledger beside the data, which only `migrate` still reads.
+
+Data that has a ledger must not be read without it, or its test items and the items that a model
+chose would pass for a random sample. So every other command stops, and names the way on.
+"""
+
+import csv
+import io
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
+
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
+from budgetsweep.readers.source import DataSource, expand, home_expanded, is_local
+
+SUFFIX = ".ledger"
+
+
+@dataclass(frozen=True)
+class LedgerLine:
+    """One line of a ledger, which is one item in one round.
+
+    Attributes:
+        id: The item's id.
+        round: The round's number.
+        reason: Whether the item was drawn at random, chosen by a model, or is for testing.
+        labels_before: The labels that the item had when it was ordered.
+        labels: The labels that were ordered.
+        price: What they cost.
+        order: A digest of the order whose money paid for them, or "" if there was none.
+        line: The line of that order which they fulfil, if any.
+        texts: A new item's texts. The first ledgers have none.
+        group: A new item's group.
+    """
+
+    id: str
+    round: PositiveInt
+    reason: Literal["random", "chosen", "test"]
+    labels_before: NonNegativeInt
+    labels: PositiveInt
+    price: NonNegativeFloat
+    order: str = ""
+    line: int | None = None
+    texts: tuple[str, ...] = ()
+    group: str = ""
+
+
+def read_ledger(path: Path) -> list[LedgerLine]:
+    """Read a ledger.
+
+    Args:
+        path: A file of JSON lines.
+
+    Returns:
+        Its lines in order.
+
+    Raises:
+        InputError: If the file cannot be read, or is no ledger.
+    """
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check --ledger.") from None
+    adapter, lines = TypeAdapter(LedgerLine), []
+    for number, text in enumerate(content.splitlines(), 1):
+        try:
+            if text.strip():
+                lines.append(adapter.validate_json(text))
+        except ValidationError:
+            raise InputError(
+                f"{path}, line {number} is no entry of a ledger. Restore the file as "
+                "`budgetsweep next` wrote it, or name the right one with --ledger."
+            ) from None
+    return lines
+
+
+def ledgers_of(spec: DataSource) -> list[Path]:
+    """Find the ledgers that belong to some data.
+
+    Args:
+        spec: The data's paths and options.
+
+    Returns:
+        The ledger that the options name, or else those that lie beside the files.
+    """
+    if spec.ledger:
+        return [home_expanded(spec.ledger)]
+    files = [file for entry in spec.paths if is_local(entry) for file in expand(entry)]
+    beside = (Path(f"{file}{SUFFIX}") for file in files if file.suffix != SUFFIX)
+    return list({path.resolve(): path for path in beside if os.path.isfile(path)}.values())  # noqa: PTH113
+
+
+def stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
+    """Find ledgers that ordered this data's items, but lie beside a file of another name.
+
+    Files that were joined or renamed leave their ledger behind.
+
+    Args:
+        data: What was read from the files.
+        folder: The folder to look in.
+
+    Yields:
+        Each ledger that lists one of the items as new.
+    """
+    paths = sorted(folder.glob(f"*{SUFFIX}"))
+    if not paths:
+        return
+    ids, texts = set(data.ids), set(zip(*data.texts.values(), strict=True))
+    for path in paths:
+        try:
+            new_items = [line for line in read_ledger(path) if not line.labels_before]
+        except InputError:
+            continue  # It is another program's.
+        if any(line.id in ids and (not line.texts or line.texts in texts) for line in new_items):
+            yield path
+
+
+def refuse_ledger(spec: DataSource, pool: Any = None, order: Any = None) -> None:
+    """Stop if some data has a ledger.
+
+    Args:
+        spec: The data's paths and reading options.
+        pool: The pool that the command was given, for the line to run.
+        order: The order that the command was given, for the line to run.
+
+    Raises:
+        InputError: With the `migrate` line to run, if a ledger is named or lies beside a file.
+    """
+    if ledgers := ledgers_of(spec):
+        cause = f"The ledger {ledgers[0]} is no longer read."
+        raise needs_migration(cause, spec, pool, order)
+
+
+def needs_migration(
+    cause: str, spec: DataSource, pool: Any = None, order: Any = None
+) -> InputError:
+    """Build the error that sends a user of loose files to `migrate`.
+
+    Args:
+        cause: A sentence that says why the command stops.
+        spec: The data's paths and reading options, which go into the line to run.
+        pool: The pool that the command was given, if any.
+        order: The order that the command was given, if any.
+
+    Returns:
+        An error whose message has the whole `migrate` command line.
+    """
+    words, missing = ["budgetsweep", "migrate", *spec.paths, *_flags(spec)], []
+    for flag, value in (("--pool", pool), ("--order", order)):
+        if isinstance(value, str | os.PathLike):
+            words += [flag, os.fspath(value)]
+        else:
+            missing.append(flag)
+    folder = _folder_for(spec, order)
+    additions = f", and {' and '.join(missing)} if you have such a file" if missing else ""
+    return InputError(
+        f"{cause} A campaign is the only record of rounds and money. Move the work into one, once:"
+        f"\n\n    {shlex.join([*words, '-o', folder])}\n\n"
+        f"List every delivery after the pilot{additions}. From then on, give {folder} in place of "
+        "the files and their options, also under `data` in a config."
+    )
+
+
+def _folder_for(spec: DataSource, order: Any) -> str:
+    """Suggest the order's own folder for the campaign, or else a name after the data."""
+    if isinstance(order, str | os.PathLike):
+        if Path(order).is_dir():
+            return os.fspath(order)
+        if Path(order).with_name("campaign.db").is_file():
+            return str(Path(order).parent)
+    return f"{spec.name or spec.default_name}-campaign"
+
+
+def _flags(spec: DataSource) -> Iterator[str]:
+    """Spell the reading options as the command line takes them."""
+    for key, value in spec.model_dump(exclude_defaults=True, exclude={"path"}).items():
+        flag = f"--{key.replace('_', '-')}"
+        if value is True:
+            yield flag
+        elif value is False:
+            if key == "ordinal":
+                yield "--nominal"
+        elif isinstance(value, list | dict) or key == "id":
+            if isinstance(value, dict):
+                value = [f"{old}={new or ''}" for old, new in value.items()]
+            cells = io.StringIO()
+            csv.writer(cells, lineterminator="").writerow(
+                [value] if isinstance(value, str) else value
+            )
+            yield f"{flag}={cells.getvalue()}"
+        else:
+            yield f"{flag}={value}"

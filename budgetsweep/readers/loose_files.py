@@ -1,0 +1,73 @@
+"""For `migrate`, this module tells the pilot's files from the deliveries that lie beside them."""
+
+from typing import Any
+
+import numpy as np
+
+from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.pools import unlabelled_items
+from budgetsweep.readers.ledgers import LedgerLine
+from budgetsweep.readers.loading import is_read_from_files, read_all_labels
+from budgetsweep.readers.matching import ItemFinder, answers_our_list
+from budgetsweep.readers.reading import read_tables, read_together
+from budgetsweep.readers.source import DataSource
+from budgetsweep.readers.table import Table
+from budgetsweep.spreadsheet import restored
+
+
+def read_pilot_and_deliveries(
+    source: Any, spec: DataSource, ledger: list[LedgerLine]
+) -> tuple[Annotations, list[Table]]:
+    """Read the files that answer no round as one dataset, and leave the others as tables.
+
+    Args:
+        source: All the files so far, or data in memory.
+        spec: The reading options.
+        ledger: What the rounds ordered.
+
+    Returns:
+        The pilot, and a table for each delivery. Where the ledger lacks the new items' texts, or
+        the files were joined, delivered labels are part of that pilot.
+    """
+    if not is_read_from_files(source, spec):
+        return read_all_labels(source, spec.model_copy(update={"ledger": None})), []
+    tables = read_tables(spec, {})[0]
+    for table in tables if ledger else ():
+        table.columns = {name: column.map(restored) for name, column in table.columns.items()}
+    pilot_tables = [table for table in tables if not answers_our_list(table)]
+    if len(tables) > 1 and all(line.texts or line.labels_before for line in ledger):
+        pilot_tables = _without_new_items(pilot_tables, ledger) or tables[:1]
+        pilot_tables = _without_relabelled_items(pilot_tables, spec, ledger)
+    pilot_tables = pilot_tables or tables
+    deliveries = [table for table in tables if table not in pilot_tables]
+    return read_together(pilot_tables, spec), deliveries
+
+
+def _without_new_items(tables: list[Table], ledger: list[LedgerLine]) -> list[Table]:
+    """Leave out the tables in which many rows are items that a round ordered as new."""
+    texts_of = {line.id: line.texts for line in ledger if not line.labels_before}
+    if not (texts_of and tables):
+        return tables
+    fields: dict[str, Any] = {str(n): () for n in range(len(next(iter(texts_of.values()))))}
+    empty = Annotations.from_counts("", (), fields, (), np.zeros((0, 0), dtype=int))
+    finder = ItemFinder(unlabelled_items(empty, list(texts_of), list(texts_of.values())), texts_of)
+    share_new = {table: (finder.find(table) >= 0).mean() if len(table) else 0 for table in tables}
+    least_new = min(tables, key=share_new.__getitem__)
+    return [table for table in tables if share_new[table] < 0.3 or table is least_new]
+
+
+def _without_relabelled_items(
+    tables: list[Table], spec: DataSource, ledger: list[LedgerLine]
+) -> list[Table]:
+    """Leave out the later tables that hold nothing but items which were ordered again."""
+    ordered_again = {line.id for line in ledger if line.labels_before}
+    if not ordered_again:
+        return tables
+    first = read_together(tables[:1], spec)
+    labels_before = {line.id: line.labels_before for line in reversed(ledger)}
+    if any(first.labels_by_id[item] < labels_before[item] for item in ordered_again):
+        return tables  # The pilot itself has more files.
+    finder = ItemFinder(first, ordered_again)
+    is_ordered = np.append(np.isin(first.ids, list(ordered_again)), False)
+    later = [table for table in tables[1:] if is_ordered[finder.find(table)].mean() < 0.9]
+    return [tables[0], *later]

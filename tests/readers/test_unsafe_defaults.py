@@ -1,0 +1,220 @@
+"""Readings that would give a wrong number with status 0."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from statsmodels.stats.inter_rater import fleiss_kappa
+
+import budgetsweep as bs
+from budgetsweep.data.pools import join_pool
+from budgetsweep.data.splits import Split
+from budgetsweep.data.texts import model_inputs
+from budgetsweep.readers.pools import read_pool
+from budgetsweep.scoring.agreement import alpha_interval
+from tests.campaign.vendor import cli
+
+CLASSES, PEOPLE = np.array(["bad", "fair", "good"]), ["ada", "ben", "cy"]
+_RNG = np.random.default_rng(0)
+ANSWERS = np.where(
+    _RNG.random((60, 3)) < 0.75, _RNG.integers(3, size=(60, 1)), _RNG.integers(3, size=(60, 3))
+)
+COUNTS = np.eye(3, dtype=int)[ANSWERS].sum(axis=1)
+TEXTS = [
+    f"The parcel with number {n} came on a rainy day, and nobody was at home." for n in range(60)
+]
+LONG = pd.DataFrame(
+    {"id": n, "text": TEXTS[n], "annotator": PEOPLE[p], "label": CLASSES[ANSWERS[n, p]]}
+    for n, p in np.ndindex(60, 3)
+)
+WIDE = pd.DataFrame({"text": TEXTS} | {f"rater{p + 1}": CLASSES[ANSWERS[:, p]] for p in range(3)})
+COUNTED = pd.DataFrame(
+    {"id": range(60), "text": TEXTS} | {f"n_{name}": COUNTS[:, n] for n, name in enumerate(CLASSES)}
+)
+
+
+def is_right(data):
+    rows = [TEXTS.index(text) if text in TEXTS else -1 for text in model_inputs(data)[0]]
+    return (
+        sorted(data.classes) == list(CLASSES)
+        and sorted(rows) == list(range(60))
+        and (data.counts[:, np.argsort(data.classes)] == COUNTS[rows]).all()
+    )
+
+
+@pytest.mark.parametrize("table", [LONG, LONG[["text", "label"]], WIDE, COUNTED], ids=range(4))
+def test_a_pilot_that_is_in_twice_counts_once(table):
+    for twice in (
+        pd.concat([table] * 2),
+        pd.concat([table] * 2).sort_values("text", kind="stable"),
+    ):
+        data = bs.load(twice)
+        assert is_right(data) and data.reading.dropped == {"exact copies": len(table)}
+    assert bs.load(twice, duplicates="keep").counts.sum() == 360
+
+
+def test_a_model_among_the_annotators_is_asked_about():
+    crowd = LONG.assign(annotator=[f"w{n % 12}" for n in range(180)])
+    for name, table in (("claude", LONG), ("deepseek", LONG), ("helper", crowd)):
+        both = pd.concat([table, LONG[::3].assign(annotator=name)])
+        with pytest.raises(bs.InputError, match=f'"{name}".*--machine'):
+            bs.load(both)
+        assert (
+            is_right(data := bs.load(both, machine=name))
+            and (data.machine.label == ANSWERS[:, 0]).all()
+        )
+        assert bs.load(both, machine="none").counts.sum() == 240
+    with pytest.raises(bs.InputError, match="--machine"):
+        bs.load(
+            WIDE.assign(claude=WIDE.rater1.iloc[::-1].to_numpy()).rename(
+                columns=dict(zip(WIDE.columns[1:], PEOPLE, strict=True))
+            )
+        )
+
+
+def test_a_pools_confidences_must_be_like_the_pilots():
+    reading = {"machine": "llm", "machine_confidence": "sure"}
+    data = bs.load(WIDE.assign(llm="good", sure=np.linspace(0.4, 1, 60)), **reading)
+    pool = pd.DataFrame({"text": [text + " Again." for text in TEXTS], "llm": "bad"})
+    for table, words in ((pool, "without the confidences"), (pool.assign(sure=80), "one scale")):
+        with pytest.raises(bs.InputError, match=words):
+            read_pool(table, data, reading)
+
+
+def test_label_studios_uploaded_labels_and_gold_answers_are_not_annotators(write, refusal):
+    flat = LONG[::3].assign(annotation_id=range(60), lead_time=1, tone=LONG.label[1::3].to_numpy())
+    assert "--label" in refusal(flat.to_csv(index=False))
+
+    def annotation(row):
+        result = [{"from_name": "tone", "type": "choices", "value": {"choices": [row.label]}}]
+        return {
+            "completed_by": row.annotator,
+            "ground_truth": row.annotator == "boss",
+            "result": result,
+        }
+
+    rows = pd.concat([LONG, LONG[::3].assign(annotator="boss")]).groupby("id")
+    tasks = [
+        {
+            "id": n,
+            "data": {"text": TEXTS[n]},
+            "annotations": list(map(annotation, own.itertuples())),
+        }
+        for n, own in rows
+    ]
+    assert is_right(bs.load(write(tasks)))
+
+
+def test_near_copies_go_with_their_test_item_and_are_bought_once():
+    twins = [f"RT @someone: {TEXTS[0]} https://t.co/{n}" for n in range(9)]
+    data = bs.load(
+        pd.concat([WIDE, WIDE[:1].assign(text=twins[0])]).assign(part=["test"] + ["train"] * 60),
+        split="part",
+    )
+    assert not Split(data).trainable[[0, 60]].any() and Split(data).trainable.sum() == 59
+    fresh = [f"A new tweet that many have passed on http://t.co/{n}" for n in range(99)]
+    assert len(join_pool(data, read_pool(pd.DataFrame({"text": twins + fresh}), data, {}))[1]) == 1
+
+
+def test_a_surveys_questions_about_the_person_are_no_items(refusal):
+    grid = pd.DataFrame(CLASSES[ANSWERS.T], columns=TEXTS).assign(Timestamp="today")
+    assert is_right(bs.load(grid))
+    personal = grid.assign(**{"How well did you sleep last night?": ["good", "bad", "fair"]})
+    assert "How well did you sleep" in refusal(personal.to_csv(index=False))
+    assert is_right(bs.load(personal, label="The parcel*"))
+
+
+def test_a_files_format_reaches_the_pool_unless_it_reads_without(write):
+    data = bs.load(write(LONG.to_csv(index=False, sep="~")), delimiter="~")
+    for mark in "~,":
+        pool = write(
+            pd.DataFrame({"id": ["n1"], "text": ["A new text to label."]}).to_csv(
+                index=False, sep=mark
+            ),
+            "pool.csv",
+        )
+        assert read_pool(pool, data, {"delimiter": "~"}).ids == ("n1",)
+
+
+def test_several_files_can_be_given_a_name(write):
+    files = [
+        write(own.to_csv(index=False), f"{n}.csv") for n, own in enumerate((LONG[:90], LONG[90:]))
+    ]
+    assert (
+        json.loads(cli("inspect", *files, "--name", "parcels", "--json").stdout)["name"]
+        == "parcels"
+    )
+
+
+def test_kappa_is_that_of_statsmodels_and_the_interval_holds_alpha(write):
+    facts = json.loads(cli("inspect", write(LONG.to_csv(index=False)), "--json").stdout)
+    assert facts["fleiss_kappa"] == pytest.approx(fleiss_kappa(COUNTS))
+    rng, held = np.random.default_rng(0), 0
+    for _ in range(60):  # people give an item's own class with a chance of .7, so α is .49
+        labels = np.where(
+            rng.random((150, 3)) < 0.7,
+            rng.integers(3, size=(150, 1)),
+            rng.integers(3, size=(150, 3)),
+        )
+        low, high = alpha_interval(np.eye(3, dtype=int)[labels].sum(axis=1))
+        held += low < 0.49 < high and high - low < 0.25
+    assert held >= 53
+
+
+BASES = {
+    "long": LONG,
+    "unnamed": LONG[["text", "label"]],
+    "wide": WIDE,
+    "wide by name": WIDE.set_axis(["text", *PEOPLE], axis=1),
+    "wide from 2": WIDE.set_axis(["text", "author", "label2", "label3"], axis=1),
+    "counts": COUNTED,
+    "bare counts": COUNTED.rename(columns=lambda name: name.removeprefix("n_")),
+    **{
+        f"joined by {m}": WIDE[["text"]].assign(labels=[m.join(own) for own in CLASSES[ANSWERS]])
+        for m in "#|;/+ "
+    },
+}
+STRAYS = {
+    "remark": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "hard to say what is meant", ""),
+    "obs_1": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "not sure about this one", ""),
+    "obs_2": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "looks like a joke to me", ""),
+    "headline": lambda t, rng: t.text.str[:32] + "…",
+    "source": lambda t, rng: rng.choice(["web", "mail"], len(t)),
+    "stars": lambda t, rng: rng.integers(1, 6, len(t)),
+    "flag": lambda t, rng: rng.integers(2, size=len(t)),
+    "row": lambda t, rng: np.arange(len(t)),
+    "gold_label": lambda t, rng: [CLASSES[COUNTS[TEXTS.index(text)].argmax()] for text in t.text],
+}
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.sampled_from(sorted(BASES)),
+    st.sets(st.sampled_from(sorted(STRAYS)), max_size=4),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "text": st.sampled_from(["Body", "snippet", "col A"]),
+            "label": st.sampled_from(["tone", "Answer", "q1"]),
+            "annotator": st.sampled_from(["who", "Coder"]),
+        },
+    ),
+    st.integers(0, 99),
+)
+def test_a_reading_is_right_or_is_a_question(write, base, strays, renamed, seed):
+    rng, table = np.random.default_rng(seed), BASES[base]
+    table = table.assign(**{name: STRAYS[name](table, rng) for name in sorted(strays)}).rename(
+        columns=renamed
+    )
+    path = write(
+        table.sample(frac=1, random_state=seed)[rng.permutation(table.columns)].to_csv(index=False)
+    )
+    try:
+        data = bs.load(path)
+    except bs.InputError as error:
+        assert "(--" in str(error)
+    else:
+        assert is_right(data), (data.reading, list(table.columns))
