@@ -10,7 +10,7 @@ from budgetsweep.budgets.policies import Policy, Uneven, Uniform
 from budgetsweep.budgets.prices import exact
 from budgetsweep.campaign.entries import OrderedItem, Reason
 from budgetsweep.campaign.log import CampaignLog
-from budgetsweep.campaign.policy_rounds import requested
+from budgetsweep.campaign.policy_rounds import policy_request
 from budgetsweep.campaign.ranking import Ranking, rank
 from budgetsweep.campaign.remaining import RemainingOrder
 from budgetsweep.errors import InputError
@@ -22,7 +22,7 @@ _LEAST_POOL_SHARE = 0.95
 """Of an order's new items. A pool may be a little short, since copies of a text do not count."""
 
 
-class Picker:
+class RoundBuilder:
     """The learner's data is the labelled items and then the pool. Each method adds to `picked`."""
 
     def __init__(self, learner: Learner, log: CampaignLog, remaining: RemainingOrder) -> None:
@@ -39,10 +39,10 @@ class Picker:
         self.money = remaining.money
         self.picked: list[OrderedItem] = []
         self.rows: list[int] = []
-        self.trained = int(self._bought[learner.split.trainable].sum())
+        self.training_labels_owned = int(self._bought[learner.split.trainable].sum())
 
     @property
-    def labels(self) -> int:
+    def labels_picked(self) -> int:
         return sum(entry.labels for entry in self.picked)
 
     @property
@@ -54,7 +54,7 @@ class Picker:
         )
         return room
 
-    def test_items(self, budget: int | None) -> None:
+    def add_test_items(self, budget: int | None) -> None:
         """The order's, and those whose labels went with an excluded annotator."""
         wanted, depth = self.remaining.test_items, self.remaining.test_depth
         if wanted > len(new := self._drawn(self._is_open & self._is_new)):
@@ -75,16 +75,17 @@ class Picker:
         lost = np.array([sized.get(name, 0) for name in self.items.ids]) - self._bought
         rows = self._drawn((lost > 0) & self._is_free)
         most = min(
-            self.money / self.remaining.request.label_cost + 1e-6, (budget or np.inf) - self.labels
+            self.money / self.remaining.request.label_cost + 1e-6,
+            (budget or np.inf) - self.labels_picked,
         )
         rows = rows[np.cumsum(lost[rows]) <= most]
         self._record(rows, lost[rows], "test")
         self._check_supply()
 
-    def as_ordered(self, labels: float) -> None:
+    def add_order_lines(self, labels: float) -> None:
         remaining, first = self.remaining, len(self.picked)
         is_left = self._is_open & np.array(
-            [name not in remaining.served for name in self.items.ids]
+            [name not in remaining.served_ids for name in self.items.ids]
         )
         for number, line in enumerate(remaining.lines or ()):
             has = self._is_new if not line.labels_owned else self._bought > 0
@@ -103,7 +104,7 @@ class Picker:
             self._record(rows, np.full(len(rows), line.labels_each), "random", number)
             is_left[rows], labels = False, labels - len(rows) * line.labels_each
 
-    def by_worth(self, labels: float, choose: bool) -> None:
+    def add_most_valuable_labels(self, labels: float, choose: bool) -> None:
         """Each label where it is worth the most for its price, by a model's doubts or not."""
         remaining, focus = self.remaining, self.remaining.request.focus
         ranking = Ranking(None, remaining.noise_share or 0.0, [])
@@ -121,10 +122,10 @@ class Picker:
             rows, counts = choosing.checkable(offer, rows, counts, ranking.log_probs)
         self._record(rows, counts, "random" if ranking.usefulness is None else "chosen")
 
-    def by_policy(self, policy: Policy, budget: int | None) -> None:
+    def add_policy_request(self, policy: Policy, budget: int | None) -> None:
         most = min(budget or np.inf, self.money / self.remaining.request.label_cost + 1e-6)
         is_open = self._is_open & (self._bought > 0)
-        rows, counts = requested(
+        rows, counts = policy_request(
             self._learner, policy, is_open, None if most == np.inf else int(most)
         )
         self._record(rows, counts, "random" if isinstance(policy, Uniform | Uneven) else "chosen")
@@ -156,7 +157,7 @@ class Picker:
         wanted, there = self.remaining.new_items, int((self._is_open & self._is_new).sum())
         if self.money < self.remaining.prices.of(1, 1) or there >= wanted:
             return
-        if len(self.items) == (self._bought > 0).sum() and not self.remaining.served:
+        if len(self.items) == (self._bought > 0).sum() and not self.remaining.served_ids:
             raise InputError("That order buys new items. Give the ones to choose from with --pool.")
         short = f"The order has {wanted:,} new items left to buy, and the pool {there:,}."
         if there < _LEAST_POOL_SHARE * wanted:

@@ -60,12 +60,14 @@ def next_labels(
     """
     if not isinstance(data, Annotations):
         raise InputError("next_labels takes annotations: read yours with budgetsweep.load first.")
-    check_labels(budget)
+    check_label_budget(budget)
     probe = Probe(data, model)
-    return shopping_list(data, *requested(probe, policy, probe.split.trainable, budget, seed))
+    return labelling_table(
+        data, *policy_request(probe, policy, probe.split.trainable, budget, seed)
+    )
 
 
-def requested(
+def policy_request(
     learner: Learner, policy: Policy, is_open: np.ndarray, budget: int | None, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The open rows that a policy wants labels for, the most useful first, and how many."""
@@ -99,12 +101,12 @@ def requested(
     return order, to_buy
 
 
-def check_labels(budget: int | None) -> None:
+def check_label_budget(budget: int | None) -> None:
     if budget is not None and (budget is True or not isinstance(budget, Integral) or budget < 1):
         raise InputError(f"budget must be a whole number of labels from 1 up, not {budget!r}.")
 
 
-def shopping_list(data: Annotations, rows: np.ndarray, to_buy: np.ndarray) -> pd.DataFrame:
+def labelling_table(data: Annotations, rows: np.ndarray, to_buy: np.ndarray) -> pd.DataFrame:
     table = {"id": [data.ids[row] for row in rows]}
     for name, column in data.texts.items():
         while name in table or name in _OWN_COLUMNS:

@@ -29,7 +29,7 @@ class RemainingOrder:
     """Those that the order has yet to buy for training."""
     lines: list[Line] | None = None
     """What is left of each, unless a round or a price has departed from them."""
-    served: frozenset[str] = frozenset()
+    served_ids: frozenset[str] = frozenset()
     """The items that it has bought labels for."""
     test_items: int = 0
     test_depth: int = 1
@@ -110,7 +110,7 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
         money=max(float(money), 0.0),
         new_items=new_items,
         lines=lines if is_kept else None,
-        served=frozenset(entry.id for entry in placed),
+        served_ids=frozenset(entry.id for entry in placed),
         ordered_depth=bought.deepest,
         noise_share=advice.noise_share.estimate if advice.noise_share else 0.0,
     )

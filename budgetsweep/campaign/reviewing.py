@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import betainc, gammainc, gammaincinv
 
 from budgetsweep.budgets.worth import noise_share_of
-from budgetsweep.campaign.policy_rounds import shopping_list
+from budgetsweep.campaign.policy_rounds import labelling_table
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import predict_all
 
@@ -36,7 +36,9 @@ def doubtful_labels(learner: Learner) -> pd.DataFrame:
     def named(answers: np.ndarray) -> list[str]:
         return ["; ".join(names[own > 0]) if data.tags else names[own[0]] for own in answers]
 
-    table = shopping_list(data, rows[order], order).drop(columns=["labels_so_far", "labels_to_buy"])
+    table = labelling_table(data, rows[order], order).drop(
+        columns=["labels_so_far", "labels_to_buy"]
+    )
     answers = [sum(int(tick) << n for n, tick in enumerate(own)) for own in given]
     found = {"label": named(given), "suggested": named(suggested)}
     return table.assign(

@@ -24,8 +24,8 @@ from budgetsweep.campaign.opening import (
     campaign_probe,
     log_from_pilot,
 )
-from budgetsweep.campaign.picking import Picker
-from budgetsweep.campaign.policy_rounds import check_labels, shopping_list
+from budgetsweep.campaign.picking import RoundBuilder
+from budgetsweep.campaign.policy_rounds import check_label_budget, labelling_table
 from budgetsweep.campaign.remaining import RemainingOrder, remaining_order
 from budgetsweep.campaign.spending import total_price
 from budgetsweep.campaign.storage import open_campaign
@@ -121,7 +121,7 @@ def next_round(
         20
     """
     show_progress_messages()
-    check_labels(budget)
+    check_label_budget(budget)
     old_order = reading.pop("order", None)
     if policy and (random or choose or pool is not None or focus is not None):
         raise InputError("With --pool, --focus, --choose or --random, leave out --policy.")
@@ -145,8 +145,8 @@ def next_round(
             raise needs_migration(cause, spec_of(data, reading), pool, old_order)
         log = log_from_pilot(data, reading, model=model)
         picker = _picker(log, options, model)
-        picker.by_policy(policy, budget)
-        table = listing(picker.items, picker.picked, not_for).drop(columns=TOKEN)
+        picker.add_policy_request(policy, budget)
+        table = round_table(picker.items, picker.picked, not_for).drop(columns=TOKEN)
         if output:
             with folders.new_file(output) as partial:
                 write_table([table], partial, output.suffix)
@@ -167,7 +167,7 @@ def next_round(
         if not unsent:
             _pick(picker, budget, policy, choose, all_at_once=random and bool(log.orders))
         placed = unsent or log.add_round(picker.picked, label_studio or "")
-        table = listing(picker.items, placed.items, not_for)
+        table = round_table(picker.items, placed.items, not_for)
         result = _described(
             f"Round {placed.number}: buy", placed.number, table, placed.items, picker
         )
@@ -185,7 +185,9 @@ def next_round(
     return result
 
 
-def listing(items: Annotations, ordered: list[OrderedItem], not_for: bool = False) -> pd.DataFrame:
+def round_table(
+    items: Annotations, ordered: list[OrderedItem], with_previous_annotators: bool = False
+) -> pd.DataFrame:
     """Build the table that is sent to the annotators.
 
     Args:
@@ -198,10 +200,10 @@ def listing(items: Annotations, ordered: list[OrderedItem], not_for: bool = Fals
     """
     row_of = {name: row for row, name in enumerate(items.ids)}
     rows = np.array([row_of[item.id] for item in ordered], dtype=int)
-    table = shopping_list(items, rows, np.array([item.labels for item in ordered], dtype=int))
+    table = labelling_table(items, rows, np.array([item.labels for item in ordered], dtype=int))
     columns = items.texts.values()
     table[TOKEN] = [token(items.ids[row], [column[row] for column in columns]) for row in rows]
-    if not_for:
+    if with_previous_annotators:
         labels, people = items.labels.by_named_people, defaultdict(set)
         for row, person in zip(labels.item.tolist(), labels.annotator.tolist(), strict=True):
             people[row].add(labels.annotators[person].name)
@@ -209,33 +211,33 @@ def listing(items: Annotations, ordered: list[OrderedItem], not_for: bool = Fals
     return table
 
 
-def _picker(log: CampaignLog, options: dict[str, Any], model: Any) -> Picker:
+def _picker(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuilder:
     owned = log.labelled()
     tell_reading(owned)
     remaining = remaining_order(log, owned, options)
     pool = log.unlabelled(owned)
     items = owned.followed_by(pool) if pool else owned
-    return Picker(campaign_probe(log, items, model), log, remaining)
+    return RoundBuilder(campaign_probe(log, items, model), log, remaining)
 
 
 def _pick(
-    picker: Picker, budget: int | None, policy: Policy | None, choose: bool, all_at_once: bool
+    picker: RoundBuilder, budget: int | None, policy: Policy | None, choose: bool, all_at_once: bool
 ) -> None:
     """Fill a round: first the test items, then the labels for training."""
-    picker.test_items(budget)
+    picker.add_test_items(budget)
     labels: float
     if budget is not None:
-        labels = budget - picker.labels
+        labels = budget - picker.labels_picked
     elif all_at_once:
         labels = math.inf
     else:
-        labels = choosing.round_size(picker.trained)
+        labels = choosing.round_size(picker.training_labels_owned)
     if policy:
-        picker.by_policy(policy, budget)
+        picker.add_policy_request(policy, budget)
     elif picker.remaining.lines is None or choose:
-        picker.by_worth(labels, choose)
+        picker.add_most_valuable_labels(labels, choose)
     else:
-        picker.as_ordered(labels)
+        picker.add_order_lines(labels)
 
 
 def _check_order_file(log: CampaignLog, folder: Path) -> None:
@@ -287,7 +289,7 @@ def _settle_last_round(log: CampaignLog, redo: bool) -> None:
 
 
 def _described(
-    opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], picker: Picker
+    opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], picker: RoundBuilder
 ) -> RoundList:
     remaining: RemainingOrder = picker.remaining
     money, cost = remaining.request.money, total_price(items)
@@ -309,14 +311,14 @@ def _described(
     return RoundList(number, table, float(cost), left, sentence, remaining.notes)
 
 
-def _notes_on_further_rounds(left: float | None, picker: Picker) -> list[str]:
+def _notes_on_further_rounds(left: float | None, picker: RoundBuilder) -> list[str]:
     room = int(picker.room.sum())
     training = [item for item in picker.picked if item.reason != "test"]
     if training and room:
         labels = sum(item.labels for item in training)
         price = sum(item.price for item in training) / labels
         most = math.inf if left is None else min(room, round(left / price, 6))
-        if sizes := _round_sizes(picker.trained + labels, most):
+        if sizes := _round_sizes(picker.training_labels_owned + labels, most):
             return [
                 f"Labels that would suit further rounds: about {', then '.join(sizes)}. Pass each "
                 "delivery to `receive`, and run this again."
