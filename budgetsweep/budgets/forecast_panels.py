@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import rel_entr, softmax
+from scipy.spatial.distance import jensenshannon
+from scipy.special import softmax
 
 from budgetsweep.budgets.forecast_model import Mixture, Tallies
 from budgetsweep.budgets.policies import UntilLead
@@ -47,7 +48,7 @@ def measure(
     whole = rng.multinomial(panel - turns, chances).T.copy()
     for labels in arrivals:
         whole[labels, rows] += 1
-    right, reference = whole == whole.max(axis=0), whole / panel
+    right = whole == whole.max(axis=0)
 
     tallies = Tallies(whole.T)
     log_likelihoods = np.array([mixture.log_likelihood(tallies) for mixture in mixtures])
@@ -65,7 +66,7 @@ def measure(
         agrees = (top & right).sum(axis=0) / leaders  # a tie is broken at random
         agreement[k] = weights @ agrees
         if k in ks:
-            distance[k] = weights @ _js_distance(counts / k, reference)
+            distance[k] = weights @ jensenshannon(counts, whole, axis=0)
             ties[k] = weights @ (leaders > 1)
         if k <= policy.cap:
             lead = np.where(leaders > 1, 0, most - (counts * ~top).max(axis=0))
@@ -76,12 +77,6 @@ def measure(
     matched = list(map(_matching_k, curves, weights @ agreed))
     saving = 1 - weights @ bought / matched
     return PanelQuality(agreement, distance, ties, weights @ bought, weights @ agreed, saving)
-
-
-def _js_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    middle = (first + second) / 2
-    divergence = (rel_entr(first, middle) + rel_entr(second, middle)).sum(axis=0) / 2
-    return np.sqrt(np.maximum(divergence, 0))
 
 
 def _matching_k(curve: np.ndarray, agreement: float) -> float:
