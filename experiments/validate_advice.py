@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.comparison import compare
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, TOLERANCES
+from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.recommendation import recommend
 from budgetsweep.scoring.scores import score
 
@@ -79,7 +79,9 @@ def observe(
 
     difficulty = rng.standard_normal(pilot.items)[item]
     own = 0.6 * noise(pilot.items)[:, item] + 0.8 * noise(len(item))
-    loss = TOLERANCES[metric] * (behind[:, None] + pilot.seed_noise * noise(pilot.seeds)[:, seed])
+    loss = FIT_METRICS[metric].tolerance * (
+        behind[:, None] + pilot.seed_noise * noise(pilot.seeds)[:, seed]
+    )
     if metric == "accuracy":
         # The models at k = 1 and k = 100 disagree on about 7% of the items.
         latent = (difficulty + 0.3 * own) / np.sqrt(1 + (0.3 * level) ** 2)
@@ -95,14 +97,14 @@ def observe(
 
 def trial(shape: str, metric: str, pilot: Pilot, rng: np.random.Generator) -> dict[str, bool]:
     """Advise on one sweep. Returns each claim that applies to it, and whether it held."""
-    behind, tolerance = shortfall(shape, rng), TOLERANCES[metric]
+    behind, tolerance = shortfall(shape, rng), FIT_METRICS[metric].tolerance
     observations = observe(behind, KS, metric, pilot, rng)
     arms = [Arm(f"Uniform(k={k})", k, 1000, 1000 * k, 1000 * k, "distribution", "") for k in KS]
     advice = recommend(
         arms, observations, metric, dataset="synthetic", model="", tolerance=tolerance
     )
     assert advice.recommended is not None and advice.could_lose is not None
-    found = compare(score(observations, metric), HIGHER_IS_BETTER[metric])
+    found = compare(score(observations, metric), FIT_METRICS[metric].higher_is_better)
     truth = tolerance * (behind - behind[:, None])
     chosen, ideal = arms.index(advice.recommended), int(np.argmax(behind <= 1))
     claims = {

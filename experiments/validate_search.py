@@ -13,7 +13,7 @@ from pathlib import Path
 
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
+from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.sweep.driver import Run
 from budgetsweep.sweep.preparation import prepare
 from budgetsweep.sweep.search import search
@@ -35,7 +35,7 @@ def main(path: str | Path = SPACE) -> None:
     logging.basicConfig(level=logging.WARNING)
     config = read_config(path, ["training.precision=float32"])
     metric = config.search.metric
-    sign, tolerance = -1 if HIGHER_IS_BETTER[metric] else 1, config.analysis.tolerances[metric]
+    sign, tolerance = -METRICS[metric].sign, config.analysis.tolerances[metric]
     grid = searched(config, trials=10**6, batch=10**6, sampler="random")
     size, losses = grid["configurations"], [sign * trial["dev"] for trial in grid["trials"]]
     good = sum(loss <= min(losses) + tolerance for loss in losses)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from budgetsweep.scoring import metrics
+from budgetsweep.scoring.classes import confusion_totals, gold_for
+from budgetsweep.scoring.metrics import MACRO_F1
 
 GAPS = ("accuracy_gap", "f1_gap")
 
@@ -18,12 +19,14 @@ def score(predicted: np.ndarray, counts: np.ndarray, gold: np.ndarray) -> dict[s
     chance = right.sum(axis=1)
     hits = right.sum(axis=0)
     true = hits + np.bincount(gold, 1 - chance, classes)
-    chance_f1 = np.mean((2 * hits / (true + len(gold) / classes))[true > 0])
+    occurs = true > 0
+    guessed = np.full(classes, len(gold) / classes)
+    chance_f1 = MACRO_F1.class_scores(hits, guessed, true)[occurs].mean()
 
-    gold = metrics.gold_for(predicted, counts, gold)
-    # A class that is predicted but never true adds 0 to the sum, and is not counted here.
-    f1 = metrics.macro_f1(predicted, gold, classes) * len(np.union1d(predicted, gold))
-    f1 /= np.count_nonzero(true)
+    gold = gold_for(predicted, counts, gold)
+    f1_by_class = MACRO_F1.class_scores(*confusion_totals(predicted, gold, classes))
+    # A class that occurs only in ties may be neither predicted nor true, and then scores 0.
+    f1 = np.nan_to_num(f1_by_class[occurs]).mean()
     accuracy = np.mean(predicted == gold)
     points = 100 * np.array([accuracy, f1, accuracy - chance.mean(), f1 - chance_f1])
     return dict(zip(("accuracy", "macro_f1", *GAPS), points.tolist(), strict=True))

@@ -34,7 +34,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import partial_input_fields
 from budgetsweep.errors import InputError
 from budgetsweep.redaction import redact
-from budgetsweep.scoring.metrics import TOLERANCES
+from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.settings import NotBool, OneOrMany, Section
 
 
@@ -227,7 +227,7 @@ class Analysis(Section):
 
     @property
     def tolerances(self) -> dict[str, float]:
-        return TOLERANCES | self.tolerance
+        return {key: metric.tolerance for key, metric in FIT_METRICS.items()} | self.tolerance
 
 
 class Search(Section):

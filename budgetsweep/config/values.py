@@ -19,7 +19,7 @@ from pydantic import (
 from budgetsweep.budgets.policies import BUILT_IN, Policy
 from budgetsweep.errors import did_you_mean
 from budgetsweep.readers.source import DataSource
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
+from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.settings import NotBool, as_list
 
 MAX_AXIS = 10_000
@@ -98,8 +98,8 @@ def _policy_entry(policy: Policy) -> Any:
 
 
 def _metric(name: str) -> str:
-    if name not in HIGHER_IS_BETTER:
-        raise ValueError(f"should be one of {', '.join(HIGHER_IS_BETTER)}")
+    if name not in FIT_METRICS:
+        raise ValueError(f"should be one of {', '.join(FIT_METRICS)}")
     return name
 
 

@@ -51,15 +51,13 @@ def scores_of(
             added = goal.sign * exchange_rate(footing, goal, share) * nats
         score = goal.scores(footing, footing.fullest.log_probs) + added
     predicted = log_probs.reshape(len(rows), data.questions, -1).argmax(axis=2).ravel()
-    right = metrics.correct(predicted, counts.reshape(len(predicted), -1)).reshape(len(rows), -1)
+    right = classes.correct(predicted, counts.reshape(len(predicted), -1)).reshape(len(rows), -1)
     said, true = (
         np.bincount(own, minlength=len(data.classes)) for own in (predicted, reference.gold)
     )
     return {
         "metric": goal.metric,
-        "score": {
-            k: metrics.clip_to_range(goal.metric, v) for k, v in vars(Estimate.of(score)).items()
-        },
+        "score": {k: goal.definition.clip(v) for k, v in vars(Estimate.of(score)).items()},
         "score_items": len(set(footing.rows)),
         "score_labels_per_item": int(np.median(footing.depths)),
         "over_probe": None if added is None else vars(Estimate.of(goal.sign * added)),

@@ -4,7 +4,6 @@ import numpy as np
 
 from budgetsweep.orders.answer import ClassScore, FocusScore
 from budgetsweep.orders.evidence import Evidence
-from budgetsweep.orders.goal import confusion
 from budgetsweep.scoring import classes
 
 
@@ -12,7 +11,9 @@ def class_scores(evidence: Evidence) -> list[ClassScore]:
     """With the likeliest class as the prediction, and a tag from its best threshold."""
     if evidence.data.tags:
         return [_tag_score(evidence.of_tag(n)) for n in range(evidence.data.questions)]
-    totals = confusion(evidence, evidence.fullest.log_probs, evidence.item_weights)
+    totals = classes.weighted_confusion_totals(
+        evidence.fullest.log_probs, evidence.counts, evidence.gold, evidence.item_weights
+    )
     return [
         ClassScore(
             name, round(true), int(np.ceil(said - 1e-3)), _share(hits, true), _share(hits, said)

@@ -20,7 +20,6 @@ from budgetsweep.orders.exchange import exchange_rate
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.noise import noise_share
-from budgetsweep.scoring.metrics import clip_to_range
 
 CHECKED_DISTANCE = 20
 """Real purchases have tested forecasts up to this many times the pilot's effective items."""
@@ -102,7 +101,9 @@ class Curve:
         )
         """What a nat is worth in the goal's metric."""
         self._has_many_classes = (
-            len(evidence.data.classes) > _FEW_CLASSES and goal.counts_answers and goal.focus is None
+            len(evidence.data.classes) > _FEW_CLASSES
+            and goal.definition.counts_answers
+            and goal.focus is None
         )
         if self._has_many_classes and self.has_signal:
             self.rate = float(np.clip(self._observed_rate(sizes), self.rate, 2 * self.rate))
@@ -217,14 +218,14 @@ class Curve:
 
     def _doubts(self, start: float) -> tuple[float, float]:
         """Standard errors: of the shape as a share of the gain, and of a large purchase's luck."""
-        errors, metric = self._errors, self.goal.metric
+        errors, metric = self._errors, self.goal.definition
         usual = np.abs(_EXPONENTS - errors.exponent).argmin()
         height = self._heights[usual, 0] * (start / self.measured) ** -_EXPONENTS[usual]
         left_to_gain = abs(self.rate * height)
         shape, luck = errors.shape, errors.luck * left_to_gain
-        if self.goal.counts_answers:
+        if metric.counts_answers:
             shape, luck = errors.counting_shape, errors.counting_luck * left_to_gain**0.5
-        if self._has_many_classes or (metric != "accuracy" and not metric.startswith("kl")):
+        if self._has_many_classes or not metric.has_checked_forecasts:
             shape, luck = shape + UNCALIBRATED_SHAPE, 2 * luck
         return shape, luck
 
@@ -239,7 +240,7 @@ class Curve:
         return self._clip(self._scores[0] + self.goal.sign * gained)
 
     def _clip(self, score: float) -> float:
-        return clip_to_range(self.goal.metric, score)
+        return self.goal.definition.clip(score)
 
     def size_of(self, point: CurvePoint) -> float:
         return effective_items(point.items_by_depth, self.noise_share_used)

@@ -26,10 +26,10 @@ def size_test_set(
     assert request.detect is not None
     gap, own, prices = request.detect, evidence.fullest.log_probs, request.prices
     deepest = min(request.max_labels_per_item or _DEEPEST, _DEEPEST)
-    by_label = not goal.tags and (goal.metric == "accuracy" or goal.metric.startswith("kl"))
-    variances = (_label_variances if by_label else _bootstrap_variances)(
-        evidence, rival, goal, deepest
-    )
+    if goal.definition.per_label and not goal.tags:
+        variances = _label_variances(evidence, rival, goal, deepest)
+    else:
+        variances = _bootstrap_variances(evidence, rival, goal, deepest)
     factor = ((ndtri(1 - ALPHA / 2) + ndtri(POWER)) / gap) ** 2
     sizes = {k: max(FEWEST_TEST_ITEMS, math.ceil(factor * v)) for k, v in variances.items()}
     # Test items that are owned count towards it.
@@ -55,13 +55,13 @@ def _label_variances(
     evidence: Evidence, rival: np.ndarray, goal: Goal, deepest: int
 ) -> dict[int, float]:
     """Per depth, of the models' difference on one item: between items, plus within one over k."""
-    [(_, counts, own)] = goal.questions(evidence.counts, evidence.fullest.log_probs)
+    per_label = goal.definition.per_label
+    assert per_label is not None
+    [(_, counts, log_probs)] = goal.questions(evidence.counts, evidence.fullest.log_probs)
     [(_, _, rival)] = goal.questions(evidence.counts, rival)
-    if goal.metric == "accuracy":
-        one_hot = np.eye(counts.shape[1])
-        own, rival = one_hot[own.argmax(axis=1)], one_hot[rival.argmax(axis=1)]
+    difference = per_label(log_probs) - per_label(rival)
     depth, weights = counts.sum(axis=1), evidence.item_weights
-    mean, square = ((counts * (own - rival) ** power).sum(axis=1) / depth for power in (1, 2))
+    mean, square = ((counts * difference**power).sum(axis=1) / depth for power in (1, 2))
     total = np.average(square, weights=weights) - np.average(mean, weights=weights) ** 2
     if not (repeated := depth > 1).any():
         return {1: total}

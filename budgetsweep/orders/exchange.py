@@ -28,7 +28,7 @@ class _Simulated:
 
 
 def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
-    if goal.metric.startswith("kl"):
+    if goal.definition.is_cross_entropy:
         return 1.0
     if goal.tags:  # labels are taken to lower each tag's weighted loss alike
         each = [

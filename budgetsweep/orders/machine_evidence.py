@@ -14,7 +14,7 @@ from budgetsweep.orders.answer import Relabelling
 from budgetsweep.orders.cross_validation import PARTS, cross_validate
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
-from budgetsweep.scoring.metrics import correct
+from budgetsweep.scoring.classes import correct
 
 FEWEST_WITH_BOTH = 50
 MOST_POOL_ITEMS = 5_000

@@ -15,8 +15,9 @@ from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.classes import wins
+from budgetsweep.scoring.metric_types import RankingMetric
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION, METRICS, check_scale
-from budgetsweep.scoring.wording import metric_name, order_money
+from budgetsweep.scoring.wording import order_money
 from budgetsweep.settings import Flag, NotBool, Section
 
 FEWEST_ITEMS = 100
@@ -97,28 +98,7 @@ class OrderRequest(Section):
     def goal(self, data: Annotations) -> Goal:
         """What to improve. Refuses a question that this pilot cannot answer."""
         metric = self.metric or (AVERAGE_PRECISION if data.tags else self.metric_asked)
-        if data.tags and metric not in (AVERAGE_PRECISION, "kl_nats"):
-            raise InputError(
-                f"With tags the metric is {AVERAGE_PRECISION} or kl_nats, and not {metric}."
-            )
-        if metric not in METRICS:
-            raise InputError(
-                f'--metric "{metric}" is not one of {", ".join(METRICS)}.'
-                f"{did_you_mean(metric, METRICS)}"
-            )
-        check_scale(metric, data)
-        if metric == AVERAGE_PRECISION and self.focus is None and not data.tags:
-            raise InputError("Average precision is for one class. Name it with --focus.")
-        if self.focus is not None and metric not in (AVERAGE_PRECISION, "kl_nats"):
-            raise InputError(
-                f"With a focus class the metric is {AVERAGE_PRECISION}, or kl_nats for that class "
-                f"against the rest. For {metric}, leave out --focus (in Python, focus=None)."
-            )
-        if self.target is not None and self.target > max(METRICS[metric].most, 1):
-            raise InputError(
-                f"--target {self.target:g} is out of range: {metric_name(metric)} lies between 0 "
-                "and 1. Write 85% as 0.85."
-            )
+        self._check_metric(metric, data)
         if self.available_items is not None and self.available_items < len(data):
             raise InputError(
                 f"--available-items counts the pilot's own {len(data):,} items too, so it cannot "
@@ -145,6 +125,36 @@ class OrderRequest(Section):
             return tags_goal(data, metric)
         _focus(data.tag(tag := focus_number(data, self.focus)), data.outcomes[tag])
         return Goal(metric, tag, ((tag, 1.0),))
+
+    def _check_metric(self, key: str, data: Annotations) -> None:
+        """Refuse a metric that is unknown, or that does not suit the data or the other options."""
+        for_one_class = [name for name, metric in METRICS.items() if metric.judges_one_class]
+        rankings = [name for name in for_one_class if isinstance(METRICS[name], RankingMetric)]
+        losses = [name for name in for_one_class if name not in rankings]
+        if data.tags and key not in for_one_class:
+            raise InputError(
+                f"With tags the metric is {' or '.join(rankings + losses)}, and not {key}."
+            )
+        if key not in METRICS:
+            raise InputError(
+                f'--metric "{key}" is not one of {", ".join(METRICS)}.{did_you_mean(key, METRICS)}'
+            )
+        check_scale(key, data)
+        metric = METRICS[key]
+        if key in rankings and self.focus is None and not data.tags:
+            raise InputError(f"{metric.title} is for one class. Name it with --focus.")
+        if self.focus is not None and key not in for_one_class:
+            raise InputError(
+                f"With a focus class the metric is {' or '.join(rankings)}, or "
+                f"{' or '.join(losses)} for that class against the rest. For {key}, leave out "
+                "--focus (in Python, focus=None)."
+            )
+        lowest, highest = metric.bounds[0], max(metric.bounds[1], 1)
+        if self.target is not None and self.target > highest:
+            raise InputError(
+                f"--target {self.target:g} is out of range: {metric.name} lies between {lowest:g} "
+                f"and {highest:g}. Write 85% as 0.85."
+            )
 
 
 def tags_goal(data: Annotations, metric: str) -> Goal:

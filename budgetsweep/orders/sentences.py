@@ -373,7 +373,7 @@ def _model_notes(advice: Advice) -> Iterator[str]:
 
 def _evidence_notes(decision: Decision) -> Iterator[str]:
     advice, evidence = decision.advice, decision.evidence
-    depth = evidence.multiply_labelled.depths
+    depth, metric = evidence.multiply_labelled.depths, decision.goal.definition
     if advice.verdict == "no signal":
         yield (
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
@@ -381,7 +381,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
         )
     if decision.target_is_met and advice.target and advice.target.high != 0:
         yield "The target lies inside the score's interval. A larger test set would settle it."
-    if advice.metric in ("accuracy", "macro_f1", "average_precision") and np.median(depth) < 10:
+    if metric.counts_answers and np.median(depth) < 10:
         usual = int(np.median(depth))
         against = "single labels" if usual == 1 else f"the majority of {usual} labels"
         tested = f"{evidence.multiply_labelled.item_weights.sum():,.0f} of your"
@@ -397,7 +397,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
     if excluded := advice.excluded_labels:
         yield f"{counted(excluded, 'label')} of excluded annotators are left out of this."
     if tests := advice.test_set:
-        single = ", scored on single labels" * (advice.metric == "accuracy")
+        single = ", scored on single labels" if metric.counts_answers and metric.per_label else ""
         yield (
             f"The test set has a power of 80% at the 5% level{single}. It is sized on the probe "
             f"and a TF-IDF model, which disagree on {percent(tests.disagreement)} of the items. "

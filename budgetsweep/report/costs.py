@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.orders.conclusions import HEADLINE
-from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, cost_axis, panels, style
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
+from budgetsweep.report.drawing import GREY, Picture, cost_axis, panels, style
+from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.seeds import over_seeds
 from budgetsweep.scoring.study import ARM, Study
 
@@ -30,7 +30,7 @@ def frontier(study: Study, totals: list[float], unit: str) -> Picture:
     looks = {name: style(number) for number, name in enumerate(dict.fromkeys(kind.values()))}
     with panels(picture, 2, study.title) as axes:
         for panel, metric in zip(axes, HEADLINE, strict=True):
-            sign = 1 if HIGHER_IS_BETTER[metric] else -1
+            sign = METRICS[metric].sign
             ranked = means.sort_values(metric, ascending=sign < 0)
             best = ranked.drop_duplicates(["policy", "subset"]).sort_values("cost")
             reach = sign * np.maximum.accumulate(sign * best[metric])
@@ -44,14 +44,14 @@ def frontier(study: Study, totals: list[float], unit: str) -> Picture:
                 )
             for total in set(totals):
                 panel.axvline(total, color=GREY, linestyle=":", label="your budget")
-            panel.set_ylabel(AXIS_NAMES[metric])
+            panel.set_ylabel(METRICS[metric].axis_label)
             cost_axis(panel, unit)
     return picture
 
 
 def search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
-    metric = outcome["metric"]
-    better = "Higher" if HIGHER_IS_BETTER[metric] else "Lower"
+    metric = METRICS[outcome["metric"]]
+    better = "Higher" if metric.higher_is_better else "Lower"
     picture = Picture(
         "search",
         "The search",
@@ -63,11 +63,11 @@ def search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
     ]
     numbers, values = [n for n, _ in trials], [trial["dev"] for _, trial in trials]
     front = sorted((trial["cost"], trial["dev"]) for _, trial in trials if trial["on_front"])
-    running = (np.maximum if HIGHER_IS_BETTER[metric] else np.minimum).accumulate(values)
+    running = (np.maximum if metric.higher_is_better else np.minimum).accumulate(values)
     with panels(picture, 2, study.title, share_y=True) as (history, by_cost):
         history.plot(numbers, values, linestyle="", label="trial", **style(0))
         history.step(numbers, running, where="post", color=GREY, label="best so far")
-        history.set(xlabel="Trial", ylabel=AXIS_NAMES[metric].replace("test", "dev"))
+        history.set(xlabel="Trial", ylabel=metric.axis_label.replace("test", "dev"))
         by_cost.plot([trial["cost"] for _, trial in trials], values, linestyle="", **style(0))
         by_cost.plot(
             *zip(*front, strict=True), drawstyle="steps-post", label="Pareto front", **style(1)

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from budgetsweep.report.drawing import AXIS_NAMES, GREY, Picture, k_axis, over_k, panels, style
+from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
+from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.seeds import curve_over_k, over_seeds
 from budgetsweep.scoring.study import Study
 
@@ -22,7 +23,7 @@ def accuracy(study: Study) -> Picture:
     )
     picture = Picture("accuracy", "Accuracy, scored two ways", reading)
     titles = {"accuracy_at_k": _AT_K, "accuracy": _ALL}
-    return _two(picture, study, titles, AXIS_NAMES["accuracy"], partial(_untouched, study))
+    return _two(picture, study, titles, METRICS["accuracy"].axis_label, partial(_untouched, study))
 
 
 def divergence(study: Study) -> Picture:
@@ -32,7 +33,7 @@ def divergence(study: Study) -> Picture:
     )
     picture = Picture("divergence", "Distance from the annotators' distribution", reading)
     titles = {"kl_nats": "As trained", "kl_nats_calibrated": "After calibration"}
-    return _two(picture, study, titles, AXIS_NAMES["kl_nats"], lambda *_: None)
+    return _two(picture, study, titles, METRICS["kl_nats"].axis_label, lambda *_: None)
 
 
 def information(study: Study) -> Picture:
@@ -53,7 +54,7 @@ def partial_input(study: Study, fields: str, majority: float) -> Picture:
     picture = Picture("partial-input", f"What {fields} alone gives away", reading)
     titles = {"accuracy": "The whole input", "partial_accuracy": f"Only {fields}"[:50]}
     line = _level(majority, linestyle=":", label="majority class")
-    return _two(picture, study, titles, AXIS_NAMES["accuracy"], line)
+    return _two(picture, study, titles, METRICS["accuracy"].axis_label, line)
 
 
 def _two(picture: Picture, study: Study, titles: dict[str, str], axis: str, add: _Add) -> Picture:

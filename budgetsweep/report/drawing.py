@@ -15,16 +15,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import NullLocator
 
-from budgetsweep.scoring.metrics import METRICS
-
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 GREY = "#666666"
-AXIS_NAMES = {
-    key: metric.name[0].upper() + metric.name[1:] + f" ({metric.unit})" * bool(metric.unit)
-    for key, metric in METRICS.items()
-}
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a dollar
     "figure.autolayout": False,

@@ -5,7 +5,9 @@ from itertools import compress
 from typing import Any
 
 from budgetsweep.orders.answer import Spend
+from budgetsweep.orders.conclusions import HEADLINE
 from budgetsweep.scoring import explanations
+from budgetsweep.scoring.metrics import fit_metrics
 from budgetsweep.scoring.recommendation import Recommendation
 from budgetsweep.scoring.seeds import over_seeds
 from budgetsweep.scoring.study import ARM, Study
@@ -135,15 +137,13 @@ def lowest_pvi(study: Study) -> TextTable:
 
 
 def scores(study: Study, currency: str) -> TextTable:
-    names = {
-        "accuracy": "Accuracy",
-        "macro_f1": "Macro F1",
-        "kl_nats_calibrated": "KL, calibrated (nats)",
-        "js_distance_calibrated": "JS, calibrated",
-        **({"rps_calibrated": "RPS, calibrated"} if study.data.is_ordinal else {}),
-        "tie_rate": "Ties",
-        "ran_out_rate": "Ran out",
-    }
+    # The counts of right answers come before the losses, and a headline metric leads each group.
+    metrics = sorted(
+        fit_metrics(study.data.is_ordinal),
+        key=lambda metric: (not metric.counts_answers, metric.key not in HEADLINE),
+    )
+    names = {metric.key: metric.heading for metric in metrics if metric.heading}
+    names |= {"tie_rate": "Ties", "ran_out_rate": "Ran out"}
     means = over_seeds(study.compared, ARM, list(names))
     means = means.join(study.compared.groupby(ARM)[["items", "labels", "cost"]].mean())
     means = means.sort_values("cost", kind="stable")

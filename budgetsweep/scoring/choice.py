@@ -8,17 +8,17 @@ import numpy as np
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.comparison import Differences, margins
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
+from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.scores import ArmScores
 
 _ROUNDING = 1e-12
 
 
 def check_question(metric: str, tolerance: float) -> None:
-    if metric not in HIGHER_IS_BETTER:
+    if metric not in FIT_METRICS:
         raise InputError(
-            f'Budgets cannot be compared on "{metric}".{did_you_mean(metric, HIGHER_IS_BETTER)} '
-            f"Use a score against the reference: {', '.join(HIGHER_IS_BETTER)}."
+            f'Budgets cannot be compared on "{metric}".{did_you_mean(metric, FIT_METRICS)} '
+            f"Use a score against the reference: {', '.join(FIT_METRICS)}."
         )
     if not 0 <= tolerance < math.inf:
         raise InputError(f"The tolerance must be a number from 0 up, not {tolerance!r}.")
@@ -82,4 +82,4 @@ def beats_prior(with_prior: ArmScores, metric: str) -> bool:
     arms = len(with_prior.per_seed) - 1
     gain = with_prior.estimate[:arms] - with_prior.estimate[arms]
     margin = margins(with_prior, np.arange(arms), np.full(arms, arms))
-    return bool(((gain if HIGHER_IS_BETTER[metric] else -gain) > margin + _ROUNDING).any())
+    return bool((FIT_METRICS[metric].sign * gain > margin + _ROUNDING).any())

@@ -1,4 +1,7 @@
-"""Scores of one class at a time. Where `weights` is weightings × items, so is there a result."""
+"""This module compares predictions with people's labels, class by class.
+
+Where `weights` is weightings × items, there is a result for each weighting.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -23,18 +26,77 @@ def log_probs_against_rest(log_probs: np.ndarray, focus: int) -> np.ndarray:
     return np.column_stack([rest, log_probs[:, focus]])
 
 
+def correct(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Say for each item whether the predicted class is one that most people chose.
+
+    Args:
+        predicted: A class per item.
+        counts: The counts or shares of people's labels, items × classes.
+
+    Returns:
+        A boolean per item. Where people's labels tie, any tied class is right.
+    """
+    return counts[np.arange(len(counts)), predicted] == counts.max(axis=1)
+
+
+def gold_for(predicted: np.ndarray, counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
+    """Choose the one true class per item that a confusion matrix needs.
+
+    Args:
+        predicted: A class per item.
+        counts: The counts of people's labels, items × classes.
+        majority: Each item's most frequent class, with ties broken.
+
+    Returns:
+        The predicted class where it ties for first place, and otherwise the majority.
+    """
+    return np.where(correct(predicted, counts), predicted, majority)
+
+
 def confusion_totals(
-    predicted: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray
+    predicted: np.ndarray, gold: np.ndarray, classes: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Per class, the weight of its hits, of its predictions and of its true items."""
-    rows = np.arange(len(gold))
+    """Count the diagonal and the two margins of a confusion matrix.
+
+    Args:
+        predicted: The predicted classes.
+        gold: The true classes, in the same shape.
+        classes: The number of classes. The default is enough for those that occur.
+
+    Returns:
+        Per class, the numbers of its right predictions, of all its predictions and of its items.
+    """
+    if classes is None:
+        classes = int(max(predicted.max(initial=0), gold.max(initial=0))) + 1
+    return (
+        np.bincount(gold[predicted == gold], minlength=classes),
+        np.bincount(predicted.ravel(), minlength=classes),
+        np.bincount(gold.ravel(), minlength=classes),
+    )
+
+
+def weighted_confusion_totals(
+    log_probs: np.ndarray, counts: np.ndarray, majority: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sum the items' weights as `confusion_totals` counts items, for the likeliest classes.
+
+    Args:
+        log_probs: The model's log-probabilities, items × classes.
+        counts: The counts of people's labels, items × classes.
+        majority: Each item's most frequent class, with ties broken.
+        weights: A weight per item, or weightings × items.
+
+    Returns:
+        Per class, the weights of its right predictions, of all its predictions and of its items.
+    """
+    predicted = log_probs.argmax(axis=1)
+    gold = gold_for(predicted, counts, majority)
+    rows, every_item = np.arange(len(gold)), np.ones(len(gold))
 
     def total(columns: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        return weights @ csr_array(
-            (counted.astype(np.float32), (rows, columns)), (len(rows), classes)
-        )
+        return weights @ csr_array((counted.astype(np.float32), (rows, columns)), log_probs.shape)
 
-    return total(gold, predicted == gold), total(predicted, rows >= 0), total(gold, rows >= 0)
+    return total(gold, predicted == gold), total(predicted, every_item), total(gold, every_item)
 
 
 def average_precision(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,25 +7,24 @@ import numpy as np
 
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.data.splits import Role
-from budgetsweep.scoring import metrics
+from budgetsweep.scoring import classes, metrics
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.cartography import Dynamics, dynamics
 from budgetsweep.scoring.information import log_prior, pvi_bits
+from budgetsweep.scoring.metric_types import PerItem, mean_of_known
 
+_UNORDERED_METRICS = metrics.fit_metrics(is_ordinal=False)
 MEASURES = (
-    "accuracy",
-    "macro_f1",
-    "js_distance",
-    "kl_nats",
+    *(metric.key for metric in _UNORDERED_METRICS if not metric.calibrated),
     "v_information_bits",
-    "js_distance_calibrated",
-    "kl_nats_calibrated",
+    *(metric.key for metric in _UNORDERED_METRICS if metric.calibrated),
     "v_information_bits_calibrated",
     "accuracy_at_k",
     "v_information_bits_at_k",
 )
 """Test scores, in the order of results.csv. All but the `_at_k` ones are against the reference."""
-ORDINAL_MEASURES = ("rps", "rps_calibrated")
+ORDINAL_MEASURES = tuple(key for key, metric in metrics.FIT_METRICS.items() if metric.ordinal)
+"""The further scores of data whose classes are steps on a scale."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ def score_fit(
     epochs = [_losses(inputs, number, dev) for number in range(-trained, 0)] or [{}]
     first, last = (epochs[end].get("train_loss", 0.0) for end in (0, -1))
     one_answer = len(set(held[epoch].argmax(axis=1))) == 1
-    values = summarise(per_item, held.shape[2]) | {
+    values = summarise(per_item, inputs.ordinal) | {
         "epoch": epoch + 1 + trained - len(held),
         "temperature": temperature,
         "dev_criterion": criterion,
@@ -111,6 +110,7 @@ def judge(
     rows, logits = purchase.held_rows[part], inputs.held_logits[epoch, part]
     counts, predicted = inputs.reference[rows], logits.argmax(axis=1)
     human, raw = metrics.shares(counts), log_softmax(logits)
+    calibrated = log_softmax(logits / temperature)
     if inputs.null_logits is None:
         null = log_prior(purchase.targets(inputs.strategy))
     else:
@@ -120,17 +120,15 @@ def judge(
     scores = {
         "row": rows,
         "predicted": predicted,
-        "gold": metrics.gold_for(predicted, counts, inputs.reference_gold[rows]),
-        "accuracy": metrics.correct(predicted, counts),
+        "gold": classes.gold_for(predicted, counts, inputs.reference_gold[rows]),
         "accuracy_at_k": np.where(bought, predicted == purchase.gold[rows], np.nan),
         "v_information_bits_at_k": np.where(bought, pvi_bits(at_k, raw, null), np.nan),
+        "v_information_bits": pvi_bits(human, raw, null),
+        "v_information_bits_calibrated": pvi_bits(human, calibrated, null),
+        "log_probs": calibrated,
     }
-    for suffix, log_probs in (("", raw), ("_calibrated", log_softmax(logits / temperature))):
-        for name, distance in metrics.DISTANCES.items():
-            if inputs.ordinal or name not in ORDINAL_MEASURES:
-                scores[name + suffix] = distance(human, log_probs)
-        scores[f"v_information_bits{suffix}"] = pvi_bits(human, log_probs, null)
-    scores["log_probs"] = log_probs
+    for metric in metrics.fit_metrics(inputs.ordinal):
+        scores |= metric.new_item_columns(human, calibrated if metric.calibrated else raw)
     # The paper's study keeps 30,000 of these in memory.
     return {
         name: values.astype(
@@ -140,14 +138,19 @@ def judge(
     }
 
 
-def summarise(per_item: dict[str, np.ndarray], classes: int) -> dict[str, float]:
-    def mean(values: np.ndarray) -> float:
-        known = values[~np.isnan(values)]
-        return float(known.mean(dtype=np.float64)) if len(known) else np.nan
+def summarise(per_item: PerItem, is_ordinal: bool) -> dict[str, float]:
+    """Reduce a fit's results on the items to its scores in results.csv.
 
-    f1 = metrics.macro_f1(per_item["predicted"], per_item["gold"], classes)
-    names = [*MEASURES, *(name for name in ORDINAL_MEASURES if name in per_item)]
-    return {name: f1 if name == "macro_f1" else mean(per_item[name]) for name in names}
+    Args:
+        per_item: What `judge` returned.
+        is_ordinal: Whether the classes are steps on a scale.
+
+    Returns:
+        A score for each of `MEASURES`, and on a scale for each of `ORDINAL_MEASURES` too.
+    """
+    scores = {metric.key: metric.score(per_item) for metric in metrics.fit_metrics(is_ordinal)}
+    others = [name for name in MEASURES if name not in scores]
+    return scores | {name: mean_of_known(per_item[name]) for name in others}
 
 
 def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
@@ -155,7 +158,7 @@ def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
     if not len(counts):
         return np.nan
     if by == "accuracy":
-        return float(1 - metrics.correct(logits.argmax(axis=1), counts).mean())
+        return float(1 - classes.correct(logits.argmax(axis=1), counts).mean())
     human = metrics.shares(counts)
     temperature = fit_temperature(logits, counts) if by == "calibrated_loss" else 1.0
     return float(metrics.cross_entropy_nats(human, log_softmax(logits / temperature)).mean())

@@ -1,97 +1,100 @@
-"""Scores of predictions against human labels. Arrays are items × classes."""
+"""This module defines every metric that predictions are scored on against people's labels.
 
-from dataclasses import dataclass
+To add a metric, write its formula and list it in `METRICS`. The options, the config, searches,
+results.csv and the report all read that table. `metric_types.py` explains an entry's fields.
+"""
 
 import numpy as np
 from scipy.special import rel_entr, xlogy
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError, option
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    """In a sentence."""
-    higher_is_better: bool
-    most: float = 1.0
-    tolerance: float = 0.01
-    """A difference too small to pay for."""
-    unit: str = ""
-    ordinal: bool = False
-    """Whether it needs classes that are steps on a scale."""
-
-
-AVERAGE_PRECISION = "average_precision"
-METRICS = {
-    "accuracy": Metric("accuracy", True, unit="share of test items"),
-    "macro_f1": Metric("macro F1", True),
-    "js_distance": Metric("JS distance", False, np.sqrt(np.log(2))),
-    "js_distance_calibrated": Metric("calibrated JS distance", False, np.sqrt(np.log(2))),
-    "kl_nats": Metric("KL divergence", False, np.inf, 0.02, "nats"),
-    "kl_nats_calibrated": Metric("calibrated KL divergence", False, np.inf, 0.02, "nats"),
-    "rps": Metric("ranked probability score", False, tolerance=0.002, ordinal=True),
-    "rps_calibrated": Metric(
-        "calibrated ranked probability score", False, tolerance=0.002, ordinal=True
-    ),
-    AVERAGE_PRECISION: Metric("average precision", True),
-}
-"""The scores against the reference: the only ones that purchases may be compared on."""
-
-HIGHER_IS_BETTER = {
-    key: m.higher_is_better for key, m in METRICS.items() if key != AVERAGE_PRECISION
-}
-"""For the metrics that every fit has. Average precision needs a focus class."""
-TOLERANCES = {key: METRICS[key].tolerance for key in HIGHER_IS_BETTER}
-
-
-def check_scale(metric: str, data: Annotations) -> None:
-    if METRICS[metric].ordinal and not data.is_ordinal:
-        raise InputError(
-            f"{metric} is for classes that are steps on a scale. If those of {data.name} are, "
-            f"list them in order in {option('classes')}, and set {option('ordinal')}."
-        )
-
-
-def clip_to_range(metric: str, value: float) -> float:
-    return float(np.clip(value, 0, METRICS[metric].most))
-
-
-def headroom(metric: str, value: float) -> float:
-    """How much better than this a score can be."""
-    value = clip_to_range(metric, value)
-    return METRICS[metric].most - value if METRICS[metric].higher_is_better else value
+from budgetsweep.scoring import classes
+from budgetsweep.scoring.metric_types import (
+    FitMetric,
+    MeanOverClasses,
+    MeanOverItems,
+    Metric,
+    RankingMetric,
+)
 
 
 def shares(counts: np.ndarray, questions: int = 1) -> np.ndarray:
-    """`questions` stand side by side, as in `Annotations.tallies`."""
+    """Turn label counts into each item's distribution over the classes.
+
+    Args:
+        counts: Items × classes.
+        questions: How many questions stand side by side, as in `Annotations.tallies`.
+
+    Returns:
+        Items × classes. An item's shares sum to 1 for each question.
+    """
     return counts * questions / counts.sum(axis=-1, keepdims=True)
 
 
-def correct(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Per item, whether the predicted class is a most frequent one. Any tied class is right."""
-    return counts[np.arange(len(counts)), predicted] == counts.max(axis=1)
+def accuracy(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+    """Say for each item whether the model's likeliest class is one that most people chose.
+
+    Args:
+        human: The shares of people's labels, items × classes.
+        log_probs: The model's log-probabilities, items × classes.
+
+    Returns:
+        A boolean per item. Where people's labels tie, any tied class is right.
+    """
+    return classes.correct(log_probs.argmax(axis=1), human)
 
 
-def gold_for(predicted: np.ndarray, counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
-    """One true class per item for F1: the predicted one where it ties for first place."""
-    return np.where(correct(predicted, counts), predicted, majority)
+def f1(hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Compute each class's F1, the harmonic mean of its precision and its recall.
+
+    Args:
+        hits: Per class, its right predictions.
+        predicted: Per class, all its predictions.
+        true: Per class, the items that truly have it.
+
+    Returns:
+        An F1 per class. It is NaN for a class that is never predicted and never true.
+    """
+    return 2 * hits / (predicted + true)
 
 
-def macro_f1(predicted: np.ndarray, gold: np.ndarray, classes: int) -> float:
-    """Mean F1 over the classes that are predicted or true at least once."""
-    hits = np.bincount(gold[predicted == gold], minlength=classes)
-    sizes = np.bincount(gold, minlength=classes) + np.bincount(predicted, minlength=classes)
-    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
+def cross_entropy_nats(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+    """Compute each item's cross-entropy, the model's mean loss on one of its labels.
+
+    Args:
+        human: The shares of people's labels, items × classes.
+        log_probs: The model's log-probabilities, items × classes.
+
+    Returns:
+        A loss per item, in nats.
+    """
+    return -(human * log_probs).sum(axis=1)
 
 
 def kl_nats(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-    """Per item, KL(human ‖ model). Takes log-probabilities, which do not underflow."""
+    """Compute each item's Kullback–Leibler divergence, KL(human ‖ model).
+
+    Args:
+        human: The shares of people's labels, items × classes.
+        log_probs: The model's log-probabilities, which do not underflow as probabilities would.
+
+    Returns:
+        A divergence per item, in nats.
+    """
     return (xlogy(human, human) - human * log_probs).sum(axis=1)
 
 
 def js_distance(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-    """Per item, the square root of the Jensen–Shannon divergence in nats, as in ChaosNLI."""
+    """Compute each item's Jensen–Shannon distance, as ChaosNLI does.
+
+    Args:
+        human: The shares of people's labels, items × classes.
+        log_probs: The model's log-probabilities, items × classes.
+
+    Returns:
+        Per item, the square root of the Jensen–Shannon divergence in nats.
+    """
     model = np.exp(log_probs)
     middle = (human + model) / 2
     divergence = (rel_entr(human, middle) + rel_entr(model, middle)).sum(axis=1) / 2
@@ -99,16 +102,129 @@ def js_distance(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
 
 
 def rps(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-    """Per item, the ranked probability score (Epstein, 1969) against the human distribution.
+    """Compute each item's ranked probability score (Epstein, 1969), in which near misses are cheap.
 
-    It is the mean squared difference of the cumulative shares, so a near miss costs little.
+    Args:
+        human: The shares of people's labels, items × classes in the order of their scale.
+        log_probs: The model's log-probabilities, items × classes.
+
+    Returns:
+        Per item, the mean squared difference between the two cumulative distributions.
     """
     return (np.cumsum(human - np.exp(log_probs), axis=1)[:, :-1] ** 2).mean(axis=1)
 
 
-def cross_entropy_nats(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-    return -(human * log_probs).sum(axis=1)
+def _one_hot_of_likeliest(log_probs: np.ndarray) -> np.ndarray:
+    return np.eye(log_probs.shape[1])[log_probs.argmax(axis=1)]
 
 
-DISTANCES = {"js_distance": js_distance, "kl_nats": kl_nats, "rps": rps}
-"""From the human distribution to a model's. Each has a calibrated form too."""
+AVERAGE_PRECISION = "average_precision"
+"""The key of the metric that orders use for a focus class and for tags, unless told otherwise."""
+
+_ACCURACY = MeanOverItems(
+    key="accuracy",
+    name="accuracy",
+    heading="Accuracy",
+    per_item=accuracy,
+    higher_is_better=True,
+    bounds=(0, 1),
+    unit="share of test items",
+    counts_answers=True,
+    has_checked_forecasts=True,
+    per_label=_one_hot_of_likeliest,
+)
+MACRO_F1 = MeanOverClasses(
+    key="macro_f1",
+    name="macro F1",
+    heading="Macro F1",
+    per_class=f1,
+    higher_is_better=True,
+    bounds=(0, 1),
+)
+_JS_DISTANCE = MeanOverItems(
+    key="js_distance",
+    name="JS distance",
+    heading=None,
+    per_item=js_distance,
+    higher_is_better=False,
+    bounds=(0, np.sqrt(np.log(2))),
+)
+_KL_DIVERGENCE = MeanOverItems(
+    key="kl_nats",
+    name="KL divergence",
+    heading=None,
+    per_item=kl_nats,
+    higher_is_better=False,
+    bounds=(0, np.inf),
+    tolerance=0.02,
+    unit="nats",
+    judges_one_class=True,
+    is_cross_entropy=True,
+    has_checked_forecasts=True,
+    per_label=lambda log_probs: log_probs,
+)
+_RANKED_PROBABILITY_SCORE = MeanOverItems(
+    key="rps",
+    name="ranked probability score",
+    heading=None,
+    per_item=rps,
+    higher_is_better=False,
+    bounds=(0, 1),
+    tolerance=0.002,
+    ordinal=True,
+)
+_AVERAGE_PRECISION = RankingMetric(
+    key=AVERAGE_PRECISION,
+    name="average precision",
+    of_ranking=classes.average_precision,
+    higher_is_better=True,
+    bounds=(0, 1),
+)
+
+METRICS: dict[str, Metric] = {
+    metric.key: metric
+    for metric in (
+        _ACCURACY,
+        MACRO_F1,
+        _JS_DISTANCE,
+        _JS_DISTANCE.after_calibration("JS, calibrated"),
+        _KL_DIVERGENCE,
+        _KL_DIVERGENCE.after_calibration("KL, calibrated (nats)"),
+        _RANKED_PROBABILITY_SCORE,
+        _RANKED_PROBABILITY_SCORE.after_calibration("RPS, calibrated"),
+        _AVERAGE_PRECISION,
+    )
+}
+"""All scores against the reference, by key. Purchases may be compared only on these."""
+
+FIT_METRICS = {key: metric for key, metric in METRICS.items() if isinstance(metric, FitMetric)}
+"""Those that need no focus class, and that a sweep therefore scores its fits on."""
+
+
+def fit_metrics(is_ordinal: bool) -> list[FitMetric]:
+    """List the metrics that a sweep computes for one dataset.
+
+    Args:
+        is_ordinal: Whether the dataset's classes are steps on a scale.
+
+    Returns:
+        Those of `FIT_METRICS` that suit such classes.
+    """
+    return [metric for metric in FIT_METRICS.values() if is_ordinal or not metric.ordinal]
+
+
+def check_scale(metric: str, data: Annotations) -> None:
+    """Refuse a metric for ratings if the data's classes have no order.
+
+    Args:
+        metric: The metric's key.
+        data: The data that it is asked for.
+
+    Raises:
+        InputError: If the metric needs a scale and the classes are none.
+    """
+    if METRICS[metric].ordinal and not data.is_ordinal:
+        raise InputError(
+            f"{metric} is for classes that are steps on a scale. If those of {data.name} are, "
+            f"list them in order in {option('classes')}, and set {option('ordinal')}."
+        )

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from budgetsweep.scoring import choice
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.comparison import Differences, compare, own_margins
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, TOLERANCES, clip_to_range, headroom
+from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.scores import score
 from budgetsweep.scoring.wording import (
     Worded,
@@ -92,9 +92,9 @@ class Recommendation(Worded):
     @property
     def _is_bounded(self) -> bool:
         """Whether `could_lose` is small enough to act on, and fits inside the metric's range."""
-        loss = self.could_lose or 0.0
-        limit = _MOST_TOLERANCES * max(self.tolerance, TOLERANCES[self.metric])
-        return loss <= min(limit, headroom(self.metric, self.estimate or 0.0))
+        loss, metric = self.could_lose or 0.0, METRICS[self.metric]
+        limit = _MOST_TOLERANCES * max(self.tolerance, metric.tolerance)
+        return loss <= min(limit, metric.headroom(self.estimate or 0.0))
 
     def to_json(self) -> dict[str, Any]:
         """An entry of `recommendations` in summary.json."""
@@ -118,6 +118,7 @@ def recommend(
 ) -> Recommendation:
     """Compare all arms that cost at most `cost_cap`. Arms of equal cost are one budget."""
     choice.check_question(metric, tolerance)
+    definition = METRICS[metric]
     blank = Recommendation(dataset, model, metric, float(tolerance), currency)
     rows, notes = choice.usable(arms, observations)
     if cost_cap is not None and len(rows):
@@ -134,7 +135,7 @@ def recommend(
     arms = [arms[row] for row in rows]
     with_prior = score(observations.of(rows), metric, with_prior=True)
     scores = with_prior.take(np.arange(len(arms)))
-    differences = compare(scores, HIGHER_IS_BETTER[metric])
+    differences = compare(scores, definition.higher_is_better)
     groups = choice.budgets(np.array([arm.cost for arm in arms]), differences.gain)
     chosen = choice.first_unbeaten(groups, differences, tolerance)
     # With one seed the intervals rest on a guess at training noise, which shows nothing.
@@ -145,18 +146,16 @@ def recommend(
     dearest = arms[groups[-1][0]]
     saving = float(dearest.cost - arms[chosen].cost)
     estimate, margin = scores.estimate[chosen], own_margins(scores)[chosen]
-    worst = estimate - margin if HIGHER_IS_BETTER[metric] else estimate + margin
+    worst = estimate - definition.sign * margin
     advice = replace(
         blank,
         recommended=arms[chosen],
         safe=None if safe is None else arms[safe],
         dearest=dearest,
         estimate=float(estimate),
-        low=clip_to_range(metric, estimate - margin),
-        high=clip_to_range(metric, estimate + margin),
-        could_lose=min(
-            clip_to_range(metric, differences.high[:, chosen].max()), headroom(metric, worst)
-        ),
+        low=definition.clip(estimate - margin),
+        high=definition.clip(estimate + margin),
+        could_lose=float(np.clip(differences.high[:, chosen].max(), 0, definition.headroom(worst))),
         saving=saving,
         saving_share=saving / float(dearest.cost) if saving else 0.0,
         beats_prior=learns,
@@ -191,7 +190,7 @@ def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
     if budgets == 1:
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:
-        fits = (advice.could_lose or 0) <= headroom(advice.metric, advice.estimate or 0)
+        fits = (advice.could_lose or 0) <= METRICS[advice.metric].headroom(advice.estimate or 0)
         notes.append(
             f"The pilot cannot tell whether a dearer budget is better: none clearly is, but one "
             f"could be{f' by up to {advice.could_lose:.3f}' * fits}, and no budget below the "

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from budgetsweep.scoring.arms import Observations
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
+from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.seeds import seed_weights
 
 
@@ -52,13 +52,14 @@ class ArmScores:
 
 def score(observations: Observations, metric: str, *, with_prior: bool = False) -> ArmScores:
     """A row per arm and, if asked, a last row for the class prior."""
+    definition = FIT_METRICS[metric]
     values, gold = observations.values, observations.gold
     if with_prior:
+        if observations.prior is None:
+            raise ValueError("these observations have no class prior")
         values = np.vstack([values, observations.prior])
         if gold is not None and observations.prior_gold is not None:
             gold = np.vstack([gold, observations.prior_gold])
-    if metric == "macro_f1" and (gold is None or gold.shape != values.shape):
-        raise ValueError("macro_f1 needs the true class of every observation")
     seed_names, seed = np.unique(observations.seed, return_inverse=True)
     item_names, item = np.unique(observations.item, return_inverse=True)
     seeds, items = len(seed_names), len(item_names)
@@ -68,13 +69,11 @@ def score(observations: Observations, metric: str, *, with_prior: bool = False) 
     for number in range(seeds):
         tested = np.flatnonzero(seed == number)
         size = len(tested)
-        if metric == "macro_f1" and gold is not None:
-            per_seed[:, number], own = _f1_jackknife(values[:, tested], gold[:, tested])
-        else:
-            own = values[:, tested].astype(np.float64)
-            per_seed[:, number] = own.mean(axis=1)
+        per_seed[:, number], pseudo_values = definition.jackknife(
+            values[:, tested], None if gold is None else gold[:, tested]
+        )
         scale = seeds * np.sqrt(size * max(size - 1, 1)) / weights[number]
-        pull[:, tested] = (own - own.mean(axis=1, keepdims=True)) / scale
+        pull[:, tested] = (pseudo_values - pseudo_values.mean(axis=1, keepdims=True)) / scale
 
     mean = (per_seed * weights).mean(axis=1, keepdims=True)
     per_seed = mean + weights * (per_seed - mean)
@@ -83,7 +82,7 @@ def score(observations: Observations, metric: str, *, with_prior: bool = False) 
     # The expected variance of the seeds' means about their own mean, were training noiseless.
     shown = (seeds * within_seeds - covariance) / (seeds - 1) if seeds > 1 else covariance
     # One imagined disagreement each way, as an adjusted Wald interval adds.
-    unseen = 2 / items**2 if HIGHER_IS_BETTER[metric] else 0.0
+    unseen = 2 / items**2 if definition.counts_answers else 0.0
     return ArmScores(per_seed, covariance, shown, items, unseen)
 
 
@@ -91,27 +90,3 @@ def _covariance(pull: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """Of the rows' means, if observations of one unit vary together and units independently."""
     by_unit = csr_array((np.ones(len(unit)), (unit, np.arange(len(unit))))) @ pull.T
     return by_unit.T @ by_unit
-
-
-def _f1_jackknife(predicted: np.ndarray, gold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Per row macro F1, and per item a pseudo-value whose mean varies as the F1 does."""
-    predicted, gold = predicted.astype(np.int64), gold.astype(np.int64)
-    rows, size = predicted.shape
-    classes = int(max(predicted.max(), gold.max())) + 1
-    offset = np.arange(rows)[:, None] * classes
-    said, true, right = predicted + offset, gold + offset, predicted == gold
-
-    def count(cells: np.ndarray) -> np.ndarray:
-        return np.bincount(cells.ravel(), minlength=rows * classes)
-
-    hits, sizes = count(said[right]), count(said) + count(true)
-    f1 = 2 * hits / np.maximum(sizes, 1)
-    total = f1.reshape(rows, classes).sum(axis=1, keepdims=True)
-    present = (sizes > 0).reshape(rows, classes).sum(axis=1, keepdims=True)
-
-    # Leaving an item out changes one class if it was right, and two if it was wrong.
-    left = sizes[true] - 1 - right
-    total_left = total - f1[true] + 2 * (hits[true] - right) / np.maximum(left, 1)
-    total_left += ~right * (2 * hits[said] / np.maximum(sizes[said] - 1, 1) - f1[said])
-    present_left = present - (left == 0) - (~right & (sizes[said] == 1))
-    return (total / present)[:, 0], -(size - 1) * total_left / np.maximum(present_left, 1)

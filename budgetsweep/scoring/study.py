@@ -12,7 +12,7 @@ from budgetsweep.data.splits import Split
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.cartography import Dynamics
 from budgetsweep.scoring.fit_scores import FitScores
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, METRICS
+from budgetsweep.scoring.metrics import FIT_METRICS, fit_metrics
 from budgetsweep.scoring.seeds import seed_weights
 
 CHOSEN = "chosen on dev"
@@ -44,7 +44,7 @@ class Study:
     @property
     def metrics(self) -> list[str]:
         """Those that budgets can be compared on."""
-        return [m for m in HIGHER_IS_BETTER if self.data.is_ordinal or not METRICS[m].ordinal]
+        return [metric.key for metric in fit_metrics(self.data.is_ordinal)]
 
     @cached_property
     def compared(self) -> pd.DataFrame:
@@ -108,20 +108,19 @@ class Study:
         return Split(self.data).groups
 
     def observations(self, metric: str) -> Observations:
-        fits = [[self.scores[row] for row in rows] for rows in self.arms[1]]
-        seeds = self.table.seed[self.arms[1][0]].tolist()
-        fits.append([self.prior[seed] for seed in seeds])
+        """Gather every arm's results on the test items, and those of the class prior.
 
-        def column(name: str) -> np.ndarray:
-            return np.array([np.concatenate([fit.per_item[name] for fit in arm]) for arm in fits])
+        Args:
+            metric: The key of the metric that the arms are compared on.
 
-        item = self.groups[np.concatenate([fit.per_item["row"] for fit in fits[0]])]
-        seed = np.repeat(seeds, [len(fit.per_item["row"]) for fit in fits[0]])
-        if metric != "macro_f1":
-            values = column(metric).astype(np.float64)
-            return Observations(item, seed, values[:-1], None, values[-1])
-        predicted, gold = column("predicted"), column("gold")
-        return Observations(item, seed, predicted[:-1], gold[:-1], predicted[-1], gold[-1])
+        Returns:
+            The observations, with a row for each of `arms`.
+        """
+        _, rows_by_arm = self.arms
+        fits = [[self.scores[row].per_item for row in rows] for rows in rows_by_arm]
+        seeds = self.table.seed[rows_by_arm[0]].tolist()
+        prior = [self.prior[seed].per_item for seed in seeds]
+        return Observations.from_fits(FIT_METRICS[metric], fits, seeds, self.groups, prior)
 
 
 def mark_chosen(table: pd.DataFrame, choose_recipe: bool) -> pd.Series:

@@ -19,8 +19,8 @@ from budgetsweep.paths import sqlite_address
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.comparison import own_margins
-from budgetsweep.scoring.fit_scores import judge, summarise
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, clip_to_range
+from budgetsweep.scoring.fit_scores import judge
+from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.scores import score
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.plan import Point
@@ -74,7 +74,7 @@ class _Searcher:
         self._planner, self._scoring = planner, scoring
         self._subject, self._space, self._settings = subject, space, settings
         self._by_name = {candidate.name: candidate for candidate in space}
-        self._sign = -1 if HIGHER_IS_BETTER[settings.metric] else 1
+        self._metric = FIT_METRICS[settings.metric]
         self._axes: dict[str, Any] = {
             axis: optuna.distributions.IntDistribution(0, max(c.place[axis] for c in space))
             for axis in space[0].place
@@ -100,7 +100,7 @@ class _Searcher:
             [planner.precision, config.training.max_length, [c.cost for c in space]],
             [settings.model_dump(exclude={"trials"}), config.select.model_dump()],
         )
-        quality: Any = "maximize" if self._sign < 0 else "minimize"
+        quality: Any = "maximize" if self._metric.higher_is_better else "minimize"
         self._study = optuna.create_study(
             storage=storage,
             study_name=f"{subject.data.name} {subject.checkpoint.name} {identity[:8]}",
@@ -131,8 +131,7 @@ class _Searcher:
         for choice in batch:
             # Against the reference: a budget's own labels would reward a high k for nothing.
             fits = self._judged(choice, Role.DEV)
-            classes = len(self._subject.data.classes)
-            values = [summarise(fit, classes)[self._settings.metric] for fit in fits or ()]
+            values = [self._metric.score(fit) for fit in fits or ()]
             items = [len(fit["row"]) for fit in fits or ()]
             self._values[choice] = float(np.average(values, weights=items)) if fits else math.nan
             if choice not in self._stored:
@@ -144,7 +143,7 @@ class _Searcher:
             self._settings.metric,
             [c for c, v in self._values.items() if not math.isnan(v)],
         )
-        loss = {choice: self._sign * self._values[choice] for choice in usable}
+        loss = {choice: -self._metric.sign * self._values[choice] for choice in usable}
         front: list[Candidate] = []
         for choice in sorted(usable, key=lambda c: (c.cost, loss[c])):
             if not front or loss[choice] < loss[front[-1]]:
@@ -214,17 +213,14 @@ class _Searcher:
         return fits
 
     def _holdout(self, choice: Candidate) -> dict[str, float]:
-        metric, fits = self._settings.metric, self._judged(choice, Role.HOLDOUT) or []
-        joined = {name: np.concatenate([fit[name] for fit in fits]) for name in fits[0]}
-        seeds = np.repeat([point.seed for point in self._points[choice]], len(fits[0]["row"]))
-        values = joined["predicted" if metric == "macro_f1" else metric][None]
-        gold = joined["gold"][None] if metric == "macro_f1" else None
+        metric, fits = self._metric, self._judged(choice, Role.HOLDOUT) or []
+        seeds = [point.seed for point in self._points[choice]]
         groups = self._planner.splits[self._subject.data.name].groups
-        scores = score(Observations(groups[joined["row"]], seeds, values, gold, values[0]), metric)
+        scores = score(Observations.from_fits(metric, [fits], seeds, groups), metric.key)
         mean, margin = float(scores.estimate[0]), float(own_margins(scores)[0])
         ends = {
-            "low": clip_to_range(metric, mean - margin),
-            "high": clip_to_range(metric, mean + margin),
+            "low": metric.clip(mean - margin),
+            "high": metric.clip(mean + margin),
         }
         return {"estimate": mean, **ends, "items": len(fits[0]["row"])}
 

@@ -59,7 +59,7 @@ def _prior(scoring: Scoring, point: Point) -> FitScores:
     prior = log_prior(shares(inputs.reference[purchase.roles == Role.TRAIN]))
     inputs = replace(inputs, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
     per_item = judge(inputs, 0, 1.0, Role.TEST)
-    return FitScores(summarise(per_item, len(prior)), per_item=per_item)
+    return FitScores(summarise(per_item, inputs.ordinal), per_item=per_item)
 
 
 def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
@@ -70,6 +70,6 @@ def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
         for point in {(p.k, p.seed): p for p in points if p.k and p.subset == "all"}.values():
             held = scoring.plan.purchases[point.purchase].held_rows
             inputs = replace(scoring.inputs(point, logits[:, held]), strategy="distribution")
-            values = summarise(judge(inputs, 0, 1.0, Role.TEST), logits.shape[2])
+            values = summarise(judge(inputs, 0, 1.0, Role.TEST), inputs.ordinal)
             records.append({"k": point.k, "seed": point.seed, **values})
     return pd.DataFrame(records, columns=["k", "seed", *MEASURES])

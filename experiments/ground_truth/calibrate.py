@@ -47,7 +47,7 @@ def trials(name: str) -> pd.DataFrame:
                 curve._errors = ForecastErrorModel(exponent, shape, luck, shape, luck)
                 estimate, low, high = np.transpose([curve._gain(start, end) for end in ends])
                 score = interval_score(low, high, truth).mean()
-                setting = source.file, goal.counts_answers, exponent, shape, luck
+                setting = source.file, goal.definition.counts_answers, exponent, shape, luck
                 records.append((*setting, score, np.abs(estimate - truth).mean()))
     columns = ["file", "counting", "exponent", "shape", "luck", "score", "error"]
     return pd.DataFrame(records, columns=columns).groupby(columns[:-2], as_index=False).mean()

@@ -10,7 +10,7 @@ from scipy.stats import chisquare, hypergeom
 import budgetsweep as bs
 from budgetsweep.budgets.simulation import majority, tied
 from budgetsweep.data.labels import LabelTable
-from budgetsweep.scoring.metrics import correct
+from budgetsweep.scoring.classes import correct
 
 
 def annotations(counts):

@@ -4,7 +4,7 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import entropy
 from sklearn.metrics import f1_score
 
-from budgetsweep.scoring import metrics
+from budgetsweep.scoring import classes, metrics
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.cartography import Dynamics, dynamics, regions, transitions
 from budgetsweep.scoring.information import log_prior, pvi_bits
@@ -29,7 +29,7 @@ def test_distances_and_f1_match_scipy_and_scikit_learn():
     np.testing.assert_allclose(
         metrics.js_distance(human, log_probs), jensenshannon(human, model, axis=1)
     )
-    assert metrics.macro_f1(predicted, gold, 4) == pytest.approx(
+    assert metrics.MACRO_F1.score({"predicted": predicted, "gold": gold}) == pytest.approx(
         f1_score(gold, predicted, average="macro")
     )
 
@@ -41,8 +41,8 @@ def test_kl_stays_finite_for_a_wildly_confident_model():
 
 def test_any_tied_class_is_right():
     counts = np.array([[2, 2, 1]] * 3)
-    assert metrics.correct(np.arange(3), counts).tolist() == [True, True, False]
-    assert metrics.gold_for(np.arange(3), counts, np.array([1, 0, 1])).tolist() == [0, 1, 1]
+    assert classes.correct(np.arange(3), counts).tolist() == [True, True, False]
+    assert classes.gold_for(np.arange(3), counts, np.array([1, 0, 1])).tolist() == [0, 1, 1]
 
 
 def test_a_temperature_undoes_overconfidence():

@@ -1,0 +1,389 @@
+"""This module defines the three ways in which a metric is computed from predictions.
+
+A metric supplies one formula. Its type derives the rest from that formula: the score of one fit,
+the score under item weights for a bootstrap, and the jackknife that compares budgets. The metrics
+themselves are in `metrics.py`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from budgetsweep.scoring import classes
+
+PerItem = Mapping[str, np.ndarray]
+"""One fit's results by column, each with an entry per item, as `fit_scores.judge` returns them."""
+Tag = tuple[float, np.ndarray, np.ndarray]
+"""A tag's weight in a loss, and its label counts and log-probabilities, both items × (no, yes)."""
+
+
+class Reference(Protocol):
+    """A reference holds the human labels that predictions are scored against."""
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The label counts are items × classes."""
+
+    @property
+    def gold(self) -> np.ndarray:
+        """Each item's majority class has its ties broken at random."""
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The weights are weightings × items. Rows sum to 1, and all but the first resample."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(ABC):
+    """A metric scores a model's predictions against people's labels.
+
+    Attributes:
+        key: Its name in options, in the config, in JSON and as a column of results.csv.
+        name: Its name in a sentence.
+        higher_is_better: Its direction.
+        bounds: The lowest and the highest score that are possible. Intervals are cut to them.
+        tolerance: A difference that is too small to pay for.
+        unit: What an axis shows in brackets after the name.
+        ordinal: Whether it needs classes that are steps on a scale.
+        counts_answers: Whether it counts right answers. It then moves in steps, which makes it
+            noisier than a loss.
+        judges_one_class: Whether it may be asked for with a focus class, or for tags.
+        is_cross_entropy: Whether it differs from cross-entropy only by a constant, so that a gain
+            on the learning curve needs no conversion.
+        has_checked_forecasts: Whether the forecast errors in `orders/curve.py` were set on real
+            purchases with this metric. Other metrics get wider intervals.
+        per_label: Only for a metric that is a mean over single labels, up to a sign and a
+            constant. It maps log-probabilities to what one label of each class would score, both
+            items × classes. A test set can then be sized at any number of labels per item.
+    """
+
+    key: str
+    name: str
+    higher_is_better: bool
+    bounds: tuple[float, float]
+    tolerance: float = 0.01
+    unit: str = ""
+    ordinal: bool = False
+    counts_answers: bool = False
+    judges_one_class: bool = False
+    is_cross_entropy: bool = False
+    has_checked_forecasts: bool = False
+    per_label: Callable[[np.ndarray], np.ndarray] | None = None
+
+    @property
+    def sign(self) -> int:
+        """The sign is 1 where a higher score is better, and -1 where a lower one is."""
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def title(self) -> str:
+        """The title is the name as it stands at the start of a sentence."""
+        return self.name[0].upper() + self.name[1:]
+
+    @property
+    def axis_label(self) -> str:
+        """The label of a figure's axis is the title, with the unit."""
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+    def clip(self, score: float) -> float:
+        """Move a score into the metric's bounds.
+
+        Args:
+            score: A forecast, or the end of an interval.
+
+        Returns:
+            The nearest score that is possible.
+        """
+        return float(np.clip(score, *self.bounds))
+
+    def headroom(self, score: float) -> float:
+        """Say by how much a score could still improve.
+
+        Args:
+            score: A score on this metric.
+
+        Returns:
+            Its distance from the best score that is possible.
+        """
+        lowest, highest = self.bounds
+        score = self.clip(score)
+        return float(highest - score if self.higher_is_better else score - lowest)
+
+    @abstractmethod
+    def weighted_scores(
+        self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
+    ) -> np.ndarray:
+        """Score predictions under each of a reference's weightings of the items.
+
+        Args:
+            reference: The labels and the weightings.
+            log_probs: The model's log-probabilities, items × classes.
+            focus: The class that a `RankingMetric` is about. The other types score all classes.
+
+        Returns:
+            A score for each weighting.
+        """
+
+    def weighted_tag_scores(self, tags: Sequence[Tag], weights: np.ndarray) -> np.ndarray:
+        """Score a multi-label task under each weighting. Only `judges_one_class` allows this.
+
+        Args:
+            tags: The tags that are judged.
+            weights: Weightings × items.
+
+        Returns:
+            A score over all of these tags for each weighting.
+        """
+        raise NotImplementedError(f"{self.key} cannot score tags")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitMetric(Metric):
+    """A fit metric needs no focus class, so every fit of a sweep is scored on it.
+
+    Attributes:
+        heading: Its heading in the report's table of scores by budget. None leaves it out there.
+        calibrated: Whether a sweep divides the logits by the fitted temperature before scoring.
+    """
+
+    heading: str | None
+    calibrated: bool = False
+
+    @property
+    @abstractmethod
+    def item_columns(self) -> tuple[str, ...]:
+        """These columns of a fit's `PerItem` are what its score is computed from."""
+
+    def new_item_columns(self, human: np.ndarray, log_probs: np.ndarray) -> dict[str, np.ndarray]:
+        """Compute those of `item_columns` that only this metric needs.
+
+        Args:
+            human: The shares of people's labels, items × classes.
+            log_probs: The model's log-probabilities, items × classes.
+
+        Returns:
+            The columns to add to the fit's `PerItem`.
+        """
+        return {}
+
+    @abstractmethod
+    def score(self, per_item: PerItem) -> float:
+        """Score one fit, with every item counting once.
+
+        Args:
+            per_item: The fit's results on the items.
+
+        Returns:
+            Its entry in results.csv.
+        """
+
+    @abstractmethod
+    def jackknife(
+        self, values: np.ndarray, gold: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Score several models on the same items, and say how each item moves each score.
+
+        Args:
+            values: The first of `item_columns`, models × items.
+            gold: The second of them, if there is one.
+
+        Returns:
+            A score per model, and pseudo-values, models × items. Over samples of items, the mean
+            of a model's pseudo-values varies as its score does.
+        """
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanOverItems(FitMetric):
+    """This type of metric gives each item a score, and takes their mean.
+
+    Attributes:
+        per_item: Maps the shares of people's labels and the model's log-probabilities, both
+            items × classes, to a score for each item.
+    """
+
+    per_item: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+    def after_calibration(self, heading: str) -> Self:
+        """Derive the metric that scores a fit after its temperature is applied.
+
+        Args:
+            heading: The new metric's heading in the report.
+
+        Returns:
+            A copy whose key ends in `_calibrated`.
+        """
+        return replace(
+            self,
+            key=f"{self.key}_calibrated",
+            name=f"calibrated {self.name}",
+            heading=heading,
+            calibrated=True,
+            judges_one_class=False,
+        )
+
+    def weighted_scores(
+        self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
+    ) -> np.ndarray:
+        return reference.weights @ self._item_scores(reference.counts, log_probs).astype(np.float32)
+
+    def weighted_tag_scores(self, tags: Sequence[Tag], weights: np.ndarray) -> np.ndarray:
+        by_tag = [
+            weight * self._item_scores(counts, log_probs) for weight, counts, log_probs in tags
+        ]
+        return weights @ np.sum(by_tag, axis=0).astype(np.float32)
+
+    @property
+    def item_columns(self) -> tuple[str, ...]:
+        return (self.key,)
+
+    def new_item_columns(self, human: np.ndarray, log_probs: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.key: self.per_item(human, log_probs)}
+
+    def score(self, per_item: PerItem) -> float:
+        return mean_of_known(per_item[self.key])
+
+    def jackknife(
+        self, values: np.ndarray, gold: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # The pseudo-values of a mean are the items' scores themselves.
+        values = values.astype(np.float64)
+        return values.mean(axis=1), values
+
+    def _item_scores(self, counts: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+        return self.per_item(counts / counts.sum(axis=1, keepdims=True), log_probs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanOverClasses(FitMetric):
+    """This type of metric scores each class from the confusion matrix, and takes their mean.
+
+    Attributes:
+        per_class: Maps three arrays of totals, entry by entry, to a class's score. They are its
+            right predictions, all its predictions, and the items that truly have it. A class for
+            which the formula divides by zero is left out of the mean.
+    """
+
+    per_class: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    counts_answers: bool = True
+
+    def class_scores(self, hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+        """Score each class from its totals, which may be counts or sums of weights.
+
+        Args:
+            hits: Per class, its right predictions.
+            predicted: Per class, all its predictions.
+            true: Per class, the items that truly have it.
+
+        Returns:
+            A score per class, which is not finite where it is undefined.
+        """
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.per_class(hits, predicted, true)
+
+    def weighted_scores(
+        self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
+    ) -> np.ndarray:
+        totals = classes.weighted_confusion_totals(
+            log_probs, reference.counts, reference.gold, reference.weights
+        )
+        scores = self.class_scores(*totals)
+        # No weight is zero, so every weighting defines the same classes.
+        return scores[:, np.isfinite(scores[0])].mean(axis=1)
+
+    @property
+    def item_columns(self) -> tuple[str, ...]:
+        return ("predicted", "gold")
+
+    def score(self, per_item: PerItem) -> float:
+        scores = self.class_scores(
+            *classes.confusion_totals(per_item["predicted"], per_item["gold"])
+        )
+        return float(np.mean(scores[np.isfinite(scores)]))
+
+    def jackknife(
+        self, values: np.ndarray, gold: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if gold is None or gold.shape != values.shape:
+            raise ValueError(f"{self.key} needs the true class of every observation")
+        models, items = values.shape
+        width = int(max(values.max(), gold.max())) + 1
+        # Each model gets class numbers of its own, so that one pass counts for all models.
+        offset = width * np.arange(models)[:, None]
+        predicted_class = values.astype(np.int64) + offset
+        true_class = gold.astype(np.int64) + offset
+        is_right = predicted_class == true_class
+        hits, predicted, true = classes.confusion_totals(
+            predicted_class, true_class, models * width
+        )
+        # Leaving out a right item changes one class. Leaving out a wrong one changes two: its
+        # true class has one miss less, and its predicted class one false alarm less.
+        scores = np.array(
+            [
+                self.class_scores(hits, predicted, true),
+                self.class_scores(hits - 1, predicted - 1, true - 1),
+                self.class_scores(hits, predicted, true - 1),
+                self.class_scores(hits, predicted - 1, true),
+            ]
+        )
+
+        def sum_over_classes(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """Return each model's sum with all items, and with each item left out."""
+            with_all, less_hit, less_miss, less_false_alarm = terms
+            total = with_all.reshape(models, width).sum(axis=1)
+            others = np.repeat(total, width) - with_all
+            if_wrong = (others + less_miss)[true_class]
+            if_wrong += (less_false_alarm - with_all)[predicted_class]
+            return total, np.where(is_right, (others + less_hit)[true_class], if_wrong)
+
+        is_defined = np.isfinite(scores)
+        total, total_without = sum_over_classes(np.where(is_defined, scores, 0))
+        defined, defined_without = sum_over_classes(is_defined.astype(np.int32))
+        return total / defined, -(items - 1) * total_without / np.maximum(defined_without, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingMetric(Metric):
+    """This type of metric scores how well a model ranks one class's items above all others.
+
+    It needs a focus class or tags, so orders can be about it, but results.csv has no column for it.
+
+    Attributes:
+        of_ranking: Maps the items' scores, whether each item has the class, and weightings × items,
+            to a score for each weighting.
+    """
+
+    of_ranking: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    counts_answers: bool = True
+    judges_one_class: bool = True
+
+    def weighted_scores(
+        self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
+    ) -> np.ndarray:
+        if focus is None:
+            raise ValueError(f"{self.key} needs a focus class")
+        has_class = classes.wins(reference.counts, focus)
+        return self.of_ranking(log_probs[:, focus], has_class, reference.weights)
+
+    def weighted_tag_scores(self, tags: Sequence[Tag], weights: np.ndarray) -> np.ndarray:
+        by_tag = [
+            self.of_ranking(log_probs[:, 1], classes.wins(counts, 1), weights)
+            for _, counts, log_probs in tags
+        ]
+        return np.mean(by_tag, axis=0)
+
+
+def mean_of_known(values: np.ndarray) -> float:
+    """Average the items' scores, skipping the items that have none.
+
+    Args:
+        values: A score or NaN for each item.
+
+    Returns:
+        The mean in double precision, or NaN if no item has a score.
+    """
+    known = values[~np.isnan(values)]
+    return float(known.mean(dtype=np.float64)) if len(known) else np.nan
