@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from budgetsweep.budgets.prices import Prices
-from budgetsweep.budgets.strategies import STRATEGIES, StrategyName
+from budgetsweep.budgets.strategies import DEFAULT_STRATEGIES
 from budgetsweep.config.values import (
     MAX_AXIS,
     Amount,
@@ -28,6 +28,7 @@ from budgetsweep.config.values import (
     Positive,
     Ranges,
     Share,
+    StrategyName,
     expand_ranges,
 )
 from budgetsweep.data.annotations import Annotations
@@ -73,7 +74,7 @@ class Sweep(Section):
         range(10)
     )
     """A number of seeds, or a list of them. Ten seeds test every item once."""
-    strategies: Annotated[list[StrategyName], OneOrMany, Distinct] = list(STRATEGIES)
+    strategies: Annotated[list[StrategyName], OneOrMany, Distinct] = list(DEFAULT_STRATEGIES)
     """Train on each item's majority label, on its label distribution, or both."""
     nested: bool = True
     """Whether D_k lies inside D_(k+1). With `false`, labels are reshuffled for every k."""

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from budgetsweep.budgets.policies import BUILT_IN, Policy
+from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.errors import did_you_mean
 from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.metrics import FIT_METRICS
@@ -118,6 +119,10 @@ Positive = Annotated[float, Field(gt=0), NotBool]
 Amount = Annotated[float, Field(ge=0), NotBool]
 Share = Annotated[float, Field(ge=0, lt=1), NotBool]
 Metric = Annotated[str, AfterValidator(_metric)]
+if TYPE_CHECKING:  # A type checker cannot read a Literal that is built from a table.
+    StrategyName = str
+else:
+    StrategyName = Literal[*STRATEGIES]
 Data = Annotated[
     Any,
     BeforeValidator(_data),
