@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, recall_score
 
 from budgetsweep.scoring.arms import Observations
 from budgetsweep.scoring.comparison import compare, own_margins
+from budgetsweep.scoring.metrics import MACRO_F1
 from budgetsweep.scoring.scores import score
 
 
@@ -26,6 +29,20 @@ def test_macro_f1_and_its_noise_match_scikit_learn_and_a_plain_jackknife():
         f1_score(np.delete(gold, i), np.delete(predicted, i), average="macro") for i in range(40)
     ]
     assert scores.item_covariance[0, 0] == pytest.approx(39 * np.var(without))
+
+
+def test_the_jackknife_of_another_mean_over_classes_matches_leaving_each_item_out():
+    def mean_recall(gold, predicted):
+        return recall_score(gold, predicted, labels=np.unique(gold), average="macro")
+
+    rng = np.random.default_rng(0)
+    gold, predicted = rng.choice(5, (2, 3, 30), p=[0.5, 0.4, 0.04, 0.03, 0.03])
+    metric = replace(MACRO_F1, per_class=lambda hits, predicted, true: hits / true)
+    scores, pseudo_values = metric.jackknife(predicted, gold)
+    for model, labels in enumerate(zip(gold, predicted, strict=True)):
+        assert scores[model] == pytest.approx(mean_recall(*labels))
+        without = [mean_recall(*np.delete(labels, item, axis=1)) for item in range(30)]
+        assert pseudo_values[model] == pytest.approx(-29 * np.array(without))
 
 
 def test_two_arms_with_much_training_noise_get_the_paired_t_interval():
