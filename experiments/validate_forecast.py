@@ -13,7 +13,8 @@ from scipy.special import softmax
 from scipy.stats import multivariate_hypergeom
 
 import budgetsweep as bs
-from budgetsweep.budgets.forecast import DEFAULT_POLICY, Forecast, Interval
+from budgetsweep.budgets.forecast import DEFAULT_POLICY, Forecast
+from budgetsweep.estimates import Estimate
 
 KS = (1, 5, 10, 20)
 MEASURES = ("agreement", "js_distance", "tie_rate")
@@ -69,7 +70,7 @@ def sample(data: bs.Annotations, labels: int, items: int | None, seed: int) -> F
     return bs.forecast(pilot.take(rows), KS, int(data.counts.sum(axis=1).max()), seed=seed)
 
 
-def report(name: str, truths: list[float], found: list[list[Interval]]) -> None:
+def report(name: str, truths: list[float], found: list[list[Estimate]]) -> None:
     """`found` has a list of intervals, one for each sample, per true value."""
     truth = np.array(truths)[:, None]
     estimate, low, high = (

@@ -12,6 +12,7 @@ from budgetsweep.budgets.forecast_panels import measure
 from budgetsweep.budgets.policies import Policy, UntilLead
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
+from budgetsweep.estimates import Estimate
 
 DEFAULT_KS = (1, 3, 5, 10, 20)
 DEFAULT_POLICY = UntilLead(lead=3, cap=15)
@@ -31,20 +32,11 @@ _SAVING_MODEL_ERROR = 0.08
 
 
 @dataclass(frozen=True)
-class Interval:
-    """An estimate with its 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
 class PolicyForecast:
     name: str
-    labels_per_item: Interval
-    agreement: Interval
-    saving: Interval
+    labels_per_item: Estimate
+    agreement: Estimate
+    saving: Estimate
     """The share of labels saved against the uniform k, interpolated, that agrees as well."""
 
 
@@ -57,11 +49,11 @@ class Forecast:
     labels_per_item: float
     """In the pilot, on average."""
     panel: int
-    agreement: dict[int, Interval]
+    agreement: dict[int, Estimate]
     """The chance that the majority of k labels, ties broken at random, is the panel's."""
-    js_distance: dict[int, Interval]
+    js_distance: dict[int, Estimate]
     """Between the distribution of k labels and the panel's."""
-    tie_rate: dict[int, Interval]
+    tie_rate: dict[int, Estimate]
     policy: PolicyForecast
     notes: tuple[str, ...]
 
@@ -97,7 +89,7 @@ def forecast(
     doubt = _doubt(counts)
     error = doubt * _MODEL_ERROR
 
-    def per_k(values: dict[int, np.ndarray], certain: Iterable[int]) -> dict[int, Interval]:
+    def per_k(values: dict[int, np.ndarray], certain: Iterable[int]) -> dict[int, Estimate]:
         return {k: _interval(values[k], 0 if k in certain else error) for k in ks}
 
     never_tied = [k for k in ks if k == 1 or (k % 2 and counts.shape[1] == 2)]
@@ -135,12 +127,12 @@ def _doubt(counts: np.ndarray) -> float:
     return 1 if depth >= 3 else 4
 
 
-def _interval(fits: np.ndarray, model_error: float, least: float = 0, most: float = 1) -> Interval:
+def _interval(fits: np.ndarray, model_error: float, least: float = 0, most: float = 1) -> Estimate:
     # Measured about the best fit, so that refits which lean to one side widen the interval.
     spread = np.sqrt(np.mean((fits[1:] - fits[0]) ** 2))
     margin = np.hypot(_T_QUANTILE * spread, model_error)
     values = np.clip([fits[0], fits[0] - margin, fits[0] + margin], least, most)
-    return Interval(*np.round(values, 4).tolist())
+    return Estimate(*np.round(values, 4).tolist())
 
 
 def _checked_question(k: Any, panel: Any, policy: Any) -> tuple[list[int], UntilLead]:

@@ -23,12 +23,13 @@ from budgetsweep.campaign.storage import open_campaign, read_log
 from budgetsweep.config.starter import write_starter
 from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import BudgetsweepError, InputError
+from budgetsweep.estimates import Estimate
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.defaults import default_models, has_gpu
 from budgetsweep.models.choice import ModelChoice
 from budgetsweep.models.exporting import Exported, export_model
 from budgetsweep.models.setups import default_setup
-from budgetsweep.orders.answer import Advice, Estimate
+from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
 from budgetsweep.readers.source import DataSource
 from budgetsweep.spreadsheet import write_table

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import digest
-from budgetsweep.orders.answer import Advice, Estimate
+from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import Delivery, Label
 

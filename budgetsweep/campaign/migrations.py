@@ -26,8 +26,9 @@ from budgetsweep.campaign.entries import (
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.annotations import Annotations, Reading
 from budgetsweep.data.labels import LabelTable, MachineLabels
+from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import digest
-from budgetsweep.orders.answer import Advice, Estimate
+from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.ledgers import LedgerLine
 

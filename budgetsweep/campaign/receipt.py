@@ -10,11 +10,12 @@ from budgetsweep.campaign.opening import campaign_probe
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import trainable_in_pool
+from budgetsweep.estimates import Estimate
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import weighted_fit
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.answer import Advice, Estimate
+from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.cross_validation import FitsOfFold, cross_validate, learning_curve
 from budgetsweep.orders.fine_tuning import FINE_TUNING
 from budgetsweep.orders.receipt import Receipt, worded

@@ -12,7 +12,7 @@ from budgetsweep.cli.terminal import say, say_json, say_table
 from budgetsweep.errors import InputError
 
 if TYPE_CHECKING:
-    from budgetsweep.budgets.forecast import Forecast, Interval
+    from budgetsweep.budgets.forecast import Forecast
 
 
 @click.command(cls=Command)
@@ -72,9 +72,6 @@ def _parse_ks(text: str) -> list[int]:
 
 
 def _show(result: "Forecast") -> None:
-    def cell(value: "Interval", form: str = ".3f") -> str:
-        return f"{value.estimate:{form}} ({value.low:{form}} to {value.high:{form}})"
-
     say(
         f"Forecast of label quality for {result.dataset}, from {result.items:,} items with "
         f"{result.labels_per_item:.1f} labels each.\n"
@@ -83,16 +80,21 @@ def _show(result: "Forecast") -> None:
     say_table(
         ("k", "Same majority", "JS distance", "Tie rate"),
         (
-            (k, cell(agreement), cell(result.js_distance[k]), cell(result.tie_rate[k]))
+            (
+                k,
+                agreement.describe(),
+                result.js_distance[k].describe(),
+                result.tie_rate[k].describe(),
+            )
             for k, agreement in result.agreement.items()
         ),
     )
     policy = result.policy
     say(
         f"\n{policy.name}\n"
-        f"  Labels per item  {cell(policy.labels_per_item, '.1f')}\n"
-        f"  Same majority    {cell(policy.agreement)}\n"
-        f"  Labels saved     {cell(policy.saving, '.0%')}, against a uniform k that is as good\n"
+        f"  Labels per item  {policy.labels_per_item.describe('.1f')}\n"
+        f"  Same majority    {policy.agreement.describe()}\n"
+        f"  Labels saved     {policy.saving.describe('.0%')}, against a uniform k that is as good\n"
     )
     for note in result.notes:
         say(note)

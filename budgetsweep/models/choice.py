@@ -9,6 +9,7 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
+from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import lottery
 from budgetsweep.learners.checkpoints import Checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH
@@ -16,7 +17,7 @@ from budgetsweep.learners.lengths import Ends, Lengths
 from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
 from budgetsweep.learners.teaching import predict_all
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.answer import Estimate, ModelScore
+from budgetsweep.orders.answer import ModelScore
 from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
 from budgetsweep.orders.deciding import Decision

@@ -7,10 +7,10 @@ import numpy as np
 
 from budgetsweep.budgets.worth import noise_share_of
 from budgetsweep.data.splits import Split
+from budgetsweep.estimates import Estimate
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import weighted_fit
-from budgetsweep.orders.answer import Estimate
 from budgetsweep.orders.class_scores import focus_score
 from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.evidence import CurvePoint, Evidence

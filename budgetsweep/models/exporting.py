@@ -14,12 +14,12 @@ from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Role
 from budgetsweep.errors import InputError, SweepError
+from budgetsweep.estimates import Estimate
 from budgetsweep.learners.correction import Correction
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Fit, Recipe
 from budgetsweep.learners.teaching import weighted_fit
 from budgetsweep.models.export_scores import HeldOut, scores_of
-from budgetsweep.orders.answer import Estimate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax

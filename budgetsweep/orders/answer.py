@@ -3,28 +3,13 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-
+from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import Worded
 
 Verdict = Literal["buy", "enough", "no signal", "test set"]
 MachineUse = Literal["humans", "both", "machine"]
 """What is trained on; with `machine` nothing is, and its corrected labels are the answers."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """With its 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Estimate":
-        """From a value and then its resamples."""
-        return cls(float(values[0]), *map(float, np.quantile(values, [0.025, 0.975])))
 
 
 @dataclass(frozen=True)
@@ -263,6 +248,11 @@ class Option:
     low: float
     high: float
     extrapolated: bool
+
+    @property
+    def expected(self) -> Estimate:
+        """The expected score is `estimate`, `low` and `high` as one value."""
+        return Estimate(self.estimate, self.low, self.high)
 
 
 @dataclass(frozen=True)

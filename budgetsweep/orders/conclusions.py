@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice, ClassScore, FocusScore, Spend
 from budgetsweep.scoring.arms import Arm
 from budgetsweep.scoring.machine import MachineComparison
@@ -77,12 +78,13 @@ class Conclusions:
 
     def _winner(self, search: dict[str, Any]) -> dict[str, Any]:
         arm, holdout, metric = Arm(**search["best"]), search["holdout"], search["metric"]
+        score = Estimate(holdout["estimate"], holdout["low"], holdout["high"])
         sentence = (
             f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "
             f"configurations is {priced(arm, self.currency)}, trained on "
             f"{training(arm.strategy, arm.recipe)}. "
             f"On {holdout['items']:,} items that the search never saw, it has "
-            f"{expectation(metric, holdout['estimate'], holdout['low'], holdout['high'])}."
+            f"{expectation(metric, score)}."
         )
         question = f"The search, on {metric_name(metric)}"
         return {"question": question, "sentence": sentence, "notes": []}

@@ -14,7 +14,7 @@ from budgetsweep.budgets.worth import (
     effective_items,
 )
 from budgetsweep.errors import InputError
-from budgetsweep.orders.answer import Estimate
+from budgetsweep.estimates import Estimate
 from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.exchange import exchange_rate
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
@@ -111,18 +111,17 @@ class Curve:
     def gain(self, start: float, end: float) -> Estimate:
         """Positive is better. No gain takes a score out of its range."""
         sign, now = self.goal.sign, self._level(start)
-        return Estimate(
-            *(sign * (self._clip(now + sign * gain) - now) + 0.0 for gain in self._gain(start, end))
-        )
+        gains = vars(self._gain(start, end)).values()
+        return Estimate(*(sign * (self._clip(now + sign * gain) - now) + 0.0 for gain in gains))
 
     def expected(self, start: float, end: float) -> Estimate:
         """The score after growing from `start` to `end`."""
         sign, now, gain = self.goal.sign, self._level(start), self.gain(start, end)
-        _, *unmeasured = self._gain(*sorted((self.measured, start)))
+        unmeasured = self._gain(*sorted((self.measured, start)))
         unseen = self.added_by_fine_tuning(self.measured) * (not self.tuning.is_measured)
         errors = (
             _Z * self._scores[1:].std(),
-            np.ptp(unmeasured) / 2,
+            (unmeasured.high - unmeasured.low) / 2,
             _Z * self.tuning.spread * unseen,
         )
         doubt = float(np.linalg.norm(errors))
@@ -182,15 +181,18 @@ class Curve:
         if not self.bends:
             self._chances = chances(_UNBENT_EXPONENT)
 
-    def _gain(self, start: float, end: float) -> tuple[float, float, float]:
-        estimate, low, high = self._own_gain(start, end)
+    def _gain(self, start: float, end: float) -> Estimate:
+        """Forecast the gain with what fine-tuning adds, before it is cut to the metric's bounds."""
+        gain = self._gain_on_curve(start, end)
         if end <= start:
-            return estimate, low, high
-        high = high if self.bends else max(high, 2 * estimate)  # the steep part may be yet to come
+            return gain
+        # Where the curve has not bent, its steep part may be yet to come.
+        high = gain.high if self.bends else max(gain.high, 2 * gain.estimate)
         added = self.added_by_fine_tuning(end) - self.added_by_fine_tuning(start)
-        doubt, middle = _Z * self.tuning.spread * added, estimate + added
-        below, above = np.hypot(estimate - low, doubt), np.hypot(high - estimate, doubt)
-        return middle, float(middle - below), float(middle + above)
+        doubt, middle = _Z * self.tuning.spread * added, gain.estimate + added
+        below = np.hypot(gain.estimate - gain.low, doubt)
+        above = np.hypot(high - gain.estimate, doubt)
+        return Estimate(middle, float(middle - below), float(middle + above))
 
     def added_by_fine_tuning(self, size: float) -> float:
         return self.rate * float(self.tuning.at(size, self.learnt_nats))
@@ -199,9 +201,10 @@ class Curve:
         """The standard deviation of the gain between like models that grow like this."""
         return self._doubts(start)[1] * max(1 - start / end, 0) ** 0.25
 
-    def _own_gain(self, start: float, end: float) -> tuple[float, float, float]:
+    def _gain_on_curve(self, start: float, end: float) -> Estimate:
+        """Forecast the gain that the fitted curve alone gives, between two sizes."""
         if end <= start:
-            return 0.0, 0.0, 0.0
+            return Estimate(0.0, 0.0, 0.0)
         before, after = ((size / self.measured) ** -_EXPONENTS for size in (start, end))
         gains = self.rate * self._heights * (before - after)[:, None]
         resampled = self._chances @ gains
@@ -214,7 +217,7 @@ class Curve:
         # A wrong shape scales the gain, which cannot turn it into a loss; bad luck can.
         shortfall = np.hypot(of_both, estimate * of_shape / (1 + of_shape))
         low = float(max(estimate - shortfall, -_Z * luck))
-        return estimate, low, estimate + margin
+        return Estimate(estimate, low, estimate + margin)
 
     def _doubts(self, start: float) -> tuple[float, float]:
         """Standard errors: of the shape as a share of the gain, and of a large purchase's luck."""
@@ -230,7 +233,8 @@ class Curve:
         return shape, luck
 
     def _level(self, size: float) -> float:
-        gained = self._own_gain(self.measured, size)[0] - self._own_gain(size, self.measured)[0]
+        gained = self._gain_on_curve(self.measured, size).estimate
+        gained -= self._gain_on_curve(size, self.measured).estimate
         if gained < 0:  # with few items, a calibrated model falls back on the classes' shares
             scored = self.evidence.multiply_labelled
             worst = self.goal.scores(scored, scored.log_prior)[0] - self._scores[0]

@@ -13,12 +13,12 @@ from budgetsweep.budgets.prices import exact
 from budgetsweep.budgets.worth import items_to_repeat
 from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.errors import InputError
+from budgetsweep.estimates import Estimate
 from budgetsweep.orders import class_scores
 from budgetsweep.orders.answer import (
     Advice,
     Alternative,
     CurveStep,
-    Estimate,
     Line,
     MachineChoice,
     MachineUse,

@@ -14,14 +14,8 @@ import numpy as np
 
 from budgetsweep.budgets.allocation import Allocation, Allocator
 from budgetsweep.budgets.prices import exact
-from budgetsweep.orders.answer import (
-    Advice,
-    Estimate,
-    MachineAdvice,
-    MachineChoice,
-    MachineUse,
-    Order,
-)
+from budgetsweep.estimates import Estimate
+from budgetsweep.orders.answer import Advice, MachineAdvice, MachineChoice, MachineUse, Order
 from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
 from budgetsweep.orders.evidence import CurvePoint
 from budgetsweep.orders.goal import Goal

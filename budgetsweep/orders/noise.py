@@ -10,7 +10,7 @@ from budgetsweep.budgets.worth import (
     disagreement,
     noise_shares,
 )
-from budgetsweep.orders.answer import Estimate
+from budgetsweep.estimates import Estimate
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
 

@@ -3,8 +3,9 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from budgetsweep.orders.answer import Advice, Estimate
-from budgetsweep.orders.sentences import interval, score_name
+from budgetsweep.estimates import Estimate
+from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.sentences import score_name
 from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.wording import Worded, counted, listed, order_money
 
@@ -62,10 +63,11 @@ def worded(receipt: Receipt, advice: Advice | None, tolerance: float | None = No
             verdict = f"which is probably {way}"
         words.append(
             f"The {receipt.delivered_labels:,} labels that have come were to gain "
-            f"{interval(promised)} in {score_name(advice)}, and gained {interval(got)}, {verdict}."
+            f"{promised.describe()} in {score_name(advice)}, and gained {got.describe()}, "
+            f"{verdict}."
         )
         notes.append(
-            f"Of that gain, {interval(receipt.realised_by_probe)} is measured: probes with and "
+            f"Of that gain, {receipt.realised_by_probe.describe()} is measured: probes with and "
             f"without the new labels, on {receipt.tested_items:,} items that neither trained on. "
             "Any rest is what fine-tuning adds, as other datasets and your latest export show."
         )
@@ -97,8 +99,8 @@ def _next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool
         )
     # The last part of any order gains little, so it has to earn only its share of the tolerance.
     if more and more.estimate < tolerance * receipt.left / advice.budget:
-        return False, f"Stop: the {left} that is left is expected to gain only {interval(more)}."
+        return False, f"Stop: the {left} that is left is expected to gain only {more.describe()}."
     if receipt.outstanding_labels and not receipt.delivered_labels:
         return True, f"Wait for the {waiting} outstanding."
-    gain = f" is expected to gain {interval(more)} more" if more else " is yet to be ordered"
+    gain = f" is expected to gain {more.describe()} more" if more else " is yet to be ordered"
     return True, f"Go on: the {left} that is left{gain}."

@@ -8,10 +8,11 @@ import numpy as np
 from budgetsweep.budgets.policies import ByProbe
 from budgetsweep.budgets.queues import shuffle
 from budgetsweep.budgets.simulation import replay
+from budgetsweep.estimates import Estimate
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import PolicyModels, weighted_fit
-from budgetsweep.orders.answer import Estimate, RoundsSaving
+from budgetsweep.orders.answer import RoundsSaving
 from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.deciding import Decision
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.budgets.worth import worth
-from budgetsweep.orders.answer import Advice, ClassScore, Estimate, Line, Order, RoundsSaving
+from budgetsweep.orders.answer import Advice, ClassScore, Line, Order, RoundsSaving
 from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
 from budgetsweep.scoring.classes import FEWEST_FOR_A_THRESHOLD
@@ -45,10 +45,6 @@ def score_name(advice: Advice) -> str:
     return (
         f'{name} on "{advice.focus.name}"' if advice.focus else "mean " * bool(advice.tags) + name
     )
-
-
-def interval(value: Estimate) -> str:
-    return f"{value.estimate:z.3f} ({value.low:z.3f} to {value.high:z.3f})"
 
 
 def describe(line: Line, on_machine_items: bool = False) -> str:
@@ -148,14 +144,14 @@ def _machine_alone(decision: Decision) -> Iterator[str]:
     )
     yield (
         f'Use "{advice.machine.comparison.name}" itself, corrected by your labels: its '
-        f"{score_name(advice)} is {interval(own.expected)}, against {advice.now.estimate:.3f} for "
+        f"{score_name(advice)} is {own.expected.describe()}, against {advice.now.estimate:.3f} for "
         f"today's model and an expected {best:.3f} for one that is trained with this budget."
     )
 
 
 def _enough(decision: Decision) -> Iterator[str]:
     advice, request = decision.advice, decision.request
-    now = f"{score_name(advice)} is {interval(advice.now)} with the labels that you own"
+    now = f"{score_name(advice)} is {advice.now.describe()} with the labels that you own"
     if decision.target_is_met:
         yield f"Buy no training labels: {now}, which meets the target of {request.target:g}."
     elif decision.nothing_is_for_sale:
@@ -167,7 +163,7 @@ def _enough(decision: Decision) -> Iterator[str]:
         yield (
             f"Buy no training labels with this budget: {now}, and the best use of the "
             f"{request.money(decision.money)} to spend is expected to gain "
-            f"{interval(decision.gain(decision.whole_budget))}. Under {request.negligible:g} is "
+            f"{decision.gain(decision.whole_budget).describe()}. Under {request.negligible:g} is "
             "not worth paying for; if it is to you, lower the tolerance."
         )
         if least := decision.least_worthwhile_budget:
@@ -199,7 +195,7 @@ def _test_set(decision: Decision) -> Iterator[str]:
 
 def _today(decision: Decision) -> Iterator[str]:
     advice = decision.advice
-    yield f"Today's {score_name(advice)} is {interval(advice.now)}."
+    yield f"Today's {score_name(advice)} is {advice.now.describe()}."
 
 
 def _target(decision: Decision) -> Iterator[str]:
@@ -335,8 +331,8 @@ def _rounds_note(rounds: RoundsSaving) -> Iterator[str]:
     )
     yield (
         f"`budgetsweep next --choose` {saving} for the probe alone: inside the pilot, "
-        f"{rounds.labels:,} chosen labels gained {interval(rounds.gain)} over as many random ones. "
-        "This order is for random items."
+        f"{rounds.labels:,} chosen labels gained {rounds.gain.describe()} over as many random "
+        "ones. This order is for random items."
     )
 
 

@@ -47,7 +47,7 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
     sentence = (
         f"{opening}, the best {'choice' if decisive else 'guess'} is {counted(k, 'label')} per "
         f"item on {counted(best.items, 'item')}, for {request.money(best.cost)}: expect "
-        f"{expectation(metric, best.estimate, best.low, best.high)}"
+        f"{expectation(metric, best.expected)}"
         f"{'' if curve.is_checked(size(k)) else ', further from the pilot than has been checked'}."
     )
     options = [option(depth) for depth in sorted({k, *FIXED_DEPTHS} & items.keys())]

@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 
 import yaml
 
+from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.wording import counted, listed, metric_name, training
 
 
@@ -118,7 +119,7 @@ def summary_of(facts: ModelFacts) -> list[str]:
 
 
 def _interval(value: dict[str, float]) -> str:
-    return "{estimate:.3f} ({low:.3f} to {high:.3f})".format(**value)
+    return Estimate(**value).describe(".3f")
 
 
 def _reference(depth: int) -> str:

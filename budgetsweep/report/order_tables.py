@@ -2,7 +2,7 @@
 
 from budgetsweep.orders.answer import Advice, ClassScore, Line
 from budgetsweep.orders.machine_sentences import machine_conditions
-from budgetsweep.orders.sentences import WARNING, describe, human_purchases, interval, score_name
+from budgetsweep.orders.sentences import WARNING, describe, human_purchases, score_name
 from budgetsweep.report.tables import TextTable
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import counted, order_money
@@ -61,17 +61,17 @@ def choices(advice: Advice) -> TextTable:
                 "This order",
                 f"{order.new_items:,}",
                 money(order.cost),
-                interval(order.expected),
+                order.expected.describe(),
                 "0%",
             ],
-            ["Buy nothing", "0", money(0), interval(advice.now), "–"],
+            ["Buy nothing", "0", money(0), advice.now.describe(), "–"],
         ]
     rows += [
         [
             f"{counted(other.labels_per_item, 'label')} per item",
             f"{other.new_items:,}",
             money(other.cost),
-            interval(other.expected),
+            other.expected.describe(),
             f"{other.wasted_share:.0%}",
         ]
         for other in advice.alternatives
@@ -94,7 +94,7 @@ def models(advice: Advice) -> TextTable:
         [
             own.name + " (this order)" * (own is advice.models[0]),
             str(own.layer or ""),
-            interval(own.now),
+            own.now.describe(),
             "out of reach" if own.worth_labels is None else f"{own.worth_labels:,}",
             f"{own.prediction_time:.2g}×" if own.prediction_time else "",
         ]
@@ -121,7 +121,7 @@ def machine(advice: Advice) -> list[TextTable]:
         [
             names[choice.use] + " (this order)" * (choice.use == found.use),
             order_money(choice.cost, advice.currency),
-            interval(choice.expected),
+            choice.expected.describe(),
         ]
         for choice in found.choices
     ]

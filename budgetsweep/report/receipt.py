@@ -2,7 +2,7 @@
 
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
-from budgetsweep.orders.sentences import interval, score_name
+from budgetsweep.orders.sentences import score_name
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels
 from budgetsweep.report.order import sheet
 from budgetsweep.report.rendering import render
@@ -43,7 +43,7 @@ def _chart(receipt: Receipt, advice: Advice | None) -> Picture:
             panel.set_xlabel(receipt.currency or "units")
         return picture
     reading = "; ".join(
-        f"{name.lower()} {interval(gain)}" for name, gain in reversed(shown.items())
+        f"{name.lower()} {gain.describe()}" for name, gain in reversed(shown.items())
     )
     picture = Picture("gain", "Promised and realised", f"With 95% intervals: {reading}.")
     with panels(picture, 1, "", width=3.8, height=1.7) as [panel]:

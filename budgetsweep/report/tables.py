@@ -41,12 +41,12 @@ def advice(recommendations: list[Recommendation]) -> TextTable:
             metric_name(entry.metric),
             f"{arm.describe()}; {arm.strategy}",
             money(arm.cost, entry.currency),
-            f"{entry.estimate:.3f} ({entry.low:.3f} to {entry.high:.3f})",
+            entry.expected.describe(),
             f"{entry.could_lose:.3f}",
             entry.safe.describe() if entry.safe else "none shown",
         ]
         for entry in recommendations
-        if (arm := entry.recommended)
+        if (arm := entry.recommended) and entry.expected
     ]
     return TextTable(
         "The advice for every metric",
@@ -63,7 +63,7 @@ def spending(spend: Spend) -> TextTable:
             str(option.k),
             f"{option.items:,}",
             money(option.cost, spend.currency),
-            f"{option.estimate:.3f} ({option.low:.3f} to {option.high:.3f})",
+            option.expected.describe(),
             "extrapolated" if option.extrapolated else "within the pilot",
         ]
         for option in spend.options

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import TypeAdapter
 
+from budgetsweep.estimates import Estimate
 from budgetsweep.scoring import choice
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.comparison import Differences, compare, own_margins
@@ -59,9 +60,16 @@ class Recommendation(Worded):
     """Whether an order or a search's winner is the answer, and this only a comparison."""
 
     @property
+    def expected(self) -> Estimate | None:
+        """The expected score is `estimate`, `low` and `high` as one value, if there are any."""
+        if self.estimate is None or self.low is None or self.high is None:
+            return None
+        return Estimate(self.estimate, self.low, self.high)
+
+    @property
     def sentence(self) -> str:
         arm = self.recommended
-        if arm is None or self.estimate is None or self.low is None or self.high is None:
+        if arm is None or self.expected is None:
             return " ".join(("No budget can be recommended.", *self.notes))
         if not self.beats_prior:
             return (
@@ -69,7 +77,7 @@ class Recommendation(Worded):
                 "the model or the task before paying for labels."
             )
         budget, how = priced(arm, self.currency), training(arm.strategy, arm.recipe)
-        score = expectation(self.metric, self.estimate, self.low, self.high)
+        score = expectation(self.metric, self.expected)
         if self.saving and not self._is_bounded:
             return (
                 "The pilot is too noisy to choose among the budgets tried. The cheapest that "

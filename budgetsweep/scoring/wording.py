@@ -3,6 +3,7 @@
 from typing import Any
 
 from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.arms import Arm
 from budgetsweep.scoring.metrics import METRICS
 
@@ -64,8 +65,18 @@ def training(strategy: str, recipe: str) -> str:
     return f"{targets} ({recipe})" if recipe else targets
 
 
-def expectation(metric: str, estimate: float, low: float, high: float) -> str:
-    return f"{metric_name(metric)} {estimate:.3f} (95% interval {low:.3f} to {high:.3f})"
+def expectation(metric: str, score: Estimate) -> str:
+    """Write a score with its metric and its interval, as it follows "expect" in advice.
+
+    Args:
+        metric: The metric's key.
+        score: The score.
+
+    Returns:
+        Words such as "accuracy 0.810 (95% interval 0.790 to 0.830)".
+    """
+    interval = f"95% interval {score.low:.3f} to {score.high:.3f}"
+    return f"{metric_name(metric)} {score.estimate:.3f} ({interval})"
 
 
 def remedy(seeds: int) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 
 from budgetsweep.data.pools import join_pool
 from budgetsweep.errors import InputError
+from budgetsweep.estimates import Estimate
 from budgetsweep.execution.bases import stored_base
 from budgetsweep.learners.checkpoints import Head, find_checkpoint, match_head
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe, Start
 from budgetsweep.models.exporting import Exported, Trainee, export_model
-from budgetsweep.orders.answer import Estimate
 from budgetsweep.readers.pools import read_pool
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION
 from budgetsweep.store.store import Store

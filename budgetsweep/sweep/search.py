@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from budgetsweep.config.schema import Search
 from budgetsweep.data.splits import Role
+from budgetsweep.estimates import Estimate
 from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import FitLogits
@@ -218,11 +219,8 @@ class _Searcher:
         groups = self._planner.splits[self._subject.data.name].groups
         scores = score(Observations.from_fits(metric, [fits], seeds, groups), metric.key)
         mean, margin = float(scores.estimate[0]), float(own_margins(scores)[0])
-        ends = {
-            "low": metric.clip(mean - margin),
-            "high": metric.clip(mean + margin),
-        }
-        return {"estimate": mean, **ends, "items": len(fits[0]["row"])}
+        holdout = Estimate(mean, metric.clip(mean - margin), metric.clip(mean + margin))
+        return vars(holdout) | {"items": len(fits[0]["row"])}
 
     def _arm(self, choice: Candidate) -> Arm:
         points = self._points[choice]

@@ -5,7 +5,7 @@ each dataset, which is what that dataset is then scored with. Writes scores/allo
 """
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from itertools import product
 
 import numpy as np
@@ -45,7 +45,8 @@ def trials(name: str) -> pd.DataFrame:
             truth = goal.sign * (rows[column] - before[column]).to_numpy()
             for shape, luck in product(SHAPES, LUCKS[column]):
                 curve._errors = ForecastErrorModel(exponent, shape, luck, shape, luck)
-                estimate, low, high = np.transpose([curve._gain(start, end) for end in ends])
+                gains = [astuple(curve._gain(start, end)) for end in ends]
+                estimate, low, high = np.transpose(gains)
                 score = interval_score(low, high, truth).mean()
                 setting = source.file, goal.definition.counts_answers, exponent, shape, luck
                 records.append((*setting, score, np.abs(estimate - truth).mean()))
