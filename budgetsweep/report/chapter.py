@@ -7,9 +7,10 @@ from typing import Any
 from budgetsweep.config.schema import Costs
 from budgetsweep.hashing import digest
 from budgetsweep.orders.conclusions import HEADLINE, Conclusions
-from budgetsweep.report import artifacts, costs, curves, maps, order, order_tables, tables
+from budgetsweep.report import costs, curves, maps, order, order_tables, tables
 from budgetsweep.report.drawing import Picture
 from budgetsweep.report.tables import TextTable
+from budgetsweep.scoring.partial_input import PartialInput
 from budgetsweep.scoring.study import Study
 from budgetsweep.scoring.wording import metric_name, priced
 
@@ -84,7 +85,7 @@ def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
     if len(study.uniform):
         blocks += [tables.extremes(study), curves.information(study)]
     if found.partial_input:
-        blocks += artifacts.evidence(study, found.partial_input)
+        blocks += partial_input_blocks(study, found.partial_input)
     if len(shown := maps.shown_rows(study, found.maps)):
         blocks += filter(
             None,
@@ -93,6 +94,24 @@ def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
         chapter.map_points = maps.map_points(study, found.maps, shown)
     blocks.append(tables.lowest_pvi(study))
     return chapter
+
+
+def partial_input_blocks(study: Study, partial: PartialInput) -> list[Picture | TextTable]:
+    """Draw what the `artifacts` option adds to a chapter.
+
+    Args:
+        study: The chapter's study.
+        partial: What a part of the input was found to give away.
+
+    Returns:
+        The curve of the partial-input model and the table of cue words, where there are any.
+    """
+    blocks: list[Picture | TextTable] = []
+    if partial.majority is not None:
+        blocks.append(curves.partial_input(study, partial.fields, partial.majority))
+    if partial.words:
+        blocks.append(tables.cue_words(partial.words, f"Cue words in {partial.fields}"))
+    return blocks
 
 
 def _about(study: Study) -> str:

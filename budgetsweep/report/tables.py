@@ -7,6 +7,7 @@ from typing import Any
 from budgetsweep.orders.answer import Spend
 from budgetsweep.orders.conclusions import HEADLINE
 from budgetsweep.scoring import explanations
+from budgetsweep.scoring.cues import WordCounts
 from budgetsweep.scoring.metrics import fit_metrics
 from budgetsweep.scoring.recommendation import Recommendation
 from budgetsweep.scoring.seeds import over_seeds
@@ -192,4 +193,25 @@ def tags(entries: list[dict[str, Any]]) -> TextTable:
             [own["tag"], *(cell(own[key], form) for key, form in forms.items())]
             for own in sorted(entries, key=lambda own: -own["ticked"])
         ],
+    )
+
+
+def cue_words(table: WordCounts, title: str) -> TextTable:
+    rows = [
+        [
+            name,
+            ", ".join(
+                f"{table.words[row][:40]} ({table.counts[row, column]:,}/{table.totals[row]:,})"
+                for row in table.cues(column)
+            ),
+        ]
+        for column, name in enumerate(table.classes)
+    ]
+    return TextTable(
+        title,
+        "The words with the highest smoothed PMI for each class, strongest first, each with its "
+        "uses in that class and in all.",
+        ["Class", "Words"],
+        rows,
+        quotes_texts=True,
     )

@@ -1,5 +1,6 @@
 """Which budget to buy: the cheapest that nothing beats, and the cheapest shown to be enough."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
@@ -7,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from pydantic import TypeAdapter
 
+from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.estimates import Estimate
-from budgetsweep.scoring import choice
 from budgetsweep.scoring.arms import Arm, Observations
-from budgetsweep.scoring.comparison import Differences, compare, own_margins
-from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.scores import score
+from budgetsweep.scoring.comparison import Differences, compare, margins, own_margins
+from budgetsweep.scoring.metrics import FIT_METRICS
+from budgetsweep.scoring.scores import ArmScores, score
 from budgetsweep.scoring.wording import (
     Worded,
     expectation,
@@ -26,6 +27,7 @@ from budgetsweep.scoring.wording import (
     training,
 )
 
+_ROUNDING = 1e-12
 _MOST_TOLERANCES = 5
 """A choice that could lose more than this many tolerances is no choice."""
 
@@ -100,7 +102,7 @@ class Recommendation(Worded):
     @property
     def _is_bounded(self) -> bool:
         """Whether `could_lose` is small enough to act on, and fits inside the metric's range."""
-        loss, metric = self.could_lose or 0.0, METRICS[self.metric]
+        loss, metric = self.could_lose or 0.0, FIT_METRICS[self.metric]
         limit = _MOST_TOLERANCES * max(self.tolerance, metric.tolerance)
         return loss <= min(limit, metric.headroom(self.estimate or 0.0))
 
@@ -125,13 +127,13 @@ def recommend(
     cost_cap: float | None = None,
 ) -> Recommendation:
     """Compare all arms that cost at most `cost_cap`. Arms of equal cost are one budget."""
-    choice.check_question(metric, tolerance)
-    definition = METRICS[metric]
+    _check_question(metric, tolerance)
+    definition = FIT_METRICS[metric]
     blank = Recommendation(dataset, model, metric, float(tolerance), currency)
-    rows, notes = choice.usable(arms, observations)
+    rows, notes = _usable_arms(arms, observations)
     if cost_cap is not None and len(rows):
         cheapest = min(arms[row].cost for row in rows)
-        rows = rows[[choice.within(arms[row].cost, cost_cap) for row in rows]]
+        rows = rows[[_is_within_cap(arms[row].cost, cost_cap) for row in rows]]
         if not len(rows):
             notes.append(
                 f"The cheapest budget tried costs {money(cheapest, currency)}, above the cap of "
@@ -144,13 +146,11 @@ def recommend(
     with_prior = score(observations.of(rows), metric, with_prior=True)
     scores = with_prior.take(np.arange(len(arms)))
     differences = compare(scores, definition.higher_is_better)
-    groups = choice.budgets(np.array([arm.cost for arm in arms]), differences.gain)
-    chosen = choice.first_unbeaten(groups, differences, tolerance)
+    groups = _group_by_cost(np.array([arm.cost for arm in arms]), differences.gain)
+    chosen = _first_unbeaten(groups, differences, tolerance)
     # With one seed the intervals rest on a guess at training noise, which shows nothing.
-    learns = choice.beats_prior(with_prior, metric)
-    safe = (
-        choice.first_safe(groups, differences, tolerance) if scores.seeds > 1 and learns else None
-    )
+    learns = _beats_prior(with_prior, metric)
+    safe = _first_safe(groups, differences, tolerance) if scores.seeds > 1 and learns else None
     dearest = arms[groups[-1][0]]
     saving = float(dearest.cost - arms[chosen].cost)
     estimate, margin = scores.estimate[chosen], own_margins(scores)[chosen]
@@ -170,9 +170,80 @@ def recommend(
         still_improving=learns and _still_improving(arms, groups, differences, tolerance),
     )
     own = with_prior.take(np.array([chosen, len(arms)]))
-    if learns and not choice.beats_prior(own, metric):
+    if learns and not _beats_prior(own, metric):
         notes.append("Another model is shown to beat the class prior, but this budget's is not.")
     return replace(advice, notes=(*_notes(advice, len(groups), scores.seeds), *notes))
+
+
+def _check_question(metric: str, tolerance: float) -> None:
+    if metric not in FIT_METRICS:
+        raise InputError(
+            f'Budgets cannot be compared on "{metric}".{did_you_mean(metric, FIT_METRICS)} '
+            f"Use a score against the reference: {', '.join(FIT_METRICS)}."
+        )
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f"The tolerance must be a number from 0 up, not {tolerance!r}.")
+
+
+def _usable_arms(arms: Sequence[Arm], observations: Observations) -> tuple[np.ndarray, list[str]]:
+    """The arms whose scores are all finite, and a note on the others."""
+    if len(arms) != len(observations.values):
+        raise ValueError(f"{len(arms)} arms, but observations of {len(observations.values)}")
+    finite = np.isfinite(observations.values).all(axis=1)
+    notes = []
+    if not finite.all():
+        example = arms[int(finite.argmin())]
+        notes.append(
+            f"{(~finite).sum()} of {len(arms)} configurations are left out because training "
+            f"diverged, such as {example.describe()} with {example.recipe}. Lower the rate."
+        )
+    return np.flatnonzero(finite), notes
+
+
+def _is_within_cap(cost: float, cap: float) -> bool:
+    return cost <= cap * (1 + 1e-9)
+
+
+def _group_by_cost(costs: np.ndarray, gain: np.ndarray) -> list[list[int]]:
+    """Arms grouped by equal cost, cheapest first, and the best first within each group."""
+    groups: list[list[int]] = []
+    for arm in np.argsort(costs, kind="stable").tolist():
+        if groups and _is_within_cap(costs[arm], costs[groups[-1][0]]):
+            groups[-1].append(arm)
+        else:
+            groups.append([arm])
+    return [sorted(group, key=lambda arm: (-round(gain[arm, 0], 12), arm)) for group in groups]
+
+
+def _beats(differences: Differences, tolerance: float) -> np.ndarray:
+    """Entry [a, b]: a is better than b, both significantly and by more than the tolerance."""
+    return (differences.low > _ROUNDING) & (differences.gain > tolerance + _ROUNDING)
+
+
+def _first_unbeaten(groups: list[list[int]], differences: Differences, tolerance: float) -> int:
+    """The best arm of the cheapest budget that none beats. The best of all always qualifies."""
+    beaten_by = _beats(differences, tolerance).T
+    return next(group[0] for group in groups if not beaten_by[group[0]].any())
+
+
+def _first_safe(groups: list[list[int]], differences: Differences, tolerance: float) -> int | None:
+    """The best arm of the cheapest budget shown to be within tolerance of all dearer arms."""
+    high = differences.high
+    for number, (arm, *_) in enumerate(groups[:-1]):
+        dearer = [other for group in groups[number + 1 :] for other in group]
+        # Past a peak, matching the dearer budgets is not enough: a cheaper one is better.
+        shortfall = max(high[dearer, arm].max(), differences.gain[:, arm].max())
+        if shortfall <= tolerance + _ROUNDING:
+            return arm
+    return None
+
+
+def _beats_prior(with_prior: ArmScores, metric: str) -> bool:
+    """Whether any arm is shown to be better than the last row, the class prior."""
+    arms = len(with_prior.per_seed) - 1
+    gain = with_prior.estimate[:arms] - with_prior.estimate[arms]
+    margin = margins(with_prior, np.arange(arms), np.full(arms, arms))
+    return bool((FIT_METRICS[metric].sign * gain > margin + _ROUNDING).any())
 
 
 def _still_improving(
@@ -186,7 +257,7 @@ def _still_improving(
     earlier = [arm for arm in cheaper if arms[arm].labels <= 0.55 * arms[last].labels] or cheaper
     before = max(earlier, key=lambda arm: differences.gain[arm, last])
     on_top = differences.gain[:, last].max() <= tolerance
-    return bool(on_top and choice.beats(differences, tolerance / 2)[last, before])
+    return bool(on_top and _beats(differences, tolerance / 2)[last, before])
 
 
 def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
@@ -198,7 +269,7 @@ def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
     if budgets == 1:
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:
-        fits = (advice.could_lose or 0) <= METRICS[advice.metric].headroom(advice.estimate or 0)
+        fits = (advice.could_lose or 0) <= FIT_METRICS[advice.metric].headroom(advice.estimate or 0)
         notes.append(
             f"The pilot cannot tell whether a dearer budget is better: none clearly is, but one "
             f"could be{f' by up to {advice.could_lose:.3f}' * fits}, and no budget below the "

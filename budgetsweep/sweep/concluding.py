@@ -13,11 +13,11 @@ from budgetsweep.orders.conclusions import Conclusions
 from budgetsweep.orders.sentences import never_predicted
 from budgetsweep.progress import LINE_SECONDS
 from budgetsweep.scoring import findings, partial_input
+from budgetsweep.scoring.explanations import tag_summary
 from budgetsweep.scoring.machine import compare_machine
 from budgetsweep.scoring.maps import TRANSITION_COLUMNS, compute_maps
 from budgetsweep.scoring.recommendation import recommend
 from budgetsweep.scoring.study import Study
-from budgetsweep.scoring.tags import tag_summary
 from budgetsweep.spreadsheet import write_csv
 from budgetsweep.store.migrations import refuse_foreign_predictions
 from budgetsweep.store.plan import Plan

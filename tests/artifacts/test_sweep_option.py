@@ -6,8 +6,7 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.learners.fits import ALGORITHM, FitLogits
-from budgetsweep.report.artifacts import evidence
-from budgetsweep.report.chapter import draw_chapter
+from budgetsweep.report.chapter import draw_chapter, partial_input_blocks
 from budgetsweep.scoring.partial_input import examine
 from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.preparation import prepare
@@ -54,4 +53,4 @@ def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
 def test_a_gap_under_the_threshold_is_not_warned_of(planned):
     study, settings, _ = planned
     found = examine(study, settings.artifacts.visible(study.data), 90)
-    assert len(list(evidence(study, found))) == 2 and not found.warnings
+    assert len(partial_input_blocks(study, found)) == 2 and not found.warnings
