@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.wording import Worded
+from budgetsweep.scoring.wording import Worded, order_money
 
 Verdict = Literal["buy", "enough", "no signal", "test set"]
 MachineUse = Literal["humans", "both", "machine"]
@@ -225,6 +225,17 @@ class Advice(Worded):
     def machine_alone(self) -> bool:
         """Whether the corrected machine is to be used in place of a trained model."""
         return bool(self.machine and self.machine.use == "machine")
+
+    def money(self, amount: float) -> str:
+        """Write an amount in this order's currency.
+
+        Args:
+            amount: The amount.
+
+        Returns:
+            The amount to the cent, such as "$12.50".
+        """
+        return order_money(amount, self.currency)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

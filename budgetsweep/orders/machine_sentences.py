@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from budgetsweep.orders.answer import Advice, MachineAdvice, Order, Relabelling
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.wording import counted, listed, order_money
+from budgetsweep.scoring.wording import counted, listed
 
 _CHANGES_SHOWN = 3
 
@@ -88,7 +88,7 @@ def machine_notes(advice: Advice) -> Iterator[str]:
             "--own-model."
         )
         if advice.machine_cost and not advice.order:
-            price = order_money(advice.machine_cost, advice.currency)
+            price = advice.money(advice.machine_cost)
             yield f"Each text that has no machine label yet will cost {price}."
     elif machine.use == "both":
         yield "Train on the machine's labels as yours correct them, and never as they are."

@@ -17,7 +17,7 @@ from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.classes import wins
 from budgetsweep.scoring.metric_types import RankingMetric
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION, METRICS, check_scale
-from budgetsweep.scoring.wording import order_money
+from budgetsweep.scoring.wording import order_money, rough_money
 from budgetsweep.settings import Flag, NotBool, Section
 
 FEWEST_ITEMS = 100
@@ -93,7 +93,7 @@ class OrderRequest(Section):
 
     def rough_money(self, amount: float) -> str:
         """To two figures, for what is forecast and not billed."""
-        return self.money(float(f"{amount:.2g}"))
+        return rough_money(amount, self.currency)
 
     def goal(self, data: Annotations) -> Goal:
         """What to improve. Refuses a question that this pilot cannot answer."""

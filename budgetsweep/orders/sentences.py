@@ -12,7 +12,7 @@ from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
 from budgetsweep.scoring.classes import FEWEST_FOR_A_THRESHOLD
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.wording import counted, listed, metric_name, order_money, percent
+from budgetsweep.scoring.wording import counted, listed, metric_name, percent, rough_money
 
 WARNING = "Warning: "
 _CHECKED_DEPTH = 5
@@ -351,7 +351,7 @@ def _model_notes(advice: Advice) -> Iterator[str]:
         return
     words = [f"The scores are for {advice.learner}, which `budgetsweep export` trains."]
     for other in advice.models[1:]:
-        cost = order_money(float(f"{other.worth_cost or 0:.2g}"), advice.currency)
+        cost = rough_money(other.worth_cost or 0, advice.currency)
         if other.worth_labels is None:
             worth = "is too far behind for labels to make up"
         elif other.worth_labels:

@@ -8,7 +8,7 @@ from budgetsweep.report import order_tables
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels, style
 from budgetsweep.report.rendering import render
 from budgetsweep.report.tables import TextTable
-from budgetsweep.scoring.wording import counted, metric_name, order_money
+from budgetsweep.scoring.wording import counted, metric_name
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Sheet:
 
 
 def sheet(advice: Advice, name: str = "order") -> Sheet:
-    budget = f"a budget of {order_money(advice.budget, advice.currency)}"
+    budget = f"a budget of {advice.money(advice.budget)}"
     return Sheet(
         advice,
         f"The order for {'a test set' if advice.verdict == 'test set' else budget}",

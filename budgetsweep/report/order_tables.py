@@ -3,9 +3,9 @@
 from budgetsweep.orders.answer import Advice, ClassScore, Line
 from budgetsweep.orders.machine_sentences import machine_conditions
 from budgetsweep.orders.sentences import WARNING, describe, human_purchases, score_name
-from budgetsweep.report.tables import TextTable
+from budgetsweep.report.tables import TextTable, number_cell
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.wording import counted, order_money
+from budgetsweep.scoring.wording import counted
 
 
 def cautions_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
@@ -16,22 +16,24 @@ def cautions_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
 
 
 def bill(advice: Advice) -> TextTable:
-    def money(amount: float) -> str:
-        return order_money(amount, advice.currency)
-
     lines = _machine_lines(advice) + human_purchases(advice)
     if (tests := advice.test_set) and tests.items:
         words = describe(Line(tests.items, tests.labels_per_item, 0, tests.cost))
         lines.append((f"Test set: {words}", tests.items * tests.labels_per_item, tests.cost))
-    rows = [[what, f"{labels:,}", money(round(cost, 9))] for what, labels, cost in lines]
+    rows = [[what, f"{labels:,}", advice.money(round(cost, 9))] for what, labels, cost in lines]
     left = advice.budget - sum(cost for *_, cost in lines)
-    rows += [["Left", "", money(round(left, 9) or 0)], ["Budget", "", money(advice.budget)]]
+    rows += [
+        ["Left", "", advice.money(round(left, 9) or 0)],
+        ["Budget", "", advice.money(advice.budget)],
+    ]
     prices = {"a machine label": advice.machine_cost, "a new item": advice.item_cost}
-    others = "".join(f", and {what} {money(price)}" for what, price in prices.items() if price)
+    others = "".join(
+        f", and {what} {advice.money(price)}" for what, price in prices.items() if price
+    )
     return TextTable(
         "The bill",
         f"You own {advice.owned_labels:,} labels on {advice.owned_items:,} items, which are not "
-        f"charged. A label costs {money(advice.label_cost)}{others}.",
+        f"charged. A label costs {advice.money(advice.label_cost)}{others}.",
         ["To buy", "Labels", "Cost"],
         rows if lines else [],
     )
@@ -51,26 +53,23 @@ def _machine_lines(advice: Advice) -> list[tuple[str, int, float]]:
 
 
 def choices(advice: Advice) -> TextTable:
-    def money(amount: float) -> str:
-        return order_money(amount, advice.currency)
-
     rows, name = [], score_name(advice)
     if order := advice.order:
         rows = [
             [
                 "This order",
                 f"{order.new_items:,}",
-                money(order.cost),
+                advice.money(order.cost),
                 order.expected.describe(),
                 "0%",
             ],
-            ["Buy nothing", "0", money(0), advice.now.describe(), "–"],
+            ["Buy nothing", "0", advice.money(0), advice.now.describe(), "–"],
         ]
     rows += [
         [
             f"{counted(other.labels_per_item, 'label')} per item",
             f"{other.new_items:,}",
-            money(other.cost),
+            advice.money(other.cost),
             other.expected.describe(),
             f"{other.wasted_share:.0%}",
         ]
@@ -120,7 +119,7 @@ def machine(advice: Advice) -> list[TextTable]:
     ways = [
         [
             names[choice.use] + " (this order)" * (choice.use == found.use),
-            order_money(choice.cost, advice.currency),
+            advice.money(choice.cost),
             choice.expected.describe(),
         ]
         for choice in found.choices
@@ -134,8 +133,8 @@ def comparison(found: MachineComparison) -> TextTable:
     rows = [
         [
             own.name,
-            _share(own.machine_agrees),
-            _share(own.person_agrees),
+            number_cell(own.machine_agrees),
+            number_cell(own.person_agrees),
             f"{100 * (own.machine_share - own.human_share):+.1f}",
         ]
         for own in found.classes
@@ -150,10 +149,6 @@ def comparison(found: MachineComparison) -> TextTable:
     )
 
 
-def _share(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"
-
-
 def classes(
     scores: list[ClassScore], majority_baseline: float, model: str = "today's model"
 ) -> TextTable:
@@ -164,7 +159,11 @@ def classes(
             "ticked it, and recall and precision are at the tag's best threshold.",
             ["Tag", "Items", "Average precision", "Recall", "Precision"],
             [
-                [s.name, f"{s.items:,}", *map(_share, (s.average_precision, s.recall, s.precision))]
+                [
+                    s.name,
+                    f"{s.items:,}",
+                    *map(number_cell, (s.average_precision, s.recall, s.precision)),
+                ]
                 for s in sorted(scores, key=lambda s: -s.items)
             ],
         )
@@ -174,5 +173,5 @@ def classes(
         "splits. Always answering with the commonest class has an accuracy of "
         f"{majority_baseline:.3f}. Where people's labels tie, each tied class counts as right.",
         ["Class", "Items", "Recall", "Precision"],
-        [[s.name, f"{s.items:,}", _share(s.recall), _share(s.precision)] for s in scores],
+        [[s.name, f"{s.items:,}", number_cell(s.recall), number_cell(s.precision)] for s in scores],
     )

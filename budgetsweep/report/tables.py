@@ -36,6 +36,19 @@ class TextTable:
             object.__setattr__(self, "rows", [list(compress(row, used)) for row in self.rows])
 
 
+def number_cell(value: float | None, number_format: str = ".2f") -> str:
+    """Write a number that may be missing, for a table.
+
+    Args:
+        value: The number, or None.
+        number_format: Its format.
+
+    Returns:
+        The number, or a dash, which `TextTable` counts as an empty cell.
+    """
+    return "–" if value is None else format(value, number_format)
+
+
 def advice(recommendations: list[Recommendation]) -> TextTable:
     rows = [
         [
@@ -174,9 +187,6 @@ def scores(study: Study, currency: str) -> TextTable:
 
 
 def tags(entries: list[dict[str, Any]]) -> TextTable:
-    def cell(value: float | None, form: str) -> str:
-        return "–" if value is None else format(value, form)
-
     forms = {
         "ticked": ".1%",
         "alpha": ".2f",
@@ -190,8 +200,8 @@ def tags(entries: list[dict[str, Any]]) -> TextTable:
         "the text misleads on. pvi.parquet and cartography.parquet have each tag's items.",
         ["Tag", "Ticked", "α", "V-information", "Negative PVI", "Hard"],
         [
-            [own["tag"], *(cell(own[key], form) for key, form in forms.items())]
-            for own in sorted(entries, key=lambda own: -own["ticked"])
+            [entry["tag"], *(number_cell(entry[key], form) for key, form in forms.items())]
+            for entry in sorted(entries, key=lambda entry: -entry["ticked"])
         ],
     )
 

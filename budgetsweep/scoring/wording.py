@@ -24,22 +24,52 @@ def metric_name(metric: str) -> str:
 
 
 def money(amount: float, currency: str = "") -> str:
-    """A symbol goes before the amount and a code after it: $1,200 and 1,200 EUR."""
-    whole = amount >= 1000 or abs(amount - round(amount)) < 1e-9
-    return exact_money(round(amount) if whole else amount, currency)
+    """Write the cost of a replayed budget, which from 1,000 up is rounded to whole units.
 
+    Args:
+        amount: The cost.
+        currency: A symbol, which goes before the amount, or a code, which goes after it.
 
-def exact_money(amount: float, currency: str = "") -> str:
-    """To the cent however large it is, as in an order."""
-    whole = abs(amount - round(amount)) < 1e-9
-    in_cents = amount >= 1 or abs(amount - round(amount, 2)) < 1e-9
-    number = f"{amount:,.0f}" if whole else f"{amount:,.2f}" if in_cents else f"{amount:.3g}"
-    return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
+    Returns:
+        Words such as "$1,200" or "1,200 EUR", or without a currency the bare number.
+    """
+    return _with_currency(round(amount) if amount >= 1000 else amount, currency)
 
 
 def order_money(amount: float, currency: str) -> str:
-    """An order is signed, so it never has a bare number."""
-    return exact_money(amount, currency or "unit" + "s" * (amount != 1))
+    """Write an amount in an order. Someone signs it, so it is to the cent and never a bare number.
+
+    Args:
+        amount: The amount.
+        currency: As for `money`.
+
+    Returns:
+        Words such as "$1,200.50", or without a currency "1,200.50 units".
+    """
+    return _with_currency(amount, currency or ("unit" if amount == 1 else "units"))
+
+
+def rough_money(amount: float, currency: str) -> str:
+    """Write an amount that is forecast and not billed, to two significant figures.
+
+    Args:
+        amount: The amount.
+        currency: As for `money`.
+
+    Returns:
+        The rounded amount, as `order_money` writes it.
+    """
+    return order_money(float(f"{amount:.2g}"), currency)
+
+
+def _with_currency(amount: float, currency: str) -> str:
+    if abs(amount - round(amount)) < 1e-9:
+        number = f"{amount:,.0f}"
+    elif amount >= 1 or abs(amount - round(amount, 2)) < 1e-9:
+        number = f"{amount:,.2f}"
+    else:
+        number = f"{amount:.3g}"  # One label may cost a fraction of a cent.
+    return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
 
 
 def counted(number: int, noun: str) -> str:
