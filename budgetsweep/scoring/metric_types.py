@@ -203,9 +203,12 @@ class MeanOverItems(FitMetric):
     Attributes:
         per_item: Maps the shares of people's labels and the model's log-probabilities, both
             items × classes, to a score for each item.
+        accepts_counts: Whether `per_item` gives the same on counts as on shares. With many classes,
+            it then saves time not to divide.
     """
 
     per_item: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    accepts_counts: bool = False
 
     def after_calibration(self, heading: str) -> Self:
         """Derive the metric that scores a fit after its temperature is applied.
@@ -254,6 +257,8 @@ class MeanOverItems(FitMetric):
         return values.mean(axis=1), values
 
     def _item_scores(self, counts: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+        if self.accepts_counts:
+            return self.per_item(counts, log_probs)
         return self.per_item(counts / counts.sum(axis=1, keepdims=True), log_probs)
 
 
@@ -315,7 +320,6 @@ class MeanOverClasses(FitMetric):
         offset = width * np.arange(models)[:, None]
         predicted_class = values.astype(np.int64) + offset
         true_class = gold.astype(np.int64) + offset
-        is_right = predicted_class == true_class
         hits, predicted, true = classes.confusion_totals(
             predicted_class, true_class, models * width
         )
@@ -329,15 +333,18 @@ class MeanOverClasses(FitMetric):
                 self.class_scores(hits, predicted - 1, true),
             ]
         )
+        # The tables below have entries for wrong items, and after those entries for right ones.
+        shift = np.where(predicted_class == true_class, models * width, 0)
+        by_true_class, by_predicted_class = true_class + shift, predicted_class + shift
 
         def sum_over_classes(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Return each model's sum with all items, and with each item left out."""
             with_all, less_hit, less_miss, less_false_alarm = terms
             total = with_all.reshape(models, width).sum(axis=1)
             others = np.repeat(total, width) - with_all
-            if_wrong = (others + less_miss)[true_class]
-            if_wrong += (less_false_alarm - with_all)[predicted_class]
-            return total, np.where(is_right, (others + less_hit)[true_class], if_wrong)
+            new_sums = np.append(others + less_miss, others + less_hit)
+            changes = np.append(less_false_alarm - with_all, np.zeros_like(with_all))
+            return total, new_sums[by_true_class] + changes[by_predicted_class]
 
         is_defined = np.isfinite(scores)
         total, total_without = sum_over_classes(np.where(is_defined, scores, 0))

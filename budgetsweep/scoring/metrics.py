@@ -36,7 +36,7 @@ def accuracy(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
     """Say for each item whether the model's likeliest class is one that most people chose.
 
     Args:
-        human: The shares of people's labels, items × classes.
+        human: The shares or counts of people's labels, items × classes.
         log_probs: The model's log-probabilities, items × classes.
 
     Returns:
@@ -126,6 +126,7 @@ _ACCURACY = MeanOverItems(
     name="accuracy",
     heading="Accuracy",
     per_item=accuracy,
+    accepts_counts=True,
     higher_is_better=True,
     bounds=(0, 1),
     unit="share of test items",

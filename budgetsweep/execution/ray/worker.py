@@ -103,6 +103,6 @@ def _scores(logits: np.ndarray, reference: np.ndarray) -> dict[str, float]:
     from budgetsweep.scoring.calibration import log_softmax
 
     return {
-        "accuracy": float(metrics.accuracy(metrics.shares(reference), logits).mean()),
+        "accuracy": float(metrics.accuracy(reference, logits).mean()),
         "kl_nats": float(metrics.kl_nats(metrics.shares(reference), log_softmax(logits)).mean()),
     }
