@@ -134,7 +134,7 @@ def _buy(decision: Decision) -> Iterator[str]:
 def _machine_alone(decision: Decision) -> Iterator[str]:
     advice, money = decision.advice, decision.request.money
     assert advice.machine is not None
-    *trained, own = advice.machine.choices
+    *trained, machine = advice.machine.choices
     if order := advice.order:
         yield f"Buy {machine_purchase(order)}, for {money(order.cost)}, and no training labels."
     else:
@@ -144,8 +144,9 @@ def _machine_alone(decision: Decision) -> Iterator[str]:
     )
     yield (
         f'Use "{advice.machine.comparison.name}" itself, corrected by your labels: its '
-        f"{score_name(advice)} is {own.expected.describe()}, against {advice.now.estimate:.3f} for "
-        f"today's model and an expected {best:.3f} for one that is trained with this budget."
+        f"{score_name(advice)} is {machine.expected.describe()}, against "
+        f"{advice.now.estimate:.3f} for today's model and an expected {best:.3f} for one that is "
+        "trained with this budget."
     )
 
 

@@ -91,13 +91,13 @@ def choices(advice: Advice) -> TextTable:
 def models(advice: Advice) -> TextTable:
     rows = [
         [
-            own.name + " (this order)" * (own is advice.models[0]),
-            str(own.layer or ""),
-            own.now.describe(),
-            "out of reach" if own.worth_labels is None else f"{own.worth_labels:,}",
-            f"{own.prediction_time:.2g}×" if own.prediction_time else "",
+            model.name + " (this order)" * (model is advice.models[0]),
+            str(model.layer or ""),
+            model.now.describe(),
+            "out of reach" if model.worth_labels is None else f"{model.worth_labels:,}",
+            f"{model.prediction_time:.2g}×" if model.prediction_time else "",
         ]
-        for own in advice.models
+        for model in advice.models
     ]
     return TextTable(
         "The models",
@@ -132,12 +132,12 @@ def machine(advice: Advice) -> list[TextTable]:
 def comparison(found: MachineComparison) -> TextTable:
     rows = [
         [
-            own.name,
-            number_cell(own.machine_agrees),
-            number_cell(own.person_agrees),
-            f"{100 * (own.machine_share - own.human_share):+.1f}",
+            entry.name,
+            number_cell(entry.machine_agrees),
+            number_cell(entry.person_agrees),
+            f"{100 * (entry.machine_share - entry.human_share):+.1f}",
         ]
-        for own in found.classes
+        for entry in found.classes
     ]
     return TextTable(
         "The machine beside one person",

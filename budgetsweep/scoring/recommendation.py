@@ -169,8 +169,8 @@ def recommend(
         beats_prior=learns,
         still_improving=learns and _still_improving(arms, groups, differences, tolerance),
     )
-    own = with_prior.take(np.array([chosen, len(arms)]))
-    if learns and not _beats_prior(own, metric):
+    chosen_and_prior = with_prior.take(np.array([chosen, len(arms)]))
+    if learns and not _beats_prior(chosen_and_prior, metric):
         notes.append("Another model is shown to beat the class prior, but this budget's is not.")
     return replace(advice, notes=(*_notes(advice, len(groups), scores.seeds), *notes))
 
