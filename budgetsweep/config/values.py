@@ -4,7 +4,7 @@ import dataclasses
 import re
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -17,9 +17,10 @@ from pydantic import (
 )
 
 from budgetsweep.budgets.policies import BUILT_IN, Policy
+from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.errors import did_you_mean
 from budgetsweep.readers.source import DataSource
-from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
+from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.settings import NotBool, as_list
 
 MAX_AXIS = 10_000
@@ -98,8 +99,8 @@ def _policy_entry(policy: Policy) -> Any:
 
 
 def _metric(name: str) -> str:
-    if name not in HIGHER_IS_BETTER:
-        raise ValueError(f"should be one of {', '.join(HIGHER_IS_BETTER)}")
+    if name not in FIT_METRICS:
+        raise ValueError(f"should be one of {', '.join(FIT_METRICS)}")
     return name
 
 
@@ -118,6 +119,10 @@ Positive = Annotated[float, Field(gt=0), NotBool]
 Amount = Annotated[float, Field(ge=0), NotBool]
 Share = Annotated[float, Field(ge=0, lt=1), NotBool]
 Metric = Annotated[str, AfterValidator(_metric)]
+if TYPE_CHECKING:  # A type checker cannot read a Literal that is built from a table.
+    StrategyName = str
+else:
+    StrategyName = Literal[*STRATEGIES]
 Data = Annotated[
     Any,
     BeforeValidator(_data),

@@ -3,28 +3,13 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-
+from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.wording import Worded
+from budgetsweep.scoring.wording import Worded, order_money
 
 Verdict = Literal["buy", "enough", "no signal", "test set"]
 MachineUse = Literal["humans", "both", "machine"]
 """What is trained on; with `machine` nothing is, and its corrected labels are the answers."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """With its 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Estimate":
-        """From a value and then its resamples."""
-        return cls(float(values[0]), *map(float, np.quantile(values, [0.025, 0.975])))
 
 
 @dataclass(frozen=True)
@@ -241,6 +226,17 @@ class Advice(Worded):
         """Whether the corrected machine is to be used in place of a trained model."""
         return bool(self.machine and self.machine.use == "machine")
 
+    def money(self, amount: float) -> str:
+        """Write an amount in this order's currency.
+
+        Args:
+            amount: The amount.
+
+        Returns:
+            The amount to the cent, such as "$12.50".
+        """
+        return order_money(amount, self.currency)
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -263,6 +259,11 @@ class Option:
     low: float
     high: float
     extrapolated: bool
+
+    @property
+    def expected(self) -> Estimate:
+        """The expected score is `estimate`, `low` and `high` as one value."""
+        return Estimate(self.estimate, self.low, self.high)
 
 
 @dataclass(frozen=True)

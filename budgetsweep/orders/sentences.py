@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.budgets.worth import worth
-from budgetsweep.orders.answer import Advice, ClassScore, Estimate, Line, Order, RoundsSaving
+from budgetsweep.orders.answer import Advice, ClassScore, Line, Order, RoundsSaving
 from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
 from budgetsweep.scoring.classes import FEWEST_FOR_A_THRESHOLD
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.wording import counted, listed, metric_name, order_money, percent
+from budgetsweep.scoring.wording import counted, listed, metric_name, percent, rough_money
 
 WARNING = "Warning: "
 _CHECKED_DEPTH = 5
@@ -45,10 +45,6 @@ def score_name(advice: Advice) -> str:
     return (
         f'{name} on "{advice.focus.name}"' if advice.focus else "mean " * bool(advice.tags) + name
     )
-
-
-def interval(value: Estimate) -> str:
-    return f"{value.estimate:z.3f} ({value.low:z.3f} to {value.high:z.3f})"
 
 
 def describe(line: Line, on_machine_items: bool = False) -> str:
@@ -138,7 +134,7 @@ def _buy(decision: Decision) -> Iterator[str]:
 def _machine_alone(decision: Decision) -> Iterator[str]:
     advice, money = decision.advice, decision.request.money
     assert advice.machine is not None
-    *trained, own = advice.machine.choices
+    *trained, machine = advice.machine.choices
     if order := advice.order:
         yield f"Buy {machine_purchase(order)}, for {money(order.cost)}, and no training labels."
     else:
@@ -148,14 +144,15 @@ def _machine_alone(decision: Decision) -> Iterator[str]:
     )
     yield (
         f'Use "{advice.machine.comparison.name}" itself, corrected by your labels: its '
-        f"{score_name(advice)} is {interval(own.expected)}, against {advice.now.estimate:.3f} for "
-        f"today's model and an expected {best:.3f} for one that is trained with this budget."
+        f"{score_name(advice)} is {machine.expected.describe()}, against "
+        f"{advice.now.estimate:.3f} for today's model and an expected {best:.3f} for one that is "
+        "trained with this budget."
     )
 
 
 def _enough(decision: Decision) -> Iterator[str]:
     advice, request = decision.advice, decision.request
-    now = f"{score_name(advice)} is {interval(advice.now)} with the labels that you own"
+    now = f"{score_name(advice)} is {advice.now.describe()} with the labels that you own"
     if decision.target_is_met:
         yield f"Buy no training labels: {now}, which meets the target of {request.target:g}."
     elif decision.nothing_is_for_sale:
@@ -167,7 +164,7 @@ def _enough(decision: Decision) -> Iterator[str]:
         yield (
             f"Buy no training labels with this budget: {now}, and the best use of the "
             f"{request.money(decision.money)} to spend is expected to gain "
-            f"{interval(decision.gain(decision.whole_budget))}. Under {request.negligible:g} is "
+            f"{decision.gain(decision.whole_budget).describe()}. Under {request.negligible:g} is "
             "not worth paying for; if it is to you, lower the tolerance."
         )
         if least := decision.least_worthwhile_budget:
@@ -199,7 +196,7 @@ def _test_set(decision: Decision) -> Iterator[str]:
 
 def _today(decision: Decision) -> Iterator[str]:
     advice = decision.advice
-    yield f"Today's {score_name(advice)} is {interval(advice.now)}."
+    yield f"Today's {score_name(advice)} is {advice.now.describe()}."
 
 
 def _target(decision: Decision) -> Iterator[str]:
@@ -335,8 +332,8 @@ def _rounds_note(rounds: RoundsSaving) -> Iterator[str]:
     )
     yield (
         f"`budgetsweep next --choose` {saving} for the probe alone: inside the pilot, "
-        f"{rounds.labels:,} chosen labels gained {interval(rounds.gain)} over as many random ones. "
-        "This order is for random items."
+        f"{rounds.labels:,} chosen labels gained {rounds.gain.describe()} over as many random "
+        "ones. This order is for random items."
     )
 
 
@@ -355,7 +352,7 @@ def _model_notes(advice: Advice) -> Iterator[str]:
         return
     words = [f"The scores are for {advice.learner}, which `budgetsweep export` trains."]
     for other in advice.models[1:]:
-        cost = order_money(float(f"{other.worth_cost or 0:.2g}"), advice.currency)
+        cost = rough_money(other.worth_cost or 0, advice.currency)
         if other.worth_labels is None:
             worth = "is too far behind for labels to make up"
         elif other.worth_labels:
@@ -373,7 +370,7 @@ def _model_notes(advice: Advice) -> Iterator[str]:
 
 def _evidence_notes(decision: Decision) -> Iterator[str]:
     advice, evidence = decision.advice, decision.evidence
-    depth = evidence.multiply_labelled.depths
+    depth, metric = evidence.multiply_labelled.depths, decision.goal.definition
     if advice.verdict == "no signal":
         yield (
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
@@ -381,7 +378,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
         )
     if decision.target_is_met and advice.target and advice.target.high != 0:
         yield "The target lies inside the score's interval. A larger test set would settle it."
-    if advice.metric in ("accuracy", "macro_f1", "average_precision") and np.median(depth) < 10:
+    if metric.counts_answers and np.median(depth) < 10:
         usual = int(np.median(depth))
         against = "single labels" if usual == 1 else f"the majority of {usual} labels"
         tested = f"{evidence.multiply_labelled.item_weights.sum():,.0f} of your"
@@ -397,7 +394,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
     if excluded := advice.excluded_labels:
         yield f"{counted(excluded, 'label')} of excluded annotators are left out of this."
     if tests := advice.test_set:
-        single = ", scored on single labels" * (advice.metric == "accuracy")
+        single = ", scored on single labels" if metric.counts_answers and metric.per_label else ""
         yield (
             f"The test set has a power of 80% at the 5% level{single}. It is sized on the probe "
             f"and a TF-IDF model, which disagree on {percent(tests.disagreement)} of the items. "

@@ -5,7 +5,10 @@ from itertools import compress
 from typing import Any
 
 from budgetsweep.orders.answer import Spend
+from budgetsweep.orders.conclusions import HEADLINE
 from budgetsweep.scoring import explanations
+from budgetsweep.scoring.cues import WordCounts
+from budgetsweep.scoring.metrics import fit_metrics
 from budgetsweep.scoring.recommendation import Recommendation
 from budgetsweep.scoring.seeds import over_seeds
 from budgetsweep.scoring.study import ARM, Study
@@ -33,18 +36,31 @@ class TextTable:
             object.__setattr__(self, "rows", [list(compress(row, used)) for row in self.rows])
 
 
+def number_cell(value: float | None, number_format: str = ".2f") -> str:
+    """Write a number that may be missing, for a table.
+
+    Args:
+        value: The number, or None.
+        number_format: Its format.
+
+    Returns:
+        The number, or a dash, which `TextTable` counts as an empty cell.
+    """
+    return "–" if value is None else format(value, number_format)
+
+
 def advice(recommendations: list[Recommendation]) -> TextTable:
     rows = [
         [
             metric_name(entry.metric),
             f"{arm.describe()}; {arm.strategy}",
             money(arm.cost, entry.currency),
-            f"{entry.estimate:.3f} ({entry.low:.3f} to {entry.high:.3f})",
+            entry.expected.describe(),
             f"{entry.could_lose:.3f}",
             entry.safe.describe() if entry.safe else "none shown",
         ]
         for entry in recommendations
-        if (arm := entry.recommended)
+        if (arm := entry.recommended) and entry.expected
     ]
     return TextTable(
         "The advice for every metric",
@@ -61,7 +77,7 @@ def spending(spend: Spend) -> TextTable:
             str(option.k),
             f"{option.items:,}",
             money(option.cost, spend.currency),
-            f"{option.estimate:.3f} ({option.low:.3f} to {option.high:.3f})",
+            option.expected.describe(),
             "extrapolated" if option.extrapolated else "within the pilot",
         ]
         for option in spend.options
@@ -135,15 +151,13 @@ def lowest_pvi(study: Study) -> TextTable:
 
 
 def scores(study: Study, currency: str) -> TextTable:
-    names = {
-        "accuracy": "Accuracy",
-        "macro_f1": "Macro F1",
-        "kl_nats_calibrated": "KL, calibrated (nats)",
-        "js_distance_calibrated": "JS, calibrated",
-        **({"rps_calibrated": "RPS, calibrated"} if study.data.is_ordinal else {}),
-        "tie_rate": "Ties",
-        "ran_out_rate": "Ran out",
-    }
+    # The counts of right answers come before the losses, and a headline metric leads each group.
+    metrics = sorted(
+        fit_metrics(study.data.is_ordinal),
+        key=lambda metric: (not metric.counts_answers, metric.key not in HEADLINE),
+    )
+    names = {metric.key: metric.heading for metric in metrics if metric.heading}
+    names |= {"tie_rate": "Ties", "ran_out_rate": "Ran out"}
     means = over_seeds(study.compared, ARM, list(names))
     means = means.join(study.compared.groupby(ARM)[["items", "labels", "cost"]].mean())
     means = means.sort_values("cost", kind="stable")
@@ -173,9 +187,6 @@ def scores(study: Study, currency: str) -> TextTable:
 
 
 def tags(entries: list[dict[str, Any]]) -> TextTable:
-    def cell(value: float | None, form: str) -> str:
-        return "–" if value is None else format(value, form)
-
     forms = {
         "ticked": ".1%",
         "alpha": ".2f",
@@ -189,7 +200,28 @@ def tags(entries: list[dict[str, Any]]) -> TextTable:
         "the text misleads on. pvi.parquet and cartography.parquet have each tag's items.",
         ["Tag", "Ticked", "α", "V-information", "Negative PVI", "Hard"],
         [
-            [own["tag"], *(cell(own[key], form) for key, form in forms.items())]
-            for own in sorted(entries, key=lambda own: -own["ticked"])
+            [entry["tag"], *(number_cell(entry[key], form) for key, form in forms.items())]
+            for entry in sorted(entries, key=lambda entry: -entry["ticked"])
         ],
+    )
+
+
+def cue_words(table: WordCounts, title: str) -> TextTable:
+    rows = [
+        [
+            name,
+            ", ".join(
+                f"{table.words[row][:40]} ({table.counts[row, column]:,}/{table.totals[row]:,})"
+                for row in table.cues(column)
+            ),
+        ]
+        for column, name in enumerate(table.classes)
+    ]
+    return TextTable(
+        title,
+        "The words with the highest smoothed PMI for each class, strongest first, each with its "
+        "uses in that class and in all.",
+        ["Class", "Words"],
+        rows,
+        quotes_texts=True,
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.arms import Arm
 from budgetsweep.scoring.metrics import METRICS
 
@@ -23,22 +24,52 @@ def metric_name(metric: str) -> str:
 
 
 def money(amount: float, currency: str = "") -> str:
-    """A symbol goes before the amount and a code after it: $1,200 and 1,200 EUR."""
-    whole = amount >= 1000 or abs(amount - round(amount)) < 1e-9
-    return exact_money(round(amount) if whole else amount, currency)
+    """Write the cost of a replayed budget, which from 1,000 up is rounded to whole units.
 
+    Args:
+        amount: The cost.
+        currency: A symbol, which goes before the amount, or a code, which goes after it.
 
-def exact_money(amount: float, currency: str = "") -> str:
-    """To the cent however large it is, as in an order."""
-    whole = abs(amount - round(amount)) < 1e-9
-    in_cents = amount >= 1 or abs(amount - round(amount, 2)) < 1e-9
-    number = f"{amount:,.0f}" if whole else f"{amount:,.2f}" if in_cents else f"{amount:.3g}"
-    return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
+    Returns:
+        Words such as "$1,200" or "1,200 EUR", or without a currency the bare number.
+    """
+    return _with_currency(round(amount) if amount >= 1000 else amount, currency)
 
 
 def order_money(amount: float, currency: str) -> str:
-    """An order is signed, so it never has a bare number."""
-    return exact_money(amount, currency or "unit" + "s" * (amount != 1))
+    """Write an amount in an order. Someone signs it, so it is to the cent and never a bare number.
+
+    Args:
+        amount: The amount.
+        currency: As for `money`.
+
+    Returns:
+        Words such as "$1,200.50", or without a currency "1,200.50 units".
+    """
+    return _with_currency(amount, currency or ("unit" if amount == 1 else "units"))
+
+
+def rough_money(amount: float, currency: str) -> str:
+    """Write an amount that is forecast and not billed, to two significant figures.
+
+    Args:
+        amount: The amount.
+        currency: As for `money`.
+
+    Returns:
+        The rounded amount, as `order_money` writes it.
+    """
+    return order_money(float(f"{amount:.2g}"), currency)
+
+
+def _with_currency(amount: float, currency: str) -> str:
+    if abs(amount - round(amount)) < 1e-9:
+        number = f"{amount:,.0f}"
+    elif amount >= 1 or abs(amount - round(amount, 2)) < 1e-9:
+        number = f"{amount:,.2f}"
+    else:
+        number = f"{amount:.3g}"  # One label may cost a fraction of a cent.
+    return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
 
 
 def counted(number: int, noun: str) -> str:
@@ -64,8 +95,18 @@ def training(strategy: str, recipe: str) -> str:
     return f"{targets} ({recipe})" if recipe else targets
 
 
-def expectation(metric: str, estimate: float, low: float, high: float) -> str:
-    return f"{metric_name(metric)} {estimate:.3f} (95% interval {low:.3f} to {high:.3f})"
+def expectation(metric: str, score: Estimate) -> str:
+    """Write a score with its metric and its interval, as it follows "expect" in advice.
+
+    Args:
+        metric: The metric's key.
+        score: The score.
+
+    Returns:
+        Words such as "accuracy 0.810 (95% interval 0.790 to 0.830)".
+    """
+    interval = f"95% interval {score.low:.3f} to {score.high:.3f}"
+    return f"{metric_name(metric)} {score.estimate:.3f} ({interval})"
 
 
 def remedy(seeds: int) -> str:
