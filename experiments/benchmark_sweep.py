@@ -20,8 +20,8 @@ import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.defaults import ENGLISH
-from budgetsweep.learners.finetune import default_fine_tune
 from budgetsweep.learners.fits import Fit, FitLogits
+from budgetsweep.models.setups import default_fine_tune
 from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.fit_scores import choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, shares
@@ -55,7 +55,7 @@ def stock_seconds(config: Path) -> float:
     [subject], fits = planner.subjects, [w.fit() for w in planner.work.values() if w.purchase]
     sweep = {
         "model": str(subject.checkpoint.folder),
-        "depth": subject.start.layer if subject.start else subject.checkpoint.depth,
+        "depth": subject.init.layer or subject.checkpoint.depth,
         "texts": list(subject.data.texts.values()),
         "shares": shares(subject.data.counts).astype(np.float32),
         "fits": [vars(fit) | {"recipe": vars(fit.recipe)} for fit in fits],

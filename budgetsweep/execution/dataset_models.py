@@ -3,34 +3,29 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-
-import numpy as np
 
 from budgetsweep.config.schema import Config, ModelSource, Recipes
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.splits import Split
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, did_you_mean
-from budgetsweep.execution.bases import BaseStage, plan_bases
+from budgetsweep.execution.bases import BaseRows, BaseStage, plan_bases
 from budgetsweep.learners.checkpoints import (
-    OWN_POOLING,
     Checkpoint,
     Head,
     find_checkpoint,
     match_head,
 )
 from budgetsweep.learners.finetune import FineTune
-from budgetsweep.learners.fits import Recipe, Start
-from budgetsweep.learners.lengths import Ends, Lengths
-from budgetsweep.learners.probe import exportable_probe
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.initialization import Initialization, ProbeInit, resolve_start
 from budgetsweep.loading import load_for_training
-from budgetsweep.models.choice import MOST_ITEMS
+from budgetsweep.models.choice import choose_ends, probe_layer
 from budgetsweep.orders.request import class_number
 from budgetsweep.readers import chaosnli
 from budgetsweep.readers.reading import tell_reading
-from budgetsweep.scoring.metrics import check_scale, cross_entropy_nats, shares
+from budgetsweep.scoring.metrics import check_scale
 from budgetsweep.store.migrations import first_start, stored_start
 from budgetsweep.store.records import Manifest
 
@@ -39,15 +34,23 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class DatasetModel:
-    """A model paired with a dataset."""
+    """This pairs one of a sweep's models with one of its datasets.
+
+    Attributes:
+        data: The dataset.
+        checkpoint: The model.
+        head: The head that fits start with, which is the base stage's if there is one.
+        init: Whether fits start from a probe or from the checkpoint.
+        recipes: The hyperparameters to try.
+        base: The stage that trains the model before the sweep's fits, if there is one.
+    """
 
     data: Annotations
     checkpoint: Checkpoint
     head: Head
-    """The head that fits start from: the base stage's, if there is one."""
+    init: Initialization
     recipes: list[Recipe]
     base: BaseStage | None = None
-    start: Start | None = None
 
     @property
     def revision(self) -> str:
@@ -55,7 +58,7 @@ class DatasetModel:
 
     def learner(self, layers: int | str, max_length: int, precision: str) -> FineTune:
         checkpoint = replace(self.checkpoint, revision=self.revision)
-        return FineTune(self.data, checkpoint, self.head, layers, max_length, precision, self.start)
+        return FineTune(self.data, checkpoint, self.head, layers, max_length, precision, self.init)
 
 
 def load_datasets(config: Config) -> dict[str, Annotations]:
@@ -111,64 +114,61 @@ def find_dataset_models(
     if absent := sorted({name for names in named for name in names} - datasets.keys()):
         log.info("Not in this sweep, so their base and overrides are unused: %s", ", ".join(absent))
 
-    bases, subjects = plan_bases(config, datasets), []
-    for data, (source, checkpoint) in product(
-        datasets.values(), zip(config.models, checkpoints, strict=True)
-    ):
-        recipes = _recipes(config, data.name, checkpoint.name)
-        for recipe in recipes:
-            checkpoint.check_layers(recipe.layers)
-        asked, stage = config.training.start or first_start(manifest), None
-        if rows := bases.get(data.name):
-            head = match_head(checkpoint, rows.data.classes, bool(data.choices), source.head)
-            stage = BaseStage(rows, checkpoint, head)
-            outputs = tuple(head.outputs[head.classes.index(name)] for name in data.classes)
-            head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
-        else:
-            given = "new" if asked == "probe" else source.head
-            head = (
-                Head.new(data)
-                if data.tags
-                else match_head(checkpoint, data.classes, bool(data.choices), given)
-            )
-        start = None
-        if asked == "probe" or (asked is None and head.fresh):
-            head, start = Head.new(data), _start(checkpoint, source, manifest)
-            start = replace(
-                start, ends=_ends(data, checkpoint, config.training.max_length, manifest)
-            )
-        elif any(not recipe.epochs for recipe in recipes):
-            raise InputError("training.epochs: 0 is the probe alone. Set training.start to probe.")
-        subjects.append(DatasetModel(data, checkpoint, head, recipes, stage, start))
-    return subjects
+    bases = plan_bases(config, datasets)
+    return [
+        _dataset_model(config, data, source, checkpoint, bases.get(data.name), manifest)
+        for data in datasets.values()
+        for source, checkpoint in zip(config.models, checkpoints, strict=True)
+    ]
 
 
-def _start(checkpoint: Checkpoint, source: ModelSource, manifest: Manifest) -> Start:
-    if not checkpoint.saves_mean:
-        log.info(OWN_POOLING, checkpoint.name)
-        return Start(None)
-    earlier = manifest.get("models", {}).get(checkpoint.name, {}).get("starts", {}).values()
-    kept = next((start["layer"] for start in earlier if start), None)
-    if (layer := source.layer or kept or checkpoint.usual_layer) > (checkpoint.depth or 0):
-        raise InputError(f"models.layer is {layer}, and {checkpoint.name} has {checkpoint.depth}.")
-    return Start(layer)
+def _dataset_model(
+    config: Config,
+    data: Annotations,
+    source: ModelSource,
+    checkpoint: Checkpoint,
+    base_rows: BaseRows | None,
+    manifest: Manifest,
+) -> DatasetModel:
+    """Work out the recipes, the base stage and the start of one model's fits on one dataset."""
+    recipes = _recipes(config, data.name, checkpoint.name)
+    for recipe in recipes:
+        checkpoint.check_layers(recipe.layers)
+    stage, base_head = None, None
+    if base_rows:
+        head = match_head(checkpoint, base_rows.data.classes, bool(data.choices), source.head)
+        stage = BaseStage(base_rows, checkpoint, head)
+        outputs = tuple(head.outputs[head.classes.index(name)] for name in data.classes)
+        base_head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
+    max_length = config.training.max_length
+    init, head = resolve_start(
+        config.training.start or first_start(manifest),
+        data,
+        checkpoint,
+        head_setting=source.head,
+        base_head=base_head,
+        choose_probe=partial(_probe_init, data, checkpoint, source.layer, max_length, manifest),
+    )
+    for recipe in recipes:
+        init.check_recipe(recipe)
+    return DatasetModel(data, checkpoint, head, init, recipes, stage)
 
 
-def _ends(
-    data: Annotations, checkpoint: Checkpoint, max_length: int, manifest: Manifest
-) -> Ends | None:
-    """Whether long texts' ends say more than their starts alone. An output keeps its answer."""
-    earlier = stored_start(manifest.get("models", {}).get(checkpoint.name, {}), data.name)
-    if earlier and manifest["config"]["training"]["max_length"] == max_length:
-        return earlier["ends"] and tuple(earlier["ends"])
-    if not (ends := Lengths.of(data, checkpoint, max_length).ends):
-        return None
-    rows, losses = np.flatnonzero(Split(data).is_sample)[:MOST_ITEMS], {}
-    for choice, shown in ((None, (sum(ends), 1)), (ends, ends)):
-        probe = exportable_probe(sample := data.take(rows), checkpoint, None, shown)
-        found = predict_all(probe, np.arange(len(rows)), sample.tallies)
-        losses[choice] = cross_entropy_nats(shares(sample.tallies), found).mean()
-    return min(losses, key=losses.__getitem__)
+def _probe_init(
+    data: Annotations,
+    checkpoint: Checkpoint,
+    requested_layer: int | None,
+    max_length: int,
+    manifest: Manifest,
+) -> ProbeInit:
+    """Return the probe to start from. An output keeps its choices, or it would train all again."""
+    stored_model = manifest.get("models", {}).get(checkpoint.name, {})
+    stored_layers = (start["layer"] for start in stored_model.get("starts", {}).values() if start)
+    layer = probe_layer(checkpoint, requested_layer or next(stored_layers, None))
+    stored = stored_start(stored_model, data.name)
+    if stored and manifest["config"]["training"]["max_length"] == max_length:
+        return ProbeInit(layer, Initialization.from_json(stored).ends)
+    return ProbeInit(layer, choose_ends(data, checkpoint, max_length))
 
 
 def _recipes(config: Config, dataset: str, model: str) -> list[Recipe]:

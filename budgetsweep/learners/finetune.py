@@ -5,29 +5,37 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import psutil
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import keep_text_ends
-from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
-from budgetsweep.learners import sizing
 from budgetsweep.learners.checkpoints import Checkpoint, Head
-from budgetsweep.learners.defaults import MAX_LENGTH, PROBES_SHARE, default_recipe
+from budgetsweep.learners.defaults import MAX_LENGTH, PROBES_SHARE
 from budgetsweep.learners.engine.tokens import Tokens, tokenize
-from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Recipe, Start
+from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Recipe
 from budgetsweep.learners.frozen import FrozenLayers
+from budgetsweep.learners.initialization import CHECKPOINT_INIT, Initialization
 from budgetsweep.learners.learner import ChooseEpoch, Learner
-from budgetsweep.learners.lengths import Ends
 from budgetsweep.learners.probe import FixedProbe
+from budgetsweep.learners.sizing import FineTuneSize
+from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.scoring.calibration import log_softmax
 
 if TYPE_CHECKING:
     from budgetsweep.learners.engine.engine import Engine
 
 log = logging.getLogger(__name__)
+
+
+class ProbeBaseline(NamedTuple):
+    """This is the probe that a fine-tune started as, with its log-probabilities for held rows."""
+
+    learner: Learner
+    log_probs: np.ndarray
 
 
 @dataclass(eq=False)
@@ -39,7 +47,7 @@ class FineTune(Learner):
     layers: int | str = "all"
     max_length: int = MAX_LENGTH
     precision: str = "float32"
-    start: Start | None = None
+    init: Initialization = CHECKPOINT_INIT
     device: str | None = None
     """By default a GPU, if there is one."""
     whole_vocabulary: bool = False
@@ -49,8 +57,7 @@ class FineTune(Learner):
     is_calibrated = False
 
     def __post_init__(self) -> None:
-        if self.start and self.start.layer and isinstance(self.layers, int):
-            self.start = replace(self.start, layer=max(self.start.layer, self.layers))
+        self.init = self.init.deepened_to(self.layers)
 
     @property
     def name(self) -> str:
@@ -60,11 +67,9 @@ class FineTune(Learner):
     def key(self) -> str:
         checkpoint, head = self.checkpoint, self.head
         model = (checkpoint.revision, head.fresh, head.outputs, self.layers, self.precision)
-        version: tuple[object, ...] = (
-            *checkpoint.training_version(head),
-            *([vars(self.start)] if self.start else ()),
-        )
-        version += ("tags",) * head.multi_label
+        version: list[object] = [*checkpoint.training_version(head), *self.init.key_parts()]
+        if head.multi_label:
+            version.append("tags")
         return digest(ALGORITHM, self.data.text_digest, self.max_length, model, *version)
 
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
@@ -77,10 +82,38 @@ class FineTune(Learner):
             return replace(self, whole_vocabulary=True).save(fit, folder, choose)
         [fit], engine = self._started([fit]), self._with_states()
         logits = fit_keeping_best(engine, fit, lambda so_far: choose(so_far).epoch)
-        save_calibrated(
-            engine, folder, choose(logits).temperature, self.start.ends if self.start else None
-        )
+        save_calibrated(engine, folder, choose(logits).temperature, self.init.ends)
         return logits
+
+    def fit_on_labels(self, counts: np.ndarray, machine: np.ndarray | None) -> Fit:
+        """Describe a fit on every item that has people's labels or a machine's.
+
+        Weighing items by their number of labels takes a cross-validation. That is quick for the
+        probe that a fine-tune starts from, and without such a probe all items count alike.
+
+        Args:
+            counts: People's labels for all items, as `Annotations.tallies` has them.
+            machine: Targets for the items without such labels, if there are any.
+
+        Returns:
+            The fit's rows, targets and weights. It has no held rows yet.
+        """
+        if self.init.from_probe:
+            return weighted_fit(self.probe, counts, machine)
+        return weighted_fit(self, counts, machine, alike=True)
+
+    def probe_baseline(self, held_logits: np.ndarray) -> ProbeBaseline | None:
+        """Return the probe that a fit started as, to measure what training added.
+
+        Args:
+            held_logits: The fit's logits, epochs × held rows × classes.
+
+        Returns:
+            The probe and its predictions, or None if the fit started from the checkpoint.
+        """
+        if not self.init.from_probe:
+            return None
+        return ProbeBaseline(self.probe, log_softmax(held_logits[0], self.data.questions))
 
     @cached_property
     def probe(self) -> FixedProbe:
@@ -101,14 +134,14 @@ class FineTune(Learner):
 
     @cached_property
     def _read(self) -> Annotations:
-        return keep_text_ends(self.data, self.start.ends if self.start else None)
+        return keep_text_ends(self.data, self.init.ends)
 
     @cached_property
     def engine(self) -> "Engine":
         from budgetsweep.learners.engine.engine import Engine
 
         what = self.checkpoint.folder, self.head, self.tokens, self.layers
-        return Engine(*what, self.device, self.precision, True, self.whole_vocabulary, self.start)
+        return Engine(*what, self.device, self.precision, True, self.whole_vocabulary, self.init)
 
     @cached_property
     def frozen(self) -> FrozenLayers | None:
@@ -120,11 +153,18 @@ class FineTune(Learner):
             self.precision,
             self.layers,
         )
-        identity += (self.start.layer,) if self.start and self.start.layer else ()
+        if self.init.layer:
+            identity += (self.init.layer,)
         return FrozenLayers(self._read, self.name, identity, self._run_frozen, self.state_bytes)
 
     def state_bytes(self) -> float:
-        return sizing.state_bytes(self)
+        """Return the size of the frozen layers' output for all items."""
+        return self.size.state_bytes()
+
+    @property
+    def size(self) -> FineTuneSize:
+        """Return the estimates of memory and work. The first call tokenizes the data."""
+        return FineTuneSize(self.checkpoint, self.tokens, self.layers, self.init)
 
     @property
     def folder(self) -> Path:
@@ -138,13 +178,13 @@ class FineTune(Learner):
         """Weights are mapped and not read, so this is quick."""
         from budgetsweep.learners.engine.models import load_model
 
-        load_model(self.folder, self.head, self.start)
+        load_model(self.folder, self.head, self.init)
 
     def memory_bytes(self, recipe: Recipe) -> tuple[float, float]:
-        return sizing.memory_bytes(self, recipe.batch_size)
+        return self.size.memory_bytes(recipe.batch_size)
 
     def _started(self, fits: Iterable[Fit]) -> Iterable[Fit]:
-        if not self.start:
+        if not self.init.from_probe:
             return fits
         options, share = len(self.data.choices) or 1, PROBES_SHARE
         return (
@@ -169,24 +209,3 @@ class FineTune(Learner):
             elif states := frozen.read(np.arange(len(self.data))):
                 self.engine.network.use_states(states)
         return self.engine
-
-
-def default_fine_tune(
-    data: Annotations, checkpoint: Checkpoint, layer: int | None = None, ends: Ends | None = None
-) -> tuple[FineTune, Recipe]:
-    """The model that an order is for, as this machine trains it."""
-    from budgetsweep.learners.engine.cards import has_usable_card
-
-    if checkpoint.is_t5:
-        raise InputError(
-            f"{checkpoint.name} cannot be saved as a classifier that `transformers` loads. Ask "
-            "`advise` again with another --model, or with none."
-        )
-    start = Start((layer or checkpoint.usual_layer) if checkpoint.saves_mean else None, ends)
-    recipe = default_recipe(checkpoint.width, gpu := has_usable_card())
-    depth, layers = start.layer or checkpoint.depth or 0, recipe.layers
-    if isinstance(layers, int) and (layers > depth or checkpoint.config["model_type"] == "albert"):
-        recipe = replace(recipe, layers="all")
-    head = Head.new(data)
-    precision = "bfloat16" if gpu else "float32"
-    return FineTune(data, checkpoint, head, recipe.layers, MAX_LENGTH, precision, start), recipe

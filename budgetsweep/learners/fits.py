@@ -41,16 +41,6 @@ class Recipe:
         return ", ".join(parts)
 
 
-@dataclass(frozen=True)
-class Start:
-    """A fine-tune that starts from the probe (Kumar et al., 2022), and not from its checkpoint."""
-
-    layer: int | None
-    """The encoder ends here, with the mean over tokens. None keeps the model's own pooling."""
-    ends: tuple[int, int] | None = None
-    """The characters read at a long text's start and end. None reads its start alone."""
-
-
 @dataclass(frozen=True, eq=False)
 class LinearHead:
     weights: np.ndarray

@@ -14,8 +14,9 @@ from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, Head, find_checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH, default_models
-from budgetsweep.learners.fits import Fit, FitLogits, Start
+from budgetsweep.learners.fits import Fit, FitLogits
 from budgetsweep.learners.frozen import FrozenLayers
+from budgetsweep.learners.initialization import ProbeInit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.lengths import Ends
 from budgetsweep.learners.ridge import Ridge, TrainingSet
@@ -151,8 +152,8 @@ class Probe(LinearModel):
         data, checkpoint = self.frozen.data, self.checkpoint
         head = Head.new(data)
         tokens = tokenize(data, checkpoint, MAX_LENGTH)
-        start = Start(None if self.reads == "head" else checkpoint.depth or 0)
-        return Engine(checkpoint.folder, head, tokens, 0, None, start=start)
+        init = ProbeInit(None if self.reads == "head" else checkpoint.depth or 0)
+        return Engine(checkpoint.folder, head, tokens, 0, None, init=init)
 
 
 def exportable_probe(

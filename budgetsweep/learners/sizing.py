@@ -1,14 +1,14 @@
-"""Rough sizes of a fine-tune, from the model's shape and the data's tokens."""
+"""This module estimates a fine-tune's memory and work from its model's shape and its tokens."""
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 
+from budgetsweep.learners.checkpoints import Checkpoint
+from budgetsweep.learners.engine.tokens import Tokens
 from budgetsweep.learners.fits import Recipe
-
-if TYPE_CHECKING:
-    from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.initialization import Initialization
 
 _CUDA_CONTEXT_BYTES = 1e9
 _PROCESS_BYTES = 0.9e9
@@ -16,54 +16,89 @@ _OPTIMIZER_FLOPS = 200
 """A step moves each trained weight through memory several times, which costs about this much."""
 
 
-def state_bytes(learner: "FineTune") -> float:
-    """Of the frozen layers' output. A head alone mostly needs one state per sequence."""
-    tokens, pooled = learner.tokens, learner.layers == 0 and learner.checkpoint.is_packed
-    states = len(tokens.lengths if pooled else tokens.ids) * (learner.layers != "all")
-    return 4 * learner.checkpoint.width * states
+@dataclass(frozen=True, eq=False)
+class FineTuneSize:
+    """This holds all that a fine-tune's memory and work depend on, apart from its recipe.
 
+    Attributes:
+        checkpoint: The model.
+        tokens: The data's tokens.
+        layers: The number of top layers that are trained, or "all".
+        init: What the model starts as, which may leave out its top layers.
+    """
 
-def memory_bytes(learner: "FineTune", batch_size: int) -> tuple[float, float]:
-    """One worker's on a card, and on a CPU with Ray's processes, where states are shared."""
-    checkpoint, tokens, (layers, weights) = learner.checkpoint, learner.tokens, _trained(learner)
-    # Weights, their pristine copy, two gradients, AdamW's two moments and a bfloat16 copy.
-    trained = checkpoint.weight_bytes if learner.layers == "all" else 4 * weights * layers
-    longest = np.sort(tokens.lengths)[-batch_size * tokens.per_item :]
-    activations = 80 * checkpoint.width * max(layers, 1) * len(longest) * longest[-1]
-    own = checkpoint.weight_bytes + 6 * trained + activations
-    return _CUDA_CONTEXT_BYTES + own + state_bytes(learner), _PROCESS_BYTES + own
+    checkpoint: Checkpoint
+    tokens: Tokens
+    layers: int | str
+    init: Initialization
 
+    def state_bytes(self) -> float:
+        """Return the size of the frozen layers' output for all items."""
+        if self.layers == "all":
+            return 0
+        # A head alone mostly needs one state per sequence, and not one per token.
+        is_pooled = self.layers == 0 and self.checkpoint.is_packed
+        states = len(self.tokens.lengths if is_pooled else self.tokens.ids)
+        return 4 * self.checkpoint.width * states
 
-def fit_work(learner: "FineTune", recipe: Recipe) -> tuple[float, float]:
-    """One fit's operations, and its time in Python in steps of a bare two-layer head."""
-    tokens, packed, (layers, weights) = (
-        learner.tokens,
-        learner.checkpoint.is_packed,
-        _trained(learner),
-    )
-    head = learner.checkpoint.width**2
-    if packed:
-        cheap = min(layers, not learner.start)  # a last layer that computes one position
-        passes = len(tokens.ids) * (layers - cheap) + len(tokens.lengths) * cheap
-    else:
-        passes = 2 * len(tokens.ids) * layers  # about half of a padded batch is padding
-    # 80% of the items are trained on at 6 operations a weight, and 20% predicted at 2.
-    per_epoch = (0.8 * 6 + 0.2 * 2) * (passes * weights + len(tokens.lengths) * head)
-    steps = recipe.epochs * math.ceil(0.8 * tokens.items / recipe.batch_size)
-    flops = recipe.epochs * per_epoch + steps * _OPTIMIZER_FLOPS * (layers * weights + head)
-    return flops, steps * ((3 if packed else 6) + 6 * layers)
+    def memory_bytes(self, batch_size: int) -> tuple[float, float]:
+        """Estimate the most memory that one worker needs.
 
+        Args:
+            batch_size: The items in a step.
 
-def frozen_flops(learner: "FineTune") -> float:
-    layers, weights = _trained(learner)
-    return 2 * len(learner.tokens.ids) * (_depth(learner) - layers) * weights
+        Returns:
+            The bytes on a GPU, and the bytes on a CPU. The second counts Ray's processes, but not
+            the frozen states, which workers share there.
+        """
+        checkpoint, layers = self.checkpoint, self._trained_layers
+        if self.layers == "all":
+            trained_bytes = checkpoint.weight_bytes
+        else:
+            trained_bytes = 4 * self._layer_weights * layers
+        longest = np.sort(self.tokens.lengths)[-batch_size * self.tokens.per_item :]
+        activations = 80 * checkpoint.width * max(layers, 1) * len(longest) * longest[-1]
+        # Weights, their pristine copy, two gradients, AdamW's two moments and a bfloat16 copy.
+        training = checkpoint.weight_bytes + 6 * trained_bytes + activations
+        return _CUDA_CONTEXT_BYTES + training + self.state_bytes(), _PROCESS_BYTES + training
 
+    def fit_work(self, recipe: Recipe) -> tuple[float, float]:
+        """Estimate the work of one fit.
 
-def _trained(learner: "FineTune") -> tuple[int, int]:
-    """The layers that are trained, and the weights in one."""
-    checkpoint, layers = learner.checkpoint, learner.layers
-    return layers if isinstance(layers, int) else _depth(learner), 12 * checkpoint.width**2
+        Args:
+            recipe: The fit's hyperparameters.
 
+        Returns:
+            Its floating-point operations, and its time in Python, in steps of a bare two-layer
+            head.
+        """
+        tokens, layers, weights = self.tokens, self._trained_layers, self._layer_weights
+        head = self.checkpoint.width**2
+        if self.checkpoint.is_packed:
+            # The last layer computes one position alone, unless the head reads their mean.
+            cheap = 0 if self.init.from_probe else min(layers, 1)
+            passes = len(tokens.ids) * (layers - cheap) + len(tokens.lengths) * cheap
+        else:
+            passes = 2 * len(tokens.ids) * layers  # about half of a padded batch is padding
+        # 80% of the items are trained on at 6 operations a weight, and 20% predicted at 2.
+        per_epoch = (0.8 * 6 + 0.2 * 2) * (passes * weights + len(tokens.lengths) * head)
+        steps = recipe.epochs * math.ceil(0.8 * tokens.items / recipe.batch_size)
+        flops = recipe.epochs * per_epoch + steps * _OPTIMIZER_FLOPS * (layers * weights + head)
+        return flops, steps * ((3 if self.checkpoint.is_packed else 6) + 6 * layers)
 
-def _depth(learner: "FineTune") -> int:
-    return (learner.start and learner.start.layer) or learner.checkpoint.depth or 12
+    def frozen_flops(self) -> float:
+        """Return the operations of running the frozen layers over all items once."""
+        frozen_layers = self._depth - self._trained_layers
+        return 2 * len(self.tokens.ids) * frozen_layers * self._layer_weights
+
+    @property
+    def _depth(self) -> int:
+        return self.init.layer or self.checkpoint.depth or 12
+
+    @property
+    def _trained_layers(self) -> int:
+        return self.layers if isinstance(self.layers, int) else self._depth
+
+    @property
+    def _layer_weights(self) -> int:
+        return 12 * self.checkpoint.width**2

@@ -1,5 +1,11 @@
-"""Choosing the encoder and its layer on the pilot, before any labels are bought."""
+"""This module chooses a model: its encoder, its layer, and which parts of long texts it reads.
 
+`ModelChoice` chooses all three on the pilot, for `advise` and a campaign's export. A sweep is told
+its encoders and compares them by fine-tuning, so `probe_layer` and `choose_ends` settle only the
+other two, without looking at an order's goal.
+"""
+
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +15,11 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
+from budgetsweep.errors import InputError
 from budgetsweep.hashing import lottery
-from budgetsweep.learners.checkpoints import Checkpoint
+from budgetsweep.learners.checkpoints import OWN_POOLING, Checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH
+from budgetsweep.learners.initialization import ProbeInit
 from budgetsweep.learners.lengths import Ends, Lengths
 from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
 from budgetsweep.learners.teaching import predict_all
@@ -23,6 +31,9 @@ from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
+from budgetsweep.scoring.metrics import cross_entropy_nats, shares
+
+log = logging.getLogger(__name__)
 
 MOST_ITEMS = 2_000
 """More would hardly change the choice, and each model has to encode them."""
@@ -112,6 +123,55 @@ class ModelChoice:
         luck = goal.sign * (scores - scores[:, :1])
         winners = np.argmin(list(self._losses.values()), axis=0)
         return max(float((luck[winners, np.arange(len(winners))] - luck.mean(axis=0)).mean()), 0.0)
+
+
+def probe_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
+    """Settle the layer that a sweep's probe reads, without trying any.
+
+    Args:
+        checkpoint: The encoder.
+        requested: The layer that is wanted, or None for the encoder's usual one.
+
+    Returns:
+        The layer, or None for a model that has to keep its own pooling.
+
+    Raises:
+        InputError: If the encoder has no such layer.
+    """
+    layer = ProbeInit.for_checkpoint(checkpoint, requested).layer
+    if layer is None:
+        log.info(OWN_POOLING, checkpoint.name)
+    elif layer > (checkpoint.depth or 0):
+        raise InputError(f"models.layer is {layer}, and {checkpoint.name} has {checkpoint.depth}.")
+    return layer
+
+
+def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Ends | None:
+    """Find out whether a sweep should read both ends of long texts, or only their starts.
+
+    A probe on the encoder's usual layer is cross-validated both ways, on as many characters each,
+    and the lower cross-entropy wins.
+
+    Args:
+        data: The labelled items.
+        checkpoint: The encoder.
+        max_length: The tokens that are kept of each text.
+
+    Returns:
+        The characters to read at a text's start and at its end, or None to read its start alone.
+    """
+    ends = Lengths.of(data, checkpoint, max_length).ends
+    if not ends:
+        return None
+    sample = data.take(np.flatnonzero(Split(data).is_sample)[:MOST_ITEMS])
+
+    def loss_nats(characters: Ends) -> float:
+        probe = exportable_probe(sample, checkpoint, None, characters)
+        log_probs = predict_all(probe, np.arange(len(sample)), sample.tallies)
+        return float(cross_entropy_nats(shares(sample.tallies), log_probs).mean())
+
+    start_only = (sum(ends), 1)
+    return ends if loss_nats(start_only) > loss_nats(ends) else None
 
 
 def catching_up(

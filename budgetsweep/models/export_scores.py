@@ -7,6 +7,7 @@ import numpy as np
 
 from budgetsweep.budgets.worth import noise_share_of
 from budgetsweep.data.splits import Split
+from budgetsweep.learners.finetune import ProbeBaseline
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import weighted_fit
@@ -29,9 +30,7 @@ class HeldOut(NamedTuple):
     is_from_probe: bool
 
 
-def scores_of(
-    split: Split, goal: Goal, held: HeldOut, probe: tuple[Learner, np.ndarray] | None
-) -> Any:
+def scores_of(split: Split, goal: Goal, held: HeldOut, probe: ProbeBaseline | None) -> Any:
     """Part of `ModelFacts`. `probe` has its log-probabilities for the same held rows.
 
     A few hundred items give a rough score, but a paired difference much better. So the probe is
@@ -42,12 +41,12 @@ def scores_of(
     reference = footing = Evidence(split, rows, [], np.empty(0), "")
     score, added = goal.scores(reference, log_probs), None
     if probe:
-        added = score - goal.scores(reference, probe[1])
-        footing = _cross_validated(probe[0], split).multiply_labelled
+        added = score - goal.scores(reference, probe.log_probs)
+        footing = _cross_validated(probe.learner, split).multiply_labelled
         if held.is_from_probe and len(rows) < _ITEMS_TO_COUNT:
             _, human, own = goal.questions(footing.counts, footing.fullest.log_probs)[0]
             share = noise_share_of(human, np.exp(own))
-            nats = goal.losses(reference, probe[1]) - goal.losses(reference, log_probs)
+            nats = goal.losses(reference, probe.log_probs) - goal.losses(reference, log_probs)
             added = goal.sign * exchange_rate(footing, goal, share) * nats
         score = goal.scores(footing, footing.fullest.log_probs) + added
     predicted = log_probs.reshape(len(rows), data.questions, -1).argmax(axis=2).ravel()

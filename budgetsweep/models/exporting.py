@@ -15,10 +15,9 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Role
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.learners.correction import Correction
-from budgetsweep.learners.finetune import FineTune
-from budgetsweep.learners.fits import Fit, Recipe
-from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.learners.fits import Fit
 from budgetsweep.models.export_scores import HeldOut, scores_of
+from budgetsweep.models.setups import TrainingSetup
 from budgetsweep.orders.answer import Estimate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
@@ -43,41 +42,58 @@ class Exported:
 
 
 @dataclass(frozen=True, eq=False)
-class Trainee:
-    """A way to train the model."""
-
-    learner: FineTune
-    recipe: Recipe
-    strategy: str = "distribution"
-    best_epoch: bool = True
-    by: str = "calibrated_loss"
-    micro_batch: int | None = None
-    is_favoured: bool | None = None
-    """Whether it or its probe is expected to win. The other must then be clearly better on dev."""
-
-
-@dataclass(frozen=True, eq=False)
 class _Trained:
-    trainee: Trainee
+    """This is a model that has been trained and saved, with its predictions for the held rows.
+
+    Attributes:
+        setup: How it was trained.
+        fit: What it was trained on.
+        folder: Where it is saved.
+        epoch: The epoch that was saved. 0 is the probe.
+        temperature: The temperature that was fitted on dev.
+        log_probs: The saved model's predictions.
+        logits: The raw predictions after every epoch.
+    """
+
+    setup: TrainingSetup
     fit: Fit
     folder: Path
     epoch: int
-    """0 is the probe."""
     temperature: float
     log_probs: np.ndarray
-    start_log_probs: np.ndarray
+    logits: np.ndarray
 
 
 def export_model(
-    trainees: list[Trainee], goal: Goal, folder: Path, force: bool, promise: Estimate | None = None
+    setups: list[TrainingSetup],
+    goal: Goal,
+    folder: Path,
+    force: bool,
+    promise: Estimate | None = None,
 ) -> Exported:
-    """Saves the best of them on dev. Their data's items without labels have a machine's."""
+    """Train a model in each of several ways, and save the one that is best on dev.
+
+    Args:
+        setups: The ways to train, all on the same data, whose items without people's labels have
+            a machine's. The probe that the last one starts from is the baseline for the score.
+        goal: The metric that the model is scored by.
+        folder: Where to save it.
+        force: Whether to replace an earlier export in that folder.
+        promise: The score that an order expected, for the model's card.
+
+    Returns:
+        The model's folder, its scores and its predictions for the held-out items.
+
+    Raises:
+        InputError: If the folder holds files that may not be replaced.
+        SweepError: If training diverges.
+    """
     show_progress_messages()
     earlier = _earlier_files(folder, force)
-    trainees = [
-        replace(own, learner=replace(own.learner, whole_vocabulary=True)) for own in trainees
+    setups = [
+        replace(setup, learner=replace(setup.learner, whole_vocabulary=True)) for setup in setups
     ]
-    data, split = trainees[0].learner.data, trainees[0].learner.split
+    data, split = setups[0].learner.data, setups[0].learner.split
     # A rare class needs all the dev items that it can get for its threshold.
     roles = (
         split.final_roles() if goal.focus is None and not goal.tags else split.final_roles(np.inf)
@@ -87,23 +103,24 @@ def export_model(
     folders.prepare(folder, [], RECORD, "files")
     with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
         trained = [
-            _train(own, roles == Role.TRAIN, held, dev, Path(scratch, str(number)))
-            for number, own in enumerate(trainees)
+            _train(setup, roles == Role.TRAIN, held, dev, Path(scratch, str(number)))
+            for number, setup in enumerate(setups)
         ]
         best = min(
             trained, key=lambda t: -(t.log_probs[dev] * shares(data.tallies[held[dev]])).sum()
         )
-        # The last one starts from the probe, whose cross-validation is what orders are scored by.
-        start = trained[-1] if trained[-1].trainee.learner.start else None
-        probe = (start.trainee.learner.probe, start.start_log_probs) if start else None
+        # Orders are scored by a probe's cross-validation, so the model is scored against that.
+        last = trained[-1]
+        baseline = last.setup.learner.probe_baseline(last.logits)
+        is_probe = best.epoch == 0
         # A probe is saved without the dev items' temperature, which would flatter it on them.
-        log_probs = best.log_probs if best.epoch else best.start_log_probs
-        scores = scores_of(split, goal, HeldOut(held, dev, log_probs, best is start), probe)
-        if best.trainee.learner.start and not best.epoch:
+        log_probs = log_softmax(best.logits[0], data.questions) if is_probe else best.log_probs
+        scores = scores_of(split, goal, HeldOut(held, dev, log_probs, best is last), baseline)
+        if is_probe:
             # The probe calibrates itself, so it can learn from the dev items too.
-            alone = replace(best.trainee, recipe=replace(best.trainee.recipe, epochs=0))
+            alone = replace(best.setup, recipe=replace(best.setup.recipe, epochs=0))
             best = _train(alone, split.trainable, held, np.zeros_like(dev), Path(scratch, "probe"))
-        learner, rows = best.trainee.learner, best.fit.train_rows
+        learner, rows = best.setup.learner, best.fit.train_rows
         facts: Any = dict(
             dataset=data.title,
             credit=data.credit,
@@ -113,11 +130,11 @@ def export_model(
             fields=(*data.fields, *data.choices),
             classes=data.outcomes,
             multi_label=bool(data.tags),
-            ends=learner.start.ends if learner.start else None,
-            strategy=best.trainee.strategy,
-            recipe=str(best.trainee.recipe),
-            from_probe=bool(learner.start),
-            layer=learner.start.layer if learner.start else None,
+            ends=learner.init.ends,
+            strategy=best.setup.strategy,
+            recipe=str(best.setup.recipe),
+            from_probe=learner.init.from_probe,
+            layer=learner.init.layer,
             epoch=best.epoch,
             temperature=best.temperature,
             training_items=int(data.counts[rows].any(axis=1).sum()),
@@ -133,45 +150,41 @@ def export_model(
 
 
 def _train(
-    trainee: Trainee, trained: np.ndarray, held: np.ndarray, dev: np.ndarray, folder: Path
+    setup: TrainingSetup, trained: np.ndarray, held: np.ndarray, dev: np.ndarray, folder: Path
 ) -> _Trained:
-    learner, data = trainee.learner, trainee.learner.data
+    learner, data = setup.learner, setup.learner.data
     counts, machine = data.tallies * trained[:, None], None
     if data.machine and not data.counts.any(axis=1).all():
         correction = Correction(data, np.flatnonzero(counts.any(axis=1)))
         machine = correction.targets(data.machine) * trained[:, None]
-    fit = weighted_fit(
-        learner.probe if learner.start else learner, counts, machine, not learner.start
-    )
+    fit = learner.fit_on_labels(counts, machine)
     # A tag's pair of columns stands alone, as if it were an item.
     width, targets = counts.shape[1] // data.questions, fit.targets
     ties = np.random.default_rng(0).random(targets.shape) * 1e-6
     gold = (targets + ties).reshape(-1, width).argmax(axis=1)
     targets = (
-        STRATEGIES[trainee.strategy]
-        .targets(targets.reshape(-1, width), gold)
-        .reshape(targets.shape)
+        STRATEGIES[setup.strategy].targets(targets.reshape(-1, width), gold).reshape(targets.shape)
     )
     fit = replace(fit, targets=targets.astype(np.float32), held_rows=held)
-    fit = replace(fit, recipe=trainee.recipe, micro_batch=trainee.micro_batch)
+    fit = replace(fit, recipe=setup.recipe, micro_batch=setup.micro_batch)
 
     counts_of_dev = data.tallies[held[dev]].reshape(-1, width)
 
     def choose(logits: np.ndarray) -> EpochChoice:
         if not np.isfinite(logits).all():
-            raise SweepError(f"Training diverged with {trainee.recipe}. Use a lower learning rate.")
+            raise SweepError(f"Training diverged with {setup.recipe}. Use a lower learning rate.")
         if not dev.any():
             return EpochChoice(len(logits) - 1, 1.0, np.nan)
-        # Whatever is set, the probe that it starts from is in the running.
         logits = logits[:, dev].reshape(len(logits), -1, width)
-        ends = [0] * bool(learner.start) + [len(logits) - 1]
-        among, by = range(len(logits)) if trainee.best_epoch else ends, trainee.by
-        if trainee.is_favoured is not None:
-            first, last = (calibrated(logits, end) for end in ends)
+        candidates = learner.init.final_candidates(len(logits))
+        if setup.is_favoured is not None:
+            first, last = (calibrated(logits, epoch) for epoch in candidates)
             gains = losses(logits[0], first) - losses(logits[-1], last)
-            return last if keeps_fine_tune(gains, trainee.is_favoured) else first
-        found = choose_epoch(logits[among], counts_of_dev, True, by)
-        return found._replace(epoch=among[found.epoch])
+            return last if keeps_fine_tune(gains, setup.is_favoured) else first
+        if setup.best_epoch:
+            candidates = list(range(len(logits)))
+        choice = choose_epoch(logits[candidates], counts_of_dev, True, setup.by)
+        return choice._replace(epoch=candidates[choice.epoch])
 
     def calibrated(logits: np.ndarray, epoch: int) -> EpochChoice:
         temperature = fit_temperature(logits[epoch], counts_of_dev, _LABELS_FOR_A_TEMPERATURE)
@@ -182,12 +195,9 @@ def _train(
 
     logits = learner.save(fit, folder, choose)
     epoch, temperature, _ = choose(logits)
-    log_probs, first = (
-        log_softmax(own, data.questions) for own in (logits[epoch] / temperature, logits[0])
-    )
-    return _Trained(
-        trainee, fit, folder, epoch + (not learner.start), temperature, log_probs, first
-    )
+    log_probs = log_softmax(logits[epoch] / temperature, data.questions)
+    epoch_number = learner.init.first_epoch + epoch
+    return _Trained(setup, fit, folder, epoch_number, temperature, log_probs, logits)
 
 
 def keeps_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:

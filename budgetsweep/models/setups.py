@@ -1,14 +1,85 @@
-"""This module decides how the model that is exported gets trained."""
+"""This module decides how the model that is exported gets trained, for a campaign or a sweep.
+
+A campaign has no fine-tunes to go by, so it gets the default recipe and weighs the result against
+its probe. A sweep has measured its recipe, so it repeats that one as it was trained.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from budgetsweep.budgets.worth import worth
+from budgetsweep.config.schema import Select
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint
-from budgetsweep.learners.finetune import default_fine_tune
+from budgetsweep.learners.defaults import MAX_LENGTH, default_recipe
+from budgetsweep.learners.finetune import FineTune
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.initialization import HeadSetting, Initialization, ProbeInit
 from budgetsweep.learners.lengths import Ends
-from budgetsweep.models.exporting import Trainee
 from budgetsweep.orders.fine_tuning import FINE_TUNING
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSetup:
+    """This describes one way to train the model that is exported.
+
+    Attributes:
+        learner: The model and its data.
+        recipe: The hyperparameters.
+        strategy: The name of the rule that turns labels into targets.
+        best_epoch: Whether the epoch that is best on dev is kept. Otherwise it is the last one, or
+            the probe that training started from if that is better.
+        by: What best means, as in the config's `select.by`.
+        micro_batch: The items in a forward pass, if that is fewer than a batch.
+        is_favoured: Whether the fine-tune (True) or the probe that it starts from (False) is
+            expected to win. The other must then be clearly better on dev. None favours neither.
+    """
+
+    learner: FineTune
+    recipe: Recipe
+    strategy: str = "distribution"
+    best_epoch: bool = True
+    by: str = "calibrated_loss"
+    micro_batch: int | None = None
+    is_favoured: bool | None = None
+
+
+def default_fine_tune(
+    data: Annotations, checkpoint: Checkpoint, layer: int | None = None, ends: Ends | None = None
+) -> tuple[FineTune, Recipe]:
+    """Make the fine-tune that an order of `advise` is for, as this machine trains it.
+
+    Args:
+        data: The items to train on.
+        checkpoint: The encoder.
+        layer: The layer that the encoder ends with, or None for its usual one.
+        ends: The characters that are read at a long text's start and end, if it is cut that way.
+
+    Returns:
+        A learner that starts from the probe, and its recipe. A GPU trains more layers.
+
+    Raises:
+        InputError: If the encoder cannot be saved as a classifier.
+    """
+    from budgetsweep.learners.engine.cards import has_usable_card  # torch is slow to import.
+
+    if checkpoint.is_t5:
+        raise InputError(
+            f"{checkpoint.name} cannot be saved as a classifier that `transformers` loads. Ask "
+            "`advise` again with another --model, or with none."
+        )
+    init = ProbeInit.for_checkpoint(checkpoint, layer, ends)
+    on_gpu = has_usable_card()
+    recipe = default_recipe(checkpoint.width, on_gpu)
+    depth = init.layer or checkpoint.depth or 0
+    shares_weights = checkpoint.config["model_type"] == "albert"
+    if isinstance(recipe.layers, int) and (recipe.layers > depth or shares_weights):
+        recipe = replace(recipe, layers="all")
+    head = init.head(data, checkpoint)
+    precision = "bfloat16" if on_gpu else "float32"
+    return FineTune(data, checkpoint, head, recipe.layers, MAX_LENGTH, precision, init), recipe
 
 
 def default_setup(
@@ -17,7 +88,7 @@ def default_setup(
     layer: int | None,
     ends: Ends | None,
     noise_share: float,
-) -> Trainee:
+) -> TrainingSetup:
     """Set up the training of the model that an order of `advise` is for.
 
     Args:
@@ -33,4 +104,47 @@ def default_setup(
     effective_items = worth(np.maximum(data.counts.sum(axis=1), 1), noise_share).sum()
     learner, recipe = default_fine_tune(data, checkpoint, layer, ends)
     is_favoured = bool(effective_items > FINE_TUNING.from_items)
-    return Trainee(learner, recipe, best_epoch=False, is_favoured=is_favoured)
+    return TrainingSetup(learner, recipe, best_epoch=False, is_favoured=is_favoured)
+
+
+def sweep_setups(
+    data: Annotations,
+    checkpoint: Checkpoint,
+    init: Initialization,
+    recipe: Recipe,
+    *,
+    strategy: str,
+    select: Select,
+    head_setting: HeadSetting,
+    max_length: int,
+    precision: str,
+    micro_batch: int | None,
+) -> list[TrainingSetup]:
+    """Set up the training of the model that a sweep advises, and of a probe that may beat it.
+
+    Args:
+        data: The items to train on. Those without people's labels have a machine's.
+        checkpoint: The model that the sweep's fits started from.
+        init: How those fits were initialized.
+        recipe: The advised hyperparameters.
+        strategy: The advised strategy.
+        select: How the sweep chose a fit's epoch.
+        head_setting: What the user said about the checkpoint's head.
+        max_length: The tokens that are kept of each text.
+        precision: "float32" or "bfloat16".
+        micro_batch: The items in a forward pass, if that is fewer than a batch.
+
+    Returns:
+        The advised fine-tune, and then its probe if the fine-tune does not start as that.
+    """
+
+    def fine_tune(init: Initialization, layers: int | str) -> FineTune:
+        head = init.head(data, checkpoint, head_setting)
+        return FineTune(data, checkpoint, head, layers, max_length, precision, init)
+
+    advised = fine_tune(init, recipe.layers)
+    setups = [TrainingSetup(advised, recipe, strategy, select.epoch, select.by, micro_batch)]
+    if not checkpoint.is_t5:  # A probe on T5 cannot be saved as a classifier.
+        for rival in init.rival_probes(lambda: checkpoint):
+            setups.append(TrainingSetup(fine_tune(rival, 0), Recipe(layers=0, epochs=0)))
+    return setups

@@ -41,7 +41,15 @@ def races(manifest: Manifest) -> bool:
 
 
 def stored_start(model: dict[str, Any], dataset: str) -> dict[str, Any] | None:
-    """A `Start`, from an entry of the manifest's `models`."""
+    """Look up how a model's fits on a dataset were initialized.
+
+    Args:
+        model: An entry of the manifest's `models`.
+        dataset: The dataset's name.
+
+    Returns:
+        The argument of `Initialization.from_json`. The first manifests have none.
+    """
     return model.get("starts", {}).get(dataset)
 
 

@@ -11,7 +11,6 @@ from budgetsweep.config.schema import Config
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.sizing import fit_work, frozen_flops
 from budgetsweep.progress import duration
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.planner import Planner
@@ -69,12 +68,12 @@ def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[flo
                 times = [FitLogits.from_bytes(raw).facts["fit_seconds"] for raw in sample]
                 seconds += missing * statistics.median(times)
             else:
-                each, once = fit_work(learner, recipe), frozen_flops(learner) + 1
+                each, once = learner.size.fit_work(recipe), learner.size.frozen_flops() + 1
                 flops, calls = flops + missing * each[0], calls + missing * each[1]
         if once and (base := subject.base) and f"{base.key}.json" not in bases:
             bases.add(f"{base.key}.json")
             scale = len(base.rows.data) / (0.8 * len(subject.data))
-            once += fit_work(replace(learner, layers="all"), base.recipe)[0] * scale
+            once += replace(learner.size, layers="all").fit_work(base.recipe)[0] * scale
         flops += once
     if not flops:
         return seconds, "going by the finished fits"

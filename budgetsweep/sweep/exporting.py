@@ -1,19 +1,21 @@
-"""`export` from a sweep: its advised recipe, or the probe if that is better on dev."""
+"""This module reads from a sweep's output what `export` needs to train the advised model."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import join_pool
 from budgetsweep.errors import InputError
 from budgetsweep.execution.bases import stored_base
-from budgetsweep.learners.checkpoints import Head, find_checkpoint, match_head
-from budgetsweep.learners.finetune import FineTune
-from budgetsweep.learners.fits import Recipe, Start
-from budgetsweep.models.exporting import Exported, Trainee, export_model
+from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
+from budgetsweep.learners.initialization import HeadSetting
+from budgetsweep.models.exporting import Exported, export_model
+from budgetsweep.models.setups import sweep_setups
 from budgetsweep.orders.answer import Estimate
 from budgetsweep.readers.pools import read_pool
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION
+from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
@@ -26,47 +28,37 @@ def export(
     pool: Any,
     force: bool,
 ) -> Exported:
-    """`orders` are the summary's."""
-    (strategy, recipe), data, model = advisor.advised, advisor.data, advisor.study.model
-    manifest, config = store.manifest, store.manifest["config"]
+    """Train a sweep's advised recipe and save it, or save the probe if that is better on dev.
+
+    Args:
+        store: The sweep's output.
+        advisor: The results of the dataset and model to export.
+        orders: The orders in summary.json, which say what score to expect.
+        folder: Where to save the model.
+        pool: Further items, whose corrected machine labels are trained on too, or None.
+        force: Whether to replace an earlier export in that folder.
+
+    Returns:
+        The model's folder and its scores.
+    """
+    strategy, recipe = advisor.advised
+    data, model, manifest = advisor.data, advisor.study.model, store.manifest
     if pool is not None:
-        reading = config["data"][list(manifest["data"]).index(data.name)]
-        reading = reading if isinstance(reading, dict) else {}
-        reading = {key: own for key, own in reading.items() if key != "path"}
-        machine = {"machine": data.machine and data.machine.name}
-        data, new = join_pool(data, read_pool(pool, data, reading | machine))
-        if not (data.machine and new.machine and new.machine.known.any()):
-            raise InputError(
-                "A pool is trained on by its machine labels, and the data and the pool must both "
-                "have some. Name their column under data.machine, and run the sweep again."
-            )
-        data = data.followed_by(new.take(new.machine.known.nonzero()[0]))
-    head = config["models"][list(manifest["models"]).index(model)]["head"]
-    bases = [
-        b["key"] for b in manifest["bases"] if (b["dataset"], b["model"]) == (data.name, model)
-    ]
-    if not bases:
-        checkpoint = advisor.checkpoint
-    elif trained := stored_base(bases[0], store):
-        checkpoint, head = replace(find_checkpoint(str(trained), model), revision=bases[0]), None
-    else:
-        raise InputError(f"The base stage of {model} is gone. `budgetsweep run` trains it again.")
-
-    def learner(start: Start | None, layers: int | str) -> FineTune:
-        matched = (
-            Head.new(data)
-            if start or data.tags
-            else match_head(checkpoint, data.classes, bool(data.choices), head)
-        )
-        length, precision = config["training"]["max_length"], manifest["precision"]
-        return FineTune(data, checkpoint, matched, layers, length, precision, start)
-
-    select, micro_batch = advisor.settings.select, config["training"]["micro_batch"]
-    own = learner(advisor.start, recipe.layers)
-    trainees = [Trainee(own, recipe, strategy, select.epoch, select.by, micro_batch)]
-    if not advisor.start and not checkpoint.is_t5:
-        start = Start(checkpoint.usual_layer if checkpoint.saves_mean else None)
-        trainees.append(Trainee(learner(start, 0), Recipe(0, epochs=0)))
+        data = _with_pool(data, pool, manifest)
+    checkpoint, head_setting = _starting_model(store, advisor)
+    training = manifest["config"]["training"]
+    setups = sweep_setups(
+        data,
+        checkpoint,
+        advisor.init,
+        recipe,
+        strategy=strategy,
+        select=advisor.settings.select,
+        head_setting=head_setting,
+        max_length=training["max_length"],
+        precision=manifest["precision"],
+        micro_batch=training["micro_batch"],
+    )
     metric = (
         advisor.settings.analysis.metric
         if advisor.focus is None and not data.tags
@@ -79,4 +71,35 @@ def export(
         and order["verdict"] != "no signal"
         and pool is None
     )
-    return export_model(trainees, advisor.goal(metric), folder, force, next(promises, None))
+    return export_model(setups, advisor.goal(metric), folder, force, next(promises, None))
+
+
+def _with_pool(data: Annotations, pool: Any, manifest: Manifest) -> Annotations:
+    """Append the pool's machine-labelled items, which are read with the data's options."""
+    source = manifest["config"]["data"][list(manifest["data"]).index(data.name)]
+    options = dict(source) if isinstance(source, dict) else {}
+    options.pop("path", None)
+    options["machine"] = data.machine and data.machine.name
+    data, new = join_pool(data, read_pool(pool, data, options))
+    if not (data.machine and new.machine and new.machine.known.any()):
+        raise InputError(
+            "A pool is trained on by its machine labels, and the data and the pool must both "
+            "have some. Name their column under data.machine, and run the sweep again."
+        )
+    return data.followed_by(new.take(new.machine.known.nonzero()[0]))
+
+
+def _starting_model(store: Store, advisor: StudyAdvisor) -> tuple[Checkpoint, HeadSetting]:
+    """Return the model that the sweep's fits started from, and the setting for its head."""
+    manifest, model = store.manifest, advisor.study.model
+    for base in manifest["bases"]:
+        if (base["dataset"], base["model"]) != (advisor.data.name, model):
+            continue
+        if not (trained := stored_base(base["key"], store)):
+            raise InputError(
+                f"The base stage of {model} is gone. `budgetsweep run` trains it again."
+            )
+        # A base stage names its head's outputs, so they are matched without a setting.
+        return replace(find_checkpoint(str(trained), model), revision=base["key"]), None
+    source = manifest["config"]["models"][list(manifest["models"]).index(model)]
+    return advisor.checkpoint, source["head"]

@@ -53,9 +53,7 @@ def write_manifest(
                 "revision": revisions[name],
                 "asked_revision": source.revision,
                 "starts": {
-                    s.data.name: s.start and vars(s.start)
-                    for s in subjects
-                    if s.checkpoint.name == name
+                    s.data.name: s.init.to_json() for s in subjects if s.checkpoint.name == name
                 },
             }
             for name, source in zip(revisions, config.models, strict=True)

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
-from budgetsweep.learners.fits import Recipe, Start
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.initialization import Initialization
 from budgetsweep.learners.probe import exportable_probe
 from budgetsweep.models.choice import catching_up
 from budgetsweep.orders import class_scores
@@ -66,8 +67,7 @@ class StudyAdvisor:
         self.data, self._tags = study.whole or study.data, tags
         self.study, self.settings, self._complete = study, settings, complete
         self._source = manifest.get("models", {}).get(study.model, {})
-        stored = stored_start(self._source, self.data.name)
-        self.start = Start(**stored) if stored else None
+        self.init = Initialization.from_json(stored_start(self._source, self.data.name))
         cuts = [
             own
             for own in manifest.get("cut", ())
@@ -159,11 +159,8 @@ class StudyAdvisor:
                 found.spending += [self.spend(total, m) for m in study.metrics if not self._tags]
             except InputError as error:
                 found.warnings = [f"No order can be given. {error}"]
-        if not self.start and (study.compared.subset != "all").any():
-            found.warnings.append(
-                f"An epoch here is {study.purchases[0].epoch_size:,} training rows however many "
-                "items are bought, so fewer are passed over more often. Train for as many steps."
-            )
+        if (study.compared.subset != "all").any():
+            found.warnings += self.init.subset_warnings(study.purchases[0].epoch_size)
         evidence = self._evidence.multiply_labelled
         found.classes = class_scores.class_scores(evidence)
         found.majority_baseline = class_scores.majority_baseline(evidence)
@@ -206,25 +203,15 @@ class StudyAdvisor:
             )
         if not self._complete:
             notes.append(f"{WARNING}the sweep is incomplete, so this order may change.")
-        layer = self.start.layer if self.start else None
+        layer = self.init.layer
         models = [ModelScore(self.study.model, decision.now, 0, 0.0, layer)]
         for other in (own for own in rivals if not own.study.compared.empty):
             theirs = other._advisor.decide(
                 request.model_copy(update={"detect": None, "budget": decision.advice.budget})
             )
             worth = catching_up(decision, theirs.curve, self.learnt_nats - other.learnt_nats)
-            models.append(
-                ModelScore(
-                    other.study.model,
-                    theirs.now,
-                    *worth,
-                    other.start.layer if other.start else None,
-                )
-            )
-        read = {
-            "ends": self.start.ends if self.start else None,
-            "cut_share": self._cut / len(self.data),
-        }
+            models.append(ModelScore(other.study.model, theirs.now, *worth, other.init.layer))
+        read = {"ends": self.init.ends, "cut_share": self._cut / len(self.data)}
         return explained(
             decision, *notes, model=self.study.model, layer=layer, models=models, **read
         )
@@ -275,20 +262,27 @@ class StudyAdvisor:
     def _advisor(self) -> Advisor:
         """`export` saves the better of the sweep's model and its probe, so order for that."""
         recipe = self.advised[1]
-        if self.start:
-            trains = recipe.epochs and recipe.layers
-            tuning = replace(FINE_TUNING, is_measured=True) if trains else NO_FINE_TUNING
-            return Advisor(self._evidence, _ERRORS, tuning)
+        if probe_advisor := self._better_probe():
+            return probe_advisor
+        if self.init.fine_tunes_probe(recipe):
+            return Advisor(self._evidence, _ERRORS, replace(FINE_TUNING, is_measured=True))
+        return Advisor(self._evidence, _ERRORS, NO_FINE_TUNING)
+
+    def _better_probe(self) -> Advisor | None:
+        """Return an advisor for a separate probe, if one learns more than the sweep's fits."""
+        if not self.settings.analysis.probe:
+            return None
+        get_checkpoint = cache(lambda: self.checkpoint)  # Finding it hashes the model's files.
         try:
-            if self.settings.analysis.probe:
-                probed = learning_curve(exportable_probe(self.data, self.checkpoint))
+            for rival in self.init.rival_probes(get_checkpoint):
+                probed = learning_curve(exportable_probe(self.data, get_checkpoint(), rival.layer))
                 if self._learnt(probed) > self._learnt(self._evidence):
                     # The fine-tune may overtake it with more labels, or it may not.
                     tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, spread=1.0)
                     return Advisor(probed, tuning=tuning)
         except InputError as error:
             log.warning("The order is not checked against a probe: %s", error)
-        return Advisor(self._evidence, _ERRORS)
+        return None
 
     def goal(self, metric: str) -> Goal:
         if self._tags and self.focus is None:

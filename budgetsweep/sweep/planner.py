@@ -107,8 +107,7 @@ class Planner:
     ) -> Point:
         name, (policy, items) = subject.data.name, allotment
         purchase = self.purchase(name, allotment, seed)
-        # A start from the probe needs no steps to find its head, so it is trained as in `export`.
-        size = len(purchase.train_rows) if subject.start else purchase.epoch_size
+        size = subject.init.epoch_size(len(purchase.train_rows), purchase.epoch_size)
         if (index := (purchase.digest, strategy, size)) not in self._target_digests:
             self._target_digests[index] = targets_key(purchase, strategy, size)
         targets = self._target_digests[index]

@@ -96,7 +96,7 @@ class _Searcher:
                 subject.revision,
                 vars(subject.head),
             ],
-            *([vars(subject.start)] if subject.start else ()),
+            *subject.init.key_parts(),
             [planner.precision, config.training.max_length, [c.cost for c in space]],
             [settings.model_dump(exclude={"trials"}), config.select.model_dump()],
         )

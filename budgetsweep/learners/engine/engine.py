@@ -29,7 +29,8 @@ from budgetsweep.learners.engine.network import Network
 from budgetsweep.learners.engine.packed import PackedNetwork
 from budgetsweep.learners.engine.stock import StockNetwork
 from budgetsweep.learners.engine.tokens import Tokens
-from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Start
+from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits
+from budgetsweep.learners.initialization import CHECKPOINT_INIT, Initialization
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -55,14 +56,14 @@ class Engine:
         precision: str = "float32",
         fast: bool = True,
         whole_vocabulary: bool = False,
-        start: Start | None = None,
+        init: Initialization = CHECKPOINT_INIT,
     ) -> None:
         keep_freed_memory()
         device = device or ("cuda" if has_usable_card() else "cpu")
         self.device, self._precision = torch.device(device), precision
         network: Network | None = None
         probe = np.arange(min(4, tokens.items))
-        model, self._fresh = load_model(folder, head, start)
+        model, self._fresh = load_model(folder, head, init)
         if fast and (parts := parts_of(model)):
             expected = _probe(StockNetwork(model, head, tokens, torch.device("cpu")), probe)
             network = PackedNetwork(
@@ -70,9 +71,9 @@ class Engine:
             )
             if not torch.allclose(_probe(network, probe), expected, atol=1e-3, rtol=1e-3):
                 log.warning("The fast path does not match %s, so it is not used.", folder)
-                network, model = None, load_model(folder, head, start)[0]
+                network, model = None, load_model(folder, head, init)[0]
         self.network = network or StockNetwork(model, head, tokens, self.device, layers)
-        if layers == 0 and start:
+        if layers == 0 and init.from_probe:
             use_faster_products(model.base_model)
         self._graphed = self.device.type == "cuda" and network is not None
         if self._graphed and not graphs_work(self.network, precision, probe):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import PACKED_FAMILIES, Head, explain_load_error
-from budgetsweep.learners.fits import Start
+from budgetsweep.learners.initialization import CHECKPOINT_INIT, Initialization
 
 
 class MeanPooled(nn.Module):
@@ -31,11 +31,13 @@ class MeanPooled(nn.Module):
         return SimpleNamespace(logits=self.classifier(self.norm(mean)))
 
 
-def load_model(folder: Path, head: Head, start: Start | None = None) -> tuple[Any, list[str]]:
+def load_model(
+    folder: Path, head: Head, init: Initialization = CHECKPOINT_INIT
+) -> tuple[Any, list[str]]:
     """The model in float32, and the names of the parameters that each fit draws anew."""
-    if start is None:
+    if not init.from_probe:
         return _classifier(folder, head)
-    if start.layer is None:
+    if init.layer is None:
         model, fresh = _classifier(folder, head)
         draw_fresh_weights(model, fresh, 0)
         for parameter in map(model.get_parameter, fresh):
@@ -43,7 +45,7 @@ def load_model(folder: Path, head: Head, start: Start | None = None) -> tuple[An
                 parameter.data.zero_().fill_diagonal_(0.25)
     else:
         model = MeanPooled(
-            _encoder(folder, start.layer), 1 if head.multiple_choice else len(head.classes)
+            _encoder(folder, init.layer), 1 if head.multiple_choice else len(head.classes)
         )
     # A few epochs from a good start need no dropout, which costs a CPU a sixth of its time.
     for module in model.modules():
