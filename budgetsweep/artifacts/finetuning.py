@@ -10,7 +10,6 @@ from budgetsweep.config.reading import anchored
 from budgetsweep.config.schema import Config
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.execution.dataset_models import find_dataset_models
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.session import Session
 from budgetsweep.learners.fits import FitLogits, Recipe
@@ -22,6 +21,7 @@ from budgetsweep.store.lock import exclusive
 from budgetsweep.store.logbook import logbook
 from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.store import Store
+from budgetsweep.sweep.dataset_models import find_dataset_models
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.tracking.mirror import Mirror
 from budgetsweep.tracking.target import Target

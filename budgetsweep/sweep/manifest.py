@@ -7,12 +7,12 @@ from importlib.metadata import version
 
 from budgetsweep import __version__
 from budgetsweep.config.schema import Config
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.learners.fits import ALGORITHM
 from budgetsweep.redaction import redact
 from budgetsweep.store.migrations import first_start, races
 from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import FORMAT, Store
+from budgetsweep.sweep.dataset_models import DatasetModel
 
 _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pandas")
 

@@ -14,7 +14,6 @@ from budgetsweep.config.schema import Config
 from budgetsweep.data.splits import Split
 from budgetsweep.data.texts import blank_other_fields
 from budgetsweep.errors import InputError
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.hashing import digest
 from budgetsweep.learners.finetune import FineTune
@@ -23,6 +22,7 @@ from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.teaching import PolicyModels
 from budgetsweep.store.keys import fit_key, targets_key
 from budgetsweep.store.plan import Plan, Point
+from budgetsweep.sweep.dataset_models import DatasetModel
 
 log = logging.getLogger(__name__)
 

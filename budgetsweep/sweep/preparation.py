@@ -1,10 +1,10 @@
 """From a config to a planner: all that can be checked without writing or connecting."""
 
 from budgetsweep.config.schema import Config
-from budgetsweep.execution.dataset_models import find_dataset_models, load_datasets
 from budgetsweep.store.folds import kept_splits
 from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.store import Store
+from budgetsweep.sweep.dataset_models import find_dataset_models, load_datasets
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.tracking.target import Target
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from budgetsweep.data.splits import Role
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import class_number
@@ -21,6 +20,7 @@ from budgetsweep.scoring.fit_scores import choose_epoch
 from budgetsweep.scoring.wording import counted
 from budgetsweep.store.migrations import races
 from budgetsweep.store.store import Store
+from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.planner import Planner
 
 HEATS = (2, 4)

@@ -12,7 +12,6 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from budgetsweep.config.schema import Search
 from budgetsweep.data.splits import Role
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.paths import sqlite_address
@@ -24,6 +23,7 @@ from budgetsweep.scoring.metrics import HIGHER_IS_BETTER, clip_to_range
 from budgetsweep.scoring.scores import score
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.plan import Point
+from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.search_space import Candidate, candidates

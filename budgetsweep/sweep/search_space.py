@@ -6,8 +6,8 @@ from itertools import product
 
 from budgetsweep.config.schema import Search
 from budgetsweep.errors import InputError
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.learners.fits import Recipe
+from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.planner import Allotment, Planner
 
 

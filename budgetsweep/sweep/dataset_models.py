@@ -10,7 +10,7 @@ from budgetsweep.config.schema import Config, ModelSource, Recipes
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, did_you_mean
-from budgetsweep.execution.bases import BaseRows, BaseStage, plan_bases
+from budgetsweep.execution.bases import BaseRows, BaseStage
 from budgetsweep.learners.checkpoints import (
     Checkpoint,
     Head,
@@ -28,6 +28,7 @@ from budgetsweep.readers.reading import tell_reading
 from budgetsweep.scoring.metrics import check_scale
 from budgetsweep.store.migrations import first_start, stored_start
 from budgetsweep.store.records import Manifest
+from budgetsweep.sweep.bases import plan_bases
 
 log = logging.getLogger(__name__)
 
