@@ -29,7 +29,7 @@ _HOMES = {
     "predict": "models.predicting",
     "Advice": "orders.answer",
     "Config": "config.schema",
-    "run": "sweep.running",
+    "run": "sweep.driver",
     "Result": "sweep.result",
     "InputError": "errors",
     "SweepError": "errors",

@@ -27,7 +27,7 @@ from budgetsweep.scoring.fit_scores import choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, shares
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.driver import run_here
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from experiments.benchmark_advise import saved, seconds
 from experiments.ground_truth.market import Market
 

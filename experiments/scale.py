@@ -21,7 +21,7 @@ import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.learners.fits import ALGORITHM, FitLogits
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from tests import sweeps, tiny
 
 HERE = Path(__file__).parents[1]

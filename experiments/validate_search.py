@@ -15,7 +15,7 @@ import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.scoring.metrics import HIGHER_IS_BETTER
 from budgetsweep.sweep.driver import Run
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from budgetsweep.sweep.search import search
 
 SPACE = Path(__file__).with_name("search.yaml")

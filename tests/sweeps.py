@@ -18,7 +18,7 @@ from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.driver import run_here
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from budgetsweep.sweep.scoring import Scoring
 
 

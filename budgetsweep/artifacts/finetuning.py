@@ -16,11 +16,10 @@ from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.fit_scores import ScoringInput, score_fit
-from budgetsweep.store.keys import fit_key, targets_key
 from budgetsweep.store.lock import exclusive
 from budgetsweep.store.logbook import logbook
 from budgetsweep.store.ownership import refuse_foreign_files
-from budgetsweep.store.store import Store
+from budgetsweep.store.store import Store, fit_key, targets_key
 from budgetsweep.sweep.dataset_models import find_dataset_models
 from budgetsweep.sweep.manifest import write_manifest
 from budgetsweep.tracking.mirror import Mirror

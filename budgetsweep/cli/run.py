@@ -30,7 +30,7 @@ def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> 
 
             say(f"Submitted {submit(sweep)}. Follow it with `budgetsweep status {config}`.")
         else:
-            from budgetsweep.sweep.running import run as run_sweep
+            from budgetsweep.sweep.driver import run as run_sweep
 
             say_result(run_sweep(sweep))
     except KeyboardInterrupt:

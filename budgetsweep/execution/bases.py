@@ -14,8 +14,7 @@ from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import ALGORITHM, Fit, Recipe
 from budgetsweep.paths import cache_folder
 from budgetsweep.scoring.metrics import shares
-from budgetsweep.store.keys import recipe_in_key
-from budgetsweep.store.store import Store
+from budgetsweep.store.store import Store, recipe_in_key
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,20 +2,19 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
-from budgetsweep.execution.events import Event
-from budgetsweep.execution.importing import import_models
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.connection import connected
-from budgetsweep.execution.submitting import Submit, call_now
+from budgetsweep.execution.ray.messages import Event
 from budgetsweep.learners.defaults import cpu_has_bfloat16
+from budgetsweep.learners.engine import import_models
 from budgetsweep.learners.learner import Learner
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.store import Store
@@ -24,6 +23,24 @@ if TYPE_CHECKING:
     from budgetsweep.execution.ray.cluster import ClusterTraining
 
 log = logging.getLogger(__name__)
+
+Submit = Callable[..., Future[Any]]
+"""Calls a function with arguments, on an analysis actor or in this process."""
+
+
+def call_now(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """Call a function in this process. This is the `Submit` for when Ray has not been started.
+
+    Args:
+        function: What to call.
+        *arguments: Its arguments.
+
+    Returns:
+        A future that already has the result.
+    """
+    future: Future[Any] = Future()
+    future.set_result(function(*arguments))
+    return future
 
 
 class Session:

@@ -1,24 +1,38 @@
-"""The layout of an output."""
+"""This module has the layout of an output, and the keys that its fits are stored under."""
 
 import json
 import logging
 import zipfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
-from budgetsweep.learners.fits import FitLogits
+from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.paths import cache_folder
 from budgetsweep.store.files import Files
 from budgetsweep.store.records import Manifest, RunState
+
+if TYPE_CHECKING:
+    from budgetsweep.budgets.purchases import Purchase
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
 """Raise it only with a migration: every earlier output must still open."""
+
+_ALWAYS_HASHED = (
+    "layers",
+    "learning_rate",
+    "batch_size",
+    "epochs",
+    "weight_decay",
+    "warmup_ratio",
+    "label_smoothing",
+)
 
 
 class Store(Files):
@@ -88,3 +102,55 @@ class Store(Files):
                 except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError):
                     log.warning("The stored fit %s is damaged, so it counts as not done.", key)
         return good
+
+
+# Changing a value that the functions below return orphans the fits that users have trained.
+
+
+def fit_key(learner: str, recipe: Recipe, seed: int, targets: str) -> str:
+    """Hash all that determines a fit's result.
+
+    Args:
+        learner: The learner's `key`.
+        recipe: The hyperparameters.
+        seed: The seed of training.
+        targets: The result of `targets_key`.
+
+    Returns:
+        The key that the fit is stored under.
+    """
+    return digest(learner, recipe_in_key(recipe), seed, targets)
+
+
+def targets_key(purchase: "Purchase", strategy: str, epoch_size: int) -> str:
+    """Hash the rows that a fit trains on and predicts, and its targets.
+
+    Args:
+        purchase: The labels that were bought, and each item's role.
+        strategy: The name of the rule that turns them into targets.
+        epoch_size: The number of rows in an epoch.
+
+    Returns:
+        A part of the fit's key.
+    """
+    rows = (purchase.train_rows.astype("<i8"), purchase.held_rows.astype("<i8"))
+    return digest(*rows, purchase.targets(strategy), epoch_size)
+
+
+def recipe_in_key(recipe: Recipe) -> dict[str, object]:
+    """List the hyperparameters that are part of a key.
+
+    One that is added later counts only where it differs from its default, so that stored fits keep
+    their keys.
+
+    Args:
+        recipe: The hyperparameters.
+
+    Returns:
+        The values to hash, by name.
+    """
+    return {
+        field.name: getattr(recipe, field.name)
+        for field in fields(recipe)
+        if field.name in _ALWAYS_HASHED or getattr(recipe, field.name) != field.default
+    }

@@ -7,7 +7,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from budgetsweep.sweep.race import Race
 
 log = logging.getLogger(__name__)

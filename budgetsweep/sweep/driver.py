@@ -3,8 +3,11 @@
 import logging
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
+from budgetsweep.config.reading import anchored, read_config
 from budgetsweep.config.schema import Config
+from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.ray.connection import in_job
 from budgetsweep.execution.ray.jobs.job import RECORD, Job
@@ -20,8 +23,7 @@ from budgetsweep.store.records import Failure, RunState
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.concluding import conclude, count_fits
 from budgetsweep.sweep.manifest import write_manifest
-from budgetsweep.sweep.planner import Planner
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import Planner, prepare
 from budgetsweep.sweep.race import Race
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.scoring import Scoring
@@ -31,6 +33,26 @@ from budgetsweep.tracking.target import Target
 log = logging.getLogger(__name__)
 
 _STATUS_SECONDS = 3
+
+
+def run(config: Config | str | Path, *, publish: bool = True) -> Result:
+    """Run or resume a sweep, from this process or as a Ray job, as `cluster.address` says.
+
+    Args:
+        config: A `Config`, or the path of a YAML file.
+        publish: If false, a run in this process leaves the report and MLflow to `report`.
+
+    Returns:
+        The results. Fits that keep failing do not raise: the others finish, and `complete` is
+        false.
+    """
+    show_progress_messages()
+    config = anchored(config, Path.cwd()) if isinstance(config, Config) else read_config(config)
+    if config.cluster.submits_job:
+        from budgetsweep.sweep.submission import run_as_job
+
+        return run_as_job(config)
+    return run_here(config, publish)
 
 
 def run_here(config: Config, publish: bool = True, inline: bool = False) -> Result:

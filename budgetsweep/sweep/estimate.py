@@ -13,8 +13,7 @@ from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
 from budgetsweep.progress import duration
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.planner import Planner
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import Planner, prepare
 from budgetsweep.sweep.race import Race
 
 _START_UP_SECONDS = 45

@@ -20,9 +20,12 @@ from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.teaching import PolicyModels
-from budgetsweep.store.keys import fit_key, targets_key
+from budgetsweep.store.folds import kept_splits
+from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.plan import Plan, Point
-from budgetsweep.sweep.dataset_models import DatasetModel
+from budgetsweep.store.store import Store, fit_key, targets_key
+from budgetsweep.sweep.dataset_models import DatasetModel, find_dataset_models, load_datasets
+from budgetsweep.tracking.target import Target
 
 log = logging.getLogger(__name__)
 
@@ -217,3 +220,39 @@ class Planner:
                     FEWEST_ITEMS,
                     policy.name,
                 )
+
+
+def prepare(config: Config) -> tuple[Store, Planner]:
+    """Load a sweep's data and models, and check all that can be checked without writing.
+
+    Args:
+        config: The sweep.
+
+    Returns:
+        Its output, and a planner that has no points yet.
+
+    Raises:
+        InputError: If the config, the data, a model or the output cannot be used.
+    """
+    datasets = load_datasets(config)
+    store = open_output(config)
+    subjects = find_dataset_models(config, datasets, store.manifest)
+    return store, Planner(config, subjects, kept_splits(store, datasets, config.holdout))
+
+
+def open_output(config: Config) -> Store:
+    """Open the place where a config's fits are kept, without writing to it.
+
+    Args:
+        config: The settings, of which the output and the tracking are checked.
+
+    Returns:
+        The store, which may be empty.
+
+    Raises:
+        InputError: If a run would overwrite the user's files, or could not be tracked.
+    """
+    store = Store(config.destination)
+    refuse_foreign_files(store)
+    Target.of(config.tracking, config.name, store)
+    return store

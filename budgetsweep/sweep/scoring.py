@@ -12,7 +12,7 @@ import numpy as np
 
 from budgetsweep.budgets.simulation import majority
 from budgetsweep.config.schema import Reporting
-from budgetsweep.execution.submitting import Submit, call_now
+from budgetsweep.execution.session import Submit, call_now
 from budgetsweep.learners.fits import ALGORITHM, FitLogits, Recipe
 from budgetsweep.scoring.fit_scores import (
     MEASURES,

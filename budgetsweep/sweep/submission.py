@@ -23,8 +23,7 @@ from budgetsweep.store.folds import FOLDS_FILE, record_folds
 from budgetsweep.store.lock import exclusive
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.planner import Planner
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import Planner, prepare
 from budgetsweep.sweep.result import Result
 
 log = logging.getLogger(__name__)

@@ -28,8 +28,13 @@ from budgetsweep.scoring.seeds import curve_over_k
 from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
-from budgetsweep.tracking.embedded import FitRun, insert_runs
-from budgetsweep.tracking.relocation import is_elsewhere, move_experiment, move_run
+from budgetsweep.tracking.database import (
+    FitRun,
+    insert_runs,
+    is_elsewhere,
+    move_experiment,
+    move_run,
+)
 from budgetsweep.tracking.target import Refusal, Target
 
 _SWEEP, _KEY, _DIGEST = "budgetsweep.sweep", "budgetsweep.key", "budgetsweep.digest"

@@ -10,7 +10,7 @@ from budgetsweep.report.artifacts import evidence
 from budgetsweep.report.chapter import draw_chapter
 from budgetsweep.scoring.partial_input import examine
 from budgetsweep.sweep.concluding import conclude
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from budgetsweep.sweep.scoring import Scoring
 from tests import tiny
 

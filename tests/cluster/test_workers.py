@@ -26,7 +26,7 @@ from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from budgetsweep.sweep.submission import submit
 from tests import servers, sweeps, tiny
 

@@ -16,7 +16,7 @@ from budgetsweep.config.reading import read_config
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from tests import sweeps
 
 PILOT = bs.simulate(bs.load("demo"), bs.Uniform(5))

@@ -21,7 +21,7 @@ from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
 from budgetsweep.execution.session import Session
 from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from tests import servers, sweeps
 
 DEMO = bs.load("demo")

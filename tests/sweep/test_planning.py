@@ -8,11 +8,10 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import Recipe
-from budgetsweep.store.keys import fit_key
-from budgetsweep.store.store import Store
+from budgetsweep.store.store import Store, fit_key
 from budgetsweep.sweep import estimate as estimating
 from budgetsweep.sweep.estimate import estimate
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from tests import sweeps, tiny
 
 DEMO = bs.load("demo")

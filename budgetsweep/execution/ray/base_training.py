@@ -15,12 +15,10 @@ import ray
 
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.bases import BaseStage
-from budgetsweep.execution.events import Event
 from budgetsweep.execution.ray.actors import Supervisor, start_actor
 from budgetsweep.execution.ray.mailbox import Mailbox
-from budgetsweep.execution.ray.messages import ModelPayload
-from budgetsweep.execution.ray.places import free_places
-from budgetsweep.execution.ray.resources import WorkerResources
+from budgetsweep.execution.ray.messages import Event, ModelPayload
+from budgetsweep.execution.ray.resources import WorkerResources, free_placement_groups
 from budgetsweep.execution.ray.worker import placed, prepare_process
 from budgetsweep.learners.checkpoints import model_files
 from budgetsweep.progress import Progress
@@ -89,7 +87,7 @@ def train_base(
             finally:
                 ray.kill(supervisor)
                 ray.kill(mailbox)
-                free_places(name)
+                free_placement_groups(name)
 
 
 def _usable(checkpoint: bytes | None) -> np.ndarray | None:

@@ -8,10 +8,10 @@ from functools import cached_property
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.bases import stored_base
-from budgetsweep.execution.events import Event
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.actors import Analysts
 from budgetsweep.execution.ray.base_training import check_room, train_base
+from budgetsweep.execution.ray.messages import Event
 from budgetsweep.execution.ray.pool import Pool
 from budgetsweep.execution.ray.resources import WorkerResources, find_card, worker_share
 from budgetsweep.store.store import Store

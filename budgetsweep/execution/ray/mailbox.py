@@ -17,8 +17,7 @@ from typing import Any
 
 import ray
 
-from budgetsweep.execution.events import Event
-from budgetsweep.execution.ray.messages import QueuedFit, StateShard, TrialConfig
+from budgetsweep.execution.ray.messages import Event, QueuedFit, StateShard, TrialConfig
 from budgetsweep.execution.ray.shipping import read_chunk
 
 _LOSSES_TO_SHRINK = 3

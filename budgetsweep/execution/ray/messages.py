@@ -1,7 +1,7 @@
-"""What passes between the driver, Tune's trials and the workers."""
+"""These types pass between the driver, Tune's trials and the workers. They need no Ray."""
 
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -55,3 +55,20 @@ class StateShard:
     model: str
     number: int
     rows: np.ndarray
+
+
+@dataclass(frozen=True)
+class Event:
+    """An event tells the driver that something has happened in training.
+
+    Attributes:
+        kind: What has happened.
+        key: The fit or the shard of frozen states that it is about, if any.
+        value: A fit's logits as bytes, a cause or message, frozen states, or how far a stage is.
+    """
+
+    kind: Literal[
+        "started", "done", "failed", "states", "notice", "fatal", "step", "checkpoint", "model"
+    ]
+    key: str = ""
+    value: Any = None

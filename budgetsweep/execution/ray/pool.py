@@ -11,13 +11,22 @@ import ray
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
-from budgetsweep.execution.events import Event
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.actors import Supervisor, start_actor
 from budgetsweep.execution.ray.mailbox import Mailbox
-from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, StateShard, TrialConfig
-from budgetsweep.execution.ray.places import free_places
-from budgetsweep.execution.ray.resources import WorkerResources, driver_memory, nodes
+from budgetsweep.execution.ray.messages import (
+    Event,
+    ModelPayload,
+    QueuedFit,
+    StateShard,
+    TrialConfig,
+)
+from budgetsweep.execution.ray.resources import (
+    WorkerResources,
+    driver_memory,
+    free_placement_groups,
+    nodes,
+)
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import Learner
 
@@ -89,7 +98,7 @@ class Pool:
         with suppress(ray.exceptions.RayError):
             ray.kill(self._supervisor)
             ray.kill(self._mailbox)
-            free_places(self._name)
+            free_placement_groups(self._name)
 
     def _hear(self) -> list[Event]:
         if ray.wait([self._tune], timeout=0)[0]:

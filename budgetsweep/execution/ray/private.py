@@ -1,7 +1,7 @@
 """All that is used of Ray beyond its public API. pyproject.toml caps Ray at the tested version."""
 
 import logging
-from collections.abc import Callable
+import uuid
 from typing import Any
 
 log = logging.getLogger(__name__)
@@ -28,13 +28,19 @@ def skip_trial_snapshots() -> None:
     TuneController._get_trial_checkpoints = lambda _: {}
 
 
-def lean_trainer(new_place_name: Callable[[], str]) -> Any:
-    """The class that TorchTrainer extends, less the helpers that each cost a process.
+def lean_trainer(group_prefix: str) -> Any:
+    """Make the class that TorchTrainer extends, less the helpers that each cost a process.
 
     TorchTrainer adds a process group that listens on every interface, which one worker has no
     use for, and makes the controller import torch. Ray Data goes unused, so its actors go, with
     the one that shares a cluster with it. Placement groups get names, so that the caller can
     remove them, in place of an actor per run that watches for a dead controller.
+
+    Args:
+        group_prefix: How the names of the run's placement groups begin.
+
+    Returns:
+        A subclass of `DataParallelTrainer`.
     """
     import ray
     from ray.train.v2._internal.execution.callback import ControllerCallback
@@ -47,7 +53,7 @@ def lean_trainer(new_place_name: Callable[[], str]) -> Any:
             # A task each second would soon crowd the fits out of the dashboard's list.
             ray.method(enable_task_events=False)(RayTrainWorker.poll_status)
             worker_group.placement_group = lambda **options: ray.util.placement_group(
-                name=new_place_name(), **options
+                name=group_prefix + uuid.uuid4().hex[:8], **options
             )
 
     class Uncoordinated(FixedScalingPolicy):

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,6 +97,31 @@ def worker_share(
         f"{most['GPU']:g} GPU. Lower cluster.cpus_per_worker or "
         f"cluster.gpus_per_worker.{autoscaling}"
     )
+
+
+def placement_group_prefix(run: str) -> str:
+    """Say how the names of a Train run's placement groups begin, so that they can be found.
+
+    Args:
+        run: The run's name.
+
+    Returns:
+        A prefix that no other job on the cluster uses.
+    """
+    return f"{ray.get_runtime_context().get_job_id()}-{run}-"
+
+
+def free_placement_groups(run: str) -> None:
+    """Release a Train run's resources. Ray would keep a killed run's until the whole job ends.
+
+    Args:
+        run: The run's name. The groups of runs that are named `run-…` are released too.
+    """
+    prefix = placement_group_prefix(run)
+    for group in ray.util.placement_group_table().values():
+        if group["name"].startswith(prefix) and group["state"] != "REMOVED":
+            with suppress(ValueError):  # Its run has just removed it.
+                ray.util.remove_placement_group(ray.util.get_placement_group(group["name"]))
 
 
 def beside_driver() -> dict[str, Any]:

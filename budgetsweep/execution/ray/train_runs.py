@@ -4,16 +4,18 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from itertools import count
 from typing import Any
 
 import ray
 from ray import train
 
-from budgetsweep.execution.ray.places import free_places, new_place_name
 from budgetsweep.execution.ray.private import lean_trainer
-from budgetsweep.execution.ray.resources import WorkerResources
+from budgetsweep.execution.ray.resources import (
+    WorkerResources,
+    free_placement_groups,
+    placement_group_prefix,
+)
 from budgetsweep.execution.ray.worker import run_fits
 
 
@@ -26,7 +28,7 @@ def keep_workers(mailbox: Any, share: WorkerResources, name: str) -> None:
             run_trainer(run_fits, {"mailbox": mailbox, "worker": worker}, share, worker)
         except Exception as error:  # Train wraps whatever ended the worker
             cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
-        free_places(worker)
+        free_placement_groups(worker)
         mailbox.worker_ended.remote(worker, cause)
 
     runs: list[threading.Thread] = []
@@ -51,7 +53,7 @@ def run_trainer(
 ) -> None:
     resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
     with tempfile.TemporaryDirectory(prefix="budgetsweep-train-") as scratch:
-        lean_trainer(partial(new_place_name, name))(
+        lean_trainer(placement_group_prefix(name))(
             loop,
             train_loop_config=config | {"threads": share.cpus},
             scaling_config=train.ScalingConfig(

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import ray
 
-from budgetsweep.execution.events import Event
-from budgetsweep.execution.importing import import_models
 from budgetsweep.execution.ray.mailbox import Outcome
-from budgetsweep.execution.ray.messages import ModelPayload, QueuedFit, StateShard
+from budgetsweep.execution.ray.messages import Event, ModelPayload, QueuedFit, StateShard
+from budgetsweep.learners.engine import import_models
 from budgetsweep.learners.learner import Learner
 
 log = logging.getLogger(__name__)
