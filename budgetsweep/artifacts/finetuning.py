@@ -1,31 +1,38 @@
-"""A gap's fits as fine-tunes on Ray, which are stored and tracked, and so resume."""
+"""This module runs a gap's fits as fine-tunes on Ray. They are stored and tracked as a sweep's."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from pydantic import ConfigDict, Field
 
 from budgetsweep.config.reading import anchored
 from budgetsweep.config.schema import Config
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.planned import PlannedFit
-from budgetsweep.execution.session import Session
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.fit_scores import ScoringInput, score_fit
-from budgetsweep.store.lock import exclusive
-from budgetsweep.store.logbook import logbook
-from budgetsweep.store.ownership import refuse_foreign_files
-from budgetsweep.store.store import Store, fit_key, targets_key
+from budgetsweep.store.logbook import LOG
+from budgetsweep.store.store import fit_key, targets_key
 from budgetsweep.sweep.dataset_models import find_dataset_models
-from budgetsweep.sweep.manifest import write_manifest
+from budgetsweep.sweep.fit_runner import FitRunner
+from budgetsweep.sweep.planner import open_output
 from budgetsweep.tracking.mirror import Mirror
-from budgetsweep.tracking.target import Target
 
 SECTIONS = ("training", "cluster", "tracking")
+
+
+class _GapConfig(Config):
+    """This is a config without a `sweep` section, since a gap brings its own list of fits."""
+
+    model_config = ConfigDict(title="Config")  # The name that errors show.
+
+    sweep: None = Field(default=None, exclude=True)  # type: ignore[assignment]
 
 
 def fine_tune(
@@ -34,66 +41,91 @@ def fine_tune(
     model: str,
     settings: Mapping[str, Any],
     output: Path,
-) -> Iterator[tuple[PlannedFit, FitLogits]]:
+) -> list[tuple[PlannedFit, FitLogits]]:
+    """Fine-tune a model for each of a gap's fits. Those that the output holds are reused.
+
+    Args:
+        items: The texts that the model sees, with their labels.
+        plan: Lists the fits for a learner and a recipe.
+        model: A model on the Hub, or a local folder.
+        settings: A config's `training`, `cluster` and `tracking` sections.
+        output: The folder that keeps the fits.
+
+    Returns:
+        Each fit with its logits, in the order of `plan`.
+
+    Raises:
+        InputError: If the settings or the output cannot be used.
+        SweepError: If a fit keeps failing.
+    """
+    config = _read_settings(items, model, settings, output)
+    store = open_output(config)
+    [subject] = find_dataset_models(config, {items.name: items}, store.manifest)
+    if len(subject.recipes) > 1:
+        raise InputError("A gap is measured with one recipe. Give each training key one value.")
+    [recipe] = subject.recipes
+    with ExitStack() as stack:
+        runner = FitRunner(config, store, stack)
+        precision = runner.session.precision()
+        learner = subject.learner(recipe.layers, config.training.max_length, precision)
+        fits = [replace(fit, epoch_size=fit.bought.epoch_size) for fit in plan(learner, recipe)]
+        keys = [_key(fit) for fit in fits]
+        runner.write_manifest([subject], precision, cut={})
+        runner.start_tracking()
+        missing = runner.find_missing(dict(zip(keys, fits, strict=True)))
+        with Progress("Fine-tuning", len(set(keys)), "fits") as progress:
+            runner.train(missing, progress, counted=set(keys))
+        if runner.failures:
+            raise SweepError(
+                f"{len(runner.failures):,} fits failed; {store.where(LOG)} says why. Run the same "
+                "command again to retry them."
+            )
+        results = []
+        for key, fit in zip(keys, fits, strict=True):
+            logits = FitLogits.from_bytes(store.read_fits([key])[key])
+            _track(runner.mirror, key, fit, logits)
+            results.append((fit, logits))
+        runner.mirror.end(complete=True)
+        runner.mirror.wait()
+    return results
+
+
+def _read_settings(
+    items: Annotations, model: str, settings: Mapping[str, Any], output: Path
+) -> Config:
+    """Check the user's settings, and complete them with the data, the model and the output."""
     if unknown := set(settings) - set(SECTIONS):
         raise InputError(
             f'Fine-tuning has no setting "{min(unknown)}". Use keys under '
             f"{', '.join(SECTIONS)}, as in training.epochs=2."
         )
-    about = {"data": items, "models": {"path": model, "head": "new"}, "sweep": {"k": 1}}
-    # The paper fine-tunes from the checkpoint.
-    settings = {**settings, "training": {"start": "checkpoint", **settings.get("training", {})}}
-    config = anchored(Config(name="artifacts", output=output, **about, **settings), Path.cwd())
+    keys = {
+        **settings,
+        "name": "artifacts",
+        "output": output,
+        "data": items,
+        "models": {"path": model, "head": "new"},
+        # The paper fine-tunes from the checkpoint.
+        "training": {"start": "checkpoint", **settings.get("training", {})},
+    }
+    config = anchored(_GapConfig(**keys), Path.cwd())
     if config.cluster.submits_job:
         raise InputError("`gap` cannot submit a Ray job. Run it there, with cluster.address=auto.")
-    refuse_foreign_files(store := Store(config.destination))
-    [subject] = find_dataset_models(config, {items.name: items}, store.manifest)
-    if len(subject.recipes) > 1:
-        raise InputError("A gap is measured with one recipe. Give each training key one value.")
-    [recipe], mirror = (
-        subject.recipes,
-        Mirror(Target.of(config.tracking, config.name, store), store),
+    return config
+
+
+def _key(fit: PlannedFit) -> str:
+    """Return the key that a fit is stored under."""
+    targets = targets_key(fit.bought, fit.strategy, fit.epoch_size)
+    return fit_key(fit.learner.key, fit.recipe, fit.seed, targets)
+
+
+def _track(mirror: Mirror, key: str, fit: PlannedFit, logits: FitLogits) -> None:
+    """Score a fit on its own dataset's test items, and give it a run in MLflow."""
+    data, bought = fit.learner.data, fit.bought
+    inputs = ScoringInput(
+        data.counts, bought.gold, bought, fit.strategy, logits.held_logits, logits.train_logits
     )
-    with ExitStack() as stack:
-        stack.enter_context(exclusive(store))
-        stack.enter_context(logbook(store))
-        session = Session(config, store, stack)
-        learner = subject.learner(recipe.layers, config.training.max_length, session.precision())
-        planned = [replace(own, epoch_size=own.bought.epoch_size) for own in plan(learner, recipe)]
-        keys = [
-            fit_key(learner.key, recipe, p.seed, targets_key(p.bought, p.strategy, p.epoch_size))
-            for p in planned
-        ]
-        write_manifest(store, config, [subject], learner.precision, {})
-        mirror.start(stack)
-        done = store.intact(keys)
-        missing = {key: fit for key, fit in zip(keys, planned, strict=True) if key not in done}
-        with Progress("Fine-tuning", len(set(keys)), "fits") as progress:
-            progress.begin(len(done))
-            for events in session.fit(missing):
-                done |= {event.key for event in events if event.kind == "done"}
-                progress.reach(len(done))
-        if failed := set(keys) - done:
-            raise SweepError(
-                f"{len(failed):,} fits failed; {store.where('run.log')} says why. Run the same "
-                "command again to retry them."
-            )
-        for key, fit in zip(keys, planned, strict=True):
-            found, bought = FitLogits.from_bytes(store.read_fits([key])[key]), fit.bought
-            scores = score_fit(
-                ScoringInput(
-                    items.counts,
-                    bought.gold,
-                    bought,
-                    fit.strategy,
-                    found.held_logits,
-                    found.train_logits,
-                )
-            )
-            row = vars(fit) | vars(recipe) | found.facts | scores.values | {"subset": "all"}
-            mirror.add(
-                row | {"key": key, "dataset": items.name, "model": learner.name}, scores.epochs
-            )
-            yield fit, found
-        mirror.end(complete=True)
-        mirror.wait()
+    scores = score_fit(inputs)
+    names = {"key": key, "dataset": data.name, "model": fit.learner.name, "subset": "all"}
+    mirror.add(vars(fit) | vars(fit.recipe) | logits.facts | scores.values | names, scores.epochs)

@@ -85,7 +85,7 @@ def gap(
         from budgetsweep.artifacts.finetuning import fine_tune
 
         settings = finetune if isinstance(finetune, Mapping) else {}
-        outputs = list(fine_tune(texts, plan, model, settings, Path(output or "", "sweep")))
+        outputs = fine_tune(texts, plan, model, settings, Path(output or "", "sweep"))
     else:
         learner = TfIdf(texts) if model == "tfidf" else Probe(texts, model, "first")
         planned = plan(learner, Recipe())

@@ -1,0 +1,143 @@
+"""This module trains a list of fits into an output, for a sweep and for `artifacts gap`."""
+
+import logging
+from collections.abc import Callable, Mapping
+from collections.abc import Set as AbstractSet
+from contextlib import ExitStack
+
+from budgetsweep.config.schema import Config
+from budgetsweep.errors import SweepError
+from budgetsweep.execution.planned import PlannedFit
+from budgetsweep.execution.ray.messages import Event
+from budgetsweep.execution.session import Session
+from budgetsweep.progress import Progress
+from budgetsweep.redaction import redact
+from budgetsweep.store.lock import exclusive
+from budgetsweep.store.logbook import logbook
+from budgetsweep.store.records import Failure
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.dataset_models import DatasetModel
+from budgetsweep.sweep.manifest import write_manifest
+from budgetsweep.tracking.mirror import Mirror
+from budgetsweep.tracking.target import Target
+
+log = logging.getLogger(__name__)
+
+
+class FitRunner:
+    """A runner holds an output's lock and log, and trains the fits that the output lacks.
+
+    Args:
+        config: The settings for training, the cluster and tracking.
+        store: The output.
+        stack: Ends all that the runner starts, and releases the output, when it closes.
+        inline: Whether to train in this process, without Ray.
+
+    Attributes:
+        session: Where fits run.
+        mirror: The writer to MLflow, which writes nothing before `start_tracking`.
+        stored: The keys of the fits that are known to be in the store.
+        trained: Those of them that this runner trained.
+        failures: The fits that it gave up on, by key.
+        running: The names of the fits that workers have now, by key.
+    """
+
+    def __init__(
+        self, config: Config, store: Store, stack: ExitStack, inline: bool = False
+    ) -> None:
+        self._config, self._store, self._stack = config, store, stack
+        self._lease_lost = stack.enter_context(exclusive(store))
+        stack.enter_context(logbook(store))
+        self.session = Session(config, store, stack, inline)
+        self.mirror = Mirror(Target.of(config.tracking, config.name, store), store)
+        self.stored: set[str] = set()
+        self.trained: set[str] = set()
+        self.failures: dict[str, Failure] = {}
+        self.running: dict[str, str] = {}
+
+    def write_manifest(
+        self, subjects: list[DatasetModel], precision: str, cut: dict[tuple[str, str], int]
+    ) -> None:
+        """Record in the output what its fits are trained on and with.
+
+        Args:
+            subjects: The datasets and models.
+            precision: The precision that they are trained in.
+            cut: The number of items over the length limit, by dataset and model, where known.
+        """
+        write_manifest(self._store, self._config, subjects, precision, cut)
+
+    def start_tracking(self) -> None:
+        """Begin to write to MLflow. The manifest must be there, since it names the parent run."""
+        self.mirror.start(self._stack)
+
+    def find_missing(self, fits: Mapping[str, PlannedFit]) -> dict[str, PlannedFit]:
+        """Look fits up in the store, and note in `stored` those that are there and undamaged.
+
+        Args:
+            fits: The fits that are wanted, by key.
+
+        Returns:
+            Those that must be trained, in the same order. Fits that have failed are left out.
+        """
+        unknown = fits.keys() - self.stored - self.failures.keys()
+        self.stored |= self._store.intact(unknown)
+        unknown -= self.stored
+        return {key: fit for key, fit in fits.items() if key in unknown}
+
+    def train(
+        self,
+        missing: Mapping[str, PlannedFit],
+        progress: Progress,
+        counted: AbstractSet[str],
+        more_to_come: bool = False,
+        on_events: Callable[[list[Event]], None] | None = None,
+    ) -> None:
+        """Train fits and store them. One that keeps failing goes into `failures`.
+
+        Args:
+            missing: The fits to train, by key.
+            progress: The bar that shows how far training is.
+            counted: The keys of the fits that the bar counts, including those that are stored.
+            more_to_come: Whether workers should keep frozen layers' output for a later call.
+            on_events: Is told what has happened since its last call. A fit that is `done` is in
+                the store by then.
+
+        Raises:
+            SweepError: If Ray fails, or another run takes over the output.
+        """
+        done = len(counted & self.stored)
+        progress.stage = "starting workers"
+        progress.begin(done)
+        for events in self.session.fit(missing, more_to_come):
+            if self._lease_lost.is_set():
+                raise SweepError(f"Another run took over {self._store.location} while it was away.")
+            for event in events:
+                if event.kind == "states":
+                    progress.stage = f"frozen layers {event.value:.0%} done"
+                elif event.kind == "started":
+                    self.running[event.key] = missing[event.key].name
+                    progress.stage = f"running {self.running[event.key]}"
+                    if len(self.running) > 1:
+                        progress.stage += f" and {len(self.running) - 1} more"
+                elif event.kind == "done":
+                    self._note_stored(event.key)
+                    if event.key in counted:
+                        done += 1
+                else:
+                    self._note_failure(event.key, missing[event.key], event.value)
+            progress.reach(done)
+            if on_events:
+                on_events(events)
+
+    def _note_stored(self, key: str) -> None:
+        log.debug("Stored %s", key)
+        self.running.pop(key, None)
+        self.stored.add(key)
+        self.trained.add(key)
+
+    def _note_failure(self, key: str, fit: PlannedFit, cause: str) -> None:
+        cause = redact(cause)[:1000]
+        log.warning("Gave up on %s: %s", fit.description, cause)
+        self.running.pop(key, None)
+        self.failures[key] = {"key": key, "fit": fit.description, "cause": cause}
