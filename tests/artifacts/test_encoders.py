@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.execution.ray.messages import Event
 from budgetsweep.execution.session import Session
 from tests import tiny
 from tests.artifacts.simulated import NLI, cli, pairs
@@ -63,3 +66,15 @@ def test_fine_tuning_runs_on_ray_is_tracked_and_resumes(tmp_path, shared_ray, mo
     monkeypatch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
     again = bs.artifacts.gap(FIRST, SECOND, finetune=settings, **options)
     assert again.to_json() == result.to_json()
+
+
+def test_the_log_says_why_a_fine_tune_failed(tmp_path, tiny_model, monkeypatch):
+    def fail_all(self, fits, more_to_come):
+        yield [Event("failed", key, "the card fell out") for key in fits]
+
+    monkeypatch.setattr(Session, "fit", fail_all)
+    settings = {"training": {"precision": "float32"}}
+    with pytest.raises(bs.SweepError, match=r"2 fits failed; .*run\.log says why"):
+        bs.artifacts.gap(FIRST, finetune=settings, model=tiny_model, repeats=2, output=tmp_path)
+    assert "first, repeat 1: the card fell out" in (tmp_path / "sweep/run.log").read_text()
+    assert "sweep" not in json.loads((tmp_path / "sweep/manifest.json").read_text())["config"]
