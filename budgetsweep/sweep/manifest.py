@@ -7,12 +7,12 @@ from importlib.metadata import version
 
 from budgetsweep import __version__
 from budgetsweep.config.schema import Config
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.learners.fits import ALGORITHM
 from budgetsweep.redaction import redact
 from budgetsweep.store.migrations import first_start, races
 from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import FORMAT, Store
+from budgetsweep.sweep.dataset_models import DatasetModel
 
 _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pandas")
 
@@ -53,9 +53,7 @@ def write_manifest(
                 "revision": revisions[name],
                 "asked_revision": source.revision,
                 "starts": {
-                    s.data.name: s.start and vars(s.start)
-                    for s in subjects
-                    if s.checkpoint.name == name
+                    s.data.name: s.init.to_json() for s in subjects if s.checkpoint.name == name
                 },
             }
             for name, source in zip(revisions, config.models, strict=True)

@@ -14,15 +14,18 @@ from budgetsweep.config.schema import Config
 from budgetsweep.data.splits import Split
 from budgetsweep.data.texts import blank_other_fields
 from budgetsweep.errors import InputError
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.hashing import digest
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.teaching import PolicyModels
-from budgetsweep.store.keys import fit_key, targets_key
+from budgetsweep.store.folds import kept_splits
+from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.plan import Plan, Point
+from budgetsweep.store.store import Store, fit_key, targets_key
+from budgetsweep.sweep.dataset_models import DatasetModel, find_dataset_models, load_datasets
+from budgetsweep.tracking.target import Target
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +110,7 @@ class Planner:
     ) -> Point:
         name, (policy, items) = subject.data.name, allotment
         purchase = self.purchase(name, allotment, seed)
-        # A start from the probe needs no steps to find its head, so it is trained as in `export`.
-        size = len(purchase.train_rows) if subject.start else purchase.epoch_size
+        size = subject.init.epoch_size(len(purchase.train_rows), purchase.epoch_size)
         if (index := (purchase.digest, strategy, size)) not in self._target_digests:
             self._target_digests[index] = targets_key(purchase, strategy, size)
         targets = self._target_digests[index]
@@ -218,3 +220,39 @@ class Planner:
                     FEWEST_ITEMS,
                     policy.name,
                 )
+
+
+def prepare(config: Config) -> tuple[Store, Planner]:
+    """Load a sweep's data and models, and check all that can be checked without writing.
+
+    Args:
+        config: The sweep.
+
+    Returns:
+        Its output, and a planner that has no points yet.
+
+    Raises:
+        InputError: If the config, the data, a model or the output cannot be used.
+    """
+    datasets = load_datasets(config)
+    store = open_output(config)
+    subjects = find_dataset_models(config, datasets, store.manifest)
+    return store, Planner(config, subjects, kept_splits(store, datasets, config.holdout))
+
+
+def open_output(config: Config) -> Store:
+    """Open the place where a config's fits are kept, without writing to it.
+
+    Args:
+        config: The settings, of which the output and the tracking are checked.
+
+    Returns:
+        The store, which may be empty.
+
+    Raises:
+        InputError: If a run would overwrite the user's files, or could not be tracked.
+    """
+    store = Store(config.destination)
+    refuse_foreign_files(store)
+    Target.of(config.tracking, config.name, store)
+    return store

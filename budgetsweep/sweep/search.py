@@ -13,7 +13,6 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from budgetsweep.config.schema import Search
 from budgetsweep.data.splits import Role
 from budgetsweep.estimates import Estimate
-from budgetsweep.execution.dataset_models import DatasetModel
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.paths import sqlite_address
@@ -25,6 +24,7 @@ from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.scores import score
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.plan import Point
+from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.scoring import Scoring
 from budgetsweep.sweep.search_space import Candidate, candidates
@@ -97,7 +97,7 @@ class _Searcher:
                 subject.revision,
                 vars(subject.head),
             ],
-            *([vars(subject.start)] if subject.start else ()),
+            *subject.init.key_parts(),
             [planner.precision, config.training.max_length, [c.cost for c in space]],
             [settings.model_dump(exclude={"trials"}), config.select.model_dump()],
         )

@@ -9,7 +9,7 @@ from budgetsweep.learners.fits import ALGORITHM, FitLogits
 from budgetsweep.report.chapter import draw_chapter, partial_input_blocks
 from budgetsweep.scoring.partial_input import examine
 from budgetsweep.sweep.concluding import conclude
-from budgetsweep.sweep.preparation import prepare
+from budgetsweep.sweep.planner import prepare
 from budgetsweep.sweep.scoring import Scoring
 from tests import tiny
 
