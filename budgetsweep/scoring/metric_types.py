@@ -121,7 +121,7 @@ class Metric(ABC):
         Args:
             reference: The labels and the weightings.
             log_probs: The model's log-probabilities, items × classes.
-            focus: The class that a `RankingMetric` is about. The other types score all classes.
+            focus: The class to score against the rest, if the metric `judges_one_class`.
 
         Returns:
             A score for each weighting.
@@ -231,7 +231,11 @@ class MeanOverItems(FitMetric):
     def weighted_scores(
         self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
     ) -> np.ndarray:
-        return reference.weights @ self._item_scores(reference.counts, log_probs).astype(np.float32)
+        counts = reference.counts
+        if focus is not None and self.judges_one_class:
+            counts = classes.counts_against_rest(counts, focus)
+            log_probs = classes.log_probs_against_rest(log_probs, focus)
+        return reference.weights @ self._item_scores(counts, log_probs).astype(np.float32)
 
     def weighted_tag_scores(self, tags: Sequence[Tag], weights: np.ndarray) -> np.ndarray:
         by_tag = [

@@ -49,6 +49,14 @@ def test_the_forecast_holds_when_the_purchase_is_made():
     assert sum(covered) >= 8
 
 
+def test_kl_with_a_focus_class_is_that_of_the_class_against_the_rest():
+    found = evidence()
+    human, model = found.counts[:, 0] / found.depths, np.exp(found.fullest.log_probs[:, 0])
+    expected = stats.entropy([human, 1 - human], [model, 1 - model]).mean()
+    advice = ask(found, 100, metric="kl_nats", focus=found.data.classes[0])
+    assert advice.now.estimate == pytest.approx(expected, rel=1e-4)
+
+
 def test_the_majority_baseline_is_the_best_constant_answer():
     found = evidence(300, depth=1)  # the classes are about even
     assert ask(found, 100).majority_baseline == pytest.approx(found.data.counts.mean(axis=0).max())
