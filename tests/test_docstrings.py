@@ -1,0 +1,85 @@
+"""Every public name says what it takes and what it returns, and the examples are true."""
+
+import ast
+import doctest
+import importlib
+import inspect
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import budgetsweep as bs
+from tests.campaign import vendor
+
+PACKAGE = Path(bs.__file__).parent
+FILES = sorted(PACKAGE.rglob("*.py"))
+WITH_EXAMPLES = [file for file in FILES if ">>>" in file.read_text(encoding="utf-8")]
+MAIN_NAMES = [name for name in bs.__all__ if not name.endswith("Error")]
+
+
+def relative(file):
+    return file.relative_to(PACKAGE).as_posix()
+
+
+def public_definitions(parent):
+    for node in parent.body:
+        is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+        if is_definition and not node.name.startswith("_"):
+            yield node
+            if isinstance(node, ast.ClassDef):
+                yield from public_definitions(node)
+
+
+def argument_names(function):
+    arguments = (node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg))
+    return [name for name in arguments if name not in ("self", "cls") and name[0] != "_"]
+
+
+def faults_of(node):
+    decorators = " ".join(map(ast.unparse, node.decorator_list))
+    if not (text := ast.get_docstring(node)):
+        return [] if re.search(r"override|overload|\.setter", decorators) else ["no docstring"]
+    if re.search(r"\.(command|group)\(", decorators):
+        return []  # Its docstring is its help, and its options have their own.
+    if isinstance(node, ast.ClassDef):
+        constructors = [child for child in node.body if getattr(child, "name", "") == "__init__"]
+        names = [name for constructor in constructors for name in argument_names(constructor)]
+    else:
+        names = argument_names(node)
+    faults = [
+        f"{name} is not listed" for name in names if not re.search(rf"(?m)^ +\**{name}:", text)
+    ]
+    returns = ast.unparse(getattr(node, "returns", None) or ast.Constant(None))
+    is_said = re.search(r"(?m)^(Returns?|Yields?)\b", text) or "property" in decorators
+    if returns not in ("None", "NoReturn") and not is_said:
+        faults.append("what it returns is not said")
+    return faults
+
+
+@pytest.mark.parametrize("file", FILES, ids=relative)
+def test_the_module_and_its_public_names_are_documented(file):
+    module = ast.parse(file.read_text(encoding="utf-8"))
+    assert (ast.get_docstring(module) or " ").splitlines()[0].endswith((".", "?"))
+    faults = {node.name: faults_of(node) for node in public_definitions(module)}
+    assert {name: found for name, found in faults.items() if found} == {}
+
+
+@pytest.mark.parametrize("name", MAIN_NAMES)
+def test_the_main_names_have_an_example(name):
+    assert ">>>" in inspect.getdoc(getattr(bs, name))
+
+
+@pytest.mark.parametrize("file", WITH_EXAMPLES, ids=relative)
+def test_the_examples_give_what_they_show(file, tmp_path, monkeypatch, tiny_model):
+    """They run beside a synthetic pilot.csv and pool.csv, and a tiny model called encoder."""
+    monkeypatch.chdir(tmp_path)
+    items = vendor.items(2_000)
+    vendor.named_pilot(items[:300])
+    items.to_csv("pool.csv", index=False)
+    shutil.copytree(tiny_model, "encoder")
+    name = ".".join(("budgetsweep", *Path(relative(file)).with_suffix("").parts))
+    module = importlib.import_module(name.removesuffix(".__init__"))
+    outcome = doctest.testmod(module, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    assert outcome.attempted and not outcome.failed
