@@ -54,7 +54,9 @@ def test_kl_with_a_focus_class_is_that_of_the_class_against_the_rest():
     human, model = found.counts[:, 0] / found.depths, np.exp(found.fullest.log_probs[:, 0])
     expected = stats.entropy([human, 1 - human], [model, 1 - model]).mean()
     advice = ask(found, 100, metric="kl_nats", focus=found.data.classes[0])
-    assert advice.now.estimate == pytest.approx(expected, rel=1e-4)
+    # The score is carried on from the folds' nine tenths of the pilot to all of it.
+    assert expected - 0.005 < advice.now.estimate <= expected
+    assert ask(found, 100, metric="kl_nats").now.estimate > expected + 0.05
 
 
 def test_the_majority_baseline_is_the_best_constant_answer():
