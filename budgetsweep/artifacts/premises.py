@@ -10,7 +10,7 @@ from budgetsweep.data.texts import partial_input_fields
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.loading import load
 from budgetsweep.readers.files import read_file, read_lines
-from budgetsweep.readers.layouts.roles import named
+from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.names import PAIRS, TEXT
 from budgetsweep.readers.source import NAMED, DataSource, expand
 from budgetsweep.readers.table import as_text, listed
@@ -45,7 +45,7 @@ def _cells(path: Path, column: str | None) -> list[str]:
         return read_lines(path, spec)
     table = read_file(path, spec)
     if column is None:
-        known = named(table.columns, [*(pair[0] for pair in PAIRS), *TEXT])
+        known = columns_named(table.columns, [*(pair[0] for pair in PAIRS), *TEXT])
         found = known[0] if known else None
     else:
         found = table.get(column)

@@ -37,7 +37,7 @@ from budgetsweep.readers.deliveries import (
     delivery_options,
     read_delivery,
 )
-from budgetsweep.readers.layouts.roles import NoMachineColumn
+from budgetsweep.readers.layouts.roles import MissingMachineColumnError
 from budgetsweep.readers.ledgers import LedgerLine, ledgers_of, read_ledger
 from budgetsweep.readers.loading import is_read_from_files
 from budgetsweep.readers.loose_files import read_pilot_and_deliveries
@@ -163,7 +163,7 @@ def _migrated_log(
     new_lines = _lines_beyond(base, lines) if base else lines
     try:
         owned, tables = read_pilot_and_deliveries(data, spec, known_lines + new_lines)
-    except NoMachineColumn:
+    except MissingMachineColumnError:
         if pool is None and not (base and base.pool):
             raise
         owned, tables = read_pilot_and_deliveries(

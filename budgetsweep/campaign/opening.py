@@ -13,7 +13,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.probe import Probe, exportable_probe
 from budgetsweep.models.label_checks import check_later_files
-from budgetsweep.readers.layouts.roles import NoMachineColumn
+from budgetsweep.readers.layouts.roles import MissingMachineColumnError
 from budgetsweep.readers.loading import read_all_labels
 from budgetsweep.readers.pools import MACHINE_OPTIONS, read_pool
 from budgetsweep.readers.reading import spec_of
@@ -54,7 +54,7 @@ def log_from_pilot(
     spec = spec_of(source, reading)
     try:
         pilot = read_all_labels(source, spec)
-    except NoMachineColumn:
+    except MissingMachineColumnError:
         if pool is None:
             raise
         pilot = read_all_labels(source, without_machine(spec))

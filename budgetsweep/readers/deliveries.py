@@ -14,11 +14,12 @@ from budgetsweep.data.labels import ANONYMOUS, LabelTable
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.readers import names
-from budgetsweep.readers.layouts import find_labels, tools
-from budgetsweep.readers.layouts.classes import known_classes
-from budgetsweep.readers.layouts.items import plain_ids
+from budgetsweep.readers.layouts import tools
+from budgetsweep.readers.layouts.classes import match_known_classes
+from budgetsweep.readers.layouts.interpretation import parse_labels
+from budgetsweep.readers.layouts.items import normalise_ids
 from budgetsweep.readers.layouts.roles import is_bookkeeping
-from budgetsweep.readers.layouts.tags import tag_sets
+from budgetsweep.readers.layouts.tags import expand_tag_sets
 from budgetsweep.readers.matching import ItemFinder
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
@@ -78,21 +79,21 @@ def read_delivery(
         spec.label and not any(table[n].filled for n in table.find_all(spec.label, "label"))
     ):
         raise InputError(f"{table.origin} holds no labels. Pass the file that came back filled in.")
-    found = find_labels(table, spec, is_delivery=True)
-    table, marks = found.table, found.marks
-    each, of_tick = tag_sets(marks) if items.tags else (marks, None)
-    answer, left_out = known_classes(table, found.roles, each, spec, items.outcomes)
+    found = parse_labels(table, spec, is_delivery=True)
+    table, marks = found.table, found.raw_labels
+    each, of_tick = expand_tag_sets(marks) if items.tags else (marks, None)
+    answer, left_out = match_known_classes(table, found.roles, each, spec, items.outcomes)
     if of_tick is not None:
         sets = np.zeros(len(marks.label.values), dtype=object)
         for n, tag in enumerate(answer.tolist()):
             sets[of_tick[n]] |= 0 if each.label[n] in left_out else 1 << tag if tag >= 0 else -1
         answer, left_out = sets[marks.label.codes], {}
     item = finder.find(table, id_names)[marks.row]
-    weight = np.ones(len(item), dtype=int) if marks.weight is None else marks.weight
+    weight = np.ones(len(item), dtype=int) if marks.count is None else marks.count
     for value, reason in left_out.items():
         table.dropped[reason] += int(weight[marks.label.where(value.__eq__)].sum())
     is_given = ~marks.label.where(left_out.__contains__)
-    people = plain_ids(marks.annotator).cells() if marks.annotator else [""] * len(item)
+    people = normalise_ids(marks.annotator).cells() if marks.annotator else [""] * len(item)
 
     def rows(which: np.ndarray) -> list[dict[str, str]]:
         return [

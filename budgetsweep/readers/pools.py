@@ -11,9 +11,9 @@ from budgetsweep.data.annotations import Annotations, Reading
 from budgetsweep.data.labels import MachineLabels
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, option
-from budgetsweep.readers.layouts.items import find_items, plain_ids, split_named
-from budgetsweep.readers.layouts.machine import machine_labels
-from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts, id_column
+from budgetsweep.readers.layouts.items import find_items, normalise_ids, parse_split_name
+from budgetsweep.readers.layouts.machine import read_machine_labels
+from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts, resolve_id_column
 from budgetsweep.readers.reading import read_tables, tell_reading
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, concatenate
@@ -78,9 +78,9 @@ def find_texts(
     """
     if not len(table):
         raise InputError(f"{table.origin} has no rows. Give a table with a column of texts.")
-    roles = Roles.given(table, spec) if is_own else Roles()
+    roles = Roles.from_options(table, spec) if is_own else Roles()
     ids = as_list(spec.id or []) or usual.get("id", [])
-    roles.id = id_column(table, ids) if ids and table.has(*ids) else None
+    roles.id = resolve_id_column(table, ids) if ids and table.has(*ids) else None
     for key in (*MACHINE_OPTIONS, "split", "group_by"):
         name = getattr(spec, key) or next(iter(usual.get(key, ())), None)
         setattr(roles, key, name and table.get(name))
@@ -115,9 +115,11 @@ def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Anno
         table = concatenate(tables, ", ".join(spec.paths))
     roles = find_texts(table, spec, usual)
     items = find_items(table, roles)
-    rows = np.unique(items.of_row[items.of_row >= 0])
-    table.dropped["no text"] += int((items.of_row < 0).sum())
-    machine: MachineLabels | None = machine_labels(table, roles, spec, data.classes, items.of_row)
+    rows = np.unique(items.item_of_row[items.item_of_row >= 0])
+    table.dropped["no text"] += int((items.item_of_row < 0).sum())
+    machine: MachineLabels | None = read_machine_labels(
+        table, roles, spec, data.classes, items.item_of_row
+    )
     first = items.text_row[rows]
     pool = Annotations.from_counts(
         name=spec.name or spec.default_name,
@@ -126,8 +128,10 @@ def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Anno
         classes=data.classes,
         counts=np.zeros((len(rows), len(data.classes)), dtype=np.int8),
         choices=tuple(roles.choices),
-        groups=tuple(plain_ids(table[roles.group_by]).cells(first)) if roles.group_by else None,
-        splits=tuple(table[roles.split].map(split_named).cells(first)) if roles.split else None,
+        groups=tuple(normalise_ids(table[roles.group_by]).cells(first)) if roles.group_by else None,
+        splits=tuple(table[roles.split].map(parse_split_name).cells(first))
+        if roles.split
+        else None,
         reading=Reading(dropped=dict(+table.dropped), notes=tuple(table.notes)),
     ).with_machine(machine and machine.take(rows))
     tell_reading(pool)

@@ -161,7 +161,8 @@ def _refuse_copy(file: Path, earlier: Iterable[Path], table: Table) -> None:
 
 def _read(tables: list[Table], spec: DataSource) -> Annotations:
     from budgetsweep.readers.files import read_file, read_lines
-    from budgetsweep.readers.layouts import interpret, second_files
+    from budgetsweep.readers.layouts import second_files
+    from budgetsweep.readers.layouts.interpretation import interpret_table
     from budgetsweep.readers.table import concatenate, listed
 
     origin = listed(spec.paths, 3)
@@ -177,7 +178,7 @@ def _read(tables: list[Table], spec: DataSource) -> Annotations:
             plain = DataSource(path=spec.texts, encoding=spec.encoding)
             files = [read_file(file, plain) for file in expand(spec.texts)]
             spec = second_files.attach_texts(table, concatenate(files, spec.texts), spec)
-        return interpret(table, spec, spec.name or spec.default_name)
+        return interpret_table(table, spec, spec.name or spec.default_name)
     except RecursionError:
         raise InputError(f"{origin} is nested too deeply. Export flatter records.") from None
 

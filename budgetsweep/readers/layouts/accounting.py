@@ -13,7 +13,7 @@ from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.counts import class_of
 from budgetsweep.readers.layouts.machine import named_like_machines
-from budgetsweep.readers.layouts.roles import Roles, combined, distinct, is_bookkeeping
+from budgetsweep.readers.layouts.roles import Roles, count_distinct, is_bookkeeping, joint_codes
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, listed
 
@@ -22,7 +22,9 @@ _NO_ANSWER = re.compile(r"\?+|skip(ped)?|todo|tbd")
 
 
 def check(table: Table, roles: Roles, spec: DataSource, data: Annotations) -> None:
-    unused = [n for n in roles.free(table) if table[n].filled and not is_bookkeeping(n)]
+    unused = [
+        n for n in roles.unassigned_columns(table) if table[n].filled and not is_bookkeeping(n)
+    ]
     of_one_class = _of_options, _of_rows, _of_lists, _of_columns, _of_classes, _of_strays
     doubts = _of_texts, *(() if data.tags else (*of_one_class, _of_repeats, _of_agreement))
     for doubt in doubts:
@@ -114,7 +116,7 @@ def _of_columns(
     """A column that has the same values as the labels, and follows them, is somebody's answers."""
     if spec.label or roles.layout not in ("long", "wide"):
         return
-    own, item = [table[name].map(cells.label_key) for name in roles.label], roles.item
+    own, item = [table[name].map(cells.label_key) for name in roles.label], roles.item_columns
     words = {word for column in own for word in column.filled}
     if len(counted := [n for n in unused if cells.label_key(class_of(n)) in words]) > 1:
         yield (
@@ -132,9 +134,9 @@ def _of_columns(
         ):
             continue
         other, rows = table[name].map(cells.label_key), np.arange(len(table))
-        is_steady = bool(item) and distinct(table, [*item, name]) == distinct(table, item) < len(
-            table
-        )
+        is_steady = bool(item) and count_distinct(table, [*item, name]) == count_distinct(
+            table, item
+        ) < len(table)
         follows = max(_kappa(column, other, rows) for column in own)
         is_worded = not cells.is_numeric(table[name])
         if is_steady or (follows == 1 and roles.layout == "long") or _is_majority(own, other):
@@ -203,14 +205,14 @@ def _of_repeats(
     table: Table, roles: Roles, spec: DataSource, data: Annotations, unused: list[str]
 ) -> Iterator[str]:
     """A column whose values seldom meet twice in an item names people, of whom some did."""
-    if roles.layout != "long" or roles.annotator or spec.duplicates or not roles.item:
+    if roles.layout != "long" or roles.annotator or spec.duplicates or not roles.item_columns:
         return
-    item = combined([table[name] for name in roles.item])
+    item = joint_codes([table[name] for name in roles.item_columns])
     for name in unused:
         codes = table[name].codes
         shares, depths = np.bincount(codes) / len(codes), np.bincount(item)
         by_chance = (shares @ shares) * (depths @ (depths - 1)) / 2
-        twice = len(table) - distinct(table, [*roles.item, name])
+        twice = len(table) - count_distinct(table, [*roles.item_columns, name])
         if twice and by_chance > 30 + 3 * twice and depths.mean() < 2 * len(shares):
             yield (
                 f'"{name}" seems to name annotators, who gave {twice:,} answers twice. Set '
@@ -261,10 +263,10 @@ def _of_agreement(
             f"{said} If each column is a tag, set {option('multi_label')}; if a person, "
             f"{option('layout')} to wide."
         )
-    if roles.layout == "long" and roles.item and not (spec.id or spec.annotator):
+    if roles.layout == "long" and roles.item_columns and not (spec.id or spec.annotator):
         for name in unused:
             size = len(table[name].filled)
-            cell = combined([table[own] for own in (*roles.item, name)])
+            cell = joint_codes([table[own] for own in (*roles.item_columns, name)])
             is_grid = 1 < size <= 100 and cell.max() + 1 > 0.9 * size * len(data)
             if (
                 is_grid

@@ -10,14 +10,20 @@ from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option
 from budgetsweep.readers import names
-from budgetsweep.readers.layouts.cells import number
+from budgetsweep.readers.layouts.cells import parse_number
 from budgetsweep.readers.layouts.classes import Classes, find_classes
-from budgetsweep.readers.layouts.items import find_items, first_rows, per_item, plain_ids, splits_of
-from budgetsweep.readers.layouts.machine import machine_among, machine_labels
+from budgetsweep.readers.layouts.items import (
+    find_items,
+    first_rows,
+    normalise_ids,
+    per_item,
+    splits_of,
+)
+from budgetsweep.readers.layouts.machine import machine_among, read_machine_labels
 from budgetsweep.readers.layouts.marks import RawLabels
 from budgetsweep.readers.layouts.repeats import one_per_person
-from budgetsweep.readers.layouts.roles import Roles, named
-from budgetsweep.readers.layouts.tags import tag_sets
+from budgetsweep.readers.layouts.roles import Roles, columns_named
+from budgetsweep.readers.layouts.tags import expand_tag_sets
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, listed, pick
@@ -31,13 +37,13 @@ def assemble(
 ) -> Annotations:
     classes, ticks = _classes(table, roles, marks, spec)
     items = find_items(table, roles)
-    label, item = classes.of_value[marks.label.codes], items.of_row[marks.row]
+    label, item = classes.of_value[marks.label.codes], items.item_of_row[marks.row]
     kept = (label >= 0) & (item >= 0)
     _count_left_out(table, roles, marks, classes, kept)
     who, people = _annotators(table, marks.annotator, kept)
     by_machine = machine_among(table, roles, spec, people, who, item, kept)
     keep = np.flatnonzero(kept & ~by_machine)
-    if people and marks.weight is None:
+    if people and marks.count is None:
         own = marks.row[keep], item[keep], who[keep], label[keep]
         keep = keep[one_per_person(table, *own, spec, roles.layout == "lists")]
     machine_rows = marks.row[by_machine], label[by_machine]
@@ -52,7 +58,7 @@ def assemble(
     renumber[order] = np.arange(len(order))
     item = item.astype(np.int64) if (renumber == np.arange(len(first))).all() else renumber[item]
 
-    count = None if marks.weight is None else marks.weight[keep]
+    count = None if marks.count is None else marks.count[keep]
     labels = LabelTable.from_rows(
         item, label if ticks is None else ticks[label], who, people, count
     )
@@ -63,12 +69,12 @@ def assemble(
     fields = fields if len(set(fields)) == len(fields) else texts
     groups = splits = None
     if roles.group_by:
-        column = plain_ids(table[roles.group_by])
+        column = normalise_ids(table[roles.group_by])
         groups = per_item(table, column, item, row, sorted(column.filled), "group")
     if roles.split:
         splits = splits_of(table, roles.split, item, row)
-    item_of_row = np.append(renumber, -1)[items.of_row]
-    machine = machine_labels(table, roles, spec, classes.names, item_of_row, machine_rows)
+    item_of_row = np.append(renumber, -1)[items.item_of_row]
+    machine = read_machine_labels(table, roles, spec, classes.names, item_of_row, machine_rows)
     if tags and machine:
         raise InputError(
             f"{table.origin}: machine labels need one class per item, so remove "
@@ -89,7 +95,7 @@ def assemble(
         ordinal=None if tags else _ordinal(table, spec, classes.names),
         groups=groups,
         splits=splits,
-        reading=Reading(layout, roles.described(), dict(sorted((+table.dropped).items()))),
+        reading=Reading(layout, roles.describe(), dict(sorted((+table.dropped).items()))),
     )
     notes = (*table.notes, *_reminders(table, roles), *_suspicious_agreement(data.counts))
     return data.with_notes(*notes).with_machine(machine)
@@ -99,9 +105,9 @@ def _classes(
     table: Table, roles: Roles, marks: RawLabels, spec: DataSource
 ) -> tuple[Classes, np.ndarray | None]:
     """Where labels are sets of tags, each distinct one is numbered, and comes with its ticks."""
-    if not marks.are_sets:
+    if not marks.are_tag_sets:
         return find_classes(table, roles, marks, spec), None
-    each, answer = tag_sets(marks)
+    each, answer = expand_tag_sets(marks)
     found = find_classes(table, replace(roles, layout="counts"), each, spec)
     tag, size = found.of_value[each.label.codes], len(marks.label.values)
     ticks = np.zeros((size, len(found.names)), dtype=bool)
@@ -115,7 +121,7 @@ def _count_left_out(
     blank = marks.label.blank()
     labelled = np.zeros(len(table), dtype=bool)
     labelled[marks.row[~blank] if blank.any() else marks.row] = True
-    if marks.are_sets:  # an answer may take several rows
+    if marks.are_tag_sets:  # an answer may take several rows
         labelled |= np.logical_or.reduce([~table[name].blank() for name in roles.label])
     table.dropped["no label"] += int((~labelled).sum())
     if kept.all():
@@ -123,7 +129,7 @@ def _count_left_out(
     for value, reason in classes.left_out.items():
         if value:
             chosen = marks.label.codes == marks.label.values.index(value)
-            weight = chosen if marks.weight is None else marks.weight[chosen]
+            weight = chosen if marks.count is None else marks.count[chosen]
             table.dropped[reason] += int(weight.sum())
     homeless = ~kept & (classes.of_value[marks.label.codes] >= 0)
     table.dropped["no text" if roles.text else "no id"] += len(np.unique(marks.row[homeless]))
@@ -158,7 +164,7 @@ def _annotators(
     table: Table, who: Column | None, kept: np.ndarray
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Per label, its annotator's number or -1, and their names."""
-    if who is None or not (present := plain_ids(who).take(kept.nonzero()[0])).filled:
+    if who is None or not (present := normalise_ids(who).take(kept.nonzero()[0])).filled:
         return np.full(len(kept), -1), ()
     if unknown := int(present.blank().sum()):
         table.notes.append(
@@ -171,7 +177,7 @@ def _annotators(
             f"Annotators' names that differ from another only in case or a dot: {merged:,}. Each "
             "is read as that person."
         )
-    people, who = sorted(spelling.values()), plain_ids(who)
+    people, who = sorted(spelling.values()), normalise_ids(who)
     place = {_person(name): position for position, name in enumerate(people)}
     return np.array([place.get(_person(name), -1) for name in who.values])[who.codes], tuple(people)
 
@@ -187,7 +193,7 @@ def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool |
     if (
         spec.ordinal
         and not (in_order or is_numbered)
-        and any(number(name) is None for name in classes)
+        and any(parse_number(name) is None for name in classes)
     ):
         raise InputError(
             f"{table.origin}: the order of {listed(classes)} is not known. List them from lowest "
@@ -220,7 +226,7 @@ def _reminders(table: Table, roles: Roles) -> list[str]:
             f"There are no texts, so no model can be trained. Name the column with "
             f"{option('text')}, or a second file with {option('texts')}."
         )
-    if not roles.split and (found := named(table.columns, names.SPLIT[:3])):
+    if not roles.split and (found := columns_named(table.columns, names.SPLIT[:3])):
         notes.append(
             f'The column "{found[0]}" was not used: items rotate through train, dev and test. To '
             f"keep its assignments, name it with {option('split')}."

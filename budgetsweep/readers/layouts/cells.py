@@ -24,7 +24,7 @@ _ARRAY_MARKS = re.compile(
 _SAMPLE = 500
 
 
-def number(cell: str) -> float | None:
+def parse_number(cell: str) -> float | None:
     """`1`, `1.0`, `1,0` and `100%` are all one."""
     if len(cell) > 40:
         return None
@@ -37,15 +37,15 @@ def number(cell: str) -> float | None:
 
 def label_key(cell: str) -> str:
     """Equal for two spellings of one label."""
-    value = number(cell)
+    value = parse_number(cell)
     if value is None or cell.endswith("%"):
         return fold(cell).removesuffix(".") or fold(cell)
     return str(int(value)) if value.is_integer() else str(value)
 
 
-def natural(label: str) -> tuple[bool, float, str]:
+def natural_sort_key(label: str) -> tuple[bool, float, str]:
     """A sort key: numbers by value, then words, with `class 2` before `class 10`."""
-    value = number(label)
+    value = parse_number(label)
     padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), fold(label))
     return value is None, value or 0.0, padded
 
@@ -56,13 +56,13 @@ def vocabulary(column: Column) -> set[str]:
 
 def is_numeric(column: Column) -> bool:
     cells = [cell for cell in column.filled[:_SAMPLE] if fold(cell) not in NOT_AVAILABLE]
-    return bool(cells) and all(number(cell) is not None for cell in cells)
+    return bool(cells) and all(parse_number(cell) is not None for cell in cells)
 
 
 def as_numbers(column: Column) -> np.ndarray:
     """Per row, its number: 0 for a gap, and NaN for anything else."""
     gaps = NOT_AVAILABLE | {""}
-    values = [0.0 if fold(cell) in gaps else number(cell) for cell in column.values]
+    values = [0.0 if fold(cell) in gaps else parse_number(cell) for cell in column.values]
     return np.array(values, dtype=float)[column.codes]
 
 
@@ -87,7 +87,7 @@ def is_structured(column: Column) -> bool:
     return sum(cell[0] + cell[-1] in ("[]", "{}") for cell in cells) > 0.7 * len(cells)
 
 
-def separator(column: Column) -> str | None:
+def find_separator(column: Column) -> str | None:
     """What joins the labels in cells such as `0,0,1`, known by a label that comes twice."""
     cells = column.filled[:_SAMPLE]
     if is_numeric(column) and all(re.fullmatch(r"[^,]*(,(5|0+|50|25|75))?", c) for c in cells):
@@ -105,7 +105,7 @@ def separator(column: Column) -> str | None:
     return None
 
 
-def parse(cell: str, mark: str | None) -> list[Any] | dict[Any, Any]:
+def parse_collection(cell: str, mark: str | None) -> list[Any] | dict[Any, Any]:
     """A list or mapping as JSON, Python or NumPy prints it, or entries joined by `mark`."""
     if not cell:
         return []

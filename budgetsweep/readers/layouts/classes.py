@@ -33,7 +33,7 @@ class Classes:
 
 def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource) -> Classes:
     values = marks.label.values
-    times = np.bincount(marks.label.codes, marks.weight, len(values))
+    times = np.bincount(marks.label.codes, marks.count, len(values))
     if len(values) > 50 * MAX_CLASSES and not spec.bins and not cells.is_numeric(marks.label):
         raise _free_text(table, len(values))
 
@@ -55,10 +55,10 @@ def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource)
         _check_scale(spellings, {text: value for value, text in label.items()}, place)
         if roles.choices:
             order = _choice_classes(table, roles, [label_key(text) for text in label.values()])
-        elif declared and any(cells.number(name) is None for name in order):
+        elif declared and any(cells.parse_number(name) is None for name in order):
             order = names.known_scale(order) or order
         else:
-            order = names.known_scale(order) or sorted(order, key=cells.natural)
+            order = names.known_scale(order) or sorted(order, key=cells.natural_sort_key)
 
     position = {label_key(name): number for number, name in enumerate(order)}
     of_value = np.full(len(values), -1)
@@ -81,7 +81,7 @@ def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource)
     return Classes(tuple(order), of_value, left_out)
 
 
-def known_classes(
+def match_known_classes(
     table: Table, roles: Roles, marks: RawLabels, spec: DataSource, classes: Sequence[str]
 ) -> tuple[np.ndarray, dict[str, str]]:
     """Per label, its number among these classes or -1, and those that are left out."""
@@ -92,7 +92,7 @@ def known_classes(
 
 def class_number(label: str, spec: DataSource, classes: Sequence[str]) -> int:
     keys = list(map(label_key, classes))
-    if spec.bins and (rating := cells.number(label)) is not None:
+    if spec.bins and (rating := cells.parse_number(label)) is not None:
         return bisect_right(spec.bins, rating)
     return keys.index(label_key(label)) if label_key(label) in keys else -1
 
@@ -101,7 +101,7 @@ def _renamed(
     table: Table, roles: Roles, marks: RawLabels, spec: DataSource
 ) -> tuple[list[str], dict[str, str], dict[str, str]]:
     """The classes that the file declares, each label's new name, and the labels to leave out."""
-    keys = {value: label_key(value) for value in (*marks.label.values, *marks.declared)}
+    keys = {value: label_key(value) for value in (*marks.label.values, *marks.declared_classes)}
     present = set(keys.values()) - {""}
     stored = next((table.class_names[n] for n in roles.label if n in table.class_names), [])
     meaning = {str(number): name for number, name in enumerate(stored)}
@@ -114,9 +114,9 @@ def _renamed(
     gaps |= {"nan", "<na>", "#n/a", "\\n"}  # what pandas, Excel and databases write
     if "+" not in present:
         gaps.add("-")
-    if all(cells.number(key) is not None for key in present - cells.NOT_AVAILABLE):
+    if all(cells.parse_number(key) is not None for key in present - cells.NOT_AVAILABLE):
         gaps |= cells.NOT_AVAILABLE if len(present - cells.NOT_AVAILABLE) > 1 else set()
-    gaps -= {*map(label_key, spec.classes), *map(label_key, marks.declared)}
+    gaps -= {*map(label_key, spec.classes), *map(label_key, marks.declared_classes)}
 
     mapping = {label_key(old): new for old, new in spec.label_map.items()}
     known = present | set(map(label_key, meaning.values()))
@@ -139,18 +139,18 @@ def _renamed(
             left_out[value] = "left out by label_map"
         else:
             label[value] = name
-    declared = marks.declared or [str(number) for number in range(len(stored))]
+    declared = marks.declared_classes or [str(number) for number in range(len(stored))]
     return [name for name in map(rename, declared) if name is not None], label, left_out
 
 
 def _spelling(key: str, seen: Counter[str]) -> str:
-    if key in names.NLI or cells.number(key) is not None:
+    if key in names.NLI or cells.parse_number(key) is not None:
         return key
     return " ".join(max(seen, key=lambda spelling: (seen[spelling], spelling)).split())
 
 
 def _check_categorical(table: Table, order: list[str], labels: float, roles: Roles) -> None:
-    numbers = [cells.number(name) for name in order]
+    numbers = [cells.parse_number(name) for name in order]
     if order and None not in numbers:
         key = names.squash(names.leaf(roles.label[0]))
         codes = key in ("label", "labels", "class", "labelid", "intent") or roles.layout == "counts"
@@ -172,7 +172,7 @@ def _check_scale(
     spellings: dict[str, Counter[str]], cell_of: dict[str, str], place: Callable[[str], str]
 ) -> None:
     """On a scale of numbers, a rare `#REF!` or `2?` is a damaged cell and not a class."""
-    words = [key for key in spellings if cells.number(key) is None]
+    words = [key for key in spellings if cells.parse_number(key) is None]
     labels = sum(seen.total() for seen in spellings.values())
     if len(spellings) - len(words) < 2 or sum(spellings[w].total() for w in words) > labels / 20:
         return
@@ -223,7 +223,7 @@ def _bin_names(spec: DataSource) -> list[str]:
 
 
 def _bin(text: str, order: list[str], spec: DataSource, at: Callable[[str], str], cell: str) -> str:
-    if (rating := cells.number(text)) is None:
+    if (rating := cells.parse_number(text)) is None:
         raise InputError(
             f'{at(cell)}: label "{text:.60}" is not a number, so it has no bin. Fix the cell, or '
             f"map it to a number or to null with {option('label_map')}."

@@ -10,7 +10,7 @@ from budgetsweep.errors import InputError, option
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.marks import RawLabels
-from budgetsweep.readers.layouts.roles import Roles, distinct, named
+from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, as_text, listed
@@ -123,14 +123,16 @@ def from_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     first = table[roles.label[0]]
     if len(roles.label) == 1 and spec.total and is_yes_count(table, roles):
         total = (
-            cells.as_numbers(table[roles.total]) if roles.total else cells.number(spec.total) or 0
+            cells.as_numbers(table[roles.total])
+            if roles.total
+            else cells.parse_number(spec.total) or 0
         )
         yes, classes = cells.as_numbers(first), spec.classes or ["no", "yes"]
         yes = (yes * total).round() if (yes % 1).any() and np.nanmax(yes) <= 1 else yes
         values = np.column_stack([total - yes, yes]) * ~first.blank()[:, None]
     elif len(roles.label) == 1 and roles.total and _is_one_label(first):
         # A row per item and class, with how many chose it.
-        classes = sorted(first.filled, key=cells.natural)
+        classes = sorted(first.filled, key=cells.natural_sort_key)
         chosen = np.column_stack([first.codes == first.values.index(name) for name in classes])
         values = np.where(chosen, cells.as_numbers(table[roles.total])[:, None], 0)
         roles = replace(roles, total=None)
@@ -157,14 +159,16 @@ def from_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     weight = values[row, position].astype(np.int64)
     who = table[roles.annotator].take(row) if roles.annotator else None
     if who and (several := values.sum(axis=1) > 1).any():
-        raise refusals.multi_label(table.at(int(several.argmax())), "several boxes are ticked")
+        raise refusals.multi_label_error(
+            table.at(int(several.argmax())), "several boxes are ticked"
+        )
     return RawLabels(row, Column.coded(position, classes), who, weight, tuple(classes))
 
 
 def is_yes_count(table: Table, roles: Roles) -> bool:
     """One number per item beside a total says how many said yes."""
-    item = roles.item or named(table.columns, names.ID)[:1]
-    once = not item or distinct(table, item) > 0.9 * len(table)
+    item = roles.item_columns or columns_named(table.columns, names.ID)[:1]
+    once = not item or count_distinct(table, item) > 0.9 * len(table)
     return once and cells.is_numeric(table[roles.label[0]])
 
 
@@ -177,7 +181,7 @@ def _from_cells(table: Table, name: str, spec: DataSource) -> tuple[list[str], n
     """Classes, and rows × classes, from a list or a mapping in each cell."""
     column = table[name]
     mark = next((mark for mark in "|;, " if any(mark in cell for cell in column.filled)), None)
-    parsed = [cells.parse(cell, mark) for cell in column.values]
+    parsed = [cells.parse_collection(cell, mark) for cell in column.values]
     size = next((len(entries) for entries in parsed if isinstance(entries, list) and entries), 0)
     classes = [str(position) for position in range(size)]
     if len(table.class_names.get(name, ())) == size:
@@ -195,7 +199,7 @@ def _from_cells(table: Table, name: str, spec: DataSource) -> tuple[list[str], n
             "them."
         )
     keys = {as_text(key) for entries in parsed if isinstance(entries, dict) for key in entries}
-    classes += sorted(keys - set(classes), key=cells.natural)
+    classes += sorted(keys - set(classes), key=cells.natural_sort_key)
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f'{table.origin}: "{name}" has {len(classes):,} classes, such as {listed(classes, 3)}, '
@@ -214,7 +218,7 @@ def _from_cells(table: Table, name: str, spec: DataSource) -> tuple[list[str], n
             entries.items() if isinstance(entries, dict) else zip(classes, entries, strict=False)
         )
         for label, count in pairs:
-            value = cells.number(as_text(count) or "0")
+            value = cells.parse_number(as_text(count) or "0")
             values[code, place[as_text(label)]] += np.nan if value is None else value
     return classes, values[column.codes]
 
@@ -224,7 +228,7 @@ def _whole(table: Table, values: np.ndarray, roles: Roles, spec: DataSource) -> 
     sums = values.sum(axis=1)
     used = sums > 0
     fractional = np.abs(values - values.round()).max(axis=1, initial=0) > 1e-6
-    total = np.full(len(table), cells.number(spec.total or "") or np.nan)
+    total = np.full(len(table), cells.parse_number(spec.total or "") or np.nan)
     if roles.total:
         total = cells.as_numbers(table[roles.total])
     elif not spec.total:

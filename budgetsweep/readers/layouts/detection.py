@@ -5,7 +5,7 @@ import re
 from budgetsweep.errors import InputError, option
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, counts, lists, refusals
-from budgetsweep.readers.layouts.roles import Roles, distinct, is_bookkeeping, named
+from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct, is_bookkeeping
 from budgetsweep.readers.names import leaf, squash
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, listed
@@ -13,21 +13,26 @@ from budgetsweep.readers.table import Table, listed
 
 def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
     """Fill in `label`, `layout`, `annotator` and `total`, where the options did not."""
-    free = roles.free(table)
-    people = named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
+    free = roles.unassigned_columns(table)
+    people = columns_named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
     loose = [n for n in free if names.ANNOTATOR_ID.fullmatch(_key(n)) and n not in people]
     loose = [name for name in loose if not cells.is_structured(table[name])]
     people = [name for name in people + loose if table[name].filled]
     totals = [n for n in free if names.TOTAL.fullmatch(_key(n)) and cells.is_numeric(table[n])]
     total = roles.total or next(iter(totals), None)
-    plural = [name for name in named(people, names.ANNOTATORS) if not cells.is_numeric(table[name])]
+    plural = [
+        name
+        for name in columns_named(people, names.ANNOTATORS)
+        if not cells.is_numeric(table[name])
+    ]
     if roles.layout == "single":
         roles.layout = "long"
     if not roles.label:
-        aside = {*people, *totals, *named(free, names.ID + names.MEDIA)}
+        aside = {*people, *totals, *columns_named(free, names.ID + names.MEDIA)}
         free = [n for n in free if n not in aside and not is_bookkeeping(n) and table[n].filled]
         by_row = roles.layout == "long" or (
-            not roles.layout and bool(roles.annotator or loose or named(people, names.ANNOTATOR))
+            not roles.layout
+            and bool(roles.annotator or loose or columns_named(people, names.ANNOTATOR))
         )
         roles.label = _label_columns(table, roles, free, total, by_row, spec)
         if len(roles.label) > 1 and roles.layout != "wide":
@@ -35,7 +40,9 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
     if len(roles.label) > 1:
         if roles.layout in ("", "long") and all(_is_tick(table, name) for name in roles.label):
             # A row per annotation, with a box for each class.
-            roles.annotator = roles.annotator or next(iter(named(people, names.ANNOTATOR)), None)
+            roles.annotator = roles.annotator or next(
+                iter(columns_named(people, names.ANNOTATOR)), None
+            )
             roles.layout = "counts" if roles.annotator else roles.layout
         roles.layout = roles.layout or _counts_or_wide(table, roles.label, total)
         if roles.layout not in ("wide", "counts"):
@@ -59,9 +66,9 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
             f"{option('annotator')}. If each row is a person, set {option('layout')} to survey."
         )
     if roles.layout in ("long", "lists") and not roles.annotator:
-        single = [name for name in people if name not in named(people, names.ANNOTATORS)]
+        single = [name for name in people if name not in columns_named(people, names.ANNOTATORS)]
         if roles.layout == "lists":
-            single = named(single, names.ANNOTATOR)
+            single = columns_named(single, names.ANNOTATOR)
         roles.annotator = next(iter(plural + single if roles.layout == "lists" else single), None)
 
 
@@ -109,8 +116,8 @@ def _label_columns(
     if known:
         known += [name for name in categorical if re.search("label|annotation", _key(name))]
         return [_one_of(table, known, by_row, len(set(categorical) - set(known)))]
-    if named(table.columns, names.SPANS):
-        raise refusals.spans(table.origin)
+    if columns_named(table.columns, names.SPANS):
+        raise refusals.spans_error(table.origin)
     numeric = [name for name in others if cells.is_numeric(table[name])]
     varied = [name for name in categorical if len(cells.vocabulary(table[name])) > 1]
     candidates = varied or numeric or categorical
@@ -133,7 +140,7 @@ def _several_per_cell(table: Table, free: list[str], known: list[str]) -> str | 
     """The column whose cells each hold all of an item's labels. It outranks a single label."""
 
     def several(name: str) -> bool:
-        return cells.is_structured(table[name]) or cells.separator(table[name]) is not None
+        return cells.is_structured(table[name]) or cells.find_separator(table[name]) is not None
 
     def is_label_list(name: str) -> bool:
         if name in known or "." in name or not several(name):
@@ -216,7 +223,7 @@ def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
         known = own
     known = [name for name in known if leaf(name) == name] or known
     known = [name for name in known if not cells.is_prose(table[name])] or known
-    if any(len(table[name].values) != distinct(table, known) for name in known):
+    if any(len(table[name].values) != count_distinct(table, known) for name in known):
         raise _undecided(table, known)
     # What is left is one column, or the same labels as numbers and as names.
     chosen = min(known, key=lambda name: cells.is_numeric(table[name]))
@@ -229,8 +236,8 @@ def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
 
 
 def _check_not_a_tally(table: Table, roles: Roles, total: str) -> None:
-    item = roles.text or [roles.id or next(iter(named(table.columns, names.ID)), total)]
-    if distinct(table, item) < 0.95 * len(table):
+    item = roles.text or [roles.id or next(iter(columns_named(table.columns, names.ID)), total)]
+    if count_distinct(table, item) < 0.95 * len(table):
         raise InputError(
             f'{table.origin}: "{total}" could say how many people gave each row\'s label. Set '
             f"{option('layout')} to counts if it does, or to long if each row is one label."

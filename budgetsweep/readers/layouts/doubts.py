@@ -5,7 +5,7 @@ from itertools import combinations
 
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option
-from budgetsweep.readers.layouts.roles import Roles, distinct, is_bookkeeping
+from budgetsweep.readers.layouts.roles import Roles, count_distinct, is_bookkeeping
 from budgetsweep.readers.names import AGGREGATE, ANY_ID, leaf, squash
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
@@ -32,13 +32,13 @@ def without_skipped(table: Table, spec: DataSource) -> Table:
 
 
 def check_status(table: Table, roles: Roles, spec: DataSource) -> None:
-    item = roles.item
+    item = roles.item_columns
     # A status that is the same in all of an item's rows is about the item.
-    repeats = item and distinct(table, item) < len(table)
+    repeats = item and count_distinct(table, item) < len(table)
     own = [
         n
-        for n in roles.free(table)
-        if not repeats or distinct(table, [*item, n]) > distinct(table, item)
+        for n in roles.unassigned_columns(table)
+        if not repeats or count_distinct(table, [*item, n]) > count_distinct(table, item)
     ]
     if all("!=" in rule for rule in spec.skip):
         _check_status(table, own)
@@ -51,8 +51,8 @@ def check_status(table: Table, roles: Roles, spec: DataSource) -> None:
 
 
 def check_items(table: Table, roles: Roles, spec: DataSource) -> None:
-    if roles.item and not spec.id:
-        _check_items(table, roles, roles.free(table), roles.item)
+    if roles.item_columns and not spec.id:
+        _check_items(table, roles, roles.unassigned_columns(table), roles.item_columns)
 
 
 def _check_status(table: Table, free: list[str]) -> None:
@@ -74,32 +74,36 @@ def _check_status(table: Table, free: list[str]) -> None:
 
 def _check_items(table: Table, roles: Roles, free: list[str], item: list[str]) -> None:
     """Rows that were taken for one item may be several, as with one text and two aspects."""
-    items = distinct(table, item)
+    items = count_distinct(table, item)
     usable = [n for n in free if not is_bookkeeping(n) and not _REPEAT.fullmatch(squash(n))]
     usable = [name for name in usable if 1 < len(table[name].filled) < len(table)]
     ids = [
         n
         for n in usable
-        if ANY_ID.fullmatch(n) and distinct(table, [*item, n]) == distinct(table, [n])
+        if ANY_ID.fullmatch(n) and count_distinct(table, [*item, n]) == count_distinct(table, [n])
     ]
     rivals = [[name] for name in ids if len(table[name].filled) > 1.1 * items]
     who = [roles.annotator or ""] * bool(roles.annotator)
     if who or roles.layout != "long":
-        if distinct(table, item + who) < 0.8 * len(table):
+        if count_distinct(table, item + who) < 0.8 * len(table):
             sets = [list(some) for n in (1, 2) for some in combinations(ids + usable[:12], n)]
-            rivals = [own for own in sets if distinct(table, item + who + own) == len(table)]
+            rivals = [own for own in sets if count_distinct(table, item + who + own) == len(table)]
             # Columns that name the items by themselves say it best.
-            rivals.sort(key=lambda own: (distinct(table, item + own), -distinct(table, own)))
+            rivals.sort(
+                key=lambda own: (count_distinct(table, item + own), -count_distinct(table, own))
+            )
         else:
             rivals = [
-                own for own in rivals if distinct(table, own + who) > distinct(table, item + who)
+                own
+                for own in rivals
+                if count_distinct(table, own + who) > count_distinct(table, item + who)
             ]
     if rivals:
         kept = roles.id or ",".join(roles.text)
         wanted = [roles.id] * bool(roles.id) + rivals[0]
         raise InputError(
             f"{table.origin} has {items:,} items by {kept}, and "
-            f"{distinct(table, item + rivals[0]):,} with {' and '.join(rivals[0])}. Set "
+            f"{count_distinct(table, item + rivals[0]):,} with {' and '.join(rivals[0])}. Set "
             f"{option('id')} to '{','.join(map(str, wanted))}' if those are different items, or "
             f"to '{kept}' if they are the same." + _if_questions(table, rivals[0][0], items)
         )

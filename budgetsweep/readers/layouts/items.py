@@ -11,7 +11,7 @@ import numpy as np
 from budgetsweep.data.annotations import SPLITS
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option
-from budgetsweep.readers.layouts.roles import Roles, combined
+from budgetsweep.readers.layouts.roles import Roles, joint_codes
 from budgetsweep.readers.table import Column, Table
 
 _SPLIT_WORDS = {
@@ -24,7 +24,7 @@ _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 
 @dataclass(frozen=True)
 class Items:
-    of_row: np.ndarray
+    item_of_row: np.ndarray
     """Per row, its item, or -1 where it has no text or id to go by."""
     ids: list[str]
     text_row: np.ndarray
@@ -35,7 +35,7 @@ def find_items(table: Table, roles: Roles) -> Items:
     for name in roles.text + roles.choices:
         table.columns[name] = _plain_texts(table[name])
     columns = [table[name] for name in roles.text + roles.choices]
-    ids = plain_ids(table[roles.id]) if roles.id else None
+    ids = normalise_ids(table[roles.id]) if roles.id else None
     if not columns:
         if ids is None and roles.layout == "long":
             raise InputError(
@@ -45,7 +45,7 @@ def find_items(table: Table, roles: Roles) -> Items:
         ids = ids or Column.of(range(1, len(table) + 1))
         return Items(np.where(ids.blank(), -1, ids.codes), ids.values, first_rows(ids.codes))
 
-    text = combined(columns)
+    text = joint_codes(columns)
     textless = np.logical_and.reduce([column.blank() for column in columns])
     if ids is None:
         rows = first_rows(text)
@@ -59,7 +59,7 @@ def find_items(table: Table, roles: Roles) -> Items:
 
 def _reconcile(table: Table, ids: Column, columns: list[Column]) -> Items:
     """Items where some rows lack an id or a text, or one id has several texts."""
-    pair = combined([ids, *columns])
+    pair = joint_codes([ids, *columns])
     rows = first_rows(pair)
     texts = list(zip(*(column.cells(rows) for column in columns), strict=True))
     normal = [
@@ -107,7 +107,7 @@ def _plain_texts(column: Column) -> Column:
     return column if plain == column.values else Column.coded(column.codes, plain)
 
 
-def plain_ids(column: Column) -> Column:
+def normalise_ids(column: Column) -> Column:
     """`7` for `7.0`, where a column went through floating point. `007` and `1.10` stay."""
     if ".0" not in "".join(column.values):
         return column
@@ -139,7 +139,7 @@ def per_item(
     return tuple(np.array([*order, ""], dtype=object)[least])
 
 
-def split_named(value: str) -> str:
+def parse_split_name(value: str) -> str:
     """train, dev or test, or empty if the cell names none of them."""
     words = re.findall("[a-z]+", value.rpartition(":")[2].lower())
     found = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
@@ -148,7 +148,7 @@ def split_named(value: str) -> str:
 
 def splits_of(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
     column = table[name]
-    known = column.map(split_named)
+    known = column.map(parse_split_name)
     splits = per_item(table, known, item, row, list(SPLITS), "split")
     if "" in splits:
         at = int(row[item == splits.index("")][0])

@@ -8,7 +8,7 @@ from budgetsweep.errors import InputError, option
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.marks import RawLabels, check_one_label_each
-from budgetsweep.readers.layouts.roles import Roles, named
+from budgetsweep.readers.layouts.roles import Roles, columns_named
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, as_text, listed
 
@@ -17,10 +17,10 @@ _SAMPLE = 2_000
 
 def vocabulary(column: Column) -> set[str]:
     """The labels in a sample of a column's lists."""
-    mark = cells.separator(column)
+    mark = cells.find_separator(column)
     found: set[str] = set()
     for cell in column.filled[:_SAMPLE]:
-        entries = cells.parse(cell, mark)
+        entries = cells.parse_collection(cell, mark)
         found.update(cells.label_key(as_text(entry)) for entry in entries)
     return found - {""}
 
@@ -29,17 +29,17 @@ def layout_of(table: Table, name: str, paired: bool, total: str | None, spec: Da
     """long, lists or counts, for one column of labels. `paired` says that annotators are named."""
     column, key = table[name], names.squash(names.leaf(name))
     structured = cells.is_structured(column)
-    mark = None if structured else cells.separator(column)
+    mark = None if structured else cells.find_separator(column)
     if not structured and not mark:
-        return "lists" if paired and named(table.columns, names.ANNOTATORS) else "long"
+        return "lists" if paired and columns_named(table.columns, names.ANNOTATORS) else "long"
     if names.COUNTS.fullmatch(key) or names.SHARES.fullmatch(key) or spec.total:
         return "counts"
-    parsed = [cells.parse(cell, mark) for cell in column.filled[:_SAMPLE]]
+    parsed = [cells.parse_collection(cell, mark) for cell in column.filled[:_SAMPLE]]
     parsed = [entries for entries in parsed if entries]
     rows = [list(p.values()) if isinstance(p, dict) else p for p in parsed]
     if paired or not rows or any(isinstance(e, list | dict) for row in rows for e in row):
         return "lists"
-    numbers = [[cells.number(as_text(entry) or "0") for entry in row] for row in rows]
+    numbers = [[cells.parse_number(as_text(entry) or "0") for entry in row] for row in rows]
     if all(None not in row for row in numbers):
         sums = {round(sum(filter(None, row)), 1) for row in numbers}
         if isinstance(parsed[0], dict):
@@ -53,7 +53,7 @@ def layout_of(table: Table, name: str, paired: bool, total: str | None, spec: Da
             raise _counts_or_labels(table, name, "a count for each class")
     repeats = any(len(set(map(as_text, row))) < len(row) for row in rows)
     if not repeats and max(map(len, rows)) > 1 and not isinstance(parsed[0], dict):
-        raise refusals.multi_label(
+        raise refusals.multi_label_error(
             table.origin,
             f'no list in "{name}" holds a label twice, as it would where annotators agree',
             f" If each entry is one annotator's label, set {option('layout')} to lists.",
@@ -80,7 +80,7 @@ def from_lists(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     if (wrong := np.flatnonzero((sizes != named_sizes) & (sizes > 0) & (named_sizes > 0))).size:
         at = int(wrong[0])
         if named_sizes.max() == 1:
-            raise refusals.multi_label(table.at(at), f"one annotator gave {sizes[at]} labels")
+            raise refusals.multi_label_error(table.at(at), f"one annotator gave {sizes[at]} labels")
         raise InputError(
             f"{table.at(at)}: {sizes[at]} labels but {named_sizes[at]} annotators. Make the two "
             "lists the same length."
@@ -93,13 +93,15 @@ def from_lists(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 
 def _parsed(column: Column) -> list[list[str]]:
     mark = _mark(column)
-    return [list(map(as_text, cells.parse(cell, mark))) for cell in column.values]
+    return [list(map(as_text, cells.parse_collection(cell, mark))) for cell in column.values]
 
 
 def _mark(column: Column) -> str | None:
     sample = column.filled[:_SAMPLE]
     present = (mark for mark in "|;#,\n/+" if any(mark in cell for cell in sample))
-    return None if cells.is_structured(column) else cells.separator(column) or next(present, None)
+    return (
+        None if cells.is_structured(column) else cells.find_separator(column) or next(present, None)
+    )
 
 
 def _entries(
@@ -110,7 +112,7 @@ def _entries(
     def place() -> str:
         return table.at(column.first_row(cell))
 
-    entries: Any = cells.parse(cell, mark)
+    entries: Any = cells.parse_collection(cell, mark)
     people: list[Any] = []
     if isinstance(entries, dict):
         label, who = _fields_of(entries)
@@ -120,8 +122,8 @@ def _entries(
             entries, people = list(entries.values()), list(entries)
     if entries and all(isinstance(entry, dict) for entry in entries):
         label, who = _fields_of(entries[0])
-        if named(map(str, entries[0]), ("start", "end", "startoffset")):
-            raise refusals.spans(place())
+        if columns_named(map(str, entries[0]), ("start", "end", "startoffset")):
+            raise refusals.spans_error(place())
         if not label:
             raise InputError(
                 f"{place()}: each annotation has the fields {listed(entries[0])}. Rename the one "
@@ -132,8 +134,8 @@ def _entries(
     for entry in entries:
         if isinstance(entry, dict) or (isinstance(entry, list) and len(entry) > 1):
             if isinstance(entry, dict) or isinstance(entry[0], int | list | dict):
-                raise refusals.nested(place(), cell)
-            raise refusals.multi_label(place(), f"one annotator gave {len(entry)} labels")
+                raise refusals.nested_label_error(place(), cell)
+            raise refusals.multi_label_error(place(), f"one annotator gave {len(entry)} labels")
     if not isinstance(people, list) or len(people) not in (0, len(entries)):
         raise InputError(f"{place()}: labels and annotators differ in number. Make them match.")
     labels = [next(iter(entry), "") if isinstance(entry, list) else entry for entry in entries]
@@ -142,8 +144,8 @@ def _entries(
 
 def _fields_of(entry: dict[Any, Any]) -> tuple[str | None, str | None]:
     keys = [key for key in entry if isinstance(key, str)]
-    label = named(keys, (*names.LABEL, "value", "category", "score"))
-    who = named(keys, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
+    label = columns_named(keys, (*names.LABEL, "value", "category", "score"))
+    who = columns_named(keys, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
     return next(iter(label), None), next(iter(who), None)
 
 

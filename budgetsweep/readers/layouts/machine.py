@@ -11,7 +11,7 @@ from budgetsweep.errors import InputError, did_you_mean, option
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.classes import class_number
-from budgetsweep.readers.layouts.roles import NoMachineColumn, Roles
+from budgetsweep.readers.layouts.roles import MissingMachineColumnError, Roles
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, listed
 
@@ -40,7 +40,7 @@ def machine_among(
     if spec.machine and not roles.machine and fold(spec.machine) in keys:
         return kept & (who == keys.index(fold(spec.machine)))
     if spec.machine not in (None, "none") and not roles.machine:
-        raise NoMachineColumn(
+        raise MissingMachineColumnError(
             f'{table.origin} has no column or annotator "{spec.machine}", which '
             f"{option('machine')} "
             f"names.{did_you_mean(spec.machine, table.columns)}"
@@ -70,7 +70,7 @@ def machine_among(
     return np.zeros(len(who), dtype=bool)
 
 
-def machine_labels(
+def read_machine_labels(
     table: Table,
     roles: Roles,
     spec: DataSource,
@@ -127,4 +127,4 @@ def _confidences(table: Table, name: str) -> np.ndarray:
             f'{table.at(row)}: the confidence "{column[row]:.60}" is not a number. Write one on '
             "any scale where higher is surer, or leave the cell empty."
         )
-    return np.where(column.where(lambda value: cells.number(value) is None), np.nan, numbers)
+    return np.where(column.where(lambda value: cells.parse_number(value) is None), np.nan, numbers)

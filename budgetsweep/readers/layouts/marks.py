@@ -21,11 +21,11 @@ class RawLabels:
     row: np.ndarray
     label: Column
     annotator: Column | None = None
-    weight: np.ndarray | None = None
+    count: np.ndarray | None = None
     """How many people gave the label. The default is one."""
-    declared: tuple[str, ...] = ()
+    declared_classes: tuple[str, ...] = ()
     """Classes that the file itself lists, in its order, whether or not anyone chose them."""
-    are_sets: bool = False
+    are_tag_sets: bool = False
     """Whether each label is a JSON list of ticked tags."""
 
 
@@ -40,7 +40,7 @@ def from_long(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 def _unwrapped(cell: str) -> str:
     """A tool that lets people choose several gives one choice as a list too."""
     is_json_list = re.fullmatch(r'\[("[^"]*"|-?[\d.]+|true|false|null|)\]|\[\'[^\']*\'\]', cell)
-    return as_text(next(iter(cells.parse(cell, None)), "")) if is_json_list else cell
+    return as_text(next(iter(cells.parse_collection(cell, None)), "")) if is_json_list else cell
 
 
 def from_wide(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
@@ -60,7 +60,7 @@ def from_wide(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 def _partner(table: Table, roles: Roles, label: str) -> str:
     """The column that says who gave the labels in a numbered one, or nothing."""
     if len(roles.label) <= 100 and (turn := re.findall(r"\d+", label)):
-        for name in roles.free(table):
+        for name in roles.unassigned_columns(table):
             if re.findall(r"\d+", name) == turn and re.sub(r"[a-z]?\d+", "", squash(name)) in (
                 *ANNOTATOR,
                 *(own[:-1] for own in ANNOTATOR),
@@ -94,20 +94,20 @@ def check_one_label_each(table: Table, label: Column, row: np.ndarray, spec: Dat
     words = cells.vocabulary(label)
     accepted = {cells.label_key(name) for name in (*spec.classes, *spec.label_map)}
     for value in label.filled:
-        if cells.label_key(value) in accepted or cells.number(value) is not None:
+        if cells.label_key(value) in accepted or cells.parse_number(value) is not None:
             continue
         if not re.search(r"[,;|#\n]|^[\[{]", value):
             continue
         place = table.at(row[label.first_row(value)])
         for mark in ",;|#\n":
-            entries = cells.parse(value, mark)
+            entries = cells.parse_collection(value, mark)
             entries = entries.get("choices", [entries]) if isinstance(entries, dict) else entries
             if any(isinstance(entry, list | dict) for entry in entries):
-                raise refusals.nested(place, value)
+                raise refusals.nested_label_error(place, value)
             if len(entries) > 1 and (
                 value[0] in "[{" or all(cells.label_key(str(e)) in words for e in entries)
             ):
-                raise refusals.multi_label(
+                raise refusals.multi_label_error(
                     place,
                     f'"{value:.60}" is several labels in one cell',
                     f" If they come from different annotators, set {option('layout')} to lists; "

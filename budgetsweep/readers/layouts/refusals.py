@@ -5,24 +5,24 @@ import re
 from budgetsweep.errors import InputError, option
 
 
-def multi_label(place: str, cause: str, otherwise: str = "") -> InputError:
+def multi_label_error(place: str, cause: str, otherwise: str = "") -> InputError:
     return InputError(
         f"{place}: {cause}. If each answer is a set of tags, set "
         f"{option('multi_label')}.{otherwise}"
     )
 
 
-def spans(place: str) -> InputError:
+def spans_error(place: str) -> InputError:
     return InputError(
         f"{place}: these are span or region annotations, and budgetsweep needs one class for a "
         "whole item. Export a classification task, or make each span an item with its own row."
     )
 
 
-def nested(place: str, cell: str) -> InputError:
+def nested_label_error(place: str, cell: str) -> InputError:
     """Spans where the cell has offsets or coordinates. Anything else is named as it is."""
     if re.search(r"""['"](start\w*|begin|x|points)['"]\s*:|\[\s*\d+\s*,\s*\d+\s*,""", cell):
-        return spans(place)
+        return spans_error(place)
     return InputError(
         f"{place}: the label {cell:.80} holds more than a class. Name the right column with "
         f"{option('label')}, or export one class per cell."

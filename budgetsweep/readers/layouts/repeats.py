@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from budgetsweep.errors import InputError, option
-from budgetsweep.readers.layouts.roles import Roles, combined, named
+from budgetsweep.readers.layouts.roles import Roles, columns_named, joint_codes
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
@@ -15,10 +15,14 @@ _FEWEST_ROWS = 20
 
 def without_copied_rows(table: Table, roles: Roles, spec: DataSource) -> Table:
     """Where no annotator is named. Two people who agree make equal rows too, but not so many."""
-    if spec.duplicates == "keep" or not roles.item or (roles.annotator and roles.layout == "long"):
+    if (
+        spec.duplicates == "keep"
+        or not roles.item_columns
+        or (roles.annotator and roles.layout == "long")
+    ):
         return table
-    item = combined([table[name] for name in roles.item])
-    row = combined([table[name] for name in roles.item + roles.label])
+    item = joint_codes([table[name] for name in roles.item_columns])
+    row = joint_codes([table[name] for name in roles.item_columns + roles.label])
     turn = _turns(row)
     times = np.bincount(row)
     if roles.layout != "long":
@@ -81,7 +85,7 @@ def one_per_person(
 def _times(table: Table) -> np.ndarray:
     """Per row, what sorts it in time: a column of ISO dates, or else its place in the file."""
     wanted = ("updatedat", "submittedat", "submittime", "timestamp", "createdat", "time", "date")
-    for name in named(table.columns, wanted):
+    for name in columns_named(table.columns, wanted):
         if all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in table[name].values):
             return np.argsort(np.argsort(table[name].values))[table[name].codes]
     return np.arange(len(table))

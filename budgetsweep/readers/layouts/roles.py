@@ -14,7 +14,7 @@ from budgetsweep.readers.table import Column, Table, listed
 from budgetsweep.settings import as_list
 
 
-class NoMachineColumn(InputError):
+class MissingMachineColumnError(InputError):
     """The pool may still have it."""
 
 
@@ -35,7 +35,7 @@ class Roles:
     machine_confidence: str | None = None
 
     @classmethod
-    def given(cls, table: Table, spec: DataSource) -> "Roles":
+    def from_options(cls, table: Table, spec: DataSource) -> "Roles":
         """Those that the options name."""
         roles = cls(spec.layout or "")
         for key in ("annotator", "group_by", "split"):
@@ -44,9 +44,9 @@ class Roles:
         for key in ("text", "choices", "label"):
             setattr(roles, key, table.find_all(getattr(spec, key), key))
         if spec.id:
-            roles.id = id_column(table, as_list(spec.id))
+            roles.id = resolve_id_column(table, as_list(spec.id))
         roles._set_machine_apart(table, spec)
-        if spec.total and cells.number(spec.total) is None:
+        if spec.total and cells.parse_number(spec.total) is None:
             roles.total = table.find(spec.total, "total")
         if both := {*roles.text, *roles.choices, roles.annotator} & set(roles.label):
             raise InputError(
@@ -66,18 +66,18 @@ class Roles:
         self.label = [n for n in self.label if n not in (self.machine, self.machine_confidence)]
 
     @property
-    def item(self) -> list[str]:
+    def item_columns(self) -> list[str]:
         """The columns that tell items apart."""
         return self.text + self.choices + [self.id or ""] * bool(self.id)
 
-    def free(self, table: Table) -> list[str]:
+    def unassigned_columns(self, table: Table) -> list[str]:
         """The columns that have no part yet."""
         taken = {self.id, self.annotator, self.total, self.split, self.group_by}
         taken |= set(self.id.split(" + ")) if self.id else set()
         taken |= {*self.text, *self.choices, *self.label, self.machine, self.machine_confidence}
         return [name for name in table.columns if name not in taken]
 
-    def described(self) -> dict[str, str]:
+    def describe(self) -> dict[str, str]:
         """For `Reading.columns`. A wide table's columns may be people's names, so are left out."""
         found = {
             role: ", ".join(value) if isinstance(value, list) else value
@@ -90,7 +90,7 @@ class Roles:
         return found
 
 
-def id_column(table: Table, names: list[str]) -> str:
+def resolve_id_column(table: Table, names: list[str]) -> str:
     """The one that is named, or a new one that joins several."""
     found = [table.find(name, "id") for name in names]
     parts = zip(*(table[name].cells() for name in found), strict=True)
@@ -101,7 +101,7 @@ def id_column(table: Table, names: list[str]) -> str:
     return " + ".join(found)
 
 
-def named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
+def columns_named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
     """The columns with one of these names, best first. Nested fields come after the others."""
     ranks = {
         name: (squash(name) not in wanted, wanted.index(key))
@@ -120,13 +120,13 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     """Fill in `text` and `choices`. `all_shown` says that annotators saw each of the columns."""
     if roles.text:
         return
-    usable = {*roles.free(table), roles.group_by, *(roles.id or "").split(" + ")}
+    usable = {*roles.unassigned_columns(table), roles.group_by, *(roles.id or "").split(" + ")}
     free = [name for name in among if name in usable]
     roles.choices = roles.choices or _choices(table, free)
     free = [name for name in free if name not in roles.choices]
-    gaps = [table[name].blank().sum() for name in named(free, names.TEXT)]
+    gaps = [table[name].blank().sum() for name in columns_named(free, names.TEXT)]
     for pair in names.PAIRS:
-        found = [name for key in pair for name in named(free, [key])[:1]]
+        found = [name for key in pair for name in columns_named(free, [key])[:1]]
         # An answer or a response may be the label.
         is_full = all(
             table[n].blank().sum() <= min(gaps, default=len(table)) + len(table) / 20 for n in found
@@ -134,7 +134,7 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
         if len(found) == 2 and is_full and all(_could_be_text(table, name) for name in found):
             roles.text = found
             return
-    known = [name for name in named(free, names.TEXT) if _could_be_text(table, name)]
+    known = [name for name in columns_named(free, names.TEXT) if _could_be_text(table, name)]
     prose = [
         name
         for name in free
@@ -161,7 +161,7 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
             )
         return
     if not all_shown and not _may_repeat_items(table):
-        ids = max((len(table[n].filled) for n in named(table.columns, names.ID)), default=0)
+        ids = max((len(table[n].filled) for n in columns_named(table.columns, names.ID)), default=0)
         prose = [name for name in prose if not _few(table[name], ids)]
     prose = prose or [name for name in free if all_shown and _is_input(table, name)]
     if len(prose) > 1 + all_shown:
@@ -180,8 +180,8 @@ def _few(column: Column, rival: int) -> bool:
 
 def _may_repeat_items(table: Table) -> bool:
     """Whether the ids number the annotators' rows, and not the items."""
-    ids = named(table.columns, names.ID)
-    return bool(named(table.columns, names.ANNOTATOR)) and all(
+    ids = columns_named(table.columns, names.ID)
+    return bool(columns_named(table.columns, names.ANNOTATOR)) and all(
         len(table[n].filled) == len(table) for n in ids
     )
 
@@ -192,15 +192,15 @@ def guess_id(table: Table, roles: Roles) -> None:
         if roles.id == " + ".join(roles.text):  # as without an id
             roles.id = None
         return
-    free = [*roles.free(table), *filter(None, [roles.group_by])]
-    candidates = named(free, names.ID if roles.text else names.ID + names.MEDIA)
+    free = [*roles.unassigned_columns(table), *filter(None, [roles.group_by])]
+    candidates = columns_named(free, names.ID if roles.text else names.ID + names.MEDIA)
     candidates = [name for name in candidates if table[name].filled]
     if not roles.text:
         roles.id = next(iter(candidates), None)
         return
     if not candidates:
         return
-    texts = distinct(table, roles.text + roles.choices)
+    texts = count_distinct(table, roles.text + roles.choices)
     numbers_rows = None
     for name in candidates:
         ids = len(table[name].filled)
@@ -217,7 +217,7 @@ def guess_id(table: Table, roles: Roles) -> None:
         )
 
 
-def combined(columns: Sequence[Column]) -> np.ndarray:
+def joint_codes(columns: Sequence[Column]) -> np.ndarray:
     """Per row, a code from 0 up that is equal where all these columns are."""
     codes = columns[0].codes
     for column in columns[1:]:
@@ -226,9 +226,9 @@ def combined(columns: Sequence[Column]) -> np.ndarray:
     return codes
 
 
-def distinct(table: Table, columns: Sequence[str]) -> int:
+def count_distinct(table: Table, columns: Sequence[str]) -> int:
     """How many different rows these columns have."""
-    return int(combined([table[name] for name in columns]).max(initial=-1)) + 1
+    return int(joint_codes([table[name] for name in columns]).max(initial=-1)) + 1
 
 
 def _choices(table: Table, free: Sequence[str]) -> list[str]:
@@ -255,7 +255,7 @@ def _could_be_text(table: Table, name: str) -> bool:
     column, key = table[name], squash(leaf(name))
     if key in names.LABEL:
         return cells.is_prose(column) and any(
-            other != name for other in named(table.columns, names.LABEL)
+            other != name for other in columns_named(table.columns, names.LABEL)
         )
     if key in ("text", "premise", "hypothesis"):
         return bool(column.filled)

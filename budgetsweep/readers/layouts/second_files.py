@@ -4,8 +4,14 @@ import numpy as np
 
 from budgetsweep.errors import InputError, option
 from budgetsweep.readers import names
-from budgetsweep.readers.layouts.items import first_rows, plain_ids
-from budgetsweep.readers.layouts.roles import Roles, combined, guess_texts, id_column, named
+from budgetsweep.readers.layouts.items import first_rows, normalise_ids
+from budgetsweep.readers.layouts.roles import (
+    Roles,
+    columns_named,
+    guess_texts,
+    joint_codes,
+    resolve_id_column,
+)
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, listed
 from budgetsweep.settings import as_list
@@ -26,12 +32,12 @@ def attach_labels(table: Table, lines: list[str], origin: str) -> str:
 
 def attach_texts(table: Table, texts: Table, spec: DataSource) -> DataSource:
     """Add the text columns of a second table, matched by id. Returns options that name them."""
-    own = id_column(table, as_list(spec.id)) if spec.id else None
+    own = resolve_id_column(table, as_list(spec.id)) if spec.id else None
     if isinstance(spec.id, list):
-        id_column(texts, spec.id)
-    shared = [name for name in named(table.columns, names.ID) if texts.get(name)]
-    own = own or next(iter(shared + named(table.columns, names.ID)), None)
-    other = own and (texts.get(own) or next(iter(named(texts.columns, names.ID)), None))
+        resolve_id_column(texts, spec.id)
+    shared = [name for name in columns_named(table.columns, names.ID) if texts.get(name)]
+    own = own or next(iter(shared + columns_named(table.columns, names.ID)), None)
+    other = own and (texts.get(own) or next(iter(columns_named(texts.columns, names.ID)), None))
     if not own or not other:
         raise InputError(
             f"{table.origin} and {texts.origin} need an id column to be matched by. Give it the "
@@ -40,16 +46,16 @@ def attach_texts(table: Table, texts: Table, spec: DataSource) -> DataSource:
     roles = Roles(id=other)
     roles.text = texts.find_all(spec.text, "text")
     roles.choices = texts.find_all(spec.choices, "choices")
-    guess_texts(texts, roles, roles.free(texts), all_shown=len(texts.columns) == 2)
+    guess_texts(texts, roles, roles.unassigned_columns(texts), all_shown=len(texts.columns) == 2)
     if not roles.text:
         raise InputError(
             f"{texts.origin}: no column looks like a text. Name one of {listed(texts.columns)} "
             f"with {option('text')}."
         )
 
-    keys, ids = plain_ids(texts[other]), plain_ids(table[own])
+    keys, ids = normalise_ids(texts[other]), normalise_ids(table[own])
     first = first_rows(keys.codes)
-    text = combined([texts[name] for name in roles.text + roles.choices])
+    text = joint_codes([texts[name] for name in roles.text + roles.choices])
     if (clashes := np.flatnonzero((text[first][keys.codes] != text) & ~keys.blank())).size:
         raise InputError(
             f'{texts.at(clashes[0])}: the id "{keys[clashes[0]]:.40}" already has another text. '

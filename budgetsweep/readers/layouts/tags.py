@@ -18,10 +18,10 @@ from budgetsweep.readers.layouts.items import find_items
 from budgetsweep.readers.layouts.marks import RawLabels
 from budgetsweep.readers.layouts.roles import (
     Roles,
-    distinct,
+    columns_named,
+    count_distinct,
     guess_id,
     is_bookkeeping,
-    named,
 )
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
@@ -41,14 +41,14 @@ class Answer(NamedTuple):
 
 def from_tags(table: Table, roles: Roles, spec: DataSource) -> tuple[RawLabels, bool]:
     """Fills in the roles. Also says whether the table could be nothing but multi-label."""
-    free = roles.free(table)
-    people = named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
+    free = roles.unassigned_columns(table)
+    people = columns_named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
     totals = [
         n for n in free if names.TOTAL.fullmatch(names.squash(n)) and cells.is_numeric(table[n])
     ]
     roles.annotator = roles.annotator or next((n for n in people if table[n].filled), None)
     roles.total = roles.total or (None if spec.total else next(iter(totals), None))
-    aside = {*people, *totals, *named(free, names.ID + names.MEDIA)}
+    aside = {*people, *totals, *columns_named(free, names.ID + names.MEDIA)}
     free = [
         n
         for n in free
@@ -58,7 +58,7 @@ def from_tags(table: Table, roles: Roles, spec: DataSource) -> tuple[RawLabels, 
     guess_id(table, roles)
     reader, given = _Reader(table, roles, spec), roles.label
     numeric = [name for name in given or free if reader.is_count(name)]
-    listing = given or named(free, _NAMES)[:1]
+    listing = given or columns_named(free, _NAMES)[:1]
     if numeric and (question := reader.question([n for n in free if n not in numeric])):
         roles.label, answers = [question, *numeric], reader.by_question(question, numeric)
     elif len(numeric) > 1 and not (listing and cells.is_structured(table[listing[0]])):
@@ -92,14 +92,14 @@ def from_export(
     return marks, _are_often_several(marks.label.where(lambda own: len(json.loads(own)) > 1))
 
 
-def tag_sets(marks: RawLabels) -> tuple[RawLabels, np.ndarray]:
+def expand_tag_sets(marks: RawLabels) -> tuple[RawLabels, np.ndarray]:
     """The ticks of each distinct answer, as if each were a label, and which answer has it."""
     sets = list(map(json.loads, marks.label.values))
     answer = np.repeat(np.arange(len(sets)), [len(own) for own in sets])
     first = np.unique(marks.label.codes, return_index=True)[1]
     ticks = Column.of([tag for own in sets for tag in own])
     times = np.bincount(marks.label.codes)[answer]
-    return RawLabels(marks.row[first][answer], ticks, None, times, marks.declared), answer
+    return RawLabels(marks.row[first][answer], ticks, None, times, marks.declared_classes), answer
 
 
 class _Reader:
@@ -109,7 +109,7 @@ class _Reader:
         self._who = table[roles.annotator].cells() if roles.annotator else [""] * len(table)
         self._total = None
         if roles.total or spec.total:
-            number = np.full(len(table), cells.number(spec.total or "") or 0)
+            number = np.full(len(table), cells.parse_number(spec.total or "") or 0)
             self._total = cells.as_numbers(table[roles.total]) if roles.total else number
             if not 0 <= self._total.sum() <= MAX_LABELS / 20 or (self._total % 1).any():
                 raise InputError(
@@ -124,7 +124,9 @@ class _Reader:
         rows, people, sets = zip(*found, strict=True)
         label = Column.of_texts([json.dumps(sorted(set(own))) for own in sets])
         who = Column.of_texts(people) if any(people) else None
-        return RawLabels(np.array(rows), label, who, declared=tuple(self._declared), are_sets=True)
+        return RawLabels(
+            np.array(rows), label, who, declared_classes=tuple(self._declared), are_tag_sets=True
+        )
 
     def is_count(self, name: str) -> bool:
         column = self._table[name]
@@ -139,13 +141,13 @@ class _Reader:
     def question(self, free: list[str]) -> str | None:
         """The column that says which tag a row is about."""
         table, item = self._table, self._columns
-        items = distinct(table, item) if item else len(table)
+        items = count_distinct(table, item) if item else len(table)
         for name in free:
             size = len(table[name].filled)
             if (
                 item
                 and 1 < size <= MAX_CLASSES
-                and distinct(table, [*item, name]) > 0.6 * items * size
+                and count_distinct(table, [*item, name]) > 0.6 * items * size
             ):
                 return name
         return None
@@ -213,7 +215,7 @@ class _Reader:
             for row, cell in enumerate(table[name].cells()):
                 answers = parsed[name][cell] if cell or not (says_none and not is_export) else []
                 people = (
-                    cells.parse(self._who[row], ",")
+                    cells.parse_collection(self._who[row], ",")
                     if len(answers) > 1 or self._who[row][:1] == "["
                     else [self._who[row]]
                 )
@@ -300,7 +302,7 @@ class _Reader:
         )
         whole = set(map(cells.label_key, self._spec.classes))
         values = {
-            cell: cells.parse(cell, None if cells.label_key(cell) in whole else mark)
+            cell: cells.parse_collection(cell, None if cells.label_key(cell) in whole else mark)
             for cell in column.values
         }
         answers: dict[str, list[tuple[str, Any]]] = {}
@@ -309,7 +311,7 @@ class _Reader:
             pairs = list(value.items()) if isinstance(value, dict) else [("", own) for own in value]
             is_nested = bool(pairs) and all(isinstance(own, list | dict) for _, own in pairs)
             if any(_is_span(own) for _, own in pairs):
-                raise refusals.spans(self._table.at(column.first_row(cell)))
+                raise refusals.spans_error(self._table.at(column.first_row(cell)))
             self.is_certain |= (
                 is_nested
                 and any(len(own) != 1 for _, own in pairs)
@@ -339,7 +341,7 @@ class _Reader:
                     str(tag) for tag, value in own.items() if (_tick(as_text(value)) or 0) >= 0.5
                 ]
             if any(isinstance(entry, list | dict) for entry in own):
-                raise refusals.nested(self._table.origin, json.dumps(own, default=str))
+                raise refusals.nested_label_error(self._table.origin, json.dumps(own, default=str))
             tags = [tag for tag in map(as_text, own) if fold(tag) not in _NO_TICK - whole]
             if len(set(tags)) < len(tags):
                 raise InputError(
@@ -354,7 +356,7 @@ class _Reader:
         }
 
     def _items(self) -> list[int]:
-        return find_items(self._table.copy(), self._roles).of_row.tolist()
+        return find_items(self._table.copy(), self._roles).item_of_row.tolist()
 
     def _numbers(self, name: str, gap: float) -> np.ndarray:
         column = self._table[name]
@@ -394,13 +396,13 @@ def _is_span(entry: Any) -> bool:
 
 
 def _tick(cell: str) -> float | None:
-    return _TICKS.get(fold(cell), cells.number(cell))
+    return _TICKS.get(fold(cell), cells.parse_number(cell))
 
 
 def _with_person(pair: tuple[Any, Any]) -> tuple[str, Any]:
     who, own = pair
     if isinstance(own, dict) and (lists := [v for v in own.values() if isinstance(v, list)]):
-        people = named(map(str, own), names.ANNOTATOR + names.PERSON)
+        people = columns_named(map(str, own), names.ANNOTATOR + names.PERSON)
         return as_text(own[people[0]]) if people else who, lists[0]
     return who, own
 

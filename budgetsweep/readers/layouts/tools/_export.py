@@ -9,7 +9,7 @@ import numpy as np
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, did_you_mean, option
 from budgetsweep.readers.layouts import cells
-from budgetsweep.readers.layouts.roles import distinct, is_bookkeeping
+from budgetsweep.readers.layouts.roles import count_distinct, is_bookkeeping
 from budgetsweep.readers.names import leaf
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, as_text, listed
@@ -89,7 +89,11 @@ def from_responses(
 
 def parsed(table: Table, name: str | None) -> list[Any]:
     """Per row, the list or mapping in a column."""
-    return [cells.parse(cell, None) for cell in table[name].cells()] if name else [[]] * len(table)
+    return (
+        [cells.parse_collection(cell, None) for cell in table[name].cells()]
+        if name
+        else [[]] * len(table)
+    )
 
 
 def split_choices(table: Table, names: list[str], mark: str) -> None:
@@ -111,7 +115,9 @@ def without_status(table: Table, name: str, withdrawn: Sequence[str]) -> Table:
 def varying(table: Table, columns: Iterable[str], item: str) -> list[str]:
     """Where answers and uploaded fields look alike: only answers differ within an item."""
     own = _could_be_answers(table, columns)
-    return [name for name in own if distinct(table, [item, name]) > distinct(table, [item])]
+    return [
+        name for name in own if count_distinct(table, [item, name]) > count_distinct(table, [item])
+    ]
 
 
 def answered(table: Table, columns: list[str], item: str) -> list[str]:

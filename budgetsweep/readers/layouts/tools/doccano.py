@@ -5,7 +5,7 @@ from pathlib import PurePath
 import numpy as np
 
 from budgetsweep.readers.layouts import cells
-from budgetsweep.readers.layouts.roles import named
+from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tools._export import Export, split_choices
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
@@ -36,4 +36,4 @@ def read(table: Table, spec: DataSource) -> Export:
 
 
 def _labels(table: Table) -> list[str]:
-    return named(table.columns, ("label", "labels", "cats"))[:1]
+    return columns_named(table.columns, ("label", "labels", "cats"))[:1]

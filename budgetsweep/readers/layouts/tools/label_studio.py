@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from budgetsweep.readers.layouts import cells, refusals
-from budgetsweep.readers.layouts.roles import combined, named
+from budgetsweep.readers.layouts.roles import columns_named, joint_codes
 from budgetsweep.readers.layouts.tools._export import (
     Export,
     Response,
@@ -33,12 +33,12 @@ def read(table: Table, spec: DataSource) -> Export:
     item = "id" if "id" in table.columns else None
     export = from_responses(table, _responses(table, field, regions), item, table.starting("data."))
     if not export.questions and any(kind.endswith(("labels", "choices")) for kind in regions):
-        raise refusals.spans(table.origin)
+        raise refusals.spans_error(table.origin)
     return _one_id_per_text(export)
 
 
 def _nested(table: Table) -> list[str]:
-    return named(table.columns, ("annotations", "completions"))[:1]
+    return columns_named(table.columns, ("annotations", "completions"))[:1]
 
 
 def _responses(table: Table, field: str, regions: list[str]) -> Iterator[Response]:
@@ -76,7 +76,7 @@ def _flat(table: Table) -> Export:
     own = [name for name in table.columns if name not in (item, who, number, "history")]
 
     def plain(cell: str) -> str:
-        value: Any = cells.parse(cell, None) if cell[:1] in "[{" else None
+        value: Any = cells.parse_collection(cell, None) if cell[:1] in "[{" else None
         value = value[0] if isinstance(value, list) and len(value) == 1 else value
         return as_text(_chosen(value) or cell) if isinstance(value, dict) else cell
 
@@ -88,7 +88,7 @@ def _flat(table: Table) -> Export:
         questions = (
             questions
             if "label" in questions
-            else named(questions, ["sentiment", "choice"]) or questions
+            else columns_named(questions, ["sentiment", "choice"]) or questions
         )
     shown = [name for name in own if name not in questions and table[name].filled]
     shown = [name for name in shown if name not in ("created_at", "updated_at")]
@@ -100,7 +100,7 @@ def _one_id_per_text(export: Export) -> Export:
     table, texts = export.table, [n for n in export.shown if cells.is_prose(export.table[n])]
     if not (table.files and export.id and texts and len(table)):
         return export
-    if combined([table[name] for name in texts]).max() + 1 > 0.8 * len(table[export.id].values):
+    if joint_codes([table[name] for name in texts]).max() + 1 > 0.8 * len(table[export.id].values):
         return export
     table.notes.append("The projects number their tasks differently, so rows were matched by text.")
     return replace(export, id=None)

@@ -53,7 +53,7 @@ def _options(boxes: list[str]) -> list[str]:
     """A box is `Answer.NAME.VALUE` or `Answer.VALUE.on`, and a value may hold dots."""
     names = [re.sub(r"(?i)^answer\.(form\.)?|\.on$", "", name) for name in boxes]
     parts = [name.partition(".") for name in names]
-    if len({first for first, _, _ in parts}) == 1 and cells.number(names[0]) is None:
+    if len({first for first, _, _ in parts}) == 1 and cells.parse_number(names[0]) is None:
         return [value for _, _, value in parts]
     leaves = list(map(leaf, names))
     return leaves if len(set(leaves)) == len(leaves) else names

@@ -5,7 +5,7 @@ import numpy as np
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option
 from budgetsweep.readers.layouts import refusals
-from budgetsweep.readers.layouts.roles import named
+from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tools._export import Export, parsed
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
@@ -37,8 +37,10 @@ def read(table: Table, spec: DataSource) -> Export:
             )
         table = table.without(table[answer].where(lambda value: value == "reject"), "rejected")
         return Export(table, item, who, [accept], shown)
-    if not question and any(set(table[n].filled) - {"[]"} for n in named(table.columns, ["spans"])):
-        raise refusals.spans(table.origin)
+    if not question and any(
+        set(table[n].filled) - {"[]"} for n in columns_named(table.columns, ["spans"])
+    ):
+        raise refusals.spans_error(table.origin)
     is_asked = question and len(table[question].filled) > 1
     return Export(table, item, who, [answer], shown, question if is_asked else None)
 

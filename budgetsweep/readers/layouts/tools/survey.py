@@ -9,7 +9,7 @@ import numpy as np
 from budgetsweep.errors import InputError, option
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells
-from budgetsweep.readers.layouts.roles import is_bookkeeping, named
+from budgetsweep.readers.layouts.roles import columns_named, is_bookkeeping
 from budgetsweep.readers.layouts.tools._export import Export
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, listed, stack
@@ -25,7 +25,7 @@ _ABOUT_THE_PERSON = re.compile(
 
 
 def recognises(table: Table) -> bool:
-    if named(table.columns, (*names.TEXT[:7], "premise", "sentence1")):
+    if columns_named(table.columns, (*names.TEXT[:7], "premise", "sentence1")):
         return False
     who = _person(table)
     if not (items := max(_alike(table, who), key=len, default=[])) or len(items) < _FEWEST_ITEMS:
@@ -102,19 +102,21 @@ def _is_timed(table: Table) -> bool:
 
 
 def _person(table: Table) -> str | None:
-    return next((name for name in named(table.columns, _PEOPLE) if table[name].filled[1:]), None)
+    return next(
+        (name for name in columns_named(table.columns, _PEOPLE) if table[name].filled[1:]), None
+    )
 
 
 def _has_items(table: Table, labels: list[str]) -> bool:
     """Whether the rows are items: they have an id or a text."""
     others = [name for name in table.columns if name not in labels and not names.is_sentence(name)]
     texts = [name for name in others if not is_bookkeeping(name) and cells.is_prose(table[name])]
-    return bool(texts or named(others, names.ID + names.MEDIA))
+    return bool(texts or columns_named(others, names.ID + names.MEDIA))
 
 
 def _alike(table: Table, who: str | None = None) -> list[list[str]]:
     """Groups of columns that draw on one small set of answers."""
-    skipped = {who, *named(table.columns, (*names.ID, "score", "totalscore"))}
+    skipped = {who, *columns_named(table.columns, (*names.ID, "score", "totalscore"))}
     words = {
         name: cells.vocabulary(column)
         for name, column in table.columns.items()
@@ -147,7 +149,7 @@ def _item_columns(table: Table, headings: dict[str, str]) -> list[str]:
     between = order[order.index(first[0]) : order.index(first[-1])]
     lone = [n for n in between if len(table[n].filled) == 1 and not is_bookkeeping(n)]
     lone += [name for name in order if _ITEM.fullmatch(names.squash(name))]
-    numbers = [cells.number(word) for name in first for word in table[name].filled]
+    numbers = [cells.parse_number(word) for name in first for word in table[name].filled]
     if known := [number for number in numbers if number is not None]:
         near = {str(n) for n in range(int(min(known)) - 2, int(min(max(known), 100)) + 3)}
         lone += [n for n in order if names.is_sentence(headings[n]) and set(table[n].filled) & near]
