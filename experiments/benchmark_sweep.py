@@ -52,7 +52,7 @@ def buyers_settings(folder: Path, dataset: str) -> dict[str, Any]:
 def stock_seconds(config: Path) -> float:
     planner = prepare(read_config(config))[1]
     planner.add_grid()
-    [subject], fits = planner.subjects, [w.fit() for w in planner.work.values() if w.purchase]
+    [subject], fits = planner.subjects, [w.make_fit() for w in planner.work.values() if w.purchase]
     sweep = {
         "model": str(subject.checkpoint.folder),
         "depth": subject.init.layer or subject.checkpoint.depth,

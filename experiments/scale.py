@@ -77,7 +77,7 @@ def memory(folder: Path, checkout: Path) -> None:
     planner.add_grid()
     rng, facts = np.random.default_rng(0), {"fit_seconds": 0, "algorithm": ALGORITHM}
     for key, planned in planner.work.items():
-        fit = planned.fit(None)
+        fit = planned.make_fit(None)
         shapes = [(fit.recipe.epochs or 1, len(r), 3) for r in (fit.train_rows, fit.held_rows)]
         train, held = (rng.standard_normal(shape, dtype=np.float32) for shape in shapes)
         store.write_fit(key, FitLogits(train, held, facts).to_bytes())

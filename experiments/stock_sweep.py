@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from budgetsweep.execution.ray.connection import connected  # a stock head is not safe to start
+from budgetsweep.execution.ray.connection import connect_to_ray  # a stock head is not safe to start
 
 
 @cache
@@ -75,7 +75,7 @@ def train(trial: dict[str, Any]) -> dict[str, float]:
 
 
 def main(file: str) -> None:
-    with connected("local"):
+    with connect_to_ray("local"):
         import mlflow
         from ray import tune
 

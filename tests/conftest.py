@@ -45,9 +45,9 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_ray(private_cache):
     """One loopback-only Ray for all tests in this process."""
-    from budgetsweep.execution.ray.connection import connected
+    from budgetsweep.execution.ray.connection import connect_to_ray
 
-    with connected("local", num_cpus=2):
+    with connect_to_ray("local", num_cpus=2):
         yield
 
 

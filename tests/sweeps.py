@@ -58,7 +58,7 @@ def train_here(sweep, keep=lambda work: True):
         if key in stored or not keep(work):
             continue
         with threadpool_limits(1):  # as on a worker, or the last bits would differ
-            [trained[key]] = work.learner.fit([work.fit()])
+            [trained[key]] = work.learner.fit([work.make_fit()])
         store.write_fit(key, trained[key].to_bytes())
     return trained
 

@@ -13,7 +13,7 @@ def test_ray_has_what_is_replaced():
     from ray._private import ray_constants, worker
     from ray.tune.execution.tune_controller import TuneController
 
-    trainer = private_ray.lean_trainer("unused-").__base__
+    trainer = private_ray.make_lean_trainer_class("unused-").__base__
     assert "PlacementGroupCleanerCallback(" in inspect.getsource(trainer._create_default_callbacks)
     assert "scaling_policy=" in inspect.getsource(trainer.fit)
     assert "DatasetsCallback(" in inspect.getsource(trainer._create_default_callbacks)

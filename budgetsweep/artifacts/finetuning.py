@@ -22,7 +22,7 @@ from budgetsweep.store.store import fit_key, targets_key
 from budgetsweep.sweep.dataset_models import find_dataset_models
 from budgetsweep.sweep.fit_runner import FitRunner
 from budgetsweep.sweep.planner import open_output
-from budgetsweep.tracking.mirror import Mirror
+from budgetsweep.tracking.mirror import MlflowMirror
 
 SECTIONS = ("training", "cluster", "tracking")
 
@@ -66,9 +66,12 @@ def fine_tune(
     [recipe] = subject.recipes
     with ExitStack() as stack:
         runner = FitRunner(config, store, stack)
-        precision = runner.session.precision()
+        precision = runner.session.choose_precision()
         learner = subject.learner(recipe.layers, config.training.max_length, precision)
-        fits = [replace(fit, epoch_size=fit.bought.epoch_size) for fit in plan(learner, recipe)]
+        fits = [
+            replace(fit, epoch_size=fit.required_purchase.epoch_size)
+            for fit in plan(learner, recipe)
+        ]
         keys = [_key(fit) for fit in fits]
         runner.write_manifest([subject], precision, cut={})
         runner.start_tracking()
@@ -116,16 +119,18 @@ def _read_settings(
 
 def _key(fit: PlannedFit) -> str:
     """Return the key that a fit is stored under."""
-    targets = targets_key(fit.bought, fit.strategy, fit.epoch_size)
+    targets = targets_key(fit.required_purchase, fit.strategy, fit.epoch_size)
     return fit_key(fit.learner.key, fit.recipe, fit.seed, targets)
 
 
-def _track(mirror: Mirror, key: str, fit: PlannedFit, logits: FitLogits) -> None:
+def _track(mirror: MlflowMirror, key: str, fit: PlannedFit, logits: FitLogits) -> None:
     """Score a fit on its own dataset's test items, and give it a run in MLflow."""
-    data, bought = fit.learner.data, fit.bought
+    data, bought = fit.learner.data, fit.required_purchase
     inputs = ScoringInput(
         data.counts, bought.gold, bought, fit.strategy, logits.held_logits, logits.train_logits
     )
     scores = score_fit(inputs)
     names = {"key": key, "dataset": data.name, "model": fit.learner.name, "subset": "all"}
-    mirror.add(vars(fit) | vars(fit.recipe) | logits.facts | scores.values | names, scores.epochs)
+    mirror.add_fit(
+        vars(fit) | vars(fit.recipe) | logits.facts | scores.values | names, scores.epochs
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from budgetsweep import folders
-from budgetsweep.artifacts.gap_tables import METRICS, heading, tables, titles
+from budgetsweep.artifacts.gap_tables import METRICS, gap_heading, gap_tables, titles
 from budgetsweep.artifacts.result import REPORT_FILES, Gaps
 from budgetsweep.report.drawing import GREY, Picture, panels, style
 from budgetsweep.report.rendering import render
@@ -13,9 +13,12 @@ from budgetsweep.report.rendering import render
 
 def write_report(result: Gaps, folder: Path) -> None:
     pictures = [heat_map(result), *filter(None, [task_time(result)])]
-    own, *others = tables(result)
+    own, *others = gap_tables(result)
     page = render(
-        "gaps.html", heading=heading(result), notes=result.notes, blocks=[own, *pictures, *others]
+        "gaps.html",
+        heading=gap_heading(result),
+        notes=result.notes,
+        blocks=[own, *pictures, *others],
     )
     files: dict[str, bytes | None] = {
         "gaps.json": folders.as_json(result.to_json()),
@@ -38,7 +41,7 @@ def heat_map(result: Gaps) -> Picture:
     )
     names = [name if len(name) < 25 else f"…{name[-23:]}" for name in titles(result).values()]
     reach = max(10.0, np.nanmax(np.abs(result.gaps[list(METRICS)].to_numpy())))
-    with panels(picture, 2, heading(result), share_y=True) as axes:
+    with panels(picture, 2, gap_heading(result), share_y=True) as axes:
         for panel, (metric, title) in zip(axes, METRICS.items(), strict=True):
             values = result.gaps[metric].to_numpy().reshape(len(names), -1)
             panel.imshow(values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
@@ -64,7 +67,7 @@ def task_time(result: Gaps) -> Picture | None:
         "Low and to the left is best: few artifacts for little work. Bars are 95% intervals.",
     )
     cells = result.gaps.set_index(["train", "test"])
-    with panels(picture, 2, heading(result), share_y=True) as axes:
+    with panels(picture, 2, gap_heading(result), share_y=True) as axes:
         for panel, (metric, title) in zip(axes, METRICS.items(), strict=True):
             for number, entry in enumerate(timed):
                 name, seconds = entry["name"], entry["seconds_per_item"]

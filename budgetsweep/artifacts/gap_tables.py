@@ -14,7 +14,7 @@ def titles(result: Gaps) -> dict[str, str]:
     return {d["name"]: d["name"] + " (synthetic)" * d["synthetic"] for d in result.datasets}
 
 
-def heading(result: Gaps) -> str:
+def gap_heading(result: Gaps) -> str:
     model = f"{result.model}, fine-tuned" if result.finetuned else f"softmax on {result.model}"
     fields = ", ".join(dict.fromkeys(name for d in result.datasets for name in d["visible"]))
     repeats = result.repeats["repeat"].nunique()
@@ -24,7 +24,7 @@ def heading(result: Gaps) -> str:
     )
 
 
-def tables(result: Gaps) -> list[TextTable]:
+def gap_tables(result: Gaps) -> list[TextTable]:
     found = [_own(result)]
     if len(result.datasets) > 1:
         found += [*(_matrix(result, metric) for metric in METRICS), _overlap(result)]

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.artifacts.corpus import Corpus, Part, gather, read
-from budgetsweep.artifacts.draws import FEWEST_TRAINING_ITEMS, Dealer, Draw
 from budgetsweep.artifacts.effort import task_times
 from budgetsweep.artifacts.result import REPORT_FILES, Gaps
 from budgetsweep.artifacts.scores import GAPS, score
+from budgetsweep.artifacts.splitting import FEWEST_TRAINING_ITEMS, Draw, GroupSplitter
 from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Role
@@ -69,7 +69,7 @@ def gap(
     datasets = read(data, reading)
     times = task_times(datasets, data, seconds or {})
     corpus = gather(datasets, field, group_hidden)
-    dealers = [Dealer(corpus, part, seed) for part in corpus.parts]
+    dealers = [GroupSplitter(corpus, part, seed) for part in corpus.parts]
     repeats = repeats or (1 if all(one.splits for one in datasets) else REPEATS)
     size = _training_size(corpus, [dealer.size(repeats) for dealer in dealers], train_size)
     draws = [[dealer.draw(repeat, size) for repeat in range(repeats)] for dealer in dealers]
@@ -89,7 +89,7 @@ def gap(
     else:
         learner = TfIdf(texts) if model == "tfidf" else Probe(texts, model, "first")
         planned = plan(learner, Recipe())
-        outputs = zip(planned, learner.fit(fit.fit() for fit in planned), strict=True)
+        outputs = zip(planned, learner.fit(fit.make_fit() for fit in planned), strict=True)
     scores, items = _measure(corpus, draws, outputs)
     name = Path(model).name if Path(model).is_absolute() else model
     result = Gaps(corpus, dealers, name, tuned, scores, items, times)
@@ -145,7 +145,7 @@ def _log_probs(fit: PlannedFit, outputs: FitLogits) -> np.ndarray:
     """For all items, and NaN for those that were trained on."""
     if not np.isfinite(outputs.held_logits[-1]).all():
         raise SweepError(f"The fit on {fit.description} diverged. Lower training.learning_rate.")
-    bought = fit.bought
+    bought = fit.required_purchase
     logits, dev = np.full(bought.counts.shape, np.nan), bought.roles == Role.DEV
     logits[bought.held_rows] = outputs.held_logits[-1]
     # Overconfidence would pass for a lack of information.

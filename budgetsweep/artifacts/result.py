@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.artifacts.corpus import Corpus, Part
-from budgetsweep.artifacts.draws import Dealer
 from budgetsweep.artifacts.effort import TaskTime
 from budgetsweep.artifacts.scores import GAPS, corrected_t_test, interval, t_test
+from budgetsweep.artifacts.splitting import GroupSplitter
 
 REPORT_FILES = (
     "gaps.json",
@@ -34,7 +34,7 @@ class Gaps:
     def __init__(
         self,
         corpus: Corpus,
-        dealers: list[Dealer],
+        dealers: list[GroupSplitter],
         model: str,
         finetuned: bool,
         repeats: pd.DataFrame,

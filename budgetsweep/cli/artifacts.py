@@ -96,10 +96,10 @@ def gap(
     if as_json:
         say_json(result.to_json())
     else:
-        from budgetsweep.artifacts.gap_tables import heading, tables
+        from budgetsweep.artifacts.gap_tables import gap_heading, gap_tables
 
-        say(heading(result))
-        for table in tables(result):
+        say(gap_heading(result))
+        for table in gap_tables(result):
             say_table(table.header, table.rows, f"\n{table.title}. {table.reading}")
         for note in result.notes:
             say(f"\n{note}")

@@ -18,17 +18,17 @@ from budgetsweep.store.store import Store, recipe_in_key
 
 
 @dataclass(frozen=True, eq=False)
-class BaseRows:
+class BaseData:
     settings: Base
     data: Annotations
-    removed: int
+    removed_rows: int
     """Rows that also occur in the sweep's data."""
     max_length: int
 
 
 @dataclass(frozen=True, eq=False)
 class BaseStage:
-    rows: BaseRows
+    rows: BaseData
     checkpoint: Checkpoint
     head: Head
     precision: str = "float32"
@@ -50,17 +50,17 @@ class BaseStage:
             "base", ALGORITHM, inputs, vars(self.head), recipe_in_key(self.recipe), self.precision
         )
 
-    def fit(self, micro_batch: int | None) -> Fit:
+    def make_fit(self, micro_batch: int | None) -> Fit:
         rows = np.arange(len(self.rows.data))
         targets = shares(self.rows.data.counts).astype(np.float32)
         return Fit(rows, targets, rows[:0], recipe=self.recipe, micro_batch=micro_batch)
 
-    def learner(self) -> FineTune:
+    def make_learner(self) -> FineTune:
         model = self.checkpoint, self.head, "all", self.rows.max_length, self.precision
         return FineTune(self.rows.data, *model, whole_vocabulary=True)
 
 
-def stored_base(key: str, store: Store) -> Path | None:
+def find_stored_base(key: str, store: Store) -> Path | None:
     """A local folder with the trained base model, if the store has all of it."""
     prefix = f"bases/{key}"
     sizes = store.read_json(f"{prefix}.json")

@@ -37,18 +37,18 @@ class PlannedFit:
         return f"{bought}{items} seed={self.seed} {self.strategy}".strip()
 
     @property
-    def bought(self) -> Purchase:
+    def required_purchase(self) -> Purchase:
         assert self.purchase is not None
         return self.purchase
 
     @property
-    def tested(self) -> np.ndarray:
+    def is_test_row(self) -> np.ndarray:
         """Which of the held rows are test items."""
         if (bought := self.purchase) is None:
             return np.ones(len(self.learner.data), dtype=bool)
         return bought.roles[bought.held_rows] == Role.TEST
 
-    def fit(self, micro_batch: int | None = None) -> Fit:
+    def make_fit(self, micro_batch: int | None = None) -> Fit:
         data = self.learner.data
         arrays = np.arange(0), np.zeros((0, len(data.classes)), np.float32), np.arange(len(data))
         if bought := self.purchase:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.planned import PlannedFit
-from budgetsweep.execution.ray.connection import connected
+from budgetsweep.execution.ray.connection import connect_to_ray
 from budgetsweep.execution.ray.messages import Event
 from budgetsweep.learners.defaults import cpu_has_bfloat16
 from budgetsweep.learners.engine import import_models
@@ -50,11 +50,11 @@ class Session:
         self, config: Config, store: Store, stack: ExitStack, inline: bool = False
     ) -> None:
         self._config, self._store, self._stack, self._inline = config, store, stack, inline
-        self.checked: set[Learner] = set()
-        self.analyse: Submit = call_now
+        self.checked_learners: set[Learner] = set()
+        self.submit_analysis: Submit = call_now
         """On the analysis actors once there are any, and until then in this process."""
 
-    def precision(self) -> str:
+    def choose_precision(self) -> str:
         """`auto` sticks to an output's first choice, or another machine would retrain it."""
         asked = self._config.training.precision
         if asked != "auto" or self._inline or "precision" in self._store.manifest:
@@ -72,10 +72,10 @@ class Session:
             import_models()
             quieten("transformers")
             for fit in kinds:
-                if fit.learner not in self.checked:
-                    (fit.base.learner() if fit.base else fit.learner).check()
+                if fit.learner not in self.checked_learners:
+                    (fit.base.make_learner() if fit.base else fit.learner).check()
                     fit.learner.memory_bytes(fit.recipe)  # tokenises, while Ray starts
-                    self.checked.add(fit.learner)
+                    self.checked_learners.add(fit.learner)
 
         if not self._inline:
             return self._start_cluster(meanwhile=read_models).expect(kinds)
@@ -94,22 +94,22 @@ class Session:
             heard = self._fit_here(fits)
         else:
             heard = self._cluster.fit(fits, more_to_come)
-            self.analyse = self._cluster.analysts.submit
+            self.submit_analysis = self._cluster.analysts.submit
         for events in heard:
             for event in events:
                 if event.kind == "done":
                     self._store.write_fit(event.key, event.value)
             yield events
 
-    def release(self, studies: int) -> None:
+    def release_workers(self, studies: int) -> None:
         """End training, and give its CPUs to the analysis of this many studies."""
-        if self.analyse is not call_now:
+        if self.submit_analysis is not call_now:
             self._cluster.release(studies)
 
     def _fit_here(self, fits: Mapping[str, PlannedFit]) -> Iterator[list[Event]]:
         for learner in dict.fromkeys(fit.learner for fit in fits.values()):
             keys = [key for key, fit in fits.items() if fit.learner is learner]
-            own = (fits[key].fit(self._config.training.micro_batch) for key in keys)
+            own = (fits[key].make_fit(self._config.training.micro_batch) for key in keys)
             for key, outputs in zip(keys, learner.fit(own), strict=True):
                 yield [Event("done", key, outputs.to_bytes())]
 
@@ -124,7 +124,7 @@ class Session:
 
     @cached_property
     def _cluster(self) -> "ClusterTraining":
-        self._stack.enter_context(connected(self._config.cluster.address))
+        self._stack.enter_context(connect_to_ray(self._config.cluster.address))
         from budgetsweep.execution.ray.cluster import ClusterTraining
 
         return ClusterTraining(self._config, self._store, self._stack)

@@ -8,14 +8,14 @@ from budgetsweep.config.schema import Base, Config
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError
-from budgetsweep.execution.bases import BaseRows
+from budgetsweep.execution.bases import BaseData
 from budgetsweep.loading import load
 from budgetsweep.readers.reading import tell_reading
 
 log = logging.getLogger(__name__)
 
 
-def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, BaseRows]:
+def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, BaseData]:
     """Load the data of a config's base stages.
 
     Args:
@@ -28,7 +28,7 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
     Raises:
         InputError: If the base data is for another task, or two stages serve one dataset.
     """
-    planned: dict[str, BaseRows] = {}
+    planned: dict[str, BaseData] = {}
     for base in config.base:
         served = [datasets[name] for name in base.datasets or datasets if name in datasets]
         if not served:
@@ -41,7 +41,7 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
     return planned
 
 
-def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseRows:
+def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseData:
     sources, first = [load(source) for source in base.data], served[0]
     for data in sources:
         tell_reading(data)
@@ -84,7 +84,7 @@ def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseRows:
         "Base data %s: %s rows, after removing %s that are in the sweep's data.",
         *(merged.name, f"{len(merged):,}", f"{removed:,}"),
     )
-    return BaseRows(base, merged, removed, max_length)
+    return BaseData(base, merged, removed, max_length)
 
 
 def _identities(data: Annotations) -> list[tuple[str, ...]]:

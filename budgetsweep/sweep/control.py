@@ -16,7 +16,7 @@ import psutil
 from budgetsweep.config.reading import read_config
 from budgetsweep.config.schema import Config, Tracking
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.execution.ray.jobs.job import Job
+from budgetsweep.execution.ray.jobs.job import SubmittedJob
 from budgetsweep.store.lock import exclusive, holder
 from budgetsweep.store.logbook import LOG, logbook
 from budgetsweep.store.plan import Plan
@@ -25,7 +25,7 @@ from budgetsweep.sweep.changes import find_change
 
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
-    from budgetsweep.tracking.target import Target
+    from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class SweepHandle:
             target = read_config(target)
         self._config = target if isinstance(target, Config) else None
         self.store = Store(target.destination if isinstance(target, Config) else target)
-        self._job = Job.of(self.store)
+        self._job = SubmittedJob.from_store(self.store)
 
     def status(self) -> dict[str, Any]:
         store, running = self.store, self._is_running()
@@ -103,7 +103,7 @@ class SweepHandle:
         from budgetsweep.sweep.publishing import publish
         from budgetsweep.sweep.result import Result
         from budgetsweep.sweep.scoring import Scoring
-        from budgetsweep.tracking.mirror import Mirror
+        from budgetsweep.tracking.mirror import MlflowMirror
 
         store = self.store
         if self._job:
@@ -112,13 +112,13 @@ class SweepHandle:
         if self._config and alone:
             self._refuse_if_changed(self._config)
         with ExitStack() as stack:
-            mirror = Mirror(self._target(), store)
+            mirror = MlflowMirror(self._target(), store)
             if alone:
                 stack.enter_context(exclusive(store))
             stack.enter_context(logbook(store))
             if alone:
                 mirror.start(stack)
-            scoring = Scoring(plan, store, mirror.add)
+            scoring = Scoring(plan, store, mirror.add_fit)
             stored = store.stored()
             scoring.mark_stored(store.intact(plan.all_keys & stored.keys()))
             fingerprint = plan.fingerprint({key: stored[key] for key in scoring.done})
@@ -138,9 +138,9 @@ class SweepHandle:
         return Result(self.store.location)
 
     @contextmanager
-    def tracked(self) -> "Iterator[tuple[Target, str]]":
+    def tracked(self) -> "Iterator[tuple[TrackingTarget, str]]":
         """Where the sweep's MLflow runs are, and their page in its UI."""
-        from budgetsweep.tracking.mirror import Mirror
+        from budgetsweep.tracking.mirror import MlflowMirror
 
         folder = self.store.folder
         if folder and folder.is_dir() and not os.access(folder, os.W_OK):
@@ -163,13 +163,13 @@ class SweepHandle:
         target = self._target()
         file = (
             self.store.local / "mlflow.db"
-            if target.embedded
+            if target.is_embedded
             else target.uri.removeprefix("sqlite:///")
         )
         if target.uri.startswith("sqlite") and not Path(file).exists():
             self.report()  # the sweep ran elsewhere, and MLflow is only a mirror
         with logbook(self.store):
-            page = Mirror(target, self.store).page()
+            page = MlflowMirror(target, self.store).page_path()
         yield target, page
 
     def _refuse_if_changed(self, config: Config) -> None:
@@ -195,8 +195,8 @@ class SweepHandle:
             )
         return plan
 
-    def _target(self) -> "Target":
-        from budgetsweep.tracking.target import Target
+    def _target(self) -> "TrackingTarget":
+        from budgetsweep.tracking.target import TrackingTarget
 
         if not self.store.manifest:
             Plan.load(self.store)  # says so, if there is no sweep at all
@@ -206,4 +206,4 @@ class SweepHandle:
             )
         stored = self.store.manifest["config"]
         tracking = self._config.tracking if self._config else Tracking(**stored["tracking"])
-        return Target.of(tracking, stored["name"], self.store)
+        return TrackingTarget.from_settings(tracking, stored["name"], self.store)

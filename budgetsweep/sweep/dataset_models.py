@@ -10,7 +10,7 @@ from budgetsweep.config.schema import Config, ModelSource, Recipes
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, did_you_mean
-from budgetsweep.execution.bases import BaseRows, BaseStage
+from budgetsweep.execution.bases import BaseData, BaseStage
 from budgetsweep.learners.checkpoints import (
     Checkpoint,
     Head,
@@ -128,7 +128,7 @@ def _dataset_model(
     data: Annotations,
     source: ModelSource,
     checkpoint: Checkpoint,
-    base_rows: BaseRows | None,
+    base_rows: BaseData | None,
     manifest: Manifest,
 ) -> DatasetModel:
     """Work out the recipes, the base stage and the start of one model's fits on one dataset."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from budgetsweep.config.reading import anchored, read_config
 from budgetsweep.config.schema import Config
 from budgetsweep.console import show_progress_messages
-from budgetsweep.execution.ray.connection import in_job
-from budgetsweep.execution.ray.jobs.job import RECORD, Job
+from budgetsweep.execution.ray.connection import is_inside_job
+from budgetsweep.execution.ray.jobs.job import JOB_FILE, SubmittedJob
 from budgetsweep.execution.ray.messages import Event
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.wording import counted
@@ -78,18 +78,18 @@ class Run:
     ) -> None:
         self.store, self.planner, self.plan = store, planner, planner.plan
         self._runner = FitRunner(planner.config, store, stack, inline)
-        if not in_job() and (job := Job.of(store)):
-            job.settle()
-            store.delete(RECORD)  # status and logs are about this run from now on
+        if not is_inside_job() and (job := SubmittedJob.from_store(store)):
+            job.prepare_for_next_run()
+            store.delete(JOB_FILE)  # status and logs are about this run from now on
         self._publishes = publish
-        self.scoring = Scoring(self.plan, store, self._runner.mirror.add if publish else None)
+        self.scoring = Scoring(self.plan, store, self._runner.mirror.add_fit if publish else None)
         self._identity = ""
         self._status_written_at = 0.0
 
     def complete(self) -> None:
         """Train all that the sweep needs, analyse it, and publish the results."""
         planner, plan, store, runner = self.planner, self.plan, self.store, self._runner
-        planner.use_precision(runner.session.precision())
+        planner.use_precision(runner.session.choose_precision())
         if planner.config.search:
             from budgetsweep.sweep.search import search
 
@@ -106,7 +106,7 @@ class Run:
                 return self._nothing_to_do()
             with Progress(plan.settings.name, len(plan.keys), "fits") as progress:
                 self.train(progress)
-        runner.session.release(len(planner.subjects))
+        runner.session.release_workers(len(planner.subjects))
         results = conclude(self.scoring)
         if self._publishes:
             from budgetsweep.sweep.publishing import publish  # slow to import
@@ -139,7 +139,7 @@ class Run:
 
     def record(self) -> None:
         """Write the manifest, the folds and the plan, which other commands read."""
-        planner, checked = self.planner, self._runner.session.checked
+        planner, checked = self.planner, self._runner.session.checked_learners
         cut = {
             (subject.data.name, learner.name): learner.cut_items
             for (subject, visible, _), learner in planner.learners.items()
@@ -156,7 +156,7 @@ class Run:
         """Score the fits that have just been stored, and keep run.json current for `status`."""
         if any(event.kind == "failed" for event in events):
             self._write_state()
-        self.scoring.submit = self._runner.session.analyse
+        self.scoring.submit = self._runner.session.submit_analysis
         self.scoring.mark_stored(event.key for event in events if event.kind == "done")
         self.scoring.advance()
         if time.monotonic() - self._status_written_at > _STATUS_SECONDS:

@@ -8,7 +8,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import join_pool
 from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
-from budgetsweep.execution.bases import stored_base
+from budgetsweep.execution.bases import find_stored_base
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.initialization import HeadSetting
 from budgetsweep.models.exporting import Exported, export_model
@@ -95,7 +95,7 @@ def _starting_model(store: Store, advisor: StudyAdvisor) -> tuple[Checkpoint, He
     for base in manifest["bases"]:
         if (base["dataset"], base["model"]) != (advisor.data.name, model):
             continue
-        if not (trained := stored_base(base["key"], store)):
+        if not (trained := find_stored_base(base["key"], store)):
             raise InputError(
                 f"The base stage of {model} is gone. `budgetsweep run` trains it again."
             )

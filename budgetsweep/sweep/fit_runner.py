@@ -18,8 +18,8 @@ from budgetsweep.store.records import Failure
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.manifest import write_manifest
-from budgetsweep.tracking.mirror import Mirror
-from budgetsweep.tracking.target import Target
+from budgetsweep.tracking.mirror import MlflowMirror
+from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,9 @@ class FitRunner:
         self._lease_lost = stack.enter_context(exclusive(store))
         stack.enter_context(logbook(store))
         self.session = Session(config, store, stack, inline)
-        self.mirror = Mirror(Target.of(config.tracking, config.name, store), store)
+        self.mirror = MlflowMirror(
+            TrackingTarget.from_settings(config.tracking, config.name, store), store
+        )
         self.stored: set[str] = set()
         self.trained: set[str] = set()
         self.failures: dict[str, Failure] = {}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import BudgetsweepError, InputError
-from budgetsweep.execution.ray.jobs.transfer import answer
+from budgetsweep.execution.ray.jobs.transfer import encode_files
 from budgetsweep.paths import cache_folder
 from budgetsweep.redaction import redact
 
@@ -19,7 +19,7 @@ def main(action: str, remote: str, python: str) -> int:
     # The job's own folder is deleted after it, so a folder output is kept here until fetched.
     kept = cache_folder() / "jobs" / remote
     if action == "fetch":
-        print(answer(kept, json.loads(Path("pieces.json").read_text())))
+        print(encode_files(kept, json.loads(Path("pieces.json").read_text())))
         return 0
     show_progress_messages()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -65,7 +65,7 @@ def write_manifest(
                 "key": base.key,
                 "data": base.rows.data.name,
                 "rows": len(base.rows.data),
-                "removed": base.rows.removed,
+                "removed": base.rows.removed_rows,
             }
             for subject in subjects
             if (base := subject.base)

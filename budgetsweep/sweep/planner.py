@@ -25,7 +25,7 @@ from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.plan import Plan, Point
 from budgetsweep.store.store import Store, fit_key, targets_key
 from budgetsweep.sweep.dataset_models import DatasetModel, find_dataset_models, load_datasets
-from budgetsweep.tracking.target import Target
+from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
 
@@ -254,5 +254,5 @@ def open_output(config: Config) -> Store:
     """
     store = Store(config.destination)
     refuse_foreign_files(store)
-    Target.of(config.tracking, config.name, store)
+    TrackingTarget.from_settings(config.tracking, config.name, store)
     return store

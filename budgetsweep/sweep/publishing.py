@@ -7,14 +7,14 @@ from budgetsweep.report.chapter import Chapter, draw_chapter
 from budgetsweep.report.rendering import render
 from budgetsweep.sweep.concluding import Results, for_each
 from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.tracking.mirror import Mirror
+from budgetsweep.tracking.mirror import MlflowMirror
 
 log = logging.getLogger(__name__)
 
 _FURTHER_TAGS = 3
 
 
-def publish(scoring: Scoring, results: Results, mirror: Mirror, fingerprint: str) -> None:
+def publish(scoring: Scoring, results: Results, mirror: MlflowMirror, fingerprint: str) -> None:
     log.info("Writing the report.")
     store, summary, costs = scoring.store, results.summary, scoring.plan.settings.costs
     shown = _worth_drawing(results)
@@ -31,8 +31,8 @@ def publish(scoring: Scoring, results: Results, mirror: Mirror, fingerprint: str
 
     store.write("report.html", whole := page(chapters))
     store.write_json("summary.json", summary | {"fingerprint": fingerprint})
-    sent = whole if mirror.takes_texts else page([own.without_texts() for own in chapters])
-    mirror.conclude(results.studies, summary, fingerprint, sent)
+    sent = whole if mirror.accepts_texts else page([own.without_texts() for own in chapters])
+    mirror.add_results(results.studies, summary, fingerprint, sent)
 
 
 def _worth_drawing(results: Results) -> list[int]:

@@ -13,8 +13,8 @@ from budgetsweep.config.schema import Config, ModelSource
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.ray.connection import folder_with_code
 from budgetsweep.execution.ray.jobs import api
-from budgetsweep.execution.ray.jobs.job import RECORD, Job
-from budgetsweep.execution.ray.jobs.transfer import durable_files
+from budgetsweep.execution.ray.jobs.job import JOB_FILE, SubmittedJob
+from budgetsweep.execution.ray.jobs.transfer import list_trained_files
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, model_files
 from budgetsweep.loading import load
@@ -39,29 +39,29 @@ def submit(config: Config) -> str:
     client = api.connect(address := config.cluster.address)
     store, planner = prepare(config)
     local = {s.checkpoint.folder for s in planner.subjects} & {Path(m.path) for m in config.models}
-    api.check_size({"models": [file for path in local for file in model_files(path)]})
-    if earlier := Job.of(store):
-        earlier.settle()
+    api.check_upload_size({"models": [file for path in local for file in model_files(path)]})
+    if earlier := SubmittedJob.from_store(store):
+        earlier.prepare_for_next_run()
     remote = earlier.record["remote"] if earlier else uuid.uuid4().hex
     with exclusive(store), folder_with_code() as folder:
         _ship_config(planner, folder)
         if store.folder:
             same_head = earlier and earlier.record["address"] == address
             there = earlier.files_on_head() if earlier and same_head else {}
-            names = [name for name, _ in durable_files(store.folder).items() - there.items()]
+            names = [name for name, _ in list_trained_files(store.folder).items() - there.items()]
             record_folds(store, planner.splits, config.holdout)
             for name in [*names, FOLDS_FILE, *["manifest.json"] * bool(store.manifest)]:
                 (folder / "output" / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(store.folder / name, folder / "output" / name)
-        api.check_size(
+        api.check_upload_size(
             {
                 "models": folder.glob("models/*/*"),
                 "fits": filter(Path.is_file, folder.glob("output/**/*")),
                 "data": [folder / "config.pickle", *folder.glob("budgetsweep/**/*.*")],
             }
         )
-        job = api.start(client, f"run {remote}", folder, config.name)
-        store.write_json(RECORD, {"address": address, "id": job, "remote": remote})
+        job = api.submit_job(client, f"run {remote}", folder, config.name)
+        store.write_json(JOB_FILE, {"address": address, "id": job, "remote": remote})
     return job
 
 
@@ -69,10 +69,10 @@ def run_as_job(config: Config) -> Result:
     log.info(
         "Submitted the job %s. Ctrl-C stops it; --detach would leave it running.", submit(config)
     )
-    job = Job.of(Store(config.destination))
+    job = SubmittedJob.from_store(Store(config.destination))
     assert job
     try:
-        job.follow()
+        job.follow_logs()
     except KeyboardInterrupt:
         job.stop()
         raise

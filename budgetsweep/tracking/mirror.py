@@ -14,10 +14,10 @@ from budgetsweep.redaction import redact
 from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
-from budgetsweep.tracking.target import Refusal, Target
+from budgetsweep.tracking.target import PermanentTrackingError, TrackingTarget
 
 if TYPE_CHECKING:
-    from budgetsweep.tracking.runs import Runs, ScoredFit
+    from budgetsweep.tracking.runs import ScoredFit, SweepRuns
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +28,10 @@ _PERMANENT = ("INVALID_PARAMETER_VALUE", "INVALID_STATE", "PERMISSION_DENIED", "
 """MLflow's codes for requests that fail however often they are made."""
 
 
-class Mirror:
-    def __init__(self, target: Target, store: Store) -> None:
-        self._target, self._store, self.takes_texts = target, store, target.takes_texts
-        self._queue: queue.Queue[Callable[[Runs], None] | None] = queue.Queue()
+class MlflowMirror:
+    def __init__(self, target: TrackingTarget, store: Store) -> None:
+        self._target, self._store, self.accepts_texts = target, store, target.accepts_texts
+        self._queue: queue.Queue[Callable[[SweepRuns], None] | None] = queue.Queue()
         self._thread: threading.Thread | None = None
         self._seen: set[str] = set()
         self._fits: list[ScoredFit] = []
@@ -47,7 +47,7 @@ class Mirror:
             self._queue.put(lambda runs: runs.begin())
             stack.callback(self._stop)
 
-    def add(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
+    def add_fit(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
         """Points that share a fit share its run, which shows the first of them."""
         if isinstance(row.get("tag"), str):  # each has a run, since each has its own scores
             row = row | {"key": f"{row['key']} {row['tag']}"}
@@ -56,7 +56,7 @@ class Mirror:
             self._fits.append((row, epochs))
             self._queue.put(self._log_waiting)
 
-    def conclude(
+    def add_results(
         self, studies: list[Study], summary: Summary, fingerprint: str, report: bytes
     ) -> None:
         self._queue.put(lambda runs: runs.conclude(studies, summary, fingerprint, report))
@@ -72,7 +72,7 @@ class Mirror:
             log.debug("MLflow: %s", error)
             return False
 
-    def page(self) -> str:
+    def page_path(self) -> str:
         """The path of the sweep's experiment in MLflow's UI."""
         try:
             return self._open().page
@@ -98,7 +98,7 @@ class Mirror:
                 told = time.monotonic()
                 log.info("MLflow: %s runs left to write.", f"{len(self._fits):,}")
 
-    def _log_waiting(self, runs: "Runs") -> None:
+    def _log_waiting(self, runs: "SweepRuns") -> None:
         if fits := self._fits[:_BATCH]:
             runs.log_fits(fits)
             del self._fits[: len(fits)]
@@ -109,16 +109,16 @@ class Mirror:
         if self._thread:
             self._thread.join(timeout=2)
 
-    def _open(self) -> "Runs":
+    def _open(self) -> "SweepRuns":
         os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         # The client's own retries take minutes, and could create a run twice.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
-        from budgetsweep.tracking.runs import Runs
+        from budgetsweep.tracking.runs import SweepRuns
 
-        return Runs(self._target, self._store)
+        return SweepRuns(self._target, self._store)
 
     def _write(self) -> None:
         runs = None
@@ -133,7 +133,10 @@ class Mirror:
                     # Reading the runs again shows whether the last request got through.
                     runs, self._cause = None, redact(str(error)).strip()[:300]
                     log.debug("MLflow failed", exc_info=True)
-                    if isinstance(error, Refusal) or getattr(error, "error_code", "") in _PERMANENT:
+                    if (
+                        isinstance(error, PermanentTrackingError)
+                        or getattr(error, "error_code", "") in _PERMANENT
+                    ):
                         log.warning(
                             "MLflow refused the sweep, so it is not tracked. %s. The results are "
                             "safe, and once that is mended `budgetsweep report` sends them.",

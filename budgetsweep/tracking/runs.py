@@ -35,7 +35,7 @@ from budgetsweep.tracking.database import (
     move_experiment,
     move_run,
 )
-from budgetsweep.tracking.target import Refusal, Target
+from budgetsweep.tracking.target import PermanentTrackingError, TrackingTarget
 
 _SWEEP, _KEY, _DIGEST = "budgetsweep.sweep", "budgetsweep.key", "budgetsweep.digest"
 _KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on LLM traces
@@ -58,21 +58,25 @@ ScoredFit = tuple[dict[str, Any], list[dict[str, float]]]
 """A row of results.csv, and the losses per epoch."""
 
 
-class Runs:
-    def __init__(self, target: Target, store: Store) -> None:
+class SweepRuns:
+    def __init__(self, target: TrackingTarget, store: Store) -> None:
         self._client, self._store, self._target = MlflowClient(target.uri), store, target
         if experiment := self._client.get_experiment_by_name(target.experiment):
             if experiment.lifecycle_stage != "active":
-                raise Refusal(
+                raise PermanentTrackingError(
                     f'The experiment "{target.experiment}" was deleted. Restore it with `mlflow '
                     f"experiments restore -x {experiment.experiment_id}`, or name another in "
                     "tracking.experiment"
                 )
             self.experiment, old = experiment.experiment_id, experiment.artifact_location
-            if target.embedded and target.artifacts and is_elsewhere(old, target.artifacts):
-                move_experiment(target.uri, self.experiment, old, target.artifacts)
+            if (
+                target.is_embedded
+                and target.artifact_folder
+                and is_elsewhere(old, target.artifact_folder)
+            ):
+                move_experiment(target.uri, self.experiment, old, target.artifact_folder)
         else:
-            place = target.artifacts and target.artifacts.as_uri()
+            place = target.artifact_folder and target.artifact_folder.as_uri()
             self.experiment = self._client.create_experiment(target.experiment, place, _KIND)
         found = self._client.search_runs(
             [self.experiment], f"tags.`{_SWEEP}` = '{store.manifest['id']}'"
@@ -84,7 +88,7 @@ class Runs:
             self._bring_home(found[0].info)
 
     @property
-    def parent(self) -> str:
+    def parent_run_id(self) -> str:
         if not self._parent:
             tags, name = (
                 {_SWEEP: self._store.manifest["id"]},
@@ -97,23 +101,23 @@ class Runs:
 
     def _bring_home(self, run: Any) -> None:
         """A database that outputs share may place this sweep's files in another of them."""
-        if (folder := self._target.artifacts) and is_elsewhere(run.artifact_uri, folder):
+        if (folder := self._target.artifact_folder) and is_elsewhere(run.artifact_uri, folder):
             move_run(self._target.uri, run.run_id, folder)
 
     def begin(self) -> None:
         # Tags and not parameters: a sweep may be widened, and parameters cannot change.
         config = pd.json_normalize(self._config).iloc[0]
         tags = [RunTag(_safe(f"config.{key}"), str(value)[:5000]) for key, value in config.items()]
-        self._client.log_batch(self.parent, tags=[*tags, RunTag(_DIGEST, "")])
-        self._client.update_run(self.parent, "RUNNING")
+        self._client.log_batch(self.parent_run_id, tags=[*tags, RunTag(_DIGEST, "")])
+        self._client.update_run(self.parent_run_id, "RUNNING")
         self._save_view()
 
     def log_fits(self, fits: Sequence[ScoredFit]) -> None:
         runs, target = {row["key"]: self._run_of(row, epochs) for row, epochs in fits}, self._target
         new = {key: run for key, run in runs.items() if key not in self._children}
-        if new and target.embedded and target.artifacts:
+        if new and target.is_embedded and target.artifact_folder:
             ids = insert_runs(
-                target.uri, self.experiment, target.artifacts, [*new.values()], _now()
+                target.uri, self.experiment, target.artifact_folder, [*new.values()], _now()
             )
             for (key, run), number in zip(new.items(), ids, strict=True):
                 self._children[key] = (number, run.tags[_DIGEST], True)
@@ -130,7 +134,7 @@ class Runs:
         return FitRun(
             self._name(row),
             _now() - int(1000 * row["fit_seconds"]),
-            tags | {_PARENT: self.parent, _KEY: row["key"]},
+            tags | {_PARENT: self.parent_run_id, _KEY: row["key"]},
             {name: str(row[name]) for name in _PARAMETERS if row[name] is not None},
             metrics,
         )
@@ -234,19 +238,20 @@ class Runs:
         self.end(summary["complete"], note, fingerprint)
 
     def end(self, complete: bool, note: str = "", fingerprint: str = "") -> None:
-        self._client.set_terminated(self.parent, "FINISHED" if complete else "FAILED")
+        self._client.set_terminated(self.parent_run_id, "FINISHED" if complete else "FAILED")
         self._client.log_batch(
-            self.parent, tags=[RunTag("mlflow.note.content", note), RunTag(_DIGEST, fingerprint)]
+            self.parent_run_id,
+            tags=[RunTag("mlflow.note.content", note), RunTag(_DIGEST, fingerprint)],
         )
         self._concluded = True
 
     def _log_files(self, folder: Path) -> None:
-        place = self._client.get_run(self.parent).info.artifact_uri
+        place = self._client.get_run(self.parent_run_id).info.artifact_uri
         if place.startswith("file:"):
             # A process's clients remember a run's first place, even after it has been moved.
             shutil.copytree(folder, url2pathname(urlparse(place).path), dirs_exist_ok=True)
         else:
-            self._client.log_artifacts(self.parent, str(folder))
+            self._client.log_artifacts(self.parent_run_id, str(folder))
 
     def abandon(self) -> None:
         if self._parent and not self._concluded:
@@ -264,7 +269,7 @@ class Runs:
         """Key → its run, its metrics' digest if it is whole, and whether it has parameters."""
         children, token = {}, None
         while True:
-            query = f"tags.`{_PARENT}` = '{self.parent}'"
+            query = f"tags.`{_PARENT}` = '{self.parent_run_id}'"
             page = self._client.search_runs([self.experiment], query, page_token=token)
             for run in page:
                 state = run.data.tags.get(_DIGEST) if run.info.status == "FINISHED" else None
@@ -277,10 +282,12 @@ class Runs:
         for version in count(1):
             name = _safe("/".join(part.replace("/", "-") for part in parts))[:240]
             name += f" v{version}" * (version > 1)
-            old = {m.step: m.value for m in self._client.get_metric_history(self.parent, name)}
+            old = {
+                m.step: m.value for m in self._client.get_metric_history(self.parent_run_id, name)
+            }
             if all(math.isclose(points.get(step, math.inf), value) for step, value in old.items()):
                 return self._log(
-                    self.parent, [(name, v, s) for s, v in points.items() if s not in old]
+                    self.parent_run_id, [(name, v, s) for s, v in points.items() if s not in old]
                 )
 
     def _log(

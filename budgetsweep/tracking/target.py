@@ -10,22 +10,22 @@ from budgetsweep.paths import sqlite_address
 from budgetsweep.store.store import Store
 
 
-class Refusal(Exception):
+class PermanentTrackingError(Exception):
     """Something that waiting will not mend."""
 
 
 @dataclass(frozen=True)
-class Target:
+class TrackingTarget:
     uri: str
     experiment: str
-    artifacts: Path | None
+    artifact_folder: Path | None
     """Where files go when there is no server to take them."""
-    embedded: bool
+    is_embedded: bool
     """Whether the database is the output's own."""
-    takes_texts: bool
+    accepts_texts: bool
 
     @classmethod
-    def of(cls, settings: Tracking, name: str, store: Store) -> "Target":
+    def from_settings(cls, settings: Tracking, name: str, store: Store) -> "TrackingTarget":
         from_environment = os.environ.get("MLFLOW_TRACKING_URI")
         # A stored address has had its password removed, so the environment must bring it back.
         given = from_environment or settings.uri if "***" in (settings.uri or "") else settings.uri

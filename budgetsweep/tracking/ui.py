@@ -15,13 +15,13 @@ import psutil
 
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.redaction import redact
-from budgetsweep.tracking.target import Target
+from budgetsweep.tracking.target import TrackingTarget
 
 
-def serve(tracked: tuple[Target, str], port: int, ready: Callable[[str], None]) -> None:
+def serve(tracked: tuple[TrackingTarget, str], port: int, ready: Callable[[str], None]) -> None:
     """Serve until Ctrl-C. `tracked` is where the runs are, and their page within the UI."""
     target, page = tracked
-    if not target.artifacts:
+    if not target.artifact_folder:
         return ready(redact(target.uri).replace("***@", "").rstrip("/") + page)
     try:
         socket.create_server(("127.0.0.1", port)).close()

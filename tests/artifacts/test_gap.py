@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score
 import budgetsweep as bs
 from budgetsweep.artifacts import scores
 from budgetsweep.artifacts.corpus import gather
-from budgetsweep.artifacts.draws import Dealer
+from budgetsweep.artifacts.splitting import GroupSplitter
 from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.tfidf import TfIdf
@@ -26,7 +26,7 @@ def gap(*data, repeats=10, **options):
 
 def dealt(data, group_hidden=True):
     corpus = gather([data], None, group_hidden)
-    return corpus, Dealer(corpus, corpus.parts[0], 0)
+    return corpus, GroupSplitter(corpus, corpus.parts[0], 0)
 
 
 def test_the_demo_gives_its_planted_word_away():

@@ -27,7 +27,7 @@ def planned(tmp_path_factory):
     planner.add_grid()
     logits = np.log(planner.plan.datasets["demo"].counts + 0.5, dtype=np.float32)
     for key, work in planner.work.items():
-        fit = work.fit(None)
+        fit = work.make_fit(None)
         facts = {"fit_seconds": 0, "algorithm": ALGORITHM}
         store.write_fit(
             key,

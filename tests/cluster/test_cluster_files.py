@@ -49,4 +49,4 @@ def test_a_head_on_windows_finds_the_private_home_too(tmp_path, monkeypatch):
 def test_the_upload_limit_is_rays():
     from ray._private.ray_constants import DASHBOARD_CLIENT_MAX_SIZE
 
-    assert api.MOST_UPLOAD_BYTES == DASHBOARD_CLIENT_MAX_SIZE
+    assert api.MAX_UPLOAD_BYTES == DASHBOARD_CLIENT_MAX_SIZE

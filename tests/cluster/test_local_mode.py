@@ -74,8 +74,9 @@ def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tm
     training, sweep = {"layers": "all", "epochs": 4}, {"k": [2, 3], "seeds": 6}
     path = sweeps.config_file(tmp_path, tiny_model, cluster=cluster, training=training, sweep=sweep)
     on_a_declared_gpu = (
-        "import budgetsweep as bs; from budgetsweep.execution.ray.connection import connected\n"
-        f"with connected('local', num_cpus=6, num_gpus=1): assert bs.run('{path}').complete"
+        "import budgetsweep as bs\n"
+        "from budgetsweep.execution.ray.connection import connect_to_ray\n"
+        f"with connect_to_ray('local', num_cpus=6, num_gpus=1): assert bs.run('{path}').complete"
     )
     subprocess.run([sys.executable, "-c", on_a_declared_gpu], check=True, timeout=900)
     store = Store(str(tmp_path / "out"))

@@ -21,7 +21,7 @@ async def asked(mailbox, key, model="m"):
 
 
 async def heard(mailbox):
-    return [(e.kind, e.value) for e in await mailbox.events(0) if e.kind != "started"]
+    return [(e.kind, e.value) for e in await mailbox.pop_events(0) if e.kind != "started"]
 
 
 def scenario(function):

@@ -48,7 +48,7 @@ def test_trials_shorter_than_a_process_start_keep_their_processes(monkeypatch):
         worker = threads.submit(work)
         trials.run_trials(mailbox, None, "short")
         worker.result()
-    assert sum(event.kind == "done" for event in ray.get(mailbox.events.remote(0))) == len(fits)
+    assert sum(event.kind == "done" for event in ray.get(mailbox.pop_events.remote(0))) == len(fits)
     assert trial_processes() - before == 2
     ray.kill(mailbox)
 

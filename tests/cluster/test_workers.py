@@ -76,7 +76,7 @@ def test_two_base_workers_train_what_one_process_would(tmp_path):
     )
     train_base(
         engine,
-        stage.fit(None),
+        stage.make_fit(None),
         resume=None,
         checkpoint_seconds=1e9,
         on_checkpoint=print,

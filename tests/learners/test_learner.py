@@ -57,7 +57,7 @@ def test_any_learner_runs_on_ray_as_it_does_here(shared_ray, tmp_path):
     with ExitStack() as stack:
         session = Session(sweeps.config("none", tmp_path), store := Store(str(tmp_path)), stack)
         list(session.fit({"key": planned}))
-    sweeps.assert_same_fits(store, {"key": next(learner.fit([planned.fit()]))})
+    sweeps.assert_same_fits(store, {"key": next(learner.fit([planned.make_fit()]))})
 
 
 def fine_tune(data, folder, layers=1):

@@ -108,7 +108,7 @@ def test_base_rows_that_are_in_the_sweep_are_removed_and_counted(plan):
         base.counts[:, ::-1]
     )
     rows = plan(data=DEMO.take(range(300)), base={"data": base}).subjects[0].base.rows
-    assert rows.removed == 50
+    assert rows.removed_rows == 50
     assert np.array_equal(rows.data.counts, DEMO.counts[300:])
 
 

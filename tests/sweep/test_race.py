@@ -7,8 +7,8 @@ from mlflow import MlflowClient
 import budgetsweep as bs
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.race import Contender, losers
-from budgetsweep.tracking.runs import Runs
-from budgetsweep.tracking.target import Target
+from budgetsweep.tracking.runs import SweepRuns
+from budgetsweep.tracking.target import TrackingTarget
 from tests import sweeps
 from tests.campaign import vendor
 
@@ -78,10 +78,10 @@ def test_the_embedded_database_holds_what_mlflows_client_would_write(raced, tmp_
     found = []
     for embedded in (True, False):
         uri = f"sqlite:///{tmp_path}/{embedded}.db"
-        runs = Runs(Target(uri, "test", tmp_path, embedded, True), store)
+        runs = SweepRuns(TrackingTarget(uri, "test", tmp_path, embedded, True), store)
         runs.log_fits([(row, [{"dev_loss": 0.9}, {"dev_loss": 0.7}])])
         [run] = sweeps.fit_runs(uri)
-        assert run.data.tags.pop("mlflow.parentRunId") == runs.parent
+        assert run.data.tags.pop("mlflow.parentRunId") == runs.parent_run_id
         assert run.info.artifact_uri == (tmp_path / run.info.run_id / "artifacts").as_uri()
         history = MlflowClient(uri).get_metric_history(run.info.run_id, "dev_loss")
         about = run.info.run_name, run.info.status, run.info.user_id, run.info.lifecycle_stage

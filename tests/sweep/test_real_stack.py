@@ -136,4 +136,4 @@ def test_fits_are_tasks_named_after_their_points(first):
     tasks = list_tasks(address, limit=10_000, raise_on_missing_output=False)
     names = {task.name for task in tasks}
     assert {"k=3 seed=1 majority", "SecondOpinion() seed=2 distribution"} <= names
-    assert not {"Mailbox.next_trial", "Mailbox.events", "RayTrainWorker.poll_status"} & names
+    assert not {"Mailbox.next_trial", "Mailbox.pop_events", "RayTrainWorker.poll_status"} & names

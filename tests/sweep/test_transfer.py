@@ -13,7 +13,7 @@ def contents(folder):
 
 
 def test_only_new_files_come_back_and_no_answer_is_large(tmp_path, monkeypatch):
-    monkeypatch.setattr(transfer, "MOST_BYTES", 1000)
+    monkeypatch.setattr(transfer, "MAX_RESPONSE_BYTES", 1000)
     head, client, asked = Files(str(tmp_path / "head")), Files(str(tmp_path / "client")), []
     sizes = {f"fits/{n}.npz": 300 for n in range(7)}
     sizes |= {"bases/a/weights": 3000, "bases/a/empty": 0, "bases/a.json": 1001, "run.json": 5}
@@ -24,7 +24,7 @@ def test_only_new_files_come_back_and_no_answer_is_large(tmp_path, monkeypatch):
 
     def ask(pieces):
         asked.append(pieces)
-        return f"noise\n{transfer.answer(head.folder, json.loads(json.dumps(pieces)))}\nnoise"
+        return f"noise\n{transfer.encode_files(head.folder, json.loads(json.dumps(pieces)))}\nnoise"
 
     transfer.download(ask, client)
     assert contents(client.folder) == contents(head.folder)

@@ -44,7 +44,7 @@ def train_base(
     stage: BaseStage, store: Store, share: WorkerResources, micro_batch: int | None
 ) -> None:
     checkpoint, rows = stage.checkpoint, stage.rows
-    job = (ModelPayload.of(stage.learner()), stage.fit(micro_batch))
+    job = (ModelPayload.of(stage.make_learner()), stage.make_fit(micro_batch))
     steps = stage.recipe.epochs * math.ceil(len(rows.data) / stage.recipe.batch_size)
     saved, prefix = f"bases/{stage.key}.checkpoint", f"bases/{stage.key}"
     name, failures = f"base-{stage.key[:8]}", 0
@@ -63,7 +63,7 @@ def train_base(
             try:
                 while True:
                     over = ray.wait([run], timeout=0)[0]
-                    for event in ray.get(mailbox.events.remote(1.0)):
+                    for event in ray.get(mailbox.pop_events.remote(1.0)):
                         if event.kind == "step":
                             progress.reach(event.value)
                         elif event.kind == "checkpoint":

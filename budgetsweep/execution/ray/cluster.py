@@ -7,7 +7,7 @@ from functools import cached_property
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
-from budgetsweep.execution.bases import stored_base
+from budgetsweep.execution.bases import find_stored_base
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.actors import Analysts
 from budgetsweep.execution.ray.base_training import check_room, train_base
@@ -42,10 +42,10 @@ class ClusterTraining:
         # Before the pool starts, since its workers would hold the resources.
         for fit in self._kinds.values():
             if base := fit.base:
-                if not stored_base(base.key, self._store):
+                if not find_stored_base(base.key, self._store):
                     share = check_room(base, self._share, can_grow=True)
                     train_base(base, self._store, share, self._config.training.micro_batch)
-                if not (folder := stored_base(base.key, self._store)):
+                if not (folder := find_stored_base(base.key, self._store)):
                     raise SweepError("The base model has gone from the output. Run this again.")
                 fit.learner.place(folder)
         return self._pool.run(fits, keep_states)

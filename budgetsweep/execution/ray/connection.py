@@ -34,7 +34,7 @@ _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR, "configure_log
 
 
 @contextmanager
-def connected(address: str = "local", **local_options: object) -> Iterator[None]:
+def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[None]:
     """Be connected to Ray. A process that already is keeps its own connection."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
@@ -112,7 +112,7 @@ def _join(address: str) -> None:
         try:
             context = ray.init(address, runtime_env=_job_environment() or environment, **_QUIET)
         except ray.exceptions.AuthenticationError:
-            raise token_refused(address) from None
+            raise token_refused_error(address) from None
         except (ConnectionError, RuntimeError, ValueError) as error:
             raise InputError(
                 f"Could not join the Ray cluster at {address}: {str(error).strip()}\nRun this on "
@@ -141,21 +141,21 @@ def _import_ray() -> Any:
     return ray
 
 
-def in_job() -> bool:
+def is_inside_job() -> bool:
     """Whether this process was started by Ray's Jobs API."""
     return _JOB_CONFIG in os.environ
 
 
 def _job_environment() -> dict[str, Any] | None:
     """In a job, the workers' variables that it lacks: Ray refuses one that is given twice."""
-    if not in_job():
+    if not is_inside_job():
         return None
     job = json.loads(os.environ[_JOB_CONFIG]).get("runtime_env") or {}
     given = job.get("env_vars", {})
     return {"env_vars": {name: v for name, v in WORKER_ENVIRONMENT.items() if name not in given}}
 
 
-def token_refused(address: str) -> InputError:
+def token_refused_error(address: str) -> InputError:
     return InputError(
         f"The Ray cluster at {address} did not accept this machine's token. Copy the head's "
         "~/.ray/auth_token here, or put it in RAY_AUTH_TOKEN."

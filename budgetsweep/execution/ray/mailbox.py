@@ -80,7 +80,7 @@ class Mailbox:
     async def want_workers(self, count: int) -> None:
         self._wanted, self._most_wanted = count, max(count, self._most_wanted)
 
-    async def events(self, timeout: float) -> list[Event]:
+    async def pop_events(self, timeout: float) -> list[Event]:
         if not self._events:
             await self._wait(timeout)
         events, self._events = self._events, []

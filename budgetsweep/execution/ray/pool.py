@@ -106,7 +106,7 @@ class Pool:
             raise SweepError("Ray Tune ended early. Run the same command again to resume.")
         time.sleep(max(0, self._heard + _PAUSE_SECONDS - time.monotonic()))
         self._heard, of_fits = time.monotonic(), []
-        for event in ray.get(self._mailbox.events.remote(1.0)):
+        for event in ray.get(self._mailbox.pop_events.remote(1.0)):
             if event.kind == "fatal":
                 raise SweepError(event.value)
             if event.kind == "states":
@@ -145,7 +145,7 @@ class Pool:
             payload = [ray.put(ModelPayload.of(learner))]
             ray.get(self._mailbox.add_model.remote(learner.key, payload, *self._states(learner)))
             self._loaded.add(learner.key)
-        fit, tested = planned.fit(self._config.training.micro_batch), planned.tested
+        fit, tested = planned.make_fit(self._config.training.micro_batch), planned.is_test_row
         return QueuedFit(key, learner.key, fit, tested, learner.data.tallies[fit.held_rows[tested]])
 
     def _states(self, learner: Learner) -> tuple[dict[int, object], list[StateShard]]:

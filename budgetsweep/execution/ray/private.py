@@ -28,7 +28,7 @@ def skip_trial_snapshots() -> None:
     TuneController._get_trial_checkpoints = lambda _: {}
 
 
-def lean_trainer(group_prefix: str) -> Any:
+def make_lean_trainer_class(group_prefix: str) -> Any:
     """Make the class that TorchTrainer extends, less the helpers that each cost a process.
 
     TorchTrainer adds a process group that listens on every interface, which one worker has no

@@ -10,7 +10,7 @@ from typing import Any
 import ray
 from ray import train
 
-from budgetsweep.execution.ray.private import lean_trainer
+from budgetsweep.execution.ray.private import make_lean_trainer_class
 from budgetsweep.execution.ray.resources import (
     WorkerResources,
     free_placement_groups,
@@ -53,7 +53,7 @@ def run_trainer(
 ) -> None:
     resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
     with tempfile.TemporaryDirectory(prefix="budgetsweep-train-") as scratch:
-        lean_trainer(placement_group_prefix(name))(
+        make_lean_trainer_class(placement_group_prefix(name))(
             loop,
             train_loop_config=config | {"threads": share.cpus},
             scaling_config=train.ScalingConfig(

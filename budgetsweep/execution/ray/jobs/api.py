@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT, token_refused
+from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT, token_refused_error
 
-MOST_UPLOAD_BYTES = 100 * 2**20
-ACTIVE = ("PENDING", "RUNNING")
+MAX_UPLOAD_BYTES = 100 * 2**20
+ACTIVE_STATES = ("PENDING", "RUNNING")
 # A head started from an environment that is not activated has another `python` on its PATH.
 _PYTHON = f'"$(command -v {shlex.quote(sys.executable)} || command -v python || echo python3)"'
 _ENTRY = f"{_PYTHON} -m budgetsweep.sweep.job_entry"
@@ -32,7 +32,7 @@ def connect(address: str) -> Any:
         requests.get(f"{address.rstrip('/')}/api/healthz", timeout=5)
         return JobSubmissionClient(address)
     except AuthenticationError:
-        raise token_refused(address) from None
+        raise token_refused_error(address) from None
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"No Ray dashboard answers at {address} ({type(error).__name__}). Check "
@@ -40,11 +40,11 @@ def connect(address: str) -> Any:
         ) from None
 
 
-def check_size(parts: Mapping[str, Iterable[Path]]) -> None:
+def check_upload_size(parts: Mapping[str, Iterable[Path]]) -> None:
     """Refuse an upload that the dashboard would cut off. `parts` are files by kind."""
     # Ray's zip is not compressed, and has two headers for each file.
     sizes = {part: sum(f.stat().st_size + 250 for f in files) for part, files in parts.items()}
-    if sum(sizes.values()) <= MOST_UPLOAD_BYTES:
+    if sum(sizes.values()) <= MAX_UPLOAD_BYTES:
         return
     largest = max(sizes, key=sizes.__getitem__)
     remedy = {
@@ -53,12 +53,12 @@ def check_size(parts: Mapping[str, Iterable[Path]]) -> None:
     }.get(largest, "Copy")
     raise InputError(
         f"The job would upload {sum(sizes.values()) / 2**20:,.0f} MiB, mostly {largest}, and Ray "
-        f"takes at most {MOST_UPLOAD_BYTES // 2**20} MiB. {remedy} the files to one node of the "
+        f"takes at most {MAX_UPLOAD_BYTES // 2**20} MiB. {remedy} the files to one node of the "
         "cluster and run there with cluster.address: auto, which has no limit."
     )
 
 
-def start(client: Any, arguments: str, folder: Path, label: str) -> str:
+def submit_job(client: Any, arguments: str, folder: Path, label: str) -> str:
     forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
     try:
         return client.submit_job(
@@ -71,6 +71,6 @@ def start(client: Any, arguments: str, folder: Path, label: str) -> str:
         raise SweepError(f"The job could not be submitted: {str(error)[-500:]}") from None
 
 
-def wait(client: Any, job: str) -> None:
-    while client.get_job_status(job).value in ACTIVE:
+def wait_for_job(client: Any, job: str) -> None:
+    while client.get_job_status(job).value in ACTIVE_STATES:
         time.sleep(0.3)

@@ -14,18 +14,18 @@ from budgetsweep.store.store import Store
 
 log = logging.getLogger(__name__)
 
-RECORD = "job.json"
+JOB_FILE = "job.json"
 
 
-class Job:
+class SubmittedJob:
     """An output's latest job. A folder's sweep is kept on the head, under `remote`, and fetched."""
 
     def __init__(self, store: Store, record: dict[str, Any]) -> None:
         self._store, self.record = store, record
 
     @classmethod
-    def of(cls, store: Store) -> "Job | None":
-        record = store.read_json(RECORD)
+    def from_store(cls, store: Store) -> "SubmittedJob | None":
+        record = store.read_json(JOB_FILE)
         return cls(store, record) if record else None
 
     @cached_property
@@ -41,16 +41,16 @@ class Job:
             return None
 
     def is_active(self) -> bool:
-        return self.state() in api.ACTIVE
+        return self.state() in api.ACTIVE_STATES
 
     def logs(self) -> str:
         return self.client.get_job_logs(self.record["id"])
 
     def stop(self) -> None:
         self.client.stop_job(self.record["id"])
-        api.wait(self.client, self.record["id"])
+        api.wait_for_job(self.client, self.record["id"])
 
-    def settle(self) -> None:
+    def prepare_for_next_run(self) -> None:
         """Make way for another run: refuse while this job lives, else bring its fits home."""
         if self.is_active():
             raise SweepError(
@@ -59,7 +59,7 @@ class Job:
             )
         self.fetch()
 
-    def follow(self) -> None:
+    def follow_logs(self) -> None:
         """Show the job's messages until it ends."""
         shown = 0
         while True:
@@ -69,7 +69,7 @@ class Job:
             text = self.logs()
             sys.stderr.write(text[shown:])
             shown = len(text)
-            if state not in api.ACTIVE:
+            if state not in api.ACTIVE_STATES:
                 return
             time.sleep(1)
 
@@ -80,9 +80,9 @@ class Job:
             return
         transfer.download(self._ask, self._store)
         self._store.manifest = Store(self._store.location).manifest
-        if state not in api.ACTIVE:
+        if state not in api.ACTIVE_STATES:
             self.record["fetched"] = True
-            self._store.write_json(RECORD, self.record)
+            self._store.write_json(JOB_FILE, self.record)
 
     def files_on_head(self) -> dict[str, int]:
         return transfer.listing(self._ask)
@@ -90,8 +90,8 @@ class Job:
     def _ask(self, pieces: list[transfer.Piece]) -> str:
         with folder_with_code() as folder:
             (folder / "pieces.json").write_text(json.dumps(pieces))
-            fetcher = api.start(self.client, f"fetch {self.record['remote']}", folder, "fetch")
-        api.wait(self.client, fetcher)
+            fetcher = api.submit_job(self.client, f"fetch {self.record['remote']}", folder, "fetch")
+        api.wait_for_job(self.client, fetcher)
         printed = self.client.get_job_logs(fetcher)
         self.client.delete_job(fetcher)
         return printed

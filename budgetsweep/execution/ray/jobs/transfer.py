@@ -13,7 +13,7 @@ from pathlib import Path
 from budgetsweep.errors import SweepError
 from budgetsweep.store.files import Files
 
-MOST_BYTES = 2**25
+MAX_RESPONSE_BYTES = 2**25
 _MARK, _INDEX = "budgetsweep-files:", "index.json"
 _STATE = ("manifest.json", "plan.npz", "folds.json", "run.json", "run.log", "optuna.db")
 
@@ -23,14 +23,14 @@ Ask = Callable[[list[Piece]], str]
 """Runs `answer` on the head, and returns what it printed."""
 
 
-def durable_files(folder: Path) -> dict[str, int]:
+def list_trained_files(folder: Path) -> dict[str, int]:
     """Name → size of the files that took training, and never change."""
     # A base's listing comes after its files, since it says that they are whole.
     files = [*folder.glob("fits/*"), *folder.glob("bases/*/*"), *folder.glob("bases/*.json")]
     return {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
 
 
-def answer(folder: Path, pieces: list[Piece]) -> str:
+def encode_files(folder: Path, pieces: list[Piece]) -> str:
     """On the head: these pieces or, if none is asked for, the run's state and a listing."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -41,7 +41,7 @@ def answer(folder: Path, pieces: list[Piece]) -> str:
         if not pieces:
             for name in filter(lambda name: (folder / name).exists(), _STATE):
                 archive.writestr(name, (folder / name).read_bytes(), zipfile.ZIP_DEFLATED)
-            archive.writestr(_INDEX, json.dumps(durable_files(folder)), zipfile.ZIP_DEFLATED)
+            archive.writestr(_INDEX, json.dumps(list_trained_files(folder)), zipfile.ZIP_DEFLATED)
     return _MARK + base64.b64encode(buffer.getvalue()).decode()
 
 
@@ -53,7 +53,7 @@ def listing(ask: Ask) -> dict[str, int]:
 def download(ask: Ask, output: Files) -> None:
     """Bring an output folder up to date with the head."""
     assert output.folder, "a job writes to an object store itself"
-    state, have = _open(ask([])), durable_files(output.folder)
+    state, have = _open(ask([])), list_trained_files(output.folder)
     sizes = {
         name: size
         for name, size in json.loads(state.read(_INDEX)).items()
@@ -75,9 +75,9 @@ def _requests(sizes: dict[str, int]) -> Iterator[list[Piece]]:
     request: list[Piece] = []
     total = 0
     for name, size in sizes.items():
-        for start in range(0, size or 1, MOST_BYTES):
-            end = min(size, start + MOST_BYTES)
-            if total + end - start > MOST_BYTES:
+        for start in range(0, size or 1, MAX_RESPONSE_BYTES):
+            end = min(size, start + MAX_RESPONSE_BYTES)
+            if total + end - start > MAX_RESPONSE_BYTES:
                 yield request
                 request, total = [], 0
             request.append((name, start, end))

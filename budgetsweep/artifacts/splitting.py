@@ -25,7 +25,7 @@ class Draw:
     """The training rows on which a model may choose a setting."""
 
 
-class Dealer:
+class GroupSplitter:
     """Draws the splits of one dataset. A draw depends on that dataset and the repeat alone."""
 
     def __init__(self, corpus: Corpus, part: Part, seed: int) -> None:
