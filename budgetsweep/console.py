@@ -9,7 +9,7 @@ from budgetsweep.redaction import redact
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def printable(text: str) -> str:
+def escape_control_characters(text: str) -> str:
     """Text with control characters spelt out, so that users' data cannot drive the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
@@ -17,7 +17,11 @@ def printable(text: str) -> str:
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + printable(redact(record.getMessage())), file=sys.stderr, flush=True)
+        print(
+            prefix + escape_control_characters(redact(record.getMessage())),
+            file=sys.stderr,
+            flush=True,
+        )
 
 
 def show_progress_messages() -> None:

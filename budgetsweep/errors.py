@@ -32,7 +32,7 @@ def did_you_mean(word: str, valid: Iterable[str]) -> str:
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
 
 
-def option(key: str) -> str:
+def option_name(key: str) -> str:
     """Name a reading option in a message, by both its config key and its flag.
 
     Args:

@@ -21,7 +21,7 @@ class Estimate:
     high: float
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Self:
+    def from_bootstrap(cls, values: np.ndarray) -> Self:
         """Build an estimate from a bootstrap, with the percentile interval.
 
         Args:

@@ -14,7 +14,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.spreadsheet import write_csv
 
 
-def prepare(folder: Path, names: Iterable[str], marker: str, key: str) -> None:
+def prepare_folder(folder: Path, names: Iterable[str], marker: str, key: str) -> None:
     """Make the folder. Its files are someone else's unless the JSON file `marker` has this key."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -25,7 +25,7 @@ def prepare(folder: Path, names: Iterable[str], marker: str, key: str) -> None:
         raise InputError(f"{folder / taken[0]} would be overwritten. Choose another folder.")
 
 
-def write(folder: Path, files: Mapping[str, bytes | None]) -> None:
+def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
     """None removes a file that an earlier run may have left."""
     try:
         for name, content in files.items():
@@ -45,7 +45,7 @@ def refuse_existing(path: Path) -> None:
 
 
 @contextmanager
-def new_file(path: Path) -> Iterator[Path]:
+def write_new_file(path: Path) -> Iterator[Path]:
     """A place to write, which gets this name only once the block has ended well."""
     refuse_existing(path)
     try:
@@ -56,11 +56,11 @@ def new_file(path: Path) -> Iterator[Path]:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from None
 
 
-def as_json(value: Any) -> bytes:
+def json_bytes(value: Any) -> bytes:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 
 
-def as_csv(table: pd.DataFrame, header: bool = True) -> bytes:
+def csv_bytes(table: pd.DataFrame, header: bool = True) -> bytes:
     buffer = io.BytesIO()
     write_csv(table, buffer, header=header)
     return buffer.getvalue()

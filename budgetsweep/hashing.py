@@ -31,7 +31,7 @@ def hash_names(names: Iterable[str]) -> np.ndarray:
     return np.frombuffer(raw, dtype="<u8")
 
 
-def mix(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray:
+def mix_hashes(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray:
     """Scramble uint64 values with each salt in turn (the SplitMix64 finaliser).
 
     Unlike a generator's stream, each output depends on its own inputs alone, so an item's
@@ -46,6 +46,6 @@ def mix(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray:
     return values
 
 
-def lottery(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray:
+def hash_uniform(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray:
     """`mix`, as floats spread evenly over [0, 1)."""
-    return (mix(values, *salts) >> np.uint64(11)) / 2.0**53
+    return (mix_hashes(values, *salts) >> np.uint64(11)) / 2.0**53

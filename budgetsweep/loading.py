@@ -7,7 +7,7 @@ from budgetsweep.campaign.folder import is_campaign
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.readers.loading import read_annotations
-from budgetsweep.readers.reading import adjusted, spec_of
+from budgetsweep.readers.reading import apply_options, build_data_source
 
 
 def load(source: Any, **options: Any) -> Annotations:
@@ -31,7 +31,7 @@ def load(source: Any, **options: Any) -> Annotations:
         >>> data.classes, data.counts.shape
         (('entailment', 'neutral', 'contradiction'), (600, 3))
     """
-    spec = spec_of(source, options)
+    spec = build_data_source(source, options)
     if isinstance(source, Annotations) or not is_campaign(spec.path):
         return read_annotations(source, spec)
     if spec.ledger:
@@ -42,7 +42,7 @@ def load(source: Any, **options: Any) -> Annotations:
     from budgetsweep.campaign.storage import read_log  # Plain files need none of its imports.
 
     log = read_log(Path(spec.paths[0]))
-    return adjusted(log.labelled(excluded=spec.exclude or None), spec)
+    return apply_options(log.labelled(excluded=spec.exclude or None), spec)
 
 
 def load_for_training(source: Any, model: Any = None, **options: Any) -> Annotations:
@@ -63,5 +63,5 @@ def load_for_training(source: Any, model: Any = None, **options: Any) -> Annotat
 
     data = load(source, **options)
     if not (isinstance(source, Annotations) or options.get("exclude")):
-        check_later_files(data, spec_of(source, options), model)
+        check_later_files(data, build_data_source(source, options), model)
     return data

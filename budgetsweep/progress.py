@@ -42,7 +42,7 @@ class Progress:
             self._first = (self._first[0], self._first[1] + done - self._done)
         self._done = done
         self._bar.start()
-        self.reach(done)
+        self.advance_to(done)
 
     def __exit__(self, failure: object, *_: object) -> None:
         if self._bar.live.is_started:
@@ -57,9 +57,9 @@ class Progress:
             )
 
     def advance(self, more: int) -> None:
-        self.reach(self._done + more)
+        self.advance_to(self._done + more)
 
-    def reach(self, done: int) -> None:
+    def advance_to(self, done: int) -> None:
         now = time.monotonic()
         if done != self._done:
             # The rate is taken from the first result on, since start-up does not recur.
@@ -74,7 +74,9 @@ class Progress:
         if self._first is None:
             return f"{text}, {self.stage}"
         return (
-            text if (left := self.seconds_left) is None else f"{text}, about {duration(left)} left"
+            text
+            if (left := self.seconds_left) is None
+            else f"{text}, about {format_duration(left)} left"
         )
 
     @property
@@ -85,7 +87,7 @@ class Progress:
         return (self.total - self._done) * (self._latest - since) / (self._done - done_then)
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"

@@ -82,7 +82,7 @@ def write_csv(
     )
 
 
-def restored(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     """A cell without the apostrophe that `write_csv` gave it."""
     return cell[1:] if cell[:1] == "'" and _inert(cell[1:]) == cell else cell
 

@@ -12,5 +12,5 @@ def test_a_notebook_gets_lines_since_it_may_not_show_a_bar(monkeypatch, caplog):
     caplog.set_level(logging.INFO, progress.log.name)
     with progress.Progress("pilot", 4, "fits") as bar:
         bar.begin(0)
-        bar.reach(1)
+        bar.advance_to(1)
     assert "pilot: 1 of 4 fits" in caplog.messages

@@ -14,7 +14,7 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.data.texts import exact_copy_keys, partial_input_fields
 from budgetsweep.errors import InputError
 from budgetsweep.loading import load
-from budgetsweep.readers.reading import tell_reading
+from budgetsweep.readers.reading import log_reading
 
 CLEAN_DATASET = "dataset.jsonl"
 """What `validate` writes. It goes by the name of its folder."""
@@ -80,7 +80,7 @@ def read(sources: Sequence[Any], reading: dict[str, Any]) -> list[Annotations]:
 
 
 def _checked(data: Annotations) -> Annotations:
-    tell_reading(data)
+    log_reading(data)
     data.refuse_tags("`artifacts`")
     if not data.texts:
         raise InputError(f"{data.name} has no texts. Name them with data.text (--text).")

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from budgetsweep.artifacts.task import NO_CLASS, Task
-from budgetsweep.folders import as_json
+from budgetsweep.folders import json_bytes
 
 # MTurk pastes cells into the page as they are, and refuses characters past U+FFFF. A leading
 # =, +, - or @ would make a spreadsheet run the cell.
@@ -46,7 +46,7 @@ def upload_files(
     files = {
         "mturk.csv": batch.getvalue().encode(),
         "mturk.html": _render(f"{page}.html", task=task, slots=slots),
-        "label-studio.json": as_json(records),
+        "label-studio.json": json_bytes(records),
         "label-studio.xml": _render(f"{page}.xml", task=task),
     }
     if page == "writing":

@@ -21,16 +21,16 @@ def write_report(result: Gaps, folder: Path) -> None:
         blocks=[own, *pictures, *others],
     )
     files: dict[str, bytes | None] = {
-        "gaps.json": folders.as_json(result.to_json()),
-        "gaps.csv": folders.as_csv(result.gaps),
-        "repeats.csv": folders.as_csv(result.repeats),
-        "pvi.csv": folders.as_csv(result.pvi),
+        "gaps.json": folders.json_bytes(result.to_json()),
+        "gaps.csv": folders.csv_bytes(result.gaps),
+        "repeats.csv": folders.csv_bytes(result.repeats),
+        "pvi.csv": folders.csv_bytes(result.pvi),
         "report.html": page.encode(),
     }
     # A figure left from an earlier comparison would pass for a current one.
     files |= {name: None for name in REPORT_FILES if name not in files}
     files |= {f"figures/{p.name}.{kind}": raw for p in pictures for kind, raw in p.formats.items()}
-    folders.write(folder, files)
+    folders.write_files(folder, files)
 
 
 def heat_map(result: Gaps) -> Picture:

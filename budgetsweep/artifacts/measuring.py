@@ -19,7 +19,7 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Role
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.planned import PlannedFit
-from budgetsweep.folders import prepare
+from budgetsweep.folders import prepare_folder
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
@@ -74,7 +74,7 @@ def gap(
     size = _training_size(corpus, [dealer.size(repeats) for dealer in dealers], train_size)
     draws = [[dealer.draw(repeat, size) for repeat in range(repeats)] for dealer in dealers]
     if output is not None:
-        prepare(Path(output), REPORT_FILES, marker="gaps.json", key="giveaways")
+        prepare_folder(Path(output), REPORT_FILES, marker="gaps.json", key="giveaways")
 
     groups = [
         dealer.groups + part.rows[0] for dealer, part in zip(dealers, corpus.parts, strict=True)
@@ -176,7 +176,7 @@ def _measure(
                 | _test(corpus, draw, None if target is source else target, log_probs, bits)
                 for target in corpus.parts
             ]
-            progress.reach(done)
+            progress.advance_to(done)
     seen = tested > 0
     items = pd.DataFrame(
         {"pvi_bits": pvi[seen] / tested[seen], "times_tested": tested[seen]}, np.flatnonzero(seen)

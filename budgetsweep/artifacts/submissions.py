@@ -12,9 +12,9 @@ from itertools import count, takewhile
 from budgetsweep.artifacts.task import Task
 from budgetsweep.errors import InputError
 from budgetsweep.readers.files import read_file
-from budgetsweep.readers.layouts.tools import recognise
-from budgetsweep.readers.source import DataSource, expand
-from budgetsweep.readers.table import Table, as_text
+from budgetsweep.readers.layouts.tools import detect_tool
+from budgetsweep.readers.source import DataSource, find_files
+from budgetsweep.readers.table import Table, cell_to_text
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -45,13 +45,13 @@ def read_submissions(
 ) -> tuple[list[Submission], int]:
     """The submissions, and how many were skipped since a later download holds them again."""
     entries = [files] if isinstance(files, str | os.PathLike) else files
-    paths = [path for entry in entries for path in expand(os.fspath(entry))]
+    paths = [path for entry in entries for path in find_files(os.fspath(entry))]
     found: dict[tuple[str, str], Submission] = {}
     seen: Counter[tuple[str, str]] = Counter()
     for path in paths:
         table = read_file(path, DataSource(path=str(path)))
-        tool = recognise(table)
-        is_flat = tool == "label-studio" and table.has("annotation_id")
+        tool = detect_tool(table)
+        is_flat = tool == "label-studio" and table.has_columns("annotation_id")
         if tool not in _READERS or is_flat or not len(table):
             raise InputError(
                 f"{path} holds no answers. Give MTurk's batch results, or Label Studio's JSON "
@@ -82,10 +82,10 @@ def read_submissions(
 
 def _mturk(table: Table, pay: float | None) -> Iterator[Submission]:
     names = ("AssignmentId", "WorkerId", "AssignmentStatus", "WorkTimeInSeconds", "Reward")
-    columns = [table.get(name) for name in names]
+    columns = [table.find_column(name) for name in names]
     for row in range(len(table)):
         key, worker, status, seconds, reward = (table[c][row] if c else "" for c in columns)
-        place = table.at(row)
+        place = table.describe_row(row)
         yield Submission(
             place,
             key or place,
@@ -99,23 +99,23 @@ def _mturk(table: Table, pay: float | None) -> Iterator[Submission]:
 
 
 def _label_studio(table: Table, pay: float | None) -> Iterator[Submission]:
-    for row, cell in enumerate(table[table.get("annotations") or "completions"].cells()):
-        place = table.at(row)
+    for row, cell in enumerate(table[table.find_column("annotations") or "completions"].cells()):
+        place = table.describe_row(row)
         try:
             for number, annotation in enumerate(json.loads(cell or "[]"), 1):
                 answers = {}
                 for result in annotation.get("result") or []:
                     given = result["value"].get("text") or result["value"].get("choices") or []
                     parts = given if isinstance(given, list) else [given]
-                    answers[result["from_name"]] = " ".join(map(as_text, parts))
+                    answers[result["from_name"]] = " ".join(map(cell_to_text, parts))
                 who = annotation.get("completed_by")
                 yield Submission(
                     place,
-                    as_text(annotation.get("id")) or f"{place}, annotation {number}",
-                    as_text(who.get("id", who.get("email")) if isinstance(who, dict) else who),
+                    cell_to_text(annotation.get("id")) or f"{place}, annotation {number}",
+                    cell_to_text(who.get("id", who.get("email")) if isinstance(who, dict) else who),
                     _cells(table, row, "data."),
                     answers,
-                    _amount(as_text(annotation.get("lead_time")), f"{place}: lead_time"),
+                    _amount(cell_to_text(annotation.get("lead_time")), f"{place}: lead_time"),
                     pay,
                     "cancelled" if annotation.get("was_cancelled") else None,
                 )

@@ -89,10 +89,10 @@ def validate(
         (s.removed, s.source.id, s.premise, s.hypothesis, s.label) for s in sentences if s.removed
     ]
     columns = ["reason", "submission", "premise", "hypothesis", "label"]
-    files["removed.csv"] = folders.as_csv(pd.DataFrame(removed, columns=columns))
-    files[SUMMARY] = folders.as_json(summary)
-    folders.prepare(folder, files, marker=SUMMARY, key="passed_checks")
-    folders.write(folder, files)
+    files["removed.csv"] = folders.csv_bytes(pd.DataFrame(removed, columns=columns))
+    files[SUMMARY] = folders.json_bytes(summary)
+    folders.prepare_folder(folder, files, marker=SUMMARY, key="passed_checks")
+    folders.write_files(folder, files)
     return summary
 
 

@@ -18,7 +18,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.loading import load
 from budgetsweep.readers.names import NLI
-from budgetsweep.readers.reading import tell_reading
+from budgetsweep.readers.reading import log_reading
 
 log = logging.getLogger(__name__)
 
@@ -65,13 +65,13 @@ def tasks(
 
     folder = Path(output)
     items = [{"premise_id": key, "premise": text} for key, text in texts.items()]
-    files = {FILE: folders.as_json({"id": task.id, **asdict(task)})}
+    files = {FILE: folders.json_bytes({"id": task.id, **asdict(task)})}
     files |= upload_files("writing", task, items, per_hit)
-    folders.prepare(folder, files, marker=FILE, key="condition")
+    folders.prepare_folder(folder, files, marker=FILE, key="condition")
     # Work that is under way can only be checked against the task that was published.
     if (folder / FILE).exists() and Task.load(folder).id != task.id:
         raise InputError(f"{folder} holds another task. Choose a new folder, or remove that one.")
-    folders.write(folder, files)
+    folders.write_files(folder, files)
     return task
 
 
@@ -88,7 +88,7 @@ def _constraints(
             )
         return {name: [] for name in options.get("classes") or NLI}
     own = {key: options.pop(key) for key in ("field", "min_count", "stop_words") if key in options}
-    tell_reading(data := load(baseline, **options))
+    log_reading(data := load(baseline, **options))
     if data.choices:
         raise InputError(
             f"{data.name} is multiple choice, but writers are asked for a sentence per class. "

@@ -7,7 +7,7 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import hash_names, mix
+from budgetsweep.hashing import hash_names, mix_hashes
 
 Sample = Literal["items", "annotators"]
 
@@ -51,7 +51,7 @@ def keep_first_labels(
     # Sorted first, so that the order of a file's rows cannot matter.
     labels = data.labels.select(np.lexsort((*data.labels.answers.T, data.labels.item)))
     turn = _positions(data.counts[:, 0])
-    ticket = mix(mix(data.id_hashes, "labels", seed, salt)[labels.item], turn)
+    ticket = mix_hashes(mix_hashes(data.id_hashes, "labels", seed, salt)[labels.item], turn)
     order = np.lexsort((ticket, labels.item))
     first = replace(labels.select(order[turn < turns[labels.item]]), original_answers=None)
     return data.with_human_labels(first)
@@ -65,8 +65,10 @@ def shuffle(data: Annotations, seed: int, sample: Sample = "items", salt: str = 
     cells = data.counts[item, label]
     item, label = np.repeat(item, cells), np.repeat(label, cells)
     copy = _positions(cells)
-    ticket = mix(
-        mix(data.id_hashes, "labels", seed, salt)[item], hash_names(data.classes)[label], copy
+    ticket = mix_hashes(
+        mix_hashes(data.id_hashes, "labels", seed, salt)[item],
+        hash_names(data.classes)[label],
+        copy,
     )
     depth = data.counts.sum(axis=1)
     order = np.lexsort((ticket, item))
@@ -99,7 +101,7 @@ def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:
             f"(at least {MIN_OVERLAP:.0%} is needed). Use sample: items."
         )
     names = hash_names(votes.annotators[number].name for number in active)
-    rank = np.argsort(np.argsort(mix(names, "annotators", seed, salt)))
+    rank = np.argsort(np.argsort(mix_hashes(names, "annotators", seed, salt)))
     depth = np.full(len(data), len(active))
     item = votes.item[once].astype(np.int64)
     return LabelQueues(

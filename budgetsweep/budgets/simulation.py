@@ -11,7 +11,7 @@ from budgetsweep.budgets.policies import MOST_LABELS, Policy, Uneven, Uniform, V
 from budgetsweep.budgets.queues import LabelQueues
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import hash_names, lottery
+from budgetsweep.hashing import hash_names, hash_uniform
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def replay(
     if type(policy) is Uniform:  # most purchases of a large plan, and they need no rounds
         turns[rows], ran_out[rows] = policy.k, policy.k > queues.depth[rows]
         return Replay(queues.first(turns), ran_out)
-    draw = lottery(data.id_hashes[rows], "policy", seed)
+    draw = hash_uniform(data.id_hashes[rows], "policy", seed)
     positions = rows.tolist()
     ids, *columns = (tuple(map(c.__getitem__, positions)) for c in (data.ids, *data.texts.values()))
     texts = dict(zip(data.texts, columns, strict=True))
@@ -100,7 +100,7 @@ def checked_request(policy: Policy, view: View) -> np.ndarray:
 
 def majority(data: Annotations, counts: np.ndarray, seed: int) -> np.ndarray:
     """Each item's most frequent class in `counts`. The seed breaks ties, not the column order."""
-    jitter = lottery(data.id_hashes[:, None], "ties", seed, hash_names(data.classes)[None, :])
+    jitter = hash_uniform(data.id_hashes[:, None], "ties", seed, hash_names(data.classes)[None, :])
     return (counts + 0.5 * jitter).argmax(axis=1)
 
 

@@ -48,7 +48,7 @@ from budgetsweep.orders.sentences import explained
 from budgetsweep.readers.ledgers import refuse_ledger
 from budgetsweep.readers.loading import is_read_from_files, read_all_labels
 from budgetsweep.readers.pools import MACHINE_OPTIONS
-from budgetsweep.readers.reading import spec_of, tell_reading
+from budgetsweep.readers.reading import build_data_source, log_reading
 from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import shares
 
@@ -143,7 +143,7 @@ def advise(
             raise InputError(f"{campaign} keeps its own orders, so leave out {folder}, or copy it.")
         return _advise_campaign(campaign, given, models, pool, reading)
 
-    if is_read_from_files(data, spec := spec_of(data, reading)) or spec.ledger:
+    if is_read_from_files(data, spec := build_data_source(data, reading)) or spec.ledger:
         has_order = folder is not None and (folder / ORDER_FILE).exists()
         refuse_ledger(spec, pool, folder if has_order else None)
     first_model = models[0] if models else None
@@ -152,7 +152,7 @@ def advise(
         return _work_out(log, request, models, data, None).order.advice
 
     if not is_campaign(folder):
-        folders.prepare(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
+        folders.prepare_folder(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
     with open_campaign(folder, to_change=True) as transaction:
         earlier = transaction.stored_log
         if earlier and (earlier.rounds or earlier.deliveries):
@@ -178,8 +178,8 @@ def write_order_files(folder: Path, advice: Advice) -> None:
     """
     from budgetsweep.report.order import order_page  # Matplotlib is slow to import.
 
-    files = {ORDER_FILE: folders.as_json(advice.to_json()), PAGE_FILE: order_page(advice)}
-    folders.write(folder, files)
+    files = {ORDER_FILE: folders.json_bytes(advice.to_json()), PAGE_FILE: order_page(advice)}
+    folders.write_files(folder, files)
 
 
 def text_marks(data: Annotations) -> list[str]:
@@ -232,7 +232,7 @@ def _advise_campaign(
 def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[str, Any]) -> None:
     """Let the first command be run again on a campaign, as long as no label has come since."""
     options = {key: value for key, value in log.reading.items() if key not in MACHINE_OPTIONS}
-    pilot = read_all_labels(data, without_machine(spec_of(data, options | reading)))
+    pilot = read_all_labels(data, without_machine(build_data_source(data, options | reading)))
     how = (
         f"`budgetsweep status {folder}` shows what is left, and `budgetsweep advise {folder} "
         "--budget TOTAL` adds an order for new money."
@@ -257,7 +257,7 @@ def _work_out(
     lasting_options = OrderRequest.of(**request.model_dump(exclude=_OPTIONS_OF_ONE_ORDER))
     pilot = log.labelled()
     if not isinstance(source, Annotations):
-        tell_reading(pilot)
+        log_reading(pilot)
     require_texts(pilot)
     pool = log.unlabelled(pilot) if log.has_pool else None
     if pool is not None:
@@ -334,7 +334,7 @@ def _store(
     write_order_files(folder, answer.order.advice)
     logger.info("Report: %s", folder / PAGE_FILE)
     if answer.machine_labels is not None:
-        folders.write(folder, {MACHINE_FILE: folders.as_csv(answer.machine_labels)})
+        folders.write_files(folder, {MACHINE_FILE: folders.csv_bytes(answer.machine_labels)})
         logger.info("The pool's corrected labels: %s", folder / MACHINE_FILE)
     if log.pilot.names_annotators:
         logger.info("%s holds your labels and annotators' ids. Forward its report alone.", folder)

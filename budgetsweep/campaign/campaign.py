@@ -124,7 +124,7 @@ class Campaign:
         log = read_log(self.folder)
         receipt = make_receipt(log)
         advice = log.latest_order.advice if log.latest_order else None
-        folders.write(self.folder, {PAGE_FILE: receipt_page(receipt, advice)})
+        folders.write_files(self.folder, {PAGE_FILE: receipt_page(receipt, advice)})
         return receipt
 
     def export(
@@ -190,7 +190,7 @@ class Campaign:
             log.reviews.append(Review(dict(zip(table.id, answers, strict=True))))
             transaction.commit(log)
         if output is not None:
-            with folders.new_file(Path(output)) as partial:
+            with folders.write_new_file(Path(output)) as partial:
                 write_table([table], partial, Path(output).suffix)
         return table.reset_index(drop=True)
 

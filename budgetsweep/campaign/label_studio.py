@@ -18,7 +18,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import BudgetsweepError, InputError
 from budgetsweep.progress import Progress
 from budgetsweep.readers.files import records
-from budgetsweep.readers.matching import TOKEN, token
+from budgetsweep.readers.matching import TOKEN_COLUMN, item_token
 from budgetsweep.readers.table import Table
 
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
@@ -57,8 +57,8 @@ class LabelStudio:
         tasks = {}
         for entry in placed.items:
             texts = [own[row_of[entry.id]] for own in items.texts.values()]
-            own = {TOKEN: token(entry.id, texts), "labels_to_buy": entry.labels}
-            tasks[own[TOKEN]] = dict(zip(fields, texts, strict=True)) | own
+            own = {TOKEN_COLUMN: item_token(entry.id, texts), "labels_to_buy": entry.labels}
+            tasks[own[TOKEN_COLUMN]] = dict(zip(fields, texts, strict=True)) | own
         usual = Counter(entry.labels for entry in placed.items).most_common(1)[0][0]
         with open_campaign(folder, to_change=True) as transaction, self._calling():
             projects, job = self._client.projects, folder.resolve().name[:26]
@@ -70,7 +70,7 @@ class LabelStudio:
                     maximum_annotations=usual,
                 ).id
             )
-            there = {task["data"].get(TOKEN) for task in self._tasks(project)}
+            there = {task["data"].get(TOKEN_COLUMN) for task in self._tasks(project)}
             new = [{"data": data} for name, data in tasks.items() if name not in there]
             for start in range(0, len(new), _TASKS_PER_REQUEST):
                 projects.import_tasks(project, request=new[start : start + _TASKS_PER_REQUEST])
@@ -81,7 +81,7 @@ class LabelStudio:
                 progress.begin(len(depths) - len(others))
                 for done, number in enumerate(others, len(depths) - len(others) + 1):
                     self._client.tasks.update(str(number), overlap=depths[number])
-                    progress.reach(done)
+                    progress.advance_to(done)
             log = transaction.log
             log.rounds[:] = [replace(r, is_sent=True) if r == placed else r for r in log.rounds]
             transaction.commit(log)

@@ -22,7 +22,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.data.pools import join_pool
 from budgetsweep.hashing import digest
-from budgetsweep.readers.deliveries import Label, as_delivery, label_table
+from budgetsweep.readers.deliveries import Label, build_label_table, delivery_from_annotations
 from budgetsweep.readers.matching import ItemFinder
 from budgetsweep.scoring.wording import counted
 
@@ -257,23 +257,23 @@ class CampaignLog:
         """Return all items, with every label that was taken in and not replaced."""
         if not self.deliveries:
             return self.items
-        labels = Counter(as_delivery(self.pilot, self.pilot).labels)
+        labels = Counter(delivery_from_annotations(self.pilot, self.pilot).labels)
         for stored in self.deliveries:
             labels.update(stored.delivery.labels)
             labels.subtract(stored.replaced)
         items = self.items
-        return items.with_human_labels(label_table(list(labels.elements()), items))
+        return items.with_human_labels(build_label_table(list(labels.elements()), items))
 
     def _with_corrections(self, data: Annotations) -> Annotations:
         """Apply the reviews, and keep the first answers for scoring."""
         if not any(review.corrected for review in self.reviews):
             return data
-        original = as_delivery(data, data).labels
+        original = delivery_from_annotations(data, data).labels
         labels = original
         for review in self.reviews:
             labels = [_reviewed(label, review, bool(data.tags)) for label in labels]
-        first_answers = label_table(original, data).answers
-        table = replace(label_table(labels, data), original_answers=first_answers)
+        first_answers = build_label_table(original, data).answers
+        table = replace(build_label_table(labels, data), original_answers=first_answers)
         return data.with_human_labels(table)
 
 

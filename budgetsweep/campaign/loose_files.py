@@ -33,15 +33,15 @@ from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import (
     Delivery,
     Label,
-    as_delivery,
+    delivery_from_annotations,
     delivery_options,
     read_delivery,
 )
 from budgetsweep.readers.layouts.roles import MissingMachineColumnError
-from budgetsweep.readers.ledgers import LedgerLine, ledgers_of, read_ledger
+from budgetsweep.readers.ledgers import LedgerLine, find_ledgers, read_ledger
 from budgetsweep.readers.loading import is_read_from_files
 from budgetsweep.readers.loose_files import read_pilot_and_deliveries
-from budgetsweep.readers.reading import spec_of
+from budgetsweep.readers.reading import build_data_source
 from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.wording import counted, order_money
 
@@ -85,7 +85,7 @@ def migrate(
     if is_campaign(data):
         raise InputError("That is a campaign already. Give its folder to `next` or `status`.")
     reading |= {} if ledger is None else {"ledger": ledger}
-    lines = _ledger_lines(data, spec_of(data, reading))
+    lines = _ledger_lines(data, build_data_source(data, reading))
     earlier, advice = _read_order(order, folder)
     is_new = not folder.exists()
     if earlier != folder:
@@ -110,7 +110,7 @@ def migrate(
 
 
 def _ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
-    paths = ledgers_of(spec) if spec.ledger or is_read_from_files(data, spec) else []
+    paths = find_ledgers(spec) if spec.ledger or is_read_from_files(data, spec) else []
     if len(paths) > 1:
         raise InputError(
             f"{paths[0]} and {paths[1]} could each be the ledger. Name one with --ledger."
@@ -144,7 +144,7 @@ def _check_folder_is_free(folder: Path, advice: Advice | None) -> None:
             f"{folder} is a campaign already. If these files were migrated into it, go on with "
             f"`budgetsweep status {folder}`. Otherwise choose another folder."
         )
-    folders.prepare(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
+    folders.prepare_folder(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
     if (folder / ORDER_FILE).exists() and _read_order(folder, folder)[1] != advice:
         raise InputError(f"{folder} holds another order. Choose another folder.")
 
@@ -158,7 +158,7 @@ def _migrated_log(
     advice: Advice | None,
 ) -> CampaignLog:
     """Build the log. `base` is the campaign that `next --order` kept beside the ledger, if any."""
-    spec = spec_of(data, base.reading | reading if base else reading)
+    spec = build_data_source(data, base.reading | reading if base else reading)
     known_lines = _as_ledger_lines(base) if base else []
     new_lines = _lines_beyond(base, lines) if base else lines
     try:
@@ -241,8 +241,8 @@ def _add_rounds(log: CampaignLog, lines: list[LedgerLine]) -> dict[int, str]:
 
 def _labels_beyond(log: CampaignLog, owned: Annotations) -> list[Delivery]:
     """Return the labels that joined files hold beyond the campaign's, as at most one delivery."""
-    everything = as_delivery(owned, log.items, log.finder)
-    known = Counter(as_delivery(log.pilot, log.pilot).labels)
+    everything = delivery_from_annotations(owned, log.items, log.finder)
+    known = Counter(delivery_from_annotations(log.pilot, log.pilot).labels)
     known.update(label for stored in log.deliveries for label in stored.delivery.labels)
     # Joined files may have lost the annotators' names, so only further answers count as new.
     surplus = Counter((label.item, label.answer) for label in everything.labels)
@@ -252,7 +252,7 @@ def _labels_beyond(log: CampaignLog, owned: Annotations) -> list[Delivery]:
         if surplus[label.item, label.answer] > 0:
             surplus[label.item, label.answer] -= 1
             new[label] += 1
-    delivery = everything.only(new)
+    delivery = everything.keep_only(new)
 
     is_foreign = delivery.labels and not log.pilot.labels_by_id.keys() & set(owned.ids)
     if is_foreign or len(delivery.unmatched) > owned.counts.sum() / 2:

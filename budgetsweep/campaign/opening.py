@@ -16,7 +16,7 @@ from budgetsweep.models.label_checks import check_later_files
 from budgetsweep.readers.layouts.roles import MissingMachineColumnError
 from budgetsweep.readers.loading import read_all_labels
 from budgetsweep.readers.pools import MACHINE_OPTIONS, read_pool
-from budgetsweep.readers.reading import spec_of
+from budgetsweep.readers.reading import build_data_source
 from budgetsweep.readers.source import DataSource
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def log_from_pilot(
     Returns:
         A log with a pilot, and no orders or rounds.
     """
-    spec = spec_of(source, reading)
+    spec = build_data_source(source, reading)
     try:
         pilot = read_all_labels(source, spec)
     except MissingMachineColumnError:
@@ -109,7 +109,7 @@ def apply_options(log: CampaignLog, folder: Path, reading: dict[str, Any], pool:
     Raises:
         InputError: If an option would change how the campaign's labels were read.
     """
-    spec = spec_of(folder, reading)
+    spec = build_data_source(folder, reading)
     if spec.ledger:
         raise InputError(f"{folder} keeps its own rounds, so leave out --ledger.")
     options = _lasting_options(spec)

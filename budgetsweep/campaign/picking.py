@@ -14,7 +14,7 @@ from budgetsweep.campaign.policy_rounds import policy_request
 from budgetsweep.campaign.ranking import Ranking, rank
 from budgetsweep.campaign.remaining import RemainingOrder
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import lottery
+from budgetsweep.hashing import hash_uniform
 from budgetsweep.learners.learner import Learner
 from budgetsweep.orders.request import focus_number
 
@@ -35,7 +35,7 @@ class RoundBuilder:
             self._bought == 0
         )
         self._is_open = learner.split.trainable & self._is_free
-        self._draw = lottery(self.items.id_hashes, "round", log.last_round_number)
+        self._draw = hash_uniform(self.items.id_hashes, "round", log.last_round_number)
         self.money = remaining.money
         self.picked: list[OrderedItem] = []
         self.rows: list[int] = []

@@ -13,7 +13,7 @@ from budgetsweep.budgets.queues import Sample, shuffle
 from budgetsweep.budgets.simulation import check_reachable, checked_request, replay
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import lottery
+from budgetsweep.hashing import hash_uniform
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.teaching import PolicyModels
@@ -76,7 +76,7 @@ def policy_request(
         raise InputError(f"{policy!r} is not a policy. Pass one such as UntilLead(lead=3, cap=15).")
     if not isinstance(policy, Uniform | Uneven):
         data.refuse_tags(policy.name)
-    draw, so_far = lottery(data.id_hashes, "policy", seed), data.counts.sum(axis=1)
+    draw, so_far = hash_uniform(data.id_hashes, "policy", seed), data.counts.sum(axis=1)
     view = View(
         data.ids,
         MappingProxyType(data.texts),

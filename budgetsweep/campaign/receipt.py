@@ -111,7 +111,7 @@ def _with_realised_gain(
     size_before, size_after = map(curve.size_of, evidence.points)
     start = curve.measured * size_before / size_after
     # The folds' models are not quite the ones that all of the labels give.
-    by_probe = Estimate.of(goal.sign * (score_after - score_before))
+    by_probe = Estimate.from_bootstrap(goal.sign * (score_after - score_before))
     by_probe = _plus_independent(by_probe, 0, 1.96 * curve.luck(start, curve.measured))
 
     added = curve.added_by_fine_tuning(curve.measured) - curve.added_by_fine_tuning(start)

@@ -19,11 +19,11 @@ from budgetsweep.models.label_checks import LabelCheck
 from budgetsweep.readers.deliveries import (
     Delivery,
     Label,
-    as_delivery,
+    delivery_from_annotations,
     delivery_options,
     read_delivery,
 )
-from budgetsweep.readers.reading import read_tables, spec_of
+from budgetsweep.readers.reading import build_data_source, read_tables
 from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.wording import Worded, counted
 
@@ -70,8 +70,8 @@ def receive(
     """
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
-        given = spec_of("file", reading).model_dump(mode="json")
-        usual = delivery_options(spec_of("file", log.reading))
+        given = build_data_source("file", reading).model_dump(mode="json")
+        usual = delivery_options(build_data_source("file", log.reading))
         options = usual.model_dump(exclude_defaults=True, exclude=set(_OPTIONS_OF_ONE_FILE))
         options |= reading | {"label_map": usual.label_map | given["label_map"]}
         if sources:
@@ -102,8 +102,8 @@ def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChang
     outstanding = log.outstanding()
     corrections = _corrections(log, delivery, outstanding)
     if corrections:
-        delivery = delivery.only(Counter())
-    pilot = StoredDelivery(as_delivery(log.pilot, log.pilot), "", 0)
+        delivery = delivery.keep_only(Counter())
+    pilot = StoredDelivery(delivery_from_annotations(log.pilot, log.pilot), "", 0)
     last_ordered = {item.id: placed.number for placed in log.active_rounds for item in placed.items}
     earlier = [pilot, *_without_replaced_labels(log.deliveries)]
     changes = reconcile(delivery, earlier, outstanding, last_ordered, log.last_round_number)
@@ -142,7 +142,7 @@ def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChang
 
 def _read(log: CampaignLog, source: Any, options: dict[str, Any]) -> list[Delivery]:
     if isinstance(source, Annotations):
-        return [as_delivery(source, log.items, log.finder)]
+        return [delivery_from_annotations(source, log.items, log.finder)]
     tables, spec = read_tables(source, options)
     return [read_delivery(table, spec, log.items, log.finder) for table in tables]
 
@@ -178,7 +178,7 @@ def _without_replaced_labels(deliveries: list[StoredDelivery]) -> list[StoredDel
     for stored in reversed(deliveries):
         lost = Counter(stored.delivery.labels) & replaced if replaced else Counter[Label]()
         if lost:
-            remaining = stored.delivery.only(Counter(stored.delivery.labels) - lost)
+            remaining = stored.delivery.keep_only(Counter(stored.delivery.labels) - lost)
             current.append(replace(stored, delivery=remaining))
         else:
             current.append(stored)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from budgetsweep.campaign.entries import StoredDelivery
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import option
+from budgetsweep.errors import option_name
 from budgetsweep.hashing import digest
 from budgetsweep.readers.deliveries import Delivery, Label
-from budgetsweep.readers.table import listed
+from budgetsweep.readers.table import format_names
 
 _MOST_EXTRA = 0.05
 """Vendors do send a few labels too many. More means that the file or the campaign is wrong."""
@@ -52,7 +52,7 @@ def reconcile(
     new, replaced = _without_copies(new, earlier, waiting) + corrections, replaced + wrong
     spelling = {_plain(label): label for label in delivery.labels}
     respelt = replace(delivery, labels=[spelling[_plain(own)] for own in delivery.labels])
-    kept = respelt.only(Counter({spelling[label]: count for label, count in new.items()}))
+    kept = respelt.keep_only(Counter({spelling[label]: count for label, count in new.items()}))
     depths = _depths(new) - Counter(label.item for label in replaced)
     extra, missing = depths - waiting, waiting - depths
     reasons, notes = list(_unusable(delivery)), list[str]()
@@ -62,7 +62,8 @@ def reconcile(
         )
     if extra:
         (reasons if extra.total() > _MOST_EXTRA * new.total() else notes).append(
-            f"Extra: {extra.total():,} of its labels were not ordered, as on {listed(extra, 3)}."
+            f"Extra: {extra.total():,} of its labels were not ordered, as on "
+            f"{format_names(extra, 3)}."
         )
     if repeated := given.total() - new.total():
         notes.append(
@@ -72,7 +73,9 @@ def reconcile(
         notes.append(f"Changed: {len(replaced):,} of its labels take an earlier one's place.")
     notes += [f"Left out: {count:,} {reason}." for reason, count in delivery.dropped.items()]
     if missing:
-        notes.append(f"Missing: {missing.total():,} ordered labels, as on {listed(missing, 3)}.")
+        notes.append(
+            f"Missing: {missing.total():,} ordered labels, as on {format_names(missing, 3)}."
+        )
     reasons, notes = ([f"{name}: {line}" for line in lines] for lines in (reasons, notes))
     return DeliveryChanges(
         StoredDelivery(kept, content, rounds, replaced), reasons, notes, set(extra)
@@ -88,8 +91,9 @@ def _unusable(delivery: Delivery) -> Iterator[str]:
     if rows := delivery.unknown:
         words = [f'"{word}"' for word, _ in Counter(row["label"] for row in rows).most_common()]
         yield (
-            f"Unknown classes: {len(rows):,} labels are {listed(words, 5)}, the first at "
-            f"{rows[0]['place']}. Map them with {option('label_map')}. Accepting leaves them out."
+            f"Unknown classes: {len(rows):,} labels are {format_names(words, 5)}, the first at "
+            f"{rows[0]['place']}. Map them with {option_name('label_map')}. Accepting leaves them "
+            "out."
         )
 
 

@@ -33,9 +33,9 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Advice
-from budgetsweep.readers.ledgers import needs_migration
-from budgetsweep.readers.matching import TOKEN, token
-from budgetsweep.readers.reading import spec_of, tell_reading
+from budgetsweep.readers.ledgers import migration_error
+from budgetsweep.readers.matching import TOKEN_COLUMN, item_token
+from budgetsweep.readers.reading import build_data_source, log_reading
 from budgetsweep.scoring.wording import Worded, counted, listed
 from budgetsweep.spreadsheet import write_table
 
@@ -142,13 +142,13 @@ def next_round(
             raise InputError("--label-studio needs a campaign. Make one with `advise -o FOLDER`.")
         if not policy or redo or old_order is not None:
             cause = "Without a campaign, `next` only says what a --policy would buy."
-            raise needs_migration(cause, spec_of(data, reading), pool, old_order)
+            raise migration_error(cause, build_data_source(data, reading), pool, old_order)
         log = log_from_pilot(data, reading, model=model)
         picker = _picker(log, options, model)
         picker.add_policy_request(policy, budget)
-        table = round_table(picker.items, picker.picked, not_for).drop(columns=TOKEN)
+        table = round_table(picker.items, picker.picked, not_for).drop(columns=TOKEN_COLUMN)
         if output:
-            with folders.new_file(output) as partial:
+            with folders.write_new_file(output) as partial:
                 write_table([table], partial, output.suffix)
         return _described("Buy", 1, table, picker.picked, picker)
 
@@ -175,7 +175,7 @@ def next_round(
             result.notes.extend(_notes_on_further_rounds(result.left, picker))
         if output:
             # A list that the log lacks must not be bought, so the file gets its name last.
-            with folders.new_file(output) as partial:
+            with folders.write_new_file(output) as partial:
                 write_table([table], partial, output.suffix)
                 transaction.commit(log)
         else:
@@ -202,7 +202,9 @@ def round_table(
     rows = np.array([row_of[item.id] for item in ordered], dtype=int)
     table = labelling_table(items, rows, np.array([item.labels for item in ordered], dtype=int))
     columns = items.texts.values()
-    table[TOKEN] = [token(items.ids[row], [column[row] for column in columns]) for row in rows]
+    table[TOKEN_COLUMN] = [
+        item_token(items.ids[row], [column[row] for column in columns]) for row in rows
+    ]
     if with_previous_annotators:
         labels, people = items.labels.by_named_people, defaultdict(set)
         for row, person in zip(labels.item.tolist(), labels.annotator.tolist(), strict=True):
@@ -213,7 +215,7 @@ def round_table(
 
 def _picker(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuilder:
     owned = log.labelled()
-    tell_reading(owned)
+    log_reading(owned)
     remaining = remaining_order(log, owned, options)
     pool = log.unlabelled(owned)
     items = owned.followed_by(pool) if pool else owned

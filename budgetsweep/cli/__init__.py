@@ -17,7 +17,7 @@ from budgetsweep.cli.migrate import migrate
 from budgetsweep.cli.next import next_command
 from budgetsweep.cli.outputs import logs, report, status, stop, ui
 from budgetsweep.cli.run import run
-from budgetsweep.console import printable, show_progress_messages
+from budgetsweep.console import escape_control_characters, show_progress_messages
 from budgetsweep.errors import BudgetsweepError
 from budgetsweep.redaction import redact
 
@@ -27,7 +27,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BudgetsweepError as error:
-            click.echo(f"Error: {printable(redact(str(error)))}", err=True)
+            click.echo(f"Error: {escape_control_characters(redact(str(error)))}", err=True)
             ctx.exit(error.exit_status)
 
 

@@ -26,10 +26,10 @@ def annotators(
     """Say how well each annotator agrees with the others, and flag the careless ones."""
     from budgetsweep.data.annotator_scores import FEWEST_LABELS
     from budgetsweep.loading import load
-    from budgetsweep.readers.reading import tell_reading
+    from budgetsweep.readers.reading import log_reading
     from budgetsweep.scoring.annotators import annotators as rate_annotators
 
-    tell_reading(annotations := load(list(data), **reading))
+    log_reading(annotations := load(list(data), **reading))
     people, scale = rate_annotators(annotations), "ordinal" if annotations.is_ordinal else "nominal"
     if as_json:
         return say_json({"scale": scale, "annotators": list(map(asdict, people))})

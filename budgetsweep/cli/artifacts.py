@@ -126,7 +126,7 @@ def words(
         raise click.BadParameter(f"{output} already exists. Choose another name.", param_hint="-o")
     found = vocabulary.words(data, **given(options), **reading)
     if output:
-        folders.write(output.parent, {output.name: folders.as_csv(found.table)})
+        folders.write_files(output.parent, {output.name: folders.csv_bytes(found.table)})
     if as_json:
         return say_json(found.to_json())
     say(f"Words of {', '.join(found.visible)} in {found.dataset}")

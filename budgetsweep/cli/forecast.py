@@ -48,11 +48,11 @@ def forecast(
     """
     from budgetsweep.budgets.forecast import forecast as predict
     from budgetsweep.loading import load
-    from budgetsweep.readers.reading import tell_reading
+    from budgetsweep.readers.reading import log_reading
 
     ks = None if k is None else _parse_ks(k)
     adaptive = None if policy is None else parse_policy(policy)
-    tell_reading(pilot := load(list(data), **reading))
+    log_reading(pilot := load(list(data), **reading))
     result = predict(pilot, ks, panel, policy=adaptive)
     if as_json:
         say_json(result.to_json())

@@ -20,7 +20,7 @@ def status(target: str, as_json: bool) -> None:
     if holds_order(target):
         return say_receipt(target, as_json)
 
-    from budgetsweep.progress import duration
+    from budgetsweep.progress import format_duration
     from budgetsweep.sweep.control import SweepHandle
 
     with as_a_sweep(target):
@@ -32,7 +32,7 @@ def status(target: str, as_json: bool) -> None:
     for name in found["running"]:
         say(f"  {name}")
     if found["seconds_left"] is not None:
-        say(f"About {duration(found['seconds_left'])} left.")
+        say(f"About {format_duration(found['seconds_left'])} left.")
     elif found["state"] == "running" and found["done"] < found["planned"]:
         say("The time left is known once this run has finished three fits.")
     for failure in found["failures"]:

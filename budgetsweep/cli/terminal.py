@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from budgetsweep.console import printable
+from budgetsweep.console import escape_control_characters
 
 
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    click.echo(escape_control_characters(text))
 
 
 def say_paragraph(text: str, lead: str = "") -> None:
@@ -26,12 +26,12 @@ def say_json(value: Any) -> None:
 
 
 def say_csv(table: Any, header: bool = True) -> None:
-    from budgetsweep.folders import as_csv
+    from budgetsweep.folders import csv_bytes
 
     if sys.stdout.isatty():
-        say(as_csv(table, header).decode().replace("\r\n", "\n").removesuffix("\n"))
+        say(csv_bytes(table, header).decode().replace("\r\n", "\n").removesuffix("\n"))
     else:
-        click.echo(as_csv(table, header), nl=False)
+        click.echo(csv_bytes(table, header), nl=False)
 
 
 def say_text_table(table: Any) -> None:
@@ -50,10 +50,12 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: st
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for number, name in enumerate(header):
         table.add_column(
-            Text(printable(name)), justify="right" if number else "left", overflow="fold"
+            Text(escape_control_characters(name)),
+            justify="right" if number else "left",
+            overflow="fold",
         )
     for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
+        table.add_row(*(Text(escape_control_characters(str(cell))) for cell in row))
     if title:
         say(title)
     console = Console()

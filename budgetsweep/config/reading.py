@@ -13,7 +13,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.config.values import Data
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.readers.decoding import decode
-from budgetsweep.readers.source import DataSource, home_expanded
+from budgetsweep.readers.source import DataSource, expand_home
 from budgetsweep.settings import Section
 
 MAX_BYTES = 2**20
@@ -62,10 +62,12 @@ def anchored(config: Config, folder: Path) -> Config:
     """A copy whose relative paths start at `folder`."""
 
     def sources(entries: list[Any]) -> list[Any]:
-        return [data.anchored(folder) if isinstance(data, DataSource) else data for data in entries]
+        return [
+            data.resolve_paths(folder) if isinstance(data, DataSource) else data for data in entries
+        ]
 
     def absolute(path: str) -> str:
-        return str((folder / home_expanded(path)).resolve())
+        return str((folder / expand_home(path)).resolve())
 
     output = config.destination
     tracking = config.tracking

@@ -13,9 +13,9 @@ import yaml
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.learners.defaults import WIDTHS, default_models, default_recipe
-from budgetsweep.readers.source import SECOND_FILES, DataSource, home_expanded, is_local
+from budgetsweep.readers.source import SECOND_FILE_OPTIONS, DataSource, expand_home, is_local_path
 
 _CPU_TOKENS = 80_000
 """Training tokens per epoch beyond which a first sweep on a CPU uses a subset of the items."""
@@ -61,7 +61,7 @@ def starter_config(
     if not data.fields:
         raise InputError(
             f"{data.name} has no texts for a model to read. Name the column with "
-            f"{option('text')}, or a second file with {option('texts')}."
+            f"{option_name('text')}, or a second file with {option_name('texts')}."
         )
     pool = int(np.isin(Split(data).roles(0), (Role.TRAIN, Role.DEV)).sum())
     why_model = (
@@ -151,16 +151,16 @@ def _entry(source: DataSource, folder: Path) -> Any:
     """The source as it is written under `data`, with relative paths starting at `folder`."""
 
     def rebased(entry: str) -> str:
-        if not is_local(entry) or home_expanded(entry).is_absolute():
+        if not is_local_path(entry) or expand_home(entry).is_absolute():
             return entry
         path = Path(os.path.relpath(Path(entry).parent.resolve(), folder.resolve()))
         inside = str(path / Path(entry).name)
-        return inside if is_local(inside) else f"./{inside}"
+        return inside if is_local_path(inside) else f"./{inside}"
 
     entry = source.model_dump(exclude_defaults=True)
     paths = list(map(rebased, source.paths))
     entry["path"] = paths if len(paths) > 1 else paths[0]
-    entry.update({key: rebased(entry[key]) for key in SECOND_FILES if key in entry})
+    entry.update({key: rebased(entry[key]) for key in SECOND_FILE_OPTIONS if key in entry})
     # A bare list would mean several datasets.
     return entry if len(entry) > 1 or len(paths) > 1 else paths[0]
 

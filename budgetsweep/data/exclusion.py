@@ -10,7 +10,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.annotator_scores import AnnotatorScores, score_annotators, score_tags
 from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.spelling import hashed_name
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 
 EXCLUDED = "labels of excluded annotators"
 """The reason under which `Reading.dropped` counts them."""
@@ -31,7 +31,7 @@ def named_labels(data: Annotations) -> LabelTable:
     if not data.names_annotators:
         raise InputError(
             f"{data.name} does not say who gave each label. Name that column with "
-            f"{option('annotator')}, or set it to file if each person has a file."
+            f"{option_name('annotator')}, or set it to file if each person has a file."
         )
     return data.labels.by_named_people
 
@@ -71,7 +71,7 @@ def without_annotators(data: Annotations, names: Sequence[str]) -> Annotations:
     for number, name in enumerate(wanted, 1):
         if name not in (*people, "flagged"):
             raise InputError(
-                f"{data.name} has no annotator like entry {number} of {option('exclude')}. "
+                f"{data.name} has no annotator like entry {number} of {option_name('exclude')}. "
                 "`budgetsweep annotators` lists them."
             )
     is_excluded = np.isin(people, wanted)
@@ -83,7 +83,9 @@ def without_annotators(data: Annotations, names: Sequence[str]) -> Annotations:
     rest = replace(data, labels=data.labels.select(~is_left_out))
     still_labelled = np.flatnonzero(rest.counts.any(axis=1))
     if not len(still_labelled):
-        raise InputError(f"{data.name}: {option('exclude')} leaves no label. Name fewer people.")
+        raise InputError(
+            f"{data.name}: {option_name('exclude')} leaves no label. Name fewer people."
+        )
     lost = {
         EXCLUDED: int(is_left_out.sum()),
         "items with no other label": len(data) - len(still_labelled),

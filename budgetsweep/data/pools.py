@@ -9,7 +9,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
 from budgetsweep.data.texts import near_copy_keys
 from budgetsweep.errors import InputError
-from budgetsweep.spreadsheet import restored
+from budgetsweep.spreadsheet import unescape_formula
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def join_pool(
     for row in sorted(range(len(pool)), key=pool.ids.__getitem__):
         item_id, key = pool.ids[row], pool_keys[row]
         owned_key = owned_keys.get(item_id, key)
-        is_same = tuple(map(restored, owned_key)) == tuple(map(restored, key))
+        is_same = tuple(map(unescape_formula, owned_key)) == tuple(map(unescape_formula, key))
         if not is_same and item_id not in rewritten_ids:
             raise InputError(
                 f'The id "{item_id:.40}" has one text in {data.name} or its rounds, and another in '

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from budgetsweep.data.annotations import SPLITS, Annotations
 from budgetsweep.data.texts import exact_copy_keys, near_copy_keys
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import digest, lottery, mix
+from budgetsweep.hashing import digest, hash_uniform, mix_hashes
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ class Split:
             )
             rows = np.flatnonzero(deep if deep.sum() >= FEWEST_SCORED_ITEMS else random)
             ticket = np.ones(groups.max() + 1)
-            np.minimum.at(ticket, groups[rows], lottery(data.id_hashes[rows], "dev"))
+            np.minimum.at(ticket, groups[rows], hash_uniform(data.id_hashes[rows], "dev"))
             order = rows[np.argsort(ticket[groups[rows]], kind="stable")]
             enough = np.searchsorted(np.cumsum(depth[order]), most_dev_labels) + 1
             size = min((self.trainable & (depth > 0)).sum() // FOLDS, len(rows) // 2, enough)
@@ -121,7 +121,7 @@ class Split:
         """The labelled items, or a sample where their predictions would fill the memory."""
         labelled, width = self.data.counts.any(axis=1), self.data.tallies.shape[1]
         most = max(_CELLS // width, int(labelled.sum()) // 16, 2_000)
-        ticket = lottery(self.data.id_hashes, "studied") + ~labelled
+        ticket = hash_uniform(self.data.id_hashes, "studied") + ~labelled
         return labelled & (ticket <= np.sort(ticket)[:most][-1])
 
     def of(self, data: Annotations) -> "Split":
@@ -179,7 +179,7 @@ class Split:
         roles = np.array([Role[name.upper()] for name in splits], dtype=np.int8)
         if self._holdout:
             test = np.flatnonzero(roles == Role.TEST)
-            order = np.argsort(mix(data.id_hashes[test], "fold"))
+            order = np.argsort(mix_hashes(data.id_hashes[test], "fold"))
             roles[test[order[: len(test) // 2]]] = Role.HOLDOUT
         return roles
 
@@ -194,7 +194,7 @@ def keep_items(data: Annotations, roles: np.ndarray, items: int, seed: int) -> n
             f"{pool:,} training and dev items. Use 2 to {pool:,} in sweep.items, or all."
         )
     dev_items = min(max(1, round(items * len(dev) / pool)), items - 1)
-    order = lottery(data.id_hashes, "subset", seed)
+    order = hash_uniform(data.id_hashes, "subset", seed)
     kept = roles.copy()
     for rows, count in ((train, items - dev_items), (dev, dev_items)):
         kept[rows[np.argsort(order[rows])[count:]]] = Role.UNUSED
@@ -206,7 +206,7 @@ def _deal(data: Annotations, holdout: float, earlier: np.ndarray, *salts: int) -
     sizes, fold_of = np.bincount(group), _kept_folds(data, group, earlier)
     # A group's place comes from its members' ids, so row order cannot matter.
     ticket = np.full(len(sizes), np.iinfo(np.uint64).max, dtype=np.uint64)
-    np.minimum.at(ticket, group, mix(data.id_hashes, "fold", *salts))
+    np.minimum.at(ticket, group, mix_hashes(data.id_hashes, "fold", *salts))
     order = np.argsort(ticket)
     order = order[fold_of[order] == _NEW]
     room = holdout * len(data) - sizes[fold_of == _HOLDOUT].sum()

@@ -82,7 +82,7 @@ class FrozenLayers:
             progress.begin(done := 0)
             for shard in shards:
                 yield self.compute(shard)
-                progress.reach(done := done + len(shard))
+                progress.advance_to(done := done + len(shard))
 
 
 _CACHE_ERRORS = (OSError, sqlite3.Error, Timeout, pickle.UnpicklingError, EOFError)

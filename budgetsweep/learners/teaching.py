@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from budgetsweep.budgets.worth import noise_share_of, worth
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.learners.correction import FEWEST_TO_LEARN_FROM, Correction
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
@@ -65,7 +65,8 @@ class PolicyModels:
     def corrected_machine(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
         if not (data := self.learner.data).machine:
             raise InputError(
-                f"{data.name} has no machine labels. Name their column with {option('machine')}."
+                f"{data.name} has no machine labels. Name their column with "
+                f"{option_name('machine')}."
             )
         # Rounded, since a fit's key must not depend on the last bits of the linear algebra.
         return Correction(data, rows, counts).targets(data.machine).round(3).astype(np.float32)

@@ -17,7 +17,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
-from budgetsweep.hashing import lottery
+from budgetsweep.hashing import hash_uniform
 from budgetsweep.learners.checkpoints import OWN_POOLING, Checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH
 from budgetsweep.learners.initialization import ProbeInit
@@ -60,7 +60,7 @@ class ModelChoice:
 
     def __init__(self, data: Annotations, models: Sequence[Checkpoint], goal: Goal) -> None:
         self._data, self._goal = data, goal
-        order = np.argsort(lottery(data.id_hashes, "models") + ~Split(data).is_sample)
+        order = np.argsort(hash_uniform(data.id_hashes, "models") + ~Split(data).is_sample)
         sample = data.take(np.sort(order[:MOST_ITEMS]))
         split = Split(sample)
         rows, counts = np.flatnonzero(split.is_sample), sample.tallies * split.trainable[:, None]

@@ -56,10 +56,12 @@ def scores_of(split: Split, goal: Goal, held: HeldOut, probe: ProbeBaseline | No
     )
     return {
         "metric": goal.metric,
-        "score": {k: goal.definition.clip(v) for k, v in vars(Estimate.of(score)).items()},
+        "score": {
+            k: goal.definition.clip(v) for k, v in vars(Estimate.from_bootstrap(score)).items()
+        },
         "score_items": len(set(footing.rows)),
         "score_labels_per_item": int(np.median(footing.depths)),
-        "over_probe": None if added is None else vars(Estimate.of(goal.sign * added)),
+        "over_probe": None if added is None else vars(Estimate.from_bootstrap(goal.sign * added)),
         "dev_items": int(dev.sum()),
         "test_items": int((~dev).sum()),
         "labels_per_scored_item": int(np.median(reference.depths[scored])),

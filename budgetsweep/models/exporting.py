@@ -100,7 +100,7 @@ def export_model(
     )
     held = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
     dev = roles[held] == Role.DEV
-    folders.prepare(folder, [], RECORD, "files")
+    folders.prepare_folder(folder, [], RECORD, "files")
     with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
         trained = [
             _train(setup, roles == Role.TRAIN, held, dev, Path(scratch, str(number)))
@@ -214,12 +214,12 @@ def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str])
     config["budgetsweep"] = {
         name: facts.get(name) for name in ("temperature", "focus", "threshold", "thresholds")
     }
-    folders.write(
-        saved, {"config.json": folders.as_json(config), "README.md": model_card(facts).encode()}
+    folders.write_files(
+        saved, {"config.json": folders.json_bytes(config), "README.md": model_card(facts).encode()}
     )
     names = sorted(file.name for file in saved.iterdir())
-    record = folders.as_json({**facts, "files": names})
-    folders.write(folder, dict.fromkeys(earlier) | {RECORD: record})
+    record = folders.json_bytes({**facts, "files": names})
+    folders.write_files(folder, dict.fromkeys(earlier) | {RECORD: record})
     for name in names:
         shutil.move(saved / name, folder / name)
         shutil.copymode(folder / RECORD, folder / name)  # safetensors writes for its owner alone

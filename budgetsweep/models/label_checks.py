@@ -9,15 +9,15 @@ import numpy as np
 from scipy.stats import norm
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.errors import DeliveryHeld, InputError, option
+from budgetsweep.errors import DeliveryHeld, InputError, option_name
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.teaching import predict_all
 from budgetsweep.orders.request import FEWEST_ITEMS
-from budgetsweep.readers.deliveries import Delivery, as_delivery, ticks_of
+from budgetsweep.readers.deliveries import Delivery, delivery_from_annotations, unpack_ticks
 from budgetsweep.readers.loading import read_all_labels
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import listed
+from budgetsweep.readers.table import format_names
 from budgetsweep.scoring.following import Following
 
 _FEWEST_LABELS = 30
@@ -70,7 +70,7 @@ class LabelCheck:
         row_of = {name: row for row, name in enumerate(both.ids)}
         answers = [label.answer for label in delivery.labels]
         if both.tags:
-            columns = 2 * np.arange(both.questions) + ticks_of(answers, both.questions)
+            columns = 2 * np.arange(both.questions) + unpack_ticks(answers, both.questions)
         else:
             columns = np.array(answers)[:, None]
         found = Following.of_labels(log_probs, np.array([row_of[name] for name in ids]), columns)
@@ -108,8 +108,9 @@ class LabelCheck:
         ]
         if careless:
             yield (
-                f"The labels of {listed(careless)} hardly follow the texts. To leave them out, "
-                f"accept the delivery with {option('exclude')}."
+                f"The labels of {format_names(careless)} hardly follow the texts. To leave them "
+                "out, "
+                f"accept the delivery with {option_name('exclude')}."
             )
         edges = np.unique(np.quantile(lines, np.linspace(0, 1, 11), method="lower"))
         stretches = {(a, b): (lines >= a) & (lines <= b) for a in edges for b in edges[edges > a]}
@@ -156,13 +157,16 @@ def check_later_files(data: Annotations, spec: DataSource, model: Any = None) ->
         looks_misspelt = any(get_close_matches(name, first.outcomes) for name in new_classes)
         if looks_misspelt or set(first.classes) - set(used):
             reasons = [
-                f"The later files have the classes {listed(new_classes)}, which {spec.paths[0]} "
-                f"has not. If they are other spellings, map them with {option('label_map')}."
+                f"The later files have the classes {format_names(new_classes)}, which "
+                f"{spec.paths[0]} "
+                f"has not. If they are other spellings, map them with {option_name('label_map')}."
             ]
     else:
-        delivery = replace(as_delivery(later, first), name=listed(spec.paths[1:], 3))
+        delivery = replace(
+            delivery_from_annotations(later, first), name=format_names(spec.paths[1:], 3)
+        )
         check = LabelCheck(lambda items: Probe(items, model), level=1e-3, least_share=0.7)
         reasons = check.reasons_to_hold(delivery, first, later)
     if reasons:
-        how = f"It is held back. To count it, set {option('accept')}."
+        how = f"It is held back. To count it, set {option_name('accept')}."
         raise DeliveryHeld("\n".join([*reasons, how]))

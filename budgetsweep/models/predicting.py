@@ -15,9 +15,9 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.models.exporting import RECORD
 from budgetsweep.progress import Progress
-from budgetsweep.readers.pools import find_texts
+from budgetsweep.readers.pools import find_text_columns
 from budgetsweep.readers.reading import read_tables
-from budgetsweep.readers.table import Column, Table, concatenate, stack
+from budgetsweep.readers.table import Column, Table, concatenate_tables, stack_columns
 from budgetsweep.spreadsheet import write_table
 
 _PART_ROWS = 2_048
@@ -42,7 +42,7 @@ def predict(
 
 
 def save_parts(parts: Iterator[pd.DataFrame], output: Path) -> None:
-    with folders.new_file(output) as partial:
+    with folders.write_new_file(output) as partial:
         write_table(parts, partial, output.suffix)
 
 
@@ -110,8 +110,8 @@ def _items(
         texts = {own: list(source.texts[own]) for own in (*source.fields, *choices)}
     else:
         tables, spec = read_tables(source, reading)
-        table = concatenate(tables, name := ", ".join(spec.paths))
-        roles = find_texts(table, spec, usual if names else {}, is_own=True)
+        table = concatenate_tables(tables, name := ", ".join(spec.paths))
+        roles = find_text_columns(table, spec, usual if names else {}, is_strict=True)
         columns, choices = {own: table[own] for own in roles.text + roles.choices}, roles.choices
         if roles.id:
             codes = np.column_stack([own.codes for own in (table[roles.id], *columns.values())])
@@ -120,8 +120,8 @@ def _items(
         else:
             rows = _with_empty_rows(tables)
             ids = [str(number + 1) for number in range(len(rows))]
-        gap = Column.of_texts([""])
-        texts = {own: stack([column, gap]).cells(rows) for own, column in columns.items()}
+        gap = Column.from_texts([""])
+        texts = {own: stack_columns([column, gap]).cells(rows) for own, column in columns.items()}
     wanted = len(names) or {"single": 1, "pair": 2}.get(facts["task"], len(texts))
     if (len(texts), len(choices)) != (wanted, options):
         reads = ", ".join(names) or _READS[facts["task"]]
@@ -136,9 +136,9 @@ def _with_empty_rows(tables: list[Table]) -> np.ndarray:
     """The rows of all tables, and -1 for each empty one, so that answers line up with a sheet."""
     steps = []
     for table in tables:
-        own = np.diff(table.numbers, prepend=table.header or 0)
+        own = np.diff(table.row_numbers, prepend=table.header_row or 0)
         # A file with an empty line after every row is only double-spaced.
-        steps.append(own if table.header is not None and 1 in own else np.ones_like(own))
+        steps.append(own if table.header_row is not None and 1 in own else np.ones_like(own))
     places = np.cumsum(np.concatenate(steps)) - 1
     rows = np.full(places[-1] + 1, -1)
     rows[places] = np.arange(len(places))

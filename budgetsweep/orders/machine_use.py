@@ -96,7 +96,7 @@ def best_machine_allocator(
             np.interp(-loss, -curve, sizes, left=0)
             for loss, curve in zip(taught.losses(items), losses.T, strict=True)
         ]
-        worth = Estimate.of(np.array(worths))
+        worth = Estimate.from_bootstrap(np.array(worths))
         base = (
             allocator.prices,
             allocator.owned,
@@ -171,7 +171,7 @@ def _corrected_score(machine: MachineEvidence, now: Estimate) -> tuple[Estimate,
         human, points=[human.fullest, CurvePoint(np.zeros(1), machine.corrected)]
     ).multiply_labelled
     today, own = (goal.scores(both, point.log_probs) for point in both.points)
-    score, gain = Estimate.of(own), Estimate.of(goal.sign * (own - today))
+    score, gain = Estimate.from_bootstrap(own), Estimate.from_bootstrap(goal.sign * (own - today))
     # Today's model has a tenth more items than those that were tested.
     unmeasured = goal.sign * (now.estimate - float(today[0]))
     return score, Estimate(*(value - unmeasured for value in vars(gain).values()))

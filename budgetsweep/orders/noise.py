@@ -30,7 +30,7 @@ def noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
         or data.tags
         or min(counted[deeper].sum(), counted[~deeper].sum()) < FEWEST_REPEATED_ITEMS
     ):
-        return Estimate.of(noise_shares(differing, error, weights * repeated))
+        return Estimate.from_bootstrap(noise_shares(differing, error, weights * repeated))
     agree = evidence.counts.max(axis=1) == depth
     spread = error.std() * np.hypot(*(counted[own].sum() ** -0.5 for own in (deeper, ~deeper)))
     are_harder = error[deeper].mean() - error[~deeper].mean() > 3 * spread
@@ -39,12 +39,14 @@ def noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
         first, counts = max(least, 2), evidence.counts
         alike = comb(counts, first) / np.maximum(comb(depth, first), 1)[:, None] * ~agree[:, None]
         error = _error(goal, counts / depth[:, None] - alike, evidence)
-        return Estimate.of(noise_shares(differing / (1 - alike.sum(axis=1)), error, weights))
+        return Estimate.from_bootstrap(
+            noise_shares(differing / (1 - alike.sum(axis=1)), error, weights)
+        )
     if least == 1 and are_harder:
         # The model is taken to know both kinds of item as well, so the rest is disagreement.
         unknown = (weights * deeper) @ (error - differing) / (weights @ deeper)
-        return Estimate.of(np.clip(1 - unknown / (weights @ error), 0, MOST_NOISE))
-    return Estimate.of(noise_shares(differing, error, weights * repeated))
+        return Estimate.from_bootstrap(np.clip(1 - unknown / (weights @ error), 0, MOST_NOISE))
+    return Estimate.from_bootstrap(noise_shares(differing, error, weights * repeated))
 
 
 def _error(goal: Goal, counts: np.ndarray, evidence: Evidence) -> np.ndarray:

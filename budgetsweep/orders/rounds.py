@@ -41,7 +41,7 @@ def rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
     evidence = cross_validate(learner, split, fits_of)
     by_choice, at_random = (goal.scores(evidence, point.log_probs) for point in evidence.points)
     gains, labels = goal.sign * (by_choice - at_random), round(evidence.points[0].labels)
-    gain = Estimate.of(gains)
+    gain = Estimate.from_bootstrap(gains)
 
     def saved(wanted: float) -> float:
         curve, farthest = decision.curve, labels / (1 - _MOST_SAVED)

@@ -24,7 +24,7 @@ from budgetsweep.readers.matching import ItemFinder
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
 from budgetsweep.settings import as_list
-from budgetsweep.spreadsheet import restored
+from budgetsweep.spreadsheet import unescape_formula
 
 _COLUMN_OPTIONS = (
     *("id", "text", "label", "annotator"),
@@ -52,7 +52,7 @@ class Delivery:
     is_review: bool = False
     """Whether it is the list of `review`."""
 
-    def only(self, wanted: Counter[Label]) -> "Delivery":
+    def keep_only(self, wanted: Counter[Label]) -> "Delivery":
         """With these of its labels, the last of equals."""
         left, kept = wanted.copy(), []
         for number in reversed(range(len(self.labels))):
@@ -69,14 +69,15 @@ def read_delivery(
     id_names = [*as_list(spec.id or []), items.reading.columns.get("id", "id")]
     table = replace(
         table,
-        columns={name: column.map(restored) for name, column in table.columns.items()},
+        columns={name: column.map(unescape_formula) for name, column in table.columns.items()},
         files=table.file_column,
         dropped=table.dropped.copy(),
         notes=[],
     )
     is_review, spec = "chance_wrong" in table.columns, _fitted(table, spec, items)
     if not len(table) or (
-        spec.label and not any(table[n].filled for n in table.find_all(spec.label, "label"))
+        spec.label
+        and not any(table[n].filled_values for n in table.require_columns(spec.label, "label"))
     ):
         raise InputError(f"{table.origin} holds no labels. Pass the file that came back filled in.")
     found = parse_labels(table, spec, is_delivery=True)
@@ -91,14 +92,17 @@ def read_delivery(
     item = finder.find(table, id_names)[marks.row]
     weight = np.ones(len(item), dtype=int) if marks.count is None else marks.count
     for value, reason in left_out.items():
-        table.dropped[reason] += int(weight[marks.label.where(value.__eq__)].sum())
-    is_given = ~marks.label.where(left_out.__contains__)
+        table.dropped[reason] += int(weight[marks.label.mask_where(value.__eq__)].sum())
+    is_given = ~marks.label.mask_where(left_out.__contains__)
     people = normalise_ids(marks.annotator).cells() if marks.annotator else [""] * len(item)
 
     def rows(which: np.ndarray) -> list[dict[str, str]]:
         return [
             {name: column[marks.row[n]] for name, column in table.columns.items()}
-            | {"label": marks.label[n], "place": f"{table.unit} {table.numbers[marks.row[n]]}"}
+            | {
+                "label": marks.label[n],
+                "place": f"{table.row_unit} {table.row_numbers[marks.row[n]]}",
+            }
             for n in np.flatnonzero(is_given & which).tolist()
         ]
 
@@ -106,7 +110,7 @@ def read_delivery(
     return Delivery(
         PurePath(table.origin).name,
         [Label(items.ids[item[n]], int(answer[n]), people[n]) for n in kept],
-        table.numbers[marks.row[kept]].tolist(),
+        table.row_numbers[marks.row[kept]].tolist(),
         rows(item < 0),
         rows((item >= 0) & (answer < 0)),
         dict(+table.dropped),
@@ -114,7 +118,7 @@ def read_delivery(
     )
 
 
-def as_delivery(
+def delivery_from_annotations(
     data: Annotations, items: Annotations, finder: ItemFinder | None = None
 ) -> Delivery:
     """Labels that are read already. Without a `finder`, their ids are the items' own."""
@@ -122,7 +126,7 @@ def as_delivery(
     number = [keys.index(k) if (k := fold(name)) in keys else -1 for name in data.outcomes]
     ids = list(data.ids)
     if finder:
-        columns = {name: Column.of_texts(own) for name, own in {"id": ids, **data.texts}.items()}
+        columns = {name: Column.from_texts(own) for name, own in {"id": ids, **data.texts}.items()}
         rows = finder.find(Table(data.name, columns, np.arange(len(data))))
         ids = [items.ids[row] if row >= 0 else "" for row in rows]
     delivery = Delivery(data.name, [], [])
@@ -141,7 +145,7 @@ def as_delivery(
     return delivery
 
 
-def ticks_of(answers: Sequence[int], tags: int) -> np.ndarray:
+def unpack_ticks(answers: Sequence[int], tags: int) -> np.ndarray:
     """Unpack multi-label answers.
 
     Args:
@@ -155,7 +159,7 @@ def ticks_of(answers: Sequence[int], tags: int) -> np.ndarray:
     return np.array(ticks, dtype=bool).reshape(-1, tags)
 
 
-def label_table(labels: Sequence[Label], items: Annotations) -> LabelTable:
+def build_label_table(labels: Sequence[Label], items: Annotations) -> LabelTable:
     """Turn delivered labels into a label table.
 
     Args:
@@ -173,7 +177,7 @@ def label_table(labels: Sequence[Label], items: Annotations) -> LabelTable:
     answers = [label.answer for label in labels]
     return LabelTable.from_rows(
         np.array([row_of[label.item] for label in labels]),
-        ticks_of(answers, items.questions) if items.tags else np.array(answers),
+        unpack_ticks(answers, items.questions) if items.tags else np.array(answers),
         np.array([number_of[label.annotator] for label in labels]),
         list(people.values()),
     )
@@ -203,19 +207,19 @@ def _answers(data: Annotations) -> list[tuple[int, list[int], str]]:
     return sorted(zip(labels.item.tolist(), chosen, names[labels.annotator], strict=True))
 
 
-def options_that_fit(table: Table, spec: DataSource, first_columns: set[str]) -> DataSource:
+def applicable_options(table: Table, spec: DataSource, first_columns: set[str]) -> DataSource:
     """Without those that name columns which only the first file has."""
     unused = set() if set(table.columns) >= first_columns else {"layout", "total"}
     for key in _COLUMN_OPTIONS:
         try:
-            table.find_all(as_list(getattr(spec, key) or []), key)
+            table.require_columns(as_list(getattr(spec, key) or []), key)
         except InputError:
             unused |= {key, *("layout", "total") * (key == "label")}
     return DataSource.model_validate(spec.model_dump(exclude=unused))
 
 
 def _fitted(table: Table, spec: DataSource, items: Annotations) -> DataSource:
-    spec = options_that_fit(table, spec, set())
+    spec = applicable_options(table, spec, set())
     spec = spec.model_copy(
         update={
             "classes": list(items.outcomes),
@@ -225,11 +229,11 @@ def _fitted(table: Table, spec: DataSource, items: Annotations) -> DataSource:
         }
     )
     if "chance_wrong" in table.columns:
-        added = [n for n in table.columns if re.match("correct|new|final|right", names.squash(n))]
+        added = [n for n in table.columns if re.match("correct|new|final|right", names.name_key(n))]
         return spec.model_copy(
             update={"label": added[:1] or ["label"], "layout": "long", "total": None}
         )
-    if spec.label or spec.bins or items.tags or tools.recognise(table):
+    if spec.label or spec.bins or items.tags or tools.detect_tool(table):
         return spec
     # The classes are known, which a column of any name can be told by.
     words = {fold(name) for name in (*items.classes, *spec.label_map)}
@@ -238,8 +242,9 @@ def _fitted(table: Table, spec: DataSource, items: Annotations) -> DataSource:
         for name, column in table.columns.items()
         if not is_bookkeeping(name)
         and name not in (spec.machine, *items.texts)
-        and column.where(lambda cell: fold(cell) in words).sum() > (~column.blank()).sum() / 2
-        and names.squash(name) not in (*names.ID, *names.ANNOTATOR)
+        and column.mask_where(lambda cell: fold(cell) in words).sum()
+        > (~column.is_blank()).sum() / 2
+        and names.name_key(name) not in (*names.ID, *names.ANNOTATOR)
     ]
     is_plain = len(fitting) == 1 and not any(re.fullmatch(r"\d+", word) for word in words)
     return spec.model_copy(update={"label": fitting, "layout": "long"}) if is_plain else spec

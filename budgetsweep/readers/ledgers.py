@@ -17,9 +17,9 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter,
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.readers.source import DataSource, expand, home_expanded, is_local
+from budgetsweep.readers.source import DataSource, expand_home, find_files, is_local_path
 
-SUFFIX = ".ledger"
+LEDGER_SUFFIX = ".ledger"
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def read_ledger(path: Path) -> list[LedgerLine]:
     return lines
 
 
-def ledgers_of(spec: DataSource) -> list[Path]:
+def find_ledgers(spec: DataSource) -> list[Path]:
     """Find the ledgers that belong to some data.
 
     Args:
@@ -90,13 +90,13 @@ def ledgers_of(spec: DataSource) -> list[Path]:
         The ledger that the options name, or else those that lie beside the files.
     """
     if spec.ledger:
-        return [home_expanded(spec.ledger)]
-    files = [file for entry in spec.paths if is_local(entry) for file in expand(entry)]
-    beside = (Path(f"{file}{SUFFIX}") for file in files if file.suffix != SUFFIX)
+        return [expand_home(spec.ledger)]
+    files = [file for entry in spec.paths if is_local_path(entry) for file in find_files(entry)]
+    beside = (Path(f"{file}{LEDGER_SUFFIX}") for file in files if file.suffix != LEDGER_SUFFIX)
     return list({path.resolve(): path for path in beside if os.path.isfile(path)}.values())  # noqa: PTH113
 
 
-def stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
+def find_stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
     """Find ledgers that ordered this data's items, but lie beside a file of another name.
 
     Files that were joined or renamed leave their ledger behind.
@@ -108,7 +108,7 @@ def stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
     Yields:
         Each ledger that lists one of the items as new.
     """
-    paths = sorted(folder.glob(f"*{SUFFIX}"))
+    paths = sorted(folder.glob(f"*{LEDGER_SUFFIX}"))
     if not paths:
         return
     ids, texts = set(data.ids), set(zip(*data.texts.values(), strict=True))
@@ -132,12 +132,12 @@ def refuse_ledger(spec: DataSource, pool: Any = None, order: Any = None) -> None
     Raises:
         InputError: With the `migrate` line to run, if a ledger is named or lies beside a file.
     """
-    if ledgers := ledgers_of(spec):
+    if ledgers := find_ledgers(spec):
         cause = f"The ledger {ledgers[0]} is no longer read."
-        raise needs_migration(cause, spec, pool, order)
+        raise migration_error(cause, spec, pool, order)
 
 
-def needs_migration(
+def migration_error(
     cause: str, spec: DataSource, pool: Any = None, order: Any = None
 ) -> InputError:
     """Build the error that sends a user of loose files to `migrate`.

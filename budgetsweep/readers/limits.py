@@ -14,5 +14,5 @@ MAX_LABELS = 200 * 10**6
 """Labels in all, and also items × classes."""
 
 
-def unpacked_limit(packed_bytes: int) -> int:
+def max_unpacked_bytes(packed_bytes: int) -> int:
     return min(MAX_BYTES, max(SMALL_BYTES, packed_bytes * MAX_EXPANSION))

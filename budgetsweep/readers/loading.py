@@ -8,18 +8,18 @@ from budgetsweep.data.demo import demo
 from budgetsweep.data.demo_tickets import demo_tickets
 from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.errors import InputError
-from budgetsweep.readers.ledgers import refuse_ledger, stray_ledgers
-from budgetsweep.readers.matching import answers_our_list, token_column
+from budgetsweep.readers.ledgers import find_stray_ledgers, refuse_ledger
+from budgetsweep.readers.matching import find_token_column, has_item_tokens
 from budgetsweep.readers.reading import (
-    adjusted,
-    kind_in_memory,
+    apply_options,
+    build_data_source,
+    in_memory_kind,
+    read_as_one_dataset,
     read_tables,
-    read_together,
-    spec_of,
 )
-from budgetsweep.readers.source import DataSource, expand, is_local
+from budgetsweep.readers.source import DataSource, find_files, is_local_path
 from budgetsweep.readers.table import Table
-from budgetsweep.spreadsheet import restored
+from budgetsweep.spreadsheet import unescape_formula
 
 _SYNTHETIC = {"demo": demo, "demo-tickets": demo_tickets}
 
@@ -55,15 +55,15 @@ def read_all_labels(source: Any, spec: DataSource) -> Annotations:
     if spec.ledger or is_in_files:
         refuse_ledger(spec)
     if isinstance(source, Annotations):
-        return adjusted(source, spec)
+        return apply_options(source, spec)
     if isinstance(spec.path, str) and spec.path in _SYNTHETIC:
-        return adjusted(_SYNTHETIC[spec.path](), spec)
+        return apply_options(_SYNTHETIC[spec.path](), spec)
 
-    tables = read_tables(source if kind_in_memory(source) else spec, {})[0]
+    tables = read_tables(source if in_memory_kind(source) else spec, {})[0]
     _refuse_deliveries_beside_a_pilot(tables)
     _remove_added_apostrophes(tables)
-    data = read_together(tables, spec)
-    for stray in stray_ledgers(data, _first_folder(spec)) if is_in_files else ():
+    data = read_as_one_dataset(tables, spec)
+    for stray in find_stray_ledgers(data, _first_folder(spec)) if is_in_files else ():
         data = data.with_notes(
             f"{stray.name} lists some of these ids, but is another file's ledger and was not read. "
             "If it is about these items, pass it to `budgetsweep migrate` with --ledger: without "
@@ -82,8 +82,8 @@ def is_read_from_files(source: Any, spec: DataSource) -> bool:
     Returns:
         Whether any of it is a local file.
     """
-    is_in_memory = isinstance(source, Annotations) or kind_in_memory(source)
-    return not is_in_memory and any(map(is_local, spec.paths))
+    is_in_memory = isinstance(source, Annotations) or in_memory_kind(source)
+    return not is_in_memory and any(map(is_local_path, spec.paths))
 
 
 def as_config_entry(value: Any) -> DataSource | Annotations:
@@ -101,13 +101,13 @@ def as_config_entry(value: Any) -> DataSource | Annotations:
     source, options = value, {}
     if isinstance(value, dict):
         source, options = value.get("path"), {k: v for k, v in value.items() if k != "path"}
-    if isinstance(source, Annotations) or kind_in_memory(source):
-        return read_annotations(source, spec_of(source, options))
+    if isinstance(source, Annotations) or in_memory_kind(source):
+        return read_annotations(source, build_data_source(source, options))
     return DataSource.model_validate(value)
 
 
 def _first_folder(spec: DataSource) -> Path:
-    return expand(next(filter(is_local, spec.paths)))[0].parent
+    return find_files(next(filter(is_local_path, spec.paths)))[0].parent
 
 
 def _remove_added_apostrophes(tables: list[Table]) -> None:
@@ -115,13 +115,15 @@ def _remove_added_apostrophes(tables: list[Table]) -> None:
     columns = [column for table in tables for column in table.columns.values()]
     if len(tables) < 2:
         return
-    guarded = {restored(c) for column in columns for c in column.values if restored(c) != c}
+    guarded = {
+        unescape_formula(c) for column in columns for c in column.values if unescape_formula(c) != c
+    }
     if not guarded:
         return
     known = {cell for column in columns for cell in column.values if cell in guarded}
 
     def plain(cell: str) -> str:
-        return restored(cell) if restored(cell) in known else cell
+        return unescape_formula(cell) if unescape_formula(cell) in known else cell
 
     for table in tables:
         table.columns = {name: column.map(plain) for name, column in table.columns.items()}
@@ -129,8 +131,12 @@ def _remove_added_apostrophes(tables: list[Table]) -> None:
 
 def _refuse_deliveries_beside_a_pilot(tables: list[Table]) -> None:
     """Stop, because a delivery's test items and chosen items would pass for random ones."""
-    listed = [table for table in tables if (name := token_column(table)) and table[name].filled]
-    if listed and not all(map(answers_our_list, tables)):
+    listed = [
+        table
+        for table in tables
+        if (name := find_token_column(table)) and table[name].filled_values
+    ]
+    if listed and not all(map(has_item_tokens, tables)):
         raise InputError(
             f"{listed[0].origin} answers a list of `budgetsweep next`. Pass it to `budgetsweep "
             "receive CAMPAIGN`, and give the campaign's folder in place of the files. If the list "

@@ -8,11 +8,11 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import unlabelled_items
 from budgetsweep.readers.ledgers import LedgerLine
 from budgetsweep.readers.loading import is_read_from_files, read_all_labels
-from budgetsweep.readers.matching import ItemFinder, answers_our_list
-from budgetsweep.readers.reading import read_tables, read_together
+from budgetsweep.readers.matching import ItemFinder, has_item_tokens
+from budgetsweep.readers.reading import read_as_one_dataset, read_tables
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
-from budgetsweep.spreadsheet import restored
+from budgetsweep.spreadsheet import unescape_formula
 
 
 def read_pilot_and_deliveries(
@@ -33,14 +33,16 @@ def read_pilot_and_deliveries(
         return read_all_labels(source, spec.model_copy(update={"ledger": None})), []
     tables = read_tables(spec, {})[0]
     for table in tables if ledger else ():
-        table.columns = {name: column.map(restored) for name, column in table.columns.items()}
-    pilot_tables = [table for table in tables if not answers_our_list(table)]
+        table.columns = {
+            name: column.map(unescape_formula) for name, column in table.columns.items()
+        }
+    pilot_tables = [table for table in tables if not has_item_tokens(table)]
     if len(tables) > 1 and all(line.texts or line.labels_before for line in ledger):
         pilot_tables = _without_new_items(pilot_tables, ledger) or tables[:1]
         pilot_tables = _without_relabelled_items(pilot_tables, spec, ledger)
     pilot_tables = pilot_tables or tables
     deliveries = [table for table in tables if table not in pilot_tables]
-    return read_together(pilot_tables, spec), deliveries
+    return read_as_one_dataset(pilot_tables, spec), deliveries
 
 
 def _without_new_items(tables: list[Table], ledger: list[LedgerLine]) -> list[Table]:
@@ -63,7 +65,7 @@ def _without_relabelled_items(
     ordered_again = {line.id for line in ledger if line.labels_before}
     if not ordered_again:
         return tables
-    first = read_together(tables[:1], spec)
+    first = read_as_one_dataset(tables[:1], spec)
     labels_before = {line.id: line.labels_before for line in reversed(ledger)}
     if any(first.labels_by_id[item] < labels_before[item] for item in ordered_again):
         return tables  # The pilot itself has more files.

@@ -10,31 +10,33 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.hashing import digest
 from budgetsweep.readers import names
 from budgetsweep.readers.table import Column, Table
-from budgetsweep.spreadsheet import restored
+from budgetsweep.spreadsheet import unescape_formula
 
-TOKEN = "budgetsweep_id"
+TOKEN_COLUMN = "budgetsweep_id"
 _NUMBER = re.compile(r"\d{1,40}([.,]\d+)?([eE]\+?\d\d?)?", re.ASCII)
 
 
-def token(name: str, texts: Sequence[str]) -> str:
+def item_token(name: str, texts: Sequence[str]) -> str:
     """An id that no tool takes for its own, and no spreadsheet for a number."""
     return f"bs-{digest(name, texts)[:14]}"
 
 
-def token_column(table: Table) -> str | None:
+def find_token_column(table: Table) -> str | None:
     """By its name, or by its values where a vendor has renamed it."""
     for name, column in table.columns.items():
-        is_like = column.filled and re.fullmatch("bs-[0-9a-f]{14}", column.filled[0], re.I)
-        if is_like or names.squash(TOKEN) in names.squash(name):
+        is_like = column.filled_values and re.fullmatch(
+            "bs-[0-9a-f]{14}", column.filled_values[0], re.I
+        )
+        if is_like or names.name_key(TOKEN_COLUMN) in names.name_key(name):
             return name
     return None
 
 
-def answers_our_list(table: Table) -> bool:
+def has_item_tokens(table: Table) -> bool:
     """Recognise a filled-in list of `next`.
 
     Args:
@@ -43,8 +45,8 @@ def answers_our_list(table: Table) -> bool:
     Returns:
         Whether nearly all of its rows have a `budgetsweep_id`.
     """
-    column = token_column(table)
-    return column is not None and table[column].blank().mean() < 0.1
+    column = find_token_column(table)
+    return column is not None and table[column].is_blank().mean() < 0.1
 
 
 class ItemFinder:
@@ -58,8 +60,10 @@ class ItemFinder:
     def find(self, table: Table, id_names: Sequence[str] = ()) -> np.ndarray:
         """Per row, its item or -1. A label follows the text that was shown, so that comes first."""
         found = self._by_text(table)
-        if column := token_column(table):
-            tokens = {token(self._items.ids[row], self._texts[row]): row for row in self._ordered}
+        if column := find_token_column(table):
+            tokens = {
+                item_token(self._items.ids[row], self._texts[row]): row for row in self._ordered
+            }
             by_token = _looked_up(table[column], lambda cell: tokens.get(cell.lower(), -1))
             found = np.where(found < 0, by_token, found)
         return (
@@ -73,24 +77,24 @@ class ItemFinder:
         for field, own in self._items.texts.items():
             sample = {_loose(own[row]) for row in self._ordered} | set(map(_loose, own[:5_000]))
             hits = {
-                name: sum(_loose(cell) in sample for cell in column.filled[:200])
-                + (names.squash(names.leaf(name)) == names.squash(field)) / 2
+                name: sum(_loose(cell) in sample for cell in column.filled_values[:200])
+                + (names.name_key(names.leaf_name(name)) == names.name_key(field)) / 2
                 for name, column in table.columns.items()
             }
             if not max(hits.values(), default=0):
                 return np.full(len(table), -1)
             shown.append(table[max(hits, key=hits.__getitem__)])
-        cells = list(zip(*(column.map(restored).cells() for column in shown), strict=True))
+        cells = list(zip(*(column.map(unescape_formula).cells() for column in shown), strict=True))
         rows = {own: self._exact.get(own, -1) for own in set(cells)}
         rows |= {own: self._alike.get(tuple(map(_loose, own)), -1) for own in rows if rows[own] < 0}
         return np.array([rows[own] for own in cells], dtype=np.int64)
 
     def _by_id(self, table: Table, known: np.ndarray, id_names: Sequence[str]) -> np.ndarray:
         """A tool's own numbers may look like ours, but then they contradict the texts."""
-        own = {names.squash(names.leaf(name)) for name in (*id_names, "id")}
+        own = {names.name_key(names.leaf_name(name)) for name in (*id_names, "id")}
         options = {}
         for name, column in table.columns.items():
-            key = names.squash(names.leaf(name))
+            key = names.name_key(names.leaf_name(name))
             if key in own or key in names.ID or names.ANY_ID.fullmatch(name):
                 rows = _looked_up(column, self._with_id)
                 both = (rows >= 0) & (known >= 0)
@@ -106,12 +110,12 @@ class ItemFinder:
             if first == second and (rows != others).any():
                 raise InputError(
                     f'{table.origin}: "{ranked[0]}" and "{ranked[1]}" could each hold your ids. '
-                    f"Name the right one with {option('id')}."
+                    f"Name the right one with {option_name('id')}."
                 )
         return options[ranked[0]][1] if ranked else np.full(len(table), -1)
 
     def _with_id(self, cell: str) -> int:
-        row = self._row_of.get(cell, self._row_of.get(restored(cell), -1))
+        row = self._row_of.get(cell, self._row_of.get(unescape_formula(cell), -1))
         if row < 0 and _NUMBER.fullmatch(cell):
             return self._as_numbers.get(Decimal(cell.replace(",", ".")), -1)
         return row

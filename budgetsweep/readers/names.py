@@ -102,14 +102,14 @@ _ROLES = frozenset(
 ) | {"goldlabel", "count", "total", "assignmentid"}
 
 
-def names_a_role(name: str) -> bool:
-    return len(name) < 40 and squash(name) in _ROLES
+def is_role_name(name: str) -> bool:
+    return len(name) < 40 and name_key(name) in _ROLES
 
 
-def is_ours(name: str) -> bool:
+def is_budgetsweep_column(name: str) -> bool:
     """Whether `next` or `review` wrote this column, which a tool may give a prefix."""
     ours = ("budgetsweepid", "labelssofar", "labelstobuy", "notfor", "chancewrong")
-    return squash(name).endswith(ours)
+    return name_key(name).endswith(ours)
 
 
 def is_sentence(cell: str) -> bool:
@@ -117,7 +117,7 @@ def is_sentence(cell: str) -> bool:
     return spaced or (len(cell) >= 6 and sum(letter >= "\u0e00" for letter in cell[:40]) > 4)
 
 
-def known_scale(labels: Iterable[str]) -> list[str] | None:
+def natural_class_order(labels: Iterable[str]) -> list[str] | None:
     """The labels in their natural order, where they are a well-known set of classes."""
     keys = {label: fold(label).replace("_", " ") for label in labels}
     for scale in _SCALES:
@@ -127,12 +127,12 @@ def known_scale(labels: Iterable[str]) -> list[str] | None:
 
 
 @lru_cache(maxsize=2**15)
-def squash(name: str) -> str:
+def name_key(name: str) -> str:
     """Also without separators, so that `Worker ID`, `worker_id` and `WorkerId` are one name."""
     return re.sub(r"[\s_\-.:()#/]", "", fold(name))
 
 
-def leaf(name: str) -> str:
+def leaf_name(name: str) -> str:
     """`premise` for the nested field `example.premise`."""
     if decimal := re.fullmatch(r".*[^\d.]\.(-?\d+\.\d+)", name):
         return decimal[1]

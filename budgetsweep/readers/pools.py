@@ -10,13 +10,13 @@ import numpy as np
 from budgetsweep.data.annotations import Annotations, Reading
 from budgetsweep.data.labels import MachineLabels
 from budgetsweep.data.texts import require_texts
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.items import find_items, normalise_ids, parse_split_name
 from budgetsweep.readers.layouts.machine import read_machine_labels
 from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts, resolve_id_column
-from budgetsweep.readers.reading import read_tables, tell_reading
+from budgetsweep.readers.reading import log_reading, read_tables
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, concatenate
+from budgetsweep.readers.table import Table, concatenate_tables
 from budgetsweep.settings import as_list
 
 _FORMAT = {"delimiter", "header_row", "sheet"}
@@ -29,7 +29,7 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
     if reading.get("machine") not in (None, "none") and not (data.machine or pool.machine):
         raise InputError(
             f'Neither {data.name} nor {pool.name} has a column "{reading["machine"]}", which '
-            f"{option('machine')} names."
+            f"{option_name('machine')} names."
         )
     if (len(pool.fields), len(pool.choices)) != (len(data.fields), len(data.choices)):
         raise InputError(
@@ -60,7 +60,7 @@ def _check_confidences(data: Annotations, pool: Annotations) -> None:
     if len(ours) and pool.machine.known.any() and not len(theirs):
         raise InputError(
             f"{pool.name} has machine labels without the confidences that {data.name} has. Add "
-            f"that column, or remove {option('machine_confidence')}."
+            f"that column, or remove {option_name('machine_confidence')}."
         )
     if len(ours) and len(theirs) and ((theirs < ours.min()) | (theirs > ours.max())).mean() > 0.5:
         raise InputError(
@@ -69,8 +69,11 @@ def _check_confidences(data: Annotations, pool: Annotations) -> None:
         )
 
 
-def find_texts(
-    table: Table, spec: DataSource, usual: Mapping[str, list[str]], is_own: bool = False
+def find_text_columns(
+    table: Table,
+    spec: DataSource,
+    expected_columns: Mapping[str, list[str]],
+    is_strict: bool = False,
 ) -> Roles:
     """In a table without labels. `usual` names columns by role, and counts where it has them.
 
@@ -78,21 +81,21 @@ def find_texts(
     """
     if not len(table):
         raise InputError(f"{table.origin} has no rows. Give a table with a column of texts.")
-    roles = Roles.from_options(table, spec) if is_own else Roles()
-    ids = as_list(spec.id or []) or usual.get("id", [])
-    roles.id = resolve_id_column(table, ids) if ids and table.has(*ids) else None
+    roles = Roles.from_options(table, spec) if is_strict else Roles()
+    ids = as_list(spec.id or []) or expected_columns.get("id", [])
+    roles.id = resolve_id_column(table, ids) if ids and table.has_columns(*ids) else None
     for key in (*MACHINE_OPTIONS, "split", "group_by"):
-        name = getattr(spec, key) or next(iter(usual.get(key, ())), None)
-        setattr(roles, key, name and table.get(name))
+        name = getattr(spec, key) or next(iter(expected_columns.get(key, ())), None)
+        setattr(roles, key, name and table.find_column(name))
     for key in ("text", "choices"):
-        found = [table.get(name) for name in usual.get(key, ())]
+        found = [table.find_column(name) for name in expected_columns.get(key, ())]
         setattr(roles, key, getattr(roles, key) or (found if all(found) else []))
     guess_texts(table, roles, list(table.columns))
     guess_id(table, roles)
     if not roles.text:
         raise InputError(
             f"{table.origin}: no column looks like texts. Give it a header that names them: "
-            f"{', '.join(usual.get('text', ['text']))}."
+            f"{', '.join(expected_columns.get('text', ['text']))}."
         )
     return roles
 
@@ -109,11 +112,13 @@ def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Anno
         tables, spec = read_tables(
             source, {k: own for k, own in options.items() if k not in _FORMAT}
         )
-        table = concatenate(tables, ", ".join(spec.paths))
-    if table is None or (options.keys() & _FORMAT and not table.has(*usual.get("text", ()))):
+        table = concatenate_tables(tables, ", ".join(spec.paths))
+    if table is None or (
+        options.keys() & _FORMAT and not table.has_columns(*usual.get("text", ()))
+    ):
         tables, spec = read_tables(source, options)
-        table = concatenate(tables, ", ".join(spec.paths))
-    roles = find_texts(table, spec, usual)
+        table = concatenate_tables(tables, ", ".join(spec.paths))
+    roles = find_text_columns(table, spec, usual)
     items = find_items(table, roles)
     rows = np.unique(items.item_of_row[items.item_of_row >= 0])
     table.dropped["no text"] += int((items.item_of_row < 0).sum())
@@ -134,5 +139,5 @@ def _read_table(source: Any, data: Annotations, reading: dict[str, Any]) -> Anno
         else None,
         reading=Reading(dropped=dict(+table.dropped), notes=tuple(table.notes)),
     ).with_machine(machine and machine.take(rows))
-    tell_reading(pool)
+    log_reading(pool)
     return pool

@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.merging import merge
-from budgetsweep.errors import InputError, did_you_mean, option
+from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers import chaosnli
-from budgetsweep.readers.ledgers import SUFFIX
-from budgetsweep.readers.source import HUB, DataSource, expand
+from budgetsweep.readers.ledgers import LEDGER_SUFFIX
+from budgetsweep.readers.source import HUB_PREFIX, DataSource, find_files
 
 if TYPE_CHECKING:
     from budgetsweep.readers.table import Table
@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def read_together(tables: list[Table], spec: DataSource) -> Annotations:
+def read_as_one_dataset(tables: list[Table], spec: DataSource) -> Annotations:
     """Files that make no one table are read apart, and their items matched by id."""
-    from budgetsweep.readers.layouts.tools import recognise
+    from budgetsweep.readers.layouts.tools import detect_tool
 
     alone = len(tables) < 2 or spec.texts or spec.labels or spec.split == "file"
-    if not alone and not spec.layout and len(set(map(recognise, tables))) > 1:
+    if not alone and not spec.layout and len(set(map(detect_tool, tables))) > 1:
         return merge(_read_apart(tables, spec))
     try:
         return _read(tables, spec)
@@ -51,16 +51,16 @@ def _has_counts(table: Table, spec: DataSource) -> bool:
 
 def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
     """A source's rows, before anything is made of them."""
-    spec = spec_of(source, options)
+    spec = build_data_source(source, options)
     return _tables(source, spec), spec
 
 
-def spec_of(source: Any, options: dict[str, Any]) -> DataSource:
+def build_data_source(source: Any, options: dict[str, Any]) -> DataSource:
     if isinstance(source, Annotations):
         return _checked({"path": source.name, **options})
     if isinstance(source, DataSource):
         return _checked({**source.model_dump(exclude_defaults=True), **options})
-    if kind := kind_in_memory(source):
+    if kind := in_memory_kind(source):
         return _checked({"path": kind, "name": "data", **options})
     if isinstance(source, str | os.PathLike | list | tuple):
         return _checked({**options, "path": source})
@@ -71,12 +71,12 @@ def spec_of(source: Any, options: dict[str, Any]) -> DataSource:
 
 
 def _read_apart(tables: list[Table], spec: DataSource) -> dict[str, Annotations]:
-    from budgetsweep.readers.deliveries import options_that_fit
+    from budgetsweep.readers.deliveries import applicable_options
 
     parts: dict[str, Annotations] = {}
     for table in tables:
         is_later = parts and spec.annotator != "file"  # or all files are alike
-        own = options_that_fit(table, spec, set(tables[0].columns)) if is_later else spec
+        own = applicable_options(table, spec, set(tables[0].columns)) if is_later else spec
         parts[table.origin] = read = _read([table], own)
         if not spec.bins:  # a small delivery may lack a class, and must not invent one
             known = {"classes": list(read.outcomes), "multi_label": bool(read.tags)}
@@ -84,7 +84,7 @@ def _read_apart(tables: list[Table], spec: DataSource) -> dict[str, Annotations]
     return parts
 
 
-def tell_reading(data: Annotations) -> None:
+def log_reading(data: Annotations) -> None:
     """Say what was left out and what was guessed."""
     for reason, count in data.reading.dropped.items():
         use = ". `advise` and `next` take unlabelled items with --pool." * (reason == "no label")
@@ -105,12 +105,12 @@ def _checked(options: dict[str, Any]) -> DataSource:
         raise InputError(f'"{key}" is not a reading option.{hint}')
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     raise InputError(
-        f"{'The data' if key == 'path' else option(key)}: {message} "
+        f"{'The data' if key == 'path' else option_name(key)}: {message} "
         f"(found {problem['input']!r:.60})."
     )
 
 
-def kind_in_memory(value: Any) -> str | None:
+def in_memory_kind(value: Any) -> str | None:
     """Told by name, so that neither library is imported to find that it is not in use."""
     kinds = {(kind.__module__.split(".")[0], kind.__name__) for kind in type(value).__mro__}
     if ("pandas", "DataFrame") in kinds:
@@ -121,25 +121,25 @@ def kind_in_memory(value: Any) -> str | None:
 def _tables(source: Any, spec: DataSource) -> list[Table]:
     from budgetsweep.readers.files import frames, read_parts
 
-    if (kind := kind_in_memory(source)) == "DataFrame":
+    if (kind := in_memory_kind(source)) == "DataFrame":
         return [frames.from_pandas(source, kind)]
     if kind:
         return frames.from_datasets(source, kind)
     tables: list[Table] = []
     seen: set[Path] = set()
-    second = {file.resolve() for e in (spec.texts, spec.labels) if e for file in expand(e)}
+    second = {file.resolve() for e in (spec.texts, spec.labels) if e for file in find_files(e)}
     for entry in spec.paths:
-        if entry.startswith(HUB):
+        if entry.startswith(HUB_PREFIX):
             tables += frames.from_hub(entry)
             continue
         if "://" in entry:
             raise InputError(f"{entry}: only local files and hf:// datasets are read. Download it.")
-        files = [chaosnli.locate(entry)] if entry in chaosnli.FILES else expand(entry)
+        files = [chaosnli.locate(entry)] if entry in chaosnli.FILES else find_files(entry)
         for file in files:
             # A glob may also match the second file, the ledger, or a file that is listed already.
             if file.resolve() in seen:
                 tables[0].notes.append(f"{file} is listed twice, and was read once.")
-            elif len(files) == 1 or not (file.resolve() in second or file.suffix == SUFFIX):
+            elif len(files) == 1 or not (file.resolve() in second or file.suffix == LEDGER_SUFFIX):
                 tables += read_parts(file, spec)
                 _refuse_copy(file, seen if spec.annotator != "file" else (), tables[-1])
                 seen.add(file.resolve())
@@ -147,15 +147,15 @@ def _tables(source: Any, spec: DataSource) -> list[Table]:
 
 
 def _refuse_copy(file: Path, earlier: Iterable[Path], table: Table) -> None:
-    from budgetsweep.readers.layouts.tools import adapter, recognise
+    from budgetsweep.readers.layouts.tools import detect_tool, load_adapter
 
     for other in earlier:
         if filecmp.cmp(file, other, shallow=False):
-            if (tool := recognise(table)) and hasattr(adapter(tool), "FILE_PER_PERSON"):
+            if (tool := detect_tool(table)) and hasattr(load_adapter(tool), "FILE_PER_PERSON"):
                 return
             raise InputError(
                 f"{file} holds the same labels as {other}. Pass each delivery once, or if each "
-                f"file is one person's, set {option('annotator')} to file."
+                f"file is one person's, set {option_name('annotator')} to file."
             )
 
 
@@ -163,27 +163,27 @@ def _read(tables: list[Table], spec: DataSource) -> Annotations:
     from budgetsweep.readers.files import read_file, read_lines
     from budgetsweep.readers.layouts import second_files
     from budgetsweep.readers.layouts.interpretation import interpret_table
-    from budgetsweep.readers.table import concatenate, listed
+    from budgetsweep.readers.table import concatenate_tables, format_names
 
-    origin = listed(spec.paths, 3)
+    origin = format_names(spec.paths, 3)
     if not tables:
         raise InputError(f"{origin} holds no annotations. Check the path.")
-    table = concatenate(tables, origin).copy()
+    table = concatenate_tables(tables, origin).copy()
     try:
         if spec.labels:
-            lines = read_lines(expand(spec.labels)[0], spec)
+            lines = read_lines(find_files(spec.labels)[0], spec)
             label = second_files.attach_labels(table, lines, spec.labels)
             spec = spec.model_copy(update={"label": [label]})
         if spec.texts and len(table):
             plain = DataSource(path=spec.texts, encoding=spec.encoding)
-            files = [read_file(file, plain) for file in expand(spec.texts)]
-            spec = second_files.attach_texts(table, concatenate(files, spec.texts), spec)
+            files = [read_file(file, plain) for file in find_files(spec.texts)]
+            spec = second_files.attach_texts(table, concatenate_tables(files, spec.texts), spec)
         return interpret_table(table, spec, spec.name or spec.default_name)
     except RecursionError:
         raise InputError(f"{origin} is nested too deeply. Export flatter records.") from None
 
 
-def adjusted(data: Annotations, spec: DataSource) -> Annotations:
+def apply_options(data: Annotations, spec: DataSource) -> Annotations:
     """Annotations that are read already can only be renamed, or grouped by a text field."""
     given = set(spec.model_dump(exclude_defaults=True)) - {
         "path",
@@ -198,7 +198,8 @@ def adjusted(data: Annotations, spec: DataSource) -> Annotations:
         given.remove("group_by")
     if given:
         raise InputError(
-            f"{data.name} is not read from a file, so {option(min(given))} does not apply. Remove "
+            f"{data.name} is not read from a file, so {option_name(min(given))} does not apply. "
+            "Remove "
             f"it: only name, ordinal, exclude, and group_by with one of "
             f"{', '.join(data.texts)}, can be set."
         )

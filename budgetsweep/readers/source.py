@@ -13,13 +13,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from budgetsweep.data.spelling import hashed_name
-from budgetsweep.errors import InputError, did_you_mean, option
+from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers import chaosnli
 from budgetsweep.settings import Flag, NotBool, OneOrMany, Section
 
-NAMED = ("demo", "demo-tickets", *chaosnli.FILES)
-HUB = "hf://"
-SECOND_FILES = ("texts", "labels", "ledger")
+BUILT_IN_DATASETS = ("demo", "demo-tickets", *chaosnli.FILES)
+HUB_PREFIX = "hf://"
+SECOND_FILE_OPTIONS = ("texts", "labels", "ledger")
 
 _ADAPTERS = pkgutil.iter_modules([str(Path(__file__).parent / "layouts" / "tools")])
 # A survey is known by its shape alone, so the named tools are asked first.
@@ -126,7 +126,7 @@ class DataSource(Section):
     def _one_or_two(cls, names: list[str]) -> list[str]:
         if len(names) > 2:
             raise ValueError(
-                f"should be one column or two. Name what else sets an item apart with {option('id')}"
+                f"should be one column or two. Name what else sets an item apart with {option_name('id')}"
             )
         return names
 
@@ -177,8 +177,8 @@ class DataSource(Section):
     def default_name(self) -> str:
         """The dataset's own name, a file's without its extension, or the folder of several."""
         first = self.paths[0]
-        if not is_local(first):
-            return re.sub(r"[/:@+]+", "-", first.removeprefix(HUB).split("/", 1)[-1])
+        if not is_local_path(first):
+            return re.sub(r"[/:@+]+", "-", first.removeprefix(HUB_PREFIX).split("/", 1)[-1])
         path = Path(first)
         if len(self.paths) > 1 or _is_pattern(first):
             folders = [part for part in path.resolve().parent.parts[1:] if not _is_pattern(part)]
@@ -186,33 +186,33 @@ class DataSource(Section):
         published = {file: name for name, file in chaosnli.FILES.items()}
         return published.get(path.name) or Path(path.name.removesuffix(".gz")).stem
 
-    def anchored(self, folder: Path) -> "DataSource":
+    def resolve_paths(self, folder: Path) -> "DataSource":
         """A copy whose relative paths start at `folder`."""
 
         def anchor(entry: str) -> str:
-            if not is_local(entry):
+            if not is_local_path(entry):
                 return entry
-            path = home_expanded(entry)
+            path = expand_home(entry)
             pattern = _is_pattern(entry) and not (folder / path).exists()
             return str(Path(glob.escape(str(folder)) if pattern else folder, path))
 
         paths = list(map(anchor, self.paths))
-        update = {key: anchor(path) for key in SECOND_FILES if (path := getattr(self, key))}
+        update = {key: anchor(path) for key in SECOND_FILE_OPTIONS if (path := getattr(self, key))}
         return self.model_copy(update=update | {"path": paths if len(paths) > 1 else paths[0]})
 
 
-def is_local(entry: str) -> bool:
-    return entry not in NAMED and "://" not in entry
+def is_local_path(entry: str) -> bool:
+    return entry not in BUILT_IN_DATASETS and "://" not in entry
 
 
-def home_expanded(entry: str) -> Path:
+def expand_home(entry: str) -> Path:
     """Unlike `Path.expanduser`, accepts a file whose name merely starts with a tilde."""
     return Path(os.path.expanduser(entry))  # noqa: PTH111
 
 
-def expand(entry: str) -> list[Path]:
+def find_files(entry: str) -> list[Path]:
     """The files that a path or a glob stands for, sorted."""
-    path = home_expanded(entry)
+    path = expand_home(entry)
     if os.path.isdir(path):  # noqa: PTH112 (false, not an error, for an impossible name)
         raise InputError(
             f"{path} is a folder. A campaign stands alone, and has a campaign.db; give other "
@@ -227,7 +227,7 @@ def expand(entry: str) -> list[Path]:
     if _is_pattern(entry):
         raise InputError(f"No file matches {entry}. Check the pattern and the folder.")
     beside = glob.glob("*", root_dir=path.parent)  # noqa: PTH207
-    hint = did_you_mean(path.name, [*NAMED, *beside])
+    hint = did_you_mean(path.name, [*BUILT_IN_DATASETS, *beside])
     raise InputError(
         f"{path} does not "
         f"exist.{hint or ' Check the path, or write a Hub dataset as hf://owner/name.'}"

@@ -20,8 +20,8 @@ import numpy as np
 import pyarrow as pa
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, did_you_mean, option
-from budgetsweep.readers.names import leaf, squash
+from budgetsweep.errors import InputError, did_you_mean, option_name
+from budgetsweep.readers.names import leaf_name, name_key
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -34,15 +34,15 @@ class Column:
     values: list[str]
 
     @classmethod
-    def of(cls, cells: Iterable[Any]) -> Column:
-        return cls(*factorize(list(map(as_text, cells))))
+    def from_cells(cls, cells: Iterable[Any]) -> Column:
+        return cls(*factorize(list(map(cell_to_text, cells))))
 
     @classmethod
-    def of_texts(cls, cells: Sequence[str]) -> Column:
-        return cls(*factorize(cells)).map(as_text)
+    def from_texts(cls, cells: Sequence[str]) -> Column:
+        return cls(*factorize(cells)).map(cell_to_text)
 
     @classmethod
-    def coded(cls, codes: np.ndarray, values: Sequence[str]) -> Column:
+    def from_codes(cls, codes: np.ndarray, values: Sequence[str]) -> Column:
         """From values that may repeat or be unused."""
         used = np.flatnonzero(np.bincount(codes, minlength=len(values)))
         recode = np.zeros(len(values), dtype=np.int32)
@@ -50,7 +50,7 @@ class Column:
         return cls(recode[codes], distinct)
 
     @cached_property
-    def filled(self) -> list[str]:
+    def filled_values(self) -> list[str]:
         """The distinct values without the gap."""
         return self.values if all(self.values) else [value for value in self.values if value]
 
@@ -58,61 +58,61 @@ class Column:
         return self.values[self.codes[row]]
 
     def cells(self, rows: np.ndarray | slice = slice(None)) -> list[str]:
-        return pick(self.values, self.codes[rows])
+        return pick_values(self.values, self.codes[rows])
 
-    def blank(self) -> np.ndarray:
-        return self.codes == (-1 if self.filled is self.values else self.values.index(""))
+    def is_blank(self) -> np.ndarray:
+        return self.codes == (-1 if self.filled_values is self.values else self.values.index(""))
 
-    def where(self, test: Callable[[str], object]) -> np.ndarray:
+    def mask_where(self, test: Callable[[str], object]) -> np.ndarray:
         return np.array([bool(test(value)) for value in self.values], dtype=bool)[self.codes]
 
-    def first_row(self, value: str) -> int:
+    def first_row_with(self, value: str) -> int:
         return int((self.codes == self.values.index(value)).argmax())
 
     def take(self, rows: np.ndarray) -> Column:
-        return Column.coded(self.codes[rows], self.values)
+        return Column.from_codes(self.codes[rows], self.values)
 
     def map(self, change: Callable[[str], str]) -> Column:
-        return Column.coded(self.codes, [change(value) for value in self.values])
+        return Column.from_codes(self.codes, [change(value) for value in self.values])
 
 
 @dataclass(eq=False)
 class Table:
     origin: str
     columns: dict[str, Column]
-    numbers: np.ndarray
+    row_numbers: np.ndarray
     """Per row, its number in its file, as the user would count it."""
-    unit: str = "row"
+    row_unit: str = "row"
     files: Column | None = None
     """Per row, its file, where there are several."""
     class_names: dict[str, list[str]] = field(default_factory=dict)
     """Column → the names that its numbers stand for, from a Hugging Face ClassLabel."""
     notes: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
-    header: int | None = None
+    header_row: int | None = None
     """In a CSV file or a worksheet, the number of the row above the data."""
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.row_numbers)
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
 
     @property
     def file_column(self) -> Column:
-        return self.files or Column.of_texts([self.origin] * len(self))
+        return self.files or Column.from_texts([self.origin] * len(self))
 
-    def starting(self, prefix: str) -> list[str]:
+    def columns_starting_with(self, prefix: str) -> list[str]:
         """The columns whose names start so, in any case."""
         return [name for name in self.columns if fold(name).startswith(prefix)]
 
-    def has(self, *names: str) -> bool:
-        return all(map(self.get, names))
+    def has_columns(self, *names: str) -> bool:
+        return all(map(self.find_column, names))
 
-    def at(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         """The place of a row, for messages."""
         file = self.files[row] if self.files else self.origin
-        return f"{file}, {self.unit} {self.numbers[row]}"
+        return f"{file}, {self.row_unit} {self.row_numbers[row]}"
 
     def copy(self) -> Table:
         """Reading changes a table."""
@@ -128,29 +128,34 @@ class Table:
         return replace(
             self,
             columns={name: column.take(rows) for name, column in self.columns.items()},
-            numbers=self.numbers[rows],
+            row_numbers=self.row_numbers[rows],
             files=self.files and self.files.take(rows),
         )
 
-    def without(self, unwanted: np.ndarray, reason: str) -> Table:
+    def drop_rows(self, unwanted: np.ndarray, reason: str) -> Table:
         """The other rows. Those left out are counted."""
         if not unwanted.any():
             return self
         self.dropped[reason] += int(unwanted.sum())
         return self.take(np.flatnonzero(~unwanted))
 
-    def get(self, name: str) -> str | None:
+    def find_column(self, name: str) -> str | None:
         """The column of this name, whatever its case and spacing."""
-        forms: tuple[Callable[[str], str], ...] = (str, fold, squash, lambda n: squash(leaf(n)))
+        forms: tuple[Callable[[str], str], ...] = (
+            str,
+            fold,
+            name_key,
+            lambda n: name_key(leaf_name(n)),
+        )
         for form in forms:
-            wanted = squash(name) if form is forms[-1] else form(name)
+            wanted = name_key(name) if form is forms[-1] else form(name)
             if len(found := [other for other in self.columns if form(other) == wanted]) == 1:
                 return found[0]
         return None
 
-    def find(self, name: str, key: str) -> str:
+    def require_column(self, name: str, key: str) -> str:
         """The column that the option `key` names."""
-        if (found := self.get(name)) is not None:
+        if (found := self.find_column(name)) is not None:
             return found
         if name == "file":
             files = self.file_column
@@ -159,26 +164,30 @@ class Table:
                 tails = ["/".join(PurePath(file).parts[-depth:]) for file in files.values]
                 if len(set(tails)) == len(tails):
                     break
-            self.columns["file"] = Column.coded(files.codes, tails)
+            self.columns["file"] = Column.from_codes(files.codes, tails)
             return "file"
         raise InputError(
-            f'{self.origin} has no column "{name}", which {option(key)} names.'
-            f"{did_you_mean(name, self.columns)} Its columns are {listed(self.columns, 30)}."
+            f'{self.origin} has no column "{name}", which {option_name(key)} names.'
+            f"{did_you_mean(name, self.columns)} Its columns are {format_names(self.columns, 30)}."
         )
 
-    def matches(self, name: str) -> list[str]:
+    def matching_columns(self, name: str) -> list[str]:
         """The column of this name, those of this pattern, or the fields of this object."""
-        if "*" not in name and (found := self.get(name)) is not None:
+        if "*" not in name and (found := self.find_column(name)) is not None:
             return [found]
         pattern = fold(name).replace("[", "[[]") + ("" if "*" in name else ".*")
         return [other for other in self.columns if fnmatchcase(fold(other), pattern)]
 
-    def find_all(self, names: Iterable[str], key: str) -> list[str]:
-        found = [own for name in names for own in self.matches(name) or [self.find(name, key)]]
+    def require_columns(self, names: Iterable[str], key: str) -> list[str]:
+        found = [
+            own
+            for name in names
+            for own in self.matching_columns(name) or [self.require_column(name, key)]
+        ]
         return list(dict.fromkeys(found))
 
 
-def concatenate(tables: Sequence[Table], origin: str) -> Table:
+def concatenate_tables(tables: Sequence[Table], origin: str) -> Table:
     """Rows of several files, whose columns are matched by name."""
     if len(tables) == 1:
         return tables[0]
@@ -189,31 +198,31 @@ def concatenate(tables: Sequence[Table], origin: str) -> Table:
     ]
 
     def joined(name: str) -> Column:
-        gaps = (Column.of_texts([""] * len(table)) for table in tables)
-        return stack([part.get(name, gap) for part, gap in zip(parts, gaps, strict=True)])
+        gaps = (Column.from_texts([""] * len(table)) for table in tables)
+        return stack_columns([part.get(name, gap) for part, gap in zip(parts, gaps, strict=True)])
 
     if any(table.class_names != tables[0].class_names for table in tables):
         raise InputError(f"{origin}: the parts name their classes differently. Read them apart.")
     return Table(
         origin,
         {name: joined(name) for name in spelling.values()},
-        np.concatenate([table.numbers for table in tables]),
-        tables[0].unit,
-        stack([table.file_column for table in tables]),
+        np.concatenate([table.row_numbers for table in tables]),
+        tables[0].row_unit,
+        stack_columns([table.file_column for table in tables]),
         tables[0].class_names,
         list(dict.fromkeys(note for table in tables for note in table.notes)),
         sum((table.dropped for table in tables), Counter()),
     )
 
 
-def stack(columns: Sequence[Column]) -> Column:
+def stack_columns(columns: Sequence[Column]) -> Column:
     """One column under another."""
     starts = np.cumsum([0, *(len(column.values) for column in columns[:-1])])
     codes = np.concatenate([c.codes + start for c, start in zip(columns, starts, strict=True)])
-    return Column.coded(codes, [value for column in columns for value in column.values])
+    return Column.from_codes(codes, [value for column in columns for value in column.values])
 
 
-def pick(values: list[str], positions: np.ndarray) -> list[str]:
+def pick_values(values: list[str], positions: np.ndarray) -> list[str]:
     return np.array(values, dtype=object)[positions].tolist()
 
 
@@ -222,7 +231,7 @@ def factorize(cells: Sequence[str]) -> tuple[np.ndarray, list[str]]:
     return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
 
-def as_text(cell: Any) -> str:
+def cell_to_text(cell: Any) -> str:
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
     if cell is None or isinstance(cell, bytes):
@@ -237,7 +246,7 @@ def as_text(cell: Any) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def listed(names: Iterable[str], most: int = 8) -> str:
+def format_names(names: Iterable[str], most: int = 8) -> str:
     names = [name if len(name) <= 40 else name[:39] + "…" for name in names]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import rel_entr, xlogy
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.scoring import classes
 from budgetsweep.scoring.metric_types import (
     FitMetric,
@@ -227,5 +227,5 @@ def check_scale(metric: str, data: Annotations) -> None:
     if METRICS[metric].ordinal and not data.is_ordinal:
         raise InputError(
             f"{metric} is for classes that are steps on a scale. If those of {data.name} are, "
-            f"list them in order in {option('classes')}, and set {option('ordinal')}."
+            f"list them in order in {option_name('classes')}, and set {option_name('ordinal')}."
         )

@@ -10,7 +10,7 @@ from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError
 from budgetsweep.execution.bases import BaseData
 from budgetsweep.loading import load
-from budgetsweep.readers.reading import tell_reading
+from budgetsweep.readers.reading import log_reading
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
 def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseData:
     sources, first = [load(source) for source in base.data], served[0]
     for data in sources:
-        tell_reading(data)
+        log_reading(data)
     for data in sources + served:
         shape = (len(data.fields), len(data.choices))
         if set(data.classes) != set(first.classes) or shape != (

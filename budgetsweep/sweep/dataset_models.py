@@ -24,7 +24,7 @@ from budgetsweep.loading import load_for_training
 from budgetsweep.models.choice import choose_ends, probe_layer
 from budgetsweep.orders.request import class_number
 from budgetsweep.readers import chaosnli
-from budgetsweep.readers.reading import tell_reading
+from budgetsweep.readers.reading import log_reading
 from budgetsweep.scoring.metrics import check_scale
 from budgetsweep.store.migrations import first_start, stored_start
 from budgetsweep.store.records import Manifest
@@ -70,7 +70,7 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
         require_texts(data)
         if not data.counts.any(axis=1).all() or len(data.outcomes) < 2:
             raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
-        tell_reading(data)
+        log_reading(data)
         for asked, what in (
             (config.search, "a search"),
             (config.base, "a base stage"),

@@ -11,7 +11,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
-from budgetsweep.progress import duration
+from budgetsweep.progress import format_duration
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.planner import Planner, prepare
 from budgetsweep.sweep.race import Race
@@ -41,7 +41,7 @@ def estimate(config: Config) -> str:
     cluster = config.cluster
     workers = cluster.max_workers or max(1, (os.cpu_count() or 1) // cluster.cpus_per_worker)
     if planner.work.keys() - done:
-        total = duration(
+        total = format_duration(
             _START_UP_SECONDS + share * (seconds / workers + _POINT_SECONDS * len(plan.points))
         )
         lines.append(f"Time: about {total} with {workers} worker{'s' * (workers > 1)}, {basis}")

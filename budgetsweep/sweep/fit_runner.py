@@ -128,7 +128,7 @@ class FitRunner:
                         done += 1
                 else:
                     self._note_failure(event.key, missing[event.key], event.value)
-            progress.reach(done)
+            progress.advance_to(done)
             if on_events:
                 on_events(events)
 

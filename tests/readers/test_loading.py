@@ -89,7 +89,7 @@ def test_a_large_table_matches_pandas(tmp_path):
 def test_several_files_are_one_dataset(write, tmp_path):
     write("id,text,label\n1,x,a\n2,y,b\n", "round[1]/amy.csv")
     write("Label;Text;ID\na;y;2\n", "round[1]/bo.csv")
-    source = DataSource(path="*.csv", annotator="file").anchored(tmp_path / "round[1]")
+    source = DataSource(path="*.csv", annotator="file").resolve_paths(tmp_path / "round[1]")
     data = bs.load(source)
     assert data.counts.tolist() == [[1, 0], [1, 1]]
     assert people_in(data) == ("amy.csv", "bo.csv")
@@ -108,11 +108,11 @@ def test_an_anchored_source_finds_its_glob_and_second_file(write, tmp_path):
     write("task,label\n1,b\n", "here/bo.csv")
     write("task\ttext\n1\tx\n2\ty\n", "here/texts.tsv")
     source = DataSource(path="*.csv", texts="texts.tsv", annotator="file")
-    source = source.anchored(tmp_path / "here")
+    source = source.resolve_paths(tmp_path / "here")
     data = bs.load(source)
     assert (data.name, data.texts, data.counts.sum()) == ("here", {"text": ("x", "y")}, 3)
     for name in ("demo", "hf://owner/name"):
-        assert DataSource(path=name).anchored(tmp_path).path == name
+        assert DataSource(path=name).resolve_paths(tmp_path).path == name
 
 
 def test_a_dataframe_with_gaps_and_mixed_types():

@@ -65,7 +65,7 @@ def train_base(
                     over = ray.wait([run], timeout=0)[0]
                     for event in ray.get(mailbox.pop_events.remote(1.0)):
                         if event.kind == "step":
-                            progress.reach(event.value)
+                            progress.advance_to(event.value)
                         elif event.kind == "checkpoint":
                             store.write(saved, event.value)
                             failures = 0

@@ -34,7 +34,7 @@ def fit_keeping_best(engine: Engine, fit: Fit, best: Callable[[np.ndarray], int]
     with Progress("Training", steps, "steps") if steps else nullcontext() as progress:
         if progress:
             progress.begin(0)
-        engine.fit(fit, keep, progress.reach if progress else None)
+        engine.fit(fit, keep, progress.advance_to if progress else None)
     for parameter, values in zip(parameters, kept, strict=True):
         parameter.data.copy_(values)
     return np.array(held)

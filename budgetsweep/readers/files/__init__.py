@@ -7,14 +7,14 @@ from budgetsweep.errors import InputError
 from budgetsweep.readers.files import delimited, frames, records, workbook
 from budgetsweep.readers.files.content import gunzipped, read_bytes, text_of, unzipped
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, concatenate, listed
+from budgetsweep.readers.table import Table, concatenate_tables, format_names
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _DATA_FILE = re.compile(r"\.(csv|tsv|tab|jsonl?|ndjson|manifest|parquet|xlsx)(\.gz)?$", re.I)
 
 
 def read_file(path: Path, spec: DataSource) -> Table:
-    return concatenate(read_parts(path, spec), str(path))
+    return concatenate_tables(read_parts(path, spec), str(path))
 
 
 def read_parts(path: Path, spec: DataSource) -> list[Table]:
@@ -27,7 +27,7 @@ def read_parts(path: Path, spec: DataSource) -> list[Table]:
         raise InputError(f"{path} holds no CSV, TSV, JSON, Parquet or xlsx file. Unpack it.")
     tables = [_table(gunzipped(members[n], n), f"{path}/{n}", spec) for n in names]
     if skipped := [name for name in members if name not in names]:
-        tables[0].notes.append(f"Files in the archive that were not read: {listed(skipped)}.")
+        tables[0].notes.append(f"Files in the archive that were not read: {format_names(skipped)}.")
     return tables
 
 

@@ -7,9 +7,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.decoding import decode
-from budgetsweep.readers.limits import MAX_BYTES, MAX_EXPANSION, unpacked_limit
+from budgetsweep.readers.limits import MAX_BYTES, MAX_EXPANSION, max_unpacked_bytes
 
 
 def read_bytes(path: Path) -> bytes:
@@ -52,7 +52,7 @@ def unzipped(raw: bytes, origin: str) -> dict[str, bytes] | None:
 
 
 def check_unpacked(size: int, packed: int, origin: str) -> None:
-    if size > unpacked_limit(packed):
+    if size > max_unpacked_bytes(packed):
         raise InputError(
             f"{origin} unpacks to more than {MAX_EXPANSION} times its size or {MAX_BYTES / 1e9:g} "
             "GB. If that is really your data, save it as plain CSV or use a sample of it."
@@ -63,18 +63,19 @@ def text_of(raw: bytes, origin: str, encoding: str | None) -> tuple[str, list[st
     """And a note if that took a guess."""
     text, used = decode(raw, encoding)
     if encoding and used != encoding.lower():
-        raise InputError(f"{origin} is not valid {encoding}. Check {option('encoding')}.")
+        raise InputError(f"{origin} is not valid {encoding}. Check {option_name('encoding')}.")
     if text.count("\0", 0, 4096) > min(len(text), 4096) / 20:
         raise InputError(
             f"{origin} is not text. Use CSV, TSV, JSON, JSON Lines, Parquet or xlsx. If it is "
-            f"UTF-16 without a byte-order mark, set {option('encoding')} to utf-16-le."
+            f"UTF-16 without a byte-order mark, set {option_name('encoding')} to utf-16-le."
         )
     guess = (
         None if encoding or used.startswith("utf") else re.search(r"\w{0,9}[^\0-~].{0,20}", text)
     )
     note = guess and (
         f'The file is not UTF-8, and was read as Windows-1252, as in "{guess[0]}". If that looks '
-        f"wrong, name its encoding with {option('encoding')}, such as cp1251, shift_jis or gbk."
+        f"wrong, name its encoding with {option_name('encoding')}, such as cp1251, shift_jis or "
+        "gbk."
     )
     # NULs pad fixed-width exports, and joined files have a mark at the start of each part.
     return text.replace("\0", "").replace("\ufeff", ""), [note] if note else []

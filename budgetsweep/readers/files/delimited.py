@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import islice
 from typing import Any
 
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.files import grid
 from budgetsweep.readers.limits import MAX_BYTES
 from budgetsweep.readers.source import DataSource
@@ -64,6 +64,6 @@ def _fit(sample: str, delimiter: str) -> tuple[bool, int, float, int]:
 def _badly_quoted(origin: str, cause: str, delimiter: str) -> InputError:
     return InputError(
         f"{origin}, {cause}. Put double quotes around a text that holds {delimiter!r} or a quote, "
-        f"and double any quote inside it. If the file is fine, set {option('delimiter')} or "
-        f"{option('header_row')}."
+        f"and double any quote inside it. If the file is fine, set {option_name('delimiter')} or "
+        f"{option_name('header_row')}."
     )

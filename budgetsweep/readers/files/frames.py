@@ -13,7 +13,7 @@ from budgetsweep.readers.files.content import check_unpacked
 from budgetsweep.readers.files.grid import check_size
 from budgetsweep.readers.files.records import distinct_columns, flatten
 from budgetsweep.readers.limits import MAX_BYTES
-from budgetsweep.readers.source import HUB
+from budgetsweep.readers.source import HUB_PREFIX
 from budgetsweep.readers.table import Column, Table
 
 _HUB_NAME = re.compile(
@@ -83,7 +83,7 @@ def from_datasets(dataset: Any, origin: str) -> list[Table]:
 
 def from_hub(entry: str) -> list[Table]:
     """`hf://owner/name[/subset][@revision][:split+split]`. The default split is train."""
-    if not (parts := _HUB_NAME.fullmatch(entry.removeprefix(HUB))):
+    if not (parts := _HUB_NAME.fullmatch(entry.removeprefix(HUB_PREFIX))):
         raise InputError(
             f"{entry} is not a Hub dataset. Write hf://owner/name, or in full "
             "hf://owner/name/subset@revision:split."
@@ -100,14 +100,16 @@ def from_hub(entry: str) -> list[Table]:
             f"{entry} could not be loaded: {error}\nCheck the name, which is written "
             "hf://owner/name/subset:split, and the connection; or download it and give its files."
         ) from None
-    named = {f"{HUB}{parts['repo']}:{s}": part for s, part in zip(splits, loaded, strict=True)}
+    named = {
+        f"{HUB_PREFIX}{parts['repo']}:{s}": part for s, part in zip(splits, loaded, strict=True)
+    }
     return from_datasets(named, entry)
 
 
 def _columns(name: str, cells: pa.ChunkedArray, origin: str) -> Iterator[tuple[str, Column]]:
     if pa.types.is_dictionary(cells.type):
         merged = cells.combine_chunks()
-        values = Column.of([*merged.dictionary.to_pylist(), None])
+        values = Column.from_cells([*merged.dictionary.to_pylist(), None])
         codes = merged.indices.cast(pa.int32()).fill_null(len(merged.dictionary)).to_numpy()
         yield name, values.take(codes)
     else:

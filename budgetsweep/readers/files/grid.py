@@ -9,9 +9,9 @@ from statistics import median_low
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.limits import MAX_COLUMNS, MAX_ROWS
-from budgetsweep.readers.names import is_sentence, names_a_role
+from budgetsweep.readers.names import is_role_name, is_sentence
 from budgetsweep.readers.table import Column, Table
 
 Row = Sequence[str]
@@ -27,14 +27,14 @@ def width(row: Row) -> int:
 
 
 def known_names(row: Row) -> int:
-    return len({fold(cell) for cell in row if names_a_role(cell)})
+    return len({fold(cell) for cell in row if is_role_name(cell)})
 
 
 def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
     """The header's position among the first rows, or -1 where there is none."""
     if given is not None:
         if given > len(top):
-            raise InputError(f"{origin} has no row {given}. Check {option('header_row')}.")
+            raise InputError(f"{origin} has no row {given}. Check {option_name('header_row')}.")
         return given - 1
     used = [position for position, row in enumerate(top) if width(row)]
     if not used:
@@ -73,7 +73,8 @@ def _is_numbered(row: Row, below: Sequence[Row], origin: str) -> bool:
     if has_index or not set(numbers) <= later or not re.fullmatch(r"[\d.-]*", "".join(later)):
         return True
     raise InputError(
-        f"{origin}: the first row could be a header or labels. Set {option('header_row')} to 1 if "
+        f"{origin}: the first row could be a header or labels. Set {option_name('header_row')} to "
+        "1 if "
         "it names the columns, or to 0 if it is data."
     )
 
@@ -125,19 +126,19 @@ def from_rows(rows: Sequence[Row], header: int, origin: str, guessed: bool) -> T
     size = max(map(len, rows[max(header, 0) :]))
     titles = [*above[-1], *[""] * size][:size] if above else [str(n + 1) for n in range(size)]
     names = column_names(titles, origin)
-    columns = map(Column.of_texts, islice(zip_longest(*body, titles, fillvalue=""), size))
+    columns = map(Column.from_texts, islice(zip_longest(*body, titles, fillvalue=""), size))
     numbers = np.arange(len(body) + 1) + len(above) + 1
-    table = Table(origin, dict(zip(names, columns, strict=True)), numbers, header=len(above))
+    table = Table(origin, dict(zip(names, columns, strict=True)), numbers, header_row=len(above))
     if any(map(width, above[:-1])):
         table.notes.append(f"The header is row {len(above)}. What is above it was skipped.")
     elif guessed and not above:
         table.notes.append("The first row looks like data, so the columns are called 1, 2, …")
     # The header was added as a last row, to compare the others with.
     is_header = np.all([c.codes == c.codes[-1] for c in table.columns.values()], axis=0)[:-1]
-    used = np.flatnonzero(~np.all([c.blank() for c in table.columns.values()], axis=0)[:-1])
-    table = table.take(used).without(is_header[used] & bool(above), "repeated header")
+    used = np.flatnonzero(~np.all([c.is_blank() for c in table.columns.values()], axis=0)[:-1])
+    table = table.take(used).drop_rows(is_header[used] & bool(above), "repeated header")
     if len(table) > 1 and _is_totals(table, len(table) - 1):
-        table = table.without(np.arange(len(table)) == len(table) - 1, "row of totals")
+        table = table.drop_rows(np.arange(len(table)) == len(table) - 1, "row of totals")
     return table
 
 
@@ -149,5 +150,5 @@ def _is_totals(table: Table, row: int) -> bool:
     # An item may read "total" too, but its labels are then like those of other rows.
     rest = [column for column in columns if column[row]]
     return all(re.fullmatch(r"[\d.,%-]+", column[row]) for column in rest) and (
-        not rest or any(column.first_row(column[row]) == row for column in rest)
+        not rest or any(column.first_row_with(column[row]) == row for column in rest)
     )

@@ -54,7 +54,7 @@ def flatten(
     if depth > MAX_DEPTH:
         raise _too_deep(origin)
     objects = [cell for cell in cells if cell is not None]
-    key = names.squash(names.leaf(name))
+    key = names.name_key(names.leaf_name(name))
     holds_labels = key in names.LABEL or names.COUNTS.fullmatch(key) or names.SHARES.fullmatch(key)
     if (
         holds_labels
@@ -62,7 +62,7 @@ def flatten(
         or not all(isinstance(cell, dict) for cell in objects)
         or len(set().union(*objects)) > _WIDEST_OBJECT
     ):
-        yield name, Column.of(cells)
+        yield name, Column.from_cells(cells)
         return
     for inner, inner_cells in _fields([cell or {} for cell in cells], origin).items():
         yield from flatten(f"{name}.{inner}", inner_cells, origin, depth + 1)
@@ -131,13 +131,13 @@ def _records_in(document: Any) -> list[Any]:
         if isinstance(value, list) and value and all(isinstance(entry, dict) for entry in value)
     }
     is_task = isinstance(document.get("data"), dict) and "annotations" in document
-    if lists and not is_task and not any(names.squash(key) in names.TEXT for key in document):
+    if lists and not is_task and not any(names.name_key(key) in names.TEXT for key in document):
         if len(lists) == 1:
             return next(iter(lists.values()))
         key = "split" if {"train", "test", "dev"} & set(lists) else "id"
         if key == "split" or len(lists) == len(document):
             return [{key: name, **record} for name in lists for record in lists[name]]
-    by_column = any(map(names.names_a_role, document))
+    by_column = any(map(names.is_role_name, document))
     if values and all(isinstance(value, dict) for value in values):
         if by_column and all(value.keys() == values[0].keys() for value in values):
             return [{name: document[name][row] for name in document} for row in values[0]]

@@ -9,12 +9,12 @@ from itertools import compress
 from typing import Any
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.files import grid
 from budgetsweep.readers.limits import MAX_LABELS
-from budgetsweep.readers.names import ANNOTATOR, squash
+from budgetsweep.readers.names import ANNOTATOR, name_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, as_text, concatenate, listed
+from budgetsweep.readers.table import Column, Table, cell_to_text, concatenate_tables, format_names
 
 _NO_PERSON = re.compile(
     r"round|final|gold|copy|backup|clean|raw|merged|master|adjudicat|summary|^(all|old|new|v\d)\b"
@@ -53,15 +53,16 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
     clear = len(tables) == 1 or (people and not any(_NO_PERSON.search(fold(n)) for n in chosen))
     if not (_named(spec.sheet, chosen) if spec.sheet else clear):
         raise InputError(
-            f"{origin} has the sheets {listed(sheets, 30)}. Set {option('sheet')} to '*' to read "
+            f"{origin} has the sheets {format_names(sheets, 30)}. Set {option_name('sheet')} to "
+            "'*' to read "
             "all that hold annotations, or to the names of some."
         )
-    table = concatenate(tables, origin)
+    table = concatenate_tables(tables, origin)
     if people:
         table.columns["annotator"] = table.file_column.map(lambda name: name.rpartition("/")[2])
         table.notes.append(f"{len(tables)} sheets hold the same items: each is one annotator's.")
     if unread := sum(any(rows) for title, rows in sheets.items() if title not in chosen):
-        table.notes.append(f"Sheets that were not read: {unread}. {option('sheet')} chooses.")
+        table.notes.append(f"Sheets that were not read: {unread}. {option_name('sheet')} chooses.")
     return table
 
 
@@ -79,11 +80,14 @@ def _fitting(sheets: dict[str, list[list[str]]]) -> list[str]:
 
 def _label_the_same_items(tables: list[Table]) -> bool:
     first = tables[0]
-    if any(squash(name) in ANNOTATOR for name in first.columns):
+    if any(name_key(name) in ANNOTATOR for name in first.columns):
         return False
     # Row numbers are alike in any two sheets, so texts come first.
-    key = max(first.columns, key=lambda name: sum(map(len, first[name].filled)))
-    found = [table.columns.get(table.get(key) or "", Column.of([])).filled for table in tables]
+    key = max(first.columns, key=lambda name: sum(map(len, first[name].filled_values)))
+    found = [
+        table.columns.get(table.find_column(key) or "", Column.from_cells([])).filled_values
+        for table in tables
+    ]
     sheets = Counter(item for items in found for item in items)
     copies = len({str([c.cells() for c in table.columns.values()]) for table in tables}) == 1
     return not copies and all(sum(sheets[i] > 1 for i in own) > len(own) / 2 for own in found)
@@ -98,6 +102,6 @@ def _rows(sheet: Any, origin: str) -> list[list[str]]:
         cells += len(values) + 1
         if cells > MAX_LABELS // 10:
             raise InputError(f"{origin} has over {MAX_LABELS // 10:,} cells. Save it as CSV.")
-        row = [as_text(unescape(cell) if isinstance(cell, str) else cell) for cell in values]
+        row = [cell_to_text(unescape(cell) if isinstance(cell, str) else cell) for cell in values]
         rows.append(row[: grid.width(row)])
     return rows

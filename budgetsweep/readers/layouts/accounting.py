@@ -8,14 +8,14 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.counts import class_of
 from budgetsweep.readers.layouts.machine import named_like_machines
 from budgetsweep.readers.layouts.roles import Roles, count_distinct, is_bookkeeping, joint_codes
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, listed
+from budgetsweep.readers.table import Column, Table, format_names
 
 _FEWEST_ITEMS, _FEW_CLASSES = 10, 10
 _NO_ANSWER = re.compile(r"\?+|skip(ped)?|todo|tbd")
@@ -23,7 +23,9 @@ _NO_ANSWER = re.compile(r"\?+|skip(ped)?|todo|tbd")
 
 def check(table: Table, roles: Roles, spec: DataSource, data: Annotations) -> None:
     unused = [
-        n for n in roles.unassigned_columns(table) if table[n].filled and not is_bookkeeping(n)
+        n
+        for n in roles.unassigned_columns(table)
+        if table[n].filled_values and not is_bookkeeping(n)
     ]
     of_one_class = _of_options, _of_rows, _of_lists, _of_columns, _of_classes, _of_strays
     doubts = _of_texts, *(() if data.tags else (*of_one_class, _of_repeats, _of_agreement))
@@ -47,16 +49,16 @@ def _of_texts(
             if own
         ]
         holds = [own in whole[n] for n, own in zip(some, starts, strict=True) if own and whole[n]]
-        fills = table.dropped["no text"] > len(table) / 3 and whole.blank().mean() < 0.1
+        fills = table.dropped["no text"] > len(table) / 3 and whole.is_blank().mean() < 0.1
         if cells.is_prose(whole) and (fills or (np.mean(longer) > 0.2 and np.mean(holds) > 0.9)):
             yield (
                 f'"{roles.text[0]}" was taken for the text, but "{name}" has more of it. Set '
-                f"{option('text')} to '{name}', or to '{','.join(roles.text)}'."
+                f"{option_name('text')} to '{name}', or to '{','.join(roles.text)}'."
             )
     if (lost := table.dropped["no text"]) > max(len(table) / 5, _FEWEST_ITEMS):
         yield (
             f"{lost:,} of {len(table):,} rows have a label and no text. Fill it in, as under "
-            f"merged cells, or set {option('skip')} to '{roles.text[0]}=' to leave them out."
+            f"merged cells, or set {option_name('skip')} to '{roles.text[0]}=' to leave them out."
         )
 
 
@@ -65,8 +67,9 @@ def _of_options(
 ) -> Iterator[str]:
     if spec.total and roles.layout != "counts":
         yield (
-            f"{option('total')} is for counts or shares, and this is the {roles.layout} layout. "
-            f"Remove it, or set {option('layout')}."
+            f"{option_name('total')} is for counts or shares, and this is the {roles.layout} "
+            "layout. "
+            f"Remove it, or set {option_name('layout')}."
         )
 
 
@@ -74,23 +77,25 @@ def _of_rows(
     table: Table, roles: Roles, spec: DataSource, data: Annotations, unused: list[str]
 ) -> Iterator[str]:
     """Rows without a label are often just not done yet, but then nothing is written in them."""
-    is_empty = np.logical_and.reduce([table[name].blank() for name in roles.label])
+    is_empty = np.logical_and.reduce([table[name].is_blank() for name in roles.label])
     if (
         table.dropped["no label"] - is_empty.sum() > len(table) / 5
         and spec.multi_label is not False
     ):
         yield (
             f"{table.dropped['no label']:,} of {len(table):,} rows have nothing but zeros or empty "
-            f"lists. If people ticked any number of tags, set {option('multi_label')}, and for "
-            f"counts {option('total')}. If nobody labelled those rows, remove them."
+            f"lists. If people ticked any number of tags, set {option_name('multi_label')}, and "
+            "for "
+            f"counts {option_name('total')}. If nobody labelled those rows, remove them."
         )
     for name in unused if is_empty.mean() > 0.1 and not spec.label else ():
-        is_filled = ~table[name].blank()
+        is_filled = ~table[name].is_blank()
         if cells.is_categorical(table[name]) and (is_filled == is_empty).mean() > 0.95:
             yield (
-                f'"{name}" is filled just where {listed(roles.label)} is empty, so it may hold '
+                f'"{name}" is filled just where {format_names(roles.label)} is empty, so it may '
+                "hold "
                 "labels "
-                f"too. Give both columns one name, or name the labels with {option('label')}."
+                f"too. Give both columns one name, or name the labels with {option_name('label')}."
             )
 
 
@@ -102,10 +107,11 @@ def _of_lists(
         return
     quoted = re.compile(f"[\"']({'|'.join(map(re.escape, data.classes))})[\"']\\s*[,}}\\]]", re.I)
     for name in unused:
-        times = [len(quoted.findall(cell)) for cell in table[name].filled[:200]]
+        times = [len(quoted.findall(cell)) for cell in table[name].filled_values[:200]]
         if len(times) > 1 and cells.is_structured(table[name]) and np.mean(times) > 1.5:
             yield (
-                f'"{name}" holds several labels per item, and was not read. Set {option("label")} '
+                f'"{name}" holds several labels per item, and was not read. Set '
+                f"{option_name('label')} "
                 f"to '{name}', or to '{roles.label[0]}'."
             )
 
@@ -117,15 +123,16 @@ def _of_columns(
     if spec.label or roles.layout not in ("long", "wide"):
         return
     own, item = [table[name].map(cells.label_key) for name in roles.label], roles.item_columns
-    words = {word for column in own for word in column.filled}
+    words = {word for column in own for word in column.filled_values}
     if len(counted := [n for n in unused if cells.label_key(class_of(n)) in words]) > 1:
         yield (
-            f"{listed(counted)} are named after the classes, and were not read. If they count "
-            f"labels, set {option('label')} to '{','.join(counted)}', and otherwise to "
+            f"{format_names(counted)} are named after the classes, and were not read. If they "
+            "count "
+            f"labels, set {option_name('label')} to '{','.join(counted)}', and otherwise to "
             f"'{','.join(roles.label)}'."
         )
     for name in unused:
-        theirs, key = cells.vocabulary(table[name]), names.squash(names.leaf(name))
+        theirs, key = cells.vocabulary(table[name]), names.name_key(names.leaf_name(name))
         is_summary = names.AGGREGATE.fullmatch(key) or re.search("major|gold|pred|model", key)
         if (
             len(theirs & words) < max(2, 0.6 * len(theirs))
@@ -147,9 +154,10 @@ def _of_columns(
             both = ",".join([name, *roles.label])
             wide = f"to '{both}' if each column is an annotator, " * (not roles.annotator)
             yield (
-                f'"{name}" holds the same values as {listed(roles.label, 3)}, and was not read. '
+                f'"{name}" holds the same values as {format_names(roles.label, 3)}, and was not '
+                "read. "
                 "Set "
-                f"{option('label')} to '{name}' if it alone has the answers, {wide}or to "
+                f"{option_name('label')} to '{name}' if it alone has the answers, {wide}or to "
                 f"'{','.join(roles.label)}'."
             )
 
@@ -172,10 +180,12 @@ def _of_classes(
         ):
             example = max(data.classes, key=lambda name: name.count(mark))
             yield (
-                f'classes such as "{example:.60}" look like joined answers. Set {option("layout")} '
+                f'classes such as "{example:.60}" look like joined answers. Set '
+                f"{option_name('layout')} "
                 "to "
-                f"lists if they are several people's, or {option('multi_label')} if they are one "
-                f"person's tags. If they are classes, list them in {option('classes')}."
+                f"lists if they are several people's, or {option_name('multi_label')} if they are "
+                "one "
+                f"person's tags. If they are classes, list them in {option_name('classes')}."
             )
 
 
@@ -196,8 +206,9 @@ def _of_strays(
             rules.append(f"{name}={common[like[0]] if like else ''}")
     if rules:
         yield (
-            f"some rare classes look like slips, remarks or gaps. Set {option('label_map')} to "
-            f"'{','.join(rules)}', or list all that are classes in {option('classes')}."
+            f"some rare classes look like slips, remarks or gaps. Set {option_name('label_map')} "
+            "to "
+            f"'{','.join(rules)}', or list all that are classes in {option_name('classes')}."
         )
 
 
@@ -216,7 +227,7 @@ def _of_repeats(
         if twice and by_chance > 30 + 3 * twice and depths.mean() < 2 * len(shares):
             yield (
                 f'"{name}" seems to name annotators, who gave {twice:,} answers twice. Set '
-                f"{option('annotator')} to '{name}', or {option('duplicates')} to keep."
+                f"{option_name('annotator')} to '{name}', or {option_name('duplicates')} to keep."
             )
 
 
@@ -243,15 +254,16 @@ def _of_agreement(
         and not np.ptp(depth)
     ):
         yield (
-            f'{said} If "{roles.label[0]}" has a 0 or 1 for each tag, set {option("multi_label")}; '
+            f'{said} If "{roles.label[0]}" has a 0 or 1 for each tag, set '
+            f"{option_name('multi_label')}; "
             "if for each "
-            f"annotator, set {option('layout')} to lists."
+            f"annotator, set {option_name('layout')} to lists."
         )
     if roles.layout == "wide" and not agreeing and len(repeated) > 2 * _FEWEST_ITEMS:
         yield (
-            f"no item has the same label twice in {listed(roles.label, 3)}, so these may be "
-            f"people's names or tags. Name the labels' columns with {option('label')}, or set "
-            f"{option('multi_label')}."
+            f"no item has the same label twice in {format_names(roles.label, 3)}, so these may be "
+            f"people's names or tags. Name the labels' columns with {option_name('label')}, or set "
+            f"{option_name('multi_label')}."
         )
     if (
         roles.layout == "wide"
@@ -260,29 +272,30 @@ def _of_agreement(
         and agreeing < chance - 0.1
     ):
         yield (
-            f"{said} If each column is a tag, set {option('multi_label')}; if a person, "
-            f"{option('layout')} to wide."
+            f"{said} If each column is a tag, set {option_name('multi_label')}; if a person, "
+            f"{option_name('layout')} to wide."
         )
     if roles.layout == "long" and roles.item_columns and not (spec.id or spec.annotator):
         for name in unused:
-            size = len(table[name].filled)
+            size = len(table[name].filled_values)
             cell = joint_codes([table[own] for own in (*roles.item_columns, name)])
             is_grid = 1 < size <= 100 and cell.max() + 1 > 0.9 * size * len(data)
             if (
                 is_grid
                 and not names.ANY_ID.fullmatch(name)
-                and not re.search(r"\d", "".join(table[name].filled))
+                and not re.search(r"\d", "".join(table[name].filled_values))
             ):
                 yield (
                     f'{said} Each item has a row for each "{name}". If those are tags, set '
-                    f"{option('multi_label')}, or read one with {option('skip')} "
-                    f"'{name}!={table[name].filled[0]}'. If they are people, name that column with "
-                    f"{option('annotator')}."
+                    f"{option_name('multi_label')}, or read one with {option_name('skip')} "
+                    f"'{name}!={table[name].filled_values[0]}'. If they are people, name that "
+                    "column with "
+                    f"{option_name('annotator')}."
                 )
 
 
 def _kappa(one: Column, other: Column, rows: np.ndarray) -> float:
-    rows = rows[~one.blank() & ~other.blank()][:20_000]
+    rows = rows[~one.is_blank() & ~other.is_blank()][:20_000]
     ours, theirs = np.array(one.cells(rows)), np.array(other.cells(rows))
     chance = sum((ours == word).mean() * (theirs == word).mean() for word in set(ours))
     return (

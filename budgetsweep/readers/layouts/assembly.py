@@ -8,7 +8,7 @@ import numpy as np
 from budgetsweep.data.annotations import MULTI_LABEL_CLASSES, Annotations, Reading
 from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts.cells import parse_number
 from budgetsweep.readers.layouts.classes import Classes, find_classes
@@ -26,7 +26,7 @@ from budgetsweep.readers.layouts.roles import Roles, columns_named
 from budgetsweep.readers.layouts.tags import expand_tag_sets
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, listed, pick
+from budgetsweep.readers.table import Column, Table, format_names, pick_values
 
 _REPEATS_IN_SINGLE = 1.05
 """Labels per item up to which a table without annotators is single-label data with repeats."""
@@ -65,12 +65,12 @@ def assemble(
     tags = () if ticks is None else classes.names
 
     texts = roles.text + roles.choices
-    fields = [fold(names.leaf(column)).replace(" ", "_") for column in texts]
+    fields = [fold(names.leaf_name(column)).replace(" ", "_") for column in texts]
     fields = fields if len(set(fields)) == len(fields) else texts
     groups = splits = None
     if roles.group_by:
         column = normalise_ids(table[roles.group_by])
-        groups = per_item(table, column, item, row, sorted(column.filled), "group")
+        groups = per_item(table, column, item, row, sorted(column.filled_values), "group")
     if roles.split:
         splits = splits_of(table, roles.split, item, row)
     item_of_row = np.append(renumber, -1)[items.item_of_row]
@@ -78,12 +78,12 @@ def assemble(
     if tags and machine:
         raise InputError(
             f"{table.origin}: machine labels need one class per item, so remove "
-            f"{option('machine')}."
+            f"{option_name('machine')}."
         )
     layout = _final_layout(table, roles, spec, row, len(order))
     data = Annotations(
         name=name,
-        ids=tuple(pick(items.ids, order)),
+        ids=tuple(pick_values(items.ids, order)),
         texts={
             field: tuple(table[column].cells(items.text_row[order]))
             for field, column in zip(fields, texts, strict=True)
@@ -118,11 +118,11 @@ def _classes(
 def _count_left_out(
     table: Table, roles: Roles, marks: RawLabels, classes: Classes, kept: np.ndarray
 ) -> None:
-    blank = marks.label.blank()
+    blank = marks.label.is_blank()
     labelled = np.zeros(len(table), dtype=bool)
     labelled[marks.row[~blank] if blank.any() else marks.row] = True
     if marks.are_tag_sets:  # an answer may take several rows
-        labelled |= np.logical_or.reduce([~table[name].blank() for name in roles.label])
+        labelled |= np.logical_or.reduce([~table[name].is_blank() for name in roles.label])
     table.dropped["no label"] += int((~labelled).sum())
     if kept.all():
         return
@@ -139,19 +139,22 @@ def _check_usable(table: Table, roles: Roles, classes: Classes, row: np.ndarray,
     left_out = ", ".join(f"{reason}: {count:,}" for reason, count in (+table.dropped).items())
     if not len(row):
         raise InputError(
-            f"{table.origin}: no labelled item is left ({left_out}). Check {option('label')} and "
-            f"{option('text')}."
+            f"{table.origin}: no labelled item is left ({left_out}). Check {option_name('label')} "
+            "and "
+            f"{option_name('text')}."
         )
     if table.files and len(read := table.files.take(row).values) < len(table.files.values):
         file = next(file for file in table.files.values if file not in read)
         raise InputError(
-            f"{file} has no labelled item under the columns {listed(roles.text + roles.label)}. "
+            f"{file} has no labelled item under the columns "
+            f"{format_names(roles.text + roles.label)}. "
             "Name its columns as in the other files, or leave it out."
         )
     if len(classes.names) < 2:
         raise InputError(
             f'{table.origin}: every label is "{classes.names[0]:.60}", and at least two classes '
-            f"are needed. Check {option('label')}, or list them all in {option('classes')}."
+            f"are needed. Check {option_name('label')}, or list them all in "
+            f"{option_name('classes')}."
         )
     if len(classes.names) > MAX_CLASSES or size * len(classes.names) > MAX_LABELS:
         raise InputError(
@@ -164,15 +167,15 @@ def _annotators(
     table: Table, who: Column | None, kept: np.ndarray
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Per label, its annotator's number or -1, and their names."""
-    if who is None or not (present := normalise_ids(who).take(kept.nonzero()[0])).filled:
+    if who is None or not (present := normalise_ids(who).take(kept.nonzero()[0])).filled_values:
         return np.full(len(kept), -1), ()
-    if unknown := int(present.blank().sum()):
+    if unknown := int(present.is_blank().sum()):
         table.notes.append(
             f"Labels without an annotator: {unknown:,}. They count, but `sample: annotators` is "
             "not available."
         )
-    spelling = {_person(name): name for name in sorted(present.filled)}
-    if merged := len(present.filled) - len(spelling):
+    spelling = {_person(name): name for name in sorted(present.filled_values)}
+    if merged := len(present.filled_values) - len(spelling):
         table.notes.append(
             f"Annotators' names that differ from another only in case or a dot: {merged:,}. Each "
             "is read as that person."
@@ -187,7 +190,7 @@ def _person(name: str) -> str:
 
 
 def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool | None:
-    in_order = spec.classes or spec.bins or names.known_scale(classes)
+    in_order = spec.classes or spec.bins or names.natural_class_order(classes)
     steps = [int(found[0]) for name in classes if (found := re.match(r"\d+", name))]
     is_numbered = len(steps) == len(classes) and steps == sorted(set(steps))
     if (
@@ -196,8 +199,9 @@ def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool |
         and any(parse_number(name) is None for name in classes)
     ):
         raise InputError(
-            f"{table.origin}: the order of {listed(classes)} is not known. List them from lowest "
-            f"to highest in {option('classes')}."
+            f"{table.origin}: the order of {format_names(classes)} is not known. List them from "
+            "lowest "
+            f"to highest in {option_name('classes')}."
         )
     return True if spec.ordinal is None and len(spec.bins) > 1 else spec.ordinal
 
@@ -224,12 +228,12 @@ def _reminders(table: Table, roles: Roles) -> list[str]:
     if not roles.text:
         notes.append(
             f"There are no texts, so no model can be trained. Name the column with "
-            f"{option('text')}, or a second file with {option('texts')}."
+            f"{option_name('text')}, or a second file with {option_name('texts')}."
         )
     if not roles.split and (found := columns_named(table.columns, names.SPLIT[:3])):
         notes.append(
             f'The column "{found[0]}" was not used: items rotate through train, dev and test. To '
-            f"keep its assignments, name it with {option('split')}."
+            f"keep its assignments, name it with {option_name('split')}."
         )
     return notes
 
@@ -240,6 +244,7 @@ def _suspicious_agreement(counts: np.ndarray) -> list[str]:
         return []
     return [
         f"Annotators agree on all {(depth > 1).sum():,} items that have several labels, which "
-        f"people rarely do. Check that {option('label')} is no gold or pre-filled column, and that "
+        f"people rarely do. Check that {option_name('label')} is no gold or pre-filled column, and "
+        "that "
         "rows are not copies."
     ]

@@ -51,11 +51,11 @@ def natural_sort_key(label: str) -> tuple[bool, float, str]:
 
 
 def vocabulary(column: Column) -> set[str]:
-    return set(map(label_key, column.filled[: 10 * _SAMPLE])) - NOT_AVAILABLE
+    return set(map(label_key, column.filled_values[: 10 * _SAMPLE])) - NOT_AVAILABLE
 
 
 def is_numeric(column: Column) -> bool:
-    cells = [cell for cell in column.filled[:_SAMPLE] if fold(cell) not in NOT_AVAILABLE]
+    cells = [cell for cell in column.filled_values[:_SAMPLE] if fold(cell) not in NOT_AVAILABLE]
     return bool(cells) and all(parse_number(cell) is not None for cell in cells)
 
 
@@ -68,28 +68,32 @@ def as_numbers(column: Column) -> np.ndarray:
 
 def is_prose(column: Column) -> bool:
     """Sentences in any script, as opposed to ids, labels or addresses."""
-    cells = column.filled[:_SAMPLE]
-    if len(column.filled) < min(8, len(column.codes) / 25 + 1) or is_structured(column):
+    cells = column.filled_values[:_SAMPLE]
+    if len(column.filled_values) < min(8, len(column.codes) / 25 + 1) or is_structured(column):
         return False
     return sum(map(is_sentence, cells)) > len(cells) / 2
 
 
 def is_categorical(column: Column) -> bool:
     """Few enough values, often enough repeated, to be labels."""
-    if not column.filled or len(column.filled) > 10 * _SAMPLE or is_structured(column):
+    if (
+        not column.filled_values
+        or len(column.filled_values) > 10 * _SAMPLE
+        or is_structured(column)
+    ):
         return False
-    distinct, rows = len(vocabulary(column)), int((~column.blank()).sum())
+    distinct, rows = len(vocabulary(column)), int((~column.is_blank()).sum())
     return distinct <= max(rows / 2, 0 if is_prose(column) else 5)
 
 
 def is_structured(column: Column) -> bool:
-    cells = column.filled[:_SAMPLE]
+    cells = column.filled_values[:_SAMPLE]
     return sum(cell[0] + cell[-1] in ("[]", "{}") for cell in cells) > 0.7 * len(cells)
 
 
 def find_separator(column: Column) -> str | None:
     """What joins the labels in cells such as `0,0,1`, known by a label that comes twice."""
-    cells = column.filled[:_SAMPLE]
+    cells = column.filled_values[:_SAMPLE]
     if is_numeric(column) and all(re.fullmatch(r"[^,]*(,(5|0+|50|25|75))?", c) for c in cells):
         return None  # decimal commas
     for mark in "#|;,\n ":

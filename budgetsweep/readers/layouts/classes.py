@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from budgetsweep.errors import InputError, did_you_mean, option
+from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
@@ -17,7 +17,7 @@ from budgetsweep.readers.layouts.marks import RawLabels
 from budgetsweep.readers.layouts.roles import Roles
 from budgetsweep.readers.limits import MAX_CLASSES
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, listed
+from budgetsweep.readers.table import Table, format_names
 
 _MOST_RATINGS = 21
 
@@ -38,7 +38,7 @@ def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource)
         raise _free_text(table, len(values))
 
     def place(value: str) -> str:
-        return table.at(marks.row[marks.label.first_row(value)])
+        return table.describe_row(marks.row[marks.label.first_row_with(value)])
 
     declared, label, left_out = _renamed(table, roles, marks, spec)
     order = list(spec.classes)
@@ -56,9 +56,9 @@ def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource)
         if roles.choices:
             order = _choice_classes(table, roles, [label_key(text) for text in label.values()])
         elif declared and any(cells.parse_number(name) is None for name in order):
-            order = names.known_scale(order) or order
+            order = names.natural_class_order(order) or order
         else:
-            order = names.known_scale(order) or sorted(order, key=cells.natural_sort_key)
+            order = names.natural_class_order(order) or sorted(order, key=cells.natural_sort_key)
 
     position = {label_key(name): number for number, name in enumerate(order)}
     of_value = np.full(len(values), -1)
@@ -66,15 +66,16 @@ def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource)
         if value in label:
             if (key := label_key(label[value])) not in position:
                 raise InputError(
-                    f'{place(value)}: label "{label[value]:.60}" is not one of {listed(order, 12)}.'
+                    f'{place(value)}: label "{label[value]:.60}" is not one of '
+                    f"{format_names(order, 12)}."
                     f"{did_you_mean(label[value], order)}\n"
-                    f"Fix the cell, or map it with {option('label_map')}."
+                    f"Fix the cell, or map it with {option_name('label_map')}."
                 )
             of_value[code] = position[key]
     if not spec.classes:
         table.notes += [
             f'"{name}" was read as a class. If it marks a gap, map it to null with '
-            f"{option('label_map')}."
+            f"{option_name('label_map')}."
             for name in order
             if label_key(name) in cells.NOT_AVAILABLE
         ]
@@ -105,7 +106,7 @@ def _renamed(
     present = set(keys.values()) - {""}
     stored = next((table.class_names[n] for n in roles.label if n in table.class_names), [])
     meaning = {str(number): name for number, name in enumerate(stored)}
-    fields = [names.squash(names.leaf(name)) for name in roles.text]
+    fields = [names.name_key(names.leaf_name(name)) for name in roles.text]
     is_nli = fields == ["premise", "hypothesis"]
     if is_nli and present <= {"e", "n", "c"}:
         meaning = {name[0]: name for name in names.NLI}
@@ -122,7 +123,7 @@ def _renamed(
     known = present | set(map(label_key, meaning.values()))
     if unused := [old for old in spec.label_map if label_key(old) not in known]:
         table.notes.append(
-            f"{option('label_map')} names labels that never occur: {listed(unused)}."
+            f"{option_name('label_map')} names labels that never occur: {format_names(unused)}."
         )
 
     def rename(value: str) -> str | None:
@@ -152,14 +153,16 @@ def _spelling(key: str, seen: Counter[str]) -> str:
 def _check_categorical(table: Table, order: list[str], labels: float, roles: Roles) -> None:
     numbers = [cells.parse_number(name) for name in order]
     if order and None not in numbers:
-        key = names.squash(names.leaf(roles.label[0]))
+        key = names.name_key(names.leaf_name(roles.label[0]))
         codes = key in ("label", "labels", "class", "labelid", "intent") or roles.layout == "counts"
         fine = any(value and value * 4 % 1 for value in numbers) and len(order) > 2
         if fine or (len(order) > _MOST_RATINGS and not codes):
             raise InputError(
                 f"{table.origin}: the labels are {len(order):,} different numbers, such as "
-                f"{listed(order[:3])}. That is a continuous scale, and budgetsweep needs classes. "
-                f"Cut it into some with {option('bins')}, or list them in {option('classes')}."
+                f"{format_names(order[:3])}. That is a continuous scale, and budgetsweep needs "
+                "classes. "
+                f"Cut it into some with {option_name('bins')}, or list them in "
+                f"{option_name('classes')}."
             )
     sentences = len(order) > 5 and len(order) > 0.8 * labels and len("".join(order)) > 20 * labels
     if roles.layout != "counts" and (
@@ -180,7 +183,8 @@ def _check_scale(
         if re.search(r"\d|^#|^-?inf", text, re.IGNORECASE) and cell_of[text] == text:
             raise InputError(
                 f'{place(text)}: label "{text:.60}" is not a number, as the others are. Fix the '
-                f"cell, map it with {option('label_map')}, or list it in {option('classes')}."
+                f"cell, map it with {option_name('label_map')}, or list it in "
+                f"{option_name('classes')}."
             )
 
 
@@ -188,8 +192,8 @@ def _free_text(table: Table, distinct: int) -> InputError:
     return InputError(
         f"{table.origin}: the labels have {distinct:,} different values, which looks like free "
         f"text or ids (the limit is {MAX_CLASSES:,} classes, most of them used more than once). "
-        f"Name the right column with {option('label')}, or list the classes in "
-        f"{option('classes')}."
+        f"Name the right column with {option_name('label')}, or list the classes in "
+        f"{option_name('classes')}."
     )
 
 
@@ -199,14 +203,15 @@ def _choice_classes(table: Table, roles: Roles, keys: list[str]) -> list[str]:
         [str(number + 1) for number in range(size)],
         [str(number) for number in range(size)],
         [chr(ord("A") + number) for number in range(size)],
-        [names.leaf(name) for name in roles.choices],
+        [names.leaf_name(name) for name in roles.choices],
     )
     fitting = [scheme for scheme in schemes if set(keys) <= set(map(label_key, scheme))]
     if len(fitting) != 1:
         raise InputError(
-            f"{table.origin}: it is unclear which of {listed(roles.choices)} the labels "
-            f"{listed(sorted(set(keys)))} stand for. List one label per choice, in that order, in "
-            f"{option('classes')}."
+            f"{table.origin}: it is unclear which of {format_names(roles.choices)} the labels "
+            f"{format_names(sorted(set(keys)))} stand for. List one label per choice, in that "
+            "order, in "
+            f"{option_name('classes')}."
         )
     return fitting[0]
 
@@ -215,7 +220,8 @@ def _bin_names(spec: DataSource) -> list[str]:
     cuts = [f"{cut:g}" for cut in spec.bins]
     if spec.classes and len(spec.classes) != len(cuts) + 1:
         raise InputError(
-            f"{option('bins')} makes {len(cuts) + 1} classes, but {option('classes')} names "
+            f"{option_name('bins')} makes {len(cuts) + 1} classes, but {option_name('classes')} "
+            "names "
             f"{len(spec.classes)}. Give one cut point between each two classes."
         )
     between = [f"{low} to under {high}" for low, high in pairwise(cuts)]
@@ -226,6 +232,6 @@ def _bin(text: str, order: list[str], spec: DataSource, at: Callable[[str], str]
     if (rating := cells.parse_number(text)) is None:
         raise InputError(
             f'{at(cell)}: label "{text:.60}" is not a number, so it has no bin. Fix the cell, or '
-            f"map it to a number or to null with {option('label_map')}."
+            f"map it to a number or to null with {option_name('label_map')}."
         )
     return order[bisect_right(spec.bins, rating)]

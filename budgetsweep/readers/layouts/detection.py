@@ -2,13 +2,13 @@
 
 import re
 
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, counts, lists, refusals
 from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct, is_bookkeeping
-from budgetsweep.readers.names import leaf, squash
+from budgetsweep.readers.names import leaf_name, name_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, listed
+from budgetsweep.readers.table import Table, format_names
 
 
 def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
@@ -17,7 +17,7 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
     people = columns_named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
     loose = [n for n in free if names.ANNOTATOR_ID.fullmatch(_key(n)) and n not in people]
     loose = [name for name in loose if not cells.is_structured(table[name])]
-    people = [name for name in people + loose if table[name].filled]
+    people = [name for name in people + loose if table[name].filled_values]
     totals = [n for n in free if names.TOTAL.fullmatch(_key(n)) and cells.is_numeric(table[n])]
     total = roles.total or next(iter(totals), None)
     plural = [
@@ -29,7 +29,9 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
         roles.layout = "long"
     if not roles.label:
         aside = {*people, *totals, *columns_named(free, names.ID + names.MEDIA)}
-        free = [n for n in free if n not in aside and not is_bookkeeping(n) and table[n].filled]
+        free = [
+            n for n in free if n not in aside and not is_bookkeeping(n) and table[n].filled_values
+        ]
         by_row = roles.layout == "long" or (
             not roles.layout
             and bool(roles.annotator or loose or columns_named(people, names.ANNOTATOR))
@@ -48,7 +50,7 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
         if roles.layout not in ("wide", "counts"):
             raise InputError(
                 f"{table.origin}: the {roles.layout} layout has one column of labels, but "
-                f"{option('label')} names {len(roles.label)}. Name one, or use wide or counts."
+                f"{option_name('label')} names {len(roles.label)}. Name one, or use wide or counts."
             )
     elif not roles.layout and spec.total and counts.is_yes_count(table, roles):
         roles.layout = "counts"
@@ -63,7 +65,8 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
     if roles.layout == "wide" and roles.annotator:
         raise InputError(
             f"{table.origin}: in a wide table each column is an annotator, so remove "
-            f"{option('annotator')}. If each row is a person, set {option('layout')} to survey."
+            f"{option_name('annotator')}. If each row is a person, set {option_name('layout')} to "
+            "survey."
         )
     if roles.layout in ("long", "lists") and not roles.annotator:
         single = [name for name in people if name not in columns_named(people, names.ANNOTATORS)]
@@ -85,7 +88,9 @@ def _label_columns(
             roles.layout = "counts"
             return found_counts
         if layout and (numeric := counts.could_be_counts(table, others)):
-            table.notes.append(f"{listed(numeric, 12)}: one class each. {option('label')} chooses.")
+            table.notes.append(
+                f"{format_names(numeric, 12)}: one class each. {option_name('label')} chooses."
+            )
             return numeric
     crossed = [name for name in others if cells.vocabulary(table[name]) in ({"x"}, {"✓"})]
     for name in crossed if by_row and not known and crossed[1:] else ():
@@ -105,8 +110,9 @@ def _label_columns(
             roles.layout = "wide"
             table.notes.append(
                 f"{len(alike)} columns hold the same labels, and were read as one annotator each. "
-                f"If they are not, name the right ones with {option('label')}; if each is an item, "
-                f"set {option('layout')} to survey."
+                f"If they are not, name the right ones with {option_name('label')}; if each is an "
+                "item, "
+                f"set {option_name('layout')} to survey."
             )
             return alike
         if layout and categorical:
@@ -128,8 +134,9 @@ def _label_columns(
         return candidates
     if not candidates:
         raise InputError(
-            f"{table.origin}: no column looks like labels. Name one of {listed(table.columns, 30)} "
-            f"with {option('label')}, or give a file of labels with {option('labels')}."
+            f"{table.origin}: no column looks like labels. Name one of "
+            f"{format_names(table.columns, 30)} "
+            f"with {option_name('label')}, or give a file of labels with {option_name('labels')}."
         )
     if len(numeric) > 1 and not by_row and set(candidates) <= set(numeric):
         raise _counts_or_ratings(table, numeric)
@@ -160,7 +167,7 @@ def _several_per_cell(table: Table, free: list[str], known: list[str]) -> str | 
     )
     for rank, tier in enumerate(tiers):
         found = list(filter(tier, free))
-        found = [name for name in found if leaf(name) == name] or found
+        found = [name for name in found if leaf_name(name) == name] or found
         if len(found) > 1:
             raise _undecided(table, found)
         if found and rank == len(tiers) - 1:
@@ -176,14 +183,14 @@ def _family(table: Table, columns: list[str]) -> list[str]:
         family = [
             name
             for name in columns
-            if (pattern.fullmatch(squash(name)) or pattern.fullmatch(_key(name)))
+            if (pattern.fullmatch(name_key(name)) or pattern.fullmatch(_key(name)))
             and not re.search(r"(?<![a-z])(id|age)$|confidence|comment|notes?$|time", name.lower())
         ]
         if len(family) > 1:
             numeric = all(cells.is_numeric(table[name]) for name in family)
-            stems = {re.sub(r".*?\d+", "", squash(name), count=1) for name in family}
+            stems = {re.sub(r".*?\d+", "", name_key(name), count=1) for name in family}
             # rater1_fluency and rater1_adequacy are two questions, not two people.
-            people = {re.sub(r"(\d+).*", r"\1", squash(name)) for name in family}
+            people = {re.sub(r"(\d+).*", r"\1", name_key(name)) for name in family}
             if len(stems) > 1 and len(people) < len(family):
                 raise _undecided(table, family)
             if numeric or _alike(table, family) == family or len(table) < 10:
@@ -221,7 +228,7 @@ def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
     own = [name for name in known if not names.AGGREGATE.fullmatch(_key(name))]
     if by_row and own:
         known = own
-    known = [name for name in known if leaf(name) == name] or known
+    known = [name for name in known if leaf_name(name) == name] or known
     known = [name for name in known if not cells.is_prose(table[name])] or known
     if any(len(table[name].values) != count_distinct(table, known) for name in known):
         raise _undecided(table, known)
@@ -230,7 +237,7 @@ def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
     if unused:
         table.notes.append(
             f'The labels are those in "{chosen}". Other columns of categories ({unused}) were not '
-            f"used; {option('label')} chooses."
+            f"used; {option_name('label')} chooses."
         )
     return chosen
 
@@ -240,7 +247,7 @@ def _check_not_a_tally(table: Table, roles: Roles, total: str) -> None:
     if count_distinct(table, item) < 0.95 * len(table):
         raise InputError(
             f'{table.origin}: "{total}" could say how many people gave each row\'s label. Set '
-            f"{option('layout')} to counts if it does, or to long if each row is one label."
+            f"{option_name('layout')} to counts if it does, or to long if each row is one label."
         )
 
 
@@ -254,19 +261,21 @@ def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:
 
 def _counts_or_ratings(table: Table, columns: list[str]) -> InputError:
     return InputError(
-        f"{table.origin}: the numbers in {listed(columns)} could be counts or ratings. Set "
-        f"{option('layout')} to counts if each column is a class, or to wide if each is an "
-        f"annotator. If only one column holds labels, name it with {option('label')}. "
-        f"If each is a tag, set {option('multi_label')}, and for counts {option('total')}."
+        f"{table.origin}: the numbers in {format_names(columns)} could be counts or ratings. Set "
+        f"{option_name('layout')} to counts if each column is a class, or to wide if each is an "
+        f"annotator. If only one column holds labels, name it with {option_name('label')}. "
+        f"If each is a tag, set {option_name('multi_label')}, and for counts "
+        f"{option_name('total')}."
     )
 
 
 def _undecided(table: Table, columns: list[str]) -> InputError:
     return InputError(
-        f"{table.origin}: {listed(columns, 30)} could each hold the labels. Name the right one "
-        f"with {option('label')}, or several if each is an annotator."
+        f"{table.origin}: {format_names(columns, 30)} could each hold the labels. Name the right "
+        "one "
+        f"with {option_name('label')}, or several if each is an annotator."
     )
 
 
 def _key(name: str) -> str:
-    return squash(leaf(name))
+    return name_key(leaf_name(name))

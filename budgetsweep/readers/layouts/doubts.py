@@ -4,9 +4,9 @@ import re
 from itertools import combinations
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.roles import Roles, count_distinct, is_bookkeeping
-from budgetsweep.readers.names import AGGREGATE, ANY_ID, leaf, squash
+from budgetsweep.readers.names import AGGREGATE, ANY_ID, leaf_name, name_key
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
@@ -22,12 +22,12 @@ _REPEAT = re.compile(r".*(round|pass|session|trial|attempt|wave|repeat|phase).*"
 def without_skipped(table: Table, spec: DataSource) -> Table:
     for name, _, value in (rule.partition("=") for rule in spec.skip if rule != "none"):
         name, is_kept = name.removesuffix("!"), name.endswith("!")
-        found = table[table.find(name, "skip")].map(fold).where(fold(value).__eq__)
+        found = table[table.require_column(name, "skip")].map(fold).mask_where(fold(value).__eq__)
         if not found.any():
-            table.notes.append(f"No row has {name}={value}, which {option('skip')} names.")
-        table = table.without(found != is_kept, f"skipped by {name}")
+            table.notes.append(f"No row has {name}={value}, which {option_name('skip')} names.")
+        table = table.drop_rows(found != is_kept, f"skipped by {name}")
     if not len(table):
-        raise InputError(f"{table.origin}: {option('skip')} leaves no row. Check its value.")
+        raise InputError(f"{table.origin}: {option_name('skip')} leaves no row. Check its value.")
     return table
 
 
@@ -42,11 +42,12 @@ def check_status(table: Table, roles: Roles, spec: DataSource) -> None:
     ]
     if all("!=" in rule for rule in spec.skip):
         _check_status(table, own)
-    people = table[roles.annotator].filled if roles.annotator and not spec.skip else []
-    for name in (own for own in people if people[1:] and AGGREGATE.fullmatch(squash(own))):
+    people = table[roles.annotator].filled_values if roles.annotator and not spec.skip else []
+    for name in (own for own in people if people[1:] and AGGREGATE.fullmatch(name_key(own))):
         raise InputError(
             f'{table.origin}: the annotator "{name}" seems to sum up the others. Set '
-            f"{option('skip')} to '{roles.annotator}={name}' to leave those rows out, or to none."
+            f"{option_name('skip')} to '{roles.annotator}={name}' to leave those rows out, or to "
+            "none."
         )
 
 
@@ -58,16 +59,19 @@ def check_items(table: Table, roles: Roles, spec: DataSource) -> None:
 def _check_status(table: Table, free: list[str]) -> None:
     rules = []
     for name in free:
-        if _STATUS.fullmatch(key := squash(leaf(name))):
-            rules += [(name, v) for v in table[name].filled if _WITHDRAWN.fullmatch(squash(v))]
+        if _STATUS.fullmatch(key := name_key(leaf_name(name))):
+            rules += [
+                (name, v) for v in table[name].filled_values if _WITHDRAWN.fullmatch(name_key(v))
+            ]
         elif _WITHDRAWN.fullmatch(key):
-            rules += [(name, v) for v in table[name].filled if fold(v) in _YES]
+            rules += [(name, v) for v in table[name].filled_values if fold(v) in _YES]
         elif key in ("isvalid", "valid", "approved", "isapproved"):
-            rules += [(name, v) for v in table[name].filled if fold(v) in _NO]
+            rules += [(name, v) for v in table[name].filled_values if fold(v) in _NO]
     if rules:
         raise InputError(
             f'{table.origin}: "{rules[0][0]}" seems to mark work that was withdrawn. Set '
-            f"{option('skip')} to '{','.join(map('='.join, rules))}' to leave those rows out, or "
+            f"{option_name('skip')} to '{','.join(map('='.join, rules))}' to leave those rows out, "
+            "or "
             "to none to count them."
         )
 
@@ -75,14 +79,14 @@ def _check_status(table: Table, free: list[str]) -> None:
 def _check_items(table: Table, roles: Roles, free: list[str], item: list[str]) -> None:
     """Rows that were taken for one item may be several, as with one text and two aspects."""
     items = count_distinct(table, item)
-    usable = [n for n in free if not is_bookkeeping(n) and not _REPEAT.fullmatch(squash(n))]
-    usable = [name for name in usable if 1 < len(table[name].filled) < len(table)]
+    usable = [n for n in free if not is_bookkeeping(n) and not _REPEAT.fullmatch(name_key(n))]
+    usable = [name for name in usable if 1 < len(table[name].filled_values) < len(table)]
     ids = [
         n
         for n in usable
         if ANY_ID.fullmatch(n) and count_distinct(table, [*item, n]) == count_distinct(table, [n])
     ]
-    rivals = [[name] for name in ids if len(table[name].filled) > 1.1 * items]
+    rivals = [[name] for name in ids if len(table[name].filled_values) > 1.1 * items]
     who = [roles.annotator or ""] * bool(roles.annotator)
     if who or roles.layout != "long":
         if count_distinct(table, item + who) < 0.8 * len(table):
@@ -104,14 +108,16 @@ def _check_items(table: Table, roles: Roles, free: list[str], item: list[str]) -
         raise InputError(
             f"{table.origin} has {items:,} items by {kept}, and "
             f"{count_distinct(table, item + rivals[0]):,} with {' and '.join(rivals[0])}. Set "
-            f"{option('id')} to '{','.join(map(str, wanted))}' if those are different items, or "
+            f"{option_name('id')} to '{','.join(map(str, wanted))}' if those are different items, "
+            "or "
             f"to '{kept}' if they are the same." + _if_questions(table, rivals[0][0], items)
         )
 
 
 def _if_questions(table: Table, name: str, items: int) -> str:
-    if len(values := table[name].filled) > items:
+    if len(values := table[name].filled_values) > items:
         return ""
     return (
-        f" If they are different questions, read one with {option('skip')} '{name}!={values[0]}'."
+        f" If they are different questions, read one with {option_name('skip')} "
+        f"'{name}!={values[0]}'."
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from budgetsweep.data.annotations import SPLITS
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.roles import Roles, joint_codes
 from budgetsweep.readers.table import Column, Table
 
@@ -40,19 +40,19 @@ def find_items(table: Table, roles: Roles) -> Items:
         if ids is None and roles.layout == "long":
             raise InputError(
                 f"{table.origin}: no column says which item a row is about. Name it with "
-                f"{option('id')} or {option('text')}."
+                f"{option_name('id')} or {option_name('text')}."
             )
-        ids = ids or Column.of(range(1, len(table) + 1))
-        return Items(np.where(ids.blank(), -1, ids.codes), ids.values, first_rows(ids.codes))
+        ids = ids or Column.from_cells(range(1, len(table) + 1))
+        return Items(np.where(ids.is_blank(), -1, ids.codes), ids.values, first_rows(ids.codes))
 
     text = joint_codes(columns)
-    textless = np.logical_and.reduce([column.blank() for column in columns])
+    textless = np.logical_and.reduce([column.is_blank() for column in columns])
     if ids is None:
         rows = first_rows(text)
         derived = list(map(_derived_id, zip(*(c.cells(rows) for c in columns), strict=True)))
         return Items(np.where(textless, -1, text), derived, rows)
     rows = first_rows(ids.codes)
-    if ids.filled is ids.values and (text[rows][ids.codes] == text).all():
+    if ids.filled_values is ids.values and (text[rows][ids.codes] == text).all():
         return Items(np.where(textless, -1, ids.codes), ids.values, rows)
     return _reconcile(table, ids, columns)
 
@@ -104,7 +104,7 @@ def _plain_texts(column: Column) -> Column:
     if all(map(str.isascii, column.values)):
         return column
     plain = [unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in column.values]
-    return column if plain == column.values else Column.coded(column.codes, plain)
+    return column if plain == column.values else Column.from_codes(column.codes, plain)
 
 
 def normalise_ids(column: Column) -> Column:
@@ -153,8 +153,9 @@ def splits_of(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tup
     if "" in splits:
         at = int(row[item == splits.index("")][0])
         raise InputError(
-            f'{table.at(at)}: "{column[at]:.60}" is not train, dev (or validation) or test. Fix '
-            f"it, or remove {option('split')} to use the rotating split."
+            f'{table.describe_row(at)}: "{column[at]:.60}" is not train, dev (or validation) or '
+            "test. Fix "
+            f"it, or remove {option_name('split')} to use the rotating split."
         )
     return splits
 

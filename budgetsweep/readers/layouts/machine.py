@@ -7,13 +7,13 @@ import numpy as np
 
 from budgetsweep.data.labels import MachineLabels
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, did_you_mean, option
+from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.classes import class_number
 from budgetsweep.readers.layouts.roles import MissingMachineColumnError, Roles
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, listed
+from budgetsweep.readers.table import Table, format_names
 
 _MACHINE_NAME = re.compile(
     r"(?<![a-z])((chat)?gpt|llm|llama|gemini|gemma|mi[sx]tral|qwen|claude|sonnet|deepseek|grok"
@@ -42,7 +42,7 @@ def machine_among(
     if spec.machine not in (None, "none") and not roles.machine:
         raise MissingMachineColumnError(
             f'{table.origin} has no column or annotator "{spec.machine}", which '
-            f"{option('machine')} "
+            f"{option_name('machine')} "
             f"names.{did_you_mean(spec.machine, table.columns)}"
         )
     if len(people) > 1 and spec.machine != "none" and not (spec.label and roles.layout == "wide"):
@@ -65,7 +65,7 @@ def machine_among(
             )
             raise InputError(
                 f'{table.origin}: the annotator "{name}" {why}. If it is a model, name it with '
-                f"{option('machine')}. If all are people, set that to none."
+                f"{option_name('machine')}. If all are people, set that to none."
             )
     return np.zeros(len(who), dtype=bool)
 
@@ -83,21 +83,22 @@ def read_machine_labels(
         label, sure = np.full(item_of_row.max() + 2, -1), np.full(item_of_row.max() + 2, np.nan)
         label[item_of_row[rows]] = as_annotator[1]
         if spec.machine_confidence:
-            name = table.find(spec.machine_confidence, "machine_confidence")
+            name = table.require_column(spec.machine_confidence, "machine_confidence")
             sure[item_of_row[rows]] = _confidences(table, name)[rows]
         return MachineLabels(spec.machine or "", label[:-1], sure[:-1])
     if not roles.machine:
         return None
     column = table[roles.machine]
     of_row = np.array([_class_of(value, spec, classes) for value in column.values])[column.codes]
-    gaps = column.where(lambda value: not value or label_key(value) in cells.NOT_AVAILABLE)
+    gaps = column.mask_where(lambda value: not value or label_key(value) in cells.NOT_AVAILABLE)
     if (unknown := (of_row < 0) & ~gaps).any():
         row = int(unknown.argmax())
-        found = f'{table.at(row)}: the machine label "{column[row]:.60}"'
+        found = f'{table.describe_row(row)}: the machine label "{column[row]:.60}"'
         if unknown.sum() > (of_row >= 0).sum() / 4:
             raise InputError(
-                f"{found} is not one of {listed(classes, 12)}, like {unknown.sum() - 1:,} more. "
-                f"Map them with {option('label_map')}."
+                f"{found} is not one of {format_names(classes, 12)}, like {unknown.sum() - 1:,} "
+                "more. "
+                f"Map them with {option_name('label_map')}."
             )
         table.notes.append(f"{found} is no class. All {unknown.sum():,} such count as missing.")
     rows = np.flatnonzero((of_row >= 0) & (item_of_row >= 0))
@@ -105,7 +106,8 @@ def read_machine_labels(
     label[item_of_row[rows]] = of_row[rows]
     if len(differing := rows[label[item_of_row[rows]] != of_row[rows]]):
         raise InputError(
-            f'{table.at(differing[0])}: this item has another "{roles.machine}" in a later row. '
+            f'{table.describe_row(differing[0])}: this item has another "{roles.machine}" in a '
+            "later row. "
             "Give each item one machine label."
         )
     confidence = np.full(len(label), np.nan)
@@ -124,7 +126,10 @@ def _confidences(table: Table, name: str) -> np.ndarray:
     if np.isnan(numbers).any():
         row = int(np.isnan(numbers).argmax())
         raise InputError(
-            f'{table.at(row)}: the confidence "{column[row]:.60}" is not a number. Write one on '
+            f'{table.describe_row(row)}: the confidence "{column[row]:.60}" is not a number. Write '
+            "one on "
             "any scale where higher is surer, or leave the cell empty."
         )
-    return np.where(column.where(lambda value: cells.parse_number(value) is None), np.nan, numbers)
+    return np.where(
+        column.mask_where(lambda value: cells.parse_number(value) is None), np.nan, numbers
+    )

@@ -2,13 +2,13 @@
 
 import re
 
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 
 
 def multi_label_error(place: str, cause: str, otherwise: str = "") -> InputError:
     return InputError(
         f"{place}: {cause}. If each answer is a set of tags, set "
-        f"{option('multi_label')}.{otherwise}"
+        f"{option_name('multi_label')}.{otherwise}"
     )
 
 
@@ -25,5 +25,5 @@ def nested_label_error(place: str, cell: str) -> InputError:
         return spans_error(place)
     return InputError(
         f"{place}: the label {cell:.80} holds more than a class. Name the right column with "
-        f"{option('label')}, or export one class per cell."
+        f"{option_name('label')}, or export one class per cell."
     )

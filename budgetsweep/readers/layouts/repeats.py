@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.roles import Roles, columns_named, joint_codes
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
@@ -28,7 +28,9 @@ def without_copied_rows(table: Table, roles: Roles, spec: DataSource) -> Table:
     if roles.layout != "long":
         is_doubled = (times > 1).sum() >= max(_FEWEST_ROWS, (np.bincount(item) > 1).sum() * 0.9)
         is_copy = (turn > 0) & ((bool(roles.id) and roles.layout != "counts") or is_doubled)
-        return table.without(is_copy & (roles.annotator is None or roles.layout == "lists"), COPIES)
+        return table.drop_rows(
+            is_copy & (roles.annotator is None or roles.layout == "lists"), COPIES
+        )
     # An item on which people differ, and whose every label is there an even number of times.
     odd, kinds = np.bincount(item, times[row] % 2), np.bincount(item, turn == 0)
     is_even = odd == 0
@@ -44,7 +46,7 @@ def without_copied_rows(table: Table, roles: Roles, spec: DataSource) -> Table:
             and len(set(own)) >= _FEWEST_ROWS
         ):
             is_doubled[own] = True
-    return table.without(is_doubled[item] & (turn >= times[row] // 2), COPIES)
+    return table.drop_rows(is_doubled[item] & (turn >= times[row] // 2), COPIES)
 
 
 def one_per_person(
@@ -70,11 +72,12 @@ def one_per_person(
     differs = is_later & np.append(False, np.diff(label[order]) != 0)
     if differs.any() and not spec.duplicates:
         raise InputError(
-            f"{table.at(row[order[differs]].min())}: this annotator gave the item another answer "
-            f"too (cases in all: {differs.sum():,}). Set {option('duplicates')} to last for "
+            f"{table.describe_row(row[order[differs]].min())}: this annotator gave the item "
+            "another answer "
+            f"too (cases in all: {differs.sum():,}). Set {option_name('duplicates')} to last for "
             "corrections, to first, or to keep for answers that all count. If a row is one tick "
-            f"of several, set {option('multi_label')}."
-            + f" If each file is one person's, set {option('annotator')} to file."
+            f"of several, set {option_name('multi_label')}."
+            + f" If each file is one person's, set {option_name('annotator')} to file."
             * bool(table.files)
         )
     kept[order[is_later]] = False

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.counts import class_of
@@ -25,7 +25,7 @@ from budgetsweep.readers.layouts.roles import (
 )
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, as_text, listed
+from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 
 _TICKS = dict.fromkeys(("true", "yes", "y", "x", "✓", "✔", "on", "checked", "accept"), 1.0)
 _TICKS |= dict.fromkeys(("false", "no", "n", "off", "unchecked", "reject", "-"), 0.0)
@@ -44,9 +44,9 @@ def from_tags(table: Table, roles: Roles, spec: DataSource) -> tuple[RawLabels, 
     free = roles.unassigned_columns(table)
     people = columns_named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
     totals = [
-        n for n in free if names.TOTAL.fullmatch(names.squash(n)) and cells.is_numeric(table[n])
+        n for n in free if names.TOTAL.fullmatch(names.name_key(n)) and cells.is_numeric(table[n])
     ]
-    roles.annotator = roles.annotator or next((n for n in people if table[n].filled), None)
+    roles.annotator = roles.annotator or next((n for n in people if table[n].filled_values), None)
     roles.total = roles.total or (None if spec.total else next(iter(totals), None))
     aside = {*people, *totals, *columns_named(free, names.ID + names.MEDIA)}
     free = [
@@ -68,15 +68,16 @@ def from_tags(table: Table, roles: Roles, spec: DataSource) -> tuple[RawLabels, 
             n
             for n in free
             if any(
-                p.fullmatch(names.squash(n)) for p in (names.LABEL_COLUMN, names.ANNOTATOR_COLUMN)
+                p.fullmatch(names.name_key(n)) for p in (names.LABEL_COLUMN, names.ANNOTATOR_COLUMN)
             )
         ]
         lists = [n for n in free if cells.is_structured(table[n]) or cells.is_categorical(table[n])]
         roles.label = given or (turns if len(turns) > 1 else listing or lists)
         if len(roles.label) != 1 and not (given or len(turns) > 1):
             raise InputError(
-                f"{table.origin}: it is unclear which of {listed(free, 30) or 'its columns'} hold "
-                f"the tags. Name them with {option('label')}."
+                f"{table.origin}: it is unclear which of {format_names(free, 30) or 'its columns'} "
+                "hold "
+                f"the tags. Name them with {option_name('label')}."
             )
         answers = reader.by_cell(roles.label)
     return reader.marks(answers), reader.is_certain
@@ -89,7 +90,7 @@ def from_export(
     if tag:
         return reader.marks(reader.by_question(tag, roles.label)), True
     marks = reader.marks(reader.by_cell(roles.label, is_export=True))
-    return marks, _are_often_several(marks.label.where(lambda own: len(json.loads(own)) > 1))
+    return marks, _are_often_several(marks.label.mask_where(lambda own: len(json.loads(own)) > 1))
 
 
 def expand_tag_sets(marks: RawLabels) -> tuple[RawLabels, np.ndarray]:
@@ -97,7 +98,7 @@ def expand_tag_sets(marks: RawLabels) -> tuple[RawLabels, np.ndarray]:
     sets = list(map(json.loads, marks.label.values))
     answer = np.repeat(np.arange(len(sets)), [len(own) for own in sets])
     first = np.unique(marks.label.codes, return_index=True)[1]
-    ticks = Column.of([tag for own in sets for tag in own])
+    ticks = Column.from_cells([tag for own in sets for tag in own])
     times = np.bincount(marks.label.codes)[answer]
     return RawLabels(marks.row[first][answer], ticks, None, times, marks.declared_classes), answer
 
@@ -113,37 +114,42 @@ class _Reader:
             self._total = cells.as_numbers(table[roles.total]) if roles.total else number
             if not 0 <= self._total.sum() <= MAX_LABELS / 20 or (self._total % 1).any():
                 raise InputError(
-                    f"{table.origin}: {option('total')} should be each item's number of answers."
+                    f"{table.origin}: {option_name('total')} should be each item's number of "
+                    "answers."
                 )
         self._declared: list[str] = []
         self.is_certain = False
 
     def marks(self, answers: Iterable[Answer]) -> RawLabels:
         if not (found := list(answers)):
-            raise InputError(f"{self._table.origin} holds no answers. Check {option('label')}.")
+            raise InputError(
+                f"{self._table.origin} holds no answers. Check {option_name('label')}."
+            )
         rows, people, sets = zip(*found, strict=True)
-        label = Column.of_texts([json.dumps(sorted(set(own))) for own in sets])
-        who = Column.of_texts(people) if any(people) else None
+        label = Column.from_texts([json.dumps(sorted(set(own))) for own in sets])
+        who = Column.from_texts(people) if any(people) else None
         return RawLabels(
             np.array(rows), label, who, declared_classes=tuple(self._declared), are_tag_sets=True
         )
 
     def is_count(self, name: str) -> bool:
         column = self._table[name]
-        if not 0 < len(column.filled) <= 200:
+        if not 0 < len(column.filled_values) <= 200:
             return False
         values = np.nan_to_num(self._numbers(name, gap=0), nan=-1, posinf=-1, neginf=-1)
         most = 100 if self._total is None else self._total.max()
         fits = (values % 1 == 0) & (values >= 0) & (values <= most)
         # A stray cell is asked about later, and must not make the whole tag vanish.
-        return bool(fits[~column.blank()].mean() > 0.9 and (0 in values or values[fits].max() == 1))
+        return bool(
+            fits[~column.is_blank()].mean() > 0.9 and (0 in values or values[fits].max() == 1)
+        )
 
     def question(self, free: list[str]) -> str | None:
         """The column that says which tag a row is about."""
         table, item = self._table, self._columns
         items = count_distinct(table, item) if item else len(table)
         for name in free:
-            size = len(table[name].filled)
+            size = len(table[name].filled_values)
             if (
                 item
                 and 1 < size <= MAX_CLASSES
@@ -177,8 +183,9 @@ class _Reader:
         for answer, seen in found.values():
             if lacking := [tag for tag in self._declared if tag not in seen]:
                 raise InputError(
-                    f'{table.at(answer.row)}: this answer says nothing of "{lacking[0]}", and each '
-                    f"must cover all tags. To read one tag alone, set {option('skip')} to "
+                    f"{table.describe_row(answer.row)}: this answer says nothing of "
+                    f'"{lacking[0]}", and each '
+                    f"must cover all tags. To read one tag alone, set {option_name('skip')} to "
                     f"'{question}!={lacking[0]}'."
                 )
             yield answer
@@ -221,21 +228,27 @@ class _Reader:
                 )
                 if people and len(people) != len(answers) and answers:
                     raise InputError(
-                        f"{table.at(row)}: answers and annotators differ in number. Make them "
+                        f"{table.describe_row(row)}: answers and annotators differ in number. Make "
+                        "them "
                         "match."
                     )
                 for turn, (who, tags) in enumerate(answers):
-                    who = name if columns[1:] else who or (as_text(people[turn]) if people else "")
+                    who = (
+                        name
+                        if columns[1:]
+                        else who or (cell_to_text(people[turn]) if people else "")
+                    )
                     found.append(Answer(row, who, tags))
         if (
             columns[1:]
             and not says_none
             and self._total is None
-            and any(table[n].blank().any() for n in columns)
+            and any(table[n].is_blank().any() for n in columns)
         ):
             raise InputError(
                 f"{table.origin}: an empty cell could be an answer with no tick, or no answer. "
-                f"Give each item's number of answers with {option('total')}, or write none where "
+                f"Give each item's number of answers with {option_name('total')}, or write none "
+                "where "
                 "nothing was ticked."
             )
         several = any(len(answer.tags) > 1 for answer in found)
@@ -267,7 +280,8 @@ class _Reader:
         if is_unsaid and len(merged) < len(rows) and len(set(depths.values())) > 1:
             raise InputError(
                 f"{self._table.origin}: a row is a tick, so an answer with none has no row. Give "
-                f"each item's number of answers with {option('total')}, or set {option('layout')} "
+                f"each item's number of answers with {option_name('total')}, or set "
+                f"{option_name('layout')} "
                 "to long if everyone ticked something."
             )
         return list(merged.values())
@@ -285,8 +299,8 @@ class _Reader:
             own = own if len(own) <= size else [answer for answer in own if answer.tags]
             if len(own) > size:
                 raise InputError(
-                    f"{self._table.at(row)}: this item has over {size} answers. Check "
-                    f"{option('total')}."
+                    f"{self._table.describe_row(row)}: this item has over {size} answers. Check "
+                    f"{option_name('total')}."
                 )
             yield from [*own, *[Answer(row, "", [])] * (size - len(own))]
 
@@ -296,7 +310,7 @@ class _Reader:
             (
                 m
                 for m in "|;\n#,"
-                if any(m in cell for cell in column.filled if cell[0] not in "[{")
+                if any(m in cell for cell in column.filled_values if cell[0] not in "[{")
             ),
             None,
         )
@@ -311,7 +325,7 @@ class _Reader:
             pairs = list(value.items()) if isinstance(value, dict) else [("", own) for own in value]
             is_nested = bool(pairs) and all(isinstance(own, list | dict) for _, own in pairs)
             if any(_is_span(own) for _, own in pairs):
-                raise refusals.spans_error(self._table.at(column.first_row(cell)))
+                raise refusals.spans_error(self._table.describe_row(column.first_row_with(cell)))
             self.is_certain |= (
                 is_nested
                 and any(len(own) != 1 for _, own in pairs)
@@ -324,7 +338,7 @@ class _Reader:
         is_hot = (
             len({len(own) for own in sets}) == 1
             and len(sets[0]) > 1
-            and all(_tick(as_text(e)) in (0, 1) for own in sets for e in own)
+            and all(_tick(cell_to_text(e)) in (0, 1) for own in sets for e in own)
         )
         if is_hot:
             size = len(sets[0])
@@ -338,16 +352,18 @@ class _Reader:
             if is_hot or isinstance(own, dict):
                 own = own if isinstance(own, dict) else dict(zip(self._declared, own, strict=False))
                 return [
-                    str(tag) for tag, value in own.items() if (_tick(as_text(value)) or 0) >= 0.5
+                    str(tag)
+                    for tag, value in own.items()
+                    if (_tick(cell_to_text(value)) or 0) >= 0.5
                 ]
             if any(isinstance(entry, list | dict) for entry in own):
                 raise refusals.nested_label_error(self._table.origin, json.dumps(own, default=str))
-            tags = [tag for tag in map(as_text, own) if fold(tag) not in _NO_TICK - whole]
+            tags = [tag for tag in map(cell_to_text, own) if fold(tag) not in _NO_TICK - whole]
             if len(set(tags)) < len(tags):
                 raise InputError(
-                    f"{self._table.origin}: {listed(tags)} has a tag twice, so is several "
-                    f"people's. Set {option('layout')} to lists, in place of "
-                    f"{option('multi_label')}."
+                    f"{self._table.origin}: {format_names(tags)} has a tag twice, so is several "
+                    f"people's. Set {option_name('layout')} to lists, in place of "
+                    f"{option_name('multi_label')}."
                 )
             return tags
 
@@ -360,26 +376,28 @@ class _Reader:
 
     def _numbers(self, name: str, gap: float) -> np.ndarray:
         column = self._table[name]
-        own = {fold(names.leaf(name)): 1.0}  # a box may hold its own name
+        own = {fold(names.leaf_name(name)): 1.0}  # a box may hold its own name
         values = [own.get(fold(cell), _tick(cell)) if cell else gap for cell in column.values]
         return np.array(values, dtype=float)[column.codes]
 
     def _values(self, columns: list[str]) -> np.ndarray:
         """Rows × columns. A gap is no answer where a no is written out, and otherwise a no."""
         values = np.column_stack([self._numbers(name, np.nan) for name in columns])
-        is_filled = np.column_stack([~self._table[name].blank() for name in columns])
+        is_filled = np.column_stack([~self._table[name].is_blank() for name in columns])
         most = np.inf if self._total is None else self._total[:, None]
         is_count = np.isfinite(values) & (values >= 0) & (values == values.round())
         for row, place in np.argwhere(is_filled & ~(is_count & (values <= most))):
             raise InputError(
-                f'{self._table.at(row)}: "{self._table[columns[place]][row]:.40}" under '
+                f'{self._table.describe_row(row)}: "{self._table[columns[place]][row]:.40}" under '
                 f'"{columns[place]}" is no yes, no or count of them. Correct it, or if that column '
-                f"is no tag, name the tags with {option('label')}."
+                f"is no tag, name the tags with {option_name('label')}."
             )
         if np.nanmax(values) > 1 and self._total is None:
             raise InputError(
-                f"{self._table.origin}: {listed(columns)} are not all yes or no. If they count the "
-                f"people who ticked, give each item's number of answers with {option('total')}."
+                f"{self._table.origin}: {format_names(columns)} are not all yes or no. If they "
+                "count the "
+                "people who ticked, give each item's number of answers with "
+                f"{option_name('total')}."
             )
         return values if (values == 0).any() else np.nan_to_num(values)
 
@@ -403,7 +421,7 @@ def _with_person(pair: tuple[Any, Any]) -> tuple[str, Any]:
     who, own = pair
     if isinstance(own, dict) and (lists := [v for v in own.values() if isinstance(v, list)]):
         people = columns_named(map(str, own), names.ANNOTATOR + names.PERSON)
-        return as_text(own[people[0]]) if people else who, lists[0]
+        return cell_to_text(own[people[0]]) if people else who, lists[0]
     return who, own
 
 

@@ -11,10 +11,10 @@ from budgetsweep.readers.source import TOOLS
 from budgetsweep.readers.table import Table
 
 
-def adapter(tool: str) -> ModuleType:
+def load_adapter(tool: str) -> ModuleType:
     return import_module(f"{__name__}.{tool.replace('-', '_')}")
 
 
-def recognise(table: Table) -> str | None:
+def detect_tool(table: Table) -> str | None:
     """The tool that wrote this table, if any."""
-    return next((tool for tool in TOOLS if adapter(tool).recognises(table)), None)
+    return next((tool for tool in TOOLS if load_adapter(tool).recognises(table)), None)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, did_you_mean, option
+from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.roles import count_distinct, is_bookkeeping
-from budgetsweep.readers.names import leaf
+from budgetsweep.readers.names import leaf_name
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, as_text, listed
+from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Export:
     annotator: str | None
     questions: list[str]
     """The columns of answers. A cell is a label, or a list of those that were chosen."""
-    shown: list[str]
+    shown_columns: list[str]
     """The columns that annotators saw, among which the text is."""
     tag: str | None = None
     """The column that says which tag a yes or a no is about."""
 
-    def question(self, spec: DataSource) -> str:
+    def choose_question(self, spec: DataSource) -> str:
         """The one that holds the labels."""
         table, found = self.table, self.questions
         if spec.label:
@@ -35,11 +35,11 @@ class Export:
             asked = [fold(name) + "." for name in spec.label]
             meant = [q for q in found if any(name.startswith(fold(q) + ".") for name in asked)]
             meant = meant or [
-                q for q in found if fold(q.partition(":")[2] or leaf(q)) + "." in asked
+                q for q in found if fold(q.partition(":")[2] or leaf_name(q)) + "." in asked
             ]
-            found = meant or [name for name in map(table.get, spec.label) if name]
+            found = meant or [name for name in map(table.find_column, spec.label) if name]
         else:
-            found = [q for q in found if set(table[q].filled) - {"[]"}]
+            found = [q for q in found if set(table[q].filled_values) - {"[]"}]
             found = [q for q in found if not is_bookkeeping(q)] or found
             found = [q for q in found if not _is_free_text(table[q])] or found
             classes = set(map(cells.label_key, spec.classes))
@@ -47,8 +47,9 @@ class Export:
         if len(found) != 1:
             choices = self.questions if spec.label else found
             raise InputError(
-                f"{table.origin}: the answers are {listed(choices, 30) or 'all empty or missing'}. "
-                f"Name the one that holds the labels with {option('label')}."
+                f"{table.origin}: the answers are "
+                f"{format_names(choices, 30) or 'all empty or missing'}. "
+                f"Name the one that holds the labels with {option_name('label')}."
                 f"{did_you_mean(''.join(spec.label), choices)}"
             )
         return found[0]
@@ -74,7 +75,7 @@ def from_responses(
     except (AttributeError, TypeError, KeyError, ValueError):
         raise InputError(
             f"{table.origin} starts like a labelling tool's export, but its answers are not as "
-            f"that tool writes them. Export it again, or set {option('layout')}."
+            f"that tool writes them. Export it again, or set {option_name('layout')}."
         ) from None
     table.dropped["no label"] += len(table) - len({response.row for response in given})
     table.dropped.update(response.withdrawn for response in given if response.withdrawn)
@@ -82,8 +83,8 @@ def from_responses(
     questions = list(dict.fromkeys(name for response in kept for name in response.answers))
     table = table.take(np.array([response.row for response in kept], dtype=np.int64))
     for name in questions:
-        table.columns[name] = Column.of([response.answers.get(name) for response in kept])
-    table.columns["answered by"] = Column.of([response.who for response in kept])
+        table.columns[name] = Column.from_cells([response.answers.get(name) for response in kept])
+    table.columns["answered by"] = Column.from_cells([response.who for response in kept])
     return Export(table, item, "answered by", questions, [n for n in shown if n not in questions])
 
 
@@ -101,14 +102,16 @@ def split_choices(table: Table, names: list[str], mark: str) -> None:
     for name in names:
         if not cells.is_structured(table[name]) and not _is_free_text(table[name]):
             parts = [cell.split(mark) for cell in table[name].values]
-            joined = [as_text(own) if all(own) and own[1:] else mark.join(own) for own in parts]
-            table.columns[name] = Column.coded(table[name].codes, joined)
+            joined = [
+                cell_to_text(own) if all(own) and own[1:] else mark.join(own) for own in parts
+            ]
+            table.columns[name] = Column.from_codes(table[name].codes, joined)
 
 
 def without_status(table: Table, name: str, withdrawn: Sequence[str]) -> Table:
-    if column := table.get(name):
+    if column := table.find_column(name):
         for status in withdrawn:
-            table = table.without(table[column].map(fold).where(status.__eq__), status)
+            table = table.drop_rows(table[column].map(fold).mask_where(status.__eq__), status)
     return table
 
 
@@ -133,10 +136,12 @@ def _could_be_answers(table: Table, columns: Iterable[str]) -> list[str]:
 def ticked_box(boxes: dict[str, np.ndarray]) -> Column:
     """One column that lists the ticked options, from option → the rows on which it is ticked."""
     rows = np.column_stack(list(boxes.values()))
-    return Column.of(
+    return Column.from_cells(
         [name for name, ticked in zip(boxes, row, strict=True) if ticked] for row in rows
     )
 
 
 def _is_free_text(column: Column) -> bool:
-    return cells.is_prose(column) and len(column.filled) > min((~column.blank()).sum() / 4, 20)
+    return cells.is_prose(column) and len(column.filled_values) > min(
+        (~column.is_blank()).sum() / 4, 20
+    )

@@ -11,9 +11,9 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    if tainted := table.get("_tainted"):
-        table = table.without(table[tainted].where(lambda v: fold(v) == "true"), "tainted")
-    item, who = (table.find(name, "layout") for name in ("_unit_id", "_worker_id"))
+    if tainted := table.find_column("_tainted"):
+        table = table.drop_rows(table[tainted].mask_where(lambda v: fold(v) == "true"), "tainted")
+    item, who = (table.require_column(name, "layout") for name in ("_unit_id", "_worker_id"))
     own = [name for name in table.columns if not name.startswith(("_", "orig_"))]
     own = [name for name in own if not name.endswith(("_gold", "_gold_reason"))]
     # Only a question has a column for the answers to test questions.

@@ -28,13 +28,15 @@ def recognises(table: Table) -> bool:
 
 def read(table: Table, spec: DataSource) -> Export:
     ids = [name for name in ("id", "external_id") if name in table.columns]
-    item = next((name for name in ids if not table[name].blank().any()), None)
-    shown = table.starting("fields.") or [n for n in table.columns if not _OWN.search(n)]
+    item = next((name for name in ids if not table[name].is_blank().any()), None)
+    shown = table.columns_starting_with("fields.") or [
+        n for n in table.columns if not _OWN.search(n)
+    ]
     if _is_per_person(table):
         table = without_status(table, "status", ["discarded", "edited"])
-        shown = table.starting("text")[:1] or table.starting("inputs.")
+        shown = table.columns_starting_with("text")[:1] or table.columns_starting_with("inputs.")
         return Export(table, None, "annotation_agent", ["annotation"], shown)
-    if _is_nested(table) and "status" not in "".join(table["responses"].filled[:100]):
+    if _is_nested(table) and "status" not in "".join(table["responses"].filled_values[:100]):
         table.notes.append(
             "Argilla's nested export does not say which responses are drafts or discarded, so all "
             "count. An export with flatten=True does."
@@ -44,11 +46,11 @@ def read(table: Table, spec: DataSource) -> Export:
 
 def _is_per_person(table: Table) -> bool:
     """A record per person, from before datasets had questions."""
-    return table.has("annotation", "annotation_agent")
+    return table.has_columns("annotation", "annotation_agent")
 
 
 def _is_nested(table: Table) -> bool:
-    return "responses" in table.columns and bool(table.starting("fields."))
+    return "responses" in table.columns and bool(table.columns_starting_with("fields."))
 
 
 def _parallel(table: Table) -> dict[str, list[str | None]]:
@@ -58,7 +60,7 @@ def _parallel(table: Table) -> dict[str, list[str | None]]:
             names = [
                 question + part if question + part in table.columns else None for part in parts
             ]
-            if names[0] and all(cell[0] == "[" for cell in table[names[0]].filled[:100]):
+            if names[0] and all(cell[0] == "[" for cell in table[names[0]].filled_values[:100]):
                 found[question] = names
     return found
 
@@ -69,7 +71,7 @@ def _listed(table: Table) -> list[str]:
     return [
         name
         for name, column in table.columns.items()
-        if any(all(key.search(cell) for key in keys) for cell in column.filled[:20])
+        if any(all(key.search(cell) for key in keys) for cell in column.filled_values[:20])
     ]
 
 

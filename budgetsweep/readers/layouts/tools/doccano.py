@@ -22,13 +22,15 @@ def recognises(table: Table) -> bool:
 
 def read(table: Table, spec: DataSource) -> Export:
     [label], text = _labels(table) or ["label"], "text" if "text" in table.columns else "data"
-    is_empty = table[table.find(label, "label")].where(lambda cell: cell in ("", "[]"))
+    is_empty = table[table.require_column(label, "label")].mask_where(
+        lambda cell: cell in ("", "[]")
+    )
     if (
         spec.multi_label
     ):  # an empty list is then an answer, but not in the file of one who gave none
         files = table.file_column.codes
         is_empty = ~np.isin(files, files[~is_empty])
-    table = table.without(is_empty, "no label")
+    table = table.drop_rows(is_empty, "no label")
     split_choices(table, [label], "#")
     if table.files:
         table.columns["member"] = table.files.map(lambda name: PurePath(name).stem)

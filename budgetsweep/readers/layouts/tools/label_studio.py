@@ -15,23 +15,27 @@ from budgetsweep.readers.layouts.tools._export import (
     parsed,
 )
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, as_text
+from budgetsweep.readers.table import Table, cell_to_text
 
 _FLAT = ("id", "annotator", "annotation_id", "lead_time")
 
 
 def recognises(table: Table) -> bool:
-    sample = [cell for name in _nested(table) for cell in table[name].filled[:100]]
-    return table.has(*_FLAT) or any(re.match(r'\[\s*\{.*"result"\s*:', c, re.S) for c in sample)
+    sample = [cell for name in _nested(table) for cell in table[name].filled_values[:100]]
+    return table.has_columns(*_FLAT) or any(
+        re.match(r'\[\s*\{.*"result"\s*:', c, re.S) for c in sample
+    )
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    if table.has(*_FLAT):
+    if table.has_columns(*_FLAT):
         return _flat(table)
-    field = next(iter(_nested(table)), None) or table.find("annotations", "layout")
+    field = next(iter(_nested(table)), None) or table.require_column("annotations", "layout")
     regions: list[str] = []
     item = "id" if "id" in table.columns else None
-    export = from_responses(table, _responses(table, field, regions), item, table.starting("data."))
+    export = from_responses(
+        table, _responses(table, field, regions), item, table.columns_starting_with("data.")
+    )
     if not export.questions and any(kind.endswith(("labels", "choices")) for kind in regions):
         raise refusals.spans_error(table.origin)
     return _one_id_per_text(export)
@@ -67,18 +71,20 @@ def _chosen(value: dict[str, Any]) -> list[Any]:
 
 
 def _flat(table: Table) -> Export:
-    item, who, number, _ = (table.find(name, "layout") for name in _FLAT)
-    table = table.without(table[number].blank(), "no label")
+    item, who, number, _ = (table.require_column(name, "layout") for name in _FLAT)
+    table = table.drop_rows(table[number].is_blank(), "no label")
     for flag, reason in (("ground_truth", "gold answer"), ("was_cancelled", "cancelled")):
         if flag in table.columns and set(cells.vocabulary(table[flag])) <= {"true", "false"}:
-            table = table.without(table[flag].where(lambda cell: cell.lower() == "true"), reason)
+            table = table.drop_rows(
+                table[flag].mask_where(lambda cell: cell.lower() == "true"), reason
+            )
             del table.columns[flag]
     own = [name for name in table.columns if name not in (item, who, number, "history")]
 
     def plain(cell: str) -> str:
         value: Any = cells.parse_collection(cell, None) if cell[:1] in "[{" else None
         value = value[0] if isinstance(value, list) and len(value) == 1 else value
-        return as_text(_chosen(value) or cell) if isinstance(value, dict) else cell
+        return cell_to_text(_chosen(value) or cell) if isinstance(value, dict) else cell
 
     table.columns.update({name: table[name].map(plain) for name in own})
     questions = answered(table, own, item)
@@ -90,14 +96,17 @@ def _flat(table: Table) -> Export:
             if "label" in questions
             else columns_named(questions, ["sentiment", "choice"]) or questions
         )
-    shown = [name for name in own if name not in questions and table[name].filled]
+    shown = [name for name in own if name not in questions and table[name].filled_values]
     shown = [name for name in shown if name not in ("created_at", "updated_at")]
     return _one_id_per_text(Export(table, item, who, questions, shown))
 
 
 def _one_id_per_text(export: Export) -> Export:
     """Each project numbers its tasks anew, so across projects an item is known by its text."""
-    table, texts = export.table, [n for n in export.shown if cells.is_prose(export.table[n])]
+    table, texts = (
+        export.table,
+        [n for n in export.shown_columns if cells.is_prose(export.table[n])],
+    )
     if not (table.files and export.id and texts and len(table)):
         return export
     if joint_codes([table[name] for name in texts]).max() + 1 > 0.8 * len(table[export.id].values):

@@ -9,27 +9,30 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.readers.files.records import flatten
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.tools._export import Export, parsed, ticked_box, without_status
-from budgetsweep.readers.names import leaf
+from budgetsweep.readers.names import leaf_name
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, concatenate
+from budgetsweep.readers.table import Table, concatenate_tables
 
 _SLOT = re.compile(r"(answer\.(?:form\.)?[^.]*?)_?(\d+)([^.\d]*(?:\..*)?)", re.I)
 _INPUT_SLOT = re.compile(r"(input\..*?)_?(\d+)(\D*)", re.I)
 
 
 def recognises(table: Table) -> bool:
-    return bool(table.starting("answer.") and (table.get("HITId") or table.starting("input.")))
+    return bool(
+        table.columns_starting_with("answer.")
+        and (table.find_column("HITId") or table.columns_starting_with("input."))
+    )
 
 
 def read(table: Table, spec: DataSource) -> Export:
     table = without_status(table, "AssignmentStatus", ["rejected"])
-    if packed := table.get("Answer.taskAnswers"):
+    if packed := table.find_column("Answer.taskAnswers"):
         # Crowd HTML Elements put the whole form in one cell, as a list of one object.
         forms = [f[0] if isinstance(f, list) and f else None for f in parsed(table, packed)]
         del table.columns[packed]
         table.columns.update(flatten("Answer.form", forms, table.origin))
     table = _a_row_per_item(table, spec)
-    answers = table.find_all(spec.label, "label") or table.starting("answer.")
+    answers = table.require_columns(spec.label, "label") or table.columns_starting_with("answer.")
     boxes = [name for name in answers if _is_box(table, name)]
     if len(boxes) > 1:
         ticks = [_ticks(table, name) for name in boxes]
@@ -37,16 +40,20 @@ def read(table: Table, spec: DataSource) -> Export:
         table.columns[question] = ticked_box(dict(zip(_options(boxes), ticks, strict=True)))
         answers = [question, *(name for name in answers if name not in boxes)]
     return Export(
-        table, table.get("HITId"), table.get("WorkerId"), answers, table.starting("input.")
+        table,
+        table.find_column("HITId"),
+        table.find_column("WorkerId"),
+        answers,
+        table.columns_starting_with("input."),
     )
 
 
 def _is_box(table: Table, name: str) -> bool:
-    return bool(table[name].filled) and cells.vocabulary(table[name]) <= {"true", "false"}
+    return bool(table[name].filled_values) and cells.vocabulary(table[name]) <= {"true", "false"}
 
 
 def _ticks(table: Table, name: str) -> np.ndarray:
-    return table[name].where(lambda value: fold(value) == "true")
+    return table[name].mask_where(lambda value: fold(value) == "true")
 
 
 def _options(boxes: list[str]) -> list[str]:
@@ -55,7 +62,7 @@ def _options(boxes: list[str]) -> list[str]:
     parts = [name.partition(".") for name in names]
     if len({first for first, _, _ in parts}) == 1 and cells.parse_number(names[0]) is None:
         return [value for _, _, value in parts]
-    leaves = list(map(leaf, names))
+    leaves = list(map(leaf_name, names))
     return leaves if len(set(leaves)) == len(leaves) else names
 
 
@@ -79,7 +86,7 @@ def _a_row_per_item(table: Table, spec: DataSource) -> Table:
     is_pair = len(slots) == 2 and not words[0] & words[1]
     if len(slots) < 2 or is_choice or is_pair or input_slots != [n + shift for n in slots]:
         return table
-    if any(table.get(name) in answers for name in spec.label):
+    if any(table.find_column(name) in answers for name in spec.label):
         table.notes.append(f"Each HIT holds {len(slots)} items, and the options read one of them.")
         return table
     numbered, parts = answers | inputs, []
@@ -87,9 +94,9 @@ def _a_row_per_item(table: Table, spec: DataSource) -> Table:
         columns = {name: table[name] for name in table.columns if name not in numbered}
         for own, number in ((answers, slot), (inputs, slot + shift)):
             columns |= {m[1] + m[3]: table[n] for n, m in own.items() if int(m[2]) == number}
-        if hit := table.get("HITId"):
+        if hit := table.find_column("HITId"):
             columns[hit] = table[hit].map(lambda name, n=slot: f"{name}-{n}")  # type: ignore[misc]
         parts.append(replace(table, columns=columns))
     table.notes.append(f"Each HIT holds {len(slots)} items, and all were read.")
-    stacked = concatenate(parts, table.origin)
+    stacked = concatenate_tables(parts, table.origin)
     return replace(stacked, dropped=table.dropped, files=table.files and stacked.files)

@@ -13,16 +13,20 @@ _BOX_IN_VERSION_2 = re.compile(r"(.+?)\.(.+)")
 
 
 def recognises(table: Table) -> bool:
-    return bool(_boxes(table) or table.starting("label_annotations.")) or table.has(
-        "instance_id", "user_id", "labels", "spans", "links"
-    )
+    return bool(
+        _boxes(table) or table.columns_starting_with("label_annotations.")
+    ) or table.has_columns("instance_id", "user_id", "labels", "spans", "links")
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    item = table.get("instance_id") or table.find("id", "id")
-    table = table.without(table[item].where(lambda name: name.endswith(".html")), "survey page")
-    table = table.without(table[item].where(lambda name: "_testing" in name), "attention check")
-    return from_responses(table, _responses(table), item, table.starting("displayed"))
+    item = table.find_column("instance_id") or table.require_column("id", "id")
+    table = table.drop_rows(
+        table[item].mask_where(lambda name: name.endswith(".html")), "survey page"
+    )
+    table = table.drop_rows(
+        table[item].mask_where(lambda name: "_testing" in name), "attention check"
+    )
+    return from_responses(table, _responses(table), item, table.columns_starting_with("displayed"))
 
 
 def _boxes(table: Table) -> dict[str, list[str]]:
@@ -34,8 +38,10 @@ def _boxes(table: Table) -> dict[str, list[str]]:
 
 
 def _responses(table: Table) -> Iterator[Response]:
-    who, boxes = table.get("user") or table.get("user_id"), _boxes(table)
-    questions = [name for name in table.starting("label_annotations.") if name not in boxes]
+    who, boxes = table.find_column("user") or table.find_column("user_id"), _boxes(table)
+    questions = [
+        name for name in table.columns_starting_with("label_annotations.") if name not in boxes
+    ]
     mappings = {name.partition(".")[2]: parsed(table, name) for name in questions}
     for row, nested in enumerate(parsed(table, None if boxes or mappings else "labels")):
         nested = nested or {question: own[row] for question, own in mappings.items()}

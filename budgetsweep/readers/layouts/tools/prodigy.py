@@ -3,7 +3,7 @@
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts import refusals
 from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tools._export import Export, parsed
@@ -12,36 +12,43 @@ from budgetsweep.readers.table import Column, Table
 
 
 def recognises(table: Table) -> bool:
-    return table.has("answer") and any(map(table.get, ("_input_hash", "_task_hash", "accept")))
+    return table.has_columns("answer") and any(
+        map(table.find_column, ("_input_hash", "_task_hash", "accept"))
+    )
 
 
 def read(table: Table, spec: DataSource) -> Export:
     if "versions" in table.columns and not spec.label:
         table = _reviewed(table)
-    answer = table.find("answer", "layout")
+    answer = table.require_column("answer", "layout")
     table.columns[answer] = table[answer].map(fold)
-    table = table.without(table[answer].where(lambda value: value == "ignore"), "ignored")
-    item = table.get("_input_hash")
-    people = [name for name in map(table.get, ("_annotator_id", "_session_id")) if name]
-    who = next((name for name in people if table[name].filled), None)
+    table = table.drop_rows(table[answer].mask_where(lambda value: value == "ignore"), "ignored")
+    item = table.find_column("_input_hash")
+    people = [name for name in map(table.find_column, ("_annotator_id", "_session_id")) if name]
+    who = next((name for name in people if table[name].filled_values), None)
     shown = [name for name in table.columns if not name.startswith(("_", "meta.", "config."))]
     shown = [name for name in shown if name not in (answer, "label", "accept", "options")]
     if spec.label:
         return Export(table, item, who, [answer], shown)
-    question = table.get("label") if "label" in map(fold, table.columns) else None
-    if (accept := table.get("accept")) and (table[accept].filled or "options" in table.columns):
-        if question and (table[accept].blank() & ~table[question].blank()).any():
+    question = table.find_column("label") if "label" in map(fold, table.columns) else None
+    if (accept := table.find_column("accept")) and (
+        table[accept].filled_values or "options" in table.columns
+    ):
+        if question and (table[accept].is_blank() & ~table[question].is_blank()).any():
             raise InputError(
                 f"{table.origin} mixes two interfaces: lines with choices, and lines that accept "
-                f"or reject a label. Keep one kind, as with {option('skip')} '_view_id!=choice'."
+                f"or reject a label. Keep one kind, as with {option_name('skip')} "
+                "'_view_id!=choice'."
             )
-        table = table.without(table[answer].where(lambda value: value == "reject"), "rejected")
+        table = table.drop_rows(
+            table[answer].mask_where(lambda value: value == "reject"), "rejected"
+        )
         return Export(table, item, who, [accept], shown)
     if not question and any(
-        set(table[n].filled) - {"[]"} for n in columns_named(table.columns, ["spans"])
+        set(table[n].filled_values) - {"[]"} for n in columns_named(table.columns, ["spans"])
     ):
         raise refusals.spans_error(table.origin)
-    is_asked = question and len(table[question].filled) > 1
+    is_asked = question and len(table[question].filled_values) > 1
     return Export(table, item, who, [answer], shown, question if is_asked else None)
 
 
@@ -57,9 +64,9 @@ def _reviewed(table: Table) -> Table:
     table.dropped["reviewers' verdicts"] += len(table)
     table = table.take(np.array([row for row, *_ in given], dtype=int))
     own = {
-        key: Column.of([version.get(key) for _, version, _ in given])
+        key: Column.from_cells([version.get(key) for _, version, _ in given])
         for key in ("answer", "accept")
     }
-    table.columns |= own | {"_annotator_id": Column.of([who for *_, who in given])}
+    table.columns |= own | {"_annotator_id": Column.from_cells([who for *_, who in given])}
     table.columns = {n: c for n, c in table.columns.items() if n not in ("versions", "sessions")}
     return table

@@ -20,21 +20,21 @@ _NOT_REAL = re.compile(r".*(preview|test|spam).*|1|2|8|9|12|17|40")
 
 
 def recognises(table: Table) -> bool:
-    return table.has("StartDate", "ResponseId") or (
-        table.has("V1") and table["V1"][0] == "ResponseID"
+    return table.has_columns("StartDate", "ResponseId") or (
+        table.has_columns("V1") and table["V1"][0] == "ResponseID"
     )
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    who = table.get("ResponseId") or table.find("V1", "layout")
+    who = table.find_column("ResponseId") or table.require_column("V1", "layout")
     # Every file or sheet has these rows. An answer's id is R_ and letters.
-    heading = table[who].where(lambda name: not name.startswith("R_"))
+    heading = table[who].mask_where(lambda name: not name.startswith("R_"))
     if heading.all():
-        heading = table[who].where(lambda name: "ImportId" in name or name == table[who][0])
+        heading = table[who].mask_where(lambda name: "ImportId" in name or name == table[who][0])
     texts = {name: table[name][0] if heading[0] else "" for name in table.columns}
     table = table.take(np.flatnonzero(~heading))
-    if status := table.get("Status") or table.get("V7"):
-        unreal = table[status].where(lambda value: _NOT_REAL.fullmatch(fold(value)))
-        table = table.without(unreal, "preview, test or spam")
+    if status := table.find_column("Status") or table.find_column("V7"):
+        unreal = table[status].mask_where(lambda value: _NOT_REAL.fullmatch(fold(value)))
+        table = table.drop_rows(unreal, "preview, test or spam")
     columns = {n: column for n, column in table.columns.items() if not _OWN.fullmatch(fold(n))}
     return survey.transposed(replace(table, columns=columns), table[who], texts, spec)

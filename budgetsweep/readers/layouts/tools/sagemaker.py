@@ -11,20 +11,28 @@ from budgetsweep.readers.table import Table
 
 
 def recognises(table: Table) -> bool:
-    is_response = table.has("workerId") and table.starting("answercontent.")
-    return table.has("datasetObjectId", "annotations") or bool(is_response)
+    is_response = table.has_columns("workerId") and table.columns_starting_with("answercontent.")
+    return table.has_columns("datasetObjectId", "annotations") or bool(is_response)
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    if item := table.get("datasetObjectId"):
-        return from_responses(table, _responses(table), item, table.starting("dataobject.content"))
+    if item := table.find_column("datasetObjectId"):
+        return from_responses(
+            table, _responses(table), item, table.columns_starting_with("dataobject.content")
+        )
     # A worker response names no item, but lies in a folder that is numbered by it.
     table.columns["item"] = table.file_column.map(lambda name: PurePath(name).parent.name)
-    return Export(table, "item", table.get("workerId"), table.starting("answercontent."), [])
+    return Export(
+        table,
+        "item",
+        table.find_column("workerId"),
+        table.columns_starting_with("answercontent."),
+        [],
+    )
 
 
 def _responses(table: Table) -> Iterator[Response]:
-    for row, annotations in enumerate(parsed(table, table.find("annotations", "layout"))):
+    for row, annotations in enumerate(parsed(table, table.require_column("annotations", "layout"))):
         for annotation in annotations:
             form = json.loads(annotation["annotationData"]["content"])
             answers = {name: _chosen(answer) for name, answer in form.items()}

@@ -6,13 +6,13 @@ from os.path import commonprefix
 
 import numpy as np
 
-from budgetsweep.errors import InputError, option
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.roles import columns_named, is_bookkeeping
 from budgetsweep.readers.layouts.tools._export import Export
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, listed, stack
+from budgetsweep.readers.table import Column, Table, format_names, stack_columns
 
 _PEOPLE = (*names.ANNOTATOR, *names.PERSON, "respondent", "prolificpid", "emailaddress", "email")
 _ITEM = re.compile(r"(item|text|sentence|tweet|task|example|doc|post|comment)(id)?\d+")
@@ -33,44 +33,46 @@ def recognises(table: Table) -> bool:
     if sum(map(names.is_sentence, items)) > max(len(items) / 2, 2):
         # Options of one question may be sentences too, and then the rows hold counts of them.
         return bool(who) or _is_timed(table) or not _has_items(table, items)
-    if all(_ITEM.fullmatch(names.squash(name)) for name in items):
+    if all(_ITEM.fullmatch(names.name_key(name)) for name in items):
         return True
-    one_row_each = who and len(table[who].filled) == len(table)
+    one_row_each = who and len(table[who].filled_values) == len(table)
     return bool(one_row_each or _is_timed(table)) and not _has_items(table, items)
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    who = table.find(spec.annotator, "annotator") if spec.annotator else _person(table)
-    people = table.columns.pop(who) if who else Column.of(range(1, len(table) + 1))
+    who = table.require_column(spec.annotator, "annotator") if spec.annotator else _person(table)
+    people = table.columns.pop(who) if who else Column.from_cells(range(1, len(table) + 1))
     return transposed(table, people, {name: name for name in table.columns}, spec)
 
 
 def transposed(table: Table, people: Column, headings: dict[str, str], spec: DataSource) -> Export:
     """`headings` are the columns' questions, which hold the items' texts."""
-    items = table.find_all(spec.label, "label") or _item_columns(table, headings)
+    items = table.require_columns(spec.label, "label") or _item_columns(table, headings)
     texts = _without_stem([headings[name] for name in items])
     if not spec.label and all(texts) and len(set(texts)) <= len(texts) / 2:
         raise _several_questions(table, [name for name in items if texts[0] in headings[name]])
     if not spec.label:
         _check_all_are_items(table, items, headings)
     if others := [n for n in table.columns if n not in items and not is_bookkeeping(n)]:
-        table.notes.append(f"Columns that are no items, and were not read: {listed(others)}.")
+        table.notes.append(f"Columns that are no items, and were not read: {format_names(others)}.")
     table.notes.append(
         f'Each row is a person, and each of {len(items):,} columns an item, from "{texts[0]:.60}" '
         f'to "{texts[-1]:.60}".'
     )
     item, row = np.divmod(np.arange(len(items) * len(table)), len(table))
-    columns = {"label": stack([table[name] for name in items]), "person": people.take(row)}
+    columns = {"label": stack_columns([table[name] for name in items]), "person": people.take(row)}
     are_ids = all(re.search(r"\d", text) and not names.is_sentence(text) for text in texts)
     if not are_ids and all(texts):
-        columns["text"] = Column.coded(item, texts)
+        columns["text"] = Column.from_codes(item, texts)
     if all(headings[name] != name for name in items) or "text" not in columns:
-        columns["item"] = Column.coded(item, items)
+        columns["item"] = Column.from_codes(item, items)
     long = Table(
-        table.origin, columns, table.numbers[row], notes=table.notes, dropped=table.dropped
+        table.origin, columns, table.row_numbers[row], notes=table.notes, dropped=table.dropped
     )
-    long = long.take(np.flatnonzero(~long["label"].blank()))  # few people see every item
-    return Export(long, long.get("item"), "person", ["label"], long.starting("text"))
+    long = long.take(np.flatnonzero(~long["label"].is_blank()))  # few people see every item
+    return Export(
+        long, long.find_column("item"), "person", ["label"], long.columns_starting_with("text")
+    )
 
 
 def _check_all_are_items(table: Table, items: list[str], headings: dict[str, str]) -> None:
@@ -92,18 +94,19 @@ def _check_all_are_items(table: Table, items: list[str], headings: dict[str, str
             f"{table.origin} was read with a row per person and a column per item, but "
             f'"{headings[(personal or other_kinds)[0]]:.70}" looks like another kind of question. '
             "Name the "
-            f"items' columns with {option('label')}, where * matches any characters."
+            f"items' columns with {option_name('label')}, where * matches any characters."
         )
 
 
 def _is_timed(table: Table) -> bool:
     """As Google's and Microsoft's forms are."""
-    return table.has("Timestamp") or table.has("Completion time")
+    return table.has_columns("Timestamp") or table.has_columns("Completion time")
 
 
 def _person(table: Table) -> str | None:
     return next(
-        (name for name in columns_named(table.columns, _PEOPLE) if table[name].filled[1:]), None
+        (name for name in columns_named(table.columns, _PEOPLE) if table[name].filled_values[1:]),
+        None,
     )
 
 
@@ -120,7 +123,7 @@ def _alike(table: Table, who: str | None = None) -> list[list[str]]:
     words = {
         name: cells.vocabulary(column)
         for name, column in table.columns.items()
-        if name not in skipped and not is_bookkeeping(name) and 0 < len(column.filled) <= 200
+        if name not in skipped and not is_bookkeeping(name) and 0 < len(column.filled_values) <= 200
     }
     columns_with = Counter(word for own in words.values() for word in own)
     groups: list[tuple[set[str], set[str]]] = []
@@ -142,17 +145,21 @@ def _item_columns(table: Table, headings: dict[str, str]) -> list[str]:
     if not first:
         raise InputError(
             f"{table.origin}: no columns hold the same kind of answers. Name the items' columns "
-            f"with {option('label')}, or set {option('layout')}."
+            f"with {option_name('label')}, or set {option_name('layout')}."
         )
     # With few people, an item may have an answer that no other has.
     order = list(table.columns)
     between = order[order.index(first[0]) : order.index(first[-1])]
-    lone = [n for n in between if len(table[n].filled) == 1 and not is_bookkeeping(n)]
-    lone += [name for name in order if _ITEM.fullmatch(names.squash(name))]
-    numbers = [cells.parse_number(word) for name in first for word in table[name].filled]
+    lone = [n for n in between if len(table[n].filled_values) == 1 and not is_bookkeeping(n)]
+    lone += [name for name in order if _ITEM.fullmatch(names.name_key(name))]
+    numbers = [cells.parse_number(word) for name in first for word in table[name].filled_values]
     if known := [number for number in numbers if number is not None]:
         near = {str(n) for n in range(int(min(known)) - 2, int(min(max(known), 100)) + 3)}
-        lone += [n for n in order if names.is_sentence(headings[n]) and set(table[n].filled) & near]
+        lone += [
+            n
+            for n in order
+            if names.is_sentence(headings[n]) and set(table[n].filled_values) & near
+        ]
     items = [name for name in order if name in first or name in lone]
     # Where most columns are the rows of one question, the others are about something else.
     stems = [re.split(r" \[| - |$", headings[name])[0] for name in items]
@@ -172,6 +179,7 @@ def _without_stem(headings: list[str]) -> list[str]:
 
 def _several_questions(table: Table, examples: list[str]) -> InputError:
     return InputError(
-        f"{table.origin}: each item has several questions, as in {listed(examples, 3)}. Name the "
-        f"columns of one with {option('label')}, where * matches any characters."
+        f"{table.origin}: each item has several questions, as in {format_names(examples, 3)}. Name "
+        "the "
+        f"columns of one with {option_name('label')}, where * matches any characters."
     )

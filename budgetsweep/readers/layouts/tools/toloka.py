@@ -6,12 +6,12 @@ from budgetsweep.readers.table import Table
 
 
 def recognises(table: Table) -> bool:
-    return bool(table.starting("input:") and table.starting("output:"))
+    return bool(table.columns_starting_with("input:") and table.columns_starting_with("output:"))
 
 
 def read(table: Table, spec: DataSource) -> Export:
     table = without_status(table, "ASSIGNMENT:status", ["rejected", "skipped", "expired", "active"])
-    shown = {name.partition(":")[2]: table[name] for name in table.starting("input:")}
+    shown = {name.partition(":")[2]: table[name] for name in table.columns_starting_with("input:")}
     table.columns.update(shown)
-    item, who = (table.get(f"ASSIGNMENT:{name}") for name in ("task_id", "worker_id"))
-    return Export(table, item, who, table.starting("output:"), list(shown))
+    item, who = (table.find_column(f"ASSIGNMENT:{name}") for name in ("task_id", "worker_id"))
+    return Export(table, item, who, table.columns_starting_with("output:"), list(shown))
