@@ -24,7 +24,7 @@ from budgetsweep.learners.fits import Fit, FitLogits
 from budgetsweep.models.setups import default_fine_tune
 from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.fit_scores import choose_epoch
-from budgetsweep.scoring.metrics import cross_entropy_nats, shares
+from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.driver import run_here
 from budgetsweep.sweep.planner import prepare
@@ -57,7 +57,7 @@ def stock_seconds(config: Path) -> float:
         "model": str(subject.checkpoint.folder),
         "depth": subject.init.layer or subject.checkpoint.depth,
         "texts": list(subject.data.texts.values()),
-        "shares": shares(subject.data.counts).astype(np.float32),
+        "shares": label_shares(subject.data.counts).astype(np.float32),
         "fits": [vars(fit) | {"recipe": vars(fit.recipe)} for fit in fits],
     }
     (file := config.with_suffix(".pickle")).write_bytes(pickle.dumps(sweep))
@@ -131,7 +131,7 @@ def cycling(folder: Path) -> None:
         market = Market(name, 0, 500)
         data = market.pilot.followed_by(market.data.take(market.test[:500]))
         learner, recipe = default_fine_tune(data, find_checkpoint(ENGLISH[0]))
-        human, held = shares(data.counts).astype(np.float32), np.arange(500, 1_000)
+        human, held = label_shares(data.counts).astype(np.float32), np.arange(500, 1_000)
         for size, seed, is_cycled in product((60, 125, 250), (0, 1), (False, True)):
             rows = np.arange(size) + 250 * seed
             fit = Fit(rows, human[rows], held, seed, recipe=recipe, epoch_size=500 * is_cycled)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import softmax
 
 import budgetsweep as bs
-from budgetsweep.budgets.worth import worth
+from budgetsweep.budgets.worth import item_worth
 from budgetsweep.learners.probe import FixedProbe
 from budgetsweep.learners.teaching import predict_all
 from budgetsweep.orders.advisor import Advisor
@@ -48,7 +48,7 @@ def trial(classes: int, blur: float, skew: float, seed: int) -> list[dict[str, f
     curve = Advisor(learning_curve(FixedProbe(data.take(range(PILOT)), features))).curve(
         Goal("accuracy")
     )
-    test, start = np.arange(len(data))[-TEST:], PILOT * worth(3, curve.noise_share_used)
+    test, start = np.arange(len(data))[-TEST:], PILOT * item_worth(3, curve.noise_share_used)
 
     def accuracy(new: int) -> float:
         rows = np.arange(len(data))[:, None]

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from budgetsweep.scoring.arms import Arm, Observations
-from budgetsweep.scoring.comparison import compare
+from budgetsweep.scoring.comparison import compare_arms
 from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.recommendation import recommend
-from budgetsweep.scoring.scores import score
+from budgetsweep.scoring.scores import score_arms
 
 KS = np.array([1, 2, 3, 5, 10, 20, 50, 100])
 METRICS = ("accuracy", "kl_nats")
@@ -104,7 +104,7 @@ def trial(shape: str, metric: str, pilot: Pilot, rng: np.random.Generator) -> di
         arms, observations, metric, dataset="synthetic", model="", tolerance=tolerance
     )
     assert advice.recommended is not None and advice.could_lose is not None
-    found = compare(score(observations, metric), FIT_METRICS[metric].higher_is_better)
+    found = compare_arms(score_arms(observations, metric), FIT_METRICS[metric].higher_is_better)
     truth = tolerance * (behind - behind[:, None])
     chosen, ideal = arms.index(advice.recommended), int(np.argmax(behind <= 1))
     claims = {

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.budgets.simulation import majority
+from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.spelling import fold
 from budgetsweep.data.texts import exact_copy_keys, partial_input_fields
@@ -134,7 +134,7 @@ def gather(datasets: Sequence[Annotations], field: str | None, group_hidden: boo
             )
         order = _class_order(data, first)
         counts.append(data.counts[:, order])
-        gold.append(np.argsort(order)[majority(data, data.counts, 0)])
+        gold.append(np.argsort(order)[majority_labels(data, data.counts, 0)])
         columns = [data.texts[visible[n]] for n in (order if len(visible) > 1 else [0])]
         if not any(map(any, columns)):
             raise InputError(f"{data.name}: {', '.join(visible)} is empty. Name another field.")

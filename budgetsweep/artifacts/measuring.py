@@ -27,7 +27,7 @@ from budgetsweep.learners.tfidf import TfIdf
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.information import log_prior, pvi_bits
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 ALBERT = "albert/albert-base-v2"
 REPEATS = 100
@@ -158,7 +158,7 @@ def _measure(
     """A row per pair of datasets and repeat, and a row per item that was ever tested."""
     records: list[dict[str, Any]] = []
     pvi, tested = np.zeros(len(corpus)), np.zeros(len(corpus), dtype=int)
-    human, one_hot = shares(corpus.counts), np.eye(len(corpus.classes))
+    human, one_hot = label_shares(corpus.counts), np.eye(len(corpus.classes))
     with Progress("Gaps", sum(map(len, draws)), "fits") as progress:
         progress.begin(0)
         places = [

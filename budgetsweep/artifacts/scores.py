@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from budgetsweep.scoring.classes import confusion_totals, gold_for
+from budgetsweep.scoring.classes import confusion_totals, resolve_gold
 from budgetsweep.scoring.metrics import MACRO_F1
 
 GAPS = ("accuracy_gap", "f1_gap")
@@ -23,7 +23,7 @@ def score(predicted: np.ndarray, counts: np.ndarray, gold: np.ndarray) -> dict[s
     guessed = np.full(classes, len(gold) / classes)
     chance_f1 = MACRO_F1.class_scores(hits, guessed, true)[occurs].mean()
 
-    gold = gold_for(predicted, counts, gold)
+    gold = resolve_gold(predicted, counts, gold)
     f1_by_class = MACRO_F1.class_scores(*confusion_totals(predicted, gold, classes))
     # A class that occurs only in ties may be neither predicted nor true, and then scores 0.
     f1 = np.nan_to_num(f1_by_class[occurs]).mean()

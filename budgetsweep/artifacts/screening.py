@@ -9,7 +9,7 @@ from budgetsweep.artifacts.task import NO_CLASS, Task
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
-from budgetsweep.scoring.cues import words_in
+from budgetsweep.scoring.cues import split_words
 
 
 @dataclass
@@ -36,7 +36,7 @@ def check(task: Task, submissions: Sequence[Submission]) -> list[Sentence]:
             texts = [
                 one.answers.get(f"sentence_{slot}_{n + 1}", "") for n in range(len(task.meanings))
             ]
-            ids = ["s" + digest(premise_id, words_in(text))[:16] for text in texts]
+            ids = ["s" + digest(premise_id, split_words(text))[:16] for text in texts]
             for key, text, label in zip(ids, texts, task.meanings, strict=True):
                 reason = one.refused or task.fault(premise_id, label, text)
                 if not reason and ids.count(key) > 1:

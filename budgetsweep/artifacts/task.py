@@ -7,7 +7,7 @@ from pathlib import Path
 
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
-from budgetsweep.scoring.cues import words_in
+from budgetsweep.scoring.cues import split_words
 
 FILE = "task.json"
 NO_CLASS = "none of these"
@@ -31,14 +31,14 @@ class Task:
 
     def fault(self, premise_id: str, label: str, sentence: str) -> str | None:
         """Why a sentence is not acceptable. words.js makes the same checks while it is typed."""
-        used, required = words_in(sentence), set(self.constraints[label])
+        used, required = split_words(sentence), set(self.constraints[label])
         if not used:
             return "empty"
         if required and required.isdisjoint(used):
             return "lacks its required word"
         if required.issuperset(used):
             return "only the required word"
-        return "copies the premise" if used == words_in(self.premises[premise_id]) else None
+        return "copies the premise" if used == split_words(self.premises[premise_id]) else None
 
     @classmethod
     def load(cls, folder: Path) -> "Task":

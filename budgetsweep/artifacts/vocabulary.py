@@ -10,7 +10,7 @@ import pandas as pd
 from budgetsweep.artifacts.corpus import read, visible_fields
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, did_you_mean
-from budgetsweep.scoring.cues import MIN_COUNT, STOP_WORDS, count_words, words_in
+from budgetsweep.scoring.cues import MIN_COUNT, STOP_WORDS, count_words, split_words
 
 Value = TypeVar("Value")
 
@@ -64,12 +64,14 @@ def words(
     if min(wanted.values()) < 1:
         raise InputError("--choose-from: each class needs 1 word or more.")
     listed = [stop_words] if isinstance(stop_words, str) else stop_words
-    stop = STOP_WORDS if listed is None else {word for entry in listed for word in words_in(entry)}
+    stop = (
+        STOP_WORDS if listed is None else {word for entry in listed for word in split_words(entry)}
+    )
 
     cues, constraints, notes = {}, {}, []
     for column, name in enumerate(classes):
-        cues[name] = [counts.words[row] for row in counts.cues(column)]
-        rows = counts.constraints(column, wanted[name], min_count, stop)
+        cues[name] = [counts.words[row] for row in counts.cue_rows(column)]
+        rows = counts.constraint_rows(column, wanted[name], min_count, stop)
         constraints[name] = [counts.words[row] for row in rows]
         if len(rows) < wanted[name]:
             notes.append(

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from budgetsweep.budgets.prices import Prices
-from budgetsweep.budgets.worth import best_depth, worth
+from budgetsweep.budgets.worth import best_depth, item_worth
 
-DEEPEST = 1_000
+DEFAULT_MAX_DEPTH = 1_000
 """Labels per item, where the buyer sets no limit."""
 
 
@@ -46,80 +46,82 @@ class Allocator:
     owned: Counter[int]
     noise_share: float
     items_for_sale: float = math.inf
-    deepest: int = DEEPEST
+    max_depth: int = DEFAULT_MAX_DEPTH
 
     def cost(self, allocation: Allocation) -> Fraction:
-        return self.prices.of(allocation.new_items, allocation.new_labels + allocation.extra_labels)
+        return self.prices.cost(
+            allocation.new_items, allocation.new_labels + allocation.extra_labels
+        )
 
     def effective_items(self, allocation: Allocation) -> float:
         every = allocation.owned + allocation.new
         return float(
-            worth(np.array([*every]), self.noise_share) @ np.array([*every.values()], float)
+            item_worth(np.array([*every]), self.noise_share) @ np.array([*every.values()], float)
         )
 
-    def sizes(self, allocation: Allocation) -> tuple[float, float, float]:
+    def effective_items_range(self, allocation: Allocation) -> tuple[float, float, float]:
         """Its effective items: likely, at least and at most."""
         return (self.effective_items(allocation),) * 3
 
     @property
-    def nothing(self) -> Allocation:
+    def empty_allocation(self) -> Allocation:
         return Allocation(self.owned)
 
     @cached_property
     def best_depth(self) -> int:
-        return best_depth(self.noise_share, self.prices, self.deepest)
+        return best_depth(self.noise_share, self.prices, self.max_depth)
 
-    def at_depth(self, depth: int, money: Fraction) -> Allocation:
+    def allocation_at_depth(self, depth: int, money: Fraction) -> Allocation:
         """As many new items as there are and the money pays for, and nothing else."""
-        items = int(min(money // self.prices.of(1, depth), self.items_for_sale))
+        items = int(min(money // self.prices.cost(1, depth), self.items_for_sale))
         return Allocation(self.owned, +Counter({depth: items}))
 
-    def best(self, money: Fraction) -> Allocation:
-        *_, last = self.stops(money)
+    def best_allocation(self, money: Fraction) -> Allocation:
+        *_, last = self.allocation_steps(money)
         return last
 
-    def stops(self, money: Fraction) -> Iterator[Allocation]:
+    def allocation_steps(self, money: Fraction) -> Iterator[Allocation]:
         """Ever fuller allocations, up to the best for this money.
 
         The first has all the new items that it will have. Where those run out, each further one
         has another label on the items that have the fewest.
         """
-        allocation, depth = self.nothing, self.best_depth
+        allocation, depth = self.empty_allocation, self.best_depth
         if self.items_for_sale:
-            rate = float(worth(depth, self.noise_share) / self.prices.of(1, depth))
+            rate = float(item_worth(depth, self.noise_share) / self.prices.cost(1, depth))
             *_, allocation = (
                 allocation,
                 *self._deepened(allocation, money, rate * float(self.prices.label)),
             )
             left = money - self.cost(allocation)
             depth = max(1, min(depth, (left - self.prices.item) // self.prices.label))
-            allocation = replace(allocation, new=self.at_depth(depth, left).new)
+            allocation = replace(allocation, new=self.allocation_at_depth(depth, left).new)
         yield allocation
         if allocation.new_items in (0, self.items_for_sale):
             yield from self._deepened(allocation, money, 0.0)
 
-    def cheapest(self, effective_items: float) -> Allocation | None:
+    def cheapest_allocation(self, effective_items: float) -> Allocation | None:
         """The cheapest that is worth this much, or None if all for sale is worth less."""
-        low, high = Fraction(0), self.prices.of(1, self.best_depth)
+        low, high = Fraction(0), self.prices.cost(1, self.best_depth)
         before = -1.0
-        if self.effective_items(self.nothing) >= effective_items:
-            return self.nothing
-        while (reached := self.effective_items(self.best(high))) < effective_items:
+        if self.effective_items(self.empty_allocation) >= effective_items:
+            return self.empty_allocation
+        while (reached := self.effective_items(self.best_allocation(high))) < effective_items:
             if reached == before:
                 return None
             low, high, before = high, 4 * high, reached
         while high - low > max(self.prices.label / 2, high / 100_000):
             middle = (low + high) / 2
-            enough = self.effective_items(self.best(middle)) >= effective_items
+            enough = self.effective_items(self.best_allocation(middle)) >= effective_items
             low, high = (low, middle) if enough else (middle, high)
-        return self.best(high)
+        return self.best_allocation(high)
 
     def _deepened(
         self, allocation: Allocation, money: Fraction, least_gain: float
     ) -> Iterator[Allocation]:
         """Rounds of one more label on the shallowest items, while a label adds over that much."""
         labels = (money - self.cost(allocation)) // self.prices.label
-        while labels and (depth := min(allocation.owned + allocation.new)) < self.deepest:
+        while labels and (depth := min(allocation.owned + allocation.new)) < self.max_depth:
             if self._label_gains[depth] <= least_gain + 1e-12:
                 return
             on_new = min(labels, allocation.new[depth])
@@ -135,4 +137,4 @@ class Allocator:
     @cached_property
     def _label_gains(self) -> np.ndarray:
         """Entry k is what one more label adds to an item that has k."""
-        return np.diff(worth(np.arange(self.deepest + 1), self.noise_share))
+        return np.diff(item_worth(np.arange(self.max_depth + 1), self.noise_share))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.budgets.forecast_model import fit_many
-from budgetsweep.budgets.forecast_panels import measure
+from budgetsweep.budgets.forecast_model import fit_mixtures
+from budgetsweep.budgets.forecast_panels import simulate_panels
 from budgetsweep.budgets.policies import Policy, UntilLead
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
@@ -84,7 +84,7 @@ def forecast(
     if data.drawn:
         counts = _checked_counts(data := data.take(np.flatnonzero(data.is_random_multi_annotated)))
     rng = np.random.default_rng(seed)
-    found = measure(fit_many(counts, _REFITS, rng), ks, panel, policy, rng)
+    found = simulate_panels(fit_mixtures(counts, _REFITS, rng), ks, panel, policy, rng)
 
     doubt = _doubt(counts)
     error = doubt * _MODEL_ERROR

@@ -18,7 +18,7 @@ _OWN = 2.0
 """The prior centres a component on the classes' frequencies, plus this much for its own class."""
 
 
-class Tallies:
+class SparseCounts:
     """Rows of counts, arranged so that a mixture's likelihood is one sparse product."""
 
     def __init__(self, counts: np.ndarray) -> None:
@@ -38,7 +38,7 @@ class Tallies:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class DirichletMixture:
     parameters: np.ndarray
     """Per component, the log of its concentration on each class, and then its weight's logit."""
 
@@ -56,11 +56,11 @@ class Mixture:
         sizes = rng.multinomial(items, self.weights)
         return np.vstack(list(map(rng.dirichlet, self.concentrations, sizes)))
 
-    def log_likelihood(self, tallies: Tallies) -> np.ndarray:
+    def log_likelihood(self, tallies: SparseCounts) -> np.ndarray:
         """Per row, the log chance of its labels in any one order."""
         return self._explain(tallies)[0]
 
-    def _explain(self, tallies: Tallies) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _explain(self, tallies: SparseCounts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Log likelihoods, each component's share in each row, and the rising factors."""
         alpha = self.concentrations.T
         factors = np.vstack([alpha, alpha.sum(axis=0)])[:, None] + np.arange(tallies.depth)[:, None]
@@ -73,7 +73,7 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class MixturePrior:
     """A normal prior under which the parameters of one kind move mostly together."""
 
     centre: np.ndarray
@@ -92,22 +92,24 @@ class Prior:
         pull = (offset - (np.bincount(self.kinds, offset) / sizes)[self.kinds]) / self.spread**2
         return float(offset @ pull / 2), pull
 
-    def moved(self, rng: np.random.Generator) -> "Prior":
+    def moved(self, rng: np.random.Generator) -> "MixturePrior":
         """Centred on a draw from itself."""
         shared = rng.normal(0, _SHARED_SPREAD, 3)[self.kinds].reshape(self.centre.shape)
-        return Prior(rng.normal(self.centre + shared, self.spread), self.spread)
+        return MixturePrior(rng.normal(self.centre + shared, self.spread), self.spread)
 
 
-def fit_many(counts: np.ndarray, refits: int, rng: np.random.Generator) -> list[Mixture]:
+def fit_mixtures(
+    counts: np.ndarray, refits: int, rng: np.random.Generator
+) -> list[DirichletMixture]:
     """The best fit to items × classes counts, followed by `refits` plausible alternatives.
 
     Each alternative resamples the items, and also moves the prior's centre: a few labels per item
     leave some parameters open, and resampling alone would pin those to the prior.
     """
     patterns, repeats = np.unique(counts, axis=0, return_counts=True)
-    tallies, common = Tallies(patterns), counts.sum(axis=0) / counts.sum()
+    tallies, common = SparseCounts(patterns), counts.sum(axis=0) / counts.sum()
     centre = np.log(np.column_stack([common + _OWN * np.eye(len(common)), common]))
-    prior = Prior(centre, _choose_spread(tallies, repeats, centre, rng))
+    prior = MixturePrior(centre, _choose_spread(tallies, repeats, centre, rng))
     best = _fit(tallies, repeats, prior, centre)
     return [best] + [
         _fit(tallies, rng.gamma(repeats), prior.moved(rng), best.parameters) for _ in range(refits)
@@ -115,7 +117,7 @@ def fit_many(counts: np.ndarray, refits: int, rng: np.random.Generator) -> list[
 
 
 def _choose_spread(
-    tallies: Tallies, repeats: np.ndarray, centre: np.ndarray, rng: np.random.Generator
+    tallies: SparseCounts, repeats: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> float:
     """The penalty, by cross-validation.
 
@@ -124,18 +126,20 @@ def _choose_spread(
     """
     held_out_fit = np.zeros(len(_SPREADS))
     for held_out in rng.multinomial(repeats, np.full(_FOLDS, 1 / _FOLDS)).T:
-        mixture = Mixture(centre)
+        mixture = DirichletMixture(centre)
         for number, spread in enumerate(_SPREADS):
-            mixture = _fit(tallies, repeats - held_out, Prior(centre, spread), mixture.parameters)
+            mixture = _fit(
+                tallies, repeats - held_out, MixturePrior(centre, spread), mixture.parameters
+            )
             held_out_fit[number] += held_out @ mixture.log_likelihood(tallies)
     return _SPREADS[np.flatnonzero(held_out_fit > held_out_fit.max() - _CLEARLY_BETTER)[-1]]
 
 
 def penalised_loss(
-    flat: np.ndarray, tallies: Tallies, repeats: np.ndarray, prior: Prior
+    flat: np.ndarray, tallies: SparseCounts, repeats: np.ndarray, prior: MixturePrior
 ) -> tuple[float, np.ndarray]:
     """The negative log posterior, and its gradient."""
-    mixture = Mixture(flat.reshape(prior.centre.shape))
+    mixture = DirichletMixture(flat.reshape(prior.centre.shape))
     log_likelihood, shares, factors = mixture._explain(tallies)
     shares = shares * repeats[:, None]
     usage = (tallies.transposed @ shares).reshape(factors.shape)
@@ -150,7 +154,9 @@ def penalised_loss(
     return penalty - float(repeats @ log_likelihood), pull - gradient.ravel()
 
 
-def _fit(tallies: Tallies, repeats: np.ndarray, prior: Prior, start: np.ndarray) -> Mixture:
+def _fit(
+    tallies: SparseCounts, repeats: np.ndarray, prior: MixturePrior, start: np.ndarray
+) -> DirichletMixture:
     found = minimize(
         penalised_loss,
         start.ravel(),
@@ -161,4 +167,4 @@ def _fit(tallies: Tallies, repeats: np.ndarray, prior: Prior, start: np.ndarray)
         # The loss grows with the items, so stop on an absolute gain of about 0.0001.
         options={"maxiter": 300, "ftol": 1e-4 / (repeats.sum() * tallies.depth)},
     )
-    return Mixture(found.x.reshape(start.shape))
+    return DirichletMixture(found.x.reshape(start.shape))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import jensenshannon
 from scipy.special import softmax
 
-from budgetsweep.budgets.forecast_model import Mixture, Tallies
+from budgetsweep.budgets.forecast_model import DirichletMixture, SparseCounts
 from budgetsweep.budgets.policies import UntilLead
 
 _ITEMS = 40_000
@@ -25,8 +25,8 @@ class PanelQuality:
     policy_saving: np.ndarray
 
 
-def measure(
-    mixtures: Sequence[Mixture],
+def simulate_panels(
+    mixtures: Sequence[DirichletMixture],
     ks: Sequence[int],
     panel: int,
     policy: UntilLead,
@@ -50,7 +50,7 @@ def measure(
         whole[labels, rows] += 1
     right = whole == whole.max(axis=0)
 
-    tallies = Tallies(whole.T)
+    tallies = SparseCounts(whole.T)
     log_likelihoods = np.array([mixture.log_likelihood(tallies) for mixture in mixtures])
     weights = softmax(log_likelihoods + np.log(sizes)[:, None], axis=0)
     weights /= weights.sum(axis=1, keepdims=True)

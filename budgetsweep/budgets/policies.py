@@ -8,12 +8,12 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from budgetsweep.budgets import choosing
+from budgetsweep.budgets import round_selection
 from budgetsweep.budgets.prices import Prices
-from budgetsweep.budgets.worth import noise_share_of
+from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.errors import InputError
 
-MOST_LABELS = 2**31
+MAX_REQUESTED_LABELS = 2**31
 """Per item. A larger request counts as this one."""
 
 
@@ -131,7 +131,7 @@ class UntilLead(Policy):
 
     def request(self, view: View) -> np.ndarray:
         # A label adds at most one to the lead, so this many are needed whatever they say.
-        lead, cap = min(self.lead, MOST_LABELS), min(self.cap, MOST_LABELS)
+        lead, cap = min(self.lead, MAX_REQUESTED_LABELS), min(self.cap, MAX_REQUESTED_LABELS)
         return np.maximum(np.minimum(lead - view.lead, cap - view.bought), 0)
 
 
@@ -167,17 +167,19 @@ class ByProbe(Policy):
         wanted = np.zeros(len(view.ids), dtype=np.int64)
         if not owned:
             wanted[
-                np.argsort(view.lottery)[: min(total, max(total // 5, choosing.SMALLEST_ROUND))]
+                np.argsort(view.lottery)[
+                    : min(total, max(total // 5, round_selection.MIN_ROUND_LABELS))
+                ]
             ] = 1
         elif owned < total:
             focus = view.classes.index(self.focus) if self.focus else None
-            room = np.where(view.exhausted, 0, choosing.DEEPEST - view.bought)
-            useful = choosing.usefulness(view.predictions, focus)
-            rows, labels = choosing.spend(
-                choosing.Offer(useful, view.bought, room, view.lottery),
-                noise_share_of(view.counts, view.predictions),
+            room = np.where(view.exhausted, 0, round_selection.MAX_ROUND_DEPTH - view.bought)
+            useful = round_selection.item_usefulness(view.predictions, focus)
+            rows, labels = round_selection.choose_labels(
+                round_selection.Candidates(useful, view.bought, room, view.lottery),
+                estimate_noise_share(view.counts, view.predictions),
                 Prices(1.0, self.item_cost),
-                min(choosing.round_size(owned), total - owned),
+                min(round_selection.round_size(owned), total - owned),
             )
             wanted[rows] = labels
         return wanted
@@ -189,7 +191,7 @@ class WithMachine(Uniform):
     their machine labels as those bought labels correct them."""
 
 
-BUILT_IN: dict[str, type[Policy]] = {
+BUILT_IN_POLICIES: dict[str, type[Policy]] = {
     "uniform": Uniform,
     "uneven": Uneven,
     "until_lead": UntilLead,

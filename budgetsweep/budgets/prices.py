@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 Money = TypeVar("Money", Fraction, float)
 
 
-def exact(amount: float) -> Fraction:
+def exact_amount(amount: float) -> Fraction:
     """The amount as it was typed: 0.08 is eight cents, which no float is."""
     return Fraction(str(amount))
 
@@ -19,5 +19,5 @@ class Prices(Generic[Money]):
     label: Money
     item: Money
 
-    def of(self, items: Money | int, labels: Money | int) -> Money:
+    def cost(self, items: Money | int, labels: Money | int) -> Money:
         return items * self.item + labels * self.label

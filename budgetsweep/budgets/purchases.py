@@ -6,8 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from budgetsweep.budgets.policies import Policy, Uneven, Uniform, WithMachine
-from budgetsweep.budgets.queues import LabelQueues, Sample, first_labels, shuffle
-from budgetsweep.budgets.simulation import Models, check_reachable, majority, replay, tied
+from budgetsweep.budgets.queues import LabelQueues, SamplingUnit, shuffle_labels, tally_first_labels
+from budgetsweep.budgets.simulation import (
+    ReplayModels,
+    check_reachable,
+    has_tied_majority,
+    majority_labels,
+    replay_policy,
+)
 from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split, keep_items
@@ -24,7 +30,7 @@ class Purchase:
     gold: np.ndarray
     """The majority of `counts`, with ties broken by the seed."""
     ran_out: np.ndarray
-    by_machine: np.ndarray | None = None
+    machine_targets: np.ndarray | None = None
     """Targets for the training items that have a machine label alone, and zeros for the others."""
     tags: tuple["Purchase", ...] = ()
     """For a multi-label task, the same answers as each tag's labels."""
@@ -42,14 +48,14 @@ class Purchase:
 
     @property
     def _machine(self) -> list[np.ndarray]:
-        return [] if self.by_machine is None else [self.by_machine]
+        return [] if self.machine_targets is None else [self.machine_targets]
 
     @property
     def _taught(self) -> np.ndarray:
         return sum(self._machine, self.counts)
 
     @property
-    def labelled(self) -> np.ndarray:
+    def is_labelled(self) -> np.ndarray:
         return self.counts.sum(axis=1) > 0
 
     @property
@@ -72,14 +78,14 @@ class Purchase:
         return STRATEGIES[strategy].targets(self._taught[rows], self.gold[rows]).astype(np.float32)
 
     @cached_property
-    def bill(self) -> dict[str, float]:
+    def label_statistics(self) -> dict[str, float]:
         """Figures over the training and dev items. Test labels measure, and are not charged."""
-        paid = (self.roles <= Role.DEV) & self.labelled
+        paid = (self.roles <= Role.DEV) & self.is_labelled
         return {
             "items": int(paid.sum()),
             "labels": int(self.counts[paid].sum()),
             "machine_items": sum(int(part.any(axis=1).sum()) for part in self._machine),
-            "tie_rate": float(tied(self.counts[paid]).mean()),
+            "tie_rate": float(has_tied_majority(self.counts[paid]).mean()),
             "ran_out_rate": float(self.ran_out[paid].mean()),
         }
 
@@ -91,14 +97,14 @@ class Buyer:
         self,
         split: Split,
         nested: bool = True,
-        sample: Sample = "items",
-        models: Models | None = None,
+        sample: SamplingUnit = "items",
+        models: ReplayModels | None = None,
     ) -> None:
         self.data, self.split = split.data, split
         self._nested, self._sample, self._models = nested, sample, models
         self._queues: dict[int, LabelQueues] = {}
 
-    def pool(self, seed: int) -> int:
+    def pool_size(self, seed: int) -> int:
         """The number of training and dev items."""
         return int(np.isin(self.split.roles(seed), (Role.TRAIN, Role.DEV)).sum())
 
@@ -108,14 +114,16 @@ class Buyer:
         if not isinstance(policy, Uniform | Uneven) or isinstance(policy, WithMachine):
             data.refuse_tags(policy.name)
         if seed not in self._queues or not self._nested:
-            self._queues[seed] = shuffle(
+            self._queues[seed] = shuffle_labels(
                 data, seed, self._sample, "" if self._nested else policy.name
             )
         roles = self.split.roles(seed)
         kept = roles if isinstance(items, str) else keep_items(data, roles, items, seed)
         # Two runs, so that nothing about the test items can steer what is bought for training.
         paid, tested = (
-            replay(data, policy, self._queues[seed], seed, np.flatnonzero(chosen), self._models)
+            replay_policy(
+                data, policy, self._queues[seed], seed, np.flatnonzero(chosen), self._models
+            )
             for chosen in ((kept == Role.TRAIN) | (kept == Role.DEV), roles > Role.DEV)
         )
         counts = paid.counts + tested.counts
@@ -124,7 +132,9 @@ class Buyer:
             rows = np.flatnonzero((kept == Role.TRAIN) & counts.any(axis=1))
             by_machine = self._models.corrected_machine(rows, counts[rows])
             by_machine[(roles != Role.TRAIN) | counts.any(axis=1)] = 0
-        gold = majority(data, counts if by_machine is None else counts + 1e6 * by_machine, seed)
+        gold = majority_labels(
+            data, counts if by_machine is None else counts + 1e6 * by_machine, seed
+        )
         purchase = Purchase(
             counts.astype(np.min_scalar_type(counts.max())),
             roles,
@@ -135,14 +145,16 @@ class Buyer:
         if not len(purchase.train_rows):
             raise InputError(f"{policy.name} bought no training labels. It must request some.")
         if data.tags:
-            tallies = first_labels(data, counts[:, 0], seed, "" if self._nested else policy.name)
+            tallies = tally_first_labels(
+                data, counts[:, 0], seed, "" if self._nested else policy.name
+            )
             each = zip(
                 self._tags,
                 np.hsplit(tallies.astype(purchase.counts.dtype), data.questions),
                 strict=True,
             )
             tags = [
-                replace(purchase, counts=own, gold=majority(tag, own, seed).astype(np.int16))
+                replace(purchase, counts=own, gold=majority_labels(tag, own, seed).astype(np.int16))
                 for tag, own in each
             ]
             return replace(purchase, tags=tuple(tags))

@@ -9,7 +9,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_names, mix_hashes
 
-Sample = Literal["items", "annotators"]
+SamplingUnit = Literal["items", "annotators"]
 
 MIN_OVERLAP = 0.8
 """`sample: annotators` needs this share of all item–annotator pairs to have a label."""
@@ -27,7 +27,7 @@ class LabelQueues:
     classes: int
     dtype: Any = np.int64
 
-    def first(self, turns: np.ndarray) -> np.ndarray:
+    def counts_after(self, turns: np.ndarray) -> np.ndarray:
         """Counts, items × classes, after each item has had this many turns."""
         arrived = self.turn < turns[self.item]
         counts = np.zeros((len(turns), self.classes), self.dtype)
@@ -35,11 +35,13 @@ class LabelQueues:
         return counts
 
 
-def first_labels(data: Annotations, turns: np.ndarray, seed: int, salt: str = "") -> np.ndarray:
+def tally_first_labels(
+    data: Annotations, turns: np.ndarray, seed: int, salt: str = ""
+) -> np.ndarray:
     """The tallies of `keep_first_labels`."""
     if data.tags:
         return keep_first_labels(data, turns, seed, salt).tallies
-    return shuffle(data, seed, salt=salt).first(turns)
+    return shuffle_labels(data, seed, salt=salt).counts_after(turns)
 
 
 def keep_first_labels(
@@ -47,7 +49,7 @@ def keep_first_labels(
 ) -> Annotations:
     """The data once each item has this many of its labels. An answer's tags stay together."""
     if not data.tags:
-        return data.with_counts(shuffle(data, seed, salt=salt).first(turns))
+        return data.with_counts(shuffle_labels(data, seed, salt=salt).counts_after(turns))
     # Sorted first, so that the order of a file's rows cannot matter.
     labels = data.labels.select(np.lexsort((*data.labels.answers.T, data.labels.item)))
     turn = _positions(data.counts[:, 0])
@@ -57,7 +59,9 @@ def keep_first_labels(
     return data.with_human_labels(first)
 
 
-def shuffle(data: Annotations, seed: int, sample: Sample = "items", salt: str = "") -> LabelQueues:
+def shuffle_labels(
+    data: Annotations, seed: int, sample: SamplingUnit = "items", salt: str = ""
+) -> LabelQueues:
     """Queue each item's labels in a random order. Another `salt` gives an unrelated order."""
     if sample == "annotators":
         return _by_annotator(data, seed, salt)

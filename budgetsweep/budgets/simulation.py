@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from budgetsweep.budgets.policies import MOST_LABELS, Policy, Uneven, Uniform, View
+from budgetsweep.budgets.policies import MAX_REQUESTED_LABELS, Policy, Uneven, Uniform, View
 from budgetsweep.budgets.queues import LabelQueues
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
@@ -23,7 +23,7 @@ class Replay:
     """Items for which it wanted more labels than the pilot has."""
 
 
-class Models(Protocol):
+class ReplayModels(Protocol):
     """What a replay may ask of models. `counts` are the labels bought so far for `rows`."""
 
     def predictions(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -44,13 +44,13 @@ def check_reachable(data: Annotations, policy: Policy) -> None:
         )
 
 
-def replay(
+def replay_policy(
     data: Annotations,
     policy: Policy,
     queues: LabelQueues,
     seed: int,
     rows: np.ndarray | None = None,
-    models: Models | None = None,
+    models: ReplayModels | None = None,
 ) -> Replay:
     """Run a policy on these rows (by default all). It sees no others, and they get no labels."""
     policy = deepcopy(policy)  # one that keeps state must not remember another run's labels
@@ -60,7 +60,7 @@ def replay(
     ran_out = np.zeros(len(data), dtype=bool)
     if type(policy) is Uniform:  # most purchases of a large plan, and they need no rounds
         turns[rows], ran_out[rows] = policy.k, policy.k > queues.depth[rows]
-        return Replay(queues.first(turns), ran_out)
+        return Replay(queues.counts_after(turns), ran_out)
     draw = hash_uniform(data.id_hashes[rows], "policy", seed)
     positions = rows.tolist()
     ids, *columns = (tuple(map(c.__getitem__, positions)) for c in (data.ids, *data.texts.values()))
@@ -77,7 +77,7 @@ def replay(
         asked = turns[rows] + wanted
         ran_out[rows] |= asked > queues.depth[rows]
         turns[rows] = np.minimum(asked, queues.depth[rows])
-        counts = queues.first(turns)
+        counts = queues.counts_after(turns)
         if policy.budget is not None and counts.sum() > policy.budget * len(rows) + 1e-9:
             raise InputError(
                 f"{policy.name} overspent: it bought {counts.sum():,} labels for {len(rows):,} "
@@ -95,15 +95,15 @@ def checked_request(policy: Policy, view: View) -> np.ndarray:
             f"of the {len(view.ids):,} items. It returned {wanted.dtype} of shape {wanted.shape}."
         )
     # "All there are" is often written sys.maxsize, and adding to that would overflow.
-    return np.minimum(wanted.astype(np.uint64), MOST_LABELS).astype(np.int64)
+    return np.minimum(wanted.astype(np.uint64), MAX_REQUESTED_LABELS).astype(np.int64)
 
 
-def majority(data: Annotations, counts: np.ndarray, seed: int) -> np.ndarray:
+def majority_labels(data: Annotations, counts: np.ndarray, seed: int) -> np.ndarray:
     """Each item's most frequent class in `counts`. The seed breaks ties, not the column order."""
     jitter = hash_uniform(data.id_hashes[:, None], "ties", seed, hash_names(data.classes)[None, :])
     return (counts + 0.5 * jitter).argmax(axis=1)
 
 
-def tied(counts: np.ndarray) -> np.ndarray:
+def has_tied_majority(counts: np.ndarray) -> np.ndarray:
     """Items whose most frequent class is not unique."""
     return (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1

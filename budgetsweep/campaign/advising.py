@@ -50,7 +50,7 @@ from budgetsweep.readers.loading import is_read_from_files, read_all_labels
 from budgetsweep.readers.pools import MACHINE_OPTIONS
 from budgetsweep.readers.reading import build_data_source, log_reading
 from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 logger = logging.getLogger(__name__)
 
@@ -363,7 +363,7 @@ def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:
 
     data, rows = learner.data, np.flatnonzero(learner.split.is_sample)[:2_000]
     counts = data.tallies[rows]
-    targets = shares(counts, data.questions)
+    targets = label_shares(counts, data.questions)
     log_probs = TfIdf(data).cross_predict(Fit(rows, targets, rows[:0]))
     prior = np.tile(log_prior(targets, data.questions), (len(rows), 1))
     learnt = goal.item_losses(counts, prior) - goal.item_losses(counts, log_probs)

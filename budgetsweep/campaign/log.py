@@ -24,7 +24,7 @@ from budgetsweep.data.pools import join_pool
 from budgetsweep.hashing import digest
 from budgetsweep.readers.deliveries import Label, build_label_table, delivery_from_annotations
 from budgetsweep.readers.matching import ItemFinder
-from budgetsweep.scoring.wording import counted
+from budgetsweep.scoring.wording import format_count
 
 
 @dataclass(eq=False)
@@ -243,7 +243,7 @@ class CampaignLog:
         return tuple(drawn.get(name, "random") for name in ids)
 
     def _notes_on_rounds(self, data: Annotations) -> list[str]:
-        rounds = counted(self.last_round_number, "round")
+        rounds = format_count(self.last_round_number, "round")
         notes = [f"The campaign has {rounds}, whose prices add up to {self.spent:,.2f}."]
         if chosen := data.is_chosen.sum():
             notes.append(f"Delivered items that were chosen, so never tested on: {chosen:,}.")

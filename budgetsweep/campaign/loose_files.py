@@ -43,7 +43,7 @@ from budgetsweep.readers.loading import is_read_from_files
 from budgetsweep.readers.loose_files import read_pilot_and_deliveries
 from budgetsweep.readers.reading import build_data_source
 from budgetsweep.readers.source import DataSource
-from budgetsweep.scoring.wording import counted, order_money
+from budgetsweep.scoring.wording import format_count, format_order_money
 
 logger = logging.getLogger(__name__)
 
@@ -348,11 +348,11 @@ def _tell_outcome(log: CampaignLog, folder: Path, lines: list[LedgerLine]) -> No
     logger.info(
         "%s is now a campaign, with %s and %s for %s. Outstanding: %s. Left to order: %s.",
         folder,
-        counted(log.received_labels().total(), "label"),
-        counted(log.last_round_number, "round"),
-        order_money(log.spent, currency),
-        counted(log.outstanding().total(), "label"),
-        order_money(Spending(log).left, currency),
+        format_count(log.received_labels().total(), "label"),
+        format_count(log.last_round_number, "round"),
+        format_order_money(log.spent, currency),
+        format_count(log.outstanding().total(), "label"),
+        format_order_money(Spending(log).left, currency),
     )
     known = {purchase_digest(order.advice) for order in log.orders}
     if lines and lines[-1].order and lines[-1].order not in known and not log.orders:

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from budgetsweep.budgets import choosing
+from budgetsweep.budgets import round_selection
 from budgetsweep.budgets.policies import Policy, Uneven, Uniform
-from budgetsweep.budgets.prices import exact
+from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.campaign.entries import OrderedItem, Reason
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.policy_rounds import policy_request
@@ -92,9 +92,10 @@ class RoundBuilder:
             rows = self._drawn(is_left & has)
             # An annotator who was excluded since may have changed the depths.
             rows = rows[np.argsort(np.abs(self._bought[rows] - line.labels_owned), kind="stable")]
-            price = remaining.prices.of(not line.labels_owned, line.labels_each)
+            price = remaining.prices.cost(not line.labels_owned, line.labels_each)
             size = max(
-                int(min(line.items, labels / line.labels_each, exact(self.money) // price)), 0
+                int(min(line.items, labels / line.labels_each, exact_amount(self.money) // price)),
+                0,
             )
             if line.items > 0 and 0 < labels < line.labels_each and len(self.picked) == first:
                 raise InputError(
@@ -113,13 +114,15 @@ class RoundBuilder:
             ranking = rank(self._learner, number, not choose, self._is_open)
         remaining.notes[:0] = ranking.notes
         useful = np.ones(len(self.items)) if ranking.usefulness is None else ranking.usefulness
-        offer = choosing.Offer(useful, self._bought, self.room, self._draw)
+        offer = round_selection.Candidates(useful, self._bought, self.room, self._draw)
         most = int(min(labels, self.money / remaining.request.label_cost + 1))
-        rows, counts = choosing.spend(
+        rows, counts = round_selection.choose_labels(
             offer, ranking.noise_share, remaining.prices, most, self.money
         )
         if ranking.log_probs is not None:
-            rows, counts = choosing.checkable(offer, rows, counts, ranking.log_probs)
+            rows, counts = round_selection.swap_in_confident_items(
+                offer, rows, counts, ranking.log_probs
+            )
         self._record(rows, counts, "random" if ranking.usefulness is None else "chosen")
 
     def add_policy_request(self, policy: Policy, budget: int | None) -> None:
@@ -143,19 +146,19 @@ class RoundBuilder:
         prices = remaining.request.prices if reason == "test" else remaining.prices
         for row, count in zip(rows.tolist(), labels.tolist(), strict=True):
             before = self._received[items.ids[row]]
-            price = prices.of(not before, count)
+            price = prices.cost(not before, count)
             spent[price] += reason != "test" or before > 0
             self.picked.append(
                 OrderedItem(items.ids[row], reason, before, count, float(price), line)
             )
         self.rows += rows.tolist()
         if self.money < np.inf:
-            self.money = float(exact(self.money) - sum(p * n for p, n in spent.items()))
+            self.money = float(exact_amount(self.money) - sum(p * n for p, n in spent.items()))
 
     def _check_supply(self) -> None:
         """With too few items, the model would fall short of the order."""
         wanted, there = self.remaining.new_items, int((self._is_open & self._is_new).sum())
-        if self.money < self.remaining.prices.of(1, 1) or there >= wanted:
+        if self.money < self.remaining.prices.cost(1, 1) or there >= wanted:
             return
         if len(self.items) == (self._bought > 0).sum() and not self.remaining.served_ids:
             raise InputError("That order buys new items. Give the ones to choose from with --pool.")

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import betainc
 
 from budgetsweep.budgets.policies import Policy, Uneven, Uniform, View
-from budgetsweep.budgets.queues import Sample, shuffle
-from budgetsweep.budgets.simulation import check_reachable, checked_request, replay
+from budgetsweep.budgets.queues import SamplingUnit, shuffle_labels
+from budgetsweep.budgets.simulation import check_reachable, checked_request, replay_policy
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_uniform
@@ -27,7 +27,7 @@ def simulate(
     seed: int = 0,
     *,
     nested: bool = True,
-    sample: Sample = "items",
+    sample: SamplingUnit = "items",
     model: str | None = None,
 ) -> Annotations:
     """The annotations that `policy` would have bought, with rows in the same order.
@@ -39,8 +39,8 @@ def simulate(
     """
     data.refuse_tags("a replayed policy")
     check_reachable(data, policy)
-    queues = shuffle(data, seed, sample, "" if nested else policy.name)
-    bought = replay(data, policy, queues, seed, models=PolicyModels(Probe(data, model)))
+    queues = shuffle_labels(data, seed, sample, "" if nested else policy.name)
+    bought = replay_policy(data, policy, queues, seed, models=PolicyModels(Probe(data, model)))
     return data.with_counts(bought.counts)
 
 

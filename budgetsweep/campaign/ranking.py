@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from budgetsweep.budgets.choosing import usefulness
-from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, noise_share_of
+from budgetsweep.budgets.round_selection import item_usefulness
+from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, estimate_noise_share
 from budgetsweep.learners.correction import Correction
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import predict_all
@@ -13,7 +13,7 @@ from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import FEWEST_WITH_BOTH, machine_only
 from budgetsweep.orders.request import FEWEST_ITEMS, tags_goal
 from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarr
 
     def learnt(rows: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
         """Per item, beyond the classes' shares."""
-        prior = log_prior(shares(counts[rows], data.questions), data.questions)
+        prior = log_prior(label_shares(counts[rows], data.questions), data.questions)
         guessing = goal.item_losses(counts[rows], np.tile(prior, (len(rows), 1)))
         return guessing - goal.item_losses(counts[rows], log_probs)
 
@@ -62,12 +62,14 @@ def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarr
                 held_out, machine = helped, targets
                 notes = [f"The probe also learnt from {len(others):,} corrected machine labels."]
     _, human, own = goal.questions(counts[rows], held_out)[0]
-    noise_share = noise_share_of(human, np.exp(own))
+    noise_share = estimate_noise_share(human, np.exp(own))
     if at_random:
         return Ranking(None, noise_share, notes)
     if learnt(rows, held_out).mean() <= 0:
         note = "The probe has learnt nothing to choose by yet, so these are drawn at random."
         return Ranking(None, noise_share, [note])
     everything = predict_all(learner, np.arange(len(data)), counts, machine)
-    each = [w * usefulness(np.exp(own), None) for w, _, own in goal.questions(counts, everything)]
+    each = [
+        w * item_usefulness(np.exp(own), None) for w, _, own in goal.questions(counts, everything)
+    ]
     return Ranking(np.sum(each, axis=0), noise_share, notes, everything)

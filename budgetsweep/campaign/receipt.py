@@ -20,7 +20,7 @@ from budgetsweep.orders.cross_validation import FitsOfFold, cross_validate, lear
 from budgetsweep.orders.fine_tuning import FINE_TUNING
 from budgetsweep.orders.receipt import Receipt, worded
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 _ANY_BUDGET = 1e15
 
@@ -186,7 +186,7 @@ def _fits_before_and_after(learner: Learner, before: np.ndarray) -> FitsOfFold:
     def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
         for counts, weights in arms:
             rows = rest[counts[rest].any(axis=1)]
-            fit = Fit(rows, shares(counts[rows], questions), test, weights=weights[rows])
+            fit = Fit(rows, label_shares(counts[rows], questions), test, weights=weights[rows])
             yield fit, counts[rows].sum(axis=1) // questions
 
     return fits_of

@@ -25,13 +25,13 @@ from budgetsweep.readers.deliveries import (
 )
 from budgetsweep.readers.reading import build_data_source, read_tables
 from budgetsweep.readers.source import DataSource
-from budgetsweep.scoring.wording import Worded, counted
+from budgetsweep.scoring.wording import PrintableAnswer, format_count
 
 _OPTIONS_OF_ONE_FILE = ("path", "sheet", "header_row", "delimiter", "encoding", "skip")
 
 
 @dataclass(frozen=True)
-class ReceiveResult(Worded):
+class ReceiveResult(PrintableAnswer):
     """The outcome of `receive`. Print it for the sentence.
 
     Attributes:
@@ -215,12 +215,13 @@ def _result(changes: list[DeliveryChanges], accept: bool, outstanding: int) -> R
     held_labels = sum(len(d.labels) + len(d.unmatched) + len(d.unknown) for d in held)
     sentences = []
     if taken:
-        sentences.append(f"Took in {counted(taken, 'label')}.")
+        sentences.append(f"Took in {format_count(taken, 'label')}.")
     elif not held:
         sentences.append("No label is new.")
     if held:
         sentences.append(
-            f"Held back {counted(held_labels, 'label')}, until a corrected file comes or --accept "
+            f"Held back {format_count(held_labels, 'label')}, until a corrected file comes or "
+            "--accept "
             "is given."
         )
     sentences.append(f"{outstanding:,} are outstanding." if outstanding else "None is outstanding.")

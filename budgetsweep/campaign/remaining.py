@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
-from budgetsweep.budgets.choosing import DEEPEST
-from budgetsweep.budgets.prices import Prices, exact
+from budgetsweep.budgets.prices import Prices, exact_amount
+from budgetsweep.budgets.round_selection import MAX_ROUND_DEPTH
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.data.annotations import Annotations
@@ -39,7 +39,7 @@ class RemainingOrder:
 
     @property
     def deepest(self) -> int:
-        return self.request.max_labels_per_item or max(DEEPEST, self.ordered_depth)
+        return self.request.max_labels_per_item or max(MAX_ROUND_DEPTH, self.ordered_depth)
 
 
 def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]) -> RemainingOrder:
@@ -88,10 +88,10 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
             )
     if not bought:
         return remaining
-    money = sum((exact(line.cost) for line in bought.lines), Fraction())
-    set_aside = sum((exact(entry.price) for entry in for_tests), Fraction())
-    money += min(set_aside, exact(tests.cost) if tests else set_aside)
-    money -= sum(exact(entry.price) for entry in charged)
+    money = sum((exact_amount(line.cost) for line in bought.lines), Fraction())
+    set_aside = sum((exact_amount(entry.price) for entry in for_tests), Fraction())
+    money += min(set_aside, exact_amount(tests.cost) if tests else set_aside)
+    money -= sum(exact_amount(entry.price) for entry in charged)
     placed = [entry for entry in charged if entry.reason != "test"]
     new_items = sum(line.items for line in bought.lines if not line.labels_owned)
     new_items -= sum(not entry.labels_before for entry in placed)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc, gammainc, gammaincinv
 
-from budgetsweep.budgets.worth import noise_share_of
+from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.campaign.policy_rounds import labelling_table
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.teaching import predict_all
@@ -50,10 +50,10 @@ def _noise_by_class(counts: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """A class such as "neutral" is mostly noise. Its own share is unsure, so it counts half."""
     depth = counts.sum(axis=1)
     alone = [
-        noise_share_of(np.column_stack([own, depth - own]), np.column_stack([q, 1 - q]))
+        estimate_noise_share(np.column_stack([own, depth - own]), np.column_stack([q, 1 - q]))
         for own, q in zip(counts.T, chances.T, strict=True)
     ]
-    return (np.array(alone) + noise_share_of(counts, chances)) / 2
+    return (np.array(alone) + estimate_noise_share(counts, chances)) / 2
 
 
 def chance_wrong(

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep import folders
-from budgetsweep.budgets import choosing
+from budgetsweep.budgets import round_selection
 from budgetsweep.budgets.policies import Policy
 from budgetsweep.campaign.entries import OrderedItem, Round, purchase_digest
 from budgetsweep.campaign.folder import ORDER_FILE, is_campaign
@@ -36,14 +36,14 @@ from budgetsweep.orders.answer import Advice
 from budgetsweep.readers.ledgers import migration_error
 from budgetsweep.readers.matching import TOKEN_COLUMN, item_token
 from budgetsweep.readers.reading import build_data_source, log_reading
-from budgetsweep.scoring.wording import Worded, counted, listed
+from budgetsweep.scoring.wording import PrintableAnswer, format_count, join_with_and
 from budgetsweep.spreadsheet import write_table
 
 _ROUNDS_SHOWN = 6
 
 
 @dataclass(frozen=True, eq=False)
-class RoundList(Worded):
+class RoundList(PrintableAnswer):
     """The items that should get labels now. Print it for the sentence.
 
     Attributes:
@@ -233,7 +233,7 @@ def _pick(
     elif all_at_once:
         labels = math.inf
     else:
-        labels = choosing.round_size(picker.training_labels_owned)
+        labels = round_selection.round_size(picker.training_labels_owned)
     if policy:
         picker.add_policy_request(policy, budget)
     elif picker.remaining.lines is None or choose:
@@ -302,11 +302,12 @@ def _described(
         "labelled item": [item for item in training if not item.is_new],
     }
     parts = [
-        f"{counted(sum(item.labels for item in some), 'label')} on {counted(len(some), kind)}"
+        f"{format_count(sum(item.labels for item in some), 'label')} on "
+        f"{format_count(len(some), kind)}"
         for kind, some in kinds.items()
         if some
     ]
-    sentence = f"{opening} {listed(parts)}, for {money(cost)}." if parts else "Buy nothing."
+    sentence = f"{opening} {join_with_and(parts)}, for {money(cost)}." if parts else "Buy nothing."
     left = None if picker.money == math.inf else picker.money
     if left is not None:
         sentence += f" That leaves {money(left)} of the order."
@@ -335,7 +336,7 @@ def _round_sizes(owned: int, left: float) -> list[str]:
     """Return the sizes of the next rounds as words, ending in an ellipsis if there are more."""
     sizes: list[int] = []
     while left >= 1 and len(sizes) < (_ROUNDS_SHOWN if left < math.inf else 3):
-        sizes.append(int(min(left, choosing.round_size(owned + sum(sizes)))))
+        sizes.append(int(min(left, round_selection.round_size(owned + sum(sizes)))))
         left -= sizes[-1]
     words = [f"{size:,}" for size in sizes]
     return [*words, "…"] if left >= 1 else words

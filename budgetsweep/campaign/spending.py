@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-from budgetsweep.budgets.prices import exact
+from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.campaign.entries import OrderedItem, Takeover
 from budgetsweep.campaign.log import CampaignLog
 
@@ -44,7 +44,7 @@ class Spending:
         """The part of the latest order's budget for which nothing has been ordered."""
         if not (order := self._log.latest_order):
             return 0.0
-        return float(exact(order.advice.budget) - total_price(self.charges[-1]))
+        return float(exact_amount(order.advice.budget) - total_price(self.charges[-1]))
 
     @property
     def outstanding_cost(self) -> float:
@@ -83,7 +83,7 @@ def total_price(items: list[OrderedItem]) -> Fraction:
     Returns:
         The sum of their prices.
     """
-    return sum((exact(item.price) for item in items), Fraction())
+    return sum((exact_amount(item.price) for item in items), Fraction())
 
 
 def _split_among_payers(
@@ -99,7 +99,7 @@ def _split_among_payers(
     for payer, labels, line in [*reversed(claims), (paid_by, item.labels, item.line)]:
         start = item.labels - labels
         if start < end:
-            price = float(exact(item.price) * (end - start) / item.labels)
+            price = float(exact_amount(item.price) * (end - start) / item.labels)
             before = item.labels_before + start
             part = replace(item, labels_before=before, labels=end - start, price=price, line=line)
             yield payer, part

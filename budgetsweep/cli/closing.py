@@ -63,14 +63,16 @@ def say_result(result: "Result") -> None:
 
 
 def _table(result: "Result", dataset: str, model: str) -> None:
-    from budgetsweep.scoring.seeds import over_seeds
+    from budgetsweep.scoring.seeds import mean_over_seeds
 
     fits = result.fits
     rows = fits[(fits.dataset == dataset) & (fits.model == model) & fits.compared]
     axes = ["strategy", "policy"] + ["subset"] * (rows.subset.nunique() > 1)
     if rows.groupby([*axes, "seed"]).size().max() > 1:
         axes.append("recipe")
-    means = over_seeds(rows, axes, list(_SHOWN)).join(rows.groupby(axes).cost.mean()).reset_index()
+    means = (
+        mean_over_seeds(rows, axes, list(_SHOWN)).join(rows.groupby(axes).cost.mean()).reset_index()
+    )
     means = means.sort_values(["strategy", "cost"], kind="stable")
     if len(means) > _MOST_ROWS:
         say(f"The {len(means):,} budgets and recipes are in the report and in results.csv.")

@@ -41,9 +41,9 @@ def inspect(data: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
 def _facts(data: Annotations) -> dict[str, Any]:
     import numpy as np
 
-    from budgetsweep.budgets.simulation import tied
+    from budgetsweep.budgets.simulation import has_tied_majority
     from budgetsweep.scoring.agreement import krippendorff_alpha
-    from budgetsweep.scoring.annotators import flagged_note
+    from budgetsweep.scoring.annotators import flagged_annotators_note
     from budgetsweep.scoring.machine import compare_machine
 
     depth, machine = data.counts.sum(axis=1), compare_machine(data)
@@ -67,7 +67,7 @@ def _facts(data: Annotations) -> dict[str, Any]:
             "mean": float(depth.mean()),
             "max": int(depth.max()),
         },
-        "tied_items": int(tied(data.counts).sum()),
+        "tied_items": int(has_tied_majority(data.counts).sum()),
         **_agreement(data),
         "tags": {own.classes[1]: _agreement(own) for own in tags},
         "answers_without_tags": int((~data.labels.answers.any(axis=1)).sum())
@@ -76,7 +76,7 @@ def _facts(data: Annotations) -> dict[str, Any]:
         "ordinal_alpha": krippendorff_alpha(data.counts, True) if data.is_ordinal else None,
         "machine": machine and asdict(machine),
         "dropped": data.reading.dropped,
-        "notes": [*data.reading.notes, *filter(None, [flagged_note(data)])],
+        "notes": [*data.reading.notes, *filter(None, [flagged_annotators_note(data)])],
     }
 
 
@@ -87,7 +87,9 @@ def _agreement(data: Annotations) -> dict[str, Any]:
         "krippendorff_alpha": agreement.krippendorff_alpha(data.counts),
         "alpha_interval": agreement.alpha_interval(data.counts),
         "fleiss_kappa": agreement.fleiss_kappa(data.counts),
-        "alpha_undefined": "it is per tag" if data.tags else agreement.why_no_alpha(data.counts),
+        "alpha_undefined": "it is per tag"
+        if data.tags
+        else agreement.why_alpha_is_undefined(data.counts),
     }
 
 
@@ -100,7 +102,7 @@ def _alpha(facts: dict[str, Any]) -> str:
 def _show(data: Annotations, facts: dict[str, Any]) -> None:
     from collections import Counter
 
-    from budgetsweep.budgets.simulation import tied
+    from budgetsweep.budgets.simulation import has_tied_majority
     from budgetsweep.report.order_tables import comparison
     from budgetsweep.scoring.machine import compare_machine
 
@@ -132,7 +134,7 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
         line("Krippendorff's α", _alpha(facts) + ordinal)
         if facts["fleiss_kappa"] is not None:
             line("Fleiss' κ", f"{facts['fleiss_kappa']:.3f}")
-        wins = Counter(data.counts.argmax(axis=1)[~tied(data.counts)].tolist())
+        wins = Counter(data.counts.argmax(axis=1)[~has_tied_majority(data.counts)].tolist())
         won = [wins[position] for position in range(len(data.classes))]
     say()
     rows = [

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
 def parse_policy(text: str) -> "Policy":
     """Read `UntilLead(lead=3, cap=15)`, or `until_lead(3, 15)`. Nothing is executed."""
-    from budgetsweep.budgets.policies import BUILT_IN
+    from budgetsweep.budgets.policies import BUILT_IN_POLICIES
 
-    kinds = BUILT_IN | {kind.__name__: kind for kind in BUILT_IN.values()}
+    kinds = BUILT_IN_POLICIES | {kind.__name__: kind for kind in BUILT_IN_POLICIES.values()}
     try:
         call = ast.parse(text.strip(), mode="eval").body
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):

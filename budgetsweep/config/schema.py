@@ -201,7 +201,7 @@ class Costs(Section):
     def of(self, bill: Mapping[str, float]) -> float:
         people, machine = (Prices(p, self.item_cost) for p in (self.label_cost, self.machine_cost))
         by_machine = bill["machine_items"]
-        return people.of(bill["items"], bill["labels"]) + machine.of(by_machine, by_machine)
+        return people.cost(bill["items"], bill["labels"]) + machine.cost(by_machine, by_machine)
 
 
 class Analysis(Section):

@@ -16,7 +16,7 @@ from pydantic import (
     ValidationError,
 )
 
-from budgetsweep.budgets.policies import BUILT_IN, Policy
+from budgetsweep.budgets.policies import BUILT_IN_POLICIES, Policy
 from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.errors import did_you_mean
 from budgetsweep.readers.source import DataSource
@@ -66,11 +66,12 @@ def _expand_policy(entry: Any) -> list[Policy]:
     if not isinstance(entry, dict) or len(entry) != 1:
         raise ValueError("should name one policy, as in {until_lead: {lead: 3, cap: 15}}")
     [(name, settings)] = entry.items()
-    if name not in BUILT_IN:
+    if name not in BUILT_IN_POLICIES:
         raise ValueError(
-            f"should be one of {', '.join(BUILT_IN)}.{did_you_mean(str(name), BUILT_IN)}"
+            f"should be one of "
+            f"{', '.join(BUILT_IN_POLICIES)}.{did_you_mean(str(name), BUILT_IN_POLICIES)}"
         )
-    kind = BUILT_IN[name]
+    kind = BUILT_IN_POLICIES[name]
     fields = dataclasses.fields(kind)  # type: ignore[arg-type]
     types: dict[str, Any] = {field.name: field.type for field in fields}
     needed = {field.name for field in fields if field.default is dataclasses.MISSING}
@@ -92,7 +93,7 @@ def _expand_policy(entry: Any) -> list[Policy]:
 
 
 def _policy_entry(policy: Policy) -> Any:
-    for name, kind in BUILT_IN.items():
+    for name, kind in BUILT_IN_POLICIES.items():
         if type(policy) is kind:
             return {name: vars(policy)}
     return policy.name

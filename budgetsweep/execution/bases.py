@@ -13,7 +13,7 @@ from budgetsweep.learners.checkpoints import Checkpoint, Head
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import ALGORITHM, Fit, Recipe
 from budgetsweep.paths import cache_folder
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.store.store import Store, recipe_in_key
 
 
@@ -52,7 +52,7 @@ class BaseStage:
 
     def make_fit(self, micro_batch: int | None) -> Fit:
         rows = np.arange(len(self.rows.data))
-        targets = shares(self.rows.data.counts).astype(np.float32)
+        targets = label_shares(self.rows.data.counts).astype(np.float32)
         return Fit(rows, targets, rows[:0], recipe=self.recipe, micro_batch=micro_batch)
 
     def make_learner(self) -> FineTune:

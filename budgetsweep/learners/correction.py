@@ -6,7 +6,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.labels import MachineLabels
 from budgetsweep.learners.ridge import TrainingSet
 from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 FEWEST_TO_LEARN_FROM = 20
 
@@ -22,13 +22,15 @@ class Correction:
         random = ~data.is_chosen[rows]
         counts, self.rows = (data.counts[rows] if counts is None else counts)[random], rows[random]
         machine = data.machine.take(self.rows)
-        self._classes, self._prior = counts.shape[1], log_prior(shares(counts))
+        self._classes, self._prior = counts.shape[1], log_prior(label_shares(counts))
         self._confidences = np.sort(machine.confidence[np.isfinite(machine.confidence)])
         self._ridge = None
         self.held_out = np.tile(self._prior, (len(counts), 1))
         """For `rows`, each without its own labels."""
         if len(rows := np.flatnonzero(machine.known)) >= FEWEST_TO_LEARN_FROM:
-            self._ridge = TrainingSet(self._features(machine)[rows], rows).fit(shares(counts[rows]))
+            self._ridge = TrainingSet(self._features(machine)[rows], rows).fit(
+                label_shares(counts[rows])
+            )
             self.held_out[rows] = self._ridge.held_out
 
     def apply(self, machine: MachineLabels) -> np.ndarray:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from budgetsweep.learners.fits import LinearHead
-from budgetsweep.scoring.calibration import calibrate, log_softmax
+from budgetsweep.scoring.calibration import fit_class_calibration, log_softmax
 
 PENALTIES = 2.0 ** np.arange(9, -4, -1)
 """For centred features whose mean squared length is 1."""
@@ -115,7 +115,7 @@ class TrainingSet:
         if human is not None:
             depth = human.sum(axis=1, keepdims=True)
             targets, trust = human / np.maximum(depth, 1), trust * (depth[:, 0] > 0)
-        scale, bias = calibrate(left_out, targets, trust, prior)
+        scale, bias = fit_class_calibration(left_out, targets, trust, prior)
         dual = self._axes @ (along / self._ridge[:, [best]]).astype(np.float32)
         weights = ((self._rows.T @ dual) * scale).astype(np.float32)
         return Ridge(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from budgetsweep.budgets.worth import noise_share_of, worth
+from budgetsweep.budgets.worth import estimate_noise_share, item_worth
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.learners.correction import FEWEST_TO_LEARN_FROM, Correction
 from budgetsweep.learners.fits import Fit
@@ -29,8 +29,8 @@ def weighted_fit(
         return fit
     random = learner.data.is_random_multi_annotated[rows]
     pair = counts[random], np.exp(learner.cross_predict(fit))[random]
-    share = noise_share_of(*(own.reshape(-1, counts.shape[1] // questions) for own in pair))
-    return replace(fit, weights=worth(depth, share))
+    share = estimate_noise_share(*(own.reshape(-1, counts.shape[1] // questions) for own in pair))
+    return replace(fit, weights=item_worth(depth, share))
 
 
 def predict_all(

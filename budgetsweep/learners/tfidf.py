@@ -14,7 +14,7 @@ from budgetsweep.data.texts import model_inputs
 from budgetsweep.errors import InputError
 from budgetsweep.learners.fits import Fit, FitLogits
 from budgetsweep.learners.learner import Learner
-from budgetsweep.scoring.cues import lacks_spaces, words_in
+from budgetsweep.scoring.cues import lacks_spaces, split_words
 from budgetsweep.scoring.information import log_prior
 
 
@@ -37,7 +37,7 @@ class TfIdf(Learner):
     def _counts(self) -> Any:
         """Sequences × terms: words and word pairs, or characters for a script without spaces."""
         texts = [" ".join(own) for own in zip(*filter(None, model_inputs(self.data)), strict=True)]
-        words = {"tokenizer": words_in, "token_pattern": None, "ngram_range": (1, 2)}
+        words = {"tokenizer": split_words, "token_pattern": None, "ngram_range": (1, 2)}
         options = {"analyzer": "char", "ngram_range": (1, 3)} if lacks_spaces(texts) else words
         try:
             return CountVectorizer(**options).fit_transform(texts)

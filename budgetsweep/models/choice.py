@@ -32,7 +32,7 @@ from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
-from budgetsweep.scoring.metrics import cross_entropy_nats, shares
+from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 
 log = logging.getLogger(__name__)
 
@@ -169,7 +169,7 @@ def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> E
     def loss_nats(characters: Ends) -> float:
         probe = exportable_probe(sample, checkpoint, None, characters)
         log_probs = predict_all(probe, np.arange(len(sample)), sample.tallies)
-        return float(cross_entropy_nats(shares(sample.tallies), log_probs).mean())
+        return float(cross_entropy_nats(label_shares(sample.tallies), log_probs).mean())
 
     start_only = (sum(ends), 1)
     return ends if loss_nats(start_only) > loss_nats(ends) else None
@@ -183,7 +183,7 @@ def catching_up(
     farthest = CHECKED_DISTANCE * start
     size = weaker.first(start, farthest, lambda n: weaker.gain(start, n).estimate >= wanted)
     allocator = replace(decision.human_allocator, items_for_sale=math.inf)
-    owned = allocator.effective_items(allocator.nothing)
-    if size is None or (bought := allocator.cheapest(owned * size / start)) is None:
+    owned = allocator.effective_items(allocator.empty_allocation)
+    if size is None or (bought := allocator.cheapest_allocation(owned * size / start)) is None:
         return None, None
     return bought.new_labels + bought.extra_labels, float(allocator.cost(bought))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from budgetsweep.budgets.worth import noise_share_of
+from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.data.splits import Split
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.finetune import ProbeBaseline
@@ -45,12 +45,14 @@ def scores_of(split: Split, goal: Goal, held: HeldOut, probe: ProbeBaseline | No
         footing = _cross_validated(probe.learner, split).multiply_labelled
         if held.is_from_probe and len(rows) < _ITEMS_TO_COUNT:
             _, human, own = goal.questions(footing.counts, footing.fullest.log_probs)[0]
-            share = noise_share_of(human, np.exp(own))
+            share = estimate_noise_share(human, np.exp(own))
             nats = goal.losses(reference, probe.log_probs) - goal.losses(reference, log_probs)
             added = goal.sign * exchange_rate(footing, goal, share) * nats
         score = goal.scores(footing, footing.fullest.log_probs) + added
     predicted = log_probs.reshape(len(rows), data.questions, -1).argmax(axis=2).ravel()
-    right = classes.correct(predicted, counts.reshape(len(predicted), -1)).reshape(len(rows), -1)
+    right = classes.is_correct_prediction(predicted, counts.reshape(len(predicted), -1)).reshape(
+        len(rows), -1
+    )
     said, true = (
         np.bincount(own, minlength=len(data.classes)) for own in (predicted, reference.gold)
     )
@@ -80,7 +82,7 @@ def _cross_validated(probe: Learner, split: Split) -> Evidence:
     weights = np.bincount(whole.train_rows, whole.weights, len(counts))
 
     def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
-        targets = metrics.shares(counts[rest], questions)
+        targets = metrics.label_shares(counts[rest], questions)
         yield Fit(rest, targets, test, weights=weights[rest]), counts[rest].sum(axis=1) // questions
 
     return cross_validate(probe, split, fits_of)
@@ -99,7 +101,7 @@ def _flagging(dev: Evidence, folds: Evidence, goal: Goal) -> dict[str, Any]:
     """
 
     def basis(number: int) -> Evidence:
-        is_rare = _items_of(dev, number) < classes.FEWEST_FOR_A_THRESHOLD
+        is_rare = _items_of(dev, number) < classes.MIN_ITEMS_FOR_THRESHOLD
         return folds if is_rare and folds.points else dev
 
     names = dev.data.outcomes
@@ -130,4 +132,4 @@ def _items_of(evidence: Evidence, number: int) -> int:
     """Those on which this class or tag has the most labels."""
     if evidence.data.tags:
         return _items_of(evidence.of_tag(number), 1)
-    return round(evidence.item_weights @ classes.wins(evidence.counts, number))
+    return round(evidence.item_weights @ classes.is_sole_majority(evidence.counts, number))

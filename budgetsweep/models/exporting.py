@@ -23,7 +23,7 @@ from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
-from budgetsweep.scoring.metrics import cross_entropy_nats, shares
+from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 
 RECORD = "budgetsweep.json"
 _LABELS_FOR_A_TEMPERATURE = 450
@@ -107,7 +107,7 @@ def export_model(
             for number, setup in enumerate(setups)
         ]
         best = min(
-            trained, key=lambda t: -(t.log_probs[dev] * shares(data.tallies[held[dev]])).sum()
+            trained, key=lambda t: -(t.log_probs[dev] * label_shares(data.tallies[held[dev]])).sum()
         )
         # Orders are scored by a probe's cross-validation, so the model is scored against that.
         last = trained[-1]
@@ -191,7 +191,9 @@ def _train(
         return EpochChoice(epoch, temperature, np.nan)
 
     def losses(logits: np.ndarray, choice: EpochChoice) -> np.ndarray:
-        return cross_entropy_nats(shares(counts_of_dev), log_softmax(logits / choice.temperature))
+        return cross_entropy_nats(
+            label_shares(counts_of_dev), log_softmax(logits / choice.temperature)
+        )
 
     logits = learner.save(fit, folder, choose)
     epoch, temperature, _ = choose(logits)

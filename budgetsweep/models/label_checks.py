@@ -18,7 +18,7 @@ from budgetsweep.readers.deliveries import Delivery, delivery_from_annotations, 
 from budgetsweep.readers.loading import read_all_labels
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import format_names
-from budgetsweep.scoring.following import Following
+from budgetsweep.scoring.label_model_agreement import LabelModelAgreement
 
 _FEWEST_LABELS = 30
 _MOST_ITEMS = 3_000
@@ -65,7 +65,7 @@ class LabelCheck:
         counts = both.tallies * learner.split.trainable[:, None]
         log_probs = predict_all(learner, np.arange(len(both)), counts)
         rows = np.flatnonzero(learner.split.is_sample & counts.any(axis=1))
-        usual = Following.of_counts(log_probs[rows], counts[rows], both.questions)
+        usual = LabelModelAgreement.from_counts(log_probs[rows], counts[rows], both.questions)
 
         row_of = {name: row for row, name in enumerate(both.ids)}
         answers = [label.answer for label in delivery.labels]
@@ -73,21 +73,25 @@ class LabelCheck:
             columns = 2 * np.arange(both.questions) + unpack_ticks(answers, both.questions)
         else:
             columns = np.array(answers)[:, None]
-        found = Following.of_labels(log_probs, np.array([row_of[name] for name in ids]), columns)
+        found = LabelModelAgreement.from_labels(
+            log_probs, np.array([row_of[name] for name in ids]), columns
+        )
         return [f"{delivery.name}: {reason}" for reason in self._reasons(found, usual, delivery)]
 
-    def _reasons(self, found: Following, usual: Following, delivery: Delivery) -> Iterator[str]:
+    def _reasons(
+        self, found: LabelModelAgreement, usual: LabelModelAgreement, delivery: Delivery
+    ) -> Iterator[str]:
         def is_low(part: np.ndarray, level: float, least_share: float) -> bool:
             gap, error = (
                 usual.ratio() - found.ratio(part),
-                np.hypot(usual.error(), found.error(part)),
+                np.hypot(usual.standard_error(), found.standard_error(part)),
             )
             return gap > norm.isf(level) * error and found.ratio(part) < least_share * usual.ratio()
 
         def share(part: np.ndarray) -> str:
             return f"{max(found.ratio(part) / usual.ratio(), 0):.0%}"
 
-        if usual.ratio() < 4 * usual.error():
+        if usual.ratio() < 4 * usual.standard_error():
             return  # the model knows too little to judge by
         size, lines = len(delivery.labels), np.array(delivery.lines)
         everything, fewest = np.ones(size, dtype=bool), max(_FEWEST_LABELS, size // 20)
@@ -117,8 +121,8 @@ class LabelCheck:
         stretches = {k: own for k, own in stretches.items() if fewest <= own.sum() < 0.85 * size}
         low = [k for k, own in stretches.items() if is_low(own, level / len(stretches), 0.4)]
         if low:
-            first, last = max(low, key=lambda k: found.contrast(stretches[k]))
-            if found.contrast(own := stretches[first, last]) > 3:
+            first, last = max(low, key=lambda k: found.shortfall_z_score(stretches[k]))
+            if found.shortfall_z_score(own := stretches[first, last]) > 3:
                 yield (
                     f"From about row {first:,} to {last:,}, labels follow the texts {share(own)} "
                     "as well as usual."

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from budgetsweep.budgets.worth import worth
+from budgetsweep.budgets.worth import item_worth
 from budgetsweep.config.schema import Select
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
@@ -101,7 +101,7 @@ def default_setup(
     Returns:
         The default fine-tune, which is favoured over its probe if there are enough labels.
     """
-    effective_items = worth(np.maximum(data.counts.sum(axis=1), 1), noise_share).sum()
+    effective_items = item_worth(np.maximum(data.counts.sum(axis=1), 1), noise_share).sum()
     learner, recipe = default_fine_tune(data, checkpoint, layer, ends)
     is_favoured = bool(effective_items > FINE_TUNING.from_items)
     return TrainingSetup(learner, recipe, best_epoch=False, is_favoured=is_favoured)

@@ -14,7 +14,7 @@ from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import MachineEvidence
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 
 @dataclass(eq=False)
@@ -45,6 +45,6 @@ class Advisor:
         data, split = self.evidence.data, self.evidence.split
         train, held = np.flatnonzero(split.trainable), np.flatnonzero(~split.trainable)
         found = TfIdf(data).cross_predict(
-            Fit(train, shares(data.tallies[train], data.questions), held)
+            Fit(train, label_shares(data.tallies[train], data.questions), held)
         )
         return found[np.argsort(np.append(train, held))[self.evidence.rows]]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.wording import Worded, order_money
+from budgetsweep.scoring.wording import PrintableAnswer, format_order_money
 
 Verdict = Literal["buy", "enough", "no signal", "test set"]
 MachineUse = Literal["humans", "both", "machine"]
@@ -174,7 +174,7 @@ class CurveStep:
 
 
 @dataclass(frozen=True)
-class Advice(Worded):
+class Advice(PrintableAnswer):
     """Print it for the sentence. `order` is None unless the verdict is `buy`."""
 
     verdict: Verdict
@@ -235,7 +235,7 @@ class Advice(Worded):
         Returns:
             The amount to the cent, such as "$12.50".
         """
-        return order_money(amount, self.currency)
+        return format_order_money(amount, self.currency)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -267,7 +267,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Spend(Worded):
+class Spend(PrintableAnswer):
     """More items or more labels, for someone who owns none."""
 
     total: float

@@ -39,8 +39,8 @@ def focus_score(evidence: Evidence, focus: int) -> FocusScore:
     if evidence.data.tags:
         return focus_score(evidence.of_tag(focus), 1)
     chance = np.exp(evidence.fullest.log_probs[:, focus])
-    positive, weights = classes.wins(evidence.counts, focus), evidence.item_weights
-    flagged = classes.flag_held_out(chance, positive, evidence.groups)
+    positive, weights = classes.is_sole_majority(evidence.counts, focus), evidence.item_weights
+    flagged = classes.flag_with_held_out_thresholds(chance, positive, evidence.groups)
     hits, true = weights @ (flagged & positive), weights @ positive
     return FocusScore(
         name=evidence.data.classes[focus],
@@ -54,7 +54,7 @@ def focus_score(evidence: Evidence, focus: int) -> FocusScore:
 def _tag_score(evidence: Evidence) -> ClassScore:
     found, positive, weights = (
         focus_score(evidence, 1),
-        classes.wins(evidence.counts, 1),
+        classes.is_sole_majority(evidence.counts, 1),
         evidence.item_weights,
     )
     scores, items = evidence.fullest.log_probs[:, 1], round(weights @ positive)

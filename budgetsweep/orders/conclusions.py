@@ -7,10 +7,15 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice, ClassScore, FocusScore, Spend
 from budgetsweep.scoring.arms import Arm
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.maps import Maps
-from budgetsweep.scoring.partial_input import PartialInput
+from budgetsweep.scoring.maps import DataMaps
+from budgetsweep.scoring.partial_input import PartialInputFindings
 from budgetsweep.scoring.recommendation import Recommendation
-from budgetsweep.scoring.wording import expectation, metric_name, priced, training
+from budgetsweep.scoring.wording import (
+    describe_arm_with_cost,
+    describe_score,
+    describe_training,
+    metric_name,
+)
 
 HEADLINE = {
     "accuracy": "If you need the most likely class",
@@ -41,8 +46,8 @@ class Conclusions:
     fullest: str = ""
     """The fits that the classes' scores are of."""
     warnings: list[str] = field(default_factory=list)
-    maps: Maps = field(default_factory=Maps)
-    partial_input: PartialInput | None = None
+    maps: DataMaps = field(default_factory=DataMaps)
+    partial_input: PartialInputFindings | None = None
     machine: MachineComparison | None = None
 
     @property
@@ -81,10 +86,10 @@ class Conclusions:
         score = Estimate(holdout["estimate"], holdout["low"], holdout["high"])
         sentence = (
             f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "
-            f"configurations is {priced(arm, self.currency)}, trained on "
-            f"{training(arm.strategy, arm.recipe)}. "
+            f"configurations is {describe_arm_with_cost(arm, self.currency)}, trained on "
+            f"{describe_training(arm.strategy, arm.recipe)}. "
             f"On {holdout['items']:,} items that the search never saw, it has "
-            f"{expectation(metric, score)}."
+            f"{describe_score(metric, score)}."
         )
         question = f"The search, on {metric_name(metric)}"
         return {"question": question, "sentence": sentence, "notes": []}

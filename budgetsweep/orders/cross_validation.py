@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from budgetsweep.budgets.queues import first_labels
+from budgetsweep.budgets.queues import tally_first_labels
 from budgetsweep.data.splits import Split
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
@@ -12,7 +12,7 @@ from budgetsweep.learners.teaching import weighted_fit
 from budgetsweep.orders.evidence import Evidence, Tested
 from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 PARTS = (8, 4, 2, 1)
 """Models are trained on one in this many of the training items."""
@@ -34,7 +34,7 @@ def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evide
                 for own, out in pairs
             ]
         )
-        sample = shares(data.tallies[rest[split.is_sample[rest]]], data.questions)
+        sample = label_shares(data.tallies[rest[split.is_sample[rest]]], data.questions)
         priors.append(log_prior(sample, data.questions).astype(np.float32))
     return Evidence.of(split, list(zip(*folds, strict=True)), priors, learner.name)
 
@@ -56,12 +56,12 @@ def learning_curve(learner: Learner) -> Evidence:
         if repeat not in levels:
             levels[repeat] = [(data.tallies, weights)]
             if data.counts.sum(axis=1).max() > 1:
-                levels[repeat].append((first_labels(data, np.ones(len(data)), repeat), None))
+                levels[repeat].append((tally_first_labels(data, np.ones(len(data)), repeat), None))
         for train in (rest[: max(2, len(rest) // part)] for part in PARTS):
             for counts, worth in levels[repeat]:
                 own = None if worth is None else worth[train]
                 yield (
-                    Fit(train, shares(counts[train], data.questions), test, repeat, own),
+                    Fit(train, label_shares(counts[train], data.questions), test, repeat, own),
                     counts[train].sum(axis=1) // data.questions,
                 )
 

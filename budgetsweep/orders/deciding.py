@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from budgetsweep.budgets.allocation import DEEPEST, Allocation, Allocator
-from budgetsweep.budgets.prices import exact
-from budgetsweep.budgets.worth import items_to_repeat
+from budgetsweep.budgets.allocation import DEFAULT_MAX_DEPTH, Allocation, Allocator
+from budgetsweep.budgets.prices import exact_amount
+from budgetsweep.budgets.worth import count_items_to_repeat
 from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
@@ -54,13 +54,13 @@ class Decision:
         data = evidence.data
         for_sale = (request.available_items or math.inf) - len(data)
         self.test_set: TestSet | None = None
-        self.money = exact(request.budget or 0)
+        self.money = exact_amount(request.budget or 0)
         if rival is not None:
             self.test_set = size_test_set(evidence, rival, self.goal, request, for_sale)
             for_sale -= self.test_set.items
             self._pay_for(self.test_set)
         # Without ρ there is no telling what a second label is worth, so none is sold.
-        deepest = min(request.max_labels_per_item or DEEPEST, DEEPEST)
+        deepest = min(request.max_labels_per_item or DEFAULT_MAX_DEPTH, DEFAULT_MAX_DEPTH)
         allocator = Allocator(
             request.prices,
             Counter(data.counts.sum(axis=1)[evidence.split.trainable].tolist()),
@@ -76,7 +76,7 @@ class Decision:
             )
         if self.machine_allocator and self.machine_allocator.surely_pays(self.money):
             self.allocator = self.machine_allocator
-        self._start = self.allocator.effective_items(self.allocator.nothing)
+        self._start = self.allocator.effective_items(self.allocator.empty_allocation)
         self.now = self.curve.expected(self._start, self._start)
 
     @cached_property
@@ -93,7 +93,11 @@ class Decision:
         )
 
     def _choice(self, use: MachineUse, allocator: Allocator) -> MachineChoice:
-        allocation = self.allocation if allocator is self.allocator else allocator.best(self.money)
+        allocation = (
+            self.allocation
+            if allocator is self.allocator
+            else allocator.best_allocation(self.money)
+        )
         return MachineChoice(
             use, float(allocator.cost(allocation)), self.expected(allocation, allocator)
         )
@@ -137,23 +141,25 @@ class Decision:
     def allocation(self) -> Allocation:
         """What to buy. The one rule: nothing that is expected to gain under the tolerance."""
         if not self.curve.has_signal or self.target_is_met or self.nothing_is_for_sale:
-            return self.allocator.nothing
+            return self.allocator.empty_allocation
         if not self.whole_budget:
             raise InputError(self._why_nothing_is_bought())
         if self.gain(self.whole_budget).estimate < self.request.negligible:
-            return self.allocator.nothing
+            return self.allocator.empty_allocation
         return self._worthwhile()
 
     @cached_property
     def whole_budget(self) -> Allocation:
         """The best use of all of the money."""
         if self.curve.noise_share or self.allocator.items_for_sale:
-            return self.allocator.best(self.money)
+            return self.allocator.best_allocation(self.money)
         # No items are left, so the one thing to buy is the knowledge of ρ.
         allocator = replace(
-            self.human_allocator, deepest=min(2, self.request.max_labels_per_item or 2)
+            self.human_allocator, max_depth=min(2, self.request.max_labels_per_item or 2)
         )
-        return allocator.best(min(self.money, allocator.prices.of(0, self.items_to_repeat)))
+        return allocator.best_allocation(
+            min(self.money, allocator.prices.cost(0, self.items_to_repeat))
+        )
 
     @cached_property
     def items_to_repeat(self) -> int:
@@ -161,7 +167,8 @@ class Decision:
             self.evidence.counts, self.evidence.fullest.log_probs
         )[0]
         return min(
-            items_to_repeat(counts, np.exp(log_probs)), int(self.evidence.split.trainable.sum())
+            count_items_to_repeat(counts, np.exp(log_probs)),
+            int(self.evidence.split.trainable.sum()),
         )
 
     @property
@@ -179,14 +186,15 @@ class Decision:
 
     def gain(self, allocation: Allocation) -> Estimate:
         middle, worst, best = (
-            self.curve.gain(self._start, n) for n in self.allocator.sizes(allocation)
+            self.curve.gain(self._start, n)
+            for n in self.allocator.effective_items_range(allocation)
         )
         return Estimate(middle.estimate, min(worst.low, middle.low), max(best.high, middle.high))
 
     def expected(self, allocation: Allocation, allocator: Allocator | None = None) -> Estimate:
         found = [
             self.curve.expected(self._start, n)
-            for n in (allocator or self.allocator).sizes(allocation)
+            for n in (allocator or self.allocator).effective_items_range(allocation)
         ]
         return Estimate(found[0].estimate, min(e.low for e in found), max(e.high for e in found))
 
@@ -194,7 +202,7 @@ class Decision:
         if self.request.budget is None:
             return
         money, labels = self.request.money, test_set.items * test_set.labels_per_item
-        self.money -= self.request.prices.of(test_set.items, labels)
+        self.money -= self.request.prices.cost(test_set.items, labels)
         if self.money < 0:
             raise InputError(
                 f"Telling apart two models that differ by {test_set.gap:g} takes "
@@ -206,7 +214,7 @@ class Decision:
     def _why_nothing_is_bought(self) -> str:
         money, prices = self.request.money, self.allocator.prices
         after = " after the test set" if self.test_set else ""
-        cheapest = prices.of(1, 1) if self._affords_a_label else prices.label
+        cheapest = prices.cost(1, 1) if self._affords_a_label else prices.label
         return (
             f"The {money(self.money)} that there is to spend{after} buys nothing: the cheapest "
             f"thing to buy costs {money(cheapest)}. Raise the budget, or check the prices."
@@ -221,7 +229,7 @@ class Decision:
 
         whole = self.whole_budget
         enough = hoped(whole) - self.request.negligible / 10
-        for allocation in self.allocator.stops(self.money):
+        for allocation in self.allocator.allocation_steps(self.money):
             pays = allocation and self.gain(allocation).estimate >= self.request.negligible
             if pays and allocation.new_items == whole.new_items and hoped(allocation) >= enough:
                 return allocation
@@ -253,7 +261,7 @@ class Decision:
         )
 
     def _lines(self, allocation: Allocation) -> list[Line]:
-        price = self.allocator.prices.of
+        price = self.allocator.prices.cost
         lines = [
             Line(
                 items,
@@ -276,8 +284,8 @@ class Decision:
     def _alternatives(self) -> list[Alternative]:
         found = []
         for depth in FIXED_DEPTHS:
-            if depth <= self.allocator.deepest and (
-                allocation := self.allocator.at_depth(depth, self.money)
+            if depth <= self.allocator.max_depth and (
+                allocation := self.allocator.allocation_at_depth(depth, self.money)
             ):
                 cost = float(self.allocator.cost(allocation))
                 cheapest = (
@@ -319,14 +327,16 @@ class Decision:
         )
 
     def _cost_of(self, effective_items: float | None) -> float | None:
-        allocation = None if effective_items is None else self.allocator.cheapest(effective_items)
+        allocation = (
+            None if effective_items is None else self.allocator.cheapest_allocation(effective_items)
+        )
         return None if allocation is None else float(self.allocator.cost(allocation))
 
     def _steps(self) -> list[CurveStep]:
         most = self.allocator.cost(self.whole_budget)
         # Closer together at the start, where the curve is steep.
         amounts = [most * Fraction(n, _CURVE_STEPS) ** 2 for n in range(_CURVE_STEPS)]
-        allocations = [*map(self.allocator.best, amounts), self.whole_budget]
+        allocations = [*map(self.allocator.best_allocation, amounts), self.whole_budget]
         by_cost = {float(self.allocator.cost(allocation)): allocation for allocation in allocations}
         return [
             CurveStep(cost, self.gain(allocation), self.expected(allocation))

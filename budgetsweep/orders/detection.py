@@ -42,8 +42,8 @@ def size_test_set(
             f"{min(sizes.values()):,} new test items, and {items_for_sale:,} are left to label. "
             "Raise --detect or --available-items."
         )
-    depth = min(possible, key=lambda k: prices.of(sizes[k], k * sizes[k]))
-    cost = prices.of(sizes[depth], depth * sizes[depth])
+    depth = min(possible, key=lambda k: prices.cost(sizes[k], k * sizes[k]))
+    cost = prices.cost(sizes[depth], depth * sizes[depth])
     ours, theirs = (
         q.reshape(len(q), evidence.data.questions, -1).argmax(axis=2) for q in (own, rival)
     )

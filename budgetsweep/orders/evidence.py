@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from budgetsweep.budgets.simulation import majority
+from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import FEWEST_SCORED_ITEMS, Split
 
@@ -119,7 +119,7 @@ class Evidence:
         """Per observation, the reference's majority, with ties broken at random."""
         rows, place = np.unique(self.rows, return_inverse=True)
         tested = self.data.take(rows)
-        return majority(tested, tested.counts if tested.tags else tested.reference, 0)[place]
+        return majority_labels(tested, tested.counts if tested.tags else tested.reference, 0)[place]
 
     @cached_property
     def depths(self) -> np.ndarray:

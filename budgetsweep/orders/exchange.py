@@ -12,7 +12,7 @@ import numpy as np
 
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
-from budgetsweep.scoring.calibration import calibrate, log_softmax
+from budgetsweep.scoring.calibration import fit_class_calibration, log_softmax
 
 _CELLS = 400_000
 _CALIBRATION_ROWS = 10_000
@@ -67,7 +67,7 @@ def _new_signal(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _calibrated(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
     some, prior = slice(_CALIBRATION_ROWS), truth.mean(axis=0)
     scores = (logits - logits.mean(axis=0)) * prior
-    scale, bias = calibrate(scores[some], truth[some], np.ones(len(truth[some])), prior)
+    scale, bias = fit_class_calibration(scores[some], truth[some], np.ones(len(truth[some])), prior)
     return log_softmax(scores * scale + bias)
 
 

@@ -55,7 +55,7 @@ class Goal:
             A loss per item, in nats. For tags it is their weighted sum.
         """
         by_question = [
-            weight * metrics.cross_entropy_nats(metrics.shares(labels), model)
+            weight * metrics.cross_entropy_nats(metrics.label_shares(labels), model)
             for weight, labels, model in self.questions(counts, log_probs)
         ]
         return np.sum(by_question, axis=0).astype(np.float32)

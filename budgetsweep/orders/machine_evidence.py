@@ -14,7 +14,7 @@ from budgetsweep.orders.answer import Relabelling
 from budgetsweep.orders.cross_validation import PARTS, cross_validate
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
-from budgetsweep.scoring.classes import correct
+from budgetsweep.scoring.classes import is_correct_prediction
 
 FEWEST_WITH_BOTH = 50
 MOST_POOL_ITEMS = 5_000
@@ -82,7 +82,7 @@ def accuracy_as_given(evidence: Evidence) -> float | None:
     assert evidence.data.machine is not None
     own = evidence.data.machine.take(evidence.rows)
     weights = evidence.item_weights * own.known
-    right = correct(own.label, evidence.counts)
+    right = is_correct_prediction(own.label, evidence.counts)
     return float(np.average(right, weights=weights)) if weights.any() else None
 
 

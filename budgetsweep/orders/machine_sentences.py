@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from budgetsweep.orders.answer import Advice, MachineAdvice, Order, Relabelling
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.wording import counted, listed
+from budgetsweep.scoring.wording import format_count, join_with_and
 
 _CHANGES_SHOWN = 3
 
@@ -22,7 +22,7 @@ def compared(found: MachineComparison) -> str:
 
 
 def machine_purchase(order: Order) -> str:
-    words = f"machine labels on {counted(order.machine_items, 'new item')}"
+    words = f"machine labels on {format_count(order.machine_items, 'new item')}"
     owned = order.machine_items_owned
     share = "all" if owned == order.machine_items else f"{owned:,}"
     return words + f" (the pool has {share} of them already)" * bool(owned)
@@ -54,8 +54,8 @@ def _correction(machine: MachineAdvice) -> str:
     if not changes:
         return before + "The correction changes how sure they are, and none of their classes."
     others = len(machine.relabellings) - len(changes)
-    more = f", and makes {counted(others, 'rarer change')}" * bool(others)
-    return f"{before}The correction turns {listed(changes)}{more}."
+    more = f", and makes {format_count(others, 'rarer change')}" * bool(others)
+    return f"{before}The correction turns {join_with_and(changes)}{more}."
 
 
 def _change(change: Relabelling) -> str:

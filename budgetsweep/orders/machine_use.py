@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from budgetsweep.budgets.allocation import Allocation, Allocator
-from budgetsweep.budgets.prices import exact
+from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice, MachineAdvice, MachineChoice, MachineUse, Order
 from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
@@ -40,7 +40,7 @@ class MachineAllocator(Allocator):
     @cached_property
     def _on_top(self) -> Allocator:
         prices = replace(self.prices, item=Fraction(0))
-        return Allocator(prices, self.owned, self.noise_share, self.machine_items, self.deepest)
+        return Allocator(prices, self.owned, self.noise_share, self.machine_items, self.max_depth)
 
     def cost(self, allocation: Allocation) -> Fraction:
         if not allocation.machine_items:
@@ -48,9 +48,9 @@ class MachineAllocator(Allocator):
         return self.machine_price + self._on_top.cost(allocation)
 
     def effective_items(self, allocation: Allocation) -> float:
-        return self.sizes(allocation)[0]
+        return self.effective_items_range(allocation)[0]
 
-    def sizes(self, allocation: Allocation) -> tuple[float, float, float]:
+    def effective_items_range(self, allocation: Allocation) -> tuple[float, float, float]:
         # A person's first label takes the place of the machine's, unless that is worth more.
         human, items = self._on_top.effective_items(allocation), allocation.machine_items
         likely, least, most = (
@@ -59,18 +59,20 @@ class MachineAllocator(Allocator):
         )
         return likely, least, most
 
-    def stops(self, money: Fraction) -> Iterator[Allocation]:
-        ways = [list(super().stops(money))]
+    def allocation_steps(self, money: Fraction) -> Iterator[Allocation]:
+        ways = [list(super().allocation_steps(money))]
         if money >= self.machine_price:
             # Where the machine's label is as good as a person's, only owned items gain from one.
             for allocator in (self._on_top, replace(self._on_top, items_for_sale=0)):
-                on_top = allocator.stops(money - self.machine_price)
+                on_top = allocator.allocation_steps(money - self.machine_price)
                 ways.append([replace(own, machine_items=self.machine_items) for own in on_top])
         yield from max(ways, key=lambda way: self.effective_items(way[-1]))
 
     def surely_pays(self, money: Fraction) -> bool:
-        *_, alone = super().stops(money)
-        return self.sizes(self.best(money))[1] > self.effective_items(alone)
+        *_, alone = super().allocation_steps(money)
+        return self.effective_items_range(self.best_allocation(money))[1] > self.effective_items(
+            alone
+        )
 
 
 def best_machine_allocator(
@@ -102,14 +104,16 @@ def best_machine_allocator(
             allocator.owned,
             allocator.noise_share,
             allocator.items_for_sale,
-            allocator.deepest,
+            allocator.max_depth,
         )
         price = _price(items, request, machine)
         allocators.append(
             MachineAllocator(*base, machine_items=items, machine_price=price, machine_worth=worth)
         )
-    allocators = [own for own in allocators if own.best(money).machine_items]
-    return max(allocators, key=lambda own: own.effective_items(own.best(money)), default=None)
+    allocators = [own for own in allocators if own.best_allocation(money).machine_items]
+    return max(
+        allocators, key=lambda own: own.effective_items(own.best_allocation(money)), default=None
+    )
 
 
 def with_machine(
@@ -179,11 +183,13 @@ def _corrected_score(machine: MachineEvidence, now: Estimate) -> tuple[Estimate,
 
 def _price(items: int, request: OrderRequest, machine: MachineEvidence) -> Fraction:
     unlabelled = items - machine.owned(items)
-    return items * exact(request.item_cost) + unlabelled * exact(request.machine_cost or 0)
+    return items * exact_amount(request.item_cost) + unlabelled * exact_amount(
+        request.machine_cost or 0
+    )
 
 
 def _affordable(money: Fraction, request: OrderRequest, machine: MachineEvidence) -> float:
-    item, label = exact(request.item_cost), exact(request.machine_cost or 0)
+    item, label = exact_amount(request.item_cost), exact_amount(request.machine_cost or 0)
     if (left := money - machine.labelled_pool * item) < 0:
         return money // item
     return machine.labelled_pool + (left // (item + label) if item + label else math.inf)

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import comb
 
 from budgetsweep.budgets.worth import (
-    FEWEST_REPEATED_ITEMS,
-    MOST_NOISE,
-    brier,
-    disagreement,
-    noise_shares,
+    MAX_NOISE_SHARE,
+    MIN_REPEATED_ITEMS,
+    brier_score,
+    pairwise_disagreement,
+    weighted_noise_shares,
 )
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.evidence import Evidence
@@ -18,19 +18,21 @@ from budgetsweep.orders.goal import Goal
 def noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
     data, weights, counted = evidence.data, evidence.weights, evidence.item_weights
     repeated = data.is_random_multi_annotated[evidence.rows]
-    if counted[repeated].sum() < FEWEST_REPEATED_ITEMS:
+    if counted[repeated].sum() < MIN_REPEATED_ITEMS:
         return None
     parts = goal.questions(evidence.counts, evidence.fullest.log_probs)
-    differing = np.sum([weight * disagreement(counts) for weight, counts, _ in parts], axis=0)
+    differing = np.sum(
+        [weight * pairwise_disagreement(counts) for weight, counts, _ in parts], axis=0
+    )
     error = _error(goal, evidence.counts, evidence)
     depth = evidence.depths
     deeper = depth > (least := depth.min())
     if (
         data.drawn
         or data.tags
-        or min(counted[deeper].sum(), counted[~deeper].sum()) < FEWEST_REPEATED_ITEMS
+        or min(counted[deeper].sum(), counted[~deeper].sum()) < MIN_REPEATED_ITEMS
     ):
-        return Estimate.from_bootstrap(noise_shares(differing, error, weights * repeated))
+        return Estimate.from_bootstrap(weighted_noise_shares(differing, error, weights * repeated))
     agree = evidence.counts.max(axis=1) == depth
     spread = error.std() * np.hypot(*(counted[own].sum() ** -0.5 for own in (deeper, ~deeper)))
     are_harder = error[deeper].mean() - error[~deeper].mean() > 3 * spread
@@ -40,17 +42,17 @@ def noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
         alike = comb(counts, first) / np.maximum(comb(depth, first), 1)[:, None] * ~agree[:, None]
         error = _error(goal, counts / depth[:, None] - alike, evidence)
         return Estimate.from_bootstrap(
-            noise_shares(differing / (1 - alike.sum(axis=1)), error, weights)
+            weighted_noise_shares(differing / (1 - alike.sum(axis=1)), error, weights)
         )
     if least == 1 and are_harder:
         # The model is taken to know both kinds of item as well, so the rest is disagreement.
         unknown = (weights * deeper) @ (error - differing) / (weights @ deeper)
-        return Estimate.from_bootstrap(np.clip(1 - unknown / (weights @ error), 0, MOST_NOISE))
-    return Estimate.from_bootstrap(noise_shares(differing, error, weights * repeated))
+        return Estimate.from_bootstrap(np.clip(1 - unknown / (weights @ error), 0, MAX_NOISE_SHARE))
+    return Estimate.from_bootstrap(weighted_noise_shares(differing, error, weights * repeated))
 
 
 def _error(goal: Goal, counts: np.ndarray, evidence: Evidence) -> np.ndarray:
     parts = goal.questions(counts, evidence.fullest.log_probs)
     return np.sum(
-        [weight * brier(own, np.exp(log_probs)) for weight, own, log_probs in parts], axis=0
+        [weight * brier_score(own, np.exp(log_probs)) for weight, own, log_probs in parts], axis=0
     )

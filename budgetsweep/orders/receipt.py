@@ -7,11 +7,16 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.sentences import score_name
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.wording import Worded, counted, listed, order_money
+from budgetsweep.scoring.wording import (
+    PrintableAnswer,
+    format_count,
+    format_order_money,
+    join_with_and,
+)
 
 
 @dataclass(frozen=True)
-class Receipt(Worded):
+class Receipt(PrintableAnswer):
     """Gains are None until training labels have come. Positive is better."""
 
     dataset: str
@@ -41,14 +46,14 @@ class Receipt(Worded):
         return asdict(self)
 
     def money(self, amount: float) -> str:
-        return order_money(amount, self.currency)
+        return format_order_money(amount, self.currency)
 
 
 def worded(receipt: Receipt, advice: Advice | None, tolerance: float | None = None) -> Receipt:
     if advice is None:
         sentence = "There is no order. To get one, run `budgetsweep advise` with a --budget."
         if receipt.outstanding_labels:
-            sentence += f" {counted(receipt.outstanding_labels, 'label')} have yet to come."
+            sentence += f" {format_count(receipt.outstanding_labels, 'label')} have yet to come."
         return replace(receipt, go_on=False, sentence=sentence, notes=_held_notes(receipt))
     go_on, step = _next_step(
         receipt, advice, METRICS[advice.metric].tolerance if tolerance is None else tolerance
@@ -76,12 +81,12 @@ def worded(receipt: Receipt, advice: Advice | None, tolerance: float | None = No
 
 
 def _held_notes(receipt: Receipt) -> list[str]:
-    return [f"Held back, and not counted: {listed(receipt.held)}."] if receipt.held else []
+    return [f"Held back, and not counted: {join_with_and(receipt.held)}."] if receipt.held else []
 
 
 def _next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool, str]:
     got, promised, more = receipt.realised, receipt.promised, receipt.still_to_gain
-    left, waiting = receipt.money(receipt.left), counted(receipt.outstanding_labels, "label")
+    left, waiting = receipt.money(receipt.left), format_count(receipt.outstanding_labels, "label")
     if receipt.held:
         return False, "Wait: a delivery is held back. Have it corrected, or accept it."
     if got and promised and got.high < min(promised.low, 0):

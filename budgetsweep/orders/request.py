@@ -7,17 +7,17 @@ import numpy as np
 from pydantic import Field, ValidationError
 from scipy.special import entr
 
-from budgetsweep.budgets.prices import Prices, exact
+from budgetsweep.budgets.prices import Prices, exact_amount
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.spelling import fold
 from budgetsweep.data.splits import Split
 from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.orders.goal import Goal
-from budgetsweep.scoring.classes import wins
+from budgetsweep.scoring.classes import is_sole_majority
 from budgetsweep.scoring.metric_types import RankingMetric
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION, METRICS, check_scale
-from budgetsweep.scoring.wording import order_money, rough_money
+from budgetsweep.scoring.wording import format_order_money, format_rough_money
 from budgetsweep.settings import Flag, NotBool, Section
 
 FEWEST_ITEMS = 100
@@ -75,7 +75,7 @@ class OrderRequest(Section):
 
     @property
     def prices(self) -> Prices[Fraction]:
-        return Prices(exact(self.label_cost), exact(self.item_cost))
+        return Prices(exact_amount(self.label_cost), exact_amount(self.item_cost))
 
     @property
     def metric_asked(self) -> str:
@@ -89,11 +89,11 @@ class OrderRequest(Section):
         return METRICS[self.metric_asked].tolerance
 
     def money(self, amount: float | Fraction) -> str:
-        return order_money(float(amount), self.currency)
+        return format_order_money(float(amount), self.currency)
 
     def rough_money(self, amount: float) -> str:
         """To two figures, for what is forecast and not billed."""
-        return rough_money(amount, self.currency)
+        return format_rough_money(amount, self.currency)
 
     def goal(self, data: Annotations) -> Goal:
         """What to improve. Refuses a question that this pilot cannot answer."""
@@ -216,7 +216,7 @@ def focus_number(data: Annotations, name: str) -> int:
 
 def _focus(data: Annotations, name: str) -> int:
     focus = focus_number(data, name)
-    won = int(wins(data.counts, focus).sum())
+    won = int(is_sole_majority(data.counts, focus).sum())
     if min(won, len(data) - won) < FEWEST_OF_FOCUS:
         raise InputError(
             f'{data.name} is too small to judge "{name}": that class has the most labels on '

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from budgetsweep.budgets.policies import ByProbe
-from budgetsweep.budgets.queues import shuffle
-from budgetsweep.budgets.simulation import replay
+from budgetsweep.budgets.queues import shuffle_labels
+from budgetsweep.budgets.simulation import replay_policy
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
@@ -33,9 +33,12 @@ def rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
     def fits_of(
         repeat: int, test: np.ndarray, rest: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        rest, queues = rest[split.is_sample[rest]][:_MOST_ITEMS], shuffle(data, repeat)
-        chosen = replay(data, policy, queues, repeat, rest, PolicyModels(learner)).counts
-        for counts in (chosen, queues.first(np.isin(np.arange(len(data)), rest[: chosen.sum()]))):
+        rest, queues = rest[split.is_sample[rest]][:_MOST_ITEMS], shuffle_labels(data, repeat)
+        chosen = replay_policy(data, policy, queues, repeat, rest, PolicyModels(learner)).counts
+        for counts in (
+            chosen,
+            queues.counts_after(np.isin(np.arange(len(data)), rest[: chosen.sum()])),
+        ):
             yield replace(weighted_fit(learner, counts), held_rows=test), counts.sum(axis=1)
 
     evidence = cross_validate(learner, split, fits_of)

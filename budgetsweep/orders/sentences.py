@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.budgets.worth import worth
+from budgetsweep.budgets.worth import item_worth
 from budgetsweep.orders.answer import Advice, ClassScore, Line, Order, RoundsSaving
 from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
 from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
-from budgetsweep.scoring.classes import FEWEST_FOR_A_THRESHOLD
+from budgetsweep.scoring.classes import MIN_ITEMS_FOR_THRESHOLD
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.wording import counted, listed, metric_name, percent, rough_money
+from budgetsweep.scoring.wording import (
+    format_count,
+    format_percent,
+    format_rough_money,
+    join_with_and,
+    metric_name,
+)
 
 WARNING = "Warning: "
 _CHECKED_DEPTH = 5
@@ -50,10 +56,13 @@ def score_name(advice: Advice) -> str:
 def describe(line: Line, on_machine_items: bool = False) -> str:
     each = "each of " * (line.items > 1)
     if not line.labels_owned:
-        items = counted(line.items, "machine-labelled item" if on_machine_items else "new item")
-        return f"{counted(line.labels_each, 'label')} on {each}{items}"
+        items = format_count(
+            line.items, "machine-labelled item" if on_machine_items else "new item"
+        )
+        return f"{format_count(line.labels_each, 'label')} on {each}{items}"
     return (
-        f"{counted(line.labels_each, 'more label')} on {each}{counted(line.items, 'item')} that "
+        f"{format_count(line.labels_each, 'more label')} on "
+        f"{each}{format_count(line.items, 'item')} that "
         f"{'have' if each else 'has'} {line.labels_owned}"
     )
 
@@ -102,11 +111,11 @@ def certainty(advice: Advice) -> str:
 def never_predicted(scores: list[ClassScore]) -> list[str]:
     """A warning that must travel with every answer, or nothing."""
     rare = [score for score in scores if score.predicted < _RARELY * score.items]
-    missed = [f'"{s.name}" ({s.predicted:,} of {counted(s.items, "item")})' for s in rare]
+    missed = [f'"{s.name}" ({s.predicted:,} of {format_count(s.items, "item")})' for s in rare]
     if len(missed) > 5:
         missed[4:] = [f"{len(missed) - 4} other classes"]
     never = "all but never" if any(score.predicted for score in rare) else "never"
-    return [f"{WARNING}the model {never} predicts {listed(missed)}."] if missed else []
+    return [f"{WARNING}the model {never} predicts {join_with_and(missed)}."] if missed else []
 
 
 def _buy(decision: Decision) -> Iterator[str]:
@@ -117,12 +126,12 @@ def _buy(decision: Decision) -> Iterator[str]:
     if len(topped := [line for line in order.lines if line.labels_owned]) > 2:
         items = sum(line.items for line in topped)
         fewest = " that have the fewest" * (items < advice.owned_items)
-        labels = counted(order.extra_labels, "more label")
+        labels = format_count(order.extra_labels, "more label")
         what[-len(topped) :] = [f"{labels} on the {items:,} items of yours{fewest}"]
     if order.machine_items:
         what.insert(0, machine_purchase(order))
     left = f", which leaves {money(order.left)}" if order.left and not advice.test_set else ""
-    yield f"Buy {listed(what)}, for {money(order.cost)}{left}."
+    yield f"Buy {join_with_and(what)}, for {money(order.cost)}{left}."
     gain, span = order.gain, "95% interval" if order.checked else "unchecked range"
     yield (
         f"Expect {score_name(advice)} to go from {advice.now.estimate:.3f} to "
@@ -234,8 +243,9 @@ def _class_notes(advice: Advice) -> Iterator[str]:
         and (rare := [s.name for s in advice.classes if s.name not in advice.tags])
     ):
         yield (
-            f"The scores are means over {counted(len(advice.tags), 'tag')}. The pilot has too few "
-            f"items with {listed(rare)} to judge, though the model learns those too."
+            f"The scores are means over {format_count(len(advice.tags), 'tag')}. The pilot has "
+            "too few "
+            f"items with {join_with_and(rare)} to judge, though the model learns those too."
         )
     for warning in never_predicted(advice.classes) * (not advice.tags):
         remedy = " If a class matters most, make it the focus: the order is then about that class."
@@ -249,9 +259,10 @@ def _class_notes(advice: Advice) -> Iterator[str]:
             f"guessing has an average precision of {focus.share:.3f}."
         )
         own = next(score for score in advice.classes if score.name == focus.name)
-        if own.items < FEWEST_FOR_A_THRESHOLD:
+        if own.items < MIN_ITEMS_FOR_THRESHOLD:
             yield (
-                f'{WARNING}these scores rest on {counted(own.items, "item")} of "{focus.name}", '
+                f"{WARNING}these scores rest on {format_count(own.items, 'item')} of "
+                f'"{focus.name}", '
                 "so they are rough. A larger pilot would firm them up."
             )
 
@@ -266,7 +277,7 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
             + (", so this order is about items alone. " if order.new_items else ". ")
             + (
                 f"To learn it, have {items:,} random items labelled again by other people "
-                f"({money(request.prices.of(0, items))} more), and ask again."
+                f"({money(request.prices.cost(0, items))} more), and ask again."
                 if order.new_items
                 else "Put this order's labels on random items, by other people, and ask again."
             )
@@ -286,7 +297,7 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
             f"Nine tenths of the gain comes with the first {most} or so. If the last tenth is "
             "not worth the rest, ask again with that budget."
         )
-    first = next(decision.allocator.stops(decision.money))
+    first = next(decision.allocator.allocation_steps(decision.money))
     if first.new_items and (deepening := order.cost - float(decision.allocator.cost(first))) > 1e-9:
         yield (
             f"The items run out at {money(decision.allocator.cost(first))}. The other "
@@ -303,9 +314,11 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
     depths = sorted((decision.allocation.owned + decision.allocation.new).keys())
     if advice.noise_share and len(depths) > 1:
         shown = depths[:4]
-        weights = worth(np.array(shown), advice.noise_share.estimate)
-        each = [f"{w:.1f} for {counted(k, 'label')}" for k, w in zip(shown, weights, strict=True)]
-        yield f"Train on each item's label shares, with a weight of {listed(each)}."
+        weights = item_worth(np.array(shown), advice.noise_share.estimate)
+        each = [
+            f"{w:.1f} for {format_count(k, 'label')}" for k, w in zip(shown, weights, strict=True)
+        ]
+        yield f"Train on each item's label shares, with a weight of {join_with_and(each)}."
     deepest = order.deepest
     if deepest > 2 * max(_CHECKED_DEPTH, np.median(data.counts.sum(axis=1))):
         yield (
@@ -318,7 +331,8 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
     )
     if deepest > people:
         yield (
-            f"Some items get {deepest} labels, and the pilot has {counted(people, 'annotator')}. "
+            f"Some items get {deepest} labels, and the pilot has "
+            f"{format_count(people, 'annotator')}. "
             "If that is all that you have, set the most labels per item."
         )
 
@@ -352,7 +366,7 @@ def _model_notes(advice: Advice) -> Iterator[str]:
         return
     words = [f"The scores are for {advice.learner}, which `budgetsweep export` trains."]
     for other in advice.models[1:]:
-        cost = rough_money(other.worth_cost or 0, advice.currency)
+        cost = format_rough_money(other.worth_cost or 0, advice.currency)
         if other.worth_labels is None:
             worth = "is too far behind for labels to make up"
         elif other.worth_labels:
@@ -392,12 +406,13 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             "forecast is for more of the same mix; scores are on the other items alone."
         )
     if excluded := advice.excluded_labels:
-        yield f"{counted(excluded, 'label')} of excluded annotators are left out of this."
+        yield f"{format_count(excluded, 'label')} of excluded annotators are left out of this."
     if tests := advice.test_set:
         single = ", scored on single labels" if metric.counts_answers and metric.per_label else ""
         yield (
             f"The test set has a power of 80% at the 5% level{single}. It is sized on the probe "
-            f"and a TF-IDF model, which disagree on {percent(tests.disagreement)} of the items. "
+            f"and a TF-IDF model, which disagree on {format_percent(tests.disagreement)} of the "
+            "items. "
             "Models that disagree more often need a larger one."
             + " With more items to draw from, it may be cheaper."
             * (tests.labels_per_item > 1 and bool(decision.request.available_items))

@@ -4,13 +4,13 @@ import math
 from collections import Counter
 
 from budgetsweep.budgets.allocation import Allocator
-from budgetsweep.budgets.prices import exact
-from budgetsweep.budgets.worth import worth
+from budgetsweep.budgets.prices import exact_amount
+from budgetsweep.budgets.worth import item_worth
 from budgetsweep.orders.answer import Option, Spend
 from budgetsweep.orders.curve import Curve
 from budgetsweep.orders.deciding import FIXED_DEPTHS
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.scoring.wording import counted, expectation
+from budgetsweep.scoring.wording import describe_score, format_count
 
 _DEEPEST = 100
 
@@ -19,7 +19,11 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
     total, noise, share = request.budget or 0, curve.noise_share, curve.noise_share_used
     allocator = Allocator(request.prices, Counter(), share, request.available_items or math.inf)
     depths = range(1, min(request.max_labels_per_item or _DEEPEST, _DEEPEST) + 1 if noise else 2)
-    items = {k: n for k in depths if (n := allocator.at_depth(k, exact(total)).new_items)}
+    items = {
+        k: n
+        for k in depths
+        if (n := allocator.allocation_at_depth(k, exact_amount(total)).new_items)
+    }
     about, opening = (total, metric, request.currency), f"With {request.money(total)}"
     if not items:
         return Spend(*about, f"{request.money(total)} buys no item.")
@@ -27,13 +31,13 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
         return Spend(*about, f"{opening}, buy nothing yet: no model beats the classes' shares.")
 
     def size(k: int, share: float = share) -> float:
-        return items[k] * float(worth(k, share))
+        return items[k] * float(item_worth(k, share))
 
     def shortfall(k: int, share: float = share) -> float:
         return curve.gain(size(k, share), max(size(other, share) for other in items)).estimate
 
     def option(k: int) -> Option:
-        cost, score = request.prices.of(items[k], k * items[k]), curve.expected(size(k), size(k))
+        cost, score = request.prices.cost(items[k], k * items[k]), curve.expected(size(k), size(k))
         beyond = not curve.smallest <= size(k) <= curve.measured
         return Option(k, items[k], k * items[k], float(cost), **vars(score), extrapolated=beyond)
 
@@ -45,9 +49,10 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
         noise and max(shortfall(k, noise.low), shortfall(k, noise.high)) <= request.negligible
     )
     sentence = (
-        f"{opening}, the best {'choice' if decisive else 'guess'} is {counted(k, 'label')} per "
-        f"item on {counted(best.items, 'item')}, for {request.money(best.cost)}: expect "
-        f"{expectation(metric, best.expected)}"
+        f"{opening}, the best {'choice' if decisive else 'guess'} is {format_count(k, 'label')} "
+        "per "
+        f"item on {format_count(best.items, 'item')}, for {request.money(best.cost)}: expect "
+        f"{describe_score(metric, best.expected)}"
         f"{'' if curve.is_checked(size(k)) else ', further from the pilot than has been checked'}."
     )
     options = [option(depth) for depth in sorted({k, *FIXED_DEPTHS} & items.keys())]

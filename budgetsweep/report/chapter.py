@@ -10,9 +10,9 @@ from budgetsweep.orders.conclusions import HEADLINE, Conclusions
 from budgetsweep.report import costs, curves, maps, order, order_tables, tables
 from budgetsweep.report.drawing import Picture
 from budgetsweep.report.tables import TextTable
-from budgetsweep.scoring.partial_input import PartialInput
+from budgetsweep.scoring.partial_input import PartialInputFindings
 from budgetsweep.scoring.study import Study
-from budgetsweep.scoring.wording import metric_name, priced
+from budgetsweep.scoring.wording import describe_arm_with_cost, metric_name
 
 
 @dataclass(eq=False)
@@ -53,7 +53,7 @@ class Chapter:
         if not advice.beats_prior:
             return ["No model is shown to beat the class prior"]
         return [
-            priced(advice.recommended, advice.currency),
+            describe_arm_with_cost(advice.recommended, advice.currency),
             f"{metric_name(metric)} {advice.estimate:.3f}, could lose {advice.could_lose:.3f}",
             *["still improving at the largest budget"] * advice.still_improving,
         ]
@@ -61,9 +61,9 @@ class Chapter:
 
 def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
     chapter = Chapter(found, _about(study))
-    if not len(study.compared):
+    if not len(study.compared_rows):
         return chapter
-    blocks, rows, currency = chapter.blocks, study.compared, costs_in.currency
+    blocks, rows, currency = chapter.blocks, study.compared_rows, costs_in.currency
     unit = currency or "labels" * ((costs_in.label_cost, costs_in.item_cost) == (1, 0))
     chapter.sheets = [order.sheet(one, f"order-{n}") for n, one in enumerate(found.orders, 1)]
     if found.majority_baseline is not None:
@@ -77,12 +77,12 @@ def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
     if found.search:
         blocks.append(costs.search(study, found.search, unit))
     blocks += [tables.spending(s) for name in HEADLINE for s in found.spending if s.metric == name]
-    if found.spending or len(study.uniform) < len(rows):
+    if found.spending or len(study.uniform_rows) < len(rows):
         blocks.append(costs.frontier(study, [s.total for s in found.spending], unit))
-    if len(study.uniform):
+    if len(study.uniform_rows):
         blocks += [curves.accuracy(study), tables.gain(study), curves.divergence(study)]
     blocks += [tables.advice(found.recommendations), tables.scores(study, currency)]
-    if len(study.uniform):
+    if len(study.uniform_rows):
         blocks += [tables.extremes(study), curves.information(study)]
     if found.partial_input:
         blocks += partial_input_blocks(study, found.partial_input)
@@ -96,7 +96,7 @@ def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
     return chapter
 
 
-def partial_input_blocks(study: Study, partial: PartialInput) -> list[Picture | TextTable]:
+def partial_input_blocks(study: Study, partial: PartialInputFindings) -> list[Picture | TextTable]:
     """Draw what the `artifacts` option adds to a chapter.
 
     Args:
@@ -107,8 +107,8 @@ def partial_input_blocks(study: Study, partial: PartialInput) -> list[Picture | 
         The curve of the partial-input model and the table of cue words, where there are any.
     """
     blocks: list[Picture | TextTable] = []
-    if partial.majority is not None:
-        blocks.append(curves.partial_input(study, partial.fields, partial.majority))
+    if partial.majority_accuracy is not None:
+        blocks.append(curves.partial_input(study, partial.fields, partial.majority_accuracy))
     if partial.words:
         blocks.append(tables.cue_words(partial.words, f"Cue words in {partial.fields}"))
     return blocks
@@ -117,7 +117,7 @@ def partial_input_blocks(study: Study, partial: PartialInput) -> list[Picture | 
 def _about(study: Study) -> str:
     data, depth = study.data, study.data.counts.sum(axis=1)
     each = f"{depth.min()}" if depth.min() == depth.max() else f"{depth.min()} to {depth.max()}"
-    seeds = study.compared.seed.nunique()
+    seeds = study.compared_rows.seed.nunique()
     text = f"{len(data):,} items with {each} labels each; {seeds} seed{'s' * (seeds != 1)}."
     if dropped := data.reading.dropped:
         text += (

@@ -7,8 +7,8 @@ import numpy as np
 from budgetsweep.orders.conclusions import HEADLINE
 from budgetsweep.report.drawing import GREY, Picture, cost_axis, panels, style
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.seeds import over_seeds
-from budgetsweep.scoring.study import ARM, Study
+from budgetsweep.scoring.seeds import mean_over_seeds
+from budgetsweep.scoring.study import ARM_COLUMNS, Study
 
 _MOST_POLICIES = 7
 
@@ -20,8 +20,8 @@ def frontier(study: Study, totals: list[float], unit: str) -> Picture:
         "Each mark is a budget with its best strategy and recipe; a line joins one policy on more "
         "and more items. Aim for high accuracy or low KL, as far left as you can.",
     )
-    means = over_seeds(study.compared, ARM, list(HEADLINE))
-    means = means.join(study.compared.groupby(ARM).cost.mean()).reset_index()
+    means = mean_over_seeds(study.compared_rows, ARM_COLUMNS, list(HEADLINE))
+    means = means.join(study.compared_rows.groupby(ARM_COLUMNS).cost.mean()).reset_index()
     policies = list(means.groupby("policy").cost.max().sort_values().index)
     if len(policies) > _MOST_POLICIES:  # too many for a legend: one entry per kind
         kind = {policy: policy.partition("(")[0] for policy in policies}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.scoring.seeds import curve_over_k, over_seeds
+from budgetsweep.scoring.seeds import curve_over_k, mean_over_seeds
 from budgetsweep.scoring.study import Study
 
 MOST_CURVES = 6
@@ -72,7 +72,7 @@ def _level(height: float, **look: Any) -> _Add:
 
 
 def _draw(panel: Any, study: Study, measure: str, title: str) -> None:
-    rows = study.uniform
+    rows = study.uniform_rows
     by_series = rows.groupby(["strategy", "series"])
     best = by_series.kl_nats_calibrated.mean().nsmallest(MOST_CURVES).index
     for number, (strategy, recipe) in enumerate(sorted(best)):
@@ -88,10 +88,10 @@ def _draw(panel: Any, study: Study, measure: str, title: str) -> None:
 
 def _untouched(study: Study, panel: Any, measure: str) -> None:
     rows = study.untouched
-    rows = rows[rows.seed.isin(study.uniform.seed) & rows.k.isin(study.uniform.k)]
+    rows = rows[rows.seed.isin(study.uniform_rows.seed) & rows.k.isin(study.uniform_rows.k)]
     if len(rows):
-        weights = study.uniform.groupby("seed").weight.first()
-        means = over_seeds(rows.assign(weight=rows.seed.map(weights)), "k", [measure])[measure]
+        weights = study.uniform_rows.groupby("seed").weight.first()
+        means = mean_over_seeds(rows.assign(weight=rows.seed.map(weights)), "k", [measure])[measure]
         marker = "x" if len(means) == 1 else ""
         panel.plot(
             means.index, means, color=GREY, linestyle="--", marker=marker, label="not fine-tuned"

@@ -9,7 +9,7 @@ import pandas as pd
 from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
 from budgetsweep.scoring.cartography import REGIONS
 from budgetsweep.scoring.explanations import main_series
-from budgetsweep.scoring.maps import Maps
+from budgetsweep.scoring.maps import DataMaps
 from budgetsweep.scoring.study import Study
 
 MOST_POINTS = 1000
@@ -20,7 +20,7 @@ READING = (
 )
 
 
-def shown_rows(study: Study, maps: Maps) -> pd.DataFrame:
+def shown_rows(study: Study, maps: DataMaps) -> pd.DataFrame:
     """Up to three budgets of one seed, strategy and recipe, from the cheapest to the dearest."""
     series, table = main_series(study), study.table.loc[sorted(maps.regions)]
     rows = table[
@@ -33,7 +33,7 @@ def shown_rows(study: Study, maps: Maps) -> pd.DataFrame:
     return rows.iloc[sorted({0, len(rows) // 2, len(rows) - 1})] if len(rows) else rows
 
 
-def data_maps(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture:
+def data_maps(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture:
     first = rows.iloc[0]
     picture = Picture("data-maps", "Data maps", READING)
     title = f"{study.title} · {first.strategy}, seed {first.seed}"
@@ -59,7 +59,7 @@ def data_maps(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture:
     return picture
 
 
-def map_points(study: Study, maps: Maps, rows: pd.DataFrame) -> dict[str, Any]:
+def map_points(study: Study, maps: DataMaps, rows: pd.DataFrame) -> dict[str, Any]:
     """The same maps for the page, which shows an item's text under the pointer."""
     data = study.data
     sample = np.sort(np.argsort(data.id_hashes)[:MOST_POINTS])
@@ -95,7 +95,7 @@ def map_points(study: Study, maps: Maps, rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def transitions(study: Study, maps: Maps, rows: pd.DataFrame) -> Picture | None:
+def transitions(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture | None:
     table, first = maps.transitions, rows.iloc[0]
     table = table[(table.strategy == first.strategy) & (table.recipe == first.recipe)]
     moved = table[table.from_region != table.to_region]

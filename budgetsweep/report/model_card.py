@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict
 import yaml
 
 from budgetsweep.estimates import Estimate
-from budgetsweep.scoring.wording import counted, listed, metric_name, training
+from budgetsweep.scoring.wording import describe_training, format_count, join_with_and, metric_name
 
 
 class ModelFacts(TypedDict):
@@ -64,8 +64,8 @@ def summary_of(facts: ModelFacts) -> list[str]:
         facts["machine_items"]
     )
     name, layer = metric_name(facts["metric"]), facts["layer"]
-    name += f" over {listed(facts['judged_tags'])}" if "judged_tags" in facts else ""
-    how = f"was trained on {training(facts['strategy'], facts['recipe'])}"
+    name += f" over {join_with_and(facts['judged_tags'])}" if "judged_tags" in facts else ""
+    how = f"was trained on {describe_training(facts['strategy'], facts['recipe'])}"
     if facts["from_probe"]:
         probe = "a probe" + f" on layer {layer}" * bool(layer)
         how = (
@@ -93,7 +93,9 @@ def summary_of(facts: ModelFacts) -> list[str]:
         )
     if thresholds := facts.get("thresholds"):
         each = [f'"{tag}" from {value:.3f}' for tag, value in thresholds.items()]
-        sentences.append(f"Each tag has a probability of its own. `predict` gives {listed(each)}.")
+        sentences.append(
+            f"Each tag has a probability of its own. `predict` gives {join_with_and(each)}."
+        )
     if ends := facts["ends"]:
         sentences.append(
             f"Its tokenizer keeps a long text's first {ends[0]:,} and last {ends[1]:,} characters."
@@ -108,13 +110,13 @@ def summary_of(facts: ModelFacts) -> list[str]:
         sentences.append(
             f'Flag "{facts["focus"]}" from a probability of {facts["threshold"]:.3f}: that has '
             f"recall {facts['recall']:.2f} and precision {facts['precision']:.2f} on items that "
-            f"did not choose it. It rests on {counted(facts['focus_items'], 'item')} of that "
+            f"did not choose it. It rests on {format_count(facts['focus_items'], 'item')} of that "
             f"class, {basis}."
         )
     elif "focus" in facts:
         sentences.append(f'No held-out item is "{facts["focus"]}", so it has no threshold.')
     if missed := [f'"{name}"' for name in facts["never_predicted"]]:
-        sentences.append(f"Warning: the likeliest class is all but never {listed(missed)}.")
+        sentences.append(f"Warning: the likeliest class is all but never {join_with_and(missed)}.")
     return sentences
 
 
@@ -160,7 +162,8 @@ def model_card(facts: ModelFacts) -> str:
     paragraphs = [
         _metadata(facts),
         f"# A classifier for {plain(facts['dataset'])}",
-        f"Its classes are {plain(listed(list(facts['classes'])))}. A probability is the share of "
+        f"Its classes are {plain(join_with_and(list(facts['classes'])))}. A probability is the "
+        "share of "
         "annotators who are expected to give that class.",
         use,
         *map(plain, summary_of(facts)),

@@ -8,7 +8,7 @@ from budgetsweep.report import order_tables
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels, style
 from budgetsweep.report.rendering import render
 from budgetsweep.report.tables import TextTable
-from budgetsweep.scoring.wording import counted, metric_name
+from budgetsweep.scoring.wording import format_count, metric_name
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _curve(advice: Advice, name: str) -> Picture:
         panel.fill_between(costs, low, high, color=COLOURS[0], alpha=0.12, linewidth=0)
         panel.plot(costs, middle, color=COLOURS[0], label="expected")
         for number, other in enumerate(advice.alternatives, 1):
-            label = f"{counted(other.labels_per_item, 'label')} each"
+            label = f"{format_count(other.labels_per_item, 'label')} each"
             panel.plot(
                 other.cost,
                 gain_at(other.expected.estimate),

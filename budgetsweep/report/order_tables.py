@@ -5,7 +5,7 @@ from budgetsweep.orders.machine_sentences import machine_conditions
 from budgetsweep.orders.sentences import WARNING, describe, human_purchases, score_name
 from budgetsweep.report.tables import TextTable, number_cell
 from budgetsweep.scoring.machine import MachineComparison
-from budgetsweep.scoring.wording import counted
+from budgetsweep.scoring.wording import format_count
 
 
 def cautions_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
@@ -44,10 +44,10 @@ def _machine_lines(advice: Advice) -> list[tuple[str, int, float]]:
         return []
     lines, owned = [], order.machine_items_owned
     if owned:
-        words = f"{counted(owned, 'new item')} with the pool's machine label"
+        words = f"{format_count(owned, 'new item')} with the pool's machine label"
         lines.append((words, 0, owned * advice.item_cost))
     if items := order.machine_items - owned:
-        words = f"A machine label on each of {counted(items, 'new item')}"
+        words = f"A machine label on each of {format_count(items, 'new item')}"
         lines.append((words, items, items * (advice.machine_cost + advice.item_cost)))
     return lines
 
@@ -67,7 +67,7 @@ def choices(advice: Advice) -> TextTable:
         ]
     rows += [
         [
-            f"{counted(other.labels_per_item, 'label')} per item",
+            f"{format_count(other.labels_per_item, 'label')} per item",
             f"{other.new_items:,}",
             advice.money(other.cost),
             other.expected.describe(),

@@ -7,7 +7,7 @@ from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels
 from budgetsweep.report.order import sheet
 from budgetsweep.report.rendering import render
 from budgetsweep.report.tables import TextTable
-from budgetsweep.scoring.wording import counted
+from budgetsweep.scoring.wording import format_count
 
 
 def money_table(receipt: Receipt) -> TextTable:
@@ -19,7 +19,10 @@ def money_table(receipt: Receipt) -> TextTable:
         ["Left", money(receipt.left), ""],
     ]
     return TextTable(
-        "The money", f"After {counted(receipt.rounds, 'round')}.", ["", "Amount", "Labels"], rows
+        "The money",
+        f"After {format_count(receipt.rounds, 'round')}.",
+        ["", "Amount", "Labels"],
+        rows,
     )
 
 

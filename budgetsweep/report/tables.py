@@ -10,9 +10,9 @@ from budgetsweep.scoring import explanations
 from budgetsweep.scoring.cues import WordCounts
 from budgetsweep.scoring.metrics import fit_metrics
 from budgetsweep.scoring.recommendation import Recommendation
-from budgetsweep.scoring.seeds import over_seeds
-from budgetsweep.scoring.study import ARM, Study
-from budgetsweep.scoring.wording import metric_name, money
+from budgetsweep.scoring.seeds import mean_over_seeds
+from budgetsweep.scoring.study import ARM_COLUMNS, Study
+from budgetsweep.scoring.wording import format_cost, metric_name
 
 _MOST_ROWS = 60
 
@@ -54,7 +54,7 @@ def advice(recommendations: list[Recommendation]) -> TextTable:
         [
             metric_name(entry.metric),
             f"{arm.describe()}; {arm.strategy}",
-            money(arm.cost, entry.currency),
+            format_cost(arm.cost, entry.currency),
             entry.expected.describe(),
             f"{entry.could_lose:.3f}",
             entry.safe.describe() if entry.safe else "none shown",
@@ -76,14 +76,14 @@ def spending(spend: Spend) -> TextTable:
         [
             str(option.k),
             f"{option.items:,}",
-            money(option.cost, spend.currency),
+            format_cost(option.cost, spend.currency),
             option.expected.describe(),
             "extrapolated" if option.extrapolated else "within the pilot",
         ]
         for option in spend.options
     ]
     name = metric_name(spend.metric)
-    title = f"Ways to spend {money(spend.total, spend.currency)} from scratch: {name}"
+    title = f"Ways to spend {format_cost(spend.total, spend.currency)} from scratch: {name}"
     return TextTable(
         title,
         "The same total at each depth, as if no labels were owned.",
@@ -100,7 +100,7 @@ def gain(study: Study) -> TextTable:
             f"{row.from_k} to {row.to_k}",
             *(f"{100 * value:+.1f}" for value in row[-3:]),
         ]
-        for row in explanations.split_gain(study).head(_MOST_ROWS).itertuples()
+        for row in explanations.decompose_gain(study).head(_MOST_ROWS).itertuples()
     ]
     return TextTable(
         "Where the apparent gain comes from",
@@ -158,8 +158,8 @@ def scores(study: Study, currency: str) -> TextTable:
     )
     names = {metric.key: metric.heading for metric in metrics if metric.heading}
     names |= {"tie_rate": "Ties", "ran_out_rate": "Ran out"}
-    means = over_seeds(study.compared, ARM, list(names))
-    means = means.join(study.compared.groupby(ARM)[["items", "labels", "cost"]].mean())
+    means = mean_over_seeds(study.compared_rows, ARM_COLUMNS, list(names))
+    means = means.join(study.compared_rows.groupby(ARM_COLUMNS)[["items", "labels", "cost"]].mean())
     means = means.sort_values("cost", kind="stable")
     step = -(-len(means) // _MOST_ROWS)
     rows = [
@@ -169,7 +169,7 @@ def scores(study: Study, currency: str) -> TextTable:
             recipe,
             f"{row['items']:,.0f}",
             f"{row.labels / row['items']:.1f}",
-            money(row.cost, currency),
+            format_cost(row.cost, currency),
         ]
         + [f"{row[name]:.3f}" for name in names]
         for (policy, _, strategy, recipe), row in means.iloc[::step].iterrows()
@@ -212,7 +212,7 @@ def cue_words(table: WordCounts, title: str) -> TextTable:
             name,
             ", ".join(
                 f"{table.words[row][:40]} ({table.counts[row, column]:,}/{table.totals[row]:,})"
-                for row in table.cues(column)
+                for row in table.cue_rows(column)
             ),
         ]
         for column, name in enumerate(table.classes)

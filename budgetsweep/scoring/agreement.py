@@ -12,14 +12,14 @@ def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | Non
     α = 1 − observed / expected disagreement between pairs of labels. Only items with two or more
     labels have pairs. 1 is full agreement and 0 is chance.
     """
-    if why_no_alpha(counts):
+    if why_alpha_is_undefined(counts):
         return None
     return float(_alphas(counts, ordinal, 0)[0])
 
 
 def alpha_interval(counts: np.ndarray, ordinal: bool = False) -> tuple[float, float] | None:
     """95%, by resampling items. Ordinal distances are kept as they are."""
-    if why_no_alpha(counts):
+    if why_alpha_is_undefined(counts):
         return None
     low, high = np.nanquantile(
         _alphas(counts, ordinal, 1_000 if len(counts) < 20_000 else 200), [0.025, 0.975]
@@ -29,7 +29,7 @@ def alpha_interval(counts: np.ndarray, ordinal: bool = False) -> tuple[float, fl
 
 def fleiss_kappa(counts: np.ndarray) -> float | None:
     """Where items have different numbers of labels, each with two or more counts alike."""
-    if why_no_alpha(counts):
+    if why_alpha_is_undefined(counts):
         return None
     paired, depth = _paired(counts)
     agreeing = (((paired * paired).sum(axis=1) - depth) / (depth * (depth - 1))).mean()
@@ -37,7 +37,7 @@ def fleiss_kappa(counts: np.ndarray) -> float | None:
     return float((agreeing - shares @ shares) / (1 - shares @ shares))
 
 
-def why_no_alpha(counts: np.ndarray) -> str | None:
+def why_alpha_is_undefined(counts: np.ndarray) -> str | None:
     """Why α is undefined for these counts, or None where it is defined."""
     paired, depth = _paired(counts)
     if not len(depth):

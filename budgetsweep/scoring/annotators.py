@@ -54,7 +54,7 @@ def annotators(data: Annotations) -> list[AnnotatorRecord]:
     )
 
 
-def flagged_note(data: Annotations) -> str | None:
+def flagged_annotators_note(data: Annotations) -> str | None:
     """Without their ids, since notes end up in reports."""
     people = annotators(data) if data.names_annotators else []
     if not (flagged := [person for person in people if person.flagged]):

@@ -81,7 +81,7 @@ class Observations:
         of_prior = [joined(prior, column) for column in columns] if prior else []
         return cls(item, seed, values, gold[0] if gold else None, *of_prior)
 
-    def of(self, arms: np.ndarray) -> Self:
+    def select_arms(self, arms: np.ndarray) -> Self:
         """The observations of these arms alone."""
         gold = None if self.gold is None else self.gold[arms]
         return replace(self, values=self.values[arms], gold=gold)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import brentq, minimize
 
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
-TEMPERATURES = (0.05, 50.0)
+TEMPERATURE_RANGE = (0.05, 50.0)
 PRIOR_LABELS = 10
 _MANY_CLASSES = 20
 
@@ -18,7 +18,7 @@ def log_softmax(logits: np.ndarray, questions: int = 1) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
-def fit_temperature(logits: np.ndarray, counts: np.ndarray, fill_to: int = 0) -> float:
+def fit_temperature(logits: np.ndarray, counts: np.ndarray, min_total_labels: int = 0) -> float:
     """The T that minimises the cross-entropy of softmax(logits / T); 1 with nothing to fit on.
 
     The model's own predictions count as PRIOR_LABELS more labels. Otherwise a few dev labels
@@ -28,13 +28,13 @@ def fit_temperature(logits: np.ndarray, counts: np.ndarray, fill_to: int = 0) ->
     """
     if not len(logits) or not np.ptp(logits, axis=1).any():
         return 1.0
-    trust = counts.sum() / max(counts.sum() + PRIOR_LABELS, fill_to)
-    human = trust * shares(counts) + (1 - trust) * np.exp(log_softmax(logits))
+    trust = counts.sum() / max(counts.sum() + PRIOR_LABELS, min_total_labels)
+    human = trust * label_shares(counts) + (1 - trust) * np.exp(log_softmax(logits))
 
     def slope(temperature: float) -> float:
         return float(((np.exp(log_softmax(logits / temperature)) - human) * logits).sum())
 
-    coldest, hottest = TEMPERATURES
+    coldest, hottest = TEMPERATURE_RANGE
     if slope(hottest) >= 0:
         return hottest
     if slope(coldest) <= 0:
@@ -42,7 +42,7 @@ def fit_temperature(logits: np.ndarray, counts: np.ndarray, fill_to: int = 0) ->
     return float(brentq(slope, coldest, hottest, xtol=1e-7))
 
 
-def calibrate(
+def fit_class_calibration(
     scores: np.ndarray, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per class, the scale and bias that turn scores into logits, by Newton's method.

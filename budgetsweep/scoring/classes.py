@@ -7,12 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
-FEWEST_FOR_A_THRESHOLD = 30
+MIN_ITEMS_FOR_THRESHOLD = 30
 """Items of the class."""
 _THRESHOLD_FOLDS = 5
 
 
-def wins(counts: np.ndarray, focus: int) -> np.ndarray:
+def is_sole_majority(counts: np.ndarray, focus: int) -> np.ndarray:
     """Items on which this class has more labels than any other."""
     return counts[:, focus] > np.delete(counts, focus, axis=1).max(axis=1)
 
@@ -26,7 +26,7 @@ def log_probs_against_rest(log_probs: np.ndarray, focus: int) -> np.ndarray:
     return np.column_stack([rest, log_probs[:, focus]])
 
 
-def correct(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def is_correct_prediction(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Say for each item whether the predicted class is one that most people chose.
 
     Args:
@@ -39,7 +39,7 @@ def correct(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return counts[np.arange(len(counts)), predicted] == counts.max(axis=1)
 
 
-def gold_for(predicted: np.ndarray, counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
+def resolve_gold(predicted: np.ndarray, counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
     """Choose the one true class per item that a confusion matrix needs.
 
     Args:
@@ -50,7 +50,7 @@ def gold_for(predicted: np.ndarray, counts: np.ndarray, majority: np.ndarray) ->
     Returns:
         The predicted class where it ties for first place, and otherwise the majority.
     """
-    return np.where(correct(predicted, counts), predicted, majority)
+    return np.where(is_correct_prediction(predicted, counts), predicted, majority)
 
 
 def confusion_totals(
@@ -90,7 +90,7 @@ def weighted_confusion_totals(
         Per class, the weights of its right predictions, of all its predictions and of its items.
     """
     predicted = log_probs.argmax(axis=1)
-    gold = gold_for(predicted, counts, majority)
+    gold = resolve_gold(predicted, counts, majority)
     rows, every_item = np.arange(len(gold)), np.ones(len(gold))
 
     def total(columns: np.ndarray, counted: np.ndarray) -> np.ndarray:
@@ -114,7 +114,9 @@ def best_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
     return float(thresholds[(found / (flagged + found[-1])).argmax()]) if len(found) else np.inf
 
 
-def flag_held_out(scores: np.ndarray, positive: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def flag_with_held_out_thresholds(
+    scores: np.ndarray, positive: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
     """Which items reach a threshold that was chosen without their own group."""
     flagged, fold_of = np.zeros(len(scores), dtype=bool), groups % _THRESHOLD_FOLDS
     for fold in range(_THRESHOLD_FOLDS):

@@ -39,23 +39,23 @@ class Differences:
         return self.gain + self.margin
 
 
-def compare(scores: ArmScores, higher_is_better: bool) -> Differences:
+def compare_arms(scores: ArmScores, higher_is_better: bool) -> Differences:
     """Every row against every other."""
     quality = scores.estimate if higher_is_better else -scores.estimate
     first, second = np.triu_indices(len(quality), 1)
     margin = np.zeros((len(quality), len(quality)))
-    margin[first, second] = margin[second, first] = margins(scores, first, second)
+    margin[first, second] = margin[second, first] = difference_margins(scores, first, second)
     return Differences(quality[:, None] - quality, margin)
 
 
-def own_margins(scores: ArmScores) -> np.ndarray:
+def score_margins(scores: ArmScores) -> np.ndarray:
     """Half-widths for the rows' own scores. They hold for all rows, so also for a chosen one."""
     rows = len(scores.per_seed)
-    with_zero = scores.combined(np.eye(rows + 1, rows))
-    return margins(with_zero, np.arange(rows), np.full(rows, rows))
+    with_zero = scores.combine(np.eye(rows + 1, rows))
+    return difference_margins(with_zero, np.arange(rows), np.full(rows, rows))
 
 
-def margins(scores: ArmScores, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def difference_margins(scores: ArmScores, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Half-widths for the differences between the rows `first` and the rows `second`."""
     if not len(first):
         return np.zeros(0)
@@ -69,12 +69,12 @@ def margins(scores: ArmScores, first: np.ndarray, second: np.ndarray) -> np.ndar
     item_noise = variance(scores.item_covariance)
     largest = _largest_errors(scores.item_covariance, first, second, item_noise, rng)
     by_items = _critical_value(largest, max(scores.items - 1, 1), rng)
-    item_noise = item_noise + scores.unseen_variance
+    item_noise = item_noise + scores.unseen_disagreement_variance
     freedom = scores.seeds - 1
     if not freedom:
         return by_items * np.sqrt(_ONE_SEED_INFLATION * item_noise)
 
-    shown = variance(scores.shown_covariance)
+    shown = variance(scores.between_seed_covariance)
     spread = variance(np.cov(scores.per_seed)) / scores.seeds
     pooled, pooled_freedom = _pool(scores, first, second, spread, shown)
     by_seeds = max(_critical_value(largest, pooled_freedom, rng), by_items)
@@ -125,9 +125,9 @@ def _pool(
     # The median, rescaled to a mean, keeps one unstable recipe from widening every interval.
     typical = min(ratios.mean(), np.median(ratios) * freedom / chdtri(freedom, 0.5))
     # Satterthwaite's count of the independent comparisons in that mean.
-    weights = np.zeros(scores.shown_covariance.shape)
+    weights = np.zeros(scores.between_seed_covariance.shape)
     weights[first[noisy], second[noisy]] = 1 / shown[noisy]
     weights += weights.T
-    product = (np.diag(weights.sum(axis=1)) - weights) @ scores.shown_covariance
+    product = (np.diag(weights.sum(axis=1)) - weights) @ scores.between_seed_covariance
     independent = np.trace(product) ** 2 / np.sum(product * product.T)
     return float(typical), freedom * float(np.clip(independent, 1, _MOST_POOLED))

@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from budgetsweep.budgets.simulation import majority
+from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 
-CUES = 20
+CUES_PER_CLASS = 20
 MIN_COUNT = 11
 """Han, Kim and Oh (2020) take constraint words from those used more than 10 times."""
 
@@ -42,7 +42,7 @@ class _WordCharacters(dict[int, str]):
 _CHARACTERS = _WordCharacters({ord("'"): "'", ord("’"): "'"})
 
 
-def words_in(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """A text's words in lower case. The writing task's words.js must split in the same way."""
     return _WORD.findall(unicodedata.normalize("NFC", text).lower().translate(_CHARACTERS))
 
@@ -63,7 +63,7 @@ class WordCounts:
     classes: tuple[str, ...]
     counts: np.ndarray
     """Words × classes."""
-    texts: int
+    text_count: int
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -80,14 +80,14 @@ class WordCounts:
 
         They are shared out as the classes' words are, or rare words would lead in rare classes.
         """
-        return self._pmi(np.sqrt(self.texts) / 10)
+        return self._pmi(np.sqrt(self.text_count) / 10)
 
-    def cues(self, column: int, most: int = CUES) -> np.ndarray:
+    def cue_rows(self, column: int, most: int = CUES_PER_CLASS) -> np.ndarray:
         """The rows of the words that point to a class most."""
         order = np.lexsort((-self.totals, -self.smoothed_pmi_bits[:, column].round(9)))
         return order[self.pmi_bits[order, column].round(9) > 0][:most]
 
-    def constraints(
+    def constraint_rows(
         self, column: int, most: int, min_count: int, stop_words: Collection[str]
     ) -> np.ndarray:
         """The rows of the words that a class avoids most. Ties go to the more frequent word."""
@@ -105,7 +105,7 @@ class WordCounts:
 
 def count_words(data: Annotations, fields: Sequence[str]) -> WordCounts:
     """Count these fields' words by majority label. Options count as right or wrong ones."""
-    gold, classes = majority(data, data.counts, 0), data.classes
+    gold, classes = majority_labels(data, data.counts, 0), data.classes
     texts = [text for name in fields for text in data.texts[name]]
     labels = np.tile(gold, len(fields))
     if tuple(fields) == data.choices:
@@ -118,7 +118,7 @@ def count_words(data: Annotations, fields: Sequence[str]) -> WordCounts:
         )
     uses: list[Counter[str]] = [Counter() for _ in classes]
     for text, label in zip(texts, labels.tolist(), strict=True):
-        uses[label].update(words_in(text))
+        uses[label].update(split_words(text))
     words = tuple(sorted(set().union(*uses)))
     if not words:
         raise InputError(f"{data.name}: {', '.join(fields)} holds no words. Name another field.")

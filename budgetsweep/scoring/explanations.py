@@ -7,33 +7,33 @@ import pandas as pd
 
 from budgetsweep.scoring.agreement import krippendorff_alpha
 from budgetsweep.scoring.cartography import REGIONS
-from budgetsweep.scoring.maps import Maps
-from budgetsweep.scoring.seeds import over_seeds
+from budgetsweep.scoring.maps import DataMaps
+from budgetsweep.scoring.seeds import mean_over_seeds
 from budgetsweep.scoring.study import Study
 
-SERIES = ["strategy", "series"]
+SERIES_COLUMNS = ["strategy", "series"]
 
 
 def accuracy_range(study: Study) -> pd.DataFrame:
     """The lowest and highest mean accuracy over k, scored both ways, each with its k."""
     records = []
-    for (strategy, recipe), rows in study.uniform.groupby(SERIES, sort=False):
+    for (strategy, recipe), rows in study.uniform_rows.groupby(SERIES_COLUMNS, sort=False):
         for measure in ("accuracy_at_k", "accuracy"):
-            means = over_seeds(rows, "k", [measure])[measure]
+            means = mean_over_seeds(rows, "k", [measure])[measure]
             ends = means.min(), means.idxmin(), means.max(), means.idxmax()
             records.append((strategy, recipe, measure, *ends))
     columns = ["strategy", "recipe", "measure", "lowest", "lowest_k", "highest", "highest_k"]
     return pd.DataFrame(records, columns=columns)
 
 
-def split_gain(study: Study) -> pd.DataFrame:
+def decompose_gain(study: Study) -> pd.DataFrame:
     """The rise of `accuracy_at_k` from the smallest k to the largest, in two parts.
 
     The smallest k's model is scored again on the largest k's test labels. What that adds is
     due to cleaner test labels, and the rest to a better model.
     """
     records = []
-    for (strategy, recipe), rows in study.uniform.groupby(SERIES, sort=False):
+    for (strategy, recipe), rows in study.uniform_rows.groupby(SERIES_COLUMNS, sort=False):
         small, large = (rows[rows.k == k] for k in (rows.k.min(), rows.k.max()))
         if rows.k.nunique() < 2:
             continue
@@ -41,7 +41,7 @@ def split_gain(study: Study) -> pd.DataFrame:
         for first, last in zip(small.index, large.index, strict=True):
             test, purchase = study.scores[first].per_item, study.purchases[last]
             right = test["predicted"] == purchase.gold[test["row"]]
-            rescored.append(right[purchase.labelled[test["row"]]].mean())
+            rescored.append(right[purchase.is_labelled[test["row"]]].mean())
         start, middle, end = (
             np.average(scores, weights=small.weight)
             for scores in (small.accuracy_at_k, rescored, large.accuracy_at_k)
@@ -54,9 +54,9 @@ def split_gain(study: Study) -> pd.DataFrame:
 
 def main_series(study: Study) -> pd.DataFrame:
     """The curve that is shown where one must stand for all: the best on KL at its largest k."""
-    rows = study.uniform if len(study.uniform) else study.compared
+    rows = study.uniform_rows if len(study.uniform_rows) else study.compared_rows
     dearest = rows[rows.policy == rows.policy[rows.cost.idxmax()]]
-    means = over_seeds(dearest, SERIES, ["kl_nats_calibrated"]).kl_nats_calibrated
+    means = mean_over_seeds(dearest, SERIES_COLUMNS, ["kl_nats_calibrated"]).kl_nats_calibrated
     if "distribution" in means.index:
         means = means[["distribution"]]
     strategy, series = means.idxmin()
@@ -79,9 +79,9 @@ def lowest_pvi(study: Study, count: int = 10) -> pd.DataFrame:
     return items.nsmallest(count, "pvi_bits").reset_index()
 
 
-def tag_summary(study: Study, maps: Maps) -> dict[str, Any]:
+def tag_summary(study: Study, maps: DataMaps) -> dict[str, Any]:
     """At the dearest budget, over its seeds."""
-    rows, counts = study.compared, study.data.counts
+    rows, counts = study.compared_rows, study.data.counts
     dearest = rows.index[rows.cost >= 0.95 * rows.cost.max()]
     pvi = np.concatenate(
         [study.scores[n].per_item["v_information_bits_calibrated"] for n in dearest]

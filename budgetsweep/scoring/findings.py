@@ -3,16 +3,16 @@
 import numpy as np
 
 from budgetsweep.scoring.study import Study
-from budgetsweep.scoring.wording import counted
+from budgetsweep.scoring.wording import format_count
 
 _RAN_OUT = 0.05
 _DOMINANT = 0.1
 """A group with more than this share of the items overfills a fold."""
 
 
-def caveats(study: Study, complete: bool) -> tuple[str, ...]:
+def list_caveats(study: Study, complete: bool) -> tuple[str, ...]:
     """What must travel with every piece of advice, also to those who never open the report."""
-    table, rows, found = study.table, study.compared, []
+    table, rows, found = study.table, study.compared_rows, []
     if absent := sorted(set(table.policy) - set(rows.policy)):
         found.append(f"{_some(absent)} had too few usable fits to be considered.")
     if broken := sorted(set(table.recipe[table.chosen & table.accuracy.isna()])):
@@ -35,7 +35,8 @@ def caveats(study: Study, complete: bool) -> tuple[str, ...]:
         and large.sum() > sizes.sum() / 5
     ):
         found.append(
-            f"{large.sum() / sizes.sum():.0%} of the items are in {counted(len(large), 'group')} "
+            f"{large.sum() / sizes.sum():.0%} of the items are in "
+            f"{format_count(len(large), 'group')} "
             "of copies of a text, or of one group_by value, so scores mostly show how those "
             "happen to go. Remove the copies or group more finely"
             + (", and use ten seeds, which test every item." if rows.seed.nunique() < 10 else ".")
@@ -49,7 +50,7 @@ def _some(names: list[str]) -> str:
     return "; ".join(names[:4]) + " and others" * (len(names) > 4)
 
 
-def warnings(study: Study, best_epoch: bool) -> list[str]:
+def list_warnings(study: Study, best_epoch: bool) -> list[str]:
     table, found = study.table, []
     for flagged, problem in (
         (
@@ -66,7 +67,7 @@ def warnings(study: Study, best_epoch: bool) -> list[str]:
         if flagged.any():
             where = _some(list(dict.fromkeys(table.policy[flagged])))
             found.append(f"{flagged.sum():,} of {len(table):,} points ({where}) {problem}.")
-    if left_out := table.chosen.sum() - len(study.compared):
+    if left_out := table.chosen.sum() - len(study.compared_rows):
         found.append(
             f"{left_out:,} points are in results.csv but not in curves or advice, which compare "
             "budgets only on the seeds that all of them have usable fits for."

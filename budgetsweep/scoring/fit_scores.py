@@ -9,7 +9,7 @@ from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.data.splits import Role
 from budgetsweep.scoring import classes, metrics
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
-from budgetsweep.scoring.cartography import Dynamics, dynamics
+from budgetsweep.scoring.cartography import TrainingDynamics, compute_dynamics
 from budgetsweep.scoring.information import log_prior, pvi_bits
 from budgetsweep.scoring.metric_types import PerItem, mean_of_known
 
@@ -51,7 +51,7 @@ class FitScores:
     per_item: dict[str, np.ndarray] = field(default_factory=dict)
     """For the test items, the values behind each measure and the calibrated `log_probs`.
     Empty if the logits are not finite."""
-    dynamics: Dynamics | None = None
+    dynamics: TrainingDynamics | None = None
 
 
 class EpochChoice(NamedTuple):
@@ -78,17 +78,17 @@ def score_fit(
         return FitScores(dict.fromkeys(MEASURES, np.nan) | {"collapsed": False, "diverged": True})
 
     rows = purchase.held_rows
-    dev = (purchase.roles[rows] == Role.DEV) & purchase.labelled[rows]
+    dev = (purchase.roles[rows] == Role.DEV) & purchase.is_labelled[rows]
     dev_labels = held[:, dev], purchase.counts[rows[dev]]
     epoch, temperature, criterion = choose_epoch(*dev_labels, best_epoch, by)
-    per_item = judge(inputs, epoch, temperature, Role.TEST)
+    per_item = score_items(inputs, epoch, temperature, Role.TEST)
     trained = (
         len(held) if seen is None else min(len(seen), len(held))
     )  # a start from the probe is epoch 0
     epochs = [_losses(inputs, number, dev) for number in range(-trained, 0)] or [{}]
     first, last = (epochs[end].get("train_loss", 0.0) for end in (0, -1))
     one_answer = len(set(held[epoch].argmax(axis=1))) == 1
-    values = summarise(per_item, inputs.ordinal) | {
+    values = summarise_item_scores(per_item, inputs.ordinal) | {
         "epoch": epoch + 1 + trained - len(held),
         "temperature": temperature,
         "dev_criterion": criterion,
@@ -98,10 +98,12 @@ def score_fit(
     }
     if seen is None or len(seen) < 2:
         return FitScores(values, epochs, per_item)
-    return FitScores(values, epochs, per_item, dynamics(seen, purchase.gold[purchase.train_rows]))
+    return FitScores(
+        values, epochs, per_item, compute_dynamics(seen, purchase.gold[purchase.train_rows])
+    )
 
 
-def judge(
+def score_items(
     inputs: ScoringInput, epoch: int, temperature: float, role: Role
 ) -> dict[str, np.ndarray]:
     """Per-item scores of the held-out items that have this role."""
@@ -109,18 +111,18 @@ def judge(
     part = purchase.roles[purchase.held_rows] == role
     rows, logits = purchase.held_rows[part], inputs.held_logits[epoch, part]
     counts, predicted = inputs.reference[rows], logits.argmax(axis=1)
-    human, raw = metrics.shares(counts), log_softmax(logits)
+    human, raw = metrics.label_shares(counts), log_softmax(logits)
     calibrated = log_softmax(logits / temperature)
     if inputs.null_logits is None:
         null = log_prior(purchase.targets(inputs.strategy))
     else:
         null = log_softmax(inputs.null_logits[part])
-    bought = purchase.labelled[rows]
+    bought = purchase.is_labelled[rows]
     at_k = purchase.counts[rows] / np.maximum(purchase.counts[rows].sum(axis=1, keepdims=True), 1)
     scores = {
         "row": rows,
         "predicted": predicted,
-        "gold": classes.gold_for(predicted, counts, inputs.reference_gold[rows]),
+        "gold": classes.resolve_gold(predicted, counts, inputs.reference_gold[rows]),
         "accuracy_at_k": np.where(bought, predicted == purchase.gold[rows], np.nan),
         "v_information_bits_at_k": np.where(bought, pvi_bits(at_k, raw, null), np.nan),
         "v_information_bits": pvi_bits(human, raw, null),
@@ -138,7 +140,7 @@ def judge(
     }
 
 
-def summarise(per_item: PerItem, is_ordinal: bool) -> dict[str, float]:
+def summarise_item_scores(per_item: PerItem, is_ordinal: bool) -> dict[str, float]:
     """Reduce a fit's results on the items to its scores in results.csv.
 
     Args:
@@ -158,8 +160,8 @@ def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
     if not len(counts):
         return np.nan
     if by == "accuracy":
-        return float(1 - classes.correct(logits.argmax(axis=1), counts).mean())
-    human = metrics.shares(counts)
+        return float(1 - classes.is_correct_prediction(logits.argmax(axis=1), counts).mean())
+    human = metrics.label_shares(counts)
     temperature = fit_temperature(logits, counts) if by == "calibrated_loss" else 1.0
     return float(metrics.cross_entropy_nats(human, log_softmax(logits / temperature)).mean())
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from budgetsweep.budgets.worth import FEWEST_REPEATED_ITEMS
+from budgetsweep.budgets.worth import MIN_REPEATED_ITEMS
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
     """On random items, and on those with several labels where they are enough."""
     if not data.machine or not (usable := data.machine.known & ~data.is_chosen).any():
         return None
-    paired = (usable & data.is_random_multi_annotated).sum() >= FEWEST_REPEATED_ITEMS
+    paired = (usable & data.is_random_multi_annotated).sum() >= MIN_REPEATED_ITEMS
     rows = usable & data.is_random_multi_annotated if paired else usable
     counts, said = data.counts[rows], np.eye(len(data.classes))[data.machine.label[rows]]
-    human = shares(counts)
+    human = label_shares(counts)
     another = (counts - 1) / np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
     given, by_machine, by_person = ((human * other).mean(axis=0) for other in (1, said, another))
     classes = [

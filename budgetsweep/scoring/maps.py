@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from budgetsweep.scoring.cartography import REGIONS, regions, transitions
+from budgetsweep.scoring.cartography import REGIONS, assign_regions, count_transitions
 from budgetsweep.scoring.study import Study
 
 TRANSITION_COLUMNS = [
@@ -16,7 +16,7 @@ TRANSITION_COLUMNS = [
 
 
 @dataclass(frozen=True, eq=False)
-class Maps:
+class DataMaps:
     regions: dict[int, np.ndarray] = field(default_factory=dict)
     """A row of the study's table → the region of each of its training items."""
     thresholds: dict[tuple[str, str], float] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Maps:
     """`comparison` is `budget` from the smallest k, or `noise` between two seeds at one k."""
 
 
-def compute_maps(study: Study, percentile: float, easy_confidence: float) -> Maps:
+def compute_maps(study: Study, percentile: float, easy_confidence: float) -> DataMaps:
     dynamics = study.dynamics
     found: dict[int, np.ndarray] = {}
     thresholds, moves = {}, []
@@ -44,7 +44,9 @@ def compute_maps(study: Study, percentile: float, easy_confidence: float) -> Map
             smallest = rows[rows.policy == rows.policy[rows.cost.idxmin()]]
         variability = np.concatenate([dynamics[row].variability for row in smallest.index])
         thresholds[series] = threshold = float(np.percentile(variability, percentile))
-        found |= {row: regions(dynamics[row], threshold, easy_confidence) for row in rows.index}
+        found |= {
+            row: assign_regions(dynamics[row], threshold, easy_confidence) for row in rows.index
+        }
 
         row_at = dict(zip(zip(uniform.k, uniform.seed, strict=True), uniform.index, strict=True))
         ks, seeds = sorted(set(uniform.k)), sorted(set(uniform.seed))
@@ -52,7 +54,9 @@ def compute_maps(study: Study, percentile: float, easy_confidence: float) -> Map
         pairs += [("noise", (k, one), (k, two)) for k in ks for one, two in pairwise(seeds)]
         for comparison, start, end in pairs:
             if start in row_at and end in row_at:
-                matrix = transitions(over_all_items(row_at[start]), over_all_items(row_at[end]))
+                matrix = count_transitions(
+                    over_all_items(row_at[start]), over_all_items(row_at[end])
+                )
                 moved = matrix.sum() - matrix.trace()
                 where = (study.data.name, study.model, *series, comparison)
                 where += (int(start[0]), int(end[0]), start[1], end[1])
@@ -60,4 +64,4 @@ def compute_maps(study: Study, percentile: float, easy_confidence: float) -> Map
                     (*where, REGIONS[i], REGIONS[j], n, n / moved if i != j and moved else np.nan)
                     for (i, j), n in np.ndenumerate(matrix)
                 ]
-    return Maps(found, thresholds, pd.DataFrame(moves, columns=TRANSITION_COLUMNS))
+    return DataMaps(found, thresholds, pd.DataFrame(moves, columns=TRANSITION_COLUMNS))

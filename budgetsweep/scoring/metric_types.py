@@ -16,7 +16,7 @@ from budgetsweep.scoring import classes
 
 PerItem = Mapping[str, np.ndarray]
 """One fit's results by column, each with an entry per item, as `fit_scores.judge` returns them."""
-Tag = tuple[float, np.ndarray, np.ndarray]
+TagInput = tuple[float, np.ndarray, np.ndarray]
 """A tag's weight in a loss, and its label counts and log-probabilities, both items × (no, yes)."""
 
 
@@ -127,7 +127,7 @@ class Metric(ABC):
             A score for each weighting.
         """
 
-    def weighted_tag_scores(self, tags: Sequence[Tag], weights: np.ndarray) -> np.ndarray:
+    def weighted_tag_scores(self, tags: Sequence[TagInput], weights: np.ndarray) -> np.ndarray:
         """Score a multi-label task under each weighting. Only `judges_one_class` allows this.
 
         Args:
@@ -237,7 +237,7 @@ class MeanOverItems(FitMetric):
             log_probs = classes.log_probs_against_rest(log_probs, focus)
         return reference.weights @ self._item_scores(counts, log_probs).astype(np.float32)
 
-    def weighted_tag_scores(self, tags: Sequence[Tag], weights: np.ndarray) -> np.ndarray:
+    def weighted_tag_scores(self, tags: Sequence[TagInput], weights: np.ndarray) -> np.ndarray:
         by_tag = [
             weight * self._item_scores(counts, log_probs) for weight, counts, log_probs in tags
         ]
@@ -367,7 +367,7 @@ class RankingMetric(Metric):
             to a score for each weighting.
     """
 
-    of_ranking: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    score_ranking: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     counts_answers: bool = True
     judges_one_class: bool = True
 
@@ -376,12 +376,12 @@ class RankingMetric(Metric):
     ) -> np.ndarray:
         if focus is None:
             raise ValueError(f"{self.key} needs a focus class")
-        has_class = classes.wins(reference.counts, focus)
-        return self.of_ranking(log_probs[:, focus], has_class, reference.weights)
+        has_class = classes.is_sole_majority(reference.counts, focus)
+        return self.score_ranking(log_probs[:, focus], has_class, reference.weights)
 
-    def weighted_tag_scores(self, tags: Sequence[Tag], weights: np.ndarray) -> np.ndarray:
+    def weighted_tag_scores(self, tags: Sequence[TagInput], weights: np.ndarray) -> np.ndarray:
         by_tag = [
-            self.of_ranking(log_probs[:, 1], classes.wins(counts, 1), weights)
+            self.score_ranking(log_probs[:, 1], classes.is_sole_majority(counts, 1), weights)
             for _, counts, log_probs in tags
         ]
         return np.mean(by_tag, axis=0)

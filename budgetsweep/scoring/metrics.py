@@ -19,7 +19,7 @@ from budgetsweep.scoring.metric_types import (
 )
 
 
-def shares(counts: np.ndarray, questions: int = 1) -> np.ndarray:
+def label_shares(counts: np.ndarray, questions: int = 1) -> np.ndarray:
     """Turn label counts into each item's distribution over the classes.
 
     Args:
@@ -42,7 +42,7 @@ def accuracy(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
     Returns:
         A boolean per item. Where people's labels tie, any tied class is right.
     """
-    return classes.correct(log_probs.argmax(axis=1), human)
+    return classes.is_correct_prediction(log_probs.argmax(axis=1), human)
 
 
 def f1(hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -177,7 +177,7 @@ _RANKED_PROBABILITY_SCORE = MeanOverItems(
 _AVERAGE_PRECISION = RankingMetric(
     key=AVERAGE_PRECISION,
     name="average precision",
-    of_ranking=classes.average_precision,
+    score_ranking=classes.average_precision,
     higher_is_better=True,
     bounds=(0, 1),
 )

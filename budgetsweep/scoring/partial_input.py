@@ -6,28 +6,32 @@ import numpy as np
 
 from budgetsweep.errors import InputError
 from budgetsweep.scoring.cues import WordCounts, count_words
-from budgetsweep.scoring.seeds import over_seeds
-from budgetsweep.scoring.study import ARM, Study
+from budgetsweep.scoring.seeds import mean_over_seeds
+from budgetsweep.scoring.study import ARM_COLUMNS, Study
 
 
 @dataclass(frozen=True, eq=False)
-class PartialInput:
+class PartialInputFindings:
     fields: str
-    majority: float | None
+    majority_accuracy: float | None
     """The majority class's accuracy, where there is a curve over k to set beside it."""
     words: WordCounts | None
     warnings: list[str]
 
 
-def examine(study: Study, visible: tuple[str, ...], warn_gap: float) -> PartialInput:
+def examine_partial_input(
+    study: Study, visible: tuple[str, ...], warn_gap: float
+) -> PartialInputFindings:
     fields = "the text of the options" if visible == study.data.choices else visible[0]
     prior = {seed: scores.values["accuracy"] for seed, scores in study.prior.items()}
     majority, words, warnings = None, None, []
-    if study.uniform.partial_accuracy.notna().any():
-        majority = float(np.average(study.uniform.seed.map(prior), weights=study.uniform.weight))
-    rows = study.compared[study.compared.partial_accuracy.notna()]
+    if study.uniform_rows.partial_accuracy.notna().any():
+        majority = float(
+            np.average(study.uniform_rows.seed.map(prior), weights=study.uniform_rows.weight)
+        )
+    rows = study.compared_rows[study.compared_rows.partial_accuracy.notna()]
     rows = rows.assign(gap=100 * (rows.partial_accuracy - rows.seed.map(prior)))
-    arms = over_seeds(rows, ARM, ["gap", "partial_accuracy"])
+    arms = mean_over_seeds(rows, ARM_COLUMNS, ["gap", "partial_accuracy"])
     if len(arms) and arms.gap.max() >= warn_gap:
         worst = arms.iloc[arms.gap.argmax()]
         warnings.append(
@@ -40,4 +44,4 @@ def examine(study: Study, visible: tuple[str, ...], warn_gap: float) -> PartialI
         words = count_words(study.data, visible)
     except InputError as error:
         warnings.append(f"There are no cue words. {error}")
-    return PartialInput(fields, majority, words, warnings)
+    return PartialInputFindings(fields, majority, words, warnings)

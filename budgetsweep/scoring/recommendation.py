@@ -11,20 +11,25 @@ from pydantic import TypeAdapter
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.arms import Arm, Observations
-from budgetsweep.scoring.comparison import Differences, compare, margins, own_margins
+from budgetsweep.scoring.comparison import (
+    Differences,
+    compare_arms,
+    difference_margins,
+    score_margins,
+)
 from budgetsweep.scoring.metrics import FIT_METRICS
-from budgetsweep.scoring.scores import ArmScores, score
+from budgetsweep.scoring.scores import ArmScores, score_arms
 from budgetsweep.scoring.wording import (
-    Worded,
-    expectation,
+    PrintableAnswer,
+    describe_arm_with_cost,
+    describe_score,
+    describe_training,
+    few_seeds_notes,
+    format_cost,
+    format_percent,
+    how_to_narrow,
     metric_name,
-    money,
-    percent,
-    priced,
     prior_note,
-    remedy,
-    seed_notes,
-    training,
 )
 
 _ROUNDING = 1e-12
@@ -33,7 +38,7 @@ _MOST_TOLERANCES = 5
 
 
 @dataclass(frozen=True)
-class Recommendation(Worded):
+class Recommendation(PrintableAnswer):
     """The advice for one dataset, model and metric. The numbers describe `recommended`."""
 
     dataset: str
@@ -78,8 +83,11 @@ class Recommendation(Worded):
                 f"No model is shown to beat the class prior on {metric_name(self.metric)}, so fix "
                 "the model or the task before paying for labels."
             )
-        budget, how = priced(arm, self.currency), training(arm.strategy, arm.recipe)
-        score = expectation(self.metric, self.expected)
+        budget, how = (
+            describe_arm_with_cost(arm, self.currency),
+            describe_training(arm.strategy, arm.recipe),
+        )
+        score = describe_score(self.metric, self.expected)
         if self.saving and not self._is_bounded:
             return (
                 "The pilot is too noisy to choose among the budgets tried. The cheapest that "
@@ -94,7 +102,8 @@ class Recommendation(Worded):
             text = f"Buy {budget} and train on {how}: expect {score}."
         if self.dearest and self.saving and self.saving_share:
             text += (
-                f" That saves {money(self.saving, self.currency)} ({percent(self.saving_share)}) "
+                f" That saves {format_cost(self.saving, self.currency)} "
+                f"({format_percent(self.saving_share)}) "
                 f"against {self.dearest.describe()}, and gives up at most {self.could_lose:.3f}."
             )
         return text
@@ -136,16 +145,17 @@ def recommend(
         rows = rows[[_is_within_cap(arms[row].cost, cost_cap) for row in rows]]
         if not len(rows):
             notes.append(
-                f"The cheapest budget tried costs {money(cheapest, currency)}, above the cap of "
-                f"{money(cost_cap, currency)}. Raise the cap, or try fewer items."
+                f"The cheapest budget tried costs {format_cost(cheapest, currency)}, above the "
+                "cap of "
+                f"{format_cost(cost_cap, currency)}. Raise the cap, or try fewer items."
             )
     if not len(rows):
         return replace(blank, notes=tuple(notes))
 
     arms = [arms[row] for row in rows]
-    with_prior = score(observations.of(rows), metric, with_prior=True)
+    with_prior = score_arms(observations.select_arms(rows), metric, with_prior=True)
     scores = with_prior.take(np.arange(len(arms)))
-    differences = compare(scores, definition.higher_is_better)
+    differences = compare_arms(scores, definition.higher_is_better)
     groups = _group_by_cost(np.array([arm.cost for arm in arms]), differences.gain)
     chosen = _first_unbeaten(groups, differences, tolerance)
     # With one seed the intervals rest on a guess at training noise, which shows nothing.
@@ -153,7 +163,7 @@ def recommend(
     safe = _first_safe(groups, differences, tolerance) if scores.seeds > 1 and learns else None
     dearest = arms[groups[-1][0]]
     saving = float(dearest.cost - arms[chosen].cost)
-    estimate, margin = scores.estimate[chosen], own_margins(scores)[chosen]
+    estimate, margin = scores.estimate[chosen], score_margins(scores)[chosen]
     worst = estimate - definition.sign * margin
     advice = replace(
         blank,
@@ -242,7 +252,7 @@ def _beats_prior(with_prior: ArmScores, metric: str) -> bool:
     """Whether any arm is shown to be better than the last row, the class prior."""
     arms = len(with_prior.per_seed) - 1
     gain = with_prior.estimate[:arms] - with_prior.estimate[arms]
-    margin = margins(with_prior, np.arange(arms), np.full(arms, arms))
+    margin = difference_margins(with_prior, np.arange(arms), np.full(arms, arms))
     return bool((FIT_METRICS[metric].sign * gain > margin + _ROUNDING).any())
 
 
@@ -265,7 +275,7 @@ def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
     assert chosen is not None and dearest is not None
     name, notes = metric_name(advice.metric), []
     if not advice.beats_prior:
-        return [prior_note(advice.metric, seeds), *seed_notes(seeds)]
+        return [prior_note(advice.metric, seeds), *few_seeds_notes(seeds)]
     if budgets == 1:
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:
@@ -273,17 +283,20 @@ def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
         notes.append(
             f"The pilot cannot tell whether a dearer budget is better: none clearly is, but one "
             f"could be{f' by up to {advice.could_lose:.3f}' * fits}, and no budget below the "
-            f"dearest is shown to be within {advice.tolerance:g} of it. {remedy(seeds)}"
+            f"dearest is shown to be within {advice.tolerance:g} of it. {how_to_narrow(seeds)}"
         )
     elif safe is not None and safe != chosen:
         notes.append(
-            f"The pilot cannot tell {chosen.describe()} from {priced(safe, advice.currency)}, "
-            f"trained on {training(safe.strategy, safe.recipe)}. That is the safe choice: it is "
-            f"shown to be within {advice.tolerance:g} of every dearer budget. {remedy(seeds)}"
+            f"The pilot cannot tell {chosen.describe()} from "
+            f"{describe_arm_with_cost(safe, advice.currency)}, "
+            f"trained on {describe_training(safe.strategy, safe.recipe)}. That is the safe "
+            "choice: it is "
+            f"shown to be within {advice.tolerance:g} of every dearer budget. "
+            f"{how_to_narrow(seeds)}"
         )
     if advice.still_improving:
         notes.append(
             f"The curve of {name} is still improving at the largest budget, "
             f"{dearest.describe()}, so a larger one may do better yet."
         )
-    return notes + seed_notes(seeds)
+    return notes + few_seeds_notes(seeds)

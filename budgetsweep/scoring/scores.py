@@ -19,14 +19,14 @@ class ArmScores:
     """Rows × seeds. Each is scaled about the mean by its share of the test items."""
     item_covariance: np.ndarray
     """Of the rows' means, from resampling the test items and keeping the trained models."""
-    shown_covariance: np.ndarray
+    between_seed_covariance: np.ndarray
     """The part of it that also shows as spread between seeds.
 
     All of it where each seed tests other items; little where all seeds test the same ones.
     """
     items: int
     """Independent test items, or groups of them."""
-    unseen_variance: float = 0.0
+    unseen_disagreement_variance: float = 0.0
     """For a count of right answers: two models that never disagreed here still could."""
 
     @property
@@ -37,20 +37,20 @@ class ArmScores:
     def seeds(self) -> int:
         return self.per_seed.shape[1]
 
-    def combined(self, weights: np.ndarray) -> Self:
+    def combine(self, weights: np.ndarray) -> Self:
         """Scores of weighted sums of the rows: one for each row of `weights`."""
         return replace(
             self,
             per_seed=weights @ self.per_seed,
             item_covariance=weights @ self.item_covariance @ weights.T,
-            shown_covariance=weights @ self.shown_covariance @ weights.T,
+            between_seed_covariance=weights @ self.between_seed_covariance @ weights.T,
         )
 
     def take(self, rows: np.ndarray) -> Self:
-        return self.combined(np.eye(len(self.per_seed))[rows])
+        return self.combine(np.eye(len(self.per_seed))[rows])
 
 
-def score(observations: Observations, metric: str, *, with_prior: bool = False) -> ArmScores:
+def score_arms(observations: Observations, metric: str, *, with_prior: bool = False) -> ArmScores:
     """A row per arm and, if asked, a last row for the class prior."""
     definition = FIT_METRICS[metric]
     values, gold = observations.values, observations.gold

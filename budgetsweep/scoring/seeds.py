@@ -16,7 +16,9 @@ def seed_weights(item: np.ndarray, seed: np.ndarray) -> np.ndarray:
     return weights / weights.mean()
 
 
-def over_seeds(rows: pd.DataFrame, by: str | list[str], columns: Sequence[str]) -> pd.DataFrame:
+def mean_over_seeds(
+    rows: pd.DataFrame, by: str | list[str], columns: Sequence[str]
+) -> pd.DataFrame:
     """Per group of rows, the columns' means under the `weight` column."""
     keys = [rows[name] for name in ([by] if isinstance(by, str) else by)]
     values = rows[list(columns)].astype(float)
@@ -29,7 +31,7 @@ def over_seeds(rows: pd.DataFrame, by: str | list[str], columns: Sequence[str]) 
 
 def curve_over_k(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     """By k: the `mean`, its standard `error` over seeds, and the `margin` of a 95% interval."""
-    mean = over_seeds(rows, "k", [measure])[measure]
+    mean = mean_over_seeds(rows, "k", [measure])[measure]
     pulls = ((rows[measure] - rows.k.map(mean)) * rows.weight).groupby(rows.k)
     margin = stdtrit(pulls.count() - 1, 0.975) * pulls.sem()
     return pd.DataFrame({"mean": mean, "error": pulls.sem(), "margin": margin})

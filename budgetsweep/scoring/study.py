@@ -10,13 +10,13 @@ from budgetsweep.budgets.purchases import Purchase
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
 from budgetsweep.scoring.arms import Arm, Observations
-from budgetsweep.scoring.cartography import Dynamics
+from budgetsweep.scoring.cartography import TrainingDynamics
 from budgetsweep.scoring.fit_scores import FitScores
 from budgetsweep.scoring.metrics import FIT_METRICS, fit_metrics
 from budgetsweep.scoring.seeds import seed_weights
 
-CHOSEN = "chosen on dev"
-ARM = ["policy", "subset", "strategy", "series"]
+CHOSEN_ON_DEV = "chosen on dev"
+ARM_COLUMNS = ["policy", "subset", "strategy", "series"]
 """The columns that tell one arm from another. `series` is the recipe, or CHOSEN."""
 
 
@@ -34,7 +34,7 @@ class Study:
     untouched: pd.DataFrame
     """The untouched model's scores by k and seed. Empty if its head is not trained."""
     choose_recipe: bool = False
-    whole: Annotations | None = None
+    multi_label_data: Annotations | None = None
     """The multi-label task that `data` is a tag of."""
 
     @property
@@ -47,24 +47,26 @@ class Study:
         return [metric.key for metric in fit_metrics(self.data.is_ordinal)]
 
     @cached_property
-    def compared(self) -> pd.DataFrame:
+    def compared_rows(self) -> pd.DataFrame:
         """The rows behind curves and advice: every arm in it has the same seeds.
 
         Test folds differ by several points, so a mean over other seeds would look like an effect.
         """
         rows = self.table[self.table.chosen]
-        rows = rows.assign(series=CHOSEN if self.choose_recipe else rows.recipe)
+        rows = rows.assign(series=CHOSEN_ON_DEV if self.choose_recipe else rows.recipe)
         # An arm that broke down on one seed must not be judged on its lucky ones.
-        rows = rows[rows.groupby(ARM).accuracy.transform(lambda scores: scores.notna().all()) == 1]
+        rows = rows[
+            rows.groupby(ARM_COLUMNS).accuracy.transform(lambda scores: scores.notna().all()) == 1
+        ]
         if rows.empty:
             return rows.assign(weight=1.0)
-        present = rows.groupby([*ARM, "seed"], sort=False).size().unstack("seed").notna()
+        present = rows.groupby([*ARM_COLUMNS, "seed"], sort=False).size().unstack("seed").notna()
         # Arms with the most seeds come first. Keep all that can be kept on half of the seeds.
         common = present.iloc[np.argsort(-present.sum(axis=1).to_numpy(), kind="stable")].cummin()
         sizes = common.sum(axis=1).to_numpy()
         seeds = common.columns[common.iloc[np.flatnonzero(2 * sizes >= sizes[0])[-1]]]
         rows = rows[rows.seed.isin(seeds)]
-        rows = rows[rows.groupby(ARM).seed.transform("size") == len(seeds)]
+        rows = rows[rows.groupby(ARM_COLUMNS).seed.transform("size") == len(seeds)]
         rows = rows.sort_values("seed", kind="stable")
         return rows.assign(weight=rows.seed.map(self._weights(rows.seed.drop_duplicates())))
 
@@ -74,13 +76,13 @@ class Study:
         return dict(zip(seeds, weights, strict=True))
 
     @cached_property
-    def uniform(self) -> pd.DataFrame:
+    def uniform_rows(self) -> pd.DataFrame:
         """The compared rows that make curves over k: uniform budgets on all items."""
-        rows = self.compared
+        rows = self.compared_rows
         return rows[rows.k.notna() & (rows.subset == "all")].astype({"k": int})
 
     @cached_property
-    def dynamics(self) -> dict[int, Dynamics]:
+    def dynamics(self) -> dict[int, TrainingDynamics]:
         """By row, for the fits that give a data map."""
         return {row: fit.dynamics for row, fit in enumerate(self.scores) if fit.dynamics}
 
@@ -88,13 +90,19 @@ class Study:
     def arms(self) -> tuple[list[Arm], list[pd.Index]]:
         """Each arm, and its rows in seed order."""
         arms, members = [], []
-        for (policy, _, strategy, recipe), rows in self.compared.groupby(ARM, sort=False):
+        for (policy, _, strategy, recipe), rows in self.compared_rows.groupby(
+            ARM_COLUMNS, sort=False
+        ):
             k = rows.k.iloc[0]
             if self.choose_recipe:
                 # Counted over all item subsets, which must share a name to form a learning curve.
-                same = (self.compared.policy == policy) & (self.compared.strategy == strategy)
-                votes = self.compared.recipe[same].value_counts()
-                recipe = f"{votes.index[0]}; {CHOSEN} in {votes.iloc[0]} of {votes.sum()} fits"
+                same = (self.compared_rows.policy == policy) & (
+                    self.compared_rows.strategy == strategy
+                )
+                votes = self.compared_rows.recipe[same].value_counts()
+                recipe = (
+                    f"{votes.index[0]}; {CHOSEN_ON_DEV} in {votes.iloc[0]} of {votes.sum()} fits"
+                )
             # Folds differ by an item or so. Rounding the items must not change the price of one.
             items = round(rows["items"].mean())
             labels, cost = items * rows[["labels", "cost"]].sum() / rows["items"].sum()

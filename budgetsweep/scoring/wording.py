@@ -8,7 +8,7 @@ from budgetsweep.scoring.arms import Arm
 from budgetsweep.scoring.metrics import METRICS
 
 
-class Worded:
+class PrintableAnswer:
     """An answer with a `sentence` and `notes`. Print it for the sentence."""
 
     def __str__(self: Any) -> str:
@@ -23,7 +23,7 @@ def metric_name(metric: str) -> str:
     return METRICS[metric].name
 
 
-def money(amount: float, currency: str = "") -> str:
+def format_cost(amount: float, currency: str = "") -> str:
     """Write the cost of a replayed budget, which from 1,000 up is rounded to whole units.
 
     Args:
@@ -36,7 +36,7 @@ def money(amount: float, currency: str = "") -> str:
     return _with_currency(round(amount) if amount >= 1000 else amount, currency)
 
 
-def order_money(amount: float, currency: str) -> str:
+def format_order_money(amount: float, currency: str) -> str:
     """Write an amount in an order. Someone signs it, so it is to the cent and never a bare number.
 
     Args:
@@ -49,7 +49,7 @@ def order_money(amount: float, currency: str) -> str:
     return _with_currency(amount, currency or ("unit" if amount == 1 else "units"))
 
 
-def rough_money(amount: float, currency: str) -> str:
+def format_rough_money(amount: float, currency: str) -> str:
     """Write an amount that is forecast and not billed, to two significant figures.
 
     Args:
@@ -59,7 +59,7 @@ def rough_money(amount: float, currency: str) -> str:
     Returns:
         The rounded amount, as `order_money` writes it.
     """
-    return order_money(float(f"{amount:.2g}"), currency)
+    return format_order_money(float(f"{amount:.2g}"), currency)
 
 
 def _with_currency(amount: float, currency: str) -> str:
@@ -72,30 +72,30 @@ def _with_currency(amount: float, currency: str) -> str:
     return f"{number} {currency}" if currency.isalpha() else f"{currency}{number}"
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def listed(names: list[str]) -> str:
+def join_with_and(names: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def percent(share: float) -> str:
+def format_percent(share: float) -> str:
     """A share that is never rounded to nothing or to all."""
     return "under 1%" if share < 0.005 else "over 99%" if share >= 0.995 else f"{share:.0%}"
 
 
-def priced(arm: Arm, currency: str) -> str:
-    return f"{arm.describe()} (cost {money(arm.cost, currency)})"
+def describe_arm_with_cost(arm: Arm, currency: str) -> str:
+    return f"{arm.describe()} (cost {format_cost(arm.cost, currency)})"
 
 
-def training(strategy: str, recipe: str) -> str:
+def describe_training(strategy: str, recipe: str) -> str:
     """What follows "train on"."""
     targets = STRATEGIES[strategy].name
     return f"{targets} ({recipe})" if recipe else targets
 
 
-def expectation(metric: str, score: Estimate) -> str:
+def describe_score(metric: str, score: Estimate) -> str:
     """Write a score with its metric and its interval, as it follows "expect" in advice.
 
     Args:
@@ -109,7 +109,7 @@ def expectation(metric: str, score: Estimate) -> str:
     return f"{metric_name(metric)} {score.estimate:.3f} ({interval})"
 
 
-def remedy(seeds: int) -> str:
+def how_to_narrow(seeds: int) -> str:
     return f"{'More seeds or a' if seeds < 10 else 'A'} larger pilot would narrow this."
 
 
@@ -121,7 +121,7 @@ def prior_note(metric: str, seeds: int) -> str:
     )
 
 
-def seed_notes(seeds: int) -> list[str]:
+def few_seeds_notes(seeds: int) -> list[str]:
     if seeds > 2:
         return []
     subject, effect = (

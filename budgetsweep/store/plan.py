@@ -112,7 +112,7 @@ class Plan:
                 )
                 index[name]["tags"] = data.tags
             for purchase in ours:
-                if (targets := self.purchases[purchase].by_machine) is not None:
+                if (targets := self.purchases[purchase].machine_targets) is not None:
                     arrays[f"machine-{purchase}"] = targets
             for part in _ARRAYS:
                 arrays[f"{number}-{part}"] = np.array(
@@ -158,7 +158,7 @@ class Plan:
             for row, purchase in enumerate(entry["purchases"]):
                 parts = (arrays[f"{number}-{part}"][row] for part in _ARRAYS)
                 plan.purchases[purchase] = Purchase(
-                    *parts, by_machine=arrays.get(f"machine-{purchase}")
+                    *parts, machine_targets=arrays.get(f"machine-{purchase}")
                 )  # type: ignore[misc]
         return plan
 

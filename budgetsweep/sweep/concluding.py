@@ -53,12 +53,13 @@ def conclude(scoring: Scoring) -> Results:
     ordered = [led.get(study.title) or _of_a_tag(study, plan.settings) for study in studies]
     conclusions = for_each(scoring, _compare, studies, ordered, plan.settings, complete)
     for study, found in zip(studies, conclusions, strict=True):
-        if study.whole and found.stands_for_all:
-            found.whole = study.whole.name
+        if study.multi_label_data and found.stands_for_all:
+            found.whole = study.multi_label_data.name
             found.tags = [
                 tag_summary(own, other.maps)
                 for own, other in zip(studies, conclusions, strict=True)
-                if (own.whole, own.model) == (study.whole, study.model) and len(own.compared)
+                if (own.multi_label_data, own.model) == (study.multi_label_data, study.model)
+                and len(own.compared_rows)
             ]
     # An earlier run's report would pass for a current one.
     for name in (store.read_json("summary.json") or {}).get("figures", ()):
@@ -112,12 +113,12 @@ def count_fits(plan: Plan, done: set[str], record: RunState) -> dict[str, int]:
 def _compare(study: Study, found: Conclusions, settings: Reporting, complete: bool) -> Conclusions:
     """Add the comparisons of the replayed budgets, and their explanations."""
     analysis, arms = settings.analysis, study.arms[0]
-    found.warnings += findings.warnings(study, settings.select.epoch)
+    found.warnings += findings.list_warnings(study, settings.select.epoch)
     found.maps = compute_maps(study, analysis.ambiguous_percentile, analysis.easy_confidence)
     found.machine = compare_machine(study.data)
     if not arms:
         return found
-    caveats = (*never_predicted(found.classes), *findings.caveats(study, complete))
+    caveats = (*never_predicted(found.classes), *findings.list_caveats(study, complete))
     found.spending = [replace(spend, notes=list(caveats)) for spend in found.spending]
     asked: dict[str, Any] = {"currency": found.currency, **found.names}
     asked["cost_cap"], secondary = (
@@ -131,7 +132,7 @@ def _compare(study: Study, found: Conclusions, settings: Reporting, complete: bo
         notes = entry.notes + caveats
         found.recommendations.append(replace(entry, notes=notes, secondary=bool(secondary)))
     if option := settings.artifacts:
-        found.partial_input = partial_input.examine(
+        found.partial_input = partial_input.examine_partial_input(
             study, option.visible(study.data), option.warn_gap
         )
         found.warnings += found.partial_input.warnings

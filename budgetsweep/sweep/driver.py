@@ -13,7 +13,7 @@ from budgetsweep.execution.ray.connection import is_inside_job
 from budgetsweep.execution.ray.jobs.job import JOB_FILE, SubmittedJob
 from budgetsweep.execution.ray.messages import Event
 from budgetsweep.progress import Progress
-from budgetsweep.scoring.wording import counted
+from budgetsweep.scoring.wording import format_count
 from budgetsweep.store.folds import record_folds
 from budgetsweep.store.logbook import LOG
 from budgetsweep.store.ownership import RESULT_FILES
@@ -131,7 +131,7 @@ class Run:
         if self._publishes:
             runner.start_tracking()
         if missing and not plan.searching and (reused := self._reused()):
-            log.info("Reusing %s of an earlier run.", counted(reused, "fit"))
+            log.info("Reusing %s of an earlier run.", format_count(reused, "fit"))
         self._status_written_at = 0.0
         runner.train(missing, progress, plan.keys, plan.searching, partial(self._follow, progress))
         if missing:

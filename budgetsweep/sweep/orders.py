@@ -35,7 +35,7 @@ from budgetsweep.orders.spending import spend_from_scratch
 from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.machine import compare_machine
 from budgetsweep.scoring.study import Study
-from budgetsweep.scoring.wording import training
+from budgetsweep.scoring.wording import describe_training
 from budgetsweep.store.migrations import stored_start
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import Manifest, Summary
@@ -64,7 +64,7 @@ class StudyAdvisor:
         tags: Sequence[Study] = (),
     ) -> None:
         """For a multi-label task, `tags` are the studies of all, and `study` chooses the recipe."""
-        self.data, self._tags = study.whole or study.data, tags
+        self.data, self._tags = study.multi_label_data or study.data, tags
         self.study, self.settings, self._complete = study, settings, complete
         self._source = manifest.get("models", {}).get(study.model, {})
         self.init = Initialization.from_json(stored_start(self._source, self.data.name))
@@ -80,7 +80,7 @@ class StudyAdvisor:
     @property
     def advised(self) -> tuple[str, Recipe]:
         """The strategy and recipe that orders are for, as they are at the dearest budget."""
-        if self.study.compared.empty:
+        if self.study.compared_rows.empty:
             raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
         rows = self._rows[self._rows.cost >= 0.95 * self._rows.cost.max()]
         row = rows[rows.recipe == rows.recipe.mode()[0]].iloc[0]
@@ -110,7 +110,7 @@ class StudyAdvisor:
         """One for each dataset and model. Of tags, the focus or the commonest stands for all."""
         groups = defaultdict[Any, list[Study]](list)
         for study in studies:
-            groups[(study.whole or study.data).name, study.model].append(study)
+            groups[(study.multi_label_data or study.data).name, study.model].append(study)
 
         def weight(study: Study) -> tuple[bool, int]:
             return fold(study.data.classes[-1]) == fold(
@@ -118,7 +118,13 @@ class StudyAdvisor:
             ), study.data.counts[:, -1].sum()
 
         return [
-            cls(max(own, key=weight), settings, complete, manifest, own * bool(own[0].whole))
+            cls(
+                max(own, key=weight),
+                settings,
+                complete,
+                manifest,
+                own * bool(own[0].multi_label_data),
+            )
             for own in groups.values()
         ]
 
@@ -137,7 +143,7 @@ class StudyAdvisor:
     @cached_property
     def learnt_nats(self) -> float:
         """Beyond the classes' shares, by the model that `export` would save."""
-        if self.study.compared.empty:
+        if self.study.compared_rows.empty:
             return -np.inf
         return self._learnt(
             self._advisor.evidence if self.settings.costs.budgets else self._evidence
@@ -151,7 +157,7 @@ class StudyAdvisor:
         found = Conclusions(names, study.title, search, costs.currency)
         rivals = [own for own in everyone if own.data is self.data]
         found.is_best = len(rivals) == 1 or max(rivals, key=lambda own: own.learnt_nats) is self
-        if study.compared.empty:
+        if study.compared_rows.empty:
             return found
         for total in costs.budgets if found.is_best else ():
             try:
@@ -159,7 +165,7 @@ class StudyAdvisor:
                 found.spending += [self.spend(total, m) for m in study.metrics if not self._tags]
             except InputError as error:
                 found.warnings = [f"No order can be given. {error}"]
-        if (study.compared.subset != "all").any():
+        if (study.compared_rows.subset != "all").any():
             found.warnings += self.init.subset_warnings(study.purchases[0].epoch_size)
         evidence = self._evidence.multiply_labelled
         found.classes = class_scores.class_scores(evidence)
@@ -171,14 +177,14 @@ class StudyAdvisor:
     def spend(self, total: float | None, metric: str) -> Spend:
         self.data.refuse_tags("`spend`")
         request = self._request(total, {"metric": metric, "focus": None})
-        if self.study.compared.empty:
+        if self.study.compared_rows.empty:
             raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
         return spend_from_scratch(self._advisor.curve(request.goal(self.data)), request, metric)
 
     def order(self, total: float | None, rivals: Sequence[Self] = (), **options: Any) -> Advice:
         request = self._request(total, options)
         request.goal(self.data)  # before the probe, which is slow
-        if self.study.compared.empty or self._rows.k.isna().all():
+        if self.study.compared_rows.empty or self._rows.k.isna().all():
             raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
         decision, notes = self._advisor.decide(request), []
         if decision.evidence is not self._evidence:
@@ -205,7 +211,7 @@ class StudyAdvisor:
             notes.append(f"{WARNING}the sweep is incomplete, so this order may change.")
         layer = self.init.layer
         models = [ModelScore(self.study.model, decision.now, 0, 0.0, layer)]
-        for other in (own for own in rivals if not own.study.compared.empty):
+        for other in (own for own in rivals if not own.study.compared_rows.empty):
             theirs = other._advisor.decide(
                 request.model_copy(update={"detect": None, "budget": decision.advice.budget})
             )
@@ -233,7 +239,7 @@ class StudyAdvisor:
     def _rows(self) -> pd.DataFrame:
         """The law is for labels that were bought whatever earlier ones said."""
         study, best = self.study, main_series(self.study).iloc[0]
-        rows = study.compared
+        rows = study.compared_rows
         rows = rows[(rows.strategy == best.strategy) & (rows.series == best.series)]
         return rows[rows.k.notna()] if rows.k.notna().any() else rows
 
@@ -242,7 +248,7 @@ class StudyAdvisor:
         study, each, points = self.study, self._tags or [self.study], []
         for _, rows in self._rows.groupby(["policy", "subset"], sort=False):
             bought = [study.purchases[row] for row in rows.index]
-            depths = [p.counts[(p.roles <= Role.DEV) & p.labelled].sum(axis=1) for p in bought]
+            depths = [p.counts[(p.roles <= Role.DEV) & p.is_labelled].sum(axis=1) for p in bought]
             tests = [[own.scores[row].per_item for own in each] for row in rows.index]
             points.append(
                 [
@@ -255,7 +261,7 @@ class StudyAdvisor:
             for seed in rows.seed
         ]
         first = self._rows.iloc[0]
-        learner = f"{study.model}, trained on {training(first.strategy, first.series)}"
+        learner = f"{study.model}, trained on {describe_training(first.strategy, first.series)}"
         return Evidence.of(Split(self.data), points, priors, learner)
 
     @cached_property

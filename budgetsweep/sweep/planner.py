@@ -84,7 +84,10 @@ class Planner:
 
     def cost(self, dataset: str, allotment: Allotment) -> float:
         """The mean over seeds."""
-        bills = [self.purchase(dataset, allotment, seed).bill for seed in self.config.sweep.seeds]
+        bills = [
+            self.purchase(dataset, allotment, seed).label_statistics
+            for seed in self.config.sweep.seeds
+        ]
         return float(np.mean([self.config.costs.of(bill) for bill in bills]))
 
     @property
@@ -197,7 +200,7 @@ class Planner:
         """The item counts that tell what each total buys at this policy's depth."""
         costs, seeds = self.config.costs, self.config.sweep.seeds
         for total in costs.budgets:
-            pools = [self._buyers[dataset].pool(seed) for seed in seeds]
+            pools = [self._buyers[dataset].pool_size(seed) for seed in seeds]
             items = math.floor(total / self.cost(dataset, (policy, "all")) * np.mean(pools) + 1e-9)
             items = min(items, costs.available_items or items)
             if items >= min(pools):

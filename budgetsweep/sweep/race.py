@@ -17,7 +17,7 @@ from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import class_number
 from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.fit_scores import choose_epoch
-from budgetsweep.scoring.wording import counted
+from budgetsweep.scoring.wording import format_count
 from budgetsweep.store.migrations import races
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.dataset_models import DatasetModel
@@ -105,7 +105,7 @@ class Race:
         reasons |= dict(losers(sound, is_last=len(self._heats) == 1))
         for own, reason in reasons.items():
             self._left.remove(own)
-            after = counted(self._heats[0], "seed")
+            after = format_count(self._heats[0], "seed")
             self._planner.plan.dropped.append(
                 {
                     "dataset": own.subject.data.name,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.budgets.simulation import majority
+from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.config.schema import Reporting
 from budgetsweep.execution.session import Submit, call_now
 from budgetsweep.learners.fits import ALGORITHM, FitLogits, Recipe
@@ -61,7 +61,7 @@ class Scoring:
         self.data = cache(
             lambda name, tag: plan.datasets[name] if tag is None else plan.datasets[name].tag(tag)
         )
-        self._gold = cache(lambda data, seed: majority(data, data.counts, seed))
+        self._gold = cache(lambda data, seed: majority_labels(data, data.counts, seed))
 
     def mark_stored(self, keys: Iterable[str] = ()) -> None:
         """These fits are now stored. Also takes up any points that were added to the plan."""
@@ -130,7 +130,7 @@ def _score(settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, 
                 k: FitLogits(o.train_logits[pair], o.held_logits[pair], o.facts)
                 for k, o in outputs.items()
             }
-        own, bill = outputs[point.key], inputs.purchase.bill
+        own, bill = outputs[point.key], inputs.purchase.label_statistics
         inputs = replace(inputs, held_logits=own.held_logits, train_logits=own.train_logits)
         if point.null_key:
             # Without its trained null model a point has no V-information: the prior is no stand-in.

@@ -18,10 +18,10 @@ from budgetsweep.learners.fits import FitLogits
 from budgetsweep.paths import sqlite_address
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.arms import Arm, Observations
-from budgetsweep.scoring.comparison import own_margins
-from budgetsweep.scoring.fit_scores import judge
+from budgetsweep.scoring.comparison import score_margins
+from budgetsweep.scoring.fit_scores import score_items
 from budgetsweep.scoring.metrics import FIT_METRICS
-from budgetsweep.scoring.scores import score
+from budgetsweep.scoring.scores import score_arms
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.plan import Point
 from budgetsweep.sweep.dataset_models import DatasetModel
@@ -210,21 +210,21 @@ class _Searcher:
             outputs = FitLogits.from_bytes(scoring.store.read_fits([point.key])[point.key])
             inputs = scoring.inputs(point, outputs.held_logits)
             epoch = scored.row["epoch"] - point.recipe.epochs - 1  # from the end
-            fits.append(judge(inputs, epoch, scored.row["temperature"], role))
+            fits.append(score_items(inputs, epoch, scored.row["temperature"], role))
         return fits
 
     def _holdout(self, choice: Candidate) -> dict[str, float]:
         metric, fits = self._metric, self._judged(choice, Role.HOLDOUT) or []
         seeds = [point.seed for point in self._points[choice]]
         groups = self._planner.splits[self._subject.data.name].groups
-        scores = score(Observations.from_fits(metric, [fits], seeds, groups), metric.key)
-        mean, margin = float(scores.estimate[0]), float(own_margins(scores)[0])
+        scores = score_arms(Observations.from_fits(metric, [fits], seeds, groups), metric.key)
+        mean, margin = float(scores.estimate[0]), float(score_margins(scores)[0])
         holdout = Estimate(mean, metric.clip(mean - margin), metric.clip(mean + margin))
         return vars(holdout) | {"items": len(fits[0]["row"])}
 
     def _arm(self, choice: Candidate) -> Arm:
         points = self._points[choice]
-        bills = [self._planner.plan.purchases[point.purchase].bill for point in points]
+        bills = [self._planner.plan.purchases[point.purchase].label_statistics for point in points]
         items, labels = (
             float(np.mean([bill[name] for bill in bills])) for name in ("items", "labels")
         )

@@ -67,4 +67,6 @@ def candidates(planner: Planner, subject: DatasetModel, settings: Search) -> lis
 
 
 def _items(planner: Planner, dataset: str, allotment: Allotment) -> float:
-    return planner.purchase(dataset, allotment, planner.config.sweep.seeds[0]).bill["items"]
+    return planner.purchase(dataset, allotment, planner.config.sweep.seeds[0]).label_statistics[
+        "items"
+    ]

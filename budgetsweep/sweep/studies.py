@@ -7,9 +7,9 @@ import pandas as pd
 
 from budgetsweep.data.splits import Role
 from budgetsweep.learners.fits import FitLogits
-from budgetsweep.scoring.fit_scores import MEASURES, FitScores, judge, summarise
+from budgetsweep.scoring.fit_scores import MEASURES, FitScores, score_items, summarise_item_scores
 from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import shares
+from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.scoring.study import Study, mark_chosen
 from budgetsweep.store.plan import Point
 from budgetsweep.sweep.scoring import COLUMNS, Scoring
@@ -37,7 +37,7 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
         points = [member.point for member in members]
         study = Study(
             data=scoring.data(points[0].dataset, points[0].tag),
-            whole=None if points[0].tag is None else plan.datasets[points[0].dataset],
+            multi_label_data=None if points[0].tag is None else plan.datasets[points[0].dataset],
             model=model,
             table=rows.reset_index(drop=True),
             scores=[member.scores for member in members],
@@ -46,8 +46,10 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
             untouched=_untouched(scoring, points),
             choose_recipe=plan.settings.select.recipe,
         )
-        table.loc[rows.index[study.compared.index], "compared"] = True
-        table.loc[rows.index[study.compared.index], "weight"] = study.compared.weight.to_numpy()
+        table.loc[rows.index[study.compared_rows.index], "compared"] = True
+        table.loc[rows.index[study.compared_rows.index], "weight"] = (
+            study.compared_rows.weight.to_numpy()
+        )
         studies.append(study)
     return table[[*COLUMNS, *STUDY_COLUMNS]], studies
 
@@ -56,10 +58,10 @@ def _prior(scoring: Scoring, point: Point) -> FitScores:
     """A model that always answers with the class shares of the training items' reference."""
     inputs = scoring.inputs(point, np.empty(0))
     purchase = inputs.purchase
-    prior = log_prior(shares(inputs.reference[purchase.roles == Role.TRAIN]))
+    prior = log_prior(label_shares(inputs.reference[purchase.roles == Role.TRAIN]))
     inputs = replace(inputs, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
-    per_item = judge(inputs, 0, 1.0, Role.TEST)
-    return FitScores(summarise(per_item, inputs.ordinal), per_item=per_item)
+    per_item = score_items(inputs, 0, 1.0, Role.TEST)
+    return FitScores(summarise_item_scores(per_item, inputs.ordinal), per_item=per_item)
 
 
 def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
@@ -70,6 +72,6 @@ def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
         for point in {(p.k, p.seed): p for p in points if p.k and p.subset == "all"}.values():
             held = scoring.plan.purchases[point.purchase].held_rows
             inputs = replace(scoring.inputs(point, logits[:, held]), strategy="distribution")
-            values = summarise(judge(inputs, 0, 1.0, Role.TEST), inputs.ordinal)
+            values = summarise_item_scores(score_items(inputs, 0, 1.0, Role.TEST), inputs.ordinal)
             records.append({"k": point.k, "seed": point.seed, **values})
     return pd.DataFrame(records, columns=["k", "seed", *MEASURES])

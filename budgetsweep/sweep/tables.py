@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from budgetsweep.scoring.cartography import REGIONS
-from budgetsweep.scoring.maps import Maps
+from budgetsweep.scoring.maps import DataMaps
 from budgetsweep.scoring.study import Study
 
 _POINT = pa.schema(
@@ -52,8 +52,8 @@ def write_predictions(path: Path, studies: list[Study]) -> None:
     _write(path, _PREDICTIONS, [(s, pieces(s), {"class": s.data.classes}) for s in studies])
 
 
-def write_cartography(path: Path, studies: list[Study], maps: list[Maps]) -> None:
-    def pieces(study: Study, found: Maps) -> Iterator[Piece]:
+def write_cartography(path: Path, studies: list[Study], maps: list[DataMaps]) -> None:
+    def pieces(study: Study, found: DataMaps) -> Iterator[Piece]:
         for row, regions in sorted(found.regions.items()):
             purchase, dynamics = study.purchases[row], study.dynamics[row]
             yield row, purchase.train_rows, [purchase.gold[purchase.train_rows], *dynamics, regions]

@@ -191,8 +191,8 @@ class SweepRuns:
     ) -> None:
         for study in studies:
             scope = [study.data.name, study.model] if len(studies) > 1 else []
-            several = study.uniform.series.nunique() > 1
-            for (strategy, recipe), rows in study.uniform.groupby(["strategy", "series"]):
+            several = study.uniform_rows.series.nunique() > 1
+            for (strategy, recipe), rows in study.uniform_rows.groupby(["strategy", "series"]):
                 for measure in _CURVES:
                     curve, name = (
                         curve_over_k(rows, measure),

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from budgetsweep.budgets.worth import worth
+from budgetsweep.budgets.worth import item_worth
 from budgetsweep.orders.curve import Curve, ForecastErrorModel
 from budgetsweep.orders.goal import Goal
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
@@ -40,8 +40,10 @@ def trials(name: str) -> pd.DataFrame:
         )
         for (column, goal), exponent in product(goals.items(), EXPONENTS):
             curve = Curve(found, goal, ForecastErrorModel(exponent))
-            start = source.pilot_items * worth(PILOT_DEPTH, curve.noise_share_used)
-            ends = (start + rows.new_items * worth(rows.depth, curve.noise_share_used)).tolist()
+            start = source.pilot_items * item_worth(PILOT_DEPTH, curve.noise_share_used)
+            ends = (
+                start + rows.new_items * item_worth(rows.depth, curve.noise_share_used)
+            ).tolist()
             truth = goal.sign * (rows[column] - before[column]).to_numpy()
             for shape, luck in product(SHAPES, LUCKS[column]):
                 curve._errors = ForecastErrorModel(exponent, shape, luck, shape, luck)

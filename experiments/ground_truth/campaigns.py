@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.budgets.choosing import round_size
+from budgetsweep.budgets.round_selection import round_size
 from budgetsweep.learners.teaching import predict_all
 from experiments.ground_truth.market import SCORES, SOURCES, Market
 from experiments.ground_truth.probe_grid import probe

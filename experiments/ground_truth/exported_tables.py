@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.budgets.prices import Prices
-from budgetsweep.budgets.worth import worth
+from budgetsweep.budgets.worth import item_worth
 from budgetsweep.orders.curve import Curve
 from budgetsweep.orders.fine_tuning import FineTuningGain
 from budgetsweep.orders.goal import Goal
@@ -51,12 +51,12 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
         }
         for column, goal in GOALS.items():
             curve: Curve = found.curve(goal)
-            start = market.source.pilot_items * worth(PILOT_DEPTH, rho)
+            start = market.source.pilot_items * item_worth(PILOT_DEPTH, rho)
             for (number, setting), (line, row) in product(
                 enumerate(SETTINGS), own[own.times > 0].iterrows()
             ):
                 curve.tuning = setting.with_noise(rho)
-                end = start + (row["items"] - before["items"]) * worth(row.depth, rho)
+                end = start + (row["items"] - before["items"]) * item_worth(row.depth, rho)
                 level = curve.expected(start, end)
                 place = {"dataset": name, "seed": seed, "times": row.times, "depth": row.depth}
                 truth = {"gain": goal.sign * (row[column] - before[column]), "rho": rho}
@@ -102,7 +102,7 @@ def waste(rows: pd.DataFrame) -> pd.DataFrame:
         sizes = [len(pilot._replace(times=times).depths) for times in (0, 2, 7)]
         lines = {depth: np.maximum.accumulate([0, *gains[depth]]) for depth in (1, 3)}
         for item_cost, size in product(ITEM_COSTS, (1, 2)):
-            price = {depth: Prices(1.0, float(item_cost)).of(1, depth) for depth in lines}
+            price = {depth: Prices(1.0, float(item_cost)).cost(1, depth) for depth in lines}
             money = price[1] * (sizes[size] - sizes[0])
 
             def wasted(depth: int, money=money, price=price, lines=lines, sizes=sizes) -> float:  # type: ignore[no-untyped-def]
@@ -115,7 +115,7 @@ def waste(rows: pd.DataFrame) -> pd.DataFrame:
                 return max(0.0, 1 - min(price[d] * (needed[d] - sizes[0]) for d in lines) / money)
 
             picks = [
-                max(lines, key=lambda d, rho=rho: worth(d, rho) / price[d])
+                max(lines, key=lambda d, rho=rho: item_worth(d, rho) / price[d])
                 for rho in own.rho.unique()
             ]
             ours = np.mean([wasted(depth) for depth in picks])
@@ -159,7 +159,7 @@ def independent(table: pd.DataFrame) -> pd.DataFrame:
     for (name, seed), own in table[table.method == "independent"].groupby(["dataset", "seed"]):
         market, before = Job("export", name, seed, 0, 1).market, own[own.times == 0].iloc[0]
         curve, metric = choice(market).advisor().curve(market.goal), market.source.metric
-        start = market.source.pilot_items * worth(PILOT_DEPTH, curve.noise_share_used)
+        start = market.source.pilot_items * item_worth(PILOT_DEPTH, curve.noise_share_used)
         for _, row in own[own.times > 0].iterrows():
             gain = curve.gain(start, start + row["items"] - before["items"])
             place = {"dataset": name, "seed": seed, "times": row.times, "before": before[metric]}

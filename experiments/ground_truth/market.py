@@ -10,7 +10,7 @@ from scipy.spatial.distance import jensenshannon
 from sklearn.metrics import average_precision_score, f1_score
 
 import budgetsweep as bs
-from budgetsweep.budgets.queues import first_labels
+from budgetsweep.budgets.queues import tally_first_labels
 from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.splits import Split
 from budgetsweep.orders.goal import Goal
@@ -107,7 +107,7 @@ class Market:
         assert len(depths) <= len(self.for_sale) and depths.max() <= self.source.deepest
         rows, turns = self.for_sale[: len(depths)], np.zeros(len(self.data), dtype=int)
         turns[rows] = depths
-        return rows, first_labels(self.data, turns, self.seed)[rows]
+        return rows, tally_first_labels(self.data, turns, self.seed)[rows]
 
     def depths(self, new_items: int, new_labels: int, extra_labels: int = 0) -> np.ndarray:
         """Labels per item after an order, each kind spread as evenly as it goes."""
@@ -162,7 +162,8 @@ class Market:
         test = self.data.take(self.test)
         draws = 10 if self.source.deepest > PILOT_DEPTH else 1
         return [
-            first_labels(test, np.full(len(test), PILOT_DEPTH), 1_000 + n) for n in range(draws)
+            tally_first_labels(test, np.full(len(test), PILOT_DEPTH), 1_000 + n)
+            for n in range(draws)
         ]
 
 

@@ -21,7 +21,7 @@ from transformers import (
 )
 
 import budgetsweep as bs
-from budgetsweep.budgets.simulation import majority
+from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.data.texts import model_inputs
 from budgetsweep.learners.probe import Probe
 from experiments.benchmark_advise import saved
@@ -83,7 +83,7 @@ def setfit(market: Market, data: bs.Annotations) -> np.ndarray:
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     items = Dataset.from_dict(
-        {"text": model_inputs(data)[0], "label": majority(data, data.counts, 0)}
+        {"text": model_inputs(data)[0], "label": majority_labels(data, data.counts, 0)}
     )
     model = SetFitModel.from_pretrained(SMALL)
     with tempfile.TemporaryDirectory() as folder:
@@ -153,6 +153,9 @@ def trained(
 
 
 def _records(data: bs.Annotations, checkpoint: str) -> list[dict[str, Any]]:
-    tokenizer, labels = AutoTokenizer.from_pretrained(checkpoint), majority(data, data.counts, 0)
+    tokenizer, labels = (
+        AutoTokenizer.from_pretrained(checkpoint),
+        majority_labels(data, data.counts, 0),
+    )
     found = [tokenizer(text, truncation=True, max_length=256) for text in model_inputs(data)[0]]
     return [{**tokens, "label": int(label)} for tokens, label in zip(found, labels, strict=True)]

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from budgetsweep.budgets.worth import worth
+from budgetsweep.budgets.worth import item_worth
 from experiments.ground_truth.calibrate import interval_score
 from experiments.ground_truth.frontier import Grid
 from experiments.ground_truth.market import EVERY_SOURCE, INDEPENDENT, PILOT_DEPTH, SCORES, SOURCES
@@ -107,7 +107,9 @@ def law(name: str, table: pd.DataFrame, noise_share: float) -> dict[str, float]:
         rows = means.reset_index()
         rows = rows[(rows.kind == kind) & (rows.new_items > 0)]
         rows = rows[rows.depth == 1] if "k = 1" in label else rows
-        sizes = pilot * worth(PILOT_DEPTH, share) + rows.new_items * worth(rows.depth, share)
+        sizes = pilot * item_worth(PILOT_DEPTH, share) + rows.new_items * item_worth(
+            rows.depth, share
+        )
         read_off = np.interp(np.log(sizes), np.log(pilot + single.index), single, right=np.nan)
         errors[label] = (rows.nats - read_off).abs().mean()
     return errors

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.scoring.cues import words_in
+from budgetsweep.scoring.cues import split_words
 from tests.artifacts.simulated import NLI, assignment, cli, hits, save_batch
 
 pytestmark = pytest.mark.slow
@@ -89,7 +89,7 @@ def test_the_plugin_splits_words_as_python_does_and_refuses(tmp_path, turk):
     )
     turk.page.add_script_tag(path=tmp_path / "label-studio.js")
     text = "Isn’t 'it' rock'n'roll'' İSTANBUL ΟΔΟΣ Straße cafe\u0301 नहीं x_y 3.5 ½ e-mail 😀 ＡＢ"
-    assert turk.page.evaluate("text => wordsIn(text)", text) == words_in(text)
+    assert turk.page.evaluate("text => wordsIn(text)", text) == split_words(text)
 
     def allows(sentences):
         results = [

@@ -7,7 +7,7 @@ import budgetsweep as bs
 from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.learners.fits import ALGORITHM, FitLogits
 from budgetsweep.report.chapter import draw_chapter, partial_input_blocks
-from budgetsweep.scoring.partial_input import examine
+from budgetsweep.scoring.partial_input import examine_partial_input
 from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.planner import prepare
 from budgetsweep.sweep.scoring import Scoring
@@ -52,5 +52,5 @@ def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
 
 def test_a_gap_under_the_threshold_is_not_warned_of(planned):
     study, settings, _ = planned
-    found = examine(study, settings.artifacts.visible(study.data), 90)
+    found = examine_partial_input(study, settings.artifacts.visible(study.data), 90)
     assert len(partial_input_blocks(study, found)) == 2 and not found.warnings

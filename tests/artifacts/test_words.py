@@ -6,7 +6,7 @@ import pytest
 
 import budgetsweep as bs
 from budgetsweep.data.demo import PLANTED_WORD
-from budgetsweep.scoring.cues import lacks_spaces, words_in
+from budgetsweep.scoring.cues import lacks_spaces, split_words
 from tests.artifacts.simulated import cli, pairs
 
 
@@ -81,7 +81,7 @@ def test_no_word_is_frequent_enough():
 
 
 def test_words_keep_their_marks_and_apostrophes():
-    assert words_in("“Isn’t” the cafe\u0301 open_now? 'नहीं'") == [
+    assert split_words("“Isn’t” the cafe\u0301 open_now? 'नहीं'") == [
         "isn't",
         "the",
         "café",

@@ -7,7 +7,12 @@ from scipy.special import gammaln
 from scipy.stats import dirichlet_multinomial
 
 import budgetsweep as bs
-from budgetsweep.budgets.forecast_model import Mixture, Prior, Tallies, penalised_loss
+from budgetsweep.budgets.forecast_model import (
+    DirichletMixture,
+    MixturePrior,
+    SparseCounts,
+    penalised_loss,
+)
 from experiments.validate_forecast import exact, replayed, synthetic
 
 EXACT_AGREEMENT = {
@@ -28,15 +33,21 @@ def annotations(counts):
 
 def test_likelihood_matches_scipy_and_its_gradient_is_right():
     rng = np.random.default_rng(0)
-    counts, mixture = rng.integers(1, 5, (30, 3)) * [1, 1, 0], Mixture(rng.normal(size=(3, 4)))
+    counts, mixture = (
+        rng.integers(1, 5, (30, 3)) * [1, 1, 0],
+        DirichletMixture(rng.normal(size=(3, 4))),
+    )
     counts = rng.permuted(counts, axis=1)
-    totals, tallies = counts.sum(axis=1), Tallies(counts)
+    totals, tallies = counts.sum(axis=1), SparseCounts(counts)
     chance = mixture.weights @ [
         dirichlet_multinomial.pmf(counts, alpha, totals) for alpha in mixture.concentrations
     ]
     orders = gammaln(totals + 1) - gammaln(counts + 1).sum(axis=1)
     assert mixture.log_likelihood(tallies) == pytest.approx(np.log(chance) - orders)
-    given, at = (tallies, np.arange(30.0), Prior(np.ones((3, 4)), 0.6)), mixture.parameters.ravel()
+    given, at = (
+        (tallies, np.arange(30.0), MixturePrior(np.ones((3, 4)), 0.6)),
+        mixture.parameters.ravel(),
+    )
     slope = approx_fprime(at, lambda flat: penalised_loss(flat, *given)[0], 1e-6)
     assert penalised_loss(at, *given)[1] == pytest.approx(slope, abs=1e-2)
 

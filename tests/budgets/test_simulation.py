@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare, hypergeom
 
 import budgetsweep as bs
-from budgetsweep.budgets.simulation import majority, tied
+from budgetsweep.budgets.simulation import has_tied_majority, majority_labels
 from budgetsweep.data.labels import LabelTable
-from budgetsweep.scoring.classes import correct
+from budgetsweep.scoring.classes import is_correct_prediction
 
 
 def annotations(counts):
@@ -55,8 +55,8 @@ def test_a_draw_ignores_row_order_class_order_and_other_items(data, seed, random
     policy = bs.Uniform(min(2, other.counts.sum(axis=1).max()))
     ours, theirs = bs.simulate(data, policy, seed), bs.simulate(other, policy, seed)
     assert (ours.counts[rows] == theirs.counts[:, ::-1]).all()
-    assert [data.classes[c] for c in majority(data, ours.counts, seed)[rows]] == [
-        other.classes[c] for c in majority(other, theirs.counts, seed)
+    assert [data.classes[c] for c in majority_labels(data, ours.counts, seed)[rows]] == [
+        other.classes[c] for c in majority_labels(other, theirs.counts, seed)
     ]
 
 
@@ -68,7 +68,7 @@ def test_draws_are_hypergeometric():
 
 def test_ties_fall_evenly_and_change_with_the_seed():
     data = annotations([[2, 2, 1]] * 4000)
-    first, second = majority(data, data.counts, 0), majority(data, data.counts, 1)
+    first, second = majority_labels(data, data.counts, 0), majority_labels(data, data.counts, 1)
     assert set(first) == {0, 1}
     assert first.mean() == pytest.approx(0.5, abs=0.03)
     assert (first == second).mean() == pytest.approx(0.5, abs=0.03)
@@ -106,8 +106,10 @@ def test_chaosnli_agreement_and_ties_match_the_exact_values(chaosnli, name):
     for seed in range(20):
         for column, k in enumerate([1, 2, 3, 5, 10, 20]):
             counts = bs.simulate(data, bs.Uniform(k), seed).counts
-            agreement[seed, column] = correct(majority(data, counts, seed), data.counts).mean()
-            ties[seed, column] = tied(counts).mean()
+            agreement[seed, column] = is_correct_prediction(
+                majority_labels(data, counts, seed), data.counts
+            ).mean()
+            ties[seed, column] = has_tied_majority(counts).mean()
     assert agreement.mean(axis=0) == pytest.approx(AGREEMENT[name], abs=0.008)
     if name == "s":
         exact = [0, 0.3420, 0.0241, 0.0292, 0.0652, 0.0311]

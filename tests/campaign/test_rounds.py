@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import budgetsweep as bs
-from budgetsweep.budgets.choosing import Offer, spend
-from budgetsweep.budgets.prices import Prices, exact
+from budgetsweep.budgets.prices import Prices, exact_amount
+from budgetsweep.budgets.round_selection import Candidates, choose_labels
 from budgetsweep.data.splits import Split
 from budgetsweep.learners import probe
 from tests.campaign import vendor
@@ -89,12 +89,12 @@ def test_a_text_is_offered_and_encoded_once(place, items, encoded, monkeypatch):
 )
 def test_a_round_keeps_to_its_labels_money_and_depths(rows, noise, item_cost, labels, cents):
     useful, bought, room = map(np.array, zip(*rows, strict=True))
-    prices = Prices(exact(0.08), exact(item_cost))
-    offer = Offer(useful, bought, room, np.arange(len(rows)))
-    picked, counts = spend(offer, noise, prices, labels, cents / 100)
+    prices = Prices(exact_amount(0.08), exact_amount(item_cost))
+    offer = Candidates(useful, bought, room, np.arange(len(rows)))
+    picked, counts = choose_labels(offer, noise, prices, labels, cents / 100)
     assert len(set(picked)) == len(picked) and (counts > 0).all() and (counts <= room[picked]).all()
     assert counts.sum() <= labels
-    assert prices.of(int((bought[picked] == 0).sum()), int(counts.sum())) * 100 <= cents
+    assert prices.cost(int((bought[picked] == 0).sum()), int(counts.sum())) * 100 <= cents
 
 
 def test_an_order_is_spent_to_its_end_and_no_further(place, order):

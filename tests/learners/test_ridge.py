@@ -25,7 +25,9 @@ def test_the_left_out_scores_are_those_of_refitted_ridge_regressions(
     groups, weights = np.arange(items) % (items // group_size), np.tile([0.5, 1.5], items // 2)
     seen = []
     monkeypatch.setattr(ridge, "PENALTIES", np.array([2.0]))
-    monkeypatch.setattr(ridge, "calibrate", lambda s, *_: seen.append(s) or (np.ones(3), 0.0))
+    monkeypatch.setattr(
+        ridge, "fit_class_calibration", lambda s, *_: seen.append(s) or (np.ones(3), 0.0)
+    )
     fitted = ridge.TrainingSet(features, groups, weights).fit(labels)
     x = features[:, 0].astype(float)
     centred = x - np.average(x, axis=0, weights=weights)

@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
 import budgetsweep as bs
-from budgetsweep.budgets.queues import shuffle
+from budgetsweep.budgets.queues import shuffle_labels
 from budgetsweep.data.splits import Split
 from budgetsweep.learners.ridge import TrainingSet
 from budgetsweep.orders.advisor import Advisor
@@ -307,9 +307,9 @@ def test_a_refused_budget_names_the_least_that_pays():
 @pytest.mark.parametrize("first", [1, 2, 3])
 def test_labelling_disputed_items_again_does_not_move_the_noise_share(first):
     data, features = world(3_000, depth=7)
-    queues, looked_at = shuffle(data, 0), np.full(3_000, max(first, 2))
-    disputed = queues.first(looked_at).max(axis=1) < looked_at
-    relabelled = data.with_counts(queues.first(np.where(disputed, 7, first)))
+    queues, looked_at = shuffle_labels(data, 0), np.full(3_000, max(first, 2))
+    disputed = queues.counts_after(looked_at).max(axis=1) < looked_at
+    relabelled = data.with_counts(queues.counts_after(np.where(disputed, 7, first)))
     fair, found = (
         ask(probe_evidence(own, features), 1_000).noise_share.estimate for own in (data, relabelled)
     )

@@ -6,7 +6,12 @@ from sklearn.metrics import f1_score
 
 from budgetsweep.scoring import classes, metrics
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
-from budgetsweep.scoring.cartography import Dynamics, dynamics, regions, transitions
+from budgetsweep.scoring.cartography import (
+    TrainingDynamics,
+    assign_regions,
+    compute_dynamics,
+    count_transitions,
+)
 from budgetsweep.scoring.information import log_prior, pvi_bits
 
 
@@ -14,7 +19,7 @@ from budgetsweep.scoring.information import log_prior, pvi_bits
     ("name", "js", "kl"), [("s", 0.3829, 0.5455), ("m", 0.3022, 0.3557), ("alpha", 0.3205, 0.4060)]
 )
 def test_a_uniform_guess_scores_what_chaosnlis_authors_report(chaosnli, name, js, kl):
-    human = metrics.shares(chaosnli[name].counts)
+    human = metrics.label_shares(chaosnli[name].counts)
     uniform = log_softmax(np.zeros_like(human))
     assert metrics.js_distance(human, uniform).mean() == pytest.approx(js, abs=1e-4)
     assert metrics.kl_nats(human, uniform).mean() == pytest.approx(kl, abs=1e-4)
@@ -22,7 +27,7 @@ def test_a_uniform_guess_scores_what_chaosnlis_authors_report(chaosnli, name, js
 
 def test_distances_and_f1_match_scipy_and_scikit_learn():
     rng = np.random.default_rng(0)
-    human = metrics.shares(rng.multinomial(3, [0.5, 0.3, 0.2, 0], 50))
+    human = metrics.label_shares(rng.multinomial(3, [0.5, 0.3, 0.2, 0], 50))
     log_probs = log_softmax(rng.normal(size=(50, 4)) * [3, 3, 3, 0] - [0, 0, 0, 9])
     model, predicted, gold = np.exp(log_probs), log_probs.argmax(axis=1), human.argmax(axis=1)
     np.testing.assert_allclose(metrics.kl_nats(human, log_probs), entropy(human, model, axis=1))
@@ -41,8 +46,8 @@ def test_kl_stays_finite_for_a_wildly_confident_model():
 
 def test_any_tied_class_is_right():
     counts = np.array([[2, 2, 1]] * 3)
-    assert classes.correct(np.arange(3), counts).tolist() == [True, True, False]
-    assert classes.gold_for(np.arange(3), counts, np.array([1, 0, 1])).tolist() == [0, 1, 1]
+    assert classes.is_correct_prediction(np.arange(3), counts).tolist() == [True, True, False]
+    assert classes.resolve_gold(np.arange(3), counts, np.array([1, 0, 1])).tolist() == [0, 1, 1]
 
 
 def test_a_temperature_undoes_overconfidence():
@@ -75,24 +80,26 @@ def test_pvi_by_hand():
 def test_cartography_by_hand():
     gold_chance = np.array([[0.9, 0.2, 0.1], [0.9, 0.8, 0.3]])
     logits = np.log(np.stack([1 - gold_chance, gold_chance], axis=2))
-    found = dynamics(logits, np.array([1, 1, 1]))
+    found = compute_dynamics(logits, np.array([1, 1, 1]))
     np.testing.assert_allclose(found.confidence, [0.9, 0.5, 0.2], atol=1e-6)
     np.testing.assert_allclose(found.variability, [0, 0.3, 0.1], atol=1e-6)
     assert found.correctness.tolist() == [1, 0.5, 0]
-    assert regions(found, threshold=0.2).tolist() == [0, 1, 2]
+    assert assign_regions(found, threshold=0.2).tolist() == [0, 1, 2]
 
 
 def test_borders_count_as_steady_and_easy():
-    on_both = Dynamics(np.array([0.5]), np.array([0.25]), np.array([1.0]))
-    assert regions(on_both, threshold=0.25).tolist() == [0]
+    on_both = TrainingDynamics(np.array([0.5]), np.array([0.25]), np.array([1.0]))
+    assert assign_regions(on_both, threshold=0.25).tolist() == [0]
 
 
 def test_transitions_count_only_items_that_are_in_both_fits():
-    matrix = transitions(np.array([0, 0, 1, 1, 2, -1, 2]), np.array([0, 1, 0, 0, 2, 1, -1]))
+    matrix = count_transitions(np.array([0, 0, 1, 1, 2, -1, 2]), np.array([0, 1, 0, 0, 2, 1, -1]))
     assert matrix.tolist() == [[1, 1, 0], [2, 0, 0], [0, 0, 1]]
 
 
 def test_a_few_labels_move_the_temperature_by_their_share_of_the_total():
     logits, counts = np.log([[0.9, 0.1]]), np.array([[50, 50]])
     # A quarter of 0.5 and three quarters of 0.9 is 0.8, whose odds are 4 where they were 9.
-    assert fit_temperature(logits, counts, fill_to=400) == pytest.approx(np.log(9) / np.log(4))
+    assert fit_temperature(logits, counts, min_total_labels=400) == pytest.approx(
+        np.log(9) / np.log(4)
+    )

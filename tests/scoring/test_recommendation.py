@@ -90,7 +90,7 @@ def test_equal_costs_are_one_budget_and_twins_do_no_harm():
     observations = sweep([0.3, 0.3, 0.215, 0.205, 0.4, 0.2])
     observations.values[1] = observations.values[0]
     assert advise(arms, observations).recommended == arm(3, "distribution")
-    twins = advise(arms[:2], observations.of([0, 1]))
+    twins = advise(arms[:2], observations.select_arms([0, 1]))
     assert (twins.recommended, twins.could_lose, twins.saving) == (arms[0], 0, 0)
 
 

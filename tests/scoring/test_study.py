@@ -7,8 +7,8 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.budgets.purchases import Buyer, Purchase
 from budgetsweep.data.splits import Split
-from budgetsweep.scoring.explanations import split_gain
-from budgetsweep.scoring.findings import caveats
+from budgetsweep.scoring.explanations import decompose_gain
+from budgetsweep.scoring.findings import list_caveats
 from budgetsweep.scoring.fit_scores import ScoringInput, score_fit
 from budgetsweep.scoring.maps import compute_maps
 from budgetsweep.scoring.study import Study
@@ -33,7 +33,7 @@ def test_one_fit_by_hand():
     assert values["macro_f1"] == pytest.approx(1 / 3)
     assert values["collapsed"]
     bill = {"items": 3, "labels": 12, "machine_items": 0, "tie_rate": 0, "ran_out_rate": 0}
-    assert purchase.bill == bill
+    assert purchase.label_statistics == bill
 
 
 def study(wobble):
@@ -50,13 +50,13 @@ def study(wobble):
             scores.append(score_fit(evidence))
             purchases.append(bought)
             point = {"policy": f"k={k}", "k": k, "seed": seed, "subset": "all", "chosen": True}
-            point |= bought.bill | {"cost": bought.bill["labels"]}
+            point |= bought.label_statistics | {"cost": bought.label_statistics["labels"]}
             rows.append(point | {"strategy": "majority", "recipe": "r"} | scores[-1].values)
     return Study(DEMO, "model", pd.DataFrame(rows), scores, purchases, {}, pd.DataFrame())
 
 
 def test_an_unchanged_model_owes_its_whole_gain_to_cleaner_test_labels():
-    [gain] = split_gain(study({1: 1, 20: 1})).itertuples()
+    [gain] = decompose_gain(study({1: 1, 20: 1})).itertuples()
     assert gain.gain > 0.1
     assert (gain.cleaner_labels, gain.better_model) == pytest.approx((gain.gain, 0))
 
@@ -77,8 +77,8 @@ def test_the_ambiguity_border_is_set_at_the_smallest_k_and_held():
 def test_an_arm_that_diverged_once_is_left_out_and_the_others_keep_their_seeds():
     made = study({1: 1, 3: 1, 20: 1})
     made.table.loc[1, ["accuracy", "diverged"]] = np.nan, True
-    assert set(made.compared.k) == {1, 20}
-    assert set(made.compared.seed) == {0, 1, 2}
+    assert set(made.compared_rows.k) == {1, 20}
+    assert set(made.compared_rows.seed) == {0, 1, 2}
 
 
 @pytest.mark.parametrize(("bits", "warned"), [(-0.1, True), (0.1, False)])
@@ -87,7 +87,7 @@ def test_advice_warns_when_the_fits_on_fewer_items_overfit(bits, warned):
     made.table[["epochs", "superseded"]] = 3, False
     made.table.loc[made.table.k == 1, ["subset", "v_information_bits"]] = "100", bits
     made.prior.update(enumerate(made.scores[::2]))
-    assert any("fewer items overfit" in note for note in caveats(made, True)) == warned
+    assert any("fewer items overfit" in note for note in list_caveats(made, True)) == warned
 
 
 def test_an_arms_depth_is_exact_though_folds_differ_in_size():

@@ -103,5 +103,7 @@ def _scores(logits: np.ndarray, reference: np.ndarray) -> dict[str, float]:
 
     return {
         "accuracy": float(metrics.accuracy(reference, logits).mean()),
-        "kl_nats": float(metrics.kl_nats(metrics.shares(reference), log_softmax(logits)).mean()),
+        "kl_nats": float(
+            metrics.kl_nats(metrics.label_shares(reference), log_softmax(logits)).mean()
+        ),
     }

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from budgetsweep.budgets.prices import Prices
-from budgetsweep.budgets.worth import best_depth, worth
+from budgetsweep.budgets.worth import best_depth, item_worth
 
-DEEPEST = 20
+MAX_ROUND_DEPTH = 20
 ROUND_GROWTH = 1 / 3
-SMALLEST_ROUND = 100
+MIN_ROUND_LABELS = 100
 _SURE_SHARE, _MOST_SURE = 1 / 12, 80
 
 
-def usefulness(predictions: np.ndarray, focus: int | None) -> np.ndarray:
+def item_usefulness(predictions: np.ndarray, focus: int | None) -> np.ndarray:
     """How much a model stands to learn from each item, up to a factor."""
     if focus is not None:
         return predictions[:, focus] * (1 - predictions[:, focus])
@@ -23,35 +23,37 @@ def usefulness(predictions: np.ndarray, focus: int | None) -> np.ndarray:
 
 def round_size(labels_owned: int) -> int:
     """A model changes little until its labels have grown by some share."""
-    return max(SMALLEST_ROUND, int(round(ROUND_GROWTH * labels_owned, -2)))
+    return max(MIN_ROUND_LABELS, int(round(ROUND_GROWTH * labels_owned, -2)))
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
+class Candidates:
     """Items that can be given labels, as parallel arrays."""
 
     usefulness: np.ndarray
     bought: np.ndarray
     room: np.ndarray
     """The most further labels that each may get."""
-    lottery: np.ndarray
+    tiebreak: np.ndarray
 
 
-def spend(
-    offer: Offer, noise_share: float, prices: Prices, labels: int, money: float = math.inf
+def choose_labels(
+    offer: Candidates, noise_share: float, prices: Prices, labels: int, money: float = math.inf
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that get labels, the best first, and how many each gets."""
     depth, label, item = (
-        best_depth(noise_share, prices, DEEPEST),
+        best_depth(noise_share, prices, MAX_ROUND_DEPTH),
         *map(float, vars(prices).values()),
     )
     rows = np.flatnonzero(offer.room > 0)
-    rows = rows[np.argsort(offer.lottery[rows])]
+    rows = rows[np.argsort(offer.tiebreak[rows])]
     most = min(depth + 1 + labels // max(len(rows), 1), offer.room.max(initial=1))
     steps, bought = np.arange(most), offer.bought[rows, None]
-    rate = (worth(bought + steps + 1, noise_share) - worth(bought + steps, noise_share)) / label
+    rate = (
+        item_worth(bought + steps + 1, noise_share) - item_worth(bought + steps, noise_share)
+    ) / label
     # A new item's price is spread over the labels that make the best of it.
-    together = worth(depth, noise_share) / (item + depth * label)
+    together = item_worth(depth, noise_share) / (item + depth * label)
     rate = np.where((bought == 0) & (steps < depth), together, rate)
     rate = rate * (offer.usefulness[rows, None] + 1e-12)
     place, step = np.nonzero(steps < offer.room[rows, None])
@@ -63,8 +65,8 @@ def spend(
     return rows[first], np.bincount(place, minlength=len(rows))[first]
 
 
-def checkable(
-    offer: Offer, rows: np.ndarray, labels: np.ndarray, predictions: np.ndarray
+def swap_in_confident_items(
+    offer: Candidates, rows: np.ndarray, labels: np.ndarray, predictions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The round, with its last new items exchanged for each class's surest, spread through it.
 

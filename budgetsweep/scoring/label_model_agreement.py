@@ -9,17 +9,17 @@ _ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
-class Following:
+class LabelModelAgreement:
     """Parallel arrays with an entry per label. Log-probabilities are centred per class."""
 
     item: np.ndarray
-    given: np.ndarray
+    observed: np.ndarray
     """That of the label."""
     expected: np.ndarray
     """Its mean under the model."""
 
     @classmethod
-    def of_labels(cls, log_probs: np.ndarray, item: np.ndarray, said: np.ndarray) -> Self:
+    def from_labels(cls, log_probs: np.ndarray, item: np.ndarray, said: np.ndarray) -> Self:
         """`said` is labels × questions: the column of each one's answer."""
         centred = log_probs - np.average(log_probs, 0, np.bincount(item, minlength=len(log_probs)))
         return cls(
@@ -29,20 +29,20 @@ class Following:
         )
 
     @classmethod
-    def of_counts(cls, log_probs: np.ndarray, counts: np.ndarray, questions: int) -> Self:
+    def from_counts(cls, log_probs: np.ndarray, counts: np.ndarray, questions: int) -> Self:
         item, answer = (np.repeat(own, counts[counts > 0]) for own in np.nonzero(counts))
-        found = cls.of_labels(log_probs, item, answer[:, None])
-        return cls(item, found.given, found.expected / questions)
+        found = cls.from_labels(log_probs, item, answer[:, None])
+        return cls(item, found.observed, found.expected / questions)
 
     def ratio(self, part: np.ndarray | slice = _ALL) -> float:
-        return float(self.given[part].sum() / max(self.expected[part].sum(), 1e-9))
+        return float(self.observed[part].sum() / max(self.expected[part].sum(), 1e-9))
 
-    def error(self, part: np.ndarray | slice = _ALL) -> float:
+    def standard_error(self, part: np.ndarray | slice = _ALL) -> float:
         """Labels of one item are not independent."""
-        off = np.bincount(self.item[part], (self.given - self.ratio(part) * self.expected)[part])
+        off = np.bincount(self.item[part], (self.observed - self.ratio(part) * self.expected)[part])
         return float(np.linalg.norm(off) / max(self.expected[part].sum(), 1e-9))
 
-    def contrast(self, part: np.ndarray) -> float:
+    def shortfall_z_score(self, part: np.ndarray) -> float:
         """By how many standard errors these labels are worse than the others."""
-        error = np.hypot(self.error(part), self.error(~part))
+        error = np.hypot(self.standard_error(part), self.standard_error(~part))
         return float((self.ratio(~part) - self.ratio(part)) / max(error, 1e-9))
