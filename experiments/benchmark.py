@@ -22,12 +22,18 @@ import transformers
 
 import budgetsweep as bs
 from budgetsweep.data.splits import Role, Split
-from budgetsweep.learners.checkpoints import find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.engine import kernels
 from budgetsweep.learners.engine.engine import Engine
-from budgetsweep.learners.engine.loop import Optimizer, backpropagate, chunks, epoch_orders
+from budgetsweep.learners.engine.loop import (
+    Optimizer,
+    backpropagate,
+    epoch_orders,
+    split_into_batches,
+)
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.learners.fits import Fit, Recipe
+from budgetsweep.learners.heads import match_head
 
 WARM_UP_STEPS = 2
 
@@ -152,7 +158,9 @@ def our_step(case: Case, default_blas: bool = False) -> tuple[float, float]:
     engine.reset(fit)
     engine.network.set_training(True)
     optimizer, times = Optimizer(engine.gradients.parameters, fit.recipe, fit.epoch_size), []
-    for rows in chunks(fit.train_rows[next(epoch_orders(fit))], 32)[: case.steps + WARM_UP_STEPS]:
+    for rows in split_into_batches(fit.train_rows[next(epoch_orders(fit))], 32)[
+        : case.steps + WARM_UP_STEPS
+    ]:
         backpropagate(engine.gradients, rows, len(rows), 32)
         optimizer.step()
         times.append(case.now())
@@ -178,7 +186,7 @@ def trainer_fit(case: Case) -> tuple[float, float]:
 def fill_cache(case: Case, engine: Engine) -> tuple[float, float]:
     started = case.now()
     shards = engine.frozen_states(np.arange(engine.network.tokens.items))
-    engine.network.use_states(shards)
+    engine.network.use_frozen_states(shards)
     return case.now() - started, sum(shard.nbytes for shard in shards) / 2**20
 
 

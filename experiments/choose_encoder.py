@@ -21,11 +21,11 @@ from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.goal import Goal
 
 SINGLE = [
-    *defaults.ENGLISH[:2],
+    *defaults.ENGLISH_MODELS[:2],
     "sentence-transformers/all-MiniLM-L6-v2",
     "FacebookAI/roberta-base",
 ]
-PAIRS = defaults.PAIRS[:2]
+PAIRS = defaults.PAIR_MODELS[:2]
 CANDIDATES = {
     "layouts/popquorn_long.csv": SINGLE,
     "layouts/lewidi_brexit.json": SINGLE,

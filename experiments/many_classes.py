@@ -12,7 +12,7 @@ from scipy.special import softmax
 import budgetsweep as bs
 from budgetsweep.budgets.worth import item_worth
 from budgetsweep.learners.probe import FixedProbe
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.sample_weights import predict_out_of_sample
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.cross_validation import learning_curve
 from budgetsweep.orders.goal import Goal
@@ -53,7 +53,7 @@ def trial(classes: int, blur: float, skew: float, seed: int) -> list[dict[str, f
     def accuracy(new: int) -> float:
         rows = np.arange(len(data))[:, None]
         counts = np.where(rows < PILOT, panels, singles) * (rows < PILOT + new)
-        said = predict_all(FixedProbe(data, features), test, counts).argmax(axis=1)
+        said = predict_out_of_sample(FixedProbe(data, features), test, counts).argmax(axis=1)
         return float((panels[test, said] == panels[test].max(axis=1)).mean())
 
     before, place = accuracy(0), {"classes": classes, "blur": blur, "skew": skew}

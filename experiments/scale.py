@@ -19,7 +19,7 @@ import transformers
 
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
-from budgetsweep.learners.fits import ALGORITHM, FitLogits
+from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.planner import prepare
 from tests import sweeps, tiny
@@ -75,7 +75,7 @@ def memory(folder: Path, checkout: Path) -> None:
     )
     store, planner = prepare(read_config(config))
     planner.add_grid()
-    rng, facts = np.random.default_rng(0), {"fit_seconds": 0, "algorithm": ALGORITHM}
+    rng, facts = np.random.default_rng(0), {"fit_seconds": 0, "algorithm": ALGORITHM_VERSION}
     for key, planned in planner.work.items():
         fit = planned.make_fit(None)
         shapes = [(fit.recipe.epochs or 1, len(r), 3) for r in (fit.train_rows, fit.held_rows)]

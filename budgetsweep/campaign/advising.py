@@ -32,10 +32,11 @@ from budgetsweep.data.pools import trainable_in_pool
 from budgetsweep.data.texts import exact_copy_keys, require_texts
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
-from budgetsweep.learners.checkpoints import OWN_POOLING, find_checkpoint
-from budgetsweep.learners.correction import Correction
-from budgetsweep.learners.defaults import default_models, has_gpu
+from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE, find_checkpoint
+from budgetsweep.learners.correction import MachineLabelCorrection
+from budgetsweep.learners.defaults import default_models
 from budgetsweep.learners.fits import Fit
+from budgetsweep.learners.hardware import has_gpu
 from budgetsweep.learners.learner import Learner
 from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.answer import Advice
@@ -283,7 +284,11 @@ def _work_out(
     if pool and _could_choose_items(decision, pilot):
         rounds = rounds_saving(decision, learner)
 
-    notes = [OWN_POOLING % c.name for c in checkpoints if not (c.saves_mean or c.is_t5)]
+    notes = [
+        NO_MEAN_POOLING_NOTE % c.name
+        for c in checkpoints
+        if not (c.can_save_mean_pooling or c.is_t5)
+    ]
     if decision.advice.verdict == "no signal":
         if choice.cut_share > 0.2:
             _refuse_if_signal_is_cut_away(learner, goal)
@@ -347,7 +352,9 @@ def _refuse_foreign_file(path: Path) -> None:
             raise InputError(f"{path} would be overwritten. Choose another folder.")
 
 
-def _corrected_machine_labels(correction: Correction, pool: Annotations) -> pd.DataFrame:
+def _corrected_machine_labels(
+    correction: MachineLabelCorrection, pool: Annotations
+) -> pd.DataFrame:
     """Return the pool's machine labels, as the pilot's random items correct them."""
     assert pool.machine
     probabilities = correction.targets(pool.machine)

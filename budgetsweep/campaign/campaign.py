@@ -25,7 +25,8 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import BudgetsweepError, InputError
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.checkpoints import find_checkpoint
-from budgetsweep.learners.defaults import default_models, has_gpu
+from budgetsweep.learners.defaults import default_models
+from budgetsweep.learners.hardware import has_gpu
 from budgetsweep.models.choice import ModelChoice
 from budgetsweep.models.exporting import Exported, export_model
 from budgetsweep.models.setups import default_setup

@@ -15,8 +15,8 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_uniform
 from budgetsweep.learners.learner import Learner
+from budgetsweep.learners.policy_models import PolicyModels
 from budgetsweep.learners.probe import Probe
-from budgetsweep.learners.teaching import PolicyModels
 
 _OWN_COLUMNS = ("id", "labels_so_far", "labels_to_buy", "budgetsweep_id", "not_for")
 

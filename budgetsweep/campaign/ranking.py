@@ -6,9 +6,9 @@ import numpy as np
 
 from budgetsweep.budgets.round_selection import item_usefulness
 from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, estimate_noise_share
-from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.sample_weights import predict_out_of_sample
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import FEWEST_WITH_BOTH, machine_only
 from budgetsweep.orders.request import FEWEST_ITEMS, tags_goal
@@ -46,18 +46,18 @@ def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarr
         guessing = goal.item_losses(counts[rows], np.tile(prior, (len(rows), 1)))
         return guessing - goal.item_losses(counts[rows], log_probs)
 
-    held_out, machine = predict_all(learner, rows, counts), None
+    held_out, machine = predict_out_of_sample(learner, rows, counts), None
     others = (
         np.intersect1d(machine_only(data), np.flatnonzero(is_open)) if data.machine else rows[:0]
     )
     if not at_random and data.machine and len(others):
-        correction = Correction(data, rows)
-        gain = learnt(correction.rows, correction.held_out)
+        correction = MachineLabelCorrection(data, rows)
+        gain = learnt(correction.rows, correction.held_out_log_probs)
         enough = data.machine.known[correction.rows].sum() >= FEWEST_WITH_BOTH
         if enough and gain.mean() > 2 * gain.std() / len(gain) ** 0.5:
             targets = np.zeros(counts.shape)
             targets[others] = correction.targets(data.machine.take(others))
-            helped = predict_all(learner, rows, counts, targets)
+            helped = predict_out_of_sample(learner, rows, counts, targets)
             if learnt(rows, helped).mean() > learnt(rows, held_out).mean():
                 held_out, machine = helped, targets
                 notes = [f"The probe also learnt from {len(others):,} corrected machine labels."]
@@ -68,7 +68,7 @@ def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarr
     if learnt(rows, held_out).mean() <= 0:
         note = "The probe has learnt nothing to choose by yet, so these are drawn at random."
         return Ranking(None, noise_share, [note])
-    everything = predict_all(learner, np.arange(len(data)), counts, machine)
+    everything = predict_out_of_sample(learner, np.arange(len(data)), counts, machine)
     each = [
         w * item_usefulness(np.exp(own), None) for w, _, own in goal.questions(counts, everything)
     ]

@@ -13,7 +13,7 @@ from budgetsweep.data.pools import trainable_in_pool
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.learners.sample_weights import weighted_fit
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.cross_validation import FitsOfFold, cross_validate, learning_curve

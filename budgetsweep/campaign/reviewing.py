@@ -7,7 +7,7 @@ from scipy.special import betainc, gammainc, gammaincinv
 from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.campaign.policy_rounds import labelling_table
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.sample_weights import predict_out_of_sample
 
 LEAST_CHANCE = 1 / 3
 _RIVALS, _QUANTILES = 4, (np.arange(24) + 0.5) / 24
@@ -17,7 +17,7 @@ def doubtful_labels(learner: Learner) -> pd.DataFrame:
     """Worst first, with each `answer` as in `Label`. A model must not edit its own test items."""
     data, rows = learner.data, np.flatnonzero(learner.split.trainable)
     counts = data.tallies * learner.split.trainable[:, None]
-    chances, counts = np.exp(predict_all(learner, rows, counts)), counts[rows]
+    chances, counts = np.exp(predict_out_of_sample(learner, rows, counts)), counts[rows]
     random, names, each = (
         data.is_random_multi_annotated[rows],
         np.array(data.outcomes, dtype=object),

@@ -52,7 +52,7 @@ def init(
     from budgetsweep.campaign.campaign import Campaign
     from budgetsweep.campaign.folder import is_campaign
     from budgetsweep.config.starter import write_starter
-    from budgetsweep.learners.defaults import has_gpu
+    from budgetsweep.learners.hardware import has_gpu
     from budgetsweep.loading import load_for_training
     from budgetsweep.orders.request import OrderRequest
     from budgetsweep.readers.source import DataSource
@@ -81,8 +81,8 @@ def init(
 
 
 def _torch_can_use_it() -> bool:
-    from budgetsweep.learners.engine.cards import why_unusable
+    from budgetsweep.learners.engine.gpu import gpu_problem
 
-    if cause := why_unusable():
+    if cause := gpu_problem():
         say(f"Warning: this machine's GPU cannot be used, so the config is for a CPU: {cause}.")
     return not cause

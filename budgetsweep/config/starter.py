@@ -14,7 +14,7 @@ import yaml
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError, option_name
-from budgetsweep.learners.defaults import WIDTHS, default_models, default_recipe
+from budgetsweep.learners.defaults import SMALLEST_MODEL_WIDTHS, default_models, default_recipe
 from budgetsweep.readers.source import SECOND_FILE_OPTIONS, DataSource, expand_home, is_local_path
 
 _CPU_TOKENS = 80_000
@@ -69,7 +69,11 @@ def starter_config(
         if model
         else "A small encoder for such texts. Any Hub model or local folder can go here."
     )
-    path, layer, width = model or (first := default_models(data)[0], None, WIDTHS[first])
+    path, layer, width = model or (
+        first := default_models(data)[0],
+        None,
+        SMALLEST_MODEL_WIDTHS[first],
+    )
     recipe = default_recipe(width, gpu)
     sweep = _sweep(data, pool, gpu)
     environment = jinja2.Environment(

@@ -9,9 +9,10 @@ import numpy as np
 from budgetsweep.config.schema import Base
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.hashing import digest
-from budgetsweep.learners.checkpoints import Checkpoint, Head
+from budgetsweep.learners.checkpoints import Checkpoint
 from budgetsweep.learners.finetune import FineTune
-from budgetsweep.learners.fits import ALGORITHM, Fit, Recipe
+from budgetsweep.learners.fits import ALGORITHM_VERSION, Fit, Recipe
+from budgetsweep.learners.heads import Head
 from budgetsweep.paths import cache_folder
 from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.store.store import Store, recipe_in_key
@@ -44,10 +45,15 @@ class BaseStage:
             self.rows.data.digest,
             self.rows.max_length,
             self.checkpoint.revision,
-            *self.checkpoint.training_version(self.head),
+            *self.checkpoint.training_version(self.head.fresh),
         )
         return digest(
-            "base", ALGORITHM, inputs, vars(self.head), recipe_in_key(self.recipe), self.precision
+            "base",
+            ALGORITHM_VERSION,
+            inputs,
+            vars(self.head),
+            recipe_in_key(self.recipe),
+            self.precision,
         )
 
     def make_fit(self, micro_batch: int | None) -> Fit:

@@ -13,8 +13,8 @@ from budgetsweep.errors import SweepError
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.connection import connect_to_ray
 from budgetsweep.execution.ray.messages import Event
-from budgetsweep.learners.defaults import cpu_has_bfloat16
-from budgetsweep.learners.engine import import_models
+from budgetsweep.learners.engine import import_torch_and_transformers
+from budgetsweep.learners.hardware import cpu_has_bfloat16
 from budgetsweep.learners.learner import Learner
 from budgetsweep.store.logbook import quieten
 from budgetsweep.store.store import Store
@@ -59,7 +59,7 @@ class Session:
         asked = self._config.training.precision
         if asked != "auto" or self._inline or "precision" in self._store.manifest:
             return self._store.precision(asked)
-        gpu = self._start_cluster(meanwhile=import_models).gpu
+        gpu = self._start_cluster(meanwhile=import_torch_and_transformers).gpu
         # Another cluster's nodes may lack it, and would then be many times slower.
         on_cpu = self._config.cluster.address == "local" and cpu_has_bfloat16()
         return "bfloat16" if (gpu.bfloat16 if gpu else on_cpu) else "float32"
@@ -69,11 +69,11 @@ class Session:
         kinds = {(fit.learner, fit.recipe): fit for fit in fits}.values()
 
         def read_models() -> None:
-            import_models()
+            import_torch_and_transformers()
             quieten("transformers")
             for fit in kinds:
                 if fit.learner not in self.checked_learners:
-                    (fit.base.make_learner() if fit.base else fit.learner).check()
+                    (fit.base.make_learner() if fit.base else fit.learner).check_loadable()
                     fit.learner.memory_bytes(fit.recipe)  # tokenises, while Ray starts
                     self.checked_learners.add(fit.learner)
 

@@ -4,13 +4,11 @@ import hashlib
 import json
 import logging
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 
@@ -19,7 +17,7 @@ log = logging.getLogger(__name__)
 PACKED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "albert")
 """Model types with a fast path. All others use their own forward pass."""
 
-OWN_POOLING = (
+NO_MEAN_POOLING_NOTE = (
     "%s cannot be saved with the mean over its tokens, so its probe reads the model's own pooling, "
     "which is usually weaker."
 )
@@ -53,11 +51,11 @@ class Checkpoint:
         return self._size("hidden_size", "dim", "d_model", "n_embd") or 768
 
     @property
-    def is_packed(self) -> bool:
+    def has_fast_path(self) -> bool:
         return self.config["model_type"] in PACKED_FAMILIES
 
     @property
-    def saves_mean(self) -> bool:
+    def can_save_mean_pooling(self) -> bool:
         """Whether a classifier on its mean over tokens can be written as a stock model."""
         return self.config["model_type"] in _SAVED_WITH_MEAN and not self.config.get("is_decoder")
 
@@ -66,7 +64,7 @@ class Checkpoint:
         return self.config["model_type"] in _T5
 
     @property
-    def usual_layer(self) -> int:
+    def default_pooling_layer(self) -> int:
         """To pool, where labels have not chosen one. The last are too close to pretraining."""
         return math.ceil(5 / 6 * (self.depth or 0))
 
@@ -74,14 +72,14 @@ class Checkpoint:
     def weight_bytes(self) -> int:
         return sum(file.stat().st_size for file in _weight_files(self.folder))
 
-    def longest(self, max_length: int) -> int:
+    def token_limit(self, max_length: int) -> int:
         """The tokens that it reads at this limit. RoBERTa's first two positions are reserved."""
         positions = self._size("max_position_embeddings", "n_positions") or -1
         return min(max_length, positions - 2) if positions > 0 else max_length
 
-    def training_version(self, head: "Head") -> tuple[int, ...]:
+    def training_version(self, is_head_fresh: bool) -> tuple[int, ...]:
         """Part of a key, for a fix to training that changed the results of one family alone."""
-        return (2,) * (head.fresh and self.config["model_type"].startswith("modernbert"))
+        return (2,) * (is_head_fresh and self.config["model_type"].startswith("modernbert"))
 
     def _size(self, *names: str) -> int | None:
         return next((self.config[name] for name in names if name in self.config), None)
@@ -99,30 +97,6 @@ class Checkpoint:
                 f"{self.name} has {self.depth or 'an unknown number of'} layers, so the top "
                 f"{layers} cannot be trained. Use fewer, or layers: all."
             )
-
-
-@dataclass(frozen=True)
-class Head:
-    """How a model's outputs become scores for the data's classes."""
-
-    classes: tuple[str, ...]
-    multiple_choice: bool
-    fresh: bool
-    """Whether the head starts from random weights."""
-    outputs: tuple[int, ...]
-    """For each class, the model's output that scores it."""
-    multi_label: bool = False
-    """If so the classes are tags, and a fit has a no and a yes for each."""
-
-    @classmethod
-    def new(cls, data: Annotations) -> "Head":
-        return cls(
-            data.outcomes,
-            bool(data.choices),
-            True,
-            tuple(range(len(data.outcomes))),
-            bool(data.tags),
-        )
 
 
 def model_files(folder: Path, patterns: Sequence[str] = _SMALL_FILES) -> list[Path]:
@@ -206,43 +180,3 @@ def explain_load_error(error: Exception) -> str:
             "a model whose architecture is part of transformers."
         )
     return (str(error).strip() or type(error).__name__).splitlines()[0]
-
-
-def match_head(
-    checkpoint: Checkpoint,
-    classes: tuple[str, ...],
-    multiple_choice: bool,
-    given: Sequence[str] | str | None = None,
-) -> Head:
-    """Match classes to a trained head by name. `given` is the config's `head`."""
-    kind = "ForMultipleChoice" if multiple_choice else "ForSequenceClassification"
-    trained = any(name.endswith(kind) for name in checkpoint.config.get("architectures") or [])
-    in_order = tuple(range(len(classes)))
-    if not trained or given == "new" or multiple_choice:
-        return Head(classes, multiple_choice, not trained or given == "new", in_order)
-
-    labels = checkpoint.config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
-    own = [str(labels[index]) for index in sorted(labels, key=int)]
-    wanted = [_plain(name) for name in classes]
-    # A given order is for the dataset whose classes it lists; others still match by name.
-    for names in (given or [], own):
-        plain = [_plain(name) for name in names]
-        if len(names) == len(own) and all(plain.count(name) == 1 for name in wanted):
-            return Head(classes, False, False, tuple(plain.index(name) for name in wanted))
-    if len(own) != len(classes):
-        log.info(
-            "%s has a head for %d other classes, so a new one is trained.",
-            checkpoint.name,
-            len(own),
-        )
-        return Head(classes, False, True, in_order)
-    raise InputError(
-        f"{checkpoint.name} has a trained head whose outputs are called {', '.join(own)}, which "
-        f"does not say which of {', '.join(classes)} each one is. List the classes in the order "
-        f"of the outputs, as in models: {{path: {checkpoint.name}, head: [{', '.join(classes)}]}}, "
-        "or set head: new to train a fresh one."
-    )
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name.strip().casefold())

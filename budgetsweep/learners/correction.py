@@ -4,14 +4,14 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.labels import MachineLabels
-from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.learners.ridge import RidgeSolver
 from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import label_shares
 
-FEWEST_TO_LEARN_FROM = 20
+MIN_TRAINING_ITEMS = 20
 
 
-class Correction:
+class MachineLabelCorrection:
     """P(a person's label | the machine's label and confidence), learnt on items that have both."""
 
     def __init__(
@@ -25,15 +25,15 @@ class Correction:
         self._classes, self._prior = counts.shape[1], log_prior(label_shares(counts))
         self._confidences = np.sort(machine.confidence[np.isfinite(machine.confidence)])
         self._ridge = None
-        self.held_out = np.tile(self._prior, (len(counts), 1))
+        self.held_out_log_probs = np.tile(self._prior, (len(counts), 1))
         """For `rows`, each without its own labels."""
-        if len(rows := np.flatnonzero(machine.known)) >= FEWEST_TO_LEARN_FROM:
-            self._ridge = TrainingSet(self._features(machine)[rows], rows).fit(
+        if len(rows := np.flatnonzero(machine.known)) >= MIN_TRAINING_ITEMS:
+            self._ridge = RidgeSolver(self._features(machine)[rows], rows).fit(
                 label_shares(counts[rows])
             )
-            self.held_out[rows] = self._ridge.held_out
+            self.held_out_log_probs[rows] = self._ridge.held_out_log_probs
 
-    def apply(self, machine: MachineLabels) -> np.ndarray:
+    def log_probabilities(self, machine: MachineLabels) -> np.ndarray:
         """Log-probabilities. An item without a machine label gets the classes' shares."""
         log_probs = np.tile(self._prior, (len(machine.label), 1))
         if self._ridge:
@@ -42,7 +42,7 @@ class Correction:
 
     def targets(self, machine: MachineLabels) -> np.ndarray:
         """Probabilities to train on, and zeros for an item without a machine label."""
-        return np.exp(self.apply(machine)) * machine.known[:, None]
+        return np.exp(self.log_probabilities(machine)) * machine.known[:, None]
 
     def _features(self, machine: MachineLabels) -> np.ndarray:
         """The label, and the label times its confidence's rank, so that any scale will do."""

@@ -13,16 +13,17 @@ import psutil
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.hashing import digest
-from budgetsweep.learners.checkpoints import Checkpoint, Head
-from budgetsweep.learners.defaults import MAX_LENGTH, PROBES_SHARE
+from budgetsweep.learners.checkpoints import Checkpoint
+from budgetsweep.learners.defaults import MAX_LENGTH, PROBE_TARGET_SHARE
 from budgetsweep.learners.engine.tokens import Tokens, tokenize
-from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits, Recipe
+from budgetsweep.learners.fits import ALGORITHM_VERSION, Fit, FitLogits, Recipe
 from budgetsweep.learners.frozen import FrozenLayers
+from budgetsweep.learners.heads import Head
 from budgetsweep.learners.initialization import CHECKPOINT_INIT, Initialization
 from budgetsweep.learners.learner import ChooseEpoch, Learner
 from budgetsweep.learners.probe import FixedProbe
+from budgetsweep.learners.sample_weights import weighted_fit
 from budgetsweep.learners.sizing import FineTuneSize
-from budgetsweep.learners.teaching import weighted_fit
 from budgetsweep.scoring.calibration import log_softmax
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class FineTune(Learner):
     is_calibrated = False
 
     def __post_init__(self) -> None:
-        self.init = self.init.deepened_to(self.layers)
+        self.init = self.init.with_enough_layers(self.layers)
 
     @property
     def name(self) -> str:
@@ -67,10 +68,10 @@ class FineTune(Learner):
     def key(self) -> str:
         checkpoint, head = self.checkpoint, self.head
         model = (checkpoint.revision, head.fresh, head.outputs, self.layers, self.precision)
-        version: list[object] = [*checkpoint.training_version(head), *self.init.key_parts()]
+        version: list[object] = [*checkpoint.training_version(head.fresh), *self.init.key_parts()]
         if head.multi_label:
             version.append("tags")
-        return digest(ALGORITHM, self.data.text_digest, self.max_length, model, *version)
+        return digest(ALGORITHM_VERSION, self.data.text_digest, self.max_length, model, *version)
 
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
         return (self._with_states().fit(fit) for fit in self._started(fits))
@@ -85,7 +86,7 @@ class FineTune(Learner):
         save_calibrated(engine, folder, choose(logits).temperature, self.init.ends)
         return logits
 
-    def fit_on_labels(self, counts: np.ndarray, machine: np.ndarray | None) -> Fit:
+    def describe_fit(self, counts: np.ndarray, machine_targets: np.ndarray | None) -> Fit:
         """Describe a fit on every item that has people's labels or a machine's.
 
         Weighing items by their number of labels takes a cross-validation. That is quick for the
@@ -99,8 +100,8 @@ class FineTune(Learner):
             The fit's rows, targets and weights. It has no held rows yet.
         """
         if self.init.from_probe:
-            return weighted_fit(self.probe, counts, machine)
-        return weighted_fit(self, counts, machine, alike=True)
+            return weighted_fit(self.probe, counts, machine_targets)
+        return weighted_fit(self, counts, machine_targets, equal_weights=True)
 
     def probe_baseline(self, held_logits: np.ndarray) -> ProbeBaseline | None:
         """Return the probe that a fit started as, to measure what training added.
@@ -126,11 +127,11 @@ class FineTune(Learner):
         return tokenize(self._read, self.checkpoint, self.max_length)
 
     @property
-    def cut_items(self) -> int:
+    def truncated_items(self) -> int:
         pairs = zip(
             *(zip(*own.texts.values(), strict=True) for own in (self.data, self._read)), strict=True
         )
-        return max(self.tokens.cut, sum(whole != read for whole, read in pairs))
+        return max(self.tokens.truncated_items, sum(whole != read for whole, read in pairs))
 
     @cached_property
     def _read(self) -> Annotations:
@@ -144,7 +145,7 @@ class FineTune(Learner):
         return Engine(*what, self.device, self.precision, True, self.whole_vocabulary, self.init)
 
     @cached_property
-    def frozen(self) -> FrozenLayers | None:
+    def frozen_layers(self) -> FrozenLayers | None:
         if self.layers == "all":
             return None
         identity: tuple[object, ...] = (
@@ -170,11 +171,11 @@ class FineTune(Learner):
     def folder(self) -> Path:
         return self.checkpoint.folder
 
-    def place(self, folder: Path | None, device: str | None = None) -> None:
+    def set_location(self, folder: Path | None, device: str | None = None) -> None:
         self.checkpoint = replace(self.checkpoint, folder=folder or self.folder)
         self.device = device
 
-    def check(self) -> None:
+    def check_loadable(self) -> None:
         """Weights are mapped and not read, so this is quick."""
         from budgetsweep.learners.engine.models import load_model
 
@@ -186,26 +187,29 @@ class FineTune(Learner):
     def _started(self, fits: Iterable[Fit]) -> Iterable[Fit]:
         if not self.init.from_probe:
             return fits
-        options, share = len(self.data.choices) or 1, PROBES_SHARE
+        options, share = len(self.data.choices) or 1, PROBE_TARGET_SHARE
         return (
             replace(
                 fit,
-                start=own.as_head(options),
-                targets=((1 - share) * fit.targets + share * np.exp(own.held_out)).astype(
+                initial_head=own.as_head(options),
+                targets=((1 - share) * fit.targets + share * np.exp(own.held_out_log_probs)).astype(
                     np.float32
                 ),
             )
-            for fit, own in self.probe.solve(fits)
+            for fit, own in self.probe.fit_ridges(fits)
         )
 
     def _run_frozen(self, rows: np.ndarray) -> list[np.ndarray]:
         return self.engine.frozen_states(rows)
 
     def _with_states(self) -> "Engine":
-        if (frozen := self.frozen) and not self._has_states:
+        if (frozen := self.frozen_layers) and not self._has_states:
             self._has_states = True
-            if frozen.given is None and self.state_bytes() > psutil.virtual_memory().available / 2:
+            if (
+                frozen.shared_states is None
+                and self.state_bytes() > psutil.virtual_memory().available / 2
+            ):
                 log.warning("The frozen layers' output would fill the memory, so it is not kept.")
             elif states := frozen.read(np.arange(len(self.data))):
-                self.engine.network.use_states(states)
+                self.engine.network.use_frozen_states(states)
         return self.engine

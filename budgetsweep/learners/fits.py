@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-ALGORITHM = 1
+ALGORITHM_VERSION = 1
 """Part of every fit's key. Raise it when a change to training changes results."""
 
 
@@ -46,14 +46,14 @@ class LinearHead:
     weights: np.ndarray
     """Outputs × width."""
     bias: np.ndarray
-    centre: np.ndarray | None = None
+    feature_mean: np.ndarray | None = None
     """The features' mean."""
 
     @property
     def bias_as_weights(self) -> np.ndarray:
         """For a layer without a bias: features vary little along their mean."""
-        assert self.centre is not None
-        return np.outer(self.bias, self.centre / (self.centre @ self.centre))
+        assert self.feature_mean is not None
+        return np.outer(self.bias, self.feature_mean / (self.feature_mean @ self.feature_mean))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +68,9 @@ class Fit:
     seed: int = 0
     weights: np.ndarray | None = None
     """How much each training row counts, on any scale."""
-    human: np.ndarray | None = None
+    human_counts: np.ndarray | None = None
     """Where some targets are a machine's, the training rows' counts, to calibrate on."""
-    start: LinearHead | None = None
+    initial_head: LinearHead | None = None
     """This and the rest are for learners that train in steps: the last layer's first weights."""
     recipe: Recipe = Recipe()
     epoch_size: int = 0

@@ -31,13 +31,13 @@ SHARD_ITEMS = 128
 @dataclass(eq=False)
 class FrozenLayers:
     data: Annotations
-    model: str
+    model_name: str
     identity: tuple[object, ...]
     """All that determines a text's states."""
     run: Callable[[np.ndarray], list[np.ndarray]]
     """Gives these rows' states, or none if the model cannot go on from stored ones."""
     total_bytes: Callable[[], float] = float
-    given: States | None = None
+    shared_states: States | None = None
     """Set on a worker, which shares the cluster's copy and not the cache. It may be empty."""
 
     @cached_property
@@ -49,17 +49,17 @@ class FrozenLayers:
 
     def read(self, rows: np.ndarray) -> list[np.ndarray]:
         """These rows' states, computing those that are not cached. Empty if there are none."""
-        states = self.given
+        states = self.shared_states
         if states is None:
-            states, shards = self.look_up(rows)
+            states, shards = self.look_up_cache(rows)
             for found in self._computed(shards) if shards else ():
                 if not found:
                     return []
-                self.keep(found)
+                self.add_to_cache(found)
                 states |= found
         return [states[self.keys[row]] for row in rows] if states else []
 
-    def look_up(self, rows: np.ndarray) -> tuple[States, list[np.ndarray]]:
+    def look_up_cache(self, rows: np.ndarray) -> tuple[States, list[np.ndarray]]:
         """What the cache has, and a row for each other text, in shards of like length."""
         row_of, states = {self.keys[row]: row for row in rows}, States()
         with suppress(*_CACHE_ERRORS), _cache() as cache, cache.transact():
@@ -72,13 +72,15 @@ class FrozenLayers:
     def compute(self, shard: np.ndarray) -> States:
         return {self.keys[row]: own for row, own in zip(shard, self.run(shard), strict=False)}
 
-    def keep(self, states: States) -> None:
+    def add_to_cache(self, states: States) -> None:
         with suppress(*_CACHE_ERRORS), _cache() as cache, cache.transact():
             for key, own in states.items():
                 cache[key] = own
 
     def _computed(self, shards: list[np.ndarray]) -> Iterator[States]:
-        with Progress(f"Encoding with {self.model}", sum(map(len, shards)), "items") as progress:
+        with Progress(
+            f"Encoding with {self.model_name}", sum(map(len, shards)), "items"
+        ) as progress:
             progress.begin(done := 0)
             for shard in shards:
                 yield self.compute(shard)

@@ -11,9 +11,10 @@ from typing import Any, ClassVar
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import Checkpoint, Head, match_head
+from budgetsweep.learners.checkpoints import Checkpoint
 from budgetsweep.learners.fits import Recipe
-from budgetsweep.learners.lengths import Ends
+from budgetsweep.learners.heads import Head, match_head
+from budgetsweep.learners.lengths import TextEnds
 
 HeadSetting = Sequence[str] | str | None
 """The config's `models.head`: the classes in the order of the outputs, "new", or nothing."""
@@ -34,7 +35,7 @@ class Initialization(ABC):
     """
 
     layer: int | None = None
-    ends: Ends | None = None
+    ends: TextEnds | None = None
 
     from_probe: ClassVar[bool]
     first_epoch: ClassVar[int]
@@ -63,7 +64,9 @@ class Initialization(ABC):
         """Return the values that this adds to a hash. Changing them orphans stored fits."""
 
     @abstractmethod
-    def head(self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None) -> Head:
+    def starting_head(
+        self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None
+    ) -> Head:
         """Find the classification head that training starts with.
 
         Args:
@@ -110,7 +113,7 @@ class Initialization(ABC):
         """
 
     @abstractmethod
-    def final_candidates(self, evaluations: int) -> list[int]:
+    def final_epoch_candidates(self, evaluations: int) -> list[int]:
         """List the states of a model that may be kept when no best epoch is looked for.
 
         Args:
@@ -143,7 +146,7 @@ class Initialization(ABC):
             The probes that must be fitted separately for a comparison.
         """
 
-    def deepened_to(self, trained_layers: int | str) -> "Initialization":
+    def with_enough_layers(self, trained_layers: int | str) -> "Initialization":
         """Return a copy whose encoder has at least the layers that are to be trained.
 
         Args:
@@ -166,7 +169,7 @@ class ProbeInit(Initialization):
 
     @classmethod
     def for_checkpoint(
-        cls, checkpoint: Checkpoint, layer: int | None = None, ends: Ends | None = None
+        cls, checkpoint: Checkpoint, layer: int | None = None, ends: TextEnds | None = None
     ) -> "ProbeInit":
         """Make the initialization with which this model can be saved as a stock classifier.
 
@@ -179,9 +182,9 @@ class ProbeInit(Initialization):
         Returns:
             The initialization.
         """
-        if not checkpoint.saves_mean:
+        if not checkpoint.can_save_mean_pooling:
             return cls(None, ends)
-        return cls(layer or checkpoint.usual_layer, ends)
+        return cls(layer or checkpoint.default_pooling_layer, ends)
 
     def to_json(self) -> dict[str, Any]:
         return {"layer": self.layer, "ends": self.ends}
@@ -189,7 +192,9 @@ class ProbeInit(Initialization):
     def key_parts(self) -> tuple[object, ...]:
         return (self.to_json(),)
 
-    def head(self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None) -> Head:
+    def starting_head(
+        self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None
+    ) -> Head:
         return Head.new(data)
 
     def check_recipe(self, recipe: Recipe) -> None:
@@ -202,7 +207,7 @@ class ProbeInit(Initialization):
     def subset_warnings(self, all_rows: int) -> list[str]:
         return []
 
-    def final_candidates(self, evaluations: int) -> list[int]:
+    def final_epoch_candidates(self, evaluations: int) -> list[int]:
         return [0, evaluations - 1]
 
     def fine_tunes_probe(self, recipe: Recipe) -> bool:
@@ -228,7 +233,9 @@ class CheckpointInit(Initialization):
     def key_parts(self) -> tuple[object, ...]:
         return ()
 
-    def head(self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None) -> Head:
+    def starting_head(
+        self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None
+    ) -> Head:
         if data.tags:
             return Head.new(data)
         return match_head(checkpoint, data.classes, bool(data.choices), setting)
@@ -247,7 +254,7 @@ class CheckpointInit(Initialization):
             "fewer are passed over more often. Train for as many steps."
         ]
 
-    def final_candidates(self, evaluations: int) -> list[int]:
+    def final_epoch_candidates(self, evaluations: int) -> list[int]:
         return [evaluations - 1]
 
     def fine_tunes_probe(self, recipe: Recipe) -> bool:
@@ -283,8 +290,8 @@ def resolve_start(
         The initialization, and the head that fits start with.
     """
     if start != "probe":
-        head = base_head or CHECKPOINT_INIT.head(data, checkpoint, head_setting)
+        head = base_head or CHECKPOINT_INIT.starting_head(data, checkpoint, head_setting)
         if start == "checkpoint" or not head.fresh:
             return CHECKPOINT_INIT, head
     init = choose_probe()
-    return init, init.head(data, checkpoint)
+    return init, init.starting_head(data, checkpoint)

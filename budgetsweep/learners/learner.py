@@ -54,7 +54,7 @@ class Learner(ABC):
         """Log-probabilities of the training rows, each without its group, then of the held rows."""
         part = self.split.groups[fit.train_rows] % _PARTS
         masks = [part == number for number in np.unique(part)]
-        arrays = {n: getattr(fit, n) for n in ("train_rows", "targets", "weights", "human")}
+        arrays = {n: getattr(fit, n) for n in ("train_rows", "targets", "weights", "human_counts")}
         fits = [
             replace(
                 fit,
@@ -76,7 +76,7 @@ class Learner(ABC):
     # For running on Ray. A learner without pretrained weights needs none of these.
 
     @cached_property
-    def frozen(self) -> FrozenLayers | None:
+    def frozen_layers(self) -> FrozenLayers | None:
         return None
 
     @property
@@ -84,10 +84,10 @@ class Learner(ABC):
         """The files that a worker needs."""
         return None
 
-    def place(self, folder: Path | None, device: str | None = None) -> None:  # noqa: B027
+    def set_location(self, folder: Path | None, device: str | None = None) -> None:  # noqa: B027
         """Take those files from this folder, and run on this device."""
 
-    def check(self) -> None:  # noqa: B027
+    def check_loadable(self) -> None:  # noqa: B027
         """Raise now what would stop every fit."""
 
     def memory_bytes(self, recipe: Recipe) -> tuple[float, float]:

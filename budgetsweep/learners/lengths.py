@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.learners.checkpoints import Checkpoint
 
-Ends = tuple[int, int]
+TextEnds = tuple[int, int]
 """The characters that are read of each text's start and of its end."""
 
 _SAMPLE = 2_000
@@ -16,17 +16,20 @@ _SPECIAL_TOKENS = 4
 
 
 @dataclass(frozen=True)
-class Lengths:
-    limit: int
+class Truncation:
+    token_limit: int
     """In tokens."""
     cut_share: float
     """Of the items."""
-    ends: Ends | None
+    ends: TextEnds | None
     """What fits within the limit, where enough items are cut for that to be worth trying."""
 
     @classmethod
-    def of(cls, data: Annotations, checkpoint: Checkpoint, max_length: int) -> "Lengths":
-        limit, rows = checkpoint.longest(max_length), range(0, len(data), len(data) // _SAMPLE + 1)
+    def measure(cls, data: Annotations, checkpoint: Checkpoint, max_length: int) -> "Truncation":
+        limit, rows = (
+            checkpoint.token_limit(max_length),
+            range(0, len(data), len(data) // _SAMPLE + 1),
+        )
         columns = [[data.texts[name][row] for row in rows] for name in data.fields]
         characters = np.array([[len(text) for text in own] for own in columns])
         tokens = characters / 4  # a guess, for a tokenizer of the older kind

@@ -19,23 +19,23 @@ _LARGEST_BLOCK = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Ridge:
+class RidgeClassifier:
     weights: np.ndarray
     """Width × classes."""
     bias: np.ndarray
-    centre: np.ndarray
-    held_out: np.ndarray
+    feature_mean: np.ndarray
+    held_out_log_probs: np.ndarray
     """The training items' log-probabilities, each with its own group left out."""
     questions: int = 1
 
     @classmethod
-    def side_by_side(cls, tags: list["Ridge"]) -> "Ridge":
+    def join_tags(cls, tags: list["RidgeClassifier"]) -> "RidgeClassifier":
         parts = (
             np.hstack([getattr(own, name) for own in tags])
-            for name in ("weights", "bias", "held_out")
+            for name in ("weights", "bias", "held_out_log_probs")
         )
         weights, bias, held_out = parts
-        return cls(weights, bias, tags[0].centre, held_out, len(tags))
+        return cls(weights, bias, tags[0].feature_mean, held_out, len(tags))
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Log-probabilities for features that are items × options × width."""
@@ -47,13 +47,15 @@ class Ridge:
         """A multiple-choice model scores all options alike, and a tag has one output."""
         if self.questions > 1:
             weights, bias = (own[..., 1::2] - own[..., ::2] for own in (self.weights, self.bias))
-            return LinearHead(weights.T.copy(), bias.astype(np.float32), self.centre)
+            return LinearHead(weights.T.copy(), bias.astype(np.float32), self.feature_mean)
         if options == 1:
-            return LinearHead(self.weights.T.copy(), self.bias.astype(np.float32), self.centre)
+            return LinearHead(
+                self.weights.T.copy(), self.bias.astype(np.float32), self.feature_mean
+            )
         return LinearHead(self.weights.mean(axis=1)[None], np.zeros(1, np.float32))
 
 
-class TrainingSet:
+class RidgeSolver:
     """Some items' features, decomposed once for all the labels that they may be given.
 
     `weights` say how much each item counts. Items that share a group are left out together.
@@ -80,7 +82,7 @@ class TrainingSet:
             for block in _blocks(np.repeat(groups, self._options))
         ]
 
-    def fit(self, targets: np.ndarray, human: np.ndarray | None = None) -> Ridge:
+    def fit(self, targets: np.ndarray, human_counts: np.ndarray | None = None) -> RidgeClassifier:
         """`targets` are items × classes, each row summing to one.
 
         Where some are a machine's, `human` are the counts that probabilities are calibrated on.
@@ -112,13 +114,13 @@ class TrainingSet:
                 left_out[block] += (root * centred[block]).sum(axis=1, keepdims=True) / rest
         prior = (items * mean + 0.5) / (items + 0.5 * classes)
         left_out, trust = left_out.reshape(items, classes), self._weights
-        if human is not None:
-            depth = human.sum(axis=1, keepdims=True)
-            targets, trust = human / np.maximum(depth, 1), trust * (depth[:, 0] > 0)
+        if human_counts is not None:
+            depth = human_counts.sum(axis=1, keepdims=True)
+            targets, trust = human_counts / np.maximum(depth, 1), trust * (depth[:, 0] > 0)
         scale, bias = fit_class_calibration(left_out, targets, trust, prior)
         dual = self._axes @ (along / self._ridge[:, [best]]).astype(np.float32)
         weights = ((self._rows.T @ dual) * scale).astype(np.float32)
-        return Ridge(
+        return RidgeClassifier(
             weights,
             bias - self._centre @ weights,
             self._centre,

@@ -37,7 +37,7 @@ class FineTuneSize:
         if self.layers == "all":
             return 0
         # A head alone mostly needs one state per sequence, and not one per token.
-        is_pooled = self.layers == 0 and self.checkpoint.is_packed
+        is_pooled = self.layers == 0 and self.checkpoint.has_fast_path
         states = len(self.tokens.lengths if is_pooled else self.tokens.ids)
         return 4 * self.checkpoint.width * states
 
@@ -56,7 +56,7 @@ class FineTuneSize:
             trained_bytes = checkpoint.weight_bytes
         else:
             trained_bytes = 4 * self._layer_weights * layers
-        longest = np.sort(self.tokens.lengths)[-batch_size * self.tokens.per_item :]
+        longest = np.sort(self.tokens.lengths)[-batch_size * self.tokens.sequences_per_item :]
         activations = 80 * checkpoint.width * max(layers, 1) * len(longest) * longest[-1]
         # Weights, their pristine copy, two gradients, AdamW's two moments and a bfloat16 copy.
         training = checkpoint.weight_bytes + 6 * trained_bytes + activations
@@ -74,7 +74,7 @@ class FineTuneSize:
         """
         tokens, layers, weights = self.tokens, self._trained_layers, self._layer_weights
         head = self.checkpoint.width**2
-        if self.checkpoint.is_packed:
+        if self.checkpoint.has_fast_path:
             # The last layer computes one position alone, unless the head reads their mean.
             cheap = 0 if self.init.from_probe else min(layers, 1)
             passes = len(tokens.ids) * (layers - cheap) + len(tokens.lengths) * cheap
@@ -84,7 +84,7 @@ class FineTuneSize:
         per_epoch = (0.8 * 6 + 0.2 * 2) * (passes * weights + len(tokens.lengths) * head)
         steps = recipe.epochs * math.ceil(0.8 * tokens.items / recipe.batch_size)
         flops = recipe.epochs * per_epoch + steps * _OPTIMIZER_FLOPS * (layers * weights + head)
-        return flops, steps * ((3 if self.checkpoint.is_packed else 6) + 6 * layers)
+        return flops, steps * ((3 if self.checkpoint.has_fast_path else 6) + 6 * layers)
 
     def frozen_flops(self) -> float:
         """Return the operations of running the frozen layers over all items once."""

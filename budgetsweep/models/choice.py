@@ -18,12 +18,12 @@ from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import hash_uniform
-from budgetsweep.learners.checkpoints import OWN_POOLING, Checkpoint
+from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE, Checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH
 from budgetsweep.learners.initialization import ProbeInit
-from budgetsweep.learners.lengths import Ends, Lengths
+from budgetsweep.learners.lengths import TextEnds, Truncation
 from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.sample_weights import predict_out_of_sample
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import ModelScore
 from budgetsweep.orders.cross_validation import learning_curve
@@ -44,7 +44,7 @@ MOST_ITEMS = 2_000
 class Candidate:
     checkpoint: Checkpoint
     layer: int | None
-    ends: Ends | None
+    ends: TextEnds | None
     probe: FixedProbe
     log_probs: np.ndarray
     """For the random training items, each without its own labels."""
@@ -65,14 +65,22 @@ class ModelChoice:
         split = Split(sample)
         rows, counts = np.flatnonzero(split.is_sample), sample.tallies * split.trainable[:, None]
         self._reference = Evidence(split, rows, [], np.empty(0), "")
-        self._lengths = {model.name: Lengths.of(sample, model, MAX_LENGTH) for model in models}
+        self._lengths = {
+            model.name: Truncation.measure(sample, model, MAX_LENGTH) for model in models
+        }
         self._all = [
             Candidate(
-                model, layer, ends, probe, predict_all(probe, rows, counts).astype(np.float32)
+                model,
+                layer,
+                ends,
+                probe,
+                predict_out_of_sample(probe, rows, counts).astype(np.float32),
             )
             for model in models
             for ends in dict.fromkeys([None, self._lengths[model.name].ends])
-            for layer, probe in exportable_probe(sample, model, None, ends).by_layer().items()
+            for layer, probe in exportable_probe(sample, model, None, ends)
+            .probes_by_layer()
+            .items()
         ]
         self._losses = {own: goal.losses(self._reference, own.log_probs) for own in self._all}
         self._finalists = [
@@ -141,13 +149,13 @@ def probe_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
     """
     layer = ProbeInit.for_checkpoint(checkpoint, requested).layer
     if layer is None:
-        log.info(OWN_POOLING, checkpoint.name)
+        log.info(NO_MEAN_POOLING_NOTE, checkpoint.name)
     elif layer > (checkpoint.depth or 0):
         raise InputError(f"models.layer is {layer}, and {checkpoint.name} has {checkpoint.depth}.")
     return layer
 
 
-def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Ends | None:
+def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> TextEnds | None:
     """Find out whether a sweep should read both ends of long texts, or only their starts.
 
     A probe on the encoder's usual layer is cross-validated both ways, on as many characters each,
@@ -161,14 +169,14 @@ def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> E
     Returns:
         The characters to read at a text's start and at its end, or None to read its start alone.
     """
-    ends = Lengths.of(data, checkpoint, max_length).ends
+    ends = Truncation.measure(data, checkpoint, max_length).ends
     if not ends:
         return None
     sample = data.take(np.flatnonzero(Split(data).is_sample)[:MOST_ITEMS])
 
-    def loss_nats(characters: Ends) -> float:
+    def loss_nats(characters: TextEnds) -> float:
         probe = exportable_probe(sample, checkpoint, None, characters)
-        log_probs = predict_all(probe, np.arange(len(sample)), sample.tallies)
+        log_probs = predict_out_of_sample(probe, np.arange(len(sample)), sample.tallies)
         return float(cross_entropy_nats(label_shares(sample.tallies), log_probs).mean())
 
     start_only = (sum(ends), 1)

@@ -11,7 +11,7 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.learners.finetune import ProbeBaseline
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.learners.sample_weights import weighted_fit
 from budgetsweep.orders.class_scores import focus_score
 from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.evidence import CurvePoint, Evidence

@@ -15,7 +15,7 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Role
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.estimates import Estimate
-from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
 from budgetsweep.models.export_scores import HeldOut, scores_of
 from budgetsweep.models.setups import TrainingSetup
@@ -155,9 +155,9 @@ def _train(
     learner, data = setup.learner, setup.learner.data
     counts, machine = data.tallies * trained[:, None], None
     if data.machine and not data.counts.any(axis=1).all():
-        correction = Correction(data, np.flatnonzero(counts.any(axis=1)))
+        correction = MachineLabelCorrection(data, np.flatnonzero(counts.any(axis=1)))
         machine = correction.targets(data.machine) * trained[:, None]
-    fit = learner.fit_on_labels(counts, machine)
+    fit = learner.describe_fit(counts, machine)
     # A tag's pair of columns stands alone, as if it were an item.
     width, targets = counts.shape[1] // data.questions, fit.targets
     ties = np.random.default_rng(0).random(targets.shape) * 1e-6
@@ -176,7 +176,7 @@ def _train(
         if not dev.any():
             return EpochChoice(len(logits) - 1, 1.0, np.nan)
         logits = logits[:, dev].reshape(len(logits), -1, width)
-        candidates = learner.init.final_candidates(len(logits))
+        candidates = learner.init.final_epoch_candidates(len(logits))
         if setup.is_favoured is not None:
             first, last = (calibrated(logits, epoch) for epoch in candidates)
             gains = losses(logits[0], first) - losses(logits[-1], last)

@@ -12,7 +12,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import DeliveryHeld, InputError, option_name
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.sample_weights import predict_out_of_sample
 from budgetsweep.orders.request import FEWEST_ITEMS
 from budgetsweep.readers.deliveries import Delivery, delivery_from_annotations, unpack_ticks
 from budgetsweep.readers.loading import read_all_labels
@@ -63,7 +63,7 @@ class LabelCheck:
         both = owned.followed_by(new.without_human_labels())
         learner = self.probe_for(both)
         counts = both.tallies * learner.split.trainable[:, None]
-        log_probs = predict_all(learner, np.arange(len(both)), counts)
+        log_probs = predict_out_of_sample(learner, np.arange(len(both)), counts)
         rows = np.flatnonzero(learner.split.is_sample & counts.any(axis=1))
         usual = LabelModelAgreement.from_counts(log_probs[rows], counts[rows], both.questions)
 

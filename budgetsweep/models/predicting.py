@@ -75,7 +75,7 @@ def predicted_parts(
             part = Annotations.from_counts(
                 "texts", numbers, columns, classes, counts, choices=tuple(choices)
             )
-            chances = predictor.chances(part, progress.advance)
+            chances = predictor.probabilities(part, progress.advance)
             table = pd.DataFrame(
                 chances.astype(float).round(6), columns=[f"p_{name}" for name in classes]
             )

@@ -17,7 +17,7 @@ from budgetsweep.learners.defaults import MAX_LENGTH, default_recipe
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.initialization import HeadSetting, Initialization, ProbeInit
-from budgetsweep.learners.lengths import Ends
+from budgetsweep.learners.lengths import TextEnds
 from budgetsweep.orders.fine_tuning import FINE_TUNING
 
 
@@ -47,7 +47,10 @@ class TrainingSetup:
 
 
 def default_fine_tune(
-    data: Annotations, checkpoint: Checkpoint, layer: int | None = None, ends: Ends | None = None
+    data: Annotations,
+    checkpoint: Checkpoint,
+    layer: int | None = None,
+    ends: TextEnds | None = None,
 ) -> tuple[FineTune, Recipe]:
     """Make the fine-tune that an order of `advise` is for, as this machine trains it.
 
@@ -63,7 +66,7 @@ def default_fine_tune(
     Raises:
         InputError: If the encoder cannot be saved as a classifier.
     """
-    from budgetsweep.learners.engine.cards import has_usable_card  # torch is slow to import.
+    from budgetsweep.learners.engine.gpu import has_usable_gpu  # torch is slow to import.
 
     if checkpoint.is_t5:
         raise InputError(
@@ -71,13 +74,13 @@ def default_fine_tune(
             "`advise` again with another --model, or with none."
         )
     init = ProbeInit.for_checkpoint(checkpoint, layer, ends)
-    on_gpu = has_usable_card()
+    on_gpu = has_usable_gpu()
     recipe = default_recipe(checkpoint.width, on_gpu)
     depth = init.layer or checkpoint.depth or 0
     shares_weights = checkpoint.config["model_type"] == "albert"
     if isinstance(recipe.layers, int) and (recipe.layers > depth or shares_weights):
         recipe = replace(recipe, layers="all")
-    head = init.head(data, checkpoint)
+    head = init.starting_head(data, checkpoint)
     precision = "bfloat16" if on_gpu else "float32"
     return FineTune(data, checkpoint, head, recipe.layers, MAX_LENGTH, precision, init), recipe
 
@@ -86,7 +89,7 @@ def default_setup(
     data: Annotations,
     checkpoint: Checkpoint,
     layer: int | None,
-    ends: Ends | None,
+    ends: TextEnds | None,
     noise_share: float,
 ) -> TrainingSetup:
     """Set up the training of the model that an order of `advise` is for.
@@ -139,7 +142,7 @@ def sweep_setups(
     """
 
     def fine_tune(init: Initialization, layers: int | str) -> FineTune:
-        head = init.head(data, checkpoint, head_setting)
+        head = init.starting_head(data, checkpoint, head_setting)
         return FineTune(data, checkpoint, head, layers, max_length, precision, init)
 
     advised = fine_tune(init, recipe.layers)

@@ -8,7 +8,7 @@ from budgetsweep.budgets.queues import tally_first_labels
 from budgetsweep.data.splits import Split
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.teaching import weighted_fit
+from budgetsweep.learners.sample_weights import weighted_fit
 from budgetsweep.orders.evidence import Evidence, Tested
 from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.information import log_prior

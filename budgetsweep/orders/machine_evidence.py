@@ -7,7 +7,7 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.orders.answer import Relabelling
@@ -29,7 +29,7 @@ class MachineEvidence:
     """The corrected machine's `log_probs`, for the observations of `human`."""
     taught: Evidence | None
     """Models on corrected machine labels alone. None if those say nothing about people's."""
-    correction: Correction
+    correction: MachineLabelCorrection
     """Learnt on all of the random training items."""
     labelled_pool: int
     """New items that have a machine label already."""
@@ -50,9 +50,11 @@ def machine_evidence(
             f"correcting it takes {FEWEST_WITH_BOTH}. Let the machine label the pilot too."
         )
     folds = split.cross_validation()
-    corrected = np.concatenate([Correction(data, r).apply(own.take(t)) for _, t, r in folds])
+    corrected = np.concatenate(
+        [MachineLabelCorrection(data, r).log_probabilities(own.take(t)) for _, t, r in folds]
+    )
     labelled = int(pool.machine.known.sum()) if pool and pool.machine else 0
-    correction = Correction(data, np.flatnonzero(split.trainable))
+    correction = MachineLabelCorrection(data, np.flatnonzero(split.trainable))
     found = MachineEvidence(human, goal, corrected, None, correction, labelled)
     learnt = goal.losses(human, human.log_prior) - goal.losses(human, corrected)
     if np.quantile(learnt[1:], 0.025) <= 1e-6:
@@ -64,9 +66,12 @@ def machine_evidence(
     def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
         assert items.machine is not None
         rows = np.append(rest[own.known[rest]], np.arange(len(data), len(items)))
-        targets = Correction(data, rest).targets(items.machine)
+        targets = MachineLabelCorrection(data, rest).targets(items.machine)
         for train in (rows[: round(len(rows) / part)] for part in PARTS):
-            yield Fit(train, targets[train], test, human=items.counts[train]), np.ones(len(train))
+            yield (
+                Fit(train, targets[train], test, human_counts=items.counts[train]),
+                np.ones(len(train)),
+            )
 
     return replace(found, taught=cross_validate(learner, split, fits_of))
 
@@ -86,11 +91,11 @@ def accuracy_as_given(evidence: Evidence) -> float | None:
     return float(np.average(right, weights=weights)) if weights.any() else None
 
 
-def relabellings(data: Annotations, correction: Correction) -> list[Relabelling]:
+def relabellings(data: Annotations, correction: MachineLabelCorrection) -> list[Relabelling]:
     """What the correction does to the pilot's machine labels, the commonest change first."""
     assert data.machine is not None
     own = data.machine.take(np.flatnonzero(data.machine.known))
-    corrected, found = correction.apply(own).argmax(axis=1), []
+    corrected, found = correction.log_probabilities(own).argmax(axis=1), []
     for said, becomes in sorted({*zip(own.label.tolist(), corrected.tolist(), strict=True)}):
         if said == becomes:
             continue

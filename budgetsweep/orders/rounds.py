@@ -11,7 +11,8 @@ from budgetsweep.budgets.simulation import replay_policy
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
-from budgetsweep.learners.teaching import PolicyModels, weighted_fit
+from budgetsweep.learners.policy_models import PolicyModels
+from budgetsweep.learners.sample_weights import weighted_fit
 from budgetsweep.orders.answer import RoundsSaving
 from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.deciding import Decision

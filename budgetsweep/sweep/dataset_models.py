@@ -11,14 +11,10 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseData, BaseStage
-from budgetsweep.learners.checkpoints import (
-    Checkpoint,
-    Head,
-    find_checkpoint,
-    match_head,
-)
+from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.heads import Head, match_head
 from budgetsweep.learners.initialization import Initialization, ProbeInit, resolve_start
 from budgetsweep.loading import load_for_training
 from budgetsweep.models.choice import choose_ends, probe_layer

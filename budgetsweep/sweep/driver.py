@@ -141,7 +141,7 @@ class Run:
         """Write the manifest, the folds and the plan, which other commands read."""
         planner, checked = self.planner, self._runner.session.checked_learners
         cut = {
-            (subject.data.name, learner.name): learner.cut_items
+            (subject.data.name, learner.name): learner.truncated_items
             for (subject, visible, _), learner in planner.learners.items()
             if visible is None and learner in checked
         }

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from budgetsweep import __version__
 from budgetsweep.config.schema import Config
-from budgetsweep.learners.fits import ALGORITHM
+from budgetsweep.learners.fits import ALGORITHM_VERSION
 from budgetsweep.redaction import redact
 from budgetsweep.store.migrations import first_start, races
 from budgetsweep.store.records import Manifest
@@ -33,7 +33,7 @@ def write_manifest(
     manifest: Manifest = {
         "store_format": FORMAT,
         "id": before.get("id") or uuid.uuid4().hex,
-        "algorithm": ALGORITHM,
+        "algorithm": ALGORITHM_VERSION,
         "precision": precision,
         "start": config.training.start or first_start(before),
         "races": races(before),

@@ -18,8 +18,8 @@ from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.hashing import digest
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.policy_models import PolicyModels
 from budgetsweep.learners.probe import Probe
-from budgetsweep.learners.teaching import PolicyModels
 from budgetsweep.store.folds import kept_splits
 from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.plan import Plan, Point

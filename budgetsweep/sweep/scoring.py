@@ -13,7 +13,7 @@ import numpy as np
 from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.config.schema import Reporting
 from budgetsweep.execution.session import Submit, call_now
-from budgetsweep.learners.fits import ALGORITHM, FitLogits, Recipe
+from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits, Recipe
 from budgetsweep.scoring.fit_scores import (
     MEASURES,
     ORDINAL_MEASURES,
@@ -143,7 +143,7 @@ def _score(settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, 
             "recipe": str(point.recipe),
             "cost": settings.costs.of(bill),
             "fit_seconds": own.facts["fit_seconds"],
-            "superseded": own.facts["algorithm"] < ALGORITHM,
+            "superseded": own.facts["algorithm"] < ALGORITHM_VERSION,
         }
         if partial := outputs.get(point.partial_key or ""):
             seen = replace(inputs, held_logits=partial.held_logits, train_logits=None)

@@ -16,7 +16,7 @@ import pandas as pd
 
 import budgetsweep as bs
 from budgetsweep.budgets.round_selection import round_size
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.sample_weights import predict_out_of_sample
 from experiments.ground_truth.market import SCORES, SOURCES, Market
 from experiments.ground_truth.probe_grid import probe
 
@@ -87,7 +87,7 @@ def predicted(
 ) -> np.ndarray:
     counts, (bought, own) = np.zeros_like(market.data.counts), market.buy(depths)
     counts[bought] = own
-    return predict_all(probe(market.name), rows, counts, machine)
+    return predict_out_of_sample(probe(market.name), rows, counts, machine)
 
 
 def score(market: Market, depths: np.ndarray) -> dict[str, float]:

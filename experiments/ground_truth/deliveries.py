@@ -18,7 +18,7 @@ import pandas as pd
 from cleanlab.rank import get_label_quality_scores
 
 import budgetsweep as bs
-from budgetsweep.learners.teaching import predict_all
+from budgetsweep.learners.sample_weights import predict_out_of_sample
 from experiments.ground_truth.exported import DATASETS
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, Market
 from experiments.ground_truth.probe_grid import PILOTS, probe
@@ -64,7 +64,9 @@ def trial(market: Market, folder: Path) -> dict[str, Any]:
         return counts
 
     before, after = spread(market.pilot), spread(bs.load(campaign.folder))
-    old, new = (market.score(predict_all(learner, market.test, own)) for own in (before, after))
+    old, new = (
+        market.score(predict_out_of_sample(learner, market.test, own)) for own in (before, after)
+    )
     gain, measured = new["accuracy"] - old["accuracy"], campaign.status().realised_by_probe
     assert measured is not None
     found |= {
@@ -76,7 +78,9 @@ def trial(market: Market, folder: Path) -> dict[str, Any]:
     rows = np.flatnonzero(after.sum(axis=1) == 1)
     given, others = after[rows].argmax(axis=1), market.data.counts[rows] - after[rows]
     is_wrong = others[np.arange(len(rows)), given] < others.max(axis=1)
-    by_cleanlab = get_label_quality_scores(given, np.exp(predict_all(learner, rows, after)))
+    by_cleanlab = get_label_quality_scores(
+        given, np.exp(predict_out_of_sample(learner, rows, after))
+    )
     doubt = campaign.review().set_index("id").chance_wrong
     ours = -doubt.reindex(np.array(market.data.ids)[rows], fill_value=0).to_numpy()
     for name, scores in (("review", ours), ("cleanlab", by_cleanlab)):

@@ -21,7 +21,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 import budgetsweep as bs
-from budgetsweep.learners.defaults import cpu_has_bfloat16, default_models
+from budgetsweep.learners.defaults import default_models
+from budgetsweep.learners.hardware import cpu_has_bfloat16
 from experiments.ground_truth import rivals
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.correction import MachineLabelCorrection
 from experiments.ground_truth.campaigns import predicted, score
 from experiments.ground_truth.market import SCORES, Market
 
@@ -30,16 +30,16 @@ def with_machine(market: Market, depths: np.ndarray, corrected: bool = True) -> 
     return market.score(predicted(market, market.test, depths, targets))
 
 
-def correction(market: Market, depths: np.ndarray) -> Correction:
+def correction(market: Market, depths: np.ndarray) -> MachineLabelCorrection:
     rows, counts = market.buy(depths)
-    return Correction(market.data, rows[depths > 0], counts[depths > 0])
+    return MachineLabelCorrection(market.data, rows[depths > 0], counts[depths > 0])
 
 
 def ways(market: Market) -> Iterator[dict[str, object]]:
     machine = market.data.machine
     for labels in HUMAN_LABELS:
         depths = (np.arange(len(market.for_sale)) < labels).astype(int)
-        alone = correction(market, depths).apply(machine.take(market.test))
+        alone = correction(market, depths).log_probabilities(machine.take(market.test))
         for way, scores in {
             "humans": score(market, depths),
             "mixed as they are": with_machine(market, depths, corrected=False),
@@ -77,7 +77,9 @@ def orders(market: Market) -> Iterator[dict[str, object]]:
 def bought(market: Market, advice: bs.Advice) -> float:
     order, machine = advice.order, market.data.machine
     if advice.machine.use == "machine":
-        corrected = correction(market, market.depths(0, 0)).apply(machine.take(market.test))
+        corrected = correction(market, market.depths(0, 0)).log_probabilities(
+            machine.take(market.test)
+        )
         return gain(market, market.score(corrected))
     depths = market.depths(order.new_items, order.new_labels, order.extra_labels)
     return gain(market, (with_machine if order.machine_items else score)(market, depths))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.learners.probe import Probe
-from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.learners.ridge import RidgeSolver
 from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.evidence import Evidence
@@ -63,7 +63,7 @@ def train(
     """Test scores after a purchase, with each item weighted by its worth, as orders say."""
     every, (rows, counts) = features(market.name, choice(market).chosen.layer), market.buy(depths)
     weights = 1 / (1 - noise_share + noise_share / depths)
-    training = TrainingSet(every[rows], np.arange(len(rows)), weights)
+    training = RidgeSolver(every[rows], np.arange(len(rows)), weights)
     targets = np.hsplit(counts / depths[:, None], market.data.questions)
     log_probs = np.hstack([training.fit(own).predict(every[market.test]) for own in targets])
     return market.score(log_probs, every_metric)

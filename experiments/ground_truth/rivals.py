@@ -41,7 +41,7 @@ run_here(read_config("cluster.yaml", short), inline=True).export("model")
 def logistic(market: Market, depths: np.ndarray) -> np.ndarray:
     """On e5-small's embeddings, with a row per label and the penalty cross-validated by item."""
     probe, (rows, counts) = Probe(market.data, SMALL), market.buy(depths)
-    train, test = (np.array(probe.frozen.read(own))[:, 0, -1] for own in (rows, market.test))
+    train, test = (np.array(probe.frozen_layers.read(own))[:, 0, -1] for own in (rows, market.test))
     train, test = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (train, test))
     train, test = ((x - train.mean(axis=0)) / train.std() for x in (train, test))
     item, label = np.nonzero(counts)

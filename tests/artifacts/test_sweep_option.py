@@ -5,7 +5,7 @@ import pytest
 
 import budgetsweep as bs
 from budgetsweep.data.demo import PLANTED_WORD
-from budgetsweep.learners.fits import ALGORITHM, FitLogits
+from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits
 from budgetsweep.report.chapter import draw_chapter, partial_input_blocks
 from budgetsweep.scoring.partial_input import examine_partial_input
 from budgetsweep.sweep.concluding import conclude
@@ -28,7 +28,7 @@ def planned(tmp_path_factory):
     logits = np.log(planner.plan.datasets["demo"].counts + 0.5, dtype=np.float32)
     for key, work in planner.work.items():
         fit = work.make_fit(None)
-        facts = {"fit_seconds": 0, "algorithm": ALGORITHM}
+        facts = {"fit_seconds": 0, "algorithm": ALGORITHM_VERSION}
         store.write_fit(
             key,
             FitLogits(logits[None, fit.train_rows], logits[None, fit.held_rows], facts).to_bytes(),

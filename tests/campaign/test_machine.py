@@ -8,7 +8,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import budgetsweep as bs
-from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.orders.answer import Relabelling
 from budgetsweep.orders.machine_evidence import relabellings
 from budgetsweep.report import order_tables
@@ -96,7 +96,7 @@ def test_a_correction_that_depends_on_the_confidence_says_where():
     label = np.where(sure <= 2, "b", said)
     table = pd.DataFrame({"text": range(400), "label": label, "llm": said, "sure": sure})
     data = bs.load(table, text="text", label="label", machine="llm", machine_confidence="sure")
-    assert relabellings(data, Correction(data, np.arange(400))) == [
+    assert relabellings(data, MachineLabelCorrection(data, np.arange(400))) == [
         Relabelling("a", "b", None, 2, 0.25)
     ]
 

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import budgetsweep as bs
-from budgetsweep.learners.correction import Correction
+from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.probe import LinearModel
 from budgetsweep.learners.tfidf import TfIdf
@@ -27,7 +27,7 @@ def plain(texts):
 @pytest.fixture
 def trained(monkeypatch):
     """Grows by the texts that anything is trained on."""
-    seen, correct, save = set(), Correction.__init__, FineTune.save
+    seen, correct, save = set(), MachineLabelCorrection.__init__, FineTune.save
 
     def note(data, rows):
         seen.update(plain(np.array(list(data.texts.values())[-1])[rows]))
@@ -43,7 +43,7 @@ def trained(monkeypatch):
     for kind in (LinearModel, TfIdf, FineTune):
         monkeypatch.setattr(kind, "fit", spy(kind.fit))
     monkeypatch.setattr(
-        Correction, "__init__", lambda s, d, r, *c: note(d, r) or correct(s, d, r, *c)
+        MachineLabelCorrection, "__init__", lambda s, d, r, *c: note(d, r) or correct(s, d, r, *c)
     )
     monkeypatch.setattr(
         FineTune, "save", lambda s, f, *rest: note(s.data, f.train_rows) or save(s, f, *rest)

@@ -108,9 +108,10 @@ def test_pairs_and_multiple_choice_are_learnt(task, telling, tiny_model):
 def test_the_default_encoder_follows_the_language_and_the_task(telling):
     german = ("Das ist nicht der Fall, und es ist ein Fehler in der Sache.",) * 600
     assert defaults.default_models(telling) == ("intfloat/e5-small-v2", "intfloat/e5-base-v2")
-    assert defaults.default_models(DEMO, gpu=True) == defaults.PAIRS
+    assert defaults.default_models(DEMO, gpu=True) == defaults.PAIR_MODELS
     assert (
-        defaults.default_models(replace(telling, texts={"t": german})) == defaults.MULTILINGUAL[:2]
+        defaults.default_models(replace(telling, texts={"t": german}))
+        == defaults.MULTILINGUAL_MODELS[:2]
     )
 
 

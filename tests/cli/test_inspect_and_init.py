@@ -9,7 +9,7 @@ import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.cli.inspect import inspect
 from budgetsweep.config.reading import read_config
-from budgetsweep.learners import defaults
+from budgetsweep.learners import defaults, hardware
 from budgetsweep.readers.source import DataSource
 
 
@@ -62,7 +62,7 @@ def test_flags_reach_the_reader():
 def test_init_without_data_writes_the_demo():
     run("init")
     config = read_config("cluster.yaml")
-    assert (config.data[0].path, config.models[0].path) == ("demo", defaults.PAIRS[0])
+    assert (config.data[0].path, config.models[0].path) == ("demo", defaults.PAIR_MODELS[0])
     assert (config.sweep.k, len(config.sweep.seeds)) == ([1, 3, 5, 10, 20], 5)
     assert (config.training.layers, config.sweep.items) == ([3], ["all"])
     assert config.training.start == "probe"
@@ -88,13 +88,13 @@ def test_the_config_reads_the_data_as_init_did():
 @pytest.mark.parametrize(
     ("text", "model"),
     [
-        ("this is the text of an item that we have", defaults.ENGLISH[0]),
-        ("cheap flights", defaults.ENGLISH[0]),
-        ("das ist ein Text und er ist nicht lang", defaults.MULTILINGUAL[0]),
-        ("servizio pessimo e mai più", defaults.MULTILINGUAL[0]),
-        ("Lieferung kam kaputt an", defaults.MULTILINGUAL[0]),
-        ("barang bagus dan pengiriman cepat", defaults.MULTILINGUAL[0]),
-        ("これは文です", defaults.MULTILINGUAL[0]),
+        ("this is the text of an item that we have", defaults.ENGLISH_MODELS[0]),
+        ("cheap flights", defaults.ENGLISH_MODELS[0]),
+        ("das ist ein Text und er ist nicht lang", defaults.MULTILINGUAL_MODELS[0]),
+        ("servizio pessimo e mai più", defaults.MULTILINGUAL_MODELS[0]),
+        ("Lieferung kam kaputt an", defaults.MULTILINGUAL_MODELS[0]),
+        ("barang bagus dan pengiriman cepat", defaults.MULTILINGUAL_MODELS[0]),
+        ("これは文です", defaults.MULTILINGUAL_MODELS[0]),
     ],
 )
 def test_the_model_suits_the_language(text, model):
@@ -133,12 +133,12 @@ def test_with_a_gpu_all_layers_are_trained(tmp_path, monkeypatch):
     driver.write_text("#!/bin/sh\necho 'GPU 0: a card'\n")
     driver.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    assert not defaults.has_gpu()
+    assert not hardware.has_gpu()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    monkeypatch.setattr("budgetsweep.learners.engine.cards.why_unusable", lambda: None)
+    monkeypatch.setattr("budgetsweep.learners.engine.gpu.gpu_problem", lambda: None)
     run("init")
     assert read_config("cluster.yaml").training.layers == ["all"]
-    monkeypatch.setattr("budgetsweep.learners.engine.cards.why_unusable", lambda: "an old driver")
+    monkeypatch.setattr("budgetsweep.learners.engine.gpu.gpu_problem", lambda: "an old driver")
     assert "GPU cannot be used, so the config is for a CPU: an old driver" in run("init", "--force")
     assert read_config("cluster.yaml").training.layers == [3]
 

@@ -7,7 +7,7 @@ import torch
 
 from budgetsweep.config.schema import Cluster
 from budgetsweep.execution.ray import resources
-from budgetsweep.learners.engine.cards import why_unusable
+from budgetsweep.learners.engine.gpu import gpu_problem
 
 
 @pytest.mark.parametrize(
@@ -32,9 +32,9 @@ def test_a_cluster_that_has_no_gpu_yet_is_told_what_to_set(monkeypatch):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's card works")
 def test_an_unusable_card_comes_with_its_cause(monkeypatch):
     monkeypatch.setattr(torch.version, "cuda", None)
-    assert "built without CUDA" in why_unusable() == resources._describe_card()
+    assert "built without CUDA" in gpu_problem() == resources._describe_card()
     monkeypatch.setattr(torch.version, "cuda", "13.0")
-    assert "Update the driver" in why_unusable()
+    assert "Update the driver" in gpu_problem()
 
 
 def test_a_laptop_runs_no_more_workers_than_its_memory_holds(monkeypatch):

@@ -21,7 +21,7 @@ from safetensors.numpy import load_file
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT
-from budgetsweep.learners.engine.base import train_base
+from budgetsweep.learners.engine.base_stage import train_base
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.store.store import Store

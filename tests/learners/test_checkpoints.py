@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
+from budgetsweep.learners.heads import match_head
 
 NLI = ("entailment", "neutral", "contradiction")
 

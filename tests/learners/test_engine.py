@@ -5,15 +5,16 @@ import pytest
 import torch
 
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.engine import engine as engine_module
-from budgetsweep.learners.engine.base import save_model, train_base
+from budgetsweep.learners.engine.base_stage import save_model, train_base
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.kernels import dropout
 from budgetsweep.learners.engine.loop import backpropagate, epoch_orders
 from budgetsweep.learners.engine.stock import StockNetwork
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.learners.fits import Fit, FitLogits, Recipe
+from budgetsweep.learners.heads import match_head
 from tests import tiny
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -61,7 +62,7 @@ def test_dropout_shakes_logits_as_much_as_in_the_stock_model(tmp_path, family):
         network.set_training(True)
         torch.manual_seed(0)
         with torch.no_grad():
-            spreads.append(network(network.batch(np.zeros(3000, dtype=int))).std(dim=0).cpu())
+            spreads.append(network(network.make_batch(np.zeros(3000, dtype=int))).std(dim=0).cpu())
     torch.testing.assert_close(*spreads, atol=0, rtol=0.07)
 
 
@@ -86,14 +87,14 @@ def test_a_subset_is_cycled_to_the_same_number_of_steps():
 
 
 def leave_room_for_two_rows(engine, monkeypatch):
-    batch = engine.network.batch
+    batch = engine.network.make_batch
 
     def cramped(rows):
         if len(rows) > 2 and torch.is_grad_enabled():
             raise torch.OutOfMemoryError
         return batch(rows)
 
-    monkeypatch.setattr(engine.network, "batch", cramped)
+    monkeypatch.setattr(engine.network, "make_batch", cramped)
 
 
 def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(tmp_path, monkeypatch):
@@ -112,13 +113,15 @@ def test_a_base_stage_out_of_memory_goes_on_with_the_same_batch(tmp_path, monkey
     train_base(engine, FIT, resume=None, checkpoint_seconds=1e9, on_checkpoint=print, on_step=int)
     engine.network.set_training(False)
     with torch.no_grad():
-        found = engine.network(engine.network.batch(FIT.held_rows))
+        found = engine.network(engine.network.make_batch(FIT.held_rows))
     np.testing.assert_allclose(found.cpu(), expected, atol=5e-4)
 
 
 def test_a_fast_path_that_disagrees_with_the_model_is_not_used(tmp_path, monkeypatch):
-    parts_of = engine_module.parts_of
-    monkeypatch.setattr(engine_module, "parts_of", lambda m: replace(parts_of(m), first_position=1))
+    find_parts = engine_module.find_parts
+    monkeypatch.setattr(
+        engine_module, "find_parts", lambda m: replace(find_parts(m), first_position=1)
+    )
     assert isinstance(load(tiny.save_model(tmp_path)).network, StockNetwork)
 
 
@@ -171,7 +174,7 @@ def test_texts_over_the_limit_are_cut_and_counted(tmp_path):
     checkpoint = find_checkpoint(str(tiny.save_model(tmp_path)))
     texts = {"text": ("the baker " * 20, "the baker", "the [PAD] baker")}
     tokens = tokenize(replace(DATA.take(range(3)), texts=texts), checkpoint, 16)
-    assert (tokens.lengths[:2].tolist(), tokens.cut) == ([16, 4], 1)
+    assert (tokens.lengths[:2].tolist(), tokens.truncated_items) == ([16, 4], 1)
     assert tokens.pad_id not in tokens.ids
 
 
@@ -196,7 +199,7 @@ def test_frozen_states_reach_a_card_once_and_change_nothing(tmp_path, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(torch, "cat", lambda *_: pytest.fail("a second copy"))
         place()
-    assert engine.network.has_states
+    assert engine.network.has_frozen_states
     np.testing.assert_allclose(engine.fit(FIT).held_logits, expected.held_logits, atol=5e-4)
 
 
@@ -213,5 +216,5 @@ def test_frozen_states_that_do_not_fit_on_a_card_are_computed_again(tmp_path, mo
             patch.setattr(torch, "empty", no_room)
         place()
     outputs = engine.fit(FIT)
-    assert outputs.facts["micro_batch"] == 8 and not engine.network.has_states
+    assert outputs.facts["micro_batch"] == 8 and not engine.network.has_frozen_states
     np.testing.assert_allclose(outputs.held_logits, expected.held_logits, atol=5e-4)

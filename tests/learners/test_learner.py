@@ -12,9 +12,10 @@ from budgetsweep.campaign.ranking import rank
 from budgetsweep.data.texts import model_inputs
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.session import Session
-from budgetsweep.learners.checkpoints import find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Fit, FitLogits, LinearHead, Recipe
+from budgetsweep.learners.heads import match_head
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.tfidf import TfIdf
@@ -79,7 +80,9 @@ def test_the_heavier_of_two_opposed_labels_wins(make, tiny_model):
 
 def test_a_fit_starts_from_the_head_that_it_is_given(tiny_model):
     head = LinearHead(np.zeros((3, 32), np.float32), np.float32([1, 2, 3]))
-    fit = Fit(np.arange(0), np.zeros((0, 3)), np.arange(5), start=head, recipe=Recipe(1, epochs=0))
+    fit = Fit(
+        np.arange(0), np.zeros((0, 3)), np.arange(5), initial_head=head, recipe=Recipe(1, epochs=0)
+    )
     [found] = fine_tune(tiny.task_data("single", 5), tiny_model).fit([fit])
     assert found.held_logits.tolist() == [[[1, 2, 3]] * 5]
 

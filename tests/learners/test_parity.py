@@ -8,12 +8,13 @@ import torch
 import transformers
 from scipy.special import log_softmax
 
-from budgetsweep.learners.checkpoints import find_checkpoint, match_head
+from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.loop import backpropagate, epoch_orders
 from budgetsweep.learners.engine.packed import PackedNetwork
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.learners.fits import Fit, Recipe
+from budgetsweep.learners.heads import match_head
 from tests import tiny
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -135,7 +136,7 @@ def test_top_layers_train_as_in_a_frozen_stock_model(tmp_path, family, task, lay
     tiny.save_model(tmp_path, family, task)
     engine, fit = prepare(tmp_path, family, task, layers)
     if cached:
-        engine.network.use_states(engine.frozen_states(np.append(TRAIN, HELD)))
+        engine.network.use_frozen_states(engine.frozen_states(np.append(TRAIN, HELD)))
         # With the frozen part ruined, only the stored states can give the right answer.
         engine.network.model.get_input_embeddings().weight.data.zero_()
     assert_same_training(engine, Plain(tmp_path, family, task, layers), fit)
@@ -158,5 +159,5 @@ def test_mixed_precision_stays_close_to_float32(tmp_path, family):
 def test_the_filler_tokens_that_a_gpu_needs_change_nothing(tmp_path, task):
     engine, fit = prepare(tiny.save_model(tmp_path, task=task), "bert", task, "all")
     engine.network.round_sizes = True
-    assert engine.network.batch(TRAIN[:8]).sizes[-1] % 256 == 0
+    assert engine.network.make_batch(TRAIN[:8]).sizes[-1] % 256 == 0
     assert_same_training(engine, Plain(tmp_path, "bert", task, "all"), fit)

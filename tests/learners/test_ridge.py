@@ -28,7 +28,7 @@ def test_the_left_out_scores_are_those_of_refitted_ridge_regressions(
     monkeypatch.setattr(
         ridge, "fit_class_calibration", lambda s, *_: seen.append(s) or (np.ones(3), 0.0)
     )
-    fitted = ridge.TrainingSet(features, groups, weights).fit(labels)
+    fitted = ridge.RidgeSolver(features, groups, weights).fit(labels)
     x = features[:, 0].astype(float)
     centred = x - np.average(x, axis=0, weights=weights)
     plain = Ridge(2 * np.average((centred**2).sum(axis=1), weights=weights))
@@ -43,7 +43,7 @@ def test_the_left_out_scores_are_those_of_refitted_ridge_regressions(
 def test_it_is_as_good_as_a_tuned_logistic_regression():
     features, _, labels = planted(4_000)
     gold = labels.argmax(axis=1)
-    ours = ridge.TrainingSet(features[:1_000], np.arange(1_000)).fit(labels[:1_000])
+    ours = ridge.RidgeSolver(features[:1_000], np.arange(1_000)).fit(labels[:1_000])
     rival = LogisticRegressionCV(scoring="neg_log_loss", l1_ratios=[0], use_legacy_attributes=False)
     rival.fit(features[:1_000, 0], gold[:1_000])
     loss = log_loss(gold[1_000:], np.exp(ours.predict(features[1_000:])))
@@ -53,21 +53,21 @@ def test_it_is_as_good_as_a_tuned_logistic_regression():
 def test_options_are_scored_against_each_other():
     features, truth, labels = planted(1_500, options=3, strength=2)
     shared = np.random.default_rng(1).normal(0, 5, (1_500, 1, 20)).astype(np.float32)
-    fitted = ridge.TrainingSet((features + shared)[:1_000], np.arange(1_000)).fit(labels[:1_000])
+    fitted = ridge.RidgeSolver((features + shared)[:1_000], np.arange(1_000)).fit(labels[:1_000])
     assert np.abs(np.exp(fitted.predict(features[1_000:])) - truth[1_000:]).mean() < 0.05
 
 
 def test_noise_is_not_fitted_even_where_items_have_copies():
     features, _, labels = planted(600, width=300, strength=0)
     rows = np.arange(200).repeat(3)
-    fitted = ridge.TrainingSet(features[rows], rows).fit(labels[rows])
+    fitted = ridge.RidgeSolver(features[rows], rows).fit(labels[rows])
     assert -(labels[200:] * fitted.predict(features[200:])).sum(axis=1).mean() < np.log(3) + 0.05
 
 
 def test_blank_features_and_an_absent_class_give_the_prior():
     labels = np.eye(3)[[0] * 30 + [1] * 10]
     blank = np.ones((40, 1, 5), dtype=np.float32)
-    found = np.exp(ridge.TrainingSet(blank, np.arange(40)).fit(labels).predict(blank))
+    found = np.exp(ridge.RidgeSolver(blank, np.arange(40)).fit(labels).predict(blank))
     assert found[0] == pytest.approx([0.75, 0.25, 0], abs=0.02)
 
 

@@ -11,11 +11,12 @@ import torch
 import transformers
 
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import find_checkpoint, match_head, model_files
+from budgetsweep.learners.checkpoints import find_checkpoint, model_files
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.models import load_model
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.learners.fits import Fit, Recipe
+from budgetsweep.learners.heads import match_head
 from tests import tiny
 
 DATA = tiny.task_data("single")
@@ -54,7 +55,7 @@ def test_it_learns_and_padding_changes_nothing(tmp_path, family, layers):
     head = match_head(checkpoint, data.classes, False)
     engine = Engine(tmp_path, head, tokenize(data, checkpoint, 64), layers)
     if layers != "all" and (states := engine.frozen_states(np.arange(40))):
-        engine.network.use_states(states)
+        engine.network.use_frozen_states(states)
     fit = Fit(np.arange(30), TARGETS, np.arange(30, 40), recipe=Recipe(layers, 3e-3, 8, 6))
     outputs = engine.fit(fit)
     losses = -(torch.tensor(outputs.train_logits).log_softmax(dim=2).numpy() * TARGETS).sum((1, 2))
@@ -74,7 +75,7 @@ def test_modernberts_pretrained_head_layers_are_kept(tmp_path):
     checkpoint = find_checkpoint(str(tmp_path))
     head = match_head(checkpoint, DATA.classes, False)
     assert load_model(tmp_path, head)[1] == ["classifier.weight", "classifier.bias"]
-    assert checkpoint.training_version(head)
+    assert checkpoint.training_version(head.fresh)
 
 
 def test_a_model_with_its_own_code_is_refused_without_a_prompt(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 import budgetsweep as bs
-from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.learners.ridge import RidgeSolver
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.goal import Goal
 from tests.orders.synthetic import CLASSES, probe_evidence
@@ -27,7 +27,7 @@ def ratings(strength, middle, seed):
 def trained_on(items, data, features):
     """Accuracy and log-likelihood on the items that are never bought."""
     rows, human = np.arange(items), data.counts / 3
-    said = TrainingSet(features[rows], rows).fit(human[rows]).predict(features[BOUGHT:])
+    said = RidgeSolver(features[rows], rows).fit(human[rows]).predict(features[BOUGHT:])
     test = human[BOUGHT:]
     right = test[np.arange(len(test)), said.argmax(axis=1)] == test.max(axis=1)
     return np.array([right.mean(), (test * said).sum(axis=1).mean()])

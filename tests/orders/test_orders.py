@@ -15,7 +15,7 @@ from sklearn.metrics import average_precision_score, precision_recall_fscore_sup
 import budgetsweep as bs
 from budgetsweep.budgets.queues import shuffle_labels
 from budgetsweep.data.splits import Split
-from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.learners.ridge import RidgeSolver
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.curve import FORECAST_ERRORS
 from budgetsweep.orders.deciding import Decision
@@ -35,7 +35,7 @@ def test_the_forecast_holds_when_the_purchase_is_made():
 
         def scores(items, data=data, features=features, test=test):
             rows, human = np.arange(items), data.counts / 3
-            said = TrainingSet(features[rows], rows).fit(human[rows]).predict(features[test])
+            said = RidgeSolver(features[rows], rows).fit(human[rows]).predict(features[test])
             right = human[test, said.argmax(axis=1)] == human[test].max(axis=1)
             return np.array([(human[test] * said).sum(axis=1).mean(), right.mean()])
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from budgetsweep.learners.ridge import TrainingSet
+from budgetsweep.learners.ridge import RidgeSolver
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.orders.spending import spend_from_scratch
 from tests.orders.synthetic import advisor, ask, evidence, probe_evidence, world
@@ -24,7 +24,7 @@ def test_each_option_holds_when_it_is_bought():
     for option in answer.options:
         rows, rng = np.arange(option.items), np.random.default_rng(0)
         bought = [rng.multivariate_hypergeometric(own, option.k) for own in data.counts[rows]]
-        model = TrainingSet(features[rows], rows).fit(np.array(bought) / option.k)
+        model = RidgeSolver(features[rows], rows).fit(np.array(bought) / option.k)
         said = model.predict(features[test]).argmax(axis=1)
         right = data.counts[test, said] == data.counts[test].max(axis=1)
         assert option.low < right.mean() < option.high and not option.extrapolated

@@ -100,7 +100,7 @@ def _usable(checkpoint: bytes | None) -> np.ndarray | None:
 def _train(config: dict[str, Any]) -> None:
     from ray import train
 
-    from budgetsweep.learners.engine import base
+    from budgetsweep.learners.engine import base_stage
 
     mailbox, context = config["mailbox"], train.get_context()
     prepare_process(mailbox, config["threads"])
@@ -108,7 +108,7 @@ def _train(config: dict[str, Any]) -> None:
     engine = placed(mailbox, payload).engine
     if context.get_world_size() > 1:
         _join_group(context.get_world_rank(), context.get_world_size(), engine.device.type)
-    base.train_base(
+    base_stage.train_base(
         engine,
         fit,
         resume=None if resume is None else resume.tobytes(),
@@ -118,7 +118,7 @@ def _train(config: dict[str, Any]) -> None:
     )
     if context.get_world_rank() == 0:
         with tempfile.TemporaryDirectory() as folder:
-            base.save_model(engine, Path(folder))
+            base_stage.save_model(engine, Path(folder))
             files = {file.name: file.read_bytes() for file in model_files(Path(folder))}
         ray.get(mailbox.post.remote(Event("model", value=files)))
 

@@ -47,7 +47,7 @@ class ClusterTraining:
                     train_base(base, self._store, share, self._config.training.micro_batch)
                 if not (folder := find_stored_base(base.key, self._store)):
                     raise SweepError("The base model has gone from the output. Run this again.")
-                fit.learner.place(folder)
+                fit.learner.set_location(folder)
         return self._pool.run(fits, keep_states)
 
     def release(self, studies: int) -> None:

@@ -110,7 +110,7 @@ class Pool:
             if event.kind == "fatal":
                 raise SweepError(event.value)
             if event.kind == "states":
-                self._shards[event.key].keep(ray.get(event.value))
+                self._shards[event.key].add_to_cache(ray.get(event.value))
                 self._shards_done += 1
                 of_fits.append(Event("states", value=self._shards_done / len(self._shards)))
             elif event.kind != "notice":
@@ -150,7 +150,7 @@ class Pool:
 
     def _states(self, learner: Learner) -> tuple[dict[int, object], list[StateShard]]:
         """The mailbox's states, with those of the driver's cache, and the shards to compute."""
-        if not (frozen := learner.frozen):
+        if not (frozen := learner.frozen_layers):
             return {}, []
         size, limit = frozen.total_bytes() / 1e9, self._config.cluster.cache_gb
         if limit is None:
@@ -159,16 +159,16 @@ class Pool:
             log.warning(
                 "The frozen states of %s on %s need %.2g GB, over the limit of %.2g GB, so every "
                 "fit computes them again. That is slower; raise cluster.cache_gb to avoid it.",
-                *(frozen.model, learner.data.name, size, limit),
+                *(frozen.model_name, learner.data.name, size, limit),
             )
             return {}, []
-        cached, missing = frozen.look_up(np.arange(len(learner.data)))
+        cached, missing = frozen.look_up_cache(np.arange(len(learner.data)))
         message = (
             "The frozen layers of %s will run over %s once, for all of its fits."
             if missing
             else "Reusing the output of the frozen layers of %s on %s."
         )
-        log.info(message, frozen.model, learner.data.name)
+        log.info(message, frozen.model_name, learner.data.name)
         shards = [
             StateShard(f"{learner.key}-{n}", learner.key, n, r) for n, r in enumerate(missing)
         ]

@@ -141,9 +141,9 @@ def nodes() -> list[dict[str, float]]:
 def _describe_card() -> GpuInfo | str:
     import torch
 
-    from budgetsweep.learners.engine.cards import why_unusable
+    from budgetsweep.learners.engine.gpu import gpu_problem
 
-    if cause := why_unusable():
+    if cause := gpu_problem():
         return cause
     card = torch.cuda.get_device_properties(0)
     return GpuInfo(card.total_memory, card.major >= 8)

@@ -11,7 +11,7 @@ import ray
 
 from budgetsweep.execution.ray.mailbox import Outcome
 from budgetsweep.execution.ray.messages import Event, ModelPayload, QueuedFit, StateShard
-from budgetsweep.learners.engine import import_models
+from budgetsweep.learners.engine import import_torch_and_transformers
 from budgetsweep.learners.learner import Learner
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def run_fits(config: dict[str, Any]) -> None:
 
 
 def prepare_process(mailbox: Any, threads: int) -> None:
-    import_models()
+    import_torch_and_transformers()
     gc.freeze()
     import torch
 
@@ -56,16 +56,16 @@ def prepare_process(mailbox: Any, threads: int) -> None:
 
 def placed(mailbox: Any, payload: ModelPayload) -> Any:
     """Its learner, with its files on this machine."""
-    from budgetsweep.learners.engine.cards import why_unusable
+    from budgetsweep.learners.engine.gpu import gpu_problem
 
     files = payload.files
     folder = files.unpack(lambda *chunk: ray.get(mailbox.read.remote(*chunk))) if files else None
     # A worker that was given no GPU can still see the machine's.
     device = "cuda" if ray.get_gpu_ids() else "cpu"
-    if device == "cuda" and (cause := why_unusable()):
+    if device == "cuda" and (cause := gpu_problem()):
         device = "cpu"
         log.warning("A worker has a GPU that torch cannot use, so it trains on the CPU: %s.", cause)
-    payload.learner.place(folder, device)
+    payload.learner.set_location(folder, device)
     return payload.learner
 
 
@@ -84,11 +84,11 @@ class LoadedLearner:
             [payload] = ray.get(ray.get(self._mailbox.payload.remote(job.model)))
             self._learner = placed(self._mailbox, payload)
         learner = self._learner
-        if (frozen := learner.frozen) and isinstance(job, StateShard):
+        if (frozen := learner.frozen_layers) and isinstance(job, StateShard):
             return frozen.compute(job.rows), {}
-        if frozen and frozen.given is None:
+        if frozen and frozen.shared_states is None:
             shards = ray.get(ray.get(self._mailbox.states.remote(job.model)))
-            frozen.given = {key: own for shard in shards for key, own in shard.items()}
+            frozen.shared_states = {key: own for shard in shards for key, own in shard.items()}
         assert isinstance(job, QueuedFit)
         [outputs] = learner.fit([job.fit])
         width = job.reference.shape[1] // learner.data.questions

@@ -4,7 +4,7 @@ import gc
 from importlib import import_module
 
 
-def import_models() -> None:
+def import_torch_and_transformers() -> None:
     """Import torch and transformers now, which takes most of the time that a worker needs to start.
 
     The garbage collector is paused meanwhile. It would spend a quarter of the time on objects that

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from budgetsweep.learners.engine.families import Layer
+from budgetsweep.learners.engine.families import TransformerLayer
 from budgetsweep.learners.engine.kernels import dropout, linear
 
 # cuDNN's kernel is left out: it makes a new plan for every sequence length.
@@ -36,7 +36,7 @@ class Padding:
         return torch.cat([mask.softmax(dim=1)[:, None] @ block for mask, block in pairs])[:, 0]
 
 
-def attend(states: Tensor, layer: Layer, heads: int, padding: Padding) -> Tensor:
+def attend(states: Tensor, layer: TransformerLayer, heads: int, padding: Padding) -> Tensor:
     """Self-attention for every token."""
     projected = [
         padding.pad(linear(states, part)) for part in (layer.query, layer.key, layer.value)
@@ -57,7 +57,7 @@ def attend(states: Tensor, layer: Layer, heads: int, padding: Padding) -> Tensor
 
 
 def attend_first(
-    states: Tensor, first: Tensor, layer: Layer, heads: int, padding: Padding
+    states: Tensor, first: Tensor, layer: TransformerLayer, heads: int, padding: Padding
 ) -> Tensor:
     """Self-attention for each sequence's first token alone.
 

@@ -12,24 +12,24 @@ import numpy as np
 import torch
 from torch import nn
 
-from budgetsweep.learners.checkpoints import Head
-from budgetsweep.learners.engine.cards import has_usable_card
-from budgetsweep.learners.engine.families import parts_of
+from budgetsweep.learners.engine.families import find_parts
+from budgetsweep.learners.engine.gpu import has_usable_gpu
 from budgetsweep.learners.engine.gradients import Gradients, GraphedGradients, graphs_work
-from budgetsweep.learners.engine.kernels import keep_freed_memory, use_faster_products
+from budgetsweep.learners.engine.kernels import keep_freed_memory, use_onednn_for_inference
 from budgetsweep.learners.engine.loop import (
     Optimizer,
     backpropagate,
-    chunks,
     epoch_orders,
     set_targets,
+    split_into_batches,
 )
 from budgetsweep.learners.engine.models import draw_fresh_weights, last_layer, load_model
 from budgetsweep.learners.engine.network import Network
 from budgetsweep.learners.engine.packed import PackedNetwork
 from budgetsweep.learners.engine.stock import StockNetwork
 from budgetsweep.learners.engine.tokens import Tokens
-from budgetsweep.learners.fits import ALGORITHM, Fit, FitLogits
+from budgetsweep.learners.fits import ALGORITHM_VERSION, Fit, FitLogits
+from budgetsweep.learners.heads import Head
 from budgetsweep.learners.initialization import CHECKPOINT_INIT, Initialization
 
 log = logging.getLogger(__name__)
@@ -59,12 +59,12 @@ class Engine:
         init: Initialization = CHECKPOINT_INIT,
     ) -> None:
         keep_freed_memory()
-        device = device or ("cuda" if has_usable_card() else "cpu")
+        device = device or ("cuda" if has_usable_gpu() else "cpu")
         self.device, self._precision = torch.device(device), precision
         network: Network | None = None
         probe = np.arange(min(4, tokens.items))
         model, self._fresh = load_model(folder, head, init)
-        if fast and (parts := parts_of(model)):
+        if fast and (parts := find_parts(model)):
             expected = _probe(StockNetwork(model, head, tokens, torch.device("cpu")), probe)
             network = PackedNetwork(
                 model, parts, head, tokens, self.device, layers, whole_vocabulary
@@ -74,7 +74,7 @@ class Engine:
                 network, model = None, load_model(folder, head, init)[0]
         self.network = network or StockNetwork(model, head, tokens, self.device, layers)
         if layers == 0 and init.from_probe:
-            use_faster_products(model.base_model)
+            use_onednn_for_inference(model.base_model)
         self._graphed = self.device.type == "cuda" and network is not None
         if self._graphed and not graphs_work(self.network, precision, probe):
             log.warning("CUDA graphs do not work here, so training is slower than it could be.")
@@ -87,16 +87,16 @@ class Engine:
     ) -> FitLogits:
         """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
         micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
-        return self.within_memory(partial(self._fit, fit, after_epoch, on_step), micro)[0]
+        return self.retry_within_memory(partial(self._fit, fit, after_epoch, on_step), micro)[0]
 
-    def within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
+    def retry_within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
         """Call `attempt` with a micro-batch, halved until it fits. Also returns the one used."""
         wanted = micro
         while True:
             try:
                 return attempt(micro), micro
             except torch.OutOfMemoryError:
-                if micro == 1 and not self.network.drop_states():
+                if micro == 1 and not self.network.drop_frozen_states():
                     raise
             micro = (micro + 1) // 2 if micro > 1 else wanted
             log.warning("Out of memory: trying again with %d items per forward pass.", micro)
@@ -113,13 +113,15 @@ class Engine:
         """Return to the checkpoint's weights, with this fit's seed and targets."""
         self._restore()
         draw_fresh_weights(self.network.model, self._fresh, fit.seed)
-        if fit.start:
+        if fit.initial_head:
             layer = last_layer(self.network.model, self.network.head)
-            layer.weight.copy_(torch.from_numpy(fit.start.weights))
+            layer.weight.copy_(torch.from_numpy(fit.initial_head.weights))
             if layer.bias is None:  # a decoder's
-                layer.weight.add_(torch.from_numpy(fit.start.bias_as_weights).to(self.device))
+                layer.weight.add_(
+                    torch.from_numpy(fit.initial_head.bias_as_weights).to(self.device)
+                )
             else:
-                layer.bias.copy_(torch.from_numpy(fit.start.bias))
+                layer.bias.copy_(torch.from_numpy(fit.initial_head.bias))
         set_targets(self.gradients, fit)
         torch.manual_seed(fit.seed)
 
@@ -147,7 +149,7 @@ class Engine:
         layer.bias = None if bias is None else nn.Parameter(0 * identity[0])
         try:
             found = self._in_batches(
-                lambda some: network.scores(network.batch(some)).flatten(), rows
+                lambda some: network.head_outputs(network.make_batch(some)).flatten(), rows
             )
         finally:
             layer.weight, layer.bias = weight, bias
@@ -162,7 +164,7 @@ class Engine:
     ) -> list[np.ndarray]:
         self.network.set_training(False)
         with self.gradients.autocast():
-            found = map(run, chunks(rows, 32 if self.device.type == "cpu" else 128))
+            found = map(run, split_into_batches(rows, 32 if self.device.type == "cpu" else 128))
             return [piece.float().cpu().numpy() for piece in found if piece is not None]
 
     def _fit(
@@ -172,7 +174,7 @@ class Engine:
         self.reset(fit)
         optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.rows_per_epoch)
         # Prediction keeps no activations, so it has room for more rows than training.
-        held_batches = chunks(fit.held_rows, 4 * micro)
+        held_batches = split_into_batches(fit.held_rows, 4 * micro)
         orders, seen, held = list(epoch_orders(fit)), [], []
 
         def predict() -> None:
@@ -180,12 +182,12 @@ class Engine:
             if after_epoch:
                 after_epoch(held[-1].cpu().numpy())
 
-        if fit.start or not orders:
+        if fit.initial_head or not orders:
             predict()
         for order in orders:
             self.network.set_training(True)
             logits = []
-            for rows in chunks(fit.train_rows[order], fit.recipe.batch_size):
+            for rows in split_into_batches(fit.train_rows[order], fit.recipe.batch_size):
                 logits += backpropagate(self.gradients, rows, len(rows), micro)
                 optimizer.step()
                 if on_step:
@@ -202,7 +204,7 @@ class Engine:
             "device": self.device.type,
             "threads": torch.get_num_threads(),
             "micro_batch": micro,
-            "algorithm": ALGORITHM,
+            "algorithm": ALGORITHM_VERSION,
         }
         return FitLogits(train_logits, held_logits, facts)
 
@@ -210,7 +212,7 @@ class Engine:
     def _predict(self, batches: list[np.ndarray]) -> torch.Tensor:
         self.network.set_training(False)
         with self.gradients.autocast():
-            return torch.cat([self.network(self.network.batch(rows)) for rows in batches])
+            return torch.cat([self.network(self.network.make_batch(rows)) for rows in batches])
 
     def _new_gradients(self) -> Gradients:
         return (GraphedGradients if self._graphed else Gradients)(self.network, self._precision)
@@ -219,4 +221,4 @@ class Engine:
 @torch.no_grad()
 def _probe(network: Network, rows: np.ndarray) -> torch.Tensor:
     network.set_training(False)
-    return network(network.batch(rows)).cpu()
+    return network(network.make_batch(rows)).cpu()

@@ -11,7 +11,7 @@ from budgetsweep.learners.engine.models import MeanPooled
 
 
 @dataclass(frozen=True)
-class Layer:
+class TransformerLayer:
     """A post-norm transformer layer."""
 
     module: nn.Module
@@ -30,8 +30,8 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Parts:
-    layers: list[Layer]
+class ModelParts:
+    layers: list[TransformerLayer]
     head: list[Callable[[Tensor], Tensor]]
     """Applied in turn to the first position's final state, or to the mean of a `MeanPooled`."""
     first_position: int = 0
@@ -39,7 +39,7 @@ class Parts:
     """From the embeddings' width to the layers'."""
 
 
-def parts_of(model: Any) -> Parts | None:
+def find_parts(model: Any) -> ModelParts | None:
     """A model's parts, or None if it is not of a family that the packed path knows."""
     config = model.config
     if getattr(config, "is_decoder", False) or config.model_type not in PACKED_FAMILIES:
@@ -48,10 +48,10 @@ def parts_of(model: Any) -> Parts | None:
     return others.get(config.model_type, _roberta)(model)
 
 
-def _bert(model: Any, first_position: int = 0) -> Parts:
+def _bert(model: Any, first_position: int = 0) -> ModelParts:
     body = model.base_model
     layers = [
-        Layer(
+        TransformerLayer(
             layer,
             layer.attention.self.query,
             layer.attention.self.key,
@@ -68,16 +68,16 @@ def _bert(model: Any, first_position: int = 0) -> Parts:
         )
         for layer in body.encoder.layer
     ]
-    return Parts(layers, _head(model), first_position)
+    return ModelParts(layers, _head(model), first_position)
 
 
-def _roberta(model: Any) -> Parts:
+def _roberta(model: Any) -> ModelParts:
     return _bert(model, first_position=model.config.pad_token_id + 1)
 
 
-def _distilbert(model: Any) -> Parts:
+def _distilbert(model: Any) -> ModelParts:
     layers = [
-        Layer(
+        TransformerLayer(
             layer,
             layer.attention.q_lin,
             layer.attention.k_lin,
@@ -94,14 +94,14 @@ def _distilbert(model: Any) -> Parts:
         )
         for layer in model.base_model.transformer.layer
     ]
-    return Parts(layers, _head(model))
+    return ModelParts(layers, _head(model))
 
 
-def _albert(model: Any) -> Parts:
+def _albert(model: Any) -> ModelParts:
     body, config = model.base_model, model.config
     per_group = config.num_hidden_layers / config.num_hidden_groups
     layers = [
-        Layer(
+        TransformerLayer(
             layer,
             layer.attention.query,
             layer.attention.key,
@@ -119,7 +119,7 @@ def _albert(model: Any) -> Parts:
         for step in range(config.num_hidden_layers)
         for layer in body.encoder.albert_layer_groups[int(step / per_group)].albert_layers
     ]
-    return Parts(layers, _head(model), projection=body.encoder.embedding_hidden_mapping_in)
+    return ModelParts(layers, _head(model), projection=body.encoder.embedding_hidden_mapping_in)
 
 
 def _head(model: Any) -> list[Callable[[Tensor], Tensor]]:

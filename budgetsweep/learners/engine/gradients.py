@@ -62,7 +62,7 @@ class GraphedGradients(Gradients):
         zero_all(self._totals)
 
     def add(self, batch: Batch, weight: float) -> Tensor:
-        shape = (batch.sizes, batch.blocks, weight, self.network.has_states)
+        shape = (batch.sizes, batch.blocks, weight, self.network.has_frozen_states)
         if shape not in self._graphs:
             self._graphs[shape] = self._record(replace(batch, joined=batch.joined.clone()), weight)
         graph, inputs, logits = self._graphs[shape]
@@ -97,7 +97,7 @@ def graphs_work(network: Network, precision: str, rows: np.ndarray) -> bool:
             gradients.targets[::2, 0] = gradients.targets[1::2, 1] = 1
             for order in (rows, rows[::-1]):
                 gradients.clear()
-                logits = gradients.add(network.batch(order), 1.0)
+                logits = gradients.add(network.make_batch(order), 1.0)
             norms = [0.0 if p.grad is None else float(p.grad.norm()) for p in gradients.parameters]
             found.append((logits, torch.tensor(norms)))
     except torch.OutOfMemoryError:

@@ -53,7 +53,7 @@ def linear(inputs: Tensor, module: nn.Linear) -> Tensor:
     return module(inputs)
 
 
-def use_faster_products(model: nn.Module) -> None:
+def use_onednn_for_inference(model: nn.Module) -> None:
     """For a model on a CPU that only predicts."""
     for module in model.modules() if prefers_onednn() else ():
         if type(module) is nn.Linear and module.weight.is_cpu:

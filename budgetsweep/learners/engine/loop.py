@@ -23,7 +23,7 @@ def epoch_orders(fit: Fit) -> Iterator[np.ndarray]:
         yield np.concatenate(passes)[: fit.rows_per_epoch]
 
 
-def chunks(values: np.ndarray, size: int) -> list[np.ndarray]:
+def split_into_batches(values: np.ndarray, size: int) -> list[np.ndarray]:
     return [values[start : start + size] for start in range(0, len(values), size)]
 
 
@@ -43,7 +43,7 @@ def backpropagate(
 ) -> list[Tensor]:
     """Set the gradients to these rows' share of a batch's mean loss, and return their logits."""
     gradients.clear()
-    batches = map(gradients.network.batch, chunks(rows, micro))
+    batches = map(gradients.network.make_batch, split_into_batches(rows, micro))
     return [gradients.add(batch, 1 / batch_size) for batch in batches]
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification
 
-from budgetsweep.learners.engine.families import parts_of
+from budgetsweep.learners.engine.families import find_parts
 from budgetsweep.learners.engine.models import MeanPooled
 
 _GAIN = 2**14
@@ -29,7 +29,7 @@ def as_stock_classifier(model: MeanPooled, multiple_choice: bool) -> Any:
     kind = AutoModelForMultipleChoice if multiple_choice else AutoModelForSequenceClassification
     stock = kind.from_config(config, dtype=torch.float32).eval()
     stock.base_model.load_state_dict(model.base_model.state_dict(), strict=False)
-    parts, identity = parts_of(stock), torch.eye(width)
+    parts, identity = find_parts(stock), torch.eye(width)
     assert parts is not None
     *_, top, pooling = parts.layers
     for parameter in top.down_norm.parameters():

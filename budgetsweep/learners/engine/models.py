@@ -10,7 +10,8 @@ import transformers
 from torch import Tensor, nn
 
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import PACKED_FAMILIES, Head, explain_load_error
+from budgetsweep.learners.checkpoints import PACKED_FAMILIES, explain_load_error
+from budgetsweep.learners.heads import Head
 from budgetsweep.learners.initialization import CHECKPOINT_INIT, Initialization
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from budgetsweep.learners.checkpoints import Head
 from budgetsweep.learners.engine.models import head_modules
 from budgetsweep.learners.engine.tokens import Tokens
+from budgetsweep.learners.heads import Head
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Network(ABC):
 
     def __init__(self, model: Any, head: Head, tokens: Tokens, device: torch.device) -> None:
         self.model, self.head, self.tokens, self.device = model, head, tokens, device
-        self.types = torch.tensor(tokens.types, dtype=torch.int64, device=device)
+        self.types = torch.tensor(tokens.segment_ids, dtype=torch.int64, device=device)
         self._outputs = torch.tensor(head.outputs, device=device)
         self._trained: list[nn.Module] = [model]
         self._views: list[np.ndarray] = []
@@ -65,16 +65,16 @@ class Network(ABC):
 
     def __call__(self, batch: Batch) -> Tensor:
         """Float32 logits, rows × classes."""
-        scores = self.scores(batch).float().reshape(batch.sizes[0], -1)
+        scores = self.head_outputs(batch).float().reshape(batch.sizes[0], -1)
         if self.head.multi_label:
             return torch.stack([torch.zeros_like(scores), scores], dim=2).flatten(1)
         return scores.index_select(1, self._outputs)
 
     @abstractmethod
-    def batch(self, rows: np.ndarray) -> Batch: ...
+    def make_batch(self, rows: np.ndarray) -> Batch: ...
 
     @abstractmethod
-    def scores(self, batch: Batch) -> Tensor:
+    def head_outputs(self, batch: Batch) -> Tensor:
         """The head's outputs, in its own order."""
 
     @abstractmethod
@@ -91,10 +91,10 @@ class Network(ABC):
         return self.tokens.lengths
 
     @property
-    def has_states(self) -> bool:
+    def has_frozen_states(self) -> bool:
         return self._table is not None or bool(self._views)
 
-    def use_states(self, shards: Sequence[np.ndarray]) -> None:
+    def use_frozen_states(self, shards: Sequence[np.ndarray]) -> None:
         """Skip the frozen layers from now on. `shards` are all rows' `frozen_states`, in order."""
         if self.device.type != "cpu":
             return self._place_states(shards)
@@ -107,7 +107,7 @@ class Network(ABC):
             self._views.append(shard[:length])
             shard = shard[length:]
 
-    def drop_states(self) -> bool:
+    def drop_frozen_states(self) -> bool:
         """Give the card's memory back, if any is held. The frozen layers then run in every fit."""
         held, self._table = self._table is not None, None
         if held:

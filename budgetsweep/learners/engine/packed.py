@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from budgetsweep.learners.checkpoints import Head
 from budgetsweep.learners.engine.attention import Padding, attend, attend_first
-from budgetsweep.learners.engine.families import Layer, Parts
+from budgetsweep.learners.engine.families import ModelParts, TransformerLayer
 from budgetsweep.learners.engine.kernels import dropout, linear
 from budgetsweep.learners.engine.models import MeanPooled
 from budgetsweep.learners.engine.network import Batch, Network
-from budgetsweep.learners.engine.tokens import Tokens, spans
+from budgetsweep.learners.engine.tokens import Tokens, concatenate_ranges
+from budgetsweep.learners.heads import Head
 
 _CPU_BLOCKS = 3
 # On a GPU, sizes are rounded up so that a few recorded graphs serve all batches.
@@ -42,7 +42,7 @@ class PackedNetwork(Network):
     def __init__(
         self,
         model: Any,
-        parts: Parts,
+        parts: ModelParts,
         head: Head,
         tokens: Tokens,
         device: torch.device,
@@ -70,7 +70,7 @@ class PackedNetwork(Network):
         head_only = self._frozen == self._depth
         return np.ones_like(self.tokens.lengths) if head_only else self.tokens.lengths
 
-    def batch(self, rows: np.ndarray) -> Batch:
+    def make_batch(self, rows: np.ndarray) -> Batch:
         sequences = self.tokens.sequences(rows)
         order = np.argsort(self.tokens.lengths[sequences], kind="stable")
         sequences = sequences[order]
@@ -85,15 +85,15 @@ class PackedNetwork(Network):
             blocks = [(len(piece), int(piece[-1])) for piece in pieces]
         counts, widths = zip(*blocks, strict=True)
         padded = np.repeat(widths, counts)
-        slot_of_token = spans(np.cumsum(padded) - padded, lengths)
+        slot_of_token = concatenate_ranges(np.cumsum(padded) - padded, lengths)
         # Padding repeats some token, spread out so that a GPU's gradient writes do not collide.
         token_of_slot = np.arange(padded.sum()) % len(slot_of_token)
         token_of_slot[slot_of_token] = np.arange(len(slot_of_token))
         real = np.zeros(len(token_of_slot), dtype=np.int64)
         real[slot_of_token] = 1
         per_token = [
-            spans(self.tokens.starts[sequences], lengths),
-            spans(np.full_like(lengths, self._parts.first_position), lengths),
+            concatenate_ranges(self.tokens.starts[sequences], lengths),
+            concatenate_ranges(np.full_like(lengths, self._parts.first_position), lengths),
             slot_of_token,
         ]
         if self.round_sizes:
@@ -103,9 +103,9 @@ class PackedNetwork(Network):
         arrays = [rows, np.argsort(order), sequences, firsts, token_of_slot, real, *per_token]
         return self._join(arrays, blocks, sequences)
 
-    def scores(self, batch: Batch) -> Tensor:
+    def head_outputs(self, batch: Batch) -> Tensor:
         indices = _Indices(*batch.parts)
-        if self._frozen is not None and self.has_states:
+        if self._frozen is not None and self.has_frozen_states:
             states = self._states(
                 batch.sequences,
                 indices.sequences if self._frozen == self._depth else indices.tokens,
@@ -120,14 +120,14 @@ class PackedNetwork(Network):
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
         if self._frozen is None:
             return None
-        batch = self.batch(rows)
+        batch = self.make_batch(rows)
         states = self._encode(self._embed(batch), batch, 0, self._frozen)
         lengths = self.state_lengths[batch.sequences]
         unsort = _Indices(*batch.parts).unsort.cpu().numpy()
-        return states[spans((np.cumsum(lengths) - lengths)[unsort], lengths[unsort])]
+        return states[concatenate_ranges((np.cumsum(lengths) - lengths)[unsort], lengths[unsort])]
 
     def features(self, rows: np.ndarray, first: bool) -> Tensor:
-        batch = self.batch(rows)
+        batch = self.make_batch(rows)
         indices, padding, states = _Indices(*batch.parts), self._padding(batch), self._embed(batch)
         pooled = []
         for layer in (None, *self._parts.layers):
@@ -169,7 +169,7 @@ class PackedNetwork(Network):
         return Padding(batch.blocks, indices.token_of_slot, indices.slot_of_token, masks)
 
 
-def _feed_forward(states: Tensor, mixed: Tensor, layer: Layer) -> Tensor:
+def _feed_forward(states: Tensor, mixed: Tensor, layer: TransformerLayer) -> Tensor:
     """All of a layer that comes after attention."""
     states = layer.merge_norm(states + dropout(linear(mixed, layer.merge), layer.merge_dropout))
     expanded = layer.activation(linear(states, layer.up))

@@ -16,8 +16,8 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import model_inputs
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import explain_load_error
-from budgetsweep.learners.engine.cards import has_usable_card
-from budgetsweep.learners.engine.kernels import keep_freed_memory, use_faster_products
+from budgetsweep.learners.engine.gpu import has_usable_gpu
+from budgetsweep.learners.engine.kernels import keep_freed_memory, use_onednn_for_inference
 
 _BATCH_TOKENS = 1_024
 
@@ -34,11 +34,11 @@ class Predictor:
             raise InputError(
                 f"{folder} cannot be loaded: {explain_load_error(error)} Export it again."
             ) from None
-        self._model.to("cuda" if has_usable_card() else "cpu").eval()
-        use_faster_products(self._model)
+        self._model.to("cuda" if has_usable_gpu() else "cpu").eval()
+        use_onednn_for_inference(self._model)
 
     @torch.inference_mode()
-    def chances(self, data: Annotations, on_progress: Callable[[int], None]) -> np.ndarray:
+    def probabilities(self, data: Annotations, on_progress: Callable[[int], None]) -> np.ndarray:
         """Items × classes. Batches hold texts of like length."""
         options = len(data.choices) or 1
         encoded = self._tokenizer(*filter(None, model_inputs(data)), truncation=True)

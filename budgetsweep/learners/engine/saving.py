@@ -17,7 +17,7 @@ from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.mean_as_layer import as_stock_classifier
 from budgetsweep.learners.engine.models import MeanPooled, last_layer, reads_segments
 from budgetsweep.learners.fits import Fit
-from budgetsweep.learners.lengths import Ends
+from budgetsweep.learners.lengths import TextEnds
 from budgetsweep.progress import Progress
 
 
@@ -42,7 +42,7 @@ def fit_keeping_best(engine: Engine, fit: Fit, best: Callable[[np.ndarray], int]
 
 @torch.no_grad()
 def save_calibrated(
-    engine: Engine, folder: Path, temperature: float, ends: Ends | None = None
+    engine: Engine, folder: Path, temperature: float, ends: TextEnds | None = None
 ) -> None:
     """The last layer gets one output per class, in their order, divided by the temperature."""
     trained, head, tokens = engine.network.model, engine.network.head, engine.network.tokens
@@ -63,7 +63,7 @@ def save_calibrated(
     tokenizer = AutoTokenizer.from_pretrained(
         trained.config.name_or_path,
         padding_side="left" if tokens.pad_left else "right",
-        model_max_length=tokens.limit,
+        model_max_length=tokens.token_limit,
         split_special_tokens=True,
         model_input_names=inputs,
     )
@@ -72,7 +72,7 @@ def save_calibrated(
     (_reading_ends(tokenizer, ends) if ends else tokenizer).save_pretrained(folder)
 
 
-def _reading_ends(tokenizer: Any, ends: Ends) -> Any:
+def _reading_ends(tokenizer: Any, ends: TextEnds) -> Any:
     """As `Annotations.shortened`. A family's own class would not load a changed normalizer."""
     core = tokenizer.backend_tokenizer
     middle = normalizers.Replace(Regex(rf"(?m)\A.{{{ends[0]}}}\K.+(?=.{{{ends[1]}}}\z)"), " ")

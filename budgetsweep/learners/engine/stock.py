@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import Head
 from budgetsweep.learners.engine.models import reads_segments
 from budgetsweep.learners.engine.network import Batch, Network
-from budgetsweep.learners.engine.tokens import Tokens, spans
+from budgetsweep.learners.engine.tokens import Tokens, concatenate_ranges
+from budgetsweep.learners.heads import Head
 
 
 class _Indices(NamedTuple):
@@ -48,25 +48,29 @@ class StockNetwork(Network):
             self._frozen = stack[: len(stack) - layers]
             self.freeze_all_but(stack[len(self._frozen) :])
 
-    def batch(self, rows: np.ndarray) -> Batch:
+    def make_batch(self, rows: np.ndarray) -> Batch:
         sequences = self.tokens.sequences(rows)
         lengths = self.tokens.lengths[sequences]
         width = int(lengths.max())
         firsts = np.arange(len(lengths)) * width + (width - lengths) * self.tokens.pad_left
-        arrays = [rows, spans(self.tokens.starts[sequences], lengths), spans(firsts, lengths)]
+        arrays = [
+            rows,
+            concatenate_ranges(self.tokens.starts[sequences], lengths),
+            concatenate_ranges(firsts, lengths),
+        ]
         return self._join(arrays, [(len(lengths), width)], sequences)
 
-    def scores(self, batch: Batch) -> Tensor:
-        if not (self.has_states and self._layer_output is not None):
+    def head_outputs(self, batch: Batch) -> Tensor:
+        if not (self.has_frozen_states and self._layer_output is not None):
             return self._forward(batch)
         with self._replaying(batch, self._states(batch.sequences, _Indices(*batch.parts).tokens)):
             return self._forward(batch)
 
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
-        return None if self._layer_output is None else self._record(self.batch(rows))[1]
+        return None if self._layer_output is None else self._record(self.make_batch(rows))[1]
 
     def features(self, rows: np.ndarray, first: bool) -> Tensor:
-        inputs = self._inputs(self.batch(rows))
+        inputs = self._inputs(self.make_batch(rows))
         layers = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
         mask = inputs["attention_mask"][:, None].float()
         place = -1 if self.tokens.pad_left else 0
@@ -83,7 +87,7 @@ class StockNetwork(Network):
             return None
         modes = {module: module.training for module in self.model.modules()}
         self.model.eval()
-        batch = self.batch(np.arange(min(4, self.tokens.items)))
+        batch = self.make_batch(np.arange(min(4, self.tokens.items)))
         try:
             with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
                 expected, states, extras = self._record(batch)

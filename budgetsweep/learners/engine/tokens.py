@@ -22,18 +22,18 @@ class Tokens:
     """Sequences laid end to end. An item has one sequence, or one per choice."""
 
     ids: np.ndarray
-    types: np.ndarray
+    segment_ids: np.ndarray
     lengths: np.ndarray
-    per_item: int = 1
+    sequences_per_item: int = 1
     pad_id: int = 0
     pad_left: bool = False
-    cut: int = 0
+    truncated_items: int = 0
     """Items that lost tokens to the length limit."""
-    limit: int = 0
+    token_limit: int = 0
 
     @property
     def items(self) -> int:
-        return len(self.lengths) // self.per_item
+        return len(self.lengths) // self.sequences_per_item
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -41,10 +41,12 @@ class Tokens:
 
     def sequences(self, rows: np.ndarray) -> np.ndarray:
         """The sequence numbers of these items."""
-        return (rows[:, None] * self.per_item + np.arange(self.per_item)).ravel()
+        return (
+            rows[:, None] * self.sequences_per_item + np.arange(self.sequences_per_item)
+        ).ravel()
 
 
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def concatenate_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges start … start + length, one after another."""
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
@@ -64,7 +66,7 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
             f"{checkpoint.name} has no vocabulary, so every word would be unknown. Save the "
             "tokenizer into the model's folder."
         )
-    limit = min(checkpoint.longest(max_length), tokenizer.model_max_length)
+    limit = min(checkpoint.token_limit(max_length), tokenizer.model_max_length)
 
     # A decoder's tokenizer has no padding token, and adds nothing to an empty text.
     pad_id = next((n for n in (tokenizer.pad_token_id, tokenizer.eos_token_id) if n is not None), 0)
@@ -93,12 +95,12 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
         )
     return Tokens(
         ids=np.concatenate(ids),
-        types=np.concatenate(types),
+        segment_ids=np.concatenate(types),
         lengths=np.array(lengths, dtype=np.int64),
-        per_item=per_item,
+        sequences_per_item=per_item,
         pad_id=pad_id,
-        limit=limit,
+        token_limit=limit,
         # Decoders ask for it too, for generating. It would shift their positions.
         pad_left=tokenizer.padding_side == "left" and checkpoint.config["model_type"] == "xlnet",
-        cut=cut_items,
+        truncated_items=cut_items,
     )

@@ -10,7 +10,12 @@ from torch import distributed
 from transformers import AutoTokenizer
 
 from budgetsweep.learners.engine.engine import Engine
-from budgetsweep.learners.engine.loop import Optimizer, backpropagate, chunks, epoch_orders
+from budgetsweep.learners.engine.loop import (
+    Optimizer,
+    backpropagate,
+    epoch_orders,
+    split_into_batches,
+)
 from budgetsweep.learners.fits import Fit
 
 
@@ -39,7 +44,11 @@ def train_base(
         optimizer.steps = state["steps"]
 
     size = fit.recipe.batch_size
-    batches = [rows for order in epoch_orders(fit) for rows in chunks(fit.train_rows[order], size)]
+    batches = [
+        rows
+        for order in epoch_orders(fit)
+        for rows in split_into_batches(fit.train_rows[order], size)
+    ]
     engine.network.set_training(True)
 
     def differentiate(micro: int) -> None:
@@ -49,7 +58,7 @@ def train_base(
 
     saved, micro = time.monotonic(), fit.micro_batch or size
     while optimizer.steps < len(batches):
-        _, micro = engine.within_memory(differentiate, micro)
+        _, micro = engine.retry_within_memory(differentiate, micro)
         if parallel:
             _sum_gradients(parameters)
         optimizer.step()

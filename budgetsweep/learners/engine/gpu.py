@@ -5,7 +5,7 @@ import warnings
 import torch
 
 
-def why_unusable() -> str | None:
+def gpu_problem() -> str | None:
     """The cause and the remedy, or None if a kernel runs on the card."""
     if torch.version.cuda is None and torch.version.hip is None:
         return f"torch {torch.__version__} is built without CUDA. Install a CUDA build"
@@ -20,5 +20,5 @@ def why_unusable() -> str | None:
     return None
 
 
-def has_usable_card() -> bool:
-    return torch.cuda.is_available() and not why_unusable()
+def has_usable_gpu() -> bool:
+    return torch.cuda.is_available() and not gpu_problem()
