@@ -17,7 +17,7 @@ import budgetsweep as bs
 from budgetsweep.learners import defaults
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.models.choice import ModelChoice
-from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.cross_validation import measure_learning_curve
 from budgetsweep.orders.goal import Goal
 
 SINGLE = [
@@ -43,9 +43,9 @@ def main() -> None:
             started = time.process_time()
             probe = ModelChoice(data, [find_checkpoint(model)], goal).learner
             seconds = time.process_time() - started
-            found = learning_curve(probe)
+            found = measure_learning_curve(probe)
             learnt = goal.losses(found, found.log_prior) - goal.losses(
-                found, found.fullest.log_probs
+                found, found.largest_point.log_probs
             )
             records.append({"data": data.name, "model": model, "nats": learnt[0], "cpu s": seconds})
     print(pd.DataFrame(records).round(3).to_string(index=False))

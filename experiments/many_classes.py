@@ -14,7 +14,7 @@ from budgetsweep.budgets.worth import item_worth
 from budgetsweep.learners.probe import FixedProbe
 from budgetsweep.learners.sample_weights import predict_out_of_sample
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.cross_validation import measure_learning_curve
 from budgetsweep.orders.goal import Goal
 from experiments.ground_truth.tables import judged
 
@@ -45,7 +45,7 @@ def trial(classes: int, blur: float, skew: float, seed: int) -> list[dict[str, f
     data = bs.Annotations.from_counts(
         "synthetic", ids, {"text": ids}, names, panels, synthetic=True
     )
-    curve = Advisor(learning_curve(FixedProbe(data.take(range(PILOT)), features))).curve(
+    curve = Advisor(measure_learning_curve(FixedProbe(data.take(range(PILOT)), features))).curve(
         Goal("accuracy")
     )
     test, start = np.arange(len(data))[-TEST:], PILOT * item_worth(3, curve.noise_share_used)

@@ -72,9 +72,9 @@ for metric in ("balanced_accuracy", "squared_error"):
     saved[metric] = {
         "advice": json.loads(printed),
         "counts": evidence.counts,
-        "log_probs": evidence.fullest.log_probs,
+        "log_probs": evidence.largest_point.log_probs,
         "weights": evidence.weights,
-        "scores": goal.scores(evidence, evidence.fullest.log_probs),
+        "scores": goal.scores(evidence, evidence.largest_point.log_probs),
     }
 
 for config in settings["sweeps"]:

@@ -7,7 +7,7 @@ import numpy as np
 from budgetsweep import folders
 from budgetsweep.artifacts.gap_tables import METRICS, gap_heading, gap_tables, titles
 from budgetsweep.artifacts.result import REPORT_FILES, Gaps
-from budgetsweep.report.drawing import GREY, Picture, panels, style
+from budgetsweep.report.drawing import GREY, Picture, draw_panels, series_style
 from budgetsweep.report.rendering import render
 
 
@@ -41,7 +41,7 @@ def heat_map(result: Gaps) -> Picture:
     )
     names = [name if len(name) < 25 else f"…{name[-23:]}" for name in titles(result).values()]
     reach = max(10.0, np.nanmax(np.abs(result.gaps[list(METRICS)].to_numpy())))
-    with panels(picture, 2, gap_heading(result), share_y=True) as axes:
+    with draw_panels(picture, 2, gap_heading(result), share_y=True) as axes:
         for panel, (metric, title) in zip(axes, METRICS.items(), strict=True):
             values = result.gaps[metric].to_numpy().reshape(len(names), -1)
             panel.imshow(values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
@@ -67,13 +67,13 @@ def task_time(result: Gaps) -> Picture | None:
         "Low and to the left is best: few artifacts for little work. Bars are 95% intervals.",
     )
     cells = result.gaps.set_index(["train", "test"])
-    with panels(picture, 2, gap_heading(result), share_y=True) as axes:
+    with draw_panels(picture, 2, gap_heading(result), share_y=True) as axes:
         for panel, (metric, title) in zip(axes, METRICS.items(), strict=True):
             for number, entry in enumerate(timed):
                 name, seconds = entry["name"], entry["seconds_per_item"]
                 cell = cells.loc[name, name]
                 half = cell[f"{metric}_high"] - cell[metric]
-                look = style(number) | {"label": titles(result)[name], "linestyle": ""}
+                look = series_style(number) | {"label": titles(result)[name], "linestyle": ""}
                 panel.errorbar(seconds, cell[metric], half, capsize=3, markersize=7, **look)
             panel.axhline(0, color=GREY, linewidth=0.8)
             panel.set_xlim(0, 1.1 * max(entry["seconds_per_item"] for entry in timed) or 1)

@@ -42,10 +42,10 @@ from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.machine_evidence import machine_evidence
+from budgetsweep.orders.machine_evidence import measure_machine
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.orders.rounds import rounds_saving
-from budgetsweep.orders.sentences import explained
+from budgetsweep.orders.rounds import estimate_rounds_saving
+from budgetsweep.orders.sentences import explain_decision
 from budgetsweep.readers.ledgers import refuse_ledger
 from budgetsweep.readers.loading import is_read_from_files, read_all_labels
 from budgetsweep.readers.pools import MACHINE_OPTIONS
@@ -135,7 +135,7 @@ def advise(
     arguments = locals()
     given = {name: arguments[name] for name in OrderRequest.model_fields}
     given = {name: value for name, value in given.items() if value is not None}
-    request, models = OrderRequest.of(**given), _model_paths(model)
+    request, models = OrderRequest.from_options(**given), _model_paths(model)
     folder = None if output is None else Path(output)
 
     if is_campaign(data):
@@ -177,9 +177,9 @@ def write_order_files(folder: Path, advice: Advice) -> None:
         folder: The campaign's folder.
         advice: The order.
     """
-    from budgetsweep.report.order import order_page  # Matplotlib is slow to import.
+    from budgetsweep.report.order import render_order_page  # Matplotlib is slow to import.
 
-    files = {ORDER_FILE: folders.json_bytes(advice.to_json()), PAGE_FILE: order_page(advice)}
+    files = {ORDER_FILE: folders.json_bytes(advice.to_json()), PAGE_FILE: render_order_page(advice)}
     folders.write_files(folder, files)
 
 
@@ -223,8 +223,10 @@ def _advise_campaign(
             if "tolerance" not in given:
                 # As in the receipt, the rest of an order has to earn only its share.
                 share = left / last.advice.budget
-                options["tolerance"] = float(f"{share * OrderRequest.of(**options).negligible:.2g}")
-        answer = _work_out(log, OrderRequest.of(**options), models, folder, folder)
+                options["tolerance"] = float(
+                    f"{share * OrderRequest.from_options(**options).negligible_gain:.2g}"
+                )
+        answer = _work_out(log, OrderRequest.from_options(**options), models, folder, folder)
         if not is_question:
             _store(transaction, log, folder, answer)
     return answer.order.advice
@@ -255,7 +257,7 @@ def _work_out(
     log: CampaignLog, request: OrderRequest, models: list[str], source: Any, folder: Path | None
 ) -> _Answer:
     """Choose the encoder, measure its learning curve, and decide what to buy."""
-    lasting_options = OrderRequest.of(**request.model_dump(exclude=_OPTIONS_OF_ONE_ORDER))
+    lasting_options = OrderRequest.from_options(**request.model_dump(exclude=_OPTIONS_OF_ONE_ORDER))
     pilot = log.labelled()
     if not isinstance(source, Annotations):
         log_reading(pilot)
@@ -268,7 +270,7 @@ def _work_out(
             )
         pool = pool.take(np.flatnonzero(trainable_in_pool(pilot, pool)))
         request = request.model_copy(update={"available_items": len(pilot) + len(pool)})
-    goal = request.goal(pilot)
+    goal = request.resolve_goal(pilot)
     if (request.machine_cost is not None or request.own_model) and not pilot.machine:
         raise InputError("There are no machine labels. Name their column with --machine.")
     if folder and pool and pool.machine:
@@ -278,11 +280,11 @@ def _work_out(
     checkpoints = [find_checkpoint(path) for path in paths]
     choice = ModelChoice(pilot.sorted(), checkpoints, goal)
     learner, advisor, chosen = choice.learner, choice.advisor(), choice.chosen.checkpoint
-    machine = machine_evidence(learner, advisor.evidence, goal, pool) if pilot.machine else None
+    machine = measure_machine(learner, advisor.evidence, goal, pool) if pilot.machine else None
     decision = advisor.decide(request, machine)
     rounds = None
     if pool and _could_choose_items(decision, pilot):
-        rounds = rounds_saving(decision, learner)
+        rounds = estimate_rounds_saving(decision, learner)
 
     notes = [
         NO_MEAN_POOLING_NOTE % c.name
@@ -297,7 +299,7 @@ def _work_out(
         notes.append(
             f"Warning: `export` cannot save {chosen.name}, since T5 has no such classifier."
         )
-    advice = explained(
+    advice = explain_decision(
         decision,
         *notes,
         rounds=rounds,
@@ -321,7 +323,9 @@ def _could_choose_items(decision: Decision, pilot: Annotations) -> bool:
     order = decision.advice.order
     if not order or pilot.tags or len(pilot.classes) > _MOST_CLASSES_FOR_ROUNDS:
         return False
-    return bool(order.new_labels) and not (order.machine_items or decision.advice.machine_alone)
+    return bool(order.new_labels) and not (
+        order.machine_items or decision.advice.uses_machine_alone
+    )
 
 
 def _store(

@@ -120,12 +120,12 @@ class Campaign:
         Returns:
             The receipt.
         """
-        from budgetsweep.report.receipt import receipt_page  # Matplotlib is slow to import.
+        from budgetsweep.report.receipt import render_receipt_page  # Matplotlib is slow to import.
 
         log = read_log(self.folder)
         receipt = make_receipt(log)
         advice = log.latest_order.advice if log.latest_order else None
-        folders.write_files(self.folder, {PAGE_FILE: receipt_page(receipt, advice)})
+        folders.write_files(self.folder, {PAGE_FILE: render_receipt_page(receipt, advice)})
         return receipt
 
     def export(
@@ -145,7 +145,7 @@ class Campaign:
         log = read_log(self.folder)
         offer_pool(log, pool, {})
         labelled = log.labelled().sorted()
-        goal = order_request(log).goal(labelled)
+        goal = order_request(log).resolve_goal(labelled)
         advice = log.latest_order.advice if log.latest_order else None
         if advice and model is None and (checkpoint := order_checkpoint(log)):
             layer, ends = advice.layer, advice.ends

@@ -332,7 +332,7 @@ def _check_order_fits(advice: Advice, log: CampaignLog, data: Annotations) -> No
 
 
 def _stored_order(advice: Advice) -> StoredOrder:
-    options = OrderRequest.of(
+    options = OrderRequest.from_options(
         label_cost=advice.label_cost,
         item_cost=advice.item_cost,
         currency=advice.currency,

@@ -144,7 +144,7 @@ def _order(record: dict[str, Any]) -> StoredOrder:
     models = options.pop("models", [])
     path, revision = record["source"] or (None, None)
     advice = Advice.from_json(record["advice"])
-    return StoredOrder(advice, OrderRequest.of(**options), models, path, revision)
+    return StoredOrder(advice, OrderRequest.from_options(**options), models, path, revision)
 
 
 def _annotations(record: dict[str, Any]) -> Annotations:

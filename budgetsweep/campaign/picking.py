@@ -16,7 +16,7 @@ from budgetsweep.campaign.remaining import RemainingOrder
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_uniform
 from budgetsweep.learners.learner import Learner
-from budgetsweep.orders.request import focus_number
+from budgetsweep.orders.request import require_class_number
 
 _LEAST_POOL_SHARE = 0.95
 """Of an order's new items. A pool may be a little short, since copies of a text do not count."""
@@ -110,7 +110,7 @@ class RoundBuilder:
         remaining, focus = self.remaining, self.remaining.request.focus
         ranking = Ranking(None, remaining.noise_share or 0.0, [])
         if self.money and (choose or remaining.noise_share is None):
-            number = None if focus is None else focus_number(self.items, focus)
+            number = None if focus is None else require_class_number(self.items, focus)
             ranking = rank(self._learner, number, not choose, self._is_open)
         remaining.notes[:0] = ranking.notes
         useful = np.ones(len(self.items)) if ranking.usefulness is None else ranking.usefulness

@@ -16,9 +16,9 @@ from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.sample_weights import weighted_fit
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.cross_validation import FitsOfFold, cross_validate, learning_curve
+from budgetsweep.orders.cross_validation import FitsOfFold, cross_validate, measure_learning_curve
 from budgetsweep.orders.fine_tuning import FINE_TUNING
-from budgetsweep.orders.receipt import Receipt, worded
+from budgetsweep.orders.receipt import Receipt, explain_receipt
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.scoring.metrics import label_shares
 
@@ -35,7 +35,7 @@ def order_request(log: CampaignLog) -> OrderRequest:
         That order's options and budget, or the defaults if the campaign has no order.
     """
     if not (order := log.latest_order):
-        return OrderRequest.of(budget=_ANY_BUDGET)
+        return OrderRequest.from_options(budget=_ANY_BUDGET)
     return order.options.model_copy(update={"budget": order.advice.budget or _ANY_BUDGET})
 
 
@@ -49,7 +49,7 @@ def expected_score(log: CampaignLog) -> Estimate | None:
         The score, or None if the order made no forecast for a trained model.
     """
     advice = log.orders[-1].advice
-    if advice.verdict == "no signal" or advice.machine_alone:
+    if advice.verdict == "no signal" or advice.uses_machine_alone:
         return None
     cost = Spending(log).delivered_training_cost(len(log.orders) - 1)
     return _on_the_curve(advice, cost, "expected") or advice.now
@@ -73,7 +73,7 @@ def make_receipt(log: CampaignLog) -> Receipt:
     bounds = [astuple(promise) for promise in promises if promise]
     receipt = Receipt(
         dataset=data.title,
-        metric=advice.metric if advice else request.metric_asked,
+        metric=advice.metric if advice else request.metric_or_default,
         currency=request.currency,
         budget=round(log.spent + spending.left, 9),
         spent=log.spent,
@@ -87,11 +87,11 @@ def make_receipt(log: CampaignLog) -> Receipt:
     )
     if receipt.promised:
         learner = campaign_probe(log, data)
-        advisor = Advisor(learning_curve(learner), tuning=FINE_TUNING)
+        advisor = Advisor(measure_learning_curve(learner), fine_tuning=FINE_TUNING)
         before = _tallies_before_orders(log, spending, data)
         receipt = _with_realised_gain(receipt, log, learner, advisor, before)
         receipt = replace(receipt, still_to_gain=_still_to_gain(receipt, log, advisor, data))
-    return worded(receipt, advice, request.tolerance)
+    return explain_receipt(receipt, advice, request.tolerance)
 
 
 def _with_realised_gain(
@@ -99,7 +99,7 @@ def _with_realised_gain(
 ) -> Receipt:
     """Compare probes with and without the bought labels, and add what fine-tuning brings."""
     data = learner.data
-    goal = order_request(log).goal(data)
+    goal = order_request(log).resolve_goal(data)
     curve = advisor.curve(goal)
     evidence = cross_validate(learner, learner.split, _fits_before_and_after(learner, before))
     # The order was scored on the pilot. The bought labels are under test, and no yardstick.
@@ -109,13 +109,13 @@ def _with_realised_gain(
     score_before, score_after = (goal.scores(scored, point.log_probs) for point in points)
 
     size_before, size_after = map(curve.size_of, evidence.points)
-    start = curve.measured * size_before / size_after
+    start = curve.measured_size * size_before / size_after
     # The folds' models are not quite the ones that all of the labels give.
     by_probe = Estimate.from_bootstrap(goal.sign * (score_after - score_before))
-    by_probe = _plus_independent(by_probe, 0, 1.96 * curve.luck(start, curve.measured))
+    by_probe = _plus_independent(by_probe, 0, 1.96 * curve.gain_std(start, curve.measured_size))
 
-    added = curve.added_by_fine_tuning(curve.measured) - curve.added_by_fine_tuning(start)
-    half_width = 1.96 * curve.tuning.spread * added
+    added = curve.added_by_fine_tuning(curve.measured_size) - curve.added_by_fine_tuning(start)
+    half_width = 1.96 * curve.fine_tuning.relative_error * added
     measured = [e.over_probe for e in log.exports if e.data_digest == data.digest and e.over_probe]
     if measured:
         # The forecast and the export's measurement are weighted by their precisions.
@@ -146,7 +146,7 @@ def _still_to_gain(
         if money < request.label_cost:
             return np.zeros(3)
         decision = advisor.decide(request.model_copy(update={"budget": money}))
-        return np.array(astuple(decision.gain(decision.whole_budget)))
+        return np.array(astuple(decision.gain(decision.full_allocation)))
 
     gain = gain_from(receipt.outstanding + receipt.left) - gain_from(receipt.outstanding)
     return Estimate(*map(float, gain))

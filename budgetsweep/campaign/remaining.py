@@ -14,8 +14,8 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Line
-from budgetsweep.orders.machine_sentences import machine_steps
-from budgetsweep.orders.request import OrderRequest, focus_number
+from budgetsweep.orders.machine_sentences import describe_machine_steps
+from budgetsweep.orders.request import OrderRequest, require_class_number
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,20 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
     """
     given = {name: value for name, value in options.items() if value is not None}
     if "focus" in given:
-        focus_number(data, given["focus"])  # refuses an unknown class
+        require_class_number(data, given["focus"])  # refuses an unknown class
     if not (order := log.latest_order):
-        return RemainingOrder(request := OrderRequest.of(**given), request.prices)
+        return RemainingOrder(request := OrderRequest.from_options(**given), request.prices)
     advice = order.advice
     bought, tests = advice.order, advice.test_set
     if not (bought and bought.new_labels + bought.extra_labels) and not (tests and tests.items):
         if bought:
-            raise InputError(f"That order buys only machine labels. {machine_steps(advice)}")
+            raise InputError(
+                f"That order buys only machine labels. {describe_machine_steps(advice)}"
+            )
         raise InputError(f"That order buys no labels from people: {advice.sentence}")
     asked = order.options.model_dump(include=set(options))
     asked["focus"] = advice.focus and advice.focus.name
-    request, charged = OrderRequest.of(**asked | given), Spending(log).charges[-1]
+    request, charged = OrderRequest.from_options(**asked | given), Spending(log).charges[-1]
     remaining = RemainingOrder(request, request.prices, 0.0)
     if advice.excluded_labels and not data.reading.dropped.get(EXCLUDED):
         remaining.notes.append(
@@ -111,6 +113,6 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
         new_items=new_items,
         lines=lines if is_kept else None,
         served_ids=frozenset(entry.id for entry in placed),
-        ordered_depth=bought.deepest,
+        ordered_depth=bought.max_depth,
         noise_share=advice.noise_share.estimate if advice.noise_share else 0.0,
     )

@@ -294,7 +294,7 @@ def _described(
     opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], picker: RoundBuilder
 ) -> RoundList:
     remaining: RemainingOrder = picker.remaining
-    money, cost = remaining.request.money, total_price(items)
+    money, cost = remaining.request.format_money, total_price(items)
     training = [item for item in items if item.reason != "test"]
     kinds = {
         "random test item": [item for item in items if item.reason == "test"],

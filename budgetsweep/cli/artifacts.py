@@ -100,7 +100,7 @@ def gap(
 
         say(gap_heading(result))
         for table in gap_tables(result):
-            say_table(table.header, table.rows, f"\n{table.title}. {table.reading}")
+            say_table(table.header, table.rows, f"\n{table.title}. {table.caption}")
         for note in result.notes:
             say(f"\n{note}")
     if options["output"]:

@@ -21,7 +21,7 @@ _SHOWN = {
 def say_result(result: "Result") -> None:
     """The advice, then each study's table. Exits with 1 if fits are missing."""
     from budgetsweep.orders.answer import Advice, ClassScore
-    from budgetsweep.report.tables import tags
+    from budgetsweep.report.tables import tags_table
 
     summary = result.summary
     for study in summary["studies"]:
@@ -43,7 +43,7 @@ def say_result(result: "Result") -> None:
             say_classes(scores, study["majority_baseline"])
             say()
         if study.get("tags"):
-            say_text_table(tags(study["tags"]))
+            say_text_table(tags_table(study["tags"]))
             say()
         _table(result, study["dataset"], study["model"])
         for warning in study["warnings"]:

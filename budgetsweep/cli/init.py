@@ -61,7 +61,7 @@ def init(
     annotations = load_for_training(paths, **reading)
     purchase = given(purchase)
     for total in budget:  # better refused now than after the sweep
-        OrderRequest.of(budget=total, **purchase).goal(annotations)
+        OrderRequest.from_options(budget=total, **purchase).resolve_goal(annotations)
     purchase |= {"gpu": has_gpu() and _torch_can_use_it()} | ({"budgets": budget} if budget else {})
     if is_campaign(paths):
         Campaign(paths[0]).init(output, force=force, **purchase)

@@ -103,7 +103,7 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
     from collections import Counter
 
     from budgetsweep.budgets.simulation import has_tied_majority
-    from budgetsweep.report.order_tables import comparison
+    from budgetsweep.report.order_tables import machine_comparison_table
     from budgetsweep.scoring.machine import compare_machine
 
     def line(name: str, value: object) -> None:
@@ -150,6 +150,6 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
     say_table(by_tag if data.tags else ("class", "labels", "share", "items it wins"), rows)
     if found := compare_machine(data):
         say()
-        say_text_table(comparison(found))
+        say_text_table(machine_comparison_table(found))
     if remarks := [f"Note: {note}" for note in facts["notes"]] + [data.credit] * bool(data.credit):
         say("\n" + "\n".join(remarks))

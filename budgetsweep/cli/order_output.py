@@ -9,18 +9,18 @@ if TYPE_CHECKING:
 
 
 def say_order(advice: "Advice") -> None:
-    from budgetsweep.orders.sentences import certainty
+    from budgetsweep.orders.sentences import describe_certainty
     from budgetsweep.report import order_tables
 
-    cautions, notes = order_tables.cautions_and_notes(advice)
-    for paragraph in filter(None, (advice.sentence, certainty(advice), *cautions)):
+    cautions, notes = order_tables.split_cautions_from_notes(advice)
+    for paragraph in filter(None, (advice.sentence, describe_certainty(advice), *cautions)):
         say_paragraph(paragraph)
         say()
     for table in (
-        order_tables.bill(advice),
-        order_tables.choices(advice),
-        order_tables.models(advice),
-        *order_tables.machine(advice),
+        order_tables.bill_table(advice),
+        order_tables.alternatives_table(advice),
+        order_tables.models_table(advice),
+        *order_tables.machine_tables(advice),
     ):
         if table.rows:
             say_text_table(table)
@@ -33,4 +33,4 @@ def say_order(advice: "Advice") -> None:
 def say_classes(scores: "list[ClassScore]", majority_baseline: float) -> None:
     from budgetsweep.report import order_tables
 
-    say_text_table(order_tables.classes(scores, majority_baseline))
+    say_text_table(order_tables.class_scores_table(scores, majority_baseline))

@@ -37,7 +37,7 @@ def say_csv(table: Any, header: bool = True) -> None:
 def say_text_table(table: Any) -> None:
     """One of a report, with the line on how to read it."""
     say_table(table.header, table.rows)
-    say_paragraph(table.reading)
+    say_paragraph(table.caption)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

@@ -26,8 +26,8 @@ from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
 from budgetsweep.learners.sample_weights import predict_out_of_sample
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import ModelScore
-from budgetsweep.orders.cross_validation import learning_curve
-from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
+from budgetsweep.orders.cross_validation import measure_learning_curve
+from budgetsweep.orders.curve import MAX_CHECKED_GROWTH, Curve
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import FINE_TUNING, FineTuningGain
@@ -106,18 +106,22 @@ class ModelChoice:
         """For the model that `export` trains."""
         name = self.chosen.checkpoint.name + ", fine-tuned from a probe"
         name += f" on layer {self.chosen.layer}" * bool(self.chosen.layer)
-        evidence = replace(learning_curve(self.learner), learner=name)
-        return Advisor(evidence, tuning=tuning, optimism=self._optimism)
+        evidence = replace(measure_learning_curve(self.learner), learner_name=name)
+        return Advisor(evidence, fine_tuning=tuning, optimism=self._optimism)
 
     def scores(self, decision: Decision) -> list[ModelScore]:
         """The chosen model first."""
         chosen, goal, reference = self.chosen, self._goal, self._reference
-        found = [ModelScore(chosen.checkpoint.name, decision.now, 0, 0.0, chosen.layer, 1.0)]
+        found = [
+            ModelScore(chosen.checkpoint.name, decision.current_score, 0, 0.0, chosen.layer, 1.0)
+        ]
         for other in self._finalists:
             if other is not chosen:
-                curve = Curve(learning_curve(other.probe), goal, tuning=FINE_TUNING)
+                curve = Curve(measure_learning_curve(other.probe), goal, fine_tuning=FINE_TUNING)
                 own, theirs = (goal.scores(reference, c.log_probs)[0] for c in (chosen, other))
-                now = Estimate(*(float(v + theirs - own) for v in vars(decision.now).values()))
+                now = Estimate(
+                    *(float(v + theirs - own) for v in vars(decision.current_score).values())
+                )
                 worth = catching_up(decision, curve, self._loss(other) - self._loss(chosen))
                 time = round(other.work / chosen.work, 2)
                 found.append(ModelScore(other.checkpoint.name, now, *worth, other.layer, time))
@@ -187,9 +191,11 @@ def catching_up(
     decision: Decision, weaker: Curve, nats_behind: float
 ) -> tuple[int | None, float | None]:
     """The labels and the money that close this gap, read off the weaker model's curve."""
-    start, wanted = weaker.measured, weaker.rate * nats_behind
-    farthest = CHECKED_DISTANCE * start
-    size = weaker.first(start, farthest, lambda n: weaker.gain(start, n).estimate >= wanted)
+    start, wanted = weaker.measured_size, weaker.exchange_rate * nats_behind
+    farthest = MAX_CHECKED_GROWTH * start
+    size = weaker.find_smallest_size(
+        start, farthest, lambda n: weaker.gain(start, n).estimate >= wanted
+    )
     allocator = replace(decision.human_allocator, items_for_sale=math.inf)
     owned = allocator.effective_items(allocator.empty_allocation)
     if size is None or (bought := allocator.cheapest_allocation(owned * size / start)) is None:

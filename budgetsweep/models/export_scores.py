@@ -12,10 +12,10 @@ from budgetsweep.learners.finetune import ProbeBaseline
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.sample_weights import weighted_fit
-from budgetsweep.orders.class_scores import focus_score
+from budgetsweep.orders.class_scores import score_focus
 from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.evidence import CurvePoint, Evidence
-from budgetsweep.orders.exchange import exchange_rate
+from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring import classes, metrics
 
@@ -42,13 +42,15 @@ def scores_of(split: Split, goal: Goal, held: HeldOut, probe: ProbeBaseline | No
     score, added = goal.scores(reference, log_probs), None
     if probe:
         added = score - goal.scores(reference, probe.log_probs)
-        footing = _cross_validated(probe.learner, split).multiply_labelled
+        footing = _cross_validated(probe.learner, split).scored_subset
         if held.is_from_probe and len(rows) < _ITEMS_TO_COUNT:
-            _, human, own = goal.questions(footing.counts, footing.fullest.log_probs)[0]
+            _, human, own = goal.split_by_question(footing.counts, footing.largest_point.log_probs)[
+                0
+            ]
             share = estimate_noise_share(human, np.exp(own))
             nats = goal.losses(reference, probe.log_probs) - goal.losses(reference, log_probs)
-            added = goal.sign * exchange_rate(footing, goal, share) * nats
-        score = goal.scores(footing, footing.fullest.log_probs) + added
+            added = goal.sign * simulate_exchange_rate(footing, goal, share) * nats
+        score = goal.scores(footing, footing.largest_point.log_probs) + added
     predicted = log_probs.reshape(len(rows), data.questions, -1).argmax(axis=2).ravel()
     right = classes.is_correct_prediction(predicted, counts.reshape(len(predicted), -1)).reshape(
         len(rows), -1
@@ -108,7 +110,7 @@ def _flagging(dev: Evidence, folds: Evidence, goal: Goal) -> dict[str, Any]:
     if dev.data.tags:
         return {
             "thresholds": {
-                name: min(focus_score(basis(n), n).threshold, 0.5) for n, name in enumerate(names)
+                name: min(score_focus(basis(n), n).threshold, 0.5) for n, name in enumerate(names)
             },
             "judged_tags": [names[n] for n, _ in goal.tags],
             "never_predicted": [],
@@ -119,7 +121,7 @@ def _flagging(dev: Evidence, folds: Evidence, goal: Goal) -> dict[str, Any]:
     facts = {"focus": names[goal.focus], "focus_items": _items_of(evidence, goal.focus)}
     if not facts["focus_items"]:
         return facts
-    found = focus_score(evidence, goal.focus)
+    found = score_focus(evidence, goal.focus)
     return facts | {
         "threshold": found.threshold,
         "threshold_from_probe": evidence is folds,
@@ -131,5 +133,5 @@ def _flagging(dev: Evidence, folds: Evidence, goal: Goal) -> dict[str, Any]:
 def _items_of(evidence: Evidence, number: int) -> int:
     """Those on which this class or tag has the most labels."""
     if evidence.data.tags:
-        return _items_of(evidence.of_tag(number), 1)
+        return _items_of(evidence.for_tag(number), 1)
     return round(evidence.item_weights @ classes.is_sole_majority(evidence.counts, number))

@@ -20,7 +20,7 @@ from budgetsweep.learners.fits import Fit
 from budgetsweep.models.export_scores import HeldOut, scores_of
 from budgetsweep.models.setups import TrainingSetup
 from budgetsweep.orders.goal import Goal
-from budgetsweep.report.model_card import ModelFacts, model_card, summary_of
+from budgetsweep.report.model_card import ModelFacts, render_model_card, summarize_model
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
@@ -146,7 +146,7 @@ def export_model(
         _move_into(folder, best.folder, facts, earlier)
     ids = tuple(data.ids[row] for row in held)
     chances = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
-    return Exported(folder, summary_of(facts), ids, chances, facts)
+    return Exported(folder, summarize_model(facts), ids, chances, facts)
 
 
 def _train(
@@ -217,7 +217,8 @@ def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str])
         name: facts.get(name) for name in ("temperature", "focus", "threshold", "thresholds")
     }
     folders.write_files(
-        saved, {"config.json": folders.json_bytes(config), "README.md": model_card(facts).encode()}
+        saved,
+        {"config.json": folders.json_bytes(config), "README.md": render_model_card(facts).encode()},
     )
     names = sorted(file.name for file in saved.iterdir())
     record = folders.json_bytes({**facts, "files": names})

@@ -13,7 +13,7 @@ from budgetsweep.errors import DeliveryHeld, InputError, option_name
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.sample_weights import predict_out_of_sample
-from budgetsweep.orders.request import FEWEST_ITEMS
+from budgetsweep.orders.request import MIN_PILOT_ITEMS
 from budgetsweep.readers.deliveries import Delivery, delivery_from_annotations, unpack_ticks
 from budgetsweep.readers.loading import read_all_labels
 from budgetsweep.readers.source import DataSource
@@ -52,7 +52,11 @@ class LabelCheck:
         Returns:
             A sentence for each check that failed. With too few labels to judge by, there is none.
         """
-        if len(delivery.labels) < _FEWEST_LABELS or len(owned) < FEWEST_ITEMS or not owned.fields:
+        if (
+            len(delivery.labels) < _FEWEST_LABELS
+            or len(owned) < MIN_PILOT_ITEMS
+            or not owned.fields
+        ):
             return []
         ids = [label.item for label in delivery.labels]
         if len(owned) > _MOST_ITEMS:
@@ -152,7 +156,7 @@ def check_later_files(data: Annotations, spec: DataSource, model: Any = None) ->
         return
     first_ids = set(first.ids)
     later_rows = [row for row, name in enumerate(data.ids) if name not in first_ids]
-    if len(first) < FEWEST_ITEMS or not first_ids <= set(data.ids) or not later_rows:
+    if len(first) < MIN_PILOT_ITEMS or not first_ids <= set(data.ids) or not later_rows:
         return
 
     later, reasons = data.take(later_rows), []

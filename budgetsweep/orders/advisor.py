@@ -22,19 +22,19 @@ class Advisor:
     """The fields are those of `Curve`."""
 
     evidence: Evidence
-    errors: ForecastErrorModel = FORECAST_ERRORS
-    tuning: FineTuningGain = NO_FINE_TUNING
+    error_model: ForecastErrorModel = FORECAST_ERRORS
+    fine_tuning: FineTuningGain = NO_FINE_TUNING
     optimism: Callable[[Goal], float] = lambda _: 0.0
     _curves: dict[Goal, Curve] = field(default_factory=dict, init=False)
 
     def curve(self, goal: Goal) -> Curve:
         if goal not in self._curves:
-            model = self.errors, self.tuning, self.optimism(goal)
+            model = self.error_model, self.fine_tuning, self.optimism(goal)
             self._curves[goal] = Curve(self.evidence, goal, *model)
         return self._curves[goal]
 
     def decide(self, request: OrderRequest, machine: MachineEvidence | None = None) -> Decision:
-        curve = self.curve(request.goal(self.evidence.data))
+        curve = self.curve(request.resolve_goal(self.evidence.data))
         return Decision(curve, request, self._rival if request.detect else None, machine)
 
     @cached_property

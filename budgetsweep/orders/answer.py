@@ -47,7 +47,7 @@ class Order:
     """Those of `machine_items` that have their machine label in the pool, which is not charged."""
 
     @property
-    def deepest(self) -> int:
+    def max_depth(self) -> int:
         """The most labels that it takes an item to."""
         return max((line.labels_each + line.labels_owned for line in self.lines), default=0)
 
@@ -222,7 +222,7 @@ class Advice(PrintableAnswer):
     """Digests of a few of the owned items, by which `migrate` knows the order's own data."""
 
     @property
-    def machine_alone(self) -> bool:
+    def uses_machine_alone(self) -> bool:
         """Whether the corrected machine is to be used in place of a trained model."""
         return bool(self.machine and self.machine.use == "machine")
 

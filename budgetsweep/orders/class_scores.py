@@ -7,12 +7,12 @@ from budgetsweep.orders.evidence import Evidence
 from budgetsweep.scoring import classes
 
 
-def class_scores(evidence: Evidence) -> list[ClassScore]:
+def score_classes(evidence: Evidence) -> list[ClassScore]:
     """With the likeliest class as the prediction, and a tag from its best threshold."""
     if evidence.data.tags:
-        return [_tag_score(evidence.of_tag(n)) for n in range(evidence.data.questions)]
+        return [_tag_score(evidence.for_tag(n)) for n in range(evidence.data.questions)]
     totals = classes.weighted_confusion_totals(
-        evidence.fullest.log_probs, evidence.counts, evidence.gold, evidence.item_weights
+        evidence.largest_point.log_probs, evidence.counts, evidence.gold, evidence.item_weights
     )
     return [
         ClassScore(
@@ -35,10 +35,10 @@ def majority_baseline(evidence: Evidence) -> float:
     return float((evidence.item_weights @ right).max() / evidence.item_weights.sum())
 
 
-def focus_score(evidence: Evidence, focus: int) -> FocusScore:
+def score_focus(evidence: Evidence, focus: int) -> FocusScore:
     if evidence.data.tags:
-        return focus_score(evidence.of_tag(focus), 1)
-    chance = np.exp(evidence.fullest.log_probs[:, focus])
+        return score_focus(evidence.for_tag(focus), 1)
+    chance = np.exp(evidence.largest_point.log_probs[:, focus])
     positive, weights = classes.is_sole_majority(evidence.counts, focus), evidence.item_weights
     flagged = classes.flag_with_held_out_thresholds(chance, positive, evidence.groups)
     hits, true = weights @ (flagged & positive), weights @ positive
@@ -53,11 +53,11 @@ def focus_score(evidence: Evidence, focus: int) -> FocusScore:
 
 def _tag_score(evidence: Evidence) -> ClassScore:
     found, positive, weights = (
-        focus_score(evidence, 1),
+        score_focus(evidence, 1),
         classes.is_sole_majority(evidence.counts, 1),
         evidence.item_weights,
     )
-    scores, items = evidence.fullest.log_probs[:, 1], round(weights @ positive)
+    scores, items = evidence.largest_point.log_probs[:, 1], round(weights @ positive)
     flagged = round(weights @ (np.exp(scores) >= found.threshold))
     precision = float(classes.average_precision(scores, positive, weights)) if items else None
     return ClassScore(

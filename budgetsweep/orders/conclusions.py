@@ -17,7 +17,7 @@ from budgetsweep.scoring.wording import (
     metric_name,
 )
 
-HEADLINE = {
+HEADLINE_QUESTIONS = {
     "accuracy": "If you need the most likely class",
     "kl_nats_calibrated": "If you need the spread of opinions",
 }
@@ -33,7 +33,7 @@ class Conclusions:
     """Of its dataset's models. The others get no order."""
     stands_for_all: bool = True
     """False for all of a multi-label task's tags but the one that has its order."""
-    whole: str | None = None
+    task_name: str | None = None
     """That task's name."""
     tags: list[dict[str, Any]] = field(default_factory=list)
     orders: list[Advice] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Conclusions:
     classes: list[ClassScore] = field(default_factory=list)
     majority_baseline: float | None = None
     focus: FocusScore | None = None
-    fullest: str = ""
+    scored_fits: str = ""
     """The fits that the classes' scores are of."""
     warnings: list[str] = field(default_factory=list)
     maps: DataMaps = field(default_factory=DataMaps)
@@ -59,20 +59,23 @@ class Conclusions:
         asked += [(entry, scope) for entry in self.recommendations if not self.search]
         found, seen = [self._winner(self.search)] if self.search else [], set[str]()
         for entry, scope in asked:
-            if entry.metric in HEADLINE:
-                question, notes = HEADLINE[entry.metric], [n for n in entry.notes if n not in seen]
+            if entry.metric in HEADLINE_QUESTIONS:
+                question, notes = (
+                    HEADLINE_QUESTIONS[entry.metric],
+                    [n for n in entry.notes if n not in seen],
+                )
                 found += [{"question": question + scope, "sentence": str(entry), "notes": notes}]
                 seen.update(notes)
         return found
 
-    def entry(self) -> dict[str, Any]:
+    def to_summary_entry(self) -> dict[str, Any]:
         """Of `studies` in summary.json."""
         return self.names | {
             "title": self.title,
             "best": self.is_best,
             "stands_for_all": self.stands_for_all,
             "tags": self.tags,
-            "whole": self.whole,
+            "whole": self.task_name,
             "answers": self.answers,
             "warnings": self.warnings,
             "classes": [asdict(score) for score in self.classes],

@@ -9,12 +9,12 @@ from budgetsweep.data.splits import Split
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.sample_weights import weighted_fit
-from budgetsweep.orders.evidence import Evidence, Tested
+from budgetsweep.orders.evidence import Evidence, HeldOutPredictions
 from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import label_shares
 
-PARTS = (8, 4, 2, 1)
+TRAINING_SIZE_DIVISORS = (8, 4, 2, 1)
 """Models are trained on one in this many of the training items."""
 
 FitsOfFold = Callable[[int, np.ndarray, np.ndarray], Iterator[tuple[Fit, np.ndarray]]]
@@ -28,7 +28,7 @@ def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evide
         pairs = zip(depths, learner.fit(fits), strict=True)
         folds.append(
             [
-                Tested(
+                HeldOutPredictions(
                     own, test, log_softmax(out.held_logits[-1], data.questions).astype(np.float32)
                 )
                 for own, out in pairs
@@ -36,10 +36,10 @@ def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evide
         )
         sample = label_shares(data.tallies[rest[split.is_sample[rest]]], data.questions)
         priors.append(log_prior(sample, data.questions).astype(np.float32))
-    return Evidence.of(split, list(zip(*folds, strict=True)), priors, learner.name)
+    return Evidence.from_predictions(split, list(zip(*folds, strict=True)), priors, learner.name)
 
 
-def learning_curve(learner: Learner) -> Evidence:
+def measure_learning_curve(learner: Learner) -> Evidence:
     """Where depths differ, the law holds if each item counts for what it is worth."""
     data, split = learner.data, learner.split
     whole, weights = (
@@ -57,7 +57,7 @@ def learning_curve(learner: Learner) -> Evidence:
             levels[repeat] = [(data.tallies, weights)]
             if data.counts.sum(axis=1).max() > 1:
                 levels[repeat].append((tally_first_labels(data, np.ones(len(data)), repeat), None))
-        for train in (rest[: max(2, len(rest) // part)] for part in PARTS):
+        for train in (rest[: max(2, len(rest) // part)] for part in TRAINING_SIZE_DIVISORS):
             for counts, worth in levels[repeat]:
                 own = None if worth is None else worth[train]
                 yield (

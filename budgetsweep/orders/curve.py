@@ -16,12 +16,12 @@ from budgetsweep.budgets.worth import (
 from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.evidence import CurvePoint, Evidence
-from budgetsweep.orders.exchange import exchange_rate
+from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.noise import noise_share
+from budgetsweep.orders.noise import estimate_noise_share
 
-CHECKED_DISTANCE = 20
+MAX_CHECKED_GROWTH = 20
 """Real purchases have tested forecasts up to this many times the pilot's effective items."""
 _EXPONENTS = np.linspace(0.05, 1, 20)
 _EXPONENT_SPREAD = 0.1
@@ -30,7 +30,7 @@ _MOST_EVIDENCE = 2
 _UNBENT_EXPONENT = 0.1
 _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
-UNCALIBRATED_SHAPE = 0.3
+UNCALIBRATED_SHAPE_ERROR = 0.3
 """A judgement, for what the errors below were not set on: fine-tunes, and the other metrics."""
 _FEW_CLASSES = 10
 """With more, the simulated exchange rate is as little as half of the true one."""
@@ -63,26 +63,28 @@ class Curve:
         evidence: Evidence,
         goal: Goal,
         errors: ForecastErrorModel = FORECAST_ERRORS,
-        tuning: FineTuningGain = NO_FINE_TUNING,
+        fine_tuning: FineTuningGain = NO_FINE_TUNING,
         optimism: float = 0.0,
     ) -> None:
-        self.goal, self._errors = goal, errors
-        self.evidence, fullest = evidence, evidence.fullest
-        self.noise_share = noise_share(evidence, goal)
+        self.goal, self._error_model = goal, errors
+        self.evidence, fullest = evidence, evidence.largest_point
+        self.noise_share = estimate_noise_share(evidence, goal)
         self.noise_share_used = (
             self.noise_share.estimate if self.noise_share else UNKNOWN_NOISE_SHARE
         )
-        self.tuning = tuning.with_noise(self.noise_share_used) if self.noise_share else tuning
+        self.fine_tuning = (
+            fine_tuning.adjust_for_noise(self.noise_share_used) if self.noise_share else fine_tuning
+        )
         sizes = np.array([self.size_of(point) for point in evidence.points])
         if sizes.max() < 1.4 * sizes.min():
             raise InputError(
                 "A learning curve needs fits on several numbers of items. Add some to "
                 "sweep.items, or let `budgetsweep init --budget` write the config."
             )
-        self.smallest = float(sizes.min())
-        self.measured = self.size_of(fullest)
+        self.smallest_size = float(sizes.min())
+        self.measured_size = self.size_of(fullest)
         self._scores = goal.scores(
-            evidence.multiply_labelled, evidence.multiply_labelled.fullest.log_probs
+            evidence.scored_subset, evidence.scored_subset.largest_point.log_probs
         )
         self._scores = self._scores - goal.sign * optimism
         losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
@@ -91,11 +93,11 @@ class Curve:
         self.has_signal = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
         """Whether these models beat the classes' shares."""
         self.learnt_nats = float(learnt[0])
-        if tuning.is_measured:  # the law is the probe's
-            losses = losses + self.tuning.at(sizes, self.learnt_nats)[:, None]
-        self._fit(sizes / self.measured, losses, learnt[0])
-        self.rate = (
-            exchange_rate(evidence.multiply_labelled, goal, self.noise_share_used)
+        if fine_tuning.is_measured:  # the law is the probe's
+            losses = losses + self.fine_tuning.nats_at_size(sizes, self.learnt_nats)[:, None]
+        self._fit(sizes / self.measured_size, losses, learnt[0])
+        self.exchange_rate = (
+            simulate_exchange_rate(evidence.scored_subset, goal, self.noise_share_used)
             if self.has_signal
             else 1.0
         )
@@ -106,23 +108,25 @@ class Curve:
             and goal.focus is None
         )
         if self._has_many_classes and self.has_signal:
-            self.rate = float(np.clip(self._observed_rate(sizes), self.rate, 2 * self.rate))
+            self.exchange_rate = float(
+                np.clip(self._observed_rate(sizes), self.exchange_rate, 2 * self.exchange_rate)
+            )
 
     def gain(self, start: float, end: float) -> Estimate:
         """Positive is better. No gain takes a score out of its range."""
         sign, now = self.goal.sign, self._level(start)
-        gains = vars(self._gain(start, end)).values()
+        gains = vars(self._unclipped_gain(start, end)).values()
         return Estimate(*(sign * (self._clip(now + sign * gain) - now) + 0.0 for gain in gains))
 
-    def expected(self, start: float, end: float) -> Estimate:
+    def expected_score(self, start: float, end: float) -> Estimate:
         """The score after growing from `start` to `end`."""
         sign, now, gain = self.goal.sign, self._level(start), self.gain(start, end)
-        unmeasured = self._gain(*sorted((self.measured, start)))
-        unseen = self.added_by_fine_tuning(self.measured) * (not self.tuning.is_measured)
+        unmeasured = self._unclipped_gain(*sorted((self.measured_size, start)))
+        unseen = self.added_by_fine_tuning(self.measured_size) * (not self.fine_tuning.is_measured)
         errors = (
             _Z * self._scores[1:].std(),
             (unmeasured.high - unmeasured.low) / 2,
-            _Z * self.tuning.spread * unseen,
+            _Z * self.fine_tuning.relative_error * unseen,
         )
         doubt = float(np.linalg.norm(errors))
         middle = now + sign * gain.estimate
@@ -130,16 +134,18 @@ class Curve:
         better = middle + sign * np.hypot(doubt, gain.high - gain.estimate)
         return Estimate(*map(self._clip, (middle, *sorted((worse, better)))))
 
-    def losses(self, size: float) -> np.ndarray:
+    def expected_losses(self, size: float) -> np.ndarray:
         """Cross-entropy at this size, under each weighting, taking the curve to bend as usual."""
-        change = (size / self.measured) ** -_EXPONENTS - 1
+        change = (size / self.measured_size) ** -_EXPONENTS - 1
         return self._losses + (self._usual_chances * change) @ self._heights
 
     def is_checked(self, size: float) -> bool:
-        return bool(size <= CHECKED_DISTANCE * self.measured)
+        return bool(size <= MAX_CHECKED_GROWTH * self.measured_size)
 
     @staticmethod
-    def first(start: float, end: float, holds: Callable[[float], bool]) -> float | None:
+    def find_smallest_size(
+        start: float, end: float, holds: Callable[[float], bool]
+    ) -> float | None:
         """The least size in this range from which a condition holds, or None."""
         if holds(start) or not holds(end):
             return start if holds(start) else None
@@ -172,32 +178,32 @@ class Curve:
             found = likelihood * (1 + ((_EXPONENTS - usual) / _EXPONENT_SPREAD) ** 2 / 4) ** -2.5
             return found / found.sum()
 
-        self._chances = self._usual_chances = chances(self._errors.exponent)
+        self._chances = self._usual_chances = chances(self._error_model.exponent)
         last_doubling = self._chances @ (self._heights[:, 0] * (2**_EXPONENTS - 1))
         straight = self._chances @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling > 0
-        self.bends = bool(
+        self.has_bent = bool(
             self.has_signal and last_doubling < _UNBENT_SHARE * learnt and not straight
         )
-        if not self.bends:
+        if not self.has_bent:
             self._chances = chances(_UNBENT_EXPONENT)
 
-    def _gain(self, start: float, end: float) -> Estimate:
+    def _unclipped_gain(self, start: float, end: float) -> Estimate:
         """Forecast the gain with what fine-tuning adds, before it is cut to the metric's bounds."""
         gain = self._gain_on_curve(start, end)
         if end <= start:
             return gain
         # Where the curve has not bent, its steep part may be yet to come.
-        high = gain.high if self.bends else max(gain.high, 2 * gain.estimate)
+        high = gain.high if self.has_bent else max(gain.high, 2 * gain.estimate)
         added = self.added_by_fine_tuning(end) - self.added_by_fine_tuning(start)
-        doubt, middle = _Z * self.tuning.spread * added, gain.estimate + added
+        doubt, middle = _Z * self.fine_tuning.relative_error * added, gain.estimate + added
         below = np.hypot(gain.estimate - gain.low, doubt)
         above = np.hypot(high - gain.estimate, doubt)
         return Estimate(middle, float(middle - below), float(middle + above))
 
     def added_by_fine_tuning(self, size: float) -> float:
-        return self.rate * float(self.tuning.at(size, self.learnt_nats))
+        return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, self.learnt_nats))
 
-    def luck(self, start: float, end: float) -> float:
+    def gain_std(self, start: float, end: float) -> float:
         """The standard deviation of the gain between like models that grow like this."""
         return self._doubts(start)[1] * max(1 - start / end, 0) ** 0.25
 
@@ -205,14 +211,14 @@ class Curve:
         """Forecast the gain that the fitted curve alone gives, between two sizes."""
         if end <= start:
             return Estimate(0.0, 0.0, 0.0)
-        before, after = ((size / self.measured) ** -_EXPONENTS for size in (start, end))
-        gains = self.rate * self._heights * (before - after)[:, None]
+        before, after = ((size / self.measured_size) ** -_EXPONENTS for size in (start, end))
+        gains = self.exchange_rate * self._heights * (before - after)[:, None]
         resampled = self._chances @ gains
         estimate = max(float(resampled[0]), 0.0)
         shape, luck = self._doubts(start)
         of_curve = np.sqrt(resampled[1:].var() + self._chances @ (gains[:, 0] - resampled[0]) ** 2)
         of_shape = _Z * shape * np.sqrt(1 + np.log(end / start))
-        of_both = _Z * np.hypot(of_curve, self.luck(start, end))
+        of_both = _Z * np.hypot(of_curve, self.gain_std(start, end))
         margin = float(np.hypot(of_both, of_shape * estimate))
         # A wrong shape scales the gain, which cannot turn it into a loss; bad luck can.
         shortfall = np.hypot(of_both, estimate * of_shape / (1 + of_shape))
@@ -221,26 +227,26 @@ class Curve:
 
     def _doubts(self, start: float) -> tuple[float, float]:
         """Standard errors: of the shape as a share of the gain, and of a large purchase's luck."""
-        errors, metric = self._errors, self.goal.definition
+        errors, metric = self._error_model, self.goal.definition
         usual = np.abs(_EXPONENTS - errors.exponent).argmin()
-        height = self._heights[usual, 0] * (start / self.measured) ** -_EXPONENTS[usual]
-        left_to_gain = abs(self.rate * height)
+        height = self._heights[usual, 0] * (start / self.measured_size) ** -_EXPONENTS[usual]
+        left_to_gain = abs(self.exchange_rate * height)
         shape, luck = errors.shape, errors.luck * left_to_gain
         if metric.counts_answers:
             shape, luck = errors.counting_shape, errors.counting_luck * left_to_gain**0.5
         if self._has_many_classes or not metric.has_checked_forecasts:
-            shape, luck = shape + UNCALIBRATED_SHAPE, 2 * luck
+            shape, luck = shape + UNCALIBRATED_SHAPE_ERROR, 2 * luck
         return shape, luck
 
     def _level(self, size: float) -> float:
-        gained = self._gain_on_curve(self.measured, size).estimate
-        gained -= self._gain_on_curve(size, self.measured).estimate
+        gained = self._gain_on_curve(self.measured_size, size).estimate
+        gained -= self._gain_on_curve(size, self.measured_size).estimate
         if gained < 0:  # with few items, a calibrated model falls back on the classes' shares
-            scored = self.evidence.multiply_labelled
+            scored = self.evidence.scored_subset
             worst = self.goal.scores(scored, scored.log_prior)[0] - self._scores[0]
             gained = max(gained, min(self.goal.sign * worst, 0))
         gained += self.added_by_fine_tuning(size)
-        gained -= self.tuning.is_measured * self.added_by_fine_tuning(self.measured)
+        gained -= self.fine_tuning.is_measured * self.added_by_fine_tuning(self.measured_size)
         return self._clip(self._scores[0] + self.goal.sign * gained)
 
     def _clip(self, score: float) -> float:

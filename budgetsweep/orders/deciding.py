@@ -26,15 +26,15 @@ from budgetsweep.orders.answer import (
     TargetCost,
     TestSet,
 )
-from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
+from budgetsweep.orders.curve import MAX_CHECKED_GROWTH, Curve
 from budgetsweep.orders.detection import size_test_set
 from budgetsweep.orders.machine_evidence import MachineEvidence
-from budgetsweep.orders.machine_use import best_machine_allocator, with_machine
+from budgetsweep.orders.machine_use import add_machine_advice, best_machine_allocator
 from budgetsweep.orders.request import OrderRequest
 
 FIXED_DEPTHS = (1, 3, 5)
 MOST_OF_THE_GAIN = 0.9
-FARTHEST_TARGET = 1_000
+MAX_TARGET_GROWTH = 1_000
 """A target that takes more than this many times the pilot is out of reach."""
 _CURVE_STEPS = 24
 
@@ -54,7 +54,7 @@ class Decision:
         data = evidence.data
         for_sale = (request.available_items or math.inf) - len(data)
         self.test_set: TestSet | None = None
-        self.money = exact_amount(request.budget or 0)
+        self.training_budget = exact_amount(request.budget or 0)
         if rival is not None:
             self.test_set = size_test_set(evidence, rival, self.goal, request, for_sale)
             for_sale -= self.test_set.items
@@ -72,12 +72,12 @@ class Decision:
         self.machine, self.machine_allocator = machine, None
         if machine and self.curve.has_signal:
             self.machine_allocator = best_machine_allocator(
-                allocator, self.money, request, self.curve, machine
+                allocator, self.training_budget, request, self.curve, machine
             )
-        if self.machine_allocator and self.machine_allocator.surely_pays(self.money):
+        if self.machine_allocator and self.machine_allocator.surely_pays(self.training_budget):
             self.allocator = self.machine_allocator
         self._start = self.allocator.effective_items(self.allocator.empty_allocation)
-        self.now = self.curve.expected(self._start, self._start)
+        self.current_score = self.curve.expected_score(self._start, self._start)
 
     @cached_property
     def advice(self) -> Advice:
@@ -88,27 +88,27 @@ class Decision:
         if self.machine_allocator:
             choices.append(self._choice("both", self.machine_allocator))
         advice = self._advice_on_training()
-        return with_machine(
-            advice, choices, self.machine, self.request, self.human_allocator, self.money
+        return add_machine_advice(
+            advice, choices, self.machine, self.request, self.human_allocator, self.training_budget
         )
 
     def _choice(self, use: MachineUse, allocator: Allocator) -> MachineChoice:
         allocation = (
             self.allocation
             if allocator is self.allocator
-            else allocator.best_allocation(self.money)
+            else allocator.best_allocation(self.training_budget)
         )
         return MachineChoice(
-            use, float(allocator.cost(allocation)), self.expected(allocation, allocator)
+            use, float(allocator.cost(allocation)), self.expected_score(allocation, allocator)
         )
 
     def _advice_on_training(self) -> Advice:
-        evidence, request, data = self.evidence.multiply_labelled, self.request, self.evidence.data
+        evidence, request, data = self.evidence.scored_subset, self.request, self.evidence.data
         focus, tests = self.goal.focus, self.test_set
         advice = Advice(
             verdict="no signal",
             dataset=data.title,
-            learner=evidence.learner,
+            learner=evidence.learner_name,
             metric=self.goal.metric,
             budget=request.budget or (tests.cost if tests else 0.0),
             label_cost=request.label_cost,
@@ -117,10 +117,10 @@ class Decision:
             owned_items=len(data),
             owned_labels=int(data.counts.sum()),
             noise_share=self.curve.noise_share,
-            now=self.now,
-            classes=class_scores.class_scores(evidence),
+            now=self.current_score,
+            classes=class_scores.score_classes(evidence),
             majority_baseline=class_scores.majority_baseline(evidence),
-            focus=None if focus is None else class_scores.focus_score(evidence, focus),
+            focus=None if focus is None else class_scores.score_focus(evidence, focus),
             tags=[data.outcomes[n] for n, _ in self.goal.tags],
             test_set=tests,
             machine_cost=request.machine_cost or 0.0,
@@ -142,29 +142,29 @@ class Decision:
         """What to buy. The one rule: nothing that is expected to gain under the tolerance."""
         if not self.curve.has_signal or self.target_is_met or self.nothing_is_for_sale:
             return self.allocator.empty_allocation
-        if not self.whole_budget:
+        if not self.full_allocation:
             raise InputError(self._why_nothing_is_bought())
-        if self.gain(self.whole_budget).estimate < self.request.negligible:
+        if self.gain(self.full_allocation).estimate < self.request.negligible_gain:
             return self.allocator.empty_allocation
         return self._worthwhile()
 
     @cached_property
-    def whole_budget(self) -> Allocation:
+    def full_allocation(self) -> Allocation:
         """The best use of all of the money."""
         if self.curve.noise_share or self.allocator.items_for_sale:
-            return self.allocator.best_allocation(self.money)
+            return self.allocator.best_allocation(self.training_budget)
         # No items are left, so the one thing to buy is the knowledge of ρ.
         allocator = replace(
             self.human_allocator, max_depth=min(2, self.request.max_labels_per_item or 2)
         )
         return allocator.best_allocation(
-            min(self.money, allocator.prices.cost(0, self.items_to_repeat))
+            min(self.training_budget, allocator.prices.cost(0, self.items_to_repeat))
         )
 
     @cached_property
     def items_to_repeat(self) -> int:
-        _, counts, log_probs = self.goal.questions(
-            self.evidence.counts, self.evidence.fullest.log_probs
+        _, counts, log_probs = self.goal.split_by_question(
+            self.evidence.counts, self.evidence.largest_point.log_probs
         )[0]
         return min(
             count_items_to_repeat(counts, np.exp(log_probs)),
@@ -174,15 +174,17 @@ class Decision:
     @property
     def target_is_met(self) -> bool:
         target = self.request.target
-        return target is not None and self.goal.sign * (self.now.estimate - target) >= 0
+        return target is not None and self.goal.sign * (self.current_score.estimate - target) >= 0
 
     @property
     def nothing_is_for_sale(self) -> bool:
-        return not self.whole_budget and not self.allocator.items_for_sale and self._affords_a_label
+        return (
+            not self.full_allocation and not self.allocator.items_for_sale and self._affords_a_label
+        )
 
     @property
     def _affords_a_label(self) -> bool:
-        return self.money >= self.allocator.prices.label
+        return self.training_budget >= self.allocator.prices.label
 
     def gain(self, allocation: Allocation) -> Estimate:
         middle, worst, best = (
@@ -191,9 +193,11 @@ class Decision:
         )
         return Estimate(middle.estimate, min(worst.low, middle.low), max(best.high, middle.high))
 
-    def expected(self, allocation: Allocation, allocator: Allocator | None = None) -> Estimate:
+    def expected_score(
+        self, allocation: Allocation, allocator: Allocator | None = None
+    ) -> Estimate:
         found = [
-            self.curve.expected(self._start, n)
+            self.curve.expected_score(self._start, n)
             for n in (allocator or self.allocator).effective_items_range(allocation)
         ]
         return Estimate(found[0].estimate, min(e.low for e in found), max(e.high for e in found))
@@ -201,9 +205,9 @@ class Decision:
     def _pay_for(self, test_set: TestSet) -> None:
         if self.request.budget is None:
             return
-        money, labels = self.request.money, test_set.items * test_set.labels_per_item
-        self.money -= self.request.prices.cost(test_set.items, labels)
-        if self.money < 0:
+        money, labels = self.request.format_money, test_set.items * test_set.labels_per_item
+        self.training_budget -= self.request.prices.cost(test_set.items, labels)
+        if self.training_budget < 0:
             raise InputError(
                 f"Telling apart two models that differ by {test_set.gap:g} takes "
                 f"{test_set.items:,} test items with {labels:,} labels, for "
@@ -212,11 +216,12 @@ class Decision:
             )
 
     def _why_nothing_is_bought(self) -> str:
-        money, prices = self.request.money, self.allocator.prices
+        money, prices = self.request.format_money, self.allocator.prices
         after = " after the test set" if self.test_set else ""
         cheapest = prices.cost(1, 1) if self._affords_a_label else prices.label
         return (
-            f"The {money(self.money)} that there is to spend{after} buys nothing: the cheapest "
+            f"The {money(self.training_budget)} that there is to spend{after} buys nothing: the "
+            "cheapest "
             f"thing to buy costs {money(cheapest)}. Raise the budget, or check the prices."
         )
 
@@ -225,12 +230,12 @@ class Decision:
 
         def hoped(allocation: Allocation) -> float:
             gain = self.gain(allocation)
-            return gain.estimate if self.curve.bends else gain.high
+            return gain.estimate if self.curve.has_bent else gain.high
 
-        whole = self.whole_budget
-        enough = hoped(whole) - self.request.negligible / 10
-        for allocation in self.allocator.allocation_steps(self.money):
-            pays = allocation and self.gain(allocation).estimate >= self.request.negligible
+        whole = self.full_allocation
+        enough = hoped(whole) - self.request.negligible_gain / 10
+        for allocation in self.allocator.allocation_steps(self.training_budget):
+            pays = allocation and self.gain(allocation).estimate >= self.request.negligible_gain
             if pays and allocation.new_items == whole.new_items and hoped(allocation) >= enough:
                 return allocation
         return whole
@@ -238,7 +243,7 @@ class Decision:
     def _order(self, allocation: Allocation) -> Order:
         cost, reached = self.allocator.cost(allocation), self.allocator.effective_items(allocation)
         gain = self.gain(allocation)
-        most = self.curve.first(
+        most = self.curve.find_smallest_size(
             self._start,
             reached,
             lambda size: (
@@ -251,13 +256,15 @@ class Decision:
             extra_labels=allocation.extra_labels,
             machine_items=allocation.machine_items,
             cost=float(cost),
-            left=float(self.money - cost),
+            left=float(self.training_budget - cost),
             gain=gain,
-            expected=self.expected(allocation),
+            expected=self.expected_score(allocation),
             lines=self._lines(allocation),
             checked=self.curve.is_checked(reached),
             cost_for_most_gain=min(self._cost_of(most) or math.inf, float(cost)),
-            machine_items_owned=self.machine.owned(allocation.machine_items) if self.machine else 0,
+            machine_items_owned=self.machine.count_owned_labels(allocation.machine_items)
+            if self.machine
+            else 0,
         )
 
     def _lines(self, allocation: Allocation) -> list[Line]:
@@ -285,7 +292,7 @@ class Decision:
         found = []
         for depth in FIXED_DEPTHS:
             if depth <= self.allocator.max_depth and (
-                allocation := self.allocator.allocation_at_depth(depth, self.money)
+                allocation := self.allocator.allocation_at_depth(depth, self.training_budget)
             ):
                 cost = float(self.allocator.cost(allocation))
                 cheapest = (
@@ -294,7 +301,7 @@ class Decision:
                 wasted = round(max(0.0, 1 - cheapest / cost), 4)
                 found.append(
                     Alternative(
-                        depth, allocation.new_items, cost, self.expected(allocation), wasted
+                        depth, allocation.new_items, cost, self.expected_score(allocation), wasted
                     )
                 )
         return found
@@ -305,11 +312,12 @@ class Decision:
             return None
 
         def size_for(bound: str) -> float | None:
-            return self.curve.first(
+            return self.curve.find_smallest_size(
                 self._start,
-                FARTHEST_TARGET * self._start,
+                MAX_TARGET_GROWTH * self._start,
                 lambda size: (
-                    sign * getattr(self.curve.expected(self._start, size), bound) >= sign * score
+                    sign * getattr(self.curve.expected_score(self._start, size), bound)
+                    >= sign * score
                 ),
             )
 
@@ -320,10 +328,12 @@ class Decision:
 
     @property
     def least_worthwhile_budget(self) -> float | None:
-        start, least = self._start, self.request.negligible
-        most = CHECKED_DISTANCE * start
+        start, least = self._start, self.request.negligible_gain
+        most = MAX_CHECKED_GROWTH * start
         return self._cost_of(
-            self.curve.first(start, most, lambda n: self.curve.gain(start, n).estimate >= least)
+            self.curve.find_smallest_size(
+                start, most, lambda n: self.curve.gain(start, n).estimate >= least
+            )
         )
 
     def _cost_of(self, effective_items: float | None) -> float | None:
@@ -333,12 +343,12 @@ class Decision:
         return None if allocation is None else float(self.allocator.cost(allocation))
 
     def _steps(self) -> list[CurveStep]:
-        most = self.allocator.cost(self.whole_budget)
+        most = self.allocator.cost(self.full_allocation)
         # Closer together at the start, where the curve is steep.
         amounts = [most * Fraction(n, _CURVE_STEPS) ** 2 for n in range(_CURVE_STEPS)]
-        allocations = [*map(self.allocator.best_allocation, amounts), self.whole_budget]
+        allocations = [*map(self.allocator.best_allocation, amounts), self.full_allocation]
         by_cost = {float(self.allocator.cost(allocation)): allocation for allocation in allocations}
         return [
-            CurveStep(cost, self.gain(allocation), self.expected(allocation))
+            CurveStep(cost, self.gain(allocation), self.expected_score(allocation))
             for cost, allocation in by_cost.items()
         ]

@@ -24,7 +24,7 @@ def size_test_set(
 ) -> TestSet:
     """The cheapest that has enough power. `rival` is an unlike model's `log_probs`."""
     assert request.detect is not None
-    gap, own, prices = request.detect, evidence.fullest.log_probs, request.prices
+    gap, own, prices = request.detect, evidence.largest_point.log_probs, request.prices
     deepest = min(request.max_labels_per_item or _DEEPEST, _DEEPEST)
     if goal.definition.per_label and not goal.tags:
         variances = _label_variances(evidence, rival, goal, deepest)
@@ -57,8 +57,10 @@ def _label_variances(
     """Per depth, of the models' difference on one item: between items, plus within one over k."""
     per_label = goal.definition.per_label
     assert per_label is not None
-    [(_, counts, log_probs)] = goal.questions(evidence.counts, evidence.fullest.log_probs)
-    [(_, _, rival)] = goal.questions(evidence.counts, rival)
+    [(_, counts, log_probs)] = goal.split_by_question(
+        evidence.counts, evidence.largest_point.log_probs
+    )
+    [(_, _, rival)] = goal.split_by_question(evidence.counts, rival)
     difference = per_label(log_probs) - per_label(rival)
     depth, weights = counts.sum(axis=1), evidence.item_weights
     mean, square = ((counts * difference**power).sum(axis=1) / depth for power in (1, 2))
@@ -78,5 +80,7 @@ def _bootstrap_variances(
     depth = min(usual, deepest)
     fewer_labels = keep_first_labels(data, np.full(len(data), depth), 0)
     shallow = replace(evidence, split=evidence.split.of(fewer_labels))
-    difference = goal.scores(shallow, evidence.fullest.log_probs) - goal.scores(shallow, rival)
+    difference = goal.scores(shallow, evidence.largest_point.log_probs) - goal.scores(
+        shallow, rival
+    )
     return {depth: difference[1:].var() * evidence.item_weights.sum()}

@@ -15,7 +15,7 @@ RESAMPLES = 400
 _SMALLEST_PILOT = 100
 
 
-class Tested(NamedTuple):
+class HeldOutPredictions(NamedTuple):
     """One fit's predictions."""
 
     depths: np.ndarray
@@ -52,12 +52,16 @@ class Evidence:
     points: list[CurvePoint]
     log_prior: np.ndarray
     """As a point's `log_probs`, for a model that knows only the classes' shares."""
-    learner: str
+    learner_name: str
     """What was trained, in words."""
 
     @classmethod
-    def of(
-        cls, split: Split, points: Sequence[Sequence[Tested]], priors: list[np.ndarray], name: str
+    def from_predictions(
+        cls,
+        split: Split,
+        points: Sequence[Sequence[HeldOutPredictions]],
+        priors: list[np.ndarray],
+        name: str,
     ) -> Self:
         """Each point has a fit for each fold or seed, and `priors` their classes' log-shares."""
         sizes, found = [len(fit.rows) for fit in points[0]], []
@@ -74,21 +78,21 @@ class Evidence:
         return self.split.data
 
     @cached_property
-    def fullest(self) -> CurvePoint:
+    def largest_point(self) -> CurvePoint:
         """The nearest thing to a model trained on all of the pilot."""
         return max(self.points, key=lambda point: (point.items, point.labels))
 
     @cached_property
-    def multiply_labelled(self) -> "Evidence":
+    def scored_subset(self) -> "Evidence":
         """The part that scores are quoted on: the items with several labels, if those will do.
 
         Otherwise a delivery of single labels would change the yardstick, and every score fall.
         """
         depth, sure = (
             self.depths,
-            np.exp(self.fullest.log_probs).var(axis=1)
+            np.exp(self.largest_point.log_probs).var(axis=1)
             if self.data.tags
-            else self.fullest.log_probs.max(axis=1),
+            else self.largest_point.log_probs.max(axis=1),
         )
         # A small pilot stays the yardstick until the items are twenty times as many.
         fewest = np.clip(self.item_weights.sum() / 20, _SMALLEST_PILOT, FEWEST_SCORED_ITEMS)
@@ -125,7 +129,7 @@ class Evidence:
     def depths(self) -> np.ndarray:
         return self.counts.sum(axis=1) // self.data.questions
 
-    def of_tag(self, number: int) -> "Evidence":
+    def for_tag(self, number: int) -> "Evidence":
         own = slice(2 * number, 2 * number + 2)
         points = [replace(point, log_probs=point.log_probs[:, own]) for point in self.points]
         split = self.split.of(self.data.tag(number))

@@ -27,12 +27,12 @@ class _Simulated:
     weights: np.ndarray
 
 
-def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
+def simulate_exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
     if goal.definition.is_cross_entropy:
         return 1.0
     if goal.tags:  # labels are taken to lower each tag's weighted loss alike
         each = [
-            exchange_rate(evidence.of_tag(n), Goal(goal.metric, 1), noise_share) / w
+            simulate_exchange_rate(evidence.for_tag(n), Goal(goal.metric, 1), noise_share) / w
             for n, w in goal.tags
         ]
         return float(np.mean(each) / len(each))
@@ -41,7 +41,7 @@ def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
     rows = rng.choice(
         len(chances), max(_CELLS // classes, min(20_000, 5 * _CELLS // classes)), p=chances
     )
-    logits = evidence.fullest.log_probs[rows]
+    logits = evidence.largest_point.log_probs[rows]
     logits = logits - logits.mean(axis=1, keepdims=True)
     better = log_softmax(logits + _STILL_TO_LEARN * _new_signal(logits, rng))
     today = _calibrated(logits, np.exp(better))
@@ -49,7 +49,7 @@ def exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
     gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)
     world = _Simulated(counts, gold, np.full((1, len(rows)), 1 / len(rows)))
     gained = goal.sign * (goal.scores(world, better) - goal.scores(world, today))[0]
-    own, other = (goal.questions(counts, model)[0][2] for model in (better, today))
+    own, other = (goal.split_by_question(counts, model)[0][2] for model in (better, today))
     return max(float(gained / max((np.exp(own) * (own - other)).sum(axis=1).mean(), 1e-9)), 0.0)
 
 

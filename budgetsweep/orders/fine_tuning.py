@@ -19,20 +19,22 @@ class FineTuningGain:
     """What it comes to with very many items, where labels are as noisy as usual."""
     from_items: float = 1_100
     """Effective items, under which it is nothing."""
-    spread: float = 0.5
+    relative_error: float = 0.5
     """Its relative standard error for a new dataset."""
     is_measured: bool = False
     """Whether the evidence is of fine-tunes, and so has it already."""
 
-    def with_noise(self, noise_share: float) -> Self:
+    def adjust_for_noise(self, noise_share: float) -> Self:
         """It can learn only the part of the probe's error that is not the annotators' noise.
 
         Noisier labels lower the gain, but not the doubt about it.
         """
         scale = float(1 - np.clip(noise_share, *_MEASURED_NOISE_SHARES)) / (1 - _USUAL_NOISE_SHARE)
-        return replace(self, nats=self.nats * scale, spread=self.spread / min(scale, 1))
+        return replace(
+            self, nats=self.nats * scale, relative_error=self.relative_error / min(scale, 1)
+        )
 
-    def at(self, size: np.ndarray | float, learnt_nats: float) -> np.ndarray:
+    def nats_at_size(self, size: np.ndarray | float, learnt_nats: float) -> np.ndarray:
         """A task of which the probe learns next to nothing has little to add to."""
         reached = 1 - np.maximum(np.asarray(size) / self.from_items, 1) ** -0.3
         return reached * min(self.nats, max(learnt_nats, 0))

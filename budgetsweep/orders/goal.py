@@ -36,7 +36,7 @@ class Goal:
             The score, and then its resamples.
         """
         if self.tags:
-            tags = self.questions(reference.counts, log_probs)
+            tags = self.split_by_question(reference.counts, log_probs)
             return self.definition.weighted_tag_scores(tags, reference.weights)
         return self.definition.weighted_scores(reference, log_probs, self.focus)
 
@@ -56,11 +56,11 @@ class Goal:
         """
         by_question = [
             weight * metrics.cross_entropy_nats(metrics.label_shares(labels), model)
-            for weight, labels, model in self.questions(counts, log_probs)
+            for weight, labels, model in self.split_by_question(counts, log_probs)
         ]
         return np.sum(by_question, axis=0).astype(np.float32)
 
-    def questions(
+    def split_by_question(
         self, counts: np.ndarray, log_probs: np.ndarray
     ) -> list[tuple[float, np.ndarray, np.ndarray]]:
         """With its loss's weight: each tag, the focus against the rest, or else the classes."""

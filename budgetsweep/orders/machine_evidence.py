@@ -11,12 +11,12 @@ from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.orders.answer import Relabelling
-from budgetsweep.orders.cross_validation import PARTS, cross_validate
+from budgetsweep.orders.cross_validation import TRAINING_SIZE_DIVISORS, cross_validate
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.classes import is_correct_prediction
 
-FEWEST_WITH_BOTH = 50
+MIN_ITEMS_WITH_BOTH_LABELS = 50
 MOST_POOL_ITEMS = 5_000
 """Further items of a pool are forecast, and not trained on."""
 
@@ -25,29 +25,30 @@ MOST_POOL_ITEMS = 5_000
 class MachineEvidence:
     human: Evidence
     goal: Goal
-    corrected: np.ndarray
+    corrected_log_probs: np.ndarray
     """The corrected machine's `log_probs`, for the observations of `human`."""
-    taught: Evidence | None
+    machine_trained: Evidence | None
     """Models on corrected machine labels alone. None if those say nothing about people's."""
     correction: MachineLabelCorrection
     """Learnt on all of the random training items."""
-    labelled_pool: int
+    labelled_pool_items: int
     """New items that have a machine label already."""
 
-    def owned(self, items: int) -> int:
+    def count_owned_labels(self, items: int) -> int:
         """Of this many new items' machine labels. The pool's are taken first."""
-        return min(items, self.labelled_pool)
+        return min(items, self.labelled_pool_items)
 
 
-def machine_evidence(
+def measure_machine(
     learner: Learner, human: Evidence, goal: Goal, pool: Annotations | None
 ) -> MachineEvidence:
     data, split, own = human.data, human.split, human.data.machine
     assert own is not None
-    if (both := int((own.known & split.is_sample).sum())) < FEWEST_WITH_BOTH:
+    if (both := int((own.known & split.is_sample).sum())) < MIN_ITEMS_WITH_BOTH_LABELS:
         raise InputError(
             f'{both} random items of {data.name} have both "{own.name}" and a person\'s label, and '
-            f"correcting it takes {FEWEST_WITH_BOTH}. Let the machine label the pilot too."
+            f"correcting it takes {MIN_ITEMS_WITH_BOTH_LABELS}. Let the machine label the pilot "
+            "too."
         )
     folds = split.cross_validation()
     corrected = np.concatenate(
@@ -60,23 +61,23 @@ def machine_evidence(
     if np.quantile(learnt[1:], 0.025) <= 1e-6:
         return found
     if pool and labelled:
-        learner = replace(learner, data=data.followed_by(pool.take(machine_only(pool))))
+        learner = replace(learner, data=data.followed_by(pool.take(sample_machine_only_rows(pool))))
     items = learner.data
 
     def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
         assert items.machine is not None
         rows = np.append(rest[own.known[rest]], np.arange(len(data), len(items)))
         targets = MachineLabelCorrection(data, rest).targets(items.machine)
-        for train in (rows[: round(len(rows) / part)] for part in PARTS):
+        for train in (rows[: round(len(rows) / part)] for part in TRAINING_SIZE_DIVISORS):
             yield (
                 Fit(train, targets[train], test, human_counts=items.counts[train]),
                 np.ones(len(train)),
             )
 
-    return replace(found, taught=cross_validate(learner, split, fits_of))
+    return replace(found, machine_trained=cross_validate(learner, split, fits_of))
 
 
-def machine_only(items: Annotations) -> np.ndarray:
+def sample_machine_only_rows(items: Annotations) -> np.ndarray:
     """A sample of the rows that have a machine's label and no person's."""
     assert items.machine is not None
     rows = np.flatnonzero(items.machine.known & ~items.counts.any(axis=1))
@@ -91,7 +92,7 @@ def accuracy_as_given(evidence: Evidence) -> float | None:
     return float(np.average(right, weights=weights)) if weights.any() else None
 
 
-def relabellings(data: Annotations, correction: MachineLabelCorrection) -> list[Relabelling]:
+def list_relabellings(data: Annotations, correction: MachineLabelCorrection) -> list[Relabelling]:
     """What the correction does to the pilot's machine labels, the commonest change first."""
     assert data.machine is not None
     own = data.machine.take(np.flatnonzero(data.machine.known))

@@ -9,7 +9,7 @@ from budgetsweep.scoring.wording import format_count, join_with_and
 _CHANGES_SHOWN = 3
 
 
-def compared(found: MachineComparison) -> str:
+def describe_comparison(found: MachineComparison) -> str:
     lean = max(found.classes, key=lambda own: own.machine_share - own.human_share)
     person = (
         "" if found.person_agrees is None else f", and another person {found.person_agrees:.0%}"
@@ -21,14 +21,14 @@ def compared(found: MachineComparison) -> str:
     )
 
 
-def machine_purchase(order: Order) -> str:
+def describe_machine_purchase(order: Order) -> str:
     words = f"machine labels on {format_count(order.machine_items, 'new item')}"
     owned = order.machine_items_owned
     share = "all" if owned == order.machine_items else f"{owned:,}"
     return words + f" (the pool has {share} of them already)" * bool(owned)
 
 
-def machine_steps(advice: Advice) -> str:
+def describe_machine_steps(advice: Advice) -> str:
     """How to carry out an order that has machine labels."""
     assert advice.machine is not None
     steps = []
@@ -71,14 +71,14 @@ def machine_conditions(advice: Advice) -> list[str]:
     """What must be done for an order with machine labels to give its expected score."""
     if not advice.machine or advice.machine.use == "humans":
         return []
-    return [_correction(advice.machine), machine_steps(advice)]
+    return [_correction(advice.machine), describe_machine_steps(advice)]
 
 
 def machine_notes(advice: Advice) -> Iterator[str]:
     if not (machine := advice.machine):
         return
     yield from machine_conditions(advice)
-    yield compared(machine.comparison)
+    yield describe_comparison(machine.comparison)
     if not machine.useful:
         yield "It is not shown to say anything about people's labels, so none of its are used."
     elif machine.use == "machine":

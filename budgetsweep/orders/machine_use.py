@@ -16,10 +16,14 @@ from budgetsweep.budgets.allocation import Allocation, Allocator
 from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice, MachineAdvice, MachineChoice, MachineUse, Order
-from budgetsweep.orders.curve import CHECKED_DISTANCE, Curve
+from budgetsweep.orders.curve import MAX_CHECKED_GROWTH, Curve
 from budgetsweep.orders.evidence import CurvePoint
 from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.machine_evidence import MachineEvidence, accuracy_as_given, relabellings
+from budgetsweep.orders.machine_evidence import (
+    MachineEvidence,
+    accuracy_as_given,
+    list_relabellings,
+)
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.scoring.machine import compare_machine
 
@@ -82,21 +86,21 @@ def best_machine_allocator(
     human: Curve,
     machine: MachineEvidence,
 ) -> MachineAllocator | None:
-    if not machine.taught:
+    if not machine.machine_trained:
         return None
-    taught = Curve(machine.taught, Goal("kl_nats", machine.goal.focus))
+    taught = Curve(machine.machine_trained, Goal("kl_nats", machine.goal.focus))
     most = min(_supply(allocator, request, machine), _affordable(money, request, machine))
-    most = min(most, REACH * taught.measured)
-    sizes = human.measured * np.geomspace(1 / 64, CHECKED_DISTANCE, 100)
-    losses = np.array([human.losses(size) for size in sizes])
+    most = min(most, REACH * taught.measured_size)
+    sizes = human.measured_size * np.geomspace(1 / 64, MAX_CHECKED_GROWTH, 100)
+    losses = np.array([human.expected_losses(size) for size in sizes])
     allocators = []
     amounts = {int(most / 1.5**step) for step in range(10)} | {
-        int(min(most, machine.labelled_pool))
+        int(min(most, machine.labelled_pool_items))
     }
     for items in sorted(amounts - {0}, reverse=True):
         worths = [
             np.interp(-loss, -curve, sizes, left=0)
-            for loss, curve in zip(taught.losses(items), losses.T, strict=True)
+            for loss, curve in zip(taught.expected_losses(items), losses.T, strict=True)
         ]
         worth = Estimate.from_bootstrap(np.array(worths))
         base = (
@@ -116,7 +120,7 @@ def best_machine_allocator(
     )
 
 
-def with_machine(
+def add_machine_advice(
     advice: Advice,
     choices: list[MachineChoice],
     machine: MachineEvidence,
@@ -133,26 +137,26 @@ def with_machine(
     choices = [*choices, MachineChoice("machine", float(cost), score)]
     found = MachineAdvice(
         comparison,
-        bool(machine.taught),
+        bool(machine.machine_trained),
         use,
         choices,
-        accuracy_as_given(machine.human.multiply_labelled),
-        relabellings(machine.human.data, machine.correction),
+        accuracy_as_given(machine.human.scored_subset),
+        list_relabellings(machine.human.data, machine.correction),
     )
     # Where it is also the cheaper way, it need not be shown to be better.
     is_safe = gain.low > 0 or bool(order and cost < order.cost)
     better = is_safe and gain.estimate > (
-        order.gain.estimate if order else request.negligible * bool(cost)
+        order.gain.estimate if order else request.negligible_gain * bool(cost)
     )
     met = advice.target and advice.target.cost == 0
-    if not better or not machine.taught or request.own_model or cost > money or met:
+    if not better or not machine.machine_trained or request.own_model or cost > money or met:
         return replace(advice, machine=found)
     order = Order(
         *(items, 0, 0, items, float(cost), float(money - cost), gain, score),
         lines=[],
         checked=True,
         cost_for_most_gain=float(cost),
-        machine_items_owned=machine.owned(items),
+        machine_items_owned=machine.count_owned_labels(items),
     )
     alternatives = [
         replace(other, wasted_share=max(other.wasted_share, round(1 - order.cost / other.cost, 4)))
@@ -172,8 +176,8 @@ def _corrected_score(machine: MachineEvidence, now: Estimate) -> tuple[Estimate,
     """And its gain over today's model, on the same items."""
     human, goal = machine.human, machine.goal
     both = replace(
-        human, points=[human.fullest, CurvePoint(np.zeros(1), machine.corrected)]
-    ).multiply_labelled
+        human, points=[human.largest_point, CurvePoint(np.zeros(1), machine.corrected_log_probs)]
+    ).scored_subset
     today, own = (goal.scores(both, point.log_probs) for point in both.points)
     score, gain = Estimate.from_bootstrap(own), Estimate.from_bootstrap(goal.sign * (own - today))
     # Today's model has a tenth more items than those that were tested.
@@ -182,7 +186,7 @@ def _corrected_score(machine: MachineEvidence, now: Estimate) -> tuple[Estimate,
 
 
 def _price(items: int, request: OrderRequest, machine: MachineEvidence) -> Fraction:
-    unlabelled = items - machine.owned(items)
+    unlabelled = items - machine.count_owned_labels(items)
     return items * exact_amount(request.item_cost) + unlabelled * exact_amount(
         request.machine_cost or 0
     )
@@ -190,14 +194,16 @@ def _price(items: int, request: OrderRequest, machine: MachineEvidence) -> Fract
 
 def _affordable(money: Fraction, request: OrderRequest, machine: MachineEvidence) -> float:
     item, label = exact_amount(request.item_cost), exact_amount(request.machine_cost or 0)
-    if (left := money - machine.labelled_pool * item) < 0:
+    if (left := money - machine.labelled_pool_items * item) < 0:
         return money // item
-    return machine.labelled_pool + (left // (item + label) if item + label else math.inf)
+    return machine.labelled_pool_items + (left // (item + label) if item + label else math.inf)
 
 
 def _supply(allocator: Allocator, request: OrderRequest, machine: MachineEvidence) -> float:
     """Without a price, only the machine labels that the pool has can be had."""
     priced = request.machine_cost is not None
     return (
-        allocator.items_for_sale if priced else min(allocator.items_for_sale, machine.labelled_pool)
+        allocator.items_for_sale
+        if priced
+        else min(allocator.items_for_sale, machine.labelled_pool_items)
     )

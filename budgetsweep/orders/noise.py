@@ -15,12 +15,12 @@ from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
 
 
-def noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
+def estimate_noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
     data, weights, counted = evidence.data, evidence.weights, evidence.item_weights
     repeated = data.is_random_multi_annotated[evidence.rows]
     if counted[repeated].sum() < MIN_REPEATED_ITEMS:
         return None
-    parts = goal.questions(evidence.counts, evidence.fullest.log_probs)
+    parts = goal.split_by_question(evidence.counts, evidence.largest_point.log_probs)
     differing = np.sum(
         [weight * pairwise_disagreement(counts) for weight, counts, _ in parts], axis=0
     )
@@ -52,7 +52,7 @@ def noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
 
 
 def _error(goal: Goal, counts: np.ndarray, evidence: Evidence) -> np.ndarray:
-    parts = goal.questions(counts, evidence.fullest.log_probs)
+    parts = goal.split_by_question(counts, evidence.largest_point.log_probs)
     return np.sum(
         [weight * brier_score(own, np.exp(log_probs)) for weight, own, log_probs in parts], axis=0
     )

@@ -49,7 +49,9 @@ class Receipt(PrintableAnswer):
         return format_order_money(amount, self.currency)
 
 
-def worded(receipt: Receipt, advice: Advice | None, tolerance: float | None = None) -> Receipt:
+def explain_receipt(
+    receipt: Receipt, advice: Advice | None, tolerance: float | None = None
+) -> Receipt:
     if advice is None:
         sentence = "There is no order. To get one, run `budgetsweep advise` with a --budget."
         if receipt.outstanding_labels:

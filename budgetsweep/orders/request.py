@@ -20,8 +20,8 @@ from budgetsweep.scoring.metrics import AVERAGE_PRECISION, METRICS, check_scale
 from budgetsweep.scoring.wording import format_order_money, format_rough_money
 from budgetsweep.settings import Flag, NotBool, Section
 
-FEWEST_ITEMS = 100
-FEWEST_OF_FOCUS = 10
+MIN_PILOT_ITEMS = 100
+MIN_FOCUS_ITEMS = 10
 
 _Positive = Annotated[float, Field(gt=0, le=1e15), NotBool]
 _Amount = Annotated[float, Field(ge=0, le=1e15), NotBool]
@@ -62,7 +62,7 @@ class OrderRequest(Section):
     """The gain that is not worth paying for. The default is 0.01, or 0.02 for kl_nats."""
 
     @classmethod
-    def of(cls, **options: Any) -> Self:
+    def from_options(cls, **options: Any) -> Self:
         try:
             return cls(**options)
         except ValidationError as error:
@@ -78,26 +78,26 @@ class OrderRequest(Section):
         return Prices(exact_amount(self.label_cost), exact_amount(self.item_cost))
 
     @property
-    def metric_asked(self) -> str:
+    def metric_or_default(self) -> str:
         return self.metric or ("accuracy" if self.focus is None else AVERAGE_PRECISION)
 
     @property
-    def negligible(self) -> float:
+    def negligible_gain(self) -> float:
         """The gain that is not worth paying for."""
         if self.tolerance is not None:
             return self.tolerance
-        return METRICS[self.metric_asked].tolerance
+        return METRICS[self.metric_or_default].tolerance
 
-    def money(self, amount: float | Fraction) -> str:
+    def format_money(self, amount: float | Fraction) -> str:
         return format_order_money(float(amount), self.currency)
 
-    def rough_money(self, amount: float) -> str:
+    def format_rough_money(self, amount: float) -> str:
         """To two figures, for what is forecast and not billed."""
         return format_rough_money(amount, self.currency)
 
-    def goal(self, data: Annotations) -> Goal:
+    def resolve_goal(self, data: Annotations) -> Goal:
         """What to improve. Refuses a question that this pilot cannot answer."""
-        metric = self.metric or (AVERAGE_PRECISION if data.tags else self.metric_asked)
+        metric = self.metric or (AVERAGE_PRECISION if data.tags else self.metric_or_default)
         self._check_metric(metric, data)
         if self.available_items is not None and self.available_items < len(data):
             raise InputError(
@@ -112,8 +112,8 @@ class OrderRequest(Section):
             )
         if self.budget is not None and self.budget < self.label_cost:
             raise InputError(
-                f"A budget of {self.money(self.budget)} buys nothing: one label costs "
-                f"{self.money(self.label_cost)}. Raise --budget, or check --label-cost."
+                f"A budget of {self.format_money(self.budget)} buys nothing: one label costs "
+                f"{self.format_money(self.label_cost)}. Raise --budget, or check --label-cost."
             )
         data = (
             data.take(np.flatnonzero(Split(data).is_sample)) if data.drawn or data.splits else data
@@ -122,8 +122,8 @@ class OrderRequest(Section):
         if not data.tags:
             return Goal(metric, None if self.focus is None else _focus(data, self.focus))
         if self.focus is None:
-            return tags_goal(data, metric)
-        _focus(data.tag(tag := focus_number(data, self.focus)), data.outcomes[tag])
+            return goal_for_tags(data, metric)
+        _focus(data.tag(tag := require_class_number(data, self.focus)), data.outcomes[tag])
         return Goal(metric, tag, ((tag, 1.0),))
 
     def _check_metric(self, key: str, data: Annotations) -> None:
@@ -157,26 +157,26 @@ class OrderRequest(Section):
             )
 
 
-def tags_goal(data: Annotations, metric: str) -> Goal:
+def goal_for_tags(data: Annotations, metric: str) -> Goal:
     """A tag's loss is divided by its entropy, so that rare ones count. The commonest is first."""
     no, yes = data.tallies[:, ::2], data.tallies[:, 1::2]
     won = (yes > no).sum(axis=0)
     judged = [
         int(n)
         for n in np.argsort(-won, kind="stable")
-        if FEWEST_OF_FOCUS <= won[n] <= len(data) - FEWEST_OF_FOCUS
+        if MIN_FOCUS_ITEMS <= won[n] <= len(data) - MIN_FOCUS_ITEMS
     ]
     if not judged:
         raise InputError(
             f"{data.name} is too small to judge: no tag has most people's tick on "
-            f"{FEWEST_OF_FOCUS} items. Label more items first."
+            f"{MIN_FOCUS_ITEMS} items. Label more items first."
         )
     share = yes.sum(axis=0)[judged] / data.counts.sum()
     weights = 1 / (entr(share) + entr(1 - share))
     return Goal(metric, None, tuple(zip(judged, (weights / weights.sum()).tolist(), strict=True)))
 
 
-def class_number(data: Annotations, name: str) -> int | None:
+def find_class_number(data: Annotations, name: str) -> int | None:
     """Case and spacing do not matter, unless two classes differ in nothing else."""
     alike = [n for n, own in enumerate(data.outcomes) if fold(own) == fold(name)]
     if name in data.outcomes:
@@ -192,10 +192,11 @@ def _check_pilot(data: Annotations) -> None:
         )
     groups = Split(data).groups.max() + 1
     distinct = len(set(exact_copy_keys(data)))
-    if distinct < FEWEST_ITEMS:
+    if distinct < MIN_PILOT_ITEMS:
         raise InputError(
             f"{data.name} is too small to judge: it has {distinct:,} different items to train "
-            f"on, and a curve needs at least {FEWEST_ITEMS}. Label more first; 500 to 1,000 random "
+            f"on, and a curve needs at least {MIN_PILOT_ITEMS}. Label more first; 500 to 1,000 "
+            "random "
             "items with 3 labels each make a good pilot."
         )
     if groups < 10:
@@ -205,8 +206,8 @@ def _check_pilot(data: Annotations) -> None:
         )
 
 
-def focus_number(data: Annotations, name: str) -> int:
-    if (focus := class_number(data, name)) is None:
+def require_class_number(data: Annotations, name: str) -> int:
+    if (focus := find_class_number(data, name)) is None:
         raise InputError(
             f'{data.name} has no class "{name}".{did_you_mean(name, data.outcomes)} Set the focus '
             f"to one of {', '.join(data.outcomes)}."
@@ -215,12 +216,12 @@ def focus_number(data: Annotations, name: str) -> int:
 
 
 def _focus(data: Annotations, name: str) -> int:
-    focus = focus_number(data, name)
+    focus = require_class_number(data, name)
     won = int(is_sole_majority(data.counts, focus).sum())
-    if min(won, len(data) - won) < FEWEST_OF_FOCUS:
+    if min(won, len(data) - won) < MIN_FOCUS_ITEMS:
         raise InputError(
             f'{data.name} is too small to judge "{name}": that class has the most labels on '
-            f"{won:,} of {len(data):,} items, and it takes {FEWEST_OF_FOCUS} such items and as "
+            f"{won:,} of {len(data):,} items, and it takes {MIN_FOCUS_ITEMS} such items and as "
             "many others. Label more items first."
         )
     return focus

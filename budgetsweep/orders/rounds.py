@@ -24,7 +24,7 @@ _MOST_ITEMS = 2_000
 _MOST_SAVED = 0.9
 
 
-def rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
+def estimate_rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
     """Labels on half of each fold's random items, chosen in rounds or taken as they come."""
     goal, data, split = decision.goal, learner.data, learner.split
     if split.is_sample.sum() < _FEWEST_ITEMS:
@@ -49,7 +49,9 @@ def rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
 
     def saved(wanted: float) -> float:
         curve, farthest = decision.curve, labels / (1 - _MOST_SAVED)
-        needed = curve.first(labels, farthest, lambda n: curve.gain(labels, n).estimate >= wanted)
+        needed = curve.find_smallest_size(
+            labels, farthest, lambda n: curve.gain(labels, n).estimate >= wanted
+        )
         return round(1 - labels / (needed or farthest), 2)
 
     return RoundsSaving(labels, gain, Estimate(*map(saved, vars(gain).values())))

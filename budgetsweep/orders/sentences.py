@@ -8,8 +8,8 @@ import numpy as np
 
 from budgetsweep.budgets.worth import item_worth
 from budgetsweep.orders.answer import Advice, ClassScore, Line, Order, RoundsSaving
-from budgetsweep.orders.deciding import FARTHEST_TARGET, Decision
-from budgetsweep.orders.machine_sentences import machine_notes, machine_purchase
+from budgetsweep.orders.deciding import MAX_TARGET_GROWTH, Decision
+from budgetsweep.orders.machine_sentences import describe_machine_purchase, machine_notes
 from budgetsweep.scoring.classes import MIN_ITEMS_FOR_THRESHOLD
 from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.wording import (
@@ -20,18 +20,18 @@ from budgetsweep.scoring.wording import (
     metric_name,
 )
 
-WARNING = "Warning: "
+WARNING_PREFIX = "Warning: "
 _CHECKED_DEPTH = 5
 """The most labels per item in the real purchases."""
 _RARELY = 0.1
 """A class that is predicted for under this share of its items is all but never predicted."""
 
 
-def explained(decision: Decision, *notes: str, **parts: Any) -> Advice:
+def explain_decision(decision: Decision, *notes: str, **parts: Any) -> Advice:
     """The advice with its words. `notes` come last, and `parts` are further fields of it."""
     advice = replace(decision.advice, **parts)
     headlines = {"buy": _buy, "enough": _enough, "no signal": _no_signal}
-    alone = advice.machine_alone
+    alone = advice.uses_machine_alone
     headline = _machine_alone if alone else headlines.get(advice.verdict)
     said = (headline, _test_set, _target) if headline else (_test_set, _today, _target)
     sentence = " ".join(words for part in said for words in part(decision))
@@ -53,7 +53,7 @@ def score_name(advice: Advice) -> str:
     )
 
 
-def describe(line: Line, on_machine_items: bool = False) -> str:
+def describe_line(line: Line, on_machine_items: bool = False) -> str:
     each = "each of " * (line.items > 1)
     if not line.labels_owned:
         items = format_count(
@@ -79,13 +79,13 @@ def human_purchases(advice: Advice) -> list[tuple[str, int, float]]:
         lines = [first, *lines[2:]]
         found = [(f"1 more on {more.items:,} of them", more.items, cost)]
     each = [
-        (describe(line, bool(order.machine_items)), line.items * line.labels_each, line.cost)
+        (describe_line(line, bool(order.machine_items)), line.items * line.labels_each, line.cost)
         for line in lines
     ]
     return each[:1] + found + each[1:]
 
 
-def certainty(advice: Advice) -> str:
+def describe_certainty(advice: Advice) -> str:
     """How sure an order's gain is, for someone who does not read intervals."""
     if not (order := advice.order):
         return ""
@@ -98,7 +98,7 @@ def certainty(advice: Advice) -> str:
             else "Buy in parts, and ask again after each,"
         )
         return f"A gain is expected, but there may be none. {more} to be surer."
-    if advice.machine and advice.machine_alone:
+    if advice.machine and advice.uses_machine_alone:
         *trained, own = (choice.expected for choice in advice.machine.choices)
         is_close = any(own.low <= other.estimate <= own.high for other in trained)
         rival = " A model that is trained with this budget may do as well." * is_close
@@ -108,18 +108,20 @@ def certainty(advice: Advice) -> str:
     return f"Very likely a gain: at least {order.gain.low:.3f}, if new items are like the pilot's."
 
 
-def never_predicted(scores: list[ClassScore]) -> list[str]:
+def never_predicted_warnings(scores: list[ClassScore]) -> list[str]:
     """A warning that must travel with every answer, or nothing."""
     rare = [score for score in scores if score.predicted < _RARELY * score.items]
     missed = [f'"{s.name}" ({s.predicted:,} of {format_count(s.items, "item")})' for s in rare]
     if len(missed) > 5:
         missed[4:] = [f"{len(missed) - 4} other classes"]
     never = "all but never" if any(score.predicted for score in rare) else "never"
-    return [f"{WARNING}the model {never} predicts {join_with_and(missed)}."] if missed else []
+    return (
+        [f"{WARNING_PREFIX}the model {never} predicts {join_with_and(missed)}."] if missed else []
+    )
 
 
 def _buy(decision: Decision) -> Iterator[str]:
-    advice, money = decision.advice, decision.request.money
+    advice, money = decision.advice, decision.request.format_money
     order = advice.order
     assert order is not None
     what = [words for words, *_ in human_purchases(advice)]
@@ -129,7 +131,7 @@ def _buy(decision: Decision) -> Iterator[str]:
         labels = format_count(order.extra_labels, "more label")
         what[-len(topped) :] = [f"{labels} on the {items:,} items of yours{fewest}"]
     if order.machine_items:
-        what.insert(0, machine_purchase(order))
+        what.insert(0, describe_machine_purchase(order))
     left = f", which leaves {money(order.left)}" if order.left and not advice.test_set else ""
     yield f"Buy {join_with_and(what)}, for {money(order.cost)}{left}."
     gain, span = order.gain, "95% interval" if order.checked else "unchecked range"
@@ -141,11 +143,12 @@ def _buy(decision: Decision) -> Iterator[str]:
 
 
 def _machine_alone(decision: Decision) -> Iterator[str]:
-    advice, money = decision.advice, decision.request.money
+    advice, money = decision.advice, decision.request.format_money
     assert advice.machine is not None
     *trained, machine = advice.machine.choices
     if order := advice.order:
-        yield f"Buy {machine_purchase(order)}, for {money(order.cost)}, and no training labels."
+        purchase = describe_machine_purchase(order)
+        yield f"Buy {purchase}, for {money(order.cost)}, and no training labels."
     else:
         yield "Buy no training labels."
     best = max(
@@ -172,12 +175,13 @@ def _enough(decision: Decision) -> Iterator[str]:
     else:
         yield (
             f"Buy no training labels with this budget: {now}, and the best use of the "
-            f"{request.money(decision.money)} to spend is expected to gain "
-            f"{decision.gain(decision.whole_budget).describe()}. Under {request.negligible:g} is "
+            f"{request.format_money(decision.training_budget)} to spend is expected to gain "
+            f"{decision.gain(decision.full_allocation).describe()}. Under "
+            f"{request.negligible_gain:g} is "
             "not worth paying for; if it is to you, lower the tolerance."
         )
         if least := decision.least_worthwhile_budget:
-            yield f"That much gain takes about {request.rough_money(least)}."
+            yield f"That much gain takes about {request.format_rough_money(least)}."
 
 
 def _no_signal(decision: Decision) -> Iterator[str]:
@@ -190,17 +194,18 @@ def _no_signal(decision: Decision) -> Iterator[str]:
 
 
 def _test_set(decision: Decision) -> Iterator[str]:
-    advice, money = decision.advice, decision.request.money
+    advice, money = decision.advice, decision.request.format_money
     if (tests := advice.test_set) and not tests.items:
         yield f"Your test set can tell apart two models that differ by {tests.gap:g}."
     elif tests:
         line = Line(tests.items, tests.labels_per_item, 0, tests.cost)
         yield (
             f"To tell apart two models that differ by {tests.gap:g}, buy a test set of "
-            f"{describe(line)}, drawn at random, for {money(tests.cost)}."
+            f"{describe_line(line)}, drawn at random, for {money(tests.cost)}."
         )
         if decision.request.budget is not None:
-            yield f"That leaves {money(advice.order.left if advice.order else decision.money)}."
+            left = advice.order.left if advice.order else decision.training_budget
+            yield f"That leaves {money(left)}."
 
 
 def _today(decision: Decision) -> Iterator[str]:
@@ -209,14 +214,14 @@ def _today(decision: Decision) -> Iterator[str]:
 
 
 def _target(decision: Decision) -> Iterator[str]:
-    target, about = decision.advice.target, decision.request.rough_money
+    target, about = decision.advice.target, decision.request.format_rough_money
     if not target or decision.target_is_met:
         return
     if target.cost is None:
         reach = (
             "with the items that there are"
             if decision.request.available_items
-            else f"with up to {FARTHEST_TARGET:,} times the labels that you own"
+            else f"with up to {MAX_TARGET_GROWTH:,} times the labels that you own"
         )
         yield f"The target of {target.score:g} is out of reach {reach}" + (
             "." if target.low is None else ", unless the pilot understates the score."
@@ -227,7 +232,7 @@ def _target(decision: Decision) -> Iterator[str]:
         f"from {low} to {about(target.high)}" if target.high else f"from {low} up to no known limit"
     )
     limit = "what is left after the test set" if decision.test_set else "the budget"
-    is_over = decision.request.budget is not None and target.cost > decision.money
+    is_over = decision.request.budget is not None and target.cost > decision.training_budget
     over = f", which is more than {limit}" * is_over
     yield (
         f"Reaching {target.score:g} would cost about {about(target.cost)} "
@@ -247,7 +252,7 @@ def _class_notes(advice: Advice) -> Iterator[str]:
             "too few "
             f"items with {join_with_and(rare)} to judge, though the model learns those too."
         )
-    for warning in never_predicted(advice.classes) * (not advice.tags):
+    for warning in never_predicted_warnings(advice.classes) * (not advice.tags):
         remedy = " If a class matters most, make it the focus: the order is then about that class."
         yield warning + remedy * (focus is None and advice.verdict != "no signal")
     if focus and advice.verdict != "no signal":
@@ -261,7 +266,7 @@ def _class_notes(advice: Advice) -> Iterator[str]:
         own = next(score for score in advice.classes if score.name == focus.name)
         if own.items < MIN_ITEMS_FOR_THRESHOLD:
             yield (
-                f"{WARNING}these scores rest on {format_count(own.items, 'item')} of "
+                f"{WARNING_PREFIX}these scores rest on {format_count(own.items, 'item')} of "
                 f'"{focus.name}", '
                 "so they are rough. A larger pilot would firm them up."
             )
@@ -269,7 +274,7 @@ def _class_notes(advice: Advice) -> Iterator[str]:
 
 def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
     advice, request, data = decision.advice, decision.request, decision.evidence.data
-    money = request.money
+    money = request.format_money
     if not advice.noise_share:
         items = decision.items_to_repeat
         yield (
@@ -283,28 +288,28 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
             )
         )
     if order.left >= request.item_cost + request.label_cost * decision.allocator.best_depth:
-        gains_little = decision.allocator.cost(decision.whole_budget) > order.cost + 1e-9
+        gains_little = decision.allocator.cost(decision.full_allocation) > order.cost + 1e-9
         yield "Money is left because the items run out, and " + (
-            f"further labels on them would gain under {request.negligible / 10:g}."
+            f"further labels on them would gain under {request.negligible_gain / 10:g}."
             if gains_little
             else "they get all the labels that they may have or can use."
             if advice.noise_share
             else "the worth of further labels is unknown."
         )
     if order.cost_for_most_gain < 0.95 * order.cost:
-        most = request.rough_money(order.cost_for_most_gain)
+        most = request.format_rough_money(order.cost_for_most_gain)
         yield (
             f"Nine tenths of the gain comes with the first {most} or so. If the last tenth is "
             "not worth the rest, ask again with that budget."
         )
-    first = next(decision.allocator.allocation_steps(decision.money))
+    first = next(decision.allocator.allocation_steps(decision.training_budget))
     if first.new_items and (deepening := order.cost - float(decision.allocator.cost(first))) > 1e-9:
         yield (
             f"The items run out at {money(decision.allocator.cost(first))}. The other "
             f"{money(deepening)} buys further labels, on random items, and is expected to add "
             f"{order.gain.estimate - decision.gain(first).estimate:.3f}."
         )
-    if not decision.curve.bends:
+    if not decision.curve.has_bent:
         yield "The curve has not begun to bend, so the gain may be larger than is forecast."
     if not order.checked:
         yield (
@@ -319,10 +324,11 @@ def _order_notes(decision: Decision, order: Order) -> Iterator[str]:
             f"{w:.1f} for {format_count(k, 'label')}" for k, w in zip(shown, weights, strict=True)
         ]
         yield f"Train on each item's label shares, with a weight of {join_with_and(each)}."
-    deepest = order.deepest
+    deepest = order.max_depth
     if deepest > 2 * max(_CHECKED_DEPTH, np.median(data.counts.sum(axis=1))):
         yield (
-            f"{WARNING}items get up to {deepest} labels, and orders have been checked against real "
+            f"{WARNING_PREFIX}items get up to {deepest} labels, and orders have been checked "
+            "against real "
             f"purchases of at most {_CHECKED_DEPTH}. Find more items if you can, or set the most "
             "labels per item."
         )
@@ -359,7 +365,8 @@ def _model_notes(advice: Advice) -> Iterator[str]:
             else "its start"
         )
         yield (
-            f"{WARNING * (advice.cut_share > 0.2)}{advice.cut_share:.0%} of the items are longer "
+            f"{WARNING_PREFIX * (advice.cut_share > 0.2)}{advice.cut_share:.0%} of the items are "
+            "longer "
             f"than the model reads. Of each, it reads only {read}."
         )
     if advice.verdict == "no signal":
@@ -384,7 +391,7 @@ def _model_notes(advice: Advice) -> Iterator[str]:
 
 def _evidence_notes(decision: Decision) -> Iterator[str]:
     advice, evidence = decision.advice, decision.evidence
-    depth, metric = evidence.multiply_labelled.depths, decision.goal.definition
+    depth, metric = evidence.scored_subset.depths, decision.goal.definition
     if advice.verdict == "no signal":
         yield (
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
@@ -395,7 +402,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
     if metric.counts_answers and np.median(depth) < 10:
         usual = int(np.median(depth))
         against = "single labels" if usual == 1 else f"the majority of {usual} labels"
-        tested = f"{evidence.multiply_labelled.item_weights.sum():,.0f} of your"
+        tested = f"{evidence.scored_subset.item_weights.sum():,.0f} of your"
         yield (
             f"Scores are on {tested} {advice.owned_items:,} items, against {against}. The same "
             "model would score higher against more labels."

@@ -24,9 +24,9 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
         for k in depths
         if (n := allocator.allocation_at_depth(k, exact_amount(total)).new_items)
     }
-    about, opening = (total, metric, request.currency), f"With {request.money(total)}"
+    about, opening = (total, metric, request.currency), f"With {request.format_money(total)}"
     if not items:
-        return Spend(*about, f"{request.money(total)} buys no item.")
+        return Spend(*about, f"{request.format_money(total)} buys no item.")
     if not curve.has_signal:
         return Spend(*about, f"{opening}, buy nothing yet: no model beats the classes' shares.")
 
@@ -37,21 +37,27 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
         return curve.gain(size(k, share), max(size(other, share) for other in items)).estimate
 
     def option(k: int) -> Option:
-        cost, score = request.prices.cost(items[k], k * items[k]), curve.expected(size(k), size(k))
-        beyond = not curve.smallest <= size(k) <= curve.measured
+        cost, score = (
+            request.prices.cost(items[k], k * items[k]),
+            curve.expected_score(size(k), size(k)),
+        )
+        beyond = not curve.smallest_size <= size(k) <= curve.measured_size
         return Option(k, items[k], k * items[k], float(cost), **vars(score), extrapolated=beyond)
 
     # Once the items run out, further labels are bought only while they gain.
     every = (k for k in items if items[k] == request.available_items)
-    k = next((k for k in every if shortfall(k) <= request.negligible / 10), max(items, key=size))
+    k = next(
+        (k for k in every if shortfall(k) <= request.negligible_gain / 10), max(items, key=size)
+    )
     best = option(k)
     decisive = (
-        noise and max(shortfall(k, noise.low), shortfall(k, noise.high)) <= request.negligible
+        noise and max(shortfall(k, noise.low), shortfall(k, noise.high)) <= request.negligible_gain
     )
     sentence = (
         f"{opening}, the best {'choice' if decisive else 'guess'} is {format_count(k, 'label')} "
         "per "
-        f"item on {format_count(best.items, 'item')}, for {request.money(best.cost)}: expect "
+        f"item on {format_count(best.items, 'item')}, for {request.format_money(best.cost)}: "
+        "expect "
         f"{describe_score(metric, best.expected)}"
         f"{'' if curve.is_checked(size(k)) else ', further from the pilot than has been checked'}."
     )

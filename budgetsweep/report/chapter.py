@@ -6,7 +6,7 @@ from typing import Any
 
 from budgetsweep.config.schema import Costs
 from budgetsweep.hashing import digest
-from budgetsweep.orders.conclusions import HEADLINE, Conclusions
+from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS, Conclusions
 from budgetsweep.report import costs, curves, maps, order, order_tables, tables
 from budgetsweep.report.drawing import Picture
 from budgetsweep.report.tables import TextTable
@@ -17,21 +17,21 @@ from budgetsweep.scoring.wording import describe_arm_with_cost, metric_name
 
 @dataclass(eq=False)
 class Chapter:
-    found: Conclusions
-    about: str
-    sheets: list[order.Sheet] = field(default_factory=list)
+    conclusions: Conclusions
+    description: str
+    sheets: list[order.OrderSheet] = field(default_factory=list)
     classes: TextTable | None = None
     blocks: list[Picture | TextTable] = field(default_factory=list)
     map_points: dict[str, Any] | None = None
 
     @property
     def slug(self) -> str:
-        readable = re.sub(r"[^a-z0-9]+", "-", " ".join(self.found.names.values()).lower()).strip(
-            "-"
-        )
-        return f"{readable[:80]}-{digest(self.found.names)[:4]}"
+        readable = re.sub(
+            r"[^a-z0-9]+", "-", " ".join(self.conclusions.names.values()).lower()
+        ).strip("-")
+        return f"{readable[:80]}-{digest(self.conclusions.names)[:4]}"
 
-    def files(self) -> dict[str, bytes]:
+    def figure_files(self) -> dict[str, bytes]:
         blocks = [*(sheet.curve for sheet in self.sheets), *self.blocks]
         pictures = [block for block in blocks if isinstance(block, Picture)]
         return {
@@ -45,9 +45,9 @@ class Chapter:
         }
         return replace(self, blocks=blocks, map_points=points)
 
-    def in_brief(self, metric: str) -> list[str]:
+    def overview_cell(self, metric: str) -> list[str]:
         """A cell of the table that opens a report on several studies."""
-        advice = next((r for r in self.found.recommendations if r.metric == metric), None)
+        advice = next((r for r in self.conclusions.recommendations if r.metric == metric), None)
         if not advice or not advice.recommended:
             return ["Too few usable fits"]
         if not advice.beats_prior:
@@ -65,34 +65,51 @@ def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
         return chapter
     blocks, rows, currency = chapter.blocks, study.compared_rows, costs_in.currency
     unit = currency or "labels" * ((costs_in.label_cost, costs_in.item_cost) == (1, 0))
-    chapter.sheets = [order.sheet(one, f"order-{n}") for n, one in enumerate(found.orders, 1)]
+    chapter.sheets = [
+        order.build_order_sheet(one, f"order-{n}") for n, one in enumerate(found.orders, 1)
+    ]
     if found.majority_baseline is not None:
-        chapter.classes = order_tables.classes(
-            found.classes, found.majority_baseline, found.fullest
+        chapter.classes = order_tables.class_scores_table(
+            found.classes, found.majority_baseline, found.scored_fits
         )
     if found.tags:
-        blocks.append(tables.tags(found.tags))
+        blocks.append(tables.tags_table(found.tags))
     if found.machine:
-        blocks.append(order_tables.comparison(found.machine))
+        blocks.append(order_tables.machine_comparison_table(found.machine))
     if found.search:
-        blocks.append(costs.search(study, found.search, unit))
-    blocks += [tables.spending(s) for name in HEADLINE for s in found.spending if s.metric == name]
+        blocks.append(costs.draw_search(study, found.search, unit))
+    blocks += [
+        tables.spending_table(s)
+        for name in HEADLINE_QUESTIONS
+        for s in found.spending
+        if s.metric == name
+    ]
     if found.spending or len(study.uniform_rows) < len(rows):
-        blocks.append(costs.frontier(study, [s.total for s in found.spending], unit))
+        blocks.append(costs.draw_frontier(study, [s.total for s in found.spending], unit))
     if len(study.uniform_rows):
-        blocks += [curves.accuracy(study), tables.gain(study), curves.divergence(study)]
-    blocks += [tables.advice(found.recommendations), tables.scores(study, currency)]
+        blocks += [
+            curves.draw_accuracy(study),
+            tables.apparent_gain_table(study),
+            curves.draw_divergence(study),
+        ]
+    blocks += [
+        tables.recommendations_table(found.recommendations),
+        tables.scores_table(study, currency),
+    ]
     if len(study.uniform_rows):
-        blocks += [tables.extremes(study), curves.information(study)]
+        blocks += [tables.accuracy_range_table(study), curves.draw_information(study)]
     if found.partial_input:
         blocks += partial_input_blocks(study, found.partial_input)
-    if len(shown := maps.shown_rows(study, found.maps)):
+    if len(shown := maps.select_map_fits(study, found.maps)):
         blocks += filter(
             None,
-            [maps.data_maps(study, found.maps, shown), maps.transitions(study, found.maps, shown)],
+            [
+                maps.draw_data_maps(study, found.maps, shown),
+                maps.draw_transitions(study, found.maps, shown),
+            ],
         )
         chapter.map_points = maps.map_points(study, found.maps, shown)
-    blocks.append(tables.lowest_pvi(study))
+    blocks.append(tables.lowest_pvi_table(study))
     return chapter
 
 
@@ -108,9 +125,9 @@ def partial_input_blocks(study: Study, partial: PartialInputFindings) -> list[Pi
     """
     blocks: list[Picture | TextTable] = []
     if partial.majority_accuracy is not None:
-        blocks.append(curves.partial_input(study, partial.fields, partial.majority_accuracy))
+        blocks.append(curves.draw_partial_input(study, partial.fields, partial.majority_accuracy))
     if partial.words:
-        blocks.append(tables.cue_words(partial.words, f"Cue words in {partial.fields}"))
+        blocks.append(tables.cue_words_table(partial.words, f"Cue words in {partial.fields}"))
     return blocks
 
 

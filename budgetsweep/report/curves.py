@@ -6,7 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
+from budgetsweep.report.drawing import (
+    GREY,
+    Picture,
+    draw_panels,
+    format_k_axis,
+    plot_over_k,
+    series_style,
+)
 from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.seeds import curve_over_k, mean_over_seeds
 from budgetsweep.scoring.study import Study
@@ -16,7 +23,7 @@ _AT_K, _ALL = "Against the k labels bought", "Against all of the pilot's labels"
 _Add = Callable[[Any, str], object]
 
 
-def accuracy(study: Study) -> Picture:
+def draw_accuracy(study: Study) -> Picture:
     reading = (
         "Buy on the second panel. The first one rises even for a model that never changes, "
         "because its test labels get cleaner with k."
@@ -26,7 +33,7 @@ def accuracy(study: Study) -> Picture:
     return _two(picture, study, titles, METRICS["accuracy"].axis_label, partial(_untouched, study))
 
 
-def divergence(study: Study) -> Picture:
+def draw_divergence(study: Study) -> Picture:
     reading = (
         "Lower is better. Buy on the second panel: what it removes from the first one is "
         "overconfidence, which one temperature fixes for free."
@@ -36,7 +43,7 @@ def divergence(study: Study) -> Picture:
     return _two(picture, study, titles, METRICS["kl_nats"].axis_label, lambda *_: None)
 
 
-def information(study: Study) -> Picture:
+def draw_information(study: Study) -> Picture:
     reading = (
         "How much the text tells the model about the label. Below zero, the model is worse than "
         "one that sees no text, which means overfitting."
@@ -46,7 +53,7 @@ def information(study: Study) -> Picture:
     return _two(picture, study, titles, "V-information (bits)", _level(0, linewidth=0.8))
 
 
-def partial_input(study: Study, fields: str, majority: float) -> Picture:
+def draw_partial_input(study: Study, fields: str, majority: float) -> Picture:
     reading = (
         "A model that sees part of the input should do no better than the majority class. The "
         "height above that line is an artifact, and more labels do not remove it."
@@ -58,8 +65,8 @@ def partial_input(study: Study, fields: str, majority: float) -> Picture:
 
 
 def _two(picture: Picture, study: Study, titles: dict[str, str], axis: str, add: _Add) -> Picture:
-    picture.reading += " Bands are one standard error over seeds."
-    with panels(picture, 2, study.title, share_y=True) as axes:
+    picture.caption += " Bands are one standard error over seeds."
+    with draw_panels(picture, 2, study.title, share_y=True) as axes:
         for panel, (measure, title) in zip(axes, titles.items(), strict=True):
             _draw(panel, study, measure, title)
             add(panel, measure)
@@ -80,9 +87,13 @@ def _draw(panel: Any, study: Study, measure: str, title: str) -> None:
             f"{strategy}, {recipe}" if rows.series.nunique() > 1 else f"trained on the {strategy}"
         )
         _curve(
-            panel, by_series.get_group((strategy, recipe)), measure, label=label, **style(number)
+            panel,
+            by_series.get_group((strategy, recipe)),
+            measure,
+            label=label,
+            **series_style(number),
         )
-    k_axis(panel, rows.k)
+    format_k_axis(panel, rows.k)
     panel.set_title(title)
 
 
@@ -101,7 +112,7 @@ def _untouched(study: Study, panel: Any, measure: str) -> None:
 def _curve(panel: Any, rows: pd.DataFrame, measure: str, **look: str) -> None:
     curve = curve_over_k(rows, measure)
     mean, error = curve["mean"], curve.error.fillna(0)
-    over_k(panel, mean, **look)
+    plot_over_k(panel, mean, **look)
     panel.fill_between(
         mean.index, mean - error, mean + error, color=look["color"], alpha=0.13, linewidth=0
     )

@@ -41,7 +41,7 @@ _STYLE: Any = {
 class Picture:
     name: str
     title: str
-    reading: str
+    caption: str
     """One line on how to read it."""
     formats: dict[str, bytes] = field(default_factory=dict)
     stacked: bytes = b""
@@ -49,7 +49,7 @@ class Picture:
 
 
 @contextmanager
-def panels(
+def draw_panels(
     picture: Picture,
     count: int,
     heading: str,
@@ -119,7 +119,7 @@ def _saved(figure: Figure, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def style(number: int) -> dict[str, str]:
+def series_style(number: int) -> dict[str, str]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
 
 
@@ -131,13 +131,13 @@ def k_ticks(ks: Iterable[int]) -> list[int]:
     return [k for k in round_ks if every[0] <= k <= every[-1]] or every[::9]
 
 
-def over_k(panel: Any, values: pd.Series, **look: Any) -> None:
+def plot_over_k(panel: Any, values: pd.Series, **look: Any) -> None:
     """A line through values indexed by k. A dense one is marked only at the axis's ticks."""
     marked = values.index.isin(k_ticks(values.index)) | (len(values) <= 15)
     panel.plot(values.index, values, markevery=marked, **look)
 
 
-def k_axis(panel: Any, ks: Iterable[int]) -> None:
+def format_k_axis(panel: Any, ks: Iterable[int]) -> None:
     ticks = k_ticks(ks)
     panel.set_xscale("log")
     panel.set_xticks(ticks, [str(k) for k in ticks])
@@ -145,7 +145,7 @@ def k_axis(panel: Any, ks: Iterable[int]) -> None:
     panel.set_xlabel("Labels per item (k)")
 
 
-def cost_axis(panel: Any, unit: str) -> None:
+def format_cost_axis(panel: Any, unit: str) -> None:
     panel.set_xscale("log")
     low, high = panel.get_xlim()
     steps = (1,) if high / low > 300 else (1, 3) if high / low > 20 else (1, 2, 3, 5, 7)

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetsweep.report.drawing import GREY, Picture, k_axis, over_k, panels, style
+from budgetsweep.report.drawing import (
+    GREY,
+    Picture,
+    draw_panels,
+    format_k_axis,
+    plot_over_k,
+    series_style,
+)
 from budgetsweep.scoring.cartography import REGIONS
 from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.maps import DataMaps
@@ -20,7 +27,7 @@ READING = (
 )
 
 
-def shown_rows(study: Study, maps: DataMaps) -> pd.DataFrame:
+def select_map_fits(study: Study, maps: DataMaps) -> pd.DataFrame:
     """Up to three budgets of one seed, strategy and recipe, from the cheapest to the dearest."""
     series, table = main_series(study), study.table.loc[sorted(maps.regions)]
     rows = table[
@@ -33,11 +40,11 @@ def shown_rows(study: Study, maps: DataMaps) -> pd.DataFrame:
     return rows.iloc[sorted({0, len(rows) // 2, len(rows) - 1})] if len(rows) else rows
 
 
-def data_maps(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture:
+def draw_data_maps(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture:
     first = rows.iloc[0]
     picture = Picture("data-maps", "Data maps", READING)
     title = f"{study.title} · {first.strategy}, seed {first.seed}"
-    with panels(picture, len(rows), title, share_y=True) as axes:
+    with draw_panels(picture, len(rows), title, share_y=True) as axes:
         for panel, (row, point) in zip(axes, rows.iterrows(), strict=True):
             confidence, variability, _ = study.dynamics[row]
             for number, region in enumerate(REGIONS):
@@ -50,7 +57,7 @@ def data_maps(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture:
                     linewidths=0,
                     label=region,
                     rasterized=True,
-                    **style(number),
+                    **series_style(number),
                 )
             panel.axvline(maps.thresholds[first.strategy, first.recipe], color=GREY, linestyle=":")
             panel.set(title=_budget(point), xlabel="Variability (SD of probability)", ylim=(0, 1))
@@ -95,7 +102,7 @@ def map_points(study: Study, maps: DataMaps, rows: pd.DataFrame) -> dict[str, An
     }
 
 
-def transitions(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture | None:
+def draw_transitions(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture | None:
     table, first = maps.transitions, rows.iloc[0]
     table = table[(table.strategy == first.strategy) & (table.recipe == first.recipe)]
     moved = table[table.from_region != table.to_region]
@@ -109,14 +116,14 @@ def transitions(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture | N
         f"Where items move between k = {start} and each larger k, and then how many move. The "
         "dashed line is the noise floor: what moves when only the seed changes.",
     )
-    with panels(picture, 2, f"{study.title} · {first.strategy}") as (kinds, amounts):
+    with draw_panels(picture, 2, f"{study.title} · {first.strategy}") as (kinds, amounts):
         totals = real.groupby("k")["items"].sum()
         for number, (source, target) in enumerate(permutations(REGIONS, 2)):
             cell = real[(real.from_region == source) & (real.to_region == target)]
             shares = 100 * cell.groupby("k")["items"].sum() / totals
-            over_k(kinds, shares, label=f"{source} → {target}", **style(number))
+            plot_over_k(kinds, shares, label=f"{source} → {target}", **series_style(number))
         kinds.set_ylabel("Share of all moves (%)")
-        k_axis(kinds, totals.index)
+        format_k_axis(kinds, totals.index)
         looks = {
             "budget": ("-", f"moved since k = {start}"),
             "noise": ("--", "moved between seeds"),
@@ -127,9 +134,9 @@ def transitions(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture | N
             )
             if len(every):
                 look = {"color": "black", "linestyle": line, "marker": "."}
-                over_k(amounts, 100 * some / every, label=label, **look)
+                plot_over_k(amounts, 100 * some / every, label=label, **look)
         amounts.set(ylabel="Training items that move (%)", ylim=(0, None))
-        k_axis(amounts, table.k)
+        format_k_axis(amounts, table.k)
     return picture
 
 

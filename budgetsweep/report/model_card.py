@@ -59,7 +59,7 @@ _USE = {
 }
 
 
-def summary_of(facts: ModelFacts) -> list[str]:
+def summarize_model(facts: ModelFacts) -> list[str]:
     machine = f", and {facts['machine_items']:,} model-labelled items" * bool(
         facts["machine_items"]
     )
@@ -149,7 +149,7 @@ def _metadata(facts: ModelFacts) -> str:
     return f"---\n{yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)}---"
 
 
-def model_card(facts: ModelFacts) -> str:
+def render_model_card(facts: ModelFacts) -> str:
     def plain(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>#|&])", r"\\\1", " ".join(text.split()))
 
@@ -166,7 +166,7 @@ def model_card(facts: ModelFacts) -> str:
         "share of "
         "annotators who are expected to give that class.",
         use,
-        *map(plain, summary_of(facts)),
+        *map(plain, summarize_model(facts)),
         "Its last layer only averages the tokens. To train it further, drop that layer and pool "
         "by the mean." * bool(facts["layer"]),
         "It has been checked only on texts and annotators like those it was trained with.",

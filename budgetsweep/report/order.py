@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.sentences import certainty, score_name
+from budgetsweep.orders.sentences import describe_certainty, score_name
 from budgetsweep.report import order_tables
-from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels, style
+from budgetsweep.report.drawing import COLOURS, GREY, Picture, draw_panels, series_style
 from budgetsweep.report.rendering import render
 from budgetsweep.report.tables import TextTable
 from budgetsweep.scoring.wording import format_count, metric_name
 
 
 @dataclass(frozen=True)
-class Sheet:
+class OrderSheet:
     advice: Advice
     title: str
     certainty: str
@@ -24,23 +24,23 @@ class Sheet:
     curve: Picture | None
 
 
-def sheet(advice: Advice, name: str = "order") -> Sheet:
+def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
     budget = f"a budget of {advice.money(advice.budget)}"
-    return Sheet(
+    return OrderSheet(
         advice,
         f"The order for {'a test set' if advice.verdict == 'test set' else budget}",
-        certainty(advice),
-        *order_tables.cautions_and_notes(advice),
-        order_tables.bill(advice),
-        order_tables.choices(advice),
-        [order_tables.models(advice), *order_tables.machine(advice)],
+        describe_certainty(advice),
+        *order_tables.split_cautions_from_notes(advice),
+        order_tables.bill_table(advice),
+        order_tables.alternatives_table(advice),
+        [order_tables.models_table(advice), *order_tables.machine_tables(advice)],
         _curve(advice, name) if len(advice.curve) > 1 else None,
     )
 
 
-def order_page(advice: Advice) -> bytes:
-    classes = order_tables.classes(advice.classes, advice.majority_baseline)
-    return render("order.html", sheet=sheet(advice), classes=classes).encode()
+def render_order_page(advice: Advice) -> bytes:
+    classes = order_tables.class_scores_table(advice.classes, advice.majority_baseline)
+    return render("order.html", sheet=build_order_sheet(advice), classes=classes).encode()
 
 
 def _curve(advice: Advice, name: str) -> Picture:
@@ -59,7 +59,7 @@ def _curve(advice: Advice, name: str) -> Picture:
         [getattr(step.gain, bound) for step in advice.curve]
         for bound in ("estimate", "low", "high")
     )
-    with panels(picture, 1, "", width=5.4, height=2.9) as [panel]:
+    with draw_panels(picture, 1, "", width=5.4, height=2.9) as [panel]:
         panel.fill_between(costs, low, high, color=COLOURS[0], alpha=0.12, linewidth=0)
         panel.plot(costs, middle, color=COLOURS[0], label="expected")
         for number, other in enumerate(advice.alternatives, 1):
@@ -70,7 +70,7 @@ def _curve(advice: Advice, name: str) -> Picture:
                 linestyle="",
                 label=label,
                 markerfacecolor="none",  # they often fall on one spot
-                **style(number),
+                **series_style(number),
             )
         if order := advice.order:
             look = {"markersize": 13, "markerfacecolor": "none", "label": "this order"}

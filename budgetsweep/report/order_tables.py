@@ -2,23 +2,25 @@
 
 from budgetsweep.orders.answer import Advice, ClassScore, Line
 from budgetsweep.orders.machine_sentences import machine_conditions
-from budgetsweep.orders.sentences import WARNING, describe, human_purchases, score_name
+from budgetsweep.orders.sentences import WARNING_PREFIX, describe_line, human_purchases, score_name
 from budgetsweep.report.tables import TextTable, number_cell
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import format_count
 
 
-def cautions_and_notes(advice: Advice) -> tuple[list[str], list[str]]:
+def split_cautions_from_notes(advice: Advice) -> tuple[list[str], list[str]]:
     """The notes that whoever signs must see, and the others."""
     conditions = machine_conditions(advice)
-    cautions = [note for note in advice.notes if note.startswith(WARNING) or note in conditions]
+    cautions = [
+        note for note in advice.notes if note.startswith(WARNING_PREFIX) or note in conditions
+    ]
     return cautions, [note for note in advice.notes if note not in cautions]
 
 
-def bill(advice: Advice) -> TextTable:
+def bill_table(advice: Advice) -> TextTable:
     lines = _machine_lines(advice) + human_purchases(advice)
     if (tests := advice.test_set) and tests.items:
-        words = describe(Line(tests.items, tests.labels_per_item, 0, tests.cost))
+        words = describe_line(Line(tests.items, tests.labels_per_item, 0, tests.cost))
         lines.append((f"Test set: {words}", tests.items * tests.labels_per_item, tests.cost))
     rows = [[what, f"{labels:,}", advice.money(round(cost, 9))] for what, labels, cost in lines]
     left = advice.budget - sum(cost for *_, cost in lines)
@@ -52,7 +54,7 @@ def _machine_lines(advice: Advice) -> list[tuple[str, int, float]]:
     return lines
 
 
-def choices(advice: Advice) -> TextTable:
+def alternatives_table(advice: Advice) -> TextTable:
     rows, name = [], score_name(advice)
     if order := advice.order:
         rows = [
@@ -88,7 +90,7 @@ def choices(advice: Advice) -> TextTable:
     return TextTable("Other ways to spend it", reading, header, rows)
 
 
-def models(advice: Advice) -> TextTable:
+def models_table(advice: Advice) -> TextTable:
     rows = [
         [
             model.name + " (this order)" * (model is advice.models[0]),
@@ -108,7 +110,7 @@ def models(advice: Advice) -> TextTable:
     )
 
 
-def machine(advice: Advice) -> list[TextTable]:
+def machine_tables(advice: Advice) -> list[TextTable]:
     if not (found := advice.machine):
         return []
     names = {
@@ -126,10 +128,13 @@ def machine(advice: Advice) -> list[TextTable]:
     ]
     reading = f"Expected is {score_name(advice)}, with its 95% interval."
     header = ["Way", "Cost", "Expected"]
-    return [TextTable("With the machine", reading, header, ways), comparison(found.comparison)]
+    return [
+        TextTable("With the machine", reading, header, ways),
+        machine_comparison_table(found.comparison),
+    ]
 
 
-def comparison(found: MachineComparison) -> TextTable:
+def machine_comparison_table(found: MachineComparison) -> TextTable:
     rows = [
         [
             entry.name,
@@ -149,7 +154,7 @@ def comparison(found: MachineComparison) -> TextTable:
     )
 
 
-def classes(
+def class_scores_table(
     scores: list[ClassScore], majority_baseline: float, model: str = "today's model"
 ) -> TextTable:
     if any(score.average_precision is not None for score in scores):

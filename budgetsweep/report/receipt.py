@@ -3,8 +3,8 @@
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
 from budgetsweep.orders.sentences import score_name
-from budgetsweep.report.drawing import COLOURS, GREY, Picture, panels
-from budgetsweep.report.order import sheet
+from budgetsweep.report.drawing import COLOURS, GREY, Picture, draw_panels
+from budgetsweep.report.order import build_order_sheet
 from budgetsweep.report.rendering import render
 from budgetsweep.report.tables import TextTable
 from budgetsweep.scoring.wording import format_count
@@ -26,9 +26,9 @@ def money_table(receipt: Receipt) -> TextTable:
     )
 
 
-def receipt_page(receipt: Receipt, advice: Advice | None) -> bytes:
+def render_receipt_page(receipt: Receipt, advice: Advice | None) -> bytes:
     parts = {"receipt": receipt, "money": money_table(receipt), "chart": _chart(receipt, advice)}
-    return render("receipt.html", sheet=advice and sheet(advice), **parts).encode()
+    return render("receipt.html", sheet=advice and build_order_sheet(advice), **parts).encode()
 
 
 def _chart(receipt: Receipt, advice: Advice | None) -> Picture:
@@ -41,7 +41,7 @@ def _chart(receipt: Receipt, advice: Advice | None) -> Picture:
             "Outstanding": receipt.outstanding,
             "Delivered": receipt.spent - receipt.outstanding,
         }
-        with panels(picture, 1, "", width=3.8, height=1.7) as [panel]:
+        with draw_panels(picture, 1, "", width=3.8, height=1.7) as [panel]:
             panel.barh(list(amounts), list(amounts.values()), color=COLOURS[0])
             panel.set_xlabel(receipt.currency or "units")
         return picture
@@ -49,7 +49,7 @@ def _chart(receipt: Receipt, advice: Advice | None) -> Picture:
         f"{name.lower()} {gain.describe()}" for name, gain in reversed(shown.items())
     )
     picture = Picture("gain", "Promised and realised", f"With 95% intervals: {reading}.")
-    with panels(picture, 1, "", width=3.8, height=1.7) as [panel]:
+    with draw_panels(picture, 1, "", width=3.8, height=1.7) as [panel]:
         for (name, gain), colour in zip(shown.items(), (COLOURS[0], GREY), strict=False):
             panel.plot([gain.low, gain.high], [name, name], color=colour, linewidth=3)
             panel.plot(gain.estimate, name, "o", color=colour, markersize=10)

@@ -5,7 +5,7 @@ from itertools import compress
 from typing import Any
 
 from budgetsweep.orders.answer import Spend
-from budgetsweep.orders.conclusions import HEADLINE
+from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS
 from budgetsweep.scoring import explanations
 from budgetsweep.scoring.cues import WordCounts
 from budgetsweep.scoring.metrics import fit_metrics
@@ -20,7 +20,7 @@ _MOST_ROWS = 60
 @dataclass(frozen=True)
 class TextTable:
     title: str
-    reading: str
+    caption: str
     header: list[str]
     rows: list[list[str]]
     folded: bool = False
@@ -49,7 +49,7 @@ def number_cell(value: float | None, number_format: str = ".2f") -> str:
     return "–" if value is None else format(value, number_format)
 
 
-def advice(recommendations: list[Recommendation]) -> TextTable:
+def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
     rows = [
         [
             metric_name(entry.metric),
@@ -71,7 +71,7 @@ def advice(recommendations: list[Recommendation]) -> TextTable:
     )
 
 
-def spending(spend: Spend) -> TextTable:
+def spending_table(spend: Spend) -> TextTable:
     rows = [
         [
             str(option.k),
@@ -92,7 +92,7 @@ def spending(spend: Spend) -> TextTable:
     )
 
 
-def gain(study: Study) -> TextTable:
+def apparent_gain_table(study: Study) -> TextTable:
     rows = [
         [
             row.strategy,
@@ -111,7 +111,7 @@ def gain(study: Study) -> TextTable:
     )
 
 
-def extremes(study: Study) -> TextTable:
+def accuracy_range_table(study: Study) -> TextTable:
     against = {"accuracy_at_k": "the k labels bought", "accuracy": "all labels"}
     rows = [
         [
@@ -131,7 +131,7 @@ def extremes(study: Study) -> TextTable:
     )
 
 
-def lowest_pvi(study: Study) -> TextTable:
+def lowest_pvi_table(study: Study) -> TextTable:
     data, rows = study.data, []
     for item in explanations.lowest_pvi(study).itertuples():
         labels = ", ".join(
@@ -150,11 +150,11 @@ def lowest_pvi(study: Study) -> TextTable:
     )
 
 
-def scores(study: Study, currency: str) -> TextTable:
+def scores_table(study: Study, currency: str) -> TextTable:
     # The counts of right answers come before the losses, and a headline metric leads each group.
     metrics = sorted(
         fit_metrics(study.data.is_ordinal),
-        key=lambda metric: (not metric.counts_answers, metric.key not in HEADLINE),
+        key=lambda metric: (not metric.counts_answers, metric.key not in HEADLINE_QUESTIONS),
     )
     names = {metric.key: metric.heading for metric in metrics if metric.heading}
     names |= {"tie_rate": "Ties", "ran_out_rate": "Ran out"}
@@ -186,7 +186,7 @@ def scores(study: Study, currency: str) -> TextTable:
     )
 
 
-def tags(entries: list[dict[str, Any]]) -> TextTable:
+def tags_table(entries: list[dict[str, Any]]) -> TextTable:
     forms = {
         "ticked": ".1%",
         "alpha": ".2f",
@@ -206,7 +206,7 @@ def tags(entries: list[dict[str, Any]]) -> TextTable:
     )
 
 
-def cue_words(table: WordCounts, title: str) -> TextTable:
+def cue_words_table(table: WordCounts, title: str) -> TextTable:
     rows = [
         [
             name,

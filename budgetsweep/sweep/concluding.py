@@ -10,7 +10,7 @@ import pandas as pd
 
 from budgetsweep.config.schema import Reporting
 from budgetsweep.orders.conclusions import Conclusions
-from budgetsweep.orders.sentences import never_predicted
+from budgetsweep.orders.sentences import never_predicted_warnings
 from budgetsweep.progress import LINE_SECONDS
 from budgetsweep.scoring import findings, partial_input
 from budgetsweep.scoring.explanations import tag_summary
@@ -54,7 +54,7 @@ def conclude(scoring: Scoring) -> Results:
     conclusions = for_each(scoring, _compare, studies, ordered, plan.settings, complete)
     for study, found in zip(studies, conclusions, strict=True):
         if study.multi_label_data and found.stands_for_all:
-            found.whole = study.multi_label_data.name
+            found.task_name = study.multi_label_data.name
             found.tags = [
                 tag_summary(own, other.maps)
                 for own, other in zip(studies, conclusions, strict=True)
@@ -118,7 +118,7 @@ def _compare(study: Study, found: Conclusions, settings: Reporting, complete: bo
     found.machine = compare_machine(study.data)
     if not arms:
         return found
-    caveats = (*never_predicted(found.classes), *findings.list_caveats(study, complete))
+    caveats = (*never_predicted_warnings(found.classes), *findings.list_caveats(study, complete))
     found.spending = [replace(spend, notes=list(caveats)) for spend in found.spending]
     asked: dict[str, Any] = {"currency": found.currency, **found.names}
     asked["cost_cap"], secondary = (
@@ -152,7 +152,7 @@ def _summary(plan: Plan, done: set[str], record: RunState, found: list[Conclusio
         "orders": [advice.to_json() | own.names for own in found for advice in own.orders],
         "recommendations": [entry.to_json() for own in found for entry in own.recommendations],
         "spending": [own.names | asdict(spend) for own in found for spend in own.spending],
-        "studies": [own.entry() for own in found],
+        "studies": [own.to_summary_entry() for own in found],
         "figures": [],
     }
     if searches := plan.searches:

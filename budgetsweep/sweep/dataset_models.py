@@ -18,7 +18,7 @@ from budgetsweep.learners.heads import Head, match_head
 from budgetsweep.learners.initialization import Initialization, ProbeInit, resolve_start
 from budgetsweep.loading import load_for_training
 from budgetsweep.models.choice import choose_ends, probe_layer
-from budgetsweep.orders.request import class_number
+from budgetsweep.orders.request import find_class_number
 from budgetsweep.readers import chaosnli
 from budgetsweep.readers.reading import log_reading
 from budgetsweep.scoring.metrics import check_scale
@@ -76,7 +76,9 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
                 data.refuse_tags(what)
         for metric in (config.analysis.metric, *([config.search.metric] if config.search else [])):
             check_scale(metric, data)
-    if (focus := config.analysis.focus) and all(class_number(d, focus) is None for d in loaded):
+    if (focus := config.analysis.focus) and all(
+        find_class_number(d, focus) is None for d in loaded
+    ):
         classes = list(dict.fromkeys(name for data in loaded for name in data.outcomes))
         raise InputError(
             f'analysis.focus: "{focus}" is not one of {", ".join(classes)}.'

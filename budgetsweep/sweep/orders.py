@@ -23,14 +23,14 @@ from budgetsweep.orders import class_scores
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice, ModelScore, Spend
 from budgetsweep.orders.conclusions import Conclusions
-from budgetsweep.orders.cross_validation import learning_curve
-from budgetsweep.orders.curve import FORECAST_ERRORS, UNCALIBRATED_SHAPE
-from budgetsweep.orders.evidence import Evidence, Tested
+from budgetsweep.orders.cross_validation import measure_learning_curve
+from budgetsweep.orders.curve import FORECAST_ERRORS, UNCALIBRATED_SHAPE_ERROR
+from budgetsweep.orders.evidence import Evidence, HeldOutPredictions
 from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING
 from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.machine_sentences import compared
-from budgetsweep.orders.request import OrderRequest, class_number, tags_goal
-from budgetsweep.orders.sentences import WARNING, explained
+from budgetsweep.orders.machine_sentences import describe_comparison
+from budgetsweep.orders.request import OrderRequest, find_class_number, goal_for_tags
+from budgetsweep.orders.sentences import WARNING_PREFIX, explain_decision
 from budgetsweep.orders.spending import spend_from_scratch
 from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.machine import compare_machine
@@ -47,8 +47,8 @@ log = logging.getLogger(__name__)
 
 _ERRORS = replace(
     FORECAST_ERRORS,
-    shape=FORECAST_ERRORS.shape + UNCALIBRATED_SHAPE,
-    counting_shape=FORECAST_ERRORS.counting_shape + UNCALIBRATED_SHAPE,
+    shape=FORECAST_ERRORS.shape + UNCALIBRATED_SHAPE_ERROR,
+    counting_shape=FORECAST_ERRORS.counting_shape + UNCALIBRATED_SHAPE_ERROR,
 )
 
 
@@ -75,7 +75,7 @@ class StudyAdvisor:
         ]
         self._cut = sum(own["items"] for own in cuts)
         focus = settings.analysis.focus
-        self.focus = None if focus is None else class_number(self.data, focus)
+        self.focus = None if focus is None else find_class_number(self.data, focus)
 
     @property
     def advised(self) -> tuple[str, Recipe]:
@@ -167,11 +167,11 @@ class StudyAdvisor:
                 found.warnings = [f"No order can be given. {error}"]
         if (study.compared_rows.subset != "all").any():
             found.warnings += self.init.subset_warnings(study.purchases[0].epoch_size)
-        evidence = self._evidence.multiply_labelled
-        found.classes = class_scores.class_scores(evidence)
+        evidence = self._evidence.scored_subset
+        found.classes = class_scores.score_classes(evidence)
         found.majority_baseline = class_scores.majority_baseline(evidence)
-        found.focus = None if self.focus is None else class_scores.focus_score(evidence, self.focus)
-        found.fullest = f"the fits on {evidence.fullest.items:,.0f} items"
+        found.focus = None if self.focus is None else class_scores.score_focus(evidence, self.focus)
+        found.scored_fits = f"the fits on {evidence.largest_point.items:,.0f} items"
         return found
 
     def spend(self, total: float | None, metric: str) -> Spend:
@@ -179,18 +179,20 @@ class StudyAdvisor:
         request = self._request(total, {"metric": metric, "focus": None})
         if self.study.compared_rows.empty:
             raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
-        return spend_from_scratch(self._advisor.curve(request.goal(self.data)), request, metric)
+        return spend_from_scratch(
+            self._advisor.curve(request.resolve_goal(self.data)), request, metric
+        )
 
     def order(self, total: float | None, rivals: Sequence[Self] = (), **options: Any) -> Advice:
         request = self._request(total, options)
-        request.goal(self.data)  # before the probe, which is slow
+        request.resolve_goal(self.data)  # before the probe, which is slow
         if self.study.compared_rows.empty or self._rows.k.isna().all():
             raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
         decision, notes = self._advisor.decide(request), []
         if decision.evidence is not self._evidence:
             notes.append(
-                f"{WARNING}the fine-tuned model is behind a probe on the same encoder, so this "
-                "order is for the probe. Set training.start to probe, to fine-tune from there."
+                f"{WARNING_PREFIX}the fine-tuned model is behind a probe on the same encoder, so "
+                "this order is for the probe. Set training.start to probe, to fine-tune from there."
             )
         elif self._rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:
             notes.append(
@@ -199,7 +201,7 @@ class StudyAdvisor:
             )
         if machine := compare_machine(self.study.data):
             notes.append(
-                f"{compared(machine)} This order is for people's labels alone; "
+                f"{describe_comparison(machine)} This order is for people's labels alone; "
                 "`budgetsweep advise` also weighs the machine's."
             )
         if decision.advice.verdict == "no signal":
@@ -208,17 +210,19 @@ class StudyAdvisor:
                 "and their layers."
             )
         if not self._complete:
-            notes.append(f"{WARNING}the sweep is incomplete, so this order may change.")
+            notes.append(f"{WARNING_PREFIX}the sweep is incomplete, so this order may change.")
         layer = self.init.layer
-        models = [ModelScore(self.study.model, decision.now, 0, 0.0, layer)]
+        models = [ModelScore(self.study.model, decision.current_score, 0, 0.0, layer)]
         for other in (own for own in rivals if not own.study.compared_rows.empty):
             theirs = other._advisor.decide(
                 request.model_copy(update={"detect": None, "budget": decision.advice.budget})
             )
             worth = catching_up(decision, theirs.curve, self.learnt_nats - other.learnt_nats)
-            models.append(ModelScore(other.study.model, theirs.now, *worth, other.init.layer))
+            models.append(
+                ModelScore(other.study.model, theirs.current_score, *worth, other.init.layer)
+            )
         read = {"ends": self.init.ends, "cut_share": self._cut / len(self.data)}
-        return explained(
+        return explain_decision(
             decision, *notes, model=self.study.model, layer=layer, models=models, **read
         )
 
@@ -233,7 +237,9 @@ class StudyAdvisor:
             "metric", analysis.metric if asked["focus"] is None and not self._tags else None
         )
         asked.setdefault("tolerance", analysis.tolerance.get(asked["metric"]))
-        return OrderRequest.of(budget=costs.budgets[0] if total is None else total, **asked)
+        return OrderRequest.from_options(
+            budget=costs.budgets[0] if total is None else total, **asked
+        )
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
@@ -252,7 +258,9 @@ class StudyAdvisor:
             tests = [[own.scores[row].per_item for own in each] for row in rows.index]
             points.append(
                 [
-                    Tested(own, found[0]["row"], np.hstack([t["log_probs"] for t in found]))
+                    HeldOutPredictions(
+                        own, found[0]["row"], np.hstack([t["log_probs"] for t in found])
+                    )
                     for own, found in zip(depths, tests, strict=True)
                 ]
             )
@@ -262,7 +270,7 @@ class StudyAdvisor:
         ]
         first = self._rows.iloc[0]
         learner = f"{study.model}, trained on {describe_training(first.strategy, first.series)}"
-        return Evidence.of(Split(self.data), points, priors, learner)
+        return Evidence.from_predictions(Split(self.data), points, priors, learner)
 
     @cached_property
     def _advisor(self) -> Advisor:
@@ -281,20 +289,22 @@ class StudyAdvisor:
         get_checkpoint = cache(lambda: self.checkpoint)  # Finding it hashes the model's files.
         try:
             for rival in self.init.rival_probes(get_checkpoint):
-                probed = learning_curve(exportable_probe(self.data, get_checkpoint(), rival.layer))
+                probed = measure_learning_curve(
+                    exportable_probe(self.data, get_checkpoint(), rival.layer)
+                )
                 if self._learnt(probed) > self._learnt(self._evidence):
                     # The fine-tune may overtake it with more labels, or it may not.
-                    tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, spread=1.0)
-                    return Advisor(probed, tuning=tuning)
+                    tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, relative_error=1.0)
+                    return Advisor(probed, fine_tuning=tuning)
         except InputError as error:
             log.warning("The order is not checked against a probe: %s", error)
         return None
 
     def goal(self, metric: str) -> Goal:
         if self._tags and self.focus is None:
-            return tags_goal(self.data, metric)
+            return goal_for_tags(self.data, metric)
         return Goal(metric, self.focus, ((self.focus or 0, 1.0),) * bool(self._tags))
 
     def _learnt(self, evidence: Evidence) -> float:
-        goal, own = self.goal("kl_nats"), evidence.fullest.log_probs
+        goal, own = self.goal("kl_nats"), evidence.largest_point.log_probs
         return float((goal.losses(evidence, evidence.log_prior) - goal.losses(evidence, own))[0])

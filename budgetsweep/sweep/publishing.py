@@ -2,7 +2,7 @@
 
 import logging
 
-from budgetsweep.orders.conclusions import HEADLINE
+from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS
 from budgetsweep.report.chapter import Chapter, draw_chapter
 from budgetsweep.report.rendering import render
 from budgetsweep.sweep.concluding import Results, for_each
@@ -20,13 +20,13 @@ def publish(scoring: Scoring, results: Results, mirror: MlflowMirror, fingerprin
     shown = _worth_drawing(results)
     studies, found = ([own[n] for n in shown] for own in (results.studies, results.conclusions))
     chapters = for_each(scoring, draw_chapter, studies, found, costs)  # type: ignore[arg-type]
-    figures = {name: raw for chapter in chapters for name, raw in chapter.files().items()}
+    figures = {name: raw for chapter in chapters for name, raw in chapter.figure_files().items()}
     summary["figures"] = list(figures)
     for name, raw in figures.items():
         store.write(f"figures/{name}", raw)
 
     def page(shown: list[Chapter]) -> bytes:
-        context = {"chapters": shown, "manifest": store.manifest, "questions": HEADLINE}
+        context = {"chapters": shown, "manifest": store.manifest, "questions": HEADLINE_QUESTIONS}
         return render("report.html", summary=summary, **context).encode()
 
     store.write("report.html", whole := page(chapters))

@@ -14,7 +14,7 @@ import numpy as np
 from budgetsweep.data.splits import Role
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.request import class_number
+from budgetsweep.orders.request import find_class_number
 from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.fit_scores import choose_epoch
 from budgetsweep.scoring.wording import format_count
@@ -94,7 +94,7 @@ class Race:
         width = counts.shape[1] // data.questions
         labels = logits.reshape(len(logits), -1, width), counts.reshape(-1, width)
         epoch, temperature, _ = choose_epoch(*labels, config.select.epoch, "calibrated_loss")
-        focus = class_number(data, config.analysis.focus) if config.analysis.focus else None
+        focus = find_class_number(data, config.analysis.focus) if config.analysis.focus else None
         tags = range(data.questions) if focus is None else [focus]
         goal = Goal("kl_nats", focus, tuple((n, 1 / len(tags)) for n in tags if data.tags))
         return goal.item_losses(counts, log_softmax(logits[epoch] / temperature, data.questions))

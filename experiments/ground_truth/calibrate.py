@@ -46,8 +46,8 @@ def trials(name: str) -> pd.DataFrame:
             ).tolist()
             truth = goal.sign * (rows[column] - before[column]).to_numpy()
             for shape, luck in product(SHAPES, LUCKS[column]):
-                curve._errors = ForecastErrorModel(exponent, shape, luck, shape, luck)
-                gains = [astuple(curve._gain(start, end)) for end in ends]
+                curve._error_model = ForecastErrorModel(exponent, shape, luck, shape, luck)
+                gains = [astuple(curve._unclipped_gain(start, end)) for end in ends]
                 estimate, low, high = np.transpose(gains)
                 score = interval_score(low, high, truth).mean()
                 setting = source.file, goal.definition.counts_answers, exponent, shape, luck

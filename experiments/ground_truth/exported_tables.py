@@ -43,7 +43,7 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
     records = []
     for (name, seed), own in table[table.method == "export"].groupby(["dataset", "seed"]):
         market, before = Job("export", name, seed, 0, 1).market, own[own.times == 0].iloc[0]
-        found = replace(advisor(market), errors=calibrate.left_out(name))
+        found = replace(advisor(market), error_model=calibrate.left_out(name))
         rho = found.curve(GOALS["nats"]).noise_share_used
         over_probe = {
             number: train(market, Job(*row[list(Job._fields)]).depths, rho)["nats"] - row.nats
@@ -55,14 +55,14 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
             for (number, setting), (line, row) in product(
                 enumerate(SETTINGS), own[own.times > 0].iterrows()
             ):
-                curve.tuning = setting.with_noise(rho)
+                curve.fine_tuning = setting.adjust_for_noise(rho)
                 end = start + (row["items"] - before["items"]) * item_worth(row.depth, rho)
-                level = curve.expected(start, end)
+                level = curve.expected_score(start, end)
                 place = {"dataset": name, "seed": seed, "times": row.times, "depth": row.depth}
                 truth = {"gain": goal.sign * (row[column] - before[column]), "rho": rho}
                 truth["level held"] = level.low <= row[column] <= level.high
                 truth["misfit"] = sum(
-                    (curve.tuning.at(size, curve.learnt_nats) - over_probe[at]) ** 2
+                    (curve.fine_tuning.nats_at_size(size, curve.learnt_nats) - over_probe[at]) ** 2
                     for size, at in ((start, before.name), (end, line))
                 )
                 records.append(

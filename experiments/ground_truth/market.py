@@ -100,7 +100,9 @@ class Market:
     @cached_property
     def goal(self) -> Goal:
         source = self.source
-        return OrderRequest.of(budget=1, focus=source.focus, metric=source.metric).goal(self.pilot)
+        return OrderRequest.from_options(
+            budget=1, focus=source.focus, metric=source.metric
+        ).resolve_goal(self.pilot)
 
     def buy(self, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first items for sale with this many real labels each: their rows and counts."""

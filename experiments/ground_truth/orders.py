@@ -55,18 +55,21 @@ def described(advice: bs.Advice) -> dict[str, Any]:
 
 
 def rows(market: Market) -> Iterator[dict[str, Any]]:
-    own = replace(advisor(market), errors=calibrate.left_out(market.name))
+    own = replace(advisor(market), error_model=calibrate.left_out(market.name))
     tuned, focus = choice(market).advisor(), market.source.focus
-    tuned = replace(tuned, errors=own.errors)
+    tuned = replace(tuned, error_model=own.error_model)
     is_plain = market.name in SOURCES and not focus
 
     def advise(**options: Any) -> bs.Advice:
         """The order that a user gets, with the probe's part of its forecast."""
-        request = OrderRequest.of(focus=focus, **options)
+        request = OrderRequest.from_options(focus=focus, **options)
         given, for_probe = tuned.decide(request), own.decide(request)
         if not (order := given.advice.order):
             return given.advice
-        gain, expected = for_probe.gain(given.allocation), for_probe.expected(given.allocation)
+        gain, expected = (
+            for_probe.gain(given.allocation),
+            for_probe.expected_score(given.allocation),
+        )
         return replace(given.advice, order=replace(order, gain=gain, expected=expected))
 
     noise_share = advise(budget=1_000).noise_share.estimate

@@ -54,7 +54,9 @@ def main() -> None:
             better = np.eye(3)[said[pair[0]]] - np.eye(3)[said[pair[1]]]
             gap = abs((better * counts).sum(axis=1).mean() / 20)
             for item_cost in (0, 10) if gap >= LEAST_GAP else ():
-                tests = pilot.decide(OrderRequest.of(item_cost=item_cost, detect=gap)).test_set
+                tests = pilot.decide(
+                    OrderRequest.from_options(item_cost=item_cost, detect=gap)
+                ).test_set
                 significant = 0
                 for _ in range(RESAMPLES):
                     rows = rng.integers(len(counts), size=tests.items)

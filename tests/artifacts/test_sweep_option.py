@@ -42,11 +42,11 @@ def planned(tmp_path_factory):
 def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
     study, settings, found = planned
     chapter = draw_chapter(study, found, settings.costs)
-    assert any(name.endswith("partial-input.png") for name in chapter.files())
+    assert any(name.endswith("partial-input.png") for name in chapter.figure_files())
     [cues] = [block for block in chapter.blocks if block.title == "Cue words in hypothesis"]
     assert dict(cues.rows)["contradiction"].startswith(PLANTED_WORD)
     majority = np.mean([scores.values["accuracy"] for scores in study.prior.values()])
-    [warning] = [text for text in chapter.found.warnings if "sees only hypothesis" in text]
+    [warning] = [text for text in chapter.conclusions.warnings if "sees only hypothesis" in text]
     assert f"{100 * (1 - majority):.1f} points" in warning
 
 

@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 import budgetsweep as bs
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.orders.answer import Relabelling
-from budgetsweep.orders.machine_evidence import relabellings
+from budgetsweep.orders.machine_evidence import list_relabellings
 from budgetsweep.report import order_tables
 from budgetsweep.scoring.machine import compare_machine
 from tests import sweeps
@@ -96,7 +96,7 @@ def test_a_correction_that_depends_on_the_confidence_says_where():
     label = np.where(sure <= 2, "b", said)
     table = pd.DataFrame({"text": range(400), "label": label, "llm": said, "sure": sure})
     data = bs.load(table, text="text", label="label", machine="llm", machine_confidence="sure")
-    assert relabellings(data, MachineLabelCorrection(data, np.arange(400))) == [
+    assert list_relabellings(data, MachineLabelCorrection(data, np.arange(400))) == [
         Relabelling("a", "b", None, 2, 0.25)
     ]
 
@@ -111,7 +111,7 @@ def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine,
     assert both.machine.use == "both" and order.new_items == order.machine_items > 1_000
     bill = 0.03 * order.machine_items - 0.01 * 550 + order.new_labels + order.extra_labels
     assert order.cost == pytest.approx(bill) == pytest.approx(100 - order.left)
-    rows = order_tables.bill(both).rows[:-1]
+    rows = order_tables.bill_table(both).rows[:-1]
     assert sum(float(cost.split()[0]) for *_, cost in rows) == pytest.approx(100)
     assert ask(tiny_model, machine_cost=50, own_model=True).order.machine_items == 550
     assert ask(tiny_model, budget=1, machine_cost=0.01, own_model=True).order.lines == []

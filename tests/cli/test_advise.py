@@ -83,7 +83,7 @@ def test_the_bill_has_the_sentences_lines(telling, tiny_model):
     assert advice.sentence.startswith(
         "Buy 2 labels on each of 100 new items and 1 more on 70 of them"
     )
-    assert order_tables.bill(advice).rows[:3] == [
+    assert order_tables.bill_table(advice).rows[:3] == [
         ["2 labels on each of 100 new items", "200", "$1,100"],
         ["1 more on 70 of them", "70", "$350"],
         ["Left", "", "$0"],

@@ -20,9 +20,9 @@ from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.tfidf import TfIdf
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.cross_validation import measure_learning_curve
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.orders.sentences import explained
+from budgetsweep.orders.sentences import explain_decision
 from budgetsweep.store.store import Store
 from tests import sweeps, tiny
 
@@ -42,7 +42,9 @@ class NaiveBayes(Learner):
 
 def test_a_learner_of_ones_own_gives_an_order_and_a_round():
     learner = NaiveBayes(TICKETS)
-    advice = explained(Advisor(learning_curve(learner)).decide(OrderRequest.of(budget=2_000)))
+    advice = explain_decision(
+        Advisor(measure_learning_curve(learner)).decide(OrderRequest.from_options(budget=2_000))
+    )
     assert (advice.verdict, advice.learner, advice.order.cost) == ("buy", "naive Bayes", 2_000)
     assert advice.majority_baseline < advice.now.estimate < advice.order.expected.estimate
     assert np.ptp(rank(learner, None, False, learner.split.trainable).usefulness) > 0.1

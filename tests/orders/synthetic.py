@@ -8,9 +8,9 @@ from scipy.special import softmax
 import budgetsweep as bs
 from budgetsweep.learners.probe import FixedProbe
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.cross_validation import learning_curve
+from budgetsweep.orders.cross_validation import measure_learning_curve
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.orders.sentences import explained
+from budgetsweep.orders.sentences import explain_decision
 
 CLASSES = ("rare", "usual", "other")
 
@@ -28,7 +28,7 @@ def world(items, depth=3, width=60, strength=1.5, rarity=0.0, seed=0):
 
 
 def probe_evidence(data, features):
-    return learning_curve(FixedProbe(data, features))
+    return measure_learning_curve(FixedProbe(data, features))
 
 
 @cache
@@ -40,4 +40,6 @@ advisor = cache(Advisor)
 
 
 def ask(found, budget, **options):
-    return explained(advisor(found).decide(OrderRequest.of(budget=budget, **options)))
+    return explain_decision(
+        advisor(found).decide(OrderRequest.from_options(budget=budget, **options))
+    )

@@ -40,6 +40,6 @@ def test_a_nat_buys_the_accuracy_that_it_does_in_a_real_purchase(strength, middl
         data, features = ratings(strength, middle, seed)
         gains.append(trained_on(BOUGHT, data, features) - trained_on(PILOT, data, features))
         pilot = probe_evidence(data.take(range(PILOT)), features[:PILOT])
-        rates.append(Advisor(pilot).curve(Goal("accuracy")).rate)
+        rates.append(Advisor(pilot).curve(Goal("accuracy")).exchange_rate)
     accuracy, nats = np.mean(gains, axis=0)
     assert np.mean(rates) == pytest.approx(accuracy / nats, rel=0.2)

@@ -51,7 +51,7 @@ def test_the_forecast_holds_when_the_purchase_is_made():
 
 def test_kl_with_a_focus_class_is_that_of_the_class_against_the_rest():
     found = evidence()
-    human, model = found.counts[:, 0] / found.depths, np.exp(found.fullest.log_probs[:, 0])
+    human, model = found.counts[:, 0] / found.depths, np.exp(found.largest_point.log_probs[:, 0])
     expected = stats.entropy([human, 1 - human], [model, 1 - model]).mean()
     advice = ask(found, 100, metric="kl_nats", focus=found.data.classes[0])
     # The score is carried on from the folds' nine tenths of the pilot to all of it.
@@ -150,7 +150,11 @@ def test_single_labels_give_advice_on_items_and_a_way_to_learn_the_rest():
 
 def test_classes_and_the_focus_are_scored_as_sklearn_does():
     found = evidence(1_500, depth=1, strength=0.3, rarity=3.0)
-    advice, gold, said = ask(found, 5_000), found.counts.argmax(axis=1), found.fullest.log_probs
+    advice, gold, said = (
+        ask(found, 5_000),
+        found.counts.argmax(axis=1),
+        found.largest_point.log_probs,
+    )
     precision, recall, _, items = precision_recall_fscore_support(
         gold, said.argmax(1), zero_division=0
     )
@@ -160,7 +164,7 @@ def test_classes_and_the_focus_are_scored_as_sklearn_does():
     assert advice.notes[0].startswith(f'Warning: the model never predicts "rare" (0 of {items[0]} ')
     found = evidence(1_500, rarity=3.0)
     focused, wins = ask(found, 5_000, focus="Rare"), found.counts[:, 0] > 1
-    expected = average_precision_score(wins, found.fullest.log_probs[:, 0])
+    expected = average_precision_score(wins, found.largest_point.log_probs[:, 0])
     assert (focused.metric, focused.focus.name) == ("average_precision", "rare")
     assert focused.now.estimate == pytest.approx(expected, abs=0.01)
     assert focused.focus.recall > focused.classes[0].recall
@@ -180,7 +184,7 @@ def test_a_test_set_has_the_power_that_it_promises(item_cost):
     )
     better = np.eye(3)[own.argmax(axis=1)] - np.eye(3)[rival.argmax(axis=1)]
     gap = (better * data.counts).sum(axis=1).mean() / 20
-    request = OrderRequest.of(budget=10**6, detect=gap, item_cost=item_cost, tolerance=0)
+    request = OrderRequest.from_options(budget=10**6, detect=gap, item_cost=item_cost, tolerance=0)
     advice = Decision(advisor(found).curve(Goal("accuracy")), request, rival).advice
     tests = advice.test_set
     assert (tests.labels_per_item > 1) == bool(item_cost)
@@ -265,7 +269,7 @@ def test_the_allowances_are_those_that_the_ground_truth_set():
 def test_a_delivery_of_single_labels_does_not_change_the_yardstick():
     data, features = world(2_400, depth=np.repeat([3, 1], [600, 1_800]))
     grown = probe_evidence(data, features)
-    said = grown.fullest.log_probs[np.argsort(grown.rows)].argmax(axis=1)
+    said = grown.largest_point.log_probs[np.argsort(grown.rows)].argmax(axis=1)
     right = (data.counts == data.counts.max(axis=1, keepdims=True))[np.arange(2_400), said]
     assert right[:600].mean() > right.mean() + 0.05
     assert ask(grown, 1_000).now.estimate == pytest.approx(right[:600].mean(), abs=0.005)
@@ -273,25 +277,25 @@ def test_a_delivery_of_single_labels_does_not_change_the_yardstick():
 
 def test_what_fine_tuning_adds_is_in_the_gain_and_can_turn_enough_into_buy():
     alone = ask(evidence(), 20_000, metric="kl_nats").order.gain.estimate
-    question = OrderRequest.of(budget=20_000, metric="kl_nats", tolerance=alone + 0.01)
+    question = OrderRequest.from_options(budget=20_000, metric="kl_nats", tolerance=alone + 0.01)
     alone, tuned = (
-        Advisor(evidence(), tuning=own).decide(question)
+        Advisor(evidence(), fine_tuning=own).decide(question)
         for own in (NO_FINE_TUNING, FineTuningGain(0.06, 800, 0.4))
     )
     assert (alone.advice.verdict, tuned.advice.verdict) == ("enough", "buy")
     start = 600 / (1 - (rho := tuned.curve.noise_share_used) + rho / 3)
     added = 0.06 * ((max(start, 800) / 800) ** -0.3 - ((start + 20_000) / 800) ** -0.3)
     added *= min(1 - rho, 0.5) / 0.25
-    probes = alone.gain(alone.whole_budget)
+    probes = alone.gain(alone.full_allocation)
     assert tuned.advice.order.gain.estimate == pytest.approx(probes.estimate + added, abs=1e-4)
     assert tuned.advice.order.gain.high - tuned.advice.order.gain.low > probes.high - probes.low
 
 
 def test_noisy_labels_lower_what_fine_tuning_adds_but_not_the_doubt():
     usual = FineTuningGain(0.04, 1_000, 0.5)
-    clean, noisy = usual.with_noise(0.1), usual.with_noise(0.875)
-    assert (clean.nats, clean.nats * clean.spread) == pytest.approx((0.08, 0.04))
-    assert (noisy.nats, noisy.nats * noisy.spread) == pytest.approx((0.02, 0.02))
+    clean, noisy = usual.adjust_for_noise(0.1), usual.adjust_for_noise(0.875)
+    assert (clean.nats, clean.nats * clean.relative_error) == pytest.approx((0.08, 0.04))
+    assert (noisy.nats, noisy.nats * noisy.relative_error) == pytest.approx((0.02, 0.02))
 
 
 def test_a_refused_budget_names_the_least_that_pays():

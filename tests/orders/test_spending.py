@@ -10,8 +10,10 @@ from tests.orders.synthetic import advisor, ask, evidence, probe_evidence, world
 
 
 def spend(found, total, metric="kl_nats", **options):
-    request = OrderRequest.of(budget=total, metric=metric, currency="$", **options)
-    answer = spend_from_scratch(advisor(found).curve(request.goal(found.data)), request, metric)
+    request = OrderRequest.from_options(budget=total, metric=metric, currency="$", **options)
+    answer = spend_from_scratch(
+        advisor(found).curve(request.resolve_goal(found.data)), request, metric
+    )
     assert all(option.cost <= total for option in answer.options)
     return answer
 
