@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from budgetsweep.config.reading import sections
+from budgetsweep.config.reading import config_sections
 
 PAGE = Path(__file__).with_name("config.md")
 OPENING = """\
@@ -45,7 +45,7 @@ def default(field: FieldInfo) -> str:
 
 def page() -> str:
     lines = [OPENING]
-    for prefix, section in sections():
+    for prefix, section in config_sections():
         lines.append(f"## `{prefix[:-1]}`\n" if prefix else "## Top level\n")
         if prefix in SAME_KEYS:
             lines.append(f"{SAME_KEYS[prefix]}\n")

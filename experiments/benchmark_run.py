@@ -49,7 +49,7 @@ def write_config(folder: Path, name: str, precision: str = "float32") -> Path:
 def seconds_per_fit(config: Path) -> float:
     """From one fit's start to the next one's, so that all between them counts."""
     store = Store(read_config(config).destination)
-    fits = map(FitLogits.from_bytes, store.read_fits(store.stored()).values())
+    fits = map(FitLogits.from_bytes, store.read_fits(store.fit_sizes()).values())
     starts = sorted(fit.facts["started_at"] for fit in fits if len(fit.train_logits))
     return float(np.median(np.diff(starts)))
 

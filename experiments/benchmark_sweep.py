@@ -27,7 +27,7 @@ from budgetsweep.scoring.fit_scores import choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.driver import run_here
-from budgetsweep.sweep.planner import prepare
+from budgetsweep.sweep.planner import prepare_sweep
 from experiments.benchmark_advise import saved, seconds
 from experiments.ground_truth.market import Market
 
@@ -50,9 +50,12 @@ def buyers_settings(folder: Path, dataset: str) -> dict[str, Any]:
 
 
 def stock_seconds(config: Path) -> float:
-    planner = prepare(read_config(config))[1]
+    planner = prepare_sweep(read_config(config))[1]
     planner.add_grid()
-    [subject], fits = planner.subjects, [w.make_fit() for w in planner.work.values() if w.purchase]
+    [subject], fits = (
+        planner.dataset_models,
+        [w.make_fit() for w in planner.fits.values() if w.purchase],
+    )
     sweep = {
         "model": str(subject.checkpoint.folder),
         "depth": subject.init.layer or subject.checkpoint.depth,
@@ -69,7 +72,7 @@ def timed(config: Path) -> float:
     """Also says when the first fit started, and how much of the workers' time is inside fits."""
     started, total = time.time(), seconds(*COMMAND, "run", config)
     store = Store(read_config(config).destination)
-    facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
+    facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.fit_sizes()).values()]
     first = min(own["started_at"] for own in facts) - started
     inside = sum(own["fit_seconds"] for own in facts) / os.cpu_count() / total
     report = (store.folder / "report.html").stat().st_mtime - started

@@ -21,7 +21,7 @@ import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.planner import prepare
+from budgetsweep.sweep.planner import prepare_sweep
 from tests import sweeps, tiny
 
 HERE = Path(__file__).parents[1]
@@ -59,7 +59,7 @@ def widened(folder: Path, checkout: Path) -> None:
     timed_run(config, checkout)
     asked, store = time.time(), Store(str(folder / "out"))
     timed_run(config, checkout, "--set", "sweep.k=[1, 3]")
-    fits = map(FitLogits.from_bytes, store.read_fits(store.stored()).values())
+    fits = map(FitLogits.from_bytes, store.read_fits(store.fit_sizes()).values())
     waits = [fit.facts["started_at"] - asked for fit in fits]
     print(f"Widened: the first fit starts after {min(w for w in waits if w > 0):.1f} s", flush=True)
 
@@ -73,10 +73,10 @@ def memory(folder: Path, checkout: Path) -> None:
     config = sweeps.config_file(
         folder, "", data=data, models=models, sweep=sweep, training=training
     )
-    store, planner = prepare(read_config(config))
+    store, planner = prepare_sweep(read_config(config))
     planner.add_grid()
     rng, facts = np.random.default_rng(0), {"fit_seconds": 0, "algorithm": ALGORITHM_VERSION}
-    for key, planned in planner.work.items():
+    for key, planned in planner.fits.items():
         fit = planned.make_fit(None)
         shapes = [(fit.recipe.epochs or 1, len(r), 3) for r in (fit.train_rows, fit.held_rows)]
         train, held = (rng.standard_normal(shape, dtype=np.float32) for shape in shapes)

@@ -14,9 +14,9 @@ from pathlib import Path
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.scoring.metrics import METRICS
-from budgetsweep.sweep.driver import Run
-from budgetsweep.sweep.planner import prepare
-from budgetsweep.sweep.search import search
+from budgetsweep.sweep.driver import SweepRun
+from budgetsweep.sweep.planner import prepare_sweep
+from budgetsweep.sweep.search import run_search
 
 SPACE = Path(__file__).with_name("search.yaml")
 
@@ -24,10 +24,10 @@ SPACE = Path(__file__).with_name("search.yaml")
 def searched(config: bs.Config, **changes: object) -> dict:
     """One search's outcome, without a report."""
     config = config.model_copy(update={"search": config.search.model_copy(update=changes)})
-    store, planner = prepare(config)
+    store, planner = prepare_sweep(config)
     with ExitStack() as stack:
-        run = Run(store, planner, stack, publish=False, inline=False)
-        search(planner, run.scoring, run.train)
+        run = SweepRun(store, planner, stack, publish=False, inline=False)
+        run_search(planner, run.scoring, run.train)
     return planner.plan.searches[0]
 
 

@@ -18,8 +18,8 @@ from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.driver import run_here
-from budgetsweep.sweep.planner import prepare
-from budgetsweep.sweep.scoring import Scoring
+from budgetsweep.sweep.planner import prepare_sweep
+from budgetsweep.sweep.scoring import PointScorer
 
 
 def settings(model, output, **changes):
@@ -50,11 +50,11 @@ def config_file(folder, model, **changes):
 def train_here(sweep, keep=lambda work: True):
     """Fill a sweep's store in this process. Returns key → outputs."""
     torch.set_num_threads(1)
-    store, planner = prepare(sweep)
-    planner.use_precision(store.precision(sweep.training.precision))
+    store, planner = prepare_sweep(sweep)
+    planner.use_precision(store.resolve_precision(sweep.training.precision))
     planner.add_grid()
-    trained, stored = {}, store.stored()
-    for key, work in planner.work.items():
+    trained, stored = {}, store.fit_sizes()
+    for key, work in planner.fits.items():
         if key in stored or not keep(work):
             continue
         with threadpool_limits(1):  # as on a worker, or the last bits would differ
@@ -73,14 +73,14 @@ def finished(sweep, publish=False):
 def concluded(output):
     """The result again, from what is stored alone, and without the report."""
     store = Store(str(output))
-    scoring = Scoring(Plan.load(store), store)
-    scoring.mark_stored(store.stored())
+    scoring = PointScorer(Plan.load(store), store)
+    scoring.mark_stored(store.fit_sizes())
     conclude(scoring)
     return bs.Result(output)
 
 
 def assert_same_fits(store, expected):
-    found = store.read_fits(store.stored())
+    found = store.read_fits(store.fit_sizes())
     assert found.keys() == expected.keys()
     for key, raw in found.items():
         outputs = FitLogits.from_bytes(raw)

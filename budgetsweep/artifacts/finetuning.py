@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from budgetsweep.config.reading import anchored
+from budgetsweep.config.reading import with_absolute_paths
 from budgetsweep.config.schema import Config
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError, SweepError
@@ -17,7 +17,7 @@ from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.fit_scores import ScoringInput, score_fit
-from budgetsweep.store.logbook import LOG
+from budgetsweep.store.run_log import LOG_FILE
 from budgetsweep.store.store import fit_key, targets_key
 from budgetsweep.sweep.dataset_models import find_dataset_models
 from budgetsweep.sweep.fit_runner import FitRunner
@@ -77,11 +77,11 @@ def fine_tune(
         runner.start_tracking()
         missing = runner.find_missing(dict(zip(keys, fits, strict=True)))
         with Progress("Fine-tuning", len(set(keys)), "fits") as progress:
-            runner.train(missing, progress, counted=set(keys))
+            runner.train(missing, progress, counted_keys=set(keys))
         if runner.failures:
             raise SweepError(
-                f"{len(runner.failures):,} fits failed; {store.where(LOG)} says why. Run the same "
-                "command again to retry them."
+                f"{len(runner.failures):,} fits failed; {store.location_of(LOG_FILE)} says why. "
+                "Run the same command again to retry them."
             )
         results = []
         for key, fit in zip(keys, fits, strict=True):
@@ -111,7 +111,7 @@ def _read_settings(
         # The paper fine-tunes from the checkpoint.
         "training": {"start": "checkpoint", **settings.get("training", {})},
     }
-    config = anchored(_GapConfig(**keys), Path.cwd())
+    config = with_absolute_paths(_GapConfig(**keys), Path.cwd())
     if config.cluster.submits_job:
         raise InputError("`gap` cannot submit a Ray job. Run it there, with cluster.address=auto.")
     return config

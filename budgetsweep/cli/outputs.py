@@ -84,5 +84,5 @@ def ui(target: str, port: int, browser: bool) -> None:
 
             webbrowser.open(url)
 
-    with output.tracked() as tracked:
+    with output.open_tracking() as tracked:
         serve(tracked, port, ready)

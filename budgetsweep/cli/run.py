@@ -22,9 +22,9 @@ def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> 
 
         sweep = read_config(config, settings)
         if dry_run:
-            from budgetsweep.sweep.estimate import estimate
+            from budgetsweep.sweep.dry_run import describe_dry_run
 
-            say(estimate(sweep))
+            say(describe_dry_run(sweep))
         elif detach:
             from budgetsweep.sweep.submission import submit
 

@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from budgetsweep.config.schema import Config
-from budgetsweep.config.values import Data
+from budgetsweep.config.values import DataEntry
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.readers.decoding import decode
 from budgetsweep.readers.source import DataSource, expand_home
@@ -20,7 +20,7 @@ MAX_BYTES = 2**20
 MAX_VALUES = 100_000
 MAX_DEPTH = 20
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 class _Loader(yaml.SafeLoader):
@@ -38,7 +38,7 @@ class _Loader(yaml.SafeLoader):
 def read_config(path: str | Path, settings: Sequence[str] = ()) -> Config:
     """Read a config. `settings` are `key=value` overrides such as `sweep.seeds=3`."""
     path = Path(path)
-    raw, lines = _parse(_text(path), str(path))
+    raw, lines = _parse(_read_text(path), str(path))
     if not isinstance(raw, dict):
         raise InputError(
             f"{path} should hold keys such as data, models and sweep. "
@@ -46,19 +46,19 @@ def read_config(path: str | Path, settings: Sequence[str] = ()) -> Config:
         )
     where = {place: f"{path}, line {line}" for place, line in lines.items()}
     for setting in settings:
-        place = _apply(raw, setting)
+        place = _apply_setting(raw, setting)
         where = {known: text for known, text in where.items() if known[: len(place)] != place}
         where[place] = f"--set {setting}"
     raw["name"] = raw.get("name") or path.stem
     try:
-        config = Config.model_validate(_tidied(raw, dict(sections())))
+        config = Config.model_validate(_normalize(raw, dict(config_sections())))
     except ValidationError as error:
-        problems = [_explain(problem, where, str(path)) for problem in error.errors()]
+        problems = [_describe_error(problem, where, str(path)) for problem in error.errors()]
         raise InputError("\n".join(list(dict.fromkeys(problems))[:10])) from None
-    return anchored(config, path.resolve().parent)
+    return with_absolute_paths(config, path.resolve().parent)
 
 
-def anchored(config: Config, folder: Path) -> Config:
+def with_absolute_paths(config: Config, folder: Path) -> Config:
     """A copy whose relative paths start at `folder`."""
 
     def sources(entries: list[Any]) -> list[Any]:
@@ -89,7 +89,7 @@ def anchored(config: Config, folder: Path) -> Config:
     return config.model_copy(update=changes)
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -102,12 +102,12 @@ def _text(path: Path) -> str:
     return decode(raw)[0].expandtabs(2)
 
 
-def _parse(text: str, origin: str) -> tuple[Any, dict[Place, int]]:
-    lines: dict[Place, int] = {}
+def _parse(text: str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
+    lines: dict[KeyPath, int] = {}
     seen = 0
 
     # Aliases are followed as if written out, so a bomb or a cycle hits a limit here.
-    def visit(node: yaml.Node, place: Place) -> None:
+    def visit(node: yaml.Node, place: KeyPath) -> None:
         nonlocal seen
         seen += 1
         if seen > MAX_VALUES or len(place) > MAX_DEPTH:
@@ -174,7 +174,7 @@ def _refuse_thousands(node: yaml.SequenceNode, at: str) -> None:
             )
 
 
-def _apply(raw: dict[str, Any], setting: str) -> Place:
+def _apply_setting(raw: dict[str, Any], setting: str) -> KeyPath:
     dotted, equals, value = setting.partition("=")
     if not equals or not dotted:
         raise InputError(f'--set {setting}: expected key=value, as in --set "sweep.k=[1, 3]".')
@@ -194,16 +194,16 @@ def _apply(raw: dict[str, Any], setting: str) -> Place:
     return tuple(keys)
 
 
-def _tidied(value: Any, known: dict[str, type[Section]], prefix: str = "") -> Any:
+def _normalize(value: Any, known: dict[str, type[Section]], prefix: str = "") -> Any:
     """A blank key means its default, unless it can be null. `k: 1, 3, 5` is a list."""
     if isinstance(value, list):
-        return [_tidied(entry, known, prefix) for entry in value]
+        return [_normalize(entry, known, prefix) for entry in value]
     if isinstance(value, str) and re.fullmatch(r"\d[\d.e-]*(, +\d[\d.e-]*)+", value):
         return re.split(", +", value)
     if not isinstance(value, dict) or prefix not in known:
         return value
     return {
-        key: _tidied(inner, known, f"{prefix}{key}.")
+        key: _normalize(inner, known, f"{prefix}{key}.")
         for key, inner in value.items()
         if inner is not None
         or key not in (fields := known[prefix].model_fields)
@@ -211,32 +211,32 @@ def _tidied(value: Any, known: dict[str, type[Section]], prefix: str = "") -> An
     }
 
 
-def sections(
+def config_sections(
     model: type[Section] = Config, prefix: str = ""
 ) -> Iterator[tuple[str, type[Section]]]:
     """Every section of the config with its dotted prefix, the top level first."""
     yield prefix, model
     for name, field in model.model_fields.items():
         for inner in _sections_in(field.annotation):
-            yield from sections(inner, f"{prefix}{name}.")
+            yield from config_sections(inner, f"{prefix}{name}.")
 
 
 def _sections_in(annotation: Any) -> list[type[Section]]:
-    if annotation == Data:
+    if annotation == DataEntry:
         return [DataSource]
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return [annotation]
     return [found for argument in get_args(annotation) for found in _sections_in(argument)]
 
 
-def _explain(problem: Any, where: dict[Place, str], origin: str) -> str:
-    place: Place = ()
+def _describe_error(problem: Any, where: dict[KeyPath, str], origin: str) -> str:
+    place: KeyPath = ()
     for step in problem["loc"]:
         # One entry stands for a list of one, whose index is not in the file.
         if any(known[: len(place) + 1] == (*place, step) for known in where):
             place = (*place, step)
     at = next((where[place[:n]] for n in range(len(place), 0, -1) if place[:n] in where), origin)
-    known = dict(sections())
+    known = dict(config_sections())
     prefix, key = "", ""
     for step in problem["loc"]:
         if isinstance(step, str):

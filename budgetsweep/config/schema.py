@@ -15,14 +15,14 @@ from pydantic import (
 from budgetsweep.budgets.prices import Prices
 from budgetsweep.budgets.strategies import DEFAULT_STRATEGIES
 from budgetsweep.config.values import (
-    MAX_AXIS,
+    MAX_AXIS_VALUES,
     Amount,
     Count,
-    Data,
+    DataEntry,
     Distinct,
     Items,
     Layers,
-    Metric,
+    MetricName,
     PathText,
     Policies,
     Positive,
@@ -85,8 +85,10 @@ class Sweep(Section):
     @classmethod
     def _count_seeds(cls, value: Any) -> Any:
         if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
-            if isinstance(value, bool) or float(value) not in range(1, MAX_AXIS + 1):
-                raise ValueError(f"should be a whole number from 1 to {MAX_AXIS:,}, or a list")
+            if isinstance(value, bool) or float(value) not in range(1, MAX_AXIS_VALUES + 1):
+                raise ValueError(
+                    f"should be a whole number from 1 to {MAX_AXIS_VALUES:,}, or a list"
+                )
             return list(range(int(value)))
         return expand_ranges(value)
 
@@ -143,7 +145,7 @@ class Override(Section):
 class Base(Section):
     """A first fine-tune of each model on large single-label data, shared by all its fits."""
 
-    data: Annotated[list[Data], OneOrMany, Field(min_length=1)]
+    data: Annotated[list[DataEntry], OneOrMany, Field(min_length=1)]
     """One source or a list, as under `data`."""
     datasets: Annotated[list[str], OneOrMany] = []
     """Names of the sweep's datasets that start from it. The default is all."""
@@ -198,7 +200,7 @@ class Costs(Section):
             raise ValueError("label_cost should be above 0: free labels need no budget")
         return self
 
-    def of(self, bill: Mapping[str, float]) -> float:
+    def total_cost(self, bill: Mapping[str, float]) -> float:
         people, machine = (Prices(p, self.item_cost) for p in (self.label_cost, self.machine_cost))
         by_machine = bill["machine_items"]
         return people.cost(bill["items"], bill["labels"]) + machine.cost(by_machine, by_machine)
@@ -207,7 +209,7 @@ class Costs(Section):
 class Analysis(Section):
     """How stored fits are explained. Only `null_model` can cause training."""
 
-    metric: Metric = "accuracy"
+    metric: MetricName = "accuracy"
     """What an order is to improve, unless there is a focus."""
     focus: str | None = None
     """A class that matters most. Orders are then about its average precision."""
@@ -219,7 +221,7 @@ class Analysis(Section):
     """Variability above this percentile, taken at the smallest k, makes an item ambiguous."""
     easy_confidence: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """Other items are easy from this confidence up, and hard below it."""
-    tolerance: dict[Metric, Amount] = {}
+    tolerance: dict[MetricName, Amount] = {}
     """Metric → the difference not worth paying for. Defaults: 0.02 for KL, 0.002 for RPS, 0.01 for the rest."""
 
     @property
@@ -236,7 +238,7 @@ class Search(Section):
 
     trials: Count = 30
     """How many different configurations to try for each dataset and model, each with every seed."""
-    metric: Metric = "kl_nats_calibrated"
+    metric: MetricName = "kl_nats_calibrated"
     """What to optimise, on dev items against the reference."""
     max_cost: Positive | None = None
     """Find the best quality at up to this cost. Without it, find the Pareto front of cost and quality."""
@@ -258,7 +260,7 @@ class Artifacts(Section):
     warn_gap: Amount = 10
     """Warn when that field alone beats the majority class by this many points of accuracy."""
 
-    def visible(self, data: Annotations) -> tuple[str, ...]:
+    def visible_fields(self, data: Annotations) -> tuple[str, ...]:
         return partial_input_fields(data, self.field)
 
 
@@ -330,7 +332,7 @@ class Config(Section):
     """The sweep's name. For a config file, the default is the file's."""
     output: PathText = ""
     """A folder or `s3://bucket/prefix`. The default is `runs/<name>`."""
-    data: Annotated[list[Data], OneOrMany, Field(min_length=1)]
+    data: Annotated[list[DataEntry], OneOrMany, Field(min_length=1)]
     """One dataset or a list: a name, a path, or a mapping with reading options."""
     models: Annotated[list[ModelSource], OneOrMany, Field(min_length=1)]
     """One model or a list: a Hub name, a folder, or a mapping."""

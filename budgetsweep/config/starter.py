@@ -75,20 +75,20 @@ def starter_config(
         SMALLEST_MODEL_WIDTHS[first],
     )
     recipe = default_recipe(width, gpu)
-    sweep = _sweep(data, pool, gpu)
+    sweep = _grid_settings(data, pool, gpu)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("budgetsweep.config"),
         trim_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["yaml"] = _inline
+    environment.filters["yaml"] = _inline_yaml
     return environment.get_template("cluster.yaml.j2").render(
         name=re.sub(r"[^\w.-]+", "-", data.name).strip("-.") or "sweep",
         about=f"{len(data):,} {'synthetic ' * data.synthetic}items, {data.counts.sum():,} labels, "
         f"{len(data.outcomes):,} {'tags' if data.tags else 'classes'}. `budgetsweep inspect` shows "
         "how they are read.",
-        data=_entry(source, folder),
+        data=_data_entry(source, folder),
         model={"path": path, "layer": layer} if layer else path,
         why_model=why_model,
         gpu=gpu,
@@ -97,17 +97,17 @@ def starter_config(
         if isinstance(recipe.layers, int)
         else "all",
         fewer_layers=min(3, layer or 3) if gpu else 1,
-        label_cost=label_cost and _plain(label_cost),
-        budgets=list(map(_plain, budgets)),
-        item_cost=item_cost and _plain(item_cost),
+        label_cost=label_cost and _int_if_whole(label_cost),
+        budgets=list(map(_int_if_whole, budgets)),
+        item_cost=item_cost and _int_if_whole(item_cost),
         available_items=available_items,
         currency=currency,
         focus=focus,
-        **_curve(sweep, pool) if budgets else sweep,
+        **_curve_settings(sweep, pool) if budgets else sweep,
     )
 
 
-def _sweep(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
+def _grid_settings(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
     depth = data.counts.sum(axis=1)
     # Past what half of the items have, a larger k would mostly replay the same labels.
     usual = int(np.quantile(depth, 0.5, method="lower"))
@@ -138,7 +138,7 @@ def _sweep(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
     return {"k": k, "why_k": why_k, "items": items, "why_items": why_items, "seeds": seeds}
 
 
-def _curve(grid: dict[str, Any], pool: int) -> dict[str, Any]:
+def _curve_settings(grid: dict[str, Any], pool: int) -> dict[str, Any]:
     """The law ties depths together, so sizes at one depth give the curve, and k = 1 checks it."""
     largest = grid["items"][-1] if grid["items"] else "all"
     most = pool if largest == "all" else int(largest)
@@ -151,7 +151,7 @@ def _curve(grid: dict[str, Any], pool: int) -> dict[str, Any]:
     }
 
 
-def _entry(source: DataSource, folder: Path) -> Any:
+def _data_entry(source: DataSource, folder: Path) -> Any:
     """The source as it is written under `data`, with relative paths starting at `folder`."""
 
     def rebased(entry: str) -> str:
@@ -169,11 +169,11 @@ def _entry(source: DataSource, folder: Path) -> Any:
     return entry if len(entry) > 1 or len(paths) > 1 else paths[0]
 
 
-def _plain(amount: float) -> float:
+def _int_if_whole(amount: float) -> float:
     return int(amount) if amount == int(amount) else amount
 
 
-def _inline(value: Any) -> str:
+def _inline_yaml(value: Any) -> str:
     """One line of YAML, quoted where it needs to be."""
     options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True, "width": 10**9}
     text = yaml.safe_dump([value], sort_keys=False, **options)

@@ -23,10 +23,10 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.settings import NotBool, as_list
 
-MAX_AXIS = 10_000
+MAX_AXIS_VALUES = 10_000
 
 
-def _distinct(values: list[Any]) -> list[Any]:
+def _drop_duplicates(values: list[Any]) -> list[Any]:
     if not values:
         raise ValueError("should not be empty")
     return list(dict.fromkeys(values))
@@ -37,8 +37,10 @@ def expand_ranges(value: Any) -> list[Any]:
     for entry in as_list(value):
         if isinstance(entry, str) and (ends := re.fullmatch(r"\s*(\d+)\s*\.\.\s*(\d+)\s*", entry)):
             span = range(int(ends[1]), int(ends[2]) + 1)
-            if not 0 < len(span) <= MAX_AXIS:
-                raise ValueError(f"the range {entry} should rise, over at most {MAX_AXIS:,} values")
+            if not 0 < len(span) <= MAX_AXIS_VALUES:
+                raise ValueError(
+                    f"the range {entry} should rise, over at most {MAX_AXIS_VALUES:,} values"
+                )
             values += span
         else:
             values.append(entry)
@@ -55,7 +57,7 @@ def _count_or_all(least: int) -> BeforeValidator:
     return BeforeValidator(parse)
 
 
-def _policies(entries: Any) -> list[Policy]:
+def _parse_policies(entries: Any) -> list[Policy]:
     return [policy for entry in as_list(entries) for policy in _expand_policy(entry)]
 
 
@@ -92,20 +94,20 @@ def _expand_policy(entry: Any) -> list[Policy]:
     return [kind(**dict(zip(keys, values, strict=True))) for values in product(*axes)]
 
 
-def _policy_entry(policy: Policy) -> Any:
+def _serialize_policy(policy: Policy) -> Any:
     for name, kind in BUILT_IN_POLICIES.items():
         if type(policy) is kind:
             return {name: vars(policy)}
     return policy.name
 
 
-def _metric(name: str) -> str:
+def _check_metric_name(name: str) -> str:
     if name not in FIT_METRICS:
         raise ValueError(f"should be one of {', '.join(FIT_METRICS)}")
     return name
 
 
-def _data(value: Any) -> Any:
+def _parse_data_entry(value: Any) -> Any:
     if isinstance(value, str | Path | dict):
         return DataSource.model_validate(value)
     from budgetsweep.readers.loading import as_config_entry
@@ -113,20 +115,20 @@ def _data(value: Any) -> Any:
     return as_config_entry(value)
 
 
-Distinct = AfterValidator(_distinct)
+Distinct = AfterValidator(_drop_duplicates)
 Ranges = BeforeValidator(expand_ranges)
 Count = Annotated[int, Field(ge=1), NotBool]
 Positive = Annotated[float, Field(gt=0), NotBool]
 Amount = Annotated[float, Field(ge=0), NotBool]
 Share = Annotated[float, Field(ge=0, lt=1), NotBool]
-Metric = Annotated[str, AfterValidator(_metric)]
+MetricName = Annotated[str, AfterValidator(_check_metric_name)]
 if TYPE_CHECKING:  # A type checker cannot read a Literal that is built from a table.
     StrategyName = str
 else:
     StrategyName = Literal[*STRATEGIES]
-Data = Annotated[
+DataEntry = Annotated[
     Any,
-    BeforeValidator(_data),
+    BeforeValidator(_parse_data_entry),
     PlainSerializer(
         lambda data: (
             data.model_dump(mode="json", exclude_defaults=True)
@@ -140,7 +142,8 @@ Data = Annotated[
 Layers = Annotated[Any, _count_or_all(0)]
 Items = Annotated[Any, _count_or_all(2)]
 Policies = Annotated[
-    list[Annotated[InstanceOf[Policy], PlainSerializer(_policy_entry)]], BeforeValidator(_policies)
+    list[Annotated[InstanceOf[Policy], PlainSerializer(_serialize_policy)]],
+    BeforeValidator(_parse_policies),
 ]
 PathText = Annotated[
     str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)

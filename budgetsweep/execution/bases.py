@@ -70,11 +70,11 @@ def find_stored_base(key: str, store: Store) -> Path | None:
     """A local folder with the trained base model, if the store has all of it."""
     prefix = f"bases/{key}"
     sizes = store.read_json(f"{prefix}.json")
-    if not sizes or not sizes.items() <= store.sizes(prefix).items():
+    if not sizes or not sizes.items() <= store.file_sizes(prefix).items():
         return None
     if store.folder:
         return store.folder / prefix
-    copy = Store(str(cache_folder() / "bases" / store.local.name / key))
-    for name in sizes.keys() - copy.sizes().keys():
+    copy = Store(str(cache_folder() / "bases" / store.local_folder.name / key))
+    for name in sizes.keys() - copy.file_sizes().keys():
         copy.write(name, store.read(f"{prefix}/{name}") or b"")
     return copy.folder

@@ -16,7 +16,7 @@ from budgetsweep.execution.ray.messages import Event
 from budgetsweep.learners.engine import import_torch_and_transformers
 from budgetsweep.learners.hardware import cpu_has_bfloat16
 from budgetsweep.learners.learner import Learner
-from budgetsweep.store.logbook import quieten
+from budgetsweep.store.run_log import remove_terminal_handlers
 from budgetsweep.store.store import Store
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Session:
         """`auto` sticks to an output's first choice, or another machine would retrain it."""
         asked = self._config.training.precision
         if asked != "auto" or self._inline or "precision" in self._store.manifest:
-            return self._store.precision(asked)
+            return self._store.resolve_precision(asked)
         gpu = self._start_cluster(meanwhile=import_torch_and_transformers).gpu
         # Another cluster's nodes may lack it, and would then be many times slower.
         on_cpu = self._config.cluster.address == "local" and cpu_has_bfloat16()
@@ -70,7 +70,7 @@ class Session:
 
         def read_models() -> None:
             import_torch_and_transformers()
-            quieten("transformers")
+            remove_terminal_handlers("transformers")
             for fit in kinds:
                 if fit.learner not in self.checked_learners:
                     (fit.base.make_learner() if fit.base else fit.learner).check_loadable()

@@ -18,11 +18,11 @@ from budgetsweep.redaction import redact
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 900
+RETRY_SECONDS = 900
 """How long an object store may be away before a sweep gives up."""
 
 
-class Files:
+class OutputFiles:
     """Names are relative to the output, with forward slashes."""
 
     def __init__(self, location: str) -> None:
@@ -33,9 +33,9 @@ class Files:
                 raise InputError(f"The output {location} is a file, or inside one. Name a folder.")
             self._system, self._root = fs.LocalFileSystem(), self.folder.as_posix()
         else:
-            self._system, self._root = _bucket(self.location)
+            self._system, self._root = _connect_to_bucket(self.location)
 
-    def where(self, name: str) -> str:
+    def location_of(self, name: str) -> str:
         return f"{self.location}/{name}"
 
     def read(self, name: str) -> bytes | None:
@@ -46,12 +46,14 @@ class Files:
             except FileNotFoundError:
                 return None
 
-        return self._patiently(attempt, f"read {name}")
+        return self._call_with_retries(attempt, f"read {name}")
 
-    def sizes(self, folder: str = "") -> dict[str, int]:
+    def file_sizes(self, folder: str = "") -> dict[str, int]:
         """Name → bytes, for the files directly in a folder."""
         selector = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), allow_not_found=True)
-        found = self._patiently(lambda: self._system.get_file_info(selector), f"list {folder}")
+        found = self._call_with_retries(
+            lambda: self._system.get_file_info(selector), f"list {folder}"
+        )
         return {info.base_name: info.size for info in found if info.is_file}
 
     def write(self, name: str, content: bytes) -> None:
@@ -60,7 +62,7 @@ class Files:
                 stream.write(content)
 
         if not self.folder:
-            return self._patiently(upload, f"write {name}")
+            return self._call_with_retries(upload, f"write {name}")
         with self.writing(name) as path:
             path.write_bytes(content)
 
@@ -79,9 +81,9 @@ class Files:
             with atomic_write(path, partials) as partial:
                 yield partial
         except OSError as error:
-            raise self._failure(f"write {name}", error) from None
+            raise self._storage_error(f"write {name}", error) from None
 
-    def sweep_partial(self) -> None:
+    def remove_partial_files(self) -> None:
         """Remove what interrupted writes left in a folder, and nothing of the user's."""
         assert self.folder
         with suppress(OSError):
@@ -94,9 +96,9 @@ class Files:
             if self._system.get_file_info(f"{self._root}/{name}").is_file:
                 self._system.delete_file(f"{self._root}/{name}")
 
-        self._patiently(attempt, f"delete {name}")
+        self._call_with_retries(attempt, f"delete {name}")
 
-    def _patiently(self, attempt: Callable[[], T], action: str) -> T:
+    def _call_with_retries(self, attempt: Callable[[], T], action: str) -> T:
         def is_passing(error: BaseException) -> bool:
             return isinstance(error, OSError) and not (self.folder or "ACCESS_DENIED" in str(error))
 
@@ -108,7 +110,7 @@ class Files:
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(is_passing),
-            stop=tenacity.stop_after_delay(PATIENCE_SECONDS),
+            stop=tenacity.stop_after_delay(RETRY_SECONDS),
             wait=tenacity.wait_exponential(0.5, max=5),
             before_sleep=warn,
             reraise=True,
@@ -116,16 +118,16 @@ class Files:
         try:
             return retrying(attempt)
         except OSError as error:
-            raise self._failure(action, error) from None
+            raise self._storage_error(action, error) from None
 
-    def _failure(self, action: str, error: OSError) -> SweepError:
+    def _storage_error(self, action: str, error: OSError) -> SweepError:
         return SweepError(
             f"Could not {action} in {self.location}: {redact(error.strerror or str(error))}. "
             "Finished fits are kept. Free space or restore access, and run the same command again."
         )
 
 
-def _bucket(location: str) -> tuple[fs.FileSystem, str]:
+def _connect_to_bucket(location: str) -> tuple[fs.FileSystem, str]:
     scheme, _, root = location.partition("://")
     if scheme != "s3" or not root or "@" in root or "?" in root:
         raise InputError(
@@ -144,7 +146,7 @@ def _bucket(location: str) -> tuple[fs.FileSystem, str]:
         )
         # Asked without patience: at the start, silence means a wrong address.
         system.get_file_info(f"{root}/manifest.json")
-        problem = "no such bucket" if _is_absent(system, bucket) else None
+        problem = "no such bucket" if _is_bucket_missing(system, bucket) else None
     except OSError as error:
         problem = redact(str(error))
     if problem:
@@ -155,7 +157,7 @@ def _bucket(location: str) -> tuple[fs.FileSystem, str]:
     return system, root
 
 
-def _is_absent(system: fs.FileSystem, bucket: str) -> bool:
+def _is_bucket_missing(system: fs.FileSystem, bucket: str) -> bool:
     try:
         return system.get_file_info(bucket).type != fs.FileType.Directory
     except OSError as error:

@@ -30,12 +30,12 @@ def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: 
             entry.setdefault(key, None)
 
 
-def first_start(manifest: Manifest) -> str | None:
+def original_start_setting(manifest: Manifest) -> str | None:
     """`training.start`, as an output first had it. Before that key, all began at the checkpoint."""
     return manifest.get("start", "checkpoint") if manifest else None
 
 
-def races(manifest: Manifest) -> bool:
+def allows_races(manifest: Manifest) -> bool:
     """An output from before there were races has every recipe's whole curve, and keeps them."""
     return manifest.get("races", not manifest)
 
@@ -58,7 +58,7 @@ def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:
     return {"orders": [], "settings": {}, "dropped": []} | summary
 
 
-def first_folds(plan: Any) -> dict[str, dict[str, dict[str, int]]]:
+def folds_from_plan(plan: Any) -> dict[str, dict[str, dict[str, int]]]:
     """An output without folds.json has the folds that its data is dealt into."""
     holdout = plan.settings.search.holdout if plan.settings.search else 0.0
     return {repr(holdout): {n: Split(data, holdout).by_text for n, data in plan.datasets.items()}}
@@ -67,8 +67,8 @@ def first_folds(plan: Any) -> dict[str, dict[str, dict[str, int]]]:
 def refuse_foreign_predictions(store: Store) -> None:
     """Outputs had no such table before they had orders, so a file of that name is the user's."""
     summary = store.read("summary.json") or b'"orders"'
-    if b'"orders"' not in summary and "predictions.parquet" in store.sizes():
+    if b'"orders"' not in summary and "predictions.parquet" in store.file_sizes():
         raise InputError(
-            f"{store.where('predictions.parquet')} was not written by budgetsweep, which now "
+            f"{store.location_of('predictions.parquet')} was not written by budgetsweep, which now "
             "writes a file of that name. Move it, and run this again."
         )

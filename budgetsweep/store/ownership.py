@@ -6,7 +6,7 @@ import re
 import zipfile
 
 from budgetsweep.errors import InputError
-from budgetsweep.store.files import Files
+from budgetsweep.store.files import OutputFiles
 
 RESULT_FILES = (
     "results.csv",
@@ -28,20 +28,20 @@ _OTHER_FILES = ("plan.npz", "run.json", "optuna.db", "run.log", ".lock")
 _LOG_LINE = re.compile(rb"\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+ [\w.]+: ")
 
 
-def refuse_foreign_files(files: Files) -> None:
+def refuse_foreign_files(files: OutputFiles) -> None:
     """Raise if a sweep here would replace, extend or delete a file that no sweep made."""
-    sizes = files.sizes()
+    sizes = files.file_sizes()
     taken = [name for name in (*RESULT_FILES, *_RECORDS, *_OTHER_FILES) if sizes.get(name)]
     if "run.log" in taken and _LOG_LINE.match(files.read("run.log") or b""):
         taken.remove("run.log")  # of a run that ended before it wrote anything else
-    if taken and not any(_is_ours(name, files) for name in taken):
+    if taken and not any(_is_sweep_file(name, files) for name in taken):
         raise InputError(
             f"{files.location} is not a sweep's output, and a run would overwrite its "
             f"{', '.join(taken)}. Set output to a new or empty folder, or move those files."
         )
 
 
-def _is_ours(name: str, files: Files) -> bool:
+def _is_sweep_file(name: str, files: OutputFiles) -> bool:
     try:
         if name == "plan.npz":
             return (

@@ -89,7 +89,9 @@ class Plan:
         """Changes with the data or the points. It is stored, so it must not change by itself."""
         points = [[str(point), point.purchase, *point.keys] for point in self.points]
         datasets = self.datasets.values()
-        return digest([d.digest for d in datasets], points, *filter(None, map(_groups, datasets)))
+        return digest(
+            [d.digest for d in datasets], points, *filter(None, map(_numbered_groups, datasets))
+        )
 
     def fingerprint(self, stored: dict[str, int]) -> str:
         """Changes with anything that the outputs depend on. `stored` is each fit's size."""
@@ -103,7 +105,7 @@ class Plan:
         arrays, index = {}, {}
         for number, (name, data) in enumerate(self.datasets.items()):
             ours = list(dict.fromkeys(p.purchase for p in self.points if p.dataset == name))
-            index[name] = _describe(data) | {"purchases": ours}
+            index[name] = _dataset_to_json(data) | {"purchases": ours}
             arrays[f"{number}-reference"] = data.counts
             if data.tags:
                 arrays[f"{number}-answers"], arrays[f"{number}-ticks"] = (
@@ -140,8 +142,8 @@ class Plan:
             arrays = dict(np.load(io.BytesIO(raw)))
         except (zipfile.BadZipFile, ValueError, EOFError):
             raise InputError(
-                f"{store.where('plan.npz')} is damaged. `budgetsweep run` writes it again, and "
-                "keeps the finished fits."
+                f"{store.location_of('plan.npz')} is damaged. `budgetsweep run` writes it again, "
+                "and keeps the finished fits."
             ) from None
         content = json.loads(arrays["index"].tobytes())
         upgrade_plan(content, arrays, store)
@@ -150,7 +152,7 @@ class Plan:
             Reporting(**content["settings"]), {}, points, {}, *(content[name] for name in _PLAIN)
         )
         for number, (name, entry) in enumerate(content["datasets"].items()):
-            plan.datasets[name] = _restore(name, entry, arrays[f"{number}-reference"])
+            plan.datasets[name] = _dataset_from_json(name, entry, arrays[f"{number}-reference"])
             if "tags" in entry:
                 item, ticks = arrays[f"{number}-answers"], arrays[f"{number}-ticks"]
                 tags, labels = tuple(entry["tags"]), LabelTable.from_rows(item, ticks)
@@ -163,21 +165,25 @@ class Plan:
         return plan
 
 
-def _describe(data: Annotations) -> dict[str, Any]:
+def _dataset_to_json(data: Annotations) -> dict[str, Any]:
     """Who gave which label is left out on purpose: outputs get forwarded."""
     reading = {"layout": data.reading.layout, "dropped": data.reading.dropped}
-    entry = {name: getattr(data, name) for name in _KEPT} | {"reading": reading} | _groups(data)
+    entry = (
+        {name: getattr(data, name) for name in _KEPT}
+        | {"reading": reading}
+        | _numbered_groups(data)
+    )
     if own := data.machine:
         entry["machine"] = own.name, own.label.tolist(), own.confidence.tolist()
     return entry
 
 
-def _groups(data: Annotations) -> dict[str, list[str]]:
+def _numbered_groups(data: Annotations) -> dict[str, list[str]]:
     """By number, since their names can be people's."""
     return {"groups": [str(number) for number in Split(data).groups]} if data.groups else {}
 
 
-def _restore(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
+def _dataset_from_json(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
     machine = entry.get("machine")
     return Annotations.from_counts(
         name=name,

@@ -13,7 +13,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.paths import cache_folder
-from budgetsweep.store.files import Files
+from budgetsweep.store.files import OutputFiles
 from budgetsweep.store.records import Manifest, RunState
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+STORE_FORMAT = 1
 """Raise it only with a migration: every earlier output must still open."""
 
 _ALWAYS_HASHED = (
@@ -35,34 +35,34 @@ _ALWAYS_HASHED = (
 )
 
 
-class Store(Files):
+class Store(OutputFiles):
     """An output. Fits are kept under their keys, so resuming is planning again."""
 
     def __init__(self, location: str) -> None:
         super().__init__(location)
         self.manifest: Manifest = self.read_json("manifest.json") or Manifest()
         known = self.manifest if isinstance(self.manifest, dict) else {}
-        version = known.get("store_format", None if self.manifest else FORMAT)
+        version = known.get("store_format", None if self.manifest else STORE_FORMAT)
         if not isinstance(version, int):
             raise InputError(
-                f"{self.where('manifest.json')} was not written by budgetsweep. Choose another "
-                "output."
+                f"{self.location_of('manifest.json')} was not written by budgetsweep. Choose "
+                "another output."
             )
-        if version > FORMAT:
+        if version > STORE_FORMAT:
             raise InputError(
                 f"{self.location} has store format {version}, and this budgetsweep reads up to "
-                f"{FORMAT}. Upgrade budgetsweep."
+                f"{STORE_FORMAT}. Upgrade budgetsweep."
             )
 
     @property
-    def local(self) -> Path:
+    def local_folder(self) -> Path:
         """Where the log and the embedded MLflow go, which cannot live in an object store."""
         return self.folder or cache_folder() / "outputs" / digest(self.location)
 
     def run_state(self) -> RunState:
         return self.read_json("run.json") or RunState()
 
-    def precision(self, asked: str) -> str:
+    def resolve_precision(self, asked: str) -> str:
         """What `auto` has meant in this output, for those who cannot ask a cluster."""
         return self.manifest.get("precision", "float32") if asked == "auto" else asked
 
@@ -72,15 +72,15 @@ class Store(Files):
         try:
             return None if raw is None else json.loads(raw)
         except ValueError:
-            log.warning("%s is damaged, and is ignored.", self.where(name))
+            log.warning("%s is damaged, and is ignored.", self.location_of(name))
             return None
 
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
 
-    def stored(self) -> dict[str, int]:
+    def fit_sizes(self) -> dict[str, int]:
         """Key → bytes, for every stored fit."""
-        return {name.removesuffix(".npz"): size for name, size in self.sizes("fits").items()}
+        return {name.removesuffix(".npz"): size for name, size in self.file_sizes("fits").items()}
 
     def write_fit(self, key: str, raw: bytes) -> None:
         self.write(f"fits/{key}.npz", raw)
@@ -91,9 +91,9 @@ class Store(Files):
             found = pool.map(lambda key: self.read(f"fits/{key}.npz"), keys)
             return {key: raw for key, raw in zip(keys, found, strict=True) if raw is not None}
 
-    def intact(self, keys: Iterable[str]) -> set[str]:
+    def intact_keys(self, keys: Iterable[str]) -> set[str]:
         """Those of these fits that are stored and pass their checksums."""
-        present, good = sorted(self.stored().keys() & set(keys)), set()
+        present, good = sorted(self.fit_sizes().keys() & set(keys)), set()
         for start in range(0, len(present), 256):
             for key, raw in self.read_fits(present[start : start + 256]).items():
                 try:

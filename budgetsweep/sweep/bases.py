@@ -33,7 +33,7 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
         served = [datasets[name] for name in base.datasets or datasets if name in datasets]
         if not served:
             continue
-        rows = _gather(base, served, config.training.max_length)
+        rows = _merge_base_data(base, served, config.training.max_length)
         for data in served:
             if data.name in planned:
                 raise InputError(f"Two entries under base serve {data.name}. Set base.datasets.")
@@ -41,7 +41,7 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
     return planned
 
 
-def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseData:
+def _merge_base_data(base: Base, served: list[Annotations], max_length: int) -> BaseData:
     sources, first = [load(source) for source in base.data], served[0]
     for data in sources:
         log_reading(data)
@@ -56,14 +56,14 @@ def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseData:
                 f"but {first.name} is a {first.task} task with {', '.join(first.classes)}. Rename "
                 "classes with label_map, or give each its own base with base.datasets."
             )
-    taken = {text for data in served for text in _identities(data)}
+    taken = {text for data in served for text in _item_identities(data)}
     names = (*first.fields, *first.choices)
     columns: list[list[str]] = [[] for _ in names]
     counts, removed = [], 0
     for data in sources:
         for reason, count in data.reading.dropped.items():
             log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
-        kept = [row for row, text in enumerate(_identities(data)) if text not in taken]
+        kept = [row for row, text in enumerate(_item_identities(data)) if text not in taken]
         removed += len(data) - len(kept)
         order = [data.classes.index(name) for name in first.classes]
         fields = (*data.fields, *(data.choices[index] for index in order if data.choices))
@@ -87,7 +87,7 @@ def _gather(base: Base, served: list[Annotations], max_length: int) -> BaseData:
     return BaseData(base, merged, removed, max_length)
 
 
-def _identities(data: Annotations) -> list[tuple[str, ...]]:
+def _item_identities(data: Annotations) -> list[tuple[str, ...]]:
     """An item is the same whatever the order of its choices."""
     size = len(data.fields)
     return [(*texts[:size], *sorted(texts[size:])) for texts in exact_copy_keys(data)]

@@ -7,7 +7,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.planner import prepare
+from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.race import Race
 
 log = logging.getLogger(__name__)
@@ -25,12 +25,12 @@ class Change:
 def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
     """A change after which the stored results are not this config's."""
     try:
-        planner = prepare(config)[1]
+        planner = prepare_sweep(config)[1]
     except InputError as error:
         log.warning("The config cannot be compared with what is stored: %s", error)
         return None
-    planner.use_precision(store.precision(config.training.precision))
-    Race(planner, store).plan(store.run_state().get("failures", ()))
+    planner.use_precision(store.resolve_precision(config.training.precision))
+    Race(planner, store).extend_plan(store.run_state().get("failures", ()))
     plan = planner.plan
     shown = stored if config.search else plan
     for name, data in plan.datasets.items():

@@ -23,35 +23,37 @@ from budgetsweep.store.migrations import refuse_foreign_predictions
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import RunState, Summary
 from budgetsweep.sweep.orders import StudyAdvisor
-from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.studies import gather
+from budgetsweep.sweep.scoring import PointScorer
+from budgetsweep.sweep.studies import gather_studies
 from budgetsweep.sweep.tables import write_cartography, write_predictions, write_pvi
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Results:
+class SweepConclusions:
     studies: list[Study]
     conclusions: list[Conclusions]
     summary: Summary
 
 
-def conclude(scoring: Scoring) -> Results:
+def conclude(scoring: PointScorer) -> SweepConclusions:
     """However many fits there are. It neither draws nor tracks."""
     log.info("Analysing.")
     plan, store = scoring.plan, scoring.store
     refuse_foreign_predictions(store)
     scoring.finish()
-    table, studies = gather(scoring)
-    complete = plan.is_complete(scoring.done)
+    table, studies = gather_studies(scoring)
+    complete = plan.is_complete(scoring.stored_keys)
     # Here and not on an actor, since the probe that checks an order needs the driver's cache.
-    advisors = StudyAdvisor.for_all(studies, plan.settings, complete, store.manifest)
+    advisors = StudyAdvisor.for_studies(studies, plan.settings, complete, store.manifest)
     led = {
         advisor.study.title: advisor.conclusions(plan.searches, advisors) for advisor in advisors
     }
-    ordered = [led.get(study.title) or _of_a_tag(study, plan.settings) for study in studies]
-    conclusions = for_each(scoring, _compare, studies, ordered, plan.settings, complete)
+    ordered = [
+        led.get(study.title) or _empty_conclusions(study, plan.settings) for study in studies
+    ]
+    conclusions = map_studies(scoring, _add_comparisons, studies, ordered, plan.settings, complete)
     for study, found in zip(studies, conclusions, strict=True):
         if study.multi_label_data and found.stands_for_all:
             found.task_name = study.multi_label_data.name
@@ -79,18 +81,18 @@ def conclude(scoring: Scoring) -> Results:
     for name, write in writers.items():
         with store.writing(name) as path:
             write(path)
-    summary = _summary(plan, scoring.done, store.run_state(), conclusions)
+    summary = _build_summary(plan, scoring.stored_keys, store.run_state(), conclusions)
     store.write_json("summary.json", summary)
-    return Results(studies, conclusions, summary)
+    return SweepConclusions(studies, conclusions, summary)
 
 
-def _of_a_tag(study: Study, settings: Reporting) -> Conclusions:
+def _empty_conclusions(study: Study, settings: Reporting) -> Conclusions:
     names = {"dataset": study.data.name, "model": study.model}
     return Conclusions(names, study.title, None, settings.costs.currency, False, False)
 
 
-def for_each(
-    scoring: Scoring, work: Any, studies: list[Study], found: list[Conclusions], *shared: Any
+def map_studies(
+    scoring: PointScorer, work: Any, studies: list[Study], found: list[Conclusions], *shared: Any
 ) -> list[Any]:
     """On the analysis actors, if there are any."""
     futures = [scoring.submit(work, *own, *shared) for own in zip(studies, found, strict=True)]
@@ -110,7 +112,9 @@ def count_fits(plan: Plan, done: set[str], record: RunState) -> dict[str, int]:
     }
 
 
-def _compare(study: Study, found: Conclusions, settings: Reporting, complete: bool) -> Conclusions:
+def _add_comparisons(
+    study: Study, found: Conclusions, settings: Reporting, complete: bool
+) -> Conclusions:
     """Add the comparisons of the replayed budgets, and their explanations."""
     analysis, arms = settings.analysis, study.arms[0]
     found.warnings += findings.list_warnings(study, settings.select.epoch)
@@ -133,13 +137,15 @@ def _compare(study: Study, found: Conclusions, settings: Reporting, complete: bo
         found.recommendations.append(replace(entry, notes=notes, secondary=bool(secondary)))
     if option := settings.artifacts:
         found.partial_input = partial_input.examine_partial_input(
-            study, option.visible(study.data), option.warn_gap
+            study, option.visible_fields(study.data), option.warn_gap
         )
         found.warnings += found.partial_input.warnings
     return found
 
 
-def _summary(plan: Plan, done: set[str], record: RunState, found: list[Conclusions]) -> Summary:
+def _build_summary(
+    plan: Plan, done: set[str], record: RunState, found: list[Conclusions]
+) -> Summary:
     summary: Summary = {
         "name": plan.settings.name,
         "complete": plan.is_complete(done),

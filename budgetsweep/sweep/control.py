@@ -17,9 +17,9 @@ from budgetsweep.config.reading import read_config
 from budgetsweep.config.schema import Config, Tracking
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.ray.jobs.job import SubmittedJob
-from budgetsweep.store.lock import exclusive, holder
-from budgetsweep.store.logbook import LOG, logbook
+from budgetsweep.store.lock import lock_holder, lock_output
 from budgetsweep.store.plan import Plan
+from budgetsweep.store.run_log import LOG_FILE, log_to_output
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.changes import find_change
 
@@ -44,11 +44,11 @@ class SweepHandle:
         store, running = self.store, self._is_running()
         if self._job:
             self._job.fetch()
-        if "plan.npz" not in store.sizes() and (self._config or self._job or running):
+        if "plan.npz" not in store.file_sizes() and (self._config or self._job or running):
             state = "starting" if running else "not started"
             counts = {"state": state, "planned": 0, "done": 0, "failed": 0}
             return counts | {"failures": [], "running": [], "seconds_left": None}
-        plan, stored = Plan.load(store), store.stored().keys()
+        plan, stored = Plan.load(store), store.fit_sizes().keys()
         record = store.run_state()
         failures = record.get("failures", {})
         change = self._config and not running and find_change(self._config, plan, store)
@@ -69,8 +69,8 @@ class SweepHandle:
     def logs(self) -> str:
         if self._job and self._job.state():
             return self._job.logs()
-        local = self.store.local / LOG
-        raw = local.read_bytes() if local.exists() else self.store.read(LOG)
+        local = self.store.local_folder / LOG_FILE
+        raw = local.read_bytes() if local.exists() else self.store.read(LOG_FILE)
         if raw is None:
             raise InputError(
                 f"{self.store.location} has no log yet. Start a sweep with `budgetsweep run`."
@@ -82,7 +82,7 @@ class SweepHandle:
         if self._job and self._job.is_active():
             self._job.stop()
             return stopped
-        if not (run := holder(self.store)):
+        if not (run := lock_holder(self.store)):
             return "Nothing is running."
         if run["host"] != socket.gethostname():
             raise SweepError(f"The run is process {run['pid']} on {run['host']}. Stop it there.")
@@ -95,33 +95,33 @@ class SweepHandle:
             process.terminate()
             with suppress(psutil.TimeoutExpired):
                 process.wait(30)
-        return "Asked to stop, but it is still ending." if holder(self.store) else stopped
+        return "Asked to stop, but it is still ending." if lock_holder(self.store) else stopped
 
     def report(self) -> "Result":
         """Rebuild the outputs, and bring MLflow up to date unless a run is doing that."""
         from budgetsweep.sweep.concluding import conclude
         from budgetsweep.sweep.publishing import publish
         from budgetsweep.sweep.result import Result
-        from budgetsweep.sweep.scoring import Scoring
+        from budgetsweep.sweep.scoring import PointScorer
         from budgetsweep.tracking.mirror import MlflowMirror
 
         store = self.store
         if self._job:
             self._job.fetch()
-        plan, alone = self._plan(), not self._is_running()
+        plan, alone = self._load_plan(), not self._is_running()
         if self._config and alone:
             self._refuse_if_changed(self._config)
         with ExitStack() as stack:
-            mirror = MlflowMirror(self._target(), store)
+            mirror = MlflowMirror(self._tracking_target(), store)
             if alone:
-                stack.enter_context(exclusive(store))
-            stack.enter_context(logbook(store))
+                stack.enter_context(lock_output(store))
+            stack.enter_context(log_to_output(store))
             if alone:
                 mirror.start(stack)
-            scoring = Scoring(plan, store, mirror.add_fit)
-            stored = store.stored()
-            scoring.mark_stored(store.intact(plan.all_keys & stored.keys()))
-            fingerprint = plan.fingerprint({key: stored[key] for key in scoring.done})
+            scoring = PointScorer(plan, store, mirror.add_fit)
+            stored = store.fit_sizes()
+            scoring.mark_stored(store.intact_keys(plan.all_keys & stored.keys()))
+            fingerprint = plan.fingerprint({key: stored[key] for key in scoring.stored_keys})
             publish(scoring, conclude(scoring), mirror, fingerprint)
             if alone:
                 mirror.wait()
@@ -138,7 +138,7 @@ class SweepHandle:
         return Result(self.store.location)
 
     @contextmanager
-    def tracked(self) -> "Iterator[tuple[TrackingTarget, str]]":
+    def open_tracking(self) -> "Iterator[tuple[TrackingTarget, str]]":
         """Where the sweep's MLflow runs are, and their page in its UI."""
         from budgetsweep.tracking.mirror import MlflowMirror
 
@@ -155,20 +155,20 @@ class SweepHandle:
                 )
                 for inner, _, _ in os.walk(copy):
                     Path(inner).chmod(0o700)
-                with SweepHandle(str(copy)).tracked() as tracked:
+                with SweepHandle(str(copy)).open_tracking() as tracked:
                     yield tracked
             return
         if self._job:
             self._job.fetch()
-        target = self._target()
+        target = self._tracking_target()
         file = (
-            self.store.local / "mlflow.db"
+            self.store.local_folder / "mlflow.db"
             if target.is_embedded
             else target.uri.removeprefix("sqlite:///")
         )
         if target.uri.startswith("sqlite") and not Path(file).exists():
             self.report()  # the sweep ran elsewhere, and MLflow is only a mirror
-        with logbook(self.store):
+        with log_to_output(self.store):
             page = MlflowMirror(target, self.store).page_path()
         yield target, page
 
@@ -183,9 +183,9 @@ class SweepHandle:
             )
 
     def _is_running(self) -> bool:
-        return bool(self._job and self._job.is_active()) or holder(self.store) is not None
+        return bool(self._job and self._job.is_active()) or lock_holder(self.store) is not None
 
-    def _plan(self) -> Plan:
+    def _load_plan(self) -> Plan:
         """The stored plan, with a config's prices and analysis settings: they need no training."""
         plan = Plan.load(self.store)
         if self._config and not plan.settings.search:  # a search chose its trials by the old ones
@@ -195,14 +195,14 @@ class SweepHandle:
             )
         return plan
 
-    def _target(self) -> "TrackingTarget":
+    def _tracking_target(self) -> "TrackingTarget":
         from budgetsweep.tracking.target import TrackingTarget
 
         if not self.store.manifest:
             Plan.load(self.store)  # says so, if there is no sweep at all
             raise InputError(
-                f"{self.store.where('manifest.json')} is missing or damaged. `budgetsweep run "
-                "CONFIG` writes it again, and keeps the finished fits."
+                f"{self.store.location_of('manifest.json')} is missing or damaged. `budgetsweep "
+                "run CONFIG` writes it again, and keeps the finished fits."
             )
         stored = self.store.manifest["config"]
         tracking = self._config.tracking if self._config else Tracking(**stored["tracking"])

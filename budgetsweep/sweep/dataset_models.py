@@ -22,7 +22,7 @@ from budgetsweep.orders.request import find_class_number
 from budgetsweep.readers import chaosnli
 from budgetsweep.readers.reading import log_reading
 from budgetsweep.scoring.metrics import check_scale
-from budgetsweep.store.migrations import first_start, stored_start
+from budgetsweep.store.migrations import original_start_setting, stored_start
 from budgetsweep.store.records import Manifest
 from budgetsweep.sweep.bases import plan_bases
 
@@ -61,7 +61,7 @@ class DatasetModel:
 def load_datasets(config: Config) -> dict[str, Annotations]:
     encoder = config.analysis.encoder or config.models[0].path
     loaded = [load_for_training(source, encoder) for source in config.data]
-    _refuse_repeats("data", (data.name for data in loaded))
+    _refuse_repeated_names("data", (data.name for data in loaded))
     for data in loaded:
         require_texts(data)
         if not data.counts.any(axis=1).all() or len(data.outcomes) < 2:
@@ -101,27 +101,27 @@ def find_dataset_models(
         for model in config.models
     ]
     names = [checkpoint.name for checkpoint in checkpoints]
-    _refuse_repeats("models", names)
+    _refuse_repeated_names("models", names)
     # A built-in name is no typing error, so `--set data=…` can run one part of a study.
     known = dict.fromkeys([*datasets, *chaosnli.FILES])
     for override in config.overrides:
-        _refuse_unknown("overrides.models", override.models, names)
-        _refuse_unknown("overrides.datasets", override.datasets, known)
+        _refuse_unknown_names("overrides.models", override.models, names)
+        _refuse_unknown_names("overrides.datasets", override.datasets, known)
     for base in config.base:
-        _refuse_unknown("base.datasets", base.datasets, known)
+        _refuse_unknown_names("base.datasets", base.datasets, known)
     named = [*(entry.datasets for entry in config.overrides), *(b.datasets for b in config.base)]
     if absent := sorted({name for names in named for name in names} - datasets.keys()):
         log.info("Not in this sweep, so their base and overrides are unused: %s", ", ".join(absent))
 
     bases = plan_bases(config, datasets)
     return [
-        _dataset_model(config, data, source, checkpoint, bases.get(data.name), manifest)
+        _build_dataset_model(config, data, source, checkpoint, bases.get(data.name), manifest)
         for data in datasets.values()
         for source, checkpoint in zip(config.models, checkpoints, strict=True)
     ]
 
 
-def _dataset_model(
+def _build_dataset_model(
     config: Config,
     data: Annotations,
     source: ModelSource,
@@ -130,7 +130,7 @@ def _dataset_model(
     manifest: Manifest,
 ) -> DatasetModel:
     """Work out the recipes, the base stage and the start of one model's fits on one dataset."""
-    recipes = _recipes(config, data.name, checkpoint.name)
+    recipes = _expand_recipes(config, data.name, checkpoint.name)
     for recipe in recipes:
         checkpoint.check_layers(recipe.layers)
     stage, base_head = None, None
@@ -141,7 +141,7 @@ def _dataset_model(
         base_head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
     max_length = config.training.max_length
     init, head = resolve_start(
-        config.training.start or first_start(manifest),
+        config.training.start or original_start_setting(manifest),
         data,
         checkpoint,
         head_setting=source.head,
@@ -170,7 +170,7 @@ def _probe_init(
     return ProbeInit(layer, choose_ends(data, checkpoint, max_length))
 
 
-def _recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
+def _expand_recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
     axes = {name: getattr(config.training, name) for name in Recipes.model_fields}
     for override in config.overrides:
         if model in (override.models or [model]) and dataset in (override.datasets or [dataset]):
@@ -178,7 +178,7 @@ def _recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
     return [Recipe(**dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
 
 
-def _refuse_repeats(section: str, names: Iterable[str]) -> None:
+def _refuse_repeated_names(section: str, names: Iterable[str]) -> None:
     seen = set()
     for name in names:
         if name in seen:
@@ -186,7 +186,7 @@ def _refuse_repeats(section: str, names: Iterable[str]) -> None:
         seen.add(name)
 
 
-def _refuse_unknown(key: str, names: list[str], known: Iterable[str]) -> None:
+def _refuse_unknown_names(key: str, names: list[str], known: Iterable[str]) -> None:
     for name in names:
         if name not in known:
             raise InputError(

@@ -20,7 +20,7 @@ from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
 
-def export(
+def export_sweep_model(
     store: Store,
     advisor: StudyAdvisor,
     orders: list[dict[str, Any]],
@@ -41,7 +41,7 @@ def export(
     Returns:
         The model's folder and its scores.
     """
-    strategy, recipe = advisor.advised
+    strategy, recipe = advisor.advised_training
     data, model, manifest = advisor.data, advisor.study.model, store.manifest
     if pool is not None:
         data = _with_pool(data, pool, manifest)

@@ -12,9 +12,9 @@ from budgetsweep.execution.ray.messages import Event
 from budgetsweep.execution.session import Session
 from budgetsweep.progress import Progress
 from budgetsweep.redaction import redact
-from budgetsweep.store.lock import exclusive
-from budgetsweep.store.logbook import logbook
+from budgetsweep.store.lock import lock_output
 from budgetsweep.store.records import Failure
+from budgetsweep.store.run_log import log_to_output
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.manifest import write_manifest
@@ -46,8 +46,8 @@ class FitRunner:
         self, config: Config, store: Store, stack: ExitStack, inline: bool = False
     ) -> None:
         self._config, self._store, self._stack = config, store, stack
-        self._lease_lost = stack.enter_context(exclusive(store))
-        stack.enter_context(logbook(store))
+        self._lease_lost = stack.enter_context(lock_output(store))
+        stack.enter_context(log_to_output(store))
         self.session = Session(config, store, stack, inline)
         self.mirror = MlflowMirror(
             TrackingTarget.from_settings(config.tracking, config.name, store), store
@@ -83,7 +83,7 @@ class FitRunner:
             Those that must be trained, in the same order. Fits that have failed are left out.
         """
         unknown = fits.keys() - self.stored - self.failures.keys()
-        self.stored |= self._store.intact(unknown)
+        self.stored |= self._store.intact_keys(unknown)
         unknown -= self.stored
         return {key: fit for key, fit in fits.items() if key in unknown}
 
@@ -91,7 +91,7 @@ class FitRunner:
         self,
         missing: Mapping[str, PlannedFit],
         progress: Progress,
-        counted: AbstractSet[str],
+        counted_keys: AbstractSet[str],
         more_to_come: bool = False,
         on_events: Callable[[list[Event]], None] | None = None,
     ) -> None:
@@ -108,7 +108,7 @@ class FitRunner:
         Raises:
             SweepError: If Ray fails, or another run takes over the output.
         """
-        done = len(counted & self.stored)
+        done = len(counted_keys & self.stored)
         progress.stage = "starting workers"
         progress.begin(done)
         for events in self.session.fit(missing, more_to_come):
@@ -124,7 +124,7 @@ class FitRunner:
                         progress.stage += f" and {len(self.running) - 1} more"
                 elif event.kind == "done":
                     self._note_stored(event.key)
-                    if event.key in counted:
+                    if event.key in counted_keys:
                         done += 1
                 else:
                     self._note_failure(event.key, missing[event.key], event.value)

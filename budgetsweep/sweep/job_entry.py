@@ -28,7 +28,7 @@ def main(action: str, remote: str, python: str) -> int:
             raise InputError(
                 f"The cluster has Python {here} and the client {python}. Use the same."
             )
-        from budgetsweep.config.reading import anchored
+        from budgetsweep.config.reading import with_absolute_paths
         from budgetsweep.sweep.driver import run_here
 
         config = pickle.loads(Path("config.pickle").read_bytes())
@@ -36,7 +36,7 @@ def main(action: str, remote: str, python: str) -> int:
             config.output = str(kept)
             if Path("output").exists():
                 shutil.copytree("output", kept, dirs_exist_ok=True)
-        return 0 if run_here(anchored(config, Path.cwd())).complete else 3
+        return 0 if run_here(with_absolute_paths(config, Path.cwd())).complete else 3
     except BudgetsweepError as error:
         print(f"Error: {redact(str(error))}", file=sys.stderr)
         return error.exit_status

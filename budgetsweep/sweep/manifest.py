@@ -9,9 +9,9 @@ from budgetsweep import __version__
 from budgetsweep.config.schema import Config
 from budgetsweep.learners.fits import ALGORITHM_VERSION
 from budgetsweep.redaction import redact
-from budgetsweep.store.migrations import first_start, races
+from budgetsweep.store.migrations import allows_races, original_start_setting
 from budgetsweep.store.records import Manifest
-from budgetsweep.store.store import FORMAT, Store
+from budgetsweep.store.store import STORE_FORMAT, Store
 from budgetsweep.sweep.dataset_models import DatasetModel
 
 _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pandas")
@@ -31,12 +31,12 @@ def write_manifest(
         (entry["dataset"], entry["model"]): entry["items"] for entry in before.get("cut", ())
     } | cut
     manifest: Manifest = {
-        "store_format": FORMAT,
+        "store_format": STORE_FORMAT,
         "id": before.get("id") or uuid.uuid4().hex,
         "algorithm": ALGORITHM_VERSION,
         "precision": precision,
-        "start": config.training.start or first_start(before),
-        "races": races(before),
+        "start": config.training.start or original_start_setting(before),
+        "races": allows_races(before),
         "config": json.loads(redact(config.model_dump_json())),
         "data": {
             name: {

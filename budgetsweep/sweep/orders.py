@@ -40,8 +40,8 @@ from budgetsweep.store.migrations import stored_start
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import Manifest, Summary
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.studies import gather
+from budgetsweep.sweep.scoring import PointScorer
+from budgetsweep.sweep.studies import gather_studies
 
 log = logging.getLogger(__name__)
 
@@ -78,11 +78,11 @@ class StudyAdvisor:
         self.focus = None if focus is None else find_class_number(self.data, focus)
 
     @property
-    def advised(self) -> tuple[str, Recipe]:
+    def advised_training(self) -> tuple[str, Recipe]:
         """The strategy and recipe that orders are for, as they are at the dearest budget."""
         if self.study.compared_rows.empty:
             raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
-        rows = self._rows[self._rows.cost >= 0.95 * self._rows.cost.max()]
+        rows = self._series_rows[self._series_rows.cost >= 0.95 * self._series_rows.cost.max()]
         row = rows[rows.recipe == rows.recipe.mode()[0]].iloc[0]
         settings = {name: np.array(row[name]).item() for name in vars(Recipe())}
         layers = row.layers if row.layers == "all" else int(row.layers)
@@ -94,17 +94,17 @@ class StudyAdvisor:
         plan = Plan.load(store)
         plan.settings = Reporting(**plan.settings.model_dump() | summary["settings"])
         plan.points = [p for p in plan.points if (p.dataset, p.model) == (dataset, model)]
-        scoring = Scoring(plan, store)
-        scoring.mark_stored(store.intact(plan.all_keys))
+        scoring = PointScorer(plan, store)
+        scoring.mark_stored(store.intact_keys(plan.all_keys))
         scoring.finish()
-        if not (studies := gather(scoring)[1]):
+        if not (studies := gather_studies(scoring)[1]):
             raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")
-        return cls.for_all(studies, plan.settings, plan.is_complete(scoring.done), store.manifest)[
-            0
-        ]
+        return cls.for_studies(
+            studies, plan.settings, plan.is_complete(scoring.stored_keys), store.manifest
+        )[0]
 
     @classmethod
-    def for_all(
+    def for_studies(
         cls, studies: list[Study], settings: Reporting, complete: bool, manifest: Manifest
     ) -> list[Self]:
         """One for each dataset and model. Of tags, the focus or the commonest stands for all."""
@@ -145,7 +145,7 @@ class StudyAdvisor:
         """Beyond the classes' shares, by the model that `export` would save."""
         if self.study.compared_rows.empty:
             return -np.inf
-        return self._learnt(
+        return self._nats_beyond_prior(
             self._advisor.evidence if self.settings.costs.budgets else self._evidence
         )
 
@@ -176,7 +176,7 @@ class StudyAdvisor:
 
     def spend(self, total: float | None, metric: str) -> Spend:
         self.data.refuse_tags("`spend`")
-        request = self._request(total, {"metric": metric, "focus": None})
+        request = self._build_request(total, {"metric": metric, "focus": None})
         if self.study.compared_rows.empty:
             raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
         return spend_from_scratch(
@@ -184,9 +184,9 @@ class StudyAdvisor:
         )
 
     def order(self, total: float | None, rivals: Sequence[Self] = (), **options: Any) -> Advice:
-        request = self._request(total, options)
+        request = self._build_request(total, options)
         request.resolve_goal(self.data)  # before the probe, which is slow
-        if self.study.compared_rows.empty or self._rows.k.isna().all():
+        if self.study.compared_rows.empty or self._series_rows.k.isna().all():
             raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
         decision, notes = self._advisor.decide(request), []
         if decision.evidence is not self._evidence:
@@ -194,7 +194,7 @@ class StudyAdvisor:
                 f"{WARNING_PREFIX}the fine-tuned model is behind a probe on the same encoder, so "
                 "this order is for the probe. Set training.start to probe, to fine-tune from there."
             )
-        elif self._rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:
+        elif self._series_rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:
             notes.append(
                 "The curve is meant for the distribution strategy with select.epoch. Without "
                 "them, small training sets overfit and the gain is overstated."
@@ -226,7 +226,7 @@ class StudyAdvisor:
             decision, *notes, model=self.study.model, layer=layer, models=models, **read
         )
 
-    def _request(self, total: float | None, options: dict[str, Any]) -> OrderRequest:
+    def _build_request(self, total: float | None, options: dict[str, Any]) -> OrderRequest:
         costs, analysis = self.settings.costs, self.settings.analysis
         if total is None and len(costs.budgets) != 1:
             raise InputError("Give the total to spend, as in result.order(2000).")
@@ -242,7 +242,7 @@ class StudyAdvisor:
         )
 
     @cached_property
-    def _rows(self) -> pd.DataFrame:
+    def _series_rows(self) -> pd.DataFrame:
         """The law is for labels that were bought whatever earlier ones said."""
         study, best = self.study, main_series(self.study).iloc[0]
         rows = study.compared_rows
@@ -252,7 +252,7 @@ class StudyAdvisor:
     @cached_property
     def _evidence(self) -> Evidence:
         study, each, points = self.study, self._tags or [self.study], []
-        for _, rows in self._rows.groupby(["policy", "subset"], sort=False):
+        for _, rows in self._series_rows.groupby(["policy", "subset"], sort=False):
             bought = [study.purchases[row] for row in rows.index]
             depths = [p.counts[(p.roles <= Role.DEV) & p.is_labelled].sum(axis=1) for p in bought]
             tests = [[own.scores[row].per_item for own in each] for row in rows.index]
@@ -268,21 +268,21 @@ class StudyAdvisor:
             np.hstack([own.prior[seed].per_item["log_probs"][0] for own in each])
             for seed in rows.seed
         ]
-        first = self._rows.iloc[0]
+        first = self._series_rows.iloc[0]
         learner = f"{study.model}, trained on {describe_training(first.strategy, first.series)}"
         return Evidence.from_predictions(Split(self.data), points, priors, learner)
 
     @cached_property
     def _advisor(self) -> Advisor:
         """`export` saves the better of the sweep's model and its probe, so order for that."""
-        recipe = self.advised[1]
-        if probe_advisor := self._better_probe():
+        recipe = self.advised_training[1]
+        if probe_advisor := self._better_probe_advisor():
             return probe_advisor
         if self.init.fine_tunes_probe(recipe):
             return Advisor(self._evidence, _ERRORS, replace(FINE_TUNING, is_measured=True))
         return Advisor(self._evidence, _ERRORS, NO_FINE_TUNING)
 
-    def _better_probe(self) -> Advisor | None:
+    def _better_probe_advisor(self) -> Advisor | None:
         """Return an advisor for a separate probe, if one learns more than the sweep's fits."""
         if not self.settings.analysis.probe:
             return None
@@ -292,7 +292,7 @@ class StudyAdvisor:
                 probed = measure_learning_curve(
                     exportable_probe(self.data, get_checkpoint(), rival.layer)
                 )
-                if self._learnt(probed) > self._learnt(self._evidence):
+                if self._nats_beyond_prior(probed) > self._nats_beyond_prior(self._evidence):
                     # The fine-tune may overtake it with more labels, or it may not.
                     tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, relative_error=1.0)
                     return Advisor(probed, fine_tuning=tuning)
@@ -305,6 +305,6 @@ class StudyAdvisor:
             return goal_for_tags(self.data, metric)
         return Goal(metric, self.focus, ((self.focus or 0, 1.0),) * bool(self._tags))
 
-    def _learnt(self, evidence: Evidence) -> float:
+    def _nats_beyond_prior(self, evidence: Evidence) -> float:
         goal, own = self.goal("kl_nats"), evidence.largest_point.log_probs
         return float((goal.losses(evidence, evidence.log_prior) - goal.losses(evidence, own))[0])

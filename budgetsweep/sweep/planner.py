@@ -20,7 +20,7 @@ from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.policy_models import PolicyModels
 from budgetsweep.learners.probe import Probe
-from budgetsweep.store.folds import kept_splits
+from budgetsweep.store.folds import restore_splits
 from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.plan import Plan, Point
 from budgetsweep.store.store import Store, fit_key, targets_key
@@ -29,7 +29,7 @@ from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
 
-FEWEST_ITEMS = 20
+MIN_ITEMS = 20
 """A total that affords fewer items at some depth is not tried at that depth."""
 
 Allotment = tuple[Policy, int | str]
@@ -42,10 +42,10 @@ class Planner:
     def __init__(
         self, config: Config, subjects: list[DatasetModel], splits: Mapping[str, Split]
     ) -> None:
-        self.config, self.subjects, self.splits = config, subjects, splits
+        self.config, self.dataset_models, self.splits = config, subjects, splits
         self.precision = "float32"
         self.plan = Plan(config.reporting(), {s.data.name: s.data for s in subjects})
-        self.work: dict[str, PlannedFit] = {}
+        self.fits: dict[str, PlannedFit] = {}
         sweep, encoder = config.sweep, config.analysis.encoder
         self._buyers = {
             name: Buyer(
@@ -58,10 +58,10 @@ class Planner:
         self._target_digests: dict[tuple[str, str, int], str] = {}
         self._added: set[Point] = set()
         self._partial = {
-            name: config.artifacts and config.artifacts.visible(data)
+            name: config.artifacts and config.artifacts.visible_fields(data)
             for name, data in self.plan.datasets.items()
         }
-        self.allotments = {name: self._allotments(name) for name in self._buyers}
+        self.allotments = {name: self._list_allotments(name) for name in self._buyers}
         # Every purchase is made now, so that a bad k or policy is refused before anything starts.
         for name, allotments in self.allotments.items():
             for seed, allotment in product(sweep.seeds, allotments):
@@ -70,9 +70,9 @@ class Planner:
     def use_precision(self, precision: str) -> None:
         """Call before adding points. Finding it out can take a cluster, so it comes late."""
         self.precision = precision
-        self.subjects = [
+        self.dataset_models = [
             replace(subject, base=subject.base and replace(subject.base, precision=precision))
-            for subject in self.subjects
+            for subject in self.dataset_models
         ]
 
     def purchase(self, dataset: str, allotment: Allotment, seed: int) -> Purchase:
@@ -82,33 +82,33 @@ class Planner:
             self._bought[index] = self._buyers[dataset].buy(policy, seed, items)
         return self._bought[index]
 
-    def cost(self, dataset: str, allotment: Allotment) -> float:
+    def mean_cost(self, dataset: str, allotment: Allotment) -> float:
         """The mean over seeds."""
         bills = [
             self.purchase(dataset, allotment, seed).label_statistics
             for seed in self.config.sweep.seeds
         ]
-        return float(np.mean([self.config.costs.of(bill) for bill in bills]))
+        return float(np.mean([self.config.costs.total_cost(bill) for bill in bills]))
 
     @property
-    def fullest(self) -> Allotment:
+    def largest_allotment(self) -> Allotment:
         """The largest k on the most items."""
         sweep = self.config.sweep
         return Uniform(max(sweep.k, default=1)), "all" if "all" in sweep.items else max(sweep.items)
 
     def add_grid(self, only: Collection[tuple[DatasetModel, Recipe]] | None = None) -> None:
         sweep = self.config.sweep
-        for subject in self.subjects:
-            self.add_untouched(subject)
+        for subject in self.dataset_models:
+            self.add_untouched_baseline(subject)
             # Seeds outermost: a sweep that is cut short then has whole curves to compare.
             allotments = self.allotments[subject.data.name]
             for seed, recipe, allotment, strategy in product(
                 sweep.seeds, subject.recipes, allotments, sweep.strategies
             ):
                 if only is None or (subject, recipe) in only:
-                    self.add(subject, allotment, strategy, recipe, seed)
+                    self.add_point(subject, allotment, strategy, recipe, seed)
 
-    def add(
+    def add_point(
         self, subject: DatasetModel, allotment: Allotment, strategy: str, recipe: Recipe, seed: int
     ) -> Point:
         name, (policy, items) = subject.data.name, allotment
@@ -125,7 +125,7 @@ class Planner:
             learner = self._learner(subject, visible, recipe.layers)
             key = fit_key(learner.key, recipe, seed, targets)
             about = f"{point}{note}", seed, purchase, strategy, policy.name, k, items, subject.base
-            self.work.setdefault(key, PlannedFit(learner, recipe, *about, size))
+            self.fits.setdefault(key, PlannedFit(learner, recipe, *about, size))
             return key
 
         trained_null, partial = self.config.analysis.null_model == "finetune", self._partial[name]
@@ -144,20 +144,20 @@ class Planner:
             self.plan.points.append(replace(point, purchase=own.digest, tag=tag))
         return point
 
-    def add_untouched(self, subject: DatasetModel) -> None:
+    def add_untouched_baseline(self, subject: DatasetModel) -> None:
         if not subject.head.fresh:
             names = subject.data.name, subject.checkpoint.name
             learner = self._learner(subject, None, subject.recipes[0].layers)
             key, recipe = digest(learner.key, "untouched"), Recipe(learner.layers, epochs=0)
             description = f"{', '.join(names)}, untouched"
-            self.work[key] = PlannedFit(learner, recipe, description, base=subject.base)
+            self.fits[key] = PlannedFit(learner, recipe, description, base=subject.base)
             self.plan.untouched.setdefault(names[0], {})[names[1]] = key
 
-    def samples(self) -> list[PlannedFit]:
+    def representative_fits(self) -> list[PlannedFit]:
         """A piece of work of each kind that the sweep could come to."""
         return [
             PlannedFit(self._learner(subject, None, recipe.layers), recipe, "", base=subject.base)
-            for subject in self.subjects
+            for subject in self.dataset_models
             for recipe in subject.recipes
         ]
 
@@ -175,7 +175,7 @@ class Planner:
             self.learners[index] = shown.learner(layers, length, self.precision)
         return self.learners[index]
 
-    def _allotments(self, dataset: str) -> list[Allotment]:
+    def _list_allotments(self, dataset: str) -> list[Allotment]:
         sweep, policies = self.config.sweep, dict[str, Policy]()
         for policy in [*map(Uniform, sorted(sweep.k)), *sweep.policies]:
             if policies.setdefault(policy.name, policy) != policy:
@@ -184,7 +184,7 @@ class Planner:
                     "property that tells them apart."
                 )
         if sweep.design == "curve":
-            deepest, largest = self.fullest
+            deepest, largest = self.largest_allotment
             return [
                 (policy, items)
                 for policy in policies.values()
@@ -193,39 +193,43 @@ class Planner:
         return [
             (policy, items)
             for policy in policies.values()
-            for items in dict.fromkeys([*sweep.items, *self._affordable(dataset, policy)])
+            for items in dict.fromkeys(
+                [*sweep.items, *self._affordable_item_counts(dataset, policy)]
+            )
         ]
 
-    def _affordable(self, dataset: str, policy: Policy) -> Iterator[int | str]:
+    def _affordable_item_counts(self, dataset: str, policy: Policy) -> Iterator[int | str]:
         """The item counts that tell what each total buys at this policy's depth."""
         costs, seeds = self.config.costs, self.config.sweep.seeds
         for total in costs.budgets:
             pools = [self._buyers[dataset].pool_size(seed) for seed in seeds]
-            items = math.floor(total / self.cost(dataset, (policy, "all")) * np.mean(pools) + 1e-9)
+            items = math.floor(
+                total / self.mean_cost(dataset, (policy, "all")) * np.mean(pools) + 1e-9
+            )
             items = min(items, costs.available_items or items)
             if items >= min(pools):
                 steps = (min(pools) // part for part in (8, 4, 2))
                 yield "all"
-                yield from (size for size in steps if size >= FEWEST_ITEMS)
+                yield from (size for size in steps if size >= MIN_ITEMS)
                 continue
             # An adaptive policy's depth on a subset is not its depth on the whole.
             while (
-                items >= FEWEST_ITEMS
-                and (cost := self.cost(dataset, (policy, items))) > total + 1e-9
+                items >= MIN_ITEMS
+                and (cost := self.mean_cost(dataset, (policy, items))) > total + 1e-9
             ):
                 items = min(items - 1, math.floor(items * total / cost))
-            if items >= FEWEST_ITEMS:
+            if items >= MIN_ITEMS:
                 yield items
             else:
                 log.info(
                     "%g buys under %d items with %s, so it is not tried.",
                     total,
-                    FEWEST_ITEMS,
+                    MIN_ITEMS,
                     policy.name,
                 )
 
 
-def prepare(config: Config) -> tuple[Store, Planner]:
+def prepare_sweep(config: Config) -> tuple[Store, Planner]:
     """Load a sweep's data and models, and check all that can be checked without writing.
 
     Args:
@@ -240,7 +244,7 @@ def prepare(config: Config) -> tuple[Store, Planner]:
     datasets = load_datasets(config)
     store = open_output(config)
     subjects = find_dataset_models(config, datasets, store.manifest)
-    return store, Planner(config, subjects, kept_splits(store, datasets, config.holdout))
+    return store, Planner(config, subjects, restore_splits(store, datasets, config.holdout))
 
 
 def open_output(config: Config) -> Store:

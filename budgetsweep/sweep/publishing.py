@@ -5,8 +5,8 @@ import logging
 from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS
 from budgetsweep.report.chapter import Chapter, draw_chapter
 from budgetsweep.report.rendering import render
-from budgetsweep.sweep.concluding import Results, for_each
-from budgetsweep.sweep.scoring import Scoring
+from budgetsweep.sweep.concluding import SweepConclusions, map_studies
+from budgetsweep.sweep.scoring import PointScorer
 from budgetsweep.tracking.mirror import MlflowMirror
 
 log = logging.getLogger(__name__)
@@ -14,12 +14,14 @@ log = logging.getLogger(__name__)
 _FURTHER_TAGS = 3
 
 
-def publish(scoring: Scoring, results: Results, mirror: MlflowMirror, fingerprint: str) -> None:
+def publish(
+    scoring: PointScorer, results: SweepConclusions, mirror: MlflowMirror, fingerprint: str
+) -> None:
     log.info("Writing the report.")
     store, summary, costs = scoring.store, results.summary, scoring.plan.settings.costs
-    shown = _worth_drawing(results)
+    shown = _studies_to_draw(results)
     studies, found = ([own[n] for n in shown] for own in (results.studies, results.conclusions))
-    chapters = for_each(scoring, draw_chapter, studies, found, costs)  # type: ignore[arg-type]
+    chapters = map_studies(scoring, draw_chapter, studies, found, costs)  # type: ignore[arg-type]
     figures = {name: raw for chapter in chapters for name, raw in chapter.figure_files().items()}
     summary["figures"] = list(figures)
     for name, raw in figures.items():
@@ -35,7 +37,7 @@ def publish(scoring: Scoring, results: Results, mirror: MlflowMirror, fingerprin
     mirror.add_results(results.studies, summary, fingerprint, sent)
 
 
-def _worth_drawing(results: Results) -> list[int]:
+def _studies_to_draw(results: SweepConclusions) -> list[int]:
     """Of many tags, the one with the order and the commonest others. A table has them all."""
     studies, leads = results.studies, [own.stands_for_all for own in results.conclusions]
     others = [number for number, lead in enumerate(leads) if not lead]

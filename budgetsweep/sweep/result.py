@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TEXT = ("dataset", "model", "policy", "key", "subset", "layers")
+_TEXT_COLUMNS = ("dataset", "model", "policy", "key", "subset", "layers")
 
 
 class Result:
@@ -55,9 +55,10 @@ class Result:
         """results.csv: a row per point of the sweep."""
         if not self._table:
             raise InputError(
-                f"{self._store.where('results.csv')} is missing. `budgetsweep report` writes it."
+                f"{self._store.location_of('results.csv')} is missing. `budgetsweep report` "
+                "writes it."
             )
-        types = dict.fromkeys(_TEXT, "str") | {"k": "Int64", "epoch": "Int64"}
+        types = dict.fromkeys(_TEXT_COLUMNS, "str") | {"k": "Int64", "epoch": "Int64"}
         return pd.read_csv(
             io.BytesIO(self._table),
             dtype=types,
@@ -91,10 +92,10 @@ class Result:
 
         `pool` adds items with corrected machine labels, and `force` replaces an earlier export.
         """
-        from budgetsweep.sweep.exporting import export
+        from budgetsweep.sweep.exporting import export_sweep_model
 
         advisor, orders = self._advisor(dataset, model), self.summary["orders"]
-        return export(self._store, advisor, orders, Path(folder), pool, force)
+        return export_sweep_model(self._store, advisor, orders, Path(folder), pool, force)
 
     def _advisor(self, dataset: str | None, model: str | None) -> StudyAdvisor:
         """Without a model, the best of the dataset's."""
@@ -106,7 +107,7 @@ class Result:
         ]
         best = [own for own in studies if own.get("best") and dataset in (None, own["dataset"])]
         model = best[0]["model"] if model is None and len(best) == 1 else model
-        study = self._one(studies, {"dataset": dataset, "model": model})
+        study = self._select_entry(studies, {"dataset": dataset, "model": model})
         names = study["dataset"], study["model"]
         if names not in self._advisors:
             self._advisors[names] = StudyAdvisor.from_store(self._store, *names, self.summary)
@@ -120,7 +121,7 @@ class Result:
     ) -> Recommendation:
         """The best of the replayed budgets. Name the dataset and model if there are several."""
         wanted = {"metric": metric, "dataset": dataset, "model": model}
-        return Recommendation.from_json(self._one(self.summary["recommendations"], wanted))
+        return Recommendation.from_json(self._select_entry(self.summary["recommendations"], wanted))
 
     def spend(
         self,
@@ -132,7 +133,7 @@ class Result:
         """More items or more labels, for someone who has this total and owns no labels."""
         return self._advisor(dataset, model).spend(total, metric)
 
-    def _one(self, entries: list[Any], wanted: dict[str, Any]) -> Any:
+    def _select_entry(self, entries: list[Any], wanted: dict[str, Any]) -> Any:
         if not entries:
             raise InputError(f"{self.output} has no results: it needs finished fits.")
         for name, value in wanted.items():

@@ -31,17 +31,17 @@ COLUMNS = (
     *("collapsed", "diverged", "superseded", "partial_accuracy", "partial_v_information_bits"),
     *("machine_items", *ORDINAL_MEASURES, "tag"),
 )
-_BATCH = 128
+_BATCH_POINTS = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredPoint:
     point: Point
     row: dict[str, Any]
     scores: FitScores
 
 
-class Scoring:
+class PointScorer:
     """Scores each of a plan's points as soon as all of its fits are stored."""
 
     def __init__(
@@ -52,8 +52,8 @@ class Scoring:
     ) -> None:
         self.plan, self.store, self._on_scored = plan, store, on_scored
         self.submit: Submit = call_now
-        self.scored: dict[Point, Scored] = {}
-        self.done: set[str] = set()
+        self.scored: dict[Point, ScoredPoint] = {}
+        self.stored_keys: set[str] = set()
         self._watched = 0
         self._waiting: dict[str, list[Point]] = {}
         self._ready: deque[Point] = deque()
@@ -65,12 +65,12 @@ class Scoring:
 
     def mark_stored(self, keys: Iterable[str] = ()) -> None:
         """These fits are now stored. Also takes up any points that were added to the plan."""
-        self.done.update(keys := list(keys))
+        self.stored_keys.update(keys := list(keys))
         points = [point for key in keys for point in self._waiting.pop(key, ())]
         points += self.plan.points[self._watched :]
         self._watched = len(self.plan.points)
         for point in points:
-            if missing := next((key for key in point.keys if key not in self.done), None):
+            if missing := next((key for key in point.keys if key not in self.stored_keys), None):
                 self._waiting.setdefault(missing, []).append(point)
             else:
                 self._ready.append(point)
@@ -79,8 +79,10 @@ class Scoring:
         """Send off what is ready and take in what is back, without blocking unless told to."""
         while True:
             while self._ready and len(self._running) < 8:
-                batch = [self._ready.popleft() for _ in range(min(_BATCH, len(self._ready)))]
-                self._running.append(self.submit(_score, self.plan.settings, self._jobs(batch)))
+                batch = [self._ready.popleft() for _ in range(min(_BATCH_POINTS, len(self._ready)))]
+                self._running.append(
+                    self.submit(_score_batch, self.plan.settings, self._read_jobs(batch))
+                )
             if not self._running or not (wait or self._running[0].done()):
                 return
             for scored in pickle.loads(self._running.popleft().result()):
@@ -94,12 +96,12 @@ class Scoring:
         """Score the rest, including points whose own fit is there but whose baseline is not."""
         self.mark_stored()
         self._ready += [
-            p for points in self._waiting.values() for p in points if p.key in self.done
+            p for points in self._waiting.values() for p in points if p.key in self.stored_keys
         ]
         self._waiting.clear()
         self.advance(wait=True)
 
-    def inputs(self, point: Point, held_logits: np.ndarray) -> ScoringInput:
+    def scoring_input(self, point: Point, held_logits: np.ndarray) -> ScoringInput:
         """What it takes to score these logits of the point's held rows."""
         data, purchase = self.data(point.dataset, point.tag), self.plan.purchases[point.purchase]
         gold = self._gold(data, point.seed)
@@ -107,19 +109,23 @@ class Scoring:
             data.counts, gold, purchase, point.strategy, held_logits, ordinal=data.is_ordinal
         )
 
-    def _jobs(self, points: list[Point]) -> list[tuple[Point, ScoringInput, dict[str, bytes]]]:
-        raw = self.store.read_fits({key for point in points for key in point.keys} & self.done)
+    def _read_jobs(self, points: list[Point]) -> list[tuple[Point, ScoringInput, dict[str, bytes]]]:
+        raw = self.store.read_fits(
+            {key for point in points for key in point.keys} & self.stored_keys
+        )
         return [
             (
                 point,
-                self.inputs(point, np.empty(0)),
+                self.scoring_input(point, np.empty(0)),
                 {key: raw[key] for key in point.keys if key in raw},
             )
             for point in points
         ]
 
 
-def _score(settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, bytes]]]) -> bytes:
+def _score_batch(
+    settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, bytes]]]
+) -> bytes:
     """Pickled `Scored`. Arrays that Ray unpickles would hold their place in its store for good."""
     scored, choice = [], (settings.select.epoch, settings.select.by)
     for point, inputs, raw in jobs:
@@ -141,7 +147,7 @@ def _score(settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, 
         row = vars(point) | vars(point.recipe) | bill | scores.values
         row |= {
             "recipe": str(point.recipe),
-            "cost": settings.costs.of(bill),
+            "cost": settings.costs.total_cost(bill),
             "fit_seconds": own.facts["fit_seconds"],
             "superseded": own.facts["algorithm"] < ALGORITHM_VERSION,
         }
@@ -149,5 +155,5 @@ def _score(settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, 
             seen = replace(inputs, held_logits=partial.held_logits, train_logits=None)
             values = score_fit(seen, *choice).values
             row |= {f"partial_{name}": values[name] for name in ("accuracy", "v_information_bits")}
-        scored.append(Scored(point, {name: row.get(name, np.nan) for name in COLUMNS}, scores))
+        scored.append(ScoredPoint(point, {name: row.get(name, np.nan) for name in COLUMNS}, scores))
     return pickle.dumps(scored)

@@ -22,37 +22,37 @@ from budgetsweep.scoring.comparison import score_margins
 from budgetsweep.scoring.fit_scores import score_items
 from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.scores import score_arms
-from budgetsweep.store.logbook import quieten
 from budgetsweep.store.plan import Point
+from budgetsweep.store.run_log import remove_terminal_handlers
 from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.planner import Planner
-from budgetsweep.sweep.scoring import Scoring
-from budgetsweep.sweep.search_space import Candidate, candidates
+from budgetsweep.sweep.scoring import PointScorer
+from budgetsweep.sweep.search_space import Candidate, list_candidates
 
 STUDY_FILE = "optuna.db"
 
 
-def search(planner: Planner, scoring: Scoring, train: Callable[[Progress], None]) -> None:
+def run_search(planner: Planner, scoring: PointScorer, train: Callable[[Progress], None]) -> None:
     """The study is saved whole after each batch, and the sampler is seeded by the trial number.
 
     So a killed search asks for the same batch again, and finds its finished fits in the store.
     """
-    quieten("optuna")
+    remove_terminal_handlers("optuna")
     plan, store, settings = planner.plan, scoring.store, planner.config.search
     assert settings
-    spaces = [candidates(planner, subject, settings) for subject in planner.subjects]
+    spaces = [list_candidates(planner, subject, settings) for subject in planner.dataset_models]
     total = len(planner.config.sweep.seeds) * sum(min(settings.trials, len(s)) for s in spaces)
     plan.searching = True
     with TemporaryDirectory() as scratch, Progress("Search", total, "fits") as progress:
         file = Path(scratch, STUDY_FILE)
         file.write_bytes(store.read(STUDY_FILE) or b"")
         storage = optuna.storages.RDBStorage(sqlite_address(file))
-        for subject, space in zip(planner.subjects, spaces, strict=True):
-            planner.add_untouched(subject)
+        for subject, space in zip(planner.dataset_models, spaces, strict=True):
+            planner.add_untouched_baseline(subject)
             searcher = _Searcher(planner, scoring, subject, space, settings, storage)
             while batch := searcher.next_batch():
                 train(progress)
-                searcher.tell(batch)
+                searcher.record_scores(batch)
                 store.write(STUDY_FILE, file.read_bytes())
             plan.searches.append(searcher.outcome())
         progress.total = len(plan.keys)
@@ -66,7 +66,7 @@ class _Searcher:
     def __init__(
         self,
         planner: Planner,
-        scoring: Scoring,
+        scoring: PointScorer,
         subject: DatasetModel,
         space: list[Candidate],
         settings: Search,
@@ -77,8 +77,8 @@ class _Searcher:
         self._by_name = {candidate.name: candidate for candidate in space}
         self._metric = FIT_METRICS[settings.metric]
         self._axes: dict[str, Any] = {
-            axis: optuna.distributions.IntDistribution(0, max(c.place[axis] for c in space))
-            for axis in space[0].place
+            axis: optuna.distributions.IntDistribution(0, max(c.position[axis] for c in space))
+            for axis in space[0].position
         }
         self._points: dict[Candidate, list[Point]] = {}
         self._values: dict[Candidate, float] = {}
@@ -123,20 +123,20 @@ class _Searcher:
         for choice in batch:
             where = (self._subject, choice.allotment, choice.strategy, choice.recipe)
             self._points[choice] = [
-                planner.add(*where, seed) for seed in planner.config.sweep.seeds
+                planner.add_point(*where, seed) for seed in planner.config.sweep.seeds
             ]
         return batch
 
-    def tell(self, batch: list[Candidate]) -> None:
+    def record_scores(self, batch: list[Candidate]) -> None:
         self._scoring.finish()
         for choice in batch:
             # Against the reference: a budget's own labels would reward a high k for nothing.
-            fits = self._judged(choice, Role.DEV)
+            fits = self._item_scores(choice, Role.DEV)
             values = [self._metric.score(fit) for fit in fits or ()]
             items = [len(fit["row"]) for fit in fits or ()]
             self._values[choice] = float(np.average(values, weights=items)) if fits else math.nan
             if choice not in self._stored:
-                self._study.add_trial(self._trial(choice))
+                self._study.add_trial(self._as_trial(choice))
                 self._stored.append(choice)
 
     def outcome(self) -> dict[str, Any]:
@@ -163,12 +163,13 @@ class _Searcher:
             "max_cost": self._settings.max_cost,
             "configurations": len(self._space),
             "trials": [
-                vars(self._arm(c)) | {"dev": None if math.isnan(v) else v, "on_front": c in front}
+                vars(self._as_arm(c))
+                | {"dev": None if math.isnan(v) else v, "on_front": c in front}
                 for c, v in self._values.items()
             ],
-            "best": best and vars(self._arm(best)),
+            "best": best and vars(self._as_arm(best)),
             "dev": best and self._values[best],
-            "holdout": best and self._holdout(best),
+            "holdout": best and self._holdout_estimate(best),
         }
 
     def _suggest(self, pending: list[Candidate]) -> Candidate:
@@ -178,29 +179,29 @@ class _Searcher:
             return untried[np.random.default_rng(seed).integers(len(untried))]
         sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, n_startup_trials=10)
         scratch = optuna.create_study(directions=self._study.directions, sampler=sampler)
-        scratch.add_trials([self._trial(choice) for choice in self._values])
+        scratch.add_trials([self._as_trial(choice) for choice in self._values])
         wish = scratch.ask(self._axes).params
 
         # A wish that is tried already, or over the cap, becomes the nearest one that is neither.
         def distance(choice: Candidate) -> float:
             return sum(
-                ((choice.place[a] - wish[a]) / axis.high) ** 2 for a, axis in self._axes.items()
+                ((choice.position[a] - wish[a]) / axis.high) ** 2 for a, axis in self._axes.items()
             )
 
         return min(untried, key=distance)
 
-    def _trial(self, choice: Candidate) -> FrozenTrial:
+    def _as_trial(self, choice: Candidate) -> FrozenTrial:
         value = self._values[choice]
         values = [value, choice.cost][: len(self._study.directions)]
         return create_trial(
             state=TrialState.FAIL if math.isnan(value) else TrialState.COMPLETE,
             values=None if math.isnan(value) else values,
-            params=choice.place,
+            params=choice.position,
             distributions=self._axes,
             user_attrs={"configuration": choice.name, "cost": choice.cost},
         )
 
-    def _judged(self, choice: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
+    def _item_scores(self, choice: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
         """Per seed, the items' scores. None if any seed failed, which a mean would hide."""
         scoring, fits = self._scoring, []
         for point in self._points[choice]:
@@ -208,13 +209,13 @@ class _Searcher:
             if not scored or not scored.scores.per_item:
                 return None
             outputs = FitLogits.from_bytes(scoring.store.read_fits([point.key])[point.key])
-            inputs = scoring.inputs(point, outputs.held_logits)
+            inputs = scoring.scoring_input(point, outputs.held_logits)
             epoch = scored.row["epoch"] - point.recipe.epochs - 1  # from the end
             fits.append(score_items(inputs, epoch, scored.row["temperature"], role))
         return fits
 
-    def _holdout(self, choice: Candidate) -> dict[str, float]:
-        metric, fits = self._metric, self._judged(choice, Role.HOLDOUT) or []
+    def _holdout_estimate(self, choice: Candidate) -> dict[str, float]:
+        metric, fits = self._metric, self._item_scores(choice, Role.HOLDOUT) or []
         seeds = [point.seed for point in self._points[choice]]
         groups = self._planner.splits[self._subject.data.name].groups
         scores = score_arms(Observations.from_fits(metric, [fits], seeds, groups), metric.key)
@@ -222,7 +223,7 @@ class _Searcher:
         holdout = Estimate(mean, metric.clip(mean - margin), metric.clip(mean + margin))
         return vars(holdout) | {"items": len(fits[0]["row"])}
 
-    def _arm(self, choice: Candidate) -> Arm:
+    def _as_arm(self, choice: Candidate) -> Arm:
         points = self._points[choice]
         bills = [self._planner.plan.purchases[point.purchase].label_statistics for point in points]
         items, labels = (

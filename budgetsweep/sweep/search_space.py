@@ -17,7 +17,7 @@ class Candidate:
     strategy: str
     recipe: Recipe
     cost: float
-    place: dict[str, int]
+    position: dict[str, int]
     """Its index on each axis that has a choice. Axes are ordered, so near means alike."""
 
     @property
@@ -27,17 +27,20 @@ class Candidate:
         )
 
 
-def candidates(planner: Planner, subject: DatasetModel, settings: Search) -> list[Candidate]:
+def list_candidates(planner: Planner, subject: DatasetModel, settings: Search) -> list[Candidate]:
     """The configurations within the cost cap. A cost is known without training."""
     name, cap = subject.data.name, settings.max_cost or math.inf
-    costs = [(allotment, planner.cost(name, allotment)) for allotment in planner.allotments[name]]
+    costs = [
+        (allotment, planner.mean_cost(name, allotment)) for allotment in planner.allotments[name]
+    ]
     if min(cost for _, cost in costs) > cap:
         raise InputError(
             f"search.max_cost is {cap:g}, but the cheapest budget for {name} costs "
             f"{min(cost for _, cost in costs):,.2f}. Raise it, or add smaller sweep.items."
         )
     depth = {
-        allotment[0].name: cost / _items(planner, name, allotment) for allotment, cost in costs
+        allotment[0].name: cost / _items_bought(planner, name, allotment)
+        for allotment, cost in costs
     }
     rows = [
         (allotment, strategy, recipe, cost)
@@ -66,7 +69,7 @@ def candidates(planner: Planner, subject: DatasetModel, settings: Search) -> lis
     ]
 
 
-def _items(planner: Planner, dataset: str, allotment: Allotment) -> float:
+def _items_bought(planner: Planner, dataset: str, allotment: Allotment) -> float:
     return planner.purchase(dataset, allotment, planner.config.sweep.seeds[0]).label_statistics[
         "items"
     ]

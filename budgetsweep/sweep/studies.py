@@ -12,13 +12,13 @@ from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.scoring.study import Study, mark_chosen
 from budgetsweep.store.plan import Point
-from budgetsweep.sweep.scoring import COLUMNS, Scoring
+from budgetsweep.sweep.scoring import COLUMNS, PointScorer
 
 STUDY_COLUMNS = ("chosen", "compared", "weight")
 """The columns of results.csv that depend on other rows."""
 
 
-def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
+def gather_studies(scoring: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
     """results.csv, in the plan's order, and the studies that have any scored point."""
     plan = scoring.plan
     scored = [scoring.scored[point] for point in plan.points if point in scoring.scored]
@@ -42,8 +42,11 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
             table=rows.reset_index(drop=True),
             scores=[member.scores for member in members],
             purchases=[plan.purchases[point.purchase] for point in points],
-            prior={seed: _prior(scoring, p) for seed, p in {p.seed: p for p in points}.items()},
-            untouched=_untouched(scoring, points),
+            prior={
+                seed: _score_class_prior(scoring, p)
+                for seed, p in {p.seed: p for p in points}.items()
+            },
+            untouched=_score_untouched_model(scoring, points),
             choose_recipe=plan.settings.select.recipe,
         )
         table.loc[rows.index[study.compared_rows.index], "compared"] = True
@@ -54,9 +57,9 @@ def gather(scoring: Scoring) -> tuple[pd.DataFrame, list[Study]]:
     return table[[*COLUMNS, *STUDY_COLUMNS]], studies
 
 
-def _prior(scoring: Scoring, point: Point) -> FitScores:
+def _score_class_prior(scoring: PointScorer, point: Point) -> FitScores:
     """A model that always answers with the class shares of the training items' reference."""
-    inputs = scoring.inputs(point, np.empty(0))
+    inputs = scoring.scoring_input(point, np.empty(0))
     purchase = inputs.purchase
     prior = log_prior(label_shares(inputs.reference[purchase.roles == Role.TRAIN]))
     inputs = replace(inputs, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
@@ -64,14 +67,14 @@ def _prior(scoring: Scoring, point: Point) -> FitScores:
     return FitScores(summarise_item_scores(per_item, inputs.ordinal), per_item=per_item)
 
 
-def _untouched(scoring: Scoring, points: list[Point]) -> pd.DataFrame:
+def _score_untouched_model(scoring: PointScorer, points: list[Point]) -> pd.DataFrame:
     key = scoring.plan.untouched.get(points[0].dataset, {}).get(points[0].model)
     records = []
-    if key in scoring.done:
+    if key in scoring.stored_keys:
         logits = FitLogits.from_bytes(scoring.store.read_fits([key])[key]).held_logits
         for point in {(p.k, p.seed): p for p in points if p.k and p.subset == "all"}.values():
             held = scoring.plan.purchases[point.purchase].held_rows
-            inputs = replace(scoring.inputs(point, logits[:, held]), strategy="distribution")
+            inputs = replace(scoring.scoring_input(point, logits[:, held]), strategy="distribution")
             values = summarise_item_scores(score_items(inputs, 0, 1.0, Role.TEST), inputs.ordinal)
             records.append({"k": point.k, "seed": point.seed, **values})
     return pd.DataFrame(records, columns=["k", "seed", *MEASURES])

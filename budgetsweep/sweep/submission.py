@@ -20,10 +20,10 @@ from budgetsweep.learners.checkpoints import Checkpoint, model_files
 from budgetsweep.loading import load
 from budgetsweep.redaction import redact
 from budgetsweep.store.folds import FOLDS_FILE, record_folds
-from budgetsweep.store.lock import exclusive
+from budgetsweep.store.lock import lock_output
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.planner import Planner, prepare
+from budgetsweep.sweep.planner import Planner, prepare_sweep
 from budgetsweep.sweep.result import Result
 
 log = logging.getLogger(__name__)
@@ -37,13 +37,15 @@ def submit(config: Config) -> str:
             "a local sweep running, use tmux or nohup."
         )
     client = api.connect(address := config.cluster.address)
-    store, planner = prepare(config)
-    local = {s.checkpoint.folder for s in planner.subjects} & {Path(m.path) for m in config.models}
+    store, planner = prepare_sweep(config)
+    local = {s.checkpoint.folder for s in planner.dataset_models} & {
+        Path(m.path) for m in config.models
+    }
     api.check_upload_size({"models": [file for path in local for file in model_files(path)]})
     if earlier := SubmittedJob.from_store(store):
         earlier.prepare_for_next_run()
     remote = earlier.record["remote"] if earlier else uuid.uuid4().hex
-    with exclusive(store), folder_with_code() as folder:
+    with lock_output(store), folder_with_code() as folder:
         _ship_config(planner, folder)
         if store.folder:
             same_head = earlier and earlier.record["address"] == address
@@ -102,7 +104,9 @@ def _ship_config(planner: Planner, folder: Path) -> None:
         )
         for base in config.base
     ]
-    checkpoints = {subject.checkpoint.name: subject.checkpoint for subject in planner.subjects}
+    checkpoints = {
+        subject.checkpoint.name: subject.checkpoint for subject in planner.dataset_models
+    }
     shipped.models = [
         _ship_model(source, checkpoint, folder)
         for source, checkpoint in zip(config.models, checkpoints.values(), strict=True)

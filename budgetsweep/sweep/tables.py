@@ -38,7 +38,7 @@ def write_pvi(path: Path, studies: list[Study]) -> None:
                     [test["v_information_bits"], test["v_information_bits_at_k"]],
                 )
 
-    _write(path, _PVI, [(study, pieces(study), {}) for study in studies])
+    _write_parquet(path, _PVI, [(study, pieces(study), {}) for study in studies])
 
 
 def write_predictions(path: Path, studies: list[Study]) -> None:
@@ -49,7 +49,7 @@ def write_predictions(path: Path, studies: list[Study]) -> None:
                 items, chances = test["row"], np.exp(test["log_probs"]).ravel()
                 yield row, np.repeat(items, len(classes)), [np.tile(classes, len(items)), chances]
 
-    _write(path, _PREDICTIONS, [(s, pieces(s), {"class": s.data.classes}) for s in studies])
+    _write_parquet(path, _PREDICTIONS, [(s, pieces(s), {"class": s.data.classes}) for s in studies])
 
 
 def write_cartography(path: Path, studies: list[Study], maps: list[DataMaps]) -> None:
@@ -62,10 +62,10 @@ def write_cartography(path: Path, studies: list[Study], maps: list[DataMaps]) ->
         (study, pieces(study, found), {"gold": study.data.classes, "region": REGIONS})
         for study, found in zip(studies, maps, strict=True)
     ]
-    _write(path, _MAP, parts)
+    _write_parquet(path, _MAP, parts)
 
 
-def _write(
+def _write_parquet(
     path: Path,
     columns: dict[str, pa.DataType],
     parts: Sequence[tuple[Study, Iterable[Piece], Mapping[str, tuple[str, ...]]]],

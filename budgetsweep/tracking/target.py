@@ -29,7 +29,7 @@ class TrackingTarget:
         from_environment = os.environ.get("MLFLOW_TRACKING_URI")
         # A stored address has had its password removed, so the environment must bring it back.
         given = from_environment or settings.uri if "***" in (settings.uri or "") else settings.uri
-        own = sqlite_address(store.local / "mlflow.db")
+        own = sqlite_address(store.local_folder / "mlflow.db")
         uri = given or from_environment or own
         if not uri.startswith("databricks") and ("://" not in uri or uri.startswith("file:")):
             raise InputError(
@@ -43,5 +43,5 @@ class TrackingTarget:
                 f"tracking.experiment to one, such as /Shared/{experiment}."
             )
         served = uri.startswith(("http", "databricks"))
-        artifacts = None if served else store.local / "mlartifacts"
+        artifacts = None if served else store.local_folder / "mlartifacts"
         return cls(uri, experiment, artifacts, uri == own, uri == own or settings.texts)

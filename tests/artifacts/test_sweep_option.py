@@ -9,8 +9,8 @@ from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits
 from budgetsweep.report.chapter import draw_chapter, partial_input_blocks
 from budgetsweep.scoring.partial_input import examine_partial_input
 from budgetsweep.sweep.concluding import conclude
-from budgetsweep.sweep.planner import prepare
-from budgetsweep.sweep.scoring import Scoring
+from budgetsweep.sweep.planner import prepare_sweep
+from budgetsweep.sweep.scoring import PointScorer
 from tests import tiny
 
 
@@ -23,18 +23,18 @@ def planned(tmp_path_factory):
     config = bs.Config(
         output=folder / "out", data="demo", models=model, sweep=sweep, artifacts=True
     )
-    store, planner = prepare(config)
+    store, planner = prepare_sweep(config)
     planner.add_grid()
     logits = np.log(planner.plan.datasets["demo"].counts + 0.5, dtype=np.float32)
-    for key, work in planner.work.items():
+    for key, work in planner.fits.items():
         fit = work.make_fit(None)
         facts = {"fit_seconds": 0, "algorithm": ALGORITHM_VERSION}
         store.write_fit(
             key,
             FitLogits(logits[None, fit.train_rows], logits[None, fit.held_rows], facts).to_bytes(),
         )
-    scoring = Scoring(planner.plan, store, lambda *_: None)
-    scoring.mark_stored(planner.work)
+    scoring = PointScorer(planner.plan, store, lambda *_: None)
+    scoring.mark_stored(planner.fits)
     results = conclude(scoring)
     return results.studies[0], planner.plan.settings, results.conclusions[0]
 
@@ -52,5 +52,5 @@ def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
 
 def test_a_gap_under_the_threshold_is_not_warned_of(planned):
     study, settings, _ = planned
-    found = examine_partial_input(study, settings.artifacts.visible(study.data), 90)
+    found = examine_partial_input(study, settings.artifacts.visible_fields(study.data), 90)
     assert len(partial_input_blocks(study, found)) == 2 and not found.warnings

@@ -49,9 +49,9 @@ def test_a_sweep_outlasts_outages_and_leaks_no_credentials(
     store = Store(config.output)
 
     def outages():
-        sweeps.wait_for(lambda: len(store.stored()) > 2)
-        mlflow.open, before = False, len(store.stored())
-        sweeps.wait_for(lambda: mlflow.refused and len(store.stored()) > before + 2)
+        sweeps.wait_for(lambda: len(store.fit_sizes()) > 2)
+        mlflow.open, before = False, len(store.fit_sizes())
+        sweeps.wait_for(lambda: mlflow.refused and len(store.fit_sizes()) > before + 2)
         s3.open = False
         time.sleep(8)
         s3.open = mlflow.open = True
@@ -69,7 +69,7 @@ def test_a_sweep_outlasts_outages_and_leaks_no_credentials(
     from mlflow import MlflowClient
 
     parent = MlflowClient(mlflow.url).get_run(runs[0].data.tags["mlflow.parentRunId"])
-    written = [store.read(name) for name in store.sizes()] + [str([parent, *runs]).encode()]
+    written = [store.read(name) for name in store.file_sizes()] + [str([parent, *runs]).encode()]
     written += [path.read_bytes() for path in (tmp_path / "files").rglob("*.*")]
     assert len(written) > 15
     for secret in (servers.PASSWORD, servers.SECRET_KEY, servers.ACCESS_KEY):
@@ -80,13 +80,13 @@ def test_a_live_lease_refuses_a_second_run_and_a_dead_one_is_taken_over(s3, monk
     monkeypatch.setattr(lock, "RENEW_SECONDS", 0.2)
     monkeypatch.setattr(lock, "LEASE_SECONDS", 3)
     store = Store("s3://sweeps/lease")
-    with lock.exclusive(store) as lost:
+    with lock.lock_output(store) as lost:
         abandoned = store.read("running.json")
-        with pytest.raises(bs.SweepError, match="Another run"), lock.exclusive(store):
+        with pytest.raises(bs.SweepError, match="Another run"), lock.lock_output(store):
             pass
         assert not lost.is_set()
     store.write("running.json", abandoned)
-    with lock.exclusive(store) as lost:
+    with lock.lock_output(store) as lost:
         assert json.loads(store.read("running.json"))["token"] != json.loads(abandoned)["token"]
         sweeps.wait_for(lambda: store.write("running.json", abandoned) or lost.wait(0.5), 20)
 
@@ -123,7 +123,7 @@ def test_a_user_whose_rights_end_at_a_prefix_can_use_it(s3, monkeypatch):
         pool.submit(guard.serve_forever)
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{guard.server_port}")
         try:
-            assert Store("s3://sweeps/mine").stored() == {}
+            assert Store("s3://sweeps/mine").fit_sizes() == {}
             with pytest.raises(bs.InputError, match="cannot be reached"):
                 Store("s3://sweeps/theirs")
         finally:

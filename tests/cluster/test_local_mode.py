@@ -80,7 +80,7 @@ def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tm
     )
     subprocess.run([sys.executable, "-c", on_a_declared_gpu], check=True, timeout=900)
     store = Store(str(tmp_path / "out"))
-    facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.stored()).values()]
+    facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.fit_sizes()).values()]
     spans = [(fit["started_at"], fit["started_at"] + fit["fit_seconds"]) for fit in facts]
     assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 4
 

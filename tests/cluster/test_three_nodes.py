@@ -94,7 +94,7 @@ def test_a_job_on_s3_and_postgres_survives_a_node_and_equals_a_local_run(real_da
         assert "is using" in sweeps.command("run", path, "--detach", **client).stderr
         python(
             "from budgetsweep.store.store import Store; from tests.sweeps import wait_for;"
-            "store = Store('s3://sweeps/three'); wait_for(lambda: len(store.stored()) > 3)"
+            "store = Store('s3://sweeps/three'); wait_for(lambda: len(store.fit_sizes()) > 3)"
         )
         # The rest can only be done by the node that joins now.
         servers.kill_tree(doomed)

@@ -26,7 +26,7 @@ from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.planner import prepare
+from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.submission import submit
 from tests import servers, sweeps, tiny
 
@@ -70,7 +70,7 @@ def test_two_base_workers_train_what_one_process_would(tmp_path):
     assert bs.run(config).complete
     assert Store(config.output).manifest["bases"][0]["removed"] == 5
 
-    stage = prepare(config)[1].subjects[0].base
+    stage = prepare_sweep(config)[1].dataset_models[0].base
     engine = Engine(
         model, stage.head, tokenize(stage.rows.data, stage.checkpoint, 256), whole_vocabulary=True
     )
@@ -106,7 +106,7 @@ def test_a_full_disk_ends_the_run_clearly_and_it_resumes(tiny_model, tmp_path):
             pool.submit(fill)
             bs.run(config)
         (disk / "ballast").unlink()
-        kept = len(Store(str(disk)).stored())
+        kept = len(Store(str(disk)).fit_sizes())
         assert bs.run(config).summary["fits"]["reused"] == kept - 1  # one is the untouched model
         expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path / "plain")}))
         sweeps.assert_same_fits(Store(str(disk)), expected)

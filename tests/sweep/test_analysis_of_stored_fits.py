@@ -223,7 +223,7 @@ def test_a_search_scores_dev_against_the_reference_and_its_winner_on_the_holdout
 
 def test_a_search_cut_short_resumes_to_the_same_trials(searchable, tmp_path, monkeypatch):
     whole = finished(searching(searchable, tmp_path / "whole"))
-    config, tell, told = searching(searchable, tmp_path / "cut"), search._Searcher.tell, []
+    config, tell, told = searching(searchable, tmp_path / "cut"), search._Searcher.record_scores, []
 
     def interrupted(self, batch):
         tell(self, batch)
@@ -232,7 +232,7 @@ def test_a_search_cut_short_resumes_to_the_same_trials(searchable, tmp_path, mon
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(search._Searcher, "tell", interrupted)
+        patch.setattr(search._Searcher, "record_scores", interrupted)
         finished(config)
     resumed = finished(config)
     assert resumed.summary["search"] == whole.summary["search"]

@@ -16,7 +16,7 @@ from budgetsweep.config.reading import read_config
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.planner import prepare
+from budgetsweep.sweep.planner import prepare_sweep
 from tests import sweeps
 
 PILOT = bs.simulate(bs.load("demo"), bs.Uniform(5))
@@ -108,7 +108,7 @@ def test_a_class_that_is_never_predicted_is_in_every_answer(tiny_model, tmp_path
 def test_init_plans_only_the_points_of_the_curve(tiny_model, tmp_path):
     path = tmp_path / "cluster.yaml"
     CliRunner().invoke(main, ["init", "--budget", "500", "-o", str(path)], catch_exceptions=False)
-    planner = prepare(read_config(path, [f"models={tiny_model}"]))[1]
+    planner = prepare_sweep(read_config(path, [f"models={tiny_model}"]))[1]
     planner.add_grid()
     points = {(point.k, point.subset, point.strategy) for point in planner.plan.points}
     budgets = {(1, "all"), (20, 67), (20, 135), (20, 270), (20, "all")}
@@ -117,4 +117,4 @@ def test_init_plans_only_the_points_of_the_curve(tiny_model, tmp_path):
 
 def test_an_unknown_focus_is_refused_before_training(tiny_model, tmp_path):
     with pytest.raises(bs.InputError, match='Did you mean "neutral"'):
-        prepare(curve_config(tiny_model, tmp_path, analysis={"focus": "neutrall"}))
+        prepare_sweep(curve_config(tiny_model, tmp_path, analysis={"focus": "neutrall"}))

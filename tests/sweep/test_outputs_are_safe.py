@@ -21,7 +21,7 @@ from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
 from budgetsweep.execution.session import Session
 from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.planner import prepare
+from budgetsweep.sweep.planner import prepare_sweep
 from tests import servers, sweeps
 
 DEMO = bs.load("demo")
@@ -139,7 +139,7 @@ def test_mlflows_first_view_shows_the_fits_scores(copy, browser):
     handle, port = SweepHandle(str(copy / "out")), servers.free_port()
     handle.report()
     line = [*sweeps.COMMAND, "ui", copy / "out", "--no-browser", "--port", port]
-    with servers.serving(line, "127.0.0.1", port), handle.tracked() as (_, first):
+    with servers.serving(line, "127.0.0.1", port), handle.open_tracking() as (_, first):
         page = browser.new_page(viewport={"width": 1600, "height": 900})
         page.route(re.compile(r"^(?!http://127\.0\.0\.1)"), lambda route: route.abort())
         page.goto(f"http://127.0.0.1:{port}{first}")
@@ -167,7 +167,7 @@ def test_status_and_report_notice_a_change(copy, change):
 @pytest.mark.parametrize("released", [False, True])
 def test_a_grown_pilot_keeps_its_folds(copy, released):
     def folds():
-        planner = prepare(read_config(copy / "sweep.yaml"))[1]
+        planner = prepare_sweep(read_config(copy / "sweep.yaml"))[1]
         [data], [split] = planner.plan.datasets.values(), planner.splits.values()
         return dict(zip(data.ids, split.folds, strict=True))
 
@@ -234,7 +234,7 @@ def test_a_deleted_experiment_is_not_waited_for(copy):
 
 def test_databricks_needs_a_path_before_anything_is_trained(tiny_model, tmp_path):
     with pytest.raises(bs.InputError, match="/Shared/test"):
-        prepare(sweeps.config(tiny_model, tmp_path, tracking={"uri": "databricks"}))
+        prepare_sweep(sweeps.config(tiny_model, tmp_path, tracking={"uri": "databricks"}))
 
 
 @pytest.mark.parametrize("name", ["what?", "50%25"])

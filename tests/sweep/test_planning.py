@@ -9,9 +9,9 @@ import budgetsweep as bs
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.store.store import Store, fit_key
-from budgetsweep.sweep import estimate as estimating
-from budgetsweep.sweep.estimate import estimate
-from budgetsweep.sweep.planner import prepare
+from budgetsweep.sweep import dry_run
+from budgetsweep.sweep.dry_run import describe_dry_run
+from budgetsweep.sweep.planner import prepare_sweep
 from tests import sweeps, tiny
 
 DEMO = bs.load("demo")
@@ -20,7 +20,7 @@ DEMO = bs.load("demo")
 @pytest.fixture
 def plan(tiny_model, tmp_path):
     def make(model=tiny_model, precision="float32", **changes):
-        _, planner = prepare(sweeps.config(model, tmp_path / "out", **changes))
+        _, planner = prepare_sweep(sweeps.config(model, tmp_path / "out", **changes))
         planner.use_precision(precision)
         planner.add_grid()
         return planner
@@ -98,7 +98,7 @@ def test_a_total_buys_fewer_items_at_greater_depth_and_is_never_overspent(plan):
     bought = {p.name: (p, items) for p, items in planner.allotments["demo"] if items != "all"}
     assert bought["Uniform(k=1)"][1] == 200
     assert bought["Uniform(k=4)"][1] == 100
-    assert 285 < planner.cost("demo", bought["UntilLead(lead=2, cap=5)"]) <= 300
+    assert 285 < planner.mean_cost("demo", bought["UntilLead(lead=2, cap=5)"]) <= 300
 
 
 def test_base_rows_that_are_in_the_sweep_are_removed_and_counted(plan):
@@ -107,7 +107,7 @@ def test_base_rows_that_are_in_the_sweep_are_removed_and_counted(plan):
     base = replace(base, texts=shouted, classes=base.classes[::-1]).with_counts(
         base.counts[:, ::-1]
     )
-    rows = plan(data=DEMO.take(range(300)), base={"data": base}).subjects[0].base.rows
+    rows = plan(data=DEMO.take(range(300)), base={"data": base}).dataset_models[0].base.rows
     assert rows.removed_rows == 50
     assert np.array_equal(rows.data.counts, DEMO.counts[300:])
 
@@ -134,12 +134,12 @@ def test_bad_input_is_refused_before_anything_is_written(plan, tmp_path, changes
 
 def test_a_dry_run_counts_what_is_done_and_writes_nothing(tiny_model, tmp_path):
     config = sweeps.config(tiny_model, tmp_path / "out")
-    lines = estimate(config).splitlines()
+    lines = describe_dry_run(config).splitlines()
     assert lines[:2] == ["Fits: 9 for 12 points, and 1 for baselines", "Already done: 0"]
     assert [line.split(":")[0] for line in lines[2:]] == ["Time", "Disk"]
     assert not (tmp_path / "out").exists()
     sweeps.train_here(config, lambda work: work.seed == 1)
-    assert "Already done: 3" in estimate(config)
+    assert "Already done: 3" in describe_dry_run(config)
 
 
 def test_a_model_that_cannot_load_is_refused_before_the_cluster_is_asked(tmp_path):
@@ -150,10 +150,10 @@ def test_a_model_that_cannot_load_is_refused_before_the_cluster_is_asked(tmp_pat
 
 
 def test_a_dry_run_counts_the_time_of_steps_that_compute_little(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(estimating, "_speeds", lambda: (0.0, 1.0))
+    monkeypatch.setattr(dry_run, "_measure_cpu_speed", lambda: (0.0, 1.0))
     config = sweeps.config(tiny_model, tmp_path, training={"layers": 0, "epochs": 100})
     # 9 fits of 100 epochs of 15 steps, each three times a bare head's second.
-    assert "about 11 h with 1 worker" in estimate(config)
+    assert "about 11 h with 1 worker" in describe_dry_run(config)
 
 
 def test_a_new_hyperparameter_at_its_default_orphans_no_fit():

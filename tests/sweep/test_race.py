@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 
 import budgetsweep as bs
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.race import Contender, losers
+from budgetsweep.sweep.race import Contender, find_losers
 from budgetsweep.tracking.runs import SweepRuns
 from budgetsweep.tracking.target import TrackingTarget
 from tests import sweeps
@@ -34,7 +34,7 @@ def test_who_is_dropped(behind, is_last, expected):
     for name, gap in behind.items():
         noise = rng.normal(0, 0.1, 200)
         losses[Named(name[0], name)] = items + gap + noise - noise.mean()
-    found = {own.recipe: reason for own, reason in losers(losses, is_last)}
+    found = {own.recipe: reason for own, reason in find_losers(losses, is_last)}
     assert found.keys() == expected.keys()
     assert all(words in found[name] for name, words in expected.items())
 

@@ -5,7 +5,7 @@ import pytest
 
 import budgetsweep as bs
 from budgetsweep.execution.ray.jobs import transfer
-from budgetsweep.store.files import Files
+from budgetsweep.store.files import OutputFiles
 
 
 def contents(folder):
@@ -14,7 +14,11 @@ def contents(folder):
 
 def test_only_new_files_come_back_and_no_answer_is_large(tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "MAX_RESPONSE_BYTES", 1000)
-    head, client, asked = Files(str(tmp_path / "head")), Files(str(tmp_path / "client")), []
+    head, client, asked = (
+        OutputFiles(str(tmp_path / "head")),
+        OutputFiles(str(tmp_path / "client")),
+        [],
+    )
     sizes = {f"fits/{n}.npz": 300 for n in range(7)}
     sizes |= {"bases/a/weights": 3000, "bases/a/empty": 0, "bases/a.json": 1001, "run.json": 5}
     for name, size in sizes.items():
@@ -34,4 +38,4 @@ def test_only_new_files_come_back_and_no_answer_is_large(tmp_path, monkeypatch):
 
 def test_a_fetch_that_fails_shows_its_log(tmp_path):
     with pytest.raises(bs.SweepError, match="No module named numpy"):
-        transfer.download(lambda _: "No module named numpy", Files(str(tmp_path)))
+        transfer.download(lambda _: "No module named numpy", OutputFiles(str(tmp_path)))

@@ -72,7 +72,7 @@ def train_base(
                         elif event.kind == "model":
                             for file, content in event.value.items():
                                 store.write(f"{prefix}/{file}", content)
-                            store.write_json(f"{prefix}.json", store.sizes(prefix))
+                            store.write_json(f"{prefix}.json", store.file_sizes(prefix))
                             return store.delete(saved)
                     if over:
                         ray.get(run)

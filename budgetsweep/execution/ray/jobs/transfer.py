@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from budgetsweep.errors import SweepError
-from budgetsweep.store.files import Files
+from budgetsweep.store.files import OutputFiles
 
 MAX_RESPONSE_BYTES = 2**25
 _MARK, _INDEX = "budgetsweep-files:", "index.json"
@@ -50,7 +50,7 @@ def listing(ask: Ask) -> dict[str, int]:
     return json.loads(_open(ask([])).read(_INDEX))
 
 
-def download(ask: Ask, output: Files) -> None:
+def download(ask: Ask, output: OutputFiles) -> None:
     """Bring an output folder up to date with the head."""
     assert output.folder, "a job writes to an object store itself"
     state, have = _open(ask([])), list_trained_files(output.folder)

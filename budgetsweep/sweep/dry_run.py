@@ -13,7 +13,7 @@ from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
 from budgetsweep.progress import format_duration
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.planner import Planner, prepare
+from budgetsweep.sweep.planner import Planner, prepare_sweep
 from budgetsweep.sweep.race import Race
 
 _START_UP_SECONDS = 45
@@ -21,11 +21,11 @@ _POINT_SECONDS = 0.04
 """For storing, scoring and tracking one."""
 
 
-def estimate(config: Config) -> str:
-    store, planner = prepare(config)
-    planner.use_precision(store.precision(config.training.precision))
-    Race(planner, store).guess()
-    plan, done = planner.plan, store.intact(planner.work)
+def describe_dry_run(config: Config) -> str:
+    store, planner = prepare_sweep(config)
+    planner.use_precision(store.resolve_precision(config.training.precision))
+    Race(planner, store).guess_plan()
+    plan, done = planner.plan, store.intact_keys(planner.fits)
     lines = [f"Fits: {len(plan.keys):,} for {len(plan.points):,} points"]
     if baselines := len(plan.all_keys - plan.keys):
         lines[0] += f", and {baselines:,} for baselines"
@@ -33,32 +33,32 @@ def estimate(config: Config) -> str:
         lines.append("That is if the race for the best recipe is settled at this heat")
     share = 1.0
     if search := config.search:
-        most = search.trials * len(config.sweep.seeds) * len(planner.subjects)
+        most = search.trials * len(config.sweep.seeds) * len(planner.dataset_models)
         share = min(1, most / len(plan.points))
         lines.append(f"The search tries at most {min(most, len(plan.points)):,} of those points")
     lines.append(f"Already done: {len(plan.keys & done):,}")
-    seconds, basis = _worker_seconds(planner, store, done)
+    seconds, basis = _estimate_worker_seconds(planner, store, done)
     cluster = config.cluster
     workers = cluster.max_workers or max(1, (os.cpu_count() or 1) // cluster.cpus_per_worker)
-    if planner.work.keys() - done:
+    if planner.fits.keys() - done:
         total = format_duration(
             _START_UP_SECONDS + share * (seconds / workers + _POINT_SECONDS * len(plan.points))
         )
         lines.append(f"Time: about {total} with {workers} worker{'s' * (workers > 1)}, {basis}")
-    size = share * sum(map(_disk_bytes, planner.work.values()))
-    bases = {s.base.key: s.checkpoint.weight_bytes for s in planner.subjects if s.base}
+    size = share * sum(map(_disk_bytes, planner.fits.values()))
+    bases = {s.base.key: s.checkpoint.weight_bytes for s in planner.dataset_models if s.base}
     lines.append(
-        f"Disk: about {(size + sum(bases.values())) / 1e6 + 3 * len(planner.subjects):,.0f} MB in "
-        "all"
+        f"Disk: about {(size + sum(bases.values())) / 1e6 + 3 * len(planner.dataset_models):,.0f} "
+        "MB in all"
     )
     return "\n".join(lines)
 
 
-def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[float, str]:
+def _estimate_worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[float, str]:
     kinds: dict[Learner, dict[Recipe, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for key, work in planner.work.items():
+    for key, work in planner.fits.items():
         kinds[work.learner][work.recipe].append(key)
-    seconds, flops, calls, bases = 0.0, 0.0, 0.0, set(store.sizes("bases"))
+    seconds, flops, calls, bases = 0.0, 0.0, 0.0, set(store.file_sizes("bases"))
     for (subject, *_), learner in planner.learners.items():
         once = 0.0
         for recipe, keys in kinds[learner].items():
@@ -76,12 +76,12 @@ def _worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[flo
         flops += once
     if not flops:
         return seconds, "going by the finished fits"
-    flop_seconds, call_seconds = _speeds()
+    flop_seconds, call_seconds = _measure_cpu_speed()
     seconds += flops * flop_seconds / planner.config.cluster.cpus_per_worker + calls * call_seconds
     return seconds, "going by this machine's CPU (a GPU is many times faster)"
 
 
-def _speeds() -> tuple[float, float]:
+def _measure_cpu_speed() -> tuple[float, float]:
     """Seconds on one core, as busy as it is now: for an operation, and for a step of no size."""
     import torch
 

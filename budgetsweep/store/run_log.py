@@ -11,8 +11,8 @@ from budgetsweep.errors import InputError
 from budgetsweep.redaction import redact
 from budgetsweep.store.store import Store
 
-LOG = "run.log"
-_NOISY = (
+LOG_FILE = "run.log"
+_NOISY_LOGGERS = (
     "ray",
     "transformers",
     "huggingface_hub",
@@ -24,7 +24,7 @@ _NOISY = (
 )
 
 
-class _Book(logging.FileHandler):
+class _RunLogHandler(logging.FileHandler):
     def format(self, record: logging.LogRecord) -> str:
         return redact(unstyle(super().format(record)))
 
@@ -33,15 +33,17 @@ class _Book(logging.FileHandler):
 
 
 @contextmanager
-def logbook(store: Store) -> Iterator[None]:
+def log_to_output(store: Store) -> Iterator[None]:
     try:
-        store.local.mkdir(parents=True, exist_ok=True)
-        book = _Book(store.local / LOG, encoding="utf-8")
+        store.local_folder.mkdir(parents=True, exist_ok=True)
+        book = _RunLogHandler(store.local_folder / LOG_FILE, encoding="utf-8")
     except OSError as error:
-        raise InputError(f"{store.local / LOG} cannot be written: {error.strerror}.") from None
+        raise InputError(
+            f"{store.local_folder / LOG_FILE} cannot be written: {error.strerror}."
+        ) from None
     book.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
-    noisy = [logging.getLogger(name) for name in _NOISY]
+    noisy = [logging.getLogger(name) for name in _NOISY_LOGGERS]
     before = [(logger.handlers, logger.propagate) for logger in noisy]
     for logger in noisy:
         logger.handlers, logger.propagate = [book], False
@@ -58,8 +60,8 @@ def logbook(store: Store) -> Iterator[None]:
             book.close()
 
 
-def quieten(name: str) -> None:
+def remove_terminal_handlers(name: str) -> None:
     """Take off the terminal handler that a library adds when it is imported."""
     logger = logging.getLogger(name)
-    if books := [handler for handler in logger.handlers if isinstance(handler, _Book)]:
+    if books := [handler for handler in logger.handlers if isinstance(handler, _RunLogHandler)]:
         logger.handlers = list(books)
