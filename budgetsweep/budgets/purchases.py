@@ -16,7 +16,7 @@ from budgetsweep.budgets.simulation import (
 )
 from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.splits import Role, Split, keep_items
+from budgetsweep.data.splits import Role, Split, subsample_roles
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 
@@ -118,7 +118,7 @@ class Buyer:
                 data, seed, self._sample, "" if self._nested else policy.name
             )
         roles = self.split.roles(seed)
-        kept = roles if isinstance(items, str) else keep_items(data, roles, items, seed)
+        kept = roles if isinstance(items, str) else subsample_roles(data, roles, items, seed)
         # Two runs, so that nothing about the test items can steer what is bought for training.
         paid, tested = (
             replay_policy(

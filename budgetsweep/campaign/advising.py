@@ -307,7 +307,7 @@ def _work_out(
         layer=choice.chosen.layer,
         ends=choice.chosen.ends,
         cut_share=round(choice.cut_share, 4),
-        models=choice.scores(decision),
+        models=choice.model_scores(decision),
         pilot_marks=sorted(text_marks(pilot))[:TEXT_MARKS],
     )
     path = next(path for path, c in zip(paths, checkpoints, strict=True) if c is chosen)
@@ -372,7 +372,7 @@ def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:
     """Stop if a bag of words, which reads all of each text, learns what the encoder could not."""
     from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import.
 
-    data, rows = learner.data, np.flatnonzero(learner.split.is_sample)[:2_000]
+    data, rows = learner.data, np.flatnonzero(learner.split.is_random_trainable)[:2_000]
     counts = data.tallies[rows]
     targets = label_shares(counts, data.questions)
     log_probs = TfIdf(data).cross_predict(Fit(rows, targets, rows[:0]))

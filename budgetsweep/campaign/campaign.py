@@ -28,7 +28,7 @@ from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.defaults import default_models
 from budgetsweep.learners.hardware import has_gpu
 from budgetsweep.models.choice import ModelChoice
-from budgetsweep.models.exporting import Exported, export_model
+from budgetsweep.models.exporting import ExportedModel, export_model
 from budgetsweep.models.setups import default_setup
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
@@ -130,7 +130,7 @@ class Campaign:
 
     def export(
         self, output: Place, *, model: Place | None = None, pool: Any = None, force: bool = False
-    ) -> Exported:
+    ) -> ExportedModel:
         """Train the order's model on the labels so far, and save it as a Hugging Face model.
 
         Args:

@@ -51,7 +51,7 @@ class LabelStudio:
             )
             self._client.users.whoami()
 
-    def send(self, folder: Path, items: Annotations, placed: Round) -> str:
+    def send_round(self, folder: Path, items: Annotations, placed: Round) -> str:
         """Makes what is missing of the project, and returns its address."""
         row_of, fields = {name: row for row, name in enumerate(items.ids)}, _fields(items)
         tasks = {}
@@ -66,7 +66,7 @@ class LabelStudio:
                 self._project(placed)
                 or projects.create(
                     title=f"{job}, round {placed.number} {placed.code}",
-                    label_config=form(items),
+                    label_config=labeling_config(items),
                     maximum_annotations=usual,
                 ).id
             )
@@ -87,7 +87,7 @@ class LabelStudio:
             transaction.commit(log)
         return f"{self._url}/projects/{project}/data"
 
-    def answers(self, placed: Round) -> Table | None:
+    def fetch_answers(self, placed: Round) -> Table | None:
         """As its JSON export reads. None if nobody has answered."""
         with self._calling():
             project = self._project(placed)
@@ -137,7 +137,7 @@ class LabelStudio:
             ) from None
 
 
-def form(items: Annotations) -> str:
+def labeling_config(items: Annotations) -> str:
     view, fields = ElementTree.Element("View"), _fields(items)
     for field in fields:
         if len(fields) > 1:

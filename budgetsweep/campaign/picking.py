@@ -11,7 +11,7 @@ from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.campaign.entries import OrderedItem, Reason
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.policy_rounds import policy_request
-from budgetsweep.campaign.ranking import Ranking, rank
+from budgetsweep.campaign.ranking import Ranking, rank_items
 from budgetsweep.campaign.remaining import RemainingOrder
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_uniform
@@ -36,7 +36,7 @@ class RoundBuilder:
         )
         self._is_open = learner.split.trainable & self._is_free
         self._draw = hash_uniform(self.items.id_hashes, "round", log.last_round_number)
-        self.money = remaining.money
+        self.money_left = remaining.money
         self.picked: list[OrderedItem] = []
         self.rows: list[int] = []
         self.training_labels_owned = int(self._bought[learner.split.trainable].sum())
@@ -46,9 +46,9 @@ class RoundBuilder:
         return sum(entry.labels for entry in self.picked)
 
     @property
-    def room(self) -> np.ndarray:
+    def spare_labels(self) -> np.ndarray:
         """The labels that each item could still take."""
-        room = self._is_open * (self.remaining.deepest - self._bought).clip(0)
+        room = self._is_open * (self.remaining.max_labels_per_item - self._bought).clip(0)
         room[self.rows] -= np.minimum(
             room[self.rows], np.array([e.labels for e in self.picked], int)
         )
@@ -56,7 +56,7 @@ class RoundBuilder:
 
     def add_test_items(self, budget: int | None) -> None:
         """The order's, and those whose labels went with an excluded annotator."""
-        wanted, depth = self.remaining.test_items, self.remaining.test_depth
+        wanted, depth = self.remaining.test_items, self.remaining.labels_per_test_item
         if wanted > len(new := self._drawn(self._is_open & self._is_new)):
             raise InputError(
                 f"The order has {wanted:,} test items, and the pool {len(new):,} new ones. Give a "
@@ -75,7 +75,7 @@ class RoundBuilder:
         lost = np.array([sized.get(name, 0) for name in self.items.ids]) - self._bought
         rows = self._drawn((lost > 0) & self._is_free)
         most = min(
-            self.money / self.remaining.request.label_cost + 1e-6,
+            self.money_left / self.remaining.request.label_cost + 1e-6,
             (budget or np.inf) - self.labels_picked,
         )
         rows = rows[np.cumsum(lost[rows]) <= most]
@@ -94,7 +94,13 @@ class RoundBuilder:
             rows = rows[np.argsort(np.abs(self._bought[rows] - line.labels_owned), kind="stable")]
             price = remaining.prices.cost(not line.labels_owned, line.labels_each)
             size = max(
-                int(min(line.items, labels / line.labels_each, exact_amount(self.money) // price)),
+                int(
+                    min(
+                        line.items,
+                        labels / line.labels_each,
+                        exact_amount(self.money_left) // price,
+                    )
+                ),
                 0,
             )
             if line.items > 0 and 0 < labels < line.labels_each and len(self.picked) == first:
@@ -109,15 +115,15 @@ class RoundBuilder:
         """Each label where it is worth the most for its price, by a model's doubts or not."""
         remaining, focus = self.remaining, self.remaining.request.focus
         ranking = Ranking(None, remaining.noise_share or 0.0, [])
-        if self.money and (choose or remaining.noise_share is None):
+        if self.money_left and (choose or remaining.noise_share is None):
             number = None if focus is None else require_class_number(self.items, focus)
-            ranking = rank(self._learner, number, not choose, self._is_open)
+            ranking = rank_items(self._learner, number, not choose, self._is_open)
         remaining.notes[:0] = ranking.notes
         useful = np.ones(len(self.items)) if ranking.usefulness is None else ranking.usefulness
-        offer = round_selection.Candidates(useful, self._bought, self.room, self._draw)
-        most = int(min(labels, self.money / remaining.request.label_cost + 1))
+        offer = round_selection.Candidates(useful, self._bought, self.spare_labels, self._draw)
+        most = int(min(labels, self.money_left / remaining.request.label_cost + 1))
         rows, counts = round_selection.choose_labels(
-            offer, ranking.noise_share, remaining.prices, most, self.money
+            offer, ranking.noise_share, remaining.prices, most, self.money_left
         )
         if ranking.log_probs is not None:
             rows, counts = round_selection.swap_in_confident_items(
@@ -126,7 +132,7 @@ class RoundBuilder:
         self._record(rows, counts, "random" if ranking.usefulness is None else "chosen")
 
     def add_policy_request(self, policy: Policy, budget: int | None) -> None:
-        most = min(budget or np.inf, self.money / self.remaining.request.label_cost + 1e-6)
+        most = min(budget or np.inf, self.money_left / self.remaining.request.label_cost + 1e-6)
         is_open = self._is_open & (self._bought > 0)
         rows, counts = policy_request(
             self._learner, policy, is_open, None if most == np.inf else int(most)
@@ -152,13 +158,15 @@ class RoundBuilder:
                 OrderedItem(items.ids[row], reason, before, count, float(price), line)
             )
         self.rows += rows.tolist()
-        if self.money < np.inf:
-            self.money = float(exact_amount(self.money) - sum(p * n for p, n in spent.items()))
+        if self.money_left < np.inf:
+            self.money_left = float(
+                exact_amount(self.money_left) - sum(p * n for p, n in spent.items())
+            )
 
     def _check_supply(self) -> None:
         """With too few items, the model would fall short of the order."""
         wanted, there = self.remaining.new_items, int((self._is_open & self._is_new).sum())
-        if self.money < self.remaining.prices.cost(1, 1) or there >= wanted:
+        if self.money_left < self.remaining.prices.cost(1, 1) or there >= wanted:
             return
         if len(self.items) == (self._bought > 0).sum() and not self.remaining.served_ids:
             raise InputError("That order buys new items. Give the ones to choose from with --pool.")

@@ -87,7 +87,7 @@ def policy_request(
         partial(PolicyModels(learner).predictions, np.arange(len(data)), data.counts),
     )
     wanted = checked_request(policy, view) * is_open
-    order = np.lexsort((draw, so_far, -doubt(data.counts)))
+    order = np.lexsort((draw, so_far, -relabelling_value(data.counts)))
     order = order[wanted[order] > 0]
     to_buy = wanted[order] if budget is None else _deal(wanted[order], int(budget))
     order, to_buy = order[to_buy > 0], to_buy[to_buy > 0]
@@ -116,7 +116,7 @@ def labelling_table(data: Annotations, rows: np.ndarray, to_buy: np.ndarray) -> 
     return pd.DataFrame(table).assign(labels_so_far=so_far, labels_to_buy=to_buy)
 
 
-def doubt(counts: np.ndarray) -> np.ndarray:
+def relabelling_value(counts: np.ndarray) -> np.ndarray:
     """Per item, the share of annotators that knowing its true majority would be expected to win.
 
     That is E[max(0, 1 − 2p)], where p ~ Beta(first + 1, second + 1) is the leading class's share

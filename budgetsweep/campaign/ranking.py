@@ -25,7 +25,9 @@ class Ranking:
     log_probs: np.ndarray | None = None
 
 
-def rank(learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarray) -> Ranking:
+def rank_items(
+    learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarray
+) -> Ranking:
     """The learner's data holds the pool too. With `at_random`, only the noise share is wanted.
 
     Of the pool, only items that are open are learnt from: the others may have just become tests.

@@ -176,7 +176,7 @@ def _plus_independent(gain: Estimate, added: float, half_width: float) -> Estima
 
 def _fits_before_and_after(learner: Learner, before: np.ndarray) -> FitsOfFold:
     """Return a function that gives each fold two fits: on the earlier labels, and on all."""
-    is_used = (learner.split.trainable & learner.split.is_studied)[:, None]
+    is_used = (learner.split.trainable & learner.split.is_cross_validated)[:, None]
     questions = learner.data.questions
     arms = []
     for counts in (before, learner.data.tallies):

@@ -153,7 +153,7 @@ def _fetch_from_label_studio(log: CampaignLog) -> list[Delivery]:
         raise InputError("Name the file that came back. No round is in Label Studio.")
     spec = DataSource(path="Label Studio", layout="label-studio", label=[QUESTION])
     server = LabelStudio(sent[-1].label_studio)  # The server may have moved since the first round.
-    tables = [server.answers(placed) for placed in sent]
+    tables = [server.fetch_answers(placed) for placed in sent]
     return [read_delivery(table, spec, log.items, log.finder) for table in tables if table]
 
 

@@ -32,14 +32,16 @@ class RemainingOrder:
     served_ids: frozenset[str] = frozenset()
     """The items that it has bought labels for."""
     test_items: int = 0
-    test_depth: int = 1
-    ordered_depth: int = 0
+    labels_per_test_item: int = 1
+    ordered_labels_per_item: int = 0
     noise_share: float | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
-    def deepest(self) -> int:
-        return self.request.max_labels_per_item or max(MAX_ROUND_DEPTH, self.ordered_depth)
+    def max_labels_per_item(self) -> int:
+        return self.request.max_labels_per_item or max(
+            MAX_ROUND_DEPTH, self.ordered_labels_per_item
+        )
 
 
 def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]) -> RemainingOrder:
@@ -80,7 +82,7 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
         )
     for_tests = [e for e in charged if e.reason == "test" and not e.labels_before and tests]
     if tests:
-        remaining = replace(remaining, test_depth=tests.labels_per_item)
+        remaining = replace(remaining, labels_per_test_item=tests.labels_per_item)
     if tests and not for_tests:
         remaining = replace(remaining, test_items=tests.items)
         if chosen := int(data.is_chosen.sum()):
@@ -113,6 +115,6 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
         new_items=new_items,
         lines=lines if is_kept else None,
         served_ids=frozenset(entry.id for entry in placed),
-        ordered_depth=bought.max_depth,
+        ordered_labels_per_item=bought.max_depth,
         noise_share=advice.noise_share.estimate if advice.noise_share else 0.0,
     )

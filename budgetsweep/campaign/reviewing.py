@@ -26,7 +26,9 @@ def doubtful_labels(learner: Learner) -> pd.DataFrame:
     for own, expected in zip(
         *(np.hsplit(x, data.questions) for x in (counts, chances)), strict=True
     ):
-        each.append(chance_wrong(own, expected, _noise_by_class(own[random], expected[random])))
+        each.append(
+            label_error_probabilities(own, expected, _noise_by_class(own[random], expected[random]))
+        )
     given, rival, wrong = (np.column_stack(part) for part in zip(*each, strict=True))
     order = np.argsort(-wrong.max(axis=1), kind="stable")[
         : (wrong.max(axis=1) >= LEAST_CHANCE).sum()
@@ -56,7 +58,7 @@ def _noise_by_class(counts: np.ndarray, chances: np.ndarray) -> np.ndarray:
     return (np.array(alone) + estimate_noise_share(counts, chances)) / 2
 
 
-def chance_wrong(
+def label_error_probabilities(
     counts: np.ndarray, chances: np.ndarray, noise_shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each item's commonest label, its strongest rival, and the chance that people prefer another.

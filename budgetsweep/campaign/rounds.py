@@ -181,7 +181,9 @@ def next_round(
         else:
             transaction.commit(log)
     if server and placed.items:
-        result.notes.insert(0, f"Its tasks are at {server.send(folder, picker.items, placed)}")
+        result.notes.insert(
+            0, f"Its tasks are at {server.send_round(folder, picker.items, placed)}"
+        )
     return result
 
 
@@ -308,14 +310,14 @@ def _described(
         if some
     ]
     sentence = f"{opening} {join_with_and(parts)}, for {money(cost)}." if parts else "Buy nothing."
-    left = None if picker.money == math.inf else picker.money
+    left = None if picker.money_left == math.inf else picker.money_left
     if left is not None:
         sentence += f" That leaves {money(left)} of the order."
     return RoundList(number, table, float(cost), left, sentence, remaining.notes)
 
 
 def _notes_on_further_rounds(left: float | None, picker: RoundBuilder) -> list[str]:
-    room = int(picker.room.sum())
+    room = int(picker.spare_labels.sum())
     training = [item for item in picker.picked if item.reason != "test"]
     if training and room:
         labels = sum(item.labels for item in training)

@@ -15,8 +15,8 @@ from budgetsweep.cli.init import init
 from budgetsweep.cli.inspect import inspect
 from budgetsweep.cli.migrate import migrate
 from budgetsweep.cli.next import next_command
-from budgetsweep.cli.outputs import logs, report, status, stop, ui
 from budgetsweep.cli.run import run
+from budgetsweep.cli.sweep_commands import logs, report, status, stop, ui
 from budgetsweep.console import escape_control_characters, show_progress_messages
 from budgetsweep.errors import BudgetsweepError
 from budgetsweep.redaction import redact

@@ -7,13 +7,13 @@ import click
 from budgetsweep.cli.model_options import Command, data_options, order_options
 from budgetsweep.cli.options import (
     data_argument,
-    given,
     json_option,
     option,
-    output_folder,
+    output_folder_option,
+    without_unset,
 )
-from budgetsweep.cli.order_output import say_classes, say_order
-from budgetsweep.cli.terminal import say_json
+from budgetsweep.cli.order_output import print_class_scores, print_order
+from budgetsweep.cli.terminal import print_json
 
 
 @click.command(cls=Command)
@@ -27,7 +27,7 @@ from budgetsweep.cli.terminal import say_json
     "An encoder to compare: a Hub model or a folder. Repeatable.",
     multiple=True,
 )
-@output_folder("Keep the order here, as a campaign, with report.html and order.json.")
+@output_folder_option("Keep the order here, as a campaign, with report.html and order.json.")
 @json_option
 @data_options
 def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **options: Any) -> None:
@@ -39,8 +39,8 @@ def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **opti
     """
     from budgetsweep.campaign.advising import advise as answer
 
-    advice = answer(list(data), **given(options), **reading)
+    advice = answer(list(data), **without_unset(options), **reading)
     if as_json:
-        return say_json(advice.to_json())
-    say_order(advice)
-    say_classes(advice.classes, advice.majority_baseline)
+        return print_json(advice.to_json())
+    print_order(advice)
+    print_class_scores(advice.classes, advice.majority_baseline)

@@ -7,7 +7,7 @@ import click
 
 from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import data_argument, flag
-from budgetsweep.cli.terminal import say, say_json, say_paragraph, say_table
+from budgetsweep.cli.terminal import print_json, print_line, print_paragraph, print_table
 
 if TYPE_CHECKING:
     from budgetsweep.scoring.annotators import AnnotatorRecord
@@ -32,7 +32,7 @@ def annotators(
     log_reading(annotations := load(list(data), **reading))
     people, scale = rate_annotators(annotations), "ordinal" if annotations.is_ordinal else "nominal"
     if as_json:
-        return say_json({"scale": scale, "annotators": list(map(asdict, people))})
+        return print_json({"scale": scale, "annotators": list(map(asdict, people))})
     flagged = [person for person in people if person.flagged]
     share = sum(person.labels for person in flagged) / annotations.counts.sum()
     verdict = f"Flagged: {len(flagged):,} of {len(people):,} annotators"
@@ -40,10 +40,10 @@ def annotators(
         verdict += f", who gave {share:.1%} of the labels. --exclude flagged leaves them out"
     if few := sum(person.compared < FEWEST_LABELS for person in people):
         verdict += f". Not judged, for sharing under {FEWEST_LABELS} items with others: {few:,}"
-    say_paragraph(verdict + ".")
-    say()
+    print_paragraph(verdict + ".")
+    print_line()
     shown = people if everyone else people[: max(_ROWS, len(flagged))]
-    say_table(("AnnotatorRecord", "Labels", "Agreement", "Leans to", "Flag"), map(_row, shown))
+    print_table(("AnnotatorRecord", "Labels", "Agreement", "Leans to", "Flag"), map(_row, shown))
     notes = [
         "Agreement is with the others on the same items, with its 95% interval: 0 is a guesser's, "
         "and 1 is always as they say.",
@@ -53,7 +53,7 @@ def annotators(
     ]
     if hidden := len(people) - len(shown):
         notes.append(f"--all lists the other {hidden:,}.")
-    say_paragraph(" ".join(filter(None, notes)))
+    print_paragraph(" ".join(filter(None, notes)))
 
 
 def _row(person: "AnnotatorRecord") -> tuple[str, ...]:

@@ -13,15 +13,15 @@ from budgetsweep.cli.options import (
     data_argument,
     field_option,
     flag,
-    given,
     json_option,
+    name_value_callback,
     option,
-    output_file,
-    output_folder,
-    pairs,
+    output_file_option,
+    output_folder_option,
+    without_unset,
     word_options,
 )
-from budgetsweep.cli.terminal import say, say_json, say_table
+from budgetsweep.cli.terminal import print_json, print_line, print_table
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def artifacts() -> None:
     str,
     "For --finetune: a key under training, cluster or tracking, as in training.epochs=2.",
     multiple=True,
-    callback=pairs(str),
+    callback=name_value_callback(str),
 )
 @option("--repeats", "N", COUNT, "Random splits.  [default: 100]")
 @option(
@@ -66,10 +66,10 @@ def artifacts() -> None:
     str,
     "A dataset's writing time per item, to draw artifact against task time.",
     multiple=True,
-    callback=pairs(float),
+    callback=name_value_callback(float),
 )
 @option("--seed", "N", click.IntRange(min=0), "For the splits.", default=0)
-@output_folder("A folder for the report, the figures and the tables.")
+@output_folder_option("A folder for the report, the figures and the tables.")
 @json_option
 @data_options
 def gap(
@@ -94,15 +94,15 @@ def gap(
         sections.setdefault(section, {})[key] = value
     result = measure(*data, finetune=finetune and sections, **options, **reading)
     if as_json:
-        say_json(result.to_json())
+        print_json(result.to_json())
     else:
         from budgetsweep.artifacts.gap_tables import gap_heading, gap_tables
 
-        say(gap_heading(result))
+        print_line(gap_heading(result))
         for table in gap_tables(result):
-            say_table(table.header, table.rows, f"\n{table.title}. {table.caption}")
+            print_table(table.header, table.rows, f"\n{table.title}. {table.caption}")
         for note in result.notes:
-            say(f"\n{note}")
+            print_line(f"\n{note}")
     if options["output"]:
         logger.info("The report is %s", options["output"] / "report.html")
     elif not as_json:
@@ -112,7 +112,7 @@ def gap(
 @artifacts.command(cls=Command)
 @click.argument("data")
 @word_options
-@output_file("A new CSV file for the PMI of every word and class.")
+@output_file_option("A new CSV file for the PMI of every word and class.")
 @json_option
 @data_options
 def words(
@@ -124,12 +124,12 @@ def words(
 
     if output and output.exists():
         raise click.BadParameter(f"{output} already exists. Choose another name.", param_hint="-o")
-    found = vocabulary.words(data, **given(options), **reading)
+    found = vocabulary.words(data, **without_unset(options), **reading)
     if output:
         folders.write_files(output.parent, {output.name: folders.csv_bytes(found.table)})
     if as_json:
-        return say_json(found.to_json())
-    say(f"Words of {', '.join(found.visible)} in {found.dataset}")
+        return print_json(found.to_json())
+    print_line(f"Words of {', '.join(found.visible)} in {found.dataset}")
     for title, chosen in (
         ("Cues: the words that point to each class, by smoothed PMI.", found.cues),
         ("Constraint words: have each class's writers use one of its words.", found.constraints),
@@ -140,6 +140,6 @@ def words(
         ]
         if rows:
             header = ("Class", "Word", "In class", "In all", "PMI (bits)", "Smoothed")
-            say_table(header, rows, f"\n{title}")
+            print_table(header, rows, f"\n{title}")
     for note in found.notes:
-        say(f"\n{note}")
+        print_line(f"\n{note}")

@@ -8,14 +8,14 @@ import click
 from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import (
     COUNT,
-    given,
     json_option,
+    name_value_callback,
     option,
-    output_folder,
-    pairs,
+    output_folder_option,
+    without_unset,
     word_options,
 )
-from budgetsweep.cli.terminal import say, say_json, say_table
+from budgetsweep.cli.terminal import print_json, print_line, print_table
 
 _per_hit = option("--per-hit", "N", COUNT, "Texts on one MTurk page.  [default: 1]", default=1)
 _EFFORT = {
@@ -32,7 +32,7 @@ _EFFORT = {
 
 @click.command(cls=Command)
 @click.argument("premises")
-@output_folder("A folder for this task.", required=True)
+@output_folder_option("A folder for this task.", required=True)
 @option("--baseline", "DATA", str, "Freely written data, to take the words from.")
 @click.option(
     "--condition",
@@ -48,7 +48,7 @@ _EFFORT = {
     str,
     'How "Write a sentence that …" goes on for a class. Built in for NLI.',
     multiple=True,
-    callback=pairs(str),
+    callback=name_value_callback(str),
 )
 @option("--premise-column", "COLUMN", str, "The column of PREMISES to use.")
 @option("--sample", "N", COUNT, "Use this many premises, at random.")
@@ -61,13 +61,15 @@ def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) 
     """
     from budgetsweep.artifacts.writing import tasks as write
 
-    task = write(premises, output, **given(options), **reading)
-    say(f"A {task.condition} task with {len(task.premises):,} premises is in {output}.\n")
+    task = write(premises, output, **without_unset(options), **reading)
+    print_line(f"A {task.condition} task with {len(task.premises):,} premises is in {output}.\n")
     for name, meaning in task.meanings.items():
         required = ", ".join(task.constraints[name])
-        say(f"  {name}: a sentence that {meaning}" + f", with one of: {required}" * bool(required))
+        print_line(
+            f"  {name}: a sentence that {meaning}" + f", with one of: {required}" * bool(required)
+        )
     _say_uploads(output)
-    say(f"When the work is back: budgetsweep artifacts validate {output} RESULTS")
+    print_line(f"When the work is back: budgetsweep artifacts validate {output} RESULTS")
 
 
 @click.command()
@@ -99,7 +101,7 @@ def validate(
 
     summary = screen(folder, written, votes=votes or None, **options)
     if as_json:
-        return say_json(summary)
+        return print_json(summary)
     kept = summary["label_totals"]
     counts = [
         ("Written", summary["written"]),
@@ -107,37 +109,41 @@ def validate(
         ("Valid" if votes else "Passed the checks", sum(kept.values())),
         *((f"  {name}", count) for name, count in kept.items()),
     ]
-    say_table(("Sentences", "Count"), ((name, f"{count:,}") for name, count in counts))
-    say()
+    print_table(("Sentences", "Count"), ((name, f"{count:,}") for name, count in counts))
+    print_line()
     rounds = [name for name in ("writing", "validation", "total") if votes or name == "writing"]
     rows = [
         [title, *("–" if (v := summary[r].get(key)) is None else format(v, form) for r in rounds)]
         for key, (title, form) in _EFFORT.items()
     ]
-    say_table(("", *map(str.capitalize, rounds)), rows)
-    say()
+    print_table(("", *map(str.capitalize, rounds)), rows)
+    print_line()
     if summary["total"]["cost"] is None:
-        say("The results do not say what was paid. Give --pay and --vote-pay for costs.")
+        print_line("The results do not say what was paid. Give --pay and --vote-pay for costs.")
     if summary["total"]["seconds"] is None:
-        say("Some submissions have no work time, so times are not added up.")
+        print_line("Some submissions have no work time, so times are not added up.")
     for reason, count in summary["votes_ignored"].items():
-        say(f"Votes not counted, {reason}: {count:,}")
+        print_line(f"Votes not counted, {reason}: {count:,}")
     if summary["repeated_submissions"]:
-        say(
+        print_line(
             f"Submissions that were given twice and count once: {summary['repeated_submissions']:,}"
         )
     if summary["feedback"]:
-        say(f"Comments from writers, in {folder / 'summary.json'}: {len(summary['feedback']):,}")
-    say(f"What was removed is in {folder / 'removed.csv'}.")
+        print_line(
+            f"Comments from writers, in {folder / 'summary.json'}: {len(summary['feedback']):,}"
+        )
+    print_line(f"What was removed is in {folder / 'removed.csv'}.")
     if votes:
-        say(f"The clean dataset is {folder / 'dataset.jsonl'}.")
+        print_line(f"The clean dataset is {folder / 'dataset.jsonl'}.")
     elif summary["passed_checks"]:
         _say_uploads(folder / "validation")
-        say(f"Get {options['min_votes']} or more votes on each, then run this again with --votes.")
+        print_line(
+            f"Get {options['min_votes']} or more votes on each, then run this again with --votes."
+        )
 
 
 def _say_uploads(folder: Path) -> None:
-    say(
+    print_line(
         f"\nMTurk: paste {folder / 'mturk.html'} as the layout, and publish {folder / 'mturk.csv'}."
         f"\nLabel Studio: paste {folder / 'label-studio.xml'} as the labeling interface, and "
         f"import {folder / 'label-studio.json'}."

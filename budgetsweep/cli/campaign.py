@@ -7,12 +7,18 @@ from typing import Any
 import click
 
 from budgetsweep.cli.model_options import Command, data_options
-from budgetsweep.cli.options import json_option, output_file
-from budgetsweep.cli.terminal import say, say_csv, say_json, say_paragraph, say_text_table
+from budgetsweep.cli.options import json_option, output_file_option
+from budgetsweep.cli.terminal import (
+    print_csv,
+    print_json,
+    print_line,
+    print_paragraph,
+    print_report_table,
+)
 
 log = logging.getLogger(__name__)
 
-_output = output_file(
+_output = output_file_option(
     "A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]"
 )
 
@@ -32,11 +38,11 @@ def receive(campaign: str, files: tuple[str, ...], as_json: bool, reading: dict[
 
     found = Campaign(campaign).receive(*files, **reading)
     if as_json:
-        say_json(found.to_json())
+        print_json(found.to_json())
     else:
-        say_paragraph(found.sentence)
+        print_paragraph(found.sentence)
         for line in (*found.reasons, *found.notes):
-            say_paragraph(line, "  - ")
+            print_paragraph(line, "  - ")
     click.get_current_context().exit(int(found.verdict == "held"))
 
 
@@ -52,7 +58,7 @@ def review(campaign: str, output: Path | None) -> None:
 
     table = Campaign(campaign).review(output)
     if output is None:
-        say_csv(table)
+        print_csv(table)
     log.info(
         "Doubtful labels: %s. Correct the column `label`, and pass the file to `receive`.",
         f"{len(table):,}",
@@ -68,26 +74,26 @@ def predict(
     model: str, files: tuple[str, ...], output: Path | None, reading: dict[str, Any]
 ) -> None:
     """Give each text in FILE a label and a probability per class, with a model from `export`."""
-    from budgetsweep.models.predicting import predicted_parts, save_parts
+    from budgetsweep.models.predicting import predict_in_chunks, save_chunks
 
-    parts = predicted_parts(model, list(files), reading)
+    parts = predict_in_chunks(model, list(files), reading)
     if output:
-        return save_parts(parts, output)
+        return save_chunks(parts, output)
     for number, part in enumerate(parts):
-        say_csv(part, header=not number)
+        print_csv(part, header=not number)
 
 
-def say_receipt(folder: str, as_json: bool) -> None:
+def print_receipt(folder: str, as_json: bool) -> None:
     from budgetsweep.campaign.campaign import Campaign
     from budgetsweep.campaign.folder import PAGE_FILE
     from budgetsweep.report.receipt import money_table
 
     receipt = Campaign(folder).status()
     if as_json:
-        return say_json(receipt.to_json())
-    say_paragraph(receipt.sentence)
-    say()
-    say_text_table(money_table(receipt))
+        return print_json(receipt.to_json())
+    print_paragraph(receipt.sentence)
+    print_line()
+    print_report_table(money_table(receipt))
     for note in receipt.notes:
-        say_paragraph(note, "  - ")
-    say(f"Report: {Path(folder, PAGE_FILE)}")
+        print_paragraph(note, "  - ")
+    print_line(f"Report: {Path(folder, PAGE_FILE)}")

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.options import flag, option, output_folder
-from budgetsweep.cli.targets import as_a_sweep
-from budgetsweep.cli.terminal import say, say_paragraph
+from budgetsweep.cli.options import flag, option, output_folder_option
+from budgetsweep.cli.targets import campaign_hint_on_error
+from budgetsweep.cli.terminal import print_line, print_paragraph
 from budgetsweep.errors import InputError
 
 
 @click.command()
 @click.argument("target", metavar="CAMPAIGN_OR_SWEEP")
-@output_folder("A new or empty folder.", required=True)
+@output_folder_option("A new or empty folder.", required=True)
 @option("--dataset", "NAME", str, "Which of the sweep's datasets, if it has several.")
 @option("--model", "NAME", str, "Which model.  [default: the order's]")
 @option("--pool", "FILE", str, "Also train on these items' corrected machine labels.")
@@ -33,9 +33,9 @@ def export(target: str, output: str, **options: Any) -> None:
     else:
         from budgetsweep.sweep.control import SweepHandle
 
-        with as_a_sweep(target):
+        with campaign_hint_on_error(target):
             result = SweepHandle(target).result()
         exported = result.export(output, **options)
     for sentence in exported.sentences:
-        say_paragraph(sentence)
-    say(f"Model: {exported.folder}")
+        print_paragraph(sentence)
+    print_line(f"Model: {exported.folder}")

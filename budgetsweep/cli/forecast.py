@@ -8,7 +8,7 @@ import click
 from budgetsweep.cli.model_options import Command, data_options
 from budgetsweep.cli.options import data_argument, json_option, option
 from budgetsweep.cli.policy_option import parse_policy
-from budgetsweep.cli.terminal import say, say_json, say_table
+from budgetsweep.cli.terminal import print_json, print_line, print_table
 from budgetsweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def forecast(
     log_reading(pilot := load(list(data), **reading))
     result = predict(pilot, ks, panel, policy=adaptive)
     if as_json:
-        say_json(result.to_json())
+        print_json(result.to_json())
     else:
         _show(result)
 
@@ -72,12 +72,12 @@ def _parse_ks(text: str) -> list[int]:
 
 
 def _show(result: "Forecast") -> None:
-    say(
+    print_line(
         f"Forecast of label quality for {result.dataset}, from {result.items:,} items with "
         f"{result.labels_per_item:.1f} labels each.\n"
         f"Against a panel of {result.panel}, with 95% intervals:\n"
     )
-    say_table(
+    print_table(
         ("k", "Same majority", "JS distance", "Tie rate"),
         (
             (
@@ -90,11 +90,11 @@ def _show(result: "Forecast") -> None:
         ),
     )
     policy = result.policy
-    say(
+    print_line(
         f"\n{policy.name}\n"
         f"  Labels per item  {policy.labels_per_item.describe('.1f')}\n"
         f"  Same majority    {policy.agreement.describe()}\n"
         f"  Labels saved     {policy.saving.describe('.0%')}, against a uniform k that is as good\n"
     )
     for note in result.notes:
-        say(note)
+        print_line(note)

@@ -8,14 +8,14 @@ from typing import Any
 import click
 
 from budgetsweep.cli.model_options import PRICE_FIELDS, Command, data_options, order_options
-from budgetsweep.cli.options import flag, given, option, output_file
-from budgetsweep.cli.terminal import say
+from budgetsweep.cli.options import flag, option, output_file_option, without_unset
+from budgetsweep.cli.terminal import print_line
 from budgetsweep.errors import InputError
 
 
 @click.command(cls=Command)
 @click.argument("data", nargs=-1)
-@output_file("The config to write.", default="cluster.yaml", show_default=True)
+@output_file_option("The config to write.", default="cluster.yaml", show_default=True)
 @flag("--force", "Replace the config if it exists.")
 @option(
     "--budget",
@@ -59,7 +59,7 @@ def init(
 
     paths = list(data) or ["demo"]
     annotations = load_for_training(paths, **reading)
-    purchase = given(purchase)
+    purchase = without_unset(purchase)
     for total in budget:  # better refused now than after the sweep
         OrderRequest.from_options(budget=total, **purchase).resolve_goal(annotations)
     purchase |= {"gpu": has_gpu() and _torch_can_use_it()} | ({"budgets": budget} if budget else {})
@@ -68,21 +68,23 @@ def init(
     else:
         source = DataSource.model_validate({"path": paths, **reading})
         write_starter(annotations, source, output, force, **purchase)
-    say(
+    print_line(
         f"Read {annotations.title}: {len(annotations):,} items, {annotations.counts.sum():,} "
         f"labels, {len(annotations.outcomes):,} {'tags' if annotations.tags else 'classes'} "
         f"({annotations.reading.layout} layout)."
     )
     for reason, count in annotations.reading.dropped.items():
-        say(f"Left out: {count:,} {reason}.")
+        print_line(f"Left out: {count:,} {reason}.")
     for note in annotations.reading.notes:
-        say(f"Note: {note}")
-    say(f"Wrote {output}. Next: budgetsweep run {shlex.quote(str(output))}")
+        print_line(f"Note: {note}")
+    print_line(f"Wrote {output}. Next: budgetsweep run {shlex.quote(str(output))}")
 
 
 def _torch_can_use_it() -> bool:
     from budgetsweep.learners.engine.gpu import gpu_problem
 
     if cause := gpu_problem():
-        say(f"Warning: this machine's GPU cannot be used, so the config is for a CPU: {cause}.")
+        print_line(
+            f"Warning: this machine's GPU cannot be used, so the config is for a CPU: {cause}."
+        )
     return not cause

@@ -12,7 +12,7 @@ from budgetsweep.cli.options import (
     data_argument,
     json_option,
 )
-from budgetsweep.cli.terminal import say, say_json, say_table, say_text_table
+from budgetsweep.cli.terminal import print_json, print_line, print_report_table, print_table
 
 if TYPE_CHECKING:
     from budgetsweep.data.annotations import Annotations
@@ -33,7 +33,7 @@ def inspect(data: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
     annotations = load(list(data), **reading)
     facts = _facts(annotations)
     if as_json:
-        say_json(facts)
+        print_json(facts)
     else:
         _show(annotations, facts)
 
@@ -107,14 +107,14 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
     from budgetsweep.scoring.machine import compare_machine
 
     def line(name: str, value: object) -> None:
-        say(f"  {name:<17} {value}")
+        print_line(f"  {name:<17} {value}")
 
-    say(f"{data.title}: {facts['layout']} layout")
+    print_line(f"{data.title}: {facts['layout']} layout")
     for role, columns in facts["columns"].items():
         line(role, columns)
     left_out = [f"{count:,} {reason}" for reason, count in facts["dropped"].items()]
     line("left out", "; ".join(left_out) or "nothing")
-    say()
+    print_line()
     depth, ties = facts["labels_per_item"], facts["tied_items"]
     line("items", f"{len(data):,}")
     if data.splits:
@@ -136,7 +136,7 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
             line("Fleiss' κ", f"{facts['fleiss_kappa']:.3f}")
         wins = Counter(data.counts.argmax(axis=1)[~has_tied_majority(data.counts)].tolist())
         won = [wins[position] for position in range(len(data.classes))]
-    say()
+    print_line()
     rows = [
         [name, f"{count:,}", f"{count / facts['labels']:.1%}", f"{items:,}"]
         + (
@@ -147,9 +147,9 @@ def _show(data: Annotations, facts: dict[str, Any]) -> None:
         for (name, count), items in zip(facts["label_totals"].items(), won, strict=True)
     ]
     by_tag = ("tag", "ticks", "share", "items it wins", "Krippendorff's α", "Fleiss' κ")
-    say_table(by_tag if data.tags else ("class", "labels", "share", "items it wins"), rows)
+    print_table(by_tag if data.tags else ("class", "labels", "share", "items it wins"), rows)
     if found := compare_machine(data):
-        say()
-        say_text_table(machine_comparison_table(found))
+        print_line()
+        print_report_table(machine_comparison_table(found))
     if remarks := [f"Note: {note}" for note in facts["notes"]] + [data.credit] * bool(data.credit):
-        say("\n" + "\n".join(remarks))
+        print_line("\n" + "\n".join(remarks))

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from budgetsweep.cli.model_options import Command, data_options
-from budgetsweep.cli.options import data_argument, option, output_folder
+from budgetsweep.cli.options import data_argument, option, output_folder_option
 
 
 @click.command(cls=Command)
 @data_argument
 @option("--pool", "FILE", str, "The unlabelled items.")
 @option("--order", "ORDER", str, "The order that the rounds spent: its folder or its JSON file.")
-@output_folder("The campaign: a new folder, or the order's own.", required=True)
+@output_folder_option("The campaign: a new folder, or the order's own.", required=True)
 @data_options
 def migrate(
     data: tuple[str, ...],

@@ -11,12 +11,12 @@ from budgetsweep.cli.options import (
     COUNT,
     data_argument,
     flag,
-    given,
     option,
-    output_file,
+    output_file_option,
+    without_unset,
 )
 from budgetsweep.cli.policy_option import parse_policy
-from budgetsweep.cli.terminal import say_csv
+from budgetsweep.cli.terminal import print_csv
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,9 @@ _POLICY = "UntilLead(lead=3, cap=15)"
 @option("--pool", "FILE", str, "Unlabelled items to choose from.")
 @click.option("--order", hidden=True)  # It stops, and names the `migrate` line to run.
 @option("--budget", "LABELS", COUNT, "The most labels to buy now.  [default: a round's worth]")
-@output_file("A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]")
+@output_file_option(
+    "A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]"
+)
 @option("--label-studio", "URL", str, "Make the round a project on this server.")
 @order_options(*PRICE_FIELDS, "max_labels_per_item")
 @flag("--choose", "Let a probe choose the items, and do not draw them at random.")
@@ -54,12 +56,12 @@ def next_command(
     from budgetsweep.campaign.folder import is_campaign
     from budgetsweep.campaign.rounds import next_round
 
-    options = given(options)
+    options = without_unset(options)
     if policy or not (
         is_campaign(data) or options.keys() & {"pool", "focus", "order", "random", "choose"}
     ):
         options["policy"] = parse_policy(policy or _POLICY)
     placed = next_round(list(data), budget, output=output, **options, **reading)
     if output is None and "label_studio" not in options:
-        say_csv(placed.table)
+        print_csv(placed.table)
     logger.info("%s", "\n  - ".join([placed.sentence, *placed.notes]))

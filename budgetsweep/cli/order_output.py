@@ -2,20 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-from budgetsweep.cli.terminal import say, say_paragraph, say_text_table
+from budgetsweep.cli.terminal import print_line, print_paragraph, print_report_table
 
 if TYPE_CHECKING:
     from budgetsweep.orders.answer import Advice, ClassScore
 
 
-def say_order(advice: "Advice") -> None:
+def print_order(advice: "Advice") -> None:
     from budgetsweep.orders.sentences import describe_certainty
     from budgetsweep.report import order_tables
 
     cautions, notes = order_tables.split_cautions_from_notes(advice)
     for paragraph in filter(None, (advice.sentence, describe_certainty(advice), *cautions)):
-        say_paragraph(paragraph)
-        say()
+        print_paragraph(paragraph)
+        print_line()
     for table in (
         order_tables.bill_table(advice),
         order_tables.alternatives_table(advice),
@@ -23,14 +23,14 @@ def say_order(advice: "Advice") -> None:
         *order_tables.machine_tables(advice),
     ):
         if table.rows:
-            say_text_table(table)
-            say()
+            print_report_table(table)
+            print_line()
     for note in notes:
-        say_paragraph(note, "  - ")
-    say()
+        print_paragraph(note, "  - ")
+    print_line()
 
 
-def say_classes(scores: "list[ClassScore]", majority_baseline: float) -> None:
+def print_class_scores(scores: "list[ClassScore]", majority_baseline: float) -> None:
     from budgetsweep.report import order_tables
 
-    say_text_table(order_tables.class_scores_table(scores, majority_baseline))
+    print_report_table(order_tables.class_scores_table(scores, majority_baseline))

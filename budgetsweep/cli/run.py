@@ -4,9 +4,9 @@ import signal
 
 import click
 
-from budgetsweep.cli.closing import say_result
 from budgetsweep.cli.options import flag, option
-from budgetsweep.cli.terminal import say
+from budgetsweep.cli.sweep_output import print_sweep_result
+from budgetsweep.cli.terminal import print_line
 
 
 @click.command()
@@ -24,15 +24,15 @@ def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> 
         if dry_run:
             from budgetsweep.sweep.dry_run import describe_dry_run
 
-            say(describe_dry_run(sweep))
+            print_line(describe_dry_run(sweep))
         elif detach:
             from budgetsweep.sweep.submission import submit
 
-            say(f"Submitted {submit(sweep)}. Follow it with `budgetsweep status {config}`.")
+            print_line(f"Submitted {submit(sweep)}. Follow it with `budgetsweep status {config}`.")
         else:
             from budgetsweep.sweep.driver import run as run_sweep
 
-            say_result(run_sweep(sweep))
+            print_sweep_result(run_sweep(sweep))
     except KeyboardInterrupt:
         click.echo(
             "Stopped. Finished fits are kept: run the same command again to resume.", err=True

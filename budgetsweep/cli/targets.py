@@ -8,7 +8,7 @@ from budgetsweep.errors import InputError
 
 
 @contextmanager
-def as_a_sweep(target: str) -> Iterator[None]:
+def campaign_hint_on_error(target: str) -> Iterator[None]:
     """Where it is none, the error also speaks to those who meant a campaign."""
     try:
         yield

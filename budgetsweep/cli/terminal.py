@@ -12,35 +12,37 @@ import click
 from budgetsweep.console import escape_control_characters
 
 
-def say(text: str = "") -> None:
+def print_line(text: str = "") -> None:
     click.echo(escape_control_characters(text))
 
 
-def say_paragraph(text: str, lead: str = "") -> None:
+def print_paragraph(text: str, lead: str = "") -> None:
     width = min(100, shutil.get_terminal_size((100, 0)).columns)
-    say(textwrap.TextWrapper(width, lead, " " * len(lead), break_on_hyphens=False).fill(text))
+    print_line(
+        textwrap.TextWrapper(width, lead, " " * len(lead), break_on_hyphens=False).fill(text)
+    )
 
 
-def say_json(value: Any) -> None:
+def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
-def say_csv(table: Any, header: bool = True) -> None:
+def print_csv(table: Any, header: bool = True) -> None:
     from budgetsweep.folders import csv_bytes
 
     if sys.stdout.isatty():
-        say(csv_bytes(table, header).decode().replace("\r\n", "\n").removesuffix("\n"))
+        print_line(csv_bytes(table, header).decode().replace("\r\n", "\n").removesuffix("\n"))
     else:
         click.echo(csv_bytes(table, header), nl=False)
 
 
-def say_text_table(table: Any) -> None:
+def print_report_table(table: Any) -> None:
     """One of a report, with the line on how to read it."""
-    say_table(table.header, table.rows)
-    say_paragraph(table.caption)
+    print_table(table.header, table.rows)
+    print_paragraph(table.caption)
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """A table whose cells are never read as markup. All columns but the first align right."""
     from rich import box
     from rich.console import Console
@@ -57,7 +59,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: st
     for row in rows:
         table.add_row(*(Text(escape_control_characters(str(cell))) for cell in row))
     if title:
-        say(title)
+        print_line(title)
     console = Console()
     if not console.is_terminal:
         console.width = 160

@@ -29,11 +29,11 @@ class AnnotatorScores:
     lean: np.ndarray
     """Annotators × classes: their share of each, less the others' on the same items."""
     flags: list[str]
-    chance: np.ndarray
+    chance_disagreement: np.ndarray
     """The disagreement that guessing would give."""
 
 
-def disagreements(totals: np.ndarray, ordinal: bool) -> np.ndarray:
+def class_distances(totals: np.ndarray, ordinal: bool) -> np.ndarray:
     """Classes × classes. Ordinal ones are Krippendorff's: the squared distance of mean ranks."""
     if not ordinal:
         return 1 - np.eye(len(totals))
@@ -62,7 +62,8 @@ def score_tags(
         for n, own in enumerate(ticks.T)
     ]
     agreements, lows, chances = (
-        np.array([getattr(own, n) for own in each]) for n in ("agreement", "low", "chance")
+        np.array([getattr(own, n) for own in each])
+        for n in ("agreement", "low", "chance_disagreement")
     )
     size, weights = each[0].compared, np.nan_to_num(chances) * np.isfinite(agreements)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -114,7 +115,7 @@ def _score(
 
     with np.errstate(invalid="ignore", divide="ignore"):
         distance, prior = (
-            disagreements(counts.sum(axis=0), ordinal),
+            class_distances(counts.sum(axis=0), ordinal),
             counts.sum(axis=0) / counts.sum(),
         )
         shares, rows = csr_array(others / depth[:, None]), np.arange(len(who))

@@ -65,11 +65,11 @@ class Split:
         self.groups = linked_groups(near_copy_keys(data) or data.ids, data.groups or data.ids)
         """A number per item. Near copies of a text and members of a group share one, and a fold."""
         self.trainable = ~self._beside(data.is_test)
-        self.is_sample = self.trainable & ~data.is_chosen
+        self.is_random_trainable = self.trainable & ~data.is_chosen
         """Training items that were drawn at random."""
 
     @cached_property
-    def by_text(self) -> dict[str, int]:
+    def fold_by_text(self) -> dict[str, int]:
         """The fold of each text that rotates."""
         if self.data.splits:
             return {}
@@ -100,10 +100,12 @@ class Split:
         """
         data, groups, depth = self.data, self.groups, self.data.counts.sum(axis=1)
         roles = np.full(len(data), Role.TRAIN, dtype=np.int8)
-        if not (dev := self.is_sample & (depth > 0) & (np.array(data.splits or "") == "dev")).any():
+        if not (
+            dev := self.is_random_trainable & (depth > 0) & (np.array(data.splits or "") == "dev")
+        ).any():
             random, deep = (
-                self.is_sample & (depth > 0),
-                self.is_sample & data.is_random_multi_annotated,
+                self.is_random_trainable & (depth > 0),
+                self.is_random_trainable & data.is_random_multi_annotated,
             )
             rows = np.flatnonzero(deep if deep.sum() >= FEWEST_SCORED_ITEMS else random)
             ticket = np.ones(groups.max() + 1)
@@ -117,22 +119,22 @@ class Split:
         return self._kept_apart(roles)
 
     @cached_property
-    def is_studied(self) -> np.ndarray:
+    def is_cross_validated(self) -> np.ndarray:
         """The labelled items, or a sample where their predictions would fill the memory."""
         labelled, width = self.data.counts.any(axis=1), self.data.tallies.shape[1]
         most = max(_CELLS // width, int(labelled.sum()) // 16, 2_000)
         ticket = hash_uniform(self.data.id_hashes, "studied") + ~labelled
         return labelled & (ticket <= np.sort(ticket)[:most][-1])
 
-    def of(self, data: Annotations) -> "Split":
+    def with_labels(self, data: Annotations) -> "Split":
         """The same, for other labels on these items."""
         other = copy(self)
         other.data = data
         return other
 
-    def cross_validation(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    def cross_validation_folds(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each fold's repeat, its rows, and those to train on, of which each start is a sample."""
-        labelled = self.is_studied
+        labelled = self.is_cross_validated
         tested = np.flatnonzero(labelled & ~self.data.is_chosen)
         sample = self.data.take(tested)
         for repeat in range(int(np.clip(round(_OBSERVATIONS / len(tested)), 1, 5))):
@@ -160,7 +162,7 @@ class Split:
 
     @cached_property
     def folds(self) -> np.ndarray:
-        folds = np.array([self.by_text.get(text, FOLDS) for text in self._text_digests])
+        folds = np.array([self.fold_by_text.get(text, FOLDS) for text in self._text_digests])
         return np.where(self.data.is_test, FOLDS, folds)
 
     @cached_property
@@ -184,7 +186,7 @@ class Split:
         return roles
 
 
-def keep_items(data: Annotations, roles: np.ndarray, items: int, seed: int) -> np.ndarray:
+def subsample_roles(data: Annotations, roles: np.ndarray, items: int, seed: int) -> np.ndarray:
     """Roles with only `items` training and dev items left. Smaller subsets lie inside larger."""
     train, dev = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.DEV)
     pool = len(train) + len(dev)

@@ -50,7 +50,7 @@ class Candidate:
     """For the random training items, each without its own labels."""
 
     @property
-    def work(self) -> float:
+    def compute_per_token(self) -> float:
         """Per token, up to a factor."""
         return (self.layer or self.checkpoint.depth or 12) * self.checkpoint.width**2
 
@@ -60,10 +60,15 @@ class ModelChoice:
 
     def __init__(self, data: Annotations, models: Sequence[Checkpoint], goal: Goal) -> None:
         self._data, self._goal = data, goal
-        order = np.argsort(hash_uniform(data.id_hashes, "models") + ~Split(data).is_sample)
+        order = np.argsort(
+            hash_uniform(data.id_hashes, "models") + ~Split(data).is_random_trainable
+        )
         sample = data.take(np.sort(order[:MOST_ITEMS]))
         split = Split(sample)
-        rows, counts = np.flatnonzero(split.is_sample), sample.tallies * split.trainable[:, None]
+        rows, counts = (
+            np.flatnonzero(split.is_random_trainable),
+            sample.tallies * split.trainable[:, None],
+        )
         self._reference = Evidence(split, rows, [], np.empty(0), "")
         self._lengths = {
             model.name: Truncation.measure(sample, model, MAX_LENGTH) for model in models
@@ -90,7 +95,7 @@ class ModelChoice:
         best = self._losses[min(self._finalists, key=self._loss)]
         behind = {own: self._losses[own] - best for own in self._finalists}
         level = [own for own, gaps in behind.items() if gaps[0] <= gaps[1:].std()]
-        self.chosen = min(level, key=lambda own: (own.work, self._loss(own)))
+        self.chosen = min(level, key=lambda own: (own.compute_per_token, self._loss(own)))
 
     @cached_property
     def learner(self) -> Probe:
@@ -109,7 +114,7 @@ class ModelChoice:
         evidence = replace(measure_learning_curve(self.learner), learner_name=name)
         return Advisor(evidence, fine_tuning=tuning, optimism=self._optimism)
 
-    def scores(self, decision: Decision) -> list[ModelScore]:
+    def model_scores(self, decision: Decision) -> list[ModelScore]:
         """The chosen model first."""
         chosen, goal, reference = self.chosen, self._goal, self._reference
         found = [
@@ -122,8 +127,8 @@ class ModelChoice:
                 now = Estimate(
                     *(float(v + theirs - own) for v in vars(decision.current_score).values())
                 )
-                worth = catching_up(decision, curve, self._loss(other) - self._loss(chosen))
-                time = round(other.work / chosen.work, 2)
+                worth = cost_to_catch_up(decision, curve, self._loss(other) - self._loss(chosen))
+                time = round(other.compute_per_token / chosen.compute_per_token, 2)
                 found.append(ModelScore(other.checkpoint.name, now, *worth, other.layer, time))
         return found
 
@@ -176,7 +181,7 @@ def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> T
     ends = Truncation.measure(data, checkpoint, max_length).ends
     if not ends:
         return None
-    sample = data.take(np.flatnonzero(Split(data).is_sample)[:MOST_ITEMS])
+    sample = data.take(np.flatnonzero(Split(data).is_random_trainable)[:MOST_ITEMS])
 
     def loss_nats(characters: TextEnds) -> float:
         probe = exportable_probe(sample, checkpoint, None, characters)
@@ -187,7 +192,7 @@ def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> T
     return ends if loss_nats(start_only) > loss_nats(ends) else None
 
 
-def catching_up(
+def cost_to_catch_up(
     decision: Decision, weaker: Curve, nats_behind: float
 ) -> tuple[int | None, float | None]:
     """The labels and the money that close this gap, read off the weaker model's curve."""

@@ -23,14 +23,16 @@ _ITEMS_TO_COUNT = 1_000
 """On fewer, a gain is measured in nats and converted, since right answers are too lucky."""
 
 
-class HeldOut(NamedTuple):
+class HeldOutPredictions(NamedTuple):
     rows: np.ndarray
     is_dev: np.ndarray
     log_probs: np.ndarray
     is_from_probe: bool
 
 
-def scores_of(split: Split, goal: Goal, held: HeldOut, probe: ProbeBaseline | None) -> Any:
+def score_export(
+    split: Split, goal: Goal, held: HeldOutPredictions, probe: ProbeBaseline | None
+) -> Any:
     """Part of `ModelFacts`. `probe` has its log-probabilities for the same held rows.
 
     A few hundred items give a rough score, but a paired difference much better. So the probe is
@@ -80,7 +82,7 @@ def scores_of(split: Split, goal: Goal, held: HeldOut, probe: ProbeBaseline | No
 
 def _cross_validated(probe: Learner, split: Split) -> Evidence:
     counts, questions = split.data.tallies, split.data.questions
-    whole = weighted_fit(probe, counts * (split.trainable & split.is_studied)[:, None])
+    whole = weighted_fit(probe, counts * (split.trainable & split.is_cross_validated)[:, None])
     weights = np.bincount(whole.train_rows, whole.weights, len(counts))
 
     def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
@@ -90,7 +92,7 @@ def _cross_validated(probe: Learner, split: Split) -> Evidence:
     return cross_validate(probe, split, fits_of)
 
 
-def _dev_evidence(split: Split, held: HeldOut) -> Evidence:
+def _dev_evidence(split: Split, held: HeldOutPredictions) -> Evidence:
     log_probs = held.log_probs[held.is_dev]
     points = [CurvePoint(np.empty(0), log_probs)]
     return Evidence(split, held.rows[held.is_dev], points, np.zeros_like(log_probs), "")

@@ -17,7 +17,7 @@ from budgetsweep.errors import InputError, SweepError
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
-from budgetsweep.models.export_scores import HeldOut, scores_of
+from budgetsweep.models.export_scores import HeldOutPredictions, score_export
 from budgetsweep.models.setups import TrainingSetup
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, render_model_card, summarize_model
@@ -25,13 +25,13 @@ from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 
-RECORD = "budgetsweep.json"
+RECORD_FILE = "budgetsweep.json"
 _LABELS_FOR_A_TEMPERATURE = 450
 """The default recipe ends nearly calibrated, and fewer dev labels alone would make that worse."""
 
 
 @dataclass(frozen=True, eq=False)
-class Exported:
+class ExportedModel:
     folder: Path
     sentences: list[str]
     ids: tuple[str, ...]
@@ -70,7 +70,7 @@ def export_model(
     folder: Path,
     force: bool,
     promise: Estimate | None = None,
-) -> Exported:
+) -> ExportedModel:
     """Train a model in each of several ways, and save the one that is best on dev.
 
     Args:
@@ -100,7 +100,7 @@ def export_model(
     )
     held = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
     dev = roles[held] == Role.DEV
-    folders.prepare_folder(folder, [], RECORD, "files")
+    folders.prepare_folder(folder, [], RECORD_FILE, "files")
     with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
         trained = [
             _train(setup, roles == Role.TRAIN, held, dev, Path(scratch, str(number)))
@@ -115,7 +115,9 @@ def export_model(
         is_probe = best.epoch == 0
         # A probe is saved without the dev items' temperature, which would flatter it on them.
         log_probs = log_softmax(best.logits[0], data.questions) if is_probe else best.log_probs
-        scores = scores_of(split, goal, HeldOut(held, dev, log_probs, best is last), baseline)
+        scores = score_export(
+            split, goal, HeldOutPredictions(held, dev, log_probs, best is last), baseline
+        )
         if is_probe:
             # The probe calibrates itself, so it can learn from the dev items too.
             alone = replace(best.setup, recipe=replace(best.setup.recipe, epochs=0))
@@ -146,7 +148,7 @@ def export_model(
         _move_into(folder, best.folder, facts, earlier)
     ids = tuple(data.ids[row] for row in held)
     chances = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
-    return Exported(folder, summarize_model(facts), ids, chances, facts)
+    return ExportedModel(folder, summarize_model(facts), ids, chances, facts)
 
 
 def _train(
@@ -180,7 +182,7 @@ def _train(
         if setup.is_favoured is not None:
             first, last = (calibrated(logits, epoch) for epoch in candidates)
             gains = losses(logits[0], first) - losses(logits[-1], last)
-            return last if keeps_fine_tune(gains, setup.is_favoured) else first
+            return last if should_keep_fine_tune(gains, setup.is_favoured) else first
         if setup.best_epoch:
             candidates = list(range(len(logits)))
         choice = choose_epoch(logits[candidates], counts_of_dev, True, setup.by)
@@ -202,7 +204,7 @@ def _train(
     return _Trained(setup, fit, folder, epoch_number, temperature, log_probs, logits)
 
 
-def keeps_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
+def should_keep_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
     """`gains` are over the probe, on each dev item.
 
     A short fine-tune's class shares drift, and a few dev items often happen to lean the same way.
@@ -222,17 +224,19 @@ def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str])
     )
     names = sorted(file.name for file in saved.iterdir())
     record = folders.json_bytes({**facts, "files": names})
-    folders.write_files(folder, dict.fromkeys(earlier) | {RECORD: record})
+    folders.write_files(folder, dict.fromkeys(earlier) | {RECORD_FILE: record})
     for name in names:
         shutil.move(saved / name, folder / name)
-        shutil.copymode(folder / RECORD, folder / name)  # safetensors writes for its owner alone
+        shutil.copymode(
+            folder / RECORD_FILE, folder / name
+        )  # safetensors writes for its owner alone
 
 
 def _earlier_files(folder: Path, force: bool) -> list[str]:
     """Those of an earlier export, which may be replaced. Anything else is the user's."""
     present = [file.name for file in folder.iterdir()] if folder.is_dir() else []
     try:
-        ours = [RECORD, *json.loads((folder / RECORD).read_bytes())["files"]]
+        ours = [RECORD_FILE, *json.loads((folder / RECORD_FILE).read_bytes())["files"]]
     except (OSError, ValueError, KeyError, TypeError):
         ours = []
     if foreign := sorted(name for name in present if name not in ours and name[0] != "."):

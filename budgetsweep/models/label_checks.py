@@ -68,7 +68,7 @@ class LabelCheck:
         learner = self.probe_for(both)
         counts = both.tallies * learner.split.trainable[:, None]
         log_probs = predict_out_of_sample(learner, np.arange(len(both)), counts)
-        rows = np.flatnonzero(learner.split.is_sample & counts.any(axis=1))
+        rows = np.flatnonzero(learner.split.is_random_trainable & counts.any(axis=1))
         usual = LabelModelAgreement.from_counts(log_probs[rows], counts[rows], both.questions)
 
         row_of = {name: row for row, name in enumerate(both.ids)}

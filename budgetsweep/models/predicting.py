@@ -13,7 +13,7 @@ from budgetsweep import folders
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
-from budgetsweep.models.exporting import RECORD
+from budgetsweep.models.exporting import RECORD_FILE
 from budgetsweep.progress import Progress
 from budgetsweep.readers.pools import find_text_columns
 from budgetsweep.readers.reading import read_tables
@@ -35,25 +35,25 @@ def predict(
     `data` is a table of texts, read as a pool is. Without ids, rows are numbered from 1. With
     a focus class, `flagged` says whether an item reaches its threshold.
     """
-    table = pd.concat(predicted_parts(model, data, reading), ignore_index=True)
+    table = pd.concat(predict_in_chunks(model, data, reading), ignore_index=True)
     if output is not None:
-        save_parts(iter([table]), Path(output))
+        save_chunks(iter([table]), Path(output))
     return table
 
 
-def save_parts(parts: Iterator[pd.DataFrame], output: Path) -> None:
+def save_chunks(parts: Iterator[pd.DataFrame], output: Path) -> None:
     with folders.write_new_file(output) as partial:
         write_table(parts, partial, output.suffix)
 
 
-def predicted_parts(
+def predict_in_chunks(
     model: str | os.PathLike[str], data: Any, reading: dict[str, Any]
 ) -> Iterator[pd.DataFrame]:
     from budgetsweep.learners.engine.predictor import Predictor
 
     show_progress_messages()
     try:
-        facts = json.loads(Path(model, RECORD).read_bytes())
+        facts = json.loads(Path(model, RECORD_FILE).read_bytes())
     except (OSError, ValueError):
         raise InputError(
             f"{model} {'is no model' if Path(model).exists() else 'does not exist'}. Save a model "

@@ -23,7 +23,7 @@ FitsOfFold = Callable[[int, np.ndarray, np.ndarray], Iterator[tuple[Fit, np.ndar
 
 def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evidence:
     folds, priors, data = [], [], split.data
-    for repeat, test, rest in split.cross_validation():
+    for repeat, test, rest in split.cross_validation_folds():
         fits, depths = zip(*fits_of(repeat, test, rest), strict=True)
         pairs = zip(depths, learner.fit(fits), strict=True)
         folds.append(
@@ -34,7 +34,7 @@ def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evide
                 for own, out in pairs
             ]
         )
-        sample = label_shares(data.tallies[rest[split.is_sample[rest]]], data.questions)
+        sample = label_shares(data.tallies[rest[split.is_random_trainable[rest]]], data.questions)
         priors.append(log_prior(sample, data.questions).astype(np.float32))
     return Evidence.from_predictions(split, list(zip(*folds, strict=True)), priors, learner.name)
 
@@ -43,7 +43,7 @@ def measure_learning_curve(learner: Learner) -> Evidence:
     """Where depths differ, the law holds if each item counts for what it is worth."""
     data, split = learner.data, learner.split
     whole, weights = (
-        weighted_fit(learner, data.tallies * (split.trainable & split.is_studied)[:, None]),
+        weighted_fit(learner, data.tallies * (split.trainable & split.is_cross_validated)[:, None]),
         None,
     )
     if whole.weights is not None:

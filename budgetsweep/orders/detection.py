@@ -79,7 +79,7 @@ def _bootstrap_variances(
     data, usual = evidence.data, int(np.median(evidence.depths))
     depth = min(usual, deepest)
     fewer_labels = keep_first_labels(data, np.full(len(data), depth), 0)
-    shallow = replace(evidence, split=evidence.split.of(fewer_labels))
+    shallow = replace(evidence, split=evidence.split.with_labels(fewer_labels))
     difference = goal.scores(shallow, evidence.largest_point.log_probs) - goal.scores(
         shallow, rival
     )

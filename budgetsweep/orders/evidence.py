@@ -132,7 +132,7 @@ class Evidence:
     def for_tag(self, number: int) -> "Evidence":
         own = slice(2 * number, 2 * number + 2)
         points = [replace(point, log_probs=point.log_probs[:, own]) for point in self.points]
-        split = self.split.of(self.data.tag(number))
+        split = self.split.with_labels(self.data.tag(number))
         return replace(self, split=split, points=points, log_prior=self.log_prior[:, own])
 
     @cached_property

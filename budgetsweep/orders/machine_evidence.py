@@ -44,13 +44,13 @@ def measure_machine(
 ) -> MachineEvidence:
     data, split, own = human.data, human.split, human.data.machine
     assert own is not None
-    if (both := int((own.known & split.is_sample).sum())) < MIN_ITEMS_WITH_BOTH_LABELS:
+    if (both := int((own.known & split.is_random_trainable).sum())) < MIN_ITEMS_WITH_BOTH_LABELS:
         raise InputError(
             f'{both} random items of {data.name} have both "{own.name}" and a person\'s label, and '
             f"correcting it takes {MIN_ITEMS_WITH_BOTH_LABELS}. Let the machine label the pilot "
             "too."
         )
-    folds = split.cross_validation()
+    folds = split.cross_validation_folds()
     corrected = np.concatenate(
         [MachineLabelCorrection(data, r).log_probabilities(own.take(t)) for _, t, r in folds]
     )

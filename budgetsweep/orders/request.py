@@ -116,7 +116,9 @@ class OrderRequest(Section):
                 f"{self.format_money(self.label_cost)}. Raise --budget, or check --label-cost."
             )
         data = (
-            data.take(np.flatnonzero(Split(data).is_sample)) if data.drawn or data.splits else data
+            data.take(np.flatnonzero(Split(data).is_random_trainable))
+            if data.drawn or data.splits
+            else data
         )
         _check_pilot(data)
         if not data.tags:

@@ -27,14 +27,17 @@ _MOST_SAVED = 0.9
 def estimate_rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
     """Labels on half of each fold's random items, chosen in rounds or taken as they come."""
     goal, data, split = decision.goal, learner.data, learner.split
-    if split.is_sample.sum() < _FEWEST_ITEMS:
+    if split.is_random_trainable.sum() < _FEWEST_ITEMS:
         return None
     policy = ByProbe(_LABELS_PER_ITEM, "" if goal.focus is None else data.classes[goal.focus])
 
     def fits_of(
         repeat: int, test: np.ndarray, rest: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        rest, queues = rest[split.is_sample[rest]][:_MOST_ITEMS], shuffle_labels(data, repeat)
+        rest, queues = (
+            rest[split.is_random_trainable[rest]][:_MOST_ITEMS],
+            shuffle_labels(data, repeat),
+        )
         chosen = replay_policy(data, policy, queues, repeat, rest, PolicyModels(learner)).counts
         for counts in (
             chosen,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from budgetsweep.data.annotator_scores import disagreements
+from budgetsweep.data.annotator_scores import class_distances
 
 
 def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | None:
@@ -55,7 +55,7 @@ def _paired(counts: np.ndarray) -> tuple[csr_array, np.ndarray]:
 def _alphas(counts: np.ndarray, ordinal: bool, resamples: int) -> np.ndarray:
     """For the items as they are, and then for each resample."""
     (paired, depth), rng = _paired(counts), np.random.default_rng(0)
-    distance = disagreements(paired.sum(axis=0), ordinal)
+    distance = class_distances(paired.sum(axis=0), ordinal)
     apart = (
         (paired * (paired @ distance)).sum(axis=1)
         if ordinal

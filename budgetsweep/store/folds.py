@@ -33,7 +33,7 @@ def record_folds(store: Store, splits: Mapping[str, Split], holdout: float) -> N
     folds = _read_folds(store)
     known = folds.setdefault(repr(holdout), {})
     for name, split in splits.items():
-        known[name] = known.get(name, {}) | split.by_text
+        known[name] = known.get(name, {}) | split.fold_by_text
     store.write_json(FOLDS_FILE, {"folds_by_holdout": folds})
 
 

@@ -61,7 +61,9 @@ def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:
 def folds_from_plan(plan: Any) -> dict[str, dict[str, dict[str, int]]]:
     """An output without folds.json has the folds that its data is dealt into."""
     holdout = plan.settings.search.holdout if plan.settings.search else 0.0
-    return {repr(holdout): {n: Split(data, holdout).by_text for n, data in plan.datasets.items()}}
+    return {
+        repr(holdout): {n: Split(data, holdout).fold_by_text for n, data in plan.datasets.items()}
+    }
 
 
 def refuse_foreign_predictions(store: Store) -> None:

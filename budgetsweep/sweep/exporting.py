@@ -11,7 +11,7 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.execution.bases import find_stored_base
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.initialization import HeadSetting
-from budgetsweep.models.exporting import Exported, export_model
+from budgetsweep.models.exporting import ExportedModel, export_model
 from budgetsweep.models.setups import sweep_setups
 from budgetsweep.readers.pools import read_pool
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION
@@ -27,7 +27,7 @@ def export_sweep_model(
     folder: Path,
     pool: Any,
     force: bool,
-) -> Exported:
+) -> ExportedModel:
     """Train a sweep's advised recipe and save it, or save the probe if that is better on dev.
 
     Args:

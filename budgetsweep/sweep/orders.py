@@ -18,7 +18,7 @@ from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.initialization import Initialization
 from budgetsweep.learners.probe import exportable_probe
-from budgetsweep.models.choice import catching_up
+from budgetsweep.models.choice import cost_to_catch_up
 from budgetsweep.orders import class_scores
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice, ModelScore, Spend
@@ -217,7 +217,7 @@ class StudyAdvisor:
             theirs = other._advisor.decide(
                 request.model_copy(update={"detect": None, "budget": decision.advice.budget})
             )
-            worth = catching_up(decision, theirs.curve, self.learnt_nats - other.learnt_nats)
+            worth = cost_to_catch_up(decision, theirs.curve, self.learnt_nats - other.learnt_nats)
             models.append(
                 ModelScore(other.study.model, theirs.current_score, *worth, other.init.layer)
             )

@@ -18,7 +18,7 @@ from budgetsweep.store.store import Store
 from budgetsweep.sweep.orders import StudyAdvisor
 
 if TYPE_CHECKING:
-    from budgetsweep.models.exporting import Exported
+    from budgetsweep.models.exporting import ExportedModel
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class Result:
         *,
         pool: Any = None,
         force: bool = False,
-    ) -> "Exported":
+    ) -> "ExportedModel":
         """Train the advised recipe on all but the test and dev items, and save it in `folder`.
 
         `pool` adds items with corrected machine labels, and `force` replaces an earlier export.

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import budgetsweep as bs
-from budgetsweep.campaign.policy_rounds import doubt
+from budgetsweep.campaign.policy_rounds import relabelling_value
 
 COUNTS = {"3-0": [3, 0], "2-0": [2, 0], "1-1": [1, 1], "1-2": [1, 2], "new": [0, 0], "8-7": [8, 7]}
 DATA = bs.Annotations.from_counts(
@@ -40,7 +40,7 @@ def test_a_short_budget_is_dealt_in_rounds(budget, bought):
 
 def test_doubt_is_the_expected_gain_from_knowing_the_majority():
     gain = stats.beta(5, 3).expect(lambda p: 1 - 2 * p, ub=0.5)
-    assert doubt(np.array([[2, 1, 4]]))[0] == pytest.approx(gain)
+    assert relabelling_value(np.array([[2, 1, 4]]))[0] == pytest.approx(gain)
 
 
 def test_row_order_does_not_matter():

@@ -8,7 +8,7 @@ from huggingface_hub import ModelCard
 
 import budgetsweep as bs
 from budgetsweep.learners.fits import Recipe
-from budgetsweep.models.exporting import keeps_fine_tune
+from budgetsweep.models.exporting import should_keep_fine_tune
 from tests import sweeps, tiny
 from tests.campaign import vendor
 from tests.campaign.vendor import cli
@@ -96,8 +96,8 @@ def test_where_dev_cannot_tell_a_small_pilot_keeps_its_probe(size, epoch, tiny_m
 
 def test_a_lucky_dev_set_does_not_replace_a_small_pilots_probe():
     noise = np.tile([0.4, -0.4], 8)  # a standard error of 0.1
-    assert [keeps_fine_tune(noise + gain, False) for gain in (0.15, 0.25)] == [False, True]
-    assert [keeps_fine_tune(noise - loss, True) for loss in (0.05, 0.15)] == [True, False]
+    assert [should_keep_fine_tune(noise + gain, False) for gain in (0.15, 0.25)] == [False, True]
+    assert [should_keep_fine_tune(noise - loss, True) for loss in (0.05, 0.15)] == [True, False]
 
 
 def test_single_labels_leave_a_small_pilot_as_the_cards_yardstick(tiny_model):

@@ -144,7 +144,7 @@ def test_probes_never_test_on_chosen_items_or_train_on_test_items(items):
     drawn = np.resize(["random", "chosen", "test"], 450)
     for _, test, rest in Split(
         replace(bs.load("pilot.csv"), drawn=tuple(drawn))
-    ).cross_validation():
+    ).cross_validation_folds():
         assert set(drawn[test]) == {"random", "test"}
         assert set(drawn[rest]) == {"random", "chosen"}
 

@@ -10,7 +10,7 @@ import transformers
 from sklearn.metrics import average_precision_score
 
 import budgetsweep as bs
-from budgetsweep.campaign.label_studio import form
+from budgetsweep.campaign.label_studio import labeling_config
 from budgetsweep.learners.finetune import FineTune
 from tests import sweeps
 from tests.campaign import vendor
@@ -52,7 +52,7 @@ def test_a_campaign_ends_in_a_stock_multi_label_model(tiny_model):
     assert bs.load("job").tallies[:, 1::2].sum() - bs.load("pilot.csv").tallies[
         :, 1::2
     ].sum() == sum(map(rows.label.sum().count, TAGS))
-    assert job.status().realised.high > 0 and 'choice="multiple"' in form(bs.load("job"))
+    assert job.status().realised.high > 0 and 'choice="multiple"' in labeling_config(bs.load("job"))
 
     exported, fresh = job.export("model"), ITEMS[1_500:]
     texts = ITEMS.set_index("id").text[list(exported.ids)].tolist()

@@ -5,7 +5,7 @@ import pytest
 
 import budgetsweep as bs
 from budgetsweep.data import splits
-from budgetsweep.data.splits import Role, Split, keep_items
+from budgetsweep.data.splits import Role, Split, subsample_roles
 
 DEMO = bs.load("demo")
 
@@ -41,7 +41,7 @@ def test_the_holdout_stays_outside_the_rotation():
 
 def test_item_subsets_are_nested_and_keep_the_test_items():
     roles = Split(DEMO).roles(0)
-    small, large = (keep_items(DEMO, roles, items, seed=0) for items in (90, 270))
+    small, large = (subsample_roles(DEMO, roles, items, seed=0) for items in (90, 270))
     assert np.bincount(small).tolist() == [450, 80, 10, 60]
     assert (small[small > 0] == large[small > 0]).all()
 

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import budgetsweep as bs
 from budgetsweep.budgets.purchases import Buyer
-from budgetsweep.campaign.ranking import rank
+from budgetsweep.campaign.ranking import rank_items
 from budgetsweep.data.texts import model_inputs
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.session import Session
@@ -47,7 +47,7 @@ def test_a_learner_of_ones_own_gives_an_order_and_a_round():
     )
     assert (advice.verdict, advice.learner, advice.order.cost) == ("buy", "naive Bayes", 2_000)
     assert advice.majority_baseline < advice.now.estimate < advice.order.expected.estimate
-    assert np.ptp(rank(learner, None, False, learner.split.trainable).usefulness) > 0.1
+    assert np.ptp(rank_items(learner, None, False, learner.split.trainable).usefulness) > 0.1
     with pytest.raises(bs.InputError, match="naive Bayes cannot be saved"):
         learner.save(None, None, None)
 

@@ -3,11 +3,11 @@
 import click
 
 from budgetsweep.campaign.folder import holds_order
-from budgetsweep.cli.campaign import say_receipt
-from budgetsweep.cli.closing import say_result
+from budgetsweep.cli.campaign import print_receipt
 from budgetsweep.cli.options import json_option, option
-from budgetsweep.cli.targets import as_a_sweep
-from budgetsweep.cli.terminal import say, say_json
+from budgetsweep.cli.sweep_output import print_sweep_result
+from budgetsweep.cli.targets import campaign_hint_on_error
+from budgetsweep.cli.terminal import print_json, print_line
 
 _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 
@@ -18,25 +18,25 @@ _target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 def status(target: str, as_json: bool) -> None:
     """Show a campaign's receipt, or a sweep's progress."""
     if holds_order(target):
-        return say_receipt(target, as_json)
+        return print_receipt(target, as_json)
 
     from budgetsweep.progress import format_duration
     from budgetsweep.sweep.control import SweepHandle
 
-    with as_a_sweep(target):
+    with campaign_hint_on_error(target):
         found = SweepHandle(target).status()
     if as_json:
-        return say_json(found)
+        return print_json(found)
     counts = f": {found['done']:,} of {found['planned']:,} fits done, {found['failed']:,} failed"
-    say(found["state"] + counts * bool(found["planned"]))
+    print_line(found["state"] + counts * bool(found["planned"]))
     for name in found["running"]:
-        say(f"  {name}")
+        print_line(f"  {name}")
     if found["seconds_left"] is not None:
-        say(f"About {format_duration(found['seconds_left'])} left.")
+        print_line(f"About {format_duration(found['seconds_left'])} left.")
     elif found["state"] == "running" and found["done"] < found["planned"]:
-        say("The time left is known once this run has finished three fits.")
+        print_line("The time left is known once this run has finished three fits.")
     for failure in found["failures"]:
-        say(f"{failure['fit']}: {failure['cause']}")
+        print_line(f"{failure['fit']}: {failure['cause']}")
 
 
 @click.command()
@@ -45,7 +45,7 @@ def logs(target: str) -> None:
     """Print the log of the latest run or job."""
     from budgetsweep.sweep.control import SweepHandle
 
-    say(SweepHandle(target).logs().rstrip())
+    print_line(SweepHandle(target).logs().rstrip())
 
 
 @click.command()
@@ -54,7 +54,7 @@ def stop(target: str) -> None:
     """End a running sweep. Finished fits are kept."""
     from budgetsweep.sweep.control import SweepHandle
 
-    say(SweepHandle(target).stop())
+    print_line(SweepHandle(target).stop())
 
 
 @click.command()
@@ -63,7 +63,7 @@ def report(target: str) -> None:
     """Rebuild the tables and the report from the fits that are done. Trains nothing."""
     from budgetsweep.sweep.control import SweepHandle
 
-    say_result(SweepHandle(target).report())
+    print_sweep_result(SweepHandle(target).report())
 
 
 @click.command()
@@ -78,7 +78,7 @@ def ui(target: str, port: int, browser: bool) -> None:
     output = SweepHandle(target)
 
     def ready(url: str) -> None:
-        say(f"MLflow: {url}")
+        print_line(f"MLflow: {url}")
         if browser:
             import webbrowser
 

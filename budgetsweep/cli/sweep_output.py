@@ -3,8 +3,8 @@
 import shlex
 from typing import TYPE_CHECKING
 
-from budgetsweep.cli.order_output import say_classes, say_order
-from budgetsweep.cli.terminal import say, say_paragraph, say_table, say_text_table
+from budgetsweep.cli.order_output import print_class_scores, print_order
+from budgetsweep.cli.terminal import print_line, print_paragraph, print_report_table, print_table
 
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
@@ -18,7 +18,7 @@ _SHOWN = {
 }
 
 
-def say_result(result: "Result") -> None:
+def print_sweep_result(result: "Result") -> None:
     """The advice, then each study's table. Exits with 1 if fits are missing."""
     from budgetsweep.orders.answer import Advice, ClassScore
     from budgetsweep.report.tables import tags_table
@@ -27,38 +27,38 @@ def say_result(result: "Result") -> None:
     for study in summary["studies"]:
         if not study.get("stands_for_all", True):
             continue
-        say(f"\n{study['title']}\n")
+        print_line(f"\n{study['title']}\n")
         names = study["dataset"], study["model"]
         orders = [o for o in summary["orders"] if (o["dataset"], o["model"]) == names]
         for entry in orders:
-            say_order(Advice.from_json(entry))
+            print_order(Advice.from_json(entry))
         # Beside an order, answers that price a total from scratch would read as rival orders.
         for answer in () if orders else study["answers"]:
-            say_paragraph(f"{answer['question']}: {answer['sentence']}")
+            print_paragraph(f"{answer['question']}: {answer['sentence']}")
             for note in answer["notes"]:
-                say_paragraph(note, "  - ")
-            say()
+                print_paragraph(note, "  - ")
+            print_line()
         if study["classes"]:
             scores = [ClassScore(**score) for score in study["classes"]]
-            say_classes(scores, study["majority_baseline"])
-            say()
+            print_class_scores(scores, study["majority_baseline"])
+            print_line()
         if study.get("tags"):
-            say_text_table(tags_table(study["tags"]))
-            say()
+            print_report_table(tags_table(study["tags"]))
+            print_line()
         _table(result, study["dataset"], study["model"])
         for warning in study["warnings"]:
-            say_paragraph(warning, "  ! ")
-    say()
+            print_paragraph(warning, "  ! ")
+    print_line()
     for loser in summary["dropped"]:
-        say_paragraph(loser["sentence"], "  - ")
+        print_paragraph(loser["sentence"], "  - ")
     for failure in summary["failures"][:10]:
-        say_paragraph(f"{failure['fit']}: {failure['cause']}", "Failed: ")
+        print_paragraph(f"{failure['fit']}: {failure['cause']}", "Failed: ")
     counts = ", ".join(f"{count:,} {name}" for name, count in summary["fits"].items())
-    say(f"Fits: {counts}")
-    say(f"Report: {result.output}/report.html")
-    say(f"MLflow: budgetsweep ui {shlex.quote(result.output)}")
+    print_line(f"Fits: {counts}")
+    print_line(f"Report: {result.output}/report.html")
+    print_line(f"MLflow: budgetsweep ui {shlex.quote(result.output)}")
     if not result.complete:
-        say("The sweep is incomplete. `budgetsweep run` trains what is missing.")
+        print_line("The sweep is incomplete. `budgetsweep run` trains what is missing.")
         raise SystemExit(1)
 
 
@@ -75,7 +75,7 @@ def _table(result: "Result", dataset: str, model: str) -> None:
     )
     means = means.sort_values(["strategy", "cost"], kind="stable")
     if len(means) > _MOST_ROWS:
-        say(f"The {len(means):,} budgets and recipes are in the report and in results.csv.")
+        print_line(f"The {len(means):,} budgets and recipes are in the report and in results.csv.")
     elif len(means):
         cells = [
             [
@@ -85,8 +85,8 @@ def _table(result: "Result", dataset: str, model: str) -> None:
             ]
             for _, row in means.iterrows()
         ]
-        say_table([*axes, "cost", *_SHOWN.values()], cells)
-        say_paragraph(
+        print_table([*axes, "cost", *_SHOWN.values()], cells)
+        print_paragraph(
             'Means over seeds, against all of the pilot\'s labels. "acc. at k" is '
             "against the budget's own, which get cleaner with k. KL is in nats, lower is better."
         )
