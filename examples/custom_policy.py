@@ -5,6 +5,8 @@ python examples/custom_policy.py [MODEL]
 
 import sys
 
+import numpy as np
+
 import budgetsweep as bs
 
 
@@ -14,8 +16,9 @@ class SettleDisputes(bs.Policy):
     budget = 4  # labels per item on average; buying more is an error
 
     def request(self, view):
-        disputed = (view.counts > 0).sum(axis=1) > 1
-        return 2 + 3 * disputed - view.bought
+        """Ask for the labels that each item still lacks."""
+        is_disputed = (view.counts > 0).sum(axis=1) > 1
+        return np.where(is_disputed, 5, 2) - view.bought
 
 
 config = bs.Config(

@@ -1,1 +1,1 @@
-"""Rules for spending labels, and what they would have bought from a pilot."""
+"""This package holds the rules for spending labels, and replays them against a pilot."""

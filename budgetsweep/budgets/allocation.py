@@ -1,4 +1,7 @@
-"""Spending money so that it buys the most effective items."""
+"""This module divides money between new items and more labels, for the most effective items.
+
+`worth.py` defines effective items, an item's depth and the noise share.
+"""
 
 import math
 from collections import Counter
@@ -13,34 +16,59 @@ from budgetsweep.budgets.prices import Prices
 from budgetsweep.budgets.worth import best_depth, item_worth
 
 DEFAULT_MAX_DEPTH = 1_000
-"""Labels per item, where the buyer sets no limit."""
+"""The most labels per item where the buyer sets no limit."""
 
 
 @dataclass(frozen=True)
 class Allocation:
-    """The labels after a purchase. Both counters map a depth to its number of items."""
+    """An allocation says how many items have how many labels after a purchase.
+
+    It is false if nothing is bought.
+
+    Attributes:
+        owned: For the items that were owned before, how many have each number of labels now.
+        new: For the newly bought items, how many have each number of labels.
+        extra_labels: The number of labels bought for the items in `owned`.
+        machine_items: The number of items that a machine labels.
+    """
 
     owned: Counter[int]
     new: Counter[int] = field(default_factory=Counter)
     extra_labels: int = 0
-    """Those bought for the items in `owned`."""
     machine_items: int = 0
 
     @property
     def new_items(self) -> int:
+        """The number of new items that people label."""
         return self.new.total()
 
     @property
     def new_labels(self) -> int:
+        """The number of labels on the new items."""
         return sum(depth * items for depth, items in self.new.items())
 
     def __bool__(self) -> bool:
+        """Return whether any item, label or machine label is bought."""
         return bool(self.new_items or self.extra_labels or self.machine_items)
 
 
 @dataclass(frozen=True)
 class Allocator:
-    """What is for sale to the owner of some labels."""
+    """An allocator finds the best purchase for someone who already owns some labels.
+
+    Attributes:
+        prices: The prices of a label and of a new item.
+        owned: How many of the owned items have each number of labels.
+        noise_share: The share of the model's error that is annotators' disagreement.
+        items_for_sale: The number of new items that can be bought.
+        max_depth: The most labels that an item may be brought up to.
+
+    Example:
+        >>> prices = Prices(label=Fraction(1), item=Fraction(9))
+        >>> allocator = Allocator(prices, owned=Counter({3: 100}), noise_share=0.5)
+        >>> allocator.best_allocation(Fraction(1_200)).new
+        Counter({3: 100})
+    """
 
     prices: Prices[Fraction]
     owned: Counter[int]
@@ -49,84 +77,153 @@ class Allocator:
     max_depth: int = DEFAULT_MAX_DEPTH
 
     def cost(self, allocation: Allocation) -> Fraction:
+        """Compute what an allocation's new items and labels cost.
+
+        Args:
+            allocation: The purchase.
+
+        Returns:
+            The exact amount of money.
+        """
         return self.prices.cost(
             allocation.new_items, allocation.new_labels + allocation.extra_labels
         )
 
     def effective_items(self, allocation: Allocation) -> float:
-        every = allocation.owned + allocation.new
-        return float(
-            item_worth(np.array([*every]), self.noise_share) @ np.array([*every.values()], float)
-        )
+        """Compute how many items with one label each the data is worth after a purchase.
+
+        Args:
+            allocation: The purchase.
+
+        Returns:
+            The effective items of the owned and the new items together.
+        """
+        items_by_depth = allocation.owned + allocation.new
+        depths = np.array(list(items_by_depth))
+        items = np.array(list(items_by_depth.values()), float)
+        return float(item_worth(depths, self.noise_share) @ items)
 
     def effective_items_range(self, allocation: Allocation) -> tuple[float, float, float]:
-        """Its effective items: likely, at least and at most."""
-        return (self.effective_items(allocation),) * 3
+        """Bound an allocation's effective items, which only machine labels make uncertain.
+
+        Args:
+            allocation: The purchase.
+
+        Returns:
+            The likely, the lowest and the highest number. For people's labels all three are equal.
+        """
+        effective_items = self.effective_items(allocation)
+        return effective_items, effective_items, effective_items
 
     @property
     def empty_allocation(self) -> Allocation:
+        """The allocation that buys nothing, and so holds only the owned labels."""
         return Allocation(self.owned)
 
     @cached_property
     def best_depth(self) -> int:
+        """The number of labels per new item that buys the most effective items for the money."""
         return best_depth(self.noise_share, self.prices, self.max_depth)
 
     def allocation_at_depth(self, depth: int, money: Fraction) -> Allocation:
-        """As many new items as there are and the money pays for, and nothing else."""
+        """Spend money on new items alone, with the same number of labels on each.
+
+        Args:
+            depth: The number of labels on each new item.
+            money: The most that may be spent.
+
+        Returns:
+            An allocation with as many new items as are for sale and the money pays for.
+        """
         items = int(min(money // self.prices.cost(1, depth), self.items_for_sale))
-        return Allocation(self.owned, +Counter({depth: items}))
+        return Allocation(self.owned, Counter({depth: items}) if items > 0 else Counter())
 
     def best_allocation(self, money: Fraction) -> Allocation:
+        """Find the purchase that gives the most effective items for the money.
+
+        Args:
+            money: The most that may be spent.
+
+        Returns:
+            The last of `allocation_steps`.
+        """
         *_, last = self.allocation_steps(money)
         return last
 
     def allocation_steps(self, money: Fraction) -> Iterator[Allocation]:
-        """Ever fuller allocations, up to the best for this money.
+        """Build up the best purchase in steps, at any of which a buyer could stop.
 
-        The first has all the new items that it will have. Where those run out, each further one
-        has another label on the items that have the fewest.
+        Args:
+            money: The most that may be spent.
+
+        Yields:
+            Ever larger allocations, up to the best for this money. The first has all the new items
+            that will be bought. Where those run out or none is bought, each further one has
+            another label on the items that have the fewest.
         """
-        allocation, depth = self.empty_allocation, self.best_depth
+        allocation = self.empty_allocation
         if self.items_for_sale:
-            rate = float(item_worth(depth, self.noise_share) / self.prices.cost(1, depth))
-            *_, allocation = (
-                allocation,
-                *self._deepened(allocation, money, rate * float(self.prices.label)),
-            )
-            left = money - self.cost(allocation)
-            depth = max(1, min(depth, (left - self.prices.item) // self.prices.label))
-            allocation = replace(allocation, new=self.allocation_at_depth(depth, left).new)
+            allocation = self._allocation_with_new_items(money)
         yield allocation
         if allocation.new_items in (0, self.items_for_sale):
-            yield from self._deepened(allocation, money, 0.0)
+            yield from self._add_labels_in_rounds(allocation, money, min_gain=0.0)
 
     def cheapest_allocation(self, effective_items: float) -> Allocation | None:
-        """The cheapest that is worth this much, or None if all for sale is worth less."""
-        low, high = Fraction(0), self.prices.cost(1, self.best_depth)
-        before = -1.0
+        """Find the cheapest purchase that reaches a number of effective items, by bisection.
+
+        Args:
+            effective_items: The total to reach, which includes the owned items.
+
+        Returns:
+            The allocation, or None if even all that is for sale falls short.
+        """
         if self.effective_items(self.empty_allocation) >= effective_items:
             return self.empty_allocation
+        low = Fraction(0)
+        high = self.prices.cost(1, self.best_depth)
+        reached_before = -1.0
         while (reached := self.effective_items(self.best_allocation(high))) < effective_items:
-            if reached == before:
+            if reached == reached_before:
                 return None
-            low, high, before = high, 4 * high, reached
+            reached_before = reached
+            low, high = high, 4 * high
         while high - low > max(self.prices.label / 2, high / 100_000):
             middle = (low + high) / 2
-            enough = self.effective_items(self.best_allocation(middle)) >= effective_items
-            low, high = (low, middle) if enough else (middle, high)
+            if self.effective_items(self.best_allocation(middle)) >= effective_items:
+                high = middle
+            else:
+                low = middle
         return self.best_allocation(high)
 
-    def _deepened(
-        self, allocation: Allocation, money: Fraction, least_gain: float
+    def _allocation_with_new_items(self, money: Fraction) -> Allocation:
+        """Buy labels for owned items while they beat new items, and new items with the rest."""
+        depth = self.best_depth
+        gain_per_money = float(item_worth(depth, self.noise_share) / self.prices.cost(1, depth))
+        min_gain = gain_per_money * float(self.prices.label)
+        steps = list(self._add_labels_in_rounds(self.empty_allocation, money, min_gain))
+        allocation = steps[-1] if steps else self.empty_allocation
+
+        money_left = money - self.cost(allocation)
+        affordable_depth = (money_left - self.prices.item) // self.prices.label
+        depth = max(1, min(depth, affordable_depth))
+        return replace(allocation, new=self.allocation_at_depth(depth, money_left).new)
+
+    def _add_labels_in_rounds(
+        self, allocation: Allocation, money: Fraction, min_gain: float
     ) -> Iterator[Allocation]:
-        """Rounds of one more label on the shallowest items, while a label adds over that much."""
-        labels = (money - self.cost(allocation)) // self.prices.label
-        while labels and (depth := min(allocation.owned + allocation.new)) < self.max_depth:
-            if self._label_gains[depth] <= least_gain + 1e-12:
+        """Yield the allocation after each round of one more label on the items with the fewest.
+
+        Rounds end when the total cost would pass `money`, when all items are at `max_depth`, or
+        when a label would add no more than `min_gain` effective items.
+        """
+        labels_left = (money - self.cost(allocation)) // self.prices.label
+        while labels_left:
+            depth = min(allocation.owned + allocation.new)
+            if depth >= self.max_depth or self._label_gains[depth] <= min_gain + 1e-12:
                 return
-            on_new = min(labels, allocation.new[depth])
-            on_owned = min(labels - on_new, allocation.owned[depth])
-            labels -= on_new + on_owned
+            on_new = min(labels_left, allocation.new[depth])
+            on_owned = min(labels_left - on_new, allocation.owned[depth])
+            labels_left -= on_new + on_owned
             allocation = Allocation(
                 allocation.owned + Counter({depth: -on_owned, depth + 1: on_owned}),
                 allocation.new + Counter({depth: -on_new, depth + 1: on_new}),
@@ -136,5 +233,5 @@ class Allocator:
 
     @cached_property
     def _label_gains(self) -> np.ndarray:
-        """Entry k is what one more label adds to an item that has k."""
+        """Entry k is the effective items that one more label adds to an item that has k labels."""
         return np.diff(item_worth(np.arange(self.max_depth + 1), self.noise_share))

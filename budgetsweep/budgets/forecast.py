@@ -1,4 +1,7 @@
-"""How good the labels would be at any k, beyond the pilot's depth too. Nothing is trained."""
+"""This module forecasts how good k labels per item would be, also beyond the pilot's depth.
+
+No classifier is trained: the forecast is about the labels alone.
+"""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -8,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.budgets.forecast_model import fit_mixtures
-from budgetsweep.budgets.forecast_panels import simulate_panels
+from budgetsweep.budgets.forecast_panels import PanelQuality, simulate_panels
 from budgetsweep.budgets.policies import Policy, UntilLead
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
@@ -24,8 +27,11 @@ SCOPE = "This forecasts the quality of the labels, not of a model trained on the
 _ENOUGH_ITEMS = 200
 _REFITS = 39
 _T_QUANTILE = 2.02  # 97.5% of Student's t, for a spread measured on that many refits
+_MANY_CLASSES_SHARE = 0.02
+"""A pilot has many classes if more than this share of its labels is outside the top three."""
 # Real items follow no Dirichlet mixture exactly, and more items do not shrink that error. These
-# allowances, times `_doubt`, cover the errors that experiments/validate_forecast.py finds.
+# allowances, times `_model_error_factor`, cover the errors that
+# experiments/validate_forecast.py finds.
 _MODEL_ERROR = 0.015
 _LABELS_MODEL_ERROR = 0.04  # as a share of the labels
 _SAVING_MODEL_ERROR = 0.08
@@ -33,31 +39,54 @@ _SAVING_MODEL_ERROR = 0.08
 
 @dataclass(frozen=True)
 class PolicyForecast:
+    """A policy forecast says what an `UntilLead` policy would cost and achieve.
+
+    Attributes:
+        name: The policy's name.
+        labels_per_item: The mean number of labels that it would buy.
+        agreement: The probability that the majority of those labels is the panel's.
+        saving: The share of labels saved against the uniform k, interpolated, that agrees as well.
+    """
+
     name: str
     labels_per_item: Estimate
     agreement: Estimate
     saving: Estimate
-    """The share of labels saved against the uniform k, interpolated, that agrees as well."""
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Label quality per k, against a panel of annotators that includes those k."""
+    """A forecast gives the quality of k labels, against a panel of annotators that includes them.
+
+    Attributes:
+        dataset: The pilot's title.
+        items: The number of the pilot's items that the forecast rests on.
+        labels_per_item: Their mean number of labels.
+        panel: The number of annotators whose labels are taken as the truth.
+        agreement: By k, the probability that the majority of k labels is the panel's. Ties are
+            broken at random.
+        js_distance: By k, the Jensen–Shannon distance between k labels and the panel's.
+        tie_rate: By k, the probability that k labels have no single majority.
+        policy: The same for an adaptive policy.
+        notes: Sentences on the forecast's limits.
+    """
 
     dataset: str
     items: int
     labels_per_item: float
-    """In the pilot, on average."""
     panel: int
     agreement: dict[int, Estimate]
-    """The chance that the majority of k labels, ties broken at random, is the panel's."""
     js_distance: dict[int, Estimate]
-    """Between the distribution of k labels and the panel's."""
     tie_rate: dict[int, Estimate]
     policy: PolicyForecast
     notes: tuple[str, ...]
 
     def to_json(self) -> dict[str, Any]:
+        """Convert the forecast to what `forecast --json` prints.
+
+        Returns:
+            The fields as plain values, with each k as a string.
+        """
         entry = asdict(self)
         for name in ("agreement", "js_distance", "tie_rate"):
             entry[name] = {str(k): interval for k, interval in entry[name].items()}
@@ -76,77 +105,123 @@ def forecast(
 
     A few labels per item cannot be replayed to answer this: a sample agrees with a shallow pilot
     mostly because it is much of that pilot. This fits how items' label distributions vary, and
-    simulates new items. By default k is 1, 3, 5, 10 and 20, and the policy is UntilLead(3, 15).
+    simulates new items.
+
+    Args:
+        data: The pilot. At least 20 of its items need two or more labels.
+        k: The numbers of labels per item to forecast. The default is 1, 3, 5, 10 and 20.
+        panel: The number of annotators whose labels are taken as the truth.
+        policy: The `UntilLead` policy to forecast. The default is `UntilLead(3, 15)`.
+        seed: The seed of the fits and the simulation.
+
+    Returns:
+        Agreement with the panel, distance from it and the rate of ties, each with a 95% interval.
+
+    Raises:
+        InputError: If an argument is out of range, or the pilot has tags, one class or too few
+            items with two labels.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> result = bs.forecast(bs.load("pilot.csv"), k=[1, 9])
+        >>> result.agreement[1].estimate < result.agreement[9].estimate
+        True
+        >>> result.policy.name
+        'UntilLead(lead=3, cap=15)'
     """
     data.refuse_tags("`forecast`")
-    ks, policy = _checked_question(k, panel, policy)
+    ks, policy = _checked_ks_and_policy(k, panel, policy)
     counts = _checked_counts(data)
     if data.drawn:
-        counts = _checked_counts(data := data.take(np.flatnonzero(data.is_random_multi_annotated)))
+        data = data.take(np.flatnonzero(data.is_random_multi_annotated))
+        counts = _checked_counts(data)
     rng = np.random.default_rng(seed)
-    found = simulate_panels(fit_mixtures(counts, _REFITS, rng), ks, panel, policy, rng)
+    quality = simulate_panels(fit_mixtures(counts, _REFITS, rng), ks, panel, policy, rng)
+    error_factor = _model_error_factor(counts)
+    model_error = error_factor * _MODEL_ERROR
 
-    doubt = _doubt(counts)
-    error = doubt * _MODEL_ERROR
+    def estimates_by_k(values: dict[int, np.ndarray], exact_ks: list[int]) -> dict[int, Estimate]:
+        """Add an interval to each k's values, without model error at the `exact_ks`."""
+        return {k: _estimate_from_fits(values[k], 0 if k in exact_ks else model_error) for k in ks}
 
-    def per_k(values: dict[int, np.ndarray], certain: Iterable[int]) -> dict[int, Estimate]:
-        return {k: _interval(values[k], 0 if k in certain else error) for k in ks}
-
-    never_tied = [k for k in ks if k == 1 or (k % 2 and counts.shape[1] == 2)]
-    labels = found.policy_labels
-    fewest = min(policy.lead, policy.cap)
+    never_tied = [k for k in ks if k == 1 or (k % 2 == 1 and counts.shape[1] == 2)]
     return Forecast(
         dataset=data.title,
         items=len(counts),
         labels_per_item=float(counts.sum() / len(counts)),
         panel=int(panel),
-        agreement=per_k(found.agreement, certain=[panel]),
-        js_distance=per_k(found.js_distance, certain=[panel]),
-        tie_rate=per_k(found.tie_rate, certain=never_tied),
-        policy=PolicyForecast(
-            policy.name,
-            _interval(labels, doubt * _LABELS_MODEL_ERROR * labels[0], fewest, policy.cap),
-            _interval(found.policy_agreement, error),
-            _interval(found.policy_saving, min(doubt, 2) * _SAVING_MODEL_ERROR, least=-np.inf),
-        ),
-        notes=_notes(counts, doubt, max(*ks, policy.cap), panel),
+        agreement=estimates_by_k(quality.agreement, exact_ks=[panel]),
+        js_distance=estimates_by_k(quality.js_distance, exact_ks=[panel]),
+        tie_rate=estimates_by_k(quality.tie_rate, exact_ks=never_tied),
+        policy=_policy_forecast(policy, quality, error_factor),
+        notes=_forecast_notes(counts, error_factor, max(*ks, policy.cap), panel),
     )
 
 
-def _doubt(counts: np.ndarray) -> float:
-    """How many times the least model error to allow for.
+def _policy_forecast(
+    policy: UntilLead, quality: PanelQuality, error_factor: float
+) -> PolicyForecast:
+    """Add intervals to the policy's simulated labels per item, agreement and saving."""
+    labels_error = error_factor * _LABELS_MODEL_ERROR * quality.policy_labels[0]
+    saving_error = min(error_factor, 2) * _SAVING_MODEL_ERROR
+    min_labels = min(policy.lead, policy.cap)
+    return PolicyForecast(
+        policy.name,
+        _estimate_from_fits(quality.policy_labels, labels_error, min_labels, policy.cap),
+        _estimate_from_fits(quality.policy_agreement, error_factor * _MODEL_ERROR),
+        _estimate_from_fits(quality.policy_saving, saving_error, minimum=-np.inf),
+    )
 
-    Three labels cannot tell items split between two of many classes from clear items with stray
-    labels. The fit then takes them for clear, and is too hopeful.
+
+def _model_error_factor(counts: np.ndarray) -> float:
+    """Choose by how much, from 1 to 8 times, to widen the allowance for a wrong mixture model.
+
+    It is larger for a pilot with many classes or few labels per item. Three labels cannot tell
+    items split between two of many classes from clear items with stray labels. The fit then takes
+    them for clear, and is too hopeful.
     """
     depths = np.sort(counts.sum(axis=1))[::-1]
-    depth = depths[min(_ENOUGH_ITEMS, (depths > 1).sum() // 2) - 1]
-    beyond_three = np.sort(counts.sum(axis=0))[:-3].sum() / counts.sum()
-    if beyond_three > 0.02:
-        return 2 if depth >= 5 else 4 if depth == 4 else 8
-    return 1 if depth >= 3 else 4
+    typical_depth = depths[min(_ENOUGH_ITEMS, (depths > 1).sum() // 2) - 1]
+    share_beyond_three_classes = np.sort(counts.sum(axis=0))[:-3].sum() / counts.sum()
+    if share_beyond_three_classes <= _MANY_CLASSES_SHARE:
+        return 1 if typical_depth >= 3 else 4
+    if typical_depth >= 5:
+        return 2
+    return 4 if typical_depth == 4 else 8
 
 
-def _interval(fits: np.ndarray, model_error: float, least: float = 0, most: float = 1) -> Estimate:
-    # Measured about the best fit, so that refits which lean to one side widen the interval.
-    spread = np.sqrt(np.mean((fits[1:] - fits[0]) ** 2))
+def _estimate_from_fits(
+    values: np.ndarray, model_error: float, minimum: float = 0, maximum: float = 1
+) -> Estimate:
+    """Build a 95% interval around the best fit's value, the first, from the refits' values.
+
+    The margin combines their spread with `model_error`. The ends are cut to the two bounds.
+    """
+    best = values[0]
+    # It is measured about the best fit, so that refits which lean to one side widen the interval.
+    spread = np.sqrt(np.mean((values[1:] - best) ** 2))
     margin = np.hypot(_T_QUANTILE * spread, model_error)
-    values = np.clip([fits[0], fits[0] - margin, fits[0] + margin], least, most)
-    return Estimate(*np.round(values, 4).tolist())
+    clipped = np.clip([best, best - margin, best + margin], minimum, maximum)
+    return Estimate(*np.round(clipped, 4).tolist())
 
 
-def _checked_question(k: Any, panel: Any, policy: Any) -> tuple[list[int], UntilLead]:
-    def whole(value: Any, least: int, most: int) -> bool:
-        return isinstance(value, Integral) and value is not True and least <= int(value) <= most
+def _is_integer_between(value: Any, minimum: int, maximum: int) -> bool:
+    """Return whether the value is a whole number, and not True, within these inclusive bounds."""
+    return isinstance(value, Integral) and value is not True and minimum <= int(value) <= maximum
 
-    if not whole(panel, 2, MAX_PANEL):
+
+def _checked_ks_and_policy(k: Any, panel: Any, policy: Any) -> tuple[list[int], UntilLead]:
+    """Validate `forecast`'s arguments, and return the sorted ks and the policy, with defaults."""
+    if not _is_integer_between(panel, 2, MAX_PANEL):
         raise InputError(f"panel must be a whole number from 2 to {MAX_PANEL:,}, not {panel!r}.")
     if k is None:
         k = [default for default in DEFAULT_KS if default <= panel]
     ks = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
-    if wrong := [value for value in ks or [ks] if not whole(value, 1, panel)]:
+    invalid = [value for value in ks if not _is_integer_between(value, 1, panel)]
+    if invalid or not ks:
+        example = invalid[0] if invalid else ks
         raise InputError(
-            f"k must be whole numbers from 1 to the panel's size, {panel}, not {wrong[0]!r}. "
+            f"k must be whole numbers from 1 to the panel's size, {panel}, not {example!r}. "
             f"For a larger k, raise panel (to at most {MAX_PANEL:,})."
         )
     if policy is None:
@@ -165,41 +240,56 @@ def _checked_question(k: Any, panel: Any, policy: Any) -> tuple[list[int], Until
 
 
 def _checked_counts(data: Annotations) -> np.ndarray:
-    """The labelled items and the classes in use, in an order that the file's does not affect."""
+    """Return the counts of the labelled items and the classes in use, with classes sorted by name.
+
+    Raises:
+        InputError: If too few items have two labels, or all labels are of one class.
+    """
     if not isinstance(data, Annotations):
         raise InputError("forecast takes annotations: read yours with budgetsweep.load first.")
     depth = data.counts.sum(axis=1)
-    if (repeated := int((depth > 1).sum())) < MIN_REPEATED:
-        has = f"only {repeated} items have" if repeated > 1 else "one item has"
+    repeated_items = int((depth > 1).sum())
+    if repeated_items < MIN_REPEATED:
+        if repeated_items == 0:
+            items_have = "no item has"
+        elif repeated_items == 1:
+            items_have = "one item has"
+        else:
+            items_have = f"only {repeated_items} items have"
         raise InputError(
-            f"{data.name}: {has if repeated else 'no item has'} more than one label. One label "
+            f"{data.name}: {items_have} more than one label. One label "
             "per item cannot tell annotators who always agree from annotators who guess, so "
             "there is nothing to forecast from. Have 200 or more random items labelled 3 to 5 "
             f"times each (at least {MIN_REPEATED} are needed)."
         )
-    used = [c for c in np.argsort(data.classes) if data.counts[:, c].any()]
-    if len(used) < 2:
+    # The classes are sorted, so that their order in the file cannot change the forecast.
+    used_classes = [column for column in np.argsort(data.classes) if data.counts[:, column].any()]
+    if len(used_classes) < 2:
         raise InputError(
-            f'{data.name}: every label is "{data.classes[used[0]]}", so nothing shows how '
+            f'{data.name}: every label is "{data.classes[used_classes[0]]}", so nothing shows how '
             "annotators disagree. Label items of the other classes too."
         )
-    return data.counts[depth > 0][:, used].astype(np.int64)
+    return data.counts[depth > 0][:, used_classes].astype(np.int64)
 
 
-def _notes(counts: np.ndarray, doubt: float, deepest: int, panel: int) -> tuple[str, ...]:
+def _forecast_notes(
+    counts: np.ndarray, error_factor: float, largest_k: int, panel: int
+) -> tuple[str, ...]:
+    """Write the forecast's scope, and warn of a thin pilot or of a k too near the panel's size."""
     notes = [SCOPE]
-    if doubt > 2:
+    repeated_items = int((counts.sum(axis=1) > 1).sum())
+    if error_factor > 2:
         notes.append(
             f"The pilot has too few labels per item for {counts.shape[1]} classes, so the "
             "intervals are widened and the estimates may well be too hopeful. Give "
             f"{_ENOUGH_ITEMS} or more random items 5 labels each."
         )
-    elif (repeated := int((counts.sum(axis=1) > 1).sum())) < _ENOUGH_ITEMS:
+    elif repeated_items < _ENOUGH_ITEMS:
         notes.append(
-            f"Only {repeated} items have more than one label, so the forecast leans on the "
+            f"Only {repeated_items} items have more than one label, so the forecast leans on the "
             f"model's assumptions. Give {_ENOUGH_ITEMS} or more random items 3 to 5 labels each."
         )
-    if 4 * deepest > panel:
+    if 4 * largest_k > panel:
         notes.append(
             f"The labels bought are part of the panel of {panel}. Above k = {max(panel // 4, 1)}, "
             "much of their agreement with it is that overlap: raise panel to see past it."

@@ -1,4 +1,8 @@
-"""How items' label distributions vary: a mixture of Dirichlets, one component per class."""
+"""This module fits a mixture of Dirichlets to how label distributions vary from item to item.
+
+The mixture has one component per class. An item draws its label distribution from one component,
+and its labels from that distribution, so its counts are Dirichlet-multinomial.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,19 +14,34 @@ from scipy.sparse import csr_array
 _SHARED_SPREAD = 1.5
 """The prior's standard deviation for the mean of each kind of log parameter: a light penalty."""
 _SPREADS = (0.1, 0.3, 0.6, 1.2)
-"""Candidates for the standard deviation of a log parameter about that mean."""
+"""These are the candidates for the standard deviation of a log parameter about that mean."""
 _FOLDS = 4
-_CLEARLY_BETTER = 3.0
-"""In held-out log likelihood. Short of that, the lighter penalty biases the forecast less."""
-_OWN = 2.0
+_CLEAR_GAIN_NATS = 3.0
+"""A heavier penalty must gain this held-out log likelihood, as a lighter one is less biased."""
+_MAIN_CLASS_CONCENTRATION = 2.0
 """The prior centres a component on the classes' frequencies, plus this much for its own class."""
+_LOG_PARAMETER_BOUNDS = (-20, 12)
 
 
 class SparseCounts:
-    """Rows of counts, arranged so that a mixture's likelihood is one sparse product."""
+    """This class arranges label counts so that a mixture's likelihood is one sparse product.
+
+    A row's log likelihood under a Dirichlet is a sum of logs of rising factorials, one for each
+    class's count, less one for the row's total. The matrix picks those terms out of a table.
+
+    Args:
+        counts: Label counts, rows × classes.
+
+    Attributes:
+        classes: The number of classes.
+        depth: The most labels that any row has.
+        matrix: Rows × ((classes + 1) · depth), with 1 at each count and -1 at the total.
+        transposed: Its transpose, for the gradient.
+    """
 
     def __init__(self, counts: np.ndarray) -> None:
-        self.classes, totals = counts.shape[1], counts.sum(axis=1)
+        totals = counts.sum(axis=1)
+        self.classes = counts.shape[1]
         self.depth = int(totals.max())
         # A row's total enters the likelihood like one more class, with the opposite sign.
         cells = np.column_stack([counts, totals])
@@ -39,132 +58,206 @@ class SparseCounts:
 
 @dataclass(frozen=True, eq=False)
 class DirichletMixture:
+    """A Dirichlet mixture is a distribution over items' label distributions.
+
+    Attributes:
+        parameters: Components × (classes + 1): the log of a component's concentration on each
+            class, and then the logit of its weight.
+    """
+
     parameters: np.ndarray
-    """Per component, the log of its concentration on each class, and then its weight's logit."""
 
     @property
     def concentrations(self) -> np.ndarray:
+        """The Dirichlets' parameters α, components × classes."""
         return np.exp(self.parameters[:, :-1])
 
     @property
     def weights(self) -> np.ndarray:
+        """The probability that an item comes from each component."""
         odds = np.exp(self.parameters[:, -1])
         return odds / odds.sum()
 
     def draw(self, items: int, rng: np.random.Generator) -> np.ndarray:
-        """The label distributions of new items."""
+        """Draw the label distributions of new items.
+
+        Args:
+            items: How many to draw.
+            rng: The source of randomness.
+
+        Returns:
+            Probabilities, items × classes, with the items grouped by component.
+        """
         sizes = rng.multinomial(items, self.weights)
         return np.vstack(list(map(rng.dirichlet, self.concentrations, sizes)))
 
-    def log_likelihood(self, tallies: SparseCounts) -> np.ndarray:
-        """Per row, the log chance of its labels in any one order."""
-        return self._explain(tallies)[0]
+    def log_likelihood(self, counts: SparseCounts) -> np.ndarray:
+        """Compute the log probability of each row's labels, in any one fixed order.
 
-    def _explain(self, tallies: SparseCounts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Log likelihoods, each component's share in each row, and the rising factors."""
+        Args:
+            counts: The rows' label counts.
+
+        Returns:
+            A log likelihood per row, without the multinomial coefficient.
+        """
+        return self._likelihood_terms(counts)[0]
+
+    def _likelihood_terms(self, counts: SparseCounts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Compute the rows' log likelihoods, and the two arrays that their gradient needs.
+
+        Those are each component's posterior probability (rows × components), and the factors α + j
+        of the rising factorials ((classes + 1) × depth × components).
+        """
         alpha = self.concentrations.T
-        factors = np.vstack([alpha, alpha.sum(axis=0)])[:, None] + np.arange(tallies.depth)[:, None]
-        rising = np.log(factors).cumsum(axis=1).reshape(-1, len(alpha))
-        joint = np.ascontiguousarray((tallies.matrix @ rising).T) + np.log(self.weights)[:, None]
-        top = joint.max(axis=0)
-        shares = np.exp(joint - top)
-        total = shares.sum(axis=0)
-        return top + np.log(total), (shares / total).T, factors
+        factors = np.vstack([alpha, alpha.sum(axis=0)])[:, None] + np.arange(counts.depth)[:, None]
+        log_rising = np.log(factors).cumsum(axis=1).reshape(-1, len(alpha))
+        log_joint = (
+            np.ascontiguousarray((counts.matrix @ log_rising).T) + np.log(self.weights)[:, None]
+        )
+        largest = log_joint.max(axis=0)
+        joint = np.exp(log_joint - largest)
+        total = joint.sum(axis=0)
+        return largest + np.log(total), (joint / total).T, factors
 
 
 @dataclass(frozen=True, eq=False)
 class MixturePrior:
-    """A normal prior under which the parameters of one kind move mostly together."""
+    """This is a normal prior on a mixture's parameters, under which those of a kind move together.
+
+    Attributes:
+        centre: The prior's mean, in the shape of `DirichletMixture.parameters`.
+        spread: The standard deviation of a parameter about the shift that its kind shares.
+    """
 
     centre: np.ndarray
     spread: float
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        """Per parameter: 1 for a component's own class, 0 for another, and 2 for a weight."""
+        """Each parameter's kind: 1 for a component's own class, 0 for another, 2 for a weight."""
         classes = len(self.centre)
         return np.column_stack([np.eye(classes, dtype=np.int64), np.full(classes, 2)]).ravel()
 
-    def penalty(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
-        """The negative log density, and its gradient."""
-        offset = flat - self.centre.ravel()
-        sizes = np.bincount(self.kinds) + (self.spread / _SHARED_SPREAD) ** 2
-        pull = (offset - (np.bincount(self.kinds, offset) / sizes)[self.kinds]) / self.spread**2
-        return float(offset @ pull / 2), pull
+    def penalty(self, flat_parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Compute the prior's negative log density, up to a constant.
 
-    def moved(self, rng: np.random.Generator) -> "MixturePrior":
-        """Centred on a draw from itself."""
-        shared = rng.normal(0, _SHARED_SPREAD, 3)[self.kinds].reshape(self.centre.shape)
-        return MixturePrior(rng.normal(self.centre + shared, self.spread), self.spread)
+        Args:
+            flat_parameters: A mixture's parameters, as one vector.
+
+        Returns:
+            The penalty and its gradient.
+        """
+        offset = flat_parameters - self.centre.ravel()
+        sizes = np.bincount(self.kinds) + (self.spread / _SHARED_SPREAD) ** 2
+        shared_shift = np.bincount(self.kinds, offset) / sizes
+        gradient = (offset - shared_shift[self.kinds]) / self.spread**2
+        return float(offset @ gradient / 2), gradient
+
+    def with_random_centre(self, rng: np.random.Generator) -> "MixturePrior":
+        """Move the prior's centre to a random draw from the prior itself.
+
+        Args:
+            rng: The source of randomness.
+
+        Returns:
+            A prior with the new centre and the same spread.
+        """
+        shared_shift = rng.normal(0, _SHARED_SPREAD, 3)[self.kinds].reshape(self.centre.shape)
+        return MixturePrior(rng.normal(self.centre + shared_shift, self.spread), self.spread)
 
 
 def fit_mixtures(
     counts: np.ndarray, refits: int, rng: np.random.Generator
 ) -> list[DirichletMixture]:
-    """The best fit to items × classes counts, followed by `refits` plausible alternatives.
+    """Fit a Dirichlet mixture to a pilot's labels, and refit it to show how uncertain it is.
 
-    Each alternative resamples the items, and also moves the prior's centre: a few labels per item
-    leave some parameters open, and resampling alone would pin those to the prior.
+    Each refit reweights the items at random, and also moves the prior's centre: a few labels per
+    item leave some parameters open, and resampling alone would pin those to the prior.
+
+    Args:
+        counts: The pilot's labels, items × classes. Every class must occur.
+        refits: The number of plausible alternatives to fit.
+        rng: The source of randomness.
+
+    Returns:
+        The best fit, followed by the alternatives.
     """
-    patterns, repeats = np.unique(counts, axis=0, return_counts=True)
-    tallies, common = SparseCounts(patterns), counts.sum(axis=0) / counts.sum()
-    centre = np.log(np.column_stack([common + _OWN * np.eye(len(common)), common]))
-    prior = MixturePrior(centre, _choose_spread(tallies, repeats, centre, rng))
-    best = _fit(tallies, repeats, prior, centre)
-    return [best] + [
-        _fit(tallies, rng.gamma(repeats), prior.moved(rng), best.parameters) for _ in range(refits)
-    ]
+    distinct_counts, repeats = np.unique(counts, axis=0, return_counts=True)
+    sparse_counts = SparseCounts(distinct_counts)
+    frequencies = counts.sum(axis=0) / counts.sum()
+    concentrations = frequencies + _MAIN_CLASS_CONCENTRATION * np.eye(len(frequencies))
+    centre = np.log(np.column_stack([concentrations, frequencies]))
+    prior = MixturePrior(centre, _choose_spread(sparse_counts, repeats, centre, rng))
+    best = _fit_mixture(sparse_counts, repeats, prior, centre)
+    mixtures = [best]
+    for _ in range(refits):
+        weights = rng.gamma(repeats)
+        moved_prior = prior.with_random_centre(rng)
+        mixtures.append(_fit_mixture(sparse_counts, weights, moved_prior, best.parameters))
+    return mixtures
 
 
 def _choose_spread(
-    tallies: SparseCounts, repeats: np.ndarray, centre: np.ndarray, rng: np.random.Generator
+    counts: SparseCounts, repeats: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> float:
-    """The penalty, by cross-validation.
+    """Choose the prior's spread by cross-validation: the widest that is not clearly worse.
 
     With many classes, free parameters memorise which ones were confused, and items then look far
     clearer than they are.
     """
-    held_out_fit = np.zeros(len(_SPREADS))
+    log_likelihoods = np.zeros(len(_SPREADS))
     for held_out in rng.multinomial(repeats, np.full(_FOLDS, 1 / _FOLDS)).T:
         mixture = DirichletMixture(centre)
         for number, spread in enumerate(_SPREADS):
-            mixture = _fit(
-                tallies, repeats - held_out, MixturePrior(centre, spread), mixture.parameters
-            )
-            held_out_fit[number] += held_out @ mixture.log_likelihood(tallies)
-    return _SPREADS[np.flatnonzero(held_out_fit > held_out_fit.max() - _CLEARLY_BETTER)[-1]]
+            prior = MixturePrior(centre, spread)
+            mixture = _fit_mixture(counts, repeats - held_out, prior, mixture.parameters)
+            log_likelihoods[number] += held_out @ mixture.log_likelihood(counts)
+    is_near_best = log_likelihoods > log_likelihoods.max() - _CLEAR_GAIN_NATS
+    return _SPREADS[np.flatnonzero(is_near_best)[-1]]
 
 
 def penalised_loss(
-    flat: np.ndarray, tallies: SparseCounts, repeats: np.ndarray, prior: MixturePrior
+    flat_parameters: np.ndarray, counts: SparseCounts, repeats: np.ndarray, prior: MixturePrior
 ) -> tuple[float, np.ndarray]:
-    """The negative log posterior, and its gradient."""
-    mixture = DirichletMixture(flat.reshape(prior.centre.shape))
-    log_likelihood, shares, factors = mixture._explain(tallies)
-    shares = shares * repeats[:, None]
-    usage = (tallies.transposed @ shares).reshape(factors.shape)
-    slopes = (usage * (1 / factors).cumsum(axis=1)).sum(axis=1)
-    gradient = np.column_stack(
+    """Compute a Dirichlet mixture's negative log posterior, up to a constant.
+
+    Args:
+        flat_parameters: The mixture's parameters, as one vector.
+        counts: The distinct rows of label counts.
+        repeats: How many items each row stands for.
+        prior: The prior on the parameters.
+
+    Returns:
+        The loss and its gradient.
+    """
+    mixture = DirichletMixture(flat_parameters.reshape(prior.centre.shape))
+    log_likelihood, responsibilities, factors = mixture._likelihood_terms(counts)
+    responsibilities = responsibilities * repeats[:, None]
+    term_weights = (counts.transposed @ responsibilities).reshape(factors.shape)
+    slopes = (term_weights * (1 / factors).cumsum(axis=1)).sum(axis=1)
+    likelihood_gradient = np.column_stack(
         [
             (slopes[:-1] + slopes[-1]).T * mixture.concentrations,
-            shares.sum(axis=0) - repeats.sum() * mixture.weights,
+            responsibilities.sum(axis=0) - repeats.sum() * mixture.weights,
         ]
     )
-    penalty, pull = prior.penalty(flat)
-    return penalty - float(repeats @ log_likelihood), pull - gradient.ravel()
+    penalty, penalty_gradient = prior.penalty(flat_parameters)
+    loss = penalty - float(repeats @ log_likelihood)
+    return loss, penalty_gradient - likelihood_gradient.ravel()
 
 
-def _fit(
-    tallies: SparseCounts, repeats: np.ndarray, prior: MixturePrior, start: np.ndarray
+def _fit_mixture(
+    counts: SparseCounts, repeats: np.ndarray, prior: MixturePrior, start: np.ndarray
 ) -> DirichletMixture:
-    found = minimize(
+    """Find the mixture that minimises `penalised_loss`, by L-BFGS from the parameters `start`."""
+    result = minimize(
         penalised_loss,
         start.ravel(),
-        args=(tallies, repeats, prior),
+        args=(counts, repeats, prior),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-20, 12)] * start.size,
+        bounds=[_LOG_PARAMETER_BOUNDS] * start.size,
         # The loss grows with the items, so stop on an absolute gain of about 0.0001.
-        options={"maxiter": 300, "ftol": 1e-4 / (repeats.sum() * tallies.depth)},
+        options={"maxiter": 300, "ftol": 1e-4 / (repeats.sum() * counts.depth)},
     )
-    return DirichletMixture(found.x.reshape(start.shape))
+    return DirichletMixture(result.x.reshape(start.shape))

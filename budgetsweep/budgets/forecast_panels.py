@@ -1,4 +1,7 @@
-"""Label quality under fitted mixtures, measured on simulated panels of annotators."""
+"""This module measures label quality under fitted mixtures, on simulated panels of annotators.
+
+A *panel* is all the annotators who could label an item. Their labels are taken as the truth.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +13,21 @@ from scipy.special import softmax
 from budgetsweep.budgets.forecast_model import DirichletMixture, SparseCounts
 from budgetsweep.budgets.policies import UntilLead
 
-_ITEMS = 40_000
+_SIMULATED_ITEMS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
 class PanelQuality:
-    """Means over items. Every array has an entry per mixture."""
+    """This class holds means of label quality over simulated items, with an entry per mixture.
+
+    Attributes:
+        agreement: By k, how often the majority of k labels is the panel's majority.
+        js_distance: By k, the Jensen–Shannon distance between k labels and the panel's.
+        tie_rate: By k, how often k labels have no single majority.
+        policy_labels: The labels per item that the policy buys.
+        policy_agreement: How often the majority of those labels is the panel's.
+        policy_saving: The share of labels that it saves against a uniform k that agrees as often.
+    """
 
     agreement: dict[int, np.ndarray]
     js_distance: dict[int, np.ndarray]
@@ -32,57 +44,110 @@ def simulate_panels(
     policy: UntilLead,
     rng: np.random.Generator,
 ) -> PanelQuality:
-    """Buy the first k labels of each simulated panel, and compare them with the whole panel.
+    """Simulate items with a panel's labels each, and compare the first k labels with all of them.
 
     One set of items is drawn from all the mixtures together and reweighted for each, so that
-    mixtures differ by their parameters and hardly by the luck of the draw.
-    """
-    sizes = np.full(len(mixtures), _ITEMS // (2 * len(mixtures)))
-    sizes[0] += _ITEMS // 2  # the best fit gives the estimate, so it gets the most
-    chances = np.vstack([m.draw(size, rng) for m, size in zip(mixtures, sizes, strict=True)])
-    items, classes = chances.shape
-    rows, turns = np.arange(items), max(*ks, policy.cap)
-    # From here on arrays are classes × items, which NumPy reduces far faster.
-    edges = chances.cumsum(axis=1).T[:-1].copy()
-    arrivals = [(rng.random(items) > edges).sum(axis=0, dtype=np.int16) for _ in range(turns)]
-    whole = rng.multinomial(panel - turns, chances).T.copy()
-    for labels in arrivals:
-        whole[labels, rows] += 1
-    right = whole == whole.max(axis=0)
+    mixtures differ by their parameters and hardly by sampling noise.
 
-    tallies = SparseCounts(whole.T)
-    log_likelihoods = np.array([mixture.log_likelihood(tallies) for mixture in mixtures])
+    Args:
+        mixtures: The distributions that items come from, with the best fit first.
+        ks: The numbers of labels per item to measure.
+        panel: The number of annotators in a panel.
+        policy: A policy to measure on the same labels.
+        rng: The source of randomness.
+
+    Returns:
+        The measures under each mixture.
+    """
+    sizes = np.full(len(mixtures), _SIMULATED_ITEMS // (2 * len(mixtures)))
+    sizes[0] += _SIMULATED_ITEMS // 2  # The best fit gives the estimate, so it gets the most.
+    probabilities = np.vstack(
+        [mixture.draw(size, rng) for mixture, size in zip(mixtures, sizes, strict=True)]
+    )
+    labels_by_turn, panel_counts = _draw_labels(probabilities, max(*ks, policy.cap), panel, rng)
+    weights = _importance_weights(mixtures, sizes, panel_counts)
+
+    # From here on arrays are classes × items, which NumPy reduces far faster.
+    classes, items = panel_counts.shape
+    is_panel_majority = panel_counts == panel_counts.max(axis=0)
+    all_items = np.arange(items)
+    agreement, js_distance, tie_rate = {}, {}, {}
+    counts = np.zeros((classes, items), dtype=np.int16)
+    labels_at_stop = np.zeros(items)
+    agreement_at_stop = np.zeros(items)
+    for k, labels in enumerate(labels_by_turn, start=1):
+        counts[labels, all_items] += 1
+        top_count = counts.max(axis=0)
+        is_leader = counts == top_count
+        leaders = is_leader.sum(axis=0)
+        # Dividing by the leaders gives the expected agreement if a tie is broken at random.
+        item_agreement = (is_leader & is_panel_majority).sum(axis=0) / leaders
+        agreement[k] = weights @ item_agreement
+        if k in ks:
+            js_distance[k] = weights @ jensenshannon(counts, panel_counts, axis=0)
+            tie_rate[k] = weights @ (leaders > 1)
+        if k <= policy.cap:
+            lead = np.where(leaders > 1, 0, top_count - (counts * ~is_leader).max(axis=0))
+            stops_now = (labels_at_stop == 0) & ((lead >= policy.lead) | (k == policy.cap))
+            labels_at_stop[stops_now] = k
+            agreement_at_stop[stops_now] = item_agreement[stops_now]
+
+    policy_labels = weights @ labels_at_stop
+    policy_agreement = weights @ agreement_at_stop
+    curves = np.column_stack([agreement[k] for k in range(1, policy.cap + 1)])
+    equivalent_ks = list(map(_equivalent_uniform_k, curves, policy_agreement))
+    policy_saving = 1 - policy_labels / equivalent_ks
+    return PanelQuality(
+        agreement, js_distance, tie_rate, policy_labels, policy_agreement, policy_saving
+    )
+
+
+def _draw_labels(
+    probabilities: np.ndarray, turns: int, panel: int, rng: np.random.Generator
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Draw a panel's labels for each item from its row of `probabilities`, items × classes.
+
+    Returns:
+        For each of the first `turns` annotators, a class per item. Also the counts of the whole
+        panel, which includes them, as classes × items.
+    """
+    items = len(probabilities)
+    cumulative = probabilities.cumsum(axis=1).T[:-1].copy()
+    labels_by_turn = [
+        (rng.random(items) > cumulative).sum(axis=0, dtype=np.int16) for _ in range(turns)
+    ]
+    panel_counts = rng.multinomial(panel - turns, probabilities).T.copy()
+    all_items = np.arange(items)
+    for labels in labels_by_turn:
+        panel_counts[labels, all_items] += 1
+    return labels_by_turn, panel_counts
+
+
+def _importance_weights(
+    mixtures: Sequence[DirichletMixture], sizes: np.ndarray, panel_counts: np.ndarray
+) -> np.ndarray:
+    """Weight items that were drawn from all the mixtures, `sizes` from each, to stand for each one.
+
+    Returns:
+        Mixtures × items, with rows that sum to 1.
+    """
+    sparse_counts = SparseCounts(panel_counts.T)
+    log_likelihoods = np.array([mixture.log_likelihood(sparse_counts) for mixture in mixtures])
     weights = softmax(log_likelihoods + np.log(sizes)[:, None], axis=0)
     weights /= weights.sum(axis=1, keepdims=True)
-
-    agreement, distance, ties = {}, {}, {}
-    counts = np.zeros((classes, items), dtype=np.int16)
-    bought, agreed = np.zeros(items), np.zeros(items)
-    for k, labels in enumerate(arrivals, start=1):
-        counts[labels, rows] += 1
-        most = counts.max(axis=0)
-        top = counts == most
-        leaders = top.sum(axis=0)
-        agrees = (top & right).sum(axis=0) / leaders  # a tie is broken at random
-        agreement[k] = weights @ agrees
-        if k in ks:
-            distance[k] = weights @ jensenshannon(counts, whole, axis=0)
-            ties[k] = weights @ (leaders > 1)
-        if k <= policy.cap:
-            lead = np.where(leaders > 1, 0, most - (counts * ~top).max(axis=0))
-            stops = (bought == 0) & ((lead >= policy.lead) | (k == policy.cap))
-            bought[stops], agreed[stops] = k, agrees[stops]
-
-    curves = np.column_stack([agreement[k] for k in range(1, policy.cap + 1)])
-    matched = list(map(_matching_k, curves, weights @ agreed))
-    saving = 1 - weights @ bought / matched
-    return PanelQuality(agreement, distance, ties, weights @ bought, weights @ agreed, saving)
+    return weights
 
 
-def _matching_k(curve: np.ndarray, agreement: float) -> float:
-    """The least uniform k, interpolated, that agrees as well. `curve` starts at k = 1."""
-    reached = np.flatnonzero(curve >= agreement - 1e-12)
-    if not len(reached):
-        return len(curve)
-    at = int(reached[0])
-    return at + (agreement - curve[at - 1]) / (curve[at] - curve[at - 1]) if at else 1
+def _equivalent_uniform_k(agreement_by_k: np.ndarray, agreement: float) -> float:
+    """Interpolate the least k at which a curve that starts at k = 1 reaches this agreement.
+
+    If it never does, the result is its last k.
+    """
+    reaching = np.flatnonzero(agreement_by_k >= agreement - 1e-12)
+    if not len(reaching):
+        return len(agreement_by_k)
+    first = int(reaching[0])
+    if first == 0:
+        return 1
+    below, above = agreement_by_k[first - 1], agreement_by_k[first]
+    return first + (agreement - below) / (above - below)

@@ -1,4 +1,4 @@
-"""Policies: rules for spending labels."""
+"""This module defines the policies, which are rules for deciding how many labels each item gets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -14,61 +14,102 @@ from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.errors import InputError
 
 MAX_REQUESTED_LABELS = 2**31
-"""Per item. A larger request counts as this one."""
+"""A request for more labels than this on one item counts as a request for this many."""
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """All that a policy may know: the texts, and the labels that it has paid for."""
+    """A view holds all that a policy may know: the texts, and the labels that it has paid for.
+
+    Attributes:
+        ids: The ids of the items on offer.
+        texts: For each text field, the items' texts.
+        classes: The names of the classes.
+        counts: The labels bought so far, items × classes.
+        lottery: A random number in [0, 1) per item, which its id and the seed fix.
+        exhausted: A mask of the items for which an earlier request could not be filled.
+        predict: The function that computes `predictions`, or None if there is no model.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> view = bs.View(
+        ...     ids=("a", "b"),
+        ...     texts={"text": ("Great.", "Not bad.")},
+        ...     classes=("positive", "negative"),
+        ...     counts=np.array([[3, 0], [1, 1]]),
+        ...     lottery=np.array([0.7, 0.2]),
+        ...     exhausted=np.array([False, False]),
+        ... )
+        >>> view.bought.tolist(), view.lead.tolist()
+        ([3, 2], [3, 0])
+        >>> bs.UntilLead(lead=2, cap=5).request(view).tolist()
+        [0, 2]
+    """
 
     ids: tuple[str, ...]
     texts: Mapping[str, tuple[str, ...]]
     classes: tuple[str, ...]
     counts: np.ndarray
-    """Labels bought so far, items × classes."""
     lottery: np.ndarray
-    """A random number in [0, 1) per item, fixed by its id and the seed."""
     exhausted: np.ndarray
-    """Items for which an earlier request could not be filled."""
     predict: Callable[[], np.ndarray] | None = None
-    """Computes `predictions`."""
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        """Items × classes: a probe's probabilities, from the labels bought for the other items."""
+        """A probe's probabilities, items × classes, each from the labels bought for other items."""
         if self.predict is None:
             raise InputError("This view has no model. Pass `predict`, or use budgetsweep.simulate.")
         return self.predict()
 
     @property
     def bought(self) -> np.ndarray:
-        """Labels bought so far per item."""
+        """The number of labels bought so far for each item."""
         return self.counts.sum(axis=1)
 
     @property
     def lead(self) -> np.ndarray:
-        """Per item, how many labels the first class is ahead of the second."""
+        """For each item, by how many labels its most frequent class is ahead of the next."""
         ranked = np.sort(self.counts, axis=1)
         return ranked[:, -1] - ranked[:, -2]
 
 
 class Policy(ABC):
-    """A rule for spending labels. Subclass it and write `request`.
+    """A policy is a rule for spending labels. To make one, subclass this and write `request`.
 
     `request` is called in rounds until it asks for nothing that can still be bought. Take
     randomness from `view.lottery`, so that a seed gives the same purchase every time.
+
+    Attributes:
+        budget: The most labels per item, on average, that it may buy. Going over is an error.
+            None sets no limit.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> class SettleDisputes(bs.Policy):
+        ...     def request(self, view):
+        ...         is_disputed = (view.counts > 0).sum(axis=1) > 1
+        ...         return np.where(is_disputed, 5, 2) - view.bought
+        >>> bought = bs.simulate(bs.load("demo"), SettleDisputes())
+        >>> np.unique(bought.counts.sum(axis=1)).tolist()
+        [2, 5]
     """
 
     budget: float | None = None
-    """The most labels per item, on average, that it may buy. Going over is an error."""
 
     @abstractmethod
     def request(self, view: View) -> np.ndarray:
-        """How many more labels to buy now for each item: whole numbers, or booleans for one."""
+        """Say how many more labels to buy for each item in this round.
+
+        Args:
+            view: The items, and the labels bought so far.
+
+        Returns:
+            A whole number from 0 up for each item, or booleans where True asks for one label.
+        """
 
     @property
     def name(self) -> str:
-        """What results call this policy: by default its class and public attributes."""
+        """The policy's name in results, which by default is its class and public attributes."""
         settings = ", ".join(
             f"{key}={value!r}"
             for key, value in vars(self).items()
@@ -77,8 +118,9 @@ class Policy(ABC):
         return f"{type(self).__name__}({settings})"
 
 
-def _whole(policy: Policy, *names: str) -> None:
-    for name in names:
+def _require_positive_integers(policy: Policy, *attributes: str) -> None:
+    """Store these attributes as plain ints, or raise InputError unless they are from 1 up."""
+    for name in attributes:
         value = getattr(policy, name)
         if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
             raise InputError(
@@ -89,31 +131,70 @@ def _whole(policy: Policy, *names: str) -> None:
 
 @dataclass(frozen=True)
 class Uniform(Policy):
-    """k labels for every item: the D_k of Kadasi and Singh (2023)."""
+    """This policy buys k labels for every item, which gives the D_k of Kadasi and Singh (2023).
+
+    Attributes:
+        k: The number of labels per item.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> bought = bs.simulate(bs.load("demo"), bs.Uniform(3))
+        >>> len(bought), int(bought.counts.sum())
+        (600, 1800)
+    """
 
     k: int
 
     def __post_init__(self) -> None:
-        _whole(self, "k")
+        """Refuse a k that is not a whole number from 1 up."""
+        _require_positive_integers(self, "k")
 
     def request(self, view: View) -> np.ndarray:
+        """Ask for the labels that each item lacks to have k.
+
+        Args:
+            view: The items, and the labels bought so far.
+
+        Returns:
+            The number of labels to buy now for each item.
+        """
         return np.maximum(self.k - view.bought, 0)
 
 
 @dataclass(frozen=True)
 class Uneven(Policy):
-    """k labels for a random share of the items, and one for each of the rest."""
+    """This policy buys k labels for a random share of the items, and one for each of the rest.
+
+    Attributes:
+        k: The number of labels for an item in that share.
+        share: The share of the items, above 0 and at most 1.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> bought = bs.simulate(bs.load("demo"), bs.Uneven(k=5, share=0.1))
+        >>> np.bincount(bought.counts.sum(axis=1)).tolist()
+        [0, 540, 0, 0, 0, 60]
+    """
 
     k: int
     share: float
 
     def __post_init__(self) -> None:
-        _whole(self, "k")
+        """Refuse a k or a share that is out of range."""
+        _require_positive_integers(self, "k")
         if not isinstance(self.share, Real) or not 0 < self.share <= 1:
             raise InputError(f"Uneven: share must be above 0 and at most 1, not {self.share!r}.")
         object.__setattr__(self, "share", float(self.share))
 
     def request(self, view: View) -> np.ndarray:
+        """Ask for the labels that each item lacks: up to k in the random share, and else one.
+
+        Args:
+            view: The items, and the labels bought so far.
+
+        Returns:
+            The number of labels to buy now for each item.
+        """
         wanted = np.ones(len(view.ids), dtype=np.int64)
         wanted[np.argsort(view.lottery)[: round(self.share * len(wanted))]] = self.k
         return np.maximum(wanted - view.bought, 0)
@@ -121,15 +202,36 @@ class Uneven(Policy):
 
 @dataclass(frozen=True)
 class UntilLead(Policy):
-    """Buy an item's labels one by one, until a class leads by `lead` or `cap` are bought."""
+    """This policy buys an item's labels one by one, until a class is far enough ahead.
+
+    Attributes:
+        lead: By how many labels the most frequent class must be ahead of the next.
+        cap: The most labels for one item.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> bought = bs.simulate(bs.load("demo"), bs.UntilLead(lead=2, cap=7))
+        >>> labels_per_item = bought.counts.sum(axis=1)
+        >>> int(labels_per_item.min()), int(labels_per_item.max())
+        (2, 7)
+    """
 
     lead: int
     cap: int
 
     def __post_init__(self) -> None:
-        _whole(self, "lead", "cap")
+        """Refuse a lead or a cap that is not a whole number from 1 up."""
+        _require_positive_integers(self, "lead", "cap")
 
     def request(self, view: View) -> np.ndarray:
+        """Ask for the fewest labels that could give each item the lead, within the cap.
+
+        Args:
+            view: The items, and the labels bought so far.
+
+        Returns:
+            The number of labels to buy now for each item.
+        """
         # A label adds at most one to the lead, so this many are needed whatever they say.
         lead, cap = min(self.lead, MAX_REQUESTED_LABELS), min(self.cap, MAX_REQUESTED_LABELS)
         return np.maximum(np.minimum(lead - view.lead, cap - view.bought), 0)
@@ -137,9 +239,20 @@ class UntilLead(Policy):
 
 @dataclass(frozen=True)
 class ByProbe(Policy):
-    """Rounds as `next` chooses them, after a random first fifth, up to this many labels on average.
+    """This policy buys labels in rounds where a probe is least sure, as `next --choose` does.
 
-    `item_cost` is the price of a new item, in labels.
+    The first round spends a fifth of the labels, and at least 100, on random items.
+
+    Attributes:
+        labels_per_item: The labels to buy in all, divided by the number of items on offer.
+        focus: The name of the one class that matters, or "" if all do.
+        item_cost: The price of a new item, in labels.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> policy = bs.ByProbe(labels_per_item=0.5)
+        >>> int(bs.simulate(bs.load("pilot.csv"), policy, model="encoder").counts.sum())
+        150
     """
 
     labels_per_item: float
@@ -147,39 +260,45 @@ class ByProbe(Policy):
     item_cost: float = 0.0
 
     def __post_init__(self) -> None:
-        for name, least in (("labels_per_item", 1e-9), ("item_cost", 0)):
-            if (
-                not isinstance(value := getattr(self, name), Real)
-                or not least <= float(value) < 1e9
-            ):
+        """Store the two numbers as floats, and refuse them if they are out of range."""
+        for name, minimum in (("labels_per_item", 1e-9), ("item_cost", 0)):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not minimum <= float(value) < 1e9:
                 raise InputError(f"ByProbe: {name} must be a positive number, not {value!r}.")
             object.__setattr__(self, name, float(value))
 
     @property
     def name(self) -> str:
+        """The policy's name in results, which leaves out the settings that are not in use."""
         settings = (f"{key}={value!r}" for key, value in vars(self).items() if value)
         return f"ByProbe({', '.join(settings)})"
 
     def request(self, view: View) -> np.ndarray:
+        """Ask for the next round of labels, which is chosen first at random, and then by the probe.
+
+        Args:
+            view: The items, and the labels bought so far.
+
+        Returns:
+            The number of labels to buy now for each item.
+        """
         if self.focus and self.focus not in view.classes:
             raise InputError(f'ByProbe: "{self.focus}" is not one of {", ".join(view.classes)}.')
-        total, owned = max(1, int(self.labels_per_item * len(view.ids))), int(view.counts.sum())
+        total_labels = max(1, int(self.labels_per_item * len(view.ids)))
+        labels_owned = int(view.counts.sum())
         wanted = np.zeros(len(view.ids), dtype=np.int64)
-        if not owned:
-            wanted[
-                np.argsort(view.lottery)[
-                    : min(total, max(total // 5, round_selection.MIN_ROUND_LABELS))
-                ]
-            ] = 1
-        elif owned < total:
+        if not labels_owned:
+            items = min(total_labels, max(total_labels // 5, round_selection.MIN_ROUND_LABELS))
+            wanted[np.argsort(view.lottery)[:items]] = 1
+        elif labels_owned < total_labels:
             focus = view.classes.index(self.focus) if self.focus else None
             room = np.where(view.exhausted, 0, round_selection.MAX_ROUND_DEPTH - view.bought)
-            useful = round_selection.item_usefulness(view.predictions, focus)
+            usefulness = round_selection.item_usefulness(view.predictions, focus)
             rows, labels = round_selection.choose_labels(
-                round_selection.Candidates(useful, view.bought, room, view.lottery),
+                round_selection.Candidates(usefulness, view.bought, room, view.lottery),
                 estimate_noise_share(view.counts, view.predictions),
-                Prices(1.0, self.item_cost),
-                min(round_selection.round_size(owned), total - owned),
+                Prices(label=1.0, item=self.item_cost),
+                min(round_selection.round_size(labels_owned), total_labels - labels_owned),
             )
             wanted[rows] = labels
         return wanted
@@ -187,8 +306,21 @@ class ByProbe(Policy):
 
 @dataclass(frozen=True)
 class WithMachine(Uniform):
-    """k labels for every item that is bought. A sweep also trains on the items that are not, with
-    their machine labels as those bought labels correct them."""
+    """This policy buys k labels per item as `Uniform` does, and uses machine labels for the rest.
+
+    A sweep that buys only some of the items also trains on the others. Their targets are their
+    machine labels, as corrected by the labels that were bought.
+
+    Attributes:
+        k: The number of labels for each item that is bought.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> sweep = {"k": 1, "policies": [bs.WithMachine(1)], "items": [100, 200]}
+        >>> data = {"path": "pilot.csv", "machine": "c"}
+        >>> bs.Config(data=data, models="encoder", sweep=sweep).sweep.policies
+        [WithMachine(k=1)]
+    """
 
 
 BUILT_IN_POLICIES: dict[str, type[Policy]] = {
@@ -198,3 +330,4 @@ BUILT_IN_POLICIES: dict[str, type[Policy]] = {
     "by_probe": ByProbe,
     "with_machine": WithMachine,
 }
+"""The policies that a config can name, under those names."""

@@ -1,4 +1,4 @@
-"""What one budget buys under one seed, and the training targets that follow from it."""
+"""This module works out which labels one budget buys under one seed, and the targets they give."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,78 +20,118 @@ from budgetsweep.data.splits import Role, Split, subsample_roles
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 
+_MACHINE_TARGET_SCALE = 1e6
+"""Machine targets are scaled up by this, so that the noise that breaks ties decides only ties."""
+
 
 @dataclass(frozen=True, eq=False)
 class Purchase:
-    """Arrays over all of the pilot's items. One that was not bought has no labels."""
+    """A purchase holds the labels that one policy bought under one seed, and the split.
+
+    Its arrays cover all of the pilot's items. An item that was not bought has no labels.
+
+    Attributes:
+        counts: The labels that were bought, items × classes.
+        roles: Each item's `Role`, whether it was bought or not.
+        gold: Each item's majority class in `counts`, or else the likeliest in `machine_targets`.
+            The seed breaks ties.
+        ran_out: A mask of the training and dev items for which the pilot had too few labels.
+        machine_targets: Items × classes, or None without machine labels. It has targets for the
+            training items that have a machine label alone, and zeros for the others.
+        tags: For a multi-label task, a purchase for each tag, all from the same responses.
+    """
 
     counts: np.ndarray
     roles: np.ndarray
     gold: np.ndarray
-    """The majority of `counts`, with ties broken by the seed."""
     ran_out: np.ndarray
     machine_targets: np.ndarray | None = None
-    """Targets for the training items that have a machine label alone, and zeros for the others."""
     tags: tuple["Purchase", ...] = ()
-    """For a multi-label task, the same answers as each tag's labels."""
 
     @cached_property
     def digest(self) -> str:
-        return digest(
-            self.counts,
-            self.roles,
-            self.gold,
-            self.ran_out,
-            *self._machine,
-            *(own.digest for own in self.tags),
-        )
+        """A hash of all of the purchase's content, under which a plan stores it."""
+        parts: list[np.ndarray | str] = [self.counts, self.roles, self.gold, self.ran_out]
+        if self.machine_targets is not None:
+            parts.append(self.machine_targets)
+        parts += [tag.digest for tag in self.tags]
+        return digest(*parts)
 
     @property
-    def _machine(self) -> list[np.ndarray]:
-        return [] if self.machine_targets is None else [self.machine_targets]
-
-    @property
-    def _taught(self) -> np.ndarray:
-        return sum(self._machine, self.counts)
+    def _counts_with_machine_targets(self) -> np.ndarray:
+        """The counts, items × classes, with machine targets filled in for the unbought items."""
+        if self.machine_targets is None:
+            return self.counts
+        return self.counts + self.machine_targets
 
     @property
     def is_labelled(self) -> np.ndarray:
+        """A mask of the items for which at least one person's label was bought."""
         return self.counts.sum(axis=1) > 0
 
     @property
     def train_rows(self) -> np.ndarray:
-        return np.flatnonzero((self.roles == Role.TRAIN) & self._taught.any(axis=1))
+        """The positions of the training items that have a label, a person's or a machine's."""
+        has_target = self._counts_with_machine_targets.any(axis=1)
+        return np.flatnonzero((self.roles == Role.TRAIN) & has_target)
 
     @property
     def held_rows(self) -> np.ndarray:
-        """The same for every budget of a seed, bought or not, so that budgets can be compared."""
+        """The positions of all dev, test and holdout items, bought or not.
+
+        They are the same for every budget of a seed, so that budgets can be compared.
+        """
         return np.flatnonzero(self.roles > Role.TRAIN)
 
     @property
     def epoch_size(self) -> int:
+        """The number of training items in the split, whether they were bought or not."""
         return int((self.roles == Role.TRAIN).sum())
 
     def targets(self, strategy: str) -> np.ndarray:
+        """Compute the distributions that a model is trained on.
+
+        Args:
+            strategy: The key in `STRATEGIES` of the rule that turns labels into targets.
+
+        Returns:
+            `train_rows` × classes. In a multi-label task, the tags' targets stand side by side.
+        """
         if self.tags:
-            return np.hstack([own.targets(strategy) for own in self.tags])
+            return np.hstack([tag.targets(strategy) for tag in self.tags])
         rows = self.train_rows
-        return STRATEGIES[strategy].targets(self._taught[rows], self.gold[rows]).astype(np.float32)
+        counts = self._counts_with_machine_targets[rows]
+        return STRATEGIES[strategy].targets(counts, self.gold[rows]).astype(np.float32)
 
     @cached_property
     def label_statistics(self) -> dict[str, float]:
-        """Figures over the training and dev items. Test labels measure, and are not charged."""
-        paid = (self.roles <= Role.DEV) & self.is_labelled
+        """The columns of results.csv that count what was bought, and how often it tied or ran out.
+
+        They cover the training and dev items. Test labels only measure, and are not charged.
+        """
+        is_paid = (self.roles <= Role.DEV) & self.is_labelled
+        machine_items = 0
+        if self.machine_targets is not None:
+            machine_items = int(self.machine_targets.any(axis=1).sum())
         return {
-            "items": int(paid.sum()),
-            "labels": int(self.counts[paid].sum()),
-            "machine_items": sum(int(part.any(axis=1).sum()) for part in self._machine),
-            "tie_rate": float(has_tied_majority(self.counts[paid]).mean()),
-            "ran_out_rate": float(self.ran_out[paid].mean()),
+            "items": int(is_paid.sum()),
+            "labels": int(self.counts[is_paid].sum()),
+            "machine_items": machine_items,
+            "tie_rate": float(has_tied_majority(self.counts[is_paid]).mean()),
+            "ran_out_rate": float(self.ran_out[is_paid].mean()),
         }
 
 
 class Buyer:
-    """Makes purchases from one pilot."""
+    """A buyer replays policies against one pilot, and returns what each would have bought.
+
+    Args:
+        split: The pilot, with its division into training, dev and test items.
+        nested: Whether all policies of a seed draw labels in the same order, so that the labels
+            of a smaller k are among those of a larger one.
+        sample: Whether labels are shuffled item by item, or annotators are shuffled.
+        models: The source of predictions and corrected machine labels, for policies that use them.
+    """
 
     def __init__(
         self,
@@ -100,66 +140,91 @@ class Buyer:
         sample: SamplingUnit = "items",
         models: ReplayModels | None = None,
     ) -> None:
-        self.data, self.split = split.data, split
-        self._nested, self._sample, self._models = nested, sample, models
-        self._queues: dict[int, LabelQueues] = {}
+        self.data = split.data
+        self.split = split
+        self._nested = nested
+        self._sample = sample
+        self._models = models
+        self._queues_by_seed: dict[int, LabelQueues] = {}
 
     def pool_size(self, seed: int) -> int:
-        """The number of training and dev items."""
+        """Count the items that a budget can buy from, which are the training and dev items.
+
+        Args:
+            seed: The seed of the split.
+
+        Returns:
+            The number of items.
+        """
         return int(np.isin(self.split.roles(seed), (Role.TRAIN, Role.DEV)).sum())
 
     def buy(self, policy: Policy, seed: int, items: int | str = "all") -> Purchase:
+        """Replay a policy under one seed.
+
+        Args:
+            policy: The rule for spending labels.
+            seed: The seed of the split, of the labels' order and of ties.
+            items: How many of the training and dev items are on offer, or "all".
+
+        Returns:
+            The labels bought for the training and dev items, and separately for the test items.
+
+        Raises:
+            InputError: If the policy cannot be replayed on this pilot, or buys no training label.
+        """
         data = self.data
         check_reachable(data, policy)
         if not isinstance(policy, Uniform | Uneven) or isinstance(policy, WithMachine):
             data.refuse_tags(policy.name)
-        if seed not in self._queues or not self._nested:
-            self._queues[seed] = shuffle_labels(
-                data, seed, self._sample, "" if self._nested else policy.name
-            )
+        salt = "" if self._nested else policy.name
+        if seed not in self._queues_by_seed or not self._nested:
+            self._queues_by_seed[seed] = shuffle_labels(data, seed, self._sample, salt)
+        queues = self._queues_by_seed[seed]
         roles = self.split.roles(seed)
-        kept = roles if isinstance(items, str) else subsample_roles(data, roles, items, seed)
-        # Two runs, so that nothing about the test items can steer what is bought for training.
-        paid, tested = (
-            replay_policy(
-                data, policy, self._queues[seed], seed, np.flatnonzero(chosen), self._models
-            )
-            for chosen in ((kept == Role.TRAIN) | (kept == Role.DEV), roles > Role.DEV)
-        )
-        counts = paid.counts + tested.counts
-        by_machine = None
+        subset_roles = roles
+        if not isinstance(items, str):
+            subset_roles = subsample_roles(data, roles, items, seed)
+
+        # There are two replays, so that the test items cannot steer what is bought for training.
+        paid_rows = np.flatnonzero((subset_roles == Role.TRAIN) | (subset_roles == Role.DEV))
+        test_rows = np.flatnonzero(roles > Role.DEV)
+        paid_replay = replay_policy(data, policy, queues, seed, paid_rows, self._models)
+        test_replay = replay_policy(data, policy, queues, seed, test_rows, self._models)
+        counts = paid_replay.counts + test_replay.counts
+
+        machine_targets = None
+        votes = counts
         if isinstance(policy, WithMachine) and self._models:
-            rows = np.flatnonzero((kept == Role.TRAIN) & counts.any(axis=1))
-            by_machine = self._models.corrected_machine(rows, counts[rows])
-            by_machine[(roles != Role.TRAIN) | counts.any(axis=1)] = 0
-        gold = majority_labels(
-            data, counts if by_machine is None else counts + 1e6 * by_machine, seed
-        )
+            rows = np.flatnonzero((subset_roles == Role.TRAIN) & counts.any(axis=1))
+            machine_targets = self._models.corrected_machine(rows, counts[rows])
+            machine_targets[(roles != Role.TRAIN) | counts.any(axis=1)] = 0
+            votes = counts + _MACHINE_TARGET_SCALE * machine_targets
         purchase = Purchase(
-            counts.astype(np.min_scalar_type(counts.max())),
-            roles,
-            gold.astype(np.int16),
-            paid.ran_out,
-            by_machine,
+            counts=counts.astype(np.min_scalar_type(counts.max())),
+            roles=roles,
+            gold=majority_labels(data, votes, seed).astype(np.int16),
+            ran_out=paid_replay.ran_out,
+            machine_targets=machine_targets,
         )
         if not len(purchase.train_rows):
             raise InputError(f"{policy.name} bought no training labels. It must request some.")
         if data.tags:
-            tallies = tally_first_labels(
-                data, counts[:, 0], seed, "" if self._nested else policy.name
-            )
-            each = zip(
-                self._tags,
-                np.hsplit(tallies.astype(purchase.counts.dtype), data.questions),
-                strict=True,
-            )
-            tags = [
-                replace(purchase, counts=own, gold=majority_labels(tag, own, seed).astype(np.int16))
-                for tag, own in each
-            ]
-            return replace(purchase, tags=tuple(tags))
+            tallies = tally_first_labels(data, counts[:, 0], seed, salt)
+            return replace(purchase, tags=self._tag_purchases(purchase, tallies, seed))
         return purchase
 
+    def _tag_purchases(
+        self, purchase: Purchase, tallies: np.ndarray, seed: int
+    ) -> tuple[Purchase, ...]:
+        """Make a copy of a multi-label purchase for each tag, with its two columns of `tallies`."""
+        counts_by_tag = np.hsplit(tallies.astype(purchase.counts.dtype), self.data.questions)
+        purchases = []
+        for tag_data, counts in zip(self._data_by_tag, counts_by_tag, strict=True):
+            gold = majority_labels(tag_data, counts, seed).astype(np.int16)
+            purchases.append(replace(purchase, counts=counts, gold=gold))
+        return tuple(purchases)
+
     @cached_property
-    def _tags(self) -> list[Annotations]:
+    def _data_by_tag(self) -> list[Annotations]:
+        """Each tag of a multi-label pilot, as a dataset with two classes."""
         return [self.data.tag(number) for number in range(self.data.questions)]

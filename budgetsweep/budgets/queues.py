@@ -1,4 +1,4 @@
-"""The order in which each item's labels would have arrived."""
+"""This module draws the random order in which each item's labels arrive in a replay."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_names, mix_hashes
 
 SamplingUnit = Literal["items", "annotators"]
+"""Whether each item's labels are shuffled apart, or all items share one order of annotators."""
 
 MIN_OVERLAP = 0.8
 """`sample: annotators` needs this share of all item–annotator pairs to have a label."""
@@ -17,28 +18,56 @@ MIN_OVERLAP = 0.8
 
 @dataclass(frozen=True, eq=False)
 class LabelQueues:
-    """Every label of the pilot, with the turn at which its item receives it."""
+    """The queues hold every label of the pilot, with the turn at which its item receives it.
+
+    A turn is one request for one label of an item. Where annotators are sampled, a turn goes to
+    an annotator, and brings nothing if that person skipped the item.
+
+    Attributes:
+        item: Each label's item.
+        label: Each label's class number.
+        turn: Each label's turn, counted from 0 within its item.
+        depth: For each item, the number of turns that there are.
+        classes: The number of classes.
+        dtype: The integer type of the counts that are returned.
+    """
 
     item: np.ndarray
     label: np.ndarray
     turn: np.ndarray
     depth: np.ndarray
-    """Per item, the number of turns there are."""
     classes: int
     dtype: Any = np.int64
 
     def counts_after(self, turns: np.ndarray) -> np.ndarray:
-        """Counts, items × classes, after each item has had this many turns."""
-        arrived = self.turn < turns[self.item]
+        """Count the labels that have arrived after some turns.
+
+        Args:
+            turns: How many turns each item has had.
+
+        Returns:
+            Label counts, items × classes.
+        """
+        has_arrived = self.turn < turns[self.item]
         counts = np.zeros((len(turns), self.classes), self.dtype)
-        np.add.at(counts, (self.item[arrived], self.label[arrived]), 1)
+        np.add.at(counts, (self.item[has_arrived], self.label[has_arrived]), 1)
         return counts
 
 
 def tally_first_labels(
     data: Annotations, turns: np.ndarray, seed: int, salt: str = ""
 ) -> np.ndarray:
-    """The tallies of `keep_first_labels`."""
+    """Count each item's first labels in a random order, the ones that `keep_first_labels` keeps.
+
+    Args:
+        data: The pilot.
+        turns: How many labels each item keeps at most.
+        seed: The seed of the order.
+        salt: Another salt gives an unrelated order under the same seed.
+
+    Returns:
+        Items × classes, or for tags the counts of each tag side by side as in `data.tallies`.
+    """
     if data.tags:
         return keep_first_labels(data, turns, seed, salt).tallies
     return shuffle_labels(data, seed, salt=salt).counts_after(turns)
@@ -47,73 +76,99 @@ def tally_first_labels(
 def keep_first_labels(
     data: Annotations, turns: np.ndarray, seed: int, salt: str = ""
 ) -> Annotations:
-    """The data once each item has this many of its labels. An answer's tags stay together."""
+    """Shuffle each item's labels, and keep the first ones. The ticks of a response stay together.
+
+    Args:
+        data: The pilot.
+        turns: How many labels each item keeps at most.
+        seed: The seed of the order.
+        salt: Another salt gives an unrelated order under the same seed.
+
+    Returns:
+        A copy of the data with only those of people's labels.
+    """
     if not data.tags:
         return data.with_counts(shuffle_labels(data, seed, salt=salt).counts_after(turns))
-    # Sorted first, so that the order of a file's rows cannot matter.
+    # The labels are sorted first, so that the order of a file's rows cannot matter.
     labels = data.labels.select(np.lexsort((*data.labels.answers.T, data.labels.item)))
-    turn = _positions(data.counts[:, 0])
-    ticket = mix_hashes(mix_hashes(data.id_hashes, "labels", seed, salt)[labels.item], turn)
-    order = np.lexsort((ticket, labels.item))
-    first = replace(labels.select(order[turn < turns[labels.item]]), original_answers=None)
-    return data.with_human_labels(first)
+    turn = _positions_within_runs(data.counts[:, 0])
+    sort_key = mix_hashes(mix_hashes(data.id_hashes, "labels", seed, salt)[labels.item], turn)
+    order = np.lexsort((sort_key, labels.item))
+    first_labels = labels.select(order[turn < turns[labels.item]])
+    return data.with_human_labels(replace(first_labels, original_answers=None))
 
 
 def shuffle_labels(
     data: Annotations, seed: int, sample: SamplingUnit = "items", salt: str = ""
 ) -> LabelQueues:
-    """Queue each item's labels in a random order. Another `salt` gives an unrelated order."""
+    """Queue each item's labels in a random order.
+
+    Args:
+        data: The pilot.
+        seed: The seed of the order.
+        sample: With "items", an item's order depends on its own id and labels alone. With
+            "annotators", all items get their labels from the same people in the same order.
+        salt: Another salt gives an unrelated order under the same seed.
+
+    Returns:
+        The queues of all items.
+
+    Raises:
+        InputError: If annotators are sampled, but are not named or share too few items.
+    """
     if sample == "annotators":
-        return _by_annotator(data, seed, salt)
+        return _shuffle_annotators(data, seed, salt)
     item, label = np.nonzero(data.counts)
-    cells = data.counts[item, label]
-    item, label = np.repeat(item, cells), np.repeat(label, cells)
-    copy = _positions(cells)
-    ticket = mix_hashes(
+    repeats = data.counts[item, label]
+    item, label = np.repeat(item, repeats), np.repeat(label, repeats)
+    copy_number = _positions_within_runs(repeats)
+    sort_key = mix_hashes(
         mix_hashes(data.id_hashes, "labels", seed, salt)[item],
         hash_names(data.classes)[label],
-        copy,
+        copy_number,
     )
     depth = data.counts.sum(axis=1)
-    order = np.lexsort((ticket, item))
+    order = np.lexsort((sort_key, item))
     return LabelQueues(
-        item,
-        label[order],
-        _positions(depth),
-        depth,
-        len(data.classes),
-        np.result_type(data.counts, np.int16),
+        item=item,
+        label=label[order],
+        turn=_positions_within_runs(depth),
+        depth=depth,
+        classes=len(data.classes),
+        dtype=np.result_type(data.counts, np.int16),
     )
 
 
-def _by_annotator(data: Annotations, seed: int, salt: str) -> LabelQueues:
-    """One order of annotators for all items. An item that an annotator skipped misses a turn."""
-    votes = data.labels.by_people
+def _shuffle_annotators(data: Annotations, seed: int, salt: str) -> LabelQueues:
+    """Queue all items' labels in one random order of annotators. A skipped item misses a turn."""
+    labels = data.labels.by_people
     if not data.names_all_annotators:
         raise InputError(
             f"{data.name}: sample: annotators needs to know who gave each label, and this data "
             "does not say. Name the column with data.annotator, or use sample: items."
         )
-    active, annotator = np.unique(votes.annotator, return_inverse=True)
+    people, person = np.unique(labels.annotator, return_inverse=True)
     # Someone who labelled an item twice has one turn, with the first of those labels.
-    _, once = np.unique(votes.item.astype(np.int64) * len(active) + annotator, return_index=True)
-    overlap = len(once) / (len(data) * len(active))
+    _, rows = np.unique(labels.item.astype(np.int64) * len(people) + person, return_index=True)
+    overlap = len(rows) / (len(data) * len(people))
     if overlap < MIN_OVERLAP:
         raise InputError(
             f"{data.name}: sample: annotators needs annotators who labelled nearly the same "
-            f"items, but on average each of the {len(active):,} labelled {overlap:.0%} of them "
+            f"items, but on average each of the {len(people):,} labelled {overlap:.0%} of them "
             f"(at least {MIN_OVERLAP:.0%} is needed). Use sample: items."
         )
-    names = hash_names(votes.annotators[number].name for number in active)
-    rank = np.argsort(np.argsort(mix_hashes(names, "annotators", seed, salt)))
-    depth = np.full(len(data), len(active))
-    item = votes.item[once].astype(np.int64)
+    name_hashes = hash_names(labels.annotators[number].name for number in people)
+    turn_of_person = np.argsort(np.argsort(mix_hashes(name_hashes, "annotators", seed, salt)))
     return LabelQueues(
-        item, votes.answers[once, 0], rank[annotator[once]], depth, len(data.classes)
+        item=labels.item[rows].astype(np.int64),
+        label=labels.answers[rows, 0],
+        turn=turn_of_person[person[rows]],
+        depth=np.full(len(data), len(people)),
+        classes=len(data.classes),
     )
 
 
-def _positions(sizes: np.ndarray) -> np.ndarray:
-    """0, 1, … within each of consecutive runs of these sizes."""
+def _positions_within_runs(sizes: np.ndarray) -> np.ndarray:
+    """Count from 0 within consecutive runs of these sizes, so that [2, 3] gives [0, 1, 0, 1, 2]."""
     sizes = sizes.astype(np.int64)
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

@@ -1,4 +1,4 @@
-"""Replaying a policy against a pilot."""
+"""This module replays a policy against a pilot, whose labels stand in for those it would buy."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -16,30 +16,58 @@ from budgetsweep.hashing import hash_names, hash_uniform
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """What a policy bought."""
+    """A replay's result is the labels that a policy bought.
+
+    Attributes:
+        counts: Those labels, items × classes, over all items of the pilot.
+        ran_out: A mask of the items for which the policy wanted more labels than the pilot has.
+    """
 
     counts: np.ndarray
     ran_out: np.ndarray
-    """Items for which it wanted more labels than the pilot has."""
 
 
 class ReplayModels(Protocol):
-    """What a replay may ask of models. `counts` are the labels bought so far for `rows`."""
+    """This interface gives a replay the predictions of models trained on the labels so far."""
 
     def predictions(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Those rows' probabilities, each without its own labels."""
+        """Predict some items, each by a model that did not train on that item's labels.
+
+        Args:
+            rows: The items' positions in the pilot.
+            counts: The labels bought so far for them, rows × classes.
+
+        Returns:
+            Probabilities, rows × classes.
+        """
 
     def corrected_machine(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """All items' probabilities by their machine labels, and zeros where there is none."""
+        """Turn every item's machine label into probabilities, with a correction fitted on people's.
+
+        Args:
+            rows: The positions in the pilot of the items that have people's labels.
+            counts: The labels bought so far for them, rows × classes.
+
+        Returns:
+            All of the pilot's items × classes, with zeros where the machine gave no label.
+        """
 
 
 def check_reachable(data: Annotations, policy: Policy) -> None:
-    """Refuse a k that no item of the pilot reaches."""
-    deepest = int(data.counts.sum(axis=1).max())
-    if isinstance(policy, Uniform | Uneven) and policy.k > deepest:
+    """Refuse a policy whose fixed k is more labels than any item of the pilot has.
+
+    Args:
+        data: The pilot.
+        policy: The policy. Only `Uniform` and `Uneven` have a fixed k.
+
+    Raises:
+        InputError: If no item has k labels.
+    """
+    max_depth = int(data.counts.sum(axis=1).max())
+    if isinstance(policy, Uniform | Uneven) and policy.k > max_depth:
         raise InputError(
             f"{data.name}: k = {policy.k} cannot be replayed, since no item has more than "
-            f"{deepest} labels. Use k up to {deepest}; `budgetsweep forecast` predicts label "
+            f"{max_depth} labels. Use k up to {max_depth}; `budgetsweep forecast` predicts label "
             "quality beyond that."
         )
 
@@ -52,31 +80,49 @@ def replay_policy(
     rows: np.ndarray | None = None,
     models: ReplayModels | None = None,
 ) -> Replay:
-    """Run a policy on these rows (by default all). It sees no others, and they get no labels."""
-    policy = deepcopy(policy)  # one that keeps state must not remember another run's labels
-    rows = np.arange(len(data)) if rows is None else rows
+    """Run a policy in rounds, filling its requests from the pilot, until it asks for no more.
+
+    Args:
+        data: The pilot.
+        policy: The policy. A copy of it is run.
+        queues: The order in which each item's labels arrive.
+        seed: The seed of the view's random numbers.
+        rows: The items on offer, by default all. The policy sees no others, and they get no labels.
+        models: The source of the view's predictions, if it is to have any.
+
+    Returns:
+        The labels that were bought, and the items whose labels ran out.
+
+    Raises:
+        InputError: If a request is malformed, or the policy goes over its budget.
+    """
+    policy = deepcopy(policy)  # One that keeps state must not remember another run's labels.
+    if rows is None:
+        rows = np.arange(len(data))
     turns = np.zeros(len(data), dtype=np.int64)
     counts = np.zeros(data.counts.shape, dtype=np.int64)
     ran_out = np.zeros(len(data), dtype=bool)
-    if type(policy) is Uniform:  # most purchases of a large plan, and they need no rounds
-        turns[rows], ran_out[rows] = policy.k, policy.k > queues.depth[rows]
+    if type(policy) is Uniform:  # These are most purchases of a large plan, and need no rounds.
+        turns[rows] = policy.k
+        ran_out[rows] = policy.k > queues.depth[rows]
         return Replay(queues.counts_after(turns), ran_out)
-    draw = hash_uniform(data.id_hashes[rows], "policy", seed)
+
+    lottery = hash_uniform(data.id_hashes[rows], "policy", seed)
     positions = rows.tolist()
-    ids, *columns = (tuple(map(c.__getitem__, positions)) for c in (data.ids, *data.texts.values()))
-    texts = dict(zip(data.texts, columns, strict=True))
+    ids = _select(data.ids, positions)
+    texts = {field: _select(column, positions) for field, column in data.texts.items()}
     while True:
         predict = partial(models.predictions, rows, counts[rows]) if models else None
-        view = View(ids, texts, data.classes, counts[rows], draw.copy(), ran_out[rows], predict)
+        view = View(ids, texts, data.classes, counts[rows], lottery.copy(), ran_out[rows], predict)
         wanted = np.where(ran_out[rows], 0, checked_request(policy, view))
         if isinstance(policy, Uniform):
             # k means k annotators, so a gap is not made up for with the next one.
             wanted = np.minimum(wanted, policy.k - turns[rows])
         if not wanted.any():
             return Replay(counts, ran_out)
-        asked = turns[rows] + wanted
-        ran_out[rows] |= asked > queues.depth[rows]
-        turns[rows] = np.minimum(asked, queues.depth[rows])
+        wanted_turns = turns[rows] + wanted
+        ran_out[rows] |= wanted_turns > queues.depth[rows]
+        turns[rows] = np.minimum(wanted_turns, queues.depth[rows])
         counts = queues.counts_after(turns)
         if policy.budget is not None and counts.sum() > policy.budget * len(rows) + 1e-9:
             raise InputError(
@@ -86,8 +132,24 @@ def replay_policy(
             )
 
 
+def _select(column: tuple[str, ...], positions: list[int]) -> tuple[str, ...]:
+    """Return the column's entries at these positions."""
+    return tuple(map(column.__getitem__, positions))
+
+
 def checked_request(policy: Policy, view: View) -> np.ndarray:
-    """A policy's request, refused unless it is a count for each item."""
+    """Ask a policy for its next round, and check that the answer is a count for each item.
+
+    Args:
+        policy: The policy.
+        view: What it may know.
+
+    Returns:
+        The number of labels that it wants for each item, cut to `MAX_REQUESTED_LABELS`.
+
+    Raises:
+        InputError: If the answer has another shape, or is not whole numbers from 0 up or booleans.
+    """
     wanted = np.asarray(policy.request(view))
     if wanted.shape != (len(view.ids),) or wanted.dtype.kind not in "biu" or (wanted < 0).any():
         raise InputError(
@@ -99,11 +161,27 @@ def checked_request(policy: Policy, view: View) -> np.ndarray:
 
 
 def majority_labels(data: Annotations, counts: np.ndarray, seed: int) -> np.ndarray:
-    """Each item's most frequent class in `counts`. The seed breaks ties, not the column order."""
+    """Find each item's most frequent class, with ties broken at random.
+
+    Args:
+        data: The dataset. Ties depend on its ids and class names, and not on their order.
+        counts: The labels to count, items × classes.
+        seed: The seed that breaks ties.
+
+    Returns:
+        A class number for each item.
+    """
     jitter = hash_uniform(data.id_hashes[:, None], "ties", seed, hash_names(data.classes)[None, :])
     return (counts + 0.5 * jitter).argmax(axis=1)
 
 
 def has_tied_majority(counts: np.ndarray) -> np.ndarray:
-    """Items whose most frequent class is not unique."""
+    """Say for each item whether two or more classes tie for the most labels.
+
+    Args:
+        counts: Label counts, items × classes.
+
+    Returns:
+        A boolean per item.
+    """
     return (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1

@@ -43,4 +43,4 @@ STRATEGIES = {
     "distribution": Strategy("label distributions", lambda shares, majority: shares),
 }
 DEFAULT_STRATEGIES = ("majority", "distribution")
-"""Those that a sweep compares unless its config lists others. Each one adds fits to train."""
+"""A sweep compares these unless its config lists others. Each one adds fits to train."""

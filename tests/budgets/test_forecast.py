@@ -1,3 +1,5 @@
+"""Forecasts of label quality match exact values, and say when they cannot be made."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -33,31 +35,33 @@ def annotations(counts):
 
 def test_likelihood_matches_scipy_and_its_gradient_is_right():
     rng = np.random.default_rng(0)
-    counts, mixture = (
-        rng.integers(1, 5, (30, 3)) * [1, 1, 0],
-        DirichletMixture(rng.normal(size=(3, 4))),
-    )
+    counts = rng.integers(1, 5, (30, 3)) * [1, 1, 0]
+    mixture = DirichletMixture(rng.normal(size=(3, 4)))
     counts = rng.permuted(counts, axis=1)
-    totals, tallies = counts.sum(axis=1), SparseCounts(counts)
-    chance = mixture.weights @ [
+    totals = counts.sum(axis=1)
+    sparse_counts = SparseCounts(counts)
+    probability = mixture.weights @ [
         dirichlet_multinomial.pmf(counts, alpha, totals) for alpha in mixture.concentrations
     ]
-    orders = gammaln(totals + 1) - gammaln(counts + 1).sum(axis=1)
-    assert mixture.log_likelihood(tallies) == pytest.approx(np.log(chance) - orders)
-    given, at = (
-        (tallies, np.arange(30.0), MixturePrior(np.ones((3, 4)), 0.6)),
-        mixture.parameters.ravel(),
-    )
-    slope = approx_fprime(at, lambda flat: penalised_loss(flat, *given)[0], 1e-6)
-    assert penalised_loss(at, *given)[1] == pytest.approx(slope, abs=1e-2)
+    log_orders = gammaln(totals + 1) - gammaln(counts + 1).sum(axis=1)
+    assert mixture.log_likelihood(sparse_counts) == pytest.approx(np.log(probability) - log_orders)
+
+    def loss_and_gradient(parameters):
+        prior = MixturePrior(np.ones((3, 4)), 0.6)
+        return penalised_loss(parameters, sparse_counts, np.arange(30.0), prior)
+
+    point = mixture.parameters.ravel()
+    slope = approx_fprime(point, lambda parameters: loss_and_gradient(parameters)[0], 1e-6)
+    assert loss_and_gradient(point)[1] == pytest.approx(slope, abs=1e-2)
 
 
 @pytest.mark.parametrize("name", EXACT_AGREEMENT)
 def test_three_labels_predict_chaosnli_at_any_k(chaosnli, name):
     data, truth = chaosnli[name], EXACT_AGREEMENT[name]
     assert [exact(data.counts, k)["agreement"] for k in KS] == pytest.approx(truth, abs=1e-4)
-    found = [bs.forecast(bs.simulate(data, bs.Uniform(3), seed), KS) for seed in range(2)]
-    errors = np.abs([[one.agreement[k].estimate for k in KS] for one in found] - np.array(truth))
+    forecasts = [bs.forecast(bs.simulate(data, bs.Uniform(3), seed), KS) for seed in range(2)]
+    estimates = [[forecast.agreement[k].estimate for k in KS] for forecast in forecasts]
+    errors = np.abs(estimates - np.array(truth))
     assert errors.mean(axis=0).max() < 0.02
 
 
@@ -66,26 +70,33 @@ def test_intervals_cover_a_population_that_is_no_dirichlet_mixture():
     odds = np.exp(rng.normal([1, 0, -0.5], 2, (3000, 3)))
     full = annotations(rng.multinomial(60, odds / odds.sum(axis=1, keepdims=True)))
     policy = bs.UntilLead(2, 9)
-    found = bs.forecast(bs.simulate(full, bs.Uniform(4)), [2, 9], panel=60, policy=policy)
-    pairs = [(getattr(found, m)[k], v) for k in (2, 9) for m, v in exact(full.counts, k).items()]
-    pairs += [(getattr(found.policy, m), v) for m, v in replayed(full, policy, 3).items()]
+    forecast = bs.forecast(bs.simulate(full, bs.Uniform(4)), [2, 9], panel=60, policy=policy)
+    pairs = [
+        (getattr(forecast, measure)[k], truth)
+        for k in (2, 9)
+        for measure, truth in exact(full.counts, k).items()
+    ]
+    pairs += [
+        (getattr(forecast.policy, measure), truth)
+        for measure, truth in replayed(full, policy, 3).items()
+    ]
     for interval, truth in pairs:
         assert interval.low < truth < interval.high
-    assert found.agreement[9].high - found.agreement[9].low < 0.07
+    assert forecast.agreement[9].high - forecast.agreement[9].low < 0.07
 
 
 def test_many_classes_are_not_memorised():
     rng = np.random.default_rng(0)
     full = annotations(rng.multinomial(100, rng.dirichlet([0.03] * 20, 1500)))
-    found = bs.forecast(bs.simulate(full, bs.Uniform(3)), 10).agreement[10]
-    assert found.estimate == pytest.approx(exact(full.counts, 10)["agreement"], abs=0.05)
+    agreement = bs.forecast(bs.simulate(full, bs.Uniform(3)), 10).agreement[10]
+    assert agreement.estimate == pytest.approx(exact(full.counts, 10)["agreement"], abs=0.05)
 
 
 def test_three_labels_for_many_classes_get_wide_intervals_and_a_warning():
     full = synthetic(6)
-    found = bs.forecast(bs.simulate(full, bs.Uniform(3)), 10)
-    assert found.agreement[10].low < exact(full.counts, 10)["agreement"]
-    assert "too hopeful" in found.notes[1]
+    forecast = bs.forecast(bs.simulate(full, bs.Uniform(3)), 10)
+    assert forecast.agreement[10].low < exact(full.counts, 10)["agreement"]
+    assert "too hopeful" in forecast.notes[1]
 
 
 def test_order_of_rows_and_classes_and_unused_ones_do_not_matter():
@@ -96,17 +107,21 @@ def test_order_of_rows_and_classes_and_unused_ones_do_not_matter():
 
 
 def test_what_is_certain_has_no_interval():
-    found = bs.forecast(annotations([[3, 0], [0, 3], [2, 1], [0, 0]] * 10), [1, 3, 9], panel=9)
-    assert found.items == 30
-    assert (found.agreement[9].low, found.js_distance[9].high, found.tie_rate[3].high) == (1, 0, 0)
-    assert "not of a model" in found.notes[0]
-    assert "Only 30 items" in found.notes[1] and "overlap" in found.notes[2]
+    forecast = bs.forecast(annotations([[3, 0], [0, 3], [2, 1], [0, 0]] * 10), [1, 3, 9], panel=9)
+    assert forecast.items == 30
+    assert (forecast.agreement[9].low, forecast.js_distance[9].high, forecast.tie_rate[3].high) == (
+        1,
+        0,
+        0,
+    )
+    assert "not of a model" in forecast.notes[0]
+    assert "Only 30 items" in forecast.notes[1] and "overlap" in forecast.notes[2]
 
 
 def test_annotators_who_always_agree():
-    found = bs.forecast(annotations([[3, 0], [0, 3]] * 200), 1)
-    assert found.agreement[1].estimate > 0.99
-    assert found.policy.labels_per_item.low == 3
+    forecast = bs.forecast(annotations([[3, 0], [0, 3]] * 200), 1)
+    assert forecast.agreement[1].estimate > 0.99
+    assert forecast.policy.labels_per_item.low == 3
 
 
 @pytest.mark.parametrize(

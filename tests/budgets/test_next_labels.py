@@ -1,3 +1,5 @@
+"""`next_labels` lists one round of a policy, with the most useful labels first."""
+
 import numpy as np
 import pytest
 from scipy import stats

@@ -1,3 +1,5 @@
+"""The built-in policies buy what they say, and a custom one sees only what it paid for."""
+
 import numpy as np
 import pytest
 
@@ -17,10 +19,10 @@ def demo():
 def test_until_lead_on_chaosnli(chaosnli, name, labels, agreement, saving):
     # The reference values are means of 10 other seeds. The agreement curve is so flat that their
     # noise of 0.002 moves the saving by several points.
-    found = replayed(chaosnli[name], bs.UntilLead(3, 15), seeds=10)
-    assert found["labels_per_item"] == pytest.approx(labels, abs=0.1)
-    assert found["agreement"] == pytest.approx(agreement, abs=0.007)
-    assert found["saving"] == pytest.approx(saving, abs=0.07)
+    means = replayed(chaosnli[name], bs.UntilLead(3, 15), seeds=10)
+    assert means["labels_per_item"] == pytest.approx(labels, abs=0.1)
+    assert means["agreement"] == pytest.approx(agreement, abs=0.007)
+    assert means["saving"] == pytest.approx(saving, abs=0.07)
 
 
 def test_until_lead_stops_at_the_first_label_that_gives_the_lead(demo):
@@ -55,13 +57,13 @@ class Snoop(bs.Policy):
 
 
 def test_a_custom_policy_sees_only_texts_and_paid_labels(demo):
-    seen = []
-    policy = Snoop(lambda view: seen.append(view))
+    views = []
+    policy = Snoop(lambda view: views.append(view))
     bought = bs.simulate(demo, policy, 1)
     paid = [0 * demo.counts] + [bs.simulate(demo, bs.Uniform(k), 1).counts for k in (1, 2, 3)]
-    assert np.array_equal([view["counts"] for view in seen], paid)
+    assert np.array_equal([view["counts"] for view in views], paid)
     assert (bought.counts == paid[-1]).all()
-    first = seen[0]
+    first = views[0]
     assert set(first) == {"ids", "texts", "classes", "counts", "lottery", "exhausted", "predict"}
     assert dict(first["texts"]) == demo.texts and not first["exhausted"].any()
 

@@ -1,3 +1,5 @@
+"""A replay draws an item's labels without replacement, whatever the order of the data."""
+
 import sys
 from dataclasses import replace
 
@@ -53,10 +55,10 @@ def test_a_draw_ignores_row_order_class_order_and_other_items(data, seed, random
     other = data.take(rows)
     other = replace(other, classes=other.classes[::-1]).with_counts(other.counts[:, ::-1])
     policy = bs.Uniform(min(2, other.counts.sum(axis=1).max()))
-    ours, theirs = bs.simulate(data, policy, seed), bs.simulate(other, policy, seed)
-    assert (ours.counts[rows] == theirs.counts[:, ::-1]).all()
-    assert [data.classes[c] for c in majority_labels(data, ours.counts, seed)[rows]] == [
-        other.classes[c] for c in majority_labels(other, theirs.counts, seed)
+    drawn, other_drawn = bs.simulate(data, policy, seed), bs.simulate(other, policy, seed)
+    assert (drawn.counts[rows] == other_drawn.counts[:, ::-1]).all()
+    assert [data.classes[c] for c in majority_labels(data, drawn.counts, seed)[rows]] == [
+        other.classes[c] for c in majority_labels(other, other_drawn.counts, seed)
     ]
 
 
