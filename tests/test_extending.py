@@ -63,8 +63,16 @@ assert Path(bs.__file__).is_relative_to(Path.cwd())
 settings = json.loads(Path("settings.json").read_text())
 saved = {"default strategies": Sweep(k=1).strategies}
 
-decisions, decide = [], Advisor.decide
-Advisor.decide = lambda *arguments: decisions.append(decide(*arguments)) or decisions[-1]
+decisions = []
+decide = Advisor.decide
+
+
+def decide_and_record(*arguments):
+    decisions.append(decide(*arguments))
+    return decisions[-1]
+
+
+Advisor.decide = decide_and_record
 for metric in ("balanced_accuracy", "squared_error"):
     options = ["--budget", 2000, "--tolerance", 0, "--detect", 0.1, "--model", settings["model"]]
     printed = cli("advise", "pilot.csv", "--metric", metric, *options, "--json").stdout

@@ -1,1 +1,1 @@
-"""Scores, explanations and advice: pure NumPy functions of what the fits stored."""
+"""This package computes scores, explanations and advice from stored predictions, with NumPy."""

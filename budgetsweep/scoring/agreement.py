@@ -1,45 +1,83 @@
-"""How well annotators agree."""
+"""This module measures how well annotators agree, by Krippendorff's α and Fleiss's κ."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from budgetsweep.data.annotator_scores import class_distances
 
+_RESAMPLES = 1_000
+_MANY_ITEMS = 20_000
+_RESAMPLES_OF_MANY_ITEMS = 200
+
 
 def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | None:
-    """Krippendorff's α, from items × classes, or None where it is undefined.
+    """Compute Krippendorff's α = 1 − observed / expected disagreement between pairs of labels.
 
-    α = 1 − observed / expected disagreement between pairs of labels. Only items with two or more
-    labels have pairs. 1 is full agreement and 0 is chance.
+    Only items with two or more labels have pairs.
+
+    Args:
+        counts: Label counts, items × classes.
+        ordinal: Whether the classes are steps on a scale, so that near ones disagree less.
+
+    Returns:
+        α, where 1 is full agreement and 0 is chance, or None where it is undefined.
+
+    Example:
+        >>> krippendorff_alpha(np.array([[3, 0], [0, 3]]))
+        1.0
     """
     if why_alpha_is_undefined(counts):
         return None
-    return float(_alphas(counts, ordinal, 0)[0])
+    return float(_bootstrap_alphas(counts, ordinal, resamples=0)[0])
 
 
 def alpha_interval(counts: np.ndarray, ordinal: bool = False) -> tuple[float, float] | None:
-    """95%, by resampling items. Ordinal distances are kept as they are."""
+    """Compute a 95% interval for Krippendorff's α, by resampling the items.
+
+    Args:
+        counts: Label counts, items × classes.
+        ordinal: Whether the classes are steps on a scale. Their distances are not resampled.
+
+    Returns:
+        The interval's lower and upper end, or None where α is undefined.
+    """
     if why_alpha_is_undefined(counts):
         return None
-    low, high = np.nanquantile(
-        _alphas(counts, ordinal, 1_000 if len(counts) < 20_000 else 200), [0.025, 0.975]
-    )
+    resamples = _RESAMPLES if len(counts) < _MANY_ITEMS else _RESAMPLES_OF_MANY_ITEMS
+    low, high = np.nanquantile(_bootstrap_alphas(counts, ordinal, resamples), [0.025, 0.975])
     return float(low), float(high)
 
 
 def fleiss_kappa(counts: np.ndarray) -> float | None:
-    """Where items have different numbers of labels, each with two or more counts alike."""
+    """Compute Fleiss's κ, the agreement between pairs of labels beyond chance.
+
+    Items may have different numbers of labels. All with two or more count equally.
+
+    Args:
+        counts: Label counts, items × classes.
+
+    Returns:
+        κ, where 1 is full agreement and 0 is chance, or None where it is undefined.
+    """
     if why_alpha_is_undefined(counts):
         return None
-    paired, depth = _paired(counts)
-    agreeing = (((paired * paired).sum(axis=1) - depth) / (depth * (depth - 1))).mean()
+    paired, depth = _items_with_pairs(counts)
+    observed = (((paired * paired).sum(axis=1) - depth) / (depth * (depth - 1))).mean()
     shares = paired.T @ (1 / depth) / len(depth)
-    return float((agreeing - shares @ shares) / (1 - shares @ shares))
+    expected = shares @ shares
+    return float((observed - expected) / (1 - expected))
 
 
 def why_alpha_is_undefined(counts: np.ndarray) -> str | None:
-    """Why α is undefined for these counts, or None where it is defined."""
-    paired, depth = _paired(counts)
+    """Explain why Krippendorff's α cannot be computed for these labels.
+
+    Args:
+        counts: Label counts, items × classes.
+
+    Returns:
+        The reason as a clause, or None where α is defined.
+    """
+    paired, depth = _items_with_pairs(counts)
     if not len(depth):
         return "no item has two labels"
     if np.count_nonzero(paired.sum(axis=0)) < 2:
@@ -47,28 +85,32 @@ def why_alpha_is_undefined(counts: np.ndarray) -> str | None:
     return None
 
 
-def _paired(counts: np.ndarray) -> tuple[csr_array, np.ndarray]:
+def _items_with_pairs(counts: np.ndarray) -> tuple[csr_array, np.ndarray]:
+    """Return the sparse counts of the items with two or more labels, and each one's total."""
     depth = counts.sum(axis=1).astype(float)
     return csr_array(counts).astype(float)[depth > 1], depth[depth > 1]
 
 
-def _alphas(counts: np.ndarray, ordinal: bool, resamples: int) -> np.ndarray:
-    """For the items as they are, and then for each resample."""
-    (paired, depth), rng = _paired(counts), np.random.default_rng(0)
+def _bootstrap_alphas(counts: np.ndarray, ordinal: bool, resamples: int) -> np.ndarray:
+    """Compute Krippendorff's α for the items as they are, and then for each resample of them."""
+    paired, depth = _items_with_pairs(counts)
     distance = class_distances(paired.sum(axis=0), ordinal)
-    apart = (
-        (paired * (paired @ distance)).sum(axis=1)
-        if ordinal
-        else depth**2 - (paired * paired).sum(axis=1)
-    )
-    found = []
-    for number in range(resamples + 1):
-        times = (
-            np.bincount(rng.integers(len(depth), size=len(depth)), minlength=len(depth))
-            if number
-            else np.ones(len(depth))
-        )
-        totals = paired.T @ times
+    if ordinal:
+        disagreement = (paired * (paired @ distance)).sum(axis=1)
+    else:
+        disagreement = depth**2 - (paired * paired).sum(axis=1)
+
+    def weighted_alpha(repeats: np.ndarray) -> float:
+        """Return α with each item counted this many times, or NaN if only one class is left."""
+        totals = paired.T @ repeats
         expected = totals @ distance @ totals / (totals.sum() - 1)
-        found.append(1 - times @ (apart / (depth - 1)) / expected if expected else np.nan)
-    return np.array(found)
+        if not expected:
+            return np.nan
+        return 1 - repeats @ (disagreement / (depth - 1)) / expected
+
+    items = len(depth)
+    rng = np.random.default_rng(0)
+    alphas = [weighted_alpha(np.ones(items))]
+    for _ in range(resamples):
+        alphas.append(weighted_alpha(np.bincount(rng.integers(items, size=items), minlength=items)))
+    return np.array(alphas)

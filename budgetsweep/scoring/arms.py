@@ -1,4 +1,4 @@
-"""What advice is computed from: the things one could buy, and how each did on the test items."""
+"""This module defines arms, the options that advice compares, and their results on test items."""
 
 import math
 from collections.abc import Sequence
@@ -12,11 +12,20 @@ from budgetsweep.scoring.metric_types import FitMetric, PerItem
 
 @dataclass(frozen=True)
 class Arm:
-    """A budget, trained one way. Amounts are means over seeds, for training and dev items."""
+    """An arm is one budget, trained one way. Its amounts are means over seeds.
+
+    Attributes:
+        policy: The name of the policy that bought the labels.
+        k: The number of labels per item, or None unless the policy is uniform.
+        items: The number of training and dev items.
+        labels: The number of labels on them.
+        cost: What they cost.
+        strategy: The key of the strategy that made the training targets.
+        recipe: The training settings, in words.
+    """
 
     policy: str
     k: int | None
-    """None unless the policy is uniform."""
     items: int
     labels: float
     cost: float
@@ -24,29 +33,41 @@ class Arm:
     recipe: str
 
     def describe(self) -> str:
-        """For example "3 labels per item on 1,362 items"."""
+        """Describe the arm's budget for a sentence.
+
+        Returns:
+            Words such as "3 labels per item on 1,362 items".
+        """
         depth = self.labels / self.items
-        items = f"{self.items:,} item{'' if self.items == 1 else 's'}"
+        items = "1 item" if self.items == 1 else f"{self.items:,} items"
         if self.k is None:
             return f"{self.policy} on {items} ({depth:.1f} labels per item on average)"
         if math.isclose(depth, self.k, abs_tol=0.05):
-            return f"{self.k} label{'' if self.k == 1 else 's'} per item on {items}"
+            labels = "1 label" if self.k == 1 else f"{self.k} labels"
+            return f"{labels} per item on {items}"
         return f"up to {self.k} labels per item ({depth:.1f} on average) on {items}"
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Every arm's result on every observation: one test item under one seed."""
+    """This class holds every arm's result on every observation: one test item under one seed.
+
+    Attributes:
+        item: Each observation's item, which is what is resampled. Items that are not independent
+            share a number.
+        seed: Each observation's seed.
+        values: Arms × observations: the metric's value, or for a mean over classes the predicted
+            class.
+        gold: Arms × observations: the true class. It is None except for a mean over classes.
+        prior: As a row of `values`, for a model that always predicts the class prior.
+        prior_gold: As a row of `gold`, for that model.
+    """
 
     item: np.ndarray
-    """What is resampled. Items that are not independent share a number."""
     seed: np.ndarray
     values: np.ndarray
-    """Arms × observations: the metric's value, or for a mean over classes the predicted class."""
     gold: np.ndarray | None
-    """Arms × observations: the true class, only for a mean over classes."""
     prior: np.ndarray | None = None
-    """As a row of `values`, for a model that always predicts the class prior."""
     prior_gold: np.ndarray | None = None
 
     @classmethod
@@ -71,17 +92,30 @@ class Observations:
             An observation for each seed and each item that it tested.
         """
 
-        def joined(fits: Sequence[PerItem], column: str) -> np.ndarray:
+        def concatenate(fits: Sequence[PerItem], column: str) -> np.ndarray:
+            """Join one column of an arm's fits, seed after seed."""
             return np.concatenate([fit[column] for fit in fits])
 
-        item = groups[joined(arms[0], "row")]
+        item = groups[concatenate(arms[0], "row")]
         seed = np.repeat(seeds, [len(fit["row"]) for fit in arms[0]])
-        columns = metric.item_columns
-        values, *gold = [np.array([joined(fits, column) for fits in arms]) for column in columns]
-        of_prior = [joined(prior, column) for column in columns] if prior else []
-        return cls(item, seed, values, gold[0] if gold else None, *of_prior)
+        value_column = metric.item_columns[0]
+        values = np.array([concatenate(fits, value_column) for fits in arms])
+        prior_values = concatenate(prior, value_column) if prior else None
+        gold = prior_gold = None
+        if len(metric.item_columns) > 1:
+            gold_column = metric.item_columns[1]
+            gold = np.array([concatenate(fits, gold_column) for fits in arms])
+            prior_gold = concatenate(prior, gold_column) if prior else None
+        return cls(item, seed, values, gold, prior_values, prior_gold)
 
     def select_arms(self, arms: np.ndarray) -> Self:
-        """The observations of these arms alone."""
+        """Keep the results of some arms.
+
+        Args:
+            arms: Their rows in `values`.
+
+        Returns:
+            The same observations, with those arms alone and the class prior.
+        """
         gold = None if self.gold is None else self.gold[arms]
         return replace(self, values=self.values[arms], gold=gold)

@@ -1,4 +1,7 @@
-"""Calibration (Guo et al., 2017): the part of a loss that costs no labels to fix."""
+"""This module calibrates probabilities, which mends a part of the loss without buying labels.
+
+Temperature scaling is from Guo et al. (2017).
+"""
 
 import numpy as np
 from scipy.optimize import brentq, minimize
@@ -7,11 +10,25 @@ from budgetsweep.scoring.metrics import label_shares
 
 TEMPERATURE_RANGE = (0.05, 50.0)
 PRIOR_LABELS = 10
+"""When a temperature is fitted, the model's predictions count as this many more labels."""
+
 _MANY_CLASSES = 20
+"""With more classes than this, each has too few labels to fit a scale and a bias for itself."""
+_MAX_NEWTON_STEPS = 30
+_NEWTON_TOLERANCE = 1e-3
 
 
 def log_softmax(logits: np.ndarray, questions: int = 1) -> np.ndarray:
-    """`questions` stand side by side, as in `Annotations.tallies`."""
+    """Turn logits into log-probabilities along the last axis.
+
+    Args:
+        logits: An array whose last axis is the classes.
+        questions: How many questions stand side by side on that axis, as in `Annotations.tallies`.
+            Each is normalised apart.
+
+    Returns:
+        Log-probabilities in double precision, in the shape of `logits`.
+    """
     if questions > 1:
         return log_softmax(logits.reshape(-1, logits.shape[-1] // questions)).reshape(logits.shape)
     shifted = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
@@ -19,85 +36,133 @@ def log_softmax(logits: np.ndarray, questions: int = 1) -> np.ndarray:
 
 
 def fit_temperature(logits: np.ndarray, counts: np.ndarray, min_total_labels: int = 0) -> float:
-    """The T that minimises the cross-entropy of softmax(logits / T); 1 with nothing to fit on.
+    """Find the temperature T that minimises the cross-entropy of softmax(logits / T).
 
-    The model's own predictions count as PRIOR_LABELS more labels. Otherwise a few dev labels
-    that are all predicted right drive T to zero, and the smallest budgets look terrible.
-    Where the model is known to be nearly calibrated, they `fill_to` a larger total.
-    The loss is convex in 1/T, so its slope has at most one root.
+    The model's predictions count as `PRIOR_LABELS` more labels. Otherwise a few dev labels that
+    are all predicted right drive T to zero, and the smallest budgets look terrible.
+
+    Args:
+        logits: The model's logits on held-out items, items × classes.
+        counts: People's labels for those items, items × classes.
+        min_total_labels: For a model that is known to be nearly calibrated. Its predictions then
+            count as enough labels to bring the total up to this number.
+
+    Returns:
+        A temperature within `TEMPERATURE_RANGE`, or 1 if there is nothing to fit on.
+
+    Example:
+        >>> overconfident = 2 * np.log([[0.8, 0.2]])
+        >>> round(fit_temperature(overconfident, np.array([[8_000, 2_000]])), 1)
+        2.0
     """
     if not len(logits) or not np.ptp(logits, axis=1).any():
         return 1.0
-    trust = counts.sum() / max(counts.sum() + PRIOR_LABELS, min_total_labels)
-    human = trust * label_shares(counts) + (1 - trust) * np.exp(log_softmax(logits))
+    label_weight = counts.sum() / max(counts.sum() + PRIOR_LABELS, min_total_labels)
+    targets = label_weight * label_shares(counts) + (1 - label_weight) * np.exp(log_softmax(logits))
 
-    def slope(temperature: float) -> float:
-        return float(((np.exp(log_softmax(logits / temperature)) - human) * logits).sum())
+    def loss_slope(temperature: float) -> float:
+        """Return the loss's slope in 1/T. The loss is convex in 1/T, so it has at most one root."""
+        return float(((np.exp(log_softmax(logits / temperature)) - targets) * logits).sum())
 
-    coldest, hottest = TEMPERATURE_RANGE
-    if slope(hottest) >= 0:
-        return hottest
-    if slope(coldest) <= 0:
-        return coldest
-    return float(brentq(slope, coldest, hottest, xtol=1e-7))
+    lowest, highest = TEMPERATURE_RANGE
+    if loss_slope(highest) >= 0:
+        return highest
+    if loss_slope(lowest) <= 0:
+        return lowest
+    return float(brentq(loss_slope, lowest, highest, xtol=1e-7))
 
 
 def fit_class_calibration(
     scores: np.ndarray, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Per class, the scale and bias that turn scores into logits, by Newton's method.
+    """Fit a scale and a bias for each class that turn a regression's scores into logits.
 
     A score is a change in a class's share, so to first order its logit is score / prior. A unit
-    normal prior around that keeps a few labels from running away with the scale.
+    normal prior around that keeps a few labels from running away with the scale. The weighted
+    cross-entropy is minimised by Newton's method.
+
+    Args:
+        scores: Held-out predictions of each class's share less its mean, items × classes.
+        targets: The shares of people's labels, items × classes.
+        weights: A weight per item.
+        prior: Each class's overall share.
+
+    Returns:
+        The scale and the bias of each class, such that the logits are scores · scale + bias.
     """
-    if (classes := len(prior)) > _MANY_CLASSES:
-        return _calibrate_together(scores, targets, weights, prior)
+    classes = len(prior)
+    if classes > _MANY_CLASSES:
+        return _fit_shared_calibration(scores, targets, weights, prior)
+    # The parameters are all classes' scales, followed by all their biases.
     inputs = np.hstack([scores / prior, np.ones_like(scores)])
     centre = np.concatenate([np.ones(classes), np.log(prior)])
-    same_class = np.tile(np.eye(classes), (2, 2))
-    weighted = inputs * weights[:, None]
+    is_same_class = np.tile(np.eye(classes), (2, 2))
+    weighted_inputs = inputs * weights[:, None]
 
-    def assess(point: np.ndarray) -> tuple[float, np.ndarray]:
-        log_probs = log_softmax(inputs[:, :classes] * point[:classes] + point[classes:])
-        loss = -weights @ (targets * log_probs).sum(axis=1) + ((point - centre) ** 2).sum() / 2
+    def loss_and_probabilities(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the penalised loss, and the probabilities repeated to line up with `inputs`."""
+        log_probs = log_softmax(inputs[:, :classes] * parameters[:classes] + parameters[classes:])
+        penalty = ((parameters - centre) ** 2).sum() / 2
+        loss = -weights @ (targets * log_probs).sum(axis=1) + penalty
         return loss, np.tile(np.exp(log_probs), 2)
 
-    point = centre
-    loss, model = assess(point)
-    for _ in range(30):
-        slope = (weighted * (model - np.tile(targets, 2))).sum(axis=0) + point - centre
-        own = (weighted * model).T
-        curvature = same_class * (own @ inputs) - own @ (inputs * model) + np.eye(2 * classes)
-        step = np.linalg.solve(curvature, slope)
-        if step @ slope < 1e-3:
+    parameters = centre
+    loss, probabilities = loss_and_probabilities(parameters)
+    for _ in range(_MAX_NEWTON_STEPS):
+        errors = probabilities - np.tile(targets, 2)
+        gradient = (weighted_inputs * errors).sum(axis=0) + parameters - centre
+        scaled_inputs = (weighted_inputs * probabilities).T
+        hessian = (
+            is_same_class * (scaled_inputs @ inputs)
+            - scaled_inputs @ (inputs * probabilities)
+            + np.eye(2 * classes)
+        )
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < _NEWTON_TOLERANCE:
             break
-        while (tried := assess(point - step))[0] > loss:
+        new_loss, probabilities = loss_and_probabilities(parameters - step)
+        while new_loss > loss:
             step /= 2
-        point, (loss, model) = point - step, tried
-    return point[:classes] / prior, point[classes:]
+            new_loss, probabilities = loss_and_probabilities(parameters - step)
+        parameters = parameters - step
+        loss = new_loss
+    return parameters[:classes] / prior, parameters[classes:]
 
 
-def _calibrate_together(
+def _fit_shared_calibration(
     scores: np.ndarray, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A class has too few labels to fit its own, so both follow from its prior."""
-    scales = prior ** -np.array([0, 0.5, 1])[:, None]
-    scales /= np.sqrt(scales**2 @ (scores**2).mean(axis=0) / len(prior))[:, None] + 1e-12
-    scores, log_prior = scores.astype(np.float32), np.log(prior) - np.log(prior).mean()
-    weights, centre = weights.astype(np.float32), np.array([0, 0, 0, 1.0])
+    """Fit all classes' scales and biases with four shared parameters, where classes are many.
 
-    def pull(shares: np.ndarray) -> np.ndarray:
-        return np.append(scales @ (weights @ (shares * scores)), weights @ shares @ log_prior)
+    A class's scale is a mix of its prior to the powers 0, −1/2 and −1, and its bias is a multiple
+    of its log prior. Arguments and results are those of `fit_class_calibration`.
+    """
+    basis = prior ** -np.array([0, 0.5, 1])[:, None]
+    basis /= np.sqrt(basis**2 @ (scores**2).mean(axis=0) / len(prior))[:, None] + 1e-12
+    scores, weights = scores.astype(np.float32), weights.astype(np.float32)
+    log_prior = np.log(prior) - np.log(prior).mean()
+    centre = np.array([0, 0, 0, 1.0])
 
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = scores * (point[:3] @ scales).astype(np.float32) + (point[3] * log_prior).astype(
-            np.float32
-        )
-        model = np.exp(logits - (top := logits.max(axis=1))[:, None])
-        total, off = model.sum(axis=1), point - centre
-        value = weights @ (top + np.log(total)).astype(float) - point @ given + off @ off / 2
-        return value / len(scores), (pull(model / total[:, None]) - given + off) / len(scores)
+    def feature_totals(shares: np.ndarray) -> np.ndarray:
+        """Sum each parameter's feature over the items, with their classes weighted by `shares`."""
+        return np.append(basis @ (weights @ (shares * scores)), weights @ shares @ log_prior)
 
-    given, start = pull(targets), [0.3, 0.3, 0.3, 0.8]
-    point = minimize(loss, start, jac=True, bounds=[(0, None)] * 4, tol=1e-5).x
-    return point[:3] @ scales, point[3] * log_prior
+    target_totals = feature_totals(targets)
+
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the penalised cross-entropy per item, and its gradient."""
+        scale = (parameters[:3] @ basis).astype(np.float32)
+        bias = (parameters[3] * log_prior).astype(np.float32)
+        logits = scores * scale + bias
+        largest = logits.max(axis=1)
+        odds = np.exp(logits - largest[:, None])
+        total = odds.sum(axis=1)
+        offset = parameters - centre
+        log_normalisers = (largest + np.log(total)).astype(float)
+        loss = weights @ log_normalisers - parameters @ target_totals + offset @ offset / 2
+        gradient = feature_totals(odds / total[:, None]) - target_totals + offset
+        return loss / len(scores), gradient / len(scores)
+
+    start = [0.3, 0.3, 0.3, 0.8]
+    parameters = minimize(loss_and_gradient, start, jac=True, bounds=[(0, None)] * 4, tol=1e-5).x
+    return parameters[:3] @ basis, parameters[3] * log_prior

@@ -1,4 +1,8 @@
-"""Data maps (Swayamdipta et al., 2020), and how items move on them as labels are added."""
+"""This module places training items on a data map (Swayamdipta et al., 2020).
+
+A data map sorts items into easy, ambiguous and hard ones, by how the probability of their gold
+label behaves over the epochs of one fit.
+"""
 
 from typing import NamedTuple
 
@@ -11,33 +15,66 @@ EASY, AMBIGUOUS, HARD = range(3)
 
 
 class TrainingDynamics(NamedTuple):
-    """Per training item, over the epochs."""
+    """The dynamics summarise one fit's epochs, with an entry per training item.
+
+    Attributes:
+        confidence: The mean probability of the gold label.
+        variability: That probability's standard deviation.
+        correctness: The share of epochs that predict the gold label.
+    """
 
     confidence: np.ndarray
-    """The mean probability of the gold label."""
     variability: np.ndarray
-    """That probability's standard deviation."""
     correctness: np.ndarray
-    """The share of epochs that predict the gold label."""
 
 
 def compute_dynamics(train_logits: np.ndarray, gold: np.ndarray) -> TrainingDynamics:
-    """From the logits seen while training: epochs × items × classes."""
-    chances = np.exp(log_softmax(train_logits)[:, np.arange(len(gold)), gold])
-    right = train_logits.argmax(axis=2) == gold
-    values = (chances.mean(axis=0), chances.std(axis=0), right.mean(axis=0))
-    return TrainingDynamics(*(column.astype(np.float32) for column in values))
+    """Compute each training item's coordinates on the data map.
+
+    Args:
+        train_logits: The logits seen while training, epochs × items × classes.
+        gold: Each item's class.
+
+    Returns:
+        The items' confidence, variability and correctness, in single precision.
+    """
+    gold_probabilities = np.exp(log_softmax(train_logits)[:, np.arange(len(gold)), gold])
+    is_correct = train_logits.argmax(axis=2) == gold
+    return TrainingDynamics(
+        confidence=gold_probabilities.mean(axis=0).astype(np.float32),
+        variability=gold_probabilities.std(axis=0).astype(np.float32),
+        correctness=is_correct.mean(axis=0).astype(np.float32),
+    )
 
 
 def assign_regions(
-    items: TrainingDynamics, threshold: float, easy_confidence: float = 0.5
+    dynamics: TrainingDynamics, threshold: float, easy_confidence: float = 0.5
 ) -> np.ndarray:
-    """Indices into REGIONS. Items whose variability is above `threshold` are ambiguous."""
-    steady = np.where(items.confidence >= easy_confidence, EASY, HARD)
-    return np.where(items.variability > threshold, AMBIGUOUS, steady).astype(np.int8)
+    """Sort training items into the easy, ambiguous and hard regions of a data map.
+
+    Args:
+        dynamics: The items' coordinates.
+        threshold: The variability above which an item is ambiguous.
+        easy_confidence: The confidence from which any other item is easy, and below which hard.
+
+    Returns:
+        For each item, an index into `REGIONS`.
+    """
+    easy_or_hard = np.where(dynamics.confidence >= easy_confidence, EASY, HARD)
+    return np.where(dynamics.variability > threshold, AMBIGUOUS, easy_or_hard).astype(np.int8)
 
 
 def count_transitions(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Items counted by region before (rows) and after (columns). -1 marks an absent item."""
-    both = (before >= 0) & (after >= 0)
-    return np.bincount(before[both] * 3 + after[both], minlength=9).reshape(3, 3)
+    """Count how many items move from each region of one data map to each region of another.
+
+    Args:
+        before: Each item's region on the first map, or -1 if it is not on it.
+        after: The same for the second map.
+
+    Returns:
+        Regions before × regions after, for the items that are on both maps.
+    """
+    size = len(REGIONS)
+    is_on_both = (before >= 0) & (after >= 0)
+    cells = before[is_on_both] * size + after[is_on_both]
+    return np.bincount(cells, minlength=size * size).reshape(size, size)

@@ -8,20 +8,46 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 MIN_ITEMS_FOR_THRESHOLD = 30
-"""Items of the class."""
+"""The fewest items of a class from which a threshold for it can be chosen reliably."""
 _THRESHOLD_FOLDS = 5
 
 
 def is_sole_majority(counts: np.ndarray, focus: int) -> np.ndarray:
-    """Items on which this class has more labels than any other."""
+    """Say for each item whether one class has more labels than every other.
+
+    Args:
+        counts: The counts of people's labels, items × classes.
+        focus: The class's number.
+
+    Returns:
+        A boolean per item. It is False where the class only ties for first place.
+    """
     return counts[:, focus] > np.delete(counts, focus, axis=1).max(axis=1)
 
 
 def counts_against_rest(counts: np.ndarray, focus: int) -> np.ndarray:
+    """Merge the label counts of all classes but one, which makes a task with two classes.
+
+    Args:
+        counts: The counts of people's labels, items × classes.
+        focus: The number of the class that stays apart.
+
+    Returns:
+        Items × (all other classes, that class).
+    """
     return np.column_stack([counts.sum(axis=1) - counts[:, focus], counts[:, focus]])
 
 
 def log_probs_against_rest(log_probs: np.ndarray, focus: int) -> np.ndarray:
+    """Merge the predictions for all classes but one, which makes a task with two classes.
+
+    Args:
+        log_probs: The model's log-probabilities, items × classes.
+        focus: The number of the class that stays apart.
+
+    Returns:
+        Log-probabilities, items × (all other classes, that class).
+    """
     rest = logsumexp(np.delete(log_probs, focus, axis=1), axis=1)
     return np.column_stack([rest, log_probs[:, focus]])
 
@@ -91,48 +117,93 @@ def weighted_confusion_totals(
     """
     predicted = log_probs.argmax(axis=1)
     gold = resolve_gold(predicted, counts, majority)
-    rows, every_item = np.arange(len(gold)), np.ones(len(gold))
+    rows = np.arange(len(gold))
+    every_item = np.ones(len(gold))
 
-    def total(columns: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        return weights @ csr_array((counted.astype(np.float32), (rows, columns)), log_probs.shape)
+    def weight_by_class(item_class: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
+        """Sum the weights of the counted items, each under the class that `item_class` gives it."""
+        one_hot = csr_array((is_counted.astype(np.float32), (rows, item_class)), log_probs.shape)
+        return weights @ one_hot
 
-    return total(gold, predicted == gold), total(predicted, every_item), total(gold, every_item)
+    return (
+        weight_by_class(gold, predicted == gold),
+        weight_by_class(predicted, every_item),
+        weight_by_class(gold, every_item),
+    )
 
 
 def average_precision(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Precision, averaged over the positive items' own scores as thresholds."""
-    thresholds, found, flagged = _above(scores, positive, weights)
+    """Compute the average precision of a ranking, with each positive item's score as a threshold.
+
+    Args:
+        scores: A score per item, where higher is likelier to be positive.
+        positive: A mask of the items that have the class.
+        weights: A weight per item, or weightings × items.
+
+    Returns:
+        The average precision under each weighting, or 0 if no item is positive.
+    """
+    thresholds, hits, flagged = _totals_at_thresholds(scores, positive, weights)
     if not len(thresholds):
         return np.zeros(weights.shape[:-1])
-    recall_steps = np.diff(found, prepend=0) / np.maximum(found[..., -1:], 1e-30)
-    return (recall_steps * found / np.maximum(flagged, 1e-30)).sum(axis=-1)
+    recall_steps = np.diff(hits, prepend=0) / np.maximum(hits[..., -1:], 1e-30)
+    return (recall_steps * hits / np.maximum(flagged, 1e-30)).sum(axis=-1)
 
 
 def best_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
-    """The score from which flagging items gives the highest F1."""
-    thresholds, found, flagged = _above(scores, positive, np.ones(len(scores)))
-    return float(thresholds[(found / (flagged + found[-1])).argmax()]) if len(found) else np.inf
+    """Find the score from which flagging items as positive gives the highest F1.
+
+    Args:
+        scores: A score per item, where higher is likelier to be positive.
+        positive: A mask of the items that have the class.
+
+    Returns:
+        The threshold, or infinity if no item is positive.
+    """
+    thresholds, hits, flagged = _totals_at_thresholds(scores, positive, np.ones(len(scores)))
+    if not len(thresholds):
+        return np.inf
+    half_f1 = hits / (flagged + hits[-1])
+    return float(thresholds[half_f1.argmax()])
 
 
 def flag_with_held_out_thresholds(
     scores: np.ndarray, positive: np.ndarray, groups: np.ndarray
 ) -> np.ndarray:
-    """Which items reach a threshold that was chosen without their own group."""
-    flagged, fold_of = np.zeros(len(scores), dtype=bool), groups % _THRESHOLD_FOLDS
+    """Flag the items that reach a threshold for the best F1, chosen by five-fold cross-validation.
+
+    Args:
+        scores: A score per item, where higher is likelier to be positive.
+        positive: A mask of the items that have the class.
+        groups: Each item's group number. An item's threshold is chosen without its group.
+
+    Returns:
+        A mask of the flagged items.
+    """
+    is_flagged = np.zeros(len(scores), dtype=bool)
+    item_fold = groups % _THRESHOLD_FOLDS
     for fold in range(_THRESHOLD_FOLDS):
-        own = fold_of == fold
-        flagged[own] = scores[own] >= best_threshold(scores[~own], positive[~own])
-    return flagged
+        is_held_out = item_fold == fold
+        threshold = best_threshold(scores[~is_held_out], positive[~is_held_out])
+        is_flagged[is_held_out] = scores[is_held_out] >= threshold
+    return is_flagged
 
 
-def _above(
+def _totals_at_thresholds(
     scores: np.ndarray, positive: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The positives' scores, falling, and the weight of positives and of all that reach each."""
-    thresholds, order = np.unique(scores[positive])[::-1], np.argsort(-scores)
+    """Take each positive item's score as a threshold, and weigh the items that reach it.
 
-    def reaching(ranked: np.ndarray) -> np.ndarray:
+    Returns:
+        The distinct thresholds in falling order, the weight of the positive items at or above
+        each, and the weight of all items at or above each.
+    """
+    thresholds = np.unique(scores[positive])[::-1]
+    order = np.argsort(-scores)
+
+    def weight_at_or_above(ranked: np.ndarray) -> np.ndarray:
+        """Sum for each threshold the weights of these items, sorted by falling score, that pass."""
         last = np.searchsorted(-scores[ranked], -thresholds, side="right") - 1
         return np.cumsum(weights[..., ranked], axis=-1)[..., last]
 
-    return thresholds, reaching(order[positive[order]]), reaching(order)
+    return thresholds, weight_at_or_above(order[positive[order]]), weight_at_or_above(order)

@@ -1,4 +1,4 @@
-"""Paired 95% intervals over items and seeds that hold for all comparisons at once.
+"""This module computes paired 95% intervals over items and seeds, for all comparisons at once.
 
 Items are resampled by a multiplier bootstrap: an item gets one normal weight for all arms and all
 seeds that test it. The largest studentised difference in each resample sets the width.
@@ -17,7 +17,8 @@ from budgetsweep.scoring.scores import ArmScores
 
 LEVEL = 0.95
 _RESAMPLES = 4000
-_MOST_POOLED = 4
+_PAIRS_PER_CHUNK = 16
+_MAX_POOLED_COMPARISONS = 4
 """Comparisons share their training noise, so together they count as at most this many."""
 _ONE_SEED_INFLATION = 2.0
 """One seed cannot measure training noise. It is then taken to equal the item noise."""
@@ -25,22 +26,37 @@ _ONE_SEED_INFLATION = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Differences:
-    """Rows × rows: entry [a, b] is how much better a is than b."""
+    """The differences compare every arm with every other, as arrays of arms × arms.
+
+    Attributes:
+        gain: Entry [a, b] is how much better a is than b.
+        margin: The half-width of each gain's interval. All intervals hold at once, at 95%.
+    """
 
     gain: np.ndarray
     margin: np.ndarray
 
     @property
     def low(self) -> np.ndarray:
+        """The lower end of each gain's interval."""
         return self.gain - self.margin
 
     @property
     def high(self) -> np.ndarray:
+        """The upper end of each gain's interval."""
         return self.gain + self.margin
 
 
 def compare_arms(scores: ArmScores, higher_is_better: bool) -> Differences:
-    """Every row against every other."""
+    """Compare every arm with every other, with intervals that hold for all pairs at once.
+
+    Args:
+        scores: The arms' scores on the same test items.
+        higher_is_better: The direction of the metric.
+
+    Returns:
+        The gain of each arm over each other, where a positive gain is better, with its margin.
+    """
     quality = scores.estimate if higher_is_better else -scores.estimate
     first, second = np.triu_indices(len(quality), 1)
     margin = np.zeros((len(quality), len(quality)))
@@ -49,40 +65,68 @@ def compare_arms(scores: ArmScores, higher_is_better: bool) -> Differences:
 
 
 def score_margins(scores: ArmScores) -> np.ndarray:
-    """Half-widths for the rows' own scores. They hold for all rows, so also for a chosen one."""
-    rows = len(scores.per_seed)
-    with_zero = scores.combine(np.eye(rows + 1, rows))
-    return difference_margins(with_zero, np.arange(rows), np.full(rows, rows))
+    """Compute the half-width of a 95% interval for each arm's score.
+
+    The intervals hold for all arms at once, and so also for one that was chosen for its score.
+
+    Args:
+        scores: The arms' scores on the same test items.
+
+    Returns:
+        A half-width per arm.
+    """
+    arms = len(scores.per_seed)
+    # A score is its difference from an added row that is always zero.
+    with_zero_row = scores.combine(np.eye(arms + 1, arms))
+    return difference_margins(with_zero_row, np.arange(arms), np.full(arms, arms))
 
 
 def difference_margins(scores: ArmScores, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Half-widths for the differences between the rows `first` and the rows `second`."""
+    """Compute half-widths of 95% intervals that hold at once for differences between pairs of arms.
+
+    They allow for the noise of the test items and for that of training.
+
+    Args:
+        scores: The arms' scores on the same test items.
+        first: The row in `scores` of each pair's first arm.
+        second: The row of each pair's second arm.
+
+    Returns:
+        A half-width per pair.
+    """
     if not len(first):
         return np.zeros(0)
 
-    def variance(covariance: np.ndarray) -> np.ndarray:
-        own = covariance[first, first] + covariance[second, second]
-        difference = own - 2 * covariance[first, second]
-        return np.where(difference > 1e-10 * own, difference, 0)  # equal rows give exactly zero
+    def difference_variance(covariance: np.ndarray) -> np.ndarray:
+        """Return the variance of each pair's difference, which for equal rows is exactly zero."""
+        sum_of_variances = covariance[first, first] + covariance[second, second]
+        variance = sum_of_variances - 2 * covariance[first, second]
+        return np.where(variance > 1e-10 * sum_of_variances, variance, 0)
 
     rng = np.random.default_rng(0)
-    item_noise = variance(scores.item_covariance)
-    largest = _largest_errors(scores.item_covariance, first, second, item_noise, rng)
-    by_items = _critical_value(largest, max(scores.items - 1, 1), rng)
-    item_noise = item_noise + scores.unseen_disagreement_variance
-    freedom = scores.seeds - 1
-    if not freedom:
-        return by_items * np.sqrt(_ONE_SEED_INFLATION * item_noise)
+    item_variance = difference_variance(scores.item_covariance)
+    largest_errors = _largest_errors(scores.item_covariance, first, second, item_variance, rng)
+    item_critical = _critical_value(largest_errors, max(scores.items - 1, 1), rng)
+    item_variance = item_variance + scores.unseen_disagreement_variance
+    seed_freedom = scores.seeds - 1
+    if not seed_freedom:
+        return item_critical * np.sqrt(_ONE_SEED_INFLATION * item_variance)
 
-    shown = variance(scores.between_seed_covariance)
-    spread = variance(np.cov(scores.per_seed)) / scores.seeds
-    pooled, pooled_freedom = _pool(scores, first, second, spread, shown)
-    by_seeds = max(_critical_value(largest, pooled_freedom, rng), by_items)
+    # The variance between seeds beyond what the test items explain is training noise.
+    explained_variance = difference_variance(scores.between_seed_covariance)
+    seed_variance = difference_variance(np.cov(scores.per_seed)) / scores.seeds
+    pooled_ratio, pooled_freedom = _pooled_variance_ratio(
+        scores, first, second, seed_variance, explained_variance
+    )
+    pooled_critical = max(_critical_value(largest_errors, pooled_freedom, rng), item_critical)
     # Pooling steadies the estimate; a pair's own spread still counts, so that an unstable recipe
     # cannot hide among stable ones.
-    alone = max(by_seeds, stdtrit(freedom, (1 + LEVEL) / 2))
-    training = np.maximum((by_seeds**2 * pooled - by_items**2) * shown, alone**2 * (spread - shown))
-    return np.sqrt(by_items**2 * item_noise + np.maximum(training, 0))
+    pair_critical = max(pooled_critical, stdtrit(seed_freedom, (1 + LEVEL) / 2))
+    squared_training_margin = np.maximum(
+        (pooled_critical**2 * pooled_ratio - item_critical**2) * explained_variance,
+        pair_critical**2 * (seed_variance - explained_variance),
+    )
+    return np.sqrt(item_critical**2 * item_variance + np.maximum(squared_training_margin, 0))
 
 
 def _largest_errors(
@@ -92,42 +136,61 @@ def _largest_errors(
     variance: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Per resample of the items, the largest error of any pair, in standard errors."""
+    """Resample the items, and return each resample's largest error of any pair's difference.
+
+    `covariance` is that of the arms' scores, and `variance` that of each pair's difference. The
+    errors are absolute, and in standard errors.
+    """
     # Sums with normal weights are exactly normal, so they are drawn without a pass over the items.
-    values, vectors = np.linalg.eigh(covariance)
-    root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+    root = (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))) @ eigenvectors.T
     errors = root @ rng.standard_normal((len(root), _RESAMPLES))
     largest = np.zeros(_RESAMPLES)
-    noisy = np.flatnonzero(variance > 0)
-    for start in range(0, len(noisy), 16):
-        pairs = noisy[start : start + 16]
+    noisy_pairs = np.flatnonzero(variance > 0)
+    for start in range(0, len(noisy_pairs), _PAIRS_PER_CHUNK):
+        pairs = noisy_pairs[start : start + _PAIRS_PER_CHUNK]
         gaps = np.abs(errors[first[pairs]] - errors[second[pairs]])
         gaps *= variance[pairs, None] ** -0.5
         np.maximum(largest, gaps.max(axis=0), out=largest)
     return largest
 
 
-def _critical_value(largest: np.ndarray, freedom: float, rng: np.random.Generator) -> float:
-    """The bootstrap's quantile, when the standard errors have this many degrees of freedom."""
-    ratio = largest / np.sqrt(rng.chisquare(freedom, len(largest)) / freedom)
-    return float(max(np.quantile(ratio, LEVEL), stdtrit(freedom, (1 + LEVEL) / 2)))
+def _critical_value(
+    largest_errors: np.ndarray, degrees_of_freedom: float, rng: np.random.Generator
+) -> float:
+    """Return how many standard errors a 95% margin needs, and never fewer than Student's t gives.
+
+    It is a quantile of the bootstrap's largest errors, once the standard errors are themselves
+    made as uncertain as these degrees of freedom imply.
+    """
+    chi_square = rng.chisquare(degrees_of_freedom, len(largest_errors))
+    ratio = largest_errors / np.sqrt(chi_square / degrees_of_freedom)
+    return float(max(np.quantile(ratio, LEVEL), stdtrit(degrees_of_freedom, (1 + LEVEL) / 2)))
 
 
-def _pool(
-    scores: ArmScores, first: np.ndarray, second: np.ndarray, spread: np.ndarray, shown: np.ndarray
+def _pooled_variance_ratio(
+    scores: ArmScores,
+    first: np.ndarray,
+    second: np.ndarray,
+    seed_variance: np.ndarray,
+    explained_variance: np.ndarray,
 ) -> tuple[float, float]:
-    """The typical ratio of the seeds' spread to the item noise in it, and its freedom."""
+    """Pool over pairs of arms the ratio of the variance between seeds to its part from test items.
+
+    Returns:
+        The typical ratio, which is about 1 without training noise, and its degrees of freedom.
+    """
     freedom = scores.seeds - 1
-    noisy = shown > 0
-    if not noisy.any():
+    is_noisy = explained_variance > 0
+    if not is_noisy.any():
         return 1.0, freedom
-    ratios = spread[noisy] / shown[noisy]
+    ratios = seed_variance[is_noisy] / explained_variance[is_noisy]
     # The median, rescaled to a mean, keeps one unstable recipe from widening every interval.
     typical = min(ratios.mean(), np.median(ratios) * freedom / chdtri(freedom, 0.5))
-    # Satterthwaite's count of the independent comparisons in that mean.
+    # This is Satterthwaite's count of the independent comparisons in that mean.
     weights = np.zeros(scores.between_seed_covariance.shape)
-    weights[first[noisy], second[noisy]] = 1 / shown[noisy]
+    weights[first[is_noisy], second[is_noisy]] = 1 / explained_variance[is_noisy]
     weights += weights.T
     product = (np.diag(weights.sum(axis=1)) - weights) @ scores.between_seed_covariance
     independent = np.trace(product) ** 2 / np.sum(product * product.T)
-    return float(typical), freedom * float(np.clip(independent, 1, _MOST_POOLED))
+    return float(typical), freedom * float(np.clip(independent, 1, _MAX_POOLED_COMPARISONS))

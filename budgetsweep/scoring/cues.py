@@ -1,4 +1,8 @@
-"""Words that give a class away, by pointwise mutual information (Gururangan et al., 2018)."""
+"""This module finds words that give a class away, by pointwise mutual information (PMI).
+
+The method is from Gururangan et al. (2018). A *cue* is a word that points to a class, and a
+*constraint* is a word that a class avoids, which writers can then be asked to use.
+"""
 
 import re
 import unicodedata
@@ -26,101 +30,174 @@ STOP_WORDS = frozenset({
 """Requiring one of these constrains nobody. Negations and quantifiers are left in on purpose."""
 
 _WORD = re.compile(r"[^ ']+(?:'[^ ']+)*")
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
-_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED_CHARACTER = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+"""These are the characters of Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han."""
+_MAX_SEGMENTED_WORD_LENGTH = 8
+"""In those scripts, a text whose mean word has more characters than this was not segmented."""
+_SAMPLED_TEXTS = 1000
 
 
 class _WordCharacters(dict[int, str]):
-    """Blanks all but letters, marks and digits. `\\w` would split Hindi at its vowel signs."""
+    """This table for `str.translate` turns all but letters, marks and digits into spaces.
+
+    The pattern `\\w` would split Hindi at its vowel signs.
+    """
 
     def __missing__(self, code: int) -> str:
-        return self.setdefault(
-            code, chr(code) if unicodedata.category(chr(code))[0] in "LMN" else " "
-        )
+        """Store and return the character itself if it can be part of a word, and else a space."""
+        character = chr(code)
+        is_in_word = unicodedata.category(character)[0] in "LMN"
+        return self.setdefault(code, character if is_in_word else " ")
 
 
-_CHARACTERS = _WordCharacters({ord("'"): "'", ord("’"): "'"})
+_WORD_CHARACTERS = _WordCharacters({ord("'"): "'", ord("’"): "'"})
 
 
 def split_words(text: str) -> list[str]:
-    """A text's words in lower case. The writing task's words.js must split in the same way."""
-    return _WORD.findall(unicodedata.normalize("NFC", text).lower().translate(_CHARACTERS))
+    """Split a text into lower-case words. The writing task's words.js must split in the same way.
+
+    Args:
+        text: A text in any script that puts spaces between words.
+
+    Returns:
+        Its runs of letters, marks and digits, with the apostrophes inside them.
+
+    Example:
+        >>> split_words("Nobody’s home, it ISN'T 9 o'clock!")
+        ["nobody's", 'home', 'it', "isn't", '9', "o'clock"]
+    """
+    return _WORD.findall(unicodedata.normalize("NFC", text).lower().translate(_WORD_CHARACTERS))
 
 
 def lacks_spaces(texts: Sequence[str]) -> bool:
-    """Whether most texts are in a script without spaces, and were not segmented."""
-    sample = texts[:: len(texts) // 1000 + 1]
-    runs = [t.split() for t in sample if 2 * len(_UNSPACED.findall(t)) > len("".join(t.split()))]
-    unbroken = sum(len(run) == 1 or sum(map(len, run)) > 8 * len(run) for run in runs)
-    return 2 * unbroken > len(sample)
+    """Say whether most texts are in a script without spaces, such as Chinese, and not segmented.
+
+    Args:
+        texts: The texts, of which at most 1,000 evenly spaced ones are looked at.
+
+    Returns:
+        True if their words cannot be found by splitting at spaces.
+    """
+    sample = texts[:: len(texts) // _SAMPLED_TEXTS + 1]
+    return 2 * sum(map(_is_unsegmented, sample)) > len(sample)
+
+
+def _is_unsegmented(text: str) -> bool:
+    """Say whether a text is mostly in a script without spaces, and is not split into words."""
+    words = text.split()
+    characters = sum(map(len, words))
+    if 2 * len(_UNSPACED_CHARACTER.findall(text)) <= characters:
+        return False
+    return len(words) == 1 or characters > _MAX_SEGMENTED_WORD_LENGTH * len(words)
 
 
 @dataclass(frozen=True, eq=False)
 class WordCounts:
-    """How often each word is used in each class. Words are in alphabetical order."""
+    """Word counts say how often each word is used in the texts of each class.
+
+    Attributes:
+        words: The words, in alphabetical order.
+        classes: The names of the classes.
+        counts: The numbers of uses, words × classes.
+        text_count: The number of texts that were counted.
+    """
 
     words: tuple[str, ...]
     classes: tuple[str, ...]
     counts: np.ndarray
-    """Words × classes."""
     text_count: int
 
     @cached_property
     def totals(self) -> np.ndarray:
+        """The number of uses of each word, over all classes."""
         return self.counts.sum(axis=1)
 
     @cached_property
     def pmi_bits(self) -> np.ndarray:
-        """log₂ p(w, c) / (p(w) p(c)) over all uses of words. Minus infinity where there is none."""
-        return self._pmi(0.0)
+        """Words × classes of log₂ p(w, c) / (p(w) p(c)) over all uses, or −∞ where w has none."""
+        return self._pmi_bits(added_uses=0.0)
 
     @cached_property
     def smoothed_pmi_bits(self) -> np.ndarray:
-        """With 10 uses added per word and class at 10,000 texts, growing as the square root.
+        """The PMI, words × classes, after uses are added so that rare words do not stand out.
 
+        At 10,000 texts, 10 uses are added per word and class, and that grows as the square root.
         They are shared out as the classes' words are, or rare words would lead in rare classes.
         """
-        return self._pmi(np.sqrt(self.text_count) / 10)
+        return self._pmi_bits(added_uses=np.sqrt(self.text_count) / 10)
 
     def cue_rows(self, column: int, most: int = CUES_PER_CLASS) -> np.ndarray:
-        """The rows of the words that point to a class most."""
+        """Find the words that point to a class most strongly, by smoothed PMI.
+
+        Args:
+            column: The class's number.
+            most: The most words to return.
+
+        Returns:
+            Positions in `words`, the strongest first. Only words with a positive PMI qualify.
+        """
         order = np.lexsort((-self.totals, -self.smoothed_pmi_bits[:, column].round(9)))
         return order[self.pmi_bits[order, column].round(9) > 0][:most]
 
     def constraint_rows(
         self, column: int, most: int, min_count: int, stop_words: Collection[str]
     ) -> np.ndarray:
-        """The rows of the words that a class avoids most. Ties go to the more frequent word."""
+        """Find the words that a class avoids most, by their negative PMI.
+
+        Args:
+            column: The class's number.
+            most: The most words to return.
+            min_count: The fewest uses, over all classes, that a word needs.
+            stop_words: Words to leave out.
+
+        Returns:
+            Positions in `words`, the most avoided first. Ties go to the more frequent word.
+        """
         pmi = self.pmi_bits[:, column].round(9)
         order = np.lexsort((-self.totals, pmi))
         rows = order[(pmi[order] < 0) & (self.totals[order] >= min_count)]
-        return rows[np.array([self.words[r] not in stop_words for r in rows], dtype=bool)][:most]
+        is_allowed = np.array([self.words[row] not in stop_words for row in rows], dtype=bool)
+        return rows[is_allowed][:most]
 
-    def _pmi(self, added: float) -> np.ndarray:
-        share = self.counts.sum(axis=0) / self.counts.sum()
-        counts = self.counts + added * len(self.classes) * share
+    def _pmi_bits(self, added_uses: float) -> np.ndarray:
+        """Compute the PMI, words × classes, with this many uses added per word and mean class."""
+        class_share = self.counts.sum(axis=0) / self.counts.sum()
+        counts = self.counts + added_uses * len(self.classes) * class_share
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log2(counts / counts.sum(axis=1, keepdims=True) / share)
+            return np.log2(counts / counts.sum(axis=1, keepdims=True) / class_share)
 
 
 def count_words(data: Annotations, fields: Sequence[str]) -> WordCounts:
-    """Count these fields' words by majority label. Options count as right or wrong ones."""
-    gold, classes = majority_labels(data, data.counts, 0), data.classes
+    """Count the words of some text fields, by the majority label of their items.
+
+    Args:
+        data: The labelled texts.
+        fields: The fields to count. If they are the options of a multiple-choice task, the two
+            classes are the right option and the wrong ones.
+
+    Returns:
+        How often each word is used in each class.
+
+    Raises:
+        InputError: If the texts have no words, or no spaces between them.
+    """
+    classes = data.classes
     texts = [text for name in fields for text in data.texts[name]]
-    labels = np.tile(gold, len(fields))
+    labels = np.tile(majority_labels(data, data.counts, 0), len(fields))
     if tuple(fields) == data.choices:
         classes = ("right option", "wrong option")
-        labels = (labels != np.repeat(np.arange(len(fields)), len(data))).astype(int)
+        option = np.repeat(np.arange(len(fields)), len(data))
+        labels = (labels != option).astype(int)
     if lacks_spaces(texts):
         raise InputError(
             f"{data.name}: {', '.join(fields)} is written without spaces between words, so its "
             "words cannot be counted. Put spaces in with a word segmenter for the language."
         )
-    uses: list[Counter[str]] = [Counter() for _ in classes]
+    uses_by_class: list[Counter[str]] = [Counter() for _ in classes]
     for text, label in zip(texts, labels.tolist(), strict=True):
-        uses[label].update(split_words(text))
-    words = tuple(sorted(set().union(*uses)))
+        uses_by_class[label].update(split_words(text))
+    words = tuple(sorted(set().union(*uses_by_class)))
     if not words:
         raise InputError(f"{data.name}: {', '.join(fields)} holds no words. Name another field.")
-    counts = np.array([[in_class[word] for in_class in uses] for word in words])
+    counts = np.array([[uses[word] for uses in uses_by_class] for word in words])
     return WordCounts(words, classes, counts, len(texts))

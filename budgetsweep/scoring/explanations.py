@@ -6,54 +6,90 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.scoring.agreement import krippendorff_alpha
-from budgetsweep.scoring.cartography import REGIONS
+from budgetsweep.scoring.cartography import HARD
 from budgetsweep.scoring.maps import DataMaps
 from budgetsweep.scoring.seeds import mean_over_seeds
 from budgetsweep.scoring.study import Study
 
 SERIES_COLUMNS = ["strategy", "series"]
+"""These columns tell one curve over k from another."""
+
+_NEAR_DEAREST = 0.95
+"""Costs differ a little by seed, so a fit with this share of the highest cost is of that budget."""
 
 
 def accuracy_range(study: Study) -> pd.DataFrame:
-    """The lowest and highest mean accuracy over k, scored both ways, each with its k."""
+    """Find the lowest and the highest mean accuracy on each curve over k.
+
+    Args:
+        study: The scored fits.
+
+    Returns:
+        A row per strategy, recipe and measure (`accuracy_at_k` or `accuracy`), with the `lowest`
+        and the `highest` mean over seeds and the k of each.
+    """
     records = []
     for (strategy, recipe), rows in study.uniform_rows.groupby(SERIES_COLUMNS, sort=False):
         for measure in ("accuracy_at_k", "accuracy"):
-            means = mean_over_seeds(rows, "k", [measure])[measure]
-            ends = means.min(), means.idxmin(), means.max(), means.idxmax()
-            records.append((strategy, recipe, measure, *ends))
+            mean = mean_over_seeds(rows, "k", [measure])[measure]
+            records.append(
+                (strategy, recipe, measure, mean.min(), mean.idxmin(), mean.max(), mean.idxmax())
+            )
     columns = ["strategy", "recipe", "measure", "lowest", "lowest_k", "highest", "highest_k"]
     return pd.DataFrame(records, columns=columns)
 
 
 def decompose_gain(study: Study) -> pd.DataFrame:
-    """The rise of `accuracy_at_k` from the smallest k to the largest, in two parts.
+    """Divide the rise of `accuracy_at_k` over k between cleaner test labels and a better model.
 
-    The smallest k's model is scored again on the largest k's test labels. What that adds is
-    due to cleaner test labels, and the rest to a better model.
+    The smallest k's model is scored again on the largest k's test labels. What that adds is due
+    to cleaner test labels, and the rest to a better model.
+
+    Args:
+        study: The scored fits.
+
+    Returns:
+        A row per strategy and recipe with at least two ks. It has the `gain` from `from_k` to
+        `to_k`, and its parts `cleaner_labels` and `better_model`.
     """
     records = []
     for (strategy, recipe), rows in study.uniform_rows.groupby(SERIES_COLUMNS, sort=False):
-        small, large = (rows[rows.k == k] for k in (rows.k.min(), rows.k.max()))
         if rows.k.nunique() < 2:
             continue
-        rescored = []
-        for first, last in zip(small.index, large.index, strict=True):
-            test, purchase = study.scores[first].per_item, study.purchases[last]
-            right = test["predicted"] == purchase.gold[test["row"]]
-            rescored.append(right[purchase.is_labelled[test["row"]]].mean())
-        start, middle, end = (
-            np.average(scores, weights=small.weight)
-            for scores in (small.accuracy_at_k, rescored, large.accuracy_at_k)
-        )
-        ks = rows.k.min(), rows.k.max()
-        records.append((strategy, recipe, *ks, end - start, middle - start, end - middle))
+        from_k, to_k = rows.k.min(), rows.k.max()
+        smallest, largest = rows[rows.k == from_k], rows[rows.k == to_k]
+        rescored = [
+            _accuracy_on_other_labels(study, model_row, labels_row)
+            for model_row, labels_row in zip(smallest.index, largest.index, strict=True)
+        ]
+        start = np.average(smallest.accuracy_at_k, weights=smallest.weight)
+        middle = np.average(rescored, weights=smallest.weight)
+        end = np.average(largest.accuracy_at_k, weights=smallest.weight)
+        records.append((strategy, recipe, from_k, to_k, end - start, middle - start, end - middle))
     columns = ["strategy", "recipe", "from_k", "to_k", "gain", "cleaner_labels", "better_model"]
     return pd.DataFrame(records, columns=columns)
 
 
+def _accuracy_on_other_labels(study: Study, model_row: int, labels_row: int) -> float:
+    """Score the predictions of one row of the study against the test labels that another bought."""
+    per_item = study.scores[model_row].per_item
+    purchase = study.purchases[labels_row]
+    is_correct = per_item["predicted"] == purchase.gold[per_item["row"]]
+    return is_correct[purchase.is_labelled[per_item["row"]]].mean()
+
+
 def main_series(study: Study) -> pd.DataFrame:
-    """The curve that is shown where one must stand for all: the best on KL at its largest k."""
+    """Choose the one strategy and recipe whose curve is shown where one must stand for all.
+
+    It is the best on calibrated KL at the dearest budget. Where some were trained on label
+    distributions, only those are considered.
+
+    Args:
+        study: The scored fits.
+
+    Returns:
+        That curve's rows of the study: those of uniform budgets if there are any, and else all.
+    """
     rows = study.uniform_rows if len(study.uniform_rows) else study.compared_rows
     dearest = rows[rows.policy == rows.policy[rows.cost.idxmax()]]
     means = mean_over_seeds(dearest, SERIES_COLUMNS, ["kl_nats_calibrated"]).kl_nats_calibrated
@@ -64,13 +100,24 @@ def main_series(study: Study) -> pd.DataFrame:
 
 
 def lowest_pvi(study: Study, count: int = 10) -> pd.DataFrame:
-    """The test items with the lowest PVI against the reference, at the dearest budget."""
+    """Find the hardest test items, those with the lowest pointwise V-information (PVI).
+
+    PVI is against all of people's labels, at the dearest budget of the `main_series`.
+
+    Args:
+        study: The scored fits.
+        count: The number of items.
+
+    Returns:
+        For each item its `row` in the dataset, its mean `pvi_bits` over the seeds that tested it,
+        and the class that the first of them `predicted`. The lowest comes first.
+    """
     rows = main_series(study)
     dearest = rows.loc[rows.cost.idxmax()]
     rows = rows[(rows.policy == dearest.policy) & (rows.subset == dearest.subset)]
-    names = ("row", "v_information_bits", "predicted")
+    columns = ("row", "v_information_bits", "predicted")
     items = pd.concat(
-        pd.DataFrame({name: study.scores[row].per_item[name] for name in names})
+        pd.DataFrame({column: study.scores[row].per_item[column] for column in columns})
         for row in rows.index
     )
     items = items.groupby("row").agg(
@@ -80,20 +127,29 @@ def lowest_pvi(study: Study, count: int = 10) -> pd.DataFrame:
 
 
 def tag_summary(study: Study, maps: DataMaps) -> dict[str, Any]:
-    """At the dearest budget, over its seeds."""
-    rows, counts = study.compared_rows, study.data.counts
-    dearest = rows.index[rows.cost >= 0.95 * rows.cost.max()]
+    """Summarise how common, how agreed on and how learnable one tag of a multi-label task is.
+
+    Args:
+        study: The scored fits of that tag. Those of the dearest budget are used, with all seeds.
+        maps: The study's data maps.
+
+    Returns:
+        The `tag`, the share of labels that `ticked` it, Krippendorff's `alpha`, the calibrated
+        `v_information_bits`, the share of test items with `negative_pvi`, and the share of
+        training items that are `hard`, which is None without a data map.
+    """
+    rows = study.compared_rows
+    counts = study.data.counts
+    dearest = rows.index[rows.cost >= _NEAR_DEAREST * rows.cost.max()]
     pvi = np.concatenate(
-        [study.scores[n].per_item["v_information_bits_calibrated"] for n in dearest]
+        [study.scores[row].per_item["v_information_bits_calibrated"] for row in dearest]
     )
-    regions = [maps.regions[n] for n in dearest if n in maps.regions]
+    regions = [maps.regions[row] for row in dearest if row in maps.regions]
     return {
         "tag": study.data.classes[1],
         "ticked": float(counts[:, 1].sum() / counts.sum()),
         "alpha": krippendorff_alpha(counts),
         "v_information_bits": float(pvi.mean()),
         "negative_pvi": float((pvi < 0).mean()),
-        "hard": float((np.concatenate(regions) == REGIONS.index("hard")).mean())
-        if regions
-        else None,
+        "hard": float((np.concatenate(regions) == HARD).mean()) if regions else None,
     }

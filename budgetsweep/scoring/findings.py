@@ -1,58 +1,120 @@
-"""What a reader of one study must be told."""
+"""This module writes the caveats and warnings that the reader of a study must be told."""
 
 import numpy as np
+import pandas as pd
 
 from budgetsweep.scoring.study import Study
 from budgetsweep.scoring.wording import format_count
 
-_RAN_OUT = 0.05
-_DOMINANT = 0.1
+_MAX_RAN_OUT_RATE = 0.05
+"""A policy is pointed out if the pilot had too few labels for it on more of the items than this."""
+_LARGE_GROUP_SHARE = 0.1
 """A group with more than this share of the items overfills a fold."""
+_MAX_NAMES = 4
 
 
 def list_caveats(study: Study, complete: bool) -> tuple[str, ...]:
-    """What must travel with every piece of advice, also to those who never open the report."""
-    table, rows, found = study.table, study.compared_rows, []
-    if absent := sorted(set(table.policy) - set(rows.policy)):
-        found.append(f"{_some(absent)} had too few usable fits to be considered.")
-    if broken := sorted(set(table.recipe[table.chosen & table.accuracy.isna()])):
-        found.append(f"Budgets on which training diverged are left out: {_some(broken)}.")
-    short = rows[rows.k.isna()].groupby("policy").ran_out_rate.mean()
-    if underpriced := short.index[short > _RAN_OUT].tolist():
-        found.append(
-            f"{_some(underpriced)} wanted more labels than the pilot has, so a real purchase "
-            "would cost more than is shown. `budgetsweep forecast` estimates it for UntilLead."
+    """List the caveats that travel with every piece of advice, also to those who open no report.
+
+    Args:
+        study: The scored fits.
+        complete: Whether the sweep has all of its fits.
+
+    Returns:
+        A note on each thing that limits or biases the comparison of budgets.
+    """
+    table, compared = study.table, study.compared_rows
+    caveats = []
+    if left_out := sorted(set(table.policy) - set(compared.policy)):
+        caveats.append(f"{_join_first_names(left_out)} had too few usable fits to be considered.")
+    if diverged := sorted(set(table.recipe[table.chosen & table.accuracy.isna()])):
+        caveats.append(
+            f"Budgets on which training diverged are left out: {_join_first_names(diverged)}."
         )
-    subsets = rows[rows.subset != "all"]
+    ran_out_rates = compared[compared.k.isna()].groupby("policy").ran_out_rate.mean()
+    if underpriced := ran_out_rates.index[ran_out_rates > _MAX_RAN_OUT_RATE].tolist():
+        caveats.append(
+            f"{_join_first_names(underpriced)} wanted more labels than the pilot has, so a real "
+            "purchase would cost more than is shown. `budgetsweep forecast` estimates it for "
+            "UntilLead."
+        )
+    subsets = compared[compared.subset != "all"]
     if subsets.groupby(["strategy", "series"]).v_information_bits.mean().max() < 0:
-        found.append(
+        caveats.append(
             "The fits on fewer items overfit, which steepens learning curves: it flatters "
             "buying more items, and any extrapolated score."
         )
-    sizes = np.sort(np.bincount(study.groups))[::-1]
-    if (
-        len(large := sizes[sizes > max(_DOMINANT * sizes.sum(), 5)])
-        and large.sum() > sizes.sum() / 5
-    ):
-        found.append(
-            f"{large.sum() / sizes.sum():.0%} of the items are in "
-            f"{format_count(len(large), 'group')} "
-            "of copies of a text, or of one group_by value, so scores mostly show how those "
-            "happen to go. Remove the copies or group more finely"
-            + (", and use ten seeds, which test every item." if rows.seed.nunique() < 10 else ".")
-        )
+    if caveat := _large_groups_caveat(study):
+        caveats.append(caveat)
     if not complete:
-        found.append("The sweep is incomplete, so this advice may change.")
-    return tuple(found)
+        caveats.append("The sweep is incomplete, so this advice may change.")
+    return tuple(caveats)
 
 
-def _some(names: list[str]) -> str:
-    return "; ".join(names[:4]) + " and others" * (len(names) > 4)
+def _large_groups_caveat(study: Study) -> str | None:
+    """Warn if over a fifth of the items are in a few large groups, which no split can divide."""
+    sizes = np.bincount(study.groups)
+    large_sizes = sizes[sizes > max(_LARGE_GROUP_SHARE * sizes.sum(), 5)]
+    if large_sizes.sum() <= sizes.sum() / 5:
+        return None
+    remedy = "Remove the copies or group more finely"
+    if study.compared_rows.seed.nunique() < 10:
+        remedy += ", and use ten seeds, which test every item"
+    return (
+        f"{large_sizes.sum() / sizes.sum():.0%} of the items are in "
+        f"{format_count(len(large_sizes), 'group')} of copies of a text, or of one group_by value, "
+        f"so scores mostly show how those happen to go. {remedy}."
+    )
+
+
+def _join_first_names(names: list[str]) -> str:
+    """Join the first four names with semicolons, and add "and others" if there are more."""
+    text = "; ".join(names[:_MAX_NAMES])
+    if len(names) > _MAX_NAMES:
+        text += " and others"
+    return text
 
 
 def list_warnings(study: Study, best_epoch: bool) -> list[str]:
-    table, found = study.table, []
-    for flagged, problem in (
+    """List the report's warnings about fits that went wrong, were left out or are out of date.
+
+    Args:
+        study: The scored fits.
+        best_epoch: Whether the epoch is already chosen on dev, which is then not suggested.
+
+    Returns:
+        A note on each kind of problem that occurs.
+    """
+    table = study.table
+    warnings = _training_warnings(table, best_epoch)
+    if left_out := table.chosen.sum() - len(study.compared_rows):
+        warnings.append(
+            f"{left_out:,} points are in results.csv but not in curves or advice, which compare "
+            "budgets only on the seeds that all of them have usable fits for."
+        )
+    ran_out_rates = table.groupby("policy").ran_out_rate.mean()
+    if len(table) and ran_out_rates.max() > _MAX_RAN_OUT_RATE:
+        warnings.append(
+            f"The pilot has too few labels for {ran_out_rates.idxmax()} on "
+            f"{ran_out_rates.max():.0%} of the items. They keep what they have, and only that is "
+            "charged."
+        )
+    if (table.epochs == 1).any():
+        warnings.append(
+            "One epoch cannot give a data map. Use training.epochs of 2 or more for one."
+        )
+    if table.superseded.any():
+        warnings.append(
+            f"{table.superseded.sum():,} points were trained by an older algorithm and are "
+            "superseded. Run the sweep again to replace them."
+        )
+    return warnings
+
+
+def _training_warnings(table: pd.DataFrame, best_epoch: bool) -> list[str]:
+    """Write a warning each for the table's fits that collapsed, diverged or overfitted."""
+    against_overfitting = "a lower rate" if best_epoch else "select.epoch or a lower rate"
+    problems = [
         (
             table.collapsed,
             "predict one class for all held-out items: try another rate, or more layers",
@@ -60,28 +122,14 @@ def list_warnings(study: Study, best_epoch: bool) -> list[str]:
         (table.diverged, "diverged: lower the learning rate"),
         (
             table.v_information_bits < 0,
-            "have negative V-information, a sign of overfitting: try "
-            + ("a lower rate" if best_epoch else "select.epoch or a lower rate"),
+            f"have negative V-information, a sign of overfitting: try {against_overfitting}",
         ),
-    ):
-        if flagged.any():
-            where = _some(list(dict.fromkeys(table.policy[flagged])))
-            found.append(f"{flagged.sum():,} of {len(table):,} points ({where}) {problem}.")
-    if left_out := table.chosen.sum() - len(study.compared_rows):
-        found.append(
-            f"{left_out:,} points are in results.csv but not in curves or advice, which compare "
-            "budgets only on the seeds that all of them have usable fits for."
-        )
-    if len(table) and (worst := table.groupby("policy").ran_out_rate.mean()).max() > _RAN_OUT:
-        found.append(
-            f"The pilot has too few labels for {worst.idxmax()} on {worst.max():.0%} of the "
-            "items. They keep what they have, and only that is charged."
-        )
-    if (table.epochs == 1).any():
-        found.append("One epoch cannot give a data map. Use training.epochs of 2 or more for one.")
-    if table.superseded.any():
-        found.append(
-            f"{table.superseded.sum():,} points were trained by an older algorithm and are "
-            "superseded. Run the sweep again to replace them."
-        )
-    return found
+    ]
+    warnings = []
+    for is_affected, problem in problems:
+        if is_affected.any():
+            policies = _join_first_names(list(dict.fromkeys(table.policy[is_affected])))
+            warnings.append(
+                f"{is_affected.sum():,} of {len(table):,} points ({policies}) {problem}."
+            )
+    return warnings

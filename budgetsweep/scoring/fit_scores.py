@@ -1,4 +1,4 @@
-"""Everything that is computed from one fit's logits."""
+"""This module scores one fit from its logits, and chooses its epoch and temperature on dev."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -22,47 +22,89 @@ MEASURES = (
     "accuracy_at_k",
     "v_information_bits_at_k",
 )
-"""Test scores, in the order of results.csv. All but the `_at_k` ones are against the reference."""
+"""These are the test scores, in the order of results.csv.
+
+The `_at_k` ones are against the test labels that the budget bought, and the others against the
+reference, which is all of the pilot's labels.
+"""
 ORDINAL_MEASURES = tuple(key for key, metric in metrics.FIT_METRICS.items() if metric.ordinal)
-"""The further scores of data whose classes are steps on a scale."""
+"""These are the further scores of data whose classes are steps on a scale."""
+
+_FLOAT_COLUMNS = (*MEASURES, *ORDINAL_MEASURES, "log_probs")
 
 
 @dataclass(frozen=True, eq=False)
 class ScoringInput:
-    """What one point of a sweep is scored from."""
+    """This class holds all that one fit of a sweep is scored from.
+
+    Attributes:
+        reference: All of the pilot's labels, items × classes.
+        reference_gold: Each item's majority class in `reference`, with ties broken.
+        purchase: The labels that the fit's budget bought, and its split.
+        strategy: The key of the strategy that made its training targets.
+        held_logits: Its logits after each epoch, epochs × the purchase's `held_rows` × classes.
+            A fit that starts from the probe has that start first, as epoch 0.
+        train_logits: The logits seen while training, epochs × `train_rows` × classes, or None.
+        null_logits: The held rows' logits under a model trained on empty input. If given,
+            V-information is measured against them in place of the class prior.
+        ordinal: Whether the classes are steps on a scale.
+    """
 
     reference: np.ndarray
-    """The pilot's counts."""
     reference_gold: np.ndarray
     purchase: Purchase
     strategy: str
     held_logits: np.ndarray
     train_logits: np.ndarray | None = None
     null_logits: np.ndarray | None = None
-    """The held rows' logits under a model trained on empty input, to use in place of the prior."""
     ordinal: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class FitScores:
+    """This class holds everything that is computed from one fit's logits.
+
+    Attributes:
+        values: The fit's columns of results.csv.
+        epochs: For each epoch, its `train_loss` and `dev_loss` where those are known.
+        per_item: For the test items, the values behind each measure and the calibrated
+            `log_probs`. It is empty if the logits are not finite.
+        dynamics: The training items' places on the data map, or None with fewer than two epochs.
+    """
+
     values: dict[str, float | bool]
-    """Columns of results.csv."""
     epochs: list[dict[str, float]] = field(default_factory=list)
     per_item: dict[str, np.ndarray] = field(default_factory=dict)
-    """For the test items, the values behind each measure and the calibrated `log_probs`.
-    Empty if the logits are not finite."""
     dynamics: TrainingDynamics | None = None
 
 
 class EpochChoice(NamedTuple):
+    """An epoch choice is what the dev items decided about a fit.
+
+    Attributes:
+        epoch: The position of the chosen epoch's logits, from 0.
+        temperature: The number that those logits are divided by to calibrate them.
+        criterion: That epoch's `dev_criterion`, where lower is better.
+    """
+
     epoch: int
-    """From 0."""
     temperature: float
     criterion: float
 
 
 def choose_epoch(logits: np.ndarray, counts: np.ndarray, best_epoch: bool, by: str) -> EpochChoice:
-    """From the dev items' logits after each epoch. Without `best_epoch`, it is the last."""
+    """Choose a fit's epoch on the dev items, and fit its temperature on them.
+
+    Args:
+        logits: The dev items' logits after each epoch, epochs × items × classes.
+        counts: Their labels, items × classes.
+        best_epoch: Whether to take the best epoch, and of equals the latest. Otherwise, or if
+            there are no dev items, the last one is taken.
+        by: What best means, as for `dev_criterion`.
+
+    Returns:
+        The epoch, with its temperature and its criterion.
+    """
     candidates = range(len(logits)) if best_epoch and len(counts) else [len(logits) - 1]
     criteria = {epoch: dev_criterion(logits[epoch], counts, by) for epoch in candidates}
     epoch = min(reversed(criteria), key=criteria.__getitem__)
@@ -72,71 +114,106 @@ def choose_epoch(logits: np.ndarray, counts: np.ndarray, best_epoch: bool, by: s
 def score_fit(
     inputs: ScoringInput, best_epoch: bool = False, by: str = "calibrated_loss"
 ) -> FitScores:
-    """Score a fit. The epoch and the temperature are chosen on the dev labels that were bought."""
-    purchase, held, seen = inputs.purchase, inputs.held_logits, inputs.train_logits
-    if not np.isfinite(held).all() or (seen is not None and not np.isfinite(seen).all()):
+    """Score a fit on its test items, at an epoch and a temperature chosen on its bought dev labels.
+
+    Args:
+        inputs: The fit's logits and labels.
+        best_epoch: Whether to score the best epoch on dev, and not the last.
+        by: What best means, as for `dev_criterion`.
+
+    Returns:
+        Its scores. If any logit is not finite, they are all NaN and it is marked as diverged.
+    """
+    purchase = inputs.purchase
+    held_logits, train_logits = inputs.held_logits, inputs.train_logits
+    if not np.isfinite(held_logits).all() or (
+        train_logits is not None and not np.isfinite(train_logits).all()
+    ):
         return FitScores(dict.fromkeys(MEASURES, np.nan) | {"collapsed": False, "diverged": True})
 
     rows = purchase.held_rows
-    dev = (purchase.roles[rows] == Role.DEV) & purchase.is_labelled[rows]
-    dev_labels = held[:, dev], purchase.counts[rows[dev]]
-    epoch, temperature, criterion = choose_epoch(*dev_labels, best_epoch, by)
-    per_item = score_items(inputs, epoch, temperature, Role.TEST)
-    trained = (
-        len(held) if seen is None else min(len(seen), len(held))
-    )  # a start from the probe is epoch 0
-    epochs = [_losses(inputs, number, dev) for number in range(-trained, 0)] or [{}]
-    first, last = (epochs[end].get("train_loss", 0.0) for end in (0, -1))
-    one_answer = len(set(held[epoch].argmax(axis=1))) == 1
+    is_dev = (purchase.roles[rows] == Role.DEV) & purchase.is_labelled[rows]
+    choice = choose_epoch(held_logits[:, is_dev], purchase.counts[rows[is_dev]], best_epoch, by)
+    per_item = score_items(inputs, choice.epoch, choice.temperature, Role.TEST)
+
+    # A start from the probe is epoch 0, which has held-out logits but no training logits.
+    trained_epochs = len(held_logits)
+    if train_logits is not None:
+        trained_epochs = min(len(train_logits), len(held_logits))
+    losses = [_epoch_losses(inputs, epoch, is_dev) for epoch in range(-trained_epochs, 0)]
+    if not losses:
+        losses = [{}]
+    predicts_one_class = len(set(held_logits[choice.epoch].argmax(axis=1))) == 1
     values = summarise_item_scores(per_item, inputs.ordinal) | {
-        "epoch": epoch + 1 + trained - len(held),
-        "temperature": temperature,
-        "dev_criterion": criterion,
-        "collapsed": one_answer and len(set(inputs.reference_gold[rows])) > 1,
-        # Twice the loss of a uniform guess, and rising.
-        "diverged": bool(last > max(first, 2 * np.log(held.shape[2]))),
+        "epoch": choice.epoch + 1 + trained_epochs - len(held_logits),
+        "temperature": choice.temperature,
+        "dev_criterion": choice.criterion,
+        "collapsed": predicts_one_class and len(set(inputs.reference_gold[rows])) > 1,
+        "diverged": _has_diverged(losses, class_count=held_logits.shape[2]),
     }
-    if seen is None or len(seen) < 2:
-        return FitScores(values, epochs, per_item)
-    return FitScores(
-        values, epochs, per_item, compute_dynamics(seen, purchase.gold[purchase.train_rows])
-    )
+    if train_logits is None or len(train_logits) < 2:
+        return FitScores(values, losses, per_item)
+    dynamics = compute_dynamics(train_logits, purchase.gold[purchase.train_rows])
+    return FitScores(values, losses, per_item, dynamics)
+
+
+def _has_diverged(losses: list[dict[str, float]], class_count: int) -> bool:
+    """Say whether the last training loss is above the first, and above twice a uniform guess's."""
+    first = losses[0].get("train_loss", 0.0)
+    last = losses[-1].get("train_loss", 0.0)
+    return bool(last > max(first, 2 * np.log(class_count)))
 
 
 def score_items(
     inputs: ScoringInput, epoch: int, temperature: float, role: Role
 ) -> dict[str, np.ndarray]:
-    """Per-item scores of the held-out items that have this role."""
+    """Score a fit on each of its held-out items that have one role.
+
+    Args:
+        inputs: The fit's logits and labels.
+        epoch: The position of the epoch's logits.
+        temperature: What the logits are divided by for the calibrated measures.
+        role: Which items to score: the dev, the test or the holdout ones.
+
+    Returns:
+        Columns with an entry per item: its `row` in the dataset, its `predicted` and `gold` class,
+        its calibrated `log_probs`, and its value on each measure that is a mean over items. The
+        `_at_k` measures are NaN for an item that the budget bought no label for.
+    """
     purchase = inputs.purchase
-    part = purchase.roles[purchase.held_rows] == role
-    rows, logits = purchase.held_rows[part], inputs.held_logits[epoch, part]
-    counts, predicted = inputs.reference[rows], logits.argmax(axis=1)
-    human, raw = metrics.label_shares(counts), log_softmax(logits)
+    has_role = purchase.roles[purchase.held_rows] == role
+    rows = purchase.held_rows[has_role]
+    logits = inputs.held_logits[epoch, has_role]
+    predicted = logits.argmax(axis=1)
+    log_probs = log_softmax(logits)
     calibrated = log_softmax(logits / temperature)
     if inputs.null_logits is None:
-        null = log_prior(purchase.targets(inputs.strategy))
+        log_null = log_prior(purchase.targets(inputs.strategy))
     else:
-        null = log_softmax(inputs.null_logits[part])
-    bought = purchase.is_labelled[rows]
-    at_k = purchase.counts[rows] / np.maximum(purchase.counts[rows].sum(axis=1, keepdims=True), 1)
-    scores = {
+        log_null = log_softmax(inputs.null_logits[has_role])
+
+    counts = inputs.reference[rows]
+    human = metrics.label_shares(counts)
+    is_bought = purchase.is_labelled[rows]
+    bought_counts = purchase.counts[rows]
+    bought_shares = bought_counts / np.maximum(bought_counts.sum(axis=1, keepdims=True), 1)
+    pvi_at_k = pvi_bits(bought_shares, log_probs, log_null)
+    columns = {
         "row": rows,
         "predicted": predicted,
         "gold": classes.resolve_gold(predicted, counts, inputs.reference_gold[rows]),
-        "accuracy_at_k": np.where(bought, predicted == purchase.gold[rows], np.nan),
-        "v_information_bits_at_k": np.where(bought, pvi_bits(at_k, raw, null), np.nan),
-        "v_information_bits": pvi_bits(human, raw, null),
-        "v_information_bits_calibrated": pvi_bits(human, calibrated, null),
+        "accuracy_at_k": np.where(is_bought, predicted == purchase.gold[rows], np.nan),
+        "v_information_bits_at_k": np.where(is_bought, pvi_at_k, np.nan),
+        "v_information_bits": pvi_bits(human, log_probs, log_null),
+        "v_information_bits_calibrated": pvi_bits(human, calibrated, log_null),
         "log_probs": calibrated,
     }
     for metric in metrics.fit_metrics(inputs.ordinal):
-        scores |= metric.new_item_columns(human, calibrated if metric.calibrated else raw)
-    # The paper's study keeps 30,000 of these in memory.
+        columns |= metric.new_item_columns(human, calibrated if metric.calibrated else log_probs)
+    # The types are narrow, since the paper's study keeps 30,000 of these in memory.
     return {
-        name: values.astype(
-            np.float32 if name in (*MEASURES, *ORDINAL_MEASURES, "log_probs") else np.int32
-        )
-        for name, values in scores.items()
+        name: values.astype(np.float32 if name in _FLOAT_COLUMNS else np.int32)
+        for name, values in columns.items()
     }
 
 
@@ -144,7 +221,7 @@ def summarise_item_scores(per_item: PerItem, is_ordinal: bool) -> dict[str, floa
     """Reduce a fit's results on the items to its scores in results.csv.
 
     Args:
-        per_item: What `judge` returned.
+        per_item: What `score_items` returned.
         is_ordinal: Whether the classes are steps on a scale.
 
     Returns:
@@ -156,7 +233,17 @@ def summarise_item_scores(per_item: PerItem, is_ordinal: bool) -> dict[str, floa
 
 
 def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
-    """Lower is better."""
+    """Compute the number by which epochs and recipes are chosen on dev. Lower is better.
+
+    Args:
+        logits: The dev items' logits, items × classes.
+        counts: Their labels, items × classes.
+        by: "accuracy" for the error rate, "loss" for the cross-entropy in nats, or
+            "calibrated_loss" for that after a temperature is fitted on these same items.
+
+    Returns:
+        The criterion, or NaN if there are no items.
+    """
     if not len(counts):
         return np.nan
     if by == "accuracy":
@@ -166,13 +253,18 @@ def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
     return float(metrics.cross_entropy_nats(human, log_softmax(logits / temperature)).mean())
 
 
-def _losses(inputs: ScoringInput, epoch: int, dev: np.ndarray) -> dict[str, float]:
-    purchase, losses = inputs.purchase, {}
+def _epoch_losses(inputs: ScoringInput, epoch: int, is_dev: np.ndarray) -> dict[str, float]:
+    """Compute one epoch's mean `train_loss` and `dev_loss` in nats, as far as there are logits.
+
+    `is_dev` is a mask of the held rows that have bought dev labels.
+    """
+    purchase = inputs.purchase
+    losses = {}
     if inputs.train_logits is not None:
-        seen = log_softmax(inputs.train_logits[epoch])
-        loss = metrics.cross_entropy_nats(purchase.targets(inputs.strategy), seen)
+        log_probs = log_softmax(inputs.train_logits[epoch])
+        loss = metrics.cross_entropy_nats(purchase.targets(inputs.strategy), log_probs)
         losses["train_loss"] = float(loss.mean())
-    if dev.any():
-        counts = purchase.counts[purchase.held_rows[dev]]
-        losses["dev_loss"] = dev_criterion(inputs.held_logits[epoch, dev], counts, "loss")
+    if is_dev.any():
+        counts = purchase.counts[purchase.held_rows[is_dev]]
+        losses["dev_loss"] = dev_criterion(inputs.held_logits[epoch, is_dev], counts, "loss")
     return losses

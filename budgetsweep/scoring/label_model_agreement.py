@@ -1,48 +1,107 @@
-"""How well labels follow a model's predictions: 1 as it expects, and 0 if they ignore the texts."""
+"""This module measures how well labels follow a model's predictions, to catch shuffled labels."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-_ALL = slice(None)
+_ALL_LABELS = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
 class LabelModelAgreement:
-    """Parallel arrays with an entry per label. Log-probabilities are centred per class."""
+    """This class compares the log-probability of each label with what the model expects of one.
+
+    Log-probabilities are centred per class, so labels that ignore the texts score 0 on average.
+
+    Attributes:
+        item: Each label's item.
+        observed: Each label's centred log-probability.
+        expected: For each label, the mean of that score if it had been drawn from the model.
+
+    Example:
+        >>> log_probs = np.log([[0.9, 0.1], [0.1, 0.9]])
+        >>> as_expected, unrelated = np.array([[9, 1], [1, 9]]), np.array([[5, 5], [5, 5]])
+        >>> for counts in (as_expected, unrelated):
+        ...     print(f"{LabelModelAgreement.from_counts(log_probs, counts, 1).ratio():z.2f}")
+        1.00
+        0.00
+    """
 
     item: np.ndarray
     observed: np.ndarray
-    """That of the label."""
     expected: np.ndarray
-    """Its mean under the model."""
 
     @classmethod
-    def from_labels(cls, log_probs: np.ndarray, item: np.ndarray, said: np.ndarray) -> Self:
-        """`said` is labels × questions: the column of each one's answer."""
-        centred = log_probs - np.average(log_probs, 0, np.bincount(item, minlength=len(log_probs)))
+    def from_labels(cls, log_probs: np.ndarray, item: np.ndarray, answers: np.ndarray) -> Self:
+        """Score a list of single labels against a model.
+
+        Args:
+            log_probs: The model's log-probabilities, items × classes, with tags side by side.
+            item: Each label's row in `log_probs`.
+            answers: Labels × questions: the column in `log_probs` of each answer.
+
+        Returns:
+            The scores in the labels' order, each summed over the questions.
+        """
+        labels_per_item = np.bincount(item, minlength=len(log_probs))
+        centred = log_probs - np.average(log_probs, axis=0, weights=labels_per_item)
         return cls(
             item,
-            centred[item[:, None], said].sum(axis=1),
-            (np.exp(log_probs) * centred).sum(axis=1)[item],
+            observed=centred[item[:, None], answers].sum(axis=1),
+            expected=(np.exp(log_probs) * centred).sum(axis=1)[item],
         )
 
     @classmethod
     def from_counts(cls, log_probs: np.ndarray, counts: np.ndarray, questions: int) -> Self:
-        item, answer = (np.repeat(own, counts[counts > 0]) for own in np.nonzero(counts))
-        found = cls.from_labels(log_probs, item, answer[:, None])
-        return cls(item, found.observed, found.expected / questions)
+        """Score labels that are given as counts against a model.
 
-    def ratio(self, part: np.ndarray | slice = _ALL) -> float:
+        Args:
+            log_probs: The model's log-probabilities, items × classes, with tags side by side.
+            counts: The labels, in the same shape.
+            questions: How many questions stand side by side.
+
+        Returns:
+            The scores, with an entry for each answer to each question.
+        """
+        item, answer = np.nonzero(counts)
+        repeats = counts[counts > 0]
+        item, answer = np.repeat(item, repeats), np.repeat(answer, repeats)
+        agreement = cls.from_labels(log_probs, item, answer[:, None])
+        return cls(item, agreement.observed, agreement.expected / questions)
+
+    def ratio(self, part: np.ndarray | slice = _ALL_LABELS) -> float:
+        """Divide the labels' total observed score by the total that the model expects.
+
+        Args:
+            part: A mask of the labels to use. The default is all.
+
+        Returns:
+            About 1 if they follow the texts as the model expects, and 0 if they ignore them.
+        """
         return float(self.observed[part].sum() / max(self.expected[part].sum(), 1e-9))
 
-    def standard_error(self, part: np.ndarray | slice = _ALL) -> float:
-        """Labels of one item are not independent."""
-        off = np.bincount(self.item[part], (self.observed - self.ratio(part) * self.expected)[part])
-        return float(np.linalg.norm(off) / max(self.expected[part].sum(), 1e-9))
+    def standard_error(self, part: np.ndarray | slice = _ALL_LABELS) -> float:
+        """Estimate the standard error of `ratio`.
+
+        Args:
+            part: A mask of the labels to use. The default is all.
+
+        Returns:
+            The error over items, since the labels of one item are not independent.
+        """
+        residuals = self.observed - self.ratio(part) * self.expected
+        residuals_by_item = np.bincount(self.item[part], residuals[part])
+        return float(np.linalg.norm(residuals_by_item) / max(self.expected[part].sum(), 1e-9))
 
     def shortfall_z_score(self, part: np.ndarray) -> float:
-        """By how many standard errors these labels are worse than the others."""
+        """Say by how many standard errors some labels follow the model less than the others do.
+
+        Args:
+            part: A mask of those labels.
+
+        Returns:
+            The others' `ratio` less theirs, divided by the standard error of that difference.
+        """
         error = np.hypot(self.standard_error(part), self.standard_error(~part))
         return float((self.ratio(~part) - self.ratio(part)) / max(error, 1e-9))

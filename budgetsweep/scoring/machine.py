@@ -1,4 +1,4 @@
-"""How a machine's labels compare with one person's."""
+"""This module compares how often a machine agrees with a person, and how often people agree."""
 
 from dataclasses import dataclass
 
@@ -11,46 +11,87 @@ from budgetsweep.scoring.metrics import label_shares
 
 @dataclass(frozen=True)
 class ClassComparison:
+    """This class compares a machine with people on one class.
+
+    Attributes:
+        name: The class's name.
+        machine_agrees: Where a person gave this class, how often the machine did. It is None if
+            nobody gave it.
+        person_agrees: How often another person did. It is also None if too few items have two
+            labels.
+        machine_share: The share of the machine's labels that are this class.
+        human_share: The same share of people's labels, with every item counting equally.
+    """
+
     name: str
     machine_agrees: float | None
-    """Where a person gave this class, how often the machine did."""
     person_agrees: float | None
-    """How often another person did."""
     machine_share: float
     human_share: float
 
 
 @dataclass(frozen=True)
 class MachineComparison:
+    """This class compares a machine with people over all classes.
+
+    Attributes:
+        name: The machine's name.
+        items: The number of items that were compared.
+        machine_agrees: How often the machine's label equals one person's.
+        person_agrees: How often another person's does, or None if too few items have two labels.
+        classes: The same for each class.
+    """
+
     name: str
     items: int
     machine_agrees: float
-    """With one person's label."""
     person_agrees: float | None
     classes: list[ClassComparison]
 
 
 def compare_machine(data: Annotations) -> MachineComparison | None:
-    """On random items, and on those with several labels where they are enough."""
-    if not data.machine or not (usable := data.machine.known & ~data.is_chosen).any():
+    """Measure how often the data's machine agrees with a person, beside how often people do.
+
+    Only randomly drawn items count. If enough of them have several labels, only those do.
+
+    Args:
+        data: People's labels and a machine's.
+
+    Returns:
+        The comparison, or None if no random item has a machine label.
+    """
+    if not data.machine:
         return None
-    paired = (usable & data.is_random_multi_annotated).sum() >= MIN_REPEATED_ITEMS
-    rows = usable & data.is_random_multi_annotated if paired else usable
-    counts, said = data.counts[rows], np.eye(len(data.classes))[data.machine.label[rows]]
+    is_used = data.machine.known & ~data.is_chosen
+    if not is_used.any():
+        return None
+    is_repeated = is_used & data.is_random_multi_annotated
+    has_pairs = is_repeated.sum() >= MIN_REPEATED_ITEMS
+    if has_pairs:
+        is_used = is_repeated
+
+    counts = data.counts[is_used]
     human = label_shares(counts)
-    another = (counts - 1) / np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
-    given, by_machine, by_person = ((human * other).mean(axis=0) for other in (1, said, another))
+    machine_one_hot = np.eye(len(data.classes))[data.machine.label[is_used]]
+    # Given that one person chose a class, this is the share of the item's others who did too.
+    others = (counts - 1) / np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
+    human_shares = human.mean(axis=0)
+    with_machine = (human * machine_one_hot).mean(axis=0)
+    with_person = (human * others).mean(axis=0)
     classes = [
         ClassComparison(
-            name,
-            float(by_machine[number] / share) if share else None,
-            float(by_person[number] / share) if share and paired else None,
-            float(said[:, number].mean()),
-            float(share),
+            name=name,
+            machine_agrees=float(with_machine[number] / share) if share else None,
+            person_agrees=float(with_person[number] / share) if share and has_pairs else None,
+            machine_share=float(machine_one_hot[:, number].mean()),
+            human_share=float(share),
         )
-        for number, (name, share) in enumerate(zip(data.classes, given, strict=True))
+        for number, (name, share) in enumerate(zip(data.classes, human_shares, strict=True))
     ]
-    people = float(by_person.sum()) if paired else None
     return MachineComparison(
-        data.machine.name, len(counts), float(by_machine.sum()), people, classes
+        name=data.machine.name,
+        items=len(counts),
+        machine_agrees=float(with_machine.sum()),
+        person_agrees=float(with_person.sum()) if has_pairs else None,
+        classes=classes,
     )

@@ -15,7 +15,7 @@ import numpy as np
 from budgetsweep.scoring import classes
 
 PerItem = Mapping[str, np.ndarray]
-"""One fit's results by column, each with an entry per item, as `fit_scores.judge` returns them."""
+"""One fit's results by column, each with an entry per item, from `fit_scores.score_items`."""
 TagInput = tuple[float, np.ndarray, np.ndarray]
 """A tag's weight in a loss, and its label counts and log-probabilities, both items × (no, yes)."""
 
@@ -231,6 +231,16 @@ class MeanOverItems(FitMetric):
     def weighted_scores(
         self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
     ) -> np.ndarray:
+        """Average the items' scores under each weighting.
+
+        Args:
+            reference: The labels and the weightings.
+            log_probs: The model's log-probabilities, items × classes.
+            focus: The class to score against the rest, if the metric `judges_one_class`.
+
+        Returns:
+            A score for each weighting.
+        """
         counts = reference.counts
         if focus is not None and self.judges_one_class:
             counts = classes.counts_against_rest(counts, focus)
@@ -238,6 +248,15 @@ class MeanOverItems(FitMetric):
         return reference.weights @ self._item_scores(counts, log_probs).astype(np.float32)
 
     def weighted_tag_scores(self, tags: Sequence[TagInput], weights: np.ndarray) -> np.ndarray:
+        """Sum each item's scores over the weighted tags, and return their mean per weighting.
+
+        Args:
+            tags: The tags that are judged.
+            weights: Weightings × items.
+
+        Returns:
+            A score over all of these tags for each weighting.
+        """
         by_tag = [
             weight * self._item_scores(counts, log_probs) for weight, counts, log_probs in tags
         ]
@@ -245,22 +264,49 @@ class MeanOverItems(FitMetric):
 
     @property
     def item_columns(self) -> tuple[str, ...]:
+        """The score comes from one column, named by the metric's key, of each item's score."""
         return (self.key,)
 
     def new_item_columns(self, human: np.ndarray, log_probs: np.ndarray) -> dict[str, np.ndarray]:
+        """Return each item's score, as a column under the metric's key.
+
+        Args:
+            human: The shares of people's labels, items × classes.
+            log_probs: The model's log-probabilities, items × classes.
+
+        Returns:
+            That one column.
+        """
         return {self.key: self.per_item(human, log_probs)}
 
     def score(self, per_item: PerItem) -> float:
+        """Average the items' scores, skipping those that are NaN.
+
+        Args:
+            per_item: One fit's results on the items.
+
+        Returns:
+            The fit's entry in results.csv.
+        """
         return mean_of_known(per_item[self.key])
 
     def jackknife(
         self, values: np.ndarray, gold: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        # The pseudo-values of a mean are the items' scores themselves.
+        """Return each model's mean, and its items' scores, which are a mean's pseudo-values.
+
+        Args:
+            values: The items' scores, models × items.
+            gold: It is not used.
+
+        Returns:
+            A score per model, and pseudo-values, models × items.
+        """
         values = values.astype(np.float64)
         return values.mean(axis=1), values
 
     def _item_scores(self, counts: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+        """Score each item from its label counts, which become shares if the formula needs that."""
         if self.accepts_counts:
             return self.per_item(counts, log_probs)
         return self.per_item(counts / counts.sum(axis=1, keepdims=True), log_probs)
@@ -296,6 +342,16 @@ class MeanOverClasses(FitMetric):
     def weighted_scores(
         self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
     ) -> np.ndarray:
+        """Average the classes' scores under each weighting of the items.
+
+        Args:
+            reference: The labels and the weightings.
+            log_probs: The model's log-probabilities, items × classes.
+            focus: The class to score against the rest, if the metric `judges_one_class`.
+
+        Returns:
+            A score for each weighting.
+        """
         totals = classes.weighted_confusion_totals(
             log_probs, reference.counts, reference.gold, reference.weights
         )
@@ -305,9 +361,18 @@ class MeanOverClasses(FitMetric):
 
     @property
     def item_columns(self) -> tuple[str, ...]:
+        """The score comes from each item's predicted class and its true class."""
         return ("predicted", "gold")
 
     def score(self, per_item: PerItem) -> float:
+        """Average the scores of the classes, leaving out those whose score is undefined.
+
+        Args:
+            per_item: One fit's results on the items.
+
+        Returns:
+            The fit's entry in results.csv.
+        """
         scores = self.class_scores(
             *classes.confusion_totals(per_item["predicted"], per_item["gold"])
         )
@@ -316,6 +381,15 @@ class MeanOverClasses(FitMetric):
     def jackknife(
         self, values: np.ndarray, gold: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each model's mean over classes, and pseudo-values from leaving each item out.
+
+        Args:
+            values: The predicted classes, models × items.
+            gold: The true classes, in the same shape.
+
+        Returns:
+            A score per model, and pseudo-values, models × items.
+        """
         if gold is None or gold.shape != values.shape:
             raise ValueError(f"{self.key} needs the true class of every observation")
         models, items = values.shape
@@ -342,7 +416,7 @@ class MeanOverClasses(FitMetric):
         by_true_class, by_predicted_class = true_class + shift, predicted_class + shift
 
         def sum_over_classes(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """Return each model's sum with all items, and with each item left out."""
+            """Sum each model's terms over the classes: with all items, and without each item."""
             with_all, less_hit, less_miss, less_false_alarm = terms
             total = with_all.reshape(models, width).sum(axis=1)
             others = np.repeat(total, width) - with_all
@@ -363,8 +437,8 @@ class RankingMetric(Metric):
     It needs a focus class or tags, so orders can be about it, but results.csv has no column for it.
 
     Attributes:
-        of_ranking: Maps the items' scores, whether each item has the class, and weightings × items,
-            to a score for each weighting.
+        score_ranking: Maps the items' scores, whether each item has the class, and weightings ×
+            items, to a score for each weighting.
     """
 
     score_ranking: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -374,12 +448,31 @@ class RankingMetric(Metric):
     def weighted_scores(
         self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
     ) -> np.ndarray:
+        """Score the ranking of the items where the focus class has most labels, per weighting.
+
+        Args:
+            reference: The labels and the weightings.
+            log_probs: The model's log-probabilities, items × classes.
+            focus: The class to score against the rest, if the metric `judges_one_class`.
+
+        Returns:
+            A score for each weighting.
+        """
         if focus is None:
             raise ValueError(f"{self.key} needs a focus class")
         has_class = classes.is_sole_majority(reference.counts, focus)
         return self.score_ranking(log_probs[:, focus], has_class, reference.weights)
 
     def weighted_tag_scores(self, tags: Sequence[TagInput], weights: np.ndarray) -> np.ndarray:
+        """Score each tag's ranking, and return the plain mean over tags for each weighting.
+
+        Args:
+            tags: The tags that are judged.
+            weights: Weightings × items.
+
+        Returns:
+            A score over all of these tags for each weighting.
+        """
         by_tag = [
             self.score_ranking(log_probs[:, 1], classes.is_sole_majority(counts, 1), weights)
             for _, counts, log_probs in tags

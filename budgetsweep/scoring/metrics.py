@@ -115,6 +115,7 @@ def rps(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
 
 
 def _one_hot_of_likeliest(log_probs: np.ndarray) -> np.ndarray:
+    """Return items × classes, with 1 at each item's likeliest class and 0 elsewhere."""
     return np.eye(log_probs.shape[1])[log_probs.argmax(axis=1)]
 
 
@@ -196,10 +197,10 @@ METRICS: dict[str, Metric] = {
         _AVERAGE_PRECISION,
     )
 }
-"""All scores against the reference, by key. Purchases may be compared only on these."""
+"""These are all scores against the reference, by key. Purchases may be compared only on these."""
 
 FIT_METRICS = {key: metric for key, metric in METRICS.items() if isinstance(metric, FitMetric)}
-"""Those that need no focus class, and that a sweep therefore scores its fits on."""
+"""These metrics need no focus class, so a sweep scores its fits on them."""
 
 
 def fit_metrics(is_ordinal: bool) -> list[FitMetric]:

@@ -1,4 +1,4 @@
-"""What a sweep's `artifacts` option finds: how much a part of the input gives away."""
+"""This module reports how much a part of the input gives away, for a sweep's `artifacts` option."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,18 @@ from budgetsweep.scoring.study import ARM_COLUMNS, Study
 
 @dataclass(frozen=True, eq=False)
 class PartialInputFindings:
+    """These findings describe a model that sees only a part of each item, such as a hypothesis.
+
+    Attributes:
+        fields: The part that it sees, as a sentence names it.
+        majority_accuracy: The accuracy of always predicting the majority class. It is None unless
+            there is a curve over k to set beside it.
+        words: The words of that part by class, or None if they cannot be counted.
+        warnings: Sentences that say that the part gives answers away, or has no cue words.
+    """
+
     fields: str
     majority_accuracy: float | None
-    """The majority class's accuracy, where there is a curve over k to set beside it."""
     words: WordCounts | None
     warnings: list[str]
 
@@ -22,26 +31,39 @@ class PartialInputFindings:
 def examine_partial_input(
     study: Study, visible: tuple[str, ...], warn_gap: float
 ) -> PartialInputFindings:
+    """Compare a study's partial-input fits with the majority class, and count that part's words.
+
+    Args:
+        study: The scored fits, with a `partial_accuracy` where a partial-input fit was trained.
+        visible: The text field that those fits see, or all options of a multiple-choice task.
+        warn_gap: From how many percentage points above the majority class to warn.
+
+    Returns:
+        The baseline, the word counts and the warnings.
+    """
     fields = "the text of the options" if visible == study.data.choices else visible[0]
-    prior = {seed: scores.values["accuracy"] for seed, scores in study.prior.items()}
-    majority, words, warnings = None, None, []
-    if study.uniform_rows.partial_accuracy.notna().any():
-        majority = float(
-            np.average(study.uniform_rows.seed.map(prior), weights=study.uniform_rows.weight)
-        )
+    baseline_by_seed = {seed: scores.values["accuracy"] for seed, scores in study.prior.items()}
+    uniform = study.uniform_rows
+    majority_accuracy = None
+    if uniform.partial_accuracy.notna().any():
+        baselines = uniform.seed.map(baseline_by_seed)
+        majority_accuracy = float(np.average(baselines, weights=uniform.weight))
+
+    warnings = []
     rows = study.compared_rows[study.compared_rows.partial_accuracy.notna()]
-    rows = rows.assign(gap=100 * (rows.partial_accuracy - rows.seed.map(prior)))
+    rows = rows.assign(gap=100 * (rows.partial_accuracy - rows.seed.map(baseline_by_seed)))
     arms = mean_over_seeds(rows, ARM_COLUMNS, ["gap", "partial_accuracy"])
     if len(arms) and arms.gap.max() >= warn_gap:
         worst = arms.iloc[arms.gap.argmax()]
+        policy = arms.index[arms.gap.argmax()][0]
         warnings.append(
             f"A model that sees only {fields} reaches an accuracy of {worst.partial_accuracy:.3f} "
-            f"with {arms.index[arms.gap.argmax()][0]}, {worst.gap:.1f} points above the majority "
-            "class. The texts give answers away, and more labels will not fix that: see "
-            "`budgetsweep artifacts --help`."
+            f"with {policy}, {worst.gap:.1f} points above the majority class. The texts give "
+            "answers away, and more labels will not fix that: see `budgetsweep artifacts --help`."
         )
     try:
         words = count_words(study.data, visible)
     except InputError as error:
+        words = None
         warnings.append(f"There are no cue words. {error}")
-    return PartialInputFindings(fields, majority, words, warnings)
+    return PartialInputFindings(fields, majority_accuracy, words, warnings)

@@ -1,4 +1,7 @@
-"""Which budget to buy: the cheapest that nothing beats, and the cheapest shown to be enough."""
+"""This module recommends which of a sweep's replayed budgets to buy.
+
+It names the cheapest budget that nothing beats, and the cheapest that is shown to be enough.
+"""
 
 import math
 from collections.abc import Sequence
@@ -33,13 +36,36 @@ from budgetsweep.scoring.wording import (
 )
 
 _ROUNDING = 1e-12
-_MOST_TOLERANCES = 5
+_MAX_LOSS_IN_TOLERANCES = 5
 """A choice that could lose more than this many tolerances is no choice."""
+_ABOUT_HALF = 0.55
 
 
 @dataclass(frozen=True)
 class Recommendation(PrintableAnswer):
-    """The advice for one dataset, model and metric. The numbers describe `recommended`."""
+    """A recommendation is the advice for one dataset, model and metric.
+
+    Attributes:
+        dataset: The dataset's name.
+        model: The model's name.
+        metric: The key of the metric that budgets were compared on.
+        tolerance: A difference in that metric that is too small to pay for.
+        currency: The symbol or code that costs are written with.
+        recommended: The cheapest budget that no other beats significantly and by more than the
+            tolerance. It is None if no budget could be compared, and so are the numbers below.
+        safe: The cheapest budget shown to be within tolerance of every dearer one, if there is one.
+        dearest: The dearest budget that was compared, and that the saving is measured against.
+        estimate: The score of `recommended`.
+        low: The lower end of that score's 95% interval.
+        high: The upper end.
+        could_lose: The most by which any other arm could be better, at 95% confidence.
+        saving: How much less `recommended` costs than `dearest`.
+        saving_share: The saving, as a share of the cost of `dearest`.
+        beats_prior: Whether any model is shown to be better than always predicting the class prior.
+        still_improving: Whether the score is still clearly improving at the dearest budget.
+        notes: Sentences on the limits of the advice.
+        secondary: Whether an order or a search's winner is the answer, and this only a comparison.
+    """
 
     dataset: str
     model: str
@@ -47,24 +73,18 @@ class Recommendation(PrintableAnswer):
     tolerance: float
     currency: str = ""
     recommended: Arm | None = None
-    """The cheapest budget that no other beats significantly and by more than the tolerance."""
     safe: Arm | None = None
-    """The cheapest budget shown to be within tolerance of every dearer one."""
     dearest: Arm | None = None
-    """The dearest budget that was compared, and that the saving is measured against."""
     estimate: float | None = None
     low: float | None = None
     high: float | None = None
     could_lose: float | None = None
-    """The most by which any other arm could be better, at 95% confidence."""
     saving: float | None = None
     saving_share: float | None = None
     beats_prior: bool | None = None
-    """Whether any model is shown to be better than always predicting the class prior."""
     still_improving: bool = False
     notes: tuple[str, ...] = ()
     secondary: bool = False
-    """Whether an order or a search's winner is the answer, and this only a comparison."""
 
     @property
     def expected(self) -> Estimate | None:
@@ -75,6 +95,7 @@ class Recommendation(PrintableAnswer):
 
     @property
     def sentence(self) -> str:
+        """The advice in words: what to buy, how to train, and what to expect and save."""
         arm = self.recommended
         if arm is None or self.expected is None:
             return " ".join(("No budget can be recommended.", *self.notes))
@@ -83,44 +104,55 @@ class Recommendation(PrintableAnswer):
                 f"No model is shown to beat the class prior on {metric_name(self.metric)}, so fix "
                 "the model or the task before paying for labels."
             )
-        budget, how = (
-            describe_arm_with_cost(arm, self.currency),
-            describe_training(arm.strategy, arm.recipe),
-        )
+        budget = describe_arm_with_cost(arm, self.currency)
+        training = describe_training(arm.strategy, arm.recipe)
         score = describe_score(self.metric, self.expected)
-        if self.saving and not self._is_bounded:
+        if self.saving and not self._is_possible_loss_small:
             return (
                 "The pilot is too noisy to choose among the budgets tried. The cheapest that "
-                f"nothing clearly beats is {budget}, trained on {how}, with {score}; a dearer one "
-                "could be much better."
+                f"nothing clearly beats is {budget}, trained on {training}, with {score}; a dearer "
+                "one could be much better."
             )
         if self.secondary:
             text = (
-                f"The cheapest that nothing clearly beats is {budget}, trained on {how}: {score}."
+                f"The cheapest that nothing clearly beats is {budget}, trained on {training}: "
+                f"{score}."
             )
         else:
-            text = f"Buy {budget} and train on {how}: expect {score}."
+            text = f"Buy {budget} and train on {training}: expect {score}."
         if self.dearest and self.saving and self.saving_share:
             text += (
                 f" That saves {format_cost(self.saving, self.currency)} "
-                f"({format_percent(self.saving_share)}) "
-                f"against {self.dearest.describe()}, and gives up at most {self.could_lose:.3f}."
+                f"({format_percent(self.saving_share)}) against {self.dearest.describe()}, "
+                f"and gives up at most {self.could_lose:.3f}."
             )
         return text
 
     @property
-    def _is_bounded(self) -> bool:
+    def _is_possible_loss_small(self) -> bool:
         """Whether `could_lose` is small enough to act on, and fits inside the metric's range."""
-        loss, metric = self.could_lose or 0.0, FIT_METRICS[self.metric]
-        limit = _MOST_TOLERANCES * max(self.tolerance, metric.tolerance)
-        return loss <= min(limit, metric.headroom(self.estimate or 0.0))
+        metric = FIT_METRICS[self.metric]
+        limit = _MAX_LOSS_IN_TOLERANCES * max(self.tolerance, metric.tolerance)
+        return (self.could_lose or 0.0) <= min(limit, metric.headroom(self.estimate or 0.0))
 
     def to_json(self) -> dict[str, Any]:
-        """An entry of `recommendations` in summary.json."""
+        """Convert the recommendation to an entry of `recommendations` in summary.json.
+
+        Returns:
+            The fields as plain values, and the `sentence`.
+        """
         return asdict(self) | {"notes": list(self.notes), "sentence": self.sentence}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:
+        """Read a recommendation back from summary.json.
+
+        Args:
+            entry: What `to_json` returned.
+
+        Returns:
+            The recommendation.
+        """
         return TypeAdapter(cls).validate_python(entry)
 
 
@@ -135,57 +167,89 @@ def recommend(
     currency: str = "",
     cost_cap: float | None = None,
 ) -> Recommendation:
-    """Compare all arms that cost at most `cost_cap`. Arms of equal cost are one budget."""
-    _check_question(metric, tolerance)
-    definition = FIT_METRICS[metric]
+    """Recommend the cheapest budget that no other clearly beats. Arms of equal cost are one budget.
+
+    Args:
+        arms: The budgets, each trained one way.
+        observations: Their results on the test items, and those of the class prior.
+        metric: The key of the metric to compare them on.
+        dataset: The dataset's name.
+        model: The model's name.
+        tolerance: A difference in the metric that is too small to pay for.
+        currency: The symbol or code that costs are written with.
+        cost_cap: Arms that cost more than this are left out, as are those that diverged.
+
+    Returns:
+        The advice. If no arm is left to compare, it recommends none and its notes say why.
+
+    Raises:
+        InputError: If budgets cannot be compared on the metric, or the tolerance is out of range.
+    """
+    _check_metric_and_tolerance(metric, tolerance)
     blank = Recommendation(dataset, model, metric, float(tolerance), currency)
     rows, notes = _usable_arms(arms, observations)
     if cost_cap is not None and len(rows):
-        cheapest = min(arms[row].cost for row in rows)
+        lowest_cost = min(arms[row].cost for row in rows)
         rows = rows[[_is_within_cap(arms[row].cost, cost_cap) for row in rows]]
         if not len(rows):
             notes.append(
-                f"The cheapest budget tried costs {format_cost(cheapest, currency)}, above the "
-                "cap of "
-                f"{format_cost(cost_cap, currency)}. Raise the cap, or try fewer items."
+                f"The cheapest budget tried costs {format_cost(lowest_cost, currency)}, above the "
+                f"cap of {format_cost(cost_cap, currency)}. Raise the cap, or try fewer items."
             )
     if not len(rows):
         return replace(blank, notes=tuple(notes))
-
-    arms = [arms[row] for row in rows]
     with_prior = score_arms(observations.select_arms(rows), metric, with_prior=True)
+    return _choose_budget(blank, [arms[row] for row in rows], with_prior, notes)
+
+
+def _choose_budget(
+    blank: Recommendation, arms: Sequence[Arm], with_prior: ArmScores, notes: list[str]
+) -> Recommendation:
+    """Compare the arms, and fill in a recommendation that has only its metric and tolerance so far.
+
+    `with_prior` has a row per arm and a last one for the class prior. `notes` follow the notes
+    that the comparison gives.
+    """
+    metric = FIT_METRICS[blank.metric]
+    tolerance = blank.tolerance
     scores = with_prior.take(np.arange(len(arms)))
-    differences = compare_arms(scores, definition.higher_is_better)
-    groups = _group_by_cost(np.array([arm.cost for arm in arms]), differences.gain)
-    chosen = _first_unbeaten(groups, differences, tolerance)
+    differences = compare_arms(scores, metric.higher_is_better)
+    budgets = _group_by_cost(np.array([arm.cost for arm in arms]), differences.gain)
+    chosen = _cheapest_unbeaten_arm(budgets, differences, tolerance)
+    beats_prior = _beats_prior(with_prior, blank.metric)
+    safe = None
     # With one seed the intervals rest on a guess at training noise, which shows nothing.
-    learns = _beats_prior(with_prior, metric)
-    safe = _first_safe(groups, differences, tolerance) if scores.seeds > 1 and learns else None
-    dearest = arms[groups[-1][0]]
+    if scores.seeds > 1 and beats_prior:
+        safe = _cheapest_safe_arm(budgets, differences, tolerance)
+
+    dearest = arms[budgets[-1][0]]
     saving = float(dearest.cost - arms[chosen].cost)
-    estimate, margin = scores.estimate[chosen], score_margins(scores)[chosen]
-    worst = estimate - definition.sign * margin
+    estimate = scores.estimate[chosen]
+    margin = score_margins(scores)[chosen]
+    headroom = metric.headroom(estimate - metric.sign * margin)
     advice = replace(
         blank,
         recommended=arms[chosen],
         safe=None if safe is None else arms[safe],
         dearest=dearest,
         estimate=float(estimate),
-        low=definition.clip(estimate - margin),
-        high=definition.clip(estimate + margin),
-        could_lose=float(np.clip(differences.high[:, chosen].max(), 0, definition.headroom(worst))),
+        low=metric.clip(estimate - margin),
+        high=metric.clip(estimate + margin),
+        could_lose=float(np.clip(differences.high[:, chosen].max(), 0, headroom)),
         saving=saving,
         saving_share=saving / float(dearest.cost) if saving else 0.0,
-        beats_prior=learns,
-        still_improving=learns and _still_improving(arms, groups, differences, tolerance),
+        beats_prior=beats_prior,
+        still_improving=beats_prior and _is_still_improving(arms, budgets, differences, tolerance),
     )
+    notes = _comparison_notes(advice, len(budgets), scores.seeds) + notes
     chosen_and_prior = with_prior.take(np.array([chosen, len(arms)]))
-    if learns and not _beats_prior(chosen_and_prior, metric):
+    if beats_prior and not _beats_prior(chosen_and_prior, blank.metric):
         notes.append("Another model is shown to beat the class prior, but this budget's is not.")
-    return replace(advice, notes=(*_notes(advice, len(groups), scores.seeds), *notes))
+    return replace(advice, notes=tuple(notes))
 
 
-def _check_question(metric: str, tolerance: float) -> None:
+def _check_metric_and_tolerance(metric: str, tolerance: float) -> None:
+    """Raise InputError unless fits are scored on the metric and the tolerance is from 0 up."""
     if metric not in FIT_METRICS:
         raise InputError(
             f'Budgets cannot be compared on "{metric}".{did_you_mean(metric, FIT_METRICS)} '
@@ -196,107 +260,130 @@ def _check_question(metric: str, tolerance: float) -> None:
 
 
 def _usable_arms(arms: Sequence[Arm], observations: Observations) -> tuple[np.ndarray, list[str]]:
-    """The arms whose scores are all finite, and a note on the others."""
+    """Return the positions of the arms whose scores are all finite, and a note on any others."""
     if len(arms) != len(observations.values):
         raise ValueError(f"{len(arms)} arms, but observations of {len(observations.values)}")
-    finite = np.isfinite(observations.values).all(axis=1)
+    is_finite = np.isfinite(observations.values).all(axis=1)
     notes = []
-    if not finite.all():
-        example = arms[int(finite.argmin())]
+    if not is_finite.all():
+        example = arms[int(is_finite.argmin())]
         notes.append(
-            f"{(~finite).sum()} of {len(arms)} configurations are left out because training "
+            f"{(~is_finite).sum()} of {len(arms)} configurations are left out because training "
             f"diverged, such as {example.describe()} with {example.recipe}. Lower the rate."
         )
-    return np.flatnonzero(finite), notes
+    return np.flatnonzero(is_finite), notes
 
 
 def _is_within_cap(cost: float, cap: float) -> bool:
+    """Say whether a cost is at most the cap, allowing for rounding error."""
     return cost <= cap * (1 + 1e-9)
 
 
 def _group_by_cost(costs: np.ndarray, gain: np.ndarray) -> list[list[int]]:
-    """Arms grouped by equal cost, cheapest first, and the best first within each group."""
-    groups: list[list[int]] = []
+    """Group the arms' positions into budgets of equal cost, the cheapest budget first.
+
+    Within each, the best arm comes first, by `gain` as in `Differences`.
+    """
+    budgets: list[list[int]] = []
     for arm in np.argsort(costs, kind="stable").tolist():
-        if groups and _is_within_cap(costs[arm], costs[groups[-1][0]]):
-            groups[-1].append(arm)
+        if budgets and _is_within_cap(costs[arm], costs[budgets[-1][0]]):
+            budgets[-1].append(arm)
         else:
-            groups.append([arm])
-    return [sorted(group, key=lambda arm: (-round(gain[arm, 0], 12), arm)) for group in groups]
+            budgets.append([arm])
+    return [sorted(arms, key=lambda arm: (-round(gain[arm, 0], 12), arm)) for arms in budgets]
 
 
-def _beats(differences: Differences, tolerance: float) -> np.ndarray:
-    """Entry [a, b]: a is better than b, both significantly and by more than the tolerance."""
+def _clearly_beats(differences: Differences, tolerance: float) -> np.ndarray:
+    """Return a mask whose [a, b] says that arm a beats b significantly and by over `tolerance`."""
     return (differences.low > _ROUNDING) & (differences.gain > tolerance + _ROUNDING)
 
 
-def _first_unbeaten(groups: list[list[int]], differences: Differences, tolerance: float) -> int:
-    """The best arm of the cheapest budget that none beats. The best of all always qualifies."""
-    beaten_by = _beats(differences, tolerance).T
-    return next(group[0] for group in groups if not beaten_by[group[0]].any())
+def _cheapest_unbeaten_arm(
+    budgets: list[list[int]], differences: Differences, tolerance: float
+) -> int:
+    """Find the cheapest budget whose best arm no other arm clearly beats, and return that arm.
+
+    The best arm of all always qualifies. `budgets` is what `_group_by_cost` returns.
+    """
+    beaten_by = _clearly_beats(differences, tolerance).T
+    return next(arms[0] for arms in budgets if not beaten_by[arms[0]].any())
 
 
-def _first_safe(groups: list[list[int]], differences: Differences, tolerance: float) -> int | None:
-    """The best arm of the cheapest budget shown to be within tolerance of all dearer arms."""
+def _cheapest_safe_arm(
+    budgets: list[list[int]], differences: Differences, tolerance: float
+) -> int | None:
+    """Find the cheapest budget whose best arm is shown to be within tolerance of all dearer arms.
+
+    Returns:
+        That arm, or None if no budget below the dearest qualifies.
+    """
     high = differences.high
-    for number, (arm, *_) in enumerate(groups[:-1]):
-        dearer = [other for group in groups[number + 1 :] for other in group]
+    for number, arms in enumerate(budgets[:-1]):
+        best = arms[0]
+        dearer = [arm for dearer_arms in budgets[number + 1 :] for arm in dearer_arms]
         # Past a peak, matching the dearer budgets is not enough: a cheaper one is better.
-        shortfall = max(high[dearer, arm].max(), differences.gain[:, arm].max())
+        shortfall = max(high[dearer, best].max(), differences.gain[:, best].max())
         if shortfall <= tolerance + _ROUNDING:
-            return arm
+            return best
     return None
 
 
 def _beats_prior(with_prior: ArmScores, metric: str) -> bool:
-    """Whether any arm is shown to be better than the last row, the class prior."""
+    """Say whether any arm is significantly better than the last row, which is the class prior."""
     arms = len(with_prior.per_seed) - 1
     gain = with_prior.estimate[:arms] - with_prior.estimate[arms]
     margin = difference_margins(with_prior, np.arange(arms), np.full(arms, arms))
     return bool((FIT_METRICS[metric].sign * gain > margin + _ROUNDING).any())
 
 
-def _still_improving(
-    arms: Sequence[Arm], groups: list[list[int]], differences: Differences, tolerance: float
+def _is_still_improving(
+    arms: Sequence[Arm], budgets: list[list[int]], differences: Differences, tolerance: float
 ) -> bool:
-    """Whether the last doubling of the labels clearly gained half the tolerance or more."""
-    *cheaper, last = (group[0] for group in groups)
+    """Say whether the last doubling of the labels clearly gained over half the tolerance.
+
+    The dearest budget must also be within tolerance of the best one.
+    """
+    *cheaper, dearest = (budget[0] for budget in budgets)
     if not cheaper:
         return False
     # On a fine grid the last step alone is too small to show anything.
-    earlier = [arm for arm in cheaper if arms[arm].labels <= 0.55 * arms[last].labels] or cheaper
-    before = max(earlier, key=lambda arm: differences.gain[arm, last])
-    on_top = differences.gain[:, last].max() <= tolerance
-    return bool(on_top and _beats(differences, tolerance / 2)[last, before])
+    baselines = [arm for arm in cheaper if arms[arm].labels <= _ABOUT_HALF * arms[dearest].labels]
+    if not baselines:
+        baselines = cheaper
+    baseline = max(baselines, key=lambda arm: differences.gain[arm, dearest])
+    is_near_best = differences.gain[:, dearest].max() <= tolerance
+    return bool(is_near_best and _clearly_beats(differences, tolerance / 2)[dearest, baseline])
 
 
-def _notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
+def _comparison_notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
+    """Write notes on what a comparison of this many budgets and seeds could not settle."""
     chosen, safe, dearest = advice.recommended, advice.safe, advice.dearest
     assert chosen is not None and dearest is not None
-    name, notes = metric_name(advice.metric), []
     if not advice.beats_prior:
         return [prior_note(advice.metric, seeds), *few_seeds_notes(seeds)]
+    notes = []
     if budgets == 1:
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:
-        fits = (advice.could_lose or 0) <= FIT_METRICS[advice.metric].headroom(advice.estimate or 0)
+        doubt = "one could be"
+        if (advice.could_lose or 0) <= FIT_METRICS[advice.metric].headroom(advice.estimate or 0):
+            doubt += f" by up to {advice.could_lose:.3f}"
         notes.append(
-            f"The pilot cannot tell whether a dearer budget is better: none clearly is, but one "
-            f"could be{f' by up to {advice.could_lose:.3f}' * fits}, and no budget below the "
-            f"dearest is shown to be within {advice.tolerance:g} of it. {how_to_narrow(seeds)}"
+            "The pilot cannot tell whether a dearer budget is better: none clearly is, but "
+            f"{doubt}, and no budget below the dearest is shown to be within "
+            f"{advice.tolerance:g} of it. {how_to_narrow(seeds)}"
         )
     elif safe is not None and safe != chosen:
+        safe_budget = describe_arm_with_cost(safe, advice.currency)
+        training = describe_training(safe.strategy, safe.recipe)
         notes.append(
-            f"The pilot cannot tell {chosen.describe()} from "
-            f"{describe_arm_with_cost(safe, advice.currency)}, "
-            f"trained on {describe_training(safe.strategy, safe.recipe)}. That is the safe "
-            "choice: it is "
-            f"shown to be within {advice.tolerance:g} of every dearer budget. "
-            f"{how_to_narrow(seeds)}"
+            f"The pilot cannot tell {chosen.describe()} from {safe_budget}, trained on {training}. "
+            f"That is the safe choice: it is shown to be within {advice.tolerance:g} of every "
+            f"dearer budget. {how_to_narrow(seeds)}"
         )
     if advice.still_improving:
         notes.append(
-            f"The curve of {name} is still improving at the largest budget, "
+            f"The curve of {metric_name(advice.metric)} is still improving at the largest budget, "
             f"{dearest.describe()}, so a larger one may do better yet."
         )
     return notes + few_seeds_notes(seeds)

@@ -1,4 +1,4 @@
-"""Each arm's score, with what the test items and the seeds say about its noise."""
+"""This module scores each arm, and estimates from test items and seeds how noisy the scores are."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,32 +13,47 @@ from budgetsweep.scoring.seeds import seed_weights
 
 @dataclass(frozen=True, eq=False)
 class ArmScores:
-    """Scores of several rows (arms, or sums of arms) on the same observations."""
+    """This class holds the scores of several rows on the same observations, with their noise.
+
+    A row is an arm, or a weighted sum of arms.
+
+    Attributes:
+        per_seed: Rows × seeds. Each score's distance from its row's mean is scaled by the seed's
+            share of the test items, so that a plain mean counts every item equally.
+        item_covariance: Rows × rows: the covariance of the rows' means, from resampling the test
+            items and keeping the trained models.
+        between_seed_covariance: The part of it that also shows as spread between seeds. That is
+            all of it where each seed tests other items, and little where all test the same ones.
+        items: The number of independent test items, or of groups of them.
+        unseen_disagreement_variance: What to add to the variance of a difference, for a metric
+            that counts right answers: two models that never disagreed here still could.
+    """
 
     per_seed: np.ndarray
-    """Rows × seeds. Each is scaled about the mean by its share of the test items."""
     item_covariance: np.ndarray
-    """Of the rows' means, from resampling the test items and keeping the trained models."""
     between_seed_covariance: np.ndarray
-    """The part of it that also shows as spread between seeds.
-
-    All of it where each seed tests other items; little where all seeds test the same ones.
-    """
     items: int
-    """Independent test items, or groups of them."""
     unseen_disagreement_variance: float = 0.0
-    """For a count of right answers: two models that never disagreed here still could."""
 
     @property
     def estimate(self) -> np.ndarray:
+        """Each row's mean score over the seeds."""
         return self.per_seed.mean(axis=1)
 
     @property
     def seeds(self) -> int:
+        """The number of seeds."""
         return self.per_seed.shape[1]
 
     def combine(self, weights: np.ndarray) -> Self:
-        """Scores of weighted sums of the rows: one for each row of `weights`."""
+        """Compute the scores and covariances of weighted sums of the rows.
+
+        Args:
+            weights: New rows × present rows.
+
+        Returns:
+            Scores with a row for each row of `weights`.
+        """
         return replace(
             self,
             per_seed=weights @ self.per_seed,
@@ -47,11 +62,31 @@ class ArmScores:
         )
 
     def take(self, rows: np.ndarray) -> Self:
+        """Select some rows.
+
+        Args:
+            rows: Their positions.
+
+        Returns:
+            The scores and covariances of those rows, in that order.
+        """
         return self.combine(np.eye(len(self.per_seed))[rows])
 
 
 def score_arms(observations: Observations, metric: str, *, with_prior: bool = False) -> ArmScores:
-    """A row per arm and, if asked, a last row for the class prior."""
+    """Score every arm under every seed, and estimate the noise from the test items by a jackknife.
+
+    Args:
+        observations: The arms' results on the test items.
+        metric: The key of the metric.
+        with_prior: Whether to add a last row for a model that always predicts the class prior.
+
+    Returns:
+        Scores with a row per arm.
+
+    Raises:
+        ValueError: If the prior is asked for, and the observations have none.
+    """
     definition = FIT_METRICS[metric]
     values, gold = observations.values, observations.gold
     if with_prior:
@@ -60,12 +95,13 @@ def score_arms(observations: Observations, metric: str, *, with_prior: bool = Fa
         values = np.vstack([values, observations.prior])
         if gold is not None and observations.prior_gold is not None:
             gold = np.vstack([gold, observations.prior_gold])
-    seed_names, seed = np.unique(observations.seed, return_inverse=True)
-    item_names, item = np.unique(observations.item, return_inverse=True)
-    seeds, items = len(seed_names), len(item_names)
+    distinct_seeds, seed = np.unique(observations.seed, return_inverse=True)
+    distinct_items, item = np.unique(observations.item, return_inverse=True)
+    seeds, items = len(distinct_seeds), len(distinct_items)
 
-    per_seed, weights = np.empty((len(values), seeds)), seed_weights(item, seed)
-    pull = np.empty(values.shape)  # how far each observation moves the mean over seeds
+    weights = seed_weights(item, seed)
+    per_seed = np.empty((len(values), seeds))
+    influence = np.empty(values.shape)  # This is how far each observation moves the mean.
     for number in range(seeds):
         tested = np.flatnonzero(seed == number)
         size = len(tested)
@@ -73,20 +109,26 @@ def score_arms(observations: Observations, metric: str, *, with_prior: bool = Fa
             values[:, tested], None if gold is None else gold[:, tested]
         )
         scale = seeds * np.sqrt(size * max(size - 1, 1)) / weights[number]
-        pull[:, tested] = (pseudo_values - pseudo_values.mean(axis=1, keepdims=True)) / scale
+        influence[:, tested] = (pseudo_values - pseudo_values.mean(axis=1, keepdims=True)) / scale
 
     mean = (per_seed * weights).mean(axis=1, keepdims=True)
     per_seed = mean + weights * (per_seed - mean)
-    covariance = _covariance(pull, item)
-    within_seeds = _covariance(pull, np.unique(item * seeds + seed, return_inverse=True)[1])
-    # The expected variance of the seeds' means about their own mean, were training noiseless.
-    shown = (seeds * within_seeds - covariance) / (seeds - 1) if seeds > 1 else covariance
-    # One imagined disagreement each way, as an adjusted Wald interval adds.
-    unseen = 2 / items**2 if definition.counts_answers else 0.0
-    return ArmScores(per_seed, covariance, shown, items, unseen)
+    covariance = _clustered_covariance(influence, item)
+    _, item_within_seed = np.unique(item * seeds + seed, return_inverse=True)
+    within_seeds = _clustered_covariance(influence, item_within_seed)
+    # This is the expected variance of the seeds' means about their mean, were training noiseless.
+    between_seeds = (seeds * within_seeds - covariance) / (seeds - 1) if seeds > 1 else covariance
+    # This stands for one imagined disagreement each way, as an adjusted Wald interval adds.
+    unseen_variance = 2 / items**2 if definition.counts_answers else 0.0
+    return ArmScores(per_seed, covariance, between_seeds, items, unseen_variance)
 
 
-def _covariance(pull: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    """Of the rows' means, if observations of one unit vary together and units independently."""
-    by_unit = csr_array((np.ones(len(unit)), (unit, np.arange(len(unit))))) @ pull.T
-    return by_unit.T @ by_unit
+def _clustered_covariance(influence: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    """Compute the covariance of the rows' means from each observation's influence on them.
+
+    `influence` is rows × observations. Observations with the same `cluster` number vary together,
+    and clusters vary independently.
+    """
+    membership = csr_array((np.ones(len(cluster)), (cluster, np.arange(len(cluster)))))
+    by_cluster = membership @ influence.T
+    return by_cluster.T @ by_cluster

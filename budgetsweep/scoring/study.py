@@ -1,4 +1,4 @@
-"""All scored points of one dataset and model, arranged for comparison."""
+"""This module arranges the scored fits of one dataset and model for a comparison of budgets."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,12 +17,27 @@ from budgetsweep.scoring.seeds import seed_weights
 
 CHOSEN_ON_DEV = "chosen on dev"
 ARM_COLUMNS = ["policy", "subset", "strategy", "series"]
-"""The columns that tell one arm from another. `series` is the recipe, or CHOSEN."""
+"""These columns tell one arm from another. `series` is the recipe, or `CHOSEN_ON_DEV`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`table` has a row of results.csv per point; the lists run parallel to it."""
+    """A study holds all scored points of a sweep for one dataset and one model.
+
+    A point is one budget, trained one way under one seed. An arm is the same over all seeds.
+
+    Attributes:
+        data: The dataset, or one tag of it.
+        model: The model's name.
+        table: A row of results.csv for each point, numbered from 0.
+        scores: Each row's scores.
+        purchases: Each row's bought labels.
+        prior: For each seed, the scores of a model that always predicts the class prior.
+        untouched: The scores of the model without fine-tuning, by k and seed. It is empty if that
+            model's head is not trained.
+        choose_recipe: Whether each seed counts only its best recipe on dev.
+        multi_label_data: The multi-label task that `data` is a tag of, if it is one.
+    """
 
     data: Annotations
     model: str
@@ -30,89 +45,86 @@ class Study:
     scores: list[FitScores]
     purchases: list[Purchase]
     prior: dict[int, FitScores]
-    """Seed → the scores of a model that always predicts the class prior."""
     untouched: pd.DataFrame
-    """The untouched model's scores by k and seed. Empty if its head is not trained."""
     choose_recipe: bool = False
     multi_label_data: Annotations | None = None
-    """The multi-label task that `data` is a tag of."""
 
     @property
     def title(self) -> str:
+        """The study's heading, which names its dataset and its model."""
         return f"{self.data.title} · {self.model}"
 
     @property
     def metrics(self) -> list[str]:
-        """Those that budgets can be compared on."""
+        """The keys of the metrics that this study's budgets can be compared on."""
         return [metric.key for metric in fit_metrics(self.data.is_ordinal)]
 
     @cached_property
     def compared_rows(self) -> pd.DataFrame:
-        """The rows behind curves and advice: every arm in it has the same seeds.
+        """The rows behind curves and advice, in which every arm has the same seeds.
 
         Test folds differ by several points, so a mean over other seeds would look like an effect.
+        The rows are sorted by seed, and have the added columns `series` and `weight`.
         """
         rows = self.table[self.table.chosen]
         rows = rows.assign(series=CHOSEN_ON_DEV if self.choose_recipe else rows.recipe)
         # An arm that broke down on one seed must not be judged on its lucky ones.
-        rows = rows[
-            rows.groupby(ARM_COLUMNS).accuracy.transform(lambda scores: scores.notna().all()) == 1
-        ]
+        is_usable = rows.groupby(ARM_COLUMNS).accuracy.transform(
+            lambda scores: scores.notna().all()
+        )
+        rows = rows[is_usable == 1]
         if rows.empty:
             return rows.assign(weight=1.0)
-        present = rows.groupby([*ARM_COLUMNS, "seed"], sort=False).size().unstack("seed").notna()
-        # Arms with the most seeds come first. Keep all that can be kept on half of the seeds.
-        common = present.iloc[np.argsort(-present.sum(axis=1).to_numpy(), kind="stable")].cummin()
-        sizes = common.sum(axis=1).to_numpy()
-        seeds = common.columns[common.iloc[np.flatnonzero(2 * sizes >= sizes[0])[-1]]]
+        seeds = _common_seeds(rows)
         rows = rows[rows.seed.isin(seeds)]
         rows = rows[rows.groupby(ARM_COLUMNS).seed.transform("size") == len(seeds)]
         rows = rows.sort_values("seed", kind="stable")
-        return rows.assign(weight=rows.seed.map(self._weights(rows.seed.drop_duplicates())))
+        weights = self._weights_by_seed(rows.seed.drop_duplicates())
+        return rows.assign(weight=rows.seed.map(weights))
 
-    def _weights(self, seeds: pd.Series) -> dict[int, float]:
+    def _weights_by_seed(self, seeds: pd.Series) -> dict[int, float]:
+        """Weight rising seeds by their test items. Each is indexed by a row that has that seed."""
         tested = [self.groups[self.scores[row].per_item["row"]] for row in seeds.index]
         weights = seed_weights(np.concatenate(tested), np.repeat(seeds, list(map(len, tested))))
         return dict(zip(seeds, weights, strict=True))
 
     @cached_property
     def uniform_rows(self) -> pd.DataFrame:
-        """The compared rows that make curves over k: uniform budgets on all items."""
+        """The compared rows that make curves over k, which are uniform budgets on all items."""
         rows = self.compared_rows
         return rows[rows.k.notna() & (rows.subset == "all")].astype({"k": int})
 
     @cached_property
     def dynamics(self) -> dict[int, TrainingDynamics]:
-        """By row, for the fits that give a data map."""
+        """The training dynamics by row of `table`, for the fits that give a data map."""
         return {row: fit.dynamics for row, fit in enumerate(self.scores) if fit.dynamics}
 
     @cached_property
     def arms(self) -> tuple[list[Arm], list[pd.Index]]:
-        """Each arm, and its rows in seed order."""
-        arms, members = [], []
-        for (policy, _, strategy, recipe), rows in self.compared_rows.groupby(
-            ARM_COLUMNS, sort=False
-        ):
-            k = rows.k.iloc[0]
+        """The compared arms, and for each one its rows of `table` in the order of the seeds."""
+        arms, rows_by_arm = [], []
+        groups = self.compared_rows.groupby(ARM_COLUMNS, sort=False)
+        for (policy, _, strategy, recipe), rows in groups:
             if self.choose_recipe:
-                # Counted over all item subsets, which must share a name to form a learning curve.
-                same = (self.compared_rows.policy == policy) & (
-                    self.compared_rows.strategy == strategy
-                )
-                votes = self.compared_rows.recipe[same].value_counts()
-                recipe = (
-                    f"{votes.index[0]}; {CHOSEN_ON_DEV} in {votes.iloc[0]} of {votes.sum()} fits"
-                )
+                recipe = self._describe_chosen_recipe(policy, strategy)
             # Folds differ by an item or so. Rounding the items must not change the price of one.
             items = round(rows["items"].mean())
             labels, cost = items * rows[["labels", "cost"]].sum() / rows["items"].sum()
-            k = None if pd.isna(k) else int(k)
+            k = None if pd.isna(rows.k.iloc[0]) else int(rows.k.iloc[0])
             arms.append(Arm(policy, k, items, float(labels), float(cost), strategy, recipe))
-            members.append(rows.index)
-        return arms, members
+            rows_by_arm.append(rows.index)
+        return arms, rows_by_arm
+
+    def _describe_chosen_recipe(self, policy: str, strategy: str) -> str:
+        """Name the recipe that dev chose most often for a policy and a strategy, and how often."""
+        # It is counted over all item subsets, which must share a name to form a learning curve.
+        rows = self.compared_rows
+        wins = rows.recipe[(rows.policy == policy) & (rows.strategy == strategy)].value_counts()
+        return f"{wins.index[0]}; {CHOSEN_ON_DEV} in {wins.iloc[0]} of {wins.sum()} fits"
 
     @cached_property
     def groups(self) -> np.ndarray:
+        """Each item's group number. Items of a group, such as copies of a text, share a fold."""
         return Split(self.data).groups
 
     def observations(self, metric: str) -> Observations:
@@ -131,13 +143,34 @@ class Study:
         return Observations.from_fits(FIT_METRICS[metric], fits, seeds, self.groups, prior)
 
 
+def _common_seeds(rows: pd.DataFrame) -> pd.Index:
+    """Choose the seeds to compare arms on, where some arms have no fit for some seeds.
+
+    Arms are taken in from the one with the most seeds down, for as long as the seeds that they
+    all have are at least half of the first one's.
+    """
+    has_seed = rows.groupby([*ARM_COLUMNS, "seed"], sort=False).size().unstack("seed").notna()
+    most_seeds_first = np.argsort(-has_seed.sum(axis=1).to_numpy(), kind="stable")
+    is_shared = has_seed.iloc[most_seeds_first].cummin()
+    shared_seeds = is_shared.sum(axis=1).to_numpy()
+    last_arm = np.flatnonzero(2 * shared_seeds >= shared_seeds[0])[-1]
+    return is_shared.columns[is_shared.iloc[last_arm]]
+
+
 def mark_chosen(table: pd.DataFrame, choose_recipe: bool) -> pd.Series:
-    """Which rows count: all, or for each budget, strategy and seed the best recipe on dev.
+    """Mark the rows that count: all, or for each budget, strategy and seed the best recipe on dev.
 
     The choice is made within a seed, since one seed's dev items are another's test items.
+
+    Args:
+        table: The rows of results.csv.
+        choose_recipe: Whether to choose among recipes. One that diverged comes last.
+
+    Returns:
+        A boolean for each row.
     """
     if not choose_recipe:
         return pd.Series(True, index=table.index)
     ranked = table.sort_values(["diverged", "dev_criterion"], kind="stable")
-    point = ["dataset", "model", "policy", "subset", "strategy", "seed"]
-    return ~ranked.duplicated(point).reindex(table.index)
+    all_but_recipe = ["dataset", "model", "policy", "subset", "strategy", "seed"]
+    return ~ranked.duplicated(all_but_recipe).reindex(table.index)

@@ -1,4 +1,4 @@
-"""Numbers, metrics and arms as they read in advice."""
+"""This module writes numbers, money, metrics and arms as they read in advice."""
 
 from typing import Any
 
@@ -9,17 +9,26 @@ from budgetsweep.scoring.metrics import METRICS
 
 
 class PrintableAnswer:
-    """An answer with a `sentence` and `notes`. Print it for the sentence."""
+    """This mixin makes an answer that has a `sentence` and `notes` print as its sentence."""
 
     def __str__(self: Any) -> str:
+        """Return the answer's sentence."""
         return self.sentence
 
     def _repr_pretty_(self: Any, printer: Any, cycle: bool) -> None:
-        """What a notebook shows."""
+        """Show the sentence in a notebook, with the notes as a list below it."""
         printer.text("\n- ".join((self.sentence, *self.notes)))
 
 
 def metric_name(metric: str) -> str:
+    """Look up what a metric is called in a sentence.
+
+    Args:
+        metric: The metric's key, such as "kl_nats".
+
+    Returns:
+        Its name, such as "KL divergence".
+    """
     return METRICS[metric].name
 
 
@@ -41,12 +50,14 @@ def format_order_money(amount: float, currency: str) -> str:
 
     Args:
         amount: The amount.
-        currency: As for `money`.
+        currency: As for `format_cost`.
 
     Returns:
         Words such as "$1,200.50", or without a currency "1,200.50 units".
     """
-    return _with_currency(amount, currency or ("unit" if amount == 1 else "units"))
+    if not currency:
+        currency = "unit" if amount == 1 else "units"
+    return _with_currency(amount, currency)
 
 
 def format_rough_money(amount: float, currency: str) -> str:
@@ -54,15 +65,16 @@ def format_rough_money(amount: float, currency: str) -> str:
 
     Args:
         amount: The amount.
-        currency: As for `money`.
+        currency: As for `format_cost`.
 
     Returns:
-        The rounded amount, as `order_money` writes it.
+        The rounded amount, as `format_order_money` writes it.
     """
     return format_order_money(float(f"{amount:.2g}"), currency)
 
 
 def _with_currency(amount: float, currency: str) -> str:
+    """Write an amount with the decimals that it needs, after a symbol or before a code."""
     if abs(amount - round(amount)) < 1e-9:
         number = f"{amount:,.0f}"
     elif amount >= 1 or abs(amount - round(amount, 2)) < 1e-9:
@@ -73,24 +85,72 @@ def _with_currency(amount: float, currency: str) -> str:
 
 
 def format_count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Write a number with its noun, which gets an "s" unless the number is 1.
+
+    Args:
+        number: How many there are.
+        noun: The noun, in the singular.
+
+    Returns:
+        Words such as "1 label" or "1,200 labels".
+    """
+    if number != 1:
+        noun += "s"
+    return f"{number:,} {noun}"
 
 
 def join_with_and(names: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    """Join names into a list for a sentence.
+
+    Args:
+        names: At least one name.
+
+    Returns:
+        Words such as "a", "a and b" or "a, b and c".
+    """
+    parts = [", ".join(names[:-1]), names[-1]]
+    return " and ".join(part for part in parts if part)
 
 
 def format_percent(share: float) -> str:
-    """A share that is never rounded to nothing or to all."""
-    return "under 1%" if share < 0.005 else "over 99%" if share >= 0.995 else f"{share:.0%}"
+    """Write a share as a whole percentage, but never round it to nothing or to all.
+
+    Args:
+        share: A share from 0 to 1.
+
+    Returns:
+        Words such as "42%", "under 1%" or "over 99%".
+    """
+    if share < 0.005:
+        return "under 1%"
+    if share >= 0.995:
+        return "over 99%"
+    return f"{share:.0%}"
 
 
 def describe_arm_with_cost(arm: Arm, currency: str) -> str:
+    """Describe an arm's budget and its cost for a sentence.
+
+    Args:
+        arm: The arm.
+        currency: As for `format_cost`.
+
+    Returns:
+        Words such as "3 labels per item on 1,000 items (cost $300)".
+    """
     return f"{arm.describe()} (cost {format_cost(arm.cost, currency)})"
 
 
 def describe_training(strategy: str, recipe: str) -> str:
-    """What follows "train on"."""
+    """Describe how a model is trained, in the words that follow "train on" in advice.
+
+    Args:
+        strategy: The key of the strategy that makes the targets.
+        recipe: The training settings in words, or "" to leave them out.
+
+    Returns:
+        Words such as "label distributions (top 1 layer)".
+    """
     targets = STRATEGIES[strategy].name
     return f"{targets} ({recipe})" if recipe else targets
 
@@ -110,25 +170,55 @@ def describe_score(metric: str, score: Estimate) -> str:
 
 
 def how_to_narrow(seeds: int) -> str:
-    return f"{'More seeds or a' if seeds < 10 else 'A'} larger pilot would narrow this."
+    """Write the sentence that says what would narrow a comparison's intervals.
+
+    Args:
+        seeds: The number of seeds that were run. Ten test every item.
+
+    Returns:
+        A sentence that suggests a larger pilot, and more seeds if there are fewer than ten.
+    """
+    if seeds < 10:
+        return "More seeds or a larger pilot would narrow this."
+    return "A larger pilot would narrow this."
 
 
 def prior_note(metric: str, seeds: int) -> str:
+    """Write the note for a sweep in which no model beats always predicting the class prior.
+
+    Args:
+        metric: The key of the metric that they were compared on.
+        seeds: The number of seeds that were run.
+
+    Returns:
+        Two sentences: the finding, and what to try.
+    """
+    remedies = "a stronger model or more items"
+    if seeds < 10:
+        remedies = f"ten seeds, {remedies}"
     return (
         f"No model beats the class prior on {metric_name(metric)} by more than noise, so this "
-        f"pilot says little about what labels are worth. Try {'ten seeds, ' * (seeds < 10)}a "
-        "stronger model or more items."
+        f"pilot says little about what labels are worth. Try {remedies}."
     )
 
 
 def few_seeds_notes(seeds: int) -> list[str]:
+    """Warn if a sweep has too few seeds to measure training noise.
+
+    Args:
+        seeds: The number of seeds that were run.
+
+    Returns:
+        One note for one or two seeds, and none for more.
+    """
     if seeds > 2:
         return []
-    subject, effect = (
-        ("One seed is", "the intervals guess at it, and no budget is called safe")
-        if seeds == 1
-        else ("Two seeds are", "the intervals are wide")
-    )
+    if seeds == 1:
+        subject = "One seed is"
+        effect = "the intervals guess at it, and no budget is called safe"
+    else:
+        subject = "Two seeds are"
+        effect = "the intervals are wide"
     return [
         f"{subject} too few to measure training noise, so {effect}. "
         "Run at least 3 seeds; 10 test every item."

@@ -1,3 +1,5 @@
+"""Krippendorff's α matches reference values, and says why where it is undefined."""
+
 import krippendorff
 import numpy as np
 import pytest

@@ -1,3 +1,5 @@
+"""Annotators are scored against each other, and careless ones are flagged."""
+
 import json
 from dataclasses import replace
 
@@ -62,8 +64,8 @@ def test_intervals_hold_the_long_run_agreement():
 @pytest.mark.parametrize(("file", "bins"), [("politeness", [12, 16]), ("md_agreement", [])])
 def test_random_answerers_among_real_people_are_found(real_data, file, bins):
     data = bs.load(real_data / f"large/{file}.jsonl.gz", bins=bins)
-    found, wronged = np.mean([caught(data, seed) for seed in range(5)], axis=0)
-    assert found >= 0.8 and wronged <= 0.05
+    caught_share, wrongly_flagged_share = np.mean([caught(data, seed) for seed in range(5)], axis=0)
+    assert caught_share >= 0.8 and wrongly_flagged_share <= 0.05
 
 
 def test_ordinal_alpha_is_the_krippendorff_packages(real_data):
@@ -74,23 +76,25 @@ def test_ordinal_alpha_is_the_krippendorff_packages(real_data):
 
 
 def test_ids_are_in_this_commands_output_alone(tmp_path, tiny_model):
-    crowd().to_csv(path := tmp_path / "pilot.csv", index=False)
+    path = tmp_path / "pilot.csv"
+    crowd().to_csv(path, index=False)
 
-    def said(*words):
+    def output_of(*words):
         return CliRunner().invoke(main, [words[0], str(path), *words[1:]]).output
 
-    assert json.loads(said("annotators", "--json"))["annotators"][0]["id"] in ("Gus", "Stu")
-    assert "always one answer" in said("annotators")
-    assert "2 of 15" in said("inspect") and "; ordinal 0." in said("inspect")
-    assert "Gus" not in said("inspect") + said("inspect", "--exclude", "gus")
-    assert "entry 2" in said("inspect", "--exclude", "Gus,Guss")
+    assert json.loads(output_of("annotators", "--json"))["annotators"][0]["id"] in ("Gus", "Stu")
+    assert "always one answer" in output_of("annotators")
+    assert "2 of 15" in output_of("inspect") and "; ordinal 0." in output_of("inspect")
+    assert "Gus" not in output_of("inspect") + output_of("inspect", "--exclude", "gus")
+    assert "entry 2" in output_of("inspect", "--exclude", "Gus,Guss")
     data = {"path": str(path), "exclude": ["Gus", "flagged"]}
     sweep = {"k": [1, 3], "seeds": 2, "strategies": "distribution"}
     result = sweeps.finished(
         sweeps.config(tiny_model, tmp_path / "out", data=data, sweep=sweep), publish=True
     )
     for name in ("manifest.json", "mlflow.db", "run.log", "report.html", "summary.json"):
-        assert b"'Gus" not in (raw := (tmp_path / "out" / name).read_bytes()) and b'"Gus' not in raw
+        content = (tmp_path / "out" / name).read_bytes()
+        assert b"'Gus" not in content and b'"Gus' not in content
     stored = json.loads((tmp_path / "out/manifest.json").read_text())["config"]["data"][0]
     expected = bs.load(crowd().query("worker not in ('Gus', 'Stu')"))
     assert bs.load(stored.pop("path"), **stored).counts.sum() == expected.counts.sum()
@@ -106,19 +110,16 @@ def test_a_deliverys_annotators_are_judged_beside_a_pilot_of_counts(tmp_path):
         tmp_path / "d.csv", index=False
     )
     data = bs.load([tmp_path / "pilot.csv", tmp_path / "d.csv"])
-    assert not data.names_all_annotators and {p.id for p in bs.annotators(data)} == {
-        "Gus",
-        "w1",
-        "w2",
-    }
+    assert not data.names_all_annotators
+    assert {person.id for person in bs.annotators(data)} == {"Gus", "w1", "w2"}
     assert bs.load(data, exclude=["Gus", "w1", "w2"]).counts.sum() == len(table)
     with pytest.raises(bs.InputError, match="does not say who"):
         bs.annotators(bs.load(tmp_path / "pilot.csv"))
 
 
 def test_a_near_miss_costs_less_and_orders_can_use_it(tiny_model):
-    said = np.log(np.eye(5)[[0, 1, 4]] + 1e-12)
-    assert rps(np.eye(5)[[0, 0, 0]], said) == pytest.approx([0, 1 / 4, 1])
+    log_probs = np.log(np.eye(5)[[0, 1, 4]] + 1e-12)
+    assert rps(np.eye(5)[[0, 0, 0]], log_probs) == pytest.approx([0, 1 / 4, 1])
     demo = bs.load("demo")
     with pytest.raises(bs.InputError, match="--ordinal"):
         bs.advise(demo, 500, metric="rps", model=tiny_model)

@@ -1,3 +1,5 @@
+"""Intervals over items and seeds match the classical ones where those apply."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +18,8 @@ def observations(values, item, seed, gold=None):
 
 
 def test_seeds_of_unequal_size_weigh_each_item_equally():
-    seen = observations(np.array([[1, 1, 1, 0]]), np.arange(4), np.array([7, 7, 7, 2]))
-    assert score_arms(seen, "accuracy").estimate == pytest.approx([0.75])
+    results = observations(np.array([[1, 1, 1, 0]]), np.arange(4), np.array([7, 7, 7, 2]))
+    assert score_arms(results, "accuracy").estimate == pytest.approx([0.75])
 
 
 def test_macro_f1_and_its_noise_match_scikit_learn_and_a_plain_jackknife():
@@ -51,8 +53,8 @@ def test_two_arms_with_much_training_noise_get_the_paired_t_interval():
     values = rng.normal(0, 0.01, (2, 1000)) + rng.normal(0, 1, (2, 5))[:, seed]
     scores = score_arms(observations(values, np.arange(1000), seed), "kl_nats")
     expected = stats.ttest_rel(*scores.per_seed).confidence_interval()
-    found = compare_arms(scores, True)
-    assert found.margin[0, 1] == pytest.approx((expected.high - expected.low) / 2, rel=0.05)
+    differences = compare_arms(scores, True)
+    assert differences.margin[0, 1] == pytest.approx((expected.high - expected.low) / 2, rel=0.05)
 
 
 def test_many_arms_get_tukeys_width_and_item_noise_counts_once():
@@ -65,9 +67,9 @@ def test_many_arms_get_tukeys_width_and_item_noise_counts_once():
 
 def test_testing_the_same_items_again_adds_no_certainty():
     values = np.tile(np.random.default_rng(0).normal(0, 1, (1, 400)), 10)
-    seen = observations(values, np.tile(np.arange(400), 10), np.repeat(np.arange(10), 400))
+    results = observations(values, np.tile(np.arange(400), 10), np.repeat(np.arange(10), 400))
     expected = stats.t.ppf(0.975, 399) * stats.sem(values[0, :400])
-    assert score_margins(score_arms(seen, "kl_nats"))[0] == pytest.approx(expected, rel=0.05)
+    assert score_margins(score_arms(results, "kl_nats"))[0] == pytest.approx(expected, rel=0.05)
 
 
 def test_copies_within_a_group_add_no_certainty():

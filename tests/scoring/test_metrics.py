@@ -1,3 +1,5 @@
+"""Metrics, calibration, PVI and data maps match libraries and values worked out by hand."""
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import jensenshannon
@@ -78,13 +80,13 @@ def test_pvi_by_hand():
 
 
 def test_cartography_by_hand():
-    gold_chance = np.array([[0.9, 0.2, 0.1], [0.9, 0.8, 0.3]])
-    logits = np.log(np.stack([1 - gold_chance, gold_chance], axis=2))
-    found = compute_dynamics(logits, np.array([1, 1, 1]))
-    np.testing.assert_allclose(found.confidence, [0.9, 0.5, 0.2], atol=1e-6)
-    np.testing.assert_allclose(found.variability, [0, 0.3, 0.1], atol=1e-6)
-    assert found.correctness.tolist() == [1, 0.5, 0]
-    assert assign_regions(found, threshold=0.2).tolist() == [0, 1, 2]
+    gold_probability = np.array([[0.9, 0.2, 0.1], [0.9, 0.8, 0.3]])
+    logits = np.log(np.stack([1 - gold_probability, gold_probability], axis=2))
+    dynamics = compute_dynamics(logits, np.array([1, 1, 1]))
+    np.testing.assert_allclose(dynamics.confidence, [0.9, 0.5, 0.2], atol=1e-6)
+    np.testing.assert_allclose(dynamics.variability, [0, 0.3, 0.1], atol=1e-6)
+    assert dynamics.correctness.tolist() == [1, 0.5, 0]
+    assert assign_regions(dynamics, threshold=0.2).tolist() == [0, 1, 2]
 
 
 def test_borders_count_as_steady_and_easy():

@@ -1,3 +1,5 @@
+"""A recommendation names the cheapest budget that the evidence allows, and says how sure it is."""
+
 import json
 import pickle
 import re
@@ -145,8 +147,8 @@ def test_advice_is_right_on_sweeps_with_known_curves():
         ("safe is within tolerance", 0.95),
         ("flat: cheapest", 0.9),
     ]:
-        held, made = validation.tally(results, claim)
-        assert made >= 10 and held >= target * made, claim
+        upheld, claimed = validation.tally(results, claim)
+        assert claimed >= 10 and upheld >= target * claimed, claim
 
 
 def test_ample_data_finds_the_cheapest_budget_within_tolerance():
@@ -170,8 +172,8 @@ def test_no_more_accuracy_can_be_lost_than_there_is():
 )
 def test_no_statement_contradicts_another(metric, means, prior, items, seeds):
     rng, size = np.random.default_rng(0), items * seeds
-    chances = np.array([*means, prior])[:, None] * np.ones(size)
-    values = 1.0 * (rng.random(chances.shape) < chances)
+    probabilities = np.array([*means, prior])[:, None] * np.ones(size)
+    values = 1.0 * (rng.random(probabilities.shape) < probabilities)
     observations = Observations(
         np.arange(size), np.arange(size) % seeds, values[:-1], None, values[-1]
     )

@@ -1,4 +1,4 @@
-"""Scoring and explaining fits whose logits are made up so that the answers are known."""
+"""Fits are scored and explained rightly, on invented logits whose answers are known."""
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,10 @@ def test_one_fit_by_hand():
     reference = np.array([[4, 0], [4, 0], [0, 9], [3, 1], [1, 3]])
     purchase = Purchase(bought, np.array([1, 1, 2, 3, 3]), np.zeros(5, int), np.zeros(5, bool))
     held = np.log([[[0.9, 0.1]] * 3])
-    evidence = ScoringInput(reference, reference.argmax(axis=1), purchase, "majority", held)
-    values = score_fit(evidence).values
+    inputs = ScoringInput(reference, reference.argmax(axis=1), purchase, "majority", held)
+    values = score_fit(inputs).values
     assert (values["accuracy"], values["accuracy_at_k"]) == (0.5, 1)
-    # Ten bought labels at .6 and ten of its own at .9 turn odds of 9 into 3.
+    # Ten bought labels at .6 and the model's ten at .9 turn odds of 9 into 3.
     assert values["temperature"] == pytest.approx(2, abs=1e-5)
     assert values["kl_nats_calibrated"] == pytest.approx(0.5 * np.log(3) / 2, abs=1e-5)
     assert values["v_information_bits_at_k"] == pytest.approx(np.log2(0.9 / 0.75), abs=1e-6)
@@ -36,18 +36,21 @@ def test_one_fit_by_hand():
     assert purchase.label_statistics == bill
 
 
-def study(wobble):
+def make_study(wobble):
     """A model that never changes on held-out items. `wobble[k]` scales its training dynamics."""
-    rng, buyer, rows, scores, purchases = np.random.default_rng(0), Buyer(Split(DEMO)), [], [], []
-    fixed, shakes = np.log(DEMO.counts + 0.5), rng.normal(size=(3, 600, 3))
+    buyer = Buyer(Split(DEMO))
+    fixed_logits = np.log(DEMO.counts + 0.5)
+    noise = np.random.default_rng(0).normal(size=(3, 600, 3))
+    rows, scores, purchases = [], [], []
     for seed in range(3):
         for k, size in wobble.items():
             bought = buyer.buy(bs.Uniform(k), seed)
-            held, seen = fixed[None, bought.held_rows], size * shakes[:, bought.train_rows]
-            evidence = ScoringInput(
-                DEMO.counts, DEMO.counts.argmax(axis=1), bought, "majority", held, seen
+            held = fixed_logits[None, bought.held_rows]
+            train = size * noise[:, bought.train_rows]
+            inputs = ScoringInput(
+                DEMO.counts, DEMO.counts.argmax(axis=1), bought, "majority", held, train
             )
-            scores.append(score_fit(evidence))
+            scores.append(score_fit(inputs))
             purchases.append(bought)
             point = {"policy": f"k={k}", "k": k, "seed": seed, "subset": "all", "chosen": True}
             point |= bought.label_statistics | {"cost": bought.label_statistics["labels"]}
@@ -56,13 +59,13 @@ def study(wobble):
 
 
 def test_an_unchanged_model_owes_its_whole_gain_to_cleaner_test_labels():
-    [gain] = decompose_gain(study({1: 1, 20: 1})).itertuples()
+    [gain] = decompose_gain(make_study({1: 1, 20: 1})).itertuples()
     assert gain.gain > 0.1
     assert (gain.cleaner_labels, gain.better_model) == pytest.approx((gain.gain, 0))
 
 
 def test_the_ambiguity_border_is_set_at_the_smallest_k_and_held():
-    maps = compute_maps(study({1: 1, 20: 0}), 67, 0.5)
+    maps = compute_maps(make_study({1: 1, 20: 0}), 67, 0.5)
     at_one = np.concatenate([maps.regions[row] for row in (0, 2, 4)])
     assert (at_one == 1).mean() == pytest.approx(0.33, abs=0.002)
     moves = maps.transitions
@@ -75,23 +78,23 @@ def test_the_ambiguity_border_is_set_at_the_smallest_k_and_held():
 
 
 def test_an_arm_that_diverged_once_is_left_out_and_the_others_keep_their_seeds():
-    made = study({1: 1, 3: 1, 20: 1})
-    made.table.loc[1, ["accuracy", "diverged"]] = np.nan, True
-    assert set(made.compared_rows.k) == {1, 20}
-    assert set(made.compared_rows.seed) == {0, 1, 2}
+    study = make_study({1: 1, 3: 1, 20: 1})
+    study.table.loc[1, ["accuracy", "diverged"]] = np.nan, True
+    assert set(study.compared_rows.k) == {1, 20}
+    assert set(study.compared_rows.seed) == {0, 1, 2}
 
 
 @pytest.mark.parametrize(("bits", "warned"), [(-0.1, True), (0.1, False)])
 def test_advice_warns_when_the_fits_on_fewer_items_overfit(bits, warned):
-    made = study({1: 1, 3: 1})
-    made.table[["epochs", "superseded"]] = 3, False
-    made.table.loc[made.table.k == 1, ["subset", "v_information_bits"]] = "100", bits
-    made.prior.update(enumerate(made.scores[::2]))
-    assert any("fewer items overfit" in note for note in list_caveats(made, True)) == warned
+    study = make_study({1: 1, 3: 1})
+    study.table[["epochs", "superseded"]] = 3, False
+    study.table.loc[study.table.k == 1, ["subset", "v_information_bits"]] = "100", bits
+    study.prior.update(enumerate(study.scores[::2]))
+    assert any("fewer items overfit" in note for note in list_caveats(study, True)) == warned
 
 
 def test_an_arms_depth_is_exact_though_folds_differ_in_size():
-    made = study({3: 1})
-    made.table.loc[0, ["items", "labels", "cost"]] = 541, 3 * 541, 3 * 541
-    [arm], _ = made.arms
+    study = make_study({3: 1})
+    study.table.loc[0, ["items", "labels", "cost"]] = 541, 3 * 541, 3 * 541
+    [arm], _ = study.arms
     assert (arm.items, arm.labels, arm.cost) == pytest.approx((540, 1620, 1620))
