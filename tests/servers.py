@@ -1,4 +1,4 @@
-"""Real servers for tests, on loopback or inside a test's own network namespace."""
+"""These functions start real servers for tests, on loopback or in a private network namespace."""
 
 import ctypes
 import os
@@ -16,26 +16,36 @@ import pytest
 
 from tests.sweeps import wait_for
 
-ACCESS_KEY, SECRET_KEY, PASSWORD = "test-access-key", "test-secret-key", "test-database-password"
+ACCESS_KEY = "test-access-key"
+SECRET_KEY = "test-secret-key"
+PASSWORD = "test-database-password"
+_CLONE_NEWNET = 0x40000000
 
 
 def missing(reason):
-    (pytest.fail if os.environ.get("BUDGETSWEEP_REQUIRE_TOOLS") else pytest.skip)(reason)
+    """Skip a test that lacks a tool or a right, or fail it if BUDGETSWEEP_REQUIRE_TOOLS is set."""
+    if os.environ.get("BUDGETSWEEP_REQUIRE_TOOLS"):
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def require(program):
+    """Return a program's path. If it is not installed, end the test as `missing` does."""
     folders = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
-    return shutil.which(program, path=os.pathsep.join(folders[::-1])) or missing(
-        f"{program} is not installed; .ci/run shows how to get it"
-    )
+    path = shutil.which(program, path=os.pathsep.join(folders[::-1]))
+    if not path:
+        missing(f"{program} is not installed; .ci/run shows how to get it")
+    return path
 
 
 def free_port():
+    """Return a loopback port that nothing listens on at the moment."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
 
 def kill_tree(process):
+    """Kill a `Popen` process and all of its descendants, and wait for it to end."""
     with suppress(psutil.Error):
         parent = psutil.Process(process.pid)
         for member in [parent, *parent.children(recursive=True)]:
@@ -44,19 +54,30 @@ def kill_tree(process):
     process.wait()
 
 
+def _succeeds(command, **options):
+    """Run a command quietly, and tell whether its exit status is 0."""
+    return subprocess.run(command, capture_output=True, **options).returncode == 0
+
+
 @contextmanager
 def serving(command, host, port, prefix=(), **options):
-    """Run a command, from when its port answers until the block ends."""
+    """Run a server for a `with` block, which begins once its port takes connections.
+
+    Args:
+        command: The server's command line.
+        host: The address that it listens on.
+        port: Its port.
+        prefix: Words to put before every command, such as those that enter a network namespace.
+        **options: Further arguments of `subprocess.Popen`.
+
+    Yields:
+        The server's process, which is killed with its descendants after the block.
+    """
     probe = [*prefix, "bash", "-c", f"exec 3<>/dev/tcp/{host}/{port}"]
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen([*prefix, *map(str, command)], stdout=log, stderr=log, **options)
         try:
-            wait_for(
-                lambda: (
-                    process.poll() is not None
-                    or not subprocess.run(probe, capture_output=True).returncode
-                )
-            )
+            wait_for(lambda: process.poll() is not None or _succeeds(probe))
             log.seek(0)
             assert process.poll() is None, log.read()[-3000:]
             yield process
@@ -65,6 +86,7 @@ def serving(command, host, port, prefix=(), **options):
 
 
 def s3_environment(host, port):
+    """Return the variables that send an S3 client to a test server, and nowhere else."""
     return {
         "AWS_ENDPOINT_URL": f"http://{host}:{port}",
         "AWS_ACCESS_KEY_ID": ACCESS_KEY,
@@ -76,7 +98,7 @@ def s3_environment(host, port):
 
 @contextmanager
 def s3_server(folder, host="127.0.0.1", prefix=()):
-    """SeaweedFS with a bucket called sweeps. Yields its process and a client's variables."""
+    """Run SeaweedFS with a bucket called sweeps, and yield its process and a client's variables."""
     port = free_port()
     command = [
         require("weed"),
@@ -96,21 +118,16 @@ def s3_server(folder, host="127.0.0.1", prefix=()):
     with serving(command, host, port, prefix, env=os.environ | environment, cwd=folder) as process:
         create = "import boto3; boto3.client('s3').create_bucket(Bucket='sweeps')"
         line = [*prefix, sys.executable, "-c", create]
-        wait_for(
-            lambda: (
-                not subprocess.run(
-                    line, env=os.environ | environment, capture_output=True
-                ).returncode
-            ),
-            90,
-        )
+        wait_for(lambda: _succeeds(line, env=os.environ | environment), 90)
         yield process, environment
 
 
 @contextmanager
 def postgres(prefix=()):
-    """Yields a database address with a password in it."""
-    initdb, server, port = require("initdb"), require("postgres"), free_port()
+    """Run PostgreSQL on loopback, and yield a database's address with a password in it."""
+    initdb = require("initdb")
+    server = require("postgres")
+    port = free_port()
     as_user = ["runuser", "-u", "postgres", "--"] if os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "password").write_text(PASSWORD)
@@ -134,6 +151,7 @@ def postgres(prefix=()):
 
 
 def mlflow_server(database, folder, port, host="127.0.0.1", prefix=()):
+    """Return a context in which an MLflow server runs on this database, with files in `folder`."""
     command = [sys.executable, "-m", "mlflow", "server", f"--host={host}", f"--port={port}"]
     command += [
         "--workers=1",
@@ -145,23 +163,36 @@ def mlflow_server(database, folder, port, host="127.0.0.1", prefix=()):
 
 
 class Gate:
-    """A loopback port in front of another, which a test can shut to stage an outage."""
+    """A gate is a loopback port in front of another, which a test can shut to stage an outage.
+
+    Args:
+        port: The loopback port that it forwards to.
+
+    Attributes:
+        url: The address for clients.
+        open: Set it to False to cut every connection that then sends anything.
+        refused: How often it has done so.
+    """
 
     def __init__(self, port):
-        self._target, self._listener = port, socket.create_server(("127.0.0.1", 0))
+        self._target_port = port
+        self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
-        self.open, self.refused = True, 0
+        self.open = True
+        self.refused = 0
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):
+        """Connect each new client to the target port, with a thread for each direction."""
         while True:
             client = self._listener.accept()[0]
             with suppress(OSError):
-                server = socket.create_connection(("127.0.0.1", self._target))
+                server = socket.create_connection(("127.0.0.1", self._target_port))
                 for ends in ((client, server), (server, client)):
-                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+                    threading.Thread(target=self._forward, args=ends, daemon=True).start()
 
-    def _pump(self, source, sink):
+    def _forward(self, source, sink):
+        """Copy bytes from one socket to another until either ends or the gate is shut."""
         with suppress(OSError):
             while chunk := source.recv(65536):
                 if not self.open:
@@ -176,28 +207,32 @@ class Gate:
 
 @contextmanager
 def only_loopback():
-    """Puts this thread, and what it starts, in a network namespace of its own."""
-    ip, libc, network = require("ip"), ctypes.CDLL(None), 0x40000000
-    with Path("/proc/thread-self/ns/net").open() as usual:
-        if libc.unshare(network):
+    """Put this thread, and what it starts, in a new network namespace that has only loopback."""
+    ip = require("ip")
+    libc = ctypes.CDLL(None)
+    with Path("/proc/thread-self/ns/net").open() as original_namespace:
+        if libc.unshare(_CLONE_NEWNET):
             missing("network namespaces need root")
         try:
             subprocess.run([ip, "link", "set", "lo", "up"], check=True)
             yield
         finally:
-            libc.setns(usual.fileno(), network)
+            libc.setns(original_namespace.fileno(), _CLONE_NEWNET)
 
 
 @contextmanager
 def label_studio(folder, user, port=8080):
-    """Only inside `only_loopback`, since it would report to its makers."""
-    assert [name for _, name in socket.if_nameindex() if not name.startswith(("sit", "tunl"))] == [
-        "lo"
-    ]
+    """Run Label Studio with an account for `user`, and yield its address.
+
+    It must be inside `only_loopback`, since it would otherwise report to its makers.
+    """
+    interfaces = [name for _, name in socket.if_nameindex() if not name.startswith(("sit", "tunl"))]
+    assert interfaces == ["lo"]
     command = [require("label-studio"), "start", "--internal-host", "127.0.0.1", "--port", port]
     command += ["--no-browser", "--username", user, "--password", PASSWORD]
-    quiet = {"COLLECT_ANALYTICS": "false", "LATEST_VERSION_CHECK": "false"}
-    quiet |= {
+    quiet = {
+        "COLLECT_ANALYTICS": "false",
+        "LATEST_VERSION_CHECK": "false",
         "SENTRY_DSN": "",
         "FRONTEND_SENTRY_DSN": "",
         "LABEL_STUDIO_BASE_DATA_DIR": str(folder),
@@ -208,13 +243,14 @@ def label_studio(folder, user, port=8080):
 
 @contextmanager
 def namespaces(count):
-    """Hosts 10.77.0.1, .2, … on a bridge with no route out. Yields a command prefix for each."""
+    """Make hosts 10.77.0.1, .2, … on a bridge with no route out, and yield a prefix for each."""
     ip = require("ip")
     if os.geteuid():
         missing("network namespaces need root")
     names = [f"bs{os.getpid()}-{number}" for number in range(count)]
 
     def run(name, line):
+        """Run an `ip` command inside the named namespace."""
         subprocess.run([ip, "-n", name, *line.split()], check=True)
 
     try:

@@ -1,1 +1,1 @@
-"""Getting a learner's fits trained and stored, in this process or on Ray."""
+"""This package trains a learner's fits and stores them, in this process or on Ray."""

@@ -1,4 +1,4 @@
-"""A base stage is one long fine-tune, which a sweep's fits then start from."""
+"""A base stage is one long fine-tune on other data, which a sweep's fits then start from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,15 +20,32 @@ from budgetsweep.store.store import Store, recipe_in_key
 
 @dataclass(frozen=True, eq=False)
 class BaseData:
+    """These are the items that a base stage trains on, with its settings.
+
+    Attributes:
+        settings: The config's entry under `base`.
+        data: The items, without those that also occur in the sweep's data.
+        removed_rows: How many were left out for that reason.
+        max_length: The most tokens of an item that the model reads.
+    """
+
     settings: Base
     data: Annotations
     removed_rows: int
-    """Rows that also occur in the sweep's data."""
     max_length: int
 
 
 @dataclass(frozen=True, eq=False)
 class BaseStage:
+    """This describes the fine-tune of one model on base data. It does not run it.
+
+    Attributes:
+        rows: The training items and the settings.
+        checkpoint: The pretrained model that training starts from.
+        head: The model's classification layer.
+        precision: The precision to train in.
+    """
+
     rows: BaseData
     checkpoint: Checkpoint
     head: Head
@@ -36,11 +53,13 @@ class BaseStage:
 
     @property
     def recipe(self) -> Recipe:
+        """The hyperparameters from the settings. All layers are trained."""
         names = {"learning_rate", "batch_size", "epochs", "weight_decay", "warmup_ratio"}
         return Recipe(**self.rows.settings.model_dump(include=names))
 
     @cached_property
     def key(self) -> str:
+        """A hash of all that determines the trained model, under which the store keeps it."""
         inputs = (
             self.rows.data.digest,
             self.rows.max_length,
@@ -57,17 +76,45 @@ class BaseStage:
         )
 
     def make_fit(self, micro_batch: int | None) -> Fit:
+        """Build the fit that trains on every base item's label distribution, and predicts none.
+
+        Args:
+            micro_batch: The most items in one forward pass, or None to leave that to the engine.
+
+        Returns:
+            The fit, for the learner from `make_learner`.
+        """
         rows = np.arange(len(self.rows.data))
         targets = label_shares(self.rows.data.counts).astype(np.float32)
-        return Fit(rows, targets, rows[:0], recipe=self.recipe, micro_batch=micro_batch)
+        return Fit(rows, targets, held_rows=rows[:0], recipe=self.recipe, micro_batch=micro_batch)
 
     def make_learner(self) -> FineTune:
-        model = self.checkpoint, self.head, "all", self.rows.max_length, self.precision
-        return FineTune(self.rows.data, *model, whole_vocabulary=True)
+        """Build the learner that fine-tunes all layers of the checkpoint on the base data.
+
+        Returns:
+            The learner. It keeps the whole vocabulary, since later fits read other texts.
+        """
+        return FineTune(
+            self.rows.data,
+            self.checkpoint,
+            self.head,
+            "all",
+            self.rows.max_length,
+            self.precision,
+            whole_vocabulary=True,
+        )
 
 
 def find_stored_base(key: str, store: Store) -> Path | None:
-    """A local folder with the trained base model, if the store has all of it."""
+    """Find a trained base model in an output. One in an object store is copied to the cache.
+
+    Args:
+        key: The base stage's key.
+        store: The output.
+
+    Returns:
+        A local folder with the model, or None unless the store has all of its files in full.
+    """
     prefix = f"bases/{key}"
     sizes = store.read_json(f"{prefix}.json")
     if not sizes or not sizes.items() <= store.file_sizes(prefix).items():

@@ -1,4 +1,4 @@
-"""A fit that is planned."""
+"""A planned fit says what to train, and makes its arrays only when they are needed."""
 
 from dataclasses import dataclass
 
@@ -13,45 +13,81 @@ from budgetsweep.learners.learner import Learner
 
 @dataclass(frozen=True)
 class PlannedFit:
-    """A fit before its arrays are made, which for a whole sweep would fill the memory."""
+    """This is a fit before its arrays are made, which for a whole sweep would fill the memory.
+
+    Attributes:
+        learner: The model to train, with the texts.
+        recipe: The hyperparameters.
+        description: How messages refer to the fit.
+        seed: The seed of the training's randomness.
+        purchase: The labels that were bought, and each item's role in the split. Without one,
+            nothing is trained and all items are predicted.
+        strategy: The name of the rule that turns those labels into training targets.
+        policy: The name of the rule that bought them.
+        k: The labels per item, if the policy buys equally many for all.
+        items: The size of the subset of items that is trained on, or "all".
+        base: The base stage that makes the learner's checkpoint, if there is one.
+        epoch_size: The number of rows that the training rows are cycled to in each epoch, or 0
+            for one pass over them.
+    """
 
     learner: Learner
     recipe: Recipe
     description: str
     seed: int = 0
     purchase: Purchase | None = None
-    """Without one, nothing is trained and all items are predicted."""
     strategy: str = ""
     policy: str = "untouched"
     k: int | None = None
     items: int | str = "all"
     base: BaseStage | None = None
-    """What makes the learner's checkpoint."""
     epoch_size: int = 0
 
     @property
     def name(self) -> str:
-        """Short, for the dashboard and `status`."""
-        bought = f"k={self.k}" if self.k else self.policy
-        items = f" items={self.items}" * (self.items != "all")
-        return f"{bought}{items} seed={self.seed} {self.strategy}".strip()
+        """A short name for Ray's dashboard and `status`, such as "k=3 seed=1 majority"."""
+        name = f"k={self.k}" if self.k else self.policy
+        if self.items != "all":
+            name += f" items={self.items}"
+        return f"{name} seed={self.seed} {self.strategy}".strip()
 
     @property
     def required_purchase(self) -> Purchase:
+        """The same as `purchase`, for callers that know that the fit has one."""
         assert self.purchase is not None
         return self.purchase
 
     @property
     def is_test_row(self) -> np.ndarray:
-        """Which of the held rows are test items."""
-        if (bought := self.purchase) is None:
+        """A mask over the fit's held rows (those that it predicts) that marks the test items."""
+        if self.purchase is None:
             return np.ones(len(self.learner.data), dtype=bool)
-        return bought.roles[bought.held_rows] == Role.TEST
+        return self.purchase.roles[self.purchase.held_rows] == Role.TEST
 
     def make_fit(self, micro_batch: int | None = None) -> Fit:
-        data = self.learner.data
-        arrays = np.arange(0), np.zeros((0, len(data.classes)), np.float32), np.arange(len(data))
-        if bought := self.purchase:
-            arrays = bought.train_rows, bought.targets(self.strategy), bought.held_rows
-        size = self.epoch_size
-        return Fit(*arrays, self.seed, recipe=self.recipe, epoch_size=size, micro_batch=micro_batch)
+        """Build the training rows, the targets and the rows to predict. Nothing is trained yet.
+
+        Args:
+            micro_batch: The most items in one forward pass, or None to leave that to the engine.
+
+        Returns:
+            The fit, ready for `Learner.fit`.
+        """
+        if self.purchase is None:
+            data = self.learner.data
+            train_rows = np.arange(0)
+            targets = np.zeros((0, len(data.classes)), np.float32)
+            held_rows = np.arange(len(data))
+        else:
+            train_rows = self.purchase.train_rows
+            targets = self.purchase.targets(self.strategy)
+            held_rows = self.purchase.held_rows
+        return Fit(
+            train_rows,
+            targets,
+            held_rows,
+            self.seed,
+            recipe=self.recipe,
+            epoch_size=self.epoch_size,
+            micro_batch=micro_batch,
+        )

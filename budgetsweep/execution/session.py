@@ -1,4 +1,4 @@
-"""Getting fits trained and stored. Ray is started only when there are some."""
+"""A session trains fits and stores their logits, and starts Ray only when it needs to."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -44,78 +44,150 @@ def call_now(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
 
 class Session:
-    """What it starts is ended by `stack`. With `inline`, fits run in this process."""
+    """A session trains fits for one run, on Ray or in this process, and writes them to the store.
+
+    Args:
+        config: The settings for training and for the cluster.
+        store: The output that gets each fit's logits.
+        stack: Ends all that the session has started, when it closes.
+        inline: Whether to train in this process, without Ray.
+
+    Attributes:
+        checked_learners: The learners that `check` has found to load.
+        submit_analysis: Runs a function on the analysis actors once there are any, and until
+            then in this process.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> from budgetsweep.budgets.purchases import Purchase
+        >>> from budgetsweep.data.splits import Role
+        >>> from budgetsweep.learners.fits import Recipe
+        >>> from budgetsweep.learners.tfidf import TfIdf
+        >>> import numpy as np
+        >>> data = bs.load("pilot.csv")
+        >>> roles = np.where(np.arange(len(data)) < 240, Role.TRAIN, Role.TEST)
+        >>> gold = data.counts.argmax(axis=1)
+        >>> purchase = Purchase(data.counts, roles, gold, np.zeros(len(data), dtype=bool))
+        >>> fit = PlannedFit(TfIdf(data), Recipe(), "TF-IDF", 0, purchase, "majority")
+        >>> config = bs.Config(data="pilot.csv", models="encoder", sweep={"k": 1})
+        >>> with ExitStack() as stack:
+        ...     session = Session(config, Store("out"), stack, inline=True)
+        ...     for events in session.fit({"first": fit}):
+        ...         print([(event.kind, event.key) for event in events])
+        [('done', 'first')]
+    """
 
     def __init__(
         self, config: Config, store: Store, stack: ExitStack, inline: bool = False
     ) -> None:
-        self._config, self._store, self._stack, self._inline = config, store, stack, inline
+        self._config = config
+        self._store = store
+        self._stack = stack
+        self._inline = inline
         self.checked_learners: set[Learner] = set()
         self.submit_analysis: Submit = call_now
-        """On the analysis actors once there are any, and until then in this process."""
 
     def choose_precision(self) -> str:
-        """`auto` sticks to an output's first choice, or another machine would retrain it."""
-        asked = self._config.training.precision
-        if asked != "auto" or self._inline or "precision" in self._store.manifest:
-            return self._store.resolve_precision(asked)
+        """Resolve `training.precision`, which for `auto` may start Ray to look at its GPU.
+
+        `auto` sticks to an output's first choice, or another machine would train it all again.
+
+        Returns:
+            "float32" or "bfloat16".
+        """
+        requested = self._config.training.precision
+        if requested != "auto" or self._inline or "precision" in self._store.manifest:
+            return self._store.resolve_precision(requested)
         gpu = self._start_cluster(meanwhile=import_torch_and_transformers).gpu
         # Another cluster's nodes may lack it, and would then be many times slower.
-        on_cpu = self._config.cluster.address == "local" and cpu_has_bfloat16()
-        return "bfloat16" if (gpu.bfloat16 if gpu else on_cpu) else "float32"
+        cpus_have_bfloat16 = self._config.cluster.address == "local" and cpu_has_bfloat16()
+        has_bfloat16 = gpu.bfloat16 if gpu else cpus_have_bfloat16
+        return "bfloat16" if has_bfloat16 else "float32"
 
     def check(self, fits: Iterable[PlannedFit]) -> None:
-        """Raise what would stop these fits, and make room for them. It changes no file."""
-        kinds = {(fit.learner, fit.recipe): fit for fit in fits}.values()
+        """Raise now whatever would stop these fits, and size Ray's workers for them.
 
-        def read_models() -> None:
-            import_torch_and_transformers()
-            remove_terminal_handlers("transformers")
-            for fit in kinds:
-                if fit.learner not in self.checked_learners:
-                    (fit.base.make_learner() if fit.base else fit.learner).check_loadable()
-                    fit.learner.memory_bytes(fit.recipe)  # tokenises, while Ray starts
-                    self.checked_learners.add(fit.learner)
+        It starts Ray unless the session is inline, and changes no file of the output.
 
-        if not self._inline:
-            return self._start_cluster(meanwhile=read_models).expect(kinds)
-        read_models()
-        if any(fit.base for fit in kinds):
-            raise SweepError("A base stage is trained on Ray, so it cannot run inline.")
+        Args:
+            fits: The fits that are going to be trained.
+
+        Raises:
+            InputError: If a model cannot be loaded, or no node has room for a worker.
+            SweepError: If the session is inline and a fit needs a base stage.
+        """
+        distinct_fits = {(fit.learner, fit.recipe): fit for fit in fits}.values()
+        if self._inline:
+            self._check_learners(distinct_fits)
+            if any(fit.base for fit in distinct_fits):
+                raise SweepError("A base stage is trained on Ray, so it cannot run inline.")
+        else:
+            cluster = self._start_cluster(meanwhile=lambda: self._check_learners(distinct_fits))
+            cluster.size_workers_for(distinct_fits)
 
     def fit(
         self, fits: Mapping[str, PlannedFit], more_to_come: bool = False
     ) -> Iterator[list[Event]]:
-        """Train these, by key. Each is in the store before its `done` event is yielded."""
+        """Train fits, and write each one's logits to the store.
+
+        Args:
+            fits: The fits, by the keys that they are to be stored under.
+            more_to_come: Whether the cluster should keep the models and the output of their
+                frozen layers for a later call.
+
+        Yields:
+            What has happened since the last yield, which may be nothing. A fit is in the store
+            before its `done` event is yielded.
+        """
         if not fits:
             return
         self.check(fits.values())
         if self._inline:
-            heard = self._fit_here(fits)
+            event_batches = self._fit_inline(fits)
         else:
-            heard = self._cluster.fit(fits, more_to_come)
+            event_batches = self._cluster.fit(fits, more_to_come)
             self.submit_analysis = self._cluster.analysts.submit
-        for events in heard:
+        for events in event_batches:
             for event in events:
                 if event.kind == "done":
                     self._store.write_fit(event.key, event.value)
             yield events
 
     def release_workers(self, studies: int) -> None:
-        """End training, and give its CPUs to the analysis of this many studies."""
-        if self.submit_analysis is not call_now:
-            self._cluster.release(studies)
+        """End training on Ray, if there was any, and give its CPUs to the analysis.
 
-    def _fit_here(self, fits: Mapping[str, PlannedFit]) -> Iterator[list[Event]]:
+        Args:
+            studies: How many pairs of a dataset and a model there are to analyse. Each gets an
+                analysis actor, as far as the CPUs allow.
+        """
+        if self.submit_analysis is not call_now:
+            self._cluster.release_workers(studies)
+
+    def _check_learners(self, fits: Iterable[PlannedFit]) -> None:
+        """Raise if a fit's model cannot be loaded. Each learner is checked once in a session."""
+        import_torch_and_transformers()
+        remove_terminal_handlers("transformers")
+        for fit in fits:
+            if fit.learner not in self.checked_learners:
+                # A learner with a base stage has no checkpoint until that stage has been trained.
+                first_learner = fit.base.make_learner() if fit.base else fit.learner
+                first_learner.check_loadable()
+                fit.learner.memory_bytes(fit.recipe)  # This tokenises the texts while Ray starts.
+                self.checked_learners.add(fit.learner)
+
+    def _fit_inline(self, fits: Mapping[str, PlannedFit]) -> Iterator[list[Event]]:
+        """Train fits in this process, learner by learner, and yield a `done` event for each."""
+        micro_batch = self._config.training.micro_batch
         for learner in dict.fromkeys(fit.learner for fit in fits.values()):
             keys = [key for key, fit in fits.items() if fit.learner is learner]
-            own = (fits[key].make_fit(self._config.training.micro_batch) for key in keys)
-            for key, outputs in zip(keys, learner.fit(own), strict=True):
-                yield [Event("done", key, outputs.to_bytes())]
+            learner_fits = (fits[key].make_fit(micro_batch) for key in keys)
+            for key, logits in zip(keys, learner.fit(learner_fits), strict=True):
+                yield [Event("done", key, logits.to_bytes())]
 
     def _start_cluster(self, meanwhile: Callable[[], None]) -> "ClusterTraining":
-        """Starting Ray is mostly waiting, so other work goes on beside it."""
-        import_module("huggingface_hub.constants")  # it reads HOME, which Ray starts without
+        """Connect to Ray if need be. That is mostly waiting, so `meanwhile` runs in a thread."""
+        # This module reads HOME on import, and HOME points elsewhere while Ray starts.
+        import_module("huggingface_hub.constants")
         with ThreadPoolExecutor(1) as thread:
             work = thread.submit(meanwhile)
             cluster = self._cluster
@@ -124,6 +196,7 @@ class Session:
 
     @cached_property
     def _cluster(self) -> "ClusterTraining":
+        """The object that trains on Ray. Its first use starts Ray, or joins a cluster."""
         self._stack.enter_context(connect_to_ray(self._config.cluster.address))
         from budgetsweep.execution.ray.cluster import ClusterTraining
 

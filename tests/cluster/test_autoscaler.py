@@ -1,4 +1,4 @@
-"""Ray's own autoscaler, with fake nodes on this machine and no route out."""
+"""These tests run Ray's autoscaler, with fake nodes on this machine and no route out."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from tests import servers, sweeps
 pytestmark = pytest.mark.slow
 HEAD = "10.77.0.1"
 ADDRESS = f"{HEAD}:6379"  # not "auto", which takes any Ray on the machine, such as another test's
-COUNT = f"""
+LIST_WORKER_NODES = f"""
 import json, ray
 ray.init("{ADDRESS}", logging_level="error", log_to_driver=False)
 workers = [node for node in ray.nodes() if "node:__internal_head__" not in node["Resources"]]
@@ -66,18 +66,23 @@ def test_a_sweep_brings_nodes_up_and_lets_them_go(tiny_model, tmp_path):
         start += ["--include-dashboard=false", f"--autoscaling-config={tmp_path}/autoscaling.yaml"]
         stack.enter_context(servers.serving(start, HEAD, 6379, inside, env=environment))
 
-        def workers():
-            line = [*inside, sys.executable, "-c", COUNT]
+        def are_workers_alive():
+            """Return a flag for each worker node there has been, or None if Ray is not up."""
+            line = [*inside, sys.executable, "-c", LIST_WORKER_NODES]
             done = subprocess.run(
                 line, env=environment, capture_output=True, text=True, timeout=120
             )
-            found = re.search(r"nodes (\[.*\])", done.stdout)
-            return found and json.loads(found[1])
+            match = re.search(r"nodes (\[.*\])", done.stdout)
+            return json.loads(match[1]) if match else None
 
-        sweeps.wait_for(lambda: workers() == [])
+        def have_workers_come_and_gone():
+            alive = are_workers_alive()
+            return bool(alive) and not any(alive)
+
+        sweeps.wait_for(lambda: are_workers_alive() == [])
         settings = {"address": ADDRESS, "max_workers": 2, "gpus_per_worker": 0}
         path = sweeps.config_file(tmp_path, tiny_model, cluster=settings)
         done = sweeps.command("run", path, prefix=inside, env=environment)
         assert done.returncode == 0, done.stderr
         assert "Waiting for one to join" in done.stderr and "0 failed" in done.stdout
-        sweeps.wait_for(lambda: (found := workers()) and not any(found))
+        sweeps.wait_for(have_workers_come_and_gone)

@@ -1,4 +1,4 @@
-"""A real S3 server, and a real MLflow server on PostgreSQL."""
+"""These tests use a real S3 server, and a real MLflow server on PostgreSQL."""
 
 import http.client
 import http.server
@@ -37,7 +37,8 @@ def mlflow(tmp_path):
 def test_a_sweep_outlasts_outages_and_leaks_no_credentials(
     s3, mlflow, shared_ray, tiny_model, tmp_path
 ):
-    demo, uri = bs.load("demo"), mlflow.url.replace("//", f"//user:{servers.PASSWORD}@")
+    demo = bs.load("demo")
+    uri = mlflow.url.replace("//", f"//user:{servers.PASSWORD}@")
     config = sweeps.config(
         tiny_model,
         "s3://sweeps/outage",
@@ -48,16 +49,17 @@ def test_a_sweep_outlasts_outages_and_leaks_no_credentials(
     )
     store = Store(config.output)
 
-    def outages():
+    def stage_outages():
         sweeps.wait_for(lambda: len(store.fit_sizes()) > 2)
-        mlflow.open, before = False, len(store.fit_sizes())
+        mlflow.open = False
+        before = len(store.fit_sizes())
         sweeps.wait_for(lambda: mlflow.refused and len(store.fit_sizes()) > before + 2)
         s3.open = False
         time.sleep(8)
         s3.open = mlflow.open = True
 
     with ThreadPoolExecutor() as pool:
-        staged = pool.submit(outages)
+        staged = pool.submit(stage_outages)
         result = bs.run(config)
         staged.result()
     assert s3.refused
@@ -108,7 +110,8 @@ def test_a_user_whose_rights_end_at_a_prefix_can_use_it(s3, monkeypatch):
             if "mine" in self.path:
                 server.request(self.command, self.path, headers=dict(self.headers))
                 answer = server.getresponse()
-                status, body = answer.status, answer.read()
+                status = answer.status
+                body = answer.read()
             self.send_response(status)
             self.send_header("Content-Length", 0 if status == 403 else len(body))
             self.end_headers()

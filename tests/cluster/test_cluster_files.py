@@ -1,4 +1,4 @@
-"""The files under cluster/, checked as far as they can be without a cloud."""
+"""These tests check the files under cluster/, as far as can be done without a cloud."""
 
 import json
 import ntpath

@@ -1,4 +1,4 @@
-"""The command line with a Ray of its own."""
+"""These tests run the command line, which starts a private Ray each time."""
 
 import re
 import subprocess
@@ -21,7 +21,8 @@ def test_nothing_is_lost_to_kills(tmp_path):
 
 
 def test_local_mode_stays_on_loopback_and_keeps_quiet(tiny_model, tmp_path):
-    path, trace = sweeps.config_file(tmp_path, tiny_model), tmp_path / "trace"
+    path = sweeps.config_file(tmp_path, tiny_model)
+    trace = tmp_path / "trace"
     watch = [servers.require("strace"), "-f", "--seccomp-bpf", "-qq", "-o", trace]
     watch += ["-e", "trace=bind,connect,sendto,sendmsg", "-e", "signal=none", "-s", "64"]
     # The namespace has an outward-facing address that Ray could pick, but nothing behind it.
@@ -36,14 +37,18 @@ def test_local_mode_stays_on_loopback_and_keeps_quiet(tiny_model, tmp_path):
         call for call in calls if call[2] not in ("127.0.0.1", "::1", "::ffff:127.0.0.1")
     } == set()
     assert re.search(r"Ray dashboard: http://127.0.0.1:\d+ \(log in with the token in", done.stderr)
-    known = ("Starting Ray", "Ray dashboard", "Each worker", "test: ", "Analysing")
-    known += (
+    expected_starts = (
+        "Starting Ray",
+        "Ray dashboard",
+        "Each worker",
+        "test: ",
+        "Analysing",
         "Writing the report",
         "The frozen layers",
         "Reusing the output",
         "Analysed 1 of 1 studies.",
     )
-    assert [line for line in done.stderr.splitlines() if not line.startswith(known)] == []
+    assert [line for line in done.stderr.splitlines() if not line.startswith(expected_starts)] == []
     assert done.stdout.split()[:2] == ["demo", "(synthetic)"]
 
 
@@ -58,10 +63,10 @@ def test_a_second_run_is_refused_and_stop_ends_the_first(tiny_model, tmp_path):
             assert second.returncode == 1
             assert f"Another run (process {first.pid}" in second.stderr
             assert sweeps.status(path)["state"] == "running"
-            everyone = faults.family(first)
+            processes = faults.family(first)
             assert "Stopped" in sweeps.command("stop", path).stdout
             assert first.wait(30) == 1
-            sweeps.wait_for(lambda: not faults.alive(everyone), 30)
+            sweeps.wait_for(lambda: not faults.alive(processes), 30)
         finally:
             first.kill()
     assert sweeps.status(path)["state"] == "incomplete"
@@ -71,7 +76,8 @@ def test_a_second_run_is_refused_and_stop_ends_the_first(tiny_model, tmp_path):
 def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tmp_path):
     # Five workers are asked for and there are CPUs for six, so only the GPU can hold one back.
     cluster = {"address": "auto", "gpus_per_worker": 0.25, "max_workers": 5}
-    training, sweep = {"layers": "all", "epochs": 4}, {"k": [2, 3], "seeds": 6}
+    training = {"layers": "all", "epochs": 4}
+    sweep = {"k": [2, 3], "seeds": 6}
     path = sweeps.config_file(tmp_path, tiny_model, cluster=cluster, training=training, sweep=sweep)
     on_a_declared_gpu = (
         "import budgetsweep as bs\n"
@@ -87,7 +93,8 @@ def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tm
 
 def test_a_search_that_is_killed_resumes_to_the_same_trials(tiny_model, tmp_path):
     changes = {"sweep": {"k": "1..20", "seeds": 2}, "search": {"trials": 12, "batch": 3}}
-    path, out = sweeps.config_file(tmp_path, tiny_model, **changes), tmp_path / "out"
+    path = sweeps.config_file(tmp_path, tiny_model, **changes)
+    out = tmp_path / "out"
     with subprocess.Popen([*sweeps.COMMAND, "run", path]) as first:
         try:
             sweeps.wait_for(lambda: len(list(out.glob("fits/*.npz"))) > 8)

@@ -1,4 +1,4 @@
-"""The processes and the resources that Tune and Train take, and give back."""
+"""These tests check the processes and the resources that Tune and Train take and give back."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,33 +14,34 @@ from budgetsweep.execution.ray.actors import start_actor
 from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import QueuedFit
-from budgetsweep.execution.ray.pool import Pool
+from budgetsweep.execution.ray.pool import WorkerPool
 from budgetsweep.execution.ray.resources import WorkerResources
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
 
 
-def trial_processes():
+def count_trial_processes():
     actors = ray.util.state.list_actors(limit=10_000)
     return sum(actor.class_name.endswith("Point") for actor in actors)
 
 
 def test_trials_shorter_than_a_process_start_keep_their_processes(monkeypatch):
     """One trial's process is up before the other's, as when an experiment follows another."""
-    monkeypatch.setattr(trials, "keep_workers", lambda *_: None)
+    monkeypatch.setattr(trials, "keep_workers_running", lambda *_: None)
     for name, value in WORKER_ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
-    mailbox, before = start_actor(Mailbox), trial_processes()
+    mailbox = start_actor(Mailbox)
+    before = count_trial_processes()
     fits = [QueuedFit(str(number), "model", None, None, None) for number in range(60)]
     mailbox.submit.remote([{"fits": [(fit.key, fit.key)]} for fit in fits], fits)
-    mailbox.want_workers.remote(1)
+    mailbox.set_wanted_workers.remote(1)
 
     def work():
         try:
             for _ in fits:
-                ray.get(mailbox.take.remote("worker"), timeout=120)
-                mailbox.want_workers.remote(2)
-                ray.get(mailbox.finish.remote("worker", [(b"", {"accuracy": 1.0})]))
+                ray.get(mailbox.take_jobs.remote("worker"), timeout=120)
+                mailbox.set_wanted_workers.remote(2)
+                ray.get(mailbox.finish_jobs.remote("worker", [(b"", {"accuracy": 1.0})]))
         finally:
             mailbox.close.remote()
 
@@ -49,33 +50,36 @@ def test_trials_shorter_than_a_process_start_keep_their_processes(monkeypatch):
         trials.run_trials(mailbox, None, "short")
         worker.result()
     assert sum(event.kind == "done" for event in ray.get(mailbox.pop_events.remote(0))) == len(fits)
-    assert trial_processes() - before == 2
+    assert count_trial_processes() - before == 2
     ray.kill(mailbox)
 
 
-def until(find):
+def wait_until(condition):
+    """Poll for up to two minutes, and return the condition's first true value."""
     deadline = time.monotonic() + 120
-    while not (found := find()):
+    while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.1)
-    return found
+    return value
 
 
-def places_with_cpus():
+def placement_groups_with_cpus():
     groups = ray.util.placement_group_table().items()
-    return {key for key, g in groups if g["state"] == "CREATED" and "CPU" in g["bundles"][0]}
+    return {
+        key for key, group in groups if group["state"] == "CREATED" and "CPU" in group["bundles"][0]
+    }
 
 
 def test_cpus_come_back_from_a_killed_controller_and_from_a_worker_that_is_still_starting():
     config = Config(data="demo", models="unused", sweep={"k": 1})
-    pool = Pool(config, WorkerResources(2, 0))
+    pool = WorkerPool(config, WorkerResources(2, 0))
     try:
-        pool._mailbox.want_workers.remote(1)
-        first = until(places_with_cpus)
+        pool._mailbox.set_wanted_workers.remote(1)
+        first = wait_until(placement_groups_with_cpus)
         alive = [("class_name", "=", "TrainController"), ("state", "=", "ALIVE")]
         [controller] = ray.util.state.list_actors(filters=alive)
         psutil.Process(controller.pid).kill()
-        until(lambda: places_with_cpus() - first)  # it needs both CPUs
+        wait_until(lambda: placement_groups_with_cpus() - first)  # it needs both CPUs
     finally:
         pool.close()
-    until(lambda: ray.available_resources().get("CPU") == 2)
+    wait_until(lambda: ray.available_resources().get("CPU") == 2)

@@ -1,4 +1,4 @@
-"""A head and two workers that share neither a network stack nor a work folder."""
+"""This test runs a head and two workers that share neither a network stack nor a work folder."""
 
 import io
 import os
@@ -23,7 +23,7 @@ HEAD = "10.77.0.1"
 
 
 def start_node(stack, prefix, work, environment, *options):
-    """A Ray node with an empty folder of its own mounted over `work`."""
+    """Start a Ray node that has a private, empty folder mounted over `work`."""
     private = {name: f"{work}/{name.lower()}" for name in ("HOME", "TMPDIR", "BUDGETSWEEP_CACHE")}
     script = (
         f"mount -t tmpfs tmpfs {work} && mkdir {' '.join(private.values())} && cd $HOME"
@@ -31,8 +31,8 @@ def start_node(stack, prefix, work, environment, *options):
     )
     line = [*prefix, "sh", "-c", script, "sh", "ray", "start", "--block", "--disable-usage-stats"]
     line += ["--object-store-memory=500000000", *options]
-    known = {name: value for name, value in environment.items() if name != "BUDGETSWEEP_DATA"}
-    node = subprocess.Popen(line, env=known | private, stdout=subprocess.DEVNULL)
+    inherited = {name: value for name, value in environment.items() if name != "BUDGETSWEEP_DATA"}
+    node = subprocess.Popen(line, env=inherited | private, stdout=subprocess.DEVNULL)
     stack.callback(servers.kill_tree, node)
     return node
 

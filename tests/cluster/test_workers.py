@@ -1,4 +1,4 @@
-"""Placement, failures and the base stage, on the shared Ray."""
+"""These tests check placement, failures and the base stage, on the shared Ray."""
 
 import os
 import shlex
@@ -55,7 +55,8 @@ def test_fits_that_always_fail_are_named_and_the_others_finish(tiny_model, tmp_p
 
 
 def test_two_base_workers_train_what_one_process_would(tmp_path):
-    model, data = tiny.save_model(tmp_path / "model", task="choice"), tiny.task_data("choice", 140)
+    model = tiny.save_model(tmp_path / "model", task="choice")
+    data = tiny.task_data("choice", 140)
     base = {
         "data": data.take(range(55, 140)),
         "workers": 2,
@@ -83,15 +84,18 @@ def test_two_base_workers_train_what_one_process_would(tmp_path):
         on_step=int,
     )
     name = "bert.encoder.layer.0.intermediate.dense.weight"
-    found = load_file(Path(config.output, "bases", stage.key, "model.safetensors"))[name]
-    assert np.abs(found - load_file(model / "model.safetensors")[name]).max() > 1e-3
-    np.testing.assert_allclose(found, engine.network.model.get_parameter(name).detach(), atol=1e-4)
+    weights = load_file(Path(config.output, "bases", stage.key, "model.safetensors"))[name]
+    assert np.abs(weights - load_file(model / "model.safetensors")[name]).max() > 1e-3
+    np.testing.assert_allclose(
+        weights, engine.network.model.get_parameter(name).detach(), atol=1e-4
+    )
 
 
 def test_a_full_disk_ends_the_run_clearly_and_it_resumes(tiny_model, tmp_path):
     if os.geteuid():
         servers.missing("mounting a small disk needs root")
-    (disk := tmp_path / "disk").mkdir()
+    disk = tmp_path / "disk"
+    disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk], check=True)
     try:
         tracking = {"uri": f"sqlite:///{tmp_path}/mlflow.db"}
@@ -106,8 +110,10 @@ def test_a_full_disk_ends_the_run_clearly_and_it_resumes(tiny_model, tmp_path):
             pool.submit(fill)
             bs.run(config)
         (disk / "ballast").unlink()
-        kept = len(Store(str(disk)).fit_sizes())
-        assert bs.run(config).summary["fits"]["reused"] == kept - 1  # one is the untouched model
+        stored_fits = len(Store(str(disk)).fit_sizes())
+        assert (
+            bs.run(config).summary["fits"]["reused"] == stored_fits - 1
+        )  # one is the untouched model
         expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path / "plain")}))
         sweeps.assert_same_fits(Store(str(disk)), expected)
         assert len(sweeps.fit_runs(tracking["uri"])) == 20
@@ -155,13 +161,15 @@ def test_a_cluster_that_cannot_be_used_is_a_clear_error(
 ):
     node = ray._private.worker.global_worker.node
     address = node.webui_url if kind == "http" else node.address
-    address = f"127.0.0.1:{servers.free_port()}" if trouble == "dead" else address
-    path = sweeps.config_file(
-        tmp_path, tiny_model, cluster={"address": "http://" * (kind == "http") + address}
-    )
-    older = "import ray; ray.__version__ = '2.0.0'; " * (trouble == "version")
+    if trouble == "dead":
+        address = f"127.0.0.1:{servers.free_port()}"
+    if kind == "http":
+        address = f"http://{address}"
+    path = sweeps.config_file(tmp_path, tiny_model, cluster={"address": address})
+    older = "import ray; ray.__version__ = '2.0.0'; " if trouble == "version" else ""
     environment = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    environment |= {"RAY_AUTH_TOKEN": "wrong"} if trouble == "token" else {}
+    if trouble == "token":
+        environment["RAY_AUTH_TOKEN"] = "wrong"
     line = [sys.executable, "-c", f"{older}from budgetsweep.cli import main; main()", "run", path]
     done = subprocess.run(line, capture_output=True, text=True, env=environment, timeout=120)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
@@ -189,16 +197,17 @@ def test_the_ray_jobs_entry_point_runs_and_its_workers_get_their_variables(tiny_
     words += [word for key in (*here, "sweep={k: 1, seeds: 1}") for word in ("--set", key)]
     client = JobSubmissionClient(f"http://{ray._private.worker.global_worker.node.webui_url}")
     started = client.submit_job(entrypoint=shlex.join(map(str, words)))
-    driver, environments = sweeps.wait_for(lambda: client.get_job_info(started).job_id), []
+    driver = sweeps.wait_for(lambda: client.get_job_info(started).job_id)
+    environments = []
 
-    def ended():
+    def has_ended():
         for actor in ray.util.state.list_actors(client.get_address(), [("job_id", "=", driver)]):
             if "TrainWorker" in actor.class_name and actor.pid:
                 with suppress(psutil.Error):
                     environments.append(psutil.Process(actor.pid).environ())
         return client.get_job_status(started).is_terminal()
 
-    sweeps.wait_for(ended, 600)
+    sweeps.wait_for(has_ended, 600)
     assert client.get_job_status(started) == "SUCCEEDED", client.get_job_logs(started)
     assert bs.Result(tmp_path / "out").complete
-    assert any(WORKER_ENVIRONMENT.items() <= found.items() for found in environments)
+    assert any(WORKER_ENVIRONMENT.items() <= variables.items() for variables in environments)

@@ -1,1 +1,1 @@
-"""Everything that runs on Ray."""
+"""This package holds all the code that imports Ray."""

@@ -1,4 +1,4 @@
-"""Actors that run functions for the driver."""
+"""These Ray actors run functions for the driver, which is the process that the user started."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -6,48 +6,98 @@ from typing import Any
 
 import ray
 
-from budgetsweep.execution.ray.resources import beside_driver
+from budgetsweep.execution.ray.resources import driver_node_options
+
+_MAX_ANALYSTS = 8
+_CPUS_PER_ANALYST_IN_TRAINING = 8
 
 
 class Analyst:
-    """Post-processing. It keeps no state, so a killed one is restarted and asked again."""
+    """This actor does post-processing, such as scoring fits.
+
+    It keeps no state, so a killed one is restarted and asked again.
+    """
 
     def analyse(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function in the actor's process.
+
+        Args:
+            function: What to call.
+            *arguments: Its arguments.
+
+        Returns:
+            Its result.
+        """
         return function(*arguments)
 
 
 class Supervisor:
-    """Owns a Tune or Train run. Killing it ends every process of that run at once."""
+    """This actor owns a Tune or Train run. Killing it ends every process of that run at once."""
 
-    def supervise(self, function: str, *arguments: Any) -> None:
-        # By name, so that the driver need not import Tune and Train.
-        module, _, name = function.rpartition(".")
-        getattr(import_module(f"budgetsweep.execution.ray.{module}"), name)(*arguments)
+    def supervise(self, function_path: str, *arguments: Any) -> None:
+        """Call the function that starts a Tune or Train run, and block until it ends.
+
+        Args:
+            function_path: "module.function" within this package. It is given by name so that the
+                driver need not import Tune and Train.
+            *arguments: The function's arguments.
+        """
+        module_name, _, function_name = function_path.rpartition(".")
+        module = import_module(f"budgetsweep.execution.ray.{module_name}")
+        getattr(module, function_name)(*arguments)
 
 
-class Analysts:
-    """A pool of analysis actors. They hold no CPU, or a small machine's workers could not start."""
+class AnalystPool:
+    """This pool hands functions to `Analyst` actors in turn.
+
+    The actors reserve no CPU, or a small machine's training workers could not start.
+    """
 
     def __init__(self) -> None:
         self._actors: list[Any] = []
-        self._turn, self._cpus = 0, int(ray.cluster_resources().get("CPU", 0))
-        self.grow(self._cpus // 8 + 1)
+        self._last_used = 0
+        self._cluster_cpus = int(ray.cluster_resources().get("CPU", 0))
+        self.grow_to(self._cluster_cpus // _CPUS_PER_ANALYST_IN_TRAINING + 1)
 
-    def grow(self, wanted: int) -> None:
-        actor = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=5)(Analyst)
-        while len(self._actors) < max(1, min(wanted, self._cpus, 8)):
-            self._actors.append(actor.remote())
+    def grow_to(self, size: int) -> None:
+        """Start more actors. The pool never shrinks.
+
+        Args:
+            size: How many are wanted. There is at least one, and at most eight or one per CPU.
+        """
+        actor_class = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=5)(Analyst)
+        while len(self._actors) < max(1, min(size, self._cluster_cpus, _MAX_ANALYSTS)):
+            self._actors.append(actor_class.remote())
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """As an executor's: returns a `concurrent.futures.Future`."""
-        self._turn = (self._turn + 1) % len(self._actors)
-        return self._actors[self._turn].analyse.remote(function, *arguments).future()
+        """Have the next actor call a function, without waiting for it.
+
+        Args:
+            function: What to call.
+            *arguments: Its arguments.
+
+        Returns:
+            A `concurrent.futures.Future` of the result.
+        """
+        self._last_used = (self._last_used + 1) % len(self._actors)
+        return self._actors[self._last_used].analyse.remote(function, *arguments).future()
 
     def close(self) -> None:
+        """Kill all of the actors."""
         for actor in self._actors:
             ray.kill(actor)
 
 
-def start_actor(kind: type) -> Any:
-    """Its calls are not listed as tasks, since the dashboard shows only the first 10,000."""
-    return ray.remote(num_cpus=0, enable_task_events=False, **beside_driver())(kind).remote()
+def start_actor(actor_class: type) -> Any:
+    """Start an actor on the driver's node, without reserving a CPU.
+
+    Its calls are not listed as tasks, since the dashboard shows only the first 10,000.
+
+    Args:
+        actor_class: A plain class that takes no arguments.
+
+    Returns:
+        The actor's handle.
+    """
+    as_actor = ray.remote(num_cpus=0, enable_task_events=False, **driver_node_options())
+    return as_actor(actor_class).remote()

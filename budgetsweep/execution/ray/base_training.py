@@ -1,4 +1,7 @@
-"""The base stage on Ray Train. Checkpoints and the finished model travel to the driver's store."""
+"""This module trains a base stage on Ray Train, and brings its model to the driver's store.
+
+Workers do not share the driver's disk, so checkpoints and the finished model travel as events.
+"""
 
 import io
 import logging
@@ -7,6 +10,7 @@ import os
 import socket
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,125 +23,192 @@ from budgetsweep.execution.ray.actors import Supervisor, start_actor
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import Event, ModelPayload
 from budgetsweep.execution.ray.resources import WorkerResources, free_placement_groups
-from budgetsweep.execution.ray.worker import placed, prepare_process
+from budgetsweep.execution.ray.worker import prepare_worker_process, set_up_learner
 from budgetsweep.learners.checkpoints import model_files
 from budgetsweep.progress import Progress
 from budgetsweep.store.store import Store
 
 log = logging.getLogger(__name__)
 
-MOST_ERRORS = 3
+MAX_FAILURES = 3
+"""A base stage is given up after this many failures without a new checkpoint between them."""
 
 
-def check_room(stage: BaseStage, share: WorkerResources, can_grow: bool) -> WorkerResources:
-    """A base worker's share. NCCL cannot put two ranks on one card."""
-    share, workers = WorkerResources(share.cpus, math.ceil(share.gpus)), stage.rows.settings.workers
-    if share.capacity() < workers and not can_grow:
+def base_worker_resources(
+    stage: BaseStage, fit_resources: WorkerResources, can_grow: bool
+) -> WorkerResources:
+    """Work out what each worker of a base stage gets, and check that the cluster has room.
+
+    Args:
+        stage: The base stage, whose settings give the number of workers.
+        fit_resources: What a worker for ordinary fits gets.
+        can_grow: Whether more nodes may join, in which case a lack of room is no error.
+
+    Returns:
+        The same CPUs, and the GPU share rounded up, since NCCL cannot put two ranks on one GPU.
+
+    Raises:
+        InputError: If the cluster cannot hold all of the workers at once.
+    """
+    resources = WorkerResources(fit_resources.cpus, math.ceil(fit_resources.gpus))
+    workers = stage.rows.settings.workers
+    if resources.capacity() < workers and not can_grow:
         raise InputError(
-            f"base.workers is {workers}, but the cluster has room for {share.capacity()} with "
-            f"{share} each. Lower it."
+            f"base.workers is {workers}, but the cluster has room for {resources.capacity()} with "
+            f"{resources} each. Lower it."
         )
-    return share
+    return resources
 
 
 def train_base(
-    stage: BaseStage, store: Store, share: WorkerResources, micro_batch: int | None
+    stage: BaseStage, store: Store, resources: WorkerResources, micro_batch: int | None
 ) -> None:
-    checkpoint, rows = stage.checkpoint, stage.rows
-    job = (ModelPayload.of(stage.make_learner()), stage.make_fit(micro_batch))
-    steps = stage.recipe.epochs * math.ceil(len(rows.data) / stage.recipe.batch_size)
-    saved, prefix = f"bases/{stage.key}.checkpoint", f"bases/{stage.key}"
-    name, failures = f"base-{stage.key[:8]}", 0
-    with Progress(f"Base stage of {checkpoint.name}", steps, "steps") as progress:
+    """Train a base stage on Ray, and write the model to the store.
+
+    Training resumes from the store's checkpoint, both at the start and after a failure.
+
+    Args:
+        stage: What to train.
+        store: The output, which gets the checkpoints and then the model under `bases/`.
+        resources: What each worker gets.
+        micro_batch: The most items in one forward pass, or None to leave that to the engine.
+
+    Raises:
+        SweepError: If it fails `MAX_FAILURES` times without reaching a new checkpoint.
+    """
+    model_name = stage.checkpoint.name
+    settings = stage.rows.settings
+    payload = ModelPayload.from_learner(stage.make_learner())
+    fit = stage.make_fit(micro_batch)
+    steps = stage.recipe.epochs * math.ceil(len(stage.rows.data) / stage.recipe.batch_size)
+    checkpoint_file = f"bases/{stage.key}.checkpoint"
+    run_name = f"base-{stage.key[:8]}"
+    failures = 0
+    with Progress(f"Base stage of {model_name}", steps, "steps") as progress:
         progress.begin(0)
         while True:
-            resume = _usable(store.read(saved))
-            mailbox, supervisor = start_actor(Mailbox), start_actor(Supervisor)
+            checkpoint = _checkpoint_as_array(store.read(checkpoint_file))
+            mailbox = start_actor(Mailbox)
+            supervisor = start_actor(Supervisor)
             config = {
                 "mailbox": mailbox,
-                "job": ray.put((*job, resume)),
-                "checkpoint_seconds": rows.settings.checkpoint_seconds,
+                "job": ray.put((payload, fit, checkpoint)),
+                "checkpoint_seconds": settings.checkpoint_seconds,
             }
-            arguments = (_train, config, share, name, rows.settings.workers)
-            run = supervisor.supervise.remote("train_runs.run_trainer", *arguments)
+            run = supervisor.supervise.remote(
+                "train_runs.run_trainer",
+                _train_on_worker,
+                config,
+                resources,
+                run_name,
+                settings.workers,
+            )
             try:
-                while True:
-                    over = ray.wait([run], timeout=0)[0]
-                    for event in ray.get(mailbox.pop_events.remote(1.0)):
-                        if event.kind == "step":
-                            progress.advance_to(event.value)
-                        elif event.kind == "checkpoint":
-                            store.write(saved, event.value)
-                            failures = 0
-                        elif event.kind == "model":
-                            for file, content in event.value.items():
-                                store.write(f"{prefix}/{file}", content)
-                            store.write_json(f"{prefix}.json", store.file_sizes(prefix))
-                            return store.delete(saved)
-                    if over:
-                        ray.get(run)
+                for event in _follow_run(run, mailbox):
+                    if event.kind == "step":
+                        progress.advance_to(event.value)
+                    elif event.kind == "checkpoint":
+                        store.write(checkpoint_file, event.value)
+                        failures = 0
+                    elif event.kind == "model":
+                        _store_model(store, stage.key, event.value)
+                        store.delete(checkpoint_file)
+                        return
             except ray.exceptions.RayError as error:
                 failures += 1
                 cause = str(error).strip().splitlines()[-1]
-                if failures == MOST_ERRORS:
+                if failures == MAX_FAILURES:
                     raise SweepError(
-                        f"The base stage of {checkpoint.name} keeps failing: {cause}"
+                        f"The base stage of {model_name} keeps failing: {cause}"
                     ) from None
                 log.warning("The base stage failed (%s), and resumes from its checkpoint.", cause)
             finally:
                 ray.kill(supervisor)
                 ray.kill(mailbox)
-                free_placement_groups(name)
+                free_placement_groups(run_name)
 
 
-def _usable(checkpoint: bytes | None) -> np.ndarray | None:
-    if checkpoint and not zipfile.is_zipfile(io.BytesIO(checkpoint)):
+def _follow_run(run: Any, mailbox: Any) -> Iterator[Event]:
+    """Yield a Train run's events without end. If the run fails, raise its error after them."""
+    while True:
+        ended, _ = ray.wait([run], timeout=0)
+        yield from ray.get(mailbox.pop_events.remote(1.0))
+        if ended:
+            ray.get(run)
+
+
+def _store_model(store: Store, key: str, files: dict[str, bytes]) -> None:
+    """Write a base model's files, and then the listing of their sizes that marks it as whole."""
+    prefix = f"bases/{key}"
+    for name, content in files.items():
+        store.write(f"{prefix}/{name}", content)
+    store.write_json(f"{prefix}.json", store.file_sizes(prefix))
+
+
+def _checkpoint_as_array(checkpoint: bytes | None) -> np.ndarray | None:
+    """Wrap a checkpoint's bytes in an array to send, or return None if it is missing or damaged."""
+    if not checkpoint:
+        return None
+    if not zipfile.is_zipfile(io.BytesIO(checkpoint)):
         log.warning("The base stage's checkpoint is damaged, so it starts again.")
         return None
-    return np.frombuffer(checkpoint, dtype=np.uint8) if checkpoint else None
+    return np.frombuffer(checkpoint, dtype=np.uint8)
 
 
-def _train(config: dict[str, Any]) -> None:
+def _train_on_worker(config: dict[str, Any]) -> None:
+    """Run one Train worker's part of a base stage, and post its progress to the mailbox.
+
+    The worker of rank 0 also posts the finished model's files.
+    """
     from ray import train
 
     from budgetsweep.learners.engine import base_stage
 
-    mailbox, context = config["mailbox"], train.get_context()
-    prepare_process(mailbox, config["threads"])
-    payload, fit, resume = ray.get(config["job"])
-    engine = placed(mailbox, payload).engine
+    mailbox = config["mailbox"]
+    context = train.get_context()
+    prepare_worker_process(mailbox, config["threads"])
+    payload, fit, checkpoint = ray.get(config["job"])
+    engine = set_up_learner(mailbox, payload).engine
     if context.get_world_size() > 1:
-        _join_group(context.get_world_rank(), context.get_world_size(), engine.device.type)
+        _join_process_group(context.get_world_rank(), context.get_world_size(), engine.device.type)
+
+    def post_and_wait(event: Event) -> None:
+        """Post an event, and block until the mailbox has it."""
+        ray.get(mailbox.post_event.remote(event))
+
     base_stage.train_base(
         engine,
         fit,
-        resume=None if resume is None else resume.tobytes(),
+        resume=None if checkpoint is None else checkpoint.tobytes(),
         checkpoint_seconds=config["checkpoint_seconds"],
-        on_checkpoint=lambda raw: ray.get(mailbox.post.remote(Event("checkpoint", value=raw))),
-        on_step=lambda step: mailbox.post.remote(Event("step", value=step)),
+        on_checkpoint=lambda content: post_and_wait(Event("checkpoint", value=content)),
+        on_step=lambda step: mailbox.post_event.remote(Event("step", value=step)),
     )
     if context.get_world_rank() == 0:
         with tempfile.TemporaryDirectory() as folder:
             base_stage.save_model(engine, Path(folder))
             files = {file.name: file.read_bytes() for file in model_files(Path(folder))}
-        ray.get(mailbox.post.remote(Event("model", value=files)))
+        post_and_wait(Event("model", value=files))
 
 
-def _join_group(rank: int, world: int, device: str) -> None:
-    """A process group that listens on the node's Ray address alone, which is loopback locally."""
+def _join_process_group(rank: int, world_size: int, device: str) -> None:
+    """Join the other workers in a `torch.distributed` process group.
+
+    The group listens on the node's Ray address alone, which for a local Ray is loopback.
+    """
     import psutil
     from ray.train.collective import broadcast_from_rank_zero
     from torch import distributed
 
-    host = ray.util.get_node_ip_address()
+    node_address = ray.util.get_node_ip_address()
     for interface, addresses in psutil.net_if_addrs().items():
-        if any(address.address == host for address in addresses):
+        if any(address.address == node_address for address in addresses):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
-    listener = socket.create_server((host, 0)) if rank == 0 else None
+    listener = socket.create_server((node_address, 0)) if rank == 0 else None
     host, port = broadcast_from_rank_zero(listener.getsockname() if listener else None)
-    meeting = distributed.TCPStore(
-        host, port, world, rank == 0, master_listen_fd=listener.detach() if listener else None
+    rendezvous = distributed.TCPStore(
+        host, port, world_size, rank == 0, master_listen_fd=listener.detach() if listener else None
     )
     backend = "nccl" if device == "cuda" else "gloo"
-    distributed.init_process_group(backend, store=meeting, rank=rank, world_size=world)
+    distributed.init_process_group(backend, store=rendezvous, rank=rank, world_size=world_size)

@@ -1,66 +1,113 @@
-"""A session's side of a Ray cluster: sizing workers, base stages, the pool and the analysts."""
+"""This module sizes a session's Ray workers, and starts its base stages, workers and analysts."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
-from budgetsweep.execution.bases import find_stored_base
+from budgetsweep.execution.bases import BaseStage, find_stored_base
 from budgetsweep.execution.planned import PlannedFit
-from budgetsweep.execution.ray.actors import Analysts
-from budgetsweep.execution.ray.base_training import check_room, train_base
+from budgetsweep.execution.ray.actors import AnalystPool
+from budgetsweep.execution.ray.base_training import base_worker_resources, train_base
 from budgetsweep.execution.ray.messages import Event
-from budgetsweep.execution.ray.pool import Pool
-from budgetsweep.execution.ray.resources import WorkerResources, find_card, worker_share
+from budgetsweep.execution.ray.pool import WorkerPool
+from budgetsweep.execution.ray.resources import WorkerResources, choose_worker_resources, find_gpu
 from budgetsweep.store.store import Store
 
 log = logging.getLogger(__name__)
 
 
 class ClusterTraining:
-    def __init__(self, config: Config, store: Store, stack: ExitStack) -> None:
-        self._config, self._store, self._stack = config, store, stack
-        self.gpu = find_card(config.cluster)
-        self._kinds: dict[object, PlannedFit] = {}
-        self._share = WorkerResources(config.cluster.cpus_per_worker, 0)
+    """This trains a session's fits on a Ray cluster that the process is already connected to.
 
-    def expect(self, fits: Iterable[PlannedFit]) -> None:
-        """Size the workers for fits like these too, or refuse."""
-        kinds = {(fit.learner, fit.recipe): fit for fit in fits}
-        if kinds.keys() <= self._kinds.keys():
+    Args:
+        config: The settings for training and for the cluster.
+        store: The output, which keeps base models.
+        stack: Ends the workers and the analysis actors when it closes.
+
+    Attributes:
+        gpu: The kind of GPU that workers get, or None if they train on CPUs.
+    """
+
+    def __init__(self, config: Config, store: Store, stack: ExitStack) -> None:
+        self._config = config
+        self._store = store
+        self._stack = stack
+        self.gpu = find_gpu(config.cluster)
+        self._distinct_fits: dict[object, PlannedFit] = {}
+        """One fit for each pair of a learner and a recipe that the workers are sized for."""
+        self._resources = WorkerResources(config.cluster.cpus_per_worker, 0)
+
+    def size_workers_for(self, fits: Iterable[PlannedFit]) -> None:
+        """Choose each worker's resources so that the largest fit so far has enough memory.
+
+        Args:
+            fits: Fits to allow for, besides those of earlier calls.
+
+        Raises:
+            InputError: If the cluster has no room for such a worker, or for a base stage.
+        """
+        distinct_fits = {(fit.learner, fit.recipe): fit for fit in fits}
+        if distinct_fits.keys() <= self._distinct_fits.keys():
             return
-        self._kinds.update(kinds.items())
-        sizes = [fit.learner.memory_bytes(fit.recipe) for fit in self._kinds.values()]
-        on_card, on_host = map(max, zip(*sizes, strict=True))
-        self._share = worker_share(self._config.cluster, self.gpu, on_card, on_host)
-        for base in filter(None, {fit.base for fit in kinds.values()}):
-            check_room(base, self._share, self._config.cluster.can_grow)
+        self._distinct_fits.update(distinct_fits.items())
+        sizes = [fit.learner.memory_bytes(fit.recipe) for fit in self._distinct_fits.values()]
+        gpu_bytes, host_bytes = map(max, zip(*sizes, strict=True))
+        settings = self._config.cluster
+        self._resources = choose_worker_resources(settings, self.gpu, gpu_bytes, host_bytes)
+        for stage in {fit.base for fit in distinct_fits.values() if fit.base}:
+            base_worker_resources(stage, self._resources, settings.can_grow)
 
     def fit(self, fits: Mapping[str, PlannedFit], keep_states: bool) -> Iterator[list[Event]]:
-        # Before the pool starts, since its workers would hold the resources.
-        for fit in self._kinds.values():
-            if base := fit.base:
-                if not find_stored_base(base.key, self._store):
-                    share = check_room(base, self._share, can_grow=True)
-                    train_base(base, self._store, share, self._config.training.micro_batch)
-                if not (folder := find_stored_base(base.key, self._store)):
-                    raise SweepError("The base model has gone from the output. Run this again.")
-                fit.learner.set_location(folder)
+        """Train the base stages that the store lacks, and then hand fits to the workers.
+
+        Args:
+            fits: The fits, by key. `size_workers_for` must have seen them.
+            keep_states: Whether to keep each model and the output of its frozen layers on the
+                cluster after its last fit.
+
+        Returns:
+            An iterator over batches of the fits' events. The fits run while it is read.
+        """
+        # Base stages come before the pool starts, since its workers would hold the resources.
+        for fit in self._distinct_fits.values():
+            if fit.base:
+                fit.learner.set_location(self._find_or_train_base(fit.base))
         return self._pool.run(fits, keep_states)
 
-    def release(self, studies: int) -> None:
-        self._pool.release()
-        self.analysts.grow(studies)
+    def release_workers(self, studies: int) -> None:
+        """Let the training workers end, and start analysis actors in their place.
+
+        Args:
+            studies: How many analyses can run side by side, and so how many actors are wanted.
+        """
+        self._pool.release_workers()
+        self.analysts.grow_to(studies)
 
     @cached_property
-    def analysts(self) -> Analysts:
-        self._stack.callback((analysts := Analysts()).close)
+    def analysts(self) -> AnalystPool:
+        """The analysis actors, which start on first use."""
+        analysts = AnalystPool()
+        self._stack.callback(analysts.close)
         return analysts
 
     @cached_property
-    def _pool(self) -> Pool:
-        log.info("Each worker gets %s.", self._share)
-        self._stack.callback((pool := Pool(self._config, self._share)).close)
+    def _pool(self) -> WorkerPool:
+        """The training workers, which start on first use with the resources chosen by then."""
+        log.info("Each worker gets %s.", self._resources)
+        pool = WorkerPool(self._config, self._resources)
+        self._stack.callback(pool.close)
         return pool
+
+    def _find_or_train_base(self, stage: BaseStage) -> Path:
+        """Return a local folder with a base stage's model, training it if the store lacks it."""
+        if not find_stored_base(stage.key, self._store):
+            resources = base_worker_resources(stage, self._resources, can_grow=True)
+            train_base(stage, self._store, resources, self._config.training.micro_batch)
+        folder = find_stored_base(stage.key, self._store)
+        if not folder:
+            raise SweepError("The base model has gone from the output. Run this again.")
+        return folder

@@ -1,4 +1,4 @@
-"""Starting a private Ray, or joining one."""
+"""This module starts a private Ray that stays on loopback, or joins an existing cluster."""
 
 import json
 import logging
@@ -22,35 +22,63 @@ log = logging.getLogger(__name__)
 
 WORKER_ENVIRONMENT = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process per worker; Tune retries instead
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # It is a process per worker; Tune retries instead.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_MAX_PENDING_TRIALS_PG": "256",
     "TOKENIZERS_PARALLELISM": "false",
 }
-_HOMES = ("HOME", "USERPROFILE")  # Windows goes by the second
-_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
-_QUIET = {"log_to_driver": False, "logging_level": logging.ERROR, "configure_logging": False}
+"""The environment variables that all of a sweep's Ray processes get."""
+
+_HOME_VARIABLES = ("HOME", "USERPROFILE")  # Windows goes by the second.
+_JOB_CONFIG_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+_QUIET_OPTIONS = {
+    "log_to_driver": False,
+    "logging_level": logging.ERROR,
+    "configure_logging": False,
+}
+_MAX_TEMP_PATH_LENGTH = 30
+"""Ray's sockets go into the temporary folder, and their paths must be short."""
 
 
 @contextmanager
 def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[None]:
-    """Be connected to Ray. A process that already is keeps its own connection."""
+    """Keep this process connected to Ray for the length of a `with` block.
+
+    A process that is already connected keeps its connection, also after the block.
+
+    Args:
+        address: "local" to start a private Ray on this machine, or else "auto" or the HOST:PORT
+            of a cluster to join.
+        **local_options: Further arguments of `ray.init` for a private Ray, such as `num_cpus`.
+
+    Yields:
+        Nothing, once Ray can be used. A Ray that this has started ends with the block.
+
+    Raises:
+        InputError: If the cluster cannot be joined.
+
+    Example:
+        >>> with connect_to_ray("local", num_cpus=2):  # doctest: +SKIP
+        ...     import ray
+        ...     ray.cluster_resources()["CPU"]
+        2.0
+    """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     os.environ.setdefault("RAY_SCHEDULER_EVENTS", "0")
-    ours = signal.getsignal(signal.SIGTERM)
+    sigterm_handler = signal.getsignal(signal.SIGTERM)
     with tempfile.TemporaryDirectory(prefix="budgetsweep-", ignore_cleanup_errors=True) as home:
         try:
             if address == "local":
-                _start(Path(home), local_options)
+                _start_local_ray(Path(home), local_options)
             else:
-                _join(address)
+                _join_cluster(address)
             if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, ours)  # ray.init installs its own
+                signal.signal(signal.SIGTERM, sigterm_handler)  # ray.init has replaced it.
             yield
         finally:
             if "ray" in sys.modules:
@@ -58,74 +86,39 @@ def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[
 
 
 def private_head_environment(home: Path) -> dict[str, str]:
-    """Variables under which a Ray head listens on loopback alone and calls nobody.
+    """Prepare a home folder and variables under which a Ray head stays on loopback.
 
     Unless its home folder holds a bootstrap config, a head asks cloud metadata addresses who
-    it is, even with usage statistics off. That file must not go into the user's real home.
+    it is, even with usage statistics off. So this writes an empty one.
+
+    Args:
+        home: A scratch folder. That file must not go into the user's real home.
+
+    Returns:
+        The environment variables to start the head with. It then listens on loopback alone, and
+        calls nobody.
+
+    Example:
+        >>> private_head_environment(Path.cwd())["HOME"] == str(Path.cwd())
+        True
+        >>> Path("ray_bootstrap_config.yaml").read_text()
+        '{}'
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # selects loopback on Linux too
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # This selects loopback on Linux too.
         "RAY_USAGE_STATS_ENABLED": "0",
-        **dict.fromkeys(_HOMES, str(home)),
+        **dict.fromkeys(_HOME_VARIABLES, str(home)),
     }
-
-
-def _start(home: Path, options: dict[str, object]) -> None:
-    log.info("Starting Ray on this machine.")
-    real_home = str(Path.home())
-    private = private_head_environment(home) | {"RAY_ADDRESS": "local"}
-    # Ray would start an idle process for each core, and our actors can use none of them.
-    private["RAY_prestart_worker_first_driver"] = "0"
-    private["RAY_worker_niceness"] = "0"  # or fits would give way to Ray's own housekeeping
-    # Packages installed with --user are found through the home folder.
-    private["PYTHONPATH"] = os.pathsep.join([*sys.path, str(Path(budgetsweep.__file__).parents[1])])
-    if len(tempfile.gettempdir()) > 30 and "RAY_TMPDIR" not in os.environ and Path("/tmp").is_dir():
-        private["RAY_TMPDIR"] = "/tmp"  # Ray's sockets go there, and their paths must be short
-    token = _token_place() or _create_token()
-    if token != "RAY_AUTH_TOKEN":
-        private["RAY_AUTH_TOKEN_PATH"] = token
-    with _environment(private):
-        ray = _import_ray()
-        private_ray.keep_to_loopback()
-        context = ray.init(
-            include_dashboard=True,
-            dashboard_host="127.0.0.1",
-            runtime_env={"env_vars": WORKER_ENVIRONMENT | dict.fromkeys(_HOMES, real_home)},
-            **_QUIET | options,
-        )
-    if context.dashboard_url:
-        log.info(
-            "Ray dashboard: http://%s (log in with the token in %s)", context.dashboard_url, token
-        )
-    log.debug("Ray's own logs are in %s/logs", context.address_info["session_dir"])
-
-
-def _join(address: str) -> None:
-    if address != "auto":
-        _check_listening(address)
-    ray = _import_ray()
-
-    # The cluster needs this package's dependencies, but runs the driver's copy of its code.
-    with folder_with_code() as folder:
-        environment = {"env_vars": WORKER_ENVIRONMENT, "py_modules": [str(folder / "budgetsweep")]}
-        try:
-            context = ray.init(address, runtime_env=_job_environment() or environment, **_QUIET)
-        except ray.exceptions.AuthenticationError:
-            raise token_refused_error(address) from None
-        except (ConnectionError, RuntimeError, ValueError) as error:
-            raise InputError(
-                f"Could not join the Ray cluster at {address}: {str(error).strip()}\nRun this on "
-                "one of its nodes, with the same Ray and Python, or submit a job with "
-                "cluster.address: http://HEAD:8265."
-            ) from None
-    dashboard = f" Its dashboard: http://{context.dashboard_url}" * bool(context.dashboard_url)
-    log.info("Joined the Ray cluster at %s.%s", address, dashboard)
 
 
 @contextmanager
 def folder_with_code() -> Iterator[Path]:
-    """A temporary folder to upload, with this copy of budgetsweep in it."""
+    """Make a temporary folder to upload to a cluster, with this copy of budgetsweep in it.
+
+    Yields:
+        The folder, which is removed after the block.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(
@@ -134,36 +127,117 @@ def folder_with_code() -> Iterator[Path]:
         yield Path(scratch)
 
 
-def _import_ray() -> Any:
-    import ray
-
-    private_ray.silence_cluster_events()
-    return ray
-
-
 def is_inside_job() -> bool:
-    """Whether this process was started by Ray's Jobs API."""
-    return _JOB_CONFIG in os.environ
+    """Tell whether this process was started by Ray's Jobs API.
 
-
-def _job_environment() -> dict[str, Any] | None:
-    """In a job, the workers' variables that it lacks: Ray refuses one that is given twice."""
-    if not is_inside_job():
-        return None
-    job = json.loads(os.environ[_JOB_CONFIG]).get("runtime_env") or {}
-    given = job.get("env_vars", {})
-    return {"env_vars": {name: v for name, v in WORKER_ENVIRONMENT.items() if name not in given}}
+    Returns:
+        True if it was.
+    """
+    return _JOB_CONFIG_VARIABLE in os.environ
 
 
 def token_refused_error(address: str) -> InputError:
+    """Build the error for a cluster that has refused this machine's authentication token.
+
+    Args:
+        address: The cluster's address.
+
+    Returns:
+        The error, for the caller to raise.
+    """
     return InputError(
         f"The Ray cluster at {address} did not accept this machine's token. Copy the head's "
         "~/.ray/auth_token here, or put it in RAY_AUTH_TOKEN."
     )
 
 
+def _start_local_ray(home: Path, options: dict[str, object]) -> None:
+    """Start a loopback-only Ray with `home` as its home folder, and log its dashboard's address.
+
+    Workers get the user's real home folder back. `options` go to `ray.init`.
+    """
+    log.info("Starting Ray on this machine.")
+    worker_variables = WORKER_ENVIRONMENT | dict.fromkeys(_HOME_VARIABLES, str(Path.home()))
+    head_variables = private_head_environment(home) | {"RAY_ADDRESS": "local"}
+    # Ray would start an idle process for each core, and our actors can use none of them.
+    head_variables["RAY_prestart_worker_first_driver"] = "0"
+    # Fits would otherwise give way to Ray's housekeeping.
+    head_variables["RAY_worker_niceness"] = "0"
+    # Packages installed with --user are found through the home folder.
+    package_parent = str(Path(budgetsweep.__file__).parents[1])
+    head_variables["PYTHONPATH"] = os.pathsep.join([*sys.path, package_parent])
+    is_temp_path_long = len(tempfile.gettempdir()) > _MAX_TEMP_PATH_LENGTH
+    if is_temp_path_long and "RAY_TMPDIR" not in os.environ and Path("/tmp").is_dir():
+        head_variables["RAY_TMPDIR"] = "/tmp"
+    token_location = _find_token_location() or _create_token_file()
+    if token_location != "RAY_AUTH_TOKEN":
+        head_variables["RAY_AUTH_TOKEN_PATH"] = token_location
+    with _temporary_environment(head_variables):
+        ray = _import_ray()
+        private_ray.keep_to_loopback()
+        context = ray.init(
+            include_dashboard=True,
+            dashboard_host="127.0.0.1",
+            runtime_env={"env_vars": worker_variables},
+            **(_QUIET_OPTIONS | options),
+        )
+    if context.dashboard_url:
+        log.info(
+            "Ray dashboard: http://%s (log in with the token in %s)",
+            context.dashboard_url,
+            token_location,
+        )
+    log.debug("Ray's own logs are in %s/logs", context.address_info["session_dir"])
+
+
+def _join_cluster(address: str) -> None:
+    """Connect to a running Ray cluster and send it this package, or raise `InputError`."""
+    if address != "auto":
+        _check_listening(address)
+    ray = _import_ray()
+
+    # The cluster needs this package's dependencies, but runs the driver's copy of its code.
+    with folder_with_code() as folder:
+        try:
+            context = ray.init(address, runtime_env=_runtime_environment(folder), **_QUIET_OPTIONS)
+        except ray.exceptions.AuthenticationError:
+            raise token_refused_error(address) from None
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise InputError(
+                f"Could not join the Ray cluster at {address}: {str(error).strip()}\nRun this on "
+                "one of its nodes, with the same Ray and Python, or submit a job with "
+                "cluster.address: http://HEAD:8265."
+            ) from None
+    dashboard = f" Its dashboard: http://{context.dashboard_url}" if context.dashboard_url else ""
+    log.info("Joined the Ray cluster at %s.%s", address, dashboard)
+
+
+def _runtime_environment(code_folder: Path) -> dict[str, Any]:
+    """Return the `runtime_env` for joining a cluster: the workers' variables and this package.
+
+    Inside a job, it has only the variables that the job lacks, since Ray refuses one that is
+    given twice.
+    """
+    if not is_inside_job():
+        return {"env_vars": WORKER_ENVIRONMENT, "py_modules": [str(code_folder / "budgetsweep")]}
+    job_environment = json.loads(os.environ[_JOB_CONFIG_VARIABLE]).get("runtime_env") or {}
+    job_variables = job_environment.get("env_vars", {})
+    missing = {
+        name: value for name, value in WORKER_ENVIRONMENT.items() if name not in job_variables
+    }
+    return {"env_vars": missing}
+
+
+def _import_ray() -> Any:
+    """Import and return `ray`, with its cluster events sent to our log and not the terminal."""
+    import ray
+
+    private_ray.silence_cluster_events()
+    return ray
+
+
 def _check_listening(address: str) -> None:
-    """Ray itself would retry a dead address for minutes."""
+    """Raise `InputError` unless HOST:PORT takes a connection. Ray would retry it for minutes."""
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
@@ -174,15 +248,21 @@ def _check_listening(address: str) -> None:
         ) from None
 
 
-def _token_place() -> str | None:
+def _find_token_location() -> str | None:
+    """Return where the user's Ray token is: "RAY_AUTH_TOKEN", a file's path, or None."""
     if os.environ.get("RAY_AUTH_TOKEN"):
         return "RAY_AUTH_TOKEN"
-    usual = Path.home() / ".ray" / "auth_token"
-    return os.environ.get("RAY_AUTH_TOKEN_PATH") or (str(usual) if usual.exists() else None)
+    default_path = Path.home() / ".ray" / "auth_token"
+    if given_path := os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        return given_path
+    return str(default_path) if default_path.exists() else None
 
 
-def _create_token() -> str:
-    """Ray would make one in the private home folder, where the user could not find it."""
+def _create_token_file() -> str:
+    """Write a random token to ~/.ray/auth_token, and return that path.
+
+    Ray would make one in the private home folder, where the user could not find it.
+    """
     path = Path.home() / ".ray" / "auth_token"
     path.parent.mkdir(mode=0o700, exist_ok=True)
     path.touch(mode=0o600)
@@ -191,9 +271,10 @@ def _create_token() -> str:
 
 
 @contextmanager
-def _environment(changes: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in changes}
-    os.environ.update(changes)
+def _temporary_environment(variables: dict[str, str]) -> Iterator[None]:
+    """Set environment variables for a `with` block, and restore them afterwards."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
     try:
         yield
     finally:

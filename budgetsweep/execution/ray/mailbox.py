@@ -1,8 +1,12 @@
-"""The actor through which Tune's trials hand their fits to long-lived Train workers.
+"""The mailbox is the actor through which Tune's trials hand their fits to Train's workers.
 
-Starting a Train worker costs far more than a small fit, so a trial does not start its own. Tune
-decides what runs and retries it, and Train notices a dead worker. This only passes things on.
-Ray may reorder calls to an async actor, so a caller waits for any that its next one depends on.
+Starting a Train worker costs far more than a small fit, so workers live long and a trial does not
+start one. Tune decides what runs and retries it, and Train notices a dead worker. The mailbox only
+passes things on. Ray may reorder calls to an async actor, so a caller waits for any call that its
+next one depends on.
+
+A job is a fit, or a shard of a model's frozen states. Frozen states are the output of the layers
+that are not trained, which is computed once for all of the model's fits.
 """
 
 import asyncio
@@ -20,7 +24,8 @@ import ray
 from budgetsweep.execution.ray.messages import Event, QueuedFit, StateShard, TrialConfig
 from budgetsweep.execution.ray.shipping import read_chunk
 
-_LOSSES_TO_SHRINK = 3
+_WORKER_DEATH_LIMIT = 3
+"""Once a job has lost this many workers, a fit gets a smaller micro-batch and a shard fails."""
 _TRIAL_START_SECONDS = 20
 _WORKER_DIED = "its worker kept dying, perhaps for lack of memory"
 
@@ -31,235 +36,429 @@ Outcome = tuple[Any, dict[str, float]] | str
 
 
 class FitError(Exception):
-    pass
+    """A fit has failed. This is raised in its trial, so that Tune tries it again."""
 
 
 @dataclass
 class _Model:
+    """This is what the mailbox keeps for one learner.
+
+    Attributes:
+        payload: A Ray reference to its `ModelPayload`.
+        states: For each shard's number, a Ray reference to its frozen states, or None until they
+            are computed. It is empty if every fit runs the frozen layers itself.
+    """
+
     payload: Any
     states: dict[int, Any]
-    """A shard's number → the object that holds its frozen states, or None until it is computed."""
 
 
 class Mailbox:
+    """This async actor queues trials for Tune, jobs for Train's workers and events for the driver.
+
+    Ray references cross it inside lists, since Ray would fetch one that is passed bare.
+    """
+
     def __init__(self) -> None:
         self._models: dict[str, _Model] = {}
-        self._trials: deque[TrialConfig] = deque()
-        self._starting: set[str] = set()
+        self._waiting_trials: deque[TrialConfig] = deque()
+        self._starting_trials: set[str] = set()
         """The first fit of each trial that Tune has been given, and that is not running yet."""
-        self._fits: dict[str, QueuedFit] = {}
-        self._results: dict[str, asyncio.Future[dict[str, float]]] = {}
-        self._causes: dict[str, str] = {}
-        self._losses = Counter[str]()
+        self._unfinished_fits: dict[str, QueuedFit] = {}
+        self._scores: dict[str, asyncio.Future[dict[str, float]]] = {}
+        self._failure_causes: dict[str, str] = {}
+        self._worker_deaths_by_job = Counter[str]()
         self._queue: list[Job] = []
-        self._held: dict[str, list[Job]] = {}
-        self._started: set[str] = set()
-        self._ended: set[str] = set()
+        self._jobs_by_worker: dict[str, list[Job]] = {}
+        self._started_workers: set[str] = set()
+        self._ended_workers: set[str] = set()
         self._events: list[Event] = []
         self._change = asyncio.Event()
         self._closed = False
-        self._wanted = self._most_wanted = self._failed_starts = 0
+        self._wanted_workers = 0
+        self._peak_wanted_workers = 0
+        self._failed_starts = 0
 
     # For the driver
 
     async def add_model(
-        self, key: str, boxed: list[Any], states: dict[int, Any], missing: list[StateShard]
+        self,
+        key: str,
+        payload_in_list: list[Any],
+        states: dict[int, Any],
+        missing_shards: list[StateShard],
     ) -> None:
-        self._models[key] = _Model(boxed[0], states)
-        self._queue += missing
-        self._announce()
+        """Register a learner, and queue the shards of its frozen states that are still needed.
+
+        Args:
+            key: The learner's key.
+            payload_in_list: A list of one Ray reference, to its `ModelPayload`.
+            states: For each shard's number, a reference to its states, or None if it is missing.
+            missing_shards: The jobs that compute the missing ones. Its fits wait for these.
+        """
+        self._models[key] = _Model(payload_in_list[0], states)
+        self._queue += missing_shards
+        self._wake_waiters()
 
     async def drop_model(self, key: str) -> None:
+        """Forget a learner and its frozen states, so that Ray can free their memory.
+
+        Args:
+            key: The learner's key.
+        """
         del self._models[key]
 
     async def submit(self, trials: list[TrialConfig], fits: list[QueuedFit]) -> None:
-        self._trials += trials
-        self._fits |= {fit.key: fit for fit in fits}
-        self._announce()
+        """Queue trials for Tune. Workers get a fit only once its trial asks for it.
 
-    async def want_workers(self, count: int) -> None:
-        self._wanted, self._most_wanted = count, max(count, self._most_wanted)
+        Args:
+            trials: The trials, in the order in which to run them.
+            fits: The fits that they name.
+        """
+        self._waiting_trials += trials
+        self._unfinished_fits |= {fit.key: fit for fit in fits}
+        self._wake_waiters()
 
-    async def pop_events(self, timeout: float) -> list[Event]:
+    async def set_wanted_workers(self, count: int) -> None:
+        """Say how many workers should be up, which is also how many trials run at once.
+
+        Args:
+            count: The number of workers. Lowering it ends none that are up.
+        """
+        self._wanted_workers = count
+        self._peak_wanted_workers = max(count, self._peak_wanted_workers)
+
+    async def pop_events(self, timeout_seconds: float) -> list[Event]:
+        """Hand over the events that have been posted since the last call.
+
+        Args:
+            timeout_seconds: If there are none, the longest to wait for something to happen.
+
+        Returns:
+            The events, oldest first. There may be none.
+        """
         if not self._events:
-            await self._wait(timeout)
-        events, self._events = self._events, []
+            await self._wait_for_change(timeout_seconds)
+        events = self._events
+        self._events = []
         return events
 
     async def close(self) -> None:
+        """Announce that no more work will come, so that Tune and the workers end."""
         self._closed = True
-        self._announce()
+        self._wake_waiters()
 
     # For Tune
 
-    async def next_trial(self, running: int) -> TrialConfig | None:
-        """None while all workers are busy. With nothing to do at all, it waits for a moment."""
-        if not running and not self._trials and not self._closed:
-            await self._wait(1)
-        if not self._trials or running >= self._wanted:
+    async def next_trial(self, running_trials: int) -> TrialConfig | None:
+        """Hand Tune the next trial, if a worker is free for it.
+
+        With nothing running and nothing queued, it first waits for up to a second.
+
+        Args:
+            running_trials: How many trials Tune has now.
+
+        Returns:
+            The trial's config, or None if none is queued or all workers are busy.
+        """
+        if not running_trials and not self._waiting_trials and not self._closed:
+            await self._wait_for_change(1)
+        if not self._waiting_trials or running_trials >= self._wanted_workers:
             return None
-        trial = self._trials.popleft()
-        self._starting.add(trial["fits"][0][0])
+        trial = self._waiting_trials.popleft()
+        first_key, _ = trial["fits"][0]
+        self._starting_trials.add(first_key)
         return trial
 
     async def wait_for_starting_trials(self) -> None:
-        """A trial calls this before it ends.
+        """Wait, for up to 20 seconds, until the trials that are starting now have begun to run.
 
-        Tune gives an ended trial's process to a trial whose own is still starting, and kills that
-        one. With trials shorter than a start, it would start and kill processes for ever.
+        A trial calls this before it ends. Tune gives an ended trial's process to a trial whose
+        process is still starting, and kills that one. With trials shorter than a start, it would
+        start and kill processes for ever.
         """
-        awaited, deadline = set(self._starting), time.monotonic() + _TRIAL_START_SECONDS
-        while awaited & self._starting and time.monotonic() < deadline:
-            await self._wait(1)
-        self._starting -= awaited
+        awaited = set(self._starting_trials)
+        deadline = time.monotonic() + _TRIAL_START_SECONDS
+        while awaited & self._starting_trials and time.monotonic() < deadline:
+            await self._wait_for_change(1)
+        self._starting_trials -= awaited
 
     async def is_closed(self) -> bool:
+        """Tell whether the driver has announced that no more work will come.
+
+        Returns:
+            True once `close` has been called.
+        """
         return self._closed
 
     async def fit(self, *keys: str) -> list[dict[str, float]]:
-        """Their scores. A trial that is tried again gets what an earlier try began or finished."""
-        self._starting.difference_update(keys)
+        """Queue a trial's fits for the workers, and wait until all of them have ended.
+
+        A trial that is tried again gets what an earlier try began or finished.
+
+        Args:
+            *keys: The keys of fits that the driver has submitted.
+
+        Returns:
+            Each fit's scores by name. They are empty for a fit that has been given up on.
+
+        Raises:
+            FitError: If a fit has failed, and should be tried again.
+        """
+        self._starting_trials.difference_update(keys)
         for key in keys:
-            if key not in self._results:
-                self._results[key] = asyncio.get_running_loop().create_future()
-                self._queue.append(self._fits[key])
-        self._announce()
-        results = [self._results[key] for key in keys]
-        await asyncio.wait(results)  # one that fails must not keep the others from finishing
-        return [own.result() for own in results]
+            if key not in self._scores:
+                self._scores[key] = asyncio.get_running_loop().create_future()
+                self._queue.append(self._unfinished_fits[key])
+        self._wake_waiters()
+        futures = [self._scores[key] for key in keys]
+        await asyncio.wait(futures)  # One that fails must not keep the others from finishing.
+        return [future.result() for future in futures]
 
     async def trial_ended(self, keys: list[str]) -> None:
-        self._starting.difference_update(keys)
+        """Forget a trial that Tune is done with, and report its unfinished fits as failed.
+
+        Args:
+            keys: The keys of the trial's fits.
+        """
+        self._starting_trials.difference_update(keys)
         for key in keys:
-            self._results.pop(key, None)
-            if self._fits.pop(key, None) is not None:
+            self._scores.pop(key, None)
+            if self._unfinished_fits.pop(key, None) is not None:
                 self._queue = [job for job in self._queue if job.key != key]
-                await self.post(Event("failed", key, self._causes.pop(key, "its trial kept dying")))
+                cause = self._failure_causes.pop(key, "its trial kept dying")
+                await self.post_event(Event("failed", key, cause))
 
     # For Train. A worker is named after its run.
 
-    async def workers_wanted(self) -> int | None:
-        return None if self._closed else self._wanted
+    async def get_wanted_workers(self) -> int | None:
+        """Tell how many workers should be up.
 
-    async def take(self, worker: str, most: int = 1, like: Job | None = None) -> list[Job]:
-        """What to do next, or nothing once all is over. Several only if `like` the last."""
-        self._started.add(worker)
+        Returns:
+            The number that the driver last set, or None once the mailbox is closed.
+        """
+        return None if self._closed else self._wanted_workers
+
+    async def take_jobs(
+        self, worker: str, max_jobs: int = 1, previous_job: Job | None = None
+    ) -> list[Job]:
+        """Wait until a job can run, and assign it to a worker.
+
+        Args:
+            worker: The worker's name.
+            max_jobs: The most jobs to assign at once.
+            previous_job: The worker's last job. It gets several jobs only if they are fits that
+                should take about as long as this one.
+
+        Returns:
+            The jobs, or an empty list once the mailbox is closed or the worker has ended.
+        """
+        self._started_workers.add(worker)
         self._failed_starts = 0
-        while not self._closed and worker not in self._ended:
-            if jobs := list(islice(filter(self._can_run, self._queue), most)):
-                jobs = list(takewhile(partial(_are_alike, like), jobs)) or jobs[:1]
-                self._held[worker] = jobs
+        while not self._closed and worker not in self._ended_workers:
+            if runnable := list(islice(filter(self._can_run, self._queue), max_jobs)):
+                similar = list(takewhile(partial(_are_similar_fits, previous_job), runnable))
+                jobs = similar if similar else runnable[:1]
+                self._jobs_by_worker[worker] = jobs
                 for job in jobs:
                     self._queue.remove(job)
                     if isinstance(job, QueuedFit):
-                        await self.post(Event("started", job.key))
+                        await self.post_event(Event("started", job.key))
                 return jobs
-            await self._wait(1)
+            await self._wait_for_change(1)
         return []
 
-    async def payload(self, key: str) -> list[Any]:
+    async def get_payload(self, key: str) -> list[Any]:
+        """Look up what a worker needs to load a learner.
+
+        Args:
+            key: The learner's key.
+
+        Returns:
+            A list of one Ray reference, to its `ModelPayload`.
+        """
         return [self._models[key].payload]
 
-    async def states(self, key: str) -> list[Any]:
+    async def get_states(self, key: str) -> list[Any]:
+        """Look up a learner's frozen states.
+
+        Args:
+            key: The learner's key.
+
+        Returns:
+            A Ray reference for each shard, or none if every fit runs the frozen layers itself.
+        """
         return list(self._models[key].states.values())
 
-    async def read(self, path: Path, offset: int) -> bytes:
+    async def read_file_chunk(self, path: Path, offset: int) -> bytes:
+        """Read a part of a file on the driver's node, for a worker that cannot see that disk.
+
+        Args:
+            path: The file.
+            offset: The position of the first byte.
+
+        Returns:
+            Up to `shipping.CHUNK_BYTES` bytes.
+        """
         return await asyncio.to_thread(read_chunk, path, offset)
 
-    async def finish(self, worker: str, outcomes: list[Outcome]) -> None:
-        for job, outcome in zip(self._held.pop(worker, ()), outcomes, strict=False):
-            await (
-                self._fail(job, outcome) if isinstance(outcome, str) else self._keep(job, *outcome)
-            )
+    async def finish_jobs(self, worker: str, outcomes: list[Outcome]) -> None:
+        """Record how the jobs that a worker holds have ended.
 
-    async def finish_and_take(self, worker: str, outcomes: list[Outcome], most: int) -> list[Job]:
-        last = self._held.get(worker, [None])[-1]
-        await self.finish(worker, outcomes)
-        return await self.take(worker, most, last)
+        Args:
+            worker: The worker's name.
+            outcomes: An outcome for each of its jobs, in order. Any beyond those are ignored.
+        """
+        for job, outcome in zip(self._jobs_by_worker.pop(worker, ()), outcomes, strict=False):
+            if isinstance(outcome, str):
+                await self._record_failure(job, outcome)
+            else:
+                result, scores = outcome
+                await self._record_success(job, result, scores)
+
+    async def finish_and_take_jobs(
+        self, worker: str, outcomes: list[Outcome], max_jobs: int
+    ) -> list[Job]:
+        """Do `finish_jobs` and then `take_jobs`, in one trip to the mailbox.
+
+        Args:
+            worker: The worker's name.
+            outcomes: An outcome for each of the jobs that it holds, in order.
+            max_jobs: The most jobs to assign next.
+
+        Returns:
+            The next jobs, or an empty list once the worker should end.
+        """
+        previous_job = self._jobs_by_worker.get(worker, [None])[-1]
+        await self.finish_jobs(worker, outcomes)
+        return await self.take_jobs(worker, max_jobs, previous_job)
 
     async def worker_ended(self, worker: str, cause: str) -> None:
-        self._ended.add(worker)
-        self._failed_starts += worker not in self._started
-        if self._failed_starts > 2 * self._most_wanted + 2 and not self._closed:
-            await self.post(Event("fatal", value=f"Ray Train workers keep failing: {cause}"))
-        for job in self._held.pop(worker, ()):
-            self._losses[job.key] += 1
-            if isinstance(job, StateShard) and self._losses[job.key] < _LOSSES_TO_SHRINK:
+        """Record that a worker is gone. Its fits fail, and its shards are queued again.
+
+        A shard that keeps losing its worker fails too. If many workers in a row end before they
+        ask for a job, the driver gets a `fatal` event.
+
+        Args:
+            worker: The worker's name.
+            cause: Why it ended, for that event's message.
+        """
+        self._ended_workers.add(worker)
+        if worker not in self._started_workers:
+            self._failed_starts += 1
+        if self._failed_starts > 2 * self._peak_wanted_workers + 2 and not self._closed:
+            await self.post_event(Event("fatal", value=f"Ray Train workers keep failing: {cause}"))
+        for job in self._jobs_by_worker.pop(worker, ()):
+            self._worker_deaths_by_job[job.key] += 1
+            keeps_dying = self._worker_deaths_by_job[job.key] >= _WORKER_DEATH_LIMIT
+            if isinstance(job, StateShard) and not keeps_dying:
                 self._queue.append(job)
-                self._announce()
+                self._wake_waiters()
                 continue
-            if isinstance(job, QueuedFit) and self._losses[job.key] >= _LOSSES_TO_SHRINK:
-                await self._shrink(job)
-            await self._fail(job, _WORKER_DIED)
+            if isinstance(job, QueuedFit) and keeps_dying:
+                await self._halve_micro_batch(job)
+            await self._record_failure(job, _WORKER_DIED)
 
-    async def post(self, event: Event) -> None:
+    async def post_event(self, event: Event) -> None:
+        """Leave an event for the driver to collect.
+
+        Args:
+            event: What has happened.
+        """
         self._events.append(event)
-        self._announce()
+        self._wake_waiters()
 
-    async def _keep(self, job: Job, result: Any, scores: dict[str, float]) -> None:
-        if isinstance(job, QueuedFit) and job.key in self._fits:
-            del self._fits[job.key]
-            await self.post(Event("done", job.key, result))
-            self._results[job.key].set_result(scores)
+    async def _record_success(self, job: Job, result: Any, scores: dict[str, float]) -> None:
+        """Pass a fit's logits to the driver and its scores to its trial, or keep a shard's states.
+
+        A shard with an empty result means that the model cannot go on from stored states.
+        """
+        if isinstance(job, QueuedFit) and job.key in self._unfinished_fits:
+            del self._unfinished_fits[job.key]
+            await self.post_event(Event("done", job.key, result))
+            self._scores[job.key].set_result(scores)
         elif isinstance(job, StateShard) and not result:
-            await self._do_without_states(job, "this model's layers do not allow it")
-        elif isinstance(job, StateShard) and job.number in self._states_of(job):
-            # Put again, so that the states outlive the worker that made them.
-            self._states_of(job)[job.number] = kept = ray.put(result)
-            await self.post(Event("states", job.key, kept))
+            await self._give_up_on_states(job, "this model's layers do not allow it")
+        elif isinstance(job, StateShard) and job.number in self._model_states(job):
+            # They are put again, so that they outlive the worker that made them.
+            states_reference = ray.put(result)
+            self._model_states(job)[job.number] = states_reference
+            await self.post_event(Event("states", job.key, states_reference))
 
-    async def _fail(self, job: Job, cause: str) -> None:
+    async def _record_failure(self, job: Job, cause: str) -> None:
+        """Raise a failed fit's error in its trial, or give up on a failed shard's frozen states.
+
+        A fit that fails twice running with the same cause is not tried again, unless the machine
+        may be at fault.
+        """
         if isinstance(job, StateShard):
-            await self._do_without_states(job, cause)
-        elif job.key in self._fits:
-            is_repeat = self._causes.get(job.key) == cause
-            self._causes[job.key] = cause
+            await self._give_up_on_states(job, cause)
+        elif job.key in self._unfinished_fits:
+            is_repeat = self._failure_causes.get(job.key) == cause
+            self._failure_causes[job.key] = cause
             if is_repeat and not _is_machine_fault(cause):
                 # Tune retries every trial that raises, so this one ends without scores instead.
-                self._results[job.key].set_result({})
+                self._scores[job.key].set_result({})
             else:
-                self._results.pop(job.key).set_exception(FitError(cause))
+                self._scores.pop(job.key).set_exception(FitError(cause))
 
-    async def _shrink(self, job: QueuedFit) -> None:
-        """Deaths that follow one fit around are likely the out-of-memory killer's."""
+    async def _halve_micro_batch(self, job: QueuedFit) -> None:
+        """Halve the micro-batch of a fit whose workers keep dying, and tell the driver.
+
+        Deaths that follow one fit around are likely the out-of-memory killer's.
+        """
         micro_batch = max(1, (job.fit.micro_batch or job.fit.recipe.batch_size) // 2)
         job.fit = replace(job.fit, micro_batch=micro_batch)
         notice = "A fit keeps losing its worker, and is tried with a smaller micro-batch."
-        await self.post(Event("notice", job.key, notice))
+        await self.post_event(Event("notice", job.key, notice))
 
-    async def _do_without_states(self, shard: StateShard, cause: str) -> None:
-        if states := self._states_of(shard):
+    async def _give_up_on_states(self, shard: StateShard, cause: str) -> None:
+        """Drop all frozen states and shards of this shard's model, and tell the driver why.
+
+        Each of the model's fits then runs the frozen layers itself.
+        """
+        if states := self._model_states(shard):
             states.clear()
             self._queue = [
-                job for job in self._queue if isinstance(job, QueuedFit) or job.model != shard.model
+                job
+                for job in self._queue
+                if isinstance(job, QueuedFit) or job.learner_key != shard.learner_key
             ]
             message = f"Frozen layers are run in every fit, and not once: {cause}."
-            await self.post(Event("notice", shard.model, message))
+            await self.post_event(Event("notice", shard.learner_key, message))
 
     def _can_run(self, job: Job) -> bool:
-        return isinstance(job, StateShard) or all(self._states_of(job).values())
+        """Tell whether a job can start: a shard always can, and a fit once its states are there."""
+        return isinstance(job, StateShard) or all(self._model_states(job).values())
 
-    def _states_of(self, job: Job) -> dict[int, Any]:
-        return self._models[job.model].states if job.model in self._models else {}
+    def _model_states(self, job: Job) -> dict[int, Any]:
+        """Return the frozen states of a job's model by shard, or nothing if it has been dropped."""
+        return self._models[job.learner_key].states if job.learner_key in self._models else {}
 
-    def _announce(self) -> None:
+    def _wake_waiters(self) -> None:
+        """Wake every call that is in `_wait_for_change`."""
         self._change.set()
         self._change = asyncio.Event()
 
-    async def _wait(self, timeout: float) -> None:
+    async def _wait_for_change(self, timeout_seconds: float) -> None:
+        """Sleep until the mailbox's contents change or the time is up, without raising."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._change.wait(), timeout)
+            await asyncio.wait_for(self._change.wait(), timeout_seconds)
 
 
 def _is_machine_fault(cause: str) -> bool:
-    """Whether another worker, or the same one later, may well succeed."""
+    """Tell whether a failure's cause is a dead worker, a GPU error or a lack of memory.
+
+    Another worker, or the same one later, may then well succeed.
+    """
     return cause == _WORKER_DIED or "CUDA error" in cause or "out of memory" in cause.lower()
 
 
-def _are_alike(one: Job | None, other: Job) -> bool:
-    """Whether they should take about as long."""
+def _are_similar_fits(first: Job | None, second: Job) -> bool:
+    """Tell whether two jobs are fits of one learner and recipe, which take about as long."""
     return (
-        isinstance(one, QueuedFit)
-        and isinstance(other, QueuedFit)
-        and (one.model, one.fit.recipe) == (other.model, other.fit.recipe)
+        isinstance(first, QueuedFit)
+        and isinstance(second, QueuedFit)
+        and first.learner_key == second.learner_key
+        and first.fit.recipe == second.fit.recipe
     )

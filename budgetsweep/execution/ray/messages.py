@@ -12,18 +12,44 @@ from budgetsweep.learners.learner import Learner
 
 @dataclass(frozen=True, eq=False)
 class ModelPayload:
-    """All that a worker needs for a learner's fits."""
+    """This is all that a worker needs for a learner's fits.
+
+    Attributes:
+        learner: The learner, with its texts.
+        files: Where its pretrained weights are on the driver's machine, if it has any.
+    """
 
     learner: Learner
     files: ModelFiles | None
 
     @classmethod
-    def of(cls, learner: Learner) -> "ModelPayload":
-        return cls(learner, ModelFiles.of(learner.folder) if learner.folder else None)
+    def from_learner(cls, learner: Learner) -> "ModelPayload":
+        """Pack a learner for the workers.
+
+        Args:
+            learner: The learner, on the driver.
+
+        Returns:
+            The learner with a listing of its files. Their contents are not read.
+        """
+        files = ModelFiles.from_folder(learner.folder) if learner.folder else None
+        return cls(learner, files)
 
 
 class TrialConfig(TypedDict):
-    """A point of the sweep. Where fits are many, it is the first of some that share a seed."""
+    """This is the config of one Tune trial, which is a point of the sweep.
+
+    Where fits are many, some that share a seed share a trial, and it describes the first of them.
+
+    Attributes:
+        dataset: The dataset's name.
+        model: The learner's name.
+        policy: The name of the rule that bought the labels.
+        k: The labels per item, if the policy buys equally many for all.
+        items: The size of the subset of items that is trained on, or "all".
+        seed: The seed.
+        fits: Each fit's key, and its name in the dashboard.
+    """
 
     dataset: str
     model: str
@@ -32,27 +58,40 @@ class TrialConfig(TypedDict):
     items: int | str
     seed: int
     fits: list[tuple[str, str]]
-    """Each one's key, and its name in the dashboard."""
 
 
 @dataclass(eq=False)
 class QueuedFit:
+    """This job has a worker train one fit, and score it for Tune.
+
+    Attributes:
+        key: The fit's key.
+        learner_key: The key under which the mailbox has the learner's `ModelPayload`.
+        fit: The rows, targets and recipe.
+        is_test_row: A mask over the fit's held rows that marks the test items.
+        test_counts: Test items × classes: all the human labels that those items have.
+    """
+
     key: str
-    model: str
-    """The key of its `ModelPayload`."""
+    learner_key: str
     fit: Fit
-    tested: np.ndarray
-    """Which of the held rows are test items."""
-    reference: np.ndarray
-    """Their counts."""
+    is_test_row: np.ndarray
+    test_counts: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class StateShard:
-    """Some rows whose frozen states are wanted."""
+    """This job has a worker run a learner's frozen layers over some rows.
+
+    Attributes:
+        key: The job's key.
+        learner_key: The key under which the mailbox has the learner's `ModelPayload`.
+        number: The shard's position among the learner's shards.
+        rows: The items' positions in the learner's data.
+    """
 
     key: str
-    model: str
+    learner_key: str
     number: int
     rows: np.ndarray
 

@@ -1,4 +1,4 @@
-"""The driver's side of training: handing points to Tune, and hearing back."""
+"""The worker pool is the driver's side of training: it hands fits to Tune and collects events."""
 
 import logging
 import time
@@ -23,66 +23,92 @@ from budgetsweep.execution.ray.messages import (
 )
 from budgetsweep.execution.ray.resources import (
     WorkerResources,
-    driver_memory,
+    driver_memory_bytes,
     free_placement_groups,
-    nodes,
+    live_node_resources,
 )
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.learner import Learner
 
 log = logging.getLogger(__name__)
 
-_PAUSE_SECONDS = 0.2
-"""Between polls, so that very short fits share their trips to the mailbox and the analysts."""
-_MANY_FITS = 100
-"""Per worker. From here on, fits that differ only in their targets or recipe share a trial."""
-_TRIAL_FITS = 50
-_DRIVER_BYTES = 0.25e9
+_POLL_SECONDS = 0.2
+"""The least time between polls, so that short fits share trips to the mailbox and analysts."""
+_RECOUNT_SECONDS = 2
+"""The least time between two looks at how many workers the cluster holds."""
+_MANY_FITS_PER_WORKER = 100
+"""Above this, fits that differ only in their targets or recipe share a trial."""
+_MAX_FITS_PER_TRIAL = 50
+_DRIVER_BYTES_PER_WORKER = 0.25e9
 """What each worker's Train controller and Tune trial take on the driver's node."""
+_WORKERS_ON_ANY_DRIVER = 4
+"""This many are allowed however little memory the driver's node has."""
+_CACHED_SHARD = -1
+"""The shard number of the frozen states that the driver's cache already has."""
 
 
-class Pool:
-    """Tune and its Train workers, which stay up from the first fit until `close`."""
+class WorkerPool:
+    """This pool runs Tune and its Train workers, which stay up from the first fit until `close`.
 
-    def __init__(self, config: Config, share: WorkerResources) -> None:
-        self._config, self._share = config, share
-        self._mailbox, self._supervisor = start_actor(Mailbox), start_actor(Supervisor)
-        self._name = f"sweep-{time.strftime('%H%M%S')}"
-        self._tune = self._supervisor.supervise.remote(
-            "trials.run_trials", self._mailbox, share, self._name
+    Args:
+        config: The settings for training and for the cluster.
+        resources: What each worker gets.
+    """
+
+    def __init__(self, config: Config, resources: WorkerResources) -> None:
+        self._config = config
+        self._resources = resources
+        self._mailbox = start_actor(Mailbox)
+        self._supervisor = start_actor(Supervisor)
+        self._run_name = f"sweep-{time.strftime('%H%M%S')}"
+        self._tune_run = self._supervisor.supervise.remote(
+            "trials.run_trials", self._mailbox, resources, self._run_name
         )
-        self._shards: dict[str, FrozenLayers] = {}
+        self._layers_by_shard: dict[str, FrozenLayers] = {}
         self._shards_done = 0
-        self._loaded: set[str] = set()
-        self._told: set[str] = set()
-        self._counted = self._heard = 0.0
-        self._workers = 1
+        self._sent_learners: set[str] = set()
+        self._shown_warnings: set[str] = set()
+        self._last_count_time = 0.0
+        self._last_poll_time = 0.0
+        self._peak_workers = 1
 
     def run(self, fits: Mapping[str, PlannedFit], keep_states: bool) -> Iterator[list[Event]]:
-        """Yield these fits' events, and the frozen layers' progress, at least once a second."""
-        left, sent = Counter(fit.learner.key for fit in fits.values()), 0
+        """Have the workers train fits, until each is done or has failed.
+
+        Args:
+            fits: The fits, by key.
+            keep_states: Whether the mailbox keeps a learner and its frozen states after the
+                learner's last fit, for a later call.
+
+        Yields:
+            The fits' new events and the frozen layers' progress, at least once a second.
+
+        Raises:
+            SweepError: If Ray, Tune or the workers as a whole fail.
+        """
+        fits_left = Counter(fit.learner.key for fit in fits.values())
+        in_flight = 0
         try:
-            self._count_workers(len(fits))
-            size = _TRIAL_FITS if len(fits) > _MANY_FITS * self._workers else 1
-            waiting = deque(_trials(fits, size))
-            while waiting or sent:
-                self._count_workers(size * len(waiting) + sent)
-                # Enough to keep workers busy through an outage of the store, and no more.
-                if waiting and sent < (window := 64 + 4 * max(size, 2) * self._workers) // 2:
-                    trials = []
-                    while waiting and sent < window:
-                        trials.append(waiting.popleft())
-                        sent += len(trials[-1]["fits"])
-                    queued = [self._queued(key, fits[key]) for t in trials for key, _ in t["fits"]]
-                    ray.get(self._mailbox.submit.remote(trials, queued))
-                yield (events := self._hear())
+            self._update_worker_count(len(fits))
+            are_many = len(fits) > _MANY_FITS_PER_WORKER * self._peak_workers
+            fits_per_trial = _MAX_FITS_PER_TRIAL if are_many else 1
+            waiting = deque(_group_into_trials(fits, fits_per_trial))
+            while waiting or in_flight:
+                self._update_worker_count(fits_per_trial * len(waiting) + in_flight)
+                # This is enough to keep workers busy through an outage of the store, and no more.
+                max_in_flight = 64 + 4 * max(fits_per_trial, 2) * self._peak_workers
+                if waiting and in_flight < max_in_flight // 2:
+                    in_flight += self._submit_trials(waiting, fits, max_in_flight - in_flight)
+                events = self._poll_events()
+                yield events
                 for event in events:
                     if event.kind in ("done", "failed"):
-                        sent -= 1
-                        left[model := fits[event.key].learner.key] -= 1
-                        if not left[model] and not keep_states:
-                            self._loaded.remove(model)
-                            ray.get(self._mailbox.drop_model.remote(model))
+                        in_flight -= 1
+                        learner_key = fits[event.key].learner.key
+                        fits_left[learner_key] -= 1
+                        if not fits_left[learner_key] and not keep_states:
+                            self._sent_learners.remove(learner_key)
+                            ray.get(self._mailbox.drop_model.remote(learner_key))
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise SweepError(
@@ -90,113 +116,177 @@ class Pool:
                 "resume."
             ) from None
 
-    def release(self) -> None:
+    def release_workers(self) -> None:
         """Let the workers finish by themselves, so that the dashboard shows a clean end."""
         self._mailbox.close.remote()
 
     def close(self) -> None:
+        """Kill Tune, the workers and the mailbox at once, and free their resources."""
         with suppress(ray.exceptions.RayError):
             ray.kill(self._supervisor)
             ray.kill(self._mailbox)
-            free_placement_groups(self._name)
+            free_placement_groups(self._run_name)
 
-    def _hear(self) -> list[Event]:
-        if ray.wait([self._tune], timeout=0)[0]:
-            ray.get(self._tune)
+    def _submit_trials(
+        self, waiting: deque[TrialConfig], fits: Mapping[str, PlannedFit], wanted_fits: int
+    ) -> int:
+        """Move trials from `waiting` to the mailbox until they hold `wanted_fits` fits or run out.
+
+        Returns:
+            The number of fits that were submitted.
+        """
+        trials = []
+        keys: list[str] = []
+        while waiting and len(keys) < wanted_fits:
+            trial = waiting.popleft()
+            trials.append(trial)
+            keys += [key for key, _ in trial["fits"]]
+        queued_fits = [self._make_queued_fit(key, fits[key]) for key in keys]
+        ray.get(self._mailbox.submit.remote(trials, queued_fits))
+        return len(keys)
+
+    def _poll_events(self) -> list[Event]:
+        """Collect the mailbox's new events, and return those about fits and about progress.
+
+        Frozen states go into the driver's cache, and their event then holds the share of shards
+        that are done. Notices are logged. A fatal event, or the end of Tune, raises `SweepError`.
+        """
+        ended, _ = ray.wait([self._tune_run], timeout=0)
+        if ended:
+            ray.get(self._tune_run)
             raise SweepError("Ray Tune ended early. Run the same command again to resume.")
-        time.sleep(max(0, self._heard + _PAUSE_SECONDS - time.monotonic()))
-        self._heard, of_fits = time.monotonic(), []
+        time.sleep(max(0, self._last_poll_time + _POLL_SECONDS - time.monotonic()))
+        self._last_poll_time = time.monotonic()
+        events = []
         for event in ray.get(self._mailbox.pop_events.remote(1.0)):
             if event.kind == "fatal":
                 raise SweepError(event.value)
             if event.kind == "states":
-                self._shards[event.key].add_to_cache(ray.get(event.value))
+                self._layers_by_shard[event.key].add_to_cache(ray.get(event.value))
                 self._shards_done += 1
-                of_fits.append(Event("states", value=self._shards_done / len(self._shards)))
-            elif event.kind != "notice":
-                of_fits.append(event)
-            else:
+                events.append(Event("states", value=self._shards_done / len(self._layers_by_shard)))
+            elif event.kind == "notice":
                 self._warn_once(event.value)
-        return of_fits
+            else:
+                events.append(event)
+        return events
 
     def _warn_once(self, warning: str) -> None:
-        if warning not in self._told:
-            self._told.add(warning)
+        """Log a warning, unless this pool has logged the same text before."""
+        if warning not in self._shown_warnings:
+            self._shown_warnings.add(warning)
             log.warning("%s", warning)
 
-    def _count_workers(self, fits: int) -> None:
-        if time.monotonic() - self._counted > 2:
-            self._counted, cluster = time.monotonic(), self._config.cluster
-            most = cluster.max_workers or self._share.capacity(by_memory=True)
-            most = min(most, self._share.capacity()) if cluster.address == "local" else most
-            if min(fits, most) > (room := max(int(driver_memory() / _DRIVER_BYTES), 4)):
-                most = room
-                self._warn_once(
-                    f"The driver's node has memory for {room} workers. To use the rest of the "
-                    "cluster, raise cluster.cpus_per_worker or give that node more."
-                )
-            wanted = max(1, min(fits, most))
-            self._workers = max(self._workers, wanted)
-            self._mailbox.want_workers.remote(wanted)
+    def _update_worker_count(self, unfinished_fits: int) -> None:
+        """Ask for a worker per unfinished fit, as far as the settings and the cluster allow.
 
-    def _queued(self, key: str, planned: PlannedFit) -> QueuedFit:
+        It does nothing if it ran in the last two seconds.
+        """
+        if time.monotonic() - self._last_count_time <= _RECOUNT_SECONDS:
+            return
+        self._last_count_time = time.monotonic()
+        settings = self._config.cluster
+        max_workers = settings.max_workers or self._resources.capacity(by_memory=True)
+        if settings.address == "local":
+            max_workers = min(max_workers, self._resources.capacity())
+        driver_limit = max(
+            int(driver_memory_bytes() / _DRIVER_BYTES_PER_WORKER), _WORKERS_ON_ANY_DRIVER
+        )
+        if min(unfinished_fits, max_workers) > driver_limit:
+            max_workers = driver_limit
+            self._warn_once(
+                f"The driver's node has memory for {driver_limit} workers. To use the rest of the "
+                "cluster, raise cluster.cpus_per_worker or give that node more."
+            )
+        wanted_workers = max(1, min(unfinished_fits, max_workers))
+        self._peak_workers = max(self._peak_workers, wanted_workers)
+        self._mailbox.set_wanted_workers.remote(wanted_workers)
+
+    def _make_queued_fit(self, key: str, planned: PlannedFit) -> QueuedFit:
+        """Build the job for a planned fit, after sending its learner to the mailbox if new."""
         learner = planned.learner
-        if learner.key not in self._loaded:
-            payload = [ray.put(ModelPayload.of(learner))]
-            ray.get(self._mailbox.add_model.remote(learner.key, payload, *self._states(learner)))
-            self._loaded.add(learner.key)
-        fit, tested = planned.make_fit(self._config.training.micro_batch), planned.is_test_row
-        return QueuedFit(key, learner.key, fit, tested, learner.data.tallies[fit.held_rows[tested]])
+        if learner.key not in self._sent_learners:
+            payload = ray.put(ModelPayload.from_learner(learner))
+            states, missing_shards = self._plan_frozen_states(learner)
+            ray.get(self._mailbox.add_model.remote(learner.key, [payload], states, missing_shards))
+            self._sent_learners.add(learner.key)
+        fit = planned.make_fit(self._config.training.micro_batch)
+        is_test_row = planned.is_test_row
+        test_counts = learner.data.tallies[fit.held_rows[is_test_row]]
+        return QueuedFit(key, learner.key, fit, is_test_row, test_counts)
 
-    def _states(self, learner: Learner) -> tuple[dict[int, object], list[StateShard]]:
-        """The mailbox's states, with those of the driver's cache, and the shards to compute."""
-        if not (frozen := learner.frozen_layers):
+    def _plan_frozen_states(self, learner: Learner) -> tuple[dict[int, object], list[StateShard]]:
+        """Share what the driver's cache has of a learner's frozen states, and plan the rest.
+
+        Returns:
+            The `states` and `missing_shards` for `Mailbox.add_model`. Both are empty if the
+            learner has no frozen layers, or if their output would take too much memory.
+        """
+        layers = learner.frozen_layers
+        if not layers:
             return {}, []
-        size, limit = frozen.total_bytes() / 1e9, self._config.cluster.cache_gb
-        if limit is None:
-            limit = min(filter(None, (n.get("object_store_memory") for n in nodes()))) / 2e9
-        if size > limit:
+        size_gb = layers.total_bytes() / 1e9
+        limit_gb = self._config.cluster.cache_gb
+        if limit_gb is None:
+            limit_gb = _default_cache_gb()
+        if size_gb > limit_gb:
             log.warning(
                 "The frozen states of %s on %s need %.2g GB, over the limit of %.2g GB, so every "
                 "fit computes them again. That is slower; raise cluster.cache_gb to avoid it.",
-                *(frozen.model_name, learner.data.name, size, limit),
+                layers.model_name,
+                learner.data.name,
+                size_gb,
+                limit_gb,
             )
             return {}, []
-        cached, missing = frozen.look_up_cache(np.arange(len(learner.data)))
-        message = (
-            "The frozen layers of %s will run over %s once, for all of its fits."
-            if missing
-            else "Reusing the output of the frozen layers of %s on %s."
-        )
-        log.info(message, frozen.model_name, learner.data.name)
+        cached_states, missing_rows = layers.look_up_cache(np.arange(len(learner.data)))
+        if missing_rows:
+            message = "The frozen layers of %s will run over %s once, for all of its fits."
+        else:
+            message = "Reusing the output of the frozen layers of %s on %s."
+        log.info(message, layers.model_name, learner.data.name)
         shards = [
-            StateShard(f"{learner.key}-{n}", learner.key, n, r) for n, r in enumerate(missing)
+            StateShard(f"{learner.key}-{number}", learner.key, number, rows)
+            for number, rows in enumerate(missing_rows)
         ]
-        self._shards |= {shard.key: frozen for shard in shards}
-        return dict.fromkeys(range(len(shards))) | {-1: ray.put(cached)}, shards
+        self._layers_by_shard |= {shard.key: layers for shard in shards}
+        states: dict[int, object] = dict.fromkeys(range(len(shards)))
+        states[_CACHED_SHARD] = ray.put(cached_states)
+        return states, shards
 
 
-def _trials(fits: Mapping[str, PlannedFit], size: int) -> list[TrialConfig]:
-    """One learner's after another, since a worker keeps one loaded."""
-    by_learner: dict[str, dict[object, list[str]]] = {}
+def _default_cache_gb() -> float:
+    """Return the default limit on a learner's frozen states: half the smallest object store."""
+    store_bytes = (node.get("object_store_memory") for node in live_node_resources())
+    return min(filter(None, store_bytes)) / 2e9
+
+
+def _group_into_trials(fits: Mapping[str, PlannedFit], fits_per_trial: int) -> list[TrialConfig]:
+    """Divide fits among trials, in each of which they share a learner, a subset size and a seed.
+
+    One learner's trials follow each other, since a worker keeps one learner loaded.
+    """
+    keys_by_learner: dict[str, dict[object, list[str]]] = {}
     for key, fit in fits.items():
-        shared = (fit.items, fit.seed) if size > 1 else key
-        by_learner.setdefault(fit.learner.key, {}).setdefault(shared, []).append(key)
-    parts = (
-        keys[start : start + size]
-        for groups in by_learner.values()
-        for keys in groups.values()
-        for start in range(0, len(keys), size)
-    )
+        group = (fit.items, fit.seed) if fits_per_trial > 1 else key
+        keys_by_learner.setdefault(fit.learner.key, {}).setdefault(group, []).append(key)
     return [
-        TrialConfig(
-            dataset=(fit := fits[keys[0]]).learner.data.name,
-            model=fit.learner.name,
-            policy=fit.policy,
-            k=fit.k,
-            items=fit.items,
-            seed=fit.seed,
-            fits=[(key, fits[key].name) for key in keys],
-        )
-        for keys in parts
+        _make_trial_config(fits, keys[start : start + fits_per_trial])
+        for keys_by_group in keys_by_learner.values()
+        for keys in keys_by_group.values()
+        for start in range(0, len(keys), fits_per_trial)
     ]
+
+
+def _make_trial_config(fits: Mapping[str, PlannedFit], keys: list[str]) -> TrialConfig:
+    """Build the config of a trial that runs the fits with these keys. It describes the first."""
+    first = fits[keys[0]]
+    return TrialConfig(
+        dataset=first.learner.data.name,
+        model=first.learner.name,
+        policy=first.policy,
+        k=first.k,
+        items=first.items,
+        seed=first.seed,
+        fits=[(key, fits[key].name) for key in keys],
+    )

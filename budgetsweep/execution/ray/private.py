@@ -1,4 +1,7 @@
-"""All that is used of Ray beyond its public API. pyproject.toml caps Ray at the tested version."""
+"""This module holds all that is used of Ray beyond its public API.
+
+pyproject.toml caps Ray at the tested version.
+"""
 
 import logging
 import uuid
@@ -8,21 +11,27 @@ log = logging.getLogger(__name__)
 
 
 def silence_cluster_events() -> None:
-    """Ray prints them on standard output even with log_to_driver off, and has no switch."""
+    """Send Ray's cluster events to the debug log.
+
+    Ray prints them on standard output even with `log_to_driver` off, and has no switch for that.
+    """
     from ray._private import worker
 
     worker.print_to_stdstream = lambda data, *_, **__: log.debug("Ray: %s", " ".join(data["lines"]))
 
 
 def keep_to_loopback() -> None:
-    """Ray reads the variable for this when it is imported, which may have been earlier."""
+    """Make a Ray that this process starts listen on loopback alone.
+
+    Ray reads the environment variable for this when it is imported, which may have been earlier.
+    """
     from ray._private import ray_constants
 
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
 def skip_trial_snapshots() -> None:
-    """Tune saves every trial when an experiment ends, which takes a third of a trial's time."""
+    """Stop Tune from saving every trial at an experiment's end, a third of a trial's time."""
     from ray.tune.execution.tune_controller import TuneController
 
     TuneController._get_trial_checkpoints = lambda _: {}
@@ -48,31 +57,41 @@ def make_lean_trainer_class(group_prefix: str) -> Any:
     from ray.train.v2._internal.execution.worker_group import RayTrainWorker, worker_group
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-    class InController(ControllerCallback):
+    class PatchController(ControllerCallback):
+        """This callback patches Ray inside the process of the run's controller."""
+
         def after_controller_start(self, train_run_context: Any) -> None:
+            """Keep status polls out of the dashboard, and give placement groups names."""
             # A task each second would soon crowd the fits out of the dashboard's list.
             ray.method(enable_task_events=False)(RayTrainWorker.poll_status)
             worker_group.placement_group = lambda **options: ray.util.placement_group(
                 name=group_prefix + uuid.uuid4().hex[:8], **options
             )
 
-    class Uncoordinated(FixedScalingPolicy):
-        """An autoscaler still sees the placement group that waits."""
+    class UncoordinatedScaling(FixedScalingPolicy):
+        """This policy does without the actor that shares a cluster between Train and Ray Data.
+
+        An autoscaler still sees the placement group that waits.
+        """
 
         def after_controller_start(self, train_run_context: Any) -> None:
-            pass
+            """Do nothing, where the base class would send that actor its first request."""
 
         def _maybe_send_resource_request(self) -> None:
-            pass
+            """Do nothing, where the base class would ask that actor for resources."""
 
     class LeanTrainer(DataParallelTrainer):
+        """This trainer starts fewer processes than its base class."""
+
         def _create_default_callbacks(self) -> list[Any]:
-            callbacks = [*super()._create_default_callbacks(), InController()]
+            """Return Ray's callbacks and `PatchController`, less the two that start actors."""
+            callbacks = [*super()._create_default_callbacks(), PatchController()]
             unused = ("DatasetsCallback", "PlacementGroupCleanerCallback")
-            return [hook for hook in callbacks if type(hook).__name__ not in unused]
+            return [callback for callback in callbacks if type(callback).__name__ not in unused]
 
         def _initialize_and_run_controller(self, **options: Any) -> Any:
-            options["scaling_policy"] = Uncoordinated(self.scaling_config)
+            """Run the controller as the base class does, but with `UncoordinatedScaling`."""
+            options["scaling_policy"] = UncoordinatedScaling(self.scaling_config)
             return super()._initialize_and_run_controller(**options)
 
     return LeanTrainer

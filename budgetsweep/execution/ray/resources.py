@@ -1,4 +1,4 @@
-"""What each worker gets, and how many of them a cluster holds."""
+"""This module decides what each Ray worker gets, and counts how many of them a cluster holds."""
 
 import logging
 import math
@@ -13,90 +13,145 @@ from budgetsweep.errors import InputError
 
 log = logging.getLogger(__name__)
 
-MOST_PER_CARD = 4
-"""Processes take turns on a card, so more than a few only cost memory."""
+MAX_WORKERS_PER_GPU = 4
+"""Processes take turns on a GPU, so more than a few only cost memory."""
+_USABLE_GPU_MEMORY_SHARE = 0.9
 
 
 @dataclass(frozen=True)
 class GpuInfo:
+    """This describes a kind of GPU.
+
+    Attributes:
+        memory_bytes: Its total memory.
+        bfloat16: Whether it computes in bfloat16.
+    """
+
     memory_bytes: int
     bfloat16: bool
 
 
 @dataclass(frozen=True)
 class WorkerResources:
-    """One worker's resources."""
+    """These are the resources of one training worker.
+
+    Attributes:
+        cpus: The CPUs that it reserves.
+        gpus: The share of a GPU that it reserves, or 0.
+        memory_bytes: An estimate of its main memory, which limits how many run at once but is not
+            reserved.
+    """
 
     cpus: int
     gpus: float
     memory_bytes: float = 0
-    """An estimate, which limits how many run at once but is not reserved."""
 
     def __str__(self) -> str:
-        return f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+        if self.gpus:
+            return f"{self.cpus} CPU and {self.gpus:g} GPU"
+        return f"{self.cpus} CPU"
 
     def capacity(self, by_memory: bool = False) -> int:
-        """How many such workers the nodes that are alive now can hold."""
+        """Count how many such workers the nodes that are alive now can hold.
+
+        Args:
+            by_memory: Whether a node's memory limits them too. It always allows one.
+
+        Returns:
+            The number of workers, summed over the nodes.
+        """
         total = 0
-        for node in nodes():
-            by_cpu = int(node.get("CPU", 0) // self.cpus)
-            by_gpu = (
-                int(node.get("GPU", 0)) * math.floor(1 / self.gpus + 1e-9) if self.gpus else by_cpu
-            )
-            fitting = max(1, int(node.get("memory", 0) // (self.memory_bytes or 1)))
-            total += min(by_cpu, by_gpu, fitting if by_memory else by_cpu)
+        for node in live_node_resources():
+            workers = int(node.get("CPU", 0) // self.cpus)
+            if self.gpus:
+                workers_per_gpu = math.floor(1 / self.gpus + 1e-9)
+                workers = min(workers, int(node.get("GPU", 0)) * workers_per_gpu)
+            if by_memory:
+                workers_in_memory = int(node.get("memory", 0) // (self.memory_bytes or 1))
+                workers = min(workers, max(1, workers_in_memory))
+            total += workers
         return total
 
 
-def find_card(settings: Cluster) -> GpuInfo | None:
-    """The kind of GPU that workers will get; None without one, or if torch cannot use it."""
-    if settings.gpus_per_worker == 0 or not any(node.get("GPU") for node in nodes()):
+def find_gpu(settings: Cluster) -> GpuInfo | None:
+    """Find out what kind of GPU workers will get, by running a small task on one.
+
+    Args:
+        settings: The config's `cluster` section.
+
+    Returns:
+        The GPU's description. It is None if the settings ask for no GPU, no node has one, or
+        torch cannot use it.
+    """
+    if settings.gpus_per_worker == 0 or not _any_node_has_gpu():
         return None
-    probe = ray.remote(num_cpus=0, num_gpus=0.01)(_describe_card).remote()
-    if not ray.wait([probe], timeout=20)[0]:
+    task = ray.remote(num_cpus=0, num_gpus=0.01)(_describe_gpu).remote()
+    ended, _ = ray.wait([task], timeout=20)
+    if not ended:
         log.info("Waiting for a GPU to come free.")
-    card = ray.get(probe)
-    if isinstance(card, str):
-        log.warning("The cluster's GPU cannot be used, so fits run on CPUs: %s.", card)
+    gpu_or_problem = ray.get(task)
+    if isinstance(gpu_or_problem, str):
+        log.warning("The cluster's GPU cannot be used, so fits run on CPUs: %s.", gpu_or_problem)
         return None
-    return card
+    return gpu_or_problem
 
 
-def card_share(card: GpuInfo, needed_bytes: float) -> float:
-    """What `gpus_per_worker: auto` comes to."""
-    workers = min(MOST_PER_CARD, max(1, int(0.9 * card.memory_bytes / needed_bytes)))
+def automatic_gpu_share(gpu: GpuInfo, needed_bytes: float) -> float:
+    """Work out what `gpus_per_worker: auto` comes to.
+
+    Args:
+        gpu: The kind of GPU.
+        needed_bytes: The GPU memory that one worker needs.
+
+    Returns:
+        1 / n, rounded down to four decimals, where n is the number of workers that fit into 90% of
+        the GPU's memory, from 1 to `MAX_WORKERS_PER_GPU`.
+    """
+    workers_in_memory = int(_USABLE_GPU_MEMORY_SHARE * gpu.memory_bytes / needed_bytes)
+    workers = min(MAX_WORKERS_PER_GPU, max(1, workers_in_memory))
     return math.floor(1e4 / workers) / 1e4
 
 
-def worker_share(
-    settings: Cluster, card: GpuInfo | None, needed_bytes: float, host_bytes: float = 0
+def choose_worker_resources(
+    settings: Cluster, gpu: GpuInfo | None, gpu_bytes: float, host_bytes: float = 0
 ) -> WorkerResources:
-    """Resolve `gpus_per_worker`, and refuse a share that no node can give."""
+    """Decide what each worker gets, and check that some node can give it that.
+
+    Args:
+        settings: The config's `cluster` section, whose `gpus_per_worker` may be "auto".
+        gpu: The kind of GPU that the cluster has, if any.
+        gpu_bytes: The GPU memory that one worker needs.
+        host_bytes: The main memory that one worker needs.
+
+    Returns:
+        One worker's resources.
+
+    Raises:
+        InputError: If no node has them, and the cluster cannot grow.
+    """
     gpus = settings.gpus_per_worker
     if isinstance(gpus, str):
-        gpus = card_share(card, needed_bytes) if card else 0
-        if not card and settings.can_grow and not any(node.get("GPU") for node in nodes()):
+        gpus = automatic_gpu_share(gpu, gpu_bytes) if gpu else 0
+        if not gpu and settings.can_grow and not _any_node_has_gpu():
             log.warning(
                 "No GPU node is up, so workers ask for CPUs alone, also on GPU nodes that join. "
                 "To train on those, set cluster.gpus_per_worker and training.precision."
             )
-    share = WorkerResources(settings.cpus_per_worker, gpus, host_bytes)
-    if share.capacity():
-        return share
+    resources = WorkerResources(settings.cpus_per_worker, gpus, host_bytes)
+    if resources.capacity():
+        return resources
     if settings.can_grow:
-        log.warning("No node has %s for a worker yet. Waiting for one to join.", share)
-        return share
-    most = {kind: max(node.get(kind, 0) for node in nodes()) for kind in ("CPU", "GPU")}
-    autoscaling = (
-        ""
-        if settings.address == "local"
-        else " To wait for an autoscaler, set cluster.max_workers."
+        log.warning("No node has %s for a worker yet. Waiting for one to join.", resources)
+        return resources
+    max_cpus = max(node.get("CPU", 0) for node in live_node_resources())
+    max_gpus = max(node.get("GPU", 0) for node in live_node_resources())
+    message = (
+        f"A worker needs {resources}, but no node has that: the most is {max_cpus:g} CPU and "
+        f"{max_gpus:g} GPU. Lower cluster.cpus_per_worker or cluster.gpus_per_worker."
     )
-    raise InputError(
-        f"A worker needs {share}, but no node has that: the most is {most['CPU']:g} CPU and "
-        f"{most['GPU']:g} GPU. Lower cluster.cpus_per_worker or "
-        f"cluster.gpus_per_worker.{autoscaling}"
-    )
+    if settings.address != "local":
+        message += " To wait for an autoscaler, set cluster.max_workers."
+    raise InputError(message)
 
 
 def placement_group_prefix(run: str) -> str:
@@ -124,26 +179,47 @@ def free_placement_groups(run: str) -> None:
                 ray.util.remove_placement_group(ray.util.get_placement_group(group["name"]))
 
 
-def beside_driver() -> dict[str, Any]:
-    """Options for an actor that must not be lost with a worker node."""
+def driver_node_options() -> dict[str, Any]:
+    """Pin an actor to the calling driver's node, so that it is not lost with a worker node.
+
+    Returns:
+        Keyword arguments for `ray.remote`.
+    """
     return {"label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
 
 
-def driver_memory() -> float:
-    here = ray.get_runtime_context().get_node_id()
-    return sum(own["Resources"].get("memory", 0) for own in ray.nodes() if own["NodeID"] == here)
+def driver_memory_bytes() -> float:
+    """Look up the memory of the calling driver's node.
+
+    Returns:
+        Ray's `memory` resource for that node: its total, and not what is free.
+    """
+    node_id = ray.get_runtime_context().get_node_id()
+    return sum(
+        node["Resources"].get("memory", 0) for node in ray.nodes() if node["NodeID"] == node_id
+    )
 
 
-def nodes() -> list[dict[str, float]]:
+def live_node_resources() -> list[dict[str, float]]:
+    """List the resources of the cluster's nodes that are alive.
+
+    Returns:
+        For each node, its totals under Ray's names, such as "CPU", "GPU" and "memory".
+    """
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def _describe_card() -> GpuInfo | str:
+def _any_node_has_gpu() -> bool:
+    return any(node.get("GPU") for node in live_node_resources())
+
+
+def _describe_gpu() -> GpuInfo | str:
+    """Describe this process's first GPU, or return the reason why torch cannot use it."""
     import torch
 
     from budgetsweep.learners.engine.gpu import gpu_problem
 
-    if cause := gpu_problem():
-        return cause
-    card = torch.cuda.get_device_properties(0)
-    return GpuInfo(card.total_memory, card.major >= 8)
+    if problem := gpu_problem():
+        return problem
+    properties = torch.cuda.get_device_properties(0)
+    return GpuInfo(properties.total_memory, bfloat16=properties.major >= 8)

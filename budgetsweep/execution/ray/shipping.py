@@ -1,4 +1,4 @@
-"""Getting a model's files from the driver's disk to a worker that cannot see it."""
+"""This module copies a model's files from the driver's disk to a worker that cannot see it."""
 
 import shutil
 import uuid
@@ -17,43 +17,77 @@ CHUNK_BYTES = 64 * 2**20
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """A model folder on the driver's machine."""
+    """This describes a model's folder on the driver's machine, without the files' contents.
+
+    Attributes:
+        folder: The folder's path there.
+        listing: Each file's name, size in bytes and time of change in nanoseconds.
+    """
 
     folder: Path
     listing: tuple[tuple[str, int, int], ...]
-    """Each file's name, size and time of change."""
 
     @classmethod
-    def of(cls, folder: Path) -> "ModelFiles":
-        return cls(folder, _listing(folder))
+    def from_folder(cls, folder: Path) -> "ModelFiles":
+        """Describe a model's folder as it is now.
 
-    def unpack(self, read: Callable[[Path, int], bytes]) -> Path:
-        """A local folder with these files. `read` gives a chunk of a driver's file at an offset."""
-        if _listing(self.folder) == self.listing:
+        Args:
+            folder: A folder on this machine.
+
+        Returns:
+            The description.
+        """
+        return cls(folder, _list_model_files(folder))
+
+    def ensure_local_copy(self, read_from_driver: Callable[[Path, int], bytes]) -> Path:
+        """Download the files into this machine's cache, unless the machine already has them.
+
+        Args:
+            read_from_driver: Takes the path of a file on the driver's machine and an offset, and
+                returns the `CHUNK_BYTES` bytes that start there.
+
+        Returns:
+            A local folder with the files. That is `folder` itself if it is the same here.
+        """
+        if _list_model_files(self.folder) == self.listing:
             return self.folder
         target = cache_folder() / "models" / digest(str(self.folder), self.listing)
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
             if not target.exists():
-                partial = target.with_name(f".{uuid.uuid4().hex}")
-                partial.mkdir()
-                try:
-                    for name, size, _ in self.listing:
-                        with (partial / name).open("wb") as file:
-                            for offset in range(0, size, CHUNK_BYTES):
-                                file.write(read(self.folder / name, offset))
-                    partial.rename(target)
-                finally:
-                    shutil.rmtree(partial, ignore_errors=True)
+                self._download(target, read_from_driver)
         return target
+
+    def _download(self, target: Path, read_from_driver: Callable[[Path, int], bytes]) -> None:
+        """Copy the files into a new folder, which gets the name `target` only once it is whole."""
+        partial = target.with_name(f".{uuid.uuid4().hex}")
+        partial.mkdir()
+        try:
+            for name, size, _ in self.listing:
+                with (partial / name).open("wb") as file:
+                    for offset in range(0, size, CHUNK_BYTES):
+                        file.write(read_from_driver(self.folder / name, offset))
+            partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
 
 
 def read_chunk(path: Path, offset: int) -> bytes:
+    """Read a part of a file.
+
+    Args:
+        path: The file.
+        offset: The position of the first byte.
+
+    Returns:
+        `CHUNK_BYTES` bytes, or fewer at the file's end.
+    """
     with path.open("rb") as file:
         file.seek(offset)
         return file.read(CHUNK_BYTES)
 
 
-def _listing(folder: Path) -> tuple[tuple[str, int, int], ...]:
+def _list_model_files(folder: Path) -> tuple[tuple[str, int, int], ...]:
+    """Return each model file's name, size in bytes and time of change in nanoseconds."""
     files = [(file.name, file.stat()) for file in model_files(folder)]
     return tuple((name, stat.st_size, stat.st_mtime_ns) for name, stat in files)

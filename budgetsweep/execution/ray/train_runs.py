@@ -1,4 +1,4 @@
-"""Ray Train: one run for each long-lived worker, and one for a base stage."""
+"""This module starts Ray Train runs: one for each long-lived worker, and one for a base stage."""
 
 import tempfile
 import threading
@@ -19,45 +19,70 @@ from budgetsweep.execution.ray.resources import (
 from budgetsweep.execution.ray.worker import run_fits
 
 
-def keep_workers(mailbox: Any, share: WorkerResources, name: str) -> None:
-    """As many as are wanted, until the mailbox closes. An autoscaler sees those that wait."""
+def keep_workers_running(mailbox: Any, resources: WorkerResources, run_name: str) -> None:
+    """Start as many workers as the mailbox wants, and replace those that end, until it closes.
 
-    def serve(worker: str) -> None:
-        cause = "it ended"
-        try:
-            run_trainer(run_fits, {"mailbox": mailbox, "worker": worker}, share, worker)
-        except Exception as error:  # Train wraps whatever ended the worker
-            cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
-        free_placement_groups(worker)
-        mailbox.worker_ended.remote(worker, cause)
+    Each worker is a Train run in a thread. An autoscaler sees those that wait for resources.
 
-    runs: list[threading.Thread] = []
+    Args:
+        mailbox: The `Mailbox` actor.
+        resources: What each worker gets.
+        run_name: How the workers' names begin.
+    """
+    threads: list[threading.Thread] = []
     numbers = count(1)
-    while (wanted := ray.get(mailbox.workers_wanted.remote())) is not None:
-        runs = [run for run in runs if run.is_alive()]
-        for _ in range(wanted - len(runs)):
-            worker = f"{name}-worker-{next(numbers)}"
-            runs.append(threading.Thread(target=serve, args=(worker,), daemon=True))
-            runs[-1].start()
+    while (wanted_workers := ray.get(mailbox.get_wanted_workers.remote())) is not None:
+        threads = [thread for thread in threads if thread.is_alive()]
+        for _ in range(wanted_workers - len(threads)):
+            worker = f"{run_name}-worker-{next(numbers)}"
+            thread = threading.Thread(
+                target=_run_worker, args=(mailbox, resources, worker), daemon=True
+            )
+            threads.append(thread)
+            thread.start()
         time.sleep(0.5)
-    for run in runs:
-        run.join()
+    for thread in threads:
+        thread.join()
 
 
 def run_trainer(
-    loop: Callable[[dict[str, Any]], None],
+    train_loop: Callable[[dict[str, Any]], None],
     config: dict[str, Any],
-    share: WorkerResources,
-    name: str,
+    resources: WorkerResources,
+    run_name: str,
     workers: int = 1,
 ) -> None:
-    resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
+    """Start a Ray Train run, and block until it ends.
+
+    Args:
+        train_loop: The function that each worker runs.
+        config: That function's argument. It also gets "threads", the worker's number of CPUs.
+        resources: What each worker gets.
+        run_name: The run's name, by which `free_placement_groups` finds its resources.
+        workers: The number of workers.
+    """
+    per_worker: dict[str, float] = {"CPU": resources.cpus}
+    if resources.gpus:
+        per_worker["GPU"] = resources.gpus
     with tempfile.TemporaryDirectory(prefix="budgetsweep-train-") as scratch:
-        make_lean_trainer_class(placement_group_prefix(name))(
-            loop,
-            train_loop_config=config | {"threads": share.cpus},
+        trainer_class = make_lean_trainer_class(placement_group_prefix(run_name))
+        trainer = trainer_class(
+            train_loop,
+            train_loop_config=config | {"threads": resources.cpus},
             scaling_config=train.ScalingConfig(
-                num_workers=workers, use_gpu=bool(share.gpus), resources_per_worker=resources
+                num_workers=workers, use_gpu=bool(resources.gpus), resources_per_worker=per_worker
             ),
-            run_config=train.RunConfig(name=name, storage_path=scratch),
-        ).fit()
+            run_config=train.RunConfig(name=run_name, storage_path=scratch),
+        )
+        trainer.fit()
+
+
+def _run_worker(mailbox: Any, resources: WorkerResources, worker: str) -> None:
+    """Run the named worker until it ends, then free its resources and tell the mailbox why."""
+    cause = "it ended"
+    try:
+        run_trainer(run_fits, {"mailbox": mailbox, "worker": worker}, resources, worker)
+    except Exception as error:  # Train wraps whatever ended the worker.
+        cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
+    free_placement_groups(worker)
+    mailbox.worker_ended.remote(worker, cause)

@@ -1,4 +1,4 @@
-"""Ray Tune runs the sweep: a trial is one point, and reports its scores."""
+"""Ray Tune runs the sweep: each trial is one point, which waits for its fits and reports scores."""
 
 import os
 import tempfile
@@ -13,84 +13,123 @@ from ray.tune.search import Searcher
 
 from budgetsweep.execution.ray.private import skip_trial_snapshots
 from budgetsweep.execution.ray.resources import WorkerResources
-from budgetsweep.execution.ray.train_runs import keep_workers
+from budgetsweep.execution.ray.train_runs import keep_workers_running
 
-RETRIES = 5
+MAX_TRIAL_RETRIES = 5
 _TRIALS_PER_EXPERIMENT = 1000
 """Tune looks at every trial of an experiment in each step, so a long sweep is several."""
+_BUSY_PAUSE_SECONDS = 0.5
+"""While all workers are busy, the mailbox is asked for a trial no more often than this."""
 
 
-def run_trials(mailbox: Any, share: WorkerResources, name: str) -> None:
-    """Until the mailbox closes."""
+def run_trials(mailbox: Any, resources: WorkerResources, run_name: str) -> None:
+    """Run the mailbox's trials in Tune, and keep Train workers up for them, until it closes.
+
+    Args:
+        mailbox: The `Mailbox` actor.
+        resources: What each Train worker gets.
+        run_name: The name of Tune's experiments, and how the workers' names begin.
+    """
 
     class Point(tune.Trainable):
+        """This trial stands for a point of the sweep. A Train worker does its training."""
+
         @classmethod
         def default_resource_request(cls, config: dict[str, Any]) -> Any:
-            return tune.PlacementGroupFactory([{"memory": 1e8}])  # a CPU would starve the workers
+            """Reserve a little memory alone, since reserving a CPU would starve the workers."""
+            return tune.PlacementGroupFactory([{"memory": 1e8}])
 
         def step(self) -> dict[str, Any]:
-            return _run_point(mailbox, self.config["fits"])
+            """Wait for all of the trial's fits, and report their scores. That ends the trial."""
+            return _run_trial(mailbox, self.config["fits"])
 
         def reset_config(self, new_config: dict[str, Any]) -> bool:
+            """Tell Tune that this process can be used again for the next trial."""
             return True
 
-    os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "1000000000"  # the store is what resumes
+    os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "1000000000"  # A sweep resumes from the store.
     skip_trial_snapshots()
-    workers = threading.Thread(target=keep_workers, args=(mailbox, share, name), daemon=True)
-    workers.start()
+    worker_keeper = threading.Thread(
+        target=keep_workers_running, args=(mailbox, resources, run_name), daemon=True
+    )
+    worker_keeper.start()
     while not ray.get(mailbox.is_closed.remote()):
         with tempfile.TemporaryDirectory(prefix="budgetsweep-tune-") as scratch:
             tune.Tuner(
                 Point,
                 tune_config=tune.TuneConfig(
-                    search_alg=_PlannedPoints(mailbox),
+                    search_alg=_MailboxSearcher(mailbox),
                     num_samples=-1,
                     reuse_actors=True,
                     trial_dirname_creator=lambda trial: trial.trial_id,
                 ),
                 run_config=tune.RunConfig(
-                    name,
+                    run_name,
                     scratch,
                     verbose=0,
-                    failure_config=tune.FailureConfig(RETRIES),
+                    failure_config=tune.FailureConfig(MAX_TRIAL_RETRIES),
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
             ).fit()
-    workers.join()
+    worker_keeper.join()
 
 
-def _run_point(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
+def _run_trial(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
+    """Have workers train a trial's fits, given as (key, name), and return the result for Tune.
+
+    The result has the first fit's scores, and under "by_fit" those of all. The wait shows in the
+    dashboard as a task that is named after the fits.
+    """
     keys, names = zip(*fits, strict=True)
-    name = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
-    scores = ray.get(mailbox.fit.options(name=name, enable_task_events=True).remote(*keys))
+    task_name = names[0]
+    if len(names) > 1:
+        task_name += f" and {len(names) - 1} more"
+    scores = ray.get(mailbox.fit.options(name=task_name, enable_task_events=True).remote(*keys))
     ray.get(mailbox.wait_for_starting_trials.remote())
     return {"done": True, **scores[0], "by_fit": scores}
 
 
-class _PlannedPoints(Searcher):
-    """Suggests what the session's client, a grid or Optuna, has asked for: one per free worker."""
+class _MailboxSearcher(Searcher):
+    """This searcher suggests the trials that the mailbox holds, one for each free worker.
+
+    It chooses nothing itself: the driver's grid or Optuna has asked for them.
+
+    Args:
+        mailbox: The `Mailbox` actor.
+    """
 
     def __init__(self, mailbox: Any) -> None:
         super().__init__()
-        self._mailbox, self._suggested = mailbox, 0
-        self._full_at, self._ask_again = 0, 0.0
-        self._running: dict[str, list[str]] = {}
+        self._mailbox = mailbox
+        self._suggested_trials = 0
+        self._running_at_refusal = 0
+        """How many trials were running when the mailbox last gave none."""
+        self._next_ask_time = 0.0
+        self._keys_by_running_trial: dict[str, list[str]] = {}
 
     def suggest(self, trial_id: str) -> Any:
-        if self._suggested == _TRIALS_PER_EXPERIMENT:
+        """Return the next trial's config, None for "not now", or `FINISHED` to end the experiment.
+
+        It ends once the mailbox is closed and no trial runs, or after 1,000 trials.
+        """
+        if self._suggested_trials == _TRIALS_PER_EXPERIMENT:
             return Searcher.FINISHED
-        if 0 < self._full_at <= len(self._running) and time.monotonic() < self._ask_again:
-            return None  # Tune asks several times for each trial
-        if config := ray.get(self._mailbox.next_trial.remote(len(self._running))):
-            self._suggested += 1
-            self._running[trial_id] = [key for key, _ in config["fits"]]
+        running = len(self._keys_by_running_trial)
+        if 0 < self._running_at_refusal <= running and time.monotonic() < self._next_ask_time:
+            return None  # Tune asks several times for each trial.
+        if config := ray.get(self._mailbox.next_trial.remote(running)):
+            self._suggested_trials += 1
+            self._keys_by_running_trial[trial_id] = [key for key, _ in config["fits"]]
             return config
-        self._full_at, self._ask_again = len(self._running), time.monotonic() + 0.5
-        over = not self._running and ray.get(self._mailbox.is_closed.remote())
-        return Searcher.FINISHED if over else None
+        self._running_at_refusal = running
+        self._next_ask_time = time.monotonic() + _BUSY_PAUSE_SECONDS
+        is_over = not running and ray.get(self._mailbox.is_closed.remote())
+        return Searcher.FINISHED if is_over else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        self._mailbox.trial_ended.remote(self._running.pop(trial_id, []))
+        """Tell the mailbox that Tune is done with a trial, whether it succeeded or not."""
+        self._mailbox.trial_ended.remote(self._keys_by_running_trial.pop(trial_id, []))
 
     def save(self, checkpoint_path: str) -> None:
+        """Write an empty checkpoint. Tune expects a file, but a sweep resumes from the store."""
         Path(checkpoint_path).touch()

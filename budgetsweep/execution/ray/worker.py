@@ -1,4 +1,7 @@
-"""What a Ray Train worker does. It imports the training code late: its controller need not."""
+"""A Ray Train worker runs this code, which takes jobs from the mailbox and does them.
+
+The training code is imported late, since the worker's controller loads this module too.
+"""
 
 import gc
 import logging
@@ -17,49 +20,79 @@ from budgetsweep.learners.learner import Learner
 log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.5
-"""Fits that are shorter come several to a message."""
+"""Fits that are shorter than this come several to a message."""
 
 
 def run_fits(config: dict[str, Any]) -> None:
-    """Do what the mailbox holds until it closes."""
-    mailbox, name = config["mailbox"], config["worker"]
-    prepare_process(mailbox, config["threads"])
-    loaded, jobs = LoadedLearner(mailbox), ray.get(mailbox.take.remote(name))
+    """Take jobs from the mailbox and do them, until it closes. This is a worker's main loop.
+
+    A job's error is reported as its outcome. Only a CUDA error also ends the worker.
+
+    Args:
+        config: Has "mailbox" (the actor), "worker" (this worker's name) and "threads".
+    """
+    mailbox = config["mailbox"]
+    worker = config["worker"]
+    prepare_worker_process(mailbox, config["threads"])
+    runner = JobRunner(mailbox)
+    jobs = ray.get(mailbox.take_jobs.remote(worker))
     while jobs:
-        outcomes, started = list[Outcome](), time.perf_counter()
+        outcomes: list[Outcome] = []
+        start_time = time.perf_counter()
         for job in jobs:
             try:
-                outcomes.append(loaded.run(job))
+                outcomes.append(runner.run(job))
             except Exception as error:
                 traceback.print_exc()
-                outcomes.append(cause := f"{type(error).__name__}: {error}")
+                cause = f"{type(error).__name__}: {error}"
+                outcomes.append(cause)
                 if "CUDA error" in cause:
-                    ray.get(mailbox.finish.remote(name, outcomes + [cause] * len(jobs)))
-                    raise  # only a new process can use the card again
-                loaded = LoadedLearner(mailbox)
-        most = int(_BATCH_SECONDS * len(jobs) / (time.perf_counter() - started)) + 1
-        jobs = ray.get(mailbox.finish_and_take.remote(name, outcomes, most))
+                    ray.get(mailbox.finish_jobs.remote(worker, outcomes + [cause] * len(jobs)))
+                    raise  # Only a new process can use the GPU again.
+                runner = JobRunner(mailbox)
+        max_jobs = int(_BATCH_SECONDS * len(jobs) / (time.perf_counter() - start_time)) + 1
+        jobs = ray.get(mailbox.finish_and_take_jobs.remote(worker, outcomes, max_jobs))
 
 
-def prepare_process(mailbox: Any, threads: int) -> None:
+def prepare_worker_process(mailbox: Any, threads: int) -> None:
+    """Import torch, set its thread count, and forward this package's warnings to the driver.
+
+    Args:
+        mailbox: The `Mailbox` actor, which passes the warnings on.
+        threads: The number of threads that torch may use.
+    """
     import_torch_and_transformers()
     gc.freeze()
     import torch
 
-    class Forward(logging.Handler):
+    class MailboxHandler(logging.Handler):
+        """This handler sends log messages to the driver."""
+
         def emit(self, record: logging.LogRecord) -> None:
-            mailbox.post.remote(Event("notice", value=record.getMessage()))
+            """Post a record's message to the mailbox as a notice."""
+            mailbox.post_event.remote(Event("notice", value=record.getMessage()))
 
     torch.set_num_threads(threads)
-    logging.getLogger("budgetsweep").addHandler(Forward(logging.WARNING))
+    logging.getLogger("budgetsweep").addHandler(MailboxHandler(logging.WARNING))
 
 
-def placed(mailbox: Any, payload: ModelPayload) -> Any:
-    """Its learner, with its files on this machine."""
+def set_up_learner(mailbox: Any, payload: ModelPayload) -> Any:
+    """Make a learner from the driver ready to train here: fetch its files, and choose its device.
+
+    Args:
+        mailbox: The `Mailbox` actor, through which files come from the driver's disk.
+        payload: The learner, and the listing of its files.
+
+    Returns:
+        The learner. It uses a GPU if Ray gave this worker one and torch can use it.
+    """
     from budgetsweep.learners.engine.gpu import gpu_problem
 
-    files = payload.files
-    folder = files.unpack(lambda *chunk: ray.get(mailbox.read.remote(*chunk))) if files else None
+    folder = None
+    if payload.files:
+        folder = payload.files.ensure_local_copy(
+            lambda path, offset: ray.get(mailbox.read_file_chunk.remote(path, offset))
+        )
     # A worker that was given no GPU can still see the machine's.
     device = "cuda" if ray.get_gpu_ids() else "cpu"
     if device == "cuda" and (cause := gpu_problem()):
@@ -69,41 +102,60 @@ def placed(mailbox: Any, payload: ModelPayload) -> Any:
     return payload.learner
 
 
-class LoadedLearner:
-    """Keeps one learner from fit to fit."""
+class JobRunner:
+    """This runs a worker's jobs, and keeps the last job's learner loaded for the next.
+
+    Args:
+        mailbox: The `Mailbox` actor, which has the learners and their frozen states.
+    """
 
     def __init__(self, mailbox: Any) -> None:
         self._mailbox = mailbox
         self._learner: Learner | None = None
 
     def run(self, job: QueuedFit | StateShard) -> tuple[Any, dict[str, float]]:
-        """The result for the driver, and the scores for Tune."""
-        if self._learner is None or job.model != self._learner.key:
+        """Train a fit, or compute a shard of frozen states.
+
+        Args:
+            job: What to do.
+
+        Returns:
+            The result for the driver, and the scores for Tune. For a fit, those are its logits as
+            bytes and its test scores. For a shard, they are its states and no scores.
+        """
+        learner = self._load_learner(job.learner_key)
+        layers = learner.frozen_layers
+        if layers and isinstance(job, StateShard):
+            return layers.compute(job.rows), {}
+        if layers and layers.shared_states is None:
+            shards = ray.get(ray.get(self._mailbox.get_states.remote(job.learner_key)))
+            layers.shared_states = {key: state for shard in shards for key, state in shard.items()}
+        assert isinstance(job, QueuedFit)
+        [logits] = learner.fit([job.fit])
+        options = job.test_counts.shape[1] // learner.data.questions
+        test_logits = logits.held_logits[-1, job.is_test_row].reshape(-1, options)
+        test_counts = job.test_counts.reshape(-1, options)
+        return logits.to_bytes(), _score_for_tune(test_logits, test_counts)
+
+    def _load_learner(self, key: str) -> Learner:
+        """Return the learner with this key. If another is loaded, that one is freed first."""
+        if self._learner is None or key != self._learner.key:
             self._learner = None
             gc.collect()
-            [payload] = ray.get(ray.get(self._mailbox.payload.remote(job.model)))
-            self._learner = placed(self._mailbox, payload)
-        learner = self._learner
-        if (frozen := learner.frozen_layers) and isinstance(job, StateShard):
-            return frozen.compute(job.rows), {}
-        if frozen and frozen.shared_states is None:
-            shards = ray.get(ray.get(self._mailbox.states.remote(job.model)))
-            frozen.shared_states = {key: own for shard in shards for key, own in shard.items()}
-        assert isinstance(job, QueuedFit)
-        [outputs] = learner.fit([job.fit])
-        width = job.reference.shape[1] // learner.data.questions
-        pair = outputs.held_logits[-1, job.tested], job.reference
-        return outputs.to_bytes(), _scores(*(own.reshape(-1, width) for own in pair))
+            [payload] = ray.get(ray.get(self._mailbox.get_payload.remote(key)))
+            self._learner = set_up_learner(self._mailbox, payload)
+        return self._learner
 
 
-def _scores(logits: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    """At the last epoch and uncalibrated. The analysis makes the choices on dev."""
+def _score_for_tune(logits: np.ndarray, counts: np.ndarray) -> dict[str, float]:
+    """Return the mean accuracy and KL divergence of logits against human label counts.
+
+    Both arrays are items × classes. Tune shows these scores, which are of the last epoch and
+    uncalibrated. The analysis later chooses the epoch and the temperature on the dev items.
+    """
     from budgetsweep.scoring import metrics
     from budgetsweep.scoring.calibration import log_softmax
 
-    return {
-        "accuracy": float(metrics.accuracy(reference, logits).mean()),
-        "kl_nats": float(
-            metrics.kl_nats(metrics.label_shares(reference), log_softmax(logits)).mean()
-        ),
-    }
+    accuracy = metrics.accuracy(counts, logits)
+    kl_nats = metrics.kl_nats(metrics.label_shares(counts), log_softmax(logits))
+    return {"accuracy": float(accuracy.mean()), "kl_nats": float(kl_nats.mean())}

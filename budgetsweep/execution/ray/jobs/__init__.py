@@ -1,1 +1,1 @@
-"""Running a sweep through Ray's Jobs API, from a machine that is not part of the cluster."""
+"""This package runs a sweep through Ray's Jobs API, from a machine outside the cluster."""

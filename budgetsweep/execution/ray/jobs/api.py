@@ -1,4 +1,4 @@
-"""Calls to Ray's Jobs API."""
+"""These functions call Ray's Jobs API, and turn its failures into clear errors."""
 
 import logging
 import os
@@ -15,14 +15,33 @@ from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT, token_refus
 
 MAX_UPLOAD_BYTES = 100 * 2**20
 ACTIVE_STATES = ("PENDING", "RUNNING")
+# Ray's zip is not compressed, and has two headers for each file.
+_ZIP_BYTES_PER_FILE = 250
 # A head started from an environment that is not activated has another `python` on its PATH.
 _PYTHON = f'"$(command -v {shlex.quote(sys.executable)} || command -v python || echo python3)"'
-_ENTRY = f"{_PYTHON} -m budgetsweep.sweep.job_entry"
-# Not secrets. Credentials must be on the cluster, since a job's variables show in the dashboard.
-_FORWARDED = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
+_ENTRY_COMMAND = f"{_PYTHON} -m budgetsweep.sweep.job_entry"
+# These are not secrets. Credentials must be on the cluster, since the dashboard shows a job's
+# variables.
+_FORWARDED_VARIABLES = (
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+)
 
 
 def connect(address: str) -> Any:
+    """Connect to a cluster's Jobs API.
+
+    Args:
+        address: The address of its dashboard, such as http://HEAD:8265.
+
+    Returns:
+        Ray's `JobSubmissionClient`.
+
+    Raises:
+        InputError: If nothing answers there, or the token is refused.
+    """
     import requests
     from ray.exceptions import AuthenticationError
     from ray.job_submission import JobSubmissionClient
@@ -41,10 +60,20 @@ def connect(address: str) -> Any:
 
 
 def check_upload_size(parts: Mapping[str, Iterable[Path]]) -> None:
-    """Refuse an upload that the dashboard would cut off. `parts` are files by kind."""
-    # Ray's zip is not compressed, and has two headers for each file.
-    sizes = {part: sum(f.stat().st_size + 250 for f in files) for part, files in parts.items()}
-    if sum(sizes.values()) <= MAX_UPLOAD_BYTES:
+    """Refuse an upload that the dashboard would cut off.
+
+    Args:
+        parts: The files by kind, such as "models", "fits" and "data".
+
+    Raises:
+        InputError: If they come to more than `MAX_UPLOAD_BYTES`. It names the largest kind.
+    """
+    sizes = {
+        kind: sum(file.stat().st_size + _ZIP_BYTES_PER_FILE for file in files)
+        for kind, files in parts.items()
+    }
+    total_bytes = sum(sizes.values())
+    if total_bytes <= MAX_UPLOAD_BYTES:
         return
     largest = max(sizes, key=sizes.__getitem__)
     remedy = {
@@ -52,17 +81,32 @@ def check_upload_size(parts: Mapping[str, Iterable[Path]]) -> None:
         "fits": "Move the output to s3://, which needs no upload; or copy",
     }.get(largest, "Copy")
     raise InputError(
-        f"The job would upload {sum(sizes.values()) / 2**20:,.0f} MiB, mostly {largest}, and Ray "
+        f"The job would upload {total_bytes / 2**20:,.0f} MiB, mostly {largest}, and Ray "
         f"takes at most {MAX_UPLOAD_BYTES // 2**20} MiB. {remedy} the files to one node of the "
         "cluster and run there with cluster.address: auto, which has no limit."
     )
 
 
 def submit_job(client: Any, arguments: str, folder: Path, label: str) -> str:
-    forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+    """Upload a folder, and start a job that runs `budgetsweep.sweep.job_entry` in it.
+
+    Args:
+        client: The client from `connect`.
+        arguments: The entry point's arguments: "run ID" or "fetch ID".
+        folder: The job's working directory.
+        label: What the job's metadata gives as its sweep.
+
+    Returns:
+        The job's id. It does not wait for the job.
+
+    Raises:
+        SweepError: If the job cannot be submitted.
+    """
+    forwarded = {name: os.environ[name] for name in _FORWARDED_VARIABLES if name in os.environ}
+    python_version = f"{sys.version_info.major}.{sys.version_info.minor}"
     try:
         return client.submit_job(
-            entrypoint=f"{_ENTRY} {arguments} {sys.version_info.major}.{sys.version_info.minor}",
+            entrypoint=f"{_ENTRY_COMMAND} {arguments} {python_version}",
             submission_id=f"budgetsweep-{uuid.uuid4().hex[:10]}",
             runtime_env={"working_dir": str(folder), "env_vars": WORKER_ENVIRONMENT | forwarded},
             metadata={"sweep": label},
@@ -71,6 +115,12 @@ def submit_job(client: Any, arguments: str, folder: Path, label: str) -> str:
         raise SweepError(f"The job could not be submitted: {str(error)[-500:]}") from None
 
 
-def wait_for_job(client: Any, job: str) -> None:
-    while client.get_job_status(job).value in ACTIVE_STATES:
+def wait_for_job(client: Any, job_id: str) -> None:
+    """Block until a job has ended, whether it succeeded or not.
+
+    Args:
+        client: The client from `connect`.
+        job_id: The job's id.
+    """
+    while client.get_job_status(job_id).value in ACTIVE_STATES:
         time.sleep(0.3)

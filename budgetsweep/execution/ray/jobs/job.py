@@ -1,4 +1,4 @@
-"""A job that has been submitted."""
+"""This module follows and stops a sweep that was submitted as a Ray job, and fetches its files."""
 
 import json
 import logging
@@ -18,22 +18,46 @@ JOB_FILE = "job.json"
 
 
 class SubmittedJob:
-    """An output's latest job. A folder's sweep is kept on the head, under `remote`, and fetched."""
+    """This is the latest Ray job that was submitted for an output.
+
+    A job cannot write to a folder on the user's machine. It keeps such an output on the cluster's
+    head, and `fetch` copies it back.
+
+    Args:
+        store: The output.
+        record: The contents of its `job.json`: the cluster's "address", the job's "id", "remote"
+            (the name of the output's folder on the head) and, once all is copied, "fetched".
+    """
 
     def __init__(self, store: Store, record: dict[str, Any]) -> None:
-        self._store, self.record = store, record
+        self._store = store
+        self.record = record
 
     @classmethod
     def from_store(cls, store: Store) -> "SubmittedJob | None":
+        """Read an output's record of its latest job, without contacting the cluster.
+
+        Args:
+            store: The output.
+
+        Returns:
+            The job, or None if none was submitted.
+        """
         record = store.read_json(JOB_FILE)
         return cls(store, record) if record else None
 
     @cached_property
     def client(self) -> Any:
+        """Ray's `JobSubmissionClient` for the job's cluster, which connects on first use."""
         return api.connect(self.record["address"])
 
     def state(self) -> str | None:
-        """None if the cluster is gone or has forgotten the job, which leaves what is stored."""
+        """Ask the cluster for the job's status.
+
+        Returns:
+            Ray's word for it, such as "RUNNING". It is None, after a warning, if the cluster is
+            gone or has forgotten the job, and callers then go by what is stored.
+        """
         try:
             return self.client.get_job_status(self.record["id"]).value
         except (InputError, OSError, RuntimeError) as error:
@@ -41,17 +65,32 @@ class SubmittedJob:
             return None
 
     def is_active(self) -> bool:
+        """Ask the cluster whether the job is still going.
+
+        Returns:
+            True if it is pending or running.
+        """
         return self.state() in api.ACTIVE_STATES
 
     def logs(self) -> str:
+        """Download the job's log.
+
+        Returns:
+            All that it has printed so far.
+        """
         return self.client.get_job_logs(self.record["id"])
 
     def stop(self) -> None:
+        """Stop the job, and wait until it has ended."""
         self.client.stop_job(self.record["id"])
         api.wait_for_job(self.client, self.record["id"])
 
     def prepare_for_next_run(self) -> None:
-        """Make way for another run: refuse while this job lives, else bring its fits home."""
+        """Check that the job has ended, and fetch its fits, so that another run can go on.
+
+        Raises:
+            SweepError: If the job is still using the output.
+        """
         if self.is_active():
             raise SweepError(
                 f"The job {self.record['id']} is using {self._store.location}. Wait for it, or "
@@ -60,38 +99,54 @@ class SubmittedJob:
         self.fetch()
 
     def follow_logs(self) -> None:
-        """Show the job's messages until it ends."""
-        shown = 0
+        """Print the job's messages to standard error as they come, until it ends.
+
+        Raises:
+            SweepError: If the cluster stops answering.
+        """
+        shown_characters = 0
         while True:
             state = self.state()
             if state is None:
                 raise SweepError("Contact with the job is lost. Try `budgetsweep status` later.")
             text = self.logs()
-            sys.stderr.write(text[shown:])
-            shown = len(text)
+            sys.stderr.write(text[shown_characters:])
+            shown_characters = len(text)
             if state not in api.ACTIVE_STATES:
                 return
             time.sleep(1)
 
     def fetch(self) -> None:
-        """Bring a folder up to date with the head."""
-        state = self.state() if self._store.folder and not self.record.get("fetched") else None
+        """Copy the job's new files from the cluster's head into the local output folder.
+
+        It does nothing if the output is in an object store, the ended job has been fetched
+        before, or the cluster does not answer.
+        """
+        if not self._store.folder or self.record.get("fetched"):
+            return
+        state = self.state()
         if state is None:
             return
-        transfer.download(self._ask, self._store)
+        transfer.download(self._run_fetch_job, self._store)
         self._store.manifest = Store(self._store.location).manifest
         if state not in api.ACTIVE_STATES:
             self.record["fetched"] = True
             self._store.write_json(JOB_FILE, self.record)
 
     def files_on_head(self) -> dict[str, int]:
-        return transfer.listing(self._ask)
+        """Ask the cluster's head which fits and base models it has for this output.
 
-    def _ask(self, pieces: list[transfer.Piece]) -> str:
+        Returns:
+            Each file's size in bytes, by its name within the output.
+        """
+        return transfer.list_files_on_head(self._run_fetch_job)
+
+    def _run_fetch_job(self, pieces: list[transfer.FilePiece]) -> str:
+        """Run a small job that prints these pieces of the output's files, and return its log."""
         with folder_with_code() as folder:
             (folder / "pieces.json").write_text(json.dumps(pieces))
-            fetcher = api.submit_job(self.client, f"fetch {self.record['remote']}", folder, "fetch")
-        api.wait_for_job(self.client, fetcher)
-        printed = self.client.get_job_logs(fetcher)
-        self.client.delete_job(fetcher)
+            job_id = api.submit_job(self.client, f"fetch {self.record['remote']}", folder, "fetch")
+        api.wait_for_job(self.client, job_id)
+        printed = self.client.get_job_logs(job_id)
+        self.client.delete_job(job_id)
         return printed

@@ -1,4 +1,4 @@
-"""Bringing a folder's files back from the head.
+"""This module brings an output folder's files back from a cluster's head.
 
 The Jobs API returns only logs, so a small job prints the files, a bounded amount at a time.
 """
@@ -14,24 +14,43 @@ from budgetsweep.errors import SweepError
 from budgetsweep.store.files import OutputFiles
 
 MAX_RESPONSE_BYTES = 2**25
-_MARK, _INDEX = "budgetsweep-files:", "index.json"
-_STATE = ("manifest.json", "plan.npz", "folds.json", "run.json", "run.log", "optuna.db")
+_MARKER = "budgetsweep-files:"
+"""In a job's log, the encoded files follow this."""
+_LISTING_FILE = "index.json"
+_STATE_FILES = ("manifest.json", "plan.npz", "folds.json", "run.json", "run.log", "optuna.db")
+"""These change while a sweep runs, so every download brings them whole."""
 
-Piece = tuple[str, int, int]
+FilePiece = tuple[str, int, int]
 """A file's name, and the start and end of some of its bytes."""
-Ask = Callable[[list[Piece]], str]
-"""Runs `answer` on the head, and returns what it printed."""
+FetchPieces = Callable[[list[FilePiece]], str]
+"""Runs `encode_files` on the head, and returns the log in which it printed the result."""
 
 
 def list_trained_files(folder: Path) -> dict[str, int]:
-    """Name → size of the files that took training, and never change."""
+    """List an output's fits and base models, which took training and never change.
+
+    Args:
+        folder: The output folder.
+
+    Returns:
+        Each file's size in bytes, by its name within the folder.
+    """
     # A base's listing comes after its files, since it says that they are whole.
     files = [*folder.glob("fits/*"), *folder.glob("bases/*/*"), *folder.glob("bases/*.json")]
     return {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
 
 
-def encode_files(folder: Path, pieces: list[Piece]) -> str:
-    """On the head: these pieces or, if none is asked for, the run's state and a listing."""
+def encode_files(folder: Path, pieces: list[FilePiece]) -> str:
+    """Pack parts of an output's files into one line of text, for a job on the head to print.
+
+    Args:
+        folder: The output folder on the head.
+        pieces: The parts that are wanted. An empty list asks instead for the files with the run's
+            state, and for a listing of the trained files.
+
+    Returns:
+        A marker, followed by a zip archive in Base64.
+    """
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, start, end in pieces:
@@ -39,55 +58,84 @@ def encode_files(folder: Path, pieces: list[Piece]) -> str:
                 file.seek(start)
                 archive.writestr(f"{name}@{start}", file.read(end - start))
         if not pieces:
-            for name in filter(lambda name: (folder / name).exists(), _STATE):
-                archive.writestr(name, (folder / name).read_bytes(), zipfile.ZIP_DEFLATED)
-            archive.writestr(_INDEX, json.dumps(list_trained_files(folder)), zipfile.ZIP_DEFLATED)
-    return _MARK + base64.b64encode(buffer.getvalue()).decode()
+            for name in _STATE_FILES:
+                if (folder / name).exists():
+                    archive.writestr(name, (folder / name).read_bytes(), zipfile.ZIP_DEFLATED)
+            listing = json.dumps(list_trained_files(folder))
+            archive.writestr(_LISTING_FILE, listing, zipfile.ZIP_DEFLATED)
+    return _MARKER + base64.b64encode(buffer.getvalue()).decode()
 
 
-def listing(ask: Ask) -> dict[str, int]:
-    """The head's `durable_files`."""
-    return json.loads(_open(ask([])).read(_INDEX))
+def list_files_on_head(fetch_pieces: FetchPieces) -> dict[str, int]:
+    """Ask the head which fits and base models its copy of an output has.
+
+    Args:
+        fetch_pieces: Makes one request to the head.
+
+    Returns:
+        What `list_trained_files` gives there.
+    """
+    return json.loads(_decode_archive(fetch_pieces([])).read(_LISTING_FILE))
 
 
-def download(ask: Ask, output: OutputFiles) -> None:
-    """Bring an output folder up to date with the head."""
+def download(fetch_pieces: FetchPieces, output: OutputFiles) -> None:
+    """Bring an output folder up to date with the head's copy.
+
+    A trained file is copied only if it is missing here or has another size. The files with the
+    run's state are always copied, and come last.
+
+    Args:
+        fetch_pieces: Makes one request to the head.
+        output: The local output, which must be a folder.
+
+    Raises:
+        SweepError: If a request brings no files.
+    """
     assert output.folder, "a job writes to an object store itself"
-    state, have = _open(ask([])), list_trained_files(output.folder)
-    sizes = {
+    state_archive = _decode_archive(fetch_pieces([]))
+    local_sizes = list_trained_files(output.folder)
+    missing_sizes = {
         name: size
-        for name, size in json.loads(state.read(_INDEX)).items()
-        if have.get(name) != size and not Path(name).is_absolute() and ".." not in Path(name).parts
+        for name, size in json.loads(state_archive.read(_LISTING_FILE)).items()
+        if local_sizes.get(name) != size and _stays_inside_folder(name)
     }
     content = bytearray()
-    for pieces in _requests(sizes):
-        archive = _open(ask(pieces))
+    for pieces in _split_into_requests(missing_sizes):
+        archive = _decode_archive(fetch_pieces(pieces))
         for name, start, end in pieces:
             content += archive.read(f"{name}@{start}")
-            if end == sizes[name]:
+            if end == missing_sizes[name]:
                 output.write(name, bytes(content))
                 content.clear()
-    for name in set(_STATE) & set(state.namelist()):
-        output.write(name, state.read(name))
+    for name in set(_STATE_FILES) & set(state_archive.namelist()):
+        output.write(name, state_archive.read(name))
 
 
-def _requests(sizes: dict[str, int]) -> Iterator[list[Piece]]:
-    request: list[Piece] = []
-    total = 0
+def _stays_inside_folder(name: str) -> bool:
+    """Tell whether a file name from the head is a relative path without `..`."""
+    return not Path(name).is_absolute() and ".." not in Path(name).parts
+
+
+def _split_into_requests(sizes: dict[str, int]) -> Iterator[list[FilePiece]]:
+    """Cut files of these sizes into pieces, and yield lists of up to `MAX_RESPONSE_BYTES` each."""
+    request: list[FilePiece] = []
+    request_bytes = 0
     for name, size in sizes.items():
-        for start in range(0, size or 1, MAX_RESPONSE_BYTES):
+        for start in range(0, max(size, 1), MAX_RESPONSE_BYTES):  # An empty file has a piece too.
             end = min(size, start + MAX_RESPONSE_BYTES)
-            if total + end - start > MAX_RESPONSE_BYTES:
+            if request_bytes + end - start > MAX_RESPONSE_BYTES:
                 yield request
-                request, total = [], 0
+                request = []
+                request_bytes = 0
             request.append((name, start, end))
-            total += end - start
+            request_bytes += end - start
     if request:
         yield request
 
 
-def _open(printed: str) -> zipfile.ZipFile:
-    if _MARK not in printed:
-        raise SweepError(f"The job's results could not be fetched:\n{printed[-1000:]}")
-    encoded = printed.partition(_MARK)[2].partition("\n")[0]
+def _decode_archive(job_log: str) -> zipfile.ZipFile:
+    """Open the archive that `encode_files` put into a job's log, or raise `SweepError`."""
+    if _MARKER not in job_log:
+        raise SweepError(f"The job's results could not be fetched:\n{job_log[-1000:]}")
+    encoded = job_log.partition(_MARKER)[2].partition("\n")[0]
     return zipfile.ZipFile(io.BytesIO(base64.b64decode(encoded)))
