@@ -1,1 +1,1 @@
-"""MLflow, as a mirror of the store."""
+"""This package mirrors a sweep's store to MLflow. No result depends on it."""

@@ -12,7 +12,16 @@ from pathlib import Path
 
 import sqlalchemy
 
-ARTIFACTS = "mlartifacts"
+ARTIFACT_FOLDER = "mlartifacts"
+"""The folder in an output that holds MLflow's files."""
+
+_RUN_COLUMNS = (
+    "run_uuid, name, start_time, end_time, artifact_uri, experiment_id, status, "
+    "lifecycle_stage, source_type, user_id, source_name, entry_point_name, source_version"
+)
+_METRIC_COLUMNS = "key, value, step, run_uuid, timestamp, is_nan"
+_FINISHED_RUN_VALUES = ("FINISHED", "active", "UNKNOWN", "unknown", "", "", "")
+"""What the client writes for a finished run, in the columns from `status` on."""
 
 
 @dataclass(frozen=True)
@@ -21,122 +30,129 @@ class FitRun:
 
     Attributes:
         name: The run's name.
-        start_time: Its start, in milliseconds since 1970.
+        start_time_ms: Its start, in milliseconds since 1970.
         tags: Its tags.
         parameters: Its parameters.
         metrics: Each score's name, value and step, with each name's steps in order.
     """
 
     name: str
-    start_time: int
+    start_time_ms: int
     tags: dict[str, str]
     parameters: dict[str, str]
     metrics: list[tuple[str, float, int]]
 
 
 def insert_runs(
-    database: str, experiment: str, artifacts: Path, runs: Sequence[FitRun], now: int
+    database: str, experiment_id: str, artifact_folder: Path, runs: Sequence[FitRun], now_ms: int
 ) -> list[str]:
     """Write the rows that MLflow's client would write for finished runs, in one transaction.
 
     Args:
         database: The address of an SQLite database.
-        experiment: The experiment's id.
-        artifacts: The folder that holds the runs' files.
+        experiment_id: The experiment that the runs belong to.
+        artifact_folder: The folder that holds the runs' files.
         runs: What to insert.
-        now: The time at which they end, in milliseconds since 1970.
+        now_ms: The time at which they end, in milliseconds since 1970.
 
     Returns:
         The new runs' ids.
     """
-    named = {uuid.uuid4().hex: run for run in runs}
-    scores = "key, value, step, run_uuid, timestamp, is_nan"
-    tables: dict[str, list[tuple[object, ...]]] = {
-        "runs (run_uuid, name, start_time, end_time, artifact_uri, experiment_id, status, "
-        "lifecycle_stage, source_type, user_id, source_name, entry_point_name, source_version)": [
-            (
-                *(run_id, run.name, run.start_time, now, _run_files(artifacts, run_id)),
-                *(int(experiment), "FINISHED", "active", "UNKNOWN", "unknown", "", "", ""),
-            )
-            for run_id, run in named.items()
-        ],
-        "tags (key, value, run_uuid)": [
-            (*tag, run_id)
-            for run_id, run in named.items()
-            for tag in (run.tags | {"mlflow.runName": run.name}).items()
-        ],
-        "params (key, value, run_uuid)": [
-            (*parameter, run_id)
-            for run_id, run in named.items()
-            for parameter in run.parameters.items()
-        ],
-        f"metrics ({scores})": [
-            (*metric, run_id, now, False) for run_id, run in named.items() for metric in run.metrics
-        ],
-        f"latest_metrics ({scores})": [
-            (*metric, run_id, now, False)
-            for run_id, run in named.items()
-            for metric in {metric[0]: metric for metric in run.metrics}.values()
-        ],
+    run_ids = [uuid.uuid4().hex for _ in runs]
+    run_rows: list[tuple[object, ...]] = []
+    tag_rows: list[tuple[object, ...]] = []
+    parameter_rows: list[tuple[object, ...]] = []
+    metric_rows: list[tuple[object, ...]] = []
+    latest_metric_rows: list[tuple[object, ...]] = []
+    for run_id, run in zip(run_ids, runs, strict=True):
+        uri = _artifact_uri(artifact_folder, run_id)
+        run_values = (run_id, run.name, run.start_time_ms, now_ms, uri, int(experiment_id))
+        run_rows.append(run_values + _FINISHED_RUN_VALUES)
+        tags = run.tags | {"mlflow.runName": run.name}
+        tag_rows += [(name, value, run_id) for name, value in tags.items()]
+        parameter_rows += [(name, value, run_id) for name, value in run.parameters.items()]
+        metrics = [(name, value, step, run_id, now_ms, False) for name, value, step in run.metrics]
+        metric_rows += metrics
+        latest_by_name = {metric[0]: metric for metric in metrics}
+        latest_metric_rows += latest_by_name.values()
+    rows_by_table = {
+        f"runs ({_RUN_COLUMNS})": run_rows,
+        "tags (key, value, run_uuid)": tag_rows,
+        "params (key, value, run_uuid)": parameter_rows,
+        f"metrics ({_METRIC_COLUMNS})": metric_rows,
+        f"latest_metrics ({_METRIC_COLUMNS})": latest_metric_rows,
     }
     with sqlalchemy.create_engine(database, poolclass=sqlalchemy.NullPool).begin() as connection:
-        for table, rows in tables.items():
+        for table, rows in rows_by_table.items():
             if rows:
-                marks = ", ".join("?" * len(rows[0]))
-                connection.exec_driver_sql(f"INSERT INTO {table} VALUES ({marks})", rows)
-    return list(named)
+                placeholders = ", ".join("?" * len(rows[0]))
+                connection.exec_driver_sql(f"INSERT INTO {table} VALUES ({placeholders})", rows)
+    return run_ids
 
 
-def is_elsewhere(artifact_uri: str, folder: Path) -> bool:
+def is_in_another_output(artifact_uri: str, artifact_folder: Path) -> bool:
     """Tell whether MLflow has some files down as being in another output.
 
     Args:
         artifact_uri: Where MLflow says that they are.
-        folder: This output's folder for such files.
+        artifact_folder: This output's folder for such files.
 
     Returns:
         True if they are in another output. A place that the user chose is not in any.
+
+    Example:
+        >>> here = Path("moved/mlartifacts").absolute()
+        >>> is_in_another_output("file:///old/mlartifacts/7/artifacts", here)
+        True
+        >>> is_in_another_output("s3://bucket/7/artifacts", here)
+        False
     """
-    in_an_output = artifact_uri.startswith("file:") and f"/{ARTIFACTS}/" in f"{artifact_uri}/"
-    return in_an_output and not f"{artifact_uri}/".startswith(f"{folder.as_uri()}/")
+    is_in_an_output = (
+        artifact_uri.startswith("file:") and f"/{ARTIFACT_FOLDER}/" in f"{artifact_uri}/"
+    )
+    return is_in_an_output and not f"{artifact_uri}/".startswith(f"{artifact_folder.as_uri()}/")
 
 
-def move_run(database: str, run: str, folder: Path) -> None:
+def redirect_run(database: str, run_id: str, artifact_folder: Path) -> None:
     """Point a run at this output's folder for its files. No file is moved.
 
     Args:
         database: The database's address.
-        run: The run's id.
-        folder: This output's folder for MLflow's files.
+        run_id: The run's id.
+        artifact_folder: This output's folder for MLflow's files.
     """
-    place = _run_files(folder, run)
-    _update(database, "UPDATE runs SET artifact_uri = :place WHERE run_uuid = :id", place, run)
+    statement = "UPDATE runs SET artifact_uri = :uri WHERE run_uuid = :id"
+    _execute_update(database, statement, _artifact_uri(artifact_folder, run_id), run_id)
 
 
-def move_experiment(database: str, experiment: str, old: str, folder: Path) -> None:
-    """Point an experiment and its runs at this output's folder for their files.
+def redirect_experiment(
+    database: str, experiment_id: str, old_uri: str, artifact_folder: Path
+) -> None:
+    """Point an experiment and its runs at this output's folder for their files. None is moved.
 
     Args:
         database: The database's address.
-        experiment: The experiment's id.
-        old: The address that is stored for its files.
-        folder: This output's folder for MLflow's files.
+        experiment_id: The experiment's id.
+        old_uri: The address that is stored for its files. Only runs under it are changed.
+        artifact_folder: This output's folder for MLflow's files.
     """
-    place, number = folder.as_uri(), int(experiment)
-    runs = f"artifact_uri = :place || substr(artifact_uri, {len(old) + 1})"
-    inside = f"substr(artifact_uri, 1, {len(old)}) = (SELECT artifact_location FROM experiments"
-    where = "WHERE experiment_id = :id"
-    _update(database, f"UPDATE runs SET {runs} {where} AND {inside} {where})", place, number)
-    _update(database, f"UPDATE experiments SET artifact_location = :place {where}", place, number)
+    update_runs = (
+        f"UPDATE runs SET artifact_uri = :uri || substr(artifact_uri, {len(old_uri) + 1}) "
+        f"WHERE experiment_id = :id AND substr(artifact_uri, 1, {len(old_uri)}) = "
+        "(SELECT artifact_location FROM experiments WHERE experiment_id = :id)"
+    )
+    update_experiment = "UPDATE experiments SET artifact_location = :uri WHERE experiment_id = :id"
+    for statement in (update_runs, update_experiment):
+        _execute_update(database, statement, artifact_folder.as_uri(), int(experiment_id))
 
 
-def _run_files(folder: Path, run: str) -> str:
+def _artifact_uri(artifact_folder: Path, run_id: str) -> str:
     """Return the address at which MLflow would keep a run's files."""
-    return (folder / run / "artifacts").as_uri()
+    return (artifact_folder / run_id / "artifacts").as_uri()
 
 
-def _update(database: str, statement: str, place: str, identifier: str | int) -> None:
-    """Run a statement that has the parameters `:place` and `:id`."""
+def _execute_update(database: str, statement: str, uri: str, identifier: str | int) -> None:
+    """Run and commit an SQL statement that has the parameters `:uri` and `:id`."""
     engine = sqlalchemy.create_engine(database, poolclass=sqlalchemy.NullPool)
     with engine.begin() as connection:
-        connection.execute(sqlalchemy.text(statement), {"place": place, "id": identifier})
+        connection.execute(sqlalchemy.text(statement), {"uri": uri, "id": identifier})

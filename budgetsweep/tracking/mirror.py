@@ -1,4 +1,4 @@
-"""The one MLflow writer: a thread that catches up by itself, so training never waits for it."""
+"""The mirror is the one writer to MLflow. It works in a thread, so training never waits for it."""
 
 import logging
 import os
@@ -23,93 +23,164 @@ log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 30
 """How long a finished sweep waits for a server that does not answer."""
-_BATCH = 200
-_PERMANENT = ("INVALID_PARAMETER_VALUE", "INVALID_STATE", "PERMISSION_DENIED", "UNAUTHENTICATED")
+_RETRY_SECONDS = 2
+_PROGRESS_MESSAGE_SECONDS = 20
+_FITS_PER_WRITE = 200
+_PERMANENT_ERROR_CODES = (
+    "INVALID_PARAMETER_VALUE",
+    "INVALID_STATE",
+    "PERMISSION_DENIED",
+    "UNAUTHENTICATED",
+)
 """MLflow's codes for requests that fail however often they are made."""
 
 
 class MlflowMirror:
+    """This queues a sweep's writes to MLflow, and a background thread makes them in order.
+
+    A write that fails is tried again until MLflow is back, and never stops the sweep.
+
+    Args:
+        target: Where the sweep is tracked.
+        store: The sweep's output.
+
+    Attributes:
+        accepts_texts: Whether the report that it is given may show the items' texts.
+    """
+
     def __init__(self, target: TrackingTarget, store: Store) -> None:
-        self._target, self._store, self.accepts_texts = target, store, target.accepts_texts
-        self._queue: queue.Queue[Callable[[SweepRuns], None] | None] = queue.Queue()
+        self._target = target
+        self._store = store
+        self.accepts_texts = target.accepts_texts
+        self._writes: queue.Queue[Callable[[SweepRuns], None] | None] = queue.Queue()
+        """None tells the thread to end."""
         self._thread: threading.Thread | None = None
-        self._seen: set[str] = set()
-        self._fits: list[ScoredFit] = []
+        self._added_keys: set[str] = set()
+        self._unwritten_fits: list[ScoredFit] = []
         self._failing_since: float | None = None
-        self._cause = ""
-        self._over = threading.Event()
+        self._failure_cause = ""
+        self._stopped = threading.Event()
 
     def start(self, stack: ExitStack) -> None:
-        """Begin writing. The manifest must be there, since it names the sweep."""
+        """Start the writing thread, unless it has been started, and mark the sweep as running.
+
+        The output's manifest must be there, since it names the sweep.
+
+        Args:
+            stack: Stops the thread when it closes.
+        """
         if not self._thread:
-            self._thread = threading.Thread(target=self._write, name="mlflow", daemon=True)
+            self._thread = threading.Thread(target=self._write_queued, name="mlflow", daemon=True)
             self._thread.start()
-            self._queue.put(lambda runs: runs.begin())
+            self._writes.put(lambda runs: runs.begin())
             stack.callback(self._stop)
 
     def add_fit(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
-        """Points that share a fit share its run, which shows the first of them."""
-        if isinstance(row.get("tag"), str):  # each has a run, since each has its own scores
+        """Queue a scored fit, to become a child run of the sweep's run.
+
+        Points of the sweep that share a fit share its run, which shows the first of them. Each
+        tag of a multi-label task has a run, since each has its own scores.
+
+        Args:
+            row: The fit's row of results.csv.
+            epochs: For each epoch, its losses by name.
+        """
+        if isinstance(row.get("tag"), str):
             row = row | {"key": f"{row['key']} {row['tag']}"}
-        if row["key"] not in self._seen:
-            self._seen.add(row["key"])
-            self._fits.append((row, epochs))
-            self._queue.put(self._log_waiting)
+        if row["key"] not in self._added_keys:
+            self._added_keys.add(row["key"])
+            self._unwritten_fits.append((row, epochs))
+            self._writes.put(self._write_fit_batch)
 
     def add_results(
         self, studies: list[Study], summary: Summary, fingerprint: str, report: bytes
     ) -> None:
-        self._queue.put(lambda runs: runs.conclude(studies, summary, fingerprint, report))
+        """Queue the sweep's curves, answers and files, after which its run is ended.
+
+        Args:
+            studies: The scores of each pair of a dataset and a model.
+            summary: The contents of summary.json.
+            fingerprint: A hash of what these results were made from, for `is_current`.
+            report: The report's HTML.
+        """
+        self._writes.put(lambda runs: runs.log_results(studies, summary, fingerprint, report))
 
     def end(self, complete: bool) -> None:
-        """For fits that make no sweep."""
-        self._queue.put(lambda runs: runs.end(complete))
+        """Queue the end of the parent run, for fits that make no sweep and so have no results.
+
+        Args:
+            complete: Whether to mark it as finished, and not as failed.
+        """
+        self._writes.put(lambda runs: runs.end(complete))
 
     def is_current(self, fingerprint: str) -> bool:
+        """Ask MLflow whether it already shows these results.
+
+        Args:
+            fingerprint: A hash of what the results were made from.
+
+        Returns:
+            True if the sweep's run ended with this fingerprint. False also if MLflow fails.
+        """
         try:
-            return self._open().fingerprint == fingerprint
-        except Exception as error:  # the writer meets it again, and reports it
+            return self._connect().fingerprint == fingerprint
+        except Exception as error:  # The writing thread meets it again, and reports it.
             log.debug("MLflow: %s", error)
             return False
 
     def page_path(self) -> str:
-        """The path of the sweep's experiment in MLflow's UI."""
+        """Find the page of MLflow's UI that lists the sweep's fits.
+
+        Returns:
+            The part of its address after the host and port.
+
+        Raises:
+            SweepError: If MLflow cannot be opened.
+        """
         try:
-            return self._open().page
-        except Exception as error:  # the client's errors share no base
+            return self._connect().page_path
+        except Exception as error:  # The client's errors share no base class.
             raise SweepError(f"MLflow at {self._target.uri} cannot be opened: {error}") from None
 
     def wait(self) -> None:
-        """Until all is written, or MLflow has failed for long enough to leave it for next time."""
-        started = told = time.monotonic()
-        while self._queue.unfinished_tasks and not self._over.is_set():
+        """Block until all is written, or MLflow has refused or has failed for `PATIENCE_SECONDS`.
+
+        What is then missing is left for the next run, or for `budgetsweep report`.
+        """
+        start_time = time.monotonic()
+        last_message_time = start_time
+        while self._writes.unfinished_tasks and not self._stopped.is_set():
             time.sleep(0.05)
             if (
                 self._failing_since
-                and time.monotonic() - max(self._failing_since, started) > PATIENCE_SECONDS
+                and time.monotonic() - max(self._failing_since, start_time) > PATIENCE_SECONDS
             ):
                 log.warning(
                     "MLflow at %s is behind (%s). The results are safe, and `budgetsweep report` "
                     "brings it up to date once it works.",
-                    *(self._target.uri, self._cause),
+                    self._target.uri,
+                    self._failure_cause,
                 )
                 return
-            if time.monotonic() - told > 20:
-                told = time.monotonic()
-                log.info("MLflow: %s runs left to write.", f"{len(self._fits):,}")
+            if time.monotonic() - last_message_time > _PROGRESS_MESSAGE_SECONDS:
+                last_message_time = time.monotonic()
+                log.info("MLflow: %s runs left to write.", f"{len(self._unwritten_fits):,}")
 
-    def _log_waiting(self, runs: "SweepRuns") -> None:
-        if fits := self._fits[:_BATCH]:
+    def _write_fit_batch(self, runs: "SweepRuns") -> None:
+        """Write the oldest unwritten fits, up to 200. They stay queued if that fails."""
+        if fits := self._unwritten_fits[:_FITS_PER_WRITE]:
             runs.log_fits(fits)
-            del self._fits[: len(fits)]
+            del self._unwritten_fits[: len(fits)]
 
     def _stop(self) -> None:
-        self._over.set()
-        self._queue.put(None)
+        """Tell the writing thread to end without its queued writes, and give it two seconds."""
+        self._stopped.set()
+        self._writes.put(None)
         if self._thread:
             self._thread.join(timeout=2)
 
-    def _open(self) -> "SweepRuns":
+    def _connect(self) -> "SweepRuns":
+        """Open a new MLflow client for the sweep's runs, with telemetry and its retries off."""
         os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -120,34 +191,42 @@ class MlflowMirror:
 
         return SweepRuns(self._target, self._store)
 
-    def _write(self) -> None:
+    def _write_queued(self) -> None:
+        """Make the queued writes in order, retrying each, until stopped. This is the thread's loop.
+
+        At the end, a sweep's run that is still open is marked as killed.
+        """
         runs = None
-        while (job := self._queue.get()) and not self._over.is_set():
-            while not self._over.is_set():
+        while (write := self._writes.get()) and not self._stopped.is_set():
+            while not self._stopped.is_set():
                 try:
-                    runs = runs or self._open()
-                    job(runs)
+                    if runs is None:
+                        runs = self._connect()
+                    write(runs)
                     self._failing_since = None
                     break
-                except Exception as error:  # whatever it is, it must not stop the sweep
+                except Exception as error:  # Whatever it is, it must not stop the sweep.
                     # Reading the runs again shows whether the last request got through.
-                    runs, self._cause = None, redact(str(error)).strip()[:300]
-                    log.debug("MLflow failed", exc_info=True)
-                    if (
-                        isinstance(error, PermanentTrackingError)
-                        or getattr(error, "error_code", "") in _PERMANENT
-                    ):
-                        log.warning(
-                            "MLflow refused the sweep, so it is not tracked. %s. The results are "
-                            "safe, and once that is mended `budgetsweep report` sends them.",
-                            self._cause.rstrip("."),
-                        )
-                        self._over.set()
-                    elif not self._failing_since:
-                        self._failing_since = time.monotonic()
-                        log.warning("MLflow failed, and will be caught up: %s", self._cause)
-                    self._over.wait(2)
-            self._queue.task_done()
+                    runs = None
+                    self._handle_failure(error)
+                    self._stopped.wait(_RETRY_SECONDS)
+            self._writes.task_done()
         if runs:
             with suppress(Exception):
-                runs.abandon()
+                runs.mark_killed_unless_ended()
+
+    def _handle_failure(self, error: Exception) -> None:
+        """Warn of a failed write, once for each outage, and stop writing if it is permanent."""
+        self._failure_cause = redact(str(error)).strip()[:300]
+        log.debug("MLflow failed", exc_info=error)
+        error_code = getattr(error, "error_code", "")
+        if isinstance(error, PermanentTrackingError) or error_code in _PERMANENT_ERROR_CODES:
+            log.warning(
+                "MLflow refused the sweep, so it is not tracked. %s. The results are "
+                "safe, and once that is mended `budgetsweep report` sends them.",
+                self._failure_cause.rstrip("."),
+            )
+            self._stopped.set()
+        elif not self._failing_since:
+            self._failing_since = time.monotonic()
+            log.warning("MLflow failed, and will be caught up: %s", self._failure_cause)

@@ -1,4 +1,4 @@
-"""Where a sweep is tracked."""
+"""This module works out which MLflow database or server a sweep is tracked in."""
 
 import os
 from dataclasses import dataclass
@@ -11,26 +11,56 @@ from budgetsweep.store.store import Store
 
 
 class PermanentTrackingError(Exception):
-    """Something that waiting will not mend."""
+    """MLflow cannot take the sweep, for a reason that waiting will not mend."""
 
 
 @dataclass(frozen=True)
 class TrackingTarget:
+    """This says where in MLflow a sweep's runs and files go.
+
+    Attributes:
+        uri: The address of a database or of a tracking server.
+        experiment: The experiment's name.
+        artifact_folder: The local folder for the runs' files, or None if a server takes them.
+        is_embedded: Whether the database is the one inside the sweep's output.
+        accepts_texts: Whether the report that it gets may show the items' texts.
+    """
+
     uri: str
     experiment: str
     artifact_folder: Path | None
-    """Where files go when there is no server to take them."""
     is_embedded: bool
-    """Whether the database is the output's own."""
     accepts_texts: bool
 
     @classmethod
     def from_settings(cls, settings: Tracking, name: str, store: Store) -> "TrackingTarget":
-        from_environment = os.environ.get("MLFLOW_TRACKING_URI")
+        """Choose where to track, without contacting MLflow.
+
+        The address is `tracking.uri`, or else `MLFLOW_TRACKING_URI`, or else the output's database.
+
+        Args:
+            settings: The config's `tracking` section.
+            name: The sweep's name, which is the experiment's by default.
+            store: The sweep's output.
+
+        Returns:
+            The target.
+
+        Raises:
+            InputError: If the address is a folder, or Databricks cannot take the experiment's name.
+
+        Example:
+            >>> settings = Tracking(uri="http://127.0.0.1:5000")
+            >>> target = TrackingTarget.from_settings(settings, "tickets", Store("out"))
+            >>> target.experiment, target.is_embedded, target.accepts_texts
+            ('tickets', False, False)
+        """
+        environment_uri = os.environ.get("MLFLOW_TRACKING_URI")
+        embedded_uri = sqlite_address(store.local_folder / "mlflow.db")
+        uri = settings.uri or environment_uri or embedded_uri
         # A stored address has had its password removed, so the environment must bring it back.
-        given = from_environment or settings.uri if "***" in (settings.uri or "") else settings.uri
-        own = sqlite_address(store.local_folder / "mlflow.db")
-        uri = given or from_environment or own
+        if settings.uri and "***" in settings.uri and environment_uri:
+            uri = environment_uri
         if not uri.startswith("databricks") and ("://" not in uri or uri.startswith("file:")):
             raise InputError(
                 f"The tracking address {uri} is a folder, which MLflow no longer supports. Set "
@@ -42,6 +72,12 @@ class TrackingTarget:
                 f'Databricks names experiments by workspace paths, and "{experiment}" is none. Set '
                 f"tracking.experiment to one, such as /Shared/{experiment}."
             )
-        served = uri.startswith(("http", "databricks"))
-        artifacts = None if served else store.local_folder / "mlartifacts"
-        return cls(uri, experiment, artifacts, uri == own, uri == own or settings.texts)
+        is_server = uri.startswith(("http", "databricks"))
+        is_embedded = uri == embedded_uri
+        return cls(
+            uri,
+            experiment,
+            artifact_folder=None if is_server else store.local_folder / "mlartifacts",
+            is_embedded=is_embedded,
+            accepts_texts=is_embedded or settings.texts,
+        )

@@ -1,4 +1,4 @@
-"""Serving MLflow's UI on loopback."""
+"""This module serves MLflow's UI on loopback."""
 
 import os
 import signal
@@ -19,18 +19,26 @@ from budgetsweep.tracking.target import TrackingTarget
 
 
 def serve(tracked: tuple[TrackingTarget, str], port: int, ready: Callable[[str], None]) -> None:
-    """Serve until Ctrl-C. `tracked` is where the runs are, and their page within the UI."""
-    target, page = tracked
+    """Serve MLflow's UI for a sweep until Ctrl-C.
+
+    If the sweep is tracked on a server, nothing is started, and `ready` gets that server's page.
+
+    Args:
+        tracked: Where the sweep's runs are, and the path of their page within the UI.
+        port: The loopback port to serve on.
+        ready: Is called with the page's address once it can be opened.
+
+    Raises:
+        InputError: If the port cannot be used.
+        SweepError: If MLflow's server ends by itself.
+    """
+    target, page_path = tracked
     if not target.artifact_folder:
-        return ready(redact(target.uri).replace("***@", "").rstrip("/") + page)
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError as error:
-        raise InputError(
-            f"Port {port} cannot be used ({error.strerror}). Choose one with --port."
-        ) from None
+        ready(redact(target.uri).replace("***@", "").rstrip("/") + page_path)
+        return
+    _check_port_is_free(port)
     environment = os.environ | {
-        "MLFLOW_BACKEND_STORE_URI": target.uri,  # not an argument, where a password would show
+        "MLFLOW_BACKEND_STORE_URI": target.uri,  # As an argument, its password would show.
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
@@ -50,10 +58,10 @@ def serve(tracked: tuple[TrackingTarget, str], port: int, ready: Callable[[str],
             command, env=environment, stdout=output, stderr=output, cwd=scratch
         )
         try:
-            while not _answers(f"{address}/health") and server.poll() is None:
+            while not _is_reachable(f"{address}/health") and server.poll() is None:
                 time.sleep(0.3)
             if server.poll() is None:
-                ready(address + page)
+                ready(address + page_path)
             server.wait()
             output.seek(0)
             raise SweepError(f"MLflow's server ended:\n{output.read()[-1500:]}")
@@ -66,7 +74,18 @@ def serve(tracked: tuple[TrackingTarget, str], port: int, ready: Callable[[str],
             server.terminate()
 
 
-def _answers(url: str) -> bool:
+def _check_port_is_free(port: int) -> None:
+    """Raise `InputError` unless a server could listen on this loopback port."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used ({error.strerror}). Choose one with --port."
+        ) from None
+
+
+def _is_reachable(url: str) -> bool:
+    """Tell whether a request to a URL succeeds within two seconds. Proxies are not used."""
     try:
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=2).close()
     except OSError:

@@ -1,0 +1,196 @@
+"""This module chooses the names, scores, curves and notes that MLflow shows for a sweep."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from budgetsweep.learners.fits import Recipe
+from budgetsweep.scoring.fit_scores import MEASURES, ORDINAL_MEASURES
+from budgetsweep.scoring.seeds import curve_over_k
+from budgetsweep.scoring.study import Study
+from budgetsweep.store.records import Summary
+
+_FIT_PARAMETERS = ("dataset", "model", "strategy", "seed", "policy", "k", "items", *vars(Recipe()))
+_FIT_METRICS = (
+    *MEASURES,
+    *ORDINAL_MEASURES,
+    "labels",
+    "cost",
+    "tie_rate",
+    "temperature",
+    "fit_seconds",
+)
+_MEASURES_OVER_K = (
+    "accuracy",
+    "accuracy_at_k",
+    "kl_nats",
+    "kl_nats_calibrated",
+    "v_information_bits",
+)
+_ORDER_FIGURES = ("new_items", "new_labels", "extra_labels", "cost", "left")
+_MAX_RUN_NAME_LENGTH = 250
+_MAX_NOTE_LENGTH = 4900
+
+
+class Curve(NamedTuple):
+    """This is one metric of the sweep's parent run.
+
+    Attributes:
+        name_parts: The parts of its name, which MLflow shows with slashes between them.
+        values_by_step: Its values. A step is k, a trial's number, or 0 for a single figure.
+    """
+
+    name_parts: list[str]
+    values_by_step: dict[int, float]
+
+
+def fit_run_name(row: dict[str, Any], manifest: Mapping[str, Any]) -> str:
+    """Name a fit's run after every axis that the sweep has, so that no two fits share a name.
+
+    Args:
+        row: The fit's row of results.csv.
+        manifest: The output's manifest, which shows what the sweep varies.
+
+    Returns:
+        A name such as "k=3 on 50 items distribution seed 0". One that is too long loses its start.
+    """
+    config = manifest["config"]
+    parts = []
+    if len(manifest["data"]) > 1 or isinstance(row.get("tag"), str):
+        parts.append(row["dataset"])
+    if len(manifest["models"]) > 1:
+        parts.append(row["model"])
+    parts.append(f"k={row['k']}" if row["k"] else row["policy"])
+    if row["subset"] != "all":
+        parts.append(f"on {row['subset']} items")
+    parts.append(f"{row['strategy']} seed {row['seed']}")
+    varies_training = any(
+        isinstance(values, list) and len(values) > 1 for values in config["training"].values()
+    )
+    if config["overrides"] or varies_training:
+        parts.append(f"({row['recipe']})")
+    return " ".join(parts)[-_MAX_RUN_NAME_LENGTH:]
+
+
+def fit_parameters(row: dict[str, Any]) -> dict[str, str]:
+    """Pick the settings that a fit's run shows as its parameters.
+
+    Args:
+        row: The fit's row of results.csv.
+
+    Returns:
+        Its point of the sweep and its recipe, as text, without those that are None.
+    """
+    return {name: str(row[name]) for name in _FIT_PARAMETERS if row[name] is not None}
+
+
+def fit_metrics(
+    row: dict[str, Any], epochs: list[dict[str, float]]
+) -> list[tuple[str, float, int]]:
+    """Pick the numbers that a fit's run shows as its metrics.
+
+    Args:
+        row: The fit's row of results.csv.
+        epochs: For each epoch, its losses by name.
+
+    Returns:
+        Each finite number's name, value and step. The step is 0 for the row's scores, and the
+        epoch, from 1, for a loss.
+
+    Example:
+        >>> fit_metrics({"accuracy": 0.8, "cost": math.nan}, [{"dev_loss": 0.9}])
+        [('accuracy', 0.8, 0), ('dev_loss', 0.9, 1)]
+    """
+    metrics = [(name, row[name], 0) for name in _FIT_METRICS if name in row]
+    for epoch, losses in enumerate(epochs, 1):
+        metrics += [(name, value, epoch) for name, value in losses.items()]
+    return [(name, float(value), step) for name, value, step in metrics if math.isfinite(value)]
+
+
+def sweep_curves(studies: list[Study], summary: Summary) -> Iterator[Curve]:
+    """List the metrics of the sweep's parent run.
+
+    Args:
+        studies: The scores of each pair of a dataset and a model.
+        summary: The contents of summary.json.
+
+    Yields:
+        The scores across k, then the trials of any search, then the figures of any order.
+    """
+    has_several_studies = len(studies) > 1
+    for study in studies:
+        yield from _curves_over_k(study, has_several_studies)
+    yield from _search_curves(summary)
+    yield from _order_figures(summary, has_several_studies)
+
+
+def sweep_note(summary: Summary) -> str:
+    """Write the description of the sweep's parent run.
+
+    Args:
+        summary: The contents of summary.json.
+
+    Returns:
+        The sentences of its orders or, without any, its studies' answers. They are escaped for
+        Markdown, and cut to the length that MLflow takes.
+    """
+    if summary["orders"]:
+        paragraphs = [
+            " ".join([f"{order['dataset']}, {order['model']}.", order["sentence"], *order["notes"]])
+            for order in summary["orders"]
+        ]
+    else:
+        paragraphs = [
+            f"{study['title']}. {answer['question']}: {answer['sentence']}"
+            for study in summary["studies"]
+            for answer in study["answers"]
+        ]
+    return re.sub(r"([\\`*_\[\]<>$|])", r"\\\1", "\n\n".join(paragraphs))[:_MAX_NOTE_LENGTH]
+
+
+def _curves_over_k(study: Study, with_study_name: bool) -> Iterator[Curve]:
+    """Yield each main measure's mean across k, and its 95% bounds, by strategy and recipe."""
+    study_name = [study.data.name, study.model] if with_study_name else []
+    has_several_recipes = study.uniform_rows.series.nunique() > 1
+    for (strategy, recipe), rows in study.uniform_rows.groupby(["strategy", "series"]):
+        series_name = [*study_name, strategy]
+        if has_several_recipes:
+            series_name.append(recipe)
+        for measure in _MEASURES_OVER_K:
+            table = curve_over_k(rows, measure)
+            values_by_name = {
+                measure: table["mean"],
+                f"{measure} low": table["mean"] - table["margin"],
+                f"{measure} high": table["mean"] + table["margin"],
+            }
+            for name, values in values_by_name.items():
+                yield Curve([name, *series_name], values.dropna().to_dict())
+
+
+def _search_curves(summary: Summary) -> Iterator[Curve]:
+    """Yield each search's dev score and cost by trial number, and its holdout score if any."""
+    for search in summary.get("search", {}).get("studies", ()):
+        trials = {
+            number: trial
+            for number, trial in enumerate(search["trials"], 1)
+            if trial["dev"] is not None
+        }
+        search_name = ["search", search["dataset"], search["model"]]
+        dev_scores = {number: trial["dev"] for number, trial in trials.items()}
+        costs = {number: trial["cost"] for number, trial in trials.items()}
+        yield Curve([*search_name, f"dev {search['metric']}"], dev_scores)
+        yield Curve([*search_name, "cost"], costs)
+        if holdout := search["holdout"]:
+            yield Curve([*search_name, f"holdout {search['metric']}"], {0: holdout["estimate"]})
+
+
+def _order_figures(summary: Summary, with_study_name: bool) -> Iterator[Curve]:
+    """Yield what each budget's order buys, costs and should gain, as curves of a single point."""
+    for entry in summary["orders"]:
+        study_name = [entry["dataset"], entry["model"]] if with_study_name else []
+        if order := entry["order"]:
+            figures = {name: order[name] for name in _ORDER_FIGURES}
+            figures |= {f"gain {bound}": value for bound, value in order["gain"].items()}
+            for name, value in figures.items():
+                yield Curve(["order", *study_name, f"{entry['budget']:g}", name], {0: value})
