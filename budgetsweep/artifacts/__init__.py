@@ -1,20 +1,36 @@
-"""Annotation artifacts: measure them, and collect data that has fewer (Han, Kim and Oh, 2020).
+"""This package measures annotation artifacts, and collects data that has fewer of them.
 
-Names are imported on first use, as in the package itself.
+An artifact is a habit of the people who wrote a dataset's texts that gives their labels away. The
+methods follow Han, Kim and Oh (2020). `gap` and `words` measure, and `tasks` and `validate`
+collect. Names are imported on first use, as in `budgetsweep` itself.
+
+Example:
+    >>> import budgetsweep as bs
+    >>> bs.artifacts.words("demo").cues["contradiction"][0]
+    'apparently'
+    >>> bs.artifacts.gap("demo", model="tfidf", repeats=2)
+    <Gaps of demo, by tfidf>
 """
 
 from importlib import import_module
 from typing import Any
 
-_HOMES = {"gap": "measuring", "words": "vocabulary", "tasks": "writing", "validate": "validation"}
-__all__ = sorted(_HOMES)
+_MODULE_BY_NAME = {
+    "gap": "measuring",
+    "words": "vocabulary",
+    "tasks": "writing",
+    "validate": "validation",
+}
+__all__ = sorted(_MODULE_BY_NAME)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import one of the package's public functions when it is asked for."""
+    if name not in _MODULE_BY_NAME:
         raise AttributeError(f"module '{__name__}' has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULE_BY_NAME[name]}"), name)
 
 
 def __dir__() -> list[str]:
+    """List the public functions, whether they have been imported or not."""
     return list(__all__)

@@ -1,64 +1,90 @@
-"""The datasets of one comparison, end to end, as a partial-input model sees them."""
+"""A corpus joins the datasets of one comparison end to end, as a partial-input model sees them."""
 
-import os
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from budgetsweep.artifacts.datasets import visible_fields
 from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.spelling import fold
-from budgetsweep.data.texts import exact_copy_keys, partial_input_fields
+from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError
-from budgetsweep.loading import load
-from budgetsweep.readers.reading import log_reading
 
-CLEAN_DATASET = "dataset.jsonl"
-"""What `validate` writes. It goes by the name of its folder."""
+_NO_LINK = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """One dataset, and where it lies in the corpus."""
+class CorpusPart:
+    """This is one dataset, and where it lies in the corpus.
+
+    Attributes:
+        data: The dataset.
+        visible_fields: The names of its text fields that the model sees.
+        rows: Its items' positions in the corpus, which are consecutive.
+    """
 
     data: Annotations
-    visible: tuple[str, ...]
+    visible_fields: tuple[str, ...]
     rows: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    parts: list[Part]
+    """A corpus holds the items of several datasets in one list, with one order of classes.
+
+    Attributes:
+        parts: The datasets, in order.
+        classes: The classes, as the first dataset names and orders them.
+        counts: Items × classes: the labels.
+        gold: Each item's majority class, which is what models are trained on.
+        texts: The distinct visible texts.
+        text_positions: Items × visible fields: where each item's texts are in `texts`. There is
+            one column, or one for each option of a multiple-choice task.
+        links: Items × fields: a number for each text that ties items together. Items that share a
+            number must not be in training and test at once. 0 links nothing.
+    """
+
+    parts: list[CorpusPart]
     classes: tuple[str, ...]
     counts: np.ndarray
     gold: np.ndarray
-    """The majority label, which is what models are trained on."""
     texts: list[str]
-    """The distinct visible texts."""
-    shown: np.ndarray
-    """Items × positions in `texts`: one, or one for each option of a multiple-choice task."""
+    text_positions: np.ndarray
     links: np.ndarray
-    """Items × numbers of texts. Items that share one must not be in training and test at once.
-    0 links nothing."""
 
     def __len__(self) -> int:
         return len(self.gold)
 
     @property
-    def has_options(self) -> bool:
-        return self.shown.shape[1] > 1
+    def is_multiple_choice(self) -> bool:
+        """Whether an item's visible texts are several options, and not one text."""
+        return self.text_positions.shape[1] > 1
 
-    def as_items(self, groups: np.ndarray) -> Annotations:
-        """The visible texts, each with its majority as its one label."""
-        columns = [tuple(self.texts[n] for n in column) for column in self.shown.T.tolist()]
-        options = {f"option {n}": own for n, own in enumerate(columns, 1) if self.has_options}
+    def to_annotations(self, groups: np.ndarray) -> Annotations:
+        """Build the dataset that a partial-input model is trained on.
+
+        Args:
+            groups: For each item, the number of the group that it must stay with in a split.
+
+        Returns:
+            All items with their visible texts alone, each with its majority as its one label.
+        """
+        columns = [
+            tuple(self.texts[position] for position in positions)
+            for positions in self.text_positions.T.tolist()
+        ]
+        if self.is_multiple_choice:
+            options = {f"option {number}": column for number, column in enumerate(columns, 1)}
+            texts = {"text": ("",) * len(self), **options}
+        else:
+            options = {}
+            texts = {"text": columns[0]}
         return Annotations.from_counts(
             name=" + ".join(part.data.name for part in self.parts),
             ids=tuple(map(str, range(len(self)))),
-            texts={"text": ("",) * len(self) if options else columns[0], **options},
+            texts=texts,
             classes=self.classes,
             counts=np.eye(len(self.classes), dtype=np.uint8)[self.gold],
             choices=tuple(options),
@@ -66,97 +92,109 @@ class Corpus:
             synthetic=any(part.data.synthetic for part in self.parts),
         )
 
-    def overlaps(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        """Which of the `test` rows share a text with a `train` row."""
-        seen = np.zeros(self.links.max() + 1, dtype=bool)
-        seen[self.links[train]] = True
-        seen[0] = False
-        return seen[self.links[test]].any(axis=1)
+    def shares_text(self, rows: np.ndarray, other_rows: np.ndarray) -> np.ndarray:
+        """Find the items that share a linking text with any of some other items.
+
+        Args:
+            rows: The positions of the items to check, such as a test part.
+            other_rows: The positions of the items to check against, such as a training part.
+
+        Returns:
+            A mask over `rows`.
+        """
+        is_used = np.zeros(self.links.max() + 1, dtype=bool)
+        is_used[self.links[other_rows]] = True
+        is_used[_NO_LINK] = False
+        return is_used[self.links[rows]].any(axis=1)
 
 
-def read(sources: Sequence[Any], reading: dict[str, Any]) -> list[Annotations]:
-    """`load`, saying what was left out, and sorted so that row order cannot change a result."""
-    return [*map(_checked, _named_apart([load(one, **reading) for one in sources], sources))]
+def build_corpus(datasets: Sequence[Annotations], field: str | None, group_hidden: bool) -> Corpus:
+    """Join datasets of the same task into a corpus. Their classes are matched by name.
 
+    Args:
+        datasets: The datasets.
+        field: The visible field's name or position, or None for the default.
+        group_hidden: Whether items that share a hidden text, such as a premise, are linked too.
+            Those that share a visible text always are.
 
-def _checked(data: Annotations) -> Annotations:
-    log_reading(data)
-    data.refuse_tags("`artifacts`")
-    if not data.texts:
-        raise InputError(f"{data.name} has no texts. Name them with data.text (--text).")
-    if not data.counts.any(axis=1).all() or data.counts.any(axis=0).sum() < 2:
-        raise InputError(f"{data.name} needs two classes or more, and a label for every item.")
-    return data.sorted()
+    Returns:
+        The corpus.
 
-
-def visible_fields(data: Annotations, field: str | None) -> tuple[str, ...]:
-    """`field` may be a position, since datasets call the same field by different names."""
-    positions = {str(number): name for number, name in enumerate(data.texts, 1)}
-    if field is not None and field not in data.texts:
-        field = positions.get(str(field), field)
-    return partial_input_fields(data, field)
-
-
-def _named_apart(datasets: Sequence[Annotations], sources: Sequence[Any]) -> list[Annotations]:
-    """Files such as a/train.tsv and b/train.tsv are called after their folders."""
-    paths = [Path(s).absolute() if isinstance(s, str | os.PathLike) else None for s in sources]
-    names = [
-        path.parent.name if path and path.name == CLEAN_DATASET else data.name
-        for data, path in zip(datasets, paths, strict=True)
-    ]
-    for form in ("{0.parent.name}", "{0.parent.name}/{0.name}"):
-        names = [
-            form.format(path) if path and path.exists() and names.count(name) > 1 else name
-            for name, path in zip(names, paths, strict=True)
-        ]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(
-            f'Two datasets are called "{repeated[0]}". Give each once; in Python, name them as '
-            'in load(frame, name="first").'
-        )
-    return [replace(data, name=name) for data, name in zip(datasets, names, strict=True)]
-
-
-def gather(datasets: Sequence[Annotations], field: str | None, group_hidden: bool) -> Corpus:
+    Raises:
+        InputError: If the datasets differ in task or classes, or a visible field is empty.
+    """
     first = datasets[0]
-    parts, counts, gold = [], [], []
-    shown: list[list[int]] = []
+    max_fields = max(len(data.texts) for data in datasets)
+    parts: list[CorpusPart] = []
+    counts: list[np.ndarray] = []
+    gold: list[np.ndarray] = []
+    text_positions: list[list[int]] = []
     links: list[list[int]] = []
-    texts: dict[str, int] = {}
-    numbers: dict[Hashable, int] = {None: 0}
-    width = max(len(data.texts) for data in datasets)
+    position_by_text: dict[str, int] = {}
+    link_by_key: dict[Hashable, int] = {None: _NO_LINK}
     for data in datasets:
         visible = visible_fields(data, field)
-        parts.append(Part(data, visible, np.arange(len(data)) + len(shown)))
-        if len(visible) != len(parts[0].visible):
+        parts.append(CorpusPart(data, visible, np.arange(len(data)) + len(text_positions)))
+        if len(visible) != len(parts[0].visible_fields):
             raise InputError(
                 f"{first.name} and {data.name} are different kinds of task. Measure them apart."
             )
-        order = _class_order(data, first)
-        counts.append(data.counts[:, order])
-        gold.append(np.argsort(order)[majority_labels(data, data.counts, 0)])
-        columns = [data.texts[visible[n]] for n in (order if len(visible) > 1 else [0])]
-        if not any(map(any, columns)):
-            raise InputError(f"{data.name}: {', '.join(visible)} is empty. Name another field.")
-        shown += [
-            [texts.setdefault(text, len(texts)) for text in row]
-            for row in zip(*columns, strict=True)
-        ]
-        linked = [name for name in data.texts if group_hidden or name in visible]
-        for row in exact_copy_keys(data, linked):
-            keys = [(n in visible, t) if t else None for n, t in zip(linked, row, strict=True)]
-            keys += [None] * (width - len(keys))
-            links.append([numbers.setdefault(key, len(numbers)) for key in keys])
-    labels = np.concatenate(counts), np.concatenate(gold)
-    return Corpus(parts, first.classes, *labels, list(texts), np.array(shown), np.array(links))
+        class_order = _match_classes(data, first)
+        counts.append(data.counts[:, class_order])
+        gold.append(np.argsort(class_order)[majority_labels(data, data.counts, 0)])
+        for texts in _visible_texts(data, visible, class_order):
+            text_positions.append(
+                [position_by_text.setdefault(text, len(position_by_text)) for text in texts]
+            )
+        for keys in _link_keys(data, visible, group_hidden, max_fields):
+            links.append([link_by_key.setdefault(key, len(link_by_key)) for key in keys])
+    return Corpus(
+        parts,
+        first.classes,
+        counts=np.concatenate(counts),
+        gold=np.concatenate(gold),
+        texts=list(position_by_text),
+        text_positions=np.array(text_positions),
+        links=np.array(links),
+    )
 
 
-def _class_order(data: Annotations, first: Annotations) -> list[int]:
-    own, wanted = [*map(fold, data.classes)], [*map(fold, first.classes)]
-    if sorted(own) != sorted(wanted):
+def _match_classes(data: Annotations, first: Annotations) -> list[int]:
+    """Return the position in `data` of each of `first`'s classes, or raise if their sets differ."""
+    names = [fold(name) for name in data.classes]
+    first_names = [fold(name) for name in first.classes]
+    if sorted(names) != sorted(first_names):
         raise InputError(
             f"{first.name} has the classes {', '.join(first.classes)}, but {data.name} has "
             f"{', '.join(data.classes)}. Give them the same names with data.label_map "
             "(--label-map), or list them all with data.classes (--classes)."
         )
-    return [own.index(name) for name in wanted]
+    return [names.index(name) for name in first_names]
+
+
+def _visible_texts(
+    data: Annotations, visible: tuple[str, ...], class_order: list[int]
+) -> Iterator[tuple[str, ...]]:
+    """Return each item's visible texts, with options in `class_order`. Raise if all are empty."""
+    fields = [visible[position] for position in class_order] if len(visible) > 1 else [visible[0]]
+    columns = [data.texts[name] for name in fields]
+    if not any(map(any, columns)):
+        raise InputError(f"{data.name}: {', '.join(visible)} is empty. Name another field.")
+    return zip(*columns, strict=True)
+
+
+def _link_keys(
+    data: Annotations, visible: tuple[str, ...], group_hidden: bool, width: int
+) -> Iterator[list[tuple[bool, str] | None]]:
+    """Yield for each item `width` keys, of which it shares one with every item that it is tied to.
+
+    A key is (whether the field is visible, the text without case and spacing), so a visible text
+    never matches a hidden one. None stands for an empty text, and fills the list up.
+    """
+    fields = [name for name in data.texts if group_hidden or name in visible]
+    for texts in exact_copy_keys(data, fields):
+        keys = [
+            (name in visible, text) if text else None
+            for name, text in zip(fields, texts, strict=True)
+        ]
+        yield keys + [None] * (width - len(keys))

@@ -1,4 +1,4 @@
-"""What the work took: time and pay."""
+"""This module works out what crowd work took in time and in pay."""
 
 import json
 import math
@@ -9,77 +9,126 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from budgetsweep.artifacts.corpus import CLEAN_DATASET
+from budgetsweep.artifacts.datasets import CLEAN_DATASET_FILE
 from budgetsweep.artifacts.submissions import Submission
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError, did_you_mean
 
-SUMMARY = "summary.json"
+SUMMARY_FILE = "summary.json"
 
 
 @dataclass(frozen=True)
-class TaskTime:
-    """Seconds to write one item."""
+class WritingTime:
+    """This is how long it took to write one item of a dataset.
+
+    Attributes:
+        seconds: The mean over all items.
+        seconds_by_writer: Each writer's mean, where those are known.
+    """
 
     seconds: float
-    by_writer: tuple[float, ...] = ()
+    seconds_by_writer: tuple[float, ...] = ()
 
 
-def effort(work: Sequence[tuple[Submission, int]], valid: int | None, fee: float) -> dict[str, Any]:
-    """Figures for submissions, each with the number of items that it asked for.
+def summarise_effort(
+    work: Sequence[tuple[Submission, int]], valid_items: int | None, fee: float
+) -> dict[str, Any]:
+    """Add up the time and the pay of some submissions, for summary.json.
 
-    Refused work is not paid for, so its time is left out too. A sum with a gap in it is None.
+    Rejected and cancelled work is not paid for, so its time is left out too.
+
+    Args:
+        work: Each submission, with the number of items that its page asked for.
+        valid_items: How many items survived validation, or None before the vote.
+        fee: The platform's share on top of the pay. It counts in costs, but not in the hourly rate.
+
+    Returns:
+        The totals, the hourly rate, and the figures per item and per valid item. A figure is None
+        if any submission lacks the time or the pay that it needs.
     """
-    paid = [(one, items) for one, items in work if not one.refused]
-    seconds, pay = _sum([one.seconds for one, _ in paid]), _sum([one.pay for one, _ in paid])
+    paid = [(submission, items) for submission, items in work if not submission.refusal_reason]
+    seconds = _sum_if_all_known([submission.seconds for submission, _ in paid])
+    pay = _sum_if_all_known([submission.pay for submission, _ in paid])
+    hours = None if seconds is None else seconds / 3600
     cost = None if pay is None else pay * (1 + fee)
-    people: dict[str, list[tuple[float, int]]] = {}
-    for one, items in paid:
-        if one.seconds is not None and items:
-            people.setdefault(one.worker, []).append((one.seconds, items))
-    paces = [s / n for pages in people.values() for s, n in pages] if seconds is not None else []
-    by_worker = [sum(s for s, _ in pages) / sum(n for _, n in pages) for pages in people.values()]
+    by_submission, by_worker = ([], []) if seconds is None else _seconds_per_item(paid)
     return {
         "submissions": len(paid),
-        "workers": len({one.worker for one, _ in paid if one.worker}),
+        "workers": len({submission.worker for submission, _ in paid if submission.worker}),
         "seconds": seconds,
         "cost": cost,
-        "hourly_rate": _ratio(pay, seconds and seconds / 3600),
-        "seconds_per_item": _ratio(seconds, sum(items for _, items in paid)),
-        "median_seconds_per_item": median(paces) if paces else None,
-        "seconds_per_item_by_worker": sorted(by_worker) if paces else [],
-        "seconds_per_valid_item": _ratio(seconds, valid),
-        "cost_per_valid_item": _ratio(cost, valid),
+        "hourly_rate": _divide_if_known(pay, hours),
+        "seconds_per_item": _divide_if_known(seconds, sum(items for _, items in paid)),
+        "median_seconds_per_item": median(by_submission) if by_submission else None,
+        "seconds_per_item_by_worker": sorted(by_worker),
+        "seconds_per_valid_item": _divide_if_known(seconds, valid_items),
+        "cost_per_valid_item": _divide_if_known(cost, valid_items),
     }
 
 
-def task_times(
-    datasets: Sequence[Annotations], sources: Sequence[Any], given: Mapping[str, float]
-) -> dict[str, TaskTime]:
-    """Those that are given, and those that `validate` left beside a dataset."""
-    times, names = {}, [data.name for data in datasets]
+def find_writing_times(
+    datasets: Sequence[Annotations], sources: Sequence[Any], given_seconds: Mapping[str, float]
+) -> dict[str, WritingTime]:
+    """Find how long each dataset's items took to write.
+
+    Args:
+        datasets: The datasets.
+        sources: Where each came from. Beside a dataset.jsonl, `validate` has left its times.
+        given_seconds: The user's seconds per item, by dataset name. They take precedence.
+
+    Returns:
+        The times by dataset name, for those datasets that have one.
+
+    Raises:
+        InputError: If a given time names no dataset, or is not a number above 0.
+    """
+    names = [data.name for data in datasets]
+    times = {}
     for name, source in zip(names, sources, strict=True):
-        if isinstance(source, str | os.PathLike) and Path(source).name == CLEAN_DATASET:
-            try:
-                writing = json.loads(Path(source).with_name(SUMMARY).read_bytes())["writing"]
-                by_writer = tuple(map(float, writing["seconds_per_item_by_worker"]))
-                times[name] = TaskTime(float(writing["seconds_per_item"]), by_writer)
-            except (OSError, ValueError, KeyError, TypeError):
-                continue  # another tool's dataset, or work that was not timed
-    for name, seconds in given.items():
+        if writing_time := _read_writing_time(source):
+            times[name] = writing_time
+    for name, seconds in given_seconds.items():
         if name not in names:
             raise InputError(
                 f'--seconds: "{name}" is not one of {", ".join(names)}.{did_you_mean(name, names)}'
             )
         if not 0 < seconds < math.inf:
             raise InputError(f"--seconds: the time for {name} should be a number above 0.")
-        times[name] = TaskTime(seconds)
+        times[name] = WritingTime(seconds)
     return times
 
 
-def _sum(values: Sequence[float | None]) -> float | None:
+def _read_writing_time(source: Any) -> WritingTime | None:
+    """Read the time from the summary that `validate` left beside a dataset's file, if it did."""
+    if not isinstance(source, str | os.PathLike) or Path(source).name != CLEAN_DATASET_FILE:
+        return None
+    try:
+        writing = json.loads(Path(source).with_name(SUMMARY_FILE).read_bytes())["writing"]
+        seconds_by_writer = tuple(map(float, writing["seconds_per_item_by_worker"]))
+        return WritingTime(float(writing["seconds_per_item"]), seconds_by_writer)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None  # It is another tool's dataset, or the work was not timed.
+
+
+def _seconds_per_item(work: Sequence[tuple[Submission, int]]) -> tuple[list[float], list[float]]:
+    """Return the seconds per item of each timed submission, and of each worker over all theirs."""
+    pages_by_worker: dict[str, list[tuple[float, int]]] = {}
+    for submission, items in work:
+        if submission.seconds is not None and items:
+            pages_by_worker.setdefault(submission.worker, []).append((submission.seconds, items))
+    by_submission: list[float] = []
+    by_worker = []
+    for pages in pages_by_worker.values():
+        by_submission += [seconds / items for seconds, items in pages]
+        by_worker.append(sum(seconds for seconds, _ in pages) / sum(items for _, items in pages))
+    return by_submission, by_worker
+
+
+def _sum_if_all_known(values: Sequence[float | None]) -> float | None:
+    """Return the sum of the values, or None if any of them is None."""
     return None if None in values else math.fsum(filter(None, values))
 
 
-def _ratio(amount: float | None, per: float | None) -> float | None:
-    return amount / per if amount is not None and per else None
+def _divide_if_known(numerator: float | None, denominator: float | None) -> float | None:
+    """Return the quotient, or None if either number is None or the denominator is 0."""
+    return numerator / denominator if numerator is not None and denominator else None

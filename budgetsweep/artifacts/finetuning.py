@@ -25,6 +25,7 @@ from budgetsweep.sweep.planner import open_output
 from budgetsweep.tracking.mirror import MlflowMirror
 
 SECTIONS = ("training", "cluster", "tracking")
+"""The sections of a config that the user may set for a gap's fine-tunes."""
 
 
 class _GapConfig(Config):
@@ -37,7 +38,7 @@ class _GapConfig(Config):
 
 def fine_tune(
     items: Annotations,
-    plan: Callable[[Learner, Recipe], list[PlannedFit]],
+    plan_fits: Callable[[Learner, Recipe], list[PlannedFit]],
     model: str,
     settings: Mapping[str, Any],
     output: Path,
@@ -46,34 +47,34 @@ def fine_tune(
 
     Args:
         items: The texts that the model sees, with their labels.
-        plan: Lists the fits for a learner and a recipe.
+        plan_fits: Lists the fits for a learner and a recipe.
         model: A model on the Hub, or a local folder.
         settings: A config's `training`, `cluster` and `tracking` sections.
         output: The folder that keeps the fits.
 
     Returns:
-        Each fit with its logits, in the order of `plan`.
+        Each fit with its logits, in the order of `plan_fits`.
 
     Raises:
         InputError: If the settings or the output cannot be used.
         SweepError: If a fit keeps failing.
     """
-    config = _read_settings(items, model, settings, output)
+    config = _make_config(items, model, settings, output)
     store = open_output(config)
-    [subject] = find_dataset_models(config, {items.name: items}, store.manifest)
-    if len(subject.recipes) > 1:
+    [dataset_model] = find_dataset_models(config, {items.name: items}, store.manifest)
+    if len(dataset_model.recipes) > 1:
         raise InputError("A gap is measured with one recipe. Give each training key one value.")
-    [recipe] = subject.recipes
+    [recipe] = dataset_model.recipes
     with ExitStack() as stack:
         runner = FitRunner(config, store, stack)
         precision = runner.session.choose_precision()
-        learner = subject.learner(recipe.layers, config.training.max_length, precision)
+        learner = dataset_model.learner(recipe.layers, config.training.max_length, precision)
         fits = [
             replace(fit, epoch_size=fit.required_purchase.epoch_size)
-            for fit in plan(learner, recipe)
+            for fit in plan_fits(learner, recipe)
         ]
-        keys = [_key(fit) for fit in fits]
-        runner.write_manifest([subject], precision, cut={})
+        keys = [_planned_fit_key(fit) for fit in fits]
+        runner.write_manifest([dataset_model], precision, cut={})
         runner.start_tracking()
         missing = runner.find_missing(dict(zip(keys, fits, strict=True)))
         with Progress("Fine-tuning", len(set(keys)), "fits") as progress:
@@ -86,14 +87,14 @@ def fine_tune(
         results = []
         for key, fit in zip(keys, fits, strict=True):
             logits = FitLogits.from_bytes(store.read_fits([key])[key])
-            _track(runner.mirror, key, fit, logits)
+            _track_fit(runner.mirror, key, fit, logits)
             results.append((fit, logits))
         runner.mirror.end(complete=True)
         runner.mirror.wait()
     return results
 
 
-def _read_settings(
+def _make_config(
     items: Annotations, model: str, settings: Mapping[str, Any], output: Path
 ) -> Config:
     """Check the user's settings, and complete them with the data, the model and the output."""
@@ -102,7 +103,7 @@ def _read_settings(
             f'Fine-tuning has no setting "{min(unknown)}". Use keys under '
             f"{', '.join(SECTIONS)}, as in training.epochs=2."
         )
-    keys = {
+    sections = {
         **settings,
         "name": "artifacts",
         "output": output,
@@ -111,26 +112,26 @@ def _read_settings(
         # The paper fine-tunes from the checkpoint.
         "training": {"start": "checkpoint", **settings.get("training", {})},
     }
-    config = with_absolute_paths(_GapConfig(**keys), Path.cwd())
+    config = with_absolute_paths(_GapConfig(**sections), Path.cwd())
     if config.cluster.submits_job:
         raise InputError("`gap` cannot submit a Ray job. Run it there, with cluster.address=auto.")
     return config
 
 
-def _key(fit: PlannedFit) -> str:
+def _planned_fit_key(fit: PlannedFit) -> str:
     """Return the key that a fit is stored under."""
     targets = targets_key(fit.required_purchase, fit.strategy, fit.epoch_size)
     return fit_key(fit.learner.key, fit.recipe, fit.seed, targets)
 
 
-def _track(mirror: MlflowMirror, key: str, fit: PlannedFit, logits: FitLogits) -> None:
+def _track_fit(mirror: MlflowMirror, key: str, fit: PlannedFit, logits: FitLogits) -> None:
     """Score a fit on its own dataset's test items, and give it a run in MLflow."""
-    data, bought = fit.learner.data, fit.required_purchase
+    data = fit.learner.data
+    purchase = fit.required_purchase
     inputs = ScoringInput(
-        data.counts, bought.gold, bought, fit.strategy, logits.held_logits, logits.train_logits
+        data.counts, purchase.gold, purchase, fit.strategy, logits.held_logits, logits.train_logits
     )
     scores = score_fit(inputs)
     names = {"key": key, "dataset": data.name, "model": fit.learner.name, "subset": "all"}
-    mirror.add_fit(
-        vars(fit) | vars(fit.recipe) | logits.facts | scores.values | names, scores.epochs
-    )
+    row = vars(fit) | vars(fit.recipe) | logits.facts | scores.values | names
+    mirror.add_fit(row, scores.epochs)

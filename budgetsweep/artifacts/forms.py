@@ -1,6 +1,7 @@
-"""Upload files for MTurk and Label Studio. Both name their inputs and answers alike.
+"""This module writes the files that publish a task on MTurk or in Label Studio.
 
-A page has slots, numbered from 1. Inputs are `task_id` and `<name>_<slot>`.
+A page shows one item in each of its slots, which are numbered from 1. In both tools, a page's
+inputs are called `task_id` and `<name>_<slot>`, and its answers are named alike.
 """
 
 import csv
@@ -17,44 +18,74 @@ from budgetsweep.folders import json_bytes
 
 # MTurk pastes cells into the page as they are, and refuses characters past U+FFFF. A leading
 # =, +, - or @ would make a spreadsheet run the cell.
-_UNSAFE = re.compile(r"[&<>\t\n\r\U00010000-\U0010ffff]|\$(?=\{)|^[\s=+\-@＝＋－＠]")
+_UNSAFE_CHARACTER = re.compile(r"[&<>\t\n\r\U00010000-\U0010ffff]|\$(?=\{)|^[\s=+\-@＝＋－＠]")
+# Some uploads fail on empty cells, so the last page's spare slots hold a dash.
+_SPARE_CELL = "–"
 
 
-def as_html(text: str) -> str:
-    """What a browser shows as exactly this text. Ordinary sentences stay as they are."""
-    return _UNSAFE.sub(lambda match: f"&#{ord(match[0])};", text)
+def escape_for_mturk(text: str) -> str:
+    """Escape a cell of MTurk's batch file, so that a browser shows exactly this text.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        The text with HTML character references for unsafe characters. Ordinary sentences stay as
+        they are.
+
+    Example:
+        >>> escape_for_mturk("Tom & Jerry")
+        'Tom &#38; Jerry'
+    """
+    return _UNSAFE_CHARACTER.sub(lambda match: f"&#{ord(match[0])};", text)
 
 
-def upload_files(
+def make_upload_files(
     page: str, task: Task, items: Sequence[dict[str, str]], per_hit: int
 ) -> dict[str, bytes]:
-    """`page` is writing or validation. `items` are the inputs of one slot each."""
+    """Build the page layouts and the data that the user uploads to MTurk or Label Studio.
+
+    Args:
+        page: "writing" or "validation".
+        task: The task, which gives the classes and the constraint words.
+        items: For each item, the inputs of its slot by name. There must be one at least.
+        per_hit: The items on one MTurk page. Label Studio always shows one.
+
+    Returns:
+        Each file's content, by its name.
+    """
     slots = range(1, min(per_hit, len(items)) + 1)
-    batch = io.StringIO()
-    writer = csv.writer(batch, lineterminator="\r\n")
-    writer.writerow(["task_id", *(f"{name}_{slot}" for slot in slots for name in items[0])])
-    for start in range(0, len(items), len(slots)):
-        cells = [
-            as_html(cell) for item in items[start : start + len(slots)] for cell in item.values()
-        ]
-        # Some uploads fail on empty cells, so the last HIT's spare slots hold a dash.
-        writer.writerow([task.id, *cells, *["–"] * (len(slots) * len(items[0]) - len(cells))])
-    records = [
+    label_studio_tasks = [
         {"data": {"task_id": task.id} | {f"{name}_1": cell for name, cell in item.items()}}
         for item in items
     ]
     files = {
-        "mturk.csv": batch.getvalue().encode(),
-        "mturk.html": _render(f"{page}.html", task=task, slots=slots),
-        "label-studio.json": json_bytes(records),
-        "label-studio.xml": _render(f"{page}.xml", task=task),
+        "mturk.csv": _mturk_batch_csv(task.id, items, slots),
+        "mturk.html": _render_template(f"{page}.html", task=task, slots=slots),
+        "label-studio.json": json_bytes(label_studio_tasks),
+        "label-studio.xml": _render_template(f"{page}.xml", task=task),
     }
     if page == "writing":
-        files["label-studio.js"] = _render("plugin.js", task=task)
+        files["label-studio.js"] = _render_template("plugin.js", task=task)
     return files
 
 
-def _render(template: str, **values: Any) -> bytes:
+def _mturk_batch_csv(task_id: str, items: Sequence[dict[str, str]], slots: range) -> bytes:
+    """Return MTurk's batch file, which has a row for each page and an item in each of its slots."""
+    columns = [f"{name}_{slot}" for slot in slots for name in items[0]]
+    batch = io.StringIO()
+    writer = csv.writer(batch, lineterminator="\r\n")
+    writer.writerow(["task_id", *columns])
+    for start in range(0, len(items), len(slots)):
+        page_items = items[start : start + len(slots)]
+        cells = [escape_for_mturk(cell) for item in page_items for cell in item.values()]
+        spare_cells = [_SPARE_CELL] * (len(columns) - len(cells))
+        writer.writerow([task_id, *cells, *spare_cells])
+    return batch.getvalue().encode()
+
+
+def _render_template(template: str, **values: Any) -> bytes:
+    """Fill in one of this package's Jinja templates with these values, and return it as UTF-8."""
     environment = Environment(
         loader=PackageLoader("budgetsweep.artifacts"),
         autoescape=True,

@@ -1,46 +1,80 @@
-"""A gap result as tables of text, for the terminal and for the page."""
+"""This module turns the result of `gap` into tables of text, for the terminal and for the page."""
 
 from typing import Any
 
 import pandas as pd
 
-from budgetsweep.artifacts.result import GIVEAWAYS, Gaps
+from budgetsweep.artifacts.result import GIVEAWAYS_PER_DATASET, Gaps
 from budgetsweep.report.tables import TextTable
 
-METRICS = {"accuracy_gap": "Accuracy gap", "f1_gap": "Macro F1 gap"}
+GAP_TITLES = {"accuracy_gap": "Accuracy gap", "f1_gap": "Macro F1 gap"}
+"""How each gap's column is headed."""
 
 
-def titles(result: Gaps) -> dict[str, str]:
-    return {d["name"]: d["name"] + " (synthetic)" * d["synthetic"] for d in result.datasets}
+def dataset_titles(result: Gaps) -> dict[str, str]:
+    """Say how each dataset is shown to the user.
+
+    Args:
+        result: What `gap` measured.
+
+    Returns:
+        For each dataset's name, that name with "(synthetic)" after it where that is so.
+    """
+    titles = {}
+    for dataset in result.datasets:
+        name = dataset["name"]
+        titles[name] = f"{name} (synthetic)" if dataset["synthetic"] else name
+    return titles
 
 
 def gap_heading(result: Gaps) -> str:
-    model = f"{result.model}, fine-tuned" if result.finetuned else f"softmax on {result.model}"
-    fields = ", ".join(dict.fromkeys(name for d in result.datasets for name in d["visible"]))
+    """Describe in one line how a result was measured.
+
+    Args:
+        result: What `gap` measured.
+
+    Returns:
+        A line such as "Seeing only hypothesis · TF-IDF · 100 splits".
+    """
+    if result.model == "tfidf":
+        classifier = "TF-IDF"
+    elif result.finetuned:
+        classifier = f"{result.model}, fine-tuned"
+    else:
+        classifier = f"softmax on {result.model}"
+    fields = dict.fromkeys(name for dataset in result.datasets for name in dataset["visible"])
     repeats = result.repeats["repeat"].nunique()
-    return (
-        f"Seeing only {fields} · {'TF-IDF' if result.model == 'tfidf' else model} · "
-        f"{repeats} split{'s' * (repeats != 1)}"
-    )
+    splits = "1 split" if repeats == 1 else f"{repeats} splits"
+    return f"Seeing only {', '.join(fields)} · {classifier} · {splits}"
 
 
 def gap_tables(result: Gaps) -> list[TextTable]:
-    found = [_own(result)]
+    """Lay a result out as tables.
+
+    Args:
+        result: What `gap` measured.
+
+    Returns:
+        First each dataset's gap on itself. With several datasets, each one's gaps on the others,
+        their overlap and the t-tests follow. Last come the items that are given away most. A
+        table without rows is left out.
+    """
+    tables = [_within_dataset_table(result)]
     if len(result.datasets) > 1:
-        found += [*(_matrix(result, metric) for metric in METRICS), _overlap(result)]
-    return [table for table in (*found, _tests(result), _giveaways(result)) if table.rows]
+        tables += [_cross_dataset_table(result, metric) for metric in GAP_TITLES]
+        tables.append(_overlap_table(result))
+    tables += [_t_test_table(result), _giveaway_table(result)]
+    return [table for table in tables if table.rows]
 
 
-def _own(result: Gaps) -> TextTable:
-    def gap(cell: dict[str, Any], metric: str) -> str:
-        low, high = cell[f"{metric}_low"], cell[f"{metric}_high"]
-        return f"{cell[metric]:.1f}" + ("" if pd.isna(low) else f" ({low:.1f} to {high:.1f})")
-
+def _within_dataset_table(result: Gaps) -> TextTable:
+    """Tabulate each dataset's gaps on its own test part, beside its majority class's."""
+    titles = dataset_titles(result)
     rows = [
         [
-            titles(result)[cell["train"]],
+            titles[cell["train"]],
             f"{cell['train_items']:,.0f}",
-            *(gap(cell, metric) for metric in METRICS),
+            *(_format_gap_with_interval(cell, metric) for metric in GAP_TITLES),
             f"{cell['majority_accuracy_gap']:.1f}, {cell['majority_f1_gap']:.1f}",
             f"{cell['v_information_bits']:.3f}",
         ]
@@ -50,51 +84,53 @@ def _own(result: Gaps) -> TextTable:
         "Each dataset's own gap",
         "Points above uniform guessing, with 95% intervals. Without an artifact, the accuracy gap "
         "is no more than the majority class's.",
-        ["Dataset", "Trained on", *METRICS.values(), "Majority's gaps", "V-information (bits)"],
+        ["Dataset", "Trained on", *GAP_TITLES.values(), "Majority's gaps", "V-information (bits)"],
         rows,
     )
 
 
-def _grid(result: Gaps, title: str, reading: str, cells: list[str]) -> TextTable:
-    names = list(titles(result).values())
-    rows = [[name, *cells[n * len(names) :][: len(names)]] for n, name in enumerate(names)]
-    return TextTable(title, reading, ["A \\ B", *names], rows)
-
-
-def _matrix(result: Gaps, metric: str) -> TextTable:
+def _cross_dataset_table(result: Gaps, metric: str) -> TextTable:
+    """Tabulate one kind of gap for a model that is trained on each dataset and tested on each."""
     cells = [
-        "all overlap" if pd.isna(mean) else f"{mean:.1f}" + ("" if pd.isna(sd) else f" ± {sd:.1f}")
+        _format_mean_and_sd(mean, sd)
         for mean, sd in zip(result.gaps[metric], result.gaps[f"{metric}_sd"], strict=True)
     ]
-    reading = "Trained on A and tested on B: the mean and standard deviation over splits."
-    return _grid(result, f"{METRICS[metric]} of A on B", reading, cells)
+    explanation = "Trained on A and tested on B: the mean and standard deviation over splits."
+    return _train_by_test_table(result, f"{GAP_TITLES[metric]} of A on B", explanation, cells)
 
 
-def _overlap(result: Gaps) -> TextTable:
-    cells = [
-        f"{cell.test_items:,.0f}; {cell.overlap_removed:,.0f}; "
-        + ("–" if pd.isna(cell.majority_accuracy_gap) else f"{cell.majority_accuracy_gap:.1f}")
-        for cell in result.gaps.itertuples()
-    ]
-    reading = (
+def _overlap_table(result: Gaps) -> TextTable:
+    """Tabulate for each pair of datasets the items tested and removed, and the majority's gap."""
+    cells = []
+    for cell in result.gaps.itertuples():
+        majority_gap = cell.majority_accuracy_gap
+        majority_text = "–" if pd.isna(majority_gap) else f"{majority_gap:.1f}"
+        cells.append(f"{cell.test_items:,.0f}; {cell.overlap_removed:,.0f}; {majority_text}")
+    explanation = (
         "Items of B that were tested; those removed for sharing a text with A's training part; "
         "the accuracy gap of A's majority class."
     )
-    return _grid(result, "Tested; overlap removed; majority's gap", reading, cells)
+    title = "Tested; overlap removed; majority's gap"
+    return _train_by_test_table(result, title, explanation, cells)
 
 
-def _tests(result: Gaps) -> TextTable:
-    def outcome(t: float, freedom: float, p: float) -> str:
-        chance = "< 0.001" if p < 0.001 else f"= {p:.3f}"
-        return "–" if pd.isna(t) else f"t({freedom:.0f}) = {t:.2f}, p {chance}"
+def _train_by_test_table(result: Gaps, title: str, explanation: str, cells: list[str]) -> TextTable:
+    """Arrange cells, given row by row, with a row per training set and a column per test set."""
+    names = list(dataset_titles(result).values())
+    width = len(names)
+    rows = [[name, *cells[row * width : (row + 1) * width]] for row, name in enumerate(names)]
+    return TextTable(title, explanation, ["A \\ B", *names], rows)
 
+
+def _t_test_table(result: Gaps) -> TextTable:
+    """Tabulate the corrected and the plain t-test of each difference between two datasets."""
     rows = [
         [
             f"{test.first} − {test.second}",
-            METRICS.get(test.metric, "Seconds per item"),
+            GAP_TITLES.get(test.metric, "Seconds per item"),
             f"{test.difference:.1f}",
-            outcome(test.corrected_t, test.corrected_df, test.corrected_p),
-            outcome(test.t, test.df, test.p),
+            _format_t_test(test.corrected_t, test.corrected_df, test.corrected_p),
+            _format_t_test(test.t, test.df, test.p),
         ]
         for test in result.tests.itertuples()
     ]
@@ -107,11 +143,40 @@ def _tests(result: Gaps) -> TextTable:
     )
 
 
-def _giveaways(result: Gaps) -> TextTable:
-    items = result.pvi[result.pvi.pvi_bits > 0].groupby("dataset", sort=False).head(GIVEAWAYS)
+def _giveaway_table(result: Gaps) -> TextTable:
+    """Tabulate each dataset's items with the highest PVI, whose visible text tells their label."""
+    informative = result.pvi[result.pvi.pvi_bits > 0]
+    items = informative.groupby("dataset", sort=False).head(GIVEAWAYS_PER_DATASET)
     return TextTable(
         "The items given away most",
         "Those whose visible text alone tells most about their label, when held out.",
         ["Text", "Dataset", "Label", "PVI (bits)"],
-        [[i.text[:200], i.dataset, i.label, f"{i.pvi_bits:.2f}"] for i in items.itertuples()],
+        [
+            [item.text[:200], item.dataset, item.label, f"{item.pvi_bits:.2f}"]
+            for item in items.itertuples()
+        ],
     )
+
+
+def _format_gap_with_interval(cell: dict[str, Any], metric: str) -> str:
+    """Write one gap from a row of `Gaps.gaps` as "9.7 (8.1 to 11.3)", or alone without bounds."""
+    low = cell[f"{metric}_low"]
+    high = cell[f"{metric}_high"]
+    if pd.isna(low):
+        return f"{cell[metric]:.1f}"
+    return f"{cell[metric]:.1f} ({low:.1f} to {high:.1f})"
+
+
+def _format_mean_and_sd(mean: float, sd: float) -> str:
+    """Write "9.7 ± 1.2". A missing mean is "all overlap", since no item was left to test."""
+    if pd.isna(mean):
+        return "all overlap"
+    return f"{mean:.1f}" if pd.isna(sd) else f"{mean:.1f} ± {sd:.1f}"
+
+
+def _format_t_test(t: float, degrees_of_freedom: float, p: float) -> str:
+    """Write a test as "t(198) = 2.31, p = 0.022", or as a dash if it has no statistic."""
+    if pd.isna(t):
+        return "–"
+    p_text = "< 0.001" if p < 0.001 else f"= {p:.3f}"
+    return f"t({degrees_of_freedom:.0f}) = {t:.2f}, p {p_text}"

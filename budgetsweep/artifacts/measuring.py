@@ -1,4 +1,4 @@
-"""`gap`: how much a model learns from a part of the input that should tell it nothing."""
+"""`gap` measures how much a model learns from a part of the input that should tell it nothing."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -7,36 +7,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from budgetsweep.artifacts.corpus import Corpus, Part, gather, read
-from budgetsweep.artifacts.effort import task_times
+from budgetsweep.artifacts.corpus import Corpus, build_corpus
+from budgetsweep.artifacts.datasets import load_datasets
+from budgetsweep.artifacts.effort import find_writing_times
+from budgetsweep.artifacts.gap_fits import plan_gap_fits, score_gap_fits
 from budgetsweep.artifacts.result import REPORT_FILES, Gaps
-from budgetsweep.artifacts.scores import GAPS, score
-from budgetsweep.artifacts.splitting import FEWEST_TRAINING_ITEMS, Draw, GroupSplitter
-from budgetsweep.budgets.purchases import Purchase
+from budgetsweep.artifacts.splitting import MIN_TRAINING_ITEMS, GroupSplitter
 from budgetsweep.console import show_progress_messages
-from budgetsweep.data.splits import Role
-from budgetsweep.errors import InputError, SweepError
+from budgetsweep.errors import InputError
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.folders import prepare_folder
 from budgetsweep.learners.fits import FitLogits, Recipe
-from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.tfidf import TfIdf
-from budgetsweep.progress import Progress
-from budgetsweep.scoring.calibration import fit_temperature, log_softmax
-from budgetsweep.scoring.information import log_prior, pvi_bits
-from budgetsweep.scoring.metrics import label_shares
 
-ALBERT = "albert/albert-base-v2"
-REPEATS = 100
+DEFAULT_MODEL = "albert/albert-base-v2"
+DEFAULT_REPEATS = 100
 
 
 def gap(
     *data: Any,
     field: str | None = None,
-    model: str | os.PathLike[str] = ALBERT,
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
     finetune: bool | Mapping[str, Any] = False,
     repeats: int | None = None,
     train_size: int | str | None = None,
@@ -46,53 +39,89 @@ def gap(
     output: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> Gaps:
-    """The performance gap of each dataset, and of each on each other (Han, Kim and Oh, 2020).
+    """Measure how far a classifier gets on one field alone, such as a pair's hypothesis.
 
-    `data` and `reading` are as for `load`. `model` is "tfidf", or an encoder to put a softmax
-    layer on. `finetune` trains all of it on Ray: True, or a config's `training`, `cluster` and
-    `tracking` sections. `train_size` is a number or "all"; by default, what the smallest dataset
-    allows. `seconds` is dataset → writing time per item. `output` gets the report and tables.
+    The performance gap (Han, Kim and Oh, 2020) is that classifier's score minus the expected score
+    of uniform guessing, in points of accuracy and of macro F1. A classifier is trained on repeated
+    80:20 splits of each dataset, and tested on that dataset and on each of the others.
+
+    Args:
+        *data: One dataset or more, each as anything that `load` takes.
+        field: The name of the field that the classifier sees, or its position from 1. The default
+            is a pair's second field, or a multiple-choice task's options.
+        model: "tfidf", or an encoder on the Hub or in a folder, to put a softmax layer on.
+        finetune: Whether to train the whole encoder, on Ray. It may also be a config's `training`,
+            `cluster` and `tracking` sections. It needs `output`.
+        repeats: The number of splits. The default is 100, or 1 if all datasets bring their splits.
+        train_size: The items to train on, or "all". By default, all datasets train on as many as
+            the smallest allows.
+        group_hidden: Whether items that share a hidden text, such as a premise, stay on one side
+            of a split. Those that share a visible text always do.
+        seconds: The time to write one item, by dataset name, to draw the gaps against.
+        seed: The seed of the splits.
+        output: A folder for the report, the tables and any fine-tunes. By default none is written.
+        **reading: Options for `load`, which apply to every dataset.
+
+    Returns:
+        The gaps, the t-tests between datasets, and the PVI of each tested item.
+
+    Raises:
+        InputError: If an option or a dataset cannot be used.
+        SweepError: If a fine-tune diverges or keeps failing.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> result = bs.artifacts.gap("demo", model="tfidf", repeats=3)
+        >>> result.datasets[0]["visible"]
+        ['hypothesis']
+        >>> bool(result.gaps.accuracy_gap[0] > 10)
+        True
     """
     show_progress_messages()
     model = os.fspath(model)
-    tuned = isinstance(finetune, Mapping) or bool(finetune)
+    is_finetuned = isinstance(finetune, Mapping) or bool(finetune)
     if not data:
         raise InputError("There is nothing to measure. Give one dataset or more.")
     if (repeats is not None and repeats < 1) or seed < 0:
         raise InputError("repeats should be 1 or more, and seed 0 or more.")
-    if tuned and model == "tfidf":
+    if is_finetuned and model == "tfidf":
         raise InputError("TF-IDF cannot be fine-tuned. Name an encoder with --model.")
-    if tuned and output is None:
+    if is_finetuned and output is None:
         raise InputError(
             "Fine-tuning keeps its fits, so that it can resume. Name a folder with -o."
         )
-    datasets = read(data, reading)
-    times = task_times(datasets, data, seconds or {})
-    corpus = gather(datasets, field, group_hidden)
-    dealers = [GroupSplitter(corpus, part, seed) for part in corpus.parts]
-    repeats = repeats or (1 if all(one.splits for one in datasets) else REPEATS)
-    size = _training_size(corpus, [dealer.size(repeats) for dealer in dealers], train_size)
-    draws = [[dealer.draw(repeat, size) for repeat in range(repeats)] for dealer in dealers]
+
+    datasets = load_datasets(data, reading)
+    writing_times = find_writing_times(datasets, data, seconds or {})
+    corpus = build_corpus(datasets, field, group_hidden)
+    splitters = [GroupSplitter(corpus, part, seed) for part in corpus.parts]
+    if repeats is None:
+        repeats = 1 if all(dataset.splits for dataset in datasets) else DEFAULT_REPEATS
+    available_sizes = [splitter.smallest_training_size(repeats) for splitter in splitters]
+    size = _choose_training_size(corpus, available_sizes, train_size)
+    splits = [[splitter.split(repeat, size) for repeat in range(repeats)] for splitter in splitters]
     if output is not None:
         prepare_folder(Path(output), REPORT_FILES, marker="gaps.json", key="giveaways")
 
-    groups = [
-        dealer.groups + part.rows[0] for dealer, part in zip(dealers, corpus.parts, strict=True)
-    ]
-    texts, plan = corpus.as_items(np.concatenate(groups)), partial(_plan, corpus, draws)
-    outputs: Iterable[tuple[PlannedFit, FitLogits]]
-    if tuned:
+    partial_input = corpus.to_annotations(_number_groups_across_corpus(corpus, splitters))
+    plan_fits = partial(plan_gap_fits, corpus, splits)
+    trained: Iterable[tuple[PlannedFit, FitLogits]]
+    if is_finetuned:
         from budgetsweep.artifacts.finetuning import fine_tune
 
+        assert output is not None
         settings = finetune if isinstance(finetune, Mapping) else {}
-        outputs = fine_tune(texts, plan, model, settings, Path(output or "", "sweep"))
+        trained = fine_tune(partial_input, plan_fits, model, settings, Path(output, "sweep"))
     else:
-        learner = TfIdf(texts) if model == "tfidf" else Probe(texts, model, "first")
-        planned = plan(learner, Recipe())
-        outputs = zip(planned, learner.fit(fit.make_fit() for fit in planned), strict=True)
-    scores, items = _measure(corpus, draws, outputs)
-    name = Path(model).name if Path(model).is_absolute() else model
-    result = Gaps(corpus, dealers, name, tuned, scores, items, times)
+        learner = TfIdf(partial_input) if model == "tfidf" else Probe(partial_input, model, "first")
+        fits = plan_fits(learner, Recipe())
+        trained = zip(fits, learner.fit(fit.make_fit() for fit in fits), strict=True)
+    repeat_scores, item_pvi = score_gap_fits(corpus, splits, trained)
+
+    model_name = Path(model).name if Path(model).is_absolute() else model
+    result = Gaps(
+        corpus, splitters, model_name, is_finetuned, repeat_scores, item_pvi, writing_times
+    )
     if output is not None:
         from budgetsweep.artifacts.gap_report import write_report
 
@@ -100,104 +129,46 @@ def gap(
     return result
 
 
-def _training_size(corpus: Corpus, sizes: list[int], asked: int | str | None) -> int | None:
-    most, smallest = min(sizes), corpus.parts[int(np.argmin(sizes))].data.name
-    if most < FEWEST_TRAINING_ITEMS:
+def _choose_training_size(
+    corpus: Corpus, available_sizes: list[int], requested: int | str | None
+) -> int | None:
+    """Decide how many items every dataset trains on.
+
+    Args:
+        corpus: The datasets.
+        available_sizes: The most training items that each of them allows.
+        requested: The user's `train_size`.
+
+    Returns:
+        The number, which by default is the smallest available size, or None for all that each has.
+
+    Raises:
+        InputError: If a dataset is too small, or does not allow the requested number.
+    """
+    max_size = min(available_sizes)
+    smallest_name = corpus.parts[int(np.argmin(available_sizes))].data.name
+    if max_size < MIN_TRAINING_ITEMS:
         raise InputError(
-            f"{smallest} leaves {most} items to train on, and a gap needs at least "
-            f"{FEWEST_TRAINING_ITEMS}. Add items."
+            f"{smallest_name} leaves {max_size} items to train on, and a gap needs at least "
+            f"{MIN_TRAINING_ITEMS}. Add items."
         )
-    if asked == "all" or (asked is None and len(sizes) == 1):
+    if requested == "all" or (requested is None and len(available_sizes) == 1):
         return None
-    if asked is None:
-        return most
-    if not (str(asked).isdecimal() and FEWEST_TRAINING_ITEMS <= int(asked) <= most):
+    if requested is None:
+        return max_size
+    if not (str(requested).isdecimal() and MIN_TRAINING_ITEMS <= int(requested) <= max_size):
         raise InputError(
-            f"--train-size {asked}: use all, or a number from {FEWEST_TRAINING_ITEMS} to the "
-            f"{most:,} that {smallest} allows."
+            f"--train-size {requested}: use all, or a number from {MIN_TRAINING_ITEMS} to the "
+            f"{max_size:,} that {smallest_name} allows."
         )
-    return int(asked)
+    return int(requested)
 
 
-def _plan(
-    corpus: Corpus, draws: list[list[Draw]], learner: Learner, recipe: Recipe
-) -> list[PlannedFit]:
-    """A fit per dataset and repeat. It predicts the other datasets too, as a holdout."""
-    planned, counts, none = [], learner.data.counts, np.zeros(len(corpus), dtype=bool)
-    for part, own in zip(corpus.parts, draws, strict=True):
-        for repeat, draw in enumerate(own):
-            roles = np.full(len(corpus), Role.HOLDOUT, dtype=np.int8)
-            roles[part.rows], roles[draw.train], roles[draw.test] = (
-                Role.UNUSED,
-                Role.TRAIN,
-                Role.TEST,
-            )
-            roles[draw.train[draw.is_dev & (not learner.is_calibrated)]] = Role.DEV
-            about = f"{part.data.name}, repeat {repeat}", repeat
-            purchase = Purchase(counts, roles, corpus.gold, none)
-            planned.append(
-                PlannedFit(learner, recipe, *about, purchase, "majority", part.data.name)
-            )
-    return planned
-
-
-def _log_probs(fit: PlannedFit, outputs: FitLogits) -> np.ndarray:
-    """For all items, and NaN for those that were trained on."""
-    if not np.isfinite(outputs.held_logits[-1]).all():
-        raise SweepError(f"The fit on {fit.description} diverged. Lower training.learning_rate.")
-    bought = fit.required_purchase
-    logits, dev = np.full(bought.counts.shape, np.nan), bought.roles == Role.DEV
-    logits[bought.held_rows] = outputs.held_logits[-1]
-    # Overconfidence would pass for a lack of information.
-    return log_softmax(logits / fit_temperature(logits[dev], bought.counts[dev]))
-
-
-def _measure(
-    corpus: Corpus, draws: list[list[Draw]], outputs: Iterable[tuple[PlannedFit, FitLogits]]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row per pair of datasets and repeat, and a row per item that was ever tested."""
-    records: list[dict[str, Any]] = []
-    pvi, tested = np.zeros(len(corpus)), np.zeros(len(corpus), dtype=int)
-    human, one_hot = label_shares(corpus.counts), np.eye(len(corpus.classes))
-    with Progress("Gaps", sum(map(len, draws)), "fits") as progress:
-        progress.begin(0)
-        places = [
-            (p, *one) for p, own in zip(corpus.parts, draws, strict=True) for one in enumerate(own)
+def _number_groups_across_corpus(corpus: Corpus, splitters: list[GroupSplitter]) -> np.ndarray:
+    """Return each corpus item's group number, offset so that no two datasets share one."""
+    return np.concatenate(
+        [
+            splitter.groups + part.rows[0]
+            for splitter, part in zip(splitters, corpus.parts, strict=True)
         ]
-        for done, ((source, repeat, draw), found) in enumerate(
-            zip(places, outputs, strict=True), 1
-        ):
-            log_probs = _log_probs(*found)
-            bits = pvi_bits(human, log_probs, log_prior(one_hot[corpus.gold[draw.train]]))
-            pvi[draw.test] += bits[draw.test]
-            tested[draw.test] += 1
-            records += [
-                {"train": source.data.name, "test": target.data.name, "repeat": repeat}
-                | _test(corpus, draw, None if target is source else target, log_probs, bits)
-                for target in corpus.parts
-            ]
-            progress.advance_to(done)
-    seen = tested > 0
-    items = pd.DataFrame(
-        {"pvi_bits": pvi[seen] / tested[seen], "times_tested": tested[seen]}, np.flatnonzero(seen)
     )
-    return pd.DataFrame(records), items
-
-
-def _test(
-    corpus: Corpus, draw: Draw, other: Part | None, log_probs: np.ndarray, bits: np.ndarray
-) -> dict[str, float]:
-    rows = other.rows[~corpus.overlaps(draw.train, other.rows)] if other else draw.test
-    record: dict[str, float] = {
-        "train_items": len(draw.train),
-        "test_items": len(rows),
-        "overlap_removed": len(other.rows) - len(rows) if other else 0,
-    }
-    if not len(rows):
-        return record
-    labels = corpus.counts[rows], corpus.gold[rows]
-    commonest = np.bincount(corpus.gold[draw.train]).argmax()
-    baseline = score(np.full(len(rows), commonest), *labels)
-    record |= score(log_probs[rows].argmax(axis=1), *labels)
-    record |= {f"majority_{name}": baseline[name] for name in GAPS}
-    return record | {"v_information_bits": float(bits[rows].mean())}

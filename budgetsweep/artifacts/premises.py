@@ -1,4 +1,4 @@
-"""Reading the texts that writers start from, which need no labels."""
+"""This module reads premises: the texts that writers start from, which need no labels."""
 
 import logging
 import os
@@ -17,44 +17,64 @@ from budgetsweep.readers.table import cell_to_text, format_names
 
 log = logging.getLogger(__name__)
 
-Premises = str | os.PathLike[str] | Annotations | Sequence[str]
+PremiseSource = str | os.PathLike[str] | Annotations | Sequence[str]
 
 
-def read_premises(source: Premises, column: str | None) -> list[str]:
-    """The distinct texts of a .txt file, a table's column, a dataset's first field or a list."""
+def read_premises(source: PremiseSource, column: str | None) -> list[str]:
+    """Read the premises for a writing task.
+
+    Args:
+        source: A .txt file with one on each line, a table's file, a dataset or a built-in
+            dataset's name, or a list of texts.
+        column: The column or field that holds them. The default is a table's column with a usual
+            name, or a dataset's first field.
+
+    Returns:
+        The distinct texts that are not empty, in their order.
+
+    Raises:
+        InputError: If there are none, or the column cannot be found.
+
+    Example:
+        >>> read_premises(["A dog runs.", "", "A dog runs.", "It rains."], None)
+        ['A dog runs.', 'It rains.']
+    """
     if isinstance(source, str) and source in BUILT_IN_DATASETS:
         source = load(source)
     if isinstance(source, Annotations):
-        cells = list(source.texts[partial_input_fields(source, column or source.fields[0])[0]])
+        field = partial_input_fields(source, column or source.fields[0])[0]
+        cells = list(source.texts[field])
     elif isinstance(source, str | os.PathLike):
-        cells = [cell for path in find_files(os.fspath(source)) for cell in _cells(path, column)]
+        paths = find_files(os.fspath(source))
+        cells = [cell for path in paths for cell in _read_premise_file(path, column)]
     else:
         cells = list(source)
     # No page can show a NUL.
-    texts = list(
-        dict.fromkeys(filter(None, (cell_to_text(cell).replace("\0", "") for cell in cells)))
-    )
-    if not texts:
+    texts = (cell_to_text(cell).replace("\0", "") for cell in cells)
+    premises = list(dict.fromkeys(text for text in texts if text))
+    if not premises:
         raise InputError("There are no premises. Give a file with one on each line, or a table.")
-    if len(texts) < len(cells):
-        log.info("%s empty or repeated premises are left out.", f"{len(cells) - len(texts):,}")
-    return texts
+    if len(premises) < len(cells):
+        log.info("%s empty or repeated premises are left out.", f"{len(cells) - len(premises):,}")
+    return premises
 
 
-def _cells(path: Path, column: str | None) -> list[str]:
-    spec = DataSource(path=str(path))
+def _read_premise_file(path: Path, column: str | None) -> list[str]:
+    """Return a .txt file's lines, or the cells of the named or usual premise column of a table."""
+    source = DataSource(path=str(path))
     if path.suffix.lower() == ".txt" and column is None:
-        return read_lines(path, spec)
-    table = read_file(path, spec)
+        return read_lines(path, source)
+    table = read_file(path, source)
     if column is None:
-        known = columns_named(table.columns, [*(pair[0] for pair in PAIRS), *TEXT])
-        found = known[0] if known else None
+        usual_names = [*(pair[0] for pair in PAIRS), *TEXT]
+        candidates = columns_named(table.columns, usual_names)
+        premise_column = candidates[0] if candidates else None
     else:
-        found = table.find_column(column)
-    if found is None:
+        premise_column = table.find_column(column)
+    if premise_column is None:
         raise InputError(
             f"{path}: which of {format_names(table.columns)} holds the premises? Name it with "
             f"--premise-column, or use a .txt file with one on each line."
             f"{did_you_mean(column or '', table.columns)}"
         )
-    return table[found].cells()
+    return table[premise_column].cells()

@@ -1,4 +1,4 @@
-"""What `gap` returns."""
+"""`Gaps` is what `gap` returns: the gaps, the tests between datasets, and each item's PVI."""
 
 import json
 from functools import cached_property
@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetsweep.artifacts.corpus import Corpus, Part
-from budgetsweep.artifacts.effort import TaskTime
-from budgetsweep.artifacts.scores import GAPS, corrected_t_test, interval, t_test
+from budgetsweep.artifacts.corpus import Corpus, CorpusPart
+from budgetsweep.artifacts.effort import WritingTime
+from budgetsweep.artifacts.scores import (
+    GAP_METRICS,
+    corrected_interval,
+    corrected_t_test,
+    pooled_t_test,
+)
 from budgetsweep.artifacts.splitting import GroupSplitter
 
 REPORT_FILES = (
@@ -19,145 +24,230 @@ REPORT_FILES = (
     "repeats.csv",
     "pvi.csv",
     "report.html",
-    *(f"figures/{name}.{kind}" for name in ("gaps", "task-time") for kind in ("png", "pdf")),
+    "figures/gaps.png",
+    "figures/gaps.pdf",
+    "figures/task-time.png",
+    "figures/task-time.pdf",
 )
-GIVEAWAYS = 10
-_TEST_COLUMNS = (
-    *("first", "second", "metric", "difference", "t", "df", "p"),
-    *("corrected_t", "corrected_df", "corrected_p"),
+"""All the files of a report that `gap` may write."""
+GIVEAWAYS_PER_DATASET = 10
+"""How many of the items with the highest PVI are shown."""
+_T_TEST_COLUMNS = (
+    "first",
+    "second",
+    "metric",
+    "difference",
+    "t",
+    "df",
+    "p",
+    "corrected_t",
+    "corrected_df",
+    "corrected_p",
 )
+_SKEWED_MAJORITY_GAP_POINTS = 5
+_OVERFIT_V_INFORMATION_BITS = -0.02
+_UNEQUAL_TRAINING_SIZE_RATIO = 1.1
 
 
 class Gaps:
-    """Scores are in points, and information in bits."""
+    """This holds how much a partial input gives away in each dataset, as `gap` measured it.
+
+    A gap is a classifier's score minus that of uniform guessing. Scores are in percentage points,
+    and information is in bits.
+
+    Args:
+        corpus: The datasets.
+        splitters: What split each of them.
+        model: The encoder's name, or "tfidf".
+        finetuned: Whether the encoder was fine-tuned.
+        repeats: The scores, with a row for each training set, test set and repeat.
+        item_pvi: `pvi_bits` and `times_tested` for each tested item, indexed by its corpus row.
+        writing_times: How long an item took to write, by dataset name, where that is known.
+
+    Attributes:
+        model: As given.
+        finetuned: As given.
+        repeats: As given.
+        notes: Sentences that warn of what limits these results.
+    """
 
     def __init__(
         self,
         corpus: Corpus,
-        dealers: list[GroupSplitter],
+        splitters: list[GroupSplitter],
         model: str,
         finetuned: bool,
         repeats: pd.DataFrame,
-        items: pd.DataFrame,
-        times: dict[str, TaskTime],
+        item_pvi: pd.DataFrame,
+        writing_times: dict[str, WritingTime],
     ) -> None:
-        self._corpus, self._items, self._times = corpus, items, times
+        self._corpus = corpus
+        self._item_pvi = item_pvi
+        self._writing_times = writing_times
         self._parts = {part.data.name: part for part in corpus.parts}
-        self._dealers = dict(zip(self._parts, dealers, strict=True))
-        self.model, self.finetuned = model, finetuned
+        self._splitters = dict(zip(self._parts, splitters, strict=True))
+        self.model = model
+        self.finetuned = finetuned
         self.repeats = repeats
-        """A row per training set, test set and repeat."""
-        self.notes = [note for dealer in dealers for note in dealer.notes] + self._cautions()
+        split_notes = [note for splitter in splitters for note in splitter.notes]
+        self.notes = split_notes + self._list_warnings()
 
     def __repr__(self) -> str:
         return f"<Gaps of {', '.join(self._parts)}, by {self.model}>"
 
     @cached_property
     def datasets(self) -> list[dict[str, Any]]:
+        """Each dataset's `name`, `synthetic`, `items`, `visible` fields and `seconds_per_item`."""
+        seconds = {name: time.seconds for name, time in self._writing_times.items()}
         return [
             {
                 "name": name,
                 "synthetic": part.data.synthetic,
                 "items": len(part.data),
-                "visible": list(part.visible),
-                "seconds_per_item": self._times[name].seconds if name in self._times else None,
+                "visible": list(part.visible_fields),
+                "seconds_per_item": seconds.get(name),
             }
             for name, part in self._parts.items()
         ]
 
     @cached_property
     def gaps(self) -> pd.DataFrame:
-        """A row per training and test set: means, deviations and, for a set itself, intervals."""
-        cells = self.repeats.drop(columns="repeat").groupby(["train", "test"], sort=False)
-        table = cells.mean()
-        for gap in GAPS:
-            table[f"{gap}_sd"] = cells[gap].std()
-            table[[f"{gap}_low", f"{gap}_high"]] = np.nan
-            for name in self._resampled:
-                ends = interval(self._own(name, gap), self._test_share(name))
-                table.loc[(name, name), [f"{gap}_low", f"{gap}_high"]] = ends
-        return table.assign(repeats=cells.accuracy.count()).reset_index()
+        """A row for each training set and test set, with means and deviations over the repeats.
+
+        A dataset that is tested on itself in several random splits also has 95% intervals.
+        """
+        by_pair = self.repeats.drop(columns="repeat").groupby(["train", "test"], sort=False)
+        table = by_pair.mean()
+        for metric in GAP_METRICS:
+            bounds = [f"{metric}_low", f"{metric}_high"]
+            table[f"{metric}_sd"] = by_pair[metric].std()
+            table[bounds] = np.nan
+            for name in self._resampled_names:
+                values = self._within_dataset_values(name, metric)
+                table.loc[(name, name), bounds] = corrected_interval(values, self._test_share(name))
+        return table.assign(repeats=by_pair.accuracy.count()).reset_index()
 
     @cached_property
     def tests(self) -> pd.DataFrame:
         """Two-tailed t-tests between datasets, on their own gaps and on their writers' times."""
         records = []
         for first, second in combinations(self._parts, 2):
-            names = {"first": first, "second": second}
-            for gap in GAPS if {first, second} <= set(self._resampled) else ():
-                values = self._own(first, gap), self._own(second, gap)
-                corrected = corrected_t_test(
-                    *values, (self._test_share(first), self._test_share(second))
-                )
-                records.append({**names, "metric": gap, **t_test(*values), **corrected})
-            times = [np.array(self._times[n].by_writer) for n in names.values() if n in self._times]
-            if len(times) == 2 and min(map(len, times)) > 1:
-                records.append({**names, "metric": "seconds_per_item", **t_test(*times)})
-        return pd.DataFrame(records, columns=_TEST_COLUMNS)
+            for test in self._compare_gaps(first, second) + self._compare_times(first, second):
+                records.append({"first": first, "second": second, **test})
+        return pd.DataFrame(records, columns=_T_TEST_COLUMNS)
 
     @cached_property
     def pvi(self) -> pd.DataFrame:
-        """Each item's mean PVI over the repeats that tested it, those given away most first."""
-        return pd.concat(map(self._pvi_of, self._corpus.parts), ignore_index=True)
+        """Each item's mean PVI over the repeats that tested it, by dataset and highest first."""
+        return pd.concat(map(self._pvi_table, self._corpus.parts), ignore_index=True)
 
     def to_json(self) -> dict[str, Any]:
-        most = self.pvi.groupby("dataset", sort=False).head(GIVEAWAYS)
-        tables = {"gaps": self.gaps, "tests": self.tests, "giveaways": most}
+        """Convert the result to plain values, as `--json` prints them and gaps.json holds them.
+
+        Returns:
+            A dictionary in which tables are lists of rows, and missing numbers are None. Of the
+            items, it has only each dataset's ten with the highest PVI, as `giveaways`.
+        """
+        giveaways = self.pvi.groupby("dataset", sort=False).head(GIVEAWAYS_PER_DATASET)
         return {
             "model": self.model,
             "finetuned": self.finetuned,
             "datasets": self.datasets,
-            **{
-                name: json.loads(table.to_json(orient="records", double_precision=15))
-                for name, table in tables.items()
-            },
+            "gaps": _to_json_rows(self.gaps),
+            "tests": _to_json_rows(self.tests),
+            "giveaways": _to_json_rows(giveaways),
             "notes": self.notes,
         }
 
     @cached_property
-    def _resampled(self) -> list[str]:
-        several = self.repeats["repeat"].max() > 0
-        return [name for name, part in self._parts.items() if several and not part.data.splits]
+    def _resampled_names(self) -> list[str]:
+        """The datasets that were split at random more than once, and so can have intervals."""
+        has_several_repeats = self.repeats["repeat"].max() > 0
+        if not has_several_repeats:
+            return []
+        return [name for name, part in self._parts.items() if not part.data.splits]
 
-    def _own(self, name: str, column: str) -> np.ndarray:
+    def _within_dataset_values(self, name: str, column: str) -> np.ndarray:
+        """Return a column's value in each repeat in which this dataset was tested on itself."""
         rows = self.repeats
         return rows[column][(rows.train == name) & (rows.test == name)].to_numpy()
 
     def _test_share(self, name: str) -> float:
-        """Of the items that can be tested at all, which a very large group cannot."""
-        return float(self._own(name, "test_items").mean() / self._dealers[name].testable_items)
+        """Return a dataset's mean test size, as a share of its items that can be tested at all.
 
-    def _pvi_of(self, part: Part) -> pd.DataFrame:
-        items, data = self._items[self._items.index.isin(part.rows)], part.data
+        The items of a very large group cannot be.
+        """
+        mean_test_items = self._within_dataset_values(name, "test_items").mean()
+        return float(mean_test_items / self._splitters[name].testable_items)
+
+    def _compare_gaps(self, first: str, second: str) -> list[dict[str, Any]]:
+        """Run both t-tests on each gap of two named datasets, if both had several random splits."""
+        if first not in self._resampled_names or second not in self._resampled_names:
+            return []
+        test_shares = (self._test_share(first), self._test_share(second))
+        tests: list[dict[str, Any]] = []
+        for metric in GAP_METRICS:
+            first_gaps = self._within_dataset_values(first, metric)
+            second_gaps = self._within_dataset_values(second, metric)
+            plain = pooled_t_test(first_gaps, second_gaps)
+            corrected = corrected_t_test(first_gaps, second_gaps, test_shares)
+            tests.append({"metric": metric, **plain, **corrected})
+        return tests
+
+    def _compare_times(self, first: str, second: str) -> list[dict[str, Any]]:
+        """Run a t-test on two named datasets' writing times, if both have two timed writers."""
+        if first not in self._writing_times or second not in self._writing_times:
+            return []
+        first_seconds = np.array(self._writing_times[first].seconds_by_writer)
+        second_seconds = np.array(self._writing_times[second].seconds_by_writer)
+        if min(len(first_seconds), len(second_seconds)) < 2:
+            return []
+        return [{"metric": "seconds_per_item", **pooled_t_test(first_seconds, second_seconds)}]
+
+    def _pvi_table(self, part: CorpusPart) -> pd.DataFrame:
+        """List one dataset's tested items with id, visible text, label and PVI, highest first."""
+        data = part.data
+        items = self._item_pvi[self._item_pvi.index.isin(part.rows)]
         items = items.sort_values("pvi_bits", ascending=False, kind="stable")
         rows = (items.index - part.rows[0]).tolist()
-        about = {
+        columns = {
             "dataset": data.name,
             "id": [data.ids[row] for row in rows],
-            "text": [" | ".join(data.texts[name][row] for name in part.visible) for row in rows],
+            "text": [
+                " | ".join(data.texts[field][row] for field in part.visible_fields) for row in rows
+            ],
             "label": [self._corpus.classes[gold] for gold in self._corpus.gold[items.index]],
         }
-        return pd.DataFrame(about).join(items.reset_index(drop=True))
+        return pd.DataFrame(columns).join(items.reset_index(drop=True))
 
-    def _cautions(self) -> list[str]:
-        notes, repeats = [], self.repeats["repeat"].max() + 1
+    def _list_warnings(self) -> list[str]:
+        """Warn of repeats with nothing to test, skew, overfitting and unequal training sizes."""
+        warnings = []
+        repeats = self.repeats["repeat"].max() + 1
         for cell in self.gaps.itertuples():
             if cell.repeats < repeats:
-                notes.append(
+                warnings.append(
                     f"In {repeats - cell.repeats} of {repeats} repeats, every item of {cell.test} "
                     f"shares a text with the training part of {cell.train}, so none was tested."
                 )
-            if cell.train == cell.test and cell.majority_accuracy_gap >= 5:
-                notes.append(
+            if cell.train != cell.test:
+                continue
+            if cell.majority_accuracy_gap >= _SKEWED_MAJORITY_GAP_POINTS:
+                warnings.append(
                     f"{cell.train} is skewed: always answering its commonest class gives a gap of "
                     f"{cell.majority_accuracy_gap:.1f} points. Only the rest is an artifact."
                 )
-            if cell.train == cell.test and cell.v_information_bits < -0.02:
-                notes.append(
+            if cell.v_information_bits < _OVERFIT_V_INFORMATION_BITS:
+                warnings.append(
                     f"{cell.train}: negative V-information means that the model overfits, so its "
                     "PVI values say little."
                 )
         sizes = self.gaps.train_items
-        if sizes.max() > 1.1 * sizes.min():
-            notes.append("Training sizes differ, and more training items widen a gap.")
-        return notes
+        if sizes.max() > _UNEQUAL_TRAINING_SIZE_RATIO * sizes.min():
+            warnings.append("Training sizes differ, and more training items widen a gap.")
+        return warnings
+
+
+def _to_json_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Convert a table to a dictionary of plain values for each row, with None for NaN."""
+    return json.loads(table.to_json(orient="records", double_precision=15))

@@ -1,96 +1,166 @@
-"""Repeated random splits that keep related items together."""
+"""This module draws repeated random train and test splits that keep related items together."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from budgetsweep.artifacts.corpus import Corpus, Part
+from budgetsweep.artifacts.corpus import Corpus, CorpusPart
 from budgetsweep.data.splits import Split, linked_groups
 from budgetsweep.errors import InputError
 
 TEST_SHARE = 0.2
 DEV_SHARE = 0.125
-"""Of the training part."""
-FEWEST_TRAINING_ITEMS = 16
-_FEWEST_GROUPS = 5
+"""The share of the training part on which a model may choose a setting."""
+MIN_TRAINING_ITEMS = 16
+_MIN_TESTABLE_GROUPS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Draw:
-    """Rows of the corpus. `train` is in random order, group by group."""
+class TrainTestSplit:
+    """This is one division of a dataset into a training part and a test part.
 
-    train: np.ndarray
-    test: np.ndarray
+    Attributes:
+        train_rows: The training items' positions in the corpus, in random order, group by group.
+        test_rows: The test items' positions in the corpus.
+        is_dev: A mask over `train_rows` of the items on which a model may choose a setting.
+    """
+
+    train_rows: np.ndarray
+    test_rows: np.ndarray
     is_dev: np.ndarray
-    """The training rows on which a model may choose a setting."""
 
 
 class GroupSplitter:
-    """Draws the splits of one dataset. A draw depends on that dataset and the repeat alone."""
+    """This splits one dataset 80:20, keeping items that share a text or a group on one side.
 
-    def __init__(self, corpus: Corpus, part: Part, seed: int) -> None:
-        self._part, self._seed, data = part, seed, part.data
+    A split depends on the dataset, the seed and the repeat alone. If the data comes with train and
+    test parts, every repeat uses those.
+
+    Args:
+        corpus: The corpus, which knows what texts its items share.
+        part: The dataset to split.
+        seed: The seed of all its splits.
+
+    Attributes:
+        groups: For each of the dataset's items, the number of the group that it stays with.
+        testable_items: How many items are in groups that are small enough for a test part.
+        notes: Sentences that tell the user what limits these splits.
+
+    Raises:
+        InputError: If the dataset cannot be split so.
+    """
+
+    def __init__(self, corpus: Corpus, part: CorpusPart, seed: int) -> None:
+        data = part.data
+        self._part = part
+        self._seed = seed
         self.notes: list[str] = []
-        columns = [[key or "" for key in column] for column in corpus.links[part.rows].T.tolist()]
-        self.groups = linked_groups(*columns, data.groups or data.ids)
-        self._sizes = np.bincount(self.groups)
-        self._trainable = Split(data).trainable
-        self._given = None if data.splits is None else self._own_split(corpus)
-        self._testable = self._sizes <= 2 * TEST_SHARE * len(data)
-        self.testable_items = int(self._sizes[self._testable].sum())
-        if self._given is None:
+        # An empty key links nothing in `linked_groups`, as 0 does in the corpus.
+        link_columns = [
+            [link or "" for link in column] for column in corpus.links[part.rows].T.tolist()
+        ]
+        self.groups = linked_groups(*link_columns, data.groups or data.ids)
+        self._group_sizes = np.bincount(self.groups)
+        self._is_trainable = Split(data).trainable
+        self._given_split = None if data.splits is None else self._read_given_split(corpus)
+        self._is_testable_group = self._group_sizes <= 2 * TEST_SHARE * len(data)
+        self.testable_items = int(self._group_sizes[self._is_testable_group].sum())
+        if self._given_split is None:
             self._check_groups()
 
-    def size(self, repeats: int) -> int:
-        """The most training items that each of these repeats has."""
-        return min(len(self.draw(repeat).train) for repeat in range(repeats))
+    def smallest_training_size(self, repeats: int) -> int:
+        """Find the most training items that every one of the repeats can have.
 
-    def draw(self, repeat: int, size: int | None = None) -> Draw:
-        """With `size`, whole groups are left out of training, as if fewer had been collected."""
+        Args:
+            repeats: The number of splits.
+
+        Returns:
+            The size of the smallest training part among them.
+        """
+        return min(len(self.split(repeat).train_rows) for repeat in range(repeats))
+
+    def split(self, repeat: int, train_size: int | None = None) -> TrainTestSplit:
+        """Draw one split.
+
+        Args:
+            repeat: The split's number. The same number always gives the same split.
+            train_size: The most training items. The others are left out group by group, as if
+                fewer had been collected. By default all are kept.
+
+        Returns:
+            The split.
+        """
         rng = np.random.default_rng([self._seed, repeat])
-        if self._given is None:
-            order = rng.permutation(np.flatnonzero(self._testable))
-            distance = np.abs(np.cumsum(self._sizes[order]) - TEST_SHARE * len(self.groups))
-            tested = np.isin(self.groups, order[: distance.argmin() + 1])
-            train, test = np.flatnonzero(~tested), np.flatnonzero(tested)
+        if self._given_split is None:
+            train, test = self._draw_train_and_test(rng)
         else:
-            train, test = self._given
-        train = rng.permutation(train[self._trainable[train]])
-        place = rng.permutation(len(self._sizes))
-        train = train[np.argsort(place[self.groups[train]], kind="stable")][:size]
-        is_dev = np.arange(len(train)) >= (1 - DEV_SHARE) * len(train)
-        whole = np.isin(self.groups[train], self.groups[train[is_dev]])
+            train, test = self._given_split
+        train = rng.permutation(train[self._is_trainable[train]])
+        group_ranks = rng.permutation(len(self._group_sizes))
+        train = train[np.argsort(group_ranks[self.groups[train]], kind="stable")][:train_size]
         rows = self._part.rows
-        is_dev = whole if whole.mean() <= 0.5 else is_dev
-        return Draw(rows[train], rows[test], is_dev)
+        return TrainTestSplit(rows[train], rows[test], self._choose_dev_items(train))
+
+    def _draw_train_and_test(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Fill the test part with random groups, as near to its share as they come.
+
+        Returns:
+            The positions in the dataset of the other items, and of the test items.
+        """
+        shuffled_groups = rng.permutation(np.flatnonzero(self._is_testable_group))
+        test_sizes = np.cumsum(self._group_sizes[shuffled_groups])
+        distance = np.abs(test_sizes - TEST_SHARE * len(self.groups))
+        is_test = np.isin(self.groups, shuffled_groups[: distance.argmin() + 1])
+        return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+    def _choose_dev_items(self, train: np.ndarray) -> np.ndarray:
+        """Mask the last eighth of these training items, and the rest of the groups that it cuts.
+
+        Groups are left cut if the mask would otherwise cover more than half of the items.
+        """
+        is_in_tail = np.arange(len(train)) >= (1 - DEV_SHARE) * len(train)
+        is_in_tail_group = np.isin(self.groups[train], self.groups[train[is_in_tail]])
+        return is_in_tail_group if is_in_tail_group.mean() <= 0.5 else is_in_tail
 
     def _check_groups(self) -> None:
-        data, largest = self._part.data, self._sizes.max()
-        testable = self.testable_items
-        if self._testable.sum() < _FEWEST_GROUPS or testable < 2 * TEST_SHARE * len(data):
+        """Raise if the groups are too few or too large to split, and note any untestable one."""
+        data = self._part.data
+        if (
+            self._is_testable_group.sum() < _MIN_TESTABLE_GROUPS
+            or self.testable_items < 2 * TEST_SHARE * len(data)
+        ):
             raise InputError(
                 f"{data.name} cannot be split: items that share a text stay together, which makes "
-                f"{len(self._sizes):,} groups of its {len(data):,} items, the largest with "
-                f"{largest:,}. Add items, or let hidden texts such as premises cross the split "
-                "with --no-group-hidden."
+                f"{len(self._group_sizes):,} groups of its {len(data):,} items, the largest with "
+                f"{self._group_sizes.max():,}. Add items, or let hidden texts such as premises "
+                "cross the split with --no-group-hidden."
             )
-        if not self._testable.all():
+        if not self._is_testable_group.all():
             self.notes.append(
-                f"{data.name}: {len(data) - testable:,} items are linked by shared texts "
-                "into a group too large for a test part, so its own gap is measured on the others."
+                f"{data.name}: {len(data) - self.testable_items:,} items are linked by shared "
+                "texts into a group too large for a test part, so its own gap is measured on the "
+                "others."
             )
 
-    def _own_split(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
-        data, rows = self._part.data, self._part.rows
-        train, test = (np.flatnonzero(np.array(data.splits) == name) for name in ("train", "test"))
-        shared = corpus.overlaps(rows[test], rows[train])
-        if shared.all() or not len(test):
+    def _read_given_split(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of the items that the data itself marks as train and as test.
+
+        Training items that share a text with a test item are left out, and a note says how many.
+        """
+        data = self._part.data
+        rows = self._part.rows
+        split_names = np.array(data.splits)
+        train = np.flatnonzero(split_names == "train")
+        test = np.flatnonzero(split_names == "test")
+        overlaps_test = corpus.shares_text(rows[train], rows[test])
+        if overlaps_test.all() or not len(test):
             raise InputError(
                 f"{data.name}: its own split needs test items, and training items that share no "
                 "text with them. Remove data.split (--split) to use random splits."
             )
         self.notes.append(
             f"{data.name} keeps its own split, so it has no interval and no t-test. "
-            f"{shared.sum():,} training items that share a text with its test part are left out."
+            f"{overlaps_test.sum():,} training items that share a text with its test part are "
+            "left out."
         )
-        return train[~shared], test
+        return train[~overlaps_test], test

@@ -1,4 +1,4 @@
-"""What comes back from MTurk or Label Studio, in one shape."""
+"""This module reads the results of a task from MTurk or Label Studio into one shape."""
 
 import json
 import math
@@ -7,7 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
 
 from budgetsweep.artifacts.task import Task
 from budgetsweep.errors import InputError
@@ -16,116 +17,183 @@ from budgetsweep.readers.layouts.tools import detect_tool
 from budgetsweep.readers.source import DataSource, find_files
 from budgetsweep.readers.table import Table, cell_to_text
 
-Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+ResultFiles = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+_MTURK_COLUMNS = ("AssignmentId", "WorkerId", "AssignmentStatus", "WorkTimeInSeconds", "Reward")
 
 
 @dataclass(frozen=True)
 class Submission:
-    """One page, as one person handed it in."""
+    """This is one page, as one person handed it in. A page has an item in each of its slots.
 
-    place: str
+    Attributes:
+        location: Its file and row, for messages.
+        id: The tool's id of the assignment or annotation, or else its location.
+        worker: The person's id, which may be empty.
+        inputs: What the page was given to show, by name.
+        answers: What the person filled in, by name.
+        seconds: How long they took, if that is known.
+        pay: What they are paid for the page, if that is known.
+        refusal_reason: "rejected" or "cancelled" if none of it counts or is paid for, else None.
+    """
+
+    location: str
     id: str
     worker: str
     inputs: dict[str, str]
     answers: dict[str, str]
     seconds: float | None
     pay: float | None
-    refused: str | None
-    """Why none of it counts, and it is not paid for."""
+    refusal_reason: str | None
 
-    def slots(self, name: str) -> Iterator[tuple[int, str]]:
-        """The number and the id of each slot in use."""
-        for slot in takewhile(lambda n: f"{name}_{n}" in self.inputs, count(1)):
-            if re.match(r"\w", key := self.inputs[f"{name}_{slot}"]):
-                yield slot, key
+    def used_slots(self, id_input: str) -> Iterator[tuple[int, str]]:
+        """List the slots of the page that hold an item. A spare slot holds a dash.
+
+        Args:
+            id_input: The input that has a slot's id: "premise_id" or "item_id".
+
+        Yields:
+            The slot's number, from 1, and its item's id.
+        """
+        slot = 1
+        while f"{id_input}_{slot}" in self.inputs:
+            item_id = self.inputs[f"{id_input}_{slot}"]
+            if re.match(r"\w", item_id):
+                yield slot, item_id
+            slot += 1
 
 
 def read_submissions(
-    files: Files, task: Task, slot_name: str, pay: float | None
+    files: ResultFiles, task: Task, id_input: str, pay: float | None
 ) -> tuple[list[Submission], int]:
-    """The submissions, and how many were skipped since a later download holds them again."""
-    entries = [files] if isinstance(files, str | os.PathLike) else files
-    paths = [path for entry in entries for path in find_files(os.fspath(entry))]
-    found: dict[tuple[str, str], Submission] = {}
-    seen: Counter[tuple[str, str]] = Counter()
+    """Read MTurk's batch results or Label Studio's JSON exports for one round of a task.
+
+    A submission that is in several downloads counts once. Its last copy is used, unless an earlier
+    one was rejected or cancelled.
+
+    Args:
+        files: One path or several.
+        task: The task that they must answer.
+        id_input: "premise_id" for the writers' round, or "item_id" for the validators'.
+        pay: The pay for each submission, or None to use MTurk's reward.
+
+    Returns:
+        The distinct submissions, and the number of repeated copies that were skipped.
+
+    Raises:
+        InputError: If a file has no answers, or answers to another task or round.
+    """
+    patterns = [files] if isinstance(files, str | os.PathLike) else files
+    paths = [path for pattern in patterns for path in find_files(os.fspath(pattern))]
+    submissions: dict[tuple[str, str, str], Submission] = {}
+    copies: Counter[tuple[str, str, str]] = Counter()
     for path in paths:
-        table = read_file(path, DataSource(path=str(path)))
-        tool = detect_tool(table)
-        is_flat = tool == "label-studio" and table.has_columns("annotation_id")
-        if tool not in _READERS or is_flat or not len(table):
-            raise InputError(
-                f"{path} holds no answers. Give MTurk's batch results, or Label Studio's JSON "
-                "export, once work has come in."
-            )
-        for one in _READERS[tool](table, pay):
-            if one.inputs.get("task_id") != task.id:
-                raise InputError(
-                    f"{one.place} answers another task than this folder's, or its task_id was "
-                    "removed. Check that the folder and the results belong together."
-                )
-            if f"{slot_name}_1" not in one.inputs:
-                raise InputError(
-                    f"{one.place} is from this task's other round. Give the writers' results as "
-                    "WRITTEN, and the validators' with --votes."
-                )
+        for submission in _read_result_file(path, pay):
+            _check_task_and_round(submission, task, id_input)
             # Two Label Studio projects may number their annotations alike.
-            key = one.id, json.dumps([one.worker, one.inputs[f"{slot_name}_1"]])
-            seen[key] += 1
-            if key not in found or not found[key].refused:
-                found[key] = one
-    if not found:
+            key = (submission.id, submission.worker, submission.inputs[f"{id_input}_1"])
+            copies[key] += 1
+            if key not in submissions or not submissions[key].refusal_reason:
+                submissions[key] = submission
+    if not submissions:
         raise InputError(
             "The results hold no submissions. Export them again once work has come in."
         )
-    return list(found.values()), seen.total() - len(seen)
+    return list(submissions.values()), copies.total() - len(copies)
 
 
-def _mturk(table: Table, pay: float | None) -> Iterator[Submission]:
-    names = ("AssignmentId", "WorkerId", "AssignmentStatus", "WorkTimeInSeconds", "Reward")
-    columns = [table.find_column(name) for name in names]
-    for row in range(len(table)):
-        key, worker, status, seconds, reward = (table[c][row] if c else "" for c in columns)
-        place = table.describe_row(row)
-        yield Submission(
-            place,
-            key or place,
-            worker,
-            _cells(table, row, "input."),
-            _cells(table, row, "answer."),
-            _amount(seconds, f"{place}: WorkTimeInSeconds"),
-            _amount(reward.removeprefix("$"), f"{place}: Reward") if pay is None else pay,
-            "rejected" if status.lower() == "rejected" else None,
+def _read_result_file(path: Path, pay: float | None) -> Iterator[Submission]:
+    """Return the submissions in one file from either tool, or raise if it holds no answers."""
+    table = read_file(path, DataSource(path=str(path)))
+    tool = detect_tool(table)
+    is_flat_export = tool == "label-studio" and table.has_columns("annotation_id")
+    if tool not in ("mturk", "label-studio") or is_flat_export or not len(table):
+        raise InputError(
+            f"{path} holds no answers. Give MTurk's batch results, or Label Studio's JSON "
+            "export, once work has come in."
+        )
+    if tool == "mturk":
+        return _read_mturk_results(table, pay)
+    return _read_label_studio_export(table, pay)
+
+
+def _check_task_and_round(submission: Submission, task: Task, id_input: str) -> None:
+    """Raise `InputError` unless a submission is for this task, and its slots have `id_input`."""
+    if submission.inputs.get("task_id") != task.id:
+        raise InputError(
+            f"{submission.location} answers another task than this folder's, or its task_id was "
+            "removed. Check that the folder and the results belong together."
+        )
+    if f"{id_input}_1" not in submission.inputs:
+        raise InputError(
+            f"{submission.location} is from this task's other round. Give the writers' results as "
+            "WRITTEN, and the validators' with --votes."
         )
 
 
-def _label_studio(table: Table, pay: float | None) -> Iterator[Submission]:
-    for row, cell in enumerate(table[table.find_column("annotations") or "completions"].cells()):
-        place = table.describe_row(row)
+def _read_mturk_results(table: Table, pay: float | None) -> Iterator[Submission]:
+    """Yield a submission for each row of MTurk's batch results. `pay` replaces its reward."""
+    columns = [table.find_column(name) for name in _MTURK_COLUMNS]
+    for row in range(len(table)):
+        cells = [table[column][row] if column else "" for column in columns]
+        assignment_id, worker, status, work_time, reward = cells
+        location = table.describe_row(row)
+        seconds = _parse_amount(work_time, f"{location}: WorkTimeInSeconds")
+        page_pay = pay
+        if page_pay is None:
+            page_pay = _parse_amount(reward.removeprefix("$"), f"{location}: Reward")
+        yield Submission(
+            location,
+            id=assignment_id or location,
+            worker=worker,
+            inputs=_cells_with_prefix(table, row, "input."),
+            answers=_cells_with_prefix(table, row, "answer."),
+            seconds=seconds,
+            pay=page_pay,
+            refusal_reason="rejected" if status.lower() == "rejected" else None,
+        )
+
+
+def _read_label_studio_export(table: Table, pay: float | None) -> Iterator[Submission]:
+    """Yield a submission for each annotation in Label Studio's JSON export, each paid `pay`."""
+    annotations_column = table.find_column("annotations") or "completions"
+    for row, cell in enumerate(table[annotations_column].cells()):
+        location = table.describe_row(row)
         try:
             for number, annotation in enumerate(json.loads(cell or "[]"), 1):
-                answers = {}
-                for result in annotation.get("result") or []:
-                    given = result["value"].get("text") or result["value"].get("choices") or []
-                    parts = given if isinstance(given, list) else [given]
-                    answers[result["from_name"]] = " ".join(map(cell_to_text, parts))
-                who = annotation.get("completed_by")
+                answers = _label_studio_answers(annotation)
+                author = annotation.get("completed_by")
+                if isinstance(author, dict):
+                    author = author.get("id", author.get("email"))
+                lead_time = cell_to_text(annotation.get("lead_time"))
                 yield Submission(
-                    place,
-                    cell_to_text(annotation.get("id")) or f"{place}, annotation {number}",
-                    cell_to_text(who.get("id", who.get("email")) if isinstance(who, dict) else who),
-                    _cells(table, row, "data."),
-                    answers,
-                    _amount(cell_to_text(annotation.get("lead_time")), f"{place}: lead_time"),
-                    pay,
-                    "cancelled" if annotation.get("was_cancelled") else None,
+                    location,
+                    id=cell_to_text(annotation.get("id")) or f"{location}, annotation {number}",
+                    worker=cell_to_text(author),
+                    inputs=_cells_with_prefix(table, row, "data."),
+                    answers=answers,
+                    seconds=_parse_amount(lead_time, f"{location}: lead_time"),
+                    pay=pay,
+                    refusal_reason="cancelled" if annotation.get("was_cancelled") else None,
                 )
         except (AttributeError, TypeError, KeyError, json.JSONDecodeError):
             raise InputError(
-                f"{place} is not a list of Label Studio annotations. Export the project as JSON."
+                f"{location} is not a list of Label Studio annotations. Export the project as JSON."
             ) from None
 
 
-def _cells(table: Table, row: int, prefix: str) -> dict[str, str]:
+def _label_studio_answers(annotation: dict[str, Any]) -> dict[str, str]:
+    """Return the text or the choice that a Label Studio annotation has for each control's name."""
+    answers = {}
+    for result in annotation.get("result") or []:
+        value = result["value"].get("text") or result["value"].get("choices") or []
+        parts = value if isinstance(value, list) else [value]
+        answers[result["from_name"]] = " ".join(map(cell_to_text, parts))
+    return answers
+
+
+def _cells_with_prefix(table: Table, row: int, prefix: str) -> dict[str, str]:
+    """Return a row's cells in the columns that start with `prefix`, by the rest of their names."""
     return {
         name[len(prefix) :]: column[row]
         for name, column in table.columns.items()
@@ -133,7 +201,8 @@ def _cells(table: Table, row: int, prefix: str) -> dict[str, str]:
     }
 
 
-def _amount(cell: str, where: str) -> float | None:
+def _parse_amount(cell: str, location: str) -> float | None:
+    """Read a finite number from 0 up, or None from an empty cell. An error names `location`."""
     if not cell:
         return None
     try:
@@ -141,8 +210,5 @@ def _amount(cell: str, where: str) -> float | None:
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise InputError(f'{where} is "{cell:.40}", not an amount. Download the results again.')
+        raise InputError(f'{location} is "{cell:.40}", not an amount. Download the results again.')
     return value
-
-
-_READERS = {"mturk": _mturk, "label-studio": _label_studio}

@@ -1,4 +1,4 @@
-"""`validate`: from what writers and validators handed in to a clean dataset and its bill."""
+"""`validate` turns what writers and validators handed in into a clean dataset and its bill."""
 
 import json
 import logging
@@ -12,104 +12,186 @@ from typing import Any
 import pandas as pd
 
 from budgetsweep import folders
-from budgetsweep.artifacts.corpus import CLEAN_DATASET
-from budgetsweep.artifacts.effort import SUMMARY, effort
-from budgetsweep.artifacts.forms import upload_files
-from budgetsweep.artifacts.screening import Sentence, check, vote
-from budgetsweep.artifacts.submissions import Files, Submission, read_submissions
+from budgetsweep.artifacts.datasets import CLEAN_DATASET_FILE
+from budgetsweep.artifacts.effort import SUMMARY_FILE, summarise_effort
+from budgetsweep.artifacts.forms import make_upload_files
+from budgetsweep.artifacts.screening import Sentence, apply_votes, check_sentences
+from budgetsweep.artifacts.submissions import ResultFiles, Submission, read_submissions
 from budgetsweep.artifacts.task import Task
 from budgetsweep.errors import InputError
 
 log = logging.getLogger(__name__)
 
 MIN_VOTES = 3
-_UPLOADS = ("mturk.csv", "mturk.html", "label-studio.json", "label-studio.xml")
+_VALIDATION_TASK_FILES = ("mturk.csv", "mturk.html", "label-studio.json", "label-studio.xml")
 
 
 def validate(
     folder: str | os.PathLike[str],
-    written: Files,
+    written: ResultFiles,
     *,
-    votes: Files | None = None,
+    votes: ResultFiles | None = None,
     min_votes: int = MIN_VOTES,
     per_hit: int = 1,
     pay: float | None = None,
     vote_pay: float | None = None,
     fee: float = 0.0,
 ) -> dict[str, Any]:
-    """Check the sentences of the task in `folder`, and return what it writes to summary.json.
+    """Check the sentences that came back for a writing task, and count the votes on them.
 
-    Without `votes`, it writes the task for validators. With them, it writes dataset.jsonl.
-    `pay` and `vote_pay` are per submission, in place of MTurk's reward; `fee` is the platform's
-    share on top, such as 0.2.
+    Call it twice. Without `votes`, it writes a task for validators to `validation/` in the folder.
+    With their votes, it writes the sentences that a majority confirms to dataset.jsonl. Both calls
+    write checked.jsonl, removed.csv and summary.json.
+
+    Args:
+        folder: The folder that `tasks` wrote.
+        written: The writers' results: MTurk's batch results or Label Studio's JSON export, in one
+            file or several.
+        votes: The validators' results, in the same formats.
+        min_votes: The fewest votes with which a sentence can be kept.
+        per_hit: The sentences on one MTurk page of the validators' task.
+        pay: The pay for a writer's submission, in place of MTurk's reward.
+        vote_pay: The pay for a validator's submission, in place of MTurk's reward.
+        fee: The platform's share on top of the pay, such as 0.2.
+
+    Returns:
+        The contents of summary.json: how many sentences were written, passed and removed for each
+        reason, and what writing and validation took in time and money.
+
+    Raises:
+        InputError: If an option is out of range, or the results are not this task's.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> task = bs.artifacts.tasks(["A dog runs."], "round1", condition="baseline")
+        >>> results = pd.read_csv("round1/mturk.csv").add_prefix("Input.")
+        >>> results["Answer.sentence_1_1"] = "An animal moves."
+        >>> results["Answer.sentence_1_2"] = "A dog chases a ball."
+        >>> results["Answer.sentence_1_3"] = "A dog runs!"
+        >>> results.to_csv("written.csv", index=False)
+        >>> summary = bs.artifacts.validate("round1", "written.csv")
+        >>> summary["passed_checks"], summary["removed"]
+        (2, {'copies the premise': 1})
     """
     if min(min_votes, per_hit) < 1:
         raise InputError("--min-votes and --per-hit should be 1 or more.")
-    if not all(0 <= amount < math.inf for amount in (pay or 0, vote_pay or 0)) or not 0 <= fee <= 1:
+    is_pay_valid = all(amount is None or 0 <= amount < math.inf for amount in (pay, vote_pay))
+    if not is_pay_valid or not 0 <= fee <= 1:
         raise InputError("Pay should be 0 or more, and --fee a share from 0 to 1, such as 0.2.")
     folder = Path(folder)
     task = Task.load(folder)
-    pages, repeated = read_submissions(written, task, "premise_id", pay)
-    sentences = check(task, pages)
-    passed = [sentence for sentence in sentences if not sentence.removed]
-    files: dict[str, bytes | None] = {"checked.jsonl": _dataset(passed)}
-    ballots: list[Submission] = []
-    ignored, valid = Counter[str](), None
-    if votes is None:
-        if (folder / CLEAN_DATASET).exists():  # it would not match the new summary
-            log.warning("%s is removed. Add --votes to write it again.", folder / CLEAN_DATASET)
-        files |= {CLEAN_DATASET: None} | _validation_task(task, passed, per_hit)
-    else:
-        ballots, again = read_submissions(votes, task, "item_id", vote_pay)
-        repeated += again
-        ignored = vote(task, sentences, ballots, min_votes)
-        valid = [sentence for sentence in sentences if not sentence.removed]
-        files[CLEAN_DATASET] = _dataset(valid)
+    writer_pages, repeated_submissions = read_submissions(written, task, "premise_id", pay)
+    sentences = check_sentences(task, writer_pages)
+    passed = _not_removed(sentences)
+    files: dict[str, bytes | None] = {"checked.jsonl": _dataset_jsonl(passed)}
 
-    count = None if valid is None else len(valid)
-    writing = [(one, len([*one.slots("premise_id")]) * len(task.meanings)) for one in pages]
-    voting = [(one, len([*one.slots("item_id")])) for one in ballots]
-    total = effort(writing + voting, count, fee)
-    kept = Counter(sentence.label for sentence in (passed if valid is None else valid))
+    validator_pages: list[Submission] = []
+    ignored_votes: Counter[str] = Counter()
+    valid_items = None
+    if votes is None:
+        stale_dataset = folder / CLEAN_DATASET_FILE  # It would not match the new summary.
+        if stale_dataset.exists():
+            log.warning("%s is removed. Add --votes to write it again.", stale_dataset)
+        files[CLEAN_DATASET_FILE] = None
+        files |= _make_validation_task(task, passed, per_hit)
+    else:
+        validator_pages, repeated_votes = read_submissions(votes, task, "item_id", vote_pay)
+        repeated_submissions += repeated_votes
+        ignored_votes = apply_votes(task, sentences, validator_pages, min_votes)
+        valid = _not_removed(sentences)
+        valid_items = len(valid)
+        files[CLEAN_DATASET_FILE] = _dataset_jsonl(valid)
+
+    label_totals = Counter(sentence.label for sentence in _not_removed(sentences))
+    removed = [sentence for sentence in sentences if sentence.removal_reason]
     summary = {
         "condition": task.condition,
         "written": len(sentences),
         "passed_checks": len(passed),
-        "valid": count,
-        "label_totals": {name: kept[name] for name in task.meanings},
-        "removed": dict(Counter(s.removed for s in sentences if s.removed).most_common()),
-        "votes_ignored": dict(ignored.most_common()),
-        "repeated_submissions": repeated,
-        "writing": effort(writing, count, fee),
-        "validation": effort(voting, count, fee) if ballots else None,
-        "total": {key: value for key, value in total.items() if "per_item" not in key},
-        "feedback": [text for one in pages if (text := one.answers.get("feedback"))],
+        "valid": valid_items,
+        "label_totals": {name: label_totals[name] for name in task.meanings},
+        "removed": dict(Counter(sentence.removal_reason for sentence in removed).most_common()),
+        "votes_ignored": dict(ignored_votes.most_common()),
+        "repeated_submissions": repeated_submissions,
+        **_summarise_rounds(task, writer_pages, validator_pages, valid_items, fee),
+        "feedback": [
+            page.answers["feedback"] for page in writer_pages if page.answers.get("feedback")
+        ],
     }
-    removed = [
-        (s.removed, s.source.id, s.premise, s.hypothesis, s.label) for s in sentences if s.removed
-    ]
-    columns = ["reason", "submission", "premise", "hypothesis", "label"]
-    files["removed.csv"] = folders.csv_bytes(pd.DataFrame(removed, columns=columns))
-    files[SUMMARY] = folders.json_bytes(summary)
-    folders.prepare_folder(folder, files, marker=SUMMARY, key="passed_checks")
+    files["removed.csv"] = _removed_csv(removed)
+    files[SUMMARY_FILE] = folders.json_bytes(summary)
+    folders.prepare_folder(folder, files, marker=SUMMARY_FILE, key="passed_checks")
     folders.write_files(folder, files)
     return summary
 
 
-def _dataset(sentences: Sequence[Sentence]) -> bytes:
-    """JSON Lines, since a CSV that is safe in a spreadsheet would change some sentences."""
+def _not_removed(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Return the sentences that have no reason to be removed so far."""
+    return [sentence for sentence in sentences if not sentence.removal_reason]
+
+
+def _summarise_rounds(
+    task: Task,
+    writer_pages: list[Submission],
+    validator_pages: list[Submission],
+    valid_items: int | None,
+    fee: float,
+) -> dict[str, Any]:
+    """Return the summary's time and pay for "writing", for "validation" and in "total"."""
+    writing = [
+        (page, len(list(page.used_slots("premise_id"))) * len(task.meanings))
+        for page in writer_pages
+    ]
+    voting = [(page, len(list(page.used_slots("item_id")))) for page in validator_pages]
+    total = summarise_effort(writing + voting, valid_items, fee)
+    return {
+        "writing": summarise_effort(writing, valid_items, fee),
+        "validation": summarise_effort(voting, valid_items, fee) if voting else None,
+        # A written sentence and a vote are different items, so they have no joint figure.
+        "total": {name: value for name, value in total.items() if "per_item" not in name},
+    }
+
+
+def _dataset_jsonl(sentences: Sequence[Sentence]) -> bytes:
+    """Write each sentence's premise, hypothesis and label as JSON Lines.
+
+    It is not CSV, since a CSV file that is safe in a spreadsheet would change some sentences.
+    """
     records = (
-        {"premise": s.premise, "hypothesis": s.hypothesis, "label": s.label} for s in sentences
+        {"premise": sentence.premise, "hypothesis": sentence.hypothesis, "label": sentence.label}
+        for sentence in sentences
     )
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
 
-def _validation_task(task: Task, passed: list[Sentence], per_hit: int) -> dict[str, bytes | None]:
-    distinct = {sentence.id: sentence for sentence in passed}
-    # In the order of their hashes, since the order of writing would give the class away.
-    items = [
-        {"item_id": key, "premise": distinct[key].premise, "hypothesis": distinct[key].hypothesis}
-        for key in sorted(distinct)
+def _removed_csv(removed: Sequence[Sentence]) -> bytes:
+    """Write removed.csv, which lists the removed sentences with their reasons and submissions."""
+    rows = [
+        (
+            sentence.removal_reason,
+            sentence.submission.id,
+            sentence.premise,
+            sentence.hypothesis,
+            sentence.label,
+        )
+        for sentence in removed
     ]
-    files = upload_files("validation", task, items, per_hit) if items else {}
-    return {f"validation/{name}": files.get(name) for name in _UPLOADS}
+    columns = ["reason", "submission", "premise", "hypothesis", "label"]
+    return folders.csv_bytes(pd.DataFrame(rows, columns=columns))
+
+
+def _make_validation_task(
+    task: Task, passed: list[Sentence], per_hit: int
+) -> dict[str, bytes | None]:
+    """Build the files under validation/ that ask for votes on the sentences that passed.
+
+    Without any such sentence, each file's content is None, which removes an earlier one.
+    """
+    sentence_by_id = {sentence.id: sentence for sentence in passed}
+    # They go in the order of their hashes, since the order of writing would give the class away.
+    items = [
+        {"item_id": sentence.id, "premise": sentence.premise, "hypothesis": sentence.hypothesis}
+        for sentence in sorted(sentence_by_id.values(), key=lambda sentence: sentence.id)
+    ]
+    files = make_upload_files("validation", task, items, per_hit) if items else {}
+    return {f"validation/{name}": files.get(name) for name in _VALIDATION_TASK_FILES}

@@ -1,43 +1,70 @@
-"""`words`: the words that give a class away, and those that writers should be made to use."""
+"""`words` finds the words that give a class away, and those that writers should be made to use."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from budgetsweep.artifacts.corpus import read, visible_fields
+from budgetsweep.artifacts.datasets import load_datasets, visible_fields
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, did_you_mean
-from budgetsweep.scoring.cues import MIN_COUNT, STOP_WORDS, count_words, split_words
+from budgetsweep.scoring.cues import MIN_COUNT, STOP_WORDS, WordCounts, count_words, split_words
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
 class Words:
+    """This holds how a dataset's words go with its classes, as `words` found it.
+
+    Attributes:
+        dataset: The dataset's title.
+        visible: The fields whose words were counted.
+        cues: For each class, the words that point to it, strongest first.
+        constraints: For each class, the frequent words that it avoids most. In a constrained task,
+            its writers must use one of them.
+        table: `word`, `class`, `count`, `total`, `pmi_bits` and `smoothed_pmi_bits`, with a row for
+            every word and class.
+        notes: Sentences that say why a class has fewer constraint words than were asked for.
+    """
+
     dataset: str
     visible: tuple[str, ...]
     cues: dict[str, list[str]]
-    """Class → the words that point to it, strongest first."""
     constraints: dict[str, list[str]]
-    """Class → the frequent words that it avoids most. Its writers must use one of them."""
     table: pd.DataFrame
-    """word, class, count, total, pmi_bits and smoothed_pmi_bits, for every word and class."""
     notes: list[str]
 
     def rows(self, chosen: dict[str, list[str]]) -> pd.DataFrame:
-        """The rows of `table` for `cues` or `constraints`, in their order."""
-        pairs = [(word, name) for name, found in chosen.items() for word in found]
+        """Look up the counts and the PMI of some words.
+
+        Args:
+            chosen: For each class, some words, as in `cues` or `constraints`.
+
+        Returns:
+            The rows of `table` for those pairs of a word and a class, in their order.
+        """
+        pairs = [(word, name) for name, class_words in chosen.items() for word in class_words]
         return self.table.set_index(["word", "class"]).loc[pairs].reset_index()
 
     def to_json(self) -> dict[str, Any]:
-        named = pd.concat([self.rows(self.cues), self.rows(self.constraints)])
-        # JSON has no minus infinity.
-        rows = named.astype(object).replace(-np.inf, None).to_dict("records")
-        kept = ("dataset", "visible", "cues", "constraints", "notes")
-        return {name: getattr(self, name) for name in kept} | {"pmi": rows}
+        """Convert the result to plain values, as `--json` prints them.
+
+        Returns:
+            All attributes but `table`, and as `pmi` its rows for the cues and the constraint words.
+            PMI is None for a word that the class never uses, since JSON has no minus infinity.
+        """
+        rows = pd.concat([self.rows(self.cues), self.rows(self.constraints)])
+        return {
+            "dataset": self.dataset,
+            "visible": self.visible,
+            "cues": self.cues,
+            "constraints": self.constraints,
+            "notes": self.notes,
+            "pmi": rows.astype(object).replace(-np.inf, None).to_dict("records"),
+        }
 
 
 def words(
@@ -49,43 +76,128 @@ def words(
     stop_words: Iterable[str] | None = None,
     **reading: Any,
 ) -> Words:
-    """PMI per word and class, the cues, and the constraint words of Han, Kim and Oh (2020).
+    """Find the words that give each class away, and the words that its writers should use.
 
-    `choose_from` is the number of constraint words, for all classes or by class; "*" stands for
-    the classes not named. `stop_words` never become constraints; the default is a short English
-    list. `data` and `reading` are as for `load`.
+    Words are ranked by pointwise mutual information, PMI(w, c) = log₂ p(w, c) / (p(w) p(c)). A
+    class's cues have the highest smoothed PMI. Its constraint words (Han, Kim and Oh, 2020) are the
+    frequent words with the lowest PMI, so that requiring them works against writers' habits.
+
+    Args:
+        data: Anything that `load` takes.
+        field: The name of the field whose words are counted, or its position from 1. The default
+            is the only field, a pair's second, or a multiple-choice task's options.
+        choose_from: The number of constraint words, for all classes or by class. In a mapping, "*"
+            stands for the classes that are not named.
+        min_count: The fewest uses with which a word can be a constraint word.
+        stop_words: Words that never become constraint words. The default is a short English list.
+        **reading: Options for `load`.
+
+    Returns:
+        The cues, the constraint words, and the PMI of every word and class.
+
+    Raises:
+        InputError: If an option or the data cannot be used.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> result = bs.artifacts.words("demo", choose_from=2)
+        >>> result.cues["contradiction"][0]
+        'apparently'
+        >>> len(result.constraints["contradiction"])
+        2
     """
-    [annotations] = read([data], reading)
-    alone = field is None and annotations.task == "single"
-    visible = annotations.fields if alone else visible_fields(annotations, field)
+    [annotations] = load_datasets([data], reading)
+    if field is None and annotations.task == "single":
+        visible = annotations.fields
+    else:
+        visible = visible_fields(annotations, field)
     counts = count_words(annotations, visible)
-    classes = counts.classes
-    wanted = by_class(choose_from, classes, 1, "--choose-from")
-    if min(wanted.values()) < 1:
+    wanted_by_class = expand_per_class(choose_from, counts.classes, 1, "--choose-from")
+    if min(wanted_by_class.values()) < 1:
         raise InputError("--choose-from: each class needs 1 word or more.")
-    listed = [stop_words] if isinstance(stop_words, str) else stop_words
-    stop = (
-        STOP_WORDS if listed is None else {word for entry in listed for word in split_words(entry)}
-    )
+    excluded_words = _read_stop_words(stop_words)
 
-    cues, constraints, notes = {}, {}, []
-    for column, name in enumerate(classes):
+    cues = {}
+    constraints = {}
+    for column, name in enumerate(counts.classes):
         cues[name] = [counts.words[row] for row in counts.cue_rows(column)]
-        rows = counts.constraint_rows(column, wanted[name], min_count, stop)
+        rows = counts.constraint_rows(column, wanted_by_class[name], min_count, excluded_words)
         constraints[name] = [counts.words[row] for row in rows]
-        if len(rows) < wanted[name]:
-            notes.append(
-                f"{name} has {len(rows)} of {wanted[name]} constraint words: no other word is both "
-                f"rarer there than elsewhere and used {min_count} times or more. Add items, or "
-                "lower --min-count."
+    notes = _explain_missing_constraints(
+        counts, constraints, wanted_by_class, min_count, excluded_words
+    )
+    return Words(annotations.title, visible, cues, constraints, _pmi_table(counts), notes)
+
+
+def expand_per_class(
+    setting: Value | Mapping[str, Value], classes: Iterable[str], default: Value, option: str
+) -> dict[str, Value]:
+    """Turn a setting that may differ between classes into a value for every class.
+
+    Args:
+        setting: One value for all classes, or values by class name, in which "*" is the rest.
+        classes: The classes' names. The setting may spell them in another case.
+        default: The value of a class that the setting does not cover.
+        option: The command-line option that an error should name.
+
+    Returns:
+        Each class's value, in the order of `classes`.
+
+    Raises:
+        InputError: If the setting names a class that there is not.
+
+    Example:
+        >>> expand_per_class({"Yes": 3}, ["yes", "no"], 1, "--choose-from")
+        {'yes': 3, 'no': 1}
+    """
+    given = dict(setting) if isinstance(setting, Mapping) else {"*": setting}
+    values = dict.fromkeys(classes, given.pop("*", default))
+    class_by_folded_name = {fold(name): name for name in values}
+    for name, value in given.items():
+        if fold(name) not in class_by_folded_name:
+            raise InputError(
+                f'{option}: "{name}" is not one of {", ".join(values)}.{did_you_mean(name, values)}'
             )
-    most = counts.totals[[word not in stop for word in counts.words]].max(initial=0)
-    if most < min_count:
-        notes = [
+        values[class_by_folded_name[fold(name)]] = value
+    return values
+
+
+def _read_stop_words(stop_words: Iterable[str] | None) -> Collection[str]:
+    """Split the user's stop words as texts are split, or return the default list for None."""
+    if stop_words is None:
+        return STOP_WORDS
+    entries = [stop_words] if isinstance(stop_words, str) else stop_words
+    return {word for entry in entries for word in split_words(entry)}
+
+
+def _explain_missing_constraints(
+    counts: WordCounts,
+    constraints: dict[str, list[str]],
+    wanted_by_class: dict[str, int],
+    min_count: int,
+    stop_words: Collection[str],
+) -> list[str]:
+    """Write a note for each class with too few constraint words, or one if no word is frequent."""
+    highest_count = counts.totals[[word not in stop_words for word in counts.words]].max(initial=0)
+    if highest_count < min_count:
+        return [
             f"No word is frequent enough to be a constraint word: that takes {min_count} uses, and "
-            f"apart from stop words the commonest has {most}. Add items, or lower --min-count."
+            f"apart from stop words the commonest has {highest_count}. Add items, or lower "
+            "--min-count."
         ]
-    table = pd.DataFrame(
+    return [
+        f"{name} has {len(constraints[name])} of {wanted} constraint words: no other word is both "
+        f"rarer there than elsewhere and used {min_count} times or more. Add items, or "
+        "lower --min-count."
+        for name, wanted in wanted_by_class.items()
+        if len(constraints[name]) < wanted
+    ]
+
+
+def _pmi_table(counts: WordCounts) -> pd.DataFrame:
+    """Lay the counts and the PMI out with a row for every word and class, as `Words.table`."""
+    classes = counts.classes
+    return pd.DataFrame(
         {
             "word": np.repeat(np.array(counts.words, dtype=object), len(classes)),
             "class": classes * len(counts.words),
@@ -95,20 +207,3 @@ def words(
             "smoothed_pmi_bits": counts.smoothed_pmi_bits.ravel(),
         }
     )
-    return Words(annotations.title, visible, cues, constraints, table, notes)
-
-
-def by_class(
-    given: Value | Mapping[str, Value], classes: Iterable[str], default: Value, option: str
-) -> dict[str, Value]:
-    """A value for each class, from one for all or from a mapping in which "*" is the rest."""
-    values = dict(given) if isinstance(given, Mapping) else {"*": given}
-    found = dict.fromkeys(classes, values.pop("*", default))
-    spelling = {fold(name): name for name in found}
-    for name, value in values.items():
-        if fold(name) not in spelling:
-            raise InputError(
-                f'{option}: "{name}" is not one of {", ".join(found)}.{did_you_mean(name, found)}'
-            )
-        found[spelling[fold(name)]] = value
-    return found

@@ -1,4 +1,4 @@
-"""`tasks`: a writing task in one of the three conditions of Han, Kim and Oh (2020)."""
+"""`tasks` sets up a writing task in one of the three conditions of Han, Kim and Oh (2020)."""
 
 import logging
 import os
@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from budgetsweep import folders
-from budgetsweep.artifacts.forms import upload_files
-from budgetsweep.artifacts.premises import Premises, read_premises
-from budgetsweep.artifacts.task import FILE, NO_CLASS, Task
-from budgetsweep.artifacts.vocabulary import by_class, words
+from budgetsweep.artifacts.forms import make_upload_files
+from budgetsweep.artifacts.premises import PremiseSource, read_premises
+from budgetsweep.artifacts.task import NO_CLASS, TASK_FILE, Task
+from budgetsweep.artifacts.vocabulary import expand_per_class, words
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
@@ -22,17 +22,19 @@ from budgetsweep.readers.reading import log_reading
 
 log = logging.getLogger(__name__)
 
-CONDITIONS = {"baseline": 0, "single-word": 1, "multi-word": 5}
-"""Condition → the words that a writer may choose from."""
-_MEANINGS = {
+WORDS_BY_CONDITION = {"baseline": 0, "single-word": 1, "multi-word": 5}
+"""How many constraint words a writer may choose from, by default."""
+_NLI_MEANINGS = {
     "entailment": "must be true if the text is true",
     "neutral": "might or might not be true if the text is true",
     "contradiction": "cannot be true if the text is true",
 }
+_WORD_OPTIONS = ("field", "min_count", "stop_words")
+"""The options of `tasks` that go to `words`. The others go to `load`."""
 
 
 def tasks(
-    premises: Premises,
+    premises: PremiseSource,
     output: str | os.PathLike[str],
     *,
     baseline: Any = None,
@@ -44,40 +46,89 @@ def tasks(
     per_hit: int = 1,
     **options: Any,
 ) -> Task:
-    """Write upload files for MTurk and Label Studio, which ask for a sentence per class.
+    """Write the files for a crowd task that asks for a sentence per class about each premise.
 
-    Constraint words come from `baseline`; `choose_from` and `options` are as for `words`.
-    `meanings` is class → how "Write a sentence that …" goes on. `sample` takes that many of the
-    premises, the same ones in every condition.
+    Outside the baseline condition, each sentence must include a constraint word: one that writers
+    have so far avoided for its class. There are files for MTurk and for Label Studio.
+
+    Args:
+        premises: The texts that writers start from: a .txt file with one on each line, a table, a
+            dataset or a list.
+        output: The folder for the files.
+        baseline: Data that was written freely, as anything that `load` takes. It gives the classes
+            and the constraint words. Only the baseline condition can do without it.
+        condition: "baseline" requires no word, "single-word" one, and "multi-word" one of five.
+        choose_from: Another number of constraint words, for all classes or by class.
+        meanings: For each class, how "Write a sentence that …" goes on. The three NLI classes have
+            defaults.
+        premise_column: The column or field of `premises` that holds the texts.
+        sample: How many of the premises to use. They are the same ones in every condition.
+        per_hit: The premises on one MTurk page.
+        **options: `field`, `min_count` and `stop_words` as for `words`, and options for loading
+            `baseline`. Without a baseline, `classes` replaces the three NLI classes.
+
+    Returns:
+        The task, which is also in the folder's task.json.
+
+    Raises:
+        InputError: If an option cannot be used, or the folder holds another task.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> task = bs.artifacts.tasks(["A dog runs."], "round2", baseline="demo")
+        >>> len(task.constraints["entailment"])
+        5
+        >>> sorted(path.name for path in Path("round2").glob("mturk.*"))
+        ['mturk.csv', 'mturk.html']
     """
     show_progress_messages()
-    if condition not in CONDITIONS:
-        raise InputError(f'"{condition}" is not a condition. Use one of {", ".join(CONDITIONS)}.')
+    if condition not in WORDS_BY_CONDITION:
+        raise InputError(
+            f'"{condition}" is not a condition. Use one of {", ".join(WORDS_BY_CONDITION)}.'
+        )
     if per_hit < 1:
         raise InputError("--per-hit should be 1 or more.")
-    texts = {"p" + digest(text)[:12]: text for text in read_premises(premises, premise_column)}
-    if sample is not None:
-        if not 1 <= sample <= len(texts):
-            raise InputError(f"--sample {sample}: use 1 to the {len(texts):,} premises there are.")
-        texts = dict(sorted(texts.items())[:sample])
-    constraints = _constraints(baseline, condition, choose_from, options)
-    task = Task(condition, _meanings(list(constraints), meanings or {}), constraints, texts)
+    premise_by_id = _choose_premises(read_premises(premises, premise_column), sample)
+    constraints = _choose_constraint_words(baseline, condition, choose_from, options)
+    class_meanings = _complete_meanings(list(constraints), meanings or {})
+    task = Task(condition, class_meanings, constraints, premise_by_id)
 
     folder = Path(output)
-    items = [{"premise_id": key, "premise": text} for key, text in texts.items()]
-    files = {FILE: folders.json_bytes({"id": task.id, **asdict(task)})}
-    files |= upload_files("writing", task, items, per_hit)
-    folders.prepare_folder(folder, files, marker=FILE, key="condition")
+    items = [
+        {"premise_id": premise_id, "premise": text} for premise_id, text in premise_by_id.items()
+    ]
+    files = {TASK_FILE: folders.json_bytes({"id": task.id, **asdict(task)})}
+    files |= make_upload_files("writing", task, items, per_hit)
+    folders.prepare_folder(folder, files, marker=TASK_FILE, key="condition")
     # Work that is under way can only be checked against the task that was published.
-    if (folder / FILE).exists() and Task.load(folder).id != task.id:
+    if (folder / TASK_FILE).exists() and Task.load(folder).id != task.id:
         raise InputError(f"{folder} holds another task. Choose a new folder, or remove that one.")
     folders.write_files(folder, files)
     return task
 
 
-def _constraints(
-    baseline: Any, condition: str, choose_from: Any, options: dict[str, Any]
+def _choose_premises(texts: list[str], sample: int | None) -> dict[str, str]:
+    """Key premises by ids that hash their texts, and keep the `sample` with the lowest, or all."""
+    premise_by_id = {"p" + digest(text)[:12]: text for text in texts}
+    if sample is None:
+        return premise_by_id
+    if not 1 <= sample <= len(premise_by_id):
+        raise InputError(
+            f"--sample {sample}: use 1 to the {len(premise_by_id):,} premises there are."
+        )
+    return dict(sorted(premise_by_id.items())[:sample])
+
+
+def _choose_constraint_words(
+    baseline: Any,
+    condition: str,
+    choose_from: int | Mapping[str, int] | None,
+    options: dict[str, Any],
 ) -> dict[str, list[str]]:
+    """Return each of the task's classes with the words of which its sentences need one.
+
+    The lists are empty in the baseline condition. The arguments are those of `tasks`.
+    """
     if condition == "baseline" and choose_from is not None:
         raise InputError("The baseline condition has no words to choose from. Use multi-word.")
     if baseline is None:
@@ -87,8 +138,10 @@ def _constraints(
                 "Name it with --baseline, or collect it first with --condition baseline."
             )
         return {name: [] for name in options.get("classes") or NLI}
-    own = {key: options.pop(key) for key in ("field", "min_count", "stop_words") if key in options}
-    log_reading(data := load(baseline, **options))
+    word_options = {name: value for name, value in options.items() if name in _WORD_OPTIONS}
+    reading = {name: value for name, value in options.items() if name not in _WORD_OPTIONS}
+    data = load(baseline, **reading)
+    log_reading(data)
     if data.choices:
         raise InputError(
             f"{data.name} is multiple choice, but writers are asked for a sentence per class. "
@@ -96,28 +149,35 @@ def _constraints(
         )
     if condition == "baseline":
         return {name: [] for name in data.classes}
-    wanted = CONDITIONS[condition] if choose_from is None else choose_from
-    wanted = by_class(wanted, data.classes, CONDITIONS[condition], "--choose-from")
-    found = words(data, choose_from=wanted, **own)
-    if not all(found.constraints.values()):
-        raise InputError(f"{data.name}: {' '.join(found.notes)}")
-    for note in found.notes:
+    default_count = WORDS_BY_CONDITION[condition]
+    setting = default_count if choose_from is None else choose_from
+    wanted_by_class = expand_per_class(setting, data.classes, default_count, "--choose-from")
+    vocabulary = words(data, choose_from=wanted_by_class, **word_options)
+    if not all(vocabulary.constraints.values()):
+        raise InputError(f"{data.name}: {' '.join(vocabulary.notes)}")
+    for note in vocabulary.notes:
         log.warning("%s", note)
-    return found.constraints
+    return vocabulary.constraints
 
 
-def _meanings(classes: list[str], given: Mapping[str, str]) -> dict[str, str]:
+def _complete_meanings(classes: list[str], given: Mapping[str, str]) -> dict[str, str]:
+    """Return how "Write a sentence that …" goes on for each class.
+
+    That is the given text, or else the default for an NLI class, or else, with a warning, the
+    class's name. It raises `InputError` for fewer than two classes, or one called `NO_CLASS`.
+    """
     if len(classes) < 2 or NO_CLASS in map(fold, classes):
         raise InputError(
             f'A task needs two classes or more, and none may be called "{NO_CLASS}". Name them '
             "with --classes, or rename them with --label-map."
         )
-    meanings = by_class(given, classes, "", "--meaning")
+    meanings = expand_per_class(given, classes, "", "--meaning")
     for name in classes:
-        meanings[name] = " ".join(meanings[name].split()).rstrip(".") or _MEANINGS.get(
-            fold(name), ""
-        )
-        if not meanings[name]:
-            meanings[name] = f'belongs to the class "{name}"'
+        meaning = " ".join(meanings[name].split()).rstrip(".")
+        if not meaning:
+            meaning = _NLI_MEANINGS.get(fold(name), "")
+        if not meaning:
+            meaning = f'belongs to the class "{name}"'
             log.warning('Writers will not know what "%s" means. Say it with --meaning.', name)
+        meanings[name] = meaning
     return meanings

@@ -1,4 +1,4 @@
-"""Simulated crowd workers, and the exports that their work would come back in. No person's work."""
+"""These functions simulate crowd workers and their exports. None of it is a person's work."""
 
 import csv
 import json
@@ -14,24 +14,30 @@ NLI = ("entailment", "neutral", "contradiction")
 
 
 def cli(*words):
+    """Run `budgetsweep artifacts` with these arguments, and return click's result."""
     return CliRunner().invoke(main, ["artifacts", *map(str, words)], catch_exceptions=False)
 
 
 def pairs(rows, name="synthetic"):
+    """Load rows of (premise, hypothesis, label) as a dataset."""
     return bs.load(pd.DataFrame(rows, columns=["premise", "hypothesis", "label"]), name=name)
 
 
 def synthetic(name="synthetic", premises=100, cue=0.0, seed=0):
-    """Balanced word salad. That share of the hypotheses ends in the name of its class."""
-    rng, rows = random.Random(seed), []
+    """Make balanced pairs of random words, of which the share `cue` ends in its class's name."""
+    rng = random.Random(seed)
+    rows = []
     for number in range(premises):
         for label in NLI:
-            words = [f"w{rng.randrange(60)}" for _ in range(6)] + [label] * (rng.random() < cue)
+            words = [f"w{rng.randrange(60)}" for _ in range(6)]
+            if rng.random() < cue:
+                words.append(label)
             rows.append((f"premise {number} of seed {seed}", " ".join(words), label))
     return pairs(rows, name)
 
 
 def hits(folder):
+    """Read a task folder's MTurk batch, as a dictionary of inputs for each page."""
     with (folder / "mturk.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
@@ -39,6 +45,7 @@ def hits(folder):
 def assignment(
     hit, answers, worker="simulated-writer", seconds=60, reward="$0.30", status="Approved"
 ):
+    """Build the row of MTurk's batch results for one worker's answers to one page."""
     return {
         "HITId": f"simulated-{list(hit.values())[1]}",
         "Reward": reward,
@@ -52,12 +59,16 @@ def assignment(
 
 
 def save_batch(path, assignments):
+    """Write assignments as MTurk's batch results, and return the path."""
     pd.DataFrame(assignments).to_csv(path, index=False, quoting=csv.QUOTE_ALL)
     return path
 
 
 def save_export(path, tasks, annotate):
-    """`annotate` gives, for a task's data, a list of (person, answers)."""
+    """Write a Label Studio export, and return the path.
+
+    `annotate` takes a task's data, and returns a list of (person, answers).
+    """
     for number, task in enumerate(tasks):
         task["id"] = number
         task["annotations"] = [

@@ -1,4 +1,4 @@
-"""`tasks` and `validate`, on simulated submissions."""
+"""These tests run `tasks` and `validate` on simulated submissions."""
 
 import html
 import json
@@ -20,7 +20,7 @@ def task(tmp_path):
 
 
 def sentences(task, *endings):
-    """For each class, its required word and an ending."""
+    """Make a page's answers: for each class, its required word and an ending."""
     return {
         f"sentence_1_{n}": f"{words[0].title()} {ending}"
         for n, (words, ending) in enumerate(zip(task.constraints.values(), endings, strict=True), 1)
@@ -104,24 +104,22 @@ def test_checks_votes_and_the_bill(tmp_path, task):
     assert first["feedback"] == ["Simulated remark"] and not (tmp_path / "dataset.jsonl").exists()
     assert not re.search("|".join(NLI), (tmp_path / "validation/mturk.csv").read_text())
 
-    e, n, c = NLI
+    entailment, neutral, contradiction = NLI
     opinions = {
-        "kept": [e, e, n],
-        "outvoted": [c, c, n],
-        "split": [c, c, n, e],
+        "kept": [entailment, entailment, neutral],
+        "outvoted": [contradiction, contradiction, neutral],
+        "split": [contradiction, contradiction, neutral, entailment],
         "nonsense": ["none of these"] * 3,
-        "unjudged": [c, c],
+        "unjudged": [contradiction, contradiction],
     }
     votes = []
     for hit in hits(tmp_path / "validation"):
-        labels = opinions[hit["hypothesis_1"].split()[-1]]
-        workers = [f"simulated-{k}" for k in range(len(labels))] + ["simulated-b"] * (
-            len(labels) == 2
-        )
-        votes += [
-            assignment(hit, {"label_1": v}, w, 9, "$0.05")
-            for v, w in zip([*labels, c], workers, strict=False)
-        ]
+        ending = hit["hypothesis_1"].split()[-1]
+        labels = {f"simulated-{n}": label for n, label in enumerate(opinions[ending])}
+        if ending == "unjudged":
+            labels["simulated-b"] = contradiction  # The third vote is its writer's.
+        for voter, label in labels.items():
+            votes.append(assignment(hit, {"label_1": label}, voter, 9, "$0.05"))
     words = (
         "validate",
         tmp_path,
@@ -143,7 +141,7 @@ def test_checks_votes_and_the_bill(tmp_path, task):
     assert json.loads((tmp_path / "dataset.jsonl").read_text()) == {
         "premise": PREMISES[0],
         "hypothesis": f"{word.title()} kept",
-        "label": e,
+        "label": entailment,
     }
     assert len(pd.read_csv(tmp_path / "removed.csv")) == 11
     # Three paid pages of three sentences: 360 s and $0.90. Sixteen votes: 144 s and $0.80.
@@ -171,9 +169,8 @@ def test_label_studio_round_trip(tmp_path, task):
     assert [choice.get("alias") for choice in view.iter("Choice")] == [*NLI, "none of these"]
     votes = save_export(tmp_path / "v.json", upload(tmp_path / "validation"), vote)
     summary = bs.artifacts.validate(tmp_path, written, votes=votes, pay=0.1)
-    assert summary["removed"] == {"cancelled": 9} and summary["label_totals"] == dict.fromkeys(
-        NLI, 3
-    )
+    assert summary["removed"] == {"cancelled": 9}
+    assert summary["label_totals"] == dict.fromkeys(NLI, 3)
     assert summary["writing"]["hourly_rate"] == pytest.approx(12)
     assert summary["total"]["cost"] is None  # the validators' pay is unknown
     assert set(bs.load(tmp_path / "dataset.jsonl").texts["premise"]) == set(PREMISES)

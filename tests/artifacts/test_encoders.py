@@ -1,3 +1,5 @@
+"""These tests measure gaps with a tiny encoder, frozen or fine-tuned."""
+
 import json
 
 import pytest
@@ -9,8 +11,8 @@ from tests import tiny
 from tests.artifacts.simulated import NLI, cli, pairs
 
 
-def telling(name, people):
-    """Synthetic pairs in the tiny models' words, whose verb gives the class away."""
+def pairs_with_cue_verb(name, people):
+    """Make synthetic pairs in the tiny models' words, whose verb gives the class away."""
     places = ("park", "kitchen", "garden", "station", "library", "market", "harbour", "museum")
     rows = [
         (f"{person} {place}", f"the {person} is {verb} in the {place}", label)
@@ -21,8 +23,8 @@ def telling(name, people):
     return pairs(rows, name)
 
 
-FIRST = telling("first", ["baker", "nurse", "pilot", "sailor"])
-SECOND = telling("second", ["baker", "farmer", "doctor", "dancer", "painter"])
+FIRST = pairs_with_cue_verb("first", ["baker", "nurse", "pilot", "sailor"])
+SECOND = pairs_with_cue_verb("second", ["baker", "farmer", "doctor", "dancer", "painter"])
 
 
 def test_each_distinct_text_is_encoded_once_for_all_repeats(tmp_path, encoded):
@@ -57,11 +59,11 @@ def test_fine_tuning_runs_on_ray_is_tracked_and_resumes(tmp_path, shared_ray, mo
     }
     result = bs.artifacts.gap(FIRST, SECOND, finetune=settings, **options)
     assert result.gaps.accuracy_gap.min() > 40 and result.gaps.v_information_bits.min() > 0
-    own = result.repeats.query("train == test")
+    within_dataset = result.repeats.query("train == test")
     client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/out/sweep/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("artifacts").experiment_id])
     logged = [100 * run.data.metrics["accuracy"] for run in runs if "seed" in run.data.params]
-    assert sorted(logged) == pytest.approx(sorted(own.accuracy))
+    assert sorted(logged) == pytest.approx(sorted(within_dataset.accuracy))
     assert {run.info.status for run in runs} == {"FINISHED"}
     monkeypatch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
     again = bs.artifacts.gap(FIRST, SECOND, finetune=settings, **options)

@@ -1,3 +1,5 @@
+"""These tests measure gaps with TF-IDF, and check the statistics against references."""
+
 import json
 import random
 from dataclasses import replace
@@ -12,7 +14,7 @@ from sklearn.metrics import f1_score
 
 import budgetsweep as bs
 from budgetsweep.artifacts import scores
-from budgetsweep.artifacts.corpus import gather
+from budgetsweep.artifacts.corpus import build_corpus
 from budgetsweep.artifacts.splitting import GroupSplitter
 from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.learners.fits import Fit
@@ -22,11 +24,6 @@ from tests.artifacts.simulated import NLI, cli, pairs, synthetic
 
 def gap(*data, repeats=10, **options):
     return bs.artifacts.gap(*data, model="tfidf", repeats=repeats, **options)
-
-
-def dealt(data, group_hidden=True):
-    corpus = gather([data], None, group_hidden)
-    return corpus, GroupSplitter(corpus, corpus.parts[0], 0)
 
 
 def test_the_demo_gives_its_planted_word_away():
@@ -42,7 +39,7 @@ def test_shuffled_labels_leave_no_gap():
     assert gap(data).gaps.accuracy_gap[0] > 40
     shuffled = data.with_counts(np.random.default_rng(0).permutation(data.counts))
     [cell] = gap(shuffled, repeats=20).to_json()["gaps"]
-    for metric in scores.GAPS:
+    for metric in ("accuracy_gap", "f1_gap"):
         assert cell[f"{metric}_low"] < 0 < cell[f"{metric}_high"] and abs(cell[metric]) < 4
 
 
@@ -59,20 +56,24 @@ def test_chance_is_what_uniform_guessing_scores_with_skew_and_ties():
     rng = np.random.default_rng(0)
     counts = rng.multinomial(4, [0.6, 0.3, 0.1], 200_000)
     gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)
-    found = scores.score(rng.integers(3, size=len(gold)), counts, gold)
-    assert found["accuracy"] > 37
-    assert [found[name] for name in scores.GAPS] == pytest.approx([0, 0], abs=0.3)
+    guessing = scores.score_against_chance(rng.integers(3, size=len(gold)), counts, gold)
+    assert guessing["accuracy"] > 37
+    assert [guessing["accuracy_gap"], guessing["f1_gap"]] == pytest.approx([0, 0], abs=0.3)
 
 
 def test_f1_is_over_the_classes_that_occur():
-    gold, predicted = np.array([0, 0, 1, 1, 1]), np.array([0, 2, 1, 1, 0])
+    gold = np.array([0, 0, 1, 1, 1])
+    predicted = np.array([0, 2, 1, 1, 0])
     expected = 100 * f1_score(gold, predicted, labels=[0, 1], average="macro")
-    assert scores.score(predicted, np.eye(3)[gold], gold)["macro_f1"] == pytest.approx(expected)
+    assert scores.score_against_chance(predicted, np.eye(3)[gold], gold)[
+        "macro_f1"
+    ] == pytest.approx(expected)
 
 
 def test_the_t_tests_match_scipy():
     first, second = np.random.default_rng(0).normal([[1], [0]], [[1], [3]], (2, 100))
-    plain, expected = scores.t_test(first, second), stats.ttest_ind(first, second)
+    plain = scores.pooled_t_test(first, second)
+    expected = stats.ttest_ind(first, second)
     assert [plain["t"], plain["p"], plain["df"]] == pytest.approx([*expected, 198])
     # Nadeau and Bengio's factor for 100 splits of 80:20 is 1/100 + 1/4, or 26 times the plain one.
     corrected = scores.corrected_t_test(first, second, (0.2, 0.2))
@@ -93,32 +94,36 @@ def test_items_that_share_a_text_share_a_side():
             *twins,
         ]
     )
-    for hidden in (True, False):
-        draw = dealt(data, hidden)[1].draw(3, 200)
-        assert len(draw.train) == 200 and len(draw.test) == pytest.approx(120, abs=3)
-        premises, hypotheses = (
-            {texts[row].lower() for row in draw.train} & {texts[row].lower() for row in draw.test}
-            for texts in data.texts.values()
-        )
-        assert not hypotheses and bool(premises) != hidden
+    items = pd.DataFrame(data.texts, index=data.ids).map(str.lower)
+    for group_hidden in (True, False):
+        result = gap(data, repeats=1, train_size=200, group_hidden=group_hidden)
+        tested = items.loc[result.pvi.id]
+        others = items.drop(result.pvi.id)
+        assert result.gaps.train_items[0] == 200 and len(tested) == pytest.approx(120, abs=3)
+        assert set(tested.hypothesis).isdisjoint(others.hypothesis)
+        assert set(tested.premise).isdisjoint(others.premise) == group_hidden
 
 
 def test_tfidf_learns_from_the_training_part_alone():
-    corpus, dealer = dealt(data := synthetic(cue=0.3))
-    draw, texts = dealer.draw(0), np.array(data.texts["hypothesis"])
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2)).fit(texts[draw.train])
+    data = synthetic(cue=0.3)
+    corpus = build_corpus([data], None, group_hidden=True)
+    splitter = GroupSplitter(corpus, corpus.parts[0], seed=0)
+    train_rows = splitter.split(0).train_rows
+    texts = np.array(data.texts["hypothesis"])
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2)).fit(texts[train_rows])
     model = LogisticRegression(tol=1e-8).fit(
-        vectorizer.transform(texts[draw.train]), corpus.gold[draw.train]
+        vectorizer.transform(texts[train_rows]), corpus.gold[train_rows]
     )
-    fit = Fit(draw.train, np.eye(3)[corpus.gold[draw.train]], np.arange(len(data)))
-    [found] = TfIdf(corpus.as_items(dealer.groups)).fit([fit])
-    assert found.held_logits[0] == pytest.approx(
+    fit = Fit(train_rows, np.eye(3)[corpus.gold[train_rows]], np.arange(len(data)))
+    [logits] = TfIdf(corpus.to_annotations(splitter.groups)).fit([fit])
+    assert logits.held_logits[0] == pytest.approx(
         model.predict_log_proba(vectorizer.transform(texts)), abs=0.02
     )
 
 
 def test_a_on_b_removes_and_counts_the_overlap_at_equal_training_size():
-    small, other = synthetic("small", 50, cue=1), synthetic("other", 100, cue=1, seed=1)
+    small = synthetic("small", 50, cue=1)
+    other = synthetic("other", 100, cue=1, seed=1)
     rows = [
         (premise, hypothesis, NLI[label])
         for data in (small, other)
@@ -141,9 +146,9 @@ def test_a_test_set_that_lies_inside_training_has_no_gap():
     numbers = [int(premise.split()[1]) for premise in data.texts["premise"]]
     whole = replace(data, splits=tuple("train" if n < 80 else "test" for n in numbers))
     inside = replace(data.take(np.flatnonzero(np.array(numbers) < 40)), name="inside")
-    found = gap(whole, inside, repeats=2, train_size="all").to_json()
-    assert found["gaps"][1]["accuracy_gap"] is None and found["gaps"][1]["overlap_removed"] == 120
-    assert not found["tests"] and any("none was tested" in note for note in found["notes"])
+    result = gap(whole, inside, repeats=2, train_size="all").to_json()
+    assert result["gaps"][1]["accuracy_gap"] is None and result["gaps"][1]["overlap_removed"] == 120
+    assert not result["tests"] and any("none was tested" in note for note in result["notes"])
 
 
 def test_row_order_changes_nothing():
@@ -206,7 +211,8 @@ def test_the_command_writes_its_report(tmp_path):
         frame.assign(hypothesis="<b>" + frame.hypothesis).to_csv(
             tmp_path / name / "train.csv", index=False
         )
-    files, out = [tmp_path / name / "train.csv" for name in ("free", "bound")], tmp_path / "out"
+    files = [tmp_path / name / "train.csv" for name in ("free", "bound")]
+    out = tmp_path / "out"
     words = ("gap", *files, "--model", "tfidf", "--repeats", 5, "-o", out)
     assert (
         "Accuracy gap of A on B"
@@ -215,13 +221,13 @@ def test_the_command_writes_its_report(tmp_path):
     assert (out / "figures/task-time.png").exists() and (out / "figures/gaps.pdf").exists()
     page = (out / "report.html").read_text()
     assert "&lt;b&gt;" in page and "<b>" not in page
-    found = json.loads(cli(*words, "--json").stdout)
-    assert found == json.loads((out / "gaps.json").read_text())
-    assert [(cell["train"], cell["test"]) for cell in found["gaps"]][:2] == [
+    result = json.loads(cli(*words, "--json").stdout)
+    assert result == json.loads((out / "gaps.json").read_text())
+    assert [(cell["train"], cell["test"]) for cell in result["gaps"]][:2] == [
         ("free", "free"),
         ("free", "bound"),
     ]
-    assert found["tests"][0]["difference"] > 30 and found["tests"][0]["corrected_p"] < 0.01
+    assert result["tests"][0]["difference"] > 30 and result["tests"][0]["corrected_p"] < 0.01
     assert not (out / "figures/task-time.png").exists()
     (out / "gaps.json").unlink()
     assert "would be overwritten" in cli(*words).stderr

@@ -1,4 +1,4 @@
-"""The pages in a real browser, filled in by simulated workers. Nothing leaves the browser."""
+"""Simulated workers fill in the pages in a real browser. Nothing leaves the browser."""
 
 import json
 import random
@@ -23,10 +23,11 @@ HOSTILE = [
 
 
 class Turk:
-    """Stands in for MTurk: pastes a HIT's cells into the layout, and takes the form's post."""
+    """This stands in for MTurk: it pastes a HIT's cells into the layout, and takes the post."""
 
     def __init__(self, browser):
-        self.page, self.errors = browser.new_page(), []
+        self.page = browser.new_page()
+        self.errors = []
         self.page.on("pageerror", lambda error: self.errors.append(error))
         self.page.route("**/*", self._answer)
 
@@ -35,7 +36,8 @@ class Turk:
             r"\$\{(\w+)\}", lambda match: hit[match[1]], (folder / "mturk.html").read_text()
         )
         form = f'<form method="post" action="/mturk/externalSubmit" novalidate>{layout}</form>'
-        self._html, self.posted = "<!doctype html>" + (form if wrap else layout), None
+        self._html = "<!doctype html>" + (form if wrap else layout)
+        self.posted = None
         self.page.goto(f"{SITE}/hit?assignmentId=simulated&turkSubmitTo={SITE}")
 
     def submit(self):
@@ -72,7 +74,8 @@ def test_the_page_shows_any_premise_as_text_and_insists_on_its_word(tmp_path, tu
     boxes = turk.page.locator("input[type=text]").all()
     for box, (name, words) in zip(boxes, task.constraints.items(), strict=True):
         box.fill(f"Simulated {name}: “{words[-1].upper()}”.")
-    good, word = boxes[0].input_value(), task.constraints["entailment"][0]
+    good = boxes[0].input_value()
+    word = task.constraints["entailment"][0]
     for bad in ("", "No such thing.", f"A {word}ish thing.", f"{word}!"):
         boxes[0].fill(bad)
         assert turk.refuses() and turk.page.locator(".fault").first.inner_text()
@@ -103,7 +106,8 @@ def test_the_plugin_splits_words_as_python_does_and_refuses(tmp_path, turk):
 
 
 def test_the_whole_loop_on_simulated_submissions(tmp_path, turk):
-    rng, truth = random.Random(0), {}
+    rng = random.Random(0)
+    truth = {}
     habits = dict(zip(NLI, ("outside", "tall", "sleeping"), strict=True))
 
     def collect(name, seconds, *flags):
@@ -113,14 +117,16 @@ def test_the_whole_loop_on_simulated_submissions(tmp_path, turk):
             cli("tasks", "demo", "--sample", 12, "--per-hit", 12, "-o", folder, *flags).exit_code
             == 0
         )
-        [hit], written, votes = hits(folder), [], []
+        [hit] = hits(folder)
+        written = []
         for writer in range(2):
             turk.open(folder, hit)
             required = turk.page.locator("label strong").all_inner_texts()
             for number, box in enumerate(turk.page.locator("input[type=text]").all()):
                 label = NLI[number % 3]
                 word = rng.choice(required[number].split(", ")) if required else habits[label]
-                box.fill(sentence := f"Simulated {word} w{rng.randrange(10**9)}.")
+                sentence = f"Simulated {word} w{rng.randrange(10**9)}."
+                box.fill(sentence)
                 truth[sentence] = label
             written.append(assignment(hit, turk.submit(), f"simulated-w{writer}", seconds + writer))
         batch = save_batch(tmp_path / f"{name}-simulated-written.csv", written)
@@ -143,23 +149,23 @@ def test_the_whole_loop_on_simulated_submissions(tmp_path, turk):
         return folder / "dataset.jsonl"
 
     free = collect("free", 360, "--condition", "baseline")
-    found = json.loads(cli("words", free, "--choose-from", 2, "--json").stdout)
-    assert found["cues"]["contradiction"][0] == "sleeping"
-    assert set(found["constraints"]["contradiction"]) == {"outside", "tall"}
+    vocabulary = json.loads(cli("words", free, "--choose-from", 2, "--json").stdout)
+    assert vocabulary["cues"]["contradiction"][0] == "sleeping"
+    assert set(vocabulary["constraints"]["contradiction"]) == {"outside", "tall"}
     bound = collect("bound", 720, "--baseline", free, "--choose-from", 2)
 
     out = tmp_path / "gap"
-    found = json.loads(
+    result = json.loads(
         cli("gap", free, bound, "--model", "tfidf", "--repeats", 10, "-o", out, "--json").stdout
     )
-    own = {
+    gaps = {
         cell["train"]: cell["accuracy_gap"]
-        for cell in found["gaps"]
+        for cell in result["gaps"]
         if cell["train"] == cell["test"]
     }
-    assert own["free"] > 60 and own["bound"] < 35
-    assert [entry["seconds_per_item"] for entry in found["datasets"]] == pytest.approx(
+    assert gaps["free"] > 60 and gaps["bound"] < 35
+    assert [entry["seconds_per_item"] for entry in result["datasets"]] == pytest.approx(
         [721 / 72, 1441 / 72]
     )
-    assert found["tests"][-1]["metric"] == "seconds_per_item"
+    assert result["tests"][-1]["metric"] == "seconds_per_item"
     assert (out / "figures/task-time.png").exists()

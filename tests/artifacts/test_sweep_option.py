@@ -1,4 +1,4 @@
-"""The chapter's part on artifacts, from made-up logits."""
+"""These tests check the part of a sweep's report on artifacts, from made-up logits."""
 
 import numpy as np
 import pytest
@@ -15,8 +15,8 @@ from tests import tiny
 
 
 @pytest.fixture(scope="module")
-def planned(tmp_path_factory):
-    """A sweep whose stored fits know every answer, also from the partial input."""
+def finished_sweep(tmp_path_factory):
+    """Conclude a sweep whose stored fits know every answer, also from the partial input."""
     folder = tmp_path_factory.mktemp("artifacts")
     sweep = {"k": [1, 3], "seeds": 2, "strategies": "majority"}
     model = {"path": str(tiny.save_model(folder / "tiny")), "head": "new"}
@@ -26,8 +26,8 @@ def planned(tmp_path_factory):
     store, planner = prepare_sweep(config)
     planner.add_grid()
     logits = np.log(planner.plan.datasets["demo"].counts + 0.5, dtype=np.float32)
-    for key, work in planner.fits.items():
-        fit = work.make_fit(None)
+    for key, planned_fit in planner.fits.items():
+        fit = planned_fit.make_fit(None)
         facts = {"fit_seconds": 0, "algorithm": ALGORITHM_VERSION}
         store.write_fit(
             key,
@@ -39,9 +39,9 @@ def planned(tmp_path_factory):
     return results.studies[0], planner.plan.settings, results.conclusions[0]
 
 
-def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
-    study, settings, found = planned
-    chapter = draw_chapter(study, found, settings.costs)
+def test_the_chapter_gets_the_figure_the_cues_and_a_warning(finished_sweep):
+    study, settings, conclusions = finished_sweep
+    chapter = draw_chapter(study, conclusions, settings.costs)
     assert any(name.endswith("partial-input.png") for name in chapter.figure_files())
     [cues] = [block for block in chapter.blocks if block.title == "Cue words in hypothesis"]
     assert dict(cues.rows)["contradiction"].startswith(PLANTED_WORD)
@@ -50,7 +50,7 @@ def test_the_chapter_gets_the_figure_the_cues_and_a_warning(planned):
     assert f"{100 * (1 - majority):.1f} points" in warning
 
 
-def test_a_gap_under_the_threshold_is_not_warned_of(planned):
-    study, settings, _ = planned
-    found = examine_partial_input(study, settings.artifacts.visible_fields(study.data), 90)
-    assert len(partial_input_blocks(study, found)) == 2 and not found.warnings
+def test_a_gap_under_the_threshold_is_not_warned_of(finished_sweep):
+    study, settings, _ = finished_sweep
+    findings = examine_partial_input(study, settings.artifacts.visible_fields(study.data), 90)
+    assert len(partial_input_blocks(study, findings)) == 2 and not findings.warnings

@@ -1,3 +1,5 @@
+"""These tests check the PMI of words, the cues and the constraint words."""
+
 import json
 from math import inf, log2
 
@@ -10,8 +12,8 @@ from budgetsweep.scoring.cues import lacks_spaces, split_words
 from tests.artifacts.simulated import cli, pairs
 
 
-def counted(**uses):
-    """Each class's hypotheses, one word each."""
+def one_word_items(**uses):
+    """Make a dataset in which each word of a class's text is one of its hypotheses."""
     rows = [(word, label) for label, text in uses.items() for word in text.split()]
     return pairs([(f"premise {n}", word, label) for n, (word, label) in enumerate(rows)])
 
@@ -33,7 +35,7 @@ def test_pmi_matches_a_table_worked_out_by_hand():
 
 
 def test_constraints_are_the_lowest_pmi_among_words_used_more_than_ten_times():
-    data = counted(
+    data = one_word_items(
         a="owl " * 12 + "cat " + "fox " * 30,
         b="ten " * 10
         + "yak " * 11
@@ -43,23 +45,23 @@ def test_constraints_are_the_lowest_pmi_among_words_used_more_than_ten_times():
         + "cat " * 40
         + "the " * 50,
     )
-    found = bs.artifacts.words(data, choose_from={"a": 9})
-    assert found.constraints == {"a": ["dog", "bee", "elk", "yak", "cat"], "b": ["fox"]}
-    assert "a has 5 of 9" in found.notes[0]
+    result = bs.artifacts.words(data, choose_from={"a": 9})
+    assert result.constraints == {"a": ["dog", "bee", "elk", "yak", "cat"], "b": ["fox"]}
+    assert "a has 5 of 9" in result.notes[0]
     assert bs.artifacts.words(data, stop_words=[]).constraints["a"] == ["the"]
 
 
 def test_rare_words_do_not_lead_in_a_rare_class():
-    data = counted(
+    data = one_word_items(
         rare="once " + "cue " * 20 + "filler " * 10, common="cue " * 40 + "filler " * 900
     )
     assert bs.artifacts.words(data).cues["rare"][0] == "cue"
 
 
 def test_the_planted_word_is_found(tmp_path):
-    found = json.loads(cli("words", "demo", "--json", "--choose-from", 5).stdout)
-    assert found["cues"]["contradiction"][0] == PLANTED_WORD
-    assert [len(words) for words in found["constraints"].values()] == [5, 5, 5]
+    result = json.loads(cli("words", "demo", "--json", "--choose-from", 5).stdout)
+    assert result["cues"]["contradiction"][0] == PLANTED_WORD
+    assert [len(words) for words in result["constraints"].values()] == [5, 5, 5]
     shown = cli("words", "demo", "-o", tmp_path / "pmi.csv").stdout
     assert PLANTED_WORD in shown and "(synthetic)" in shown
     assert (pd.read_csv(tmp_path / "pmi.csv").word == PLANTED_WORD).sum() == 3
@@ -74,10 +76,10 @@ def test_snli_has_its_known_cues(real_data):
 
 
 def test_no_word_is_frequent_enough():
-    found = bs.artifacts.words(counted(a="cat cat", b="dog"))
-    assert found.constraints == {"a": [], "b": []} and found.cues == {"a": ["cat"], "b": ["dog"]}
-    assert "No word is frequent enough" in found.notes[0] and "has 2" in found.notes[0]
-    json.dumps(bs.artifacts.words(counted(a="cat", b="cat")).to_json(), allow_nan=False)
+    result = bs.artifacts.words(one_word_items(a="cat cat", b="dog"))
+    assert result.constraints == {"a": [], "b": []} and result.cues == {"a": ["cat"], "b": ["dog"]}
+    assert "No word is frequent enough" in result.notes[0] and "has 2" in result.notes[0]
+    json.dumps(bs.artifacts.words(one_word_items(a="cat", b="cat")).to_json(), allow_nan=False)
 
 
 def test_words_keep_their_marks_and_apostrophes():
