@@ -25,8 +25,8 @@ def test_ray_has_what_is_replaced():
 def test_torchs_shortcuts_equal_the_public_ways():
     left, right, bias = torch.randn(4, 3), torch.randn(5, 3), torch.randn(5)
     if private_torch.has_onednn_product():
-        found = private_torch.onednn_product(left, right, bias)
-        assert torch.allclose(found, left @ right.T + bias, atol=1e-5)
+        product = private_torch.onednn_product(left, right, bias)
+        assert torch.allclose(product, left @ right.T + bias, atol=1e-5)
     totals = [left.clone()]
     private_torch.zero_all(totals)
     private_torch.add_all(totals, [left])

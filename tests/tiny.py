@@ -1,4 +1,4 @@
-"""Tiny real models of every family, with random weights and a vocabulary made from the demo."""
+"""These helpers save tiny models of every family, with random weights and the demo's words."""
 
 import re
 from dataclasses import replace
@@ -7,7 +7,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from budgetsweep.data.demo import demo
+import budgetsweep as bs
 
 SPECIAL = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
 BERT = {
@@ -33,8 +33,8 @@ FAMILIES = {
 
 
 def task_data(task, items=40):
-    """The demo's first items as a single-text, pair or multiple-choice task."""
-    data = demo().take(range(items))
+    """Return the demo's first items as a single-text, pair or multiple-choice task."""
+    data = bs.load("demo").take(range(items))
     premise, hypothesis = data.texts.values()
     if task == "single":
         return replace(data, texts={"text": hypothesis})
@@ -45,10 +45,12 @@ def task_data(task, items=40):
 
 
 def save_tokenizer(folder, xlnet=False):
-    text = " ".join(text for column in demo().texts.values() for text in column).lower()
+    """Save a tokenizer for the demo's words, and return the size of its vocabulary."""
+    text = " ".join(text for column in bs.load("demo").texts.values() for text in column).lower()
     words = SPECIAL + sorted(set(re.findall(r"\w+|\.", text))) + ["unused1", "unused2"]
     core = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "[UNK]"))
-    core.normalizer, core.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Whitespace()
+    core.normalizer = normalizers.Lowercase()
+    core.pre_tokenizer = pre_tokenizers.Whitespace()
     templates = ("[CLS] $A [SEP]", "[CLS] $A [SEP] $B:1 [SEP]:1")
     if xlnet:
         templates = ("$A [SEP] [CLS]:2", "$A [SEP] $B:1 [SEP]:1 [CLS]:2")
@@ -65,7 +67,7 @@ def save_tokenizer(folder, xlnet=False):
 
 
 def save_model(folder, family="bert", task="pair", dropout=0.0, labels=None, **sizes):
-    """A model with a trained-looking head whose outputs are not in the data's order."""
+    """Save a model whose head looks trained, with outputs that are not in the data's order."""
     labels = labels or ["contradiction", "entailment", "neutral"]
     config = transformers.AutoConfig.for_model(
         family,
@@ -89,6 +91,7 @@ def save_model(folder, family="bert", task="pair", dropout=0.0, labels=None, **s
 
 
 def auto_class(task):
+    """Return the class of `transformers` that loads a classifier for this kind of task."""
     if task == "choice":
         return transformers.AutoModelForMultipleChoice
     return transformers.AutoModelForSequenceClassification

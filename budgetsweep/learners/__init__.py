@@ -1,1 +1,1 @@
-"""Models and the ways to train them, behind one interface: `Learner`."""
+"""This package holds the models and the ways to train them, behind one interface: `Learner`."""

@@ -1,53 +1,96 @@
-"""Correcting a machine's labels with people's."""
+"""This module learns from people's labels how to correct a machine's."""
 
 import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.labels import MachineLabels
-from budgetsweep.learners.ridge import RidgeSolver
+from budgetsweep.learners.ridge import RidgeClassifier, RidgeSolver
 from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import label_shares
 
 MIN_TRAINING_ITEMS = 20
+"""With fewer labelled items than this, no model is fitted."""
 
 
 class MachineLabelCorrection:
-    """P(a person's label | the machine's label and confidence), learnt on items that have both."""
+    """A correction estimates P(a person's label | the machine's label and confidence).
+
+    It is a ridge classifier, fitted on items that have both kinds of label. With fewer than
+    `MIN_TRAINING_ITEMS` of those, it predicts the classes' shares for every item.
+
+    Args:
+        data: A dataset with machine labels.
+        rows: The items to learn from. Those that a model chose for labelling are left out, since
+            they are no random sample.
+        counts: People's labels for `rows`, as rows × classes. The default is the data's.
+
+    Attributes:
+        rows: The items that were not left out.
+        held_out_log_probs: The log-probabilities of `rows`, each from a fit without that item.
+    """
 
     def __init__(
         self, data: Annotations, rows: np.ndarray, counts: np.ndarray | None = None
     ) -> None:
-        """From these rows, with their own labels or with `counts`. Chosen items are no sample."""
         assert data.machine is not None
-        random = ~data.is_chosen[rows]
-        counts, self.rows = (data.counts[rows] if counts is None else counts)[random], rows[random]
+        if counts is None:
+            counts = data.counts[rows]
+        is_random = ~data.is_chosen[rows]
+        counts = counts[is_random]
+        self.rows = rows[is_random]
         machine = data.machine.take(self.rows)
-        self._classes, self._prior = counts.shape[1], log_prior(label_shares(counts))
-        self._confidences = np.sort(machine.confidence[np.isfinite(machine.confidence)])
-        self._ridge = None
-        self.held_out_log_probs = np.tile(self._prior, (len(counts), 1))
-        """For `rows`, each without its own labels."""
-        if len(rows := np.flatnonzero(machine.known)) >= MIN_TRAINING_ITEMS:
-            self._ridge = RidgeSolver(self._features(machine)[rows], rows).fit(
-                label_shares(counts[rows])
-            )
-            self.held_out_log_probs[rows] = self._ridge.held_out_log_probs
+        self._classes = counts.shape[1]
+        self._log_prior = log_prior(label_shares(counts))
+        self._sorted_confidences = np.sort(machine.confidence[np.isfinite(machine.confidence)])
+        self._classifier: RidgeClassifier | None = None
+        self.held_out_log_probs = np.tile(self._log_prior, (len(counts), 1))
+        labelled = np.flatnonzero(machine.known)
+        if len(labelled) >= MIN_TRAINING_ITEMS:
+            solver = RidgeSolver(self._features(machine)[labelled], groups=labelled)
+            self._classifier = solver.fit(label_shares(counts[labelled]))
+            self.held_out_log_probs[labelled] = self._classifier.held_out_log_probs
 
     def log_probabilities(self, machine: MachineLabels) -> np.ndarray:
-        """Log-probabilities. An item without a machine label gets the classes' shares."""
-        log_probs = np.tile(self._prior, (len(machine.label), 1))
-        if self._ridge:
-            log_probs[machine.known] = self._ridge.predict(self._features(machine)[machine.known])
+        """Predict what a person would answer, given what the machine did.
+
+        Args:
+            machine: The machine's labels for any items.
+
+        Returns:
+            Items × classes of log-probabilities. An item without a machine label gets the classes'
+            shares.
+        """
+        log_probs = np.tile(self._log_prior, (len(machine.label), 1))
+        if self._classifier:
+            features = self._features(machine)[machine.known]
+            log_probs[machine.known] = self._classifier.predict(features)
         return log_probs
 
     def targets(self, machine: MachineLabels) -> np.ndarray:
-        """Probabilities to train on, and zeros for an item without a machine label."""
+        """Turn a machine's labels into corrected probabilities to train on.
+
+        Args:
+            machine: The machine's labels for any items.
+
+        Returns:
+            Items × classes, with zeros for an item without a machine label.
+        """
         return np.exp(self.log_probabilities(machine)) * machine.known[:, None]
 
     def _features(self, machine: MachineLabels) -> np.ndarray:
-        """The label, and the label times its confidence's rank, so that any scale will do."""
-        known, own = self._confidences, machine.confidence
-        rank = np.searchsorted(known, own) + np.searchsorted(known, own, side="right")
-        rank = np.where(np.isfinite(own) & bool(len(known)), rank / max(len(known), 1) - 1, 0)
-        said = np.eye(self._classes)[machine.label]
-        return np.hstack([said, said * rank[:, None]]).astype(np.float32)[:, None]
+        """Return items × 1 × (2 · classes): the one-hot label, and it times the confidence rank."""
+        one_hot = np.eye(self._classes)[machine.label]
+        ranks = self._confidence_ranks(machine.confidence)
+        return np.hstack([one_hot, one_hot * ranks[:, None]]).astype(np.float32)[:, None]
+
+    def _confidence_ranks(self, confidence: np.ndarray) -> np.ndarray:
+        """Rank confidences among those of the training items, from -1 to 1, with 0 for none.
+
+        Ranks make the correction work for a confidence on any scale.
+        """
+        reference = self._sorted_confidences
+        if not len(reference):
+            return np.zeros(len(confidence))
+        below = np.searchsorted(reference, confidence)
+        at_or_below = np.searchsorted(reference, confidence, side="right")
+        return np.where(np.isfinite(confidence), (below + at_or_below) / len(reference) - 1, 0)

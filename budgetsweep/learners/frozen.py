@@ -1,6 +1,5 @@
-"""The output of layers that are not trained: computed once for each text, and kept on disk."""
+"""This module computes the output of untrained layers once for each text, and keeps it on disk."""
 
-import logging
 import pickle
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -17,80 +16,127 @@ from budgetsweep.hashing import digest
 from budgetsweep.paths import cache_folder
 from budgetsweep.progress import Progress
 
-log = logging.getLogger(__name__)
-
 States = dict[str, np.ndarray]
-"""By the keys of their items."""
+"""The frozen layers' output for some items, under the items' cache keys."""
 
 CACHE_BYTES = 6 * 2**30
-"""Past this, the oldest states go."""
+"""Past this size, the oldest states are dropped from the cache."""
 SHARD_ITEMS = 128
-"""Fixed, so that the last bits do not depend on the number of workers."""
+"""The items that are computed together. It is fixed, so that the last bits of a result do not
+depend on the number of workers."""
+
+_CACHE_ERRORS = (OSError, sqlite3.Error, Timeout, pickle.UnpicklingError, EOFError)
+"""The cache only saves time, so a command goes on without it after any of these."""
 
 
 @dataclass(eq=False)
 class FrozenLayers:
+    """This serves the hidden states that a model's frozen layers give for a dataset's items.
+
+    States are cached by the items' texts, so datasets and commands share them.
+
+    Attributes:
+        data: The items, with their texts as the model reads them.
+        model_name: What progress messages call the model.
+        identity: All that determines a text's states, as values that can be hashed.
+        run_layers: Returns the states of each of some rows, or an empty list if the model cannot
+            go on from stored states.
+        total_bytes: Returns the size of all items' states. The default returns 0.
+        shared_states: On a Ray worker, the cluster's copy of the states, which is used in place of
+            the cache. It is empty if they are not kept.
+    """
+
     data: Annotations
     model_name: str
     identity: tuple[object, ...]
-    """All that determines a text's states."""
-    run: Callable[[np.ndarray], list[np.ndarray]]
-    """Gives these rows' states, or none if the model cannot go on from stored ones."""
+    run_layers: Callable[[np.ndarray], list[np.ndarray]]
     total_bytes: Callable[[], float] = float
     shared_states: States | None = None
-    """Set on a worker, which shares the cluster's copy and not the cache. It may be empty."""
 
     @cached_property
     def keys(self) -> list[str]:
-        texts, options = model_inputs(self.data), len(self.data.choices) or 1
-        sequences = list(zip(*filter(None, texts), strict=True))
+        """Each item's key in the cache, which is a hash of its texts and of `identity`."""
+        sequences = list(zip(*filter(None, model_inputs(self.data)), strict=True))
+        options = len(self.data.choices) or 1
         starts = range(0, len(sequences), options)
         return [digest(self.identity, sequences[start : start + options]) for start in starts]
 
     def read(self, rows: np.ndarray) -> list[np.ndarray]:
-        """These rows' states, computing those that are not cached. Empty if there are none."""
+        """Get some items' states, computing and caching those that the cache lacks.
+
+        Args:
+            rows: The items' positions.
+
+        Returns:
+            An array for each row, or an empty list if states cannot be reused or are not kept.
+        """
         states = self.shared_states
         if states is None:
-            states, shards = self.look_up_cache(rows)
-            for found in self._computed(shards) if shards else ():
-                if not found:
+            states, missing_shards = self.look_up_cache(rows)
+            for new_states in self._compute_with_progress(missing_shards):
+                if not new_states:
                     return []
-                self.add_to_cache(found)
-                states |= found
-        return [states[self.keys[row]] for row in rows] if states else []
+                self.add_to_cache(new_states)
+                states |= new_states
+        if not states:
+            return []
+        return [states[self.keys[row]] for row in rows]
 
     def look_up_cache(self, rows: np.ndarray) -> tuple[States, list[np.ndarray]]:
-        """What the cache has, and a row for each other text, in shards of like length."""
-        row_of, states = {self.keys[row]: row for row in rows}, States()
-        with suppress(*_CACHE_ERRORS), _cache() as cache, cache.transact():
-            states = {key: own for key in row_of if (own := cache.get(key)) is not None}
-        missing = [row for key, row in row_of.items() if key not in states]
+        """Read the cached states of some items, and list those that must be computed.
+
+        Args:
+            rows: The items' positions.
+
+        Returns:
+            The states that the cache has, and a row for each other distinct text. Those rows come
+            in shards of up to `SHARD_ITEMS` texts of similar length.
+        """
+        row_by_key = {self.keys[row]: row for row in rows}
+        states = States()
+        with suppress(*_CACHE_ERRORS), _open_cache() as cache, cache.transact():
+            entries = {key: cache.get(key) for key in row_by_key}
+            states = {key: state for key, state in entries.items() if state is not None}
+        missing = [row for key, row in row_by_key.items() if key not in states]
         missing.sort(key=lambda row: sum(len(texts[row]) for texts in self.data.texts.values()))
         starts = range(0, len(missing), SHARD_ITEMS)
         return states, [np.array(missing[start : start + SHARD_ITEMS]) for start in starts]
 
     def compute(self, shard: np.ndarray) -> States:
-        return {self.keys[row]: own for row, own in zip(shard, self.run(shard), strict=False)}
+        """Run the frozen layers on some items, without reading or writing the cache.
+
+        Args:
+            shard: The items' positions.
+
+        Returns:
+            Their states, or none if the model cannot go on from stored states.
+        """
+        states = self.run_layers(shard)
+        return {self.keys[row]: state for row, state in zip(shard, states, strict=False)}
 
     def add_to_cache(self, states: States) -> None:
-        with suppress(*_CACHE_ERRORS), _cache() as cache, cache.transact():
-            for key, own in states.items():
-                cache[key] = own
+        """Write states to the cache on disk, or do nothing if it cannot be written.
 
-    def _computed(self, shards: list[np.ndarray]) -> Iterator[States]:
-        with Progress(
-            f"Encoding with {self.model_name}", sum(map(len, shards)), "items"
-        ) as progress:
-            progress.begin(done := 0)
+        Args:
+            states: The states, under their items' keys.
+        """
+        with suppress(*_CACHE_ERRORS), _open_cache() as cache, cache.transact():
+            for key, state in states.items():
+                cache[key] = state
+
+    def _compute_with_progress(self, shards: list[np.ndarray]) -> Iterator[States]:
+        """Yield the states of each shard of rows, showing a progress bar if there are any."""
+        if not shards:
+            return
+        total = sum(map(len, shards))
+        with Progress(f"Encoding with {self.model_name}", total, "items") as progress:
+            progress.begin(0)
             for shard in shards:
                 yield self.compute(shard)
-                progress.advance_to(done := done + len(shard))
+                progress.advance(len(shard))
 
 
-_CACHE_ERRORS = (OSError, sqlite3.Error, Timeout, pickle.UnpicklingError, EOFError)
-"""The cache only saves time, so a command goes on without it."""
-
-
-def _cache() -> Cache:
+def _open_cache() -> Cache:
+    """Open the size-limited store of frozen layers' states in the user's cache folder."""
     # SQLite's write-ahead log does not work on NFS, where many home folders are.
     return Cache(cache_folder() / "states", size_limit=CACHE_BYTES, sqlite_journal_mode="truncate")

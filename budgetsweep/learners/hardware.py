@@ -1,4 +1,4 @@
-"""These functions find out about the hardware without importing torch."""
+"""These functions find out about the hardware without torch, which takes seconds to import."""
 
 import os
 import subprocess
@@ -6,16 +6,26 @@ from pathlib import Path
 
 
 def has_gpu() -> bool:
-    """Whether an NVIDIA card is visible. Asks the driver, since torch takes seconds to import."""
+    """Ask NVIDIA's driver whether this process can see a GPU.
+
+    Returns:
+        True if the driver lists one, and `CUDA_VISIBLE_DEVICES` does not hide them all. The
+        installed torch may still be unable to use it.
+    """
     if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
         return False
     try:
-        cards = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=10, check=True)
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=10, check=True)
     except (OSError, subprocess.SubprocessError):
         return False
-    return cards.stdout.startswith(b"GPU")
+    return listing.stdout.startswith(b"GPU")
 
 
 def cpu_has_bfloat16() -> bool:
-    about = Path("/proc/cpuinfo")
-    return about.exists() and "avx512_bf16" in about.read_text()
+    """Tell whether the processor has instructions for bfloat16.
+
+    Returns:
+        True if Linux reports AVX-512 BF16. On other systems it is False.
+    """
+    cpu_info = Path("/proc/cpuinfo")
+    return cpu_info.exists() and "avx512_bf16" in cpu_info.read_text()

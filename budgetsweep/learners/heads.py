@@ -1,4 +1,4 @@
-"""This module matches a model's head to the data's classes."""
+"""This module matches a model's classification head to the data's classes, without torch."""
 
 import logging
 import re
@@ -14,25 +14,40 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Head:
-    """How a model's outputs become scores for the data's classes."""
+    """A head says how a model's outputs become scores for the data's classes.
+
+    The names of its fields are hashed into the keys of stored fits, so they must not change.
+
+    Attributes:
+        classes: The names of the classes, or of the tags.
+        multiple_choice: Whether the classes are options that the model scores one at a time.
+        fresh: Whether the head starts from random weights.
+        outputs: For each class, the number of the model's output that scores it.
+        multi_label: Whether the classes are tags. A fit then has a no and a yes column for each.
+    """
 
     classes: tuple[str, ...]
     multiple_choice: bool
     fresh: bool
-    """Whether the head starts from random weights."""
     outputs: tuple[int, ...]
-    """For each class, the model's output that scores it."""
     multi_label: bool = False
-    """If so the classes are tags, and a fit has a no and a yes for each."""
 
     @classmethod
     def new(cls, data: Annotations) -> "Head":
+        """Describe an untrained head for a dataset.
+
+        Args:
+            data: The dataset.
+
+        Returns:
+            A fresh head with an output for each class or tag, in the data's order.
+        """
         return cls(
-            data.outcomes,
-            bool(data.choices),
-            True,
-            tuple(range(len(data.outcomes))),
-            bool(data.tags),
+            classes=data.outcomes,
+            multiple_choice=bool(data.choices),
+            fresh=True,
+            outputs=tuple(range(len(data.outcomes))),
+            multi_label=bool(data.tags),
         )
 
 
@@ -42,35 +57,71 @@ def match_head(
     multiple_choice: bool,
     setting: Sequence[str] | str | None = None,
 ) -> Head:
-    """Match classes to a trained head by name. `given` is the config's `head`."""
-    kind = "ForMultipleChoice" if multiple_choice else "ForSequenceClassification"
-    trained = any(name.endswith(kind) for name in checkpoint.config.get("architectures") or [])
+    """Match the data's classes to the outputs of a checkpoint's trained head, by name.
+
+    Args:
+        checkpoint: The model.
+        classes: The data's classes.
+        multiple_choice: Whether the task is multiple choice, whose head has a single output.
+        setting: The config's `models.head`: the classes in the order of the outputs, "new" for a
+            fresh head, or None to go by the names in the checkpoint.
+
+    Returns:
+        The trained head, or a fresh one if that was asked for, or the checkpoint has none for this
+        kind of task and this number of classes.
+
+    Raises:
+        InputError: If the head has an output for each class, but their names do not say which.
+
+    Example:
+        >>> from budgetsweep.learners.checkpoints import find_checkpoint
+        >>> checkpoint = find_checkpoint("encoder")
+        >>> list(checkpoint.config["id2label"].values())
+        ['contradiction', 'entailment', 'neutral']
+        >>> match_head(checkpoint, ("Entailment", "Neutral", "Contradiction"), False).outputs
+        (1, 2, 0)
+    """
+    suffix = "ForMultipleChoice" if multiple_choice else "ForSequenceClassification"
+    architectures = checkpoint.config.get("architectures") or []
+    is_trained = any(name.endswith(suffix) for name in architectures)
     in_order = tuple(range(len(classes)))
-    if not trained or setting == "new" or multiple_choice:
-        return Head(classes, multiple_choice, not trained or setting == "new", in_order)
+    if not is_trained or setting == "new":
+        return Head(classes, multiple_choice, fresh=True, outputs=in_order)
+    if multiple_choice:
+        return Head(classes, multiple_choice, fresh=False, outputs=in_order)
 
     labels = checkpoint.config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
-    own = [str(labels[index]) for index in sorted(labels, key=int)]
-    wanted = [_plain(name) for name in classes]
-    # A given order is for the dataset whose classes it lists; others still match by name.
-    for names in (setting or [], own):
-        plain = [_plain(name) for name in names]
-        if len(names) == len(own) and all(plain.count(name) == 1 for name in wanted):
-            return Head(classes, False, False, tuple(plain.index(name) for name in wanted))
-    if len(own) != len(classes):
+    output_names = [str(labels[index]) for index in sorted(labels, key=int)]
+    # A listed order is meant for the dataset whose classes it lists. Others still match by name.
+    for names in (setting or [], output_names):
+        outputs = _class_positions(classes, names)
+        if outputs is not None and len(names) == len(output_names):
+            return Head(classes, multiple_choice=False, fresh=False, outputs=outputs)
+    if len(output_names) != len(classes):
         log.info(
             "%s has a head for %d other classes, so a new one is trained.",
             checkpoint.name,
-            len(own),
+            len(output_names),
         )
-        return Head(classes, False, True, in_order)
+        return Head(classes, multiple_choice=False, fresh=True, outputs=in_order)
     raise InputError(
-        f"{checkpoint.name} has a trained head whose outputs are called {', '.join(own)}, which "
-        f"does not say which of {', '.join(classes)} each one is. List the classes in the order "
-        f"of the outputs, as in models: {{path: {checkpoint.name}, head: [{', '.join(classes)}]}}, "
+        f"{checkpoint.name} has a trained head whose outputs are called {', '.join(output_names)}, "
+        f"which does not say which of {', '.join(classes)} each one is. List the classes in the "
+        "order of the outputs, as in "
+        f"models: {{path: {checkpoint.name}, head: [{', '.join(classes)}]}}, "
         "or set head: new to train a fresh one."
     )
 
 
-def _plain(name: str) -> str:
+def _class_positions(classes: Sequence[str], names: Sequence[str]) -> tuple[int, ...] | None:
+    """Return each class's position among `names`, or None unless each is there exactly once."""
+    wanted = [_normalize_class_name(name) for name in classes]
+    available = [_normalize_class_name(name) for name in names]
+    if any(available.count(name) != 1 for name in wanted):
+        return None
+    return tuple(available.index(name) for name in wanted)
+
+
+def _normalize_class_name(name: str) -> str:
+    """Return a name in lower case, with one space for each run of spaces and underscores."""
     return re.sub(r"[\s_]+", " ", name.strip().casefold())

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+from typing_extensions import override
+
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint
@@ -186,33 +188,42 @@ class ProbeInit(Initialization):
             return cls(None, ends)
         return cls(layer or checkpoint.default_pooling_layer, ends)
 
+    @override
     def to_json(self) -> dict[str, Any]:
         return {"layer": self.layer, "ends": self.ends}
 
+    @override
     def key_parts(self) -> tuple[object, ...]:
         return (self.to_json(),)
 
+    @override
     def starting_head(
         self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None
     ) -> Head:
         return Head.new(data)
 
+    @override
     def check_recipe(self, recipe: Recipe) -> None:
-        """Accept any recipe, since one without epochs gives the probe."""
+        pass  # Any recipe will do, since one without epochs gives the probe.
 
+    @override
     def epoch_size(self, bought_rows: int, all_rows: int) -> int:
         # The head needs no steps to be found, so a subset is trained as `export` would train it.
         return bought_rows
 
+    @override
     def subset_warnings(self, all_rows: int) -> list[str]:
         return []
 
+    @override
     def final_epoch_candidates(self, evaluations: int) -> list[int]:
         return [0, evaluations - 1]
 
+    @override
     def fine_tunes_probe(self, recipe: Recipe) -> bool:
         return bool(recipe.epochs and recipe.layers)
 
+    @override
     def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list["ProbeInit"]:
         return []
 
@@ -227,12 +238,15 @@ class CheckpointInit(Initialization):
     from_probe = False
     first_epoch = 1
 
+    @override
     def to_json(self) -> None:
         return None
 
+    @override
     def key_parts(self) -> tuple[object, ...]:
         return ()
 
+    @override
     def starting_head(
         self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None
     ) -> Head:
@@ -240,26 +254,32 @@ class CheckpointInit(Initialization):
             return Head.new(data)
         return match_head(checkpoint, data.classes, bool(data.choices), setting)
 
+    @override
     def check_recipe(self, recipe: Recipe) -> None:
         if not recipe.epochs:
             raise InputError("training.epochs: 0 is the probe alone. Set training.start to probe.")
 
+    @override
     def epoch_size(self, bought_rows: int, all_rows: int) -> int:
         # With fewer steps, a subset would lose for being undertrained, and not for its size.
         return all_rows
 
+    @override
     def subset_warnings(self, all_rows: int) -> list[str]:
         return [
             f"An epoch here is {all_rows:,} training rows however many items are bought, so "
             "fewer are passed over more often. Train for as many steps."
         ]
 
+    @override
     def final_epoch_candidates(self, evaluations: int) -> list[int]:
         return [evaluations - 1]
 
+    @override
     def fine_tunes_probe(self, recipe: Recipe) -> bool:
         return False
 
+    @override
     def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list[ProbeInit]:
         return [ProbeInit.for_checkpoint(get_checkpoint())]
 

@@ -1,4 +1,7 @@
-"""What all models have in common. To add one, subclass `Learner` and write three members."""
+"""This module defines the interface that all kinds of model share.
+
+To add a kind, subclass `Learner` and write `name`, `key` and `fit`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -18,78 +21,146 @@ from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.fit_scores import EpochChoice
 
 ChooseEpoch = Callable[[np.ndarray], EpochChoice]
-"""Gets the held rows' logits after each epoch so far."""
+"""Picks an epoch and its temperature from the held logits so far: epochs × held rows × classes."""
 
-_PARTS = 5
+_CROSS_VALIDATION_FOLDS = 5
 
 
 @dataclass(eq=False)
 class Learner(ABC):
-    """A model and a way to train it, on the texts of `data`. Its labels come with each fit."""
+    """A learner is a model and a way to train it, bound to the texts of one dataset.
+
+    The labels to train on come with each `Fit`.
+
+    Attributes:
+        data: The items that fits' rows refer to.
+        is_calibrated: Whether its logits can be used as they are. If not, they need a temperature
+            from items that it was not trained on.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> class ClassShares(Learner):
+        ...     name = key = "the classes' shares"
+        ...
+        ...     def fit(self, fits):
+        ...         for fit in fits:
+        ...             logits = np.log(fit.targets.mean(axis=0))
+        ...             yield FitLogits(np.empty(0), np.tile(logits, (1, len(fit.held_rows), 1)))
+        >>> data, rows = bs.load("pilot.csv"), np.arange(300)
+        >>> ClassShares(data).cross_predict(Fit(rows, data.counts / 3, rows[:0])).shape
+        (300, 3)
+    """
 
     data: Annotations
 
     is_calibrated: ClassVar[bool] = True
-    """If not, its logits need a temperature from items that it was not trained on."""
 
     @property
     @abstractmethod
     def name(self) -> str:
-        """For a sentence, as in "a probe on BERT"."""
+        """What a sentence calls the learner, such as "a probe on BERT"."""
 
     @property
     @abstractmethod
     def key(self) -> str:
-        """Changes with all that determines a result, except what a `Fit` holds."""
+        """A string that changes with all that determines a result, except what a `Fit` holds."""
 
     @abstractmethod
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
-        """Each fit's outputs in turn. Fits may share work, but never change each other's result."""
+        """Train a model for each fit, and predict that fit's held rows.
+
+        Args:
+            fits: The trainings to run. They may share work, but never change each other's result.
+
+        Yields:
+            Each fit's logits in turn.
+        """
 
     def save(self, fit: Fit, folder: Path, choose: ChooseEpoch) -> np.ndarray:
-        """Train, and write the chosen epoch as a stock model. Returns all epochs' held logits."""
+        """Train, and write the chosen epoch as a model that plain `transformers` can load.
+
+        Args:
+            fit: The training to run.
+            folder: Where to write the model and its tokenizer.
+            choose: Picks the epoch to save, and the temperature to divide its logits by.
+
+        Returns:
+            The held logits of all epochs, as epochs × held rows × classes.
+
+        Raises:
+            InputError: If this kind of learner cannot be saved.
+        """
         raise InputError(f"{self.name} cannot be saved as a Hugging Face model.")
 
     def cross_predict(self, fit: Fit) -> np.ndarray:
-        """Log-probabilities of the training rows, each without its group, then of the held rows."""
-        part = self.split.groups[fit.train_rows] % _PARTS
-        masks = [part == number for number in np.unique(part)]
-        arrays = {n: getattr(fit, n) for n in ("train_rows", "targets", "weights", "human_counts")}
-        fits = [
-            replace(
-                fit,
-                held_rows=fit.train_rows[out],
-                **{name: rows[~out] for name, rows in arrays.items() if rows is not None},
-            )
-            for out in masks
-        ]
-        *parts, held = (found.held_logits[-1] for found in self.fit([*fits, fit]))
-        logits = np.empty(fit.targets.shape)
-        for out, own in zip(masks, parts, strict=True):
-            logits[out] = own
-        return log_softmax(np.concatenate([logits, held]), self.data.questions)
+        """Predict a fit's training rows by cross-validation, and its held rows from the whole fit.
+
+        Args:
+            fit: The training to run. A training row is predicted by a model that saw neither it
+                nor the rest of its group, such as copies of its text.
+
+        Returns:
+            Rows × classes of log-probabilities: first the training rows, then the held rows.
+        """
+        fold_of_row = self.split.groups[fit.train_rows] % _CROSS_VALIDATION_FOLDS
+        fold_masks = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+        fold_fits = [_hold_out(fit, in_fold) for in_fold in fold_masks]
+        *logits_by_fold, held_logits = (
+            outputs.held_logits[-1] for outputs in self.fit([*fold_fits, fit])
+        )
+        train_logits = np.empty(fit.targets.shape)
+        for in_fold, logits in zip(fold_masks, logits_by_fold, strict=True):
+            train_logits[in_fold] = logits
+        return log_softmax(np.concatenate([train_logits, held_logits]), self.data.questions)
 
     @cached_property
     def split(self) -> Split:
+        """The division of the data into groups, folds and test items."""
         return Split(self.data)
 
-    # For running on Ray. A learner without pretrained weights needs none of these.
+    # The rest is for running on Ray. A learner without pretrained weights overrides none of it.
 
     @cached_property
     def frozen_layers(self) -> FrozenLayers | None:
+        """The cached output of the layers that no fit trains, or None if there are none."""
         return None
 
     @property
     def folder(self) -> Path | None:
-        """The files that a worker needs."""
+        """The folder of the model's files that a worker needs, or None if it needs none."""
         return None
 
     def set_location(self, folder: Path | None, device: str | None = None) -> None:  # noqa: B027
-        """Take those files from this folder, and run on this device."""
+        """Tell the learner where its model's files are on this machine, and where to run.
+
+        Args:
+            folder: The folder of the files, or None to keep the present one.
+            device: The torch device, or None for a GPU if there is one.
+        """
 
     def check_loadable(self) -> None:  # noqa: B027
-        """Raise now what would stop every fit."""
+        """Raise now, before any worker starts, an error that would stop every fit."""
 
     def memory_bytes(self, recipe: Recipe) -> tuple[float, float]:
-        """An upper estimate for one worker: on a GPU, and on a CPU."""
+        """Estimate the most memory that one worker needs for a fit.
+
+        Args:
+            recipe: The fit's hyperparameters.
+
+        Returns:
+            The bytes if it runs on a GPU, and the bytes if it runs on a CPU.
+        """
         return 0, 1e9
+
+
+def _hold_out(fit: Fit, is_held: np.ndarray) -> Fit:
+    """Return a fit that predicts the training rows in a mask, and trains on the others."""
+    is_trained = ~is_held
+    return replace(
+        fit,
+        train_rows=fit.train_rows[is_trained],
+        targets=fit.targets[is_trained],
+        held_rows=fit.train_rows[is_held],
+        weights=None if fit.weights is None else fit.weights[is_trained],
+        human_counts=None if fit.human_counts is None else fit.human_counts[is_trained],
+    )

@@ -1,4 +1,4 @@
-"""Texts that are longer than a model reads."""
+"""This module measures how many texts are longer than a model reads, and how much of them fits."""
 
 from dataclasses import dataclass
 
@@ -9,46 +9,81 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.learners.checkpoints import Checkpoint
 
 TextEnds = tuple[int, int]
-"""The characters that are read of each text's start and of its end."""
+"""The numbers of characters that are read at a long text's start and at its end."""
 
-_SAMPLE = 2_000
+_SAMPLE_ITEMS = 2_000
 _SPECIAL_TOKENS = 4
+_GUESSED_CHARACTERS_PER_TOKEN = 4
+_MIN_CUT_SHARE = 0.05
+"""With a smaller share of the items cut, reading both ends of a text is not worth trying."""
+_SAFETY_FACTOR = 0.92
+"""The ends are kept a little short, or the very end of a text would be cut off after all."""
 
 
 @dataclass(frozen=True)
 class Truncation:
+    """This says how much of a dataset a model's limit on length cuts off.
+
+    Attributes:
+        token_limit: The most tokens of an item that the model reads.
+        cut_share: The share of the items that are longer.
+        ends: The characters of a text's start and end that fit within the limit together. None if
+            too few items are cut for that to be worth trying, or the task is multiple choice.
+    """
+
     token_limit: int
-    """In tokens."""
     cut_share: float
-    """Of the items."""
     ends: TextEnds | None
-    """What fits within the limit, where enough items are cut for that to be worth trying."""
 
     @classmethod
     def measure(cls, data: Annotations, checkpoint: Checkpoint, max_length: int) -> "Truncation":
-        limit, rows = (
-            checkpoint.token_limit(max_length),
-            range(0, len(data), len(data) // _SAMPLE + 1),
-        )
+        """Estimate the truncation from an evenly spaced sample of up to 2,000 items.
+
+        Args:
+            data: The dataset.
+            checkpoint: The model, for its tokenizer and its number of positions.
+            max_length: The limit that was asked for, in tokens.
+
+        Returns:
+            The limit that applies, the share of items over it, and the ends that would fit.
+        """
+        limit = checkpoint.token_limit(max_length)
+        rows = range(0, len(data), len(data) // _SAMPLE_ITEMS + 1)
         columns = [[data.texts[name][row] for row in rows] for name in data.fields]
-        characters = np.array([[len(text) for text in own] for own in columns])
-        tokens = characters / 4  # a guess, for a tokenizer of the older kind
-        if (file := checkpoint.folder / "tokenizer.json").exists():
-            tokenizer = Tokenizer.from_file(str(file))
-            tokenizer.no_truncation()
-            tokenizer.no_padding()
-            encoded = (
-                tokenizer.encode_batch_fast(own, add_special_tokens=False) for own in columns
-            )
-            tokens = np.array([[len(one) for one in own] for own in encoded])
+        characters = np.array([[len(text) for text in column] for column in columns])
+        tokens = _count_tokens(checkpoint, columns)
+        if tokens is None:
+            tokens = characters / _GUESSED_CHARACTERS_PER_TOKEN
+        # A sequence also has a token at its start, and one after each field.
         is_cut = tokens.sum(axis=0) + len(columns) + 1 > limit
-        if is_cut.mean() < 0.05 or data.choices:
-            return cls(limit, float(is_cut.mean()), None)
-        usual = np.median(tokens[:, is_cut], axis=1)
-        room = max(limit - _SPECIAL_TOKENS - np.sort(usual)[:-1].sum(), limit / 2)
-        # A little short, or the very end would be cut off after all.
-        per_token = np.quantile(
-            characters[:, is_cut].sum(axis=0) / tokens[:, is_cut].sum(axis=0), 0.1
-        )
-        half = int(0.92 * room * per_token / 2)
-        return cls(limit, float(is_cut.mean()), (half, half))
+        cut_share = float(is_cut.mean())
+        if cut_share < _MIN_CUT_SHARE or data.choices:
+            return cls(limit, cut_share, None)
+        return cls(limit, cut_share, _ends_within(limit, characters[:, is_cut], tokens[:, is_cut]))
+
+
+def _count_tokens(checkpoint: Checkpoint, columns: list[list[str]]) -> np.ndarray | None:
+    """Count each text's tokens, as fields × items, or return None without a tokenizer.json."""
+    file = checkpoint.folder / "tokenizer.json"
+    if not file.exists():
+        return None
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    counts = []
+    for column in columns:
+        counts.append(list(map(len, tokenizer.encode_batch_fast(column, add_special_tokens=False))))
+    return np.array(counts)
+
+
+def _ends_within(token_limit: int, characters: np.ndarray, tokens: np.ndarray) -> TextEnds:
+    """Work out how many characters of a long text's start and end fit within a limit on tokens.
+
+    `characters` and `tokens` are the lengths of the items that are too long, as fields × items.
+    The longest field gets what the others usually leave, and at least half of the limit.
+    """
+    tokens_of_shorter_fields = np.sort(np.median(tokens, axis=1))[:-1].sum()
+    free_tokens = max(token_limit - _SPECIAL_TOKENS - tokens_of_shorter_fields, token_limit / 2)
+    characters_per_token = np.quantile(characters.sum(axis=0) / tokens.sum(axis=0), 0.1)
+    half = int(_SAFETY_FACTOR * free_tokens * characters_per_token / 2)
+    return half, half

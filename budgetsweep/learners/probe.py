@@ -1,5 +1,6 @@
-"""The probe: a softmax layer on a frozen encoder, fitted in milliseconds."""
+"""This module fits probes: softmax layers on a frozen encoder, which train in milliseconds."""
 
+import math
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from typing_extensions import override
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import keep_text_ends
@@ -30,140 +32,212 @@ _PART_ITEMS = 8_192
 
 
 class LinearModel(Learner):
-    """A calibrated ridge regression on features. Its `train_logits` are left out in closed form."""
+    """This learner is a calibrated ridge regression on features that a subclass provides.
 
-    _decomposed: tuple[str, RidgeSolver] | None = None
+    Its logits are log-probabilities, with a single epoch. Its `train_logits` are leave-one-out
+    predictions, which ridge regression gives in closed form.
+    """
+
+    _last_solver: tuple[str, RidgeSolver] | None = None
+    """The latest solver, after a hash of the rows and weights that it was made for."""
 
     @abstractmethod
     def features(self, rows: np.ndarray, cache: bool = True) -> np.ndarray:
-        """Rows × options × width. Only a multiple-choice task has more than one option."""
+        """Get the features of some items.
+
+        Args:
+            rows: The items' positions.
+            cache: Whether features that had to be read or computed stay in memory afterwards.
+
+        Returns:
+            Rows × options × width. Only a multiple-choice task has more than one option.
+        """
 
     def fit_ridges(self, fits: Iterable[Fit]) -> Iterator[tuple[Fit, RidgeClassifier]]:
-        """Neighbours that differ only in their targets share one decomposition."""
+        """Fit a ridge classifier to each fit's training rows, without predicting its held rows.
+
+        Args:
+            fits: The trainings. Consecutive ones with the same rows and weights share one
+                decomposition of the features.
+
+        Yields:
+            Each fit with its classifier. With tags, that joins a classifier for each tag.
+        """
         for fit in fits:
-            key = digest(rows := fit.train_rows, fit.weights)
-            if not self._decomposed or self._decomposed[0] != key:
-                groups = self.split.groups[rows]
-                self._decomposed = key, RidgeSolver(self.features(rows), groups, fit.weights)
-            training = self._decomposed[1]
-            each = [
-                training.fit(own, fit.human_counts)
-                for own in np.hsplit(fit.targets, self.data.questions)
+            solver = self._solver_for(fit)
+            classifiers = [
+                solver.fit(targets, fit.human_counts)
+                for targets in np.hsplit(fit.targets, self.data.questions)
             ]
-            yield fit, RidgeClassifier.join_tags(each) if self.data.tags else each[0]
+            if self.data.tags:
+                yield fit, RidgeClassifier.join_tags(classifiers)
+            else:
+                yield fit, classifiers[0]
 
+    @override
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
-        for fit, ridge in self.fit_ridges(fits):
-            parts = np.array_split(fit.held_rows, len(fit.held_rows) // _PART_ITEMS + 1)
-            held = [ridge.predict(self.features(p, len(parts) == 1)) for p in parts if len(p)]
-            yield FitLogits(
-                ridge.held_out_log_probs[None],
-                np.concatenate([ridge.held_out_log_probs[:0], *held])[None],
-            )
+        for fit, classifier in self.fit_ridges(fits):
+            train_log_probs = classifier.held_out_log_probs
+            parts = _split_into_parts(fit.held_rows)
+            held_log_probs = [train_log_probs[:0]]  # This gives the shape if no rows are held.
+            for part in parts:
+                held_log_probs.append(classifier.predict(self.features(part, len(parts) == 1)))
+            yield FitLogits(train_log_probs[None], np.concatenate(held_log_probs)[None])
 
+    @override
     def cross_predict(self, fit: Fit) -> np.ndarray:
-        [found] = self.fit([fit])
-        return np.concatenate([found.train_logits[0], found.held_logits[0]])
+        [outputs] = self.fit([fit])
+        return np.concatenate([outputs.train_logits[0], outputs.held_logits[0]])
+
+    def _solver_for(self, fit: Fit) -> RidgeSolver:
+        """Return a solver for a fit's training rows and weights, reusing the last if it matches."""
+        rows = fit.train_rows
+        key = digest(rows, fit.weights)
+        if self._last_solver is None or self._last_solver[0] != key:
+            groups = self.split.groups[rows]
+            self._last_solver = (key, RidgeSolver(self.features(rows), groups, fit.weights))
+        return self._last_solver[1]
 
 
 @dataclass(eq=False)
 class FixedProbe(LinearModel):
-    """On features that are at hand for all items."""
+    """This is a probe on features that have already been computed for all items.
+
+    Attributes:
+        feature_table: Items × options × width.
+    """
 
     feature_table: np.ndarray
     name = "a probe"
 
     @property
     def key(self) -> str:
+        """A hash of the features."""
         return digest(self.feature_table)
 
+    @override
     def features(self, rows: np.ndarray, cache: bool = True) -> np.ndarray:
         return self.feature_table[rows]
 
 
 @dataclass(eq=False)
 class Probe(LinearModel):
-    """On a Hugging Face model. Nothing is loaded until it is needed."""
+    """This is a probe on the hidden states of a frozen Hugging Face model.
+
+    Nothing is loaded until it is needed, and texts that the cache on disk has are not encoded.
+
+    Attributes:
+        model: The encoder's folder, Hub name or checkpoint. The default is the smallest of the
+            default models that suit the language and the task.
+        pooling: How a sequence becomes features. A number takes the mean over tokens after that
+            layer, which must be in the model's upper half. "upper" averages those means over the
+            upper half, "first" takes the last layer's first token, and "head" takes what the
+            output layer of the model's own classifier gets.
+        ends: The characters that are read at a long text's start and end. None reads its start.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> data = bs.load("pilot.csv")
+        >>> train, held = np.arange(200), np.arange(200, 300)
+        >>> [logits] = Probe(data, "encoder").fit([Fit(train, data.counts[train] / 3, held)])
+        >>> logits.held_logits.shape
+        (1, 100, 3)
+    """
 
     model: str | os.PathLike[str] | Checkpoint | None = None
-    """By default, the smallest that suits the language and the task."""
     pooling: int | Literal["upper", "first", "head"] = "upper"
-    """The mean over tokens after this layer or over the upper ones, the last layer's first token,
-    or what the model's own classifier gets."""
     ends: TextEnds | None = None
-    _features: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    _features_by_row: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
+        """The encoder's files. The first use may download them."""
         if isinstance(self.model, Checkpoint):
             return self.model
         return find_checkpoint(os.fspath(self.model or default_models(self.data)[0]))
 
     @property
     def name(self) -> str:
+        """The words "a probe on", followed by the encoder's name."""
         return f"a probe on {self.checkpoint.name}"
 
     @property
     def key(self) -> str:
-        return digest(
-            self.frozen_layers.identity, self.pooling, self.frozen_layers.data.text_digest
-        )
+        """A hash of the encoder, the pooling and the texts as they are read."""
+        frozen = self.frozen_layers
+        return digest(frozen.identity, self.pooling, frozen.data.text_digest)
 
     @cached_property
     def frozen_layers(self) -> FrozenLayers:
+        """The encoder's cached output, which all probes on a mean over its tokens share."""
         kind = self.pooling if self.pooling in ("first", "head") else "mean"
-        identity = self.checkpoint.revision, MAX_LENGTH, kind
+        identity = (self.checkpoint.revision, MAX_LENGTH, kind)
         return FrozenLayers(
             keep_text_ends(self.data, self.ends), self.checkpoint.name, identity, self._encode
         )
 
+    @override
     def features(self, rows: np.ndarray, cache: bool = True) -> np.ndarray:
-        known = self._features if cache else self._features.copy()
-        missing = np.array([row for row in rows.tolist() if row not in known], dtype=int)
-        for part in (
-            np.array_split(missing, len(missing) // _PART_ITEMS + 1) if len(missing) else ()
-        ):
-            found = self._pooled(np.array(self.frozen_layers.read(part)), self.pooling)
-            known.update(zip(part.tolist(), found, strict=True))
-        return np.array([known[row] for row in rows.tolist()])
+        by_row = self._features_by_row if cache else self._features_by_row.copy()
+        missing = np.array([row for row in rows.tolist() if row not in by_row], dtype=int)
+        for part in _split_into_parts(missing):
+            features = self._pool_layers(np.array(self.frozen_layers.read(part)), self.pooling)
+            by_row.update(zip(part.tolist(), features, strict=True))
+        return np.array([by_row[row] for row in rows.tolist()])
 
     def probes_by_layer(self) -> dict[int | None, FixedProbe]:
-        """The probes that a classifier from this model could start as, from one pass."""
-        layers, depth = (
-            np.array(self.frozen_layers.read(np.arange(len(self.data)))),
-            self.checkpoint.depth,
-        )
-        if self.pooling == "head" or not depth:
-            return {None: FixedProbe(self.data, self._pooled(layers, self.pooling))}
-        # Fine-tuning gains more from higher layers, whatever the probe prefers.
-        worth_trying = range(-(-2 * depth // 3), depth + 1)
-        return {n: FixedProbe(self.data, self._pooled(layers, n)) for n in worth_trying}
+        """Build the probes that a fine-tune of this encoder could start as, from one pass.
 
-    def _pooled(self, layers: np.ndarray, reads: int | str) -> np.ndarray:
-        if isinstance(reads, int):
-            mean = layers[:, :, reads - 1 - (self.checkpoint.depth or 0)]
-            return (mean - mean.mean(axis=2, keepdims=True)) / mean.std(axis=2, keepdims=True)
-        if reads == "upper":  # layers differ in scale, and each should have the same say
-            layers = layers / np.linalg.norm(layers, axis=3, keepdims=True)
-        return layers.mean(axis=2)
+        Returns:
+            A probe for each layer from two thirds of the depth up, under the layer's number. With
+            the pooling "head", or a model of unknown depth, there is one probe, under None.
+        """
+        states = np.array(self.frozen_layers.read(np.arange(len(self.data))))
+        depth = self.checkpoint.depth
+        if self.pooling == "head" or not depth:
+            return {None: FixedProbe(self.data, self._pool_layers(states, self.pooling))}
+        # Fine-tuning gains more from higher layers, whatever the probe prefers.
+        layers = range(math.ceil(2 * depth / 3), depth + 1)
+        return {layer: FixedProbe(self.data, self._pool_layers(states, layer)) for layer in layers}
+
+    def _pool_layers(self, states: np.ndarray, pooling: int | str) -> np.ndarray:
+        """Reduce states of rows × options × layers × width to features of rows × options × width.
+
+        A number selects that layer, standardised over its width as a layer norm would. Any other
+        pooling averages the layers.
+        """
+        if isinstance(pooling, int):
+            # Only the upper layers are stored, so the index counts back from the last.
+            layer = states[:, :, pooling - 1 - (self.checkpoint.depth or 0)]
+            return (layer - layer.mean(axis=2, keepdims=True)) / layer.std(axis=2, keepdims=True)
+        if pooling == "upper":  # Layers differ in scale, and each should have the same say.
+            states = states / np.linalg.norm(states, axis=3, keepdims=True)
+        return states.mean(axis=2)
 
     def _encode(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Run the encoder, and return for each row the options × layers × width to be cached.
+
+        The layers are the upper half for a mean over tokens, and a single one otherwise.
+        """
         if self.pooling == "head":
             return list(self._engine.head_inputs(rows)[:, :, None])
-        layers = self._engine.features(rows, self.pooling == "first")
-        return list(layers[:, :, -1 if self.pooling == "first" else layers.shape[2] // 2 :].copy())
+        states = self._engine.features(rows, first=self.pooling == "first")
+        lowest_layer = -1 if self.pooling == "first" else states.shape[2] // 2
+        return list(states[:, :, lowest_layer:].copy())
 
     @cached_property
     def _engine(self) -> "Engine":
-        # Here, since an answer from the cache should not wait for torch.
+        """The loaded encoder, with all its layers frozen."""
+        # These are imported here, since an answer from the cache should not wait for torch.
         from budgetsweep.learners.engine.engine import Engine
         from budgetsweep.learners.engine.tokens import tokenize
 
-        data, checkpoint = self.frozen_layers.data, self.checkpoint
-        head = Head.new(data)
+        data = self.frozen_layers.data
+        checkpoint = self.checkpoint
         tokens = tokenize(data, checkpoint, MAX_LENGTH)
-        init = ProbeInit(None if self.pooling == "head" else checkpoint.depth or 0)
-        return Engine(checkpoint.folder, head, tokens, 0, None, init=init)
+        last_layer = None if self.pooling == "head" else (checkpoint.depth or 0)
+        init = ProbeInit(last_layer)
+        return Engine(checkpoint.folder, Head.new(data), tokens, layers=0, device=None, init=init)
 
 
 def exportable_probe(
@@ -172,8 +246,25 @@ def exportable_probe(
     layer: int | None = None,
     ends: TextEnds | None = None,
 ) -> Probe:
-    """The one that `export` would start from. T5 has none, and is read by its mean all the same."""
-    by_mean = checkpoint.can_save_mean_pooling or checkpoint.is_t5
-    return Probe(
-        data, checkpoint, (layer or checkpoint.default_pooling_layer) if by_mean else "head", ends
-    )
+    """Build the probe that `export` would start its fine-tune of an encoder from.
+
+    Args:
+        data: The dataset.
+        checkpoint: The encoder.
+        layer: The layer to take the mean over tokens at, or None for the encoder's default.
+        ends: The characters that are read at a long text's start and end.
+
+    Returns:
+        A probe on that mean, or on the model's own pooling if it cannot be saved with the mean.
+        T5 cannot be exported at all, and is read by its mean all the same.
+    """
+    if checkpoint.can_save_mean_pooling or checkpoint.is_t5:
+        return Probe(data, checkpoint, layer or checkpoint.default_pooling_layer, ends)
+    return Probe(data, checkpoint, "head", ends)
+
+
+def _split_into_parts(rows: np.ndarray) -> list[np.ndarray]:
+    """Split rows into nearly equal parts of at most `_PART_ITEMS`. No part is empty."""
+    if not len(rows):
+        return []
+    return np.array_split(rows, len(rows) // _PART_ITEMS + 1)

@@ -1,4 +1,4 @@
-"""Training any learner on all that has been bought: labels at any depth, and a machine's."""
+"""These functions train a learner on all labels, weighting each item by how many it has."""
 
 from dataclasses import replace
 
@@ -16,27 +16,46 @@ def weighted_fit(
     machine_targets: np.ndarray | None = None,
     equal_weights: bool = False,
 ) -> Fit:
-    """On all rows that have `counts`, which are as `tallies`, or else `machine` targets.
+    """Describe a fit on all labelled items, in which items with more labels count for more.
 
-    Each counts for its worth, which takes a fit to find the noise share, unless they count `alike`.
+    An item with k labels has the weight 1 / (1 − ρ + ρ/k), where the noise share ρ is the part of
+    the model's error that comes from annotators' disagreement. Estimating ρ runs a cross-validation
+    of the learner. That is skipped where all items have equally many labels.
+
+    Args:
+        learner: The model that the fit is for.
+        counts: People's labels for all items, as `Annotations.tallies` has them.
+        machine_targets: Probabilities of the same shape, with zeros where a machine gave no label.
+            They are the targets of items that no person labelled, and count as one label.
+        equal_weights: Whether all items count alike, which needs no cross-validation.
+
+    Returns:
+        A fit whose targets are the shares of each item's labels. It has no held rows.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> from budgetsweep.learners.tfidf import TfIdf
+        >>> data = bs.load("pilot.csv")
+        >>> counts = data.counts.copy()
+        >>> counts[0] = [1, 0, 0]
+        >>> fit = weighted_fit(TfIdf(data), counts)
+        >>> bool(fit.weights[0] < fit.weights[1])
+        True
     """
-    rows = np.flatnonzero(
-        counts.any(axis=1) | (machine_targets is not None and machine_targets.any(axis=1))
-    )
-    counts, questions = counts[rows], learner.data.questions
-    depth = counts.sum(axis=1, keepdims=True) // questions
-    targets = np.where(
-        depth,
-        counts / np.maximum(depth, 1),
-        0 if machine_targets is None else machine_targets[rows],
-    )
+    is_labelled = counts.any(axis=1)
+    if machine_targets is not None:
+        is_labelled = is_labelled | machine_targets.any(axis=1)
+    rows = np.flatnonzero(is_labelled)
+    counts = counts[rows]
+    labels_per_item = counts.sum(axis=1, keepdims=True) // learner.data.questions
+    at_least_one = np.maximum(labels_per_item, 1)
+    fallback = 0 if machine_targets is None else machine_targets[rows]
+    targets = np.where(labels_per_item, counts / at_least_one, fallback)
     fit = Fit(rows, targets, rows[:0], human_counts=None if machine_targets is None else counts)
-    if equal_weights or not np.ptp(depth := np.maximum(depth[:, 0], 1)):
+    if equal_weights or not np.ptp(at_least_one):
         return fit
-    random = learner.data.is_random_multi_annotated[rows]
-    pair = counts[random], np.exp(learner.cross_predict(fit))[random]
-    share = estimate_noise_share(*(own.reshape(-1, counts.shape[1] // questions) for own in pair))
-    return replace(fit, weights=item_worth(depth, share))
+    noise_share = _cross_validate_noise_share(learner, fit, counts)
+    return replace(fit, weights=item_worth(at_least_one[:, 0], noise_share))
 
 
 def predict_out_of_sample(
@@ -45,14 +64,48 @@ def predict_out_of_sample(
     counts: np.ndarray,
     machine_targets: np.ndarray | None = None,
 ) -> np.ndarray:
-    """These rows' log-probabilities from `counts`, which are all items', each without its own."""
+    """Train on all labelled items, and predict some items, each without its own labels.
+
+    Items are weighted as in `weighted_fit`, and labelled ones are predicted by cross-validation.
+
+    Args:
+        learner: The model to train.
+        rows: The positions of the items to predict.
+        counts: People's labels for all items, as `Annotations.tallies` has them.
+        machine_targets: Targets for the items without such labels, in the same shape.
+
+    Returns:
+        Rows × classes of log-probabilities. They are uniform if people labelled fewer than
+        `MIN_TRAINING_ITEMS` items.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> from budgetsweep.learners.tfidf import TfIdf
+        >>> data = bs.load("pilot.csv")
+        >>> log_probs = predict_out_of_sample(TfIdf(data), np.arange(2), data.counts)
+        >>> np.exp(log_probs).sum(axis=1).round(3).tolist()
+        [1.0, 1.0]
+    """
+    columns = counts.shape[1]
     if counts.any(axis=1).sum() < MIN_TRAINING_ITEMS:
-        return np.full(
-            (len(rows), counts.shape[1]), -np.log(counts.shape[1] / learner.data.questions)
-        )
+        return np.full((len(rows), columns), -np.log(columns / learner.data.questions))
     fit = weighted_fit(learner, counts, machine_targets)
     fit = replace(fit, held_rows=np.setdiff1d(rows, fit.train_rows))
-    order = np.append(fit.train_rows, fit.held_rows)
-    place = np.empty(len(counts), dtype=int)
-    place[order] = np.arange(len(order))
-    return learner.cross_predict(fit)[place[rows]]
+    predicted_rows = np.append(fit.train_rows, fit.held_rows)
+    position_of_row = np.empty(len(counts), dtype=int)
+    position_of_row[predicted_rows] = np.arange(len(predicted_rows))
+    return learner.cross_predict(fit)[position_of_row[rows]]
+
+
+def _cross_validate_noise_share(learner: Learner, fit: Fit, counts: np.ndarray) -> float:
+    """Estimate the part of a learner's held-out error that is annotators' disagreement.
+
+    `counts` are the labels of the fit's training rows. Only items that got several labels at random
+    are used, and each tag of an item counts as an item.
+    """
+    is_used = learner.data.is_random_multi_annotated[fit.train_rows]
+    probabilities = np.exp(learner.cross_predict(fit))[is_used]
+    classes = counts.shape[1] // learner.data.questions
+    return estimate_noise_share(
+        counts[is_used].reshape(-1, classes), probabilities.reshape(-1, classes)
+    )

@@ -12,6 +12,10 @@ from budgetsweep.learners.initialization import Initialization
 
 _CUDA_CONTEXT_BYTES = 1e9
 _PROCESS_BYTES = 0.9e9
+_FLOAT_BYTES = 4
+_ACTIVATION_BYTES = 80
+"""What training keeps for the backward pass, per token, layer and unit of width."""
+_DEFAULT_DEPTH = 12
 _OPTIMIZER_FLOPS = 200
 """A step moves each trained weight through memory several times, which costs about this much."""
 
@@ -39,7 +43,7 @@ class FineTuneSize:
         # A head alone mostly needs one state per sequence, and not one per token.
         is_pooled = self.layers == 0 and self.checkpoint.has_fast_path
         states = len(self.tokens.lengths if is_pooled else self.tokens.ids)
-        return 4 * self.checkpoint.width * states
+        return _FLOAT_BYTES * self.checkpoint.width * states
 
     def memory_bytes(self, batch_size: int) -> tuple[float, float]:
         """Estimate the most memory that one worker needs.
@@ -51,16 +55,19 @@ class FineTuneSize:
             The bytes on a GPU, and the bytes on a CPU. The second counts Ray's processes, but not
             the frozen states, which workers share there.
         """
-        checkpoint, layers = self.checkpoint, self._trained_layers
+        checkpoint = self.checkpoint
+        layers = self._trained_layers
         if self.layers == "all":
             trained_bytes = checkpoint.weight_bytes
         else:
-            trained_bytes = 4 * self._layer_weights * layers
+            trained_bytes = _FLOAT_BYTES * self._weights_per_layer * layers
         longest = np.sort(self.tokens.lengths)[-batch_size * self.tokens.sequences_per_item :]
-        activations = 80 * checkpoint.width * max(layers, 1) * len(longest) * longest[-1]
+        padded_tokens = len(longest) * longest[-1]
+        activation_bytes = _ACTIVATION_BYTES * checkpoint.width * max(layers, 1) * padded_tokens
         # Weights, their pristine copy, two gradients, AdamW's two moments and a bfloat16 copy.
-        training = checkpoint.weight_bytes + 6 * trained_bytes + activations
-        return _CUDA_CONTEXT_BYTES + training + self.state_bytes(), _PROCESS_BYTES + training
+        training_bytes = checkpoint.weight_bytes + 6 * trained_bytes + activation_bytes
+        gpu_bytes = _CUDA_CONTEXT_BYTES + training_bytes + self.state_bytes()
+        return gpu_bytes, _PROCESS_BYTES + training_bytes
 
     def fit_work(self, recipe: Recipe) -> tuple[float, float]:
         """Estimate the work of one fit.
@@ -72,33 +79,46 @@ class FineTuneSize:
             Its floating-point operations, and its time in Python, in steps of a bare two-layer
             head.
         """
-        tokens, layers, weights = self.tokens, self._trained_layers, self._layer_weights
-        head = self.checkpoint.width**2
-        if self.checkpoint.has_fast_path:
-            # The last layer computes one position alone, unless the head reads their mean.
-            cheap = 0 if self.init.from_probe else min(layers, 1)
-            passes = len(tokens.ids) * (layers - cheap) + len(tokens.lengths) * cheap
-        else:
-            passes = 2 * len(tokens.ids) * layers  # about half of a padded batch is padding
+        layers = self._trained_layers
+        head_weights = self.checkpoint.width**2
+        weight_uses = self._token_layer_passes * self._weights_per_layer
+        weight_uses += len(self.tokens.lengths) * head_weights
         # 80% of the items are trained on at 6 operations a weight, and 20% predicted at 2.
-        per_epoch = (0.8 * 6 + 0.2 * 2) * (passes * weights + len(tokens.lengths) * head)
-        steps = recipe.epochs * math.ceil(0.8 * tokens.items / recipe.batch_size)
-        flops = recipe.epochs * per_epoch + steps * _OPTIMIZER_FLOPS * (layers * weights + head)
-        return flops, steps * ((3 if self.checkpoint.has_fast_path else 6) + 6 * layers)
+        flops_per_epoch = (0.8 * 6 + 0.2 * 2) * weight_uses
+        steps = recipe.epochs * math.ceil(0.8 * self.tokens.items / recipe.batch_size)
+        trained_weights = layers * self._weights_per_layer + head_weights
+        flops = recipe.epochs * flops_per_epoch + steps * _OPTIMIZER_FLOPS * trained_weights
+        fixed_overhead = 3 if self.checkpoint.has_fast_path else 6
+        return flops, steps * (fixed_overhead + 6 * layers)
 
     def frozen_flops(self) -> float:
         """Return the operations of running the frozen layers over all items once."""
         frozen_layers = self._depth - self._trained_layers
-        return 2 * len(self.tokens.ids) * frozen_layers * self._layer_weights
+        return 2 * len(self.tokens.ids) * frozen_layers * self._weights_per_layer
+
+    @property
+    def _token_layer_passes(self) -> int:
+        """How often a token goes through a trained layer when all items are run once."""
+        tokens = len(self.tokens.ids)
+        layers = self._trained_layers
+        if not self.checkpoint.has_fast_path:
+            return 2 * tokens * layers  # About half of a padded batch is padding.
+        if self.init.from_probe or not layers:
+            return tokens * layers
+        # The last layer computes one position alone, since the head does not read their mean.
+        return tokens * (layers - 1) + len(self.tokens.lengths)
 
     @property
     def _depth(self) -> int:
-        return self.init.layer or self.checkpoint.depth or 12
+        """The number of layers that the encoder keeps, taken to be 12 if that is not known."""
+        return self.init.layer or self.checkpoint.depth or _DEFAULT_DEPTH
 
     @property
     def _trained_layers(self) -> int:
+        """The number of layers that are trained, with "all" turned into a number."""
         return self.layers if isinstance(self.layers, int) else self._depth
 
     @property
-    def _layer_weights(self) -> int:
+    def _weights_per_layer(self) -> int:
+        """The usual number of weights in one transformer layer of the model's width."""
         return 12 * self.checkpoint.width**2

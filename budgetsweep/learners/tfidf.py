@@ -1,4 +1,4 @@
-"""Logistic regression on TF-IDF: a model that needs no download, and is unlike any encoder."""
+"""This module fits logistic regression on TF-IDF, which needs no download and is no encoder."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
+from typing_extensions import override
 
 from budgetsweep.data.texts import model_inputs
 from budgetsweep.errors import InputError
@@ -19,50 +20,105 @@ from budgetsweep.scoring.information import log_prior
 
 
 class TfIdf(Learner):
-    """Texts are counted once. Each fit's vocabulary and weights come from its training rows."""
+    """This learner is a logistic regression on the TF-IDF weights of words and word pairs.
+
+    The texts' terms are counted once. Each fit's vocabulary and inverse document frequencies come
+    from its training rows alone. A fit has a single epoch of held logits, and no training logits.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> data = bs.load("pilot.csv")
+        >>> train, held = np.arange(200), np.arange(200, 300)
+        >>> [logits] = TfIdf(data).fit([Fit(train, data.counts[train] / 3, held)])
+        >>> logits.held_logits.shape
+        (1, 100, 3)
+    """
 
     name = "a TF-IDF model"
 
     @property
     def key(self) -> str:
+        """The kind of model, followed by a hash of the texts."""
         return f"tfidf-{self.data.text_digest}"
 
+    @override
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
         for fit in fits:
-            each = np.hsplit(fit.targets, self.data.questions)
-            found = np.hstack([self._predict(replace(fit, targets=own)) for own in each])
-            yield FitLogits(np.empty(0), found[None])
+            logits_by_question = [
+                self._fit_one_question(replace(fit, targets=targets))
+                for targets in np.hsplit(fit.targets, self.data.questions)
+            ]
+            yield FitLogits(np.empty(0), np.hstack(logits_by_question)[None])
 
     @cached_property
-    def _counts(self) -> Any:
-        """Sequences × terms: words and word pairs, or characters for a script without spaces."""
-        texts = [" ".join(own) for own in zip(*filter(None, model_inputs(self.data)), strict=True)]
-        words = {"tokenizer": split_words, "token_pattern": None, "ngram_range": (1, 2)}
-        options = {"analyzer": "char", "ngram_range": (1, 3)} if lacks_spaces(texts) else words
+    def _term_counts(self) -> Any:
+        """Sparse sequences × terms: word n-grams, or character n-grams where texts lack spaces."""
+        segments = zip(*filter(None, model_inputs(self.data)), strict=True)
+        texts = [" ".join(sequence) for sequence in segments]
+        if lacks_spaces(texts):
+            counter = CountVectorizer(analyzer="char", ngram_range=(1, 3))
+        else:
+            counter = CountVectorizer(tokenizer=split_words, token_pattern=None, ngram_range=(1, 2))
         try:
-            return CountVectorizer(**options).fit_transform(texts)
+            return counter.fit_transform(texts)
         except ValueError:
             raise InputError("The visible texts hold no words. Name another field.") from None
 
-    def _predict(self, fit: Fit) -> np.ndarray:
-        sequences = np.arange(self._counts.shape[0]).reshape(len(self.data), -1)
-        train, held = sequences[fit.train_rows], sequences[fit.held_rows]
-        prior = np.tile(log_prior(fit.targets), (len(held), 1))
-        item, label = np.nonzero(fit.targets)  # a row for each class that an item has a share of
-        share = fit.targets[item, label] * (1 if fit.weights is None else fit.weights[item])
-        counts = self._counts[:, np.unique(self._counts[train.ravel()].indices)]
-        if not counts.shape[1] or not len(held) or not (self.data.choices or np.ptp(label)):
-            return prior
+    def _fit_one_question(self, fit: Fit) -> np.ndarray:
+        """Train on the targets of one question or tag, and return held rows × classes of logits.
+
+        Where the training rows have no terms, or only one class, the logits are the classes' prior.
+        """
+        sequences_of_item = np.arange(self._term_counts.shape[0]).reshape(len(self.data), -1)
+        train = sequences_of_item[fit.train_rows]
+        held = sequences_of_item[fit.held_rows]
+        log_probs = np.tile(log_prior(fit.targets), (len(held), 1))
+
+        # A soft target becomes a weighted example for each class that it gives a share to.
+        items, labels = np.nonzero(fit.targets)
+        weights = fit.targets[items, labels]
+        if fit.weights is not None:
+            weights = weights * fit.weights[items]
+
+        vocabulary = np.unique(self._term_counts[train.ravel()].indices)
+        counts = self._term_counts[:, vocabulary]
+        if not len(vocabulary) or not len(held):
+            return log_probs
+        if not self.data.choices and not np.ptp(labels):
+            return log_probs
         features = TfidfTransformer().fit(counts[train.ravel()]).transform(counts)
         if self.data.choices:
-            # Weights under which the right option scores above each wrong one.
-            row, wrong = np.nonzero(np.arange(train.shape[1]) != label[:, None])
-            ahead = features[train[item[row], label[row]]] - features[train[item[row], wrong]]
-            model = LogisticRegression(C=0.5, fit_intercept=False, solver="newton-cg")
-            both = sparse.vstack([ahead, -ahead]), np.repeat([1, 0], len(row))
-            return (features @ model.fit(*both, np.tile(share[row], 2)).coef_[0])[held]
-        model = LogisticRegression(solver="newton-cg").fit(features[train[item, 0]], label, share)
+            return (features @ _fit_option_ranker(features, train[items], labels, weights))[held]
+        model = LogisticRegression(solver="newton-cg")
+        model.fit(features[train[items, 0]], labels, weights)
         # A class that training lacks keeps its smoothed prior, so that PVI stays finite.
-        seen = np.log(np.exp(prior[0, model.classes_]).sum())
-        prior[:, model.classes_] = seen + model.predict_log_proba(features[held[:, 0]])
-        return prior
+        log_seen_share = np.log(np.exp(log_probs[0, model.classes_]).sum())
+        predictions = model.predict_log_proba(features[held[:, 0]])
+        log_probs[:, model.classes_] = log_seen_share + predictions
+        return log_probs
+
+
+def _fit_option_ranker(
+    features: Any, sequences: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Fit coefficients under which the right option scores above each wrong one.
+
+    Args:
+        features: Sparse sequences × terms.
+        sequences: Examples × options of row numbers in `features`.
+        labels: Each example's right option.
+        weights: How much each example counts.
+
+    Returns:
+        A coefficient for each term.
+    """
+    examples, wrong_options = np.nonzero(np.arange(sequences.shape[1]) != labels[:, None])
+    right_sequences = sequences[examples, labels[examples]]
+    differences = features[right_sequences] - features[sequences[examples, wrong_options]]
+    model = LogisticRegression(C=0.5, fit_intercept=False, solver="newton-cg")
+    model.fit(
+        sparse.vstack([differences, -differences]),
+        np.repeat([1, 0], len(examples)),
+        np.tile(weights[examples], 2),
+    )
+    return model.coef_[0]

@@ -1,10 +1,12 @@
+"""The engine's fits repeat exactly, survive a lack of memory, and can be stored and resumed."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from budgetsweep.errors import InputError
+import budgetsweep as bs
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.engine import engine as engine_module
 from budgetsweep.learners.engine.base_stage import save_model, train_base
@@ -25,7 +27,7 @@ FIT = Fit(
 )
 
 
-def load(folder, head=None, **options):
+def load_engine(folder, head=None, **options):
     checkpoint = find_checkpoint(str(folder))
     head = match_head(checkpoint, DATA.classes, False, head)
     return Engine(folder, head, tokenize(DATA, checkpoint, 64), device=DEVICE, **options)
@@ -35,8 +37,8 @@ def load(folder, head=None, **options):
 @pytest.mark.parametrize(("family", "layers"), [("bert", "all"), ("roberta", 1), ("xlnet", 1)])
 def test_a_fit_does_not_depend_on_what_its_worker_ran_before(tmp_path, family, layers, head):
     tiny.save_model(tmp_path, family, dropout=0.1)
-    alone = load(tmp_path, head, layers=layers).fit(FIT)
-    used = load(tmp_path, head, layers=layers)
+    alone = load_engine(tmp_path, head, layers=layers).fit(FIT)
+    used = load_engine(tmp_path, head, layers=layers)
     other = used.fit(replace(FIT, seed=1))
     used.fit(replace(FIT, recipe=Recipe(layers, 1e30, 5, 1), targets=TARGETS[::-1]))
     after = used.fit(FIT)
@@ -48,7 +50,7 @@ def test_a_fit_does_not_depend_on_what_its_worker_ran_before(tmp_path, family, l
 def test_training_reaches_soft_targets_which_binary_cross_entropy_would_not(tmp_path):
     targets = np.tile(np.float32([0.6, 0.3, 0.1]), (30, 1))
     fit = replace(FIT, recipe=Recipe("all", 1e-2, 30, 80), targets=targets)
-    logits = load(tiny.save_model(tmp_path)).fit(fit).train_logits[-1]
+    logits = load_engine(tiny.save_model(tmp_path)).fit(fit).train_logits[-1]
     # Sigmoids fitted to these targets would give a softmax of .74, .21, .05.
     np.testing.assert_allclose(torch.tensor(logits).softmax(dim=1), targets, atol=0.02)
 
@@ -58,7 +60,7 @@ def test_dropout_shakes_logits_as_much_as_in_the_stock_model(tmp_path, family):
     tiny.save_model(tmp_path, family, dropout=0.2)
     spreads = []
     for fast in (True, False):
-        network = load(tmp_path, fast=fast).network
+        network = load_engine(tmp_path, fast=fast).network
         network.set_training(True)
         torch.manual_seed(0)
         with torch.no_grad():
@@ -67,7 +69,7 @@ def test_dropout_shakes_logits_as_much_as_in_the_stock_model(tmp_path, family):
 
 
 def test_frozen_layers_run_without_dropout(tmp_path):
-    engine = load(tiny.save_model(tmp_path, dropout=0.3), layers=1)
+    engine = load_engine(tiny.save_model(tmp_path, dropout=0.3), layers=1)
     engine.network.set_training(True)
     first, second = (engine.network.frozen_states(np.arange(5)) for _ in range(2))
     assert torch.equal(first, second)
@@ -87,18 +89,18 @@ def test_a_subset_is_cycled_to_the_same_number_of_steps():
 
 
 def leave_room_for_two_rows(engine, monkeypatch):
-    batch = engine.network.make_batch
+    make_batch = engine.network.make_batch
 
-    def cramped(rows):
+    def make_small_batch(rows):
         if len(rows) > 2 and torch.is_grad_enabled():
             raise torch.OutOfMemoryError
-        return batch(rows)
+        return make_batch(rows)
 
-    monkeypatch.setattr(engine.network, "make_batch", cramped)
+    monkeypatch.setattr(engine.network, "make_batch", make_small_batch)
 
 
 def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(tmp_path, monkeypatch):
-    engine = load(tiny.save_model(tmp_path))
+    engine = load_engine(tiny.save_model(tmp_path))
     expected = engine.fit(FIT)
     leave_room_for_two_rows(engine, monkeypatch)
     outputs = engine.fit(FIT)
@@ -107,14 +109,14 @@ def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(tmp_path, monk
 
 
 def test_a_base_stage_out_of_memory_goes_on_with_the_same_batch(tmp_path, monkeypatch):
-    engine = load(tiny.save_model(tmp_path))
+    engine = load_engine(tiny.save_model(tmp_path))
     expected = engine.fit(FIT).held_logits[-1]
     leave_room_for_two_rows(engine, monkeypatch)
     train_base(engine, FIT, resume=None, checkpoint_seconds=1e9, on_checkpoint=print, on_step=int)
     engine.network.set_training(False)
     with torch.no_grad():
-        found = engine.network(engine.network.make_batch(FIT.held_rows))
-    np.testing.assert_allclose(found.cpu(), expected, atol=5e-4)
+        logits = engine.network(engine.network.make_batch(FIT.held_rows))
+    np.testing.assert_allclose(logits.cpu(), expected, atol=5e-4)
 
 
 def test_a_fast_path_that_disagrees_with_the_model_is_not_used(tmp_path, monkeypatch):
@@ -122,12 +124,12 @@ def test_a_fast_path_that_disagrees_with_the_model_is_not_used(tmp_path, monkeyp
     monkeypatch.setattr(
         engine_module, "find_parts", lambda m: replace(find_parts(m), first_position=1)
     )
-    assert isinstance(load(tiny.save_model(tmp_path)).network, StockNetwork)
+    assert isinstance(load_engine(tiny.save_model(tmp_path)).network, StockNetwork)
 
 
 @pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 def test_a_step_never_waits_for_the_gpu(tmp_path):
-    engine = load(tiny.save_model(tmp_path, dropout=0.1), precision="bfloat16")
+    engine = load_engine(tiny.save_model(tmp_path, dropout=0.1), precision="bfloat16")
     assert isinstance(engine.gradients, engine_module.GraphedGradients)
     engine.fit(FIT)
     optimizer = engine_module.Optimizer(engine.gradients.parameters, FIT.recipe, 30)
@@ -145,14 +147,17 @@ def test_outputs_survive_storage():
     again = FitLogits.from_bytes(outputs.to_bytes())
     assert again.facts == {"a": 1}
     assert np.array_equal(again.train_logits, outputs.train_logits)
+    assert np.array_equal(again.held_logits, outputs.held_logits)
 
 
 def test_a_resumed_base_equals_an_unbroken_one_and_names_its_outputs(tmp_path):
     source = tiny.save_model(tmp_path / "source", dropout=0.1, labels=["a", "b", "c"])
-    order, checkpoints, steps = ["neutral", "contradiction", "entailment"], [], []
+    order = ["neutral", "contradiction", "entailment"]
+    checkpoints = []
+    steps = []
 
     def train(resume, folder):
-        engine = load(source, order, whole_vocabulary=True)
+        engine = load_engine(source, order, whole_vocabulary=True)
         train_base(
             engine,
             FIT,
@@ -164,7 +169,8 @@ def test_a_resumed_base_equals_an_unbroken_one_and_names_its_outputs(tmp_path):
         save_model(engine, tmp_path / folder)
         return find_checkpoint(str(tmp_path / folder))
 
-    whole, resumed = train(None, "whole"), train(checkpoints[4], "resumed")
+    whole = train(None, "whole")
+    resumed = train(checkpoints[4], "resumed")
     assert steps == [1, 2, 3, 4, 5, 6, 7, 8, 6, 7, 8]
     assert whole.revision == resumed.revision != find_checkpoint(str(source)).revision
     assert list(whole.config["id2label"].values()) == order
@@ -183,38 +189,40 @@ def test_a_checkpoint_with_missing_layers_is_refused(tmp_path):
     config.write_text(
         config.read_text().replace('"num_hidden_layers": 3', '"num_hidden_layers": 4')
     )
-    with pytest.raises(InputError, match=r"no weights for .*layer\.3"):
-        load(tmp_path)
+    with pytest.raises(bs.InputError, match=r"no weights for .*layer\.3"):
+        load_engine(tmp_path)
 
 
-def pretend_a_card(engine):
-    """The CPU runs the card's code for frozen states, with the same tensors."""
+def pretend_a_gpu(engine):
+    """Return a function that stores the frozen states on the CPU as it would on a GPU."""
     shards = engine.frozen_states(np.arange(40))
-    return lambda: engine.network._place_states(shards)
+    return lambda: engine.network._copy_states_to_device(shards)
 
 
-def test_frozen_states_reach_a_card_once_and_change_nothing(tmp_path, monkeypatch):
-    engine = load(tiny.save_model(tmp_path), layers=1)
-    expected, place = engine.fit(FIT), pretend_a_card(engine)
+def test_frozen_states_reach_a_gpu_once_and_change_nothing(tmp_path, monkeypatch):
+    engine = load_engine(tiny.save_model(tmp_path), layers=1)
+    expected = engine.fit(FIT)
+    store_states = pretend_a_gpu(engine)
     with monkeypatch.context() as patch:
         patch.setattr(torch, "cat", lambda *_: pytest.fail("a second copy"))
-        place()
+        store_states()
     assert engine.network.has_frozen_states
     np.testing.assert_allclose(engine.fit(FIT).held_logits, expected.held_logits, atol=5e-4)
 
 
 @pytest.mark.parametrize("when", ["placing", "training"])
-def test_frozen_states_that_do_not_fit_on_a_card_are_computed_again(tmp_path, monkeypatch, when):
+def test_frozen_states_that_do_not_fit_on_a_gpu_are_computed_again(tmp_path, monkeypatch, when):
     def no_room(*_, **__):
         raise torch.OutOfMemoryError
 
-    engine = load(tiny.save_model(tmp_path), layers=1)
-    expected, place = engine.fit(FIT), pretend_a_card(engine)
-    monkeypatch.setattr(engine.network, "_states", no_room)
+    engine = load_engine(tiny.save_model(tmp_path), layers=1)
+    expected = engine.fit(FIT)
+    store_states = pretend_a_gpu(engine)
+    monkeypatch.setattr(engine.network, "_stored_states", no_room)
     with monkeypatch.context() as patch:
         if when == "placing":
             patch.setattr(torch, "empty", no_room)
-        place()
+        store_states()
     outputs = engine.fit(FIT)
     assert outputs.facts["micro_batch"] == 8 and not engine.network.has_frozen_states
     np.testing.assert_allclose(outputs.held_logits, expected.held_logits, atol=5e-4)

@@ -1,4 +1,4 @@
-"""What a sweep stores of its fits' start, and which start `training.start` comes to."""
+"""A sweep stores its fits' start as released versions did, and resolves `training.start`."""
 
 import json
 

@@ -57,8 +57,9 @@ def test_any_learner_runs_on_ray_as_it_does_here(shared_ray, tmp_path):
     learner = TfIdf(TICKETS)
     bought = Buyer(learner.split).buy(bs.Uniform(1), 0)
     planned = PlannedFit(learner, Recipe(), "a fit", 0, bought, "distribution")
+    store = Store(str(tmp_path))
     with ExitStack() as stack:
-        session = Session(sweeps.config("none", tmp_path), store := Store(str(tmp_path)), stack)
+        session = Session(sweeps.config("none", tmp_path), store, stack)
         list(session.fit({"key": planned}))
     sweeps.assert_same_fits(store, {"key": next(learner.fit([planned.make_fit()]))})
 
@@ -70,14 +71,16 @@ def fine_tune(data, folder, layers=1):
 
 @pytest.mark.parametrize("make", [lambda data, _: TfIdf(data), Probe, fine_tune])
 def test_the_heavier_of_two_opposed_labels_wins(make, tiny_model):
-    learner, rows = make(tiny.task_data("single", 60), tiny_model), np.arange(60)
-    targets, recipe = np.eye(3, dtype=np.float32)[rows % 2], Recipe(1, 1e-2, epochs=5)
+    learner = make(tiny.task_data("single", 60), tiny_model)
+    rows = np.arange(60)
+    targets = np.eye(3, dtype=np.float32)[rows % 2]
+    recipe = Recipe(1, 1e-2, epochs=5)
     for heavy in (0, 1):
         weights = np.where(rows % 2 == heavy, 10.0, 1.0)
-        [found] = learner.fit(
+        [outputs] = learner.fit(
             [Fit(rows[:40], targets[:40], rows[40:], 0, weights[:40], recipe=recipe)]
         )
-        assert np.mean(found.held_logits[-1].argmax(axis=1) == heavy) > 0.8
+        assert np.mean(outputs.held_logits[-1].argmax(axis=1) == heavy) > 0.8
 
 
 def test_a_fit_starts_from_the_head_that_it_is_given(tiny_model):
@@ -85,8 +88,8 @@ def test_a_fit_starts_from_the_head_that_it_is_given(tiny_model):
     fit = Fit(
         np.arange(0), np.zeros((0, 3)), np.arange(5), initial_head=head, recipe=Recipe(1, epochs=0)
     )
-    [found] = fine_tune(tiny.task_data("single", 5), tiny_model).fit([fit])
-    assert found.held_logits.tolist() == [[[1, 2, 3]] * 5]
+    [outputs] = fine_tune(tiny.task_data("single", 5), tiny_model).fit([fit])
+    assert outputs.held_logits.tolist() == [[[1, 2, 3]] * 5]
 
 
 def test_export_reuses_the_frozen_layers_of_the_sweep(tiny_model, tmp_path, encoded):
@@ -98,6 +101,7 @@ def test_export_reuses_the_frozen_layers_of_the_sweep(tiny_model, tmp_path, enco
             training={"layers": 1, "start": "probe"},
         )
     )
-    assert (once := len(encoded)) == len(set(zip(*model_inputs(bs.load("demo")), strict=True)))
+    encoded_by_sweep = len(encoded)
+    assert encoded_by_sweep == len(set(zip(*model_inputs(bs.load("demo")), strict=True)))
     result.export(tmp_path / "model")
-    assert len(encoded) == once
+    assert len(encoded) == encoded_by_sweep

@@ -1,4 +1,4 @@
-"""The engine against a plain loop over the stock model, on the CPU and on a GPU if there is one."""
+"""The engine trains as a plain loop over the stock model does, on the CPU and on any GPU."""
 
 import math
 
@@ -22,11 +22,13 @@ PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "albert", "distilbert"]
 TRAIN, HELD = np.arange(30), np.arange(30, 40)
 
 
-class Plain:
-    """What a user would write with transformers alone."""
+class PlainTrainer:
+    """This is the reference: what a user would write with transformers alone."""
 
     def __init__(self, folder, family, task, layers):
-        self.data, self.family, self.task = tiny.task_data(task), family, task
+        self.data = tiny.task_data(task)
+        self.family = family
+        self.task = task
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         self.model = tiny.auto_class(task).from_pretrained(folder).eval()
         if layers != "all":
@@ -64,22 +66,24 @@ class Plain:
         schedule = transformers.get_linear_schedule_with_warmup(
             optimizer, math.ceil(recipe.warmup_ratio * steps), steps
         )
-        seen, held = np.zeros((recipe.epochs, len(TRAIN), 3)), []
+        train_logits = np.zeros((recipe.epochs, len(TRAIN), 3))
+        held_logits = []
         for epoch, order in enumerate(epoch_orders(fit)):
             for rows in torch.tensor(order).split(recipe.batch_size):
                 logits, loss = self.loss(fit, rows.tolist())
-                seen[epoch, rows.tolist()] = logits.detach().numpy()
+                train_logits[epoch, rows.tolist()] = logits.detach().numpy()
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(trained, 1.0)
                 optimizer.step()
                 schedule.step()
                 optimizer.zero_grad()
-            held.append(self.logits(HELD).detach().numpy())
-        return seen, np.array(held)
+            held_logits.append(self.logits(HELD).detach().numpy())
+        return train_logits, np.array(held_logits)
 
 
 def prepare(folder, family, task, layers, micro_batch=None, **options):
-    data, checkpoint = tiny.task_data(task), find_checkpoint(str(folder))
+    data = tiny.task_data(task)
+    checkpoint = find_checkpoint(str(folder))
     head = match_head(checkpoint, data.classes, task == "choice")
     engine = Engine(folder, head, tokenize(data, checkpoint, 64), layers, DEVICE, **options)
     assert isinstance(engine.network, PackedNetwork) == (family in PACKED)
@@ -90,11 +94,13 @@ def prepare(folder, family, task, layers, micro_batch=None, **options):
 
 def assert_same_training(engine, plain, fit):
     before = plain.logits(HELD).detach().numpy()
-    outputs, (seen, held) = engine.fit(fit), plain.train(fit)
-    assert np.abs(held[-1] - before).max() > 0.02
+    outputs = engine.fit(fit)
+    train_logits, held_logits = plain.train(fit)
+    assert np.abs(held_logits[-1] - before).max() > 0.02
     # Log-probabilities: a shift of all choices' logits has no gradient, so Adam follows rounding.
-    for ours, theirs in ((outputs.train_logits, seen), (outputs.held_logits, held)):
-        np.testing.assert_allclose(log_softmax(ours, -1), log_softmax(theirs, -1), atol=5e-4)
+    pairs = [(outputs.train_logits, train_logits), (outputs.held_logits, held_logits)]
+    for actual, expected in pairs:
+        np.testing.assert_allclose(log_softmax(actual, -1), log_softmax(expected, -1), atol=5e-4)
 
 
 @pytest.mark.parametrize("task", ["single", "pair", "choice"])
@@ -102,7 +108,7 @@ def assert_same_training(engine, plain, fit):
 def test_logits_gradients_and_training_match_the_stock_model(tmp_path, family, task):
     tiny.save_model(tmp_path, family, task)
     engine, fit = prepare(tmp_path, family, task, "all")
-    plain = Plain(tmp_path, family, task, "all")
+    plain = PlainTrainer(tmp_path, family, task, "all")
 
     rows = np.array([7, 0, 21, 3, 12, 29, 5])
     engine.reset(fit)
@@ -111,13 +117,13 @@ def test_logits_gradients_and_training_match_the_stock_model(tmp_path, family, t
     expected, loss = plain.loss(fit, rows)
     loss.backward()
     torch.testing.assert_close(logits.cpu(), expected.detach(), atol=2e-5, rtol=1e-4)
-    for name, ours in engine.network.model.named_parameters():
-        theirs = plain.model.get_parameter(name)
-        wanted = torch.zeros_like(theirs) if theirs.grad is None else theirs.grad
-        if ours.shape != theirs.shape:
-            wanted = wanted[np.unique(engine.network.tokens.ids)]
-        found = torch.zeros_like(wanted) if ours.grad is None else ours.grad.cpu()
-        torch.testing.assert_close(found, wanted, atol=5e-5, rtol=1e-3, msg=name)
+    for name, parameter in engine.network.model.named_parameters():
+        reference = plain.model.get_parameter(name)
+        expected = torch.zeros_like(reference) if reference.grad is None else reference.grad
+        if parameter.shape != reference.shape:
+            expected = expected[np.unique(engine.network.tokens.ids)]
+        actual = torch.zeros_like(expected) if parameter.grad is None else parameter.grad.cpu()
+        torch.testing.assert_close(actual, expected, atol=5e-5, rtol=1e-3, msg=name)
     plain.model.zero_grad()
 
     assert_same_training(engine, plain, fit)
@@ -129,7 +135,9 @@ def test_logits_gradients_and_training_match_the_stock_model(tmp_path, family, t
     [
         *[(family, "pair", 1) for family in tiny.FAMILIES if family != "albert"],
         *[(family, "choice", 0) for family in ("bert", "roberta", "albert", "xlnet")],
-        *[("distilbert", "choice", 2), ("deberta-v2", "single", 2), ("bert", "single", 3)],
+        ("distilbert", "choice", 2),
+        ("deberta-v2", "single", 2),
+        ("bert", "single", 3),
     ],
 )
 def test_top_layers_train_as_in_a_frozen_stock_model(tmp_path, family, task, layers, cached):
@@ -139,19 +147,19 @@ def test_top_layers_train_as_in_a_frozen_stock_model(tmp_path, family, task, lay
         engine.network.use_frozen_states(engine.frozen_states(np.append(TRAIN, HELD)))
         # With the frozen part ruined, only the stored states can give the right answer.
         engine.network.model.get_input_embeddings().weight.data.zero_()
-    assert_same_training(engine, Plain(tmp_path, family, task, layers), fit)
+    assert_same_training(engine, PlainTrainer(tmp_path, family, task, layers), fit)
 
 
 def test_micro_batches_add_up_to_the_whole_batch(tmp_path):
     engine, fit = prepare(tiny.save_model(tmp_path), "bert", "pair", "all", micro_batch=3)
-    assert_same_training(engine, Plain(tmp_path, "bert", "pair", "all"), fit)
+    assert_same_training(engine, PlainTrainer(tmp_path, "bert", "pair", "all"), fit)
 
 
 @pytest.mark.parametrize("family", ["roberta", "deberta-v2"])
 def test_mixed_precision_stays_close_to_float32(tmp_path, family):
     tiny.save_model(tmp_path, family)
     engine, fit = prepare(tmp_path, family, "pair", "all", precision="bfloat16")
-    _, held = Plain(tmp_path, family, "pair", "all").train(fit)
+    _, held = PlainTrainer(tmp_path, family, "pair", "all").train(fit)
     assert 1e-4 < np.abs(engine.fit(fit).held_logits - held).max() < 0.2
 
 
@@ -160,4 +168,4 @@ def test_the_filler_tokens_that_a_gpu_needs_change_nothing(tmp_path, task):
     engine, fit = prepare(tiny.save_model(tmp_path, task=task), "bert", task, "all")
     engine.network.round_sizes = True
     assert engine.network.make_batch(TRAIN[:8]).sizes[-1] % 256 == 0
-    assert_same_training(engine, Plain(tmp_path, "bert", task, "all"), fit)
+    assert_same_training(engine, PlainTrainer(tmp_path, "bert", task, "all"), fit)

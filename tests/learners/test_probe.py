@@ -1,3 +1,5 @@
+"""A probe's features are the encoder's own, and the cache of them is right and bounded."""
+
 import numpy as np
 import pytest
 import torch
@@ -10,14 +12,15 @@ from budgetsweep.learners.probe import Probe
 from tests import tiny
 
 
-def encode(data, model, reads="upper"):
-    return Probe(data, model, reads).features(np.arange(len(data)))
+def encode(data, model, pooling="upper"):
+    return Probe(data, model, pooling).features(np.arange(len(data)))
 
 
 @pytest.mark.parametrize("family", ["albert", "deberta-v2", "xlnet", "distilbert"])
 @pytest.mark.parametrize("task", ["single", "pair", "choice"])
 def test_features_are_the_stock_encoders_one_text_at_a_time(tmp_path, family, task):
-    folder, data = tiny.save_model(tmp_path, family), tiny.task_data(task, 5)
+    folder = tiny.save_model(tmp_path, family)
+    data = tiny.task_data(task, 5)
     model = transformers.AutoModel.from_pretrained(folder).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     firsts, means = (encode(data, str(folder), how) for how in ("first", "upper"))
@@ -44,7 +47,8 @@ def test_a_grown_dataset_encodes_only_its_new_texts(tiny_model, encoded):
 
 
 def test_another_model_is_not_served_from_the_cache(tmp_path, encoded):
-    data, folder = tiny.task_data("pair", 4), tiny.save_model(tmp_path / "model")
+    data = tiny.task_data("pair", 4)
+    folder = tiny.save_model(tmp_path / "model")
     before = encode(data, str(folder))
     tiny.save_model(folder, num_hidden_layers=2)
     assert not np.allclose(encode(data, str(folder)), before)
@@ -67,6 +71,6 @@ def test_it_goes_on_without_a_cache_that_cannot_be_made_or_is_damaged(
     (tmp_path / "file").touch()
     (tmp_path / "states").mkdir()
     (tmp_path / "states" / "cache.db").write_bytes(b"no database" * 1_000)
-    for place in (tmp_path / "file", tmp_path):
-        monkeypatch.setenv("BUDGETSWEEP_CACHE", str(place))
+    for folder in (tmp_path / "file", tmp_path):
+        monkeypatch.setenv("BUDGETSWEEP_CACHE", str(folder))
         assert encode(data, tiny_model) == pytest.approx(expected, abs=1e-6)

@@ -16,7 +16,8 @@ def force_onednn(monkeypatch, tmp_path):
     """Switches oneDNN's product on or off, and returns a list that grows with each use of it."""
     if not kernels.has_onednn_product():
         pytest.skip("this build of torch has no oneDNN")
-    uses, product = [], kernels.onednn_product
+    uses = []
+    product = kernels.onednn_product
 
     def counted_product(*operands):
         uses.append(1)
@@ -38,7 +39,8 @@ def force_onednn(monkeypatch, tmp_path):
 def test_a_fit_gives_the_same_logits_with_either_matrix_product(
     tmp_path, force_onednn, family, precision, layers, start
 ):
-    model, logits = tiny.save_model(tmp_path / "model", family), []
+    model = tiny.save_model(tmp_path / "model", family)
+    logits = []
     for is_on in (False, True):
         uses = force_onednn(is_on)
         config = sweeps.config(

@@ -1,4 +1,4 @@
-"""Models that are not BERT, and checkpoints that are not whole."""
+"""Models that are not BERT train rightly, and incomplete checkpoints are completed or refused."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers
 
-from budgetsweep.errors import InputError
+import budgetsweep as bs
 from budgetsweep.learners.checkpoints import find_checkpoint, model_files
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.models import load_model
@@ -29,7 +29,7 @@ SIZES = {
 
 
 def save(folder, family):
-    """As decoders are published: no padding token, no special tokens, and padding on the left."""
+    """Save a model. A decoder has no padding or special tokens, and pads left, as published."""
     words = tiny.save_tokenizer(folder)
     if family != "t5":
         core = transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer
@@ -60,11 +60,12 @@ def test_it_learns_and_padding_changes_nothing(tmp_path, family, layers):
     outputs = engine.fit(fit)
     losses = -(torch.tensor(outputs.train_logits).log_softmax(dim=2).numpy() * TARGETS).sum((1, 2))
     assert losses[-1] < losses[0]
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(tmp_path), engine.network.model
-    for text, found in zip(data.texts["text"][30:39], outputs.held_logits[-1], strict=False):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    model = engine.network.model
+    for text, logits in zip(data.texts["text"][30:39], outputs.held_logits[-1], strict=False):
         with torch.no_grad():
             alone = model.eval()(input_ids=tokenizer(text, return_tensors="pt").input_ids).logits
-        assert found == pytest.approx(alone[0].numpy(), abs=1e-4)
+        assert logits == pytest.approx(alone[0].numpy(), abs=1e-4)
 
 
 def test_modernberts_pretrained_head_layers_are_kept(tmp_path):
@@ -75,23 +76,24 @@ def test_modernberts_pretrained_head_layers_are_kept(tmp_path):
     checkpoint = find_checkpoint(str(tmp_path))
     head = match_head(checkpoint, DATA.classes, False)
     assert load_model(tmp_path, head)[1] == ["classifier.weight", "classifier.bias"]
-    assert checkpoint.training_version(head.fresh)
+    assert checkpoint.training_version(head.fresh) == (2,)
 
 
 def test_a_model_with_its_own_code_is_refused_without_a_prompt(tmp_path, monkeypatch):
     monkeypatch.setattr("builtins.input", lambda *_: pytest.fail("it asked"))
     config = json.loads((tiny.save_model(tmp_path) / "config.json").read_text())
-    classes = {"AutoConfig": "own.Config", "AutoModelForSequenceClassification": "own.Model"}
-    config |= {"model_type": "own", "auto_map": classes}
+    classes = {"AutoConfig": "custom.Config", "AutoModelForSequenceClassification": "custom.Model"}
+    config |= {"model_type": "custom", "auto_map": classes}
     (tmp_path / "config.json").write_text(json.dumps(config))
-    with pytest.raises(InputError, match="code of its own"):
+    with pytest.raises(bs.InputError, match="code of its own"):
         load_model(tmp_path, match_head(find_checkpoint(str(tmp_path)), DATA.classes, False))
 
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """A stand-in for the Hub's client, since no served model is sharded: source and snapshot."""
-    source, snapshot = tiny.save_model(tmp_path / "source"), tmp_path / "snapshot"
+    source = tiny.save_model(tmp_path / "source")
+    snapshot = tmp_path / "snapshot"
     model = transformers.AutoModelForSequenceClassification.from_pretrained(source)
     model.save_pretrained(source, max_shard_size="40KB")
     (source / "model.safetensors").unlink(missing_ok=True)
@@ -110,11 +112,13 @@ def hub(tmp_path, monkeypatch):
 def test_an_interrupted_download_is_completed_with_all_of_the_tokenizer(hub):
     source, snapshot = hub
     shutil.copy(min(source.glob("*.safetensors")), snapshot)
-    found = model_files(find_checkpoint("owner/model").folder)
-    assert {file.name for file in found} == {file.name for file in source.iterdir()}
+    files = model_files(find_checkpoint("owner/model").folder)
+    assert {file.name for file in files} == {file.name for file in source.iterdir()}
 
 
 def test_a_folder_that_lacks_a_shard_is_refused(hub):
-    (lost := max(hub[0].glob("*.safetensors"))).unlink()
-    with pytest.raises(InputError, match=lost.name):
-        find_checkpoint(str(hub[0]))
+    source, _ = hub
+    lost = max(source.glob("*.safetensors"))
+    lost.unlink()
+    with pytest.raises(bs.InputError, match=lost.name):
+        find_checkpoint(str(source))

@@ -10,11 +10,11 @@ def import_torch_and_transformers() -> None:
     The garbage collector is paused meanwhile. It would spend a quarter of the time on objects that
     all stay.
     """
-    was_on = gc.isenabled()
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         import_module("budgetsweep.learners.engine.models")
         import_module("transformers.modeling_utils")
     finally:
-        if was_on:
+        if was_enabled:
             gc.enable()

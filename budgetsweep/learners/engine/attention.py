@@ -1,4 +1,7 @@
-"""Attention over packed tokens: the only place where padding exists."""
+"""This module computes self-attention over packed tokens, and is the only one that pads them.
+
+Packed tokens are those of a batch's sequences, laid end to end without padding.
+"""
 
 from dataclasses import dataclass
 
@@ -16,68 +19,112 @@ _GPU_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 @dataclass(frozen=True, eq=False)
 class Padding:
-    """How packed tokens map to padded blocks of sequences of similar length."""
+    """A padding maps packed tokens to padded blocks of sequences of similar length.
+
+    A slot is a position in the blocks, counted through all of them.
+
+    Attributes:
+        blocks: Each block's number of sequences, and the length that they are padded to.
+        token_of_slot: For each slot, the packed token that fills it. Padding repeats some token.
+        slot_of_token: For each packed token, its slot.
+        masks: For each block, sequences × length, with 0 for a token and -inf for padding.
+    """
 
     blocks: tuple[tuple[int, int], ...]
     token_of_slot: Tensor
     slot_of_token: Tensor
     masks: list[Tensor]
-    """Per block, sequences × length: 0 for a token and -inf for padding."""
 
     def pad(self, packed: Tensor) -> list[Tensor]:
-        """Tokens × width, as blocks of sequences × length × width."""
+        """Lay packed tokens out in padded blocks.
+
+        Args:
+            packed: Tokens × width.
+
+        Returns:
+            For each block, sequences × length × width.
+        """
         slots = packed.index_select(0, self.token_of_slot)
         pieces = slots.split([count * length for count, length in self.blocks])
         return [piece.unflatten(0, block) for piece, block in zip(pieces, self.blocks, strict=True)]
 
     def mean(self, packed: Tensor) -> Tensor:
-        """Sequences × width."""
+        """Average the states of each sequence's tokens.
+
+        Args:
+            packed: Tokens × width.
+
+        Returns:
+            Sequences × width.
+        """
+        # A mask's softmax is even over the tokens, and zero on the padding.
         pairs = zip(self.masks, self.pad(packed), strict=True)
         return torch.cat([mask.softmax(dim=1)[:, None] @ block for mask, block in pairs])[:, 0]
 
 
 def attend(states: Tensor, layer: TransformerLayer, heads: int, padding: Padding) -> Tensor:
-    """Self-attention for every token."""
-    projected = [
-        padding.pad(linear(states, part)) for part in (layer.query, layer.key, layer.value)
-    ]
-    results = []
-    for *block, mask in zip(*projected, padding.masks, strict=True):
+    """Compute multi-head self-attention for every token.
+
+    Args:
+        states: The layer's input, as packed tokens × width.
+        layer: The layer whose queries, keys and values are used.
+        heads: The number of attention heads.
+        padding: How the tokens form sequences.
+
+    Returns:
+        Packed tokens × width: the heads' outputs side by side, before the output projection.
+    """
+    queries = padding.pad(linear(states, layer.query))
+    keys = padding.pad(linear(states, layer.key))
+    values = padding.pad(linear(states, layer.value))
+    outputs = []
+    for *block, mask in zip(queries, keys, values, padding.masks, strict=True):
         query, key, value = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in block)
         bias = mask[:, None, None, :].to(query.dtype)
         if states.is_cpu:
             scores = (query @ key.mT).mul_(query.shape[-1] ** -0.5).add_(bias)
-            mixed = dropout(scores.softmax(dim=-1), layer.attention_dropout) @ value
+            attended = dropout(scores.softmax(dim=-1), layer.attention_dropout) @ value
         else:
-            rate = layer.attention_dropout.p * layer.attention_dropout.training
+            rate = layer.attention_dropout.p if layer.attention_dropout.training else 0.0
             with sdpa_kernel(_GPU_KERNELS):
-                mixed = functional.scaled_dot_product_attention(query, key, value, bias, rate)
-        results.append(mixed.transpose(1, 2).flatten(2).flatten(0, 1))
-    return torch.cat(results).index_select(0, padding.slot_of_token)
+                attended = functional.scaled_dot_product_attention(query, key, value, bias, rate)
+        outputs.append(attended.transpose(1, 2).flatten(2).flatten(0, 1))
+    return torch.cat(outputs).index_select(0, padding.slot_of_token)
 
 
-def attend_first(
-    states: Tensor, first: Tensor, layer: TransformerLayer, heads: int, padding: Padding
+def attend_from_first_token(
+    states: Tensor, first_states: Tensor, layer: TransformerLayer, heads: int, padding: Padding
 ) -> Tensor:
-    """Self-attention for each sequence's first token alone.
+    """Compute multi-head self-attention for each sequence's first token alone.
 
     With one query, q·(Wx) = (Wᵀq)·x and Σp(Wx) = W(Σpx), so no token's key or value is ever
     computed. The key's bias adds the same to every score, and the softmax cancels it.
+
+    Args:
+        states: The layer's input, as packed tokens × width.
+        first_states: The rows of `states` that start a sequence.
+        layer: The layer whose queries, keys and values are used.
+        heads: The number of attention heads.
+        padding: How the tokens form sequences.
+
+    Returns:
+        Sequences × width: the heads' outputs side by side, before the output projection.
     """
     width = states.shape[1]
-    query = linear(first, layer.query).unflatten(1, (heads, -1)).transpose(0, 1)
+    query = linear(first_states, layer.query).unflatten(1, (heads, -1)).transpose(0, 1)
     query = query * query.shape[-1] ** -0.5
-    probes = (query @ layer.key.weight.view(heads, -1, width)).transpose(0, 1)
-    mixed, totals = [], []
-    counts = [count for count, _ in padding.blocks]
-    for probe, block, mask in zip(
-        probes.split(counts), padding.pad(states), padding.masks, strict=True
+    projected_queries = (query @ layer.key.weight.view(heads, -1, width)).transpose(0, 1)
+    queries_by_block = projected_queries.split([count for count, _ in padding.blocks])
+    weighted_states = []
+    weight_sums = []
+    for queries, block, mask in zip(
+        queries_by_block, padding.pad(states), padding.masks, strict=True
     ):
-        scores = probe.contiguous() @ block.mT + mask[:, None, :]
+        scores = queries.contiguous() @ block.mT + mask[:, None, :]
         weights = dropout(scores.softmax(dim=-1), layer.attention_dropout)
-        mixed.append(weights @ block)
-        totals.append(weights.sum(dim=-1, keepdim=True))
-    values = layer.value.weight.view(heads, -1, width) @ torch.cat(mixed).permute(1, 2, 0)
+        weighted_states.append(weights @ block)
+        weight_sums.append(weights.sum(dim=-1, keepdim=True))
+    values = layer.value.weight.view(heads, -1, width) @ torch.cat(weighted_states).permute(1, 2, 0)
     # After dropout the weights no longer sum to one, and the value's bias scales with them.
-    bias = torch.cat(totals) * layer.value.bias.view(heads, -1)
+    bias = torch.cat(weight_sums) * layer.value.bias.view(heads, -1)
     return (values.permute(2, 0, 1) + bias).flatten(1)

@@ -1,4 +1,7 @@
-"""The base stage's loop: one long fine-tune, data-parallel and resumable."""
+"""This module runs the base stage: one long fine-tune that is data-parallel and resumable.
+
+A sweep's fits then start from the model that it saves.
+"""
 
 import io
 import time
@@ -28,54 +31,66 @@ def train_base(
     on_checkpoint: Callable[[bytes], None],
     on_step: Callable[[int], None],
 ) -> None:
-    """Train `engine`'s model in place. In a process group, each rank takes a slice of each batch.
+    """Train an engine's model in place, handing out checkpoints that training can resume from.
 
-    Only rank 0 calls back. Dropout is seeded per step, so resuming repeats an unbroken run.
+    In a process group, each rank takes a slice of each batch, and only rank 0 calls back. Dropout
+    is seeded for each step, so a resumed run repeats an unbroken one.
+
+    Args:
+        engine: The loaded model.
+        fit: What to train on, and how. Its held rows are not predicted.
+        resume: What `on_checkpoint` last got, or None to start at the beginning.
+        checkpoint_seconds: The least time between two checkpoints.
+        on_checkpoint: Gets the state of the model and the optimizer. The last step has none.
+        on_step: Gets the number of steps that are done, after each.
     """
-    parallel = distributed.is_initialized() and distributed.get_world_size() > 1
-    rank, world = (distributed.get_rank(), distributed.get_world_size()) if parallel else (0, 1)
-    model, parameters = engine.network.model, engine.gradients.parameters
+    is_parallel = distributed.is_initialized() and distributed.get_world_size() > 1
+    rank = distributed.get_rank() if is_parallel else 0
+    world_size = distributed.get_world_size() if is_parallel else 1
+    model = engine.network.model
+    parameters = engine.gradients.parameters
     engine.reset(fit)
     optimizer = Optimizer(parameters, fit.recipe, fit.rows_per_epoch)
     if resume:
-        state = torch.load(io.BytesIO(resume), map_location="cpu", weights_only=True)
-        model.load_state_dict(state["model"])
-        optimizer.adam.load_state_dict(state["optimizer"])
-        optimizer.steps = state["steps"]
+        _restore_training_state(resume, model, optimizer)
 
-    size = fit.recipe.batch_size
     batches = [
         rows
         for order in epoch_orders(fit)
-        for rows in split_into_batches(fit.train_rows[order], size)
+        for rows in split_into_batches(fit.train_rows[order], fit.recipe.batch_size)
     ]
     engine.network.set_training(True)
 
-    def differentiate(micro: int) -> None:
+    def compute_gradients(micro_batch: int) -> None:
+        """Backpropagate this rank's slice of the next batch, `micro_batch` rows at a time."""
         rows = batches[optimizer.steps]
-        torch.manual_seed((fit.seed * len(batches) + optimizer.steps) * world + rank)
-        backpropagate(engine.gradients, rows[rank::world], len(rows), micro)
+        torch.manual_seed((fit.seed * len(batches) + optimizer.steps) * world_size + rank)
+        backpropagate(engine.gradients, rows[rank::world_size], len(rows), micro_batch)
 
-    saved, micro = time.monotonic(), fit.micro_batch or size
+    saved_at = time.monotonic()
+    micro_batch = fit.micro_batch or fit.recipe.batch_size
     while optimizer.steps < len(batches):
-        _, micro = engine.retry_within_memory(differentiate, micro)
-        if parallel:
-            _sum_gradients(parameters)
+        _, micro_batch = engine.retry_within_memory(compute_gradients, micro_batch)
+        if is_parallel:
+            _sum_gradients_over_ranks(parameters)
         optimizer.step()
-        if rank:
+        if rank != 0:
             continue
         on_step(optimizer.steps)
-        if time.monotonic() - saved >= checkpoint_seconds and optimizer.steps < len(batches):
-            buffer = io.BytesIO()
-            state = {"model": model.state_dict(), "optimizer": optimizer.adam.state_dict()}
-            torch.save(state | {"steps": optimizer.steps}, buffer)
-            on_checkpoint(buffer.getvalue())
-            saved = time.monotonic()
+        if time.monotonic() - saved_at >= checkpoint_seconds and optimizer.steps < len(batches):
+            on_checkpoint(_serialize_training_state(model, optimizer))
+            saved_at = time.monotonic()
 
 
 def save_model(engine: Engine, folder: Path) -> None:
-    """Write the model and its tokenizer, with the head's outputs named."""
-    model, head = engine.network.model, engine.network.head
+    """Write an engine's model and tokenizer, with the head's outputs named after their classes.
+
+    Args:
+        engine: The trained model, which must have kept its whole vocabulary.
+        folder: Where to write the files.
+    """
+    model = engine.network.model
+    head = engine.network.head
     if not head.multiple_choice:
         names = model.config.id2label | dict(zip(head.outputs, head.classes, strict=True))
         model.config.id2label = names
@@ -84,11 +99,33 @@ def save_model(engine: Engine, folder: Path) -> None:
     AutoTokenizer.from_pretrained(model.name_or_path).save_pretrained(folder)
 
 
-def _sum_gradients(parameters: list[torch.nn.Parameter]) -> None:
+def _serialize_training_state(model: torch.nn.Module, optimizer: Optimizer) -> bytes:
+    """Return the model's weights, the optimizer's state and its number of steps as bytes."""
+    state = {
+        "model": model.state_dict(),
+        "optimizer": optimizer.adam.state_dict(),
+        "steps": optimizer.steps,
+    }
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    return buffer.getvalue()
+
+
+def _restore_training_state(raw: bytes, model: torch.nn.Module, optimizer: Optimizer) -> None:
+    """Load what `_serialize_training_state` returned into a model and its optimizer."""
+    state = torch.load(io.BytesIO(raw), map_location="cpu", weights_only=True)
+    model.load_state_dict(state["model"])
+    optimizer.adam.load_state_dict(state["optimizer"])
+    optimizer.steps = state["steps"]
+
+
+def _sum_gradients_over_ranks(parameters: list[torch.nn.Parameter]) -> None:
+    """Replace each parameter's gradient with its sum over all processes of the group."""
     gradients = []
     for parameter in parameters:
-        if parameter.grad is None:  # a rank's slice of the last batch can be empty
+        if parameter.grad is None:  # A rank's slice of the last batch can be empty.
             parameter.grad = torch.zeros_like(parameter)
         gradients.append(parameter.grad)
-    for pending in [distributed.all_reduce(gradient, async_op=True) for gradient in gradients]:
-        pending.wait()
+    reductions = [distributed.all_reduce(gradient, async_op=True) for gradient in gradients]
+    for reduction in reductions:
+        reduction.wait()

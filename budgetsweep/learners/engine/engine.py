@@ -1,4 +1,4 @@
-"""A loaded model that runs one fit after another."""
+"""This module keeps a model loaded, and runs one fit after another on it."""
 
 import gc
 import logging
@@ -14,7 +14,7 @@ from torch import nn
 
 from budgetsweep.learners.engine.families import find_parts
 from budgetsweep.learners.engine.gpu import has_usable_gpu
-from budgetsweep.learners.engine.gradients import Gradients, GraphedGradients, graphs_work
+from budgetsweep.learners.engine.gradients import Gradients, GraphedGradients, cuda_graphs_work
 from budgetsweep.learners.engine.kernels import keep_freed_memory, use_onednn_for_inference
 from budgetsweep.learners.engine.loop import (
     Optimizer,
@@ -23,27 +23,53 @@ from budgetsweep.learners.engine.loop import (
     set_targets,
     split_into_batches,
 )
-from budgetsweep.learners.engine.models import draw_fresh_weights, last_layer, load_model
+from budgetsweep.learners.engine.models import draw_fresh_weights, find_output_layer, load_model
 from budgetsweep.learners.engine.network import Network
 from budgetsweep.learners.engine.packed import PackedNetwork
 from budgetsweep.learners.engine.stock import StockNetwork
 from budgetsweep.learners.engine.tokens import Tokens
-from budgetsweep.learners.fits import ALGORITHM_VERSION, Fit, FitLogits
+from budgetsweep.learners.fits import ALGORITHM_VERSION, Fit, FitLogits, LinearHead
 from budgetsweep.learners.heads import Head
 from budgetsweep.learners.initialization import CHECKPOINT_INIT, Initialization
 
 log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 AfterEpoch = Callable[[np.ndarray], None]
-"""Gets the held rows' logits."""
+"""Gets the logits of the held rows, as rows × classes, each time that they are predicted."""
 OnStep = Callable[[int], None]
+"""Gets the number of the optimizer's steps that are done."""
+
+_SAMPLE_ITEMS = 4
+"""The items on which a shortcut is compared with the plain computation."""
+_CPU_ENCODING_ITEMS = 32
+_GPU_ENCODING_ITEMS = 128
+_PREDICTION_BATCH_FACTOR = 4
+"""Prediction keeps no activations, so it has room for this many times the rows of training."""
 
 
 class Engine:
-    """One model, dataset and choice of layers. A fit's result never depends on earlier fits.
+    """An engine trains one model on one dataset, with one choice of layers, for many fits.
 
-    `fast=False` forces the model's own forward pass. `whole_vocabulary` keeps the model fit to
-    be saved and used on other texts.
+    A fit's result never depends on earlier fits. The fast path and CUDA graphs are each compared
+    with the plain computation on a few items, and are not used if they differ.
+
+    Args:
+        folder: The pretrained model's files.
+        head: How the model's outputs map to the data's classes.
+        tokens: The tokenized dataset.
+        layers: The number of top layers that are trained, or "all".
+        device: The torch device, or None for a GPU if there is one.
+        precision: "float32", or "bfloat16" for mixed precision.
+        fast: Whether to try the fast path. False forces the model's own forward pass.
+        whole_vocabulary: Whether to keep the embeddings of words that the data lacks, so that the
+            model can be saved and used on other texts.
+        init: Whether fits start from a probe or from the checkpoint.
+
+    Attributes:
+        device: The device that the model is on.
+        network: The model, bound to the dataset.
+        gradients: What runs the forward and backward passes.
     """
 
     def __init__(
@@ -59,166 +85,259 @@ class Engine:
         init: Initialization = CHECKPOINT_INIT,
     ) -> None:
         keep_freed_memory()
-        device = device or ("cuda" if has_usable_gpu() else "cpu")
-        self.device, self._precision = torch.device(device), precision
-        network: Network | None = None
-        probe = np.arange(min(4, tokens.items))
-        model, self._fresh = load_model(folder, head, init)
-        if fast and (parts := find_parts(model)):
-            expected = _probe(StockNetwork(model, head, tokens, torch.device("cpu")), probe)
-            network = PackedNetwork(
+        if not device:
+            device = "cuda" if has_usable_gpu() else "cpu"
+        self.device = torch.device(device)
+        self._precision = precision
+        sample_rows = np.arange(min(_SAMPLE_ITEMS, tokens.items))
+        model, self._fresh_names = load_model(folder, head, init)
+
+        packed: Network | None = None
+        parts = find_parts(model) if fast else None
+        if parts:
+            cpu = torch.device("cpu")
+            expected = _predict_rows(StockNetwork(model, head, tokens, cpu), sample_rows)
+            packed = PackedNetwork(
                 model, parts, head, tokens, self.device, layers, whole_vocabulary
             )
-            if not torch.allclose(_probe(network, probe), expected, atol=1e-3, rtol=1e-3):
+            actual = _predict_rows(packed, sample_rows)
+            if not torch.allclose(actual, expected, atol=1e-3, rtol=1e-3):
                 log.warning("The fast path does not match %s, so it is not used.", folder)
-                network, model = None, load_model(folder, head, init)[0]
-        self.network = network or StockNetwork(model, head, tokens, self.device, layers)
+                packed = None
+                model, _ = load_model(folder, head, init)  # The fast path has changed the first.
+        self.network = packed or StockNetwork(model, head, tokens, self.device, layers)
         if layers == 0 and init.from_probe:
             use_onednn_for_inference(model.base_model)
-        self._graphed = self.device.type == "cuda" and network is not None
-        if self._graphed and not graphs_work(self.network, precision, probe):
+
+        self._uses_graphs = self.device.type == "cuda" and packed is not None
+        if self._uses_graphs and not cuda_graphs_work(self.network, precision, sample_rows):
             log.warning("CUDA graphs do not work here, so training is slower than it could be.")
-            self._graphed = False
+            self._uses_graphs = False
         self.gradients = self._new_gradients()
         self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
 
     def fit(
         self, fit: Fit, after_epoch: AfterEpoch | None = None, on_step: OnStep | None = None
     ) -> FitLogits:
-        """Train from the pristine weights. Out of memory, start over with smaller micro-batches."""
-        micro = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
-        return self.retry_within_memory(partial(self._fit, fit, after_epoch, on_step), micro)[0]
+        """Train from the weights that the model was loaded with, and leave it trained.
 
-    def retry_within_memory(self, attempt: Callable[[int], T], micro: int) -> tuple[T, int]:
-        """Call `attempt` with a micro-batch, halved until it fits. Also returns the one used."""
-        wanted = micro
+        If the GPU runs out of memory, the fit starts over with fewer items per forward pass.
+
+        Args:
+            fit: What to train on, and what to predict.
+            after_epoch: Gets each entry of the held logits as soon as it is computed.
+            on_step: Gets the number of steps that are done, after each.
+
+        Returns:
+            The logits of the training rows and of the held rows, for each epoch.
+        """
+        micro_batch = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
+        attempt = partial(self._attempt_fit, fit, after_epoch, on_step)
+        logits, _ = self.retry_within_memory(attempt, micro_batch)
+        return logits
+
+    def retry_within_memory(self, attempt: Callable[[int], T], micro_batch: int) -> tuple[T, int]:
+        """Run a computation, halving its micro-batch each time that the GPU runs out of memory.
+
+        If even one item is too many, the frozen layers' stored output is dropped from the GPU, and
+        the halving starts again from the first size.
+
+        Args:
+            attempt: The computation, which gets the number of items per forward pass.
+            micro_batch: The first number to try.
+
+        Returns:
+            The computation's result, and the micro-batch that worked.
+
+        Raises:
+            torch.OutOfMemoryError: If one item is too many and there is nothing left to drop.
+        """
+        first_size = micro_batch
         while True:
             try:
-                return attempt(micro), micro
+                return attempt(micro_batch), micro_batch
             except torch.OutOfMemoryError:
-                if micro == 1 and not self.network.drop_frozen_states():
+                if micro_batch == 1 and not self.network.drop_frozen_states():
                     raise
-            micro = (micro + 1) // 2 if micro > 1 else wanted
-            log.warning("Out of memory: trying again with %d items per forward pass.", micro)
-            targets = self.gradients.targets
-            self.gradients = Gradients(self.network, self._precision)  # lets go of the graphs
-            self.gradients.clear()
-            gc.collect()
-            torch.cuda.empty_cache()
-            self.gradients = self._new_gradients()
-            self.gradients.targets = targets
+            micro_batch = (micro_batch + 1) // 2 if micro_batch > 1 else first_size
+            log.warning("Out of memory: trying again with %d items per forward pass.", micro_batch)
+            self._release_gradient_memory()
 
     @torch.no_grad()
     def reset(self, fit: Fit) -> None:
-        """Return to the checkpoint's weights, with this fit's seed and targets."""
-        self._restore()
-        draw_fresh_weights(self.network.model, self._fresh, fit.seed)
+        """Undo all training, and prepare the model for a fit.
+
+        Args:
+            fit: Gives the seed for new weights and dropout, the targets, and any initial head.
+        """
+        self._restore_pristine_weights()
+        draw_fresh_weights(self.network.model, self._fresh_names, fit.seed)
         if fit.initial_head:
-            layer = last_layer(self.network.model, self.network.head)
-            layer.weight.copy_(torch.from_numpy(fit.initial_head.weights))
-            if layer.bias is None:  # a decoder's
-                layer.weight.add_(
-                    torch.from_numpy(fit.initial_head.bias_as_weights).to(self.device)
-                )
-            else:
-                layer.bias.copy_(torch.from_numpy(fit.initial_head.bias))
+            self._set_output_layer(fit.initial_head)
         set_targets(self.gradients, fit)
         torch.manual_seed(fit.seed)
 
     @torch.no_grad()
     def frozen_states(self, rows: np.ndarray) -> list[np.ndarray]:
-        """The frozen layers' output for each of these rows, or none if it cannot be reused."""
-        pieces = self._in_batches(self.network.frozen_states, rows)
-        sizes = self.network.state_lengths.reshape(self.network.tokens.items, -1)[rows].sum(axis=1)
-        return np.split(np.concatenate(pieces), np.cumsum(sizes)[:-1]) if pieces else []
+        """Run the layers that are not trained, so that their output can be stored and reused.
+
+        Args:
+            rows: The items' positions.
+
+        Returns:
+            For each row, its states × width. The list is empty if no layers are frozen, or the
+            model cannot go on from stored states.
+        """
+        batches = self._evaluate_in_batches(self.network.frozen_states, rows)
+        if not batches:
+            return []
+        lengths_by_item = self.network.state_lengths.reshape(self.network.tokens.items, -1)
+        states_per_row = lengths_by_item[rows].sum(axis=1)
+        return np.split(np.concatenate(batches), np.cumsum(states_per_row)[:-1])
 
     @torch.no_grad()
     def features(self, rows: np.ndarray, first: bool = False) -> np.ndarray:
-        """Rows × options × layers × width, as `Network.features`."""
-        found = np.concatenate(self._in_batches(partial(self.network.features, first=first), rows))
-        return found.reshape(len(rows), -1, *found.shape[1:])
+        """Encode some items into one vector for each of the model's layers.
+
+        Args:
+            rows: The items' positions.
+            first: Whether to take the first token's state, in place of the mean over tokens.
+
+        Returns:
+            Rows × options × layers × width. The embeddings count as the first of the layers.
+        """
+        encode = partial(self.network.features, first=first)
+        by_sequence = np.concatenate(self._evaluate_in_batches(encode, rows))
+        return by_sequence.reshape(len(rows), -1, *by_sequence.shape[1:])
 
     @torch.no_grad()
     def head_inputs(self, rows: np.ndarray) -> np.ndarray:
-        """Rows × options × width: what the untrained model's last layer gets."""
-        self._restore()
-        network, layer = self.network, last_layer(self.network.model, self.network.head)
+        """Undo all training, and compute the vectors that the model's output layer gets.
+
+        Args:
+            rows: The items' positions.
+
+        Returns:
+            Rows × options × width.
+        """
+        self._restore_pristine_weights()
+        network = self.network
+
+        def flat_outputs(batch_rows: np.ndarray) -> torch.Tensor:
+            """Return the model's raw outputs for some rows as one vector."""
+            return network.head_outputs(network.make_batch(batch_rows)).flatten()
+
+        # With the identity as its weights, the layer passes its inputs on.
+        layer = find_output_layer(network.model, network.head)
         weight, bias = layer.weight, layer.bias
-        identity = torch.eye(layer.in_features, device=self.device)
-        layer.weight = nn.Parameter(identity)
-        layer.bias = None if bias is None else nn.Parameter(0 * identity[0])
+        layer.weight = nn.Parameter(torch.eye(layer.in_features, device=self.device))
+        if bias is not None:
+            layer.bias = nn.Parameter(torch.zeros(layer.in_features, device=self.device))
         try:
-            found = self._in_batches(
-                lambda some: network.head_outputs(network.make_batch(some)).flatten(), rows
-            )
+            batches = self._evaluate_in_batches(flat_outputs, rows)
         finally:
             layer.weight, layer.bias = weight, bias
-        return np.concatenate(found).reshape(len(rows), -1, layer.in_features)
+        return np.concatenate(batches).reshape(len(rows), -1, layer.in_features)
 
-    def _restore(self) -> None:
-        for parameter, pristine in zip(self.gradients.parameters, self._pristine, strict=True):
-            parameter.copy_(pristine)
-
-    def _in_batches(
-        self, run: Callable[[np.ndarray], torch.Tensor | None], rows: np.ndarray
-    ) -> list[np.ndarray]:
-        self.network.set_training(False)
-        with self.gradients.autocast():
-            found = map(run, split_into_batches(rows, 32 if self.device.type == "cpu" else 128))
-            return [piece.float().cpu().numpy() for piece in found if piece is not None]
-
-    def _fit(
-        self, fit: Fit, after_epoch: AfterEpoch | None, on_step: OnStep | None, micro: int
+    def _attempt_fit(
+        self, fit: Fit, after_epoch: AfterEpoch | None, on_step: OnStep | None, micro_batch: int
     ) -> FitLogits:
-        started, started_at = time.perf_counter(), time.time()
+        """Run a whole fit with this many items per forward pass, which may run out of memory."""
+        timer_start = time.perf_counter()
+        started_at = time.time()
         self.reset(fit)
         optimizer = Optimizer(self.gradients.parameters, fit.recipe, fit.rows_per_epoch)
-        # Prediction keeps no activations, so it has room for more rows than training.
-        held_batches = split_into_batches(fit.held_rows, 4 * micro)
-        orders, seen, held = list(epoch_orders(fit)), [], []
+        held_batches = split_into_batches(fit.held_rows, _PREDICTION_BATCH_FACTOR * micro_batch)
+        orders = list(epoch_orders(fit))
+        train_by_epoch = []
+        held_by_epoch = []
 
-        def predict() -> None:
-            held.append(self._predict(held_batches))
+        def predict_held_rows() -> None:
+            """Record the present logits of the held rows, and pass them to the callback."""
+            held_by_epoch.append(self._predict_batches(held_batches))
             if after_epoch:
-                after_epoch(held[-1].cpu().numpy())
+                after_epoch(held_by_epoch[-1].cpu().numpy())
 
         if fit.initial_head or not orders:
-            predict()
+            predict_held_rows()
         for order in orders:
             self.network.set_training(True)
             logits = []
             for rows in split_into_batches(fit.train_rows[order], fit.recipe.batch_size):
-                logits += backpropagate(self.gradients, rows, len(rows), micro)
+                logits += backpropagate(self.gradients, rows, len(rows), micro_batch)
                 optimizer.step()
                 if on_step:
                     on_step(optimizer.steps)
-            seen.append(torch.cat(logits))
-            predict()
-        held_logits = torch.stack(held).cpu().numpy()
+            train_by_epoch.append(torch.cat(logits))
+            predict_held_rows()
+
+        held_logits = torch.stack(held_by_epoch).cpu().numpy()
         train_logits = np.zeros((len(orders), *fit.targets.shape), dtype=np.float32)
         for epoch, order in enumerate(orders):
-            train_logits[epoch, order] = seen[epoch].cpu().numpy()
+            train_logits[epoch, order] = train_by_epoch[epoch].cpu().numpy()
         facts = {
-            "fit_seconds": time.perf_counter() - started,
+            "fit_seconds": time.perf_counter() - timer_start,
             "started_at": started_at,
             "device": self.device.type,
             "threads": torch.get_num_threads(),
-            "micro_batch": micro,
+            "micro_batch": micro_batch,
             "algorithm": ALGORITHM_VERSION,
         }
         return FitLogits(train_logits, held_logits, facts)
 
     @torch.no_grad()
-    def _predict(self, batches: list[np.ndarray]) -> torch.Tensor:
+    def _predict_batches(self, batches: list[np.ndarray]) -> torch.Tensor:
+        """Return the logits of these batches of rows, without dropout, on the model's device."""
         self.network.set_training(False)
         with self.gradients.autocast():
             return torch.cat([self.network(self.network.make_batch(rows)) for rows in batches])
 
+    def _evaluate_in_batches(
+        self, compute: Callable[[np.ndarray], torch.Tensor | None], rows: np.ndarray
+    ) -> list[np.ndarray]:
+        """Apply `compute` to batches of rows without dropout, and return its results as arrays.
+
+        A result of None is left out.
+        """
+        self.network.set_training(False)
+        batch_size = _CPU_ENCODING_ITEMS if self.device.type == "cpu" else _GPU_ENCODING_ITEMS
+        with self.gradients.autocast():
+            results = map(compute, split_into_batches(rows, batch_size))
+            return [result.float().cpu().numpy() for result in results if result is not None]
+
+    def _restore_pristine_weights(self) -> None:
+        """Set the trainable parameters back to the values that they were loaded with."""
+        for parameter, pristine in zip(self.gradients.parameters, self._pristine, strict=True):
+            parameter.copy_(pristine)
+
+    def _set_output_layer(self, head: LinearHead) -> None:
+        """Copy weights into the model's output layer, folding the bias into them if it has none."""
+        layer = find_output_layer(self.network.model, self.network.head)
+        layer.weight.copy_(torch.from_numpy(head.weights))
+        if layer.bias is None:  # A decoder's has none.
+            layer.weight.add_(torch.from_numpy(head.bias_as_weights).to(self.device))
+        else:
+            layer.bias.copy_(torch.from_numpy(head.bias))
+
+    def _release_gradient_memory(self) -> None:
+        """Free the gradients and any CUDA graphs, and set up new ones with the same targets."""
+        targets = self.gradients.targets
+        self.gradients = Gradients(self.network, self._precision)  # This lets go of the graphs.
+        self.gradients.clear()
+        gc.collect()
+        torch.cuda.empty_cache()
+        self.gradients = self._new_gradients()
+        self.gradients.targets = targets
+
     def _new_gradients(self) -> Gradients:
-        return (GraphedGradients if self._graphed else Gradients)(self.network, self._precision)
+        """Create what runs the forward and backward passes, with CUDA graphs where those work."""
+        if self._uses_graphs:
+            return GraphedGradients(self.network, self._precision)
+        return Gradients(self.network, self._precision)
 
 
 @torch.no_grad()
-def _probe(network: Network, rows: np.ndarray) -> torch.Tensor:
+def _predict_rows(network: Network, rows: np.ndarray) -> torch.Tensor:
+    """Return a network's logits for one batch of rows, without dropout, on the CPU."""
     network.set_training(False)
     return network(network.make_batch(rows)).cpu()

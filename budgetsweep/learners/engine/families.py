@@ -1,4 +1,4 @@
-"""Where each BERT-like family keeps its parts. They differ in names, not in mathematics."""
+"""This module finds the parts of BERT-like models, whose families differ in names alone."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,23 @@ from budgetsweep.learners.engine.models import MeanPooled
 
 @dataclass(frozen=True)
 class TransformerLayer:
-    """A post-norm transformer layer."""
+    """This names the modules of a post-norm transformer layer alike for all families.
+
+    Attributes:
+        module: The whole layer, as `transformers` has it.
+        query: The projection to the attention's queries.
+        key: The projection to its keys.
+        value: The projection to its values.
+        attention_dropout: The dropout on its weights.
+        merge: Its output projection, which merges the heads.
+        merge_dropout: The dropout after that, in families that have one.
+        merge_norm: The norm after the attention's residual connection.
+        up: The feed-forward block's projection to its inner width.
+        activation: That block's nonlinearity.
+        down: Its projection back to the model's width.
+        down_dropout: The dropout after that, in families that have one.
+        down_norm: The norm after the feed-forward block's residual connection.
+    """
 
     module: nn.Module
     query: nn.Linear
@@ -31,109 +47,134 @@ class TransformerLayer:
 
 @dataclass(frozen=True)
 class ModelParts:
+    """These are the parts of a model that come after its embeddings.
+
+    Attributes:
+        layers: The transformer layers, from the lowest up.
+        head: The steps that are applied in turn to the first token's final state, or to the mean
+            over tokens of a `MeanPooled`.
+        first_position: The position id of a sequence's first token.
+        projection: The map from the embeddings' width to the layers', which only ALBERT has.
+    """
+
     layers: list[TransformerLayer]
     head: list[Callable[[Tensor], Tensor]]
-    """Applied in turn to the first position's final state, or to the mean of a `MeanPooled`."""
     first_position: int = 0
     projection: nn.Linear | None = None
-    """From the embeddings' width to the layers'."""
 
 
 def find_parts(model: Any) -> ModelParts | None:
-    """A model's parts, or None if it is not of a family that the packed path knows."""
+    """Find a model's layers and head, so that the fast path can run them itself.
+
+    Args:
+        model: A classifier from `transformers`, or a `MeanPooled`.
+
+    Returns:
+        The model's own modules, or None if it is a decoder or the fast path does not know its
+        family.
+    """
     config = model.config
     if getattr(config, "is_decoder", False) or config.model_type not in PACKED_FAMILIES:
         return None
-    others = {"bert": _bert, "distilbert": _distilbert, "albert": _albert}
-    return others.get(config.model_type, _roberta)(model)
+    if config.model_type == "bert":
+        return _bert_parts(model)
+    if config.model_type == "distilbert":
+        return _distilbert_parts(model)
+    if config.model_type == "albert":
+        return _albert_parts(model)
+    # RoBERTa and its relatives are BERT, with positions that start after the padding id.
+    return _bert_parts(model, first_position=config.pad_token_id + 1)
 
 
-def _bert(model: Any, first_position: int = 0) -> ModelParts:
-    body = model.base_model
+def _bert_parts(model: Any, first_position: int = 0) -> ModelParts:
+    """Find the layers and head of a BERT or RoBERTa, whose position ids start as given."""
     layers = [
         TransformerLayer(
-            layer,
-            layer.attention.self.query,
-            layer.attention.self.key,
-            layer.attention.self.value,
-            layer.attention.self.dropout,
-            layer.attention.output.dense,
-            layer.attention.output.dropout,
-            layer.attention.output.LayerNorm,
-            layer.intermediate.dense,
-            _fused(layer.intermediate.intermediate_act_fn),
-            layer.output.dense,
-            layer.output.dropout,
-            layer.output.LayerNorm,
+            module=layer,
+            query=layer.attention.self.query,
+            key=layer.attention.self.key,
+            value=layer.attention.self.value,
+            attention_dropout=layer.attention.self.dropout,
+            merge=layer.attention.output.dense,
+            merge_dropout=layer.attention.output.dropout,
+            merge_norm=layer.attention.output.LayerNorm,
+            up=layer.intermediate.dense,
+            activation=_fuse_activation(layer.intermediate.intermediate_act_fn),
+            down=layer.output.dense,
+            down_dropout=layer.output.dropout,
+            down_norm=layer.output.LayerNorm,
         )
-        for layer in body.encoder.layer
+        for layer in model.base_model.encoder.layer
     ]
-    return ModelParts(layers, _head(model), first_position)
+    return ModelParts(layers, _head_steps(model), first_position)
 
 
-def _roberta(model: Any) -> ModelParts:
-    return _bert(model, first_position=model.config.pad_token_id + 1)
-
-
-def _distilbert(model: Any) -> ModelParts:
+def _distilbert_parts(model: Any) -> ModelParts:
+    """Find the layers and head of a DistilBERT."""
     layers = [
         TransformerLayer(
-            layer,
-            layer.attention.q_lin,
-            layer.attention.k_lin,
-            layer.attention.v_lin,
-            layer.attention.dropout,
-            layer.attention.out_lin,
-            None,
-            layer.sa_layer_norm,
-            layer.ffn.lin1,
-            _fused(layer.ffn.activation),
-            layer.ffn.lin2,
-            layer.ffn.dropout,
-            layer.output_layer_norm,
+            module=layer,
+            query=layer.attention.q_lin,
+            key=layer.attention.k_lin,
+            value=layer.attention.v_lin,
+            attention_dropout=layer.attention.dropout,
+            merge=layer.attention.out_lin,
+            merge_dropout=None,
+            merge_norm=layer.sa_layer_norm,
+            up=layer.ffn.lin1,
+            activation=_fuse_activation(layer.ffn.activation),
+            down=layer.ffn.lin2,
+            down_dropout=layer.ffn.dropout,
+            down_norm=layer.output_layer_norm,
         )
         for layer in model.base_model.transformer.layer
     ]
-    return ModelParts(layers, _head(model))
+    return ModelParts(layers, _head_steps(model))
 
 
-def _albert(model: Any) -> ModelParts:
-    body, config = model.base_model, model.config
-    per_group = config.num_hidden_layers / config.num_hidden_groups
+def _albert_parts(model: Any) -> ModelParts:
+    """Find the layers and head of an ALBERT, listing a shared layer once for each use."""
+    encoder = model.base_model.encoder
+    steps_per_group = model.config.num_hidden_layers / model.config.num_hidden_groups
     layers = [
         TransformerLayer(
-            layer,
-            layer.attention.query,
-            layer.attention.key,
-            layer.attention.value,
-            layer.attention.attention_dropout,
-            layer.attention.dense,
-            layer.attention.output_dropout,
-            layer.attention.LayerNorm,
-            layer.ffn,
-            _fused(layer.activation),
-            layer.ffn_output,
-            None,
-            layer.full_layer_layer_norm,
+            module=layer,
+            query=layer.attention.query,
+            key=layer.attention.key,
+            value=layer.attention.value,
+            attention_dropout=layer.attention.attention_dropout,
+            merge=layer.attention.dense,
+            merge_dropout=layer.attention.output_dropout,
+            merge_norm=layer.attention.LayerNorm,
+            up=layer.ffn,
+            activation=_fuse_activation(layer.activation),
+            down=layer.ffn_output,
+            down_dropout=None,
+            down_norm=layer.full_layer_layer_norm,
         )
-        for step in range(config.num_hidden_layers)
-        for layer in body.encoder.albert_layer_groups[int(step / per_group)].albert_layers
+        for step in range(model.config.num_hidden_layers)
+        for layer in encoder.albert_layer_groups[int(step / steps_per_group)].albert_layers
     ]
-    return ModelParts(layers, _head(model), projection=body.encoder.embedding_hidden_mapping_in)
+    return ModelParts(layers, _head_steps(model), projection=encoder.embedding_hidden_mapping_in)
 
 
-def _head(model: Any) -> list[Callable[[Tensor], Tensor]]:
-    top = model.classifier
+def _head_steps(model: Any) -> list[Callable[[Tensor], Tensor]]:
+    """List in order the modules that turn a sequence's pooled state into the model's outputs."""
+    classifier = model.classifier
     if isinstance(model, MeanPooled):
-        return [model.norm, top]
-    if not isinstance(top, nn.Linear):
-        return [top.dropout, top.dense, nn.Tanh(), top.dropout, top.out_proj]
-    if hasattr(model, "pre_classifier"):
-        return [model.pre_classifier, nn.ReLU(), model.dropout, top]
+        return [model.norm, classifier]
+    if not isinstance(classifier, nn.Linear):  # RoBERTa's has two layers.
+        dropout = classifier.dropout
+        return [dropout, classifier.dense, nn.Tanh(), dropout, classifier.out_proj]
+    if hasattr(model, "pre_classifier"):  # DistilBERT has no pooler.
+        return [model.pre_classifier, nn.ReLU(), model.dropout, classifier]
     pooler = model.base_model.pooler
-    return [getattr(pooler, "dense", pooler), nn.Tanh(), model.dropout, top]
+    return [getattr(pooler, "dense", pooler), nn.Tanh(), model.dropout, classifier]
 
 
-def _fused(activation: Any) -> Callable[[Tensor], Tensor]:
-    """transformers spells out the tanh GELU in eight operations; torch has it as one."""
+def _fuse_activation(activation: Any) -> Callable[[Tensor], Tensor]:
+    """Swap `transformers`' tanh GELU, which takes eight operations, for torch's, which takes one.
+
+    Any other activation is returned as it is.
+    """
     return nn.GELU("tanh") if type(activation).__name__ == "NewGELUActivation" else activation

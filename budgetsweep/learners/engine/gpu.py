@@ -1,4 +1,4 @@
-"""Whether torch can use this machine's GPU."""
+"""These functions find out whether torch can use this machine's GPU."""
 
 import warnings
 
@@ -6,7 +6,11 @@ import torch
 
 
 def gpu_problem() -> str | None:
-    """The cause and the remedy, or None if a kernel runs on the card."""
+    """Try a computation on the GPU, and say what is wrong if it fails.
+
+    Returns:
+        The cause and the remedy, without a final full stop, or None if the GPU works.
+    """
     if torch.version.cuda is None and torch.version.hip is None:
         return f"torch {torch.__version__} is built without CUDA. Install a CUDA build"
     with warnings.catch_warnings():
@@ -21,4 +25,5 @@ def gpu_problem() -> str | None:
 
 
 def has_usable_gpu() -> bool:
+    """Return whether torch sees a GPU and can run a computation on it."""
     return torch.cuda.is_available() and not gpu_problem()

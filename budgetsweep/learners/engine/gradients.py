@@ -1,110 +1,178 @@
-"""One batch's forward and backward pass."""
+"""This module runs one batch's forward and backward pass, plainly or as a CUDA graph."""
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from budgetsweep.learners.engine.network import Batch, Network
 from budgetsweep.learners.engine.private import add_all, zero_all
 
+_GRAPH_TOLERANCE = 0.02
+"""The relative difference from the plain computation within which a graph counts as right."""
+
 
 class Gradients:
-    """Adds the gradient of soft cross-entropy against `targets` to the parameters' `grad`."""
+    """This accumulates the gradient of soft cross-entropy in the parameters' `grad`.
+
+    Args:
+        network: The model, bound to its dataset.
+        precision: "float32", or "bfloat16" for mixed precision.
+
+    Attributes:
+        parameters: The parameters that are trained.
+        targets: All items × classes, with a no and a yes column for each tag. They start as zeros,
+            and each fit fills in its training rows.
+    """
 
     def __init__(self, network: Network, precision: str) -> None:
-        self.network, self.precision = network, precision
+        self.network = network
+        self.precision = precision
         self.parameters = network.parameters()
-        shape = (network.tokens.items, len(network.head.classes) * (1 + network.head.multi_label))
-        self.targets = torch.zeros(shape, device=network.device)
+        columns = len(network.head.classes)
+        if network.head.multi_label:
+            columns *= 2
+        self.targets = torch.zeros((network.tokens.items, columns), device=network.device)
 
     def autocast(self) -> torch.autocast:
-        mixed = self.precision == "bfloat16"
-        return torch.autocast(self.network.device.type, torch.bfloat16, mixed, cache_enabled=False)
+        """Return a context that computes in bfloat16 if that is the precision, or does nothing."""
+        is_mixed = self.precision == "bfloat16"
+        return torch.autocast(
+            self.network.device.type, torch.bfloat16, enabled=is_mixed, cache_enabled=False
+        )
 
     def clear(self) -> None:
+        """Discard the gradients that have been accumulated."""
         for parameter in self.parameters:
             parameter.grad = None
 
     def add(self, batch: Batch, weight: float) -> Tensor:
-        """Add `weight` × the gradient of the batch's summed loss, and return its logits."""
-        logits, loss = self._loss(batch, weight)
+        """Run a batch forward and backward, and add its gradient to those accumulated.
+
+        Args:
+            batch: The items.
+            weight: The factor on the sum of their losses.
+
+        Returns:
+            The batch's logits, as rows × classes.
+        """
+        logits, loss = self._logits_and_loss(batch, weight)
         loss.backward()
         return logits
 
-    def _loss(self, batch: Batch, weight: float) -> tuple[Tensor, Tensor]:
+    def _logits_and_loss(self, batch: Batch, weight: float) -> tuple[Tensor, Tensor]:
+        """Return a batch's detached logits, and `weight` times its summed cross-entropy."""
         with self.autocast():
             logits = self.network(batch)
         # Never the model's own loss: given float labels, it becomes binary cross-entropy.
         targets = self.targets.index_select(0, batch.parts[0])
-        each = logits.view(-1, 2) if self.network.head.multi_label else logits
-        return logits.detach(), (targets * each.log_softmax(dim=1).view_as(targets)).sum() * -weight
+        by_question = logits.view(-1, 2) if self.network.head.multi_label else logits
+        log_probs = by_question.log_softmax(dim=1).view_as(targets)
+        return logits.detach(), (targets * log_probs).sum() * -weight
+
+
+class _RecordedPass(NamedTuple):
+    """A CUDA graph, with the tensor that it reads a batch from and the one it writes logits to."""
+
+    graph: torch.cuda.CUDAGraph
+    inputs: Tensor
+    logits: Tensor
 
 
 class GraphedGradients(Gradients):
-    """The same through CUDA graphs, one per batch shape, kept from fit to fit.
+    """This accumulates the same gradients through CUDA graphs, one for each shape of batch.
 
-    At these batch sizes a GPU finishes each kernel before Python can launch the next.
+    At these batch sizes a GPU finishes each kernel before Python can launch the next, and a graph
+    launches them all at once. The graphs are kept from fit to fit.
+
+    Args:
+        network: The model, bound to its dataset, on a GPU.
+        precision: "float32", or "bfloat16" for mixed precision.
     """
 
     def __init__(self, network: Network, precision: str) -> None:
         super().__init__(network, precision)
-        self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
-        self._pool = torch.cuda.graph_pool_handle()
+        self._passes: dict[Hashable, _RecordedPass] = {}
+        self._memory_pool = torch.cuda.graph_pool_handle()
         self._stream = torch.cuda.Stream()
         self._totals = [torch.zeros_like(parameter) for parameter in self.parameters]
         for parameter, total in zip(self.parameters, self._totals, strict=True):
             parameter.grad = total
 
     def clear(self) -> None:
+        """Set the accumulated gradients to zero in place, since the graphs write to that memory."""
         zero_all(self._totals)
 
+    @override
     def add(self, batch: Batch, weight: float) -> Tensor:
-        shape = (batch.sizes, batch.blocks, weight, self.network.has_frozen_states)
-        if shape not in self._graphs:
-            self._graphs[shape] = self._record(replace(batch, joined=batch.joined.clone()), weight)
-        graph, inputs, logits = self._graphs[shape]
-        inputs.copy_(batch.joined)
-        graph.replay()
-        return logits.clone()
+        key = (batch.sizes, batch.blocks, weight, self.network.has_frozen_states)
+        if key not in self._passes:
+            self._passes[key] = self._record(replace(batch, joined=batch.joined.clone()), weight)
+        recorded = self._passes[key]
+        recorded.inputs.copy_(batch.joined)
+        recorded.graph.replay()
+        return recorded.logits.clone()
 
-    def _record(self, batch: Batch, weight: float) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
+    def _record(self, batch: Batch, weight: float) -> _RecordedPass:
+        """Capture as a CUDA graph the pass that adds the gradient of a batch of this shape."""
+
         def differentiate() -> tuple[Tensor, tuple[Tensor, ...]]:
-            logits, loss = self._loss(batch, weight)
+            """Return the batch's logits, and its weighted loss's gradient for each parameter."""
+            logits, loss = self._logits_and_loss(batch, weight)
             return logits, torch.autograd.grad(loss, self.parameters, materialize_grads=True)
 
         graph = torch.cuda.CUDAGraph()
-        # The rehearsal must not use up random numbers, or a fit would depend on earlier fits.
+        # The warm-up pass must not use up random numbers, or a fit would depend on earlier fits.
         with torch.random.fork_rng([self.network.device]):
             self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):  # also restores the stream if recording fails
+            with torch.cuda.stream(self._stream):  # This restores the stream if recording fails.
                 differentiate()
-                with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
+                with torch.cuda.graph(graph, self._memory_pool, self._stream, "thread_local"):
                     logits, gradients = differentiate()
-                    add_all(self._totals, [part.contiguous() for part in gradients])
-        return graph, batch.joined, logits
+                    add_all(self._totals, [gradient.contiguous() for gradient in gradients])
+        return _RecordedPass(graph, batch.joined, logits)
 
 
-def graphs_work(network: Network, precision: str, rows: np.ndarray) -> bool:
-    """Whether a graph that is recorded on these rows gives the right gradient in another order."""
+def cuda_graphs_work(network: Network, precision: str, rows: np.ndarray) -> bool:
+    """Test whether CUDA graphs compute a network's gradients rightly on this machine.
+
+    A graph is recorded on some rows, and replayed on them in reverse order.
+
+    Args:
+        network: The model, on a GPU.
+        precision: "float32" or "bfloat16".
+        rows: A few items to test on.
+
+    Returns:
+        True if the logits and the gradients' norms are within 2% of the plain computation's.
+    """
     network.set_training(False)
-    found = []
+    results = []
     try:
-        for kind in (Gradients, GraphedGradients):
-            gradients = kind(network, precision)
-            gradients.targets[::2, 0] = gradients.targets[1::2, 1] = 1
+        for gradients_class in (Gradients, GraphedGradients):
+            gradients = gradients_class(network, precision)
+            gradients.targets[::2, 0] = 1
+            gradients.targets[1::2, 1] = 1
             for order in (rows, rows[::-1]):
                 gradients.clear()
                 logits = gradients.add(network.make_batch(order), 1.0)
-            norms = [0.0 if p.grad is None else float(p.grad.norm()) for p in gradients.parameters]
-            found.append((logits, torch.tensor(norms)))
+            norms = [
+                0.0 if parameter.grad is None else float(parameter.grad.norm())
+                for parameter in gradients.parameters
+            ]
+            results.append((logits, torch.tensor(norms)))
     except torch.OutOfMemoryError:
         raise
     except RuntimeError:
         return False
     finally:
         network.model.zero_grad()
-    pairs = zip(*found, strict=True)
-    return all((ours - plain).norm() <= 0.02 * plain.norm() for plain, ours in pairs)
+    plain_results, graphed_results = results
+    return all(
+        (graphed - plain).norm() <= _GRAPH_TOLERANCE * plain.norm()
+        for plain, graphed in zip(plain_results, graphed_results, strict=True)
+    )

@@ -1,4 +1,4 @@
-"""Faster CPU forms of operations that training spends its time in."""
+"""These functions are faster CPU forms of the operations that training spends its time in."""
 
 import ctypes
 import sys
@@ -11,80 +11,123 @@ from torch import Tensor, nn
 
 from budgetsweep.learners.engine.private import has_onednn_product, onednn_product
 
+# These are the numbers of two of `mallopt`'s settings, from glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+
 
 @cache
 def prefers_onednn() -> bool:
-    """Whether oneDNN should multiply matrices: MKL, torch's default, leaves AMD's AVX-512 unused.
+    """Tell whether oneDNN should multiply matrices, in place of torch's default, MKL.
 
-    Decided by the processor and not by timing, so that results repeat exactly.
+    MKL leaves AMD's AVX-512 unused. The choice goes by the processor and not by timing, so that
+    results repeat exactly.
+
+    Returns:
+        True on an AMD processor with AVX-512, if torch was built with oneDNN.
     """
-    about = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
-    return has_onednn_product() and "AuthenticAMD" in about and "avx512f" in about
-
-
-class _OneDnnLinear(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(inputs, weight)
-        return onednn_product(inputs, weight, bias)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
-        inputs, weight = ctx.saved_tensors
-        gradient = gradient.contiguous()
-        to_inputs = onednn_product(gradient, weight.T) if ctx.needs_input_grad[0] else None
-        return to_inputs, onednn_product(_transposed(gradient), inputs.T), gradient.sum(dim=0)
-
-
-def _transposed(matrix: Tensor) -> Tensor:
-    """A copy. This is the one transposition that torch vectorises, and it is 3.5 times as fast."""
-    channels = matrix.view(1, 1, 1, -1).permute(0, 3, 1, 2)
-    return nn.functional.channel_shuffle(channels, len(matrix)).reshape(matrix.shape[::-1])
-
-
-def _suits_onednn(inputs: Tensor) -> bool:
-    """Autocast skips oneDNN's product, which fails on bfloat16 inputs with float32 weights."""
-    return inputs.is_cpu and prefers_onednn() and not torch.is_autocast_enabled("cpu")
+    file = Path("/proc/cpuinfo")
+    cpu_info = file.read_text() if file.exists() else ""
+    return has_onednn_product() and "AuthenticAMD" in cpu_info and "avx512f" in cpu_info
 
 
 def linear(inputs: Tensor, module: nn.Linear) -> Tensor:
-    if _suits_onednn(inputs):
+    """Apply a linear layer, through oneDNN where that is faster. Gradients flow either way.
+
+    Args:
+        inputs: Rows × the layer's input width.
+        module: The layer.
+
+    Returns:
+        Rows × the layer's output width.
+    """
+    if _should_use_onednn(inputs):
         return _OneDnnLinear.apply(inputs.contiguous(), module.weight, module.bias)
     return module(inputs)
 
 
 def use_onednn_for_inference(model: nn.Module) -> None:
-    """For a model on a CPU that only predicts."""
-    for module in model.modules() if prefers_onednn() else ():
+    """Make a model's linear layers on the CPU multiply with oneDNN, where that is faster.
+
+    Args:
+        model: A model that only predicts, since no gradient flows through the changed layers.
+    """
+    if not prefers_onednn():
+        return
+    for module in model.modules():
         if type(module) is nn.Linear and module.weight.is_cpu:
-            module.forward = partial(_predict, module)  # type: ignore[method-assign]
-
-
-def _predict(module: nn.Linear, inputs: Tensor) -> Tensor:
-    if _suits_onednn(inputs):
-        return onednn_product(inputs.contiguous(), module.weight, module.bias)
-    return nn.functional.linear(inputs, module.weight, module.bias)
+            module.forward = partial(_linear_for_inference, module)  # type: ignore[method-assign]
 
 
 def dropout(inputs: Tensor, module: nn.Dropout | None) -> Tensor:
-    """Dropout. On a CPU it spends 16 random bits per value, where torch draws a double."""
+    """Apply dropout, spending 16 random bits per value on a CPU, where torch draws a double.
+
+    Args:
+        inputs: Any tensor.
+        module: Gives the rate, and whether the model is training. None means no dropout.
+
+    Returns:
+        While training, the inputs with some values zeroed and the rest scaled up. Otherwise the
+        inputs themselves.
+    """
     if module is None or not module.training or not module.p:
         return inputs
     if not inputs.is_cpu:
         return module(inputs)
     words = torch.empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
     draws = words.view(torch.int16)[: inputs.numel()].view(inputs.shape)
-    dropped = round(module.p * 2**16)
-    keep = torch.empty_like(inputs, requires_grad=False)
+    dropped_values = round(module.p * 2**16)
+    highest_dropped = dropped_values - 2**15 - 1
+    mask = torch.empty_like(inputs, requires_grad=False)
     # Clamping to 0 or 1 is vectorised; making and converting a boolean mask is not.
-    keep.copy_(draws.clamp(dropped - 2**15 - 1, dropped - 2**15).sub_(dropped - 2**15 - 1))
-    return inputs * keep.mul_(2**16 / (2**16 - dropped))
+    mask.copy_(draws.clamp(highest_dropped, highest_dropped + 1).sub_(highest_dropped))
+    return inputs * mask.mul_(2**16 / (2**16 - dropped_values))
 
 
 def keep_freed_memory() -> None:
     """Stop glibc from returning each step's tensors to the kernel, only to fault them in again."""
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    if sys.platform != "linux":
+        return
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
     if mallopt:
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 2**30)
-        mallopt(mmap_threshold, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    """This is a linear layer whose forward and backward passes both multiply with oneDNN."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """Return inputs @ weight.T + bias, and keep what the backward pass needs."""
+        ctx.save_for_backward(inputs, weight)
+        return onednn_product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        """Turn the output's gradient into those of the inputs (if needed), weight and bias."""
+        inputs, weight = ctx.saved_tensors
+        gradient = gradient.contiguous()
+        input_gradient = onednn_product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        weight_gradient = onednn_product(_transposed_copy(gradient), inputs.T)
+        return input_gradient, weight_gradient, gradient.sum(dim=0)
+
+
+def _transposed_copy(matrix: Tensor) -> Tensor:
+    """Return a contiguous copy of a matrix's transpose."""
+    # A channel shuffle is the one transposition that torch vectorises. It is 3.5 times as fast.
+    channels = matrix.view(1, 1, 1, -1).permute(0, 3, 1, 2)
+    return nn.functional.channel_shuffle(channels, len(matrix)).reshape(matrix.shape[::-1])
+
+
+def _should_use_onednn(inputs: Tensor) -> bool:
+    """Tell whether inputs are on a CPU where oneDNN is faster, with mixed precision off."""
+    # Autocast skips oneDNN's product, which fails on bfloat16 inputs with float32 weights.
+    return inputs.is_cpu and prefers_onednn() and not torch.is_autocast_enabled("cpu")
+
+
+def _linear_for_inference(module: nn.Linear, inputs: Tensor) -> Tensor:
+    """Apply a linear layer through oneDNN, which has no gradient, or else through torch."""
+    if _should_use_onednn(inputs):
+        return onednn_product(inputs.contiguous(), module.weight, module.bias)
+    return nn.functional.linear(inputs, module.weight, module.bias)

@@ -1,4 +1,4 @@
-"""The training loop's parts: batches, schedule and optimizer step."""
+"""This module holds the training loop's parts: batches, targets, the schedule and the step."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,14 @@ MAX_GRADIENT_NORM = 1.0
 
 
 def epoch_orders(fit: Fit) -> Iterator[np.ndarray]:
-    """For each epoch, positions in `fit.train_rows` in the order that they are trained on."""
+    """Shuffle a fit's training rows for each of its epochs, from its seed alone.
+
+    Args:
+        fit: The fit. If its epochs are longer than its rows, further shuffles fill them.
+
+    Yields:
+        For each epoch, positions in `fit.train_rows` in the order that they are trained on.
+    """
     rng = np.random.default_rng(fit.seed)
     size = len(fit.train_rows)
     for _ in range(fit.recipe.epochs):
@@ -24,56 +31,99 @@ def epoch_orders(fit: Fit) -> Iterator[np.ndarray]:
 
 
 def split_into_batches(values: np.ndarray, size: int) -> list[np.ndarray]:
+    """Cut an array into consecutive batches.
+
+    Args:
+        values: The array.
+        size: The length of a batch.
+
+    Returns:
+        The batches, of which the last may be shorter.
+    """
     return [values[start : start + size] for start in range(0, len(values), size)]
 
 
 def set_targets(gradients: Gradients, fit: Fit) -> None:
+    """Make a fit's targets those that the loss is computed against.
+
+    They are smoothed as the recipe says. A row's weight scales its target, and so its loss.
+
+    Args:
+        gradients: Has its targets overwritten, with zeros for items that are not trained on.
+        fit: Gives the training rows, their targets and their weights.
+    """
     smoothing = fit.recipe.label_smoothing
     targets = np.zeros(tuple(gradients.targets.shape), dtype=np.float32)
-    targets[fit.train_rows] = (1 - smoothing) * fit.targets + smoothing / (
-        2 if gradients.network.head.multi_label else targets.shape[1]
-    )
+    classes = 2 if gradients.network.head.multi_label else targets.shape[1]
+    targets[fit.train_rows] = (1 - smoothing) * fit.targets + smoothing / classes
     if fit.weights is not None:
         targets[fit.train_rows] *= (fit.weights / fit.weights.mean())[:, None]
     gradients.targets.copy_(torch.from_numpy(targets))
 
 
 def backpropagate(
-    gradients: Gradients, rows: np.ndarray, batch_size: int, micro: int
+    gradients: Gradients, rows: np.ndarray, batch_size: int, micro_batch: int
 ) -> list[Tensor]:
-    """Set the gradients to these rows' share of a batch's mean loss, and return their logits."""
+    """Set the gradients to those of some rows' share of a batch's mean loss.
+
+    Args:
+        gradients: Runs the passes. What it had accumulated is discarded.
+        rows: The batch's items, or this process's slice of them.
+        batch_size: The number of items in the whole batch, which the loss is divided by.
+        micro_batch: The most items in one forward pass.
+
+    Returns:
+        The logits of each forward pass, as rows × classes.
+    """
     gradients.clear()
-    batches = map(gradients.network.make_batch, split_into_batches(rows, micro))
+    batches = map(gradients.network.make_batch, split_into_batches(rows, micro_batch))
     return [gradients.add(batch, 1 / batch_size) for batch in batches]
 
 
 class Optimizer:
-    """Fused AdamW with clipping, a linear warm-up and a linear decay, as `Trainer` sets it up."""
+    """This is fused AdamW with clipping, a linear warm-up and a linear decay to zero.
+
+    It is set up as the `Trainer` of `transformers` does it, so biases and norms do not decay.
+
+    Args:
+        parameters: The parameters to train.
+        recipe: The hyperparameters.
+        epoch_size: The rows in an epoch, which with the recipe gives the number of steps.
+
+    Attributes:
+        steps: The number of steps that have been taken.
+        adam: The torch optimizer.
+    """
 
     def __init__(self, parameters: Sequence[nn.Parameter], recipe: Recipe, epoch_size: int) -> None:
-        self._parameters, self._peak = parameters, recipe.learning_rate
-        self._total = recipe.epochs * math.ceil(epoch_size / recipe.batch_size)
-        self._warmup = math.ceil(recipe.warmup_ratio * self._total)
+        self._parameters = parameters
+        self._peak_rate = recipe.learning_rate
+        self._total_steps = recipe.epochs * math.ceil(epoch_size / recipe.batch_size)
+        self._warmup_steps = math.ceil(recipe.warmup_ratio * self._total_steps)
         self.steps = 0
+        matrices = [parameter for parameter in parameters if parameter.ndim > 1]
+        vectors = [parameter for parameter in parameters if parameter.ndim <= 1]
         groups = [
-            {"params": [p for p in parameters if p.ndim > 1], "weight_decay": recipe.weight_decay},
-            {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+            {"params": matrices, "weight_decay": recipe.weight_decay},
+            {"params": vectors, "weight_decay": 0.0},
         ]
         self.adam = torch.optim.AdamW(groups, fused=True)
 
     def step(self) -> None:
-        if self.steps < self._warmup:
-            share = self.steps / self._warmup
+        """Update the parameters from their clipped gradients, at the rate that the schedule has."""
+        if self.steps < self._warmup_steps:
+            rate_share = self.steps / self._warmup_steps
         else:
-            share = (self._total - self.steps) / (self._total - self._warmup)
+            rate_share = (self._total_steps - self.steps) / (self._total_steps - self._warmup_steps)
         for group in self.adam.param_groups:
-            group["lr"] = self._peak * share
-        norm = _norm([p.grad for p in self._parameters if p.grad is not None])
+            group["lr"] = self._peak_rate * rate_share
+        norm = _total_norm([p.grad for p in self._parameters if p.grad is not None])
         step_with_gradients_divided(self.adam, ((norm + 1e-6) / MAX_GRADIENT_NORM).clamp(min=1))
         self.steps += 1
 
 
-def _norm(gradients: list[Tensor]) -> Tensor:
+def _total_norm(gradients: list[Tensor]) -> Tensor:
+    """Return the Euclidean norm of all gradients, taken together as one vector."""
     if not gradients[0].is_cpu:
         return nn.utils.get_total_norm(gradients)
     # On a CPU, a dot product is several times faster than torch's norm.

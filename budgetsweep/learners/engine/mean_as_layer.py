@@ -1,6 +1,7 @@
-"""A `MeanPooled` model as a stock classifier, which reads only the first token.
+"""This module rewrites a `MeanPooled` model as a classifier that plain `transformers` can load.
 
-One more layer does the pooling. With queries and keys of zero, attention is the mean over tokens.
+Such a classifier reads only the first token, so one more layer does the pooling. With queries and
+keys of zero, attention is the mean over tokens.
 """
 
 from copy import deepcopy
@@ -10,43 +11,72 @@ import torch
 from torch import nn
 from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification
 
-from budgetsweep.learners.engine.families import find_parts
+from budgetsweep.learners.engine.families import ModelParts, find_parts
 from budgetsweep.learners.engine.models import MeanPooled
 
-_GAIN = 2**14
-"""Of the mean over the token's own state, which a residual connection adds to it."""
-_SHRINK = 2**-6
-"""Of the layer's input, so that the sum stays within half precision's range."""
-_NEAR_ZERO = 2**-10
-"""tanh is linear here."""
+_MEAN_GAIN = 2**14
+"""The mean is scaled up by this, to drown the token's state that a residual connection adds."""
+_INPUT_SCALE = 2**-6
+"""The pooling layer's input is scaled down by this, to keep the sum in half precision's range."""
+_LINEAR_TANH_SCALE = 2**-10
+"""Values that are scaled by this are so near zero that tanh leaves them as they are."""
 
 
 @torch.no_grad()
 def as_stock_classifier(model: MeanPooled, multiple_choice: bool) -> Any:
-    config, width = deepcopy(model.config), model.config.hidden_size
+    """Build a standard `transformers` classifier that computes what a mean-pooled model does.
+
+    Args:
+        model: The trained model, which is left unchanged.
+        multiple_choice: Whether to build a multiple-choice model, or a sequence classifier.
+
+    Returns:
+        A model of the same family with one more layer, on the CPU. Its logits are the same but for
+        a small numerical error.
+    """
+    config = deepcopy(model.config)
     config.num_hidden_layers += 1
     config.num_labels = model.classifier.out_features
     kind = AutoModelForMultipleChoice if multiple_choice else AutoModelForSequenceClassification
     stock = kind.from_config(config, dtype=torch.float32).eval()
     stock.base_model.load_state_dict(model.base_model.state_dict(), strict=False)
-    parts, identity = find_parts(stock), torch.eye(width)
+    parts = find_parts(stock)
     assert parts is not None
-    *_, top, pooling = parts.layers
-    for parameter in top.down_norm.parameters():
-        parameter.mul_(_SHRINK)
+    _make_last_layer_average(parts, model.config.hidden_size)
+    _make_head_linear(parts, model.classifier)
+    return stock
+
+
+def _make_last_layer_average(parts: ModelParts, width: int) -> None:
+    """Set the last layer's weights so that it gives each token the normalised mean over tokens."""
+    below, pooling = parts.layers[-2:]
+    for parameter in below.down_norm.parameters():
+        parameter.mul_(_INPUT_SCALE)
     for parameter in pooling.module.parameters():
         parameter.zero_()
+    identity = torch.eye(width)
     pooling.value.weight.copy_(identity)
-    pooling.merge.weight.copy_(_GAIN * identity)
+    pooling.merge.weight.copy_(_MEAN_GAIN * identity)
     for norm in (pooling.merge_norm, pooling.down_norm):
         norm.weight.fill_(1)
-    # A ReLU is linear above zero, and a normalised value is never under minus the width's root.
-    has_relu = any(isinstance(step, nn.ReLU) for step in parts.head)
-    scale, shift = (1, width**0.5) if has_relu else (_NEAR_ZERO, 0)
-    dense, last = (step for step in parts.head if isinstance(step, nn.Linear))
-    weight, bias = model.classifier.weight.cpu(), model.classifier.bias.cpu()
-    dense.weight.copy_(scale * identity)
+
+
+def _make_head_linear(parts: ModelParts, classifier: nn.Linear) -> None:
+    """Set a two-layer head's weights so that it computes what one linear `classifier` does.
+
+    The first layer moves its input to where the activation is linear, and the second undoes that.
+    """
+    width = classifier.in_features
+    if any(isinstance(step, nn.ReLU) for step in parts.head):
+        # A ReLU is linear above zero, and a normalised value is never under minus the width's root.
+        scale = 1.0
+        shift = width**0.5
+    else:
+        scale = _LINEAR_TANH_SCALE
+        shift = 0.0
+    dense, output = (step for step in parts.head if isinstance(step, nn.Linear))
+    weight = classifier.weight.cpu()
+    dense.weight.copy_(scale * torch.eye(width))
     dense.bias.fill_(shift)
-    last.weight.copy_(weight / scale)
-    last.bias.copy_(bias - shift * weight.sum(dim=1))
-    return stock
+    output.weight.copy_(weight / scale)
+    output.bias.copy_(classifier.bias.cpu() - shift * weight.sum(dim=1))

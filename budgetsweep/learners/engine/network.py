@@ -1,4 +1,4 @@
-"""A model bound to one dataset: rows in, logits out."""
+"""This module binds a model to one tokenized dataset, so that it turns rows into logits."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ from budgetsweep.learners.heads import Head
 
 log = logging.getLogger(__name__)
 
-_NO_ROOM = (
+_NO_ROOM_WARNING = (
     "The frozen layers' output does not fit on the GPU, so every fit computes it again. That is "
     "slower; raise cluster.gpus_per_worker to avoid it."
 )
@@ -24,116 +24,202 @@ _NO_ROOM = (
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Index arrays for some rows, joined so that they reach a GPU in one copy."""
+    """A batch holds the index arrays for some rows, joined so that they reach a GPU in one copy.
+
+    Attributes:
+        joined: The arrays end to end, on the network's device.
+        sizes: The length of each array. The first is the number of rows.
+        blocks: Each padded block's number of sequences, and the length that they are padded to.
+        sequences: The numbers of the rows' sequences, in the order that they are computed in.
+    """
 
     joined: Tensor
     sizes: tuple[int, ...]
     blocks: tuple[tuple[int, int], ...]
-    """The (sequences, length) of each padded block."""
     sequences: np.ndarray
 
     @property
     def parts(self) -> tuple[Tensor, ...]:
-        """The rows, then whatever arrays the network asked for."""
+        """The separate index arrays: the rows, then whatever others the network needs."""
         return self.joined.split(self.sizes)
 
 
 class Network(ABC):
-    """Trains the top `layers` of a model. What lies below runs without dropout or gradients."""
+    """A network is a model bound to one dataset, whose top layers or all layers are trained.
+
+    The layers below the trained ones are frozen: they run without dropout or gradients, so their
+    output can be stored once and used in their place.
+
+    Args:
+        model: The classifier, already on `device`.
+        head: How its outputs map to the data's classes.
+        tokens: The tokenized dataset.
+        device: Where batches are computed.
+    """
 
     def __init__(self, model: Any, head: Head, tokens: Tokens, device: torch.device) -> None:
-        self.model, self.head, self.tokens, self.device = model, head, tokens, device
-        self.types = torch.tensor(tokens.segment_ids, dtype=torch.int64, device=device)
-        self._outputs = torch.tensor(head.outputs, device=device)
-        self._trained: list[nn.Module] = [model]
-        self._views: list[np.ndarray] = []
-        self._table: Tensor | None = None
+        self.model = model
+        self.head = head
+        self.tokens = tokens
+        self.device = device
+        self.segment_ids = torch.tensor(tokens.segment_ids, dtype=torch.int64, device=device)
+        self._output_of_class = torch.tensor(head.outputs, device=device)
+        self._trained_modules: list[nn.Module] = [model]
+        # Stored states are an array for each sequence on a CPU, and one tensor on a GPU.
+        self._cpu_states: list[np.ndarray] = []
+        self._gpu_states: Tensor | None = None
 
     def freeze_all_but(self, layers: Sequence[nn.Module]) -> None:
-        self._trained = [*layers, *head_modules(self.model)]
+        """Freeze the whole model, except for its head and some layers.
+
+        Args:
+            layers: The layers that are to be trained.
+        """
+        self._trained_modules = [*layers, *head_modules(self.model)]
         self.model.requires_grad_(False)
-        for module in self._trained:
+        for module in self._trained_modules:
             module.requires_grad_(True)
 
     def parameters(self) -> list[nn.Parameter]:
+        """Return the parameters that are trained."""
         return [parameter for parameter in self.model.parameters() if parameter.requires_grad]
 
     def set_training(self, training: bool) -> None:
+        """Switch dropout on or off in the trained modules. It stays off in the frozen ones.
+
+        Args:
+            training: True to train, and False to predict.
+        """
         self.model.eval()
-        for module in self._trained:
+        for module in self._trained_modules:
             module.train(training)
 
     def __call__(self, batch: Batch) -> Tensor:
-        """Float32 logits, rows × classes."""
-        scores = self.head_outputs(batch).float().reshape(batch.sizes[0], -1)
+        """Compute a batch's float32 logits, as rows × classes in the data's order.
+
+        A tag has two columns: zero for no, and the model's output for yes.
+        """
+        outputs = self.head_outputs(batch).float().reshape(batch.sizes[0], -1)
         if self.head.multi_label:
-            return torch.stack([torch.zeros_like(scores), scores], dim=2).flatten(1)
-        return scores.index_select(1, self._outputs)
+            return torch.stack([torch.zeros_like(outputs), outputs], dim=2).flatten(1)
+        return outputs.index_select(1, self._output_of_class)
 
     @abstractmethod
-    def make_batch(self, rows: np.ndarray) -> Batch: ...
+    def make_batch(self, rows: np.ndarray) -> Batch:
+        """Prepare the indices that a forward pass over some items needs.
+
+        Args:
+            rows: The items' positions.
+
+        Returns:
+            The batch, on the network's device.
+        """
 
     @abstractmethod
     def head_outputs(self, batch: Batch) -> Tensor:
-        """The head's outputs, in its own order."""
+        """Run the model, starting from the frozen layers' stored output if there is any.
+
+        Args:
+            batch: What `make_batch` returned.
+
+        Returns:
+            The raw outputs of the batch's rows, in the model's order and not the classes'.
+        """
 
     @abstractmethod
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
-        """What the frozen layers give for these rows, end to end; None if it cannot be reused."""
+        """Compute the output of the frozen layers.
+
+        Args:
+            rows: The items' positions.
+
+        Returns:
+            States × width, with the sequences end to end and as long as `state_lengths` says. None
+            if no layers are frozen, or the model cannot go on from stored states.
+        """
 
     @abstractmethod
     def features(self, rows: np.ndarray, first: bool) -> Tensor:
-        """Sequences × layers, from the embeddings on × width: the mean or the first state."""
+        """Pool the hidden states of each layer into one vector for each sequence.
+
+        Args:
+            rows: The items' positions.
+            first: Whether to take the state of the classification token, which is the first in
+                most models, in place of the mean over tokens.
+
+        Returns:
+            Sequences × layers × width. The embeddings count as the first of the layers.
+        """
 
     @property
     def state_lengths(self) -> np.ndarray:
-        """Frozen states per sequence."""
+        """The number of states that the frozen layers give for each sequence of the dataset."""
         return self.tokens.lengths
 
     @property
     def has_frozen_states(self) -> bool:
-        return self._table is not None or bool(self._views)
+        """Whether the network holds stored output to use in place of its frozen layers."""
+        return self._gpu_states is not None or bool(self._cpu_states)
 
     def use_frozen_states(self, shards: Sequence[np.ndarray]) -> None:
-        """Skip the frozen layers from now on. `shards` are all rows' `frozen_states`, in order."""
+        """Skip the frozen layers from now on, and read their stored output.
+
+        If that does not fit on the GPU, a warning is logged and the layers go on running.
+
+        Args:
+            shards: The `frozen_states` of all items in order, cut anywhere between sequences.
+        """
         if self.device.type != "cpu":
-            return self._place_states(shards)
-        # Views, not a copy: workers on one machine share these pages.
-        remaining, shard = iter(shards), np.empty(0)
-        self._views = []
+            self._copy_states_to_device(shards)
+            return
+        # These are views and not a copy, so that workers on one machine share the pages.
+        remaining_shards = iter(shards)
+        shard = np.empty(0)
+        self._cpu_states = []
         for length in self.state_lengths.tolist():
             if not len(shard):
-                shard = next(remaining)
-            self._views.append(shard[:length])
+                shard = next(remaining_shards)
+            self._cpu_states.append(shard[:length])
             shard = shard[length:]
 
     def drop_frozen_states(self) -> bool:
-        """Give the card's memory back, if any is held. The frozen layers then run in every fit."""
-        held, self._table = self._table is not None, None
-        if held:
-            log.warning(_NO_ROOM)
-        return held
+        """Free the GPU's copy of the frozen layers' output, so that they run in every fit.
 
-    def _place_states(self, shards: Sequence[np.ndarray]) -> None:
-        """A shard at a time, so that the card never holds two copies."""
+        Returns:
+            Whether there was such a copy. If so, a warning is logged.
+        """
+        if self._gpu_states is None:
+            return False
+        self._gpu_states = None
+        log.warning(_NO_ROOM_WARNING)
+        return True
+
+    def _copy_states_to_device(self, shards: Sequence[np.ndarray]) -> None:
+        """Join the frozen layers' output in one tensor on the GPU, or warn if it does not fit."""
         sizes = [len(shard) for shard in shards]
         try:
-            table = torch.empty((sum(sizes), *shards[0].shape[1:]), device=self.device)
+            states = torch.empty((sum(sizes), *shards[0].shape[1:]), device=self.device)
         except torch.OutOfMemoryError:
-            return log.warning(_NO_ROOM)
-        for part, shard in zip(table.split(sizes), shards, strict=True):
-            part.copy_(torch.tensor(shard))
-        self._table = table
+            log.warning(_NO_ROOM_WARNING)
+            return
+        # One shard is copied at a time, so that the GPU never holds two copies of all.
+        for destination, shard in zip(states.split(sizes), shards, strict=True):
+            destination.copy_(torch.tensor(shard))
+        self._gpu_states = states
 
-    def _states(self, sequences: np.ndarray, index: Tensor) -> Tensor:
-        """These sequences' states end to end. On a GPU `index` says the same, without the host."""
-        if self._table is not None:
-            return self._table.index_select(0, index)
-        return torch.from_numpy(np.concatenate([self._views[number] for number in sequences]))
+    def _stored_states(self, sequences: np.ndarray, state_index: Tensor) -> Tensor:
+        """Return the frozen layers' stored output for some sequences, end to end.
 
-    def _join(
+        `state_index` lists the same states one by one, so that a GPU need not wait for the host.
+        """
+        if self._gpu_states is not None:
+            return self._gpu_states.index_select(0, state_index)
+        return torch.from_numpy(np.concatenate([self._cpu_states[number] for number in sequences]))
+
+    def _join_into_batch(
         self, arrays: Sequence[np.ndarray], blocks: Sequence[tuple[int, int]], sequences: np.ndarray
     ) -> Batch:
+        """Join index arrays in one tensor, and send it to the device without waiting."""
         joined = torch.from_numpy(np.concatenate(arrays, axis=None, dtype=np.int64))
         if self.device.type == "cuda":
             joined = joined.pin_memory().to(self.device, non_blocking=True)

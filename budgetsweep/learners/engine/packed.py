@@ -1,4 +1,4 @@
-"""The BERT-like families without wasted work.
+"""This module is the fast path, which runs the BERT-like families without wasted work.
 
 The model's own parameters go through the same mathematics, but tokens are packed with no
 padding, the last layer computes only the position that the head reads, and the optimizer sees
@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
-from budgetsweep.learners.engine.attention import Padding, attend, attend_first
+from budgetsweep.learners.engine.attention import Padding, attend, attend_from_first_token
 from budgetsweep.learners.engine.families import ModelParts, TransformerLayer
 from budgetsweep.learners.engine.kernels import dropout, linear
 from budgetsweep.learners.engine.models import MeanPooled
@@ -20,25 +21,56 @@ from budgetsweep.learners.engine.tokens import Tokens, concatenate_ranges
 from budgetsweep.learners.heads import Head
 
 _CPU_BLOCKS = 3
-# On a GPU, sizes are rounded up so that a few recorded graphs serve all batches.
-_GPU_TOKENS, _GPU_LENGTH = 256, 32
+"""On a CPU, attention pads a batch in up to this many blocks of sequences of similar length."""
+# On a GPU, sizes are rounded up to multiples of these, so that a few graphs serve all batches.
+_GPU_TOKEN_MULTIPLE = 256
+_GPU_LENGTH_MULTIPLE = 32
 
 
 class _Indices(NamedTuple):
-    """A batch's `parts`. Its sequences are sorted by length, and a slot is a padded position."""
+    """These are a packed batch's `parts` by name.
+
+    The batch's sequences are sorted by length, and a slot is a position in its padded blocks.
+
+    Attributes:
+        rows: The items' positions in the dataset.
+        unsort: The permutation that puts the sorted sequences back in the order of the rows.
+        sequences: The sorted sequences' numbers in the dataset.
+        first_tokens: For each sequence, where it starts among the packed tokens.
+        token_of_slot: For each slot, the packed token that fills it.
+        is_token: For each slot, 1 for a token and 0 for padding.
+        tokens: For each packed token, its position among the dataset's tokens.
+        positions: For each packed token, its position id.
+        slot_of_token: For each packed token, its slot.
+    """
 
     rows: Tensor
     unsort: Tensor
     sequences: Tensor
-    firsts: Tensor
+    first_tokens: Tensor
     token_of_slot: Tensor
-    real: Tensor
+    is_token: Tensor
     tokens: Tensor
     positions: Tensor
     slot_of_token: Tensor
 
 
 class PackedNetwork(Network):
+    """This network runs a BERT-like model on tokens that are laid end to end, without padding.
+
+    Args:
+        model: The classifier. It is moved to the device, and may lose rows of its embeddings.
+        parts: Its layers and head, as `find_parts` gives them.
+        head: How its outputs map to the data's classes.
+        tokens: The tokenized dataset.
+        device: Where batches are computed.
+        layers: The number of top layers that are trained, or "all".
+        whole_vocabulary: Whether to keep the embeddings of words that the data lacks.
+
+    Attributes:
+        round_sizes: Whether batches are filled up to a few standard sizes, as they are on a GPU.
+    """
+
     def __init__(
         self,
         model: Any,
@@ -53,44 +85,37 @@ class PackedNetwork(Network):
         ids = tokens.ids
         if not whole_vocabulary:
             # Held-out rows' words stay too, so weight decay reaches all that is ever read.
-            used, ids = np.unique(ids, return_inverse=True)
-            table = self._embeddings.word_embeddings.weight.detach()[torch.from_numpy(used)]
+            used_ids, ids = np.unique(ids, return_inverse=True)
+            table = self._embeddings.word_embeddings.weight.detach()[torch.from_numpy(used_ids)]
             self._embeddings.word_embeddings = nn.Embedding.from_pretrained(table, freeze=False)
         super().__init__(model.to(device), head, tokens, device)
         self.ids = torch.tensor(ids, dtype=torch.int64, device=device)
-        self._parts, self._heads = parts, model.config.num_attention_heads
         self.round_sizes = device.type != "cpu"
-        self._depth, self._by_mean = len(parts.layers), isinstance(model, MeanPooled)
-        self._frozen = None if isinstance(layers, str) else self._depth - layers
-        if self._frozen is not None:
-            self.freeze_all_but([layer.module for layer in parts.layers[self._frozen :]])
+        self._parts = parts
+        self._attention_heads = model.config.num_attention_heads
+        self._depth = len(parts.layers)
+        self._pools_by_mean = isinstance(model, MeanPooled)
+        # With 0, the embeddings are frozen. With None, they are trained too.
+        self._frozen_depth = None if isinstance(layers, str) else self._depth - layers
+        if self._frozen_depth is not None:
+            self.freeze_all_but([layer.module for layer in parts.layers[self._frozen_depth :]])
 
     @property
     def state_lengths(self) -> np.ndarray:
-        head_only = self._frozen == self._depth
-        return np.ones_like(self.tokens.lengths) if head_only else self.tokens.lengths
+        """The frozen states of each sequence: one per token, or one if only the head is trained."""
+        if self._frozen_depth == self._depth:
+            return np.ones_like(self.tokens.lengths)
+        return self.tokens.lengths
 
+    @override
     def make_batch(self, rows: np.ndarray) -> Batch:
         sequences = self.tokens.sequences(rows)
         order = np.argsort(self.tokens.lengths[sequences], kind="stable")
         sequences = sequences[order]
         lengths = self.tokens.lengths[sequences]
-        firsts = np.cumsum(lengths) - lengths
-        if self.round_sizes:
-            blocks = [(len(lengths), _round_up(lengths[-1], _GPU_LENGTH))]
-        else:
-            # Equal numbers of tokens per block leave the few long sequences to themselves.
-            block_of = firsts * _CPU_BLOCKS // lengths.sum()
-            pieces = np.split(lengths, np.flatnonzero(np.diff(block_of)) + 1)
-            blocks = [(len(piece), int(piece[-1])) for piece in pieces]
-        counts, widths = zip(*blocks, strict=True)
-        padded = np.repeat(widths, counts)
-        slot_of_token = concatenate_ranges(np.cumsum(padded) - padded, lengths)
-        # Padding repeats some token, spread out so that a GPU's gradient writes do not collide.
-        token_of_slot = np.arange(padded.sum()) % len(slot_of_token)
-        token_of_slot[slot_of_token] = np.arange(len(slot_of_token))
-        real = np.zeros(len(token_of_slot), dtype=np.int64)
-        real[slot_of_token] = 1
+        first_tokens = np.cumsum(lengths) - lengths
+        blocks = self._choose_blocks(lengths, first_tokens)
+        slot_of_token, token_of_slot, is_token = _assign_slots(blocks, lengths)
         per_token = [
             concatenate_ranges(self.tokens.starts[sequences], lengths),
             concatenate_ranges(np.full_like(lengths, self._parts.first_position), lengths),
@@ -98,83 +123,154 @@ class PackedNetwork(Network):
         ]
         if self.round_sizes:
             # Nothing attends to the filler tokens, so they reach neither logits nor gradients.
-            size = _round_up(len(slot_of_token), _GPU_TOKENS)
+            size = _round_up(len(slot_of_token), _GPU_TOKEN_MULTIPLE)
             per_token = [np.resize(array, size) for array in per_token]
-        arrays = [rows, np.argsort(order), sequences, firsts, token_of_slot, real, *per_token]
-        return self._join(arrays, blocks, sequences)
+        # These are in the order of the fields of `_Indices`.
+        arrays = [rows, np.argsort(order), sequences, first_tokens, token_of_slot, is_token]
+        return self._join_into_batch(arrays + per_token, blocks, sequences)
 
+    @override
     def head_outputs(self, batch: Batch) -> Tensor:
         indices = _Indices(*batch.parts)
-        if self._frozen is not None and self.has_frozen_states:
-            states = self._states(
-                batch.sequences,
-                indices.sequences if self._frozen == self._depth else indices.tokens,
-            )
-            states = self._encode(states, batch, self._frozen, self._depth)
+        if self._frozen_depth is not None and self.has_frozen_states:
+            is_pooled = self._frozen_depth == self._depth
+            state_index = indices.sequences if is_pooled else indices.tokens
+            states = self._stored_states(batch.sequences, state_index)
+            states = self._run_layers(states, batch, self._frozen_depth, self._depth)
         else:
-            states = self._encode(self._embed(batch), batch, 0, self._depth)
+            states = self._run_layers(self._embed(batch), batch, 0, self._depth)
         for step in self._parts.head:
             states = linear(states, step) if isinstance(step, nn.Linear) else step(states)
         return states.index_select(0, indices.unsort)
 
+    @override
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
-        if self._frozen is None:
+        if self._frozen_depth is None:
             return None
         batch = self.make_batch(rows)
-        states = self._encode(self._embed(batch), batch, 0, self._frozen)
+        states = self._run_layers(self._embed(batch), batch, 0, self._frozen_depth)
         lengths = self.state_lengths[batch.sequences]
+        starts = np.cumsum(lengths) - lengths
         unsort = _Indices(*batch.parts).unsort.cpu().numpy()
-        return states[concatenate_ranges((np.cumsum(lengths) - lengths)[unsort], lengths[unsort])]
+        return states[concatenate_ranges(starts[unsort], lengths[unsort])]
 
+    @override
     def features(self, rows: np.ndarray, first: bool) -> Tensor:
         batch = self.make_batch(rows)
-        indices, padding, states = _Indices(*batch.parts), self._padding(batch), self._embed(batch)
-        pooled = []
-        for layer in (None, *self._parts.layers):
-            if layer:
-                states = _feed_forward(states, attend(states, layer, self._heads, padding), layer)
-            pooled.append(states[indices.firsts] if first else padding.mean(states))
+        indices = _Indices(*batch.parts)
+        padding = self._make_padding(batch)
+
+        def pool(states: Tensor) -> Tensor:
+            """Reduce packed states to each sequence's first one, or to their mean."""
+            return states[indices.first_tokens] if first else padding.mean(states)
+
+        states = self._embed(batch)
+        pooled = [pool(states)]
+        for layer in self._parts.layers:
+            states = self._run_layer(states, layer, padding)
+            pooled.append(pool(states))
         return torch.stack(pooled, dim=1)[indices.unsort]
 
+    def _choose_blocks(
+        self, lengths: np.ndarray, first_tokens: np.ndarray
+    ) -> list[tuple[int, int]]:
+        """Group a batch's sequences into the blocks that attention pads to one length.
+
+        Args:
+            lengths: The sequences' numbers of tokens, in ascending order.
+            first_tokens: Where each sequence starts among the packed tokens.
+
+        Returns:
+            Each block's number of sequences, and its length.
+        """
+        if self.round_sizes:
+            return [(len(lengths), _round_up(lengths[-1], _GPU_LENGTH_MULTIPLE))]
+        # Equal numbers of tokens per block leave the few long sequences to themselves.
+        block_of_sequence = first_tokens * _CPU_BLOCKS // lengths.sum()
+        lengths_by_block = np.split(lengths, np.flatnonzero(np.diff(block_of_sequence)) + 1)
+        return [(len(block), int(block[-1])) for block in lengths_by_block]
+
     def _embed(self, batch: Batch) -> Tensor:
+        """Compute the first layer's input from a batch's token ids, as packed tokens × width."""
         indices = _Indices(*batch.parts)
-        index, positions = indices.tokens, indices.positions
-        tables = self._embeddings
-        states = tables.word_embeddings(self.ids[index]) + tables.position_embeddings(positions)
-        if segments := getattr(tables, "token_type_embeddings", None):
-            single = segments.num_embeddings == 1
-            states = states + (segments.weight if single else segments(self.types[index]))
-        states = dropout(tables.LayerNorm(states), tables.dropout)
+        embeddings = self._embeddings
+        states = embeddings.word_embeddings(self.ids[indices.tokens])
+        states = states + embeddings.position_embeddings(indices.positions)
+        if segments := getattr(embeddings, "token_type_embeddings", None):
+            if segments.num_embeddings == 1:
+                states = states + segments.weight
+            else:
+                states = states + segments(self.segment_ids[indices.tokens])
+        states = dropout(embeddings.LayerNorm(states), embeddings.dropout)
         return linear(states, self._parts.projection) if self._parts.projection else states
 
-    def _encode(self, states: Tensor, batch: Batch, start: int, stop: int) -> Tensor:
-        """Run layers start … stop - 1. The model's last layer gives one state per sequence."""
-        padding = self._padding(batch)
+    def _run_layers(self, states: Tensor, batch: Batch, start: int, stop: int) -> Tensor:
+        """Run the layers from `start` up to but not including `stop` on a batch's packed states.
+
+        The result has a state for each token, or a pooled one for each sequence if the model's
+        last layer was among those run.
+        """
+        padding = self._make_padding(batch)
         for number in range(start, stop):
-            layer, is_last = self._parts.layers[number], number == self._depth - 1
-            if is_last and not self._by_mean:
-                first = states.index_select(0, _Indices(*batch.parts).firsts)
-                mixed = attend_first(states, first, layer, self._heads, padding)
-                return _feed_forward(first, mixed, layer)
-            states = _feed_forward(states, attend(states, layer, self._heads, padding), layer)
+            layer = self._parts.layers[number]
+            is_last = number == self._depth - 1
+            if is_last and not self._pools_by_mean:
+                first_states = states.index_select(0, _Indices(*batch.parts).first_tokens)
+                attended = attend_from_first_token(
+                    states, first_states, layer, self._attention_heads, padding
+                )
+                return _finish_layer(first_states, attended, layer)
+            states = self._run_layer(states, layer, padding)
             if is_last:
                 return padding.mean(states)
         return states
 
-    def _padding(self, batch: Batch) -> Padding:
+    def _run_layer(self, states: Tensor, layer: TransformerLayer, padding: Padding) -> Tensor:
+        """Run one whole transformer layer on packed tokens × width."""
+        return _finish_layer(states, attend(states, layer, self._attention_heads, padding), layer)
+
+    def _make_padding(self, batch: Batch) -> Padding:
+        """Build the map between a batch's packed tokens and its padded blocks, with their masks."""
         indices = _Indices(*batch.parts)
-        bias = torch.where(indices.real > 0, 0.0, -torch.inf)
+        bias = torch.where(indices.is_token > 0, 0.0, -torch.inf)
         pieces = bias.split([count * length for count, length in batch.blocks])
         masks = [piece.view(block) for piece, block in zip(pieces, batch.blocks, strict=True)]
         return Padding(batch.blocks, indices.token_of_slot, indices.slot_of_token, masks)
 
 
-def _feed_forward(states: Tensor, mixed: Tensor, layer: TransformerLayer) -> Tensor:
-    """All of a layer that comes after attention."""
-    states = layer.merge_norm(states + dropout(linear(mixed, layer.merge), layer.merge_dropout))
+def _assign_slots(
+    blocks: list[tuple[int, int]], lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Map packed tokens to their slots, which are the positions in padded blocks, and back.
+
+    Args:
+        blocks: Each block's number of sequences, and its length.
+        lengths: The sequences' numbers of tokens.
+
+    Returns:
+        Each token's slot, each slot's token, and for each slot 1 unless it is padding.
+    """
+    sequence_counts, block_lengths = zip(*blocks, strict=True)
+    padded_lengths = np.repeat(block_lengths, sequence_counts)
+    slot_of_token = concatenate_ranges(np.cumsum(padded_lengths) - padded_lengths, lengths)
+    # Padding repeats some token, spread out so that a GPU's gradient writes do not collide.
+    token_of_slot = np.arange(padded_lengths.sum()) % len(slot_of_token)
+    token_of_slot[slot_of_token] = np.arange(len(slot_of_token))
+    is_token = np.zeros(len(token_of_slot), dtype=np.int64)
+    is_token[slot_of_token] = 1
+    return slot_of_token, token_of_slot, is_token
+
+
+def _finish_layer(states: Tensor, attended: Tensor, layer: TransformerLayer) -> Tensor:
+    """Compute a layer's output from its input `states` and its attention's result.
+
+    That is the output projection and the feed-forward block, each with its residual and norm.
+    """
+    states = layer.merge_norm(states + dropout(linear(attended, layer.merge), layer.merge_dropout))
     expanded = layer.activation(linear(states, layer.up))
     return layer.down_norm(states + dropout(linear(expanded, layer.down), layer.down_dropout))
 
 
-def _round_up(size: int, step: int) -> int:
-    return int(-(-size // step) * step)
+def _round_up(size: int, multiple: int) -> int:
+    """Round a size up to the next multiple of a number."""
+    return int(-(-size // multiple) * multiple)

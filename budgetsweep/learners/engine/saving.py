@@ -1,8 +1,7 @@
-"""Saving a trained model so that stock `transformers` gives its calibrated probabilities."""
+"""This module saves a trained model so that plain `transformers` gives calibrated probabilities."""
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -15,68 +14,115 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.mean_as_layer import as_stock_classifier
-from budgetsweep.learners.engine.models import MeanPooled, last_layer, reads_segments
+from budgetsweep.learners.engine.models import MeanPooled, find_output_layer, uses_segment_ids
+from budgetsweep.learners.engine.tokens import Tokens
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.lengths import TextEnds
 from budgetsweep.progress import Progress
 
 
-def fit_keeping_best(engine: Engine, fit: Fit, best: Callable[[np.ndarray], int]) -> np.ndarray:
-    """Leave the model at the epoch that `best` picks from the held logits, and return those."""
-    held, kept, parameters = list[np.ndarray](), list[torch.Tensor](), engine.gradients.parameters
+def fit_keeping_best(
+    engine: Engine, fit: Fit, best_epoch: Callable[[np.ndarray], int]
+) -> np.ndarray:
+    """Run a fit with a progress bar, and leave the model with the weights of its best epoch.
 
-    def keep(logits: np.ndarray) -> None:
-        held.append(logits)
-        if best(np.array(held)) == len(held) - 1:
-            kept[:] = [parameter.detach().to("cpu", copy=True) for parameter in parameters]
+    Args:
+        engine: The loaded model.
+        fit: What to train on, and what to predict.
+        best_epoch: Gets the held logits so far after each epoch, and returns the index of the best
+            entry. The weights are kept whenever that is the newest one.
+
+    Returns:
+        The held logits of all epochs, as epochs × held rows × classes.
+    """
+    parameters = engine.gradients.parameters
+    held_logits: list[np.ndarray] = []
+    best_weights: list[torch.Tensor] = []
+
+    def keep_weights_if_best(logits: np.ndarray) -> None:
+        """Record an epoch's held logits, and copy its weights to the CPU if it is the best yet."""
+        held_logits.append(logits)
+        if best_epoch(np.array(held_logits)) == len(held_logits) - 1:
+            best_weights[:] = [parameter.detach().to("cpu", copy=True) for parameter in parameters]
 
     steps = fit.recipe.epochs * math.ceil(fit.rows_per_epoch / fit.recipe.batch_size)
-    with Progress("Training", steps, "steps") if steps else nullcontext() as progress:
-        if progress:
+    if steps:
+        with Progress("Training", steps, "steps") as progress:
             progress.begin(0)
-        engine.fit(fit, keep, progress.advance_to if progress else None)
-    for parameter, values in zip(parameters, kept, strict=True):
-        parameter.data.copy_(values)
-    return np.array(held)
+            engine.fit(fit, keep_weights_if_best, progress.advance_to)
+    else:
+        engine.fit(fit, keep_weights_if_best)
+    for parameter, weights in zip(parameters, best_weights, strict=True):
+        parameter.data.copy_(weights)
+    return np.array(held_logits)
 
 
 @torch.no_grad()
 def save_calibrated(
     engine: Engine, folder: Path, temperature: float, ends: TextEnds | None = None
 ) -> None:
-    """The last layer gets one output per class, in their order, divided by the temperature."""
-    trained, head, tokens = engine.network.model, engine.network.head, engine.network.tokens
-    is_mean = isinstance(trained, MeanPooled)
-    model = as_stock_classifier(trained, head.multiple_choice) if is_mean else deepcopy(trained)
-    last = last_layer(model, head)
+    """Write an engine's model and tokenizer, with the temperature folded into the output layer.
+
+    The saved model has one output for each class, in the data's order. The engine's is unchanged.
+
+    Args:
+        engine: The trained model, which must have kept its whole vocabulary.
+        folder: Where to write the files.
+        temperature: What the logits are divided by.
+        ends: The characters that the saved tokenizer keeps at a long text's start and end.
+    """
+    trained = engine.network.model
+    head = engine.network.head
+    if isinstance(trained, MeanPooled):
+        model = as_stock_classifier(trained, head.multiple_choice)
+    else:
+        model = deepcopy(trained)
+    output_layer = find_output_layer(model, head)
     outputs = [0] if head.multiple_choice else list(head.outputs)
-    for name, parameter in list(last.named_parameters()):
-        setattr(last, name, nn.Parameter(parameter[outputs] / temperature))
+    for name, parameter in list(output_layer.named_parameters()):
+        setattr(output_layer, name, nn.Parameter(parameter[outputs] / temperature))
     if not head.multiple_choice:
         model.config.id2label = dict(enumerate(head.classes))
         model.config.label2id = {name: number for number, name in enumerate(head.classes)}
         model.config.problem_type = (
-            f"{'multi' if head.multi_label else 'single'}_label_classification"
+            "multi_label_classification" if head.multi_label else "single_label_classification"
         )
-    # Some tokenizers leave out the segment ids that the model was trained with.
-    inputs = ["input_ids", *["token_type_ids"] * reads_segments(model.config), "attention_mask"]
+    tokenizer = _load_tokenizer_as_trained(trained.config, engine.network.tokens)
+    model.save_pretrained(folder)
+    if ends:
+        tokenizer = _tokenizer_keeping_ends(tokenizer, ends)
+    tokenizer.save_pretrained(folder)
+
+
+def _load_tokenizer_as_trained(config: Any, tokens: Tokens) -> Any:
+    """Load a model's tokenizer, with defaults that pad, cut and encode texts as in training."""
+    input_names = ["input_ids", "attention_mask"]
+    if uses_segment_ids(config):
+        # Some tokenizers leave out the segment ids that the model was trained with.
+        input_names.insert(1, "token_type_ids")
     tokenizer = AutoTokenizer.from_pretrained(
-        trained.config.name_or_path,
+        config.name_or_path,
         padding_side="left" if tokens.pad_left else "right",
         model_max_length=tokens.token_limit,
         split_special_tokens=True,
-        model_input_names=inputs,
+        model_input_names=input_names,
     )
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    model.save_pretrained(folder)
-    (_reading_ends(tokenizer, ends) if ends else tokenizer).save_pretrained(folder)
+    return tokenizer
 
 
-def _reading_ends(tokenizer: Any, ends: TextEnds) -> Any:
-    """As `Annotations.shortened`. A family's own class would not load a changed normalizer."""
-    core = tokenizer.backend_tokenizer
-    middle = normalizers.Replace(Regex(rf"(?m)\A.{{{ends[0]}}}\K.+(?=.{{{ends[1]}}}\z)"), " ")
-    core.normalizer = normalizers.Sequence([middle, *filter(None, [core.normalizer])])
-    kept = ("padding_side", "model_max_length", "model_input_names", "split_special_tokens")
-    settings = {name: getattr(tokenizer, name) for name in kept} | tokenizer.special_tokens_map
-    return PreTrainedTokenizerFast(tokenizer_object=core, **settings)
+def _tokenizer_keeping_ends(tokenizer: Any, ends: TextEnds) -> Any:
+    """Return a tokenizer that first cuts the middle out of long texts, as `keep_text_ends` does.
+
+    It is of the generic class, since a family's own class would not load a changed normalizer.
+    """
+    start_characters, end_characters = ends
+    middle = Regex(rf"(?m)\A.{{{start_characters}}}\K.+(?=.{{{end_characters}}}\z)")
+    backend = tokenizer.backend_tokenizer
+    steps = [normalizers.Replace(middle, " ")]
+    if backend.normalizer:
+        steps.append(backend.normalizer)
+    backend.normalizer = normalizers.Sequence(steps)
+    names = ("padding_side", "model_max_length", "model_input_names", "split_special_tokens")
+    settings = {name: getattr(tokenizer, name) for name in names} | tokenizer.special_tokens_map
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **settings)

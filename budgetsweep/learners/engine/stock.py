@@ -1,4 +1,4 @@
-"""Any Hugging Face encoder, through its own forward pass."""
+"""This module runs any Hugging Face model through its own forward pass, on padded batches."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,16 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from budgetsweep.errors import InputError
-from budgetsweep.learners.engine.models import reads_segments
+from budgetsweep.learners.engine.models import uses_segment_ids
 from budgetsweep.learners.engine.network import Batch, Network
 from budgetsweep.learners.engine.tokens import Tokens, concatenate_ranges
 from budgetsweep.learners.heads import Head
 
+_SAMPLE_ITEMS = 4
+"""The items on which stored states are compared with running the frozen layers."""
+
 
 class _Indices(NamedTuple):
-    """A batch's `parts`: its items, their tokens, and each token's padded position."""
+    """These are a padded batch's `parts` by name.
+
+    Attributes:
+        rows: The items' positions in the dataset.
+        tokens: For each of their tokens, its position among the dataset's tokens.
+        slots: For each of their tokens, its position in the flattened, padded batch.
+    """
 
     rows: Tensor
     tokens: Tensor
@@ -25,7 +35,20 @@ class _Indices(NamedTuple):
 
 
 class StockNetwork(Network):
-    """Pads each batch to its longest sequence. Stored states stand in for frozen layers."""
+    """This network runs a model as `transformers` ships it, padding to a batch's longest sequence.
+
+    Stored states stand in for the frozen layers wherever that gives the same result.
+
+    Args:
+        model: The classifier, which is moved to the device.
+        head: How its outputs map to the data's classes.
+        tokens: The tokenized dataset.
+        device: Where batches are computed.
+        layers: The number of top layers that are trained, or "all".
+
+    Raises:
+        InputError: If only some layers are to be trained, and the model's cannot be found.
+    """
 
     def __init__(
         self,
@@ -40,121 +63,167 @@ class StockNetwork(Network):
         # A decoder's head reads the last token that is not this one.
         model.config.get_text_config().pad_token_id = tokens.pad_id
         model.config.use_cache = False
-        self._xlnet = model.config.model_type == "xlnet"
-        self._segments = reads_segments(model.config)
-        self._frozen: list[nn.Module] = []
+        self._is_xlnet = model.config.model_type == "xlnet"
+        self._uses_segment_ids = uses_segment_ids(model.config)
+        self._frozen_layers: list[nn.Module] = []
         if isinstance(layers, int):
-            stack = _layer_stack(model, layers)
-            self._frozen = stack[: len(stack) - layers]
-            self.freeze_all_but(stack[len(self._frozen) :])
+            all_layers = _find_layers(model, trained_layers=layers)
+            self._frozen_layers = all_layers[: len(all_layers) - layers]
+            self.freeze_all_but(all_layers[len(self._frozen_layers) :])
 
+    @override
     def make_batch(self, rows: np.ndarray) -> Batch:
         sequences = self.tokens.sequences(rows)
         lengths = self.tokens.lengths[sequences]
-        width = int(lengths.max())
-        firsts = np.arange(len(lengths)) * width + (width - lengths) * self.tokens.pad_left
+        padded_length = int(lengths.max())
+        first_slots = np.arange(len(lengths)) * padded_length
+        if self.tokens.pad_left:
+            first_slots += padded_length - lengths
         arrays = [
             rows,
             concatenate_ranges(self.tokens.starts[sequences], lengths),
-            concatenate_ranges(firsts, lengths),
+            concatenate_ranges(first_slots, lengths),
         ]
-        return self._join(arrays, [(len(lengths), width)], sequences)
+        return self._join_into_batch(arrays, [(len(lengths), padded_length)], sequences)
 
+    @override
     def head_outputs(self, batch: Batch) -> Tensor:
-        if not (self.has_frozen_states and self._layer_output is not None):
+        if not self.has_frozen_states or self._replay_tuple_size is None:
             return self._forward(batch)
-        with self._replaying(batch, self._states(batch.sequences, _Indices(*batch.parts).tokens)):
+        states = self._stored_states(batch.sequences, _Indices(*batch.parts).tokens)
+        with self._replay_frozen_layers(batch, states, self._replay_tuple_size):
             return self._forward(batch)
 
+    @override
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
-        return None if self._layer_output is None else self._record(self.make_batch(rows))[1]
+        if self._replay_tuple_size is None:
+            return None
+        _, states, _ = self._record_frozen_layers(self.make_batch(rows))
+        return states
 
+    @override
     def features(self, rows: np.ndarray, first: bool) -> Tensor:
-        inputs = self._inputs(self.make_batch(rows))
-        layers = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
-        mask = inputs["attention_mask"][:, None].float()
-        place = -1 if self.tokens.pad_left else 0
-        pooled = [s[:, place] if first else (mask @ s)[:, 0] / mask.sum(dim=2) for s in layers]
+        inputs = self._model_inputs(self.make_batch(rows))
+        by_layer = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
+        if first:
+            # XLNet pads on the left, and has its classification token at the end.
+            position = -1 if self.tokens.pad_left else 0
+            pooled = [states[:, position] for states in by_layer]
+        else:
+            mask = inputs["attention_mask"][:, None].float()
+            pooled = [(mask @ states)[:, 0] / mask.sum(dim=2) for states in by_layer]
         return torch.stack(pooled, dim=1)
 
     @cached_property
-    def _layer_output(self) -> tuple[Any, ...] | None:
-        """What a layer returns beside its states, or None unless replaying them is exact.
+    def _replay_tuple_size(self) -> int | None:
+        """The size of the tuple that a frozen layer returns, or None if it cannot be replayed.
 
-        Nothing promises that layers talk through their output alone, so it is tried once.
+        It is 0 for a layer that returns a bare tensor. To replay is to return stored states without
+        running. Nothing promises that layers talk through their output alone, so that is tried once
+        on a few items, and must give the same logits.
         """
-        if not self._frozen:
+        if not self._frozen_layers:
             return None
-        modes = {module: module.training for module in self.model.modules()}
+        was_training = {module: module.training for module in self.model.modules()}
         self.model.eval()
-        batch = self.make_batch(np.arange(min(4, self.tokens.items)))
+        batch = self.make_batch(np.arange(min(_SAMPLE_ITEMS, self.tokens.items)))
         try:
             with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                expected, states, extras = self._record(batch)
-                with self._replaying(batch, states, extras):
-                    same = torch.allclose(self._forward(batch), expected, atol=1e-4)
+                expected, states, tuple_size = self._record_frozen_layers(batch)
+                with self._replay_frozen_layers(batch, states, tuple_size):
+                    is_same = torch.allclose(self._forward(batch), expected, atol=1e-4)
         except (RuntimeError, TypeError, ValueError, IndexError):
-            same = False
-        for module, training in modes.items():
+            is_same = False
+        for module, training in was_training.items():
             module.training = training
-        return extras if same else None
+        return tuple_size if is_same else None
 
     def _forward(self, batch: Batch) -> Tensor:
-        inputs = self._inputs(batch)
+        """Call the model on a batch's padded token ids, and return its logits."""
+        inputs = self._model_inputs(batch)
         if self.head.multiple_choice:
             inputs = {name: ids.unflatten(0, (batch.sizes[0], -1)) for name, ids in inputs.items()}
-        return self.model(**inputs, **({"use_mems": False} if self._xlnet else {})).logits
+        if self._is_xlnet:
+            return self.model(**inputs, use_mems=False).logits
+        return self.model(**inputs).logits
 
-    def _inputs(self, batch: Batch) -> dict[str, Tensor]:
-        index = _Indices(*batch.parts).tokens
+    def _model_inputs(self, batch: Batch) -> dict[str, Tensor]:
+        """Return a batch's token ids, attention mask and any segment ids, as sequences × length."""
+        token_index = _Indices(*batch.parts).tokens
         inputs = {
-            "input_ids": self._pad(batch, self.ids[index], self.tokens.pad_id),
-            "attention_mask": self._pad(batch, torch.ones_like(index)),
+            "input_ids": self._pad(batch, self.ids[token_index], self.tokens.pad_id),
+            "attention_mask": self._pad(batch, torch.ones_like(token_index)),
         }
-        if self._segments:
-            inputs["token_type_ids"] = self._pad(batch, self.types[index])
+        if self._uses_segment_ids:
+            inputs["token_type_ids"] = self._pad(batch, self.segment_ids[token_index])
         return inputs
 
     def _pad(self, batch: Batch, values: Tensor, fill: int = 0) -> Tensor:
-        [(count, width)] = batch.blocks
-        padded = values.new_full((count * width, *values.shape[1:]), fill)
-        return padded.index_copy_(0, _Indices(*batch.parts).slots, values).unflatten(
-            0, (count, width)
-        )
+        """Lay out the values of a batch's tokens as sequences × length, padded with `fill`."""
+        [(sequences, length)] = batch.blocks
+        padded = values.new_full((sequences * length, *values.shape[1:]), fill)
+        padded.index_copy_(0, _Indices(*batch.parts).slots, values)
+        return padded.unflatten(0, (sequences, length))
 
-    def _record(self, batch: Batch) -> tuple[Tensor, Tensor, tuple[Any, ...]]:
-        """The scores, the last frozen layer's states, and a placeholder per value in its tuple."""
-        seen = []
-        with self._frozen[-1].register_forward_hook(lambda _, __, output: seen.append(output)):
-            scores = self._forward(batch)
-        [output] = seen
-        states = output if isinstance(output, Tensor) else output[0]
-        states = states.transpose(0, 1) if self._xlnet else states
-        extras = () if isinstance(output, Tensor) else (None,) * len(output)
-        return scores, states.flatten(0, 1).index_select(0, _Indices(*batch.parts).slots), extras
+    def _record_frozen_layers(self, batch: Batch) -> tuple[Tensor, Tensor, int]:
+        """Run the whole model on a batch, and capture what its last frozen layer returns.
+
+        Returns:
+            The model's logits, that layer's states as tokens × width without padding, and the size
+            of the tuple that it returned them in, which is 0 for a bare tensor.
+        """
+        outputs = []
+        last_frozen = self._frozen_layers[-1]
+        with last_frozen.register_forward_hook(lambda _, __, output: outputs.append(output)):
+            logits = self._forward(batch)
+        [output] = outputs
+        if isinstance(output, Tensor):
+            states = output
+            tuple_size = 0
+        else:
+            states = output[0]
+            tuple_size = len(output)
+        if self._is_xlnet:  # Its layers work on length × sequences.
+            states = states.transpose(0, 1)
+        states = states.flatten(0, 1).index_select(0, _Indices(*batch.parts).slots)
+        return logits, states, tuple_size
 
     @contextmanager
-    def _replaying(
-        self, batch: Batch, states: Tensor, extras: tuple[Any, ...] | None = None
+    def _replay_frozen_layers(
+        self, batch: Batch, states: Tensor, tuple_size: int
     ) -> Iterator[None]:
-        extras = self._layer_output if extras is None else extras
+        """Within this context, make each frozen layer return stored states without running.
+
+        Args:
+            batch: The batch that the model will be called on.
+            states: The last frozen layer's output for it, as tokens × width without padding.
+            tuple_size: The size of the tuple that a layer returns, or 0 for a bare tensor.
+        """
         padded = self._pad(batch, states)
-        padded = padded.transpose(0, 1) if self._xlnet else padded
-        output = (padded, *extras[1:]) if extras else padded
-        for layer in self._frozen:
+        if self._is_xlnet:
+            padded = padded.transpose(0, 1)
+        output: Any = padded
+        if tuple_size:
+            output = (padded,) + (None,) * (tuple_size - 1)
+        for layer in self._frozen_layers:
             layer.forward = lambda *_, **__: output
         try:
             yield
         finally:
-            for layer in self._frozen:
+            for layer in self._frozen_layers:
                 del layer.forward
 
 
-def _layer_stack(model: Any, wanted: int) -> list[nn.Module]:
+def _find_layers(model: Any, trained_layers: int) -> list[nn.Module]:
+    """List a model's transformer layers from the lowest up.
+
+    Where they cannot be found, that is an `InputError`, unless none are to be trained. The list is
+    then empty.
+    """
     for module in model.base_model.modules():
         if isinstance(module, nn.ModuleList) and len(module) == model.config.num_hidden_layers:
             return list(module)
-    if not wanted:
+    if not trained_layers:
         return []
     raise InputError(
         f"The layers of a {model.config.model_type} model cannot be trained separately. "
