@@ -1,4 +1,13 @@
-"""How many labels should I buy, and for which items?
+"""budgetsweep tells a team how many labels to buy for a text classifier, and trains the model.
+
+From a labelled pilot it measures what more items, more labels per item and a language model's
+labels are each worth, and says how to spend a budget on them. The main names are these:
+
+- `load` reads annotations from files, labelling tools' exports and data frames.
+- `advise` says what to buy. `next_round` and `Campaign` see the purchase through, and export the
+  classifier that `predict` applies.
+- `run` takes a `Config`, and measures the same trade-offs with a sweep of real fits.
+- `artifacts` measures annotation artifacts, such as labels that a part of the input gives away.
 
 Names are imported on first use, so that importing the package loads no heavy library.
 """
@@ -8,7 +17,7 @@ from typing import Any
 
 __version__ = "0.2.0"
 
-_HOMES = {
+_MODULE_OF_NAME = {
     "Annotations": "data.annotations",
     "load": "loading",
     "annotators": "scoring.annotators",
@@ -34,16 +43,18 @@ _HOMES = {
     "InputError": "errors",
     "SweepError": "errors",
 }
-__all__ = sorted([*_HOMES, "artifacts"])
+__all__ = sorted([*_MODULE_OF_NAME, "artifacts"])
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name from its module when it is asked for."""
     if name == "artifacts":
         return import_module("budgetsweep.artifacts")
-    if name not in _HOMES:
+    if name not in _MODULE_OF_NAME:
         raise AttributeError(f"module 'budgetsweep' has no attribute {name!r}")
-    return getattr(import_module(f"budgetsweep.{_HOMES[name]}"), name)
+    return getattr(import_module(f"budgetsweep.{_MODULE_OF_NAME[name]}"), name)
 
 
 def __dir__() -> list[str]:
+    """List the public names, also those that have not been imported yet."""
     return [*__all__, "__version__"]

@@ -1,4 +1,4 @@
-"""Messages for the person at the terminal or notebook."""
+"""This module prints the package's log for the person at the terminal or notebook."""
 
 import logging
 import re
@@ -6,22 +6,30 @@ import sys
 
 from budgetsweep.redaction import redact
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""All but the tab and the line feed, and also the marks that change the direction of text."""
 
 
 def escape_control_characters(text: str) -> str:
-    """Text with control characters spelt out, so that users' data cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    """Spell out control characters, so that users' data cannot drive the terminal.
+
+    Args:
+        text: What is about to be printed.
+
+    Returns:
+        The text with a Python escape for each control character. Tabs and line feeds stay.
+    """
+    return _CONTROL_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-class _Messages(logging.Handler):
+class _StandardErrorHandler(logging.Handler):
+    """A log handler that prints to standard error, without credentials or control characters."""
+
     def emit(self, record: logging.LogRecord) -> None:
+        """Print one message, after "Warning: " if it is a warning or worse."""
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(
-            prefix + escape_control_characters(redact(record.getMessage())),
-            file=sys.stderr,
-            flush=True,
-        )
+        message = escape_control_characters(redact(record.getMessage()))
+        print(prefix + message, file=sys.stderr, flush=True)
 
 
 def show_progress_messages() -> None:
@@ -30,4 +38,4 @@ def show_progress_messages() -> None:
     if not logger.handlers and logger.level == logging.NOTSET:
         logger.setLevel(logging.DEBUG)
         logger.propagate = False
-        logger.addHandler(_Messages(logging.INFO))
+        logger.addHandler(_StandardErrorHandler(logging.INFO))

@@ -30,7 +30,8 @@ class Estimate:
         Returns:
             The first value, with the range that holds the middle 95% of all values.
         """
-        return cls(float(values[0]), *map(float, np.quantile(values, [0.025, 0.975])))
+        low, high = np.quantile(values, [0.025, 0.975])
+        return cls(float(values[0]), float(low), float(high))
 
     def describe(self, number_format: str = "z.3f") -> str:
         """Write the estimate and its interval for a sentence or a table.

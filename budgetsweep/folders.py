@@ -1,4 +1,4 @@
-"""Writing a command's files into the folder that the user named."""
+"""This module writes a command's output where the user asked, and spares other people's files."""
 
 import io
 import json
@@ -15,38 +15,78 @@ from budgetsweep.spreadsheet import write_csv
 
 
 def prepare_folder(folder: Path, names: Iterable[str], marker: str, key: str) -> None:
-    """Make the folder. Its files are someone else's unless the JSON file `marker` has this key."""
+    """Create an output folder, and check that writing to it will destroy nobody's files.
+
+    Files that an earlier run of the same command wrote may be overwritten. Such a run is known by
+    a JSON file that has a certain key.
+
+    Args:
+        folder: The output folder, which may exist already.
+        names: The files that the command is going to write there.
+        marker: The name of the JSON file that every run of the command leaves.
+        key: A top-level key that this file always has.
+
+    Raises:
+        InputError: If the folder cannot be made, or has one of the files but not the marker.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        taken = [name for name in names if (folder / name).exists()]
+        existing = [name for name in names if (folder / name).exists()]
     except OSError as error:
-        raise _unwritable(folder, error) from None
-    if taken and not _has_key(folder / marker, key):
-        raise InputError(f"{folder / taken[0]} would be overwritten. Choose another folder.")
+        raise _unwritable_error(folder, error) from None
+    if existing and not _json_file_has_key(folder / marker, key):
+        raise InputError(f"{folder / existing[0]} would be overwritten. Choose another folder.")
 
 
 def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
-    """None removes a file that an earlier run may have left."""
+    """Write files into a folder, over any of the same names.
+
+    Args:
+        folder: The output folder. It and its subfolders are made as needed.
+        files: The content under each relative path. None removes a file that an earlier run may
+            have left.
+
+    Raises:
+        InputError: If the folder cannot be written.
+    """
     try:
         for name, content in files.items():
+            path = folder / name
             if content is None:
-                (folder / name).unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
             else:
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(content)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
     except OSError as error:
-        raise _unwritable(folder, error) from None
+        raise _unwritable_error(folder, error) from None
 
 
 def refuse_existing(path: Path) -> None:
-    # An earlier list may have been filled in with labels that were paid for.
+    """Stop if an output file exists, since it may have been filled in with paid labels.
+
+    Args:
+        path: The file that is about to be written.
+
+    Raises:
+        InputError: If something of that name exists.
+    """
     if path.exists():
         raise InputError(f"{path} already exists. Choose another name, or remove it.")
 
 
 @contextmanager
 def write_new_file(path: Path) -> Iterator[Path]:
-    """A place to write, which gets this name only once the block has ended well."""
+    """Write a file that must not exist yet, and name it only once the block has ended well.
+
+    Args:
+        path: The file's final name.
+
+    Yields:
+        The temporary path to write to.
+
+    Raises:
+        InputError: If the file exists before or after the block, or cannot be written.
+    """
     refuse_existing(path)
     try:
         with atomic_write(path) as partial:
@@ -57,21 +97,40 @@ def write_new_file(path: Path) -> Iterator[Path]:
 
 
 def json_bytes(value: Any) -> bytes:
+    """Encode a value as the content of a JSON file.
+
+    Args:
+        value: Anything that JSON can hold, which excludes NaN and infinity.
+
+    Returns:
+        Indented UTF-8 JSON that ends in a line feed.
+    """
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 
 
 def csv_bytes(table: pd.DataFrame, header: bool = True) -> bytes:
+    """Encode a table as the content of a CSV file, in which a spreadsheet will run no cell.
+
+    Args:
+        table: The rows. The index is not written.
+        header: Whether to write the columns' names.
+
+    Returns:
+        UTF-8 CSV, as `spreadsheet.write_csv` writes it.
+    """
     buffer = io.BytesIO()
     write_csv(table, buffer, header=header)
     return buffer.getvalue()
 
 
-def _has_key(path: Path, key: str) -> bool:
+def _json_file_has_key(path: Path, key: str) -> bool:
+    """Tell whether a file exists, holds a JSON object, and has this top-level key."""
     try:
         return key in dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         return False
 
 
-def _unwritable(folder: Path, error: OSError) -> InputError:
+def _unwritable_error(folder: Path, error: OSError) -> InputError:
+    """Build the error that tells the user why the output folder cannot be written."""
     return InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.")

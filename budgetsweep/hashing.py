@@ -1,4 +1,4 @@
-"""Content hashes and random numbers that are the same in every process and release.
+"""This module gives hashes and random numbers that are the same in every process and release.
 
 Stored fits are found by these values: changing one orphans what users have trained.
 """
@@ -11,19 +11,40 @@ import numpy as np
 
 
 def digest(*parts: object) -> str:
-    """A 96-bit hex digest of arrays and JSON values."""
-    state = hashlib.blake2b(digest_size=12)
+    """Hash arrays and JSON values into one short key, with BLAKE2b.
+
+    Args:
+        *parts: The values, whose order counts. An array's type and shape count too, but the order
+            of a mapping's keys does not.
+
+    Returns:
+        96 bits, as 24 hexadecimal digits.
+
+    Example:
+        >>> digest({"k": 3, "seed": 0}) == digest({"seed": 0, "k": 3})
+        True
+        >>> digest("a", "b") == digest("ab")
+        False
+    """
+    hasher = hashlib.blake2b(digest_size=12)
     for part in parts:
         if isinstance(part, np.ndarray):
             body = f"{part.dtype.str}{part.shape}".encode() + part.tobytes()
         else:
             body = json.dumps(part, sort_keys=True).encode()
-        state.update(len(body).to_bytes(8, "little") + body)
-    return state.hexdigest()
+        hasher.update(len(body).to_bytes(8, "little") + body)
+    return hasher.hexdigest()
 
 
 def hash_names(names: Iterable[str]) -> np.ndarray:
-    """One uint64 per name."""
+    """Hash each name on its own, with BLAKE2b.
+
+    Args:
+        names: Any strings, such as items' ids or the names of classes.
+
+    Returns:
+        A read-only array with one uint64 for each name.
+    """
     raw = b"".join(
         hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
         for name in names
@@ -32,10 +53,18 @@ def hash_names(names: Iterable[str]) -> np.ndarray:
 
 
 def mix_hashes(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray:
-    """Scramble uint64 values with each salt in turn (the SplitMix64 finaliser).
+    """Scramble hashes with each salt in turn, using the SplitMix64 finaliser.
 
     Unlike a generator's stream, each output depends on its own inputs alone, so an item's
     draw is the same whatever other items there are.
+
+    Args:
+        values: An array of uint64, such as `hash_names` returns.
+        *salts: What sets this draw apart from others, such as its purpose and a seed. An array
+            of integers is broadcast against `values`.
+
+    Returns:
+        Pseudo-random uint64, in the broadcast shape of the values and the salts.
     """
     for salt in salts:
         word = salt.astype(np.uint64) if isinstance(salt, np.ndarray) else hash_names([str(salt)])
@@ -47,5 +76,19 @@ def mix_hashes(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray
 
 
 def hash_uniform(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray:
-    """`mix`, as floats spread evenly over [0, 1)."""
+    """Draw a uniform random number for each hash, which that hash and the salts fix.
+
+    Args:
+        values: An array of uint64, such as `hash_names` returns.
+        *salts: As for `mix_hashes`.
+
+    Returns:
+        Floats in [0, 1), made of the top 53 bits of `mix_hashes(values, *salts)`.
+
+    Example:
+        >>> both = hash_uniform(hash_names(["item 1", "item 2"]), "split", 0)
+        >>> alone = hash_uniform(hash_names(["item 2"]), "split", 0)
+        >>> bool(both[1] == alone[0])
+        True
+    """
     return (mix_hashes(values, *salts) >> np.uint64(11)) / 2.0**53

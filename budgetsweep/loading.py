@@ -30,6 +30,9 @@ def load(source: Any, **options: Any) -> Annotations:
         >>> data = bs.load("demo")
         >>> data.classes, data.counts.shape
         (('entailment', 'neutral', 'contradiction'), (600, 3))
+        >>> pilot = bs.load("pilot.csv")
+        >>> len(pilot), pilot.classes, pilot.reading.layout
+        (300, ('bike', 'broom', 'pen'), 'long')
     """
     spec = build_data_source(source, options)
     if isinstance(source, Annotations) or not is_campaign(spec.path):

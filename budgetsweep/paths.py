@@ -1,4 +1,4 @@
-"""Where budgetsweep keeps things outside a sweep's output."""
+"""This module locates the user's cache, and turns a database's path into its address."""
 
 import os
 from pathlib import Path
@@ -8,12 +8,26 @@ import platformdirs
 
 
 def cache_folder() -> Path:
-    """The user's cache: `BUDGETSWEEP_CACHE`, or the platform's usual place."""
+    """Locate the cache, where budgetsweep keeps what belongs to no one sweep or campaign.
+
+    Returns:
+        The folder that `BUDGETSWEEP_CACHE` names, or the platform's usual place. It may not exist.
+    """
     return Path(os.environ.get("BUDGETSWEEP_CACHE") or platformdirs.user_cache_dir("budgetsweep"))
 
 
 def sqlite_address(file: Path) -> str:
-    """As SQLAlchemy reads it. MLflow makes the folder of a plain `sqlite:` without unquoting it."""
+    """Build the URL under which SQLAlchemy and MLflow open an SQLite file.
+
+    MLflow makes the folder of a plain `sqlite:` URL without unquoting it, so a path that needs
+    quoting gets the scheme `sqlite+pysqlite:`.
+
+    Args:
+        file: The database's path.
+
+    Returns:
+        The URL.
+    """
     if not set("?%#") & set(str(file)):
         return f"sqlite:///{file}"
     return f"sqlite+pysqlite:///{quote(str(file))}"

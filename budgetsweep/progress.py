@@ -1,4 +1,4 @@
-"""One progress bar: live on a terminal, and a line now and then in a log or a notebook."""
+"""Progress is shown as a live bar on a terminal, and as a line now and then elsewhere."""
 
 import logging
 import time
@@ -10,16 +10,39 @@ from rich.console import Console
 log = logging.getLogger(__name__)
 
 LINE_SECONDS = 20
+"""The least time between two lines of progress in a log or a notebook."""
+
+_SECONDS_PER_UNIT = {"days": 86400, "h": 3600, "min": 60}
 
 
 class Progress:
+    """A progress bar with an estimate of the time left, to be used in a `with` block.
+
+    Nothing is shown before `begin`. At the end of the block the bar is removed, and a line says
+    how much was done.
+
+    Args:
+        title: What the work is called.
+        total: How many units of work there are.
+        unit: The name of a unit in the plural, such as "fits".
+
+    Attributes:
+        total: The number of units, which may be changed while the work runs.
+        stage: What is shown in place of the time left, until the first unit is done.
+    """
+
     def __init__(self, title: str, total: int, unit: str) -> None:
-        self._title, self._unit, self.total, self._done = title, unit, total, 0
+        self.total = total
         self.stage = "starting"
-        """What is said until the first result."""
-        self._first: tuple[float, int] | None = None
-        self._latest = self._printed = time.monotonic()
+        self._title = title
+        self._unit = unit
+        self._done = 0
+        # The time of the first result, and the units that were done by then.
+        self._first_result: tuple[float, int] | None = None
+        self._last_result_time = self._last_line_time = time.monotonic()
         console = Console(stderr=True)
+        # In a notebook without ipywidgets, a live bar shows nothing at all.
+        is_live = not console.is_jupyter and console.is_terminal and log.isEnabledFor(logging.INFO)
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.BarColumn(bar_width=24),
@@ -27,27 +50,18 @@ class Progress:
             console=console,
             transient=True,
             refresh_per_second=2,
-            # In a notebook without ipywidgets, a live bar shows nothing at all.
-            disable=console.is_jupyter
-            or not (console.is_terminal and log.isEnabledFor(logging.INFO)),
+            disable=not is_live,
         )
-        self._task = self._bar.add_task(self._text(), total=total)
+        self._task = self._bar.add_task(self._status_line(), total=total)
 
     def __enter__(self) -> Self:
         return self
 
-    def begin(self, done: int) -> None:
-        """Show the bar, with this much done beforehand, which says nothing of the rate."""
-        if self._first:
-            self._first = (self._first[0], self._first[1] + done - self._done)
-        self._done = done
-        self._bar.start()
-        self.advance_to(done)
-
-    def __exit__(self, failure: object, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
+        """Remove the bar and log how much was done, unless the work failed before any was."""
         if self._bar.live.is_started:
             self._bar.stop()
-        if not failure or self._done:
+        if not error_type or self._done:
             log.info(
                 "%s: %s of %s %s done",
                 self._title,
@@ -56,39 +70,84 @@ class Progress:
                 self._unit,
             )
 
+    def begin(self, done: int) -> None:
+        """Show the bar. This may be called again when another stretch of the work begins.
+
+        Args:
+            done: The units that were done beforehand. They say nothing of the rate, and are left
+                out of it.
+        """
+        if self._first_result:
+            first_time, first_done = self._first_result
+            self._first_result = (first_time, first_done + done - self._done)
+        self._done = done
+        self._bar.start()
+        self.advance_to(done)
+
     def advance(self, more: int) -> None:
+        """Add to the work that is done.
+
+        Args:
+            more: The units that were finished since the last call.
+        """
         self.advance_to(self._done + more)
 
     def advance_to(self, done: int) -> None:
+        """Set the work that is done, redraw the bar, and log a line if one is due.
+
+        Args:
+            done: The units that are finished in all.
+        """
         now = time.monotonic()
         if done != self._done:
             # The rate is taken from the first result on, since start-up does not recur.
-            self._first, self._latest, self._done = self._first or (now, done), now, done
-        self._bar.update(self._task, completed=done, total=self.total, description=self._text())
-        if now - self._printed > LINE_SECONDS:
-            self._printed = now
-            log.log(logging.INFO if self._bar.disable else logging.DEBUG, "%s", self._text())
-
-    def _text(self) -> str:
-        text = f"{self._title}: {self._done:,} of {self.total:,} {self._unit}"
-        if self._first is None:
-            return f"{text}, {self.stage}"
-        return (
-            text
-            if (left := self.seconds_left) is None
-            else f"{text}, about {format_duration(left)} left"
-        )
+            if self._first_result is None:
+                self._first_result = (now, done)
+            self._last_result_time = now
+            self._done = done
+        line = self._status_line()
+        self._bar.update(self._task, completed=done, total=self.total, description=line)
+        if now - self._last_line_time > LINE_SECONDS:
+            self._last_line_time = now
+            log.log(logging.INFO if self._bar.disable else logging.DEBUG, "%s", line)
 
     @property
     def seconds_left(self) -> float | None:
-        since, done_then = self._first or (self._latest, self._done)
-        if self._done - done_then < 2 or self._latest - since < 1:
+        """The time left at the rate since the first result, or None until that rate is known."""
+        if self._first_result is None:
             return None
-        return (self.total - self._done) * (self._latest - since) / (self._done - done_then)
+        first_time, first_done = self._first_result
+        timed_units = self._done - first_done
+        timed_seconds = self._last_result_time - first_time
+        if timed_units < 2 or timed_seconds < 1:
+            return None
+        return (self.total - self._done) * timed_seconds / timed_units
+
+    def _status_line(self) -> str:
+        """Say how much is done, with the stage at first and later with the time left."""
+        line = f"{self._title}: {self._done:,} of {self.total:,} {self._unit}"
+        if self._first_result is None:
+            return f"{line}, {self.stage}"
+        seconds_left = self.seconds_left
+        if seconds_left is None:
+            return line
+        return f"{line}, about {format_duration(seconds_left)} left"
 
 
 def format_duration(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
+    """Write a length of time as a whole number of days, hours, minutes or seconds.
+
+    Args:
+        seconds: The length of time.
+
+    Returns:
+        The time in the largest unit of which it holds at least two.
+
+    Example:
+        >>> format_duration(90), format_duration(600), format_duration(36_000)
+        ('90 s', '10 min', '10 h')
+    """
+    for unit, unit_seconds in _SECONDS_PER_UNIT.items():
+        if seconds >= 2 * unit_seconds:
+            return f"{seconds / unit_seconds:,.0f} {unit}"
     return f"{seconds:.0f} s"

@@ -1,17 +1,34 @@
-"""Keeping credentials out of what is stored or shown."""
+"""This module keeps credentials out of what is stored or shown."""
 
 import os
 import re
 
-_IN_ADDRESS = re.compile(r"(?<=://)[^/\s\"]+@")
-_IN_QUERY = re.compile(r"(?i)([?&][\w-]*(?:password|token|secret|signature|key)[\w-]*=)[^&\s\"]+")
-_SECRET_NAME = re.compile(r"SECRET|PASSWORD|TOKEN$|ACCESS_KEY")
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s\"]+@")
+_SECRET_IN_QUERY = re.compile(
+    r"(?i)([?&][\w-]*(?:password|token|secret|signature|key)[\w-]*=)[^&\s\"]+"
+)
+_SECRET_VARIABLE = re.compile(r"SECRET|PASSWORD|TOKEN$|ACCESS_KEY")
+_MIN_SECRET_LENGTH = 8
+"""A shorter value would also match ordinary text."""
 
 
 def redact(text: str) -> str:
-    """Text without credentials in addresses, or the values of secret environment variables."""
-    text = _IN_QUERY.sub(r"\1***", _IN_ADDRESS.sub("***@", text))
+    """Replace the credentials in a text with `***`.
+
+    Args:
+        text: A message, a URL or a document.
+
+    Returns:
+        The text without the logins and secret parameters of URLs, and without the values of
+        environment variables whose names mark them as secret.
+
+    Example:
+        >>> redact("postgresql://ada:opensesame@localhost/runs")
+        'postgresql://***@localhost/runs'
+    """
+    text = _LOGIN_IN_URL.sub("***@", text)
+    text = _SECRET_IN_QUERY.sub(r"\1***", text)
     for name, value in os.environ.items():
-        if len(value) >= 8 and _SECRET_NAME.search(name):
+        if len(value) >= _MIN_SECRET_LENGTH and _SECRET_VARIABLE.search(name):
             text = text.replace(value, "***")
     return text

@@ -1,4 +1,4 @@
-"""The base of every config section."""
+"""This module holds the base class and the validators that all config sections share."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 
 class Section(BaseModel):
-    """Refuses unknown keys. A field's docstring is its line in the config reference."""
+    """A part of the config, which refuses unknown keys.
+
+    A field's docstring is its line in the config reference.
+    """
 
     model_config = ConfigDict(
         extra="forbid",
@@ -32,14 +35,25 @@ class Flag:
 
 
 def as_list(value: Any) -> Any:
+    """Turn a setting that takes one value or several into a list.
+
+    Args:
+        value: A list, a tuple, a range or a single value. A string is a single value.
+
+    Returns:
+        A new list of the values.
+    """
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 def _refuse_bool(value: Any) -> Any:
+    """Pass a value through unless it is a boolean, which pydantic would take for 0 or 1."""
     if isinstance(value, bool):
         raise ValueError("should be a number, not yes or no")
     return value
 
 
 OneOrMany = BeforeValidator(as_list)
+"""Lets a field that holds a list be given a single value."""
 NotBool = BeforeValidator(_refuse_bool)
+"""Keeps a field that holds a number from taking yes or no."""

@@ -1,4 +1,4 @@
-"""Writing tables, such that a spreadsheet runs none of their cells."""
+"""This module writes tables in such a way that a spreadsheet runs none of their cells."""
 
 from __future__ import annotations
 
@@ -13,12 +13,21 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NON_TEXT_KINDS = "biufcmM"
+"""NumPy's codes for booleans, numbers and times."""
 
 
 def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> None:
-    """In the format that the extension names, or else as CSV. Lines are written part by part."""
+    """Write a table to a file, in the format that an extension names.
+
+    Args:
+        parts: Consecutive blocks of rows with the same columns. CSV, TSV and JSON Lines are written
+            block by block, so the whole table need not be in memory.
+        target: The file to write. Its own extension is ignored.
+        extension: .xlsx, .parquet, .json, .jsonl, .ndjson or .tsv. Any other gives CSV.
+    """
     import pandas as pd
 
     with target.open("wb") as file:
@@ -31,51 +40,72 @@ def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> 
                 records = pd.concat(parts).to_dict("records")
                 file.write(json.dumps(records, ensure_ascii=False, indent=1).encode())
             case ".jsonl" | ".ndjson":
-                for record in (record for part in parts for record in part.to_dict("records")):
-                    file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+                for part in parts:
+                    for record in part.to_dict("records"):
+                        file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
             case other:
+                delimiter = "\t" if other == ".tsv" else ","
                 for number, part in enumerate(parts):
-                    write_csv(part, file, "\t" if other == ".tsv" else ",", header=not number)
+                    write_csv(part, file, delimiter, header=number == 0)
 
 
 def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    """Write a table as an xlsx workbook of one sheet, in which no string is a formula."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    sheet = (workbook := Workbook(write_only=True)).create_sheet()
+    workbook = Workbook(write_only=True)
+    sheet = workbook.create_sheet()
 
-    def cell(value: Any) -> Any:
-        if isinstance(value, str):
-            value = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
-            value.data_type = "s"
-        return value
+    def to_cell(value: Any) -> Any:
+        """Mark a string as text, and blank the characters that xlsx forbids. Other values stay."""
+        if not isinstance(value, str):
+            return value
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+        cell.data_type = "s"
+        return cell
 
     for row in (frame.columns, *frame.itertuples(index=False)):
-        sheet.append(list(map(cell, row)))
+        sheet.append(list(map(to_cell, row)))
     workbook.save(file)
 
 
 def write_csv(
     frame: pd.DataFrame, target: str | Path | IO[bytes], delimiter: str = ",", header: bool = True
 ) -> None:
-    """Write UTF-8 CSV without the index.
+    """Write a table as UTF-8 CSV, without its index.
 
     A cell or header that a spreadsheet would run as a formula gets a leading apostrophe.
     Numbers are left alone, also those held as text, such as the class `-1`.
+
+    Args:
+        frame: The table, which is not changed.
+        target: A path, or a file that is open for writing bytes.
+        delimiter: The character between cells.
+        header: Whether to write the columns' names.
+
+    Example:
+        >>> import pandas as pd
+        >>> write_csv(pd.DataFrame({"text": ["=1+1", "-1"]}), "safe.csv")
+        >>> Path("safe.csv").read_text().split()
+        ['text', "'=1+1", '-1']
     """
-    safe = frame.copy(deep=False)
+    escaped = frame.copy(deep=False)
+    escape_each = np.frompyfunc(_escape_formula, 1, 1)
     for position, dtype in enumerate(frame.dtypes):
         column = frame.iloc[:, position]
+        if dtype.kind in _NON_TEXT_KINDS:
+            continue
         # A column of text takes ten times the memory as Python objects, and is seldom changed.
-        harmless = dtype == "str" and all(_inert(cell) is cell for cell in column.unique())
-        if dtype.kind not in "biufcmM" and not harmless:
-            safe.isetitem(position, np.frompyfunc(_inert, 1, 1)(column.to_numpy(dtype=object)))
+        if dtype == "str" and all(_escape_formula(cell) is cell for cell in column.unique()):
+            continue
+        escaped.isetitem(position, escape_each(column.to_numpy(dtype=object)))
     # With CRLF as the line ending, a cell that holds either character is quoted.
-    safe.to_csv(
+    escaped.to_csv(
         target,
         index=False,
         sep=delimiter,
-        header=header and [str(_inert(name)) for name in frame.columns],
+        header=[str(_escape_formula(name)) for name in frame.columns] if header else False,
         lineterminator="\r\n",
         encoding="utf-8",
         errors="replace",
@@ -83,11 +113,21 @@ def write_csv(
 
 
 def unescape_formula(cell: str) -> str:
-    """A cell without the apostrophe that `write_csv` gave it."""
-    return cell[1:] if cell[:1] == "'" and _inert(cell[1:]) == cell else cell
+    """Remove the apostrophe that `write_csv` puts before a cell that looks like a formula.
+
+    Args:
+        cell: A cell of a file that has come back.
+
+    Returns:
+        The cell as it was before writing. Any other leading apostrophe stays.
+    """
+    if cell[:1] == "'" and _escape_formula(cell[1:]) == cell:
+        return cell[1:]
+    return cell
 
 
-def _inert(cell: Any) -> Any:
-    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+def _escape_formula(cell: Any) -> Any:
+    """Put an apostrophe before a string that a spreadsheet would run. Other values stay."""
+    if isinstance(cell, str) and _FORMULA_START.match(cell) and not _NUMBER.fullmatch(cell):
         return "'" + cell
     return cell

@@ -1,3 +1,5 @@
+"""Progress reaches the user also where a live bar cannot be drawn."""
+
 import logging
 
 from rich import console
