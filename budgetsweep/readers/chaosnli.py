@@ -1,4 +1,4 @@
-"""ChaosNLI (Nie, Zhou and Bansal, 2020): finding and downloading its three files."""
+"""This module finds or downloads the three files of ChaosNLI (Nie, Zhou and Bansal, 2020)."""
 
 import hashlib
 import io
@@ -27,18 +27,28 @@ SHA256 = {
     "chaosnli-m": "8eb49b589488e7b1a9ec95fb8a864bd50f0509b4f808eed0aed3f8167617664d",
     "chaosnli-alpha": "f55817ecc11a02ba3030cd7d2c567d23843456809020723abad53f4fde024c9e",
 }
-_MAX_BYTES = 100 * 2**20
+_MAX_DOWNLOAD_BYTES = 100 * 2**20
 
 
 def locate(name: str) -> Path:
-    """The file for a name: under BUDGETSWEEP_DATA, else in the cache, else downloaded."""
+    """Find a ChaosNLI file under `BUDGETSWEEP_DATA` or in the cache, or else download it.
+
+    Args:
+        name: chaosnli-s, chaosnli-m or chaosnli-alpha.
+
+    Returns:
+        The path of a copy that has the published checksum.
+
+    Raises:
+        InputError: If the copy on this machine has another checksum, or the download fails.
+    """
     cached = cache_folder() / "chaosnli" / FILES[name]
-    places = [cached]
+    candidates = [cached]
     if root := os.environ.get("BUDGETSWEEP_DATA"):
-        places = [Path(root, "chaosnli", FILES[name]), Path(root, FILES[name]), cached]
-    for path in places:
+        candidates = [Path(root, "chaosnli", FILES[name]), Path(root, FILES[name]), cached]
+    for path in candidates:
         if path.is_file():
-            if hashlib.sha256(path.read_bytes()).hexdigest() != SHA256[name]:
+            if not _has_published_checksum(name, path.read_bytes()):
                 raise InputError(
                     f"{path} is not the published {FILES[name]}: its checksum differs. Delete "
                     "or replace it. To use an edited copy, give its path as data."
@@ -48,28 +58,36 @@ def locate(name: str) -> Path:
     return cached
 
 
+def _has_published_checksum(name: str, content: bytes) -> bool:
+    """Tell whether a file's content is exactly the published ChaosNLI dataset of this name."""
+    return hashlib.sha256(content).hexdigest() == SHA256[name]
+
+
 def _download(wanted: str, folder: Path) -> None:
+    """Download the ChaosNLI archive, and save each of its intact files in `folder`.
+
+    Raises:
+        InputError: If that does not give the dataset called `wanted`.
+    """
     log.info("Downloading %s", CREDIT)
     try:
         with urllib.request.urlopen(URL, timeout=30) as response:
-            archive = zipfile.ZipFile(io.BytesIO(response.read(_MAX_BYTES)))
+            archive = zipfile.ZipFile(io.BytesIO(response.read(_MAX_DOWNLOAD_BYTES)))
         members = {PurePosixPath(member).name: member for member in archive.namelist()}
         contents = {
-            name: archive.open(members[file]).read(_MAX_BYTES)
+            name: archive.open(members[file]).read(_MAX_DOWNLOAD_BYTES)
             for name, file in FILES.items()
             if file in members
         }
     except (OSError, HTTPException, zipfile.BadZipFile) as error:
         problem = f"it could not be downloaded ({error})"
     else:
-        good = [
-            name for name in contents if hashlib.sha256(contents[name]).hexdigest() == SHA256[name]
-        ]
-        for name in good:
+        intact = [name for name in contents if _has_published_checksum(name, contents[name])]
+        for name in intact:
             folder.mkdir(parents=True, exist_ok=True)
             with atomic_write(folder / FILES[name]) as partial:
                 partial.write_bytes(contents[name])
-        if wanted in good:
+        if wanted in intact:
             return
         problem = "the download does not hold a copy with the published checksum"
     raise InputError(

@@ -1,4 +1,4 @@
-"""A file of labels that came back, read on its own and matched to the items."""
+"""A delivery is a file of labels that came back, and this module matches it to the items."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import tools
 from budgetsweep.readers.layouts.classes import match_known_classes
-from budgetsweep.readers.layouts.interpretation import parse_labels
+from budgetsweep.readers.layouts.interpretation import ParsedLabels, parse_labels
 from budgetsweep.readers.layouts.items import normalise_ids
 from budgetsweep.readers.layouts.roles import is_bookkeeping
 from budgetsweep.readers.layouts.tags import expand_tag_sets
@@ -27,45 +27,106 @@ from budgetsweep.settings import as_list
 from budgetsweep.spreadsheet import unescape_formula
 
 _COLUMN_OPTIONS = (
-    *("id", "text", "label", "annotator"),
-    *("group_by", "split", "machine", "machine_confidence"),
+    "id",
+    "text",
+    "label",
+    "annotator",
+    "group_by",
+    "split",
+    "machine",
+    "machine_confidence",
 )
+"""The reading options whose values are the names of columns."""
+_REVIEW_COLUMN = "chance_wrong"
+"""A column that only the list of `review` has."""
+_CORRECTION_COLUMN = re.compile("correct|new|final|right")
+"""How the name of a column starts that a reviewer has added for the right labels."""
 
 
 class Label(NamedTuple):
+    """One person's answer about one item.
+
+    Attributes:
+        item: The item's id.
+        answer: The class's number. In a multi-label task, bit t is set if tag t is ticked.
+        annotator: The person's name, or "" if it is not known.
+    """
+
     item: str
     answer: int
-    """The class's number, or with tags a bit for each that is ticked."""
     annotator: str = ""
 
 
 @dataclass(frozen=True)
 class Delivery:
+    """The labels of a file that came back, matched to known items and classes.
+
+    A row that could not be used is kept as its cells, together with its `label` and its `place`.
+
+    Attributes:
+        name: The file's name.
+        labels: The labels that can be used.
+        lines: Where each of them stands in the file.
+        unmatched: The rows that are about no known item.
+        unknown: The rows about a known item whose label is none of the classes or tags.
+        dropped: How many rows or labels were left out for each reason, such as being rejected.
+        is_review: Whether the file is the list of `review`, which holds corrections.
+    """
+
     name: str
     labels: list[Label]
     lines: list[int]
-    """Where each label stands in its file."""
     unmatched: list[dict[str, str]] = field(default_factory=list)
     unknown: list[dict[str, str]] = field(default_factory=list)
-    """These two keep the rows that could not be used, each with its `label` and `place`."""
     dropped: dict[str, int] = field(default_factory=dict)
     is_review: bool = False
-    """Whether it is the list of `review`."""
 
     def keep_only(self, wanted: Counter[Label]) -> "Delivery":
-        """With these of its labels, the last of equals."""
-        left, kept = wanted.copy(), []
-        for number in reversed(range(len(self.labels))):
-            left[self.labels[number]] -= 1
-            kept += [number] * (left[self.labels[number]] >= 0)
-        labels, lines = [self.labels[n] for n in kept[::-1]], [self.lines[n] for n in kept[::-1]]
-        return replace(self, labels=labels, lines=lines)
+        """Return a copy that keeps only some labels. Of equal labels, the later ones are kept.
+
+        Args:
+            wanted: How many of each label to keep.
+
+        Returns:
+            A delivery with those labels and their lines, in the file's order.
+
+        Example:
+            >>> yes, no = Label("item 1", 1), Label("item 1", 0)
+            >>> Delivery("a.csv", [yes, no, yes], lines=[2, 3, 4]).keep_only(Counter([yes])).lines
+            [4]
+        """
+        remaining = wanted.copy()
+        positions = []
+        for position in reversed(range(len(self.labels))):
+            label = self.labels[position]
+            if remaining[label] > 0:
+                remaining[label] -= 1
+                positions.append(position)
+        positions.reverse()
+        return replace(
+            self,
+            labels=[self.labels[position] for position in positions],
+            lines=[self.lines[position] for position in positions],
+        )
 
 
 def read_delivery(
     table: Table, spec: DataSource, items: Annotations, finder: ItemFinder
 ) -> Delivery:
-    """`spec` has the pilot's options, of which it takes those that fit this file."""
+    """Read the labels in a file that came back, and match them to known items and classes.
+
+    Args:
+        table: The file's rows, which are not changed.
+        spec: The pilot's reading options, of which those that fit this file are used.
+        items: The dataset whose items and classes the labels should be about.
+        finder: An index of those items.
+
+    Returns:
+        The labels, and the rows that could not be used.
+
+    Raises:
+        InputError: If the file holds no labels, or its layout cannot be worked out.
+    """
     id_names = [*as_list(spec.id or []), items.reading.columns.get("id", "id")]
     table = replace(
         table,
@@ -74,74 +135,77 @@ def read_delivery(
         dropped=table.dropped.copy(),
         notes=[],
     )
-    is_review, spec = "chance_wrong" in table.columns, _fitted(table, spec, items)
-    if not len(table) or (
-        spec.label
-        and not any(table[n].filled_values for n in table.require_columns(spec.label, "label"))
-    ):
-        raise InputError(f"{table.origin} holds no labels. Pass the file that came back filled in.")
-    found = parse_labels(table, spec, is_delivery=True)
-    table, marks = found.table, found.raw_labels
-    each, of_tick = expand_tag_sets(marks) if items.tags else (marks, None)
-    answer, left_out = match_known_classes(table, found.roles, each, spec, items.outcomes)
-    if of_tick is not None:
-        sets = np.zeros(len(marks.label.values), dtype=object)
-        for n, tag in enumerate(answer.tolist()):
-            sets[of_tick[n]] |= 0 if each.label[n] in left_out else 1 << tag if tag >= 0 else -1
-        answer, left_out = sets[marks.label.codes], {}
-    item = finder.find(table, id_names)[marks.row]
-    weight = np.ones(len(item), dtype=int) if marks.count is None else marks.count
-    for value, reason in left_out.items():
-        table.dropped[reason] += int(weight[marks.label.mask_where(value.__eq__)].sum())
-    is_given = ~marks.label.mask_where(left_out.__contains__)
-    people = normalise_ids(marks.annotator).cells() if marks.annotator else [""] * len(item)
+    is_review = _REVIEW_COLUMN in table.columns
+    spec = _options_for_table(table, spec, items)
+    _refuse_unlabelled_file(table, spec)
+    parsed = parse_labels(table, spec, is_delivery=True)
+    table = parsed.table
+    raw_labels = parsed.raw_labels
 
-    def rows(which: np.ndarray) -> list[dict[str, str]]:
-        return [
-            {name: column[marks.row[n]] for name, column in table.columns.items()}
-            | {
-                "label": marks.label[n],
-                "place": f"{table.row_unit} {table.row_numbers[marks.row[n]]}",
-            }
-            for n in np.flatnonzero(is_given & which).tolist()
-        ]
+    # The arrays below have an entry for each raw label, which may stand for several equal labels.
+    answer, drop_reasons = _match_answers(parsed, spec, items)
+    item = finder.find(table, id_names)[raw_labels.row]
+    count = np.ones(len(item), dtype=int) if raw_labels.count is None else raw_labels.count
+    for value, reason in drop_reasons.items():
+        table.dropped[reason] += int(count[raw_labels.label.mask_where(value.__eq__)].sum())
+    is_answered = ~raw_labels.label.mask_where(drop_reasons.__contains__)
+    if raw_labels.annotator:
+        annotators = normalise_ids(raw_labels.annotator).cells()
+    else:
+        annotators = [""] * len(item)
 
-    kept = np.repeat(np.arange(len(item)), weight * ((item >= 0) & (answer >= 0))).tolist()
+    is_usable = (item >= 0) & (answer >= 0)
+    positions = np.repeat(np.arange(len(item)), count * is_usable).tolist()
     return Delivery(
-        PurePath(table.origin).name,
-        [Label(items.ids[item[n]], int(answer[n]), people[n]) for n in kept],
-        table.row_numbers[marks.row[kept]].tolist(),
-        rows(item < 0),
-        rows((item >= 0) & (answer < 0)),
-        dict(+table.dropped),
-        is_review,
+        name=PurePath(table.origin).name,
+        labels=[Label(items.ids[item[n]], int(answer[n]), annotators[n]) for n in positions],
+        lines=table.row_numbers[raw_labels.row[positions]].tolist(),
+        unmatched=_rows_as_records(parsed, is_answered & (item < 0)),
+        unknown=_rows_as_records(parsed, is_answered & (item >= 0) & (answer < 0)),
+        dropped=dict(+table.dropped),
+        is_review=is_review,
     )
 
 
 def delivery_from_annotations(
     data: Annotations, items: Annotations, finder: ItemFinder | None = None
 ) -> Delivery:
-    """Labels that are read already. Without a `finder`, their ids are the items' own."""
-    keys = [fold(name) for name in items.outcomes]
-    number = [keys.index(k) if (k := fold(name)) in keys else -1 for name in data.outcomes]
-    ids = list(data.ids)
-    if finder:
-        columns = {name: Column.from_texts(own) for name, own in {"id": ids, **data.texts}.items()}
-        rows = finder.find(Table(data.name, columns, np.arange(len(data))))
-        ids = [items.ids[row] if row >= 0 else "" for row in rows]
+    """Turn people's labels in a dataset that is read already into a delivery.
+
+    Args:
+        data: The dataset that holds the labels.
+        items: The dataset whose items and classes they should be about. Classes are matched by
+            name, in any case.
+        finder: An index of `items`, which matches by text and id. Without one, the ids of `data`
+            are taken to be those of `items`.
+
+    Returns:
+        The delivery. A label's line is its item's position in `data`, from 1.
+    """
+    known_keys = [fold(name) for name in items.outcomes]
+    known_number_of = [
+        known_keys.index(key) if key in known_keys else -1 for key in map(fold, data.outcomes)
+    ]
+    item_ids = _match_item_ids(data, items, finder) if finder else data.ids
+    is_same_kind_of_task = bool(data.tags) == bool(items.tags)
+
     delivery = Delivery(data.name, [], [])
-    for row, chosen, person in _answers(data):
-        own = [number[n] for n in chosen]
-        if ids[row] and -1 not in own and bool(data.tags) == bool(items.tags):
-            delivery.labels.append(
-                Label(ids[row], sum(1 << n for n in own) if data.tags else own[0], person)
-            )
+    for row, chosen, annotator in _list_human_answers(data):
+        numbers = [known_number_of[outcome] for outcome in chosen]
+        if item_ids[row] and -1 not in numbers and is_same_kind_of_task:
+            answer = sum(1 << tag for tag in numbers) if data.tags else numbers[0]
+            delivery.labels.append(Label(item_ids[row], answer, annotator))
             delivery.lines.append(row + 1)
+            continue
+        record = {
+            "id": data.ids[row],
+            "label": "; ".join(data.outcomes[outcome] for outcome in chosen),
+            "place": f"id {data.ids[row]}",
+        }
+        if item_ids[row]:
+            delivery.unknown.append(record)
         else:
-            cells = {"id": data.ids[row], "label": "; ".join(data.outcomes[n] for n in chosen)}
-            (delivery.unknown if ids[row] else delivery.unmatched).append(
-                cells | {"place": f"id {data.ids[row]}"}
-            )
+            delivery.unmatched.append(record)
     return delivery
 
 
@@ -195,56 +259,137 @@ def delivery_options(spec: DataSource) -> DataSource:
     return spec if spec.label else spec.model_copy(update={"layout": None, "total": None})
 
 
-def _answers(data: Annotations) -> list[tuple[int, list[int], str]]:
-    """Return each of people's labels as its item's row, its class or tags, and who gave it."""
-    labels = data.labels.by_people
-    labels = labels.select(np.repeat(np.arange(len(labels)), labels.count))
-    names = np.array([*(person.name for person in labels.annotators), ""], dtype=object)
-    if data.tags:
-        chosen = [np.flatnonzero(ticks).tolist() for ticks in labels.answers]
-    else:
-        chosen = labels.answers.tolist()
-    return sorted(zip(labels.item.tolist(), chosen, names[labels.annotator], strict=True))
-
-
 def applicable_options(table: Table, spec: DataSource, first_columns: set[str]) -> DataSource:
-    """Without those that name columns which only the first file has."""
-    unused = set() if set(table.columns) >= first_columns else {"layout", "total"}
+    """Drop the reading options that describe the first file but do not fit a later one.
+
+    Args:
+        table: The later file.
+        spec: The options that were given for the first file.
+        first_columns: The first file's columns.
+
+    Returns:
+        The options without those that name a column which `table` lacks. The layout and the total
+        go too if it lacks a label column or any of `first_columns`.
+    """
+    has_first_columns = set(table.columns) >= first_columns
+    inapplicable = set()
     for key in _COLUMN_OPTIONS:
         try:
             table.require_columns(as_list(getattr(spec, key) or []), key)
         except InputError:
-            unused |= {key, *("layout", "total") * (key == "label")}
-    return DataSource.model_validate(spec.model_dump(exclude=unused))
+            inapplicable.add(key)
+    if "label" in inapplicable or not has_first_columns:
+        inapplicable |= {"layout", "total"}
+    return DataSource.model_validate(spec.model_dump(exclude=inapplicable))
 
 
-def _fitted(table: Table, spec: DataSource, items: Annotations) -> DataSource:
+def _options_for_table(table: Table, spec: DataSource, items: Annotations) -> DataSource:
+    """Adapt the pilot's reading options to a delivery, whose classes are those of `items`.
+
+    In the list of `review`, the labels are in a column that the reviewer added, or else in `label`.
+    In a plain table whose label column no option names, they are in the one that holds the classes.
+    """
+    task = {"classes": list(items.outcomes), "multi_label": bool(items.tags)}
     spec = applicable_options(table, spec, set())
-    spec = spec.model_copy(
-        update={
-            "classes": list(items.outcomes),
-            "id": None,
-            "text": [],
-            "multi_label": bool(items.tags),
-        }
-    )
-    if "chance_wrong" in table.columns:
-        added = [n for n in table.columns if re.match("correct|new|final|right", names.name_key(n))]
-        return spec.model_copy(
-            update={"label": added[:1] or ["label"], "layout": "long", "total": None}
-        )
+    spec = spec.model_copy(update={**task, "id": None, "text": []})
+    if _REVIEW_COLUMN in table.columns:
+        added = [name for name in table.columns if _CORRECTION_COLUMN.match(names.name_key(name))]
+        label = added[0] if added else "label"
+        return spec.model_copy(update={"label": [label], "layout": "long", "total": None})
     if spec.label or spec.bins or items.tags or tools.detect_tool(table):
         return spec
-    # The classes are known, which a column of any name can be told by.
-    words = {fold(name) for name in (*items.classes, *spec.label_map)}
-    fitting = [
-        name
-        for name, column in table.columns.items()
-        if not is_bookkeeping(name)
-        and name not in (spec.machine, *items.texts)
-        and column.mask_where(lambda cell: fold(cell) in words).sum()
-        > (~column.is_blank()).sum() / 2
-        and names.name_key(name) not in (*names.ID, *names.ANNOTATOR)
-    ]
-    is_plain = len(fitting) == 1 and not any(re.fullmatch(r"\d+", word) for word in words)
-    return spec.model_copy(update={"label": fitting, "layout": "long"}) if is_plain else spec
+    column = _find_column_of_classes(table, spec, items)
+    if column is None:
+        return spec
+    return spec.model_copy(update={"label": [column], "layout": "long"})
+
+
+def _find_column_of_classes(table: Table, spec: DataSource, items: Annotations) -> str | None:
+    """Name the one column, however it is called, in which most filled cells are known classes.
+
+    It is None if there are several such columns or none, or if a class is a number, which many
+    other columns could hold.
+    """
+    class_keys = {fold(name) for name in (*items.classes, *spec.label_map)}
+    if any(re.fullmatch(r"\d+", key) for key in class_keys):
+        return None
+    candidates = []
+    for name, column in table.columns.items():
+        has_other_role = (
+            is_bookkeeping(name)
+            or name in (spec.machine, *items.texts)
+            or names.name_key(name) in names.ID + names.ANNOTATOR
+        )
+        if has_other_role:
+            continue
+        holds_class = column.mask_where(lambda cell: fold(cell) in class_keys)
+        if holds_class.sum() > (~column.is_blank()).sum() / 2:
+            candidates.append(name)
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _refuse_unlabelled_file(table: Table, spec: DataSource) -> None:
+    """Raise an `InputError` if the table has no rows, or its named label columns are all blank."""
+    has_labels = len(table) > 0
+    if has_labels and spec.label:
+        label_columns = table.require_columns(spec.label, "label")
+        has_labels = any(table[name].filled_values for name in label_columns)
+    if not has_labels:
+        raise InputError(f"{table.origin} holds no labels. Pass the file that came back filled in.")
+
+
+def _match_answers(
+    parsed: ParsedLabels, spec: DataSource, items: Annotations
+) -> tuple[np.ndarray, dict[str, str]]:
+    """Translate each raw label into a `Label.answer` over the classes or tags of `items`.
+
+    Returns:
+        The answers, which are negative where a class or any of the tags is unknown, and the reason
+        for each value that is left out on purpose. A tag that is left out is merely not ticked.
+    """
+    raw_labels = parsed.raw_labels
+    if not items.tags:
+        return match_known_classes(parsed.table, parsed.roles, raw_labels, spec, items.outcomes)
+    ticks, tag_set_of_tick = expand_tag_sets(raw_labels)
+    tag_of_tick, drop_reasons = match_known_classes(
+        parsed.table, parsed.roles, ticks, spec, items.outcomes
+    )
+    # Python's integers have a bit for any number of tags.
+    answer_of_tag_set = np.zeros(len(raw_labels.label.values), dtype=object)
+    for tick, tag in enumerate(tag_of_tick.tolist()):
+        if ticks.label[tick] not in drop_reasons:
+            answer_of_tag_set[tag_set_of_tick[tick]] |= 1 << tag if tag >= 0 else -1
+    return answer_of_tag_set[raw_labels.label.codes], {}
+
+
+def _rows_as_records(parsed: ParsedLabels, is_wanted: np.ndarray) -> list[dict[str, str]]:
+    """Return, for each raw label in a mask, its row's cells with its `label` and its `place`."""
+    table = parsed.table
+    records = []
+    for position in np.flatnonzero(is_wanted).tolist():
+        row = parsed.raw_labels.row[position]
+        record = {name: column[row] for name, column in table.columns.items()}
+        record["label"] = parsed.raw_labels.label[position]
+        record["place"] = f"{table.row_unit} {table.row_numbers[row]}"
+        records.append(record)
+    return records
+
+
+def _match_item_ids(data: Annotations, items: Annotations, finder: ItemFinder) -> Sequence[str]:
+    """Return, for each item of `data`, the id of the same item in `items`, or "" if it has none."""
+    cells_by_name = {"id": data.ids, **data.texts}
+    columns = {name: Column.from_texts(cells) for name, cells in cells_by_name.items()}
+    matches = finder.find(Table(data.name, columns, np.arange(len(data))))
+    return [items.ids[item] if item >= 0 else "" for item in matches]
+
+
+def _list_human_answers(data: Annotations) -> list[tuple[int, list[int], str]]:
+    """Return each of people's labels as its item's row, its class or tags, and who gave it."""
+    labels = data.labels.by_people
+    labels = labels.select(np.repeat(np.arange(len(labels)), labels.count))
+    people = np.array([*(person.name for person in labels.annotators), ""], dtype=object)
+    if data.tags:
+        chosen = [np.flatnonzero(ticks).tolist() for ticks in labels.answers]
+    else:
+        chosen = labels.answers.tolist()
+    return sorted(zip(labels.item.tolist(), chosen, people[labels.annotator], strict=True))

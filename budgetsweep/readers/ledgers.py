@@ -18,6 +18,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter,
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.readers.source import DataSource, expand_home, find_files, is_local_path
+from budgetsweep.settings import as_list
 
 LEDGER_SUFFIX = ".ledger"
 
@@ -67,7 +68,8 @@ def read_ledger(path: Path) -> list[LedgerLine]:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check --ledger.") from None
-    adapter, lines = TypeAdapter(LedgerLine), []
+    adapter = TypeAdapter(LedgerLine)
+    lines = []
     for number, text in enumerate(content.splitlines(), 1):
         try:
             if text.strip():
@@ -92,8 +94,9 @@ def find_ledgers(spec: DataSource) -> list[Path]:
     if spec.ledger:
         return [expand_home(spec.ledger)]
     files = [file for entry in spec.paths if is_local_path(entry) for file in find_files(entry)]
-    beside = (Path(f"{file}{LEDGER_SUFFIX}") for file in files if file.suffix != LEDGER_SUFFIX)
-    return list({path.resolve(): path for path in beside if os.path.isfile(path)}.values())  # noqa: PTH113
+    candidates = (Path(f"{file}{LEDGER_SUFFIX}") for file in files if file.suffix != LEDGER_SUFFIX)
+    ledgers = {path.resolve(): path for path in candidates if os.path.isfile(path)}  # noqa: PTH113
+    return list(ledgers.values())
 
 
 def find_stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
@@ -111,7 +114,8 @@ def find_stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
     paths = sorted(folder.glob(f"*{LEDGER_SUFFIX}"))
     if not paths:
         return
-    ids, texts = set(data.ids), set(zip(*data.texts.values(), strict=True))
+    ids = set(data.ids)
+    texts = set(zip(*data.texts.values(), strict=True))
     for path in paths:
         try:
             new_items = [line for line in read_ledger(path) if not line.labels_before]
@@ -151,13 +155,14 @@ def migration_error(
     Returns:
         An error whose message has the whole `migrate` command line.
     """
-    words, missing = ["budgetsweep", "migrate", *spec.paths, *_flags(spec)], []
+    words = ["budgetsweep", "migrate", *spec.paths, *_command_line_flags(spec)]
+    missing = []
     for flag, value in (("--pool", pool), ("--order", order)):
         if isinstance(value, str | os.PathLike):
             words += [flag, os.fspath(value)]
         else:
             missing.append(flag)
-    folder = _folder_for(spec, order)
+    folder = _suggest_campaign_folder(spec, order)
     additions = f", and {' and '.join(missing)} if you have such a file" if missing else ""
     return InputError(
         f"{cause} A campaign is the only record of rounds and money. Move the work into one, once:"
@@ -167,8 +172,8 @@ def migration_error(
     )
 
 
-def _folder_for(spec: DataSource, order: Any) -> str:
-    """Suggest the order's own folder for the campaign, or else a name after the data."""
+def _suggest_campaign_folder(spec: DataSource, order: Any) -> str:
+    """Suggest the order's folder for the new campaign, or else a name after the data."""
     if isinstance(order, str | os.PathLike):
         if Path(order).is_dir():
             return os.fspath(order)
@@ -177,7 +182,7 @@ def _folder_for(spec: DataSource, order: Any) -> str:
     return f"{spec.name or spec.default_name}-campaign"
 
 
-def _flags(spec: DataSource) -> Iterator[str]:
+def _command_line_flags(spec: DataSource) -> Iterator[str]:
     """Spell the reading options as the command line takes them."""
     for key, value in spec.model_dump(exclude_defaults=True, exclude={"path"}).items():
         flag = f"--{key.replace('_', '-')}"
@@ -189,10 +194,13 @@ def _flags(spec: DataSource) -> Iterator[str]:
         elif isinstance(value, list | dict) or key == "id":
             if isinstance(value, dict):
                 value = [f"{old}={new or ''}" for old, new in value.items()]
-            cells = io.StringIO()
-            csv.writer(cells, lineterminator="").writerow(
-                [value] if isinstance(value, str) else value
-            )
-            yield f"{flag}={cells.getvalue()}"
+            yield f"{flag}={_join_as_csv(as_list(value))}"
         else:
             yield f"{flag}={value}"
+
+
+def _join_as_csv(values: list[Any]) -> str:
+    """Join values with commas, and quote any that holds a comma or a quote."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(values)
+    return line.getvalue()

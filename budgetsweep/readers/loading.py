@@ -21,7 +21,7 @@ from budgetsweep.readers.source import DataSource, find_files, is_local_path
 from budgetsweep.readers.table import Table
 from budgetsweep.spreadsheet import unescape_formula
 
-_SYNTHETIC = {"demo": demo, "demo-tickets": demo_tickets}
+_SYNTHETIC_DATASETS = {"demo": demo, "demo-tickets": demo_tickets}
 
 
 def read_annotations(source: Any, spec: DataSource) -> Annotations:
@@ -33,6 +33,11 @@ def read_annotations(source: Any, spec: DataSource) -> Annotations:
 
     Returns:
         The dataset.
+
+    Example:
+        >>> data = read_annotations("pilot.csv", DataSource(path="pilot.csv", exclude=["c"]))
+        >>> len(data), data.labels.total  # Each item is left with two of its three labels.
+        (300, 600)
     """
     data = read_all_labels(source, spec)
     return without_annotators(data, spec.exclude) if spec.exclude else data
@@ -56,14 +61,16 @@ def read_all_labels(source: Any, spec: DataSource) -> Annotations:
         refuse_ledger(spec)
     if isinstance(source, Annotations):
         return apply_options(source, spec)
-    if isinstance(spec.path, str) and spec.path in _SYNTHETIC:
-        return apply_options(_SYNTHETIC[spec.path](), spec)
+    if isinstance(spec.path, str) and spec.path in _SYNTHETIC_DATASETS:
+        return apply_options(_SYNTHETIC_DATASETS[spec.path](), spec)
 
-    tables = read_tables(source if in_memory_kind(source) else spec, {})[0]
+    tables, _ = read_tables(source if in_memory_kind(source) else spec, {})
     _refuse_deliveries_beside_a_pilot(tables)
-    _remove_added_apostrophes(tables)
+    _unescape_cells_seen_plain(tables)
     data = read_as_one_dataset(tables, spec)
-    for stray in find_stray_ledgers(data, _first_folder(spec)) if is_in_files else ():
+    if not is_in_files:
+        return data
+    for stray in find_stray_ledgers(data, _folder_of_first_file(spec)):
         data = data.with_notes(
             f"{stray.name} lists some of these ids, but is another file's ledger and was not read. "
             "If it is about these items, pass it to `budgetsweep migrate` with --ledger: without "
@@ -98,47 +105,65 @@ def as_config_entry(value: Any) -> DataSource | Annotations:
     """
     if isinstance(value, DataSource | Annotations):
         return value
-    source, options = value, {}
+    source = value
+    options = {}
     if isinstance(value, dict):
-        source, options = value.get("path"), {k: v for k, v in value.items() if k != "path"}
+        options = dict(value)
+        source = options.pop("path", None)
     if isinstance(source, Annotations) or in_memory_kind(source):
         return read_annotations(source, build_data_source(source, options))
     return DataSource.model_validate(value)
 
 
-def _first_folder(spec: DataSource) -> Path:
-    return find_files(next(filter(is_local_path, spec.paths)))[0].parent
+def _folder_of_first_file(spec: DataSource) -> Path:
+    """Return the folder that holds the first of the source's local files."""
+    first_entry = next(filter(is_local_path, spec.paths))
+    return find_files(first_entry)[0].parent
 
 
-def _remove_added_apostrophes(tables: list[Table]) -> None:
-    """Undo the guard against formulas in a list of `next`, where a file has the plain cell."""
-    columns = [column for table in tables for column in table.columns.values()]
+def _unescape_cells_seen_plain(tables: list[Table]) -> None:
+    """Remove, in place, the apostrophes that guard against formulas in a list of `next`.
+
+    That is done only where there are several tables and one has the cell without its apostrophe,
+    so that the two spellings are read as one text.
+    """
     if len(tables) < 2:
         return
-    guarded = {
-        unescape_formula(c) for column in columns for c in column.values if unescape_formula(c) != c
+    columns = [column for table in tables for column in table.columns.values()]
+    unescaped = {
+        unescape_formula(cell)
+        for column in columns
+        for cell in column.values
+        if unescape_formula(cell) != cell
     }
-    if not guarded:
+    if not unescaped:
         return
-    known = {cell for column in columns for cell in column.values if cell in guarded}
+    seen_plain = {cell for column in columns for cell in column.values if cell in unescaped}
 
-    def plain(cell: str) -> str:
-        return unescape_formula(cell) if unescape_formula(cell) in known else cell
+    def unescape_if_seen_plain(cell: str) -> str:
+        """Return the cell without its apostrophe if some table has it so, and else as it is."""
+        plain = unescape_formula(cell)
+        return plain if plain in seen_plain else cell
 
     for table in tables:
-        table.columns = {name: column.map(plain) for name, column in table.columns.items()}
+        table.columns = {
+            name: column.map(unescape_if_seen_plain) for name, column in table.columns.items()
+        }
 
 
 def _refuse_deliveries_beside_a_pilot(tables: list[Table]) -> None:
-    """Stop, because a delivery's test items and chosen items would pass for random ones."""
-    listed = [
-        table
-        for table in tables
-        if (name := find_token_column(table)) and table[name].filled_values
-    ]
-    if listed and not all(map(has_item_tokens, tables)):
+    """Raise an `InputError` if rows that answer a list of `next` are mixed with other rows.
+
+    A delivery's test items and chosen items would otherwise pass for random ones.
+    """
+    deliveries = []
+    for table in tables:
+        token_column = find_token_column(table)
+        if token_column and table[token_column].filled_values:
+            deliveries.append(table)
+    if deliveries and not all(map(has_item_tokens, tables)):
         raise InputError(
-            f"{listed[0].origin} answers a list of `budgetsweep next`. Pass it to `budgetsweep "
+            f"{deliveries[0].origin} answers a list of `budgetsweep next`. Pass it to `budgetsweep "
             "receive CAMPAIGN`, and give the campaign's folder in place of the files. If the list "
             "came from loose files with a ledger, first run `budgetsweep migrate DATA… --ledger "
             "FILE -o CAMPAIGN`."

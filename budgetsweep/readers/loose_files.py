@@ -14,6 +14,11 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 from budgetsweep.spreadsheet import unescape_formula
 
+_DELIVERY_SHARE_NEW = 0.3
+"""A table is a delivery if at least this share of its rows are items that were ordered as new."""
+_DELIVERY_SHARE_RELABELLED = 0.9
+"""So is a later table in which this share of the rows are pilot items that were ordered again."""
+
 
 def read_pilot_and_deliveries(
     source: Any, spec: DataSource, ledger: list[LedgerLine]
@@ -31,37 +36,46 @@ def read_pilot_and_deliveries(
     """
     if not is_read_from_files(source, spec):
         return read_all_labels(source, spec.model_copy(update={"ledger": None})), []
-    tables = read_tables(spec, {})[0]
-    for table in tables if ledger else ():
-        table.columns = {
-            name: column.map(unescape_formula) for name, column in table.columns.items()
-        }
+    tables, _ = read_tables(spec, {})
+    if ledger:
+        for table in tables:
+            table.columns = {
+                name: column.map(unescape_formula) for name, column in table.columns.items()
+            }
     pilot_tables = [table for table in tables if not has_item_tokens(table)]
     if len(tables) > 1 and all(line.texts or line.labels_before for line in ledger):
-        pilot_tables = _without_new_items(pilot_tables, ledger) or tables[:1]
-        pilot_tables = _without_relabelled_items(pilot_tables, spec, ledger)
-    pilot_tables = pilot_tables or tables
+        pilot_tables = _drop_deliveries_of_new_items(pilot_tables, ledger) or tables[:1]
+        pilot_tables = _drop_deliveries_of_relabelled_items(pilot_tables, spec, ledger)
+    if not pilot_tables:
+        pilot_tables = tables
     deliveries = [table for table in tables if table not in pilot_tables]
     return read_as_one_dataset(pilot_tables, spec), deliveries
 
 
-def _without_new_items(tables: list[Table], ledger: list[LedgerLine]) -> list[Table]:
-    """Leave out the tables in which many rows are items that a round ordered as new."""
-    texts_of = {line.id: line.texts for line in ledger if not line.labels_before}
-    if not (texts_of and tables):
+def _drop_deliveries_of_new_items(tables: list[Table], ledger: list[LedgerLine]) -> list[Table]:
+    """Leave out the tables in which many rows are items that a round ordered as new.
+
+    The table with the smallest share of such rows always stays, as the pilot.
+    """
+    texts_of_id = {line.id: line.texts for line in ledger if not line.labels_before}
+    if not (texts_of_id and tables):
         return tables
-    fields: dict[str, Any] = {str(n): () for n in range(len(next(iter(texts_of.values()))))}
+    field_count = len(next(iter(texts_of_id.values())))
+    fields: dict[str, Any] = {str(number): () for number in range(field_count)}
     empty = Annotations.from_counts("", (), fields, (), np.zeros((0, 0), dtype=int))
-    finder = ItemFinder(unlabelled_items(empty, list(texts_of), list(texts_of.values())), texts_of)
+    new_items = unlabelled_items(empty, list(texts_of_id), list(texts_of_id.values()))
+    finder = ItemFinder(new_items, ordered=texts_of_id)
     share_new = {table: (finder.find(table) >= 0).mean() if len(table) else 0 for table in tables}
     least_new = min(tables, key=share_new.__getitem__)
-    return [table for table in tables if share_new[table] < 0.3 or table is least_new]
+    return [
+        table for table in tables if share_new[table] < _DELIVERY_SHARE_NEW or table is least_new
+    ]
 
 
-def _without_relabelled_items(
+def _drop_deliveries_of_relabelled_items(
     tables: list[Table], spec: DataSource, ledger: list[LedgerLine]
 ) -> list[Table]:
-    """Leave out the later tables that hold nothing but items which were ordered again."""
+    """Leave out the later tables in which nearly all rows are items that were ordered again."""
     ordered_again = {line.id for line in ledger if line.labels_before}
     if not ordered_again:
         return tables
@@ -70,6 +84,11 @@ def _without_relabelled_items(
     if any(first.labels_by_id[item] < labels_before[item] for item in ordered_again):
         return tables  # The pilot itself has more files.
     finder = ItemFinder(first, ordered_again)
+    # The last entry is for -1, a row that matches no item.
     is_ordered = np.append(np.isin(first.ids, list(ordered_again)), False)
-    later = [table for table in tables[1:] if is_ordered[finder.find(table)].mean() < 0.9]
+    later = [
+        table
+        for table in tables[1:]
+        if is_ordered[finder.find(table)].mean() < _DELIVERY_SHARE_RELABELLED
+    ]
     return [tables[0], *later]

@@ -1,10 +1,15 @@
-"""Which item a delivered row is about, after a trip through a tool or a spreadsheet."""
+"""This module finds the item that a delivered row is about, after a trip through other programs.
+
+Labelling tools and spreadsheets rename columns, round long ids and tidy texts. So a list for
+annotators carries a token for each item, and a row is matched by its text, its token or its id.
+"""
 
 import html
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,21 +22,42 @@ from budgetsweep.readers.table import Column, Table
 from budgetsweep.spreadsheet import unescape_formula
 
 TOKEN_COLUMN = "budgetsweep_id"
+"""The column of a list for annotators that holds each row's `item_token`."""
+
+_TOKEN = re.compile("bs-[0-9a-f]{14}", re.I)
 _NUMBER = re.compile(r"\d{1,40}([.,]\d+)?([eE]\+?\d\d?)?", re.ASCII)
+_SAMPLED_ITEMS = 5_000
+_SAMPLED_CELLS = 200
+"""A column of texts is told by comparing this many of its values with that many items' texts."""
+_SPREADSHEET_DIGITS = 15
+"""The significant digits of a number that a spreadsheet keeps."""
 
 
 def item_token(name: str, texts: Sequence[str]) -> str:
-    """An id that no tool takes for its own, and no spreadsheet for a number."""
+    """Make an item's token: an id that no tool takes for its own, and no spreadsheet for a number.
+
+    Args:
+        name: The item's id.
+        texts: The item's text fields.
+
+    Returns:
+        "bs-" and 14 hexadecimal digits of a hash of both.
+    """
     return f"bs-{digest(name, texts)[:14]}"
 
 
 def find_token_column(table: Table) -> str | None:
-    """By its name, or by its values where a vendor has renamed it."""
+    """Find the column of item tokens, by its name, or by its values where a vendor has renamed it.
+
+    Args:
+        table: Any table.
+
+    Returns:
+        The name of the first such column, or None.
+    """
     for name, column in table.columns.items():
-        is_like = column.filled_values and re.fullmatch(
-            "bs-[0-9a-f]{14}", column.filled_values[0], re.I
-        )
-        if is_like or names.name_key(TOKEN_COLUMN) in names.name_key(name):
+        starts_with_token = column.filled_values and _TOKEN.fullmatch(column.filled_values[0])
+        if starts_with_token or names.name_key(TOKEN_COLUMN) in names.name_key(name):
             return name
     return None
 
@@ -49,114 +75,220 @@ def has_item_tokens(table: Table) -> bool:
     return column is not None and table[column].is_blank().mean() < 0.1
 
 
+class _IdEvidence(NamedTuple):
+    """How well a column fits as the column of item ids. Greater is better, field by field.
+
+    Attributes:
+        ordered_matches: How many of its rows name an item that was ordered.
+        has_expected_name: Whether it is called "id", or as the pilot's id column is.
+        matches: How many of its rows name any item.
+    """
+
+    ordered_matches: int
+    has_expected_name: bool
+    matches: int
+
+
 class ItemFinder:
-    """Where a text or a damaged id fits several items, one that was ordered wins."""
+    """An index of a dataset's items, which matches the rows of a delivery to them.
+
+    Where a text or a damaged id fits several items, one that was ordered wins.
+
+    Args:
+        items: All the items that a row could be about.
+        ordered: The ids of those for which labels were ordered. Unknown ids are ignored.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> items = bs.load("pilot.csv")
+        >>> texts = Column.from_texts([items.texts["text"][2].upper(), "Nothing that we know."])
+        >>> table = Table("delivery.csv", {"text": texts}, row_numbers=np.array([2, 3]))
+        >>> ItemFinder(items, ordered=[items.ids[2]]).find(table).tolist()
+        [2, -1]
+    """
 
     def __init__(self, items: Annotations, ordered: Iterable[str]) -> None:
-        self._items, self._row_of = items, {name: row for row, name in enumerate(items.ids)}
-        self._ordered = sorted({self._row_of[name] for name in ordered if name in self._row_of})
+        self._items = items
+        self._item_of_id = {item_id: item for item, item_id in enumerate(items.ids)}
+        self._ordered_items = sorted(
+            {self._item_of_id[item_id] for item_id in ordered if item_id in self._item_of_id}
+        )
         self._texts = list(zip(*items.texts.values(), strict=True))
 
     def find(self, table: Table, id_names: Sequence[str] = ()) -> np.ndarray:
-        """Per row, its item or -1. A label follows the text that was shown, so that comes first."""
-        found = self._by_text(table)
-        if column := find_token_column(table):
-            tokens = {
-                item_token(self._items.ids[row], self._texts[row]): row for row in self._ordered
-            }
-            by_token = _looked_up(table[column], lambda cell: tokens.get(cell.lower(), -1))
-            found = np.where(found < 0, by_token, found)
-        return (
-            np.where(found < 0, self._by_id(table, found, id_names), found)
-            if -1 in found
-            else found
-        )
+        """Match each row of a table to an item.
 
-    def _by_text(self, table: Table) -> np.ndarray:
-        shown = []
-        for field, own in self._items.texts.items():
-            sample = {_loose(own[row]) for row in self._ordered} | set(map(_loose, own[:5_000]))
-            hits = {
-                name: sum(_loose(cell) in sample for cell in column.filled_values[:200])
-                + (names.name_key(names.leaf_name(name)) == names.name_key(field)) / 2
-                for name, column in table.columns.items()
-            }
-            if not max(hits.values(), default=0):
+        A label follows the text that the annotator was shown, so the text decides first. Rows that
+        are left are matched by their token, and then by their id.
+
+        Args:
+            table: The delivery.
+            id_names: Names, besides "id", that the column of ids is expected to have.
+
+        Returns:
+            For each row, its item's position in the dataset, or -1.
+
+        Raises:
+            InputError: If two columns fit the ids equally well, but name different items.
+        """
+        item_of_row = self._match_by_text(table)
+        if token_column := find_token_column(table):
+            by_token = self._match_by_token(table[token_column])
+            item_of_row = np.where(item_of_row < 0, by_token, item_of_row)
+        if -1 in item_of_row:
+            by_id = self._match_by_id(table, item_of_row, id_names)
+            item_of_row = np.where(item_of_row < 0, by_id, item_of_row)
+        return item_of_row
+
+    def _match_by_text(self, table: Table) -> np.ndarray:
+        """Return each row's item by its exact texts, else by its simplified texts, else -1."""
+        columns = []
+        for field in self._items.texts:
+            name = self._find_text_column(table, field)
+            if name is None:
                 return np.full(len(table), -1)
-            shown.append(table[max(hits, key=hits.__getitem__)])
-        cells = list(zip(*(column.map(unescape_formula).cells() for column in shown), strict=True))
-        rows = {own: self._exact.get(own, -1) for own in set(cells)}
-        rows |= {own: self._alike.get(tuple(map(_loose, own)), -1) for own in rows if rows[own] < 0}
-        return np.array([rows[own] for own in cells], dtype=np.int64)
+            columns.append(table[name].map(unescape_formula))
+        row_texts = list(zip(*(column.cells() for column in columns), strict=True))
+        item_of_texts = {}
+        for texts in set(row_texts):
+            item = self._exact_text_index.get(texts, -1)
+            if item < 0:
+                item = self._simplified_text_index.get(tuple(map(_simplify_text, texts)), -1)
+            item_of_texts[texts] = item
+        return np.array([item_of_texts[texts] for texts in row_texts], dtype=np.int64)
 
-    def _by_id(self, table: Table, known: np.ndarray, id_names: Sequence[str]) -> np.ndarray:
-        """A tool's own numbers may look like ours, but then they contradict the texts."""
-        own = {names.name_key(names.leaf_name(name)) for name in (*id_names, "id")}
-        options = {}
+    def _find_text_column(self, table: Table, field: str) -> str | None:
+        """Name the column with the most texts of one of the items' fields, or None if none fits.
+
+        Having the field's name counts as half a text, which breaks ties.
+        """
+        texts = self._items.texts[field]
+        sample = {_simplify_text(texts[item]) for item in self._ordered_items}
+        sample.update(map(_simplify_text, texts[:_SAMPLED_ITEMS]))
+        scores: dict[str, float] = {}
+        for name, column in table.columns.items():
+            cells = column.filled_values[:_SAMPLED_CELLS]
+            scores[name] = sum(_simplify_text(cell) in sample for cell in cells)
+            if names.name_key(names.leaf_name(name)) == names.name_key(field):
+                scores[name] += 0.5
+        if not any(scores.values()):
+            return None
+        return max(scores, key=scores.__getitem__)
+
+    def _match_by_token(self, tokens: Column) -> np.ndarray:
+        """Return for each row the ordered item whose token it holds, or -1."""
+        item_of_token = {
+            item_token(self._items.ids[item], self._texts[item]): item
+            for item in self._ordered_items
+        }
+        return _look_up_cells(tokens, lambda cell: item_of_token.get(cell.lower(), -1))
+
+    def _match_by_id(
+        self, table: Table, matched_so_far: np.ndarray, id_names: Sequence[str]
+    ) -> np.ndarray:
+        """Return each row's item according to the likeliest column of ids, or -1.
+
+        A tool's own numbers may look like our ids, but then they contradict the texts. So a column
+        is passed over if it disagrees with more than a tenth of `matched_so_far`, which holds each
+        row's item by its text or token. Two best columns that disagree are an `InputError`.
+        """
+        expected_keys = {names.name_key(names.leaf_name(name)) for name in (*id_names, "id")}
+        items_by_column: dict[str, np.ndarray] = {}
+        evidence: dict[str, _IdEvidence] = {}
         for name, column in table.columns.items():
             key = names.name_key(names.leaf_name(name))
-            if key in own or key in names.ID or names.ANY_ID.fullmatch(name):
-                rows = _looked_up(column, self._with_id)
-                both = (rows >= 0) & (known >= 0)
-                if (
-                    not names.ANNOTATOR_ID.fullmatch(key)
-                    and (rows != known)[both].sum() <= both.sum() / 10
-                ):
-                    hits = int(np.isin(rows, self._ordered).sum()), int((rows >= 0).sum())
-                    options[name] = (hits[0], key in own, hits[1]), rows
-        ranked = sorted(options, key=lambda name: options[name][0], reverse=True)
-        if len(ranked) > 1:
-            (first, rows), (second, others) = options[ranked[0]], options[ranked[1]]
-            if first == second and (rows != others).any():
-                raise InputError(
-                    f'{table.origin}: "{ranked[0]}" and "{ranked[1]}" could each hold your ids. '
-                    f"Name the right one with {option_name('id')}."
-                )
-        return options[ranked[0]][1] if ranked else np.full(len(table), -1)
+            is_named_as_id = key in expected_keys or key in names.ID or names.ANY_ID.fullmatch(name)
+            if not is_named_as_id or names.ANNOTATOR_ID.fullmatch(key):
+                continue
+            item_of_row = _look_up_cells(column, self._item_with_id)
+            is_comparable = (item_of_row >= 0) & (matched_so_far >= 0)
+            if (item_of_row != matched_so_far)[is_comparable].sum() > is_comparable.sum() / 10:
+                continue
+            items_by_column[name] = item_of_row
+            evidence[name] = _IdEvidence(
+                ordered_matches=int(np.isin(item_of_row, self._ordered_items).sum()),
+                has_expected_name=key in expected_keys,
+                matches=int((item_of_row >= 0).sum()),
+            )
+        if not evidence:
+            return np.full(len(table), -1)
 
-    def _with_id(self, cell: str) -> int:
-        row = self._row_of.get(cell, self._row_of.get(unescape_formula(cell), -1))
-        if row < 0 and _NUMBER.fullmatch(cell):
-            return self._as_numbers.get(Decimal(cell.replace(",", ".")), -1)
-        return row
+        best, *others = sorted(evidence, key=evidence.__getitem__, reverse=True)
+        is_tied = others and evidence[best] == evidence[others[0]]
+        if is_tied and (items_by_column[best] != items_by_column[others[0]]).any():
+            raise InputError(
+                f'{table.origin}: "{best}" and "{others[0]}" could each hold your ids. '
+                f"Name the right one with {option_name('id')}."
+            )
+        return items_by_column[best]
+
+    def _item_with_id(self, cell: str) -> int:
+        """Return the position of the item with this id, which a spreadsheet may have changed.
+
+        It is -1 if no item fits, or several do.
+        """
+        item = self._item_of_id.get(cell, self._item_of_id.get(unescape_formula(cell), -1))
+        if item < 0 and _NUMBER.fullmatch(cell):
+            return self._numeric_id_index.get(Decimal(cell.replace(",", ".")), -1)
+        return item
 
     @cached_property
-    def _exact(self) -> dict[Hashable, int]:
-        return self._index(lambda row: [self._texts[row]])
+    def _exact_text_index(self) -> dict[Hashable, int]:
+        """The item for each tuple of texts, or -1 where several items have it."""
+        return self._build_index(lambda item: [self._texts[item]])
 
     @cached_property
-    def _alike(self) -> dict[Hashable, int]:
-        return self._index(lambda row: [tuple(map(_loose, self._texts[row]))])
+    def _simplified_text_index(self) -> dict[Hashable, int]:
+        """The item for each tuple of simplified texts, or -1 where several items have it."""
+        return self._build_index(lambda item: [tuple(map(_simplify_text, self._texts[item]))])
 
     @cached_property
-    def _as_numbers(self) -> dict[Hashable, int]:
-        return self._index(lambda row: _in_a_spreadsheet(self._items.ids[row]))
+    def _numeric_id_index(self) -> dict[Hashable, int]:
+        """The item for each number that a spreadsheet may make of an id, or -1 if several fit."""
+        return self._build_index(lambda item: _spreadsheet_roundings(self._items.ids[item]))
 
-    def _index(self, keys_of: Callable[[int], Iterable[Hashable]]) -> dict[Hashable, int]:
-        """Key → the one item that has it, or -1."""
-        every, ordered = dict[Hashable, int](), dict[Hashable, int]()
-        for found, rows in ((every, range(len(self._items))), (ordered, self._ordered)):
-            for row in rows:
-                for key in keys_of(row):
-                    found[key] = row if found.get(key, row) == row else -1
-        return every | ordered
+    def _build_index(self, keys_of: Callable[[int], Iterable[Hashable]]) -> dict[Hashable, int]:
+        """Map each key to the one item that has it, or to -1. Ordered items outrank the others.
+
+        `keys_of` gives the keys of the item at a position.
+        """
+
+        def index_items(items: Iterable[int]) -> dict[Hashable, int]:
+            """Map each key of these items to its item, or to -1 if several of them share it."""
+            index: dict[Hashable, int] = {}
+            for item in items:
+                for key in keys_of(item):
+                    index[key] = item if index.get(key, item) == item else -1
+            return index
+
+        return index_items(range(len(self._items))) | index_items(self._ordered_items)
 
 
-def _looked_up(column: Column, find: Callable[[str], int]) -> np.ndarray:
-    return np.array([find(cell) if cell else -1 for cell in column.values])[column.codes]
+def _look_up_cells(column: Column, find_item: Callable[[str], int]) -> np.ndarray:
+    """Return each row's item, calling `find_item` once per distinct value. A blank gives -1."""
+    return np.array([find_item(cell) if cell else -1 for cell in column.values])[column.codes]
 
 
-def _loose(text: str) -> str:
-    """Without what editors change: case, spacing, quotes, dashes and HTML's escapes."""
+def _simplify_text(text: str) -> str:
+    """Remove what editors change: case, spacing, punctuation and HTML's escapes.
+
+    A text of which nothing would be left stays as it is.
+    """
     return re.sub(r"[\W_]+", "", fold(html.unescape(text))) or text
 
 
-def _in_a_spreadsheet(name: str) -> set[Decimal]:
-    """It drops leading zeros, keeps 15 digits, and may save the 6 or 3 that it shows."""
-    if not (name.isascii() and name.isdigit() and len(name) <= 40):
+def _spreadsheet_roundings(item_id: str) -> set[Decimal]:
+    """Return the numbers that a spreadsheet may turn an id into, or none if it is not all digits.
+
+    A spreadsheet drops leading zeros and keeps 15 digits. It shows a number of more than 11 digits
+    with an exponent, and may save only the 6 or 3 digits that it shows.
+    """
+    if not (item_id.isascii() and item_id.isdigit() and len(item_id) <= 40):
         return set()
-    digits, value = name.lstrip("0") or "0", Decimal(name)
-    rounded = [f"{value:.{places}e}" for places in ((14, 5, 2) if len(digits) > 11 else ())]
-    return set(
-        map(Decimal, (digits, digits[:15].ljust(len(digits), "0"), repr(float(value)), *rounded))
-    )
+    value = Decimal(item_id)
+    digits = item_id.lstrip("0") or "0"
+    truncated = digits[:_SPREADSHEET_DIGITS].ljust(len(digits), "0")
+    spellings = [digits, truncated, repr(float(value))]
+    if len(digits) > 11:
+        spellings += [f"{value:.{shown - 1}e}" for shown in (_SPREADSHEET_DIGITS, 6, 3)]
+    return set(map(Decimal, spellings))

@@ -1,4 +1,8 @@
-"""Conventional column names. Each list is in order of preference, and holds `squash`ed names."""
+"""This module lists the names that columns conventionally have, by the role that they play.
+
+Each list is in order of preference. Lists and patterns are compared with a name's `name_key`,
+unless they say otherwise.
+"""
 
 import re
 from collections.abc import Iterable
@@ -7,36 +11,44 @@ from functools import lru_cache
 from budgetsweep.data.spelling import fold
 
 
-def _words(text: str) -> tuple[str, ...]:
+def _split_words(text: str) -> tuple[str, ...]:
+    """Split a text at its spaces, which lets a long list of names be written compactly."""
     return tuple(text.split())
 
 
-ID = _words(
+ID = _split_words(
     "itemid instanceid exampleid taskid textid pairid uid item instance task hitid unitid "
     "sampleid sentenceid tweetid commentid postid messageid reviewid revid questionid storyid "
     "id guid uuid idx docid documentid key"
 )
-MEDIA = _words("imageid image imageurl url audio video filename")
+"""What identifies an item."""
+MEDIA = _split_words("imageid image imageurl url audio video filename")
 """What identifies an item that has no text."""
-ANNOTATOR = _words(
+ANNOTATOR = _split_words(
     "annotatorid annotator workerid worker raterid rater coderid coder labelerid labeler "
     "labellerid labeller judgeid judge annotatorname workername ratername annotatedby labeledby "
     "labelledby completedby performer assessor contributorid contributor"
 )
+"""Who gave a row's label."""
 ANY_ID = re.compile(r".*([\W_][iI][dD]|[a-z]I[dD])")
-"""For a name as it is spelt."""
+"""A name that ends in the word "id". This is matched with the name as it is spelt."""
 ANNOTATOR_ID = re.compile(r".*(annotator|worker|rater|coder|label+er|turker)(ids?|name)")
-PERSON = _words("userid user username reviewerid reviewer participantid participant respondentid")
+"""An id that is an annotator's, and so not an item's."""
+PERSON = _split_words(
+    "userid user username reviewerid reviewer participantid participant respondentid"
+)
 """An annotator in a long table, but elsewhere perhaps the text's author."""
-ANNOTATORS = _words("annotators annotatorids workers workerids raters raterids coders users")
-TEXT = _words(
+ANNOTATORS = _split_words("annotators annotatorids workers workerids raters raterids coders users")
+"""A list of annotators, beside a list of their labels."""
+TEXT = _split_words(
     "text sentence tweet tweettext displayedtext fulltext commenttext reviewtext utterance "
     "statement review message content body post document passage headline comment question prompt "
     "input"
 )
+"""The text that a model reads."""
 PAIRS = tuple(
     tuple(pair.split("+"))
-    for pair in _words(
+    for pair in _split_words(
         "premise+hypothesis sentence1+sentence2 sentencea+sentenceb text1+text2 texta+textb "
         "sent1+sent2 question1+question2 text+textpair text+hypothesis context+hypothesis "
         "context+statement obs1+obs2 observation1+observation2 question+passage question+sentence "
@@ -44,29 +56,37 @@ PAIRS = tuple(
         "context+response context+question"
     )
 )
+"""The two texts of a task on pairs."""
 CHOICE = re.compile(r"(hyp|hypothesis|choice|option|ending|sol|answer|response)([0-9]|[a-h])")
-LABEL = _words(
+"""One option of a multiple-choice task."""
+LABEL = _split_words(
     "label labels annotation annotations class answer answers response responses rating ratings "
     "judgment judgments judgement judgements vote votes choice decision sentiment stance emotion "
     "intent target verdict labeltext labelname labelid classlabel annotatorlabels "
     "annotatorlabel alllabels rawlabels workerlabels"
 )
+"""A label, or a list of labels."""
 AGGREGATE = re.compile(
     r"(gold|hard|true|majority|final|consensus|aggregated?|adjudicated|groundtruth)"
     r"(label|vote|class|answer|rating)?|label(gold|majority|final)"
 )
 """One label that stands for all of an item's."""
 COUNTS = re.compile(r"(label|class|vote|annotation)?(counts?|counter|histogram|tally)")
+"""How many labels each class got."""
 SHARES = re.compile(
     r"softlabels?|(label|class|vote)?(dist|distribution|probs|probabilities|shares|proportions)"
 )
+"""What share of an item's labels each class got."""
 TOTAL = re.compile(
     r"n|count|total|sum|(n|num|number|numberof|noof|total)"
     r"(labels|annotations|annotators|votes|raters|ratings|workers|judge?ments|responses|count)"
     r"|(label|annotation|annotator|vote|rater)(count|s?total)"
 )
-SPLIT = _words("split datasplit partition subset set")
-SPANS = _words("spans entities nertags ner biotags postags")
+"""How many labels an item has in all."""
+SPLIT = _split_words("split datasplit partition subset set")
+"""Whether an item is for training, development or testing."""
+SPANS = _split_words("spans entities nertags ner biotags postags")
+"""Labels for parts of a text, which budgetsweep does not read."""
 BOOKKEEPING = re.compile(
     r"(column|unnamed)\d*|index(level\d+)?|row(number)?|lang(uage)?|fold|batch|notes?|comments?"
     r"|feedback|remarks?|rationale|explanation|reason|confidence|entropy|agreement|mean|average"
@@ -74,15 +94,17 @@ BOOKKEEPING = re.compile(
     r"|(lead|work|start|end|submit|date)time|(created|updated|submitted)(at|on)?"
     r"|(annotation|assignment|row|session|project|batch)id"
 )
-"""Never taken for labels, or for texts, by their values alone."""
+"""Times, notes and the like, which are never taken for labels or texts by their values alone."""
 
 ANNOTATOR_COLUMN = re.compile(
     r"(annotator|rater|coder|worker|judge|label+er|reviewer|expert|turker)(?!s$|ids?$).+"
     r"|(ann|anno|annot|user|person|[arw])(\d+.*)|ann[a-h]"
 )
+"""A column of a wide table that is named after its annotator, such as `rater_2`."""
 LABEL_COLUMN = re.compile(
     r"(label|annotation|rating|answer|response|vote|judge?ment)(\d+.*|[a-z])(?<!s)|.+(label|rating)\d+"
 )
+"""One of the numbered label columns of a wide table, such as `label_2`."""
 
 NLI = ("entailment", "neutral", "contradiction")
 _SCALES = (
@@ -96,29 +118,68 @@ _SCALES = (
     ("low", "medium", "high"),
     ("strongly disagree", "disagree", "neutral", "agree", "strongly agree"),
 )
+"""Well-known sets of classes, each in its natural order."""
 
-_ROLES = frozenset(
-    (*ID, *ANNOTATOR, *ANNOTATORS, *PERSON, *TEXT, *LABEL, *(n for pair in PAIRS for n in pair))
-) | {"goldlabel", "count", "total", "assignmentid"}
+_ROLE_NAMES = frozenset(ID + ANNOTATOR + ANNOTATORS + PERSON + TEXT + LABEL).union(
+    *PAIRS, ("goldlabel", "count", "total", "assignmentid")
+)
+_BUDGETSWEEP_COLUMNS = ("budgetsweepid", "labelssofar", "labelstobuy", "notfor", "chancewrong")
+_START_OF_UNSPACED_SCRIPTS = "\u0e00"
+"""Thai starts here. It and later scripts, such as Chinese, may put no spaces between words."""
 
 
 def is_role_name(name: str) -> bool:
-    return len(name) < 40 and name_key(name) in _ROLES
+    """Tell whether a cell is a conventional column name, such as `text` or `Worker ID`.
+
+    Args:
+        name: A column's name, or a cell that might be one.
+
+    Returns:
+        Whether it is a usual name for ids, annotators, texts, labels or totals.
+    """
+    return len(name) < 40 and name_key(name) in _ROLE_NAMES
 
 
 def is_budgetsweep_column(name: str) -> bool:
-    """Whether `next` or `review` wrote this column, which a tool may give a prefix."""
-    ours = ("budgetsweepid", "labelssofar", "labelstobuy", "notfor", "chancewrong")
-    return name_key(name).endswith(ours)
+    """Tell whether a column is one that `next` or `review` adds to its list.
+
+    Args:
+        name: The column's name, which a labelling tool may have given a prefix.
+
+    Returns:
+        Whether it ends in the name of such a column.
+    """
+    return name_key(name).endswith(_BUDGETSWEEP_COLUMNS)
 
 
 def is_sentence(cell: str) -> bool:
-    spaced = cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, cell[:40])) > 5
-    return spaced or (len(cell) >= 6 and sum(letter >= "\u0e00" for letter in cell[:40]) > 4)
+    """Guess whether a cell is running text, and not a label, an id or a column's name.
+
+    Args:
+        cell: The cell. Only the letters among its first 40 characters are counted.
+
+    Returns:
+        Whether it has three words or more, or several characters of a script that has no spaces.
+    """
+    start = cell[:40]
+    if cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, start)) > 5:
+        return True
+    return len(cell) >= 6 and sum(letter >= _START_OF_UNSPACED_SCRIPTS for letter in start) > 4
 
 
 def natural_class_order(labels: Iterable[str]) -> list[str] | None:
-    """The labels in their natural order, where they are a well-known set of classes."""
+    """Sort labels that belong to a well-known set of classes into that set's order.
+
+    Args:
+        labels: The distinct labels, in any case.
+
+    Returns:
+        The labels in order, or None if there are fewer than two or no known set holds them all.
+
+    Example:
+        >>> natural_class_order(["High", "low", "medium"])
+        ['low', 'medium', 'High']
+    """
     keys = {label: fold(label).replace("_", " ") for label in labels}
     for scale in _SCALES:
         if len(keys) > 1 and set(keys.values()) <= set(scale):
@@ -128,12 +189,34 @@ def natural_class_order(labels: Iterable[str]) -> list[str] | None:
 
 @lru_cache(maxsize=2**15)
 def name_key(name: str) -> str:
-    """Also without separators, so that `Worker ID`, `worker_id` and `WorkerId` are one name."""
+    """Reduce a column's name to the form in which names are compared.
+
+    Args:
+        name: The name as it is spelt.
+
+    Returns:
+        The name in lower case, without spaces and separators.
+
+    Example:
+        >>> {name_key(name) for name in ("Worker ID", "worker_id", "WorkerId")}
+        {'workerid'}
+    """
     return re.sub(r"[\s_\-.:()#/]", "", fold(name))
 
 
 def leaf_name(name: str) -> str:
-    """`premise` for the nested field `example.premise`."""
+    """Return the last part of a nested field's name.
+
+    Args:
+        name: A column's name, with dots between the levels of nesting.
+
+    Returns:
+        What follows the last dot, but a decimal point is no such dot.
+
+    Example:
+        >>> [leaf_name(name) for name in ("example.premise", "counts.0.5", "text")]
+        ['premise', '0.5', 'text']
+    """
     if decimal := re.fullmatch(r".*[^\d.]\.(-?\d+\.\d+)", name):
         return decimal[1]
     parent, _, last = name.rpartition(".")

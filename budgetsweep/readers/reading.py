@@ -1,4 +1,7 @@
-"""From files, frames and names to tables, and from those to one `Annotations`."""
+"""This module reads files, frames and names into tables, and those into one `Annotations`.
+
+The readers proper are imported inside the functions, so that checking options loads no pyarrow.
+"""
 
 from __future__ import annotations
 
@@ -24,76 +27,165 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-
-def read_as_one_dataset(tables: list[Table], spec: DataSource) -> Annotations:
-    """Files that make no one table are read apart, and their items matched by id."""
-    from budgetsweep.readers.layouts.tools import detect_tool
-
-    alone = len(tables) < 2 or spec.texts or spec.labels or spec.split == "file"
-    if not alone and not spec.layout and len(set(map(detect_tool, tables))) > 1:
-        return merge(_read_apart(tables, spec))
-    try:
-        return _read(tables, spec)
-    except InputError:
-        are_alike = len({tuple(table.columns) for table in tables}) == 1
-        if alone or (are_alike and not _has_counts(tables[0], spec)):
-            raise
-        return merge(_read_apart(tables, spec))
-
-
-def _has_counts(table: Table, spec: DataSource) -> bool:
-    """Counts may be told by their one total, which files of different depths do not share."""
-    try:
-        return _read([table], spec).reading.layout == "counts"
-    except InputError:
-        return False
-
-
-def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
-    """A source's rows, before anything is made of them."""
-    spec = build_data_source(source, options)
-    return _tables(source, spec), spec
+_OPTIONS_FOR_ANY_SOURCE = {"path", "name", "ledger", "ordinal", "exclude", "accept"}
+"""The options that do not describe a file's columns or its format."""
 
 
 def build_data_source(source: Any, options: dict[str, Any]) -> DataSource:
+    """Combine what the user gave as data with their reading options, and validate both.
+
+    Args:
+        source: A name, paths, a `DataSource`, or data in memory, for which `path` is only a name.
+        options: The config's keys under `data`. They override those of a `DataSource`.
+
+    Returns:
+        The paths and the options. No file is opened.
+
+    Raises:
+        InputError: If the source is of no readable kind, or an option is unknown or invalid.
+    """
     if isinstance(source, Annotations):
-        return _checked({"path": source.name, **options})
+        return _validate_options({"path": source.name, **options})
     if isinstance(source, DataSource):
-        return _checked({**source.model_dump(exclude_defaults=True), **options})
+        return _validate_options({**source.model_dump(exclude_defaults=True), **options})
     if kind := in_memory_kind(source):
-        return _checked({"path": kind, "name": "data", **options})
+        return _validate_options({"path": kind, "name": "data", **options})
     if isinstance(source, str | os.PathLike | list | tuple):
-        return _checked({**options, "path": source})
+        return _validate_options({**options, "path": source})
     raise InputError(
         f"A {type(source).__name__} cannot be read as annotations. Give a name, a path, a "
         "list of paths, a pandas DataFrame or a datasets.Dataset."
     )
 
 
-def _read_apart(tables: list[Table], spec: DataSource) -> dict[str, Annotations]:
-    from budgetsweep.readers.deliveries import applicable_options
+def in_memory_kind(value: Any) -> str | None:
+    """Tell whether a value is a table of pandas or of `datasets`.
 
-    parts: dict[str, Annotations] = {}
-    for table in tables:
-        is_later = parts and spec.annotator != "file"  # or all files are alike
-        own = applicable_options(table, spec, set(tables[0].columns)) if is_later else spec
-        parts[table.origin] = read = _read([table], own)
-        if not spec.bins:  # a small delivery may lack a class, and must not invent one
-            known = {"classes": list(read.outcomes), "multi_label": bool(read.tags)}
-            spec = spec.model_copy(update=known)
-    return parts
+    This goes by the names of its classes, so that neither library is imported only to find that it
+    is not in use.
+
+    Args:
+        value: Whatever the user gave as data.
+
+    Returns:
+        "DataFrame", "Dataset" for any kind of dataset or a dictionary of them, or else None.
+    """
+    classes = {(base.__module__.split(".")[0], base.__name__) for base in type(value).__mro__}
+    if ("pandas", "DataFrame") in classes:
+        return "DataFrame"
+    if any(package == "datasets" and "Dataset" in name for package, name in classes):
+        return "Dataset"
+    return None
+
+
+def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
+    """Read a source's rows, without working out what its columns mean.
+
+    Args:
+        source: Paths, a ChaosNLI or Hub name, a `DataSource`, a DataFrame or a `datasets.Dataset`.
+        options: The config's keys under `data`.
+
+    Returns:
+        A table for each file, member of an archive or split, and the validated options.
+
+    Raises:
+        InputError: If a file cannot be read, or is a copy of another.
+
+    Example:
+        >>> [table], spec = read_tables("pilot.csv", {})
+        >>> sorted(table.columns), spec.default_name
+        (['annotator', 'id', 'label', 'text'], 'pilot')
+    """
+    from budgetsweep.readers.files import frames
+
+    spec = build_data_source(source, options)
+    kind = in_memory_kind(source)
+    if kind == "DataFrame":
+        return [frames.from_pandas(source, kind)], spec
+    if kind:
+        return frames.from_datasets(source, kind), spec
+    return _read_paths(spec), spec
+
+
+def read_as_one_dataset(tables: list[Table], spec: DataSource) -> Annotations:
+    """Work out the layout of some tables, and read their labels into one dataset.
+
+    The tables are read as one where that works. Those of different tools or layouts are read
+    separately, and their items are matched by id.
+
+    Args:
+        tables: The tables, as `read_tables` returns them.
+        spec: The reading options.
+
+    Returns:
+        The items and labels of all.
+
+    Raises:
+        InputError: If the tables cannot be read either way.
+    """
+    from budgetsweep.readers.layouts.tools import detect_tool
+
+    must_be_stacked = len(tables) < 2 or spec.texts or spec.labels or spec.split == "file"
+    if not must_be_stacked and not spec.layout and len(set(map(detect_tool, tables))) > 1:
+        return merge(_interpret_separately(tables, spec))
+    try:
+        return _interpret_stacked(tables, spec)
+    except InputError:
+        have_same_columns = len({tuple(table.columns) for table in tables}) == 1
+        # Counts may be told by their one total, which files with more or fewer labels per item do
+        # not share. Any other files with the same columns would fail separately too.
+        if must_be_stacked or (have_same_columns and not _has_counts_layout(tables[0], spec)):
+            raise
+        return merge(_interpret_separately(tables, spec))
+
+
+def apply_options(data: Annotations, spec: DataSource) -> Annotations:
+    """Apply reading options to annotations that are read already.
+
+    They can only be renamed, declared ordinal or not, or grouped by a text field. `exclude` is
+    allowed, but is left to the caller.
+
+    Args:
+        data: A built-in dataset, a campaign's labels, or annotations that the user passed.
+        spec: The reading options.
+
+    Returns:
+        The annotations with those changes.
+
+    Raises:
+        InputError: If an option is set that applies only to files.
+    """
+    inapplicable = set(spec.model_dump(exclude_defaults=True)) - _OPTIONS_FOR_ANY_SOURCE
+    if spec.group_by in data.texts:
+        data = replace(data, groups=data.texts[spec.group_by])
+        inapplicable.remove("group_by")
+    if inapplicable:
+        raise InputError(
+            f"{data.name} is not read from a file, so {option_name(min(inapplicable))} does not "
+            "apply. Remove it: only name, ordinal, exclude, and group_by with one of "
+            f"{', '.join(data.texts)}, can be set."
+        )
+    changes = spec.model_dump(include={"name", "ordinal"}, exclude_none=True)
+    return replace(data, **changes) if changes else data
 
 
 def log_reading(data: Annotations) -> None:
-    """Say what was left out and what was guessed."""
+    """Tell the user what reading left out, as warnings, and what it guessed.
+
+    Args:
+        data: The dataset that was read.
+    """
     for reason, count in data.reading.dropped.items():
-        use = ". `advise` and `next` take unlabelled items with --pool." * (reason == "no label")
-        log.warning("%s: %s left out: %s%s", data.name, f"{count:,}", reason, use)
+        hint = ""
+        if reason == "no label":
+            hint = ". `advise` and `next` take unlabelled items with --pool."
+        log.warning("%s: %s left out: %s%s", data.name, f"{count:,}", reason, hint)
     for note in data.reading.notes:
         log.info("%s: %s", data.name, note)
 
 
-def _checked(options: dict[str, Any]) -> DataSource:
+def _validate_options(options: dict[str, Any]) -> DataSource:
+    """Build a `DataSource`, and reword pydantic's first complaint as an `InputError`."""
     try:
         return DataSource.model_validate(options)
     except ValidationError as error:
@@ -103,31 +195,20 @@ def _checked(options: dict[str, Any]) -> DataSource:
         valid = [name for name in DataSource.model_fields if name not in ("path", "ledger")]
         hint = did_you_mean(key, valid) or f" The options are {', '.join(valid)}."
         raise InputError(f'"{key}" is not a reading option.{hint}')
+    subject = "The data" if key == "path" else option_name(key)
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    raise InputError(
-        f"{'The data' if key == 'path' else option_name(key)}: {message} "
-        f"(found {problem['input']!r:.60})."
-    )
+    raise InputError(f"{subject}: {message} (found {problem['input']!r:.60}).")
 
 
-def in_memory_kind(value: Any) -> str | None:
-    """Told by name, so that neither library is imported to find that it is not in use."""
-    kinds = {(kind.__module__.split(".")[0], kind.__name__) for kind in type(value).__mro__}
-    if ("pandas", "DataFrame") in kinds:
-        return "DataFrame"
-    return "Dataset" if any(p == "datasets" and "Dataset" in name for p, name in kinds) else None
-
-
-def _tables(source: Any, spec: DataSource) -> list[Table]:
+def _read_paths(spec: DataSource) -> list[Table]:
+    """Read every file and Hub dataset that `spec.path` stands for into tables, each file once."""
     from budgetsweep.readers.files import frames, read_parts
 
-    if (kind := in_memory_kind(source)) == "DataFrame":
-        return [frames.from_pandas(source, kind)]
-    if kind:
-        return frames.from_datasets(source, kind)
     tables: list[Table] = []
-    seen: set[Path] = set()
-    second = {file.resolve() for e in (spec.texts, spec.labels) if e for file in find_files(e)}
+    files_read: set[Path] = set()
+    second_files = {
+        file.resolve() for entry in (spec.texts, spec.labels) if entry for file in find_files(entry)
+    }
     for entry in spec.paths:
         if entry.startswith(HUB_PREFIX):
             tables += frames.from_hub(entry)
@@ -136,22 +217,30 @@ def _tables(source: Any, spec: DataSource) -> list[Table]:
             raise InputError(f"{entry}: only local files and hf:// datasets are read. Download it.")
         files = [chaosnli.locate(entry)] if entry in chaosnli.FILES else find_files(entry)
         for file in files:
-            # A glob may also match the second file, the ledger, or a file that is listed already.
-            if file.resolve() in seen:
+            # A glob may also match a file that is listed already, the second file or the ledger.
+            if file.resolve() in files_read:
                 tables[0].notes.append(f"{file} is listed twice, and was read once.")
-            elif len(files) == 1 or not (file.resolve() in second or file.suffix == LEDGER_SUFFIX):
-                tables += read_parts(file, spec)
-                _refuse_copy(file, seen if spec.annotator != "file" else (), tables[-1])
-                seen.add(file.resolve())
+                continue
+            if len(files) > 1 and (file.resolve() in second_files or file.suffix == LEDGER_SUFFIX):
+                continue
+            tables += read_parts(file, spec)
+            if spec.annotator != "file":
+                _refuse_identical_file(file, files_read, tables[-1])
+            files_read.add(file.resolve())
     return tables
 
 
-def _refuse_copy(file: Path, earlier: Iterable[Path], table: Table) -> None:
+def _refuse_identical_file(file: Path, earlier_files: Iterable[Path], table: Table) -> None:
+    """Raise an `InputError` if a file has the same bytes as an earlier one, and would count twice.
+
+    That is allowed if its `table` comes from a tool that writes a file for each person.
+    """
     from budgetsweep.readers.layouts.tools import detect_tool, load_adapter
 
-    for other in earlier:
+    for other in earlier_files:
         if filecmp.cmp(file, other, shallow=False):
-            if (tool := detect_tool(table)) and hasattr(load_adapter(tool), "FILE_PER_PERSON"):
+            tool = detect_tool(table)
+            if tool and hasattr(load_adapter(tool), "FILE_PER_PERSON"):
                 return
             raise InputError(
                 f"{file} holds the same labels as {other}. Pass each delivery once, or if each "
@@ -159,7 +248,8 @@ def _refuse_copy(file: Path, earlier: Iterable[Path], table: Table) -> None:
             )
 
 
-def _read(tables: list[Table], spec: DataSource) -> Annotations:
+def _interpret_stacked(tables: list[Table], spec: DataSource) -> Annotations:
+    """Stack tables into one, add any second file of labels or texts, and read the annotations."""
     from budgetsweep.readers.files import read_file, read_lines
     from budgetsweep.readers.layouts import second_files
     from budgetsweep.readers.layouts.interpretation import interpret_table
@@ -175,33 +265,37 @@ def _read(tables: list[Table], spec: DataSource) -> Annotations:
             label = second_files.attach_labels(table, lines, spec.labels)
             spec = spec.model_copy(update={"label": [label]})
         if spec.texts and len(table):
-            plain = DataSource(path=spec.texts, encoding=spec.encoding)
-            files = [read_file(file, plain) for file in find_files(spec.texts)]
-            spec = second_files.attach_texts(table, concatenate_tables(files, spec.texts), spec)
+            texts_spec = DataSource(path=spec.texts, encoding=spec.encoding)
+            text_tables = [read_file(file, texts_spec) for file in find_files(spec.texts)]
+            texts = concatenate_tables(text_tables, spec.texts)
+            spec = second_files.attach_texts(table, texts, spec)
         return interpret_table(table, spec, spec.name or spec.default_name)
     except RecursionError:
         raise InputError(f"{origin} is nested too deeply. Export flatter records.") from None
 
 
-def apply_options(data: Annotations, spec: DataSource) -> Annotations:
-    """Annotations that are read already can only be renamed, or grouped by a text field."""
-    given = set(spec.model_dump(exclude_defaults=True)) - {
-        "path",
-        "name",
-        "ledger",
-        "ordinal",
-        "exclude",
-        "accept",
-    }
-    if spec.group_by in data.texts:
-        data = replace(data, groups=data.texts[spec.group_by])
-        given.remove("group_by")
-    if given:
-        raise InputError(
-            f"{data.name} is not read from a file, so {option_name(min(given))} does not apply. "
-            "Remove "
-            f"it: only name, ordinal, exclude, and group_by with one of "
-            f"{', '.join(data.texts)}, can be set."
-        )
-    changes = spec.model_dump(include={"name", "ordinal"}, exclude_none=True)
-    return replace(data, **changes) if changes else data
+def _interpret_separately(tables: list[Table], spec: DataSource) -> dict[str, Annotations]:
+    """Read each table as a dataset with the first one's classes, and return them by origin."""
+    from budgetsweep.readers.deliveries import applicable_options
+
+    datasets: dict[str, Annotations] = {}
+    for table in tables:
+        table_spec = spec
+        # Where each person has a file, all files are alike, and every option must fit each.
+        if datasets and spec.annotator != "file":
+            table_spec = applicable_options(table, spec, set(tables[0].columns))
+        data = _interpret_stacked([table], table_spec)
+        datasets[table.origin] = data
+        # A small delivery may lack a class, and must not invent one.
+        if not spec.bins:
+            task = {"classes": list(data.outcomes), "multi_label": bool(data.tags)}
+            spec = spec.model_copy(update=task)
+    return datasets
+
+
+def _has_counts_layout(table: Table, spec: DataSource) -> bool:
+    """Tell whether a table, read on its own, holds a count of labels for each item and class."""
+    try:
+        return _interpret_stacked([table], spec).reading.layout == "counts"
+    except InputError:
+        return False

@@ -1,3 +1,5 @@
+"""These fixtures write a file and load it."""
+
 import json
 
 import pytest
@@ -7,7 +9,7 @@ import budgetsweep as bs
 
 @pytest.fixture
 def write(tmp_path):
-    """Save text, bytes or JSON under a name, and return the path."""
+    """Return a function that saves text, bytes or JSON under a name, and returns the path."""
 
     def write(content, name="pilot.csv"):
         if isinstance(content, list | dict):
@@ -22,12 +24,13 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(write):
+    """Return a function that saves content and loads it, with any reading options."""
     return lambda content, **options: bs.load(write(content), **options)
 
 
 @pytest.fixture
 def refusal(read):
-    """The message with which content is refused."""
+    """Return a function that gives the message with which content is refused."""
 
     def refusal(content, **options):
         with pytest.raises(bs.InputError) as error:

@@ -1,3 +1,5 @@
+"""ChaosNLI is found or downloaded by its name, and checked against its published checksum."""
+
 import hashlib
 import http.server
 import io
@@ -22,7 +24,7 @@ RECORDS = "".join(
 
 @pytest.fixture
 def served(tmp_path, monkeypatch):
-    """A loopback server in place of the publisher, and an empty cache. Lists what it sends."""
+    """Stand in for the publisher on loopback, with an empty cache. Yield the replies to send."""
     replies = []
 
     class Handler(http.server.BaseHTTPRequestHandler):

@@ -1,4 +1,4 @@
-"""Labelling tools' exports."""
+"""Labelling tools' exports are recognised, and give the labels that they hold."""
 
 import io
 import json
@@ -26,45 +26,58 @@ from tests.readers.votes import (
 )
 
 
+def inspect_following_advice(path, known_options):
+    """Inspect a file, adding the option that each refusal names, as a user would."""
+    options = []
+    result = inspected(path)
+    while result.exit_code and known_options:
+        flag = next(word for word in known_options if word[:2] == "--" and word in result.stderr)
+        assert flag not in options, (path.name, result.stderr)
+        suggestion = re.search(r"\((--[\w-]+)\) to ('[^']+')", result.stderr)
+        if suggestion:
+            options += shlex.split(" ".join(suggestion.groups()))
+        else:
+            options += [flag, known_options[known_options.index(flag) + 1]]
+        result = inspected(path, *options)
+    return result
+
+
 def test_the_sample_exports_are_read_or_name_an_option_that_reads_them(real_data):
     folder = real_data / "exports"
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
-        options = []
-        while (done := inspected(folder / name, *options)).exit_code and expected["options"]:
-            # Follow the first suggestion that comes with a value, as a user would.
-            offered = re.search(r"\((--[\w-]+)\) to ('[^']+')", done.stderr)
-            flag = next(f for f in expected["options"] if f in done.stderr and f[:2] == "--")
-            listed = [flag, expected["options"][expected["options"].index(flag) + 1]]
-            assert flag not in options, (name, done.stderr)
-            options += shlex.split(" ".join(offered.groups())) if offered else listed
-        for found in (done, inspected(folder / name, *expected["options"])):
+        by_advice = inspect_following_advice(folder / name, expected["options"])
+        for result in (by_advice, inspected(folder / name, *expected["options"])):
             if expected["items"] is None:
-                assert "multi-label" in found.stderr or json.loads(found.stdout)["multi_label"], (
-                    name
-                )
+                is_refused_as_tags = "multi-label" in result.stderr
+                assert is_refused_as_tags or json.loads(result.stdout)["multi_label"], name
                 continue
-            assert found.exit_code == 0, (name, found.stderr)
-            facts = json.loads(found.stdout)
+            assert result.exit_code == 0, (name, result.stderr)
+            facts = json.loads(result.stdout)
             assert (name, facts["items"]) == (name, expected["items"])
             assert (name, facts["label_totals"]) == (name, expected["label_totals"])
 
 
 def argilla_responses(n):
-    given = [{"user_id": w, "value": v, "status": "submitted"} for w, v in by_item(n)]
-    return [*given, {"user_id": "dee", "value": "bad", "status": "draft"}]
+    """Return the votes on item n as Argilla stores them, and one draft."""
+    submitted = [{"user_id": w, "value": v, "status": "submitted"} for w, v in by_item(n)]
+    return [*submitted, {"user_id": "dee", "value": "bad", "status": "draft"}]
 
 
 def hit(who, first):
+    """Return a person's row for a HIT of three items, with a checkbox for each class of each."""
     labels = [WORD[letter] for letter in SAID[who][first : first + 3]]
     boxes = [str(label == box).lower() for label in labels for box in ("good", "bad")]
     return [f"H{first}", who, *TEXTS[first : first + 3], *boxes]
 
 
 def argilla_csv(cell_of):
-    """As `datasets` saves it, through pandas, with each cell as NumPy prints it."""
+    """Return the CSV that `datasets` saves, with cells as NumPy prints them, and what it drops."""
     cells = [cell_of(pd.DataFrame(argilla_responses(n))) for n in range(len(TEXTS))]
     return pd.DataFrame({"text": TEXTS, "label": cells}).to_csv(index=False), {"draft": 6}
 
+
+POTATO_KEYS = {"good": ("0", ""), "bad": ("", "9")}
+"""The cells of the two checkboxes, of which the ticked one holds its key."""
 
 SHAPES = {
     "argilla csv, arrays of records": argilla_csv(lambda rows: np.array(rows.to_dict("records"))),
@@ -115,7 +128,7 @@ SHAPES = {
     "potato": (
         csv(
             "user,instance_id,displayed_text,tone:::good,tone:::bad,agree:::Yes",
-            [[w, n, TEXTS[n], "0" * (v == "good"), "9" * (v == "bad"), ""] for n, w, v in VOTES]
+            [[w, n, TEXTS[n], *POTATO_KEYS[v], ""] for n, w, v in VOTES]
             + [["ada", "consent.html", "", "", "", "true"]],
         ),
         {"survey page": 1},
@@ -210,27 +223,29 @@ def test_a_tools_export_needs_no_option(read, shape):
 
 
 def test_doccano_as_a_zip_or_as_files_with_idle_members(write):
-    def member(said):
-        labels = [[WORD[letter]] for letter in said] or [[]] * 6
+    def member_file(letters):
+        labels = [[WORD[letter]] for letter in letters] if letters else [[]] * 6
         rows = [{"id": n, "text": TEXTS[n], "label": labels[n], "Comments": []} for n in range(6)]
         return "\n".join(map(json.dumps, rows))
 
-    files = {
-        f"{who}.jsonl": member(said) for who, said in (SAID | {"admin": "", "dee": ""}).items()
-    }
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+    members = SAID | {"admin": "", "dee": ""}
+    files = {f"{who}.jsonl": member_file(letters) for who, letters in members.items()}
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
         for name, content in (files | {"__MACOSX/._a.jsonl": "\0", "README.md": "Hello"}).items():
             archive.writestr(f"export/{name}", content)
-    assert_read(data := bs.load(write(packed.getvalue(), "a.zip")))
+    data = bs.load(write(packed.getvalue(), "a.zip"))
+    assert_read(data)
     assert "README.md" in data.reading.notes[0] and people_in(data) == tuple(SAID)
     assert_read(bs.load([write(content, name) for name, content in files.items()]))
 
 
 def test_a_sheet_per_person_and_a_gold_sheet(write):
-    book, path = openpyxl.Workbook(), write(b"", "pilot.xlsx")
-    for who, said in SAID.items():
+    book = openpyxl.Workbook()
+    path = write(b"", "pilot.xlsx")
+    for who, letters in SAID.items():
         sheet = book.create_sheet(f"by {who}")
-        for row in [("text", "label"), *zip(TEXTS, map(WORD.get, said), strict=True)]:
+        for row in [("text", "label"), *zip(TEXTS, map(WORD.get, letters), strict=True)]:
             sheet.append(row)
     book.save(path)
     assert_read(bs.load(path))

@@ -1,3 +1,5 @@
+"""`load` reads public datasets, frames, the Hub and several files, and explains bad arguments."""
+
 import subprocess
 import sys
 
@@ -6,7 +8,6 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.readers.loading import as_config_entry
 from budgetsweep.readers.source import DataSource
 from tests.readers.votes import people_in
@@ -81,9 +82,9 @@ def test_a_large_table_matches_pandas(tmp_path):
     frame.to_csv(tmp_path / "long.csv", index=False)
     data = bs.load(tmp_path / "long.csv")
     expected = frame.groupby(["id", "text", "label"]).size().unstack(fill_value=0)
-    found = list(zip(map(int, data.ids), data.texts["text"], strict=True))
+    items = list(zip(map(int, data.ids), data.texts["text"], strict=True))
     assert len(data) == len(expected)
-    assert (expected.loc[found].to_numpy() == data.counts).all()
+    assert (expected.loc[items].to_numpy() == data.counts).all()
 
 
 def test_several_files_are_one_dataset(write, tmp_path):
@@ -103,7 +104,7 @@ def test_a_split_by_file_name(write):
     assert bs.load(files, split="file").splits == ("train",) * 2 + ("dev",) * 2 + ("test",) * 2
 
 
-def test_an_anchored_source_finds_its_glob_and_second_file(write, tmp_path):
+def test_a_source_in_another_folder_finds_its_glob_and_second_file(write, tmp_path):
     write("task,label\n1,a\n2,b\n", "here/amy.csv")
     write("task,label\n1,b\n", "here/bo.csv")
     write("task\ttext\n1\tx\n2\ty\n", "here/texts.tsv")
@@ -130,13 +131,14 @@ def test_a_dataframe_with_gaps_and_mixed_types():
     data = as_config_entry({"path": frame, "name": "mine"})
     assert (data.name, data.ids) == ("mine", ("10", "20", "30"))
     assert data.counts.tolist() == [[3, 0], [0, 2], [1, 1]]
-    assert as_config_entry(frame).digest == data.digest
-    assert as_config_entry("pilot.csv") == DataSource(path="pilot.csv")
+    unnamed, from_file = bs.Config(data=[frame, "pilot.csv"], models="any", sweep={"k": [1]}).data
+    assert unnamed.digest == data.digest
+    assert from_file == DataSource(path="pilot.csv")
 
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """Saves datasets where `datasets` finds them by their Hub name without a network."""
+    """Return a function that saves a dataset where `datasets` finds it offline by its Hub name."""
     import datasets
 
     monkeypatch.chdir(tmp_path)
@@ -212,7 +214,7 @@ def test_the_demo_is_synthetic_repeatable_and_has_its_planted_word():
     assert (data.title, data.counts.shape) == ("demo (synthetic)", (600, 3))
     assert (data.counts.sum(axis=1) == 20).all()
     assert bs.load("demo", name="again").digest == data.digest
-    planted = [PLANTED_WORD in text for text in data.texts["hypothesis"]]
+    planted = ["apparently" in text for text in data.texts["hypothesis"]]
     assert (data.counts[planted].argmax(axis=1) == 2).mean() > 0.8
 
 
@@ -235,11 +237,11 @@ def test_a_delivery_joins_its_pilot_whatever_its_layout(tmp_path, delivery):
     files[0].write_text("id,text,yes,no\na,One.,2,1\nb,Two.,0,3\n")
     files[1].write_text(delivery)
     data = bs.load(files[:2])
-    found = {
-        i: dict(zip(data.classes, c, strict=True))
-        for i, c in zip(data.ids, data.counts, strict=True)
+    counts = {
+        item: dict(zip(data.classes, row, strict=True))
+        for item, row in zip(data.ids, data.counts, strict=True)
     }
-    assert found == {"a": {"yes": 2, "no": 1}, "b": {"yes": 1, "no": 3}, "c": {"yes": 1, "no": 0}}
+    assert counts == {"a": {"yes": 2, "no": 1}, "b": {"yes": 1, "no": 3}, "c": {"yes": 1, "no": 0}}
     if "label" in delivery:
         for content, message in (
             (delivery, "the same labels"),

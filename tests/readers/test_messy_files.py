@@ -1,3 +1,5 @@
+"""Messy files read as clean ones do, and broken files are refused with their cause."""
+
 import gzip
 import io
 import re
@@ -73,7 +75,8 @@ def test_two_stray_quotes_in_a_tsv_are_not_one_long_cell(read):
 
 
 def test_utf_16_without_a_mark_names_its_option(read, refusal):
-    assert "utf-16-le" in refusal(content := CLEAN.encode("utf-16-le"))
+    content = CLEAN.encode("utf-16-le")
+    assert "utf-16-le" in refusal(content)
     assert read(content, encoding="utf-16-le").counts.tolist() == [[1, 2], [2, 0]]
 
 

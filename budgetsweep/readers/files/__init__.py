@@ -1,54 +1,100 @@
-"""From files and frames to a `Table`. Nothing here knows what the columns mean."""
+"""This package reads files and frames into a `Table`, without knowing what the columns mean."""
 
 import re
 from pathlib import Path
 
 from budgetsweep.errors import InputError
 from budgetsweep.readers.files import delimited, frames, records, workbook
-from budgetsweep.readers.files.content import gunzipped, read_bytes, text_of, unzipped
+from budgetsweep.readers.files.content import decode_text, gunzip, read_bytes, unzip
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, concatenate_tables, format_names
 
+_PARQUET_MAGIC = b"PAR1"
+_ZIP_MAGIC = b"PK\x03\x04"
+"""An xlsx workbook starts so too."""
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_JSON_FILE = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.I)
 _DATA_FILE = re.compile(r"\.(csv|tsv|tab|jsonl?|ndjson|manifest|parquet|xlsx)(\.gz)?$", re.I)
 
 
 def read_file(path: Path, spec: DataSource) -> Table:
+    """Read a file of any supported format into one table.
+
+    Args:
+        path: A CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, which may be gzipped, or a zip
+            archive of such files, whose rows are joined.
+        spec: The reading options, of which those about the format are used.
+
+    Returns:
+        The file's rows.
+
+    Raises:
+        InputError: If the file is unreadable, empty, damaged or over a limit.
+
+    Example:
+        >>> _ = Path("small.csv").write_text("text;label\\nGood;1\\nBad;0\\n")
+        >>> table = read_file(Path("small.csv"), DataSource(path="small.csv"))
+        >>> table["text"].cells(), table.describe_row(1)
+        (['Good', 'Bad'], 'small.csv, row 3')
+    """
     return concatenate_tables(read_parts(path, spec), str(path))
 
 
 def read_parts(path: Path, spec: DataSource) -> list[Table]:
-    """A table for the file, or one for each data file in a zip archive."""
+    """Read a file as `read_file` does, but keep the members of a zip archive apart.
+
+    Args:
+        path: A data file, or a zip archive of some.
+        spec: The reading options, of which those about the format are used.
+
+    Returns:
+        One table for the file, or one for each data file in the archive.
+    """
     raw = read_bytes(path)
-    members = unzipped(raw, str(path)) if raw.startswith(b"PK\x03\x04") else None
+    members = unzip(raw, str(path)) if raw.startswith(_ZIP_MAGIC) else None
     if members is None:
-        return [_table(raw, str(path), spec)]
-    if not (names := list(filter(_DATA_FILE.search, members)) or [*members] * (len(members) == 1)):
+        return [_parse_content(raw, str(path), spec)]
+    # An archive's only file is read whatever it is called.
+    data_files = [name for name in members if len(members) == 1 or _DATA_FILE.search(name)]
+    if not data_files:
         raise InputError(f"{path} holds no CSV, TSV, JSON, Parquet or xlsx file. Unpack it.")
-    tables = [_table(gunzipped(members[n], n), f"{path}/{n}", spec) for n in names]
-    if skipped := [name for name in members if name not in names]:
+    tables = [
+        _parse_content(gunzip(members[name], name), f"{path}/{name}", spec) for name in data_files
+    ]
+    if skipped := [name for name in members if name not in data_files]:
         tables[0].notes.append(f"Files in the archive that were not read: {format_names(skipped)}.")
     return tables
 
 
-def _table(raw: bytes, origin: str, spec: DataSource) -> Table:
-    """By what the file holds, since its extension may be missing or wrong."""
-    if raw.startswith(b"PAR1"):
+def read_lines(path: Path, spec: DataSource) -> list[str]:
+    """Read a text file as a list of lines.
+
+    Args:
+        path: The file, which may be gzipped.
+        spec: The reading options, of which the encoding is used.
+
+    Returns:
+        The lines without their line ends, and without blank lines at the end of the file.
+    """
+    text, _ = decode_text(read_bytes(path), str(path), spec.encoding)
+    return text.rstrip().split("\n")
+
+
+def _parse_content(raw: bytes, origin: str, spec: DataSource) -> Table:
+    """Parse a file's unpacked bytes in the format that they show, since extensions can be wrong."""
+    if raw.startswith(_PARQUET_MAGIC):
         return frames.from_parquet(raw, origin)
-    if raw.startswith(b"PK\x03\x04") and unzipped(raw, origin) is None:
+    if raw.startswith(_ZIP_MAGIC) and unzip(raw, origin) is None:
         return workbook.read(raw, origin, spec)
-    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+    if raw.startswith(_OLD_EXCEL_MAGIC):
         raise InputError(f"{origin} is an old or encrypted Excel file. Save it as xlsx or CSV.")
-    text, notes = text_of(raw, origin, spec.encoding)
+    text, notes = decode_text(raw, origin, spec.encoding)
     if not text or text.isspace():
         raise InputError(f"{origin} is empty. Export the annotations again.")
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{origin} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-    is_json = re.search(r"\.(jsonl?|ndjson)(\.gz)?$", origin, re.I) or _JSON_START.match(text)
+    is_json = _JSON_FILE.search(origin) or _JSON_START.match(text)
     table = records.read(text, origin) if is_json else delimited.read(text, origin, spec)
     table.notes += notes
     return table
-
-
-def read_lines(path: Path, spec: DataSource) -> list[str]:
-    return text_of(read_bytes(path), str(path), spec.encoding)[0].rstrip().split("\n")

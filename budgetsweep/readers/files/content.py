@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked within limits, and its text."""
+"""This module gets a file's bytes, unpacks them within limits, and decodes them into text."""
 
 import gzip
 import io
@@ -11,39 +11,84 @@ from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.decoding import decode
 from budgetsweep.readers.limits import MAX_BYTES, MAX_EXPANSION, max_unpacked_bytes
 
+_GZIP_MAGIC = b"\x1f\x8b"
+_BLOCK_BYTES = 2**22
+_FOLDER_OR_HIDDEN_FILE = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$|Thumbs\.db$)|/$")
+_SAMPLED_CHARACTERS = 4096
+"""A file is not text if more than a twentieth of its first so many characters are NUL."""
+
 
 def read_bytes(path: Path) -> bytes:
+    """Read a file, and unpack it if it is gzipped.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Its content.
+
+    Raises:
+        InputError: If it cannot be read, is damaged, or is too large.
+    """
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES / 1e9:g} GB. Use a sample.")
-        return gunzipped(path.read_bytes(), str(path))
+        return gunzip(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def gunzipped(raw: bytes, origin: str) -> bytes:
-    if not raw.startswith(b"\x1f\x8b"):
+def gunzip(raw: bytes, origin: str) -> bytes:
+    """Unpack bytes if they are gzipped.
+
+    Args:
+        raw: A file's content.
+        origin: The file's name, for messages.
+
+    Returns:
+        The unpacked content, or `raw` itself if it is not gzipped.
+
+    Raises:
+        InputError: If the file is damaged, or unpacks to more than the limit.
+    """
+    if not raw.startswith(_GZIP_MAGIC):
         return raw
-    packed, unpacked = io.BytesIO(raw), io.BytesIO()
+    packed = io.BytesIO(raw)
+    unpacked = io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=packed) as file:
-            while unpacked.write(file.read(2**22)):
-                # Against what has been read so far, so that a large bomb stops early too.
-                check_unpacked(unpacked.tell(), packed.tell(), origin)
+            while unpacked.write(file.read(_BLOCK_BYTES)):
+                # The limit follows what has been read so far, so that a large bomb stops early too.
+                check_unpacked_size(unpacked.tell(), packed.tell(), origin)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{origin} is a damaged gzip file ({error}). Copy it again.") from None
     return unpacked.getvalue()
 
 
-def unzipped(raw: bytes, origin: str) -> dict[str, bytes] | None:
-    """Name → content, without what a file manager adds. None for an xlsx workbook."""
+def unzip(raw: bytes, origin: str) -> dict[str, bytes] | None:
+    """Unpack a zip archive in memory, unless it is an xlsx workbook.
+
+    Args:
+        raw: The archive's content.
+        origin: Its name, for messages.
+
+    Returns:
+        Each file's content under its name, in sorted order and without the hidden files that a
+        file manager adds. It is None for a workbook.
+
+    Raises:
+        InputError: If the archive or workbook is damaged, or unpacks to more than the limit.
+    """
     try:
         archive = zipfile.ZipFile(io.BytesIO(raw))
-        check_unpacked(sum(member.file_size for member in archive.infolist()), len(raw), origin)
-        if "[Content_Types].xml" in (names := archive.namelist()):
+        unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        check_unpacked_size(unpacked_bytes, len(raw), origin)
+        names = sorted(archive.namelist())
+        if "[Content_Types].xml" in names:
             return None
-        hidden = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$|Thumbs\.db$)|/$")
-        return {name: archive.read(name) for name in sorted(names) if not hidden.search(name)}
+        return {
+            name: archive.read(name) for name in names if not _FOLDER_OR_HIDDEN_FILE.search(name)
+        }
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise InputError(
             f"{origin} is not a readable xlsx workbook or zip archive ({error}). Unpack it, or "
@@ -51,31 +96,54 @@ def unzipped(raw: bytes, origin: str) -> dict[str, bytes] | None:
         ) from None
 
 
-def check_unpacked(size: int, packed: int, origin: str) -> None:
-    if size > max_unpacked_bytes(packed):
+def check_unpacked_size(unpacked_bytes: int, packed_bytes: int, origin: str) -> None:
+    """Stop if a compressed file grows so much that it may be a decompression bomb.
+
+    Args:
+        unpacked_bytes: The size to which it unpacks.
+        packed_bytes: Its compressed size.
+        origin: Its name, for the message.
+
+    Raises:
+        InputError: If it is over `limits.max_unpacked_bytes`.
+    """
+    if unpacked_bytes > max_unpacked_bytes(packed_bytes):
         raise InputError(
             f"{origin} unpacks to more than {MAX_EXPANSION} times its size or {MAX_BYTES / 1e9:g} "
             "GB. If that is really your data, save it as plain CSV or use a sample of it."
         )
 
 
-def text_of(raw: bytes, origin: str, encoding: str | None) -> tuple[str, list[str]]:
-    """And a note if that took a guess."""
-    text, used = decode(raw, encoding)
-    if encoding and used != encoding.lower():
+def decode_text(raw: bytes, origin: str, encoding: str | None) -> tuple[str, list[str]]:
+    """Decode a text file, and remove NULs and byte-order marks.
+
+    Args:
+        raw: The file's unpacked content.
+        origin: Its name, for messages.
+        encoding: The encoding that the user named, or None to detect it.
+
+    Returns:
+        The text with LF line ends, and a list that holds a note if the encoding was a guess.
+
+    Raises:
+        InputError: If the file is not in the named encoding, or is not text at all.
+    """
+    text, used_encoding = decode(raw, encoding)
+    if encoding and used_encoding != encoding.lower():
         raise InputError(f"{origin} is not valid {encoding}. Check {option_name('encoding')}.")
-    if text.count("\0", 0, 4096) > min(len(text), 4096) / 20:
+    if text.count("\0", 0, _SAMPLED_CHARACTERS) > min(len(text), _SAMPLED_CHARACTERS) / 20:
         raise InputError(
             f"{origin} is not text. Use CSV, TSV, JSON, JSON Lines, Parquet or xlsx. If it is "
             f"UTF-16 without a byte-order mark, set {option_name('encoding')} to utf-16-le."
         )
-    guess = (
-        None if encoding or used.startswith("utf") else re.search(r"\w{0,9}[^\0-~].{0,20}", text)
-    )
-    note = guess and (
-        f'The file is not UTF-8, and was read as Windows-1252, as in "{guess[0]}". If that looks '
-        f"wrong, name its encoding with {option_name('encoding')}, such as cp1251, shift_jis or "
-        "gbk."
-    )
+    notes = []
+    if not encoding and not used_encoding.startswith("utf"):
+        non_ascii_excerpt = re.search(r"\w{0,9}[^\0-~].{0,20}", text)
+        if non_ascii_excerpt:
+            notes.append(
+                "The file is not UTF-8, and was read as Windows-1252, as in "
+                f'"{non_ascii_excerpt[0]}". If that looks wrong, name its encoding with '
+                f"{option_name('encoding')}, such as cp1251, shift_jis or gbk."
+            )
     # NULs pad fixed-width exports, and joined files have a mark at the start of each part.
-    return text.replace("\0", "").replace("\ufeff", ""), [note] if note else []
+    return text.replace("\0", "").replace("\ufeff", ""), notes

@@ -1,11 +1,11 @@
-"""CSV and TSV."""
+"""This module reads CSV and TSV, and detects their delimiter and quoting."""
 
 import csv
 import io
 import re
 from collections import Counter
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.files import grid
@@ -15,53 +15,126 @@ from budgetsweep.readers.table import Table
 
 csv.field_size_limit(MAX_BYTES)
 
+_DELIMITERS = ",\t;|"
+_SAMPLED_CHARACTERS = 2**20
+"""How much of a file's start is parsed to choose among the delimiters."""
+_EXCEL_DELIMITER_LINE = re.compile(r'"?sep=([!#-~\t])"?[,;]*(?=\n)')
+_STRAY_QUOTE_IN_TSV = re.compile(r'(?m)(^|\t)"(?!([^"\t]|"")*+"(\t|$))')
+"""A quote that opens a cell, and is not closed just before the next tab or a line's end."""
+
+
+class _DelimiterScore(NamedTuple):
+    """How much a file looks like a table under one delimiter. Greater is better, field by field.
+
+    Attributes:
+        is_plausible: Whether over a third of the rows have the commonest length, or a row has
+            several conventional column names.
+        role_names: The most such names in any of the first rows.
+        regular_share: The share of the rows that have the commonest length.
+        columns: That length, which is the commonest among rows with two cells or more.
+    """
+
+    is_plausible: bool
+    role_names: int
+    regular_share: float
+    columns: int
+
 
 def read(text: str, origin: str, spec: DataSource) -> Table:
+    """Parse the text of a CSV or TSV file.
+
+    Args:
+        text: The whole file, with LF line ends.
+        origin: Its name, for messages.
+        spec: The reading options. The delimiter and the header's row are detected unless set here.
+
+    Returns:
+        The rows below the header.
+
+    Raises:
+        InputError: If a quote is not closed, or a row has more cells than the header.
+    """
     delimiter = spec.delimiter
-    if hint := re.match(r'"?sep=([!#-~\t])"?[,;]*(?=\n)', text):  # Excel's own way to name it
-        delimiter, text = delimiter or hint[1], text[hint.end() :]
-    delimiter = delimiter or max(",\t;|", key=lambda candidate: _fit(text[: 2**20], candidate))
-    grid.check_size(text.count("\n"), origin)
-    # TSV is often written with no quoting at all, and a quote in it is then text.
-    has_stray = delimiter == "\t" and re.search(r'(?m)(^|\t)"(?!([^"\t]|"")*+"(\t|$))', text)
-    is_bare = has_stray and len({line.count("\t") for line in text.split("\n") if line}) == 1
-    reader = _rows(
-        text, delimiter, strict=True, quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL
-    )
-    try:
-        rows = list(reader)
-    except csv.Error:
-        raise _badly_quoted(
-            origin, f"line {reader.line_num}: a quote is not closed", delimiter
-        ) from None
-    header = grid.find_header(
-        rows[: max(grid.TOP_ROWS, spec.header_row or 0)], spec.header_row, origin
-    )
-    size = len(rows[header]) if header >= 0 else max(map(len, rows))
-    for number, row in enumerate(rows[header + 1 :], start=header + 2):
-        if len(row) > size and grid.width(row) > (named := grid.width(rows[header])):
-            cause = f"row {number}: {grid.width(row)} cells, but the header has {named}"
-            raise _badly_quoted(origin, cause, delimiter)
-    return grid.from_rows(rows, header, origin, guessed=spec.header_row is None)
+    if declaration := _EXCEL_DELIMITER_LINE.match(text):
+        text = text[declaration.end() :]
+        if not delimiter:
+            delimiter = declaration[1]
+    if not delimiter:
+        sample = text[:_SAMPLED_CHARACTERS]
+        delimiter = max(_DELIMITERS, key=lambda candidate: _score_delimiter(sample, candidate))
+    grid.check_row_count(text.count("\n"), origin)
+    rows = _parse_rows(text, delimiter, origin)
+    header = grid.find_header(rows, spec.header_row, origin)
+    _check_row_lengths(rows, header, delimiter, origin)
+    return grid.build_table(rows, header, origin, is_header_guessed=spec.header_row is None)
 
 
-def _rows(text: str, delimiter: str, **dialect: Any) -> Any:
+def _csv_reader(text: str, delimiter: str, **dialect: Any) -> Any:
+    """Return a `csv.reader` over a text, which skips the spaces that follow a delimiter."""
     return csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ", **dialect
     )
 
 
-def _fit(sample: str, delimiter: str) -> tuple[bool, int, float, int]:
-    """How much the top of the file looks like a table under this delimiter."""
-    rows = list(filter(grid.width, islice(_rows(sample, delimiter), grid.TOP_ROWS)))
-    if not (sizes := Counter(len(row) for row in rows if len(row) > 1)):
-        return False, 0, 0, 0
-    [(size, times)] = sizes.most_common(1)
-    known = max(grid.known_names(row) for row in rows[:10] if len(row) > 1 or row is rows[0])
-    return times > len(rows) / 3 or known > 1, known, times / len(rows), size
+def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
+    """Measure how much the top of a file looks like a table when it is split at this delimiter."""
+    top_rows = islice(_csv_reader(sample, delimiter), grid.TOP_ROWS)
+    rows = [row for row in top_rows if grid.filled_width(row)]
+    lengths = Counter(len(row) for row in rows if len(row) > 1)
+    if not lengths:
+        return _DelimiterScore(is_plausible=False, role_names=0, regular_share=0, columns=0)
+    [(columns, regular_rows)] = lengths.most_common(1)
+    role_names = max(
+        grid.count_role_names(row) for row in rows[:10] if len(row) > 1 or row is rows[0]
+    )
+    return _DelimiterScore(
+        is_plausible=regular_rows > len(rows) / 3 or role_names > 1,
+        role_names=role_names,
+        regular_share=regular_rows / len(rows),
+        columns=columns,
+    )
 
 
-def _badly_quoted(origin: str, cause: str, delimiter: str) -> InputError:
+def _parse_rows(text: str, delimiter: str, origin: str) -> list[list[str]]:
+    """Split a whole file into rows of cells, and raise an `InputError` for an unclosed quote."""
+    quoting = csv.QUOTE_NONE if delimiter == "\t" and _is_unquoted_tsv(text) else csv.QUOTE_MINIMAL
+    reader = _csv_reader(text, delimiter, strict=True, quoting=quoting)
+    try:
+        return list(reader)
+    except csv.Error:
+        cause = f"line {reader.line_num}: a quote is not closed"
+        raise _quoting_error(origin, cause, delimiter) from None
+
+
+def _is_unquoted_tsv(text: str) -> bool:
+    """Tell whether a TSV file's quotes are part of its texts, as when it was written unquoted.
+
+    It then has a quote that makes no sense as quoting, and as many tabs in every line.
+    """
+    if not _STRAY_QUOTE_IN_TSV.search(text):
+        return False
+    return len({line.count("\t") for line in text.split("\n") if line}) == 1
+
+
+def _check_row_lengths(rows: list[list[str]], header: int, delimiter: str, origin: str) -> None:
+    """Raise an `InputError` if a row is longer than the header, and has text past its last name.
+
+    `header` is the header's position among the rows, or -1 if there is none.
+    """
+    if header < 0:
+        return
+    header_length = len(rows[header])
+    header_width = grid.filled_width(rows[header])
+    for number, row in enumerate(rows[header + 1 :], start=header + 2):
+        if len(row) > header_length and grid.filled_width(row) > header_width:
+            cause = (
+                f"row {number}: {grid.filled_width(row)} cells, but the header has {header_width}"
+            )
+            raise _quoting_error(origin, cause, delimiter)
+
+
+def _quoting_error(origin: str, cause: str, delimiter: str) -> InputError:
+    """Build the error for a file that does not split into rows, with advice on how to quote."""
     return InputError(
         f"{origin}, {cause}. Put double quotes around a text that holds {delimiter!r} or a quote, "
         f"and double any quote inside it. If the file is fine, set {option_name('delimiter')} or "

@@ -1,4 +1,4 @@
-"""Typed tables: Parquet, pandas and Hugging Face datasets."""
+"""This module reads typed tables: Parquet files, pandas frames and Hugging Face datasets."""
 
 import json
 import re
@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from budgetsweep.errors import InputError
-from budgetsweep.readers.files.content import check_unpacked
-from budgetsweep.readers.files.grid import check_size
-from budgetsweep.readers.files.records import distinct_columns, flatten
+from budgetsweep.readers.files.content import check_unpacked_size
+from budgetsweep.readers.files.grid import check_row_count
+from budgetsweep.readers.files.records import flatten, with_unique_names
 from budgetsweep.readers.limits import MAX_BYTES
 from budgetsweep.readers.source import HUB_PREFIX
 from budgetsweep.readers.table import Column, Table
@@ -23,16 +23,28 @@ _HUB_NAME = re.compile(
 
 
 def from_parquet(raw: bytes, origin: str) -> Table:
+    """Parse a Parquet file.
+
+    Args:
+        raw: The file's content.
+        origin: Its name.
+
+    Returns:
+        Its rows.
+
+    Raises:
+        InputError: If the file is damaged or over a limit.
+    """
     import pyarrow.parquet
 
     try:
         metadata = pyarrow.parquet.read_metadata(pa.BufferReader(raw))
-        check_size(metadata.num_rows, origin)
+        check_row_count(metadata.num_rows, origin)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
-        check_unpacked(sum(group.total_byte_size for group in groups), MAX_BYTES, origin)
+        check_unpacked_size(sum(group.total_byte_size for group in groups), MAX_BYTES, origin)
         # A text that is stored once and used a million times stays stored once.
-        flat = [field.path for field in metadata.schema if "." not in field.path]
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=flat)
+        flat_columns = [field.path for field in metadata.schema if "." not in field.path]
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=flat_columns)
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{origin} is a damaged Parquet file ({error}). Copy it again.") from None
@@ -40,19 +52,38 @@ def from_parquet(raw: bytes, origin: str) -> Table:
 
 
 def from_arrow(table: pa.Table, origin: str) -> Table:
-    check_size(table.num_rows, origin)
-    columns = [
-        part
-        for name, cells in zip(table.column_names, table.columns, strict=True)
-        for part in _columns(name, cells, origin)
-    ]
-    numbers = np.arange(1, table.num_rows + 1)
+    """Convert an Arrow table into columns of text.
+
+    Args:
+        table: The rows. Each field of a struct becomes a column.
+        origin: What messages call the table.
+
+    Returns:
+        The table, with the names of any Hugging Face ClassLabel.
+    """
+    check_row_count(table.num_rows, origin)
+    columns: list[tuple[str, Column]] = []
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        columns += _convert_arrow_column(name, cells, origin)
     return Table(
-        origin, distinct_columns(columns, origin), numbers, class_names=_class_names(table.schema)
+        origin,
+        with_unique_names(columns, origin),
+        row_numbers=np.arange(1, table.num_rows + 1),
+        class_names=_read_class_names(table.schema),
     )
 
 
 def from_pandas(frame: Any, origin: str) -> Table:
+    """Convert a pandas DataFrame into columns of text.
+
+    Args:
+        frame: The rows. An index that has a name becomes a column, and dots join the levels of a
+            column's name.
+        origin: What messages call the table.
+
+    Returns:
+        The table.
+    """
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     columns: list[tuple[str, Column]] = []
@@ -63,12 +94,23 @@ def from_pandas(frame: Any, origin: str) -> Table:
             cells = series.where(series.notna(), None).tolist()
             columns += flatten(name, cells, origin)
         else:
-            columns += _columns(name, pa.chunked_array(pa.array(series)), origin)
-    return Table(origin, distinct_columns(columns, origin), np.arange(1, len(frame) + 1))
+            columns += _convert_arrow_column(name, pa.chunked_array(pa.array(series)), origin)
+    return Table(origin, with_unique_names(columns, origin), np.arange(1, len(frame) + 1))
 
 
 def from_datasets(dataset: Any, origin: str) -> list[Table]:
-    """A table for a Dataset, or one for each split of a DatasetDict."""
+    """Convert a Hugging Face dataset into columns of text.
+
+    Args:
+        dataset: A `datasets.Dataset`, or a mapping of splits such as a `DatasetDict`.
+        origin: What messages call a single dataset. A split is called by its key.
+
+    Returns:
+        A table for the dataset, or one for each split.
+
+    Raises:
+        InputError: If the dataset is streamed.
+    """
     parts = dataset if isinstance(dataset, Mapping) else {origin: dataset}
     tables = []
     for name, part in parts.items():
@@ -82,8 +124,19 @@ def from_datasets(dataset: Any, origin: str) -> list[Table]:
 
 
 def from_hub(entry: str) -> list[Table]:
-    """`hf://owner/name[/subset][@revision][:split+split]`. The default split is train."""
-    if not (parts := _HUB_NAME.fullmatch(entry.removeprefix(HUB_PREFIX))):
+    """Load a dataset from the Hugging Face Hub.
+
+    Args:
+        entry: `hf://owner/name[/subset][@revision][:split+split]`. The default split is train.
+
+    Returns:
+        A table for each split.
+
+    Raises:
+        InputError: If the name is malformed, or the dataset cannot be loaded.
+    """
+    parts = _HUB_NAME.fullmatch(entry.removeprefix(HUB_PREFIX))
+    if not parts:
         raise InputError(
             f"{entry} is not a Hub dataset. Write hf://owner/name, or in full "
             "hf://owner/name/subset@revision:split."
@@ -95,18 +148,20 @@ def from_hub(entry: str) -> list[Table]:
         loaded = datasets.load_dataset(
             parts["repo"], parts["subset"], revision=parts["revision"], split=splits
         )
-    except Exception as error:  # network, login and lookup failures share no base class
+    except Exception as error:  # Network, login and lookup failures share no base class.
         raise InputError(
             f"{entry} could not be loaded: {error}\nCheck the name, which is written "
             "hf://owner/name/subset:split, and the connection; or download it and give its files."
         ) from None
-    named = {
-        f"{HUB_PREFIX}{parts['repo']}:{s}": part for s, part in zip(splits, loaded, strict=True)
-    }
-    return from_datasets(named, entry)
+    prefix = f"{HUB_PREFIX}{parts['repo']}"
+    by_origin = {f"{prefix}:{split}": rows for split, rows in zip(splits, loaded, strict=True)}
+    return from_datasets(by_origin, entry)
 
 
-def _columns(name: str, cells: pa.ChunkedArray, origin: str) -> Iterator[tuple[str, Column]]:
+def _convert_arrow_column(
+    name: str, cells: pa.ChunkedArray, origin: str
+) -> Iterator[tuple[str, Column]]:
+    """Yield an Arrow column as text with its name, or one column for each field of a struct."""
     if pa.types.is_dictionary(cells.type):
         merged = cells.combine_chunks()
         values = Column.from_cells([*merged.dictionary.to_pylist(), None])
@@ -116,15 +171,18 @@ def _columns(name: str, cells: pa.ChunkedArray, origin: str) -> Iterator[tuple[s
         yield from flatten(name, cells.to_pylist(maps_as_pydicts="lossy"), origin)
 
 
-def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """ClassLabel names, which `datasets` keeps in the schema, also of the Parquet it writes."""
+def _read_class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """Return the class names of each ClassLabel column, from what `datasets` keeps in a schema.
+
+    The Parquet files that it writes have them too. Any other table gives an empty mapping.
+    """
     try:
         features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
     except (KeyError, ValueError, TypeError):
         return {}
-    found = {}
+    class_names = {}
     for name, feature in features.items():
         inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         if inner.get("_type") == "ClassLabel":
-            found[name] = inner["names"]
-    return found
+            class_names[name] = inner["names"]
+    return class_names

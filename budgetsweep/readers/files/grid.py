@@ -1,9 +1,9 @@
-"""What CSV and worksheets share: finding the header, and rows that are not data."""
+"""This module finds the header of a CSV file or a worksheet, and drops rows that are not data."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import count, islice, zip_longest
 from statistics import median_low
 
 import numpy as np
@@ -18,137 +18,256 @@ Row = Sequence[str]
 
 TOP_ROWS = 60
 """How many rows are looked at to find the header."""
-_TOTALS = re.compile(r"(grand )?(totals?|sum):?")
+_HEADER_LOOKAHEAD_ROWS = 6
+"""How many rows are searched for a better header than a row that might be one."""
+_TOTALS_CAPTION = re.compile(r"(grand )?(totals?|sum):?")
 
 
-def width(row: Row) -> int:
-    """Cells up to the last that is filled."""
+def filled_width(row: Row) -> int:
+    """Measure a row without the blank cells at its end.
+
+    Args:
+        row: The row's cells.
+
+    Returns:
+        The number of cells up to the last that is filled, which is 0 for a blank row.
+    """
     return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
 
 
-def known_names(row: Row) -> int:
+def count_role_names(row: Row) -> int:
+    """Count the conventional column names in a row, such as `id`, `text` and `label`.
+
+    Args:
+        row: A row that might be the header.
+
+    Returns:
+        The number of different such names.
+    """
     return len({fold(cell) for cell in row if is_role_name(cell)})
 
 
-def find_header(top: Sequence[Row], given: int | None, origin: str) -> int:
-    """The header's position among the first rows, or -1 where there is none."""
-    if given is not None:
-        if given > len(top):
-            raise InputError(f"{origin} has no row {given}. Check {option_name('header_row')}.")
-        return given - 1
-    used = [position for position, row in enumerate(top) if width(row)]
-    if not used:
+def find_header(rows: Sequence[Row], header_row: int | None, origin: str) -> int:
+    """Find the row that names the columns, below any title.
+
+    Args:
+        rows: All of a file's rows, of which the first `TOP_ROWS` are looked at.
+        header_row: The row that the user named, from 1. It is 0 for no header, and None to guess.
+        origin: The file's name, for messages.
+
+    Returns:
+        The header's position, from 0, or -1 if the file has none.
+
+    Raises:
+        InputError: If the named row does not exist, the file is empty, or the guess is not safe.
+
+    Example:
+        >>> rows = [["Pilot, round 1"], [], ["text", "label"], ["Good", "1"], ["Bad", "0"]]
+        >>> find_header(rows, None, "pilot.csv")
+        2
+    """
+    if header_row is None:
+        return _guess_header(rows[:TOP_ROWS], origin)
+    if header_row > len(rows):
+        raise InputError(f"{origin} has no row {header_row}. Check {option_name('header_row')}.")
+    return header_row - 1
+
+
+def _guess_header(top: Sequence[Row], origin: str) -> int:
+    """Return the position of the header among a file's top rows, or -1 if they are all data."""
+    positions = [position for position, row in enumerate(top) if filled_width(row)]
+    if not positions:
         raise InputError(f"{origin} is empty. Export the annotations again.")
-    if _is_numbered(top[used[0]], top[used[0] + 1 :], origin):
-        return used[0]
-    filled = {position: sum(bool(cell.strip()) for cell in top[position]) for position in used}
+    first = positions[0]
+    if _is_numbered_header(top[first], top[first + 1 :], origin):
+        return first
+
     # A title, or a line such as "Exported: Monday", fills fewer cells than the rows below.
-    usual = median_low(list(filled.values())[len(used) // 3 :])
-    first = next(p for p in used if filled[p] >= usual or known_names(top[p]) >= 2)
+    filled_cells = {
+        position: sum(bool(cell.strip()) for cell in top[position]) for position in positions
+    }
+    usual_cells = median_low(list(filled_cells.values())[len(positions) // 3 :])
+    candidate = next(
+        position
+        for position in positions
+        if filled_cells[position] >= usual_cells or count_role_names(top[position]) >= 2
+    )
     # pandas leaves the header's first cell empty, above its index.
-    first = used[0] if not top[used[0]][0].strip() and filled[used[0]] == usual - 1 else first
-    if any(_is_data(top[p], top[p + 1 :]) for p in {used[0], first}):
-        opening, *rest = (set(filter(str.strip, top[position])) for position in used)
-        if len(opening) == 1 and not opening & set().union(*rest):
-            raise InputError(
-                f"{origin} has a title but no header. Remove the title, or add a header."
-            )
+    if not top[first][0].strip() and filled_cells[first] == usual_cells - 1:
+        candidate = first
+
+    if any(_is_data_row(top[position], top[position + 1 :]) for position in {first, candidate}):
+        _refuse_title_above_data([top[position] for position in positions], origin)
         return -1
-    if known_names(top[first]) < 2:
-        for position in used[: used.index(first) + 6]:
-            if known_names(top[position]) >= 2 and filled[position] >= usual:
+    if count_role_names(top[candidate]) < 2:
+        for position in positions[: positions.index(candidate) + _HEADER_LOOKAHEAD_ROWS]:
+            if count_role_names(top[position]) >= 2 and filled_cells[position] >= usual_cells:
                 return position
-    return first
+    return candidate
 
 
-def _is_numbered(row: Row, below: Sequence[Row], origin: str) -> bool:
-    """Whether it is 0, 1, 2, … as pandas names columns, perhaps after one for its index."""
-    cells = [cell.strip() for cell in row[: width(row)]]
-    numbers, later = cells[not cells[0] :], {cell.strip() for other in below for cell in other}
-    if len(numbers) < 2 or all(
-        numbers != [str(n + s) for n in range(len(numbers))] for s in (0, 1)
-    ):
+def _refuse_title_above_data(rows: Sequence[Row], origin: str) -> None:
+    """Raise an `InputError` if a headerless file's first row has one value, which no other has."""
+    first_values, *later_values = (set(filter(str.strip, row)) for row in rows)
+    if len(first_values) == 1 and not first_values & set().union(*later_values):
+        raise InputError(f"{origin} has a title but no header. Remove the title, or add a header.")
+
+
+def _is_numbered_header(row: Row, below: Sequence[Row], origin: str) -> bool:
+    """Tell whether a row is a header of 0, 1, 2, … or 1, 2, 3, …, as pandas names columns.
+
+    A blank cell for the index may come first.
+
+    Raises:
+        InputError: If the rows `below` hold the same numbers, so that it could as well be labels.
+    """
+    cells = [cell.strip() for cell in row[: filled_width(row)]]
+    starts_blank = not cells[0]
+    numbers = cells[1:] if starts_blank else cells
+    counts_up = any(
+        numbers == [str(number) for number in range(start, start + len(numbers))]
+        for start in (0, 1)
+    )
+    if len(numbers) < 2 or not counts_up:
         return False
-    has_index = not cells[0] and len({other[0] for other in below if other}) > 0.9 * len(below)
-    if has_index or not set(numbers) <= later or not re.fullmatch(r"[\d.-]*", "".join(later)):
+    values_below = {cell.strip() for other in below for cell in other}
+    has_index = starts_blank and len({other[0] for other in below if other}) > 0.9 * len(below)
+    could_be_labels = set(numbers) <= values_below and re.fullmatch(
+        r"[\d.-]*", "".join(values_below)
+    )
+    if has_index or not could_be_labels:
         return True
     raise InputError(
         f"{origin}: the first row could be a header or labels. Set {option_name('header_row')} to "
-        "1 if "
-        "it names the columns, or to 0 if it is data."
+        "1 if it names the columns, or to 0 if it is data."
     )
 
 
-def _is_data(row: Row, below: Sequence[Row]) -> bool:
-    """Whether its cells, but for an id and a text, are labels that come again further down."""
+def _is_data_row(row: Row, below: Sequence[Row]) -> bool:
+    """Tell whether a row is data and no header: but for an id and a text, its cells recur below."""
     cells = [fold(cell) for cell in row if cell.strip()]
-    later = {fold(cell) for other in below if other != row for cell in other}
-    again = [cell for cell in cells if cell in later]
+    values_below = {fold(cell) for other in below if other != row for cell in other}
+    recurring = [cell for cell in cells if cell in values_below]
     has_text = any(
-        is_sentence(cell) and sum(map(is_sentence, rest)) > len(rest) / 2
-        for cell, *rest in zip_longest(row, *below, fillvalue="")
+        is_sentence(cell) and sum(map(is_sentence, cells_below)) > len(cells_below) / 2
+        for cell, *cells_below in zip_longest(row, *below, fillvalue="")
     )
-    if len(again) < max(2 - has_text, len(cells) - 2) or known_names(row):
+    min_recurring = max(1 if has_text else 2, len(cells) - 2)
+    if len(recurring) < min_recurring or count_role_names(row):
         return False
-    if any(known_names(other) > 1 for other in below[:6]):  # it is above the real header
-        return False
-    return has_text or len(set(again)) < len(again) or again == cells or len(again) > 2
+    if any(count_role_names(other) > 1 for other in below[:_HEADER_LOOKAHEAD_ROWS]):
+        return False  # It is above the real header.
+    repeats_a_value = len(set(recurring)) < len(recurring)
+    return has_text or repeats_a_value or recurring == cells or len(recurring) > 2
 
 
-def column_names(header: Row, origin: str) -> list[str]:
-    """Trimmed and distinct. Columns of one name are numbered, as `label (1)` and `label (2)`."""
+def unique_column_names(header: Row, origin: str) -> list[str]:
+    """Turn a header's cells into trimmed, distinct column names.
+
+    Args:
+        header: The cells.
+        origin: The file's name, for messages.
+
+    Returns:
+        A name for each cell. A blank one is named by its position, and equal ones are numbered.
+
+    Raises:
+        InputError: If there are more columns than the limit.
+
+    Example:
+        >>> unique_column_names(["", " text ", "label", "label"], "pilot.csv")
+        ['column 1', 'text', 'label (1)', 'label (2)']
+    """
     if len(header) > MAX_COLUMNS:
         raise InputError(
             f"{origin} has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}. "
             "Export it with a row per annotation."
         )
     names = [" ".join(cell.split()) or f"column {n}" for n, cell in enumerate(header, start=1)]
-    repeats = Counter(map(fold, names))
-    taken = set(repeats)
+    occurrences = Counter(map(fold, names))
+    taken = set(occurrences)
     for position, name in enumerate(names):
-        if repeats[fold(name)] > 1:
-            number = next(n for n in range(1, 2**31) if fold(f"{name} ({n})") not in taken)
+        if occurrences[fold(name)] > 1:
+            number = next(n for n in count(1) if fold(f"{name} ({n})") not in taken)
             names[position] = f"{name} ({number})"
             taken.add(fold(names[position]))
     return names
 
 
-def check_size(rows: int, origin: str) -> None:
+def check_row_count(rows: int, origin: str) -> None:
+    """Stop if a file has more rows than `limits.MAX_ROWS`.
+
+    Args:
+        rows: Its number of rows.
+        origin: Its name, for the message.
+
+    Raises:
+        InputError: If it is over the limit.
+    """
     if rows > MAX_ROWS:
         raise InputError(f"{origin} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
 
 
-def from_rows(rows: Sequence[Row], header: int, origin: str, guessed: bool) -> Table:
-    """A table from all of a file's rows. Short rows end in gaps."""
-    above, body = rows[: header + 1], rows[header + 1 :]
-    if not any(map(width, body)):
+def build_table(rows: Sequence[Row], header: int, origin: str, is_header_guessed: bool) -> Table:
+    """Build a table from the rows below the header.
+
+    Blank rows, repeats of the header and a last row of totals are left out.
+
+    Args:
+        rows: All of a file's rows. Short ones are filled up with blank cells.
+        header: The header's position, from 0. With -1, the columns are called 1, 2, …
+        origin: The file's name.
+        is_header_guessed: Whether `header` was detected. A missing header is then noted.
+
+    Returns:
+        The table.
+
+    Raises:
+        InputError: If there are no rows below the header.
+    """
+    has_header = header >= 0
+    header_row = header + 1
+    body = rows[header_row:]
+    if not any(map(filled_width, body)):
         raise InputError(f"{origin} has a header but no rows. Export the annotations again.")
-    size = max(map(len, rows[max(header, 0) :]))
-    titles = [*above[-1], *[""] * size][:size] if above else [str(n + 1) for n in range(size)]
-    names = column_names(titles, origin)
-    columns = map(Column.from_texts, islice(zip_longest(*body, titles, fillvalue=""), size))
-    numbers = np.arange(len(body) + 1) + len(above) + 1
-    table = Table(origin, dict(zip(names, columns, strict=True)), numbers, header_row=len(above))
-    if any(map(width, above[:-1])):
-        table.notes.append(f"The header is row {len(above)}. What is above it was skipped.")
-    elif guessed and not above:
+    width = max(map(len, rows[max(header, 0) :]))
+    if has_header:
+        titles = list(rows[header]) + [""] * (width - len(rows[header]))
+    else:
+        titles = [str(number) for number in range(1, width + 1)]
+    names = unique_column_names(titles, origin)
+
+    # The titles are added as a last row, to compare the others with.
+    cells_by_column = islice(zip_longest(*body, titles, fillvalue=""), width)
+    columns = dict(zip(names, map(Column.from_texts, cells_by_column), strict=True))
+    row_numbers = np.arange(len(body) + 1) + header_row + 1
+    table = Table(origin, columns, row_numbers, header_row=header_row)
+    if has_header and any(map(filled_width, rows[:header])):
+        table.notes.append(f"The header is row {header_row}. What is above it was skipped.")
+    elif is_header_guessed and not has_header:
         table.notes.append("The first row looks like data, so the columns are called 1, 2, …")
-    # The header was added as a last row, to compare the others with.
-    is_header = np.all([c.codes == c.codes[-1] for c in table.columns.values()], axis=0)[:-1]
-    used = np.flatnonzero(~np.all([c.is_blank() for c in table.columns.values()], axis=0)[:-1])
-    table = table.take(used).drop_rows(is_header[used] & bool(above), "repeated header")
-    if len(table) > 1 and _is_totals(table, len(table) - 1):
-        table = table.drop_rows(np.arange(len(table)) == len(table) - 1, "row of totals")
+
+    equals_titles = np.all(
+        [column.codes == column.codes[-1] for column in columns.values()], axis=0
+    )
+    is_blank = np.all([column.is_blank() for column in columns.values()], axis=0)
+    filled_rows = np.flatnonzero(~is_blank[:-1])
+    table = table.take(filled_rows)
+    if has_header:
+        table = table.drop_rows(equals_titles[filled_rows], "repeated header")
+    last_row = len(table) - 1
+    if last_row > 0 and _is_totals_row(table, last_row):
+        table = table.drop_rows(np.arange(len(table)) == last_row, "row of totals")
     return table
 
 
-def _is_totals(table: Table, row: int) -> bool:
-    columns = iter(table.columns.values())
-    first = next(column for column in columns if column[row])
-    if not _TOTALS.fullmatch(fold(first[row])):
+def _is_totals_row(table: Table, row: int) -> bool:
+    """Tell whether a row is a word such as "Total", followed by nothing but sums."""
+    caption, *others = (column for column in table.columns.values() if column[row])
+    if not _TOTALS_CAPTION.fullmatch(fold(caption[row])):
         return False
+    if not others:
+        return True
+    are_numbers = all(re.fullmatch(r"[\d.,%-]+", column[row]) for column in others)
     # An item may read "total" too, but its labels are then like those of other rows.
-    rest = [column for column in columns if column[row]]
-    return all(re.fullmatch(r"[\d.,%-]+", column[row]) for column in rest) and (
-        not rest or any(column.first_row_with(column[row]) == row for column in rest)
-    )
+    return are_numbers and any(column.first_row_with(column[row]) == row for column in others)

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines."""
+"""This module reads JSON and JSON Lines, and flattens nested records into columns."""
 
 import json
 from collections import Counter
@@ -10,66 +10,129 @@ import numpy as np
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.readers import names
-from budgetsweep.readers.files.grid import check_size, column_names
+from budgetsweep.readers.files.grid import check_row_count, unique_column_names
 from budgetsweep.readers.limits import MAX_COLUMNS, MAX_DEPTH, MAX_LABELS
 from budgetsweep.readers.table import Column, Table
 
-_WIDEST_OBJECT = 500
+_MAX_FLATTENED_KEYS = 500
 """An object with more keys than this, over all records, is a mapping and not a set of fields."""
 
 
 def read(text: str, origin: str) -> Table:
-    lines, values = [], []
-    for line, value in _documents(text, origin):
+    """Parse the text of a JSON or JSON Lines file.
+
+    Args:
+        text: The whole file. It holds an object on each line, or a single document: a list of
+            records, an object that wraps one or is keyed by id, or one of pandas' forms.
+        origin: Its name, for messages.
+
+    Returns:
+        A table with a row for each record.
+
+    Raises:
+        InputError: If the text is not valid JSON, or does not hold records.
+
+    Example:
+        >>> table = read('[{"example": {"text": "Good"}, "labels": [1, 0]}]', "pilot.json")
+        >>> {name: column.cells() for name, column in table.columns.items()}
+        {'example.text': ['Good'], 'labels': ['[1, 0]']}
+    """
+    lines = []
+    documents = []
+    for line, document in _parse_documents(text, origin):
         lines.append(line)
-        values.append(value)
-    if len(values) > 1:
-        return from_records(values, origin, lines, "line")
-    records = _records_in(values[0])
+        documents.append(document)
+    if len(documents) > 1:
+        return from_records(documents, origin, lines, "line")
+    records = _extract_records(documents[0])
     return from_records(records, origin, range(1, len(records) + 1), "record")
 
 
 def from_records(records: Sequence[Any], origin: str, numbers: Sequence[int], unit: str) -> Table:
-    check_size(len(records), origin)
+    """Build a table from parsed JSON objects.
+
+    Args:
+        records: A dictionary for each row. A field that one lacks is a blank cell.
+        origin: The file's name.
+        numbers: Each record's number in the file.
+        unit: What those numbers count: "line" or "record".
+
+    Returns:
+        A table with a column for each field, also for those of nested objects.
+
+    Raises:
+        InputError: If a record is no object, or the records are over a limit.
+    """
+    check_row_count(len(records), origin)
     for number, record in zip(numbers, records, strict=True):
         if not isinstance(record, dict):
             raise InputError(
                 f"{origin}, {unit} {number}: expected an object with named fields, such as "
                 '{"text": "…", "label": "…"}. Fix or remove it.'
             )
-    fields = _fields(records, origin)
-    columns = dict(part for name in fields for part in flatten(name, fields[name], origin))
-    return Table(origin, distinct_columns(list(columns.items()), origin), np.array(numbers), unit)
+    columns: dict[str, Column] = {}
+    for name, cells in _cells_by_field(records, origin).items():
+        columns.update(flatten(name, cells, origin))
+    return Table(origin, with_unique_names(list(columns.items()), origin), np.array(numbers), unit)
 
 
-def distinct_columns(columns: list[tuple[str, Column]], origin: str) -> dict[str, Column]:
-    distinct = column_names([name for name, _ in columns], origin)
-    return dict(zip(distinct, (column for _, column in columns), strict=True))
+def with_unique_names(columns: list[tuple[str, Column]], origin: str) -> dict[str, Column]:
+    """Key columns by their names, trimmed and numbered as in `grid.unique_column_names`.
+
+    Args:
+        columns: Pairs of a name, which may repeat, and a column.
+        origin: The file's name, for messages.
+
+    Returns:
+        All of the columns, in the same order.
+    """
+    unique_names = unique_column_names([name for name, _ in columns], origin)
+    return dict(zip(unique_names, (column for _, column in columns), strict=True))
 
 
 def flatten(
     name: str, cells: list[Any], origin: str, depth: int = 1
 ) -> Iterator[tuple[str, Column]]:
-    """A column for each field of nested objects, as `example.premise`. Labels stay whole."""
+    """Turn one field into columns, with a column for each field of nested objects.
+
+    A field stays whole if its name says that it holds labels, counts or shares, if it has values
+    other than objects, or if its objects have hundreds of different keys.
+
+    Args:
+        name: The field's name.
+        cells: Its value in each row, or None.
+        origin: The file's name, for messages.
+        depth: The field's level of nesting, from 1.
+
+    Yields:
+        Each column with its name, in which dots join the levels, as in `example.premise`.
+
+    Raises:
+        InputError: If the objects are nested more deeply than the limit.
+    """
     if depth > MAX_DEPTH:
-        raise _too_deep(origin)
-    objects = [cell for cell in cells if cell is not None]
+        raise _nesting_error(origin)
+    values = [cell for cell in cells if cell is not None]
     key = names.name_key(names.leaf_name(name))
     holds_labels = key in names.LABEL or names.COUNTS.fullmatch(key) or names.SHARES.fullmatch(key)
     if (
         holds_labels
-        or not objects
-        or not all(isinstance(cell, dict) for cell in objects)
-        or len(set().union(*objects)) > _WIDEST_OBJECT
+        or not values
+        or not all(isinstance(value, dict) for value in values)
+        or len(set().union(*values)) > _MAX_FLATTENED_KEYS
     ):
         yield name, Column.from_cells(cells)
         return
-    for inner, inner_cells in _fields([cell or {} for cell in cells], origin).items():
-        yield from flatten(f"{name}.{inner}", inner_cells, origin, depth + 1)
+    objects = [cell or {} for cell in cells]
+    for inner_name, inner_cells in _cells_by_field(objects, origin).items():
+        yield from flatten(f"{name}.{inner_name}", inner_cells, origin, depth + 1)
 
 
-def _fields(records: Sequence[dict], origin: str) -> dict[str, list[Any]]:
-    """Field → its value in each record. Spellings that differ in case or spacing are one field."""
+def _cells_by_field(records: Sequence[dict], origin: str) -> dict[str, list[Any]]:
+    """Return each field's value in each record, or None where a record lacks it.
+
+    Keys that differ only in case or spacing are one field, unless some record fills both.
+    """
     keys = dict.fromkeys(key for record in records for key in record)
     if len(keys) > MAX_COLUMNS or len(keys) * len(records) > MAX_LABELS:
         raise InputError(
@@ -77,10 +140,10 @@ def _fields(records: Sequence[dict], origin: str) -> dict[str, list[Any]]:
             "Export one record per item or annotation, each with the same fields."
         )
     fields: dict[str, list[Any]] = {}
-    spelling: dict[str, str] = {}
+    first_spelling: dict[str, str] = {}
     for key in keys:
         cells = [record.get(key) for record in records]
-        name = spelling.setdefault(fold(str(key)), str(key))
+        name = first_spelling.setdefault(fold(str(key)), str(key))
         pairs = list(zip(fields[name], cells, strict=True)) if name in fields else []
         if pairs and all(old is None or new is None for old, new in pairs):
             fields[name] = [new if old is None else old for old, new in pairs]
@@ -89,68 +152,110 @@ def _fields(records: Sequence[dict], origin: str) -> dict[str, list[Any]]:
     return fields
 
 
-def _documents(text: str, origin: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value with its line: one for a JSON file, many for JSON Lines."""
-    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_object)
-    space = json.decoder.WHITESPACE  # type: ignore[attr-defined]
-    line, last, position = 1, 0, 0
-    while (position := space.match(text, position).end()) < len(text):
-        line, last = line + text.count("\n", last, position), position
+def _parse_documents(text: str, origin: str) -> Iterator[tuple[int, Any]]:
+    """Yield each top-level JSON value after its line number: one for JSON, many for JSON Lines."""
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_dict_without_conflicts)
+    whitespace = json.decoder.WHITESPACE  # type: ignore[attr-defined]
+    line = 1
+    previous_start = 0
+    start = whitespace.match(text).end()
+    while start < len(text):
+        line += text.count("\n", previous_start, start)
         try:
-            value, position = decoder.raw_decode(text, position)
+            document, end = decoder.raw_decode(text, start)
         except RecursionError:
-            raise _too_deep(origin) from None
+            raise _nesting_error(origin) from None
         except ValueError as error:
             raise InputError(
                 f"{origin}, line {getattr(error, 'lineno', line)}: not valid JSON "
                 f"({getattr(error, 'msg', error)}). Fix it, or export the file again."
             ) from None
-        yield line, value
+        yield line, document
+        previous_start = start
+        start = whitespace.match(text, end).end()
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs) and any(found[key] != value for key, value in pairs):
+def _dict_without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object's dictionary, and raise a `ValueError` if a key has two values."""
+    fields = dict(pairs)
+    if len(fields) < len(pairs) and any(fields[key] != value for key, value in pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f'one object has the key "{key}" twice, with different values')
-    return found
+    return fields
 
 
-def _records_in(document: Any) -> list[Any]:
-    """The records of a list, an object keyed by id, a wrapper, or one of pandas' forms."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    values = list(document.values())
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        header = [str(name) for name in document["columns"]]
-        if all(isinstance(row, list) and len(row) == len(header) for row in document["data"]):
-            return [dict(zip(header, row, strict=True)) for row in document["data"]]
-    lists = {
+def _extract_records(document: Any) -> list[Any]:
+    """Return the records of a JSON document in any usual shape, or else the document as one."""
+    if isinstance(document, list):
+        return document
+    if isinstance(document, dict):
+        for extract in (_records_from_split_form, _records_from_wrapper, _records_from_keyed_form):
+            records = extract(document)
+            if records is not None:
+                return records
+    return [document]
+
+
+def _records_from_split_form(document: dict[str, Any]) -> list[Any] | None:
+    """Return the records of pandas' `{"columns": […], "data": [[…], …]}`, or None if it is not."""
+    columns = document.get("columns")
+    rows = document.get("data")
+    if not (isinstance(columns, list) and isinstance(rows, list)):
+        return None
+    header = [str(name) for name in columns]
+    if not all(isinstance(row, list) and len(row) == len(header) for row in rows):
+        return None
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def _records_from_wrapper(document: dict[str, Any]) -> list[Any] | None:
+    """Return the records of an object that holds lists of them, or None if it is no such wrapper.
+
+    Where there are several lists, each record gets its list's key as its `split` or its `id`.
+    """
+    record_lists = {
         key: value
         for key, value in document.items()
         if isinstance(value, list) and value and all(isinstance(entry, dict) for entry in value)
     }
+    # A single item, such as one task of Label Studio, may hold a list of its annotations.
     is_task = isinstance(document.get("data"), dict) and "annotations" in document
-    if lists and not is_task and not any(names.name_key(key) in names.TEXT for key in document):
-        if len(lists) == 1:
-            return next(iter(lists.values()))
-        key = "split" if {"train", "test", "dev"} & set(lists) else "id"
-        if key == "split" or len(lists) == len(document):
-            return [{key: name, **record} for name in lists for record in lists[name]]
-    by_column = any(map(names.is_role_name, document))
-    if values and all(isinstance(value, dict) for value in values):
-        if by_column and all(value.keys() == values[0].keys() for value in values):
+    if not record_lists or is_task or any(names.name_key(key) in names.TEXT for key in document):
+        return None
+    if len(record_lists) == 1:
+        return next(iter(record_lists.values()))
+    if {"train", "test", "dev"} & set(record_lists):
+        field = "split"
+    elif len(record_lists) == len(document):
+        field = "id"
+    else:
+        return None
+    return [{field: key, **record} for key, records in record_lists.items() for record in records]
+
+
+def _records_from_keyed_form(document: dict[str, Any]) -> list[Any] | None:
+    """Return the records of an object whose keys are column names or item ids, or else None.
+
+    A column is a list or an object of its cells. An item is a record or a list of its labels.
+    """
+    values = list(document.values())
+    if not values:
+        return None
+    is_by_column = any(map(names.is_role_name, document))
+    if all(isinstance(value, dict) for value in values):
+        if is_by_column and all(value.keys() == values[0].keys() for value in values):
             return [{name: document[name][row] for name in document} for row in values[0]]
         return [{"id": key, **record} for key, record in document.items()]
-    if values and all(isinstance(value, list) for value in values):
-        if not by_column:
+    if all(isinstance(value, list) for value in values):
+        if not is_by_column:
             return [{"id": key, "labels": labels} for key, labels in document.items()]
         if len(set(map(len, values))) == 1:
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    return [document]
+    return None
 
 
-def _too_deep(origin: str) -> InputError:
+def _nesting_error(origin: str) -> InputError:
+    """Build the error for a file whose objects are nested too deeply."""
     return InputError(
         f"{origin} is nested more than {MAX_DEPTH} levels deep. Export flatter records."
     )

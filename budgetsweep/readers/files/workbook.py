@@ -1,11 +1,10 @@
-"""Excel workbooks."""
+"""This module reads Excel workbooks, and chooses the sheets that hold annotations."""
 
 import io
 import re
 import warnings
 from collections import Counter
 from fnmatch import fnmatchcase
-from itertools import compress
 from typing import Any
 
 from budgetsweep.data.spelling import fold
@@ -14,94 +13,164 @@ from budgetsweep.readers.files import grid
 from budgetsweep.readers.limits import MAX_LABELS
 from budgetsweep.readers.names import ANNOTATOR, name_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, cell_to_text, concatenate_tables, format_names
+from budgetsweep.readers.table import Table, cell_to_text, concatenate_tables, format_names
 
-_NO_PERSON = re.compile(
+_Sheets = dict[str, list[list[str]]]
+"""Each sheet's rows of cells, under its title."""
+
+_MAX_CELLS = MAX_LABELS // 10
+_VERSION_TITLE = re.compile(
     r"round|final|gold|copy|backup|clean|raw|merged|master|adjudicat|summary|^(all|old|new|v\d)\b"
 )
+"""A sheet's title that names a version or a summary of the labels, and not a person."""
 
 
 def read(raw: bytes, origin: str, spec: DataSource) -> Table:
-    import openpyxl
+    """Parse an xlsx workbook.
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
-            sheets = {sheet.title: _rows(sheet, origin) for sheet in book.worksheets}
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl has no error type of its own for a bad file
-        raise InputError(
-            f"{origin} is not a readable xlsx workbook ({error}). Save it again as xlsx or CSV."
-        ) from None
-    fitting = _fitting(sheets)
-    chosen = _named(spec.sheet, fitting if spec.sheet == "*" else [*sheets]) or fitting
-    tables = []
-    for title in chosen:
-        rows, place = sheets[title], origin if len(chosen) == 1 else f"{origin}/{title}"
-        top = rows[: max(grid.TOP_ROWS, spec.header_row or 0)]
-        header = grid.find_header(top, spec.header_row, place)
-        tables.append(grid.from_rows(rows, header, place, guessed=spec.header_row is None))
-    if spec.sheet in (None, "*"):  # a list of the items lacks the labels' column
-        headers = [set(table.columns) for table in tables]
-        full = [
-            not any(own < other and headers.count(other) > 1 for other in headers)
-            for own in headers
-        ]
-        chosen, tables = list(compress(chosen, full)), list(compress(tables, full))
-    people = len(tables) > 1 and _label_the_same_items(tables)
-    clear = len(tables) == 1 or (people and not any(_NO_PERSON.search(fold(n)) for n in chosen))
-    if not (_named(spec.sheet, chosen) if spec.sheet else clear):
+    Without the option `sheet`, either one sheet must look like annotations, or each such sheet
+    must be one person's labels for the same items.
+
+    Args:
+        raw: The file's content.
+        origin: Its name.
+        spec: The reading options, of which `sheet` and `header_row` are used.
+
+    Returns:
+        The rows of the chosen sheets. If each is a person's, its title is their `annotator`.
+
+    Raises:
+        InputError: If the file is damaged or too large, or it is not clear which sheets to read.
+    """
+    sheets = _load_sheets(raw, origin)
+    titles = _choose_sheets(sheets, spec.sheet)
+    table_of_title = {}
+    for title in titles:
+        place = origin if len(titles) == 1 else f"{origin}/{title}"
+        header = grid.find_header(sheets[title], spec.header_row, place)
+        table_of_title[title] = grid.build_table(
+            sheets[title], header, place, is_header_guessed=spec.header_row is None
+        )
+    if spec.sheet in (None, "*"):
+        table_of_title = _drop_item_lists(table_of_title)
+    titles = list(table_of_title)
+    tables = list(table_of_title.values())
+
+    is_sheet_per_person = len(tables) > 1 and _is_sheet_per_person(tables)
+    if spec.sheet:
+        is_choice_clear = bool(_matching_titles(spec.sheet, titles))
+    elif is_sheet_per_person:
+        is_choice_clear = not any(_VERSION_TITLE.search(fold(title)) for title in titles)
+    else:
+        is_choice_clear = len(tables) == 1
+    if not is_choice_clear:
         raise InputError(
             f"{origin} has the sheets {format_names(sheets, 30)}. Set {option_name('sheet')} to "
-            "'*' to read "
-            "all that hold annotations, or to the names of some."
+            "'*' to read all that hold annotations, or to the names of some."
         )
+
     table = concatenate_tables(tables, origin)
-    if people:
-        table.columns["annotator"] = table.file_column.map(lambda name: name.rpartition("/")[2])
+    if is_sheet_per_person:
+        table.columns["annotator"] = table.file_column.map(lambda place: place.rpartition("/")[2])
         table.notes.append(f"{len(tables)} sheets hold the same items: each is one annotator's.")
-    if unread := sum(any(rows) for title, rows in sheets.items() if title not in chosen):
+    if unread := sum(any(rows) for title, rows in sheets.items() if title not in titles):
         table.notes.append(f"Sheets that were not read: {unread}. {option_name('sheet')} chooses.")
     return table
 
 
-def _named(pattern: str | None, titles: list[str]) -> list[str]:
-    patterns = list(map(fold, [pattern, *pattern.split(",")])) if pattern else []
-    return [t for t in titles if any(fold(t) == p or fnmatchcase(fold(t), p) for p in patterns)]
+def _load_sheets(raw: bytes, origin: str) -> _Sheets:
+    """Load every sheet of a workbook as text, with the saved values of its formulas."""
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They are about styles, which are not read.
+            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+            return {sheet.title: _read_sheet_rows(sheet, origin) for sheet in book.worksheets}
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no error type for a bad file.
+        raise InputError(
+            f"{origin} is not a readable xlsx workbook ({error}). Save it again as xlsx or CSV."
+        ) from None
 
 
-def _fitting(sheets: dict[str, list[list[str]]]) -> list[str]:
-    """The sheets that look most like annotations."""
-    used = [title for title, rows in sheets.items() if any(rows)] or [*sheets][:1]
-    wide = [title for title in used if any(len(row) > 1 for row in sheets[title][1:])] or used
-    return [title for title in wide if any(map(grid.known_names, sheets[title][:10]))] or wide
+def _read_sheet_rows(sheet: Any, origin: str) -> list[list[str]]:
+    """Return an openpyxl sheet's rows as text, without the blank cells at their ends."""
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # Some writers declare a size that cuts rows off.
+    rows = []
+    cell_count = 0
+    for values in sheet.iter_rows(values_only=True):
+        cell_count += len(values) + 1
+        if cell_count > _MAX_CELLS:
+            raise InputError(f"{origin} has over {_MAX_CELLS:,} cells. Save it as CSV.")
+        row = [cell_to_text(unescape(cell) if isinstance(cell, str) else cell) for cell in values]
+        rows.append(row[: grid.filled_width(row)])
+    return rows
 
 
-def _label_the_same_items(tables: list[Table]) -> bool:
+def _choose_sheets(sheets: _Sheets, pattern: str | None) -> list[str]:
+    """Return the titles that the option `sheet` names, or else those of the likeliest sheets."""
+    if pattern and pattern != "*" and (titles := _matching_titles(pattern, list(sheets))):
+        return titles
+    return _likely_annotation_sheets(sheets)
+
+
+def _matching_titles(pattern: str, titles: list[str]) -> list[str]:
+    """Return the titles that fit a name or a glob in any case, or a list of those with commas."""
+    globs = [fold(glob) for glob in (pattern, *pattern.split(","))]
+    return [
+        title
+        for title in titles
+        if any(fold(title) == glob or fnmatchcase(fold(title), glob) for glob in globs)
+    ]
+
+
+def _likely_annotation_sheets(sheets: _Sheets) -> list[str]:
+    """Return the titles of the sheets that look most like annotations.
+
+    They are not empty, have several columns, and have a conventional column name near the top.
+    Each of the last two tests counts only if some sheet passes it.
+    """
+    titles = [title for title, rows in sheets.items() if any(rows)]
+    if not titles:
+        titles = list(sheets)[:1]
+    if wide := [title for title in titles if any(len(row) > 1 for row in sheets[title][1:])]:
+        titles = wide
+    with_header = [title for title in titles if any(map(grid.count_role_names, sheets[title][:10]))]
+    return with_header or titles
+
+
+def _drop_item_lists(table_of_title: dict[str, Table]) -> dict[str, Table]:
+    """Leave out sheets that only list the items, known by having just some of others' columns."""
+    headers = [set(table.columns) for table in table_of_title.values()]
+    shared_headers = [header for header in headers if headers.count(header) > 1]
+    return {
+        title: table
+        for title, table in table_of_title.items()
+        if not any(set(table.columns) < header for header in shared_headers)
+    }
+
+
+def _is_sheet_per_person(tables: list[Table]) -> bool:
+    """Tell whether each sheet seems to be one person's labels for the same items.
+
+    The first then has no annotator column, most of each one's items are in another too, and they
+    are not all copies.
+    """
     first = tables[0]
     if any(name_key(name) in ANNOTATOR for name in first.columns):
         return False
-    # Row numbers are alike in any two sheets, so texts come first.
-    key = max(first.columns, key=lambda name: sum(map(len, first[name].filled_values)))
-    found = [
-        table.columns.get(table.find_column(key) or "", Column.from_cells([])).filled_values
-        for table in tables
-    ]
-    sheets = Counter(item for items in found for item in items)
-    copies = len({str([c.cells() for c in table.columns.values()]) for table in tables}) == 1
-    return not copies and all(sum(sheets[i] > 1 for i in own) > len(own) / 2 for own in found)
-
-
-def _rows(sheet: Any, origin: str) -> list[list[str]]:
-    from openpyxl.utils.escape import unescape
-
-    sheet.reset_dimensions()  # some writers declare a size that cuts rows off
-    rows, cells = [], 0
-    for values in sheet.iter_rows(values_only=True):
-        cells += len(values) + 1
-        if cells > MAX_LABELS // 10:
-            raise InputError(f"{origin} has over {MAX_LABELS // 10:,} cells. Save it as CSV.")
-        row = [cell_to_text(unescape(cell) if isinstance(cell, str) else cell) for cell in values]
-        rows.append(row[: grid.width(row)])
-    return rows
+    # Row numbers are alike in any two sheets, so the column with the most text is compared.
+    item_column = max(first.columns, key=lambda name: sum(map(len, first[name].filled_values)))
+    items_by_sheet = []
+    for table in tables:
+        name = table.find_column(item_column)
+        items_by_sheet.append(table[name].filled_values if name else [])
+    sheets_with_item = Counter(item for items in items_by_sheet for item in items)
+    contents = {str([column.cells() for column in table.columns.values()]) for table in tables}
+    return len(contents) > 1 and all(
+        sum(sheets_with_item[item] > 1 for item in items) > len(items) / 2
+        for items in items_by_sheet
+    )

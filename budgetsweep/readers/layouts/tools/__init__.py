@@ -1,7 +1,11 @@
-"""Adapters for labelling tools. Each module here is one, and is found by its name.
+"""Each module here adapts one labelling tool's export, and is found by its name.
 
-It has `recognises(table)`, and `read(table, spec)`, which gives an `Export`. `label_studio.py` is
-the layout `label-studio`.
+`label_studio.py` is the layout `label-studio`. A module whose name starts with an underscore is no
+adapter. An adapter has:
+
+- `recognises(table)`, which tells whether the tool wrote a table.
+- `read(table, spec)`, which returns an `Export`, and may change the table that it is given.
+- `FILE_PER_PERSON`, only if the tool writes a file for each person, so that two may be identical.
 """
 
 from importlib import import_module
@@ -12,9 +16,30 @@ from budgetsweep.readers.table import Table
 
 
 def load_adapter(tool: str) -> ModuleType:
+    """Import the adapter for a labelling tool.
+
+    Args:
+        tool: The tool's name as a layout, such as "label-studio".
+
+    Returns:
+        The adapter's module.
+    """
     return import_module(f"{__name__}.{tool.replace('-', '_')}")
 
 
 def detect_tool(table: Table) -> str | None:
-    """The tool that wrote this table, if any."""
+    """Find out which labelling tool wrote a table.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        The name of the first tool whose adapter recognises it, or None.
+
+    Example:
+        >>> from budgetsweep.readers.files import records
+        >>> line = '{"text": "Good", "answer": "accept", "_input_hash": 7}'
+        >>> detect_tool(records.read(line, "export.jsonl"))
+        'prodigy'
+    """
     return next((tool for tool in TOOLS if load_adapter(tool).recognises(table)), None)

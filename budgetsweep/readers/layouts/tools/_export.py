@@ -1,6 +1,6 @@
-"""What every adapter gives: a row per annotation, and a column per question."""
+"""This module defines the `Export` that every adapter returns, and the steps that they share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,131 +17,258 @@ from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 
 @dataclass(frozen=True)
 class Export:
+    """A labelling tool's export, reshaped to a row per annotation and a column per question.
+
+    Attributes:
+        table: The annotations that count.
+        id: The column of the items' ids, or None if items are known by their texts.
+        annotator: The column that says who answered, or None.
+        questions: The columns of answers. A cell is a label, or a list of those that were chosen.
+        shown_columns: The columns that annotators saw, among which the text is.
+        tag: The column that says which tag a yes or a no is about, or None.
+    """
+
     table: Table
     id: str | None
     annotator: str | None
     questions: list[str]
-    """The columns of answers. A cell is a label, or a list of those that were chosen."""
     shown_columns: list[str]
-    """The columns that annotators saw, among which the text is."""
     tag: str | None = None
-    """The column that says which tag a yes or a no is about."""
 
     def choose_question(self, spec: DataSource) -> str:
-        """The one that holds the labels."""
-        table, found = self.table, self.questions
+        """Choose the question whose answers are the labels.
+
+        Args:
+            spec: The reading options. `label` names the question, and `classes` help to guess it.
+
+        Returns:
+            The name of the question's column.
+
+        Raises:
+            InputError: If no question fits, or several do.
+        """
         if spec.label:
-            # A question may be named by one of the columns that it came from.
-            asked = [fold(name) + "." for name in spec.label]
-            meant = [q for q in found if any(name.startswith(fold(q) + ".") for name in asked)]
-            meant = meant or [
-                q for q in found if fold(q.partition(":")[2] or leaf_name(q)) + "." in asked
-            ]
-            found = meant or [name for name in map(table.find_column, spec.label) if name]
+            candidates = self._named_questions(spec.label)
         else:
-            found = [q for q in found if set(table[q].filled_values) - {"[]"}]
-            found = [q for q in found if not is_bookkeeping(q)] or found
-            found = [q for q in found if not _is_free_text(table[q])] or found
-            classes = set(map(cells.label_key, spec.classes))
-            found = [q for q in found if classes & cells.vocabulary(table[q])] or found
-        if len(found) != 1:
-            choices = self.questions if spec.label else found
+            candidates = self._likely_questions(spec.classes)
+        if len(candidates) != 1:
+            offered = self.questions if spec.label else candidates
             raise InputError(
-                f"{table.origin}: the answers are "
-                f"{format_names(choices, 30) or 'all empty or missing'}. "
+                f"{self.table.origin}: the answers are "
+                f"{format_names(offered, 30) or 'all empty or missing'}. "
                 f"Name the one that holds the labels with {option_name('label')}."
-                f"{did_you_mean(''.join(spec.label), choices)}"
+                f"{did_you_mean(''.join(spec.label), offered)}"
             )
-        return found[0]
+        return candidates[0]
+
+    def _named_questions(self, names: list[str]) -> list[str]:
+        """Return the questions, or failing that any columns, that the user's `label` option names.
+
+        A question may be named in full, by one of the nested columns that it came from, or without
+        the tool's prefix, as "tone" for "OUTPUT:tone" or "Answer.tone".
+        """
+        keys = [fold(name) for name in names]
+        by_full_name = [
+            question
+            for question in self.questions
+            if any(f"{key}.".startswith(f"{fold(question)}.") for key in keys)
+        ]
+        if by_full_name:
+            return by_full_name
+        by_short_name = [
+            question
+            for question in self.questions
+            if fold(question.partition(":")[2] or leaf_name(question)) in keys
+        ]
+        if by_short_name:
+            return by_short_name
+        return [column for column in map(self.table.find_column, names) if column]
+
+    def _likely_questions(self, classes: list[str]) -> list[str]:
+        """Return the answered questions that look most like labels.
+
+        Those that are no bookkeeping, are no free text, and hold some of `classes` are preferred,
+        in that order.
+        """
+        table = self.table
+        class_keys = set(map(cells.label_key, classes))
+        preferences: list[Callable[[str], object]] = [
+            lambda question: not is_bookkeeping(question),
+            lambda question: not _is_free_text(table[question]),
+            lambda question: class_keys & cells.vocabulary(table[question]),
+        ]
+        candidates = [name for name in self.questions if set(table[name].filled_values) - {"[]"}]
+        for is_preferred in preferences:
+            if preferred := list(filter(is_preferred, candidates)):
+                candidates = preferred
+        return candidates
 
 
 @dataclass(frozen=True)
 class Response:
-    """One person's answers to one row's item."""
+    """One person's answers about one item, taken out of a tool's nested records.
+
+    Attributes:
+        row: The position of the table's row that holds the item.
+        annotator: The person's id or name, as the tool gives it.
+        answers: The label, or the list of labels, that was chosen for each question.
+        drop_reason: Why the response does not count, such as "draft", or "" if it counts.
+    """
 
     row: int
-    who: Any
+    annotator: Any
     answers: dict[str, Any] = field(default_factory=dict)
-    withdrawn: str = ""
-    """Why it does not count."""
+    drop_reason: str = ""
 
 
-def from_responses(
-    table: Table, responses: Iterable[Response], item: str | None, shown: list[str]
+def export_from_responses(
+    table: Table, responses: Iterable[Response], id_column: str | None, shown_columns: list[str]
 ) -> Export:
-    """For a tool that nests its answers."""
+    """Build the export of a tool that nests its answers inside each row.
+
+    Args:
+        table: The tool's rows. Those without a response are counted in its `dropped`, and so are
+            the responses that do not count.
+        responses: The responses. A generator that fails on malformed records is reported as such.
+        id_column: The column of the items' ids, or None.
+        shown_columns: The columns that annotators saw.
+
+    Returns:
+        An export with a row for each response that counts.
+
+    Raises:
+        InputError: If the records are not as the tool writes them.
+    """
     try:
-        given = list(responses)
+        responses = list(responses)
     except (AttributeError, TypeError, KeyError, ValueError):
         raise InputError(
             f"{table.origin} starts like a labelling tool's export, but its answers are not as "
             f"that tool writes them. Export it again, or set {option_name('layout')}."
         ) from None
-    table.dropped["no label"] += len(table) - len({response.row for response in given})
-    table.dropped.update(response.withdrawn for response in given if response.withdrawn)
-    kept = [response for response in given if not response.withdrawn]
-    questions = list(dict.fromkeys(name for response in kept for name in response.answers))
-    table = table.take(np.array([response.row for response in kept], dtype=np.int64))
+    table.dropped["no label"] += len(table) - len({response.row for response in responses})
+    table.dropped.update(response.drop_reason for response in responses if response.drop_reason)
+    valid = [response for response in responses if not response.drop_reason]
+    questions = list(dict.fromkeys(name for response in valid for name in response.answers))
+    table = table.take(np.array([response.row for response in valid], dtype=np.int64))
     for name in questions:
-        table.columns[name] = Column.from_cells([response.answers.get(name) for response in kept])
-    table.columns["answered by"] = Column.from_cells([response.who for response in kept])
-    return Export(table, item, "answered by", questions, [n for n in shown if n not in questions])
+        table.columns[name] = Column.from_cells([response.answers.get(name) for response in valid])
+    table.columns["answered by"] = Column.from_cells([response.annotator for response in valid])
+    shown_columns = [name for name in shown_columns if name not in questions]
+    return Export(table, id_column, "answered by", questions, shown_columns)
 
 
-def parsed(table: Table, name: str | None) -> list[Any]:
-    """Per row, the list or mapping in a column."""
-    return (
-        [cells.parse_collection(cell, None) for cell in table[name].cells()]
-        if name
-        else [[]] * len(table)
-    )
+def parse_nested_cells(table: Table, name: str | None) -> list[Any]:
+    """Parse a column whose cells hold lists or mappings.
+
+    Args:
+        table: The tool's rows.
+        name: The column, or None for one that the table lacks.
+
+    Returns:
+        A list or a dictionary for each row. A blank cell or a missing column gives an empty list.
+    """
+    if not name:
+        return [[]] * len(table)
+    return [cells.parse_collection(cell, None) for cell in table[name].cells()]
 
 
-def split_choices(table: Table, names: list[str], mark: str) -> None:
-    """For a tool that joins several choices with this mark."""
+def split_choices(table: Table, names: list[str], separator: str) -> None:
+    """Turn cells in which a tool has joined several choices into JSON lists, in place.
+
+    Args:
+        table: The tool's rows.
+        names: The columns of answers. Those that hold lists already, or free text, are left alone.
+        separator: What the tool puts between choices.
+    """
+
+    def to_list(cell: str) -> str:
+        """Return a cell of two or more choices as a JSON list, and any other cell as it is."""
+        choices = cell.split(separator)
+        return cell_to_text(choices) if len(choices) > 1 and all(choices) else cell
+
     for name in names:
         if not cells.is_structured(table[name]) and not _is_free_text(table[name]):
-            parts = [cell.split(mark) for cell in table[name].values]
-            joined = [
-                cell_to_text(own) if all(own) and own[1:] else mark.join(own) for own in parts
-            ]
-            table.columns[name] = Column.from_codes(table[name].codes, joined)
+            table.columns[name] = table[name].map(to_list)
 
 
-def without_status(table: Table, name: str, withdrawn: Sequence[str]) -> Table:
+def drop_rows_with_status(table: Table, name: str, statuses: Sequence[str]) -> Table:
+    """Leave out the work that a status column marks as withdrawn.
+
+    Args:
+        table: The tool's rows.
+        name: The status column, which the table need not have.
+        statuses: The statuses to leave out, in lower case. The rows are counted under each.
+
+    Returns:
+        The other rows.
+    """
     if column := table.find_column(name):
-        for status in withdrawn:
+        for status in statuses:
             table = table.drop_rows(table[column].map(fold).mask_where(status.__eq__), status)
     return table
 
 
-def varying(table: Table, columns: Iterable[str], item: str) -> list[str]:
-    """Where answers and uploaded fields look alike: only answers differ within an item."""
-    own = _could_be_answers(table, columns)
+def columns_varying_within_items(table: Table, columns: Iterable[str], id_column: str) -> list[str]:
+    """Tell answers from uploaded fields, by the fact that only answers differ within an item.
+
+    Args:
+        table: A row per annotation.
+        columns: The columns that could be either.
+        id_column: The column of the items' ids.
+
+    Returns:
+        Those that have several values for some item, and are neither bookkeeping nor free text.
+    """
     return [
-        name for name in own if count_distinct(table, [item, name]) > count_distinct(table, [item])
+        name
+        for name in _possible_answer_columns(table, columns)
+        if count_distinct(table, [id_column, name]) > count_distinct(table, [id_column])
     ]
 
 
-def answered(table: Table, columns: list[str], item: str) -> list[str]:
-    return varying(table, columns, item) or [
-        name for name in _could_be_answers(table, columns) if cells.is_categorical(table[name])
-    ]
+def guess_answer_columns(table: Table, columns: list[str], id_column: str) -> list[str]:
+    """Guess which columns hold answers, where a tool does not set them apart from uploaded fields.
+
+    Args:
+        table: A row per annotation.
+        columns: The columns that could be either.
+        id_column: The column of the items' ids.
+
+    Returns:
+        Those that vary within an item or, if none does, those with few enough values to be labels.
+    """
+    if varying := columns_varying_within_items(table, columns, id_column):
+        return varying
+    candidates = _possible_answer_columns(table, columns)
+    return [name for name in candidates if cells.is_categorical(table[name])]
 
 
-def _could_be_answers(table: Table, columns: Iterable[str]) -> list[str]:
-    return [n for n in columns if not is_bookkeeping(n) and not _is_free_text(table[n])]
+def merge_checkboxes(is_ticked_by_option: dict[str, np.ndarray]) -> Column:
+    """Merge a column for each checkbox into one column of answers.
 
+    Args:
+        is_ticked_by_option: For each option, a mask of the rows on which it is ticked.
 
-def ticked_box(boxes: dict[str, np.ndarray]) -> Column:
-    """One column that lists the ticked options, from option → the rows on which it is ticked."""
-    rows = np.column_stack(list(boxes.values()))
+    Returns:
+        A column that holds each row's ticked options as a JSON list.
+    """
+    options = list(is_ticked_by_option)
+    ticks = np.column_stack(list(is_ticked_by_option.values()))
     return Column.from_cells(
-        [name for name, ticked in zip(boxes, row, strict=True) if ticked] for row in rows
+        [option for option, is_ticked in zip(options, row, strict=True) if is_ticked]
+        for row in ticks
     )
+
+
+def _possible_answer_columns(table: Table, columns: Iterable[str]) -> list[str]:
+    """Return those of the columns that are neither bookkeeping, such as times, nor free text."""
+    return [name for name in columns if not is_bookkeeping(name) and not _is_free_text(table[name])]
 
 
 def _is_free_text(column: Column) -> bool:
-    return cells.is_prose(column) and len(column.filled_values) > min(
-        (~column.is_blank()).sum() / 4, 20
-    )
+    """Tell whether a column holds sentences, and too many different ones to be fixed options."""
+    if not cells.is_prose(column):
+        return False
+    filled_rows = (~column.is_blank()).sum()
+    return len(column.filled_values) > min(filled_rows / 4, 20)

@@ -1,112 +1,185 @@
-"""Argilla 1 and 2: nested records, and the flat form that `datasets` and the Hub get."""
+"""This adapter reads Argilla 1 and 2, as nested records or in the flat forms that the Hub gets."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from budgetsweep.readers.layouts.tools._export import (
     Export,
     Response,
-    from_responses,
-    parsed,
-    without_status,
+    drop_rows_with_status,
+    export_from_responses,
+    parse_nested_cells,
 )
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
-_PARALLEL = {
+_ANSWER_KEYS = ("value", "user_id", "status")
+_PARALLEL_SUFFIXES = {
     ".responses.users": (".responses", ".responses.users", ".responses.status"),
     ".user_id": (".value", ".user_id", ".status"),
 }
-"""Columns that hold a list each of answers, people and statuses, in versions 2 and 1."""
-_OWN = re.compile(r"[.-]suggestion|\.responses|^(_server_id|external_id|status|metadata|vectors)")
+"""The suffixes of a question's columns of answers, people and statuses, in versions 2 and 1.
+
+Each cell holds a list. The three are found by the column of people.
+"""
+_INTERNAL_COLUMN = re.compile(
+    r"[.-]suggestion|\.responses|^(_server_id|external_id|status|metadata|vectors)"
+)
+
+
+class _Answer(NamedTuple):
+    """One person's answer to one question about one record.
+
+    Attributes:
+        row: The record's position in the table.
+        question: The question's name.
+        position: The answer's place in its list, which tells people without a `user_id` apart.
+        fields: Its `value`, `user_id` and `status`, as far as the export has them.
+    """
+
+    row: int
+    question: str
+    position: int
+    fields: dict[str, Any]
 
 
 def recognises(table: Table) -> bool:
-    return _is_per_person(table) or _is_nested(table) or bool(_parallel(table) or _listed(table))
+    """Tell whether a table is an export of Argilla.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it holds responses in any of the forms that Argilla writes.
+    """
+    return (
+        _is_record_per_person(table)
+        or _has_nested_responses(table)
+        or bool(_parallel_list_columns(table))
+        or bool(_response_list_columns(table))
+    )
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    ids = [name for name in ("id", "external_id") if name in table.columns]
-    item = next((name for name in ids if not table[name].is_blank().any()), None)
-    shown = table.columns_starting_with("fields.") or [
-        n for n in table.columns if not _OWN.search(n)
-    ]
-    if _is_per_person(table):
-        table = without_status(table, "status", ["discarded", "edited"])
-        shown = table.columns_starting_with("text")[:1] or table.columns_starting_with("inputs.")
-        return Export(table, None, "annotation_agent", ["annotation"], shown)
-    if _is_nested(table) and "status" not in "".join(table["responses"].filled_values[:100]):
-        table.notes.append(
-            "Argilla's nested export does not say which responses are drafts or discarded, so all "
-            "count. An export with flatten=True does."
-        )
-    return from_responses(table, _responses(table), item, shown)
+    """Read an export of Argilla.
+
+    Args:
+        table: A row per record.
+        spec: The reading options, of which this adapter needs none.
+
+    Returns:
+        The responses, without drafts and discarded ones where the export marks those.
+    """
+    if _is_record_per_person(table):
+        table = drop_rows_with_status(table, "status", ["discarded", "edited"])
+        text_columns = table.columns_starting_with("text")
+        shown_columns = text_columns[:1] if text_columns else table.columns_starting_with("inputs.")
+        return Export(table, None, "annotation_agent", ["annotation"], shown_columns)
+
+    id_columns = [name for name in ("id", "external_id") if name in table.columns]
+    id_column = next((name for name in id_columns if not table[name].is_blank().any()), None)
+    shown_columns = table.columns_starting_with("fields.")
+    if not shown_columns:
+        shown_columns = [name for name in table.columns if not _INTERNAL_COLUMN.search(name)]
+    if _has_nested_responses(table):
+        sample = "".join(table["responses"].filled_values[:100])
+        if "status" not in sample:
+            table.notes.append(
+                "Argilla's nested export does not say which responses are drafts or discarded, so "
+                "all count. An export with flatten=True does."
+            )
+    return export_from_responses(table, _extract_responses(table), id_column, shown_columns)
 
 
-def _is_per_person(table: Table) -> bool:
-    """A record per person, from before datasets had questions."""
+def _is_record_per_person(table: Table) -> bool:
+    """Tell whether each record is one person's annotation, as before datasets had questions."""
     return table.has_columns("annotation", "annotation_agent")
 
 
-def _is_nested(table: Table) -> bool:
+def _has_nested_responses(table: Table) -> bool:
+    """Tell whether each record has its `fields`, and all of its answers under `responses`."""
     return "responses" in table.columns and bool(table.columns_starting_with("fields."))
 
 
-def _parallel(table: Table) -> dict[str, list[str | None]]:
-    found = {}
-    for ending, parts in _PARALLEL.items():
-        for question in (n.removesuffix(ending) for n in table.columns if n.endswith(ending)):
-            names = [
-                question + part if question + part in table.columns else None for part in parts
-            ]
-            if names[0] and all(cell[0] == "[" for cell in table[names[0]].filled_values[:100]):
-                found[question] = names
-    return found
+def _parallel_list_columns(table: Table) -> dict[str, list[str | None]]:
+    """Map each question that is stored as parallel lists to its three columns.
+
+    They hold the answers, the people and the statuses, and a missing one is None.
+    """
+    columns_of_question = {}
+    for people_suffix, suffixes in _PARALLEL_SUFFIXES.items():
+        for people_column in table.columns:
+            if not people_column.endswith(people_suffix):
+                continue
+            question = people_column.removesuffix(people_suffix)
+            names = [question + suffix for suffix in suffixes]
+            if names[0] not in table.columns:
+                continue
+            if all(cell.startswith("[") for cell in table[names[0]].filled_values[:100]):
+                columns_of_question[question] = [
+                    name if name in table.columns else None for name in names
+                ]
+    return columns_of_question
 
 
-def _listed(table: Table) -> list[str]:
-    """Version 1's questions, whose cells hold the responses."""
-    keys = [re.compile(rf"""^[\[{{].*['"]{key}['"]:""") for key in ("user_id", "value", "status")]
+def _response_list_columns(table: Table) -> list[str]:
+    """Name version 1's question columns, whose cells hold each answer's value, user and status."""
+    patterns = [re.compile(rf"""^[\[{{].*['"]{key}['"]:""") for key in _ANSWER_KEYS]
     return [
         name
         for name, column in table.columns.items()
-        if any(all(key.search(cell) for key in keys) for cell in column.filled_values[:20])
+        if any(all(key.search(cell) for key in patterns) for cell in column.filled_values[:20])
     ]
 
 
-def _responses(table: Table) -> Iterator[Response]:
-    people: dict[tuple[int, Any, str], dict[str, Any]] = {}
-    for row, question, turn, entry in _entries(table):
-        withdrawn = entry.get("status") if entry.get("status") in ("draft", "discarded") else ""
-        who = entry.get("user_id") or turn
-        people.setdefault((row, who, str(withdrawn)), {})[question] = entry.get("value")
-    for (row, who, withdrawn), answers in people.items():
-        yield Response(row, who if isinstance(who, str) else "", answers, withdrawn)
+def _extract_responses(table: Table) -> Iterator[Response]:
+    """Yield a response for each person and record, with their answers to all questions."""
+    extract = _answers_in_nested_form if _has_nested_responses(table) else _answers_in_flat_form
+    answers_by_response: dict[tuple[int, Any, str], dict[str, Any]] = {}
+    for row, question, position, fields in extract(table):
+        status = fields.get("status")
+        drop_reason = str(status) if status in ("draft", "discarded") else ""
+        person = fields.get("user_id") or position
+        answers = answers_by_response.setdefault((row, person, drop_reason), {})
+        answers[question] = fields.get("value")
+    for (row, person, drop_reason), answers in answers_by_response.items():
+        yield Response(row, person if isinstance(person, str) else "", answers, drop_reason)
 
 
-def _entries(table: Table) -> Iterator[tuple[int, str, int, dict[str, Any]]]:
-    """Row, question, place in its list, and a response's value, user_id and status."""
-    if _is_nested(table):
-        for row, responses in enumerate(parsed(table, "responses")):
-            for question, entries in responses.items() if isinstance(responses, dict) else ():
-                yield from ((row, question, *entry) for entry in enumerate(entries or ()))
-            for turn, one in enumerate(responses if isinstance(responses, list) else ()):
-                values = one.get("values") or {"": {}}
-                yield from ((row, name, turn, one | answer) for name, answer in values.items())
-        return
-    questions = {name: parsed(table, name) for name in _listed(table)}
-    for question, names in _parallel(table).items():
-        lists = zip(*(parsed(table, name) for name in names), strict=True)
-        questions[question] = [
-            dict(zip(("value", "user_id", "status"), own, strict=True)) for own in lists
+def _answers_in_nested_form(table: Table) -> Iterator[_Answer]:
+    """Yield the answers under `responses`, which is keyed by question or is a list of people's."""
+    for row, responses in enumerate(parse_nested_cells(table, "responses")):
+        if isinstance(responses, dict):
+            for question, answers in responses.items():
+                for position, fields in enumerate(answers or ()):
+                    yield _Answer(row, question, position, fields)
+        elif isinstance(responses, list):
+            for position, response in enumerate(responses):
+                # A response without answers still has a status, under which it is counted.
+                values = response.get("values") or {"": {}}
+                for question, fields in values.items():
+                    yield _Answer(row, question, position, response | fields)
+
+
+def _answers_in_flat_form(table: Table) -> Iterator[_Answer]:
+    """Yield the answers of an export in which each question has one column or three."""
+    cells_of_question = {
+        name: parse_nested_cells(table, name) for name in _response_list_columns(table)
+    }
+    for question, names in _parallel_list_columns(table).items():
+        columns = [parse_nested_cells(table, name) for name in names]
+        cells_of_question[question] = [
+            dict(zip(_ANSWER_KEYS, lists, strict=True)) for lists in zip(*columns, strict=True)
         ]
-    for question, rows in questions.items():
-        for row, entries in enumerate(rows):
-            if isinstance(entries, dict):
-                columns = {key: values for key, values in entries.items() if values}
-                entries = [
-                    dict(zip(columns, own, strict=True))
-                    for own in zip(*columns.values(), strict=True)
-                ]
-            yield from ((row, question, *entry) for entry in enumerate(entries))
+    for question, question_cells in cells_of_question.items():
+        for row, cell in enumerate(question_cells):
+            answers = _zip_lists(cell) if isinstance(cell, dict) else cell
+            for position, fields in enumerate(answers):
+                yield _Answer(row, question, position, fields)
+
+
+def _zip_lists(lists: dict[str, Any]) -> list[dict[str, Any]]:
+    """Turn a mapping of equally long lists into a list of mappings. Empty lists are left out."""
+    filled = {key: values for key, values in lists.items() if values}
+    return [dict(zip(filled, row, strict=True)) for row in zip(*filled.values(), strict=True)]

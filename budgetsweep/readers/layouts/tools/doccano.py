@@ -1,4 +1,4 @@
-"""doccano's export: a file per member of the project, each with all of the items."""
+"""This adapter reads doccano's export, in which each member has a file with all of the items."""
 
 from pathlib import PurePath
 
@@ -11,31 +11,52 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
 FILE_PER_PERSON = True
+"""Two identical files are two members who agree, or who have both labelled nothing."""
 
 
 def recognises(table: Table) -> bool:
-    if not ("id" in table.columns and _labels(table)):
+    """Tell whether a table is an export of doccano.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has `id` and labels, and either `text` and `Comments` or, as in older versions,
+        a text under `data`.
+    """
+    if not ("id" in table.columns and _find_label_column(table)):
         return False
     is_older = "data" in table.columns and not cells.is_structured(table["data"])
     return is_older or {"text", "Comments"} <= set(table.columns)
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    [label], text = _labels(table) or ["label"], "text" if "text" in table.columns else "data"
-    is_empty = table[table.require_column(label, "label")].mask_where(
-        lambda cell: cell in ("", "[]")
-    )
-    if (
-        spec.multi_label
-    ):  # an empty list is then an answer, but not in the file of one who gave none
-        files = table.file_column.codes
-        is_empty = ~np.isin(files, files[~is_empty])
-    table = table.drop_rows(is_empty, "no label")
-    split_choices(table, [label], "#")
+    """Read an export of doccano.
+
+    Args:
+        table: The rows of one or more members' files.
+        spec: The reading options, of which `multi_label` decides what an empty list means.
+
+    Returns:
+        The rows that have an answer. With several files, each one's name is its annotator.
+    """
+    label_column = _find_label_column(table) or "label"
+    text_column = "text" if "text" in table.columns else "data"
+    labels = table[table.require_column(label_column, "label")]
+    is_unanswered = labels.mask_where(lambda cell: cell in ("", "[]"))
+    if spec.multi_label:
+        # An empty list is then an answer, but not in the file of a member who gave no other.
+        file_of_row = table.file_column.codes
+        is_unanswered = ~np.isin(file_of_row, file_of_row[~is_unanswered])
+    table = table.drop_rows(is_unanswered, "no label")
+    split_choices(table, [label_column], "#")
+    annotator_column = None
     if table.files:
-        table.columns["member"] = table.files.map(lambda name: PurePath(name).stem)
-    return Export(table, "id", "member" if table.files else None, [label], [text])
+        annotator_column = "member"
+        table.columns[annotator_column] = table.files.map(lambda name: PurePath(name).stem)
+    return Export(table, "id", annotator_column, [label_column], [text_column])
 
 
-def _labels(table: Table) -> list[str]:
-    return columns_named(table.columns, ("label", "labels", "cats"))[:1]
+def _find_label_column(table: Table) -> str | None:
+    """Name the column called `label`, `labels` or `cats`, or return None if there is none."""
+    return next(iter(columns_named(table.columns, ("label", "labels", "cats"))), None)

@@ -1,4 +1,4 @@
-"""Label Studio's JSON, and its flat CSV and JSON-MIN."""
+"""This adapter reads Label Studio's nested JSON, and its flat CSV and JSON-MIN."""
 
 import re
 from collections.abc import Iterator
@@ -10,106 +10,173 @@ from budgetsweep.readers.layouts.roles import columns_named, joint_codes
 from budgetsweep.readers.layouts.tools._export import (
     Export,
     Response,
-    answered,
-    from_responses,
-    parsed,
+    export_from_responses,
+    guess_answer_columns,
+    parse_nested_cells,
 )
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, cell_to_text
 
-_FLAT = ("id", "annotator", "annotation_id", "lead_time")
+_FLAT_COLUMNS = ("id", "annotator", "annotation_id", "lead_time")
+_LIST_OF_ANNOTATIONS = re.compile(r'\[\s*\{.*"result"\s*:', re.S)
+_DROP_REASON_OF_FLAG = {"ground_truth": "gold answer", "was_cancelled": "cancelled"}
+_MAX_TEXTS_PER_ID = 0.8
+"""With no more distinct texts per task id than this, the same texts have several ids."""
 
 
 def recognises(table: Table) -> bool:
-    sample = [cell for name in _nested(table) for cell in table[name].filled_values[:100]]
-    return table.has_columns(*_FLAT) or any(
-        re.match(r'\[\s*\{.*"result"\s*:', c, re.S) for c in sample
-    )
+    """Tell whether a table is an export of Label Studio.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has the flat forms' columns, or lists of annotations that each have a `result`.
+    """
+    if table.has_columns(*_FLAT_COLUMNS):
+        return True
+    column = _find_annotations_column(table)
+    if column is None:
+        return False
+    return any(map(_LIST_OF_ANNOTATIONS.match, table[column].filled_values[:100]))
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    if table.has_columns(*_FLAT):
-        return _flat(table)
-    field = next(iter(_nested(table)), None) or table.require_column("annotations", "layout")
-    regions: list[str] = []
-    item = "id" if "id" in table.columns else None
-    export = from_responses(
-        table, _responses(table, field, regions), item, table.columns_starting_with("data.")
+    """Read an export of Label Studio.
+
+    Args:
+        table: A row per task in the nested form, or a row per annotation in the flat ones.
+        spec: The reading options, of which this adapter needs none.
+
+    Returns:
+        The annotations, without cancelled ones and those that are marked as ground truth.
+
+    Raises:
+        InputError: If the project labels spans, and not whole texts.
+    """
+    export = _read_flat(table) if table.has_columns(*_FLAT_COLUMNS) else _read_nested(table)
+    return _drop_ids_if_renumbered(export)
+
+
+def _find_annotations_column(table: Table) -> str | None:
+    """Name the column of nested `annotations`, once called `completions`, or return None."""
+    return next(iter(columns_named(table.columns, ("annotations", "completions"))), None)
+
+
+def _read_nested(table: Table) -> Export:
+    """Read the JSON form, which has a row per task, and refuse a project of spans alone."""
+    column = _find_annotations_column(table) or table.require_column("annotations", "layout")
+    id_column = "id" if "id" in table.columns else None
+    other_result_types: list[str] = []
+    responses = _extract_responses(table, column, other_result_types)
+    export = export_from_responses(
+        table, responses, id_column, table.columns_starting_with("data.")
     )
-    if not export.questions and any(kind.endswith(("labels", "choices")) for kind in regions):
+    has_spans = any(kind.endswith(("labels", "choices")) for kind in other_result_types)
+    if has_spans and not export.questions:
         raise refusals.spans_error(table.origin)
-    return _one_id_per_text(export)
+    return export
 
 
-def _nested(table: Table) -> list[str]:
-    return columns_named(table.columns, ("annotations", "completions"))[:1]
+def _extract_responses(
+    table: Table, column: str, other_result_types: list[str]
+) -> Iterator[Response]:
+    """Yield a response for each annotation in a column of nested annotations.
 
-
-def _responses(table: Table, field: str, regions: list[str]) -> Iterator[Response]:
-    for row, annotations in enumerate(parsed(table, field)):
+    The type of each result that is no choice about the whole text, such as a span, is appended to
+    `other_result_types`.
+    """
+    for row, annotations in enumerate(parse_nested_cells(table, column)):
         for annotation in annotations:
             answers: dict[str, list[Any]] = {}
             for result in annotation.get("result") or []:
                 value = result.get("value") or {}
-                if (chosen := _chosen(value)) and value.get("start") is None:
-                    answers.setdefault(str(result.get("from_name") or "choices"), []).extend(chosen)
+                chosen = _chosen_labels(value)
+                if chosen and value.get("start") is None:
+                    question = str(result.get("from_name") or "choices")
+                    answers.setdefault(question, []).extend(chosen)
                 else:
-                    regions.append(str(result.get("type")))
-            who = annotation.get("completed_by")
-            who = who.get("id", who.get("email")) if isinstance(who, dict) else who
-            cancelled = annotation.get("was_cancelled") or annotation.get("skipped")
-            is_gold = annotation.get("ground_truth")
-            yield Response(
-                row, who, answers, "cancelled" if cancelled else "gold answer" if is_gold else ""
-            )
+                    other_result_types.append(str(result.get("type")))
+            annotator = annotation.get("completed_by")
+            if isinstance(annotator, dict):
+                annotator = annotator.get("id", annotator.get("email"))
+            yield Response(row, annotator, answers, _drop_reason(annotation))
 
 
-def _chosen(value: dict[str, Any]) -> list[Any]:
-    paths = [path[-1] for path in value.get("taxonomy") or () if path]
-    chosen = value.get("choices") or value.get("rating") or paths
+def _drop_reason(annotation: dict[str, Any]) -> str:
+    """Say why an annotation does not count, or return "" if it does."""
+    if annotation.get("was_cancelled") or annotation.get("skipped"):
+        return "cancelled"
+    if annotation.get("ground_truth"):
+        return "gold answer"
+    return ""
+
+
+def _chosen_labels(value: dict[str, Any]) -> list[Any]:
+    """List what a result's value chose: its choices, its rating, or its leaves of a taxonomy."""
+    leaves = [path[-1] for path in value.get("taxonomy") or () if path]
+    chosen = value.get("choices") or value.get("rating") or leaves
     return chosen if isinstance(chosen, list) else [chosen]
 
 
-def _flat(table: Table) -> Export:
-    item, who, number, _ = (table.require_column(name, "layout") for name in _FLAT)
-    table = table.drop_rows(table[number].is_blank(), "no label")
-    for flag, reason in (("ground_truth", "gold answer"), ("was_cancelled", "cancelled")):
-        if flag in table.columns and set(cells.vocabulary(table[flag])) <= {"true", "false"}:
-            table = table.drop_rows(
-                table[flag].mask_where(lambda cell: cell.lower() == "true"), reason
-            )
-            del table.columns[flag]
-    own = [name for name in table.columns if name not in (item, who, number, "history")]
-
-    def plain(cell: str) -> str:
-        value: Any = cells.parse_collection(cell, None) if cell[:1] in "[{" else None
-        value = value[0] if isinstance(value, list) and len(value) == 1 else value
-        return cell_to_text(_chosen(value) or cell) if isinstance(value, dict) else cell
-
-    table.columns.update({name: table[name].map(plain) for name in own})
-    questions = answered(table, own, item)
-    if len(table[item].values) == len(table):  # one annotation each, so all columns are constant
-        questions = [name for name in questions if not cells.is_prose(table[name])]
-        # An uploaded `label` looks just like an answer, so only a lone candidate is taken.
-        questions = (
-            questions
-            if "label" in questions
-            else columns_named(questions, ["sentiment", "choice"]) or questions
-        )
-    shown = [name for name in own if name not in questions and table[name].filled_values]
-    shown = [name for name in shown if name not in ("created_at", "updated_at")]
-    return _one_id_per_text(Export(table, item, who, questions, shown))
-
-
-def _one_id_per_text(export: Export) -> Export:
-    """Each project numbers its tasks anew, so across projects an item is known by its text."""
-    table, texts = (
-        export.table,
-        [n for n in export.shown_columns if cells.is_prose(export.table[n])],
+def _read_flat(table: Table) -> Export:
+    """Read CSV or JSON-MIN, with a row per annotation that mixes answers and uploaded fields."""
+    id_column, annotator_column, annotation_id_column, _ = (
+        table.require_column(name, "layout") for name in _FLAT_COLUMNS
     )
+    table = table.drop_rows(table[annotation_id_column].is_blank(), "no label")
+    for flag, reason in _DROP_REASON_OF_FLAG.items():
+        if flag in table.columns and cells.vocabulary(table[flag]) <= {"true", "false"}:
+            is_flagged = table[flag].mask_where(lambda cell: cell.lower() == "true")
+            table = table.drop_rows(is_flagged, reason)
+            del table.columns[flag]
+
+    tool_columns = (id_column, annotator_column, annotation_id_column, "history")
+    project_columns = [name for name in table.columns if name not in tool_columns]
+    table.columns.update({name: table[name].map(_unwrap_answer) for name in project_columns})
+    questions = _guess_flat_questions(table, project_columns, id_column)
+    shown_columns = [
+        name
+        for name in project_columns
+        if name not in (*questions, "created_at", "updated_at") and table[name].filled_values
+    ]
+    return Export(table, id_column, annotator_column, questions, shown_columns)
+
+
+def _unwrap_answer(cell: str) -> str:
+    """Turn a cell such as `{"choices": ["a"]}` into the JSON list of its labels. Others stay."""
+    value: Any = cells.parse_collection(cell, None) if cell.startswith(("[", "{")) else None
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if not isinstance(value, dict):
+        return cell
+    return cell_to_text(_chosen_labels(value) or cell)
+
+
+def _guess_flat_questions(table: Table, columns: list[str], id_column: str) -> list[str]:
+    """Guess which of a flat export's columns hold answers, and not uploaded fields."""
+    questions = guess_answer_columns(table, columns, id_column)
+    if len(table[id_column].values) != len(table):
+        return questions
+    # With one annotation for each task, no column varies within an item.
+    questions = [name for name in questions if not cells.is_prose(table[name])]
+    if "label" in questions:
+        # An uploaded `label` looks just like an answer, so only a lone candidate is taken.
+        return questions
+    return columns_named(questions, ["sentiment", "choice"]) or questions
+
+
+def _drop_ids_if_renumbered(export: Export) -> Export:
+    """Let items be known by their texts, if several files give the same texts different ids.
+
+    Each project numbers its tasks anew, so ids do not match across projects.
+    """
+    table = export.table
+    texts = [table[name] for name in export.shown_columns if cells.is_prose(table[name])]
     if not (table.files and export.id and texts and len(table)):
         return export
-    if joint_codes([table[name] for name in texts]).max() + 1 > 0.8 * len(table[export.id].values):
+    distinct_texts = joint_codes(texts).max() + 1
+    if distinct_texts > _MAX_TEXTS_PER_ID * len(table[export.id].values):
         return export
     table.notes.append("The projects number their tasks differently, so rows were matched by text.")
     return replace(export, id=None)

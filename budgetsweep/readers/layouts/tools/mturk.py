@@ -1,102 +1,198 @@
-"""Mechanical Turk's batch results."""
+"""This adapter reads Mechanical Turk's batch results, also where one HIT holds several items."""
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from budgetsweep.data.spelling import fold
 from budgetsweep.readers.files.records import flatten
 from budgetsweep.readers.layouts import cells
-from budgetsweep.readers.layouts.tools._export import Export, parsed, ticked_box, without_status
+from budgetsweep.readers.layouts.tools._export import (
+    Export,
+    drop_rows_with_status,
+    merge_checkboxes,
+    parse_nested_cells,
+)
 from budgetsweep.readers.names import leaf_name
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, concatenate_tables
+from budgetsweep.readers.table import Column, Table, concatenate_tables
 
-_SLOT = re.compile(r"(answer\.(?:form\.)?[^.]*?)_?(\d+)([^.\d]*(?:\..*)?)", re.I)
-_INPUT_SLOT = re.compile(r"(input\..*?)_?(\d+)(\D*)", re.I)
+# Each has three groups: what comes before the number, the number, and what follows it.
+_NUMBERED_ANSWER = re.compile(r"(answer\.(?:form\.)?[^.]*?)_?(\d+)([^.\d]*(?:\..*)?)", re.I)
+_NUMBERED_INPUT = re.compile(r"(input\..*?)_?(\d+)(\D*)", re.I)
+
+
+class _NumberedName(NamedTuple):
+    """A column's name such as `Input.text_2`, taken apart.
+
+    Attributes:
+        stem: The name without its number, such as `Input.text`.
+        number: The number, which may say which of a HIT's items the column is about.
+    """
+
+    stem: str
+    number: int
 
 
 def recognises(table: Table) -> bool:
-    return bool(
-        table.columns_starting_with("answer.")
-        and (table.find_column("HITId") or table.columns_starting_with("input."))
-    )
+    """Tell whether a table holds Mechanical Turk's batch results.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has `Answer.` columns, and `HITId` or `Input.` columns.
+    """
+    if not table.columns_starting_with("answer."):
+        return False
+    return bool(table.find_column("HITId") or table.columns_starting_with("input."))
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    table = without_status(table, "AssignmentStatus", ["rejected"])
-    if packed := table.find_column("Answer.taskAnswers"):
-        # Crowd HTML Elements put the whole form in one cell, as a list of one object.
-        forms = [f[0] if isinstance(f, list) and f else None for f in parsed(table, packed)]
-        del table.columns[packed]
-        table.columns.update(flatten("Answer.form", forms, table.origin))
-    table = _a_row_per_item(table, spec)
-    answers = table.require_columns(spec.label, "label") or table.columns_starting_with("answer.")
-    boxes = [name for name in answers if _is_box(table, name)]
-    if len(boxes) > 1:
-        ticks = [_ticks(table, name) for name in boxes]
-        question = spec.label[0] if spec.label else "Answer.*"
-        table.columns[question] = ticked_box(dict(zip(_options(boxes), ticks, strict=True)))
-        answers = [question, *(name for name in answers if name not in boxes)]
+    """Read Mechanical Turk's batch results.
+
+    Args:
+        table: A row per assignment.
+        spec: The reading options, of which `label` may name the columns of answers.
+
+    Returns:
+        A row for each item of each assignment that was not rejected. Several checkbox columns are
+        merged into one question.
+    """
+    table = drop_rows_with_status(table, "AssignmentStatus", ["rejected"])
+    _unpack_task_answers(table)
+    table = _split_hits_into_items(table, spec)
+    if spec.label:
+        questions = table.require_columns(spec.label, "label")
+    else:
+        questions = table.columns_starting_with("answer.")
+    checkboxes = [name for name in questions if _is_checkbox(table, name)]
+    if len(checkboxes) > 1:
+        ticks = [_is_ticked(table, name) for name in checkboxes]
+        options = _checkbox_options(checkboxes)
+        merged = spec.label[0] if spec.label else "Answer.*"
+        table.columns[merged] = merge_checkboxes(dict(zip(options, ticks, strict=True)))
+        questions = [merged, *(name for name in questions if name not in checkboxes)]
     return Export(
         table,
-        table.find_column("HITId"),
-        table.find_column("WorkerId"),
-        answers,
-        table.columns_starting_with("input."),
+        id=table.find_column("HITId"),
+        annotator=table.find_column("WorkerId"),
+        questions=questions,
+        shown_columns=table.columns_starting_with("input."),
     )
 
 
-def _is_box(table: Table, name: str) -> bool:
+def _unpack_task_answers(table: Table) -> None:
+    """Replace any `Answer.taskAnswers` column with one for each of its fields, in place.
+
+    Crowd HTML Elements put the whole form in that one cell, as a list of one object.
+    """
+    if column := table.find_column("Answer.taskAnswers"):
+        forms = [
+            cell[0] if isinstance(cell, list) and cell else None
+            for cell in parse_nested_cells(table, column)
+        ]
+        del table.columns[column]
+        table.columns.update(flatten("Answer.form", forms, table.origin))
+
+
+def _is_checkbox(table: Table, name: str) -> bool:
+    """Tell whether a column is not all blank, and holds nothing but true and false."""
     return bool(table[name].filled_values) and cells.vocabulary(table[name]) <= {"true", "false"}
 
 
-def _ticks(table: Table, name: str) -> np.ndarray:
-    return table[name].mask_where(lambda value: fold(value) == "true")
+def _is_ticked(table: Table, name: str) -> np.ndarray:
+    """Return a mask of the rows on which a checkbox column is true."""
+    return table[name].mask_where(lambda cell: fold(cell) == "true")
 
 
-def _options(boxes: list[str]) -> list[str]:
-    """A box is `Answer.NAME.VALUE` or `Answer.VALUE.on`, and a value may hold dots."""
-    names = [re.sub(r"(?i)^answer\.(form\.)?|\.on$", "", name) for name in boxes]
+def _checkbox_options(checkboxes: list[str]) -> list[str]:
+    """Return the option that each checkbox column stands for.
+
+    A column is called `Answer.QUESTION.OPTION` or `Answer.OPTION.on`, and an option may hold dots.
+    """
+    names = [re.sub(r"(?i)^answer\.(form\.)?|\.on$", "", name) for name in checkboxes]
     parts = [name.partition(".") for name in names]
-    if len({first for first, _, _ in parts}) == 1 and cells.parse_number(names[0]) is None:
-        return [value for _, _, value in parts]
+    share_one_question = len({question for question, _, _ in parts}) == 1
+    if share_one_question and cells.parse_number(names[0]) is None:
+        return [option for _, _, option in parts]
     leaves = list(map(leaf_name, names))
     return leaves if len(set(leaves)) == len(leaves) else names
 
 
-def _a_row_per_item(table: Table, spec: DataSource) -> Table:
-    """A HIT holds several items where numbered answers have inputs of the same numbers."""
-    answers, inputs = (
-        {name: match for name in table.columns if (match := pattern.fullmatch(name))}
-        for pattern in (_SLOT, _INPUT_SLOT)
-    )
-    slots, input_slots = (sorted({int(m[2]) for m in own.values()}) for own in (answers, inputs))
-    shift = input_slots[0] - slots[0] if slots and input_slots else 0  # one may count from 0
-    # Answer.1.on and Answer.2.on choose between two inputs.
-    is_choice = len(answers) == len(slots) and all(_is_box(table, name) for name in answers)
-    if is_choice and slots:
-        is_choice = np.sum([_ticks(table, name) for name in answers], axis=0).max(initial=0) <= 1
-    words = [
-        set().union(*(cells.vocabulary(table[n]) for n, m in answers.items() if int(m[2]) == slot))
-        for slot in slots
-    ]
-    # Two questions about one pair of texts have answers of different kinds.
-    is_pair = len(slots) == 2 and not words[0] & words[1]
-    if len(slots) < 2 or is_choice or is_pair or input_slots != [n + shift for n in slots]:
+def _split_hits_into_items(table: Table, spec: DataSource) -> Table:
+    """Give each item a row, where a HIT holds several, and otherwise return the table as it is.
+
+    A HIT holds several items where numbered answers have inputs of the same numbers. The numbers
+    then move from the columns' names to the HIT's id, unless `spec.label` names one such answer.
+    """
+    answers = _numbered_columns(table, _NUMBERED_ANSWER)
+    inputs = _numbered_columns(table, _NUMBERED_INPUT)
+    numbers = sorted({name.number for name in answers.values()})
+    input_numbers = sorted({name.number for name in inputs.values()})
+    if len(numbers) < 2 or not input_numbers:
+        return table
+    offset = input_numbers[0] - numbers[0]  # One of the two may count from 0.
+    if input_numbers != [number + offset for number in numbers]:
+        return table
+    if _is_choice_between_inputs(table, answers) or _is_two_questions(table, answers):
         return table
     if any(table.find_column(name) in answers for name in spec.label):
-        table.notes.append(f"Each HIT holds {len(slots)} items, and the options read one of them.")
+        table.notes.append(
+            f"Each HIT holds {len(numbers)} items, and the options read one of them."
+        )
         return table
-    numbered, parts = answers | inputs, []
-    for slot in slots:
-        columns = {name: table[name] for name in table.columns if name not in numbered}
-        for own, number in ((answers, slot), (inputs, slot + shift)):
-            columns |= {m[1] + m[3]: table[n] for n, m in own.items() if int(m[2]) == number}
-        if hit := table.find_column("HITId"):
-            columns[hit] = table[hit].map(lambda name, n=slot: f"{name}-{n}")  # type: ignore[misc]
+
+    numbered_names = {*answers, *inputs}
+    shared = {name: table[name] for name in table.columns if name not in numbered_names}
+    hit_column = table.find_column("HITId")
+    parts = []
+    for number in numbers:
+        columns = dict(shared)
+        for numbered, wanted in ((answers, number), (inputs, number + offset)):
+            for name, parsed_name in numbered.items():
+                if parsed_name.number == wanted:
+                    columns[parsed_name.stem] = table[name]
+        if hit_column:
+            hits = table[hit_column]
+            item_ids = [f"{hit}-{number}" for hit in hits.values]
+            columns[hit_column] = Column.from_codes(hits.codes, item_ids)
         parts.append(replace(table, columns=columns))
-    table.notes.append(f"Each HIT holds {len(slots)} items, and all were read.")
+    table.notes.append(f"Each HIT holds {len(numbers)} items, and all were read.")
     stacked = concatenate_tables(parts, table.origin)
-    return replace(stacked, dropped=table.dropped, files=table.files and stacked.files)
+    return replace(stacked, dropped=table.dropped, files=stacked.files if table.files else None)
+
+
+def _numbered_columns(table: Table, pattern: re.Pattern[str]) -> dict[str, _NumberedName]:
+    """Map each column whose name fits a pattern of numbered names to its stem and its number."""
+    matches = {name: pattern.fullmatch(name) for name in table.columns}
+    return {
+        name: _NumberedName(stem=match[1] + match[3], number=int(match[2]))
+        for name, match in matches.items()
+        if match
+    }
+
+
+def _is_choice_between_inputs(table: Table, answers: dict[str, _NumberedName]) -> bool:
+    """Tell whether numbered answers are radio buttons, as `Answer.1.on` and `Answer.2.on` are.
+
+    Each number then has one checkbox column, and no row has more than one ticked.
+    """
+    has_one_column_each = len(answers) == len({name.number for name in answers.values()})
+    if not (has_one_column_each and all(_is_checkbox(table, name) for name in answers)):
+        return False
+    ticks_per_row = np.sum([_is_ticked(table, name) for name in answers], axis=0)
+    return bool(ticks_per_row.max(initial=0) <= 1)
+
+
+def _is_two_questions(table: Table, answers: dict[str, _NumberedName]) -> bool:
+    """Tell whether numbered answers are two questions about one pair of texts.
+
+    There are then two numbers, whose answers have no value in common.
+    """
+    values_by_number: dict[int, set[str]] = {}
+    for name, parsed_name in answers.items():
+        values_by_number.setdefault(parsed_name.number, set()).update(cells.vocabulary(table[name]))
+    return len(values_by_number) == 2 and not set.intersection(*values_by_number.values())

@@ -1,54 +1,95 @@
-"""Potato's annotated instances. A box's cell holds its key, its name or true when it is ticked."""
+"""This adapter reads Potato's annotated instances, from versions 1 and 2.
+
+Each option of a question is a checkbox, whose cell holds its key, its name or true when it is
+ticked.
+"""
 
 import re
 from collections.abc import Iterator
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.readers.layouts.tools._export import Export, Response, from_responses, parsed
+from budgetsweep.readers.layouts.tools._export import (
+    Export,
+    Response,
+    export_from_responses,
+    parse_nested_cells,
+)
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
-_BOX = re.compile(r"(?!span_annotation)(.+?):::(.+)|label_annotations\.(.+?)\.(.+)")
-_BOX_IN_VERSION_2 = re.compile(r"(.+?)\.(.+)")
+_CHECKBOX = re.compile(r"(?!span_annotation)(.+?):::(.+)|label_annotations\.(.+?)\.(.+)")
+_CHECKBOX_IN_VERSION_2 = re.compile(r"(.+?)\.(.+)")
+_OPTIONS_THAT_ARE_NO_LABELS = ("free_response", "text_box", "bad_text")
 
 
 def recognises(table: Table) -> bool:
-    return bool(
-        _boxes(table) or table.columns_starting_with("label_annotations.")
-    ) or table.has_columns("instance_id", "user_id", "labels", "spans", "links")
+    """Tell whether a table holds Potato's annotated instances.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has a column for each option, as `QUESTION:::OPTION`, or Potato's nested labels.
+    """
+    if _checkbox_columns(table) or table.columns_starting_with("label_annotations."):
+        return True
+    return table.has_columns("instance_id", "user_id", "labels", "spans", "links")
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    item = table.find_column("instance_id") or table.require_column("id", "id")
-    table = table.drop_rows(
-        table[item].mask_where(lambda name: name.endswith(".html")), "survey page"
-    )
-    table = table.drop_rows(
-        table[item].mask_where(lambda name: "_testing" in name), "attention check"
-    )
-    return from_responses(table, _responses(table), item, table.columns_starting_with("displayed"))
+    """Read Potato's annotated instances.
+
+    Args:
+        table: A row per person and instance.
+        spec: The reading options, of which this adapter needs none.
+
+    Returns:
+        The annotations, without survey pages and attention checks.
+    """
+    id_column = table.find_column("instance_id") or table.require_column("id", "id")
+    is_survey_page = table[id_column].mask_where(lambda name: name.endswith(".html"))
+    table = table.drop_rows(is_survey_page, "survey page")
+    is_attention_check = table[id_column].mask_where(lambda name: "_testing" in name)
+    table = table.drop_rows(is_attention_check, "attention check")
+    shown_columns = table.columns_starting_with("displayed")
+    return export_from_responses(table, _extract_responses(table), id_column, shown_columns)
 
 
-def _boxes(table: Table) -> dict[str, list[str]]:
-    """Column → its question and option."""
+def _checkbox_columns(table: Table) -> dict[str, list[str]]:
+    """Map the name of each column that is one option of a question to `[question, option]`."""
     names = list(table.columns)
-    is_version_2 = names[:2] == ["instance_id", "user_id"] and all("." in n for n in names[2:])
-    matches = map((_BOX_IN_VERSION_2 if is_version_2 else _BOX).fullmatch, names)
+    is_version_2 = names[:2] == ["instance_id", "user_id"] and all(
+        "." in name for name in names[2:]
+    )
+    pattern = _CHECKBOX_IN_VERSION_2 if is_version_2 else _CHECKBOX
+    matches = map(pattern.fullmatch, names)
     return {match[0]: list(filter(None, match.groups())) for match in matches if match}
 
 
-def _responses(table: Table) -> Iterator[Response]:
-    who, boxes = table.find_column("user") or table.find_column("user_id"), _boxes(table)
-    questions = [
-        name for name in table.columns_starting_with("label_annotations.") if name not in boxes
-    ]
-    mappings = {name.partition(".")[2]: parsed(table, name) for name in questions}
-    for row, nested in enumerate(parsed(table, None if boxes or mappings else "labels")):
-        nested = nested or {question: own[row] for question, own in mappings.items()}
-        ticked = [box for name, box in boxes.items() if fold(table[name][row]) not in ("", "false")]
-        ticked += [[question, label] for question in nested for label in nested[question]]
+def _extract_responses(table: Table) -> Iterator[Response]:
+    """Yield each row's ticked options by question, from checkbox columns and nested labels."""
+    annotator_column = table.find_column("user") or table.find_column("user_id")
+    checkboxes = _checkbox_columns(table)
+    # A question that was not flattened into checkboxes has its ticked options in one cell.
+    cells_of_question = {
+        name.partition(".")[2]: parse_nested_cells(table, name)
+        for name in table.columns_starting_with("label_annotations.")
+        if name not in checkboxes
+    }
+    # Otherwise, `labels` holds the options of all questions.
+    labels_column = None if checkboxes or cells_of_question else "labels"
+    for row, options_of_question in enumerate(parse_nested_cells(table, labels_column)):
+        if not options_of_question:
+            options_of_question = {name: cells[row] for name, cells in cells_of_question.items()}
+        ticked = [
+            checkbox
+            for name, checkbox in checkboxes.items()
+            if fold(table[name][row]) not in ("", "false")
+        ]
+        for question in options_of_question:
+            ticked += [[question, option] for option in options_of_question[question]]
         answers: dict[str, list[str]] = {}
-        for question, label in ticked:
-            if label not in ("free_response", "text_box", "bad_text"):
-                answers.setdefault(question, []).append(re.sub(r"^scale_(?=\d+$)", "", label))
-        yield Response(row, who and table[who][row], answers)
+        for question, option in ticked:
+            if option not in _OPTIONS_THAT_ARE_NO_LABELS:
+                answers.setdefault(question, []).append(re.sub(r"^scale_(?=\d+$)", "", option))
+        yield Response(row, table[annotator_column][row] if annotator_column else None, answers)

@@ -1,4 +1,4 @@
-"""Prodigy's JSON Lines."""
+"""This adapter reads Prodigy's JSON Lines, with choices or with labels to accept or reject."""
 
 import numpy as np
 
@@ -6,67 +6,115 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts import refusals
 from budgetsweep.readers.layouts.roles import columns_named
-from budgetsweep.readers.layouts.tools._export import Export, parsed
+from budgetsweep.readers.layouts.tools._export import Export, parse_nested_cells
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
 
 
 def recognises(table: Table) -> bool:
+    """Tell whether a table is an export of Prodigy.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has an `answer`, and one of Prodigy's hashes or a list under `accept`.
+    """
     return table.has_columns("answer") and any(
         map(table.find_column, ("_input_hash", "_task_hash", "accept"))
     )
 
 
 def read(table: Table, spec: DataSource) -> Export:
+    """Read an export of Prodigy.
+
+    Args:
+        table: A row per annotation, or per reviewed item.
+        spec: The reading options. If `label` is set, the interface is not worked out.
+
+    Returns:
+        The annotations, without ignored ones. The question is `accept` where annotators chose among
+        options, and rejected lines are then left out. Otherwise it is their accept or reject.
+
+    Raises:
+        InputError: If the file mixes both interfaces, or labels spans.
+    """
     if "versions" in table.columns and not spec.label:
-        table = _reviewed(table)
-    answer = table.require_column("answer", "layout")
-    table.columns[answer] = table[answer].map(fold)
-    table = table.drop_rows(table[answer].mask_where(lambda value: value == "ignore"), "ignored")
-    item = table.find_column("_input_hash")
-    people = [name for name in map(table.find_column, ("_annotator_id", "_session_id")) if name]
-    who = next((name for name in people if table[name].filled_values), None)
-    shown = [name for name in table.columns if not name.startswith(("_", "meta.", "config."))]
-    shown = [name for name in shown if name not in (answer, "label", "accept", "options")]
+        table = _expand_reviewed_versions(table)
+    answer_column = table.require_column("answer", "layout")
+    table.columns[answer_column] = table[answer_column].map(fold)
+    is_ignored = table[answer_column].mask_where(lambda cell: cell == "ignore")
+    table = table.drop_rows(is_ignored, "ignored")
+
+    id_column = table.find_column("_input_hash")
+    annotator_column = _find_annotator_column(table)
+    shown_columns = [
+        name
+        for name in table.columns
+        if not name.startswith(("_", "meta.", "config."))
+        and name not in (answer_column, "label", "accept", "options")
+    ]
     if spec.label:
-        return Export(table, item, who, [answer], shown)
-    question = table.find_column("label") if "label" in map(fold, table.columns) else None
-    if (accept := table.find_column("accept")) and (
-        table[accept].filled_values or "options" in table.columns
-    ):
-        if question and (table[accept].is_blank() & ~table[question].is_blank()).any():
+        return Export(table, id_column, annotator_column, [answer_column], shown_columns)
+
+    # In the binary interface, `label` is what the annotator was asked to accept or reject.
+    label_column = table.find_column("label") if "label" in map(fold, table.columns) else None
+    choice_column = table.find_column("accept")
+    if choice_column and (table[choice_column].filled_values or "options" in table.columns):
+        if (
+            label_column
+            and (table[choice_column].is_blank() & ~table[label_column].is_blank()).any()
+        ):
             raise InputError(
                 f"{table.origin} mixes two interfaces: lines with choices, and lines that accept "
                 f"or reject a label. Keep one kind, as with {option_name('skip')} "
                 "'_view_id!=choice'."
             )
-        table = table.drop_rows(
-            table[answer].mask_where(lambda value: value == "reject"), "rejected"
-        )
-        return Export(table, item, who, [accept], shown)
-    if not question and any(
-        set(table[n].filled_values) - {"[]"} for n in columns_named(table.columns, ["spans"])
-    ):
+        is_rejected = table[answer_column].mask_where(lambda cell: cell == "reject")
+        table = table.drop_rows(is_rejected, "rejected")
+        return Export(table, id_column, annotator_column, [choice_column], shown_columns)
+    if not label_column and _has_spans(table):
         raise refusals.spans_error(table.origin)
-    is_asked = question and len(table[question].filled_values) > 1
-    return Export(table, item, who, [answer], shown, question if is_asked else None)
+    tag_column = None
+    if label_column and len(table[label_column].filled_values) > 1:
+        tag_column = label_column
+    return Export(table, id_column, annotator_column, [answer_column], shown_columns, tag_column)
 
 
-def _reviewed(table: Table) -> Table:
-    """A line of `review` has the reviewer's verdict, and annotators' under `versions`."""
-    versions = parsed(table, "versions")
-    given = [
-        (row, own, who)
-        for row, some in enumerate(versions)
-        for own in some
-        for who in own.get("sessions", [""])
-    ]
+def _find_annotator_column(table: Table) -> str | None:
+    """Name `_annotator_id` or else `_session_id`, whichever is filled, or return None."""
+    for name in ("_annotator_id", "_session_id"):
+        column = table.find_column(name)
+        if column and table[column].filled_values:
+            return column
+    return None
+
+
+def _has_spans(table: Table) -> bool:
+    """Tell whether any row has a list under `spans` that is not empty."""
+    columns = columns_named(table.columns, ["spans"])
+    return any(set(table[name].filled_values) - {"[]"} for name in columns)
+
+
+def _expand_reviewed_versions(table: Table) -> Table:
+    """Replace each line of Prodigy's `review` recipe with a row for each of its annotators.
+
+    Such a line holds the reviewer's verdict, which is left out, and their answers under `versions`.
+    """
+    rows = []
+    versions = []
+    sessions = []
+    for row, row_versions in enumerate(parse_nested_cells(table, "versions")):
+        for version in row_versions:
+            for session in version.get("sessions", [""]):
+                rows.append(row)
+                versions.append(version)
+                sessions.append(session)
     table.dropped["reviewers' verdicts"] += len(table)
-    table = table.take(np.array([row for row, *_ in given], dtype=int))
-    own = {
-        key: Column.from_cells([version.get(key) for _, version, _ in given])
-        for key in ("answer", "accept")
-    }
-    table.columns |= own | {"_annotator_id": Column.from_cells([who for *_, who in given])}
-    table.columns = {n: c for n, c in table.columns.items() if n not in ("versions", "sessions")}
+    table = table.take(np.array(rows, dtype=int))
+    for key in ("answer", "accept"):
+        table.columns[key] = Column.from_cells([version.get(key) for version in versions])
+    table.columns["_annotator_id"] = Column.from_cells(sessions)
+    for key in ("versions", "sessions"):
+        table.columns.pop(key, None)
     return table

@@ -1,4 +1,7 @@
-"""Qualtrics: a row per person, under a row of questions and, in a CSV file, one of their ids."""
+"""This adapter reads Qualtrics surveys, which have a row per person and a column per item.
+
+Below the header comes a row with the questions' texts and, in a CSV file, one with their ids.
+"""
 
 import re
 from dataclasses import replace
@@ -9,32 +12,65 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.readers.layouts.tools import survey
 from budgetsweep.readers.layouts.tools._export import Export
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table
+from budgetsweep.readers.table import Column, Table
 
-_OWN = re.compile(
+_METADATA_COLUMN = re.compile(
     r"(start|end|recorded)date|status|ipaddress|progress|duration \(in seconds\)|finished|v\d+"
     r"|responseid|recipient.*|externalreference|location.*|distributionchannel|userlanguage"
 )
-_NOT_REAL = re.compile(r".*(preview|test|spam).*|1|2|8|9|12|17|40")
-"""Values of Status, as words or as codes."""
+_NO_REAL_RESPONSE = re.compile(r".*(preview|test|spam).*|1|2|8|9|12|17|40")
+"""The values of Status that mark previews, tests and spam, as words or as codes."""
 
 
 def recognises(table: Table) -> bool:
-    return table.has_columns("StartDate", "ResponseId") or (
-        table.has_columns("V1") and table["V1"][0] == "ResponseID"
-    )
+    """Tell whether a table is an export of Qualtrics.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has `StartDate` and `ResponseId` or, in the legacy format, that id under `V1`.
+    """
+    if table.has_columns("StartDate", "ResponseId"):
+        return True
+    return table.has_columns("V1") and table["V1"][0] == "ResponseID"
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    who = table.find_column("ResponseId") or table.require_column("V1", "layout")
-    # Every file or sheet has these rows. An answer's id is R_ and letters.
-    heading = table[who].mask_where(lambda name: not name.startswith("R_"))
-    if heading.all():
-        heading = table[who].mask_where(lambda name: "ImportId" in name or name == table[who][0])
-    texts = {name: table[name][0] if heading[0] else "" for name in table.columns}
-    table = table.take(np.flatnonzero(~heading))
-    if status := table.find_column("Status") or table.find_column("V7"):
-        unreal = table[status].mask_where(lambda value: _NOT_REAL.fullmatch(fold(value)))
-        table = table.drop_rows(unreal, "preview, test or spam")
-    columns = {n: column for n, column in table.columns.items() if not _OWN.fullmatch(fold(n))}
-    return survey.transposed(replace(table, columns=columns), table[who], texts, spec)
+    """Read an export of Qualtrics.
+
+    Args:
+        table: The rows of headings, and a row per person.
+        spec: The reading options, of which `label` may name the items' columns.
+
+    Returns:
+        A row for each person and item that they answered, without previews, tests and spam.
+    """
+    person_column = table.find_column("ResponseId") or table.require_column("V1", "layout")
+    is_heading = _find_heading_rows(table[person_column])
+    headings = {name: table[name][0] if is_heading[0] else "" for name in table.columns}
+    table = table.take(np.flatnonzero(~is_heading))
+    if status_column := table.find_column("Status") or table.find_column("V7"):
+        is_unreal = table[status_column].mask_where(
+            lambda cell: _NO_REAL_RESPONSE.fullmatch(fold(cell))
+        )
+        table = table.drop_rows(is_unreal, "preview, test or spam")
+    answer_columns = {
+        name: column
+        for name, column in table.columns.items()
+        if not _METADATA_COLUMN.fullmatch(fold(name))
+    }
+    answers = replace(table, columns=answer_columns)
+    return survey.unpivot(answers, table[person_column], headings, spec)
+
+
+def _find_heading_rows(response_ids: Column) -> np.ndarray:
+    """Return a mask of the rows of question texts and ids, which every file or sheet repeats.
+
+    A response's id starts with R_. If none does, the headings are the rows with an `ImportId` or
+    with the first row's value.
+    """
+    is_heading = response_ids.mask_where(lambda cell: not cell.startswith("R_"))
+    if is_heading.all():
+        return response_ids.mask_where(lambda cell: "ImportId" in cell or cell == response_ids[0])
+    return is_heading

@@ -1,47 +1,73 @@
-"""SageMaker Ground Truth's consolidation requests and worker responses."""
+"""This adapter reads SageMaker Ground Truth's consolidation requests and worker responses."""
 
 import json
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
-from budgetsweep.readers.layouts.tools._export import Export, Response, from_responses, parsed
+from budgetsweep.readers.layouts.tools._export import (
+    Export,
+    Response,
+    export_from_responses,
+    parse_nested_cells,
+)
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
 
 def recognises(table: Table) -> bool:
-    is_response = table.has_columns("workerId") and table.columns_starting_with("answercontent.")
-    return table.has_columns("datasetObjectId", "annotations") or bool(is_response)
+    """Tell whether a table comes from SageMaker Ground Truth.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has the fields of a consolidation request, or those of a worker response.
+    """
+    if table.has_columns("datasetObjectId", "annotations"):
+        return True
+    return table.has_columns("workerId") and bool(table.columns_starting_with("answercontent."))
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    if item := table.find_column("datasetObjectId"):
-        return from_responses(
-            table, _responses(table), item, table.columns_starting_with("dataobject.content")
-        )
+    """Read consolidation requests or worker responses.
+
+    Args:
+        table: A row per item of a request, or a row per worker's response.
+        spec: The reading options, of which this adapter needs none.
+
+    Returns:
+        A row per worker and item. Worker responses have no texts.
+    """
+    if id_column := table.find_column("datasetObjectId"):
+        shown_columns = table.columns_starting_with("dataobject.content")
+        return export_from_responses(table, _extract_responses(table), id_column, shown_columns)
     # A worker response names no item, but lies in a folder that is numbered by it.
     table.columns["item"] = table.file_column.map(lambda name: PurePath(name).parent.name)
     return Export(
         table,
-        "item",
-        table.find_column("workerId"),
-        table.columns_starting_with("answercontent."),
-        [],
+        id="item",
+        annotator=table.find_column("workerId"),
+        questions=table.columns_starting_with("answercontent."),
+        shown_columns=[],
     )
 
 
-def _responses(table: Table) -> Iterator[Response]:
-    for row, annotations in enumerate(parsed(table, table.require_column("annotations", "layout"))):
+def _extract_responses(table: Table) -> Iterator[Response]:
+    """Yield each worker's answers in a consolidation request, where each form is a JSON string."""
+    column = table.require_column("annotations", "layout")
+    for row, annotations in enumerate(parse_nested_cells(table, column)):
         for annotation in annotations:
             form = json.loads(annotation["annotationData"]["content"])
-            answers = {name: _chosen(answer) for name, answer in form.items()}
+            answers = {name: _chosen_labels(answer) for name, answer in form.items()}
             yield Response(row, annotation.get("workerId"), answers)
 
 
-def _chosen(answer: Any) -> Any:
+def _chosen_labels(answer: Any) -> Any:
+    """Return the label or labels in a form's field: its ticked buttons, its label, or itself."""
     if not isinstance(answer, dict):
         return answer
-    if all(isinstance(ticked, bool) for ticked in answer.values()):  # radio buttons
-        return [name for name, ticked in answer.items() if ticked]
+    are_radio_buttons = all(isinstance(is_ticked, bool) for is_ticked in answer.values())
+    if are_radio_buttons:
+        return [name for name, is_ticked in answer.items() if is_ticked]
     return answer.get("label", answer.get("labels", answer))

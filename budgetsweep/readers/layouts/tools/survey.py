@@ -1,4 +1,8 @@
-"""A row per person and a column per item, as Google Forms and other survey tools give."""
+"""This adapter reads a row per person and a column per item, as survey tools give.
+
+Google Forms is one such tool. A column's heading is the question that people saw, and holds the
+item's text. A grid is one question with a row, and so a column here, for each of many items.
+"""
 
 import re
 from collections import Counter
@@ -14,10 +18,21 @@ from budgetsweep.readers.layouts.tools._export import Export
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names, stack_columns
 
-_PEOPLE = (*names.ANNOTATOR, *names.PERSON, "respondent", "prolificpid", "emailaddress", "email")
-_ITEM = re.compile(r"(item|text|sentence|tweet|task|example|doc|post|comment)(id)?\d+")
-_FEWEST_ITEMS = 3
-_ABOUT_THE_PERSON = re.compile(
+_PERSON_COLUMNS = (
+    *names.ANNOTATOR,
+    *names.PERSON,
+    "respondent",
+    "prolificpid",
+    "emailaddress",
+    "email",
+)
+_TEXT_COLUMNS = (*names.TEXT[:7], "premise", "sentence1")
+"""The names that leave no doubt that each row is an item."""
+_NUMBERED_ITEM = re.compile(r"(item|text|sentence|tweet|task|example|doc|post|comment)(id)?\d+")
+_MIN_ITEMS = 3
+_MAX_DISTINCT_ANSWERS = 200
+"""A column with more different values is not taken for an item."""
+_QUESTION_ABOUT_PERSON = re.compile(
     r"(?i)^(how (\w+ ){1,3}(are|do|did|were|have|would) you|what is your"
     r"|(please )?rate your|your (age|level))\b"
     r"|\b(this|the) (survey|study|questionnaire|task|instructions)\b|attention check|\bI consent\b"
@@ -25,40 +40,84 @@ _ABOUT_THE_PERSON = re.compile(
 
 
 def recognises(table: Table) -> bool:
-    if columns_named(table.columns, (*names.TEXT[:7], "premise", "sentence1")):
+    """Tell from a table's shape whether its rows are people and its columns items.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether at least three columns share a set of answers, and either their names look like
+        items or the rows look like people.
+    """
+    if columns_named(table.columns, _TEXT_COLUMNS):
         return False
-    who = _person(table)
-    if not (items := max(_alike(table, who), key=len, default=[])) or len(items) < _FEWEST_ITEMS:
+    person_column = _find_person_column(table)
+    items = max(_group_columns_by_answers(table, person_column), key=len, default=[])
+    if len(items) < _MIN_ITEMS:
         return False
     if sum(map(names.is_sentence, items)) > max(len(items) / 2, 2):
         # Options of one question may be sentences too, and then the rows hold counts of them.
-        return bool(who) or _is_timed(table) or not _has_items(table, items)
-    if all(_ITEM.fullmatch(names.name_key(name)) for name in items):
+        return bool(person_column) or _has_timestamps(table) or not _rows_are_items(table, items)
+    if all(_NUMBERED_ITEM.fullmatch(names.name_key(name)) for name in items):
         return True
-    one_row_each = who and len(table[who].filled_values) == len(table)
-    return bool(one_row_each or _is_timed(table)) and not _has_items(table, items)
+    is_row_per_person = person_column and len(table[person_column].filled_values) == len(table)
+    return bool(is_row_per_person or _has_timestamps(table)) and not _rows_are_items(table, items)
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    who = table.require_column(spec.annotator, "annotator") if spec.annotator else _person(table)
-    people = table.columns.pop(who) if who else Column.from_cells(range(1, len(table) + 1))
-    return transposed(table, people, {name: name for name in table.columns}, spec)
+    """Read a survey whose columns are named by their questions.
+
+    Args:
+        table: A row per person.
+        spec: The reading options. `annotator` may name the people's column, and `label` the items'.
+
+    Returns:
+        A row for each person and item that they answered. People without names are numbered.
+    """
+    person_column: str | None
+    if spec.annotator:
+        person_column = table.require_column(spec.annotator, "annotator")
+    else:
+        person_column = _find_person_column(table)
+    if person_column:
+        people = table.columns.pop(person_column)
+    else:
+        people = Column.from_cells(range(1, len(table) + 1))
+    return unpivot(table, people, {name: name for name in table.columns}, spec)
 
 
-def transposed(table: Table, people: Column, headings: dict[str, str], spec: DataSource) -> Export:
-    """`headings` are the columns' questions, which hold the items' texts."""
-    items = table.require_columns(spec.label, "label") or _item_columns(table, headings)
-    texts = _without_stem([headings[name] for name in items])
-    if not spec.label and all(texts) and len(set(texts)) <= len(texts) / 2:
-        raise _several_questions(table, [name for name in items if texts[0] in headings[name]])
+def unpivot(table: Table, people: Column, headings: dict[str, str], spec: DataSource) -> Export:
+    """Reshape a row per person and a column per item into a row per answer.
+
+    Args:
+        table: A row per person, without the column of people.
+        people: Each row's person.
+        headings: Each column's question, which holds its item's text.
+        spec: The reading options. Unless `label` names the items' columns, they are guessed.
+
+    Returns:
+        An export with the columns `label` and `person`, and `text`, `item` or both.
+
+    Raises:
+        InputError: If the guess finds no items, several questions about each, or a questionnaire.
+    """
+    if spec.label:
+        items = table.require_columns(spec.label, "label")
+    else:
+        items = _guess_item_columns(table, headings)
+    texts = _strip_shared_question([headings[name] for name in items])
     if not spec.label:
-        _check_all_are_items(table, items, headings)
-    if others := [n for n in table.columns if n not in items and not is_bookkeeping(n)]:
-        table.notes.append(f"Columns that are no items, and were not read: {format_names(others)}.")
+        if all(texts) and len(set(texts)) <= len(texts) / 2:
+            about_first_item = [name for name in items if texts[0] in headings[name]]
+            raise _several_questions_error(table, about_first_item)
+        _refuse_questionnaire(table, items, headings)
+    if unread := [name for name in table.columns if name not in items and not is_bookkeeping(name)]:
+        table.notes.append(f"Columns that are no items, and were not read: {format_names(unread)}.")
     table.notes.append(
         f'Each row is a person, and each of {len(items):,} columns an item, from "{texts[0]:.60}" '
         f'to "{texts[-1]:.60}".'
     )
+
     item, row = np.divmod(np.arange(len(items) * len(table)), len(table))
     columns = {"label": stack_columns([table[name] for name in items]), "person": people.take(row)}
     are_ids = all(re.search(r"\d", text) and not names.is_sentence(text) for text in texts)
@@ -66,19 +125,28 @@ def transposed(table: Table, people: Column, headings: dict[str, str], spec: Dat
         columns["text"] = Column.from_codes(item, texts)
     if all(headings[name] != name for name in items) or "text" not in columns:
         columns["item"] = Column.from_codes(item, items)
-    long = Table(
+    answers = Table(
         table.origin, columns, table.row_numbers[row], notes=table.notes, dropped=table.dropped
     )
-    long = long.take(np.flatnonzero(~long["label"].is_blank()))  # few people see every item
+    # Few people see every item, so a blank is not counted as left out.
+    answers = answers.take(np.flatnonzero(~answers["label"].is_blank()))
     return Export(
-        long, long.find_column("item"), "person", ["label"], long.columns_starting_with("text")
+        answers,
+        id=answers.find_column("item"),
+        annotator="person",
+        questions=["label"],
+        shown_columns=answers.columns_starting_with("text"),
     )
 
 
-def _check_all_are_items(table: Table, items: list[str], headings: dict[str, str]) -> None:
-    """A questionnaire has the same shape as a labelling job, but asks about the person."""
-    personal = [name for name in items if _ABOUT_THE_PERSON.search(headings[name])]
-    other_kinds = [
+def _refuse_questionnaire(table: Table, items: list[str], headings: dict[str, str]) -> None:
+    """Raise an `InputError` if the columns taken for `items` seem to be a questionnaire's.
+
+    A questionnaire has the same shape as a labelling job. But some of its questions are about the
+    person, or many have other kinds of answers.
+    """
+    personal = [name for name in items if _QUESTION_ABOUT_PERSON.search(headings[name])]
+    other_questions = [
         name
         for name in table.columns
         if name not in items
@@ -86,100 +154,138 @@ def _check_all_are_items(table: Table, items: list[str], headings: dict[str, str
         and cells.is_categorical(table[name])
         and not cells.is_prose(table[name])
     ]
-    stem = commonprefix([headings[name] for name in items])  # noqa: RUF071 (no paths)
-    if (personal and not _ABOUT_THE_PERSON.search(stem)) or len(other_kinds) > max(
-        2, len(items) / 3
-    ):
+    shared_question = commonprefix([headings[name] for name in items])  # noqa: RUF071 (no paths)
+    asks_about_person = personal and not _QUESTION_ABOUT_PERSON.search(shared_question)
+    if asks_about_person or len(other_questions) > max(2, len(items) / 3):
+        example = personal[0] if personal else other_questions[0]
         raise InputError(
             f"{table.origin} was read with a row per person and a column per item, but "
-            f'"{headings[(personal or other_kinds)[0]]:.70}" looks like another kind of question. '
-            "Name the "
+            f'"{headings[example]:.70}" looks like another kind of question. Name the '
             f"items' columns with {option_name('label')}, where * matches any characters."
         )
 
 
-def _is_timed(table: Table) -> bool:
-    """As Google's and Microsoft's forms are."""
+def _has_timestamps(table: Table) -> bool:
+    """Tell whether a table has the column of times that Google's or Microsoft's forms add."""
     return table.has_columns("Timestamp") or table.has_columns("Completion time")
 
 
-def _person(table: Table) -> str | None:
-    return next(
-        (name for name in columns_named(table.columns, _PEOPLE) if table[name].filled_values[1:]),
-        None,
-    )
+def _find_person_column(table: Table) -> str | None:
+    """Name the first column that is called like one of people and has several values, or None."""
+    candidates = columns_named(table.columns, _PERSON_COLUMNS)
+    return next((name for name in candidates if len(table[name].filled_values) > 1), None)
 
 
-def _has_items(table: Table, labels: list[str]) -> bool:
-    """Whether the rows are items: they have an id or a text."""
-    others = [name for name in table.columns if name not in labels and not names.is_sentence(name)]
+def _rows_are_items(table: Table, answer_columns: list[str]) -> bool:
+    """Tell whether the rows are items and not people: some other column holds ids or texts."""
+    others = [
+        name for name in table.columns if name not in answer_columns and not names.is_sentence(name)
+    ]
     texts = [name for name in others if not is_bookkeeping(name) and cells.is_prose(table[name])]
     return bool(texts or columns_named(others, names.ID + names.MEDIA))
 
 
-def _alike(table: Table, who: str | None = None) -> list[list[str]]:
-    """Groups of columns that draw on one small set of answers."""
-    skipped = {who, *columns_named(table.columns, (*names.ID, "score", "totalscore"))}
-    words = {
+def _group_columns_by_answers(table: Table, person_column: str | None = None) -> list[list[str]]:
+    """Group the columns that draw on one small set of answers, each group in the table's order.
+
+    Ids, scores, bookkeeping and `person_column` are in no group. Nor is a column most of whose
+    answers occur in no other.
+    """
+    skipped = {person_column, *columns_named(table.columns, (*names.ID, "score", "totalscore"))}
+    answers_of_column = {
         name: cells.vocabulary(column)
         for name, column in table.columns.items()
-        if name not in skipped and not is_bookkeeping(name) and 0 < len(column.filled_values) <= 200
+        if name not in skipped
+        and not is_bookkeeping(name)
+        and 0 < len(column.filled_values) <= _MAX_DISTINCT_ANSWERS
     }
-    columns_with = Counter(word for own in words.values() for word in own)
-    groups: list[tuple[set[str], set[str]]] = []
-    for name, own in sorted(words.items(), key=lambda pair: -len(pair[1])):
-        if 2 * sum(columns_with[word] > 1 for word in own) < max(len(own), 1):
+    columns_with_answer = Counter(
+        answer for answers in answers_of_column.values() for answer in answers
+    )
+    groups: list[tuple[set[str], set[str]]] = []  # Each has its answers and its columns.
+    for name, answers in sorted(answers_of_column.items(), key=lambda pair: -len(pair[1])):
+        shared_answers = sum(columns_with_answer[answer] > 1 for answer in answers)
+        if 2 * shared_answers < max(len(answers), 1):
             continue
-        if not any(answers & own for answers, _ in groups):
-            groups.append((own, set()))
-        answers, members = next(group for group in groups if group[0] & own)
-        answers.update(own)
-        members.add(name)
-    return [[name for name in words if name in members] for _, members in groups]
+        for group_answers, members in groups:
+            if group_answers & answers:
+                group_answers.update(answers)
+                members.add(name)
+                break
+        else:
+            groups.append((answers, {name}))
+    return [[name for name in answers_of_column if name in members] for _, members in groups]
 
 
-def _item_columns(table: Table, headings: dict[str, str]) -> list[str]:
-    first, second, *_ = sorted(_alike(table) + [[], []], key=len, reverse=True)  # noqa: RUF005
-    if len(second) >= max(_FEWEST_ITEMS, len(first) / 2):
-        raise _several_questions(table, [first[0], second[0]])
-    if not first:
+def _guess_item_columns(table: Table, headings: dict[str, str]) -> list[str]:
+    """Guess which columns are items, starting from the largest group that shares its answers.
+
+    Raises:
+        InputError: If there is no such group, or a second one that is at least half as large.
+    """
+    groups = sorted(_group_columns_by_answers(table), key=len, reverse=True)
+    if not groups:
         raise InputError(
             f"{table.origin}: no columns hold the same kind of answers. Name the items' columns "
             f"with {option_name('label')}, or set {option_name('layout')}."
         )
-    # With few people, an item may have an answer that no other has.
-    order = list(table.columns)
-    between = order[order.index(first[0]) : order.index(first[-1])]
-    lone = [n for n in between if len(table[n].filled_values) == 1 and not is_bookkeeping(n)]
-    lone += [name for name in order if _ITEM.fullmatch(names.name_key(name))]
-    numbers = [cells.parse_number(word) for name in first for word in table[name].filled_values]
-    if known := [number for number in numbers if number is not None]:
-        near = {str(n) for n in range(int(min(known)) - 2, int(min(max(known), 100)) + 3)}
-        lone += [
-            n
-            for n in order
-            if names.is_sentence(headings[n]) and set(table[n].filled_values) & near
+    largest = groups[0]
+    if len(groups) > 1 and len(groups[1]) >= max(_MIN_ITEMS, len(largest) / 2):
+        raise _several_questions_error(table, [largest[0], groups[1][0]])
+    item_names = {*largest, *_items_outside_group(table, largest, headings)}
+    items = [name for name in table.columns if name in item_names]
+
+    # Where most columns are the rows of one grid, the others are about something else.
+    question_of = {name: re.split(r" \[| - |$", headings[name])[0] for name in items}
+    [(grid_question, grid_size)] = Counter(question_of.values()).most_common(1)
+    if grid_size > max(2, 0.7 * len(items)):
+        return [name for name in items if question_of[name] == grid_question]
+    return items
+
+
+def _items_outside_group(table: Table, group: list[str], headings: dict[str, str]) -> list[str]:
+    """Name the columns that seem to be items too, even if they share no answer with a group.
+
+    With few people, an item may have an answer that no other has. It is then known by having one
+    answer and lying among the group's columns, by a name such as `item7`, or by a sentence as its
+    heading and a rating near those of the group.
+    """
+    columns = list(table.columns)
+    between = columns[columns.index(group[0]) : columns.index(group[-1])]
+    items = [
+        name for name in between if len(table[name].filled_values) == 1 and not is_bookkeeping(name)
+    ]
+    items += [name for name in columns if _NUMBERED_ITEM.fullmatch(names.name_key(name))]
+    numbers = [cells.parse_number(answer) for name in group for answer in table[name].filled_values]
+    if ratings := [number for number in numbers if number is not None]:
+        lowest = int(min(ratings))
+        highest = int(min(max(ratings), 100))
+        near_ratings = {str(rating) for rating in range(lowest - 2, highest + 3)}
+        items += [
+            name
+            for name in columns
+            if names.is_sentence(headings[name]) and set(table[name].filled_values) & near_ratings
         ]
-    items = [name for name in order if name in first or name in lone]
-    # Where most columns are the rows of one question, the others are about something else.
-    stems = [re.split(r" \[| - |$", headings[name])[0] for name in items]
-    [(stem, times)] = Counter(stems).most_common(1)
-    in_grid = [name for name, own in zip(items, stems, strict=True) if own == stem]
-    return in_grid if times > max(2, 0.7 * len(items)) else items
+    return items
 
 
-def _without_stem(headings: list[str]) -> list[str]:
-    """A grid's heading is `OrderRequest [text]` or `OrderRequest - text`."""
-    rows = [re.fullmatch(r"[^\[]+ \[(.+)\]", heading, re.S) for heading in headings]
-    if all(rows):
-        return [row[1] for row in rows if row]
-    stem = re.match(r".*( - |: |\n)|", commonprefix(headings), re.S)  # noqa: RUF071 (no paths)
-    return [heading[stem.end() if stem else 0 :] for heading in headings]
+def _strip_shared_question(headings: list[str]) -> list[str]:
+    """Return the item's text in each of a grid's headings, `Question [text]` or `Question - text`.
+
+    Headings that start with no shared question are returned as they are.
+    """
+    bracketed = [re.fullmatch(r"[^\[]+ \[(.+)\]", heading, re.S) for heading in headings]
+    if all(bracketed):
+        return [match[1] for match in bracketed if match]
+    shared_start = commonprefix(headings)  # noqa: RUF071 (no paths)
+    question = re.match(r".*( - |: |\n)", shared_start, re.S)
+    text_start = question.end() if question else 0
+    return [heading[text_start:] for heading in headings]
 
 
-def _several_questions(table: Table, examples: list[str]) -> InputError:
+def _several_questions_error(table: Table, examples: list[str]) -> InputError:
+    """Build the error for a survey with several questions per item, which shows some columns."""
     return InputError(
         f"{table.origin}: each item has several questions, as in {format_names(examples, 3)}. Name "
-        "the "
-        f"columns of one with {option_name('label')}, where * matches any characters."
+        f"the columns of one with {option_name('label')}, where * matches any characters."
     )

@@ -1,17 +1,44 @@
-"""Toloka's assignments. `GOLDEN:` and `HINT:` hold the requester's answers, and are not read."""
+"""This adapter reads Toloka's assignments.
 
-from budgetsweep.readers.layouts.tools._export import Export, without_status
+The `GOLDEN:` and `HINT:` columns hold the requester's answers, and are not read.
+"""
+
+from budgetsweep.readers.layouts.tools._export import Export, drop_rows_with_status
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
+_STATUSES_TO_DROP = ("rejected", "skipped", "expired", "active")
+
 
 def recognises(table: Table) -> bool:
+    """Tell whether a table holds Toloka's assignments.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has both `INPUT:` and `OUTPUT:` columns.
+    """
     return bool(table.columns_starting_with("input:") and table.columns_starting_with("output:"))
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    table = without_status(table, "ASSIGNMENT:status", ["rejected", "skipped", "expired", "active"])
-    shown = {name.partition(":")[2]: table[name] for name in table.columns_starting_with("input:")}
-    table.columns.update(shown)
-    item, who = (table.find_column(f"ASSIGNMENT:{name}") for name in ("task_id", "worker_id"))
-    return Export(table, item, who, table.columns_starting_with("output:"), list(shown))
+    """Read Toloka's assignments.
+
+    Args:
+        table: A row per worker and task.
+        spec: The reading options, of which this adapter needs none.
+
+    Returns:
+        The answers, without rejected and unfinished work. Inputs are named without `INPUT:`.
+    """
+    table = drop_rows_with_status(table, "ASSIGNMENT:status", _STATUSES_TO_DROP)
+    inputs = {name.partition(":")[2]: table[name] for name in table.columns_starting_with("input:")}
+    table.columns.update(inputs)
+    return Export(
+        table,
+        id=table.find_column("ASSIGNMENT:task_id"),
+        annotator=table.find_column("ASSIGNMENT:worker_id"),
+        questions=table.columns_starting_with("output:"),
+        shown_columns=list(inputs),
+    )

@@ -1,51 +1,84 @@
-"""Zooniverse's classifications."""
+"""This adapter reads Zooniverse's classifications, in which an item is called a subject."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from budgetsweep.data.spelling import fold
 from budgetsweep.readers.files.records import flatten
-from budgetsweep.readers.layouts.tools._export import Export, Response, from_responses, parsed
+from budgetsweep.readers.layouts.tools._export import (
+    Export,
+    Response,
+    export_from_responses,
+    parse_nested_cells,
+)
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
 
 
 def recognises(table: Table) -> bool:
+    """Tell whether a table holds Zooniverse's classifications.
+
+    Args:
+        table: A file's rows.
+
+    Returns:
+        Whether it has `classification_id`, `annotations` and `subject_data`.
+    """
     return table.has_columns("classification_id", "annotations", "subject_data")
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    subjects = parsed(table, table.require_column("subject_data", "layout"))
-    subjects = [own if isinstance(own, dict) and own else {"": {}} for own in subjects]
-    table.columns["subject"] = Column.from_cells([";".join(own) for own in subjects])
-    fields = [next(iter(own.values())) for own in subjects]
+    """Read Zooniverse's classifications.
+
+    Args:
+        table: A row per classification.
+        spec: The reading options, of which this adapter needs none.
+
+    Returns:
+        The classifications, without gold-standard ones, and with a question for each task.
+    """
+    # A cell maps each subject's id to its fields.
+    subject_cells = parse_nested_cells(table, table.require_column("subject_data", "layout"))
+    subjects = [cell if isinstance(cell, dict) and cell else {"": {}} for cell in subject_cells]
+    table.columns["subject"] = Column.from_cells([";".join(subject) for subject in subjects])
+    fields = [next(iter(subject.values())) for subject in subjects]
     table.columns.update(flatten("subject_data", fields, table.origin))
-    shown = [
-        n
-        for n in table.columns_starting_with("subject_data.")
-        if not n.startswith("subject_data.retired")
+    shown_columns = [
+        name
+        for name in table.columns_starting_with("subject_data.")
+        if not name.startswith("subject_data.retired")
     ]
-    return from_responses(
-        table, _responses(table), table.find_column("subject_ids") or "subject", shown
-    )
+    id_column = table.find_column("subject_ids") or "subject"
+    return export_from_responses(table, _extract_responses(table), id_column, shown_columns)
 
 
-def _responses(table: Table) -> Iterator[Response]:
-    who, gold, workflow = map(table.find_column, ("user_name", "gold_standard", "workflow_id"))
-    several = workflow and len(table[workflow].filled_values) > 1  # each has a T0 of its own
-    for row, tasks in enumerate(parsed(table, table.require_column("annotations", "layout"))):
-        prefix = f"{table[workflow][row]}:" if workflow and several else ""
-        answers = {prefix + name: value for name, value in _answers(tasks)}
-        is_gold = gold and fold(table[gold][row]) == "true"
-        yield Response(row, who and table[who][row], answers, "gold answer" if is_gold else "")
+def _extract_responses(table: Table) -> Iterator[Response]:
+    """Yield a response for each classification.
+
+    Every workflow has a task T0, so with several workflows a question's name starts with its id.
+    """
+    annotator_column = table.find_column("user_name")
+    gold_column = table.find_column("gold_standard")
+    workflow_column = table.find_column("workflow_id")
+    annotations_column = table.require_column("annotations", "layout")
+    for row, tasks in enumerate(parse_nested_cells(table, annotations_column)):
+        prefix = ""
+        if workflow_column and len(table[workflow_column].filled_values) > 1:
+            prefix = f"{table[workflow_column][row]}:"
+        answers = {prefix + task: answer for task, answer in _task_answers(tasks)}
+        annotator = table[annotator_column][row] if annotator_column else None
+        is_gold = gold_column and fold(table[gold_column][row]) == "true"
+        yield Response(row, annotator, answers, "gold answer" if is_gold else "")
 
 
-def _answers(tasks: list[Any]) -> Iterator[tuple[str, Any]]:
+def _task_answers(tasks: list[Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each task's name and answer, also from within combo tasks and dropdowns."""
     for task in tasks:
         value = task.get("value")
-        inner = value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}
-        if "task" in inner:  # a combo
-            yield from _answers(value)
+        is_list_of_objects = isinstance(value, list) and value and isinstance(value[0], dict)
+        if is_list_of_objects and "task" in value[0]:
+            yield from _task_answers(value)
+        elif is_list_of_objects and "select_label" in value[0]:
+            yield task["task"], [selection.get("label") for selection in value]
         else:
-            is_dropdown = "select_label" in inner
-            yield task["task"], [one.get("label") for one in value] if is_dropdown else value
+            yield task["task"], value
