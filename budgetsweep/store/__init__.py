@@ -1,1 +1,1 @@
-"""The output folder or bucket, which is the only record of what is done."""
+"""The store is a sweep's output folder or bucket, which is the only record of what is done."""

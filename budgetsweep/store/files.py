@@ -1,4 +1,4 @@
-"""Whole files, written atomically to a folder or an object store."""
+"""This module reads whole files from a folder or an object store, and writes them atomically."""
 
 import logging
 import os
@@ -21,9 +21,26 @@ T = TypeVar("T")
 RETRY_SECONDS = 900
 """How long an object store may be away before a sweep gives up."""
 
+_PARTIAL_FOLDER = ".partial"
+"""Where a folder's files are while they are being written, each under 32 hexadecimal digits."""
+
 
 class OutputFiles:
-    """Names are relative to the output, with forward slashes."""
+    """This gives access to the files of an output, whether it is a local folder or on S3.
+
+    File names are relative to the output, with forward slashes. While an object store does not
+    answer, operations are retried for `RETRY_SECONDS`. One that fails raises `SweepError`.
+
+    Args:
+        location: A folder, which need not exist yet, or `s3://bucket/prefix`.
+
+    Attributes:
+        location: The location as it was given, without a trailing slash.
+        folder: The folder's absolute path, or None for an object store.
+
+    Raises:
+        InputError: If the location is a file, or a bucket that cannot be reached.
+    """
 
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/") or "/"
@@ -31,96 +48,157 @@ class OutputFiles:
         if self.folder:
             if any(path.is_file() for path in (self.folder, *self.folder.parents)):
                 raise InputError(f"The output {location} is a file, or inside one. Name a folder.")
-            self._system, self._root = fs.LocalFileSystem(), self.folder.as_posix()
+            self._filesystem = fs.LocalFileSystem()
+            self._root = self.folder.as_posix()
         else:
-            self._system, self._root = _connect_to_bucket(self.location)
+            self._filesystem, self._root = _connect_to_bucket(self.location)
 
     def location_of(self, name: str) -> str:
+        """Spell out where a file is, for a message.
+
+        Args:
+            name: The file's name in the output.
+
+        Returns:
+            Its path or `s3://` address.
+        """
         return f"{self.location}/{name}"
 
     def read(self, name: str) -> bytes | None:
-        def attempt() -> bytes | None:
+        """Read a whole file.
+
+        Args:
+            name: The file's name in the output.
+
+        Returns:
+            Its content, or None if there is no such file.
+        """
+
+        def read_once() -> bytes | None:
+            """Return the file's content, or None if it is missing, without retrying."""
             try:
-                with self._system.open_input_stream(f"{self._root}/{name}", None) as stream:
+                with self._filesystem.open_input_stream(f"{self._root}/{name}", None) as stream:
                     return stream.read()
             except FileNotFoundError:
                 return None
 
-        return self._call_with_retries(attempt, f"read {name}")
+        return self._call_with_retries(read_once, f"read {name}")
 
     def file_sizes(self, folder: str = "") -> dict[str, int]:
-        """Name → bytes, for the files directly in a folder."""
+        """List the files that are directly in one of the output's folders.
+
+        Args:
+            folder: The folder's name in the output. The default is the top level.
+
+        Returns:
+            Each file's size in bytes, by its base name. A folder that is missing has no files.
+        """
         selector = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), allow_not_found=True)
-        found = self._call_with_retries(
-            lambda: self._system.get_file_info(selector), f"list {folder}"
+        entries = self._call_with_retries(
+            lambda: self._filesystem.get_file_info(selector), f"list {folder}"
         )
-        return {info.base_name: info.size for info in found if info.is_file}
+        return {entry.base_name: entry.size for entry in entries if entry.is_file}
 
     def write(self, name: str, content: bytes) -> None:
+        """Create or replace a file, so that no reader ever sees a part of it.
+
+        Args:
+            name: The file's name in the output.
+            content: All of its bytes.
+        """
+
         def upload() -> None:
-            with self._system.open_output_stream(f"{self._root}/{name}", None) as stream:
+            """Send the content to the object store, without retrying."""
+            with self._filesystem.open_output_stream(f"{self._root}/{name}", None) as stream:
                 stream.write(content)
 
-        if not self.folder:
-            return self._call_with_retries(upload, f"write {name}")
-        with self.writing(name) as path:
-            path.write_bytes(content)
+        if self.folder:
+            with self.writing(name) as path:
+                path.write_bytes(content)
+        else:
+            self._call_with_retries(upload, f"write {name}")
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
-        """A local path to write to. It appears under `name` only once it is whole."""
+        """Create or replace a file through a temporary path, for a writer that needs a path.
+
+        Args:
+            name: The file's name in the output. It appears only when the block ends without error.
+
+        Yields:
+            The local path to write to.
+        """
         if not self.folder:
             with TemporaryDirectory() as scratch:
                 yield Path(scratch, "file")
                 self.write(name, Path(scratch, "file").read_bytes())
             return
-        partials, path = self.folder / ".partial", self.folder / name
+        partial_folder = self.folder / _PARTIAL_FOLDER
+        path = self.folder / name
         try:
-            for folder in (partials, path.parent):
+            for folder in (partial_folder, path.parent):
                 folder.mkdir(parents=True, exist_ok=True)
-            with atomic_write(path, partials) as partial:
-                yield partial
+            with atomic_write(path, partial_folder) as partial_path:
+                yield partial_path
         except OSError as error:
             raise self._storage_error(f"write {name}", error) from None
 
     def remove_partial_files(self) -> None:
-        """Remove what interrupted writes left in a folder, and nothing of the user's."""
+        """Remove what interrupted writes left in a local output, and nothing of the user's."""
         assert self.folder
+        partial_folder = self.folder / _PARTIAL_FOLDER
         with suppress(OSError):
-            for path in (self.folder / ".partial").glob("[0-9a-f]" * 32):
+            for path in partial_folder.glob("[0-9a-f]" * 32):
                 path.unlink()
-            (self.folder / ".partial").rmdir()
+            partial_folder.rmdir()
 
     def delete(self, name: str) -> None:
-        def attempt() -> None:
-            if self._system.get_file_info(f"{self._root}/{name}").is_file:
-                self._system.delete_file(f"{self._root}/{name}")
+        """Delete a file, if it exists.
 
-        self._call_with_retries(attempt, f"delete {name}")
+        Args:
+            name: The file's name in the output.
+        """
 
-    def _call_with_retries(self, attempt: Callable[[], T], action: str) -> T:
-        def is_passing(error: BaseException) -> bool:
-            return isinstance(error, OSError) and not (self.folder or "ACCESS_DENIED" in str(error))
+        def delete_once() -> None:
+            """Delete the file if it exists, without retrying."""
+            if self._filesystem.get_file_info(f"{self._root}/{name}").is_file:
+                self._filesystem.delete_file(f"{self._root}/{name}")
 
-        def warn(state: tenacity.RetryCallState) -> None:
+        self._call_with_retries(delete_once, f"delete {name}")
+
+    def _call_with_retries(self, operation: Callable[[], T], action: str) -> T:
+        """Return the result of a file operation, retrying it while an object store is away.
+
+        An `OSError` that remains is raised as a `SweepError` that names the `action`.
+        """
+
+        def is_transient(error: BaseException) -> bool:
+            """Say whether to retry: only an object store's errors, and not denied access."""
+            if self.folder or not isinstance(error, OSError):
+                return False
+            return "ACCESS_DENIED" not in str(error)
+
+        def warn_once(state: tenacity.RetryCallState) -> None:
+            """Log after the first failed attempt that the store does not answer."""
             if state.attempt_number == 1:
                 log.warning(
                     "%s does not answer. Training goes on while it is retried.", self.location
                 )
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(is_passing),
+            retry=tenacity.retry_if_exception(is_transient),
             stop=tenacity.stop_after_delay(RETRY_SECONDS),
             wait=tenacity.wait_exponential(0.5, max=5),
-            before_sleep=warn,
+            before_sleep=warn_once,
             reraise=True,
         )
         try:
-            return retrying(attempt)
+            return retrying(operation)
         except OSError as error:
             raise self._storage_error(action, error) from None
 
     def _storage_error(self, action: str, error: OSError) -> SweepError:
+        """Build the error that tells the user which file operation failed, and how to resume."""
         return SweepError(
             f"Could not {action} in {self.location}: {redact(error.strerror or str(error))}. "
             "Finished fits are kept. Free space or restore access, and run the same command again."
@@ -128,6 +206,11 @@ class OutputFiles:
 
 
 def _connect_to_bucket(location: str) -> tuple[fs.FileSystem, str]:
+    """Return the file system of an `s3://` location, and the `bucket/prefix` within it.
+
+    The endpoint and the region come from the usual AWS variables. A location that is malformed or
+    cannot be reached raises `InputError`.
+    """
     scheme, _, root = location.partition("://")
     if scheme != "s3" or not root or "@" in root or "?" in root:
         raise InputError(
@@ -138,15 +221,14 @@ def _connect_to_bucket(location: str) -> tuple[fs.FileSystem, str]:
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
     bucket = root.split("/")[0]
     try:
-        system = fs.S3FileSystem(
-            endpoint_override=endpoint,
-            region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
-            connect_timeout=5,
-            request_timeout=30,
+        if not region:
+            region = "us-east-1" if endpoint else fs.resolve_s3_region(bucket)
+        filesystem = fs.S3FileSystem(
+            endpoint_override=endpoint, region=region, connect_timeout=5, request_timeout=30
         )
-        # Asked without patience: at the start, silence means a wrong address.
-        system.get_file_info(f"{root}/manifest.json")
-        problem = "no such bucket" if _is_bucket_missing(system, bucket) else None
+        # This is not retried: at the start, silence means a wrong address.
+        filesystem.get_file_info(f"{root}/manifest.json")
+        problem = "no such bucket" if _is_bucket_missing(filesystem, bucket) else None
     except OSError as error:
         problem = redact(str(error))
     if problem:
@@ -154,13 +236,14 @@ def _connect_to_bucket(location: str) -> tuple[fs.FileSystem, str]:
             f"The output {location} cannot be reached: {problem}. Check the bucket, "
             "AWS_ENDPOINT_URL and the AWS credentials."
         )
-    return system, root
+    return filesystem, root
 
 
-def _is_bucket_missing(system: fs.FileSystem, bucket: str) -> bool:
+def _is_bucket_missing(filesystem: fs.FileSystem, bucket: str) -> bool:
+    """Say whether a bucket does not exist. One that denies access is taken to exist."""
     try:
-        return system.get_file_info(bucket).type != fs.FileType.Directory
+        return filesystem.get_file_info(bucket).type != fs.FileType.Directory
     except OSError as error:
         if "ACCESS_DENIED" not in str(error):
             raise
-        return False  # it is there, and this user's rights end at a prefix
+        return False  # This user's rights end at a prefix.

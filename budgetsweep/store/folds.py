@@ -1,4 +1,4 @@
-"""An output keeps its items' folds, so that a pilot can grow without being dealt again."""
+"""An output keeps its items' folds, so that they stay where they are when the pilot grows."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,25 +19,43 @@ Folds = dict[str, dict[str, dict[str, int]]]
 def restore_splits(
     store: Store, datasets: Mapping[str, Annotations], holdout: float
 ) -> dict[str, Split]:
-    known = _read_folds(store).get(repr(holdout), {})
-    # A dataset is called after its file, and a grown file often has another name.
-    departed = [folds for name, folds in known.items() if name not in datasets]
+    """Split datasets into folds, leaving each item that the output knows in its recorded fold.
+
+    Args:
+        store: The output, which is not written to.
+        datasets: The data, by name.
+        holdout: The share of items that a search sets aside. Each share has folds of its own.
+
+    Returns:
+        Each dataset's split, by name.
+    """
+    recorded = _read_folds(store).get(repr(holdout), {})
+    # A dataset is called after its file, and a grown file often has another name. So one that has
+    # no record takes the folds of those that have left the sweep.
+    departed = [folds for name, folds in recorded.items() if name not in datasets]
     inherited = {text: fold for folds in departed for text, fold in folds.items()}
     return {
-        name: Split(data, holdout, known.get(name, inherited)) for name, data in datasets.items()
+        name: Split(data, holdout, recorded.get(name, inherited)) for name, data in datasets.items()
     }
 
 
 def record_folds(store: Store, splits: Mapping[str, Split], holdout: float) -> None:
-    """Items that have left stay on record, in case they come back."""
+    """Add the items' folds to folds.json. Items that have left stay, in case they come back.
+
+    Args:
+        store: The output.
+        splits: Each dataset's split, by name.
+        holdout: The share of items that those splits set aside for a search.
+    """
     folds = _read_folds(store)
-    known = folds.setdefault(repr(holdout), {})
+    recorded = folds.setdefault(repr(holdout), {})
     for name, split in splits.items():
-        known[name] = known.get(name, {}) | split.fold_by_text
+        recorded[name] = recorded.get(name, {}) | split.fold_by_text
     store.write_json(FOLDS_FILE, {"folds_by_holdout": folds})
 
 
 def _read_folds(store: Store) -> Folds:
+    """Return the folds in folds.json, or else those of the stored plan's data, or else none."""
     if record := store.read_json(FOLDS_FILE):
         return record["folds_by_holdout"]
     with suppress(InputError):

@@ -1,4 +1,8 @@
-"""One run at a time on an output."""
+"""This module lets only one run at a time use an output.
+
+A folder is held with a file lock. An object store has no locks, so it is held with a lease: a
+record that its holder keeps rewriting. In both, running.json says who the holder is.
+"""
 
 import json
 import logging
@@ -21,32 +25,57 @@ from budgetsweep.store.files import OutputFiles
 log = logging.getLogger(__name__)
 
 RENEW_SECONDS = 2
+"""The time between renewals of a lease."""
 LEASE_SECONDS = 10
+"""How long a lease must stay unchanged before another run may take it over."""
 _HOLDER_FILE = "running.json"
 
 
 @contextmanager
 def lock_output(files: OutputFiles) -> Iterator[threading.Event]:
-    """Hold the output, or refuse. The event is set if another run takes a lapsed lease over."""
-    me = {
+    """Keep other runs out of an output for the length of a `with` block.
+
+    Args:
+        files: The output. A folder is created if it does not exist.
+
+    Yields:
+        An event that is set if this run's lease lapses and another run takes the output over.
+        For a folder it is never set.
+
+    Raises:
+        SweepError: If another run holds the output.
+        InputError: If the folder cannot be written.
+    """
+    this_run = {
         "host": socket.gethostname(),
         "pid": os.getpid(),
         "started": psutil.Process().create_time(),
         "token": uuid.uuid4().hex,
     }
-    with (
-        _hold_file_lock(files, files.folder, me) if files.folder else _hold_lease(files, me) as lost
-    ):
-        yield lost
+    if files.folder:
+        with _hold_file_lock(files, files.folder, this_run):
+            yield threading.Event()
+    else:
+        with _hold_lease(files, this_run) as lease_lost:
+            yield lease_lost
 
 
 def lock_holder(files: OutputFiles) -> dict[str, Any] | None:
-    """The host, pid and start time of the run that holds the output, if one does."""
+    """Find out which run holds an output.
+
+    Args:
+        files: The output.
+
+    Returns:
+        The run's record, with its `host`, its `pid` and the time that the process `started`. It is
+        None if no run holds the output, also where a dead one has left its record behind.
+    """
     record = _read_holder_record(files)
     if record is None:
         return None
     if not files.folder:
-        return record if time.time() - record["renewed"] < 3 * LEASE_SECONDS else None
+        is_live = time.time() - record["renewed"] < 3 * LEASE_SECONDS
+        return record if is_live else None
     try:
         with filelock.FileLock(files.folder / ".lock", timeout=0):
             return None
@@ -55,10 +84,11 @@ def lock_holder(files: OutputFiles) -> dict[str, Any] | None:
 
 
 @contextmanager
-def _hold_file_lock(
-    files: OutputFiles, folder: Path, me: dict[str, Any]
-) -> Iterator[threading.Event]:
-    """The operating system frees this lock when its process dies, so a killed run blocks nobody."""
+def _hold_file_lock(files: OutputFiles, folder: Path, this_run: dict[str, Any]) -> Iterator[None]:
+    """Lock an output folder, name `this_run` as its holder, and clear away half-written files.
+
+    The operating system frees the lock when its process dies, so a killed run blocks nobody.
+    """
     lock = filelock.FileLock(folder / ".lock", timeout=1)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -69,8 +99,8 @@ def _hold_file_lock(
         raise InputError(f"The output {folder} cannot be written: {error.strerror}.") from None
     try:
         files.remove_partial_files()
-        files.write(_HOLDER_FILE, json.dumps(me).encode())
-        yield threading.Event()
+        files.write(_HOLDER_FILE, json.dumps(this_run).encode())
+        yield
     finally:
         (folder / _HOLDER_FILE).unlink(missing_ok=True)
         files.remove_partial_files()
@@ -78,58 +108,78 @@ def _hold_file_lock(
 
 
 @contextmanager
-def _hold_lease(files: OutputFiles, me: dict[str, Any]) -> Iterator[threading.Event]:
-    """A lease is live while its record changes, which needs no agreement between clocks."""
-    lost, done = threading.Event(), threading.Event()
+def _hold_lease(files: OutputFiles, this_run: dict[str, Any]) -> Iterator[threading.Event]:
+    """Take the lease on an output in an object store, and renew it from a background thread.
+
+    It yields an event that is set if another run takes the lease over.
+    """
+    lease_lost = threading.Event()
+    finished = threading.Event()
 
     def renew() -> None:
-        files.write(_HOLDER_FILE, json.dumps(me | {"renewed": time.time()}).encode())
+        """Write this run's record, with the current time, as the lease."""
+        files.write(_HOLDER_FILE, json.dumps(this_run | {"renewed": time.time()}).encode())
 
-    def is_mine() -> bool:
-        return (_read_holder_record(files) or me)["token"] == me["token"]
+    def is_still_held() -> bool:
+        """Say whether the lease's record is this run's, or missing, and so not another run's."""
+        record = _read_holder_record(files)
+        return not record or record["token"] == this_run["token"]
 
-    def keep() -> None:
+    def renew_until_finished() -> None:
+        """Renew the lease until the run ends and then release it, or signal that it is lost."""
         with suppress(SweepError):
-            while not done.wait(RENEW_SECONDS):
-                if not is_mine():
-                    return lost.set()
+            while not finished.wait(RENEW_SECONDS):
+                if not is_still_held():
+                    lease_lost.set()
+                    return
                 renew()
-            if is_mine():
+            if is_still_held():
                 files.delete(_HOLDER_FILE)
 
-    if first := _read_holder_record(files):
-        log.info(
-            "Another run held this output. Waiting up to %d s to see if it lives.", LEASE_SECONDS
-        )
-        for _ in range(LEASE_SECONDS):
-            time.sleep(1)
-            if (now := _read_holder_record(files)) is None:
-                break
-            if now != first:
-                raise _in_use_error(files)
+    _wait_for_lease_to_lapse(files)
     renew()
     # Of two runs that start together, the later write wins and the other sees it.
     time.sleep(1)
-    if not is_mine():
+    if not is_still_held():
         raise _in_use_error(files)
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
+    renewer = threading.Thread(target=renew_until_finished, daemon=True)
+    renewer.start()
     try:
-        yield lost
+        yield lease_lost
     finally:
-        done.set()
-        keeper.join(timeout=3)
+        finished.set()
+        renewer.join(timeout=3)
+
+
+def _wait_for_lease_to_lapse(files: OutputFiles) -> None:
+    """Watch another run's lease, if any, for up to `LEASE_SECONDS`, and raise if it is renewed.
+
+    A lease is live while its record changes, which needs no agreement between clocks.
+    """
+    first_record = _read_holder_record(files)
+    if not first_record:
+        return
+    log.info("Another run held this output. Waiting up to %d s to see if it lives.", LEASE_SECONDS)
+    for _ in range(LEASE_SECONDS):
+        time.sleep(1)
+        record = _read_holder_record(files)
+        if record is None:
+            return
+        if record != first_record:
+            raise _in_use_error(files)
 
 
 def _read_holder_record(files: OutputFiles) -> dict[str, Any] | None:
-    raw = files.read(_HOLDER_FILE)
-    return json.loads(raw) if raw else None
+    """Return the content of running.json, whether or not that run lives, or None without one."""
+    content = files.read(_HOLDER_FILE)
+    return json.loads(content) if content else None
 
 
 def _in_use_error(files: OutputFiles) -> SweepError:
+    """Build the error that says that another run holds the output, and which if that is known."""
     record = _read_holder_record(files)
-    who = f" (process {record['pid']} on {record['host']})" if record else ""
+    holder = f" (process {record['pid']} on {record['host']})" if record else ""
     return SweepError(
-        f"Another run{who} is using {files.location}. Wait for it, end it with "
+        f"Another run{holder} is using {files.location}. Wait for it, end it with "
         "`budgetsweep stop`, or choose another output."
     )

@@ -1,4 +1,4 @@
-"""All that opens what earlier releases stored. tests/compatibility has a sample of each."""
+"""This module opens what earlier releases stored. tests/compatibility has a sample of each."""
 
 from typing import Any
 
@@ -13,30 +13,52 @@ _SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
 
 
 def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: Store) -> None:
-    """The first plans knew no rounds, and kept a dataset's own split only as its items' roles."""
+    """Add to a stored plan the keys that earlier releases did not write.
+
+    The first plans knew no rounds, and kept a split that came with the data only as the items'
+    roles.
+
+    Args:
+        content: The JSON part of plan.npz, which is changed in place.
+        arrays: The arrays of plan.npz, by name.
+        store: The output, whose manifest says which datasets came with a split.
+    """
     content.setdefault("dropped", [])
     sources = store.manifest.get("config", {}).get("data", ())
-    source_of = dict(zip(store.manifest.get("data", ()), sources, strict=False))
+    source_by_dataset = dict(zip(store.manifest.get("data", ()), sources, strict=False))
     for number, (name, entry) in enumerate(content["datasets"].items()):
-        source, roles = source_of.get(name), arrays[f"{number}-roles"]
-        if (
-            "splits" not in entry
-            and isinstance(source, dict)
-            and source.get("split")
-            and len(roles)
-        ):
+        source = source_by_dataset.get(name)
+        came_with_split = isinstance(source, dict) and source.get("split")
+        roles = arrays[f"{number}-roles"]
+        if "splits" not in entry and came_with_split and len(roles):
             entry["splits"] = [_SPLIT_OF_ROLE.get(role, "test") for role in roles[0]]
         for key in ("splits", "drawn", "ordinal"):
             entry.setdefault(key, None)
 
 
 def original_start_setting(manifest: Manifest) -> str | None:
-    """`training.start`, as an output first had it. Before that key, all began at the checkpoint."""
+    """Look up the `training.start` that an output keeps when a config does not set one.
+
+    Args:
+        manifest: The output's manifest, which is empty before its first run.
+
+    Returns:
+        "probe" or "checkpoint", or None if the start is left to the default. Outputs from before
+        that key existed all started from the checkpoint.
+    """
     return manifest.get("start", "checkpoint") if manifest else None
 
 
 def allows_races(manifest: Manifest) -> bool:
-    """An output from before there were races has every recipe's whole curve, and keeps them."""
+    """Say whether runs on an output may drop losing models and recipes early, in a race.
+
+    Args:
+        manifest: The output's manifest, which is empty before its first run.
+
+    Returns:
+        False only for an output from before there were races. It has every recipe's whole curve,
+        and keeps them.
+    """
     return manifest.get("races", not manifest)
 
 
@@ -54,22 +76,44 @@ def stored_start(model: dict[str, Any], dataset: str) -> dict[str, Any] | None:
 
 
 def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:
-    """The first summaries had neither orders nor the settings that they were written with."""
+    """Add to a stored summary the keys that earlier releases did not write.
+
+    Args:
+        summary: The content of summary.json.
+
+    Returns:
+        A copy in which `orders`, `settings` and `dropped` are empty if they were missing.
+    """
     return {"orders": [], "settings": {}, "dropped": []} | summary
 
 
 def folds_from_plan(plan: Any) -> dict[str, dict[str, dict[str, int]]]:
-    """An output without folds.json has the folds that its data is dealt into."""
+    """Work out the folds of an output that has no folds.json, by splitting its stored data again.
+
+    Args:
+        plan: The output's `Plan`.
+
+    Returns:
+        The holdout's share → dataset → a text's digest → its fold.
+    """
     holdout = plan.settings.search.holdout if plan.settings.search else 0.0
-    return {
-        repr(holdout): {n: Split(data, holdout).fold_by_text for n, data in plan.datasets.items()}
-    }
+    folds = {name: Split(data, holdout).fold_by_text for name, data in plan.datasets.items()}
+    return {repr(holdout): folds}
 
 
 def refuse_foreign_predictions(store: Store) -> None:
-    """Outputs had no such table before they had orders, so a file of that name is the user's."""
-    summary = store.read("summary.json") or b'"orders"'
-    if b'"orders"' not in summary and "predictions.parquet" in store.file_sizes():
+    """Refuse to overwrite a predictions.parquet that the user put into an early output.
+
+    Outputs had no such table before they had orders, so in those a file of that name is not ours.
+
+    Args:
+        store: The output.
+
+    Raises:
+        InputError: If the output has that file, and a summary without orders.
+    """
+    summary = store.read("summary.json")
+    if summary and b'"orders"' not in summary and "predictions.parquet" in store.file_sizes():
         raise InputError(
             f"{store.location_of('predictions.parquet')} was not written by budgetsweep, which now "
             "writes a file of that name. Move it, and run this again."

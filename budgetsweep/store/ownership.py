@@ -1,4 +1,4 @@
-"""Telling an output from a place that holds the user's own files."""
+"""This module tells a sweep's output from a place that holds the user's own files."""
 
 import io
 import json
@@ -17,36 +17,49 @@ RESULT_FILES = (
     "report.html",
     "summary.json",
 )
-_RECORDS = {
+_MARKER_KEYS = {
     "manifest.json": "store_format",
     "job.json": "remote",
     "running.json": "token",
     "folds.json": "folds_by_holdout",
 }
-"""The files that a run writes first, each with a key that shows whose it is."""
+"""The files that a run writes first, each with a key that shows that a sweep wrote it."""
 _OTHER_FILES = ("plan.npz", "run.json", "optuna.db", "run.log", ".lock")
 _LOG_LINE = re.compile(rb"\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+ [\w.]+: ")
 
 
 def refuse_foreign_files(files: OutputFiles) -> None:
-    """Raise if a sweep here would replace, extend or delete a file that no sweep made."""
+    """Refuse a place where a sweep would replace, extend or delete a file that no sweep made.
+
+    Args:
+        files: The place that is meant as an output.
+
+    Raises:
+        InputError: If it has files with the names that a sweep uses, and none of them shows that
+            a sweep wrote it. Empty files do not count.
+    """
     sizes = files.file_sizes()
-    taken = [name for name in (*RESULT_FILES, *_RECORDS, *_OTHER_FILES) if sizes.get(name)]
-    if "run.log" in taken and _LOG_LINE.match(files.read("run.log") or b""):
-        taken.remove("run.log")  # of a run that ended before it wrote anything else
-    if taken and not any(_is_sweep_file(name, files) for name in taken):
+    clashing = [name for name in (*RESULT_FILES, *_MARKER_KEYS, *_OTHER_FILES) if sizes.get(name)]
+    if "run.log" in clashing and _LOG_LINE.match(files.read("run.log") or b""):
+        clashing.remove("run.log")  # A run may have ended before it wrote anything else.
+    if clashing and not any(_is_sweep_file(name, files) for name in clashing):
         raise InputError(
             f"{files.location} is not a sweep's output, and a run would overwrite its "
-            f"{', '.join(taken)}. Set output to a new or empty folder, or move those files."
+            f"{', '.join(clashing)}. Set output to a new or empty folder, or move those files."
         )
 
 
 def _is_sweep_file(name: str, files: OutputFiles) -> bool:
+    """Say whether a file's content proves that a sweep wrote it.
+
+    Only plan.npz and the JSON files in `_MARKER_KEYS` can. For all others this is false.
+    """
+    if name != "plan.npz" and name not in _MARKER_KEYS:
+        return False
     try:
+        content = files.read(name) or b""
         if name == "plan.npz":
-            return (
-                "0-reference.npy" in zipfile.ZipFile(io.BytesIO(files.read(name) or b"")).namelist()
-            )
-        return name in _RECORDS and _RECORDS[name] in dict(json.loads(files.read(name) or b""))
+            return "0-reference.npy" in zipfile.ZipFile(io.BytesIO(content)).namelist()
+        return _MARKER_KEYS[name] in dict(json.loads(content))
     except (ValueError, TypeError, zipfile.BadZipFile):
         return False

@@ -1,4 +1,8 @@
-"""The points of a sweep and all that scoring them takes, so that a report needs no data files."""
+"""A plan holds a sweep's points and all that scoring them takes, so a report needs no data files.
+
+It is stored as plan.npz. The array `index` holds JSON with the settings, the points and the texts.
+The others hold labels and purchases, and their names start with their dataset's position.
+"""
 
 import io
 import json
@@ -21,14 +25,44 @@ from budgetsweep.learners.fits import Recipe
 from budgetsweep.store.migrations import upgrade_plan
 from budgetsweep.store.store import Store
 
-_PLAIN = ("untouched", "searches", "searching", "dropped")
-_KEPT = ("ids", "texts", "classes", "choices", "synthetic", "credit", "splits", "drawn", "ordinal")
-_ARRAYS = ("counts", "roles", "gold", "ran_out")
+# These fields of `Plan` and of `Annotations` are stored in the JSON as they are.
+_PLAN_JSON_FIELDS = ("untouched", "searches", "searching", "dropped")
+_DATASET_JSON_FIELDS = (
+    "ids",
+    "texts",
+    "classes",
+    "choices",
+    "synthetic",
+    "credit",
+    "splits",
+    "drawn",
+    "ordinal",
+)
+_PURCHASE_ARRAYS = ("counts", "roles", "gold", "ran_out")
+"""Each of these fields is stored as one array per dataset, with a row for each purchase."""
 
 
 @dataclass(frozen=True)
 class Point:
-    """One row of results.csv. Points that amount to the same work share a key."""
+    """A point is one combination of a sweep's axes, and becomes one row of results.csv.
+
+    Points that amount to the same training share a fit, and so a key.
+
+    Attributes:
+        dataset: The dataset's name.
+        model: The model's name.
+        strategy: The name of the rule that turns the labels bought into training targets.
+        seed: The replica, which fixes the label shuffle, the split and the training randomness.
+        recipe: The hyperparameters.
+        policy: The name of the rule that the labels were bought by.
+        k: The labels per item, or None unless the policy is uniform.
+        subset: The number of training and dev items that were on offer, or "all".
+        purchase: The digest of the labels that were bought, which is a key of `Plan.purchases`.
+        key: The key that its fit is stored under.
+        null_key: The key of the same fit on empty input, if that is trained.
+        partial_key: The key of the same fit on one field alone, if that is trained.
+        tag: For a multi-label task, the number of the tag that this point scores.
+    """
 
     dataset: str
     model: str
@@ -41,90 +75,115 @@ class Point:
     purchase: str
     key: str
     null_key: str | None = None
-    """The same fit on empty input."""
     partial_key: str | None = None
-    """The same fit on one field alone."""
     tag: int | None = None
 
     @property
     def keys(self) -> list[str]:
+        """The keys of the point's fit, and of its empty-input and partial-input fits if any."""
         return [key for key in (self.key, self.null_key, self.partial_key) if key]
 
     def __str__(self) -> str:
+        """Describe the point in a line. The text is a part of `Plan.identity`."""
         items = "" if self.subset == "all" else f" on {self.subset} items"
-        what = f"{self.policy}{items}, {self.strategy}, {self.recipe}"
-        return f"{self.dataset}, {self.model}, {what}, seed {self.seed}"
+        training = f"{self.policy}{items}, {self.strategy}, {self.recipe}"
+        return f"{self.dataset}, {self.model}, {training}, seed {self.seed}"
 
 
 @dataclass
 class Plan:
+    """A plan lists the points of a sweep, with the data and the purchases that they refer to.
+
+    Attributes:
+        settings: The parts of the config that a report depends on.
+        datasets: The data, by name.
+        points: The points, in the order of results.csv.
+        purchases: The labels that the points bought, by digest.
+        untouched: Dataset → model → the key of its predictions without fine-tuning.
+        searches: The outcome of each finished search, as it stands in summary.json.
+        searching: Whether a search or a race has more points to add.
+        dropped: The losers of a race: `dataset`, `model`, `recipe` and a `sentence` that says why.
+    """
+
     settings: Reporting
     datasets: dict[str, Annotations]
     points: list[Point] = field(default_factory=list)
     purchases: dict[str, Purchase] = field(default_factory=dict)
     untouched: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Dataset → model → the key of its predictions without fine-tuning."""
     searches: list[dict[str, Any]] = field(default_factory=list)
-    """The outcome of each finished search, as it stands in summary.json."""
     searching: bool = False
-    """Whether a search or a race has more points to add."""
     dropped: list[dict[str, str]] = field(default_factory=list)
-    """The losers of a race: `dataset`, `model`, `recipe` and a `sentence` that says why."""
 
     @property
     def keys(self) -> set[str]:
-        """The fits that the sweep's points stand for."""
+        """The keys of the points' fits, without baselines."""
         return {point.key for point in self.points}
 
     @property
     def all_keys(self) -> set[str]:
-        """`keys`, and those of the baselines beside them."""
-        baselines = {key for models in self.untouched.values() for key in models.values()}
-        return baselines | {key for point in self.points for key in point.keys}
+        """The keys of all fits, with the untouched, empty-input and partial-input baselines."""
+        untouched = {key for models in self.untouched.values() for key in models.values()}
+        return untouched | {key for point in self.points for key in point.keys}
 
-    def is_complete(self, done: AbstractSet[str]) -> bool:
-        return self.all_keys <= done and not self.searching
+    def is_complete(self, stored_keys: AbstractSet[str]) -> bool:
+        """Say whether the sweep has nothing left to train.
+
+        Args:
+            stored_keys: The keys of the fits that are done.
+
+        Returns:
+            True if those include every fit and baseline, and no search or race is to add more.
+        """
+        return self.all_keys <= stored_keys and not self.searching
 
     def identity(self) -> str:
-        """Changes with the data or the points. It is stored, so it must not change by itself."""
+        """Hash the data and the points, to tell whether stored results are for this plan.
+
+        Returns:
+            The digest. Outputs store it, so it must stay the same from release to release.
+        """
         points = [[str(point), point.purchase, *point.keys] for point in self.points]
         datasets = self.datasets.values()
-        return digest(
-            [d.digest for d in datasets], points, *filter(None, map(_numbered_groups, datasets))
-        )
+        groups = [_numbered_groups(data) for data in datasets if data.groups]
+        return digest([data.digest for data in datasets], points, *groups)
 
-    def fingerprint(self, stored: dict[str, int]) -> str:
-        """Changes with anything that the outputs depend on. `stored` is each fit's size."""
-        fits = [(key, stored.get(key)) for key in sorted(self.all_keys)]
+    def fingerprint(self, fit_sizes: dict[str, int]) -> str:
+        """Hash all that the report and the tables depend on, to tell whether they are current.
+
+        Args:
+            fit_sizes: The size in bytes of each stored fit, by key.
+
+        Returns:
+            A digest of the release, the settings, `identity`, the stored fits and the searches.
+        """
+        fits = [(key, fit_sizes.get(key)) for key in sorted(self.all_keys)]
         settings = self.settings.model_dump(mode="json")
         settings["ordinal"] = [data.is_ordinal for data in self.datasets.values()]
         return digest(__version__, settings, self.identity(), fits, self.searches)
 
     def save(self, store: Store) -> None:
-        """One file, so that a reader never meets parts of two plans."""
-        arrays, index = {}, {}
+        """Write the plan to plan.npz. It is one file, so a reader never meets parts of two plans.
+
+        Args:
+            store: The output.
+        """
+        arrays: dict[str, np.ndarray] = {}
+        entries = {}
         for number, (name, data) in enumerate(self.datasets.items()):
-            ours = list(dict.fromkeys(p.purchase for p in self.points if p.dataset == name))
-            index[name] = _dataset_to_json(data) | {"purchases": ours}
-            arrays[f"{number}-reference"] = data.counts
+            purchases = {
+                point.purchase: self.purchases[point.purchase]
+                for point in self.points
+                if point.dataset == name
+            }
+            entries[name] = _dataset_to_json(data) | {"purchases": list(purchases)}
             if data.tags:
-                arrays[f"{number}-answers"], arrays[f"{number}-ticks"] = (
-                    data.labels.item.astype(np.int64),
-                    data.labels.answers.astype(bool),
-                )
-                index[name]["tags"] = data.tags
-            for purchase in ours:
-                if (targets := self.purchases[purchase].machine_targets) is not None:
-                    arrays[f"machine-{purchase}"] = targets
-            for part in _ARRAYS:
-                arrays[f"{number}-{part}"] = np.array(
-                    [getattr(self.purchases[p], part) for p in ours]
-                )
+                entries[name]["tags"] = data.tags
+            arrays |= _dataset_to_arrays(number, data, purchases)
         content = {
             "settings": self.settings.model_dump(mode="json"),
-            "datasets": index,
+            "datasets": entries,
             "points": [vars(point) | {"recipe": vars(point.recipe)} for point in self.points],
-            **{name: getattr(self, name) for name in _PLAIN},
+            **{name: getattr(self, name) for name in _PLAN_JSON_FIELDS},
         }
         arrays["index"] = np.frombuffer(json.dumps(content).encode(), dtype=np.uint8)
         buffer = io.BytesIO()
@@ -133,58 +192,104 @@ class Plan:
 
     @classmethod
     def load(cls, store: Store) -> "Plan":
-        raw = store.read("plan.npz")
-        if raw is None:
-            raise InputError(
-                f"{store.location} holds no sweep yet. Start one with `budgetsweep run`."
-            )
-        try:
-            arrays = dict(np.load(io.BytesIO(raw)))
-        except (zipfile.BadZipFile, ValueError, EOFError):
-            raise InputError(
-                f"{store.location_of('plan.npz')} is damaged. `budgetsweep run` writes it again, "
-                "and keeps the finished fits."
-            ) from None
+        """Read the plan of an output's latest run.
+
+        Args:
+            store: The output, which any release may have written.
+
+        Returns:
+            The plan. Its data has texts and labels, but not who gave which label.
+
+        Raises:
+            InputError: If the output has no plan, or a damaged one.
+        """
+        arrays = _read_plan_arrays(store)
         content = json.loads(arrays["index"].tobytes())
         upgrade_plan(content, arrays, store)
-        points = [Point(**row | {"recipe": Recipe(**row["recipe"])}) for row in content["points"]]
         plan = cls(
-            Reporting(**content["settings"]), {}, points, {}, *(content[name] for name in _PLAIN)
+            settings=Reporting(**content["settings"]),
+            datasets={},
+            points=[
+                Point(**point | {"recipe": Recipe(**point["recipe"])})
+                for point in content["points"]
+            ],
+            **{name: content[name] for name in _PLAN_JSON_FIELDS},
         )
         for number, (name, entry) in enumerate(content["datasets"].items()):
-            plan.datasets[name] = _dataset_from_json(name, entry, arrays[f"{number}-reference"])
+            data = _dataset_from_json(name, entry, arrays[f"{number}-reference"])
             if "tags" in entry:
-                item, ticks = arrays[f"{number}-answers"], arrays[f"{number}-ticks"]
-                tags, labels = tuple(entry["tags"]), LabelTable.from_rows(item, ticks)
-                plan.datasets[name] = replace(plan.datasets[name], tags=tags, labels=labels)
-            for row, purchase in enumerate(entry["purchases"]):
-                parts = (arrays[f"{number}-{part}"][row] for part in _ARRAYS)
-                plan.purchases[purchase] = Purchase(
-                    *parts, machine_targets=arrays.get(f"machine-{purchase}")
-                )  # type: ignore[misc]
+                labels = LabelTable.from_rows(
+                    item=arrays[f"{number}-answers"], answers=arrays[f"{number}-ticks"]
+                )
+                data = replace(data, tags=tuple(entry["tags"]), labels=labels)
+            plan.datasets[name] = data
+            for row, purchase_digest in enumerate(entry["purchases"]):
+                plan.purchases[purchase_digest] = Purchase(
+                    machine_targets=arrays.get(f"machine-{purchase_digest}"),
+                    **{part: arrays[f"{number}-{part}"][row] for part in _PURCHASE_ARRAYS},
+                )
         return plan
 
 
+def _read_plan_arrays(store: Store) -> dict[str, np.ndarray]:
+    """Return the arrays of plan.npz by name, or raise `InputError` if it is missing or damaged."""
+    content = store.read("plan.npz")
+    if content is None:
+        raise InputError(f"{store.location} holds no sweep yet. Start one with `budgetsweep run`.")
+    try:
+        return dict(np.load(io.BytesIO(content)))
+    except (zipfile.BadZipFile, ValueError, EOFError):
+        raise InputError(
+            f"{store.location_of('plan.npz')} is damaged. `budgetsweep run` writes it again, "
+            "and keeps the finished fits."
+        ) from None
+
+
+def _dataset_to_arrays(
+    number: int, data: Annotations, purchases: dict[str, Purchase]
+) -> dict[str, np.ndarray]:
+    """Return the named arrays of plan.npz that hold the labels and purchases of one dataset.
+
+    `number` is the dataset's position in the plan, and `purchases` are by digest.
+    """
+    arrays = {f"{number}-reference": data.counts}
+    if data.tags:
+        arrays[f"{number}-answers"] = data.labels.item.astype(np.int64)
+        arrays[f"{number}-ticks"] = data.labels.answers.astype(bool)
+    for purchase_digest, purchase in purchases.items():
+        if purchase.machine_targets is not None:
+            arrays[f"machine-{purchase_digest}"] = purchase.machine_targets
+    for part in _PURCHASE_ARRAYS:
+        rows = [getattr(purchase, part) for purchase in purchases.values()]
+        arrays[f"{number}-{part}"] = np.array(rows)
+    return arrays
+
+
 def _dataset_to_json(data: Annotations) -> dict[str, Any]:
-    """Who gave which label is left out on purpose: outputs get forwarded."""
-    reading = {"layout": data.reading.layout, "dropped": data.reading.dropped}
-    entry = (
-        {name: getattr(data, name) for name in _KEPT}
-        | {"reading": reading}
-        | _numbered_groups(data)
-    )
-    if own := data.machine:
-        entry["machine"] = own.name, own.label.tolist(), own.confidence.tolist()
+    """Return a dataset's entry in a plan's JSON, which has all but the human labels.
+
+    Who gave which label is stored nowhere, on purpose: outputs get forwarded.
+    """
+    entry = {name: getattr(data, name) for name in _DATASET_JSON_FIELDS}
+    entry["reading"] = {"layout": data.reading.layout, "dropped": data.reading.dropped}
+    if data.groups:
+        entry |= _numbered_groups(data)
+    if machine := data.machine:
+        entry["machine"] = [machine.name, machine.label.tolist(), machine.confidence.tolist()]
     return entry
 
 
 def _numbered_groups(data: Annotations) -> dict[str, list[str]]:
-    """By number, since their names can be people's."""
-    return {"groups": [str(number) for number in Split(data).groups]} if data.groups else {}
+    """Return each item's group as a number, under the key "groups", since names can be people's."""
+    return {"groups": [str(number) for number in Split(data).groups]}
 
 
 def _dataset_from_json(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
-    machine = entry.get("machine")
+    """Rebuild a dataset from its entry in a plan's JSON and its label counts, items × classes."""
+    machine = None
+    if entry.get("machine"):
+        machine_name, label, confidence = entry["machine"]
+        machine = MachineLabels(machine_name, np.array(label), np.array(confidence))
     return Annotations.from_counts(
         name=name,
         ids=tuple(entry["ids"]),
@@ -192,11 +297,16 @@ def _dataset_from_json(name: str, entry: dict[str, Any], counts: np.ndarray) -> 
         classes=tuple(entry["classes"]),
         counts=counts,
         choices=tuple(entry["choices"]),
-        groups=tuple(entry.get("groups", ())) or None,
+        groups=_tuple_or_none(entry.get("groups")),
         synthetic=entry["synthetic"],
         credit=entry["credit"],
         reading=Reading(**entry["reading"]),
-        splits=tuple(entry["splits"] or ()) or None,
-        drawn=tuple(entry["drawn"] or ()) or None,
+        splits=_tuple_or_none(entry["splits"]),
+        drawn=_tuple_or_none(entry["drawn"]),
         ordinal=entry["ordinal"],
-    ).with_machine(machine and MachineLabels(machine[0], *map(np.array, machine[1:])))
+    ).with_machine(machine)
+
+
+def _tuple_or_none(values: list[str] | None) -> tuple[str, ...] | None:
+    """Return a stored list as a tuple, or None if it is empty or missing."""
+    return tuple(values) if values else None

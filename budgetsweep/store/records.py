@@ -1,4 +1,7 @@
-"""An output's JSON files. Keys may be added, and never renamed; docs/outputs.md describes them."""
+"""These types describe an output's JSON files.
+
+Keys may be added, and never renamed. docs/outputs.md describes the files for users.
+"""
 
 from typing import Any, NotRequired, TypedDict
 
@@ -7,7 +10,22 @@ Entry = dict[str, Any]
 
 
 class Manifest(TypedDict, total=False):
-    """manifest.json, which is empty before the first run."""
+    """manifest.json records what a sweep was run on and with. It is empty before the first run.
+
+    Attributes:
+        store_format: The version of the output's layout.
+        id: A random name for the output, which stays the same over its runs.
+        algorithm: The version of the training algorithm.
+        precision: The precision that fits are trained in, with `auto` resolved.
+        start: The `training.start` that the output keeps, or None for the default.
+        races: Whether losing models and recipes may be dropped early.
+        config: The latest run's config, without credentials.
+        data: Each dataset's hash and size, by name.
+        models: Each model's path, revision and initialization, by name.
+        bases: The base stage of each dataset and model that has one.
+        cut: For each dataset and model, the number of items over the length limit.
+        versions: The versions of budgetsweep, Python and the main libraries.
+    """
 
     store_format: int
     id: str
@@ -24,13 +42,29 @@ class Manifest(TypedDict, total=False):
 
 
 class Failure(TypedDict):
+    """This records a fit that a run gave up on.
+
+    Attributes:
+        key: The fit's key.
+        fit: The fit, in words.
+        cause: The start of the error's text, without credentials.
+    """
+
     key: str
     fit: str
     cause: str
 
 
 class RunState(TypedDict, total=False):
-    """run.json: the latest run."""
+    """run.json records how the latest run is going, or how it went.
+
+    Attributes:
+        plan: The `Plan.identity` of what it set out to train.
+        reused: The number of its fits that an earlier run had trained.
+        failures: The fits that it gave up on, by key.
+        running: While it trains, the names of the fits that workers have.
+        seconds_left: While it trains, the estimated time to go, or None if that is not known.
+    """
 
     plan: str
     reused: int
@@ -40,7 +74,25 @@ class RunState(TypedDict, total=False):
 
 
 class Summary(TypedDict):
-    """summary.json."""
+    """summary.json holds a sweep's conclusions.
+
+    Attributes:
+        name: The sweep's name.
+        complete: Whether all that was planned is trained.
+        plan: The `Plan.identity` of the plan that these results are for.
+        missing: The number of fits that are not stored, baselines included.
+        settings: The `select`, `costs` and `analysis` sections that it was written with.
+        fits: The numbers of fits that were `planned`, `trained`, `reused` and `failed`.
+        failures: The fits that were given up on.
+        dropped: The losers of a race, as in `Plan.dropped`.
+        orders: The purchase order for each dataset and total.
+        recommendations: The best replayed budget for each dataset, model and metric.
+        spending: How each total is best spent by someone who owns no labels.
+        studies: The class scores, warnings and headline answers of each dataset and model.
+        search: The trials and the winner, after a search.
+        figures: The names of the files in figures/.
+        fingerprint: The `Plan.fingerprint` that the report was written for, once there is one.
+    """
 
     name: str
     complete: bool

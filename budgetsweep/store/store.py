@@ -33,16 +33,43 @@ _ALWAYS_HASHED = (
     "warmup_ratio",
     "label_smoothing",
 )
+_OBJECT_STORE_THREADS = 16
+_FITS_CHECKED_AT_ONCE = 256
 
 
 class Store(OutputFiles):
-    """An output. Fits are kept under their keys, so resuming is planning again."""
+    """A store is a sweep's output: its manifest, its JSON records and the logits of its fits.
+
+    Each fit is kept under its key, so a run resumes by planning again and training the keys that
+    are missing. Opening a store writes nothing.
+
+    Args:
+        location: A folder, which need not exist yet, or `s3://bucket/prefix`.
+
+    Attributes:
+        manifest: The content of manifest.json, which is empty before the first run.
+
+    Raises:
+        InputError: If the manifest is not ours, or is in a newer format than this release reads.
+
+    Example:
+        >>> store = Store("runs/new")
+        >>> store.manifest, store.fit_sizes()
+        ({}, {})
+        >>> store.write_json("run.json", {"reused": 3})
+        >>> store.run_state()
+        {'reused': 3}
+    """
 
     def __init__(self, location: str) -> None:
         super().__init__(location)
         self.manifest: Manifest = self.read_json("manifest.json") or Manifest()
-        known = self.manifest if isinstance(self.manifest, dict) else {}
-        version = known.get("store_format", None if self.manifest else STORE_FORMAT)
+        if self.manifest:
+            self._check_format()
+
+    def _check_format(self) -> None:
+        """Raise `InputError` unless the manifest has a store format that this release can read."""
+        version = self.manifest.get("store_format") if isinstance(self.manifest, dict) else None
         if not isinstance(version, int):
             raise InputError(
                 f"{self.location_of('manifest.json')} was not written by budgetsweep. Choose "
@@ -56,52 +83,103 @@ class Store(OutputFiles):
 
     @property
     def local_folder(self) -> Path:
-        """Where the log and the embedded MLflow go, which cannot live in an object store."""
+        """The folder for the log and the embedded MLflow: the output, or for S3 a cache folder."""
         return self.folder or cache_folder() / "outputs" / digest(self.location)
 
     def run_state(self) -> RunState:
+        """Return the latest run's record from run.json, which is empty if there is none."""
         return self.read_json("run.json") or RunState()
 
-    def resolve_precision(self, asked: str) -> str:
-        """What `auto` has meant in this output, for those who cannot ask a cluster."""
-        return self.manifest.get("precision", "float32") if asked == "auto" else asked
+    def resolve_precision(self, setting: str) -> str:
+        """Work out the precision of this output's fits without asking a cluster.
+
+        Args:
+            setting: The config's `training.precision`.
+
+        Returns:
+            The setting itself, unless it is "auto". That means what the output has used so far,
+            and "float32" for a new output.
+        """
+        if setting == "auto":
+            return self.manifest.get("precision", "float32")
+        return setting
 
     def read_json(self, name: str) -> Any:
-        """A file's value, or None if it is missing or damaged: a run writes all of them again."""
-        raw = self.read(name)
+        """Read a JSON file. One that is damaged is only warned of, since a run writes it again.
+
+        Args:
+            name: The file's name in the output.
+
+        Returns:
+            Its value, or None if it is missing or damaged.
+        """
+        content = self.read(name)
         try:
-            return None if raw is None else json.loads(raw)
+            return None if content is None else json.loads(content)
         except ValueError:
             log.warning("%s is damaged, and is ignored.", self.location_of(name))
             return None
 
     def write_json(self, name: str, value: Any) -> None:
+        """Create or replace a JSON file, atomically.
+
+        Args:
+            name: The file's name in the output.
+            value: What to store. It must not hold NaN or infinity.
+        """
         self.write(name, json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
 
     def fit_sizes(self) -> dict[str, int]:
-        """Key → bytes, for every stored fit."""
+        """Return the size in bytes of every stored fit, by key, whether it is damaged or not."""
         return {name.removesuffix(".npz"): size for name, size in self.file_sizes("fits").items()}
 
-    def write_fit(self, key: str, raw: bytes) -> None:
-        self.write(f"fits/{key}.npz", raw)
+    def write_fit(self, key: str, content: bytes) -> None:
+        """Store a fit's logits.
+
+        Args:
+            key: The fit's key.
+            content: The result of `FitLogits.to_bytes`.
+        """
+        self.write(f"fits/{key}.npz", content)
 
     def read_fits(self, keys: Iterable[str]) -> dict[str, bytes]:
+        """Read stored fits, several at a time from an object store.
+
+        Args:
+            keys: The fits' keys.
+
+        Returns:
+            The argument of `FitLogits.from_bytes` for each key. Missing fits are left out.
+        """
         keys = list(keys)
-        with ThreadPoolExecutor(1 if self.folder else 16) as pool:
-            found = pool.map(lambda key: self.read(f"fits/{key}.npz"), keys)
-            return {key: raw for key, raw in zip(keys, found, strict=True) if raw is not None}
+        with ThreadPoolExecutor(1 if self.folder else _OBJECT_STORE_THREADS) as pool:
+            contents = pool.map(lambda key: self.read(f"fits/{key}.npz"), keys)
+            return {
+                key: content
+                for key, content in zip(keys, contents, strict=True)
+                if content is not None
+            }
 
     def intact_keys(self, keys: Iterable[str]) -> set[str]:
-        """Those of these fits that are stored and pass their checksums."""
-        present, good = sorted(self.fit_sizes().keys() & set(keys)), set()
-        for start in range(0, len(present), 256):
-            for key, raw in self.read_fits(present[start : start + 256]).items():
+        """Find out which fits need no training, by reading them. Damaged ones are warned of.
+
+        Args:
+            keys: The keys of the fits that are wanted.
+
+        Returns:
+            The keys of those that are stored and pass their checksums.
+        """
+        present = sorted(self.fit_sizes().keys() & set(keys))
+        intact = set()
+        for start in range(0, len(present), _FITS_CHECKED_AT_ONCE):
+            batch = present[start : start + _FITS_CHECKED_AT_ONCE]
+            for key, content in self.read_fits(batch).items():
                 try:
-                    FitLogits.from_bytes(raw)
-                    good.add(key)
+                    FitLogits.from_bytes(content)
+                    intact.add(key)
                 except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError):
                     log.warning("The stored fit %s is damaged, so it counts as not done.", key)
-        return good
+        return intact
 
 
 # Changing a value that the functions below return orphans the fits that users have trained.
