@@ -1,4 +1,4 @@
-"""Writes config.md from the schema. A test fails until this is run after a change."""
+"""This script writes config.md from the schema. After a change, a test fails until it is run."""
 
 import json
 from pathlib import Path
@@ -33,17 +33,29 @@ SAME_KEYS = {
 }
 
 
-def default(field: FieldInfo) -> str:
+def format_default(field: FieldInfo) -> str:
+    """Word a key's default as a user would write it.
+
+    Args:
+        field: The key's field in the schema.
+
+    Returns:
+        A cell of Markdown, which is empty if the key is unset by default.
+    """
     if field.is_required():
         return "required"
     value = field.get_default(call_default_factory=True)
     if value is None or value in ("", [], {}):
         return ""
-    value = value[0] if isinstance(value, list) and len(value) == 1 else value
-    return "`10`" if value == list(range(10)) else f"`{json.dumps(value)}`".replace('"', "")
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if value == list(range(10)):  # Seeds are written as their number.
+        return "`10`"
+    return f"`{json.dumps(value)}`".replace('"', "")
 
 
 def page() -> str:
+    """Return the Markdown of config.md, with a table of keys for each section."""
     lines = [OPENING]
     for prefix, section in config_sections():
         lines.append(f"## `{prefix[:-1]}`\n" if prefix else "## Top level\n")
@@ -54,7 +66,7 @@ def page() -> str:
             lines.append(f"{section.__doc__.splitlines()[0]}\n")
         lines += ["| Key | Default | Meaning |", "|---|---|---|"]
         lines += [
-            f"| `{name}` | {default(field)} | {' '.join(field.description.split())} |"
+            f"| `{name}` | {format_default(field)} | {' '.join(field.description.split())} |"
             for name, field in section.model_fields.items()
             if field.description
         ]

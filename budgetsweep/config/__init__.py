@@ -1,1 +1,1 @@
-"""The sweep config: its schema, and reading it from YAML."""
+"""This package defines a sweep's config, reads it from YAML, and writes a first one."""

@@ -1,4 +1,7 @@
-"""Every config key, with its meaning and default."""
+"""This module defines every config key, with its meaning and default.
+
+The docstrings of the sections and their fields are the text of docs/config.md.
+"""
 
 import re
 from collections.abc import Mapping
@@ -38,6 +41,9 @@ from budgetsweep.redaction import redact
 from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.settings import NotBool, OneOrMany, Section
 
+_ON_WORDS = ("true", "yes", "on")
+_OFF_WORDS = ("false", "no", "off")
+
 
 class ModelSource(Section):
     """A Hugging Face model."""
@@ -56,6 +62,7 @@ class ModelSource(Section):
     @model_validator(mode="before")
     @classmethod
     def _from_shorthand(cls, value: Any) -> Any:
+        """Take a bare name or path as a mapping with just that `path`."""
         return {"path": str(value)} if isinstance(value, str | Path) else value
 
 
@@ -83,7 +90,8 @@ class Sweep(Section):
 
     @field_validator("seeds", mode="before")
     @classmethod
-    def _count_seeds(cls, value: Any) -> Any:
+    def _expand_seeds(cls, value: Any) -> Any:
+        """Turn a count n into the seeds 0 to n - 1, and write out the ranges in a list."""
         if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
             if isinstance(value, bool) or float(value) not in range(1, MAX_AXIS_VALUES + 1):
                 raise ValueError(
@@ -93,7 +101,8 @@ class Sweep(Section):
         return expand_ranges(value)
 
     @model_validator(mode="after")
-    def _has_budgets(self) -> "Sweep":
+    def _require_k_or_policies(self) -> "Sweep":
+        """Refuse a sweep that has no way of buying labels."""
         if not self.k and not self.policies:
             raise ValueError("needs k, as in k: [1, 3, 5], or policies")
         return self
@@ -195,15 +204,26 @@ class Costs(Section):
     """A sign to show before amounts, such as `$`."""
 
     @model_validator(mode="after")
-    def _costs_something(self) -> "Costs":
+    def _require_label_cost(self) -> "Costs":
+        """Refuse a `label_cost` of zero."""
         if not self.label_cost:
             raise ValueError("label_cost should be above 0: free labels need no budget")
         return self
 
     def total_cost(self, bill: Mapping[str, float]) -> float:
-        people, machine = (Prices(p, self.item_cost) for p in (self.label_cost, self.machine_cost))
-        by_machine = bill["machine_items"]
-        return people.cost(bill["items"], bill["labels"]) + machine.cost(by_machine, by_machine)
+        """Price a purchase.
+
+        Args:
+            bill: Its `label_statistics`: the `items` that people labelled, their `labels`, and the
+                `machine_items`, which have one machine label each and no other.
+
+        Returns:
+            The price of all those items and labels.
+        """
+        human_cost = Prices(self.label_cost, self.item_cost).cost(bill["items"], bill["labels"])
+        machine_items = bill["machine_items"]
+        machine_cost = Prices(self.machine_cost, self.item_cost).cost(machine_items, machine_items)
+        return human_cost + machine_cost
 
 
 class Analysis(Section):
@@ -226,10 +246,12 @@ class Analysis(Section):
 
     @property
     def encoder(self) -> str | None:
+        """The encoder that `probe` names, or None if it is `auto` or null."""
         return None if self.probe == "auto" else self.probe
 
     @property
     def tolerances(self) -> dict[str, float]:
+        """Every metric's tolerance, by key: that under `tolerance`, or else its default."""
         return {key: metric.tolerance for key, metric in FIT_METRICS.items()} | self.tolerance
 
 
@@ -261,6 +283,14 @@ class Artifacts(Section):
     """Warn when that field alone beats the majority class by this many points of accuracy."""
 
     def visible_fields(self, data: Annotations) -> tuple[str, ...]:
+        """Name the text fields that the partial-input fits may see.
+
+        Args:
+            data: A pair or multiple-choice dataset.
+
+        Returns:
+            The names of the fields that `field` stands for in that data.
+        """
         return partial_input_fields(data, self.field)
 
 
@@ -280,6 +310,7 @@ class Cluster(Section):
 
     @property
     def submits_job(self) -> bool:
+        """Whether `address` is a Ray dashboard's, so that the sweep is submitted as a job."""
         return self.address.startswith(("http://", "https://"))
 
     @property
@@ -289,7 +320,8 @@ class Cluster(Section):
 
     @field_validator("address")
     @classmethod
-    def _known_form(cls, value: str) -> str:
+    def _check_address(cls, value: str) -> str:
+        """Refuse an address that is not `local`, `auto`, `host:port` or a URL without a login."""
         if not re.fullmatch(r"local|auto|https?://[^\s@]+|[^\s/]+:\d{1,5}", value):
             raise ValueError("should be local, auto, host:port or http://head:8265")
         return value
@@ -297,6 +329,7 @@ class Cluster(Section):
     @field_validator("gpus_per_worker")
     @classmethod
     def _at_most_one_card(cls, value: float | str) -> float | str:
+        """Refuse more than one GPU per worker."""
         if not isinstance(value, str) and value > 1:
             raise ValueError("should be at most 1: a fit runs on one card")
         return value
@@ -326,7 +359,24 @@ class Reporting(Section):
 
 
 class Config(Section):
-    """A sweep. `data`, `models` and `sweep.k` are enough."""
+    """A config describes a sweep. `data`, `models` and `sweep.k` are enough.
+
+    Args:
+        **keys: The top-level keys of a config file, with a dict for each section. docs/config.md
+            lists them. Here `data` also takes DataFrames and `Annotations`, and `sweep.policies`
+            takes your own policies.
+
+    Raises:
+        InputError: If a key is unknown or missing, or its value is not valid.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> config = bs.Config(data="pilot.csv", models="encoder", sweep={"k": "1..3", "seeds": 2})
+        >>> config.sweep.k, config.sweep.seeds
+        ([1, 2, 3], [0, 1])
+        >>> config.training.epochs
+        [3]
+    """
 
     name: Annotated[str, Field(min_length=1)] = "sweep"
     """The sweep's name. For a config file, the default is the file's."""
@@ -349,6 +399,7 @@ class Config(Section):
     tracking: Tracking = Tracking()
 
     def __init__(self, /, **keys: Any) -> None:
+        """Validate the keys, and raise any mistake as `InputError`."""
         try:
             super().__init__(**keys)
         except ValidationError as error:
@@ -359,27 +410,28 @@ class Config(Section):
 
     @field_validator("artifacts", mode="before")
     @classmethod
-    def _switch(cls, value: Any) -> Any:
-        switches: dict[str, Any] = {
-            "true": {},
-            "yes": {},
-            "on": {},
-            "false": None,
-            "no": None,
-            "off": None,
-        }
-        return switches.get(str(value).lower(), value)
+    def _parse_artifacts_switch(cls, value: Any) -> Any:
+        """Take `artifacts: true` as the section with its defaults, and `false` as no section."""
+        word = str(value).lower()
+        if word in _ON_WORDS:
+            return {}
+        if word in _OFF_WORDS:
+            return None
+        return value
 
     def reporting(self) -> Reporting:
-        kept = self.model_dump(mode="json", include=set(Reporting.model_fields))
+        """Return a copy of the sections that a report depends on, without credentials."""
+        sections = self.model_dump(mode="json", include=set(Reporting.model_fields))
         if self.tracking.uri:
-            kept["tracking"]["uri"] = redact(self.tracking.uri)
-        return Reporting(**kept)
+            sections["tracking"]["uri"] = redact(self.tracking.uri)
+        return Reporting(**sections)
 
     @property
     def holdout(self) -> float:
+        """The share of items that a search sets aside for its winner, or 0 without a search."""
         return self.search.holdout if self.search else 0.0
 
     @property
     def destination(self) -> str:
+        """Where the sweep's results go: `output`, or by default `runs/<name>`."""
         return self.output or f"runs/{self.name}"

@@ -1,4 +1,4 @@
-"""The config that `budgetsweep init` writes, fitted to the data and the machine."""
+"""This module writes the config of `budgetsweep init`, fitted to the data and the machine."""
 
 import math
 import os
@@ -19,14 +19,32 @@ from budgetsweep.readers.source import SECOND_FILE_OPTIONS, DataSource, expand_h
 
 _CPU_TOKENS = 80_000
 """Training tokens per epoch beyond which a first sweep on a CPU uses a subset of the items."""
+_MIN_CPU_ITEMS = 500
+"""That subset has at least this many items, however long the texts are."""
 _TEST_ITEMS = 1_500
 """A CPU gets seeds enough to test this many items: fewer cannot tell budgets apart."""
+_MAX_K = 100
+_CHARACTERS_PER_TOKEN = 4
+_MAX_CHARACTERS = 1_000
+"""Models read about this much of a text, at the default length limit."""
 
 
 def write_starter(
     data: Annotations, source: DataSource, output: Path, force: bool, **options: Any
 ) -> None:
-    """`options` are those of `starter_config`."""
+    """Write a commented config for a first sweep.
+
+    Args:
+        data: The labels that the sweep is for.
+        source: Where that data is, and the options that it is read with.
+        output: The YAML file to write. Its folder is created if need be.
+        force: Whether to replace that file if it exists.
+        **options: The keyword arguments of `starter_config`.
+
+    Raises:
+        InputError: If the file exists without `force` or cannot be written, or the data has no
+            texts.
+    """
     if output.exists() and not force:
         raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
     text = starter_config(data, source, output.parent, **options)
@@ -54,28 +72,55 @@ def starter_config(
     currency: str = "",
     focus: str | None = None,
 ) -> str:
-    """YAML for a first sweep on `data`, which `source` reads. It is to be saved in `folder`.
+    """Choose the settings of a first sweep, and word them as commented YAML.
 
-    `model` is an order's: its path, layer and width.
+    Args:
+        data: The labels that the sweep is for.
+        source: Where that data is, and the options that it is read with.
+        folder: Where the config is to be saved, which its relative paths start at.
+        gpu: Whether there is a GPU. Without one, the sweep is kept small.
+        model: The path, the last layer (or None) and the hidden width of the encoder that an
+            order chose. The default is the smallest encoder for such texts.
+        label_cost: The price of one label.
+        budgets: Totals of new money. With any, the sweep has only the points that an order needs.
+        item_cost: The price of getting one item, before any label.
+        available_items: How many items there are to label, the pilot's included.
+        currency: A sign to show before amounts.
+        focus: The class that matters most.
+
+    Returns:
+        The text of the config.
+
+    Raises:
+        InputError: If the data has no texts.
     """
     if not data.fields:
         raise InputError(
             f"{data.name} has no texts for a model to read. Name the column with "
             f"{option_name('text')}, or a second file with {option_name('texts')}."
         )
-    pool = int(np.isin(Split(data).roles(0), (Role.TRAIN, Role.DEV)).sum())
-    why_model = (
-        "The order's."
-        if model
-        else "A small encoder for such texts. Any Hub model or local folder can go here."
+    buyable_items = int(np.isin(Split(data).roles(0), (Role.TRAIN, Role.DEV)).sum())
+    sweep = _grid_settings(data, buyable_items, gpu)
+    if budgets:
+        sweep = _curve_settings(sweep, buyable_items)
+    return _load_template().render(
+        name=re.sub(r"[^\w.-]+", "-", data.name).strip("-.") or "sweep",
+        about=_describe_data(data),
+        data=_data_entry(source, folder),
+        gpu=gpu,
+        label_cost=_int_if_whole(label_cost),
+        budgets=[_int_if_whole(total) for total in budgets],
+        item_cost=_int_if_whole(item_cost),
+        available_items=available_items,
+        currency=currency,
+        focus=focus,
+        **_model_settings(data, model, gpu),
+        **sweep,
     )
-    path, layer, width = model or (
-        first := default_models(data)[0],
-        None,
-        SMALLEST_MODEL_WIDTHS[first],
-    )
-    recipe = default_recipe(width, gpu)
-    sweep = _grid_settings(data, pool, gpu)
+
+
+def _load_template() -> jinja2.Template:
+    """Return the Jinja template of a starter config, with the `yaml` filter that it uses."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("budgetsweep.config"),
         trim_blocks=True,
@@ -83,98 +128,157 @@ def starter_config(
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["yaml"] = _inline_yaml
-    return environment.get_template("cluster.yaml.j2").render(
-        name=re.sub(r"[^\w.-]+", "-", data.name).strip("-.") or "sweep",
-        about=f"{len(data):,} {'synthetic ' * data.synthetic}items, {data.counts.sum():,} labels, "
-        f"{len(data.outcomes):,} {'tags' if data.tags else 'classes'}. `budgetsweep inspect` shows "
-        "how they are read.",
-        data=_data_entry(source, folder),
-        model={"path": path, "layer": layer} if layer else path,
-        why_model=why_model,
-        gpu=gpu,
-        recipe=recipe,
-        layers=min(recipe.layers, layer or recipe.layers)
-        if isinstance(recipe.layers, int)
-        else "all",
-        fewer_layers=min(3, layer or 3) if gpu else 1,
-        label_cost=label_cost and _int_if_whole(label_cost),
-        budgets=list(map(_int_if_whole, budgets)),
-        item_cost=item_cost and _int_if_whole(item_cost),
-        available_items=available_items,
-        currency=currency,
-        focus=focus,
-        **_curve_settings(sweep, pool) if budgets else sweep,
+    return environment.get_template("cluster.yaml.j2")
+
+
+def _describe_data(data: Annotations) -> str:
+    """Return the comment above `data`, which counts its items, labels, and classes or tags."""
+    items = "synthetic items" if data.synthetic else "items"
+    outcomes = "tags" if data.tags else "classes"
+    return (
+        f"{len(data):,} {items}, {data.counts.sum():,} labels, {len(data.outcomes):,} {outcomes}. "
+        "`budgetsweep inspect` shows how they are read."
     )
 
 
-def _grid_settings(data: Annotations, pool: int, gpu: bool) -> dict[str, Any]:
-    depth = data.counts.sum(axis=1)
-    # Past what half of the items have, a larger k would mostly replay the same labels.
-    usual = int(np.quantile(depth, 0.5, method="lower"))
-    if usual == 1 and (depth > 1).mean() >= 0.1:
-        usual = int(np.quantile(depth[depth > 1], 0.5, method="lower"))
-    top = min(usual, 100)
-    steps = [1, 2, 3, 5, 10, 20, 50] if gpu or top < 6 else [1, 3, 5, 10, 20]
-    k = [step for step in steps if step <= top * 0.8] + [top]
-    why_k = f"{(depth >= top).mean():.0%} of the items have {top} or more."
-    if top == 1:
-        why_k = "Label items several times to compare values of k."
+def _model_settings(
+    data: Annotations, model: tuple[str, int | None, int] | None, gpu: bool
+) -> dict[str, Any]:
+    """Return the template's variables for the model and its recipe. See `starter_config`."""
+    if model:
+        path, last_layer, width = model
+        why_model = "The order's."
+    else:
+        path = default_models(data)[0]
+        last_layer = None
+        width = SMALLEST_MODEL_WIDTHS[path]
+        why_model = "A small encoder for such texts. Any Hub model or local folder can go here."
+    recipe = default_recipe(width, gpu)
+    layers = recipe.layers
+    fewer_layers = 3 if gpu else 1
+    if last_layer:
+        fewer_layers = min(fewer_layers, last_layer)
+        if isinstance(layers, int):
+            layers = min(layers, last_layer)
+    return {
+        "model": {"path": path, "layer": last_layer} if last_layer else path,
+        "why_model": why_model,
+        "recipe": recipe,
+        "layers": layers,
+        "fewer_layers": fewer_layers,
+    }
 
-    characters = sum(min(len(text), 1_000) for texts in data.texts.values() for text in texts)
-    tokens = (characters / len(data) / 4 + 3) * max(1, len(data.choices) / 1.5)
-    affordable = max(500, int(round(_CPU_TOKENS / tokens, -2)))
+
+def _grid_settings(data: Annotations, buyable_items: int, gpu: bool) -> dict[str, Any]:
+    """Choose a grid's `k`, `items` and `seeds`, and the comments on them, as template variables.
+
+    `buyable_items` is the number of training and dev items. The rest are tested on.
+    """
+    labels_per_item = data.counts.sum(axis=1)
+    largest_k = _choose_largest_k(labels_per_item)
+    steps = [1, 2, 3, 5, 10, 20, 50] if gpu or largest_k < 6 else [1, 3, 5, 10, 20]
+    k = [step for step in steps if step <= largest_k * 0.8] + [largest_k]
+    why_k = f"{(labels_per_item >= largest_k).mean():.0%} of the items have {largest_k} or more."
+
+    cpu_items = _count_items_for_cpu(data)
+    uses_subset = not gpu and buyable_items > 1.25 * cpu_items
     items: list[int | str] = []
     why_items = ""
-    if not gpu and pool > 1.25 * affordable:
-        items = [affordable]
-        why_items = f"A subset keeps this first sweep short on a CPU. `all` buys about {pool:,}."
-    if top == 1:
-        most = affordable if items else pool
-        items = [*(size for size in (most // 4, most // 2) if size >= 10), *(items or ["all"])]
+    if largest_k == 1:
+        why_k = "Label items several times to compare values of k."
+        most_items = cpu_items if uses_subset else buyable_items
+        items = [size for size in (most_items // 4, most_items // 2) if size >= 10]
+        items.append(cpu_items if uses_subset else "all")
         why_items = "With one label per item, what can be compared is the number of items."
-    seeds = 10 if gpu else min(10, max(3, math.ceil(_TEST_ITEMS / (len(data) - pool))))
+    elif uses_subset:
+        items = [cpu_items]
+        why_items = (
+            f"A subset keeps this first sweep short on a CPU. `all` buys about {buyable_items:,}."
+        )
+
+    seeds = 10
+    if not gpu:
+        test_items_per_seed = len(data) - buyable_items
+        seeds = min(10, max(3, math.ceil(_TEST_ITEMS / test_items_per_seed)))
     if data.synthetic:
-        k, seeds = [1, 3, 5, 10, 20], 5
+        k = [1, 3, 5, 10, 20]
+        seeds = 5
     return {"k": k, "why_k": why_k, "items": items, "why_items": why_items, "seeds": seeds}
 
 
-def _curve_settings(grid: dict[str, Any], pool: int) -> dict[str, Any]:
-    """The law ties depths together, so sizes at one depth give the curve, and k = 1 checks it."""
+def _choose_largest_k(labels_per_item: np.ndarray) -> int:
+    """Return the median number of labels per item, past which k mostly replays the same labels.
+
+    If that is one, but a tenth of the items have more, it is the median among those. It is at most
+    `_MAX_K`.
+    """
+    median = int(np.quantile(labels_per_item, 0.5, method="lower"))
+    has_several = labels_per_item > 1
+    if median == 1 and has_several.mean() >= 0.1:
+        median = int(np.quantile(labels_per_item[has_several], 0.5, method="lower"))
+    return min(median, _MAX_K)
+
+
+def _count_items_for_cpu(data: Annotations) -> int:
+    """Return about how many items make an epoch of `_CPU_TOKENS`, and at least `_MIN_CPU_ITEMS`."""
+    characters = sum(
+        min(len(text), _MAX_CHARACTERS) for texts in data.texts.values() for text in texts
+    )
+    tokens_per_item = characters / len(data) / _CHARACTERS_PER_TOKEN + 3
+    # A multiple-choice item is read once for each choice, but without the other choices.
+    tokens_per_item *= max(1, len(data.choices) / 1.5)
+    return max(_MIN_CPU_ITEMS, int(round(_CPU_TOKENS / tokens_per_item, -2)))
+
+
+def _curve_settings(grid: dict[str, Any], buyable_items: int) -> dict[str, Any]:
+    """Turn the result of `_grid_settings` into the `k` and `items` of one learning curve.
+
+    The forecast ties all values of k together, so several numbers of items at the largest k give
+    the curve, and k = 1 checks it.
+    """
     largest = grid["items"][-1] if grid["items"] else "all"
-    most = pool if largest == "all" else int(largest)
-    sizes = [size for part in (8, 4, 2) if (size := most // part) >= 20]
+    most_items = buyable_items if largest == "all" else int(largest)
+    smaller = [most_items // divisor for divisor in (8, 4, 2)]
+    why_items = "Numbers of items for the learning curve."
+    if largest != "all":
+        why_items += f" The pilot has about {buyable_items:,}, which `all` would use."
     return grid | {
         "k": sorted({1, grid["k"][-1]}),
-        "items": [*sizes, largest],
-        "why_items": "Numbers of items for the learning curve."
-        + f" The pilot has about {pool:,}, which `all` would use." * (largest != "all"),
+        "items": [size for size in smaller if size >= 20] + [largest],
+        "why_items": why_items,
     }
 
 
 def _data_entry(source: DataSource, folder: Path) -> Any:
-    """The source as it is written under `data`, with relative paths starting at `folder`."""
+    """Return the source as it is written under `data`, with relative paths starting at `folder`."""
 
-    def rebased(entry: str) -> str:
-        if not is_local_path(entry) or expand_home(entry).is_absolute():
-            return entry
-        path = Path(os.path.relpath(Path(entry).parent.resolve(), folder.resolve()))
-        inside = str(path / Path(entry).name)
-        return inside if is_local_path(inside) else f"./{inside}"
+    def relative_to_folder(path: str) -> str:
+        """Make a relative local path start at `folder`, and leave any other as it is."""
+        if not is_local_path(path) or expand_home(path).is_absolute():
+            return path
+        parent = Path(os.path.relpath(Path(path).parent.resolve(), folder.resolve()))
+        relative = str(parent / Path(path).name)
+        return relative if is_local_path(relative) else f"./{relative}"
 
     entry = source.model_dump(exclude_defaults=True)
-    paths = list(map(rebased, source.paths))
+    paths = [relative_to_folder(path) for path in source.paths]
     entry["path"] = paths if len(paths) > 1 else paths[0]
-    entry.update({key: rebased(entry[key]) for key in SECOND_FILE_OPTIONS if key in entry})
+    for key in SECOND_FILE_OPTIONS:
+        if key in entry:
+            entry[key] = relative_to_folder(entry[key])
     # A bare list would mean several datasets.
     return entry if len(entry) > 1 or len(paths) > 1 else paths[0]
 
 
-def _int_if_whole(amount: float) -> float:
-    return int(amount) if amount == int(amount) else amount
+def _int_if_whole(amount: float | None) -> float | None:
+    """Return a whole amount as an int, so that it is written without ".0", and others unchanged."""
+    if amount is not None and amount == int(amount):
+        return int(amount)
+    return amount
 
 
 def _inline_yaml(value: Any) -> str:
-    """One line of YAML, quoted where it needs to be."""
+    """Write a value as one line of YAML, quoted where it needs to be."""
     options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True, "width": 10**9}
     text = yaml.safe_dump([value], sort_keys=False, **options)
     if "\n" in text.strip():

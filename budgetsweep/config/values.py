@@ -1,4 +1,4 @@
-"""The kinds of value that config keys take, and how each is read."""
+"""This module defines the kinds of value that config keys take, and how each is read."""
 
 import dataclasses
 import re
@@ -24,18 +24,37 @@ from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.settings import NotBool, as_list
 
 MAX_AXIS_VALUES = 10_000
+"""The most values that a range, or a number of seeds, may stand for."""
+
+_RANGE = re.compile(r"\s*(\d+)\s*\.\.\s*(\d+)\s*")
 
 
 def _drop_duplicates(values: list[Any]) -> list[Any]:
+    """Return a list without its repeats, in order. An empty list raises `ValueError`."""
     if not values:
         raise ValueError("should not be empty")
     return list(dict.fromkeys(values))
 
 
 def expand_ranges(value: Any) -> list[Any]:
+    """Write out the ranges in a config value.
+
+    Args:
+        value: One entry or a list. An entry such as "2..4" is a range, with both ends included.
+
+    Returns:
+        A list in which each range is replaced by its whole numbers. Other entries are unchanged.
+
+    Raises:
+        ValueError: If a range falls, or has more than `MAX_AXIS_VALUES` values.
+
+    Example:
+        >>> expand_ranges(["1..3", 10])
+        [1, 2, 3, 10]
+    """
     values: list[Any] = []
     for entry in as_list(value):
-        if isinstance(entry, str) and (ends := re.fullmatch(r"\s*(\d+)\s*\.\.\s*(\d+)\s*", entry)):
+        if isinstance(entry, str) and (ends := _RANGE.fullmatch(entry)):
             span = range(int(ends[1]), int(ends[2]) + 1)
             if not 0 < len(span) <= MAX_AXIS_VALUES:
                 raise ValueError(
@@ -47,72 +66,95 @@ def expand_ranges(value: Any) -> list[Any]:
     return values
 
 
-def _count_or_all(least: int) -> BeforeValidator:
+def _count_or_all(minimum: int) -> BeforeValidator:
+    """Build a validator that takes the word "all", or a whole number from `minimum` up."""
+
     def parse(value: Any) -> int | str:
+        """Return the value as "all" or as a whole number, or raise `ValueError`."""
         text = str(value).strip().lower()
-        if text != "all" and not (text.isdecimal() and int(text) >= least):
-            raise ValueError(f"should be all, or a whole number from {least} up")
-        return text if text == "all" else int(text)
+        if text == "all":
+            return text
+        if text.isdecimal() and int(text) >= minimum:
+            return int(text)
+        raise ValueError(f"should be all, or a whole number from {minimum} up")
 
     return BeforeValidator(parse)
 
 
 def _parse_policies(entries: Any) -> list[Policy]:
+    """Return all the policies that the value of `sweep.policies` stands for."""
     return [policy for entry in as_list(entries) for policy in _expand_policy(entry)]
 
 
 def _expand_policy(entry: Any) -> list[Policy]:
-    """A list among a built-in policy's settings is an axis, as under `training`."""
+    """Return the policies that one entry of `sweep.policies` stands for.
+
+    The entry is a `Policy`, or a built-in one's name with its settings. A list or a range among
+    those is an axis, as under `training`, so there is a policy for each combination.
+    """
     if isinstance(entry, Policy):
         return [entry]
     if not isinstance(entry, dict) or len(entry) != 1:
         raise ValueError("should name one policy, as in {until_lead: {lead: 3, cap: 15}}")
     [(name, settings)] = entry.items()
     if name not in BUILT_IN_POLICIES:
-        raise ValueError(
-            f"should be one of "
-            f"{', '.join(BUILT_IN_POLICIES)}.{did_you_mean(str(name), BUILT_IN_POLICIES)}"
-        )
-    kind = BUILT_IN_POLICIES[name]
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+        hint = did_you_mean(str(name), BUILT_IN_POLICIES)
+        raise ValueError(f"should be one of {', '.join(BUILT_IN_POLICIES)}.{hint}")
+    policy_class = BUILT_IN_POLICIES[name]
+    fields = dataclasses.fields(policy_class)  # type: ignore[arg-type]
     types: dict[str, Any] = {field.name: field.type for field in fields}
-    needed = {field.name for field in fields if field.default is dataclasses.MISSING}
-    if not isinstance(settings, dict) or not needed <= settings.keys() <= types.keys():
+    required = {field.name for field in fields if field.default is dataclasses.MISSING}
+    if not isinstance(settings, dict) or not required <= settings.keys() <= types.keys():
         raise ValueError(f"{name} takes {' and '.join(types)}")
     try:
-        axes = [
-            [
-                str(value) if types[key] is str else TypeAdapter(types[key]).validate_python(value)
-                for value in expand_ranges(settings[key])
-            ]
-            for key in types
-            if key in settings
-        ]
+        axes = {key: _parse_axis(settings[key], types[key]) for key in types if key in settings}
     except ValidationError:
         raise ValueError(f"{name} takes numbers, and whole ones for counts") from None
-    keys = [key for key in types if key in settings]
-    return [kind(**dict(zip(keys, values, strict=True))) for values in product(*axes)]
+    return [
+        policy_class(**dict(zip(axes, values, strict=True))) for values in product(*axes.values())
+    ]
+
+
+def _parse_axis(setting: Any, value_type: Any) -> list[Any]:
+    """Return the values of a policy's setting, with ranges written out, as `value_type`."""
+    values = expand_ranges(setting)
+    if value_type is str:
+        return [str(value) for value in values]
+    return [TypeAdapter(value_type).validate_python(value) for value in values]
 
 
 def _serialize_policy(policy: Policy) -> Any:
-    for name, kind in BUILT_IN_POLICIES.items():
-        if type(policy) is kind:
+    """Return a built-in policy as a config would give it, and any other as its name alone."""
+    for name, policy_class in BUILT_IN_POLICIES.items():
+        if type(policy) is policy_class:
             return {name: vars(policy)}
     return policy.name
 
 
 def _check_metric_name(name: str) -> str:
+    """Return the name if it is a metric that fits are scored on, or raise `ValueError`."""
     if name not in FIT_METRICS:
         raise ValueError(f"should be one of {', '.join(FIT_METRICS)}")
     return name
 
 
 def _parse_data_entry(value: Any) -> Any:
+    """Validate an entry of `data`. A name, path or mapping becomes a `DataSource`.
+
+    Anything else, such as a DataFrame, is left to `as_config_entry`.
+    """
     if isinstance(value, str | Path | dict):
         return DataSource.model_validate(value)
     from budgetsweep.readers.loading import as_config_entry
 
     return as_config_entry(value)
+
+
+def _serialize_data_entry(entry: Any) -> Any:
+    """Return a `DataSource`'s options that are not defaults, or a note that data is in memory."""
+    if isinstance(entry, DataSource):
+        return entry.model_dump(mode="json", exclude_defaults=True)
+    return f"<{entry.name}, in memory>"
 
 
 Distinct = AfterValidator(_drop_duplicates)
@@ -127,18 +169,8 @@ if TYPE_CHECKING:  # A type checker cannot read a Literal that is built from a t
 else:
     StrategyName = Literal[*STRATEGIES]
 DataEntry = Annotated[
-    Any,
-    BeforeValidator(_parse_data_entry),
-    PlainSerializer(
-        lambda data: (
-            data.model_dump(mode="json", exclude_defaults=True)
-            if isinstance(data, DataSource)
-            else f"<{data.name}, in memory>"
-        )
-    ),
+    Any, BeforeValidator(_parse_data_entry), PlainSerializer(_serialize_data_entry)
 ]
-
-
 Layers = Annotated[Any, _count_or_all(0)]
 Items = Annotated[Any, _count_or_all(2)]
 Policies = Annotated[

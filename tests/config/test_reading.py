@@ -1,3 +1,5 @@
+"""A config file means what was typed, and each mistake in it is named with its line."""
+
 import pytest
 
 import budgetsweep as bs
@@ -111,8 +113,7 @@ def test_a_missing_config_points_to_init(tmp_path):
 
 
 def test_null_switches_the_probe_off(tmp_path):
-    (path := tmp_path / "a.yaml").write_text(
-        "data: demo\nmodels: any\nsweep: {k: 1, seeds: }\nanalysis: {probe: null}"
-    )
+    path = tmp_path / "a.yaml"
+    path.write_text("data: demo\nmodels: any\nsweep: {k: 1, seeds: }\nanalysis: {probe: null}")
     config = read_config(path)
     assert (config.analysis.probe, len(config.sweep.seeds)) == (None, 10)
