@@ -1,4 +1,4 @@
-"""Small sweeps for tests, and a way to train them without Ray to compare Ray's results with."""
+"""These helpers make small sweeps, and train them without Ray to compare Ray's results with."""
 
 import json
 import subprocess
@@ -23,7 +23,8 @@ from budgetsweep.sweep.scoring import PointScorer
 
 
 def settings(model, output, **changes):
-    return {
+    """Return the keys of a small config on the demo data. `changes` replace whole sections."""
+    keys = {
         "name": "test",
         "output": str(output),
         "data": "demo",
@@ -31,65 +32,69 @@ def settings(model, output, **changes):
         "sweep": {"k": [1, 3], "seeds": 3},
         "training": {"layers": 1, "learning_rate": 3e-3, "epochs": 2, "precision": "float32"},
         "cluster": {"max_workers": 1, "gpus_per_worker": 0},
-    } | {
-        section: value | {"precision": "float32"} if section == "training" else value
-        for section, value in changes.items()
-    }
+    } | changes
+    # With `auto`, the results would depend on the processor.
+    keys["training"] = keys["training"] | {"precision": "float32"}
+    return keys
 
 
 def config(model, output, **changes):
+    """Return `settings` as a `Config`."""
     return bs.Config(**settings(model, output, **changes))
 
 
 def config_file(folder, model, **changes):
+    """Write `settings` to sweep.yaml in a folder, with `out` as the output, and return its path."""
     path = Path(folder, "sweep.yaml")
     path.write_text(yaml.safe_dump(settings(model, Path(folder, "out"), **changes)))
     return path
 
 
-def train_here(sweep, keep=lambda work: True):
-    """Fill a sweep's store in this process. Returns key → outputs."""
+def train_here(sweep, keep=lambda fit: True):
+    """Store the missing fits that `keep` accepts, in a plain loop, and return logits by key."""
     torch.set_num_threads(1)
     store, planner = prepare_sweep(sweep)
     planner.use_precision(store.resolve_precision(sweep.training.precision))
     planner.add_grid()
-    trained, stored = {}, store.fit_sizes()
-    for key, work in planner.fits.items():
-        if key in stored or not keep(work):
+    stored = store.fit_sizes()
+    trained = {}
+    for key, fit in planner.fits.items():
+        if key in stored or not keep(fit):
             continue
         with threadpool_limits(1):  # as on a worker, or the last bits would differ
-            [trained[key]] = work.learner.fit([work.make_fit()])
+            [trained[key]] = fit.learner.fit([fit.make_fit()])
         store.write_fit(key, trained[key].to_bytes())
     return trained
 
 
 def finished(sweep, publish=False):
-    """A sweep's result, without Ray."""
+    """Run a sweep in this process, without Ray, and return its result."""
     torch.set_num_threads(1)
     show_progress_messages()
     return run_here(sweep, publish, inline=True)
 
 
 def concluded(output):
-    """The result again, from what is stored alone, and without the report."""
+    """Work out a sweep's result again from its stored fits alone, without the report."""
     store = Store(str(output))
-    scoring = PointScorer(Plan.load(store), store)
-    scoring.mark_stored(store.fit_sizes())
-    conclude(scoring)
+    scorer = PointScorer(Plan.load(store), store)
+    scorer.mark_stored(store.fit_sizes())
+    conclude(scorer)
     return bs.Result(output)
 
 
 def assert_same_fits(store, expected):
-    found = store.read_fits(store.fit_sizes())
-    assert found.keys() == expected.keys()
-    for key, raw in found.items():
-        outputs = FitLogits.from_bytes(raw)
+    """Assert that a store holds exactly the logits that `train_here` returned."""
+    stored = store.read_fits(store.fit_sizes())
+    assert stored.keys() == expected.keys()
+    for key, content in stored.items():
+        outputs = FitLogits.from_bytes(content)
         assert np.array_equal(outputs.held_logits, expected[key].held_logits)
         assert np.array_equal(outputs.train_logits, expected[key].train_logits)
 
 
 def fit_runs(uri, experiment="test"):
-    """The MLflow runs that stand for fits."""
+    """Return the MLflow runs that stand for fits."""
     from mlflow import MlflowClient
 
     client = MlflowClient(uri)
@@ -101,17 +106,20 @@ COMMAND = [sys.executable, "-m", "budgetsweep"]
 
 
 def command(*arguments, prefix=(), **options):
+    """Run the command line in a new process, after any `prefix`, and capture its output."""
     line = [*prefix, *COMMAND, *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, timeout=900, **options)
 
 
 def status(target, **options):
-    done = command("status", target, "--json", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    """Return what `status --json` prints in a new process."""
+    process = command("status", target, "--json", **options)
+    assert process.returncode == 0, process.stderr
+    return json.loads(process.stdout)
 
 
 def wait_for(condition, seconds=300):
+    """Poll a function until it returns a true value, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"

@@ -1,1 +1,1 @@
-"""Running a sweep: the plan, the store, the cluster, the analysis and MLflow."""
+"""This package runs a sweep: it plans the fits, has them trained, and draws conclusions."""

@@ -28,66 +28,85 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
     Raises:
         InputError: If the base data is for another task, or two stages serve one dataset.
     """
-    planned: dict[str, BaseData] = {}
+    by_dataset: dict[str, BaseData] = {}
     for base in config.base:
-        served = [datasets[name] for name in base.datasets or datasets if name in datasets]
+        names = base.datasets or list(datasets)
+        served = [datasets[name] for name in names if name in datasets]
         if not served:
             continue
-        rows = _merge_base_data(base, served, config.training.max_length)
+        base_data = _merge_base_data(base, served, config.training.max_length)
         for data in served:
-            if data.name in planned:
+            if data.name in by_dataset:
                 raise InputError(f"Two entries under base serve {data.name}. Set base.datasets.")
-            planned[data.name] = rows
-    return planned
+            by_dataset[data.name] = base_data
+    return by_dataset
 
 
 def _merge_base_data(base: Base, served: list[Annotations], max_length: int) -> BaseData:
-    sources, first = [load(source) for source in base.data], served[0]
+    """Load a base stage's sources as one dataset, without the items of the datasets that it serves.
+
+    The result has the field names and the order of classes of the first dataset in `served`.
+    """
+    sources = [load(source) for source in base.data]
+    first = served[0]
     for data in sources:
         log_reading(data)
     for data in sources + served:
-        shape = (len(data.fields), len(data.choices))
-        if set(data.classes) != set(first.classes) or shape != (
-            len(first.fields),
-            len(first.choices),
-        ):
-            raise InputError(
-                f"base: {data.name} is a {data.task} task with classes {', '.join(data.classes)}, "
-                f"but {first.name} is a {first.task} task with {', '.join(first.classes)}. Rename "
-                "classes with label_map, or give each its own base with base.datasets."
-            )
-    taken = {text for data in served for text in _item_identities(data)}
-    names = (*first.fields, *first.choices)
-    columns: list[list[str]] = [[] for _ in names]
-    counts, removed = [], 0
+        _require_same_task(data, first)
+
+    sweep_items = {identity for data in served for identity in _item_identities(data)}
+    field_names = (*first.fields, *first.choices)
+    columns: list[list[str]] = [[] for _ in field_names]
+    counts = []
+    removed_rows = 0
     for data in sources:
         for reason, count in data.reading.dropped.items():
             log.warning("%s: %s left out: %s", data.name, f"{count:,}", reason)
-        kept = [row for row, text in enumerate(_item_identities(data)) if text not in taken]
-        removed += len(data) - len(kept)
-        order = [data.classes.index(name) for name in first.classes]
-        fields = (*data.fields, *(data.choices[index] for index in order if data.choices))
-        for column, name in zip(columns, fields, strict=True):
-            column += [data.texts[name][row] for row in kept]
-        counts.append(data.counts[kept][:, order])
+        identities = _item_identities(data)
+        rows = [row for row, identity in enumerate(identities) if identity not in sweep_items]
+        removed_rows += len(data) - len(rows)
+        class_order = [data.classes.index(name) for name in first.classes]
+        source_fields = list(data.fields)
+        if data.choices:
+            source_fields += [data.choices[index] for index in class_order]
+        for column, name in zip(columns, source_fields, strict=True):
+            column += [data.texts[name][row] for row in rows]
+        counts.append(data.counts[rows][:, class_order])
     if not columns[0]:
         raise InputError("base: all of its rows are in the sweep's data too. Give it other data.")
+
     merged = Annotations.from_counts(
         name=" + ".join(data.name for data in sources),
         ids=tuple(map(str, range(len(columns[0])))),
-        texts=dict(zip(names, map(tuple, columns), strict=True)),
+        texts=dict(zip(field_names, map(tuple, columns), strict=True)),
         classes=first.classes,
         counts=np.concatenate(counts),
         choices=first.choices,
     )
     log.info(
         "Base data %s: %s rows, after removing %s that are in the sweep's data.",
-        *(merged.name, f"{len(merged):,}", f"{removed:,}"),
+        merged.name,
+        f"{len(merged):,}",
+        f"{removed_rows:,}",
     )
-    return BaseData(base, merged, removed, max_length)
+    return BaseData(base, merged, removed_rows, max_length)
+
+
+def _require_same_task(data: Annotations, other: Annotations) -> None:
+    """Raise `InputError` unless two datasets have the same classes, and as many text fields."""
+    if (
+        set(data.classes) != set(other.classes)
+        or len(data.fields) != len(other.fields)
+        or len(data.choices) != len(other.choices)
+    ):
+        raise InputError(
+            f"base: {data.name} is a {data.task} task with classes {', '.join(data.classes)}, "
+            f"but {other.name} is a {other.task} task with {', '.join(other.classes)}. Rename "
+            "classes with label_map, or give each its own base with base.datasets."
+        )
 
 
 def _item_identities(data: Annotations) -> list[tuple[str, ...]]:
-    """An item is the same whatever the order of its choices."""
-    size = len(data.fields)
-    return [(*texts[:size], *sorted(texts[size:])) for texts in exact_copy_keys(data)]
+    """Return for each item a key that its copies share, whatever the order of their choices."""
+    fields = len(data.fields)
+    return [(*texts[:fields], *sorted(texts[fields:])) for texts in exact_copy_keys(data)]

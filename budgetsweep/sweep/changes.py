@@ -1,4 +1,4 @@
-"""Whether a config still describes the sweep that its output holds."""
+"""This module checks whether a config still describes the sweep that its output holds."""
 
 import logging
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError
 from budgetsweep.store.plan import Plan
+from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.race import Race
@@ -17,33 +18,73 @@ _REMEDY = "since the last run. `budgetsweep run` brings the output up to date."
 
 @dataclass(frozen=True)
 class Change:
+    """This says how a config differs from the one that its output was last run with.
+
+    Attributes:
+        description: Sentences that say what has changed, and what to do.
+        plan: What the config comes to now. For a search that is not known before it has run, and
+            this is the stored plan.
+    """
+
     description: str
     plan: Plan
-    """What the config comes to now. For a search that is not known, and this is the stored one."""
 
 
-def find_change(config: Config, stored: Plan, store: Store) -> Change | None:
-    """A change after which the stored results are not this config's."""
+def find_change(config: Config, stored_plan: Plan, store: Store) -> Change | None:
+    """Look for a change to the data, models or settings that makes stored results out of date.
+
+    It loads the data and plans the sweep again, and writes nothing to the output.
+
+    Args:
+        config: The config as it is now.
+        stored_plan: The plan of the output's latest run.
+        store: The output.
+
+    Returns:
+        The first change that is found, or None. A config that cannot be planned, perhaps because
+        its data is gone, gives a warning and None.
+    """
     try:
-        planner = prepare_sweep(config)[1]
+        _, planner = prepare_sweep(config)
     except InputError as error:
         log.warning("The config cannot be compared with what is stored: %s", error)
         return None
     planner.use_precision(store.resolve_precision(config.training.precision))
     Race(planner, store).extend_plan(store.run_state().get("failures", ()))
-    plan = planner.plan
-    shown = stored if config.search else plan
+    changed_part = _name_changed_part(config, planner.plan, stored_plan, store.manifest)
+    if changed_part is None:
+        return None
+    plan = stored_plan if config.search else planner.plan
+    return Change(f"{changed_part} has changed {_REMEDY}", plan)
+
+
+def _name_changed_part(
+    config: Config, plan: Plan, stored_plan: Plan, manifest: Manifest
+) -> str | None:
+    """Return what differs from the stored sweep, as the subject of a sentence, or else None."""
     for name, data in plan.datasets.items():
-        if name not in stored.datasets or data.digest != stored.datasets[name].digest:
-            return Change(f'The data "{name}" has changed {_REMEDY}', shown)
-    if config.search != stored.settings.search:
-        return Change(f"The search has changed {_REMEDY}", shown)
-    earlier = store.manifest.get("config", {})
-    now = config.model_dump(mode="json", include={"sweep", "training"})
-    keys = [f"{s}.{key}" for s in now for key, v in earlier.get(s, {}).items() if now[s][key] != v]
-    if config.search or stored.searching:
-        same = not keys and stored.keys <= plan.keys
+        if name not in stored_plan.datasets or data.digest != stored_plan.datasets[name].digest:
+            return f'The data "{name}"'
+    if config.search != stored_plan.settings.search:
+        return "The search"
+    changed_keys = _list_changed_keys(config, manifest)
+    if config.search or stored_plan.searching:
+        # A search, or a race that is not settled, has stored only some of the possible points.
+        is_same = not changed_keys and stored_plan.keys <= plan.keys
     else:
-        same = set(plan.points) == set(stored.points)
-    what = f"The config ({', '.join(keys)})" if keys else "The config or a model"
-    return None if same else Change(f"{what} has changed {_REMEDY}", shown)
+        is_same = set(plan.points) == set(stored_plan.points)
+    if is_same:
+        return None
+    return f"The config ({', '.join(changed_keys)})" if changed_keys else "The config or a model"
+
+
+def _list_changed_keys(config: Config, manifest: Manifest) -> list[str]:
+    """List the dotted keys under `sweep` and `training` whose values differ from the manifest's."""
+    stored_config = manifest.get("config", {})
+    sections = config.model_dump(mode="json", include={"sweep", "training"})
+    return [
+        f"{section}.{key}"
+        for section, values in sections.items()
+        for key, stored_value in stored_config.get(section, {}).items()
+        if values[key] != stored_value
+    ]

@@ -1,4 +1,4 @@
-"""Looking at an output from outside its run: status, logs, stop and report."""
+"""This module serves the commands that act on a sweep from outside its run, such as `status`."""
 
 import logging
 import os
@@ -29,9 +29,24 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_STOP_WAIT_SECONDS = 30
+
 
 class SweepHandle:
-    """A sweep's output, named directly or by its config."""
+    """A handle watches, stops and reports on a sweep, which may be running in another process.
+
+    Args:
+        target: The output's folder or `s3://` address, or its `Config`, or the path of a config
+            file. With a config, stored results are checked against it.
+
+    Attributes:
+        store: The output.
+
+    Example:
+        >>> status = SweepHandle("runs/sweep").status()
+        >>> status["state"], status["planned"], status["done"]
+        ('complete', 8, 8)
+    """
 
     def __init__(self, target: str | Config) -> None:
         if isinstance(target, str) and "://" not in target and not Path(target).is_dir():
@@ -41,64 +56,103 @@ class SweepHandle:
         self._job = SubmittedJob.from_store(self.store)
 
     def status(self) -> dict[str, Any]:
-        store, running = self.store, self._is_running()
-        if self._job:
-            self._job.fetch()
-        if "plan.npz" not in store.file_sizes() and (self._config or self._job or running):
-            state = "starting" if running else "not started"
-            counts = {"state": state, "planned": 0, "done": 0, "failed": 0}
-            return counts | {"failures": [], "running": [], "seconds_left": None}
-        plan, stored = Plan.load(store), store.fit_sizes().keys()
-        record = store.run_state()
-        failures = record.get("failures", {})
-        change = self._config and not running and find_change(self._config, plan, store)
-        if change:
+        """Find out how far the sweep is. If its config has changed, count what it needs now.
+
+        Returns:
+            The `state`, which is "not started", "starting", "running", "complete" or "incomplete";
+            the numbers of fits that are `planned`, `done` and `failed`; the `failures`; and during
+            a run, the names of the fits that are `running` and the `seconds_left`.
+
+        Raises:
+            InputError: If an output was named directly, and holds no sweep.
+        """
+        is_running = self._is_running()
+        self._fetch_job_files()
+        if "plan.npz" not in self.store.file_sizes() and (self._config or self._job or is_running):
+            return {
+                "state": "starting" if is_running else "not started",
+                "planned": 0,
+                "done": 0,
+                "failed": 0,
+                "failures": [],
+                "running": [],
+                "seconds_left": None,
+            }
+        plan = Plan.load(self.store)
+        stored_keys = self.store.fit_sizes().keys()
+        run_state = self.store.run_state()
+        failures = run_state.get("failures", {})
+        if is_running:
+            state = "running"
+        elif self._config and (change := find_change(self._config, plan, self.store)):
             log.warning("%s", change.description)
             plan = change.plan
-        complete = plan.is_complete(stored) and not change
+            state = "incomplete"
+        else:
+            state = "complete" if plan.is_complete(stored_keys) else "incomplete"
         return {
-            "state": "running" if running else "complete" if complete else "incomplete",
+            "state": state,
             "planned": len(plan.keys),
-            "done": len(plan.keys & stored),
-            "failed": len(plan.keys & failures.keys() - stored),
-            "failures": [entry for key, entry in failures.items() if key not in stored],
-            "running": record.get("running", []) if running else [],
-            "seconds_left": record.get("seconds_left") if running else None,
+            "done": len(plan.keys & stored_keys),
+            "failed": len(plan.keys & (failures.keys() - stored_keys)),
+            "failures": [failure for key, failure in failures.items() if key not in stored_keys],
+            "running": run_state.get("running", []) if is_running else [],
+            "seconds_left": run_state.get("seconds_left") if is_running else None,
         }
 
     def logs(self) -> str:
+        """Read the sweep's log.
+
+        Returns:
+            The output of the submitted job if the cluster still knows it, and otherwise run.log.
+
+        Raises:
+            InputError: If there is no log yet.
+        """
         if self._job and self._job.state():
             return self._job.logs()
-        local = self.store.local_folder / LOG_FILE
-        raw = local.read_bytes() if local.exists() else self.store.read(LOG_FILE)
-        if raw is None:
+        local_log = self.store.local_folder / LOG_FILE
+        content = local_log.read_bytes() if local_log.exists() else self.store.read(LOG_FILE)
+        if content is None:
             raise InputError(
                 f"{self.store.location} has no log yet. Start a sweep with `budgetsweep run`."
             )
-        return raw.decode(errors="replace")
+        return content.decode(errors="replace")
 
     def stop(self) -> str:
-        stopped = "Stopped. Finished fits are kept, and `budgetsweep run` resumes."
+        """End the submitted job, or the local process, that is running the sweep.
+
+        Returns:
+            A message for the user: that it has stopped, is still ending, or was not running.
+
+        Raises:
+            SweepError: If the run is a process on another host or in a container.
+        """
+        stopped_message = "Stopped. Finished fits are kept, and `budgetsweep run` resumes."
         if self._job and self._job.is_active():
             self._job.stop()
-            return stopped
-        if not (run := lock_holder(self.store)):
+            return stopped_message
+        holder = lock_holder(self.store)
+        if not holder:
             return "Nothing is running."
-        if run["host"] != socket.gethostname():
-            raise SweepError(f"The run is process {run['pid']} on {run['host']}. Stop it there.")
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(run["pid"])
-            if abs(process.create_time() - run["started"]) > 1:
-                raise SweepError(
-                    f"Process {run['pid']} is not the run; it may be in a container. Stop it there."
-                )
-            process.terminate()
-            with suppress(psutil.TimeoutExpired):
-                process.wait(30)
-        return "Asked to stop, but it is still ending." if lock_holder(self.store) else stopped
+        _terminate_holder(holder)
+        if lock_holder(self.store):
+            return "Asked to stop, but it is still ending."
+        return stopped_message
 
     def report(self) -> "Result":
-        """Rebuild the outputs, and bring MLflow up to date unless a run is doing that."""
+        """Rebuild the tables, the summary and the report from the fits that are stored so far.
+
+        MLflow is brought up to date too, unless a run is doing that. A config's `costs`, `select`
+        and `analysis` are applied, except after a search.
+
+        Returns:
+            The new results.
+
+        Raises:
+            InputError: If the output holds no sweep.
+            SweepError: If the config's data, models or sweep have changed since the last run.
+        """
         from budgetsweep.sweep.concluding import conclude
         from budgetsweep.sweep.publishing import publish
         from budgetsweep.sweep.result import Result
@@ -106,104 +160,156 @@ class SweepHandle:
         from budgetsweep.tracking.mirror import MlflowMirror
 
         store = self.store
-        if self._job:
-            self._job.fetch()
-        plan, alone = self._load_plan(), not self._is_running()
-        if self._config and alone:
+        self._fetch_job_files()
+        plan = self._load_plan()
+        is_idle = not self._is_running()
+        if self._config and is_idle:
             self._refuse_if_changed(self._config)
         with ExitStack() as stack:
             mirror = MlflowMirror(self._tracking_target(), store)
-            if alone:
+            if is_idle:
                 stack.enter_context(lock_output(store))
             stack.enter_context(log_to_output(store))
-            if alone:
+            if is_idle:
                 mirror.start(stack)
-            scoring = PointScorer(plan, store, mirror.add_fit)
-            stored = store.fit_sizes()
-            scoring.mark_stored(store.intact_keys(plan.all_keys & stored.keys()))
-            fingerprint = plan.fingerprint({key: stored[key] for key in scoring.stored_keys})
-            publish(scoring, conclude(scoring), mirror, fingerprint)
-            if alone:
+            scorer = PointScorer(plan, store, mirror.add_fit)
+            fit_sizes = store.fit_sizes()
+            scorer.mark_stored(store.intact_keys(plan.all_keys & fit_sizes.keys()))
+            fingerprint = plan.fingerprint({key: fit_sizes[key] for key in scorer.stored_keys})
+            publish(scorer, conclude(scorer), mirror, fingerprint)
+            if is_idle:
                 mirror.wait()
         return Result(store.location)
 
     def result(self) -> "Result":
-        """The stored results, unless the config has moved on from them."""
+        """Open the stored results, without rebuilding them.
+
+        Returns:
+            The results of the latest run or report.
+
+        Raises:
+            InputError: If the output has no results.
+            SweepError: If the config's data, models or sweep have changed since the last run.
+        """
         from budgetsweep.sweep.result import Result
 
-        if self._job:
-            self._job.fetch()
+        self._fetch_job_files()
         if self._config:
             self._refuse_if_changed(self._config)
         return Result(self.store.location)
 
     @contextmanager
     def open_tracking(self) -> "Iterator[tuple[TrackingTarget, str]]":
-        """Where the sweep's MLflow runs are, and their page in its UI."""
+        """Make the sweep's MLflow runs ready to be shown, for the length of a `with` block.
+
+        A SQLite database that is missing is rebuilt from the stored fits. A read-only output is
+        shown from a temporary copy, since MLflow writes to its database even to show it.
+
+        Yields:
+            Where the runs are tracked, and the path of their page in MLflow's UI.
+        """
         from budgetsweep.tracking.mirror import MlflowMirror
 
         folder = self.store.folder
         if folder and folder.is_dir() and not os.access(folder, os.W_OK):
-            # MLflow writes to its database even to show it.
-            unused = ("*.parquet", "bases", *["fits"] * (folder / "mlflow.db").exists())
-            with TemporaryDirectory() as scratch:
-                copy = shutil.copytree(
-                    folder,
-                    Path(scratch, "copy"),
-                    ignore=shutil.ignore_patterns(*unused),
-                    copy_function=shutil.copyfile,
-                )
-                for inner, _, _ in os.walk(copy):
-                    Path(inner).chmod(0o700)
-                with SweepHandle(str(copy)).open_tracking() as tracked:
-                    yield tracked
+            with _writable_copy(folder) as copy, SweepHandle(str(copy)).open_tracking() as tracking:
+                yield tracking
             return
-        if self._job:
-            self._job.fetch()
+        self._fetch_job_files()
         target = self._tracking_target()
-        file = (
-            self.store.local_folder / "mlflow.db"
-            if target.is_embedded
-            else target.uri.removeprefix("sqlite:///")
-        )
-        if target.uri.startswith("sqlite") and not Path(file).exists():
-            self.report()  # the sweep ran elsewhere, and MLflow is only a mirror
+        if target.is_embedded:
+            database = self.store.local_folder / "mlflow.db"
+        else:
+            database = Path(target.uri.removeprefix("sqlite:///"))
+        if target.uri.startswith("sqlite") and not database.exists():
+            self.report()  # The sweep ran elsewhere, and MLflow is only a mirror.
         with log_to_output(self.store):
             page = MlflowMirror(target, self.store).page_path()
         yield target, page
 
+    def _fetch_job_files(self) -> None:
+        """Bring into the output what a submitted job has written on the cluster, if any."""
+        if self._job:
+            self._job.fetch()
+
     def _refuse_if_changed(self, config: Config) -> None:
-        stored = Plan.load(self.store)
-        if not stored.settings.search:  # new prices need no fits here, though a run may add some
-            config = config.model_copy(update={"costs": stored.settings.costs})
-        if change := find_change(config, stored, self.store):
+        """Raise `SweepError` if the config needs other fits than the stored sweep's."""
+        stored_plan = Plan.load(self.store)
+        # New prices need no fits for a report, though a run may add some.
+        if not stored_plan.settings.search:
+            config = config.model_copy(update={"costs": stored_plan.settings.costs})
+        if change := find_change(config, stored_plan, self.store):
             raise SweepError(
                 f"{change.description} For the results as they are, name the output in place of "
                 f"the config: {shlex.quote(self.store.location)}"
             )
 
     def _is_running(self) -> bool:
-        return bool(self._job and self._job.is_active()) or lock_holder(self.store) is not None
+        """Say whether a submitted job is active, or a process holds the output's lock."""
+        if self._job and self._job.is_active():
+            return True
+        return lock_holder(self.store) is not None
 
     def _load_plan(self) -> Plan:
-        """The stored plan, with a config's prices and analysis settings: they need no training."""
+        """Load the stored plan, with the config's `select`, `costs` and `analysis` put into it.
+
+        Those need no training. A search keeps the stored ones, which it chose its trials by.
+        """
         plan = Plan.load(self.store)
-        if self._config and not plan.settings.search:  # a search chose its trials by the old ones
-            now = self._config.reporting()
+        if self._config and not plan.settings.search:
+            settings = self._config.reporting()
             plan.settings = plan.settings.model_copy(
-                update={name: getattr(now, name) for name in ("select", "costs", "analysis")}
+                update={name: getattr(settings, name) for name in ("select", "costs", "analysis")}
             )
         return plan
 
     def _tracking_target(self) -> "TrackingTarget":
+        """Return where the sweep's MLflow runs go, by the config, or else by the manifest."""
         from budgetsweep.tracking.target import TrackingTarget
 
         if not self.store.manifest:
-            Plan.load(self.store)  # says so, if there is no sweep at all
+            Plan.load(self.store)  # If there is no sweep at all, its error is the better one.
             raise InputError(
                 f"{self.store.location_of('manifest.json')} is missing or damaged. `budgetsweep "
                 "run CONFIG` writes it again, and keeps the finished fits."
             )
-        stored = self.store.manifest["config"]
-        tracking = self._config.tracking if self._config else Tracking(**stored["tracking"])
-        return TrackingTarget.from_settings(tracking, stored["name"], self.store)
+        stored_config = self.store.manifest["config"]
+        tracking = self._config.tracking if self._config else Tracking(**stored_config["tracking"])
+        return TrackingTarget.from_settings(tracking, stored_config["name"], self.store)
+
+
+def _terminate_holder(holder: dict[str, Any]) -> None:
+    """Ask the process that holds an output's lock to end, and wait a while for it.
+
+    If it is on another host, or its id here belongs to another process, raise `SweepError`.
+    """
+    pid = holder["pid"]
+    if holder["host"] != socket.gethostname():
+        raise SweepError(f"The run is process {pid} on {holder['host']}. Stop it there.")
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        if abs(process.create_time() - holder["started"]) > 1:
+            raise SweepError(
+                f"Process {pid} is not the run; it may be in a container. Stop it there."
+            )
+        process.terminate()
+        with suppress(psutil.TimeoutExpired):
+            process.wait(_STOP_WAIT_SECONDS)
+
+
+@contextmanager
+def _writable_copy(output: Path) -> Iterator[Path]:
+    """Yield a temporary, writable copy of an output, without large files that MLflow can lack."""
+    skipped = ["*.parquet", "bases"]
+    if (output / "mlflow.db").exists():  # Otherwise it is rebuilt from the fits.
+        skipped.append("fits")
+    with TemporaryDirectory() as scratch:
+        copy = shutil.copytree(
+            output,
+            Path(scratch, "copy"),
+            ignore=shutil.ignore_patterns(*skipped),
+            copy_function=shutil.copyfile,
+        )
+        for folder, _, _ in os.walk(copy):
+            Path(folder).chmod(0o700)
+        yield copy

@@ -29,25 +29,43 @@ from budgetsweep.sweep.scoring import PointScorer
 log = logging.getLogger(__name__)
 
 _STATUS_SECONDS = 3
+"""The least time between the updates of run.json that show `status` how training goes."""
 
 
 def run(config: Config | str | Path, *, publish: bool = True) -> Result:
     """Run or resume a sweep, from this process or as a Ray job, as `cluster.address` says.
 
+    Fits that the output already holds are not trained again. If it has them all, Ray is not
+    started.
+
     Args:
-        config: A `Config`, or the path of a YAML file.
+        config: A `Config`, whose relative paths start at the working directory, or the path of a
+            YAML file.
         publish: If false, a run in this process leaves the report and MLflow to `report`.
 
     Returns:
         The results. Fits that keep failing do not raise: the others finish, and `complete` is
         false.
+
+    Raises:
+        InputError: If the config, the data, a model or the output cannot be used.
+        SweepError: If the sweep cannot go on, as when another run holds its output.
+
+    Example:
+        This resumes a sweep that has already finished, so all of its fits are reused.
+
+        >>> import budgetsweep as bs
+        >>> result = bs.run("sweep.yaml", publish=False)
+        >>> result.complete
+        True
+        >>> result.summary["fits"]
+        {'planned': 8, 'trained': 0, 'reused': 8, 'failed': 0}
     """
     show_progress_messages()
-    config = (
-        with_absolute_paths(config, Path.cwd())
-        if isinstance(config, Config)
-        else read_config(config)
-    )
+    if isinstance(config, Config):
+        config = with_absolute_paths(config, Path.cwd())
+    else:
+        config = read_config(config)
     if config.cluster.submits_job:
         from budgetsweep.sweep.submission import run_as_job
 
@@ -56,11 +74,20 @@ def run(config: Config | str | Path, *, publish: bool = True) -> Result:
 
 
 def run_here(config: Config, publish: bool = True, inline: bool = False) -> Result:
-    """Drive a sweep from this process. See `run` for `publish`, and `Session` for `inline`."""
+    """Run or resume a sweep with this process as its driver.
+
+    Args:
+        config: The sweep.
+        publish: Whether to write the report and track the fits in MLflow.
+        inline: Whether to train in this process too, without Ray.
+
+    Returns:
+        The results, which are incomplete if any fit kept failing.
+    """
     store, planner = prepare_sweep(config)
     with ExitStack() as stack:
         SweepRun(store, planner, stack, publish, inline).execute()
-    if not store.folder:
+    if not store.folder:  # An object store cannot be appended to, so it gets the log at the end.
         with suppress(OSError):
             store.write(LOG_FILE, (store.local_folder / LOG_FILE).read_bytes())
     return Result(store.location)
@@ -75,49 +102,51 @@ class SweepRun:
         stack: Ends all that the run starts, and releases the output, when it closes.
         publish: Whether to write the report and track the fits in MLflow.
         inline: Whether to train in this process, without Ray.
+
+    Attributes:
+        plan: The planner's plan, which grows during a search or a race.
+        scoring: The scorer of the plan's points.
     """
 
     def __init__(
         self, store: Store, planner: Planner, stack: ExitStack, publish: bool, inline: bool
     ) -> None:
-        self.store, self.planner, self.plan = store, planner, planner.plan
+        self.store = store
+        self.planner = planner
+        self.plan = planner.plan
         self._runner = FitRunner(planner.config, store, stack, inline)
         if not is_inside_job() and (job := SubmittedJob.from_store(store)):
             job.prepare_for_next_run()
-            store.delete(JOB_FILE)  # status and logs are about this run from now on
+            store.delete(JOB_FILE)  # From now on, `status` and `logs` are about this run.
         self._publishes = publish
-        self.scoring = PointScorer(
-            self.plan, store, self._runner.mirror.add_fit if publish else None
-        )
-        self._identity = ""
+        on_scored = self._runner.mirror.add_fit if publish else None
+        self.scoring = PointScorer(self.plan, store, on_scored)
+        self._saved_plan_identity = ""
         self._status_written_at = 0.0
 
     def execute(self) -> None:
         """Train all that the sweep needs, analyse it, and publish the results."""
-        planner, plan, store, runner = self.planner, self.plan, self.store, self._runner
-        planner.use_precision(runner.session.choose_precision())
-        if planner.config.search:
+        runner = self._runner
+        self.planner.use_precision(runner.session.choose_precision())
+        if self.planner.config.search:
             from budgetsweep.sweep.search import run_search
 
-            run_search(planner, self.scoring, self.train)
+            run_search(self.planner, self.scoring, self.train)
             self.write_records()
         else:
-            race = Race(planner, store)
-            while not race.extend_plan(runner.failures):
-                with Progress("Racing", len(plan.keys), "fits") as progress:
-                    self.train(progress)
-            fingerprint = plan.fingerprint(stored := store.fit_sizes())
-            done = plan.all_keys <= stored.keys() and "plan.npz" in store.file_sizes()
-            if done and not runner.trained and self._is_published(fingerprint):
-                return self._finish_without_training()
-            with Progress(plan.settings.name, len(plan.keys), "fits") as progress:
+            self._plan_grid()
+            if self._is_up_to_date():
+                self._finish_without_training()
+                return
+            with Progress(self.plan.settings.name, len(self.plan.keys), "fits") as progress:
                 self.train(progress)
-        runner.session.release_workers(len(planner.dataset_models))
+        runner.session.release_workers(len(self.planner.dataset_models))
         results = conclude(self.scoring)
         if self._publishes:
-            from budgetsweep.sweep.publishing import publish  # slow to import
+            from budgetsweep.sweep.publishing import publish  # It is slow to import.
 
-            publish(self.scoring, results, runner.mirror, plan.fingerprint(store.fit_sizes()))
+            fingerprint = self.plan.fingerprint(self.store.fit_sizes())
+            publish(self.scoring, results, runner.mirror, fingerprint)
             runner.mirror.wait()
 
     def train(self, progress: Progress) -> None:
@@ -126,13 +155,15 @@ class SweepRun:
         Args:
             progress: The bar that counts the plan's fits.
         """
-        planner, plan, runner = self.planner, self.plan, self._runner
-        missing = runner.find_missing(planner.fits)
+        plan = self.plan
+        runner = self._runner
+        missing = runner.find_missing(self.planner.fits)
         self.scoring.mark_stored(runner.stored - self.scoring.stored_keys)
         if missing:
-            # A search's later trials may need any of its recipes.
-            later = planner.representative_fits() if plan.searching else []
-            runner.session.check([*missing.values(), *later])
+            fits_to_check = list(missing.values())
+            if plan.searching:  # A search's later trials may need any of its recipes.
+                fits_to_check += self.planner.representative_fits()
+            runner.session.check(fits_to_check)
         self.write_records()
         if self._publishes:
             runner.start_tracking()
@@ -140,25 +171,36 @@ class SweepRun:
             log.info("Reusing %s of an earlier run.", format_count(reused, "fit"))
         self._status_written_at = 0.0
         runner.train(
-            missing, progress, plan.keys, plan.searching, partial(self._handle_events, progress)
+            missing,
+            progress,
+            counted_keys=plan.keys,
+            more_to_come=plan.searching,
+            on_events=partial(self._handle_events, progress),
         )
         if missing:
             self._write_run_state()
 
     def write_records(self) -> None:
-        """Write the manifest, the folds and the plan, which other commands read."""
-        planner, checked = self.planner, self._runner.session.checked_learners
-        cut = {
-            (subject.data.name, learner.name): learner.truncated_items
-            for (subject, visible, _), learner in planner.learners.items()
-            if visible is None and learner in checked
+        """Write the manifest, the folds, the plan and run.json, which other commands read."""
+        planner = self.planner
+        truncated_items = {
+            (dataset_model.data.name, learner.name): learner.truncated_items
+            for (dataset_model, visible_fields, _), learner in planner.learners.items()
+            if visible_fields is None and learner in self._runner.session.checked_learners
         }
-        self._runner.write_manifest(planner.dataset_models, planner.precision, cut)
-        if not self._identity:  # a search comes here after every batch
-            record_folds(self.store, self.planner.splits, self.planner.config.holdout)
+        self._runner.write_manifest(planner.dataset_models, planner.precision, truncated_items)
+        if not self._saved_plan_identity:  # Once is enough, and a search comes after every batch.
+            record_folds(self.store, planner.splits, planner.config.holdout)
         self.plan.save(self.store)
-        self._identity = self.plan.identity()
+        self._saved_plan_identity = self.plan.identity()
         self._write_run_state()
+
+    def _plan_grid(self) -> None:
+        """Add all of a grid's points to the plan, first training the heats of its race, if any."""
+        race = Race(self.planner, self.store)
+        while not race.extend_plan(self._runner.failures):
+            with Progress("Racing", len(self.plan.keys), "fits") as progress:
+                self.train(progress)
 
     def _handle_events(self, progress: Progress, events: list[Event]) -> None:
         """Score the fits that have just been stored, and keep run.json current for `status`."""
@@ -177,16 +219,32 @@ class SweepRun:
         return len(self.plan.keys & (self.scoring.stored_keys - self._runner.trained))
 
     def _run_state(self) -> RunState:
+        """Return what run.json always has: the reused count, the failures and the plan's hash."""
         return {
             "reused": self._count_reused(),
             "failures": self._runner.failures,
-            "plan": self._identity,
+            "plan": self._saved_plan_identity,
         }
 
-    def _write_run_state(self, now: RunState | None = None) -> None:
-        self.store.write_json("run.json", self._run_state() | (now or {}))
+    def _write_run_state(self, training_state: RunState | None = None) -> None:
+        """Write run.json. `training_state` adds the fits that are running and the time left."""
+        self.store.write_json("run.json", self._run_state() | (training_state or {}))
+
+    def _is_up_to_date(self) -> bool:
+        """Say whether earlier runs have stored every planned fit, and published current results."""
+        fit_sizes = self.store.fit_sizes()
+        return (
+            self.plan.all_keys <= fit_sizes.keys()
+            and "plan.npz" in self.store.file_sizes()
+            and not self._runner.trained
+            and self._is_published(self.plan.fingerprint(fit_sizes))
+        )
 
     def _is_published(self, fingerprint: str) -> bool:
+        """Say whether all result files and figures are there, and were made for this fingerprint.
+
+        If this run publishes, MLflow must be current too.
+        """
         summary = self.store.read_json("summary.json") or {}
         return (
             summary.get("fingerprint") == fingerprint
@@ -196,9 +254,10 @@ class SweepRun:
         )
 
     def _finish_without_training(self) -> None:
+        """End a run that has nothing to do, recording only that it reused every fit."""
         log.info("All %s fits are done, and the report is up to date.", f"{len(self.plan.keys):,}")
         self.scoring.stored_keys |= self.plan.all_keys
         self.write_records()
         summary = self.store.read_json("summary.json")
-        fits = count_fits(self.plan, self.scoring.stored_keys, self._run_state())
-        self.store.write_json("summary.json", summary | {"fits": fits})
+        fit_counts = count_fits(self.plan, self.scoring.stored_keys, self._run_state())
+        self.store.write_json("summary.json", summary | {"fits": fit_counts})

@@ -1,4 +1,4 @@
-"""`run --dry-run`: how many fits, how long and how much disk. Starts no Ray and writes nothing."""
+"""This module estimates the fits, time and disk of a sweep, for `run --dry-run`."""
 
 import os
 import statistics
@@ -18,71 +18,126 @@ from budgetsweep.sweep.race import Race
 
 _START_UP_SECONDS = 45
 _POINT_SECONDS = 0.04
-"""For storing, scoring and tracking one."""
+"""The time that it takes to store, score and track one point."""
+_TRAINING_SHARE = 0.8
+"""The share of a dataset's items that a fit trains on."""
+_TIMED_FITS = 9
+"""At most this many finished fits of a recipe are read, to learn how long its others will take."""
+_BENCHMARK_SECONDS = 0.4
+_REPORT_MB = 3
+"""The size of the report and the figures of one dataset and model."""
 
 
 def describe_dry_run(config: Config) -> str:
+    """Estimate what a run would take, without starting Ray or writing to the output.
+
+    Args:
+        config: The sweep.
+
+    Returns:
+        Lines for the user: the numbers of fits that are planned and done, the time, and the disk.
+
+    Raises:
+        InputError: If the config, the data, a model or the output cannot be used.
+
+    Example:
+        >>> from budgetsweep.config.reading import read_config
+        >>> print(describe_dry_run(read_config("sweep.yaml")))
+        Fits: 8 for 8 points
+        Already done: 8
+        Disk: about 3 MB in all
+    """
     store, planner = prepare_sweep(config)
     planner.use_precision(store.resolve_precision(config.training.precision))
     Race(planner, store).guess_plan()
-    plan, done = planner.plan, store.intact_keys(planner.fits)
+    plan = planner.plan
+    stored_keys = store.intact_keys(planner.fits)
     lines = [f"Fits: {len(plan.keys):,} for {len(plan.points):,} points"]
     if baselines := len(plan.all_keys - plan.keys):
         lines[0] += f", and {baselines:,} for baselines"
     if plan.searching:
         lines.append("That is if the race for the best recipe is settled at this heat")
-    share = 1.0
-    if search := config.search:
-        most = search.trials * len(config.sweep.seeds) * len(planner.dataset_models)
-        share = min(1, most / len(plan.points))
-        lines.append(f"The search tries at most {min(most, len(plan.points)):,} of those points")
-    lines.append(f"Already done: {len(plan.keys & done):,}")
-    seconds, basis = _estimate_worker_seconds(planner, store, done)
-    cluster = config.cluster
-    workers = cluster.max_workers or max(1, (os.cpu_count() or 1) // cluster.cpus_per_worker)
-    if planner.fits.keys() - done:
-        total = format_duration(
-            _START_UP_SECONDS + share * (seconds / workers + _POINT_SECONDS * len(plan.points))
-        )
-        lines.append(f"Time: about {total} with {workers} worker{'s' * (workers > 1)}, {basis}")
-    size = share * sum(map(_disk_bytes, planner.fits.values()))
-    bases = {s.base.key: s.checkpoint.weight_bytes for s in planner.dataset_models if s.base}
-    lines.append(
-        f"Disk: about {(size + sum(bases.values())) / 1e6 + 3 * len(planner.dataset_models):,.0f} "
-        "MB in all"
-    )
+    share_tried = 1.0
+    if config.search:
+        most_points = config.search.trials * len(config.sweep.seeds) * len(planner.dataset_models)
+        most_points = min(most_points, len(plan.points))
+        share_tried = most_points / len(plan.points)
+        lines.append(f"The search tries at most {most_points:,} of those points")
+    lines.append(f"Already done: {len(plan.keys & stored_keys):,}")
+    if planner.fits.keys() - stored_keys:
+        lines.append(_describe_time(planner, store, stored_keys, share_tried))
+    lines.append(f"Disk: about {_estimate_output_mb(planner, share_tried):,.0f} MB in all")
     return "\n".join(lines)
 
 
-def _estimate_worker_seconds(planner: Planner, store: Store, done: set[str]) -> tuple[float, str]:
-    kinds: dict[Learner, dict[Recipe, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for key, work in planner.fits.items():
-        kinds[work.learner][work.recipe].append(key)
-    seconds, flops, calls, bases = 0.0, 0.0, 0.0, set(store.file_sizes("bases"))
-    for (subject, *_), learner in planner.learners.items():
-        once = 0.0
-        for recipe, keys in kinds[learner].items():
-            missing = len(set(keys) - done)
-            if sample := store.read_fits([key for key in keys if key in done][:9]).values():
-                times = [FitLogits.from_bytes(raw).facts["fit_seconds"] for raw in sample]
-                seconds += missing * statistics.median(times)
-            else:
-                each, once = learner.size.fit_work(recipe), learner.size.frozen_flops() + 1
-                flops, calls = flops + missing * each[0], calls + missing * each[1]
-        if once and (base := subject.base) and f"{base.key}.json" not in bases:
-            bases.add(f"{base.key}.json")
-            scale = len(base.rows.data) / (0.8 * len(subject.data))
-            once += replace(learner.size, layers="all").fit_work(base.recipe)[0] * scale
-        flops += once
+def _describe_time(
+    planner: Planner, store: Store, stored_keys: set[str], share_tried: float
+) -> str:
+    """Word how long the run will take, if it trains `share_tried` of the grid's missing fits."""
+    worker_seconds, basis = _estimate_worker_seconds(planner, store, stored_keys)
+    cluster = planner.config.cluster
+    workers = cluster.max_workers or max(1, (os.cpu_count() or 1) // cluster.cpus_per_worker)
+    grid_seconds = worker_seconds / workers + _POINT_SECONDS * len(planner.plan.points)
+    duration = format_duration(_START_UP_SECONDS + share_tried * grid_seconds)
+    noun = "workers" if workers > 1 else "worker"
+    return f"Time: about {duration} with {workers} {noun}, {basis}"
+
+
+def _estimate_worker_seconds(
+    planner: Planner, store: Store, stored_keys: set[str]
+) -> tuple[float, str]:
+    """Return the time that one worker needs for the missing fits, and words for what it rests on.
+
+    A recipe with finished fits goes by their median time. Any other goes by its count of
+    operations and this CPU's measured speed, and brings the frozen layers and the base stage too.
+    """
+    keys_by_learner: dict[Learner, dict[Recipe, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for key, fit in planner.fits.items():
+        keys_by_learner[fit.learner][fit.recipe].append(key)
+    seconds = 0.0
+    flops = 0.0
+    steps = 0.0
+    accounted_bases = set(store.file_sizes("bases"))
+    for (dataset_model, _, _), learner in planner.learners.items():
+        setup_flops = 0.0
+        for recipe, keys in keys_by_learner[learner].items():
+            missing = len(set(keys) - stored_keys)
+            fit_seconds = _median_fit_seconds(store, [key for key in keys if key in stored_keys])
+            if fit_seconds is not None:
+                seconds += missing * fit_seconds
+                continue
+            fit_flops, fit_steps = learner.size.fit_work(recipe)
+            flops += missing * fit_flops
+            steps += missing * fit_steps
+            setup_flops = learner.size.frozen_flops() + 1  # Never zero, even without such layers.
+        base = dataset_model.base
+        if setup_flops and base and f"{base.key}.json" not in accounted_bases:
+            accounted_bases.add(f"{base.key}.json")
+            full_fit_flops, _ = replace(learner.size, layers="all").fit_work(base.recipe)
+            size_ratio = len(base.rows.data) / (_TRAINING_SHARE * len(dataset_model.data))
+            setup_flops += full_fit_flops * size_ratio
+        flops += setup_flops
     if not flops:
         return seconds, "going by the finished fits"
-    flop_seconds, call_seconds = _measure_cpu_speed()
-    seconds += flops * flop_seconds / planner.config.cluster.cpus_per_worker + calls * call_seconds
+    flop_seconds, step_seconds = _measure_cpu_speed()
+    seconds += flops * flop_seconds / planner.config.cluster.cpus_per_worker + steps * step_seconds
     return seconds, "going by this machine's CPU (a GPU is many times faster)"
 
 
+def _median_fit_seconds(store: Store, keys: list[str]) -> float | None:
+    """Return the median time that the first few of these stored fits took, or None without any."""
+    contents = store.read_fits(keys[:_TIMED_FITS]).values()
+    times = [FitLogits.from_bytes(content).facts["fit_seconds"] for content in contents]
+    return statistics.median(times) if times else None
+
+
 def _measure_cpu_speed() -> tuple[float, float]:
-    """Seconds on one core, as busy as it is now: for an operation, and for a step of no size."""
+    """Time one core, as busy as it is now.
+
+    Returns:
+        The seconds for one floating-point operation of training, and for one training step of a
+        tiny two-layer head, which is all overhead.
+    """
     import torch
 
     from budgetsweep.learners.engine.kernels import linear
@@ -90,32 +145,51 @@ def _measure_cpu_speed() -> tuple[float, float]:
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    inputs, wide = torch.randn(512, 768), torch.nn.Linear(768, 3072).requires_grad_(False)
+    inputs = torch.randn(512, 768)
+    wide_layer = torch.nn.Linear(768, 3072).requires_grad_(False)
     head = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh(), torch.nn.Linear(8, 3))
     optimizer = Optimizer(list(head.parameters()), Recipe(), 10**9)
 
-    def step() -> None:
+    def train_one_step() -> None:
+        """Run the tiny head forward and backward on one batch, and update it."""
         head(inputs[:32, :8]).log_softmax(dim=1).sum().backward()
         optimizer.step()
 
-    # Training runs at about three quarters of a product's rate.
-    flop = _mean_seconds(lambda: linear(inputs, wide)) / (0.75 * 2 * 512 * 768 * 3072)
-    call = _mean_seconds(step)
+    product_flops = 2 * 512 * 768 * 3072
+    # Training runs at about three quarters of a matrix product's rate.
+    flop_seconds = _mean_seconds(lambda: linear(inputs, wide_layer)) / (0.75 * product_flops)
+    step_seconds = _mean_seconds(train_one_step)
     torch.set_num_threads(threads)
-    return flop, call
+    return flop_seconds, step_seconds
 
 
 def _mean_seconds(action: Callable[[], object]) -> float:
-    """Not the median, which would hide the time that other processes take."""
+    """Return the mean time of a call, repeating it for `_BENCHMARK_SECONDS` after a warm-up.
+
+    The median would hide the time that other processes take.
+    """
     action()
-    started, times = time.perf_counter(), 0
-    while (passed := time.perf_counter() - started) < 0.4:
+    started = time.perf_counter()
+    calls = 0
+    while (elapsed := time.perf_counter() - started) < _BENCHMARK_SECONDS:
         action()
-        times += 1
-    return passed / times
+        calls += 1
+    return elapsed / calls
 
 
-def _disk_bytes(work: PlannedFit) -> int:
-    """Logits for every item and epoch, and about 12 bytes an item in the tables."""
-    data = work.learner.data
-    return len(data) * (4 * len(data.classes) * max(work.recipe.epochs, 1) + 12) + 1000
+def _estimate_output_mb(planner: Planner, share_tried: float) -> float:
+    """Estimate the output's size: `share_tried` of the fits, the base models and the reports."""
+    fit_bytes = share_tried * sum(map(_estimate_fit_bytes, planner.fits.values()))
+    bytes_by_base = {
+        dataset_model.base.key: dataset_model.checkpoint.weight_bytes
+        for dataset_model in planner.dataset_models
+        if dataset_model.base
+    }
+    report_mb = _REPORT_MB * len(planner.dataset_models)
+    return (fit_bytes + sum(bytes_by_base.values())) / 1e6 + report_mb
+
+
+def _estimate_fit_bytes(fit: PlannedFit) -> int:
+    """Estimate a fit's disk use: logits per item and epoch, and 12 bytes an item in the tables."""
+    data = fit.learner.data
+    return len(data) * (4 * len(data.classes) * max(fit.recipe.epochs, 1) + 12) + 1000

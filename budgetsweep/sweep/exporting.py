@@ -42,7 +42,8 @@ def export_sweep_model(
         The model's folder and its scores.
     """
     strategy, recipe = advisor.advised_training
-    data, model, manifest = advisor.data, advisor.study.model, store.manifest
+    data = advisor.data
+    manifest = store.manifest
     if pool is not None:
         data = _with_pool(data, pool, manifest)
     checkpoint, head_setting = _starting_model(store, advisor)
@@ -59,19 +60,28 @@ def export_sweep_model(
         precision=manifest["precision"],
         micro_batch=training["micro_batch"],
     )
-    metric = (
-        advisor.settings.analysis.metric
-        if advisor.focus is None and not data.tags
-        else AVERAGE_PRECISION
-    )
-    promises = (
-        Estimate(**order["now"])
-        for order in orders
-        if (order["dataset"], order.get("model"), order["metric"]) == (data.title, model, metric)
-        and order["verdict"] != "no signal"
-        and pool is None
-    )
-    return export_model(setups, advisor.goal(metric), folder, force, next(promises, None))
+    metric = advisor.settings.analysis.metric
+    if advisor.focus is not None or data.tags:
+        metric = AVERAGE_PRECISION
+    expected_score = None
+    if pool is None:  # The orders are for a model that is trained without a pool.
+        expected_score = _find_expected_score(orders, data.title, advisor.study.model, metric)
+    return export_model(setups, advisor.goal(metric), folder, force, expected_score)
+
+
+def _find_expected_score(
+    orders: list[dict[str, Any]], dataset: str, model: str, metric: str
+) -> Estimate | None:
+    """Return the score that a stored order gives this model today, or None if no order does."""
+    for order in orders:
+        is_match = (order["dataset"], order.get("model"), order["metric"]) == (
+            dataset,
+            model,
+            metric,
+        )
+        if is_match and order["verdict"] != "no signal":
+            return Estimate(**order["now"])
+    return None
 
 
 def _with_pool(data: Annotations, pool: Any, manifest: Manifest) -> Annotations:
@@ -79,27 +89,29 @@ def _with_pool(data: Annotations, pool: Any, manifest: Manifest) -> Annotations:
     source = manifest["config"]["data"][list(manifest["data"]).index(data.name)]
     options = dict(source) if isinstance(source, dict) else {}
     options.pop("path", None)
-    options["machine"] = data.machine and data.machine.name
-    data, new = join_pool(data, read_pool(pool, data, options))
-    if not (data.machine and new.machine and new.machine.known.any()):
+    options["machine"] = data.machine.name if data.machine else None
+    data, new_items = join_pool(data, read_pool(pool, data, options))
+    if not (data.machine and new_items.machine and new_items.machine.known.any()):
         raise InputError(
             "A pool is trained on by its machine labels, and the data and the pool must both "
             "have some. Name their column under data.machine, and run the sweep again."
         )
-    return data.followed_by(new.take(new.machine.known.nonzero()[0]))
+    return data.followed_by(new_items.take(new_items.machine.known.nonzero()[0]))
 
 
 def _starting_model(store: Store, advisor: StudyAdvisor) -> tuple[Checkpoint, HeadSetting]:
     """Return the model that the sweep's fits started from, and the setting for its head."""
-    manifest, model = store.manifest, advisor.study.model
+    manifest = store.manifest
+    model = advisor.study.model
     for base in manifest["bases"]:
         if (base["dataset"], base["model"]) != (advisor.data.name, model):
             continue
-        if not (trained := find_stored_base(base["key"], store)):
+        base_folder = find_stored_base(base["key"], store)
+        if not base_folder:
             raise InputError(
                 f"The base stage of {model} is gone. `budgetsweep run` trains it again."
             )
         # A base stage names its head's outputs, so they are matched without a setting.
-        return replace(find_checkpoint(str(trained), model), revision=base["key"]), None
+        return replace(find_checkpoint(str(base_folder), model), revision=base["key"]), None
     source = manifest["config"]["models"][list(manifest["models"]).index(model)]
     return advisor.checkpoint, source["head"]

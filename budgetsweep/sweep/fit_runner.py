@@ -23,6 +23,8 @@ from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
 
+_MAX_CAUSE_CHARACTERS = 1000
+
 
 class FitRunner:
     """A runner holds an output's lock and log, and trains the fits that the output lacks.
@@ -45,29 +47,30 @@ class FitRunner:
     def __init__(
         self, config: Config, store: Store, stack: ExitStack, inline: bool = False
     ) -> None:
-        self._config, self._store, self._stack = config, store, stack
+        self._config = config
+        self._store = store
+        self._stack = stack
         self._lease_lost = stack.enter_context(lock_output(store))
         stack.enter_context(log_to_output(store))
         self.session = Session(config, store, stack, inline)
-        self.mirror = MlflowMirror(
-            TrackingTarget.from_settings(config.tracking, config.name, store), store
-        )
+        target = TrackingTarget.from_settings(config.tracking, config.name, store)
+        self.mirror = MlflowMirror(target, store)
         self.stored: set[str] = set()
         self.trained: set[str] = set()
         self.failures: dict[str, Failure] = {}
         self.running: dict[str, str] = {}
 
     def write_manifest(
-        self, subjects: list[DatasetModel], precision: str, cut: dict[tuple[str, str], int]
+        self, dataset_models: list[DatasetModel], precision: str, cut: dict[tuple[str, str], int]
     ) -> None:
         """Record in the output what its fits are trained on and with.
 
         Args:
-            subjects: The datasets and models.
+            dataset_models: The datasets and models.
             precision: The precision that they are trained in.
             cut: The number of items over the length limit, by dataset and model, where known.
         """
-        write_manifest(self._store, self._config, subjects, precision, cut)
+        write_manifest(self._store, self._config, dataset_models, precision, cut)
 
     def start_tracking(self) -> None:
         """Begin to write to MLflow. The manifest must be there, since it names the parent run."""
@@ -100,7 +103,7 @@ class FitRunner:
         Args:
             missing: The fits to train, by key.
             progress: The bar that shows how far training is.
-            counted: The keys of the fits that the bar counts, including those that are stored.
+            counted_keys: The keys of the fits that the bar counts, including those that are stored.
             more_to_come: Whether workers should keep frozen layers' output for a later call.
             on_events: Is told what has happened since its last call. A fit that is `done` is in
                 the store by then.
@@ -133,13 +136,15 @@ class FitRunner:
                 on_events(events)
 
     def _note_stored(self, key: str) -> None:
+        """Record that this runner has trained and stored a fit, which is no longer running."""
         log.debug("Stored %s", key)
         self.running.pop(key, None)
         self.stored.add(key)
         self.trained.add(key)
 
     def _note_failure(self, key: str, fit: PlannedFit, cause: str) -> None:
-        cause = redact(cause)[:1000]
+        """Log that a fit was given up on, and add it to `failures` with its redacted cause."""
+        cause = redact(cause)[:_MAX_CAUSE_CHARACTERS]
         log.warning("Gave up on %s: %s", fit.description, cause)
         self.running.pop(key, None)
         self.failures[key] = {"key": key, "fit": fit.description, "cause": cause}

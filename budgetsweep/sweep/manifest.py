@@ -1,4 +1,4 @@
-"""manifest.json: what a sweep was run on and with."""
+"""This module writes manifest.json, which records what a sweep was run on and with."""
 
 import json
 import platform
@@ -10,7 +10,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.learners.fits import ALGORITHM_VERSION
 from budgetsweep.redaction import redact
 from budgetsweep.store.migrations import allows_races, original_start_setting
-from budgetsweep.store.records import Manifest
+from budgetsweep.store.records import Entry, Manifest
 from budgetsweep.store.store import STORE_FORMAT, Store
 from budgetsweep.sweep.dataset_models import DatasetModel
 
@@ -20,62 +20,92 @@ _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pand
 def write_manifest(
     store: Store,
     config: Config,
-    subjects: list[DatasetModel],
+    dataset_models: list[DatasetModel],
     precision: str,
-    cut: dict[tuple[str, str], int],
+    truncated_items: dict[tuple[str, str], int],
 ) -> None:
-    """`cut` counts items over the length limit, for what this run has tokenised."""
-    before, datasets = store.manifest, {subject.data.name: subject.data for subject in subjects}
-    revisions = {subject.checkpoint.name: subject.checkpoint.revision for subject in subjects}
-    cuts = {
-        (entry["dataset"], entry["model"]): entry["items"] for entry in before.get("cut", ())
-    } | cut
+    """Write the output's manifest, and make it `store.manifest`.
+
+    The output's id, and the choices that it keeps from run to run, come from its earlier manifest.
+
+    Args:
+        store: The output.
+        config: The sweep. It is stored without credentials.
+        dataset_models: Its datasets and models.
+        precision: The precision that fits are trained in.
+        truncated_items: The number of items over the length limit, by dataset and model, for what
+            this run has tokenised. Earlier counts for the others are kept.
+    """
+    earlier = store.manifest
+    earlier_truncated = {
+        (entry["dataset"], entry["model"]): entry["items"] for entry in earlier.get("cut", ())
+    }
+    versions = {"budgetsweep": __version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in _LIBRARIES}
     manifest: Manifest = {
         "store_format": STORE_FORMAT,
-        "id": before.get("id") or uuid.uuid4().hex,
+        "id": earlier.get("id") or uuid.uuid4().hex,
         "algorithm": ALGORITHM_VERSION,
         "precision": precision,
-        "start": config.training.start or original_start_setting(before),
-        "races": allows_races(before),
+        "start": config.training.start or original_start_setting(earlier),
+        "races": allows_races(earlier),
         "config": json.loads(redact(config.model_dump_json())),
-        "data": {
-            name: {
-                "hash": data.digest,
-                "items": len(data),
-                "labels": int(data.counts.sum()),
-                "synthetic": data.synthetic,
-            }
-            for name, data in datasets.items()
-        },
-        "models": {
-            name: {
-                "path": source.path,
-                "revision": revisions[name],
-                "asked_revision": source.revision,
-                "starts": {
-                    s.data.name: s.init.to_json() for s in subjects if s.checkpoint.name == name
-                },
-            }
-            for name, source in zip(revisions, config.models, strict=True)
-        },
-        "bases": [
-            {
-                "dataset": subject.data.name,
-                "model": subject.checkpoint.name,
-                "key": base.key,
-                "data": base.rows.data.name,
-                "rows": len(base.rows.data),
-                "removed": base.rows.removed_rows,
-            }
-            for subject in subjects
-            if (base := subject.base)
-        ],
+        "data": _dataset_entries(dataset_models),
+        "models": _model_entries(config, dataset_models),
+        "bases": _base_entries(dataset_models),
         "cut": [
-            {"dataset": names[0], "model": names[1], "items": items}
-            for names, items in cuts.items()
+            {"dataset": dataset, "model": model, "items": items}
+            for (dataset, model), items in (earlier_truncated | truncated_items).items()
         ],
-        "versions": {"budgetsweep": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in _LIBRARIES},
+        "versions": versions,
     }
     store.write_json("manifest.json", manifest)
     store.manifest = manifest
+
+
+def _dataset_entries(dataset_models: list[DatasetModel]) -> dict[str, Entry]:
+    """Return the manifest's `data`: each dataset's hash and size, by name."""
+    datasets = {pair.data.name: pair.data for pair in dataset_models}
+    return {
+        name: {
+            "hash": data.digest,
+            "items": len(data),
+            "labels": int(data.counts.sum()),
+            "synthetic": data.synthetic,
+        }
+        for name, data in datasets.items()
+    }
+
+
+def _model_entries(config: Config, dataset_models: list[DatasetModel]) -> dict[str, Entry]:
+    """Return the manifest's `models`: each one's path, revision and initialization per dataset."""
+    revisions = {pair.checkpoint.name: pair.checkpoint.revision for pair in dataset_models}
+    return {
+        name: {
+            "path": source.path,
+            "revision": revisions[name],
+            "asked_revision": source.revision,
+            "starts": {
+                pair.data.name: pair.init.to_json()
+                for pair in dataset_models
+                if pair.checkpoint.name == name
+            },
+        }
+        for name, source in zip(revisions, config.models, strict=True)
+    }
+
+
+def _base_entries(dataset_models: list[DatasetModel]) -> list[Entry]:
+    """Return the manifest's `bases`: the key and the data of each pair's base stage, if any."""
+    return [
+        {
+            "dataset": pair.data.name,
+            "model": pair.checkpoint.name,
+            "key": pair.base.key,
+            "data": pair.base.rows.data.name,
+            "rows": len(pair.base.rows.data),
+            "removed": pair.base.rows.removed_rows,
+        }
+        for pair in dataset_models
+        if pair.base
+    ]

@@ -1,4 +1,4 @@
-"""A sweep's fine-tunes as evidence for an order."""
+"""This module works out purchase orders from a sweep's stored fine-tunes."""
 
 import logging
 from collections import defaultdict
@@ -25,6 +25,7 @@ from budgetsweep.orders.answer import Advice, ModelScore, Spend
 from budgetsweep.orders.conclusions import Conclusions
 from budgetsweep.orders.cross_validation import measure_learning_curve
 from budgetsweep.orders.curve import FORECAST_ERRORS, UNCALIBRATED_SHAPE_ERROR
+from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence, HeldOutPredictions
 from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING
 from budgetsweep.orders.goal import Goal
@@ -45,15 +46,34 @@ from budgetsweep.sweep.studies import gather_studies
 
 log = logging.getLogger(__name__)
 
-_ERRORS = replace(
+_FORECAST_ERRORS = replace(
     FORECAST_ERRORS,
     shape=FORECAST_ERRORS.shape + UNCALIBRATED_SHAPE_ERROR,
     counting_shape=FORECAST_ERRORS.counting_shape + UNCALIBRATED_SHAPE_ERROR,
 )
+"""The forecast's errors, widened because they were not calibrated on a sweep's curves."""
+_DEAREST_COST_SHARE = 0.95
+"""Fits that cost this share of the dearest one count as the same budget, since seeds differ."""
 
 
 class StudyAdvisor:
-    """Answers for one dataset and model, from the series of fits that ends up best."""
+    """An advisor says what to buy for one dataset and model, going by a sweep's fits.
+
+    It uses the study's main series: the one strategy and recipe that ends up best.
+
+    Args:
+        study: The scored points. For a multi-label task, it is the study of the tag that chooses
+            the recipe.
+        settings: The prices, and the settings of the analysis.
+        complete: Whether the sweep has all of its fits. If not, orders carry a warning.
+        manifest: The output's manifest, which says where the model is and how it was initialized.
+        tag_studies: For a multi-label task, the studies of all of its tags.
+
+    Attributes:
+        data: The dataset, with all of its tags if it has any.
+        init: What the sweep's fits started from.
+        focus: The number of the class or tag that matters most, or None.
+    """
 
     def __init__(
         self,
@@ -61,134 +81,241 @@ class StudyAdvisor:
         settings: Reporting,
         complete: bool,
         manifest: Manifest,
-        tags: Sequence[Study] = (),
+        tag_studies: Sequence[Study] = (),
     ) -> None:
-        """For a multi-label task, `tags` are the studies of all, and `study` chooses the recipe."""
-        self.data, self._tags = study.multi_label_data or study.data, tags
-        self.study, self.settings, self._complete = study, settings, complete
-        self._source = manifest.get("models", {}).get(study.model, {})
-        self.init = Initialization.from_json(stored_start(self._source, self.data.name))
-        cuts = [
-            own
-            for own in manifest.get("cut", ())
-            if (own["dataset"], own["model"]) == (self.data.name, study.model)
-        ]
-        self._cut = sum(own["items"] for own in cuts)
+        self.study = study
+        self.settings = settings
+        self.data = study.multi_label_data or study.data
+        self._complete = complete
+        self._tag_studies = tag_studies
+        self._stored_model = manifest.get("models", {}).get(study.model, {})
+        self.init = Initialization.from_json(stored_start(self._stored_model, self.data.name))
+        self._truncated_items = sum(
+            entry["items"]
+            for entry in manifest.get("cut", ())
+            if entry["dataset"] == self.data.name and entry["model"] == study.model
+        )
         focus = settings.analysis.focus
         self.focus = None if focus is None else find_class_number(self.data, focus)
 
-    @property
-    def advised_training(self) -> tuple[str, Recipe]:
-        """The strategy and recipe that orders are for, as they are at the dearest budget."""
-        if self.study.compared_rows.empty:
-            raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
-        rows = self._series_rows[self._series_rows.cost >= 0.95 * self._series_rows.cost.max()]
-        row = rows[rows.recipe == rows.recipe.mode()[0]].iloc[0]
-        settings = {name: np.array(row[name]).item() for name in vars(Recipe())}
-        layers = row.layers if row.layers == "all" else int(row.layers)
-        return row.strategy, Recipe(**settings | {"layers": layers})
-
     @classmethod
     def from_store(cls, store: Store, dataset: str, model: str, summary: Summary) -> Self:
-        """With the prices that the report was last written with."""
+        """Build an advisor by scoring one dataset and model's stored fits again.
+
+        Args:
+            store: The sweep's output.
+            dataset: The dataset's name.
+            model: The model's name.
+            summary: The output's summary, whose prices and settings are those that the report was
+                last written with.
+
+        Returns:
+            The advisor, with those prices and settings.
+
+        Raises:
+            InputError: If the output no longer has those fits.
+        """
         plan = Plan.load(store)
         plan.settings = Reporting(**plan.settings.model_dump() | summary["settings"])
-        plan.points = [p for p in plan.points if (p.dataset, p.model) == (dataset, model)]
-        scoring = PointScorer(plan, store)
-        scoring.mark_stored(store.intact_keys(plan.all_keys))
-        scoring.finish()
-        if not (studies := gather_studies(scoring)[1]):
+        plan.points = [
+            point for point in plan.points if point.dataset == dataset and point.model == model
+        ]
+        scorer = PointScorer(plan, store)
+        scorer.mark_stored(store.intact_keys(plan.all_keys))
+        scorer.finish()
+        _, studies = gather_studies(scorer)
+        if not studies:
             raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")
-        return cls.for_studies(
-            studies, plan.settings, plan.is_complete(scoring.stored_keys), store.manifest
-        )[0]
+        complete = plan.is_complete(scorer.stored_keys)
+        return cls.for_studies(studies, plan.settings, complete, store.manifest)[0]
 
     @classmethod
     def for_studies(
         cls, studies: list[Study], settings: Reporting, complete: bool, manifest: Manifest
     ) -> list[Self]:
-        """One for each dataset and model. Of tags, the focus or the commonest stands for all."""
-        groups = defaultdict[Any, list[Study]](list)
+        """Build an advisor for each dataset and model.
+
+        The tags of a multi-label task share one, in which the focus tag, or else the commonest,
+        stands for all.
+
+        Args:
+            studies: The sweep's studies.
+            settings: The prices, and the settings of the analysis.
+            complete: Whether the sweep has all of its fits.
+            manifest: The output's manifest.
+
+        Returns:
+            The advisors, in the order of the studies.
+        """
+        groups: dict[tuple[str, str], list[Study]] = defaultdict(list)
         for study in studies:
-            groups[(study.multi_label_data or study.data).name, study.model].append(study)
+            data = study.multi_label_data or study.data
+            groups[data.name, study.model].append(study)
 
-        def weight(study: Study) -> tuple[bool, int]:
-            return fold(study.data.classes[-1]) == fold(
-                settings.analysis.focus or ""
-            ), study.data.counts[:, -1].sum()
+        def tag_priority(study: Study) -> tuple[bool, int]:
+            """Rank a tag's study by whether it is the focus, and then by how often it is ticked."""
+            is_focus = fold(study.data.classes[-1]) == fold(settings.analysis.focus or "")
+            return is_focus, study.data.counts[:, -1].sum()
 
-        return [
-            cls(
-                max(own, key=weight),
-                settings,
-                complete,
-                manifest,
-                own * bool(own[0].multi_label_data),
-            )
-            for own in groups.values()
-        ]
+        advisors = []
+        for group in groups.values():
+            main_study = max(group, key=tag_priority)
+            tag_studies = group if main_study.multi_label_data else []
+            advisors.append(cls(main_study, settings, complete, manifest, tag_studies))
+        return advisors
+
+    @property
+    def advised_training(self) -> tuple[str, Recipe]:
+        """The strategy and recipe that orders are for: the commonest at the dearest budget."""
+        self._require_results()
+        series = self._series_rows
+        dearest = series[series.cost >= _DEAREST_COST_SHARE * series.cost.max()]
+        row = dearest[dearest.recipe == dearest.recipe.mode()[0]].iloc[0]
+        # The table holds NumPy's numbers, and the layers as text.
+        hyperparameters = {name: np.array(row[name]).item() for name in vars(Recipe())}
+        hyperparameters["layers"] = row.layers if row.layers == "all" else int(row.layers)
+        return row.strategy, Recipe(**hyperparameters)
 
     @property
     def checkpoint(self) -> Checkpoint:
-        """The model that the sweep started from, at the same revision."""
-        source = self._source
-        found = find_checkpoint(source["path"], self.study.model, source["revision"])
-        if found.revision != source["revision"]:
+        """The model that the sweep started from. If it has changed, this raises `InputError`."""
+        revision = self._stored_model["revision"]
+        checkpoint = find_checkpoint(self._stored_model["path"], self.study.model, revision)
+        if checkpoint.revision != revision:
             raise InputError(
-                f"{found.name} is no longer as the sweep found it. `budgetsweep run` sweeps it "
-                "again."
+                f"{checkpoint.name} is no longer as the sweep found it. `budgetsweep run` sweeps "
+                "it again."
             )
-        return found
+        return checkpoint
 
     @cached_property
     def learnt_nats(self) -> float:
-        """Beyond the classes' shares, by the model that `export` would save."""
+        """How far the model's loss is below the class prior's, or -inf without usable fits.
+
+        If the config has totals, this is for the model that `export` would save, which may be a
+        probe.
+        """
         if self.study.compared_rows.empty:
             return -np.inf
-        return self._nats_beyond_prior(
-            self._advisor.evidence if self.settings.costs.budgets else self._evidence
-        )
+        evidence = self._advisor.evidence if self.settings.costs.budgets else self._evidence
+        return self._nats_beyond_prior(evidence)
 
-    def conclusions(self, searches: list[dict[str, Any]], everyone: Sequence[Self]) -> Conclusions:
-        """The part of them that is about buying."""
-        study, costs = self.study, self.settings.costs
+    def conclusions(self, searches: list[dict[str, Any]], advisors: Sequence[Self]) -> Conclusions:
+        """Draw the study's conclusions about buying, and score each of its classes.
+
+        Args:
+            searches: The outcomes of the sweep's searches, if any.
+            advisors: All of the sweep's advisors, this one included. Only the best model of a
+                dataset gets orders.
+
+        Returns:
+            The conclusions, without the comparisons of replayed budgets and the data maps.
+        """
+        study = self.study
         names = {"dataset": study.data.name, "model": study.model}
-        search = next((s for s in searches if s["best"] and names.items() <= s.items()), None)
-        found = Conclusions(names, study.title, search, costs.currency)
-        rivals = [own for own in everyone if own.data is self.data]
-        found.is_best = len(rivals) == 1 or max(rivals, key=lambda own: own.learnt_nats) is self
+        search = _find_search_with_winner(searches, study.data.name, study.model)
+        conclusions = Conclusions(names, study.title, search, self.settings.costs.currency)
+        same_data = [advisor for advisor in advisors if advisor.data is self.data]
+        if len(same_data) > 1:
+            conclusions.is_best = max(same_data, key=lambda advisor: advisor.learnt_nats) is self
         if study.compared_rows.empty:
-            return found
-        for total in costs.budgets if found.is_best else ():
-            try:
-                found.orders.append(self.order(total, [own for own in rivals if own is not self]))
-                found.spending += [self.spend(total, m) for m in study.metrics if not self._tags]
-            except InputError as error:
-                found.warnings = [f"No order can be given. {error}"]
+            return conclusions
+        if conclusions.is_best:
+            self._add_orders(conclusions, [advisor for advisor in same_data if advisor is not self])
         if (study.compared_rows.subset != "all").any():
-            found.warnings += self.init.subset_warnings(study.purchases[0].epoch_size)
+            conclusions.warnings += self.init.subset_warnings(study.purchases[0].epoch_size)
         evidence = self._evidence.scored_subset
-        found.classes = class_scores.score_classes(evidence)
-        found.majority_baseline = class_scores.majority_baseline(evidence)
-        found.focus = None if self.focus is None else class_scores.score_focus(evidence, self.focus)
-        found.scored_fits = f"the fits on {evidence.largest_point.items:,.0f} items"
-        return found
+        conclusions.classes = class_scores.score_classes(evidence)
+        conclusions.majority_baseline = class_scores.majority_baseline(evidence)
+        if self.focus is not None:
+            conclusions.focus = class_scores.score_focus(evidence, self.focus)
+        conclusions.scored_fits = f"the fits on {evidence.largest_point.items:,.0f} items"
+        return conclusions
 
     def spend(self, total: float | None, metric: str) -> Spend:
+        """Weigh more items against more labels per item, for someone who owns no labels yet.
+
+        Args:
+            total: The money to spend, or None for the config's only total.
+            metric: The key of the metric to improve.
+
+        Returns:
+            The ways to spend the total, and the best of them.
+
+        Raises:
+            InputError: If the task has tags, or the fits do not give a learning curve.
+        """
         self.data.refuse_tags("`spend`")
         request = self._build_request(total, {"metric": metric, "focus": None})
-        if self.study.compared_rows.empty:
-            raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
-        return spend_from_scratch(
-            self._advisor.curve(request.resolve_goal(self.data)), request, metric
-        )
+        self._require_results()
+        curve = self._advisor.curve(request.resolve_goal(self.data))
+        return spend_from_scratch(curve, request, metric)
 
     def order(self, total: float | None, rivals: Sequence[Self] = (), **options: Any) -> Advice:
+        """Work out what to buy with new money, on top of the labels that are owned.
+
+        Args:
+            total: The money to spend, or None for the config's only total.
+            rivals: The advisors of the dataset's other models, which the advice compares.
+            **options: Options of `advise`, which replace the config's.
+
+        Returns:
+            The order, with its sentence and notes.
+
+        Raises:
+            InputError: If an option is not valid, or the fits do not give a learning curve.
+        """
         request = self._build_request(total, options)
-        request.resolve_goal(self.data)  # before the probe, which is slow
+        request.resolve_goal(self.data)  # A bad goal is refused before the probe, which is slow.
         if self.study.compared_rows.empty or self._series_rows.k.isna().all():
             raise InputError("An order needs finished fits with a fixed k. List some in sweep.k.")
-        decision, notes = self._advisor.decide(request), []
+        decision = self._advisor.decide(request)
+        notes = self._order_notes(decision)
+        return explain_decision(
+            decision,
+            *notes,
+            model=self.study.model,
+            layer=self.init.layer,
+            models=self._compare_models(decision, request, rivals),
+            ends=self.init.ends,
+            cut_share=self._truncated_items / len(self.data),
+        )
+
+    def goal(self, metric: str) -> Goal:
+        """Say what a metric is measured on for this task.
+
+        Args:
+            metric: The metric's key.
+
+        Returns:
+            The metric on the focus class or tag if there is one, and otherwise on all of them.
+        """
+        if not self._tag_studies:
+            return Goal(metric, self.focus)
+        if self.focus is None:
+            return goal_for_tags(self.data, metric)
+        return Goal(metric, self.focus, ((self.focus, 1.0),))
+
+    def _require_results(self) -> None:
+        """Raise `InputError` if the study has no fits that can be compared."""
+        if self.study.compared_rows.empty:
+            raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
+
+    def _add_orders(self, conclusions: Conclusions, rivals: Sequence[Self]) -> None:
+        """Add an order and the ways to spend for each of the config's totals, or else a warning."""
+        for total in self.settings.costs.budgets:
+            try:
+                conclusions.orders.append(self.order(total, rivals))
+                if not self._tag_studies:
+                    conclusions.spending += [
+                        self.spend(total, metric) for metric in self.study.metrics
+                    ]
+            except InputError as error:
+                conclusions.warnings = [f"No order can be given. {error}"]
+
+    def _order_notes(self, decision: Decision) -> list[str]:
+        """List the caveats that an order has because it comes from this sweep, not `advise`."""
+        notes = []
         if decision.evidence is not self._evidence:
             notes.append(
                 f"{WARNING_PREFIX}the fine-tuned model is behind a probe on the same encoder, so "
@@ -211,76 +338,100 @@ class StudyAdvisor:
             )
         if not self._complete:
             notes.append(f"{WARNING_PREFIX}the sweep is incomplete, so this order may change.")
-        layer = self.init.layer
-        models = [ModelScore(self.study.model, decision.current_score, 0, 0.0, layer)]
-        for other in (own for own in rivals if not own.study.compared_rows.empty):
-            theirs = other._advisor.decide(
-                request.model_copy(update={"detect": None, "budget": decision.advice.budget})
-            )
-            worth = cost_to_catch_up(decision, theirs.curve, self.learnt_nats - other.learnt_nats)
-            models.append(
-                ModelScore(other.study.model, theirs.current_score, *worth, other.init.layer)
-            )
-        read = {"ends": self.init.ends, "cut_share": self._cut / len(self.data)}
-        return explain_decision(
-            decision, *notes, model=self.study.model, layer=layer, models=models, **read
+        return notes
+
+    def _compare_models(
+        self, decision: Decision, request: OrderRequest, rivals: Sequence[Self]
+    ) -> list[ModelScore]:
+        """List this model's score, and each rival's with the labels that it needs to catch up."""
+        scores = [ModelScore(self.study.model, decision.current_score, 0, 0.0, self.init.layer)]
+        rival_request = request.model_copy(
+            update={"detect": None, "budget": decision.advice.budget}
         )
+        for rival in rivals:
+            if rival.study.compared_rows.empty:
+                continue
+            rival_decision = rival._advisor.decide(rival_request)
+            nats_behind = self.learnt_nats - rival.learnt_nats
+            labels, cost = cost_to_catch_up(decision, rival_decision.curve, nats_behind)
+            scores.append(
+                ModelScore(
+                    rival.study.model, rival_decision.current_score, labels, cost, rival.init.layer
+                )
+            )
+        return scores
 
     def _build_request(self, total: float | None, options: dict[str, Any]) -> OrderRequest:
-        costs, analysis = self.settings.costs, self.settings.analysis
-        if total is None and len(costs.budgets) != 1:
-            raise InputError("Give the total to spend, as in result.order(2000).")
-        asked = costs.model_dump(exclude={"budgets", "machine_cost"})
-        asked["focus"] = None if self.focus is None else analysis.focus
-        asked |= options
-        asked.setdefault(
-            "metric", analysis.metric if asked["focus"] is None and not self._tags else None
-        )
-        asked.setdefault("tolerance", analysis.tolerance.get(asked["metric"]))
-        return OrderRequest.from_options(
-            budget=costs.budgets[0] if total is None else total, **asked
-        )
+        """Build an order's request from the config's prices and analysis, which `options` replace.
+
+        A `total` of None stands for the config's only one.
+        """
+        costs = self.settings.costs
+        analysis = self.settings.analysis
+        if total is None:
+            if len(costs.budgets) != 1:
+                raise InputError("Give the total to spend, as in result.order(2000).")
+            total = costs.budgets[0]
+        request_options = costs.model_dump(exclude={"budgets", "machine_cost"})
+        request_options["focus"] = None if self.focus is None else analysis.focus
+        request_options |= options
+        # With a focus or with tags, the request chooses the metric.
+        uses_config_metric = request_options["focus"] is None and not self._tag_studies
+        request_options.setdefault("metric", analysis.metric if uses_config_metric else None)
+        request_options.setdefault("tolerance", analysis.tolerance.get(request_options["metric"]))
+        return OrderRequest.from_options(budget=total, **request_options)
 
     @cached_property
     def _series_rows(self) -> pd.DataFrame:
-        """The law is for labels that were bought whatever earlier ones said."""
-        study, best = self.study, main_series(self.study).iloc[0]
-        rows = study.compared_rows
+        """The compared rows of the best strategy and recipe, with a fixed k if any have one.
+
+        The forecast is for labels that were bought whatever earlier ones said, which rules out
+        adaptive policies.
+        """
+        best = main_series(self.study).iloc[0]
+        rows = self.study.compared_rows
         rows = rows[(rows.strategy == best.strategy) & (rows.series == best.series)]
         return rows[rows.k.notna()] if rows.k.notna().any() else rows
 
     @cached_property
     def _evidence(self) -> Evidence:
-        study, each, points = self.study, self._tags or [self.study], []
-        for _, rows in self._series_rows.groupby(["policy", "subset"], sort=False):
-            bought = [study.purchases[row] for row in rows.index]
-            depths = [p.counts[(p.roles <= Role.DEV) & p.is_labelled].sum(axis=1) for p in bought]
-            tests = [[own.scores[row].per_item for own in each] for row in rows.index]
-            points.append(
-                [
-                    HeldOutPredictions(
-                        own, found[0]["row"], np.hstack([t["log_probs"] for t in found])
-                    )
-                    for own, found in zip(depths, tests, strict=True)
-                ]
-            )
-        priors = [
-            np.hstack([own.prior[seed].per_item["log_probs"][0] for own in each])
-            for seed in rows.seed
+        """The main series' test predictions as a learning curve, with a point for each budget."""
+        studies = self._tag_studies or [self.study]
+        budgets = [rows for _, rows in self._series_rows.groupby(["policy", "subset"], sort=False)]
+        curve_points = [
+            [self._test_predictions(row, studies) for row in rows.index] for rows in budgets
+        ]
+        # Every budget has the same seeds, in the same order.
+        log_priors = [
+            np.hstack([study.prior[seed].per_item["log_probs"][0] for study in studies])
+            for seed in budgets[-1].seed
         ]
         first = self._series_rows.iloc[0]
-        learner = f"{study.model}, trained on {describe_training(first.strategy, first.series)}"
-        return Evidence.from_predictions(Split(self.data), points, priors, learner)
+        name = f"{self.study.model}, trained on {describe_training(first.strategy, first.series)}"
+        return Evidence.from_predictions(Split(self.data), curve_points, log_priors, name)
+
+    def _test_predictions(self, row: int, studies: Sequence[Study]) -> HeldOutPredictions:
+        """Return one fit's test predictions, and the number of labels on each item it learnt from.
+
+        `row` is the fit's row in the studies' tables. Several studies are tags, whose columns are
+        put side by side.
+        """
+        purchase = self.study.purchases[row]
+        is_paid_for = (purchase.roles <= Role.DEV) & purchase.is_labelled
+        labels_per_item = purchase.counts[is_paid_for].sum(axis=1)
+        item_scores = [study.scores[row].per_item for study in studies]
+        log_probs = np.hstack([scores["log_probs"] for scores in item_scores])
+        return HeldOutPredictions(labels_per_item, item_scores[0]["row"], log_probs)
 
     @cached_property
     def _advisor(self) -> Advisor:
-        """`export` saves the better of the sweep's model and its probe, so order for that."""
-        recipe = self.advised_training[1]
+        """The `Advisor` for the better of the sweep's model and a probe, as `export` would save."""
+        _, recipe = self.advised_training
         if probe_advisor := self._better_probe_advisor():
             return probe_advisor
         if self.init.fine_tunes_probe(recipe):
-            return Advisor(self._evidence, _ERRORS, replace(FINE_TUNING, is_measured=True))
-        return Advisor(self._evidence, _ERRORS, NO_FINE_TUNING)
+            return Advisor(self._evidence, _FORECAST_ERRORS, replace(FINE_TUNING, is_measured=True))
+        return Advisor(self._evidence, _FORECAST_ERRORS, NO_FINE_TUNING)
 
     def _better_probe_advisor(self) -> Advisor | None:
         """Return an advisor for a separate probe, if one learns more than the sweep's fits."""
@@ -288,23 +439,31 @@ class StudyAdvisor:
             return None
         get_checkpoint = cache(lambda: self.checkpoint)  # Finding it hashes the model's files.
         try:
-            for rival in self.init.rival_probes(get_checkpoint):
-                probed = measure_learning_curve(
-                    exportable_probe(self.data, get_checkpoint(), rival.layer)
+            for probe_init in self.init.rival_probes(get_checkpoint):
+                evidence = measure_learning_curve(
+                    exportable_probe(self.data, get_checkpoint(), probe_init.layer)
                 )
-                if self._nats_beyond_prior(probed) > self._nats_beyond_prior(self._evidence):
+                if self._nats_beyond_prior(evidence) > self._nats_beyond_prior(self._evidence):
                     # The fine-tune may overtake it with more labels, or it may not.
                     tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, relative_error=1.0)
-                    return Advisor(probed, fine_tuning=tuning)
+                    return Advisor(evidence, fine_tuning=tuning)
         except InputError as error:
             log.warning("The order is not checked against a probe: %s", error)
         return None
 
-    def goal(self, metric: str) -> Goal:
-        if self._tags and self.focus is None:
-            return goal_for_tags(self.data, metric)
-        return Goal(metric, self.focus, ((self.focus or 0, 1.0),) * bool(self._tags))
-
     def _nats_beyond_prior(self, evidence: Evidence) -> float:
-        goal, own = self.goal("kl_nats"), evidence.largest_point.log_probs
-        return float((goal.losses(evidence, evidence.log_prior) - goal.losses(evidence, own))[0])
+        """Return the class prior's cross-entropy minus that of the evidence's largest fits."""
+        goal = self.goal("kl_nats")
+        prior_losses = goal.losses(evidence, evidence.log_prior)
+        model_losses = goal.losses(evidence, evidence.largest_point.log_probs)
+        return float((prior_losses - model_losses)[0])
+
+
+def _find_search_with_winner(
+    searches: list[dict[str, Any]], dataset: str, model: str
+) -> dict[str, Any] | None:
+    """Return the outcome of this dataset and model's search, or None if it has no winner."""
+    for search in searches:
+        if search["best"] and search["dataset"] == dataset and search["model"] == model:
+            return search
+    return None

@@ -1,4 +1,4 @@
-"""From a config to points, and from points to the fits that they need."""
+"""This module expands a config into points, and points into the fits that they need."""
 
 import logging
 import math
@@ -30,194 +30,315 @@ from budgetsweep.tracking.target import TrackingTarget
 log = logging.getLogger(__name__)
 
 MIN_ITEMS = 20
-"""A total that affords fewer items at some depth is not tried at that depth."""
+"""A total that affords fewer items with some policy is not tried with that policy."""
+_ROUNDING_SLACK = 1e-9
 
 Allotment = tuple[Policy, int | str]
-"""A policy, and the number of items that it is spent on."""
+"""A policy, and the number of training and dev items that it is spent on, or "all"."""
 
 
 class Planner:
-    """Builds a plan. A search adds to it as it goes; a grid adds everything at once."""
+    """A planner builds a sweep's plan. A grid adds all points at once, and a search as it goes.
+
+    It replays every purchase when it is made, so that a bad k or policy is refused before anything
+    starts.
+
+    Args:
+        config: The sweep.
+        dataset_models: Every pair of a dataset and a model.
+        splits: Each dataset's folds, by name.
+
+    Attributes:
+        precision: The precision that fits are keyed and trained with.
+        plan: The points that have been added.
+        fits: The fits that those need, baselines included, by key.
+        learners: Those fits' learners, by dataset and model, visible text fields (None for all)
+            and number of trained layers.
+        allotments: For each dataset, the policies and numbers of items that the sweep tries.
+
+    Raises:
+        InputError: If the data cannot serve a policy or a number of items.
+    """
 
     def __init__(
-        self, config: Config, subjects: list[DatasetModel], splits: Mapping[str, Split]
+        self, config: Config, dataset_models: list[DatasetModel], splits: Mapping[str, Split]
     ) -> None:
-        self.config, self.dataset_models, self.splits = config, subjects, splits
+        datasets = {pair.data.name: pair.data for pair in dataset_models}
+        self.config = config
+        self.dataset_models = dataset_models
+        self.splits = splits
         self.precision = "float32"
-        self.plan = Plan(config.reporting(), {s.data.name: s.data for s in subjects})
+        self.plan = Plan(config.reporting(), datasets)
         self.fits: dict[str, PlannedFit] = {}
-        sweep, encoder = config.sweep, config.analysis.encoder
-        self._buyers = {
-            name: Buyer(
-                splits[name], sweep.nested, sweep.sample, PolicyModels(Probe(data, encoder))
-            )
-            for name, data in self.plan.datasets.items()
-        }
-        self._bought: dict[tuple[str, str, int | str, int], Purchase] = {}
         self.learners: dict[tuple[DatasetModel, tuple[str, ...] | None, int | str], FineTune] = {}
-        self._target_digests: dict[tuple[str, str, int], str] = {}
-        self._added: set[Point] = set()
-        self._partial = {
-            name: config.artifacts and config.artifacts.visible_fields(data)
-            for name, data in self.plan.datasets.items()
-        }
-        self.allotments = {name: self._list_allotments(name) for name in self._buyers}
-        # Every purchase is made now, so that a bad k or policy is refused before anything starts.
+        self._purchases: dict[tuple[str, str, int | str, int], Purchase] = {}
+        self._targets_keys: dict[tuple[str, str, int], str] = {}
+        self._added_points: set[Point] = set()
+        self._buyers: dict[str, Buyer] = {}
+        for name, data in datasets.items():
+            models = PolicyModels(Probe(data, config.analysis.encoder))
+            self._buyers[name] = Buyer(
+                splits[name], config.sweep.nested, config.sweep.sample, models
+            )
+        self._partial_input_fields: dict[str, tuple[str, ...]] = {}
+        if config.artifacts:
+            for name, data in datasets.items():
+                self._partial_input_fields[name] = config.artifacts.visible_fields(data)
+        self.allotments = {name: self._list_allotments(name) for name in datasets}
         for name, allotments in self.allotments.items():
-            for seed, allotment in product(sweep.seeds, allotments):
+            for seed, allotment in product(config.sweep.seeds, allotments):
                 self.purchase(name, allotment, seed)
 
     def use_precision(self, precision: str) -> None:
-        """Call before adding points. Finding it out can take a cluster, so it comes late."""
+        """Set the precision of all fits and base stages, which must come before any point is added.
+
+        It is not an argument of the planner, because finding it out can take a cluster.
+
+        Args:
+            precision: "float32" or "bfloat16".
+        """
         self.precision = precision
-        self.dataset_models = [
-            replace(subject, base=subject.base and replace(subject.base, precision=precision))
-            for subject in self.dataset_models
-        ]
+        dataset_models = []
+        for dataset_model in self.dataset_models:
+            base = replace(dataset_model.base, precision=precision) if dataset_model.base else None
+            dataset_models.append(replace(dataset_model, base=base))
+        self.dataset_models = dataset_models
 
     def purchase(self, dataset: str, allotment: Allotment, seed: int) -> Purchase:
+        """Replay a policy on a dataset's labels, or look up the result if that was done before.
+
+        Args:
+            dataset: The dataset's name.
+            allotment: The policy, and the number of items that it is spent on.
+            seed: The seed of the label shuffle and the split.
+
+        Returns:
+            The labels that it buys, and each item's role.
+        """
         policy, items = allotment
-        index = (dataset, policy.name, items, seed)
-        if index not in self._bought:
-            self._bought[index] = self._buyers[dataset].buy(policy, seed, items)
-        return self._bought[index]
+        cache_key = (dataset, policy.name, items, seed)
+        if cache_key not in self._purchases:
+            self._purchases[cache_key] = self._buyers[dataset].buy(policy, seed, items)
+        return self._purchases[cache_key]
 
     def mean_cost(self, dataset: str, allotment: Allotment) -> float:
-        """The mean over seeds."""
-        bills = [
-            self.purchase(dataset, allotment, seed).label_statistics
-            for seed in self.config.sweep.seeds
-        ]
-        return float(np.mean([self.config.costs.total_cost(bill) for bill in bills]))
+        """Price an allotment at the config's prices.
+
+        Args:
+            dataset: The dataset's name.
+            allotment: The policy, and the number of items that it is spent on.
+
+        Returns:
+            The cost of its training and dev labels and items, as a mean over the sweep's seeds.
+        """
+        purchases = [self.purchase(dataset, allotment, seed) for seed in self.config.sweep.seeds]
+        costs = [self.config.costs.total_cost(purchase.label_statistics) for purchase in purchases]
+        return float(np.mean(costs))
 
     @property
     def largest_allotment(self) -> Allotment:
-        """The largest k on the most items."""
+        """The uniform policy with the sweep's largest k, on its largest number of items."""
         sweep = self.config.sweep
-        return Uniform(max(sweep.k, default=1)), "all" if "all" in sweep.items else max(sweep.items)
+        items = "all" if "all" in sweep.items else max(sweep.items)
+        return Uniform(max(sweep.k, default=1)), items
 
     def add_grid(self, only: Collection[tuple[DatasetModel, Recipe]] | None = None) -> None:
+        """Add a point for every combination of the sweep's axes, and the untouched baselines.
+
+        Args:
+            only: The models and recipes to add points for, such as a race's winners. The default
+                is all.
+        """
         sweep = self.config.sweep
-        for subject in self.dataset_models:
-            self.add_untouched_baseline(subject)
+        for dataset_model in self.dataset_models:
+            self.add_untouched_baseline(dataset_model)
+            allotments = self.allotments[dataset_model.data.name]
             # Seeds outermost: a sweep that is cut short then has whole curves to compare.
-            allotments = self.allotments[subject.data.name]
             for seed, recipe, allotment, strategy in product(
-                sweep.seeds, subject.recipes, allotments, sweep.strategies
+                sweep.seeds, dataset_model.recipes, allotments, sweep.strategies
             ):
-                if only is None or (subject, recipe) in only:
-                    self.add_point(subject, allotment, strategy, recipe, seed)
+                if only is None or (dataset_model, recipe) in only:
+                    self.add_point(dataset_model, allotment, strategy, recipe, seed)
 
     def add_point(
-        self, subject: DatasetModel, allotment: Allotment, strategy: str, recipe: Recipe, seed: int
+        self,
+        dataset_model: DatasetModel,
+        allotment: Allotment,
+        strategy: str,
+        recipe: Recipe,
+        seed: int,
     ) -> Point:
-        name, (policy, items) = subject.data.name, allotment
-        purchase = self.purchase(name, allotment, seed)
-        size = subject.init.epoch_size(len(purchase.train_rows), purchase.epoch_size)
-        if (index := (purchase.digest, strategy, size)) not in self._target_digests:
-            self._target_digests[index] = targets_key(purchase, strategy, size)
-        targets = self._target_digests[index]
-        k = policy.k if type(policy) is Uniform else None
-        where = (name, subject.checkpoint.name, strategy, seed, recipe)
-        point = Point(*where, policy.name, k, items, purchase.digest, "")
+        """Add one point to the plan, and its fit and baselines to `fits`, unless they are there.
 
-        def key_on(visible: tuple[str, ...] | None, note: str = "") -> str:
-            learner = self._learner(subject, visible, recipe.layers)
+        Args:
+            dataset_model: The dataset and the model.
+            allotment: The policy, and the number of items that it is spent on.
+            strategy: The name of the rule that turns the labels into training targets.
+            recipe: The hyperparameters.
+            seed: The replica.
+
+        Returns:
+            The point. For a multi-label task, the plan gets a copy of it for each tag instead.
+        """
+        dataset = dataset_model.data.name
+        policy, items = allotment
+        purchase = self.purchase(dataset, allotment, seed)
+        epoch_size = dataset_model.init.epoch_size(len(purchase.train_rows), purchase.epoch_size)
+        targets = self._cached_targets_key(purchase, strategy, epoch_size)
+        point = Point(
+            dataset=dataset,
+            model=dataset_model.checkpoint.name,
+            strategy=strategy,
+            seed=seed,
+            recipe=recipe,
+            policy=policy.name,
+            k=policy.k if type(policy) is Uniform else None,
+            subset=items,
+            purchase=purchase.digest,
+            key="",
+        )
+
+        def add_fit(visible_fields: tuple[str, ...] | None, description: str) -> str:
+            """Plan the point's fit on these text fields, or on all for None, and return its key."""
+            learner = self._learner(dataset_model, visible_fields, recipe.layers)
             key = fit_key(learner.key, recipe, seed, targets)
-            about = f"{point}{note}", seed, purchase, strategy, policy.name, k, items, subject.base
-            self.fits.setdefault(key, PlannedFit(learner, recipe, *about, size))
+            if key not in self.fits:
+                self.fits[key] = PlannedFit(
+                    learner,
+                    recipe,
+                    description,
+                    seed=seed,
+                    purchase=purchase,
+                    strategy=strategy,
+                    policy=policy.name,
+                    k=point.k,
+                    items=items,
+                    base=dataset_model.base,
+                    epoch_size=epoch_size,
+                )
             return key
 
-        trained_null, partial = self.config.analysis.null_model == "finetune", self._partial[name]
-        point = replace(
-            point,
-            key=key_on(None),
-            null_key=key_on((), ", on empty input") if trained_null else None,
-            partial_key=key_on(partial, ", on partial input") if partial else None,
-        )
-        if point in self._added:
-            return point
-        self._added.add(point)
-        # One fit serves all tags, and each is scored as a point of its own.
-        for tag, own in enumerate(purchase.tags) if purchase.tags else [(None, purchase)]:
-            self.plan.purchases[own.digest] = own
-            self.plan.points.append(replace(point, purchase=own.digest, tag=tag))
+        point = replace(point, key=add_fit(None, str(point)))
+        if self.config.analysis.null_model == "finetune":
+            point = replace(point, null_key=add_fit((), f"{point}, on empty input"))
+        if fields := self._partial_input_fields.get(dataset):
+            point = replace(point, partial_key=add_fit(fields, f"{point}, on partial input"))
+        if point not in self._added_points:
+            self._added_points.add(point)
+            self._append_to_plan(point, purchase)
         return point
 
-    def add_untouched_baseline(self, subject: DatasetModel) -> None:
-        if not subject.head.fresh:
-            names = subject.data.name, subject.checkpoint.name
-            learner = self._learner(subject, None, subject.recipes[0].layers)
-            key, recipe = digest(learner.key, "untouched"), Recipe(learner.layers, epochs=0)
-            description = f"{', '.join(names)}, untouched"
-            self.fits[key] = PlannedFit(learner, recipe, description, base=subject.base)
-            self.plan.untouched.setdefault(names[0], {})[names[1]] = key
+    def add_untouched_baseline(self, dataset_model: DatasetModel) -> None:
+        """Plan a model's predictions without fine-tuning, unless its head is new and untrained.
+
+        Args:
+            dataset_model: The dataset and the model.
+        """
+        if dataset_model.head.fresh:
+            return
+        dataset = dataset_model.data.name
+        model = dataset_model.checkpoint.name
+        learner = self._learner(dataset_model, None, dataset_model.recipes[0].layers)
+        key = digest(learner.key, "untouched")
+        recipe = Recipe(learner.layers, epochs=0)
+        description = f"{dataset}, {model}, untouched"
+        self.fits[key] = PlannedFit(learner, recipe, description, base=dataset_model.base)
+        self.plan.untouched.setdefault(dataset, {})[model] = key
 
     def representative_fits(self) -> list[PlannedFit]:
-        """A piece of work of each kind that the sweep could come to."""
+        """List the kinds of fit that the sweep could come to, to be checked before it starts.
+
+        Returns:
+            A fit without labels for each dataset, model and recipe. They are not added to the plan.
+        """
         return [
-            PlannedFit(self._learner(subject, None, recipe.layers), recipe, "", base=subject.base)
-            for subject in self.dataset_models
-            for recipe in subject.recipes
+            PlannedFit(self._learner(pair, None, recipe.layers), recipe, "", base=pair.base)
+            for pair in self.dataset_models
+            for recipe in pair.recipes
         ]
 
+    def _append_to_plan(self, point: Point, purchase: Purchase) -> None:
+        """Put a point and its purchase in the plan, or for a multi-label task, one for each tag."""
+        if not purchase.tags:
+            self.plan.purchases[purchase.digest] = purchase
+            self.plan.points.append(point)
+        # One fit serves all tags, and each is scored as a point of its own.
+        for tag, tag_purchase in enumerate(purchase.tags):
+            self.plan.purchases[tag_purchase.digest] = tag_purchase
+            self.plan.points.append(replace(point, purchase=tag_purchase.digest, tag=tag))
+
+    def _cached_targets_key(self, purchase: Purchase, strategy: str, epoch_size: int) -> str:
+        """Return the hash of a fit's rows and targets, computing it once for all its recipes."""
+        cache_key = (purchase.digest, strategy, epoch_size)
+        if cache_key not in self._targets_keys:
+            self._targets_keys[cache_key] = targets_key(purchase, strategy, epoch_size)
+        return self._targets_keys[cache_key]
+
     def _learner(
-        self, subject: DatasetModel, visible: tuple[str, ...] | None, layers: int | str
+        self, dataset_model: DatasetModel, visible_fields: tuple[str, ...] | None, layers: int | str
     ) -> FineTune:
-        """`visible` are the fields that it sees, or None for all."""
-        if (index := (subject, visible, layers)) not in self.learners:
-            shown = (
-                subject
-                if visible is None
-                else replace(subject, data=blank_other_fields(subject.data, *visible))
-            )
-            length = self.config.training.max_length
-            self.learners[index] = shown.learner(layers, length, self.precision)
-        return self.learners[index]
+        """Return the shared learner that trains these top layers, creating it on first use.
+
+        It sees only the `visible_fields`, with the others blanked, or all fields for None.
+        """
+        cache_key = (dataset_model, visible_fields, layers)
+        if cache_key not in self.learners:
+            if visible_fields is not None:
+                blanked = blank_other_fields(dataset_model.data, *visible_fields)
+                dataset_model = replace(dataset_model, data=blanked)
+            max_length = self.config.training.max_length
+            self.learners[cache_key] = dataset_model.learner(layers, max_length, self.precision)
+        return self.learners[cache_key]
 
     def _list_allotments(self, dataset: str) -> list[Allotment]:
-        sweep, policies = self.config.sweep, dict[str, Policy]()
+        """List the pairs of a policy and a number of items that `sweep.design` calls for.
+
+        A curve has the largest k on every number of items, and other policies on the largest. A
+        grid has every policy on every number, and on those that `costs.budgets` would buy.
+        """
+        sweep = self.config.sweep
+        allotments: list[Allotment] = []
+        for policy in self._list_policies():
+            if sweep.design == "curve":
+                largest_policy, most_items = self.largest_allotment
+                item_counts = sweep.items if policy == largest_policy else [most_items]
+            else:
+                affordable = self._affordable_item_counts(dataset, policy)
+                item_counts = list(dict.fromkeys([*sweep.items, *affordable]))
+            allotments += [(policy, items) for items in item_counts]
+        return allotments
+
+    def _list_policies(self) -> list[Policy]:
+        """List a uniform policy for each k and then the others, refusing two with the same name."""
+        sweep = self.config.sweep
+        by_name: dict[str, Policy] = {}
         for policy in [*map(Uniform, sorted(sweep.k)), *sweep.policies]:
-            if policies.setdefault(policy.name, policy) != policy:
+            if by_name.setdefault(policy.name, policy) != policy:
                 raise InputError(
                     f"Two different policies are called {policy.name}. Give their class a `name` "
                     "property that tells them apart."
                 )
-        if sweep.design == "curve":
-            deepest, largest = self.largest_allotment
-            return [
-                (policy, items)
-                for policy in policies.values()
-                for items in (sweep.items if policy == deepest else [largest])
-            ]
-        return [
-            (policy, items)
-            for policy in policies.values()
-            for items in dict.fromkeys(
-                [*sweep.items, *self._affordable_item_counts(dataset, policy)]
-            )
-        ]
+        return list(by_name.values())
 
     def _affordable_item_counts(self, dataset: str, policy: Policy) -> Iterator[int | str]:
-        """The item counts that tell what each total buys at this policy's depth."""
-        costs, seeds = self.config.costs, self.config.sweep.seeds
+        """Yield the numbers of items that show what each of `costs.budgets` buys with a policy.
+
+        That is as many as the total affords. If the pilot has no more than that, it is "all" and
+        an eighth, a quarter and a half of the pilot, which give a curve to extrapolate.
+        """
+        costs = self.config.costs
         for total in costs.budgets:
-            pools = [self._buyers[dataset].pool_size(seed) for seed in seeds]
-            items = math.floor(
-                total / self.mean_cost(dataset, (policy, "all")) * np.mean(pools) + 1e-9
-            )
-            items = min(items, costs.available_items or items)
-            if items >= min(pools):
-                steps = (min(pools) // part for part in (8, 4, 2))
+            pool_sizes = [self._buyers[dataset].pool_size(seed) for seed in self.config.sweep.seeds]
+            affordable_share = total / self.mean_cost(dataset, (policy, "all"))
+            items = math.floor(affordable_share * np.mean(pool_sizes) + _ROUNDING_SLACK)
+            if costs.available_items:
+                items = min(items, costs.available_items)
+            if items >= min(pool_sizes):
                 yield "all"
-                yield from (size for size in steps if size >= MIN_ITEMS)
+                smaller = [min(pool_sizes) // divisor for divisor in (8, 4, 2)]
+                yield from (size for size in smaller if size >= MIN_ITEMS)
                 continue
-            # An adaptive policy's depth on a subset is not its depth on the whole.
-            while (
-                items >= MIN_ITEMS
-                and (cost := self.mean_cost(dataset, (policy, items))) > total + 1e-9
-            ):
-                items = min(items - 1, math.floor(items * total / cost))
+            items = self._shrink_to_total(dataset, policy, items, total)
             if items >= MIN_ITEMS:
                 yield items
             else:
@@ -227,6 +348,18 @@ class Planner:
                     MIN_ITEMS,
                     policy.name,
                 )
+
+    def _shrink_to_total(self, dataset: str, policy: Policy, items: int, total: float) -> int:
+        """Lower a number of items until it costs at most `total`, or is too small to be tried.
+
+        An adaptive policy's labels per item on a subset are not those on the whole.
+        """
+        while items >= MIN_ITEMS:
+            cost = self.mean_cost(dataset, (policy, items))
+            if cost <= total + _ROUNDING_SLACK:
+                break
+            items = min(items - 1, math.floor(items * total / cost))
+        return items
 
 
 def prepare_sweep(config: Config) -> tuple[Store, Planner]:
@@ -240,11 +373,22 @@ def prepare_sweep(config: Config) -> tuple[Store, Planner]:
 
     Raises:
         InputError: If the config, the data, a model or the output cannot be used.
+
+    Example:
+        >>> config = Config(data="demo", models="encoder", sweep={"k": [1, 3], "seeds": 2})
+        >>> store, planner = prepare_sweep(config)
+        >>> planner.add_grid()
+
+        Each k and seed has a point for each of two strategies, which at k = 1 share a fit.
+
+        >>> len(planner.plan.points), len(planner.plan.keys)
+        (8, 6)
     """
     datasets = load_datasets(config)
     store = open_output(config)
-    subjects = find_dataset_models(config, datasets, store.manifest)
-    return store, Planner(config, subjects, restore_splits(store, datasets, config.holdout))
+    dataset_models = find_dataset_models(config, datasets, store.manifest)
+    splits = restore_splits(store, datasets, config.holdout)
+    return store, Planner(config, dataset_models, splits)
 
 
 def open_output(config: Config) -> Store:

@@ -1,10 +1,14 @@
-"""Showing a sweep's results: the figures, the report and MLflow. No result depends on these."""
+"""This module shows a sweep's results as figures, a report and MLflow runs.
+
+No result depends on it.
+"""
 
 import logging
 
 from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS
 from budgetsweep.report.chapter import Chapter, draw_chapter
 from budgetsweep.report.rendering import render
+from budgetsweep.store.records import Manifest, Summary
 from budgetsweep.sweep.concluding import SweepConclusions, map_studies
 from budgetsweep.sweep.scoring import PointScorer
 from budgetsweep.tracking.mirror import MlflowMirror
@@ -12,34 +16,70 @@ from budgetsweep.tracking.mirror import MlflowMirror
 log = logging.getLogger(__name__)
 
 _FURTHER_TAGS = 3
+"""How many tags get a chapter, besides those that stand for a multi-label task."""
 
 
 def publish(
-    scoring: PointScorer, results: SweepConclusions, mirror: MlflowMirror, fingerprint: str
+    scorer: PointScorer, results: SweepConclusions, mirror: MlflowMirror, fingerprint: str
 ) -> None:
+    """Write the figures and report.html, and queue the results for MLflow.
+
+    Args:
+        scorer: The plan and the output. Figures are drawn where it scores points.
+        results: The result of `conclude`. Its summary gains the figures' names.
+        mirror: The writer to MLflow. Its copy of the report has texts only if it accepts them.
+        fingerprint: The plan's fingerprint, which is stored to show what the report is current for.
+    """
     log.info("Writing the report.")
-    store, summary, costs = scoring.store, results.summary, scoring.plan.settings.costs
-    shown = _studies_to_draw(results)
-    studies, found = ([own[n] for n in shown] for own in (results.studies, results.conclusions))
-    chapters = map_studies(scoring, draw_chapter, studies, found, costs)  # type: ignore[arg-type]
-    figures = {name: raw for chapter in chapters for name, raw in chapter.figure_files().items()}
+    store = scorer.store
+    summary = results.summary
+    drawn = _studies_to_draw(results)
+    chapters = map_studies(
+        scorer,
+        draw_chapter,
+        [results.studies[number] for number in drawn],
+        [results.conclusions[number] for number in drawn],
+        scorer.plan.settings.costs,
+    )
+    figures = {
+        name: content for chapter in chapters for name, content in chapter.figure_files().items()
+    }
     summary["figures"] = list(figures)
-    for name, raw in figures.items():
-        store.write(f"figures/{name}", raw)
+    for name, content in figures.items():
+        store.write(f"figures/{name}", content)
 
-    def page(shown: list[Chapter]) -> bytes:
-        context = {"chapters": shown, "manifest": store.manifest, "questions": HEADLINE_QUESTIONS}
-        return render("report.html", summary=summary, **context).encode()
-
-    store.write("report.html", whole := page(chapters))
+    report = _render_report(chapters, summary, store.manifest)
+    store.write("report.html", report)
     store.write_json("summary.json", summary | {"fingerprint": fingerprint})
-    sent = whole if mirror.accepts_texts else page([own.without_texts() for own in chapters])
-    mirror.add_results(results.studies, summary, fingerprint, sent)
+    if not mirror.accepts_texts:
+        chapters = [chapter.without_texts() for chapter in chapters]
+        report = _render_report(chapters, summary, store.manifest)
+    mirror.add_results(results.studies, summary, fingerprint, report)
+
+
+def _render_report(chapters: list[Chapter], summary: Summary, manifest: Manifest) -> bytes:
+    """Return the HTML of the sweep's report, encoded as UTF-8."""
+    return render(
+        "report.html",
+        summary=summary,
+        chapters=chapters,
+        manifest=manifest,
+        questions=HEADLINE_QUESTIONS,
+    ).encode()
 
 
 def _studies_to_draw(results: SweepConclusions) -> list[int]:
-    """Of many tags, the one with the order and the commonest others. A table has them all."""
-    studies, leads = results.studies, [own.stands_for_all for own in results.conclusions]
-    others = [number for number, lead in enumerate(leads) if not lead]
-    others.sort(key=lambda number: -studies[number].data.counts[:, 1].sum())
-    return [number for number, lead in enumerate(leads) if lead] + others[:_FURTHER_TAGS]
+    """Return the positions of the studies that get a chapter of the report.
+
+    All do, except among tags: there, the one that stands for its task and the commonest few
+    others. A table has them all.
+    """
+    main_studies = []
+    other_tags = []
+    for number, conclusions in enumerate(results.conclusions):
+        if conclusions.stands_for_all:
+            main_studies.append(number)
+        else:
+            other_tags.append(number)
+    other_tags.sort(key=lambda number: -results.studies[number].data.counts[:, 1].sum())
+    return main_studies + other_tags[:_FURTHER_TAGS]

@@ -1,8 +1,9 @@
-"""Under `design: curve`, models and recipes race on the whole pilot, and the rest get no curve.
+"""This module races models and recipes on the whole pilot, so that losers get no learning curve.
 
-All contenders meet the same seeds, and are compared item by item on dev. The outcome follows from
-the stored fits alone, so a resumed run decides the same. Tune's and Optuna's pruners compare
-trials' means without pairing, and by whichever ends first.
+A race is held under `design: curve`. It has up to two heats, each of which trains the remaining
+contenders on more seeds. All meet the same seeds, and are compared item by item on dev. The outcome
+follows from the stored fits alone, so a resumed run decides the same. The pruners of Tune and
+Optuna would not do: they compare the means of trials without pairing, and by whichever ends first.
 """
 
 from collections.abc import Collection, Iterator
@@ -26,96 +27,179 @@ from budgetsweep.sweep.planner import Planner
 HEAT_SEEDS = (2, 4)
 """The numbers of seeds after which contenders are dropped."""
 _MIN_LEAD_NATS = 0.01
-"""In nats. A recipe that cannot lead by this much is not worth further fits."""
+"""A recipe that cannot lead by this much is not worth further fits."""
 
 
 class Contender(NamedTuple):
+    """A contender is one model with one recipe, which races the others on the same dataset.
+
+    Attributes:
+        dataset_model: The dataset and the model.
+        recipe: The hyperparameters.
+    """
+
     dataset_model: DatasetModel
     recipe: Recipe
 
     def __str__(self) -> str:
+        """Name the model and the recipe, as the report does."""
         return f"{self.dataset_model.checkpoint.name} ({self.recipe})"
 
 
 class Race:
+    """A race fills a grid's plan heat by heat, leaving out the models and recipes that fall behind.
+
+    Where the config calls for no race, there are no heats, and the whole grid is planned at once.
+
+    Args:
+        planner: The planner that points are added to. Its precision must be set.
+        store: The output, whose stored fits decide the heats.
+    """
+
     def __init__(self, planner: Planner, store: Store) -> None:
-        self._planner, self._store, config = planner, store, planner.config
-        self._left = [
-            Contender(own, recipe) for own in planner.dataset_models for recipe in own.recipes
+        self._planner = planner
+        self._store = store
+        self._contenders = [
+            Contender(dataset_model, recipe)
+            for dataset_model in planner.dataset_models
+            for recipe in dataset_model.recipes
         ]
-        sweep, is_crowded = config.sweep, len(self._left) > len(planner.plan.datasets)
-        is_on = sweep.design == "curve" and sweep.k and is_crowded and allows_races(store.manifest)
-        heats = sorted({min(seeds, len(sweep.seeds)) for seeds in HEAT_SEEDS})
-        self._heats = heats if is_on and not (config.search or config.select.recipe) else []
-        self._losses = cache(self._dev_losses)
+        self._heats: list[int] = []  # The number of seeds in each heat that is still to be decided.
+        if self._is_needed():
+            seeds = len(planner.config.sweep.seeds)
+            self._heats = sorted({min(heat_seeds, seeds) for heat_seeds in HEAT_SEEDS})
+        self._cached_dev_losses = cache(self._dev_losses)
 
     def extend_plan(self, failed: Collection[str] = ()) -> bool:
-        """Add what is known to be needed. False if that must be trained before more is known."""
-        planner = self._planner
+        """Decide each heat whose fits are stored, and add the points that are known to be needed.
+
+        Args:
+            failed: The keys of fits that were given up on, which are not waited for.
+
+        Returns:
+            True if the plan is now whole. False if it has a heat that must be trained first, after
+            which this is to be called again.
+        """
+        plan = self._planner.plan
         while self._heats:
-            keys = {own: self._add_heat_fits(own) for own in self._left}
-            wanted = {key for own in keys.values() for key in own}
-            stored = self._store.intact_keys(wanted)
-            planner.plan.searching = bool(wanted - stored - set(failed))
-            if planner.plan.searching:
+            fits = {contender: self._add_heat_fits(contender) for contender in self._contenders}
+            heat_keys = {key for seed_by_key in fits.values() for key in seed_by_key}
+            stored_keys = self._store.intact_keys(heat_keys)
+            plan.searching = bool(heat_keys - stored_keys - set(failed))
+            if plan.searching:
                 return False
-            losses = {
-                own: np.concatenate([self._losses(own, *fit) for fit in keys[own].items()])
-                for own in self._left
-                if keys[own].keys() <= stored
-            }
-            for name in planner.plan.datasets:
-                self._drop_losers(
-                    [own for own in self._left if own.dataset_model.data.name == name], losses
-                )
+            losses = {}
+            for contender, seed_by_key in fits.items():
+                if seed_by_key.keys() <= stored_keys:
+                    losses[contender] = np.concatenate(
+                        [
+                            self._cached_dev_losses(contender, key, seed)
+                            for key, seed in seed_by_key.items()
+                        ]
+                    )
+            for dataset in plan.datasets:
+                self._drop_losers(dataset, losses)
             self._heats.pop(0)
-        planner.add_grid(self._left)
+        self._planner.add_grid(self._contenders)
         return True
 
     def guess_plan(self) -> None:
-        """For an estimate: the whole plan, if each model's first recipe were to win."""
-        if not self.extend_plan():
-            self._planner.add_grid({own.dataset_model: own for own in self._left[::-1]}.values())
+        """Fill the plan for a dry run, as if each model's first remaining recipe were to win."""
+        if self.extend_plan():
+            return
+        winners: dict[DatasetModel, Contender] = {}
+        for contender in self._contenders:
+            winners.setdefault(contender.dataset_model, contender)
+        self._planner.add_grid(winners.values())
+
+    def _is_needed(self) -> bool:
+        """Say whether to race: a curve has several contenders, and nothing else picks one."""
+        config = self._planner.config
+        if config.sweep.design != "curve" or not config.sweep.k:
+            return False
+        if config.search or config.select.recipe:
+            return False
+        has_rivals = len(self._contenders) > len(self._planner.plan.datasets)
+        return has_rivals and allows_races(self._store.manifest)
 
     def _add_heat_fits(self, contender: Contender) -> dict[str, int]:
-        """Its fits up to this heat, and their seeds."""
-        planner, (subject, recipe) = self._planner, contender
+        """Plan a contender's fits on the largest allotment, for every seed up to the current heat.
+
+        Returns:
+            Each fit's seed, by its key.
+        """
+        planner = self._planner
         sweep = planner.config.sweep
         strategy = "distribution" if "distribution" in sweep.strategies else sweep.strategies[0]
-        return {
-            planner.add_point(subject, planner.largest_allotment, strategy, recipe, seed).key: seed
-            for seed in sweep.seeds[: self._heats[0]]
-        }
+        seed_by_key = {}
+        for seed in sweep.seeds[: self._heats[0]]:
+            point = planner.add_point(
+                contender.dataset_model, planner.largest_allotment, strategy, contender.recipe, seed
+            )
+            seed_by_key[point.key] = seed
+        return seed_by_key
 
     def _dev_losses(self, contender: Contender, key: str, seed: int) -> np.ndarray:
-        data, config = contender.dataset_model.data, self._planner.config
-        bought = self._planner.purchase(data.name, self._planner.largest_allotment, seed)
-        dev = bought.roles[bought.held_rows] == Role.DEV
-        logits = FitLogits.from_bytes(self._store.read_fits([key])[key]).held_logits[:, dev]
-        counts = data.tallies[bought.held_rows[dev]]
+        """Return a stored fit's calibrated loss in nats on each dev item, against all its labels.
+
+        With a focus, the loss is on that class or tag. If the fit diverged, all are NaN.
+        """
+        data = contender.dataset_model.data
+        config = self._planner.config
+        purchase = self._planner.purchase(data.name, self._planner.largest_allotment, seed)
+        is_dev = purchase.roles[purchase.held_rows] == Role.DEV
+        logits = FitLogits.from_bytes(self._store.read_fits([key])[key]).held_logits[:, is_dev]
+        counts = data.tallies[purchase.held_rows[is_dev]]
         if not np.isfinite(logits).all():
             return np.full(len(counts), np.nan)
-        width = counts.shape[1] // data.questions
-        labels = logits.reshape(len(logits), -1, width), counts.reshape(-1, width)
-        epoch, temperature, _ = choose_epoch(*labels, config.select.epoch, "calibrated_loss")
+        # Each tag of an item counts as a row, so that all tags share an epoch and a temperature.
+        options = counts.shape[1] // data.questions
+        epoch, temperature, _ = choose_epoch(
+            logits.reshape(len(logits), -1, options),
+            counts.reshape(-1, options),
+            config.select.epoch,
+            "calibrated_loss",
+        )
         focus = find_class_number(data, config.analysis.focus) if config.analysis.focus else None
-        tags = range(data.questions) if focus is None else [focus]
-        goal = Goal("kl_nats", focus, tuple((n, 1 / len(tags)) for n in tags if data.tags))
-        return goal.item_losses(counts, log_softmax(logits[epoch] / temperature, data.questions))
+        tag_weights: tuple[tuple[int, float], ...] = ()
+        if data.tags:
+            tags = range(data.questions) if focus is None else [focus]
+            tag_weights = tuple((tag, 1 / len(tags)) for tag in tags)
+        log_probs = log_softmax(logits[epoch] / temperature, data.questions)
+        return Goal("kl_nats", focus, tag_weights).item_losses(counts, log_probs)
 
-    def _drop_losers(self, field: list[Contender], losses: dict[Contender, np.ndarray]) -> None:
-        sound = {own: losses[own] for own in field if np.isfinite(losses.get(own, np.nan)).all()}
-        reasons = {own: "its training failed" for own in field if own not in sound and sound}
-        reasons |= dict(find_losers(sound, is_last_heat=len(self._heats) == 1))
-        for own, reason in reasons.items():
-            self._left.remove(own)
-            after = format_count(self._heats[0], "seed")
+    def _drop_losers(self, dataset: str, losses: dict[Contender, np.ndarray]) -> None:
+        """Take the current heat's losers on a dataset out of the race, and record why in the plan.
+
+        One whose dev `losses` are missing or not finite has failed, and is dropped unless all have.
+        """
+        rivals = [
+            contender
+            for contender in self._contenders
+            if contender.dataset_model.data.name == dataset
+        ]
+        finite_losses = {
+            contender: losses[contender]
+            for contender in rivals
+            if contender in losses and np.isfinite(losses[contender]).all()
+        }
+        if not finite_losses:
+            return
+        reasons = {
+            contender: "its training failed"
+            for contender in rivals
+            if contender not in finite_losses
+        }
+        reasons.update(find_losers(finite_losses, is_last_heat=len(self._heats) == 1))
+        seeds = format_count(self._heats[0], "seed")
+        for contender, reason in reasons.items():
+            self._contenders.remove(contender)
             self._planner.plan.dropped.append(
                 {
-                    "dataset": own.dataset_model.data.name,
-                    "model": own.dataset_model.checkpoint.name,
-                    "recipe": str(own.recipe),
-                    "sentence": f"{own} was dropped after {after}: {reason}.",
+                    "dataset": dataset,
+                    "model": contender.dataset_model.checkpoint.name,
+                    "recipe": str(contender.recipe),
+                    "sentence": f"{contender} was dropped after {seeds}: {reason}.",
                 }
             )
 
@@ -123,27 +207,49 @@ class Race:
 def find_losers(
     losses: dict[Contender, np.ndarray], is_last_heat: bool
 ) -> Iterator[tuple[Contender, str]]:
-    """A model goes once it is clearly behind. Of a model's recipes, one is left in the end."""
+    """Decide which contenders on one dataset to drop after a heat.
 
-    def behind(own: Contender, other: Contender) -> tuple[float, float]:
-        gaps = losses[own] - losses[other]
-        return float(gaps.mean()), float(gaps.std() / len(gaps) ** 0.5)
+    Each model has a leading recipe. That one is compared with the best of the leaders, and the
+    model's others are compared with it. Any contender goes once it is behind by more than two
+    standard errors. A recipe that does not lead also goes if it cannot be ahead by
+    `_MIN_LEAD_NATS`, or after the last heat, so that in the end each model has at most one.
 
-    def leader(field: list[Contender]) -> Contender:
-        """The first that is listed, of those within a standard error of the best."""
-        best = min(field, key=lambda own: losses[own].mean())
-        return next(own for own in field if np.less_equal(*behind(own, best)))
+    Args:
+        losses: Each contender's loss in nats on the same dev items, in the config's order.
+        is_last_heat: Whether no further heat follows.
 
-    subjects = dict.fromkeys(own.dataset_model for own in losses)
-    leads = {one: leader([own for own in losses if own.dataset_model is one]) for one in subjects}
-    for own in losses:
-        lead, best = (
-            leads[own.dataset_model],
-            min(leads.values(), key=lambda own: losses[own].mean()),
-        )
-        gap, error = behind(own, rival := best if own is lead else lead)
-        said = f"dev loss {gap:+.3f} ± {2 * error:.3f} nats"
-        if gap > 2 * error:
-            yield own, f"it is clearly behind {rival} ({said})"
-        elif own is not lead and (is_last_heat or gap - 2 * error > -_MIN_LEAD_NATS):
-            yield own, f"it is no better than {rival} ({said})"
+    Yields:
+        Each loser, and a clause that says why it is dropped.
+    """
+    by_model: dict[DatasetModel, list[Contender]] = {}
+    for contender in losses:
+        by_model.setdefault(contender.dataset_model, []).append(contender)
+    leaders = {model: _choose_leader(recipes, losses) for model, recipes in by_model.items()}
+    for contender in losses:
+        rival = leaders[contender.dataset_model]
+        is_leader = contender is rival
+        if is_leader:
+            rival = min(leaders.values(), key=lambda leader: losses[leader].mean())
+        gap, standard_error = _paired_difference(losses[contender], losses[rival])
+        margin = 2 * standard_error
+        comparison = f"dev loss {gap:+.3f} ± {margin:.3f} nats"
+        if gap > margin:
+            yield contender, f"it is clearly behind {rival} ({comparison})"
+        elif not is_leader and (is_last_heat or gap - margin > -_MIN_LEAD_NATS):
+            yield contender, f"it is no better than {rival} ({comparison})"
+
+
+def _choose_leader(contenders: list[Contender], losses: dict[Contender, np.ndarray]) -> Contender:
+    """Return the first contender whose mean loss is within one standard error of the lowest."""
+    best = min(contenders, key=lambda contender: losses[contender].mean())
+    for contender in contenders:
+        gap, standard_error = _paired_difference(losses[contender], losses[best])
+        if gap <= standard_error:
+            return contender
+    return best
+
+
+def _paired_difference(losses: np.ndarray, other_losses: np.ndarray) -> tuple[float, float]:
+    """Return the mean of `losses - other_losses` over the same items, and its standard error."""
+    differences = losses - other_losses
+    return float(differences.mean()), float(differences.std() / len(differences) ** 0.5)

@@ -1,4 +1,4 @@
-"""A sweep's results, read from its output."""
+"""This module reads a sweep's results from its output, and answers questions about them."""
 
 import io
 import logging
@@ -26,23 +26,44 @@ _TEXT_COLUMNS = ("dataset", "model", "policy", "key", "subset", "layers")
 
 
 class Result:
-    """What `run` returns. `Result(output)` opens an earlier sweep."""
+    """A result gives access to a sweep's tables, advice and model. `run` returns one.
+
+    Args:
+        output: The folder or `s3://` address of a sweep that has been run.
+
+    Attributes:
+        output: That location.
+        summary: The content of summary.json.
+
+    Raises:
+        InputError: If the location holds no sweep, or one without results yet.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> result = bs.Result("runs/sweep")
+        >>> result.complete
+        True
+        >>> result.fits.groupby(["k", "subset"]).labels.mean().round().astype(int).to_dict()
+        {(1, 'all'): 270, (3, '120'): 360, (3, '60'): 180, (3, 'all'): 810}
+    """
 
     def __init__(self, output: str | Path) -> None:
         self._store = Store(str(output))
         self.output: str = self._store.location
-        if (summary := self._store.read_json("summary.json")) is None:
-            Plan.load(self._store)  # refuses a folder without a sweep
+        summary = self._store.read_json("summary.json")
+        if summary is None:
+            Plan.load(self._store)  # If there is no sweep at all, its error is the better one.
             raise InputError(f"{output} has no results yet. `budgetsweep report` writes them.")
         self.summary = cast(Summary, upgrade_summary(summary))
-        latest = self._store.run_state().get("plan")
-        if latest and latest != self.summary["plan"]:
+        latest_plan = self._store.run_state().get("plan")
+        if latest_plan and latest_plan != self.summary["plan"]:
             log.warning("These results are from before the latest run's config or data.")
             self.summary["complete"] = False
-        self._table = self._store.read("results.csv")
+        self._results_csv = self._store.read("results.csv")
         self._advisors: dict[tuple[str, str], StudyAdvisor] = {}
 
     def __repr__(self) -> str:
+        """Show the output's location and its counts of fits."""
         return f"<Result {self.output}: {self.summary['fits']}>"
 
     @property
@@ -52,18 +73,15 @@ class Result:
 
     @cached_property
     def fits(self) -> pd.DataFrame:
-        """results.csv: a row per point of the sweep."""
-        if not self._table:
+        """The table of results.csv, with a row for each point of the sweep."""
+        if not self._results_csv:
             raise InputError(
                 f"{self._store.location_of('results.csv')} is missing. `budgetsweep report` "
                 "writes it."
             )
         types = dict.fromkeys(_TEXT_COLUMNS, "str") | {"k": "Int64", "epoch": "Int64"}
         return pd.read_csv(
-            io.BytesIO(self._table),
-            dtype=types,
-            keep_default_na=False,
-            na_values="",
+            io.BytesIO(self._results_csv), dtype=types, keep_default_na=False, na_values=""
         )
 
     def order(
@@ -73,11 +91,28 @@ class Result:
         model: str | None = None,
         **options: Any,
     ) -> Advice:
-        """What to buy with `total` of new money, by this sweep's fine-tunes.
+        """Work out what to buy with new money, going by this sweep's fine-tunes.
 
-        `options` are those of `advise`, such as `label_cost` or `target`, and replace the config's.
+        Args:
+            total: The money to spend. It may be left out if the config has exactly one total.
+            dataset: The dataset's name, if the sweep has several.
+            model: The model's name. The default is the dataset's best.
+            **options: Options of `advise`, such as `label_cost` or `target`, which replace the
+                config's.
+
+        Returns:
+            The advice. Print it for the sentence, or read its `order`.
+
+        Raises:
+            InputError: If an argument is not valid, or the sweep has no learning curve at a
+                fixed k.
+
+        Example:
+            >>> advice = Result("runs/sweep").order(500, label_cost=0.5)
+            >>> advice.model, advice.budget
+            ('encoder', 500.0)
         """
-        return self._advisor(dataset, model).order(total, **options)
+        return self._advisor_for(dataset, model).order(total, **options)
 
     def export(
         self,
@@ -88,30 +123,29 @@ class Result:
         pool: Any = None,
         force: bool = False,
     ) -> "ExportedModel":
-        """Train the advised recipe on all but the test and dev items, and save it in `folder`.
+        """Train the advised recipe on all but the test and dev items, and save the model.
 
-        `pool` adds items with corrected machine labels, and `force` replaces an earlier export.
+        If the probe does better on the dev items, it is saved instead.
+
+        Args:
+            folder: Where to save the model.
+            dataset: The dataset's name, if the sweep has several.
+            model: The model's name. The default is the dataset's best.
+            pool: Further items, as a path or a table, whose corrected machine labels are trained
+                on too.
+            force: Whether to replace an earlier export in that folder.
+
+        Returns:
+            The model's folder and its scores.
+
+        Raises:
+            InputError: If the folder is taken, the sweep has no usable fits, or its model is gone.
         """
         from budgetsweep.sweep.exporting import export_sweep_model
 
-        advisor, orders = self._advisor(dataset, model), self.summary["orders"]
+        advisor = self._advisor_for(dataset, model)
+        orders = self.summary["orders"]
         return export_sweep_model(self._store, advisor, orders, Path(folder), pool, force)
-
-    def _advisor(self, dataset: str | None, model: str | None) -> StudyAdvisor:
-        """Without a model, the best of the dataset's."""
-        # Of a multi-label task's studies, one stands for all, and is named after its tag too.
-        studies = [
-            own | {"dataset": own.get("whole") or own["dataset"]}
-            for own in self.summary["studies"]
-            if own.get("stands_for_all", True)
-        ]
-        best = [own for own in studies if own.get("best") and dataset in (None, own["dataset"])]
-        model = best[0]["model"] if model is None and len(best) == 1 else model
-        study = self._select_entry(studies, {"dataset": dataset, "model": model})
-        names = study["dataset"], study["model"]
-        if names not in self._advisors:
-            self._advisors[names] = StudyAdvisor.from_store(self._store, *names, self.summary)
-        return self._advisors[names]
 
     def recommend(
         self,
@@ -119,7 +153,24 @@ class Result:
         dataset: str | None = None,
         model: str | None = None,
     ) -> Recommendation:
-        """The best of the replayed budgets. Name the dataset and model if there are several."""
+        """Look up the best of the budgets that the sweep replayed.
+
+        Args:
+            metric: The key of the metric that budgets are compared on.
+            dataset: The dataset's name, if the sweep has several.
+            model: The model's name, if the sweep has several.
+
+        Returns:
+            The comparison. Print it for the sentence, or read `recommended` and `safe`.
+
+        Raises:
+            InputError: If a name is unknown or needed, or no fit has finished.
+
+        Example:
+            >>> recommendation = Result("runs/sweep").recommend("accuracy")
+            >>> recommendation.metric, recommendation.recommended.strategy
+            ('accuracy', 'distribution')
+        """
         wanted = {"metric": metric, "dataset": dataset, "model": model}
         return Recommendation.from_json(self._select_entry(self.summary["recommendations"], wanted))
 
@@ -130,15 +181,57 @@ class Result:
         dataset: str | None = None,
         model: str | None = None,
     ) -> Spend:
-        """More items or more labels, for someone who has this total and owns no labels."""
-        return self._advisor(dataset, model).spend(total, metric)
+        """Weigh more items against more labels per item, for someone who owns no labels yet.
+
+        Args:
+            total: The money to spend. It may be left out if the config has exactly one total.
+            metric: The key of the metric to improve.
+            dataset: The dataset's name, if the sweep has several.
+            model: The model's name. The default is the dataset's best.
+
+        Returns:
+            The ways to spend the total, as `options`, and the one that is `recommended`.
+
+        Raises:
+            InputError: If the task has tags, or the sweep has no learning curve.
+        """
+        return self._advisor_for(dataset, model).spend(total, metric)
+
+    def _advisor_for(self, dataset: str | None, model: str | None) -> StudyAdvisor:
+        """Return the advisor for a dataset and model, building it from the stored fits once.
+
+        Without a name, the dataset is the only one, and the model is the dataset's best.
+        """
+        # Of a multi-label task's studies, one stands for all, and is named after its tag too.
+        studies = [
+            study | {"dataset": study.get("whole") or study["dataset"]}
+            for study in self.summary["studies"]
+            if study.get("stands_for_all", True)
+        ]
+        best_studies = [
+            study for study in studies if study.get("best") and dataset in (None, study["dataset"])
+        ]
+        if model is None and len(best_studies) == 1:
+            model = best_studies[0]["model"]
+        chosen = self._select_entry(studies, {"dataset": dataset, "model": model})
+        names = chosen["dataset"], chosen["model"]
+        if names not in self._advisors:
+            self._advisors[names] = StudyAdvisor.from_store(
+                self._store, chosen["dataset"], chosen["model"], self.summary
+            )
+        return self._advisors[names]
 
     def _select_entry(self, entries: list[Any], wanted: dict[str, Any]) -> Any:
+        """Return the entry of the summary that has the `wanted` value under each key.
+
+        None matches any value, but only if there is no choice. Otherwise, as for an unknown value,
+        an `InputError` lists the choices.
+        """
         if not entries:
             raise InputError(f"{self.output} has no results: it needs finished fits.")
         for name, value in wanted.items():
-            known = list(dict.fromkeys(entry[name] for entry in entries))
-            if value not in known and (value is not None or len(known) > 1):
-                raise InputError(f"Choose {name}= from {', '.join(map(repr, known))}.")
+            choices = list(dict.fromkeys(entry[name] for entry in entries))
+            if value not in choices and (value is not None or len(choices) > 1):
+                raise InputError(f"Choose {name}= from {', '.join(map(repr, choices))}.")
             entries = [entry for entry in entries if value in (None, entry[name])]
         return entries[0]

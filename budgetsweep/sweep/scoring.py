@@ -1,17 +1,17 @@
-"""Turning stored fits into scored points, on analysis actors or in this process."""
+"""This module turns stored fits into scored points, on analysis actors or in this process."""
 
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.config.schema import Reporting
+from budgetsweep.data.annotations import Annotations
 from budgetsweep.execution.session import Submit, call_now
 from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits, Recipe
 from budgetsweep.scoring.fit_scores import (
@@ -25,24 +25,86 @@ from budgetsweep.store.plan import Plan, Point
 from budgetsweep.store.store import Store
 
 COLUMNS = (
-    *("dataset", "model", "strategy", "seed", *vars(Recipe())),
-    *("policy", "k", "items", "labels", "cost", *MEASURES, "key", "fit_seconds"),
-    *("recipe", "subset", "tie_rate", "ran_out_rate", "epoch", "temperature", "dev_criterion"),
-    *("collapsed", "diverged", "superseded", "partial_accuracy", "partial_v_information_bits"),
-    *("machine_items", *ORDINAL_MEASURES, "tag"),
+    "dataset",
+    "model",
+    "strategy",
+    "seed",
+    *vars(Recipe()),
+    "policy",
+    "k",
+    "items",
+    "labels",
+    "cost",
+    *MEASURES,
+    "key",
+    "fit_seconds",
+    "recipe",
+    "subset",
+    "tie_rate",
+    "ran_out_rate",
+    "epoch",
+    "temperature",
+    "dev_criterion",
+    "collapsed",
+    "diverged",
+    "superseded",
+    "partial_accuracy",
+    "partial_v_information_bits",
+    "machine_items",
+    *ORDINAL_MEASURES,
+    "tag",
 )
+"""The columns of results.csv that depend on one point alone, in their order."""
 _BATCH_POINTS = 128
+_MAX_RUNNING_BATCHES = 8
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredPoint:
+    """This is a point of the sweep with the scores of its fit.
+
+    Attributes:
+        point: The point.
+        row: Its row of results.csv, with a value for each of `COLUMNS`.
+        scores: Its scores in full, also per test item and per epoch.
+    """
+
     point: Point
     row: dict[str, Any]
     scores: FitScores
 
 
+class _ScoringJob(NamedTuple):
+    """This is all that an actor needs to score one point.
+
+    Attributes:
+        point: The point.
+        inputs: Its labels and purchase, without logits yet.
+        fits: The stored bytes of its fit and of its baselines, by key. A baseline may be missing.
+    """
+
+    point: Point
+    inputs: ScoringInput
+    fits: dict[str, bytes]
+
+
 class PointScorer:
-    """Scores each of a plan's points as soon as all of its fits are stored."""
+    """A scorer scores each of a plan's points as soon as all of its fits are stored.
+
+    Tell it of fits with `mark_stored`, call `advance` while training goes on, and end with
+    `finish`. The plan may grow meanwhile.
+
+    Args:
+        plan: The plan.
+        store: The output that the fits are read from.
+        on_scored: Is called with each point's row of results.csv and its losses per epoch.
+
+    Attributes:
+        submit: Runs a function and returns its future. It calls it at once in this process, until
+            it is replaced by one that uses the analysis actors.
+        scored: The points that have been scored.
+        stored_keys: The keys of the fits that were marked as stored.
+    """
 
     def __init__(
         self,
@@ -50,35 +112,47 @@ class PointScorer:
         store: Store,
         on_scored: Callable[[dict[str, Any], list[dict[str, float]]], None] | None = None,
     ) -> None:
-        self.plan, self.store, self._on_scored = plan, store, on_scored
+        self.plan = plan
+        self.store = store
         self.submit: Submit = call_now
         self.scored: dict[Point, ScoredPoint] = {}
         self.stored_keys: set[str] = set()
-        self._watched = 0
-        self._waiting: dict[str, list[Point]] = {}
+        self._on_scored = on_scored
+        self._points_seen = 0
+        self._waiting_for_key: dict[str, list[Point]] = {}
         self._ready: deque[Point] = deque()
         self._running: deque[Future[bytes]] = deque()
-        self.data = cache(
-            lambda name, tag: plan.datasets[name] if tag is None else plan.datasets[name].tag(tag)
-        )
-        self._gold = cache(lambda data, seed: majority_labels(data, data.counts, seed))
+        self._tag_data: dict[tuple[str, int], Annotations] = {}
+        self._majority_labels: dict[tuple[Annotations, int], np.ndarray] = {}
 
     def mark_stored(self, keys: Iterable[str] = ()) -> None:
-        """These fits are now stored. Also takes up any points that were added to the plan."""
-        self.stored_keys.update(keys := list(keys))
-        points = [point for key in keys for point in self._waiting.pop(key, ())]
-        points += self.plan.points[self._watched :]
-        self._watched = len(self.plan.points)
+        """Note that fits are stored, and queue the points that now have all of theirs.
+
+        Points that were added to the plan since the last call are taken up too.
+
+        Args:
+            keys: The fits' keys.
+        """
+        keys = list(keys)
+        self.stored_keys.update(keys)
+        points = [point for key in keys for point in self._waiting_for_key.pop(key, ())]
+        points += self.plan.points[self._points_seen :]
+        self._points_seen = len(self.plan.points)
         for point in points:
-            if missing := next((key for key in point.keys if key not in self.stored_keys), None):
-                self._waiting.setdefault(missing, []).append(point)
+            missing_keys = [key for key in point.keys if key not in self.stored_keys]
+            if missing_keys:
+                self._waiting_for_key.setdefault(missing_keys[0], []).append(point)
             else:
                 self._ready.append(point)
 
     def advance(self, wait: bool = False) -> None:
-        """Send off what is ready and take in what is back, without blocking unless told to."""
+        """Submit the queued points in batches, and add the batches that are back to `scored`.
+
+        Args:
+            wait: Whether to block until every queued point is scored.
+        """
         while True:
-            while self._ready and len(self._running) < 8:
+            while self._ready and len(self._running) < _MAX_RUNNING_BATCHES:
                 batch = [self._ready.popleft() for _ in range(min(_BATCH_POINTS, len(self._ready)))]
                 self._running.append(
                     self.submit(_score_batch, self.plan.settings, self._read_jobs(batch))
@@ -86,74 +160,123 @@ class PointScorer:
             if not self._running or not (wait or self._running[0].done()):
                 return
             for scored in pickle.loads(self._running.popleft().result()):
-                self.scored[point := scored.point] = scored
-                scored.row["dataset"] = (data := self.data(point.dataset, point.tag)).name
-                scored.row["tag"] = None if point.tag is None else data.classes[1]
-                if self._on_scored:
-                    self._on_scored(scored.row, scored.scores.epochs)
+                self._add_scored(scored)
 
     def finish(self) -> None:
-        """Score the rest, including points whose own fit is there but whose baseline is not."""
+        """Score every point whose fit is stored, even if a baseline of it is not, and wait."""
         self.mark_stored()
-        self._ready += [
-            p for points in self._waiting.values() for p in points if p.key in self.stored_keys
-        ]
-        self._waiting.clear()
+        for points in self._waiting_for_key.values():
+            self._ready.extend(point for point in points if point.key in self.stored_keys)
+        self._waiting_for_key.clear()
         self.advance(wait=True)
 
+    def scored_data(self, dataset: str, tag: int | None) -> Annotations:
+        """Look up the labels that a point is scored against.
+
+        Args:
+            dataset: The name of one of the plan's datasets.
+            tag: For a multi-label task, the tag's number.
+
+        Returns:
+            The dataset, or that tag as a two-class dataset. It is the same object every time.
+        """
+        data = self.plan.datasets[dataset]
+        if tag is None:
+            return data
+        if (dataset, tag) not in self._tag_data:
+            self._tag_data[dataset, tag] = data.tag(tag)
+        return self._tag_data[dataset, tag]
+
     def scoring_input(self, point: Point, held_logits: np.ndarray) -> ScoringInput:
-        """What it takes to score these logits of the point's held rows."""
-        data, purchase = self.data(point.dataset, point.tag), self.plan.purchases[point.purchase]
-        gold = self._gold(data, point.seed)
+        """Gather what it takes to score logits as if they were a point's.
+
+        Args:
+            point: The point, whose data, purchase and strategy are used.
+            held_logits: Epochs × the purchase's held rows × classes.
+
+        Returns:
+            The input of `score_fit` and `score_items`.
+        """
+        data = self.scored_data(point.dataset, point.tag)
+        if (data, point.seed) not in self._majority_labels:
+            self._majority_labels[data, point.seed] = majority_labels(data, data.counts, point.seed)
         return ScoringInput(
-            data.counts, gold, purchase, point.strategy, held_logits, ordinal=data.is_ordinal
+            data.counts,
+            self._majority_labels[data, point.seed],
+            self.plan.purchases[point.purchase],
+            point.strategy,
+            held_logits,
+            ordinal=data.is_ordinal,
         )
 
-    def _read_jobs(self, points: list[Point]) -> list[tuple[Point, ScoringInput, dict[str, bytes]]]:
-        raw = self.store.read_fits(
-            {key for point in points for key in point.keys} & self.stored_keys
-        )
+    def _read_jobs(self, points: list[Point]) -> list[_ScoringJob]:
+        """Read these points' stored fits, each once, and return a scoring job for each point."""
+        keys = {key for point in points for key in point.keys} & self.stored_keys
+        fits = self.store.read_fits(keys)
         return [
-            (
+            _ScoringJob(
                 point,
                 self.scoring_input(point, np.empty(0)),
-                {key: raw[key] for key in point.keys if key in raw},
+                {key: fits[key] for key in point.keys if key in fits},
             )
             for point in points
         ]
 
+    def _add_scored(self, scored: ScoredPoint) -> None:
+        """Keep a scored point, put its dataset's and tag's names in its row, and announce it."""
+        point = scored.point
+        self.scored[point] = scored
+        data = self.scored_data(point.dataset, point.tag)
+        scored.row["dataset"] = data.name
+        scored.row["tag"] = None if point.tag is None else data.classes[1]
+        if self._on_scored:
+            self._on_scored(scored.row, scored.scores.epochs)
 
-def _score_batch(
-    settings: Reporting, jobs: list[tuple[Point, ScoringInput, dict[str, bytes]]]
-) -> bytes:
-    """Pickled `Scored`. Arrays that Ray unpickles would hold their place in its store for good."""
-    scored, choice = [], (settings.select.epoch, settings.select.by)
-    for point, inputs, raw in jobs:
-        outputs = {key: FitLogits.from_bytes(content) for key, content in raw.items()}
-        if point.tag is not None:
-            pair = np.s_[..., 2 * point.tag : 2 * point.tag + 2]
-            outputs = {
-                k: FitLogits(o.train_logits[pair], o.held_logits[pair], o.facts)
-                for k, o in outputs.items()
-            }
-        own, bill = outputs[point.key], inputs.purchase.label_statistics
-        inputs = replace(inputs, held_logits=own.held_logits, train_logits=own.train_logits)
-        if point.null_key:
+
+def _score_batch(settings: Reporting, jobs: list[_ScoringJob]) -> bytes:
+    """Score a batch of points, and return the list of `ScoredPoint` pickled.
+
+    Arrays that Ray itself unpickled would hold their place in its object store for good.
+    """
+    return pickle.dumps([_score_point(settings, job) for job in jobs])
+
+
+def _score_point(settings: Reporting, job: _ScoringJob) -> ScoredPoint:
+    """Score one point's fit, with its baselines, and build its row of results.csv."""
+    point = job.point
+    fits = {key: FitLogits.from_bytes(content) for key, content in job.fits.items()}
+    if point.tag is not None:
+        fits = {key: _select_tag_logits(fit, point.tag) for key, fit in fits.items()}
+    fit = fits[point.key]
+    inputs = replace(job.inputs, held_logits=fit.held_logits, train_logits=fit.train_logits)
+    if point.null_key:
+        if point.null_key in fits:
+            null_logits = fits[point.null_key].held_logits[-1]
+        else:
             # Without its trained null model a point has no V-information: the prior is no stand-in.
-            null = outputs.get(point.null_key)
-            logits = null.held_logits[-1] if null else np.full_like(own.held_logits[-1], np.nan)
-            inputs = replace(inputs, null_logits=logits)
-        scores = score_fit(inputs, *choice)
-        row = vars(point) | vars(point.recipe) | bill | scores.values
-        row |= {
-            "recipe": str(point.recipe),
-            "cost": settings.costs.total_cost(bill),
-            "fit_seconds": own.facts["fit_seconds"],
-            "superseded": own.facts["algorithm"] < ALGORITHM_VERSION,
-        }
-        if partial := outputs.get(point.partial_key or ""):
-            seen = replace(inputs, held_logits=partial.held_logits, train_logits=None)
-            values = score_fit(seen, *choice).values
-            row |= {f"partial_{name}": values[name] for name in ("accuracy", "v_information_bits")}
-        scored.append(ScoredPoint(point, {name: row.get(name, np.nan) for name in COLUMNS}, scores))
-    return pickle.dumps(scored)
+            null_logits = np.full_like(fit.held_logits[-1], np.nan)
+        inputs = replace(inputs, null_logits=null_logits)
+    select = settings.select
+    scores = score_fit(inputs, select.epoch, select.by)
+
+    label_statistics = inputs.purchase.label_statistics
+    row = vars(point) | vars(point.recipe) | label_statistics | scores.values
+    row |= {
+        "recipe": str(point.recipe),
+        "cost": settings.costs.total_cost(label_statistics),
+        "fit_seconds": fit.facts["fit_seconds"],
+        "superseded": fit.facts["algorithm"] < ALGORITHM_VERSION,
+    }
+    if point.partial_key and point.partial_key in fits:
+        partial_logits = fits[point.partial_key].held_logits
+        partial_inputs = replace(inputs, held_logits=partial_logits, train_logits=None)
+        partial_scores = score_fit(partial_inputs, select.epoch, select.by).values
+        row["partial_accuracy"] = partial_scores["accuracy"]
+        row["partial_v_information_bits"] = partial_scores["v_information_bits"]
+    return ScoredPoint(point, {name: row.get(name, np.nan) for name in COLUMNS}, scores)
+
+
+def _select_tag_logits(fit: FitLogits, tag: int) -> FitLogits:
+    """Return a multi-label fit's logits for one tag alone, which are its no and yes columns."""
+    columns = slice(2 * tag, 2 * tag + 2)
+    return FitLogits(fit.train_logits[..., columns], fit.held_logits[..., columns], fit.facts)

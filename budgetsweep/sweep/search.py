@@ -1,4 +1,4 @@
-"""Searching a sweep's axes with Optuna, through the same workers and store as a grid."""
+"""This module searches a sweep's axes with Optuna, using the same workers and store as a grid."""
 
 import math
 from collections.abc import Callable
@@ -30,30 +30,42 @@ from budgetsweep.sweep.scoring import PointScorer
 from budgetsweep.sweep.search_space import Candidate, list_candidates
 
 STUDY_FILE = "optuna.db"
+_RANDOM_STARTUP_TRIALS = 10
 
 
-def run_search(planner: Planner, scoring: PointScorer, train: Callable[[Progress], None]) -> None:
-    """The study is saved whole after each batch, and the sampler is seeded by the trial number.
+def run_search(planner: Planner, scorer: PointScorer, train: Callable[[Progress], None]) -> None:
+    """Run or resume the config's search for each dataset and model, a batch of trials at a time.
 
+    The trials' points are added to the plan, and each search's outcome to `plan.searches`.
+
+    Optuna's study is saved whole after each batch, and the sampler is seeded by the trial number.
     So a killed search asks for the same batch again, and finds its finished fits in the store.
+
+    Args:
+        planner: The sweep's planner, with its precision set. Its config must have a `search`.
+        scorer: The scorer of its plan.
+        train: Trains the fits that the plan has so far and the store lacks, and shows that on the
+            progress bar that it is given.
     """
     remove_terminal_handlers("optuna")
-    plan, store, settings = planner.plan, scoring.store, planner.config.search
+    plan = planner.plan
+    settings = planner.config.search
     assert settings
-    spaces = [list_candidates(planner, subject, settings) for subject in planner.dataset_models]
-    total = len(planner.config.sweep.seeds) * sum(min(settings.trials, len(s)) for s in spaces)
+    spaces = [list_candidates(planner, pair, settings) for pair in planner.dataset_models]
+    trials = sum(min(settings.trials, len(candidates)) for candidates in spaces)
+    most_fits = trials * len(planner.config.sweep.seeds)
     plan.searching = True
-    with TemporaryDirectory() as scratch, Progress("Search", total, "fits") as progress:
-        file = Path(scratch, STUDY_FILE)
-        file.write_bytes(store.read(STUDY_FILE) or b"")
-        storage = optuna.storages.RDBStorage(sqlite_address(file))
-        for subject, space in zip(planner.dataset_models, spaces, strict=True):
-            planner.add_untouched_baseline(subject)
-            searcher = _Searcher(planner, scoring, subject, space, settings, storage)
+    with TemporaryDirectory() as scratch, Progress("Search", most_fits, "fits") as progress:
+        database = Path(scratch, STUDY_FILE)
+        database.write_bytes(scorer.store.read(STUDY_FILE) or b"")
+        storage = optuna.storages.RDBStorage(sqlite_address(database))
+        for dataset_model, candidates in zip(planner.dataset_models, spaces, strict=True):
+            planner.add_untouched_baseline(dataset_model)
+            searcher = _Searcher(planner, scorer, dataset_model, candidates, settings, storage)
             while batch := searcher.next_batch():
                 train(progress)
                 searcher.record_scores(batch)
-                store.write(STUDY_FILE, file.read_bytes())
+                scorer.store.write(STUDY_FILE, database.read_bytes())
             plan.searches.append(searcher.outcome())
         progress.total = len(plan.keys)
         storage.engine.dispose()
@@ -61,173 +73,267 @@ def run_search(planner: Planner, scoring: PointScorer, train: Callable[[Progress
 
 
 class _Searcher:
-    """One dataset and model's study."""
+    """A searcher chooses and scores the trials of one dataset and model, in one Optuna study.
+
+    Args:
+        planner: The planner that the trials' points are added to.
+        scorer: The scorer of its plan.
+        dataset_model: The dataset and the model.
+        candidates: The configurations to choose among.
+        settings: The config's `search` section.
+        storage: Optuna's database, which may hold this study from an earlier run.
+    """
 
     def __init__(
         self,
         planner: Planner,
-        scoring: PointScorer,
-        subject: DatasetModel,
-        space: list[Candidate],
+        scorer: PointScorer,
+        dataset_model: DatasetModel,
+        candidates: list[Candidate],
         settings: Search,
         storage: Any,
     ) -> None:
-        self._planner, self._scoring = planner, scoring
-        self._subject, self._space, self._settings = subject, space, settings
-        self._by_name = {candidate.name: candidate for candidate in space}
+        self._planner = planner
+        self._scorer = scorer
+        self._dataset_model = dataset_model
+        self._candidates = candidates
+        self._settings = settings
+        self._by_name = {candidate.name: candidate for candidate in candidates}
         self._metric = FIT_METRICS[settings.metric]
-        self._axes: dict[str, Any] = {
-            axis: optuna.distributions.IntDistribution(0, max(c.position[axis] for c in space))
-            for axis in space[0].position
-        }
+        self._axes: dict[str, Any] = {}
+        for axis in candidates[0].position:
+            highest = max(candidate.position[axis] for candidate in candidates)
+            self._axes[axis] = optuna.distributions.IntDistribution(0, highest)
         self._points: dict[Candidate, list[Point]] = {}
-        self._values: dict[Candidate, float] = {}
-        config = planner.config
-        # Anything that would change a stored trial's score starts another study.
-        bought = [
-            planner.purchase(subject.data.name, c.allotment, seed).digest
-            for c in space
-            for seed in config.sweep.seeds
-        ]
-        identity = digest(
-            [
-                list(self._by_name),
-                bought,
-                subject.data.digest,
-                subject.revision,
-                vars(subject.head),
-            ],
-            *subject.init.key_parts(),
-            [planner.precision, config.training.max_length, [c.cost for c in space]],
-            [settings.model_dump(exclude={"trials"}), config.select.model_dump()],
-        )
-        quality: Any = "maximize" if self._metric.higher_is_better else "minimize"
+        self._dev_scores: dict[Candidate, float] = {}
+        directions: list[Any] = ["maximize" if self._metric.higher_is_better else "minimize"]
+        if not settings.max_cost:
+            directions.append("minimize")  # Without a cap, the cost is a second objective.
         self._study = optuna.create_study(
             storage=storage,
-            study_name=f"{subject.data.name} {subject.checkpoint.name} {identity[:8]}",
-            directions=[quality] if settings.max_cost else [quality, "minimize"],
+            study_name=self._study_name(),
+            directions=directions,
             load_if_exists=True,
         )
-        self._stored = [
+        self._recorded = [
             self._by_name[trial.user_attrs["configuration"]] for trial in self._study.trials
         ]
 
     def next_batch(self) -> list[Candidate]:
-        """Add the next configurations to the plan: first those of an earlier run, then new ones."""
-        room = min(self._settings.trials, len(self._space)) - len(self._points)
-        batch = self._stored[len(self._points) :][:room]
+        """Choose the next candidates, and add their points to the plan.
+
+        Returns:
+            An earlier run's trials, all at once, if they have not been taken up yet, and otherwise
+            a batch of new ones. The list is empty once the search is over.
+        """
+        trials_left = min(self._settings.trials, len(self._candidates)) - len(self._points)
+        batch = self._recorded[len(self._points) :][:trials_left]
         if not batch:
-            for _ in range(min(room, self._settings.batch)):
+            for _ in range(min(trials_left, self._settings.batch)):
                 batch.append(self._suggest(batch))
-        planner = self._planner
-        for choice in batch:
-            where = (self._subject, choice.allotment, choice.strategy, choice.recipe)
-            self._points[choice] = [
-                planner.add_point(*where, seed) for seed in planner.config.sweep.seeds
+        for candidate in batch:
+            self._points[candidate] = [
+                self._planner.add_point(
+                    self._dataset_model,
+                    candidate.allotment,
+                    candidate.strategy,
+                    candidate.recipe,
+                    seed,
+                )
+                for seed in self._planner.config.sweep.seeds
             ]
         return batch
 
     def record_scores(self, batch: list[Candidate]) -> None:
-        self._scoring.finish()
-        for choice in batch:
-            # Against the reference: a budget's own labels would reward a high k for nothing.
-            fits = self._item_scores(choice, Role.DEV)
-            values = [self._metric.score(fit) for fit in fits or ()]
-            items = [len(fit["row"]) for fit in fits or ()]
-            self._values[choice] = float(np.average(values, weights=items)) if fits else math.nan
-            if choice not in self._stored:
-                self._study.add_trial(self._as_trial(choice))
-                self._stored.append(choice)
+        """Score trained candidates on the dev items, and add the new ones to Optuna's study.
+
+        Args:
+            batch: The result of `next_batch`, after its fits have been trained.
+        """
+        self._scorer.finish()
+        for candidate in batch:
+            self._dev_scores[candidate] = self._dev_score(candidate)
+            if candidate not in self._recorded:
+                self._study.add_trial(self._as_trial(candidate))
+                self._recorded.append(candidate)
 
     def outcome(self) -> dict[str, Any]:
-        metric, usable = (
-            self._settings.metric,
-            [c for c, v in self._values.items() if not math.isnan(v)],
-        )
-        loss = {choice: -self._metric.sign * self._values[choice] for choice in usable}
-        front: list[Candidate] = []
-        for choice in sorted(usable, key=lambda c: (c.cost, loss[c])):
-            if not front or loss[choice] < loss[front[-1]]:
-                front.append(choice)
-        # Without a cap, the winner is the cheapest that is as good as the best, within tolerance.
-        slack = (
-            0
-            if self._settings.max_cost
-            else self._planner.plan.settings.analysis.tolerances[metric]
-        )
-        best = next((c for c in front if loss[c] <= loss[front[-1]] + slack), None)
+        """Choose the winner of the finished search, and score it on the holdout.
+
+        With a cost cap, the winner is the best on dev. Without one, it is the cheapest that is as
+        good as the best, within the metric's tolerance.
+
+        Returns:
+            The search's entry in summary.json. If all trials failed, `best`, `dev` and `holdout`
+            are None.
+        """
+        settings = self._settings
+        losses = {
+            candidate: -self._metric.sign * score
+            for candidate, score in self._dev_scores.items()
+            if not math.isnan(score)
+        }
+        front = _pareto_front(losses)
+        tolerance = 0.0
+        if not settings.max_cost:
+            tolerance = self._planner.plan.settings.analysis.tolerances[settings.metric]
+        good_enough = [
+            candidate for candidate in front if losses[candidate] <= losses[front[-1]] + tolerance
+        ]
+        winner = good_enough[0] if good_enough else None
         return {
-            "dataset": self._subject.data.name,
-            "model": self._subject.checkpoint.name,
-            "metric": metric,
-            "max_cost": self._settings.max_cost,
-            "configurations": len(self._space),
+            "dataset": self._dataset_model.data.name,
+            "model": self._dataset_model.checkpoint.name,
+            "metric": settings.metric,
+            "max_cost": settings.max_cost,
+            "configurations": len(self._candidates),
             "trials": [
-                vars(self._as_arm(c))
-                | {"dev": None if math.isnan(v) else v, "on_front": c in front}
-                for c, v in self._values.items()
+                vars(self._as_arm(candidate))
+                | {"dev": None if math.isnan(score) else score, "on_front": candidate in front}
+                for candidate, score in self._dev_scores.items()
             ],
-            "best": best and vars(self._as_arm(best)),
-            "dev": best and self._values[best],
-            "holdout": best and self._holdout_estimate(best),
+            "best": vars(self._as_arm(winner)) if winner else None,
+            "dev": self._dev_scores[winner] if winner else None,
+            "holdout": self._holdout_estimate(winner) if winner else None,
         }
 
+    def _study_name(self) -> str:
+        """Name the Optuna study after the dataset, the model and a hash of the search's inputs.
+
+        So anything that would change a stored trial's score starts another study.
+        """
+        planner = self._planner
+        config = planner.config
+        dataset_model = self._dataset_model
+        purchases = [
+            planner.purchase(dataset_model.data.name, candidate.allotment, seed).digest
+            for candidate in self._candidates
+            for seed in config.sweep.seeds
+        ]
+        costs = [candidate.cost for candidate in self._candidates]
+        identity = digest(
+            [
+                list(self._by_name),
+                purchases,
+                dataset_model.data.digest,
+                dataset_model.revision,
+                vars(dataset_model.head),
+            ],
+            *dataset_model.init.key_parts(),
+            [planner.precision, config.training.max_length, costs],
+            [self._settings.model_dump(exclude={"trials"}), config.select.model_dump()],
+        )
+        return f"{dataset_model.data.name} {dataset_model.checkpoint.name} {identity[:8]}"
+
     def _suggest(self, pending: list[Candidate]) -> Candidate:
-        untried = [c for c in self._space if c not in self._points and c not in pending]
-        seed = int(digest(self._settings.seed, len(self._points) + len(pending))[:7], 16)
+        """Choose a candidate that is neither tried nor `pending`, at random or by Optuna's TPE.
+
+        The choice is seeded by the trial's number. A position from TPE may be tried already or over
+        the cost cap, so the nearest untried candidate is taken.
+        """
+        untried = [
+            candidate
+            for candidate in self._candidates
+            if candidate not in self._points and candidate not in pending
+        ]
+        trial_number = len(self._points) + len(pending)
+        seed = int(digest(self._settings.seed, trial_number)[:7], 16)
         if self._settings.sampler == "random" or not self._axes:
             return untried[np.random.default_rng(seed).integers(len(untried))]
-        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, n_startup_trials=10)
-        scratch = optuna.create_study(directions=self._study.directions, sampler=sampler)
-        scratch.add_trials([self._as_trial(choice) for choice in self._values])
-        wish = scratch.ask(self._axes).params
+        sampler = optuna.samplers.TPESampler(
+            seed=seed, multivariate=True, n_startup_trials=_RANDOM_STARTUP_TRIALS
+        )
+        scratch_study = optuna.create_study(directions=self._study.directions, sampler=sampler)
+        scratch_study.add_trials([self._as_trial(candidate) for candidate in self._dev_scores])
+        suggested = scratch_study.ask(self._axes).params
 
-        # A wish that is tried already, or over the cap, becomes the nearest one that is neither.
-        def distance(choice: Candidate) -> float:
+        def squared_distance(candidate: Candidate) -> float:
+            """Measure how far a candidate is from TPE's position, with each axis scaled to one."""
             return sum(
-                ((choice.position[a] - wish[a]) / axis.high) ** 2 for a, axis in self._axes.items()
+                ((candidate.position[axis] - suggested[axis]) / distribution.high) ** 2
+                for axis, distribution in self._axes.items()
             )
 
-        return min(untried, key=distance)
+        return min(untried, key=squared_distance)
 
-    def _as_trial(self, choice: Candidate) -> FrozenTrial:
-        value = self._values[choice]
-        values = [value, choice.cost][: len(self._study.directions)]
+    def _as_trial(self, candidate: Candidate) -> FrozenTrial:
+        """Return a scored candidate as an Optuna trial, which has failed if its score is NaN."""
+        score = self._dev_scores[candidate]
+        has_failed = math.isnan(score)
+        objectives = [score, candidate.cost][: len(self._study.directions)]
         return create_trial(
-            state=TrialState.FAIL if math.isnan(value) else TrialState.COMPLETE,
-            values=None if math.isnan(value) else values,
-            params=choice.position,
+            state=TrialState.FAIL if has_failed else TrialState.COMPLETE,
+            values=None if has_failed else objectives,
+            params=candidate.position,
             distributions=self._axes,
-            user_attrs={"configuration": choice.name, "cost": choice.cost},
+            user_attrs={"configuration": candidate.name, "cost": candidate.cost},
         )
 
-    def _item_scores(self, choice: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
-        """Per seed, the items' scores. None if any seed failed, which a mean would hide."""
-        scoring, fits = self._scoring, []
-        for point in self._points[choice]:
-            scored = scoring.scored.get(point)
+    def _dev_score(self, candidate: Candidate) -> float:
+        """Return a candidate's metric on the dev items of all seeds, or NaN if any seed failed.
+
+        It is against all human labels: the labels that it bought would reward a high k for nothing.
+        """
+        scores_by_seed = self._item_scores(candidate, Role.DEV)
+        if not scores_by_seed:
+            return math.nan
+        values = [self._metric.score(item_scores) for item_scores in scores_by_seed]
+        items = [len(item_scores["row"]) for item_scores in scores_by_seed]
+        return float(np.average(values, weights=items))
+
+    def _item_scores(self, candidate: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
+        """Score this role's items under each seed's fit, at its chosen epoch and temperature.
+
+        The result is None if any seed failed, which a mean over the others would hide.
+        """
+        scorer = self._scorer
+        scores_by_seed = []
+        for point in self._points[candidate]:
+            scored = scorer.scored.get(point)
             if not scored or not scored.scores.per_item:
                 return None
-            outputs = FitLogits.from_bytes(scoring.store.read_fits([point.key])[point.key])
-            inputs = scoring.scoring_input(point, outputs.held_logits)
-            epoch = scored.row["epoch"] - point.recipe.epochs - 1  # from the end
-            fits.append(score_items(inputs, epoch, scored.row["temperature"], role))
-        return fits
+            fit = FitLogits.from_bytes(scorer.store.read_fits([point.key])[point.key])
+            inputs = scorer.scoring_input(point, fit.held_logits)
+            epoch_from_end = scored.row["epoch"] - point.recipe.epochs - 1
+            temperature = scored.row["temperature"]
+            scores_by_seed.append(score_items(inputs, epoch_from_end, temperature, role))
+        return scores_by_seed
 
-    def _holdout_estimate(self, choice: Candidate) -> dict[str, float]:
-        metric, fits = self._metric, self._item_scores(choice, Role.HOLDOUT) or []
-        seeds = [point.seed for point in self._points[choice]]
-        groups = self._planner.splits[self._subject.data.name].groups
-        scores = score_arms(Observations.from_fits(metric, [fits], seeds, groups), metric.key)
-        mean, margin = float(scores.estimate[0]), float(score_margins(scores)[0])
-        holdout = Estimate(mean, metric.clip(mean - margin), metric.clip(mean + margin))
-        return vars(holdout) | {"items": len(fits[0]["row"])}
+    def _holdout_estimate(self, candidate: Candidate) -> dict[str, float]:
+        """Score a candidate on the holdout, giving `estimate`, `low`, `high` and `items`."""
+        metric = self._metric
+        scores_by_seed = self._item_scores(candidate, Role.HOLDOUT)
+        assert scores_by_seed
+        seeds = [point.seed for point in self._points[candidate]]
+        groups = self._planner.splits[self._dataset_model.data.name].groups
+        observations = Observations.from_fits(metric, [scores_by_seed], seeds, groups)
+        scores = score_arms(observations, metric.key)
+        mean = float(scores.estimate[0])
+        margin = float(score_margins(scores)[0])
+        estimate = Estimate(mean, metric.clip(mean - margin), metric.clip(mean + margin))
+        return vars(estimate) | {"items": len(scores_by_seed[0]["row"])}
 
-    def _as_arm(self, choice: Candidate) -> Arm:
-        points = self._points[choice]
-        bills = [self._planner.plan.purchases[point.purchase].label_statistics for point in points]
-        items, labels = (
-            float(np.mean([bill[name] for bill in bills])) for name in ("items", "labels")
+    def _as_arm(self, candidate: Candidate) -> Arm:
+        """Describe a tried candidate as an `Arm`, whose items and labels are means over seeds."""
+        points = self._points[candidate]
+        purchases = [self._planner.plan.purchases[point.purchase] for point in points]
+        items = np.mean([purchase.label_statistics["items"] for purchase in purchases])
+        labels = np.mean([purchase.label_statistics["labels"] for purchase in purchases])
+        return Arm(
+            policy=points[0].policy,
+            k=points[0].k,
+            items=round(float(items)),
+            labels=float(labels),
+            cost=candidate.cost,
+            strategy=candidate.strategy,
+            recipe=str(candidate.recipe),
         )
-        amounts = round(items), labels, choice.cost
-        return Arm(points[0].policy, points[0].k, *amounts, choice.strategy, str(choice.recipe))
+
+
+def _pareto_front(losses: dict[Candidate, float]) -> list[Candidate]:
+    """List, from the cheapest up, the candidates whose loss is lower than every cheaper one's."""
+    front: list[Candidate] = []
+    for candidate in sorted(losses, key=lambda candidate: (candidate.cost, losses[candidate])):
+        if not front or losses[candidate] < losses[front[-1]]:
+            front.append(candidate)
+    return front

@@ -1,8 +1,9 @@
-"""The configurations that a search chooses among, placed on ordered axes."""
+"""This module lists the configurations that a search chooses among, on ordered axes."""
 
 import math
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 from budgetsweep.config.schema import Search
 from budgetsweep.errors import InputError
@@ -13,63 +14,101 @@ from budgetsweep.sweep.planner import Allotment, Planner
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A candidate is one configuration that a search may try, with every seed.
+
+    Attributes:
+        allotment: The policy, and the number of items that it is spent on.
+        strategy: The name of the rule that turns the labels into training targets.
+        recipe: The hyperparameters.
+        cost: The allotment's price, as a mean over seeds.
+        position: Its index on each axis that has a choice. Axes are ordered, so near means alike.
+    """
+
     allotment: Allotment
     strategy: str
     recipe: Recipe
     cost: float
     position: dict[str, int]
-    """Its index on each axis that has a choice. Axes are ordered, so near means alike."""
 
     @property
     def name(self) -> str:
-        return (
-            f"{self.allotment[0].name}, {self.allotment[1]} items, {self.strategy}, {self.recipe}"
-        )
+        """The text that identifies the candidate in a stored Optuna study."""
+        policy, items = self.allotment
+        return f"{policy.name}, {items} items, {self.strategy}, {self.recipe}"
 
 
-def list_candidates(planner: Planner, subject: DatasetModel, settings: Search) -> list[Candidate]:
-    """The configurations within the cost cap. A cost is known without training."""
-    name, cap = subject.data.name, settings.max_cost or math.inf
-    costs = [
-        (allotment, planner.mean_cost(name, allotment)) for allotment in planner.allotments[name]
-    ]
-    if min(cost for _, cost in costs) > cap:
+def list_candidates(
+    planner: Planner, dataset_model: DatasetModel, settings: Search
+) -> list[Candidate]:
+    """List the configurations that are within a search's cost cap, which takes no training.
+
+    Args:
+        planner: The sweep's allotments, strategies and prices.
+        dataset_model: The dataset and the model, with its recipes.
+        settings: The config's `search` section.
+
+    Returns:
+        A candidate for each affordable allotment, strategy and recipe. Policies are ordered on
+        their axis by their cost per item.
+
+    Raises:
+        InputError: If even the cheapest allotment is over `max_cost`.
+    """
+    dataset = dataset_model.data.name
+    max_cost = settings.max_cost or math.inf
+    allotments = planner.allotments[dataset]
+    costs = [planner.mean_cost(dataset, allotment) for allotment in allotments]
+    if min(costs) > max_cost:
         raise InputError(
-            f"search.max_cost is {cap:g}, but the cheapest budget for {name} costs "
-            f"{min(cost for _, cost in costs):,.2f}. Raise it, or add smaller sweep.items."
+            f"search.max_cost is {max_cost:g}, but the cheapest budget for {dataset} costs "
+            f"{min(costs):,.2f}. Raise it, or add smaller sweep.items."
         )
-    depth = {
-        allotment[0].name: cost / _items_bought(planner, name, allotment)
-        for allotment, cost in costs
-    }
-    rows = [
-        (allotment, strategy, recipe, cost)
-        for (allotment, cost), strategy, recipe in product(
-            costs, planner.config.sweep.strategies, subject.recipes
-        )
-        if cost <= cap * (1 + 1e-9)
-    ]
-    values = [
+    cost_per_item = {}
+    affordable = []
+    for allotment, cost in zip(allotments, costs, strict=True):
+        policy, _ = allotment
+        cost_per_item[policy.name] = cost / _count_items_bought(planner, dataset, allotment)
+        if cost <= max_cost * (1 + 1e-9):
+            affordable.append((allotment, cost))
+
+    combinations = list(product(affordable, planner.config.sweep.strategies, dataset_model.recipes))
+    axis_values = [
         {
-            "policy": (depth[policy.name], policy.name),
+            "policy": (cost_per_item[policy.name], policy.name),
             "items": items,
             "strategy": strategy,
             **vars(recipe),
         }
-        for (policy, items), strategy, recipe, _ in rows
+        for ((policy, items), _), strategy, recipe in combinations
     ]
-    axes = {
-        axis: sorted({value[axis] for value in values}, key=lambda v: math.inf if v == "all" else v)
-        for axis in values[0]
-    }
-    axes = {axis: levels for axis, levels in axes.items() if len(levels) > 1}
+    positions = _rank_on_axes(axis_values)
     return [
-        Candidate(*row, {axis: levels.index(value[axis]) for axis, levels in axes.items()})
-        for row, value in zip(rows, values, strict=True)
+        Candidate(allotment, strategy, recipe, cost, position)
+        for ((allotment, cost), strategy, recipe), position in zip(
+            combinations, positions, strict=True
+        )
     ]
 
 
-def _items_bought(planner: Planner, dataset: str, allotment: Allotment) -> float:
-    return planner.purchase(dataset, allotment, planner.config.sweep.seeds[0]).label_statistics[
-        "items"
+def _rank_on_axes(configurations: list[dict[str, Any]]) -> list[dict[str, int]]:
+    """Replace each configuration's value on each axis by its rank among that axis's values.
+
+    The value "all" ranks last, and axes that have only one value are left out.
+    """
+    levels_by_axis = {}
+    for axis in configurations[0]:
+        levels = {configuration[axis] for configuration in configurations}
+        if len(levels) > 1:
+            levels_by_axis[axis] = sorted(
+                levels, key=lambda level: math.inf if level == "all" else level
+            )
+    return [
+        {axis: levels.index(configuration[axis]) for axis, levels in levels_by_axis.items()}
+        for configuration in configurations
     ]
+
+
+def _count_items_bought(planner: Planner, dataset: str, allotment: Allotment) -> float:
+    """Count the training and dev items that an allotment labels under the sweep's first seed."""
+    purchase = planner.purchase(dataset, allotment, planner.config.sweep.seeds[0])
+    return purchase.label_statistics["items"]

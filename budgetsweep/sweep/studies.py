@@ -1,4 +1,4 @@
-"""Gathering scored points into a table, and into a study per dataset and model."""
+"""This module gathers scored points into a table, and into a study per dataset and model."""
 
 from dataclasses import replace
 
@@ -12,54 +12,71 @@ from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.scoring.study import Study, mark_chosen
 from budgetsweep.store.plan import Point
-from budgetsweep.sweep.scoring import COLUMNS, PointScorer
+from budgetsweep.sweep.scoring import COLUMNS, PointScorer, ScoredPoint
 
 STUDY_COLUMNS = ("chosen", "compared", "weight")
 """The columns of results.csv that depend on other rows."""
 
 
-def gather_studies(scoring: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
-    """results.csv, in the plan's order, and the studies that have any scored point."""
-    plan = scoring.plan
-    scored = [scoring.scored[point] for point in plan.points if point in scoring.scored]
-    table = pd.DataFrame([item.row for item in scored], columns=COLUMNS)
+def gather_studies(scorer: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
+    """Arrange the points that have been scored for comparison.
+
+    Args:
+        scorer: The plan, and its points' scores so far.
+
+    Returns:
+        The table of results.csv, in the plan's order, and a study for each dataset (or tag) and
+        model that has a chosen point. A race's losers are in the table, but are not chosen.
+    """
+    plan = scorer.plan
+    scored_points = [scorer.scored[point] for point in plan.points if point in scorer.scored]
+    table = pd.DataFrame([scored.row for scored in scored_points], columns=COLUMNS)
     table = table.astype({"k": "Int64", "epoch": "Int64", "subset": str, "layers": str})
-    dropped = {(own["dataset"], own["model"], own["recipe"]) for own in plan.dropped}
-    points = [own.point for own in scored]
-    is_left = [(p.dataset, p.model, str(p.recipe)) not in dropped for p in points]
-    table["chosen"] = mark_chosen(table, plan.settings.select.recipe) & np.array(is_left, bool)
-    table["compared"], table["weight"] = False, 0.0
+    losers = {(loser["dataset"], loser["model"], loser["recipe"]) for loser in plan.dropped}
+    points = [scored.point for scored in scored_points]
+    is_loser = [(point.dataset, point.model, str(point.recipe)) in losers for point in points]
+    table["chosen"] = mark_chosen(table, plan.settings.select.recipe) & ~np.array(is_loser, bool)
+    table["compared"] = False
+    table["weight"] = 0.0
     studies = []
-    for (_, model), rows in table.groupby(["dataset", "model"], sort=False):
+    for _, rows in table.groupby(["dataset", "model"], sort=False):
         if not rows.chosen.any():
             continue
-        members = [scored[row] for row in rows.index]
-        points = [member.point for member in members]
-        study = Study(
-            data=scoring.data(points[0].dataset, points[0].tag),
-            multi_label_data=None if points[0].tag is None else plan.datasets[points[0].dataset],
-            model=model,
-            table=rows.reset_index(drop=True),
-            scores=[member.scores for member in members],
-            purchases=[plan.purchases[point.purchase] for point in points],
-            prior={
-                seed: _score_class_prior(scoring, p)
-                for seed, p in {p.seed: p for p in points}.items()
-            },
-            untouched=_score_untouched_model(scoring, points),
-            choose_recipe=plan.settings.select.recipe,
-        )
-        table.loc[rows.index[study.compared_rows.index], "compared"] = True
-        table.loc[rows.index[study.compared_rows.index], "weight"] = (
-            study.compared_rows.weight.to_numpy()
-        )
+        study = _build_study(scorer, rows, [scored_points[row] for row in rows.index])
+        compared_index = rows.index[study.compared_rows.index]
+        table.loc[compared_index, "compared"] = True
+        table.loc[compared_index, "weight"] = study.compared_rows.weight.to_numpy()
         studies.append(study)
     return table[[*COLUMNS, *STUDY_COLUMNS]], studies
 
 
-def _score_class_prior(scoring: PointScorer, point: Point) -> FitScores:
-    """A model that always answers with the class shares of the training items' reference."""
-    inputs = scoring.scoring_input(point, np.empty(0))
+def _build_study(
+    scorer: PointScorer, rows: pd.DataFrame, scored_points: list[ScoredPoint]
+) -> Study:
+    """Build one dataset and model's study from its rows of the table, and score its baselines."""
+    plan = scorer.plan
+    points = [scored.point for scored in scored_points]
+    first = points[0]
+    point_by_seed = {point.seed: point for point in points}
+    return Study(
+        data=scorer.scored_data(first.dataset, first.tag),
+        multi_label_data=None if first.tag is None else plan.datasets[first.dataset],
+        model=first.model,
+        table=rows.reset_index(drop=True),
+        scores=[scored.scores for scored in scored_points],
+        purchases=[plan.purchases[point.purchase] for point in points],
+        prior={seed: _score_class_prior(scorer, point) for seed, point in point_by_seed.items()},
+        untouched=_score_untouched_model(scorer, points),
+        choose_recipe=plan.settings.select.recipe,
+    )
+
+
+def _score_class_prior(scorer: PointScorer, point: Point) -> FitScores:
+    """Score, on a point's test items, a model that always predicts the class prior.
+
+    The prior comes from all the human labels of the point's training items.
+    """
+    inputs = scorer.scoring_input(point, np.empty(0))
     purchase = inputs.purchase
     prior = log_prior(label_shares(inputs.reference[purchase.roles == Role.TRAIN]))
     inputs = replace(inputs, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
@@ -67,14 +84,22 @@ def _score_class_prior(scoring: PointScorer, point: Point) -> FitScores:
     return FitScores(summarise_item_scores(per_item, inputs.ordinal), per_item=per_item)
 
 
-def _score_untouched_model(scoring: PointScorer, points: list[Point]) -> pd.DataFrame:
-    key = scoring.plan.untouched.get(points[0].dataset, {}).get(points[0].model)
-    records = []
-    if key in scoring.stored_keys:
-        logits = FitLogits.from_bytes(scoring.store.read_fits([key])[key]).held_logits
-        for point in {(p.k, p.seed): p for p in points if p.k and p.subset == "all"}.values():
-            held = scoring.plan.purchases[point.purchase].held_rows
-            inputs = replace(scoring.scoring_input(point, logits[:, held]), strategy="distribution")
-            values = summarise_item_scores(score_items(inputs, 0, 1.0, Role.TEST), inputs.ordinal)
-            records.append({"k": point.k, "seed": point.seed, **values})
-    return pd.DataFrame(records, columns=["k", "seed", *MEASURES])
+def _score_untouched_model(scorer: PointScorer, points: list[Point]) -> pd.DataFrame:
+    """Score a study's model without fine-tuning, with a row per k and seed of its points.
+
+    Only uniform budgets on all items count. Without stored predictions, the table is empty.
+    """
+    key = scorer.plan.untouched.get(points[0].dataset, {}).get(points[0].model)
+    rows = []
+    if key in scorer.stored_keys:
+        logits = FitLogits.from_bytes(scorer.store.read_fits([key])[key]).held_logits
+        by_k_and_seed = {
+            (point.k, point.seed): point for point in points if point.k and point.subset == "all"
+        }
+        for point in by_k_and_seed.values():
+            held_rows = scorer.plan.purchases[point.purchase].held_rows
+            inputs = scorer.scoring_input(point, logits[:, held_rows])
+            inputs = replace(inputs, strategy="distribution")
+            scores = summarise_item_scores(score_items(inputs, 0, 1.0, Role.TEST), inputs.ordinal)
+            rows.append({"k": point.k, "seed": point.seed, **scores})
+    return pd.DataFrame(rows, columns=["k", "seed", *MEASURES])

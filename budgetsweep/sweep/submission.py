@@ -1,4 +1,4 @@
-"""Sending a sweep to a cluster, with its data and local models."""
+"""This module sends a sweep to a cluster as a Ray job, with its data and local models."""
 
 import logging
 import os
@@ -6,10 +6,11 @@ import shutil
 import sys
 import uuid
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
 
-from budgetsweep.config.schema import Config, ModelSource
+from budgetsweep.config.schema import Base, Config, ModelSource
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.ray.connection import folder_with_code
 from budgetsweep.execution.ray.jobs import api
@@ -30,31 +31,37 @@ log = logging.getLogger(__name__)
 
 
 def submit(config: Config) -> str:
-    """Check the config here, send it, and return the job's id."""
+    """Check a sweep on this machine, and submit it as a Ray job without waiting for it.
+
+    The job is recorded in the output, where `status`, `logs` and `stop` find it.
+
+    Args:
+        config: The sweep, whose `cluster.address` must be that of a Ray dashboard.
+
+    Returns:
+        The job's id.
+
+    Raises:
+        InputError: If the config cannot be used, or its files are too large to upload.
+        SweepError: If the output is in use, or the job cannot be submitted.
+    """
     if not config.cluster.submits_job:
         raise InputError(
             "--detach submits a Ray job, so it needs cluster.address: http://HEAD:8265. To leave "
             "a local sweep running, use tmux or nohup."
         )
-    client = api.connect(address := config.cluster.address)
+    address = config.cluster.address
+    client = api.connect(address)
     store, planner = prepare_sweep(config)
-    local = {s.checkpoint.folder for s in planner.dataset_models} & {
-        Path(m.path) for m in config.models
-    }
-    api.check_upload_size({"models": [file for path in local for file in model_files(path)]})
-    if earlier := SubmittedJob.from_store(store):
-        earlier.prepare_for_next_run()
-    remote = earlier.record["remote"] if earlier else uuid.uuid4().hex
+    api.check_upload_size({"models": _list_local_model_files(planner)})
+    earlier_job = SubmittedJob.from_store(store)
+    if earlier_job:
+        earlier_job.prepare_for_next_run()
+    output_id = earlier_job.record["remote"] if earlier_job else uuid.uuid4().hex
     with lock_output(store), folder_with_code() as folder:
         _ship_config(planner, folder)
         if store.folder:
-            same_head = earlier and earlier.record["address"] == address
-            there = earlier.files_on_head() if earlier and same_head else {}
-            names = [name for name, _ in list_trained_files(store.folder).items() - there.items()]
-            record_folds(store, planner.splits, config.holdout)
-            for name in [*names, FOLDS_FILE, *["manifest.json"] * bool(store.manifest)]:
-                (folder / "output" / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(store.folder / name, folder / "output" / name)
+            _ship_output(store, planner, earlier_job, folder)
         api.check_upload_size(
             {
                 "models": folder.glob("models/*/*"),
@@ -62,15 +69,26 @@ def submit(config: Config) -> str:
                 "data": [folder / "config.pickle", *folder.glob("budgetsweep/**/*.*")],
             }
         )
-        job = api.submit_job(client, f"run {remote}", folder, config.name)
-        store.write_json(JOB_FILE, {"address": address, "id": job, "remote": remote})
-    return job
+        job_id = api.submit_job(client, f"run {output_id}", folder, config.name)
+        store.write_json(JOB_FILE, {"address": address, "id": job_id, "remote": output_id})
+    return job_id
 
 
 def run_as_job(config: Config) -> Result:
-    log.info(
-        "Submitted the job %s. Ctrl-C stops it; --detach would leave it running.", submit(config)
-    )
+    """Submit a sweep as a Ray job, and show its log until it ends. Ctrl-C stops the job.
+
+    Args:
+        config: The sweep, whose `cluster.address` must be that of a Ray dashboard.
+
+    Returns:
+        The results. For a folder output, the fits are fetched and the report is rebuilt here.
+
+    Raises:
+        InputError: If the config cannot be used, here or on the cluster.
+        SweepError: If the job fails or is stopped.
+    """
+    job_id = submit(config)
+    log.info("Submitted the job %s. Ctrl-C stops it; --detach would leave it running.", job_id)
     job = SubmittedJob.from_store(Store(config.destination))
     assert job
     try:
@@ -79,54 +97,92 @@ def run_as_job(config: Config) -> Result:
         job.stop()
         raise
     info = job.client.get_job_info(job.record["id"])
+    # 3 is a sweep that ended with fits missing, which still has results, and 2 is bad input.
     if info.driver_exit_code not in (0, 3):
         job.fetch()
-        kind = InputError if info.driver_exit_code == 2 else SweepError
-        raise kind(f"The job ended as {info.status.value}: see above, or `budgetsweep logs`.")
+        error_type = InputError if info.driver_exit_code == 2 else SweepError
+        raise error_type(f"The job ended as {info.status.value}: see above, or `budgetsweep logs`.")
     if Store(config.destination).folder:
         return SweepHandle(config).report()
     return Result(config.destination)
 
 
-def _ship_config(planner: Planner, folder: Path) -> None:
+def _list_local_model_files(planner: Planner) -> list[Path]:
+    """List the files of the sweep's models that are local folders, and so must be uploaded."""
+    checkpoint_folders = {pair.checkpoint.folder for pair in planner.dataset_models}
+    configured_paths = {Path(model.path) for model in planner.config.models}
+    return [file for path in checkpoint_folders & configured_paths for file in model_files(path)]
+
+
+def _ship_output(
+    store: Store, planner: Planner, earlier_job: SubmittedJob | None, job_folder: Path
+) -> None:
+    """Copy into the job's folder what the head needs to resume a local output.
+
+    That is the trained files that an earlier job did not leave there, the manifest, and the folds,
+    which are first brought up to date.
+    """
+    assert store.folder
+    config = planner.config
+    sizes_on_head = {}
+    if earlier_job and earlier_job.record["address"] == config.cluster.address:
+        sizes_on_head = earlier_job.files_on_head()
+    names = [name for name, _ in list_trained_files(store.folder).items() - sizes_on_head.items()]
+    record_folds(store, planner.splits, config.holdout)
+    names.append(FOLDS_FILE)
+    if store.manifest:
+        names.append("manifest.json")
+    for name in names:
+        destination = job_folder / "output" / name
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(store.folder / name, destination)
+
+
+def _ship_config(planner: Planner, job_folder: Path) -> None:
+    """Pickle into the job's folder a config that needs nothing else from this machine.
+
+    It holds the loaded data, refers to copies of local models, and has neither a local MLflow
+    database nor credentials in its tracking address.
+    """
     config = planner.config
     shipped = config.model_copy(deep=False)
     shipped.cluster = config.cluster.model_copy(update={"address": "auto"})
     shipped.data = list(planner.plan.datasets.values())
-    shipped.base = [
-        base.model_copy(
-            update={
-                "data": [
-                    d if str(getattr(d, "path", "")).startswith("hf://") else load(d)
-                    for d in base.data
-                ]
-            }
-        )
-        for base in config.base
-    ]
-    checkpoints = {
-        subject.checkpoint.name: subject.checkpoint for subject in planner.dataset_models
-    }
+    shipped.base = [_with_loaded_data(base) for base in config.base]
+    checkpoints = {pair.checkpoint.name: pair.checkpoint for pair in planner.dataset_models}
     shipped.models = [
-        _ship_model(source, checkpoint, folder)
+        _ship_model(source, checkpoint, job_folder)
         for source, checkpoint in zip(config.models, checkpoints.values(), strict=True)
     ]
-    uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or ""
-    shipped.tracking = config.tracking.model_copy(
-        update={"uri": None if uri.startswith("sqlite") else redact(uri) or None}
-    )
+    uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+    server_uri = redact(uri) if uri and not uri.startswith("sqlite") else None
+    shipped.tracking = config.tracking.model_copy(update={"uri": server_uri})
     # cloudpickle carries a policy class from the user's script by value.
     for policy in config.sweep.policies:
-        if not (module := type(policy).__module__).startswith(("budgetsweep", "__main__")):
+        module = type(policy).__module__
+        if not module.startswith(("budgetsweep", "__main__")):
             cloudpickle.register_pickle_by_value(sys.modules[module])
-    (folder / "config.pickle").write_bytes(cloudpickle.dumps(shipped))
+    (job_folder / "config.pickle").write_bytes(cloudpickle.dumps(shipped))
 
 
-def _ship_model(source: ModelSource, checkpoint: Checkpoint, folder: Path) -> ModelSource:
+def _with_loaded_data(base: Base) -> Base:
+    """Return a base stage with its data in memory, except what the cluster can get from the Hub."""
+    entries: list[Any] = []
+    for source in base.data:
+        is_on_hub = str(getattr(source, "path", "")).startswith("hf://")
+        entries.append(source if is_on_hub else load(source))
+    return base.model_copy(update={"data": entries})
+
+
+def _ship_model(source: ModelSource, checkpoint: Checkpoint, job_folder: Path) -> ModelSource:
+    """Return a model's entry for the job, copying a local model's files into the job's folder.
+
+    A Hub model is not copied, but pinned to the revision that was found here.
+    """
     if not Path(source.path).is_dir():
         return source.model_copy(update={"revision": checkpoint.revision})
-    relative = f"models/{digest(checkpoint.name)}"
-    (folder / relative).mkdir(parents=True)
+    relative_path = f"models/{digest(checkpoint.name)}"
+    (job_folder / relative_path).mkdir(parents=True)
     for file in model_files(checkpoint.folder):
-        shutil.copy(file, folder / relative / file.name)
-    return source.model_copy(update={"path": f"./{relative}", "name": checkpoint.name})
+        shutil.copy(file, job_folder / relative_path / file.name)
+    return source.model_copy(update={"path": f"./{relative_path}", "name": checkpoint.name})

@@ -1,7 +1,8 @@
-"""The per-item tables, written a piece at a time: the paper's study has 36 million rows."""
+"""This module writes the per-item tables in batches: the paper's study has 36 million rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,88 +12,156 @@ from budgetsweep.scoring.cartography import REGIONS
 from budgetsweep.scoring.maps import DataMaps
 from budgetsweep.scoring.study import Study
 
-_POINT = pa.schema(
-    [(name, pa.string()) for name in ("dataset", "model", "strategy", "recipe", "policy", "subset")]
-    + [("k", pa.int64()), ("seed", pa.int64()), ("key", pa.string()), ("item", pa.string())]
-)
-_PVI = {"pvi_bits": pa.float32(), "pvi_bits_at_k": pa.float32()}
-_PREDICTIONS = {"class": pa.string(), "probability": pa.float32()}
-_MAP = {
+_POINT_COLUMNS = {
+    "dataset": pa.string(),
+    "model": pa.string(),
+    "strategy": pa.string(),
+    "recipe": pa.string(),
+    "policy": pa.string(),
+    "subset": pa.string(),
+    "k": pa.int64(),
+    "seed": pa.int64(),
+    "key": pa.string(),
+}
+"""The columns of results.csv that every per-item table starts with, before `item`."""
+_PVI_COLUMNS = {"pvi_bits": pa.float32(), "pvi_bits_at_k": pa.float32()}
+_PREDICTION_COLUMNS = {"class": pa.string(), "probability": pa.float32()}
+_CARTOGRAPHY_COLUMNS = {
     "gold": pa.string(),
-    **dict.fromkeys(("confidence", "variability", "correctness"), pa.float32()),
+    "confidence": pa.float32(),
+    "variability": pa.float32(),
+    "correctness": pa.float32(),
     "region": pa.string(),
 }
-_PIECE_ROWS = 200_000
+_BATCH_ROWS = 200_000
 
-# A point's row in the study's table, the items concerned, and a value per column and item.
-Piece = tuple[int, np.ndarray, list[np.ndarray]]
+
+class _PointRows(NamedTuple):
+    """These are the rows that one point adds to a per-item table.
+
+    Attributes:
+        point: The point's row in its study's table.
+        items: Each row's item, as its position in the dataset.
+        values: For each of the table's further columns, a value per row.
+    """
+
+    point: int
+    items: np.ndarray
+    values: list[np.ndarray]
+
+
+class _StudyRows(NamedTuple):
+    """These are the rows that one study adds to a per-item table.
+
+    Attributes:
+        study: The study.
+        points: Its points' rows, which are made only as they are written.
+        categories: For each column whose values are numbers of names, those names.
+    """
+
+    study: Study
+    points: Iterable[_PointRows]
+    categories: Mapping[str, tuple[str, ...]]
 
 
 def write_pvi(path: Path, studies: list[Study]) -> None:
-    def pieces(study: Study) -> Iterator[Piece]:
-        for row, scores in enumerate(study.scores):
-            if test := scores.per_item:
-                yield (
-                    row,
-                    test["row"],
-                    [test["v_information_bits"], test["v_information_bits_at_k"]],
-                )
+    """Write pvi.parquet, with the pointwise V-information of each test item under each point.
 
-    _write_parquet(path, _PVI, [(study, pieces(study), {}) for study in studies])
+    Args:
+        path: The file to write.
+        studies: The scored points. Those without per-item scores are left out.
+    """
+    _write_parquet(
+        path, _PVI_COLUMNS, [_StudyRows(study, _pvi_rows(study), {}) for study in studies]
+    )
 
 
 def write_predictions(path: Path, studies: list[Study]) -> None:
-    def pieces(study: Study) -> Iterator[Piece]:
-        classes = np.arange(len(study.data.classes))
-        for row, scores in enumerate(study.scores):
-            if test := scores.per_item:
-                items, chances = test["row"], np.exp(test["log_probs"]).ravel()
-                yield row, np.repeat(items, len(classes)), [np.tile(classes, len(items)), chances]
+    """Write predictions.parquet, with a calibrated probability per point, test item and class.
 
-    _write_parquet(path, _PREDICTIONS, [(s, pieces(s), {"class": s.data.classes}) for s in studies])
+    Args:
+        path: The file to write.
+        studies: The scored points. Those without per-item scores are left out.
+    """
+    parts = [
+        _StudyRows(study, _prediction_rows(study), {"class": study.data.classes})
+        for study in studies
+    ]
+    _write_parquet(path, _PREDICTION_COLUMNS, parts)
 
 
 def write_cartography(path: Path, studies: list[Study], maps: list[DataMaps]) -> None:
-    def pieces(study: Study, found: DataMaps) -> Iterator[Piece]:
-        for row, regions in sorted(found.regions.items()):
-            purchase, dynamics = study.purchases[row], study.dynamics[row]
-            yield row, purchase.train_rows, [purchase.gold[purchase.train_rows], *dynamics, regions]
+    """Write cartography.parquet, with each training item's place on each point's data map.
 
-    parts = [
-        (study, pieces(study, found), {"gold": study.data.classes, "region": REGIONS})
-        for study, found in zip(studies, maps, strict=True)
-    ]
-    _write_parquet(path, _MAP, parts)
+    Args:
+        path: The file to write.
+        studies: The scored points.
+        maps: Each study's data maps. Points without a map are left out.
+    """
+    parts = []
+    for study, study_maps in zip(studies, maps, strict=True):
+        categories = {"gold": study.data.classes, "region": REGIONS}
+        parts.append(_StudyRows(study, _cartography_rows(study, study_maps), categories))
+    _write_parquet(path, _CARTOGRAPHY_COLUMNS, parts)
+
+
+def _pvi_rows(study: Study) -> Iterator[_PointRows]:
+    """Yield each point's PVI per test item, against the reference and against the labels bought."""
+    for point, scores in enumerate(study.scores):
+        if per_item := scores.per_item:
+            values = [per_item["v_information_bits"], per_item["v_information_bits_at_k"]]
+            yield _PointRows(point, per_item["row"], values)
+
+
+def _prediction_rows(study: Study) -> Iterator[_PointRows]:
+    """Yield each point's class numbers and probabilities, with a row per test item and class."""
+    classes = np.arange(len(study.data.classes))
+    for point, scores in enumerate(study.scores):
+        if per_item := scores.per_item:
+            items = per_item["row"]
+            values = [np.tile(classes, len(items)), np.exp(per_item["log_probs"]).ravel()]
+            yield _PointRows(point, np.repeat(items, len(classes)), values)
+
+
+def _cartography_rows(study: Study, maps: DataMaps) -> Iterator[_PointRows]:
+    """Yield each mapped point's majority label, training dynamics and region per training item."""
+    for point, regions in sorted(maps.regions.items()):
+        purchase = study.purchases[point]
+        values = [purchase.gold[purchase.train_rows], *study.dynamics[point], regions]
+        yield _PointRows(point, purchase.train_rows, values)
 
 
 def _write_parquet(
-    path: Path,
-    columns: dict[str, pa.DataType],
-    parts: Sequence[tuple[Study, Iterable[Piece], Mapping[str, tuple[str, ...]]]],
+    path: Path, columns: dict[str, pa.DataType], parts: Sequence[_StudyRows]
 ) -> None:
-    schema = pa.schema([*_POINT, *columns.items()])
+    """Write a table whose rows have their point's columns, their item's id, and then `columns`."""
+    schema = pa.schema(_POINT_COLUMNS | {"item": pa.string()} | columns)
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
-        for study, pieces, names in parts:
-            points = pa.Table.from_pandas(study.table[_POINT.names[:-1]], preserve_index=False)
-            for batch in _batches(pieces):
-                rows, items, values = zip(*batch, strict=True)
-                table = points.take(np.repeat(rows, [len(part) for part in items]))
-                arrays = [*table.columns, pa.array(study.data.ids).take(np.concatenate(items))]
-                for name, column in zip(columns, zip(*values, strict=True), strict=True):
-                    joined = np.concatenate(column)
-                    arrays.append(
-                        pa.array(names[name]).take(joined) if name in names else pa.array(joined)
-                    )
+        for study, point_rows, categories in parts:
+            points = pa.Table.from_pandas(study.table[list(_POINT_COLUMNS)], preserve_index=False)
+            for batch in _group_into_batches(point_rows):
+                point_numbers, items, values = zip(*batch, strict=True)
+                repeated = points.take(np.repeat(point_numbers, [len(part) for part in items]))
+                arrays = [*repeated.columns, pa.array(study.data.ids).take(np.concatenate(items))]
+                for name, values_by_point in zip(columns, zip(*values, strict=True), strict=True):
+                    column = np.concatenate(values_by_point)
+                    if name in categories:
+                        arrays.append(pa.array(categories[name]).take(column))
+                    else:
+                        arrays.append(pa.array(column))
                 writer.write_table(pa.table(arrays, names=schema.names).cast(schema))
 
 
-def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    batch, size = [], 0
-    for piece in pieces:
-        batch.append(piece)
-        size += len(piece[1])
-        if size >= _PIECE_ROWS:
+def _group_into_batches(points: Iterable[_PointRows]) -> Iterator[list[_PointRows]]:
+    """Group whole points into batches of at least `_BATCH_ROWS` rows. The last may have fewer."""
+    batch: list[_PointRows] = []
+    rows = 0
+    for point in points:
+        batch.append(point)
+        rows += len(point.items)
+        if rows >= _BATCH_ROWS:
             yield batch
-            batch, size = [], 0
+            batch = []
+            rows = 0
     if batch:
         yield batch

@@ -15,12 +15,12 @@ from scipy.stats import entropy
 
 import budgetsweep as bs
 from budgetsweep.cli import main
+from budgetsweep.data.splits import Role
 from budgetsweep.execution.session import Session
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 from budgetsweep.sweep import search
-from budgetsweep.sweep.control import SweepHandle
 from tests import sweeps
 from tests.sweeps import finished
 
@@ -42,9 +42,8 @@ def test_a_half_done_sweep_compares_only_whole_seeds_and_says_so(done, output):
     lost = done.fits[(done.fits.k == 3) & (done.fits.seed == 2)].key.iloc[0]
     (output / "fits" / f"{lost}.npz").unlink()
     status = CliRunner().invoke(main, ["status", str(output), "--json"])
-    assert json.loads(status.stdout) | {"planned": 9, "done": 8, "failed": 0} == json.loads(
-        status.stdout
-    )
+    counts = json.loads(status.stdout)
+    assert (counts["planned"], counts["done"], counts["failed"]) == (9, 8, 0)
     report = CliRunner().invoke(main, ["report", str(output)])
     assert report.exit_code == 1
     assert "incomplete" in report.stdout
@@ -90,7 +89,8 @@ def test_collapsed_diverged_and_superseded_fits_are_flagged(done, output):
     ]
     for key, outputs in zip(keys, changed, strict=False):
         store.write_fit(key, outputs.to_bytes())
-    fits = SweepHandle(str(output)).report().fits.set_index("key")
+    assert CliRunner().invoke(main, ["report", str(output)]).exit_code == 0
+    fits = bs.Result(output).fits.set_index("key")
     assert fits.collapsed[keys[0]]
     assert fits.index[fits.diverged].tolist() == [keys[1]]
     assert np.isnan(fits.accuracy[keys[1]])
@@ -133,10 +133,10 @@ def test_recipe_and_epoch_are_chosen_on_the_dev_labels_that_were_bought(tiny_mod
     for point in plan.points:
         bought = plan.purchases[point.purchase]
         logits = FitLogits.from_bytes(store.read_fits([point.key])[point.key]).held_logits
-        logits = logits[:, bought.roles[bought.held_rows] == 2].astype(float)
+        logits = logits[:, bought.roles[bought.held_rows] == Role.DEV].astype(float)
         log_p = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
         losses.append(
-            -(bought.counts[bought.roles == 2] / point.k * log_p).sum(axis=2).mean(axis=1)
+            -(bought.counts[bought.roles == Role.DEV] / point.k * log_p).sum(axis=2).mean(axis=1)
         )
     fits = result.fits.assign(best=np.min(losses, axis=1))
     assert fits.epoch.tolist() == (np.argmin(losses, axis=1) + 1).tolist()
@@ -194,41 +194,42 @@ def test_a_search_scores_dev_against_the_reference_and_its_winner_on_the_holdout
     searchable, tmp_path
 ):
     result = bs.run(searching(searchable, tmp_path, max_cost=2500))
-    found, store = result.summary["search"], Store(str(tmp_path))
-    [study], plan = found["studies"], Plan.load(store)
-    assert found["trials"] == 13 == len(result.fits) / 2
+    outcome = result.summary["search"]
+    [study] = outcome["studies"]
+    store = Store(str(tmp_path))
+    plan = Plan.load(store)
+    winner = [outcome["best"][name] for name in ("k", "strategy", "recipe")]
+    assert outcome["trials"] == 13 == len(result.fits) / 2
     assert result.fits.cost.max() <= 2500
     assert study["dev"] == min(trial["dev"] for trial in study["trials"])
 
     def kl(role):
         values = []
         for point in plan.points:
-            if [point.k, point.strategy, str(point.recipe)] == [
-                found["best"][n] for n in ("k", "strategy", "recipe")
-            ]:
+            if [point.k, point.strategy, str(point.recipe)] == winner:
                 bought = plan.purchases[point.purchase]
-                logits = FitLogits.from_bytes(store.read_fits([point.key])[point.key]).held_logits[
-                    -1
-                ]
-                model = np.exp(logits[bought.roles[bought.held_rows] == role])
+                fit = FitLogits.from_bytes(store.read_fits([point.key])[point.key])
+                model = np.exp(fit.held_logits[-1, bought.roles[bought.held_rows] == role])
                 human = plan.datasets["demo"].counts[bought.roles == role]
                 values.append(entropy(human, model, axis=1).mean())
         return np.mean(values)
 
-    assert study["dev"] == pytest.approx(kl(2), abs=1e-5)
-    assert study["holdout"]["estimate"] == pytest.approx(kl(4), abs=1e-5)
+    assert study["dev"] == pytest.approx(kl(Role.DEV), abs=1e-5)
+    assert study["holdout"]["estimate"] == pytest.approx(kl(Role.HOLDOUT), abs=1e-5)
     assert study["holdout"]["items"] == 90
     assert re.search(r"winner of 13 trials", (tmp_path / "report.html").read_text())
 
 
 def test_a_search_cut_short_resumes_to_the_same_trials(searchable, tmp_path, monkeypatch):
     whole = finished(searching(searchable, tmp_path / "whole"))
-    config, tell, told = searching(searchable, tmp_path / "cut"), search._Searcher.record_scores, []
+    config = searching(searchable, tmp_path / "cut")
+    record_scores = search._Searcher.record_scores
+    batches = []
 
     def interrupted(self, batch):
-        tell(self, batch)
-        told.append(batch)
-        if len(told) == 3:
+        record_scores(self, batch)
+        batches.append(batch)
+        if len(batches) == 3:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

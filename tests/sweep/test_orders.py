@@ -13,6 +13,7 @@ from sklearn.metrics import precision_recall_fscore_support
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
+from budgetsweep.data.splits import Role
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
@@ -59,7 +60,8 @@ def test_the_order_leads_everywhere_and_the_released_answers_remain(result):
     [parent] = client.search_runs(["1"], "tags.`budgetsweep.sweep` != ''")
     assert entry["sentence"][:20] in parent.data.tags["mlflow.note.content"]
     assert parent.data.metrics["order/400/new_items"] == entry["order"]["new_items"]
-    assert result.spend(400).total == 400 and result.recommend("accuracy").recommended
+    assert result.spend(400).total == 400
+    assert result.recommend("accuracy").recommended.policy in set(result.fits.policy)
 
 
 def test_any_total_can_be_asked_of_a_stored_sweep(result):
@@ -70,25 +72,25 @@ def test_any_total_can_be_asked_of_a_stored_sweep(result):
 
 
 def test_every_sweep_scores_each_class(result):
-    store, said, gold = Store(result.output), [], []
+    store = Store(result.output)
+    predicted, gold = [], []
     plan = Plan.load(store)
     for point in plan.points:
         if (point.k, point.subset) == (5, "all"):
             bought = plan.purchases[point.purchase]
             epoch = result.fits.set_index("key").epoch[point.key] - 1
-            logits = FitLogits.from_bytes(store.read_fits([point.key])[point.key]).held_logits[
-                epoch
-            ]
-            said += logits[bought.roles[bought.held_rows] == 3].argmax(axis=1).tolist()
-            gold += plan.datasets["demo"].counts[bought.roles == 3].tolist()
+            fit = FitLogits.from_bytes(store.read_fits([point.key])[point.key])
+            is_test = bought.roles[bought.held_rows] == Role.TEST
+            predicted += fit.held_logits[epoch, is_test].argmax(axis=1).tolist()
+            gold += plan.datasets["demo"].counts[bought.roles == Role.TEST].tolist()
     clear = np.sort(gold)[:, -1] > np.sort(gold)[:, -2]
     gold = np.argmax(gold, axis=1)
-    precision, recall, *_ = precision_recall_fscore_support(gold[clear], np.array(said)[clear])
+    precision, recall, *_ = precision_recall_fscore_support(gold[clear], np.array(predicted)[clear])
     [study] = result.summary["studies"]
     slack = 2 * (1 - clear.mean())  # for the tied items, on which either class is right
     assert [c["recall"] for c in study["classes"]] == pytest.approx(recall, abs=slack)
     assert [c["precision"] for c in study["classes"]] == pytest.approx(precision, abs=slack)
-    assert [c["predicted"] for c in study["classes"]] == np.bincount(said).tolist()
+    assert [c["predicted"] for c in study["classes"]] == np.bincount(predicted).tolist()
 
 
 def test_a_class_that_is_never_predicted_is_in_every_answer(tiny_model, tmp_path):
@@ -117,4 +119,4 @@ def test_init_plans_only_the_points_of_the_curve(tiny_model, tmp_path):
 
 def test_an_unknown_focus_is_refused_before_training(tiny_model, tmp_path):
     with pytest.raises(bs.InputError, match='Did you mean "neutral"'):
-        prepare_sweep(curve_config(tiny_model, tmp_path, analysis={"focus": "neutrall"}))
+        bs.run(curve_config(tiny_model, tmp_path, analysis={"focus": "neutrall"}))

@@ -63,13 +63,24 @@ def copy(original, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        *("results.csv", "report.html", "summary.json", "run.json", "manifest.json", "run.log"),
-        *("plan.npz", "job.json", "running.json", "optuna.db", "pvi.parquet", ".lock"),
+        "results.csv",
+        "report.html",
+        "summary.json",
+        "run.json",
+        "manifest.json",
+        "run.log",
+        "plan.npz",
+        "job.json",
+        "running.json",
+        "optuna.db",
+        "pvi.parquet",
+        ".lock",
     ],
 )
 @pytest.mark.parametrize("content", ["mine", "[1]"])
 def test_a_run_refuses_a_folder_with_the_users_file(tiny_model, tmp_path, name, content):
-    (out := tmp_path / "out").mkdir()
+    out = tmp_path / "out"
+    out.mkdir()
     (out / name).write_text(content)
     refused = cli("run", sweeps.config_file(tmp_path, tiny_model))
     assert refused.exit_code == 2 and name in refused.stderr
@@ -86,14 +97,16 @@ def test_the_users_other_files_outlive_a_run(tiny_model, tmp_path):
 
 
 def parent_run(out):
-    client = MlflowClient(uri := f"sqlite:///{out}/mlflow.db")
-    return client, sweeps.fit_runs(uri)[0].data.tags["mlflow.parentRunId"]
+    uri = f"sqlite:///{out}/mlflow.db"
+    return MlflowClient(uri), sweeps.fit_runs(uri)[0].data.tags["mlflow.parentRunId"]
 
 
 def test_a_report_on_a_copy_leaves_the_original_alone(original, copy):
     before = contents(original)
-    config = read_config(copy / "sweep.yaml", ["costs.label_cost=7"])
-    assert SweepHandle(config).report().fits.cost.min() == 50 * 2 * 7
+    config = copy / "sweep.yaml"
+    config.write_text(config.read_text() + "costs: {label_cost: 7}\n")
+    assert cli("report", config).exit_code == 0
+    assert bs.Result(copy / "out").fits.cost.min() == 50 * 2 * 7
     assert contents(original) == before
     client, parent = parent_run(copy / "out")
     logged = Path(download_artifacts(f"{client.get_run(parent).info.artifact_uri}/results.csv"))
@@ -220,8 +233,8 @@ def test_mlflow_tells_fits_apart_and_gives_intervals(original):
     client, parent = parent_run(original / "out")
     logged, fits = client.get_run(parent).data.metrics, bs.Result(original / "out").fits
     expected = stats.ttest_1samp(fits[fits.subset == "all"].kl_nats, 0).confidence_interval()
-    found = [logged[f"kl_nats {bound}/distribution"] for bound in ("low", "high")]
-    assert found == pytest.approx(list(expected))
+    bounds = [logged[f"kl_nats {bound}/distribution"] for bound in ("low", "high")]
+    assert bounds == pytest.approx(list(expected))
 
 
 def test_a_deleted_experiment_is_not_waited_for(copy):
@@ -234,13 +247,13 @@ def test_a_deleted_experiment_is_not_waited_for(copy):
 
 def test_databricks_needs_a_path_before_anything_is_trained(tiny_model, tmp_path):
     with pytest.raises(bs.InputError, match="/Shared/test"):
-        prepare_sweep(sweeps.config(tiny_model, tmp_path, tracking={"uri": "databricks"}))
+        bs.run(sweeps.config(tiny_model, tmp_path, tracking={"uri": "databricks"}))
 
 
 @pytest.mark.parametrize("name", ["what?", "50%25"])
 def test_the_database_stays_inside_an_oddly_named_output(tiny_model, tmp_path, name):
     sweeps.finished(sweeps.config(tiny_model, tmp_path / name, sweep={"k": 1, "seeds": 1}), True)
-    assert [own.name for own in tmp_path.iterdir()] == [name]
+    assert [path.name for path in tmp_path.iterdir()] == [name]
     assert (tmp_path / name / "mlflow.db").stat().st_size
 
 
@@ -249,9 +262,8 @@ def test_a_database_elsewhere_gets_texts_only_on_request(tiny_model, tmp_path, t
     tracking = {"uri": f"sqlite:///{tmp_path}/shared.db", "texts": texts}
     keys = {"sweep": {"k": 1, "seeds": 1, "strategies": "majority"}, "tracking": tracking}
     sweeps.finished(sweeps.config(tiny_model, tmp_path / "out", **keys), True)
-    [sent], premises = (
-        (tmp_path / "out/mlartifacts").rglob("report.html"),
-        bs.load("demo").texts["premise"],
-    )
-    assert any(own in sent.read_text() for own in premises) == texts
-    assert any(own in (tmp_path / "out/report.html").read_text() for own in premises)
+    [tracked_file] = (tmp_path / "out/mlartifacts").rglob("report.html")
+    tracked_report = tracked_file.read_text()
+    local_report = (tmp_path / "out/report.html").read_text()
+    assert any(premise in tracked_report for premise in DEMO.texts["premise"]) == texts
+    assert any(premise in local_report for premise in DEMO.texts["premise"])

@@ -10,9 +10,9 @@ from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.store.store import Store, fit_key
 from budgetsweep.sweep import dry_run
-from budgetsweep.sweep.dry_run import describe_dry_run
 from budgetsweep.sweep.planner import prepare_sweep
 from tests import sweeps, tiny
+from tests.campaign.vendor import cli
 
 DEMO = bs.load("demo")
 
@@ -133,13 +133,13 @@ def test_bad_input_is_refused_before_anything_is_written(plan, tmp_path, changes
 
 
 def test_a_dry_run_counts_what_is_done_and_writes_nothing(tiny_model, tmp_path):
-    config = sweeps.config(tiny_model, tmp_path / "out")
-    lines = describe_dry_run(config).splitlines()
+    config_file = sweeps.config_file(tmp_path, tiny_model)
+    lines = cli("run", config_file, "--dry-run").stdout.splitlines()
     assert lines[:2] == ["Fits: 9 for 12 points, and 1 for baselines", "Already done: 0"]
     assert [line.split(":")[0] for line in lines[2:]] == ["Time", "Disk"]
     assert not (tmp_path / "out").exists()
-    sweeps.train_here(config, lambda work: work.seed == 1)
-    assert "Already done: 3" in describe_dry_run(config)
+    sweeps.train_here(sweeps.config(tiny_model, tmp_path / "out"), lambda fit: fit.seed == 1)
+    assert "Already done: 3" in cli("run", config_file, "--dry-run").stdout
 
 
 def test_a_model_that_cannot_load_is_refused_before_the_cluster_is_asked(tmp_path):
@@ -151,9 +151,9 @@ def test_a_model_that_cannot_load_is_refused_before_the_cluster_is_asked(tmp_pat
 
 def test_a_dry_run_counts_the_time_of_steps_that_compute_little(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr(dry_run, "_measure_cpu_speed", lambda: (0.0, 1.0))
-    config = sweeps.config(tiny_model, tmp_path, training={"layers": 0, "epochs": 100})
+    config_file = sweeps.config_file(tmp_path, tiny_model, training={"layers": 0, "epochs": 100})
     # 9 fits of 100 epochs of 15 steps, each three times a bare head's second.
-    assert "about 11 h with 1 worker" in describe_dry_run(config)
+    assert "about 11 h with 1 worker" in cli("run", config_file, "--dry-run").stdout
 
 
 def test_a_new_hyperparameter_at_its_default_orphans_no_fit():

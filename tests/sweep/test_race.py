@@ -1,5 +1,7 @@
 """Racing models and recipes, and the fits that it saves."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from mlflow import MlflowClient
@@ -34,9 +36,9 @@ def test_who_is_dropped(behind, is_last, expected):
     for name, gap in behind.items():
         noise = rng.normal(0, 0.1, 200)
         losses[Named(name[0], name)] = items + gap + noise - noise.mean()
-    found = {own.recipe: reason for own, reason in find_losers(losses, is_last)}
-    assert found.keys() == expected.keys()
-    assert all(words in found[name] for name, words in expected.items())
+    reasons = {loser.recipe: reason for loser, reason in find_losers(losses, is_last)}
+    assert reasons.keys() == expected.keys()
+    assert all(words in reasons[name] for name, words in expected.items())
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,7 @@ def test_a_ruinous_rate_gets_no_curve_and_the_winners_fits_are_the_grids(raced):
     assert fits.groupby("learning_rate").size().to_dict() == {0.3: 2, 1e-4: 4 * 5}
     assert set(fits.learning_rate[fits.compared]) == {1e-4} and result.complete
     assert "rate 0.0001" in result.order(500).learner
-    assert "Dropped in the race" in Store(result.output).read("report.html").decode()
+    assert "Dropped in the race" in Path(result.output, "report.html").read_text(encoding="utf-8")
     grid = sweeps.finished(config("grid", "grid")).fits.drop_duplicates("key").set_index("key")
     assert grid.kl_nats[fits.key].tolist() == fits.kl_nats.tolist()
 
@@ -75,7 +77,7 @@ def test_a_second_run_decides_the_same_and_trains_nothing(raced):
 def test_the_embedded_database_holds_what_mlflows_client_would_write(raced, tmp_path):
     store = Store(raced[1].output)
     row = raced[1].fits.iloc[0].to_dict()
-    found = []
+    logged = []
     for embedded in (True, False):
         uri = f"sqlite:///{tmp_path}/{embedded}.db"
         runs = SweepRuns(TrackingTarget(uri, "test", tmp_path, embedded, True), store)
@@ -85,5 +87,5 @@ def test_the_embedded_database_holds_what_mlflows_client_would_write(raced, tmp_
         assert run.info.artifact_uri == (tmp_path / run.info.run_id / "artifacts").as_uri()
         history = MlflowClient(uri).get_metric_history(run.info.run_id, "dev_loss")
         about = run.info.run_name, run.info.status, run.info.user_id, run.info.lifecycle_stage
-        found.append((run.data.to_dictionary(), about, [(m.step, m.value) for m in history]))
-    assert found[0] == found[1] and found[0][2] == [(1, 0.9), (2, 0.7)]
+        logged.append((run.data.to_dictionary(), about, [(m.step, m.value) for m in history]))
+    assert logged[0] == logged[1] and logged[0][2] == [(1, 0.9), (2, 0.7)]

@@ -1,3 +1,5 @@
+"""A submitted job's files come back from the head in pieces of limited size."""
+
 import json
 import random
 
@@ -14,11 +16,9 @@ def contents(folder):
 
 def test_only_new_files_come_back_and_no_answer_is_large(tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "MAX_RESPONSE_BYTES", 1000)
-    head, client, asked = (
-        OutputFiles(str(tmp_path / "head")),
-        OutputFiles(str(tmp_path / "client")),
-        [],
-    )
+    head = OutputFiles(str(tmp_path / "head"))
+    client = OutputFiles(str(tmp_path / "client"))
+    asked = []
     sizes = {f"fits/{n}.npz": 300 for n in range(7)}
     sizes |= {"bases/a/weights": 3000, "bases/a/empty": 0, "bases/a.json": 1001, "run.json": 5}
     for name, size in sizes.items():
