@@ -1,4 +1,4 @@
-"""Shapes that must not be forced into another layout."""
+"""A table that could be read in several ways is asked about, and not forced into a layout."""
 
 import json
 import re
@@ -50,12 +50,14 @@ DOUBTS = {
         "aspect",
     ),
 }
+"""Files that could be read in two ways, each with the option's value that reads it rightly."""
 
 
 @pytest.mark.parametrize("doubt", DOUBTS)
 def test_a_doubt_is_a_question_whose_answers_both_work(write, doubt):
     content, right = DOUBTS[doubt]
-    refused = inspected(path := write(content))
+    path = write(content)
+    refused = inspected(path)
     flag, first, second = re.search(
         r"\((--\w+)\) to '(.+?)'.*or to '?(\w+)", refused.stderr
     ).groups()
@@ -71,7 +73,8 @@ def test_a_doubt_is_a_question_whose_answers_both_work(write, doubt):
 def test_an_id_of_several_columns_and_a_box_per_class(read, refusal):
     rows = [[n // 2, n % 2, w, int(v == "good"), int(v == "bad")] for n, w, v in VOTES]
     content = csv("doc,turn,annotator,tone.good,tone.bad", rows)
-    assert_read(data := read(content, id=["doc", "turn"]), texts=False)
+    data = read(content, id=["doc", "turn"])
+    assert_read(data, texts=False)
     assert data.ids[:3] == ("0/0", "0/1", "1/0")
     assert "multi-label" in refusal(content + "\n0,0,dee,1,1", id="doc", label="tone.*")
     assert "--id" in refusal(content, text=["doc", "turn", "annotator"])
@@ -101,12 +104,12 @@ def test_every_command_says_what_was_left_out(write, command, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     rows = [[f"{text} {n}", who, label] for n in range(5) for text, who, label in LONG]
     path = write(csv("post_body,worker,label", [*rows, [TEXTS[0], "ada", ""]]))
-    said = CliRunner().invoke(main, [command, str(path)]).output
-    assert "no label" in said and "taken for the text" in said
+    output = CliRunner().invoke(main, [command, str(path)]).output
+    assert "no label" in output and "taken for the text" in output
 
 
 def test_inputs_that_count_from_zero_keep_their_answers(read):
-    rows = [[1, who, *TEXTS, *(WORD[letter] for letter in said)] for who, said in SAID.items()]
+    rows = [[1, who, *TEXTS, *map(WORD.get, letters)] for who, letters in SAID.items()]
     columns = [*(f"Input.text_{n}" for n in range(6)), *(f"Answer.Q{n + 1}" for n in range(6))]
     assert_read(read(csv(",".join(["HITId", "WorkerId", *columns]), rows)))
 
@@ -131,9 +134,11 @@ def test_a_year_beside_counts_is_no_class(read):
         assert read(csv("year,author_id,text,cat,dog", rows), **options).classes == ("cat", "dog")
 
 
-def test_an_item_with_an_answer_of_its_own_stays_in_a_small_survey(read):
-    rows = [[who, 1, 2, 1, 2, 3, 5] for who in ("anonymous",) * 2] + [
-        ["anonymous", 2, 3, 1, 2, 1, 5]
+def test_an_item_with_an_answer_unlike_the_others_stays_in_a_small_survey(read):
+    rows = [
+        ["anonymous", 1, 2, 1, 2, 3, 5],
+        ["anonymous", 1, 2, 1, 2, 3, 5],
+        ["anonymous", 2, 3, 1, 2, 1, 5],
     ]
     data = read(csv(",".join(["Email", *TEXTS]), rows))
     assert (len(data), len(people_in(data))) == (6, 3)
@@ -150,7 +155,8 @@ MANY = [
     for n in range(100)
     for turn, who in enumerate(SAID)
 ]
-TRACES = {
+"""The text, annotator and label of 300 votes."""
+MISLEADING = {
     "a deep list": "\n".join(
         json.dumps(
             {
@@ -173,11 +179,13 @@ TRACES = {
     "unnamed people": csv("text,Bearbeiter,label", MANY + MANY[:9]),
     "no text": csv("text,worker,label", MANY + [["", "zed", "bad"]] * 150),
 }
+"""Files that hold those votes, and something else that a plain reading would get wrong."""
 
 
-@pytest.mark.parametrize("trace", TRACES)
-def test_the_first_option_that_a_question_names_gives_the_right_counts(write, trace):
-    refused = inspected(path := write(TRACES[trace]))
+@pytest.mark.parametrize("name", MISLEADING)
+def test_the_first_option_that_a_question_names_gives_the_right_counts(write, name):
+    path = write(MISLEADING[name])
+    refused = inspected(path)
     assert refused.exit_code == 2
     fix = re.search(r"\((--[\w-]+)\) to '(.+?)'", refused.stderr).groups()
     assert json.loads(inspected(path, *fix).stdout)["label_totals"] == Counter(v for *_, v in MANY)
@@ -186,7 +194,8 @@ def test_the_first_option_that_a_question_names_gives_the_right_counts(write, tr
 def test_the_last_answer_is_the_latest_and_a_cross_is_a_tick(read):
     rows = [[*row, "2026-03-02"] for row in LONG] + [[*LONG[0][:2], "bad", "2026-03-01"]]
     assert_read(read(csv("text,worker,label,updated_at", rows), duplicates="last"))
-    rows = [[t, w, "x" * (v == "good"), "x" * (v == "bad")] for t, w, v in LONG]
+    boxes = {"good": ["x", ""], "bad": ["", "x"]}
+    rows = [[text, who, *boxes[label]] for text, who, label in LONG]
     assert_read(read(csv("text,rater,good,bad", rows)))
 
 
@@ -194,7 +203,6 @@ def test_rows_of_ticks_cannot_show_an_answer_with_none(read, refusal):
     ticks = [[TEXTS[0], "ada", "late"], [TEXTS[0], "ada", "torn"], [TEXTS[0], "ben", "late"]]
     content = csv("text,worker,tag", [*ticks, [TEXTS[1], "ada", "torn"]])
     assert "--total" in refusal(content, multi_label=True)
-    padded, plain = (
-        read(content, multi_label=True, **o) for o in ({"total": 2}, {"layout": "long"})
-    )
+    padded = read(content, multi_label=True, total=2)
+    plain = read(content, multi_label=True, layout="long")
     assert (padded.counts.sum(), plain.counts.sum(), plain.reading.dropped) == (4, 3, {})

@@ -1,3 +1,5 @@
+"""Each layout is read from a small table, or refused with the option that would settle it."""
+
 import json
 
 import pytest
@@ -7,20 +9,23 @@ from tests.readers.votes import people_in
 
 
 def totals(data):
+    """Return the number of labels of each class."""
     return dict(zip(data.classes, data.counts.sum(axis=0).tolist(), strict=True))
 
 
 def notes(data):
+    """Return all the notes of a reading as one text."""
     return " ".join(data.reading.notes)
 
 
 def table(header, *rows, times=4):
-    """Rows after a `text` column, repeated so that their values look like categories."""
+    """Return a CSV text with a `text` column, whose rows repeat so as to look like categories."""
     lines = [f"text {n},{row}" for n, row in enumerate(rows * times)]
     return "\n".join([f"text,{header}", *lines])
 
 
 def lines(*records):
+    """Return records as JSON Lines."""
     return "\n".join(map(json.dumps, records))
 
 
@@ -45,10 +50,8 @@ def test_an_id_that_numbers_annotations_does_not_make_items(read):
 def test_repeated_pairs_and_clashing_ids_are_reported(read, refusal):
     content = "item,text,worker,label\n1,x,zed,p\n1,X ,zed,q\n2,y,zed,p\n2,z,amy,q\n2,y,bo,p"
     assert "row 3: this annotator gave the item another answer" in refusal(content)
-    assert [read(content, duplicates=own).counts[0].tolist() for own in ("first", "last")] == [
-        [1, 0],
-        [0, 1],
-    ]
+    assert read(content, duplicates="first").counts[0].tolist() == [1, 0]
+    assert read(content, duplicates="last").counts[0].tolist() == [0, 1]
     data = read(content, duplicates="keep")
     assert data.counts.tolist() == [[1, 1], [2, 0], [0, 1]]
     assert "Ids with more than one text: 1" in notes(data)
@@ -121,10 +124,8 @@ def test_a_count_beside_each_label_is_not_ignored(read, refusal):
 
 def test_numbered_columns_take_their_annotators_from_their_partners(read):
     votes = read("text,worker1,label1,worker2,label2\nx,p,a,q,b\ny,q,b,r,a\n").labels
-    assert [votes.annotators[who].name for who in votes.annotator[votes.answers[:, 0] == 1]] == [
-        "q",
-        "q",
-    ]
+    who_chose_b = votes.annotator[votes.answers[:, 0] == 1]
+    assert [votes.annotators[number].name for number in who_chose_b] == ["q", "q"]
 
 
 def test_two_plausible_text_columns_stop(read, refusal):
@@ -244,10 +245,12 @@ def test_mturk_crowd_elements(read, header, first, second):
 
 
 def result(*choices, question="tone"):
+    """Return Label Studio's record of the choices made for one question."""
     return {"from_name": question, "type": "choices", "value": {"choices": choices}}
 
 
 def task(number, *annotations):
+    """Return a Label Studio task with these annotations."""
     return {"id": number, "data": {"body": f"text {number}"}, "annotations": annotations}
 
 
@@ -269,6 +272,7 @@ def test_label_studio(read, refusal):
 
 
 def line(text, answer, **more):
+    """Return Prodigy's record of one answer."""
     return {"text": text, "_input_hash": -len(text), "_annotator_id": "a", "answer": answer, **more}
 
 
@@ -289,10 +293,8 @@ def test_prodigy(read, refusal):
     ]
     assert totals(read(lines(*binary), duplicates="keep")) == {"reject": 2, "accept": 1}
     assert "multi-label" in refusal(lines(*binary, line("x", "accept", label="RUDE")))
-    assert read(lines(*[line(text, "accept", accept=["A", "B"]) for text in "xy"])).outcomes == (
-        "A",
-        "B",
-    )
+    both_accepted = [line(text, "accept", accept=["A", "B"]) for text in "xy"]
+    assert read(lines(*both_accepted)).outcomes == ("A", "B")
     assert "span" in refusal(lines(*[line("x", "accept", spans=[{"start": 0, "end": 1}])] * 2))
 
 

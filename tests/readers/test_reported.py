@@ -1,4 +1,4 @@
-"""Files in the shapes of public ones that were once misread. Their readings come with them."""
+"""Files in the shapes of public datasets and exports give the readings that come with them."""
 
 import json
 
@@ -12,12 +12,12 @@ def test_each_is_read_rightly_or_asks_for_an_option_that_does(real_data, folder)
     wrong = {}
     for name, expected in json.loads((real_data / folder / "expected.json").read_text()).items():
         for options in ([], expected["options"]):
-            done = cli("inspect", real_data / folder / name, "--json", *options, status=None)
-            facts = {} if done.exit_code else json.loads(done.stdout)
+            result = cli("inspect", real_data / folder / name, "--json", *options, status=None)
+            facts = {} if result.exit_code else json.loads(result.stdout)
             if expected["items"] is None:
                 is_right = not facts or facts["multi_label"]
             elif not facts:
-                is_right = options != expected["options"] and "(--" in done.stderr
+                is_right = options != expected["options"] and "(--" in result.stderr
             else:
                 is_right = all(
                     facts[key] == expected[key]
@@ -29,7 +29,7 @@ def test_each_is_read_rightly_or_asks_for_an_option_that_does(real_data, folder)
                 )
             # Without its option, a count of yeses is a rating like any other.
             if not is_right and ("yes" not in expected or options):
-                wrong[name, *options] = done.output[:300]
+                wrong[name, *options] = result.output[:300]
     assert not wrong
 
 
@@ -56,9 +56,7 @@ def test_the_multi_label_sets_have_their_published_counts(
     real_data, name, items, answers, empty, ticks
 ):
     facts = json.loads(cli("inspect", real_data / f"large/{name}.jsonl.gz", "--json").stdout)
-    assert (facts["items"], facts["labels"], facts["answers_without_tags"]) == (
-        items,
-        answers,
-        empty,
-    )
+    assert facts["items"] == items
+    assert facts["labels"] == answers
+    assert facts["answers_without_tags"] == empty
     assert facts["multi_label"] and ticks.items() <= facts["label_totals"].items()

@@ -1,4 +1,4 @@
-"""Random annotations, written in every layout and format, read back as the same counts."""
+"""Random annotations that are written in any layout and format read back as the same counts."""
 
 import csv
 import gzip
@@ -31,7 +31,7 @@ TEXTS = AWKWARD | st.text(
 
 @st.composite
 def pilots(draw):
-    """(id, text, {annotator: label}) per item. The first items use every class."""
+    """Draw classes, and (id, text, {annotator: label}) per item. The first use every class."""
     classes = draw(st.sampled_from(CLASS_SETS))
     texts = draw(st.lists(TEXTS, min_size=6, max_size=12, unique=True))
     votes = st.dictionaries(st.sampled_from(PEOPLE), st.sampled_from(classes), min_size=1)
@@ -40,20 +40,27 @@ def pilots(draw):
     return classes, [(f"{n:03}", text, labels[n]) for n, text in enumerate(texts)]
 
 
-def each(items):
+def vote_rows(items):
+    """Return (id, text, annotator, label) for every vote."""
     return [(id, text, who, label) for id, text, votes in items for who, label in votes.items()]
 
 
 def tally(votes, classes):
+    """Return how many of one item's votes each class has."""
     return {name: Counter(votes.values())[name] for name in classes}
 
 
+# Each of these functions writes a pilot as the records of one layout.
+
+
 def long(classes, items):
-    return [dict(zip(("id", "text", "worker", "label"), row, strict=True)) for row in each(items)]
+    return [
+        dict(zip(("id", "text", "worker", "label"), row, strict=True)) for row in vote_rows(items)
+    ]
 
 
 def long_without_ids(classes, items):
-    return [{"sentence": text, "label": label} for _, text, _, label in each(items)]
+    return [{"sentence": text, "label": label} for _, text, _, label in vote_rows(items)]
 
 
 def wide(classes, items):
@@ -106,7 +113,7 @@ def mturk(classes, items):
             "Input.文": text,
             "Answer.判定": x,
         }
-        for id, text, who, label in each(items)
+        for id, text, who, label in vote_rows(items)
         for status, x in (("Approved", label), ("Rejected", classes[0]))
     ]
 
@@ -129,7 +136,7 @@ def label_studio(classes, items):
 def prodigy(classes, items):
     return [
         {"text": t, "_input_hash": int(i), "_annotator_id": who, "accept": [x], "answer": answer}
-        for i, t, who, x in each(items)
+        for i, t, who, x in vote_rows(items)
         for answer in ("accept", "ignore")
     ]
 
@@ -152,6 +159,8 @@ LAYOUTS = {
 
 
 def grid(records):
+    """Return records as a header and rows of cells, with lists and mappings as JSON."""
+
     def cell(value):
         return json.dumps(value) if isinstance(value, list | dict) else value
 
@@ -163,6 +172,7 @@ def grid(records):
 
 
 def save(records, form, path):
+    """Save records in one of `FORMS`, and return the path or the data frame to load."""
     if form == "frame":
         return pd.DataFrame(records)
     if form == "parquet":
@@ -186,8 +196,14 @@ def save(records, form, path):
 
 FORMS = st.sampled_from(
     [
-        *("frame", "parquet", "xlsx", "json", "jsonl.gz"),
-        *((",", "utf-8"), (";", "utf-8-sig"), ("\t", "utf-16")),
+        "frame",
+        "parquet",
+        "xlsx",
+        "json",
+        "jsonl.gz",
+        (",", "utf-8"),
+        (";", "utf-8-sig"),
+        ("\t", "utf-16"),
     ]
 )
 
@@ -200,11 +216,11 @@ def test_counts_survive_the_round_trip(write, pilot, form, tmp_path_factory):
     source = save(write(classes, items), form, tmp_path_factory.getbasetemp() / "pilot")
     data = bs.load(source, **({"classes": classes} if write is count_lists else {}))
     [texts] = data.texts.values()
-    found = {
+    counts_by_text = {
         text: dict(zip(data.classes, row, strict=True))
         for text, row in zip(texts, data.counts.tolist(), strict=True)
     }
-    assert found == {text: tally(votes, classes) for _, text, votes in items}
+    assert counts_by_text == {text: tally(votes, classes) for _, text, votes in items}
     assert data.reading.layout == LAYOUTS[write]
     if write in (long, wide, joined_lists, lists_of_objects, mturk, label_studio, prodigy):
         votes = data.labels
@@ -213,7 +229,7 @@ def test_counts_survive_the_round_trip(write, pilot, form, tmp_path_factory):
             for item, who, label in zip(
                 votes.item, votes.annotator, votes.answers[:, 0], strict=True
             )
-        } == {row[1:] for row in each(items)}
+        } == {row[1:] for row in vote_rows(items)}
 
 
 @given(pilot=pilots(), form=FORMS)

@@ -1,4 +1,4 @@
-"""One multi-label pilot, as people keep such data."""
+"""One multi-label pilot is read from each of the shapes in which people keep such data."""
 
 import json
 
@@ -29,23 +29,27 @@ JOINED = ROWS.tags.str.join("; ")
 
 
 def per_item(**columns):
+    """Return a table with a row per item, which lists its answers' values of these columns."""
     return ROWS.assign(**columns).groupby("text", sort=False)[list(columns)].agg(list).reset_index()
 
 
 def flat(table, join):
+    """Give a pivoted table plain column names, by applying `join` to each pair of levels."""
     table.columns = map(join, table.columns)
     return table.reset_index()
 
 
 def label_studio():
+    """Return the pilot as Label Studio's tasks."""
+
     def annotation(row):
         result = [{"from_name": "topic", "type": "choices", "value": {"choices": row.tags}}]
-        return {"completed_by": row.annotator, "result": result * bool(row.tags)}
+        return {"completed_by": row.annotator, "result": result if row.tags else []}
 
     groups = enumerate(ROWS.groupby("text", sort=False))
     return pd.DataFrame(
-        {"id": n, "data": {"text": text}, "annotations": list(map(annotation, own.itertuples()))}
-        for n, (text, own) in groups
+        {"id": n, "data": {"text": text}, "annotations": list(map(annotation, rows.itertuples()))}
+        for n, (text, rows) in groups
     )
 
 
@@ -57,8 +61,8 @@ LAYOUTS = {
     "joined": (ROWS[["text", "annotator"]].assign(label=JOINED), {}),
     "joined, unnamed": (ROWS[["text"]].assign(label=JOINED), ASKED),
     "joined, wide": (
-        ROWS.assign(own=JOINED, who="rater_" + ROWS.annotator)
-        .pivot(index="text", columns="who", values="own")
+        ROWS.assign(joined=JOINED, who="rater_" + ROWS.annotator)
+        .pivot(index="text", columns="who", values="joined")
         .reset_index(),
         TOTAL,
     ),
@@ -127,6 +131,7 @@ LAYOUTS = {
 
 
 def saved(name, write):
+    """Save one of `LAYOUTS`, as JSON if its cells hold lists, and return the path."""
     table = LAYOUTS[name][0]
     is_nested = any(isinstance(cell, list) for cell in table.iloc[0])
     return write(table.to_json(orient="records") if is_nested else table.to_csv(index=False))
@@ -134,31 +139,28 @@ def saved(name, write):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_layout_is_read_and_is_never_taken_for_one_class(name, write):
-    path, options = saved(name, write), LAYOUTS[name][1]
+    path = saved(name, write)
+    _, options = LAYOUTS[name]
     data = bs.load(path, **options)
     items = [TEXTS.index(text) for text in data.texts["text"]]
     assert sorted(data.outcomes) == TAGS and (data.counts == 3).all()
     for tag in TAGS:
-        assert (
-            data.tag(data.outcomes.index(tag)).counts[:, 1]
-            == TICKS[items, :, TAGS.index(tag)].sum(axis=1)
-        ).all()
+        yes_counts = data.tag(data.outcomes.index(tag)).counts[:, 1]
+        assert (yes_counts == TICKS[items, :, TAGS.index(tag)].sum(axis=1)).all()
     assert len(data) == 40 or "none for no tick" in name
-    done = cli("inspect", path, "--json", status=None)
-    assert "--multi-label" in done.stderr or json.loads(done.stdout)["multi_label"]
+    result = cli("inspect", path, "--json", status=None)
+    assert "--multi-label" in result.stderr or json.loads(result.stdout)["multi_label"]
 
 
 @pytest.mark.parametrize(
     "name", ["lists of lists", "a column per tag", "Label Studio", "yes-counts"]
 )
-def test_a_tag_can_be_a_task_of_its_own(name, write):
-    data = bs.load(
-        saved(name, write), label="quality", **{"total": 3} if name == "yes-counts" else {}
-    )
-    assert not data.tags and data.counts.sum(axis=0).tolist() == [
-        120 - TICKS[..., 2].sum(),
-        TICKS[..., 2].sum(),
-    ]
+def test_a_tag_can_be_read_as_a_yes_or_no_task(name, write):
+    options = {"total": 3} if name == "yes-counts" else {}
+    data = bs.load(saved(name, write), label="quality", **options)
+    yes_count = TICKS[..., 2].sum()
+    assert not data.tags
+    assert data.counts.sum(axis=0).tolist() == [120 - yes_count, yes_count]
 
 
 def test_agreement_is_per_tag(write):
@@ -179,17 +181,18 @@ def test_someone_who_ticks_at_random_is_flagged_and_can_be_left_out():
         {"text": f"t{i}", "annotator": f"p{p}", "tags": list(np.array(TAGS)[ticks[i, p]])}
         for i, p in np.ndindex(300, 5)
     ]
-    assert [own.id for own in bs.annotators(bs.load(pd.DataFrame(rows))) if own.flagged] == ["p4"]
-    assert (
-        bs.load(pd.DataFrame(rows), exclude="flagged").tallies[:, 1::2] == ticks[:, :4].sum(axis=1)
-    ).all()
+    people = bs.annotators(bs.load(pd.DataFrame(rows)))
+    assert [person.id for person in people if person.flagged] == ["p4"]
+    yes_counts = bs.load(pd.DataFrame(rows), exclude="flagged").tallies[:, 1::2]
+    assert (yes_counts == ticks[:, :4].sum(axis=1)).all()
 
 
 @pytest.mark.parametrize("cell", ["n/a", "inf", "#REF!", "about 1", "-1"])
 def test_one_bad_cell_does_not_lose_its_tag(cell, tmp_path):
     table = ROWS.drop(columns="tags").astype(str)
     table.loc[5, "billing"] = cell
-    table.to_csv(path := tmp_path / "ticks.csv", index=False)
+    path = tmp_path / "ticks.csv"
+    table.to_csv(path, index=False)
     with pytest.raises(bs.InputError, match='under "billing" is no yes, no or count'):
         bs.load(path, multi_label=True)
 

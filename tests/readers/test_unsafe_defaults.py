@@ -1,4 +1,4 @@
-"""Readings that would give a wrong number with status 0."""
+"""A file that a careless reading would get wrong is read rightly, or is asked about."""
 
 import json
 
@@ -12,7 +12,6 @@ from statsmodels.stats.inter_rater import fleiss_kappa
 import budgetsweep as bs
 from budgetsweep.data.pools import join_pool
 from budgetsweep.data.splits import Split
-from budgetsweep.data.texts import model_inputs
 from budgetsweep.readers.pools import read_pool
 from budgetsweep.scoring.agreement import alpha_interval
 from tests.campaign.vendor import cli
@@ -37,9 +36,12 @@ COUNTED = pd.DataFrame(
 
 
 def is_right(data):
-    rows = [TEXTS.index(text) if text in TEXTS else -1 for text in model_inputs(data)[0]]
+    """Return whether a dataset has exactly `TEXTS` and `COUNTS`, in any order."""
+    texts = data.texts[data.fields[0]]
+    rows = [TEXTS.index(text) if text in TEXTS else -1 for text in texts]
     return (
-        sorted(data.classes) == list(CLASSES)
+        not data.choices
+        and sorted(data.classes) == list(CLASSES)
         and sorted(rows) == list(range(60))
         and (data.counts[:, np.argsort(data.classes)] == COUNTS[rows]).all()
     )
@@ -62,10 +64,9 @@ def test_a_model_among_the_annotators_is_asked_about():
         both = pd.concat([table, LONG[::3].assign(annotator=name)])
         with pytest.raises(bs.InputError, match=f'"{name}".*--machine'):
             bs.load(both)
-        assert (
-            is_right(data := bs.load(both, machine=name))
-            and (data.machine.label == ANSWERS[:, 0]).all()
-        )
+        data = bs.load(both, machine=name)
+        assert is_right(data)
+        assert (data.machine.label == ANSWERS[:, 0]).all()
         assert bs.load(both, machine="none").counts.sum() == 240
     with pytest.raises(bs.InputError, match="--machine"):
         bs.load(
@@ -101,9 +102,9 @@ def test_label_studios_uploaded_labels_and_gold_answers_are_not_annotators(write
         {
             "id": n,
             "data": {"text": TEXTS[n]},
-            "annotations": list(map(annotation, own.itertuples())),
+            "annotations": list(map(annotation, item_rows.itertuples())),
         }
-        for n, own in rows
+        for n, item_rows in rows
     ]
     assert is_right(bs.load(write(tasks)))
 
@@ -141,27 +142,26 @@ def test_a_files_format_reaches_the_pool_unless_it_reads_without(write):
 
 def test_several_files_can_be_given_a_name(write):
     files = [
-        write(own.to_csv(index=False), f"{n}.csv") for n, own in enumerate((LONG[:90], LONG[90:]))
+        write(half.to_csv(index=False), f"{n}.csv") for n, half in enumerate((LONG[:90], LONG[90:]))
     ]
-    assert (
-        json.loads(cli("inspect", *files, "--name", "parcels", "--json").stdout)["name"]
-        == "parcels"
-    )
+    facts = json.loads(cli("inspect", *files, "--name", "parcels", "--json").stdout)
+    assert facts["name"] == "parcels"
 
 
 def test_kappa_is_that_of_statsmodels_and_the_interval_holds_alpha(write):
     facts = json.loads(cli("inspect", write(LONG.to_csv(index=False)), "--json").stdout)
     assert facts["fleiss_kappa"] == pytest.approx(fleiss_kappa(COUNTS))
-    rng, held = np.random.default_rng(0), 0
-    for _ in range(60):  # people give an item's own class with a chance of .7, so α is .49
+    rng = np.random.default_rng(0)
+    covered = 0
+    for _ in range(60):  # People give the true class with probability 0.7, so α is 0.49.
         labels = np.where(
             rng.random((150, 3)) < 0.7,
             rng.integers(3, size=(150, 1)),
             rng.integers(3, size=(150, 3)),
         )
         low, high = alpha_interval(np.eye(3, dtype=int)[labels].sum(axis=1))
-        held += low < 0.49 < high and high - low < 0.25
-    assert held >= 53
+        covered += low < 0.49 < high and high - low < 0.25
+    assert covered >= 53
 
 
 BASES = {
@@ -173,10 +173,11 @@ BASES = {
     "counts": COUNTED,
     "bare counts": COUNTED.rename(columns=lambda name: name.removeprefix("n_")),
     **{
-        f"joined by {m}": WIDE[["text"]].assign(labels=[m.join(own) for own in CLASSES[ANSWERS]])
-        for m in "#|;/+ "
+        f"joined by {mark}": WIDE[["text"]].assign(labels=list(map(mark.join, CLASSES[ANSWERS])))
+        for mark in "#|;/+ "
     },
 }
+"""The same labels in several layouts."""
 STRAYS = {
     "remark": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "hard to say what is meant", ""),
     "obs_1": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "not sure about this one", ""),
@@ -188,6 +189,7 @@ STRAYS = {
     "row": lambda t, rng: np.arange(len(t)),
     "gold_label": lambda t, rng: [CLASSES[COUNTS[TEXTS.index(text)].argmax()] for text in t.text],
 }
+"""Further columns that must not change a reading, each as a function of the table."""
 
 
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -205,7 +207,8 @@ STRAYS = {
     st.integers(0, 99),
 )
 def test_a_reading_is_right_or_is_a_question(write, base, strays, renamed, seed):
-    rng, table = np.random.default_rng(seed), BASES[base]
+    rng = np.random.default_rng(seed)
+    table = BASES[base]
     table = table.assign(**{name: STRAYS[name](table, rng) for name in sorted(strays)}).rename(
         columns=renamed
     )

@@ -1,7 +1,8 @@
-"""From marks, classes and items to `Annotations`, counting all that is left out on the way."""
+"""This module builds `Annotations` from raw labels, and counts all that is left out on the way."""
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,238 +14,380 @@ from budgetsweep.readers import names
 from budgetsweep.readers.layouts.cells import parse_number
 from budgetsweep.readers.layouts.classes import Classes, find_classes
 from budgetsweep.readers.layouts.items import (
+    Items,
     find_items,
-    first_rows,
+    first_positions,
     normalise_ids,
-    per_item,
-    splits_of,
+    read_groups,
+    read_splits,
 )
-from budgetsweep.readers.layouts.machine import machine_among, read_machine_labels
-from budgetsweep.readers.layouts.marks import RawLabels
-from budgetsweep.readers.layouts.repeats import one_per_person
+from budgetsweep.readers.layouts.machine import machine_annotator_mask, read_machine_labels
+from budgetsweep.readers.layouts.raw_labels import RawLabels
+from budgetsweep.readers.layouts.repeats import keep_one_answer_per_person
 from budgetsweep.readers.layouts.roles import Roles, columns_named
 from budgetsweep.readers.layouts.tags import expand_tag_sets
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names, pick_values
 
-_REPEATS_IN_SINGLE = 1.05
-"""Labels per item up to which a table without annotators is single-label data with repeats."""
+_MAX_LABELS_PER_ITEM_IN_SINGLE = 1.05
+"""Labels per item up to which a long table is single-label data with a few repeated items."""
+_FEWEST_UNANIMOUS_ITEMS = 20
+"""From this many items with several labels on, it is suspicious if people never differ."""
 
 
-def assemble(
-    table: Table, roles: Roles, marks: RawLabels, spec: DataSource, name: str
+class _HumanLabels(NamedTuple):
+    """People's labels that count, as parallel arrays.
+
+    Attributes:
+        row: Each label's row in the table.
+        item: Each label's item.
+        answer: Each label's class, or the number of its set of tags.
+        annotator: Each label's position in `annotator_names`, or -1.
+        weight: How many people gave each label, or None for one each.
+        annotator_names: The annotators' names.
+    """
+
+    row: np.ndarray
+    item: np.ndarray
+    answer: np.ndarray
+    annotator: np.ndarray
+    weight: np.ndarray | None
+    annotator_names: tuple[str, ...]
+
+
+def assemble_annotations(
+    table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSource, name: str
 ) -> Annotations:
-    classes, ticks = _classes(table, roles, marks, spec)
-    items = find_items(table, roles)
-    label, item = classes.of_value[marks.label.codes], items.item_of_row[marks.row]
-    kept = (label >= 0) & (item >= 0)
-    _count_left_out(table, roles, marks, classes, kept)
-    who, people = _annotators(table, marks.annotator, kept)
-    by_machine = machine_among(table, roles, spec, people, who, item, kept)
-    keep = np.flatnonzero(kept & ~by_machine)
-    if people and marks.count is None:
-        own = marks.row[keep], item[keep], who[keep], label[keep]
-        keep = keep[one_per_person(table, *own, spec, roles.layout == "lists")]
-    machine_rows = marks.row[by_machine], label[by_machine]
-    label, item, row, who = label[keep], item[keep], marks.row[keep], who[keep]
-    _check_usable(table, roles, classes, row, len(items.ids))
+    """Match raw labels to classes, items and annotators, and build the dataset.
 
-    # Items come in the order of the file, without those that have no label left.
-    first = np.full(len(items.ids), len(table))
-    np.minimum.at(first, item, row)
-    order = np.argsort(first, kind="stable")[: int((first < len(table)).sum())]
-    renumber = np.full(len(first), -1)
-    renumber[order] = np.arange(len(order))
-    item = item.astype(np.int64) if (renumber == np.arange(len(first))).all() else renumber[item]
+    Args:
+        table: The table that the labels came from. It gains notes, and counts of what is left out.
+        roles: Its columns' roles.
+        raw_labels: Its labels.
+        spec: The reading options.
+        name: The name to give the dataset.
 
-    count = None if marks.count is None else marks.count[keep]
-    labels = LabelTable.from_rows(
-        item, label if ticks is None else ticks[label], who, people, count
-    )
+    Returns:
+        The items that have a person's label, in the order of the file, with those labels and any
+        machine's.
+
+    Raises:
+        InputError: If no labelled item is left, or the labels do not make a usable set of classes.
+    """
+    classes, ticks = _find_classes_or_tags(table, roles, raw_labels, spec)
     tags = () if ticks is None else classes.names
+    items = find_items(table, roles)
+    human, machine_answers = _select_labels(table, roles, raw_labels, spec, classes, items)
+    _check_usable(table, roles, classes, human.row, len(items.ids))
 
-    texts = roles.text + roles.choices
-    fields = [fold(names.leaf_name(column)).replace(" ", "_") for column in texts]
-    fields = fields if len(set(fields)) == len(fields) else texts
-    groups = splits = None
-    if roles.group_by:
-        column = normalise_ids(table[roles.group_by])
-        groups = per_item(table, column, item, row, sorted(column.filled_values), "group")
-    if roles.split:
-        splits = splits_of(table, roles.split, item, row)
-    item_of_row = np.append(renumber, -1)[items.item_of_row]
-    machine = read_machine_labels(table, roles, spec, classes.names, item_of_row, machine_rows)
+    order = _labelled_items_in_file_order(human, len(items.ids), len(table))
+    new_number = np.full(len(items.ids), -1)
+    new_number[order] = np.arange(len(order))
+    if (new_number == np.arange(len(items.ids))).all():
+        human = human._replace(item=human.item.astype(np.int64))
+    else:
+        human = human._replace(item=new_number[human.item])
+    labels = LabelTable.from_rows(
+        human.item,
+        human.answer if ticks is None else ticks[human.answer],
+        human.annotator,
+        human.annotator_names,
+        human.weight,
+    )
+
+    groups = read_groups(table, roles.group_by, human.item, human.row) if roles.group_by else None
+    splits = read_splits(table, roles.split, human.item, human.row) if roles.split else None
+    # The appended entry keeps a row of no item at -1.
+    item_of_row = np.append(new_number, -1)[items.item_of_row]
+    machine = read_machine_labels(table, roles, spec, classes.names, item_of_row, machine_answers)
     if tags and machine:
         raise InputError(
             f"{table.origin}: machine labels need one class per item, so remove "
             f"{option_name('machine')}."
         )
-    layout = _final_layout(table, roles, spec, row, len(order))
+    layout = _reported_layout(table, roles, spec, human.row, len(order))
+    text_columns = roles.text + roles.choices
+    fields = _field_names(text_columns)
     data = Annotations(
         name=name,
         ids=tuple(pick_values(items.ids, order)),
         texts={
             field: tuple(table[column].cells(items.text_row[order]))
-            for field, column in zip(fields, texts, strict=True)
+            for field, column in zip(fields, text_columns, strict=True)
         },
         classes=MULTI_LABEL_CLASSES if tags else classes.names,
         labels=labels,
         choices=tuple(fields[len(roles.text) :]),
         tags=tags,
-        ordinal=None if tags else _ordinal(table, spec, classes.names),
+        ordinal=None if tags else _ordinal_setting(table, spec, classes.names),
         groups=groups,
         splits=splits,
         reading=Reading(layout, roles.describe(), dict(sorted((+table.dropped).items()))),
     )
-    notes = (*table.notes, *_reminders(table, roles), *_suspicious_agreement(data.counts))
+    notes = table.notes + _notes_on_text_and_split(table, roles) + _notes_on_unanimity(data.counts)
     return data.with_notes(*notes).with_machine(machine)
 
 
-def _classes(
-    table: Table, roles: Roles, marks: RawLabels, spec: DataSource
+def _find_classes_or_tags(
+    table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSource
 ) -> tuple[Classes, np.ndarray | None]:
-    """Where labels are sets of tags, each distinct one is numbered, and comes with its ticks."""
-    if not marks.are_tag_sets:
-        return find_classes(table, roles, marks, spec), None
-    each, answer = expand_tag_sets(marks)
-    found = find_classes(table, replace(roles, layout="counts"), each, spec)
-    tag, size = found.of_value[each.label.codes], len(marks.label.values)
-    ticks = np.zeros((size, len(found.names)), dtype=bool)
-    ticks[answer[tag >= 0], tag[tag >= 0]] = True
-    return Classes(found.names, np.arange(size), {}), ticks
+    """Return the classes and None, or for multi-label data the tags and their ticks.
+
+    With tags, `Classes.names` holds the tags, and `class_of_value` just numbers the distinct sets.
+    The ticks are a boolean array of those sets × tags.
+    """
+    if not raw_labels.are_tag_sets:
+        return find_classes(table, roles, raw_labels, spec), None
+    single_ticks, set_of_tick = expand_tag_sets(raw_labels)
+    # As in the counts layout, many rare classes are no sign of free text here.
+    tags = find_classes(table, replace(roles, layout="counts"), single_ticks, spec)
+    tag_of_tick = tags.class_of_value[single_ticks.label.codes]
+    set_count = len(raw_labels.label.values)
+    ticks = np.zeros((set_count, len(tags.names)), dtype=bool)
+    is_kept = tag_of_tick >= 0
+    ticks[set_of_tick[is_kept], tag_of_tick[is_kept]] = True
+    return Classes(tags.names, np.arange(set_count), {}), ticks
+
+
+def _select_labels(
+    table: Table,
+    roles: Roles,
+    raw_labels: RawLabels,
+    spec: DataSource,
+    classes: Classes,
+    items: Items,
+) -> tuple[_HumanLabels, tuple[np.ndarray, np.ndarray]]:
+    """Drop labels that lack a class or an item or are repeats, and set a machine's apart.
+
+    Returns:
+        People's labels, and the rows and classes of those that a machine gave as an annotator.
+    """
+    row = raw_labels.row
+    answer = classes.class_of_value[raw_labels.label.codes]
+    item = items.item_of_row[row]
+    is_usable = (answer >= 0) & (item >= 0)
+    _count_left_out(table, roles, raw_labels, classes, is_usable)
+    annotator, annotator_names = _number_annotators(table, raw_labels.annotator, is_usable)
+    is_by_machine = machine_annotator_mask(
+        table, roles, spec, annotator_names, annotator, item, is_usable
+    )
+    selected = np.flatnonzero(is_usable & ~is_by_machine)
+    if annotator_names and raw_labels.count is None:
+        is_kept = keep_one_answer_per_person(
+            table,
+            row[selected],
+            item[selected],
+            annotator[selected],
+            answer[selected],
+            spec,
+            are_from_lists=roles.layout == "lists",
+        )
+        selected = selected[is_kept]
+    weight = None if raw_labels.count is None else raw_labels.count[selected]
+    human = _HumanLabels(
+        row[selected],
+        item[selected],
+        answer[selected],
+        annotator[selected],
+        weight,
+        annotator_names,
+    )
+    return human, (row[is_by_machine], answer[is_by_machine])
 
 
 def _count_left_out(
-    table: Table, roles: Roles, marks: RawLabels, classes: Classes, kept: np.ndarray
+    table: Table, roles: Roles, raw_labels: RawLabels, classes: Classes, is_usable: np.ndarray
 ) -> None:
-    blank = marks.label.is_blank()
-    labelled = np.zeros(len(table), dtype=bool)
-    labelled[marks.row[~blank] if blank.any() else marks.row] = True
-    if marks.are_tag_sets:  # an answer may take several rows
-        labelled |= np.logical_or.reduce([~table[name].is_blank() for name in roles.label])
-    table.dropped["no label"] += int((~labelled).sum())
-    if kept.all():
+    """Count in `table.dropped` the rows that lack a label or an item, and the labels left out."""
+    is_blank = raw_labels.label.is_blank()
+    has_label = np.zeros(len(table), dtype=bool)
+    has_label[raw_labels.row[~is_blank] if is_blank.any() else raw_labels.row] = True
+    if raw_labels.are_tag_sets:  # An answer may take several rows, and points only to its first.
+        has_label |= np.logical_or.reduce([~table[name].is_blank() for name in roles.label])
+    table.dropped["no label"] += int((~has_label).sum())
+    if is_usable.all():
         return
     for value, reason in classes.left_out.items():
         if value:
-            chosen = marks.label.codes == marks.label.values.index(value)
-            weight = chosen if marks.count is None else marks.count[chosen]
-            table.dropped[reason] += int(weight.sum())
-    homeless = ~kept & (classes.of_value[marks.label.codes] >= 0)
-    table.dropped["no text" if roles.text else "no id"] += len(np.unique(marks.row[homeless]))
+            has_value = raw_labels.label.codes == raw_labels.label.values.index(value)
+            counts = has_value if raw_labels.count is None else raw_labels.count[has_value]
+            table.dropped[reason] += int(counts.sum())
+    lacks_item = ~is_usable & (classes.class_of_value[raw_labels.label.codes] >= 0)
+    reason = "no text" if roles.text else "no id"
+    table.dropped[reason] += len(np.unique(raw_labels.row[lacks_item]))
 
 
-def _check_usable(table: Table, roles: Roles, classes: Classes, row: np.ndarray, size: int) -> None:
-    left_out = ", ".join(f"{reason}: {count:,}" for reason, count in (+table.dropped).items())
-    if not len(row):
+def _number_annotators(
+    table: Table, annotators: Column | None, is_usable: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return each label's annotator number or -1, and the sorted names of those with usable labels.
+
+    Names that differ only in case or a final dot are one person. The table gains notes on those,
+    and on labels without a name.
+    """
+    if annotators is None:
+        return np.full(len(is_usable), -1), ()
+    annotators = normalise_ids(annotators)
+    of_usable_labels = annotators.take(np.flatnonzero(is_usable))
+    spellings = of_usable_labels.filled_values
+    if not spellings:
+        return np.full(len(is_usable), -1), ()
+    if unnamed_count := int(of_usable_labels.is_blank().sum()):
+        table.notes.append(
+            f"Labels without an annotator: {unnamed_count:,}. They count, but `sample: annotators` "
+            "is not available."
+        )
+    spelling_of_key = {_annotator_key(name): name for name in sorted(spellings)}
+    if merged_count := len(spellings) - len(spelling_of_key):
+        table.notes.append(
+            f"Annotators' names that differ from another only in case or a dot: {merged_count:,}. "
+            "Each is read as that person."
+        )
+    people = sorted(spelling_of_key.values())
+    number_of_key = {_annotator_key(name): number for number, name in enumerate(people)}
+    numbers = [number_of_key.get(_annotator_key(name), -1) for name in annotators.values]
+    return np.array(numbers)[annotators.codes], tuple(people)
+
+
+def _annotator_key(name: str) -> str:
+    """Reduce an annotator's name to a key that ignores case, spacing and a final dot."""
+    return fold(name).removesuffix(".")
+
+
+def _check_usable(
+    table: Table, roles: Roles, classes: Classes, label_rows: np.ndarray, item_count: int
+) -> None:
+    """Raise if a file gave no label, or the classes are fewer than two or over the limits."""
+    if not len(label_rows):
+        left_out = ", ".join(f"{reason}: {count:,}" for reason, count in (+table.dropped).items())
         raise InputError(
             f"{table.origin}: no labelled item is left ({left_out}). Check {option_name('label')} "
-            "and "
-            f"{option_name('text')}."
+            f"and {option_name('text')}."
         )
-    if table.files and len(read := table.files.take(row).values) < len(table.files.values):
-        file = next(file for file in table.files.values if file not in read)
-        raise InputError(
-            f"{file} has no labelled item under the columns "
-            f"{format_names(roles.text + roles.label)}. "
-            "Name its columns as in the other files, or leave it out."
-        )
-    if len(classes.names) < 2:
+    if table.files:
+        files_with_labels = set(table.files.take(label_rows).values)
+        for file in table.files.values:
+            if file not in files_with_labels:
+                raise InputError(
+                    f"{file} has no labelled item under the columns "
+                    f"{format_names(roles.text + roles.label)}. Name its columns as in the other "
+                    "files, or leave it out."
+                )
+    class_count = len(classes.names)
+    if class_count < 2:
         raise InputError(
             f'{table.origin}: every label is "{classes.names[0]:.60}", and at least two classes '
             f"are needed. Check {option_name('label')}, or list them all in "
             f"{option_name('classes')}."
         )
-    if len(classes.names) > MAX_CLASSES or size * len(classes.names) > MAX_LABELS:
+    if class_count > MAX_CLASSES or item_count * class_count > MAX_LABELS:
         raise InputError(
-            f"{table.origin}: {size:,} items × {len(classes.names):,} classes is over the limit "
+            f"{table.origin}: {item_count:,} items × {class_count:,} classes is over the limit "
             f"of {MAX_CLASSES:,} classes and {MAX_LABELS:,} cells. Use fewer of either."
         )
 
 
-def _annotators(
-    table: Table, who: Column | None, kept: np.ndarray
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Per label, its annotator's number or -1, and their names."""
-    if who is None or not (present := normalise_ids(who).take(kept.nonzero()[0])).filled_values:
-        return np.full(len(kept), -1), ()
-    if unknown := int(present.is_blank().sum()):
-        table.notes.append(
-            f"Labels without an annotator: {unknown:,}. They count, but `sample: annotators` is "
-            "not available."
-        )
-    spelling = {_person(name): name for name in sorted(present.filled_values)}
-    if merged := len(present.filled_values) - len(spelling):
-        table.notes.append(
-            f"Annotators' names that differ from another only in case or a dot: {merged:,}. Each "
-            "is read as that person."
-        )
-    people, who = sorted(spelling.values()), normalise_ids(who)
-    place = {_person(name): position for position, name in enumerate(people)}
-    return np.array([place.get(_person(name), -1) for name in who.values])[who.codes], tuple(people)
+def _labelled_items_in_file_order(
+    labels: _HumanLabels, item_count: int, row_count: int
+) -> np.ndarray:
+    """Return the numbers of the items that have a label, sorted by the row of their first one."""
+    first_row = np.full(item_count, row_count)
+    np.minimum.at(first_row, labels.item, labels.row)
+    labelled_count = int((first_row < row_count).sum())
+    return np.argsort(first_row, kind="stable")[:labelled_count]
 
 
-def _person(name: str) -> str:
-    return fold(name).removesuffix(".")
+def _field_names(text_columns: list[str]) -> list[str]:
+    """Name the dataset's text fields after their columns: `premise` for `Input.Premise`.
+
+    The columns' full names are used if the short ones would clash.
+    """
+    fields = [fold(names.leaf_name(column)).replace(" ", "_") for column in text_columns]
+    return fields if len(set(fields)) == len(fields) else text_columns
 
 
-def _ordinal(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool | None:
-    in_order = spec.classes or spec.bins or names.natural_class_order(classes)
-    steps = [int(found[0]) for name in classes if (found := re.match(r"\d+", name))]
-    is_numbered = len(steps) == len(classes) and steps == sorted(set(steps))
-    if (
-        spec.ordinal
-        and not (in_order or is_numbered)
-        and any(parse_number(name) is None for name in classes)
-    ):
+def _ordinal_setting(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool | None:
+    """Return whether the options make the classes steps on a scale, or None if they do not say.
+
+    Three or more bins are a scale by default. It is an error to ask for one if the classes' order
+    is not known.
+    """
+    if spec.ordinal is None and len(spec.bins) > 1:
+        return True
+    if spec.ordinal and not (spec.classes or spec.bins or _have_evident_order(classes)):
         raise InputError(
             f"{table.origin}: the order of {format_names(classes)} is not known. List them from "
-            "lowest "
-            f"to highest in {option_name('classes')}."
+            f"lowest to highest in {option_name('classes')}."
         )
-    return True if spec.ordinal is None and len(spec.bins) > 1 else spec.ordinal
+    return spec.ordinal
 
 
-def _final_layout(table: Table, roles: Roles, spec: DataSource, row: np.ndarray, size: int) -> str:
-    layout = roles.layout
+def _have_evident_order(classes: tuple[str, ...]) -> bool:
+    """Return whether classes are a well-known scale, are numbers, or start with rising numbers."""
+    if names.natural_class_order(classes):
+        return True
+    if all(parse_number(name) is not None for name in classes):
+        return True
+    matches = [re.match(r"\d+", name) for name in classes]
+    steps = [int(match[0]) for match in matches if match]
+    return len(steps) == len(classes) and steps == sorted(set(steps))
+
+
+def _reported_layout(
+    table: Table, roles: Roles, spec: DataSource, label_rows: np.ndarray, item_count: int
+) -> str:
+    """Return the layout's name for the user, and add a note if rows were merged into one item.
+
+    A long table with about one label per item is called single, and multi-label data tags.
+    """
     if spec.multi_label:
         return "tags"
-    rows = len(row) if layout == "long" else int((first_rows(row) < len(row)).sum())
-    if spec.layout == "single" or (
-        layout == "long" and not spec.layout and rows <= size * _REPEATS_IN_SINGLE
-    ):
+    layout = roles.layout
+    if layout == "long":
+        row_count = len(label_rows)
+    else:
+        row_count = int((first_positions(label_rows) < len(label_rows)).sum())
+    has_one_label_each = row_count <= item_count * _MAX_LABELS_PER_ITEM_IN_SINGLE
+    if spec.layout == "single" or (layout == "long" and not spec.layout and has_one_label_each):
         layout = "single"
-    if layout != "long" and rows > size and not (layout == "counts" and roles.annotator):
+    has_row_per_answer = layout == "long" or (layout == "counts" and roles.annotator)
+    if row_count > item_count and not has_row_per_answer:
         table.notes.append(
-            f"Rows that repeat an earlier {'id' if roles.id else 'text'}: {rows - size:,}. Their "
-            "labels were added to that item's."
+            f"Rows that repeat an earlier {'id' if roles.id else 'text'}: "
+            f"{row_count - item_count:,}. Their labels were added to that item's."
         )
     return layout
 
 
-def _reminders(table: Table, roles: Roles) -> list[str]:
+def _notes_on_text_and_split(table: Table, roles: Roles) -> list[str]:
+    """Return notes for the user if there are no texts, or a column of splits went unused."""
     notes = []
     if not roles.text:
         notes.append(
             f"There are no texts, so no model can be trained. Name the column with "
             f"{option_name('text')}, or a second file with {option_name('texts')}."
         )
-    if not roles.split and (found := columns_named(table.columns, names.SPLIT[:3])):
+    # The later names in that list, `subset` and `set`, often mean something else.
+    split_columns = columns_named(table.columns, names.SPLIT[:3])
+    if split_columns and not roles.split:
         notes.append(
-            f'The column "{found[0]}" was not used: items rotate through train, dev and test. To '
-            f"keep its assignments, name it with {option_name('split')}."
+            f'The column "{split_columns[0]}" was not used: items rotate through train, dev and '
+            f"test. To keep its assignments, name it with {option_name('split')}."
         )
     return notes
 
 
-def _suspicious_agreement(counts: np.ndarray) -> list[str]:
-    depth = counts.sum(axis=1)
-    if counts.shape[1] < 2 or (depth > 1).sum() < 20 or (counts.max(axis=1) < depth).any():
+def _notes_on_unanimity(counts: np.ndarray) -> list[str]:
+    """Return a warning if many items have several labels and none has two that differ."""
+    labels_per_item = counts.sum(axis=1)
+    repeated_count = (labels_per_item > 1).sum()
+    if counts.shape[1] < 2 or repeated_count < _FEWEST_UNANIMOUS_ITEMS:
+        return []
+    if (counts.max(axis=1) < labels_per_item).any():
         return []
     return [
-        f"Annotators agree on all {(depth > 1).sum():,} items that have several labels, which "
-        f"people rarely do. Check that {option_name('label')} is no gold or pre-filled column, and "
-        "that "
+        f"Annotators agree on all {repeated_count:,} items that have several labels, which people "
+        f"rarely do. Check that {option_name('label')} is no gold or pre-filled column, and that "
         "rows are not copies."
     ]

@@ -1,9 +1,10 @@
-"""What a cell holds: a number, a label, a list or a mapping."""
+"""This module tells what a cell or a column holds: numbers, labels, prose, lists or mappings."""
 
 import ast
 import json
 import re
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,126 +17,277 @@ NOT_AVAILABLE = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "
 """What programs write for a gap. Among words these may be classes, but not among numbers."""
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
-_ENTRY = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,]+)""")
-_ARRAY_MARKS = re.compile(
+_LIST_ENTRY = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,]+)""")
+"""An entry of a printed list, in single quotes, in double quotes or bare."""
+_NUMPY_SYNTAX = re.compile(
     r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\barray(?=\()|,\s*dtype=[\w'<]+|(?<=})(\s+)(?={)"""
 )
 """A quoted text, which stays, or what NumPy prints in nested values where Python would not."""
-_SAMPLE = 500
+_SAMPLE_SIZE = 500
+"""How many distinct values of a column are looked at to tell what kind it is."""
+_MAX_VOCABULARY = 5_000
+_MAX_NUMBER_CHARACTERS = 40
+_MAX_LITERAL_CHARACTERS = 100_000
 
 
 def parse_number(cell: str) -> float | None:
-    """`1`, `1.0`, `1,0` and `100%` are all one."""
-    if len(cell) > 40:
+    """Read a cell as a number, which may have a decimal comma or a percent sign.
+
+    Args:
+        cell: The cell's text.
+
+    Returns:
+        The number, or None if the cell holds anything else.
+
+    Example:
+        >>> [parse_number(cell) for cell in ("1", "1.0", "1,0", "100%", "one")]
+        [1.0, 1.0, 1.0, 1.0, None]
+    """
+    if len(cell) > _MAX_NUMBER_CHARACTERS:
         return None
     text = fold(cell).replace("−", "-").removeprefix("'")
     digits = text.removesuffix("%").rstrip()
     if not _NUMBER.fullmatch(digits):
         return None
-    return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
+    number = float(digits.replace(",", "."))
+    return number / 100 if text.endswith("%") else number
 
 
 def label_key(cell: str) -> str:
-    """Equal for two spellings of one label."""
-    value = parse_number(cell)
-    if value is None or cell.endswith("%"):
+    """Reduce a label to a key that all of its spellings share.
+
+    Args:
+        cell: The label as it is spelt.
+
+    Returns:
+        A key that ignores case, spacing, a final full stop and the way a number is written.
+
+    Example:
+        >>> label_key("Neutral."), label_key("2.0")
+        ('neutral', '2')
+    """
+    number = parse_number(cell)
+    if number is None or cell.endswith("%"):
         return fold(cell).removesuffix(".") or fold(cell)
-    return str(int(value)) if value.is_integer() else str(value)
+    return str(int(number)) if number.is_integer() else str(number)
 
 
 def natural_sort_key(label: str) -> tuple[bool, float, str]:
-    """A sort key: numbers by value, then words, with `class 2` before `class 10`."""
-    value = parse_number(label)
+    """Make a key that sorts numbers by value and then words, with `class 2` before `class 10`.
+
+    Args:
+        label: The label.
+
+    Returns:
+        Whether it is a word, its value as a number or 0, and its text with zero-padded digits.
+    """
+    number = parse_number(label)
     padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), fold(label))
-    return value is None, value or 0.0, padded
+    return number is None, number or 0.0, padded
 
 
 def vocabulary(column: Column) -> set[str]:
-    return set(map(label_key, column.filled_values[: 10 * _SAMPLE])) - NOT_AVAILABLE
+    """Collect the labels that a column uses.
+
+    Args:
+        column: The column, of which the first 5,000 distinct values are read.
+
+    Returns:
+        Their `label_key`s, without those that mark a gap.
+    """
+    return set(map(label_key, column.filled_values[:_MAX_VOCABULARY])) - NOT_AVAILABLE
 
 
 def is_numeric(column: Column) -> bool:
-    cells = [cell for cell in column.filled_values[:_SAMPLE] if fold(cell) not in NOT_AVAILABLE]
-    return bool(cells) and all(parse_number(cell) is not None for cell in cells)
+    """Tell whether a column holds numbers.
+
+    Args:
+        column: The column, of which a sample of distinct values is read.
+
+    Returns:
+        Whether there is a number, and nothing but numbers and gaps.
+    """
+    sample = [
+        cell for cell in column.filled_values[:_SAMPLE_SIZE] if fold(cell) not in NOT_AVAILABLE
+    ]
+    return bool(sample) and all(parse_number(cell) is not None for cell in sample)
 
 
 def as_numbers(column: Column) -> np.ndarray:
-    """Per row, its number: 0 for a gap, and NaN for anything else."""
+    """Read a whole column as numbers.
+
+    Args:
+        column: The column.
+
+    Returns:
+        A float for each row, which is 0 for a gap and NaN for any other cell that is no number.
+    """
     gaps = NOT_AVAILABLE | {""}
-    values = [0.0 if fold(cell) in gaps else parse_number(cell) for cell in column.values]
-    return np.array(values, dtype=float)[column.codes]
+    numbers = [0.0 if fold(cell) in gaps else parse_number(cell) for cell in column.values]
+    return np.array(numbers, dtype=float)[column.codes]
 
 
 def is_prose(column: Column) -> bool:
-    """Sentences in any script, as opposed to ids, labels or addresses."""
-    cells = column.filled_values[:_SAMPLE]
-    if len(column.filled_values) < min(8, len(column.codes) / 25 + 1) or is_structured(column):
+    """Tell whether a column holds sentences in any script, as opposed to ids, labels or addresses.
+
+    Args:
+        column: The column, of which a sample of distinct values is read.
+
+    Returns:
+        Whether most values are sentences. A long column needs at least eight different ones.
+    """
+    fewest_values = min(8, len(column.codes) / 25 + 1)
+    if len(column.filled_values) < fewest_values or is_structured(column):
         return False
-    return sum(map(is_sentence, cells)) > len(cells) / 2
+    sample = column.filled_values[:_SAMPLE_SIZE]
+    return sum(map(is_sentence, sample)) > len(sample) / 2
 
 
 def is_categorical(column: Column) -> bool:
-    """Few enough values, often enough repeated, to be labels."""
-    if (
-        not column.filled_values
-        or len(column.filled_values) > 10 * _SAMPLE
-        or is_structured(column)
-    ):
+    """Tell whether a column has few enough values, repeated often enough, to hold labels.
+
+    Args:
+        column: The column.
+
+    Returns:
+        Whether a value comes twice on average, or there are at most five that are not prose.
+        Lists and mappings are never categorical.
+    """
+    if not 0 < len(column.filled_values) <= _MAX_VOCABULARY or is_structured(column):
         return False
-    distinct, rows = len(vocabulary(column)), int((~column.is_blank()).sum())
-    return distinct <= max(rows / 2, 0 if is_prose(column) else 5)
+    filled_rows = int((~column.is_blank()).sum())
+    always_allowed = 0 if is_prose(column) else 5
+    return len(vocabulary(column)) <= max(filled_rows / 2, always_allowed)
 
 
 def is_structured(column: Column) -> bool:
-    cells = column.filled_values[:_SAMPLE]
-    return sum(cell[0] + cell[-1] in ("[]", "{}") for cell in cells) > 0.7 * len(cells)
+    """Tell whether a column holds lists or mappings.
+
+    Args:
+        column: The column, of which a sample of distinct values is read.
+
+    Returns:
+        Whether over 70% of the values are in square or curly brackets.
+    """
+    sample = column.filled_values[:_SAMPLE_SIZE]
+    return sum(cell[0] + cell[-1] in ("[]", "{}") for cell in sample) > 0.7 * len(sample)
 
 
 def find_separator(column: Column) -> str | None:
-    """What joins the labels in cells such as `0,0,1`, known by a label that comes twice."""
-    cells = column.filled_values[:_SAMPLE]
-    if is_numeric(column) and all(re.fullmatch(r"[^,]*(,(5|0+|50|25|75))?", c) for c in cells):
-        return None  # decimal commas
-    for mark in "#|;,\n ":
-        lists = [
-            [label_key(entry) for entry in cell.split(mark) if entry.strip()] for cell in cells
+    """Find the character that joins several people's labels in cells such as `0,0,1`.
+
+    It is known by a label that comes twice in one cell, as happens where people agree.
+
+    Args:
+        column: The column, of which a sample of distinct values is read.
+
+    Returns:
+        The character, or None if the cells do not look like joined labels.
+    """
+    sample = column.filled_values[:_SAMPLE_SIZE]
+    if is_numeric(column) and all(
+        re.fullmatch(r"[^,]*(,(5|0+|50|25|75))?", cell) for cell in sample
+    ):
+        return None  # The commas are decimal commas.
+    for separator in "#|;,\n ":
+        label_lists = [
+            [label_key(entry) for entry in cell.split(separator) if entry.strip()]
+            for cell in sample
         ]
-        repeating = sum(len(set(entries)) < len(entries) for entries in lists)
-        distinct = len({entry for entries in lists for entry in entries})
-        if mark == " " and max(map(len, lists), default=0) < 3 and repeating < 2:
-            break  # a class such as "so so"
-        if repeating > len(cells) / 10 and distinct <= max(10, len(cells) / 2):
-            return mark
+        cells_with_repeats = sum(len(set(labels)) < len(labels) for labels in label_lists)
+        distinct_labels = len({label for labels in label_lists for label in labels})
+        if (
+            separator == " "
+            and max(map(len, label_lists), default=0) < 3
+            and cells_with_repeats < 2
+        ):
+            break  # The space belongs to a class such as "so so".
+        if cells_with_repeats > len(sample) / 10 and distinct_labels <= max(10, len(sample) / 2):
+            return separator
     return None
 
 
-def parse_collection(cell: str, mark: str | None) -> list[Any] | dict[Any, Any]:
-    """A list or mapping as JSON, Python or NumPy prints it, or entries joined by `mark`."""
+def first_separator_used(cells: Sequence[str], separators: str) -> str | None:
+    """Choose a separator for cells that are known to hold lists.
+
+    Args:
+        cells: The cells.
+        separators: The characters to look for, in order of preference.
+
+    Returns:
+        The first of them that is in any cell, or None.
+    """
+    for separator in separators:
+        if any(separator in cell for cell in cells):
+            return separator
+    return None
+
+
+def parse_collection(cell: str, separator: str | None) -> list[Any] | dict[Any, Any]:
+    """Read a cell as a list or a mapping.
+
+    Args:
+        cell: A list or mapping as JSON, Python or NumPy prints it, or entries without brackets.
+        separator: What joins the entries of a cell without brackets. With None such a cell is one
+            entry, and a space stands for any white space.
+
+    Returns:
+        The list or mapping. An empty cell gives an empty list.
+
+    Example:
+        >>> parse_collection("['a' 'b']", None), parse_collection("a| b", "|")
+        (['a', 'b'], ['a', 'b'])
+    """
     if not cell:
         return []
     if cell[0] + cell[-1] not in ("[]", "{}", "()"):
-        return [entry.strip() for entry in cell.split(mark.strip(" ") or None)] if mark else [cell]
+        if not separator:
+            return [cell]
+        entries = cell.split() if separator == " " else cell.split(separator)
+        return [entry.strip() for entry in entries]
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):
         pass
+    collection = _parse_python_literal(cell)
+    return _split_printed_list(cell) if collection is None else collection
+
+
+def _parse_python_literal(cell: str) -> list[Any] | dict[Any, Any] | None:
+    """Evaluate a printed list, tuple or dict, which may hold NumPy arrays, or return None."""
     # Python would join NumPy's ['a' 'b'] into one string.
-    if len(cell) < 10**5 and not re.search(r"""['"]\s+['"]""", cell):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(_ARRAY_MARKS.sub(_as_python, cell))
-            if isinstance(value, list | tuple | dict):
-                return value if isinstance(value, dict) else list(value)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            pass
-    inner = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell[1:-1])
-    if "," in inner and not re.search("['\"]", inner):
-        return ["" if entry.strip() == "nan" else entry.strip() for entry in inner.split(",")]
+    if len(cell) >= _MAX_LITERAL_CHARACTERS or re.search(r"""['"]\s+['"]""", cell):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(_NUMPY_SYNTAX.sub(_python_equivalent, cell))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    if isinstance(value, list | tuple):
+        return list(value)
+    return value if isinstance(value, dict) else None
+
+
+def _python_equivalent(match: re.Match[str]) -> str:
+    """Replace a match of `_NUMPY_SYNTAX`: keep a quoted text, put a comma between two dicts.
+
+    Any other match, such as `array` or a dtype, is removed.
+    """
+    quoted_text, space_between_dicts = match.groups()
+    if quoted_text:
+        return quoted_text
+    return "," if space_between_dicts else ""
+
+
+def _split_printed_list(cell: str) -> list[str]:
+    """Split a bracketed list that is not valid Python, such as `[a, b]` or `['a' nan]`.
+
+    A bare `nan` becomes an empty string.
+    """
+    content = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell[1:-1])
+    if "," in content and not re.search("['\"]", content):
+        return ["" if entry.strip() == "nan" else entry.strip() for entry in content.split(",")]
     return [
-        "".join(found) if found[2] not in ("nan", "None") else "" for found in _ENTRY.findall(inner)
+        "" if bare in ("nan", "None") else single_quoted + double_quoted + bare
+        for single_quoted, double_quoted, bare in _LIST_ENTRY.findall(content)
     ]
-
-
-def _as_python(mark: re.Match[str]) -> str:
-    text, gap = mark.groups()
-    return text or ("," if gap else "")

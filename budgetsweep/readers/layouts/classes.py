@@ -1,4 +1,4 @@
-"""From labels as they are spelt in the file to a list of classes."""
+"""This module turns labels, as they are spelt in a file, into an ordered list of classes."""
 
 import re
 from bisect import bisect_right
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,225 +14,379 @@ from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
-from budgetsweep.readers.layouts.marks import RawLabels
-from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.layouts.raw_labels import RawLabels
+from budgetsweep.readers.layouts.roles import Roles, field_key
 from budgetsweep.readers.limits import MAX_CLASSES
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, format_names
 
-_MOST_RATINGS = 21
+_MAX_RATING_STEPS = 21
+"""More different numbers than this are a continuous scale, unless they are codes of classes."""
+_CLASS_CODE_COLUMNS = ("label", "labels", "class", "labelid", "intent")
+"""The numbers in a column of such a name are codes of classes, and not ratings."""
 
 
 @dataclass(frozen=True)
 class Classes:
+    """A dataset's classes, and how the labels in its file map to them.
+
+    Attributes:
+        names: The classes, in order.
+        class_of_value: For each distinct label in the file, its class, or -1 if it is left out.
+        left_out: The reason for each label that is left out, by its spelling in the file.
+    """
+
     names: tuple[str, ...]
-    of_value: np.ndarray
-    """Per distinct label in the file, its class, or -1 where it is left out."""
+    class_of_value: np.ndarray
     left_out: dict[str, str]
-    """Label → why it is left out."""
 
 
-def find_classes(table: Table, roles: Roles, marks: RawLabels, spec: DataSource) -> Classes:
-    values = marks.label.values
-    times = np.bincount(marks.label.codes, marks.count, len(values))
-    if len(values) > 50 * MAX_CLASSES and not spec.bins and not cells.is_numeric(marks.label):
-        raise _free_text(table, len(values))
+class _RenamedLabels(NamedTuple):
+    """A file's labels after `label_map` and any class names that the file stores were applied.
 
-    def place(value: str) -> str:
-        return table.describe_row(marks.row[marks.label.first_row_with(value)])
+    Attributes:
+        declared: The classes that the file itself lists, under their new names.
+        name_of_value: The new name of each label that counts, by its spelling in the file.
+        left_out: The reason for each label that is left out, by its spelling in the file.
+    """
 
-    declared, label, left_out = _renamed(table, roles, marks, spec)
-    order = list(spec.classes)
+    declared: list[str]
+    name_of_value: dict[str, str]
+    left_out: dict[str, str]
+
+
+def find_classes(table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSource) -> Classes:
+    """Decide on a dataset's classes, and match each distinct label to one.
+
+    The classes come from the `bins` or `classes` option, or else from the labels themselves.
+
+    Args:
+        table: The table, which gains notes about doubtful labels.
+        roles: Its columns' roles.
+        raw_labels: Its labels.
+        spec: The reading options.
+
+    Returns:
+        The classes, with the class of each distinct label.
+
+    Raises:
+        InputError: If the labels are free text or a continuous scale, or one fits no class.
+    """
+    values = raw_labels.label.values
+    if len(values) > 50 * MAX_CLASSES and not spec.bins and not cells.is_numeric(raw_labels.label):
+        raise _free_text_error(table, len(values))
+
+    def place_of(value: str) -> str:
+        """Name the file and the row where a label first occurs, for a message."""
+        return table.describe_row(raw_labels.row[raw_labels.label.first_row_with(value)])
+
+    renamed = _rename_labels(table, roles, raw_labels, spec)
+    name_of_value = renamed.name_of_value
     if spec.bins:
-        order = _bin_names(spec)
-        label = {value: _bin(text, order, spec, place, value) for value, text in label.items()}
-    elif not order:
-        spellings: dict[str, Counter[str]] = {label_key(n): Counter({n: 0}) for n in declared}
-        for value, count in zip(values, times, strict=True):
-            if value in label:
-                spellings.setdefault(label_key(label[value]), Counter())[label[value]] += count
-        order = [_spelling(key, seen) for key, seen in spellings.items()]
-        _check_categorical(table, order, times.sum(), roles)
-        _check_scale(spellings, {text: value for value, text in label.items()}, place)
-        if roles.choices:
-            order = _choice_classes(table, roles, [label_key(text) for text in label.values()])
-        elif declared and any(cells.parse_number(name) is None for name in order):
-            order = names.natural_class_order(order) or order
-        else:
-            order = names.natural_class_order(order) or sorted(order, key=cells.natural_sort_key)
+        class_names = _bin_names(spec)
+        name_of_value = _bin_ratings(name_of_value, class_names, spec, place_of)
+    elif spec.classes:
+        class_names = list(spec.classes)
+    else:
+        class_names = _infer_classes(table, roles, raw_labels, renamed, place_of)
 
-    position = {label_key(name): number for number, name in enumerate(order)}
-    of_value = np.full(len(values), -1)
+    class_of_key = {label_key(name): number for number, name in enumerate(class_names)}
+    class_of_value = np.full(len(values), -1)
     for code, value in enumerate(values):
-        if value in label:
-            if (key := label_key(label[value])) not in position:
-                raise InputError(
-                    f'{place(value)}: label "{label[value]:.60}" is not one of '
-                    f"{format_names(order, 12)}."
-                    f"{did_you_mean(label[value], order)}\n"
-                    f"Fix the cell, or map it with {option_name('label_map')}."
-                )
-            of_value[code] = position[key]
+        if value not in name_of_value:
+            continue
+        name = name_of_value[value]
+        key = label_key(name)
+        if key not in class_of_key:
+            raise InputError(
+                f'{place_of(value)}: label "{name:.60}" is not one of '
+                f"{format_names(class_names, 12)}.{did_you_mean(name, class_names)}\n"
+                f"Fix the cell, or map it with {option_name('label_map')}."
+            )
+        class_of_value[code] = class_of_key[key]
     if not spec.classes:
         table.notes += [
             f'"{name}" was read as a class. If it marks a gap, map it to null with '
             f"{option_name('label_map')}."
-            for name in order
+            for name in class_names
             if label_key(name) in cells.NOT_AVAILABLE
         ]
-    return Classes(tuple(order), of_value, left_out)
+    return Classes(tuple(class_names), class_of_value, renamed.left_out)
 
 
 def match_known_classes(
-    table: Table, roles: Roles, marks: RawLabels, spec: DataSource, classes: Sequence[str]
+    table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSource, classes: Sequence[str]
 ) -> tuple[np.ndarray, dict[str, str]]:
-    """Per label, its number among these classes or -1, and those that are left out."""
-    _, label, left_out = _renamed(table, roles, marks, spec)
-    numbers = [class_number(label.get(value, ""), spec, classes) for value in marks.label.values]
-    return np.array(numbers, dtype=np.int64)[marks.label.codes], left_out
+    """Match labels to classes that are fixed already, as those of a delivery are.
+
+    Args:
+        table: The table that the labels came from.
+        roles: Its columns' roles.
+        raw_labels: Its labels.
+        spec: The reading options, whose `label_map` and `bins` apply.
+        classes: The classes.
+
+    Returns:
+        Each label's class number, or -1 if it is unknown or left out; and the reason for each
+        spelling that is left out, as a gap or by `label_map`.
+    """
+    renamed = _rename_labels(table, roles, raw_labels, spec)
+    class_of_value = [
+        class_number(renamed.name_of_value.get(value, ""), spec, classes)
+        for value in raw_labels.label.values
+    ]
+    return np.array(class_of_value, dtype=np.int64)[raw_labels.label.codes], renamed.left_out
 
 
 def class_number(label: str, spec: DataSource, classes: Sequence[str]) -> int:
-    keys = list(map(label_key, classes))
-    if spec.bins and (rating := cells.parse_number(label)) is not None:
-        return bisect_right(spec.bins, rating)
-    return keys.index(label_key(label)) if label_key(label) in keys else -1
+    """Find the class that one label stands for.
+
+    Args:
+        label: The label, in any spelling.
+        spec: The reading options. With `bins`, a number goes to its bin.
+        classes: The classes.
+
+    Returns:
+        The position in `classes`, or -1 if the label is none of them.
+    """
+    if spec.bins:
+        rating = cells.parse_number(label)
+        if rating is not None:
+            return bisect_right(spec.bins, rating)
+    class_keys = list(map(label_key, classes))
+    key = label_key(label)
+    return class_keys.index(key) if key in class_keys else -1
 
 
-def _renamed(
-    table: Table, roles: Roles, marks: RawLabels, spec: DataSource
-) -> tuple[list[str], dict[str, str], dict[str, str]]:
-    """The classes that the file declares, each label's new name, and the labels to leave out."""
-    keys = {value: label_key(value) for value in (*marks.label.values, *marks.declared_classes)}
-    present = set(keys.values()) - {""}
-    stored = next((table.class_names[n] for n in roles.label if n in table.class_names), [])
-    meaning = {str(number): name for number, name in enumerate(stored)}
-    fields = [names.name_key(names.leaf_name(name)) for name in roles.text]
-    is_nli = fields == ["premise", "hypothesis"]
-    if is_nli and present <= {"e", "n", "c"}:
-        meaning = {name[0]: name for name in names.NLI}
+def _rename_labels(
+    table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSource
+) -> _RenamedLabels:
+    """Give each distinct label its class's name, or a reason to leave it out.
 
-    gaps = {"-1"} if stored or (is_nli and present == {"-1", "0", "1", "2"}) else set()
-    gaps |= {"nan", "<na>", "#n/a", "\\n"}  # what pandas, Excel and databases write
-    if "+" not in present:
-        gaps.add("-")
-    if all(cells.parse_number(key) is not None for key in present - cells.NOT_AVAILABLE):
-        gaps |= cells.NOT_AVAILABLE if len(present - cells.NOT_AVAILABLE) > 1 else set()
-    gaps -= {*map(label_key, spec.classes), *map(label_key, marks.declared_classes)}
+    Codes are spelt out where the file stores their names, or where they are NLI's `e`, `n` and
+    `c`. `label_map` applies after that, to either form.
+    """
+    key_of_value = {
+        value: label_key(value)
+        for value in (*raw_labels.label.values, *raw_labels.declared_classes)
+    }
+    used_keys = set(key_of_value.values()) - {""}
+    stored_names = next(
+        (table.class_names[name] for name in roles.label if name in table.class_names), []
+    )
+    name_of_code = {str(number): name for number, name in enumerate(stored_names)}
+    is_nli = list(map(field_key, roles.text)) == ["premise", "hypothesis"]
+    if is_nli and used_keys <= {"e", "n", "c"}:
+        name_of_code = {name[0]: name for name in names.NLI}
 
-    mapping = {label_key(old): new for old, new in spec.label_map.items()}
-    known = present | set(map(label_key, meaning.values()))
-    if unused := [old for old in spec.label_map if label_key(old) not in known]:
+    gap_keys = _gap_keys(used_keys)
+    if stored_names or (is_nli and used_keys == {"-1", "0", "1", "2"}):
+        gap_keys.add("-1")  # Hugging Face datasets write this for an item without a label.
+    gap_keys -= set(map(label_key, [*spec.classes, *raw_labels.declared_classes]))
+
+    label_map = {label_key(old): new for old, new in spec.label_map.items()}
+    mappable_keys = used_keys | set(map(label_key, name_of_code.values()))
+    if unused := [old for old in spec.label_map if label_key(old) not in mappable_keys]:
         table.notes.append(
             f"{option_name('label_map')} names labels that never occur: {format_names(unused)}."
         )
 
     def rename(value: str) -> str | None:
-        name = meaning.get(label_key(value), value)
-        return mapping.get(label_key(name), mapping.get(label_key(value), name))
+        """Return a label's new name, or None if `label_map` leaves it out."""
+        name = name_of_code.get(label_key(value), value)
+        return label_map.get(label_key(name), label_map.get(label_key(value), name))
 
-    label, left_out = {}, {}
-    for value in marks.label.values:
-        if not keys[value]:
+    name_of_value = {}
+    left_out = {}
+    for value in raw_labels.label.values:
+        key = key_of_value[value]
+        if not key:
             left_out[value] = "no label"
-        elif keys[value] in gaps and keys[value] not in mapping:
+        elif key in gap_keys and key not in label_map:
             left_out[value] = f"no label ({value})"
         elif (name := rename(value)) is None:
             left_out[value] = "left out by label_map"
         else:
-            label[value] = name
-    declared = marks.declared_classes or [str(number) for number in range(len(stored))]
-    return [name for name in map(rename, declared) if name is not None], label, left_out
+            name_of_value[value] = name
+    declared = raw_labels.declared_classes or [str(number) for number in range(len(stored_names))]
+    declared_names = [name for name in map(rename, declared) if name is not None]
+    return _RenamedLabels(declared_names, name_of_value, left_out)
 
 
-def _spelling(key: str, seen: Counter[str]) -> str:
+def _gap_keys(used_keys: set[str]) -> set[str]:
+    """Return the label keys that mean a missing label, in a file that uses these keys.
+
+    A dash is a gap unless a plus is used too. `NA` and its like are gaps only among numbers.
+    """
+    gap_keys = {"nan", "<na>", "#n/a", "\\n"}  # what pandas, Excel and databases write
+    if "+" not in used_keys:
+        gap_keys.add("-")
+    other_keys = used_keys - cells.NOT_AVAILABLE
+    if len(other_keys) > 1 and all(cells.parse_number(key) is not None for key in other_keys):
+        gap_keys |= cells.NOT_AVAILABLE
+    return gap_keys
+
+
+def _infer_classes(
+    table: Table,
+    roles: Roles,
+    raw_labels: RawLabels,
+    renamed: _RenamedLabels,
+    place_of: Callable[[str], str],
+) -> list[str]:
+    """Return the classes that the labels use, in order, having checked that they are classes.
+
+    A well-known scale has its natural order, words that the file declares keep the file's order,
+    and all else is sorted. `place_of` gives a label's place in the file, for messages.
+    """
+    values = raw_labels.label.values
+    value_counts = np.bincount(raw_labels.label.codes, raw_labels.count, len(values))
+    spellings: dict[str, Counter[str]] = {
+        label_key(name): Counter({name: 0}) for name in renamed.declared
+    }
+    for value, count in zip(values, value_counts, strict=True):
+        if value in renamed.name_of_value:
+            name = renamed.name_of_value[value]
+            spellings.setdefault(label_key(name), Counter())[name] += count
+    class_names = [_preferred_spelling(key, counts) for key, counts in spellings.items()]
+    _check_categorical(table, class_names, value_counts.sum(), roles)
+    value_of_name = {name: value for value, name in renamed.name_of_value.items()}
+    _check_no_damaged_ratings(spellings, value_of_name, place_of)
+
+    if roles.choices:
+        return _choice_classes(table, roles, list(map(label_key, renamed.name_of_value.values())))
+    if scale := names.natural_class_order(class_names):
+        return scale
+    if renamed.declared and any(cells.parse_number(name) is None for name in class_names):
+        return class_names
+    return sorted(class_names, key=cells.natural_sort_key)
+
+
+def _preferred_spelling(key: str, spelling_counts: Counter[str]) -> str:
+    """Return a class's commonest spelling, or its key if it is a number or an NLI class."""
     if key in names.NLI or cells.parse_number(key) is not None:
         return key
-    return " ".join(max(seen, key=lambda spelling: (seen[spelling], spelling)).split())
+    commonest = max(spelling_counts, key=lambda spelling: (spelling_counts[spelling], spelling))
+    return " ".join(commonest.split())
 
 
-def _check_categorical(table: Table, order: list[str], labels: float, roles: Roles) -> None:
-    numbers = [cells.parse_number(name) for name in order]
-    if order and None not in numbers:
-        key = names.name_key(names.leaf_name(roles.label[0]))
-        codes = key in ("label", "labels", "class", "labelid", "intent") or roles.layout == "counts"
-        fine = any(value and value * 4 % 1 for value in numbers) and len(order) > 2
-        if fine or (len(order) > _MOST_RATINGS and not codes):
-            raise InputError(
-                f"{table.origin}: the labels are {len(order):,} different numbers, such as "
-                f"{format_names(order[:3])}. That is a continuous scale, and budgetsweep needs "
-                "classes. "
-                f"Cut it into some with {option_name('bins')}, or list them in "
-                f"{option_name('classes')}."
-            )
-    sentences = len(order) > 5 and len(order) > 0.8 * labels and len("".join(order)) > 20 * labels
-    if roles.layout != "counts" and (
-        len(order) > MAX_CLASSES or len(order) > max(20, labels / 2) or sentences
-    ):
-        raise _free_text(table, len(order))
-
-
-def _check_scale(
-    spellings: dict[str, Counter[str]], cell_of: dict[str, str], place: Callable[[str], str]
+def _check_categorical(
+    table: Table, class_names: list[str], label_count: float, roles: Roles
 ) -> None:
-    """On a scale of numbers, a rare `#REF!` or `2?` is a damaged cell and not a class."""
-    words = [key for key in spellings if cells.parse_number(key) is None]
-    labels = sum(seen.total() for seen in spellings.values())
-    if len(spellings) - len(words) < 2 or sum(spellings[w].total() for w in words) > labels / 20:
-        return
-    for text in (text for key in words for text in spellings[key] if text in cell_of):
-        if re.search(r"\d|^#|^-?inf", text, re.IGNORECASE) and cell_of[text] == text:
+    """Raise if the supposed classes look like a continuous scale, or like free text or ids."""
+    class_count = len(class_names)
+    numbers = [cells.parse_number(name) for name in class_names]
+    if class_names and None not in numbers:
+        are_codes = field_key(roles.label[0]) in _CLASS_CODE_COLUMNS or roles.layout == "counts"
+        is_finer_than_quarters = class_count > 2 and any(
+            number is not None and number * 4 % 1 != 0 for number in numbers
+        )
+        if is_finer_than_quarters or (class_count > _MAX_RATING_STEPS and not are_codes):
             raise InputError(
-                f'{place(text)}: label "{text:.60}" is not a number, as the others are. Fix the '
-                f"cell, map it with {option_name('label_map')}, or list it in "
+                f"{table.origin}: the labels are {class_count:,} different numbers, such as "
+                f"{format_names(class_names[:3])}. That is a continuous scale, and budgetsweep "
+                f"needs classes. Cut it into some with {option_name('bins')}, or list them in "
                 f"{option_name('classes')}."
             )
+    are_too_many = class_count > MAX_CLASSES or class_count > max(20, label_count / 2)
+    are_sentences = (
+        class_count > 5
+        and class_count > 0.8 * label_count
+        and len("".join(class_names)) > 20 * label_count
+    )
+    if roles.layout != "counts" and (are_too_many or are_sentences):
+        raise _free_text_error(table, class_count)
 
 
-def _free_text(table: Table, distinct: int) -> InputError:
+def _check_no_damaged_ratings(
+    spellings: dict[str, Counter[str]],
+    value_of_name: dict[str, str],
+    place_of: Callable[[str], str],
+) -> None:
+    """Raise if a scale of numbers has a rare label such as `#REF!` or `2?`, which is no class.
+
+    Args:
+        spellings: For each class's key, how often each of its spellings is used.
+        value_of_name: Each label's spelling in the file, by its new name. A label that was
+            renamed is accepted.
+        place_of: Gives a label's place in the file.
+    """
+    word_keys = [key for key in spellings if cells.parse_number(key) is None]
+    label_count = sum(counts.total() for counts in spellings.values())
+    word_count = sum(spellings[key].total() for key in word_keys)
+    if len(spellings) - len(word_keys) < 2 or word_count > label_count / 20:
+        return
+    for key in word_keys:
+        for name in spellings[key]:
+            if value_of_name.get(name) == name and re.search(r"\d|^#|^-?inf", name, re.IGNORECASE):
+                raise InputError(
+                    f'{place_of(name)}: label "{name:.60}" is not a number, as the others are. Fix '
+                    f"the cell, map it with {option_name('label_map')}, or list it in "
+                    f"{option_name('classes')}."
+                )
+
+
+def _free_text_error(table: Table, value_count: int) -> InputError:
+    """Build the error for a label column with too many different values to hold classes."""
     return InputError(
-        f"{table.origin}: the labels have {distinct:,} different values, which looks like free "
+        f"{table.origin}: the labels have {value_count:,} different values, which looks like free "
         f"text or ids (the limit is {MAX_CLASSES:,} classes, most of them used more than once). "
         f"Name the right column with {option_name('label')}, or list the classes in "
         f"{option_name('classes')}."
     )
 
 
-def _choice_classes(table: Table, roles: Roles, keys: list[str]) -> list[str]:
-    size = len(roles.choices)
+def _choice_classes(table: Table, roles: Roles, used_keys: list[str]) -> list[str]:
+    """Return the label that stands for each option of a multiple-choice task, in their order.
+
+    Options may be numbered from 1 or from 0, lettered, or called by their columns' names. It is an
+    error unless exactly one of these schemes fits the labels that are used.
+    """
+    positions = range(len(roles.choices))
     schemes = (
-        [str(number + 1) for number in range(size)],
-        [str(number) for number in range(size)],
-        [chr(ord("A") + number) for number in range(size)],
+        [str(position + 1) for position in positions],
+        [str(position) for position in positions],
+        [chr(ord("A") + position) for position in positions],
         [names.leaf_name(name) for name in roles.choices],
     )
-    fitting = [scheme for scheme in schemes if set(keys) <= set(map(label_key, scheme))]
+    fitting = [scheme for scheme in schemes if set(used_keys) <= set(map(label_key, scheme))]
     if len(fitting) != 1:
         raise InputError(
             f"{table.origin}: it is unclear which of {format_names(roles.choices)} the labels "
-            f"{format_names(sorted(set(keys)))} stand for. List one label per choice, in that "
-            "order, in "
-            f"{option_name('classes')}."
+            f"{format_names(sorted(set(used_keys)))} stand for. List one label per choice, in that "
+            f"order, in {option_name('classes')}."
         )
     return fitting[0]
 
 
 def _bin_names(spec: DataSource) -> list[str]:
+    """Return a class name for each bin: those of `classes`, or ranges such as `2 to under 4`."""
     cuts = [f"{cut:g}" for cut in spec.bins]
-    if spec.classes and len(spec.classes) != len(cuts) + 1:
+    if not spec.classes:
+        between = [f"{low} to under {high}" for low, high in pairwise(cuts)]
+        return [f"under {cuts[0]}", *between, f"{cuts[-1]} and over"]
+    if len(spec.classes) != len(cuts) + 1:
         raise InputError(
             f"{option_name('bins')} makes {len(cuts) + 1} classes, but {option_name('classes')} "
-            "names "
-            f"{len(spec.classes)}. Give one cut point between each two classes."
+            f"names {len(spec.classes)}. Give one cut point between each two classes."
         )
-    between = [f"{low} to under {high}" for low, high in pairwise(cuts)]
-    return list(spec.classes) or [f"under {cuts[0]}", *between, f"{cuts[-1]} and over"]
+    return list(spec.classes)
 
 
-def _bin(text: str, order: list[str], spec: DataSource, at: Callable[[str], str], cell: str) -> str:
-    if (rating := cells.parse_number(text)) is None:
-        raise InputError(
-            f'{at(cell)}: label "{text:.60}" is not a number, so it has no bin. Fix the cell, or '
-            f"map it to a number or to null with {option_name('label_map')}."
-        )
-    return order[bisect_right(spec.bins, rating)]
+def _bin_ratings(
+    rating_of_value: dict[str, str],
+    bin_names: list[str],
+    spec: DataSource,
+    place_of: Callable[[str], str],
+) -> dict[str, str]:
+    """Map each label to the name of its rating's bin, and raise if a rating is not a number."""
+    bin_of_value = {}
+    for value, text in rating_of_value.items():
+        rating = cells.parse_number(text)
+        if rating is None:
+            raise InputError(
+                f'{place_of(value)}: label "{text:.60}" is not a number, so it has no bin. Fix the '
+                f"cell, or map it to a number or to null with {option_name('label_map')}."
+            )
+        bin_of_value[value] = bin_names[bisect_right(spec.bins, rating)]
+    return bin_of_value

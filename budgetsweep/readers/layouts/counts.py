@@ -1,7 +1,11 @@
-"""The counts layout: how many people chose each class, or what share of them."""
+"""This module recognises and reads the counts layout, which says how many chose each class.
+
+The numbers may also be shares of a known total.
+"""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -9,265 +13,426 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, refusals
-from budgetsweep.readers.layouts.marks import RawLabels
-from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct
+from budgetsweep.readers.layouts.raw_labels import RawLabels
+from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct, field_key
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 
-_WORD = "n|num|counts?|votes|p|prob|share|pct|percent"
-_AFFIX = re.compile(
-    rf"(?:{_WORD})[ _.](.+)|(.+)[ _.](?:counts?|votes|prob|share|pct|percent)", re.I
+_COUNT_COLUMN = re.compile(
+    r"(?:n|num|counts?|votes|p|prob|share|pct|percent)[ _.](.+)"
+    r"|(.+)[ _.](?:counts?|votes|prob|share|pct|percent)",
+    re.I,
 )
-_NO_CLASS = re.compile("word|char|token|retweet|repl[yi]|favou?rite|follower|like|view", re.I)
+"""A class's name with a prefix or a suffix that means a count or a share."""
+_NOT_A_CLASS = re.compile("word|char|token|retweet|repl[yi]|favou?rite|follower|like|view", re.I)
+"""What else a table of texts often counts."""
+_MAX_SEARCHED_COLUMNS = 12
+"""Among up to this many numeric columns, every run of neighbours is tried as the classes."""
+_SHARE_TOLERANCE = 0.0101
+"""How far a share may be from a whole number of labels, since it is usually rounded to 0.01."""
 
 
-def class_of(column: str) -> str:
-    """`positive` for `n_positive`, `positive votes` or `votes.positive`."""
-    match = _AFFIX.fullmatch(column)
-    return (match[1] or match[2]) if match else names.leaf_name(column)
+def class_of_column(name: str) -> str:
+    """Tell which class a column of counts is named after.
+
+    Args:
+        name: The column's name.
+
+    Returns:
+        `positive` for `n_positive`, `positive votes`, `votes.positive` or `positive`.
+    """
+    match = _COUNT_COLUMN.fullmatch(name)
+    if match:
+        return match[1] or match[2]
+    return names.leaf_name(name)
 
 
-def could_be_counts(table: Table, columns: list[str]) -> list[str]:
-    others = [name for name in columns if names.ANY_ID.fullmatch(name) or fold(name) == "year"]
-    return [name for name in columns if name not in others and cells.is_numeric(table[name])]
+def possible_count_columns(table: Table, columns: list[str]) -> list[str]:
+    """Select the columns that could hold counts.
+
+    Args:
+        table: The table.
+        columns: The columns to consider.
+
+    Returns:
+        The numeric ones, without ids and years.
+    """
+    return [
+        name
+        for name in columns
+        if not names.ANY_ID.fullmatch(name)
+        and fold(name) != "year"
+        and cells.is_numeric(table[name])
+    ]
 
 
-def find_columns(
+def find_count_columns(
     table: Table, columns: list[str], label_columns: list[str], total: str | None, spec: DataSource
 ) -> list[str]:
-    """The columns that are surely a count per class, if any are."""
-    numeric = could_be_counts(table, columns)
+    """Find the columns that surely hold a count or a share for each class.
+
+    Args:
+        table: The table, which gains a note that gives the evidence.
+        columns: The columns to consider.
+        label_columns: The columns that are named as labels. The first must follow the largest
+            count, as a majority label does, or else the numbers count other things.
+        total: The column that may give each row's number of labels.
+        spec: The reading options. Columns that are named after its `classes` need no evidence.
+
+    Returns:
+        A column for each class, or none if there is any doubt.
+    """
+    numeric = possible_count_columns(table, columns)
     if not 2 <= len(numeric) <= MAX_CLASSES:
         return []
-    classes = set(map(cells.label_key, spec.classes))
-    found = [name for name in numeric if cells.label_key(class_of(name)) in classes]
-    if len(found) == len(classes) > 1:
-        return found
+    class_keys = set(map(cells.label_key, spec.classes))
+    of_classes = [name for name in numeric if cells.label_key(class_of_column(name)) in class_keys]
+    if len(of_classes) == len(class_keys) > 1:
+        return of_classes
 
-    affixed = [name for name in numeric if _AFFIX.fullmatch(name)]
-    runs = [numeric, [name for name in affixed if not _NO_CLASS.match(class_of(name))]]
-    if len(numeric) <= 12:
-        sizes = range(len(numeric) - 1, 1, -1)
-        runs += [numeric[i : i + n] for n in sizes for i in range(len(numeric) - n + 1)]
+    candidates = [numeric, list(filter(_is_named_as_count, numeric))]
+    if len(numeric) <= _MAX_SEARCHED_COLUMNS:
+        candidates += [
+            numeric[start : start + size]
+            for size in range(len(numeric) - 1, 1, -1)
+            for start in range(len(numeric) - size + 1)
+        ]
     majority = table[label_columns[0]] if label_columns else None
-    for run in runs:
-        reason = evidence(table, run, total, partial=run is not numeric)
-        if majority and run is numeric and not reason:
-            named = cells.vocabulary(majority) == {cells.label_key(class_of(n)) for n in run}
-            reason = "the labels name them" * named
-        if reason and (not majority or _summarises(majority, table, run)):
-            table.notes.append(f"{len(run)} columns were read as one class each: {reason}.")
-            return run
+    for candidate in candidates:
+        is_subset = candidate is not numeric
+        reason = evidence_of_counts(table, candidate, total, is_subset)
+        if majority and not is_subset and not reason:
+            column_keys = {cells.label_key(class_of_column(name)) for name in candidate}
+            if cells.vocabulary(majority) == column_keys:
+                reason = "the labels name them"
+        if reason and (not majority or _follows_largest_count(majority, table, candidate)):
+            table.notes.append(f"{len(candidate)} columns were read as one class each: {reason}.")
+            return candidate
     return []
 
 
-def refuse_damaged(table: Table, found: list[str], others: list[str]) -> None:
-    """One bad cell must not make a class's column pass for something else."""
+def evidence_of_counts(
+    table: Table, columns: list[str], total: str | None, is_subset: bool = False
+) -> str:
+    """Say why some columns must hold counts or shares of classes, and cannot hold ratings.
 
-    def kind(name: str) -> str:
-        return name.replace(class_of(name), "")
+    Args:
+        table: The table.
+        columns: The columns.
+        total: The column that may give each row's number of labels.
+        is_subset: Whether other numeric columns may be left out, which needs stronger evidence.
 
-    for name in others:
-        bad, together = np.isnan(cells.as_numbers(table[name])), map(class_of, [*found, name])
-        if 0 < bad.mean() < 0.2 and (
-            kind(name) == kind(found[0]) != "" or names.natural_class_order(together)
-        ):
-            raise InputError(
-                f'{table.describe_row(int(bad.argmax()))}: the count in "{name}" is not a number. '
-                "Fix the "
-                f"cell, or name the classes' columns with {option_name('label')}."
-            )
-
-
-def _summarises(label: Column, table: Table, columns: list[str]) -> bool:
-    """Whether a column of labels follows the largest of these. If not, they count other things."""
-    values = np.column_stack([cells.as_numbers(table[name]) for name in columns])
-    clear = (values == values.max(axis=1, keepdims=True)).sum(axis=1) == 1
-    winner, codes = values.argmax(axis=1)[clear], label.codes[clear]
-    agreeing = sum(np.bincount(winner[codes == code]).max() for code in np.unique(codes)[:1_000])
-    return agreeing >= 0.9 * clear.sum()
-
-
-def evidence(table: Table, columns: list[str], total: str | None, partial: bool = False) -> str:
-    """Why these columns must be counts or shares and cannot be ratings, or nothing.
-
-    `partial` says that other numeric columns are left out, which needs stronger evidence.
+    Returns:
+        The reason, as a clause for a note, or an empty string if there is none.
     """
     if len(columns) < 2 or not all(cells.is_numeric(table[name]) for name in columns):
         return ""
-    keys = [names.name_key(names.leaf_name(name)) for name in columns]
-    if any(names.ANNOTATOR_COLUMN.fullmatch(key) for key in keys):
+    if any(names.ANNOTATOR_COLUMN.fullmatch(field_key(name)) for name in columns):
         return ""
-    values = np.column_stack([cells.as_numbers(table[name]) for name in columns])
+    values = _as_matrix(table, columns)
     sums = values.sum(axis=1)
-    used = sums > 0
-    if not used.any() or not (values >= 0).all():
+    is_labelled = sums > 0
+    if not is_labelled.any() or not (values >= 0).all():
         return ""
-    # Ratings add up to a "total" too, but then nobody has a zero or a gap.
     if total and (sums == cells.as_numbers(table[total])).mean() > 0.9:
+        # Ratings add up to a "total" too, but then nobody has a zero or a gap.
         if (values == 0).any() or names.name_key(total) not in ("total", "sum"):
             return f'they add up to "{total}"'
-    elif (values % 1).any() and _are_shares(sums[used]).all():
+    elif (values % 1).any() and _are_sums_of_shares(sums[is_labelled]).all():
         return "they are shares that add up to one"
-    if all(_AFFIX.fullmatch(name) and not _NO_CLASS.match(class_of(name)) for name in columns):
+    if all(map(_is_named_as_count, columns)):
         return "their names say so"
-    if not partial and names.natural_class_order(map(class_of, columns)):
+    if not is_subset and names.natural_class_order(map(class_of_column, columns)):
         return "they are named after classes"
-    same_sum = len(set(sums[used])) == 1 and (values[used] == 0).any()
-    if same_sum and used.sum() >= (30 if partial else 4) and len(np.unique(values, axis=0)) > 1:
-        return f"every row adds up to {sums[used][0]:g}"
+    fewest_rows = 30 if is_subset else 4
+    if (
+        len(set(sums[is_labelled])) == 1
+        and (values[is_labelled] == 0).any()
+        and is_labelled.sum() >= fewest_rows
+        and len(np.unique(values, axis=0)) > 1
+    ):
+        return f"every row adds up to {sums[is_labelled][0]:g}"
     return ""
 
 
-def from_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
-    first = table[roles.label[0]]
-    if len(roles.label) == 1 and spec.total and is_yes_count(table, roles):
-        total = (
-            cells.as_numbers(table[roles.total])
-            if roles.total
-            else cells.parse_number(spec.total) or 0
-        )
-        yes, classes = cells.as_numbers(first), spec.classes or ["no", "yes"]
-        yes = (yes * total).round() if (yes % 1).any() and np.nanmax(yes) <= 1 else yes
-        values = np.column_stack([total - yes, yes]) * ~first.is_blank()[:, None]
-    elif len(roles.label) == 1 and roles.total and _is_one_label(first):
-        # A row per item and class, with how many chose it.
-        classes = sorted(first.filled_values, key=cells.natural_sort_key)
-        chosen = np.column_stack([first.codes == first.values.index(name) for name in classes])
-        values = np.where(chosen, cells.as_numbers(table[roles.total])[:, None], 0)
-        roles = replace(roles, total=None)
-    elif len(roles.label) == 1:
-        classes, values = _from_cells(table, roles.label[0], spec)
-    else:
-        classes = [class_of(name) for name in roles.label]
+def check_no_damaged_count_column(
+    table: Table, count_columns: list[str], others: list[str]
+) -> None:
+    """Refuse a class's column that would pass for something else because of a few bad cells.
+
+    Args:
+        table: The table.
+        count_columns: The columns that were taken for the classes.
+        others: The columns to check.
+
+    Raises:
+        InputError: If one of them is mostly numbers, and is named as one more of those classes.
+    """
+
+    def affix(name: str) -> str:
+        """Return a column's name without its class: `n_` for `n_positive`."""
+        return name.replace(class_of_column(name), "")
+
+    for name in others:
+        is_bad = np.isnan(cells.as_numbers(table[name]))
+        if not 0 < is_bad.mean() < 0.2:
+            continue
+        has_same_affix = affix(name) == affix(count_columns[0]) != ""
+        classes = map(class_of_column, [*count_columns, name])
+        if has_same_affix or names.natural_class_order(classes):
+            raise InputError(
+                f'{table.describe_row(int(is_bad.argmax()))}: the count in "{name}" is not a '
+                f"number. Fix the cell, or name the classes' columns with {option_name('label')}."
+            )
+
+
+def is_yes_count(table: Table, roles: Roles) -> bool:
+    """Tell whether a label column, given that there is a total, counts the people who said yes.
+
+    Args:
+        table: The table.
+        roles: Its columns' roles, with one column of labels.
+
+    Returns:
+        Whether that column is numeric, and the table has about one row per item.
+    """
+    item_columns = roles.item_columns or columns_named(table.columns, names.ID)[:1]
+    has_row_per_item = not item_columns or count_distinct(table, item_columns) > 0.9 * len(table)
+    return has_row_per_item and cells.is_numeric(table[roles.label[0]])
+
+
+def read_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
+    """Extract the labels of a table of counts or shares.
+
+    It may have a column for each class, a list or mapping of counts in one cell, a row for each
+    item and class, or one count of yeses beside a total.
+
+    Args:
+        table: The table, which gains notes about numbered classes and totals that do not fit.
+        roles: Its columns' roles. With an annotator, each row is one person's ticked box.
+        spec: The reading options.
+
+    Returns:
+        An entry for each row and class whose count is not zero.
+
+    Raises:
+        InputError: If a count is negative or no number, shares do not make whole labels, there are
+            too many labels, or one person ticked several boxes.
+    """
+    first_column = table[roles.label[0]]
+    total_column = roles.total
+    if len(roles.label) > 1:
+        classes = [class_of_column(name) for name in roles.label]
         if len(set(map(cells.label_key, classes))) < len(classes):
             classes = roles.label
-        values = np.column_stack([cells.as_numbers(table[name]) for name in roles.label])
-    if (bad := np.argwhere(~(values >= 0))).size:
-        row, position = bad[0]
-        raise InputError(
-            f'{table.describe_row(row)}: the count for "{classes[position]}" is not a number from '
-            "0 up. Fix "
-            f"the cell, or if these are labels and not counts, set {option_name('layout')}."
+        values = _as_matrix(table, roles.label)
+    elif spec.total and is_yes_count(table, roles):
+        classes = spec.classes or ["no", "yes"]
+        values = _no_and_yes_counts(table, roles, spec.total)
+    elif roles.total and _holds_one_class_per_cell(first_column):
+        # There is a row per item and class, and the "total" says how many chose that class.
+        classes = sorted(first_column.filled_values, key=cells.natural_sort_key)
+        is_chosen = np.column_stack(
+            [first_column.codes == first_column.values.index(name) for name in classes]
         )
-    values = _whole(table, values, roles, spec)
+        values = np.where(is_chosen, cells.as_numbers(table[roles.total])[:, None], 0)
+        total_column = None
+    else:
+        classes, values = _counts_in_cells(table, roles.label[0], spec)
+
+    bad_cells = np.argwhere(~(values >= 0))
+    if bad_cells.size:
+        bad_row, bad_class = bad_cells[0]
+        raise InputError(
+            f'{table.describe_row(bad_row)}: the count for "{classes[bad_class]}" is not a number '
+            "from 0 up. Fix the cell, or if these are labels and not counts, set "
+            f"{option_name('layout')}."
+        )
+    values = _to_whole_counts(table, values, total_column, spec)
     if values.sum() > MAX_LABELS:
         raise InputError(
             f"{table.origin}: the counts add up to {values.sum():,.0f}, over the limit of "
             f"{MAX_LABELS:,} labels. Check that {option_name('label')} names only counts."
         )
-    row, position = np.nonzero(values)
-    weight = values[row, position].astype(np.int64)
-    who = table[roles.annotator].take(row) if roles.annotator else None
-    if who and (several := values.sum(axis=1) > 1).any():
-        raise refusals.multi_label_error(
-            table.describe_row(int(several.argmax())), "several boxes are ticked"
-        )
-    return RawLabels(row, Column.from_codes(position, classes), who, weight, tuple(classes))
+    row, class_number = np.nonzero(values)
+    annotator = None
+    if roles.annotator:
+        annotator = table[roles.annotator].take(row)
+        has_several_ticks = values.sum(axis=1) > 1
+        if has_several_ticks.any():
+            place = table.describe_row(int(has_several_ticks.argmax()))
+            raise refusals.multi_label_error(place, "several boxes are ticked")
+    count = values[row, class_number].astype(np.int64)
+    label = Column.from_codes(class_number, classes)
+    return RawLabels(row, label, annotator, count, tuple(classes))
 
 
-def is_yes_count(table: Table, roles: Roles) -> bool:
-    """One number per item beside a total says how many said yes."""
-    item = roles.item_columns or columns_named(table.columns, names.ID)[:1]
-    once = not item or count_distinct(table, item) > 0.9 * len(table)
-    return once and cells.is_numeric(table[roles.label[0]])
+def _is_named_as_count(name: str) -> bool:
+    """Return whether a column is named like `n_positive`, and not like `n_words` or `n_likes`."""
+    return bool(_COUNT_COLUMN.fullmatch(name)) and not _NOT_A_CLASS.match(class_of_column(name))
 
 
-def _is_one_label(column: Column) -> bool:
-    lists = cells.is_structured(column) or all(
-        re.search(r"\d[|;, ]+\d", c) for c in column.filled_values
+def _as_matrix(table: Table, columns: list[str]) -> np.ndarray:
+    """Return rows × columns of numbers, with 0 for a gap and NaN for any other cell."""
+    return np.column_stack([cells.as_numbers(table[name]) for name in columns])
+
+
+def _follows_largest_count(label: Column, table: Table, columns: list[str]) -> bool:
+    """Return whether a label predicts which of these columns is largest, in 90% of untied rows."""
+    values = _as_matrix(table, columns)
+    is_untied = (values == values.max(axis=1, keepdims=True)).sum(axis=1) == 1
+    largest = values.argmax(axis=1)[is_untied]
+    codes = label.codes[is_untied]
+    agreeing = sum(np.bincount(largest[codes == code]).max() for code in np.unique(codes)[:1_000])
+    return agreeing >= 0.9 * is_untied.sum()
+
+
+def _no_and_yes_counts(table: Table, roles: Roles, total_option: str) -> np.ndarray:
+    """Return rows × (no, yes), from a count or share of yeses and a total. A gap gives zeros."""
+    column = table[roles.label[0]]
+    total: np.ndarray | float
+    if roles.total:
+        total = cells.as_numbers(table[roles.total])
+    else:
+        total = cells.parse_number(total_option) or 0
+    yes = cells.as_numbers(column)
+    if (yes % 1).any() and np.nanmax(yes) <= 1:
+        yes = (yes * total).round()
+    return np.column_stack([total - yes, yes]) * ~column.is_blank()[:, None]
+
+
+def _holds_one_class_per_cell(column: Column) -> bool:
+    """Return whether a column's cells name a class each, and are not lists of counts."""
+    holds_lists = cells.is_structured(column) or all(
+        re.search(r"\d[|;, ]+\d", cell) for cell in column.filled_values
     )
-    return not lists and len(column.filled_values) <= MAX_CLASSES
+    return not holds_lists and len(column.filled_values) <= MAX_CLASSES
 
 
-def _from_cells(table: Table, name: str, spec: DataSource) -> tuple[list[str], np.ndarray]:
-    """Classes, and rows × classes, from a list or a mapping in each cell."""
+def _counts_in_cells(table: Table, name: str, spec: DataSource) -> tuple[list[str], np.ndarray]:
+    """Return the classes and rows × classes, from a column with a list or mapping in each cell.
+
+    A count that is no number becomes NaN. It is an error if the lists differ in length.
+    """
     column = table[name]
-    mark = next(
-        (mark for mark in "|;, " if any(mark in cell for cell in column.filled_values)), None
+    separator = cells.first_separator_used(column.filled_values, "|;, ")
+    collections = [cells.parse_collection(cell, separator) for cell in column.values]
+    list_length = next(
+        (len(entries) for entries in collections if isinstance(entries, list) and entries), 0
     )
-    parsed = [cells.parse_collection(cell, mark) for cell in column.values]
-    size = next((len(entries) for entries in parsed if isinstance(entries, list) and entries), 0)
-    classes = [str(position) for position in range(size)]
-    if len(table.class_names.get(name, ())) == size:
-        classes = list(table.class_names.pop(name, ()))
-    elif len(spec.classes) == size and not spec.label_map:
-        classes = list(spec.classes)
-    elif not spec.label_map:
-        if spec.classes:
-            raise InputError(
-                f'{table.origin}: "{name}" holds {size} counts per item, but '
-                f"{option_name('classes')} "
-                f"names {len(spec.classes)} classes. Name one for each position."
-            )
-        table.notes.append(
-            f"Classes are numbered from 0 by their place in the list; {option_name('classes')} "
-            "names "
-            "them."
-        )
-    keys = {cell_to_text(key) for entries in parsed if isinstance(entries, dict) for key in entries}
-    classes += sorted(keys - set(classes), key=cells.natural_sort_key)
+    classes = _classes_of_list_positions(table, name, list_length, spec)
+    mapping_keys = {
+        cell_to_text(key) for entries in collections if isinstance(entries, dict) for key in entries
+    }
+    classes += sorted(mapping_keys - set(classes), key=cells.natural_sort_key)
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f'{table.origin}: "{name}" has {len(classes):,} classes, such as '
-            f"{format_names(classes, 3)}, "
-            f"over the limit of {MAX_CLASSES:,}. Check {option_name('label')} and "
-            f"{option_name('layout')}."
+            f"{format_names(classes, 3)}, over the limit of {MAX_CLASSES:,}. Check "
+            f"{option_name('label')} and {option_name('layout')}."
         )
-    place = {label: position for position, label in enumerate(classes)}
-    values = np.zeros((len(parsed), len(classes)))
-    for code, entries in enumerate(parsed):
-        if isinstance(entries, list) and len(entries) not in (0, size):
+    number_of_class = {label: number for number, label in enumerate(classes)}
+    values = np.zeros((len(collections), len(classes)))
+    for code, entries in enumerate(collections):
+        if isinstance(entries, list) and len(entries) not in (0, list_length):
+            place = table.describe_row(column.first_row_with(column.values[code]))
             raise InputError(
-                f"{table.describe_row(column.first_row_with(column.values[code]))}: {len(entries)} "
-                "counts, where "
-                f"other rows have {size}. Give one for each class, or if these are labels, set "
-                f"{option_name('layout')} to lists."
+                f"{place}: {len(entries)} counts, where other rows have {list_length}. Give one "
+                f"for each class, or if these are labels, set {option_name('layout')} to lists."
             )
-        pairs = (
-            entries.items() if isinstance(entries, dict) else zip(classes, entries, strict=False)
-        )
-        for label, count in pairs:
-            value = cells.parse_number(cell_to_text(count) or "0")
-            values[code, place[cell_to_text(label)]] += np.nan if value is None else value
+        pairs: Iterable[tuple[Any, Any]]
+        if isinstance(entries, dict):
+            pairs = entries.items()
+        else:
+            pairs = zip(classes, entries, strict=False)
+        for label, entry in pairs:
+            count = cells.parse_number(cell_to_text(entry) or "0")
+            values[code, number_of_class[cell_to_text(label)]] += np.nan if count is None else count
     return classes, values[column.codes]
 
 
-def _whole(table: Table, values: np.ndarray, roles: Roles, spec: DataSource) -> np.ndarray:
-    """Counts, from counts or from shares and a total."""
-    sums = values.sum(axis=1)
-    used = sums > 0
-    fractional = np.abs(values - values.round()).max(axis=1, initial=0) > 1e-6
-    total = np.full(len(table), cells.parse_number(spec.total or "") or np.nan)
-    if roles.total:
-        total = cells.as_numbers(table[roles.total])
-    elif not spec.total:
-        if fractional.any():
+def _classes_of_list_positions(
+    table: Table, name: str, list_length: int, spec: DataSource
+) -> list[str]:
+    """Name the positions in a column's lists of counts: as the file or `classes` does, or from 0.
+
+    With a `label_map`, `classes` names the mapped labels, so it is not used for the positions.
+    """
+    if len(table.class_names.get(name, ())) == list_length:
+        # They are removed, so that the labels are not taken for codes of these names once more.
+        return list(table.class_names.pop(name, ()))
+    if not spec.label_map:
+        if len(spec.classes) == list_length:
+            return list(spec.classes)
+        if spec.classes:
             raise InputError(
-                f"{table.describe_row(int(fractional.argmax()))}: these are shares and not counts, "
-                "and the "
-                f"number of labels per item is unknown. Give it with {option_name('total')}, as a "
-                f"column or a number; or name a column of labels with {option_name('label')}."
+                f'{table.origin}: "{name}" holds {list_length} counts per item, but '
+                f"{option_name('classes')} names {len(spec.classes)} classes. Name one for each "
+                "position."
             )
-        return values.round()
-    if not fractional.any() and not (_are_shares(sums[used]).all() and (sums != total)[used].any()):
-        if off := int((sums != total)[used].sum()):
-            table.notes.append(f"On {off:,} rows the counts do not add up to the stated total.")
-        return values.round()
-    exact = values / np.where(sums > 50, 100, 1)[:, None] * total[:, None]
-    counts = exact.round()
-    # Shares are usually rounded to two decimals.
-    close = (np.abs(exact - counts) <= 0.0101 * total[:, None]).all(axis=1)
-    if (wrong := used & ~(close & (counts.sum(axis=1) == total) & (total > 0))).any():
-        row = int(wrong.argmax())
-        raise InputError(
-            f"{table.describe_row(row)}: the shares {format_names(f'{v:g}' for v in values[row])} "
-            "are not whole "
-            f"labels out of {total[row]:g}. Fix the row, or check {option_name('total')}."
+        table.notes.append(
+            f"Classes are numbered from 0 by their place in the list; {option_name('classes')} "
+            "names them."
         )
-    return np.where(used[:, None], counts, 0)
+    return [str(position) for position in range(list_length)]
 
 
-def _are_shares(sums: np.ndarray) -> np.ndarray:
+def _to_whole_counts(
+    table: Table, values: np.ndarray, total_column: str | None, spec: DataSource
+) -> np.ndarray:
+    """Turn rows × classes of counts, shares or percentages into whole numbers of labels.
+
+    Shares need a total, which is `total_column` or else the number in the options. Whole numbers
+    are shares only if every row adds up to 1 or 100, and that is not always its total.
+    """
+    sums = values.sum(axis=1)
+    is_labelled = sums > 0
+    is_fractional = np.abs(values - values.round()).max(axis=1, initial=0) > 1e-6
+    if total_column:
+        total = cells.as_numbers(table[total_column])
+    elif spec.total:
+        total = np.full(len(table), cells.parse_number(spec.total) or np.nan)
+    elif is_fractional.any():
+        raise InputError(
+            f"{table.describe_row(int(is_fractional.argmax()))}: these are shares and not counts, "
+            f"and the number of labels per item is unknown. Give it with {option_name('total')}, "
+            f"as a column or a number; or name a column of labels with {option_name('label')}."
+        )
+    else:
+        return values.round()
+
+    rows_off_total = int((sums != total)[is_labelled].sum())
+    if is_fractional.any() or (rows_off_total and _are_sums_of_shares(sums[is_labelled]).all()):
+        return _shares_to_counts(table, values, total)
+    if rows_off_total:
+        table.notes.append(
+            f"On {rows_off_total:,} rows the counts do not add up to the stated total."
+        )
+    return values.round()
+
+
+def _shares_to_counts(table: Table, shares: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Multiply rows × classes of shares or percentages by each row's total, and round them.
+
+    It is an error if a row does not come close to whole labels that add up to its total.
+    """
+    sums = shares.sum(axis=1)
+    is_labelled = sums > 0
+    exact = shares / np.where(sums > 50, 100, 1)[:, None] * total[:, None]
+    counts = exact.round()
+    is_close = (np.abs(exact - counts) <= _SHARE_TOLERANCE * total[:, None]).all(axis=1)
+    is_wrong = is_labelled & ~(is_close & (counts.sum(axis=1) == total) & (total > 0))
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        listed_shares = format_names(f"{share:g}" for share in shares[row])
+        raise InputError(
+            f"{table.describe_row(row)}: the shares {listed_shares} are not whole labels out of "
+            f"{total[row]:g}. Fix the row, or check {option_name('total')}."
+        )
+    return np.where(is_labelled[:, None], counts, 0)
+
+
+def _are_sums_of_shares(sums: np.ndarray) -> np.ndarray:
+    """Return a mask of the sums that are 1 or 100, to within the 3.5% that rounding may cost."""
     return (np.abs(sums - 1) < 0.035) | (np.abs(sums - 100) < 3.5)

@@ -1,67 +1,91 @@
-"""Which columns hold the labels, and in what layout. A real doubt stops with the option to set."""
+"""This module finds which columns hold the labels, and in what layout.
+
+Where there is a real doubt, it stops with an error that names the option to set.
+"""
 
 import re
+from typing import NamedTuple
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, counts, lists, refusals
-from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct, is_bookkeeping
+from budgetsweep.readers.layouts.roles import (
+    Roles,
+    columns_named,
+    count_distinct,
+    field_key,
+    is_bookkeeping,
+)
 from budgetsweep.readers.names import leaf_name, name_key
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, format_names
 
+_ABOUT_AN_ANSWER = re.compile(r"(?<![a-z])(id|age)$|confidence|comment|notes?$|time")
+"""A column such as `rater1_comment` describes an answer or its author, and holds no label."""
+_LISTS_OF_OTHER_THINGS = (*names.SPANS, "tokens", "words", "options", "choices")
+_MAX_CLASSES_IN_UNNAMED_LISTS = 20
+
+
+class _AnnotatorColumns(NamedTuple):
+    """The columns whose names suggest that they say who gave the labels, best first.
+
+    Attributes:
+        candidates: All of them that are not empty.
+        of_lists: Those with a plural name, such as `annotators`, that do not hold a number.
+        suggest_long_layout: Whether one is named for a single annotator, and not just a user.
+    """
+
+    candidates: list[str]
+    of_lists: list[str]
+    suggest_long_layout: bool
+
 
 def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
-    """Fill in `label`, `layout`, `annotator` and `total`, where the options did not."""
-    free = roles.unassigned_columns(table)
-    people = columns_named(free, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
-    loose = [n for n in free if names.ANNOTATOR_ID.fullmatch(_key(n)) and n not in people]
-    loose = [name for name in loose if not cells.is_structured(table[name])]
-    people = [name for name in people + loose if table[name].filled_values]
-    totals = [n for n in free if names.TOTAL.fullmatch(_key(n)) and cells.is_numeric(table[n])]
-    total = roles.total or next(iter(totals), None)
-    plural = [
+    """Fill in the roles `label`, `layout`, `annotator` and `total`, where the options did not.
+
+    Args:
+        table: The table, which gains notes on choices that were not obvious.
+        roles: The roles so far, which are changed. The layout becomes long, wide, lists or counts.
+        spec: The reading options.
+
+    Raises:
+        InputError: If no column looks like labels, several readings are plausible, or the options
+            contradict the layout.
+    """
+    unassigned = roles.unassigned_columns(table)
+    people = _find_annotator_columns(table, unassigned)
+    totals = [
         name
-        for name in columns_named(people, names.ANNOTATORS)
-        if not cells.is_numeric(table[name])
+        for name in unassigned
+        if names.TOTAL.fullmatch(field_key(name)) and cells.is_numeric(table[name])
     ]
+    total = roles.total or next(iter(totals), None)
     if roles.layout == "single":
         roles.layout = "long"
-    if not roles.label:
-        aside = {*people, *totals, *columns_named(free, names.ID + names.MEDIA)}
-        free = [
-            n for n in free if n not in aside and not is_bookkeeping(n) and table[n].filled_values
-        ]
-        by_row = roles.layout == "long" or (
-            not roles.layout
-            and bool(roles.annotator or loose or columns_named(people, names.ANNOTATOR))
-        )
-        roles.label = _label_columns(table, roles, free, total, by_row, spec)
-        if len(roles.label) > 1 and roles.layout != "wide":
-            counts.refuse_damaged(table, roles.label, free)
-    if len(roles.label) > 1:
-        if roles.layout in ("", "long") and all(_is_tick(table, name) for name in roles.label):
-            # A row per annotation, with a box for each class.
-            roles.annotator = roles.annotator or next(
-                iter(columns_named(people, names.ANNOTATOR)), None
-            )
-            roles.layout = "counts" if roles.annotator else roles.layout
-        roles.layout = roles.layout or _counts_or_wide(table, roles.label, total)
-        if roles.layout not in ("wide", "counts"):
-            raise InputError(
-                f"{table.origin}: the {roles.layout} layout has one column of labels, but "
-                f"{option_name('label')} names {len(roles.label)}. Name one, or use wide or counts."
-            )
-    elif not roles.layout and spec.total and counts.is_yes_count(table, roles):
-        roles.layout = "counts"
-    elif not roles.layout:
-        paired = bool(plural or roles.annotator)
-        roles.layout = lists.layout_of(table, roles.label[0], paired, total, spec)
-        if roles.layout == "long" and total and not (people or roles.annotator):
-            _check_not_a_tally(table, roles, total)
 
-    if roles.layout == "counts":
-        roles.total = None if spec.total and not roles.total else total
+    if not roles.label:
+        excluded = {*people.candidates, *totals, *columns_named(unassigned, names.ID + names.MEDIA)}
+        candidates = [
+            name
+            for name in unassigned
+            if name not in excluded and not is_bookkeeping(name) and table[name].filled_values
+        ]
+        if roles.layout:
+            has_row_per_label = roles.layout == "long"
+        else:
+            has_row_per_label = bool(roles.annotator) or people.suggest_long_layout
+        roles.label = _find_label_columns(table, roles, candidates, total, has_row_per_label, spec)
+        if len(roles.label) > 1 and roles.layout != "wide":
+            counts.check_no_damaged_count_column(table, roles.label, candidates)
+
+    if len(roles.label) > 1:
+        _set_layout_of_several_columns(table, roles, people, total)
+    elif not roles.layout:
+        roles.layout = _layout_of_one_column(table, roles, people, total, spec)
+
+    # A number in the options outranks a column that is merely named like a total.
+    if roles.layout == "counts" and not spec.total:
+        roles.total = total
     if roles.layout == "wide" and roles.annotator:
         raise InputError(
             f"{table.origin}: in a wide table each column is an annotator, so remove "
@@ -69,213 +93,370 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
             "survey."
         )
     if roles.layout in ("long", "lists") and not roles.annotator:
-        single = [name for name in people if name not in columns_named(people, names.ANNOTATORS)]
-        if roles.layout == "lists":
-            single = columns_named(single, names.ANNOTATOR)
-        roles.annotator = next(iter(plural + single if roles.layout == "lists" else single), None)
+        roles.annotator = _choose_annotator_column(people, roles.layout)
 
 
-def _label_columns(
-    table: Table, roles: Roles, free: list[str], total: str | None, by_row: bool, spec: DataSource
-) -> list[str]:
-    layout = roles.layout
-    known = [n for n in free if _key(n) in names.LABEL or names.AGGREGATE.fullmatch(_key(n))]
-    if layout in ("", "lists", "counts") and (found := _several_per_cell(table, free, known)):
-        return [found]
-    others = [name for name in free if name not in known]
-    if not by_row and layout in ("", "counts"):
-        if found_counts := counts.find_columns(table, others, known, total, spec):
-            roles.layout = "counts"
-            return found_counts
-        if layout and (numeric := counts.could_be_counts(table, others)):
-            table.notes.append(
-                f"{format_names(numeric, 12)}: one class each. {option_name('label')} chooses."
-            )
-            return numeric
-    crossed = [name for name in others if cells.vocabulary(table[name]) in ({"x"}, {"✓"})]
-    for name in crossed if by_row and not known and crossed[1:] else ():
-        table.columns[name] = table[name].map(lambda cell: str(int(bool(cell))))
-    boxes = [name for name in others if _is_tick(table, name)]
-    if by_row and not known and len(boxes) > 1 and counts.evidence(table, boxes, None):
-        return boxes
-    categorical = [name for name in others if cells.is_categorical(table[name])]
-    if not by_row and layout in ("", "wide"):
-        if family := _family(table, others):
-            roles.layout = "wide"
-            return family
-        alike = _alike(table, categorical)
-        worded = not any(cells.is_numeric(table[name]) for name in alike)
-        summaries = all(names.AGGREGATE.fullmatch(_key(name)) for name in known)
-        if alike and (layout or (worded and summaries and not _flags(table, alike))):
-            roles.layout = "wide"
-            table.notes.append(
-                f"{len(alike)} columns hold the same labels, and were read as one annotator each. "
-                f"If they are not, name the right ones with {option_name('label')}; if each is an "
-                "item, "
-                f"set {option_name('layout')} to survey."
-            )
-            return alike
-        if layout and categorical:
-            return categorical
-        if known and alike and _overlap(table, known[0], alike):
-            raise _undecided(table, [*known, *alike])
-    if known:
-        known += [name for name in categorical if re.search("label|annotation", _key(name))]
-        return [_one_of(table, known, by_row, len(set(categorical) - set(known)))]
-    if columns_named(table.columns, names.SPANS):
-        raise refusals.spans_error(table.origin)
-    numeric = [name for name in others if cells.is_numeric(table[name])]
-    varied = [name for name in categorical if len(cells.vocabulary(table[name])) > 1]
-    candidates = varied or numeric or categorical
-    if len(candidates) == 1 and len(numeric) <= 1:
-        table.notes.append(
-            f'"{candidates[0]}" was taken for the labels: no other column could hold them.'
-        )
-        return candidates
-    if not candidates:
-        raise InputError(
-            f"{table.origin}: no column looks like labels. Name one of "
-            f"{format_names(table.columns, 30)} "
-            f"with {option_name('label')}, or give a file of labels with {option_name('labels')}."
-        )
-    if len(numeric) > 1 and not by_row and set(candidates) <= set(numeric):
-        raise _counts_or_ratings(table, numeric)
-    raise _undecided(table, list(dict.fromkeys(candidates + numeric)))
-
-
-def _several_per_cell(table: Table, free: list[str], known: list[str]) -> str | None:
-    """The column whose cells each hold all of an item's labels. It outranks a single label."""
-
-    def several(name: str) -> bool:
-        return cells.is_structured(table[name]) or cells.find_separator(table[name]) is not None
-
-    def is_label_list(name: str) -> bool:
-        if name in known or "." in name or not several(name):
-            return False
-        if _key(name) in (*names.SPANS, "tokens", "words", "options", "choices"):
-            return False
-        entries = lists.vocabulary(table[name])
-        if known:
-            return bool(entries) and cells.vocabulary(table[known[0]]) - {"-1"} <= entries
-        return 1 < len(entries) <= 20
-
-    tiers = (
-        lambda name: name in known and several(name),
-        lambda name: names.COUNTS.fullmatch(_key(name)) and several(name),
-        lambda name: names.SHARES.fullmatch(_key(name)) and cells.is_structured(table[name]),
-        is_label_list,
+def _find_annotator_columns(table: Table, columns: list[str]) -> _AnnotatorColumns:
+    """Find, by their names, which of these columns may say who gave the labels."""
+    conventional = columns_named(columns, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
+    prefixed = [
+        name
+        for name in columns
+        if names.ANNOTATOR_ID.fullmatch(field_key(name))
+        and name not in conventional
+        and not cells.is_structured(table[name])
+    ]
+    candidates = [name for name in conventional + prefixed if table[name].filled_values]
+    plural = columns_named(candidates, names.ANNOTATORS)
+    return _AnnotatorColumns(
+        candidates,
+        of_lists=[name for name in plural if not cells.is_numeric(table[name])],
+        suggest_long_layout=bool(prefixed or columns_named(candidates, names.ANNOTATOR)),
     )
-    for rank, tier in enumerate(tiers):
-        found = list(filter(tier, free))
-        found = [name for name in found if leaf_name(name) == name] or found
-        if len(found) > 1:
-            raise _undecided(table, found)
-        if found and rank == len(tiers) - 1:
-            table.notes.append(f'"{found[0]}" was taken for the labels: it holds lists of them.')
-        if found:
-            return found[0]
-    return None
 
 
-def _family(table: Table, columns: list[str]) -> list[str]:
-    """Columns named like `label_1` or `rater_ann`, where they use the same labels."""
-    for pattern in (names.LABEL_COLUMN, names.ANNOTATOR_COLUMN):
-        family = [
-            name
-            for name in columns
-            if (pattern.fullmatch(name_key(name)) or pattern.fullmatch(_key(name)))
-            and not re.search(r"(?<![a-z])(id|age)$|confidence|comment|notes?$|time", name.lower())
-        ]
-        if len(family) > 1:
-            numeric = all(cells.is_numeric(table[name]) for name in family)
-            stems = {re.sub(r".*?\d+", "", name_key(name), count=1) for name in family}
-            # rater1_fluency and rater1_adequacy are two questions, not two people.
-            people = {re.sub(r"(\d+).*", r"\1", name_key(name)) for name in family}
-            if len(stems) > 1 and len(people) < len(family):
-                raise _undecided(table, family)
-            if numeric or _alike(table, family) == family or len(table) < 10:
-                return family
-            raise _undecided(table, family)
-    return []
+def _choose_annotator_column(people: _AnnotatorColumns, layout: str) -> str | None:
+    """Return the best column of annotators for a long or lists table, or None."""
+    plural = columns_named(people.candidates, names.ANNOTATORS)
+    choices = [name for name in people.candidates if name not in plural]
+    if layout == "lists":
+        # Beside a list of labels, a `user` is more likely the text's author.
+        choices = people.of_lists + columns_named(choices, names.ANNOTATOR)
+    return next(iter(choices), None)
 
 
-def _alike(table: Table, columns: list[str]) -> list[str]:
-    """The largest set of two or more columns that draw on one set of labels."""
-    words = {name: cells.vocabulary(table[name]) for name in columns}
-    best: list[str] = []
-    for seed in sorted(columns, key=lambda name: -len(words[name]))[:20]:
-        group = [n for n in columns if 2 * len(words[n] & words[seed]) >= len(words[n])]
-        best = max(best, group, key=len)
-    return best if len(best) > 1 else []
+def _set_layout_of_several_columns(
+    table: Table, roles: Roles, people: _AnnotatorColumns, total: str | None
+) -> None:
+    """Set the layout of a table with several label columns to wide or counts, or raise.
 
-
-def _is_tick(table: Table, name: str) -> bool:
-    return cells.vocabulary(table[name]) <= {"0", "1"}
-
-
-def _flags(table: Table, columns: list[str]) -> bool:
-    """Yes-or-no columns may be annotators, but as well one column for each of several labels."""
-    words = set().union(*(cells.vocabulary(table[name]) for name in columns))
-    return words <= {"true", "false", "x"} or words <= {"yes", "no", "y", "n"}
-
-
-def _overlap(table: Table, name: str, columns: list[str]) -> bool:
-    words = cells.vocabulary(table[name])
-    return all(cells.vocabulary(table[other]) <= words for other in columns)
-
-
-def _one_of(table: Table, known: list[str], by_row: bool, unused: int) -> str:
-    own = [name for name in known if not names.AGGREGATE.fullmatch(_key(name))]
-    if by_row and own:
-        known = own
-    known = [name for name in known if leaf_name(name) == name] or known
-    known = [name for name in known if not cells.is_prose(table[name])] or known
-    if any(len(table[name].values) != count_distinct(table, known) for name in known):
-        raise _undecided(table, known)
-    # What is left is one column, or the same labels as numbers and as names.
-    chosen = min(known, key=lambda name: cells.is_numeric(table[name]))
-    if unused:
-        table.notes.append(
-            f'The labels are those in "{chosen}". Other columns of categories ({unused}) were not '
-            f"used; {option_name('label')} chooses."
+    A row per annotator with a 0 or 1 for each class is counts, and gets its annotator column too.
+    """
+    if roles.layout in ("", "long") and all(_is_zero_or_one(table, name) for name in roles.label):
+        if not roles.annotator:
+            roles.annotator = next(iter(columns_named(people.candidates, names.ANNOTATOR)), None)
+        if roles.annotator:
+            roles.layout = "counts"
+    if not roles.layout:
+        roles.layout = _counts_or_wide(table, roles.label, total)
+    if roles.layout not in ("wide", "counts"):
+        raise InputError(
+            f"{table.origin}: the {roles.layout} layout has one column of labels, but "
+            f"{option_name('label')} names {len(roles.label)}. Name one, or use wide or counts."
         )
-    return chosen
 
 
-def _check_not_a_tally(table: Table, roles: Roles, total: str) -> None:
-    item = roles.text or [roles.id or next(iter(columns_named(table.columns, names.ID)), total)]
-    if count_distinct(table, item) < 0.95 * len(table):
+def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:
+    """Return `counts` if each label column is a class and `wide` if each is a person, or raise."""
+    if counts.evidence_of_counts(table, columns, total):
+        return "counts"
+    if _columns_named_per_annotator(table, columns) == columns:
+        return "wide"
+    if not all(cells.is_numeric(table[name]) for name in columns):
+        return "wide"
+    raise _counts_or_ratings_error(table, columns)
+
+
+def _layout_of_one_column(
+    table: Table, roles: Roles, people: _AnnotatorColumns, total: str | None, spec: DataSource
+) -> str:
+    """Return `long`, `lists` or `counts` for a table with one label column, or raise if unclear."""
+    if spec.total and counts.is_yes_count(table, roles):
+        return "counts"
+    has_annotators = bool(people.of_lists or roles.annotator)
+    layout = lists.detect_single_column_layout(table, roles.label[0], has_annotators, total, spec)
+    if layout == "long" and total and not (people.candidates or roles.annotator):
+        _check_total_is_not_a_tally(table, roles, total)
+    return layout
+
+
+def _check_total_is_not_a_tally(table: Table, roles: Roles, total: str) -> None:
+    """Raise if items repeat, since the `total` column may then count each row's label."""
+    id_column = roles.id or next(iter(columns_named(table.columns, names.ID)), total)
+    if count_distinct(table, roles.text or [id_column]) < 0.95 * len(table):
         raise InputError(
             f'{table.origin}: "{total}" could say how many people gave each row\'s label. Set '
             f"{option_name('layout')} to counts if it does, or to long if each row is one label."
         )
 
 
-def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:
-    if counts.evidence(table, columns, total):
-        return "counts"
-    if _family(table, columns) == columns or not all(cells.is_numeric(table[n]) for n in columns):
-        return "wide"
-    raise _counts_or_ratings(table, columns)
+def _find_label_columns(
+    table: Table,
+    roles: Roles,
+    candidates: list[str],
+    total: str | None,
+    has_row_per_label: bool,
+    spec: DataSource,
+) -> list[str]:
+    """Choose the columns that hold the labels, and set `roles.layout` if they settle it.
+
+    What holds all of an item's labels outranks a single label, which may only sum them up. So the
+    order is: a column of lists, a column per class, a column per annotator, a column that is named
+    as the label, and the only column that could be it.
+    """
+    named_as_labels = [
+        name
+        for name in candidates
+        if field_key(name) in names.LABEL or names.AGGREGATE.fullmatch(field_key(name))
+    ]
+    others = [name for name in candidates if name not in named_as_labels]
+    if roles.layout in ("", "lists", "counts"):
+        list_column = _find_list_column(table, candidates, named_as_labels)
+        if list_column:
+            return [list_column]
+    if not has_row_per_label and roles.layout in ("", "counts"):
+        if count_columns := counts.find_count_columns(table, others, named_as_labels, total, spec):
+            roles.layout = "counts"
+            return count_columns
+        if roles.layout == "counts" and (numeric := counts.possible_count_columns(table, others)):
+            table.notes.append(
+                f"{format_names(numeric, 12)}: one class each. {option_name('label')} chooses."
+            )
+            return numeric
+    if has_row_per_label and not named_as_labels:
+        _convert_crosses_to_ones(table, others)
+        boxes = [name for name in others if _is_zero_or_one(table, name)]
+        if counts.evidence_of_counts(table, boxes, None):
+            return boxes
+    categorical = [name for name in others if cells.is_categorical(table[name])]
+    if not has_row_per_label and roles.layout in ("", "wide"):
+        is_wide = roles.layout == "wide"
+        wide_columns = _find_wide_columns(table, others, categorical, named_as_labels, is_wide)
+        if wide_columns:
+            roles.layout = "wide"
+            return wide_columns
+    if named_as_labels:
+        rivals = [name for name in categorical if re.search("label|annotation", field_key(name))]
+        unused_count = len(categorical) - len(rivals)
+        return [
+            _choose_named_label(table, named_as_labels + rivals, has_row_per_label, unused_count)
+        ]
+    return [_only_possible_label_column(table, others, categorical, has_row_per_label)]
 
 
-def _counts_or_ratings(table: Table, columns: list[str]) -> InputError:
+def _find_list_column(
+    table: Table, candidates: list[str], named_as_labels: list[str]
+) -> str | None:
+    """Return the column whose cells each hold all of an item's labels or counts, or None.
+
+    A column that is named as labels comes first, then counts, then shares, and then any whose lists
+    look like labels. It is an error if two of one kind fit.
+    """
+
+    def holds_lists(name: str) -> bool:
+        """Return whether a column's cells are lists or mappings, in brackets or joined."""
+        return cells.is_structured(table[name]) or cells.find_separator(table[name]) is not None
+
+    def is_named_list(name: str) -> bool:
+        """Return whether a column is named as the labels, and holds lists."""
+        return name in named_as_labels and holds_lists(name)
+
+    def is_count_list(name: str) -> bool:
+        """Return whether a column is named as counts, and holds lists."""
+        return bool(names.COUNTS.fullmatch(field_key(name))) and holds_lists(name)
+
+    def is_share_list(name: str) -> bool:
+        """Return whether a column is named as shares, and holds lists in brackets."""
+        return bool(names.SHARES.fullmatch(field_key(name))) and cells.is_structured(table[name])
+
+    def is_unnamed_list(name: str) -> bool:
+        """Return whether a column's lists hold the label column's classes, or else few values."""
+        if name in named_as_labels or "." in name or not holds_lists(name):
+            return False
+        if field_key(name) in _LISTS_OF_OTHER_THINGS:
+            return False
+        entries = lists.vocabulary_of_lists(table[name])
+        if named_as_labels:
+            classes = cells.vocabulary(table[named_as_labels[0]]) - {"-1"}
+            return bool(entries) and classes <= entries
+        return 1 < len(entries) <= _MAX_CLASSES_IN_UNNAMED_LISTS
+
+    for fits in (is_named_list, is_count_list, is_share_list, is_unnamed_list):
+        matches = _prefer_top_level(list(filter(fits, candidates)))
+        if len(matches) > 1:
+            raise _ambiguous_labels_error(table, matches)
+        if matches:
+            if fits is is_unnamed_list:
+                table.notes.append(
+                    f'"{matches[0]}" was taken for the labels: it holds lists of them.'
+                )
+            return matches[0]
+    return None
+
+
+def _convert_crosses_to_ones(table: Table, columns: list[str]) -> None:
+    """Rewrite columns of crosses or check marks as 1 and 0, if there are at least two such."""
+    crossed = [name for name in columns if cells.vocabulary(table[name]) in ({"x"}, {"✓"})]
+    if len(crossed) > 1:
+        for name in crossed:
+            table.columns[name] = table[name].map(lambda cell: "1" if cell else "0")
+
+
+def _find_wide_columns(
+    table: Table,
+    columns: list[str],
+    categorical: list[str],
+    named_as_labels: list[str],
+    is_wide: bool,
+) -> list[str]:
+    """Return the columns that are one annotator each, by their names or shared labels, or none.
+
+    Args:
+        table: The table, which gains a note if they were chosen for their shared labels.
+        columns: The columns to consider.
+        categorical: Those of them whose values could be labels.
+        named_as_labels: The table's other columns that are named as a label or a consensus.
+        is_wide: Whether the options say that the layout is wide, so less evidence is needed.
+    """
+    if named_per_annotator := _columns_named_per_annotator(table, columns):
+        return named_per_annotator
+    alike = _columns_sharing_labels(table, categorical)
+    if alike and (is_wide or _look_like_annotators(table, alike, named_as_labels)):
+        table.notes.append(
+            f"{len(alike)} columns hold the same labels, and were read as one annotator each. If "
+            f"they are not, name the right ones with {option_name('label')}; if each is an item, "
+            f"set {option_name('layout')} to survey."
+        )
+        return alike
+    if is_wide and categorical:
+        return categorical
+    if named_as_labels and alike:
+        classes = cells.vocabulary(table[named_as_labels[0]])
+        if all(cells.vocabulary(table[name]) <= classes for name in alike):
+            raise _ambiguous_labels_error(table, named_as_labels + alike)
+    return []
+
+
+def _columns_named_per_annotator(table: Table, columns: list[str]) -> list[str]:
+    """Return two or more columns that are named like `label_1` or `rater_ann`, or none.
+
+    It is an error if they seem to answer different questions, by their names or their labels.
+    """
+    for pattern in (names.LABEL_COLUMN, names.ANNOTATOR_COLUMN):
+        family = [
+            name
+            for name in columns
+            if (pattern.fullmatch(name_key(name)) or pattern.fullmatch(field_key(name)))
+            and not _ABOUT_AN_ANSWER.search(name.lower())
+        ]
+        if len(family) < 2:
+            continue
+        # rater1_fluency and rater1_adequacy are two questions, not two people.
+        questions = {re.sub(r".*?\d+", "", name_key(name), count=1) for name in family}
+        people = {re.sub(r"(\d+).*", r"\1", name_key(name)) for name in family}
+        if len(questions) > 1 and len(people) < len(family):
+            raise _ambiguous_labels_error(table, family)
+        are_numeric = all(cells.is_numeric(table[name]) for name in family)
+        if are_numeric or _columns_sharing_labels(table, family) == family or len(table) < 10:
+            return family
+        raise _ambiguous_labels_error(table, family)
+    return []
+
+
+def _columns_sharing_labels(table: Table, columns: list[str]) -> list[str]:
+    """Return the largest set of two or more columns that draw on one set of labels, or none.
+
+    At least half of each one's labels must be among those of a single column.
+    """
+    labels = {name: cells.vocabulary(table[name]) for name in columns}
+    largest: list[str] = []
+    for reference in sorted(columns, key=lambda name: -len(labels[name]))[:20]:
+        group = [
+            name
+            for name in columns
+            if 2 * len(labels[name] & labels[reference]) >= len(labels[name])
+        ]
+        largest = max(largest, group, key=len)
+    return largest if len(largest) > 1 else []
+
+
+def _look_like_annotators(table: Table, columns: list[str], named_as_labels: list[str]) -> bool:
+    """Return whether columns that share their labels can be nothing but one annotator each.
+
+    Numbers could also be counts, and yes-or-no columns could be tags. Any column that is named as
+    the label must be a consensus, such as `gold`.
+    """
+    if any(cells.is_numeric(table[name]) for name in columns):
+        return False
+    if not all(names.AGGREGATE.fullmatch(field_key(name)) for name in named_as_labels):
+        return False
+    labels = {label for name in columns for label in cells.vocabulary(table[name])}
+    return not (labels <= {"true", "false", "x"} or labels <= {"yes", "no", "y", "n"})
+
+
+def _choose_named_label(
+    table: Table, columns: list[str], has_row_per_label: bool, unused_count: int
+) -> str:
+    """Choose among columns that are named as the label, and raise if the best ones disagree.
+
+    Nested fields and prose give way to others, as does a consensus where each row is one person's
+    label. A note is added if `unused_count` other categorical columns are passed over.
+    """
+    if has_row_per_label:
+        individual = [name for name in columns if not names.AGGREGATE.fullmatch(field_key(name))]
+        columns = individual or columns
+    columns = _prefer_top_level(columns)
+    columns = [name for name in columns if not cells.is_prose(table[name])] or columns
+    if any(len(table[name].values) != count_distinct(table, columns) for name in columns):
+        raise _ambiguous_labels_error(table, columns)
+    # What is left is one column, or the same labels as numbers and as names.
+    chosen = min(columns, key=lambda name: cells.is_numeric(table[name]))
+    if unused_count:
+        table.notes.append(
+            f'The labels are those in "{chosen}". Other columns of categories ({unused_count}) '
+            f"were not used; {option_name('label')} chooses."
+        )
+    return chosen
+
+
+def _only_possible_label_column(
+    table: Table, columns: list[str], categorical: list[str], has_row_per_label: bool
+) -> str:
+    """Return the one column whose values could be labels, and raise unless there is just one."""
+    if columns_named(table.columns, names.SPANS):
+        raise refusals.spans_error(table.origin)
+    numeric = [name for name in columns if cells.is_numeric(table[name])]
+    varied = [name for name in categorical if len(cells.vocabulary(table[name])) > 1]
+    candidates = varied or numeric or categorical
+    if len(candidates) == 1 and len(numeric) <= 1:
+        table.notes.append(
+            f'"{candidates[0]}" was taken for the labels: no other column could hold them.'
+        )
+        return candidates[0]
+    if not candidates:
+        raise InputError(
+            f"{table.origin}: no column looks like labels. Name one of "
+            f"{format_names(table.columns, 30)} with {option_name('label')}, or give a file of "
+            f"labels with {option_name('labels')}."
+        )
+    if len(numeric) > 1 and not has_row_per_label and set(candidates) <= set(numeric):
+        raise _counts_or_ratings_error(table, numeric)
+    raise _ambiguous_labels_error(table, list(dict.fromkeys(candidates + numeric)))
+
+
+def _prefer_top_level(columns: list[str]) -> list[str]:
+    """Return the columns that are not nested fields, or all of them if every one is."""
+    return [name for name in columns if leaf_name(name) == name] or columns
+
+
+def _is_zero_or_one(table: Table, name: str) -> bool:
+    """Return whether a column holds nothing but 0, 1 and gaps."""
+    return cells.vocabulary(table[name]) <= {"0", "1"}
+
+
+def _counts_or_ratings_error(table: Table, columns: list[str]) -> InputError:
+    """Build the error that asks whether numeric columns are classes, annotators or tags."""
     return InputError(
         f"{table.origin}: the numbers in {format_names(columns)} could be counts or ratings. Set "
         f"{option_name('layout')} to counts if each column is a class, or to wide if each is an "
-        f"annotator. If only one column holds labels, name it with {option_name('label')}. "
-        f"If each is a tag, set {option_name('multi_label')}, and for counts "
-        f"{option_name('total')}."
+        f"annotator. If only one column holds labels, name it with {option_name('label')}. If each "
+        f"is a tag, set {option_name('multi_label')}, and for counts {option_name('total')}."
     )
 
 
-def _undecided(table: Table, columns: list[str]) -> InputError:
+def _ambiguous_labels_error(table: Table, columns: list[str]) -> InputError:
+    """Build the error that asks which of these columns holds the labels."""
     return InputError(
         f"{table.origin}: {format_names(columns, 30)} could each hold the labels. Name the right "
-        "one "
-        f"with {option_name('label')}, or several if each is an annotator."
+        f"one with {option_name('label')}, or several if each is an annotator."
     )
-
-
-def _key(name: str) -> str:
-    return name_key(leaf_name(name))

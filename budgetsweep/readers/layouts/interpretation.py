@@ -1,10 +1,9 @@
-"""From a `Table` to `Annotations`: what the columns mean.
+"""This module turns a `Table` into `Annotations`, whatever its layout.
 
-Every layout is brought to `RawLabels`, one per label given. Classes, items and the count of what is
-left out are then worked out in one way for all.
+Every layout is first brought to `RawLabels`, which has an entry for each label given. Classes,
+items and the count of what is left out are then worked out in one way for all layouts.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from budgetsweep.data.annotations import Annotations
@@ -12,36 +11,44 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import chaosnli, names
 from budgetsweep.readers.files.records import flatten
-from budgetsweep.readers.layouts import (
-    accounting,
-    cells,
-    counts,
-    doubts,
-    lists,
-    marks,
-    refusals,
-    repeats,
-    tags,
-    tools,
-)
-from budgetsweep.readers.layouts.assembly import assemble
+from budgetsweep.readers.layouts import cells, refusals, tags, tools
+from budgetsweep.readers.layouts.assembly import assemble_annotations
+from budgetsweep.readers.layouts.counts import read_counts
 from budgetsweep.readers.layouts.detection import guess_labels
-from budgetsweep.readers.layouts.marks import RawLabels
+from budgetsweep.readers.layouts.final_checks import check_reading
+from budgetsweep.readers.layouts.item_checks import check_item_columns
+from budgetsweep.readers.layouts.lists import read_lists
+from budgetsweep.readers.layouts.long_and_wide import read_long, read_wide
+from budgetsweep.readers.layouts.raw_labels import RawLabels
+from budgetsweep.readers.layouts.repeats import drop_copied_rows
 from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts
+from budgetsweep.readers.layouts.skipping import check_for_rows_to_skip, drop_skipped_rows
 from budgetsweep.readers.source import TOOLS, DataSource
 from budgetsweep.readers.table import Table, format_names
 
-_MARKS = {
-    "long": marks.from_long,
-    "wide": marks.from_wide,
-    "lists": lists.from_lists,
-    "counts": counts.from_counts,
+_READER_OF_LAYOUT = {
+    "long": read_long,
+    "wide": read_wide,
+    "lists": read_lists,
+    "counts": read_counts,
 }
 
 
 @dataclass(frozen=True)
 class ParsedLabels:
-    """A table's labels, before they are given classes and items."""
+    """A table's labels, before they are matched to classes and items.
+
+    Attributes:
+        table: The table that the labels' rows refer to. It may lack rows of the file, and for a
+            tool's export it has a row for each annotation.
+        roles: The part that each of its columns plays.
+        raw_labels: The labels, spelt as in the file.
+        spec: The reading options, with those that the file itself implies filled in.
+        tool: The labelling tool whose export the table is, if any.
+        credit: The source to cite, where the table is a published dataset.
+        is_certain: Whether the table could be nothing but multi-label.
+        tag: The one tag that is wanted as a yes-or-no task, if the `label` option names one.
+    """
 
     table: Table
     roles: Roles
@@ -50,123 +57,201 @@ class ParsedLabels:
     tool: str | None = None
     credit: str = ""
     is_certain: bool = False
-    """Whether the table could be nothing but multi-label."""
     tag: str | None = None
-    """The one that is wanted as a task of its own."""
 
     @property
-    def has_several(self) -> bool:
+    def has_several_tags_in_an_answer(self) -> bool:
+        """Whether any answer, as a JSON list of tags, has more than one entry."""
         return any('", "' in answer for answer in self.raw_labels.label.values)
 
 
 def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
-    found = parse_labels(table, spec)
-    data = assemble(found.table, found.roles, found.raw_labels, found.spec, name)
-    if not found.tool:
-        accounting.check(found.table, found.roles, found.spec, data)
-    reading = replace(data.reading, layout=found.tool or data.reading.layout)
-    data = replace(data, reading=reading, credit=found.credit)
-    if found.tag is None:
+    """Read a table as a dataset, detecting whatever the options do not say.
+
+    Args:
+        table: The contents of the file or files.
+        spec: The reading options.
+        name: The name to give the dataset.
+
+    Returns:
+        The items and their labels, with a record of how the table was read. If the `label` option
+        names a tag of a multi-label table, that tag is a task with the classes no and yes.
+
+    Raises:
+        InputError: If the table holds no usable labels, or could be read in ways that give
+            different counts. The message names the option that settles it.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from budgetsweep.readers.files import read_file
+        >>> spec = DataSource(path="pilot.csv")
+        >>> data = interpret_table(read_file(Path("pilot.csv"), spec), spec, "pilot")
+        >>> data.reading.layout, len(data), data.classes
+        ('long', 300, ('bike', 'broom', 'pen'))
+    """
+    parsed = parse_labels(table, spec)
+    data = assemble_annotations(parsed.table, parsed.roles, parsed.raw_labels, parsed.spec, name)
+    if not parsed.tool:
+        check_reading(parsed.table, parsed.roles, parsed.spec, data)
+    reading = replace(data.reading, layout=parsed.tool or data.reading.layout)
+    data = replace(data, reading=reading, credit=parsed.credit)
+    if parsed.tag is None:
         return data
-    keys = list(map(fold, data.outcomes))
-    if fold(found.tag) not in keys:
-        table.require_column(found.tag, "label")
-    return replace(data.tag(keys.index(fold(found.tag))), name=name, classes=("no", "yes"))
+    tag_keys = list(map(fold, data.outcomes))
+    if fold(parsed.tag) not in tag_keys:
+        # The name is neither a tag nor a column, so this raises the error for a missing column.
+        table.require_column(parsed.tag, "label")
+    return replace(data.tag(tag_keys.index(fold(parsed.tag))), name=name, classes=("no", "yes"))
 
 
 def parse_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> ParsedLabels:
-    """A delivery's rows are matched to known items, so its texts and ids need no guessing."""
+    """Work out a table's layout and the roles of its columns, and extract its labels.
+
+    A table that cannot be read with one class per label is tried again as multi-label. That
+    reading is used if the table could be nothing else, or if the options point to it.
+
+    Args:
+        table: The contents of the file or files. It is not changed.
+        spec: The reading options.
+        is_delivery: Whether these labels came back for known items. The rows are then matched to
+            those items later, so their texts and ids need not be clear, and copied rows stay.
+
+    Returns:
+        The labels as they are spelt in the file, with what was learnt about the table.
+
+    Raises:
+        InputError: If the table has no rows, or it is unclear how it holds its labels.
+    """
     if not len(table) or not table.columns:
         raise InputError(f"{table.origin} has no rows. Export the annotations again.")
-    # --label may name a tag, where it names no column.
-    tag = spec.label[0] if len(spec.label) == 1 and not is_delivery else None
-    if spec.multi_label and not (tag and not table.matching_columns(tag)):
-        return _find(table.copy(), spec, is_delivery)
+    # The `label` option may name a tag, where it names no column.
+    tag = None
+    if len(spec.label) == 1 and not is_delivery and not table.matching_columns(spec.label[0]):
+        tag = spec.label[0]
     try:
-        return _find(table.copy(), spec, is_delivery)
+        return _parse_with_options(table.copy(), spec, is_delivery)
     except InputError as error:
-        tag = None if tag is None or table.matching_columns(tag) else tag
-        changes: dict[str, object] = {"multi_label": True} | {"label": [] if tag else spec.label}
-        found = None
-        if (
-            spec.multi_label is not False
-            and not is_delivery
-            and spec.layout not in ("lists", "counts")
-        ):
-            with suppress(InputError):
-                found = _find(table.copy(), spec.model_copy(update=changes), is_delivery)
-        if found and (found.is_certain or (tag and (spec.multi_label or spec.total))):
-            return replace(found, tag=tag)
-        if found and found.has_several and option_name("multi_label") not in str(error):
+        was_read_as_tags = spec.multi_label and not tag
+        cannot_be_tags = spec.multi_label is False or spec.layout in ("lists", "counts")
+        if is_delivery or was_read_as_tags or cannot_be_tags:
+            raise
+        as_tags = _try_as_multi_label(table, spec, label_names_a_tag=bool(tag))
+        if as_tags is None:
+            raise
+        if as_tags.is_certain or (tag and (spec.multi_label or spec.total)):
+            return replace(as_tags, tag=tag)
+        if as_tags.has_several_tags_in_an_answer and option_name("multi_label") not in str(error):
             raise InputError(
                 f"{error} If each answer is a set of tags, set {option_name('multi_label')}."
             ) from None
         raise
 
 
-def _find(table: Table, spec: DataSource, is_delivery: bool) -> ParsedLabels:
-    table = doubts.without_skipped(table, spec)
-    _unpack_objects(table)
-    tool, credit = spec.layout or tools.detect_tool(table), ""
-    if tool in TOOLS and (spec.layout or tool != "survey" or not spec.text):
-        return _from_export(table, spec, tool, is_delivery)
-    if table.has_columns("uid", "label_count") and (
-        table.find_column("example.premise") or table.find_column("example.obs1")
-    ):
-        spec, credit = _chaosnli(table, spec), chaosnli.CREDIT
+def _try_as_multi_label(
+    table: Table, spec: DataSource, label_names_a_tag: bool
+) -> ParsedLabels | None:
+    """Parse a copy of the table as if `multi_label` were set, or return None if that fails."""
+    label = [] if label_names_a_tag else spec.label
+    spec = spec.model_copy(update={"multi_label": True, "label": label})
+    try:
+        return _parse_with_options(table.copy(), spec, is_delivery=False)
+    except InputError:
+        return None
+
+
+def _parse_with_options(table: Table, spec: DataSource, is_delivery: bool) -> ParsedLabels:
+    """Make one attempt to extract a table's labels, as tags only if the options say so.
+
+    The table is changed: it gains notes, counts of dropped rows and derived columns.
+    """
+    table = drop_skipped_rows(table, spec)
+    _unpack_json_objects(table)
+    tool = spec.layout or tools.detect_tool(table)
+    # A survey is recognised by its shape alone, and has no column of texts for an option to name.
+    is_false_survey = tool == "survey" and not spec.layout and bool(spec.text)
+    if tool in TOOLS and not is_false_survey:
+        return _parse_tool_export(table, spec, tool, is_delivery)
+    credit = ""
+    if _is_chaosnli(table):
+        spec = _chaosnli_options(table, spec)
+        credit = chaosnli.CREDIT
     roles = Roles.from_options(table, spec)
-    with suppress(*[InputError] * is_delivery):
+    try:
         guess_texts(table, roles, list(table.columns))
+    except InputError:
+        if not is_delivery:
+            raise
     if spec.multi_label:
-        sets, is_certain = tags.from_tags(table, roles, spec)
-        doubts.check_status(table, roles, spec)
-        return ParsedLabels(table, roles, sets, spec, is_certain=is_certain)
+        tag_sets, is_certain = tags.read_tags(table, roles, spec)
+        check_for_rows_to_skip(table, roles, spec)
+        return ParsedLabels(table, roles, tag_sets, spec, is_certain=is_certain)
     guess_labels(table, roles, spec)
     guess_id(table, roles)
-    doubts.check_status(table, roles, spec)
+    check_for_rows_to_skip(table, roles, spec)
     if not is_delivery:
-        doubts.check_items(table, roles, spec)
-        table = repeats.without_copied_rows(table, roles, spec)
-    return ParsedLabels(table, roles, _MARKS[roles.layout](table, roles, spec), spec, credit=credit)
+        check_item_columns(table, roles, spec)
+        table = drop_copied_rows(table, roles, spec)
+    raw_labels = _READER_OF_LAYOUT[roles.layout](table, roles, spec)
+    return ParsedLabels(table, roles, raw_labels, spec, credit=credit)
 
 
-def _from_export(table: Table, spec: DataSource, tool: str, is_delivery: bool) -> ParsedLabels:
+def _parse_tool_export(
+    table: Table, spec: DataSource, tool: str, is_delivery: bool
+) -> ParsedLabels:
+    """Extract the labels of a labelling tool's export, which its adapter makes a long table."""
     export = tools.load_adapter(tool).read(table, spec)
-    table, is_transposed = export.table, export.annotator == "person"
+    table = export.table
     if not len(table):
         reasons = ", ".join(+table.dropped)
         raise InputError(f"{table.origin}: every row is left out ({reasons}). Export it again.")
-    label = "label" if is_transposed else export.choose_question(spec)
-    spent = {"label": [], "layout": "long"} | ({"annotator": None} if is_transposed else {})
-    roles = Roles.from_options(table, spec.model_copy(update=spent))
-    roles.label = [label]
-    roles.id = roles.id or (None if spec.id else export.id)
+    # The adapter has already used these options, and their columns may no longer exist.
+    used_options: dict[str, object] = {"label": [], "layout": "long"}
+    if export.annotator == "person":  # a survey, which was transposed from a row per person
+        label_column = "label"
+        used_options["annotator"] = None
+    else:
+        label_column = export.choose_question(spec)
+    roles = Roles.from_options(table, spec.model_copy(update=used_options))
+    roles.label = [label_column]
+    if not spec.id:
+        roles.id = export.id
     roles.annotator = roles.annotator or export.annotator
     if not is_delivery:
         shown = [name for name in export.shown_columns if not names.is_budgetsweep_column(name)]
         guess_texts(table, roles, shown, all_shown=True)
-    spec = spec.model_copy(update={"layout": "long", "label": [label]})
+    spec = spec.model_copy(update={"layout": "long", "label": [label_column]})
     if spec.multi_label:
-        sets, is_certain = tags.from_export(table, roles, spec, export.tag)
-        return ParsedLabels(table, roles, sets, spec, tool, is_certain=is_certain)
+        tag_sets, is_certain = tags.read_exported_tags(table, roles, spec, export.tag)
+        return ParsedLabels(table, roles, tag_sets, spec, tool, is_certain=is_certain)
     if export.tag:
         raise refusals.multi_label_error(
             table.origin,
             f"annotators accepted or rejected {format_names(table[export.tag].filled_values)}",
         )
-    return ParsedLabels(table, roles, marks.from_long(table, roles, spec), spec, tool)
+    return ParsedLabels(table, roles, read_long(table, roles, spec), spec, tool)
 
 
-def _unpack_objects(table: Table) -> None:
-    """A tool's nested records, once saved as CSV, have these objects in one cell each."""
+def _unpack_json_objects(table: Table) -> None:
+    """Add a column for each field of the objects that some tools' CSV exports hold in one cell."""
     for name in {"fields", "dataObject", "label_annotations"} & set(table.columns):
         if all(cell[0] == "{" for cell in table[name].filled_values):
             objects = [cells.parse_collection(cell, None) or None for cell in table[name].cells()]
             table.columns.update(flatten(name, objects, table.origin))
 
 
-def _chaosnli(table: Table, spec: DataSource) -> DataSource:
-    """ChaosNLI's records hold their counts several times over, and older labels as well."""
+def _is_chaosnli(table: Table) -> bool:
+    """Return whether the table has the columns of a ChaosNLI file."""
+    return table.has_columns("uid", "label_count") and bool(
+        table.find_column("example.premise") or table.find_column("example.obs1")
+    )
+
+
+def _chaosnli_options(table: Table, spec: DataSource) -> DataSource:
+    """Return options that read ChaosNLI's `label_count`, and name its classes in the table.
+
+    Its records hold their counts several times over, and older labels as well, so the right column
+    cannot be detected. Options that ask for another column or layout are returned as they are.
+    """
     if spec.label or spec.layout not in (None, "counts"):
         return spec
     classes = ("1", "2") if table.find_column("obs1") else names.NLI

@@ -1,4 +1,4 @@
-"""Which rows belong to which item."""
+"""This module works out which rows belong to which item, and each item's id, group and split."""
 
 import re
 import unicodedata
@@ -14,151 +14,246 @@ from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.roles import Roles, joint_codes
 from budgetsweep.readers.table import Column, Table
 
-_SPLIT_WORDS = {
+_SPLIT_OF_WORD = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 @dataclass(frozen=True)
 class Items:
+    """The items of a table, numbered from 0.
+
+    Attributes:
+        item_of_row: Each row's item, or -1 where the row has no text or id to go by.
+        ids: Each item's id. Where the file gives none, it is a hash of the texts.
+        text_row: For each item, the row that its texts are taken from.
+    """
+
     item_of_row: np.ndarray
-    """Per row, its item, or -1 where it has no text or id to go by."""
     ids: list[str]
     text_row: np.ndarray
-    """Per item, the row that its texts are taken from."""
 
 
 def find_items(table: Table, roles: Roles) -> Items:
+    """Group a table's rows into items, by their id or else by their texts.
+
+    Args:
+        table: The table. Its texts are normalised in place, and it gains a note if an id has
+            several texts.
+        roles: Its columns' roles. With neither id nor text, each row is an item.
+
+    Returns:
+        The items. One of them may stand for a gap, and have no row.
+
+    Raises:
+        InputError: If a long table has neither id nor text.
+    """
     for name in roles.text + roles.choices:
-        table.columns[name] = _plain_texts(table[name])
-    columns = [table[name] for name in roles.text + roles.choices]
+        table.columns[name] = _normalise_texts(table[name])
+    text_columns = [table[name] for name in roles.text + roles.choices]
     ids = normalise_ids(table[roles.id]) if roles.id else None
-    if not columns:
+    if not text_columns:
         if ids is None and roles.layout == "long":
             raise InputError(
                 f"{table.origin}: no column says which item a row is about. Name it with "
                 f"{option_name('id')} or {option_name('text')}."
             )
-        ids = ids or Column.from_cells(range(1, len(table) + 1))
-        return Items(np.where(ids.is_blank(), -1, ids.codes), ids.values, first_rows(ids.codes))
+        if ids is None:
+            ids = Column.from_cells(range(1, len(table) + 1))
+        item_of_row = np.where(ids.is_blank(), -1, ids.codes)
+        return Items(item_of_row, ids.values, first_positions(ids.codes))
 
-    text = joint_codes(columns)
-    textless = np.logical_and.reduce([column.is_blank() for column in columns])
+    text_codes = joint_codes(text_columns)
+    has_no_text = np.logical_and.reduce([column.is_blank() for column in text_columns])
     if ids is None:
-        rows = first_rows(text)
-        derived = list(map(_derived_id, zip(*(c.cells(rows) for c in columns), strict=True)))
-        return Items(np.where(textless, -1, text), derived, rows)
-    rows = first_rows(ids.codes)
-    if ids.filled_values is ids.values and (text[rows][ids.codes] == text).all():
-        return Items(np.where(textless, -1, ids.codes), ids.values, rows)
-    return _reconcile(table, ids, columns)
+        rows = first_positions(text_codes)
+        texts = zip(*(column.cells(rows) for column in text_columns), strict=True)
+        return Items(np.where(has_no_text, -1, text_codes), list(map(_id_from_texts, texts)), rows)
+    rows = first_positions(ids.codes)
+    all_have_ids = len(ids.filled_values) == len(ids.values)
+    if all_have_ids and (text_codes[rows][ids.codes] == text_codes).all():
+        return Items(np.where(has_no_text, -1, ids.codes), ids.values, rows)
+    return _reconcile_ids_and_texts(table, ids, text_columns)
 
 
-def _reconcile(table: Table, ids: Column, columns: list[Column]) -> Items:
-    """Items where some rows lack an id or a text, or one id has several texts."""
-    pair = joint_codes([ids, *columns])
-    rows = first_rows(pair)
-    texts = list(zip(*(column.cells(rows) for column in columns), strict=True))
-    normal = [
-        tuple("".join(fold(text).translate(_PLAIN_MARKS).split()) for text in row) for row in texts
+def _reconcile_ids_and_texts(table: Table, ids: Column, text_columns: list[Column]) -> Items:
+    """Find the items where some rows lack an id or a text, or one id has several texts.
+
+    A row that lacks one of the two joins the item that has the other, if there is just one. Each
+    of an id's different texts becomes an item, called `id#hash`. Texts that differ only in case,
+    spacing, or the style of quotes and dashes count as one.
+    """
+    pair_of_row = joint_codes([ids, *text_columns])
+    pair_rows = first_positions(pair_of_row)
+    pair_ids = ids.cells(pair_rows)
+    pair_texts = list(zip(*(column.cells(pair_rows) for column in text_columns), strict=True))
+    pair_keys = [
+        tuple("".join(fold(text).translate(_PLAIN_PUNCTUATION).split()) for text in texts)
+        for texts in pair_texts
     ]
-    given = ids.cells(rows)
-    versions: dict[str, set[tuple[str, ...]]] = {}
-    owners: dict[tuple[str, ...], set[str]] = {}
-    for name, text in zip(given, normal, strict=True):
-        if name and any(text):
-            versions.setdefault(name, set()).add(text)
-            owners.setdefault(text, set()).add(name)
+    keys_of_id: dict[str, set[tuple[str, ...]]] = {}
+    ids_of_key: dict[tuple[str, ...], set[str]] = {}
+    for item_id, text_key in zip(pair_ids, pair_keys, strict=True):
+        if item_id and any(text_key):
+            keys_of_id.setdefault(item_id, set()).add(text_key)
+            ids_of_key.setdefault(text_key, set()).add(item_id)
 
-    item = np.full(len(rows), -1)
-    number: dict[str, int] = {}
+    item_of_pair = np.full(len(pair_rows), -1)
+    item_of_id: dict[str, int] = {}
     text_row = []
     # Sorted, so that the spelling that is kept does not depend on row order. Gaps come last.
-    for entry in sorted(range(len(rows)), key=lambda n: (not any(texts[n]), texts[n])):
-        name, text = given[entry], normal[entry]
-        if not any(text) and len(versions.get(name, ())) != 1:
+    pairs_by_text = sorted(
+        range(len(pair_rows)), key=lambda pair: (not any(pair_texts[pair]), pair_texts[pair])
+    )
+    for pair in pairs_by_text:
+        item_id = pair_ids[pair]
+        text_key = pair_keys[pair]
+        if not any(text_key) and len(keys_of_id.get(item_id, ())) != 1:
             continue
-        if not name and len(owners.get(text, ())) == 1:
-            [name] = owners[text]
-        if not name:
-            name = _derived_id(texts[entry])
-        elif len(versions[name]) > 1:
-            name = f"{name}#{_derived_id(text)[:8]}"
-        if name not in number:
-            number[name] = len(number)
-            text_row.append(rows[entry])
-        item[entry] = number[name]
-    if clashes := sorted(name for name, found in versions.items() if len(found) > 1):
+        if not item_id and len(ids_of_key.get(text_key, ())) == 1:
+            [item_id] = ids_of_key[text_key]
+        if not item_id:
+            item_id = _id_from_texts(pair_texts[pair])
+        elif len(keys_of_id[item_id]) > 1:
+            item_id = f"{item_id}#{_id_from_texts(text_key)[:8]}"
+        if item_id not in item_of_id:
+            item_of_id[item_id] = len(item_of_id)
+            text_row.append(pair_rows[pair])
+        item_of_pair[pair] = item_of_id[item_id]
+    if clashes := sorted(item_id for item_id, keys in keys_of_id.items() if len(keys) > 1):
         table.notes.append(
             f'Ids with more than one text: {len(clashes):,}, such as "{clashes[0]:.40}". Each '
             "text was made an item of its own."
         )
-    return Items(item[pair], list(number), np.array(text_row, dtype=np.int64))
+    return Items(item_of_pair[pair_of_row], list(item_of_id), np.array(text_row, dtype=np.int64))
 
 
-def _plain_texts(column: Column) -> Column:
-    """One spelling for texts that look the same: composed accents and ordinary spaces."""
+def _id_from_texts(texts: Iterable[str]) -> str:
+    """Return an id for an item that has none: 16 hexadecimal digits of its texts' SHA-256."""
+    return sha256("\x1f".join(texts).encode()).hexdigest()[:16]
+
+
+def _normalise_texts(column: Column) -> Column:
+    """Give texts that look the same one spelling, with composed accents and ordinary spaces."""
     if all(map(str.isascii, column.values)):
         return column
-    plain = [unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in column.values]
-    return column if plain == column.values else Column.from_codes(column.codes, plain)
+    texts = [unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in column.values]
+    return column if texts == column.values else Column.from_codes(column.codes, texts)
 
 
 def normalise_ids(column: Column) -> Column:
-    """`7` for `7.0`, where a column went through floating point. `007` and `1.10` stay."""
+    """Restore whole-number ids that went through floating point, so that `7.0` is `7`.
+
+    Args:
+        column: A column of ids.
+
+    Returns:
+        The column without `.0`, if all its ids are whole numbers. `007` and `1.10` stay.
+    """
     if ".0" not in "".join(column.values):
         return column
-    if not all(re.fullmatch(r"-?\d*(\.0)?", v) for v in column.values):
+    if not all(re.fullmatch(r"-?\d*(\.0)?", value) for value in column.values):
         return column
     return column.map(lambda value: value.removesuffix(".0"))
 
 
-def first_rows(codes: np.ndarray) -> np.ndarray:
-    """Per code from 0 up, the first position at which it occurs, or the length if at none."""
+def first_positions(codes: np.ndarray) -> np.ndarray:
+    """Find where each code first occurs.
+
+    Args:
+        codes: Whole numbers from 0 up.
+
+    Returns:
+        For each number up to the largest, its first position, or `len(codes)` if it never occurs.
+    """
     first = np.full(int(codes.max(initial=-1)) + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first
 
 
-def per_item(
-    table: Table, column: Column, item: np.ndarray, row: np.ndarray, order: list[str], what: str
-) -> tuple[str, ...]:
-    """An item's value in a column. Where its rows differ, the one that is first in `order`."""
-    position = {value: number for number, value in enumerate([*order, ""])}
-    rank = np.array([position[value] for value in column.values])[column.codes[row]]
-    least = np.full(int(item.max()) + 1, len(order))
-    np.minimum.at(least, item, rank)
-    if differing := len(np.unique(item[(rank != least[item]) & (rank < len(order))])):
-        table.notes.append(
-            f"Items whose rows are in more than one {what}: {differing:,}. Each was put in the "
-            + ("first of train, dev and test." if what == "split" else "first by name.")
-        )
-    return tuple(np.array([*order, ""], dtype=object)[least])
-
-
 def parse_split_name(value: str) -> str:
-    """train, dev or test, or empty if the cell names none of them."""
+    """Tell which split a cell or a file name stands for.
+
+    Args:
+        value: Text such as `Validation` or `snli_train.csv`. Only what follows its last colon
+            is read.
+
+    Returns:
+        `train`, `dev` or `test`, or an empty string if it names none of them, or several.
+    """
     words = re.findall("[a-z]+", value.rpartition(":")[2].lower())
-    found = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
-    return found.pop() if len(found) == 1 else ""
+    splits = {_SPLIT_OF_WORD[word] for word in words if word in _SPLIT_OF_WORD}
+    return splits.pop() if len(splits) == 1 else ""
 
 
-def splits_of(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
+def read_groups(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
+    """Read each item's group from a column.
+
+    Args:
+        table: The table, which gains a note if an item's rows are in several groups.
+        name: The column of groups.
+        item: Each label's item.
+        row: Each label's row.
+
+    Returns:
+        Each item's group, which is the first by name if it has several, and empty if it has none.
+    """
+    column = normalise_ids(table[name])
+    return _value_per_item(table, column, item, row, sorted(column.filled_values), "group")
+
+
+def read_splits(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
+    """Read each item's split from a column.
+
+    Args:
+        table: The table, which gains a note if an item's rows are in several splits.
+        name: The column of splits.
+        item: Each label's item.
+        row: Each label's row.
+
+    Returns:
+        `train`, `dev` or `test` for each item, which is the first of these if it has several.
+
+    Raises:
+        InputError: If none of an item's rows names a split.
+    """
     column = table[name]
-    known = column.map(parse_split_name)
-    splits = per_item(table, known, item, row, list(SPLITS), "split")
+    splits = _value_per_item(table, column.map(parse_split_name), item, row, list(SPLITS), "split")
     if "" in splits:
-        at = int(row[item == splits.index("")][0])
+        bad_row = int(row[item == splits.index("")][0])
         raise InputError(
-            f'{table.describe_row(at)}: "{column[at]:.60}" is not train, dev (or validation) or '
-            "test. Fix "
-            f"it, or remove {option_name('split')} to use the rotating split."
+            f'{table.describe_row(bad_row)}: "{column[bad_row]:.60}" is not train, dev (or '
+            f"validation) or test. Fix it, or remove {option_name('split')} to use the rotating "
+            "split."
         )
     return splits
 
 
-def _derived_id(texts: Iterable[str]) -> str:
-    return sha256("\x1f".join(texts).encode()).hexdigest()[:16]
+def _value_per_item(
+    table: Table,
+    column: Column,
+    item: np.ndarray,
+    row: np.ndarray,
+    preference: list[str],
+    noun: str,
+) -> tuple[str, ...]:
+    """Return each item's value in a column, or an empty string if its rows have only gaps.
+
+    `item` and `row` have an entry for each label. Where an item's rows differ, the value that is
+    first in `preference` is taken, and a note about the `noun`, group or split, says so.
+    """
+    gap_rank = len(preference)
+    rank_of_value = {value: rank for rank, value in enumerate([*preference, ""])}
+    ranks = np.array([rank_of_value[value] for value in column.values])[column.codes[row]]
+    best_rank = np.full(int(item.max()) + 1, gap_rank)
+    np.minimum.at(best_rank, item, ranks)
+    if mixed_items := len(np.unique(item[(ranks != best_rank[item]) & (ranks < gap_rank)])):
+        choice = "first of train, dev and test." if noun == "split" else "first by name."
+        table.notes.append(
+            f"Items whose rows are in more than one {noun}: {mixed_items:,}. Each was put in the "
+            f"{choice}"
+        )
+    return tuple(np.array([*preference, ""], dtype=object)[best_rank])

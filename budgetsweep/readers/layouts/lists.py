@@ -1,5 +1,6 @@
-"""The lists layout: all of an item's labels in one cell."""
+"""This module recognises and reads the lists layout, which has an item's labels in one cell."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,52 +8,84 @@ import numpy as np
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells, refusals
-from budgetsweep.readers.layouts.marks import RawLabels, check_one_label_each
-from budgetsweep.readers.layouts.roles import Roles, columns_named
+from budgetsweep.readers.layouts.raw_labels import RawLabels, check_one_class_each
+from budgetsweep.readers.layouts.roles import Roles, columns_named, field_key
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 
-_SAMPLE = 2_000
+_SAMPLE_SIZE = 2_000
+"""How many distinct cells of a column are parsed to tell what its lists hold."""
 
 
-def vocabulary(column: Column) -> set[str]:
-    """The labels in a sample of a column's lists."""
-    mark = cells.find_separator(column)
-    found: set[str] = set()
-    for cell in column.filled_values[:_SAMPLE]:
-        entries = cells.parse_collection(cell, mark)
-        found.update(cells.label_key(cell_to_text(entry)) for entry in entries)
-    return found - {""}
+def vocabulary_of_lists(column: Column) -> set[str]:
+    """Collect the labels that occur in a column of lists.
+
+    Args:
+        column: The column, of which a sample of distinct cells is read.
+
+    Returns:
+        The `label_key` of every entry that is not empty.
+    """
+    separator = cells.find_separator(column)
+    keys: set[str] = set()
+    for cell in column.filled_values[:_SAMPLE_SIZE]:
+        entries = cells.parse_collection(cell, separator)
+        keys.update(cells.label_key(cell_to_text(entry)) for entry in entries)
+    return keys - {""}
 
 
-def layout_of(table: Table, name: str, paired: bool, total: str | None, spec: DataSource) -> str:
-    """long, lists or counts, for one column of labels. `paired` says that annotators are named."""
-    column, key = table[name], names.name_key(names.leaf_name(name))
-    structured = cells.is_structured(column)
-    mark = None if structured else cells.find_separator(column)
-    if not structured and not mark:
-        return "lists" if paired and columns_named(table.columns, names.ANNOTATORS) else "long"
+def detect_single_column_layout(
+    table: Table, name: str, has_annotators: bool, total: str | None, spec: DataSource
+) -> str:
+    """Tell whether a column holds one label per cell, a list of labels, or a list of counts.
+
+    Args:
+        table: The table.
+        name: Its one column of labels.
+        has_annotators: Whether another column says who gave the labels.
+        total: The column that may give each row's number of labels.
+        spec: The reading options.
+
+    Returns:
+        `long`, `lists` or `counts`.
+
+    Raises:
+        InputError: If the lists could be either counts or labels, or look like sets of tags.
+    """
+    column = table[name]
+    is_structured = cells.is_structured(column)
+    separator = None if is_structured else cells.find_separator(column)
+    if not is_structured and not separator:
+        if has_annotators and columns_named(table.columns, names.ANNOTATORS):
+            return "lists"
+        return "long"
+    key = field_key(name)
     if names.COUNTS.fullmatch(key) or names.SHARES.fullmatch(key) or spec.total:
         return "counts"
-    parsed = [cells.parse_collection(cell, mark) for cell in column.filled_values[:_SAMPLE]]
-    parsed = [entries for entries in parsed if entries]
-    rows = [list(p.values()) if isinstance(p, dict) else p for p in parsed]
-    if paired or not rows or any(isinstance(e, list | dict) for row in rows for e in row):
+
+    sample = [
+        cells.parse_collection(cell, separator) for cell in column.filled_values[:_SAMPLE_SIZE]
+    ]
+    sample = [collection for collection in sample if collection]
+    entry_lists = [
+        list(collection.values()) if isinstance(collection, dict) else collection
+        for collection in sample
+    ]
+    is_nested = any(isinstance(entry, list | dict) for entries in entry_lists for entry in entries)
+    if has_annotators or not sample or is_nested:
         return "lists"
-    numbers = [[cells.parse_number(cell_to_text(entry) or "0") for entry in row] for row in rows]
-    if all(None not in row for row in numbers):
-        sums = {round(sum(filter(None, row)), 1) for row in numbers}
-        if isinstance(parsed[0], dict):
-            return _kind_of_mapping(table, name, parsed, len(sums) == 1 and len(parsed) > 2)
-        same_length = len(set(map(len, rows))) == 1
-        if same_length and total:
-            stated = cells.as_numbers(table[total])
-            if (stated != len(rows[0])).any() and not column.is_blank().any():
-                return "counts"
-        elif same_length and (len(sums) == 1 < len(rows) or key in ("votes", "vote")):
-            raise _counts_or_labels(table, name, "a count for each class")
-    repeats = any(len(set(map(cell_to_text, row))) < len(row) for row in rows)
-    if not repeats and max(map(len, rows)) > 1 and not isinstance(parsed[0], dict):
+    are_mappings = isinstance(sample[0], dict)
+    sums = _distinct_sums(entry_lists)
+    if sums is not None:
+        if are_mappings:
+            has_constant_sum = len(sums) == 1 and len(sample) > 2
+            return _layout_of_numeric_mappings(table, name, sample, has_constant_sum)
+        if _are_lists_of_counts(table, name, entry_lists, sums, total):
+            return "counts"
+    has_repeats = any(
+        len(set(map(cell_to_text, entries))) < len(entries) for entries in entry_lists
+    )
+    if not has_repeats and max(map(len, entry_lists)) > 1 and not are_mappings:
         raise refusals.multi_label_error(
             table.origin,
             f'no list in "{name}" holds a label twice, as it would where annotators agree',
@@ -61,126 +94,206 @@ def layout_of(table: Table, name: str, paired: bool, total: str | None, spec: Da
     return "lists"
 
 
-def from_lists(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
-    column = table[roles.label[0]]
-    mark = _mark(column)
-    parsed = [_entries(cell, mark, table, column) for cell in column.values]
-    row, label = _exploded(column, [labels for labels, _ in parsed])
-    check_one_label_each(table, label, row, spec)
-    if any(people for _, people in parsed):
-        people = [who or [""] * len(labels) for labels, who in parsed]
-        return RawLabels(row, label, _exploded(column, people)[1])
-    if not roles.annotator:
-        return RawLabels(row, label)
-
-    who = table[roles.annotator]
-    people = _parsed(who)
-    sizes = np.array([len(labels) for labels, _ in parsed])[column.codes]
-    named_sizes = np.array([len(entries) for entries in people])[who.codes]
-    if (wrong := np.flatnonzero((sizes != named_sizes) & (sizes > 0) & (named_sizes > 0))).size:
-        at = int(wrong[0])
-        if named_sizes.max() == 1:
-            raise refusals.multi_label_error(
-                table.describe_row(at), f"one annotator gave {sizes[at]} labels"
-            )
-        raise InputError(
-            f"{table.describe_row(at)}: {sizes[at]} labels but {named_sizes[at]} annotators. Make "
-            "the two "
-            "lists the same length."
-        )
-    flat = Column.from_cells([*(name for entries in people for name in entries), ""])
-    starts = np.cumsum([0, *map(len, people)])[who.codes]
-    position = np.where(named_sizes[row] > 0, starts[row] + _turns(sizes), -1)
-    return RawLabels(row, label, flat.take(position))
+def _distinct_sums(entry_lists: list[list[Any]]) -> set[float] | None:
+    """Return the different sums of these lists, to one decimal, or None if an entry is a word."""
+    number_lists = [
+        [cells.parse_number(cell_to_text(entry) or "0") for entry in entries]
+        for entries in entry_lists
+    ]
+    if any(None in numbers for numbers in number_lists):
+        return None
+    return {round(sum(filter(None, numbers)), 1) for numbers in number_lists}
 
 
-def _parsed(column: Column) -> list[list[str]]:
-    mark = _mark(column)
-    return [list(map(cell_to_text, cells.parse_collection(cell, mark))) for cell in column.values]
+def _layout_of_numeric_mappings(
+    table: Table, name: str, mappings: list[Any], has_constant_sum: bool
+) -> str:
+    """Return `counts` for mappings of class → count and `lists` for annotator → label, or raise."""
+    keys = {str(key) for mapping in mappings for key in mapping}
+    if all(names.ANNOTATOR_COLUMN.fullmatch(names.name_key(key)) for key in keys):
+        return "lists"
+    if has_constant_sum or names.natural_class_order(keys):
+        return "counts"
+    raise _counts_or_labels_error(table, name, "class → count")
 
 
-def _mark(column: Column) -> str | None:
-    sample = column.filled_values[:_SAMPLE]
-    present = (mark for mark in "|;#,\n/+" if any(mark in cell for cell in sample))
-    return (
-        None if cells.is_structured(column) else cells.find_separator(column) or next(present, None)
+def _are_lists_of_counts(
+    table: Table, name: str, number_lists: list[list[Any]], sums: set[float], total: str | None
+) -> bool:
+    """Return whether a column's lists of numbers hold a count per class, and not people's labels.
+
+    They do if all have one length, and a `total` column shows that it is not the number of labels.
+    Without a total, a single sum in `sums` or the name `votes` leaves it open, which is an error.
+    """
+    if len(set(map(len, number_lists))) > 1:
+        return False
+    if total:
+        differs_from_length = cells.as_numbers(table[total]) != len(number_lists[0])
+        return bool(differs_from_length.any() and not table[name].is_blank().any())
+    if (len(sums) == 1 and len(number_lists) > 1) or field_key(name) in ("votes", "vote"):
+        raise _counts_or_labels_error(table, name, "a count for each class")
+    return False
+
+
+def _counts_or_labels_error(table: Table, name: str, meaning_as_counts: str) -> InputError:
+    """Build the error that asks whether the numbers in a column's cells are counts or labels."""
+    return InputError(
+        f'{table.origin}: the numbers in "{name}" could be counts or labels. Set '
+        f"{option_name('layout')} to counts if a cell holds {meaning_as_counts}, or to lists if it "
+        "holds each annotator's label."
     )
 
 
-def _entries(
-    cell: str, mark: str | None, table: Table, column: Column
+def read_lists(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
+    """Extract the labels of a table that has all of an item's labels in one cell.
+
+    The annotators come from the cells themselves, or else from a column of matching lists.
+
+    Args:
+        table: The table.
+        roles: Its columns' roles, with one column of labels.
+        spec: The reading options.
+
+    Returns:
+        An entry for each element of each row's list.
+
+    Raises:
+        InputError: If an element holds more than one class, or the labels and the annotators
+            differ in number.
+    """
+    column = table[roles.label[0]]
+    separator = _list_separator(column)
+    parsed = [
+        _parse_labels_and_annotators(cell, separator, table, column) for cell in column.values
+    ]
+    label_lists = [labels for labels, _ in parsed]
+    row, label = _explode(column, label_lists)
+    check_one_class_each(table, label, row, spec)
+    if any(people for _, people in parsed):
+        annotator_lists = [people or [""] * len(labels) for labels, people in parsed]
+        _, annotator = _explode(column, annotator_lists)
+        return RawLabels(row, label, annotator)
+    if not roles.annotator:
+        return RawLabels(row, label)
+    label_counts = np.array([len(labels) for labels in label_lists])[column.codes]
+    annotator = _match_annotator_lists(table, table[roles.annotator], row, label_counts)
+    return RawLabels(row, label, annotator)
+
+
+def _match_annotator_lists(
+    table: Table, column: Column, row: np.ndarray, label_counts: np.ndarray
+) -> Column:
+    """Return each label's annotator, who has the same position in the row's list of annotators.
+
+    Args:
+        table: The table, for messages.
+        column: The lists of annotators. Each must be empty, or as long as its row's labels.
+        row: Each label's row.
+        label_counts: Each row's number of labels.
+    """
+    separator = _list_separator(column)
+    name_lists = [
+        list(map(cell_to_text, cells.parse_collection(cell, separator))) for cell in column.values
+    ]
+    name_counts = np.array([len(people) for people in name_lists])[column.codes]
+    is_mismatched = (label_counts != name_counts) & (label_counts > 0) & (name_counts > 0)
+    if is_mismatched.any():
+        bad_row = int(is_mismatched.argmax())
+        place = table.describe_row(bad_row)
+        if name_counts.max() == 1:
+            raise refusals.multi_label_error(
+                place, f"one annotator gave {label_counts[bad_row]} labels"
+            )
+        raise InputError(
+            f"{place}: {label_counts[bad_row]} labels but {name_counts[bad_row]} annotators. Make "
+            "the two lists the same length."
+        )
+    # The last entry, a gap, is for the rows that name nobody.
+    all_names = Column.from_cells([name for people in name_lists for name in people] + [""])
+    starts = np.cumsum([0, *map(len, name_lists)])[column.codes]
+    positions = np.where(name_counts[row] > 0, starts[row] + _positions_in_lists(label_counts), -1)
+    return all_names.take(positions)
+
+
+def _list_separator(column: Column) -> str | None:
+    """Return what joins the entries in a column of lists, or None if nothing or brackets do."""
+    if cells.is_structured(column):
+        return None
+    sample = column.filled_values[:_SAMPLE_SIZE]
+    return cells.find_separator(column) or cells.first_separator_used(sample, "|;#,\n/+")
+
+
+def _parse_labels_and_annotators(
+    cell: str, separator: str | None, table: Table, column: Column
 ) -> tuple[list[str], list[str]]:
-    """A cell's labels, and their annotators where the cell itself names them."""
+    """Return a cell's labels, and their annotators if the cell itself names them.
+
+    The cell is a list of labels, a mapping of annotator → label, a list of objects with a label
+    each, or one object of parallel lists. The table and the column give its place in an error.
+    """
 
     def place() -> str:
+        """Name the file and the row where the cell first occurs, for a message."""
         return table.describe_row(column.first_row_with(cell))
 
-    entries: Any = cells.parse_collection(cell, mark)
+    entries: Any = cells.parse_collection(cell, separator)
     people: list[Any] = []
     if isinstance(entries, dict):
-        label, who = _fields_of(entries)
-        if label and isinstance(entries[label], list):  # how `datasets` holds a list of objects
-            entries, people = entries[label], entries[who] if who else []
+        label_field, annotator_field = _label_and_annotator_fields(entries)
+        if label_field and isinstance(entries[label_field], list):
+            # This is how the `datasets` library holds a list of objects.
+            people = entries[annotator_field] if annotator_field else []
+            entries = entries[label_field]
         else:
-            entries, people = list(entries.values()), list(entries)
+            people = list(entries)
+            entries = list(entries.values())
     if entries and all(isinstance(entry, dict) for entry in entries):
-        label, who = _fields_of(entries[0])
+        label_field, annotator_field = _label_and_annotator_fields(entries[0])
         if columns_named(map(str, entries[0]), ("start", "end", "startoffset")):
             raise refusals.spans_error(place())
-        if not label:
+        if not label_field:
             raise InputError(
                 f"{place()}: each annotation has the fields {format_names(entries[0])}. Rename the "
-                "one "
-                'that holds its class to "label".'
+                'one that holds its class to "label".'
             )
-        people = [entry.get(who) for entry in entries] if who else people
-        entries = [entry.get(label) for entry in entries]
-    for entry in entries:
-        if isinstance(entry, dict) or (isinstance(entry, list) and len(entry) > 1):
-            if isinstance(entry, dict) or isinstance(entry[0], int | list | dict):
-                raise refusals.nested_label_error(place(), cell)
-            raise refusals.multi_label_error(place(), f"one annotator gave {len(entry)} labels")
+        if annotator_field:
+            people = [entry.get(annotator_field) for entry in entries]
+        entries = [entry.get(label_field) for entry in entries]
+    _check_entries_are_classes(entries, cell, place)
     if not isinstance(people, list) or len(people) not in (0, len(entries)):
         raise InputError(f"{place()}: labels and annotators differ in number. Make them match.")
     labels = [next(iter(entry), "") if isinstance(entry, list) else entry for entry in entries]
     return list(map(cell_to_text, labels)), list(map(cell_to_text, people))
 
 
-def _fields_of(entry: dict[Any, Any]) -> tuple[str | None, str | None]:
-    keys = [key for key in entry if isinstance(key, str)]
-    label = columns_named(keys, (*names.LABEL, "value", "category", "score"))
-    who = columns_named(keys, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
-    return next(iter(label), None), next(iter(who), None)
+def _check_entries_are_classes(entries: list[Any], cell: str, place: Callable[[], str]) -> None:
+    """Raise if an entry of a cell's list is an object, or is itself a list of several things."""
+    for entry in entries:
+        if isinstance(entry, dict):
+            raise refusals.nested_label_error(place(), cell)
+        if isinstance(entry, list) and len(entry) > 1:
+            if isinstance(entry[0], int | list | dict):
+                raise refusals.nested_label_error(place(), cell)
+            raise refusals.multi_label_error(place(), f"one annotator gave {len(entry)} labels")
 
 
-def _exploded(column: Column, lists: list[list[str]]) -> tuple[np.ndarray, Column]:
-    """Each entry's row, and the entries, given the list that each distinct cell holds."""
-    sizes = np.array([len(entries) for entries in lists])[column.codes]
-    row = np.repeat(np.arange(len(sizes)), sizes)
-    starts = np.cumsum([0, *map(len, lists)])[column.codes]
-    flat = Column.from_cells([entry for entries in lists for entry in entries])
-    return row, flat.take(starts[row] + _turns(sizes))
+def _label_and_annotator_fields(record: dict[Any, Any]) -> tuple[str | None, str | None]:
+    """Return the keys that are named as the label and as the annotator. Either may be None."""
+    keys = [key for key in record if isinstance(key, str)]
+    label_fields = columns_named(keys, (*names.LABEL, "value", "category", "score"))
+    annotator_fields = columns_named(keys, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
+    return next(iter(label_fields), None), next(iter(annotator_fields), None)
 
 
-def _turns(sizes: np.ndarray) -> np.ndarray:
-    """Each entry's position in its own list."""
-    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+def _explode(column: Column, list_of_value: list[list[str]]) -> tuple[np.ndarray, Column]:
+    """Return the row and the text of every list entry, given each distinct cell's parsed list."""
+    lengths = np.array([len(entries) for entries in list_of_value])[column.codes]
+    row = np.repeat(np.arange(len(lengths)), lengths)
+    starts = np.cumsum([0, *map(len, list_of_value)])[column.codes]
+    all_entries = Column.from_cells([entry for entries in list_of_value for entry in entries])
+    return row, all_entries.take(starts[row] + _positions_in_lists(lengths))
 
 
-def _kind_of_mapping(table: Table, name: str, parsed: list[Any], same_sum: bool) -> str:
-    """Whether numbers in a mapping count a class, or are the label that an annotator gave."""
-    keys = {str(key) for entries in parsed for key in entries}
-    if all(names.ANNOTATOR_COLUMN.fullmatch(names.name_key(key)) for key in keys):
-        return "lists"
-    if same_sum or names.natural_class_order(keys):
-        return "counts"
-    raise _counts_or_labels(table, name, "class → count")
-
-
-def _counts_or_labels(table: Table, name: str, meaning: str) -> InputError:
-    return InputError(
-        f'{table.origin}: the numbers in "{name}" could be counts or labels. Set '
-        f"{option_name('layout')} to counts if a cell holds {meaning}, or to lists if it holds "
-        "each "
-        "annotator's label."
-    )
+def _positions_in_lists(lengths: np.ndarray) -> np.ndarray:
+    """Number the entries within each of some lists: lengths 2 and 3 give 0, 1, 0, 1, 2."""
+    return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)

@@ -1,7 +1,7 @@
-"""A machine's column of labels, which is kept apart from the people's."""
+"""This module reads a model's labels from a table, and keeps them apart from people's."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,52 +22,89 @@ _MACHINE_NAME = re.compile(
 )
 
 
-def named_like_machines(names: Iterable[str]) -> list[str]:
-    return [name for name in names if _MACHINE_NAME.search(name)]
+def is_named_like_machine(name: str) -> bool:
+    """Tell whether a name suggests a model.
+
+    Args:
+        name: The name of an annotator or a column.
+
+    Returns:
+        Whether it has a word such as `gpt`, `llm` or `predicted`.
+    """
+    return bool(_MACHINE_NAME.search(name))
 
 
-def machine_among(
+def machine_annotator_mask(
     table: Table,
     roles: Roles,
     spec: DataSource,
-    people: Sequence[str],
-    who: np.ndarray,
+    annotator_names: Sequence[str],
+    annotator: np.ndarray,
     item: np.ndarray,
-    kept: np.ndarray,
+    is_usable: np.ndarray,
 ) -> np.ndarray:
-    """Which labels are those of the annotator whom the options call a machine."""
-    keys = list(map(fold, people))
-    if spec.machine and not roles.machine and fold(spec.machine) in keys:
-        return kept & (who == keys.index(fold(spec.machine)))
-    if spec.machine not in (None, "none") and not roles.machine:
-        raise MissingMachineColumnError(
-            f'{table.origin} has no column or annotator "{spec.machine}", which '
-            f"{option_name('machine')} "
-            f"names.{did_you_mean(spec.machine, table.columns)}"
-        )
-    if len(people) > 1 and spec.machine != "none" and not (spec.label and roles.layout == "wide"):
-        named, size = kept & (who >= 0), item.max() + 1
-        covered = np.bincount(np.unique(who[named] * size + item[named]) // size) / len(
-            np.unique(item[kept])
-        )
-        is_alone = (
-            len(people) > 3 and size >= 50 and covered.max() > 0.98 and np.sort(covered)[-2] < 0.75
-        )
-        suspects = named_like_machines(people)
-        suspects = suspects * (len(suspects) < len(people)) or [
-            people[int(covered.argmax())]
-        ] * int(is_alone)
-        for name in suspects:
-            why = (
-                "is named like a model"
-                if named_like_machines([name])
-                else "alone labelled every item"
+    """Find the labels of the annotator whom the `machine` option names.
+
+    Args:
+        table: The table, for messages.
+        roles: Its columns' roles.
+        spec: The reading options.
+        annotator_names: The annotators' names.
+        annotator: Each label's position in `annotator_names`, or -1.
+        item: Each label's item.
+        is_usable: A mask of the labels that have both a class and an item.
+
+    Returns:
+        A mask of that annotator's usable labels. It is all false if no annotator is a machine.
+
+    Raises:
+        MissingMachineColumnError: If the option names neither a column nor an annotator.
+        InputError: If an annotator who would count as a person looks like a model.
+    """
+    if spec.machine and not roles.machine:
+        name_keys = list(map(fold, annotator_names))
+        if fold(spec.machine) in name_keys:
+            return is_usable & (annotator == name_keys.index(fold(spec.machine)))
+        if spec.machine != "none":
+            raise MissingMachineColumnError(
+                f'{table.origin} has no column or annotator "{spec.machine}", which '
+                f"{option_name('machine')} names.{did_you_mean(spec.machine, table.columns)}"
             )
+    are_known_people = spec.machine == "none" or (spec.label and roles.layout == "wide")
+    if not are_known_people:
+        suspect = _suspected_machine(annotator_names, annotator, item, is_usable)
+        if suspect is not None:
+            is_named_so = is_named_like_machine(suspect)
+            reason = "is named like a model" if is_named_so else "alone labelled every item"
             raise InputError(
-                f'{table.origin}: the annotator "{name}" {why}. If it is a model, name it with '
-                f"{option_name('machine')}. If all are people, set that to none."
+                f'{table.origin}: the annotator "{suspect}" {reason}. If it is a model, name it '
+                f"with {option_name('machine')}. If all are people, set that to none."
             )
-    return np.zeros(len(who), dtype=bool)
+    return np.zeros(len(annotator), dtype=bool)
+
+
+def _suspected_machine(
+    annotator_names: Sequence[str], annotator: np.ndarray, item: np.ndarray, is_usable: np.ndarray
+) -> str | None:
+    """Return the name of an annotator who looks like a model, or None.
+
+    That is one who is named like a model when not all are, or the only one of a crowd who labelled
+    nearly every item. The arrays have an entry for each label.
+    """
+    suspects = list(filter(is_named_like_machine, annotator_names))
+    if 0 < len(suspects) < len(annotator_names):
+        return suspects[0]
+    if len(annotator_names) <= 3:
+        return None
+    item_count = item.max() + 1
+    if item_count < 50:
+        return None
+    is_named = is_usable & (annotator >= 0)
+    pairs = np.unique(annotator[is_named] * item_count + item[is_named])
+    share_labelled = np.bincount(pairs // item_count) / len(np.unique(item[is_usable]))
+    if share_labelled.max() > 0.98 and np.sort(share_labelled)[-2] < 0.75:
+        return annotator_names[int(share_labelled.argmax())]
+    return None
 
 
 def read_machine_labels(
@@ -78,58 +115,101 @@ def read_machine_labels(
     item_of_row: np.ndarray,
     as_annotator: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> MachineLabels | None:
-    """`item_of_row` is -1 for a row of no item. `as_annotator` are the rows and labels of one."""
-    if as_annotator and len(rows := as_annotator[0]):
-        label, sure = np.full(item_of_row.max() + 2, -1), np.full(item_of_row.max() + 2, np.nan)
-        label[item_of_row[rows]] = as_annotator[1]
-        if spec.machine_confidence:
-            name = table.require_column(spec.machine_confidence, "machine_confidence")
-            sure[item_of_row[rows]] = _confidences(table, name)[rows]
-        return MachineLabels(spec.machine or "", label[:-1], sure[:-1])
+    """Collect a machine's label and confidence for each item.
+
+    Args:
+        table: The table, which gains a note if a few of the machine's labels are no class.
+        roles: Its columns' roles.
+        spec: The reading options.
+        classes: The dataset's classes.
+        item_of_row: Each row's item, or -1 for a row of no item.
+        as_annotator: The rows and the class numbers of the machine's labels, if it is one of the
+            annotators and not a column.
+
+    Returns:
+        The machine's labels, or None if the table has no machine.
+
+    Raises:
+        InputError: If many of its labels are no class, an item has two different ones, or a
+            confidence is not a number.
+    """
+    if as_annotator is not None and len(as_annotator[0]):
+        rows, class_numbers = as_annotator
+        return _labels_of_annotator(table, spec, item_of_row, rows, class_numbers)
     if not roles.machine:
         return None
-    column = table[roles.machine]
-    of_row = np.array([_class_of(value, spec, classes) for value in column.values])[column.codes]
-    gaps = column.mask_where(lambda value: not value or label_key(value) in cells.NOT_AVAILABLE)
-    if (unknown := (of_row < 0) & ~gaps).any():
-        row = int(unknown.argmax())
-        found = f'{table.describe_row(row)}: the machine label "{column[row]:.60}"'
-        if unknown.sum() > (of_row >= 0).sum() / 4:
-            raise InputError(
-                f"{found} is not one of {format_names(classes, 12)}, like {unknown.sum() - 1:,} "
-                "more. "
-                f"Map them with {option_name('label_map')}."
-            )
-        table.notes.append(f"{found} is no class. All {unknown.sum():,} such count as missing.")
-    rows = np.flatnonzero((of_row >= 0) & (item_of_row >= 0))
+    class_of_row = _read_class_numbers(table, roles.machine, spec, classes)
+    rows = np.flatnonzero((class_of_row >= 0) & (item_of_row >= 0))
     label = np.full(item_of_row.max() + 1, -1)
-    label[item_of_row[rows]] = of_row[rows]
-    if len(differing := rows[label[item_of_row[rows]] != of_row[rows]]):
+    label[item_of_row[rows]] = class_of_row[rows]
+    overwritten_rows = rows[label[item_of_row[rows]] != class_of_row[rows]]
+    if len(overwritten_rows):
         raise InputError(
-            f'{table.describe_row(differing[0])}: this item has another "{roles.machine}" in a '
-            "later row. "
-            "Give each item one machine label."
+            f'{table.describe_row(overwritten_rows[0])}: this item has another "{roles.machine}" '
+            "in a later row. Give each item one machine label."
         )
     confidence = np.full(len(label), np.nan)
     if roles.machine_confidence:
-        confidence[item_of_row[rows]] = _confidences(table, roles.machine_confidence)[rows]
+        confidence[item_of_row[rows]] = _read_confidences(table, roles.machine_confidence)[rows]
     return MachineLabels(roles.machine, label, confidence)
 
 
-def _class_of(value: str, spec: DataSource, classes: Sequence[str]) -> int:
-    renamed = {label_key(old): new for old, new in spec.label_map.items()}
-    return class_number(renamed.get(label_key(value), value) or "", spec, classes)
+def _labels_of_annotator(
+    table: Table,
+    spec: DataSource,
+    item_of_row: np.ndarray,
+    rows: np.ndarray,
+    class_numbers: np.ndarray,
+) -> MachineLabels:
+    """Arrange by item the labels that a machine gave as an annotator, in these rows."""
+    # A spare last entry takes the rows whose item is -1.
+    size = item_of_row.max() + 2
+    label = np.full(size, -1)
+    label[item_of_row[rows]] = class_numbers
+    confidence = np.full(size, np.nan)
+    if spec.machine_confidence:
+        name = table.require_column(spec.machine_confidence, "machine_confidence")
+        confidence[item_of_row[rows]] = _read_confidences(table, name)[rows]
+    return MachineLabels(spec.machine or "", label[:-1], confidence[:-1])
 
 
-def _confidences(table: Table, name: str) -> np.ndarray:
-    column, numbers = table[name], cells.as_numbers(table[name])
+def _read_class_numbers(
+    table: Table, name: str, spec: DataSource, classes: Sequence[str]
+) -> np.ndarray:
+    """Return each row's class number in a machine's column, or -1 where it has no class.
+
+    Labels that are no class count as missing, with a note. If there is more than one of them for
+    every four valid labels, that is an error.
+    """
+    column = table[name]
+    new_name_of = {label_key(old): new for old, new in spec.label_map.items()}
+    labels = [new_name_of.get(label_key(value), value) or "" for value in column.values]
+    class_of_row = np.array([class_number(label, spec, classes) for label in labels])[column.codes]
+    is_gap = column.mask_where(lambda value: not value or label_key(value) in cells.NOT_AVAILABLE)
+    is_unknown = (class_of_row < 0) & ~is_gap
+    if is_unknown.any():
+        row = int(is_unknown.argmax())
+        subject = f'{table.describe_row(row)}: the machine label "{column[row]:.60}"'
+        if is_unknown.sum() > (class_of_row >= 0).sum() / 4:
+            raise InputError(
+                f"{subject} is not one of {format_names(classes, 12)}, like "
+                f"{is_unknown.sum() - 1:,} more. Map them with {option_name('label_map')}."
+            )
+        table.notes.append(
+            f"{subject} is no class. All {is_unknown.sum():,} such count as missing."
+        )
+    return class_of_row
+
+
+def _read_confidences(table: Table, name: str) -> np.ndarray:
+    """Return each row's number in a column, or NaN for a gap, and raise on any other cell."""
+    column = table[name]
+    numbers = cells.as_numbers(column)
     if np.isnan(numbers).any():
         row = int(np.isnan(numbers).argmax())
         raise InputError(
             f'{table.describe_row(row)}: the confidence "{column[row]:.60}" is not a number. Write '
-            "one on "
-            "any scale where higher is surer, or leave the cell empty."
+            "one on any scale where higher is surer, or leave the cell empty."
         )
-    return np.where(
-        column.mask_where(lambda value: cells.parse_number(value) is None), np.nan, numbers
-    )
+    is_gap = column.mask_where(lambda value: cells.parse_number(value) is None)
+    return np.where(is_gap, np.nan, numbers)

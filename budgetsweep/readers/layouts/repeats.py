@@ -1,4 +1,4 @@
-"""What is in a file twice, and must count once."""
+"""This module finds rows and answers that are in a file twice, and must count once."""
 
 import re
 
@@ -9,93 +9,155 @@ from budgetsweep.readers.layouts.roles import Roles, columns_named, joint_codes
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 
-COPIES = "exact copies"
-_FEWEST_ROWS = 20
+_COPIES = "exact copies"
+"""The reason under which copied rows are counted in `Table.dropped`."""
+_FEWEST_COPIES = 20
+"""Fewer repeated rows or items than this do not show that a part of a file is in it twice."""
+_FEWEST_DISPUTED_ITEMS = 5
+_MAX_LIST_ENTRIES = 1_000
+"""How many of one person's labels in one cell are told apart."""
+_TIME_COLUMNS = ("updatedat", "submittedat", "submittime", "timestamp", "createdat", "time", "date")
 
 
-def without_copied_rows(table: Table, roles: Roles, spec: DataSource) -> Table:
-    """Where no annotator is named. Two people who agree make equal rows too, but not so many."""
-    if (
-        spec.duplicates == "keep"
-        or not roles.item_columns
-        or (roles.annotator and roles.layout == "long")
-    ):
+def drop_copied_rows(table: Table, roles: Roles, spec: DataSource) -> Table:
+    """Leave out rows that are copies of earlier ones, where a row is not a named person's answer.
+
+    Two people who agree make equal rows too, so it takes many copies in a regular pattern, or a
+    repeated id in a layout that has one row per item. Named people's repeated answers are left to
+    `keep_one_answer_per_person`.
+
+    Args:
+        table: The table, in which the rows that are left out are counted.
+        roles: Its columns' roles.
+        spec: The reading options. With `duplicates: keep`, every row stays.
+
+    Returns:
+        A table of the remaining rows.
+    """
+    if spec.duplicates == "keep" or not roles.item_columns:
+        return table
+    if roles.annotator and roles.layout != "lists":
         return table
     item = joint_codes([table[name] for name in roles.item_columns])
-    row = joint_codes([table[name] for name in roles.item_columns + roles.label])
-    turn = _turns(row)
-    times = np.bincount(row)
-    if roles.layout != "long":
-        is_doubled = (times > 1).sum() >= max(_FEWEST_ROWS, (np.bincount(item) > 1).sum() * 0.9)
-        is_copy = (turn > 0) & ((bool(roles.id) and roles.layout != "counts") or is_doubled)
-        return table.drop_rows(
-            is_copy & (roles.annotator is None or roles.layout == "lists"), COPIES
-        )
-    # An item on which people differ, and whose every label is there an even number of times.
-    odd, kinds = np.bincount(item, times[row] % 2), np.bincount(item, turn == 0)
-    is_even = odd == 0
-    runs = np.split(kinds[item] > 1, np.flatnonzero(np.diff(is_even[item])) + 1)
-    starts = np.cumsum([0, *map(len, runs[:-1])])
-    is_doubled = np.zeros(len(kinds), dtype=bool)
-    for start, disputed in zip(starts, runs, strict=True):
-        own = item[start : start + len(disputed)]
+    content = joint_codes([table[name] for name in roles.item_columns + roles.label])
+    if roles.layout == "long":
+        return table.drop_rows(_copies_in_long_table(item, content), _COPIES)
+    repeated_contents = (np.bincount(content) > 1).sum()
+    repeated_items = (np.bincount(item) > 1).sum()
+    is_doubled = repeated_contents >= max(_FEWEST_COPIES, repeated_items * 0.9)
+    if is_doubled or (roles.id and roles.layout != "counts"):
+        return table.drop_rows(_count_earlier_occurrences(content) > 0, _COPIES)
+    return table
+
+
+def _copies_in_long_table(item: np.ndarray, content: np.ndarray) -> np.ndarray:
+    """Return a mask of the rows that seem to be second copies, in a long table without annotators.
+
+    The sign is a long run of items whose every label is there an even number of times, although
+    people differ on several of them. Of such an item's equal rows, the later half are copies.
+
+    Args:
+        item: Each row's item.
+        content: A code for each row, which rows with the same item and label share.
+    """
+    occurrence = _count_earlier_occurrences(content)
+    equal_rows = np.bincount(content)[content]
+    has_even_counts = np.bincount(item, equal_rows % 2) == 0
+    distinct_labels = np.bincount(item, occurrence == 0)
+    run_starts = np.flatnonzero(np.diff(has_even_counts[item])) + 1
+    is_doubled = np.zeros(len(distinct_labels), dtype=bool)
+    start = 0
+    for is_disputed in np.split(distinct_labels[item] > 1, run_starts):
+        run_items = item[start : start + len(is_disputed)]
+        start += len(is_disputed)
         if (
-            disputed.sum() >= _FEWEST_ROWS
-            and is_even[own[0]]
-            and len(set(own[disputed])) >= 5
-            and len(set(own)) >= _FEWEST_ROWS
+            is_disputed.sum() >= _FEWEST_COPIES
+            and has_even_counts[run_items[0]]
+            and len(set(run_items[is_disputed])) >= _FEWEST_DISPUTED_ITEMS
+            and len(set(run_items)) >= _FEWEST_COPIES
         ):
-            is_doubled[own] = True
-    return table.drop_rows(is_doubled[item] & (turn >= times[row] // 2), COPIES)
+            is_doubled[run_items] = True
+    return is_doubled[item] & (occurrence >= equal_rows // 2)
 
 
-def one_per_person(
+def keep_one_answer_per_person(
     table: Table,
     row: np.ndarray,
     item: np.ndarray,
-    who: np.ndarray,
+    annotator: np.ndarray,
     label: np.ndarray,
     spec: DataSource,
-    is_list: bool,
+    are_from_lists: bool,
 ) -> np.ndarray:
-    """Which of these labels count. `who` is -1 where the annotator is not known."""
-    pair = np.where(who < 0, -1 - np.arange(len(who)), item * (who.max() + 1) + who)
-    if is_list:  # one cell's list is an item's labels as they were published, whoever is named
-        pair = pair * 1_000 + _turns(pair * (row.max() + 1) + row).clip(max=999) * (who >= 0)
-    when = _times(table)[row] if spec.duplicates in ("first", "last") else row
-    in_time = np.argsort(when, kind="stable")[:: -1 if spec.duplicates == "last" else 1]
-    order = in_time[np.argsort(pair[in_time], kind="stable")]
-    is_later = np.append(False, np.diff(pair[order]) == 0)
-    kept = np.ones(len(pair), dtype=bool)
-    if spec.duplicates == "keep" or not is_later.any():
-        return kept
-    differs = is_later & np.append(False, np.diff(label[order]) != 0)
+    """Choose which labels count, where a person answered an item more than once.
+
+    Args:
+        table: The table, in which the labels that are left out are counted.
+        row: Each label's row.
+        item: Each label's item.
+        annotator: Each label's annotator, or -1 where that is not known. Such labels all count.
+        label: Each label's class.
+        spec: The reading options. `duplicates` keeps the first answer, the last or all. By
+            default, equal answers count once.
+        are_from_lists: Whether the layout is lists. One cell then holds an item's labels as they
+            were published, and they all count, whoever is named.
+
+    Returns:
+        A mask of the labels that count.
+
+    Raises:
+        InputError: If a person gave an item different answers, and `duplicates` is not set.
+    """
+    # Labels with the same key are one person's answers to one item.
+    key = np.where(
+        annotator < 0, -1 - np.arange(len(annotator)), item * (annotator.max() + 1) + annotator
+    )
+    if are_from_lists:
+        repeat_in_cell = _count_earlier_occurrences(key * (row.max() + 1) + row)
+        repeat_in_cell = repeat_in_cell.clip(max=_MAX_LIST_ENTRIES - 1) * (annotator >= 0)
+        key = key * _MAX_LIST_ENTRIES + repeat_in_cell
+    time_rank = _time_ranks(table)[row] if spec.duplicates in ("first", "last") else row
+    by_preference = np.argsort(time_rank, kind="stable")
+    if spec.duplicates == "last":
+        by_preference = by_preference[::-1]
+    order = by_preference[np.argsort(key[by_preference], kind="stable")]
+    is_repeat = np.append(False, np.diff(key[order]) == 0)
+    is_kept = np.ones(len(key), dtype=bool)
+    if spec.duplicates == "keep" or not is_repeat.any():
+        return is_kept
+    differs = is_repeat & np.append(False, np.diff(label[order]) != 0)
     if differs.any() and not spec.duplicates:
-        raise InputError(
-            f"{table.describe_row(row[order[differs]].min())}: this annotator gave the item "
-            "another answer "
-            f"too (cases in all: {differs.sum():,}). Set {option_name('duplicates')} to last for "
-            "corrections, to first, or to keep for answers that all count. If a row is one tick "
-            f"of several, set {option_name('multi_label')}."
-            + f" If each file is one person's, set {option_name('annotator')} to file."
-            * bool(table.files)
-        )
-    kept[order[is_later]] = False
-    table.dropped["repeated answers" if differs.any() else COPIES] += int(is_later.sum())
-    return kept
+        raise _conflicting_answers_error(table, row[order[differs]])
+    is_kept[order[is_repeat]] = False
+    table.dropped["repeated answers" if differs.any() else _COPIES] += int(is_repeat.sum())
+    return is_kept
 
 
-def _times(table: Table) -> np.ndarray:
-    """Per row, what sorts it in time: a column of ISO dates, or else its place in the file."""
-    wanted = ("updatedat", "submittedat", "submittime", "timestamp", "createdat", "time", "date")
-    for name in columns_named(table.columns, wanted):
-        if all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in table[name].values):
-            return np.argsort(np.argsort(table[name].values))[table[name].codes]
+def _conflicting_answers_error(table: Table, rows: np.ndarray) -> InputError:
+    """Build the error for rows in which a person contradicts an earlier answer to the item."""
+    message = (
+        f"{table.describe_row(rows.min())}: this annotator gave the item another answer too (cases "
+        f"in all: {len(rows):,}). Set {option_name('duplicates')} to last for corrections, to "
+        "first, or to keep for answers that all count. If a row is one tick of several, set "
+        f"{option_name('multi_label')}."
+    )
+    if table.files:
+        message += f" If each file is one person's, set {option_name('annotator')} to file."
+    return InputError(message)
+
+
+def _time_ranks(table: Table) -> np.ndarray:
+    """Return each row's rank in time, by a column of ISO dates or else by its place in the file."""
+    for name in columns_named(table.columns, _TIME_COLUMNS):
+        column = table[name]
+        if all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in column.values):
+            return np.argsort(np.argsort(column.values))[column.codes]
     return np.arange(len(table))
 
 
-def _turns(codes: np.ndarray) -> np.ndarray:
-    """How often each entry's code has come before."""
-    order, turn = np.argsort(codes, kind="stable"), np.empty(len(codes), dtype=np.int64)
-    turn[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
-    return turn
+def _count_earlier_occurrences(codes: np.ndarray) -> np.ndarray:
+    """Return, for each entry, how many earlier entries have the same code."""
+    order = np.argsort(codes, kind="stable")
+    earlier = np.empty(len(codes), dtype=np.int64)
+    earlier[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return earlier

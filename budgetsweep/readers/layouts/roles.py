@@ -1,4 +1,4 @@
-"""Which columns hold the texts, the item's id and the annotator."""
+"""This module records the part that each column plays, and finds the texts and the items' id."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,14 +13,31 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names
 from budgetsweep.settings import as_list
 
+_JOINED_ID_SEPARATOR = " + "
+"""What stands between the columns' names in the name of an id that is made of several."""
+
 
 class MissingMachineColumnError(InputError):
-    """The pool may still have it."""
+    """The `machine` option names no column or annotator of a table. The pool may still have it."""
 
 
 @dataclass
 class Roles:
-    """The part that each column plays."""
+    """The part that each column of a table plays. It is filled in as the table is understood.
+
+    Attributes:
+        layout: The table's layout, or an empty string while it is not known.
+        id: The column that identifies an item.
+        text: The column that a model reads, or the two columns of a pair.
+        choices: The columns that hold the options of a multiple-choice task.
+        label: The columns that hold the labels.
+        annotator: The column that says who gave each label.
+        total: The column that says how many labels an item has.
+        group_by: The column, such as a document, whose items always share a fold.
+        split: The column of train, dev and test.
+        machine: The column of a model's labels.
+        machine_confidence: The column that says how sure that model was.
+    """
 
     layout: str = ""
     id: str | None = None
@@ -36,86 +53,161 @@ class Roles:
 
     @classmethod
     def from_options(cls, table: Table, spec: DataSource) -> "Roles":
-        """Those that the options name."""
+        """Assign the roles that the options name, without guessing any.
+
+        Args:
+            table: The table. It gains a column for an id of several columns, or for `file`.
+            spec: The reading options.
+
+        Returns:
+            The roles, with each column spelt as in the table.
+
+        Raises:
+            InputError: If a named column is missing, or the labels are also given another role.
+        """
         roles = cls(spec.layout or "")
-        for key in ("annotator", "group_by", "split"):
-            if name := getattr(spec, key):
-                setattr(roles, key, table.require_column(name, key))
-        for key in ("text", "choices", "label"):
-            setattr(roles, key, table.require_columns(getattr(spec, key), key))
+        for role in ("annotator", "group_by", "split"):
+            if name := getattr(spec, role):
+                setattr(roles, role, table.require_column(name, role))
+        for role in ("text", "choices", "label"):
+            setattr(roles, role, table.require_columns(getattr(spec, role), role))
         if spec.id:
             roles.id = resolve_id_column(table, as_list(spec.id))
-        roles._set_machine_apart(table, spec)
+        roles._assign_machine_columns(table, spec)
         if spec.total and cells.parse_number(spec.total) is None:
             roles.total = table.require_column(spec.total, "total")
-        if both := {*roles.text, *roles.choices, roles.annotator} & set(roles.label):
+        if clashing := {*roles.text, *roles.choices, roles.annotator} & set(roles.label):
             raise InputError(
-                f"{table.origin}: {format_names(map(str, both))} cannot be the labels and also a "
-                "text "
-                f"or the annotator. Check {option_name('label')}."
+                f"{table.origin}: {format_names(map(str, clashing))} cannot be the labels and also "
+                f"a text or the annotator. Check {option_name('label')}."
             )
         return roles
 
-    def _set_machine_apart(self, table: Table, spec: DataSource) -> None:
+    def _assign_machine_columns(self, table: Table, spec: DataSource) -> None:
+        """Set `machine` and `machine_confidence` from the options, and remove them from `label`.
+
+        A machine that is no column is left unset, since it may be one of the annotators.
+        """
         if spec.machine_confidence and not spec.machine:
             raise InputError(
                 f"A confidence needs the labels that it is about: {option_name('machine')}."
             )
-        self.machine = spec.machine and table.find_column(spec.machine)
+        self.machine = table.find_column(spec.machine) if spec.machine else None
         if spec.machine_confidence and self.machine:
             self.machine_confidence = table.require_column(
                 spec.machine_confidence, "machine_confidence"
             )
-        self.label = [n for n in self.label if n not in (self.machine, self.machine_confidence)]
+        self.label = [
+            name for name in self.label if name not in (self.machine, self.machine_confidence)
+        ]
 
     @property
     def item_columns(self) -> list[str]:
-        """The columns that tell items apart."""
-        return self.text + self.choices + [self.id or ""] * bool(self.id)
+        """The columns that tell items apart: the texts, the choices and the id."""
+        columns = self.text + self.choices
+        return [*columns, self.id] if self.id else columns
 
     def unassigned_columns(self, table: Table) -> list[str]:
-        """The columns that have no part yet."""
-        taken = {self.id, self.annotator, self.total, self.split, self.group_by}
-        taken |= set(self.id.split(" + ")) if self.id else set()
-        taken |= {*self.text, *self.choices, *self.label, self.machine, self.machine_confidence}
-        return [name for name in table.columns if name not in taken]
+        """List the columns that have no role yet.
+
+        Args:
+            table: The table that these roles describe.
+
+        Returns:
+            Their names, in the table's order.
+        """
+        assigned = {self.id, self.annotator, self.total, self.split, self.group_by}
+        assigned |= {*self.text, *self.choices, *self.label, self.machine, self.machine_confidence}
+        if self.id:
+            assigned.update(self.id.split(_JOINED_ID_SEPARATOR))
+        return [name for name in table.columns if name not in assigned]
 
     def describe(self) -> dict[str, str]:
-        """For `Reading.columns`. A wide table's columns may be people's names, so are left out."""
-        found = {
-            role: ", ".join(value) if isinstance(value, list) else value
-            for role, value in vars(self).items()
-            if value and role != "layout"
+        """Say which columns were used, for `Reading.columns`.
+
+        Returns:
+            Each assigned role's columns, joined by commas. A wide table's label columns may be
+            people's names, so only their number is given.
+        """
+        description = {
+            role: ", ".join(columns) if isinstance(columns, list) else columns
+            for role, columns in vars(self).items()
+            if columns and role != "layout"
         }
         if self.layout == "wide":
-            found["label"] = f"{len(self.label)} columns, one per annotator"
-            found.pop("annotator", None)
-        return found
+            description["label"] = f"{len(self.label)} columns, one per annotator"
+            description.pop("annotator", None)
+        return description
 
 
 def resolve_id_column(table: Table, names: list[str]) -> str:
-    """The one that is named, or a new one that joins several."""
-    found = [table.require_column(name, "id") for name in names]
-    parts = zip(*(table[name].cells() for name in found), strict=True)
-    if len(found) > 1:
-        table.columns[" + ".join(found)] = Column.from_cells(
-            " ".join("/".join(row).split()) for row in parts
+    """Find the column that the `id` option names, or add one that joins several.
+
+    Args:
+        table: The table.
+        names: The columns that identify an item together.
+
+    Returns:
+        The column's name. A new column is called `doc + turn`, and holds ids such as `7/2`.
+
+    Raises:
+        InputError: If one of the columns is missing.
+    """
+    columns = [table.require_column(name, "id") for name in names]
+    id_name = _JOINED_ID_SEPARATOR.join(columns)
+    if len(columns) > 1:
+        rows = zip(*(table[name].cells() for name in columns), strict=True)
+        table.columns[id_name] = Column.from_cells(
+            " ".join("/".join(parts).split()) for parts in rows
         )
-    return " + ".join(found)
+    return id_name
+
+
+def field_key(name: str) -> str:
+    """Reduce a column's name to the form in which `names` lists the conventional ones.
+
+    Args:
+        name: The name, which may be that of a nested field, such as `meta.Worker ID`.
+
+    Returns:
+        Its last part, in lower case and without separators: `workerid`.
+    """
+    return name_key(leaf_name(name))
 
 
 def columns_named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
-    """The columns with one of these names, best first. Nested fields come after the others."""
-    ranks = {
-        name: (name_key(name) not in wanted, wanted.index(key))
-        for name in columns
-        if (key := name_key(name)) in wanted or (key := name_key(leaf_name(name))) in wanted
-    }
+    """Select the columns that have one of some conventional names.
+
+    Args:
+        columns: The columns' names, as they are spelt.
+        wanted: The names to look for, in order of preference, in the form that `name_key` gives.
+
+    Returns:
+        The matching columns, best first. Nested fields come after all others.
+
+    Example:
+        >>> columns_named(["meta.worker", "text", "Rater"], ["worker", "rater"])
+        ['Rater', 'meta.worker']
+    """
+    ranks = {}
+    for name in columns:
+        if name_key(name) in wanted:
+            ranks[name] = (0, wanted.index(name_key(name)))
+        elif field_key(name) in wanted:
+            ranks[name] = (1, wanted.index(field_key(name)))
     return sorted(ranks, key=ranks.__getitem__)
 
 
 def is_bookkeeping(name: str) -> bool:
-    key = name_key(leaf_name(name))
+    """Tell whether a column's name shows that it holds neither texts nor labels.
+
+    Args:
+        name: The column's name.
+
+    Returns:
+        True for timestamps, comments, splits and the like, and for what budgetsweep itself wrote.
+    """
+    key = field_key(name)
     return (
         bool(names.BOOKKEEPING.fullmatch(key))
         or key in names.SPLIT
@@ -123,119 +215,15 @@ def is_bookkeeping(name: str) -> bool:
     )
 
 
-def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: bool = False) -> None:
-    """Fill in `text` and `choices`. `all_shown` says that annotators saw each of the columns."""
-    if roles.text:
-        return
-    usable = {*roles.unassigned_columns(table), roles.group_by, *(roles.id or "").split(" + ")}
-    free = [name for name in among if name in usable]
-    roles.choices = roles.choices or _choices(table, free)
-    free = [name for name in free if name not in roles.choices]
-    gaps = [table[name].is_blank().sum() for name in columns_named(free, names.TEXT)]
-    for pair in names.PAIRS:
-        found = [name for key in pair for name in columns_named(free, [key])[:1]]
-        # An answer or a response may be the label.
-        is_full = all(
-            table[n].is_blank().sum() <= min(gaps, default=len(table)) + len(table) / 20
-            for n in found
-        )
-        if len(found) == 2 and is_full and all(_could_be_text(table, name) for name in found):
-            roles.text = found
-            return
-    known = [name for name in columns_named(free, names.TEXT) if _could_be_text(table, name)]
-    prose = [
-        name
-        for name in free
-        if name not in known[:1]
-        and not is_bookkeeping(name)
-        and not _about_labels(name)
-        and cells.is_prose(table[name])
-    ]
-    # Columns that share their few values hold long class names.
-    words = {
-        n: set(table[n].filled_values)
-        for n in prose
-        if len(table[n].filled_values) <= len(table) / 3
-    }
-    prose = [
-        n for n in prose if not any(o != n and n in words and words[n] & words[o] for o in words)
-    ]
-    # A handful of values, such as a prompt or the options of a question, is not the items' texts.
-    most = max((len(table[name].filled_values) for name in prose), default=0)
-    if known and not (
-        prose and (name_key(leaf_name(known[0])) == "comment" or _few(table[known[0]], most))
-    ):
-        roles.text = known[:1]
-        if prose:
-            table.notes.append(
-                f'The text is "{known[0]}" alone, though other columns hold sentences too. For a '
-                f"pair, name both with {option_name('text')}."
-            )
-        return
-    if not all_shown and not _may_repeat_items(table):
-        ids = max(
-            (len(table[n].filled_values) for n in columns_named(table.columns, names.ID)), default=0
-        )
-        prose = [name for name in prose if not _few(table[name], ids)]
-    prose = prose or [name for name in free if all_shown and _is_input(table, name)]
-    if len(prose) > 1 + all_shown:
-        raise InputError(
-            f"{table.origin}: {format_names(prose)} could each be the text. Name the one that a "
-            "model "
-            f"should read, or the two of a pair, with {option_name('text')}."
-        )
-    roles.text = prose
-    if prose:
-        table.notes.append(
-            f"{format_names(prose)}: taken for the text, since no column is named so."
-        )
-
-
-def _few(column: Column, rival: int) -> bool:
-    return len(column.filled_values) <= min(10, rival / 3)
-
-
-def _may_repeat_items(table: Table) -> bool:
-    """Whether the ids number the annotators' rows, and not the items."""
-    ids = columns_named(table.columns, names.ID)
-    return bool(columns_named(table.columns, names.ANNOTATOR)) and all(
-        len(table[n].filled_values) == len(table) for n in ids
-    )
-
-
-def guess_id(table: Table, roles: Roles) -> None:
-    """Fill in `id`, unless the ids turn out to number the rows or whole groups of items."""
-    if roles.id:
-        if roles.id == " + ".join(roles.text):  # as without an id
-            roles.id = None
-        return
-    free = [*roles.unassigned_columns(table), *filter(None, [roles.group_by])]
-    candidates = columns_named(free, names.ID if roles.text else names.ID + names.MEDIA)
-    candidates = [name for name in candidates if table[name].filled_values]
-    if not roles.text:
-        roles.id = next(iter(candidates), None)
-        return
-    if not candidates:
-        return
-    texts = count_distinct(table, roles.text + roles.choices)
-    numbers_rows = None
-    for name in candidates:
-        ids = len(table[name].filled_values)
-        repeats = texts < (0.8 if roles.annotator else 0.6) * len(table)
-        if roles.layout == "long" and ids == len(table) and repeats:
-            numbers_rows = name
-        elif ids > texts / 3 or name == "id":
-            roles.id = name
-            return
-    if numbers_rows:
-        table.notes.append(
-            f'"{numbers_rows}" differs on every row while texts repeat, so rows were grouped by '
-            f"text. If each row is an item, say so with {option_name('id')}."
-        )
-
-
 def joint_codes(columns: Sequence[Column]) -> np.ndarray:
-    """Per row, a code from 0 up that is equal where all these columns are."""
+    """Number the distinct combinations of values in some columns.
+
+    Args:
+        columns: One or more columns of the same length.
+
+    Returns:
+        A code from 0 up for each row. Two rows share one if they are equal in all the columns.
+    """
     codes = columns[0].codes
     for column in columns[1:]:
         pairs = codes.astype(np.int64) * len(column.values) + column.codes
@@ -244,35 +232,215 @@ def joint_codes(columns: Sequence[Column]) -> np.ndarray:
 
 
 def count_distinct(table: Table, columns: Sequence[str]) -> int:
-    """How many different rows these columns have."""
+    """Count the distinct combinations of values in some columns.
+
+    Args:
+        table: The table.
+        columns: The names of one or more of its columns.
+
+    Returns:
+        How many different rows those columns have. A gap counts as a value.
+    """
     return int(joint_codes([table[name] for name in columns]).max(initial=-1)) + 1
 
 
-def _choices(table: Table, free: Sequence[str]) -> list[str]:
-    families: dict[str, list[str]] = {}
-    for name in sorted(free, key=lambda name: name_key(leaf_name(name))):
-        if match := names.CHOICE.fullmatch(name_key(leaf_name(name))):
-            families.setdefault(match[1], []).append(name)
-    for family in families.values():
+def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: bool = False) -> None:
+    """Fill in `roles.text` and `roles.choices`, unless the texts are known already.
+
+    A conventional pair of names, such as premise and hypothesis, comes first, then a conventional
+    single name, and then any column of prose. If there is none, `roles.text` stays empty.
+
+    Args:
+        table: The table, which gains a note if the choice was not obvious.
+        roles: The roles so far, which are changed.
+        among: The columns to consider.
+        all_shown: Whether annotators saw each of these columns. Two of them may then be a pair,
+            and a text need not be prose.
+
+    Raises:
+        InputError: If several columns could each be the text.
+    """
+    if roles.text:
+        return
+    id_columns = (roles.id or "").split(_JOINED_ID_SEPARATOR)
+    usable = {*roles.unassigned_columns(table), roles.group_by, *id_columns}
+    candidates = [name for name in among if name in usable]
+    roles.choices = roles.choices or _find_choice_columns(table, candidates)
+    candidates = [name for name in candidates if name not in roles.choices]
+    if pair := _find_text_pair(table, candidates):
+        roles.text = pair
+        return
+
+    named_as_text = [
+        name for name in columns_named(candidates, names.TEXT) if _could_be_text(table, name)
+    ]
+    prose = _prose_columns(table, [name for name in candidates if name not in named_as_text[:1]])
+    if named_as_text and not _is_outranked_by_prose(table, named_as_text[0], prose):
+        roles.text = named_as_text[:1]
+        if prose:
+            table.notes.append(
+                f'The text is "{named_as_text[0]}" alone, though other columns hold sentences too. '
+                f"For a pair, name both with {option_name('text')}."
+            )
+        return
+
+    if not all_shown and not _ids_number_the_answers(table):
+        id_count = _most_distinct_values(table, columns_named(table.columns, names.ID))
+        prose = [name for name in prose if not _has_only_a_few_values(table[name], id_count)]
+    texts = prose
+    if all_shown and not prose:
+        texts = [name for name in candidates if _could_be_model_input(table, name)]
+    if len(texts) > (2 if all_shown else 1):
+        raise InputError(
+            f"{table.origin}: {format_names(texts)} could each be the text. Name the one that a "
+            f"model should read, or the two of a pair, with {option_name('text')}."
+        )
+    roles.text = texts
+    if texts:
+        table.notes.append(
+            f"{format_names(texts)}: taken for the text, since no column is named so."
+        )
+
+
+def guess_id(table: Table, roles: Roles) -> None:
+    """Fill in `roles.id` from the columns' names, unless the ids number rows or groups of items.
+
+    Args:
+        table: The table, which gains a note if an id is passed over because it numbers the rows.
+        roles: The roles so far, which are changed. An id that is the text itself is removed,
+            since items without an id are told apart by their texts anyway.
+    """
+    if roles.id:
+        if roles.id == _JOINED_ID_SEPARATOR.join(roles.text):
+            roles.id = None
+        return
+    usable = roles.unassigned_columns(table)
+    if roles.group_by:
+        usable.append(roles.group_by)
+    id_names = names.ID if roles.text else names.ID + names.MEDIA
+    candidates = [name for name in columns_named(usable, id_names) if table[name].filled_values]
+    if not roles.text:
+        roles.id = next(iter(candidates), None)
+        return
+    if not candidates:
+        return
+    text_count = count_distinct(table, roles.text + roles.choices)
+    texts_repeat = text_count < (0.8 if roles.annotator else 0.6) * len(table)
+    row_number_column = None
+    for name in candidates:
+        id_count = len(table[name].filled_values)
+        if roles.layout == "long" and id_count == len(table) and texts_repeat:
+            row_number_column = name
+        elif id_count > text_count / 3 or name == "id":
+            roles.id = name
+            return
+    if row_number_column:
+        table.notes.append(
+            f'"{row_number_column}" differs on every row while texts repeat, so rows were grouped '
+            f"by text. If each row is an item, say so with {option_name('id')}."
+        )
+
+
+def _find_choice_columns(table: Table, columns: Sequence[str]) -> list[str]:
+    """Return columns such as `option_a` and `option_b` that hold a question's options, if any."""
+    columns_by_stem: dict[str, list[str]] = {}
+    for name in sorted(columns, key=field_key):
+        if match := names.CHOICE.fullmatch(field_key(name)):
+            columns_by_stem.setdefault(match[1], []).append(name)
+    for family in columns_by_stem.values():
         # Annotators' answers repeat from row to row and from column to column. Options do not.
-        distinct = {value for name in family for value in table[name].filled_values}
-        if (
-            len(family) > 1
-            and len(distinct) > 1.2 * max(len(table[n].filled_values) for n in family) + 2
-        ):
+        values = {value for name in family for value in table[name].filled_values}
+        if len(family) > 1 and len(values) > 1.2 * _most_distinct_values(table, family) + 2:
             return family
     return []
 
 
-def _about_labels(name: str) -> bool:
-    key = name_key(leaf_name(name))
+def _find_text_pair(table: Table, columns: list[str]) -> list[str]:
+    """Return two columns that are named as a pair of texts and are well filled, or none."""
+    gap_counts = [table[name].is_blank().sum() for name in columns_named(columns, names.TEXT)]
+    # An answer or a response may be the label, which shows in more gaps than the text has.
+    most_gaps = min(gap_counts, default=len(table)) + len(table) / 20
+    for pair_keys in names.PAIRS:
+        pair = [name for key in pair_keys for name in columns_named(columns, [key])[:1]]
+        if len(pair) == 2 and all(
+            table[name].is_blank().sum() <= most_gaps and _could_be_text(table, name)
+            for name in pair
+        ):
+            return pair
+    return []
+
+
+def _prose_columns(table: Table, columns: list[str]) -> list[str]:
+    """Return those columns that hold sentences, and are neither bookkeeping nor about labels."""
+    prose = [
+        name
+        for name in columns
+        if not is_bookkeeping(name)
+        and not _names_labels_or_annotators(name)
+        and cells.is_prose(table[name])
+    ]
+    # Columns that share their few values hold long class names.
+    repeated_values = {
+        name: set(table[name].filled_values)
+        for name in prose
+        if len(table[name].filled_values) <= len(table) / 3
+    }
+    class_columns = {
+        name
+        for name, values in repeated_values.items()
+        if any(other != name and values & repeated_values[other] for other in repeated_values)
+    }
+    return [name for name in prose if name not in class_columns]
+
+
+def _is_outranked_by_prose(table: Table, name: str, prose: list[str]) -> bool:
+    """Return whether a column that is named as a text should give way to other columns of prose.
+
+    It should if it is called `comment`, or has only a few values beside theirs.
+    """
+    if not prose:
+        return False
+    return field_key(name) == "comment" or _has_only_a_few_values(
+        table[name], _most_distinct_values(table, prose)
+    )
+
+
+def _has_only_a_few_values(column: Column, expected_count: int) -> bool:
+    """Return whether a column has at most ten values, and at most a third of `expected_count`.
+
+    A handful of values, such as a prompt or the options of a question, is not the items' texts.
+    """
+    return len(column.filled_values) <= min(10, expected_count / 3)
+
+
+def _most_distinct_values(table: Table, columns: list[str]) -> int:
+    """Return the largest number of distinct filled values that one of these columns has, or 0."""
+    return max((len(table[name].filled_values) for name in columns), default=0)
+
+
+def _ids_number_the_answers(table: Table) -> bool:
+    """Return whether annotators are named and no id repeats, so that ids may not count items."""
+    return bool(columns_named(table.columns, names.ANNOTATOR)) and all(
+        len(table[name].filled_values) == len(table)
+        for name in columns_named(table.columns, names.ID)
+    )
+
+
+def _names_labels_or_annotators(name: str) -> bool:
+    """Return whether a column's name is a conventional one for labels or for who gave them."""
+    key = field_key(name)
     if key in names.LABEL or key in names.ANNOTATOR or key in names.ANNOTATORS:
         return True
     return bool(names.ANNOTATOR_COLUMN.fullmatch(key) or names.LABEL_COLUMN.fullmatch(key))
 
 
 def _could_be_text(table: Table, name: str) -> bool:
-    column, key = table[name], name_key(leaf_name(name))
+    """Return whether the contents of a column that is named as a text allow it to be one.
+
+    A name such as `answer` may also mean the labels, so it needs prose and another label column.
+    """
+    column = table[name]
+    key = field_key(name)
     if key in names.LABEL:
         return cells.is_prose(column) and any(
             other != name for other in columns_named(table.columns, names.LABEL)
@@ -282,7 +450,8 @@ def _could_be_text(table: Table, name: str) -> bool:
     return bool(column.filled_values) and not cells.is_numeric(column)
 
 
-def _is_input(table: Table, name: str) -> bool:
+def _could_be_model_input(table: Table, name: str) -> bool:
+    """Return whether a column varies, and holds something other than ids, numbers or URLs."""
     column = table[name]
     return (
         len(column.filled_values) > 1

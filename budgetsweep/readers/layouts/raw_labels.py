@@ -1,0 +1,79 @@
+"""This module defines `RawLabels`, the form that every layout is brought to."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetsweep.errors import option_name
+from budgetsweep.readers.layouts import cells, refusals
+from budgetsweep.readers.source import DataSource
+from budgetsweep.readers.table import Column, Table
+
+_FREE_TEXT_VALUES = 5_000
+"""A column with more distinct values than this holds free text, and not labels."""
+
+
+@dataclass(frozen=True)
+class RawLabels:
+    """Parallel arrays with an entry for each label given, still spelt as in the file.
+
+    Attributes:
+        row: The table row that each label came from.
+        label: Each label's text, which is empty for a gap.
+        annotator: Who gave each label, or None if the file does not say.
+        count: How many people gave each label, or None for one each.
+        declared_classes: The classes that the file itself lists, in its order, whether or not
+            anyone chose them.
+        are_tag_sets: Whether each label is a JSON list of ticked tags.
+    """
+
+    row: np.ndarray
+    label: Column
+    annotator: Column | None = None
+    count: np.ndarray | None = None
+    declared_classes: tuple[str, ...] = ()
+    are_tag_sets: bool = False
+
+
+def check_one_class_each(table: Table, label: Column, row: np.ndarray, spec: DataSource) -> None:
+    """Refuse labels that hold several classes, such as `joy|anger` beside `joy` and `anger`.
+
+    Args:
+        table: The table, which gives the place in a message.
+        label: The labels.
+        row: The table row of each label.
+        spec: The reading options. A label that `classes` or `label_map` names is accepted.
+
+    Raises:
+        InputError: If a label is a list of several, joins other labels, or is nested.
+    """
+    if len(label.filled_values) > _FREE_TEXT_VALUES:
+        return  # Free text is refused later, with a better message.
+    vocabulary = cells.vocabulary(label)
+    accepted = {cells.label_key(name) for name in (*spec.classes, *spec.label_map)}
+    for value in label.filled_values:
+        if cells.label_key(value) in accepted or cells.parse_number(value) is not None:
+            continue
+        if re.search(r"[,;|#\n]|^[\[{]", value):
+            place = table.describe_row(row[label.first_row_with(value)])
+            _check_not_joined(value, vocabulary, place)
+
+
+def _check_not_joined(value: str, vocabulary: set[str], place: str) -> None:
+    """Raise if a label is nested, is a list of several, or splits into labels of `vocabulary`."""
+    for separator in ",;|#\n":
+        entries = cells.parse_collection(value, separator)
+        if isinstance(entries, dict):
+            entries = entries.get("choices", [entries])
+        if any(isinstance(entry, list | dict) for entry in entries):
+            raise refusals.nested_label_error(place, value)
+        if len(entries) > 1 and (
+            value[0] in "[{" or all(cells.label_key(str(entry)) in vocabulary for entry in entries)
+        ):
+            raise refusals.multi_label_error(
+                place,
+                f'"{value:.60}" is several labels in one cell',
+                f" If they come from different annotators, set {option_name('layout')} to lists; "
+                f"if it is a class of its own, list it in {option_name('classes')}.",
+            )

@@ -1,0 +1,122 @@
+"""This module applies the `skip` option, and asks about rows that seem to need it."""
+
+import re
+
+from budgetsweep.data.spelling import fold
+from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.layouts.roles import Roles, count_distinct, field_key
+from budgetsweep.readers.names import AGGREGATE, name_key
+from budgetsweep.readers.source import DataSource
+from budgetsweep.readers.table import Table
+
+_STATUS_COLUMN = re.compile(r".*(status|state)")
+_WITHDRAWN = re.compile(
+    r"(is)?(rejected|discarded|draft|tainted|cancell?ed|skipped|withdrawn|returned|invalid"
+    r"|deleted|superseded)"
+)
+_YES = ("true", "t", "1", "yes", "y", "x")
+_NO = ("false", "f", "0", "no", "n")
+
+
+def drop_skipped_rows(table: Table, spec: DataSource) -> Table:
+    """Leave out the rows that the `skip` option names.
+
+    Args:
+        table: The table, in which the rows that are left out are counted.
+        spec: The reading options. The rule `column=value` drops the rows that have that value,
+            and `column!=value` drops all others.
+
+    Returns:
+        A table of the remaining rows.
+
+    Raises:
+        InputError: If a rule's column does not exist, or no row is left.
+    """
+    for rule in spec.skip:
+        if rule == "none":
+            continue
+        left_side, _, value = rule.partition("=")
+        name = left_side.removesuffix("!")
+        column = table[table.require_column(name, "skip")]
+        has_value = column.map(fold).mask_where(fold(value).__eq__)
+        if not has_value.any():
+            table.notes.append(f"No row has {name}={value}, which {option_name('skip')} names.")
+        is_skipped = ~has_value if left_side.endswith("!") else has_value
+        table = table.drop_rows(is_skipped, f"skipped by {name}")
+    if not len(table):
+        raise InputError(f"{table.origin}: {option_name('skip')} leaves no row. Check its value.")
+    return table
+
+
+def check_for_rows_to_skip(table: Table, roles: Roles, spec: DataSource) -> None:
+    """Ask about rows that look like withdrawn work, or like a consensus of the other rows.
+
+    Args:
+        table: The table.
+        roles: Its columns' roles.
+        spec: The reading options. Any `skip` rule settles the question of a consensus, and any
+            but a `column!=value` rule that of withdrawn work.
+
+    Raises:
+        InputError: If there are such rows. The message gives the `skip` rule that drops them.
+    """
+    if all("!=" in rule for rule in spec.skip):
+        _check_for_withdrawn_work(table, _columns_about_answers(table, roles))
+    if roles.annotator and not spec.skip:
+        _check_for_consensus_annotator(table, roles.annotator)
+
+
+def _columns_about_answers(table: Table, roles: Roles) -> list[str]:
+    """Return the columns without a role that may describe an answer, and not its item.
+
+    Where items have several rows, a column that never varies within an item is about the item.
+    """
+    columns = roles.unassigned_columns(table)
+    if not roles.item_columns:
+        return columns
+    item_count = count_distinct(table, roles.item_columns)
+    if item_count >= len(table):
+        return columns
+    return [
+        name for name in columns if count_distinct(table, [*roles.item_columns, name]) > item_count
+    ]
+
+
+def _check_for_withdrawn_work(table: Table, columns: list[str]) -> None:
+    """Raise if one of these columns marks rows as rejected, deleted, invalid or the like."""
+    markers = [(name, value) for name in columns for value in _withdrawal_values(table, name)]
+    if markers:
+        first_column = markers[0][0]
+        rules = ",".join(f"{name}={value}" for name, value in markers)
+        raise InputError(
+            f'{table.origin}: "{first_column}" seems to mark work that was withdrawn. Set '
+            f"{option_name('skip')} to '{rules}' to leave those rows out, or to none to count them."
+        )
+
+
+def _withdrawal_values(table: Table, name: str) -> list[str]:
+    """Return a column's values that mark withdrawn work, such as `no` under `approved`."""
+    key = field_key(name)
+    if _STATUS_COLUMN.fullmatch(key):
+        return [
+            value for value in table[name].filled_values if _WITHDRAWN.fullmatch(name_key(value))
+        ]
+    if _WITHDRAWN.fullmatch(key):
+        return [value for value in table[name].filled_values if fold(value) in _YES]
+    if key in ("isvalid", "valid", "approved", "isapproved"):
+        return [value for value in table[name].filled_values if fold(value) in _NO]
+    return []
+
+
+def _check_for_consensus_annotator(table: Table, annotator_column: str) -> None:
+    """Raise if one of several annotators has a name such as `gold` or `majority`."""
+    people = table[annotator_column].filled_values
+    if len(people) < 2:
+        return
+    for name in people:
+        if AGGREGATE.fullmatch(name_key(name)):
+            raise InputError(
+                f'{table.origin}: the annotator "{name}" seems to sum up the others. Set '
+                f"{option_name('skip')} to '{annotator_column}={name}' to leave those rows out, or "
+                "to none."
+            )

@@ -1,0 +1,295 @@
+"""This module reads multi-label tables whose cells list the tags that were ticked."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from budgetsweep.data.spelling import fold
+from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers import names
+from budgetsweep.readers.layouts import cells, refusals
+from budgetsweep.readers.layouts.roles import columns_named
+from budgetsweep.readers.layouts.tag_answers import (
+    Answer,
+    TagAnswers,
+    TagTable,
+    parse_tick,
+    several_ticks_are_common,
+)
+from budgetsweep.readers.table import Column, cell_to_text, format_names
+
+_NO_TAG = {"", "none", "no tags", "no label", "-", "nan", "n/a", "null"}
+"""What people write for an answer without a tick."""
+
+
+class _ParsedColumn(NamedTuple):
+    """A column whose cells list tags.
+
+    Attributes:
+        answers_of_cell: For each distinct cell, its answers as pairs of an annotator and the ticked
+            tags. The annotator is an empty string unless the cell names one.
+        multi_hot_tags: The tag at each position, if the answers are vectors of 0 and 1.
+        is_certain: Whether a cell holds a list for each answer, and one of these has no tag or
+            several, which only multi-label data has.
+    """
+
+    answers_of_cell: dict[str, list[tuple[str, list[str]]]]
+    multi_hot_tags: list[str]
+    is_certain: bool
+
+
+def read_listed_tags(source: TagTable, columns: list[str], is_export: bool = False) -> TagAnswers:
+    """Extract the answers of a table whose cells list tags.
+
+    A cell holds one answer, or a list of answers. If no answer has two tags, each row is a single
+    tick, and a person's rows for an item make one answer.
+
+    Args:
+        source: The table.
+        columns: One column, or a column for each annotator.
+        is_export: Whether it is a labelling tool's export, where an empty cell is always an answer
+            without a tick. Elsewhere it is no answer if other cells say `none` or the like.
+
+    Returns:
+        The answers. Where there is a total, empty ones are added to reach it.
+
+    Raises:
+        InputError: If the cells hold spans or repeat a tag, do not match their annotators or the
+            total, or leave it open how many people ticked nothing.
+    """
+    table = source.table
+    has_column_per_annotator = len(columns) > 1
+    parsed = {name: _parse_column(source, table[name]) for name in columns}
+    spells_out_no_tick = any(
+        cell and not any(tags for _, tags in cell_answers)
+        for column in parsed.values()
+        for cell, cell_answers in column.answers_of_cell.items()
+    )
+    answers = _collect_answers(source, parsed, skip_blanks=spells_out_no_tick and not is_export)
+    if (
+        has_column_per_annotator
+        and not spells_out_no_tick
+        and source.total_of_row is None
+        and any(table[name].is_blank().any() for name in columns)
+    ):
+        raise InputError(
+            f"{table.origin}: an empty cell could be an answer with no tick, or no answer. Give "
+            f"each item's number of answers with {option_name('total')}, or write none where "
+            "nothing was ticked."
+        )
+
+    is_certain = any(column.is_certain for column in parsed.values())
+    if not has_column_per_annotator:
+        has_several = [len(answer.tags) > 1 for answer in answers]
+        if all(answer.annotator for answer in answers) and several_ticks_are_common(has_several):
+            is_certain = True
+        if not any(has_several) and not is_certain and source.roles.item_columns:
+            answers = _merge_single_ticks(source, answers)
+    declared_tags: list[str] = []
+    for column in parsed.values():
+        declared_tags = column.multi_hot_tags or declared_tags
+    return TagAnswers(_pad_to_totals(source, answers), declared_tags, is_certain)
+
+
+def _collect_answers(
+    source: TagTable, parsed: dict[str, _ParsedColumn], skip_blanks: bool
+) -> list[Answer]:
+    """List the answers in every row of the parsed columns, each with its annotator.
+
+    That is the column's name if there are several columns, or else whoever the cell or the row's
+    annotator column names. An empty cell is an answer without a tick, unless `skip_blanks` is set.
+    """
+    table = source.table
+    answers = []
+    for name, column in parsed.items():
+        for row, cell in enumerate(table[name].cells()):
+            if skip_blanks and not cell:
+                continue
+            cell_answers = column.answers_of_cell[cell]
+            annotator_cell = source.annotator_of_row[row]
+            people: Any = [annotator_cell]
+            if len(cell_answers) > 1 or annotator_cell.startswith("["):
+                people = cells.parse_collection(annotator_cell, ",")
+            if people and cell_answers and len(people) != len(cell_answers):
+                raise InputError(
+                    f"{table.describe_row(row)}: answers and annotators differ in number. Make "
+                    "them match."
+                )
+            for position, (annotator, tags) in enumerate(cell_answers):
+                if len(parsed) > 1:
+                    annotator = name
+                elif people and not annotator:
+                    annotator = cell_to_text(people[position])
+                answers.append(Answer(row, annotator, tags))
+    return answers
+
+
+def _merge_single_ticks(source: TagTable, ticks: list[Answer]) -> list[Answer]:
+    """Merge rows that hold one tag each into an answer for each item and person.
+
+    Without names, a tag's first tick on an item joins the first answer, its second the second, and
+    so on. It is an error if answers without a tick seem to be missing, since they have no row.
+    """
+    item_of_row = source.find_item_of_rows()
+    has_total = source.total_of_row is not None
+    is_anonymous = not any(tick.annotator for tick in ticks)
+    if is_anonymous and not has_total:
+        tag_counts = Counter((item_of_row[tick.row], tag) for tick in ticks for tag in tick.tags)
+        if max(tag_counts.values(), default=0) > 1 or source.spec.layout == "long":
+            return ticks  # A tag that comes twice takes two people, so each row is an answer.
+
+    merged: dict[Hashable, Answer] = {}
+    times_ticked: Counter[Hashable] = Counter()
+    for row, annotator, tags in ticks:
+        item = item_of_row[row]
+        answer_number = 1
+        if is_anonymous and tags:
+            times_ticked[item, tags[0]] += 1
+            answer_number = times_ticked[item, tags[0]]
+        answer = merged.setdefault((item, annotator, answer_number), Answer(row, annotator, []))
+        answer.tags.extend(tags)
+
+    answers_per_item = Counter(item_of_row[answer.row] for answer in merged.values())
+    may_lack_answers = not has_total and not source.spec.layout and all(tick.tags for tick in ticks)
+    if may_lack_answers and len(merged) < len(ticks) and len(set(answers_per_item.values())) > 1:
+        raise InputError(
+            f"{source.table.origin}: a row is a tick, so an answer with none has no row. Give each "
+            f"item's number of answers with {option_name('total')}, or set {option_name('layout')} "
+            "to long if everyone ticked something."
+        )
+    return list(merged.values())
+
+
+def _pad_to_totals(source: TagTable, answers: list[Answer]) -> list[Answer]:
+    """Bring each item's answers to its total, if there is one, with answers that have no tick.
+
+    An item with too many first loses its empty answers. It is an error if too many remain.
+    """
+    if source.total_of_row is None:
+        return answers
+    item_of_row = source.find_item_of_rows()
+    answers_by_item: defaultdict[int, list[Answer]] = defaultdict(list)
+    for answer in answers:
+        answers_by_item[item_of_row[answer.row]].append(answer)
+    padded = []
+    for item_answers in answers_by_item.values():
+        row = item_answers[0].row
+        total = int(source.total_of_row[row])
+        if len(item_answers) > total:
+            item_answers = [answer for answer in item_answers if answer.tags]
+        if len(item_answers) > total:
+            raise InputError(
+                f"{source.table.describe_row(row)}: this item has over {total} answers. Check "
+                f"{option_name('total')}."
+            )
+        padded += item_answers
+        padded += [Answer(row, "", [])] * (total - len(item_answers))
+    return padded
+
+
+def _parse_column(source: TagTable, column: Column) -> _ParsedColumn:
+    """Parse each distinct cell of a column into its answers and their ticked tags."""
+    unbracketed = [cell for cell in column.filled_values if cell[0] not in "[{"]
+    separator = cells.first_separator_used(unbracketed, "|;\n#,")
+    class_keys = set(map(cells.label_key, source.spec.classes))
+    is_certain = False
+    raw_answers: dict[str, list[tuple[str, Any]]] = {}
+    for cell in column.values:
+        # A tag that the options list may itself contain the separator.
+        is_one_tag = cells.label_key(cell) in class_keys
+        content = cells.parse_collection(cell, None if is_one_tag else separator)
+        if isinstance(content, dict):
+            content = content.get("choices", content)
+        if isinstance(content, dict):
+            keyed_entries = list(content.items())
+        else:
+            keyed_entries = [("", entry) for entry in content]
+        entries = [entry for _, entry in keyed_entries]
+        if any(map(_is_span, entries)):
+            raise refusals.spans_error(source.table.describe_row(column.first_row_with(cell)))
+        if entries and all(isinstance(entry, list | dict) for entry in entries):
+            raw_answers[cell] = [_annotator_and_ticks(key, entry) for key, entry in keyed_entries]
+            are_lists = all(isinstance(entry, list) for entry in entries)
+            if are_lists and any(len(entry) != 1 for entry in entries):
+                is_certain = True
+        else:
+            raw_answers[cell] = [("", content)]
+
+    all_ticks = [ticks for cell_answers in raw_answers.values() for _, ticks in cell_answers]
+    multi_hot_tags = _multi_hot_tags(all_ticks, source.spec.classes)
+    no_tag_words = _NO_TAG - class_keys
+    answers_of_cell = {
+        cell: [
+            (str(annotator), _ticked_tags(ticks, multi_hot_tags, no_tag_words, source.table.origin))
+            for annotator, ticks in cell_answers
+        ]
+        for cell, cell_answers in raw_answers.items()
+    }
+    return _ParsedColumn(answers_of_cell, multi_hot_tags, is_certain)
+
+
+def _is_span(entry: Any) -> bool:
+    """Return whether an entry is an object with a `start`, or a list of start, end and label."""
+    if isinstance(entry, dict):
+        return "start" in entry
+    return isinstance(entry, list) and list(map(type, entry)) == [int, int, str]
+
+
+def _annotator_and_ticks(key: Any, entry: Any) -> tuple[str, Any]:
+    """Return who gave one answer of a nested cell, and its list or mapping of ticks.
+
+    An object such as `{"worker": "ada", "tags": [...]}` gives its first list, and its annotator if
+    it names one. Otherwise the annotator is `key`, under which the cell holds the entry.
+    """
+    if not isinstance(entry, dict):
+        return key, entry
+    lists = [value for value in entry.values() if isinstance(value, list)]
+    if not lists:
+        return key, entry
+    annotator_fields = columns_named(map(str, entry), names.ANNOTATOR + names.PERSON)
+    annotator = cell_to_text(entry[annotator_fields[0]]) if annotator_fields else key
+    return annotator, lists[0]
+
+
+def _multi_hot_tags(all_ticks: list[Any], classes: list[str]) -> list[str]:
+    """Return the tag at each position if all lists are yes-or-no vectors of one length, or none.
+
+    The tags are `classes` if there are that many, and are otherwise numbered from 0.
+    """
+    vectors = [ticks for ticks in all_ticks if ticks and isinstance(ticks, list)]
+    if len(set(map(len, vectors))) != 1 or len(vectors[0]) < 2:
+        return []
+    if not all(parse_tick(cell_to_text(tick)) in (0, 1) for vector in vectors for tick in vector):
+        return []
+    length = len(vectors[0])
+    return classes if len(classes) == length else list(map(str, range(length)))
+
+
+def _ticked_tags(
+    ticks: Any, multi_hot_tags: list[str], no_tag_words: set[str], origin: str
+) -> list[str]:
+    """Return the tags that one answer ticked, and raise if it is nested or repeats a tag.
+
+    Args:
+        ticks: A list of tags, a multi-hot vector, or a mapping in which a yes or a number from 0.5
+            up ticks its tag.
+        multi_hot_tags: The tag at each position, or none if lists are not multi-hot vectors.
+        no_tag_words: The entries, in lower case, that stand for no tag.
+        origin: The file, for messages.
+    """
+    if multi_hot_tags and not isinstance(ticks, dict):
+        ticks = dict(zip(multi_hot_tags, ticks, strict=False))
+    if isinstance(ticks, dict):
+        return [
+            str(tag) for tag, tick in ticks.items() if (parse_tick(cell_to_text(tick)) or 0) >= 0.5
+        ]
+    if any(isinstance(entry, list | dict) for entry in ticks):
+        raise refusals.nested_label_error(origin, json.dumps(ticks, default=str))
+    tags = [tag for tag in map(cell_to_text, ticks) if fold(tag) not in no_tag_words]
+    if len(set(tags)) < len(tags):
+        raise InputError(
+            f"{origin}: {format_names(tags)} has a tag twice, so is several people's. Set "
+            f"{option_name('layout')} to lists, in place of {option_name('multi_label')}."
+        )
+    return tags
