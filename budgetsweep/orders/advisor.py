@@ -1,4 +1,4 @@
-"""Answering any number of requests from one body of evidence."""
+"""The advisor answers any number of requests from one body of evidence."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +19,26 @@ from budgetsweep.scoring.metrics import label_shares
 
 @dataclass(eq=False)
 class Advisor:
-    """The fields are those of `Curve`."""
+    """An advisor decides what to buy, and fits the learning curve only once for each goal.
+
+    Attributes:
+        evidence: The held-out predictions of models that were trained on parts of the pilot.
+        error_model: The forecast's errors that the pilot cannot show.
+        fine_tuning: What fine-tuning is taken to add to a probe.
+        optimism: Gives, for a goal, how far the pilot overstates the model's score because the
+            model was chosen on it.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> from budgetsweep.learners.checkpoints import find_checkpoint
+        >>> from budgetsweep.learners.probe import exportable_probe
+        >>> from budgetsweep.orders.cross_validation import measure_learning_curve
+        >>> probe = exportable_probe(bs.load("pilot.csv"), find_checkpoint("encoder"))
+        >>> advisor = Advisor(measure_learning_curve(probe))
+        >>> decision = advisor.decide(OrderRequest(budget=500, tolerance=0))
+        >>> decision.advice.verdict, decision.advice.order.cost
+        ('buy', 500.0)
+    """
 
     evidence: Evidence
     error_model: ForecastErrorModel = FORECAST_ERRORS
@@ -28,23 +47,49 @@ class Advisor:
     _curves: dict[Goal, Curve] = field(default_factory=dict, init=False)
 
     def curve(self, goal: Goal) -> Curve:
+        """Fit the learning curve for a goal, or reuse the one that was fitted for it.
+
+        Args:
+            goal: The metric to forecast, and any focus class or tags.
+
+        Returns:
+            The curve.
+        """
         if goal not in self._curves:
-            model = self.error_model, self.fine_tuning, self.optimism(goal)
-            self._curves[goal] = Curve(self.evidence, goal, *model)
+            self._curves[goal] = Curve(
+                self.evidence, goal, self.error_model, self.fine_tuning, self.optimism(goal)
+            )
         return self._curves[goal]
 
     def decide(self, request: OrderRequest, machine: MachineEvidence | None = None) -> Decision:
+        """Decide what to buy for a request.
+
+        Args:
+            request: The budget, the prices and the other options.
+            machine: What the pilot shows of a machine's labels, if they are to be considered.
+
+        Returns:
+            The decision, whose `advice` is the answer.
+
+        Raises:
+            InputError: If this pilot cannot answer the request.
+        """
         curve = self.curve(request.resolve_goal(self.evidence.data))
-        return Decision(curve, request, self._rival if request.detect else None, machine)
+        rival_log_probs = self._tfidf_log_probs if request.detect else None
+        return Decision(curve, request, rival_log_probs, machine)
 
     @cached_property
-    def _rival(self) -> np.ndarray:
-        """The `log_probs` of a model unlike any encoder, which a test set is sized against."""
-        from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import
+    def _tfidf_log_probs(self) -> np.ndarray:
+        """A TF-IDF model's held-out log-probabilities, for each observation of the evidence.
+
+        It is unlike any encoder, so it serves as the second model when a test set is sized.
+        """
+        from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import.
 
         data, split = self.evidence.data, self.evidence.split
-        train, held = np.flatnonzero(split.trainable), np.flatnonzero(~split.trainable)
-        found = TfIdf(data).cross_predict(
-            Fit(train, label_shares(data.tallies[train], data.questions), held)
-        )
-        return found[np.argsort(np.append(train, held))[self.evidence.rows]]
+        train_rows = np.flatnonzero(split.trainable)
+        held_rows = np.flatnonzero(~split.trainable)
+        targets = label_shares(data.tallies[train_rows], data.questions)
+        log_probs = TfIdf(data).cross_predict(Fit(train_rows, targets, held_rows))
+        position_of_row = np.argsort(np.append(train_rows, held_rows))
+        return log_probs[position_of_row[self.evidence.rows]]

@@ -1,4 +1,8 @@
-"""The answer to a buyer's question, as `advise --json` prints it."""
+"""These types hold the answer to a buyer's request, as `advise --json` prints it.
+
+The names of their fields are the keys of the JSON that campaigns and sweeps store. Amounts of money
+are in the request's currency, and scores and gains are in its metric.
+"""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -8,65 +12,102 @@ from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import PrintableAnswer, format_order_money
 
 Verdict = Literal["buy", "enough", "no signal", "test set"]
+"""The advice in a word: buy training labels, buy none since they would gain too little or are not
+needed, buy none since no model beats the classes' shares, or buy only a test set."""
+
 MachineUse = Literal["humans", "both", "machine"]
-"""What is trained on; with `machine` nothing is, and its corrected labels are the answers."""
+"""Whose labels are trained on. With `machine` nothing is trained, and the machine's corrected
+labels are the answers."""
 
 
 @dataclass(frozen=True)
 class Line:
-    """One line of an order: this many labels on each of this many items."""
+    """A line of an order buys the same number of human labels on each of some items.
+
+    Attributes:
+        items: The number of items.
+        labels_each: The labels to buy for each of them.
+        labels_owned: The labels that each has already, which is 0 for new items.
+        cost: The price of the line. It includes new items, unless they come with machine labels.
+    """
 
     items: int
     labels_each: int
     labels_owned: int
-    """What each of these items has already: 0 for new ones."""
     cost: float
 
 
 @dataclass(frozen=True)
 class Order:
+    """An order says which training labels to buy, and what they are expected to gain.
+
+    Attributes:
+        new_items: The number of items that are added to the data.
+        new_labels: The human labels on those items.
+        extra_labels: The human labels on items that have some already.
+        machine_items: The new items that get a machine label. Human labels on new items then go
+            on some of the same ones.
+        cost: The price of the whole order.
+        left: The budget, less this cost and that of a test set.
+        gain: The expected change in the score. Positive is better, whatever the metric.
+        expected: The expected score after the purchase.
+        lines: The human labels, first those on new items and then those on owned ones.
+        checked: Whether forecasts have been checked against real purchases this far from the pilot.
+        cost_for_most_gain: The spend that is expected to bring nine tenths of the gain.
+        machine_items_owned: Those of `machine_items` whose machine label is in the pool already,
+            and is not charged.
+    """
+
     new_items: int
     new_labels: int
-    """Human labels on the new items."""
     extra_labels: int
-    """On items that have some."""
     machine_items: int
-    """New items that get a machine label. People's labels then go on some of the same ones."""
     cost: float
     left: float
-    """The budget, less this cost and that of a test set."""
     gain: Estimate
-    """Positive is better, whatever the metric."""
     expected: Estimate
     lines: list[Line]
     checked: bool
-    """Whether forecasts have been checked against real purchases this far from the pilot."""
     cost_for_most_gain: float
-    """The spend that is expected to bring nine tenths of the gain."""
     machine_items_owned: int = 0
-    """Those of `machine_items` that have their machine label in the pool, which is not charged."""
 
     @property
     def max_depth(self) -> int:
-        """The most labels that it takes an item to."""
+        """The most human labels that an item in the order ends up with, or 0 without any lines."""
         return max((line.labels_each + line.labels_owned for line in self.lines), default=0)
 
 
 @dataclass(frozen=True)
 class Alternative:
-    """The same money, all spent on new items at one depth."""
+    """An alternative spends the order's budget on new items that all get equally many labels.
+
+    Attributes:
+        labels_per_item: The labels on each new item.
+        new_items: The number of items that are bought.
+        cost: Their price, with their labels.
+        expected: The expected score after this purchase.
+        wasted_share: The part of its cost that the cheapest purchase of the same quality would
+            save.
+    """
 
     labels_per_item: int
     new_items: int
     cost: float
     expected: Estimate
     wasted_share: float
-    """The part of its cost that the cheapest purchase of the same quality would save."""
 
 
 @dataclass(frozen=True)
 class TargetCost:
-    """New money to reach a score. None means out of reach."""
+    """A target's cost is the new money that it takes to reach a score. None means out of reach.
+
+    Attributes:
+        score: The target.
+        cost: The amount at which the expected score reaches it.
+        low: The amount at which the better end of the score's interval does.
+        high: The amount at which the worse end does.
+        checked: Whether forecasts have been checked against real purchases as large as `cost`.
+    """
 
     score: float
     cost: float | None
@@ -77,35 +118,60 @@ class TargetCost:
 
 @dataclass(frozen=True)
 class TestSet:
-    __test__ = False  # for pytest, in programs that import it
+    """A test set is bought so that two models with a given gap in score can be told apart.
+
+    Attributes:
+        items: The number of items to buy. It is 0 if the test items that are owned suffice.
+        labels_per_item: The labels on each of them.
+        cost: Their price, with their labels.
+        gap: The difference in score that it can detect.
+        disagreement: The share of items on which the two models that it was sized with differ.
+    """
+
+    __test__ = False  # Otherwise pytest would collect it from programs that import it.
 
     items: int
     labels_per_item: int
     cost: float
     gap: float
     disagreement: float
-    """The share of items on which the two models that it was sized with differ."""
 
 
 @dataclass(frozen=True)
 class ClassScore:
+    """A class score says how well a model finds one class or tag, on held-out items.
+
+    Attributes:
+        name: The class or tag.
+        items: The number of tested items on which it has the most labels.
+        predicted: The number of tested items for which the model predicts it.
+        recall: The model's recall, or None if the class has no items.
+        precision: The model's precision, or None if it never predicts the class.
+        average_precision: A tag's average precision. None for a class, or a tag without items.
+    """
+
     name: str
     items: int
-    """Tested items on which it has the most labels."""
     predicted: int
     recall: float | None
     precision: float | None
     average_precision: float | None = None
-    """A tag's."""
 
 
 @dataclass(frozen=True)
 class FocusScore:
-    """The focus class, flagged from the probability at which its F1 is highest."""
+    """A focus score says how well the class that matters most is found by a threshold.
+
+    Attributes:
+        name: The class or tag.
+        share: Its share of the items, which is also the average precision of guessing.
+        threshold: The probability from which flagging an item gives the highest F1.
+        recall: The recall of such a threshold, on items that did not choose it.
+        precision: Its precision on those items, or None if none is flagged.
+    """
 
     name: str
     share: float
-    """Of the items. It is the average precision of guessing."""
     threshold: float
     recall: float
     precision: float | None
@@ -113,6 +179,14 @@ class FocusScore:
 
 @dataclass(frozen=True)
 class MachineChoice:
+    """A machine choice is one way to a classifier, with or without a machine's labels.
+
+    Attributes:
+        use: Whose labels this way uses.
+        cost: What it costs in new money.
+        expected: The score that it is expected to reach.
+    """
+
     use: MachineUse
     cost: float
     expected: Estimate
@@ -120,32 +194,55 @@ class MachineChoice:
 
 @dataclass(frozen=True)
 class Relabelling:
-    """The correction turns this machine label into that class, between these confidences."""
+    """A relabelling is a change of class that the correction makes to a machine's labels.
+
+    Attributes:
+        label: The class that the machine gave.
+        corrected: The class that the correction turns it into.
+        least_confidence: The machine's lowest confidence at which it does. None is no limit.
+        most_confidence: The machine's highest confidence at which it does. None is no limit.
+        share: The share of the pilot's machine-labelled items that are changed in this way.
+    """
 
     label: str
     corrected: str
     least_confidence: float | None
     most_confidence: float | None
-    """None is no limit."""
     share: float
-    """Of the pilot's machine-labelled items."""
 
 
 @dataclass(frozen=True)
 class MachineAdvice:
+    """Machine advice says how good a machine's labels are, and how to use them.
+
+    Attributes:
+        comparison: How its labels compare with one person's.
+        useful: Whether it is shown to say anything about people's labels.
+        use: The way that is advised.
+        choices: All the ways that were compared. The corrected machine alone is the last.
+        accuracy_as_given: The accuracy of its labels before the correction, if it can be measured.
+        relabellings: The changes of class that the correction makes, the commonest first.
+    """
+
     comparison: MachineComparison
     useful: bool
-    """Whether it is shown to say anything about people's labels."""
     use: MachineUse
     choices: list[MachineChoice]
     accuracy_as_given: float | None = None
-    """Of its labels before the correction."""
     relabellings: list[Relabelling] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class RoundsSaving:
-    """Chosen labels against as many random ones, replayed inside the pilot."""
+    """A saving from rounds compares labels on items that a model chose with as many random ones.
+
+    Both purchases are replayed inside the pilot.
+
+    Attributes:
+        labels: The number of labels that each purchase has.
+        gain: How much better the score is with the chosen labels.
+        saved_share: The share of random labels that choosing saves, for the same score.
+    """
 
     labels: int
     gain: Estimate
@@ -154,20 +251,37 @@ class RoundsSaving:
 
 @dataclass(frozen=True)
 class ModelScore:
-    """One of the models that were compared."""
+    """A model score describes one of the models that were compared for an order.
+
+    Attributes:
+        name: The model's name.
+        now: Its score with the labels that are owned.
+        worth_labels: The further labels that it would need to catch up with the chosen model.
+            None is out of reach.
+        worth_cost: The price of those labels.
+        layer: The layer that its encoder ends with, if one was chosen.
+        prediction_time: Its time to predict as a multiple of the chosen model's, by the amount of
+            arithmetic that each does.
+    """
 
     name: str
     now: Estimate
     worth_labels: int | None
-    """What it would need to catch up with the chosen one. None is out of reach."""
     worth_cost: float | None
     layer: int | None = None
     prediction_time: float | None = None
-    """As a multiple of the chosen one's, by its arithmetic."""
 
 
 @dataclass(frozen=True)
 class CurveStep:
+    """A curve step is what the best use of one amount of money is expected to give.
+
+    Attributes:
+        cost: The amount.
+        gain: The expected change in the score. Positive is better.
+        expected: The expected score.
+    """
+
     cost: float
     gain: Estimate
     expected: Estimate
@@ -175,7 +289,60 @@ class CurveStep:
 
 @dataclass(frozen=True)
 class Advice(PrintableAnswer):
-    """Print it for the sentence. `order` is None unless the verdict is `buy`."""
+    """Advice says which labels to buy with a budget, and why. Print it for its sentence.
+
+    Attributes:
+        verdict: "buy", "enough", "no signal" or "test set".
+        dataset: The pilot's title.
+        learner: The model that the scores are for, in words.
+        metric: The key of the metric that scores and gains are in.
+        budget: The new money. Where none was given, it is the cost of the test set.
+        label_cost: The price of one human label.
+        item_cost: The price of one new item, before any label.
+        currency: The sign or code that amounts are shown with.
+        owned_items: The number of items in the pilot.
+        owned_labels: The number of human labels on them.
+        noise_share: The part of the model's error that is annotators' disagreement. It is None
+            where too few items have two labels.
+        now: The score with the labels that are owned.
+        classes: How well each class or tag is found with those labels.
+        majority_baseline: The accuracy of always answering with the commonest class.
+        focus: How well the focus class is found, if there is one.
+        order: The training labels to buy. It is None unless the verdict is "buy".
+        alternatives: The same money, all spent on new items with 1, 3 or 5 labels each.
+        target: What the target score would cost, if one was asked for.
+        test_set: The test set to buy, if one was asked for.
+        curve: What the best use of each smaller amount is expected to give.
+        machine_cost: The price of one machine label.
+        max_labels_per_item: The buyer's limit on an item's labels, if any.
+        machine: How to use a machine's labels, if the pilot has any.
+        rounds: What choosing the items would save, if that was measured.
+        sentence: The answer in words.
+        notes: Warnings and details that go with the sentence.
+        excluded_labels: The labels of annotators who were left out. They are not among
+            `owned_labels`.
+        model: The name of the chosen encoder.
+        layer: The layer that it ends with, if one was chosen.
+        models: All the encoders that were compared, the chosen one first.
+        tags: For a multi-label task, the tags that the scores are of.
+        ends: The characters that are read at a long text's start and end. None reads its start
+            alone.
+        cut_share: The share of items that are longer than the model reads.
+        pilot_marks: Digests of a few of the owned items, by which `migrate` recognises the data
+            that the order was made for.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> advice = bs.advise(
+        ...     "pilot.csv", 50, label_cost=0.1, currency="$", tolerance=0, model="encoder"
+        ... )
+        >>> advice.verdict, advice.owned_labels, advice.money(advice.order.cost)
+        ('buy', 900, '$50')
+        >>> print(advice)
+        Buy ... for $50. Expect accuracy to go from ...
+        >>> bs.Advice.from_json(advice.to_json()) == advice
+        True
+    """
 
     verdict: Verdict
     dataset: str
@@ -188,18 +355,15 @@ class Advice(PrintableAnswer):
     owned_items: int
     owned_labels: int
     noise_share: Estimate | None
-    """None where too few items have two labels."""
     now: Estimate
     classes: list[ClassScore]
     majority_baseline: float
-    """The accuracy of always answering with the commonest class."""
     focus: FocusScore | None = None
     order: Order | None = None
     alternatives: list[Alternative] = field(default_factory=list)
     target: TargetCost | None = None
     test_set: TestSet | None = None
     curve: list[CurveStep] = field(default_factory=list)
-    """What the best use of each smaller amount is expected to give."""
     machine_cost: float = 0.0
     max_labels_per_item: int | None = None
     machine: MachineAdvice | None = None
@@ -207,24 +371,18 @@ class Advice(PrintableAnswer):
     sentence: str = ""
     notes: list[str] = field(default_factory=list)
     excluded_labels: int = 0
-    """Those of annotators who were left out. They are not among `owned_labels`."""
     model: str = ""
     layer: int | None = None
-    """The one that the model's encoder ends with."""
     models: list[ModelScore] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
-    """For a multi-label task, those that the scores are of."""
     ends: tuple[int, int] | None = None
-    """The characters read at a long text's start and end. None reads its start alone."""
     cut_share: float = 0.0
-    """Of the items, those that are longer than the model reads."""
     pilot_marks: list[str] = field(default_factory=list)
-    """Digests of a few of the owned items, by which `migrate` knows the order's own data."""
 
     @property
     def uses_machine_alone(self) -> bool:
         """Whether the corrected machine is to be used in place of a trained model."""
-        return bool(self.machine and self.machine.use == "machine")
+        return self.machine is not None and self.machine.use == "machine"
 
     def money(self, amount: float) -> str:
         """Write an amount in this order's currency.
@@ -238,10 +396,23 @@ class Advice(PrintableAnswer):
         return format_order_money(amount, self.currency)
 
     def to_json(self) -> dict[str, Any]:
+        """Convert the advice to plain values that can be written as JSON.
+
+        Returns:
+            A dictionary with a key for each attribute.
+        """
         return asdict(self)
 
     @staticmethod
     def from_json(entry: dict[str, Any]) -> "Advice":
+        """Rebuild advice from its JSON, and check the types of its values.
+
+        Args:
+            entry: A dictionary as `to_json` returns it.
+
+        Returns:
+            The advice.
+        """
         from pydantic import TypeAdapter
 
         return TypeAdapter(Advice).validate_python(entry)
@@ -249,7 +420,18 @@ class Advice(PrintableAnswer):
 
 @dataclass(frozen=True)
 class Option:
-    """A total, all spent on items with k labels each."""
+    """An option spends a total from scratch, on items that all get equally many labels.
+
+    Attributes:
+        k: The labels on each item.
+        items: The number of items that are bought.
+        labels: The number of labels in all.
+        cost: The price of the items and their labels.
+        estimate: The expected score.
+        low: The lower end of its 95% interval.
+        high: The upper end of that interval.
+        extrapolated: Whether the purchase is smaller or larger than any that was trained on.
+    """
 
     k: int
     items: int
@@ -268,7 +450,19 @@ class Option:
 
 @dataclass(frozen=True)
 class Spend(PrintableAnswer):
-    """More items or more labels, for someone who owns none."""
+    """A spend tells someone who owns no labels whether to buy more items or more labels on each.
+
+    Attributes:
+        total: The money to spend.
+        metric: The key of the metric that the options are compared on.
+        currency: The sign or code that amounts are shown with.
+        sentence: The answer in words.
+        options: The recommended option and those with 1, 3 and 5 labels per item, in order of k.
+        recommended: The best option, or None if nothing should or can be bought.
+        decisive: Whether it is within the tolerance of the best at both ends of the noise share's
+            interval.
+        notes: Warnings that go with the sentence.
+    """
 
     total: float
     metric: str
@@ -277,5 +471,4 @@ class Spend(PrintableAnswer):
     options: list[Option] = field(default_factory=list)
     recommended: Option | None = None
     decisive: bool = False
-    """Whether it is within the tolerance of the best at both ends of the noise share's interval."""
     notes: list[str] = field(default_factory=list)

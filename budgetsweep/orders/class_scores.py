@@ -1,4 +1,4 @@
-"""How the model that was trained on the whole pilot does on each class."""
+"""This module scores, class by class, the model that was trained on the most of the pilot."""
 
 import numpy as np
 
@@ -6,64 +6,108 @@ from budgetsweep.orders.answer import ClassScore, FocusScore
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.scoring import classes
 
+_YES = 1
+"""The class number of a tick, where a tag is scored as a two-class question."""
+
 
 def score_classes(evidence: Evidence) -> list[ClassScore]:
-    """With the likeliest class as the prediction, and a tag from its best threshold."""
+    """Compute the held-out recall and precision of each class or tag.
+
+    The prediction is the likeliest class. A tag is predicted from its best threshold.
+
+    Args:
+        evidence: The held-out predictions, of which the largest point is scored.
+
+    Returns:
+        A score for each class or tag, in the data's order.
+    """
     if evidence.data.tags:
-        return [_tag_score(evidence.for_tag(n)) for n in range(evidence.data.questions)]
+        return [_score_tag(evidence.for_tag(tag)) for tag in range(evidence.data.questions)]
     totals = classes.weighted_confusion_totals(
         evidence.largest_point.log_probs, evidence.counts, evidence.gold, evidence.item_weights
     )
     return [
         ClassScore(
-            name, round(true), int(np.ceil(said - 1e-3)), _share(hits, true), _share(hits, said)
+            name=name,
+            items=round(actual),
+            # Rounded up, so that a class that only some repeats predict does not count as never.
+            predicted=int(np.ceil(predicted - 1e-3)),
+            recall=_ratio_or_none(hits, actual),
+            precision=_ratio_or_none(hits, predicted),
         )
-        for name, hits, said, true in zip(evidence.data.classes, *totals, strict=True)
+        for name, hits, predicted, actual in zip(evidence.data.classes, *totals, strict=True)
     ]
 
 
 def majority_baseline(evidence: Evidence) -> float:
-    """Not cross-validated: with even classes, each fold's commonest is its test part's rarest."""
-    counts = evidence.counts
-    if evidence.data.tags:  # of ticking nothing
-        return float(
-            np.average(
-                (counts[:, ::2] >= counts[:, 1::2]).all(axis=1), weights=evidence.item_weights
-            )
-        )
-    right = counts == counts.max(axis=1, keepdims=True)
-    return float((evidence.item_weights @ right).max() / evidence.item_weights.sum())
+    """Compute the accuracy of always answering with the commonest class, or with no tag at all.
+
+    It is not cross-validated: with even classes, the commonest in a fold's training part is the
+    rarest in its test part.
+
+    Args:
+        evidence: The tested items and their labels.
+
+    Returns:
+        The share of items on which that answer has the most labels, ties included.
+    """
+    counts, weights = evidence.counts, evidence.item_weights
+    if evidence.data.tags:
+        has_no_tag = (counts[:, ::2] >= counts[:, 1::2]).all(axis=1)
+        return float(np.average(has_no_tag, weights=weights))
+    is_majority = counts == counts.max(axis=1, keepdims=True)
+    return float((weights @ is_majority).max() / weights.sum())
 
 
 def score_focus(evidence: Evidence, focus: int) -> FocusScore:
+    """Find the probability threshold with the best F1 for one class, and score flagging by it.
+
+    Args:
+        evidence: The held-out predictions, of which the largest point is scored.
+        focus: The number of the class, or in a multi-label task of the tag.
+
+    Returns:
+        The threshold, with the recall and precision that such thresholds have on items that did
+        not choose them.
+    """
     if evidence.data.tags:
-        return score_focus(evidence.for_tag(focus), 1)
-    chance = np.exp(evidence.largest_point.log_probs[:, focus])
-    positive, weights = classes.is_sole_majority(evidence.counts, focus), evidence.item_weights
-    flagged = classes.flag_with_held_out_thresholds(chance, positive, evidence.groups)
-    hits, true = weights @ (flagged & positive), weights @ positive
+        return score_focus(evidence.for_tag(focus), _YES)
+    probabilities = np.exp(evidence.largest_point.log_probs[:, focus])
+    is_positive = classes.is_sole_majority(evidence.counts, focus)
+    is_flagged = classes.flag_with_held_out_thresholds(probabilities, is_positive, evidence.groups)
+    weights = evidence.item_weights
+    hits = weights @ (is_flagged & is_positive)
+    positives = weights @ is_positive
     return FocusScore(
         name=evidence.data.classes[focus],
-        share=float(true / weights.sum()),
-        threshold=min(classes.best_threshold(chance, positive), 1.0),
-        recall=_share(hits, true) or 0.0,
-        precision=_share(hits, weights @ flagged),
+        share=float(positives / weights.sum()),
+        threshold=min(classes.best_threshold(probabilities, is_positive), 1.0),
+        recall=_ratio_or_none(hits, positives) or 0.0,
+        precision=_ratio_or_none(hits, weights @ is_flagged),
     )
 
 
-def _tag_score(evidence: Evidence) -> ClassScore:
-    found, positive, weights = (
-        score_focus(evidence, 1),
-        classes.is_sole_majority(evidence.counts, 1),
-        evidence.item_weights,
-    )
-    scores, items = evidence.largest_point.log_probs[:, 1], round(weights @ positive)
-    flagged = round(weights @ (np.exp(scores) >= found.threshold))
-    precision = float(classes.average_precision(scores, positive, weights)) if items else None
+def _score_tag(evidence: Evidence) -> ClassScore:
+    """Score one tag at its best threshold, from evidence that holds that tag alone."""
+    at_threshold = score_focus(evidence, _YES)
+    is_positive = classes.is_sole_majority(evidence.counts, _YES)
+    weights = evidence.item_weights
+    log_probs = evidence.largest_point.log_probs[:, _YES]
+    items = round(weights @ is_positive)
+    recall = average_precision = None
+    if items:
+        recall = at_threshold.recall
+        average_precision = float(classes.average_precision(log_probs, is_positive, weights))
     return ClassScore(
-        found.name, items, flagged, found.recall if items else None, found.precision, precision
+        name=at_threshold.name,
+        items=items,
+        predicted=round(weights @ (np.exp(log_probs) >= at_threshold.threshold)),
+        recall=recall,
+        precision=at_threshold.precision,
+        average_precision=average_precision,
     )
 
 
-def _share(part: float, whole: float) -> float | None:
+def _ratio_or_none(part: float, whole: float) -> float | None:
+    """Divide `part` by `whole`, or return None if `whole` is zero."""
     return float(part / whole) if whole else None

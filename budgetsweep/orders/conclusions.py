@@ -1,4 +1,4 @@
-"""All that a sweep concludes about one dataset and model, before any of it is drawn."""
+"""This module holds all that a sweep concludes about one dataset and model, before it is drawn."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -21,30 +21,50 @@ HEADLINE_QUESTIONS = {
     "accuracy": "If you need the most likely class",
     "kl_nats_calibrated": "If you need the spread of opinions",
 }
+"""The metrics that a report leads with, each with the heading that its answer stands under."""
 
 
 @dataclass(eq=False)
 class Conclusions:
+    """Conclusions are the orders, recommendations and explanations for one dataset and model.
+
+    Attributes:
+        names: The names of the dataset and the model, under the keys "dataset" and "model".
+        title: Both names, as a heading.
+        search: The outcome of a search over configurations, as summary.json has it, if one ran.
+        currency: The sign or code that amounts are shown with.
+        is_best: Whether this is the best of the dataset's models. The others get no order.
+        stands_for_all: False for all of a multi-label task's tags but the one that has its order.
+        task_name: The multi-label task's name, on the tag that has its order.
+        tags: On that tag, a summary of each of the task's tags.
+        orders: An order for each total that the config lists.
+        spending: How to spend each of those totals from scratch, for each metric.
+        recommendations: For each metric, the best of the budgets that the sweep tried.
+        classes: The recall and precision of each class.
+        majority_baseline: The accuracy of always answering with the commonest class.
+        focus: How well the focus class is found, if there is one.
+        scored_fits: The fits that `classes` is measured on, in words.
+        warnings: What may make the results misleading.
+        maps: The data maps, and the items' moves between their regions.
+        partial_input: What a part of the input gives away, if that was tested.
+        machine: How a machine's labels compare with one person's, if the data has any.
+    """
+
     names: dict[str, str]
     title: str
     search: dict[str, Any] | None
     currency: str
     is_best: bool = True
-    """Of its dataset's models. The others get no order."""
     stands_for_all: bool = True
-    """False for all of a multi-label task's tags but the one that has its order."""
     task_name: str | None = None
-    """That task's name."""
     tags: list[dict[str, Any]] = field(default_factory=list)
     orders: list[Advice] = field(default_factory=list)
-    """One for each total that the config lists."""
     spending: list[Spend] = field(default_factory=list)
     recommendations: list[Recommendation] = field(default_factory=list)
     classes: list[ClassScore] = field(default_factory=list)
     majority_baseline: float | None = None
     focus: FocusScore | None = None
     scored_fits: str = ""
-    """The fits that the classes' scores are of."""
     warnings: list[str] = field(default_factory=list)
     maps: DataMaps = field(default_factory=DataMaps)
     partial_input: PartialInputFindings | None = None
@@ -52,24 +72,34 @@ class Conclusions:
 
     @property
     def answers(self) -> list[dict[str, Any]]:
-        """The headline comparisons, each as a question, a sentence and the notes not given yet."""
-        asked: list[tuple[Any, str]] = [(spend, ", from scratch") for spend in self.spending]
-        # A search's trials are a lopsided sample, and its winner is the answer.
-        scope = ", among the budgets tried" * bool(self.spending)
-        asked += [(entry, scope) for entry in self.recommendations if not self.search]
-        found, seen = [self._winner(self.search)] if self.search else [], set[str]()
-        for entry, scope in asked:
-            if entry.metric in HEADLINE_QUESTIONS:
-                question, notes = (
-                    HEADLINE_QUESTIONS[entry.metric],
-                    [n for n in entry.notes if n not in seen],
-                )
-                found += [{"question": question + scope, "sentence": str(entry), "notes": notes}]
-                seen.update(notes)
-        return found
+        """The answers that a report leads with: each a question, a sentence and any new notes."""
+        answers = []
+        comparisons: list[tuple[Spend | Recommendation, str]] = [
+            (spend, ", from scratch") for spend in self.spending
+        ]
+        if self.search:
+            # A search's trials are a lopsided sample, so its winner replaces the recommendations.
+            answers.append(self._describe_search_winner(self.search))
+        else:
+            scope = ", among the budgets tried" if self.spending else ""
+            comparisons += [(recommendation, scope) for recommendation in self.recommendations]
+
+        notes_given: set[str] = set()
+        for comparison, scope in comparisons:
+            if comparison.metric not in HEADLINE_QUESTIONS:
+                continue
+            question = HEADLINE_QUESTIONS[comparison.metric] + scope
+            notes = [note for note in comparison.notes if note not in notes_given]
+            answers.append({"question": question, "sentence": str(comparison), "notes": notes})
+            notes_given.update(notes)
+        return answers
 
     def to_summary_entry(self) -> dict[str, Any]:
-        """Of `studies` in summary.json."""
+        """Convert the conclusions to their entry under `studies` in summary.json.
+
+        Returns:
+            Plain values. Orders, spending and recommendations are stored under other keys.
+        """
         return self.names | {
             "title": self.title,
             "best": self.is_best,
@@ -80,12 +110,14 @@ class Conclusions:
             "warnings": self.warnings,
             "classes": [asdict(score) for score in self.classes],
             "majority_baseline": self.majority_baseline,
-            "machine": self.machine and asdict(self.machine),
-            "focus": self.focus and asdict(self.focus),
+            "machine": asdict(self.machine) if self.machine else None,
+            "focus": asdict(self.focus) if self.focus else None,
         }
 
-    def _winner(self, search: dict[str, Any]) -> dict[str, Any]:
-        arm, holdout, metric = Arm(**search["best"]), search["holdout"], search["metric"]
+    def _describe_search_winner(self, search: dict[str, Any]) -> dict[str, Any]:
+        """Return the entry of `answers` that names a search's winner and its holdout score."""
+        arm = Arm(**search["best"])
+        holdout, metric = search["holdout"], search["metric"]
         score = Estimate(holdout["estimate"], holdout["low"], holdout["high"])
         sentence = (
             f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "

@@ -1,4 +1,4 @@
-"""Evidence from a learner that is quick to fit: nested parts of the pilot, at two depths."""
+"""This module gathers evidence by cross-validating a learner that is quick to fit."""
 
 from collections.abc import Callable, Iterator
 
@@ -15,54 +15,86 @@ from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import label_shares
 
 TRAINING_SIZE_DIVISORS = (8, 4, 2, 1)
-"""Models are trained on one in this many of the training items."""
+"""Models are trained on an eighth, a quarter, a half and all of a fold's training items."""
 
 FitsOfFold = Callable[[int, np.ndarray, np.ndarray], Iterator[tuple[Fit, np.ndarray]]]
-"""Gives, for a fold of `Split.cross_validation`, each point's fit and its items' depths."""
+"""Takes a fold's repeat number, test rows and training rows, as `Split.cross_validation_folds`
+gives them. Yields, for each point of a curve, a fit and the number of labels on its items."""
 
 
 def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evidence:
-    folds, priors, data = [], [], split.data
-    for repeat, test, rest in split.cross_validation_folds():
-        fits, depths = zip(*fits_of(repeat, test, rest), strict=True)
-        pairs = zip(depths, learner.fit(fits), strict=True)
-        folds.append(
-            [
-                HeldOutPredictions(
-                    own, test, log_softmax(out.held_logits[-1], data.questions).astype(np.float32)
-                )
-                for own, out in pairs
-            ]
-        )
-        sample = label_shares(data.tallies[rest[split.is_random_trainable[rest]]], data.questions)
-        priors.append(log_prior(sample, data.questions).astype(np.float32))
-    return Evidence.from_predictions(split, list(zip(*folds, strict=True)), priors, learner.name)
+    """Train some fits on every fold, and collect their predictions for the fold's test items.
+
+    Args:
+        learner: The learner that trains the fits.
+        split: The split that gives the folds.
+        fits_of: Yields a fold's fits. Every fold must have equally many, in the same order.
+
+    Returns:
+        Evidence with a point for each of a fold's fits.
+    """
+    data = split.data
+    predictions_by_fold, log_priors = [], []
+    for repeat, test_rows, train_rows in split.cross_validation_folds():
+        fits, depths_by_fit = zip(*fits_of(repeat, test_rows, train_rows), strict=True)
+        predictions = []
+        for depths, logits in zip(depths_by_fit, learner.fit(fits), strict=True):
+            log_probs = log_softmax(logits.held_logits[-1], data.questions).astype(np.float32)
+            predictions.append(HeldOutPredictions(depths, test_rows, log_probs))
+        predictions_by_fold.append(predictions)
+
+        random_rows = train_rows[split.is_random_trainable[train_rows]]
+        shares = label_shares(data.tallies[random_rows], data.questions)
+        log_priors.append(log_prior(shares, data.questions).astype(np.float32))
+    predictions_by_point = list(zip(*predictions_by_fold, strict=True))
+    return Evidence.from_predictions(split, predictions_by_point, log_priors, learner.name)
 
 
 def measure_learning_curve(learner: Learner) -> Evidence:
-    """Where depths differ, the law holds if each item counts for what it is worth."""
+    """Cross-validate a learner on nested parts of its data, with all labels and with one per item.
+
+    Where items differ in their number of labels, each is weighted by its worth, since only then
+    does quality depend on the effective items alone.
+
+    Args:
+        learner: The learner, which holds the pilot and its split.
+
+    Returns:
+        Evidence with two points for each size, or with one if no item has several labels.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> from budgetsweep.learners.checkpoints import find_checkpoint
+        >>> from budgetsweep.learners.probe import exportable_probe
+        >>> probe = exportable_probe(bs.load("pilot.csv"), find_checkpoint("encoder"))
+        >>> evidence = measure_learning_curve(probe)
+        >>> [round(point.labels / point.items) for point in evidence.points]
+        [3, 1, 3, 1, 3, 1, 3, 1]
+    """
     data, split = learner.data, learner.split
-    whole, weights = (
-        weighted_fit(learner, data.tallies * (split.trainable & split.is_cross_validated)[:, None]),
-        None,
-    )
-    if whole.weights is not None:
-        weights = np.bincount(whole.train_rows, whole.weights, len(data))
-    levels: dict[int, list[tuple[np.ndarray, np.ndarray | None]]] = {}
+    is_used = split.trainable & split.is_cross_validated
+    full_fit = weighted_fit(learner, data.tallies * is_used[:, None])
+    worth_by_row = None
+    if full_fit.weights is not None:
+        worth_by_row = np.bincount(full_fit.train_rows, full_fit.weights, len(data))
+    # A label set is every item's label counts, with the items' weights if they differ.
+    label_sets_by_repeat: dict[int, list[tuple[np.ndarray, np.ndarray | None]]] = {}
 
     def fits_of(
-        repeat: int, test: np.ndarray, rest: np.ndarray
+        repeat: int, test_rows: np.ndarray, train_rows: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        if repeat not in levels:
-            levels[repeat] = [(data.tallies, weights)]
+        """Yield a fold's fit for each size and label set, with its items' numbers of labels."""
+        if repeat not in label_sets_by_repeat:
+            label_sets_by_repeat[repeat] = [(data.tallies, worth_by_row)]
             if data.counts.sum(axis=1).max() > 1:
-                levels[repeat].append((tally_first_labels(data, np.ones(len(data)), repeat), None))
-        for train in (rest[: max(2, len(rest) // part)] for part in TRAINING_SIZE_DIVISORS):
-            for counts, worth in levels[repeat]:
-                own = None if worth is None else worth[train]
-                yield (
-                    Fit(train, label_shares(counts[train], data.questions), test, repeat, own),
-                    counts[train].sum(axis=1) // data.questions,
-                )
+                single_labels = tally_first_labels(data, np.ones(len(data)), repeat)
+                label_sets_by_repeat[repeat].append((single_labels, None))
+        for divisor in TRAINING_SIZE_DIVISORS:
+            rows = train_rows[: max(2, len(train_rows) // divisor)]
+            for counts, weights in label_sets_by_repeat[repeat]:
+                targets = label_shares(counts[rows], data.questions)
+                row_weights = None if weights is None else weights[rows]
+                depths = counts[rows].sum(axis=1) // data.questions
+                yield Fit(rows, targets, test_rows, repeat, row_weights), depths
 
     return cross_validate(learner, split, fits_of)

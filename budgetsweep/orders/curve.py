@@ -1,7 +1,9 @@
-"""The learning curve over effective items, and the forecasts that follow from it.
+"""This module fits the learning curve over effective items, and forecasts scores from it.
 
-Cross-entropy = a + b·m^(−c) is fitted to all points at once, whatever their depth. The gain is
-forecast apart from the level, which mostly carries the luck of the pilot's few test items.
+A size is always a number of effective items: the items with one label that a training set is worth
+(see `budgets/worth.py`). Cross-entropy = a + b·m^(−c) is fitted to the sizes m of all points at
+once, whatever their labels per item. The gain is forecast apart from the score itself, whose error
+is mostly the sampling error of the pilot's few test items.
 """
 
 from collections.abc import Callable
@@ -9,13 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from budgetsweep.budgets.worth import (
-    UNKNOWN_NOISE_SHARE,
-    effective_items,
-)
+from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, effective_items
 from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
-from budgetsweep.orders.evidence import CurvePoint, Evidence
+from budgetsweep.orders.evidence import CurvePoint, Evidence, is_clearly_positive
 from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
@@ -23,40 +22,80 @@ from budgetsweep.orders.noise import estimate_noise_share
 
 MAX_CHECKED_GROWTH = 20
 """Real purchases have tested forecasts up to this many times the pilot's effective items."""
+UNCALIBRATED_SHAPE_ERROR = 0.3
+"""Added to the shape error where that was not set on real purchases, as for fine-tunes and some
+metrics. It is a judgement."""
+
 _EXPONENTS = np.linspace(0.05, 1, 20)
-_EXPONENT_SPREAD = 0.1
-_MOST_EVIDENCE = 2
+"""The values of c that the forecast averages over."""
+_EXPONENT_PRIOR_SCALE = 0.1
+_MAX_LIKELIHOOD_POWER = 2
 """Points share their items, so many say no more about c than seven do."""
 _UNBENT_EXPONENT = 0.1
+"""The centre of the prior over c for a curve that has not bent."""
 _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
-UNCALIBRATED_SHAPE_ERROR = 0.3
-"""A judgement, for what the errors below were not set on: fine-tunes, and the other metrics."""
-_FEW_CLASSES = 10
+_MIN_SIZE_RATIO = 1.4
+"""The largest point must be this many times the size of the smallest."""
+_SIZE_PRECISION = 1.002
+"""A search for a size ends once its bounds are within this ratio."""
+_MAX_CLASSES_FOR_SIMULATION = 10
 """With more, the simulated exchange rate is as little as half of the true one."""
-_Z = 1.96
+_Z_95 = 1.96
 
 
 @dataclass(frozen=True)
 class ForecastErrorModel:
-    """What the pilot cannot show. `experiments.ground_truth.calibrate` sets these."""
+    """An error model holds what a forecast must assume, since a pilot cannot show it.
+
+    `experiments.ground_truth.calibrate` sets the values on real purchases, and stores them under
+    these names.
+
+    Attributes:
+        exponent: The usual c, on which the prior over exponents is centred.
+        shape: The gain's relative standard error from a wrong shape of curve. It is scaled by
+            √(1 + ln(end / start)) for a purchase that grows the size from start to end.
+        luck: The gain's standard deviation over the items that happen to be bought, as a share of
+            all that is left to gain.
+        counting_shape: As `shape`, for a metric that counts right answers.
+        counting_luck: As `luck` for such a metric, but times the root of what is left to gain.
+    """
 
     exponent: float = 0.45
-    """The usual c."""
     shape: float = 0.1
-    """The forecast's relative error, which grows with the root of the log distance."""
     luck: float = 0.1
-    """Of the items that happen to be bought, as a share of all that is left to gain."""
     counting_shape: float = 0.0
     counting_luck: float = 0.04
-    """For a metric that counts right answers, whose luck goes with the root of what is left."""
 
 
 FORECAST_ERRORS = ForecastErrorModel()
 
 
 class Curve:
-    """Sizes are effective items. `optimism` is what choosing the model added to its score."""
+    """A learning curve forecasts a goal's score for any number of effective items.
+
+    Args:
+        evidence: The held-out predictions of models that were trained on parts of the pilot.
+        goal: The metric to forecast, and any focus class or tags.
+        errors: The forecast's errors that the pilot cannot show.
+        fine_tuning: What fine-tuning is taken to add to a probe.
+        optimism: How far the pilot overstates the score because the model was chosen on it. It is
+            taken off.
+
+    Attributes:
+        noise_share: The part of the model's error that is annotators' disagreement, or None if too
+            few items have two labels.
+        noise_share_used: Its estimate, or else a middling value. Sizes are computed with it.
+        smallest_size: The size of the evidence's smallest point.
+        measured_size: The size of its largest point, beyond which scores are extrapolated.
+        has_signal: Whether the largest point clearly beats the classes' shares in cross-entropy.
+        learnt_nats: The cross-entropy by which it beats them.
+        has_bent: Whether the curve has begun to level off.
+        exchange_rate: What a nat of cross-entropy is worth in the goal's metric.
+
+    Raises:
+        InputError: If the points are too alike in size to give a curve.
+    """
 
     def __init__(
         self,
@@ -66,126 +105,213 @@ class Curve:
         fine_tuning: FineTuningGain = NO_FINE_TUNING,
         optimism: float = 0.0,
     ) -> None:
-        self.goal, self._error_model = goal, errors
-        self.evidence, fullest = evidence, evidence.largest_point
+        self.evidence = evidence
+        self.goal = goal
+        self._error_model = errors
         self.noise_share = estimate_noise_share(evidence, goal)
-        self.noise_share_used = (
-            self.noise_share.estimate if self.noise_share else UNKNOWN_NOISE_SHARE
-        )
-        self.fine_tuning = (
-            fine_tuning.adjust_for_noise(self.noise_share_used) if self.noise_share else fine_tuning
-        )
+        if self.noise_share:
+            self.noise_share_used = self.noise_share.estimate
+            self.fine_tuning = fine_tuning.adjust_for_noise(self.noise_share_used)
+        else:
+            self.noise_share_used = UNKNOWN_NOISE_SHARE
+            self.fine_tuning = fine_tuning
+
         sizes = np.array([self.size_of(point) for point in evidence.points])
-        if sizes.max() < 1.4 * sizes.min():
+        if sizes.max() < _MIN_SIZE_RATIO * sizes.min():
             raise InputError(
                 "A learning curve needs fits on several numbers of items. Add some to "
                 "sweep.items, or let `budgetsweep init --budget` write the config."
             )
         self.smallest_size = float(sizes.min())
-        self.measured_size = self.size_of(fullest)
-        self._scores = goal.scores(
-            evidence.scored_subset, evidence.scored_subset.largest_point.log_probs
-        )
-        self._scores = self._scores - goal.sign * optimism
+        self.measured_size = self.size_of(evidence.largest_point)
+
+        # Scores and losses have an entry for each weighting: the pilot's own, then its resamples.
+        scored = evidence.scored_subset
+        scores = goal.scores(scored, scored.largest_point.log_probs)
+        self._measured_scores = scores - goal.sign * optimism
+        self._measured_losses = goal.losses(evidence, evidence.largest_point.log_probs)
+        learnt_nats = goal.losses(evidence, evidence.log_prior) - self._measured_losses
+        self.has_signal = is_clearly_positive(learnt_nats)
+        self.learnt_nats = float(learnt_nats[0])
+
         losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
-        self._losses = goal.losses(evidence, fullest.log_probs)
-        learnt = goal.losses(evidence, evidence.log_prior) - self._losses
-        self.has_signal = bool(np.quantile(learnt[1:], 0.025) > 1e-6)
-        """Whether these models beat the classes' shares."""
-        self.learnt_nats = float(learnt[0])
-        if fine_tuning.is_measured:  # the law is the probe's
+        if fine_tuning.is_measured:
+            # The power law is the probe's, so what fine-tuning gained is put back on the losses.
             losses = losses + self.fine_tuning.nats_at_size(sizes, self.learnt_nats)[:, None]
-        self._fit(sizes / self.measured_size, losses, learnt[0])
-        self.exchange_rate = (
-            simulate_exchange_rate(evidence.scored_subset, goal, self.noise_share_used)
-            if self.has_signal
-            else 1.0
-        )
-        """What a nat is worth in the goal's metric."""
+        self._coefficients, likelihood = _fit_power_laws(sizes / self.measured_size, losses)
+        self._usual_posterior = _exponent_posterior(likelihood, errors.exponent)
+        self.has_bent = self.has_signal and self._is_levelling_off(learnt_nats[0])
+        if self.has_bent:
+            self._posterior = self._usual_posterior
+        else:
+            self._posterior = _exponent_posterior(likelihood, _UNBENT_EXPONENT)
+
         self._has_many_classes = (
-            len(evidence.data.classes) > _FEW_CLASSES
+            len(evidence.data.classes) > _MAX_CLASSES_FOR_SIMULATION
             and goal.definition.counts_answers
             and goal.focus is None
         )
-        if self._has_many_classes and self.has_signal:
-            self.exchange_rate = float(
-                np.clip(self._observed_rate(sizes), self.exchange_rate, 2 * self.exchange_rate)
-            )
+        self.exchange_rate = self._estimate_exchange_rate(sizes)
+
+    def size_of(self, point: CurvePoint) -> float:
+        """Convert a point's training items and their labels to effective items.
+
+        Args:
+            point: A point of this curve's evidence, or of other evidence on the same data.
+
+        Returns:
+            Its effective items at this curve's noise share.
+        """
+        return effective_items(point.items_by_depth, self.noise_share_used)
 
     def gain(self, start: float, end: float) -> Estimate:
-        """Positive is better. No gain takes a score out of its range."""
-        sign, now = self.goal.sign, self._level(start)
-        gains = vars(self._unclipped_gain(start, end)).values()
-        return Estimate(*(sign * (self._clip(now + sign * gain) - now) + 0.0 for gain in gains))
+        """Forecast how much the score improves when the training set grows.
+
+        Args:
+            start: The effective items before the purchase.
+            end: The effective items after it. The gain is zero unless they are more.
+
+        Returns:
+            The gain in the goal's metric, with what fine-tuning adds. Positive is better, and no
+            gain takes the score out of the metric's bounds.
+        """
+        sign = self.goal.sign
+        score = self._score_at(start)
+
+        def clip_gain(gain: float) -> float:
+            """Cut a gain to the metric's bounds. Adding 0.0 turns a negative zero positive."""
+            return sign * (self._clip_score(score + sign * gain) - score) + 0.0
+
+        gain = self._unclipped_gain(start, end)
+        return Estimate(clip_gain(gain.estimate), clip_gain(gain.low), clip_gain(gain.high))
 
     def expected_score(self, start: float, end: float) -> Estimate:
-        """The score after growing from `start` to `end`."""
-        sign, now, gain = self.goal.sign, self._level(start), self.gain(start, end)
-        unmeasured = self._unclipped_gain(*sorted((self.measured_size, start)))
-        unseen = self.added_by_fine_tuning(self.measured_size) * (not self.fine_tuning.is_measured)
-        errors = (
-            _Z * self._scores[1:].std(),
-            (unmeasured.high - unmeasured.low) / 2,
-            _Z * self.fine_tuning.relative_error * unseen,
-        )
-        doubt = float(np.linalg.norm(errors))
-        middle = now + sign * gain.estimate
-        worse = middle - sign * np.hypot(doubt, gain.estimate - gain.low)
-        better = middle + sign * np.hypot(doubt, gain.high - gain.estimate)
-        return Estimate(*map(self._clip, (middle, *sorted((worse, better)))))
+        """Forecast the score after the training set has grown.
+
+        Args:
+            start: The effective items before the purchase.
+            end: The effective items after it. Give `start` again for the score at that size.
+
+        Returns:
+            The score, with an interval that covers the errors of both the score at `start` and
+            the gain.
+        """
+        sign = self.goal.sign
+        gain = self.gain(start, end)
+        margin = self._score_margin(start)
+        score = self._score_at(start) + sign * gain.estimate
+        worse = score - sign * np.hypot(margin, gain.estimate - gain.low)
+        better = score + sign * np.hypot(margin, gain.high - gain.estimate)
+        low, high = sorted((worse, better))
+        return Estimate(self._clip_score(score), self._clip_score(low), self._clip_score(high))
 
     def expected_losses(self, size: float) -> np.ndarray:
-        """Cross-entropy at this size, under each weighting, taking the curve to bend as usual."""
+        """Forecast the cross-entropy at a size, taking the curve to bend as curves usually do.
+
+        Args:
+            size: The effective items.
+
+        Returns:
+            The loss in nats on the pilot as it is, followed by its bootstrap resamples.
+        """
         change = (size / self.measured_size) ** -_EXPONENTS - 1
-        return self._losses + (self._usual_chances * change) @ self._heights
+        return self._measured_losses + (self._usual_posterior * change) @ self._coefficients
+
+    def added_by_fine_tuning(self, size: float) -> float:
+        """Forecast how much better a fine-tuned model scores than the probe that it starts from.
+
+        Args:
+            size: The effective items that both are trained on.
+
+        Returns:
+            The difference in the goal's metric. Positive is better.
+        """
+        return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, self.learnt_nats))
+
+    def gain_std(self, start: float, end: float) -> float:
+        """Estimate how much a purchase's gain varies with the items that happen to be bought.
+
+        Args:
+            start: The effective items before the purchase.
+            end: The effective items after it.
+
+        Returns:
+            The gain's standard deviation between like models that grow like this, in the goal's
+            metric.
+        """
+        _, large_purchase_std = self._shape_and_sampling_errors(start)
+        return large_purchase_std * max(1 - start / end, 0) ** 0.25
 
     def is_checked(self, size: float) -> bool:
+        """Say whether forecasts this far beyond the pilot have been tested on real purchases.
+
+        Args:
+            size: The effective items after a purchase.
+
+        Returns:
+            Whether they are at most `MAX_CHECKED_GROWTH` times the measured size.
+        """
         return bool(size <= MAX_CHECKED_GROWTH * self.measured_size)
 
     @staticmethod
     def find_smallest_size(
         start: float, end: float, holds: Callable[[float], bool]
     ) -> float | None:
-        """The least size in this range from which a condition holds, or None."""
-        if holds(start) or not holds(end):
-            return start if holds(start) else None
-        while end > 1.002 * start:
+        """Find the smallest size at which a condition holds, by bisection on a log scale.
+
+        Args:
+            start: The smallest size to consider.
+            end: The largest size to consider.
+            holds: The condition. Once it holds for a size, it must hold for all larger ones.
+
+        Returns:
+            That size to within 0.2%, or None if the condition holds nowhere in the range.
+
+        Example:
+            >>> round(Curve.find_smallest_size(1, 1_000, lambda size: size >= 50))
+            50
+        """
+        if holds(start):
+            return start
+        if not holds(end):
+            return None
+        while end > _SIZE_PRECISION * start:
             middle = (start * end) ** 0.5
-            start, end = (start, middle) if holds(middle) else (middle, end)
+            if holds(middle):
+                end = middle
+            else:
+                start = middle
         return end
 
-    def _observed_rate(self, sizes: np.ndarray) -> float:
-        """Along the pilot's own curve. It overstates what is left once the score nears its top."""
+    def _is_levelling_off(self, learnt_nats: float) -> bool:
+        """Say whether the last doubling gained little of `learnt_nats`, on a curve that bends."""
+        posterior = self._usual_posterior
+        last_doubling_nats = posterior @ (self._coefficients[:, 0] * (2**_EXPONENTS - 1))
+        # With an exponent near zero, the loss falls in a straight line over log size.
+        is_straight = posterior @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling_nats > 0
+        return bool(last_doubling_nats < _UNBENT_SHARE * learnt_nats and not is_straight)
+
+    def _estimate_exchange_rate(self, sizes: np.ndarray) -> float:
+        """Return the gain in the goal's metric per nat of cross-entropy, or 1 without a signal.
+
+        It is simulated. With many classes, the rate between the points may raise it up to twofold.
+        """
+        if not self.has_signal:
+            return 1.0
+        rate = simulate_exchange_rate(self.evidence.scored_subset, self.goal, self.noise_share_used)
+        if self._has_many_classes:
+            return float(np.clip(self._observed_exchange_rate(sizes), rate, 2 * rate))
+        return rate
+
+    def _observed_exchange_rate(self, sizes: np.ndarray) -> float:
+        """Regress the points' scores on their losses, weighted by size, to get the gain per nat.
+
+        That overstates what is left to gain once the score nears its top.
+        """
         goal, evidence = self.goal, self.evidence
-        losses, scores = (
-            [of(evidence, point.log_probs)[0] for point in evidence.points]
-            for of in (goal.losses, goal.scores)
-        )
+        losses = [goal.losses(evidence, point.log_probs)[0] for point in evidence.points]
+        scores = [goal.scores(evidence, point.log_probs)[0] for point in evidence.points]
         return float(-np.polyfit(losses, scores, 1, w=sizes)[0])
-
-    def _fit(self, sizes: np.ndarray, losses: np.ndarray, learnt: float) -> None:
-        """Per exponent, the loss that is left to gain and how likely that exponent is."""
-        weights = sizes / sizes.sum()  # the points nearest to the forecast count most
-        shapes = sizes ** -_EXPONENTS[:, None]
-        shapes -= (shapes @ weights)[:, None]
-        self._heights = (shapes * weights) @ losses / (shapes**2 @ weights)[:, None]
-        misfit = (losses[:, 0] - weights @ losses[:, 0] - self._heights[:, :1] * shapes) ** 2
-        # Three points are used up by a, b and c.
-        likelihood = (misfit @ weights + 1e-12) ** -min(max(len(sizes) - 3, 0) / 2, _MOST_EVIDENCE)
-
-        def chances(usual: float) -> np.ndarray:
-            # Student's t, whose tails let a curve that is clearly unusual be so.
-            found = likelihood * (1 + ((_EXPONENTS - usual) / _EXPONENT_SPREAD) ** 2 / 4) ** -2.5
-            return found / found.sum()
-
-        self._chances = self._usual_chances = chances(self._error_model.exponent)
-        last_doubling = self._chances @ (self._heights[:, 0] * (2**_EXPONENTS - 1))
-        straight = self._chances @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling > 0
-        self.has_bent = bool(
-            self.has_signal and last_doubling < _UNBENT_SHARE * learnt and not straight
-        )
-        if not self.has_bent:
-            self._chances = chances(_UNBENT_EXPONENT)
 
     def _unclipped_gain(self, start: float, end: float) -> Estimate:
         """Forecast the gain with what fine-tuning adds, before it is cut to the metric's bounds."""
@@ -195,62 +321,121 @@ class Curve:
         # Where the curve has not bent, its steep part may be yet to come.
         high = gain.high if self.has_bent else max(gain.high, 2 * gain.estimate)
         added = self.added_by_fine_tuning(end) - self.added_by_fine_tuning(start)
-        doubt, middle = _Z * self.fine_tuning.relative_error * added, gain.estimate + added
-        below = np.hypot(gain.estimate - gain.low, doubt)
-        above = np.hypot(high - gain.estimate, doubt)
-        return Estimate(middle, float(middle - below), float(middle + above))
-
-    def added_by_fine_tuning(self, size: float) -> float:
-        return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, self.learnt_nats))
-
-    def gain_std(self, start: float, end: float) -> float:
-        """The standard deviation of the gain between like models that grow like this."""
-        return self._doubts(start)[1] * max(1 - start / end, 0) ** 0.25
+        added_margin = _Z_95 * self.fine_tuning.relative_error * added
+        margin_below = np.hypot(gain.estimate - gain.low, added_margin)
+        margin_above = np.hypot(high - gain.estimate, added_margin)
+        estimate = gain.estimate + added
+        return Estimate(estimate, float(estimate - margin_below), float(estimate + margin_above))
 
     def _gain_on_curve(self, start: float, end: float) -> Estimate:
-        """Forecast the gain that the fitted curve alone gives, between two sizes."""
+        """Forecast the gain between two sizes from the power law alone, without fine-tuning."""
         if end <= start:
             return Estimate(0.0, 0.0, 0.0)
-        before, after = ((size / self.measured_size) ** -_EXPONENTS for size in (start, end))
-        gains = self.exchange_rate * self._heights * (before - after)[:, None]
-        resampled = self._chances @ gains
-        estimate = max(float(resampled[0]), 0.0)
-        shape, luck = self._doubts(start)
-        of_curve = np.sqrt(resampled[1:].var() + self._chances @ (gains[:, 0] - resampled[0]) ** 2)
-        of_shape = _Z * shape * np.sqrt(1 + np.log(end / start))
-        of_both = _Z * np.hypot(of_curve, self.gain_std(start, end))
-        margin = float(np.hypot(of_both, of_shape * estimate))
-        # A wrong shape scales the gain, which cannot turn it into a loss; bad luck can.
-        shortfall = np.hypot(of_both, estimate * of_shape / (1 + of_shape))
-        low = float(max(estimate - shortfall, -_Z * luck))
-        return Estimate(estimate, low, estimate + margin)
+        before = (start / self.measured_size) ** -_EXPONENTS
+        after = (end / self.measured_size) ** -_EXPONENTS
+        # Exponents × weightings.
+        gains = self.exchange_rate * self._coefficients * (before - after)[:, None]
+        by_weighting = self._posterior @ gains
+        estimate = max(float(by_weighting[0]), 0.0)
 
-    def _doubts(self, start: float) -> tuple[float, float]:
-        """Standard errors: of the shape as a share of the gain, and of a large purchase's luck."""
+        exponent_variance = self._posterior @ (gains[:, 0] - by_weighting[0]) ** 2
+        fit_std = np.sqrt(by_weighting[1:].var() + exponent_variance)
+        absolute_margin = _Z_95 * np.hypot(fit_std, self.gain_std(start, end))
+        shape_error, large_purchase_std = self._shape_and_sampling_errors(start)
+        relative_margin = _Z_95 * shape_error * np.sqrt(1 + np.log(end / start))
+        margin_above = float(np.hypot(absolute_margin, relative_margin * estimate))
+        # A wrong shape scales the gain, which cannot turn it into a loss. A bad sample can.
+        margin_below = np.hypot(absolute_margin, estimate * relative_margin / (1 + relative_margin))
+        low = float(max(estimate - margin_below, -_Z_95 * large_purchase_std))
+        return Estimate(estimate, low, estimate + margin_above)
+
+    def _shape_and_sampling_errors(self, start: float) -> tuple[float, float]:
+        """Return the two standard errors that the error model gives a gain from this size on.
+
+        The first comes from the curve's shape, and is a share of the gain. The second comes from
+        the items that a very large purchase happens to get, and is in the goal's metric.
+        """
         errors, metric = self._error_model, self.goal.definition
         usual = np.abs(_EXPONENTS - errors.exponent).argmin()
-        height = self._heights[usual, 0] * (start / self.measured_size) ** -_EXPONENTS[usual]
-        left_to_gain = abs(self.exchange_rate * height)
-        shape, luck = errors.shape, errors.luck * left_to_gain
+        nats_left = (
+            self._coefficients[usual, 0] * (start / self.measured_size) ** -_EXPONENTS[usual]
+        )
+        left_to_gain = abs(self.exchange_rate * nats_left)
         if metric.counts_answers:
-            shape, luck = errors.counting_shape, errors.counting_luck * left_to_gain**0.5
+            shape_error = errors.counting_shape
+            sampling_error = errors.counting_luck * left_to_gain**0.5
+        else:
+            shape_error = errors.shape
+            sampling_error = errors.luck * left_to_gain
         if self._has_many_classes or not metric.has_checked_forecasts:
-            shape, luck = shape + UNCALIBRATED_SHAPE_ERROR, 2 * luck
-        return shape, luck
+            return shape_error + UNCALIBRATED_SHAPE_ERROR, 2 * sampling_error
+        return shape_error, sampling_error
 
-    def _level(self, size: float) -> float:
-        gained = self._gain_on_curve(self.measured_size, size).estimate
-        gained -= self._gain_on_curve(size, self.measured_size).estimate
-        if gained < 0:  # with few items, a calibrated model falls back on the classes' shares
+    def _score_at(self, size: float) -> float:
+        """Return the best guess of the score at a size, with what fine-tuning adds."""
+        measured_score = self._measured_scores[0]
+        # At most one of these two is not zero.
+        gain = self._gain_on_curve(self.measured_size, size).estimate
+        gain -= self._gain_on_curve(size, self.measured_size).estimate
+        if gain < 0:
+            # With few items, a calibrated model falls back on the classes' shares.
             scored = self.evidence.scored_subset
-            worst = self.goal.scores(scored, scored.log_prior)[0] - self._scores[0]
-            gained = max(gained, min(self.goal.sign * worst, 0))
-        gained += self.added_by_fine_tuning(size)
-        gained -= self.fine_tuning.is_measured * self.added_by_fine_tuning(self.measured_size)
-        return self._clip(self._scores[0] + self.goal.sign * gained)
+            change_to_prior = self.goal.scores(scored, scored.log_prior)[0] - measured_score
+            gain = max(gain, min(self.goal.sign * change_to_prior, 0))
+        gain += self.added_by_fine_tuning(size)
+        if self.fine_tuning.is_measured:
+            gain -= self.added_by_fine_tuning(self.measured_size)
+        return self._clip_score(measured_score + self.goal.sign * gain)
 
-    def _clip(self, score: float) -> float:
+    def _score_margin(self, size: float) -> float:
+        """Return the half-width of the 95% interval of the score at a size.
+
+        It joins the errors of the test items, of the step from the measured size to this one, and
+        of what fine-tuning adds where the evidence does not show that.
+        """
+        step = self._unclipped_gain(min(self.measured_size, size), max(self.measured_size, size))
+        assumed_gain = 0.0
+        if not self.fine_tuning.is_measured:
+            assumed_gain = self.added_by_fine_tuning(self.measured_size)
+        margins = (
+            _Z_95 * self._measured_scores[1:].std(),
+            (step.high - step.low) / 2,
+            _Z_95 * self.fine_tuning.relative_error * assumed_gain,
+        )
+        return float(np.linalg.norm(margins))
+
+    def _clip_score(self, score: float) -> float:
+        """Cut a score to the bounds of the goal's metric."""
         return self.goal.definition.clip(score)
 
-    def size_of(self, point: CurvePoint) -> float:
-        return effective_items(point.items_by_depth, self.noise_share_used)
+
+def _fit_power_laws(sizes: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fit loss = a + b·size^(−c) by weighted least squares, for each c of `_EXPONENTS`.
+
+    Args:
+        sizes: Each point's size, as a multiple of the measured size.
+        losses: The cross-entropies, points × weightings.
+
+    Returns:
+        The coefficients b, exponents × weightings, which are the nats that are left to gain at the
+        measured size. Then each exponent's likelihood, up to a factor.
+    """
+    weights = sizes / sizes.sum()  # The points that are nearest to the forecast count most.
+    powers = sizes ** -_EXPONENTS[:, None]
+    powers -= (powers @ weights)[:, None]
+    coefficients = (powers * weights) @ losses / (powers**2 @ weights)[:, None]
+    squared_errors = (losses[:, 0] - weights @ losses[:, 0] - coefficients[:, :1] * powers) ** 2
+    degrees_of_freedom = max(len(sizes) - 3, 0)  # Three points are used up by a, b and c.
+    likelihood_power = min(degrees_of_freedom / 2, _MAX_LIKELIHOOD_POWER)
+    return coefficients, (squared_errors @ weights + 1e-12) ** -likelihood_power
+
+
+def _exponent_posterior(likelihood: np.ndarray, prior_centre: float) -> np.ndarray:
+    """Return the probability of each of `_EXPONENTS`, from its likelihood and a prior's centre.
+
+    The prior is Student's t with 4 degrees of freedom, whose tails let a curve that is clearly
+    unusual be so.
+    """
+    prior = (1 + ((_EXPONENTS - prior_centre) / _EXPONENT_PRIOR_SCALE) ** 2 / 4) ** -2.5
+    posterior = likelihood * prior
+    return posterior / posterior.sum()

@@ -1,4 +1,4 @@
-"""The size of a test set that can tell two models apart."""
+"""This module sizes a test set that can tell two models apart, by a power calculation."""
 
 import math
 from dataclasses import replace
@@ -13,74 +13,125 @@ from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import OrderRequest
 
-ALPHA, POWER = 0.05, 0.8
-FEWEST_TEST_ITEMS = 100
+ALPHA = 0.05
+"""The significance level of the two-sided test."""
+POWER = 0.8
+MIN_TEST_ITEMS = 100
 """Below this, the normal approximation is poor."""
-_DEEPEST = 20
+_MAX_DEPTH = 20
 
 
 def size_test_set(
-    evidence: Evidence, rival: np.ndarray, goal: Goal, request: OrderRequest, items_for_sale: float
+    evidence: Evidence,
+    rival_log_probs: np.ndarray,
+    goal: Goal,
+    request: OrderRequest,
+    items_for_sale: float,
 ) -> TestSet:
-    """The cheapest that has enough power. `rival` is an unlike model's `log_probs`."""
+    """Find the cheapest test set on which a paired test detects a given gap between two models.
+
+    If the models' difference on an item with k labels has the variance v(k), a gap δ takes
+    (z(1 − ALPHA/2) + z(POWER))² · v(k) / δ² items. Test items that are owned count towards that.
+
+    Args:
+        evidence: The held-out predictions, whose largest point is the first model.
+        rival_log_probs: An unlike model's log-probabilities for the same observations.
+        goal: The metric that the gap is in.
+        request: The gap as `detect`, the prices, and any limit on an item's labels.
+        items_for_sale: How many new items there are, which may be infinite.
+
+    Returns:
+        The items to buy, their labels per item and their cost.
+
+    Raises:
+        InputError: If too few items are left to label.
+    """
     assert request.detect is not None
-    gap, own, prices = request.detect, evidence.largest_point.log_probs, request.prices
-    deepest = min(request.max_labels_per_item or _DEEPEST, _DEEPEST)
+    gap, prices = request.detect, request.prices
+    max_depth = min(request.max_labels_per_item or _MAX_DEPTH, _MAX_DEPTH)
     if goal.definition.per_label and not goal.tags:
-        variances = _label_variances(evidence, rival, goal, deepest)
+        variances = _analytic_variances(evidence, rival_log_probs, goal, max_depth)
     else:
-        variances = _bootstrap_variances(evidence, rival, goal, deepest)
-    factor = ((ndtri(1 - ALPHA / 2) + ndtri(POWER)) / gap) ** 2
-    sizes = {k: max(FEWEST_TEST_ITEMS, math.ceil(factor * v)) for k, v in variances.items()}
-    # Test items that are owned count towards it.
-    owned = evidence.data.counts[evidence.data.is_test].sum(axis=1)
-    sizes = {k: max(0, items - int((owned >= k).sum())) for k, items in sizes.items()}
-    possible = [depth for depth, items in sizes.items() if items <= items_for_sale]
-    if not possible:
+        variances = _bootstrap_variances(evidence, rival_log_probs, goal, max_depth)
+
+    items_per_variance = ((ndtri(1 - ALPHA / 2) + ndtri(POWER)) / gap) ** 2
+    owned_depths = evidence.data.counts[evidence.data.is_test].sum(axis=1)
+    items_by_depth = {}
+    for depth, variance in variances.items():
+        needed_items = max(MIN_TEST_ITEMS, math.ceil(items_per_variance * variance))
+        items_by_depth[depth] = max(0, needed_items - int((owned_depths >= depth).sum()))
+
+    costs = {
+        depth: prices.cost(items, depth * items)
+        for depth, items in items_by_depth.items()
+        if items <= items_for_sale
+    }
+    if not costs:
         raise InputError(
             f"Telling apart two models that differ by {gap:g} takes at least "
-            f"{min(sizes.values()):,} new test items, and {items_for_sale:,} are left to label. "
-            "Raise --detect or --available-items."
+            f"{min(items_by_depth.values()):,} new test items, and {items_for_sale:,} are left to "
+            "label. Raise --detect or --available-items."
         )
-    depth = min(possible, key=lambda k: prices.cost(sizes[k], k * sizes[k]))
-    cost = prices.cost(sizes[depth], depth * sizes[depth])
-    ours, theirs = (
-        q.reshape(len(q), evidence.data.questions, -1).argmax(axis=2) for q in (own, rival)
+    best_depth = min(costs, key=lambda depth: costs[depth])
+    return TestSet(
+        items=items_by_depth[best_depth],
+        labels_per_item=best_depth,
+        cost=float(costs[best_depth]),
+        gap=gap,
+        disagreement=_disagreement_share(evidence, rival_log_probs),
     )
-    differ = np.average((ours != theirs).any(axis=1), weights=evidence.item_weights)
-    return TestSet(sizes[depth], depth, float(cost), gap, float(differ))
 
 
-def _label_variances(
-    evidence: Evidence, rival: np.ndarray, goal: Goal, deepest: int
+def _analytic_variances(
+    evidence: Evidence, rival_log_probs: np.ndarray, goal: Goal, max_depth: int
 ) -> dict[int, float]:
-    """Per depth, of the models' difference on one item: between items, plus within one over k."""
+    """Return, by labels per item k, the variance of two models' score difference on one item.
+
+    It is for a metric that is a mean over labels: the variance between items, plus that within an
+    item over k. If no item has two labels, only k = 1 is known.
+    """
     per_label = goal.definition.per_label
     assert per_label is not None
     [(_, counts, log_probs)] = goal.split_by_question(
         evidence.counts, evidence.largest_point.log_probs
     )
-    [(_, _, rival)] = goal.split_by_question(evidence.counts, rival)
-    difference = per_label(log_probs) - per_label(rival)
-    depth, weights = counts.sum(axis=1), evidence.item_weights
-    mean, square = ((counts * difference**power).sum(axis=1) / depth for power in (1, 2))
-    total = np.average(square, weights=weights) - np.average(mean, weights=weights) ** 2
-    if not (repeated := depth > 1).any():
+    [(_, _, rival_log_probs)] = goal.split_by_question(evidence.counts, rival_log_probs)
+    differences = per_label(log_probs) - per_label(rival_log_probs)
+    depths, weights = counts.sum(axis=1), evidence.item_weights
+    means = (counts * differences).sum(axis=1) / depths
+    mean_squares = (counts * differences**2).sum(axis=1) / depths
+    total = np.average(mean_squares, weights=weights) - np.average(means, weights=weights) ** 2
+
+    is_repeated = depths > 1
+    if not is_repeated.any():
         return {1: total}
-    within = (square - mean**2)[repeated] * depth[repeated] / (depth[repeated] - 1)
-    within = min(np.average(within, weights=weights[repeated]), total)
-    return {k: total - within + within / k for k in range(1, deepest + 1)}
+    repeats = depths[is_repeated]
+    item_variances = (mean_squares - means**2)[is_repeated] * repeats / (repeats - 1)
+    within = min(np.average(item_variances, weights=weights[is_repeated]), total)
+    return {depth: total - within + within / depth for depth in range(1, max_depth + 1)}
 
 
 def _bootstrap_variances(
-    evidence: Evidence, rival: np.ndarray, goal: Goal, deepest: int
+    evidence: Evidence, rival_log_probs: np.ndarray, goal: Goal, max_depth: int
 ) -> dict[int, float]:
-    """A metric that is no mean over labels changes with the depth, so it keeps the pilot's."""
-    data, usual = evidence.data, int(np.median(evidence.depths))
-    depth = min(usual, deepest)
-    fewer_labels = keep_first_labels(data, np.full(len(data), depth), 0)
-    shallow = replace(evidence, split=evidence.split.with_labels(fewer_labels))
-    difference = goal.scores(shallow, evidence.largest_point.log_probs) - goal.scores(
-        shallow, rival
-    )
-    return {depth: difference[1:].var() * evidence.item_weights.sum()}
+    """Bootstrap the variance per item of two models' score difference, keyed by labels per item.
+
+    A metric that is no mean over labels changes with the labels per item. So the only entry is for
+    the pilot's median number, or for `max_depth` if that is less.
+    """
+    data = evidence.data
+    depth = min(int(np.median(evidence.depths)), max_depth)
+    thinned_data = keep_first_labels(data, np.full(len(data), depth), 0)
+    reference = replace(evidence, split=evidence.split.with_labels(thinned_data))
+    scores = goal.scores(reference, evidence.largest_point.log_probs)
+    differences = scores - goal.scores(reference, rival_log_probs)
+    return {depth: differences[1:].var() * evidence.item_weights.sum()}
+
+
+def _disagreement_share(evidence: Evidence, rival_log_probs: np.ndarray) -> float:
+    """Return the share of items on which the largest point and the rival predict differently."""
+    shape = (len(rival_log_probs), evidence.data.questions, -1)
+    predicted = evidence.largest_point.log_probs.reshape(shape).argmax(axis=2)
+    rival_predicted = rival_log_probs.reshape(shape).argmax(axis=2)
+    differs = (predicted != rival_predicted).any(axis=1)
+    return float(np.average(differs, weights=evidence.item_weights))

@@ -1,4 +1,4 @@
-"""What an order is decided on: held-out predictions of models trained on parts of the pilot."""
+"""Evidence for an order is the held-out predictions of models trained on parts of the pilot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,49 +11,70 @@ from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import FEWEST_SCORED_ITEMS, Split
 
-RESAMPLES = 400
-_SMALLEST_PILOT = 100
+BOOTSTRAP_RESAMPLES = 400
+_SMALLEST_PILOT_ITEMS = 100
+_MAX_SELECTION_Z = 3.3
+"""Items that differ from the rest by this many standard errors are taken for no random sample."""
 
 
 class HeldOutPredictions(NamedTuple):
-    """One fit's predictions."""
+    """These are one fit's predictions for items that it was not trained on.
+
+    Attributes:
+        depths: The number of labels on each item that it learnt from.
+        rows: The rows of the items that it predicted.
+        log_probs: Its calibrated log-probabilities, those items × classes.
+    """
 
     depths: np.ndarray
-    """The number of labels on each item that it learnt from."""
     rows: np.ndarray
     log_probs: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class CurvePoint:
-    """The models that were trained on one number of items at one depth."""
+    """A point of a learning curve pools the models that were trained on one amount of data.
+
+    Attributes:
+        items_by_depth: Entry k is the number of training items with k labels, as a mean over those
+            models.
+        log_probs: Their calibrated held-out log-probabilities, observations × classes.
+    """
 
     items_by_depth: np.ndarray
-    """Entry k is the number of training items with k labels, as a mean over those models."""
     log_probs: np.ndarray
-    """Observations × classes: calibrated log-probabilities."""
 
     @property
     def items(self) -> float:
+        """The mean number of items that the point's models were trained on."""
         return float(self.items_by_depth.sum())
 
     @property
     def labels(self) -> float:
+        """The mean number of labels that the point's models were trained on."""
         return float(self.items_by_depth @ np.arange(len(self.items_by_depth)))
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """An observation is one item, predicted by a model that was not trained on it."""
+    """Evidence holds the held-out predictions at each point of a learning curve.
+
+    An observation is one item, predicted by a model that was not trained on it. An item has several
+    if it is tested in several repeats. All points have the same observations.
+
+    Attributes:
+        split: The pilot, with its split.
+        rows: Each observation's row in `data`.
+        points: The points of the curve.
+        log_prior: As a point's `log_probs`, for a model that knows only the classes' shares.
+        learner_name: What was trained, in words.
+    """
 
     split: Split
     rows: np.ndarray
-    """Each observation's row in `data`. All points have the same observations."""
     points: list[CurvePoint]
     log_prior: np.ndarray
-    """As a point's `log_probs`, for a model that knows only the classes' shares."""
     learner_name: str
-    """What was trained, in words."""
 
     @classmethod
     def from_predictions(
@@ -63,94 +84,153 @@ class Evidence:
         priors: list[np.ndarray],
         name: str,
     ) -> Self:
-        """Each point has a fit for each fold or seed, and `priors` their classes' log-shares."""
-        sizes, found = [len(fit.rows) for fit in points[0]], []
-        deepest = int(split.data.counts.sum(axis=1).max())
-        for fits in points:
-            by_depth = [np.bincount(fit.depths.astype(int), minlength=deepest + 1) for fit in fits]
-            log_probs = np.concatenate([fit.log_probs for fit in fits], dtype=np.float32)
-            found.append(CurvePoint(np.average(by_depth, axis=0, weights=sizes), log_probs))
-        rows = np.concatenate([fit.rows for fit in points[0]])
-        return cls(split, rows, found, np.repeat(priors, sizes, axis=0), name)
+        """Pool the predictions of all folds or seeds into one body of evidence.
+
+        Args:
+            split: The pilot, with its split.
+            points: For each point, the predictions of each fold or seed. A fold must test the same
+                rows at every point.
+            priors: For each fold or seed, the logarithms of its classes' shares.
+            name: What was trained, in words.
+
+        Returns:
+            The evidence, with the observations of one fold after another.
+        """
+        fold_sizes = [len(fold.rows) for fold in points[0]]
+        max_depth = int(split.data.counts.sum(axis=1).max())
+        curve_points = []
+        for folds in points:
+            histograms = [
+                np.bincount(fold.depths.astype(int), minlength=max_depth + 1) for fold in folds
+            ]
+            items_by_depth = np.average(histograms, axis=0, weights=fold_sizes)
+            log_probs = np.concatenate([fold.log_probs for fold in folds], dtype=np.float32)
+            curve_points.append(CurvePoint(items_by_depth, log_probs))
+        rows = np.concatenate([fold.rows for fold in points[0]])
+        return cls(split, rows, curve_points, np.repeat(priors, fold_sizes, axis=0), name)
 
     @property
     def data(self) -> Annotations:
+        """The pilot's items and labels."""
         return self.split.data
 
     @cached_property
     def largest_point(self) -> CurvePoint:
-        """The nearest thing to a model trained on all of the pilot."""
+        """The point with the most items, and of those the most labels: nearly the whole pilot."""
         return max(self.points, key=lambda point: (point.items, point.labels))
 
     @cached_property
     def scored_subset(self) -> "Evidence":
-        """The part that scores are quoted on: the items with several labels, if those will do.
+        """The evidence that scores are quoted on: items with several labels if they will do.
 
-        Otherwise a delivery of single labels would change the yardstick, and every score fall.
+        Otherwise a delivery of single labels would change the reference, and every score would
+        fall. Items with at least three labels are tried, and then those with at least two. They
+        must be enough, leave out at least a tenth of the items, and look like a random sample.
+        If neither kind will do, this is all of the evidence.
         """
-        depth, sure = (
-            self.depths,
-            np.exp(self.largest_point.log_probs).var(axis=1)
-            if self.data.tags
-            else self.largest_point.log_probs.max(axis=1),
-        )
-        # A small pilot stays the yardstick until the items are twenty times as many.
-        fewest = np.clip(self.item_weights.sum() / 20, _SMALLEST_PILOT, FEWEST_SCORED_ITEMS)
-        for least in (3, 2):
-            deep = depth >= least
-            if self.item_weights[deep].sum() < fewest:
+        weights = self.item_weights
+        # A small pilot stays the reference until the items are twenty times as many.
+        min_items = np.clip(weights.sum() / 20, _SMALLEST_PILOT_ITEMS, FEWEST_SCORED_ITEMS)
+        for min_depth in (3, 2):
+            is_deep = self.depths >= min_depth
+            if weights[is_deep].sum() < min_items:
                 continue
-            if self.item_weights[~deep].sum() < self.item_weights.sum() / 10:
+            if weights[~is_deep].sum() < weights.sum() / 10:
                 break
-            # Items that were labelled again for being hard are no sample of the rest.
-            error = sure.std() * np.hypot(
-                *(self.item_weights[p].sum() ** -0.5 for p in (deep, ~deep))
-            )
-            if abs(sure[deep].mean() - sure[~deep].mean()) < 3.3 * error:
-                points = [replace(p, log_probs=p.log_probs[deep]) for p in self.points]
-                return replace(
-                    self, rows=self.rows[deep], points=points, log_prior=self.log_prior[deep]
-                )
+            if self._looks_like_random_sample(is_deep):
+                return self._select_observations(is_deep)
         return self
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """Observations × classes: the reference."""
+        """The counts of people's labels that are scored against, observations × classes."""
         return self.data.reference[self.rows]
 
     @cached_property
     def gold(self) -> np.ndarray:
-        """Per observation, the reference's majority, with ties broken at random."""
-        rows, place = np.unique(self.rows, return_inverse=True)
-        tested = self.data.take(rows)
-        return majority_labels(tested, tested.counts if tested.tags else tested.reference, 0)[place]
+        """The class with the most labels for each observation, with ties broken at random."""
+        unique_rows, position = np.unique(self.rows, return_inverse=True)
+        items = self.data.take(unique_rows)
+        counts = items.counts if items.tags else items.reference
+        return majority_labels(items, counts, 0)[position]
 
     @cached_property
     def depths(self) -> np.ndarray:
+        """The number of labels that each observation is scored against."""
         return self.counts.sum(axis=1) // self.data.questions
-
-    def for_tag(self, number: int) -> "Evidence":
-        own = slice(2 * number, 2 * number + 2)
-        points = [replace(point, log_probs=point.log_probs[:, own]) for point in self.points]
-        split = self.split.with_labels(self.data.tag(number))
-        return replace(self, split=split, points=points, log_prior=self.log_prior[:, own])
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """Per observation, the number of its group. Groups are independent of each other."""
+        """The number of each observation's group of items. Groups are independent of each other."""
         return np.unique(self.split.groups[self.rows], return_inverse=True)[1]
 
     @cached_property
     def item_weights(self) -> np.ndarray:
-        """Per observation, so that each tested item counts once."""
+        """A weight for each observation, such that those of one item add up to 1."""
         return 1 / np.bincount(self.rows)[self.rows]
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Weightings × observations: first each item equally, then a Bayesian bootstrap of that."""
-        draws = np.random.default_rng(0).exponential(size=(RESAMPLES + 1, self.groups.max() + 1))
-        draws[0] = 1
-        weights = draws.astype(np.float32)[:, self.groups]
+        """The weightings × observations: all items equally, then a Bayesian bootstrap of groups."""
+        shape = (BOOTSTRAP_RESAMPLES + 1, self.groups.max() + 1)
+        group_weights = np.random.default_rng(0).exponential(size=shape)
+        group_weights[0] = 1
+        weights = group_weights.astype(np.float32)[:, self.groups]
         weights *= self.item_weights
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
+
+    def for_tag(self, number: int) -> "Evidence":
+        """Narrow the evidence of a multi-label task to one tag.
+
+        Args:
+            number: The tag's number.
+
+        Returns:
+            Evidence on the same observations, whose two classes are that tag's no and yes.
+        """
+        columns = slice(2 * number, 2 * number + 2)
+        points = [replace(point, log_probs=point.log_probs[:, columns]) for point in self.points]
+        split = self.split.with_labels(self.data.tag(number))
+        return replace(self, split=split, points=points, log_prior=self.log_prior[:, columns])
+
+    def standard_error_of_difference(self, values: np.ndarray, mask: np.ndarray) -> float:
+        """Compute the standard error of the difference between two groups' means.
+
+        Args:
+            values: A value for each observation.
+            mask: Which observations are in the first group. The others are the second.
+
+        Returns:
+            The standard error if both groups are random samples, with each item counted once.
+        """
+        items_inside = self.item_weights[mask].sum()
+        items_outside = self.item_weights[~mask].sum()
+        return values.std() * np.hypot(items_inside**-0.5, items_outside**-0.5)
+
+    def _looks_like_random_sample(self, mask: np.ndarray) -> bool:
+        """Say whether the model is about as confident on these observations as on the others.
+
+        Items that were labelled again for being hard fail this test.
+        """
+        log_probs = self.largest_point.log_probs
+        confidence = np.exp(log_probs).var(axis=1) if self.data.tags else log_probs.max(axis=1)
+        difference = abs(confidence[mask].mean() - confidence[~mask].mean())
+        return difference < _MAX_SELECTION_Z * self.standard_error_of_difference(confidence, mask)
+
+    def _select_observations(self, mask: np.ndarray) -> "Evidence":
+        """Return a copy that keeps only the masked observations, at every point."""
+        points = [replace(point, log_probs=point.log_probs[mask]) for point in self.points]
+        return replace(self, rows=self.rows[mask], points=points, log_prior=self.log_prior[mask])
+
+
+def is_clearly_positive(values: np.ndarray) -> bool:
+    """Say whether a bootstrapped quantity's 95% interval lies above zero.
+
+    Args:
+        values: The quantity on the data as it is, followed by its resamples.
+
+    Returns:
+        Whether the lower end of the interval is positive by more than rounding error.
+    """
+    return bool(np.quantile(values[1:], 0.025) > 1e-6)

@@ -1,4 +1,4 @@
-"""What a nat of cross-entropy is worth in another metric.
+"""This module estimates the exchange rate: what a nat of cross-entropy is worth in another metric.
 
 A pilot measures its loss curve well, and the slope of accuracy or F1 badly. The rate between them
 depends on how many items lie near a border, which the model's own probabilities show. So it is
@@ -14,67 +14,108 @@ from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.calibration import fit_class_calibration, log_softmax
 
-_CELLS = 400_000
-_CALIBRATION_ROWS = 10_000
-_STILL_TO_LEARN = 0.4
-"""In logits. It is worth about as many nats as a large purchase."""
+_SIMULATED_CELLS = 400_000
+"""The usual size of the simulation, as items × classes."""
+_WANTED_ITEMS = 20_000
+"""With many classes, the simulation grows up to fivefold to have this many items."""
+_CALIBRATION_ITEMS = 10_000
+_NEW_SIGNAL_STD = 0.4
+"""What the better model knows besides, in logits. It gains about the nats of a large purchase."""
+_MIN_NOISE_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class _Simulated:
+class _SimulatedReference:
+    """Simulated labels that models are scored against, with the attributes of a `Reference`."""
+
     counts: np.ndarray
     gold: np.ndarray
     weights: np.ndarray
 
 
 def simulate_exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
+    """Estimate by simulation how much a metric improves for each nat of cross-entropy gained.
+
+    Args:
+        evidence: The held-out predictions, whose largest point is today's model.
+        goal: The metric, and any focus class or tags.
+        noise_share: The part of the model's error that is annotators' disagreement.
+
+    Returns:
+        The gain in the metric per nat, which is never negative. It is 1 for a cross-entropy.
+    """
     if goal.definition.is_cross_entropy:
         return 1.0
-    if goal.tags:  # labels are taken to lower each tag's weighted loss alike
-        each = [
-            simulate_exchange_rate(evidence.for_tag(n), Goal(goal.metric, 1), noise_share) / w
-            for n, w in goal.tags
+    if goal.tags:
+        # New labels are taken to lower each tag's weighted loss alike.
+        rates = [
+            simulate_exchange_rate(evidence.for_tag(tag), Goal(goal.metric, focus=1), noise_share)
+            / weight
+            for tag, weight in goal.tags
         ]
-        return float(np.mean(each) / len(each))
-    rng, classes = np.random.default_rng(0), evidence.counts.shape[1]
-    chances = evidence.item_weights / evidence.item_weights.sum()
-    rows = rng.choice(
-        len(chances), max(_CELLS // classes, min(20_000, 5 * _CELLS // classes)), p=chances
-    )
-    logits = evidence.largest_point.log_probs[rows]
+        return float(np.mean(rates) / len(rates))
+
+    rng = np.random.default_rng(0)
+    sample = _sample_observations(evidence, rng)
+    logits = evidence.largest_point.log_probs[sample]
     logits = logits - logits.mean(axis=1, keepdims=True)
-    better = log_softmax(logits + _STILL_TO_LEARN * _new_signal(logits, rng))
-    today = _calibrated(logits, np.exp(better))
-    counts = _draw_labels(np.exp(better), evidence.counts[rows].sum(axis=1), noise_share, rng)
-    gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)
-    world = _Simulated(counts, gold, np.full((1, len(rows)), 1 / len(rows)))
-    gained = goal.sign * (goal.scores(world, better) - goal.scores(world, today))[0]
-    own, other = (goal.split_by_question(counts, model)[0][2] for model in (better, today))
-    return max(float(gained / max((np.exp(own) * (own - other)).sum(axis=1).mean(), 1e-9)), 0.0)
+    better_model = log_softmax(logits + _NEW_SIGNAL_STD * _draw_new_signal(logits, rng))
+    current_model = _calibrate_logits(logits, np.exp(better_model))
+
+    depths = evidence.counts[sample].sum(axis=1)
+    counts = _draw_labels(np.exp(better_model), depths, noise_share, rng)
+    gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)  # Ties are broken at random.
+    reference = _SimulatedReference(counts, gold, np.full((1, len(sample)), 1 / len(sample)))
+    score_changes = goal.scores(reference, better_model) - goal.scores(reference, current_model)
+    gain = goal.sign * score_changes[0]
+
+    [(_, _, better_log_probs)] = goal.split_by_question(counts, better_model)
+    [(_, _, current_log_probs)] = goal.split_by_question(counts, current_model)
+    kl_nats = (np.exp(better_log_probs) * (better_log_probs - current_log_probs)).sum(axis=1).mean()
+    return max(float(gain / max(kl_nats, 1e-9)), 0.0)
 
 
-def _new_signal(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Standard normal in size, and in the directions in which the model has found signal so far.
+def _sample_observations(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
+    """Draw the positions of the observations to simulate, with replacement and each item alike."""
+    classes = evidence.counts.shape[1]
+    size = max(_SIMULATED_CELLS // classes, min(_WANTED_ITEMS, 5 * _SIMULATED_CELLS // classes))
+    probabilities = evidence.item_weights / evidence.item_weights.sum()
+    return rng.choice(len(probabilities), size, p=probabilities)
 
-    Texts may show a scale's ends well, say, and its middle not at all.
+
+def _draw_new_signal(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw Gaussian noise of about unit variance, in the directions in which the logits vary.
+
+    Those are where the model has found signal so far. Texts may show a scale's ends well, say, and
+    its middle not at all.
     """
     variances, directions = np.linalg.eigh(np.cov(logits.T))
     variances = variances.clip(1e-12)
-    spreads = np.sqrt(variances * (len(variances) - 1) / variances.sum())
-    return rng.standard_normal(logits.shape) @ (directions * spreads) @ directions.T
+    stds = np.sqrt(variances * (len(variances) - 1) / variances.sum())
+    return rng.standard_normal(logits.shape) @ (directions * stds) @ directions.T
 
 
-def _calibrated(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    some, prior = slice(_CALIBRATION_ROWS), truth.mean(axis=0)
+def _calibrate_logits(logits: np.ndarray, true_probabilities: np.ndarray) -> np.ndarray:
+    """Rescale and shift logits to fit the true probabilities, and return log-probabilities."""
+    prior = true_probabilities.mean(axis=0)
     scores = (logits - logits.mean(axis=0)) * prior
-    scale, bias = fit_class_calibration(scores[some], truth[some], np.ones(len(truth[some])), prior)
+    targets = true_probabilities[:_CALIBRATION_ITEMS]
+    scale, bias = fit_class_calibration(
+        scores[:_CALIBRATION_ITEMS], targets, np.ones(len(targets)), prior
+    )
     return log_softmax(scores * scale + bias)
 
 
 def _draw_labels(
-    model: np.ndarray, depths: np.ndarray, noise_share: float, rng: np.random.Generator
+    probabilities: np.ndarray, depths: np.ndarray, noise_share: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Items differ around the model as a Dirichlet does whose noise share is this one."""
-    noise_share = max(noise_share, 0.05)
-    items = rng.standard_gamma(model * noise_share / (1 - noise_share)) + 1e-200 * model
-    return rng.multinomial(depths.astype(np.int64), items / items.sum(axis=1, keepdims=True))
+    """Draw `depths` labels for each item, and return their counts as items × classes.
+
+    An item's own distribution is drawn around the model's probabilities, from the Dirichlet that
+    has this noise share.
+    """
+    noise_share = max(noise_share, _MIN_NOISE_SHARE)
+    concentrations = probabilities * noise_share / (1 - noise_share)
+    # The second term keeps a row from being all zeros.
+    draws = rng.standard_gamma(concentrations) + 1e-200 * probabilities
+    return rng.multinomial(depths.astype(np.int64), draws / draws.sum(axis=1, keepdims=True))

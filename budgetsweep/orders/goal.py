@@ -1,4 +1,4 @@
-"""What an order is meant to improve: a metric, and perhaps one class."""
+"""A goal says what an order is meant to improve: a metric, and perhaps one class or some tags."""
 
 from dataclasses import dataclass
 
@@ -10,10 +10,19 @@ from budgetsweep.scoring.metric_types import Metric, Reference
 
 @dataclass(frozen=True)
 class Goal:
+    """A goal is a metric, with the classes or tags that it is computed on.
+
+    Attributes:
+        metric: The metric's key.
+        focus: The number of the one class or tag that matters, or None for all.
+        tags: In a multi-label task, the number of each tag that is judged, with the weight of its
+            loss. Counts and log-probabilities then have a no and a yes column for every tag, as
+            `Annotations.tallies` does.
+    """
+
     metric: str
     focus: int | None = None
     tags: tuple[tuple[int, float], ...] = ()
-    """Those that are judged, each with its loss's weight. Counts are then as `tallies`."""
 
     @property
     def definition(self) -> Metric:
@@ -41,7 +50,17 @@ class Goal:
         return self.definition.weighted_scores(reference, log_probs, self.focus)
 
     def losses(self, reference: Reference, log_probs: np.ndarray) -> np.ndarray:
-        """Cross-entropy under each weighting. Of all scores it shows a curve's shape best."""
+        """Compute the mean cross-entropy on the goal's questions, under each weighting of items.
+
+        Of all scores it shows a curve's shape best, whatever the goal's metric is.
+
+        Args:
+            reference: The labels and the weightings.
+            log_probs: The model's log-probabilities, items × classes.
+
+        Returns:
+            The loss in nats, and then its resamples.
+        """
         return reference.weights @ self.item_losses(reference.counts, log_probs)
 
     def item_losses(self, counts: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
@@ -54,22 +73,41 @@ class Goal:
         Returns:
             A loss per item, in nats. For tags it is their weighted sum.
         """
+        questions = self.split_by_question(counts, log_probs)
         by_question = [
-            weight * metrics.cross_entropy_nats(metrics.label_shares(labels), model)
-            for weight, labels, model in self.split_by_question(counts, log_probs)
+            weight * metrics.cross_entropy_nats(metrics.label_shares(answers), predictions)
+            for weight, answers, predictions in questions
         ]
         return np.sum(by_question, axis=0).astype(np.float32)
 
     def split_by_question(
         self, counts: np.ndarray, log_probs: np.ndarray
     ) -> list[tuple[float, np.ndarray, np.ndarray]]:
-        """With its loss's weight: each tag, the focus against the rest, or else the classes."""
+        """Split labels and predictions into the questions that the goal is about.
+
+        Each judged tag is a question. Without tags there is one: the focus class against the rest,
+        or else all of the classes.
+
+        Args:
+            counts: The counts of people's labels, items × classes.
+            log_probs: The model's log-probabilities, items × classes.
+
+        Returns:
+            For each question, the weight of its loss, its counts and its log-probabilities.
+
+        Example:
+            >>> counts, log_probs = np.array([[1, 2, 4]]), np.log([[0.2, 0.3, 0.5]])
+            >>> goal = Goal("kl_nats", focus=0)
+            >>> [(weight, counts, log_probs)] = goal.split_by_question(counts, log_probs)
+            >>> counts.tolist(), np.exp(log_probs).round(2).tolist()
+            ([[6, 1]], [[0.8, 0.2]])
+        """
         if self.tags:
             return [
-                (w, counts[:, 2 * n : 2 * n + 2], log_probs[:, 2 * n : 2 * n + 2])
-                for n, w in self.tags
+                (weight, counts[:, 2 * tag : 2 * tag + 2], log_probs[:, 2 * tag : 2 * tag + 2])
+                for tag, weight in self.tags
             ]
         if self.focus is None:
             return [(1.0, counts, log_probs)]
-        rest = classes.counts_against_rest(counts, self.focus)
-        return [(1.0, rest, classes.log_probs_against_rest(log_probs, self.focus))]
+        two_class_counts = classes.counts_against_rest(counts, self.focus)
+        return [(1.0, two_class_counts, classes.log_probs_against_rest(log_probs, self.focus))]

@@ -1,4 +1,8 @@
-"""What a pilot shows of a machine: how good it is once corrected, and how well it teaches."""
+"""This module measures how good a machine's corrected labels are, as answers and to train on.
+
+A machine is an annotator that is a model. Its correction is learnt from the items that people
+labelled too, and turns its label and confidence into probabilities of a person's label.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,99 +16,200 @@ from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.orders.answer import Relabelling
 from budgetsweep.orders.cross_validation import TRAINING_SIZE_DIVISORS, cross_validate
-from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.evidence import Evidence, is_clearly_positive
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.classes import is_correct_prediction
 
 MIN_ITEMS_WITH_BOTH_LABELS = 50
-MOST_POOL_ITEMS = 5_000
+"""The correction needs this many random items with both a machine's label and a person's."""
+MAX_POOL_ITEMS = 5_000
 """Further items of a pool are forecast, and not trained on."""
 
 
 @dataclass(frozen=True, eq=False)
 class MachineEvidence:
+    """Machine evidence is what a pilot shows of a machine's labels.
+
+    Attributes:
+        human: The evidence from models that were trained on people's labels.
+        goal: The goal that the machine is judged on.
+        corrected_log_probs: The corrected machine's held-out log-probabilities, for the
+            observations of `human`.
+        machine_trained: The evidence from models that were trained on corrected machine labels
+            alone. It is None if those say nothing about people's.
+        correction: The correction, learnt on all of the random training items.
+        labelled_pool_items: The number of new items that have a machine label already.
+    """
+
     human: Evidence
     goal: Goal
     corrected_log_probs: np.ndarray
-    """The corrected machine's `log_probs`, for the observations of `human`."""
     machine_trained: Evidence | None
-    """Models on corrected machine labels alone. None if those say nothing about people's."""
     correction: MachineLabelCorrection
-    """Learnt on all of the random training items."""
     labelled_pool_items: int
-    """New items that have a machine label already."""
 
     def count_owned_labels(self, items: int) -> int:
-        """Of this many new items' machine labels. The pool's are taken first."""
+        """Count the machine labels in a purchase that the pool has already.
+
+        Args:
+            items: The number of new items that are to have a machine label. Those that have one in
+                the pool are taken first.
+
+        Returns:
+            How many of them need no new machine label.
+        """
         return min(items, self.labelled_pool_items)
 
 
 def measure_machine(
     learner: Learner, human: Evidence, goal: Goal, pool: Annotations | None
 ) -> MachineEvidence:
-    data, split, own = human.data, human.split, human.data.machine
-    assert own is not None
-    if (both := int((own.known & split.is_random_trainable).sum())) < MIN_ITEMS_WITH_BOTH_LABELS:
+    """Cross-validate a machine's corrected labels, and a learner that is trained on them.
+
+    Args:
+        learner: The learner, which holds the pilot.
+        human: That learner's cross-validated evidence on people's labels. The pilot must have
+            machine labels.
+        goal: The goal that the machine is judged on.
+        pool: The unlabelled items, if known. Those with a machine label are trained on too.
+
+    Returns:
+        The evidence. The learner is trained only if the corrected labels clearly beat the
+        classes' shares.
+
+    Raises:
+        InputError: If too few random items have both kinds of label.
+    """
+    data, split = human.data, human.split
+    machine = data.machine
+    assert machine is not None
+    items_with_both = int((machine.known & split.is_random_trainable).sum())
+    if items_with_both < MIN_ITEMS_WITH_BOTH_LABELS:
         raise InputError(
-            f'{both} random items of {data.name} have both "{own.name}" and a person\'s label, and '
-            f"correcting it takes {MIN_ITEMS_WITH_BOTH_LABELS}. Let the machine label the pilot "
-            "too."
+            f'{items_with_both} random items of {data.name} have both "{machine.name}" and a '
+            f"person's label, and correcting it takes {MIN_ITEMS_WITH_BOTH_LABELS}. Let the "
+            "machine label the pilot too."
         )
-    folds = split.cross_validation_folds()
-    corrected = np.concatenate(
-        [MachineLabelCorrection(data, r).log_probabilities(own.take(t)) for _, t, r in folds]
+    corrected_log_probs = np.concatenate(
+        [
+            MachineLabelCorrection(data, train_rows).log_probabilities(machine.take(test_rows))
+            for _, test_rows, train_rows in split.cross_validation_folds()
+        ]
     )
-    labelled = int(pool.machine.known.sum()) if pool and pool.machine else 0
+    labelled_pool_items = int(pool.machine.known.sum()) if pool and pool.machine else 0
     correction = MachineLabelCorrection(data, np.flatnonzero(split.trainable))
-    found = MachineEvidence(human, goal, corrected, None, correction, labelled)
-    learnt = goal.losses(human, human.log_prior) - goal.losses(human, corrected)
-    if np.quantile(learnt[1:], 0.025) <= 1e-6:
-        return found
-    if pool and labelled:
-        learner = replace(learner, data=data.followed_by(pool.take(sample_machine_only_rows(pool))))
-    items = learner.data
 
-    def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
-        assert items.machine is not None
-        rows = np.append(rest[own.known[rest]], np.arange(len(data), len(items)))
-        targets = MachineLabelCorrection(data, rest).targets(items.machine)
-        for train in (rows[: round(len(rows) / part)] for part in TRAINING_SIZE_DIVISORS):
-            yield (
-                Fit(train, targets[train], test, human_counts=items.counts[train]),
-                np.ones(len(train)),
-            )
+    machine_trained = None
+    learnt_nats = goal.losses(human, human.log_prior) - goal.losses(human, corrected_log_probs)
+    if is_clearly_positive(learnt_nats):
+        if pool and labelled_pool_items:
+            pool_sample = pool.take(sample_machine_only_rows(pool))
+            learner = replace(learner, data=data.followed_by(pool_sample))
+        machine_trained = _measure_machine_learning_curve(learner, human)
+    return MachineEvidence(
+        human, goal, corrected_log_probs, machine_trained, correction, labelled_pool_items
+    )
 
-    return replace(found, machine_trained=cross_validate(learner, split, fits_of))
+
+def _measure_machine_learning_curve(learner: Learner, human: Evidence) -> Evidence:
+    """Cross-validate a learner on nested sets of corrected machine labels, on `human`'s folds.
+
+    The learner's data is the pilot, followed by any pool items, which every fold may train on.
+    """
+    pilot, all_items = human.data, learner.data
+    pool_rows = np.arange(len(pilot), len(all_items))
+
+    def fits_of(
+        _: int, test_rows: np.ndarray, train_rows: np.ndarray
+    ) -> Iterator[tuple[Fit, np.ndarray]]:
+        """Yield a fold's fit for each size, with its items' numbers of labels, which are all 1."""
+        assert pilot.machine is not None and all_items.machine is not None
+        labelled_rows = np.append(train_rows[pilot.machine.known[train_rows]], pool_rows)
+        targets = MachineLabelCorrection(pilot, train_rows).targets(all_items.machine)
+        for divisor in TRAINING_SIZE_DIVISORS:
+            rows = labelled_rows[: round(len(labelled_rows) / divisor)]
+            fit = Fit(rows, targets[rows], test_rows, human_counts=all_items.counts[rows])
+            yield fit, np.ones(len(rows))
+
+    return cross_validate(learner, human.split, fits_of)
 
 
 def sample_machine_only_rows(items: Annotations) -> np.ndarray:
-    """A sample of the rows that have a machine's label and no person's."""
+    """Sample the items that have a machine's label and no person's.
+
+    Args:
+        items: A dataset with machine labels.
+
+    Returns:
+        At most `MAX_POOL_ITEMS` rows, in an order that is random but fixed by the items' ids.
+    """
     assert items.machine is not None
     rows = np.flatnonzero(items.machine.known & ~items.counts.any(axis=1))
-    return rows[np.argsort(items.id_hashes[rows])[:MOST_POOL_ITEMS]]
+    return rows[np.argsort(items.id_hashes[rows])[:MAX_POOL_ITEMS]]
 
 
 def accuracy_as_given(evidence: Evidence) -> float | None:
+    """Compute the accuracy of a machine's uncorrected labels, against people's majority.
+
+    Args:
+        evidence: The tested items, of a pilot that has machine labels.
+
+    Returns:
+        The accuracy on those that the machine labelled, or None if it labelled none.
+    """
     assert evidence.data.machine is not None
-    own = evidence.data.machine.take(evidence.rows)
-    weights = evidence.item_weights * own.known
-    right = is_correct_prediction(own.label, evidence.counts)
-    return float(np.average(right, weights=weights)) if weights.any() else None
+    machine = evidence.data.machine.take(evidence.rows)
+    weights = evidence.item_weights * machine.known
+    is_correct = is_correct_prediction(machine.label, evidence.counts)
+    return float(np.average(is_correct, weights=weights)) if weights.any() else None
 
 
 def list_relabellings(data: Annotations, correction: MachineLabelCorrection) -> list[Relabelling]:
-    """What the correction does to the pilot's machine labels, the commonest change first."""
+    """List the changes of class that a correction makes to a dataset's machine labels.
+
+    Args:
+        data: A dataset with machine labels.
+        correction: The correction.
+
+    Returns:
+        An entry for each pair of a given class and another that it becomes, the commonest first.
+    """
     assert data.machine is not None
-    own = data.machine.take(np.flatnonzero(data.machine.known))
-    corrected, found = correction.log_probabilities(own).argmax(axis=1), []
-    for said, becomes in sorted({*zip(own.label.tolist(), corrected.tolist(), strict=True)}):
-        if said == becomes:
+    machine = data.machine.take(np.flatnonzero(data.machine.known))
+    corrected = correction.log_probabilities(machine).argmax(axis=1)
+    has_confidence = np.isfinite(machine.confidence)
+    class_pairs = set(zip(machine.label.tolist(), corrected.tolist(), strict=True))
+    relabellings = []
+    for old_class, new_class in sorted(class_pairs):
+        if old_class == new_class:
             continue
-        given, rated = own.label == said, np.isfinite(own.confidence)
-        changed = given & (corrected == becomes)
-        among, inside = own.confidence[given & rated], own.confidence[changed & rated]
-        least = float(inside.min()) if len(inside) and inside.min() > among.min() else None
-        most = float(inside.max()) if len(inside) and inside.max() < among.max() else None
-        names = data.classes[said], data.classes[becomes]
-        found.append(Relabelling(*names, least, most, float(changed.mean())))
-    return sorted(found, key=lambda change: -change.share)
+        has_old_class = machine.label == old_class
+        is_changed = has_old_class & (corrected == new_class)
+        least, most = _confidence_limits(
+            machine.confidence[is_changed & has_confidence],
+            machine.confidence[has_old_class & has_confidence],
+        )
+        relabellings.append(
+            Relabelling(
+                label=data.classes[old_class],
+                corrected=data.classes[new_class],
+                least_confidence=least,
+                most_confidence=most,
+                share=float(is_changed.mean()),
+            )
+        )
+    return sorted(relabellings, key=lambda relabelling: -relabelling.share)
+
+
+def _confidence_limits(
+    of_changed: np.ndarray, of_whole_class: np.ndarray
+) -> tuple[float | None, float | None]:
+    """Return the lowest and highest confidence of the changed labels, where those limit anything.
+
+    A limit is None if no label of the same class lies beyond it, or if there are no confidences.
+    """
+    if not len(of_changed):
+        return None, None
+    least = float(of_changed.min()) if of_changed.min() > of_whole_class.min() else None
+    most = float(of_changed.max()) if of_changed.max() < of_whole_class.max() else None
+    return least, most

@@ -1,4 +1,4 @@
-"""Notes on a machine's labels."""
+"""This module writes the notes on a machine's labels that go with advice."""
 
 from collections.abc import Iterator
 
@@ -6,30 +6,56 @@ from budgetsweep.orders.answer import Advice, MachineAdvice, Order, Relabelling
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import format_count, join_with_and
 
-_CHANGES_SHOWN = 3
+_MAX_RELABELLINGS_SHOWN = 3
 
 
-def describe_comparison(found: MachineComparison) -> str:
-    lean = max(found.classes, key=lambda own: own.machine_share - own.human_share)
-    person = (
-        "" if found.person_agrees is None else f", and another person {found.person_agrees:.0%}"
-    )
+def describe_comparison(comparison: MachineComparison) -> str:
+    """Say how often a machine agrees with a person, and which class it overuses most.
+
+    Args:
+        comparison: How the machine's labels compare with one person's.
+
+    Returns:
+        A note of a few sentences.
+    """
+    overused = max(comparison.classes, key=lambda entry: entry.machine_share - entry.human_share)
+    between_people = ""
+    if comparison.person_agrees is not None:
+        between_people = f", and another person {comparison.person_agrees:.0%}"
     return (
-        f'"{found.name}" agrees with a person on {found.machine_agrees:.0%} of the items{person}. '
-        f'It says "{lean.name}" {lean.machine_share:.0%} of the time, and people '
-        f"{lean.human_share:.0%}. Scores are against people's labels alone."
+        f'"{comparison.name}" agrees with a person on {comparison.machine_agrees:.0%} of the '
+        f"items{between_people}. "
+        f'It says "{overused.name}" {overused.machine_share:.0%} of the time, and people '
+        f"{overused.human_share:.0%}. Scores are against people's labels alone."
     )
 
 
 def describe_machine_purchase(order: Order) -> str:
-    words = f"machine labels on {format_count(order.machine_items, 'new item')}"
+    """Name the machine labels in an order, as they follow "Buy" in a sentence.
+
+    Args:
+        order: An order that has machine labels.
+
+    Returns:
+        Words such as "machine labels on 500 new items (the pool has 200 of them already)".
+    """
+    purchase = f"machine labels on {format_count(order.machine_items, 'new item')}"
     owned = order.machine_items_owned
-    share = "all" if owned == order.machine_items else f"{owned:,}"
-    return words + f" (the pool has {share} of them already)" * bool(owned)
+    if not owned:
+        return purchase
+    amount = "all" if owned == order.machine_items else f"{owned:,}"
+    return f"{purchase} (the pool has {amount} of them already)"
 
 
 def describe_machine_steps(advice: Advice) -> str:
-    """How to carry out an order that has machine labels."""
+    """Tell the buyer how to carry out advice that uses a machine's labels.
+
+    Args:
+        advice: Advice that has a `machine`.
+
+    Returns:
+        A note on getting any missing machine labels, and on the commands to run then.
+    """
     assert advice.machine is not None
     steps = []
     if not advice.order or advice.order.machine_items > advice.order.machine_items_owned:
@@ -47,35 +73,31 @@ def describe_machine_steps(advice: Advice) -> str:
     return " ".join(steps)
 
 
-def _correction(machine: MachineAdvice) -> str:
-    given = machine.accuracy_as_given
-    before = "" if given is None else f"As they are, its labels have an accuracy of {given:.3f}. "
-    changes = [_change(change) for change in machine.relabellings[:_CHANGES_SHOWN]]
-    if not changes:
-        return before + "The correction changes how sure they are, and none of their classes."
-    others = len(machine.relabellings) - len(changes)
-    more = f", and makes {format_count(others, 'rarer change')}" * bool(others)
-    return f"{before}The correction turns {join_with_and(changes)}{more}."
-
-
-def _change(change: Relabelling) -> str:
-    limits = {"from": change.least_confidence, "up to": change.most_confidence}
-    span = " ".join(f"{word} {limit:g}" for word, limit in limits.items() if limit is not None)
-    return (
-        f'"{change.label}"{f" with a confidence {span}" * bool(span)} into "{change.corrected}" '
-        f"({change.share:.0%} of the items)"
-    )
-
-
 def machine_conditions(advice: Advice) -> list[str]:
-    """What must be done for an order with machine labels to give its expected score."""
+    """Write the notes on what must be done for machine labels to give the expected score.
+
+    Args:
+        advice: Any advice.
+
+    Returns:
+        A note on the correction and one on the steps, or nothing if no machine labels are used.
+    """
     if not advice.machine or advice.machine.use == "humans":
         return []
-    return [_correction(advice.machine), describe_machine_steps(advice)]
+    return [_describe_correction(advice.machine), describe_machine_steps(advice)]
 
 
 def machine_notes(advice: Advice) -> Iterator[str]:
-    if not (machine := advice.machine):
+    """Write all the notes on a machine's labels that go with advice.
+
+    Args:
+        advice: Any advice. Without a `machine` it gets no notes.
+
+    Yields:
+        The conditions, the comparison with people, and then how the labels are used or why not.
+    """
+    machine = advice.machine
+    if not machine:
         return
     yield from machine_conditions(advice)
     yield describe_comparison(machine.comparison)
@@ -99,3 +121,32 @@ def machine_notes(advice: Advice) -> Iterator[str]:
             "Its labels are not trained on. People's are the better buy at these prices, unless "
             "none of its are on offer: that takes a pool with the column, or --machine-cost."
         )
+
+
+def _describe_correction(machine: MachineAdvice) -> str:
+    """Write a note on the uncorrected labels' accuracy and the correction's commonest changes."""
+    opening = ""
+    if machine.accuracy_as_given is not None:
+        opening = f"As they are, its labels have an accuracy of {machine.accuracy_as_given:.3f}. "
+    shown = machine.relabellings[:_MAX_RELABELLINGS_SHOWN]
+    if not shown:
+        return opening + "The correction changes how sure they are, and none of their classes."
+    changes = join_with_and([_describe_relabelling(relabelling) for relabelling in shown])
+    unshown = len(machine.relabellings) - len(shown)
+    if unshown:
+        changes += f", and makes {format_count(unshown, 'rarer change')}"
+    return f"{opening}The correction turns {changes}."
+
+
+def _describe_relabelling(relabelling: Relabelling) -> str:
+    """Write words such as '"a" with a confidence up to 0.7 into "b" (4% of the items)'."""
+    limits = []
+    if relabelling.least_confidence is not None:
+        limits.append(f"from {relabelling.least_confidence:g}")
+    if relabelling.most_confidence is not None:
+        limits.append(f"up to {relabelling.most_confidence:g}")
+    condition = f" with a confidence {' '.join(limits)}" if limits else ""
+    return (
+        f'"{relabelling.label}"{condition} into "{relabelling.corrected}" '
+        f"({relabelling.share:.0%} of the items)"
+    )

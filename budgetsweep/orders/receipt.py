@@ -1,11 +1,11 @@
-"""A campaign's receipt, as `status --json` prints it, and its words."""
+"""This module holds a campaign's receipt, as `status --json` prints it, and puts it into words."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.sentences import score_name
+from budgetsweep.orders.phrases import score_name
 from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.wording import (
     PrintableAnswer,
@@ -17,22 +17,44 @@ from budgetsweep.scoring.wording import (
 
 @dataclass(frozen=True)
 class Receipt(PrintableAnswer):
-    """Gains are None until training labels have come. Positive is better."""
+    """A receipt says where a campaign's money went, and whether its labels gained as promised.
+
+    Gains are None until training labels have come, and positive is better. Print a receipt for its
+    sentence.
+
+    Attributes:
+        dataset: The title of the campaign's data.
+        metric: The key of the metric that gains are in.
+        currency: The sign or code that amounts are shown with.
+        budget: The money that is spent and left, together.
+        spent: The cost of all that was ordered.
+        left: The money that is yet to be spent.
+        outstanding: The part of `spent` that has not been delivered.
+        outstanding_labels: The number of ordered labels that have not come.
+        delivered_labels: The number that have.
+        rounds: The number of rounds that were placed.
+        held: The delivered files that failed a check, and are not counted.
+        promised: The gain that was forecast for the labels that have come.
+        realised: What they gained: `realised_by_probe`, plus what fine-tuning adds.
+        realised_by_probe: The measured gain between probes with and without those labels.
+        tested_items: The number of held-out items that it was measured on.
+        still_to_gain: The gain that is forecast for the money that is left.
+        go_on: Whether the campaign should go on with its order.
+        sentence: The next step and the gain so far, in words.
+        notes: Details that go with the sentence.
+    """
 
     dataset: str
     metric: str
     currency: str
     budget: float
     spent: float
-    """All that was ordered."""
     left: float
     outstanding: float
-    """The part of `spent` that has not been delivered."""
     outstanding_labels: int
     delivered_labels: int
     rounds: int
     held: list[str]
-    """The files that failed a check."""
     promised: Estimate | None
     realised: Estimate | None = None
     realised_by_probe: Estimate | None = None
@@ -43,71 +65,117 @@ class Receipt(PrintableAnswer):
     notes: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
+        """Convert the receipt to plain values that can be written as JSON.
+
+        Returns:
+            A dictionary with a key for each attribute.
+        """
         return asdict(self)
 
     def money(self, amount: float) -> str:
+        """Write an amount in this campaign's currency.
+
+        Args:
+            amount: The amount.
+
+        Returns:
+            The amount to the cent, such as "$12.50".
+        """
         return format_order_money(amount, self.currency)
 
 
 def explain_receipt(
     receipt: Receipt, advice: Advice | None, tolerance: float | None = None
 ) -> Receipt:
+    """Decide whether a campaign should go on, and put that and its gain so far into words.
+
+    Args:
+        receipt: The receipt's numbers.
+        advice: The campaign's latest advice, or None if it has no order.
+        tolerance: The gain that is not worth paying for. The default is the metric's.
+
+    Returns:
+        A copy of the receipt with its `go_on`, `sentence` and `notes`.
+    """
     if advice is None:
         sentence = "There is no order. To get one, run `budgetsweep advise` with a --budget."
         if receipt.outstanding_labels:
             sentence += f" {format_count(receipt.outstanding_labels, 'label')} have yet to come."
-        return replace(receipt, go_on=False, sentence=sentence, notes=_held_notes(receipt))
-    go_on, step = _next_step(
-        receipt, advice, METRICS[advice.metric].tolerance if tolerance is None else tolerance
-    )
-    words, notes = [step], []
-    if (got := receipt.realised) and (promised := receipt.promised) and receipt.realised_by_probe:
-        verdict = "which is consistent with it"
-        way = "less" if got.estimate < promised.estimate else "more"
-        if got.high < promised.low or got.low > promised.high:
-            verdict = f"which is clearly {way}"
-        elif not got.low <= promised.estimate <= got.high:
-            verdict = f"which is probably {way}"
-        words.append(
-            f"The {receipt.delivered_labels:,} labels that have come were to gain "
-            f"{promised.describe()} in {score_name(advice)}, and gained {got.describe()}, "
-            f"{verdict}."
+        return replace(receipt, go_on=False, sentence=sentence, notes=_held_file_notes(receipt))
+
+    if tolerance is None:
+        tolerance = METRICS[advice.metric].tolerance
+    go_on, sentence = _decide_next_step(receipt, advice, tolerance)
+    notes = []
+    realised, promised = receipt.realised, receipt.promised
+    if realised and promised and receipt.realised_by_probe:
+        sentence += (
+            f" The {receipt.delivered_labels:,} labels that have come were to gain "
+            f"{promised.describe()} in {score_name(advice)}, and gained {realised.describe()}, "
+            f"which is {_compare_with_promise(realised, promised)}."
         )
         notes.append(
             f"Of that gain, {receipt.realised_by_probe.describe()} is measured: probes with and "
             f"without the new labels, on {receipt.tested_items:,} items that neither trained on. "
             "Any rest is what fine-tuning adds, as other datasets and your latest export show."
         )
-    notes += _held_notes(receipt)
-    return replace(receipt, go_on=go_on, sentence=" ".join(words), notes=notes)
+    notes += _held_file_notes(receipt)
+    return replace(receipt, go_on=go_on, sentence=sentence, notes=notes)
 
 
-def _held_notes(receipt: Receipt) -> list[str]:
-    return [f"Held back, and not counted: {join_with_and(receipt.held)}."] if receipt.held else []
+def _compare_with_promise(realised: Estimate, promised: Estimate) -> str:
+    """Return words such as "clearly less" or "consistent with it", by how the intervals overlap."""
+    direction = "less" if realised.estimate < promised.estimate else "more"
+    if realised.high < promised.low or realised.low > promised.high:
+        return f"clearly {direction}"
+    if not realised.low <= promised.estimate <= realised.high:
+        return f"probably {direction}"
+    return "consistent with it"
 
 
-def _next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool, str]:
-    got, promised, more = receipt.realised, receipt.promised, receipt.still_to_gain
-    left, waiting = receipt.money(receipt.left), format_count(receipt.outstanding_labels, "label")
+def _held_file_notes(receipt: Receipt) -> list[str]:
+    """Return a note that names the deliveries that failed a check, or nothing if none did."""
+    if not receipt.held:
+        return []
+    return [f"Held back, and not counted: {join_with_and(receipt.held)}."]
+
+
+def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool, str]:
+    """Return whether the campaign should go on, and a sentence that tells the buyer what to do."""
+    money_left = receipt.money(receipt.left)
+    wait = f"Wait for the {format_count(receipt.outstanding_labels, 'label')} outstanding."
     if receipt.held:
         return False, "Wait: a delivery is held back. Have it corrected, or accept it."
-    if got and promised and got.high < min(promised.low, 0):
+    realised, promised = receipt.realised, receipt.promised
+    if realised and promised and realised.high < min(promised.low, 0):
         return False, "Stop: the new labels have made the model worse. Have them checked."
-    if not (advice.order or (advice.test_set and not receipt.rounds)):
-        return False, f"There is nothing more to order, and {left} is left."
-    unordered = receipt.left - (advice.order.left if advice.order else 0)
-    if unordered < advice.label_cost + advice.item_cost * bool(
-        advice.order and advice.order.new_items
-    ):
-        return False, (
-            f"All of the order is placed. Wait for the {waiting} outstanding."
-            if receipt.outstanding_labels
-            else "All of the order has come. Export the model."
-        )
+    test_set_is_unplaced = advice.test_set is not None and not receipt.rounds
+    if not advice.order and not test_set_is_unplaced:
+        return False, f"There is nothing more to order, and {money_left} is left."
+    if _is_fully_placed(receipt, advice):
+        if receipt.outstanding_labels:
+            return False, f"All of the order is placed. {wait}"
+        return False, "All of the order has come. Export the model."
+
+    gain = receipt.still_to_gain
     # The last part of any order gains little, so it has to earn only its share of the tolerance.
-    if more and more.estimate < tolerance * receipt.left / advice.budget:
-        return False, f"Stop: the {left} that is left is expected to gain only {more.describe()}."
+    if gain and gain.estimate < tolerance * receipt.left / advice.budget:
+        return (
+            False,
+            f"Stop: the {money_left} that is left is expected to gain only {gain.describe()}.",
+        )
     if receipt.outstanding_labels and not receipt.delivered_labels:
-        return True, f"Wait for the {waiting} outstanding."
-    gain = f" is expected to gain {more.describe()} more" if more else " is yet to be ordered"
-    return True, f"Go on: the {left} that is left{gain}."
+        return True, wait
+    outlook = f"is expected to gain {gain.describe()} more" if gain else "is yet to be ordered"
+    return True, f"Go on: the {money_left} that is left {outlook}."
+
+
+def _is_fully_placed(receipt: Receipt, advice: Advice) -> bool:
+    """Say whether the order's money that no round has used is too little to buy anything more."""
+    unplaced_money = receipt.left
+    smallest_purchase = advice.label_cost
+    if advice.order:
+        unplaced_money -= advice.order.left
+        if advice.order.new_items:
+            smallest_purchase += advice.item_cost
+    return unplaced_money < smallest_purchase

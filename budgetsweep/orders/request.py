@@ -1,4 +1,4 @@
-"""What a buyer asks, checked before anything slow happens."""
+"""This module holds what a buyer asks for, and checks it before anything slow happens."""
 
 from fractions import Fraction
 from typing import Annotated, Any, Self
@@ -21,7 +21,10 @@ from budgetsweep.scoring.wording import format_order_money, format_rough_money
 from budgetsweep.settings import Flag, NotBool, Section
 
 MIN_PILOT_ITEMS = 100
+"""A learning curve needs this many different items to train on."""
 MIN_FOCUS_ITEMS = 10
+"""A class or tag can be judged if it has the most labels on this many items, and not on as many."""
+_MIN_GROUPS = 10
 
 _Positive = Annotated[float, Field(gt=0, le=1e15), NotBool]
 _Amount = Annotated[float, Field(ge=0, le=1e15), NotBool]
@@ -63,6 +66,22 @@ class OrderRequest(Section):
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:
+        """Build a request, and report a bad option in the words of the command line.
+
+        Args:
+            **options: Values for the request's fields.
+
+        Returns:
+            The request.
+
+        Raises:
+            InputError: If an option is unknown, or its value is not allowed.
+
+        Example:
+            >>> request = OrderRequest.from_options(budget=300, label_cost=0.08, currency="$")
+            >>> request.metric_or_default, request.format_money(request.prices.cost(0, 100))
+            ('accuracy', '$8')
+        """
         try:
             return cls(**options)
         except ValidationError as error:
@@ -75,35 +94,79 @@ class OrderRequest(Section):
 
     @property
     def prices(self) -> Prices[Fraction]:
+        """The prices of a label and of a new item, as exact fractions."""
         return Prices(exact_amount(self.label_cost), exact_amount(self.item_cost))
 
     @property
     def metric_or_default(self) -> str:
-        return self.metric or ("accuracy" if self.focus is None else AVERAGE_PRECISION)
+        """The metric that was asked for, or else accuracy, or with a focus average precision."""
+        if self.metric:
+            return self.metric
+        return "accuracy" if self.focus is None else AVERAGE_PRECISION
 
     @property
     def negligible_gain(self) -> float:
-        """The gain that is not worth paying for."""
+        """The gain that is not worth paying for: `tolerance`, or else the metric's default."""
         if self.tolerance is not None:
             return self.tolerance
         return METRICS[self.metric_or_default].tolerance
 
     def format_money(self, amount: float | Fraction) -> str:
+        """Write an amount in the request's currency.
+
+        Args:
+            amount: The amount.
+
+        Returns:
+            The amount to the cent, such as "$12.50".
+        """
         return format_order_money(float(amount), self.currency)
 
     def format_rough_money(self, amount: float) -> str:
-        """To two figures, for what is forecast and not billed."""
+        """Write an amount that is forecast and not billed, in the request's currency.
+
+        Args:
+            amount: The amount.
+
+        Returns:
+            The amount to two significant figures, such as "$1,200".
+        """
         return format_rough_money(amount, self.currency)
 
     def resolve_goal(self, data: Annotations) -> Goal:
-        """What to improve. Refuses a question that this pilot cannot answer."""
-        metric = self.metric or (AVERAGE_PRECISION if data.tags else self.metric_or_default)
+        """Check the request against a pilot, and work out what it asks to improve.
+
+        Args:
+            data: The pilot.
+
+        Returns:
+            The metric, with the number of any focus class and the tags that can be judged.
+
+        Raises:
+            InputError: If the options do not fit together or do not fit the pilot, or if the pilot
+                is too small to answer.
+        """
+        metric = AVERAGE_PRECISION if data.tags and not self.metric else self.metric_or_default
         self._check_metric(metric, data)
-        if self.available_items is not None and self.available_items < len(data):
+        self._check_amounts(len(data))
+        if data.drawn or data.splits:
+            data = data.take(np.flatnonzero(Split(data).is_random_trainable))
+        _check_pilot_size(data)
+        if self.focus is None:
+            return goal_for_tags(data, metric) if data.tags else Goal(metric)
+        if not data.tags:
+            return Goal(metric, _require_judgeable_class(data, self.focus))
+        tag = require_class_number(data, self.focus)
+        _require_judgeable_class(data.tag(tag), data.outcomes[tag])
+        return Goal(metric, focus=tag, tags=((tag, 1.0),))
+
+    def _check_amounts(self, pilot_items: int) -> None:
+        """Refuse fewer available items than the pilot has, and a missing or too small budget."""
+        if self.available_items is not None and self.available_items < pilot_items:
             raise InputError(
-                f"--available-items counts the pilot's own {len(data):,} items too, so it cannot "
+                f"--available-items counts the pilot's own {pilot_items:,} items too, so it cannot "
                 f"be {self.available_items:,}. If that many are left to label, give "
-                f"{self.available_items + len(data)}."
+                f"{self.available_items + pilot_items}."
             )
         if self.budget is None and self.detect is None:
             raise InputError(
@@ -115,25 +178,13 @@ class OrderRequest(Section):
                 f"A budget of {self.format_money(self.budget)} buys nothing: one label costs "
                 f"{self.format_money(self.label_cost)}. Raise --budget, or check --label-cost."
             )
-        data = (
-            data.take(np.flatnonzero(Split(data).is_random_trainable))
-            if data.drawn or data.splits
-            else data
-        )
-        _check_pilot(data)
-        if not data.tags:
-            return Goal(metric, None if self.focus is None else _focus(data, self.focus))
-        if self.focus is None:
-            return goal_for_tags(data, metric)
-        _focus(data.tag(tag := require_class_number(data, self.focus)), data.outcomes[tag])
-        return Goal(metric, tag, ((tag, 1.0),))
 
     def _check_metric(self, key: str, data: Annotations) -> None:
         """Refuse a metric that is unknown, or that does not suit the data or the other options."""
-        for_one_class = [name for name, metric in METRICS.items() if metric.judges_one_class]
-        rankings = [name for name in for_one_class if isinstance(METRICS[name], RankingMetric)]
-        losses = [name for name in for_one_class if name not in rankings]
-        if data.tags and key not in for_one_class:
+        one_class_metrics = [name for name, metric in METRICS.items() if metric.judges_one_class]
+        rankings = [name for name in one_class_metrics if isinstance(METRICS[name], RankingMetric)]
+        losses = [name for name in one_class_metrics if name not in rankings]
+        if data.tags and key not in one_class_metrics:
             raise InputError(
                 f"With tags the metric is {' or '.join(rankings + losses)}, and not {key}."
             )
@@ -145,13 +196,14 @@ class OrderRequest(Section):
         metric = METRICS[key]
         if key in rankings and self.focus is None and not data.tags:
             raise InputError(f"{metric.title} is for one class. Name it with --focus.")
-        if self.focus is not None and key not in for_one_class:
+        if self.focus is not None and key not in one_class_metrics:
             raise InputError(
                 f"With a focus class the metric is {' or '.join(rankings)}, or "
                 f"{' or '.join(losses)} for that class against the rest. For {key}, leave out "
                 "--focus (in Python, focus=None)."
             )
-        lowest, highest = metric.bounds[0], max(metric.bounds[1], 1)
+        lowest = metric.bounds[0]
+        highest = max(metric.bounds[1], 1)
         if self.target is not None and self.target > highest:
             raise InputError(
                 f"--target {self.target:g} is out of range: {metric.name} lies between {lowest:g} "
@@ -160,70 +212,109 @@ class OrderRequest(Section):
 
 
 def goal_for_tags(data: Annotations, metric: str) -> Goal:
-    """A tag's loss is divided by its entropy, so that rare ones count. The commonest is first."""
-    no, yes = data.tallies[:, ::2], data.tallies[:, 1::2]
-    won = (yes > no).sum(axis=0)
-    judged = [
-        int(n)
-        for n in np.argsort(-won, kind="stable")
-        if MIN_FOCUS_ITEMS <= won[n] <= len(data) - MIN_FOCUS_ITEMS
+    """Build the goal of a multi-label task, from the tags that have enough items to be judged.
+
+    A tag's loss is divided by its entropy, so that rare tags count too.
+
+    Args:
+        data: The multi-label pilot.
+        metric: The metric's key.
+
+    Returns:
+        The goal, with the commonest tag first and weights that add up to 1.
+
+    Raises:
+        InputError: If no tag can be judged.
+    """
+    no_counts, yes_counts = data.tallies[:, ::2], data.tallies[:, 1::2]
+    items_with_tag = (yes_counts > no_counts).sum(axis=0)
+    judged_tags = [
+        int(tag)
+        for tag in np.argsort(-items_with_tag, kind="stable")
+        if MIN_FOCUS_ITEMS <= items_with_tag[tag] <= len(data) - MIN_FOCUS_ITEMS
     ]
-    if not judged:
+    if not judged_tags:
         raise InputError(
             f"{data.name} is too small to judge: no tag has most people's tick on "
             f"{MIN_FOCUS_ITEMS} items. Label more items first."
         )
-    share = yes.sum(axis=0)[judged] / data.counts.sum()
-    weights = 1 / (entr(share) + entr(1 - share))
-    return Goal(metric, None, tuple(zip(judged, (weights / weights.sum()).tolist(), strict=True)))
+    tick_shares = yes_counts.sum(axis=0)[judged_tags] / data.counts.sum()
+    inverse_entropies = 1 / (entr(tick_shares) + entr(1 - tick_shares))
+    weights = (inverse_entropies / inverse_entropies.sum()).tolist()
+    return Goal(metric, tags=tuple(zip(judged_tags, weights, strict=True)))
 
 
 def find_class_number(data: Annotations, name: str) -> int | None:
-    """Case and spacing do not matter, unless two classes differ in nothing else."""
-    alike = [n for n, own in enumerate(data.outcomes) if fold(own) == fold(name)]
+    """Look up a class or tag by name.
+
+    Args:
+        data: The dataset.
+        name: The name. Case and spacing do not matter, unless two classes differ in nothing else.
+
+    Returns:
+        The number of the class or tag, or None if no single one has that name.
+    """
     if name in data.outcomes:
         return data.outcomes.index(name)
-    return alike[0] if len(alike) == 1 else None
+    matches = [
+        number for number, outcome in enumerate(data.outcomes) if fold(outcome) == fold(name)
+    ]
+    return matches[0] if len(matches) == 1 else None
 
 
-def _check_pilot(data: Annotations) -> None:
+def require_class_number(data: Annotations, name: str) -> int:
+    """Look up the focus class or tag by name, and refuse a name that the data does not have.
+
+    Args:
+        data: The dataset.
+        name: The name, which is matched as by `find_class_number`.
+
+    Returns:
+        The number of the class or tag.
+
+    Raises:
+        InputError: If no single class or tag has that name.
+    """
+    number = find_class_number(data, name)
+    if number is None:
+        raise InputError(
+            f'{data.name} has no class "{name}".{did_you_mean(name, data.outcomes)} Set the focus '
+            f"to one of {', '.join(data.outcomes)}."
+        )
+    return number
+
+
+def _require_judgeable_class(data: Annotations, name: str) -> int:
+    """Return a class's number, or raise `InputError` if too few items have it or lack it."""
+    number = require_class_number(data, name)
+    items = int(is_sole_majority(data.counts, number).sum())
+    if min(items, len(data) - items) < MIN_FOCUS_ITEMS:
+        raise InputError(
+            f'{data.name} is too small to judge "{name}": that class has the most labels on '
+            f"{items:,} of {len(data):,} items, and it takes {MIN_FOCUS_ITEMS} such items and as "
+            "many others. Label more items first."
+        )
+    return number
+
+
+def _check_pilot_size(data: Annotations) -> None:
+    """Raise `InputError` if a pilot has too few classes, different items or groups for a curve."""
     if data.tallies.any(axis=0).sum() < 2:
         raise InputError(
             f"{data.name} has labels of one class only, so there is nothing to learn. Check how "
             "it is read with `budgetsweep inspect`."
         )
     groups = Split(data).groups.max() + 1
-    distinct = len(set(exact_copy_keys(data)))
-    if distinct < MIN_PILOT_ITEMS:
+    distinct_items = len(set(exact_copy_keys(data)))
+    if distinct_items < MIN_PILOT_ITEMS:
         raise InputError(
-            f"{data.name} is too small to judge: it has {distinct:,} different items to train "
-            f"on, and a curve needs at least {MIN_PILOT_ITEMS}. Label more first; 500 to 1,000 "
-            "random "
-            "items with 3 labels each make a good pilot."
+            f"{data.name} is too small to judge: it has {distinct_items:,} different items to "
+            f"train on, and a curve needs at least {MIN_PILOT_ITEMS}. Label more first; 500 to "
+            "1,000 random items with 3 labels each make a good pilot."
         )
-    if groups < 10:
+    if groups < _MIN_GROUPS:
         raise InputError(
             f"{data.name} is too small to judge: its items fall into {groups} groups, and testing "
-            "needs at least 10. Choose a finer --group-by, or label items of more groups."
+            f"needs at least {_MIN_GROUPS}. Choose a finer --group-by, or label items of more "
+            "groups."
         )
-
-
-def require_class_number(data: Annotations, name: str) -> int:
-    if (focus := find_class_number(data, name)) is None:
-        raise InputError(
-            f'{data.name} has no class "{name}".{did_you_mean(name, data.outcomes)} Set the focus '
-            f"to one of {', '.join(data.outcomes)}."
-        )
-    return focus
-
-
-def _focus(data: Annotations, name: str) -> int:
-    focus = require_class_number(data, name)
-    won = int(is_sole_majority(data.counts, focus).sum())
-    if min(won, len(data) - won) < MIN_FOCUS_ITEMS:
-        raise InputError(
-            f'{data.name} is too small to judge "{name}": that class has the most labels on '
-            f"{won:,} of {len(data):,} items, and it takes {MIN_FOCUS_ITEMS} such items and as "
-            "many others. Label more items first."
-        )
-    return focus

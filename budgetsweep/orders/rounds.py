@@ -1,4 +1,4 @@
-"""What choosing the items would save, as far as a pilot can show it."""
+"""This module estimates, inside a pilot, how many labels active learning in rounds would save."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,46 +15,67 @@ from budgetsweep.learners.policy_models import PolicyModels
 from budgetsweep.learners.sample_weights import weighted_fit
 from budgetsweep.orders.answer import RoundsSaving
 from budgetsweep.orders.cross_validation import cross_validate
+from budgetsweep.orders.curve import Curve
 from budgetsweep.orders.deciding import Decision
 
 _LABELS_PER_ITEM = 0.5
-_FEWEST_ITEMS = 400
+_MIN_ITEMS = 400
 """In a smaller pilot, the random first round is most of what a replay can buy."""
-_MOST_ITEMS = 2_000
-_MOST_SAVED = 0.9
+_MAX_ITEMS = 2_000
+"""A replay chooses among at most this many of a fold's items."""
+_MAX_SAVED_SHARE = 0.9
 
 
 def estimate_rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
-    """Labels on half of each fold's random items, chosen in rounds or taken as they come."""
+    """Compare labels on items that a model chooses in rounds with as many labels on random items.
+
+    In each fold of a cross-validation, both ways buy half as many labels as the fold has random
+    training items.
+
+    Args:
+        decision: The decision, whose goal is scored and whose curve converts a gain to labels.
+        learner: The learner that chooses the items and is trained on them. It holds the pilot.
+
+    Returns:
+        What choosing gains, and the share of labels that it saves. None if the pilot is too small.
+    """
     goal, data, split = decision.goal, learner.data, learner.split
-    if split.is_random_trainable.sum() < _FEWEST_ITEMS:
+    if split.is_random_trainable.sum() < _MIN_ITEMS:
         return None
-    policy = ByProbe(_LABELS_PER_ITEM, "" if goal.focus is None else data.classes[goal.focus])
+    focus_name = "" if goal.focus is None else data.classes[goal.focus]
+    policy = ByProbe(_LABELS_PER_ITEM, focus_name)
 
     def fits_of(
-        repeat: int, test: np.ndarray, rest: np.ndarray
+        repeat: int, test_rows: np.ndarray, train_rows: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        rest, queues = (
-            rest[split.is_random_trainable[rest]][:_MOST_ITEMS],
-            shuffle_labels(data, repeat),
-        )
-        chosen = replay_policy(data, policy, queues, repeat, rest, PolicyModels(learner)).counts
-        for counts in (
-            chosen,
-            queues.counts_after(np.isin(np.arange(len(data)), rest[: chosen.sum()])),
-        ):
-            yield replace(weighted_fit(learner, counts), held_rows=test), counts.sum(axis=1)
+        """Yield a fold's fit on chosen labels and then that on random ones, with their depths."""
+        rows = train_rows[split.is_random_trainable[train_rows]][:_MAX_ITEMS]
+        queues = shuffle_labels(data, repeat)
+        replay = replay_policy(data, policy, queues, repeat, rows, PolicyModels(learner))
+        chosen_counts = replay.counts
+        gets_one_label = np.isin(np.arange(len(data)), rows[: chosen_counts.sum()])
+        random_counts = queues.counts_after(gets_one_label)
+        for counts in (chosen_counts, random_counts):
+            yield replace(weighted_fit(learner, counts), held_rows=test_rows), counts.sum(axis=1)
 
     evidence = cross_validate(learner, split, fits_of)
-    by_choice, at_random = (goal.scores(evidence, point.log_probs) for point in evidence.points)
-    gains, labels = goal.sign * (by_choice - at_random), round(evidence.points[0].labels)
-    gain = Estimate.from_bootstrap(gains)
+    chosen_point, random_point = evidence.points
+    chosen_scores = goal.scores(evidence, chosen_point.log_probs)
+    random_scores = goal.scores(evidence, random_point.log_probs)
+    gain = Estimate.from_bootstrap(goal.sign * (chosen_scores - random_scores))
+    labels = round(chosen_point.labels)
+    saved_share = Estimate(
+        _share_of_labels_saved(decision.curve, labels, gain.estimate),
+        _share_of_labels_saved(decision.curve, labels, gain.low),
+        _share_of_labels_saved(decision.curve, labels, gain.high),
+    )
+    return RoundsSaving(labels, gain, saved_share)
 
-    def saved(wanted: float) -> float:
-        curve, farthest = decision.curve, labels / (1 - _MOST_SAVED)
-        needed = curve.find_smallest_size(
-            labels, farthest, lambda n: curve.gain(labels, n).estimate >= wanted
-        )
-        return round(1 - labels / (needed or farthest), 2)
 
-    return RoundsSaving(labels, gain, Estimate(*map(saved, vars(gain).values())))
+def _share_of_labels_saved(curve: Curve, labels: int, gain: float) -> float:
+    """Return 1 − labels / n, where n random labels would score `gain` better than `labels` do."""
+    max_labels = labels / (1 - _MAX_SAVED_SHARE)
+    needed_labels = curve.find_smallest_size(
+        labels, max_labels, lambda size: curve.gain(labels, size).estimate >= gain
+    )
+    return round(1 - labels / (needed_labels or max_labels), 2)

@@ -1,1 +1,1 @@
-"""Figures and the HTML page."""
+"""This package turns results into figures, tables, HTML pages and model cards."""

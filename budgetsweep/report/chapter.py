@@ -1,4 +1,4 @@
-"""One dataset and model's part of the report."""
+"""This module assembles a chapter, which is one dataset and model's part of a sweep's report."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -7,108 +7,136 @@ from typing import Any
 from budgetsweep.config.schema import Costs
 from budgetsweep.hashing import digest
 from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS, Conclusions
-from budgetsweep.report import costs, curves, maps, order, order_tables, tables
+from budgetsweep.report import costs, curves, maps, order_tables, tables
 from budgetsweep.report.drawing import Picture
+from budgetsweep.report.order import OrderSheet, build_order_sheet
 from budgetsweep.report.tables import TextTable
 from budgetsweep.scoring.partial_input import PartialInputFindings
 from budgetsweep.scoring.study import Study
 from budgetsweep.scoring.wording import describe_arm_with_cost, metric_name
 
+_MAX_SLUG_NAME_LENGTH = 80
+
 
 @dataclass(eq=False)
 class Chapter:
+    """A chapter holds the finished figures and tables for one dataset and model.
+
+    Attributes:
+        conclusions: What the sweep concludes about them.
+        description: A few sentences on the data and the number of seeds.
+        sheets: The figures and tables of each order.
+        classes: The table of each class's recall and precision, if there are usable fits.
+        blocks: The figures and tables of the evidence, in the order of the page.
+        map_points: The data for the page's interactive data maps, if there are any.
+    """
+
     conclusions: Conclusions
     description: str
-    sheets: list[order.OrderSheet] = field(default_factory=list)
+    sheets: list[OrderSheet] = field(default_factory=list)
     classes: TextTable | None = None
     blocks: list[Picture | TextTable] = field(default_factory=list)
     map_points: dict[str, Any] | None = None
 
     @property
     def slug(self) -> str:
-        readable = re.sub(
-            r"[^a-z0-9]+", "-", " ".join(self.conclusions.names.values()).lower()
-        ).strip("-")
-        return f"{readable[:80]}-{digest(self.conclusions.names)[:4]}"
+        """The chapter's name in links and files: its dataset and model, and a short hash."""
+        names = self.conclusions.names
+        readable = re.sub(r"[^a-z0-9]+", "-", " ".join(names.values()).lower()).strip("-")
+        return f"{readable[:_MAX_SLUG_NAME_LENGTH]}-{digest(names)[:4]}"
 
     def figure_files(self) -> dict[str, bytes]:
-        blocks = [*(sheet.curve for sheet in self.sheets), *self.blocks]
-        pictures = [block for block in blocks if isinstance(block, Picture)]
+        """Collect the chapter's figures as files.
+
+        Returns:
+            The contents of each figure's PNG and PDF, by file name.
+        """
+        pictures = [sheet.curve for sheet in self.sheets if sheet.curve]
+        pictures += [block for block in self.blocks if isinstance(block, Picture)]
         return {
-            f"{self.slug}-{p.name}.{kind}": raw for p in pictures for kind, raw in p.formats.items()
+            f"{self.slug}-{picture.name}.{extension}": content
+            for picture in pictures
+            for extension, content in picture.formats.items()
         }
 
     def without_texts(self) -> "Chapter":
-        blocks = [own for own in self.blocks if isinstance(own, Picture) or not own.quotes_texts]
-        points = self.map_points and self.map_points | {
-            "texts": [[]] * len(self.map_points["texts"])
-        }
-        return replace(self, blocks=blocks, map_points=points)
+        """Remove all that quotes the items' texts, for a page that is sent elsewhere.
+
+        Returns:
+            A copy without the tables that quote texts, and with no texts in its data maps.
+        """
+        blocks = [
+            block for block in self.blocks if isinstance(block, Picture) or not block.quotes_texts
+        ]
+        map_points = self.map_points
+        if map_points:
+            map_points = map_points | {"texts": [[] for _ in map_points["texts"]]}
+        return replace(self, blocks=blocks, map_points=map_points)
 
     def overview_cell(self, metric: str) -> list[str]:
-        """A cell of the table that opens a report on several studies."""
-        advice = next((r for r in self.conclusions.recommendations if r.metric == metric), None)
-        if not advice or not advice.recommended:
+        """Sum up one metric's recommendation, for the table that opens a report on many studies.
+
+        Args:
+            metric: The metric's key.
+
+        Returns:
+            The lines of the cell: the recommended budget and its score, or why there is none.
+        """
+        matches = (entry for entry in self.conclusions.recommendations if entry.metric == metric)
+        recommendation = next(matches, None)
+        if not recommendation or not recommendation.recommended:
             return ["Too few usable fits"]
-        if not advice.beats_prior:
+        if not recommendation.beats_prior:
             return ["No model is shown to beat the class prior"]
-        return [
-            describe_arm_with_cost(advice.recommended, advice.currency),
-            f"{metric_name(metric)} {advice.estimate:.3f}, could lose {advice.could_lose:.3f}",
-            *["still improving at the largest budget"] * advice.still_improving,
+        lines = [
+            describe_arm_with_cost(recommendation.recommended, recommendation.currency),
+            f"{metric_name(metric)} {recommendation.estimate:.3f}, "
+            f"could lose {recommendation.could_lose:.3f}",
         ]
+        if recommendation.still_improving:
+            lines.append("still improving at the largest budget")
+        return lines
 
 
-def draw_chapter(study: Study, found: Conclusions, costs_in: Costs) -> Chapter:
-    chapter = Chapter(found, _about(study))
-    if not len(study.compared_rows):
+def draw_chapter(study: Study, conclusions: Conclusions, cost_settings: Costs) -> Chapter:
+    """Draw all the figures and tables for one dataset and model.
+
+    Args:
+        study: The scored fits of that dataset and model.
+        conclusions: What the sweep concludes from them.
+        cost_settings: The config's prices and currency.
+
+    Returns:
+        The chapter. It has no figures or tables if no fit is usable.
+    """
+    chapter = Chapter(conclusions, _describe_study(study))
+    if study.compared_rows.empty:
         return chapter
-    blocks, rows, currency = chapter.blocks, study.compared_rows, costs_in.currency
-    unit = currency or "labels" * ((costs_in.label_cost, costs_in.item_cost) == (1, 0))
     chapter.sheets = [
-        order.build_order_sheet(one, f"order-{n}") for n, one in enumerate(found.orders, 1)
+        build_order_sheet(advice, f"order-{number}")
+        for number, advice in enumerate(conclusions.orders, 1)
     ]
-    if found.majority_baseline is not None:
+    if conclusions.majority_baseline is not None:
         chapter.classes = order_tables.class_scores_table(
-            found.classes, found.majority_baseline, found.scored_fits
+            conclusions.classes, conclusions.majority_baseline, conclusions.scored_fits
         )
-    if found.tags:
-        blocks.append(tables.tags_table(found.tags))
-    if found.machine:
-        blocks.append(order_tables.machine_comparison_table(found.machine))
-    if found.search:
-        blocks.append(costs.draw_search(study, found.search, unit))
-    blocks += [
-        tables.spending_table(s)
-        for name in HEADLINE_QUESTIONS
-        for s in found.spending
-        if s.metric == name
-    ]
-    if found.spending or len(study.uniform_rows) < len(rows):
-        blocks.append(costs.draw_frontier(study, [s.total for s in found.spending], unit))
-    if len(study.uniform_rows):
-        blocks += [
-            curves.draw_accuracy(study),
-            tables.apparent_gain_table(study),
-            curves.draw_divergence(study),
-        ]
-    blocks += [
-        tables.recommendations_table(found.recommendations),
-        tables.scores_table(study, currency),
-    ]
-    if len(study.uniform_rows):
-        blocks += [tables.accuracy_range_table(study), curves.draw_information(study)]
-    if found.partial_input:
-        blocks += partial_input_blocks(study, found.partial_input)
-    if len(shown := maps.select_map_fits(study, found.maps)):
-        blocks += filter(
-            None,
-            [
-                maps.draw_data_maps(study, found.maps, shown),
-                maps.draw_transitions(study, found.maps, shown),
-            ],
-        )
-        chapter.map_points = maps.map_points(study, found.maps, shown)
+
+    blocks = chapter.blocks
+    if conclusions.tags:
+        blocks.append(tables.tags_table(conclusions.tags))
+    if conclusions.machine:
+        blocks.append(order_tables.machine_comparison_table(conclusions.machine))
+    blocks += _cost_blocks(study, conclusions, _cost_unit(cost_settings))
+    blocks += _score_blocks(study, conclusions, cost_settings.currency)
+    if conclusions.partial_input:
+        blocks += partial_input_blocks(study, conclusions.partial_input)
+
+    map_fits = maps.select_map_fits(study, conclusions.maps)
+    if not map_fits.empty:
+        blocks.append(maps.draw_data_maps(study, conclusions.maps, map_fits))
+        if transitions := maps.draw_transitions(study, conclusions.maps, map_fits):
+            blocks.append(transitions)
+        chapter.map_points = maps.map_points(study, conclusions.maps, map_fits)
     blocks.append(tables.lowest_pvi_table(study))
     return chapter
 
@@ -131,13 +159,62 @@ def partial_input_blocks(study: Study, partial: PartialInputFindings) -> list[Pi
     return blocks
 
 
-def _about(study: Study) -> str:
-    data, depth = study.data, study.data.counts.sum(axis=1)
-    each = f"{depth.min()}" if depth.min() == depth.max() else f"{depth.min()} to {depth.max()}"
+def _cost_unit(cost_settings: Costs) -> str:
+    """Name the unit of a cost axis: the currency, "labels" if a cost counts those, or nothing."""
+    if cost_settings.currency:
+        return cost_settings.currency
+    if cost_settings.label_cost == 1 and cost_settings.item_cost == 0:
+        return "labels"
+    return ""
+
+
+def _cost_blocks(study: Study, conclusions: Conclusions, unit: str) -> list[Picture | TextTable]:
+    """Draw what money buys, where it applies: the search, the ways to spend and the frontier."""
+    blocks: list[Picture | TextTable] = []
+    if conclusions.search:
+        blocks.append(costs.draw_search(study, conclusions.search, unit))
+    for metric in HEADLINE_QUESTIONS:
+        blocks += [
+            tables.spending_table(spend) for spend in conclusions.spending if spend.metric == metric
+        ]
+    has_other_budgets = len(study.uniform_rows) < len(study.compared_rows)
+    if conclusions.spending or has_other_budgets:
+        totals = [spend.total for spend in conclusions.spending]
+        blocks.append(costs.draw_frontier(study, totals, unit))
+    return blocks
+
+
+def _score_blocks(
+    study: Study, conclusions: Conclusions, currency: str
+) -> list[Picture | TextTable]:
+    """Tabulate the recommendations and all scores, amid the curves over k if there are any."""
+    summary_tables: list[Picture | TextTable] = [
+        tables.recommendations_table(conclusions.recommendations),
+        tables.scores_table(study, currency),
+    ]
+    if study.uniform_rows.empty:
+        return summary_tables
+    return [
+        curves.draw_accuracy(study),
+        tables.apparent_gain_table(study),
+        curves.draw_divergence(study),
+        *summary_tables,
+        tables.accuracy_range_table(study),
+        curves.draw_information(study),
+    ]
+
+
+def _describe_study(study: Study) -> str:
+    """Write a few sentences on a study's items, labels and seeds, what was left out, and credit."""
+    data = study.data
+    depths = data.counts.sum(axis=1)
+    depth_range = f"{depths.min()}"
+    if depths.max() != depths.min():
+        depth_range += f" to {depths.max()}"
     seeds = study.compared_rows.seed.nunique()
-    text = f"{len(data):,} items with {each} labels each; {seeds} seed{'s' * (seeds != 1)}."
-    if dropped := data.reading.dropped:
-        text += (
-            f" Left out when reading: {'; '.join(f'{why} ({n:,})' for why, n in dropped.items())}."
-        )
+    noun = "seed" if seeds == 1 else "seeds"
+    text = f"{len(data):,} items with {depth_range} labels each; {seeds} {noun}."
+    if data.reading.dropped:
+        reasons = [f"{reason} ({count:,})" for reason, count in data.reading.dropped.items()]
+        text += f" Left out when reading: {'; '.join(reasons)}."
     return f"{text} {data.credit}".strip()

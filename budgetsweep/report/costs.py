@@ -1,4 +1,4 @@
-"""Figures of quality against cost."""
+"""This module draws the figures that show scores against cost."""
 
 from typing import Any
 
@@ -10,10 +10,20 @@ from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.seeds import mean_over_seeds
 from budgetsweep.scoring.study import ARM_COLUMNS, Study
 
-_MOST_POLICIES = 7
+_MAX_POLICIES_IN_LEGEND = 7
 
 
 def draw_frontier(study: Study, totals: list[float], unit: str) -> Picture:
+    """Draw every budget's accuracy and KL against its cost, with the best that each cost reaches.
+
+    Args:
+        study: The scored fits.
+        totals: The user's budgets, which are marked with vertical lines.
+        unit: The unit of the cost axis, or an empty string.
+
+    Returns:
+        A figure with a panel for each headline metric, and a line for each policy.
+    """
     picture = Picture(
         "frontier",
         "What each amount buys",
@@ -23,25 +33,31 @@ def draw_frontier(study: Study, totals: list[float], unit: str) -> Picture:
     means = mean_over_seeds(study.compared_rows, ARM_COLUMNS, list(HEADLINE_QUESTIONS))
     means = means.join(study.compared_rows.groupby(ARM_COLUMNS).cost.mean()).reset_index()
     policies = list(means.groupby("policy").cost.max().sort_values().index)
-    if len(policies) > _MOST_POLICIES:  # too many for a legend: one entry per kind
-        kind = {policy: policy.partition("(")[0] for policy in policies}
+    if len(policies) > _MAX_POLICIES_IN_LEGEND:
+        # Policies of one kind then share an entry, which leaves out their arguments.
+        legend_labels = {policy: policy.partition("(")[0] for policy in policies}
     else:
-        kind = {policy: policy for policy in policies}
-    looks = {name: series_style(number) for number, name in enumerate(dict.fromkeys(kind.values()))}
+        legend_labels = {policy: policy for policy in policies}
+    distinct_labels = dict.fromkeys(legend_labels.values())
+    styles = {label: series_style(number) for number, label in enumerate(distinct_labels)}
+
     with draw_panels(picture, 2, study.title) as axes:
         for panel, metric in zip(axes, HEADLINE_QUESTIONS, strict=True):
             sign = METRICS[metric].sign
             ranked = means.sort_values(metric, ascending=sign < 0)
-            best = ranked.drop_duplicates(["policy", "subset"]).sort_values("cost")
-            reach = sign * np.maximum.accumulate(sign * best[metric])
+            budgets = ranked.drop_duplicates(["policy", "subset"]).sort_values("cost")
+            best_so_far = sign * np.maximum.accumulate(sign * budgets[metric])
             panel.step(
-                best.cost, reach, where="post", color="#bbbbbb", linewidth=3, label="best so far"
+                budgets.cost,
+                best_so_far,
+                where="post",
+                color="#bbbbbb",
+                linewidth=3,
+                label="best so far",
             )
-            for policy in policies:
-                rows = best[best.policy == policy]
-                panel.plot(
-                    rows.cost, rows[metric], linewidth=1, label=kind[policy], **looks[kind[policy]]
-                )
+            for policy, label in legend_labels.items():
+                rows = budgets[budgets.policy == policy]
+                panel.plot(rows.cost, rows[metric], linewidth=1, label=label, **styles[label])
             for total in set(totals):
                 panel.axvline(total, color=GREY, linestyle=":", label="your budget")
             panel.set_ylabel(METRICS[metric].axis_label)
@@ -50,27 +66,42 @@ def draw_frontier(study: Study, totals: list[float], unit: str) -> Picture:
 
 
 def draw_search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
+    """Draw the dev scores of a search's trials, in their order and against their cost.
+
+    Args:
+        study: The study that was searched, which gives the figure its heading.
+        outcome: The search's trials and winner, as summary.json has them.
+        unit: The unit of the cost axis, or an empty string.
+
+    Returns:
+        A figure with two panels. The second marks the Pareto front and the winner.
+    """
     metric = METRICS[outcome["metric"]]
-    better = "Higher" if metric.higher_is_better else "Lower"
+    direction = "Higher" if metric.higher_is_better else "Lower"
     picture = Picture(
         "search",
         "The search",
-        f"{better} is better. Each mark is a configuration's dev score against all of the pilot's "
-        "labels. The best of many dev scores is flattered by luck, so quote the holdout score.",
+        f"{direction} is better. Each mark is a configuration's dev score against all of the "
+        "pilot's labels. The best of many dev scores is flattered by luck, so quote the holdout "
+        "score.",
     )
-    trials = [
-        (n, trial) for n, trial in enumerate(outcome["trials"], 1) if trial["dev"] is not None
-    ]
-    numbers, values = [n for n, _ in trials], [trial["dev"] for _, trial in trials]
-    front = sorted((trial["cost"], trial["dev"]) for _, trial in trials if trial["on_front"])
-    running = (np.maximum if metric.higher_is_better else np.minimum).accumulate(values)
+    trials = {
+        number: trial
+        for number, trial in enumerate(outcome["trials"], 1)
+        if trial["dev"] is not None
+    }
+    numbers = list(trials)
+    scores = [trial["dev"] for trial in trials.values()]
+    costs = [trial["cost"] for trial in trials.values()]
+    front = sorted((trial["cost"], trial["dev"]) for trial in trials.values() if trial["on_front"])
+    better_of = np.maximum if metric.higher_is_better else np.minimum
+    best_so_far = better_of.accumulate(scores)
+
     with draw_panels(picture, 2, study.title, share_y=True) as (history, by_cost):
-        history.plot(numbers, values, linestyle="", label="trial", **series_style(0))
-        history.step(numbers, running, where="post", color=GREY, label="best so far")
+        history.plot(numbers, scores, linestyle="", label="trial", **series_style(0))
+        history.step(numbers, best_so_far, where="post", color=GREY, label="best so far")
         history.set(xlabel="Trial", ylabel=metric.axis_label.replace("test", "dev"))
-        by_cost.plot(
-            [trial["cost"] for _, trial in trials], values, linestyle="", **series_style(0)
-        )
+        by_cost.plot(costs, scores, linestyle="", **series_style(0))
         by_cost.plot(
             *zip(*front, strict=True),
             drawstyle="steps-post",

@@ -1,7 +1,6 @@
-"""Figures of scores over k."""
+"""This module draws the figures that show scores against k, the number of labels per item."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -18,101 +17,176 @@ from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.seeds import curve_over_k, mean_over_seeds
 from budgetsweep.scoring.study import Study
 
-MOST_CURVES = 6
-_AT_K, _ALL = "Against the k labels bought", "Against all of the pilot's labels"
-_Add = Callable[[Any, str], object]
+MAX_CURVES = 6
+"""A panel shows at most this many pairs of strategy and recipe: those with the lowest KL."""
+_MAX_TITLE_LENGTH = 50
+_AGAINST_BOUGHT_LABELS = "Against the k labels bought"
+_AGAINST_ALL_LABELS = "Against all of the pilot's labels"
 
 
 def draw_accuracy(study: Study) -> Picture:
-    reading = (
+    """Draw accuracy over k, scored against the k labels bought and against all labels.
+
+    Args:
+        study: The scored fits, which must include uniform budgets on all items.
+
+    Returns:
+        A figure with two panels. They also show the model before fine-tuning, if it was scored.
+    """
+    caption = (
         "Buy on the second panel. The first one rises even for a model that never changes, "
         "because its test labels get cleaner with k."
     )
-    picture = Picture("accuracy", "Accuracy, scored two ways", reading)
-    titles = {"accuracy_at_k": _AT_K, "accuracy": _ALL}
-    return _two(picture, study, titles, METRICS["accuracy"].axis_label, partial(_untouched, study))
-
-
-def draw_divergence(study: Study) -> Picture:
-    reading = (
-        "Lower is better. Buy on the second panel: what it removes from the first one is "
-        "overconfidence, which one temperature fixes for free."
+    picture = Picture("accuracy", "Accuracy, scored two ways", caption)
+    titles = {"accuracy_at_k": _AGAINST_BOUGHT_LABELS, "accuracy": _AGAINST_ALL_LABELS}
+    _draw_curve_panels(
+        picture,
+        study,
+        titles,
+        METRICS["accuracy"].axis_label,
+        plot_baseline=lambda panel, column: _plot_model_before_fine_tuning(panel, study, column),
     )
-    picture = Picture("divergence", "Distance from the annotators' distribution", reading)
-    titles = {"kl_nats": "As trained", "kl_nats_calibrated": "After calibration"}
-    return _two(picture, study, titles, METRICS["kl_nats"].axis_label, lambda *_: None)
-
-
-def draw_information(study: Study) -> Picture:
-    reading = (
-        "How much the text tells the model about the label. Below zero, the model is worse than "
-        "one that sees no text, which means overfitting."
-    )
-    picture = Picture("v-information", "Usable information", reading)
-    titles = {"v_information_bits_at_k": _AT_K, "v_information_bits": _ALL}
-    return _two(picture, study, titles, "V-information (bits)", _level(0, linewidth=0.8))
-
-
-def draw_partial_input(study: Study, fields: str, majority: float) -> Picture:
-    reading = (
-        "A model that sees part of the input should do no better than the majority class. The "
-        "height above that line is an artifact, and more labels do not remove it."
-    )
-    picture = Picture("partial-input", f"What {fields} alone gives away", reading)
-    titles = {"accuracy": "The whole input", "partial_accuracy": f"Only {fields}"[:50]}
-    line = _level(majority, linestyle=":", label="majority class")
-    return _two(picture, study, titles, METRICS["accuracy"].axis_label, line)
-
-
-def _two(picture: Picture, study: Study, titles: dict[str, str], axis: str, add: _Add) -> Picture:
-    picture.caption += " Bands are one standard error over seeds."
-    with draw_panels(picture, 2, study.title, share_y=True) as axes:
-        for panel, (measure, title) in zip(axes, titles.items(), strict=True):
-            _draw(panel, study, measure, title)
-            add(panel, measure)
-        axes[0].set_ylabel(axis)
     return picture
 
 
-def _level(height: float, **look: Any) -> _Add:
-    return lambda panel, _: panel.axhline(height, color=GREY, **look)
+def draw_divergence(study: Study) -> Picture:
+    """Draw the KL divergence from the annotators' labels over k, before and after calibration.
+
+    Args:
+        study: The scored fits, which must include uniform budgets on all items.
+
+    Returns:
+        A figure with two panels.
+    """
+    caption = (
+        "Lower is better. Buy on the second panel: what it removes from the first one is "
+        "overconfidence, which one temperature fixes for free."
+    )
+    picture = Picture("divergence", "Distance from the annotators' distribution", caption)
+    titles = {"kl_nats": "As trained", "kl_nats_calibrated": "After calibration"}
+    _draw_curve_panels(picture, study, titles, METRICS["kl_nats"].axis_label)
+    return picture
 
 
-def _draw(panel: Any, study: Study, measure: str, title: str) -> None:
+def draw_information(study: Study) -> Picture:
+    """Draw V-information over k, scored against the k labels bought and against all labels.
+
+    Args:
+        study: The scored fits, which must include uniform budgets on all items.
+
+    Returns:
+        A figure with two panels, each with a line at zero.
+    """
+    caption = (
+        "How much the text tells the model about the label. Below zero, the model is worse than "
+        "one that sees no text, which means overfitting."
+    )
+    picture = Picture("v-information", "Usable information", caption)
+    titles = {
+        "v_information_bits_at_k": _AGAINST_BOUGHT_LABELS,
+        "v_information_bits": _AGAINST_ALL_LABELS,
+    }
+    _draw_curve_panels(
+        picture,
+        study,
+        titles,
+        "V-information (bits)",
+        plot_baseline=lambda panel, _: panel.axhline(0, color=GREY, linewidth=0.8),
+    )
+    return picture
+
+
+def draw_partial_input(study: Study, fields: str, majority: float) -> Picture:
+    """Draw accuracy over k for models that see the whole input, and for those that see a part.
+
+    Args:
+        study: The scored fits, which must include partial-input models.
+        fields: The text fields that the partial-input models see, in words.
+        majority: The accuracy of always answering with the commonest class.
+
+    Returns:
+        A figure with two panels, each with a line at that accuracy.
+    """
+    caption = (
+        "A model that sees part of the input should do no better than the majority class. The "
+        "height above that line is an artifact, and more labels do not remove it."
+    )
+    picture = Picture("partial-input", f"What {fields} alone gives away", caption)
+    titles = {
+        "accuracy": "The whole input",
+        "partial_accuracy": f"Only {fields}"[:_MAX_TITLE_LENGTH],
+    }
+    _draw_curve_panels(
+        picture,
+        study,
+        titles,
+        METRICS["accuracy"].axis_label,
+        plot_baseline=lambda panel, _: panel.axhline(
+            majority, color=GREY, linestyle=":", label="majority class"
+        ),
+    )
+    return picture
+
+
+def _draw_curve_panels(
+    picture: Picture,
+    study: Study,
+    titles: dict[str, str],
+    y_label: str,
+    plot_baseline: Callable[[Any, str], object] | None = None,
+) -> None:
+    """Plot two scores over k side by side, and render them into a picture.
+
+    Args:
+        picture: The picture. Its caption gains a sentence on the error bands.
+        study: The scored fits.
+        titles: Each panel's title, by the column of the study's table that it shows.
+        y_label: The label of the y axis that the panels share.
+        plot_baseline: Takes a panel and its column, and adds a line to compare the curves with.
+    """
+    picture.caption += " Bands are one standard error over seeds."
+    with draw_panels(picture, 2, study.title, share_y=True) as axes:
+        for panel, (column, title) in zip(axes, titles.items(), strict=True):
+            _plot_best_series(panel, study, column)
+            panel.set_title(title)
+            if plot_baseline:
+                plot_baseline(panel, column)
+        axes[0].set_ylabel(y_label)
+
+
+def _plot_best_series(panel: Any, study: Study, column: str) -> None:
+    """Plot a score over k for the pairs of strategy and recipe with the lowest calibrated KL."""
     rows = study.uniform_rows
     by_series = rows.groupby(["strategy", "series"])
-    best = by_series.kl_nats_calibrated.mean().nsmallest(MOST_CURVES).index
-    for number, (strategy, recipe) in enumerate(sorted(best)):
-        label = (
-            f"{strategy}, {recipe}" if rows.series.nunique() > 1 else f"trained on the {strategy}"
-        )
-        _curve(
-            panel,
-            by_series.get_group((strategy, recipe)),
-            measure,
-            label=label,
-            **series_style(number),
-        )
+    best_series = by_series.kl_nats_calibrated.mean().nsmallest(MAX_CURVES).index
+    has_several_recipes = rows.series.nunique() > 1
+    for number, (strategy, recipe) in enumerate(sorted(best_series)):
+        label = f"{strategy}, {recipe}" if has_several_recipes else f"trained on the {strategy}"
+        series_rows = by_series.get_group((strategy, recipe))
+        _plot_mean_with_band(panel, series_rows, column, label=label, **series_style(number))
     format_k_axis(panel, rows.k)
-    panel.set_title(title)
 
 
-def _untouched(study: Study, panel: Any, measure: str) -> None:
-    rows = study.untouched
-    rows = rows[rows.seed.isin(study.uniform_rows.seed) & rows.k.isin(study.uniform_rows.k)]
-    if len(rows):
-        weights = study.uniform_rows.groupby("seed").weight.first()
-        means = mean_over_seeds(rows.assign(weight=rows.seed.map(weights)), "k", [measure])[measure]
-        marker = "x" if len(means) == 1 else ""
-        panel.plot(
-            means.index, means, color=GREY, linestyle="--", marker=marker, label="not fine-tuned"
-        )
+def _plot_model_before_fine_tuning(panel: Any, study: Study, column: str) -> None:
+    """Plot the starting model's score over k as a dashed line, if that model was scored."""
+    trained, rows = study.uniform_rows, study.untouched
+    rows = rows[rows.seed.isin(trained.seed) & rows.k.isin(trained.k)]
+    if rows.empty:
+        return
+    seed_weights = trained.groupby("seed").weight.first()
+    rows = rows.assign(weight=rows.seed.map(seed_weights))
+    means = mean_over_seeds(rows, "k", [column])[column]
+    marker = "x" if len(means) == 1 else ""
+    panel.plot(
+        means.index, means, color=GREY, linestyle="--", marker=marker, label="not fine-tuned"
+    )
 
 
-def _curve(panel: Any, rows: pd.DataFrame, measure: str, **look: str) -> None:
-    curve = curve_over_k(rows, measure)
+def _plot_mean_with_band(panel: Any, rows: pd.DataFrame, column: str, **style: str) -> None:
+    """Plot a score's mean over seeds against k, in a band of one standard error."""
+    curve = curve_over_k(rows, column)
     mean, error = curve["mean"], curve.error.fillna(0)
-    plot_over_k(panel, mean, **look)
+    plot_over_k(panel, mean, **style)
     panel.fill_between(
-        mean.index, mean - error, mean + error, color=look["color"], alpha=0.13, linewidth=0
+        mean.index, mean - error, mean + error, color=style["color"], alpha=0.13, linewidth=0
     )

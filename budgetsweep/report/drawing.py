@@ -1,6 +1,7 @@
-"""The look of every figure."""
+"""This module gives every figure the same look, and renders it to PNG and PDF."""
 
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 GREY = "#666666"
 _STYLE: Any = {
-    "text.parse_math": False,  # a $ in a name is a dollar
+    "text.parse_math": False,  # A $ in a name is a dollar.
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
     "font.size": 10,
@@ -35,17 +36,36 @@ _STYLE: Any = {
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,
 }
+_FALLBACK_FONT_PATTERN = (
+    r"Noto Sans( CJK \w+| Arabic| Devanagari| Thai| Hebrew)?|WenQuanYi .*|Arial Unicode MS"
+)
+_MAX_HEADING_LENGTH = 110
+_LEGEND_CHARACTERS_PER_INCH = 11.7
+_LEGEND_MARKER_CHARACTERS = 8
+"""The width that a legend entry's marker and padding take, in characters."""
+_LEGEND_ROW_INCHES = 0.22
+_MAX_K_TICKS = 9
+_ROUND_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
+_MAX_MARKED_POINTS = 15
 
 
 @dataclass
 class Picture:
+    """A picture is a figure with its words, and its image files once `draw_panels` has drawn it.
+
+    Attributes:
+        name: A short name, which goes into the names of its files.
+        title: Its heading on a page.
+        caption: A line on how to read it.
+        formats: The contents of its files, under "png" and "pdf".
+        stacked: For a figure with two panels, a PNG with one above the other, for a phone.
+    """
+
     name: str
     title: str
     caption: str
-    """One line on how to read it."""
     formats: dict[str, bytes] = field(default_factory=dict)
     stacked: bytes = b""
-    """A PNG with two panels one above the other, for a phone."""
 
 
 @contextmanager
@@ -57,87 +77,90 @@ def draw_panels(
     width: float = 9.0,
     height: float = 4.0,
 ) -> Iterator[list[Any]]:
-    """Axes side by side. On leaving, one legend is added and the picture is rendered."""
-    with matplotlib.rc_context(_STYLE | {"font.family": _fonts()}), catch_warnings():
-        filterwarnings("ignore", "Glyph .* missing")  # the page has each name as text too
+    """Open a figure to draw on, and render it into a picture when the block ends.
+
+    All panels share one legend, below them.
+
+    Args:
+        picture: The picture that receives the image files.
+        count: The number of panels, which stand side by side.
+        heading: A line of small print above the panels.
+        share_y: Whether the panels share their y axis.
+        width: The figure's width in inches.
+        height: Its height in inches, without the legend.
+
+    Yields:
+        The Matplotlib axes of each panel.
+
+    Example:
+        >>> picture = Picture("growth", "Growth", "Higher is better.")
+        >>> with draw_panels(picture, 1, "A pilot") as [panel]:
+        ...     lines = panel.plot([1, 2, 3], [0.6, 0.7, 0.75], **series_style(0))
+        >>> list(picture.formats)
+        ['png', 'pdf']
+    """
+    with matplotlib.rc_context(_STYLE | {"font.family": _font_families()}), catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing")  # The page has each name as text too.
         figure = Figure(figsize=(9, 4.2), dpi=120, layout="constrained")
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
-        figure.suptitle(heading[:110], fontsize=9, color=GREY, x=0.01, ha="left")
+        figure.suptitle(heading[:_MAX_HEADING_LENGTH], fontsize=9, color=GREY, x=0.01, ha="left")
         yield axes
-        _add_legend(figure, axes, width, height)
-        _lay_out(figure)
-        picture.formats = {kind: _saved(figure, kind) for kind in ("png", "pdf")}
+        _add_legend_and_resize(figure, axes, width, height)
+        _freeze_layout(figure)
+        picture.formats = {name: _render_figure(figure, name) for name in ("png", "pdf")}
         if len(figure.axes) == count == 2:
-            figure.suptitle("")
-            grid = figure.add_gridspec(2, 1)
-            for row, panel in enumerate(axes):
-                panel.set_subplotspec(grid[row])
-                panel.set_ylabel(panel.get_ylabel() or axes[0].get_ylabel())
-                panel.tick_params(labelleft=True)
-            _add_legend(figure, axes, 4.6, 6.2)
-            _lay_out(figure)
-            picture.stacked = _saved(figure, "png")
-
-
-def _fonts() -> list[str]:
-    """Matplotlib takes each character from the first that has it."""
-    scripts = (
-        r"Noto Sans( CJK \w+| Arabic| Devanagari| Thai| Hebrew)?|WenQuanYi .*|Arial Unicode MS"
-    )
-    return [
-        "DejaVu Sans",
-        *sorted(n for n in font_manager.get_font_names() if re.fullmatch(scripts, n)),
-    ]
-
-
-def _add_legend(figure: Figure, axes: list[Any], width: float, height: float) -> None:
-    """One legend for all panels, below a drawing of this size in inches."""
-    entries = {
-        label: handle
-        for panel in axes
-        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
-    }
-    figure.legends.clear()
-    if entries:
-        fitting = int(11.7 * width) // (max(map(len, entries)) + 8)
-        columns = max(1, min(len(entries), fitting))
-        height += 0.22 * -(-len(entries) // columns)
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
-    figure.set_size_inches(width, height)
-
-
-def _lay_out(figure: Figure) -> None:
-    """Once for all formats. Left to `savefig`, each would lay it out and draw it twice."""
-    figure.set_layout_engine(engine := ConstrainedLayoutEngine())
-    engine.execute(figure)
-    figure.set_layout_engine(None)
-
-
-def _saved(figure: Figure, kind: str) -> bytes:
-    buffer, undated = io.BytesIO(), {"CreationDate": None} if kind == "pdf" else None
-    figure.savefig(buffer, format=kind, dpi="figure", metadata=undated)
-    return buffer.getvalue()
+            _stack_panels(figure, axes)
+            picture.stacked = _render_figure(figure, "png")
 
 
 def series_style(number: int) -> dict[str, str]:
+    """Choose the colour and the marker of one series in a plot.
+
+    Args:
+        number: The series' position, from 0. The styles repeat after seven.
+
+    Returns:
+        The keyword arguments `color` and `marker`, for Matplotlib.
+    """
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
 
 
 def k_ticks(ks: Iterable[int]) -> list[int]:
-    every = sorted(set(ks))
-    if len(every) <= 9:
-        return every
-    round_ks = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
-    return [k for k in round_ks if every[0] <= k <= every[-1]] or every[::9]
+    """Choose the ticks for an axis of k, the number of labels per item.
+
+    Args:
+        ks: The values of k that are plotted.
+
+    Returns:
+        All of them if they are few. Otherwise the round numbers in their range, or if there are
+        none, every ninth value.
+    """
+    distinct_ks = sorted(set(ks))
+    if len(distinct_ks) <= _MAX_K_TICKS:
+        return distinct_ks
+    round_ks = [k for k in _ROUND_KS if distinct_ks[0] <= k <= distinct_ks[-1]]
+    return round_ks or distinct_ks[::_MAX_K_TICKS]
 
 
-def plot_over_k(panel: Any, values: pd.Series, **look: Any) -> None:
-    """A line through values indexed by k. A dense one is marked only at the axis's ticks."""
-    marked = values.index.isin(k_ticks(values.index)) | (len(values) <= 15)
-    panel.plot(values.index, values, markevery=marked, **look)
+def plot_over_k(panel: Any, values: pd.Series, **style: Any) -> None:
+    """Plot a line over k. One with many points has markers only at the axis's ticks.
+
+    Args:
+        panel: The axes to draw on.
+        values: The values, indexed by k.
+        **style: Keyword arguments for Matplotlib's `plot`.
+    """
+    is_marked = values.index.isin(k_ticks(values.index)) | (len(values) <= _MAX_MARKED_POINTS)
+    panel.plot(values.index, values, markevery=is_marked, **style)
 
 
 def format_k_axis(panel: Any, ks: Iterable[int]) -> None:
+    """Make a panel's x axis a logarithmic axis of labels per item, with its ticks and label.
+
+    Args:
+        panel: The axes.
+        ks: The values of k that are plotted.
+    """
     ticks = k_ticks(ks)
     panel.set_xscale("log")
     panel.set_xticks(ticks, [str(k) for k in ticks])
@@ -146,10 +169,78 @@ def format_k_axis(panel: Any, ks: Iterable[int]) -> None:
 
 
 def format_cost_axis(panel: Any, unit: str) -> None:
+    """Make a panel's x axis a logarithmic axis of cost, with fewer ticks the wider its range is.
+
+    Args:
+        panel: The axes, with their data drawn already.
+        unit: The unit to name in the label, or an empty string.
+    """
     panel.set_xscale("log")
     low, high = panel.get_xlim()
-    steps = (1,) if high / low > 300 else (1, 3) if high / low > 20 else (1, 2, 3, 5, 7)
-    panel.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=steps))
+    if high / low > 300:
+        ticks_per_decade = [1]
+    elif high / low > 20:
+        ticks_per_decade = [1, 3]
+    else:
+        ticks_per_decade = [1, 2, 3, 5, 7]
+    panel.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=ticks_per_decade))
     panel.xaxis.set_major_formatter("{x:,g}")
     panel.xaxis.set_minor_locator(NullLocator())
     panel.set_xlabel(f"Cost ({unit})" if unit else "Cost")
+
+
+def _font_families() -> list[str]:
+    """List the usual font, and then the installed fonts for other scripts.
+
+    Matplotlib takes each character from the first that has it.
+    """
+    installed = font_manager.get_font_names()
+    fallbacks = sorted(name for name in installed if re.fullmatch(_FALLBACK_FONT_PATTERN, name))
+    return ["DejaVu Sans", *fallbacks]
+
+
+def _stack_panels(figure: Figure, axes: list[Any]) -> None:
+    """Rearrange a figure's two panels one above the other, at a size that suits a phone."""
+    figure.suptitle("")
+    grid = figure.add_gridspec(2, 1)
+    for row, panel in enumerate(axes):
+        panel.set_subplotspec(grid[row])
+        panel.set_ylabel(panel.get_ylabel() or axes[0].get_ylabel())
+        panel.tick_params(labelleft=True)
+    _add_legend_and_resize(figure, axes, width=4.6, height=6.2)
+    _freeze_layout(figure)
+
+
+def _add_legend_and_resize(figure: Figure, axes: list[Any], width: float, height: float) -> None:
+    """Put one legend below all panels, and size the figure to these inches plus the legend."""
+    handles_by_label = {
+        label: handle
+        for panel in axes
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    figure.legends.clear()
+    if handles_by_label:
+        entry_characters = max(map(len, handles_by_label)) + _LEGEND_MARKER_CHARACTERS
+        max_columns = int(_LEGEND_CHARACTERS_PER_INCH * width) // entry_characters
+        columns = max(1, min(len(handles_by_label), max_columns))
+        height += _LEGEND_ROW_INCHES * math.ceil(len(handles_by_label) / columns)
+        figure.legend(
+            handles_by_label.values(), handles_by_label, loc="outside lower center", ncols=columns
+        )
+    figure.set_size_inches(width, height)
+
+
+def _freeze_layout(figure: Figure) -> None:
+    """Lay a figure out once for all formats. Left to `savefig`, each would draw it twice."""
+    engine = ConstrainedLayoutEngine()
+    figure.set_layout_engine(engine)
+    engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
+def _render_figure(figure: Figure, file_format: str) -> bytes:
+    """Return a figure as the contents of a "png" or "pdf" file, without a creation date."""
+    buffer = io.BytesIO()
+    metadata = {"CreationDate": None} if file_format == "pdf" else None
+    figure.savefig(buffer, format=file_format, dpi="figure", metadata=metadata)
+    return buffer.getvalue()

@@ -1,4 +1,8 @@
-"""Data maps and transitions: as figures, and as points for the page to draw."""
+"""This module draws data maps, and how items move between their regions as labels are added.
+
+A data map places each training item by the mean and the variability, over epochs, of the
+probability that the model gives its label. Its regions are easy, ambiguous and hard.
+"""
 
 from itertools import permutations
 from typing import Any
@@ -19,39 +23,60 @@ from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.maps import DataMaps
 from budgetsweep.scoring.study import Study
 
-MOST_POINTS = 1000
-_MOST_CHARACTERS = 240
-READING = (
-    "Each mark is a training item. Easy ones are learnt at once, hard ones never (often a wrong "
-    "label), and on ambiguous ones the model changes its mind."
-)
+MAX_INTERACTIVE_POINTS = 1000
+_MAX_TOOLTIP_CHARACTERS = 240
 
 
 def select_map_fits(study: Study, maps: DataMaps) -> pd.DataFrame:
-    """Up to three budgets of one seed, strategy and recipe, from the cheapest to the dearest."""
-    series, table = main_series(study), study.table.loc[sorted(maps.regions)]
-    rows = table[
-        (table.strategy == series.strategy.iloc[0])
-        & (table.recipe == series.recipe.mode().iloc[0])
-        & (table.seed == series.seed.iloc[0])
-        & table.policy.isin(series.policy)
-        & table.subset.isin(series.subset)
+    """Choose the fits whose data maps are shown: the cheapest, a middle and the dearest budget.
+
+    Args:
+        study: The scored fits.
+        maps: Their data maps.
+
+    Returns:
+        Up to three rows of the study's table, of one seed, strategy and recipe, in order of cost.
+    """
+    series = main_series(study)
+    mapped = study.table.loc[sorted(maps.regions)]
+    fits = mapped[
+        (mapped.strategy == series.strategy.iloc[0])
+        & (mapped.recipe == series.recipe.mode().iloc[0])
+        & (mapped.seed == series.seed.iloc[0])
+        & mapped.policy.isin(series.policy)
+        & mapped.subset.isin(series.subset)
     ].sort_values("cost")
-    return rows.iloc[sorted({0, len(rows) // 2, len(rows) - 1})] if len(rows) else rows
+    if fits.empty:
+        return fits
+    return fits.iloc[sorted({0, len(fits) // 2, len(fits) - 1})]
 
 
-def draw_data_maps(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture:
-    first = rows.iloc[0]
-    picture = Picture("data-maps", "Data maps", READING)
-    title = f"{study.title} · {first.strategy}, seed {first.seed}"
-    with draw_panels(picture, len(rows), title, share_y=True) as axes:
-        for panel, (row, point) in zip(axes, rows.iterrows(), strict=True):
+def draw_data_maps(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Picture:
+    """Draw some fits' data maps side by side, with each item coloured by its region.
+
+    Args:
+        study: The scored fits.
+        maps: Their data maps.
+        fits: The rows of the study's table to draw, as `select_map_fits` gives them.
+
+    Returns:
+        A figure with a panel for each fit.
+    """
+    caption = (
+        "Each mark is a training item. Easy ones are learnt at once, hard ones never (often a "
+        "wrong label), and on ambiguous ones the model changes its mind."
+    )
+    picture = Picture("data-maps", "Data maps", caption)
+    first = fits.iloc[0]
+    heading = f"{study.title} · {first.strategy}, seed {first.seed}"
+    with draw_panels(picture, len(fits), heading, share_y=True) as axes:
+        for panel, (row, fit) in zip(axes, fits.iterrows(), strict=True):
             confidence, variability, _ = study.dynamics[row]
             for number, region in enumerate(REGIONS):
-                inside = maps.regions[row] == number
-                points = variability[inside], confidence[inside]
+                in_region = maps.regions[row] == number
                 panel.scatter(
-                    *points,
+                    variability[in_region],
+                    confidence[in_region],
                     s=7,
                     alpha=0.6,
                     linewidths=0,
@@ -60,89 +85,120 @@ def draw_data_maps(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture:
                     **series_style(number),
                 )
             panel.axvline(maps.thresholds[first.strategy, first.recipe], color=GREY, linestyle=":")
-            panel.set(title=_budget(point), xlabel="Variability (SD of probability)", ylim=(0, 1))
-            panel.set_xlim(0, _widest(study, rows))
+            panel.set(
+                title=_budget_title(fit), xlabel="Variability (SD of probability)", ylim=(0, 1)
+            )
+            panel.set_xlim(0, _variability_axis_limit(study, fits))
         axes[0].set_ylabel("Confidence (mean probability)")
     return picture
 
 
-def map_points(study: Study, maps: DataMaps, rows: pd.DataFrame) -> dict[str, Any]:
-    """The same maps for the page, which shows an item's text under the pointer."""
+def map_points(study: Study, maps: DataMaps, fits: pd.DataFrame) -> dict[str, Any]:
+    """Collect the data from which the page draws maps that show an item's text under the pointer.
+
+    Args:
+        study: The scored fits.
+        maps: Their data maps.
+        fits: The rows of the study's table to show, as `select_map_fits` gives them.
+
+    Returns:
+        Plain values for templates/maps.js, on a sample of at most `MAX_INTERACTIVE_POINTS` items.
+        A point is its item's position in `texts`, its variability, its confidence, its region and
+        its class.
+    """
     data = study.data
-    sample = np.sort(np.argsort(data.id_hashes)[:MOST_POINTS])
-    drawn = []
-    for row, point in rows.iterrows():
-        purchase, (confidence, variability, _) = (
-            study.purchases[row],
-            study.dynamics[row],
+    sample = np.sort(np.argsort(data.id_hashes)[:MAX_INTERACTIVE_POINTS])
+    panels = []
+    for row, fit in fits.iterrows():
+        purchase = study.purchases[row]
+        confidence, variability, _ = study.dynamics[row]
+        is_sampled = np.isin(purchase.train_rows, sample)
+        items = purchase.train_rows[is_sampled]
+        points = zip(
+            np.searchsorted(sample, items).tolist(),
+            variability[is_sampled].astype(float).round(4).tolist(),
+            confidence[is_sampled].astype(float).round(3).tolist(),
+            maps.regions[row][is_sampled].tolist(),
+            purchase.gold[items].tolist(),
+            strict=True,
         )
-        kept = np.isin(purchase.train_rows, sample)
-        items = purchase.train_rows[kept]
-        columns = (
-            np.searchsorted(sample, items),
-            variability[kept].astype(float).round(4),
-            confidence[kept].astype(float).round(3),
-            maps.regions[row][kept],
-            purchase.gold[items],
-        )
-        drawn.append(
-            {
-                "title": _budget(point),
-                "points": list(zip(*(c.tolist() for c in columns), strict=True)),
-            }
-        )
+        panels.append({"title": _budget_title(fit), "points": list(points)})
     return {
-        "maps": drawn,
-        "widest": _widest(study, rows),
+        "maps": panels,
+        "widest": _variability_axis_limit(study, fits),
         "classes": data.classes,
         "texts": [
-            [text[item][:_MOST_CHARACTERS] for text in data.texts.values()] for item in sample
+            [column[item][:_MAX_TOOLTIP_CHARACTERS] for column in data.texts.values()]
+            for item in sample
         ],
-        "sampled": len(data) > MOST_POINTS,
+        "sampled": len(data) > MAX_INTERACTIVE_POINTS,
     }
 
 
-def draw_transitions(study: Study, maps: DataMaps, rows: pd.DataFrame) -> Picture | None:
-    table, first = maps.transitions, rows.iloc[0]
+def draw_transitions(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Picture | None:
+    """Draw which regions items move between as k grows, and how many items move.
+
+    Args:
+        study: The scored fits.
+        maps: Their data maps, with the counts of moves.
+        fits: The rows that `select_map_fits` gives, whose strategy and recipe are shown.
+
+    Returns:
+        A figure with two panels, or None if no item changes its region between budgets.
+    """
+    first, table = fits.iloc[0], maps.transitions
     table = table[(table.strategy == first.strategy) & (table.recipe == first.recipe)]
-    moved = table[table.from_region != table.to_region]
-    real = moved[moved.comparison == "budget"]
-    if not real["items"].sum():
+    moves = table[table.from_region != table.to_region]
+    budget_moves = moves[moves.comparison == "budget"]
+    if not budget_moves["items"].sum():
         return None
-    start = real.from_k.iloc[0]
+    first_k = budget_moves.from_k.iloc[0]
     picture = Picture(
         "transitions",
         "How items change region",
-        f"Where items move between k = {start} and each larger k, and then how many move. The "
+        f"Where items move between k = {first_k} and each larger k, and then how many move. The "
         "dashed line is the noise floor: what moves when only the seed changes.",
     )
-    with draw_panels(picture, 2, f"{study.title} · {first.strategy}") as (kinds, amounts):
-        totals = real.groupby("k")["items"].sum()
-        for number, (source, target) in enumerate(permutations(REGIONS, 2)):
-            cell = real[(real.from_region == source) & (real.to_region == target)]
-            shares = 100 * cell.groupby("k")["items"].sum() / totals
-            plot_over_k(kinds, shares, label=f"{source} → {target}", **series_style(number))
-        kinds.set_ylabel("Share of all moves (%)")
-        format_k_axis(kinds, totals.index)
-        looks = {
-            "budget": ("-", f"moved since k = {start}"),
-            "noise": ("--", "moved between seeds"),
-        }
-        for comparison, (line, label) in looks.items():
-            some, every = (
-                t[t.comparison == comparison].groupby("k")["items"].sum() for t in (moved, table)
+    with draw_panels(picture, 2, f"{study.title} · {first.strategy}") as (directions, amounts):
+        _plot_move_directions(directions, budget_moves)
+        for comparison, linestyle, label in (
+            ("budget", "-", f"moved since k = {first_k}"),
+            ("noise", "--", "moved between seeds"),
+        ):
+            all_items = _count_items_by_k(table[table.comparison == comparison])
+            if all_items.empty:
+                continue
+            percent = 100 * _count_items_by_k(moves[moves.comparison == comparison]) / all_items
+            plot_over_k(
+                amounts, percent, label=label, color="black", linestyle=linestyle, marker="."
             )
-            if len(every):
-                look = {"color": "black", "linestyle": line, "marker": "."}
-                plot_over_k(amounts, 100 * some / every, label=label, **look)
         amounts.set(ylabel="Training items that move (%)", ylim=(0, None))
         format_k_axis(amounts, table.k)
     return picture
 
 
-def _budget(point: pd.Series) -> str:
-    return point.policy if pd.isna(point.k) else f"k = {point.k}"
+def _plot_move_directions(panel: Any, moves: pd.DataFrame) -> None:
+    """Plot over k the percentage of all moves that go from each region to each other one."""
+    totals = _count_items_by_k(moves)
+    for number, (source, target) in enumerate(permutations(REGIONS, 2)):
+        one_way = moves[(moves.from_region == source) & (moves.to_region == target)]
+        percent = 100 * _count_items_by_k(one_way) / totals
+        plot_over_k(panel, percent, label=f"{source} → {target}", **series_style(number))
+    panel.set_ylabel("Share of all moves (%)")
+    format_k_axis(panel, totals.index)
 
 
-def _widest(study: Study, rows: pd.DataFrame) -> float:
-    return max(0.01, *(1.05 * float(study.dynamics[row].variability.max()) for row in rows.index))
+def _count_items_by_k(transitions: pd.DataFrame) -> pd.Series:
+    """Add up the items in some rows of the transitions table, for each number of labels k."""
+    return transitions.groupby("k")["items"].sum()
+
+
+def _budget_title(fit: pd.Series) -> str:
+    """Name a fit's budget as "k = 3", or by its policy if it has no fixed labels per item."""
+    return fit.policy if pd.isna(fit.k) else f"k = {fit.k}"
+
+
+def _variability_axis_limit(study: Study, fits: pd.DataFrame) -> float:
+    """Return the x limit that these fits' maps share: just above their highest variability."""
+    limits = [1.05 * float(study.dynamics[row].variability.max()) for row in fits.index]
+    return max(0.01, *limits)

@@ -1,7 +1,8 @@
-"""What is said of an exported model, in its card and in the terminal."""
+"""This module describes an exported model, in its model card and in the terminal."""
 
 import re
-from typing import NotRequired, TypedDict
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict
 
 import yaml
 
@@ -10,7 +11,49 @@ from budgetsweep.scoring.wording import describe_training, format_count, join_wi
 
 
 class ModelFacts(TypedDict):
-    """budgetsweep.json. `accuracy` is on the test items, or without any on the dev items."""
+    """These are the facts about an exported model that its budgetsweep.json stores.
+
+    An estimate is a dictionary with the keys `estimate`, `low` and `high`.
+
+    Attributes:
+        dataset: The title of the data that it was trained on.
+        credit: The data's attribution, if it has one.
+        base_model: The encoder that it started from.
+        is_on_hub: Whether that encoder is on the Hugging Face Hub.
+        task: "single" for one text, "pair" for two, or "choice" for multiple choice.
+        fields: The names of the text fields that it reads.
+        classes: Its classes or tags, in the order of its outputs.
+        strategy: The rule that turned labels into training targets.
+        recipe: The training settings, in words.
+        from_probe: Whether training started from a probe.
+        layer: The encoder layer that the probe reads, if one was chosen.
+        epoch: The epoch whose weights were saved. It is 0 if the probe was saved untrained.
+        temperature: The temperature that calibrates its logits.
+        training_items: The number of training items that have people's labels.
+        training_labels: The number of those labels.
+        machine_items: The number of training items that have only a machine's label.
+        metric: The key of the metric that `score` is in.
+        score: An estimate of its score, on the items and labels that orders are scored on.
+        score_items: The number of those items.
+        score_labels_per_item: Their median number of labels.
+        over_probe: An estimate of what it gains over a probe on held-out items, if measured.
+        promised: An estimate of the score that an order forecast for it, if there was one.
+        dev_items: The number of held-out items that chose the epoch and the temperature.
+        test_items: The number of held-out test items.
+        labels_per_scored_item: The median number of labels on the items that `accuracy` is of.
+        accuracy: Its accuracy on the test items, or without any on the dev items.
+        never_predicted: The classes that are all but never its likeliest.
+        multi_label: Whether it gives tags, each with a probability of its own.
+        ends: The characters that it reads at a long text's start and end, or None for the start.
+        thresholds: For each tag, the probability from which it is given.
+        judged_tags: The tags that `score` is a mean over.
+        focus: The class that matters most.
+        focus_items: The number of items of that class that `threshold` rests on.
+        threshold: The probability from which to flag that class.
+        threshold_from_probe: Whether a cross-validated probe chose it, and not the dev items.
+        recall: The recall of flagging, on items that did not choose the threshold.
+        precision: The precision of flagging, on those items.
+    """
 
     dataset: str
     credit: str
@@ -30,7 +73,6 @@ class ModelFacts(TypedDict):
     machine_items: int
     metric: str
     score: dict[str, float]
-    """An estimate, on the order's footing."""
     score_items: int
     score_labels_per_item: int
     over_probe: dict[str, float] | None
@@ -46,130 +88,189 @@ class ModelFacts(TypedDict):
     judged_tags: NotRequired[list[str]]
     focus: NotRequired[str]
     focus_items: NotRequired[int]
-    """Those of that class that the threshold rests on."""
     threshold: NotRequired[float]
     threshold_from_probe: NotRequired[bool]
     recall: NotRequired[float]
     precision: NotRequired[float]
 
 
-_USE = {
+_PIPELINE_CALLS = {
     "single": 'classify("A text.", top_k=None, truncation=True)',
     "pair": 'classify({"text": "A text.", "text_pair": "Another."}, top_k=None, truncation=True)',
 }
 
 
 def summarize_model(facts: ModelFacts) -> list[str]:
-    machine = f", and {facts['machine_items']:,} model-labelled items" * bool(
-        facts["machine_items"]
-    )
-    name, layer = metric_name(facts["metric"]), facts["layer"]
-    name += f" over {join_with_and(facts['judged_tags'])}" if "judged_tags" in facts else ""
-    how = f"was trained on {describe_training(facts['strategy'], facts['recipe'])}"
-    if facts["from_probe"]:
-        probe = "a probe" + f" on layer {layer}" * bool(layer)
-        how = (
-            f"{how} from {probe}"
-            if facts["epoch"]
-            else f"is saved with {probe}, since nothing trained beat that on dev"
-        )
-    sentences = [
-        f"{facts['base_model']} {how}. It learnt from {facts['training_labels']:,} labels on "
-        f"{facts['training_items']:,} items of {facts['dataset']}{machine}."
-        + f" The weights are those after epoch {facts['epoch']}, with a temperature of "
-        f"{facts['temperature']:.2f}, both chosen on {facts['dev_items']:,} dev items."
-        * bool(facts["epoch"]),
-        f"Its {name} is {_interval(facts['score'])}, scored as an order is: on "
-        f"{facts['score_items']:,} items, against {_reference(facts['score_labels_per_item'])}.",
-    ]
-    if promised := facts["promised"]:
-        sentences[-1] += (
-            f" For the labels that have come, the order expected {_interval(promised)}."
-        )
-    if (added := facts["over_probe"]) and facts["epoch"]:
-        sentences[-1] += (
-            f" That is a cross-validated probe's score, and the {_interval(added)} that training "
-            "added on held-out items."
-        )
+    """Say how an exported model was trained, how well it scores, and how to read its outputs.
+
+    Args:
+        facts: The facts about the model.
+
+    Returns:
+        Short paragraphs of plain text.
+    """
+    paragraphs = [_training_paragraph(facts), _score_paragraph(facts)]
     if thresholds := facts.get("thresholds"):
-        each = [f'"{tag}" from {value:.3f}' for tag, value in thresholds.items()]
-        sentences.append(
-            f"Each tag has a probability of its own. `predict` gives {join_with_and(each)}."
+        phrases = [f'"{tag}" from {threshold:.3f}' for tag, threshold in thresholds.items()]
+        paragraphs.append(
+            f"Each tag has a probability of its own. `predict` gives {join_with_and(phrases)}."
         )
     if ends := facts["ends"]:
-        sentences.append(
+        paragraphs.append(
             f"Its tokenizer keeps a long text's first {ends[0]:,} and last {ends[1]:,} characters."
         )
     if facts["test_items"] and not facts["multi_label"]:
-        sentences.append(
+        paragraphs.append(
             f"Accuracy is {facts['accuracy']:.3f} on the {facts['test_items']:,} test items, "
-            f"against {_reference(facts['labels_per_scored_item'])}."
+            f"against {_describe_reference(facts['labels_per_scored_item'])}."
         )
+    paragraphs += _focus_paragraphs(facts)
+    if facts["never_predicted"]:
+        names = join_with_and([f'"{name}"' for name in facts["never_predicted"]])
+        paragraphs.append(f"Warning: the likeliest class is all but never {names}.")
+    return paragraphs
+
+
+def render_model_card(facts: ModelFacts) -> str:
+    """Write an exported model's card for the Hugging Face Hub.
+
+    Args:
+        facts: The facts about the model.
+
+    Returns:
+        Markdown with YAML front matter, in which the user's names are escaped.
+    """
+    classes = _escape_markdown(join_with_and(list(facts["classes"])))
+    paragraphs = [
+        _hub_front_matter(facts),
+        f"# A classifier for {_escape_markdown(facts['dataset'])}",
+        f"Its classes are {classes}. A probability is the share of annotators who are expected to "
+        "give that class.",
+        _loading_instructions(facts["task"]),
+    ]
+    paragraphs += [_escape_markdown(paragraph) for paragraph in summarize_model(facts)]
+    if facts["layer"]:
+        paragraphs.append(
+            "Its last layer only averages the tokens. To train it further, drop that layer and "
+            "pool by the mean."
+        )
+    paragraphs.append(
+        "It has been checked only on texts and annotators like those it was trained with."
+    )
+    if credit := _escape_markdown(facts["credit"]):
+        paragraphs.append(credit)
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _training_paragraph(facts: ModelFacts) -> str:
+    """Say what the model started from, what it learnt from, and which epoch was saved."""
+    method = f"was trained on {describe_training(facts['strategy'], facts['recipe'])}"
+    if facts["from_probe"]:
+        probe = f"a probe on layer {facts['layer']}" if facts["layer"] else "a probe"
+        if facts["epoch"]:
+            method += f" from {probe}"
+        else:
+            method = f"is saved with {probe}, since nothing trained beat that on dev"
+    sources = (
+        f"{facts['training_labels']:,} labels on {facts['training_items']:,} items of "
+        f"{facts['dataset']}"
+    )
+    if facts["machine_items"]:
+        sources += f", and {facts['machine_items']:,} model-labelled items"
+    paragraph = f"{facts['base_model']} {method}. It learnt from {sources}."
+    if facts["epoch"]:
+        paragraph += (
+            f" The weights are those after epoch {facts['epoch']}, with a temperature of "
+            f"{facts['temperature']:.2f}, both chosen on {facts['dev_items']:,} dev items."
+        )
+    return paragraph
+
+
+def _score_paragraph(facts: ModelFacts) -> str:
+    """State the model's score, what an order expected of it, and what training added."""
+    name = metric_name(facts["metric"])
+    if "judged_tags" in facts:
+        name += f" over {join_with_and(facts['judged_tags'])}"
+    paragraph = (
+        f"Its {name} is {_format_estimate(facts['score'])}, scored as an order is: on "
+        f"{facts['score_items']:,} items, against "
+        f"{_describe_reference(facts['score_labels_per_item'])}."
+    )
+    if promised := facts["promised"]:
+        paragraph += (
+            f" For the labels that have come, the order expected {_format_estimate(promised)}."
+        )
+    over_probe = facts["over_probe"]
+    if over_probe and facts["epoch"]:
+        paragraph += (
+            f" That is a cross-validated probe's score, and the {_format_estimate(over_probe)} "
+            "that training added on held-out items."
+        )
+    return paragraph
+
+
+def _focus_paragraphs(facts: ModelFacts) -> Iterator[str]:
+    """Yield the threshold for flagging the focus class, or why it has none, if there is a focus."""
     if "threshold" in facts:
         basis = "with a cross-validated probe" if facts["threshold_from_probe"] else "in dev"
-        sentences.append(
+        yield (
             f'Flag "{facts["focus"]}" from a probability of {facts["threshold"]:.3f}: that has '
             f"recall {facts['recall']:.2f} and precision {facts['precision']:.2f} on items that "
             f"did not choose it. It rests on {format_count(facts['focus_items'], 'item')} of that "
             f"class, {basis}."
         )
     elif "focus" in facts:
-        sentences.append(f'No held-out item is "{facts["focus"]}", so it has no threshold.')
-    if missed := [f'"{name}"' for name in facts["never_predicted"]]:
-        sentences.append(f"Warning: the likeliest class is all but never {join_with_and(missed)}.")
-    return sentences
+        yield f'No held-out item is "{facts["focus"]}", so it has no threshold.'
 
 
-def _interval(value: dict[str, float]) -> str:
-    return Estimate(**value).describe(".3f")
+def _format_estimate(estimate: dict[str, float]) -> str:
+    """Write a stored estimate with its interval, as in "0.810 (0.790 to 0.830)"."""
+    return Estimate(**estimate).describe(".3f")
 
 
-def _reference(depth: int) -> str:
-    return f"{depth} labels each" if depth > 1 else "single labels, which reads low"
+def _describe_reference(labels_per_item: int) -> str:
+    """Name the labels that a score is measured against, as they follow "against" in a sentence."""
+    if labels_per_item > 1:
+        return f"{labels_per_item} labels each"
+    return "single labels, which reads low"
 
 
-def _metadata(facts: ModelFacts) -> str:
-    """As the Hub reads it."""
+def _loading_instructions(task: str) -> str:
+    """Write Markdown that shows how to load a model for this task with `transformers`."""
+    if task not in _PIPELINE_CALLS:
+        return (
+            "Load it with `AutoModelForMultipleChoice`: `transformers` has no pipeline for this "
+            "task."
+        )
+    return (
+        "```python\nfrom transformers import pipeline\n\n"
+        f'classify = pipeline("text-classification", "THIS_FOLDER")\n{_PIPELINE_CALLS[task]}\n```'
+    )
+
+
+def _hub_front_matter(facts: ModelFacts) -> str:
+    """Write the YAML block from which the Hub reads a model's task, base model and score."""
     task = "multiple-choice" if facts["task"] == "choice" else "text-classification"
-    metric, name = facts["metric"], facts["dataset"]
+    metric, dataset = facts["metric"], facts["dataset"]
     score = {
         "type": metric,
         "name": metric_name(metric),
         "value": round(facts["score"]["estimate"], 4),
     }
-    result = {"task": {"type": task}, "dataset": {"type": name, "name": name}, "metrics": [score]}
-    entries = {
-        "library_name": "transformers",
-        "pipeline_tag": task,
-        **({"base_model": facts["base_model"]} if facts["is_on_hub"] else {}),
-        "tags": ["budgetsweep"],
-        "metrics": [metric],
-        "model-index": [{"name": f"A classifier for {name}", "results": [result]}],
+    result = {
+        "task": {"type": task},
+        "dataset": {"type": dataset, "name": dataset},
+        "metrics": [score],
     }
-    return f"---\n{yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)}---"
+    metadata: dict[str, Any] = {"library_name": "transformers", "pipeline_tag": task}
+    if facts["is_on_hub"]:
+        metadata["base_model"] = facts["base_model"]
+    metadata["tags"] = ["budgetsweep"]
+    metadata["metrics"] = [metric]
+    metadata["model-index"] = [{"name": f"A classifier for {dataset}", "results": [result]}]
+    return f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---"
 
 
-def render_model_card(facts: ModelFacts) -> str:
-    def plain(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>#|&])", r"\\\1", " ".join(text.split()))
-
-    use = "Load it with `AutoModelForMultipleChoice`: `transformers` has no pipeline for this task."
-    if facts["task"] in _USE:
-        use = (
-            "```python\nfrom transformers import pipeline\n\n"
-            f'classify = pipeline("text-classification", "THIS_FOLDER")\n{_USE[facts["task"]]}\n```'
-        )
-    paragraphs = [
-        _metadata(facts),
-        f"# A classifier for {plain(facts['dataset'])}",
-        f"Its classes are {plain(join_with_and(list(facts['classes'])))}. A probability is the "
-        "share of "
-        "annotators who are expected to give that class.",
-        use,
-        *map(plain, summarize_model(facts)),
-        "Its last layer only averages the tokens. To train it further, drop that layer and pool "
-        "by the mean." * bool(facts["layer"]),
-        "It has been checked only on texts and annotators like those it was trained with.",
-        plain(facts["credit"]),
-    ]
-    return "\n\n".join(filter(None, paragraphs)) + "\n"
+def _escape_markdown(text: str) -> str:
+    """Put text on one line, and escape the characters that Markdown or HTML would interpret."""
+    return re.sub(r"([\\`*_\[\]<>#|&])", r"\\\1", " ".join(text.split()))

@@ -1,9 +1,10 @@
-"""An order on a page: the first screen of a sweep's report, and all of that of `advise`."""
+"""This module lays out an order, as the page of `advise` and the top of a sweep's report."""
 
 from dataclasses import dataclass
 
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.sentences import describe_certainty, score_name
+from budgetsweep.orders.phrases import score_name
+from budgetsweep.orders.sentences import describe_certainty
 from budgetsweep.report import order_tables
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, draw_panels, series_style
 from budgetsweep.report.rendering import render
@@ -13,70 +14,108 @@ from budgetsweep.scoring.wording import format_count, metric_name
 
 @dataclass(frozen=True)
 class OrderSheet:
+    """An order sheet holds the words, tables and figure that a page shows for one order.
+
+    Attributes:
+        advice: The advice that is shown.
+        title: The heading.
+        certainty: How sure the gain is, in plain words.
+        cautions: The notes that stand beside the answer, since whoever signs must see them.
+        notes: The other notes.
+        bill: The table of what is bought.
+        alternatives: The table of other ways to spend the money.
+        further_tables: The tables on the models that were compared, and on a machine's labels.
+        curve: The figure of the gain by amount spent, if there is a forecast to draw.
+    """
+
     advice: Advice
     title: str
     certainty: str
     cautions: list[str]
     notes: list[str]
     bill: TextTable
-    choices: TextTable
-    others: list[TextTable]
+    alternatives: TextTable
+    further_tables: list[TextTable]
     curve: Picture | None
 
 
 def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
-    budget = f"a budget of {advice.money(advice.budget)}"
+    """Build the tables and draw the figure for an order.
+
+    Args:
+        advice: The advice, with its sentence and notes.
+        name: The figure's name, which goes into the names of its files.
+
+    Returns:
+        All that the `order` macro of templates/blocks.html shows.
+    """
+    if advice.verdict == "test set":
+        title = "The order for a test set"
+    else:
+        title = f"The order for a budget of {advice.money(advice.budget)}"
+    cautions, notes = order_tables.split_cautions_from_notes(advice)
     return OrderSheet(
-        advice,
-        f"The order for {'a test set' if advice.verdict == 'test set' else budget}",
-        describe_certainty(advice),
-        *order_tables.split_cautions_from_notes(advice),
-        order_tables.bill_table(advice),
-        order_tables.alternatives_table(advice),
-        [order_tables.models_table(advice), *order_tables.machine_tables(advice)],
-        _curve(advice, name) if len(advice.curve) > 1 else None,
+        advice=advice,
+        title=title,
+        certainty=describe_certainty(advice),
+        cautions=cautions,
+        notes=notes,
+        bill=order_tables.bill_table(advice),
+        alternatives=order_tables.alternatives_table(advice),
+        further_tables=[order_tables.models_table(advice), *order_tables.machine_tables(advice)],
+        curve=_draw_gain_by_cost(advice, name) if len(advice.curve) > 1 else None,
     )
 
 
 def render_order_page(advice: Advice) -> bytes:
+    """Write the page that shows an order and each class's scores.
+
+    Args:
+        advice: The advice, with its sentence and notes.
+
+    Returns:
+        One HTML file in UTF-8, which opens offline.
+    """
     classes = order_tables.class_scores_table(advice.classes, advice.majority_baseline)
     return render("order.html", sheet=build_order_sheet(advice), classes=classes).encode()
 
 
-def _curve(advice: Advice, name: str) -> Picture:
+def _draw_gain_by_cost(advice: Advice, name: str) -> Picture:
+    """Draw the expected gain over money spent, marking the order, its alternatives and a target."""
     picture = Picture(
         name,
         "What each amount buys",
         f"The gain over today's {score_name(advice)} of {advice.now.estimate:.3f}, with its 95% "
         "interval.",
     )
-
-    def gain_at(score: float) -> float:
-        return abs(score - advice.now.estimate)
-
     costs = [step.cost for step in advice.curve]
-    middle, low, high = (
-        [getattr(step.gain, bound) for step in advice.curve]
-        for bound in ("estimate", "low", "high")
-    )
+    gains = [step.gain.estimate for step in advice.curve]
+    lows = [step.gain.low for step in advice.curve]
+    highs = [step.gain.high for step in advice.curve]
     with draw_panels(picture, 1, "", width=5.4, height=2.9) as [panel]:
-        panel.fill_between(costs, low, high, color=COLOURS[0], alpha=0.12, linewidth=0)
-        panel.plot(costs, middle, color=COLOURS[0], label="expected")
-        for number, other in enumerate(advice.alternatives, 1):
-            label = f"{format_count(other.labels_per_item, 'label')} each"
+        panel.fill_between(costs, lows, highs, color=COLOURS[0], alpha=0.12, linewidth=0)
+        panel.plot(costs, gains, color=COLOURS[0], label="expected")
+        for number, alternative in enumerate(advice.alternatives, 1):
             panel.plot(
-                other.cost,
-                gain_at(other.expected.estimate),
+                alternative.cost,
+                abs(alternative.expected.estimate - advice.now.estimate),
                 linestyle="",
-                label=label,
-                markerfacecolor="none",  # they often fall on one spot
+                label=f"{format_count(alternative.labels_per_item, 'label')} each",
+                markerfacecolor="none",  # The marks often fall on one spot.
                 **series_style(number),
             )
-        if order := advice.order:
-            look = {"markersize": 13, "markerfacecolor": "none", "label": "this order"}
-            panel.plot(order.cost, order.gain.estimate, "ko", **look)
+        if advice.order:
+            panel.plot(
+                advice.order.cost,
+                advice.order.gain.estimate,
+                "ko",
+                markersize=13,
+                markerfacecolor="none",
+                label="this order",
+            )
         if advice.target and advice.target.cost:
-            panel.axhline(gain_at(advice.target.score), color=GREY, linestyle=":", label="target")
+            target_gain = abs(advice.target.score - advice.now.estimate)
+            panel.axhline(target_gain, color=GREY, linestyle=":", label="target")
         panel.xaxis.set_major_formatter("{x:,.10g}")
         panel.set_xlabel(f"New money ({advice.currency or 'units'})")
         panel.set_ylabel(f"Gain in {metric_name(advice.metric)}")

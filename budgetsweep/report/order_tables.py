@@ -1,15 +1,36 @@
-"""An order's tables, as text for the page and the terminal."""
+"""This module builds an order's tables as text, for both the page and the terminal."""
 
-from budgetsweep.orders.answer import Advice, ClassScore, Line
+from budgetsweep.orders.answer import Advice, ClassScore
 from budgetsweep.orders.machine_sentences import machine_conditions
-from budgetsweep.orders.sentences import WARNING_PREFIX, describe_line, human_purchases, score_name
+from budgetsweep.orders.phrases import (
+    WARNING_PREFIX,
+    BillLine,
+    describe_test_set,
+    human_bill_lines,
+    score_name,
+)
 from budgetsweep.report.tables import TextTable, number_cell
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import format_count
 
+_MACHINE_USE_NAMES = {
+    "humans": "Train on people's labels",
+    "both": "Train on both",
+    "machine": "Use the corrected machine",
+}
+_MONEY_DECIMALS = 9
+"""Amounts are rounded to this many decimals, to remove the error of floating-point sums."""
+
 
 def split_cautions_from_notes(advice: Advice) -> tuple[list[str], list[str]]:
-    """The notes that whoever signs must see, and the others."""
+    """Separate the notes that whoever signs an order must see from the others.
+
+    Args:
+        advice: The advice, with its notes.
+
+    Returns:
+        The warnings and the conditions for using machine labels, and then all other notes.
+    """
     conditions = machine_conditions(advice)
     cautions = [
         note for note in advice.notes if note.startswith(WARNING_PREFIX) or note in conditions
@@ -18,83 +39,92 @@ def split_cautions_from_notes(advice: Advice) -> tuple[list[str], list[str]]:
 
 
 def bill_table(advice: Advice) -> TextTable:
-    lines = _machine_lines(advice) + human_purchases(advice)
-    if (tests := advice.test_set) and tests.items:
-        words = describe_line(Line(tests.items, tests.labels_per_item, 0, tests.cost))
-        lines.append((f"Test set: {words}", tests.items * tests.labels_per_item, tests.cost))
-    rows = [[what, f"{labels:,}", advice.money(round(cost, 9))] for what, labels, cost in lines]
-    left = advice.budget - sum(cost for *_, cost in lines)
-    rows += [
-        ["Left", "", advice.money(round(left, 9) or 0)],
-        ["Budget", "", advice.money(advice.budget)],
+    """Tabulate all that advice buys, with each part's labels and cost, and the money that is left.
+
+    Args:
+        advice: The advice.
+
+    Returns:
+        The bill, which has no rows if nothing is bought.
+    """
+    lines = _machine_bill_lines(advice) + human_bill_lines(advice)
+    test_set = advice.test_set
+    if test_set and test_set.items:
+        labels = test_set.items * test_set.labels_per_item
+        lines.append(BillLine(f"Test set: {describe_test_set(test_set)}", labels, test_set.cost))
+    rows = [
+        [line.description, f"{line.labels:,}", advice.money(round(line.cost, _MONEY_DECIMALS))]
+        for line in lines
     ]
-    prices = {"a machine label": advice.machine_cost, "a new item": advice.item_cost}
-    others = "".join(
-        f", and {what} {advice.money(price)}" for what, price in prices.items() if price
-    )
+    if lines:
+        left = round(advice.budget - sum(line.cost for line in lines), _MONEY_DECIMALS)
+        rows.append(["Left", "", advice.money(left or 0)])  # Rounding may leave a negative zero.
+        rows.append(["Budget", "", advice.money(advice.budget)])
+
+    prices = f"A label costs {advice.money(advice.label_cost)}"
+    if advice.machine_cost:
+        prices += f", and a machine label {advice.money(advice.machine_cost)}"
+    if advice.item_cost:
+        prices += f", and a new item {advice.money(advice.item_cost)}"
     return TextTable(
         "The bill",
         f"You own {advice.owned_labels:,} labels on {advice.owned_items:,} items, which are not "
-        f"charged. A label costs {advice.money(advice.label_cost)}{others}.",
+        f"charged. {prices}.",
         ["To buy", "Labels", "Cost"],
-        rows if lines else [],
+        rows,
     )
-
-
-def _machine_lines(advice: Advice) -> list[tuple[str, int, float]]:
-    if not (order := advice.order):
-        return []
-    lines, owned = [], order.machine_items_owned
-    if owned:
-        words = f"{format_count(owned, 'new item')} with the pool's machine label"
-        lines.append((words, 0, owned * advice.item_cost))
-    if items := order.machine_items - owned:
-        words = f"A machine label on each of {format_count(items, 'new item')}"
-        lines.append((words, items, items * (advice.machine_cost + advice.item_cost)))
-    return lines
 
 
 def alternatives_table(advice: Advice) -> TextTable:
-    rows, name = [], score_name(advice)
+    """Compare an order with buying nothing, and with fixed numbers of labels per item.
+
+    Args:
+        advice: The advice.
+
+    Returns:
+        A table of each choice's new items, cost, expected score and wasted share of its cost.
+    """
+    rows = []
     if order := advice.order:
-        rows = [
-            [
-                "This order",
-                f"{order.new_items:,}",
-                advice.money(order.cost),
-                order.expected.describe(),
-                "0%",
-            ],
-            ["Buy nothing", "0", advice.money(0), advice.now.describe(), "–"],
-        ]
+        cost, score = advice.money(order.cost), order.expected.describe()
+        rows.append(["This order", f"{order.new_items:,}", cost, score, "0%"])
+        rows.append(["Buy nothing", "0", advice.money(0), advice.now.describe(), "–"])
     rows += [
         [
-            f"{format_count(other.labels_per_item, 'label')} per item",
-            f"{other.new_items:,}",
-            advice.money(other.cost),
-            other.expected.describe(),
-            f"{other.wasted_share:.0%}",
+            f"{format_count(alternative.labels_per_item, 'label')} per item",
+            f"{alternative.new_items:,}",
+            advice.money(alternative.cost),
+            alternative.expected.describe(),
+            f"{alternative.wasted_share:.0%}",
         ]
-        for other in advice.alternatives
+        for alternative in advice.alternatives
     ]
-    reading = (
-        f"Expected is {name}, with its 95% interval. Wasted is the part of the cost that a "
-        "better purchase of the same quality would save."
+    caption = (
+        f"Expected is {score_name(advice)}, with its 95% interval. Wasted is the part of the cost "
+        "that a better purchase of the same quality would save."
     )
-    if noise := advice.noise_share:
-        reading += (
-            f" Annotators' disagreement is {noise.estimate:.0%} ({noise.low:.0%} to "
-            f"{noise.high:.0%}) of the model's error."
+    if noise_share := advice.noise_share:
+        caption += (
+            f" Annotators' disagreement is {noise_share.estimate:.0%} ({noise_share.low:.0%} to "
+            f"{noise_share.high:.0%}) of the model's error."
         )
     header = ["Choice", "New items", "Cost", "Expected", "Wasted"]
-    return TextTable("Other ways to spend it", reading, header, rows)
+    return TextTable("Other ways to spend it", caption, header, rows)
 
 
 def models_table(advice: Advice) -> TextTable:
+    """Tabulate the models that were compared for an order, the chosen one first.
+
+    Args:
+        advice: The advice.
+
+    Returns:
+        A table of their scores and speeds, which has no rows unless there were several.
+    """
     rows = [
         [
-            model.name + " (this order)" * (model is advice.models[0]),
-            str(model.layer or ""),
+            f"{model.name} (this order)" if model is advice.models[0] else model.name,
+            str(model.layer) if model.layer else "",
             model.now.describe(),
             "out of reach" if model.worth_labels is None else f"{model.worth_labels:,}",
             f"{model.prediction_time:.2g}×" if model.prediction_time else "",
@@ -111,30 +141,39 @@ def models_table(advice: Advice) -> TextTable:
 
 
 def machine_tables(advice: Advice) -> list[TextTable]:
-    if not (found := advice.machine):
+    """Tabulate the ways to use a machine's labels, and how they compare with a person's.
+
+    Args:
+        advice: The advice.
+
+    Returns:
+        Those two tables, or none if the advice has no machine.
+    """
+    machine = advice.machine
+    if not machine:
         return []
-    names = {
-        "humans": "Train on people's labels",
-        "both": "Train on both",
-        "machine": "Use the corrected machine",
-    }
-    ways = [
-        [
-            names[choice.use] + " (this order)" * (choice.use == found.use),
-            advice.money(choice.cost),
-            choice.expected.describe(),
-        ]
-        for choice in found.choices
-    ]
-    reading = f"Expected is {score_name(advice)}, with its 95% interval."
-    header = ["Way", "Cost", "Expected"]
+    rows = []
+    for choice in machine.choices:
+        name = _MACHINE_USE_NAMES[choice.use]
+        if choice.use == machine.use:
+            name += " (this order)"
+        rows.append([name, advice.money(choice.cost), choice.expected.describe()])
+    caption = f"Expected is {score_name(advice)}, with its 95% interval."
     return [
-        TextTable("With the machine", reading, header, ways),
-        machine_comparison_table(found.comparison),
+        TextTable("With the machine", caption, ["Way", "Cost", "Expected"], rows),
+        machine_comparison_table(machine.comparison),
     ]
 
 
-def machine_comparison_table(found: MachineComparison) -> TextTable:
+def machine_comparison_table(comparison: MachineComparison) -> TextTable:
+    """Tabulate, for each class, how often a machine and a second person agree with one person.
+
+    Args:
+        comparison: How the machine's labels compare with one person's.
+
+    Returns:
+        A table that also has the machine's bias towards each class, in percentage points.
+    """
     rows = [
         [
             entry.name,
@@ -142,13 +181,13 @@ def machine_comparison_table(found: MachineComparison) -> TextTable:
             number_cell(entry.person_agrees),
             f"{100 * (entry.machine_share - entry.human_share):+.1f}",
         ]
-        for entry in found.classes
+        for entry in comparison.classes
     ]
     return TextTable(
         "The machine beside one person",
-        f'Where a person gave this class, how often "{found.name}" did, and how often another '
+        f'Where a person gave this class, how often "{comparison.name}" did, and how often another '
         "person did. Bias is how much more often the machine gives it than people do, in points. "
-        f"On {found.items:,} items.",
+        f"On {comparison.items:,} items.",
         ["Class", "Machine agrees", "Person agrees", "Bias"],
         rows,
     )
@@ -157,26 +196,64 @@ def machine_comparison_table(found: MachineComparison) -> TextTable:
 def class_scores_table(
     scores: list[ClassScore], majority_baseline: float, model: str = "today's model"
 ) -> TextTable:
+    """Tabulate a model's recall and precision for each class or tag.
+
+    Args:
+        scores: The score of each class or tag.
+        majority_baseline: The accuracy of always answering with the commonest class.
+        model: What was scored, in words for the caption.
+
+    Returns:
+        A table with a row for each class, or for each tag with its average precision too.
+    """
     if any(score.average_precision is not None for score in scores):
-        return TextTable(
-            "Each tag",
-            f"Of {model}, on items that it was not trained on. An item has a tag if most people "
-            "ticked it, and recall and precision are at the tag's best threshold.",
-            ["Tag", "Items", "Average precision", "Recall", "Precision"],
-            [
-                [
-                    s.name,
-                    f"{s.items:,}",
-                    *map(number_cell, (s.average_precision, s.recall, s.precision)),
-                ]
-                for s in sorted(scores, key=lambda s: -s.items)
-            ],
-        )
+        return _tag_scores_table(scores, model)
+    rows = [
+        [score.name, f"{score.items:,}", number_cell(score.recall), number_cell(score.precision)]
+        for score in scores
+    ]
     return TextTable(
         "Each class",
         f"The likeliest class of {model}, on items that it was not trained on, averaged over "
         "splits. Always answering with the commonest class has an accuracy of "
         f"{majority_baseline:.3f}. Where people's labels tie, each tied class counts as right.",
         ["Class", "Items", "Recall", "Precision"],
-        [[s.name, f"{s.items:,}", number_cell(s.recall), number_cell(s.precision)] for s in scores],
+        rows,
     )
+
+
+def _tag_scores_table(scores: list[ClassScore], model: str) -> TextTable:
+    """Tabulate each tag's average precision, recall and precision, the commonest tag first."""
+    rows = [
+        [
+            score.name,
+            f"{score.items:,}",
+            number_cell(score.average_precision),
+            number_cell(score.recall),
+            number_cell(score.precision),
+        ]
+        for score in sorted(scores, key=lambda score: -score.items)
+    ]
+    return TextTable(
+        "Each tag",
+        f"Of {model}, on items that it was not trained on. An item has a tag if most people "
+        "ticked it, and recall and precision are at the tag's best threshold.",
+        ["Tag", "Items", "Average precision", "Recall", "Precision"],
+        rows,
+    )
+
+
+def _machine_bill_lines(advice: Advice) -> list[BillLine]:
+    """List an order's machine-labelled items: those whose label the pool has, then the others."""
+    order = advice.order
+    if not order:
+        return []
+    lines = []
+    if owned_items := order.machine_items_owned:
+        description = f"{format_count(owned_items, 'new item')} with the pool's machine label"
+        lines.append(BillLine(description, labels=0, cost=owned_items * advice.item_cost))
+    if unlabelled_items := order.machine_items - owned_items:
+        description = f"A machine label on each of {format_count(unlabelled_items, 'new item')}"
+        cost = unlabelled_items * (advice.machine_cost + advice.item_cost)
+        lines.append(BillLine(description, labels=unlabelled_items, cost=cost))
+    return lines

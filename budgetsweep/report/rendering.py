@@ -1,4 +1,4 @@
-"""HTML pages: each is one file that opens offline."""
+"""This module fills in the HTML templates, so that each page is one file that opens offline."""
 
 import base64
 import io
@@ -11,9 +11,24 @@ from PIL import Image
 
 from budgetsweep.report.drawing import COLOURS, Picture
 
+_COMMAND_IN_BACKTICKS = r"`((?:budgetsweep|advise|next|export)\b[^`]*)`"
+
 
 def render(template: str, **values: Any) -> str:
-    """Everything is escaped, so users' text stays text."""
+    """Fill in one of the report's Jinja templates.
+
+    Args:
+        template: The file's name in the templates folder.
+        **values: The template's variables. They are escaped, so users' text stays text.
+
+    Returns:
+        The page's HTML.
+
+    Example:
+        >>> page = render("gaps.html", heading="<b>pilot</b>", notes=[], blocks=[])
+        >>> "&lt;b&gt;pilot&lt;/b&gt;" in page
+        True
+    """
     environment = Environment(
         loader=PackageLoader("budgetsweep.report"),
         autoescape=True,
@@ -21,20 +36,25 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["embedded"] = _embedded
-    environment.filters["with_commands"] = _with_commands
+    environment.filters["encode_png"] = _encode_png
+    environment.filters["mark_up_commands"] = _mark_up_commands
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     return environment.get_template(template).render(colours=COLOURS, **values)
 
 
-def _with_commands(note: str) -> Markup:
-    """Notes are worded for a terminal too, where commands stand in backticks."""
-    command = r"`((?:budgetsweep|advise|next|export)\b[^`]*)`"
-    return Markup(re.sub(command, r"<code>\1</code>", str(escape(note))))
+def _mark_up_commands(note: str) -> Markup:
+    """Escape a note for HTML, and turn its commands in backticks into code elements.
+
+    They stand in backticks because notes are worded for a terminal too.
+    """
+    return Markup(re.sub(_COMMAND_IN_BACKTICKS, r"<code>\1</code>", str(escape(note))))
 
 
-def _embedded(png: bytes) -> str:
-    """As base64, with a palette: that halves a page that is meant to be sent by mail."""
+def _encode_png(png: bytes) -> str:
+    """Reduce a PNG to 256 colours and encode it in base64, to embed it in a page.
+
+    The palette halves the size of a page that is meant to be sent by mail.
+    """
     buffer = io.BytesIO()
     image = Image.open(io.BytesIO(png)).convert("RGB")
     image.quantize(256, Image.Quantize.MAXCOVERAGE).save(buffer, "png")

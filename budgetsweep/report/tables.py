@@ -1,5 +1,6 @@
-"""The report's tables, as text."""
+"""This module builds the tables of a sweep's report, as text."""
 
+import math
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -14,11 +15,31 @@ from budgetsweep.scoring.seeds import mean_over_seeds
 from budgetsweep.scoring.study import ARM_COLUMNS, Study
 from budgetsweep.scoring.wording import format_cost, metric_name
 
-_MOST_ROWS = 60
+_MAX_ROWS = 60
+_MAX_TEXT_CHARACTERS = 500
+_MAX_WORD_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
 class TextTable:
+    """A text table has cells that are formatted already, for a page or a terminal.
+
+    A column that is empty or a dash in every row is left out.
+
+    Attributes:
+        title: Its heading.
+        caption: A line on how to read it.
+        header: The name of each column.
+        rows: The cells of each row. A page leaves out a table that has none.
+        folded: Whether a page shows it closed at first.
+        quotes_texts: Whether it has words from the items' texts, which may be private.
+
+    Example:
+        >>> table = TextTable("Scores", "", ["Class", "Recall"], [["bike", "–"], ["pen", ""]])
+        >>> table.header, table.rows
+        (['Class'], [['bike'], ['pen']])
+    """
+
     title: str
     caption: str
     header: list[str]
@@ -27,13 +48,12 @@ class TextTable:
     quotes_texts: bool = False
 
     def __post_init__(self) -> None:
-        """A column that is empty in every row is left out."""
-        used = [
-            any(cell not in ("", "–") for cell in cells) for cells in zip(*self.rows, strict=True)
-        ]
-        if not all(used):
-            object.__setattr__(self, "header", list(compress(self.header, used)))
-            object.__setattr__(self, "rows", [list(compress(row, used)) for row in self.rows])
+        """Remove the columns that are empty or a dash in every row."""
+        columns = zip(*self.rows, strict=True)
+        is_used = [any(cell not in ("", "–") for cell in column) for column in columns]
+        if not all(is_used):
+            object.__setattr__(self, "header", list(compress(self.header, is_used)))
+            object.__setattr__(self, "rows", [list(compress(row, is_used)) for row in self.rows])
 
 
 def number_cell(value: float | None, number_format: str = ".2f") -> str:
@@ -50,18 +70,29 @@ def number_cell(value: float | None, number_format: str = ".2f") -> str:
 
 
 def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
-    rows = [
-        [
-            metric_name(entry.metric),
-            f"{arm.describe()}; {arm.strategy}",
-            format_cost(arm.cost, entry.currency),
-            entry.expected.describe(),
-            f"{entry.could_lose:.3f}",
-            entry.safe.describe() if entry.safe else "none shown",
-        ]
-        for entry in recommendations
-        if (arm := entry.recommended) and entry.expected
-    ]
+    """Tabulate the budget that is recommended for each metric.
+
+    Args:
+        recommendations: A recommendation for each metric.
+
+    Returns:
+        A table with a row for each that recommends a budget.
+    """
+    rows = []
+    for recommendation in recommendations:
+        arm = recommendation.recommended
+        if not arm or not recommendation.expected:
+            continue
+        rows.append(
+            [
+                metric_name(recommendation.metric),
+                f"{arm.describe()}; {arm.strategy}",
+                format_cost(arm.cost, recommendation.currency),
+                recommendation.expected.describe(),
+                f"{recommendation.could_lose:.3f}",
+                recommendation.safe.describe() if recommendation.safe else "none shown",
+            ]
+        )
     return TextTable(
         "The advice for every metric",
         "Recommended: the cheapest budget that nothing clearly beats. Safe: the cheapest shown to "
@@ -72,6 +103,14 @@ def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
 
 
 def spending_table(spend: Spend) -> TextTable:
+    """Tabulate the ways to spend a total from scratch.
+
+    Args:
+        spend: The options for one total and metric.
+
+    Returns:
+        A table with a row for each option's labels per item, items, cost and expected score.
+    """
     rows = [
         [
             str(option.k),
@@ -83,9 +122,8 @@ def spending_table(spend: Spend) -> TextTable:
         for option in spend.options
     ]
     name = metric_name(spend.metric)
-    title = f"Ways to spend {format_cost(spend.total, spend.currency)} from scratch: {name}"
     return TextTable(
-        title,
+        f"Ways to spend {format_cost(spend.total, spend.currency)} from scratch: {name}",
         "The same total at each depth, as if no labels were owned.",
         ["Labels per item", "Items", "Cost", f"Expected {name}", "Basis"],
         rows,
@@ -93,14 +131,24 @@ def spending_table(spend: Spend) -> TextTable:
 
 
 def apparent_gain_table(study: Study) -> TextTable:
+    """Tabulate how much of accuracy's rise with k is cleaner test labels, and how much the model.
+
+    Args:
+        study: The scored fits.
+
+    Returns:
+        A table with a row for each strategy and recipe, in percentage points.
+    """
     rows = [
         [
             row.strategy,
             row.recipe,
             f"{row.from_k} to {row.to_k}",
-            *(f"{100 * value:+.1f}" for value in row[-3:]),
+            f"{100 * row.gain:+.1f}",
+            f"{100 * row.cleaner_labels:+.1f}",
+            f"{100 * row.better_model:+.1f}",
         ]
-        for row in explanations.decompose_gain(study).head(_MOST_ROWS).itertuples()
+        for row in explanations.decompose_gain(study).head(_MAX_ROWS).itertuples()
     ]
     return TextTable(
         "Where the apparent gain comes from",
@@ -112,16 +160,24 @@ def apparent_gain_table(study: Study) -> TextTable:
 
 
 def accuracy_range_table(study: Study) -> TextTable:
-    against = {"accuracy_at_k": "the k labels bought", "accuracy": "all labels"}
+    """Tabulate the lowest and the highest mean accuracy over k, each with its k.
+
+    Args:
+        study: The scored fits.
+
+    Returns:
+        A table with two rows for each strategy and recipe: against the labels bought, and all.
+    """
+    reference_names = {"accuracy_at_k": "the k labels bought", "accuracy": "all labels"}
     rows = [
         [
             row.strategy,
             row.recipe,
-            against[row.measure],
+            reference_names[row.measure],
             f"{row.lowest:.3f} (k = {row.lowest_k})",
             f"{row.highest:.3f} (k = {row.highest_k})",
         ]
-        for row in explanations.accuracy_range(study).head(_MOST_ROWS).itertuples()
+        for row in explanations.accuracy_range(study).head(_MAX_ROWS).itertuples()
     ]
     return TextTable(
         "Lowest and highest accuracy",
@@ -132,12 +188,20 @@ def accuracy_range_table(study: Study) -> TextTable:
 
 
 def lowest_pvi_table(study: Study) -> TextTable:
-    data, rows = study.data, []
+    """Tabulate the test items with the lowest pointwise V-information at the dearest budget.
+
+    Args:
+        study: The scored fits.
+
+    Returns:
+        A table of those items' texts, labels, predicted classes and PVI in bits.
+    """
+    data = study.data
+    rows = []
     for item in explanations.lowest_pvi(study).itertuples():
-        labels = ", ".join(
-            f"{name} {n}" for name, n in zip(data.classes, data.counts[item.row], strict=True) if n
-        )
-        texts = [column[item.row][:500] for column in data.texts.values()]
+        counts = zip(data.classes, data.counts[item.row], strict=True)
+        labels = ", ".join(f"{name} {count}" for name, count in counts if count)
+        texts = [column[item.row][:_MAX_TEXT_CHARACTERS] for column in data.texts.values()]
         rows.append([*texts, labels, data.classes[item.predicted], f"{item.pvi_bits:.2f}"])
     return TextTable(
         "The items with the lowest PVI",
@@ -151,72 +215,98 @@ def lowest_pvi_table(study: Study) -> TextTable:
 
 
 def scores_table(study: Study, currency: str) -> TextTable:
+    """Tabulate the mean scores of every budget, strategy and recipe, the cheapest first.
+
+    Args:
+        study: The scored fits.
+        currency: The sign or code that costs are shown with.
+
+    Returns:
+        A table with a column for each metric. If it would be long, it has every nth row only.
+    """
     # The counts of right answers come before the losses, and a headline metric leads each group.
     metrics = sorted(
         fit_metrics(study.data.is_ordinal),
         key=lambda metric: (not metric.counts_answers, metric.key not in HEADLINE_QUESTIONS),
     )
-    names = {metric.key: metric.heading for metric in metrics if metric.heading}
-    names |= {"tie_rate": "Ties", "ran_out_rate": "Ran out"}
-    means = mean_over_seeds(study.compared_rows, ARM_COLUMNS, list(names))
+    headings = {metric.key: metric.heading for metric in metrics if metric.heading}
+    headings |= {"tie_rate": "Ties", "ran_out_rate": "Ran out"}
+    means = mean_over_seeds(study.compared_rows, ARM_COLUMNS, list(headings))
     means = means.join(study.compared_rows.groupby(ARM_COLUMNS)[["items", "labels", "cost"]].mean())
     means = means.sort_values("cost", kind="stable")
-    step = -(-len(means) // _MOST_ROWS)
-    rows = [
-        [
-            policy,
-            strategy,
-            recipe,
+
+    step = math.ceil(len(means) / _MAX_ROWS)
+    rows = []
+    for (policy, _, strategy, recipe), row in means.iloc[::step].iterrows():
+        purchase = [
             f"{row['items']:,.0f}",
             f"{row.labels / row['items']:.1f}",
             format_cost(row.cost, currency),
         ]
-        + [f"{row[name]:.3f}" for name in names]
-        for (policy, _, strategy, recipe), row in means.iloc[::step].iterrows()
-    ]
-    return TextTable(
-        "Scores by budget",
+        scores = [f"{row[column]:.3f}" for column in headings]
+        rows.append([policy, strategy, recipe, *purchase, *scores])
+    caption = (
         "Means over seeds, against all of the pilot's labels. Ties and running out of labels are "
         "shares of the bought items."
-        + f" One row in {step} is shown; results.csv has all."
-        * (step > 1),
-        ["Policy", "Strategy", "Recipe", "Items", "Labels per item", "Cost", *names.values()],
+    )
+    if step > 1:
+        caption += f" One row in {step} is shown; results.csv has all."
+    return TextTable(
+        "Scores by budget",
+        caption,
+        ["Policy", "Strategy", "Recipe", "Items", "Labels per item", "Cost", *headings.values()],
         rows,
         folded=True,
     )
 
 
 def tags_table(entries: list[dict[str, Any]]) -> TextTable:
-    forms = {
-        "ticked": ".1%",
-        "alpha": ".2f",
-        "v_information_bits": ".3f",
-        "negative_pvi": ".0%",
-        "hard": ".1%",
-    }
+    """Tabulate how common each tag is, how well people agree on it, and what is learnt of it.
+
+    Args:
+        entries: A summary of each tag, as `explanations.tag_summary` gives it.
+
+    Returns:
+        A table with a row for each tag, the commonest first.
+    """
+    rows = [
+        [
+            entry["tag"],
+            number_cell(entry["ticked"], ".1%"),
+            number_cell(entry["alpha"], ".2f"),
+            number_cell(entry["v_information_bits"], ".3f"),
+            number_cell(entry["negative_pvi"], ".0%"),
+            number_cell(entry["hard"], ".1%"),
+        ]
+        for entry in sorted(entries, key=lambda entry: -entry["ticked"])
+    ]
     return TextTable(
         "What is learnt of each tag",
         "At the largest budget. V-information is in bits, and a negative PVI marks an item that "
         "the text misleads on. pvi.parquet and cartography.parquet have each tag's items.",
         ["Tag", "Ticked", "α", "V-information", "Negative PVI", "Hard"],
-        [
-            [entry["tag"], *(number_cell(entry[key], form) for key, form in forms.items())]
-            for entry in sorted(entries, key=lambda entry: -entry["ticked"])
-        ],
+        rows,
     )
 
 
-def cue_words_table(table: WordCounts, title: str) -> TextTable:
-    rows = [
-        [
-            name,
-            ", ".join(
-                f"{table.words[row][:40]} ({table.counts[row, column]:,}/{table.totals[row]:,})"
-                for row in table.cue_rows(column)
-            ),
+def cue_words_table(word_counts: WordCounts, title: str) -> TextTable:
+    """Tabulate the words that point most strongly to each class.
+
+    Args:
+        word_counts: How often each word is used in each class.
+        title: The table's heading.
+
+    Returns:
+        A table with a row for each class, which lists its words with their counts.
+    """
+    rows = []
+    for column, class_name in enumerate(word_counts.classes):
+        cues = [
+            f"{word_counts.words[row][:_MAX_WORD_CHARACTERS]} "
+            f"({word_counts.counts[row, column]:,}/{word_counts.totals[row]:,})"
+            for row in word_counts.cue_rows(column)
         ]
-        for column, name in enumerate(table.classes)
-    ]
+        rows.append([class_name, ", ".join(cues)])
     return TextTable(
         title,
         "The words with the highest smoothed PMI for each class, strongest first, each with its "

@@ -1,0 +1,170 @@
+"""This module writes the headline of advice: the few sentences that say what to buy."""
+
+from collections.abc import Iterator
+
+from budgetsweep.orders.deciding import MAX_TARGET_GROWTH, Decision
+from budgetsweep.orders.machine_sentences import describe_machine_purchase
+from budgetsweep.orders.phrases import describe_test_set, human_bill_lines, score_name
+from budgetsweep.scoring.wording import format_count, join_with_and
+
+_MAX_OWNED_ITEM_LINES = 2
+"""If an order has more lines for owned items, its sentence gives only their total."""
+
+
+def write_headline(decision: Decision) -> str:
+    """Put a decision's verdict into words, with any test set and the cost of any target.
+
+    Args:
+        decision: The decision.
+
+    Returns:
+        The sentences that make up `Advice.sentence`.
+    """
+    advice = decision.advice
+    sentences: list[str] = []
+    if advice.uses_machine_alone:
+        sentences += _machine_alone_sentences(decision)
+    elif advice.verdict == "buy":
+        sentences += _buy_sentences(decision)
+    elif advice.verdict == "enough":
+        sentences += _enough_sentences(decision)
+    elif advice.verdict == "no signal":
+        sentences.append(_no_signal_sentence(decision))
+    sentences += _test_set_sentences(decision)
+    if advice.verdict == "test set":
+        sentences.append(f"Today's {score_name(advice)} is {advice.now.describe()}.")
+    sentences += _target_sentences(decision)
+    return " ".join(sentences)
+
+
+def _buy_sentences(decision: Decision) -> Iterator[str]:
+    """Yield a sentence on what the order buys and costs, and one on what it should gain."""
+    advice, format_money = decision.advice, decision.request.format_money
+    order = advice.order
+    assert order is not None
+    purchases = [line.description for line in human_bill_lines(advice)]
+    owned_item_lines = [line for line in order.lines if line.labels_owned]
+    if len(owned_item_lines) > _MAX_OWNED_ITEM_LINES:
+        items = sum(line.items for line in owned_item_lines)
+        summary = (
+            f"{format_count(order.extra_labels, 'more label')} on the {items:,} items of yours"
+        )
+        if items < advice.owned_items:
+            summary += " that have the fewest"
+        purchases[-len(owned_item_lines) :] = [summary]
+    if order.machine_items:
+        purchases.insert(0, describe_machine_purchase(order))
+    left = ""
+    if order.left and not advice.test_set:
+        left = f", which leaves {format_money(order.left)}"
+    yield f"Buy {join_with_and(purchases)}, for {format_money(order.cost)}{left}."
+
+    gain = order.gain
+    interval_name = "95% interval" if order.checked else "unchecked range"
+    yield (
+        f"Expect {score_name(advice)} to go from {advice.now.estimate:.3f} to "
+        f"{order.expected.estimate:.3f}, a gain of {gain.estimate:.3f} ({interval_name} "
+        f"{gain.low:.3f} to {gain.high:.3f})."
+    )
+
+
+def _machine_alone_sentences(decision: Decision) -> Iterator[str]:
+    """Yield the sentences that advise using the corrected machine in place of a trained model."""
+    advice = decision.advice
+    assert advice.machine is not None
+    if advice.order:
+        purchase = describe_machine_purchase(advice.order)
+        cost = decision.request.format_money(advice.order.cost)
+        yield f"Buy {purchase}, for {cost}, and no training labels."
+    else:
+        yield "Buy no training labels."
+    *training_choices, machine_choice = advice.machine.choices
+    best_trained_score = max(
+        (choice.expected.estimate for choice in training_choices),
+        key=lambda score: decision.goal.sign * score,
+    )
+    yield (
+        f'Use "{advice.machine.comparison.name}" itself, corrected by your labels: its '
+        f"{score_name(advice)} is {machine_choice.expected.describe()}, against "
+        f"{advice.now.estimate:.3f} for today's model and an expected {best_trained_score:.3f} for "
+        "one that is trained with this budget."
+    )
+
+
+def _enough_sentences(decision: Decision) -> Iterator[str]:
+    """Yield why nothing is bought: the target is met, nothing is for sale, or it gains little."""
+    advice, request = decision.advice, decision.request
+    today = f"{score_name(advice)} is {advice.now.describe()} with the labels that you own"
+    if decision.target_is_met:
+        yield f"Buy no training labels: {today}, which meets the target of {request.target:g}."
+    elif decision.nothing_is_for_sale:
+        yield (
+            f"Buy no training labels: {today}. No new items are left, and your items have all the "
+            "labels that they may have or can use."
+        )
+    else:
+        gain = decision.gain(decision.full_allocation)
+        yield (
+            f"Buy no training labels with this budget: {today}, and the best use of the "
+            f"{request.format_money(decision.training_budget)} to spend is expected to gain "
+            f"{gain.describe()}. Under {request.negligible_gain:g} is not worth paying for; if it "
+            "is to you, lower the tolerance."
+        )
+        if worthwhile_budget := decision.least_worthwhile_budget:
+            yield f"That much gain takes about {request.format_rough_money(worthwhile_budget)}."
+
+
+def _no_signal_sentence(decision: Decision) -> str:
+    """Say that nothing should be bought yet, since no model beats the classes' shares."""
+    focus = decision.advice.focus
+    task = f'tells "{focus.name}" from the rest' if focus else "predicts its labels"
+    return (
+        f"Buy no training labels yet: no model trained on this pilot {task} better than the "
+        "classes' shares alone do."
+    )
+
+
+def _test_set_sentences(decision: Decision) -> Iterator[str]:
+    """Yield which test set to buy and what money that leaves, if one was asked for."""
+    advice, format_money = decision.advice, decision.request.format_money
+    test_set = advice.test_set
+    if not test_set:
+        return
+    if not test_set.items:
+        yield f"Your test set can tell apart two models that differ by {test_set.gap:g}."
+        return
+    yield (
+        f"To tell apart two models that differ by {test_set.gap:g}, buy a test set of "
+        f"{describe_test_set(test_set)}, drawn at random, for {format_money(test_set.cost)}."
+    )
+    if decision.request.budget is not None:
+        left = advice.order.left if advice.order else decision.training_budget
+        yield f"That leaves {format_money(left)}."
+
+
+def _target_sentences(decision: Decision) -> Iterator[str]:
+    """Yield what a target score would cost or that it is out of reach, unless it is met."""
+    target, request = decision.advice.target, decision.request
+    if not target or decision.target_is_met:
+        return
+    if target.cost is None:
+        if request.available_items:
+            limit = "with the items that there are"
+        else:
+            limit = f"with up to {MAX_TARGET_GROWTH:,} times the labels that you own"
+        caveat = "" if target.low is None else ", unless the pilot understates the score"
+        yield f"The target of {target.score:g} is out of reach {limit}{caveat}."
+        return
+
+    format_money = request.format_rough_money
+    low = format_money(target.low) if target.low else "nothing"
+    high = f"to {format_money(target.high)}" if target.high else "up to no known limit"
+    unchecked = "" if target.checked else "unchecked; "
+    sentence = (
+        f"Reaching {target.score:g} would cost about {format_money(target.cost)} "
+        f"({unchecked}from {low} {high})"
+    )
+    if request.budget is not None and target.cost > decision.training_budget:
+        limit = "what is left after the test set" if decision.test_set else "the budget"
+        sentence += f", which is more than {limit}"
+    yield f"{sentence}."

@@ -1,0 +1,118 @@
+"""This module writes the notes on an order for training labels: its limits, and how to use it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from budgetsweep.budgets.worth import item_worth
+from budgetsweep.orders.answer import Order
+from budgetsweep.orders.deciding import Decision
+from budgetsweep.orders.phrases import WARNING_PREFIX
+from budgetsweep.scoring.wording import format_count, join_with_and
+
+_MAX_CHECKED_DEPTH = 5
+"""The most labels per item in the real purchases that forecasts were checked against."""
+_MAX_WEIGHTS_SHOWN = 4
+_MONEY_ROUNDING_ERROR = 1e-9
+
+
+def order_notes(decision: Decision, order: Order) -> Iterator[str]:
+    """Write the notes that go with an order for training labels.
+
+    Args:
+        decision: The decision.
+        order: Its order.
+
+    Yields:
+        Those notes that apply, on where the money goes, how far the forecast can be trusted, and
+        how many labels the items get.
+    """
+    if not decision.advice.noise_share:
+        yield _unknown_noise_note(decision, order)
+    yield from _money_notes(decision, order)
+    if not decision.curve.has_bent:
+        yield "The curve has not begun to bend, so the gain may be larger than is forecast."
+    if not order.checked:
+        yield (
+            "This order goes further beyond the pilot than forecasts of the gain have been "
+            "checked. For a firmer one, start with a part of the order and ask again."
+        )
+    yield from _depth_notes(decision, order)
+
+
+def _unknown_noise_note(decision: Decision, order: Order) -> str:
+    """Say that the worth of a second label is unknown, and how the buyer can measure it."""
+    opening = "Too few items have two labels to tell what a second one is worth"
+    if not order.new_items:
+        return (
+            f"{opening}. Put this order's labels on random items, by other people, and ask again."
+        )
+    request, items = decision.request, decision.items_to_repeat
+    cost = request.format_money(request.prices.cost(0, items))
+    return (
+        f"{opening}, so this order is about items alone. To learn it, have {items:,} random items "
+        f"labelled again by other people ({cost} more), and ask again."
+    )
+
+
+def _money_notes(decision: Decision, order: Order) -> Iterator[str]:
+    """Yield why money is left, what buys most of the gain, and where the items run out."""
+    request, allocator = decision.request, decision.allocator
+    if order.left >= request.item_cost + request.label_cost * allocator.best_depth:
+        if allocator.cost(decision.full_allocation) > order.cost + _MONEY_ROUNDING_ERROR:
+            reason = f"further labels on them would gain under {request.negligible_gain / 10:g}"
+        elif decision.advice.noise_share:
+            reason = "they get all the labels that they may have or can use"
+        else:
+            reason = "the worth of further labels is unknown"
+        yield f"Money is left because the items run out, and {reason}."
+
+    if order.cost_for_most_gain < 0.95 * order.cost:
+        amount = request.format_rough_money(order.cost_for_most_gain)
+        yield (
+            f"Nine tenths of the gain comes with the first {amount} or so. If the last tenth is "
+            "not worth the rest, ask again with that budget."
+        )
+
+    # The first step has all of the new items, and later ones only add labels.
+    first_step = next(allocator.allocation_steps(decision.training_budget))
+    first_cost = allocator.cost(first_step)
+    further_cost = order.cost - float(first_cost)
+    if first_step.new_items and further_cost > _MONEY_ROUNDING_ERROR:
+        further_gain = order.gain.estimate - decision.gain(first_step).estimate
+        yield (
+            f"The items run out at {request.format_money(first_cost)}. The other "
+            f"{request.format_money(further_cost)} buys further labels, on random items, and is "
+            f"expected to add {further_gain:.3f}."
+        )
+
+
+def _depth_notes(decision: Decision, order: Order) -> Iterator[str]:
+    """Yield how to weight items by their number of labels, and warn if some get very many."""
+    noise_share, data = decision.advice.noise_share, decision.evidence.data
+    depths = sorted(decision.allocation.owned + decision.allocation.new)
+    if noise_share and len(depths) > 1:
+        shown_depths = depths[:_MAX_WEIGHTS_SHOWN]
+        weights = item_worth(np.array(shown_depths), noise_share.estimate)
+        phrases = [
+            f"{weight:.1f} for {format_count(depth, 'label')}"
+            for depth, weight in zip(shown_depths, weights, strict=True)
+        ]
+        yield f"Train on each item's label shares, with a weight of {join_with_and(phrases)}."
+
+    pilot_depth = np.median(data.counts.sum(axis=1))
+    if order.max_depth > 2 * max(_MAX_CHECKED_DEPTH, pilot_depth):
+        yield (
+            f"{WARNING_PREFIX}items get up to {order.max_depth} labels, and orders have been "
+            f"checked against real purchases of at most {_MAX_CHECKED_DEPTH}. Find more items if "
+            "you can, or set the most labels per item."
+        )
+
+    if data.names_all_annotators:
+        annotators = len(np.unique(data.labels.by_people.annotator))
+        if order.max_depth > annotators:
+            yield (
+                f"Some items get {order.max_depth} labels, and the pilot has "
+                f"{format_count(annotators, 'annotator')}. If that is all that you have, set the "
+                "most labels per item."
+            )

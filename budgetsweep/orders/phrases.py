@@ -1,0 +1,115 @@
+"""This module writes the phrases that an order's sentences, notes and tables have in common."""
+
+from typing import NamedTuple
+
+from budgetsweep.orders.answer import Advice, Line, TestSet
+from budgetsweep.scoring.wording import format_count, metric_name
+
+WARNING_PREFIX = "Warning: "
+"""A note that starts with this is shown with the answer itself, and not among the details."""
+
+
+class BillLine(NamedTuple):
+    """A bill line is one part of a purchase, in words.
+
+    Attributes:
+        description: What is bought, as it follows "Buy" in a sentence.
+        labels: The number of labels that are paid for.
+        cost: The price of this part.
+    """
+
+    description: str
+    labels: int
+    cost: float
+
+
+def score_name(advice: Advice) -> str:
+    """Name the score that advice is about, for use in a sentence.
+
+    Args:
+        advice: The advice.
+
+    Returns:
+        Words such as "accuracy", 'average precision on "spam"' or "mean average precision".
+    """
+    name = metric_name(advice.metric)
+    if advice.focus:
+        return f'{name} on "{advice.focus.name}"'
+    return f"mean {name}" if advice.tags else name
+
+
+def describe_line(line: Line, on_machine_items: bool = False) -> str:
+    """Put one line of an order into words.
+
+    Args:
+        line: The line.
+        on_machine_items: Whether the order's new items are those that a machine labels.
+
+    Returns:
+        The labels and items that the line buys, without their cost.
+
+    Example:
+        >>> describe_line(Line(items=500, labels_each=3, labels_owned=0, cost=120.0))
+        '3 labels on each of 500 new items'
+        >>> describe_line(Line(items=1, labels_each=1, labels_owned=2, cost=0.08))
+        '1 more label on 1 item that has 2'
+    """
+    each_of = "each of " if line.items > 1 else ""
+    if not line.labels_owned:
+        noun = "machine-labelled item" if on_machine_items else "new item"
+        labels = format_count(line.labels_each, "label")
+        return f"{labels} on {each_of}{format_count(line.items, noun)}"
+    labels = format_count(line.labels_each, "more label")
+    verb = "have" if line.items > 1 else "has"
+    return (
+        f"{labels} on {each_of}{format_count(line.items, 'item')} that {verb} {line.labels_owned}"
+    )
+
+
+def describe_test_set(test_set: TestSet) -> str:
+    """Put the purchase of a test set into words.
+
+    Args:
+        test_set: The test set.
+
+    Returns:
+        Words such as "2 labels on each of 800 new items".
+    """
+    return describe_line(Line(test_set.items, test_set.labels_per_item, 0, test_set.cost))
+
+
+def human_bill_lines(advice: Advice) -> list[BillLine]:
+    """List the human training labels of an order, as its sentence and its bill have them.
+
+    New items at two depths, which differ by one label, read better as the smaller number of labels
+    on all of them and "1 more" on some.
+
+    Args:
+        advice: The advice.
+
+    Returns:
+        The lines for new items and then those for owned ones, or nothing if there is no order.
+    """
+    order = advice.order
+    if not order:
+        return []
+
+    def to_bill_line(line: Line) -> BillLine:
+        """Describe a line of the order, and count its labels."""
+        description = describe_line(line, on_machine_items=bool(order.machine_items))
+        return BillLine(description, line.items * line.labels_each, line.cost)
+
+    new_item_lines = [line for line in order.lines if not line.labels_owned]
+    if len(new_item_lines) != 2:
+        return [to_bill_line(line) for line in order.lines]
+    shallower, deeper = new_item_lines
+    extra_cost = deeper.items * advice.label_cost
+    all_new_items = Line(
+        items=shallower.items + deeper.items,
+        labels_each=shallower.labels_each,
+        labels_owned=0,
+        cost=shallower.cost + deeper.cost - extra_cost,
+    )
+    one_more = BillLine(f"1 more on {deeper.items:,} of them", deeper.items, extra_cost)
+    owned_item_lines = [to_bill_line(line) for line in order.lines if line.labels_owned]
+    return [to_bill_line(all_new_items), one_more, *owned_item_lines]
