@@ -1,3 +1,5 @@
+"""Orders add up, and their forecasts hold when the purchase is made on synthetic data."""
+
 import json
 import re
 from dataclasses import replace
@@ -23,26 +25,36 @@ from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import OrderRequest
-from tests.orders.synthetic import advisor, ask, evidence, probe_evidence, world
+from tests.orders.synthetic import (
+    ask,
+    cached_advisor,
+    cached_evidence,
+    probe_evidence,
+    synthetic_pilot,
+)
+
+
+def score_after_training(data, features, items, test_rows):
+    """Train a probe on the first items, and return its log-likelihood and accuracy on others."""
+    rows = np.arange(items)
+    shares = data.counts / 3
+    log_probs = RidgeSolver(features[rows], rows).fit(shares[rows]).predict(features[test_rows])
+    is_correct = shares[test_rows, log_probs.argmax(axis=1)] == shares[test_rows].max(axis=1)
+    return np.array([(shares[test_rows] * log_probs).sum(axis=1).mean(), is_correct.mean()])
 
 
 def test_the_forecast_holds_when_the_purchase_is_made():
     covered = []
     for seed in range(5):
-        data, features = world(30_000, seed=seed)
+        data, features = synthetic_pilot(30_000, seed=seed)
         pilot, test = np.arange(500), np.arange(5_000, 30_000)
-        found = probe_evidence(data.take(pilot), features[pilot])
-
-        def scores(items, data=data, features=features, test=test):
-            rows, human = np.arange(items), data.counts / 3
-            said = RidgeSolver(features[rows], rows).fit(human[rows]).predict(features[test])
-            right = human[test, said.argmax(axis=1)] == human[test].max(axis=1)
-            return np.array([(human[test] * said).sum(axis=1).mean(), right.mean()])
-
-        for metric, gain in zip(("kl_nats", "accuracy"), scores(2_000) - scores(500), strict=True):
-            # Dear items and a cap make the order one that this world holds.
+        evidence = probe_evidence(data.take(pilot), features[pilot])
+        before = score_after_training(data, features, 500, test)
+        after = score_after_training(data, features, 2_000, test)
+        for metric, gain in zip(("kl_nats", "accuracy"), after - before, strict=True):
+            # Dear items and a cap make the order one that the synthetic data can fill.
             prices = {"item_cost": 100, "max_labels_per_item": 3, "tolerance": 0}
-            order = ask(found, 1_500 * 103, metric=metric, **prices).order
+            order = ask(evidence, 1_500 * 103, metric=metric, **prices).order
             assert (order.new_items, order.new_labels) == (1_500, 4_500)
             covered.append(order.gain.low <= gain <= order.gain.high)
             assert gain / 2 < order.gain.estimate < 2 * gain
@@ -50,29 +62,32 @@ def test_the_forecast_holds_when_the_purchase_is_made():
 
 
 def test_kl_with_a_focus_class_is_that_of_the_class_against_the_rest():
-    found = evidence()
-    human, model = found.counts[:, 0] / found.depths, np.exp(found.largest_point.log_probs[:, 0])
+    evidence = cached_evidence()
+    human = evidence.counts[:, 0] / evidence.depths
+    model = np.exp(evidence.largest_point.log_probs[:, 0])
     expected = stats.entropy([human, 1 - human], [model, 1 - model]).mean()
-    advice = ask(found, 100, metric="kl_nats", focus=found.data.classes[0])
+    advice = ask(evidence, 100, metric="kl_nats", focus=evidence.data.classes[0])
     # The score is carried on from the folds' nine tenths of the pilot to all of it.
     assert expected - 0.005 < advice.now.estimate <= expected
-    assert ask(found, 100, metric="kl_nats").now.estimate > expected + 0.05
+    assert ask(evidence, 100, metric="kl_nats").now.estimate > expected + 0.05
 
 
 def test_the_majority_baseline_is_the_best_constant_answer():
-    found = evidence(300, depth=1)  # the classes are about even
-    assert ask(found, 100).majority_baseline == pytest.approx(found.data.counts.mean(axis=0).max())
+    evidence = cached_evidence(300, depth=1)  # the classes are about even
+    assert ask(evidence, 100).majority_baseline == pytest.approx(
+        evidence.data.counts.mean(axis=0).max()
+    )
 
 
 def test_dear_items_are_labelled_more_deeply_than_the_pilots():
-    cheap, dear = (ask(evidence(), 10**6, item_cost=price).order for price in (0, 100))
+    cheap, dear = (ask(cached_evidence(), 10**6, item_cost=price).order for price in (0, 100))
     assert cheap.new_labels == cheap.new_items == 10**6
     assert dear.new_labels > 5 * dear.new_items and dear.extra_labels
-    assert not cheap.checked and "unchecked" in ask(evidence(), 10**6).sentence
+    assert not cheap.checked and "unchecked" in ask(cached_evidence(), 10**6).sentence
 
 
 def test_alternatives_waste_what_the_law_says():
-    advice = ask(evidence(), 3_000)
+    advice = ask(cached_evidence(), 3_000)
     noise_share = advice.noise_share.estimate
     assert [(a.labels_per_item, a.new_items) for a in advice.alternatives] == [
         (1, 3_000),
@@ -88,83 +103,79 @@ def test_alternatives_waste_what_the_law_says():
 
 
 def test_most_of_the_gain_costs_what_is_said():
-    order = ask(evidence(), 20_000).order
-    cheaper = ask(evidence(), order.cost_for_most_gain).order
+    order = ask(cached_evidence(), 20_000).order
+    cheaper = ask(cached_evidence(), order.cost_for_most_gain).order
     assert cheaper.gain.estimate == pytest.approx(0.9 * order.gain.estimate, rel=0.01)
 
 
 def test_money_that_gains_nothing_is_left():
-    advice = ask(evidence(), 10**7, available_items=3_000)
+    advice = ask(cached_evidence(), 10**7, available_items=3_000)
     assert advice.order.new_items == 2_400 and advice.order.left > 0.95 * 10**7
     assert any("Money is left" in note for note in advice.notes)
 
 
 @pytest.mark.parametrize(("metric", "step"), [("accuracy", 0.01), ("kl_nats", -0.02)])
 def test_a_targets_price_buys_the_target(metric, step):
-    score = ask(evidence(), 100, metric=metric).now.estimate + step
-    target = ask(evidence(), 100, metric=metric, target=score).target
-    bought = ask(evidence(), target.cost, metric=metric, tolerance=0).order
+    score = ask(cached_evidence(), 100, metric=metric).now.estimate + step
+    target = ask(cached_evidence(), 100, metric=metric, target=score).target
+    bought = ask(cached_evidence(), target.cost, metric=metric, tolerance=0).order
     assert bought.expected.estimate == pytest.approx(score, abs=2e-4)
     assert target.low < target.cost < (target.high or np.inf)
 
 
 def test_a_target_may_be_met_or_out_of_reach():
-    met, beyond = (ask(evidence(), 5_000, target=score) for score in (0.5, 0.99))
+    met, beyond = (ask(cached_evidence(), 5_000, target=score) for score in (0.5, 0.99))
     assert (met.verdict, met.order) == ("enough", None)
     assert beyond.target.cost is None and "out of reach" in beyond.sentence
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_shuffled_labels_are_no_signal(seed):
-    advice = ask(evidence(strength=0, seed=seed), 10_000)
+    advice = ask(cached_evidence(strength=0, seed=seed), 10_000)
     assert (advice.verdict, advice.order, advice.alternatives) == ("no signal", None, [])
 
 
 def test_a_curve_that_has_levelled_off_is_enough():
-    advice = ask(evidence(3_000, width=3), 100_000)
+    advice = ask(cached_evidence(3_000, width=3), 100_000)
     assert (advice.verdict, advice.order) == ("enough", None)
 
 
 def test_a_curve_that_has_not_begun_to_bend_goes_by_the_same_rule():
-    data, features = world(3_000)
+    data, features = synthetic_pilot(3_000)
     points = [
         CurvePoint(np.array([0, 0, 0, items]), log_softmax(skill * features[:, 0, :3], axis=1))
         for items, skill in ((300, 0.0), (600, 0.001), (1_200, 0.003), (2_400, 0.02))
     ]
-    found = Evidence(Split(data), np.arange(3_000), points, points[0].log_probs, "a model")
-    assert ask(found, 30, metric="kl_nats").verdict == "enough"
-    advice = ask(found, 30, metric="kl_nats", tolerance=0)
+    evidence = Evidence(Split(data), np.arange(3_000), points, points[0].log_probs, "a model")
+    assert ask(evidence, 30, metric="kl_nats").verdict == "enough"
+    advice = ask(evidence, 30, metric="kl_nats", tolerance=0)
     assert advice.verdict == "buy" and advice.order.gain.high < 0.02
     assert any("not begun to bend" in note for note in advice.notes)
 
 
 def test_single_labels_give_advice_on_items_and_a_way_to_learn_the_rest():
-    advice = ask(evidence(depth=1), 5_000, item_cost=9)
+    advice = ask(cached_evidence(depth=1), 5_000, item_cost=9)
     assert advice.noise_share is None
     assert (advice.order.new_items, advice.order.new_labels) == (500, 500)
     [items] = re.findall(r"have (\d+) random items labelled again", " ".join(advice.notes))
-    assert ask(
-        evidence(depth=1), 5_000, available_items=600, tolerance=0
-    ).order.extra_labels == int(items)
+    without_new_items = ask(cached_evidence(depth=1), 5_000, available_items=600, tolerance=0)
+    assert without_new_items.order.extra_labels == int(items)
 
 
 def test_classes_and_the_focus_are_scored_as_sklearn_does():
-    found = evidence(1_500, depth=1, strength=0.3, rarity=3.0)
-    advice, gold, said = (
-        ask(found, 5_000),
-        found.counts.argmax(axis=1),
-        found.largest_point.log_probs,
-    )
-    precision, recall, _, items = precision_recall_fscore_support(
-        gold, said.argmax(1), zero_division=0
-    )
+    evidence = cached_evidence(1_500, depth=1, strength=0.3, rarity=3.0)
+    advice = ask(evidence, 5_000)
+    gold = evidence.counts.argmax(axis=1)
+    predicted = evidence.largest_point.log_probs.argmax(axis=1)
+    precision, recall, _, items = precision_recall_fscore_support(gold, predicted, zero_division=0)
     assert [(c.items, c.recall, c.precision or 0) for c in advice.classes] == [
         pytest.approx(row) for row in zip(items, recall, precision, strict=True)
     ]
     assert advice.notes[0].startswith(f'Warning: the model never predicts "rare" (0 of {items[0]} ')
-    found = evidence(1_500, rarity=3.0)
-    focused, wins = ask(found, 5_000, focus="Rare"), found.counts[:, 0] > 1
-    expected = average_precision_score(wins, found.largest_point.log_probs[:, 0])
+    evidence = cached_evidence(1_500, rarity=3.0)
+    focused = ask(evidence, 5_000, focus="Rare")
+    is_rare = evidence.counts[:, 0] > 1
+    expected = average_precision_score(is_rare, evidence.largest_point.log_probs[:, 0])
     assert (focused.metric, focused.focus.name) == ("average_precision", "rare")
     assert focused.now.estimate == pytest.approx(expected, abs=0.01)
     assert focused.focus.recall > focused.classes[0].recall
@@ -172,27 +183,27 @@ def test_classes_and_the_focus_are_scored_as_sklearn_does():
 
 @pytest.mark.parametrize("item_cost", [0, 20])
 def test_a_test_set_has_the_power_that_it_promises(item_cost):
-    data, features = world(20_000, depth=20)
+    data, features = synthetic_pilot(20_000, depth=20)
     rng = np.random.default_rng(1)
-    own, rival = (
+    model, rival = (
         log_softmax(features[:, 0, :3] + rng.normal(0, s, (20_000, 3)), 1) for s in (0.3, 0.6)
     )
-    points = [CurvePoint(np.array([0, 0, 0, n]), own * (1 - 50 / n)) for n in (500, 1_000, 2_000)]
+    points = [CurvePoint(np.array([0, 0, 0, n]), model * (1 - 50 / n)) for n in (500, 1_000, 2_000)]
     pilot = bs.simulate(data, bs.Uniform(3))
-    found = Evidence(
-        Split(pilot), np.arange(20_000), points, np.log(np.full(own.shape, 1 / 3)), "a model"
+    evidence = Evidence(
+        Split(pilot), np.arange(20_000), points, np.log(np.full(model.shape, 1 / 3)), "a model"
     )
-    better = np.eye(3)[own.argmax(axis=1)] - np.eye(3)[rival.argmax(axis=1)]
+    better = np.eye(3)[model.argmax(axis=1)] - np.eye(3)[rival.argmax(axis=1)]
     gap = (better * data.counts).sum(axis=1).mean() / 20
     request = OrderRequest.from_options(budget=10**6, detect=gap, item_cost=item_cost, tolerance=0)
-    advice = Decision(advisor(found).curve(Goal("accuracy")), request, rival).advice
-    tests = advice.test_set
-    assert (tests.labels_per_item > 1) == bool(item_cost)
-    assert advice.order.cost + tests.cost + advice.order.left == 10**6
-    rows = rng.integers(20_000, size=(1_000, tests.items))
-    labels = rng.multinomial(tests.labels_per_item, data.counts[rows] / 20)
-    found_better = stats.ttest_1samp((labels * better[rows]).sum(axis=2), 0, axis=1).pvalue < 0.05
-    assert 0.74 < found_better.mean() < 0.86
+    advice = Decision(cached_advisor(evidence).curve(Goal("accuracy")), request, rival).advice
+    test_set = advice.test_set
+    assert (test_set.labels_per_item > 1) == bool(item_cost)
+    assert advice.order.cost + test_set.cost + advice.order.left == 10**6
+    rows = rng.integers(20_000, size=(1_000, test_set.items))
+    labels = rng.multinomial(test_set.labels_per_item, data.counts[rows] / 20)
+    is_significant = stats.ttest_1samp((labels * better[rows]).sum(axis=2), 0, axis=1).pvalue < 0.05
+    assert 0.74 < is_significant.mean() < 0.86
 
 
 @settings(max_examples=150)
@@ -202,24 +213,26 @@ def test_a_test_set_has_the_power_that_it_promises(item_cost):
     label=st.integers(1, 300),
     item=st.sampled_from([0, 0, 7, 1_000]),
     more_items=st.one_of(st.none(), st.just(0), st.integers(0, 50_000)),
-    deepest=st.one_of(st.none(), st.integers(1, 7)),
+    max_depth=st.one_of(st.none(), st.integers(1, 7)),
     metric=st.sampled_from(["accuracy", "kl_nats", "macro_f1", "js_distance"]),
     target=st.sampled_from([None, None, 0.3, 0.8]),
 )
 def test_every_answer_adds_up_and_agrees_with_itself(
-    pilot, cents, label, item, more_items, deepest, metric, target
+    pilot, cents, label, item, more_items, max_depth, metric, target
 ):
-    found = evidence(**pilot)
-    options = {"label_cost": label / 100, "item_cost": item / 100, "max_labels_per_item": deepest}
-    options["available_items"] = None if more_items is None else len(found.data) + more_items
+    evidence = cached_evidence(**pilot)
+    options = {"label_cost": label / 100, "item_cost": item / 100, "max_labels_per_item": max_depth}
+    options["available_items"] = None if more_items is None else len(evidence.data) + more_items
     try:
-        advice = ask(found, cents / 100, metric=metric, target=target, **options)
+        advice = ask(evidence, cents / 100, metric=metric, target=target, **options)
     except bs.InputError as error:
         assert "buys nothing" in str(error) and cents < label + item
         return
     assert bs.Advice.from_json(json.loads(json.dumps(advice.to_json(), allow_nan=False))) == advice
-    order, text = advice.order, " ".join([advice.sentence, *advice.notes])
-    assert (order is not None) == (advice.verdict == "buy") != advice.sentence.startswith("Buy no ")
+    order = advice.order
+    text = " ".join([advice.sentence, *advice.notes])
+    assert (order is not None) == (advice.verdict == "buy")
+    assert (order is None) == advice.sentence.startswith("Buy no ")
     if not order:
         assert not re.search("this order|Expect |Money is left", text, re.IGNORECASE)
         return
@@ -229,7 +242,7 @@ def test_every_answer_adds_up_and_agrees_with_itself(
     assert Decimal(str(order.cost)) * 100 == spent == cents - Decimal(str(order.left)) * 100
     assert sum(line.cost for line in order.lines) == pytest.approx(order.cost)
     assert more_items is None or order.new_items <= more_items
-    assert all(line.labels_each + line.labels_owned <= (deepest or 1_000) for line in order.lines)
+    assert all(line.labels_each + line.labels_owned <= (max_depth or 1_000) for line in order.lines)
     for value in (order.gain, order.expected, advice.now):
         assert value.low <= value.estimate <= value.high
     assert abs(order.expected.estimate - advice.now.estimate) == pytest.approx(order.gain.estimate)
@@ -250,13 +263,14 @@ def test_every_answer_adds_up_and_agrees_with_itself(
     ],
 )
 def test_a_question_that_cannot_be_answered_names_the_way_out(options, message):
+    data, _ = synthetic_pilot(600)
     with pytest.raises(bs.InputError, match=message):
-        ask(evidence(), **{"budget": 1_000} | options)
+        bs.advise(data, **{"budget": 1_000} | options)
 
 
 def test_items_that_the_data_keeps_for_testing_are_not_training_data():
-    found = evidence()
-    half = replace(found, split=Split(replace(found.data, splits=("train", "test") * 300)))
+    evidence = cached_evidence()
+    half = replace(evidence, split=Split(replace(evidence.data, splits=("train", "test") * 300)))
     order = ask(half, 10**6, available_items=600, max_labels_per_item=4, tolerance=0).order
     assert order.extra_labels == 300
 
@@ -266,29 +280,41 @@ def test_the_allowances_are_those_that_the_ground_truth_set():
     assert vars(FORECAST_ERRORS) == json.loads(file.read_text())["all"]
 
 
-def test_a_delivery_of_single_labels_does_not_change_the_yardstick():
-    data, features = world(2_400, depth=np.repeat([3, 1], [600, 1_800]))
+def test_a_delivery_of_single_labels_does_not_change_the_items_that_are_scored():
+    data, features = synthetic_pilot(2_400, depth=np.repeat([3, 1], [600, 1_800]))
     grown = probe_evidence(data, features)
-    said = grown.largest_point.log_probs[np.argsort(grown.rows)].argmax(axis=1)
-    right = (data.counts == data.counts.max(axis=1, keepdims=True))[np.arange(2_400), said]
-    assert right[:600].mean() > right.mean() + 0.05
-    assert ask(grown, 1_000).now.estimate == pytest.approx(right[:600].mean(), abs=0.005)
+    predicted = grown.largest_point.log_probs[np.argsort(grown.rows)].argmax(axis=1)
+    is_correct = (data.counts == data.counts.max(axis=1, keepdims=True))[
+        np.arange(2_400), predicted
+    ]
+    assert is_correct[:600].mean() > is_correct.mean() + 0.05
+    assert ask(grown, 1_000).now.estimate == pytest.approx(is_correct[:600].mean(), abs=0.005)
 
 
 def test_what_fine_tuning_adds_is_in_the_gain_and_can_turn_enough_into_buy():
-    alone = ask(evidence(), 20_000, metric="kl_nats").order.gain.estimate
-    question = OrderRequest.from_options(budget=20_000, metric="kl_nats", tolerance=alone + 0.01)
-    alone, tuned = (
-        Advisor(evidence(), fine_tuning=own).decide(question)
-        for own in (NO_FINE_TUNING, FineTuningGain(0.06, 800, 0.4))
-    )
+    tolerance = ask(cached_evidence(), 20_000, metric="kl_nats").order.gain.estimate + 0.01
+    request = OrderRequest.from_options(budget=20_000, metric="kl_nats", tolerance=tolerance)
+    fine_tuning = FineTuningGain(0.06, 800, 0.4)
+    alone = Advisor(cached_evidence(), fine_tuning=NO_FINE_TUNING).decide(request)
+    tuned = Advisor(cached_evidence(), fine_tuning=fine_tuning).decide(request)
     assert (alone.advice.verdict, tuned.advice.verdict) == ("enough", "buy")
-    start = 600 / (1 - (rho := tuned.curve.noise_share_used) + rho / 3)
-    added = 0.06 * ((max(start, 800) / 800) ** -0.3 - ((start + 20_000) / 800) ** -0.3)
-    added *= min(1 - rho, 0.5) / 0.25
+    # The next two tests check these methods against values that were worked out by hand.
+    noise_share = tuned.advice.noise_share.estimate
+    owned_size = 600 / (1 - noise_share + noise_share / 3)
+    sizes = np.array([owned_size, owned_size + 20_000])
+    before, after = fine_tuning.adjust_for_noise(noise_share).nats_at_size(sizes, learnt_nats=1)
+    added = after - before
     probes = alone.gain(alone.full_allocation)
     assert tuned.advice.order.gain.estimate == pytest.approx(probes.estimate + added, abs=1e-4)
     assert tuned.advice.order.gain.high - tuned.advice.order.gain.low > probes.high - probes.low
+
+
+def test_fine_tuning_adds_nothing_to_few_items_and_never_more_than_the_probe_learnt():
+    fine_tuning = FineTuningGain(nats=0.08, from_items=1_000)
+    # At 2¹⁰ times the items from which it gains, an eighth of the gain is still to come.
+    sizes = np.array([10, 1_000, 1_024_000])
+    assert fine_tuning.nats_at_size(sizes, learnt_nats=1) == pytest.approx([0, 0, 0.07])
+    assert fine_tuning.nats_at_size(sizes, learnt_nats=0.016) == pytest.approx([0, 0, 0.014])
 
 
 def test_noisy_labels_lower_what_fine_tuning_adds_but_not_the_doubt():
@@ -299,22 +325,22 @@ def test_noisy_labels_lower_what_fine_tuning_adds_but_not_the_doubt():
 
 
 def test_a_refused_budget_names_the_least_that_pays():
-    refused = ask(evidence(), 50)
-    least = float(
-        re.search(r"That much gain takes about ([\d,]+) units", refused.sentence)[1].replace(
-            ",", ""
-        )
-    )
-    assert [ask(evidence(), share * least).verdict for share in (0.9, 1.1)] == ["enough", "buy"]
+    refused = ask(cached_evidence(), 50)
+    [amount] = re.findall(r"That much gain takes about ([\d,]+) units", refused.sentence)
+    least = float(amount.replace(",", ""))
+    assert [ask(cached_evidence(), share * least).verdict for share in (0.9, 1.1)] == [
+        "enough",
+        "buy",
+    ]
 
 
 @pytest.mark.parametrize("first", [1, 2, 3])
 def test_labelling_disputed_items_again_does_not_move_the_noise_share(first):
-    data, features = world(3_000, depth=7)
-    queues, looked_at = shuffle_labels(data, 0), np.full(3_000, max(first, 2))
+    data, features = synthetic_pilot(3_000, depth=7)
+    queues = shuffle_labels(data, 0)
+    looked_at = np.full(3_000, max(first, 2))
     disputed = queues.counts_after(looked_at).max(axis=1) < looked_at
     relabelled = data.with_counts(queues.counts_after(np.where(disputed, 7, first)))
-    fair, found = (
-        ask(probe_evidence(own, features), 1_000).noise_share.estimate for own in (data, relabelled)
-    )
-    assert found == pytest.approx(fair, abs=0.04)
+    fair = ask(probe_evidence(data, features), 1_000).noise_share.estimate
+    corrected = ask(probe_evidence(relabelled, features), 1_000).noise_share.estimate
+    assert corrected == pytest.approx(fair, abs=0.04)

@@ -1,4 +1,4 @@
-"""The report in a real browser, on texts and names that try to be markup."""
+"""The report works in a real browser, even on texts and names that try to be markup."""
 
 import re
 from dataclasses import replace
@@ -14,14 +14,14 @@ HOSTILE = "</script><img src=x onerror='window.hacked=1'> $\\frac{$ & co"
 
 @pytest.fixture(scope="module")
 def report(tiny_model, tmp_path_factory):
-    demo, folder = bs.load("demo"), tmp_path_factory.mktemp("report")
+    """Run a sweep on data with hostile texts, and return the address of its report."""
+    demo = bs.load("demo")
+    folder = tmp_path_factory.mktemp("report")
     texts = demo.texts | {"premise": tuple(f"{HOSTILE} {text}" for text in demo.texts["premise"])}
     data = replace(demo, name=HOSTILE, texts=texts)
     sweep = {"k": [1, 3], "seeds": 3, "items": [100, 250, "all"], "strategies": "distribution"}
-    costs, analysis = (
-        {"budgets": 300, "currency": "$"},
-        {"probe": str(tiny_model), "tolerance": {"accuracy": 0}},
-    )
+    costs = {"budgets": 300, "currency": "$"}
+    analysis = {"probe": str(tiny_model), "tolerance": {"accuracy": 0}}
     config = sweeps.config(
         tiny_model, folder, data=data, sweep=sweep, costs=costs, analysis=analysis
     )
@@ -32,9 +32,10 @@ def report(tiny_model, tmp_path_factory):
 
 @pytest.mark.parametrize("width", [1280, 375])
 def test_the_answer_comes_first_and_a_map_shows_an_items_text(browser, report, width):
-    page, trouble = browser.new_page(viewport={"width": width, "height": 800}), []
-    page.on("pageerror", trouble.append)
-    page.on("request", lambda request: request.url == report or trouble.append(request.url))
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    errors, requested_urls = [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: requested_urls.append(request.url))
     page.goto(report)
 
     answer = page.locator(".answer p").first
@@ -53,7 +54,8 @@ def test_the_answer_comes_first_and_a_map_shows_an_items_text(browser, report, w
     assert tooltip.is_visible()
     assert tooltip.inner_text().startswith(f"{HOSTILE} A ")
     assert tooltip.bounding_box()["x"] + tooltip.bounding_box()["width"] <= width
-    assert (page.evaluate("window.hacked"), trouble) == (None, [])
+    assert (page.evaluate("window.hacked"), errors) == (None, [])
+    assert [url for url in requested_urls if url != report] == []
 
 
 def test_a_laptops_first_screen_is_the_whole_order_and_no_table_scrolls(browser, report):

@@ -1,3 +1,5 @@
+"""Pages escape what users wrote, and mark up commands."""
+
 from bs4 import BeautifulSoup
 
 from budgetsweep.report.rendering import render
