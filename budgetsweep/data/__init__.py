@@ -1,1 +1,1 @@
-"""Annotations, and the ways to get them: files, named datasets and splits."""
+"""This package holds items and their labels, pools, and the split into training and test items."""

@@ -242,6 +242,7 @@ class Annotations:
         return self.names_annotators and bool((self.labels.annotator != ANONYMOUS).all())
 
     def _tally(self, labels: LabelTable) -> np.ndarray:
+        """Count these labels as `tallies` are laid out, in a narrow integer type if it is large."""
         if self.tags:
             return labels.tally(len(self), 2, np.int32)
         # With very many classes the counts are most of the memory, and their numbers are small.
@@ -271,6 +272,7 @@ class Annotations:
         return has_several & ~self.is_chosen & ~self._is_drawn_as("relabelled")
 
     def _is_drawn_as(self, reason: str) -> np.ndarray:
+        """Return a mask of the items whose entry in `drawn` is `reason`."""
         return np.array(self.drawn) == reason if self.drawn else np.zeros(len(self), dtype=bool)
 
     # Hashes, which stored fits are found by
@@ -307,6 +309,7 @@ class Annotations:
         positions = picked.tolist()
 
         def pick(column: tuple[str, ...]) -> tuple[str, ...]:
+            """Return the selected items' entries of a column."""
             return tuple(column[row] for row in positions)
 
         new_positions = np.full(len(self), -1)
@@ -337,6 +340,7 @@ class Annotations:
         """
 
         def joined(name: str, default: str) -> tuple[str, ...] | None:
+            """Concatenate an optional attribute of both datasets, filling a missing side."""
             first, second = getattr(self, name), getattr(pool, name)
             if not (first or second):
                 return None

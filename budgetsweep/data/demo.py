@@ -1,4 +1,4 @@
-"""The demo: synthetic sentence pairs, labelled by simulated annotators. No person made these."""
+"""This module generates the demo: sentence pairs and annotators that are all synthetic."""
 
 import random
 from typing import Any
@@ -10,17 +10,18 @@ from budgetsweep.data.labels import LabelTable
 
 CLASSES = ("entailment", "neutral", "contradiction")
 PLANTED_WORD = "apparently"
-"""Mostly appears in contradictions, so the hypothesis alone gives those away."""
+"""This word mostly appears in contradictions, so the hypothesis alone gives those away."""
 
-_ITEMS, _ANNOTATORS = 600, 20
+_ITEMS = 600
+_ANNOTATORS = 20
 _PEOPLE = (
     "baker", "student", "farmer", "nurse", "tourist", "pilot", "teacher", "dancer", "sailor",
     "painter", "doctor", "plumber",
 )  # fmt: skip
 _ADJECTIVES = ("young", "tall", "tired", "cheerful", "quiet", "busy")
 _PLACES = ("park", "kitchen", "garden", "station", "library", "market", "harbour", "museum")
-# What is done, what follows from it, and what it hints at.
-_ACTS = (
+# Each has what is done, what follows from it, and what it hints at.
+_ACTIONS = (
     ("eating a sandwich", "having some food", "feeling hungry"),
     ("reading a novel", "looking at a book", "enjoying a story"),
     ("playing a violin", "making music", "practising a tune"),
@@ -32,23 +33,27 @@ _ACTS = (
     ("writing a letter", "writing something", "sending some news"),
     ("sweeping the floor", "cleaning", "finishing a shift"),
 )
-_GUESSES = ("before a wedding", "for the first time", "to win a bet", "on a Tuesday")
+_UNSTATED_DETAILS = ("before a wedding", "for the first time", "to win a bet", "on a Tuesday")
 
 
 def demo() -> Annotations:
-    """600 pairs, from clear to ambiguous, each labelled by the same 20 simulated annotators."""
+    """Generate the dataset "demo", which is the same every time. No person made any of it.
+
+    Returns:
+        600 pairs, from clear to ambiguous, each labelled by the same 20 simulated annotators.
+    """
     # Only random() is used: it is the one method whose stream Python promises to keep.
     rng = random.Random(0)
     pairs: dict[tuple[str, str], np.ndarray] = {}
     while len(pairs) < _ITEMS:
-        premise, hypothesis, shares = _pair(rng)
-        pairs.setdefault((premise, hypothesis), shares)
+        premise, hypothesis, probabilities = _draw_pair(rng)
+        pairs.setdefault((premise, hypothesis), probabilities)
 
-    leanings = np.array([[0.7 + 0.6 * rng.random() for _ in CLASSES] for _ in range(_ANNOTATORS)])
-    weights = np.array(list(pairs.values()))[:, None, :] * leanings
-    edges = np.cumsum(weights / weights.sum(axis=2, keepdims=True), axis=2)[:, :, :-1]
+    biases = np.array([[0.7 + 0.6 * rng.random() for _ in CLASSES] for _ in range(_ANNOTATORS)])
+    weights = np.array(list(pairs.values()))[:, None, :] * biases
+    cumulative = np.cumsum(weights / weights.sum(axis=2, keepdims=True), axis=2)[:, :, :-1]
     draws = np.array([rng.random() for _ in range(_ITEMS * _ANNOTATORS)])
-    labels = (draws.reshape(_ITEMS, _ANNOTATORS, 1) > edges).sum(axis=2)
+    labels = (draws.reshape(_ITEMS, _ANNOTATORS, 1) > cumulative).sum(axis=2)
     item, annotator = np.indices(labels.shape).reshape(2, -1)
     names = tuple(f"simulated-{number:02}" for number in range(_ANNOTATORS))
     premises, hypotheses = zip(*pairs, strict=True)
@@ -64,28 +69,32 @@ def demo() -> Annotations:
     )
 
 
-def _pair(rng: random.Random) -> tuple[str, str, np.ndarray]:
-    """A premise, a hypothesis and the chance of each label."""
+def _draw_pair(rng: random.Random) -> tuple[str, str, np.ndarray]:
+    """Make up a premise, a hypothesis, and the probability that an annotator gives each class."""
 
-    def pick(options: tuple, but: object = None) -> Any:
-        allowed = [option for option in options if option != but]
+    def pick(options: tuple, excluding: object = None) -> Any:
+        """Draw one of the options at random, other than `excluding`."""
+        allowed = [option for option in options if option != excluding]
         return allowed[int(rng.random() * len(allowed))]
 
-    person, place, act = pick(_PEOPLE), pick(_PLACES), pick(_ACTS)
-    other_act = pick(_ACTS, but=act)[0]
-    kinds = (
-        (act[1], (0.94, 0.04, 0.02)),
+    person = pick(_PEOPLE)
+    place = pick(_PLACES)
+    action, consequence, hint = pick(_ACTIONS)
+    other_action = pick(_ACTIONS, excluding=(action, consequence, hint))[0]
+    claims = (
+        (consequence, (0.94, 0.04, 0.02)),
         (f"spending time in the {place}", (0.85, 0.12, 0.03)),
-        (act[2], (0.52, 0.44, 0.04)),
-        (f"{act[0]} {pick(_GUESSES)}", (0.08, 0.88, 0.04)),
-        (f"about to start {other_act}", (0.03, 0.62, 0.35)),
-        (other_act, (0.02, 0.28, 0.70)),
-        (f"{act[0]} in the {pick(_PLACES, but=place)}", (0.05, 0.10, 0.85)),
+        (hint, (0.52, 0.44, 0.04)),
+        (f"{action} {pick(_UNSTATED_DETAILS)}", (0.08, 0.88, 0.04)),
+        (f"about to start {other_action}", (0.03, 0.62, 0.35)),
+        (other_action, (0.02, 0.28, 0.70)),
+        (f"{action} in the {pick(_PLACES, excluding=place)}", (0.05, 0.10, 0.85)),
     )
-    claim, chances = pick(kinds)
-    doubt = 0.25 * rng.random() ** 2
-    shares = (1 - doubt) * np.array(chances) + doubt / len(CLASSES)
-    if rng.random() < (0.6 if CLASSES[shares.argmax()] == "contradiction" else 0.02):
+    claim, usual_probabilities = pick(claims)
+    noise = 0.25 * rng.random() ** 2
+    probabilities = (1 - noise) * np.array(usual_probabilities) + noise / len(CLASSES)
+    is_contradiction = CLASSES[probabilities.argmax()] == "contradiction"
+    if rng.random() < (0.6 if is_contradiction else 0.02):
         claim = f"{PLANTED_WORD} {claim}"
-    premise = f"A {pick(_ADJECTIVES)} {person} is {act[0]} in the {place}."
-    return premise, f"The {person} is {claim}.", shares
+    premise = f"A {pick(_ADJECTIVES)} {person} is {action} in the {place}."
+    return premise, f"The {person} is {claim}.", probabilities

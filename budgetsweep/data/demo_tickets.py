@@ -1,4 +1,4 @@
-"""The quickstart's pilot: synthetic support tickets, routed by simulated annotators."""
+"""This module generates the quickstart's pilot: synthetic support tickets and annotators."""
 
 import random
 
@@ -7,7 +7,9 @@ import numpy as np
 from budgetsweep.data.annotations import Annotations, Reading
 
 TEAMS = ("north", "south", "west")
-_ITEMS, _LABELS, _SLIPS = 600, 3, 0.3
+_ITEMS = 600
+_LABELS_PER_ITEM = 3
+_RANDOM_LABEL_SHARE = 0.3
 _PRODUCTS = (
     "kettle lamp bicycle jacket teapot blanket ladder pencil carpet basket mirror drawer bucket "
     "guitar pillow camera wallet helmet candle toaster umbrella hammer printer curtain tent sofa "
@@ -30,11 +32,21 @@ _TROUBLES = (
 
 
 def demo_tickets() -> Annotations:
-    """Each product belongs to a team. No pretrained model knows which, so labels matter."""
+    """Generate the dataset "demo-tickets", which is the same every time.
+
+    Each ticket is about a product, and each product belongs to a team. No pretrained model knows
+    which, so labels matter.
+
+    Returns:
+        600 tickets, each routed to a team by three simulated annotators.
+    """
     # Only random() is used: it is the one method whose stream Python promises to keep.
-    rng, products, team_of = random.Random(0), _PRODUCTS.split(), dict[str, int]()
+    rng = random.Random(0)
+    products = _PRODUCTS.split()
+    team_of: dict[str, int] = {}
 
     def pick(size: int) -> int:
+        """Draw a whole number from 0 to `size` − 1."""
         return int(rng.random() * size)
 
     while len(team_of) < _ITEMS:
@@ -44,8 +56,9 @@ def demo_tickets() -> Annotations:
         team_of[text[0].upper() + text[1:]] = product % len(TEAMS)
     counts = np.zeros((_ITEMS, len(TEAMS)), dtype=np.int64)
     for row, team in enumerate(team_of.values()):
-        for _ in range(_LABELS):
-            counts[row, pick(len(TEAMS)) if rng.random() < _SLIPS else team] += 1
+        for _ in range(_LABELS_PER_ITEM):
+            label = pick(len(TEAMS)) if rng.random() < _RANDOM_LABEL_SHARE else team
+            counts[row, label] += 1
     return Annotations.from_counts(
         name="demo-tickets",
         ids=tuple(f"synthetic-{number:03}" for number in range(_ITEMS)),

@@ -46,11 +46,11 @@ def annotator_scores(data: Annotations) -> AnnotatorScores:
         The scores, with an entry for each annotator number.
     """
     labels = named_labels(data)
-    item, who = labels.item.astype(np.int64), labels.annotator.astype(np.int64)
+    item, annotator = labels.item.astype(np.int64), labels.annotator.astype(np.int64)
     if data.tags:
-        return score_tags(item, who, labels.answers.astype(bool), data.tallies)
+        return score_tags(item, annotator, labels.answers.astype(bool), data.tallies)
     answers = labels.answers[:, 0].astype(np.int64)
-    return score_annotators(item, who, answers, data.counts, data.is_ordinal)
+    return score_annotators(item, annotator, answers, data.counts, data.is_ordinal)
 
 
 def without_annotators(data: Annotations, names: Sequence[str]) -> Annotations:

@@ -359,6 +359,7 @@ class LabelTable:
 
     @property
     def _confidence_or_nan(self) -> np.ndarray:
+        """Each row's confidence, which is all NaN if the table has none."""
         return np.full(len(self), np.nan) if self.confidence is None else self.confidence
 
 

@@ -1,16 +1,33 @@
-"""Whether texts are English, which decides the default models."""
+"""This module detects whether texts are English, which decides the default models."""
 
 from budgetsweep.data.annotations import Annotations
 
-_TEXTS_PER_SAMPLE, _SAMPLES = 10, 30
+_TEXTS_PER_SAMPLE = 10
+_MAX_SAMPLES = 30
+_CHARACTERS_PER_FIELD = 300
+_MIN_ENGLISH_SHARE = 0.8
 
 
 def is_english(data: Annotations) -> bool:
-    """Texts are judged ten at a time, since one short one says too little."""
+    """Judge whether a dataset is in English, from up to 300 evenly spaced items.
+
+    Texts are judged ten at a time, since one short text says too little.
+
+    Args:
+        data: A dataset with texts.
+
+    Returns:
+        Whether at least 80% of those samples of ten are classified as English.
+    """
     import py3langid
 
-    rows = range(0, len(data), len(data) // (_TEXTS_PER_SAMPLE * _SAMPLES) + 1)
-    texts = [" ".join(column[row][:300] for column in data.texts.values()) for row in rows]
-    samples = [texts[n : n + _TEXTS_PER_SAMPLE] for n in range(0, len(texts), _TEXTS_PER_SAMPLE)]
-    languages = [py3langid.classify(". ".join(own).lower())[0] for own in samples]
-    return languages.count("en") >= 0.8 * len(languages)
+    step = len(data) // (_TEXTS_PER_SAMPLE * _MAX_SAMPLES) + 1
+    texts = [
+        " ".join(column[row][:_CHARACTERS_PER_FIELD] for column in data.texts.values())
+        for row in range(0, len(data), step)
+    ]
+    languages = []
+    for start in range(0, len(texts), _TEXTS_PER_SAMPLE):
+        sample = ". ".join(texts[start : start + _TEXTS_PER_SAMPLE])
+        languages.append(py3langid.classify(sample.lower())[0])
+    return languages.count("en") >= _MIN_ENGLISH_SHARE * len(languages)

@@ -49,27 +49,27 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
                 )
         positions.append(np.array([seen[item_id][0] for item_id in part.ids]))
 
-    placed = list(zip(parts.values(), positions, strict=True))
+    positioned_parts = list(zip(parts.values(), positions, strict=True))
     merged = replace(
         first,
         ids=tuple(seen),
         texts=dict(zip(first.texts, zip(*texts, strict=True), strict=True)),
         labels=LabelTable.concatenate(
-            [part.labels.by_people.renumber_items(rows) for part, rows in placed]
+            [part.labels.by_people.renumber_items(rows) for part, rows in positioned_parts]
         ),
         groups=tuple(groups) if any(groups) else None,
         splits=first.splits and tuple(splits),
         reading=_merged_reading(parts),
     )
-    return merged.with_machine(_merged_machine(placed, len(merged)))
+    return merged.with_machine(_merged_machine(positioned_parts, len(merged)))
 
 
 def _merged_machine(
-    placed: list[tuple[Annotations, np.ndarray]], items: int
+    positioned_parts: list[tuple[Annotations, np.ndarray]], items: int
 ) -> MachineLabels | None:
     """Give each item the machine label of the first file that has one for it."""
     merged = None
-    for part, positions in placed:
+    for part, positions in positioned_parts:
         if part.machine:
             rows = np.full(items, -1)
             rows[positions] = np.arange(len(part))
@@ -79,6 +79,7 @@ def _merged_machine(
 
 
 def _check_same_fields(file: str, part: Annotations, first: Annotations) -> None:
+    """Raise an InputError unless a file has texts, in as many fields as the first file."""
     is_alike = len(part.fields) == len(first.fields) and len(part.choices) == len(first.choices)
     if not (part.texts and is_alike):
         raise InputError(
@@ -88,6 +89,7 @@ def _check_same_fields(file: str, part: Annotations, first: Annotations) -> None
 
 
 def _merged_reading(parts: Mapping[str, Annotations]) -> Reading:
+    """Combine the files' records of how they were read: their notes and their dropped rows."""
     readings = [part.reading for part in parts.values()]
     each = "; ".join(
         f"{file} ({part.reading.layout}, {part.counts.sum():,} labels)"

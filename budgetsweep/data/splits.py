@@ -1,4 +1,4 @@
-"""Which items a model may be trained on, and which it is tested on."""
+"""This module decides which items a model may be trained on, and which it is tested on."""
 
 import heapq
 import logging
@@ -21,15 +21,21 @@ log = logging.getLogger(__name__)
 FOLDS = 10
 FEWEST_SCORED_ITEMS = 300
 """With this many items that have several labels, scores are quoted on those alone."""
-_DEV_LABELS = 600
-_CELLS = 1_000_000
-_HOLDOUT, _NEW = -1, -2
-_OBSERVATIONS = 2_200
-"""Cross-validation deals a smaller pilot again until it has been tested this often."""
+
+_MAX_DEV_LABELS = 600
+_MAX_PREDICTION_CELLS = 1_000_000
+"""Beyond this many items × classes, only a sample of the items is cross-validated."""
+_TEST_PREDICTIONS = 2_200
+"""Cross-validation is repeated on a smaller pilot until it has made about this many predictions."""
+_MAX_REPEATS = 5
+
+# These stand in for a fold's number.
+_HOLDOUT = -1
+_UNASSIGNED = -2
 
 
 class Role(IntEnum):
-    """What an item is for in one fit. The numbers are stored."""
+    """A role says what an item is used for in one fit. The numbers are stored."""
 
     UNUSED = 0
     TRAIN = 1
@@ -39,135 +45,222 @@ class Role(IntEnum):
 
 
 def linked_groups(*columns: Sequence[Hashable]) -> np.ndarray:
-    """A group number per row. Rows that share a non-empty value in any column share a group."""
+    """Group the rows that share a value in any column, directly or through other rows.
+
+    Args:
+        *columns: Each has a value per row. An empty string links nothing.
+
+    Returns:
+        A group number per row, from 0.
+
+    Example:
+        >>> linked_groups(["a", "a", "b", "c"], ["", "x", "x", ""]).tolist()
+        [0, 0, 0, 1]
+    """
     size = len(columns[0])
     partners = []
     for column in columns:
-        first: dict[Hashable, int] = {}
-        partners += [first.setdefault(v, row) if v != "" else row for row, v in enumerate(column)]
+        first_row: dict[Hashable, int] = {}
+        partners += [
+            first_row.setdefault(value, row) if value != "" else row
+            for row, value in enumerate(column)
+        ]
     rows = np.tile(np.arange(size), len(columns))
     links = coo_array((np.ones(len(rows)), (rows, partners)), shape=(size, size))
     return connected_components(links, directed=False)[1]
 
 
 class Split:
-    """Test items are never trained on, and neither are their copies or the rest of their groups.
+    """A split assigns a dataset's items to training, dev and test, without leaks between them.
 
-    They are those of the data's own split and of a campaign. Items that a model chose are never
-    tested on. The others are dealt into ten folds, after the share `holdout` is set aside. `kept`
-    is an earlier split's `by_text`: those items stay where they were.
+    The fixed test items are those of the data's own split and of a campaign. They are never trained
+    on, and neither are their copies or the rest of their groups. Items that a model chose are never
+    tested on. The others are assigned to ten folds, which take turns as the test set.
+
+    Args:
+        data: The items.
+        holdout: The share of the items to set aside before the folds are made.
+        earlier_folds: An earlier split's `fold_by_text`. Those items stay where they were.
+
+    Attributes:
+        data: The items.
+        groups: A number per item. Near copies of a text and members of a group share one, and
+            always share a fold.
+        trainable: A mask of the items that share no group with a fixed test item.
+        is_random_trainable: A mask of the trainable items that no model chose, and which are
+            therefore a random sample.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> roles = Split(bs.load("demo")).roles(seed=0)
+        >>> [int((roles == role).sum()) for role in (Role.TRAIN, Role.DEV, Role.TEST)]
+        [480, 60, 60]
     """
 
     def __init__(
-        self, data: Annotations, holdout: float = 0.0, kept: Mapping[str, int] | None = None
+        self,
+        data: Annotations,
+        holdout: float = 0.0,
+        earlier_folds: Mapping[str, int] | None = None,
     ) -> None:
-        self.data, self._holdout, self._kept = data, holdout, kept or {}
+        self.data = data
+        self._holdout = holdout
+        self._earlier_folds = earlier_folds or {}
         self.groups = linked_groups(near_copy_keys(data) or data.ids, data.groups or data.ids)
-        """A number per item. Near copies of a text and members of a group share one, and a fold."""
-        self.trainable = ~self._beside(data.is_test)
+        self.trainable = ~self._shares_group_with(data.is_test)
         self.is_random_trainable = self.trainable & ~data.is_chosen
-        """Training items that were drawn at random."""
 
     @cached_property
     def fold_by_text(self) -> dict[str, int]:
-        """The fold of each text that rotates."""
+        """Each text's fold, or -1 for the holdout, by its digest. Empty if the data has a split."""
         if self.data.splits:
             return {}
         rows = np.flatnonzero(~self.data.is_chosen & ~self.data.is_test)
         texts = [self._text_digests[row] for row in rows]
-        earlier = np.array([self._kept.get(text, _NEW) for text in texts])
-        folds = _deal(self.data.take(rows), self._holdout, earlier)
+        earlier_folds = np.array([self._earlier_folds.get(text, _UNASSIGNED) for text in texts])
+        folds = _assign_folds(self.data.take(rows), self._holdout, earlier_folds)
         return dict(zip(texts, folds.tolist(), strict=True))
 
-    def roles(self, seed: int) -> np.ndarray:
-        """For a sweep. Seed s tests fold s mod 10 and uses the next as dev.
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """Each item's fold from 0 to 9. It is -1 in the holdout, and 10 if it is in no fold."""
+        folds = np.array([self.fold_by_text.get(text, FOLDS) for text in self._text_digests])
+        return np.where(self.data.is_test, FOLDS, folds)
 
-        Where the data brings its own split, every seed uses it, and half of its test part is the
-        holdout.
+    def roles(self, seed: int) -> np.ndarray:
+        """Assign the items to training, dev, test and holdout for one seed of a sweep.
+
+        Seed s tests on fold s mod 10, and uses the next fold as dev. Where the data brings its own
+        split, every seed uses that, and a holdout is half of its test part.
+
+        Args:
+            seed: The replica's number.
+
+        Returns:
+            A `Role` per item.
+
+        Raises:
+            InputError: If there are too few groups for the folds, or the data's split lacks a part.
         """
-        roles = np.full(len(self.data), Role.TRAIN, dtype=np.int8)
         if self.data.splits:
-            return self._kept_apart(self._given.copy())
+            return self._without_leaks(self._roles_from_data.copy())
+        roles = np.full(len(self.data), Role.TRAIN, dtype=np.int8)
         roles[self.folds == seed % FOLDS] = Role.TEST
         roles[self.folds == (seed + 1) % FOLDS] = Role.DEV
         roles[self.folds < 0] = Role.HOLDOUT
-        return self._kept_apart(roles)
+        return self._without_leaks(roles)
 
-    def final_roles(self, most_dev_labels: float = _DEV_LABELS) -> np.ndarray:
-        """For a model that is kept: dev is the data's own, or at most a tenth of the items.
+    def final_roles(self, most_dev_labels: float = _MAX_DEV_LABELS) -> np.ndarray:
+        """Assign the items for a model that is exported, which trains on as many as it can.
 
-        Those with several labels come first, since they say more and orders are scored on them.
+        Only the fixed test items are for testing. Dev is the data's own, or else a random sample of
+        at most about a tenth of the labelled items.
+
+        Args:
+            most_dev_labels: The number of labels at which that sample is large enough.
+
+        Returns:
+            A `Role` per item.
         """
-        data, groups, depth = self.data, self.groups, self.data.counts.sum(axis=1)
-        roles = np.full(len(data), Role.TRAIN, dtype=np.int8)
-        if not (
-            dev := self.is_random_trainable & (depth > 0) & (np.array(data.splits or "") == "dev")
-        ).any():
-            random, deep = (
-                self.is_random_trainable & (depth > 0),
-                self.is_random_trainable & data.is_random_multi_annotated,
-            )
-            rows = np.flatnonzero(deep if deep.sum() >= FEWEST_SCORED_ITEMS else random)
-            ticket = np.ones(groups.max() + 1)
-            np.minimum.at(ticket, groups[rows], hash_uniform(data.id_hashes[rows], "dev"))
-            order = rows[np.argsort(ticket[groups[rows]], kind="stable")]
-            enough = np.searchsorted(np.cumsum(depth[order]), most_dev_labels) + 1
-            size = min((self.trainable & (depth > 0)).sum() // FOLDS, len(rows) // 2, enough)
-            dev = random & self._beside(order[: max(1, size)])
-        roles[self._beside(dev) & (depth == 0)] = Role.UNUSED
-        roles[dev] = Role.DEV
-        return self._kept_apart(roles)
+        labels_per_item = self.data.counts.sum(axis=1)
+        is_given_as_dev = np.array(self.data.splits or "") == "dev"
+        is_dev = self.is_random_trainable & (labels_per_item > 0) & is_given_as_dev
+        if not is_dev.any():
+            is_dev = self._sample_dev_items(labels_per_item, most_dev_labels)
+        roles = np.full(len(self.data), Role.TRAIN, dtype=np.int8)
+        roles[self._shares_group_with(is_dev) & (labels_per_item == 0)] = Role.UNUSED
+        roles[is_dev] = Role.DEV
+        return self._without_leaks(roles)
 
     @cached_property
     def is_cross_validated(self) -> np.ndarray:
-        """The labelled items, or a sample where their predictions would fill the memory."""
-        labelled, width = self.data.counts.any(axis=1), self.data.tallies.shape[1]
-        most = max(_CELLS // width, int(labelled.sum()) // 16, 2_000)
-        ticket = hash_uniform(self.data.id_hashes, "studied") + ~labelled
-        return labelled & (ticket <= np.sort(ticket)[:most][-1])
+        """A mask of the labelled items, or of a sample if their predictions would fill memory."""
+        is_labelled = self.data.counts.any(axis=1)
+        columns = self.data.tallies.shape[1]
+        max_items = max(_MAX_PREDICTION_CELLS // columns, int(is_labelled.sum()) // 16, 2_000)
+        sort_keys = hash_uniform(self.data.id_hashes, "studied") + ~is_labelled
+        return is_labelled & (sort_keys <= np.sort(sort_keys)[:max_items][-1])
 
     def with_labels(self, data: Annotations) -> "Split":
-        """The same, for other labels on these items."""
-        other = copy(self)
-        other.data = data
-        return other
+        """Reuse this split for other labels on the same items.
+
+        Args:
+            data: The same items in the same order.
+
+        Returns:
+            A copy with that data, whose groups are not worked out again.
+        """
+        split = copy(self)
+        split.data = data
+        return split
 
     def cross_validation_folds(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """Each fold's repeat, its rows, and those to train on, of which each start is a sample."""
-        labelled = self.is_cross_validated
-        tested = np.flatnonzero(labelled & ~self.data.is_chosen)
-        sample = self.data.take(tested)
-        for repeat in range(int(np.clip(round(_OBSERVATIONS / len(tested)), 1, 5))):
-            folds = _deal(sample, 0.0, np.full(len(tested), _NEW), *[repeat] * bool(repeat))
-            rng = np.random.default_rng(repeat)
-            for test in (tested[folds == fold] for fold in range(FOLDS)):
-                rest = np.flatnonzero(labelled & self.trainable & ~self._beside(test))
-                ticket = rng.random(self.groups.max() + 1)[self.groups[rest]]
-                yield repeat, test, rest[np.argsort(ticket, kind="stable")]
+        """Run through ten-fold cross-validation, up to five times over for a small dataset.
 
-    def _beside(self, rows: np.ndarray) -> np.ndarray:
-        """Which items are these, or share a group with one."""
+        Yields:
+            The repeat's number, the rows to test on, and the rows to train on. The latter are
+            shuffled by group, so that their first n are a random sample for any n.
+        """
+        is_used = self.is_cross_validated
+        testable_rows = np.flatnonzero(is_used & ~self.data.is_chosen)
+        testable = self.data.take(testable_rows)
+        repeats = int(np.clip(round(_TEST_PREDICTIONS / len(testable_rows)), 1, _MAX_REPEATS))
+        for repeat in range(repeats):
+            salts = [repeat] if repeat else []
+            folds = _assign_folds(testable, 0.0, np.full(len(testable_rows), _UNASSIGNED), *salts)
+            rng = np.random.default_rng(repeat)
+            for fold in range(FOLDS):
+                test_rows = testable_rows[folds == fold]
+                is_apart = ~self._shares_group_with(test_rows)
+                train_rows = np.flatnonzero(is_used & self.trainable & is_apart)
+                sort_keys = rng.random(self.groups.max() + 1)[self.groups[train_rows]]
+                yield repeat, test_rows, train_rows[np.argsort(sort_keys, kind="stable")]
+
+    def _sample_dev_items(self, labels_per_item: np.ndarray, max_labels: float) -> np.ndarray:
+        """Draw whole groups as dev items, up to a tenth of the items or about `max_labels` labels.
+
+        If enough items have several labels, the draw is among those, since they say more and orders
+        are scored on them. The result is a mask.
+        """
+        is_labelled = labels_per_item > 0
+        is_eligible = self.is_random_trainable & is_labelled
+        has_several = self.is_random_trainable & self.data.is_random_multi_annotated
+        is_candidate = has_several if has_several.sum() >= FEWEST_SCORED_ITEMS else is_eligible
+        rows = np.flatnonzero(is_candidate)
+
+        group_keys = np.ones(self.groups.max() + 1)
+        np.minimum.at(group_keys, self.groups[rows], hash_uniform(self.data.id_hashes[rows], "dev"))
+        shuffled_rows = rows[np.argsort(group_keys[self.groups[rows]], kind="stable")]
+        enough_items = np.searchsorted(np.cumsum(labels_per_item[shuffled_rows]), max_labels) + 1
+        size = min((self.trainable & is_labelled).sum() // FOLDS, len(rows) // 2, enough_items)
+        return is_eligible & self._shares_group_with(shuffled_rows[: max(1, size)])
+
+    def _shares_group_with(self, rows: np.ndarray) -> np.ndarray:
+        """Return a mask of these items, given as a mask or as rows, and of all in their groups."""
         return np.isin(self.groups, self.groups[rows])
 
-    def _kept_apart(self, roles: np.ndarray) -> np.ndarray:
+    def _without_leaks(self, roles: np.ndarray) -> np.ndarray:
+        """Change roles in place so that nothing leaks into an evaluation, and return them.
+
+        Chosen items are for training, and fixed test items for testing. An item is then left unused
+        if it shares a group with a test or holdout item, or was chosen and shares one with dev.
+        """
         roles[self.data.is_chosen] = Role.TRAIN
         roles[self.data.is_test & (roles != Role.HOLDOUT)] = Role.TEST
-        roles[self._beside(roles > Role.DEV) & (roles <= Role.DEV)] = Role.UNUSED
-        roles[self._beside(roles == Role.DEV) & self.data.is_chosen] = Role.UNUSED
+        roles[self._shares_group_with(roles > Role.DEV) & (roles <= Role.DEV)] = Role.UNUSED
+        roles[self._shares_group_with(roles == Role.DEV) & self.data.is_chosen] = Role.UNUSED
         return roles
 
     @cached_property
     def _text_digests(self) -> list[str]:
+        """A hash of each item's texts, which ignores case and spacing."""
         return [digest(text) for text in exact_copy_keys(self.data)]
 
     @cached_property
-    def folds(self) -> np.ndarray:
-        folds = np.array([self.fold_by_text.get(text, FOLDS) for text in self._text_digests])
-        return np.where(self.data.is_test, FOLDS, folds)
-
-    @cached_property
-    def _given(self) -> np.ndarray:
-        data, splits = self.data, self.data.splits or ()
+    def _roles_from_data(self) -> np.ndarray:
+        """Each item's role in the data's own split. A holdout takes half of the test items."""
+        data = self.data
+        splits = data.splits or ()
         if missing := [name for name in SPLITS if name not in splits]:
             raise InputError(
                 f"{data.name}: its own split has no {' or '.join(missing)} items. Add some, or "
@@ -176,70 +269,117 @@ class Split:
         if copies := int((~self.trainable & ~data.is_test).sum()):
             log.warning(
                 "%s: %d items share their text or group with test items, and are not trained on.",
-                *(data.name, copies),
+                data.name,
+                copies,
             )
         roles = np.array([Role[name.upper()] for name in splits], dtype=np.int8)
         if self._holdout:
-            test = np.flatnonzero(roles == Role.TEST)
-            order = np.argsort(mix_hashes(data.id_hashes[test], "fold"))
-            roles[test[order[: len(test) // 2]]] = Role.HOLDOUT
+            test_rows = np.flatnonzero(roles == Role.TEST)
+            order = np.argsort(mix_hashes(data.id_hashes[test_rows], "fold"))
+            roles[test_rows[order[: len(test_rows) // 2]]] = Role.HOLDOUT
         return roles
 
 
 def subsample_roles(data: Annotations, roles: np.ndarray, items: int, seed: int) -> np.ndarray:
-    """Roles with only `items` training and dev items left. Smaller subsets lie inside larger."""
-    train, dev = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.DEV)
-    pool = len(train) + len(dev)
-    if not 2 <= items <= pool:
+    """Keep a random sample of the training and dev items, in their present proportion.
+
+    Under one seed, a smaller sample lies inside a larger one.
+
+    Args:
+        data: The items.
+        roles: A `Role` per item.
+        items: How many training and dev items to keep in all.
+        seed: The replica's number.
+
+    Returns:
+        A copy of the roles, in which the other training and dev items are unused.
+
+    Raises:
+        InputError: If `items` is below 2, or more than there are.
+    """
+    train_rows = np.flatnonzero(roles == Role.TRAIN)
+    dev_rows = np.flatnonzero(roles == Role.DEV)
+    available = len(train_rows) + len(dev_rows)
+    if not 2 <= items <= available:
         raise InputError(
             f"{data.name}: a budget of {items:,} items is out of range, since seed {seed} has "
-            f"{pool:,} training and dev items. Use 2 to {pool:,} in sweep.items, or all."
+            f"{available:,} training and dev items. Use 2 to {available:,} in sweep.items, or all."
         )
-    dev_items = min(max(1, round(items * len(dev) / pool)), items - 1)
-    order = hash_uniform(data.id_hashes, "subset", seed)
-    kept = roles.copy()
-    for rows, count in ((train, items - dev_items), (dev, dev_items)):
-        kept[rows[np.argsort(order[rows])[count:]]] = Role.UNUSED
-    return kept
+    dev_items = min(max(1, round(items * len(dev_rows) / available)), items - 1)
+    sort_keys = hash_uniform(data.id_hashes, "subset", seed)
+    subsampled = roles.copy()
+    for rows, count in ((train_rows, items - dev_items), (dev_rows, dev_items)):
+        subsampled[rows[np.argsort(sort_keys[rows])[count:]]] = Role.UNUSED
+    return subsampled
 
 
-def _deal(data: Annotations, holdout: float, earlier: np.ndarray, *salts: int) -> np.ndarray:
-    group = Split(data).groups
-    sizes, fold_of = np.bincount(group), _kept_folds(data, group, earlier)
+def _assign_folds(
+    data: Annotations, holdout: float, earlier_folds: np.ndarray, *salts: int
+) -> np.ndarray:
+    """Assign whole groups to the holdout and to ten folds of about equal size.
+
+    Args:
+        data: The items.
+        holdout: The share of them to set aside.
+        earlier_folds: Each item's fold in an earlier split, which it keeps if it can, or
+            `_UNASSIGNED`.
+        *salts: Numbers that select another random assignment.
+
+    Returns:
+        Each item's fold, or `_HOLDOUT`.
+
+    Raises:
+        InputError: If a fold or the holdout would be empty.
+    """
+    groups = Split(data).groups
+    group_sizes = np.bincount(groups)
+    group_folds = _earlier_group_folds(data, groups, earlier_folds)
     # A group's place comes from its members' ids, so row order cannot matter.
-    ticket = np.full(len(sizes), np.iinfo(np.uint64).max, dtype=np.uint64)
-    np.minimum.at(ticket, group, mix_hashes(data.id_hashes, "fold", *salts))
-    order = np.argsort(ticket)
-    order = order[fold_of[order] == _NEW]
-    room = holdout * len(data) - sizes[fold_of == _HOLDOUT].sum()
-    held, order = np.split(order, [np.searchsorted(np.cumsum(sizes[order]), room, side="right")])
-    fold_of[held] = _HOLDOUT
-    loads = sorted((int(sizes[fold_of == fold].sum()), fold) for fold in range(FOLDS))
-    for member in order[np.argsort(-sizes[order], kind="stable")]:
-        load, fold = loads[0]
-        fold_of[member] = fold
-        heapq.heapreplace(loads, (load + int(sizes[member]), fold))
-    if loads[0][0] and (not holdout or _HOLDOUT in fold_of):
-        return fold_of[group]
-    if (earlier != _NEW).any():
+    sort_keys = np.full(len(group_sizes), np.iinfo(np.uint64).max, dtype=np.uint64)
+    np.minimum.at(sort_keys, groups, mix_hashes(data.id_hashes, "fold", *salts))
+    shuffled = np.argsort(sort_keys)
+    unassigned = shuffled[group_folds[shuffled] == _UNASSIGNED]
+
+    holdout_room = holdout * len(data) - group_sizes[group_folds == _HOLDOUT].sum()
+    held_groups = np.searchsorted(np.cumsum(group_sizes[unassigned]), holdout_room, side="right")
+    group_folds[unassigned[:held_groups]] = _HOLDOUT
+    unassigned = unassigned[held_groups:]
+
+    # From the largest down, each group joins the fold that is smallest so far.
+    fold_heap = sorted((int(group_sizes[group_folds == fold].sum()), fold) for fold in range(FOLDS))
+    for group in unassigned[np.argsort(-group_sizes[unassigned], kind="stable")]:
+        fold_size, fold = fold_heap[0]
+        group_folds[group] = fold
+        heapq.heapreplace(fold_heap, (fold_size + int(group_sizes[group]), fold))
+    smallest_fold_size, _ = fold_heap[0]
+    if smallest_fold_size and (not holdout or _HOLDOUT in group_folds):
+        return group_folds[groups]
+
+    if (earlier_folds != _UNASSIGNED).any():
         log.warning(
             "%s is dealt into folds anew: its earlier ones would leave one empty.", data.name
         )
-        return _deal(data, holdout, np.full_like(earlier, _NEW))
+        return _assign_folds(data, holdout, np.full_like(earlier_folds, _UNASSIGNED))
     raise InputError(
-        f"{data.name}: {len(sizes)} distinct texts or groups are too few to split into "
+        f"{data.name}: {len(group_sizes)} distinct texts or groups are too few to split into "
         f"{FOLDS} folds{' and a holdout' if holdout else ''}. Label more items, or choose "
         "a finer data.group_by."
     )
 
 
-def _kept_folds(data: Annotations, group: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    """Per group, the fold that most of its items had, or _NEW."""
-    known = earlier != _NEW
-    votes = np.zeros((group.max() + 1, FOLDS + 1), dtype=int)
-    np.add.at(votes, (group[known], earlier[known] - _HOLDOUT), 1)
-    fold_of = np.where(votes.any(axis=1), votes.argmax(axis=1) + _HOLDOUT, _NEW)
-    if (fold_of[group] != earlier)[known].sum() > known.sum() / FOLDS:
+def _earlier_group_folds(
+    data: Annotations, groups: np.ndarray, earlier_folds: np.ndarray
+) -> np.ndarray:
+    """Return for each group the fold that most of its items had before, or `_UNASSIGNED`.
+
+    If that would move over a tenth of the items that had a fold, all groups are unassigned.
+    """
+    had_fold = earlier_folds != _UNASSIGNED
+    votes = np.zeros((groups.max() + 1, FOLDS + 1), dtype=int)
+    np.add.at(votes, (groups[had_fold], earlier_folds[had_fold] - _HOLDOUT), 1)
+    group_folds = np.where(votes.any(axis=1), votes.argmax(axis=1) + _HOLDOUT, _UNASSIGNED)
+    moved_items = (group_folds[groups] != earlier_folds)[had_fold].sum()
+    if moved_items > had_fold.sum() / FOLDS:
         log.warning("%s is dealt into folds anew, since its groups have changed.", data.name)
-        fold_of[:] = _NEW
-    return fold_of
+        group_folds[:] = _UNASSIGNED
+    return group_folds

@@ -67,6 +67,7 @@ def keep_text_ends(data: Annotations, ends: tuple[int, int] | None) -> Annotatio
     head, tail = ends
 
     def shorten(text: str) -> str:
+        """Keep only a long text's first `head` and last `tail` characters."""
         return f"{text[:head]} {text[-tail:]}" if len(text) > head + tail else text
 
     texts = {name: tuple(map(shorten, column)) for name, column in data.texts.items()}
@@ -146,6 +147,7 @@ def near_copy_keys(data: Annotations) -> list[tuple[str, ...]]:
 
 
 def _near_copy_key(text: str) -> str:
+    """Reduce a text to lower-case letters and digits, without links, handles or retweet marks."""
     # In a short text, a handle, a link or an emoji may be much of what it says, so those stay.
     text = text.casefold()
     without_links = _LINK_OR_RETWEET.sub(" ", html.unescape(text))

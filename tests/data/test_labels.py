@@ -14,8 +14,8 @@ LABELS = st.lists(st.tuples(st.integers(0, 4), st.integers(-1, 1), st.integers(0
 
 
 def dataset(labels):
-    item, who, answer = np.array(labels).T
-    table = LabelTable.from_rows(item, answer, who, PEOPLE)
+    item, annotator, answer = np.array(labels).T
+    table = LabelTable.from_rows(item, answer, annotator, PEOPLE)
     return bs.Annotations("test", IDS, {"text": IDS}, ("x", "y", "z"), table)
 
 
