@@ -7,7 +7,7 @@ other two, without looking at an order's goal.
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -37,110 +37,185 @@ from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 log = logging.getLogger(__name__)
 
 MOST_ITEMS = 2_000
-"""More would hardly change the choice, and each model has to encode them."""
+"""Models are compared on this many items at most. More would hardly change the choice."""
+
+_ASSUMED_DEPTH = 12
+"""An encoder whose config does not give its number of layers is taken to have this many."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A candidate is a probe on one layer of one encoder, with one way of reading long texts.
+
+    Attributes:
+        checkpoint: The encoder.
+        layer: The layer that the probe reads, or None for the encoder's own pooling.
+        ends: The characters that are read at a long text's start and end, or None for its start.
+        probe: The probe, on the sample of items that the candidates are compared on.
+        log_probs: Its predictions for the sample's random training items, each made without that
+            item's labels, as items × classes.
+    """
+
     checkpoint: Checkpoint
     layer: int | None
     ends: TextEnds | None
     probe: FixedProbe
     log_probs: np.ndarray
-    """For the random training items, each without its own labels."""
 
     @property
     def compute_per_token(self) -> float:
-        """Per token, up to a factor."""
-        return (self.layer or self.checkpoint.depth or 12) * self.checkpoint.width**2
+        """Layers × width², which is in proportion to the arithmetic that a token takes."""
+        return (self.layer or self.checkpoint.depth or _ASSUMED_DEPTH) * self.checkpoint.width**2
 
 
 class ModelChoice:
-    """Each model at its best layer, and then the cheapest within a standard error of the best."""
+    """This compares encoders by their probes on a pilot, and chooses one.
+
+    Each encoder competes at the layer, and with the way of reading long texts, that give it the
+    lowest cross-entropy. Of those within a standard error of the best, the cheapest to run wins.
+
+    Args:
+        data: The labelled items.
+        models: The encoders to compare.
+        goal: The classes or tags on which cross-entropy is measured.
+
+    Attributes:
+        chosen: The winning candidate.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> from budgetsweep.learners.checkpoints import find_checkpoint
+        >>> encoder = find_checkpoint("encoder")
+        >>> choice = ModelChoice(bs.load("pilot.csv"), [encoder], Goal("accuracy"))
+        >>> 1 <= choice.chosen.layer <= encoder.depth
+        True
+    """
 
     def __init__(self, data: Annotations, models: Sequence[Checkpoint], goal: Goal) -> None:
-        self._data, self._goal = data, goal
-        order = np.argsort(
-            hash_uniform(data.id_hashes, "models") + ~Split(data).is_random_trainable
-        )
-        sample = data.take(np.sort(order[:MOST_ITEMS]))
+        self._data = data
+        self._goal = goal
+        sort_keys = hash_uniform(data.id_hashes, "models") + ~Split(data).is_random_trainable
+        sample = data.take(np.sort(np.argsort(sort_keys)[:MOST_ITEMS]))
         split = Split(sample)
-        rows, counts = (
-            np.flatnonzero(split.is_random_trainable),
-            sample.tallies * split.trainable[:, None],
-        )
+        rows = np.flatnonzero(split.is_random_trainable)
+        counts = sample.tallies * split.trainable[:, None]
         self._reference = Evidence(split, rows, [], np.empty(0), "")
-        self._lengths = {
+        self._truncations = {
             model.name: Truncation.measure(sample, model, MAX_LENGTH) for model in models
         }
-        self._all = [
-            Candidate(
-                model,
-                layer,
-                ends,
-                probe,
-                predict_out_of_sample(probe, rows, counts).astype(np.float32),
-            )
-            for model in models
-            for ends in dict.fromkeys([None, self._lengths[model.name].ends])
-            for layer, probe in exportable_probe(sample, model, None, ends)
-            .probes_by_layer()
-            .items()
+        self._candidates = [
+            candidate for model in models for candidate in self._fit_probes(model, counts)
         ]
-        self._losses = {own: goal.losses(self._reference, own.log_probs) for own in self._all}
-        self._finalists = [
-            min((own for own in self._all if own.checkpoint is model), key=self._loss)
-            for model in models
-        ]
-        best = self._losses[min(self._finalists, key=self._loss)]
-        behind = {own: self._losses[own] - best for own in self._finalists}
-        level = [own for own, gaps in behind.items() if gaps[0] <= gaps[1:].std()]
-        self.chosen = min(level, key=lambda own: (own.compute_per_token, self._loss(own)))
+        # Each candidate has its loss on the sample, followed by that on each bootstrap resample.
+        self._losses = {
+            candidate: goal.losses(self._reference, candidate.log_probs)
+            for candidate in self._candidates
+        }
+        self._finalists = [self._best_candidate(model) for model in models]
+        self.chosen = self._cheapest_near_best()
 
     @cached_property
     def learner(self) -> Probe:
+        """The chosen probe, on all of the data."""
         return exportable_probe(
             self._data, self.chosen.checkpoint, self.chosen.layer, self.chosen.ends
         )
 
     @property
     def cut_share(self) -> float:
-        return self._lengths[self.chosen.checkpoint.name].cut_share
+        """The share of the items that are too long for the chosen encoder to read in full."""
+        return self._truncations[self.chosen.checkpoint.name].cut_share
 
     def advisor(self, tuning: FineTuningGain = FINE_TUNING) -> Advisor:
-        """For the model that `export` trains."""
-        name = self.chosen.checkpoint.name + ", fine-tuned from a probe"
-        name += f" on layer {self.chosen.layer}" * bool(self.chosen.layer)
+        """Measure the chosen probe's learning curve, and set up orders for its fine-tune.
+
+        Args:
+            tuning: What fine-tuning is expected to add to the probe.
+
+        Returns:
+            An advisor for the model that `export` trains. It corrects the model's score for having
+            been the best of several.
+        """
+        name = f"{self.chosen.checkpoint.name}, fine-tuned from a probe"
+        if self.chosen.layer:
+            name += f" on layer {self.chosen.layer}"
         evidence = replace(measure_learning_curve(self.learner), learner_name=name)
-        return Advisor(evidence, fine_tuning=tuning, optimism=self._optimism)
+        return Advisor(evidence, fine_tuning=tuning, optimism=self._selection_optimism)
 
     def model_scores(self, decision: Decision) -> list[ModelScore]:
-        """The chosen model first."""
-        chosen, goal, reference = self.chosen, self._goal, self._reference
-        found = [
-            ModelScore(chosen.checkpoint.name, decision.current_score, 0, 0.0, chosen.layer, 1.0)
-        ]
-        for other in self._finalists:
-            if other is not chosen:
-                curve = Curve(measure_learning_curve(other.probe), goal, fine_tuning=FINE_TUNING)
-                own, theirs = (goal.scores(reference, c.log_probs)[0] for c in (chosen, other))
-                now = Estimate(
-                    *(float(v + theirs - own) for v in vars(decision.current_score).values())
-                )
-                worth = cost_to_catch_up(decision, curve, self._loss(other) - self._loss(chosen))
-                time = round(other.compute_per_token / chosen.compute_per_token, 2)
-                found.append(ModelScore(other.checkpoint.name, now, *worth, other.layer, time))
-        return found
+        """Describe how each encoder compares with the chosen one.
 
-    def _loss(self, candidate: Candidate) -> float:
+        Args:
+            decision: The order that was worked out for the chosen encoder.
+
+        Returns:
+            For each encoder, its score, what it would cost to catch up, and its relative prediction
+            time. The chosen one comes first.
+        """
+        chosen = self.chosen
+        first = ModelScore(
+            chosen.checkpoint.name, decision.current_score, 0, 0.0, chosen.layer, 1.0
+        )
+        rivals = [candidate for candidate in self._finalists if candidate is not chosen]
+        return [first, *(self._score_rival(rival, decision) for rival in rivals)]
+
+    def _fit_probes(self, model: Checkpoint, counts: np.ndarray) -> Iterator[Candidate]:
+        """Yield a candidate for each layer of an encoder, and each way of reading long texts."""
+        sample, rows = self._reference.data, self._reference.rows
+        for ends in dict.fromkeys([None, self._truncations[model.name].ends]):
+            probes = exportable_probe(sample, model, None, ends).probes_by_layer()
+            for layer, probe in probes.items():
+                log_probs = predict_out_of_sample(probe, rows, counts).astype(np.float32)
+                yield Candidate(model, layer, ends, probe, log_probs)
+
+    def _best_candidate(self, model: Checkpoint) -> Candidate:
+        """Return the one of an encoder's candidates that has the lowest cross-entropy."""
+        candidates = [candidate for candidate in self._candidates if candidate.checkpoint is model]
+        return min(candidates, key=self._loss_nats)
+
+    def _cheapest_near_best(self) -> Candidate:
+        """Return the cheapest encoder to run of those within a standard error of the best loss."""
+        best_losses = self._losses[min(self._finalists, key=self._loss_nats)]
+        near_best = []
+        for candidate in self._finalists:
+            gaps = self._losses[candidate] - best_losses
+            if gaps[0] <= gaps[1:].std():
+                near_best.append(candidate)
+        return min(near_best, key=lambda near: (near.compute_per_token, self._loss_nats(near)))
+
+    def _score_rival(self, rival: Candidate, decision: Decision) -> ModelScore:
+        """Give an encoder that lost its score, its cost to catch up and its relative time.
+
+        Its score is the chosen one's in the decision, shifted by the gap between their probes.
+        """
+        chosen, goal = self.chosen, self._goal
+        curve = Curve(measure_learning_curve(rival.probe), goal, fine_tuning=FINE_TUNING)
+        chosen_score = goal.scores(self._reference, chosen.log_probs)[0]
+        rival_score = goal.scores(self._reference, rival.log_probs)[0]
+        bounds = vars(decision.current_score).values()
+        score = Estimate(*(float(bound + rival_score - chosen_score) for bound in bounds))
+        nats_behind = self._loss_nats(rival) - self._loss_nats(chosen)
+        labels, cost = cost_to_catch_up(decision, curve, nats_behind)
+        relative_time = round(rival.compute_per_token / chosen.compute_per_token, 2)
+        return ModelScore(rival.checkpoint.name, score, labels, cost, rival.layer, relative_time)
+
+    def _loss_nats(self, candidate: Candidate) -> float:
+        """Return a candidate's mean held-out cross-entropy."""
         return float(self._losses[candidate][0])
 
-    def _optimism(self, goal: Goal) -> float:
-        """Efron's: what each resample's winner scores there, over its score on the pilot."""
-        scores = np.array([goal.scores(self._reference, own.log_probs) for own in self._all])
-        luck = goal.sign * (scores - scores[:, :1])
+    def _selection_optimism(self, goal: Goal) -> float:
+        """Estimate how much picking the best of the candidates flatters the winner's score.
+
+        This is Efron's bootstrap optimism: how much more each resample's winner scores there than
+        on the pilot, beyond what all candidates do. It is in the goal's metric, and at least 0.
+        """
+        scores = np.array(
+            [goal.scores(self._reference, candidate.log_probs) for candidate in self._candidates]
+        )
+        gains = goal.sign * (scores - scores[:, :1])
         winners = np.argmin(list(self._losses.values()), axis=0)
-        return max(float((luck[winners, np.arange(len(winners))] - luck.mean(axis=0)).mean()), 0.0)
+        winners_gains = gains[winners, np.arange(len(winners))]
+        return max(float((winners_gains - gains.mean(axis=0)).mean()), 0.0)
 
 
 def probe_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
@@ -184,6 +259,7 @@ def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> T
     sample = data.take(np.flatnonzero(Split(data).is_random_trainable)[:MOST_ITEMS])
 
     def loss_nats(characters: TextEnds) -> float:
+        """Return the held-out cross-entropy of a probe that reads this much of each end."""
         probe = exportable_probe(sample, checkpoint, None, characters)
         log_probs = predict_out_of_sample(probe, np.arange(len(sample)), sample.tallies)
         return float(cross_entropy_nats(label_shares(sample.tallies), log_probs).mean())
@@ -195,14 +271,31 @@ def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> T
 def cost_to_catch_up(
     decision: Decision, weaker: Curve, nats_behind: float
 ) -> tuple[int | None, float | None]:
-    """The labels and the money that close this gap, read off the weaker model's curve."""
-    start, wanted = weaker.measured_size, weaker.exchange_rate * nats_behind
-    farthest = MAX_CHECKED_GROWTH * start
-    size = weaker.find_smallest_size(
-        start, farthest, lambda n: weaker.gain(start, n).estimate >= wanted
+    """Work out what a weaker model would have to buy to be as good as a better one is now.
+
+    The supply of items is taken to be unlimited.
+
+    Args:
+        decision: The order for the better model, which has the prices and the labels owned.
+        weaker: The weaker model's learning curve.
+        nats_behind: How much higher its cross-entropy is.
+
+    Returns:
+        The number of further labels and their cost, or twice None if the gap does not close within
+        the range over which the curve can be trusted.
+    """
+    present_size = weaker.measured_size
+    needed_gain = weaker.exchange_rate * nats_behind
+    needed_size = weaker.find_smallest_size(
+        present_size,
+        MAX_CHECKED_GROWTH * present_size,
+        lambda size: weaker.gain(present_size, size).estimate >= needed_gain,
     )
-    allocator = replace(decision.human_allocator, items_for_sale=math.inf)
-    owned = allocator.effective_items(allocator.empty_allocation)
-    if size is None or (bought := allocator.cheapest_allocation(owned * size / start)) is None:
+    if needed_size is None:
         return None, None
-    return bought.new_labels + bought.extra_labels, float(allocator.cost(bought))
+    allocator = replace(decision.human_allocator, items_for_sale=math.inf)
+    owned_items = allocator.effective_items(allocator.empty_allocation)
+    allocation = allocator.cheapest_allocation(owned_items * needed_size / present_size)
+    if allocation is None:
+        return None, None
+    return allocation.new_labels + allocation.extra_labels, float(allocator.cost(allocation))

@@ -1,4 +1,4 @@
-"""An exported model's scores, on the items and against the labels that orders are scored on."""
+"""This module scores an exported model on the items and labels that orders are scored on."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -19,11 +19,21 @@ from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring import classes, metrics
 
-_ITEMS_TO_COUNT = 1_000
-"""On fewer, a gain is measured in nats and converted, since right answers are too lucky."""
+_MIN_ITEMS_FOR_DIRECT_GAIN = 1_000
+"""On fewer, a gain is measured in nats and converted, since counts of right answers are noisy."""
+_MAX_TAG_THRESHOLD = 0.5
 
 
-class HeldOutPredictions(NamedTuple):
+class ExportPredictions(NamedTuple):
+    """These are an exported model's predictions for its dev and test items.
+
+    Attributes:
+        rows: Those items' rows in the data.
+        is_dev: A mask over `rows` of the dev items.
+        log_probs: Rows × classes: the model's calibrated log-probabilities.
+        is_from_probe: Whether the model was trained from the probe that it is compared with.
+    """
+
     rows: np.ndarray
     is_dev: np.ndarray
     log_probs: np.ndarray
@@ -31,109 +41,151 @@ class HeldOutPredictions(NamedTuple):
 
 
 def score_export(
-    split: Split, goal: Goal, held: HeldOutPredictions, probe: ProbeBaseline | None
-) -> Any:
-    """Part of `ModelFacts`. `probe` has its log-probabilities for the same held rows.
+    split: Split, goal: Goal, predictions: ExportPredictions, probe: ProbeBaseline | None
+) -> dict[str, Any]:
+    """Measure an exported model's score and accuracy, and choose its decision thresholds.
 
     A few hundred items give a rough score, but a paired difference much better. So the probe is
-    cross-validated as for an order, and what the model gains over it on the held rows is added.
+    cross-validated as for an order, and what the model gains over it on the held-out rows is added.
+
+    Args:
+        split: The data and its split.
+        goal: The metric, and the focus class or the tags that are judged.
+        predictions: The model's predictions for the dev and test items.
+        probe: The baseline, with its log-probabilities for the same rows. Without one, the model
+            is scored on those rows alone.
+
+    Returns:
+        The entries of `ModelFacts` that are about scores and thresholds.
     """
-    data, (rows, dev, log_probs, _) = split.data, held
-    counts, scored = data.tallies[rows], dev if dev.all() else ~dev
-    reference = footing = Evidence(split, rows, [], np.empty(0), "")
-    score, added = goal.scores(reference, log_probs), None
+    data = split.data
+    rows, is_dev, log_probs, _ = predictions
+    held_out = Evidence(split, rows, [], np.empty(0), "")
+    scored_on = held_out
+    scores = goal.scores(held_out, log_probs)
+    over_probe = None
     if probe:
-        added = score - goal.scores(reference, probe.log_probs)
-        footing = _cross_validated(probe.learner, split).scored_subset
-        if held.is_from_probe and len(rows) < _ITEMS_TO_COUNT:
-            _, human, own = goal.split_by_question(footing.counts, footing.largest_point.log_probs)[
-                0
-            ]
-            share = estimate_noise_share(human, np.exp(own))
-            nats = goal.losses(reference, probe.log_probs) - goal.losses(reference, log_probs)
-            added = goal.sign * simulate_exchange_rate(footing, goal, share) * nats
-        score = goal.scores(footing, footing.largest_point.log_probs) + added
+        scored_on = _cross_validate_probe(probe.learner, split).scored_subset
+        if predictions.is_from_probe and len(rows) < _MIN_ITEMS_FOR_DIRECT_GAIN:
+            gain_nats = goal.losses(held_out, probe.log_probs) - goal.losses(held_out, log_probs)
+            differences = goal.sign * _metric_gain_per_nat(scored_on, goal) * gain_nats
+        else:
+            differences = scores - goal.scores(held_out, probe.log_probs)
+        scores = goal.scores(scored_on, scored_on.largest_point.log_probs) + differences
+        over_probe = vars(Estimate.from_bootstrap(goal.sign * differences))
+
     predicted = log_probs.reshape(len(rows), data.questions, -1).argmax(axis=2).ravel()
-    right = classes.is_correct_prediction(predicted, counts.reshape(len(predicted), -1)).reshape(
-        len(rows), -1
-    )
-    said, true = (
-        np.bincount(own, minlength=len(data.classes)) for own in (predicted, reference.gold)
-    )
+    counts = data.tallies[rows].reshape(len(predicted), -1)
+    is_correct = classes.is_correct_prediction(predicted, counts).reshape(len(rows), -1)
+    # Accuracy is that on the test items, if there are any.
+    is_scored = is_dev if is_dev.all() else ~is_dev
+    score = vars(Estimate.from_bootstrap(scores))
     return {
         "metric": goal.metric,
-        "score": {
-            k: goal.definition.clip(v) for k, v in vars(Estimate.from_bootstrap(score)).items()
-        },
-        "score_items": len(set(footing.rows)),
-        "score_labels_per_item": int(np.median(footing.depths)),
-        "over_probe": None if added is None else vars(Estimate.from_bootstrap(goal.sign * added)),
-        "dev_items": int(dev.sum()),
-        "test_items": int((~dev).sum()),
-        "labels_per_scored_item": int(np.median(reference.depths[scored])),
-        "accuracy": float(right[scored].mean()),
-        "never_predicted": [
-            n
-            for c, n in enumerate(data.classes)
-            if said[c] <= true[c] // 10 and (true[c] or not said[c])
-        ],
-    } | _flagging(_dev_evidence(split, held), footing, goal)
+        "score": {bound: goal.definition.clip(value) for bound, value in score.items()},
+        "score_items": len(set(scored_on.rows)),
+        "score_labels_per_item": int(np.median(scored_on.depths)),
+        "over_probe": over_probe,
+        "dev_items": int(is_dev.sum()),
+        "test_items": int((~is_dev).sum()),
+        "labels_per_scored_item": int(np.median(held_out.depths[is_scored])),
+        "accuracy": float(is_correct[is_scored].mean()),
+        "never_predicted": _rarely_predicted_classes(data.classes, predicted, held_out.gold),
+    } | _threshold_facts(_dev_evidence(split, predictions), scored_on, goal)
 
 
-def _cross_validated(probe: Learner, split: Split) -> Evidence:
+def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
+    """Predict each fold from the other folds, with the item weights of a fit on all of them."""
     counts, questions = split.data.tallies, split.data.questions
-    whole = weighted_fit(probe, counts * (split.trainable & split.is_cross_validated)[:, None])
-    weights = np.bincount(whole.train_rows, whole.weights, len(counts))
+    full_fit = weighted_fit(probe, counts * (split.trainable & split.is_cross_validated)[:, None])
+    weights = np.bincount(full_fit.train_rows, full_fit.weights, len(counts))
 
-    def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
-        targets = metrics.label_shares(counts[rest], questions)
-        yield Fit(rest, targets, test, weights=weights[rest]), counts[rest].sum(axis=1) // questions
+    def fits_of_fold(
+        _: int, test_rows: np.ndarray, train_rows: np.ndarray
+    ) -> Iterator[tuple[Fit, np.ndarray]]:
+        """Yield a fold's one fit, with the number of labels on each of its training items."""
+        targets = metrics.label_shares(counts[train_rows], questions)
+        fit = Fit(train_rows, targets, test_rows, weights=weights[train_rows])
+        yield fit, counts[train_rows].sum(axis=1) // questions
 
-    return cross_validate(probe, split, fits_of)
+    return cross_validate(probe, split, fits_of_fold)
 
 
-def _dev_evidence(split: Split, held: HeldOutPredictions) -> Evidence:
-    log_probs = held.log_probs[held.is_dev]
+def _metric_gain_per_nat(evidence: Evidence, goal: Goal) -> float:
+    """Estimate how much the goal's metric improves when the probe's loss falls by one nat."""
+    questions = goal.split_by_question(evidence.counts, evidence.largest_point.log_probs)
+    _, counts, log_probs = questions[0]
+    return simulate_exchange_rate(evidence, goal, estimate_noise_share(counts, np.exp(log_probs)))
+
+
+def _rarely_predicted_classes(
+    names: tuple[str, ...], predicted: np.ndarray, gold: np.ndarray
+) -> list[str]:
+    """Name the classes that are predicted at most a tenth as often as they are the gold label."""
+    times_predicted = np.bincount(predicted, minlength=len(names))
+    times_gold = np.bincount(gold, minlength=len(names))
+    return [
+        name
+        for number, name in enumerate(names)
+        if times_predicted[number] <= times_gold[number] // 10
+    ]
+
+
+def _dev_evidence(split: Split, predictions: ExportPredictions) -> Evidence:
+    """Wrap the model's predictions for the dev items as `Evidence` with a single point."""
+    log_probs = predictions.log_probs[predictions.is_dev]
     points = [CurvePoint(np.empty(0), log_probs)]
-    return Evidence(split, held.rows[held.is_dev], points, np.zeros_like(log_probs), "")
+    rows = predictions.rows[predictions.is_dev]
+    return Evidence(split, rows, points, np.zeros_like(log_probs), "")
 
 
-def _flagging(dev: Evidence, folds: Evidence, goal: Goal) -> dict[str, Any]:
-    """Thresholds for the best F1: on dev, or for a class that is rare there, the order's own.
+def _threshold_facts(dev: Evidence, probe_folds: Evidence, goal: Goal) -> dict[str, Any]:
+    """Choose the thresholds that give the best F1, for each tag or for the focus class.
 
-    Both models are calibrated, so the probe's threshold suits its fine-tune too.
+    They are chosen on dev, or for a class that is rare there on the probe's cross-validation, as in
+    an order. Both models are calibrated, so the probe's threshold suits its fine-tune too.
+
+    Args:
+        dev: The model's predictions for the dev items.
+        probe_folds: The probe's cross-validated predictions. It has no points if there is no probe.
+        goal: The focus class, or the tags that are judged.
+
+    Returns:
+        Entries of `ModelFacts`. There are none for classes without a focus.
     """
 
-    def basis(number: int) -> Evidence:
-        is_rare = _items_of(dev, number) < classes.MIN_ITEMS_FOR_THRESHOLD
-        return folds if is_rare and folds.points else dev
+    def evidence_for(number: int) -> Evidence:
+        """Return the predictions on which this class's or tag's threshold is chosen."""
+        is_rare = _count_majority_items(dev, number) < classes.MIN_ITEMS_FOR_THRESHOLD
+        return probe_folds if is_rare and probe_folds.points else dev
 
     names = dev.data.outcomes
     if dev.data.tags:
         return {
             "thresholds": {
-                name: min(score_focus(basis(n), n).threshold, 0.5) for n, name in enumerate(names)
+                name: min(score_focus(evidence_for(tag), tag).threshold, _MAX_TAG_THRESHOLD)
+                for tag, name in enumerate(names)
             },
-            "judged_tags": [names[n] for n, _ in goal.tags],
+            "judged_tags": [names[tag] for tag, _ in goal.tags],
             "never_predicted": [],
         }
     if goal.focus is None:
         return {}
-    evidence = basis(goal.focus)
-    facts = {"focus": names[goal.focus], "focus_items": _items_of(evidence, goal.focus)}
+    evidence = evidence_for(goal.focus)
+    facts = {"focus": names[goal.focus], "focus_items": _count_majority_items(evidence, goal.focus)}
     if not facts["focus_items"]:
         return facts
-    found = score_focus(evidence, goal.focus)
+    focus_score = score_focus(evidence, goal.focus)
     return facts | {
-        "threshold": found.threshold,
-        "threshold_from_probe": evidence is folds,
-        "recall": found.recall,
-        "precision": found.precision or 0.0,
+        "threshold": focus_score.threshold,
+        "threshold_from_probe": evidence is probe_folds,
+        "recall": focus_score.recall,
+        "precision": focus_score.precision or 0.0,
     }
 
 
-def _items_of(evidence: Evidence, number: int) -> int:
-    """Those on which this class or tag has the most labels."""
+def _count_majority_items(evidence: Evidence, number: int) -> int:
+    """Count the items on which this class has the most labels, or most people ticked this tag."""
     if evidence.data.tags:
-        return _items_of(evidence.for_tag(number), 1)
+        return _count_majority_items(evidence.for_tag(number), 1)
     return round(evidence.item_weights @ classes.is_sole_majority(evidence.counts, number))

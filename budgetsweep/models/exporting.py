@@ -1,8 +1,9 @@
-"""Training the model that is kept, on all that was bought, and saving it with its card."""
+"""This module trains the final model on all that was bought, and saves it with its card."""
 
 import json
 import shutil
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,7 +18,7 @@ from budgetsweep.errors import InputError, SweepError
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
-from budgetsweep.models.export_scores import HeldOutPredictions, score_export
+from budgetsweep.models.export_scores import ExportPredictions, score_export
 from budgetsweep.models.setups import TrainingSetup
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, render_model_card, summarize_model
@@ -32,17 +33,25 @@ _LABELS_FOR_A_TEMPERATURE = 450
 
 @dataclass(frozen=True, eq=False)
 class ExportedModel:
+    """This is the outcome of `export`.
+
+    Attributes:
+        folder: Where the model is saved.
+        sentences: A summary of how it was trained and how good it is.
+        ids: The ids of the dev and test items.
+        probabilities: Those items × classes or tags, as the training engine predicted them.
+        facts: All that the model's card says, as budgetsweep.json records it.
+    """
+
     folder: Path
     sentences: list[str]
     ids: tuple[str, ...]
-    """The dev and test items."""
     probabilities: np.ndarray
-    """Theirs, items × classes, as the training engine gave them."""
     facts: ModelFacts
 
 
 @dataclass(frozen=True, eq=False)
-class _Trained:
+class _TrainedModel:
     """This is a model that has been trained and saved, with its predictions for the held rows.
 
     Attributes:
@@ -89,162 +98,242 @@ def export_model(
         SweepError: If training diverges.
     """
     show_progress_messages()
-    earlier = _earlier_files(folder, force)
+    earlier_files = _replaceable_files(folder, force)
     setups = [
         replace(setup, learner=replace(setup.learner, whole_vocabulary=True)) for setup in setups
     ]
     data, split = setups[0].learner.data, setups[0].learner.split
     # A rare class needs all the dev items that it can get for its threshold.
-    roles = (
-        split.final_roles() if goal.focus is None and not goal.tags else split.final_roles(np.inf)
-    )
-    held = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
-    dev = roles[held] == Role.DEV
+    needs_thresholds = goal.focus is not None or bool(goal.tags)
+    roles = split.final_roles(np.inf) if needs_thresholds else split.final_roles()
+    held_rows = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
+    is_dev = roles[held_rows] == Role.DEV
     folders.prepare_folder(folder, [], RECORD_FILE, "files")
     with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
-        trained = [
-            _train(setup, roles == Role.TRAIN, held, dev, Path(scratch, str(number)))
+        models = [
+            _train_and_save(
+                setup, roles == Role.TRAIN, held_rows, is_dev, Path(scratch, str(number))
+            )
             for number, setup in enumerate(setups)
         ]
-        best = min(
-            trained, key=lambda t: -(t.log_probs[dev] * label_shares(data.tallies[held[dev]])).sum()
-        )
+        dev_shares = label_shares(data.tallies[held_rows[is_dev]])
+        best = min(models, key=lambda model: -(model.log_probs[is_dev] * dev_shares).sum())
         # Orders are scored by a probe's cross-validation, so the model is scored against that.
-        last = trained[-1]
+        last = models[-1]
         baseline = last.setup.learner.probe_baseline(last.logits)
         is_probe = best.epoch == 0
         # A probe is saved without the dev items' temperature, which would flatter it on them.
         log_probs = log_softmax(best.logits[0], data.questions) if is_probe else best.log_probs
-        scores = score_export(
-            split, goal, HeldOutPredictions(held, dev, log_probs, best is last), baseline
-        )
+        predictions = ExportPredictions(held_rows, is_dev, log_probs, is_from_probe=best is last)
+        scores = score_export(split, goal, predictions, baseline)
         if is_probe:
             # The probe calibrates itself, so it can learn from the dev items too.
-            alone = replace(best.setup, recipe=replace(best.setup.recipe, epochs=0))
-            best = _train(alone, split.trainable, held, np.zeros_like(dev), Path(scratch, "probe"))
-        learner, rows = best.setup.learner, best.fit.train_rows
-        facts: Any = dict(
-            dataset=data.title,
-            credit=data.credit,
-            base_model=learner.name,
-            is_on_hub=learner.checkpoint.is_on_hub,
-            task=data.task,
-            fields=(*data.fields, *data.choices),
-            classes=data.outcomes,
-            multi_label=bool(data.tags),
-            ends=learner.init.ends,
-            strategy=best.setup.strategy,
-            recipe=str(best.setup.recipe),
-            from_probe=learner.init.from_probe,
-            layer=learner.init.layer,
-            epoch=best.epoch,
-            temperature=best.temperature,
-            training_items=int(data.counts[rows].any(axis=1).sum()),
-            training_labels=int(data.counts[rows].sum()),
-            machine_items=int((~data.counts[rows].any(axis=1)).sum()),
-            promised=vars(promise) if promise else None,
-            **scores,
-        )
-        _move_into(folder, best.folder, facts, earlier)
-    ids = tuple(data.ids[row] for row in held)
-    chances = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
-    return ExportedModel(folder, summarize_model(facts), ids, chances, facts)
-
-
-def _train(
-    setup: TrainingSetup, trained: np.ndarray, held: np.ndarray, dev: np.ndarray, folder: Path
-) -> _Trained:
-    learner, data = setup.learner, setup.learner.data
-    counts, machine = data.tallies * trained[:, None], None
-    if data.machine and not data.counts.any(axis=1).all():
-        correction = MachineLabelCorrection(data, np.flatnonzero(counts.any(axis=1)))
-        machine = correction.targets(data.machine) * trained[:, None]
-    fit = learner.describe_fit(counts, machine)
-    # A tag's pair of columns stands alone, as if it were an item.
-    width, targets = counts.shape[1] // data.questions, fit.targets
-    ties = np.random.default_rng(0).random(targets.shape) * 1e-6
-    gold = (targets + ties).reshape(-1, width).argmax(axis=1)
-    targets = (
-        STRATEGIES[setup.strategy].targets(targets.reshape(-1, width), gold).reshape(targets.shape)
-    )
-    fit = replace(fit, targets=targets.astype(np.float32), held_rows=held)
-    fit = replace(fit, recipe=setup.recipe, micro_batch=setup.micro_batch)
-
-    counts_of_dev = data.tallies[held[dev]].reshape(-1, width)
-
-    def choose(logits: np.ndarray) -> EpochChoice:
-        if not np.isfinite(logits).all():
-            raise SweepError(f"Training diverged with {setup.recipe}. Use a lower learning rate.")
-        if not dev.any():
-            return EpochChoice(len(logits) - 1, 1.0, np.nan)
-        logits = logits[:, dev].reshape(len(logits), -1, width)
-        candidates = learner.init.final_epoch_candidates(len(logits))
-        if setup.is_favoured is not None:
-            first, last = (calibrated(logits, epoch) for epoch in candidates)
-            gains = losses(logits[0], first) - losses(logits[-1], last)
-            return last if should_keep_fine_tune(gains, setup.is_favoured) else first
-        if setup.best_epoch:
-            candidates = list(range(len(logits)))
-        choice = choose_epoch(logits[candidates], counts_of_dev, True, setup.by)
-        return choice._replace(epoch=candidates[choice.epoch])
-
-    def calibrated(logits: np.ndarray, epoch: int) -> EpochChoice:
-        temperature = fit_temperature(logits[epoch], counts_of_dev, _LABELS_FOR_A_TEMPERATURE)
-        return EpochChoice(epoch, temperature, np.nan)
-
-    def losses(logits: np.ndarray, choice: EpochChoice) -> np.ndarray:
-        return cross_entropy_nats(
-            label_shares(counts_of_dev), log_softmax(logits / choice.temperature)
-        )
-
-    logits = learner.save(fit, folder, choose)
-    epoch, temperature, _ = choose(logits)
-    log_probs = log_softmax(logits[epoch] / temperature, data.questions)
-    epoch_number = learner.init.first_epoch + epoch
-    return _Trained(setup, fit, folder, epoch_number, temperature, log_probs, logits)
+            probe_setup = replace(best.setup, recipe=replace(best.setup.recipe, epochs=0))
+            no_dev = np.zeros_like(is_dev)
+            probe_folder = Path(scratch, "probe")
+            best = _train_and_save(probe_setup, split.trainable, held_rows, no_dev, probe_folder)
+        facts = _model_facts(best, promise, scores)
+        _publish_model(folder, best.folder, facts, earlier_files)
+    ids = tuple(data.ids[row] for row in held_rows)
+    probabilities = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
+    return ExportedModel(folder, summarize_model(facts), ids, probabilities, facts)
 
 
 def should_keep_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
-    """`gains` are over the probe, on each dev item.
+    """Decide between a fine-tuned model and the probe that it started from.
 
     A short fine-tune's class shares drift, and a few dev items often happen to lean the same way.
+    So the one that was not expected to win has to win clearly.
+
+    Args:
+        gains: For each dev item, the probe's loss less the fine-tune's.
+        is_favoured: Whether the fine-tune was expected to win.
+
+    Returns:
+        If it is favoured, whether it is at most one standard error worse. Otherwise, whether it is
+        more than two standard errors better.
     """
-    error = gains.std() / len(gains) ** 0.5
-    return bool(gains.mean() >= -error if is_favoured else gains.mean() > 2 * error)
+    standard_error = gains.std() / len(gains) ** 0.5
+    if is_favoured:
+        return bool(gains.mean() >= -standard_error)
+    return bool(gains.mean() > 2 * standard_error)
 
 
-def _move_into(folder: Path, saved: Path, facts: ModelFacts, earlier: list[str]) -> None:
-    config = json.loads((saved / "config.json").read_bytes())
+def _train_and_save(
+    setup: TrainingSetup,
+    is_training: np.ndarray,
+    held_rows: np.ndarray,
+    is_dev: np.ndarray,
+    folder: Path,
+) -> _TrainedModel:
+    """Train one model, and save it at the epoch and the temperature that dev selects.
+
+    Args:
+        setup: How to train it.
+        is_training: A mask of the items to train on.
+        held_rows: The items to predict.
+        is_dev: A mask over `held_rows` of the dev items.
+        folder: Where to save it.
+
+    Returns:
+        The model, with its predictions for `held_rows`.
+    """
+    learner = setup.learner
+    fit = _describe_training(setup, is_training, held_rows)
+    choose = partial(_choose_epoch_on_dev, setup, held_rows, is_dev)
+    logits = learner.save(fit, folder, choose)
+    position, temperature, _ = choose(logits)
+    log_probs = log_softmax(logits[position] / temperature, learner.data.questions)
+    epoch = learner.init.first_epoch + position
+    return _TrainedModel(setup, fit, folder, epoch, temperature, log_probs, logits)
+
+
+def _describe_training(setup: TrainingSetup, is_training: np.ndarray, held_rows: np.ndarray) -> Fit:
+    """Build the `Fit` for a setup: the training items, their weights and the strategy's targets.
+
+    Items without people's labels are trained on their corrected machine labels.
+    """
+    data = setup.learner.data
+    counts = data.tallies * is_training[:, None]
+    machine_targets = None
+    if data.machine and not data.counts.any(axis=1).all():
+        correction = MachineLabelCorrection(data, np.flatnonzero(counts.any(axis=1)))
+        machine_targets = correction.targets(data.machine) * is_training[:, None]
+    fit = setup.learner.describe_fit(counts, machine_targets)
+
+    # A tag's pair of columns stands alone, as if it were an item.
+    options = counts.shape[1] // data.questions
+    tie_breaks = np.random.default_rng(0).random(fit.targets.shape) * 1e-6
+    gold = (fit.targets + tie_breaks).reshape(-1, options).argmax(axis=1)
+    targets = STRATEGIES[setup.strategy].targets(fit.targets.reshape(-1, options), gold)
+    return replace(
+        fit,
+        targets=targets.reshape(fit.targets.shape).astype(np.float32),
+        held_rows=held_rows,
+        recipe=setup.recipe,
+        micro_batch=setup.micro_batch,
+    )
+
+
+def _choose_epoch_on_dev(
+    setup: TrainingSetup, held_rows: np.ndarray, is_dev: np.ndarray, logits: np.ndarray
+) -> EpochChoice:
+    """Choose the epoch to save and its temperature. Without dev items, that is the last, at 1.
+
+    Args:
+        setup: How the model was trained, with its rule for choosing.
+        held_rows: The items that were predicted.
+        is_dev: A mask over `held_rows` of the dev items.
+        logits: Epochs × held rows × classes.
+
+    Returns:
+        The epoch's position in `logits`, and its temperature.
+
+    Raises:
+        SweepError: If a logit is not finite, because training diverged.
+    """
+    if not np.isfinite(logits).all():
+        raise SweepError(f"Training diverged with {setup.recipe}. Use a lower learning rate.")
+    if not is_dev.any():
+        return EpochChoice(len(logits) - 1, 1.0, np.nan)
+    data = setup.learner.data
+    options = data.tallies.shape[1] // data.questions
+    dev_counts = data.tallies[held_rows[is_dev]].reshape(-1, options)
+    dev_logits = logits[:, is_dev].reshape(len(logits), -1, options)
+    candidates = setup.learner.init.final_epoch_candidates(len(logits))
+
+    def calibrate(epoch: int) -> EpochChoice:
+        """Fit an epoch's temperature on dev."""
+        temperature = fit_temperature(dev_logits[epoch], dev_counts, _LABELS_FOR_A_TEMPERATURE)
+        return EpochChoice(epoch, temperature, np.nan)
+
+    def dev_losses_nats(epoch: int, temperature: float) -> np.ndarray:
+        """Return each dev item's cross-entropy after an epoch, at this temperature."""
+        log_probs = log_softmax(dev_logits[epoch] / temperature)
+        return cross_entropy_nats(label_shares(dev_counts), log_probs)
+
+    if setup.is_favoured is not None:
+        probe, fine_tune = map(calibrate, candidates)
+        gains = dev_losses_nats(0, probe.temperature) - dev_losses_nats(-1, fine_tune.temperature)
+        return fine_tune if should_keep_fine_tune(gains, setup.is_favoured) else probe
+    if setup.best_epoch:
+        candidates = list(range(len(logits)))
+    choice = choose_epoch(dev_logits[candidates], dev_counts, True, setup.by)
+    return choice._replace(epoch=candidates[choice.epoch])
+
+
+def _model_facts(
+    model: _TrainedModel, promise: Estimate | None, scores: dict[str, Any]
+) -> ModelFacts:
+    """Gather what a model's card says: its data, its training, the promised and measured scores."""
+    learner = model.setup.learner
+    data = learner.data
+    training_counts = data.counts[model.fit.train_rows]
+    has_human_label = training_counts.any(axis=1)
+    facts: Any = dict(
+        dataset=data.title,
+        credit=data.credit,
+        base_model=learner.name,
+        is_on_hub=learner.checkpoint.is_on_hub,
+        task=data.task,
+        fields=(*data.fields, *data.choices),
+        classes=data.outcomes,
+        multi_label=bool(data.tags),
+        ends=learner.init.ends,
+        strategy=model.setup.strategy,
+        recipe=str(model.setup.recipe),
+        from_probe=learner.init.from_probe,
+        layer=learner.init.layer,
+        epoch=model.epoch,
+        temperature=model.temperature,
+        training_items=int(has_human_label.sum()),
+        training_labels=int(training_counts.sum()),
+        machine_items=int((~has_human_label).sum()),
+        promised=vars(promise) if promise else None,
+        **scores,
+    )
+    return facts
+
+
+def _publish_model(
+    folder: Path, saved_in: Path, facts: ModelFacts, earlier_files: list[str]
+) -> None:
+    """Give a saved model its card and record, and move it into `folder` over an earlier export."""
+    config = json.loads((saved_in / "config.json").read_bytes())
     config["budgetsweep"] = {
         name: facts.get(name) for name in ("temperature", "focus", "threshold", "thresholds")
     }
     folders.write_files(
-        saved,
+        saved_in,
         {"config.json": folders.json_bytes(config), "README.md": render_model_card(facts).encode()},
     )
-    names = sorted(file.name for file in saved.iterdir())
+    names = sorted(file.name for file in saved_in.iterdir())
     record = folders.json_bytes({**facts, "files": names})
-    folders.write_files(folder, dict.fromkeys(earlier) | {RECORD_FILE: record})
+    folders.write_files(folder, dict.fromkeys(earlier_files) | {RECORD_FILE: record})
     for name in names:
-        shutil.move(saved / name, folder / name)
-        shutil.copymode(
-            folder / RECORD_FILE, folder / name
-        )  # safetensors writes for its owner alone
+        shutil.move(saved_in / name, folder / name)
+        # safetensors writes files that only their owner can read.
+        shutil.copymode(folder / RECORD_FILE, folder / name)
 
 
-def _earlier_files(folder: Path, force: bool) -> list[str]:
-    """Those of an earlier export, which may be replaced. Anything else is the user's."""
+def _replaceable_files(folder: Path, force: bool) -> list[str]:
+    """List the files of an earlier export in a folder, which a new one may replace.
+
+    Raises:
+        InputError: If the folder holds other files, which are the user's, or holds an export and
+            `force` is not set.
+    """
     present = [file.name for file in folder.iterdir()] if folder.is_dir() else []
     try:
-        ours = [RECORD_FILE, *json.loads((folder / RECORD_FILE).read_bytes())["files"]]
+        exported = [RECORD_FILE, *json.loads((folder / RECORD_FILE).read_bytes())["files"]]
     except (OSError, ValueError, KeyError, TypeError):
-        ours = []
-    if foreign := sorted(name for name in present if name not in ours and name[0] != "."):
+        exported = []
+    if foreign := sorted(name for name in present if name not in exported and name[0] != "."):
         raise InputError(
             f"{folder} holds {foreign[0]}, which no export made. Choose another folder."
         )
-    if ours and not force:
+    if exported and not force:
         raise InputError(
             f"{folder} holds a model. Replace it with --force, or choose another folder."
         )
-    return [name for name in present if name in ours]
+    return [name for name in present if name in exported]

@@ -1,8 +1,9 @@
-"""Whether a delivery's labels follow its texts as well as the earlier labels do."""
+"""This module checks that a delivery's labels follow its texts as well as earlier labels do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,18 +21,22 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import format_names
 from budgetsweep.scoring.label_model_agreement import LabelModelAgreement
 
-_FEWEST_LABELS = 30
-_MOST_ITEMS = 3_000
-"""Of the earlier ones. More would hardly sharpen the check."""
+_MIN_LABELS = 30
+_MAX_EARLIER_ITEMS = 3_000
+"""The probe is trained on about this many items at most. More would hardly sharpen the check."""
+_PASSING_SHARE_OF_A_PART = 0.4
+"""An annotator or a range of rows always passes from this share of the usual agreement."""
+_MAX_RANGE_SHARE = 0.85
+"""A range with more of the delivery's labels is left to the check of the whole."""
 
 
 @dataclass(frozen=True)
 class LabelCheck:
-    """A test of whether new labels follow a probe's predictions as well as the earlier ones do.
+    """This tests whether new labels follow a probe's predictions as well as the earlier ones do.
 
     Attributes:
         probe_for: A function that sets up the probe for some items.
-        level: The chance of holding an honest delivery for its labels as a whole.
+        level: The probability of holding an honest delivery for its labels as a whole.
         least_share: The share of the usual agreement from which a delivery always passes.
     """
 
@@ -42,7 +47,7 @@ class LabelCheck:
     def reasons_to_hold(
         self, delivery: Delivery, owned: Annotations, items: Annotations
     ) -> list[str]:
-        """Check a delivery as a whole, by annotator, and by stretches of rows.
+        """Check a delivery as a whole, by annotator, and by ranges of rows.
 
         Args:
             delivery: The new labels.
@@ -52,85 +57,149 @@ class LabelCheck:
         Returns:
             A sentence for each check that failed. With too few labels to judge by, there is none.
         """
-        if (
-            len(delivery.labels) < _FEWEST_LABELS
-            or len(owned) < MIN_PILOT_ITEMS
-            or not owned.fields
-        ):
+        if len(delivery.labels) < _MIN_LABELS or len(owned) < MIN_PILOT_ITEMS or not owned.fields:
             return []
-        ids = [label.item for label in delivery.labels]
-        if len(owned) > _MOST_ITEMS:
-            is_kept = np.isin(owned.ids, ids) | (np.arange(len(owned)) < _MOST_ITEMS)
-            owned = owned.take(np.flatnonzero(is_kept))
-        new_ids = set(ids) - set(owned.ids)
-        new = items.take([row for row, name in enumerate(items.ids) if name in new_ids])
-        both = owned.followed_by(new.without_human_labels())
-        learner = self.probe_for(both)
-        counts = both.tallies * learner.split.trainable[:, None]
-        log_probs = predict_out_of_sample(learner, np.arange(len(both)), counts)
-        rows = np.flatnonzero(learner.split.is_random_trainable & counts.any(axis=1))
-        usual = LabelModelAgreement.from_counts(log_probs[rows], counts[rows], both.questions)
+        comparison = self._compare_with_probe(delivery, owned, items)
+        if comparison.earlier.ratio() < 4 * comparison.earlier.standard_error():
+            return []  # The probe knows too little to judge by.
+        min_labels = max(_MIN_LABELS, len(delivery.labels) // 20)
+        reasons = [
+            self._check_whole(comparison, delivery),
+            _check_annotators(comparison, delivery, min_labels, self.level / 4),
+            _check_row_ranges(comparison, delivery, min_labels, self.level / 4),
+        ]
+        return [f"{delivery.name}: {reason}" for reason in reasons if reason]
 
-        row_of = {name: row for row, name in enumerate(both.ids)}
+    def _compare_with_probe(
+        self, delivery: Delivery, owned: Annotations, items: Annotations
+    ) -> "_AgreementComparison":
+        """Train a probe on the earlier labels, and measure how both sets of labels follow it."""
+        ids = [label.item for label in delivery.labels]
+        if len(owned) > _MAX_EARLIER_ITEMS:
+            is_used = np.isin(owned.ids, ids) | (np.arange(len(owned)) < _MAX_EARLIER_ITEMS)
+            owned = owned.take(np.flatnonzero(is_used))
+        new_ids = set(ids) - set(owned.ids)
+        new_items = items.take([row for row, name in enumerate(items.ids) if name in new_ids])
+        data = owned.followed_by(new_items.without_human_labels())
+        learner = self.probe_for(data)
+        counts = data.tallies * learner.split.trainable[:, None]
+        log_probs = predict_out_of_sample(learner, np.arange(len(data)), counts)
+        rows = np.flatnonzero(learner.split.is_random_trainable & counts.any(axis=1))
+        earlier = LabelModelAgreement.from_counts(log_probs[rows], counts[rows], data.questions)
+
+        row_of = {name: row for row, name in enumerate(data.ids)}
+        delivered_rows = np.array([row_of[name] for name in ids])
         answers = [label.answer for label in delivery.labels]
-        if both.tags:
-            columns = 2 * np.arange(both.questions) + unpack_ticks(answers, both.questions)
+        if data.tags:
+            columns = 2 * np.arange(data.questions) + unpack_ticks(answers, data.questions)
         else:
             columns = np.array(answers)[:, None]
-        found = LabelModelAgreement.from_labels(
-            log_probs, np.array([row_of[name] for name in ids]), columns
+        delivered = LabelModelAgreement.from_labels(log_probs, delivered_rows, columns)
+        return _AgreementComparison(delivered, earlier)
+
+    def _check_whole(self, comparison: "_AgreementComparison", delivery: Delivery) -> str | None:
+        """Return a sentence if the delivery as a whole follows the probe too poorly."""
+        every_label = np.ones(len(delivery.labels), dtype=bool)
+        if not comparison.falls_short(every_label, self.level, self.least_share):
+            return None
+        return (
+            f"Its labels follow the texts only {comparison.format_share(every_label)} as well as "
+            "earlier ones. Check that the rows were not sorted apart from their labels, and that "
+            "the classes mean the same."
         )
-        return [f"{delivery.name}: {reason}" for reason in self._reasons(found, usual, delivery)]
 
-    def _reasons(
-        self, found: LabelModelAgreement, usual: LabelModelAgreement, delivery: Delivery
-    ) -> Iterator[str]:
-        def is_low(part: np.ndarray, level: float, least_share: float) -> bool:
-            gap, error = (
-                usual.ratio() - found.ratio(part),
-                np.hypot(usual.standard_error(), found.standard_error(part)),
-            )
-            return gap > norm.isf(level) * error and found.ratio(part) < least_share * usual.ratio()
 
-        def share(part: np.ndarray) -> str:
-            return f"{max(found.ratio(part) / usual.ratio(), 0):.0%}"
+@dataclass(frozen=True)
+class _AgreementComparison:
+    """This sets how well a delivery's labels follow a probe against how well earlier ones do.
 
-        if usual.ratio() < 4 * usual.standard_error():
-            return  # the model knows too little to judge by
-        size, lines = len(delivery.labels), np.array(delivery.lines)
-        everything, fewest = np.ones(size, dtype=bool), max(_FEWEST_LABELS, size // 20)
-        if is_low(everything, self.level, self.least_share):
-            yield (
-                f"Its labels follow the texts only {share(everything)} as well as earlier ones. "
-                "Check that the rows were not sorted apart from their labels, and that the classes "
-                "mean the same."
-            )
-        who = np.array([label.annotator for label in delivery.labels])
-        names, sizes = np.unique(who[who != ""], return_counts=True)
-        people = {name: who == name for name in names[(sizes >= fewest) & (sizes < size)]}
-        level = self.level / 4
-        careless = [
-            f"{n} ({share(own)})"
-            for n, own in people.items()
-            if is_low(own, level / len(people), 0.4)
-        ]
-        if careless:
-            yield (
-                f"The labels of {format_names(careless)} hardly follow the texts. To leave them "
-                "out, "
-                f"accept the delivery with {option_name('exclude')}."
-            )
-        edges = np.unique(np.quantile(lines, np.linspace(0, 1, 11), method="lower"))
-        stretches = {(a, b): (lines >= a) & (lines <= b) for a in edges for b in edges[edges > a]}
-        stretches = {k: own for k, own in stretches.items() if fewest <= own.sum() < 0.85 * size}
-        low = [k for k, own in stretches.items() if is_low(own, level / len(stretches), 0.4)]
-        if low:
-            first, last = max(low, key=lambda k: found.shortfall_z_score(stretches[k]))
-            if found.shortfall_z_score(own := stretches[first, last]) > 3:
-                yield (
-                    f"From about row {first:,} to {last:,}, labels follow the texts {share(own)} "
-                    "as well as usual."
-                )
+    Attributes:
+        delivered: The agreement of the new labels.
+        earlier: That of the earlier labels, on items that were drawn at random.
+    """
+
+    delivered: LabelModelAgreement
+    earlier: LabelModelAgreement
+
+    def falls_short(self, part: np.ndarray, level: float, least_share: float) -> bool:
+        """Test whether some of the new labels follow the probe clearly worse than earlier ones.
+
+        Args:
+            part: A mask over the delivery's labels.
+            level: The significance level of the one-sided test.
+            least_share: The share of the earlier agreement from which they always pass.
+
+        Returns:
+            Whether their agreement is both significantly lower and below that share.
+        """
+        usual, observed = self.earlier.ratio(), self.delivered.ratio(part)
+        error = np.hypot(self.earlier.standard_error(), self.delivered.standard_error(part))
+        return usual - observed > norm.isf(level) * error and observed < least_share * usual
+
+    def format_share(self, part: np.ndarray) -> str:
+        """Express the agreement of some of the new labels as a percentage of the earlier one.
+
+        Args:
+            part: A mask over the delivery's labels.
+
+        Returns:
+            A text such as "35%", which is never negative.
+        """
+        return f"{max(self.delivered.ratio(part) / self.earlier.ratio(), 0):.0%}"
+
+
+def _check_annotators(
+    comparison: _AgreementComparison, delivery: Delivery, min_labels: int, level: float
+) -> str | None:
+    """Return a sentence that names the annotators whose labels hardly follow the probe, if any.
+
+    Each one with at least `min_labels` labels is tested, and the tests share `level` among them.
+    """
+    annotators = np.array([label.annotator for label in delivery.labels])
+    names, sizes = np.unique(annotators[annotators != ""], return_counts=True)
+    tested = names[(sizes >= min_labels) & (sizes < len(annotators))]
+    careless = []
+    for name in tested:
+        part = annotators == name
+        if comparison.falls_short(part, level / len(tested), _PASSING_SHARE_OF_A_PART):
+            careless.append(f"{name} ({comparison.format_share(part)})")
+    if not careless:
+        return None
+    return (
+        f"The labels of {format_names(careless)} hardly follow the texts. To leave them out, "
+        f"accept the delivery with {option_name('exclude')}."
+    )
+
+
+def _check_row_ranges(
+    comparison: _AgreementComparison, delivery: Delivery, min_labels: int, level: float
+) -> str | None:
+    """Return a sentence if a range of the file's rows follows the probe far worse than the rest.
+
+    Each range between two deciles of the rows is tested if it has at least `min_labels` labels, and
+    the tests share `level` among them.
+    """
+    lines = np.array(delivery.lines)
+    deciles = np.unique(np.quantile(lines, np.linspace(0, 1, 11), method="lower"))
+    parts = {}
+    for first, last in combinations(deciles, 2):
+        part = (lines >= first) & (lines <= last)
+        if min_labels <= part.sum() < _MAX_RANGE_SHARE * len(delivery.labels):
+            parts[first, last] = part
+    z_scores = {
+        bounds: comparison.delivered.shortfall_z_score(part)
+        for bounds, part in parts.items()
+        if comparison.falls_short(part, level / len(parts), _PASSING_SHARE_OF_A_PART)
+    }
+    if not z_scores:
+        return None
+    first, last = max(z_scores, key=z_scores.__getitem__)
+    if z_scores[first, last] > 3:
+        return (
+            f"From about row {first:,} to {last:,}, labels follow the texts "
+            f"{comparison.format_share(parts[first, last])} as well as usual."
+        )
+    return None
 
 
 def check_later_files(data: Annotations, spec: DataSource, model: Any = None) -> None:
@@ -159,15 +228,16 @@ def check_later_files(data: Annotations, spec: DataSource, model: Any = None) ->
     if len(first) < MIN_PILOT_ITEMS or not first_ids <= set(data.ids) or not later_rows:
         return
 
-    later, reasons = data.take(later_rows), []
+    later = data.take(later_rows)
+    reasons = []
     if new_classes := [name for name in data.outcomes if name not in first.outcomes]:
         used = np.array(later.classes)[later.counts.any(axis=0)]
         looks_misspelt = any(get_close_matches(name, first.outcomes) for name in new_classes)
         if looks_misspelt or set(first.classes) - set(used):
             reasons = [
                 f"The later files have the classes {format_names(new_classes)}, which "
-                f"{spec.paths[0]} "
-                f"has not. If they are other spellings, map them with {option_name('label_map')}."
+                f"{spec.paths[0]} has not. If they are other spellings, map them with "
+                f"{option_name('label_map')}."
             ]
     else:
         delivery = replace(
@@ -176,5 +246,5 @@ def check_later_files(data: Annotations, spec: DataSource, model: Any = None) ->
         check = LabelCheck(lambda items: Probe(items, model), level=1e-3, least_share=0.7)
         reasons = check.reasons_to_hold(delivery, first, later)
     if reasons:
-        how = f"It is held back. To count it, set {option_name('accept')}."
-        raise DeliveryHeld("\n".join([*reasons, how]))
+        way_out = f"It is held back. To count it, set {option_name('accept')}."
+        raise DeliveryHeld("\n".join([*reasons, way_out]))

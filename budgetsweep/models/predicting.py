@@ -1,10 +1,10 @@
-"""`predict`: a saved model's answers for any table of texts."""
+"""`predict` applies a saved model to any table of texts."""
 
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,24 @@ from budgetsweep.readers.reading import read_tables
 from budgetsweep.readers.table import Column, Table, concatenate_tables, stack_columns
 from budgetsweep.spreadsheet import write_table
 
-_PART_ROWS = 2_048
-_READS = {"single": "one text", "pair": "two texts", "choice": "a text and its choices"}
+_CHUNK_ROWS = 2_048
+_TASK_DESCRIPTIONS = {"single": "one text", "pair": "two texts", "choice": "a text and its choices"}
+
+
+class _Inputs(NamedTuple):
+    """These are the items to predict.
+
+    Attributes:
+        source_name: What messages call their file.
+        ids: Each item's id.
+        texts: For each text field, choices included, one text per item.
+        choices: The fields that are the options of a multiple-choice task.
+    """
+
+    source_name: str
+    ids: list[str]
+    texts: dict[str, list[str]]
+    choices: list[str]
 
 
 def predict(
@@ -30,10 +46,30 @@ def predict(
     output: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """`id`, `label` and `p_<class>` for each item, from a folder that `export` wrote.
+    """Give each text a label and a probability per class, with a saved model.
 
-    `data` is a table of texts, read as a pool is. Without ids, rows are numbered from 1. With
-    a focus class, `flagged` says whether an item reaches its threshold.
+    Args:
+        model: A folder that `export` wrote.
+        data: A file or a table of texts, which is read as a pool is.
+        output: A new file to write the result to.
+        **reading: Reading options, such as `text` for the column of texts.
+
+    Returns:
+        A row per item, with `id`, `label` and a column `p_<class>` for each class. Without ids,
+        rows are numbered from 1. With a focus class, `flagged` says whether an item reaches its
+        threshold. An item without any text has only its id.
+
+    Raises:
+        InputError: If the folder holds no model, or the data lacks the columns that it reads.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> _ = bs.advise("pilot.csv", 100, model="encoder", output="job")
+        >>> _ = bs.Campaign("job").export("model")
+        >>> texts = pd.DataFrame({"text": ["nurse writing writing writing writing park garden"]})
+        >>> table = bs.predict("model", texts)
+        >>> list(table.columns), table.label[0]
+        (['id', 'label', 'p_bike', 'p_broom', 'p_pen'], 'pen')
     """
     table = pd.concat(predict_in_chunks(model, data, reading), ignore_index=True)
     if output is not None:
@@ -41,105 +77,150 @@ def predict(
     return table
 
 
-def save_chunks(parts: Iterator[pd.DataFrame], output: Path) -> None:
+def save_chunks(chunks: Iterator[pd.DataFrame], output: Path) -> None:
+    """Write tables one after another to a new file, which appears only once it is complete.
+
+    Args:
+        chunks: Tables with the same columns.
+        output: The file. Its suffix selects the format.
+    """
     with folders.write_new_file(output) as partial:
-        write_table(parts, partial, output.suffix)
+        write_table(chunks, partial, output.suffix)
 
 
 def predict_in_chunks(
     model: str | os.PathLike[str], data: Any, reading: dict[str, Any]
 ) -> Iterator[pd.DataFrame]:
-    from budgetsweep.learners.engine.predictor import Predictor
+    """Predict a few thousand items at a time, so that a large result need not fit in memory.
+
+    Args:
+        model: A folder that `export` wrote.
+        data: A file or a table of texts.
+        reading: Reading options.
+
+    Yields:
+        Consecutive parts of the table that `predict` returns.
+    """
+    from budgetsweep.learners.engine.predictor import Predictor  # torch is slow to import.
 
     show_progress_messages()
+    facts = _read_model_facts(model)
+    classes = tuple(facts["classes"])
+    _, ids, texts, choices = _read_inputs(data, facts, reading)
+    predictor = Predictor(Path(model), bool(choices))
+    with Progress("Predicting", len(ids), "items") as progress:
+        progress.begin(0)
+        for start in range(0, len(ids), _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            columns = {name: tuple(column[rows]) for name, column in texts.items()}
+            size = len(ids[rows])
+            # The user's ids may repeat, which those of a dataset must not.
+            row_numbers = tuple(map(str, range(size)))
+            no_labels = np.zeros((size, len(classes)), dtype=int)
+            chunk = Annotations.from_counts(
+                "texts", row_numbers, columns, classes, no_labels, choices=tuple(choices)
+            )
+            table = _prediction_table(predictor.probabilities(chunk, progress.advance), facts)
+            has_no_text = [not any(row) for row in zip(*columns.values(), strict=True)]
+            table[has_no_text] = None
+            table.insert(0, "id", ids[rows])
+            yield table
+
+
+def _read_model_facts(model: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read the budgetsweep.json in a model's folder, or raise an InputError if there is none."""
     try:
-        facts = json.loads(Path(model, RECORD_FILE).read_bytes())
+        return json.loads(Path(model, RECORD_FILE).read_bytes())
     except (OSError, ValueError):
         raise InputError(
             f"{model} {'is no model' if Path(model).exists() else 'does not exist'}. Save a model "
             "with `budgetsweep export … -o FOLDER`."
         ) from None
+
+
+def _prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.DataFrame:
+    """Turn items × classes of probabilities into the columns `label`, `p_…` and `flagged`."""
     classes = tuple(facts["classes"])
-    ids, texts, choices = _items(data, facts, reading)
-    predictor = Predictor(Path(model), bool(choices))
-    with Progress("Predicting", len(ids), "items") as progress:
-        progress.begin(0)
-        for start in range(0, len(ids), _PART_ROWS):
-            own = slice(start, start + _PART_ROWS)
-            columns = {name: tuple(column[own]) for name, column in texts.items()}
-            size = len(ids[own])
-            counts, numbers = (
-                np.zeros((size, len(classes)), dtype=int),
-                tuple(map(str, range(size))),
-            )
-            part = Annotations.from_counts(
-                "texts", numbers, columns, classes, counts, choices=tuple(choices)
-            )
-            chances = predictor.probabilities(part, progress.advance)
-            table = pd.DataFrame(
-                chances.astype(float).round(6), columns=[f"p_{name}" for name in classes]
-            )
-            table.insert(0, "label", _labels(chances, classes, facts.get("thresholds")))
-            if "threshold" in facts:
-                flagged = chances[:, classes.index(facts["focus"])] >= facts["threshold"]
-                table["flagged"] = pd.array(flagged, dtype="boolean")
-            table[[not any(row) for row in zip(*columns.values(), strict=True)]] = None
-            table.insert(0, "id", ids[own])
-            yield table
+    columns = [f"p_{name}" for name in classes]
+    table = pd.DataFrame(probabilities.astype(float).round(6), columns=columns)
+    table.insert(0, "label", _predicted_labels(probabilities, classes, facts.get("thresholds")))
+    if "threshold" in facts:
+        flagged = probabilities[:, classes.index(facts["focus"])] >= facts["threshold"]
+        table["flagged"] = pd.array(flagged, dtype="boolean")
+    return table
 
 
-def _labels(
-    chances: np.ndarray, classes: tuple[str, ...], thresholds: dict[str, float] | None
+def _predicted_labels(
+    probabilities: np.ndarray, classes: tuple[str, ...], thresholds: dict[str, float] | None
 ) -> list[str]:
+    """Name each item's likeliest class, or else its tags that reach their `thresholds`."""
     names = np.array(classes, dtype=object)
     if thresholds:
-        return ["; ".join(names[own]) for own in chances >= [thresholds[name] for name in classes]]
-    return names[chances.argmax(axis=1)].tolist()
+        ticks = probabilities >= [thresholds[name] for name in classes]
+        return ["; ".join(names[is_ticked]) for is_ticked in ticks]
+    return names[probabilities.argmax(axis=1)].tolist()
 
 
-def _items(
-    source: Any, facts: dict[str, Any], reading: dict[str, Any]
-) -> tuple[list[str], dict[str, list[str]], list[str]]:
-    """Their ids, their columns of texts, and which of those are choices."""
-    options = len(facts["classes"]) * (facts["task"] == "choice")
+def _read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) -> _Inputs:
+    """Read the items to predict, and check that they have as many fields as the model reads."""
+    choice_count = len(facts["classes"]) if facts["task"] == "choice" else 0
     # The first exports did not name their columns, which are then found as a pilot's are.
-    names = list(facts.get("fields", ()))
-    usual = {"text": names[: len(names) - options], "choices": names[len(names) - options :]}
+    fields = list(facts.get("fields", ()))
     if isinstance(source, Annotations):
-        name, ids, choices = source.name, list(source.ids), list(source.choices)
-        texts = {own: list(source.texts[own]) for own in (*source.fields, *choices)}
+        texts = {name: list(source.texts[name]) for name in (*source.fields, *source.choices)}
+        inputs = _Inputs(source.name, list(source.ids), texts, list(source.choices))
     else:
-        tables, spec = read_tables(source, reading)
-        table = concatenate_tables(tables, name := ", ".join(spec.paths))
-        roles = find_text_columns(table, spec, usual if names else {}, is_strict=True)
-        columns, choices = {own: table[own] for own in roles.text + roles.choices}, roles.choices
-        if roles.id:
-            codes = np.column_stack([own.codes for own in (table[roles.id], *columns.values())])
-            rows = np.sort(np.unique(codes, axis=0, return_index=True)[1])
-            ids = table[roles.id].cells(rows)
-        else:
-            rows = _with_empty_rows(tables)
-            ids = [str(number + 1) for number in range(len(rows))]
-        gap = Column.from_texts([""])
-        texts = {own: stack_columns([column, gap]).cells(rows) for own, column in columns.items()}
-    wanted = len(names) or {"single": 1, "pair": 2}.get(facts["task"], len(texts))
-    if (len(texts), len(choices)) != (wanted, options):
-        reads = ", ".join(names) or _READS[facts["task"]]
+        first_choice = len(fields) - choice_count
+        usual_columns = {"text": fields[:first_choice], "choices": fields[first_choice:]}
+        inputs = _read_text_table(source, reading, usual_columns if fields else {})
+
+    field_count = len(fields) or {"single": 1, "pair": 2}.get(facts["task"], len(inputs.texts))
+    if len(inputs.texts) != field_count or len(inputs.choices) != choice_count:
+        expected = ", ".join(fields) or _TASK_DESCRIPTIONS[facts["task"]]
+        options = "--text and --choices" if choice_count else "--text"
         raise InputError(
-            f"The model reads {reads}, and {name} has {len(texts)} such columns. Name them with "
-            f"--text{' and --choices' * bool(options)}."
+            f"The model reads {expected}, and {inputs.source_name} has {len(inputs.texts)} such "
+            f"columns. Name them with {options}."
         )
-    return ids, texts, choices
+    return inputs
 
 
-def _with_empty_rows(tables: list[Table]) -> np.ndarray:
-    """The rows of all tables, and -1 for each empty one, so that answers line up with a sheet."""
+def _read_text_table(
+    source: Any, reading: dict[str, Any], usual_columns: dict[str, list[str]]
+) -> _Inputs:
+    """Read ids and texts from files or a table, preferring the columns the model was trained on.
+
+    With an id column, rows that repeat an id and its texts count once. Without one, every row
+    counts, empty ones included, and is numbered from 1.
+    """
+    tables, spec = read_tables(source, reading)
+    source_name = ", ".join(spec.paths)
+    table = concatenate_tables(tables, source_name)
+    roles = find_text_columns(table, spec, usual_columns, is_strict=True)
+    columns = {name: table[name] for name in roles.text + roles.choices}
+    if roles.id:
+        codes = np.column_stack([column.codes for column in (table[roles.id], *columns.values())])
+        rows = np.sort(np.unique(codes, axis=0, return_index=True)[1])
+        ids = table[roles.id].cells(rows)
+    else:
+        rows = _rows_with_gaps(tables)
+        ids = [str(number + 1) for number in range(len(rows))]
+    empty_cell = Column.from_texts([""])  # It is stacked last, so that row -1 selects it.
+    texts = {
+        name: stack_columns([column, empty_cell]).cells(rows) for name, column in columns.items()
+    }
+    return _Inputs(source_name, ids, texts, roles.choices)
+
+
+def _rows_with_gaps(tables: list[Table]) -> np.ndarray:
+    """List the rows of all tables with -1 for each empty line, so answers line up with a sheet."""
     steps = []
     for table in tables:
-        own = np.diff(table.row_numbers, prepend=table.header_row or 0)
+        line_steps = np.diff(table.row_numbers, prepend=table.header_row or 0)
         # A file with an empty line after every row is only double-spaced.
-        steps.append(own if table.header_row is not None and 1 in own else np.ones_like(own))
-    places = np.cumsum(np.concatenate(steps)) - 1
-    rows = np.full(places[-1] + 1, -1)
-    rows[places] = np.arange(len(places))
+        keeps_gaps = table.header_row is not None and 1 in line_steps
+        steps.append(line_steps if keeps_gaps else np.ones_like(line_steps))
+    positions = np.cumsum(np.concatenate(steps)) - 1
+    rows = np.full(positions[-1] + 1, -1)
+    rows[positions] = np.arange(len(positions))
     return rows

@@ -142,6 +142,7 @@ def sweep_setups(
     """
 
     def fine_tune(init: Initialization, layers: int | str) -> FineTune:
+        """Make a learner with this initialization, which trains these top layers."""
         head = init.starting_head(data, checkpoint, head_setting)
         return FineTune(data, checkpoint, head, layers, max_length, precision, init)
 
