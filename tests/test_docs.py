@@ -121,9 +121,17 @@ def test_the_guides_commands_run(tmp_path, monkeypatch, tiny_model):
     vendor.named_pilot(pool[:400])
     pool[:50].to_csv("new.csv", index=False)
     guide = commands(*blocks(ROOT / "docs/guide.md", "sh"))
-    assert [own[0] for own in guide] == ["advise", "next", "receive", "status", "export", "predict"]
+    assert [words[0] for words in guide] == [
+        "advise",
+        "next",
+        "receive",
+        "status",
+        "export",
+        "predict",
+    ]
     for words in guide:
-        vendor.cli(*words, *["--model", tiny_model, "--tolerance", 0] * (words[0] == "advise"))
+        options = ["--model", tiny_model, "--tolerance", 0] if words[0] == "advise" else []
+        vendor.cli(*words, *options)
         if words[0] == "next":
             vendor.simulated_vendor(words[-1], words[-1].replace("round", "delivery"))
     assert Path("tweets/report.html").is_file() and len(pd.read_csv("predictions.csv")) == 50

@@ -56,7 +56,7 @@ from budgetsweep.scoring.metrics import label_shares
 logger = logging.getLogger(__name__)
 
 TEXT_MARKS = 16
-"""How many of the pilot's texts an order remembers, by their hashes."""
+"""An order remembers this many of the pilot's texts, by their hashes."""
 
 _OPTIONS_OF_ONE_ORDER = {"budget", "target", "detect"}
 _MOST_CLASSES_FOR_ROUNDS = 20
@@ -65,8 +65,8 @@ Model = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
-class _Answer:
-    """An order, and the pool's corrected machine labels if it has any."""
+class _AdviceResult:
+    """This holds a new order, and the pool's corrected machine labels if it has any."""
 
     order: StoredOrder
     machine_labels: pd.DataFrame | None
@@ -144,13 +144,14 @@ def advise(
             raise InputError(f"{campaign} keeps its own orders, so leave out {folder}, or copy it.")
         return _advise_campaign(campaign, given, models, pool, reading)
 
-    if is_read_from_files(data, spec := build_data_source(data, reading)) or spec.ledger:
+    spec = build_data_source(data, reading)
+    if is_read_from_files(data, spec) or spec.ledger:
         has_order = folder is not None and (folder / ORDER_FILE).exists()
         refuse_ledger(spec, pool, folder if has_order else None)
     first_model = models[0] if models else None
     if folder is None:
         log = log_from_pilot(data, reading, pool, first_model)
-        return _work_out(log, request, models, data, None).order.advice
+        return _work_out_order(log, request, models, data, None).order.advice
 
     if not is_campaign(folder):
         folders.prepare_folder(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
@@ -165,8 +166,8 @@ def advise(
         else:
             log = log_from_pilot(data, reading, pool, first_model)
             log.orders = earlier.orders if earlier else []
-        answer = _work_out(log, request, models, data, folder)
-        _store(transaction, log, folder, answer)
+        answer = _work_out_order(log, request, models, data, folder)
+        _store_order(transaction, log, folder, answer)
     return answer.order.advice
 
 
@@ -196,6 +197,7 @@ def text_marks(data: Annotations) -> list[str]:
 
 
 def _model_paths(model: Model | Sequence[Model] | None) -> list[str]:
+    """Turn the `model` argument into a list of Hub names and absolute paths of folders."""
     names = [model] if isinstance(model, str | os.PathLike) else list(model or ())
     return [str(Path(name).resolve() if Path(name).is_dir() else name) for name in names]
 
@@ -203,6 +205,11 @@ def _model_paths(model: Model | Sequence[Model] | None) -> list[str]:
 def _advise_campaign(
     folder: Path, given: dict[str, Any], models: list[str], pool: Any, reading: dict[str, Any]
 ) -> Advice:
+    """Advise an existing campaign, starting from its last order's options.
+
+    With a budget or `detect`, the answer is stored as a new order. Otherwise it is about the money
+    that is left, and nothing is stored.
+    """
     is_question = "budget" not in given and "detect" not in given
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
@@ -226,9 +233,9 @@ def _advise_campaign(
                 options["tolerance"] = float(
                     f"{share * OrderRequest.from_options(**options).negligible_gain:.2g}"
                 )
-        answer = _work_out(log, OrderRequest.from_options(**options), models, folder, folder)
+        answer = _work_out_order(log, OrderRequest.from_options(**options), models, folder, folder)
         if not is_question:
-            _store(transaction, log, folder, answer)
+            _store_order(transaction, log, folder, answer)
     return answer.order.advice
 
 
@@ -253,9 +260,9 @@ def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[s
         )
 
 
-def _work_out(
+def _work_out_order(
     log: CampaignLog, request: OrderRequest, models: list[str], source: Any, folder: Path | None
-) -> _Answer:
+) -> _AdviceResult:
     """Choose the encoder, measure its learning curve, and decide what to buy."""
     lasting_options = OrderRequest.from_options(**request.model_dump(exclude=_OPTIONS_OF_ONE_ORDER))
     pilot = log.labelled()
@@ -287,14 +294,14 @@ def _work_out(
         rounds = estimate_rounds_saving(decision, learner)
 
     notes = [
-        NO_MEAN_POOLING_NOTE % c.name
-        for c in checkpoints
-        if not (c.can_save_mean_pooling or c.is_t5)
+        NO_MEAN_POOLING_NOTE % checkpoint.name
+        for checkpoint in checkpoints
+        if not (checkpoint.can_save_mean_pooling or checkpoint.is_t5)
     ]
     if decision.advice.verdict == "no signal":
         if choice.cut_share > 0.2:
             _refuse_if_signal_is_cut_away(learner, goal)
-        notes.append(_sweep_note(source))
+        notes.append(_suggest_sweep(source))
     if chosen.is_t5:
         notes.append(
             f"Warning: `export` cannot save {chosen.name}, since T5 has no such classifier."
@@ -310,12 +317,14 @@ def _work_out(
         models=choice.model_scores(decision),
         pilot_marks=sorted(text_marks(pilot))[:TEXT_MARKS],
     )
-    path = next(path for path, c in zip(paths, checkpoints, strict=True) if c is chosen)
+    path = next(
+        path for path, checkpoint in zip(paths, checkpoints, strict=True) if checkpoint is chosen
+    )
     revision = chosen.revision if chosen.is_on_hub else None
     corrected = None
     if machine and pool and pool.machine:
         corrected = _corrected_machine_labels(machine.correction, pool)
-    return _Answer(StoredOrder(advice, lasting_options, models, path, revision), corrected)
+    return _AdviceResult(StoredOrder(advice, lasting_options, models, path, revision), corrected)
 
 
 def _could_choose_items(decision: Decision, pilot: Annotations) -> bool:
@@ -328,9 +337,10 @@ def _could_choose_items(decision: Decision, pilot: Annotations) -> bool:
     )
 
 
-def _store(
-    transaction: CampaignTransaction, log: CampaignLog, folder: Path, answer: _Answer
+def _store_order(
+    transaction: CampaignTransaction, log: CampaignLog, folder: Path, answer: _AdviceResult
 ) -> None:
+    """Add an order to the log and commit it, then write its report and any machine labels."""
     if log.spent:
         logger.warning(
             "Rounds for %s have been placed. This budget is on top of the %s of that which was "
@@ -386,7 +396,8 @@ def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:
         )
 
 
-def _sweep_note(source: Any) -> str:
+def _suggest_sweep(source: Any) -> str:
+    """Return the sentence that suggests a sweep on this data, for a probe that found no signal."""
     paths = source if isinstance(source, list | tuple) else [source]
     are_paths = all(isinstance(path, str | os.PathLike) for path in paths)
     words = list(map(os.fspath, paths)) if are_paths else ["DATA"]

@@ -219,6 +219,7 @@ class Campaign:
         return Path(output)
 
     def _record_export(self, record: ExportRecord) -> None:
+        """Add what an export measured to the log, unless the campaign cannot be written."""
         # Only a detail of the receipt depends on the record, so a read-only campaign still exports.
         with suppress(BudgetsweepError), open_campaign(self.folder, to_change=True) as transaction:
             transaction.log.exports.append(record)

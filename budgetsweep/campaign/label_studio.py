@@ -1,4 +1,4 @@
-"""A round as a project in Label Studio, and its answers as a delivery."""
+"""This module sends a round to Label Studio as a project, and fetches the answers."""
 
 import json
 import os
@@ -24,10 +24,23 @@ from budgetsweep.readers.table import Table
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
 QUESTION = "answer"
 _TASKS_PER_REQUEST = 1_000
+_FOLDER_CHARACTERS_IN_TITLE = 26
 
 
 class LabelStudio:
-    """A project is found by a digest in its title, so no call depends on an earlier one's end."""
+    """This is a connection to a Label Studio server, on which each round is a project.
+
+    A project is found by the round's code in its title, so a call that failed half-way can simply
+    be made again. The access token comes from the environment variable LABEL_STUDIO_API_KEY.
+
+    Args:
+        url: The server's address.
+
+    Raises:
+        InputError: If the address is malformed, the token is missing or refused, or the SDK is not
+            installed.
+        BudgetsweepError: If the server does not answer as Label Studio does.
+    """
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
@@ -45,77 +58,105 @@ class LabelStudio:
         except ImportError:
             raise InputError("Install its SDK: pip install 'budgetsweep[label-studio]'.") from None
         self._url = re.sub(r"/(projects(/.*)?)?$", "", url)
-        with self._calling():
+        with self._translate_errors():
             self._client: Any = label_studio_sdk.LabelStudio(
                 base_url=self._url, api_key=key, timeout=300
             )
             self._client.users.whoami()
 
     def send_round(self, folder: Path, items: Annotations, placed: Round) -> str:
-        """Makes what is missing of the project, and returns its address."""
-        row_of, fields = {name: row for row, name in enumerate(items.ids)}, _fields(items)
-        tasks = {}
-        for entry in placed.items:
-            texts = [own[row_of[entry.id]] for own in items.texts.values()]
-            own = {TOKEN_COLUMN: item_token(entry.id, texts), "labels_to_buy": entry.labels}
-            tasks[own[TOKEN_COLUMN]] = dict(zip(fields, texts, strict=True)) | own
-        usual = Counter(entry.labels for entry in placed.items).most_common(1)[0][0]
-        with open_campaign(folder, to_change=True) as transaction, self._calling():
-            projects, job = self._client.projects, folder.resolve().name[:26]
-            project = (
-                self._project(placed)
-                or projects.create(
-                    title=f"{job}, round {placed.number} {placed.code}",
+        """Create whatever is missing of a round's project and tasks, and record it as sent.
+
+        Args:
+            folder: The campaign's folder.
+            items: A dataset that holds all of the round's items.
+            placed: The round, which the campaign has recorded already.
+
+        Returns:
+            The address of the project's page.
+        """
+        tasks = _task_data_by_token(items, placed)
+        usual_labels = Counter(item.labels for item in placed.items).most_common(1)[0][0]
+        with open_campaign(folder, to_change=True) as transaction, self._translate_errors():
+            project = self._find_project(placed)
+            if not project:
+                name = folder.resolve().name[:_FOLDER_CHARACTERS_IN_TITLE]
+                project = self._client.projects.create(
+                    title=f"{name}, round {placed.number} {placed.code}",
                     label_config=labeling_config(items),
-                    maximum_annotations=usual,
+                    maximum_annotations=usual_labels,
                 ).id
-            )
-            there = {task["data"].get(TOKEN_COLUMN) for task in self._tasks(project)}
-            new = [{"data": data} for name, data in tasks.items() if name not in there]
-            for start in range(0, len(new), _TASKS_PER_REQUEST):
-                projects.import_tasks(project, request=new[start : start + _TASKS_PER_REQUEST])
-            # An import ignores a task's own overlap.
-            depths = {t["id"]: t["data"].get("labels_to_buy", usual) for t in self._tasks(project)}
-            others = [number for number, depth in depths.items() if depth != usual]
-            with Progress("Making tasks", len(depths), "tasks") as progress:
-                progress.begin(len(depths) - len(others))
-                for done, number in enumerate(others, len(depths) - len(others) + 1):
-                    self._client.tasks.update(str(number), overlap=depths[number])
-                    progress.advance_to(done)
+            self._import_missing_tasks(project, tasks)
+            self._set_overlaps(project, usual_labels)
             log = transaction.log
-            log.rounds[:] = [replace(r, is_sent=True) if r == placed else r for r in log.rounds]
+            log.rounds[:] = [
+                replace(entry, is_sent=True) if entry == placed else entry for entry in log.rounds
+            ]
             transaction.commit(log)
         return f"{self._url}/projects/{project}/data"
 
     def fetch_answers(self, placed: Round) -> Table | None:
-        """As its JSON export reads. None if nobody has answered."""
-        with self._calling():
-            project = self._project(placed)
-            tasks = self._tasks(project) if project else []
-        answered = [t for t in tasks if any(not a.get("was_cancelled") for a in t["annotations"])]
-        return (
-            records.read(json.dumps(answered), f"Label Studio's project {project}")
-            if answered
-            else None
-        )
+        """Download the tasks of a round that somebody has answered.
 
-    def _project(self, placed: Round) -> int | None:
-        found = self._client.projects.list(title=placed.code)
-        return min((own.id for own in found if placed.code in (own.title or "")), default=None)
+        Args:
+            placed: The round.
 
-    def _tasks(self, project: int) -> list[dict[str, Any]]:
-        export = self._client.projects.exports.download_sync
-        return json.loads(
-            b"".join(
-                export(
-                    project, export_type="JSON", download_all_tasks=True, download_resources=False
-                )
-            )
+        Returns:
+            The table that a JSON export of those tasks reads as, or None if there is none.
+        """
+        with self._translate_errors():
+            project = self._find_project(placed)
+            tasks = self._download_tasks(project) if project else []
+        answered = [
+            task
+            for task in tasks
+            if any(not annotation.get("was_cancelled") for annotation in task["annotations"])
+        ]
+        if not answered:
+            return None
+        return records.read(json.dumps(answered), f"Label Studio's project {project}")
+
+    def _find_project(self, placed: Round) -> int | None:
+        """Return the id of the oldest project with the round's code in its title, or None."""
+        projects = self._client.projects.list(title=placed.code)
+        ids = [project.id for project in projects if placed.code in (project.title or "")]
+        return min(ids, default=None)
+
+    def _download_tasks(self, project: int) -> list[dict[str, Any]]:
+        """Download all of a project's tasks with their annotations, unanswered ones included."""
+        chunks = self._client.projects.exports.download_sync(
+            project, export_type="JSON", download_all_tasks=True, download_resources=False
         )
+        return json.loads(b"".join(chunks))
+
+    def _import_missing_tasks(self, project: int, tasks: dict[str, dict[str, Any]]) -> None:
+        """Upload, in batches, the tasks whose tokens the project does not have yet."""
+        present = {task["data"].get(TOKEN_COLUMN) for task in self._download_tasks(project)}
+        missing = [{"data": data} for token, data in tasks.items() if token not in present]
+        for start in range(0, len(missing), _TASKS_PER_REQUEST):
+            batch = missing[start : start + _TASKS_PER_REQUEST]
+            self._client.projects.import_tasks(project, request=batch)
+
+    def _set_overlaps(self, project: int, usual_labels: int) -> None:
+        """Set how many annotators a task gets, wherever that is not the project's usual number.
+
+        Label Studio calls that number a task's overlap, and ignores it in an import.
+        """
+        overlaps = {
+            task["id"]: task["data"].get("labels_to_buy", usual_labels)
+            for task in self._download_tasks(project)
+        }
+        unusual = [task_id for task_id, overlap in overlaps.items() if overlap != usual_labels]
+        ready = len(overlaps) - len(unusual)
+        with Progress("Making tasks", len(overlaps), "tasks") as progress:
+            progress.begin(ready)
+            for done, task_id in enumerate(unusual, ready + 1):
+                self._client.tasks.update(str(task_id), overlap=overlaps[task_id])
+                progress.advance_to(done)
 
     @contextmanager
-    def _calling(self) -> Iterator[None]:
-        """The SDK's errors may quote a request's headers, so their text is never shown."""
+    def _translate_errors(self) -> Iterator[None]:
+        """Turn the SDK's errors into ours, without their text, which may quote the access token."""
         import httpx
         from label_studio_sdk.core.api_error import ApiError
 
@@ -138,26 +179,49 @@ class LabelStudio:
 
 
 def labeling_config(items: Annotations) -> str:
-    view, fields = ElementTree.Element("View"), _fields(items)
+    """Build the form that Label Studio shows to annotators.
+
+    Args:
+        items: The dataset, for its text fields and its classes or tags.
+
+    Returns:
+        The XML of the labeling interface: the texts, and then radio buttons or, for tags, boxes.
+    """
+    view = ElementTree.Element("View")
+    fields = _task_field_names(items)
     for field in fields:
         if len(fields) > 1:
             ElementTree.SubElement(view, "Header", value=field)
         ElementTree.SubElement(view, "Text", name=field, value=f"${field}")
     settings = {"name": QUESTION, "toName": fields[0], "choice": "single-radio", "required": "true"}
-    settings |= {"choice": "multiple", "required": "false"} if items.tags else {}
+    if items.tags:
+        settings |= {"choice": "multiple", "required": "false"}
     choices = ElementTree.SubElement(view, "Choices", settings)
     for name in items.outcomes:
-        # A dollar would be read as a field's name.
-        shown = (
-            {"value": name.replace("$", "＄"), "alias": name} if "$" in name else {"value": name}
-        )
-        ElementTree.SubElement(choices, "Choice", shown)
+        attributes = {"value": name}
+        if "$" in name:  # A dollar would be read as the start of a field's name.
+            attributes = {"value": name.replace("$", "＄"), "alias": name}
+        ElementTree.SubElement(choices, "Choice", attributes)
     return ElementTree.tostring(view, encoding="unicode")
 
 
-def _fields(items: Annotations) -> list[str]:
-    taken = (QUESTION, "id", "data")
+def _task_data_by_token(items: Annotations, placed: Round) -> dict[str, dict[str, Any]]:
+    """Build each ordered item's task, with its texts and `labels_to_buy`, under its token."""
+    row_of = {item_id: row for row, item_id in enumerate(items.ids)}
+    fields = _task_field_names(items)
+    tasks = {}
+    for item in placed.items:
+        texts = [column[row_of[item.id]] for column in items.texts.values()]
+        token = item_token(item.id, texts)
+        bookkeeping = {TOKEN_COLUMN: token, "labels_to_buy": item.labels}
+        tasks[token] = dict(zip(fields, texts, strict=True)) | bookkeeping
+    return tasks
+
+
+def _task_field_names(items: Annotations) -> list[str]:
+    """Name the text fields for Label Studio, with text_N for a name that is unsafe or reserved."""
+    reserved = (QUESTION, "id", "data")
     return [
-        name if re.fullmatch("[a-z][a-z0-9_]*", name) and name not in taken else f"text_{number}"
+        name if re.fullmatch("[a-z][a-z0-9_]*", name) and name not in reserved else f"text_{number}"
         for number, name in enumerate(items.texts, 1)
     ]

@@ -243,6 +243,7 @@ class CampaignLog:
         return tuple(drawn.get(name, "random") for name in ids)
 
     def _notes_on_rounds(self, data: Annotations) -> list[str]:
+        """Return sentences on the rounds' cost, and on chosen, test and outstanding labels."""
         rounds = format_count(self.last_round_number, "round")
         notes = [f"The campaign has {rounds}, whose prices add up to {self.spent:,.2f}."]
         if chosen := data.is_chosen.sum():

@@ -79,13 +79,20 @@ def migrate(
     Raises:
         InputError: If the order, the ledger and the files do not belong together.
         DeliveryHeld: If a delivery fails a check.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> job = bs.migrate("pilot.csv", "job", pool="pool.csv")
+        >>> bs.load(job.folder)
+        <Annotations ...: 300 items, 900 labels, classes bike, broom, pen>
     """
     show_progress_messages()
     folder = Path(output)
     if is_campaign(data):
         raise InputError("That is a campaign already. Give its folder to `next` or `status`.")
-    reading |= {} if ledger is None else {"ledger": ledger}
-    lines = _ledger_lines(data, build_data_source(data, reading))
+    if ledger is not None:
+        reading["ledger"] = ledger
+    lines = _read_ledger_lines(data, build_data_source(data, reading))
     earlier, advice = _read_order(order, folder)
     is_new = not folder.exists()
     if earlier != folder:
@@ -105,11 +112,12 @@ def migrate(
         raise
     if log.latest_order:
         write_order_files(folder, log.latest_order.advice)
-    _tell_outcome(log, folder, lines)
+    _log_outcome(log, folder, lines)
     return Campaign(folder)
 
 
-def _ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
+def _read_ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
+    """Read the ledger that is named or lies beside the files. Without one, there are no lines."""
     paths = find_ledgers(spec) if spec.ledger or is_read_from_files(data, spec) else []
     if len(paths) > 1:
         raise InputError(
@@ -139,6 +147,7 @@ def _read_order(order: Advice | Place | None, output: Path) -> tuple[Path | None
 
 
 def _check_folder_is_free(folder: Path, advice: Advice | None) -> None:
+    """Create the output folder, and stop if it holds a campaign or an order other than this one."""
     if is_campaign(folder):
         raise InputError(
             f"{folder} is a campaign already. If these files were migrated into it, go on with "
@@ -268,6 +277,7 @@ def _refuse_doubled_round(log: CampaignLog) -> None:
     surplus = log.pilot.labels_by_id - Counter(expected)
 
     def is_doubled(item: OrderedItem) -> bool:
+        """Say whether an item has exactly its ordered labels once more than it should."""
         return surplus[item.id] == item.labels
 
     for placed in log.active_rounds:
@@ -280,6 +290,7 @@ def _refuse_doubled_round(log: CampaignLog) -> None:
 
 
 def _take_in_all(log: CampaignLog, deliveries: list[Delivery], accept: bool) -> None:
+    """Take deliveries into the log in turn, and stop at a duplicate or at one that is held."""
     file_with_labels: dict[frozenset[Any], str] = {}
     for delivery in deliveries:
         content = frozenset(Counter(delivery.labels).items())
@@ -332,6 +343,7 @@ def _check_order_fits(advice: Advice, log: CampaignLog, data: Annotations) -> No
 
 
 def _stored_order(advice: Advice) -> StoredOrder:
+    """Make a log entry of an earlier release's order, with the options that it records."""
     options = OrderRequest.from_options(
         label_cost=advice.label_cost,
         item_cost=advice.item_cost,
@@ -343,7 +355,8 @@ def _stored_order(advice: Advice) -> StoredOrder:
     return StoredOrder(advice, options)
 
 
-def _tell_outcome(log: CampaignLog, folder: Path, lines: list[LedgerLine]) -> None:
+def _log_outcome(log: CampaignLog, folder: Path, lines: list[LedgerLine]) -> None:
+    """Log the new campaign's labels and money, and warn if the ledger's order is missing."""
     currency = log.latest_order.advice.currency if log.latest_order else ""
     logger.info(
         "%s is now a campaign, with %s and %s for %s. Outstanding: %s. Left to order: %s.",

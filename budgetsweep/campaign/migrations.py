@@ -44,20 +44,22 @@ def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
     """
 
     def entries(name: str, kind: Any) -> list[Any]:
+        """Parse each row of a part as this type. A missing part has no rows."""
         adapter = TypeAdapter(kind)
         return [adapter.validate_json(text) for text in texts.get(name, [])]
 
     def value(name: str) -> Any:
+        """Parse the JSON of a part that has a single row, or return None if it is missing."""
         return json.loads(texts[name][0]) if name in texts else None
 
     reading, pool = value("reading"), value("pool")
     log = CampaignLog(
-        _annotations(value("pilot")),
-        pool and _annotations(pool),
+        _annotations_from_format_1(value("pilot")),
+        _annotations_from_format_1(pool) if pool else None,
         value("has_pool"),
         reading={key: option for key, option in reading.items() if key != "exclude"},
         excluded=reading.get("exclude", []),
-        orders=[_order(record) for record in entries("orders", dict)],
+        orders=[_order_from_format_1(record) for record in entries("orders", dict)],
         deliveries=entries("received", StoredDelivery),
         held=entries("held", HeldDelivery),
         reviews=entries("reviews", Review),
@@ -139,7 +141,8 @@ def unordered_labels(log: CampaignLog) -> int:
     return owned.total() - sum(item.labels_delivered(owned[item.id]) for item in log.ordered_items)
 
 
-def _order(record: dict[str, Any]) -> StoredOrder:
+def _order_from_format_1(record: dict[str, Any]) -> StoredOrder:
+    """Convert the JSON record of an order in format 1."""
     options = dict(record["options"])
     models = options.pop("models", [])
     path, revision = record["source"] or (None, None)
@@ -147,8 +150,11 @@ def _order(record: dict[str, Any]) -> StoredOrder:
     return StoredOrder(advice, OrderRequest.from_options(**options), models, path, revision)
 
 
-def _annotations(record: dict[str, Any]) -> Annotations:
+def _annotations_from_format_1(record: dict[str, Any]) -> Annotations:
+    """Convert the JSON record of a pilot or a pool in format 1, with its machine labels."""
+
     def column(name: str) -> Any:
+        """Return an optional list of the record as a tuple."""
         return record[name] and tuple(record[name])
 
     data = Annotations(
@@ -156,7 +162,7 @@ def _annotations(record: dict[str, Any]) -> Annotations:
         ids=tuple(record["ids"]),
         texts={field: tuple(texts) for field, texts in record["texts"].items()},
         classes=tuple(record["classes"]),
-        labels=_labels(record),
+        labels=_labels_from_format_1(record),
         choices=tuple(record["choices"]),
         tags=tuple(record["tags"]["names"]) if record["tags"] else (),
         groups=column("groups"),
@@ -173,20 +179,25 @@ def _annotations(record: dict[str, Any]) -> Annotations:
     return data
 
 
-def _labels(record: dict[str, Any]) -> LabelTable:
+def _labels_from_format_1(record: dict[str, Any]) -> LabelTable:
     """Gather people's labels, which format 1 kept as tags, as votes, and as counts."""
     if tags := record["tags"]:
-        item, who = np.array(tags["item"], int), np.array(tags["annotator"], int)
-        return LabelTable.from_rows(item, _matrix(tags["ticks"]), who, tags["annotators"])
-    anonymous, tables = _matrix(record["counts"]), []
+        item, annotator = np.array(tags["item"], int), np.array(tags["annotator"], int)
+        return LabelTable.from_rows(
+            item, _dense_matrix(tags["ticks"]), annotator, tags["annotators"]
+        )
+    anonymous, tables = _dense_matrix(record["counts"]), []
     if votes := record["votes"] or record["some_votes"]:
-        item, label, who = (np.array(votes[name], int) for name in ("item", "label", "annotator"))
-        tables.append(LabelTable.from_rows(item, label, who, votes["annotators"]))
+        item = np.array(votes["item"], int)
+        label = np.array(votes["label"], int)
+        annotator = np.array(votes["annotator"], int)
+        tables.append(LabelTable.from_rows(item, label, annotator, votes["annotators"]))
         np.subtract.at(anonymous, (item, label), 1)
     return LabelTable.concatenate([*tables, LabelTable.from_counts(anonymous)])
 
 
-def _matrix(sparse: dict[str, Any]) -> np.ndarray:
+def _dense_matrix(sparse: dict[str, Any]) -> np.ndarray:
+    """Rebuild a dense array from format 1's record of its shape, type and non-zero cells."""
     matrix = np.zeros(sparse["shape"], sparse["type"])
     matrix.flat[sparse["cells"]] = sparse["values"]
     return matrix

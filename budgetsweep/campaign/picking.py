@@ -1,6 +1,8 @@
-"""Which items a round lists, and how many labels each gets."""
+"""This module picks the items that a round lists, and how many labels each gets."""
 
+import math
 from collections import Counter
+from collections.abc import Container
 from fractions import Fraction
 
 import numpy as np
@@ -18,162 +20,231 @@ from budgetsweep.hashing import hash_uniform
 from budgetsweep.learners.learner import Learner
 from budgetsweep.orders.request import require_class_number
 
-_LEAST_POOL_SHARE = 0.95
-"""Of an order's new items. A pool may be a little short, since copies of a text do not count."""
+_MIN_POOL_SHARE = 0.95
+"""A pool must hold this share of an order's new items. Copies of a text may leave it short."""
 
 
 class RoundBuilder:
-    """The learner's data is the labelled items and then the pool. Each method adds to `picked`."""
+    """This fills one round. Each `add_` method appends to `picked`, and pays from `money_left`.
+
+    An item whose ordered labels have not all come is never picked.
+
+    Args:
+        learner: A probe whose data is the labelled items, followed by the pool.
+        log: The campaign's log, which is not changed.
+        remaining: What is left of the order. Notes for the user are added to it.
+
+    Attributes:
+        items: The learner's data.
+        remaining: What was left of the order before this round.
+        money_left: What is left of its money after the labels picked so far. It may be infinite.
+        picked: What the round asks for so far.
+        training_labels_owned: The number of labels that the trainable items have already.
+    """
 
     def __init__(self, learner: Learner, log: CampaignLog, remaining: RemainingOrder) -> None:
-        self._learner, self.remaining, self.items = learner, remaining, learner.data
-        self._ordered, self._received = log.ordered_items, log.received_labels()
-        waiting, ordered_ids = log.outstanding(), {item.id for item in self._ordered}
-        self._bought = self.items.counts.sum(axis=1)
-        self._is_free = np.array([name not in waiting for name in self.items.ids])
-        self._is_new = np.array([name not in ordered_ids for name in self.items.ids]) & (
-            self._bought == 0
-        )
-        self._is_open = learner.split.trainable & self._is_free
-        self._draw = hash_uniform(self.items.id_hashes, "round", log.last_round_number)
+        self.items = learner.data
+        self.remaining = remaining
         self.money_left = remaining.money
         self.picked: list[OrderedItem] = []
-        self.rows: list[int] = []
-        self.training_labels_owned = int(self._bought[learner.split.trainable].sum())
+        self._picked_rows: list[int] = []
+        self._learner = learner
+        self._ordered_items = log.ordered_items
+        self._received = log.received_labels()
+        self._labels_owned = self.items.counts.sum(axis=1)
+        self._sort_keys = hash_uniform(self.items.id_hashes, "round", log.last_round_number)
+
+        ordered_ids = {item.id for item in self._ordered_items}
+        self._is_new = ~self._has_id_in(ordered_ids) & (self._labels_owned == 0)
+        self._is_awaited = self._has_id_in(log.outstanding())
+        # Open items are those that may get training labels in this round.
+        self._is_open = learner.split.trainable & ~self._is_awaited
+        self.training_labels_owned = int(self._labels_owned[learner.split.trainable].sum())
 
     @property
     def labels_picked(self) -> int:
-        return sum(entry.labels for entry in self.picked)
+        """The number of labels that the round asks for so far."""
+        return sum(item.labels for item in self.picked)
 
     @property
     def spare_labels(self) -> np.ndarray:
-        """The labels that each item could still take."""
-        room = self._is_open * (self.remaining.max_labels_per_item - self._bought).clip(0)
-        room[self.rows] -= np.minimum(
-            room[self.rows], np.array([e.labels for e in self.picked], int)
-        )
-        return room
+        """For each item, how many more training labels it may get beyond those picked so far."""
+        spare = self._is_open * (self.remaining.max_labels_per_item - self._labels_owned).clip(0)
+        picked_labels = np.array([item.labels for item in self.picked], int)
+        spare[self._picked_rows] -= np.minimum(spare[self._picked_rows], picked_labels)
+        return spare
 
     def add_test_items(self, budget: int | None) -> None:
-        """The order's, and those whose labels went with an excluded annotator."""
-        wanted, depth = self.remaining.test_items, self.remaining.labels_per_test_item
-        if wanted > len(new := self._drawn(self._is_open & self._is_new)):
-            raise InputError(
-                f"The order has {wanted:,} test items, and the pool {len(new):,} new ones. Give a "
-                "larger --pool, or ask `advise` again with this one."
-            )
-        if budget is not None and budget < wanted * depth:
-            raise InputError(
-                f"The order's test set comes first, and takes {wanted * depth:,} labels. Raise "
-                "--budget."
-            )
-        self._record(new[:wanted], np.full(wanted, depth), "test")
-        self._is_open[new[:wanted]] = False
-        sized = {
-            e.id: e.labels for e in self._ordered if e.reason == "test" and not e.labels_before
-        }
-        lost = np.array([sized.get(name, 0) for name in self.items.ids]) - self._bought
-        rows = self._drawn((lost > 0) & self._is_free)
-        most = min(
-            self.money_left / self.remaining.request.label_cost + 1e-6,
-            (budget or np.inf) - self.labels_picked,
-        )
-        rows = rows[np.cumsum(lost[rows]) <= most]
-        self._record(rows, lost[rows], "test")
-        self._check_supply()
+        """Add the order's test set, and replace test labels that went with an excluded annotator.
 
-    def add_order_lines(self, labels: float) -> None:
-        remaining, first = self.remaining, len(self.picked)
-        is_left = self._is_open & np.array(
-            [name not in remaining.served_ids for name in self.items.ids]
-        )
-        for number, line in enumerate(remaining.lines or ()):
-            has = self._is_new if not line.labels_owned else self._bought > 0
-            rows = self._drawn(is_left & has)
-            # An annotator who was excluded since may have changed the depths.
-            rows = rows[np.argsort(np.abs(self._bought[rows] - line.labels_owned), kind="stable")]
-            price = remaining.prices.cost(not line.labels_owned, line.labels_each)
-            size = max(
-                int(
-                    min(
-                        line.items,
-                        labels / line.labels_each,
-                        exact_amount(self.money_left) // price,
-                    )
-                ),
-                0,
+        Args:
+            budget: The most labels that the round may have, or None for no limit.
+
+        Raises:
+            InputError: If the budget is too small for the test set, or the pool is too small for it
+                and the order's other new items.
+        """
+        test_items = self.remaining.test_items
+        labels_each = self.remaining.labels_per_test_item
+        new_rows = self._shuffled_rows(self._is_open & self._is_new)
+        if test_items > len(new_rows):
+            raise InputError(
+                f"The order has {test_items:,} test items, and the pool {len(new_rows):,} new "
+                "ones. Give a larger --pool, or ask `advise` again with this one."
             )
-            if line.items > 0 and 0 < labels < line.labels_each and len(self.picked) == first:
+        if budget is not None and budget < test_items * labels_each:
+            raise InputError(
+                f"The order's test set comes first, and takes {test_items * labels_each:,} labels. "
+                "Raise --budget."
+            )
+        self._add_items(new_rows[:test_items], np.full(test_items, labels_each), "test")
+        self._is_open[new_rows[:test_items]] = False
+        self._replace_lost_test_labels(budget)
+        self._check_pool_is_large_enough()
+
+    def add_order_lines(self, max_labels: float) -> None:
+        """Add random items for each line of the order in turn, with the labels that it specifies.
+
+        Args:
+            max_labels: The most labels to add. It may be infinite.
+
+        Raises:
+            InputError: If that is fewer than the order buys on one item.
+        """
+        picked_before = len(self.picked)
+        labels_left = max_labels
+        is_unserved = self._is_open & ~self._has_id_in(self.remaining.served_ids)
+        for number, line in enumerate(self.remaining.lines or ()):
+            is_first_pick = len(self.picked) == picked_before
+            if line.items > 0 and 0 < labels_left < line.labels_each and is_first_pick:
                 raise InputError(
                     f"The order buys {line.labels_each} labels on an item. Raise --budget."
                 )
-            rows = rows[:size]
-            self._record(rows, np.full(len(rows), line.labels_each), "random", number)
-            is_left[rows], labels = False, labels - len(rows) * line.labels_each
+            suits_line = self._labels_owned > 0 if line.labels_owned else self._is_new
+            rows = self._shuffled_rows(is_unserved & suits_line)
+            # An annotator who was excluded since may have changed how many labels items have.
+            mismatch = np.abs(self._labels_owned[rows] - line.labels_owned)
+            rows = rows[np.argsort(mismatch, kind="stable")]
+            price = self.remaining.prices.cost(not line.labels_owned, line.labels_each)
+            affordable_items = exact_amount(self.money_left) // price
+            size = int(min(line.items, labels_left / line.labels_each, affordable_items))
+            rows = rows[: max(size, 0)]
+            self._add_items(rows, np.full(len(rows), line.labels_each), "random", number)
+            is_unserved[rows] = False
+            labels_left -= len(rows) * line.labels_each
 
-    def add_most_valuable_labels(self, labels: float, choose: bool) -> None:
-        """Each label where it is worth the most for its price, by a model's doubts or not."""
-        remaining, focus = self.remaining, self.remaining.request.focus
+    def add_most_valuable_labels(self, max_labels: float, choose: bool) -> None:
+        """Add each label where it is worth the most for its price, whatever the order's lines say.
+
+        Args:
+            max_labels: The most labels to add. It may be infinite.
+            choose: Whether items that a probe is unsure of are worth more. Otherwise all items are
+                alike, and are drawn at random.
+        """
+        remaining = self.remaining
         ranking = Ranking(None, remaining.noise_share or 0.0, [])
         if self.money_left and (choose or remaining.noise_share is None):
-            number = None if focus is None else require_class_number(self.items, focus)
-            ranking = rank_items(self._learner, number, not choose, self._is_open)
+            focus = remaining.request.focus
+            focus_class = None if focus is None else require_class_number(self.items, focus)
+            ranking = rank_items(self._learner, focus_class, not choose, self._is_open)
         remaining.notes[:0] = ranking.notes
-        useful = np.ones(len(self.items)) if ranking.usefulness is None else ranking.usefulness
-        offer = round_selection.Candidates(useful, self._bought, self.spare_labels, self._draw)
-        most = int(min(labels, self.money_left / remaining.request.label_cost + 1))
-        rows, counts = round_selection.choose_labels(
-            offer, ranking.noise_share, remaining.prices, most, self.money_left
+        usefulness = np.ones(len(self.items)) if ranking.usefulness is None else ranking.usefulness
+        candidates = round_selection.Candidates(
+            usefulness, self._labels_owned, self.spare_labels, self._sort_keys
+        )
+        label_limit = int(min(max_labels, self.money_left / remaining.request.label_cost + 1))
+        rows, labels = round_selection.choose_labels(
+            candidates, ranking.noise_share, remaining.prices, label_limit, self.money_left
         )
         if ranking.log_probs is not None:
-            rows, counts = round_selection.swap_in_confident_items(
-                offer, rows, counts, ranking.log_probs
+            rows, labels = round_selection.swap_in_confident_items(
+                candidates, rows, labels, ranking.log_probs
             )
-        self._record(rows, counts, "random" if ranking.usefulness is None else "chosen")
+        self._add_items(rows, labels, "random" if ranking.usefulness is None else "chosen")
 
     def add_policy_request(self, policy: Policy, budget: int | None) -> None:
-        most = min(budget or np.inf, self.money_left / self.remaining.request.label_cost + 1e-6)
-        is_open = self._is_open & (self._bought > 0)
-        rows, counts = policy_request(
-            self._learner, policy, is_open, None if most == np.inf else int(most)
+        """Add the labels that a policy asks for on the labelled items, as far as the money goes.
+
+        Args:
+            policy: The rule.
+            budget: The most labels to add, or None for no limit.
+        """
+        max_labels = min(budget or math.inf, self._affordable_labels)
+        label_limit = None if max_labels == math.inf else int(max_labels)
+        is_open = self._is_open & (self._labels_owned > 0)
+        rows, labels = policy_request(self._learner, policy, is_open, label_limit)
+        self._add_items(
+            rows, labels, "random" if isinstance(policy, Uniform | Uneven) else "chosen"
         )
-        self._record(rows, counts, "random" if isinstance(policy, Uniform | Uneven) else "chosen")
-        asks = "Once they have come, run this again" if len(rows) else "It asks for no more"
-        self.remaining.notes.append(f"The labels are those of {policy.name}. {asks}.")
+        next_step = "Once they have come, run this again" if len(rows) else "It asks for no more"
+        self.remaining.notes.append(f"The labels are those of {policy.name}. {next_step}.")
 
-    def _drawn(self, which: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(which)
-        return rows[np.argsort(self._draw[rows])]
+    @property
+    def _affordable_labels(self) -> float:
+        """How many labels the money that is left buys, with an allowance for rounding errors."""
+        return self.money_left / self.remaining.request.label_cost + 1e-6
 
-    def _record(
+    def _has_id_in(self, ids: Container[str]) -> np.ndarray:
+        """Return a mask of the items that have one of these ids."""
+        return np.array([item_id in ids for item_id in self.items.ids])
+
+    def _shuffled_rows(self, mask: np.ndarray) -> np.ndarray:
+        """Return the rows that a mask selects, in this round's reproducible random order."""
+        rows = np.flatnonzero(mask)
+        return rows[np.argsort(self._sort_keys[rows])]
+
+    def _replace_lost_test_labels(self, budget: int | None) -> None:
+        """Bring earlier test items back up to their ordered labels, within money and budget."""
+        ordered_labels = {
+            item.id: item.labels
+            for item in self._ordered_items
+            if item.reason == "test" and item.is_new
+        }
+        expected = np.array([ordered_labels.get(item_id, 0) for item_id in self.items.ids])
+        lost_labels = expected - self._labels_owned
+        rows = self._shuffled_rows((lost_labels > 0) & ~self._is_awaited)
+        max_labels = min(self._affordable_labels, (budget or math.inf) - self.labels_picked)
+        rows = rows[np.cumsum(lost_labels[rows]) <= max_labels]
+        self._add_items(rows, lost_labels[rows], "test")
+
+    def _add_items(
         self, rows: np.ndarray, labels: np.ndarray, reason: Reason, line: int | None = None
     ) -> None:
-        remaining, items, spent = self.remaining, self.items, Counter[Fraction]()
-        prices = remaining.request.prices if reason == "test" else remaining.prices
-        for row, count in zip(rows.tolist(), labels.tolist(), strict=True):
-            before = self._received[items.ids[row]]
-            price = prices.cost(not before, count)
-            spent[price] += reason != "test" or before > 0
-            self.picked.append(
-                OrderedItem(items.ids[row], reason, before, count, float(price), line)
-            )
-        self.rows += rows.tolist()
-        if self.money_left < np.inf:
-            self.money_left = float(
-                exact_amount(self.money_left) - sum(p * n for p, n in spent.items())
-            )
+        """Append these rows to the round with so many labels each, and pay from `money_left`.
 
-    def _check_supply(self) -> None:
-        """With too few items, the model would fall short of the order."""
-        wanted, there = self.remaining.new_items, int((self._is_open & self._is_new).sum())
-        if self.money_left < self.remaining.prices.cost(1, 1) or there >= wanted:
-            return
-        if len(self.items) == (self._bought > 0).sum() and not self.remaining.served_ids:
-            raise InputError("That order buys new items. Give the ones to choose from with --pool.")
-        short = f"The order has {wanted:,} new items left to buy, and the pool {there:,}."
-        if there < _LEAST_POOL_SHARE * wanted:
-            raise InputError(
-                f"{short} Give all of the pool, and limit this round with --budget. If these are "
-                "all the items that you have, ask `advise` again with this --pool."
+        New test items are not paid from it, since the order set their money aside.
+        """
+        prices = self.remaining.request.prices if reason == "test" else self.remaining.prices
+        items_by_price = Counter[Fraction]()
+        for row, count in zip(rows.tolist(), labels.tolist(), strict=True):
+            item_id = self.items.ids[row]
+            labels_before = self._received[item_id]
+            price = prices.cost(not labels_before, count)
+            if reason != "test" or labels_before > 0:
+                items_by_price[price] += 1
+            self.picked.append(
+                OrderedItem(item_id, reason, labels_before, count, float(price), line)
             )
-        self.remaining.notes.append(short)
+        self._picked_rows += rows.tolist()
+        if self.money_left < math.inf:
+            cost = sum(price * items for price, items in items_by_price.items())
+            self.money_left = float(exact_amount(self.money_left) - cost)
+
+    def _check_pool_is_large_enough(self) -> None:
+        """Raise an InputError if the pool has far fewer new items than the order has left to buy.
+
+        The model would then fall short of the order. A small shortfall only adds a note.
+        """
+        needed = self.remaining.new_items
+        available = int((self._is_open & self._is_new).sum())
+        if self.money_left < self.remaining.prices.cost(1, 1) or available >= needed:
+            return
+        if (self._labels_owned > 0).all() and not self.remaining.served_ids:
+            raise InputError("That order buys new items. Give the ones to choose from with --pool.")
+        shortfall = f"The order has {needed:,} new items left to buy, and the pool {available:,}."
+        if available < _MIN_POOL_SHARE * needed:
+            raise InputError(
+                f"{shortfall} Give all of the pool, and limit this round with --budget. If these "
+                "are all the items that you have, ask `advise` again with this --pool."
+            )
+        self.remaining.notes.append(shortfall)

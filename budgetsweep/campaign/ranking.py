@@ -1,4 +1,4 @@
-"""What a model on the labels so far expects of each item, owned or in the pool."""
+"""This module estimates how much a probe would learn from a label on each item."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from budgetsweep.budgets.round_selection import item_usefulness
 from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, estimate_noise_share
+from budgetsweep.data.annotations import Annotations
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.sample_weights import predict_out_of_sample
@@ -18,8 +19,16 @@ from budgetsweep.scoring.metrics import label_shares
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
+    """A ranking says how useful a label on each item would be, whether owned or in the pool.
+
+    Attributes:
+        usefulness: A number per item, up to a factor, or None if items are drawn at random.
+        noise_share: The share of a label's variance that is noise.
+        notes: Sentences for the user on how the items were ranked.
+        log_probs: Items × classes: the predictions behind `usefulness`, if it is given.
+    """
+
     usefulness: np.ndarray | None
-    """None where items are drawn at random."""
     noise_share: float
     notes: list[str]
     log_probs: np.ndarray | None = None
@@ -28,53 +37,106 @@ class Ranking:
 def rank_items(
     learner: Learner, focus: int | None, at_random: bool, is_open: np.ndarray
 ) -> Ranking:
-    """The learner's data holds the pool too. With `at_random`, only the noise share is wanted.
+    """Rank the items by how unsure of them a probe on the labels so far is.
 
-    Of the pool, only items that are open are learnt from: the others may have just become tests.
+    The probe also learns from the pool's corrected machine labels, if that improves it.
+
+    Args:
+        learner: The probe. Its data holds the pool too.
+        focus: The number of the class or tag that matters most, if any.
+        at_random: Whether items will be drawn at random, so that only the noise share is wanted.
+        is_open: A mask of the items that may get training labels. Machine labels are learnt from
+            only on these, since the others may just have become test items.
+
+    Returns:
+        The ranking. It has no `usefulness` if there are too few labels, or the probe does no better
+        than the classes' shares.
     """
-    data, notes = learner.data, []
-    goal = Goal("kl_nats", focus, ((focus, 1.0),) if data.tags and focus is not None else ())
+    data = learner.data
     counts = data.tallies * learner.split.trainable[:, None]
-    if len(rows := np.flatnonzero(counts.any(axis=1))) < MIN_PILOT_ITEMS:
+    rows = np.flatnonzero(counts.any(axis=1))
+    if len(rows) < MIN_PILOT_ITEMS:
         note = f"Under {MIN_PILOT_ITEMS} items have labels, so these are drawn at random."
         return Ranking(None, UNKNOWN_NOISE_SHARE, [note])
+    goal = _ranking_goal(data, rows, focus)
 
-    if data.tags and focus is None:
-        goal = goal_for_tags(data.take(rows), "kl_nats")
+    held_out = predict_out_of_sample(learner, rows, counts)
+    gain_nats = _gains_over_prior(goal, counts[rows], held_out, data.questions).mean()
+    machine_targets = None
+    notes = []
+    if not at_random and (machine := _corrected_machine_targets(data, goal, counts, is_open)):
+        targets, machine_items = machine
+        with_machine = predict_out_of_sample(learner, rows, counts, targets)
+        machine_gain_nats = _gains_over_prior(
+            goal, counts[rows], with_machine, data.questions
+        ).mean()
+        if machine_gain_nats > gain_nats:
+            held_out = with_machine
+            gain_nats = machine_gain_nats
+            machine_targets = targets
+            notes = [f"The probe also learnt from {machine_items:,} corrected machine labels."]
 
-    def learnt(rows: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-        """Per item, beyond the classes' shares."""
-        prior = log_prior(label_shares(counts[rows], data.questions), data.questions)
-        guessing = goal.item_losses(counts[rows], np.tile(prior, (len(rows), 1)))
-        return guessing - goal.item_losses(counts[rows], log_probs)
-
-    held_out, machine = predict_out_of_sample(learner, rows, counts), None
-    others = (
-        np.intersect1d(sample_machine_only_rows(data), np.flatnonzero(is_open))
-        if data.machine
-        else rows[:0]
-    )
-    if not at_random and data.machine and len(others):
-        correction = MachineLabelCorrection(data, rows)
-        gain = learnt(correction.rows, correction.held_out_log_probs)
-        enough = data.machine.known[correction.rows].sum() >= MIN_ITEMS_WITH_BOTH_LABELS
-        if enough and gain.mean() > 2 * gain.std() / len(gain) ** 0.5:
-            targets = np.zeros(counts.shape)
-            targets[others] = correction.targets(data.machine.take(others))
-            helped = predict_out_of_sample(learner, rows, counts, targets)
-            if learnt(rows, helped).mean() > learnt(rows, held_out).mean():
-                held_out, machine = helped, targets
-                notes = [f"The probe also learnt from {len(others):,} corrected machine labels."]
-    _, human, own = goal.split_by_question(counts[rows], held_out)[0]
-    noise_share = estimate_noise_share(human, np.exp(own))
+    _, question_counts, question_log_probs = goal.split_by_question(counts[rows], held_out)[0]
+    noise_share = estimate_noise_share(question_counts, np.exp(question_log_probs))
     if at_random:
         return Ranking(None, noise_share, notes)
-    if learnt(rows, held_out).mean() <= 0:
+    if gain_nats <= 0:
         note = "The probe has learnt nothing to choose by yet, so these are drawn at random."
         return Ranking(None, noise_share, [note])
-    everything = predict_out_of_sample(learner, np.arange(len(data)), counts, machine)
-    each = [
-        w * item_usefulness(np.exp(own), None)
-        for w, _, own in goal.split_by_question(counts, everything)
+    log_probs = predict_out_of_sample(learner, np.arange(len(data)), counts, machine_targets)
+    by_question = [
+        weight * item_usefulness(np.exp(question_log_probs), None)
+        for weight, _, question_log_probs in goal.split_by_question(counts, log_probs)
     ]
-    return Ranking(np.sum(each, axis=0), noise_share, notes, everything)
+    return Ranking(np.sum(by_question, axis=0), noise_share, notes, log_probs)
+
+
+def _ranking_goal(data: Annotations, labelled_rows: np.ndarray, focus: int | None) -> Goal:
+    """Return the goal of a low KL divergence: on the focus, or else on all classes or tags."""
+    if not data.tags:
+        return Goal("kl_nats", focus)
+    if focus is None:
+        return goal_for_tags(data.take(labelled_rows), "kl_nats")
+    return Goal("kl_nats", focus, tags=((focus, 1.0),))
+
+
+def _gains_over_prior(
+    goal: Goal, counts: np.ndarray, log_probs: np.ndarray, questions: int
+) -> np.ndarray:
+    """Return for each item by how many nats a prediction beats the overall class shares."""
+    prior = log_prior(label_shares(counts, questions), questions)
+    prior_losses = goal.item_losses(counts, np.tile(prior, (len(counts), 1)))
+    return prior_losses - goal.item_losses(counts, log_probs)
+
+
+def _corrected_machine_targets(
+    data: Annotations, goal: Goal, counts: np.ndarray, is_open: np.ndarray
+) -> tuple[np.ndarray, int] | None:
+    """Make training targets for the open items that have only a machine's label.
+
+    Args:
+        data: The labelled items and the pool.
+        goal: The classes or tags on which the machine is judged.
+        counts: Items × classes: people's labels that may be trained on.
+        is_open: A mask of the items that may get training labels.
+
+    Returns:
+        Items × classes of targets, which are zero for all other items, and the number of items that
+        have one. None if there is no such item, or the machine is not clearly informative.
+    """
+    if not data.machine:
+        return None
+    machine_rows = np.intersect1d(sample_machine_only_rows(data), np.flatnonzero(is_open))
+    if not len(machine_rows):
+        return None
+    correction = MachineLabelCorrection(data, np.flatnonzero(counts.any(axis=1)))
+    gains = _gains_over_prior(
+        goal, counts[correction.rows], correction.held_out_log_probs, data.questions
+    )
+    has_enough_items = data.machine.known[correction.rows].sum() >= MIN_ITEMS_WITH_BOTH_LABELS
+    is_informative = gains.mean() > 2 * gains.std() / len(gains) ** 0.5
+    if not (has_enough_items and is_informative):
+        return None
+    targets = np.zeros(counts.shape)
+    targets[machine_rows] = correction.targets(data.machine.take(machine_rows))
+    return targets, len(machine_rows)

@@ -52,7 +52,7 @@ def expected_score(log: CampaignLog) -> Estimate | None:
     if advice.verdict == "no signal" or advice.uses_machine_alone:
         return None
     cost = Spending(log).delivered_training_cost(len(log.orders) - 1)
-    return _on_the_curve(advice, cost, "expected") or advice.now
+    return _interpolate_forecast(advice, cost, "expected") or advice.now
 
 
 def make_receipt(log: CampaignLog) -> Receipt:
@@ -67,7 +67,7 @@ def make_receipt(log: CampaignLog) -> Receipt:
     data, spending, request = log.labelled().sorted(), Spending(log), order_request(log)
     advice = log.latest_order.advice if log.latest_order else None
     promises = [
-        _on_the_curve(order.advice, spending.delivered_training_cost(number), "gain")
+        _interpolate_forecast(order.advice, spending.delivered_training_cost(number), "gain")
         for number, order in enumerate(log.orders)
     ]
     bounds = [astuple(promise) for promise in promises if promise]
@@ -143,6 +143,7 @@ def _still_to_gain(
         request = request.model_copy(update={"available_items": len(data) + for_sale})
 
     def gain_from(money: float) -> np.ndarray:
+        """Forecast the gain from spending this much, as its estimate, low and high."""
         if money < request.label_cost:
             return np.zeros(3)
         decision = advisor.decide(request.model_copy(update={"budget": money}))
@@ -183,16 +184,19 @@ def _fits_before_and_after(learner: Learner, before: np.ndarray) -> FitsOfFold:
         whole = weighted_fit(learner, counts * is_used)
         arms.append((counts, np.bincount(whole.train_rows, whole.weights, len(counts))))
 
-    def fits_of(_: int, test: np.ndarray, rest: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
+    def fits_of_fold(
+        _: int, test: np.ndarray, rest: np.ndarray
+    ) -> Iterator[tuple[Fit, np.ndarray]]:
+        """Yield a fold's fit before and after the orders, each with its items' label counts."""
         for counts, weights in arms:
             rows = rest[counts[rest].any(axis=1)]
             fit = Fit(rows, label_shares(counts[rows], questions), test, weights=weights[rows])
             yield fit, counts[rows].sum(axis=1) // questions
 
-    return fits_of
+    return fits_of_fold
 
 
-def _on_the_curve(advice: Advice, cost: float, quantity: str) -> Estimate | None:
+def _interpolate_forecast(advice: Advice, cost: float, quantity: str) -> Estimate | None:
     """Interpolate an order's "gain" or "expected" score at this spend on people's labels."""
     if not (cost and advice.order and advice.curve):
         return None

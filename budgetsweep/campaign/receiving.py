@@ -32,7 +32,7 @@ _OPTIONS_OF_ONE_FILE = ("path", "sheet", "header_row", "delimiter", "encoding", 
 
 @dataclass(frozen=True)
 class ReceiveResult(PrintableAnswer):
-    """The outcome of `receive`. Print it for the sentence.
+    """This is the outcome of `receive`. Print it for the sentence.
 
     Attributes:
         verdict: "held" if any file was held back, and otherwise "accepted".
@@ -75,7 +75,7 @@ def receive(
         options = usual.model_dump(exclude_defaults=True, exclude=set(_OPTIONS_OF_ONE_FILE))
         options |= reading | {"label_map": usual.label_map | given["label_map"]}
         if sources:
-            deliveries = [d for source in sources for d in _read(log, source, options)]
+            deliveries = [d for source in sources for d in _read_deliveries(log, source, options)]
         elif accept and log.unsettled:
             deliveries = [held.delivery for held in log.unsettled]
         else:
@@ -85,7 +85,7 @@ def receive(
         log.excluded = list(dict.fromkeys(log.excluded + given["exclude"]))
         log.labelled()  # This refuses an exclusion that names nobody, before it is stored.
         transaction.commit(log)
-    return _result(changes, accept, log.outstanding().total())
+    return _summarize_changes(changes, accept, log.outstanding().total())
 
 
 def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChanges:
@@ -100,7 +100,7 @@ def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChang
         What was new in it, with those reasons and further notes.
     """
     outstanding = log.outstanding()
-    corrections = _corrections(log, delivery, outstanding)
+    corrections = _review_corrections(log, delivery, outstanding)
     if corrections:
         delivery = delivery.keep_only(Counter())
     pilot = StoredDelivery(delivery_from_annotations(log.pilot, log.pilot), "", 0)
@@ -140,7 +140,8 @@ def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChang
     return changes
 
 
-def _read(log: CampaignLog, source: Any, options: dict[str, Any]) -> list[Delivery]:
+def _read_deliveries(log: CampaignLog, source: Any, options: dict[str, Any]) -> list[Delivery]:
+    """Read files, a table or annotations as one delivery each, matched to the log's items."""
     if isinstance(source, Annotations):
         return [delivery_from_annotations(source, log.items, log.finder)]
     tables, spec = read_tables(source, options)
@@ -148,6 +149,7 @@ def _read(log: CampaignLog, source: Any, options: dict[str, Any]) -> list[Delive
 
 
 def _fetch_from_label_studio(log: CampaignLog) -> list[Delivery]:
+    """Download a delivery for each round that was sent to Label Studio and has answers."""
     sent = [placed for placed in log.rounds if placed.label_studio]
     if not sent:
         raise InputError("Name the file that came back. No round is in Label Studio.")
@@ -157,7 +159,9 @@ def _fetch_from_label_studio(log: CampaignLog) -> list[Delivery]:
     return [read_delivery(table, spec, log.items, log.finder) for table in tables if table]
 
 
-def _corrections(log: CampaignLog, delivery: Delivery, outstanding: Counter[str]) -> dict[str, int]:
+def _review_corrections(
+    log: CampaignLog, delivery: Delivery, outstanding: Counter[str]
+) -> dict[str, int]:
     """Return each item's answer if the file answers the latest review, and otherwise nothing."""
     doubted = log.reviews[-1].doubted if log.reviews else {}
     items = [label.item for label in delivery.labels]
@@ -209,7 +213,10 @@ def _supersedes(delivery: Delivery, held: Delivery, is_held_too: bool) -> bool:
     return held.name == delivery.name or (len(covered) > len(held_items) / 2 and not is_held_too)
 
 
-def _result(changes: list[DeliveryChanges], accept: bool, outstanding: int) -> ReceiveResult:
+def _summarize_changes(
+    changes: list[DeliveryChanges], accept: bool, outstanding: int
+) -> ReceiveResult:
+    """Sum up the deliveries of one command: the labels taken in, held and still outstanding."""
     held = [c.stored.delivery for c in changes if c.reasons and not accept]
     taken = sum(len(c.stored.delivery.labels) for c in changes if accept or not c.reasons)
     held_labels = sum(len(d.labels) + len(d.unmatched) + len(d.unknown) for d in held)

@@ -1,4 +1,4 @@
-"""Setting a delivery against what was ordered, and what has come before."""
+"""This module sets a delivery against what was ordered, and against what has come before."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,14 +11,18 @@ from budgetsweep.hashing import digest
 from budgetsweep.readers.deliveries import Delivery, Label
 from budgetsweep.readers.table import format_names
 
-_MOST_EXTRA = 0.05
+_MAX_EXTRA_SHARE = 0.05
 """Vendors do send a few labels too many. More means that the file or the campaign is wrong."""
-_FEWEST_RESENT = 20
+_MIN_CUMULATIVE_SHARE = 0.9
+"""A file that has more than this share of a named delivery's labels is a later export of it."""
+_MIN_RESENT_LABELS = 20
+_MIN_RESENT_SHARE = 0.8
+"""A file with this share of the answers of a nameless delivery is that delivery, sent again."""
 
 
 @dataclass
 class DeliveryChanges:
-    """What a delivery would change in a campaign.
+    """These are the changes that a delivery would make in a campaign.
 
     Attributes:
         stored: The entry that taking it in would add.
@@ -36,36 +40,53 @@ class DeliveryChanges:
 def reconcile(
     delivery: Delivery,
     earlier: Sequence[StoredDelivery],
-    waiting: Counter[str],
+    outstanding: Counter[str],
     last_ordered: dict[str, int],
     rounds: int,
 ) -> DeliveryChanges:
-    """`earlier` starts with the pilot. `last_ordered` is the latest round of each item."""
-    given = Counter(map(_plain, delivery.labels))
-    name, content = delivery.name, digest(sorted(given.items()))
-    if any(own.digest == content for own in earlier):
-        new, doubt = Counter[Label](), None
+    """Sort a delivery's labels into new ones, repeats and corrections, and compare with the order.
+
+    Args:
+        delivery: The labels of one file.
+        earlier: The pilot as a delivery, and then the deliveries that were taken in.
+        outstanding: The number of labels that were ordered and have not come, by item id.
+        last_ordered: For each ordered item's id, the number of the latest round that listed it.
+        rounds: The number of rounds that have been placed.
+
+    Returns:
+        What taking it in would add and replace, and any reasons to hold it. Nothing is changed.
+    """
+    delivered = Counter(map(_with_folded_name, delivery.labels))
+    content_digest = digest(sorted(delivered.items()))
+    if any(stored.digest == content_digest for stored in earlier):
+        new = Counter[Label]()
+        lookalike = None
     else:
-        new, doubt = _without_earlier(given, earlier, waiting)
-    new, replaced = _one_per_person(new, given, earlier, waiting, last_ordered)
-    new, corrections, wrong = _without_resent(new, earlier[1:], waiting)
-    new, replaced = _without_copies(new, earlier, waiting) + corrections, replaced + wrong
-    spelling = {_plain(label): label for label in delivery.labels}
-    respelt = replace(delivery, labels=[spelling[_plain(own)] for own in delivery.labels])
-    kept = respelt.keep_only(Counter({spelling[label]: count for label, count in new.items()}))
-    depths = _depths(new) - Counter(label.item for label in replaced)
-    extra, missing = depths - waiting, waiting - depths
-    reasons, notes = list(_unusable(delivery)), list[str]()
-    if doubt and new:
+        new, lookalike = _drop_earlier_deliveries(delivered, earlier, outstanding)
+    new, replaced = _keep_one_per_person(new, delivered, earlier, outstanding, last_ordered)
+    new, corrections, corrected = _drop_resent_labels(new, earlier[1:], outstanding)
+    new = _drop_nameless_copies(new, earlier, outstanding) + corrections
+    replaced += corrected
+
+    added = _count_by_item(new) - Counter(label.item for label in replaced)
+    extra = added - outstanding
+    missing = outstanding - added
+    reasons = list(_describe_unusable_rows(delivery))
+    notes = []
+    if lookalike and new:
         reasons.append(
-            f"It repeats every label of {doubt}. Accept it only if they are new answers."
+            f"It repeats every label of {lookalike}. Accept it only if they are new answers."
         )
     if extra:
-        (reasons if extra.total() > _MOST_EXTRA * new.total() else notes).append(
+        sentence = (
             f"Extra: {extra.total():,} of its labels were not ordered, as on "
             f"{format_names(extra, 3)}."
         )
-    if repeated := given.total() - new.total():
+        if extra.total() > _MAX_EXTRA_SHARE * new.total():
+            reasons.append(sentence)
+        else:
+            notes.append(sentence)
+    if repeated := delivered.total() - new.total():
         notes.append(
             f"Repeated: {repeated:,} labels are in already or there twice, and count once."
         )
@@ -76,13 +97,24 @@ def reconcile(
         notes.append(
             f"Missing: {missing.total():,} ordered labels, as on {format_names(missing, 3)}."
         )
-    reasons, notes = ([f"{name}: {line}" for line in lines] for lines in (reasons, notes))
     return DeliveryChanges(
-        StoredDelivery(kept, content, rounds, replaced), reasons, notes, set(extra)
+        stored=StoredDelivery(_select_labels(delivery, new), content_digest, rounds, replaced),
+        reasons=[f"{delivery.name}: {reason}" for reason in reasons],
+        notes=[f"{delivery.name}: {note}" for note in notes],
+        unordered_items=set(extra),
     )
 
 
-def _unusable(delivery: Delivery) -> Iterator[str]:
+def _select_labels(delivery: Delivery, folded_labels: Counter[Label]) -> Delivery:
+    """Cut a delivery down to these labels, whose names are folded, keeping the file's spelling."""
+    spelling = {_with_folded_name(label): label for label in delivery.labels}
+    labels = [spelling[_with_folded_name(label)] for label in delivery.labels]
+    wanted = Counter({spelling[label]: count for label, count in folded_labels.items()})
+    return replace(delivery, labels=labels).keep_only(wanted)
+
+
+def _describe_unusable_rows(delivery: Delivery) -> Iterator[str]:
+    """Yield a reason to hold a delivery if rows match no item, and one if they name no class."""
     if rows := delivery.unmatched:
         yield (
             f"Unmatched: {len(rows):,} labels fit no item, the first at {rows[0]['place']}. Keep "
@@ -97,111 +129,178 @@ def _unusable(delivery: Delivery) -> Iterator[str]:
         )
 
 
-def _without_earlier(
-    given: Counter[Label], earlier: Sequence[StoredDelivery], waiting: Counter[str]
+def _drop_earlier_deliveries(
+    labels: Counter[Label], earlier: Sequence[StoredDelivery], outstanding: Counter[str]
 ) -> tuple[Counter[Label], str | None]:
-    """An export may hold all that came before. Also names one that it might merely resemble."""
-    doubt = None
-    for number, own in enumerate(earlier):
-        labels = Counter(map(_plain, own.delivery.labels))
-        is_named = all(label.annotator for label in labels)
-        if number and is_named and (labels & given).total() > 0.9 * labels.total():
-            given = given - labels
-        elif labels and labels <= given:
-            if (_depths(given) - waiting).keys() & _depths(labels).keys():
-                given = given - labels
-            elif number:
-                doubt = own.delivery.name
-    return given, doubt
+    """Remove the earlier deliveries that a cumulative export holds again.
+
+    A delivery with names is recognised by nine tenths of its labels. The pilot, or one without
+    names, has to be there in full, and to bring some of its items more labels than are outstanding.
+
+    Args:
+        labels: The file's labels, with folded names.
+        earlier: The pilot, and then the deliveries that were taken in.
+        outstanding: The labels that have not come, by item id.
+
+    Returns:
+        The other labels, and the name of a delivery that the file repeats in full although those
+        may be new answers, or None.
+    """
+    lookalike = None
+    for position, stored in enumerate(earlier):
+        is_pilot = position == 0
+        stored_labels = Counter(map(_with_folded_name, stored.delivery.labels))
+        is_named_delivery = not is_pilot and all(label.annotator for label in stored_labels)
+        min_repeated = _MIN_CUMULATIVE_SHARE * stored_labels.total()
+        if is_named_delivery and (stored_labels & labels).total() > min_repeated:
+            labels = labels - stored_labels
+        elif stored_labels and stored_labels <= labels:
+            surplus = _count_by_item(labels) - outstanding
+            if surplus.keys() & _count_by_item(stored_labels).keys():
+                labels = labels - stored_labels
+            elif not is_pilot:
+                lookalike = stored.delivery.name
+    return labels, lookalike
 
 
-def _one_per_person(
+def _keep_one_per_person(
     new: Counter[Label],
-    given: Counter[Label],
+    delivered: Counter[Label],
     earlier: Sequence[StoredDelivery],
-    waiting: Counter[str],
+    outstanding: Counter[str],
     last_ordered: dict[str, int],
 ) -> tuple[Counter[Label], list[Label]]:
-    """A person's answer replaces their last, unless the item was ordered again in between."""
-    answered: dict[tuple[str, str], Label] = {}
-    for own in earlier:
-        for label in own.delivery.labels:
-            is_current = own.rounds >= last_ordered.get(label.item, 0) or not waiting[label.item]
-            if label.annotator and is_current:
-                answered[label.item, fold(label.annotator)] = label
-    # One name on several ordered labels of an item is a firm's, unless all rows are there twice.
-    is_deep = any(min(count, waiting[item]) > 1 for item, count in _depths(new).items())
-    if (
-        len({label.annotator for label in new}) == 1
-        and is_deep
-        and any(n % 2 for n in new.values())
-    ):
-        return new, []
-    kept, replaced = Counter[Label](), []
-    for label, count in new.items():
-        before = answered.get((label.item, label.annotator))
-        if not label.annotator:
-            kept[label] = count
-        elif before is None:
-            kept[label] = 1
-        elif _plain(before) not in given and before not in replaced:
-            kept[label] = 1
-            replaced.append(before)
-    return kept, replaced
+    """Count a named person's repeated answer once, and let a changed answer replace their last.
 
+    An answer from before the item was ordered again is not replaced while that order is
+    outstanding. Nameless labels all stay.
 
-def _without_resent(
-    new: Counter[Label], deliveries: Sequence[StoredDelivery], waiting: Counter[str]
-) -> tuple[Counter[Label], Counter[Label], list[Label]]:
-    """A file that named nobody may come again, with names or corrections.
+    Args:
+        new: The labels that may be new, with folded names.
+        delivered: All of the file's labels. An earlier answer that is among them stays.
+        earlier: The pilot, and then the deliveries that were taken in.
+        outstanding: The labels that have not come, by item id.
+        last_ordered: For each ordered item's id, the latest round that listed it.
 
-    Gives the labels that are new, the corrections, and the labels that those replace.
+    Returns:
+        The labels that count, and the earlier labels that they replace.
     """
-    corrections, wrong = Counter[Label](), []
-    for own in deliveries:
-        old = Counter(n for n in own.delivery.labels if not (n.annotator or waiting[n.item]))
-        said = Counter(Label(*label[:2]) for label in new.elements())
-        if old.total() < _FEWEST_RESENT or (same := old & said).total() < 0.8 * old.total():
+    if _is_signed_by_a_firm(new, outstanding):
+        return new, []
+    last_answers: dict[tuple[str, str], Label] = {}
+    for stored in earlier:
+        for label in stored.delivery.labels:
+            came_since_last_order = stored.rounds >= last_ordered.get(label.item, 0)
+            if label.annotator and (came_since_last_order or not outstanding[label.item]):
+                last_answers[label.item, fold(label.annotator)] = label
+    counted = Counter[Label]()
+    replaced = []
+    for label, count in new.items():
+        last_answer = last_answers.get((label.item, label.annotator))
+        if not label.annotator:
+            counted[label] = count
+        elif last_answer is None:
+            counted[label] = 1
+        elif _with_folded_name(last_answer) not in delivered and last_answer not in replaced:
+            counted[label] = 1
+            replaced.append(last_answer)
+    return counted, replaced
+
+
+def _is_signed_by_a_firm(labels: Counter[Label], outstanding: Counter[str]) -> bool:
+    """Say whether a file's only annotator name stands for several people.
+
+    It does if it is on several ordered labels of one item, unless every row is there twice.
+    """
+    has_one_name = len({label.annotator for label in labels}) == 1
+    fills_several = any(
+        min(count, outstanding[item]) > 1 for item, count in _count_by_item(labels).items()
+    )
+    is_doubled = all(count % 2 == 0 for count in labels.values())
+    return has_one_name and fills_several and not is_doubled
+
+
+def _drop_resent_labels(
+    new: Counter[Label], deliveries: Sequence[StoredDelivery], outstanding: Counter[str]
+) -> tuple[Counter[Label], Counter[Label], list[Label]]:
+    """Recognise a nameless delivery that has come again, perhaps with names or with corrections.
+
+    Args:
+        new: The labels that may be new.
+        deliveries: Those that were taken in, without the pilot.
+        outstanding: The labels that have not come, by item id. Such items are not compared.
+
+    Returns:
+        The labels that are new, the corrections, and the earlier labels that those replace.
+    """
+    corrections = Counter[Label]()
+    corrected = []
+    for stored in deliveries:
+        old_answers = Counter(
+            label
+            for label in stored.delivery.labels
+            if not (label.annotator or outstanding[label.item])
+        )
+        if old_answers.total() < _MIN_RESENT_LABELS:
             continue
-        gone, rest = defaultdict[str, list[Label]](list), Counter[Label]()
-        for label in (old - said).elements():
-            gone[label.item].append(label)
+        new_answers = Counter(Label(label.item, label.answer) for label in new.elements())
+        repeated = old_answers & new_answers
+        if repeated.total() < _MIN_RESENT_SHARE * old_answers.total():
+            continue
+        vanished = defaultdict[str, list[Label]](list)
+        for label in (old_answers - new_answers).elements():
+            vanished[label.item].append(label)
+        still_new = Counter[Label]()
         for label in new.elements():
-            same[plain := Label(*label[:2])] -= 1
-            if same[plain] < 0 and gone[label.item]:
+            nameless = Label(label.item, label.answer)
+            if repeated[nameless] > 0:
+                repeated[nameless] -= 1
+            elif vanished[label.item]:
                 corrections[label] += 1
-                wrong.append(gone[label.item].pop())
-            elif same[plain] < 0:
-                rest[label] += 1
-        new = rest
-    return new, corrections, wrong
+                corrected.append(vanished[label.item].pop())
+            else:
+                still_new[label] += 1
+        new = still_new
+    return new, corrections, corrected
 
 
-def _without_copies(
-    new: Counter[Label], earlier: Sequence[StoredDelivery], waiting: Counter[str]
+def _drop_nameless_copies(
+    new: Counter[Label], earlier: Sequence[StoredDelivery], outstanding: Counter[str]
 ) -> Counter[Label]:
-    """A label that names nobody is a copy if it is one too many, and its like is there."""
-    known = Counter(label[:2] for own in earlier for label in own.delivery.labels)
-    by_item, kept = defaultdict[str, Counter[Label]](Counter), new.copy()
+    """Remove nameless labels that exceed what is outstanding on their item and look like copies.
+
+    A label looks like a copy if an earlier delivery has that answer. On an item that awaits labels
+    it also does if the file gives the item only that answer, or every answer an even number of
+    times.
+    """
+    earlier_answers = Counter(
+        (label.item, label.answer) for stored in earlier for label in stored.delivery.labels
+    )
+    nameless_by_item = defaultdict[str, Counter[Label]](Counter)
     for label, count in new.items():
         if not label.annotator:
-            by_item[label.item][label] = count
-    for item, own in by_item.items():
-        surplus = own.total() - waiting[item]
-        for label in own:
-            copies = min(own[label], known[item, label.answer])
-            if waiting[item] and len(own) == 1:
-                copies = own[label]
-            elif waiting[item] and all(count % 2 == 0 for count in own.values()):
-                copies = own[label] // 2
-            kept[label] -= (dropped := max(min(surplus, copies), 0))
+            nameless_by_item[label.item][label] = count
+    remaining = new.copy()
+    for item, labels in nameless_by_item.items():
+        surplus = labels.total() - outstanding[item]
+        for label, count in labels.items():
+            if outstanding[item] and len(labels) == 1:
+                copies = count
+            elif outstanding[item] and all(times % 2 == 0 for times in labels.values()):
+                copies = count // 2
+            else:
+                copies = min(count, earlier_answers[item, label.answer])
+            dropped = max(min(surplus, copies), 0)
+            remaining[label] -= dropped
             surplus -= dropped
-    return +kept
+    return +remaining  # The plus sign removes the labels whose count is now zero.
 
 
-def _depths(labels: Counter[Label]) -> Counter[str]:
+def _count_by_item(labels: Counter[Label]) -> Counter[str]:
+    """Return the number of these labels on each item, by its id."""
     return Counter(label.item for label in labels.elements())
 
 
-def _plain(label: Label) -> Label:
+def _with_folded_name(label: Label) -> Label:
+    """Return a label with its annotator's name normalised, so that case and spacing are ignored."""
     return label._replace(annotator=fold(label.annotator)) if label.annotator else label

@@ -1,4 +1,4 @@
-"""What a round may spend: its prices, and what is left of an order."""
+"""This module works out what a round may spend: its prices, and what is left of an order."""
 
 import math
 from collections import Counter
@@ -8,29 +8,43 @@ from typing import Any
 
 from budgetsweep.budgets.prices import Prices, exact_amount
 from budgetsweep.budgets.round_selection import MAX_ROUND_DEPTH
+from budgetsweep.campaign.entries import OrderedItem
 from budgetsweep.campaign.log import CampaignLog
-from budgetsweep.campaign.spending import Spending
+from budgetsweep.campaign.spending import Spending, total_price
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import EXCLUDED
 from budgetsweep.errors import InputError
-from budgetsweep.orders.answer import Line
+from budgetsweep.orders.answer import Advice, Line
 from budgetsweep.orders.machine_sentences import describe_machine_steps
 from budgetsweep.orders.request import OrderRequest, require_class_number
 
 
 @dataclass(frozen=True)
 class RemainingOrder:
+    """This is the part of a campaign's latest order that no round has placed yet.
+
+    Attributes:
+        request: The order's prices and limits, with those given for this round in their place.
+        prices: The prices of training labels. Items are free if the order buys machine labels,
+            since they are paid for with those.
+        money: What is left for training labels. It is infinite without an order.
+        new_items: The number of new items that the order has yet to buy for training.
+        lines: What is left of each of its lines, or None if a round or a price has departed from
+            them.
+        served_ids: The items that it has bought training labels for.
+        test_items: The number of test items that it has yet to buy.
+        labels_per_test_item: The labels that each of those gets.
+        ordered_labels_per_item: The most labels that the order brings any item to.
+        noise_share: The share of a label's variance that is noise, or None if no order gives it.
+        notes: Sentences for the user, to which the round adds.
+    """
+
     request: OrderRequest
     prices: Prices[Fraction]
-    """For training labels. An item that came with a machine label is paid for."""
     money: float = math.inf
-    """Left for training labels."""
     new_items: int = 0
-    """Those that the order has yet to buy for training."""
     lines: list[Line] | None = None
-    """What is left of each, unless a round or a price has departed from them."""
     served_ids: frozenset[str] = frozenset()
-    """The items that it has bought labels for."""
     test_items: int = 0
     labels_per_test_item: int = 1
     ordered_labels_per_item: int = 0
@@ -39,9 +53,9 @@ class RemainingOrder:
 
     @property
     def max_labels_per_item(self) -> int:
-        return self.request.max_labels_per_item or max(
-            MAX_ROUND_DEPTH, self.ordered_labels_per_item
-        )
+        """The most labels that an item may reach: the user's limit, or else a default one."""
+        default = max(MAX_ROUND_DEPTH, self.ordered_labels_per_item)
+        return self.request.max_labels_per_item or default
 
 
 def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]) -> RemainingOrder:
@@ -58,63 +72,113 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
     Raises:
         InputError: If the order buys no labels from people.
     """
-    given = {name: value for name, value in options.items() if value is not None}
-    if "focus" in given:
-        require_class_number(data, given["focus"])  # refuses an unknown class
-    if not (order := log.latest_order):
-        return RemainingOrder(request := OrderRequest.from_options(**given), request.prices)
+    overrides = {name: value for name, value in options.items() if value is not None}
+    if "focus" in overrides:
+        require_class_number(data, overrides["focus"])  # This refuses an unknown class.
+    order = log.latest_order
+    if not order:
+        request = OrderRequest.from_options(**overrides)
+        return RemainingOrder(request, request.prices)
     advice = order.advice
-    bought, tests = advice.order, advice.test_set
-    if not (bought and bought.new_labels + bought.extra_labels) and not (tests and tests.items):
-        if bought:
-            raise InputError(
-                f"That order buys only machine labels. {describe_machine_steps(advice)}"
-            )
-        raise InputError(f"That order buys no labels from people: {advice.sentence}")
-    asked = order.options.model_dump(include=set(options))
-    asked["focus"] = advice.focus and advice.focus.name
-    request, charged = OrderRequest.from_options(**asked | given), Spending(log).charges[-1]
-    remaining = RemainingOrder(request, request.prices, 0.0)
+    _require_human_labels(advice)
+    order_options = order.options.model_dump(include=set(options))
+    order_options["focus"] = advice.focus.name if advice.focus else None
+    request = OrderRequest.from_options(**order_options | overrides)
+    remaining = RemainingOrder(request, request.prices, money=0.0)
     if advice.excluded_labels and not data.reading.dropped.get(EXCLUDED):
         remaining.notes.append(
             f"The order left out {advice.excluded_labels:,} labels with --exclude, and this round "
             "counts them. If that was not meant, delete the list, and add --exclude and --redo."
         )
-    for_tests = [e for e in charged if e.reason == "test" and not e.labels_before and tests]
-    if tests:
-        remaining = replace(remaining, labels_per_test_item=tests.labels_per_item)
-    if tests and not for_tests:
-        remaining = replace(remaining, test_items=tests.items)
-        if chosen := int(data.is_chosen.sum()):
-            remaining.notes.append(
-                f"The test items are drawn after {chosen:,} hard ones have left the pool, so they "
-                "are a little easier than a random sample."
-            )
-    if not bought:
-        return remaining
-    money = sum((exact_amount(line.cost) for line in bought.lines), Fraction())
-    set_aside = sum((exact_amount(entry.price) for entry in for_tests), Fraction())
-    money += min(set_aside, exact_amount(tests.cost) if tests else set_aside)
-    money -= sum(exact_amount(entry.price) for entry in charged)
-    placed = [entry for entry in charged if entry.reason != "test"]
-    new_items = sum(line.items for line in bought.lines if not line.labels_owned)
-    new_items -= sum(not entry.labels_before for entry in placed)
-    if bought.machine_items:
-        remaining = replace(remaining, prices=replace(remaining.prices, item=Fraction(0)))
-        remaining.notes.append(
-            f"The order's {bought.machine_items:,} machine labels are not listed."
-        )
-    done = Counter(entry.line for entry in placed)
-    is_kept = None not in done and all(
-        given[k] == asked[k] for k in given.keys() - {"currency", "focus"}
+    charges = Spending(log).charges[-1]
+    remaining = _with_test_set(remaining, advice, charges, data)
+    keeps_terms = all(
+        overrides[name] == order_options[name] for name in overrides.keys() - {"currency", "focus"}
     )
-    lines = [replace(line, items=line.items - done[n]) for n, line in enumerate(bought.lines)]
+    return _with_training_labels(remaining, advice, charges, keeps_terms)
+
+
+def _require_human_labels(advice: Advice) -> None:
+    """Raise an InputError unless an order buys labels from people, for training or for testing."""
+    purchase = advice.order
+    if purchase and purchase.new_labels + purchase.extra_labels:
+        return
+    if advice.test_set and advice.test_set.items:
+        return
+    if purchase:
+        raise InputError(f"That order buys only machine labels. {describe_machine_steps(advice)}")
+    raise InputError(f"That order buys no labels from people: {advice.sentence}")
+
+
+def _new_test_items(charges: list[OrderedItem]) -> list[OrderedItem]:
+    """Return the charges that bought test items, leaving out further labels on earlier ones."""
+    return [item for item in charges if item.reason == "test" and item.is_new]
+
+
+def _with_test_set(
+    remaining: RemainingOrder, advice: Advice, charges: list[OrderedItem], data: Annotations
+) -> RemainingOrder:
+    """Fill in the order's test set, which is all still to buy unless a round has bought it."""
+    if not advice.test_set:
+        return remaining
+    remaining = replace(remaining, labels_per_test_item=advice.test_set.labels_per_item)
+    if _new_test_items(charges):
+        return remaining
+    if chosen_items := int(data.is_chosen.sum()):
+        remaining.notes.append(
+            f"The test items are drawn after {chosen_items:,} hard ones have left the pool, so "
+            "they are a little easier than a random sample."
+        )
+    return replace(remaining, test_items=advice.test_set.items)
+
+
+def _with_training_labels(
+    remaining: RemainingOrder, advice: Advice, charges: list[OrderedItem], keeps_terms: bool
+) -> RemainingOrder:
+    """Fill in the money, the new items and the lines that the order has left for training.
+
+    Args:
+        remaining: The order's prices and test set.
+        advice: The order.
+        charges: All that has been ordered at its expense.
+        keeps_terms: Whether this round has the order's prices and limit. If not, the order's lines
+            no longer apply.
+
+    Returns:
+        The completed copy, or `remaining` itself if the order buys only a test set.
+    """
+    purchase = advice.order
+    if not purchase:
+        return remaining
+    money = sum((exact_amount(line.cost) for line in purchase.lines), Fraction())
+    if advice.test_set:
+        # The test set is paid from the money that was set aside for it, as far as that goes.
+        money += min(total_price(_new_test_items(charges)), exact_amount(advice.test_set.cost))
+    money -= total_price(charges)
+
+    training = [item for item in charges if item.reason != "test"]
+    new_items = sum(line.items for line in purchase.lines if not line.labels_owned)
+    new_items -= sum(item.is_new for item in training)
+    prices = remaining.prices
+    if purchase.machine_items:
+        prices = replace(prices, item=Fraction(0))
+        remaining.notes.append(
+            f"The order's {purchase.machine_items:,} machine labels are not listed."
+        )
+    items_by_line = Counter(item.line for item in training)
+    lines = None
+    if keeps_terms and None not in items_by_line:
+        lines = [
+            replace(line, items=line.items - items_by_line[number])
+            for number, line in enumerate(purchase.lines)
+        ]
     return replace(
         remaining,
+        prices=prices,
         money=max(float(money), 0.0),
         new_items=new_items,
-        lines=lines if is_kept else None,
-        served_ids=frozenset(entry.id for entry in placed),
-        ordered_labels_per_item=bought.max_depth,
+        lines=lines,
+        served_ids=frozenset(item.id for item in training),
+        ordered_labels_per_item=purchase.max_depth,
         noise_share=advice.noise_share.estimate if advice.noise_share else 0.0,
     )

@@ -1,4 +1,4 @@
-"""Labels that are probably wrong."""
+"""This module finds the labels that are probably wrong, for `review`."""
 
 import numpy as np
 import pandas as pd
@@ -6,74 +6,118 @@ from scipy.special import betainc, gammainc, gammaincinv
 
 from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.campaign.policy_rounds import labelling_table
+from budgetsweep.data.annotations import Annotations
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.sample_weights import predict_out_of_sample
 
-LEAST_CHANCE = 1 / 3
-_RIVALS, _QUANTILES = 4, (np.arange(24) + 0.5) / 24
+MIN_ERROR_PROBABILITY = 1 / 3
+"""A label is listed if it is at least this likely to be wrong."""
+
+_MAX_RIVALS = 4
+_INTEGRATION_QUANTILES = (np.arange(24) + 0.5) / 24
 
 
 def doubtful_labels(learner: Learner) -> pd.DataFrame:
-    """Worst first, with each `answer` as in `Label`. A model must not edit its own test items."""
-    data, rows = learner.data, np.flatnonzero(learner.split.trainable)
+    """List the items whose majority label is probably wrong, worst first.
+
+    Test items are left out, since a model must not edit the labels that it is scored against.
+
+    Args:
+        learner: A probe on the labelled items.
+
+    Returns:
+        A row per item, with `id`, the texts, the majority `label`, the `suggested` one,
+        `chance_wrong`, and `answer`, which is the majority label encoded as in `Label`.
+    """
+    data = learner.data
+    rows = np.flatnonzero(learner.split.trainable)
     counts = data.tallies * learner.split.trainable[:, None]
-    chances, counts = np.exp(predict_out_of_sample(learner, rows, counts)), counts[rows]
-    random, names, each = (
-        data.is_random_multi_annotated[rows],
-        np.array(data.outcomes, dtype=object),
-        [],
-    )
-    for own, expected in zip(
-        *(np.hsplit(x, data.questions) for x in (counts, chances)), strict=True
+    probabilities = np.exp(predict_out_of_sample(learner, rows, counts))
+    is_repeated = data.is_random_multi_annotated[rows]
+    by_question = []
+    for votes, predicted in zip(
+        np.hsplit(counts[rows], data.questions),
+        np.hsplit(probabilities, data.questions),
+        strict=True,
     ):
-        each.append(
-            label_error_probabilities(own, expected, _noise_by_class(own[random], expected[random]))
-        )
-    given, rival, wrong = (np.column_stack(part) for part in zip(*each, strict=True))
-    order = np.argsort(-wrong.max(axis=1), kind="stable")[
-        : (wrong.max(axis=1) >= LEAST_CHANCE).sum()
+        noise_shares = _noise_shares_by_class(votes[is_repeated], predicted[is_repeated])
+        by_question.append(label_error_probabilities(votes, predicted, noise_shares))
+    # Each of these is items × questions.
+    majorities, rivals, errors = map(np.column_stack, zip(*by_question, strict=True))
+    suggestions = np.where(errors >= MIN_ERROR_PROBABILITY, rivals, majorities)
+
+    item_errors = errors.max(axis=1)
+    doubtful_items = (item_errors >= MIN_ERROR_PROBABILITY).sum()
+    worst_first = np.argsort(-item_errors, kind="stable")[:doubtful_items]
+    table = labelling_table(data, rows[worst_first], np.zeros_like(worst_first))
+    answers = [
+        sum(int(answer) << question for question, answer in enumerate(item_answers))
+        for item_answers in majorities[worst_first]
     ]
-    given, suggested = given[order], np.where(wrong >= LEAST_CHANCE, rival, given)[order]
-
-    def named(answers: np.ndarray) -> list[str]:
-        return ["; ".join(names[own > 0]) if data.tags else names[own[0]] for own in answers]
-
-    table = labelling_table(data, rows[order], order).drop(
-        columns=["labels_so_far", "labels_to_buy"]
+    return table.drop(columns=["labels_so_far", "labels_to_buy"]).assign(
+        label=_answer_names(data, majorities[worst_first]),
+        suggested=_answer_names(data, suggestions[worst_first]),
+        chance_wrong=item_errors[worst_first].round(4),
+        answer=np.array(answers, object),
     )
-    answers = [sum(int(tick) << n for n, tick in enumerate(own)) for own in given]
-    found = {"label": named(given), "suggested": named(suggested)}
-    return table.assign(
-        **found, chance_wrong=wrong.max(axis=1)[order].round(4), answer=np.array(answers, object)
-    )
-
-
-def _noise_by_class(counts: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """A class such as "neutral" is mostly noise. Its own share is unsure, so it counts half."""
-    depth = counts.sum(axis=1)
-    alone = [
-        estimate_noise_share(np.column_stack([own, depth - own]), np.column_stack([q, 1 - q]))
-        for own, q in zip(counts.T, chances.T, strict=True)
-    ]
-    return (np.array(alone) + estimate_noise_share(counts, chances)) / 2
 
 
 def label_error_probabilities(
-    counts: np.ndarray, chances: np.ndarray, noise_shares: np.ndarray
+    counts: np.ndarray, probabilities: np.ndarray, noise_shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each item's commonest label, its strongest rival, and the chance that people prefer another.
+    """Estimate how likely it is that many annotators would overturn each item's majority label.
 
-    Annotators' shares are Dirichlet around the prediction, as tight as the label's noise says.
+    An item's true label shares have a Dirichlet prior around the model's prediction, with the
+    concentration ρ / (1 − ρ) of its majority class, and the item's labels update it. ρ is taken to
+    be at least 0.5, and only the four strongest rivals are weighed.
+
+    Args:
+        counts: Items × classes: people's labels.
+        probabilities: Items × classes: predictions that were made without those labels.
+        noise_shares: For each class, the share ρ of its labels' variance that is noise.
+
+    Returns:
+        Per item, its commonest class (the model breaks ties), its strongest rival, and the
+        probability that some other class has a larger true share.
     """
-    items, given = np.arange(len(counts)), (counts + chances / 2).argmax(axis=1)
-    noise = np.maximum(noise_shares, 0.5)[given, None]
-    belief = noise / (1 - noise) * chances + counts
-    own = belief[items, given]
-    belief[items, given] = -1
-    rivals = np.argsort(-belief, axis=1)[:, : min(_RIVALS, counts.shape[1] - 1)]
-    others = np.take_along_axis(belief, rivals, axis=1)
-    if others.shape[1] == 1:
-        return given, rivals[:, 0], betainc(own, others[:, 0], 0.5)
+    items = np.arange(len(counts))
+    majority = (counts + probabilities / 2).argmax(axis=1)
+    noise = np.maximum(noise_shares, 0.5)[majority, None]
+    alphas = noise / (1 - noise) * probabilities + counts
+    majority_alpha = alphas[items, majority]
+    alphas[items, majority] = -1
+    rivals = np.argsort(-alphas, axis=1)[:, : min(_MAX_RIVALS, counts.shape[1] - 1)]
+    rival_alphas = np.take_along_axis(alphas, rivals, axis=1)
+    if rival_alphas.shape[1] == 1:
+        return majority, rivals[:, 0], betainc(majority_alpha, rival_alphas[:, 0], 0.5)
     # A Dirichlet's shares are in proportion to independent gammas.
-    leads = [gammainc(others, gammaincinv(own, at)[:, None]).prod(axis=1) for at in _QUANTILES]
-    return given, rivals[:, 0], 1 - np.mean(leads, axis=0)
+    lead_probabilities = [
+        gammainc(rival_alphas, gammaincinv(majority_alpha, quantile)[:, None]).prod(axis=1)
+        for quantile in _INTEGRATION_QUANTILES
+    ]
+    return majority, rivals[:, 0], 1 - np.mean(lead_probabilities, axis=0)
+
+
+def _noise_shares_by_class(counts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Estimate for each class the share of its labels' variance that is noise.
+
+    A class such as "neutral" is mostly noise. An estimate for one class against the rest is unsure,
+    so it is averaged with the estimate for all classes.
+    """
+    labels_per_item = counts.sum(axis=1)
+    against_rest = [
+        estimate_noise_share(
+            np.column_stack([votes, labels_per_item - votes]),
+            np.column_stack([probability, 1 - probability]),
+        )
+        for votes, probability in zip(counts.T, probabilities.T, strict=True)
+    ]
+    return (np.array(against_rest) + estimate_noise_share(counts, probabilities)) / 2
+
+
+def _answer_names(data: Annotations, answers: np.ndarray) -> list[str]:
+    """Spell out items × questions of answers: a class's name, or ticked tags joined by "; "."""
+    names = np.array(data.outcomes, dtype=object)
+    if data.tags:
+        return ["; ".join(names[ticks > 0]) for ticks in answers]
+    return names[answers[:, 0]].tolist()

@@ -26,7 +26,7 @@ from budgetsweep.campaign.opening import (
 )
 from budgetsweep.campaign.picking import RoundBuilder
 from budgetsweep.campaign.policy_rounds import check_label_budget, labelling_table
-from budgetsweep.campaign.remaining import RemainingOrder, remaining_order
+from budgetsweep.campaign.remaining import remaining_order
 from budgetsweep.campaign.spending import total_price
 from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.console import show_progress_messages
@@ -44,7 +44,7 @@ _ROUNDS_SHOWN = 6
 
 @dataclass(frozen=True, eq=False)
 class RoundList(PrintableAnswer):
-    """The items that should get labels now. Print it for the sentence.
+    """This lists the items that should get labels now. Print it for the sentence.
 
     Attributes:
         number: The round's number in its campaign.
@@ -128,7 +128,8 @@ def next_round(
     if choose and random:
         raise InputError("Give --choose or --random, and not both.")
     if output is not None:
-        folders.refuse_existing(output := Path(output))
+        output = Path(output)
+        folders.refuse_existing(output)
     options = {
         "label_cost": label_cost,
         "item_cost": item_cost,
@@ -144,13 +145,13 @@ def next_round(
             cause = "Without a campaign, `next` only says what a --policy would buy."
             raise migration_error(cause, build_data_source(data, reading), pool, old_order)
         log = log_from_pilot(data, reading, model=model)
-        picker = _picker(log, options, model)
-        picker.add_policy_request(policy, budget)
-        table = round_table(picker.items, picker.picked, not_for).drop(columns=TOKEN_COLUMN)
+        builder = _new_round_builder(log, options, model)
+        builder.add_policy_request(policy, budget)
+        table = round_table(builder.items, builder.picked, not_for).drop(columns=TOKEN_COLUMN)
         if output:
             with folders.write_new_file(output) as partial:
                 write_table([table], partial, output.suffix)
-        return _described("Buy", 1, table, picker.picked, picker)
+        return _describe_round("Buy", 1, table, builder.picked, builder)
 
     folder = campaign_folder(data)
     if old_order is not None:
@@ -163,16 +164,16 @@ def next_round(
         if not unsent:
             _settle_last_round(log, redo)
         _check_order_file(log, folder)
-        picker = _picker(log, options, model)
+        builder = _new_round_builder(log, options, model)
         if not unsent:
-            _pick(picker, budget, policy, choose, all_at_once=random and bool(log.orders))
-        placed = unsent or log.add_round(picker.picked, label_studio or "")
-        table = round_table(picker.items, placed.items, not_for)
-        result = _described(
-            f"Round {placed.number}: buy", placed.number, table, placed.items, picker
+            _fill_round(builder, budget, policy, choose, all_at_once=random and bool(log.orders))
+        placed = unsent or log.add_round(builder.picked, label_studio or "")
+        table = round_table(builder.items, placed.items, not_for)
+        result = _describe_round(
+            f"Round {placed.number}: buy", placed.number, table, placed.items, builder
         )
         if not (policy or unsent):
-            result.notes.extend(_notes_on_further_rounds(result.left, picker))
+            result.notes.extend(_notes_on_further_rounds(result.left, builder))
         if output:
             # A list that the log lacks must not be bought, so the file gets its name last.
             with folders.write_new_file(output) as partial:
@@ -182,7 +183,7 @@ def next_round(
             transaction.commit(log)
     if server and placed.items:
         result.notes.insert(
-            0, f"Its tasks are at {server.send_round(folder, picker.items, placed)}"
+            0, f"Its tasks are at {server.send_round(folder, builder.items, placed)}"
         )
     return result
 
@@ -195,7 +196,7 @@ def round_table(
     Args:
         items: A dataset that holds all of the ordered items.
         ordered: What the round asks for.
-        not_for: Whether to add a column of who has labelled each item already.
+        with_previous_annotators: Whether to add `not_for`, with who has labelled each item already.
 
     Returns:
         A row per ordered item, as `RoundList.table`.
@@ -215,7 +216,8 @@ def round_table(
     return table
 
 
-def _picker(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuilder:
+def _new_round_builder(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuilder:
+    """Set up an empty round over the labelled items and the pool, with what the order has left."""
     owned = log.labelled()
     log_reading(owned)
     remaining = remaining_order(log, owned, options)
@@ -224,24 +226,28 @@ def _picker(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuild
     return RoundBuilder(campaign_probe(log, items, model), log, remaining)
 
 
-def _pick(
-    picker: RoundBuilder, budget: int | None, policy: Policy | None, choose: bool, all_at_once: bool
+def _fill_round(
+    builder: RoundBuilder,
+    budget: int | None,
+    policy: Policy | None,
+    choose: bool,
+    all_at_once: bool,
 ) -> None:
     """Fill a round: first the test items, then the labels for training."""
-    picker.add_test_items(budget)
+    builder.add_test_items(budget)
     labels: float
     if budget is not None:
-        labels = budget - picker.labels_picked
+        labels = budget - builder.labels_picked
     elif all_at_once:
         labels = math.inf
     else:
-        labels = round_selection.round_size(picker.training_labels_owned)
+        labels = round_selection.round_size(builder.training_labels_owned)
     if policy:
-        picker.add_policy_request(policy, budget)
-    elif picker.remaining.lines is None or choose:
-        picker.add_most_valuable_labels(labels, choose)
+        builder.add_policy_request(policy, budget)
+    elif builder.remaining.lines is None or choose:
+        builder.add_most_valuable_labels(labels, choose)
     else:
-        picker.add_order_lines(labels)
+        builder.add_order_lines(labels)
 
 
 def _check_order_file(log: CampaignLog, folder: Path) -> None:
@@ -292,11 +298,12 @@ def _settle_last_round(log: CampaignLog, redo: bool) -> None:
     log.rounds[log.rounds.index(last)] = replace(last, is_withdrawn=True)
 
 
-def _described(
-    opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], picker: RoundBuilder
+def _describe_round(
+    opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], builder: RoundBuilder
 ) -> RoundList:
-    remaining: RemainingOrder = picker.remaining
-    money, cost = remaining.request.format_money, total_price(items)
+    """Wrap a round's table as a `RoundList`, with a sentence that starts with `opening`."""
+    format_money = builder.remaining.request.format_money
+    cost = total_price(items)
     training = [item for item in items if item.reason != "test"]
     kinds = {
         "random test item": [item for item in items if item.reason == "test"],
@@ -304,32 +311,35 @@ def _described(
         "labelled item": [item for item in training if not item.is_new],
     }
     parts = [
-        f"{format_count(sum(item.labels for item in some), 'label')} on "
-        f"{format_count(len(some), kind)}"
-        for kind, some in kinds.items()
-        if some
+        f"{format_count(sum(item.labels for item in group), 'label')} on "
+        f"{format_count(len(group), kind)}"
+        for kind, group in kinds.items()
+        if group
     ]
-    sentence = f"{opening} {join_with_and(parts)}, for {money(cost)}." if parts else "Buy nothing."
-    left = None if picker.money_left == math.inf else picker.money_left
+    sentence = "Buy nothing."
+    if parts:
+        sentence = f"{opening} {join_with_and(parts)}, for {format_money(cost)}."
+    left = None if builder.money_left == math.inf else builder.money_left
     if left is not None:
-        sentence += f" That leaves {money(left)} of the order."
-    return RoundList(number, table, float(cost), left, sentence, remaining.notes)
+        sentence += f" That leaves {format_money(left)} of the order."
+    return RoundList(number, table, float(cost), left, sentence, builder.remaining.notes)
 
 
-def _notes_on_further_rounds(left: float | None, picker: RoundBuilder) -> list[str]:
-    room = int(picker.spare_labels.sum())
-    training = [item for item in picker.picked if item.reason != "test"]
-    if training and room:
+def _notes_on_further_rounds(left: float | None, builder: RoundBuilder) -> list[str]:
+    """Return a note on the sizes of later rounds, or that no item can take another label."""
+    spare_labels = int(builder.spare_labels.sum())
+    training = [item for item in builder.picked if item.reason != "test"]
+    if training and spare_labels:
         labels = sum(item.labels for item in training)
         price = sum(item.price for item in training) / labels
-        most = math.inf if left is None else min(room, round(left / price, 6))
-        if sizes := _round_sizes(picker.training_labels_owned + labels, most):
+        most = math.inf if left is None else min(spare_labels, round(left / price, 6))
+        if sizes := _round_sizes(builder.training_labels_owned + labels, most):
             return [
                 f"Labels that would suit further rounds: about {', then '.join(sizes)}. Pass each "
                 "delivery to `receive`, and run this again."
             ]
-    has_money = left is None or left >= picker.remaining.request.label_cost
-    if has_money and not (picker.picked and room):
+    has_money = left is None or left >= builder.remaining.request.label_cost
+    if has_money and not (builder.picked and spare_labels):
         return ["No item is left that may get another label."]
     return []
 

@@ -71,6 +71,7 @@ class Spending:
         return sum(item.price * self._share_delivered(item) for item in training)
 
     def _share_delivered(self, item: OrderedItem) -> float:
+        """Return the share of an item's ordered labels that have come, from 0 to 1."""
         return item.labels_delivered(self._received[item.id]) / item.labels
 
 

@@ -127,6 +127,7 @@ def read_log(folder: Path) -> CampaignLog:
 
 
 def _is_list_of_entries(name: str) -> bool:
+    """Say whether this attribute of the log is stored with a row per entry, or as one row."""
     kind = _PART_TYPES[name]
     return get_origin(kind) is list and get_args(kind) != (str,)
 
@@ -140,23 +141,27 @@ def _parts(log: CampaignLog) -> Iterator[tuple[tuple[str, int], Any]]:
 
 @cache
 def _adapter(name: str) -> TypeAdapter[Any]:
+    """Return the pydantic adapter that reads and writes one row of this attribute of the log."""
     kind = _PART_TYPES[name]
     return TypeAdapter(get_args(kind)[0] if _is_list_of_entries(name) else kind)
 
 
 def _to_json(name: str, part: Any) -> str:
+    """Serialise one row of this attribute of the log: an entry, a dataset or a plain value."""
     if name not in _DATASETS:
         return _adapter(name).dump_json(part).decode()
 
-    def plain(value: Any) -> Any:
+    def to_record(value: Any) -> Any:
+        """Convert an array or a dataclass to a dict that JSON can hold."""
         if isinstance(value, np.ndarray):
             return {"type": value.dtype.name, "shape": value.shape, "flat": value.ravel().tolist()}
         return {field.name: getattr(value, field.name) for field in fields(value)}
 
-    return json.dumps(part, default=plain)
+    return json.dumps(part, default=to_record)
 
 
 def _log_from_json(texts: dict[str, list[str]]) -> CampaignLog:
+    """Rebuild a log from the JSON of its rows, given in order for each attribute."""
     values: dict[str, Any] = {}
     for name, rows in texts.items():
         if name in _DATASETS:
@@ -168,6 +173,7 @@ def _log_from_json(texts: dict[str, list[str]]) -> CampaignLog:
 
 
 def _annotations_from_json(text: str) -> Annotations | None:
+    """Rebuild a stored pilot or pool, or return None if the campaign has no pool."""
     if (record := json.loads(text)) is None:
         return None
     table = record.pop("labels")
@@ -187,4 +193,5 @@ def _annotations_from_json(text: str) -> Annotations | None:
 
 
 def _lists_as_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    """Turn a record's list values back into the tuples that they were before JSON."""
     return {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}

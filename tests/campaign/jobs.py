@@ -27,3 +27,9 @@ def bought(folder="job"):
 
 def pairs(rows):
     return Counter(zip(rows.id, rows.label, strict=True))
+
+
+def pipeline_probabilities(answers):
+    """Arrange the answers of a `transformers` pipeline as items × classes, sorted by name."""
+    by_label = [{answer["label"]: answer["score"] for answer in row} for row in answers]
+    return [[scores[name] for name in sorted(scores)] for scores in by_label]

@@ -17,7 +17,7 @@ ITEMS = vendor.items(4_000)
 
 
 def with_rare_pens(table):
-    is_pen = np.array([vendor.chances(text)[2] > 0.4 for text in table.text])
+    is_pen = np.array([vendor.label_probabilities(text)[2] > 0.4 for text in table.text])
     return table[~is_pen | (is_pen.cumsum() % 8 == 0)]
 
 
@@ -65,5 +65,5 @@ def test_a_saved_probe_gains_nothing_over_itself_and_has_the_sweeps_promise(item
 @pytest.mark.parametrize("target", ["jbo", "."])
 @pytest.mark.parametrize("command", [["status"], ["export", "-o", "model"]])
 def test_a_wrong_target_is_neither_campaign_nor_sweep(command, target):
-    said = " ".join(cli(*command, target, status=2).stderr.split())
-    assert "no campaign either" in said and "report" not in said
+    message = " ".join(cli(*command, target, status=2).stderr.split())
+    assert "no campaign either" in message and "report" not in message

@@ -9,9 +9,9 @@ import transformers
 from scipy.special import rel_entr
 
 import budgetsweep as bs
-from budgetsweep.data.texts import model_inputs
 from tests import sweeps, tiny
 from tests.campaign import vendor
+from tests.campaign.jobs import pipeline_probabilities
 from tests.campaign.vendor import cli
 
 SWEEP = {"k": [3], "seeds": 2, "strategies": "distribution"}
@@ -34,27 +34,28 @@ def test_stock_transformers_gives_the_engines_probabilities(family, task, layers
         model, "out", data=data, sweep=SWEEP, training=training, select={"epoch": True}
     )
     exported = sweeps.finished(config).export("model")
-    first, second = model_inputs(data.take([data.ids.index(name) for name in exported.ids]))
+    rows = pd.DataFrame(data.texts, data.ids).loc[list(exported.ids)].to_numpy().tolist()
     if task == "choice":
+        premises = [premise for premise, *options in rows for _ in options]
+        options = [option for _, *options in rows for option in options]
         inputs = transformers.AutoTokenizer.from_pretrained("model")(
-            first, second, padding=True, return_token_type_ids=True
+            premises, options, padding=True, return_token_type_ids=True
         )
         inputs = {key: torch.tensor(value).unflatten(0, (-1, 3)) for key, value in inputs.items()}
         loaded = transformers.AutoModelForMultipleChoice.from_pretrained("model")
-        found = loaded(**inputs).logits.softmax(dim=1).detach()
+        stock_probabilities = loaded(**inputs).logits.softmax(dim=1).detach()
     else:
-        texts = (
-            [{"text": a, "text_pair": b} for a, b in zip(first, second, strict=True)]
-            if second
-            else first
-        )
+        if task == "pair":
+            texts = [{"text": first, "text_pair": second} for first, second in rows]
+        else:
+            texts = [text for [text] in rows]
         answers = transformers.pipeline("text-classification", "model", device="cpu")(
             texts, top_k=None
         )
-        found = [
+        stock_probabilities = [
             [{a["label"]: a["score"] for a in row}[c] for c in data.classes] for row in answers
         ]
-    np.testing.assert_allclose(found, exported.probabilities, atol=1e-3)
+    np.testing.assert_allclose(stock_probabilities, exported.probabilities, atol=1e-3)
     ours = bs.predict("model", data).set_index("id").loc[list(exported.ids)]
     np.testing.assert_allclose(ours.filter(like="p_"), exported.probabilities, atol=1e-3)
 
@@ -74,8 +75,8 @@ def test_a_decoder_that_pads_on_the_left_is_saved_as_it_was_trained(tmp_path):
     answers = transformers.pipeline("text-classification", "model", device="cpu")(
         texts, top_k=None, batch_size=16
     )
-    found = [[a["score"] for a in sorted(row, key=lambda a: a["label"])] for row in answers]
-    np.testing.assert_allclose(found, exported.probabilities, atol=1e-3)
+    stock_probabilities = pipeline_probabilities(answers)
+    np.testing.assert_allclose(stock_probabilities, exported.probabilities, atol=1e-3)
 
 
 def test_a_ruinous_recipe_does_not_beat_the_probe(items, tiny_model):
@@ -123,8 +124,10 @@ def test_predictions_give_the_calibrated_scores(swept):
     data, table = bs.load("demo"), pd.read_parquet("out/predictions.parquet")
     human = pd.DataFrame(data.counts / 20, data.ids, data.classes)
     for fit in swept[0].fits.itertuples():
-        own = table[table.key == fit.key].pivot(index="item", columns="class", values="probability")
-        kl = rel_entr(human.loc[own.index, own.columns], own).sum(axis=1).mean()
+        predicted = table[table.key == fit.key].pivot(
+            index="item", columns="class", values="probability"
+        )
+        kl = rel_entr(human.loc[predicted.index, predicted.columns], predicted).sum(axis=1).mean()
         assert kl == pytest.approx(fit.kl_nats_calibrated, abs=1e-5)
 
 

@@ -15,7 +15,7 @@ from tests.campaign.jobs import ITEMS, start
 
 @pytest.mark.parametrize("depth", [1, 3])
 def test_the_list_is_the_order_for_a_pilot_without_disagreement(tiny_model, depth):
-    sure = [vendor.CLASSES[vendor.chances(text).argmax()] for text in ITEMS.text[:450]]
+    sure = [vendor.CLASSES[vendor.label_probabilities(text).argmax()] for text in ITEMS.text[:450]]
     ITEMS[:450].assign(label=sure).merge(
         pd.DataFrame({"annotator": range(depth)}), how="cross"
     ).to_csv("pilot.csv", index=False)
@@ -67,7 +67,7 @@ def test_the_extension_picks_the_lists_format(job, kind):
         "tsv": lambda p: pd.read_csv(p, sep="\t"),
         "xlsx": pd.read_excel,
     }
-    found = read.get(kind, getattr(pd, f"read_{kind}", None))(f"r.{kind}")
-    assert found.tweet.str.lstrip("'").tolist() == table.tweet.tolist() and list(found) == list(
+    written = read.get(kind, getattr(pd, f"read_{kind}", None))(f"r.{kind}")
+    assert written.tweet.str.lstrip("'").tolist() == table.tweet.tolist() and list(written) == list(
         table
     )

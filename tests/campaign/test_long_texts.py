@@ -8,6 +8,7 @@ import transformers
 import budgetsweep as bs
 from tests import sweeps
 from tests.campaign import vendor
+from tests.campaign.jobs import pipeline_probabilities
 
 ITEMS = vendor.items(300)
 
@@ -36,10 +37,12 @@ def test_a_signal_at_the_end_is_found_and_exported(tiny_model):
     answers = transformers.pipeline("text-classification", "model", device="cpu")(
         held, top_k=None, truncation=True
     )
-    found = [[a["score"] for a in sorted(row, key=lambda a: a["label"])] for row in answers]
-    np.testing.assert_allclose(found, exported.probabilities, atol=1e-3)
+    stock_probabilities = pipeline_probabilities(answers)
+    np.testing.assert_allclose(stock_probabilities, exported.probabilities, atol=1e-3)
     np.testing.assert_allclose(
-        bs.predict("model", pd.DataFrame({"tweet": held})).filter(like="p_"), found, atol=1e-3
+        bs.predict("model", pd.DataFrame({"tweet": held})).filter(like="p_"),
+        stock_probabilities,
+        atol=1e-3,
     )
 
 

@@ -12,6 +12,7 @@ import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from tests import sweeps
 from tests.campaign import vendor
+from tests.campaign.jobs import pipeline_probabilities
 from tests.campaign.vendor import cli
 
 
@@ -27,14 +28,14 @@ def test_three_rounds_add_up_and_end_in_a_model(items, tiny_model):
         assert advice["owned_items"] == len(seen) and advice["rounds"]["labels"] > 150
         assert (tests["items"] > 0) == (number == 1)
 
-        said = cli("next", "job", "--choose", "-o", f"round{number}.csv")
+        done = cli("next", "job", "--choose", "-o", f"round{number}.csv")
         labels = vendor.simulated_vendor(f"round{number}.csv", f"delivery{number}.csv")
         cli("receive", "job", f"delivery{number}.csv")
         wanted = set(pd.read_csv(f"round{number}.csv").id)
         invoice = round(0.08 * labels + 0.03 * len(wanted - seen), 2)
         entries = vendor.ordered().query("round == @number")
         assert entries.price.sum() == pytest.approx(invoice)
-        assert f"for {invoice:,.2f}".removesuffix(".00") in said.stderr
+        assert f"for {invoice:,.2f}".removesuffix(".00") in done.stderr
         assert not wanted & tested
         tested |= set(entries.id[entries.reason == "test"])
         source, left, seen = "job", round(left - invoice, 2), seen | wanted
@@ -66,8 +67,8 @@ def test_three_rounds_add_up_and_end_in_a_model(items, tiny_model):
     assert tested < set(engines.ids) and not chosen & set(engines.ids)
     texts = items.set_index("id").text[list(engines.ids)].tolist()
     answers = transformers.pipeline("text-classification", "model", device="cpu")(texts, top_k=None)
-    found = [[a["score"] for a in sorted(row, key=lambda a: a["label"])] for row in answers]
-    np.testing.assert_allclose(found, engines.probabilities, atol=1e-3)
-    truth = np.array([vendor.chances(text) for text in texts])
-    assert np.abs(found - truth).mean() < 0.7 * np.abs(truth - 1 / 3).mean()
+    stock_probabilities = pipeline_probabilities(answers)
+    np.testing.assert_allclose(stock_probabilities, engines.probabilities, atol=1e-3)
+    truth = np.array([vendor.label_probabilities(text) for text in texts])
+    assert np.abs(stock_probabilities - truth).mean() < 0.7 * np.abs(truth - 1 / 3).mean()
     assert 0 < json.loads(Path("model/config.json").read_text())["budgetsweep"]["threshold"] < 1

@@ -1,5 +1,6 @@
 """A simulated machine's labels."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.orders.answer import Relabelling
 from budgetsweep.orders.machine_evidence import list_relabellings
 from budgetsweep.report import order_tables
-from budgetsweep.scoring.machine import compare_machine
 from tests import sweeps
 from tests.campaign import vendor
 from tests.campaign.vendor import CLASSES, cli
@@ -21,9 +21,9 @@ from tests.campaign.vendor import CLASSES, cli
 @pytest.fixture
 def machine(items):
     """It knows each text's likeliest class, but swaps two of the names. Only the pool has it."""
-    chances = np.array([vendor.chances(text) for text in items.text])
-    said = np.array(CLASSES)[[1, 0, 2]][chances.argmax(axis=1)]
-    table = items.assign(llm=said, sure=100 * chances.max(axis=1))
+    probabilities = np.array([vendor.label_probabilities(text) for text in items.text])
+    machine_labels = np.array(CLASSES)[[1, 0, 2]][probabilities.argmax(axis=1)]
+    table = items.assign(llm=machine_labels, sure=100 * probabilities.max(axis=1))
     table.to_csv("pool.csv", index=False)
     return table
 
@@ -46,11 +46,13 @@ def test_it_is_no_annotator_and_is_compared_with_one():
     assert bs.load(table, label=["ann", "bo", "cy", "gpt4o"]).counts.sum() == 300
     data = bs.load(table, machine="gpt4o")
     assert data.counts.sum(axis=0).tolist() == [80, 160]
-    found = compare_machine(data)
-    assert (found.items, found.machine_agrees, found.person_agrees) == pytest.approx(
-        (60, 7 / 9, 7 / 9)
-    )
-    assert [*vars(found.classes[0]).values()][1:] == pytest.approx([1, 3 / 4, 2 / 3, 4 / 9])
+    table.to_csv("labels.csv", index=False)
+    facts = json.loads(cli("inspect", "labels.csv", "--machine", "gpt4o", "--json").stdout)
+    comparison = facts["machine"]
+    assert comparison["items"] == 60
+    assert comparison["machine_agrees"] == pytest.approx(7 / 9)
+    assert comparison["person_agrees"] == pytest.approx(7 / 9)
+    assert [*comparison["classes"][0].values()][1:] == pytest.approx([1, 3 / 4, 2 / 3, 4 / 9])
 
 
 @pytest.mark.parametrize(
@@ -75,8 +77,8 @@ def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, 
     assert (alone.machine.use, alone.order.new_labels, alone.order.cost) == ("machine", 0, 10)
     assert (alone.order.machine_items, alone.order.machine_items_owned) == (1_550, 550)
     assert all(other.wasted_share >= 0.89 for other in alone.alternatives)
-    counts, said = bs.load("pilot.csv").counts, machine.llm[:450].map(CLASSES.index)
-    right = counts[np.arange(450), said] == counts.max(axis=1)
+    counts, machine_labels = bs.load("pilot.csv").counts, machine.llm[:450].map(CLASSES.index)
+    right = counts[np.arange(450), machine_labels] == counts.max(axis=1)
     assert alone.machine.accuracy_as_given == pytest.approx(right.mean())
     changes = {(change.label, change.corrected) for change in alone.machine.relabellings}
     assert changes == {("bike", "broom"), ("broom", "bike")}
@@ -92,9 +94,9 @@ def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, 
 
 def test_a_correction_that_depends_on_the_confidence_says_where():
     sure = np.tile([1, 2, 3, 4], 100)
-    said = np.repeat(["a", "b"], 200)
-    label = np.where(sure <= 2, "b", said)
-    table = pd.DataFrame({"text": range(400), "label": label, "llm": said, "sure": sure})
+    machine_labels = np.repeat(["a", "b"], 200)
+    label = np.where(sure <= 2, "b", machine_labels)
+    table = pd.DataFrame({"text": range(400), "label": label, "llm": machine_labels, "sure": sure})
     data = bs.load(table, text="text", label="label", machine="llm", machine_confidence="sure")
     assert list_relabellings(data, MachineLabelCorrection(data, np.arange(400))) == [
         Relabelling("a", "b", None, 2, 0.25)
@@ -122,8 +124,8 @@ def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine,
 @pytest.mark.parametrize("missing", [0, 0.5])
 def test_a_useless_column_leaves_the_order_as_it_was(machine, tiny_model, missing):
     rng = np.random.default_rng(0)
-    said = np.where(rng.random(len(machine)) < missing, "", rng.permutation(machine.llm))
-    machine.assign(llm=said).to_csv("pool.csv", index=False)
+    machine_labels = np.where(rng.random(len(machine)) < missing, "", rng.permutation(machine.llm))
+    machine.assign(llm=machine_labels).to_csv("pool.csv", index=False)
     without = bs.advise("pilot.csv", 100, pool="pool.csv", model=tiny_model, tolerance=0)
     advice = ask(tiny_model, machine_cost=0)
     assert (advice.order, advice.machine.useful) == (without.order, False)

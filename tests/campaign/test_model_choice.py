@@ -67,13 +67,13 @@ def test_the_export_is_the_orders_model_and_keeps_its_promise(tiny_model, blind)
     )
     campaign, fresh = bs.Campaign("job"), items[2_000:]
     rng = np.random.default_rng(0)
-    panels = np.array([rng.multinomial(3, vendor.chances(text)) for text in fresh.text])
+    panels = np.array([rng.multinomial(3, vendor.label_probabilities(text)) for text in fresh.text])
 
     def accuracy(folder):
         facts = campaign.export(folder).facts
         assert (facts["base_model"], facts["layer"]) == (advice.model, advice.layer)
-        said = bs.predict(folder, fresh).label.map(vendor.CLASSES.index)
-        return (panels[np.arange(len(panels)), said] == panels.max(axis=1)).mean()
+        predicted = bs.predict(folder, fresh).label.map(vendor.CLASSES.index)
+        return (panels[np.arange(len(panels)), predicted] == panels.max(axis=1)).mean()
 
     assert advice.now.low < accuracy("before") < advice.now.high
     campaign.next(random=True, output="round.csv")
@@ -125,8 +125,12 @@ def test_an_encoder_only_t5_is_compared_by_its_mean(items, tmp_path):
     assert "cannot be saved" in cli("export", "job", "-o", "model", status=2).stderr
 
 
-@pytest.mark.parametrize("design", ["grid", "curve"])
-def test_a_sweep_of_two_models_ends_in_one_order(design, items, tiny_model, blind):
+@pytest.mark.parametrize(
+    ("design", "compared", "dropped"), [("grid", 2, []), ("curve", 1, ["blind"])]
+)
+def test_a_sweep_of_two_models_ends_in_one_order(
+    design, compared, dropped, items, tiny_model, blind
+):
     sweep = {
         "k": [1, 3],
         "items": [100, 200, "all"],
@@ -141,8 +145,6 @@ def test_a_sweep_of_two_models_ends_in_one_order(design, items, tiny_model, blin
         sweeps.config(tiny_model, "out", models=models, training=training, **keys)
     )
     [order] = result.summary["orders"]
-    assert "blind" not in order["model"] and len(order["models"]) == 1 + (design == "grid")
-    assert ["blind" in own["model"] for own in result.summary["dropped"]] == [True] * (
-        design == "curve"
-    )
+    assert "blind" not in order["model"] and len(order["models"]) == compared
+    assert [entry["model"] for entry in result.summary["dropped"]] == dropped
     assert result.export("model").facts["base_model"] == order["model"]

@@ -23,15 +23,15 @@ def model(tmp_path_factory, tiny_model):
 def test_it_numbers_rows_keeps_all_of_them_and_never_overwrites(model):
     texts = [PEN, "", PEN, "cycling " * 500]
     pd.DataFrame({"tweet": texts, "n": 1}).to_csv("texts.csv", index=False)
-    cli("predict", model, "texts.csv", "-o", "said.jsonl")
-    said = pd.read_json("said.jsonl", lines=True)
-    assert list(said) == ["id", "label", "p_bike", "p_broom", "p_pen", "flagged"]
-    assert list(said.id) == [1, 2, 3, 4]
-    assert said.label.fillna("").tolist() == ["pen", "", "pen", "bike"]
-    assert said.flagged.fillna(-1).tolist() == [1, -1, 1, 0]
-    before = Path("said.jsonl").read_bytes()
-    cli("predict", model, "texts.csv", "-o", "said.jsonl", status=2)
-    assert Path("said.jsonl").read_bytes() == before
+    cli("predict", model, "texts.csv", "-o", "predictions.jsonl")
+    predictions = pd.read_json("predictions.jsonl", lines=True)
+    assert list(predictions) == ["id", "label", "p_bike", "p_broom", "p_pen", "flagged"]
+    assert list(predictions.id) == [1, 2, 3, 4]
+    assert predictions.label.fillna("").tolist() == ["pen", "", "pen", "bike"]
+    assert predictions.flagged.fillna(-1).tolist() == [1, -1, 1, 0]
+    before = Path("predictions.jsonl").read_bytes()
+    cli("predict", model, "texts.csv", "-o", "predictions.jsonl", status=2)
+    assert Path("predictions.jsonl").read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -47,9 +47,9 @@ def test_it_numbers_rows_keeps_all_of_them_and_never_overwrites(model):
 def test_an_empty_row_keeps_its_place(model, content, labels):
     Path("a.csv").write_text(content)
     Path("b.csv").write_text(content.replace("park", "garden"))
-    said = bs.predict(model, ["a.csv", "b.csv"])
-    assert said.label.fillna("").tolist() == 2 * labels
-    assert said.id.astype(int).tolist() == list(range(1, 2 * len(labels) + 1))
+    predictions = bs.predict(model, ["a.csv", "b.csv"])
+    assert predictions.label.fillna("").tolist() == 2 * labels
+    assert predictions.id.astype(int).tolist() == list(range(1, 2 * len(labels) + 1))
 
 
 def test_a_wrong_folder_is_told_from_a_missing_one(model):

@@ -58,9 +58,9 @@ def test_the_receipt_fits_a_phone(job, browser):
 
 def test_review_finds_planted_errors_and_takes_their_corrections(job):
     rows = vendor.answers(job.next(1_000).table)
-    chances = np.array([vendor.chances(text) for text in rows.tweet])
-    planted = rows.index[chances.max(axis=1) > 0.9][::8][:30]
-    rows.loc[planted, "label"] = np.array(vendor.CLASSES)[chances[planted].argmin(axis=1)]
+    probabilities = np.array([vendor.label_probabilities(text) for text in rows.tweet])
+    planted = rows.index[probabilities.max(axis=1) > 0.9][::8][:30]
+    rows.loc[planted, "label"] = np.array(vendor.CLASSES)[probabilities[planted].argmin(axis=1)]
     assert job.receive(rows).verdict == "accepted"
     cli("review", "job", "-o", "review.csv")
     doubted, before = pd.read_csv("review.csv"), bs.load("job")
@@ -75,7 +75,7 @@ def test_review_finds_planted_errors_and_takes_their_corrections(job):
 
 
 def test_a_label_is_doubted_for_all_of_its_rivals():
-    counts, chances = np.array([[0, 1, 0]]), np.array([[0.45, 0.1, 0.45]])
-    drawn = np.random.default_rng(0).dirichlet(4 * chances[0] + counts[0], 100_000)
-    wrong = label_error_probabilities(counts, chances, np.array([0.5, 0.8, 0.5]))[2]
+    counts, probabilities = np.array([[0, 1, 0]]), np.array([[0.45, 0.1, 0.45]])
+    drawn = np.random.default_rng(0).dirichlet(4 * probabilities[0] + counts[0], 100_000)
+    wrong = label_error_probabilities(counts, probabilities, np.array([0.5, 0.8, 0.5]))[2]
     assert wrong == pytest.approx((drawn.argmax(axis=1) != 1).mean(), abs=0.01)

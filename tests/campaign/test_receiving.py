@@ -16,13 +16,13 @@ from tests.campaign.vendor import cli
 
 @pytest.mark.parametrize("shape", tools.SHAPES + tools.ONE_PER_ITEM)
 def test_a_round_survives_the_trip_through_each_tool(job, shape):
-    for folder in ["job", "deep"][: 1 + (shape in tools.SHAPES)]:
+    for folder in ["job"] if shape in tools.ONE_PER_ITEM else ["job", "deep"]:
         wanted = bs.Campaign(folder).next(28, output=f"{folder}.csv").table
         rows = vendor.answers(pd.read_csv(f"{folder}.csv"))
         columns = {"label": "*ing*"} if shape is tools.google_forms else {}
-        found = bs.Campaign(folder).receive(tools.write(shape, rows, f"{folder}.out"), **columns)
-        assert (found.verdict, found.labels) == ("accepted", wanted.labels_to_buy.sum()), (
-            found.reasons
+        result = bs.Campaign(folder).receive(tools.write(shape, rows, f"{folder}.out"), **columns)
+        assert (result.verdict, result.labels) == ("accepted", wanted.labels_to_buy.sum()), (
+            result.reasons
         )
         assert bought(folder) == pairs(rows)
 
@@ -57,15 +57,15 @@ def test_what_is_missing_repeated_unmatched_or_unknown_is_said(job):
         [rows[:90], rows[:5], rows[:1].assign(id="nobody"), rows[90:93].assign(label="bikes")]
     )
     odd.to_csv("d.csv", index=False)
-    said = json.loads(cli("receive", "job", "d.csv", "--json", status=1).stdout)
-    assert (said["verdict"], said["labels"], bought()) == ("held", 94, {})
+    result = json.loads(cli("receive", "job", "d.csv", "--json", status=1).stdout)
+    assert (result["verdict"], result["labels"], bought()) == ("held", 94, {})
     for words in (
         "Unmatched: 1 ",
         'Unknown classes: 3 labels are "bikes"',
         "Repeated: 5",
         "Missing: 10",
     ):
-        assert words in " ".join(said["reasons"] + said["notes"])
+        assert words in " ".join(result["reasons"] + result["notes"])
     cli("receive", "job", "d.csv", "--accept")
     assert bought() == pairs(rows[:90])
     cli("receive", "job", "d.csv", "--accept", "--label-map", "bikes=bike")
@@ -96,9 +96,9 @@ def test_labels_that_ignore_the_texts_are_held(job):
     rows, rng = vendor.answers(pd.read_csv("r1.csv")), np.random.default_rng(0)
 
     def spoilt(part, shape=tools.vendors_ids):
-        own = rows.assign(who=[f"person{n % 4}" for n in range(len(rows))])
-        own.loc[part, "label"] = rng.permutation(own.label[part])
-        return tools.write(shape, own, "d1.csv")
+        delivery = rows.assign(who=[f"person{n % 4}" for n in range(len(rows))])
+        delivery.loc[part, "label"] = rng.permutation(delivery.label[part])
+        return tools.write(shape, delivery, "d1.csv")
 
     assert "person2 (" in " ".join(job.receive(spoilt(rows.index % 4 == 2)).reasons)
     assert "about row 701 to 1,001" in " ".join(job.receive(spoilt(rows.index >= 700)).reasons)

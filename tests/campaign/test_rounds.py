@@ -44,14 +44,14 @@ def deliver(wanted="round1.csv", path="delivery.csv"):
     return bs.Campaign("job").receive(path, accept=True)
 
 
-def doubt(texts):
-    return np.mean([1 - vendor.chances(text).max() for text in texts])
+def mean_ambiguity(texts):
+    return np.mean([1 - vendor.label_probabilities(text).max() for text in texts])
 
 
 def test_it_picks_doubtful_items_or_those_of_the_focus_class(place, items):
-    assert doubt(place().table.tweet) > 1.2 * doubt(items.text)
-    assert doubt(place(redo=True, random=True).table.tweet) == pytest.approx(
-        doubt(items.text), rel=0.15
+    assert mean_ambiguity(place().table.tweet) > 1.2 * mean_ambiguity(items.text)
+    assert mean_ambiguity(place(redo=True, random=True).table.tweet) == pytest.approx(
+        mean_ambiguity(items.text), rel=0.15
     )
     assert set(vendor.ordered().reason) == {"random"}
     focused = place(redo=True, focus="pen").table.tweet
@@ -59,10 +59,12 @@ def test_it_picks_doubtful_items_or_those_of_the_focus_class(place, items):
 
 
 def test_a_chosen_round_has_sure_items_of_each_class_all_through_it(place):
-    chances = np.array([vendor.chances(text) for text in place(budget=240).table.tweet])
-    is_sure = chances.max(axis=1) > 0.8
+    probabilities = np.array(
+        [vendor.label_probabilities(text) for text in place(budget=240).table.tweet]
+    )
+    is_sure = probabilities.max(axis=1) > 0.8
     assert all(part.sum() >= 3 for part in np.array_split(is_sure, 4))
-    assert len(set(chances[is_sure].argmax(axis=1))) == len(vendor.CLASSES)
+    assert len(set(probabilities[is_sure].argmax(axis=1))) == len(vendor.CLASSES)
 
 
 def test_dear_items_move_the_money_to_further_labels(place):
@@ -155,7 +157,7 @@ def test_chosen_items_say_nothing_of_the_noise_or_the_classes(items, tiny_model)
     disputed = disputed.with_counts(0 * data.counts + [0, 1, 2])
     disputed = replace(disputed, texts={"tweet": tuple(items.text[450:900])})
     both = replace(data.followed_by(disputed), drawn=("random",) * 450 + ("chosen",) * 450)
-    alone, mixed = (bs.advise(own, 900, model=tiny_model) for own in (data, both))
+    alone, mixed = (bs.advise(labels, 900, model=tiny_model) for labels in (data, both))
     assert [s.items for s in mixed.classes] == pytest.approx(
         [s.items for s in alone.classes], abs=15
     )
@@ -204,7 +206,7 @@ def test_a_policy_sees_predictions_from_its_own_labels_alone(items, tiny_model, 
         bs.simulate(data.with_counts(counts), Looking(), model=tiny_model)
     assert np.array_equal(seen[0], seen[1]) and not np.array_equal(seen[0], seen[2])
     assert seen[2][0] == pytest.approx(seen[0][0], abs=0.02)
-    truth = np.array([vendor.chances(text) for text in data.texts["tweet"]])
+    truth = np.array([vendor.label_probabilities(text) for text in data.texts["tweet"]])
     assert (seen[0].argmax(axis=1) == truth.argmax(axis=1)).mean() > 0.5
 
 

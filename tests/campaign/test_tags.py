@@ -14,6 +14,7 @@ from budgetsweep.campaign.label_studio import labeling_config
 from budgetsweep.learners.finetune import FineTune
 from tests import sweeps
 from tests.campaign import vendor
+from tests.campaign.jobs import pipeline_probabilities
 from tests.campaign.vendor import cli
 
 ITEMS, TAGS = vendor.items(2_500).sample(frac=1, random_state=0), np.array(vendor.CLASSES)
@@ -25,7 +26,7 @@ def truth(texts):
 
 def answered(table, seed=0):
     ticks = truth(table.text) ^ (np.random.default_rng(seed).random((len(table), 3)) < 0.12)
-    return table.assign(label=["; ".join(TAGS[own]) for own in ticks])
+    return table.assign(label=["; ".join(TAGS[is_ticked]) for is_ticked in ticks])
 
 
 @pytest.fixture(autouse=True)
@@ -52,20 +53,22 @@ def test_a_campaign_ends_in_a_stock_multi_label_model(tiny_model):
     assert bs.load("job").tallies[:, 1::2].sum() - bs.load("pilot.csv").tallies[
         :, 1::2
     ].sum() == sum(map(rows.label.sum().count, TAGS))
-    assert job.status().realised.high > 0 and 'choice="multiple"' in labeling_config(bs.load("job"))
+    assert job.status().realised.estimate > 0 and 'choice="multiple"' in labeling_config(
+        bs.load("job")
+    )
 
     exported, fresh = job.export("model"), ITEMS[1_500:]
     texts = ITEMS.set_index("id").text[list(exported.ids)].tolist()
     answers = transformers.pipeline("text-classification", "model", device="cpu")(texts, top_k=None)
-    found = [[a["score"] for a in sorted(row, key=lambda a: a["label"])] for row in answers]
-    np.testing.assert_allclose(found, exported.probabilities, atol=1e-3)
-    said = bs.predict("model", fresh)
+    stock_probabilities = pipeline_probabilities(answers)
+    np.testing.assert_allclose(stock_probabilities, exported.probabilities, atol=1e-3)
+    predictions = bs.predict("model", fresh)
     assert (
-        average_precision_score(truth(fresh.text), said.filter(like="p_"))
+        average_precision_score(truth(fresh.text), predictions.filter(like="p_"))
         > advice.order.expected.low
     )
     thresholds = json.loads(Path("model/config.json").read_text())["budgetsweep"]["thresholds"]
-    assert (said.label.str.contains("pen") == (said.p_pen >= thresholds["pen"])).all()
+    assert (predictions.label.str.contains("pen") == (predictions.p_pen >= thresholds["pen"])).all()
 
     doubted, before = job.review()[:10], bs.load("job").tallies
     job.receive(doubted.assign(label=doubted.suggested))
@@ -84,10 +87,14 @@ def test_the_focus_is_a_tag_and_gets_the_order_of_that_tag_alone(tiny_model):
 
 
 def test_one_fit_serves_all_tags_of_a_sweep(tiny_model, monkeypatch):
-    fits, real = [], FineTune.fit
-    monkeypatch.setattr(
-        FineTune, "fit", lambda self, own: real(self, (fits.append(1) or fit for fit in own))
-    )
+    fits, real_fit = [], FineTune.fit
+
+    def recorded(requested):
+        for fit in requested:
+            fits.append(fit)
+            yield fit
+
+    monkeypatch.setattr(FineTune, "fit", lambda self, batch: real_fit(self, recorded(batch)))
     sweep = {
         "k": [1, 3],
         "items": [80, 160, "all"],
@@ -107,7 +114,7 @@ def test_one_fit_serves_all_tags_of_a_sweep(tiny_model, monkeypatch):
     assert sorted(order["tags"]) == list(TAGS) and result.order(500).now.estimate == pytest.approx(
         order["now"]["estimate"]
     )
-    assert all(own["v_information_bits"] > 0.05 for own in lead["tags"]) and len(lead["tags"]) == 3
+    assert all(tag["v_information_bits"] > 0.05 for tag in lead["tags"]) and len(lead["tags"]) == 3
     for table in ("pvi", "cartography"):
         assert pd.read_parquet(f"out/{table}.parquet").dataset.nunique() == 3
     assert "What is learnt of each tag" in Path("out/report.html").read_text()

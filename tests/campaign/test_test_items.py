@@ -52,8 +52,8 @@ def trained(monkeypatch):
 
 
 def copies(table, rng, prefix):
-    some = table.sample(frac=0.15, random_state=rng)
-    return some.assign(id=prefix + some.id, text=some.text.str.upper().str.replace(" ", "  "))
+    sample = table.sample(frac=0.15, random_state=rng)
+    return sample.assign(id=prefix + sample.id, text=sample.text.str.upper().str.replace(" ", "  "))
 
 
 @pytest.mark.slow
@@ -64,7 +64,9 @@ def copies(table, rng, prefix):
 def test_no_command_touches_them(tiny_model, trained, marked_by, with_machine, seed):
     rng, items = np.random.default_rng(seed), ITEMS.copy()
     items["part"] = rng.choice(["train", "dev", "test"], len(items), p=[0.7, 0.1, 0.2])
-    items["llm"] = [vendor.CLASSES[vendor.chances(text).argmax()] for text in items.text]
+    items["llm"] = [
+        vendor.CLASSES[vendor.label_probabilities(text).argmax()] for text in items.text
+    ]
     reading = {"split": "part"} if "column" in marked_by else {}
     reading |= {"machine": "llm"} if with_machine else {}
     tested = plain(items.text[items.part == "test"]) if "split" in reading else set()

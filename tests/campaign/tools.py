@@ -9,8 +9,12 @@ UPLOADED = ["id", "tweet", "labels_so_far", "labels_to_buy", "budgetsweep_id"]
 
 
 def _tasks(rows):
-    for number, (_, own) in enumerate(rows.groupby("budgetsweep_id", sort=False), 1):
-        yield number, json.loads(own[UPLOADED].iloc[0].to_json()), list(own.itertuples())
+    for number, (_, item_rows) in enumerate(rows.groupby("budgetsweep_id", sort=False), 1):
+        yield (
+            number,
+            json.loads(item_rows[UPLOADED].iloc[0].to_json()),
+            list(item_rows.itertuples()),
+        )
 
 
 def _lines(records):
@@ -37,8 +41,8 @@ def texts_alone(rows):
 
 
 def vendors_ids(rows):
-    own = rows.assign(task_id=_number(rows), worker=rows.who)
-    return own[["task_id", "id", "worker", "label"]].to_csv(index=False)
+    table = rows.assign(task_id=_number(rows), worker=rows.who)
+    return table[["task_id", "id", "worker", "label"]].to_csv(index=False)
 
 
 def wide(rows):
@@ -53,24 +57,24 @@ def label_studio(rows):
 
     return json.dumps(
         [
-            {"id": n, "data": data, "annotations": list(map(annotation, own))}
-            for n, data, own in _tasks(rows)
+            {"id": n, "data": data, "annotations": list(map(annotation, labels))}
+            for n, data, labels in _tasks(rows)
         ]
     )
 
 
 def label_studio_csv(rows):
-    own = {
+    columns = {
         "id": _number(rows),
         "annotator": rows.who,
         "annotation_id": range(len(rows)),
         "lead_time": 1.5,
     }
-    return rows[UPLOADED].assign(**own, kind=rows.label).to_csv(index=False)
+    return rows[UPLOADED].assign(**columns, kind=rows.label).to_csv(index=False)
 
 
 def mturk(rows):
-    own = {
+    columns = {
         "HITId": "H" + _number(rows).astype(str),
         "WorkerId": rows.who,
         "AssignmentStatus": "Approved",
@@ -78,36 +82,36 @@ def mturk(rows):
     return (
         rows[UPLOADED]
         .add_prefix("Input.")
-        .assign(**own, **{"Answer.kind": rows.label})
+        .assign(**columns, **{"Answer.kind": rows.label})
         .to_csv(index=False)
     )
 
 
 def toloka(rows):
-    own = {
+    columns = {
         "OUTPUT:kind": rows.label,
         "ASSIGNMENT:task_id": _number(rows),
         "ASSIGNMENT:worker_id": rows.who,
     }
-    return rows[UPLOADED].add_prefix("INPUT:").assign(**own).to_csv(index=False, sep="\t")
+    return rows[UPLOADED].add_prefix("INPUT:").assign(**columns).to_csv(index=False, sep="\t")
 
 
 def appen(rows):
-    own = {
+    columns = {
         "_unit_id": _number(rows),
         "_worker_id": rows.who,
         "_id": range(len(rows)),
         "kind": rows.label,
     }
-    return rows[UPLOADED].assign(**own, kind_gold="").to_csv(index=False)
+    return rows[UPLOADED].assign(**columns, kind_gold="").to_csv(index=False)
 
 
 def prodigy(rows):
     return _lines(
         {"text": data["tweet"], "meta": {"id": data["id"]}, "_input_hash": n, "_task_hash": n}
         | {"options": [], "accept": [row.label], "answer": "accept", "_annotator_id": row.who}
-        for n, data, own in _tasks(rows)
-        for row in own
+        for n, data, labels in _tasks(rows)
+        for row in labels
     )
 
 
@@ -118,8 +122,8 @@ def argilla(rows):
             "fields": {"text": data["tweet"]},
             "metadata": {"budgetsweep_id": data["budgetsweep_id"]},
         }
-        | {"responses": {"kind": [{"value": row.label, "user_id": row.who} for row in own]}}
-        for n, data, own in _tasks(rows)
+        | {"responses": {"kind": [{"value": row.label, "user_id": row.who} for row in labels]}}
+        for n, data, labels in _tasks(rows)
     )
 
 
@@ -136,8 +140,8 @@ def potato(rows):
         f"kind:::{name}": (rows.label == name).map({True: name, False: ""})
         for name in set(rows.label)
     }
-    own = {"user": rows.who, "instance_id": rows.id, "displayed_text": rows.tweet}
-    return pd.DataFrame(own | boxes).to_csv(index=False, sep="\t")
+    columns = {"user": rows.who, "instance_id": rows.id, "displayed_text": rows.tweet}
+    return pd.DataFrame(columns | boxes).to_csv(index=False, sep="\t")
 
 
 def sagemaker(rows):
@@ -152,9 +156,9 @@ def sagemaker(rows):
             {
                 "datasetObjectId": str(n),
                 "dataObject": {"content": data["tweet"]},
-                "annotations": list(map(annotation, own)),
+                "annotations": list(map(annotation, labels)),
             }
-            for n, data, own in _tasks(rows)
+            for n, data, labels in _tasks(rows)
         ]
     )
 
@@ -166,8 +170,8 @@ def zooniverse(rows):
             "annotations": json.dumps([{"task": "T0", "value": row.label}]),
             "subject_data": json.dumps({n: data}),
         }
-        for n, data, own in _tasks(rows)
-        for turn, row in enumerate(own)
+        for n, data, labels in _tasks(rows)
+        for turn, row in enumerate(labels)
     ]
     return pd.DataFrame(records).to_csv(index=False)
 

@@ -29,17 +29,17 @@ def items(count):
         verbs = rng.choice(VERBS, 4, p=rng.dirichlet([0.3] * 3))
         words = [rng.choice(PEOPLE), *verbs, *rng.choice(PLACES, 2)]
         texts[" ".join(words)] = None
-    marked = ["@" * (n % 10 == 0) + text for n, text in enumerate(texts)]
+    marked = [f"@{text}" if n % 10 == 0 else text for n, text in enumerate(texts)]
     return pd.DataFrame({"id": [f"t{n}" for n in range(count)], "text": marked})
 
 
-def chances(text):
+def label_probabilities(text):
     return 0.02 + 0.94 * np.array([text.lower().count(verb) for verb in VERBS]) / 4
 
 
 def pilot(table, path="pilot.csv", **columns):
     rng = np.random.default_rng(1)
-    counts = np.array([rng.multinomial(3, chances(text)) for text in table.text])
+    counts = np.array([rng.multinomial(3, label_probabilities(text)) for text in table.text])
     named = {f"n_{name}": column for name, column in zip(CLASSES, counts.T, strict=True)}
     table.rename(columns={"text": "tweet"}).assign(**named, **columns).to_csv(path, index=False)
     return path
@@ -49,7 +49,7 @@ def named_pilot(table, path="pilot.csv"):
     """A row per label, from three annotators."""
     votes = table.merge(pd.DataFrame({"annotator": list("abc")}), how="cross")
     rng = np.random.default_rng(0)
-    labels = [rng.choice(CLASSES, p=chances(text)) for text in votes.text]
+    labels = [rng.choice(CLASSES, p=label_probabilities(text)) for text in votes.text]
     votes.assign(label=labels).to_csv(path, index=False)
     return path
 
@@ -59,7 +59,7 @@ def simulated_vendor(wanted, path):
     table, rng = pd.read_csv(wanted), np.random.default_rng(len(Path(wanted).read_bytes()))
     table = table.loc[table.index.repeat(table.labels_to_buy), ["id", table.columns[1]]]
     table.columns = ["id", "text"]
-    table["label"] = [rng.choice(CLASSES, p=chances(text)) for text in table.text]
+    table["label"] = [rng.choice(CLASSES, p=label_probabilities(text)) for text in table.text]
     table.to_csv(path, index=False)
     return len(table)
 
@@ -68,7 +68,7 @@ def answers(wanted, seed=0):
     """A row per label that a list asks for, each of an item's by another person."""
     rows, rng = wanted.loc[wanted.index.repeat(wanted.labels_to_buy)], np.random.default_rng(seed)
     turn = rows.groupby("id").cumcount() + rows.labels_so_far
-    labels = [rng.choice(CLASSES, p=chances(text)) for text in rows.tweet]
+    labels = [rng.choice(CLASSES, p=label_probabilities(text)) for text in rows.tweet]
     return rows.assign(label=labels, who="w" + turn.astype(str)).reset_index(drop=True)
 
 

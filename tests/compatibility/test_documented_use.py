@@ -23,8 +23,10 @@ def typed(tmp_path, monkeypatch, tiny_model):
     """Runs a line as the docs have it, on synthetic files and with a tiny encoder."""
     monkeypatch.chdir(tmp_path)
     pool = vendor.items(3_000)
-    said = [vendor.CLASSES[vendor.chances(text).argmax()] for text in pool.text]
-    pool.assign(llm=said, llm_confidence=0.9).to_csv("pool.csv", index=False)
+    machine_labels = [
+        vendor.CLASSES[vendor.label_probabilities(text).argmax()] for text in pool.text
+    ]
+    pool.assign(llm=machine_labels, llm_confidence=0.9).to_csv("pool.csv", index=False)
     vendor.named_pilot(pool[:400])
 
     def run(line):

@@ -41,10 +41,10 @@ def test_the_rest_of_the_order_is_what_that_release_would_have_listed(half_spent
     stopped = cli("next", *FILES, "--random", "-o", "round2.csv", status=2).stderr
     assert vendor.migrate_line(stopped) == ["migrate", *FILES, "-o", "order"]
     cli(*vendor.migrate_line(stopped))
-    said = cli("next", "order", "--random", "-o", "round2.csv").stderr
+    message = cli("next", "order", "--random", "-o", "round2.csv").stderr
     listed = pd.read_csv("round2.csv").drop(columns="budgetsweep_id")
     pd.testing.assert_frame_equal(listed, pd.read_csv("expected-round2.csv"))
-    assert "Round 2" in said and "That leaves $0.02 of the order" in said
+    assert "Round 2" in message and "That leaves $0.02 of the order" in message
 
 
 def test_it_becomes_a_campaign_that_needs_no_other_file(half_spent, tiny_model):
@@ -86,10 +86,12 @@ def test_an_export_is_still_known_as_ours(stored_export, tiny_model, tmp_path):
 def test_predict_applies_an_export_that_does_not_name_its_columns(stored_export):
     pairs = [("A dog runs in the park.", "An animal moves."), ("Two men sit.", "Nobody is here.")]
     table = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
-    said = bs.predict(stored_export, table)
+    predictions = bs.predict(stored_export, table)
     classify = pipeline("text-classification", str(stored_export), top_k=None)
     for row, (text, other) in enumerate(pairs):
-        for own in classify({"text": text, "text_pair": other}):
-            assert said[f"p_{own['label']}"][row] == pytest.approx(own["score"], abs=2e-6)
+        for answer in classify({"text": text, "text_pair": other}):
+            assert predictions[f"p_{answer['label']}"][row] == pytest.approx(
+                answer["score"], abs=2e-6
+            )
     with pytest.raises(bs.InputError, match="reads two texts"):
         bs.predict(stored_export, table[["premise"]])

@@ -54,13 +54,13 @@ def test_it_opens_and_gives_the_same_results_again(released):
     opened = bs.Result(released / "out")
     before, advice = opened.fits, opened.recommend("kl_nats")
     for target in ("out", "sweep.yaml"):
-        said = vendor.cli("status", released / target, "--json").stdout
-        assert json.loads(said)["state"] == "complete"
+        printed = vendor.cli("status", released / target, "--json").stdout
+        assert json.loads(printed)["state"] == "complete"
     result = sweeps.concluded(released / "out")
     assert_same_results(result, before)
     assert result.recommend("kl_nats").recommended == advice.recommended
-    kept = {key for key in keys_in(opened.summary) if ".spending." not in key}
-    assert kept - {".fingerprint", ".figures"} <= keys_in(result.summary)
+    released_keys = {key for key in keys_in(opened.summary) if ".spending." not in key}
+    assert released_keys - {".fingerprint", ".figures"} <= keys_in(result.summary)
 
 
 def test_it_resumes_elsewhere_without_training_or_new_mlflow_runs(released, tmp_path, monkeypatch):
