@@ -1,4 +1,7 @@
-"""The `budgetsweep` command. Commands import what they need when they run, so help is quick."""
+"""This is the `budgetsweep` command.
+
+Commands import what they need when they run, so that help is quick.
+"""
 
 from typing import Any
 
@@ -22,8 +25,11 @@ from budgetsweep.errors import BudgetsweepError
 from budgetsweep.redaction import redact
 
 
-class _Commands(click.Group):
+class _ErrorReportingGroup(click.Group):
+    """This group of commands shows the package's errors as a message, and not as a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
+        """Run a command. If it raises one of our errors, print it and exit with its status."""
         try:
             return super().invoke(ctx)
         except BudgetsweepError as error:
@@ -31,7 +37,7 @@ class _Commands(click.Group):
             ctx.exit(error.exit_status)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_ErrorReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
     """Find out how many labels to buy per item, by replaying cheaper budgets from a pilot."""

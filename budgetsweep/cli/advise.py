@@ -1,4 +1,4 @@
-"""`budgetsweep advise`."""
+"""`budgetsweep advise` says what to buy with a budget."""
 
 from typing import Any
 
@@ -37,9 +37,9 @@ def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **opti
     labels each, or is a campaign. It compares models first, and orders for the best one, which
     `export` then trains. Nothing is fine-tuned here, so this takes a minute or two.
     """
-    from budgetsweep.campaign.advising import advise as answer
+    from budgetsweep.campaign.advising import advise as work_out_advice
 
-    advice = answer(list(data), **without_unset(options), **reading)
+    advice = work_out_advice(list(data), **without_unset(options), **reading)
     if as_json:
         return print_json(advice.to_json())
     print_order(advice)

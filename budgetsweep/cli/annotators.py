@@ -1,4 +1,4 @@
-"""`budgetsweep annotators`."""
+"""`budgetsweep annotators` rates each annotator against the others."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -12,54 +12,69 @@ from budgetsweep.cli.terminal import print_json, print_line, print_paragraph, pr
 if TYPE_CHECKING:
     from budgetsweep.scoring.annotators import AnnotatorRecord
 
-_ROWS = 20
+_DEFAULT_ROWS = 20
 
 
 @click.command(cls=Command)
 @data_argument
-@flag("--all everyone", f"List all, and not the {_ROWS} weakest.")
+@flag("--all everyone", f"List all, and not the {_DEFAULT_ROWS} weakest.")
 @flag("--json as_json", "Print JSON, with everyone.")
 @data_options
 def annotators(
     data: tuple[str, ...], everyone: bool, as_json: bool, reading: dict[str, Any]
 ) -> None:
     """Say how well each annotator agrees with the others, and flag the careless ones."""
-    from budgetsweep.data.annotator_scores import FEWEST_LABELS
     from budgetsweep.loading import load
     from budgetsweep.readers.reading import log_reading
     from budgetsweep.scoring.annotators import annotators as rate_annotators
 
-    log_reading(annotations := load(list(data), **reading))
-    people, scale = rate_annotators(annotations), "ordinal" if annotations.is_ordinal else "nominal"
+    annotations = load(list(data), **reading)
+    log_reading(annotations)
+    people = rate_annotators(annotations)
     if as_json:
+        scale = "ordinal" if annotations.is_ordinal else "nominal"
         return print_json({"scale": scale, "annotators": list(map(asdict, people))})
-    flagged = [person for person in people if person.flagged]
-    share = sum(person.labels for person in flagged) / annotations.counts.sum()
-    verdict = f"Flagged: {len(flagged):,} of {len(people):,} annotators"
-    if flagged:
-        verdict += f", who gave {share:.1%} of the labels. --exclude flagged leaves them out"
-    if few := sum(person.compared < FEWEST_LABELS for person in people):
-        verdict += f". Not judged, for sharing under {FEWEST_LABELS} items with others: {few:,}"
-    print_paragraph(verdict + ".")
+    print_paragraph(_summarize_flags(people, annotations.counts.sum()))
     print_line()
-    shown = people if everyone else people[: max(_ROWS, len(flagged))]
-    print_table(("AnnotatorRecord", "Labels", "Agreement", "Leans to", "Flag"), map(_row, shown))
+    flagged = sum(person.flagged for person in people)
+    shown = people if everyone else people[: max(_DEFAULT_ROWS, flagged)]
+    header = ("AnnotatorRecord", "Labels", "Agreement", "Leans to", "Flag")
+    print_table(header, map(_format_annotator_row, shown))
     notes = [
         "Agreement is with the others on the same items, with its 95% interval: 0 is a guesser's, "
-        "and 1 is always as they say.",
-        "Near misses get credit, since the classes are ordered." * annotations.is_ordinal,
-        "With --bins, one answer means one bin." * bool(flagged and reading.get("bins")),
-        "A lean is how much more often they give a class than those others.",
+        "and 1 is always as they say."
     ]
+    if annotations.is_ordinal:
+        notes.append("Near misses get credit, since the classes are ordered.")
+    if flagged and reading.get("bins"):
+        notes.append("With --bins, one answer means one bin.")
+    notes.append("A lean is how much more often they give a class than those others.")
     if hidden := len(people) - len(shown):
         notes.append(f"--all lists the other {hidden:,}.")
-    print_paragraph(" ".join(filter(None, notes)))
+    print_paragraph(" ".join(notes))
 
 
-def _row(person: "AnnotatorRecord") -> tuple[str, ...]:
+def _summarize_flags(people: list["AnnotatorRecord"], total_labels: int) -> str:
+    """Say how many annotators are flagged, with their share of the labels, or are not judged."""
+    from budgetsweep.data.annotator_scores import FEWEST_LABELS
+
+    flagged = [person for person in people if person.flagged]
+    summary = f"Flagged: {len(flagged):,} of {len(people):,} annotators"
+    if flagged:
+        share = sum(person.labels for person in flagged) / total_labels
+        summary += f", who gave {share:.1%} of the labels. --exclude flagged leaves them out"
+    if unjudged := sum(person.compared < FEWEST_LABELS for person in people):
+        summary += (
+            f". Not judged, for sharing under {FEWEST_LABELS} items with others: {unjudged:,}"
+        )
+    return summary + "."
+
+
+def _format_annotator_row(person: "AnnotatorRecord") -> tuple[str, ...]:
+    """Return an annotator's cells: id, labels, agreement, most overused class, and any flag."""
     agreement = "–" if person.agreement is None else f"{person.agreement:z.2f}"
     if person.low is not None:
         agreement += f" ({person.low:z.2f} to {person.high:z.2f})"
-    most = max(person.lean, key=person.lean.__getitem__, default=None)
-    lean = "–" if most is None else f"{most} {100 * person.lean[most]:+.0f} points"
+    favourite = max(person.lean, key=person.lean.__getitem__, default=None)
+    lean = "–" if favourite is None else f"{favourite} {100 * person.lean[favourite]:+.0f} points"
     return person.id, f"{person.labels:,}", agreement, lean, person.reason or ""

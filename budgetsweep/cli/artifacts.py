@@ -1,4 +1,4 @@
-"""`budgetsweep artifacts`, and its commands that measure: `gap` and `words`."""
+"""This module has `budgetsweep artifacts`, and its measuring commands `gap` and `words`."""
 
 import logging
 from pathlib import Path
@@ -92,7 +92,7 @@ def gap(
     for dotted, value in settings.items():
         section, _, key = dotted.partition(".")
         sections.setdefault(section, {})[key] = value
-    result = measure(*data, finetune=finetune and sections, **options, **reading)
+    result = measure(*data, finetune=sections if finetune else False, **options, **reading)
     if as_json:
         print_json(result.to_json())
     else:
@@ -124,22 +124,22 @@ def words(
 
     if output and output.exists():
         raise click.BadParameter(f"{output} already exists. Choose another name.", param_hint="-o")
-    found = vocabulary.words(data, **without_unset(options), **reading)
+    result = vocabulary.words(data, **without_unset(options), **reading)
     if output:
-        folders.write_files(output.parent, {output.name: folders.csv_bytes(found.table)})
+        folders.write_files(output.parent, {output.name: folders.csv_bytes(result.table)})
     if as_json:
-        return print_json(found.to_json())
-    print_line(f"Words of {', '.join(found.visible)} in {found.dataset}")
-    for title, chosen in (
-        ("Cues: the words that point to each class, by smoothed PMI.", found.cues),
-        ("Constraint words: have each class's writers use one of its words.", found.constraints),
+        return print_json(result.to_json())
+    print_line(f"Words of {', '.join(result.visible)} in {result.dataset}")
+    for title, words_by_class in (
+        ("Cues: the words that point to each class, by smoothed PMI.", result.cues),
+        ("Constraint words: have each class's writers use one of its words.", result.constraints),
     ):
         rows = [
             (name, word, f"{count:,}", f"{total:,}", f"{pmi:.2f}", f"{smoothed:.2f}")
-            for word, name, count, total, pmi, smoothed in found.rows(chosen).to_numpy()
+            for word, name, count, total, pmi, smoothed in result.rows(words_by_class).to_numpy()
         ]
         if rows:
             header = ("Class", "Word", "In class", "In all", "PMI (bits)", "Smoothed")
             print_table(header, rows, f"\n{title}")
-    for note in found.notes:
+    for note in result.notes:
         print_line(f"\n{note}")

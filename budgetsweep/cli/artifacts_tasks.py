@@ -1,4 +1,4 @@
-"""The `artifacts` commands that collect data: `tasks` and `validate`."""
+"""This module has the `artifacts` commands that collect data: `tasks` and `validate`."""
 
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,11 @@ from budgetsweep.cli.options import (
 )
 from budgetsweep.cli.terminal import print_json, print_line, print_table
 
-_per_hit = option("--per-hit", "N", COUNT, "Texts on one MTurk page.  [default: 1]", default=1)
-_EFFORT = {
+_per_hit_option = option(
+    "--per-hit", "N", COUNT, "Texts on one MTurk page.  [default: 1]", default=1
+)
+# For each figure of the summary, these are its title and its number format.
+_EFFORT_ROWS = {
     "submissions": ("Submissions", ","),
     "workers": ("Workers", ","),
     "seconds_per_item": ("Seconds per item", ",.1f"),
@@ -52,7 +55,7 @@ _EFFORT = {
 )
 @option("--premise-column", "COLUMN", str, "The column of PREMISES to use.")
 @option("--sample", "N", COUNT, "Use this many premises, at random.")
-@_per_hit
+@_per_hit_option
 @data_options
 def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) -> None:
     """Write a writing task for MTurk and Label Studio.
@@ -64,11 +67,11 @@ def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) 
     task = write(premises, output, **without_unset(options), **reading)
     print_line(f"A {task.condition} task with {len(task.premises):,} premises is in {output}.\n")
     for name, meaning in task.meanings.items():
-        required = ", ".join(task.constraints[name])
-        print_line(
-            f"  {name}: a sentence that {meaning}" + f", with one of: {required}" * bool(required)
-        )
-    _say_uploads(output)
+        line = f"  {name}: a sentence that {meaning}"
+        if required_words := ", ".join(task.constraints[name]):
+            line += f", with one of: {required_words}"
+        print_line(line)
+    _print_upload_instructions(output)
     print_line(f"When the work is back: budgetsweep artifacts validate {output} RESULTS")
 
 
@@ -84,7 +87,7 @@ def tasks(premises: str, output: Path, reading: dict[str, Any], **options: Any) 
     default=3,
     show_default=True,
 )
-@_per_hit
+@_per_hit_option
 @option("--pay", "AMOUNT", float, "Pay per writer's submission.  [default: MTurk's reward]")
 @option("--vote-pay", "AMOUNT", float, "The same for validators.")
 @option("--fee", "AMOUNT", float, "The platform's share on top, such as 0.2.", default=0.0)
@@ -102,21 +105,9 @@ def validate(
     summary = screen(folder, written, votes=votes or None, **options)
     if as_json:
         return print_json(summary)
-    kept = summary["label_totals"]
-    counts = [
-        ("Written", summary["written"]),
-        *((f"Removed: {reason}", count) for reason, count in summary["removed"].items()),
-        ("Valid" if votes else "Passed the checks", sum(kept.values())),
-        *((f"  {name}", count) for name, count in kept.items()),
-    ]
-    print_table(("Sentences", "Count"), ((name, f"{count:,}") for name, count in counts))
+    _print_sentence_counts(summary, has_votes=bool(votes))
     print_line()
-    rounds = [name for name in ("writing", "validation", "total") if votes or name == "writing"]
-    rows = [
-        [title, *("–" if (v := summary[r].get(key)) is None else format(v, form) for r in rounds)]
-        for key, (title, form) in _EFFORT.items()
-    ]
-    print_table(("", *map(str.capitalize, rounds)), rows)
+    _print_effort(summary, has_votes=bool(votes))
     print_line()
     if summary["total"]["cost"] is None:
         print_line("The results do not say what was paid. Give --pay and --vote-pay for costs.")
@@ -136,13 +127,35 @@ def validate(
     if votes:
         print_line(f"The clean dataset is {folder / 'dataset.jsonl'}.")
     elif summary["passed_checks"]:
-        _say_uploads(folder / "validation")
+        _print_upload_instructions(folder / "validation")
         print_line(
             f"Get {options['min_votes']} or more votes on each, then run this again with --votes."
         )
 
 
-def _say_uploads(folder: Path) -> None:
+def _print_sentence_counts(summary: dict[str, Any], has_votes: bool) -> None:
+    """Print how many sentences were written, were removed for each reason, and remain per class."""
+    label_totals = summary["label_totals"]
+    counts = [("Written", summary["written"])]
+    counts += [(f"Removed: {reason}", count) for reason, count in summary["removed"].items()]
+    counts.append(("Valid" if has_votes else "Passed the checks", sum(label_totals.values())))
+    counts += [(f"  {name}", count) for name, count in label_totals.items()]
+    print_table(("Sentences", "Count"), ((name, f"{count:,}") for name, count in counts))
+
+
+def _print_effort(summary: dict[str, Any], has_votes: bool) -> None:
+    """Print the workers, time and cost of the writing, and with votes also of the validation."""
+    stages = ["writing", "validation", "total"] if has_votes else ["writing"]
+    rows = []
+    for key, (title, number_format) in _EFFORT_ROWS.items():
+        values = [summary[stage].get(key) for stage in stages]
+        cells = ["–" if value is None else format(value, number_format) for value in values]
+        rows.append([title, *cells])
+    print_table(["", *map(str.capitalize, stages)], rows)
+
+
+def _print_upload_instructions(folder: Path) -> None:
+    """Say which of a task folder's files to paste and upload in MTurk and in Label Studio."""
     print_line(
         f"\nMTurk: paste {folder / 'mturk.html'} as the layout, and publish {folder / 'mturk.csv'}."
         f"\nLabel Studio: paste {folder / 'label-studio.xml'} as the labeling interface, and "

@@ -1,4 +1,4 @@
-"""`budgetsweep receive`, `review` and `predict`, and the receipt of `status`."""
+"""This module has `budgetsweep receive`, `review` and `predict`, and prints a receipt."""
 
 import logging
 from pathlib import Path
@@ -18,7 +18,7 @@ from budgetsweep.cli.terminal import (
 
 log = logging.getLogger(__name__)
 
-_output = output_file_option(
+_table_output_option = output_file_option(
     "A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]"
 )
 
@@ -36,19 +36,19 @@ def receive(campaign: str, files: tuple[str, ...], as_json: bool, reading: dict[
     """
     from budgetsweep.campaign.campaign import Campaign
 
-    found = Campaign(campaign).receive(*files, **reading)
+    result = Campaign(campaign).receive(*files, **reading)
     if as_json:
-        print_json(found.to_json())
+        print_json(result.to_json())
     else:
-        print_paragraph(found.sentence)
-        for line in (*found.reasons, *found.notes):
+        print_paragraph(result.sentence)
+        for line in (*result.reasons, *result.notes):
             print_paragraph(line, "  - ")
-    click.get_current_context().exit(int(found.verdict == "held"))
+    click.get_current_context().exit(int(result.verdict == "held"))
 
 
 @click.command()
 @click.argument("campaign")
-@_output
+@_table_output_option
 def review(campaign: str, output: Path | None) -> None:
     """List the labels that are probably wrong, worst first.
 
@@ -68,7 +68,7 @@ def review(campaign: str, output: Path | None) -> None:
 @click.command(cls=Command)
 @click.argument("model")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@_output
+@_table_output_option
 @data_options
 def predict(
     model: str, files: tuple[str, ...], output: Path | None, reading: dict[str, Any]
@@ -76,14 +76,20 @@ def predict(
     """Give each text in FILE a label and a probability per class, with a model from `export`."""
     from budgetsweep.models.predicting import predict_in_chunks, save_chunks
 
-    parts = predict_in_chunks(model, list(files), reading)
+    chunks = predict_in_chunks(model, list(files), reading)
     if output:
-        return save_chunks(parts, output)
-    for number, part in enumerate(parts):
-        print_csv(part, header=not number)
+        return save_chunks(chunks, output)
+    for number, chunk in enumerate(chunks):
+        print_csv(chunk, header=number == 0)
 
 
 def print_receipt(folder: str, as_json: bool) -> None:
+    """Print where a campaign's money went and what it gained, and refresh its report.
+
+    Args:
+        folder: The campaign's folder.
+        as_json: Whether to print JSON in place of sentences and a table.
+    """
     from budgetsweep.campaign.campaign import Campaign
     from budgetsweep.campaign.folder import PAGE_FILE
     from budgetsweep.report.receipt import money_table

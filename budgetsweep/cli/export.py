@@ -1,4 +1,4 @@
-"""`budgetsweep export`."""
+"""`budgetsweep export` trains and saves the model of a campaign or a sweep."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`budgetsweep forecast`."""
+"""`budgetsweep forecast` predicts the quality of labels at any number per item."""
 
 import re
 from typing import TYPE_CHECKING, Any
@@ -52,15 +52,17 @@ def forecast(
 
     ks = None if k is None else _parse_ks(k)
     adaptive = None if policy is None else parse_policy(policy)
-    log_reading(pilot := load(list(data), **reading))
+    pilot = load(list(data), **reading)
+    log_reading(pilot)
     result = predict(pilot, ks, panel, policy=adaptive)
     if as_json:
         print_json(result.to_json())
     else:
-        _show(result)
+        _print_forecast(result)
 
 
 def _parse_ks(text: str) -> list[int]:
+    """Read the numbers of labels per item that --k lists, such as 1,5,10 or 1..20."""
     ks: list[int] = []
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,5})(?:\.\.(\d{1,5}))?\s*", part, re.ASCII)
@@ -71,24 +73,18 @@ def _parse_ks(text: str) -> list[int]:
     return ks
 
 
-def _show(result: "Forecast") -> None:
+def _print_forecast(result: "Forecast") -> None:
+    """Print the table of label quality by k, then the adaptive policy's figures and the notes."""
     print_line(
         f"Forecast of label quality for {result.dataset}, from {result.items:,} items with "
         f"{result.labels_per_item:.1f} labels each.\n"
         f"Against a panel of {result.panel}, with 95% intervals:\n"
     )
-    print_table(
-        ("k", "Same majority", "JS distance", "Tie rate"),
-        (
-            (
-                k,
-                agreement.describe(),
-                result.js_distance[k].describe(),
-                result.tie_rate[k].describe(),
-            )
-            for k, agreement in result.agreement.items()
-        ),
-    )
+    rows = [
+        (k, agreement.describe(), result.js_distance[k].describe(), result.tie_rate[k].describe())
+        for k, agreement in result.agreement.items()
+    ]
+    print_table(("k", "Same majority", "JS distance", "Tie rate"), rows)
     policy = result.policy
     print_line(
         f"\n{policy.name}\n"

@@ -1,4 +1,4 @@
-"""`budgetsweep init`."""
+"""`budgetsweep init` writes a sweep's config that fits the data and the machine."""
 
 import math
 import shlex
@@ -39,13 +39,11 @@ def init(
     Without DATA it is for the demo, whose data is synthetic. Reading options are as for
     `inspect`, and are written into the config. A campaign brings its model, prices and money.
     """
-    prices = [
-        ("--label-cost", purchase["label_cost"]),
-        ("--item-cost", purchase["item_cost"] or None),
-    ]
-    for name, amount in (*prices, *(("--budget", total) for total in budget)):
-        if amount is not None and not 0 < amount < math.inf:
-            raise InputError(f"{name} should be a number above 0 (found {amount:g}).")
+    _require_positive("--label-cost", purchase["label_cost"])
+    if purchase["item_cost"] != 0:  # Items may be free.
+        _require_positive("--item-cost", purchase["item_cost"])
+    for total in budget:
+        _require_positive("--budget", total)
     if output.exists() and not force:
         raise InputError(f"{output} exists. Replace it with --force, or name another with -o.")
 
@@ -60,9 +58,11 @@ def init(
     paths = list(data) or ["demo"]
     annotations = load_for_training(paths, **reading)
     purchase = without_unset(purchase)
-    for total in budget:  # better refused now than after the sweep
+    for total in budget:  # A bad order is better refused now than after the sweep.
         OrderRequest.from_options(budget=total, **purchase).resolve_goal(annotations)
-    purchase |= {"gpu": has_gpu() and _torch_can_use_it()} | ({"budgets": budget} if budget else {})
+    purchase["gpu"] = has_gpu() and _check_gpu_is_usable()
+    if budget:
+        purchase["budgets"] = budget
     if is_campaign(paths):
         Campaign(paths[0]).init(output, force=force, **purchase)
     else:
@@ -80,7 +80,14 @@ def init(
     print_line(f"Wrote {output}. Next: budgetsweep run {shlex.quote(str(output))}")
 
 
-def _torch_can_use_it() -> bool:
+def _require_positive(option_name: str, amount: float | None) -> None:
+    """Raise an InputError if an option's amount is given, and is not a finite number above 0."""
+    if amount is not None and not 0 < amount < math.inf:
+        raise InputError(f"{option_name} should be a number above 0 (found {amount:g}).")
+
+
+def _check_gpu_is_usable() -> bool:
+    """Say whether torch can use this machine's GPU, and print a warning with the cause if not."""
     from budgetsweep.learners.engine.gpu import gpu_problem
 
     if cause := gpu_problem():

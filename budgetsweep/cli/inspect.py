@@ -1,17 +1,15 @@
-"""`budgetsweep inspect`."""
+"""`budgetsweep inspect` says how data is read, and what is in it."""
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from budgetsweep.cli.model_options import Command, data_options
-from budgetsweep.cli.options import (
-    data_argument,
-    json_option,
-)
+from budgetsweep.cli.options import data_argument, json_option
 from budgetsweep.cli.terminal import print_json, print_line, print_report_table, print_table
 
 if TYPE_CHECKING:
@@ -31,14 +29,15 @@ def inspect(data: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
     from budgetsweep.loading import load
 
     annotations = load(list(data), **reading)
-    facts = _facts(annotations)
+    facts = _dataset_facts(annotations)
     if as_json:
         print_json(facts)
     else:
-        _show(annotations, facts)
+        _print_dataset(annotations, facts)
 
 
-def _facts(data: Annotations) -> dict[str, Any]:
+def _dataset_facts(data: Annotations) -> dict[str, Any]:
+    """Gather what `inspect --json` prints: how the data was read, its sizes and its agreement."""
     import numpy as np
 
     from budgetsweep.budgets.simulation import has_tied_majority
@@ -46,110 +45,142 @@ def _facts(data: Annotations) -> dict[str, Any]:
     from budgetsweep.scoring.annotators import flagged_annotators_note
     from budgetsweep.scoring.machine import compare_machine
 
-    depth, machine = data.counts.sum(axis=1), compare_machine(data)
-    tags = [data.tag(n) for n in range(data.questions)] if data.tags else []
-    totals = data.tallies.sum(axis=0)[1::2] if tags else data.counts.sum(axis=0)
+    labels_per_item = data.counts.sum(axis=1)
+    machine = compare_machine(data)
+    if data.tags:
+        totals = data.tallies.sum(axis=0)[1::2]
+        answers_without_tags = int((~data.labels.answers.any(axis=1)).sum())
+    else:
+        totals = data.counts.sum(axis=0)
+        answers_without_tags = None
     people = len(np.unique(data.labels.by_people.annotator)) if data.names_all_annotators else None
+    notes = list(data.reading.notes)
+    if flagged_note := flagged_annotators_note(data):
+        notes.append(flagged_note)
     return {
         "name": data.name,
         "synthetic": data.synthetic,
         "layout": data.reading.layout,
         "columns": data.reading.columns,
         "task": data.task if data.texts else None,
-        "multi_label": bool(tags),
+        "multi_label": bool(data.tags),
         "items": len(data),
-        "labels": int(depth.sum()),
+        "labels": int(labels_per_item.sum()),
         "annotators": people,
         "label_totals": dict(zip(data.outcomes, totals.tolist(), strict=True)),
         "labels_per_item": {
-            "min": int(depth.min()),
-            "median": float(np.median(depth)),
-            "mean": float(depth.mean()),
-            "max": int(depth.max()),
+            "min": int(labels_per_item.min()),
+            "median": float(np.median(labels_per_item)),
+            "mean": float(labels_per_item.mean()),
+            "max": int(labels_per_item.max()),
         },
         "tied_items": int(has_tied_majority(data.counts).sum()),
-        **_agreement(data),
-        "tags": {own.classes[1]: _agreement(own) for own in tags},
-        "answers_without_tags": int((~data.labels.answers.any(axis=1)).sum())
-        if data.tags
-        else None,
+        **_agreement_facts(data),
+        "tags": {name: _agreement_facts(data.tag(tag)) for tag, name in enumerate(data.tags)},
+        "answers_without_tags": answers_without_tags,
         "ordinal_alpha": krippendorff_alpha(data.counts, True) if data.is_ordinal else None,
-        "machine": machine and asdict(machine),
+        "machine": asdict(machine) if machine else None,
         "dropped": data.reading.dropped,
-        "notes": [*data.reading.notes, *filter(None, [flagged_annotators_note(data)])],
+        "notes": notes,
     }
 
 
-def _agreement(data: Annotations) -> dict[str, Any]:
+def _agreement_facts(data: Annotations) -> dict[str, Any]:
+    """Measure Krippendorff's α with its interval and Fleiss' κ, and say why if α is undefined."""
     from budgetsweep.scoring import agreement
 
+    why_undefined = "it is per tag" if data.tags else agreement.why_alpha_is_undefined(data.counts)
     return {
         "krippendorff_alpha": agreement.krippendorff_alpha(data.counts),
         "alpha_interval": agreement.alpha_interval(data.counts),
         "fleiss_kappa": agreement.fleiss_kappa(data.counts),
-        "alpha_undefined": "it is per tag"
-        if data.tags
-        else agreement.why_alpha_is_undefined(data.counts),
+        "alpha_undefined": why_undefined,
     }
 
 
-def _alpha(facts: dict[str, Any]) -> str:
+def _format_alpha(facts: dict[str, Any]) -> str:
+    """Write Krippendorff's α with its interval, or the reason why it is undefined."""
     if facts["alpha_undefined"]:
         return f"undefined: {facts['alpha_undefined']}"
-    return "{:.3f} ({:.3f} to {:.3f})".format(facts["krippendorff_alpha"], *facts["alpha_interval"])
+    low, high = facts["alpha_interval"]
+    return f"{facts['krippendorff_alpha']:.3f} ({low:.3f} to {high:.3f})"
 
 
-def _show(data: Annotations, facts: dict[str, Any]) -> None:
-    from collections import Counter
-
-    from budgetsweep.budgets.simulation import has_tied_majority
+def _print_dataset(data: Annotations, facts: dict[str, Any]) -> None:
+    """Print a dataset's facts for people: its reading, sizes, classes, machine and notes."""
     from budgetsweep.report.order_tables import machine_comparison_table
     from budgetsweep.scoring.machine import compare_machine
 
-    def line(name: str, value: object) -> None:
-        print_line(f"  {name:<17} {value}")
-
     print_line(f"{data.title}: {facts['layout']} layout")
     for role, columns in facts["columns"].items():
-        line(role, columns)
+        _print_field(role, columns)
     left_out = [f"{count:,} {reason}" for reason, count in facts["dropped"].items()]
-    line("left out", "; ".join(left_out) or "nothing")
+    _print_field("left out", "; ".join(left_out) or "nothing")
     print_line()
-    depth, ties = facts["labels_per_item"], facts["tied_items"]
-    line("items", f"{len(data):,}")
-    if data.splits:
-        line("split", ", ".join(f"{n:,} {name}" for name, n in Counter(data.splits).items()))
-    people = f" from {facts['annotators']:,} annotators" if facts["annotators"] else ""
-    line("labels", f"{facts['labels']:,}{people}")
-    spread = f"{depth['min']:,} to {depth['max']:,}, median {depth['median']:g}"
-    line("labels per item", spread if depth["min"] < depth["max"] else f"{depth['min']:,}")
+    _print_sizes(data, facts)
     if data.tags:
-        line("with no tick", f"{facts['answers_without_tags']:,}")
-        won = (data.tallies[:, 1::2] > data.tallies[:, ::2]).sum(axis=0).tolist()
+        _print_field("with no tick", f"{facts['answers_without_tags']:,}")
     else:
-        ordinal = (
-            "" if facts["ordinal_alpha"] is None else f"; ordinal {facts['ordinal_alpha']:.3f}"
-        )
-        line("tied items", f"{ties:,} ({ties / len(data):.1%})")
-        line("Krippendorff's α", _alpha(facts) + ordinal)
-        if facts["fleiss_kappa"] is not None:
-            line("Fleiss' κ", f"{facts['fleiss_kappa']:.3f}")
-        wins = Counter(data.counts.argmax(axis=1)[~has_tied_majority(data.counts)].tolist())
-        won = [wins[position] for position in range(len(data.classes))]
+        _print_agreement(facts)
     print_line()
-    rows = [
-        [name, f"{count:,}", f"{count / facts['labels']:.1%}", f"{items:,}"]
-        + (
-            [_alpha(own), f"{own['fleiss_kappa'] or 0:.3f}"]
-            if (own := facts["tags"].get(name))
-            else []
-        )
-        for (name, count), items in zip(facts["label_totals"].items(), won, strict=True)
-    ]
-    by_tag = ("tag", "ticks", "share", "items it wins", "Krippendorff's α", "Fleiss' κ")
-    print_table(by_tag if data.tags else ("class", "labels", "share", "items it wins"), rows)
-    if found := compare_machine(data):
+    _print_class_table(data, facts)
+    if comparison := compare_machine(data):
         print_line()
-        print_report_table(machine_comparison_table(found))
-    if remarks := [f"Note: {note}" for note in facts["notes"]] + [data.credit] * bool(data.credit):
+        print_report_table(machine_comparison_table(comparison))
+    remarks = [f"Note: {note}" for note in facts["notes"]]
+    if data.credit:
+        remarks.append(data.credit)
+    if remarks:
         print_line("\n" + "\n".join(remarks))
+
+
+def _print_field(name: str, value: object) -> None:
+    """Print an indented name and its value, with the values of all such lines aligned."""
+    print_line(f"  {name:<17} {value}")
+
+
+def _print_sizes(data: Annotations, facts: dict[str, Any]) -> None:
+    """Print the numbers of items, of labels and of labels per item, and the sizes of any split."""
+    _print_field("items", f"{len(data):,}")
+    if data.splits:
+        sizes = [f"{count:,} {name}" for name, count in Counter(data.splits).items()]
+        _print_field("split", ", ".join(sizes))
+    people = f" from {facts['annotators']:,} annotators" if facts["annotators"] else ""
+    _print_field("labels", f"{facts['labels']:,}{people}")
+    per_item = facts["labels_per_item"]
+    spread = f"{per_item['min']:,}"
+    if per_item["min"] < per_item["max"]:
+        spread += f" to {per_item['max']:,}, median {per_item['median']:g}"
+    _print_field("labels per item", spread)
+
+
+def _print_agreement(facts: dict[str, Any]) -> None:
+    """Print the tied items, Krippendorff's α and Fleiss' κ of a task with classes."""
+    ties = facts["tied_items"]
+    _print_field("tied items", f"{ties:,} ({ties / facts['items']:.1%})")
+    alpha = _format_alpha(facts)
+    if facts["ordinal_alpha"] is not None:
+        alpha += f"; ordinal {facts['ordinal_alpha']:.3f}"
+    _print_field("Krippendorff's α", alpha)
+    if facts["fleiss_kappa"] is not None:
+        _print_field("Fleiss' κ", f"{facts['fleiss_kappa']:.3f}")
+
+
+def _print_class_table(data: Annotations, facts: dict[str, Any]) -> None:
+    """Print each class's or tag's labels and the items that it wins, and a tag's agreement."""
+    from budgetsweep.budgets.simulation import has_tied_majority
+
+    if data.tags:
+        header = ["tag", "ticks", "share", "items it wins", "Krippendorff's α", "Fleiss' κ"]
+        items_won = (data.tallies[:, 1::2] > data.tallies[:, ::2]).sum(axis=0).tolist()
+    else:
+        header = ["class", "labels", "share", "items it wins"]
+        wins = Counter(data.counts.argmax(axis=1)[~has_tied_majority(data.counts)].tolist())
+        items_won = [wins[position] for position in range(len(data.classes))]
+    rows = []
+    for (name, count), items in zip(facts["label_totals"].items(), items_won, strict=True):
+        row = [name, f"{count:,}", f"{count / facts['labels']:.1%}", f"{items:,}"]
+        if agreement := facts["tags"].get(name):
+            row += [_format_alpha(agreement), f"{agreement['fleiss_kappa'] or 0:.3f}"]
+        rows.append(row)
+    print_table(header, rows)

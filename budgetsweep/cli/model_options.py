@@ -67,6 +67,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_reading(*args: Any, **kwargs: Any) -> Any:
+        """Call the command with the reading options that were typed gathered in `reading`."""
         names = [name for name in kwargs if name.startswith(_READING_PREFIX)]
         values = {name.removeprefix(_READING_PREFIX): kwargs.pop(name) for name in names}
         reading = {key: value for key, value in values.items() if value not in (None, "")}
@@ -86,12 +87,14 @@ class _ModelFields(click.Option):
         self._model, self._fields, self._prefix = model, fields, prefix
 
     def options(self) -> list[click.Option]:
+        """Build an option for each of the named fields, or else for each optional one."""
         fields = pkgutil.resolve_name(self._model).model_fields
         names = self._fields or [name for name in fields if not fields[name].is_required()]
-        return [_option(name, fields[name], self._prefix) for name in names]
+        return [_option_from_field(name, fields[name], self._prefix) for name in names]
 
 
-def _option(key: str, field: "FieldInfo", prefix: str) -> click.Option:
+def _option_from_field(key: str, field: "FieldInfo", prefix: str) -> click.Option:
+    """Build a field's option: a flag, a repeatable list or mapping, a number or a text."""
     from budgetsweep.settings import Flag
 
     flag = next((entry for entry in field.metadata if isinstance(entry, Flag)), Flag())

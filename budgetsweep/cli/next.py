@@ -1,4 +1,4 @@
-"""`budgetsweep next`."""
+"""`budgetsweep next` lists the items that should get labels now."""
 
 import logging
 from pathlib import Path
@@ -20,7 +20,7 @@ from budgetsweep.cli.terminal import print_csv
 
 logger = logging.getLogger(__name__)
 
-_POLICY = "UntilLead(lead=3, cap=15)"
+_DEFAULT_POLICY = "UntilLead(lead=3, cap=15)"
 
 
 @click.command("next", cls=Command)
@@ -38,7 +38,7 @@ _POLICY = "UntilLead(lead=3, cap=15)"
 @flag("--not-for", "Add a column of who has labelled each item already.")
 @flag("--redo", "Replace the last round, if it was never ordered.")
 @option("--model", "NAME", str, "The encoder: a Hub model or a folder.")
-@option("--policy", "POLICY", str, f'Such as "Uniform(k=5)".  [default: {_POLICY}]')
+@option("--policy", "POLICY", str, f'Such as "Uniform(k=5)".  [default: {_DEFAULT_POLICY}]')
 @data_options
 def next_command(
     data: tuple[str, ...],
@@ -57,11 +57,10 @@ def next_command(
     from budgetsweep.campaign.rounds import next_round
 
     options = without_unset(options)
-    if policy or not (
-        is_campaign(data) or options.keys() & {"pool", "focus", "order", "random", "choose"}
-    ):
-        options["policy"] = parse_policy(policy or _POLICY)
-    placed = next_round(list(data), budget, output=output, **options, **reading)
+    campaign_options = options.keys() & {"pool", "focus", "order", "random", "choose"}
+    if policy or not (is_campaign(data) or campaign_options):
+        options["policy"] = parse_policy(policy or _DEFAULT_POLICY)
+    round_list = next_round(list(data), budget, output=output, **options, **reading)
     if output is None and "label_studio" not in options:
-        print_csv(placed.table)
-    logger.info("%s", "\n  - ".join([placed.sentence, *placed.notes]))
+        print_csv(round_list.table)
+    logger.info("%s", "\n  - ".join([round_list.sentence, *round_list.notes]))

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""This module defines the options that several commands share, and shorthands for new ones."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,56 +10,124 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 COUNT = click.IntRange(min=1)
 
 
-def option(name: str, metavar: str, kind: Any, summary: str, **settings: Any) -> Decorator:
-    return click.option(*name.split(), metavar=metavar, type=kind, help=summary, **settings)
+def option(name: str, metavar: str, value_type: Any, summary: str, **settings: Any) -> Decorator:
+    """Declare an option that takes a value.
+
+    Args:
+        name: Its spellings, and perhaps its parameter's name, separated by spaces.
+        metavar: What stands for the value in the help.
+        value_type: The value's Python or click type.
+        summary: Its help.
+        **settings: Further arguments of `click.option`.
+
+    Returns:
+        The decorator.
+    """
+    return click.option(*name.split(), metavar=metavar, type=value_type, help=summary, **settings)
 
 
 def flag(name: str, summary: str) -> Decorator:
+    """Declare an option that takes no value, and is False unless it is typed.
+
+    Args:
+        name: Its spellings, and perhaps its parameter's name, separated by spaces.
+        summary: Its help.
+
+    Returns:
+        The decorator.
+    """
     return click.option(*name.split(), is_flag=True, help=summary)
 
 
 def output_file_option(summary: str, **settings: Any) -> Decorator:
-    kind = click.Path(dir_okay=False, path_type=Path)
-    return option("-o --output", "FILE", kind, summary, **settings)
+    """Declare `-o FILE`, which the command gets as the `Path` `output`.
+
+    Args:
+        summary: Its help.
+        **settings: Further arguments of `click.option`.
+
+    Returns:
+        The decorator.
+    """
+    path_type = click.Path(dir_okay=False, path_type=Path)
+    return option("-o --output", "FILE", path_type, summary, **settings)
 
 
 def output_folder_option(summary: str, **settings: Any) -> Decorator:
-    kind = click.Path(file_okay=False, path_type=Path)
-    return option("-o --output", "FOLDER", kind, summary, **settings)
+    """Declare `-o FOLDER`, which the command gets as the `Path` `output`.
+
+    Args:
+        summary: Its help.
+        **settings: Further arguments of `click.option`.
+
+    Returns:
+        The decorator.
+    """
+    path_type = click.Path(file_okay=False, path_type=Path)
+    return option("-o --output", "FOLDER", path_type, summary, **settings)
 
 
 def combine_options(*options: Decorator) -> Decorator:
-    def add(command: Callable[..., Any]) -> Callable[..., Any]:
-        for one in reversed(options):
-            command = one(command)
+    """Bundle several options, so that commands can share them.
+
+    Args:
+        *options: Their decorators, in the order of the help.
+
+    Returns:
+        One decorator that adds them all.
+    """
+
+    def add_options(command: Callable[..., Any]) -> Callable[..., Any]:
+        """Apply each of the decorators to a command."""
+        for decorator in reversed(options):
+            command = decorator(command)
         return command
 
-    return add
+    return add_options
 
 
 def without_unset(options: dict[str, Any]) -> dict[str, Any]:
-    """Without those that were not typed, so that the function's own defaults hold."""
+    """Drop the options that were not typed, so that the called function's defaults hold.
+
+    Args:
+        options: A command's keyword arguments.
+
+    Returns:
+        Those that are neither None nor False.
+    """
     return {
         key: value for key, value in options.items() if value is not None and value is not False
     }
 
 
 def name_value_callback(
-    kind: Callable[[str], Any], bare: str | None = None
+    convert: Callable[[str], Any], default_name: str | None = None
 ) -> Callable[..., dict[str, Any]]:
-    """A callback that reads a repeated NAME=VALUE. A value without a name goes under `bare`."""
+    """Make a click callback that reads a repeated NAME=VALUE option as a dict.
+
+    Args:
+        convert: The function that turns a value's text into the value, such as `float`.
+        default_name: The name for a value that is typed without one. With None, that is an error.
+
+    Returns:
+        The callback.
+    """
 
     def parse(_: click.Context, option: click.Option, entries: tuple[str, ...]) -> dict[str, Any]:
-        found = {}
+        """Turn the typed entries into a dict, or raise a usage error for a malformed one."""
+        values = {}
         for entry in entries:
             name, equals, value = entry.partition("=")
             try:
-                if not (equals or bare):
+                if equals:
+                    values[name] = convert(value)
+                elif default_name:
+                    values[default_name] = convert(entry)
+                else:
                     raise ValueError
-                found[name if equals else str(bare)] = kind(value if equals else name)
             except ValueError:
                 raise click.BadParameter(f'expected {option.metavar}, not "{entry}".') from None
-        return found
+        return values
 
     return parse
 
@@ -75,7 +143,7 @@ word_options = combine_options(
         str,
         "Constraint words for all classes, or for one. May be repeated.",
         multiple=True,
-        callback=lambda *typed: name_value_callback(int, bare="*")(*typed) or None,
+        callback=lambda *typed: name_value_callback(int, default_name="*")(*typed) or None,
     ),
     option("--min-count", "N", COUNT, "The uses that a constraint word needs.  [default: 11]"),
     option("--stop-words", "WORDS", str, 'Never require these; "" for none.  [default: English]'),

@@ -1,4 +1,4 @@
-"""An order in the terminal."""
+"""This module prints an order in the terminal."""
 
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,11 @@ if TYPE_CHECKING:
 
 
 def print_order(advice: "Advice") -> None:
+    """Print an order: its sentence, certainty and cautions, then its tables and notes.
+
+    Args:
+        advice: The order.
+    """
     from budgetsweep.orders.sentences import describe_certainty
     from budgetsweep.report import order_tables
 
@@ -31,6 +36,12 @@ def print_order(advice: "Advice") -> None:
 
 
 def print_class_scores(scores: "list[ClassScore]", majority_baseline: float) -> None:
+    """Print the table of how well the model does on each class.
+
+    Args:
+        scores: An entry per class.
+        majority_baseline: The accuracy of always answering the commonest class.
+    """
     from budgetsweep.report import order_tables
 
     print_report_table(order_tables.class_scores_table(scores, majority_baseline))

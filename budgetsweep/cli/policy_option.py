@@ -1,4 +1,4 @@
-"""A built-in policy on the command line, spelt as in results and in Python."""
+"""This module reads a built-in policy from the command line, spelt as in Python."""
 
 import ast
 from typing import TYPE_CHECKING
@@ -10,15 +10,29 @@ if TYPE_CHECKING:
 
 
 def parse_policy(text: str) -> "Policy":
-    """Read `UntilLead(lead=3, cap=15)`, or `until_lead(3, 15)`. Nothing is executed."""
+    """Build a built-in policy from the text of a call. The text is parsed, and never executed.
+
+    Args:
+        text: A call with literal arguments, by the class's name or by that in a config.
+
+    Returns:
+        The policy.
+
+    Raises:
+        InputError: If the text is no such call, or the policy refuses its arguments.
+
+    Example:
+        >>> parse_policy("until_lead(3, cap=15)").name
+        'UntilLead(lead=3, cap=15)'
+    """
     from budgetsweep.budgets.policies import BUILT_IN_POLICIES
 
-    kinds = BUILT_IN_POLICIES | {kind.__name__: kind for kind in BUILT_IN_POLICIES.values()}
+    classes = BUILT_IN_POLICIES | {policy.__name__: policy for policy in BUILT_IN_POLICIES.values()}
     try:
         call = ast.parse(text.strip(), mode="eval").body
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
-            named = {str(entry.arg): ast.literal_eval(entry.value) for entry in call.keywords}
-            return kinds[call.func.id](*map(ast.literal_eval, call.args), **named)
+            keywords = {str(entry.arg): ast.literal_eval(entry.value) for entry in call.keywords}
+            return classes[call.func.id](*map(ast.literal_eval, call.args), **keywords)
     except InputError:
         raise
     except (SyntaxError, ValueError, TypeError, KeyError):

@@ -1,4 +1,4 @@
-"""`budgetsweep run`."""
+"""`budgetsweep run` runs or resumes a sweep."""
 
 import signal
 

@@ -1,4 +1,4 @@
-"""Commands that look at a sweep's output, during a run or after it."""
+"""These commands look at a sweep during a run or after it. `status` takes a campaign too."""
 
 import click
 
@@ -9,7 +9,7 @@ from budgetsweep.cli.sweep_output import print_sweep_result
 from budgetsweep.cli.targets import campaign_hint_on_error
 from budgetsweep.cli.terminal import print_json, print_line
 
-_target = click.argument("target", metavar="CONFIG_OR_OUTPUT")
+_target_argument = click.argument("target", metavar="CONFIG_OR_OUTPUT")
 
 
 @click.command()
@@ -24,23 +24,26 @@ def status(target: str, as_json: bool) -> None:
     from budgetsweep.sweep.control import SweepHandle
 
     with campaign_hint_on_error(target):
-        found = SweepHandle(target).status()
+        progress = SweepHandle(target).status()
     if as_json:
-        return print_json(found)
-    counts = f": {found['done']:,} of {found['planned']:,} fits done, {found['failed']:,} failed"
-    print_line(found["state"] + counts * bool(found["planned"]))
-    for name in found["running"]:
+        return print_json(progress)
+    headline = progress["state"]
+    if progress["planned"]:
+        headline += f": {progress['done']:,} of {progress['planned']:,} fits done"
+        headline += f", {progress['failed']:,} failed"
+    print_line(headline)
+    for name in progress["running"]:
         print_line(f"  {name}")
-    if found["seconds_left"] is not None:
-        print_line(f"About {format_duration(found['seconds_left'])} left.")
-    elif found["state"] == "running" and found["done"] < found["planned"]:
+    if progress["seconds_left"] is not None:
+        print_line(f"About {format_duration(progress['seconds_left'])} left.")
+    elif progress["state"] == "running" and progress["done"] < progress["planned"]:
         print_line("The time left is known once this run has finished three fits.")
-    for failure in found["failures"]:
+    for failure in progress["failures"]:
         print_line(f"{failure['fit']}: {failure['cause']}")
 
 
 @click.command()
-@_target
+@_target_argument
 def logs(target: str) -> None:
     """Print the log of the latest run or job."""
     from budgetsweep.sweep.control import SweepHandle
@@ -49,7 +52,7 @@ def logs(target: str) -> None:
 
 
 @click.command()
-@_target
+@_target_argument
 def stop(target: str) -> None:
     """End a running sweep. Finished fits are kept."""
     from budgetsweep.sweep.control import SweepHandle
@@ -58,7 +61,7 @@ def stop(target: str) -> None:
 
 
 @click.command()
-@_target
+@_target_argument
 def report(target: str) -> None:
     """Rebuild the tables and the report from the fits that are done. Trains nothing."""
     from budgetsweep.sweep.control import SweepHandle
@@ -67,7 +70,7 @@ def report(target: str) -> None:
 
 
 @click.command()
-@_target
+@_target_argument
 @option("--port", "N", click.IntRange(1, 65535), "Where to serve it.", default=5000)
 @click.option("--browser/--no-browser", default=True, help="Open it in a browser.")
 def ui(target: str, port: int, browser: bool) -> None:
@@ -75,14 +78,15 @@ def ui(target: str, port: int, browser: bool) -> None:
     from budgetsweep.sweep.control import SweepHandle
     from budgetsweep.tracking.ui import serve
 
-    output = SweepHandle(target)
+    sweep = SweepHandle(target)
 
-    def ready(url: str) -> None:
+    def announce(url: str) -> None:
+        """Print the address of the running UI, and open it unless --no-browser is given."""
         print_line(f"MLflow: {url}")
         if browser:
             import webbrowser
 
             webbrowser.open(url)
 
-    with output.open_tracking() as tracked:
-        serve(tracked, port, ready)
+    with sweep.open_tracking() as tracking:
+        serve(tracking, port, announce)

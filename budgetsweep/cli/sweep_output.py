@@ -1,7 +1,7 @@
-"""What `run` and `report` print when they end."""
+"""This module prints a sweep's results when `run` or `report` ends."""
 
 import shlex
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from budgetsweep.cli.order_output import print_class_scores, print_order
 from budgetsweep.cli.terminal import print_line, print_paragraph, print_report_table, print_table
@@ -9,8 +9,9 @@ from budgetsweep.cli.terminal import print_line, print_paragraph, print_report_t
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
 
-_MOST_ROWS = 24
-_SHOWN = {
+_MAX_TABLE_ROWS = 24
+_MAX_FAILURES_SHOWN = 10
+_METRIC_HEADINGS = {
     "accuracy_at_k": "acc. at k",
     "accuracy": "accuracy",
     "kl_nats": "KL",
@@ -19,39 +20,22 @@ _SHOWN = {
 
 
 def print_sweep_result(result: "Result") -> None:
-    """The advice, then each study's table. Exits with 1 if fits are missing."""
-    from budgetsweep.orders.answer import Advice, ClassScore
-    from budgetsweep.report.tables import tags_table
+    """Print each study's advice and scores, then the failures and where the outputs are.
 
+    Args:
+        result: A sweep that has been analysed.
+
+    Raises:
+        SystemExit: With status 1, if fits are missing.
+    """
     summary = result.summary
     for study in summary["studies"]:
-        if not study.get("stands_for_all", True):
-            continue
-        print_line(f"\n{study['title']}\n")
-        names = study["dataset"], study["model"]
-        orders = [o for o in summary["orders"] if (o["dataset"], o["model"]) == names]
-        for entry in orders:
-            print_order(Advice.from_json(entry))
-        # Beside an order, answers that price a total from scratch would read as rival orders.
-        for answer in () if orders else study["answers"]:
-            print_paragraph(f"{answer['question']}: {answer['sentence']}")
-            for note in answer["notes"]:
-                print_paragraph(note, "  - ")
-            print_line()
-        if study["classes"]:
-            scores = [ClassScore(**score) for score in study["classes"]]
-            print_class_scores(scores, study["majority_baseline"])
-            print_line()
-        if study.get("tags"):
-            print_report_table(tags_table(study["tags"]))
-            print_line()
-        _table(result, study["dataset"], study["model"])
-        for warning in study["warnings"]:
-            print_paragraph(warning, "  ! ")
+        if study.get("stands_for_all", True):
+            _print_study(result, study)
     print_line()
-    for loser in summary["dropped"]:
-        print_paragraph(loser["sentence"], "  - ")
-    for failure in summary["failures"][:10]:
+    for dropped in summary["dropped"]:
+        print_paragraph(dropped["sentence"], "  - ")
+    for failure in summary["failures"][:_MAX_FAILURES_SHOWN]:
         print_paragraph(f"{failure['fit']}: {failure['cause']}", "Failed: ")
     counts = ", ".join(f"{count:,} {name}" for name, count in summary["fits"].items())
     print_line(f"Fits: {counts}")
@@ -62,30 +46,61 @@ def print_sweep_result(result: "Result") -> None:
         raise SystemExit(1)
 
 
-def _table(result: "Result", dataset: str, model: str) -> None:
+def _print_study(result: "Result", study: dict[str, Any]) -> None:
+    """Print the orders or answers, the tables and the warnings for one model on one dataset."""
+    from budgetsweep.orders.answer import Advice, ClassScore
+    from budgetsweep.report.tables import tags_table
+
+    print_line(f"\n{study['title']}\n")
+    orders = [
+        order
+        for order in result.summary["orders"]
+        if order["dataset"] == study["dataset"] and order["model"] == study["model"]
+    ]
+    for order in orders:
+        print_order(Advice.from_json(order))
+    # Beside an order, answers that price a total from scratch would read as rival orders.
+    if not orders:
+        for answer in study["answers"]:
+            print_paragraph(f"{answer['question']}: {answer['sentence']}")
+            for note in answer["notes"]:
+                print_paragraph(note, "  - ")
+            print_line()
+    if study["classes"]:
+        scores = [ClassScore(**score) for score in study["classes"]]
+        print_class_scores(scores, study["majority_baseline"])
+        print_line()
+    if study.get("tags"):
+        print_report_table(tags_table(study["tags"]))
+        print_line()
+    _print_scores_by_budget(result, study["dataset"], study["model"])
+    for warning in study["warnings"]:
+        print_paragraph(warning, "  ! ")
+
+
+def _print_scores_by_budget(result: "Result", dataset: str, model: str) -> None:
+    """Print each strategy's and budget's cost and scores as means over seeds, unless too many."""
     from budgetsweep.scoring.seeds import mean_over_seeds
 
     fits = result.fits
-    rows = fits[(fits.dataset == dataset) & (fits.model == model) & fits.compared]
-    axes = ["strategy", "policy"] + ["subset"] * (rows.subset.nunique() > 1)
-    if rows.groupby([*axes, "seed"]).size().max() > 1:
+    fits = fits[(fits.dataset == dataset) & (fits.model == model) & fits.compared]
+    axes = ["strategy", "policy"]
+    if fits.subset.nunique() > 1:
+        axes.append("subset")
+    if fits.groupby([*axes, "seed"]).size().max() > 1:
         axes.append("recipe")
-    means = (
-        mean_over_seeds(rows, axes, list(_SHOWN)).join(rows.groupby(axes).cost.mean()).reset_index()
-    )
+    costs = fits.groupby(axes).cost.mean()
+    means = mean_over_seeds(fits, axes, list(_METRIC_HEADINGS)).join(costs).reset_index()
     means = means.sort_values(["strategy", "cost"], kind="stable")
-    if len(means) > _MOST_ROWS:
+    if len(means) > _MAX_TABLE_ROWS:
         print_line(f"The {len(means):,} budgets and recipes are in the report and in results.csv.")
     elif len(means):
-        cells = [
-            [
-                *(row[axis] for axis in axes),
-                f"{row.cost:,.0f}",
-                *(f"{row[name]:.3f}" for name in _SHOWN),
-            ]
-            for _, row in means.iterrows()
-        ]
-        print_table([*axes, "cost", *_SHOWN.values()], cells)
+        rows = []
+        for _, mean in means.iterrows():
+            names = [mean[axis] for axis in axes]
+            scores = [f"{mean[metric]:.3f}" for metric in _METRIC_HEADINGS]
+            rows.append([*names, f"{mean.cost:,.0f}", *scores])
+        print_table([*axes, "cost", *_METRIC_HEADINGS.values()], rows)
         print_paragraph(
             'Means over seeds, against all of the pilot\'s labels. "acc. at k" is '
             "against the budget's own, which get cleaner with k. KL is in nats, lower is better."

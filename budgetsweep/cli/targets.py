@@ -1,4 +1,4 @@
-"""For commands that take a campaign or a sweep."""
+"""This module helps the commands that take either a campaign or a sweep."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,16 @@ from budgetsweep.errors import InputError
 
 @contextmanager
 def campaign_hint_on_error(target: str) -> Iterator[None]:
-    """Where it is none, the error also speaks to those who meant a campaign."""
+    """Add to the error that a target is no sweep that it is no campaign either.
+
+    An error about a URL, a file or a sweep's output is left as it is, since a sweep was meant.
+
+    Args:
+        target: What the user named.
+
+    Yields:
+        Nothing. The block opens the target as a sweep.
+    """
     try:
         yield
     except InputError as error:

@@ -11,7 +11,6 @@ from click.testing import CliRunner
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.learners import defaults
-from budgetsweep.report import order_tables
 from tests import tiny
 
 DEMO = bs.load("demo")
@@ -78,16 +77,13 @@ def test_a_test_set_is_sized_without_a_budget(telling, tiny_model):
 
 
 def test_the_bill_has_the_sentences_lines(telling, tiny_model):
-    options = {"label_cost": 5, "item_cost": 1, "available_items": 700, "max_labels_per_item": 3}
-    advice = bs.advise(telling, 1_450, model=tiny_model, tolerance=0, currency="$", **options)
-    assert advice.sentence.startswith(
-        "Buy 2 labels on each of 100 new items and 1 more on 70 of them"
-    )
-    assert order_tables.bill_table(advice).rows[:3] == [
-        ["2 labels on each of 100 new items", "200", "$1,100"],
-        ["1 more on 70 of them", "70", "$350"],
-        ["Left", "", "$0"],
-    ]
+    prices = ["--budget", 1_450, "--label-cost", 5, "--item-cost", 1, "--currency", "$"]
+    limits = ["--available-items", 700, "--max-labels-per-item", 3, "--tolerance", 0]
+    shown = cli("advise", save(telling), *prices, *limits, "--model", tiny_model).stdout
+    assert shown.startswith("Buy 2 labels on each of 100 new items and 1 more on 70 of them")
+    rows = [re.split(" {2,}", line.strip()) for line in shown.splitlines()]
+    first = rows.index(["2 labels on each of 100 new items", "200", "$1,100"])
+    assert rows[first + 1 : first + 3] == [["1 more on 70 of them", "70", "$350"], ["Left", "$0"]]
 
 
 @pytest.mark.parametrize("task", ["pair", "choice"])

@@ -2,12 +2,12 @@ import json
 import os
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
 import budgetsweep as bs
 from budgetsweep.cli import main
-from budgetsweep.cli.inspect import inspect
 from budgetsweep.config.reading import read_config
 from budgetsweep.learners import defaults, hardware
 from budgetsweep.readers.source import DataSource
@@ -47,7 +47,9 @@ def test_inspect_prints_users_text_as_text():
 
 
 def test_every_reading_option_has_a_flag():
-    flags = {parameter.name.removeprefix("reading_") for parameter in inspect.params}
+    inspect = main.commands["inspect"]
+    parameters = inspect.get_params(click.Context(inspect, help_option_names=[]))
+    flags = {parameter.name.removeprefix("reading_") for parameter in parameters}
     assert flags - {"data", "as_json"} == set(DataSource.model_fields) - {"path"}
 
 
