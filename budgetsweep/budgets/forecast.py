@@ -129,6 +129,8 @@ def forecast(
         >>> result.policy.name
         'UntilLead(lead=3, cap=15)'
     """
+    if not isinstance(data, Annotations):
+        raise InputError("forecast takes annotations: read yours with budgetsweep.load first.")
     data.refuse_tags("`forecast`")
     ks, policy = _checked_ks_and_policy(k, panel, policy)
     counts = _checked_counts(data)
@@ -245,8 +247,6 @@ def _checked_counts(data: Annotations) -> np.ndarray:
     Raises:
         InputError: If too few items have two labels, or all labels are of one class.
     """
-    if not isinstance(data, Annotations):
-        raise InputError("forecast takes annotations: read yours with budgetsweep.load first.")
     depth = data.counts.sum(axis=1)
     repeated_items = int((depth > 1).sum())
     if repeated_items < MIN_REPEATED:

@@ -141,6 +141,7 @@ def shuffle_labels(
 
 def _shuffle_annotators(data: Annotations, seed: int, salt: str) -> LabelQueues:
     """Queue all items' labels in one random order of annotators. A skipped item misses a turn."""
+    data.refuse_tags("sample: annotators")
     labels = data.labels.by_people
     if not data.names_all_annotators:
         raise InputError(

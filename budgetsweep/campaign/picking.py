@@ -169,7 +169,7 @@ class RoundBuilder:
             policy: The rule.
             budget: The most labels to add, or None for no limit.
         """
-        max_labels = min(budget or math.inf, self._affordable_labels)
+        max_labels = min(math.inf if budget is None else budget, self._affordable_labels)
         label_limit = None if max_labels == math.inf else int(max_labels)
         is_open = self._is_open & (self._labels_owned > 0)
         rows, labels = policy_request(self._learner, policy, is_open, label_limit)

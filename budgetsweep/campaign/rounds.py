@@ -243,7 +243,7 @@ def _fill_round(
     else:
         labels = round_selection.round_size(builder.training_labels_owned)
     if policy:
-        builder.add_policy_request(policy, budget)
+        builder.add_policy_request(policy, None if budget is None else int(labels))
     elif builder.remaining.lines is None or choose:
         builder.add_most_valuable_labels(labels, choose)
     else:

@@ -79,7 +79,10 @@ class CampaignTransaction:
             execute("DROP TABLE IF EXISTS parts")
             execute("CREATE TABLE parts (name, number, json, PRIMARY KEY (name, number))")
             execute(f"PRAGMA user_version = {FORMAT}")
-        for (name, number), part in _parts(log):
+        parts = dict(_parts(log))
+        for key in self._unchanged.keys() - parts.keys():
+            execute("DELETE FROM parts WHERE name = ? AND number = ?", key)
+        for (name, number), part in parts.items():
             if (name, number) not in self._unchanged or part is not self._unchanged[name, number]:
                 execute("REPLACE INTO parts VALUES (?, ?, ?)", (name, number, _to_json(name, part)))
         execute("COMMIT")

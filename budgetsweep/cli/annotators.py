@@ -38,7 +38,7 @@ def annotators(
     print_line()
     flagged = sum(person.flagged for person in people)
     shown = people if everyone else people[: max(_DEFAULT_ROWS, flagged)]
-    header = ("AnnotatorRecord", "Labels", "Agreement", "Leans to", "Flag")
+    header = ("Annotator", "Labels", "Agreement", "Leans to", "Flag")
     print_table(header, map(_format_annotator_row, shown))
     notes = [
         "Agreement is with the others on the same items, with its 95% interval: 0 is a guesser's, "

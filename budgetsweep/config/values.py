@@ -143,7 +143,8 @@ def _parse_data_entry(value: Any) -> Any:
 
     Anything else, such as a DataFrame, is left to `as_config_entry`.
     """
-    if isinstance(value, str | Path | dict):
+    path = value.get("path", "") if isinstance(value, dict) else value
+    if isinstance(path, str | Path):
         return DataSource.model_validate(value)
     from budgetsweep.readers.loading import as_config_entry
 

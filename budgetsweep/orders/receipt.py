@@ -100,7 +100,7 @@ def explain_receipt(
     if advice is None:
         sentence = "There is no order. To get one, run `budgetsweep advise` with a --budget."
         if receipt.outstanding_labels:
-            sentence += f" {format_count(receipt.outstanding_labels, 'label')} have yet to come."
+            sentence += f" Still to come: {format_count(receipt.outstanding_labels, 'label')}."
         return replace(receipt, go_on=False, sentence=sentence, notes=_held_file_notes(receipt))
 
     if tolerance is None:

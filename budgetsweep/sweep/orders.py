@@ -30,8 +30,9 @@ from budgetsweep.orders.evidence import Evidence, HeldOutPredictions
 from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_sentences import describe_comparison
+from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.orders.request import OrderRequest, find_class_number, goal_for_tags
-from budgetsweep.orders.sentences import WARNING_PREFIX, explain_decision
+from budgetsweep.orders.sentences import explain_decision
 from budgetsweep.orders.spending import spend_from_scratch
 from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.machine import compare_machine

@@ -141,3 +141,8 @@ def test_annotators_who_always_agree():
 def test_says_why_it_cannot(counts, question, words):
     with pytest.raises(bs.InputError, match=words):
         bs.forecast(annotations(counts * 50), **question)
+
+
+def test_data_that_is_not_read_yet_is_refused():
+    with pytest.raises(bs.InputError, match="read yours with"):
+        bs.forecast("demo")

@@ -120,3 +120,19 @@ def test_the_receipt_and_advise_agree_on_an_orders_last_part(items, tiny_model):
     receipt, advice = job.status(), job.advise()
     assert receipt.still_to_gain.estimate < gain / 2
     assert receipt.go_on and advice.verdict == "buy"
+
+
+def test_a_policys_round_keeps_to_its_labels_beside_a_test_set(items, tiny_model):
+    tests = start(tiny_model, detect=0.15).test_set
+    for extra in (0, 50):
+        labels = tests.items * tests.labels_per_item + extra
+        placed = bs.Campaign("job").next(labels, policy=bs.Uniform(5), redo=True)
+        assert placed.table.labels_to_buy.sum() == labels
+
+
+def test_a_new_pilot_does_not_inherit_the_old_ones_corrections(job, tiny_model):
+    doubtful = job.review()
+    job.receive(doubtful.assign(label=doubtful.suggested))
+    assert bs.load("job").digest != bs.load("pilot.csv").digest
+    start(tiny_model)
+    assert bs.load("job").digest == bs.load("pilot.csv").digest

@@ -120,3 +120,9 @@ def test_one_fit_serves_all_tags_of_a_sweep(tiny_model, monkeypatch):
     assert "What is learnt of each tag" in Path("out/report.html").read_text()
     assert "V-information" in cli("report", "out").stdout
     assert set(result.export("model").facts["thresholds"]) == set(TAGS)
+
+
+def test_sampling_annotators_is_refused(tiny_model):
+    sweep = {"k": 1, "seeds": 1, "sample": "annotators"}
+    with pytest.raises(bs.InputError, match="sample: annotators takes one class"):
+        sweeps.finished(sweeps.config(tiny_model, "out", data="pilot.csv", sweep=sweep))

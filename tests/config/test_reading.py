@@ -1,5 +1,6 @@
 """A config file means what was typed, and each mistake in it is named with its line."""
 
+import pandas as pd
 import pytest
 
 import budgetsweep as bs
@@ -117,3 +118,10 @@ def test_null_switches_the_probe_off(tmp_path):
     path.write_text("data: demo\nmodels: any\nsweep: {k: 1, seeds: }\nanalysis: {probe: null}")
     config = read_config(path)
     assert (config.analysis.probe, len(config.sweep.seeds)) == (None, 10)
+
+
+def test_a_data_frame_takes_reading_options():
+    table = pd.DataFrame({"said": ["a b c", "d e f"], "label": ["x", "y"]})
+    entry = {"path": table, "text": "said", "name": "mine"}
+    [data] = bs.Config(data=entry, models="any", sweep={"k": 1}).data
+    assert (data.name, data.texts) == ("mine", {"said": ("a b c", "d e f")})

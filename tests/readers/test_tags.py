@@ -212,3 +212,9 @@ def test_an_answers_rows_stay_together_however_they_are_spelt(read):
     ]
     data = read("\n".join(["id,text,annotator,tag,value", *rows]), multi_label=True)
     assert (len(data), data.tallies.sum(axis=0).tolist()) == (12, [6, 6, 6, 6])
+
+
+def test_a_table_without_any_tick_is_refused():
+    table = pd.DataFrame({"text": ["a b c", "d e f"], "annotator": ["p", "q"], "tags": "none"})
+    with pytest.raises(bs.InputError, match="no answer has a tick"):
+        bs.load(table, multi_label=True)

@@ -275,6 +275,11 @@ def _check_usable(
                     "files, or leave it out."
                 )
     class_count = len(classes.names)
+    if not class_count:
+        raise InputError(
+            f"{table.origin}: no answer has a tick, so there are no tags. Check "
+            f"{option_name('label')}."
+        )
     if class_count < 2:
         raise InputError(
             f'{table.origin}: every label is "{classes.names[0]:.60}", and at least two classes '
