@@ -47,7 +47,11 @@ __all__ = sorted([*_MODULE_OF_NAME, "artifacts"])
 
 
 def __getattr__(name: str) -> Any:
-    """Import a public name from its module when it is asked for."""
+    """Import the module that defines a public name of the package, and return that object.
+
+    Raises:
+        AttributeError: If `name` is not one of the package's public names.
+    """
     if name == "artifacts":
         return import_module("budgetsweep.artifacts")
     if name not in _MODULE_OF_NAME:

@@ -11,12 +11,15 @@ from pathlib import Path
 def atomic_write(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Write a file under a temporary name, and rename it once the block has ended without error.
 
+    The content is flushed to disk before the rename. If the block raises, the temporary file is
+    removed, and any file at `path` stays as it was.
+
     Args:
         path: The file's final name. A file of that name is replaced.
         scratch: The folder of the temporary file, on the same disk. The default is that of `path`.
 
     Yields:
-        The temporary path to write to.
+        The temporary path, at which the block must create the file.
 
     Example:
         >>> with atomic_write(Path("notes.txt")) as partial:

@@ -41,7 +41,7 @@ class Estimate:
                 sign on a number that rounds to zero.
 
         Returns:
-            The words.
+            The estimate, followed by the ends of its 95% interval in brackets.
 
         Example:
             >>> Estimate(0.25, 0.1, 0.4).describe(".0%")

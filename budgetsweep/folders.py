@@ -27,7 +27,8 @@ def prepare_folder(folder: Path, names: Iterable[str], marker: str, key: str) ->
         key: A top-level key that this file always has.
 
     Raises:
-        InputError: If the folder cannot be made, or has one of the files but not the marker.
+        InputError: If the folder cannot be made, or if one of `names` exists there and `marker` is
+            not a JSON file with that key.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -77,6 +78,8 @@ def refuse_existing(path: Path) -> None:
 @contextmanager
 def write_new_file(path: Path) -> Iterator[Path]:
     """Write a file that must not exist yet, and name it only once the block has ended well.
+
+    If the block raises, the temporary file is removed and nothing appears at `path`.
 
     Args:
         path: The file's final name.
@@ -132,5 +135,10 @@ def _json_file_has_key(path: Path, key: str) -> bool:
 
 
 def _unwritable_error(folder: Path, error: OSError) -> InputError:
-    """Build the error that tells the user why the output folder cannot be written."""
+    """Build, without raising it, the error that says why an output folder cannot be written.
+
+    Args:
+        folder: The output folder.
+        error: What the operating system raised, whose reason the message quotes.
+    """
     return InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.")

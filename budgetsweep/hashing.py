@@ -60,8 +60,8 @@ def mix_hashes(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarray
 
     Args:
         values: An array of uint64, such as `hash_names` returns.
-        *salts: What sets this draw apart from others, such as its purpose and a seed. An array
-            of integers is broadcast against `values`.
+        *salts: What sets this draw apart from others, such as its purpose and a seed. Their order
+            counts. An array of integers is broadcast against `values`.
 
     Returns:
         Pseudo-random uint64, in the broadcast shape of the values and the salts.
@@ -80,10 +80,12 @@ def hash_uniform(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarr
 
     Args:
         values: An array of uint64, such as `hash_names` returns.
-        *salts: As for `mix_hashes`.
+        *salts: What sets this draw apart from others, such as its purpose and a seed. Their order
+            counts. An array of integers is broadcast against `values`.
 
     Returns:
-        Floats in [0, 1), made of the top 53 bits of `mix_hashes(values, *salts)`.
+        Floats in [0, 1) in the broadcast shape, made of the top 53 bits of `mix_hashes(values,
+        *salts)`.
 
     Example:
         >>> both = hash_uniform(hash_names(["item 1", "item 2"]), "split", 0)

@@ -11,7 +11,10 @@ from budgetsweep.readers.reading import apply_options, build_data_source
 
 
 def load(source: Any, **options: Any) -> Annotations:
-    """Read annotations, and detect their layout.
+    """Read annotations from files or memory, and detect how their table is laid out.
+
+    A campaign, which is the folder that records one labelling job, gives the labels that count in
+    it so far. `Annotations` that are read already may be passed too, such as to exclude annotators.
 
     Args:
         source: A dataset's name, a path, a glob, a list of paths, a campaign's folder,
@@ -23,7 +26,8 @@ def load(source: Any, **options: Any) -> Annotations:
         The items and their labels. Several files are read as one dataset.
 
     Raises:
-        InputError: If the data cannot be read, or could be read in several ways.
+        InputError: If the data cannot be read or could be read in several ways, if an option is
+            invalid, or if the option `ledger` is set, which only `migrate` takes.
 
     Example:
         >>> import budgetsweep as bs
@@ -51,16 +55,23 @@ def load(source: Any, **options: Any) -> Annotations:
 def load_for_training(source: Any, model: Any = None, **options: Any) -> Annotations:
     """Read annotations as `load` does, and check that later files agree with the first.
 
+    The check is of the items that the paths after the first one add. It is skipped for
+    `Annotations`, for a single path, with the option `exclude` or `accept`, where the files are
+    parts of one dataset (one for each person or split, or with texts or labels apart), and where
+    the first file is too small to learn from.
+
     Args:
-        source: As for `load`.
-        model: The encoder that the check uses. The default is a small one.
-        **options: As for `load`.
+        source: A dataset's name, paths, a campaign's folder or data in memory, as for `load`.
+        model: The encoder on which the check trains a linear classifier. The default is a small
+            one.
+        **options: The config's keys under `data`, as for `load`.
 
     Returns:
         The items and their labels.
 
     Raises:
-        DeliveryHeld: If the labels of the later files do not follow their texts.
+        DeliveryHeld: If the later files seem to misspell classes, or their labels ignore the texts.
+        InputError: If the data cannot be read.
     """
     from budgetsweep.models.label_checks import check_later_files
 

@@ -26,7 +26,7 @@ def sqlite_address(file: Path) -> str:
         file: The database's path.
 
     Returns:
-        The URL.
+        `sqlite:///PATH`, or `sqlite+pysqlite:///` and the quoted path if it holds `?`, `%` or `#`.
     """
     if not set("?%#") & set(str(file)):
         return f"sqlite:///{file}"

@@ -58,7 +58,14 @@ class Progress:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        """Remove the bar and log how much was done, unless the work failed before any was."""
+        """Remove the bar, and log how many units were done.
+
+        Nothing is logged if the block raised before any unit was done. The error is not suppressed.
+
+        Args:
+            error_type: The class of the error that ended the block, or None.
+            *_: The error and its traceback, which are not used.
+        """
         if self._bar.live.is_started:
             self._bar.stop()
         if not error_type or self._done:
@@ -74,8 +81,8 @@ class Progress:
         """Show the bar. This may be called again when another stretch of the work begins.
 
         Args:
-            done: The units that were done beforehand. They say nothing of the rate, and are left
-                out of it.
+            done: The units that are finished in all at this moment, such as by an earlier run. This
+                sets the count, but the jump is left out of the rate that gives the time left.
         """
         if self._first_result:
             first_time, first_done = self._first_result
@@ -85,7 +92,7 @@ class Progress:
         self.advance_to(done)
 
     def advance(self, more: int) -> None:
-        """Add to the work that is done.
+        """Add to the work that is done, redraw the bar, and log a line if one is due.
 
         Args:
             more: The units that were finished since the last call.
@@ -94,6 +101,9 @@ class Progress:
 
     def advance_to(self, done: int) -> None:
         """Set the work that is done, redraw the bar, and log a line if one is due.
+
+        A line is due 20 seconds after the last. It is logged as INFO where there is no live bar,
+        and otherwise as DEBUG.
 
         Args:
             done: The units that are finished in all.
@@ -113,7 +123,10 @@ class Progress:
 
     @property
     def seconds_left(self) -> float | None:
-        """The time left at the rate since the first result, or None until that rate is known."""
+        """The seconds that the remaining units will take, at the rate since the first result.
+
+        It is None until two more units are done after the first result, over at least a second.
+        """
         if self._first_result is None:
             return None
         first_time, first_done = self._first_result
@@ -124,7 +137,11 @@ class Progress:
         return (self.total - self._done) * timed_seconds / timed_units
 
     def _status_line(self) -> str:
-        """Say how much is done, with the stage at first and later with the time left."""
+        """Build the line that is shown, such as "Training: 3 of 40 fits, about 5 min left".
+
+        Until the first result it ends in `stage`, such as "starting". From then on it ends in the
+        time left, or in nothing while too little is done to estimate that.
+        """
         line = f"{self._title}: {self._done:,} of {self.total:,} {self._unit}"
         if self._first_result is None:
             return f"{line}, {self.stage}"
@@ -141,7 +158,7 @@ def format_duration(seconds: float) -> str:
         seconds: The length of time.
 
     Returns:
-        The time in the largest unit of which it holds at least two.
+        The time, rounded, in the largest unit of which it holds at least two, or else in seconds.
 
     Example:
         >>> format_duration(90), format_duration(600), format_duration(36_000)

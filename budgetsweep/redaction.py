@@ -19,8 +19,10 @@ def redact(text: str) -> str:
         text: A message, a URL or a document.
 
     Returns:
-        The text without the logins and secret parameters of URLs, and without the values of
-        environment variables whose names mark them as secret.
+        The text with `***` for a URL's login, for the value of a URL parameter whose name holds
+        password, token, secret, signature or key, and for the value of a secret environment
+        variable. That is one of 8 characters or more, whose name holds SECRET, PASSWORD or
+        ACCESS_KEY, or ends in TOKEN.
 
     Example:
         >>> redact("postgresql://ada:opensesame@localhost/runs")

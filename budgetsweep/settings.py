@@ -47,7 +47,11 @@ def as_list(value: Any) -> Any:
 
 
 def _refuse_bool(value: Any) -> Any:
-    """Pass a value through unless it is a boolean, which pydantic would take for 0 or 1."""
+    """Return a setting's value unchanged, after checking that it is no boolean.
+
+    Raises:
+        ValueError: If it is a boolean, which pydantic would take for the number 0 or 1.
+    """
     if isinstance(value, bool):
         raise ValueError("should be a number, not yes or no")
     return value

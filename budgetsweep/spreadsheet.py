@@ -22,10 +22,13 @@ _NON_TEXT_KINDS = "biufcmM"
 def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> None:
     """Write a table to a file, in the format that an extension names.
 
+    The index is not written. In CSV and TSV, a cell that looks like a formula gets a leading
+    apostrophe, and in xlsx every string is marked as text.
+
     Args:
         parts: Consecutive blocks of rows with the same columns. CSV, TSV and JSON Lines are written
             block by block, so the whole table need not be in memory.
-        target: The file to write. Its own extension is ignored.
+        target: The file to write, which is overwritten if it exists. Its own extension is ignored.
         extension: .xlsx, .parquet, .json, .jsonl, .ndjson or .tsv. Any other gives CSV.
     """
     import pandas as pd
@@ -50,7 +53,12 @@ def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> 
 
 
 def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
-    """Write a table as an xlsx workbook of one sheet, in which no string is a formula."""
+    """Write a table as an xlsx workbook of one sheet, in which no string is a formula.
+
+    Args:
+        frame: The table. Its columns' names are the first row, and its index is not written.
+        file: A file that is open for writing bytes. It is left open.
+    """
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
@@ -58,7 +66,10 @@ def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
     sheet = workbook.create_sheet()
 
     def to_cell(value: Any) -> Any:
-        """Mark a string as text, and blank the characters that xlsx forbids. Other values stay."""
+        """Turn a string into a cell of type text, and return any other value as it is.
+
+        Each control character that xlsx forbids becomes a space.
+        """
         if not isinstance(value, str):
             return value
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
@@ -80,7 +91,7 @@ def write_csv(
 
     Args:
         frame: The table, which is not changed.
-        target: A path, or a file that is open for writing bytes.
+        target: A path, which is overwritten, or a file that is open for writing bytes.
         delimiter: The character between cells.
         header: Whether to write the columns' names.
 
@@ -127,7 +138,12 @@ def unescape_formula(cell: str) -> str:
 
 
 def _escape_formula(cell: Any) -> Any:
-    """Put an apostrophe before a string that a spreadsheet would run. Other values stay."""
+    """Put an apostrophe before a string that a spreadsheet would run as a formula.
+
+    That is a string that starts with a tab or a carriage return, or with =, +, - or @ (also in full
+    width) after any white space, unless it is a plain number such as `-1`. Any other value is
+    returned as it is.
+    """
     if isinstance(cell, str) and _FORMULA_START.match(cell) and not _NUMBER.fullmatch(cell):
         return "'" + cell
     return cell

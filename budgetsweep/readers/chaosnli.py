@@ -33,6 +33,8 @@ _MAX_DOWNLOAD_BYTES = 100 * 2**20
 def locate(name: str) -> Path:
     """Find a ChaosNLI file under `BUDGETSWEEP_DATA` or in the cache, or else download it.
 
+    A download logs a message, and saves all three of the dataset's files in the cache.
+
     Args:
         name: chaosnli-s, chaosnli-m or chaosnli-alpha.
 
@@ -59,15 +61,26 @@ def locate(name: str) -> Path:
 
 
 def _has_published_checksum(name: str, content: bytes) -> bool:
-    """Tell whether a file's content is exactly the published ChaosNLI dataset of this name."""
+    """Tell whether a file has the SHA-256 checksum of a published ChaosNLI dataset.
+
+    Args:
+        name: The dataset: chaosnli-s, chaosnli-m or chaosnli-alpha.
+        content: The file's bytes.
+    """
     return hashlib.sha256(content).hexdigest() == SHA256[name]
 
 
 def _download(wanted: str, folder: Path) -> None:
-    """Download the ChaosNLI archive, and save each of its intact files in `folder`.
+    """Download the ChaosNLI archive, and save each dataset in it that has its published checksum.
+
+    The download is logged, with the dataset's credit.
+
+    Args:
+        wanted: The dataset that is needed, such as "chaosnli-s". The other two are saved too.
+        folder: Where to save the files, over any of the same names. It is made if need be.
 
     Raises:
-        InputError: If that does not give the dataset called `wanted`.
+        InputError: If the download fails, or holds no intact copy of `wanted`.
     """
     log.info("Downloading %s", CREDIT)
     try:

@@ -85,10 +85,11 @@ class Delivery:
         """Return a copy that keeps only some labels. Of equal labels, the later ones are kept.
 
         Args:
-            wanted: How many of each label to keep.
+            wanted: How many of each label to keep, at most. It is not changed.
 
         Returns:
-            A delivery with those labels and their lines, in the file's order.
+            A delivery with those labels and their line numbers, in the file's order. Its other
+            fields, such as the rows that could not be used, are the same.
 
         Example:
             >>> yes, no = Label("item 1", 1), Label("item 1", 0)
@@ -117,15 +118,18 @@ def read_delivery(
 
     Args:
         table: The file's rows, which are not changed.
-        spec: The pilot's reading options, of which those that fit this file are used.
+        spec: The reading options of the pilot, which is the labelled data that the job began with.
+            Those that fit this file are used.
         items: The dataset whose items and classes the labels should be about.
         finder: An index of those items.
 
     Returns:
-        The labels, and the rows that could not be used.
+        A `Delivery` of the usable labels. Rows about no known item, or with no known class, raise
+        no error: they are listed in it apart.
 
     Raises:
-        InputError: If the file holds no labels, or its layout cannot be worked out.
+        InputError: If the file holds no labels, or its layout or its column of ids cannot be worked
+            out.
     """
     id_names = [*as_list(spec.id or []), items.reading.columns.get("id", "id")]
     table = replace(
@@ -172,6 +176,9 @@ def delivery_from_annotations(
 ) -> Delivery:
     """Turn people's labels in a dataset that is read already into a delivery.
 
+    A delivery is a batch of incoming labels, matched to known items and classes. Labels that a
+    model gave are left out.
+
     Args:
         data: The dataset that holds the labels.
         items: The dataset whose items and classes they should be about. Classes are matched by
@@ -180,7 +187,10 @@ def delivery_from_annotations(
             are taken to be those of `items`.
 
     Returns:
-        The delivery. A label's line is its item's position in `data`, from 1.
+        The delivery, in which a label's line is its item's position in `data`, from 1. A label
+        whose item is not found is listed under `unmatched`. One whose class or any tag is not in
+        `items` is under `unknown`, as all others are if just one of the two datasets is
+        multi-label.
     """
     known_keys = [fold(name) for name in items.outcomes]
     known_number_of = [
@@ -210,10 +220,10 @@ def delivery_from_annotations(
 
 
 def unpack_ticks(answers: Sequence[int], tags: int) -> np.ndarray:
-    """Unpack multi-label answers.
+    """Unpack multi-label answers from bit masks into a row of booleans each.
 
     Args:
-        answers: Values of `Label.answer`, with a bit for each tag.
+        answers: Values of `Label.answer`, in which bit t is set if tag t is ticked.
         tags: The number of tags.
 
     Returns:
@@ -224,14 +234,16 @@ def unpack_ticks(answers: Sequence[int], tags: int) -> np.ndarray:
 
 
 def build_label_table(labels: Sequence[Label], items: Annotations) -> LabelTable:
-    """Turn delivered labels into a label table.
+    """Turn delivered labels into a `LabelTable`, the arrays in which a dataset keeps its labels.
 
     Args:
-        labels: People's labels.
-        items: A dataset that holds all of their items.
+        labels: People's labels, each with its item's id, its answer and its annotator's name or "".
+        items: A dataset that holds all of their items. The table refers to an item by its position
+            there.
 
     Returns:
-        A table with a row for each label, in which names that differ only in case are one person.
+        A table of those labels alone. Names that differ only in case or spacing are one person, and
+        a label without a name is anonymous.
     """
     spellings = sorted({label.annotator for label in labels} - {""})
     people = {fold(name): name for name in spellings}
@@ -248,13 +260,14 @@ def build_label_table(labels: Sequence[Label], items: Annotations) -> LabelTable
 
 
 def delivery_options(spec: DataSource) -> DataSource:
-    """Derive the options for reading a delivery from those of the pilot.
+    """Derive the options for reading a file of new labels from those of the first labelled data.
 
     Args:
-        spec: The pilot's reading options.
+        spec: The reading options of that data, the pilot. They are not changed.
 
     Returns:
-        The same options. The layout and the total stay only if they describe named label columns.
+        `spec` itself if it names label columns. Otherwise a copy without `layout` and `total` (the
+        labels per item), so that the new file's layout is detected afresh.
     """
     return spec if spec.label else spec.model_copy(update={"layout": None, "total": None})
 
@@ -263,13 +276,14 @@ def applicable_options(table: Table, spec: DataSource, first_columns: set[str]) 
     """Drop the reading options that describe the first file but do not fit a later one.
 
     Args:
-        table: The later file.
+        table: The later file. It gains a column "file" if an option names that and it has none.
         spec: The options that were given for the first file.
         first_columns: The first file's columns.
 
     Returns:
-        The options without those that name a column which `table` lacks. The layout and the total
-        go too if it lacks a label column or any of `first_columns`.
+        New options, without those that name a column which `table` lacks. The options `layout` and
+        `total` (the labels per item) go too if it lacks a named label column or any of
+        `first_columns`.
     """
     has_first_columns = set(table.columns) >= first_columns
     inapplicable = set()
@@ -284,10 +298,23 @@ def applicable_options(table: Table, spec: DataSource, first_columns: set[str]) 
 
 
 def _options_for_table(table: Table, spec: DataSource, items: Annotations) -> DataSource:
-    """Adapt the pilot's reading options to a delivery, whose classes are those of `items`.
+    """Adapt the reading options of the first labelled data to a file of new labels.
 
-    In the list of `review`, the labels are in a column that the reviewer added, or else in `label`.
-    In a plain table whose label column no option names, they are in the one that holds the classes.
+    Options that name a column which the file lacks are dropped, and so are `id` and `text`, since
+    rows are matched to items separately. The label column is set in two cases:
+
+    In the list of doubtful labels that `review` writes, it is the first column whose name starts
+    with correct, new, final or right, or else `label`. In a table that is no tool's export, for a
+    task without tags, `bins` or a named label column, it is the one column that mostly holds known
+    classes, if there is one.
+
+    Args:
+        table: The file of new labels.
+        spec: The options that the first data was read with. They are not changed.
+        items: The dataset that the labels are about, whose classes or tags the options get.
+
+    Returns:
+        A new set of options.
     """
     task = {"classes": list(items.outcomes), "multi_label": bool(items.tags)}
     spec = applicable_options(table, spec, set())
@@ -305,10 +332,20 @@ def _options_for_table(table: Table, spec: DataSource, items: Annotations) -> Da
 
 
 def _find_column_of_classes(table: Table, spec: DataSource, items: Annotations) -> str | None:
-    """Name the one column, however it is called, in which most filled cells are known classes.
+    """Name the one column, whatever its name, in which over half of the filled cells are classes.
 
-    It is None if there are several such columns or none, or if a class is a number, which many
-    other columns could hold.
+    Columns of ids, annotators, texts, a model's labels, and times, notes and the like are passed
+    over.
+
+    Args:
+        table: A file of new labels.
+        spec: The reading options. The labels that `label_map` renames count as classes too, and
+            `machine` names the column of a model's labels.
+        items: The dataset whose classes are looked for, in any case.
+
+    Returns:
+        The column's name. It is None if there are several such columns or none, or if any class is
+        a whole number, which many other columns could hold.
     """
     class_keys = {fold(name) for name in (*items.classes, *spec.label_map)}
     if any(re.fullmatch(r"\d+", key) for key in class_keys):
@@ -329,7 +366,15 @@ def _find_column_of_classes(table: Table, spec: DataSource, items: Annotations) 
 
 
 def _refuse_unlabelled_file(table: Table, spec: DataSource) -> None:
-    """Raise an `InputError` if the table has no rows, or its named label columns are all blank."""
+    """Stop if a file that should hold new labels has none.
+
+    Args:
+        table: The file's rows.
+        spec: The reading options, whose `label` may name the columns of labels.
+
+    Raises:
+        InputError: If the table has no rows, or the named columns are missing or all blank.
+    """
     has_labels = len(table) > 0
     if has_labels and spec.label:
         label_columns = table.require_columns(spec.label, "label")
@@ -341,11 +386,19 @@ def _refuse_unlabelled_file(table: Table, spec: DataSource) -> None:
 def _match_answers(
     parsed: ParsedLabels, spec: DataSource, items: Annotations
 ) -> tuple[np.ndarray, dict[str, str]]:
-    """Translate each raw label into a `Label.answer` over the classes or tags of `items`.
+    """Translate each label, as a file spells it, into a number for a known class or set of tags.
+
+    Args:
+        parsed: The file's labels as they are spelt, with the table that they came from.
+        spec: The reading options, whose `label_map` and `bins` apply first.
+        items: The dataset whose classes or tags are the known ones.
 
     Returns:
-        The answers, which are negative where a class or any of the tags is unknown, and the reason
-        for each value that is left out on purpose. A tag that is left out is merely not ticked.
+        An array with an answer for each label, and a mapping. An answer is the class's number, or
+        in a multi-label task a bit mask of the ticked tags. It is negative where the class is
+        unknown or left out, or any tag is unknown. The mapping gives the reason for each spelling
+        that is left out on purpose, such as a blank. It is empty in a multi-label task, where such
+        a tag is merely not ticked.
     """
     raw_labels = parsed.raw_labels
     if not items.tags:
@@ -363,7 +416,16 @@ def _match_answers(
 
 
 def _rows_as_records(parsed: ParsedLabels, is_wanted: np.ndarray) -> list[dict[str, str]]:
-    """Return, for each raw label in a mask, its row's cells with its `label` and its `place`."""
+    """Copy out the rows that some labels came from, to show the user what could not be used.
+
+    Args:
+        parsed: A file's labels as they are spelt, with the table that they came from.
+        is_wanted: A mask over those labels, not over the rows.
+
+    Returns:
+        For each wanted label, its row's cells by column name, with the label under `label` and
+        words such as "row 12" under `place`.
+    """
     table = parsed.table
     records = []
     for position in np.flatnonzero(is_wanted).tolist():
@@ -376,7 +438,16 @@ def _rows_as_records(parsed: ParsedLabels, is_wanted: np.ndarray) -> list[dict[s
 
 
 def _match_item_ids(data: Annotations, items: Annotations, finder: ItemFinder) -> Sequence[str]:
-    """Return, for each item of `data`, the id of the same item in `items`, or "" if it has none."""
+    """Find the items of one dataset in another, by their texts or else their ids.
+
+    Args:
+        data: The dataset whose items are looked up.
+        items: The dataset in which to find them.
+        finder: An index of `items`.
+
+    Returns:
+        For each item of `data`, its id in `items`, or "" if it is not found.
+    """
     cells_by_name = {"id": data.ids, **data.texts}
     columns = {name: Column.from_texts(cells) for name, cells in cells_by_name.items()}
     matches = finder.find(Table(data.name, columns, np.arange(len(data))))
@@ -384,7 +455,13 @@ def _match_item_ids(data: Annotations, items: Annotations, finder: ItemFinder) -
 
 
 def _list_human_answers(data: Annotations) -> list[tuple[int, list[int], str]]:
-    """Return each of people's labels as its item's row, its class or tags, and who gave it."""
+    """List every single label that a person gave in a dataset, without those of models.
+
+    Returns:
+        A sorted list with a tuple for each label, in which equal labels repeat. It holds the item's
+        position, a list of the one class's number or of the ticked tags' numbers, and the
+        annotator's name or "".
+    """
     labels = data.labels.by_people
     labels = labels.select(np.repeat(np.arange(len(labels)), labels.count))
     people = np.array([*(person.name for person in labels.annotators), ""], dtype=object)

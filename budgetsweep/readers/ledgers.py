@@ -53,16 +53,17 @@ class LedgerLine:
 
 
 def read_ledger(path: Path) -> list[LedgerLine]:
-    """Read a ledger.
+    """Read a ledger, the file in which earlier releases listed the items sent out for labels.
 
     Args:
         path: A file of JSON lines.
 
     Returns:
-        Its lines in order.
+        An entry for each line that is not blank, in order. Each is one item in one round of
+        labelling.
 
     Raises:
-        InputError: If the file cannot be read, or is no ledger.
+        InputError: If the file cannot be read, or a line is no valid entry.
     """
     try:
         content = path.read_bytes()
@@ -83,13 +84,17 @@ def read_ledger(path: Path) -> list[LedgerLine]:
 
 
 def find_ledgers(spec: DataSource) -> list[Path]:
-    """Find the ledgers that belong to some data.
+    """Find some data's ledgers, the files in which earlier releases listed the items sent out.
 
     Args:
         spec: The data's paths and options.
 
     Returns:
-        The ledger that the options name, or else those that lie beside the files.
+        The one path that the option `ledger` names, whether or not it exists. Without that option,
+        each existing `FILE.ledger` beside a local data file `FILE`, which may be none.
+
+    Raises:
+        InputError: If a local path of the data is a folder or matches no file.
     """
     if spec.ledger:
         return [expand_home(spec.ledger)]
@@ -100,16 +105,19 @@ def find_ledgers(spec: DataSource) -> list[Path]:
 
 
 def find_stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
-    """Find ledgers that ordered this data's items, but lie beside a file of another name.
+    """Find the ledgers in a folder that ordered labels for this data's items, whatever their names.
 
-    Files that were joined or renamed leave their ledger behind.
+    A ledger is a `.ledger` file in which earlier releases listed the items sent out for labels.
+    Data files that were joined or renamed leave theirs behind.
 
     Args:
         data: What was read from the files.
         folder: The folder to look in.
 
     Yields:
-        Each ledger that lists one of the items as new.
+        The path of each ledger that lists, as having had no labels before, an id of the data. If
+        the entry has texts, the data must have those too. A file that cannot be read as a ledger is
+        skipped.
     """
     paths = sorted(folder.glob(f"*{LEDGER_SUFFIX}"))
     if not paths:
@@ -126,15 +134,18 @@ def find_stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
 
 
 def refuse_ledger(spec: DataSource, pool: Any = None, order: Any = None) -> None:
-    """Stop if some data has a ledger.
+    """Stop if some data has a ledger, the file in which earlier releases listed the items sent out.
 
     Args:
         spec: The data's paths and reading options.
-        pool: The pool that the command was given, for the line to run.
-        order: The order that the command was given, for the line to run.
+        pool: The path of the unlabelled items that the command was given, or None. It only goes
+            into the message.
+        order: The path of the purchase plan that the command was given, or None. It only goes into
+            the message.
 
     Raises:
-        InputError: With the `migrate` line to run, if a ledger is named or lies beside a file.
+        InputError: If the options name a ledger, or one lies beside a data file. The message has
+            the `budgetsweep migrate` command that moves the work into a campaign's folder.
     """
     if ledgers := find_ledgers(spec):
         cause = f"The ledger {ledgers[0]} is no longer read."
@@ -144,13 +155,17 @@ def refuse_ledger(spec: DataSource, pool: Any = None, order: Any = None) -> None
 def migration_error(
     cause: str, spec: DataSource, pool: Any = None, order: Any = None
 ) -> InputError:
-    """Build the error that sends a user of loose files to `migrate`.
+    """Build, without raising it, the error that tells the user to run `budgetsweep migrate`.
+
+    That command moves separate files of labels into a campaign, the folder that records a labelling
+    job.
 
     Args:
         cause: A sentence that says why the command stops.
         spec: The data's paths and reading options, which go into the line to run.
-        pool: The pool that the command was given, if any.
-        order: The order that the command was given, if any.
+        pool: The path of the unlabelled items that the command was given. For anything but a path,
+            the message asks the user to add `--pool` if they have such a file.
+        order: The path of the purchase plan that the command was given, likewise for `--order`.
 
     Returns:
         An error whose message has the whole `migrate` command line.
@@ -173,7 +188,16 @@ def migration_error(
 
 
 def _suggest_campaign_folder(spec: DataSource, order: Any) -> str:
-    """Suggest the order's folder for the new campaign, or else a name after the data."""
+    """Suggest the folder in which `migrate` should record a labelling job. Nothing is created.
+
+    Args:
+        spec: The data's paths and reading options, which give its name.
+        order: The path of the purchase plan that the command was given. Any other value is ignored.
+
+    Returns:
+        `order` if it is a folder, or its parent if that holds a `campaign.db`, or else
+        "NAME-campaign" after the data's name.
+    """
     if isinstance(order, str | os.PathLike):
         if Path(order).is_dir():
             return os.fspath(order)
@@ -183,7 +207,15 @@ def _suggest_campaign_folder(spec: DataSource, order: Any) -> str:
 
 
 def _command_line_flags(spec: DataSource) -> Iterator[str]:
-    """Spell the reading options as the command line takes them."""
+    """Spell reading options as the command line takes them.
+
+    Args:
+        spec: The options. Its `path`, and those at their defaults, are left out.
+
+    Yields:
+        A word for each, such as `--text=a,b` or `--accept`, not yet quoted for a shell. An option
+        that is False gives none, except that `ordinal` gives `--nominal`.
+    """
     for key, value in spec.model_dump(exclude_defaults=True, exclude={"path"}).items():
         flag = f"--{key.replace('_', '-')}"
         if value is True:

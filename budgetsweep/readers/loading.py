@@ -25,14 +25,19 @@ _SYNTHETIC_DATASETS = {"demo": demo, "demo-tickets": demo_tickets}
 
 
 def read_annotations(source: Any, spec: DataSource) -> Annotations:
-    """Read any source but a campaign, and leave out the annotators that the options exclude.
+    """Read annotations, and leave out the annotators that the option `exclude` names.
+
+    A campaign, which is the folder that records a labelling job, is not read here.
 
     Args:
         source: A name, paths, a DataFrame, a `datasets.Dataset` or `Annotations`.
-        spec: The reading options.
+        spec: The validated paths and reading options. Files are read from its paths.
 
     Returns:
-        The dataset.
+        The dataset, without the items that only excluded annotators labelled.
+
+    Raises:
+        InputError: If the data cannot be read, or `exclude` names nobody or leaves no label.
 
     Example:
         >>> data = read_annotations("pilot.csv", DataSource(path="pilot.csv", exclude=["c"]))
@@ -44,17 +49,22 @@ def read_annotations(source: Any, spec: DataSource) -> Annotations:
 
 
 def read_all_labels(source: Any, spec: DataSource) -> Annotations:
-    """Read any source but a campaign, with the labels of excluded annotators too.
+    """Read annotations with everyone's labels, whatever the option `exclude` says.
+
+    A campaign, which is the folder that records a labelling job, is not read here.
 
     Args:
         source: A name, paths, a DataFrame, a `datasets.Dataset` or `Annotations`.
-        spec: The reading options.
+        spec: The validated paths and reading options. Files are read from its paths.
 
     Returns:
-        The dataset. Several files are read as one.
+        The dataset. Several files are read as one. It gets a note for each ledger in the first
+        file's folder that is named after another file, but lists some of these items.
 
     Raises:
-        InputError: If the files have a ledger, or some of them are a campaign's deliveries.
+        InputError: If the data cannot be read, if it has a ledger (the file in which earlier
+            releases listed the items sent out), or if filled-in lists of `budgetsweep next` are
+            mixed with other rows.
     """
     is_in_files = is_read_from_files(source, spec)
     if spec.ledger or is_in_files:
@@ -87,7 +97,7 @@ def is_read_from_files(source: Any, spec: DataSource) -> bool:
         spec: Its paths and reading options.
 
     Returns:
-        Whether any of it is a local file.
+        Whether the source is not in memory, and any of its paths is local. The file need not exist.
     """
     is_in_memory = isinstance(source, Annotations) or in_memory_kind(source)
     return not is_in_memory and any(map(is_local_path, spec.paths))
@@ -97,11 +107,12 @@ def as_config_entry(value: Any) -> DataSource | Annotations:
     """Turn one entry under a config's `data` into what the config keeps.
 
     Args:
-        value: A path, a mapping of options, or data in memory. A mapping's `path` may be data in
-            memory too, which is how that takes options.
+        value: A path, a list of paths, a mapping of options, or data in memory. A mapping's `path`
+            may be data in memory too, which is how that takes options.
 
     Returns:
-        The annotations if the data is in memory, and otherwise the description of its files.
+        `Annotations` if the data is in memory, which is read at once. Otherwise a validated
+        `DataSource`, whose files are not opened. A value of either type is returned as it is.
     """
     if isinstance(value, DataSource | Annotations):
         return value
@@ -116,16 +127,25 @@ def as_config_entry(value: Any) -> DataSource | Annotations:
 
 
 def _folder_of_first_file(spec: DataSource) -> Path:
-    """Return the folder that holds the first of the source's local files."""
+    """Return the folder that holds the first local data file.
+
+    Args:
+        spec: The data's paths, of which at least one must be local. A glob stands for its first
+            match in sorted order.
+    """
     first_entry = next(filter(is_local_path, spec.paths))
     return find_files(first_entry)[0].parent
 
 
 def _unescape_cells_seen_plain(tables: list[Table]) -> None:
-    """Remove, in place, the apostrophes that guard against formulas in a list of `next`.
+    """Remove the apostrophe that keeps a cell from running as a formula, if it also occurs without.
 
-    That is done only where there are several tables and one has the cell without its apostrophe,
-    so that the two spellings are read as one text.
+    budgetsweep writes `=1+1` to a CSV file as `'=1+1`. Where any cell of the tables has the plain
+    spelling, the escaped one becomes that too, so that both are read as one text.
+
+    Args:
+        tables: The files' rows, whose columns are replaced in place. With fewer than two tables,
+            nothing is done.
     """
     if len(tables) < 2:
         return
@@ -141,7 +161,10 @@ def _unescape_cells_seen_plain(tables: list[Table]) -> None:
     seen_plain = {cell for column in columns for cell in column.values if cell in unescaped}
 
     def unescape_if_seen_plain(cell: str) -> str:
-        """Return the cell without its apostrophe if some table has it so, and else as it is."""
+        """Return a cell without the apostrophe before its formula, if some table has it without.
+
+        Any other cell is returned as it is.
+        """
         plain = unescape_formula(cell)
         return plain if plain in seen_plain else cell
 
@@ -152,9 +175,16 @@ def _unescape_cells_seen_plain(tables: list[Table]) -> None:
 
 
 def _refuse_deliveries_beside_a_pilot(tables: list[Table]) -> None:
-    """Raise an `InputError` if rows that answer a list of `next` are mixed with other rows.
+    """Stop if a filled-in list of `budgetsweep next` is read together with other labelled data.
 
-    A delivery's test items and chosen items would otherwise pass for random ones.
+    Such a list is known by its item tokens, the ids in its `budgetsweep_id` column. Its test items,
+    and those that a model chose, would otherwise pass for random ones.
+
+    Args:
+        tables: The files that are to be read as one dataset.
+
+    Raises:
+        InputError: If some table has a token, unless every table has one in over 90% of its rows.
     """
     deliveries = []
     for table in tables:

@@ -23,16 +23,22 @@ _DELIVERY_SHARE_RELABELLED = 0.9
 def read_pilot_and_deliveries(
     source: Any, spec: DataSource, ledger: list[LedgerLine]
 ) -> tuple[Annotations, list[Table]]:
-    """Read the files that answer no round as one dataset, and leave the others as tables.
+    """Tell the first labelled data, the pilot, from the deliveries of labels bought later.
+
+    A file is a delivery if over 90% of its rows have a `budgetsweep_id`. If there are several files
+    and the ledger has the new items' texts, so is one in which at least 30% of the rows are items
+    that were ordered as new, and a later one in which at least 90% are pilot items that were
+    ordered again. At least one file always stays as the pilot.
 
     Args:
-        source: All the files so far, or data in memory.
+        source: All the files so far, or data in memory, which is all pilot.
         spec: The reading options.
-        ledger: What the rounds ordered.
+        ledger: An entry for each item in each round that was sent out for labels. It may be empty.
 
     Returns:
-        The pilot, and a table for each delivery. Where the ledger lacks the new items' texts, or
-        the files were joined, delivered labels are part of that pilot.
+        The pilot's files, read as one dataset, and an uninterpreted table for each delivery.
+        Delivered labels that could not be told apart, as in files that were joined, are part of the
+        pilot.
     """
     if not is_read_from_files(source, spec):
         return read_all_labels(source, spec.model_copy(update={"ledger": None})), []
@@ -53,9 +59,18 @@ def read_pilot_and_deliveries(
 
 
 def _drop_deliveries_of_new_items(tables: list[Table], ledger: list[LedgerLine]) -> list[Table]:
-    """Leave out the tables in which many rows are items that a round ordered as new.
+    """Leave out the tables in which at least 30% of the rows are items that were ordered as new.
 
     The table with the smallest share of such rows always stays, as the pilot.
+
+    Args:
+        tables: The files that might hold the pilot, which is the first labelled data.
+        ledger: An entry for each item in each round that was sent out for labels. An item is new if
+            it had no labels before.
+
+    Returns:
+        The other tables, in order. The one with the smallest share of such rows always stays. If no
+        item was new, that is all of them.
     """
     texts_of_id = {line.id: line.texts for line in ledger if not line.labels_before}
     if not (texts_of_id and tables):
@@ -75,7 +90,20 @@ def _drop_deliveries_of_new_items(tables: list[Table], ledger: list[LedgerLine])
 def _drop_deliveries_of_relabelled_items(
     tables: list[Table], spec: DataSource, ledger: list[LedgerLine]
 ) -> list[Table]:
-    """Leave out the later tables in which nearly all rows are items that were ordered again."""
+    """Leave out the later tables in which at least 90% of the rows are items that were relabelled.
+
+    Args:
+        tables: The files that might hold the pilot, which is the first labelled data. The first one
+            always stays.
+        spec: The options with which to read that first file.
+        ledger: An entry for each item in each round that was sent out for labels. An item was
+            relabelled if it had labels before.
+
+    Returns:
+        The other tables, in order. All stay if no item was relabelled, or if the first file has
+        fewer labels on such an item than its first entry says it had, since the pilot then has more
+        files.
+    """
     ordered_again = {line.id for line in ledger if line.labels_before}
     if not ordered_again:
         return tables

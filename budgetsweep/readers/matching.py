@@ -49,11 +49,15 @@ def item_token(name: str, texts: Sequence[str]) -> str:
 def find_token_column(table: Table) -> str | None:
     """Find the column of item tokens, by its name, or by its values where a vendor has renamed it.
 
+    A token is the id, "bs-" and 14 hexadecimal digits, that `budgetsweep next` gives each item in a
+    list for annotators.
+
     Args:
         table: Any table.
 
     Returns:
-        The name of the first such column, or None.
+        The name of the first column whose name holds `budgetsweep_id`, in any spelling, or whose
+        first filled cell is a token. It is None if there is none.
     """
     for name, column in table.columns.items():
         starts_with_token = column.filled_values and _TOKEN.fullmatch(column.filled_values[0])
@@ -63,13 +67,14 @@ def find_token_column(table: Table) -> str | None:
 
 
 def has_item_tokens(table: Table) -> bool:
-    """Recognise a filled-in list of `next`.
+    """Tell whether a table comes from a list that `budgetsweep next` wrote for annotators.
 
     Args:
         table: Any table.
 
     Returns:
-        Whether nearly all of its rows have a `budgetsweep_id`.
+        Whether it has that list's column of item ids, `budgetsweep_id`, even if renamed, and under
+        a tenth of that column's cells are blank.
     """
     column = find_token_column(table)
     return column is not None and table[column].is_blank().mean() < 0.1
@@ -118,15 +123,17 @@ class ItemFinder:
     def find(self, table: Table, id_names: Sequence[str] = ()) -> np.ndarray:
         """Match each row of a table to an item.
 
-        A label follows the text that the annotator was shown, so the text decides first. Rows that
-        are left are matched by their token, and then by their id.
+        A label follows the text that the annotator was shown, so the text decides first: exactly,
+        or else without case, spacing and punctuation. Rows that are left are matched by their
+        token, which is the `budgetsweep_id` that an item got when it was sent out, and then by
+        their id.
 
         Args:
-            table: The delivery.
+            table: A file of labels that came back. It is not changed.
             id_names: Names, besides "id", that the column of ids is expected to have.
 
         Returns:
-            For each row, its item's position in the dataset, or -1.
+            For each row, its item's position in the dataset, or -1 if no single item fits.
 
         Raises:
             InputError: If two columns fit the ids equally well, but name different items.
@@ -141,7 +148,15 @@ class ItemFinder:
         return item_of_row
 
     def _match_by_text(self, table: Table) -> np.ndarray:
-        """Return each row's item by its exact texts, else by its simplified texts, else -1."""
+        """Match each row of a table to an item by all of its text fields.
+
+        The exact texts are tried first, and then the texts without case, spacing, punctuation and
+        HTML's escapes. Items for which labels were ordered win over others with the same texts.
+
+        Returns:
+            Each row's item as its position in the dataset, or -1 if none fits or several do. All
+            are -1 if no column is found for one of the text fields.
+        """
         columns = []
         for field in self._items.texts:
             name = self._find_text_column(table, field)
@@ -158,9 +173,18 @@ class ItemFinder:
         return np.array([item_of_texts[texts] for texts in row_texts], dtype=np.int64)
 
     def _find_text_column(self, table: Table, field: str) -> str | None:
-        """Name the column with the most texts of one of the items' fields, or None if none fits.
+        """Find the column of a table that holds one of the items' text fields.
 
-        Having the field's name counts as half a text, which breaks ties.
+        A column scores a point for each of its first 200 distinct values that is such a text,
+        ignoring case, spacing and punctuation, and half a point for having the field's name. The
+        texts are those of the first 5,000 items and of all for which labels were ordered.
+
+        Args:
+            table: A file of labels that came back.
+            field: The field's name in the dataset, such as "premise".
+
+        Returns:
+            The name of the column with the highest score, or None if all score 0.
         """
         texts = self._items.texts[field]
         sample = {_simplify_text(texts[item]) for item in self._ordered_items}
@@ -176,7 +200,15 @@ class ItemFinder:
         return max(scores, key=scores.__getitem__)
 
     def _match_by_token(self, tokens: Column) -> np.ndarray:
-        """Return for each row the ordered item whose token it holds, or -1."""
+        """Match rows to items by the `budgetsweep_id` that each item got when it was sent out.
+
+        Args:
+            tokens: The column of those ids, in any case.
+
+        Returns:
+            Each row's item as its position in the dataset, or -1. Only items for which labels were
+            ordered can match.
+        """
         item_of_token = {
             item_token(self._items.ids[item], self._texts[item]): item
             for item in self._ordered_items
@@ -186,11 +218,24 @@ class ItemFinder:
     def _match_by_id(
         self, table: Table, matched_so_far: np.ndarray, id_names: Sequence[str]
     ) -> np.ndarray:
-        """Return each row's item according to the likeliest column of ids, or -1.
+        """Match each row of a table to an item by the likeliest column of ids.
 
-        A tool's own numbers may look like our ids, but then they contradict the texts. So a column
-        is passed over if it disagrees with more than a tenth of `matched_so_far`, which holds each
-        row's item by its text or token. Two best columns that disagree are an `InputError`.
+        The candidates are the columns that are named like ids, but not like annotators'. A tool's
+        own numbers may look like our ids, so a column is passed over if it contradicts
+        `matched_so_far` on over a tenth of the rows that both match. The best has the most rows of
+        items for which labels were ordered, then an expected name, then the most rows of any item.
+
+        Args:
+            table: A file of labels that came back.
+            matched_so_far: Each row's item by its text or its `budgetsweep_id`, or -1.
+            id_names: Names, besides "id", that the column is expected to have.
+
+        Returns:
+            Each row's item by that column alone, as its position in the dataset, or -1. All are -1
+            if there is no candidate.
+
+        Raises:
+            InputError: If the two best columns tie, but name different items.
         """
         expected_keys = {names.name_key(names.leaf_name(name)) for name in (*id_names, "id")}
         items_by_column: dict[str, np.ndarray] = {}
@@ -223,9 +268,17 @@ class ItemFinder:
         return items_by_column[best]
 
     def _item_with_id(self, cell: str) -> int:
-        """Return the position of the item with this id, which a spreadsheet may have changed.
+        """Look an item up by an id that a spreadsheet may have changed.
 
-        It is -1 if no item fits, or several do.
+        The id is tried as it is, then without an apostrophe that guards against formulas, and then
+        as a number that has lost leading zeros or been rounded. For such a number, items for which
+        labels were ordered win over others.
+
+        Args:
+            cell: The id as a file has it.
+
+        Returns:
+            The item's position in the dataset, or -1 if none fits or several do.
         """
         item = self._item_of_id.get(cell, self._item_of_id.get(unescape_formula(cell), -1))
         if item < 0 and _NUMBER.fullmatch(cell):
@@ -234,27 +287,52 @@ class ItemFinder:
 
     @cached_property
     def _exact_text_index(self) -> dict[Hashable, int]:
-        """The item for each tuple of texts, or -1 where several items have it."""
+        """A mapping from an item's tuple of texts to its position in the dataset.
+
+        Items for which labels were ordered win over others with the same texts. If that leaves
+        several, the position is -1.
+        """
         return self._build_index(lambda item: [self._texts[item]])
 
     @cached_property
     def _simplified_text_index(self) -> dict[Hashable, int]:
-        """The item for each tuple of simplified texts, or -1 where several items have it."""
+        """A mapping from an item's tuple of simplified texts to its position in the dataset.
+
+        The texts are without case, spacing, punctuation and HTML's escapes. Items for which labels
+        were ordered win over others with the same key. If that leaves several, the position is -1.
+        """
         return self._build_index(lambda item: [tuple(map(_simplify_text, self._texts[item]))])
 
     @cached_property
     def _numeric_id_index(self) -> dict[Hashable, int]:
-        """The item for each number that a spreadsheet may make of an id, or -1 if several fit."""
+        """A mapping from each number that a spreadsheet may make of an id to the item's position.
+
+        It covers the ids that are all digits, which may lose leading zeros or be rounded. Items for
+        which labels were ordered win over others with the same number. If that leaves several, the
+        position is -1.
+        """
         return self._build_index(lambda item: _spreadsheet_roundings(self._items.ids[item]))
 
     def _build_index(self, keys_of: Callable[[int], Iterable[Hashable]]) -> dict[Hashable, int]:
-        """Map each key to the one item that has it, or to -1. Ordered items outrank the others.
+        """Index all items of the dataset under keys that a function gives.
 
-        `keys_of` gives the keys of the item at a position.
+        Args:
+            keys_of: It takes an item's position in the dataset, and returns that item's keys.
+
+        Returns:
+            The item's position for each key. Items for which labels were ordered win over others
+            with the same key. If that leaves several, the position is -1.
         """
 
         def index_items(items: Iterable[int]) -> dict[Hashable, int]:
-            """Map each key of these items to its item, or to -1 if several of them share it."""
+            """Map each key of some items to the position of the item that has it.
+
+            Args:
+                items: The items' positions in the dataset. `keys_of` gives each one's keys.
+
+            Returns:
+                The mapping, with -1 for a key that several of these items share.
+            """
             index: dict[Hashable, int] = {}
             for item in items:
                 for key in keys_of(item):
@@ -265,23 +343,38 @@ class ItemFinder:
 
 
 def _look_up_cells(column: Column, find_item: Callable[[str], int]) -> np.ndarray:
-    """Return each row's item, calling `find_item` once per distinct value. A blank gives -1."""
+    """Look up the item that each cell of a column names.
+
+    Args:
+        column: A column of items' ids.
+        find_item: It turns a cell into an item's position, or -1. It is called once for each
+            distinct value that is not blank.
+
+    Returns:
+        An array with each row's item, which is -1 for a blank cell.
+    """
     return np.array([find_item(cell) if cell else -1 for cell in column.values])[column.codes]
 
 
 def _simplify_text(text: str) -> str:
-    """Remove what editors change: case, spacing, punctuation and HTML's escapes.
+    """Reduce a text to its letters and digits in lower case, after decoding HTML's escapes.
 
-    A text of which nothing would be left stays as it is.
+    Texts then compare equal whatever an editor did to their case, spacing and punctuation. A text
+    of which nothing would be left is returned as it is.
     """
     return re.sub(r"[\W_]+", "", fold(html.unescape(text))) or text
 
 
 def _spreadsheet_roundings(item_id: str) -> set[Decimal]:
-    """Return the numbers that a spreadsheet may turn an id into, or none if it is not all digits.
+    """List the numbers that a spreadsheet may turn an id into.
 
     A spreadsheet drops leading zeros and keeps 15 digits. It shows a number of more than 11 digits
     with an exponent, and may save only the 6 or 3 digits that it shows.
+
+    Returns:
+        The exact number, the number cut to 15 digits, the nearest float, and for more than 11
+        digits the number rounded to 15, 6 and 3. The set is empty unless the id is all digits, and
+        at most 40.
     """
     if not (item_id.isascii() and item_id.isdigit() and len(item_id) <= 40):
         return set()

@@ -135,19 +135,21 @@ def is_role_name(name: str) -> bool:
         name: A column's name, or a cell that might be one.
 
     Returns:
-        Whether it is a usual name for ids, annotators, texts, labels or totals.
+        Whether it is under 40 characters and, in any case and with any separators, is a usual name
+        for ids, annotators, texts, labels or totals.
     """
     return len(name) < 40 and name_key(name) in _ROLE_NAMES
 
 
 def is_budgetsweep_column(name: str) -> bool:
-    """Tell whether a column is one that `next` or `review` adds to its list.
+    """Tell whether a column is one that the command `next` or `review` adds to the list it writes.
 
     Args:
         name: The column's name, which a labelling tool may have given a prefix.
 
     Returns:
-        Whether it ends in the name of such a column.
+        Whether it ends in `budgetsweep_id`, `labels_so_far`, `labels_to_buy`, `not_for` or
+        `chance_wrong`, in any case and with any separators.
     """
     return name_key(name).endswith(_BUDGETSWEEP_COLUMNS)
 
@@ -159,7 +161,9 @@ def is_sentence(cell: str) -> bool:
         cell: The cell. Only the letters among its first 40 characters are counted.
 
     Returns:
-        Whether it has three words or more, or several characters of a script that has no spaces.
+        Whether it has at least 12 characters, 2 spaces and 6 letters. Or else, whether it has at
+        least 6 characters, of which 5 are from Thai or later in Unicode, where scripts such as
+        Chinese have no spaces.
     """
     start = cell[:40]
     if cell.count(" ") >= 2 and len(cell) >= 12 and sum(map(str.isalpha, start)) > 5:
@@ -169,6 +173,9 @@ def is_sentence(cell: str) -> bool:
 
 def natural_class_order(labels: Iterable[str]) -> list[str] | None:
     """Sort labels that belong to a well-known set of classes into that set's order.
+
+    The sets are those of inference (entailment, neutral, contradiction), sentiment, no to yes,
+    false and true, reject and accept, low to high, and disagreement to agreement.
 
     Args:
         labels: The distinct labels, in any case.
@@ -211,7 +218,7 @@ def leaf_name(name: str) -> str:
         name: A column's name, with dots between the levels of nesting.
 
     Returns:
-        What follows the last dot, but a decimal point is no such dot.
+        What follows the last dot, or the whole name if it has none. A decimal point is no such dot.
 
     Example:
         >>> [leaf_name(name) for name in ("example.premise", "counts.0.5", "text")]

@@ -24,7 +24,9 @@ _OPTIONS_FOR_DATA_ONLY = {"name", "texts", "labels", "ledger"}
 
 
 def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
-    """Read a pool of items for the same task as some labelled data.
+    """Read a pool, the unlabelled items that could get labels, for the task of some labelled data.
+
+    Rows without a text are left out, with a logged warning.
 
     Args:
         source: Paths, a DataFrame, a `datasets.Dataset` or `Annotations`.
@@ -32,11 +34,13 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
         reading: The data's reading options, which also apply to the pool as far as they fit.
 
     Returns:
-        The pool's items, with the data's text fields and classes. They have a machine's labels
-        where the pool has those, and never people's.
+        The pool's items, with the data's text fields and classes. They have a model's labels where
+        the pool has those, and never people's.
 
     Raises:
-        InputError: If the pool's text fields or its machine labels do not fit the data's.
+        InputError: If the pool cannot be read, has another number of text fields or choices than
+            the data, or has a model's labels whose classes or confidences do not fit the data's.
+            Also if the option `machine` names a column that neither has.
 
     Example:
         >>> import budgetsweep as bs
@@ -80,19 +84,23 @@ def find_text_columns(
     """Work out which columns hold the texts and the ids, in a table that has no labels.
 
     Args:
-        table: A pool, or texts to classify.
+        table: Unlabelled items, such as texts to classify. It may gain notes, and a column that
+            joins an id of several.
         spec: The reading options.
-        expected_columns: For each role, such as "text" or "id", the columns that had it in the
-            labelled data. They are used where the table has them, and otherwise there is a guess.
+        expected_columns: For each part that a column can play, such as "text" or "id", the columns
+            that played it in the labelled data. They are used where the table has them. Otherwise
+            the texts and the id are guessed.
         is_strict: Whether the options were given for this very table, which must then have every
-            column that they name. Otherwise they too count only where it has the columns.
+            column that they name. Otherwise only the options for the id, the split, the group and a
+            model's labels are used, where it has those columns.
 
     Returns:
-        The columns of the texts and, where there are any, of the id, the choices, the split, the
-        group, and a machine's labels and confidences.
+        A `Roles` with the names of the columns of the texts and, where there are any, of the id,
+        the choices, the split, the group, and a model's labels and confidences.
 
     Raises:
-        InputError: If the table has no rows, or no column looks like texts.
+        InputError: If the table has no rows, no column looks like texts, or with `is_strict` a
+            named column is missing.
     """
     if not len(table):
         raise InputError(f"{table.origin} has no rows. Give a table with a column of texts.")
@@ -118,10 +126,18 @@ def find_text_columns(
 
 
 def _check_confidence_scales(data: Annotations, pool: Annotations) -> None:
-    """Raise an `InputError` if the pool's machine confidences are missing or on another scale.
+    """Check that a labelling model's confidences are on one scale in the data and in the pool.
 
-    The correction of machine labels is learnt on the data's confidences, and is right only for
-    others on the same scale. The scale differs if most of the pool's lie outside the data's range.
+    The correction of that model's labels is learnt on the data's confidences, and is right only for
+    others on the same scale. If the data has no confidences, nothing is checked.
+
+    Args:
+        data: The labelled data, which must have the model's labels.
+        pool: The items that people have not labelled, which must have them too.
+
+    Raises:
+        InputError: If the pool has the model's labels without any confidence, or over half of its
+            confidences lie outside the range of the data's.
     """
     assert data.machine and pool.machine
     in_data = data.machine.confidence[np.isfinite(data.machine.confidence)]
@@ -143,9 +159,23 @@ def _check_confidence_scales(data: Annotations, pool: Annotations) -> None:
 
 
 def _read_pool_items(source: Any, data: Annotations, reading: dict[str, Any]) -> Annotations:
-    """Read the pool's files or frame into items, by the data's columns as far as it has them.
+    """Read unlabelled items from files or a frame, by the labelled data's columns where they fit.
 
-    Rows without a text are left out, and the user is told of them.
+    Rows without a text are left out. That is logged as a warning, and any guess as a note.
+
+    Args:
+        source: Paths, a DataFrame or a `datasets.Dataset`.
+        data: The labelled data, which gives the classes and the names of the columns to look for.
+        reading: The data's reading options. Its `name`, `texts`, `labels` and `ledger` are not
+            used.
+
+    Returns:
+        The items, with any groups, splits and labels of a model, and without people's labels. The
+        text fields are named as in the source.
+
+    Raises:
+        InputError: If the source cannot be read, has no rows, or has no column that looks like
+            texts.
     """
     expected_columns = {role: names.split(", ") for role, names in data.reading.columns.items()}
     options = {key: value for key, value in reading.items() if key not in _OPTIONS_FOR_DATA_ONLY}
@@ -180,10 +210,21 @@ def _read_pool_items(source: Any, data: Annotations, reading: dict[str, Any]) ->
 def _read_pool_table(
     source: Any, options: dict[str, Any], text_columns: list[str]
 ) -> tuple[Table, DataSource]:
-    """Read the pool into one table, and return it with the options that read it.
+    """Read unlabelled items into one table, at first without the labelled data's format options.
 
-    The options of a file's format, such as the delimiter, may be meant for the data alone or for
-    both. They are used only if, without them, the pool is unreadable or lacks `text_columns`.
+    The options `delimiter`, `header_row` and `sheet` may be meant for the labelled data alone or
+    for both. They are used only if, without them, the source is unreadable or lacks `text_columns`.
+
+    Args:
+        source: Paths, a DataFrame or a `datasets.Dataset`.
+        options: The labelled data's reading options.
+        text_columns: The names of the labelled data's text columns.
+
+    Returns:
+        The table, and the validated options that read it.
+
+    Raises:
+        InputError: If the source cannot be read with all of the options either.
     """
     without_format = {key: value for key, value in options.items() if key not in _FORMAT_OPTIONS}
     with suppress(InputError):
@@ -194,6 +235,14 @@ def _read_pool_table(
 
 
 def _read_one_table(source: Any, options: dict[str, Any]) -> tuple[Table, DataSource]:
-    """Read all of a source's rows into a single table, and return it with the validated options."""
+    """Read all of a source's files or splits, and stack their rows into a single table.
+
+    Args:
+        source: Paths, a dataset's name, a DataFrame or a `datasets.Dataset`.
+        options: The reading options, which are the config's keys under `data`.
+
+    Returns:
+        The table, and the paths and options as a validated `DataSource`.
+    """
     tables, spec = read_tables(source, options)
     return concatenate_tables(tables, ", ".join(spec.paths)), spec

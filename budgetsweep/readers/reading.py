@@ -35,11 +35,12 @@ def build_data_source(source: Any, options: dict[str, Any]) -> DataSource:
     """Combine what the user gave as data with their reading options, and validate both.
 
     Args:
-        source: A name, paths, a `DataSource`, or data in memory, for which `path` is only a name.
+        source: A name, paths, a `DataSource`, or data in memory. For the last, the result's `path`
+            is only a name, such as "DataFrame".
         options: The config's keys under `data`. They override those of a `DataSource`.
 
     Returns:
-        The paths and the options. No file is opened.
+        A new `DataSource` with the paths and the options. No file is opened.
 
     Raises:
         InputError: If the source is of no readable kind, or an option is unknown or invalid.
@@ -110,11 +111,13 @@ def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], Data
 def read_as_one_dataset(tables: list[Table], spec: DataSource) -> Annotations:
     """Work out the layout of some tables, and read their labels into one dataset.
 
-    The tables are read as one where that works. Those of different tools or layouts are read
-    separately, and their items are matched by id.
+    The tables are stacked and read as one where that works. They are read separately and merged by
+    item id if they come from different labelling tools, or if stacking fails and they have
+    different columns or hold counts per class. A single table is always read as one, and so are
+    tables with a second file of texts or labels, or with a split by file.
 
     Args:
-        tables: The tables, as `read_tables` returns them.
+        tables: The files' rows, as `read_tables` returns them.
         spec: The reading options.
 
     Returns:
@@ -147,13 +150,14 @@ def apply_options(data: Annotations, spec: DataSource) -> Annotations:
 
     Args:
         data: A built-in dataset, a campaign's labels, or annotations that the user passed.
-        spec: The reading options.
+        spec: The reading options, of which `name`, `ordinal` and `group_by` take effect.
 
     Returns:
-        The annotations with those changes.
+        A copy with those changes, or `data` itself if there are none.
 
     Raises:
-        InputError: If an option is set that applies only to files.
+        InputError: If an option is set that applies only to files, or `group_by` names no text
+            field.
     """
     inapplicable = set(spec.model_dump(exclude_defaults=True)) - _OPTIONS_FOR_ANY_SOURCE
     if spec.group_by in data.texts:
@@ -170,7 +174,7 @@ def apply_options(data: Annotations, spec: DataSource) -> Annotations:
 
 
 def log_reading(data: Annotations) -> None:
-    """Tell the user what reading left out, as warnings, and what it guessed.
+    """Log what was left out when a dataset was read, as warnings, and what was guessed, as INFO.
 
     Args:
         data: The dataset that was read.
@@ -185,7 +189,15 @@ def log_reading(data: Annotations) -> None:
 
 
 def _validate_options(options: dict[str, Any]) -> DataSource:
-    """Build a `DataSource`, and reword pydantic's first complaint as an `InputError`."""
+    """Validate a dataset's path and reading options, and build a `DataSource` of them.
+
+    Args:
+        options: The config's keys under `data`, with `path` among them.
+
+    Raises:
+        InputError: If a key is unknown or a value invalid. It tells of the first problem only, and
+            suggests the nearest key for an unknown one.
+    """
     try:
         return DataSource.model_validate(options)
     except ValidationError as error:
@@ -201,7 +213,22 @@ def _validate_options(options: dict[str, Any]) -> DataSource:
 
 
 def _read_paths(spec: DataSource) -> list[Table]:
-    """Read every file and Hub dataset that `spec.path` stands for into tables, each file once."""
+    """Read the rows of every file, ChaosNLI dataset and Hub dataset that some paths stand for.
+
+    Datasets are downloaded if need be. A file that is listed twice is read once, with a note on the
+    first table. A glob of several files skips `.ledger` files, and those that the options `texts`
+    and `labels` name.
+
+    Args:
+        spec: The paths, and the options that describe the files' format.
+
+    Returns:
+        A table for each file, member of a zip archive or Hub split, in order.
+
+    Raises:
+        InputError: If a path is a URL other than `hf://`, a file is missing or unreadable, or two
+            files have the same bytes and are not each one person's.
+    """
     from budgetsweep.readers.files import frames, read_parts
 
     tables: list[Table] = []
@@ -231,9 +258,16 @@ def _read_paths(spec: DataSource) -> list[Table]:
 
 
 def _refuse_identical_file(file: Path, earlier_files: Iterable[Path], table: Table) -> None:
-    """Raise an `InputError` if a file has the same bytes as an earlier one, and would count twice.
+    """Stop if a file has the same bytes as an earlier one, so that its labels would count twice.
 
-    That is allowed if its `table` comes from a tool that writes a file for each person.
+    Args:
+        file: The file that was just read.
+        earlier_files: The files that were read before it.
+        table: The rows of `file`, which show what labelling tool wrote it.
+
+    Raises:
+        InputError: If it is such a copy, unless that tool writes a file for each person, as doccano
+            does.
     """
     from budgetsweep.readers.layouts.tools import detect_tool, load_adapter
 
@@ -249,7 +283,20 @@ def _refuse_identical_file(file: Path, earlier_files: Iterable[Path], table: Tab
 
 
 def _interpret_stacked(tables: list[Table], spec: DataSource) -> Annotations:
-    """Stack tables into one, add any second file of labels or texts, and read the annotations."""
+    """Stack tables into one, work out what its columns mean, and read its items and labels.
+
+    Args:
+        tables: The files' rows, which are not changed.
+        spec: The reading options. If `labels` or `texts` names a second file, that is read and
+            joined to the rows first.
+
+    Returns:
+        One dataset of all the rows.
+
+    Raises:
+        InputError: If there are no tables, their records are nested too deeply, or they cannot be
+            read as annotations.
+    """
     from budgetsweep.readers.files import read_file, read_lines
     from budgetsweep.readers.layouts import second_files
     from budgetsweep.readers.layouts.interpretation import interpret_table
@@ -275,7 +322,22 @@ def _interpret_stacked(tables: list[Table], spec: DataSource) -> Annotations:
 
 
 def _interpret_separately(tables: list[Table], spec: DataSource) -> dict[str, Annotations]:
-    """Read each table as a dataset with the first one's classes, and return them by origin."""
+    """Read each table as a dataset of its own.
+
+    Later tables must keep to the first one's classes or tags, unless the option `bins` makes the
+    classes. They are read without the options that name columns which they lack, unless each file
+    is one annotator's.
+
+    Args:
+        tables: The files' rows.
+        spec: The reading options, which describe the first table.
+
+    Returns:
+        Each dataset under its table's `origin`, which is usually the file's path.
+
+    Raises:
+        InputError: If a table cannot be read as annotations.
+    """
     from budgetsweep.readers.deliveries import applicable_options
 
     datasets: dict[str, Annotations] = {}
@@ -294,7 +356,15 @@ def _interpret_separately(tables: list[Table], spec: DataSource) -> dict[str, An
 
 
 def _has_counts_layout(table: Table, spec: DataSource) -> bool:
-    """Tell whether a table, read on its own, holds a count of labels for each item and class."""
+    """Tell whether a table, read on its own, holds a count of labels for each item and class.
+
+    Args:
+        table: A file's rows, which are not changed.
+        spec: The options to read it with.
+
+    Returns:
+        Whether reading it gives the layout "counts". It is False if the table cannot be read.
+    """
     try:
         return _interpret_stacked([table], spec).reading.layout == "counts"
     except InputError:

@@ -24,7 +24,12 @@ SECOND_FILE_OPTIONS = ("texts", "labels", "ledger")
 
 
 def _list_tools() -> list[str]:
-    """Name the labelling tools that have an adapter, in the order to try them, importing none."""
+    """Name the labelling tools whose exports can be read, in the order in which to try them.
+
+    Returns:
+        The names of the public modules in `layouts/tools`, with hyphens for underscores. They are
+        in alphabetical order, but "survey" is last. None of them is imported.
+    """
     modules = pkgutil.iter_modules([str(Path(__file__).parent / "layouts" / "tools")])
     tools = [module.name.replace("_", "-") for module in modules if not module.name.startswith("_")]
     # A survey is known by its shape alone, so the named tools are asked first.
@@ -36,7 +41,10 @@ LAYOUTS = ("long", "wide", "counts", "lists", "single", *TOOLS)
 
 
 def _bool_or_path_to_text(value: Any) -> Any:
-    """Turn a boolean, as YAML makes of `true`, or a path into a string. Other values stay."""
+    """Turn a boolean into "true" or "false", and a path into a string. Other values stay.
+
+    YAML makes a boolean of a class or a column that is called `true`.
+    """
     if isinstance(value, bool):
         return str(value).lower()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -115,7 +123,15 @@ class DataSource(Section):
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthand(cls, value: Any) -> Any:
-        """Take a bare path or list of paths for `path`, and a key left blank for its default."""
+        """Rewrite the short forms of a config's entry under `data`, before it is validated.
+
+        Args:
+            value: The entry as the user wrote it.
+
+        Returns:
+            `{"path": value}` for a bare path or list of paths. For a mapping, a copy without the
+            known keys whose value is None, which so get their defaults. Anything else as it is.
+        """
         if isinstance(value, str | os.PathLike | list | tuple):
             return {"path": value}
         if isinstance(value, dict):
@@ -129,7 +145,14 @@ class DataSource(Section):
     @field_validator("path", mode="before")
     @classmethod
     def _normalise_path(cls, value: Any) -> Any:
-        """Check that `path` is one or more names or paths, and unwrap a list of just one."""
+        """Check that `path` is one or more names or paths, and unwrap a list of just one.
+
+        Returns:
+            A list of two or more entries, or the single entry itself. They need not exist.
+
+        Raises:
+            ValueError: If the list is empty, or an entry is empty or is no string or path.
+        """
         entries = list(value) if isinstance(value, list | tuple) else [value]
         are_paths = all(isinstance(entry, str | os.PathLike) and entry for entry in entries)
         if not entries or not are_paths:
@@ -139,7 +162,11 @@ class DataSource(Section):
     @field_validator("text")
     @classmethod
     def _check_text_columns(cls, names: list[str]) -> list[str]:
-        """Refuse more than two text columns."""
+        """Return the names of the text columns unchanged, after checking how many there are.
+
+        Raises:
+            ValueError: If there are more than two.
+        """
         if len(names) > 2:
             raise ValueError(
                 f"should be one column or two. Name what else sets an item apart with {option_name('id')}"
@@ -149,7 +176,16 @@ class DataSource(Section):
     @field_validator("skip")
     @classmethod
     def _split_skip_rules(cls, rules: list[str]) -> list[str]:
-        """Split `a=1,b=2` into two rules, and refuse a rule that has no `=` and is not `none`."""
+        """Split the option `skip` into single rules for rows to leave out, as `a=1,b=2` into two.
+
+        A comma splits only where another `column=` follows it, so a value may hold commas.
+
+        Returns:
+            A flat list of the rules.
+
+        Raises:
+            ValueError: If a rule has no `=` and is not `none`.
+        """
         rules = [part for rule in rules for part in re.split(r",(?=[^,=]+=)", rule)]
         if any("=" not in rule and rule != "none" for rule in rules):
             raise ValueError("should be column=value, as in status=rejected")
@@ -158,7 +194,11 @@ class DataSource(Section):
     @field_validator("bins")
     @classmethod
     def _check_bins_rise(cls, cuts: list[float]) -> list[float]:
-        """Refuse cut points that do not strictly rise."""
+        """Return the cut points that turn ratings into classes unchanged, after checking them.
+
+        Raises:
+            ValueError: If they do not strictly rise.
+        """
         if any(low >= high for low, high in pairwise(cuts)):
             raise ValueError("should rise, as in [2, 4]")
         return cuts
@@ -166,7 +206,12 @@ class DataSource(Section):
     @field_validator("classes", "choices")
     @classmethod
     def _check_distinct_names(cls, names: list[str]) -> list[str]:
-        """Refuse a list of classes or choices that has just one name, or has one twice in any case."""
+        """Return a list of classes or of choice columns unchanged, after checking its names.
+
+        Raises:
+            ValueError: If it has exactly one name, or has one twice, ignoring case and outer
+                spaces. An empty list is allowed.
+        """
         if len(names) == 1 or len({name.strip().casefold() for name in names}) < len(names):
             raise ValueError("should list two or more, each once")
         return names
@@ -174,7 +219,13 @@ class DataSource(Section):
     @field_validator("delimiter")
     @classmethod
     def _parse_delimiter(cls, value: str | None) -> str | None:
-        """Turn the word `tab` into a tab, and refuse what is not one ASCII character that can part cells."""
+        """Check the option `delimiter`, and return the character that it stands for, or None.
+
+        The word `tab`, or a backslash and a t, stands for a tab.
+
+        Raises:
+            ValueError: If it is not one ASCII character, or is a double quote, a line end or NUL.
+        """
         if value in ("tab", "\\t"):
             return "\t"
         if value and (len(value) > 1 or not value.isascii() or value in '"\r\n\0'):
@@ -184,7 +235,11 @@ class DataSource(Section):
     @field_validator("encoding")
     @classmethod
     def _check_encoding(cls, value: str | None) -> str | None:
-        """Refuse a name that is no text encoding that Python knows."""
+        """Return the name of an encoding, or None, unchanged, after checking it.
+
+        Raises:
+            ValueError: If it is no text encoding that Python knows.
+        """
         try:
             "a".encode(value or "utf-8")
         except (LookupError, ValueError):
@@ -198,7 +253,13 @@ class DataSource(Section):
 
     @property
     def default_name(self) -> str:
-        """The name to use where none is given: a dataset's, a file's stem, or the folder of several."""
+        """The dataset's name where the user gives none, which comes from the first path.
+
+        A built-in dataset keeps its name, and a Hub dataset has its own without the owner, with
+        hyphens for separators. A glob or several files are named after their folder, or else
+        "data". One file has its name without `.gz` and the extension, and a ChaosNLI file that of
+        its built-in dataset.
+        """
         first = self.paths[0]
         if not is_local_path(first):
             without_owner = first.removeprefix(HUB_PREFIX).split("/", 1)[-1]
@@ -217,11 +278,19 @@ class DataSource(Section):
             folder: The folder that the paths are relative to.
 
         Returns:
-            A copy with `path` and the second files resolved. Built-in names and URLs stay.
+            A copy in which `path`, and the files of the options `texts`, `labels` and `ledger`,
+            start at the folder. `~` is expanded. Absolute paths, built-in names and URLs stay.
         """
 
         def resolve(entry: str) -> str:
-            """Put the folder before a local path, escaped if the path is a glob."""
+            """Expand `~` in a path, and make it start at `folder` if it is relative.
+
+            Args:
+                entry: A path or a glob. A built-in dataset's name or a URL is returned as it is.
+
+            Returns:
+                The joined path. Before a glob, any wildcards in the folder's own name are escaped.
+            """
             if not is_local_path(entry):
                 return entry
             path = expand_home(entry)
@@ -270,7 +339,8 @@ def find_files(entry: str) -> list[Path]:
         entry: A path, or a glob in which `**` matches folders at any depth.
 
     Returns:
-        At least one file, in sorted order.
+        The path itself if it exists, or else the files that match, sorted and at least one. Excel's
+        lock files, `~$name`, are no matches.
 
     Raises:
         InputError: If the entry is a folder, or no file fits it.

@@ -64,7 +64,7 @@ class Column:
         """Build a column from strings, faster than `from_cells` since it trims each value once.
 
         Args:
-            cells: A string for each row.
+            cells: A string for each row. It is trimmed, and its CRLF become LF.
 
         Returns:
             The column.
@@ -95,6 +95,7 @@ class Column:
         return self.values if all(self.values) else [value for value in self.values if value]
 
     def __getitem__(self, row: int) -> str:
+        """Return the text of the cell in a row, counted from 0."""
         return self.values[self.codes[row]]
 
     def cells(self, rows: np.ndarray | slice = slice(None)) -> list[str]:
@@ -136,6 +137,9 @@ class Column:
 
         Returns:
             The row's position, from 0.
+
+        Raises:
+            ValueError: If the column does not hold the value.
         """
         return int((self.codes == self.values.index(value)).argmax())
 
@@ -157,7 +161,7 @@ class Column:
             change: It is called once for each distinct value, the blank one included.
 
         Returns:
-            A column of the results.
+            A new column of the results.
         """
         return Column.from_codes(self.codes, [change(value) for value in self.values])
 
@@ -192,11 +196,12 @@ class Table:
         return len(self.row_numbers)
 
     def __getitem__(self, name: str) -> Column:
+        """Return the column with exactly this name, or raise a `KeyError`."""
         return self.columns[name]
 
     @property
     def file_column(self) -> Column:
-        """Each row's file, also where all rows come from one."""
+        """A column with the name of each row's file, which is `origin` where all are from one."""
         return self.files or Column.from_texts([self.origin] * len(self))
 
     def columns_starting_with(self, prefix: str) -> list[str]:
@@ -214,10 +219,11 @@ class Table:
         """Tell whether the table has all of some columns.
 
         Args:
-            *names: Their names, in any spelling that `find_column` accepts.
+            *names: Their names. Case, spacing, separators and a nested field's prefix may differ,
+                as in `find_column`.
 
         Returns:
-            Whether every one is found.
+            Whether each name fits just one column.
         """
         return all(map(self.find_column, names))
 
@@ -264,14 +270,15 @@ class Table:
         )
 
     def drop_rows(self, unwanted: np.ndarray, reason: str) -> Table:
-        """Leave rows out, and count them in `dropped`.
+        """Select the rows that are wanted, and count the others in this table's `dropped`.
 
         Args:
             unwanted: A mask of the rows to leave out.
             reason: The words under which the user is told of them.
 
         Returns:
-            A table of the other rows, which is this one if no row is unwanted.
+            A new table of the other rows, which shares `notes` and `dropped` with this one. This
+            one keeps its rows, and is returned itself if no row is unwanted.
         """
         if not unwanted.any():
             return self
@@ -306,15 +313,16 @@ class Table:
         """Look up a column that a reading option names, and stop if there is none.
 
         Args:
-            name: The name to look for, as in `find_column`. Where the table has no column "file",
-                that name adds one that says which file each row is from.
+            name: The name to look for, in any case or spelling that `find_column` accepts. If it is
+                "file" and there is no such column, the table gains one, in place, that says which
+                file each row is from.
             key: The option that names the column, for the message.
 
         Returns:
             The column's name as the table spells it.
 
         Raises:
-            InputError: If the table has no such column.
+            InputError: If no column fits the name, or several do.
         """
         column = self.find_column(name)
         if column is not None:
@@ -336,7 +344,7 @@ class Table:
                 nested object, which stands for all of its fields.
 
         Returns:
-            Their names in the table's order, or an empty list.
+            Their names in the table's order, or an empty list. Case does not matter.
         """
         if "*" in name:
             pattern = fold(name)
@@ -352,7 +360,9 @@ class Table:
         """Look up all the columns that a reading option names, and stop if one is missing.
 
         Args:
-            names: Names or patterns, as in `matching_columns`.
+            names: Columns' names, patterns in which `*` matches any characters, or names of nested
+                objects, which stand for all their fields. The name "file" adds a column of each
+                row's file to a table that has none.
             key: The option that names them, for the message.
 
         Returns:
@@ -375,10 +385,12 @@ def concatenate_tables(tables: Sequence[Table], origin: str) -> Table:
         origin: What messages call the result.
 
     Returns:
-        A table of all rows, which knows each row's file. A single table is returned as it is.
+        A new table of all rows, which knows each row's file, and has all the tables' notes and
+        counts of what was left out. A single table is returned as it is.
 
     Raises:
-        InputError: If the tables have different `class_names`.
+        InputError: If the tables differ in `class_names`, the names that their label numbers stand
+            for.
     """
     if len(tables) == 1:
         return tables[0]
@@ -486,7 +498,7 @@ def format_names(names: Iterable[str], most: int = 8) -> str:
     """List names in a message, and shorten both long names and a long list.
 
     Args:
-        names: The names of columns, files or classes.
+        names: The names of columns, files or classes. Each is cut to 40 characters.
         most: How many to show.
 
     Returns:
@@ -507,7 +519,11 @@ def format_names(names: Iterable[str], most: int = 8) -> str:
 
 
 def _shortest_tails(paths: list[str]) -> list[str]:
-    """Cut paths to as few last parts as tell them apart, so that moving files changes nothing."""
+    """Cut paths to as few last parts as tell them all apart, so that moving files changes nothing.
+
+    Returns:
+        Each path's last parts, joined by "/". All keep the same number of parts, at most 99.
+    """
     for depth in range(1, 100):
         tails = ["/".join(PurePath(path).parts[-depth:]) for path in paths]
         if len(set(tails)) == len(tails):

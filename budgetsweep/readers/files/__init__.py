@@ -42,14 +42,20 @@ def read_file(path: Path, spec: DataSource) -> Table:
 
 
 def read_parts(path: Path, spec: DataSource) -> list[Table]:
-    """Read a file as `read_file` does, but keep the members of a zip archive apart.
+    """Read a data file into a table, or a zip archive into a table for each of its data files.
 
     Args:
-        path: A data file, or a zip archive of some.
+        path: A CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, which may be gzipped, or a zip
+            archive of such files.
         spec: The reading options, of which those about the format are used.
 
     Returns:
-        One table for the file, or one for each data file in the archive.
+        The tables. In an archive of several files, those without a data file's extension are
+        skipped, and a note on the first table names them.
+
+    Raises:
+        InputError: If a file is unreadable, empty, damaged or over a limit, or an archive holds no
+            data file.
     """
     raw = read_bytes(path)
     members = unzip(raw, str(path)) if raw.startswith(_ZIP_MAGIC) else None
@@ -76,13 +82,32 @@ def read_lines(path: Path, spec: DataSource) -> list[str]:
 
     Returns:
         The lines without their line ends, and without blank lines at the end of the file.
+
+    Raises:
+        InputError: If the file is unreadable, too large, not text, or not in the named encoding.
     """
     text, _ = decode_text(read_bytes(path), str(path), spec.encoding)
     return text.rstrip().split("\n")
 
 
 def _parse_content(raw: bytes, origin: str, spec: DataSource) -> Table:
-    """Parse a file's unpacked bytes in the format that they show, since extensions can be wrong."""
+    """Parse a file's bytes in the format that they show, since extensions can be wrong.
+
+    Parquet and xlsx are known by their first bytes. Text is JSON if it starts like JSON or the name
+    has such an extension, and otherwise CSV or TSV.
+
+    Args:
+        raw: The file's content, already unpacked.
+        origin: The file's name, for messages and for its extension.
+        spec: The reading options, of which the encoding, delimiter, header row and sheet are used.
+
+    Returns:
+        The file's rows, with a note if the encoding was a guess.
+
+    Raises:
+        InputError: If the file is empty, an old or encrypted Excel file, a Git LFS pointer, or
+            cannot be parsed.
+    """
     if raw.startswith(_PARQUET_MAGIC):
         return frames.from_parquet(raw, origin)
     if raw.startswith(_ZIP_MAGIC) and unzip(raw, origin) is None:

@@ -28,7 +28,8 @@ def read_bytes(path: Path) -> bytes:
         Its content.
 
     Raises:
-        InputError: If it cannot be read, is damaged, or is too large.
+        InputError: If it cannot be read, is a damaged gzip file, is over 2 GB, or unpacks to over
+            both 50 MB and 250 times its size.
     """
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -49,7 +50,8 @@ def gunzip(raw: bytes, origin: str) -> bytes:
         The unpacked content, or `raw` itself if it is not gzipped.
 
     Raises:
-        InputError: If the file is damaged, or unpacks to more than the limit.
+        InputError: If the file is damaged, or unpacks to over 2 GB, or to over both 50 MB and 250
+            times its size.
     """
     if not raw.startswith(_GZIP_MAGIC):
         return raw
@@ -73,11 +75,12 @@ def unzip(raw: bytes, origin: str) -> dict[str, bytes] | None:
         origin: Its name, for messages.
 
     Returns:
-        Each file's content under its name, in sorted order and without the hidden files that a
-        file manager adds. It is None for a workbook.
+        Each file's content under its name, in sorted order, without folders and hidden files. It is
+        None for a workbook.
 
     Raises:
-        InputError: If the archive or workbook is damaged, or unpacks to more than the limit.
+        InputError: If the archive or workbook is damaged, or unpacks to over 2 GB, or to over both
+            50 MB and 250 times its size.
     """
     try:
         archive = zipfile.ZipFile(io.BytesIO(raw))
@@ -105,7 +108,7 @@ def check_unpacked_size(unpacked_bytes: int, packed_bytes: int, origin: str) -> 
         origin: Its name, for the message.
 
     Raises:
-        InputError: If it is over `limits.max_unpacked_bytes`.
+        InputError: If it unpacks to over 2 GB, or to over both 50 MB and 250 times its size.
     """
     if unpacked_bytes > max_unpacked_bytes(packed_bytes):
         raise InputError(
@@ -123,10 +126,13 @@ def decode_text(raw: bytes, origin: str, encoding: str | None) -> tuple[str, lis
         encoding: The encoding that the user named, or None to detect it.
 
     Returns:
-        The text with LF line ends, and a list that holds a note if the encoding was a guess.
+        The text with LF line ends, and a list of notes for the user. That has one note if no
+        encoding was named and the file was not UTF, so that Windows-1252 was guessed, and is
+        otherwise empty.
 
     Raises:
-        InputError: If the file is not in the named encoding, or is not text at all.
+        InputError: If the file is not in the named encoding, or is not text: over a twentieth of
+            its first 4,096 characters are NUL.
     """
     text, used_encoding = decode(raw, encoding)
     if encoding and used_encoding != encoding.lower():

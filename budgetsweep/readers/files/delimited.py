@@ -52,7 +52,8 @@ def read(text: str, origin: str, spec: DataSource) -> Table:
         The rows below the header.
 
     Raises:
-        InputError: If a quote is not closed, or a row has more cells than the header.
+        InputError: If a quote is not closed, a row has more cells than the header, the header is
+            unclear, or there are no rows or too many.
     """
     delimiter = spec.delimiter
     if declaration := _EXCEL_DELIMITER_LINE.match(text):
@@ -70,14 +71,32 @@ def read(text: str, origin: str, spec: DataSource) -> Table:
 
 
 def _csv_reader(text: str, delimiter: str, **dialect: Any) -> Any:
-    """Return a `csv.reader` over a text, which skips the spaces that follow a delimiter."""
+    """Return a `csv.reader` over a text, which skips the spaces that follow a delimiter.
+
+    Args:
+        text: The content to split into rows.
+        delimiter: The character between cells. If it is a space itself, none are skipped.
+        **dialect: Further arguments of `csv.reader`, such as `quoting`.
+    """
     return csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ", **dialect
     )
 
 
 def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
-    """Measure how much the top of a file looks like a table when it is split at this delimiter."""
+    """Measure how much the top of a file looks like a table when it is split at this delimiter.
+
+    Args:
+        sample: The start of the file's text, of which the first 60 rows are split. Blank ones are
+            then ignored.
+        delimiter: The character to try.
+
+    Returns:
+        A tuple that is greater for a better delimiter. It holds whether the split is plausible, the
+        most conventional column names (such as `text`) in any of the first 10 rows, the share of
+        rows that have the commonest length above one, and that length. A split is plausible if that
+        share is over a third or there are two such names. If no row splits, all are False or 0.
+    """
     top_rows = islice(_csv_reader(sample, delimiter), grid.TOP_ROWS)
     rows = [row for row in top_rows if grid.filled_width(row)]
     lengths = Counter(len(row) for row in rows if len(row) > 1)
@@ -96,7 +115,18 @@ def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
 
 
 def _parse_rows(text: str, delimiter: str, origin: str) -> list[list[str]]:
-    """Split a whole file into rows of cells, and raise an `InputError` for an unclosed quote."""
+    """Split a whole CSV or TSV file into rows of cells, with the header and blank rows among them.
+
+    Double quotes enclose cells, except in a TSV file that was written without quoting.
+
+    Args:
+        text: The file's content.
+        delimiter: The character between cells.
+        origin: The file's name, for messages.
+
+    Raises:
+        InputError: If a quote is not closed, or other text follows it in its cell.
+    """
     quoting = csv.QUOTE_NONE if delimiter == "\t" and _is_unquoted_tsv(text) else csv.QUOTE_MINIMAL
     reader = _csv_reader(text, delimiter, strict=True, quoting=quoting)
     try:
@@ -109,7 +139,8 @@ def _parse_rows(text: str, delimiter: str, origin: str) -> list[list[str]]:
 def _is_unquoted_tsv(text: str) -> bool:
     """Tell whether a TSV file's quotes are part of its texts, as when it was written unquoted.
 
-    It then has a quote that makes no sense as quoting, and as many tabs in every line.
+    That is so if some cell opens with a quote that is not closed just before the next tab or line
+    end, and all lines that are not empty have the same number of tabs.
     """
     if not _STRAY_QUOTE_IN_TSV.search(text):
         return False
@@ -117,9 +148,16 @@ def _is_unquoted_tsv(text: str) -> bool:
 
 
 def _check_row_lengths(rows: list[list[str]], header: int, delimiter: str, origin: str) -> None:
-    """Raise an `InputError` if a row is longer than the header, and has text past its last name.
+    """Stop if a row below the header has too many cells, as when a text's commas are not quoted.
 
-    `header` is the header's position among the rows, or -1 if there is none.
+    Args:
+        rows: All of a file's rows.
+        header: The header's position among them, from 0. With -1 for no header, nothing is checked.
+        delimiter: The character between cells, for the message.
+        origin: The file's name, for messages.
+
+    Raises:
+        InputError: If a row is longer than the header, and has text past the header's last name.
     """
     if header < 0:
         return
@@ -134,7 +172,13 @@ def _check_row_lengths(rows: list[list[str]], header: int, delimiter: str, origi
 
 
 def _quoting_error(origin: str, cause: str, delimiter: str) -> InputError:
-    """Build the error for a file that does not split into rows, with advice on how to quote."""
+    """Build, without raising it, the error for a CSV file that does not split into rows.
+
+    Args:
+        origin: The file's name.
+        cause: The place and the fault, such as "line 7: a quote is not closed".
+        delimiter: The character between cells, for the advice on what to quote.
+    """
     return InputError(
         f"{origin}, {cause}. Put double quotes around a text that holds {delimiter!r} or a quote, "
         f"and double any quote inside it. If the file is fine, set {option_name('delimiter')} or "

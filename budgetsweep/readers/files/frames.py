@@ -33,7 +33,7 @@ def from_parquet(raw: bytes, origin: str) -> Table:
         Its rows.
 
     Raises:
-        InputError: If the file is damaged or over a limit.
+        InputError: If the file is damaged, has over 50 million rows, or unpacks to over 2 GB.
     """
     import pyarrow.parquet
 
@@ -55,11 +55,16 @@ def from_arrow(table: pa.Table, origin: str) -> Table:
     """Convert an Arrow table into columns of text.
 
     Args:
-        table: The rows. Each field of a struct becomes a column.
+        table: The rows. Each field of a struct becomes a column, unless the struct is named as
+            holding labels, counts or shares.
         origin: What messages call the table.
 
     Returns:
-        The table, with the names of any Hugging Face ClassLabel.
+        The table. A Hugging Face ClassLabel column keeps its numbers, and their names are in
+        `class_names`.
+
+    Raises:
+        InputError: If there are too many rows or columns.
     """
     check_row_count(table.num_rows, origin)
     columns: list[tuple[str, Column]] = []
@@ -77,12 +82,12 @@ def from_pandas(frame: Any, origin: str) -> Table:
     """Convert a pandas DataFrame into columns of text.
 
     Args:
-        frame: The rows. An index that has a name becomes a column, and dots join the levels of a
-            column's name.
+        frame: The rows, which are not changed. An index that has a name becomes a column, dots join
+            the levels of a column's name, and a column of dictionaries is split by their keys.
         origin: What messages call the table.
 
     Returns:
-        The table.
+        The table, with its rows numbered from 1.
     """
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
@@ -124,7 +129,7 @@ def from_datasets(dataset: Any, origin: str) -> list[Table]:
 
 
 def from_hub(entry: str) -> list[Table]:
-    """Load a dataset from the Hugging Face Hub.
+    """Load a dataset from the Hugging Face Hub, which downloads it unless it is cached.
 
     Args:
         entry: `hf://owner/name[/subset][@revision][:split+split]`. The default split is train.
@@ -161,7 +166,17 @@ def from_hub(entry: str) -> list[Table]:
 def _convert_arrow_column(
     name: str, cells: pa.ChunkedArray, origin: str
 ) -> Iterator[tuple[str, Column]]:
-    """Yield an Arrow column as text with its name, or one column for each field of a struct."""
+    """Convert one Arrow column into one or more columns of text.
+
+    Args:
+        name: The column's name.
+        cells: Its values. A null becomes a blank cell.
+        origin: The file's name, for messages.
+
+    Yields:
+        Pairs of a name and a column. A struct gives one for each field, named `name.field`, unless
+        its name says that it holds labels, counts or shares. Any other type gives one.
+    """
     if pa.types.is_dictionary(cells.type):
         merged = cells.combine_chunks()
         values = Column.from_cells([*merged.dictionary.to_pylist(), None])
@@ -172,9 +187,11 @@ def _convert_arrow_column(
 
 
 def _read_class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """Return the class names of each ClassLabel column, from what `datasets` keeps in a schema.
+    """Read the class names that Hugging Face's `datasets` keeps in an Arrow schema's metadata.
 
-    The Parquet files that it writes have them too. Any other table gives an empty mapping.
+    Returns:
+        For each column of ClassLabels, or of lists of them, the names in the order of their
+        numbers. It is empty for a table or a Parquet file that `datasets` did not write.
     """
     try:
         features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]

@@ -42,7 +42,8 @@ def count_role_names(row: Row) -> int:
         row: A row that might be the header.
 
     Returns:
-        The number of different such names.
+        The number of cells that are usual names for ids, annotators, texts, labels or totals. A
+        name that repeats, in any case, counts once.
     """
     return len({fold(cell) for cell in row if is_role_name(cell)})
 
@@ -51,7 +52,7 @@ def find_header(rows: Sequence[Row], header_row: int | None, origin: str) -> int
     """Find the row that names the columns, below any title.
 
     Args:
-        rows: All of a file's rows, of which the first `TOP_ROWS` are looked at.
+        rows: All of a file's rows. A guess looks at the first 60.
         header_row: The row that the user named, from 1. It is 0 for no header, and None to guess.
         origin: The file's name, for messages.
 
@@ -59,7 +60,8 @@ def find_header(rows: Sequence[Row], header_row: int | None, origin: str) -> int
         The header's position, from 0, or -1 if the file has none.
 
     Raises:
-        InputError: If the named row does not exist, the file is empty, or the guess is not safe.
+        InputError: If the named row does not exist. In a guess, if the file is empty, has a title
+            but no header, or starts with a row of numbers that could be either a header or labels.
 
     Example:
         >>> rows = [["Pilot, round 1"], [], ["text", "label"], ["Good", "1"], ["Bad", "0"]]
@@ -74,7 +76,25 @@ def find_header(rows: Sequence[Row], header_row: int | None, origin: str) -> int
 
 
 def _guess_header(top: Sequence[Row], origin: str) -> int:
-    """Return the position of the header among a file's top rows, or -1 if they are all data."""
+    """Guess which of a file's top rows names the columns.
+
+    A first row of 0, 1, 2, … or 1, 2, 3, … is the header. Otherwise it is the first row that fills
+    as many cells as is usual further down, or that has two conventional column names such as `id`
+    and `text`, so that titles are skipped. If it lacks two such names, a full row that has them
+    wins, up to five filled rows further down.
+
+    Args:
+        top: The file's first rows, with any blank ones.
+        origin: The file's name, for messages.
+
+    Returns:
+        The header's position, from 0. It is -1 if that row or the first filled one looks like data,
+        because its cells recur below.
+
+    Raises:
+        InputError: If all rows are blank, there is a title but no header, or a first row of numbers
+            could as well be labels.
+    """
     positions = [position for position, row in enumerate(top) if filled_width(row)]
     if not positions:
         raise InputError(f"{origin} is empty. Export the annotations again.")
@@ -107,7 +127,15 @@ def _guess_header(top: Sequence[Row], origin: str) -> int:
 
 
 def _refuse_title_above_data(rows: Sequence[Row], origin: str) -> None:
-    """Raise an `InputError` if a headerless file's first row has one value, which no other has."""
+    """Stop if a file that has no header starts with a title, which would be read as data.
+
+    Args:
+        rows: The file's top rows, without the blank ones.
+        origin: The file's name, for messages.
+
+    Raises:
+        InputError: If the first row has just one distinct value, which no later row has.
+    """
     first_values, *later_values = (set(filter(str.strip, row)) for row in rows)
     if len(first_values) == 1 and not first_values & set().union(*later_values):
         raise InputError(f"{origin} has a title but no header. Remove the title, or add a header.")
@@ -116,10 +144,16 @@ def _refuse_title_above_data(rows: Sequence[Row], origin: str) -> None:
 def _is_numbered_header(row: Row, below: Sequence[Row], origin: str) -> bool:
     """Tell whether a row is a header of 0, 1, 2, … or 1, 2, 3, …, as pandas names columns.
 
-    A blank cell for the index may come first.
+    There must be at least two numbers. A blank cell for the index may come first.
+
+    Args:
+        row: The file's first row that is not blank.
+        below: The rows that follow it.
+        origin: The file's name, for messages.
 
     Raises:
-        InputError: If the rows `below` hold the same numbers, so that it could as well be labels.
+        InputError: If the row counts up so, but could as well be labels: the rows below are all
+            numeric, hold each of its numbers, and have no index column under a blank first cell.
     """
     cells = [cell.strip() for cell in row[: filled_width(row)]]
     starts_blank = not cells[0]
@@ -144,7 +178,20 @@ def _is_numbered_header(row: Row, below: Sequence[Row], origin: str) -> bool:
 
 
 def _is_data_row(row: Row, below: Sequence[Row]) -> bool:
-    """Tell whether a row is data and no header: but for an id and a text, its cells recur below."""
+    """Guess whether a row is data and no header, from how many of its cells recur below.
+
+    All but two of its filled cells, which may be an id and a text, must recur. If it has a sentence
+    above a column of mostly sentences, at least one must. If not, at least two must, and exactly
+    two count only if they are equal or are all that it has.
+
+    Args:
+        row: A row that might be the header.
+        below: The rows that follow it.
+
+    Returns:
+        Whether that holds. It is False in any case if the row has a conventional column name, such
+        as `text`, or one of the next six rows has two.
+    """
     cells = [fold(cell) for cell in row if cell.strip()]
     values_below = {fold(cell) for other in below if other != row for cell in other}
     recurring = [cell for cell in cells if cell in values_below]
@@ -172,7 +219,7 @@ def unique_column_names(header: Row, origin: str) -> list[str]:
         A name for each cell. A blank one is named by its position, and equal ones are numbered.
 
     Raises:
-        InputError: If there are more columns than the limit.
+        InputError: If there are over 20,000 columns.
 
     Example:
         >>> unique_column_names(["", " text ", "label", "label"], "pilot.csv")
@@ -195,7 +242,7 @@ def unique_column_names(header: Row, origin: str) -> list[str]:
 
 
 def check_row_count(rows: int, origin: str) -> None:
-    """Stop if a file has more rows than `limits.MAX_ROWS`.
+    """Stop if a file has more rows than `limits.MAX_ROWS`, which is 50 million.
 
     Args:
         rows: Its number of rows.
@@ -220,10 +267,11 @@ def build_table(rows: Sequence[Row], header: int, origin: str, is_header_guessed
         is_header_guessed: Whether `header` was detected. A missing header is then noted.
 
     Returns:
-        The table.
+        The table. Its `dropped` counts the repeated headers and the row of totals, and it has a
+        note if filled rows above the header were skipped.
 
     Raises:
-        InputError: If there are no rows below the header.
+        InputError: If there are no filled rows below the header, or too many columns.
     """
     has_header = header >= 0
     header_row = header + 1
@@ -262,7 +310,17 @@ def build_table(rows: Sequence[Row], header: int, origin: str, is_header_guessed
 
 
 def _is_totals_row(table: Table, row: int) -> bool:
-    """Tell whether a row is a word such as "Total", followed by nothing but sums."""
+    """Tell whether a row is a spreadsheet's line of totals, and no item.
+
+    Args:
+        table: A file's rows.
+        row: The position of a row that is not blank, from 0.
+
+    Returns:
+        Whether its first filled cell is "total", "sum" or the like, and it either has no other, or
+        has only numbers of which at least one occurs nowhere above in its column. Nothing is added
+        up.
+    """
     caption, *others = (column for column in table.columns.values() if column[row])
     if not _TOTALS_CAPTION.fullmatch(fold(caption[row])):
         return False

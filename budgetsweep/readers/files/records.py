@@ -58,10 +58,12 @@ def from_records(records: Sequence[Any], origin: str, numbers: Sequence[int], un
         unit: What those numbers count: "line" or "record".
 
     Returns:
-        A table with a column for each field, also for those of nested objects.
+        A table with a column for each field. Those of nested objects are named as in
+        `example.premise`.
 
     Raises:
-        InputError: If a record is no object, or the records are over a limit.
+        InputError: If a record is no object, or there are too many records, fields or levels of
+            nesting.
     """
     check_row_count(len(records), origin)
     for number, record in zip(numbers, records, strict=True):
@@ -77,7 +79,10 @@ def from_records(records: Sequence[Any], origin: str, numbers: Sequence[int], un
 
 
 def with_unique_names(columns: list[tuple[str, Column]], origin: str) -> dict[str, Column]:
-    """Key columns by their names, trimmed and numbered as in `grid.unique_column_names`.
+    """Key columns by their names, which are trimmed and made distinct.
+
+    A blank name becomes "column N" by its position. Names that are equal but for case are numbered,
+    as "label (1)" and "label (2)".
 
     Args:
         columns: Pairs of a name, which may repeat, and a column.
@@ -85,6 +90,9 @@ def with_unique_names(columns: list[tuple[str, Column]], origin: str) -> dict[st
 
     Returns:
         All of the columns, in the same order.
+
+    Raises:
+        InputError: If there are over 20,000 columns.
     """
     unique_names = unique_column_names([name for name, _ in columns], origin)
     return dict(zip(unique_names, (column for _, column in columns), strict=True))
@@ -95,8 +103,9 @@ def flatten(
 ) -> Iterator[tuple[str, Column]]:
     """Turn one field into columns, with a column for each field of nested objects.
 
-    A field stays whole if its name says that it holds labels, counts or shares, if it has values
-    other than objects, or if its objects have hundreds of different keys.
+    A field stays one column, with any objects as JSON, if its name says that it holds labels,
+    counts or shares, if it has no values or any that are no objects, or if its objects have over
+    500 different keys.
 
     Args:
         name: The field's name.
@@ -108,7 +117,7 @@ def flatten(
         Each column with its name, in which dots join the levels, as in `example.premise`.
 
     Raises:
-        InputError: If the objects are nested more deeply than the limit.
+        InputError: If the objects are nested over 32 levels deep.
     """
     if depth > MAX_DEPTH:
         raise _nesting_error(origin)
@@ -129,9 +138,19 @@ def flatten(
 
 
 def _cells_by_field(records: Sequence[dict], origin: str) -> dict[str, list[Any]]:
-    """Return each field's value in each record, or None where a record lacks it.
+    """Turn JSON records into a list of values for each field.
 
     Keys that differ only in case or spacing are one field, unless some record fills both.
+
+    Args:
+        records: A dictionary for each row.
+        origin: The file's name, for messages.
+
+    Returns:
+        Under each field's name, its value in each record, or None where a record lacks it.
+
+    Raises:
+        InputError: If there are over 20,000 different keys, or over 200 million keys × records.
     """
     keys = dict.fromkeys(key for record in records for key in record)
     if len(keys) > MAX_COLUMNS or len(keys) * len(records) > MAX_LABELS:
@@ -153,7 +172,19 @@ def _cells_by_field(records: Sequence[dict], origin: str) -> dict[str, list[Any]
 
 
 def _parse_documents(text: str, origin: str) -> Iterator[tuple[int, Any]]:
-    """Yield each top-level JSON value after its line number: one for JSON, many for JSON Lines."""
+    """Parse the top-level values of a text: one in a JSON file, and many in JSON Lines.
+
+    Args:
+        text: The file's content.
+        origin: The file's name, for messages.
+
+    Yields:
+        For each value, a pair of the line on which it starts, from 1, and the parsed value.
+
+    Raises:
+        InputError: If the text is not valid JSON, an object has one key with two different values,
+            or the nesting is too deep to parse.
+    """
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=_dict_without_conflicts)
     whitespace = json.decoder.WHITESPACE  # type: ignore[attr-defined]
     line = 1
@@ -176,7 +207,11 @@ def _parse_documents(text: str, origin: str) -> Iterator[tuple[int, Any]]:
 
 
 def _dict_without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Build a JSON object's dictionary, and raise a `ValueError` if a key has two values."""
+    """Build a JSON object's dictionary from its keys and values. A key may repeat with one value.
+
+    Raises:
+        ValueError: If a key occurs with two different values.
+    """
     fields = dict(pairs)
     if len(fields) < len(pairs) and any(fields[key] != value for key, value in pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -185,7 +220,16 @@ def _dict_without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _extract_records(document: Any) -> list[Any]:
-    """Return the records of a JSON document in any usual shape, or else the document as one."""
+    """Take the list of records, one for each row, out of a parsed JSON file.
+
+    Args:
+        document: The file's one top-level value.
+
+    Returns:
+        A list as it is. For an object, the records of the first shape that fits: pandas' `columns`
+        and `data`, a wrapper around lists of records, or keys that are column names or item ids.
+        Anything else is the only record.
+    """
     if isinstance(document, list):
         return document
     if isinstance(document, dict):
@@ -197,7 +241,12 @@ def _extract_records(document: Any) -> list[Any]:
 
 
 def _records_from_split_form(document: dict[str, Any]) -> list[Any] | None:
-    """Return the records of pandas' `{"columns": […], "data": [[…], …]}`, or None if it is not."""
+    """Read the records of JSON in pandas' split form, `{"columns": […], "data": [[…], …]}`.
+
+    Returns:
+        A dictionary for each row. It is None if either list is missing, or any row is not a list
+        with a cell for each column.
+    """
     columns = document.get("columns")
     rows = document.get("data")
     if not (isinstance(columns, list) and isinstance(rows, list)):
@@ -209,9 +258,15 @@ def _records_from_split_form(document: dict[str, Any]) -> list[Any] | None:
 
 
 def _records_from_wrapper(document: dict[str, Any]) -> list[Any] | None:
-    """Return the records of an object that holds lists of them, or None if it is no such wrapper.
+    """Take the records out of a JSON object that wraps lists of them, as `{"rows": [{…}, …]}` does.
 
-    Where there are several lists, each record gets its list's key as its `split` or its `id`.
+    A single list is returned as it is. Several are joined, and each record gets its list's key: as
+    `split` if any key is train, test or dev, or else as `id` if the object holds nothing but such
+    lists.
+
+    Returns:
+        The records. It is None if there is no list of objects, if several fit neither rule, or if
+        the object is itself one item: it has a key such as `text`, or is a task of Label Studio.
     """
     record_lists = {
         key: value
@@ -234,9 +289,15 @@ def _records_from_wrapper(document: dict[str, Any]) -> list[Any] | None:
 
 
 def _records_from_keyed_form(document: dict[str, Any]) -> list[Any] | None:
-    """Return the records of an object whose keys are column names or item ids, or else None.
+    """Read the records of a JSON object whose keys are column names or item ids.
 
-    A column is a list or an object of its cells. An item is a record or a list of its labels.
+    The keys are taken for columns if any is a conventional name, such as `text`. The values must
+    then be equally long lists, or objects with the same keys. Otherwise each key becomes a record's
+    `id`, and its value is either an object of the other fields or a list, which becomes `labels`.
+
+    Returns:
+        A dictionary for each row. It is None if the object is empty, its values are not all objects
+        or all lists, or its columns are lists of unequal length.
     """
     values = list(document.values())
     if not values:
@@ -255,7 +316,7 @@ def _records_from_keyed_form(document: dict[str, Any]) -> list[Any] | None:
 
 
 def _nesting_error(origin: str) -> InputError:
-    """Build the error for a file whose objects are nested too deeply."""
+    """Build, without raising it, the error for JSON nested too deeply in the file `origin`."""
     return InputError(
         f"{origin} is nested more than {MAX_DEPTH} levels deep. Export flatter records."
     )

@@ -28,8 +28,8 @@ _VERSION_TITLE = re.compile(
 def read(raw: bytes, origin: str, spec: DataSource) -> Table:
     """Parse an xlsx workbook.
 
-    Without the option `sheet`, either one sheet must look like annotations, or each such sheet
-    must be one person's labels for the same items.
+    Without the option `sheet`, either just one sheet must look like annotations, or each such sheet
+    must be one person's labels for the same items, with no title such as "final" or "round 2".
 
     Args:
         raw: The file's content.
@@ -37,7 +37,8 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
         spec: The reading options, of which `sheet` and `header_row` are used.
 
     Returns:
-        The rows of the chosen sheets. If each is a person's, its title is their `annotator`.
+        The rows of the chosen sheets in one table. If each sheet is a person's, a column
+        `annotator` is added with its title. Notes say so, and how many sheets were not read.
 
     Raises:
         InputError: If the file is damaged or too large, or it is not clear which sheets to read.
@@ -79,7 +80,18 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
 
 
 def _load_sheets(raw: bytes, origin: str) -> _Sheets:
-    """Load every sheet of a workbook as text, with the saved values of its formulas."""
+    """Load every sheet of a workbook as text, with the saved values of its formulas.
+
+    Args:
+        raw: The xlsx file's content.
+        origin: The file's name, for messages.
+
+    Returns:
+        Each sheet's rows under its title. A row is a list of strings, without blanks at its end.
+
+    Raises:
+        InputError: If the file is no readable workbook, or a sheet has over 20 million cells.
+    """
     import openpyxl
 
     try:
@@ -95,7 +107,18 @@ def _load_sheets(raw: bytes, origin: str) -> _Sheets:
 
 
 def _read_sheet_rows(sheet: Any, origin: str) -> list[list[str]]:
-    """Return an openpyxl sheet's rows as text, without the blank cells at their ends."""
+    """Read all rows of a worksheet as lists of strings, without the blank cells at their ends.
+
+    Args:
+        sheet: A read-only sheet of openpyxl. The size that it declares is reset.
+        origin: The file's name, for messages.
+
+    Returns:
+        The rows. A blank one is an empty list.
+
+    Raises:
+        InputError: If the sheet has over 20 million cells.
+    """
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # Some writers declare a size that cuts rows off.
@@ -111,14 +134,31 @@ def _read_sheet_rows(sheet: Any, origin: str) -> list[list[str]]:
 
 
 def _choose_sheets(sheets: _Sheets, pattern: str | None) -> list[str]:
-    """Return the titles that the option `sheet` names, or else those of the likeliest sheets."""
+    """Choose which sheets of a workbook to read.
+
+    Args:
+        sheets: Each sheet's rows under its title.
+        pattern: The option `sheet`: a title, a glob, several of those with commas, or None.
+
+    Returns:
+        The titles that the pattern fits. If it is None or `*`, or fits none, the titles of the
+        sheets that look most like annotations.
+    """
     if pattern and pattern != "*" and (titles := _matching_titles(pattern, list(sheets))):
         return titles
     return _likely_annotation_sheets(sheets)
 
 
 def _matching_titles(pattern: str, titles: list[str]) -> list[str]:
-    """Return the titles that fit a name or a glob in any case, or a list of those with commas."""
+    """Select the worksheets' titles that the option `sheet` names, in any case.
+
+    Args:
+        pattern: A title, a glob, or several of those with commas between them.
+        titles: The titles to choose from.
+
+    Returns:
+        Those that fit, in their own order, which may be none.
+    """
     globs = [fold(glob) for glob in (pattern, *pattern.split(","))]
     return [
         title
@@ -130,8 +170,12 @@ def _matching_titles(pattern: str, titles: list[str]) -> list[str]:
 def _likely_annotation_sheets(sheets: _Sheets) -> list[str]:
     """Return the titles of the sheets that look most like annotations.
 
-    They are not empty, have several columns, and have a conventional column name near the top.
-    Each of the last two tests counts only if some sheet passes it.
+    They are not empty, have a row of several cells below the first, and have a conventional column
+    name, such as `text`, in the first ten rows. Each of the last two tests counts only if some
+    remaining sheet passes it. If all sheets are empty, the first is returned.
+
+    Args:
+        sheets: Each sheet's rows under its title.
     """
     titles = [title for title, rows in sheets.items() if any(rows)]
     if not titles:
@@ -143,7 +187,17 @@ def _likely_annotation_sheets(sheets: _Sheets) -> list[str]:
 
 
 def _drop_item_lists(table_of_title: dict[str, Table]) -> dict[str, Table]:
-    """Leave out sheets that only list the items, known by having just some of others' columns."""
+    """Leave out the worksheets that seem only to list the items, without labels.
+
+    Such a sheet's columns are a strict subset of a set of columns that two or more other sheets
+    have.
+
+    Args:
+        table_of_title: Each sheet's table under its title.
+
+    Returns:
+        A new mapping of the other sheets.
+    """
     headers = [set(table.columns) for table in table_of_title.values()]
     shared_headers = [header for header in headers if headers.count(header) > 1]
     return {
@@ -156,8 +210,12 @@ def _drop_item_lists(table_of_title: dict[str, Table]) -> dict[str, Table]:
 def _is_sheet_per_person(tables: list[Table]) -> bool:
     """Tell whether each sheet seems to be one person's labels for the same items.
 
-    The first then has no annotator column, most of each one's items are in another too, and they
-    are not all copies.
+    That is so if the first has no annotator column, the sheets are not all identical, and over half
+    of each one's items are in another too. Items are compared by the column that has the most text
+    in the first sheet.
+
+    Args:
+        tables: A table for each sheet.
     """
     first = tables[0]
     if any(name_key(name) in ANNOTATOR for name in first.columns):

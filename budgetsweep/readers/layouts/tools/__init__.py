@@ -16,13 +16,13 @@ from budgetsweep.readers.table import Table
 
 
 def load_adapter(tool: str) -> ModuleType:
-    """Import the adapter for a labelling tool.
+    """Import the adapter for a labelling tool, which is the module that reads its exports.
 
     Args:
         tool: The tool's name as a layout, such as "label-studio".
 
     Returns:
-        The adapter's module.
+        The module, which has the functions `recognises` and `read`.
     """
     return import_module(f"{__name__}.{tool.replace('-', '_')}")
 
@@ -34,7 +34,8 @@ def detect_tool(table: Table) -> str | None:
         table: A file's rows.
 
     Returns:
-        The name of the first tool whose adapter recognises it, or None.
+        The name of the first tool whose reader recognises the table, such as "label-studio", or
+        None. Tools are tried in alphabetical order, and "survey" last.
 
     Example:
         >>> from budgetsweep.readers.files import records

@@ -38,6 +38,10 @@ class Export:
     def choose_question(self, spec: DataSource) -> str:
         """Choose the question whose answers are the labels.
 
+        A question is a column of answers in the tool's export. Unless the options name one, the
+        answered questions are narrowed to those that are no times or notes, are no free text, and
+        hold some of the classes. A test that none passes is skipped.
+
         Args:
             spec: The reading options. `label` names the question, and `classes` help to guess it.
 
@@ -62,10 +66,17 @@ class Export:
         return candidates[0]
 
     def _named_questions(self, names: list[str]) -> list[str]:
-        """Return the questions, or failing that any columns, that the user's `label` option names.
+        """Find the columns of answers, the questions, that the user's `label` option names.
 
-        A question may be named in full, by one of the nested columns that it came from, or without
-        the tool's prefix, as "tone" for "OUTPUT:tone" or "Answer.tone".
+        A question may be named in full, or by one of the nested columns that it came from. Failing
+        that, it may be named without the tool's prefix, as "tone" for "OUTPUT:tone" or
+        "Answer.tone". Failing that too, any column of the table may be named.
+
+        Args:
+            names: The option's values, in any case.
+
+        Returns:
+            The names of the columns that fit, which may be none.
         """
         keys = [fold(name) for name in names]
         by_full_name = [
@@ -85,10 +96,17 @@ class Export:
         return [column for column in map(self.table.find_column, names) if column]
 
     def _likely_questions(self, classes: list[str]) -> list[str]:
-        """Return the answered questions that look most like labels.
+        """Narrow the columns of answers, the questions, to those that look most like labels.
 
-        Those that are no bookkeeping, are no free text, and hold some of `classes` are preferred,
-        in that order.
+        Of those that anyone answered, it keeps in turn the ones that are not named like times or
+        notes, that are no free text, and that hold any of `classes`. A test that none passes is
+        skipped.
+
+        Args:
+            classes: The classes that the user named, which may be none.
+
+        Returns:
+            The columns' names. The list is empty only if no question has an answer.
         """
         table = self.table
         class_keys = set(map(cells.label_key, classes))
@@ -127,14 +145,16 @@ def export_from_responses(
     """Build the export of a tool that nests its answers inside each row.
 
     Args:
-        table: The tool's rows. Those without a response are counted in its `dropped`, and so are
+        table: The tool's rows. Its `dropped` is changed, to count the rows without a response and
             the responses that do not count.
-        responses: The responses. A generator that fails on malformed records is reported as such.
+        responses: Each person's answers about one row. Those with a `drop_reason` do not count. It
+            may be a generator that fails on malformed records.
         id_column: The column of the items' ids, or None.
         shown_columns: The columns that annotators saw.
 
     Returns:
-        An export with a row for each response that counts.
+        An export with a new table, which has a row for each response that counts. It has the item's
+        columns, one for each question, and the person under "answered by".
 
     Raises:
         InputError: If the records are not as the tool writes them.
@@ -179,11 +199,15 @@ def split_choices(table: Table, names: list[str], separator: str) -> None:
     Args:
         table: The tool's rows.
         names: The columns of answers. Those that hold lists already, or free text, are left alone.
+            So is a cell with just one choice, or with an empty one.
         separator: What the tool puts between choices.
     """
 
     def to_list(cell: str) -> str:
-        """Return a cell of two or more choices as a JSON list, and any other cell as it is."""
+        """Split a cell at `separator`, and return its choices as the text of a JSON list.
+
+        A cell with just one choice, or with an empty one, is returned as it is.
+        """
         choices = cell.split(separator)
         return cell_to_text(choices) if len(choices) > 1 and all(choices) else cell
 
@@ -196,12 +220,12 @@ def drop_rows_with_status(table: Table, name: str, statuses: Sequence[str]) -> T
     """Leave out the work that a status column marks as withdrawn.
 
     Args:
-        table: The tool's rows.
+        table: The tool's rows. Its `dropped` is changed, to count the rows under each status.
         name: The status column, which the table need not have.
-        statuses: The statuses to leave out, in lower case. The rows are counted under each.
+        statuses: The statuses to leave out, in lower case. Cells match in any case.
 
     Returns:
-        The other rows.
+        A table of the other rows, or `table` itself if none is left out.
     """
     if column := table.find_column(name):
         for status in statuses:
@@ -218,7 +242,8 @@ def columns_varying_within_items(table: Table, columns: Iterable[str], id_column
         id_column: The column of the items' ids.
 
     Returns:
-        Those that have several values for some item, and are neither bookkeeping nor free text.
+        The names of those that have several values for some item, and are neither free text nor
+        named like times, notes and other bookkeeping. There may be none.
     """
     return [
         name
@@ -236,7 +261,9 @@ def guess_answer_columns(table: Table, columns: list[str], id_column: str) -> li
         id_column: The column of the items' ids.
 
     Returns:
-        Those that vary within an item or, if none does, those with few enough values to be labels.
+        The names of those that have several values for some item or, if none has, of those with few
+        enough values to be labels. Free text, and columns named like times or notes, are never
+        among them.
     """
     if varying := columns_varying_within_items(table, columns, id_column):
         return varying
@@ -262,12 +289,25 @@ def merge_checkboxes(is_ticked_by_option: dict[str, np.ndarray]) -> Column:
 
 
 def _possible_answer_columns(table: Table, columns: Iterable[str]) -> list[str]:
-    """Return those of the columns that are neither bookkeeping, such as times, nor free text."""
+    """Select the columns that could hold labels.
+
+    Args:
+        table: A tool's rows.
+        columns: The names of the columns to consider.
+
+    Returns:
+        Those that are neither free text nor named like times, notes and other bookkeeping, in
+        order.
+    """
     return [name for name in columns if not is_bookkeeping(name) and not _is_free_text(table[name])]
 
 
 def _is_free_text(column: Column) -> bool:
-    """Tell whether a column holds sentences, and too many different ones to be fixed options."""
+    """Tell whether a column holds sentences, and too many different ones to be fixed options.
+
+    Most of its distinct values must be sentences, and they must number over 20, or over a quarter
+    of its filled cells.
+    """
     if not cells.is_prose(column):
         return False
     filled_rows = (~column.is_blank()).sum()

@@ -26,12 +26,16 @@ def recognises(table: Table) -> bool:
 def read(table: Table, spec: DataSource) -> Export:
     """Read Appen's full report, and tell its questions from the fields that were uploaded.
 
+    A question is a column that has a `_gold` twin, or that varies within an item. If there is none,
+    the columns with few values are taken. Choices on several lines of a cell become a list.
+
     Args:
-        table: A row per judgment.
+        table: A row per judgment. It may be changed.
         spec: The reading options, of which this adapter needs none.
 
     Returns:
-        The judgments, without those that are marked as tainted.
+        The judgments, with the names of the columns of items, workers and questions. Those that
+        Appen marks as tainted are left out, and counted in `dropped`.
     """
     if tainted := table.find_column("_tainted"):
         is_tainted = table[tainted].mask_where(lambda cell: fold(cell) == "true")

@@ -65,11 +65,16 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read an export of Argilla.
 
     Args:
-        table: A row per record.
+        table: A row per record. It may be changed, and gains a note if a nested export has no
+            statuses.
         spec: The reading options, of which this adapter needs none.
 
     Returns:
-        The responses, without drafts and discarded ones where the export marks those.
+        A row for each person and record. Where the export marks them, drafts and discarded
+        responses are left out, and counted in `dropped`.
+
+    Raises:
+        InputError: If the responses are not as Argilla writes them.
     """
     if _is_record_per_person(table):
         table = drop_rows_with_status(table, "status", ["discarded", "edited"])
@@ -93,19 +98,31 @@ def read(table: Table, spec: DataSource) -> Export:
 
 
 def _is_record_per_person(table: Table) -> bool:
-    """Tell whether each record is one person's annotation, as before datasets had questions."""
+    """Tell whether a table is Argilla's oldest export, in which a row is one person's annotation.
+
+    It is known by the columns `annotation` and `annotation_agent`.
+    """
     return table.has_columns("annotation", "annotation_agent")
 
 
 def _has_nested_responses(table: Table) -> bool:
-    """Tell whether each record has its `fields`, and all of its answers under `responses`."""
+    """Tell whether a table is Argilla's nested export, with all of a record's answers in one cell.
+
+    It is known by a column `responses`, and at least one whose name starts with `fields.`.
+    """
     return "responses" in table.columns and bool(table.columns_starting_with("fields."))
 
 
 def _parallel_list_columns(table: Table) -> dict[str, list[str | None]]:
-    """Map each question that is stored as parallel lists to its three columns.
+    """Find the questions that an Argilla export stores as parallel lists, with an entry per person.
 
-    They hold the answers, the people and the statuses, and a missing one is None.
+    The columns are `Q.responses`, `Q.responses.users` and `Q.responses.status` in version 2, and
+    `Q.value`, `Q.user_id` and `Q.status` in version 1. The first two must exist, and the first must
+    hold lists.
+
+    Returns:
+        For each such question Q, the names of its columns of answers, people and statuses. The last
+        is None if it is missing. The mapping is empty if there is no such question.
     """
     columns_of_question = {}
     for people_suffix, suffixes in _PARALLEL_SUFFIXES.items():
@@ -124,7 +141,11 @@ def _parallel_list_columns(table: Table) -> dict[str, list[str | None]]:
 
 
 def _response_list_columns(table: Table) -> list[str]:
-    """Name version 1's question columns, whose cells hold each answer's value, user and status."""
+    """Name the columns in which Argilla 1 keeps all answers to one question.
+
+    Such a column has, among its first 20 distinct values, a list or mapping with the keys `value`,
+    `user_id` and `status`. There may be none.
+    """
     patterns = [re.compile(rf"""^[\[{{].*['"]{key}['"]:""") for key in _ANSWER_KEYS]
     return [
         name
@@ -134,7 +155,13 @@ def _response_list_columns(table: Table) -> list[str]:
 
 
 def _extract_responses(table: Table) -> Iterator[Response]:
-    """Yield a response for each person and record, with their answers to all questions."""
+    """Gather each person's answers to all questions about each record of an Argilla export.
+
+    Yields:
+        A `Response` for each record and person. Drafts and discarded answers come in responses of
+        their own, with that status as the `drop_reason`. People without a `user_id` are told apart
+        by their place in the list, and have the name "".
+    """
     extract = _answers_in_nested_form if _has_nested_responses(table) else _answers_in_flat_form
     answers_by_response: dict[tuple[int, Any, str], dict[str, Any]] = {}
     for row, question, position, fields in extract(table):
@@ -148,7 +175,15 @@ def _extract_responses(table: Table) -> Iterator[Response]:
 
 
 def _answers_in_nested_form(table: Table) -> Iterator[_Answer]:
-    """Yield the answers under `responses`, which is keyed by question or is a list of people's."""
+    """Take the single answers out of the `responses` column of an Argilla export.
+
+    A cell maps each question to its answers, or lists each person's response.
+
+    Yields:
+        For each answer, its row's position, its question, its place in its list, and its fields,
+        such as `value`, `user_id` and `status`. A listed response without answers gives one for the
+        question "".
+    """
     for row, responses in enumerate(parse_nested_cells(table, "responses")):
         if isinstance(responses, dict):
             for question, answers in responses.items():
@@ -163,7 +198,15 @@ def _answers_in_nested_form(table: Table) -> Iterator[_Answer]:
 
 
 def _answers_in_flat_form(table: Table) -> Iterator[_Answer]:
-    """Yield the answers of an export in which each question has one column or three."""
+    """Take the single answers out of an Argilla export that has columns for each question.
+
+    A question has either one column of whole answers, or parallel lists of values, people and
+    statuses.
+
+    Yields:
+        For each answer, its row's position, its question, its place in its list, and a mapping of
+        its `value`, `user_id` and `status`, as far as the export has them.
+    """
     cells_of_question = {
         name: parse_nested_cells(table, name) for name in _response_list_columns(table)
     }
@@ -180,6 +223,12 @@ def _answers_in_flat_form(table: Table) -> Iterator[_Answer]:
 
 
 def _zip_lists(lists: dict[str, Any]) -> list[dict[str, Any]]:
-    """Turn a mapping of equally long lists into a list of mappings. Empty lists are left out."""
+    """Turn a mapping of equally long lists into a list with a mapping for each position.
+
+    A key whose list is empty or None is left out.
+
+    Raises:
+        ValueError: If the other lists differ in length.
+    """
     filled = {key: values for key, values in lists.items() if values}
     return [dict(zip(filled, row, strict=True)) for row in zip(*filled.values(), strict=True)]

@@ -34,11 +34,17 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read an export of doccano.
 
     Args:
-        table: The rows of one or more members' files.
-        spec: The reading options, of which `multi_label` decides what an empty list means.
+        table: The rows of one or more project members' files. It may be changed.
+        spec: The reading options. With `multi_label`, an empty list is an answer that ticks no tag,
+            unless its file has no other answer. Without, it is no answer.
 
     Returns:
-        The rows that have an answer. With several files, each one's name is its annotator.
+        The rows that have an answer, in which labels joined by `#` become a list. The others are
+        counted in `dropped`. With several files, each one's name without its extension is its
+        annotator.
+
+    Raises:
+        InputError: If the table has no column of labels.
     """
     label_column = _find_label_column(table) or "label"
     text_column = "text" if "text" in table.columns else "data"

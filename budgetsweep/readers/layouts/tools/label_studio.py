@@ -45,26 +45,40 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read an export of Label Studio.
 
     Args:
-        table: A row per task in the nested form, or a row per annotation in the flat ones.
+        table: A row per task in the nested form, or a row per annotation in the flat ones. It may
+            be changed.
         spec: The reading options, of which this adapter needs none.
 
     Returns:
-        The annotations, without cancelled ones and those that are marked as ground truth.
+        A row per annotation. Cancelled ones and those that are marked as ground truth are left out,
+        and counted in `dropped`. It has no id column if several files give the same texts different
+        ids.
 
     Raises:
-        InputError: If the project labels spans, and not whole texts.
+        InputError: If the nested form is malformed, or labels only spans and not whole texts.
     """
     export = _read_flat(table) if table.has_columns(*_FLAT_COLUMNS) else _read_nested(table)
     return _drop_ids_if_renumbered(export)
 
 
 def _find_annotations_column(table: Table) -> str | None:
-    """Name the column of nested `annotations`, once called `completions`, or return None."""
+    """Name the column called `annotations` or, in older exports, `completions`, or return None."""
     return next(iter(columns_named(table.columns, ("annotations", "completions"))), None)
 
 
 def _read_nested(table: Table) -> Export:
-    """Read the JSON form, which has a row per task, and refuse a project of spans alone."""
+    """Read Label Studio's JSON export, in which each task holds a list of its annotations.
+
+    Args:
+        table: A row per task. What is left out is counted in its `dropped`.
+
+    Returns:
+        An export with a row per annotation and a column per question, without cancelled annotations
+        and ground truth.
+
+    Raises:
+        InputError: If the annotations are missing or malformed, or label only spans of the texts.
+    """
     column = _find_annotations_column(table) or table.require_column("annotations", "layout")
     id_column = "id" if "id" in table.columns else None
     other_result_types: list[str] = []
@@ -81,10 +95,17 @@ def _read_nested(table: Table) -> Export:
 def _extract_responses(
     table: Table, column: str, other_result_types: list[str]
 ) -> Iterator[Response]:
-    """Yield a response for each annotation in a column of nested annotations.
+    """Take each person's annotation out of the tasks of Label Studio's JSON export.
 
-    The type of each result that is no choice about the whole text, such as a span, is appended to
-    `other_result_types`.
+    Args:
+        table: A row per task.
+        column: The name of the column that holds each task's list of annotations.
+        other_result_types: A list that is filled as the generator runs. It gets the `type` of each
+            result that is no choice about the whole text, such as a span.
+
+    Yields:
+        A `Response` for each annotation, with the list of chosen labels for each question. One that
+        is cancelled or is ground truth has a `drop_reason`.
     """
     for row, annotations in enumerate(parse_nested_cells(table, column)):
         for annotation in annotations:
@@ -104,7 +125,12 @@ def _extract_responses(
 
 
 def _drop_reason(annotation: dict[str, Any]) -> str:
-    """Say why an annotation does not count, or return "" if it does."""
+    """Say why an annotation of Label Studio does not count as a person's label.
+
+    Returns:
+        "cancelled" if it was cancelled or skipped, else "gold answer" if it is marked as ground
+        truth, and "" if it counts.
+    """
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         return "cancelled"
     if annotation.get("ground_truth"):
@@ -113,14 +139,33 @@ def _drop_reason(annotation: dict[str, Any]) -> str:
 
 
 def _chosen_labels(value: dict[str, Any]) -> list[Any]:
-    """List what a result's value chose: its choices, its rating, or its leaves of a taxonomy."""
+    """List the labels that one result of a Label Studio annotation chose.
+
+    Args:
+        value: The result's `value` object.
+
+    Returns:
+        Its `choices`, or else its `rating` as a list of one, or else the last step of each
+        `taxonomy` path. The list is empty if it has none of those.
+    """
     leaves = [path[-1] for path in value.get("taxonomy") or () if path]
     chosen = value.get("choices") or value.get("rating") or leaves
     return chosen if isinstance(chosen, list) else [chosen]
 
 
 def _read_flat(table: Table) -> Export:
-    """Read CSV or JSON-MIN, with a row per annotation that mixes answers and uploaded fields."""
+    """Read Label Studio's CSV or JSON-MIN export, which mixes answers and uploaded fields.
+
+    Args:
+        table: A row per annotation. It may be changed.
+
+    Returns:
+        An export whose columns of answers are guessed. Rows without an annotation, cancelled ones
+        and ground truth are left out, and counted in `dropped`.
+
+    Raises:
+        InputError: If `id`, `annotator`, `annotation_id` or `lead_time` is missing.
+    """
     id_column, annotator_column, annotation_id_column, _ = (
         table.require_column(name, "layout") for name in _FLAT_COLUMNS
     )
@@ -144,7 +189,11 @@ def _read_flat(table: Table) -> Export:
 
 
 def _unwrap_answer(cell: str) -> str:
-    """Turn a cell such as `{"choices": ["a"]}` into the JSON list of its labels. Others stay."""
+    """Turn a Label Studio cell such as `{"choices": ["a"]}` into the JSON list of its labels.
+
+    The object may hold choices, a rating or a taxonomy, and may be the only entry of a list. Any
+    other cell is returned as it is.
+    """
     value: Any = cells.parse_collection(cell, None) if cell.startswith(("[", "{")) else None
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
@@ -154,7 +203,20 @@ def _unwrap_answer(cell: str) -> str:
 
 
 def _guess_flat_questions(table: Table, columns: list[str], id_column: str) -> list[str]:
-    """Guess which of a flat export's columns hold answers, and not uploaded fields."""
+    """Guess which columns of Label Studio's flat export hold answers, and not uploaded fields.
+
+    They are those that vary within a task or, if none does, those with few values. Where every task
+    has just one row, columns of sentences are then dropped, and those called `sentiment` or
+    `choice` are preferred, unless one is called `label`.
+
+    Args:
+        table: A row per annotation.
+        columns: The names of the columns that could be either.
+        id_column: The column of the tasks' ids.
+
+    Returns:
+        The candidates' names, which may be several or none.
+    """
     questions = guess_answer_columns(table, columns, id_column)
     if len(table[id_column].values) != len(table):
         return questions
@@ -169,7 +231,16 @@ def _guess_flat_questions(table: Table, columns: list[str], id_column: str) -> l
 def _drop_ids_if_renumbered(export: Export) -> Export:
     """Let items be known by their texts, if several files give the same texts different ids.
 
-    Each project numbers its tasks anew, so ids do not match across projects.
+    Each Label Studio project numbers its tasks anew, so ids do not match across projects. That is
+    assumed where the rows come from several files, and have at most 80% as many distinct texts as
+    ids.
+
+    Args:
+        export: The annotations of one or more projects.
+
+    Returns:
+        In that case a copy whose `id` is None, and the table gains a note. Otherwise `export`
+        itself.
     """
     table = export.table
     texts = [table[name] for name in export.shown_columns if cells.is_prose(table[name])]

@@ -54,12 +54,14 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read Mechanical Turk's batch results.
 
     Args:
-        table: A row per assignment.
+        table: A row per assignment, which is one worker's answers to one HIT, or task. It may be
+            changed.
         spec: The reading options, of which `label` may name the columns of answers.
 
     Returns:
-        A row for each item of each assignment that was not rejected. Several checkbox columns are
-        merged into one question.
+        A row for each item of each assignment, since a HIT may hold several. Rejected assignments
+        are left out, and counted in `dropped`. Two or more true-or-false columns are merged into
+        one question, whose answer lists the ticked options.
     """
     table = drop_rows_with_status(table, "AssignmentStatus", ["rejected"])
     _unpack_task_answers(table)
@@ -87,7 +89,9 @@ def read(table: Table, spec: DataSource) -> Export:
 def _unpack_task_answers(table: Table) -> None:
     """Replace any `Answer.taskAnswers` column with one for each of its fields, in place.
 
-    Crowd HTML Elements put the whole form in that one cell, as a list of one object.
+    Mechanical Turk's Crowd HTML Elements put the whole form in that one cell, as a list of one
+    object. The new columns are called `Answer.form.FIELD`. A table without that column is not
+    changed.
     """
     if column := table.find_column("Answer.taskAnswers"):
         forms = [
@@ -99,19 +103,30 @@ def _unpack_task_answers(table: Table) -> None:
 
 
 def _is_checkbox(table: Table, name: str) -> bool:
-    """Tell whether a column is not all blank, and holds nothing but true and false."""
+    """Tell whether the column `name` is not all blank, and holds no answers but true and false.
+
+    Case does not matter, and blanks and marks such as "n/a" are ignored.
+    """
     return bool(table[name].filled_values) and cells.vocabulary(table[name]) <= {"true", "false"}
 
 
 def _is_ticked(table: Table, name: str) -> np.ndarray:
-    """Return a mask of the rows on which a checkbox column is true."""
+    """Return a mask of the rows on which the column `name` holds "true", in any case."""
     return table[name].mask_where(lambda cell: fold(cell) == "true")
 
 
 def _checkbox_options(checkboxes: list[str]) -> list[str]:
-    """Return the option that each checkbox column stands for.
+    """Work out the option that each of Mechanical Turk's checkbox columns stands for.
 
     A column is called `Answer.QUESTION.OPTION` or `Answer.OPTION.on`, and an option may hold dots.
+
+    Args:
+        checkboxes: The columns' names.
+
+    Returns:
+        An option for each, in order. `Answer.`, `form.` and `.on` are cut off. If all then share a
+        question, the option is what follows it. Otherwise it is the last dotted part, or the whole
+        rest if those parts are not distinct.
     """
     names = [re.sub(r"(?i)^answer\.(form\.)?|\.on$", "", name) for name in checkboxes]
     parts = [name.partition(".") for name in names]
@@ -123,10 +138,20 @@ def _checkbox_options(checkboxes: list[str]) -> list[str]:
 
 
 def _split_hits_into_items(table: Table, spec: DataSource) -> Table:
-    """Give each item a row, where a HIT holds several, and otherwise return the table as it is.
+    """Give each item a row, where one HIT, which is a task of Mechanical Turk, holds several.
 
-    A HIT holds several items where numbered answers have inputs of the same numbers. The numbers
-    then move from the columns' names to the HIT's id, unless `spec.label` names one such answer.
+    That is so where answer columns have two or more numbers in their names, and input columns have
+    the same numbers, or the same shifted, as `Answer.label_2` and `Input.text_2` do. It is not so
+    if the answers are radio buttons that choose among the inputs, or two questions with no answer
+    in common.
+
+    Args:
+        table: A row per assignment. It gains a note if its HITs hold several items.
+        spec: The reading options. If `label` names one numbered answer, the rows are not split.
+
+    Returns:
+        A new table with a row per assignment and item, in which the numbers have moved from the
+        columns' names to the end of the HIT's id. If nothing is split, `table` itself.
     """
     answers = _numbered_columns(table, _NUMBERED_ANSWER)
     inputs = _numbered_columns(table, _NUMBERED_INPUT)
@@ -166,7 +191,16 @@ def _split_hits_into_items(table: Table, spec: DataSource) -> Table:
 
 
 def _numbered_columns(table: Table, pattern: re.Pattern[str]) -> dict[str, _NumberedName]:
-    """Map each column whose name fits a pattern of numbered names to its stem and its number."""
+    """Find the columns that have a number in their names, such as `Input.text_2`.
+
+    Args:
+        table: Mechanical Turk's batch results.
+        pattern: What a whole name must match. Its three groups are what comes before the number,
+            the number, and what follows it.
+
+    Returns:
+        For each matching name, its stem, which is the name without the number, and the number.
+    """
     matches = {name: pattern.fullmatch(name) for name in table.columns}
     return {
         name: _NumberedName(stem=match[1] + match[3], number=int(match[2]))
@@ -178,7 +212,12 @@ def _numbered_columns(table: Table, pattern: re.Pattern[str]) -> dict[str, _Numb
 def _is_choice_between_inputs(table: Table, answers: dict[str, _NumberedName]) -> bool:
     """Tell whether numbered answers are radio buttons, as `Answer.1.on` and `Answer.2.on` are.
 
-    Each number then has one checkbox column, and no row has more than one ticked.
+    That is so if each number has just one column, all hold only true and false, and no row has more
+    than one true. The worker then chose among the numbered inputs, which are no separate items.
+
+    Args:
+        table: Mechanical Turk's batch results.
+        answers: For each answer column with a number in its name, that name's stem and number.
     """
     has_one_column_each = len(answers) == len({name.number for name in answers.values()})
     if not (has_one_column_each and all(_is_checkbox(table, name) for name in answers)):
@@ -190,7 +229,12 @@ def _is_choice_between_inputs(table: Table, answers: dict[str, _NumberedName]) -
 def _is_two_questions(table: Table, answers: dict[str, _NumberedName]) -> bool:
     """Tell whether numbered answers are two questions about one pair of texts.
 
-    There are then two numbers, whose answers have no value in common.
+    That is so if there are exactly two numbers, and their columns have no value in common. The
+    numbered inputs are then no separate items.
+
+    Args:
+        table: Mechanical Turk's batch results.
+        answers: For each answer column with a number in its name, that name's stem and number.
     """
     values_by_number: dict[int, set[str]] = {}
     for name, parsed_name in answers.items():

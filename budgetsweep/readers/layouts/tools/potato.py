@@ -37,14 +37,19 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    """Read Potato's annotated instances.
+    """Read the annotated instances that the labelling tool Potato exports.
 
     Args:
         table: A row per person and instance.
         spec: The reading options, of which this adapter needs none.
 
     Returns:
-        The annotations, without survey pages and attention checks.
+        The annotations, with a column for each question that lists the ticked options. Survey
+        pages, whose ids end in `.html`, and attention checks, whose ids hold `_testing`, are left
+        out and counted in the table's `dropped`.
+
+    Raises:
+        InputError: If there is no column of ids, or the answers are not as Potato writes them.
     """
     id_column = table.find_column("instance_id") or table.require_column("id", "id")
     is_survey_page = table[id_column].mask_where(lambda name: name.endswith(".html"))
@@ -56,7 +61,15 @@ def read(table: Table, spec: DataSource) -> Export:
 
 
 def _checkbox_columns(table: Table) -> dict[str, list[str]]:
-    """Map the name of each column that is one option of a question to `[question, option]`."""
+    """Find the columns of a Potato export that each stand for one option of a question.
+
+    They are called `QUESTION:::OPTION`, but not for spans, or `label_annotations.QUESTION.OPTION`.
+    In version 2 they are `QUESTION.OPTION`, and are all the columns after `instance_id` and
+    `user_id`.
+
+    Returns:
+        `[question, option]` under each such column's name. It is empty if there are none.
+    """
     names = list(table.columns)
     is_version_2 = names[:2] == ["instance_id", "user_id"] and all(
         "." in name for name in names[2:]
@@ -67,7 +80,15 @@ def _checkbox_columns(table: Table) -> dict[str, list[str]]:
 
 
 def _extract_responses(table: Table) -> Iterator[Response]:
-    """Yield each row's ticked options by question, from checkbox columns and nested labels."""
+    """Read the options that were ticked on each row of a Potato export.
+
+    They come from a column for each option, which is ticked unless it is blank or false, and from
+    nested labels. Free-text and `bad_text` options are ignored, and `scale_3` becomes `3`.
+
+    Yields:
+        A `Response` for each row, with its annotator and the list of ticked options for each
+        question.
+    """
     annotator_column = table.find_column("user") or table.find_column("user_id")
     checkboxes = _checkbox_columns(table)
     # A question that was not flattened into checkboxes has its ticked options in one cell.

@@ -18,7 +18,7 @@ def recognises(table: Table) -> bool:
         table: A file's rows.
 
     Returns:
-        Whether it has an `answer`, and one of Prodigy's hashes or a list under `accept`.
+        Whether it has a column `answer`, and one of `_input_hash`, `_task_hash` and `accept`.
     """
     return table.has_columns("answer") and any(
         map(table.find_column, ("_input_hash", "_task_hash", "accept"))
@@ -29,15 +29,19 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read an export of Prodigy.
 
     Args:
-        table: A row per annotation, or per reviewed item.
-        spec: The reading options. If `label` is set, the interface is not worked out.
+        table: A row per annotation, or per reviewed item, which is expanded into its annotators'
+            answers. It may be changed.
+        spec: The reading options. If `label` is set, the user has chosen the column of labels, so
+            reviewed items are not expanded and only ignored lines are left out.
 
     Returns:
-        The annotations, without ignored ones. The question is `accept` where annotators chose among
-        options, and rejected lines are then left out. Otherwise it is their accept or reject.
+        The annotations, without ignored ones. Where annotators chose among options, the labels are
+        in `accept`, and rejected lines are left out. Otherwise they are the accept or reject in
+        `answer`, and if `label` has several values, it says which tag each is about.
 
     Raises:
-        InputError: If the file mixes both interfaces, or labels spans.
+        InputError: If the file mixes lines of choices with lines that accept or reject a label, or
+            labels only spans.
     """
     if "versions" in table.columns and not spec.label:
         table = _expand_reviewed_versions(table)
@@ -82,7 +86,11 @@ def read(table: Table, spec: DataSource) -> Export:
 
 
 def _find_annotator_column(table: Table) -> str | None:
-    """Name `_annotator_id` or else `_session_id`, whichever is filled, or return None."""
+    """Name the column of a Prodigy export that says who answered.
+
+    Returns:
+        `_annotator_id` if it has any value, or else `_session_id` if that has, or else None.
+    """
     for name in ("_annotator_id", "_session_id"):
         column = table.find_column(name)
         if column and table[column].filled_values:
@@ -99,7 +107,15 @@ def _has_spans(table: Table) -> bool:
 def _expand_reviewed_versions(table: Table) -> Table:
     """Replace each line of Prodigy's `review` recipe with a row for each of its annotators.
 
-    Such a line holds the reviewer's verdict, which is left out, and their answers under `versions`.
+    Such a line holds the reviewer's verdict, which is left out, and the annotators' own answers
+    under `versions`.
+
+    Args:
+        table: The export's rows, which are all counted in its `dropped` as verdicts.
+
+    Returns:
+        A new table whose `answer`, `accept` and `_annotator_id` are those of each annotator's
+        session. It has no `versions` or `sessions`, and no row for a line without versions.
     """
     rows = []
     versions = []

@@ -40,11 +40,17 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read an export of Qualtrics.
 
     Args:
-        table: The rows of headings, and a row per person.
+        table: The rows below the header: those with the questions' texts and ids, and then one per
+            person. Each question's column is an item.
         spec: The reading options, of which `label` may name the items' columns.
 
     Returns:
-        A row for each person and item that they answered, without previews, tests and spam.
+        A row for each person and item that they answered. Previews, tests and spam are left out,
+        and counted in the table's `dropped`.
+
+    Raises:
+        InputError: If the column of response ids is missing, or it is not clear which columns are
+            items.
     """
     person_column = table.find_column("ResponseId") or table.require_column("V1", "layout")
     is_heading = _find_heading_rows(table[person_column])
@@ -65,10 +71,16 @@ def read(table: Table, spec: DataSource) -> Export:
 
 
 def _find_heading_rows(response_ids: Column) -> np.ndarray:
-    """Return a mask of the rows of question texts and ids, which every file or sheet repeats.
+    """Find the rows of a Qualtrics export that hold questions' texts and ids, and no response.
 
-    A response's id starts with R_. If none does, the headings are the rows with an `ImportId` or
-    with the first row's value.
+    Every file or sheet repeats them. They are the rows whose id does not start with `R_`. If no id
+    does, they are those with an `ImportId` or with the first row's value.
+
+    Args:
+        response_ids: The column `ResponseId`.
+
+    Returns:
+        A mask of those rows.
     """
     is_heading = response_ids.mask_where(lambda cell: not cell.startswith("R_"))
     if is_heading.all():

@@ -22,7 +22,8 @@ def recognises(table: Table) -> bool:
         table: A file's rows.
 
     Returns:
-        Whether it has the fields of a consolidation request, or those of a worker response.
+        Whether it has `datasetObjectId` and `annotations`, as a consolidation request does, or
+        `workerId` and `answerContent.` columns, as a worker response does.
     """
     if table.has_columns("datasetObjectId", "annotations"):
         return True
@@ -30,14 +31,18 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    """Read consolidation requests or worker responses.
+    """Read SageMaker Ground Truth's consolidation requests or worker responses.
 
     Args:
-        table: A row per item of a request, or a row per worker's response.
+        table: A row per item of a request, with all workers' answers, or a row per worker's
+            response. The latter gains a column `item`, which is the name of its file's folder.
         spec: The reading options, of which this adapter needs none.
 
     Returns:
         A row per worker and item. Worker responses have no texts.
+
+    Raises:
+        InputError: If a request's annotations are missing or malformed.
     """
     if id_column := table.find_column("datasetObjectId"):
         shown_columns = table.columns_starting_with("dataobject.content")
@@ -54,7 +59,17 @@ def read(table: Table, spec: DataSource) -> Export:
 
 
 def _extract_responses(table: Table) -> Iterator[Response]:
-    """Yield each worker's answers in a consolidation request, where each form is a JSON string."""
+    """Take each worker's answers out of SageMaker Ground Truth's consolidation requests.
+
+    Args:
+        table: A row per item, whose `annotations` hold each worker's form as a JSON string.
+
+    Yields:
+        A `Response` for each worker and item, with the label or labels of each field of the form.
+
+    Raises:
+        InputError: If the table has no column `annotations`.
+    """
     column = table.require_column("annotations", "layout")
     for row, annotations in enumerate(parse_nested_cells(table, column)):
         for annotation in annotations:
@@ -64,7 +79,15 @@ def _extract_responses(table: Table) -> Iterator[Response]:
 
 
 def _chosen_labels(answer: Any) -> Any:
-    """Return the label or labels in a form's field: its ticked buttons, its label, or itself."""
+    """Take the label or labels out of one field of a SageMaker worker's form.
+
+    Args:
+        answer: The field's value.
+
+    Returns:
+        For a mapping of booleans, the list of keys that are true. For another mapping, its `label`
+        or else its `labels`. Anything else is returned as it is.
+    """
     if not isinstance(answer, dict):
         return answer
     are_radio_buttons = all(isinstance(is_ticked, bool) for is_ticked in answer.values())

@@ -42,12 +42,19 @@ _QUESTION_ABOUT_PERSON = re.compile(
 def recognises(table: Table) -> bool:
     """Tell from a table's shape whether its rows are people and its columns items.
 
+    No column may be named like a text, such as `text` or `premise`, and at least three must share a
+    set of answers. Then one of three signs is needed.
+
+    If most of those columns, and at least three, are named by sentences, the table must have a
+    column of people or of timestamps, or else none of items' ids or texts. Otherwise they must all
+    be named like `item7`, or the table must have a different person on each row or timestamps, and
+    no column of items' ids or texts.
+
     Args:
         table: A file's rows.
 
     Returns:
-        Whether at least three columns share a set of answers, and either their names look like
-        items or the rows look like people.
+        Whether it is such a survey.
     """
     if columns_named(table.columns, _TEXT_COLUMNS):
         return False
@@ -68,11 +75,14 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read a survey whose columns are named by their questions.
 
     Args:
-        table: A row per person.
+        table: A row per person. Its column of people is removed, and it gains notes.
         spec: The reading options. `annotator` may name the people's column, and `label` the items'.
 
     Returns:
         A row for each person and item that they answered. People without names are numbered.
+
+    Raises:
+        InputError: If a named column is missing, or it is not clear which columns are items.
     """
     person_column: str | None
     if spec.annotator:
@@ -90,16 +100,20 @@ def unpivot(table: Table, people: Column, headings: dict[str, str], spec: DataSo
     """Reshape a row per person and a column per item into a row per answer.
 
     Args:
-        table: A row per person, without the column of people.
+        table: A row per person, without the column of people. It gains notes on which columns were
+            read as items.
         people: Each row's person.
         headings: Each column's question, which holds its item's text.
         spec: The reading options. Unless `label` names the items' columns, they are guessed.
 
     Returns:
-        An export with the columns `label` and `person`, and `text`, `item` or both.
+        An export without blank answers, with the columns `label` and `person`. It has `text`, the
+        heading without the question that all share, unless those look like ids or any is empty. It
+        has `item`, the column's name, if there is no `text` or every name differs from its heading.
 
     Raises:
-        InputError: If the guess finds no items, several questions about each, or a questionnaire.
+        InputError: If a named column is missing, or the guess finds no items, several questions
+            about each, or a questionnaire about the person.
     """
     if spec.label:
         items = table.require_columns(spec.label, "label")
@@ -140,10 +154,17 @@ def unpivot(table: Table, people: Column, headings: dict[str, str], spec: DataSo
 
 
 def _refuse_questionnaire(table: Table, items: list[str], headings: dict[str, str]) -> None:
-    """Raise an `InputError` if the columns taken for `items` seem to be a questionnaire's.
+    """Stop if a survey seems to be a questionnaire, which has the same shape as a labelling job.
 
-    A questionnaire has the same shape as a labelling job. But some of its questions are about the
-    person, or many have other kinds of answers.
+    Args:
+        table: A row per person.
+        items: The names of the columns that were taken for items to label.
+        headings: Each column's question.
+
+    Raises:
+        InputError: If an item's question is about the person or the survey, as "What is your age?"
+            is, and the start that all of them share is not. Also if the other columns that are
+            questions with fixed answers number over two, and over a third of the items.
     """
     personal = [name for name in items if _QUESTION_ABOUT_PERSON.search(headings[name])]
     other_questions = [
@@ -166,18 +187,34 @@ def _refuse_questionnaire(table: Table, items: list[str], headings: dict[str, st
 
 
 def _has_timestamps(table: Table) -> bool:
-    """Tell whether a table has the column of times that Google's or Microsoft's forms add."""
+    """Tell whether a table has `Timestamp` or `Completion time`, which online forms add."""
     return table.has_columns("Timestamp") or table.has_columns("Completion time")
 
 
 def _find_person_column(table: Table) -> str | None:
-    """Name the first column that is called like one of people and has several values, or None."""
+    """Find the column of a survey that says who answered.
+
+    Returns:
+        The name of a column that is called like one of people, such as `worker`, `respondent` or
+        `email`, and has at least two different values. Annotators' names are preferred, and e-mail
+        addresses come last. It is None if there is none.
+    """
     candidates = columns_named(table.columns, _PERSON_COLUMNS)
     return next((name for name in candidates if len(table[name].filled_values) > 1), None)
 
 
 def _rows_are_items(table: Table, answer_columns: list[str]) -> bool:
-    """Tell whether the rows are items and not people: some other column holds ids or texts."""
+    """Tell whether a table's rows are items and not people, because a column holds ids or texts.
+
+    Args:
+        table: A table that might be a survey.
+        answer_columns: The columns of answers. They are not looked at, nor are those that are named
+            by a sentence.
+
+    Returns:
+        Whether another column is named like an item's id or a media file, or holds sentences and is
+        not named like notes or comments.
+    """
     others = [
         name for name in table.columns if name not in answer_columns and not names.is_sentence(name)
     ]
@@ -186,10 +223,18 @@ def _rows_are_items(table: Table, answer_columns: list[str]) -> bool:
 
 
 def _group_columns_by_answers(table: Table, person_column: str | None = None) -> list[list[str]]:
-    """Group the columns that draw on one small set of answers, each group in the table's order.
+    """Group a survey's columns by the answers that they have in common.
 
-    Ids, scores, bookkeeping and `person_column` are in no group. Nor is a column most of whose
-    answers occur in no other.
+    A column joins the first group with which it shares any answer. In no group are ids, scores,
+    times and notes, a column with no values or over 200, and one of whose answers over half occur
+    in no other column.
+
+    Args:
+        table: A row per person.
+        person_column: The column that says who answered, which is in no group either, or None.
+
+    Returns:
+        The groups, each a list of columns' names in the table's order. There may be none.
     """
     skipped = {person_column, *columns_named(table.columns, (*names.ID, "score", "totalscore"))}
     answers_of_column = {
@@ -218,10 +263,22 @@ def _group_columns_by_answers(table: Table, person_column: str | None = None) ->
 
 
 def _guess_item_columns(table: Table, headings: dict[str, str]) -> list[str]:
-    """Guess which columns are items, starting from the largest group that shares its answers.
+    """Guess which columns of a survey are items, from the largest group that shares its answers.
+
+    Columns that seem to be items by their place, name or ratings are added. If over 70% of the
+    result, and at least three, are rows of one grid, whose headings start with the same question,
+    only those are kept.
+
+    Args:
+        table: A row per person.
+        headings: Each column's question.
+
+    Returns:
+        The columns' names, in the table's order.
 
     Raises:
-        InputError: If there is no such group, or a second one that is at least half as large.
+        InputError: If there is no such group, or a second one has at least three columns and is at
+            least half as large.
     """
     groups = sorted(_group_columns_by_answers(table), key=len, reverse=True)
     if not groups:
@@ -244,11 +301,19 @@ def _guess_item_columns(table: Table, headings: dict[str, str]) -> list[str]:
 
 
 def _items_outside_group(table: Table, group: list[str], headings: dict[str, str]) -> list[str]:
-    """Name the columns that seem to be items too, even if they share no answer with a group.
+    """Name the columns of a survey that seem to be items, even if they share no answer with others.
 
-    With few people, an item may have an answer that no other has. It is then known by having one
-    answer and lying among the group's columns, by a name such as `item7`, or by a sentence as its
-    heading and a rating near those of the group.
+    With few people, an item may have an answer that no other has. It is then known by having just
+    one distinct answer and lying between the group's columns, by a name such as `item7`, or by a
+    sentence as its heading and a whole number within 2 of the range of the group's ratings.
+
+    Args:
+        table: A row per person.
+        group: The columns that are taken for items so far, in the table's order.
+        headings: Each column's question.
+
+    Returns:
+        The columns' names, which may repeat and may include those of the group.
     """
     columns = list(table.columns)
     between = columns[columns.index(group[0]) : columns.index(group[-1])]
@@ -270,9 +335,13 @@ def _items_outside_group(table: Table, group: list[str], headings: dict[str, str
 
 
 def _strip_shared_question(headings: list[str]) -> list[str]:
-    """Return the item's text in each of a grid's headings, `Question [text]` or `Question - text`.
+    """Cut the question off a survey's headings, to leave each item's text.
 
-    Headings that start with no shared question are returned as they are.
+    If all have the form `Question [text]`, the text is what is in the brackets. Otherwise the start
+    that all share is cut off, up to its last " - ", ": " or line break.
+
+    Returns:
+        A text for each heading. If neither rule applies, they are the headings as they are.
     """
     bracketed = [re.fullmatch(r"[^\[]+ \[(.+)\]", heading, re.S) for heading in headings]
     if all(bracketed):
@@ -284,7 +353,12 @@ def _strip_shared_question(headings: list[str]) -> list[str]:
 
 
 def _several_questions_error(table: Table, examples: list[str]) -> InputError:
-    """Build the error for a survey with several questions per item, which shows some columns."""
+    """Build, without raising it, the error for a survey with several questions about each item.
+
+    Args:
+        table: The survey, whose file the message names.
+        examples: The names of columns with different questions, of which the message shows three.
+    """
     return InputError(
         f"{table.origin}: each item has several questions, as in {format_names(examples, 3)}. Name "
         f"the columns of one with {option_name('label')}, where * matches any characters."

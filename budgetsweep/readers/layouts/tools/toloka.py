@@ -26,11 +26,13 @@ def read(table: Table, spec: DataSource) -> Export:
     """Read Toloka's assignments.
 
     Args:
-        table: A row per worker and task.
+        table: A row per worker and task. It may be changed.
         spec: The reading options, of which this adapter needs none.
 
     Returns:
-        The answers, without rejected and unfinished work. Inputs are named without `INPUT:`.
+        The rows, whose `OUTPUT:` columns are the questions. Each `INPUT:` column gets a copy
+        without that prefix. Rejected, skipped, expired and active assignments are left out, and
+        counted in `dropped`.
     """
     table = drop_rows_with_status(table, "ASSIGNMENT:status", _STATUSES_TO_DROP)
     inputs = {name.partition(":")[2]: table[name] for name in table.columns_starting_with("input:")}

@@ -28,14 +28,19 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table, spec: DataSource) -> Export:
-    """Read Zooniverse's classifications.
+    """Read Zooniverse's classifications, each of which is one volunteer's answers about one item.
 
     Args:
-        table: A row per classification.
+        table: A row per classification. It gains columns for the id and the fields of the item,
+            which Zooniverse calls a subject.
         spec: The reading options, of which this adapter needs none.
 
     Returns:
-        The classifications, without gold-standard ones, and with a question for each task.
+        The classifications, with a column of answers for each task, which is Zooniverse's word for
+        a question. Gold-standard ones are left out, and counted in `dropped`.
+
+    Raises:
+        InputError: If `subject_data` or `annotations` is missing, or the annotations are malformed.
     """
     # A cell maps each subject's id to its fields.
     subject_cells = parse_nested_cells(table, table.require_column("subject_data", "layout"))
@@ -53,9 +58,15 @@ def read(table: Table, spec: DataSource) -> Export:
 
 
 def _extract_responses(table: Table) -> Iterator[Response]:
-    """Yield a response for each classification.
+    """Read one volunteer's answers from each row of Zooniverse's classifications.
 
-    Every workflow has a task T0, so with several workflows a question's name starts with its id.
+    Yields:
+        A `Response` for each row, with the answers under their tasks' names, such as "T0". Every
+        workflow has a T0, so with several workflows a name is "WORKFLOW_ID:T0". A gold-standard row
+        has a `drop_reason`.
+
+    Raises:
+        InputError: If the table has no column `annotations`.
     """
     annotator_column = table.find_column("user_name")
     gold_column = table.find_column("gold_standard")
@@ -72,7 +83,15 @@ def _extract_responses(table: Table) -> Iterator[Response]:
 
 
 def _task_answers(tasks: list[Any]) -> Iterator[tuple[str, Any]]:
-    """Yield each task's name and answer, also from within combo tasks and dropdowns."""
+    """List the answers in one Zooniverse classification.
+
+    Args:
+        tasks: Its annotations, each a mapping with the question's name under `task`, and a `value`.
+
+    Yields:
+        Pairs of a name and an answer. A combo task gives those of the tasks within it, a dropdown
+        gives the list of its selected labels, and any other task its value as it is.
+    """
     for task in tasks:
         value = task.get("value")
         is_list_of_objects = isinstance(value, list) and value and isinstance(value[0], dict)
