@@ -44,7 +44,7 @@ class Allocation:
 
     @property
     def new_labels(self) -> int:
-        """The number of labels on the new items."""
+        """The total number of labels that people give to the newly bought items."""
         return sum(depth * items for depth, items in self.new.items())
 
     def __bool__(self) -> bool:
@@ -80,7 +80,8 @@ class Allocator:
         """Compute what an allocation's new items and labels cost.
 
         Args:
-            allocation: The purchase.
+            allocation: The purchase: new items with their labels, and further labels for owned
+                items. Labels that were owned before cost nothing.
 
         Returns:
             The exact amount of money.
@@ -93,10 +94,11 @@ class Allocator:
         """Compute how many items with one label each the data is worth after a purchase.
 
         Args:
-            allocation: The purchase.
+            allocation: How many owned and new items have each number of labels after the purchase.
 
         Returns:
-            The effective items of the owned and the new items together.
+            The number of one-label items that teach a model as much as the owned and the new items
+            together. With a noise share ρ, an item with k labels adds 1 / (1 − ρ + ρ/k).
         """
         items_by_depth = allocation.owned + allocation.new
         depths = np.array(list(items_by_depth))
@@ -104,13 +106,15 @@ class Allocator:
         return float(item_worth(depths, self.noise_share) @ items)
 
     def effective_items_range(self, allocation: Allocation) -> tuple[float, float, float]:
-        """Bound an allocation's effective items, which only machine labels make uncertain.
+        """Bound how many items with one label each the data is worth after a purchase.
+
+        Only machine labels make that uncertain, and a subclass that buys them overrides this.
 
         Args:
-            allocation: The purchase.
+            allocation: How many owned and new items have each number of labels after the purchase.
 
         Returns:
-            The likely, the lowest and the highest number. For people's labels all three are equal.
+            The likely, the lowest and the highest number. Here all three are equal.
         """
         effective_items = self.effective_items(allocation)
         return effective_items, effective_items, effective_items
@@ -122,7 +126,7 @@ class Allocator:
 
     @cached_property
     def best_depth(self) -> int:
-        """The number of labels per new item that buys the most effective items for the money."""
+        """The number of labels per new item, up to `max_depth`, that teaches the most per price."""
         return best_depth(self.noise_share, self.prices, self.max_depth)
 
     def allocation_at_depth(self, depth: int, money: Fraction) -> Allocation:
@@ -133,19 +137,25 @@ class Allocator:
             money: The most that may be spent.
 
         Returns:
-            An allocation with as many new items as are for sale and the money pays for.
+            An allocation with as many new items as are for sale and the money pays for, which may
+            be none. The owned items get no further labels.
         """
         items = int(min(money // self.prices.cost(1, depth), self.items_for_sale))
         return Allocation(self.owned, Counter({depth: items}) if items > 0 else Counter())
 
     def best_allocation(self, money: Fraction) -> Allocation:
-        """Find the purchase that gives the most effective items for the money.
+        """Divide money between new items and further labels, so that a model learns the most.
+
+        The data's worth is counted in items with one label each. Owned items get labels while those
+        add more for their price than new items do, and new items get the rest. If new items run out
+        or none is bought, what is left buys labels for the items that have the fewest.
 
         Args:
             money: The most that may be spent.
 
         Returns:
-            The last of `allocation_steps`.
+            How many owned and new items have each number of labels afterwards. It is false if
+            nothing is bought.
         """
         *_, last = self.allocation_steps(money)
         return last
@@ -153,13 +163,16 @@ class Allocator:
     def allocation_steps(self, money: Fraction) -> Iterator[Allocation]:
         """Build up the best purchase in steps, at any of which a buyer could stop.
 
+        The best purchase is the one that makes the data worth the most items with one label each.
+
         Args:
             money: The most that may be spent.
 
         Yields:
-            Ever larger allocations, up to the best for this money. The first has all the new items
-            that will be bought. Where those run out or none is bought, each further one has
-            another label on the items that have the fewest.
+            Ever larger allocations, each a total, up to the best for this money. The first has all
+            the new items that will be bought, and the labels for owned items that are a better buy
+            than those. It may be empty. Only if new items run out or none is bought do more follow,
+            each with another label on the items that have the fewest.
         """
         allocation = self.empty_allocation
         if self.items_for_sale:
@@ -169,13 +182,18 @@ class Allocator:
             yield from self._add_labels_in_rounds(allocation, money, min_gain=0.0)
 
     def cheapest_allocation(self, effective_items: float) -> Allocation | None:
-        """Find the cheapest purchase that reaches a number of effective items, by bisection.
+        """Find the cheapest purchase that makes the data worth some number of one-label items.
+
+        The money is found by bisection, to within half a label's price or one part in 100,000,
+        whichever is more.
 
         Args:
-            effective_items: The total to reach, which includes the owned items.
+            effective_items: The worth to reach, as the number of items with one label each that
+                teach a model as much. It includes the owned items.
 
         Returns:
-            The allocation, or None if even all that is for sale falls short.
+            The allocation, which is empty if the owned items are enough, or None if even all that
+            is for sale falls short.
         """
         if self.effective_items(self.empty_allocation) >= effective_items:
             return self.empty_allocation
@@ -196,7 +214,17 @@ class Allocator:
         return self.best_allocation(high)
 
     def _allocation_with_new_items(self, money: Fraction) -> Allocation:
-        """Buy labels for owned items while they beat new items, and new items with the rest."""
+        """Buy labels for owned items while they beat new items, and new items with the rest.
+
+        A label beats new items if it adds more to the data's worth for its price. The new items all
+        get `best_depth` labels, or fewer if the rest does not pay for one such item.
+
+        Args:
+            money: The most that may be spent in all.
+
+        Returns:
+            The allocation. It may leave money over, as when the items for sale run out.
+        """
         depth = self.best_depth
         gain_per_money = float(item_worth(depth, self.noise_share) / self.prices.cost(1, depth))
         min_gain = gain_per_money * float(self.prices.label)
@@ -211,10 +239,20 @@ class Allocator:
     def _add_labels_in_rounds(
         self, allocation: Allocation, money: Fraction, min_gain: float
     ) -> Iterator[Allocation]:
-        """Yield the allocation after each round of one more label on the items with the fewest.
+        """Add labels to a purchase in rounds, each of one more label on the items with the fewest.
 
-        Rounds end when the total cost would pass `money`, when all items are at `max_depth`, or
-        when a label would add no more than `min_gain` effective items.
+        Rounds end when the money pays for no further label, when all items have `max_depth` labels,
+        or when a label would add too little. If the last round cannot cover all of its items, new
+        ones come before owned ones.
+
+        Args:
+            allocation: The purchase to start from. It is not changed.
+            money: The most that may be spent, including what `allocation` costs.
+            min_gain: A label is bought only if it adds more than this to the data's worth, counted
+                in items with one label each.
+
+        Yields:
+            A new allocation with the totals after each round, and nothing if no label is bought.
         """
         labels_left = (money - self.cost(allocation)) // self.prices.label
         while labels_left:
@@ -233,5 +271,8 @@ class Allocator:
 
     @cached_property
     def _label_gains(self) -> np.ndarray:
-        """Entry k is the effective items that one more label adds to an item that has k labels."""
+        """Entry k is what one more label adds to the worth of an item that has k labels.
+
+        Worth is counted in items with one label each, and k runs from 0 to `max_depth` − 1.
+        """
         return np.diff(item_worth(np.arange(self.max_depth + 1), self.noise_share))

@@ -105,21 +105,25 @@ def forecast(
 
     A few labels per item cannot be replayed to answer this: a sample agrees with a shallow pilot
     mostly because it is much of that pilot. This fits how items' label distributions vary, and
-    simulates new items.
+    simulates new items. No classifier is trained.
 
     Args:
-        data: The pilot. At least 20 of its items need two or more labels.
-        k: The numbers of labels per item to forecast. The default is 1, 3, 5, 10 and 20.
-        panel: The number of annotators whose labels are taken as the truth.
-        policy: The `UntilLead` policy to forecast. The default is `UntilLead(3, 15)`.
+        data: The pilot. At least 20 of its items need two or more labels. If it records how items
+            were drawn, only those count that were drawn at random and have several labels.
+        k: The numbers of labels per item to forecast, none above `panel`. The default is those of
+            1, 3, 5, 10 and 20 that fit.
+        panel: The number of annotators whose labels are taken as the truth, from 2 to 1,000.
+        policy: The `UntilLead` policy to forecast, which buys an item's labels until one class
+            leads. The default is `UntilLead(3, 15)`, with its cap cut to `panel`.
         seed: The seed of the fits and the simulation.
 
     Returns:
-        Agreement with the panel, distance from it and the rate of ties, each with a 95% interval.
+        By k, the agreement with the panel's majority, the distance from its labels and the rate of
+        ties, and the policy's labels per item, agreement and saving. Each has a 95% interval.
 
     Raises:
-        InputError: If an argument is out of range, or the pilot has tags, one class or too few
-            items with two labels.
+        InputError: If an argument has the wrong type or is out of range, or the pilot has tags, one
+            class or too few items with two labels.
 
     Example:
         >>> import budgetsweep as bs
@@ -143,7 +147,16 @@ def forecast(
     model_error = error_factor * _MODEL_ERROR
 
     def estimates_by_k(values: dict[int, np.ndarray], exact_ks: list[int]) -> dict[int, Estimate]:
-        """Add an interval to each k's values, without model error at the `exact_ks`."""
+        """Turn one simulated measure into an estimate with a 95% interval for each k asked for.
+
+        Args:
+            values: By k, the measure under the best-fitting mixture and then under each refit.
+            exact_ks: The ks at which the measure holds whatever the mixture, so that their
+                intervals get no allowance for a wrong model.
+
+        Returns:
+            The estimates by k, within 0 and 1.
+        """
         return {k: _estimate_from_fits(values[k], 0 if k in exact_ks else model_error) for k in ks}
 
     never_tied = [k for k in ks if k == 1 or (k % 2 == 1 and counts.shape[1] == 2)]
@@ -163,7 +176,19 @@ def forecast(
 def _policy_forecast(
     policy: UntilLead, quality: PanelQuality, error_factor: float
 ) -> PolicyForecast:
-    """Add intervals to the policy's simulated labels per item, agreement and saving."""
+    """Add 95% intervals to a policy's simulated labels per item, agreement and saving.
+
+    Args:
+        policy: The rule that was simulated, which buys an item's labels until one class leads. It
+            gives the name, and the bounds on the labels per item.
+        quality: The simulation's results, under the best-fitting mixture and then each refit.
+        error_factor: A number from 1 to 8 that multiplies the intervals' allowance for a wrong
+            mixture model. For the saving it counts as at most 2.
+
+    Returns:
+        The policy's mean labels per item, how often their majority is that of all annotators, and
+        the share of labels saved against a uniform k that agrees as often, which may be negative.
+    """
     labels_error = error_factor * _LABELS_MODEL_ERROR * quality.policy_labels[0]
     saving_error = min(error_factor, 2) * _SAVING_MODEL_ERROR
     min_labels = min(policy.lead, policy.cap)
@@ -178,9 +203,19 @@ def _policy_forecast(
 def _model_error_factor(counts: np.ndarray) -> float:
     """Choose by how much, from 1 to 8 times, to widen the allowance for a wrong mixture model.
 
-    It is larger for a pilot with many classes or few labels per item. Three labels cannot tell
-    items split between two of many classes from clear items with stray labels. The fit then takes
-    them for clear, and is too hopeful.
+    Three labels cannot tell items split between two of many classes from clear items with stray
+    labels. The fit then takes them for clear, and is too hopeful.
+
+    A pilot has many classes if over 2% of its labels are outside the three commonest. Its typical
+    number of labels is that of the item with the 200th most, or of the middle one of the items with
+    several labels if that is more.
+
+    Args:
+        counts: The pilot's labels, items × classes.
+
+    Returns:
+        With few classes, 1 for typically three or more labels, and else 4. With many classes, 2 for
+        five or more labels, 4 for four, and else 8.
     """
     depths = np.sort(counts.sum(axis=1))[::-1]
     typical_depth = depths[min(_ENOUGH_ITEMS, (depths > 1).sum() // 2) - 1]
@@ -195,9 +230,19 @@ def _model_error_factor(counts: np.ndarray) -> float:
 def _estimate_from_fits(
     values: np.ndarray, model_error: float, minimum: float = 0, maximum: float = 1
 ) -> Estimate:
-    """Build a 95% interval around the best fit's value, the first, from the refits' values.
+    """Build a 95% interval around the best fit's value, from how far the refits' values lie.
 
     The margin combines their spread with `model_error`. The ends are cut to the two bounds.
+
+    Args:
+        values: One measure under the best-fitting mixture, and then under each refit.
+        model_error: An allowance for a wrong model, in the measure's unit. The margin is the root
+            of the sum of its square and that of the refits' own margin.
+        minimum: The lowest value that is possible.
+        maximum: The highest one.
+
+    Returns:
+        The first value and its interval, all cut to the bounds and rounded to four decimals.
     """
     best = values[0]
     # It is measured about the best fit, so that refits which lean to one side widen the interval.
@@ -208,12 +253,27 @@ def _estimate_from_fits(
 
 
 def _is_integer_between(value: Any, minimum: int, maximum: int) -> bool:
-    """Return whether the value is a whole number, and not True, within these inclusive bounds."""
+    """Say whether a value is an integer other than True, and within these inclusive bounds."""
     return isinstance(value, Integral) and value is not True and minimum <= int(value) <= maximum
 
 
 def _checked_ks_and_policy(k: Any, panel: Any, policy: Any) -> tuple[list[int], UntilLead]:
-    """Validate `forecast`'s arguments, and return the sorted ks and the policy, with defaults."""
+    """Check `forecast`'s arguments, and fill in their defaults.
+
+    Args:
+        k: One or several numbers of labels per item, or None for those of 1, 3, 5, 10 and 20 that
+            do not exceed `panel`.
+        panel: The number of annotators whose labels are taken as the truth.
+        policy: An `UntilLead`, or None for a lead of 3 and a cap of 15, or of `panel` if less.
+
+    Returns:
+        The distinct ks in rising order, and the policy.
+
+    Raises:
+        InputError: If `panel` is not a whole number from 2 to 1,000, there is no k or one is not a
+            whole number from 1 to `panel`, or the policy is not exactly an `UntilLead` or has a cap
+            above `panel`.
+    """
     if not _is_integer_between(panel, 2, MAX_PANEL):
         raise InputError(f"panel must be a whole number from 2 to {MAX_PANEL:,}, not {panel!r}.")
     if k is None:
@@ -242,10 +302,16 @@ def _checked_ks_and_policy(k: Any, panel: Any, policy: Any) -> tuple[list[int], 
 
 
 def _checked_counts(data: Annotations) -> np.ndarray:
-    """Return the counts of the labelled items and the classes in use, with classes sorted by name.
+    """Extract the label counts that a forecast is fitted on, and check that they are enough.
+
+    Args:
+        data: The pilot. It is not changed.
+
+    Returns:
+        People's labels, as the items that have any × the classes that occur, sorted by name.
 
     Raises:
-        InputError: If too few items have two labels, or all labels are of one class.
+        InputError: If fewer than 20 items have two or more labels, or all labels are of one class.
     """
     depth = data.counts.sum(axis=1)
     repeated_items = int((depth > 1).sum())
@@ -275,7 +341,19 @@ def _checked_counts(data: Annotations) -> np.ndarray:
 def _forecast_notes(
     counts: np.ndarray, error_factor: float, largest_k: int, panel: int
 ) -> tuple[str, ...]:
-    """Write the forecast's scope, and warn of a thin pilot or of a k too near the panel's size."""
+    """Write the forecast's scope, and warn of a thin pilot or of a k too near the panel's size.
+
+    Args:
+        counts: The pilot's labels, items × classes.
+        error_factor: By how many times, from 1 to 8, the allowance for a wrong model was widened.
+        largest_k: The most labels per item that the forecast covers, the policy's cap included.
+        panel: The number of annotators whose labels are taken as the truth.
+
+    Returns:
+        One to three notes. The first says that labels are forecast, and no model. The next warns of
+        too few labels per item if `error_factor` is above 2, or else if under 200 items have
+        several labels. The last comes if `largest_k` is above a quarter of the panel.
+    """
     notes = [SCOPE]
     repeated_items = int((counts.sum(axis=1) > 1).sum())
     if error_factor > 2:

@@ -24,7 +24,7 @@ _LOG_PARAMETER_BOUNDS = (-20, 12)
 
 
 class SparseCounts:
-    """This class arranges label counts so that a mixture's likelihood is one sparse product.
+    """Sparse counts arrange labels so that a mixture's likelihood is one sparse product.
 
     A row's log likelihood under a Dirichlet is a sum of logs of rising factorials, one for each
     class's count, less one for the row's total. The matrix picks those terms out of a table.
@@ -105,8 +105,14 @@ class DirichletMixture:
     def _likelihood_terms(self, counts: SparseCounts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Compute the rows' log likelihoods, and the two arrays that their gradient needs.
 
-        Those are each component's posterior probability (rows × components), and the factors α + j
-        of the rising factorials ((classes + 1) × depth × components).
+        Args:
+            counts: The label counts of some rows, each of which is an item or several equal ones.
+
+        Returns:
+            Each row's log likelihood without the multinomial coefficient, each component's
+            posterior probability (rows × components), and the factors α + j of the rising
+            factorials. Those are (classes + 1) × the most labels of any row × components, where the
+            extra class is the sum of α.
         """
         alpha = self.concentrations.T
         factors = np.vstack([alpha, alpha.sum(axis=0)])[:, None] + np.arange(counts.depth)[:, None]
@@ -122,7 +128,7 @@ class DirichletMixture:
 
 @dataclass(frozen=True, eq=False)
 class MixturePrior:
-    """This is a normal prior on a mixture's parameters, under which those of a kind move together.
+    """A mixture prior is a normal prior under which parameters of one kind move together.
 
     Attributes:
         centre: The prior's mean, in the shape of `DirichletMixture.parameters`.
@@ -134,7 +140,11 @@ class MixturePrior:
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        """Each parameter's kind: 1 for a component's own class, 0 for another, 2 for a weight."""
+        """Each parameter's kind: 1 for a component's own class, 0 for another, 2 for a weight.
+
+        It is a flat array over components × (classes + 1), in which a component has its log
+        concentration on each class and then the logit of its weight.
+        """
         classes = len(self.centre)
         return np.column_stack([np.eye(classes, dtype=np.int64), np.full(classes, 2)]).ravel()
 
@@ -145,7 +155,7 @@ class MixturePrior:
             flat_parameters: A mixture's parameters, as one vector.
 
         Returns:
-            The penalty and its gradient.
+            The penalty in nats, and its gradient as a vector like `flat_parameters`.
         """
         offset = flat_parameters - self.centre.ravel()
         sizes = np.bincount(self.kinds) + (self.spread / _SHARED_SPREAD) ** 2
@@ -154,13 +164,13 @@ class MixturePrior:
         return float(offset @ gradient / 2), gradient
 
     def with_random_centre(self, rng: np.random.Generator) -> "MixturePrior":
-        """Move the prior's centre to a random draw from the prior itself.
+        """Make a copy of the prior whose centre is a random draw from the prior itself.
 
         Args:
             rng: The source of randomness.
 
         Returns:
-            A prior with the new centre and the same spread.
+            A new prior with that centre and the same spread. This one is not changed.
         """
         shared_shift = rng.normal(0, _SHARED_SPREAD, 3)[self.kinds].reshape(self.centre.shape)
         return MixturePrior(rng.normal(self.centre + shared_shift, self.spread), self.spread)
@@ -180,7 +190,8 @@ def fit_mixtures(
         rng: The source of randomness.
 
     Returns:
-        The best fit, followed by the alternatives.
+        `refits` + 1 mixtures, each with a component per class: the best fit, followed by the
+        alternatives.
     """
     distinct_counts, repeats = np.unique(counts, axis=0, return_counts=True)
     sparse_counts = SparseCounts(distinct_counts)
@@ -200,10 +211,20 @@ def fit_mixtures(
 def _choose_spread(
     counts: SparseCounts, repeats: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> float:
-    """Choose the prior's spread by cross-validation: the widest that is not clearly worse.
+    """Choose the standard deviation of a mixture's prior, by four-fold cross-validation.
 
     With many classes, free parameters memorise which ones were confused, and items then look far
     clearer than they are.
+
+    Args:
+        counts: The distinct rows of label counts.
+        repeats: How many items each row stands for.
+        centre: The prior's mean, components × (classes + 1), at which the fits also start.
+        rng: The source of the random folds.
+
+    Returns:
+        The widest of 0.1, 0.3, 0.6 and 1.2 whose total held-out log likelihood is within 3 nats of
+        the best.
     """
     log_likelihoods = np.zeros(len(_SPREADS))
     for held_out in rng.multinomial(repeats, np.full(_FOLDS, 1 / _FOLDS)).T:
@@ -228,7 +249,8 @@ def penalised_loss(
         prior: The prior on the parameters.
 
     Returns:
-        The loss and its gradient.
+        The loss in nats, summed over the items, and its gradient as a vector like
+        `flat_parameters`.
     """
     mixture = DirichletMixture(flat_parameters.reshape(prior.centre.shape))
     log_likelihood, responsibilities, factors = mixture._likelihood_terms(counts)
@@ -249,7 +271,17 @@ def penalised_loss(
 def _fit_mixture(
     counts: SparseCounts, repeats: np.ndarray, prior: MixturePrior, start: np.ndarray
 ) -> DirichletMixture:
-    """Find the mixture that minimises `penalised_loss`, by L-BFGS from the parameters `start`."""
+    """Fit the Dirichlet mixture with the highest posterior, by at most 300 steps of L-BFGS.
+
+    Args:
+        counts: The distinct rows of label counts.
+        repeats: Each row's weight, such as the number of items that it stands for.
+        prior: The prior on the parameters.
+        start: The parameters to start from, components × (classes + 1). They are not changed.
+
+    Returns:
+        The mixture at which the search stopped, whether it converged or not.
+    """
     result = minimize(
         penalised_loss,
         start.ravel(),

@@ -18,7 +18,7 @@ _SIMULATED_ITEMS = 40_000
 
 @dataclass(frozen=True, eq=False)
 class PanelQuality:
-    """This class holds means of label quality over simulated items, with an entry per mixture.
+    """Panel quality is label quality averaged over simulated items, with an entry per mixture.
 
     Attributes:
         agreement: By k, how often the majority of k labels is the panel's majority.
@@ -46,18 +46,21 @@ def simulate_panels(
 ) -> PanelQuality:
     """Simulate items with a panel's labels each, and compare the first k labels with all of them.
 
-    One set of items is drawn from all the mixtures together and reweighted for each, so that
-    mixtures differ by their parameters and hardly by sampling noise.
+    A panel is all the annotators who could label an item, and its labels are taken as the truth.
+    One set of about 40,000 items is drawn from all the mixtures together and reweighted for each,
+    so that mixtures differ by their parameters and hardly by sampling noise.
 
     Args:
-        mixtures: The distributions that items come from, with the best fit first.
+        mixtures: Fitted distributions of items' class probabilities, with the best fit first.
         ks: The numbers of labels per item to measure.
-        panel: The number of annotators in a panel.
-        policy: A policy to measure on the same labels.
+        panel: The number of annotators in a panel, at least the largest k and the policy's cap.
+        policy: A rule that buys labels until one class leads, to be measured on the same labels.
         rng: The source of randomness.
 
     Returns:
-        The measures under each mixture.
+        With a value per mixture: by k, the agreement with the panel's majority, the Jensen–Shannon
+        distance from its labels and the rate of ties, and for the policy its labels per item, its
+        agreement and the share of labels that it saves.
     """
     sizes = np.full(len(mixtures), _SIMULATED_ITEMS // (2 * len(mixtures)))
     sizes[0] += _SIMULATED_ITEMS // 2  # The best fit gives the estimate, so it gets the most.
@@ -105,7 +108,13 @@ def simulate_panels(
 def _draw_labels(
     probabilities: np.ndarray, turns: int, panel: int, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Draw a panel's labels for each item from its row of `probabilities`, items × classes.
+    """Draw the labels that a panel of simulated annotators gives to each item.
+
+    Args:
+        probabilities: Each item's chance of getting each class, items × classes.
+        turns: For how many of the annotators, the first ones, the single labels are returned.
+        panel: The number of annotators in all, at least `turns`.
+        rng: The source of randomness.
 
     Returns:
         For each of the first `turns` annotators, a class per item. Also the counts of the whole
@@ -126,10 +135,15 @@ def _draw_labels(
 def _importance_weights(
     mixtures: Sequence[DirichletMixture], sizes: np.ndarray, panel_counts: np.ndarray
 ) -> np.ndarray:
-    """Weight items that were drawn from all the mixtures, `sizes` from each, to stand for each one.
+    """Weight items that were drawn from all the mixtures together, to stand for each one alone.
+
+    Args:
+        mixtures: The distributions of items' class probabilities that the items came from.
+        sizes: How many items were drawn from each mixture.
+        panel_counts: The items' simulated label counts, classes × items.
 
     Returns:
-        Mixtures × items, with rows that sum to 1.
+        Importance weights, mixtures × items, with rows that sum to 1.
     """
     sparse_counts = SparseCounts(panel_counts.T)
     log_likelihoods = np.array([mixture.log_likelihood(sparse_counts) for mixture in mixtures])
@@ -139,9 +153,17 @@ def _importance_weights(
 
 
 def _equivalent_uniform_k(agreement_by_k: np.ndarray, agreement: float) -> float:
-    """Interpolate the least k at which a curve that starts at k = 1 reaches this agreement.
+    """Find how many labels, the same on every item, it takes to reach some agreement.
 
     If it never does, the result is its last k.
+
+    Args:
+        agreement_by_k: For k = 1, 2 and so on, how often the majority of k labels is the true one.
+        agreement: The rate to reach.
+
+    Returns:
+        The least such k, interpolated linearly between whole numbers. It is 1 if one label is
+        enough, and the last k if none is.
     """
     reaching = np.flatnonzero(agreement_by_k >= agreement - 1e-12)
     if not len(reaching):

@@ -56,7 +56,13 @@ class View:
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        """A probe's probabilities, items × classes, each from the labels bought for other items."""
+        """A model's probabilities, items × classes, each from the labels bought for other items.
+
+        They are computed on first use, by a linear classifier on a frozen encoder in a sweep.
+
+        Raises:
+            InputError: If the view was made without a `predict` function.
+        """
         if self.predict is None:
             raise InputError("This view has no model. Pass `predict`, or use budgetsweep.simulate.")
         return self.predict()
@@ -109,7 +115,10 @@ class Policy(ABC):
 
     @property
     def name(self) -> str:
-        """The policy's name in results, which by default is its class and public attributes."""
+        """The policy's name in results, which by default is its class and public attributes.
+
+        Only attributes that are numbers or strings are shown, as in "UntilLead(lead=3, cap=15)".
+        """
         settings = ", ".join(
             f"{key}={value!r}"
             for key, value in vars(self).items()
@@ -119,7 +128,15 @@ class Policy(ABC):
 
 
 def _require_positive_integers(policy: Policy, *attributes: str) -> None:
-    """Store these attributes as plain ints, or raise InputError unless they are from 1 up."""
+    """Check that some of a policy's settings are whole numbers, and store them as plain ints.
+
+    Args:
+        policy: The rule for spending labels. It is changed in place, even if it is frozen.
+        *attributes: The names of the settings.
+
+    Raises:
+        InputError: If one is below 1, is a boolean or is not of an integer type.
+    """
     for name in attributes:
         value = getattr(policy, name)
         if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
@@ -146,7 +163,7 @@ class Uniform(Policy):
     k: int
 
     def __post_init__(self) -> None:
-        """Refuse a k that is not a whole number from 1 up."""
+        """Store k as a plain int, or raise InputError unless it is a whole number from 1 up."""
         _require_positive_integers(self, "k")
 
     def request(self, view: View) -> np.ndarray:
@@ -180,7 +197,11 @@ class Uneven(Policy):
     share: float
 
     def __post_init__(self) -> None:
-        """Refuse a k or a share that is out of range."""
+        """Check the settings, and store k as a plain int and the share as a float.
+
+        Raises:
+            InputError: Unless k is a whole number from 1 up, and the share above 0 and at most 1.
+        """
         _require_positive_integers(self, "k")
         if not isinstance(self.share, Real) or not 0 < self.share <= 1:
             raise InputError(f"Uneven: share must be above 0 and at most 1, not {self.share!r}.")
@@ -188,6 +209,9 @@ class Uneven(Policy):
 
     def request(self, view: View) -> np.ndarray:
         """Ask for the labels that each item lacks: up to k in the random share, and else one.
+
+        The share is the items with the lowest numbers in `view.lottery`, so it is the same in every
+        round.
 
         Args:
             view: The items, and the labels bought so far.
@@ -220,17 +244,24 @@ class UntilLead(Policy):
     cap: int
 
     def __post_init__(self) -> None:
-        """Refuse a lead or a cap that is not a whole number from 1 up."""
+        """Store the lead and the cap as plain ints.
+
+        Raises:
+            InputError: If either is not a whole number from 1 up.
+        """
         _require_positive_integers(self, "lead", "cap")
 
     def request(self, view: View) -> np.ndarray:
         """Ask for the fewest labels that could give each item the lead, within the cap.
 
+        An item is done when its most frequent class is `lead` labels ahead of the next, or when it
+        has `cap` labels.
+
         Args:
             view: The items, and the labels bought so far.
 
         Returns:
-            The number of labels to buy now for each item.
+            The number of labels to buy now for each item, which is 0 for one that is done.
         """
         # A label adds at most one to the lead, so this many are needed whatever they say.
         lead, cap = min(self.lead, MAX_REQUESTED_LABELS), min(self.cap, MAX_REQUESTED_LABELS)
@@ -260,7 +291,12 @@ class ByProbe(Policy):
     item_cost: float = 0.0
 
     def __post_init__(self) -> None:
-        """Store the two numbers as floats, and refuse them if they are out of range."""
+        """Store `labels_per_item` and `item_cost` as floats.
+
+        Raises:
+            InputError: Unless both are numbers below 10⁹, with `labels_per_item` at least 10⁻⁹ and
+                `item_cost` at least 0.
+        """
         for name, minimum in (("labels_per_item", 1e-9), ("item_cost", 0)):
             value = getattr(self, name)
             if not isinstance(value, Real) or not minimum <= float(value) < 1e9:
@@ -269,18 +305,30 @@ class ByProbe(Policy):
 
     @property
     def name(self) -> str:
-        """The policy's name in results, which leaves out the settings that are not in use."""
+        """The policy's name in results, such as "ByProbe(labels_per_item=0.5)".
+
+        It leaves out an empty `focus` and an `item_cost` of 0.
+        """
         settings = (f"{key}={value!r}" for key, value in vars(self).items() if value)
         return f"ByProbe({', '.join(settings)})"
 
     def request(self, view: View) -> np.ndarray:
         """Ask for the next round of labels, which is chosen first at random, and then by the probe.
 
+        The total to buy is `labels_per_item` times the items. The first round puts one label each
+        on random items: a fifth of the total, and at least 100. A later round has about a third as
+        many labels as are owned, and at least 100. They go where the probe, a linear classifier, is
+        least sure for their price, up to 20 on an item. No round passes the total.
+
         Args:
             view: The items, and the labels bought so far.
 
         Returns:
-            The number of labels to buy now for each item.
+            The number of labels to buy now for each item, which is all zeros once the total is
+            bought.
+
+        Raises:
+            InputError: If `focus` is not one of the classes, or a later round's view has no model.
         """
         if self.focus and self.focus not in view.classes:
             raise InputError(f'ByProbe: "{self.focus}" is not one of {", ".join(view.classes)}.')

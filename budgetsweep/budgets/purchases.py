@@ -50,7 +50,7 @@ class Purchase:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of all of the purchase's content, under which a plan stores it."""
+        """A hash of the labels, the split and all other fields, under which a plan stores them."""
         parts: list[np.ndarray | str] = [self.counts, self.roles, self.gold, self.ran_out]
         if self.machine_targets is not None:
             parts.append(self.machine_targets)
@@ -59,7 +59,11 @@ class Purchase:
 
     @property
     def _counts_with_machine_targets(self) -> np.ndarray:
-        """The counts, items × classes, with machine targets filled in for the unbought items."""
+        """The counts of people's labels, all items × classes, with machine targets added.
+
+        A machine target is the class probabilities of a training item that only a model has
+        labelled. Without any, this is `counts` itself.
+        """
         if self.machine_targets is None:
             return self.counts
         return self.counts + self.machine_targets
@@ -79,7 +83,8 @@ class Purchase:
     def held_rows(self) -> np.ndarray:
         """The positions of all dev, test and holdout items, bought or not.
 
-        They are the same for every budget of a seed, so that budgets can be compared.
+        These are the items that are not trained on. They are the same for every budget of a seed,
+        so that budgets can be compared.
         """
         return np.flatnonzero(self.roles > Role.TRAIN)
 
@@ -92,10 +97,12 @@ class Purchase:
         """Compute the distributions that a model is trained on.
 
         Args:
-            strategy: The key in `STRATEGIES` of the rule that turns labels into targets.
+            strategy: The key in `STRATEGIES` of the rule that turns labels into targets: "majority"
+                for a one-hot row, or "distribution" for the labels' shares.
 
         Returns:
-            `train_rows` × classes. In a multi-label task, the tags' targets stand side by side.
+            The training items that have a person's or a machine's label (`train_rows`) × classes,
+            as float32. In a multi-label task, the tags' no and yes columns stand side by side.
         """
         if self.tags:
             return np.hstack([tag.targets(strategy) for tag in self.tags])
@@ -107,7 +114,10 @@ class Purchase:
     def label_statistics(self) -> dict[str, float]:
         """The columns of results.csv that count what was bought, and how often it tied or ran out.
 
-        They cover the training and dev items. Test labels only measure, and are not charged.
+        They cover the training and dev items that got a person's label: the numbers of those
+        `items` and of their `labels`, the share with a tied majority (`tie_rate`), and the share
+        for which the pilot had too few labels (`ran_out_rate`). `machine_items` counts the training
+        items with a model's label alone. Test labels only measure, and are not charged.
         """
         is_paid = (self.roles <= Role.DEV) & self.is_labelled
         machine_items = 0
@@ -159,18 +169,24 @@ class Buyer:
         return int(np.isin(self.split.roles(seed), (Role.TRAIN, Role.DEV)).sum())
 
     def buy(self, policy: Policy, seed: int, items: int | str = "all") -> Purchase:
-        """Replay a policy under one seed.
+        """Draw from the pilot the labels that a policy would have bought under one seed.
+
+        The test and holdout items get labels in a separate run of the policy, so that they cannot
+        steer what is bought for training. The seed's order of labels is cached for later calls.
 
         Args:
             policy: The rule for spending labels.
             seed: The seed of the split, of the labels' order and of ties.
-            items: How many of the training and dev items are on offer, or "all".
+            items: The size of a random subset of the training and dev items to offer, or "all".
 
         Returns:
-            The labels bought for the training and dev items, and separately for the test items.
+            One purchase over all of the pilot's items: the labels, their majorities and the split.
+            For a multi-label task it also holds a purchase for each tag.
 
         Raises:
-            InputError: If the policy cannot be replayed on this pilot, or buys no training label.
+            InputError: If the policy's fixed k is more labels than any item has, if it does not
+                work with a multi-label task's tags, if it makes a malformed request or overspends,
+                or if it buys no training label. Also if `items` is below 2 or more than there are.
         """
         data = self.data
         check_reachable(data, policy)
@@ -216,7 +232,16 @@ class Buyer:
     def _tag_purchases(
         self, purchase: Purchase, tallies: np.ndarray, seed: int
     ) -> tuple[Purchase, ...]:
-        """Make a copy of a multi-label purchase for each tag, with its two columns of `tallies`."""
+        """Divide the labels bought for a multi-label task into a yes-or-no purchase for each tag.
+
+        Args:
+            purchase: What was bought, with responses counted and not ticks. It is not changed.
+            tallies: The bought answers, with a row per item and a no and a yes column for each tag.
+            seed: The seed that breaks ties between no and yes.
+
+        Returns:
+            For each tag, a copy of the purchase with that tag's counts and majorities.
+        """
         counts_by_tag = np.hsplit(tallies.astype(purchase.counts.dtype), self.data.questions)
         purchases = []
         for tag_data, counts in zip(self._data_by_tag, counts_by_tag, strict=True):
@@ -226,5 +251,5 @@ class Buyer:
 
     @cached_property
     def _data_by_tag(self) -> list[Annotations]:
-        """Each tag of a multi-label pilot, as a dataset with two classes."""
+        """Each tag of a multi-label pilot, as a dataset with two classes: not ticked and ticked."""
         return [self.data.tag(number) for number in range(self.data.questions)]

@@ -42,6 +42,9 @@ class LabelQueues:
     def counts_after(self, turns: np.ndarray) -> np.ndarray:
         """Count the labels that have arrived after some turns.
 
+        A turn is one request for one label of an item. Where annotators are sampled, it brings
+        nothing if that person skipped the item.
+
         Args:
             turns: How many turns each item has had.
 
@@ -60,13 +63,13 @@ def tally_first_labels(
     """Count each item's first labels in a random order, the ones that `keep_first_labels` keeps.
 
     Args:
-        data: The pilot.
+        data: The labelled items. They are not changed.
         turns: How many labels each item keeps at most.
         seed: The seed of the order.
         salt: Another salt gives an unrelated order under the same seed.
 
     Returns:
-        Items × classes, or for tags the counts of each tag side by side as in `data.tallies`.
+        Items × classes, or in a multi-label task a no and a yes column for each tag.
     """
     if data.tags:
         return keep_first_labels(data, turns, seed, salt).tallies
@@ -79,7 +82,7 @@ def keep_first_labels(
     """Shuffle each item's labels, and keep the first ones. The ticks of a response stay together.
 
     Args:
-        data: The pilot.
+        data: The labelled items. They are not changed.
         turns: How many labels each item keeps at most.
         seed: The seed of the order.
         salt: Another salt gives an unrelated order under the same seed.
@@ -104,17 +107,18 @@ def shuffle_labels(
     """Queue each item's labels in a random order.
 
     Args:
-        data: The pilot.
+        data: The labelled items. They are not changed.
         seed: The seed of the order.
         sample: With "items", an item's order depends on its own id and labels alone. With
             "annotators", all items get their labels from the same people in the same order.
         salt: Another salt gives an unrelated order under the same seed.
 
     Returns:
-        The queues of all items.
+        Every label by people, with its item, its class and its place in that item's order.
 
     Raises:
-        InputError: If annotators are sampled, but are not named or share too few items.
+        InputError: If annotators are sampled, and the task is multi-label, a label's annotator is
+            unknown, or under 80% of all pairs of an item and an annotator have a label.
     """
     if sample == "annotators":
         return _shuffle_annotators(data, seed, salt)
@@ -140,7 +144,23 @@ def shuffle_labels(
 
 
 def _shuffle_annotators(data: Annotations, seed: int, salt: str) -> LabelQueues:
-    """Queue all items' labels in one random order of annotators. A skipped item misses a turn."""
+    """Queue all items' labels in one random order of annotators. A skipped item misses a turn.
+
+    Turn t of every item goes to the same person, and brings no label if they skipped it. Of a
+    person's several labels on one item, only the first is used.
+
+    Args:
+        data: The labelled items.
+        seed: The seed of the order.
+        salt: Another salt gives an unrelated order under the same seed.
+
+    Returns:
+        The queues, in which every item has as many turns as there are people.
+
+    Raises:
+        InputError: If the task is multi-label, a label's annotator is unknown, or under 80% of all
+            pairs of an item and an annotator have a label.
+    """
     data.refuse_tags("sample: annotators")
     labels = data.labels.by_people
     if not data.names_all_annotators:

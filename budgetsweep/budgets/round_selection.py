@@ -44,7 +44,7 @@ def round_size(labels_owned: int) -> int:
         labels_owned: The number of labels so far.
 
     Returns:
-        A third of that number, to the nearest hundred, and at least `MIN_ROUND_LABELS`.
+        A third of that number, to the nearest hundred, and at least 100.
     """
     return max(MIN_ROUND_LABELS, int(round(ROUND_GROWTH * labels_owned, -2)))
 
@@ -71,17 +71,22 @@ def choose_labels(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Choose the labels of one round, in the order of their expected gain for their price.
 
-    A label's gain is the effective items that it adds, times its item's usefulness.
+    A round is a list of items that is sent out for labels. A label's gain is what it adds to its
+    item's worth in one-label items, which falls with each further label, times the item's
+    usefulness. A new item's price is spread over the labels that make the best of it. The choice
+    stops at the first label that would pass either limit.
 
     Args:
-        candidates: The items that may get labels.
+        candidates: The items that may get labels, each with how much the model stands to learn from
+            it, the labels that it has, and how many more it may get.
         noise_share: The share of the model's error that is annotators' disagreement.
         prices: The prices of a label and of a new item.
         labels: The most labels to choose.
         money: The most that they may cost, with the new items that they are on.
 
     Returns:
-        The rows of the candidates that get labels, the best first, and how many each gets.
+        The rows of the candidates that get labels, the best first, and how many each gets. Both are
+        empty if no label can be bought.
     """
     depth = best_depth(noise_share, prices, MAX_ROUND_DEPTH)
     label_price, item_price = float(prices.label), float(prices.item)
@@ -116,8 +121,13 @@ def swap_in_confident_items(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Replace a round's last new items by those that the model is surest of, for each class.
 
-    They let the delivery be checked: where a model is in doubt, it cannot tell shuffled labels
-    from honest ones. They are spread evenly through the round, whose cost stays the same.
+    A new item is one without labels. A twelfth of the round's are replaced, rounded down, but at
+    most 80, and at most as many as there are new candidates outside the round. The classes take
+    turns to supply their likeliest ones. Those take over the dropped items' numbers of labels, so
+    the cost stays the same, and are spread evenly through the round.
+
+    They let the returned labels be checked: where a model is in doubt, it cannot tell shuffled
+    labels from honest ones.
 
     Args:
         candidates: The items that may get labels.
@@ -126,7 +136,8 @@ def swap_in_confident_items(
         predictions: The model's probabilities or their logarithms, candidates × classes.
 
     Returns:
-        `rows` and `labels` after the exchange.
+        New arrays of `rows` and `labels` after the exchange, or the arguments themselves if nothing
+        is replaced. No argument is changed.
     """
     new_positions = np.flatnonzero(candidates.bought[rows] == 0)
     unchosen = np.setdiff1d(np.flatnonzero((candidates.bought == 0) & (candidates.room > 0)), rows)

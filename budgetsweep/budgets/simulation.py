@@ -28,7 +28,7 @@ class Replay:
 
 
 class ReplayModels(Protocol):
-    """This interface gives a replay the predictions of models trained on the labels so far."""
+    """These models give a replayed policy predictions, from training on the labels so far."""
 
     def predictions(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Predict some items, each by a model that did not train on that item's labels.
@@ -44,12 +44,17 @@ class ReplayModels(Protocol):
     def corrected_machine(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Turn every item's machine label into probabilities, with a correction fitted on people's.
 
+        A machine is an annotator that is a model.
+
         Args:
-            rows: The positions in the pilot of the items that have people's labels.
-            counts: The labels bought so far for them, rows × classes.
+            rows: The positions in the pilot of the items that the correction is learnt from.
+            counts: People's labels bought so far for them, rows × classes.
 
         Returns:
             All of the pilot's items × classes, with zeros where the machine gave no label.
+
+        Raises:
+            InputError: If the pilot has no machine labels.
         """
 
 
@@ -57,8 +62,9 @@ def check_reachable(data: Annotations, policy: Policy) -> None:
     """Refuse a policy whose fixed k is more labels than any item of the pilot has.
 
     Args:
-        data: The pilot.
-        policy: The policy. Only `Uniform` and `Uneven` have a fixed k.
+        data: The pilot, which is the labelled items that purchases are drawn from.
+        policy: The rule for how many labels each item gets. Only `Uniform`, `Uneven` and their
+            subclasses have a fixed k, and any other passes.
 
     Raises:
         InputError: If no item has k labels.
@@ -82,19 +88,23 @@ def replay_policy(
 ) -> Replay:
     """Run a policy in rounds, filling its requests from the pilot, until it asks for no more.
 
+    No argument is changed. An item whose labels have run out gets no more.
+
     Args:
-        data: The pilot.
-        policy: The policy. A copy of it is run.
+        data: The pilot, whose labels stand in for those that would be bought.
+        policy: The rule for how many labels each item gets. A copy of it is run.
         queues: The order in which each item's labels arrive.
-        seed: The seed of the view's random numbers.
-        rows: The items on offer, by default all. The policy sees no others, and they get no labels.
-        models: The source of the view's predictions, if it is to have any.
+        seed: The seed of the random number per item that the policy is shown.
+        rows: The positions of the items on offer, by default all. The policy sees no others, and
+            they get no labels.
+        models: The source of the predictions that the policy may look at, or None for none.
 
     Returns:
-        The labels that were bought, and the items whose labels ran out.
+        The labels that were bought, all items × classes, and a mask of the items for which the
+        policy wanted more than the pilot has.
 
     Raises:
-        InputError: If a request is malformed, or the policy goes over its budget.
+        InputError: If a request is malformed, or the labels per item on offer pass `policy.budget`.
     """
     policy = deepcopy(policy)  # One that keeps state must not remember another run's labels.
     if rows is None:
@@ -133,7 +143,7 @@ def replay_policy(
 
 
 def _select(column: tuple[str, ...], positions: list[int]) -> tuple[str, ...]:
-    """Return the column's entries at these positions."""
+    """Return a column's entries, such as ids or texts, at these positions and in their order."""
     return tuple(map(column.__getitem__, positions))
 
 
@@ -141,11 +151,11 @@ def checked_request(policy: Policy, view: View) -> np.ndarray:
     """Ask a policy for its next round, and check that the answer is a count for each item.
 
     Args:
-        policy: The policy.
-        view: What it may know.
+        policy: The rule for spending labels. Its `request` is called once.
+        view: What it may know: the items on offer, and the labels bought so far.
 
     Returns:
-        The number of labels that it wants for each item, cut to `MAX_REQUESTED_LABELS`.
+        The number of further labels that it wants for each item, as int64 and at most 2³¹.
 
     Raises:
         InputError: If the answer has another shape, or is not whole numbers from 0 up or booleans.
@@ -164,12 +174,13 @@ def majority_labels(data: Annotations, counts: np.ndarray, seed: int) -> np.ndar
     """Find each item's most frequent class, with ties broken at random.
 
     Args:
-        data: The dataset. Ties depend on its ids and class names, and not on their order.
+        data: The dataset, used only to break ties. They depend on its ids and class names, and not
+            on their order.
         counts: The labels to count, items × classes.
         seed: The seed that breaks ties.
 
     Returns:
-        A class number for each item.
+        A class number for each item. An item without labels gets a random one.
     """
     jitter = hash_uniform(data.id_hashes[:, None], "ties", seed, hash_names(data.classes)[None, :])
     return (counts + 0.5 * jitter).argmax(axis=1)
@@ -182,6 +193,6 @@ def has_tied_majority(counts: np.ndarray) -> np.ndarray:
         counts: Label counts, items × classes.
 
     Returns:
-        A boolean per item.
+        A boolean per item. An item without labels counts as tied, given two or more classes.
     """
     return (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1

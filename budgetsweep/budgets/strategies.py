@@ -24,10 +24,12 @@ class Strategy:
     from_shares: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
     def targets(self, counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
-        """Compute the distributions that a model is trained on.
+        """Compute the distributions that a model is trained on, by this strategy's rule.
+
+        The built-in rules give a one-hot row for the majority, or the labels' shares.
 
         Args:
-            counts: The counts or shares of the labels, items × classes.
+            counts: The counts or shares of the labels, items × classes. No row may be all zeros.
             majority: Each item's most frequent class, with ties broken.
 
         Returns:

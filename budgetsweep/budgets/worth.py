@@ -31,7 +31,8 @@ def item_worth(labels: np.ndarray | float, noise_share: float) -> np.ndarray:
         noise_share: The share ρ of the model's error that is annotators' disagreement.
 
     Returns:
-        Effective items, in the shape of `labels`. An item without labels is worth 0.
+        The number of one-label items that teach a model as much, in the shape of `labels`. It is 0
+        for an item without labels.
 
     Example:
         >>> item_worth(np.array([0, 1, 3]), noise_share=0.75).tolist()
@@ -49,7 +50,8 @@ def effective_items(items_by_depth: np.ndarray, noise_share: float) -> float:
         noise_share: The share of the model's error that is annotators' disagreement.
 
     Returns:
-        The sum of `item_worth` over the items.
+        The number of one-label items that teach a model as much. With a noise share ρ, an item with
+        k labels adds 1 / (1 − ρ + ρ/k), and one without labels adds nothing.
     """
     return float(items_by_depth @ item_worth(np.arange(len(items_by_depth)), noise_share))
 
@@ -57,15 +59,16 @@ def effective_items(items_by_depth: np.ndarray, noise_share: float) -> float:
 def weighted_noise_shares(
     disagreement: np.ndarray, error: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Estimate the noise share, mean disagreement over mean error, under weightings of the items.
+    """Estimate the share of a model's error that is annotators' disagreement, per weighting.
 
     Args:
-        disagreement: Each item's `pairwise_disagreement`.
+        disagreement: For each item, the probability that two of its labels differ.
         error: Each item's `brier_score`, from a model that did not train on it.
         weights: A weight per item, or weightings × items as for a bootstrap.
 
     Returns:
-        A noise share for each weighting, which is at most `MAX_NOISE_SHARE`.
+        For each weighting, the weighted disagreement over the weighted error, cut to at most 0.95.
+        One weight per item gives a single number.
     """
     return np.minimum(weights @ disagreement / np.maximum(weights @ error, 1e-12), MAX_NOISE_SHARE)
 
@@ -78,7 +81,8 @@ def estimate_noise_share(counts: np.ndarray, probabilities: np.ndarray) -> float
         probabilities: The model's held-out predictions, items × classes.
 
     Returns:
-        The noise share, or `UNKNOWN_NOISE_SHARE` if too few items have two labels.
+        The mean probability that two labels of an item differ, over the model's mean Brier score,
+        cut to at most 0.95. It is 0.5 if fewer than 30 items have two or more labels.
     """
     is_repeated = counts.sum(axis=1) > 1
     if is_repeated.sum() < MIN_REPEATED_ITEMS:
@@ -89,17 +93,18 @@ def estimate_noise_share(counts: np.ndarray, probabilities: np.ndarray) -> float
 
 
 def best_depth(noise_share: float, prices: Prices, max_depth: int) -> int:
-    """Find the number of labels per new item that buys the most effective items for the money.
+    """Find the number of labels per new item that teaches a model the most for the money.
 
-    It does not depend on the budget, and holds as long as there are new items to buy.
+    It maximises an item's worth in one-label items, 1 / (1 − ρ + ρ/k), over its price with k
+    labels. It does not depend on the budget, and holds as long as there are new items to buy.
 
     Args:
-        noise_share: The share of the model's error that is annotators' disagreement.
+        noise_share: The share ρ of the model's error that is annotators' disagreement.
         prices: The prices of a label and of a new item.
         max_depth: The most labels that an item may get.
 
     Returns:
-        A number of labels from 1 to `max_depth`.
+        A number of labels from 1 to `max_depth`, and of equally good ones the smallest.
     """
     depths = np.arange(1, max_depth + 1)
     cost = float(prices.item) + depths * float(prices.label)
@@ -108,6 +113,8 @@ def best_depth(noise_share: float, prices: Prices, max_depth: int) -> int:
 
 def pairwise_disagreement(counts: np.ndarray) -> np.ndarray:
     """Compute for each item the probability that two of its labels, drawn at random, differ.
+
+    The two are drawn without replacement.
 
     Args:
         counts: People's labels, items × classes.
@@ -122,14 +129,16 @@ def pairwise_disagreement(counts: np.ndarray) -> np.ndarray:
 def count_items_to_repeat(counts: np.ndarray, probabilities: np.ndarray) -> int:
     """Count how many items need a second label to measure the noise share within ±0.15.
 
-    The count is enough for a 95% interval, whatever the noise share turns out to be.
+    The noise share is the part of a model's error that is annotators' disagreement. The count is
+    enough for a 95% interval, whatever that share turns out to be.
 
     Args:
-        counts: The labels so far, items × classes.
+        counts: The labels so far, items × classes. Every item needs at least one.
         probabilities: The model's held-out predictions, items × classes.
 
     Returns:
-        A number of items, rounded up to a multiple of 50.
+        A number of items, rounded up to a multiple of 50. It is the total that is needed: items
+        that have two labels already are not subtracted.
     """
     error = float(brier_score(counts, probabilities).mean())
     # Of the rates of disagreement that this error allows, the nearest to 0.5 varies most.

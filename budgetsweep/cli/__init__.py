@@ -29,7 +29,17 @@ class _ErrorReportingGroup(click.Group):
     """This group of commands shows the package's errors as a message, and not as a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        """Run a command. If it raises one of our errors, print it and exit with its status."""
+        """Run the chosen command, and turn a `BudgetsweepError` into a message and an exit.
+
+        The message goes to standard error, with secrets redacted and control characters escaped.
+        The exit status is the error's own. Other exceptions pass through.
+
+        Args:
+            ctx: Click's context of the call.
+
+        Returns:
+            What the command returns.
+        """
         try:
             return super().invoke(ctx)
         except BudgetsweepError as error:

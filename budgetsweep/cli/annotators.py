@@ -55,7 +55,18 @@ def annotators(
 
 
 def _summarize_flags(people: list["AnnotatorRecord"], total_labels: int) -> str:
-    """Say how many annotators are flagged, with their share of the labels, or are not judged."""
+    """Say how many annotators are flagged, with their share of the labels, or are not judged.
+
+    Args:
+        people: A record for each annotator. One is flagged for being no better than guessing, or
+            for always giving one answer.
+        total_labels: The number of people's labels in the data, which the share is taken of.
+
+    Returns:
+        Text that starts like "Flagged: 2 of 30 annotators". If any are flagged, it adds their share
+        and how to exclude them. If any share under 10 items with others, it counts them as not
+        judged.
+    """
     from budgetsweep.data.annotator_scores import FEWEST_LABELS
 
     flagged = [person for person in people if person.flagged]
@@ -71,7 +82,16 @@ def _summarize_flags(people: list["AnnotatorRecord"], total_labels: int) -> str:
 
 
 def _format_annotator_row(person: "AnnotatorRecord") -> tuple[str, ...]:
-    """Return an annotator's cells: id, labels, agreement, most overused class, and any flag."""
+    """Write one annotator's row of the table that `annotators` prints.
+
+    Args:
+        person: The record of how their labels compare with other people's.
+
+    Returns:
+        Five cells: the id, the number of labels, the agreement with any interval, the class that
+        they give most in excess of the others with that excess in percentage points, and why they
+        are flagged or else "". An unknown agreement or class is a dash.
+    """
     agreement = "–" if person.agreement is None else f"{person.agreement:z.2f}"
     if person.low is not None:
         agreement += f" ({person.low:z.2f} to {person.high:z.2f})"

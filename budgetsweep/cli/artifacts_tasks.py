@@ -134,7 +134,13 @@ def validate(
 
 
 def _print_sentence_counts(summary: dict[str, Any], has_votes: bool) -> None:
-    """Print how many sentences were written, were removed for each reason, and remain per class."""
+    """Print how many sentences were written, were removed for each reason, and remain per class.
+
+    Args:
+        summary: The result of `artifacts validate`, with `written`, `removed` and `label_totals`.
+        has_votes: Whether validators' votes were given. The remaining sentences are then headed
+            "Valid", and otherwise "Passed the checks".
+    """
     label_totals = summary["label_totals"]
     counts = [("Written", summary["written"])]
     counts += [(f"Removed: {reason}", count) for reason, count in summary["removed"].items()]
@@ -144,7 +150,13 @@ def _print_sentence_counts(summary: dict[str, Any], has_votes: bool) -> None:
 
 
 def _print_effort(summary: dict[str, Any], has_votes: bool) -> None:
-    """Print the workers, time and cost of the writing, and with votes also of the validation."""
+    """Print a table of the submissions, workers, time, cost and pay, with a dash where unknown.
+
+    Args:
+        summary: The result of `artifacts validate`, with those figures for each stage.
+        has_votes: Whether validators' votes were given. If so, columns for the validation and the
+            total follow that for the writing.
+    """
     stages = ["writing", "validation", "total"] if has_votes else ["writing"]
     rows = []
     for key, (title, number_format) in _EFFORT_ROWS.items():
@@ -155,7 +167,7 @@ def _print_effort(summary: dict[str, Any], has_votes: bool) -> None:
 
 
 def _print_upload_instructions(folder: Path) -> None:
-    """Say which of a task folder's files to paste and upload in MTurk and in Label Studio."""
+    """Print which of a task folder's files to paste and upload in MTurk and in Label Studio."""
     print_line(
         f"\nMTurk: paste {folder / 'mturk.html'} as the layout, and publish {folder / 'mturk.csv'}."
         f"\nLabel Studio: paste {folder / 'label-studio.xml'} as the labeling interface, and "

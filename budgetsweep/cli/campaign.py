@@ -86,6 +86,9 @@ def predict(
 def print_receipt(folder: str, as_json: bool) -> None:
     """Print where a campaign's money went and what it gained, and refresh its report.
 
+    A campaign is a folder that records one labelling job. Its report.html is rewritten, also when
+    JSON is printed.
+
     Args:
         folder: The campaign's folder.
         as_json: Whether to print JSON in place of sentences and a table.

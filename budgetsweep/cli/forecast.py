@@ -62,7 +62,17 @@ def forecast(
 
 
 def _parse_ks(text: str) -> list[int]:
-    """Read the numbers of labels per item that --k lists, such as 1,5,10 or 1..20."""
+    """Read the numbers of labels per item that --k lists, such as 1,5,10 or 1..20.
+
+    Args:
+        text: Numbers of up to five digits, or inclusive ranges of them, separated by commas.
+
+    Returns:
+        The numbers in the order typed, with ranges spelt out and repeats kept.
+
+    Raises:
+        InputError: If a part is neither a number nor a range, or a range runs backwards.
+    """
     ks: list[int] = []
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,5})(?:\.\.(\d{1,5}))?\s*", part, re.ASCII)
@@ -74,7 +84,14 @@ def _parse_ks(text: str) -> list[int]:
 
 
 def _print_forecast(result: "Forecast") -> None:
-    """Print the table of label quality by k, then the adaptive policy's figures and the notes."""
+    """Print the table of label quality by k, then the adaptive policy's figures and the notes.
+
+    Args:
+        result: The forecast. By the number k of labels per item, it has how often their majority is
+            that of a large panel, their distance from its labels, and how often they tie. For a
+            policy that stops when one class leads, it has the labels per item, agreement and
+            saving.
+    """
     print_line(
         f"Forecast of label quality for {result.dataset}, from {result.items:,} items with "
         f"{result.labels_per_item:.1f} labels each.\n"

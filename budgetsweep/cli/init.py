@@ -81,7 +81,15 @@ def init(
 
 
 def _require_positive(option_name: str, amount: float | None) -> None:
-    """Raise an InputError if an option's amount is given, and is not a finite number above 0."""
+    """Raise an InputError if an option's amount is given, and is not a finite number above 0.
+
+    Args:
+        option_name: The option as it is typed, such as "--budget", for the message.
+        amount: Its value, or None if it was not given.
+
+    Raises:
+        InputError: If the amount is 0, negative, infinite or NaN.
+    """
     if amount is not None and not 0 < amount < math.inf:
         raise InputError(f"{option_name} should be a number above 0 (found {amount:g}).")
 

@@ -37,7 +37,17 @@ def inspect(data: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> No
 
 
 def _dataset_facts(data: Annotations) -> dict[str, Any]:
-    """Gather what `inspect --json` prints: how the data was read, its sizes and its agreement."""
+    """Gather what `inspect --json` prints: how the data was read, its sizes and its agreement.
+
+    Args:
+        data: The labelled items.
+
+    Returns:
+        Plain values by name: the layout and columns that were read, the numbers of items, labels,
+        annotators and ties, each class's labels, agreement overall and by tag, how any machine
+        annotator compares with people, what was dropped, and notes. A figure that does not apply is
+        None.
+    """
     import numpy as np
 
     from budgetsweep.budgets.simulation import has_tied_majority
@@ -86,7 +96,16 @@ def _dataset_facts(data: Annotations) -> dict[str, Any]:
 
 
 def _agreement_facts(data: Annotations) -> dict[str, Any]:
-    """Measure Krippendorff's α with its interval and Fleiss' κ, and say why if α is undefined."""
+    """Measure Krippendorff's α with its interval and Fleiss' κ, and say why if α is undefined.
+
+    Args:
+        data: The labelled items, or one tag of them.
+
+    Returns:
+        `krippendorff_alpha`, its 95% `alpha_interval` and `fleiss_kappa`, all of which take the
+        classes as unordered, and `alpha_undefined`. That is None, or else the reason why the other
+        three are None, which for a multi-label task is that α is per tag.
+    """
     from budgetsweep.scoring import agreement
 
     why_undefined = "it is per tag" if data.tags else agreement.why_alpha_is_undefined(data.counts)
@@ -99,7 +118,14 @@ def _agreement_facts(data: Annotations) -> dict[str, Any]:
 
 
 def _format_alpha(facts: dict[str, Any]) -> str:
-    """Write Krippendorff's α with its interval, or the reason why it is undefined."""
+    """Write Krippendorff's α with its interval, or the reason why it is undefined.
+
+    Args:
+        facts: A dict with `krippendorff_alpha`, `alpha_interval` and `alpha_undefined`.
+
+    Returns:
+        Words such as "0.612 (0.580 to 0.641)" or "undefined: no item has two labels".
+    """
     if facts["alpha_undefined"]:
         return f"undefined: {facts['alpha_undefined']}"
     low, high = facts["alpha_interval"]
@@ -107,7 +133,15 @@ def _format_alpha(facts: dict[str, Any]) -> str:
 
 
 def _print_dataset(data: Annotations, facts: dict[str, Any]) -> None:
-    """Print a dataset's facts for people: its reading, sizes, classes, machine and notes."""
+    """Print what `inspect` shows without --json.
+
+    That is how the data was read, its sizes, its agreement, a table of its classes or tags, how any
+    machine annotator compares with people, and any notes and credit.
+
+    Args:
+        data: The labelled items.
+        facts: The figures that `_dataset_facts` gathered from them.
+    """
     from budgetsweep.report.order_tables import machine_comparison_table
     from budgetsweep.scoring.machine import compare_machine
 
@@ -140,7 +174,13 @@ def _print_field(name: str, value: object) -> None:
 
 
 def _print_sizes(data: Annotations, facts: dict[str, Any]) -> None:
-    """Print the numbers of items, of labels and of labels per item, and the sizes of any split."""
+    """Print the numbers of items, of labels and of labels per item, and the sizes of any split.
+
+    Args:
+        data: The labelled items, which give the number of items and their own split, if any.
+        facts: The figures from `_dataset_facts`, which give the labels, the annotators if known,
+            and the least, the median and the most labels per item.
+    """
     _print_field("items", f"{len(data):,}")
     if data.splits:
         sizes = [f"{count:,} {name}" for name, count in Counter(data.splits).items()]
@@ -155,7 +195,12 @@ def _print_sizes(data: Annotations, facts: dict[str, Any]) -> None:
 
 
 def _print_agreement(facts: dict[str, Any]) -> None:
-    """Print the tied items, Krippendorff's α and Fleiss' κ of a task with classes."""
+    """Print the tied items, Krippendorff's α and Fleiss' κ of a task with classes.
+
+    Args:
+        facts: The dataset's figures from `_dataset_facts`. Ties are shown as a count and a share.
+            An ordinal α is added for classes on a scale, and κ is left out if it is undefined.
+    """
     ties = facts["tied_items"]
     _print_field("tied items", f"{ties:,} ({ties / facts['items']:.1%})")
     alpha = _format_alpha(facts)
@@ -167,7 +212,16 @@ def _print_agreement(facts: dict[str, Any]) -> None:
 
 
 def _print_class_table(data: Annotations, facts: dict[str, Any]) -> None:
-    """Print each class's or tag's labels and the items that it wins, and a tag's agreement."""
+    """Print each class's or tag's labels and the items that it wins, and a tag's agreement.
+
+    A class wins an item if it has more labels there than every other, and a tag if more responses
+    tick it than not. Tied items go to none.
+
+    Args:
+        data: The labelled items.
+        facts: The figures from `_dataset_facts`, which give the totals of labels, and each tag's
+            Krippendorff's α and Fleiss' κ. An undefined κ is printed as 0.
+    """
     from budgetsweep.budgets.simulation import has_tied_majority
 
     if data.tags:

@@ -78,7 +78,7 @@ def combine_options(*options: Decorator) -> Decorator:
     """
 
     def add_options(command: Callable[..., Any]) -> Callable[..., Any]:
-        """Apply each of the decorators to a command."""
+        """Add all the options to a command's function, in the help's order, and return it."""
         for decorator in reversed(options):
             command = decorator(command)
         return command
@@ -93,7 +93,7 @@ def without_unset(options: dict[str, Any]) -> dict[str, Any]:
         options: A command's keyword arguments.
 
     Returns:
-        Those that are neither None nor False.
+        A new dict of those that are neither None nor False. A 0 or an empty value is kept.
     """
     return {
         key: value for key, value in options.items() if value is not None and value is not False
@@ -114,7 +114,21 @@ def name_value_callback(
     """
 
     def parse(_: click.Context, option: click.Option, entries: tuple[str, ...]) -> dict[str, Any]:
-        """Turn the typed entries into a dict, or raise a usage error for a malformed one."""
+        """Turn the entries of a repeated NAME=VALUE option into a dict.
+
+        Args:
+            _: Click's context, which is not used.
+            option: The option, whose metavar is shown in an error.
+            entries: Its text for each time that it was given.
+
+        Returns:
+            The converted values by name, where the last of repeats counts. An entry without "="
+            goes under the default name.
+
+        Raises:
+            click.BadParameter: If a value cannot be converted, or an entry has no "=" and there is
+                no default name.
+        """
         values = {}
         for entry in entries:
             name, equals, value = entry.partition("=")

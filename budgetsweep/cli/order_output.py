@@ -12,7 +12,9 @@ def print_order(advice: "Advice") -> None:
     """Print an order: its sentence, certainty and cautions, then its tables and notes.
 
     Args:
-        advice: The order.
+        advice: The order, which says how many labels to buy on how many items with a budget. Its
+            tables are the bill, the alternatives, the models and any machine labels, and those
+            without rows are left out.
     """
     from budgetsweep.orders.sentences import describe_certainty
     from budgetsweep.report import order_tables
@@ -40,7 +42,7 @@ def print_class_scores(scores: "list[ClassScore]", majority_baseline: float) -> 
 
     Args:
         scores: An entry per class.
-        majority_baseline: The accuracy of always answering the commonest class.
+        majority_baseline: The accuracy of always answering the commonest class, from 0 to 1.
     """
     from budgetsweep.report import order_tables
 

@@ -16,7 +16,7 @@ def parse_policy(text: str) -> "Policy":
         text: A call with literal arguments, by the class's name or by that in a config.
 
     Returns:
-        The policy.
+        The policy, which is a rule for how many labels each item gets.
 
     Raises:
         InputError: If the text is no such call, or the policy refuses its arguments.

@@ -22,6 +22,9 @@ _METRIC_HEADINGS = {
 def print_sweep_result(result: "Result") -> None:
     """Print each study's advice and scores, then the failures and where the outputs are.
 
+    A study is the fits of one model on one dataset. Of a multi-label task's tags, only the one that
+    has its order is printed. At most 10 failures are shown.
+
     Args:
         result: A sweep that has been analysed.
 
@@ -47,7 +50,15 @@ def print_sweep_result(result: "Result") -> None:
 
 
 def _print_study(result: "Result", study: dict[str, Any]) -> None:
-    """Print the orders or answers, the tables and the warnings for one model on one dataset."""
+    """Print the orders or answers, the tables and the warnings for one model on one dataset.
+
+    An order says what to buy with a budget. The answers, which compare the budgets that were tried,
+    are printed only if there is no order.
+
+    Args:
+        result: The analysed sweep, which has the orders and the fits.
+        study: The entry of its summary's `studies` for that model and dataset.
+    """
     from budgetsweep.orders.answer import Advice, ClassScore
     from budgetsweep.report.tables import tags_table
 
@@ -79,7 +90,18 @@ def _print_study(result: "Result", study: dict[str, Any]) -> None:
 
 
 def _print_scores_by_budget(result: "Result", dataset: str, model: str) -> None:
-    """Print each strategy's and budget's cost and scores as means over seeds, unless too many."""
+    """Print each strategy's and budget's cost and scores as means over seeds, unless too many.
+
+    The scores are accuracy against the bought labels and against all, and KL divergence before and
+    after calibration. Subsets of the items and training settings get rows of their own if there are
+    several. With more than 24 rows, a line points to the report instead, and with none nothing is
+    printed.
+
+    Args:
+        result: The analysed sweep. Only its fits that are marked as `compared` count.
+        dataset: The name of the dataset whose fits are shown.
+        model: The name of the model whose fits are shown.
+    """
     from budgetsweep.scoring.seeds import mean_over_seeds
 
     fits = result.fits

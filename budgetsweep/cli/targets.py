@@ -9,15 +9,19 @@ from budgetsweep.errors import InputError
 
 @contextmanager
 def campaign_hint_on_error(target: str) -> Iterator[None]:
-    """Add to the error that a target is no sweep that it is no campaign either.
+    """Wrap a block that opens a sweep, and add to its error that the target is no campaign.
 
-    An error about a URL, a file or a sweep's output is left as it is, since a sweep was meant.
+    An error about a URL, a file or a folder with a manifest.json is left as it is, since a sweep
+    was meant.
 
     Args:
-        target: What the user named.
+        target: The path or URL that the user named.
 
     Yields:
         Nothing. The block opens the target as a sweep.
+
+    Raises:
+        InputError: If the block raises one: that same error, or a new one with the hint added.
     """
     try:
         yield

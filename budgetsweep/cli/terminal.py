@@ -41,7 +41,10 @@ def print_json(value: Any) -> None:
     """Print a value as indented JSON.
 
     Args:
-        value: Anything that JSON can hold, which rules out NaN.
+        value: Anything that JSON can hold.
+
+    Raises:
+        ValueError: If it holds NaN or an infinity.
     """
     click.echo(json.dumps(value, indent=2, allow_nan=False))
 
@@ -73,6 +76,8 @@ def print_report_table(table: Any) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Print a table, with all columns but the first aligned right.
+
+    Control characters are escaped. Outside a terminal, the table may be 160 columns wide.
 
     Args:
         header: The columns' names.

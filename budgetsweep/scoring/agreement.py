@@ -20,7 +20,8 @@ def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | Non
         ordinal: Whether the classes are steps on a scale, so that near ones disagree less.
 
     Returns:
-        α, where 1 is full agreement and 0 is chance, or None where it is undefined.
+        α, where 1 is full agreement and 0 is chance. It is None if no item has two labels, or all
+        labels of such items are of one class.
 
     Example:
         >>> krippendorff_alpha(np.array([[3, 0], [0, 3]]))
@@ -34,12 +35,15 @@ def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | Non
 def alpha_interval(counts: np.ndarray, ordinal: bool = False) -> tuple[float, float] | None:
     """Compute a 95% interval for Krippendorff's α, by resampling the items.
 
+    It is a percentile bootstrap with a fixed seed: 1,000 resamples, or 200 from 20,000 items up.
+
     Args:
         counts: Label counts, items × classes.
         ordinal: Whether the classes are steps on a scale. Their distances are not resampled.
 
     Returns:
-        The interval's lower and upper end, or None where α is undefined.
+        The interval's lower and upper end. It is None if no item has two labels, or all labels of
+        such items are of one class.
     """
     if why_alpha_is_undefined(counts):
         return None
@@ -57,7 +61,8 @@ def fleiss_kappa(counts: np.ndarray) -> float | None:
         counts: Label counts, items × classes.
 
     Returns:
-        κ, where 1 is full agreement and 0 is chance, or None where it is undefined.
+        κ, where 1 is full agreement and 0 is chance. It is None if no item has two labels, or all
+        labels of such items are of one class.
     """
     if why_alpha_is_undefined(counts):
         return None
@@ -75,7 +80,8 @@ def why_alpha_is_undefined(counts: np.ndarray) -> str | None:
         counts: Label counts, items × classes.
 
     Returns:
-        The reason as a clause, or None where α is defined.
+        A clause that says that no item has two labels, or that all labels of such items are of one
+        class. It is None if neither holds, and α is defined.
     """
     paired, depth = _items_with_pairs(counts)
     if not len(depth):
@@ -86,13 +92,29 @@ def why_alpha_is_undefined(counts: np.ndarray) -> str | None:
 
 
 def _items_with_pairs(counts: np.ndarray) -> tuple[csr_array, np.ndarray]:
-    """Return the sparse counts of the items with two or more labels, and each one's total."""
+    """Keep the items that have two or more labels.
+
+    Args:
+        counts: Label counts, items × classes.
+
+    Returns:
+        Their counts as a sparse array, and each one's number of labels, both as floats.
+    """
     depth = counts.sum(axis=1).astype(float)
     return csr_array(counts).astype(float)[depth > 1], depth[depth > 1]
 
 
 def _bootstrap_alphas(counts: np.ndarray, ordinal: bool, resamples: int) -> np.ndarray:
-    """Compute Krippendorff's α for the items as they are, and then for each resample of them."""
+    """Compute Krippendorff's α for the items as they are, and then for each resample of them.
+
+    Args:
+        counts: Label counts, items × classes. Only items with two or more labels are used.
+        ordinal: Whether the classes are steps on a scale, so that near ones disagree less.
+        resamples: How many times to draw the items with replacement, from a fixed seed.
+
+    Returns:
+        `resamples` + 1 values of α, with NaN for a resample in which only one class is left.
+    """
     paired, depth = _items_with_pairs(counts)
     distance = class_distances(paired.sum(axis=0), ordinal)
     if ordinal:
@@ -101,7 +123,14 @@ def _bootstrap_alphas(counts: np.ndarray, ordinal: bool, resamples: int) -> np.n
         disagreement = depth**2 - (paired * paired).sum(axis=1)
 
     def weighted_alpha(repeats: np.ndarray) -> float:
-        """Return α with each item counted this many times, or NaN if only one class is left."""
+        """Compute Krippendorff's α with each item counted some number of times.
+
+        Args:
+            repeats: That number, for each item with two or more labels.
+
+        Returns:
+            α, or NaN if only one class is left.
+        """
         totals = paired.T @ repeats
         expected = totals @ distance @ totals / (totals.sum() - 1)
         if not expected:

@@ -39,12 +39,15 @@ class AnnotatorRecord:
 def annotators(data: Annotations) -> list[AnnotatorRecord]:
     """Score every named annotator by their agreement with the others, and flag careless ones.
 
+    Careless means no better than guessing, or always giving one answer.
+
     Args:
         data: Labels that say who gave them.
 
     Returns:
-        A record per person: the flagged ones first, and then those whose agreement is most surely
-        low.
+        A record per person. The flagged ones come first. Within the flagged and the others, the
+        lowest upper end of the agreement's interval comes first, and people without an interval
+        last.
 
     Raises:
         InputError: If the data does not say who gave its labels.
@@ -85,14 +88,24 @@ def _finite_or_none(value: float) -> float | None:
 
 
 def _worst_first_key(record: AnnotatorRecord) -> tuple[bool, bool, float, float]:
-    """Sort flagged people first, then those with an interval by its upper end, then the rest."""
+    """Build the key that sorts annotators from the worst to the best.
+
+    Args:
+        record: One person's agreement with the others, its interval, and whether they are flagged
+            as careless.
+
+    Returns:
+        A key that puts flagged people first, then within each part those who have an interval, then
+        the lower upper end, and then the lower agreement. A missing number counts as 0.
+    """
     return not record.flagged, record.low is None, record.high or 0, record.agreement or 0
 
 
 def flagged_annotators_note(data: Annotations) -> str | None:
     """Write a warning on how many annotators are flagged, and what share of the labels they gave.
 
-    It leaves their ids out, since notes end up in reports.
+    An annotator is flagged for being no better than guessing, or always giving one answer. The
+    warning leaves their ids out, since notes end up in reports.
 
     Args:
         data: The labels.

@@ -33,10 +33,11 @@ class Arm:
     recipe: str
 
     def describe(self) -> str:
-        """Describe the arm's budget for a sentence.
+        """Describe for a sentence how many labels on how many items this option buys.
 
         Returns:
-            Words such as "3 labels per item on 1,362 items".
+            Words such as "3 labels per item on 1,362 items". If the mean is more than 0.05 from k,
+            they say "up to" k and add the mean. A policy without a fixed k is named, with its mean.
         """
         depth = self.labels / self.items
         items = "1 item" if self.items == 1 else f"{self.items:,} items"
@@ -50,7 +51,7 @@ class Arm:
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """This class holds every arm's result on every observation: one test item under one seed.
+    """Observations hold every arm's result on each test item under each seed that tested it.
 
     Attributes:
         item: Each observation's item, which is what is resampled. Items that are not independent
@@ -81,19 +82,23 @@ class Observations:
     ) -> Self:
         """Gather what a metric is computed from, over the fits of several arms.
 
+        An arm is a purchase of labels that is trained on in one way, with a fit for each seed.
+
         Args:
             metric: The metric that the arms are compared on.
-            arms: For each arm, the results of its fits in the order of `seeds`.
+            arms: For each arm, its fits' results per test item, in the order of `seeds`.
             seeds: The seeds. Under one seed, all arms are tested on the same items.
-            groups: For each item of the dataset, the number of its group.
-            prior: As an entry of `arms`, for a model that always predicts the class prior.
+            groups: For each item of the dataset, the number of its group. Items of a group, such as
+                copies of a text, are resampled together.
+            prior: As an entry of `arms`, for a model that always predicts the class prior, or None.
 
         Returns:
-            An observation for each seed and each item that it tested.
+            An observation for each seed and each item that it tested, with every arm's value: the
+            item's score, or for a mean over classes its predicted and its true class.
         """
 
         def concatenate(fits: Sequence[PerItem], column: str) -> np.ndarray:
-            """Join one column of an arm's fits, seed after seed."""
+            """Join one named column of several fits' results per item, fit after fit."""
             return np.concatenate([fit[column] for fit in fits])
 
         item = groups[concatenate(arms[0], "row")]
@@ -109,13 +114,14 @@ class Observations:
         return cls(item, seed, values, gold, prior_values, prior_gold)
 
     def select_arms(self, arms: np.ndarray) -> Self:
-        """Keep the results of some arms.
+        """Keep the results of some arms, which are the options being compared.
 
         Args:
             arms: Their rows in `values`.
 
         Returns:
-            The same observations, with those arms alone and the class prior.
+            A copy with those arms alone, in that order. The items, the seeds and the results of the
+            class prior stay as they are.
         """
         gold = None if self.gold is None else self.gold[arms]
         return replace(self, values=self.values[arms], gold=gold)

@@ -23,8 +23,8 @@ def log_softmax(logits: np.ndarray, questions: int = 1) -> np.ndarray:
 
     Args:
         logits: An array whose last axis is the classes.
-        questions: How many questions stand side by side on that axis, as in `Annotations.tallies`.
-            Each is normalised apart.
+        questions: How many questions of equal width stand side by side on that axis: 1, or for a
+            multi-label task the number of tags. Each is normalised apart.
 
     Returns:
         Log-probabilities in double precision, in the shape of `logits`.
@@ -38,17 +38,18 @@ def log_softmax(logits: np.ndarray, questions: int = 1) -> np.ndarray:
 def fit_temperature(logits: np.ndarray, counts: np.ndarray, min_total_labels: int = 0) -> float:
     """Find the temperature T that minimises the cross-entropy of softmax(logits / T).
 
-    The model's predictions count as `PRIOR_LABELS` more labels. Otherwise a few dev labels that
-    are all predicted right drive T to zero, and the smallest budgets look terrible.
+    The model's predictions count as 10 more labels in all. Otherwise a few dev labels that are all
+    predicted right drive T to zero, and the smallest budgets look terrible.
 
     Args:
         logits: The model's logits on held-out items, items × classes.
         counts: People's labels for those items, items × classes.
         min_total_labels: For a model that is known to be nearly calibrated. Its predictions then
-            count as enough labels to bring the total up to this number.
+            count as enough labels to bring the total up to this number, if that takes more than 10.
 
     Returns:
-        A temperature within `TEMPERATURE_RANGE`, or 1 if there is nothing to fit on.
+        A temperature from 0.05 to 50. It is 1 if there are no items, or no item's logits differ
+        between classes.
 
     Example:
         >>> overconfident = 2 * np.log([[0.8, 0.2]])
@@ -61,7 +62,11 @@ def fit_temperature(logits: np.ndarray, counts: np.ndarray, min_total_labels: in
     targets = label_weight * label_shares(counts) + (1 - label_weight) * np.exp(log_softmax(logits))
 
     def loss_slope(temperature: float) -> float:
-        """Return the loss's slope in 1/T. The loss is convex in 1/T, so it has at most one root."""
+        """Compute the slope in 1/T of the cross-entropy, summed over items, at a temperature T.
+
+        The loss is convex in 1/T, so the slope has at most one root. A positive slope calls for a
+        higher temperature.
+        """
         return float(((np.exp(log_softmax(logits / temperature)) - targets) * logits).sum())
 
     lowest, highest = TEMPERATURE_RANGE
@@ -80,6 +85,8 @@ def fit_class_calibration(
     A score is a change in a class's share, so to first order its logit is score / prior. A unit
     normal prior around that keeps a few labels from running away with the scale. The weighted
     cross-entropy is minimised by Newton's method.
+
+    With more than 20 classes, the scales and biases come from four shared parameters instead.
 
     Args:
         scores: Held-out predictions of each class's share less its mean, items × classes.
@@ -100,7 +107,15 @@ def fit_class_calibration(
     weighted_inputs = inputs * weights[:, None]
 
     def loss_and_probabilities(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the penalised loss, and the probabilities repeated to line up with `inputs`."""
+        """Compute the penalised cross-entropy and the predictions under some scales and biases.
+
+        Args:
+            parameters: Each class's scale of score / prior, followed by each class's bias.
+
+        Returns:
+            The loss, summed over the weighted items, and the probabilities twice side by side,
+            items × (2 · classes), so that they line up with the parameters.
+        """
         log_probs = log_softmax(inputs[:, :classes] * parameters[:classes] + parameters[classes:])
         penalty = ((parameters - centre) ** 2).sum() / 2
         loss = -weights @ (targets * log_probs).sum(axis=1) + penalty
@@ -135,7 +150,16 @@ def _fit_shared_calibration(
     """Fit all classes' scales and biases with four shared parameters, where classes are many.
 
     A class's scale is a mix of its prior to the powers 0, −1/2 and −1, and its bias is a multiple
-    of its log prior. Arguments and results are those of `fit_class_calibration`.
+    of its centred log prior. The four are at least 0, and minimise a penalised cross-entropy.
+
+    Args:
+        scores: Held-out predictions of each class's share less its mean, items × classes.
+        targets: The shares of people's labels, items × classes.
+        weights: A weight per item.
+        prior: Each class's overall share.
+
+    Returns:
+        The scale and the bias of each class, such that the logits are scores · scale + bias.
     """
     basis = prior ** -np.array([0, 0.5, 1])[:, None]
     basis /= np.sqrt(basis**2 @ (scores**2).mean(axis=0) / len(prior))[:, None] + 1e-12
@@ -144,13 +168,28 @@ def _fit_shared_calibration(
     centre = np.array([0, 0, 0, 1.0])
 
     def feature_totals(shares: np.ndarray) -> np.ndarray:
-        """Sum each parameter's feature over the items, with their classes weighted by `shares`."""
+        """Sum, over the weighted items, the logits' slope in each of the four parameters.
+
+        Args:
+            shares: Items × classes, by which an item's classes are weighted: people's labels or the
+                model's probabilities.
+
+        Returns:
+            Four totals: three for the parts of the scale, and one for the bias.
+        """
         return np.append(basis @ (weights @ (shares * scores)), weights @ shares @ log_prior)
 
     target_totals = feature_totals(targets)
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the penalised cross-entropy per item, and its gradient."""
+        """Compute the penalised cross-entropy per item, and its gradient.
+
+        Args:
+            parameters: The weights of the scale's three parts, and the multiple of the log prior.
+
+        Returns:
+            The loss and its four slopes, all divided by the number of items.
+        """
         scale = (parameters[:3] @ basis).astype(np.float32)
         bias = (parameters[3] * log_prior).astype(np.float32)
         logits = scores * scale + bias

@@ -36,7 +36,9 @@ def compute_dynamics(train_logits: np.ndarray, gold: np.ndarray) -> TrainingDyna
         gold: Each item's class.
 
     Returns:
-        The items' confidence, variability and correctness, in single precision.
+        For each item, in single precision: the mean over epochs of its class's probability
+        (confidence), that probability's standard deviation (variability), and the share of epochs
+        that predict the class (correctness).
     """
     gold_probabilities = np.exp(log_softmax(train_logits)[:, np.arange(len(gold)), gold])
     is_correct = train_logits.argmax(axis=2) == gold
@@ -53,12 +55,13 @@ def assign_regions(
     """Sort training items into the easy, ambiguous and hard regions of a data map.
 
     Args:
-        dynamics: The items' coordinates.
+        dynamics: For each item, the mean (confidence) and the standard deviation (variability) over
+            epochs of the probability of its label.
         threshold: The variability above which an item is ambiguous.
         easy_confidence: The confidence from which any other item is easy, and below which hard.
 
     Returns:
-        For each item, an index into `REGIONS`.
+        For each item, 0 for easy, 1 for ambiguous or 2 for hard, which is an index into `REGIONS`.
     """
     easy_or_hard = np.where(dynamics.confidence >= easy_confidence, EASY, HARD)
     return np.where(dynamics.variability > threshold, AMBIGUOUS, easy_or_hard).astype(np.int8)
@@ -68,11 +71,12 @@ def count_transitions(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Count how many items move from each region of one data map to each region of another.
 
     Args:
-        before: Each item's region on the first map, or -1 if it is not on it.
+        before: Each item's region on the first map: 0 for easy, 1 for ambiguous, 2 for hard, or -1
+            if it is not on the map.
         after: The same for the second map.
 
     Returns:
-        Regions before × regions after, for the items that are on both maps.
+        Counts of the items that are on both maps, as 3 regions before × 3 regions after.
     """
     size = len(REGIONS)
     is_on_both = (before >= 0) & (after >= 0)

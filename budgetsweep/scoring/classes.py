@@ -53,7 +53,7 @@ def log_probs_against_rest(log_probs: np.ndarray, focus: int) -> np.ndarray:
 
 
 def is_correct_prediction(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Say for each item whether the predicted class is one that most people chose.
+    """Say for each item whether the predicted class is one with the most labels from people.
 
     Args:
         predicted: A class per item.
@@ -104,7 +104,10 @@ def confusion_totals(
 def weighted_confusion_totals(
     log_probs: np.ndarray, counts: np.ndarray, majority: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sum the items' weights as `confusion_totals` counts items, for the likeliest classes.
+    """Sum the items' weights into the diagonal and the two margins of a confusion matrix.
+
+    An item's prediction is its likeliest class. Its true class is that prediction if no class has
+    more labels, and otherwise `majority`.
 
     Args:
         log_probs: The model's log-probabilities, items × classes.
@@ -113,7 +116,8 @@ def weighted_confusion_totals(
         weights: A weight per item, or weightings × items.
 
     Returns:
-        Per class, the weights of its right predictions, of all its predictions and of its items.
+        Per class, the weights of its right predictions, of all its predictions and of the items
+        that truly have it. With several weightings, each of the three is weightings × classes.
     """
     predicted = log_probs.argmax(axis=1)
     gold = resolve_gold(predicted, counts, majority)
@@ -121,7 +125,15 @@ def weighted_confusion_totals(
     every_item = np.ones(len(gold))
 
     def weight_by_class(item_class: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
-        """Sum the weights of the counted items, each under the class that `item_class` gives it."""
+        """Sum the weights of some items by class.
+
+        Args:
+            item_class: For each item, the class that its weight goes to.
+            is_counted: For each item, 1 or True if it counts, and else 0 or False.
+
+        Returns:
+            A total per class, or weightings × classes.
+        """
         one_hot = csr_array((is_counted.astype(np.float32), (rows, item_class)), log_probs.shape)
         return weights @ one_hot
 
@@ -158,7 +170,8 @@ def best_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
         positive: A mask of the items that have the class.
 
     Returns:
-        The threshold, or infinity if no item is positive.
+        The score of a positive item, at or above which to flag, and of equally good ones the
+        highest. It is infinity if no item is positive.
     """
     thresholds, hits, flagged = _totals_at_thresholds(scores, positive, np.ones(len(scores)))
     if not len(thresholds):
@@ -175,10 +188,12 @@ def flag_with_held_out_thresholds(
     Args:
         scores: A score per item, where higher is likelier to be positive.
         positive: A mask of the items that have the class.
-        groups: Each item's group number. An item's threshold is chosen without its group.
+        groups: Each item's group number, which modulo 5 is its fold. An item's threshold is chosen
+            on the other four folds.
 
     Returns:
-        A mask of the flagged items.
+        A mask of the items whose score is at or above their threshold. Nothing is flagged in a fold
+        if the others have no positive item.
     """
     is_flagged = np.zeros(len(scores), dtype=bool)
     item_fold = groups % _THRESHOLD_FOLDS
@@ -194,15 +209,28 @@ def _totals_at_thresholds(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Take each positive item's score as a threshold, and weigh the items that reach it.
 
+    Args:
+        scores: A score per item, where higher is likelier to be positive.
+        positive: A mask of the items that have the class.
+        weights: A weight per item, or weightings × items.
+
     Returns:
-        The distinct thresholds in falling order, the weight of the positive items at or above
-        each, and the weight of all items at or above each.
+        The distinct thresholds in falling order, the weight of the positive items at or above each,
+        and the weight of all items at or above each. With several weightings, the last two are
+        weightings × thresholds. All are empty if no item is positive.
     """
     thresholds = np.unique(scores[positive])[::-1]
     order = np.argsort(-scores)
 
     def weight_at_or_above(ranked: np.ndarray) -> np.ndarray:
-        """Sum for each threshold the weights of these items, sorted by falling score, that pass."""
+        """Sum for each threshold the weights of some items whose score is at or above it.
+
+        Args:
+            ranked: The positions of those items, sorted by falling score.
+
+        Returns:
+            A total per threshold, or weightings × thresholds.
+        """
         last = np.searchsorted(-scores[ranked], -thresholds, side="right") - 1
         return np.cumsum(weights[..., ranked], axis=-1)[..., last]
 

@@ -38,12 +38,18 @@ class Differences:
 
     @property
     def low(self) -> np.ndarray:
-        """The lower end of each gain's interval."""
+        """The lower end of the 95% interval of how much better each option is than each other.
+
+        Entry [a, b] of this square array is above 0 if a is significantly better than b.
+        """
         return self.gain - self.margin
 
     @property
     def high(self) -> np.ndarray:
-        """The upper end of each gain's interval."""
+        """The upper end of the 95% interval of how much better each option is than each other.
+
+        Entry [a, b] of this square array is the most by which a could be better than b.
+        """
         return self.gain + self.margin
 
 
@@ -51,11 +57,12 @@ def compare_arms(scores: ArmScores, higher_is_better: bool) -> Differences:
     """Compare every arm with every other, with intervals that hold for all pairs at once.
 
     Args:
-        scores: The arms' scores on the same test items.
+        scores: The scores on the same test items of the arms, each a budget trained in one way.
         higher_is_better: The direction of the metric.
 
     Returns:
-        The gain of each arm over each other, where a positive gain is better, with its margin.
+        Two arrays of arms × arms: the `gain`, whose [a, b] is positive if a is better than b, and
+        its `margin`, the half-width of a 95% interval.
     """
     quality = scores.estimate if higher_is_better else -scores.estimate
     first, second = np.triu_indices(len(quality), 1)
@@ -70,10 +77,10 @@ def score_margins(scores: ArmScores) -> np.ndarray:
     The intervals hold for all arms at once, and so also for one that was chosen for its score.
 
     Args:
-        scores: The arms' scores on the same test items.
+        scores: The scores on the same test items of the arms, each a budget trained in one way.
 
     Returns:
-        A half-width per arm.
+        A half-width per arm, in the metric's unit. It allows for test items and for training noise.
     """
     arms = len(scores.per_seed)
     # A score is its difference from an added row that is always zero.
@@ -84,21 +91,29 @@ def score_margins(scores: ArmScores) -> np.ndarray:
 def difference_margins(scores: ArmScores, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Compute half-widths of 95% intervals that hold at once for differences between pairs of arms.
 
-    They allow for the noise of the test items and for that of training.
+    They allow for the noise of the test items and for that of training. One seed cannot measure the
+    second, which is then taken to equal the first. The resampling has a fixed seed.
 
     Args:
-        scores: The arms' scores on the same test items.
+        scores: The scores on the same test items of the arms, each a budget trained in one way.
         first: The row in `scores` of each pair's first arm.
         second: The row of each pair's second arm.
 
     Returns:
-        A half-width per pair.
+        A half-width per pair, in the metric's unit. It is empty if there are no pairs.
     """
     if not len(first):
         return np.zeros(0)
 
     def difference_variance(covariance: np.ndarray) -> np.ndarray:
-        """Return the variance of each pair's difference, which for equal rows is exactly zero."""
+        """Compute the variance of the difference between the two scores of each pair.
+
+        Args:
+            covariance: The covariance of all the compared scores, as a square array.
+
+        Returns:
+            A variance per pair. It is exactly 0 where it is only rounding error, as for equal rows.
+        """
         sum_of_variances = covariance[first, first] + covariance[second, second]
         variance = sum_of_variances - 2 * covariance[first, second]
         return np.where(variance > 1e-10 * sum_of_variances, variance, 0)
@@ -138,8 +153,19 @@ def _largest_errors(
 ) -> np.ndarray:
     """Resample the items, and return each resample's largest error of any pair's difference.
 
-    `covariance` is that of the arms' scores, and `variance` that of each pair's difference. The
-    errors are absolute, and in standard errors.
+    A resample is a normal draw of all the scores' errors with this covariance.
+
+    Args:
+        covariance: The covariance of the compared scores over samples of test items, a square
+            array.
+        first: The row in it of each pair's first score.
+        second: The row of each pair's second score.
+        variance: The variance of each pair's difference. Pairs with none are skipped.
+        rng: The source of randomness.
+
+    Returns:
+        For each of 4,000 resamples, the largest absolute error, in its pair's standard errors. All
+        are 0 if no pair varies.
     """
     # Sums with normal weights are exactly normal, so they are drawn without a pass over the items.
     eigenvalues, eigenvectors = np.linalg.eigh(covariance)
@@ -160,8 +186,17 @@ def _critical_value(
 ) -> float:
     """Return how many standard errors a 95% margin needs, and never fewer than Student's t gives.
 
-    It is a quantile of the bootstrap's largest errors, once the standard errors are themselves
-    made as uncertain as these degrees of freedom imply.
+    It is the 95th percentile of the bootstrap's largest errors, once the standard errors are
+    themselves made uncertain.
+
+    Args:
+        largest_errors: For each resample, the largest absolute error of any comparison, in standard
+            errors.
+        degrees_of_freedom: Those of the estimated standard errors. Fewer give a wider margin.
+        rng: The source of the chi-squared draws that stand for that uncertainty.
+
+    Returns:
+        The number that a standard error is multiplied by, for a two-sided interval.
     """
     chi_square = rng.chisquare(degrees_of_freedom, len(largest_errors))
     ratio = largest_errors / np.sqrt(chi_square / degrees_of_freedom)
@@ -177,8 +212,18 @@ def _pooled_variance_ratio(
 ) -> tuple[float, float]:
     """Pool over pairs of arms the ratio of the variance between seeds to its part from test items.
 
+    Args:
+        scores: The scores under two or more seeds of the arms, each a budget trained in one way.
+        first: The row in `scores` of each pair's first arm.
+        second: The row of each pair's second arm.
+        seed_variance: The variance of each pair's mean difference, from its spread over seeds.
+        explained_variance: What the test items alone would make that. Pairs with none are skipped.
+
     Returns:
-        The typical ratio, which is about 1 without training noise, and its degrees of freedom.
+        The typical ratio, and its degrees of freedom. The ratio is the lower of the mean and the
+        rescaled median, and is about 1 without training noise. The degrees of freedom are seeds −
+        1, times the independent comparisons, from 1 to 4. If all pairs are skipped, the two are 1
+        and seeds − 1.
     """
     freedom = scores.seeds - 1
     is_noisy = explained_variance > 0

@@ -44,7 +44,14 @@ class _WordCharacters(dict[int, str]):
     """
 
     def __missing__(self, code: int) -> str:
-        """Store and return the character itself if it can be part of a word, and else a space."""
+        """Work out what a character becomes when texts are split into words, and store that.
+
+        Args:
+            code: Its Unicode code point.
+
+        Returns:
+            The character itself if it is a letter, a mark or a number, and else a space.
+        """
         character = chr(code)
         is_in_word = unicodedata.category(character)[0] in "LMN"
         return self.setdefault(code, character if is_in_word else " ")
@@ -76,14 +83,20 @@ def lacks_spaces(texts: Sequence[str]) -> bool:
         texts: The texts, of which at most 1,000 evenly spaced ones are looked at.
 
     Returns:
-        True if their words cannot be found by splitting at spaces.
+        True if over half of those are mostly in such a script, and have no spaces or more than 8
+        characters per word on average. It is False if there are no texts.
     """
     sample = texts[:: len(texts) // _SAMPLED_TEXTS + 1]
     return 2 * sum(map(_is_unsegmented, sample)) > len(sample)
 
 
 def _is_unsegmented(text: str) -> bool:
-    """Say whether a text is mostly in a script without spaces, and is not split into words."""
+    """Say whether a text is mostly in a script without spaces, and is not split into words.
+
+    Over half of its characters other than white space must be Thai, Lao, Tibetan, Myanmar, Khmer,
+    kana or Han. White space must also leave it in one piece, or in pieces of over 8 characters on
+    average.
+    """
     words = text.split()
     characters = sum(map(len, words))
     if 2 * len(_UNSPACED_CHARACTER.findall(text)) <= characters:
@@ -114,27 +127,32 @@ class WordCounts:
 
     @cached_property
     def pmi_bits(self) -> np.ndarray:
-        """Words × classes of log₂ p(w, c) / (p(w) p(c)) over all uses, or −∞ where w has none."""
+        """The pointwise mutual information of each word and class, words × classes, in bits.
+
+        It is log₂ p(w, c) / (p(w) p(c)) over all uses of words. It is −∞ where a class never uses
+        the word, and NaN for a class without any words.
+        """
         return self._pmi_bits(added_uses=0.0)
 
     @cached_property
     def smoothed_pmi_bits(self) -> np.ndarray:
-        """The PMI, words × classes, after uses are added so that rare words do not stand out.
+        """The pointwise mutual information in bits, words × classes, smoothed against rare words.
 
-        At 10,000 texts, 10 uses are added per word and class, and that grows as the square root.
-        They are shared out as the classes' words are, or rare words would lead in rare classes.
+        Each word gets √texts / 10 added uses per class, which is 10 at 10,000 texts. They are
+        shared out as the classes' words are, or rare words would lead in rare classes.
         """
         return self._pmi_bits(added_uses=np.sqrt(self.text_count) / 10)
 
     def cue_rows(self, column: int, most: int = CUES_PER_CLASS) -> np.ndarray:
-        """Find the words that point to a class most strongly, by smoothed PMI.
+        """Find the words that point to a class most, by smoothed pointwise mutual information.
 
         Args:
             column: The class's number.
             most: The most words to return.
 
         Returns:
-            Positions in `words`, the strongest first. Only words with a positive PMI qualify.
+            Positions in `words`, the strongest first, and of equals the more frequent. Only words
+            whose unsmoothed value is positive qualify, so there may be none.
         """
         order = np.lexsort((-self.totals, -self.smoothed_pmi_bits[:, column].round(9)))
         return order[self.pmi_bits[order, column].round(9) > 0][:most]
@@ -142,7 +160,7 @@ class WordCounts:
     def constraint_rows(
         self, column: int, most: int, min_count: int, stop_words: Collection[str]
     ) -> np.ndarray:
-        """Find the words that a class avoids most, by their negative PMI.
+        """Find the words that a class avoids most, by negative pointwise mutual information (PMI).
 
         Args:
             column: The class's number.
@@ -151,7 +169,8 @@ class WordCounts:
             stop_words: Words to leave out.
 
         Returns:
-            Positions in `words`, the most avoided first. Ties go to the more frequent word.
+            Positions in `words`, the lowest unsmoothed PMI first. Ties go to the more frequent
+            word. Only words with a PMI below 0 qualify, so there may be none.
         """
         pmi = self.pmi_bits[:, column].round(9)
         order = np.lexsort((-self.totals, pmi))
@@ -160,7 +179,16 @@ class WordCounts:
         return rows[is_allowed][:most]
 
     def _pmi_bits(self, added_uses: float) -> np.ndarray:
-        """Compute the PMI, words × classes, with this many uses added per word and mean class."""
+        """Compute the pointwise mutual information of each word and class, with optional smoothing.
+
+        Args:
+            added_uses: The uses to add to each word per class on average. They are shared out among
+                the classes in proportion to the classes' total uses of words.
+
+        Returns:
+            log₂ p(class | word) / p(class), words × classes. It is −∞ where a count stays 0, and
+            NaN for a class without any words.
+        """
         class_share = self.counts.sum(axis=0) / self.counts.sum()
         counts = self.counts + added_uses * len(self.classes) * class_share
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -176,7 +204,7 @@ def count_words(data: Annotations, fields: Sequence[str]) -> WordCounts:
             classes are the right option and the wrong ones.
 
     Returns:
-        How often each word is used in each class.
+        How often each lower-case word is used in each class, with repeats in a text counted.
 
     Raises:
         InputError: If the texts have no words, or no spaces between them.

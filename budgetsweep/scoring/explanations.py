@@ -21,12 +21,15 @@ _NEAR_DEAREST = 0.95
 def accuracy_range(study: Study) -> pd.DataFrame:
     """Find the lowest and the highest mean accuracy on each curve over k.
 
+    A curve is one way of training, on k labels for each of all the items.
+
     Args:
-        study: The scored fits.
+        study: The scored fits of one dataset and model.
 
     Returns:
-        A row per strategy, recipe and measure (`accuracy_at_k` or `accuracy`), with the `lowest`
-        and the `highest` mean over seeds and the k of each.
+        A row per strategy, recipe and measure, with the `lowest` and the `highest` mean over seeds
+        and the k of each. The measure is `accuracy_at_k`, against the k test labels that were
+        bought, or `accuracy`, against all of the pilot's. It is empty if there is no curve.
     """
     records = []
     for (strategy, recipe), rows in study.uniform_rows.groupby(SERIES_COLUMNS, sort=False):
@@ -42,11 +45,13 @@ def accuracy_range(study: Study) -> pd.DataFrame:
 def decompose_gain(study: Study) -> pd.DataFrame:
     """Divide the rise of `accuracy_at_k` over k between cleaner test labels and a better model.
 
-    The smallest k's model is scored again on the largest k's test labels. What that adds is due
-    to cleaner test labels, and the rest to a better model.
+    `accuracy_at_k` is accuracy against the majority of the k test labels that were bought. The
+    smallest k's model is scored again on the largest k's test labels. What that adds is due to
+    cleaner test labels, and the rest to a better model.
 
     Args:
-        study: The scored fits.
+        study: The scored fits of one dataset and model. Only those with k labels on each of all the
+            items are used.
 
     Returns:
         A row per strategy and recipe with at least two ks. It has the `gain` from `from_k` to
@@ -71,7 +76,16 @@ def decompose_gain(study: Study) -> pd.DataFrame:
 
 
 def _accuracy_on_other_labels(study: Study, model_row: int, labels_row: int) -> float:
-    """Score the predictions of one row of the study against the test labels that another bought."""
+    """Score one fit's predictions against the test labels that another fit's budget bought.
+
+    Args:
+        study: The scored fits of one dataset and model.
+        model_row: The row in its table of the fit whose predictions are scored.
+        labels_row: The row of the fit whose bought labels give the true classes, by their majority.
+
+    Returns:
+        The accuracy from 0 to 1, on the first fit's test items that the second bought a label for.
+    """
     per_item = study.scores[model_row].per_item
     purchase = study.purchases[labels_row]
     is_correct = per_item["predicted"] == purchase.gold[per_item["row"]]
@@ -81,14 +95,16 @@ def _accuracy_on_other_labels(study: Study, model_row: int, labels_row: int) -> 
 def main_series(study: Study) -> pd.DataFrame:
     """Choose the one strategy and recipe whose curve is shown where one must stand for all.
 
-    It is the best on calibrated KL at the dearest budget. Where some were trained on label
-    distributions, only those are considered.
+    A strategy turns labels into targets, and a recipe is a fine-tune's hyperparameters. The choice
+    has the lowest mean calibrated KL divergence under the policy of the dearest fit. Where some
+    were trained on label distributions, only those are considered.
 
     Args:
-        study: The scored fits.
+        study: The scored fits of one dataset and model.
 
     Returns:
-        That curve's rows of the study: those of uniform budgets if there are any, and else all.
+        The compared rows of results with that strategy and recipe. If any budget has k labels on
+        each of all the items, only such budgets are considered and returned.
     """
     rows = study.uniform_rows if len(study.uniform_rows) else study.compared_rows
     dearest = rows[rows.policy == rows.policy[rows.cost.idxmax()]]
@@ -102,11 +118,13 @@ def main_series(study: Study) -> pd.DataFrame:
 def lowest_pvi(study: Study, count: int = 10) -> pd.DataFrame:
     """Find the hardest test items, those with the lowest pointwise V-information (PVI).
 
-    PVI is against all of people's labels, at the dearest budget of the `main_series`.
+    PVI is how many bits better the model predicts an item's labels than one that sees no input. It
+    is uncalibrated and against all of people's labels, at the dearest budget of the one way of
+    training that `main_series` chooses.
 
     Args:
-        study: The scored fits.
-        count: The number of items.
+        study: The scored fits of one dataset and model.
+        count: The most items to return.
 
     Returns:
         For each item its `row` in the dataset, its mean `pvi_bits` over the seeds that tested it,
@@ -130,13 +148,14 @@ def tag_summary(study: Study, maps: DataMaps) -> dict[str, Any]:
     """Summarise how common, how agreed on and how learnable one tag of a multi-label task is.
 
     Args:
-        study: The scored fits of that tag. Those of the dearest budget are used, with all seeds.
-        maps: The study's data maps.
+        study: The scored fits of that tag. Those that cost at least 95% of the dearest are used.
+        maps: Each fit's training items, sorted into easy, ambiguous and hard ones.
 
     Returns:
-        The `tag`, the share of labels that `ticked` it, Krippendorff's `alpha`, the calibrated
-        `v_information_bits`, the share of test items with `negative_pvi`, and the share of
-        training items that are `hard`, which is None without a data map.
+        The `tag`, the share of labels that `ticked` it, Krippendorff's `alpha` or None, the
+        calibrated `v_information_bits` by which the models beat one that sees no input, the share
+        of test items on which they do worse than that (`negative_pvi`), and the share of training
+        items that are `hard`, which is None without a data map.
     """
     rows = study.compared_rows
     counts = study.data.counts

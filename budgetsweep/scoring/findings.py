@@ -17,11 +17,14 @@ def list_caveats(study: Study, complete: bool) -> tuple[str, ...]:
     """List the caveats that travel with every piece of advice, also to those who open no report.
 
     Args:
-        study: The scored fits.
+        study: The scored fits of one dataset and model.
         complete: Whether the sweep has all of its fits.
 
     Returns:
-        A note on each thing that limits or biases the comparison of budgets.
+        A sentence for each of these that applies, which may be none: policies have too few usable
+        fits, training diverged, a policy without a fixed k ran out of labels on over 5% of the
+        items, the fits on fewer items overfit under every way of training, a few large groups hold
+        many of the items, and the sweep is incomplete.
     """
     table, compared = study.table, study.compared_rows
     caveats = []
@@ -52,7 +55,17 @@ def list_caveats(study: Study, complete: bool) -> tuple[str, ...]:
 
 
 def _large_groups_caveat(study: Study) -> str | None:
-    """Warn if over a fifth of the items are in a few large groups, which no split can divide."""
+    """Warn if over a fifth of the items are in a few large groups, which no split can divide.
+
+    A group is copies of a text, or items with one `group_by` value. It is large if it has over a
+    tenth of the items, and more than 5.
+
+    Args:
+        study: The scored fits of one dataset and model.
+
+    Returns:
+        The warning with its remedy, or None if large groups hold at most a fifth of the items.
+    """
     sizes = np.bincount(study.groups)
     large_sizes = sizes[sizes > max(_LARGE_GROUP_SHARE * sizes.sum(), 5)]
     if large_sizes.sum() <= sizes.sum() / 5:
@@ -79,11 +92,13 @@ def list_warnings(study: Study, best_epoch: bool) -> list[str]:
     """List the report's warnings about fits that went wrong, were left out or are out of date.
 
     Args:
-        study: The scored fits.
+        study: The scored fits of one dataset and model.
         best_epoch: Whether the epoch is already chosen on dev, which is then not suggested.
 
     Returns:
-        A note on each kind of problem that occurs.
+        A sentence for each of these that occurs, which may be none: fits predict one class,
+        diverged, overfit or are left out of the comparison, a policy ran out of labels on over 5%
+        of the items, a single epoch gave no data map, and fits are from an older algorithm.
     """
     table = study.table
     warnings = _training_warnings(table, best_epoch)
@@ -112,7 +127,18 @@ def list_warnings(study: Study, best_epoch: bool) -> list[str]:
 
 
 def _training_warnings(table: pd.DataFrame, best_epoch: bool) -> list[str]:
-    """Write a warning each for the table's fits that collapsed, diverged or overfitted."""
+    """Write a warning each for the table's fits that collapsed, diverged or overfitted.
+
+    A fit collapsed if it predicts one class for all held-out items. It overfitted if its
+    V-information is negative, which means that it does worse than a model that sees no input.
+
+    Args:
+        table: Rows of results.csv, one per fit.
+        best_epoch: Whether the epoch is already chosen on dev, which is then not suggested.
+
+    Returns:
+        Up to three sentences, each with the number of such fits, their policies and a remedy.
+    """
     against_overfitting = "a lower rate" if best_epoch else "select.epoch or a lower rate"
     problems = [
         (

@@ -35,7 +35,7 @@ _FLOAT_COLUMNS = (*MEASURES, *ORDINAL_MEASURES, "log_probs")
 
 @dataclass(frozen=True, eq=False)
 class ScoringInput:
-    """This class holds all that one fit of a sweep is scored from.
+    """A scoring input holds all that one fit of a sweep is scored from.
 
     Attributes:
         reference: All of the pilot's labels, items × classes.
@@ -62,7 +62,7 @@ class ScoringInput:
 
 @dataclass(frozen=True, eq=False)
 class FitScores:
-    """This class holds everything that is computed from one fit's logits.
+    """A fit's scores are everything that is computed from its logits.
 
     Attributes:
         values: The fit's columns of results.csv.
@@ -100,10 +100,12 @@ def choose_epoch(logits: np.ndarray, counts: np.ndarray, best_epoch: bool, by: s
         counts: Their labels, items × classes.
         best_epoch: Whether to take the best epoch, and of equals the latest. Otherwise, or if
             there are no dev items, the last one is taken.
-        by: What best means, as for `dev_criterion`.
+        by: What to minimise: "accuracy" for the error rate, "loss" for the cross-entropy, or
+            "calibrated_loss" for that after a temperature is fitted.
 
     Returns:
-        The epoch, with its temperature and its criterion.
+        The epoch's position from 0, the temperature that calibrates its logits, and its value of
+        `by`. Without dev items, the temperature is 1 and that value is NaN.
     """
     candidates = range(len(logits)) if best_epoch and len(counts) else [len(logits) - 1]
     criteria = {epoch: dev_criterion(logits[epoch], counts, by) for epoch in candidates}
@@ -117,12 +119,17 @@ def score_fit(
     """Score a fit on its test items, at an epoch and a temperature chosen on its bought dev labels.
 
     Args:
-        inputs: The fit's logits and labels.
+        inputs: One trained model's logits after each epoch, the labels that its budget bought, and
+            all of the pilot's labels to score against.
         best_epoch: Whether to score the best epoch on dev, and not the last.
-        by: What best means, as for `dev_criterion`.
+        by: What the best epoch minimises: "accuracy" for the error rate, "loss" for the
+            cross-entropy, or "calibrated_loss" for that after a temperature is fitted.
 
     Returns:
-        Its scores. If any logit is not finite, they are all NaN and it is marked as diverged.
+        Its row of scores, its losses by epoch, its results per test item and, given training logits
+        of two or more epochs, its data map's coordinates. The row also says whether it `collapsed`
+        to one class or `diverged`. If any logit is not finite, there is only the row, with NaN for
+        each of `MEASURES` and marked as diverged.
     """
     purchase = inputs.purchase
     held_logits, train_logits = inputs.held_logits, inputs.train_logits
@@ -158,7 +165,15 @@ def score_fit(
 
 
 def _has_diverged(losses: list[dict[str, float]], class_count: int) -> bool:
-    """Say whether the last training loss is above the first, and above twice a uniform guess's."""
+    """Say whether the last training loss is above the first, and above twice a uniform guess's.
+
+    Args:
+        losses: An entry per epoch, with its `train_loss` in nats. A missing one counts as 0.
+        class_count: The number of classes, whose logarithm is the loss of a uniform guess.
+
+    Returns:
+        True if both hold, and so False with one epoch or without training losses.
+    """
     first = losses[0].get("train_loss", 0.0)
     last = losses[-1].get("train_loss", 0.0)
     return bool(last > max(first, 2 * np.log(class_count)))
@@ -167,10 +182,11 @@ def _has_diverged(losses: list[dict[str, float]], class_count: int) -> bool:
 def score_items(
     inputs: ScoringInput, epoch: int, temperature: float, role: Role
 ) -> dict[str, np.ndarray]:
-    """Score a fit on each of its held-out items that have one role.
+    """Score a fit on each of its dev items, its test items or its holdout items.
 
     Args:
-        inputs: The fit's logits and labels.
+        inputs: One trained model's logits after each epoch, the labels that its budget bought, and
+            all of the pilot's labels.
         epoch: The position of the epoch's logits.
         temperature: What the logits are divided by for the calibrated measures.
         role: Which items to score: the dev, the test or the holdout ones.
@@ -178,7 +194,8 @@ def score_items(
     Returns:
         Columns with an entry per item: its `row` in the dataset, its `predicted` and `gold` class,
         its calibrated `log_probs`, and its value on each measure that is a mean over items. The
-        `_at_k` measures are NaN for an item that the budget bought no label for.
+        `_at_k` measures are against the labels that the budget bought, and NaN for an item that got
+        none. The others are against all of the pilot's labels.
     """
     purchase = inputs.purchase
     has_role = purchase.roles[purchase.held_rows] == role
@@ -221,11 +238,12 @@ def summarise_item_scores(per_item: PerItem, is_ordinal: bool) -> dict[str, floa
     """Reduce a fit's results on the items to its scores in results.csv.
 
     Args:
-        per_item: What `score_items` returned.
+        per_item: The fit's columns with an entry per item, from `score_items`.
         is_ordinal: Whether the classes are steps on a scale.
 
     Returns:
-        A score for each of `MEASURES`, and on a scale for each of `ORDINAL_MEASURES` too.
+        A score by name for each of `MEASURES`, and on a scale for each of `ORDINAL_MEASURES` too.
+        Macro F1 comes from the predicted and true classes, and the others are means that skip NaN.
     """
     scores = {metric.key: metric.score(per_item) for metric in metrics.fit_metrics(is_ordinal)}
     others = [name for name in MEASURES if name not in scores]
@@ -256,7 +274,16 @@ def dev_criterion(logits: np.ndarray, counts: np.ndarray, by: str) -> float:
 def _epoch_losses(inputs: ScoringInput, epoch: int, is_dev: np.ndarray) -> dict[str, float]:
     """Compute one epoch's mean `train_loss` and `dev_loss` in nats, as far as there are logits.
 
-    `is_dev` is a mask of the held rows that have bought dev labels.
+    Args:
+        inputs: One trained model's logits after each epoch, and the labels that its budget bought.
+        epoch: The epoch's position, counted from the end with -1 for the last, since the held-out
+            logits may start one epoch before the training logits.
+        is_dev: A mask, over the held-out items, of the dev items that have bought labels.
+
+    Returns:
+        The cross-entropies by name. `train_loss` is against the training targets, and missing
+        without training logits. `dev_loss` is against the bought labels, uncalibrated, and missing
+        without dev items.
     """
     purchase = inputs.purchase
     losses = {}

@@ -11,10 +11,11 @@ def log_prior(targets: np.ndarray, questions: int = 1) -> np.ndarray:
 
     Args:
         targets: The training targets, items × classes.
-        questions: How many questions stand side by side, as in `Annotations.tallies`.
+        questions: 1 for a task with classes, or for a multi-label task the number of tags, whose no
+            and yes columns stand side by side.
 
     Returns:
-        A log-probability per class.
+        A natural log-probability per class. The probabilities sum to 1 for each question.
     """
     totals = targets.sum(axis=0, dtype=np.float64) + 1
     return np.log(questions * totals / totals.sum())

@@ -10,7 +10,7 @@ _ALL_LABELS = slice(None)
 
 @dataclass(frozen=True, eq=False)
 class LabelModelAgreement:
-    """This class compares the log-probability of each label with what the model expects of one.
+    """An agreement compares the log-probability of each label with what a model expects of one.
 
     Log-probabilities are centred per class, so labels that ignore the texts score 0 on average.
 
@@ -36,13 +36,18 @@ class LabelModelAgreement:
     def from_labels(cls, log_probs: np.ndarray, item: np.ndarray, answers: np.ndarray) -> Self:
         """Score a list of single labels against a model.
 
+        A label's observed score is the model's log-probability of its answer, less that class's
+        mean over all labels' items. Its expected score is the mean of that if the model had drawn
+        it.
+
         Args:
             log_probs: The model's log-probabilities, items × classes, with tags side by side.
             item: Each label's row in `log_probs`.
-            answers: Labels × questions: the column in `log_probs` of each answer.
+            answers: Labels × questions: the column in `log_probs` of each answer. A task with
+                classes has one question, and a multi-label task one for each tag.
 
         Returns:
-            The scores in the labels' order, each summed over the questions.
+            Both scores in the labels' order, each summed over the questions.
         """
         labels_per_item = np.bincount(item, minlength=len(log_probs))
         centred = log_probs - np.average(log_probs, axis=0, weights=labels_per_item)
@@ -56,13 +61,18 @@ class LabelModelAgreement:
     def from_counts(cls, log_probs: np.ndarray, counts: np.ndarray, questions: int) -> Self:
         """Score labels that are given as counts against a model.
 
+        A label's observed score is the model's log-probability of its answer, less that class's
+        mean over all labels' items. Its expected score is the mean of that if the model had drawn
+        it.
+
         Args:
             log_probs: The model's log-probabilities, items × classes, with tags side by side.
-            counts: The labels, in the same shape.
-            questions: How many questions stand side by side.
+            counts: The numbers of labels, in the same shape.
+            questions: 1 for a task with classes, or the number of tags of a multi-label task.
 
         Returns:
-            The scores, with an entry for each answer to each question.
+            Both scores, with an entry for each answer to each question. An item's expected score is
+            divided evenly among its questions.
         """
         item, answer = np.nonzero(counts)
         repeats = counts[counts > 0]
@@ -73,6 +83,8 @@ class LabelModelAgreement:
     def ratio(self, part: np.ndarray | slice = _ALL_LABELS) -> float:
         """Divide the labels' total observed score by the total that the model expects.
 
+        A label's score is the model's log-probability of its answer, centred per class.
+
         Args:
             part: A mask of the labels to use. The default is all.
 
@@ -82,13 +94,13 @@ class LabelModelAgreement:
         return float(self.observed[part].sum() / max(self.expected[part].sum(), 1e-9))
 
     def standard_error(self, part: np.ndarray | slice = _ALL_LABELS) -> float:
-        """Estimate the standard error of `ratio`.
+        """Estimate the standard error of `ratio`, the labels' observed over their expected score.
 
         Args:
             part: A mask of the labels to use. The default is all.
 
         Returns:
-            The error over items, since the labels of one item are not independent.
+            The error, clustered by item since the labels of one item are not independent.
         """
         residuals = self.observed - self.ratio(part) * self.expected
         residuals_by_item = np.bincount(self.item[part], residuals[part])
@@ -101,7 +113,8 @@ class LabelModelAgreement:
             part: A mask of those labels.
 
         Returns:
-            The others' `ratio` less theirs, divided by the standard error of that difference.
+            The others' `ratio` of observed to expected score less theirs, divided by the standard
+            error of that difference. It is positive if they follow the model less.
         """
         error = np.hypot(self.standard_error(part), self.standard_error(~part))
         return float((self.ratio(~part) - self.ratio(part)) / max(error, 1e-9))

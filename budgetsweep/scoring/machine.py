@@ -11,7 +11,7 @@ from budgetsweep.scoring.metrics import label_shares
 
 @dataclass(frozen=True)
 class ClassComparison:
-    """This class compares a machine with people on one class.
+    """A class comparison sets a machine's labels beside people's, on one class.
 
     Attributes:
         name: The class's name.
@@ -32,7 +32,7 @@ class ClassComparison:
 
 @dataclass(frozen=True)
 class MachineComparison:
-    """This class compares a machine with people over all classes.
+    """A machine comparison sets a machine's labels beside people's, over all classes.
 
     Attributes:
         name: The machine's name.
@@ -52,13 +52,16 @@ class MachineComparison:
 def compare_machine(data: Annotations) -> MachineComparison | None:
     """Measure how often the data's machine agrees with a person, beside how often people do.
 
-    Only randomly drawn items count. If enough of them have several labels, only those do.
+    A machine is an annotator that is a model, and only the data's first is compared. Items count if
+    it labelled them and no model picked them. If at least 30 of them have several labels that were
+    not bought for looking hard, only those count. Otherwise people's agreement is None.
 
     Args:
         data: People's labels and a machine's.
 
     Returns:
-        The comparison, or None if no random item has a machine label.
+        The rates of agreement, overall and by class, or None if there is no machine or no item
+        counts.
     """
     if not data.machine:
         return None

@@ -47,14 +47,19 @@ class DataMaps:
 def compute_maps(study: Study, percentile: float, easy_confidence: float) -> DataMaps:
     """Compute the data map of every fit that has one, with borders that are the same at every k.
 
+    A data map sorts a fit's training items into easy, ambiguous and hard ones, by the mean
+    (confidence) and the standard deviation (variability) over epochs of their label's probability.
+
     Args:
-        study: The scored fits.
-        percentile: Items are ambiguous above this percentile of variability, from 0 to 100. It is
-            taken at the smallest budget of each strategy and recipe.
+        study: The scored fits of one dataset and model, at several numbers k of labels per item.
+        percentile: Items are ambiguous above this percentile of variability, from 0 to 100. For
+            each way of training, it is taken at the smallest k on all items, or without such a fit
+            at the cheapest policy.
         easy_confidence: The confidence from which any other item is easy, and below which hard.
 
     Returns:
-        The items' regions, the borders, and the moves between regions.
+        Each fit's regions, the border of variability for each way of training, and a table of how
+        many items change region from the smallest k to each larger one, and between seeds.
     """
     dynamics = study.dynamics
     regions: dict[int, np.ndarray] = {}
@@ -81,14 +86,31 @@ def compute_maps(study: Study, percentile: float, easy_confidence: float) -> Dat
 def _transition_records(
     study: Study, uniform: pd.DataFrame, regions: dict[int, np.ndarray]
 ) -> Iterator[tuple[Any, ...]]:
-    """Yield one curve's rows of transitions.csv, from the column `comparison` on.
+    """Count how items move between the easy, ambiguous and hard regions of fits' data maps.
 
-    `uniform` has the curve's rows of the study. Each larger k is compared with the smallest under
-    the same seed, and each seed with the next at the same k.
+    Each larger k is compared with the smallest under the same seed ("budget"), and each seed with
+    the next at the same k ("noise"). A pair that lacks a fit is skipped.
+
+    Args:
+        study: The scored fits of one dataset and model.
+        uniform: Its table's rows for one way of training, with k labels on every item.
+        regions: By row of that table, each training item's index into `REGIONS`.
+
+    Yields:
+        Nine rows of transitions.csv for each pair of fits: the comparison, both ks, both seeds,
+        both regions' names, the number of items, and their share of all items that changed region.
+        That share is NaN if the two regions are the same, or no item moved.
     """
 
     def regions_of_all_items(row: int) -> np.ndarray:
-        """Return a region for every item of the dataset, or -1 if this fit did not train on it."""
+        """Spread one fit's data map over all items of the dataset.
+
+        Args:
+            row: The fit's row in the study's table.
+
+        Returns:
+            For each item, its index into `REGIONS`, or -1 if the fit did not train on it.
+        """
         by_item = np.full(len(study.data), -1)
         by_item[study.purchases[row].train_rows] = regions[row]
         return by_item

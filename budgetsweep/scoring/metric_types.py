@@ -25,15 +25,18 @@ class Reference(Protocol):
 
     @property
     def counts(self) -> np.ndarray:
-        """The label counts are items × classes."""
+        """The counts of people's labels, items × classes."""
 
     @property
     def gold(self) -> np.ndarray:
-        """Each item's majority class has its ties broken at random."""
+        """Each item's majority class, with ties broken at random."""
 
     @property
     def weights(self) -> np.ndarray:
-        """The weights are weightings × items. Rows sum to 1, and all but the first resample."""
+        """The items' weights, weightings × items, with rows that sum to 1.
+
+        The first row is for the data as it is, and the others are bootstrap resamples.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,12 +83,12 @@ class Metric(ABC):
 
     @property
     def title(self) -> str:
-        """The title is the name as it stands at the start of a sentence."""
+        """The metric's name with its first letter in upper case, as at the start of a sentence."""
         return self.name[0].upper() + self.name[1:]
 
     @property
     def axis_label(self) -> str:
-        """The label of a figure's axis is the title, with the unit."""
+        """The label of a figure's axis: the capitalised name, with any unit in brackets."""
         return f"{self.title} ({self.unit})" if self.unit else self.title
 
     def clip(self, score: float) -> float:
@@ -106,7 +109,7 @@ class Metric(ABC):
             score: A score on this metric.
 
         Returns:
-            Its distance from the best score that is possible.
+            Its distance from the best score that is possible, which is 0 if it lies beyond that.
         """
         lowest, highest = self.bounds
         score = self.clip(score)
@@ -116,12 +119,13 @@ class Metric(ABC):
     def weighted_scores(
         self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
     ) -> np.ndarray:
-        """Score predictions under each of a reference's weightings of the items.
+        """Score predictions against people's labels, under each of several weightings of the items.
 
         Args:
-            reference: The labels and the weightings.
+            reference: People's label counts and majorities, and the weights, weightings × items.
             log_probs: The model's log-probabilities, items × classes.
-            focus: The class to score against the rest, if the metric `judges_one_class`.
+            focus: The number of a class to score against all others together, or None. It is
+                ignored unless the metric `judges_one_class`.
 
         Returns:
             A score for each weighting.
@@ -131,11 +135,15 @@ class Metric(ABC):
         """Score a multi-label task under each weighting. Only `judges_one_class` allows this.
 
         Args:
-            tags: The tags that are judged.
-            weights: Weightings × items.
+            tags: For each tag that is judged, its weight, its label counts and the model's
+                log-probabilities, both items × (no, yes).
+            weights: The items' weights, weightings × items.
 
         Returns:
             A score over all of these tags for each weighting.
+
+        Raises:
+            NotImplementedError: Always, unless the type of metric overrides this.
         """
         raise NotImplementedError(f"{self.key} cannot score tags")
 
@@ -155,17 +163,18 @@ class FitMetric(Metric):
     @property
     @abstractmethod
     def item_columns(self) -> tuple[str, ...]:
-        """These columns of a fit's `PerItem` are what its score is computed from."""
+        """The names of the columns of a fit's results per item that its score is computed from."""
 
     def new_item_columns(self, human: np.ndarray, log_probs: np.ndarray) -> dict[str, np.ndarray]:
-        """Compute those of `item_columns` that only this metric needs.
+        """Compute the columns of a fit's results per item that only this metric needs.
 
         Args:
             human: The shares of people's labels, items × classes.
             log_probs: The model's log-probabilities, items × classes.
 
         Returns:
-            The columns to add to the fit's `PerItem`.
+            The columns by name, each with an entry per item. There are none unless the type of
+            metric overrides this.
         """
         return {}
 
@@ -174,10 +183,10 @@ class FitMetric(Metric):
         """Score one fit, with every item counting once.
 
         Args:
-            per_item: The fit's results on the items.
+            per_item: The fit's columns by name, each with an entry per item.
 
         Returns:
-            Its entry in results.csv.
+            Its score on this metric, as results.csv has it.
         """
 
     @abstractmethod
@@ -187,8 +196,9 @@ class FitMetric(Metric):
         """Score several models on the same items, and say how each item moves each score.
 
         Args:
-            values: The first of `item_columns`, models × items.
-            gold: The second of them, if there is one.
+            values: Models × items: each item's score, or for a mean over classes its predicted
+                class.
+            gold: For a mean over classes the true classes, in the same shape, and else None.
 
         Returns:
             A score per model, and pseudo-values, models × items. Over samples of items, the mean
@@ -198,7 +208,7 @@ class FitMetric(Metric):
 
 @dataclass(frozen=True, kw_only=True)
 class MeanOverItems(FitMetric):
-    """This type of metric gives each item a score, and takes their mean.
+    """A mean over items is a metric that gives each item a score, and averages those.
 
     Attributes:
         per_item: Maps the shares of people's labels and the model's log-probabilities, both
@@ -217,7 +227,8 @@ class MeanOverItems(FitMetric):
             heading: The new metric's heading in the report.
 
         Returns:
-            A copy whose key ends in `_calibrated`.
+            A copy that is marked as `calibrated`, whose key ends in `_calibrated` and whose name
+            starts with "calibrated". It cannot be asked for with a focus class or for tags.
         """
         return replace(
             self,
@@ -234,9 +245,10 @@ class MeanOverItems(FitMetric):
         """Average the items' scores under each weighting.
 
         Args:
-            reference: The labels and the weightings.
+            reference: People's label counts, and the items' weights, weightings × items.
             log_probs: The model's log-probabilities, items × classes.
-            focus: The class to score against the rest, if the metric `judges_one_class`.
+            focus: The number of a class to score against all others together, or None. It is
+                ignored unless the metric `judges_one_class`.
 
         Returns:
             A score for each weighting.
@@ -251,8 +263,9 @@ class MeanOverItems(FitMetric):
         """Sum each item's scores over the weighted tags, and return their mean per weighting.
 
         Args:
-            tags: The tags that are judged.
-            weights: Weightings × items.
+            tags: For each tag of a multi-label task that is judged, its weight, its label counts
+                and the model's log-probabilities, both items × (no, yes).
+            weights: The items' weights, weightings × items, with rows that sum to 1.
 
         Returns:
             A score over all of these tags for each weighting.
@@ -264,7 +277,7 @@ class MeanOverItems(FitMetric):
 
     @property
     def item_columns(self) -> tuple[str, ...]:
-        """The score comes from one column, named by the metric's key, of each item's score."""
+        """The metric's key alone, which names a fit's column of each item's score."""
         return (self.key,)
 
     def new_item_columns(self, human: np.ndarray, log_probs: np.ndarray) -> dict[str, np.ndarray]:
@@ -283,10 +296,11 @@ class MeanOverItems(FitMetric):
         """Average the items' scores, skipping those that are NaN.
 
         Args:
-            per_item: One fit's results on the items.
+            per_item: One fit's columns by name. The one under the metric's key has each item's
+                score.
 
         Returns:
-            The fit's entry in results.csv.
+            The mean, or NaN if no item has a score.
         """
         return mean_of_known(per_item[self.key])
 
@@ -306,7 +320,15 @@ class MeanOverItems(FitMetric):
         return values.mean(axis=1), values
 
     def _item_scores(self, counts: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-        """Score each item from its label counts, which become shares if the formula needs that."""
+        """Score each item from its label counts, which become shares if the formula needs that.
+
+        Args:
+            counts: People's labels, items × classes.
+            log_probs: The model's log-probabilities, items × classes.
+
+        Returns:
+            The metric's value for each item.
+        """
         if self.accepts_counts:
             return self.per_item(counts, log_probs)
         return self.per_item(counts / counts.sum(axis=1, keepdims=True), log_probs)
@@ -314,7 +336,7 @@ class MeanOverItems(FitMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class MeanOverClasses(FitMetric):
-    """This type of metric scores each class from the confusion matrix, and takes their mean.
+    """A mean over classes is a metric that averages each class's score from the confusion matrix.
 
     Attributes:
         per_class: Maps three arrays of totals, entry by entry, to a class's score. They are its
@@ -344,10 +366,13 @@ class MeanOverClasses(FitMetric):
     ) -> np.ndarray:
         """Average the classes' scores under each weighting of the items.
 
+        An item's prediction is its likeliest class. A class whose score is undefined, as when it is
+        never predicted and never true, is left out.
+
         Args:
-            reference: The labels and the weightings.
+            reference: People's label counts and majorities, and the weights, weightings × items.
             log_probs: The model's log-probabilities, items × classes.
-            focus: The class to score against the rest, if the metric `judges_one_class`.
+            focus: It is not used.
 
         Returns:
             A score for each weighting.
@@ -361,17 +386,17 @@ class MeanOverClasses(FitMetric):
 
     @property
     def item_columns(self) -> tuple[str, ...]:
-        """The score comes from each item's predicted class and its true class."""
+        """The column names "predicted" and "gold", for each item's predicted and true class."""
         return ("predicted", "gold")
 
     def score(self, per_item: PerItem) -> float:
         """Average the scores of the classes, leaving out those whose score is undefined.
 
         Args:
-            per_item: One fit's results on the items.
+            per_item: One fit's columns by name, with each item's `predicted` and `gold` class.
 
         Returns:
-            The fit's entry in results.csv.
+            The plain mean, as results.csv has it.
         """
         scores = self.class_scores(
             *classes.confusion_totals(per_item["predicted"], per_item["gold"])
@@ -388,7 +413,11 @@ class MeanOverClasses(FitMetric):
             gold: The true classes, in the same shape.
 
         Returns:
-            A score per model, and pseudo-values, models × items.
+            A score per model, and pseudo-values, models × items. Each is −(items − 1) times the
+            score without that item, so they lack the usual constant, and only their spread counts.
+
+        Raises:
+            ValueError: If `gold` is None or has another shape.
         """
         if gold is None or gold.shape != values.shape:
             raise ValueError(f"{self.key} needs the true class of every observation")
@@ -416,7 +445,15 @@ class MeanOverClasses(FitMetric):
         by_true_class, by_predicted_class = true_class + shift, predicted_class + shift
 
         def sum_over_classes(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """Sum each model's terms over the classes: with all items, and without each item."""
+            """Sum each model's terms over the classes: with all items, and without each item.
+
+            Args:
+                terms: Four rows, each with an entry per model and class: its term as it is, less
+                    one right prediction, less one missed item, and less one false alarm.
+
+            Returns:
+                A sum per model, and the sums with each item left out, models × items.
+            """
             with_all, less_hit, less_miss, less_false_alarm = terms
             total = with_all.reshape(models, width).sum(axis=1)
             others = np.repeat(total, width) - with_all
@@ -432,7 +469,7 @@ class MeanOverClasses(FitMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class RankingMetric(Metric):
-    """This type of metric scores how well a model ranks one class's items above all others.
+    """A ranking metric scores how well a model ranks one class's items above all others.
 
     It needs a focus class or tags, so orders can be about it, but results.csv has no column for it.
 
@@ -448,15 +485,20 @@ class RankingMetric(Metric):
     def weighted_scores(
         self, reference: Reference, log_probs: np.ndarray, focus: int | None = None
     ) -> np.ndarray:
-        """Score the ranking of the items where the focus class has most labels, per weighting.
+        """Score how well the model ranks one class's items first, under each weighting.
+
+        An item has the class if that has more labels than every other. A tie is not enough.
 
         Args:
-            reference: The labels and the weightings.
+            reference: People's label counts, and the items' weights, weightings × items.
             log_probs: The model's log-probabilities, items × classes.
-            focus: The class to score against the rest, if the metric `judges_one_class`.
+            focus: The class's number. Items are ranked by their log-probability of it.
 
         Returns:
             A score for each weighting.
+
+        Raises:
+            ValueError: If `focus` is None.
         """
         if focus is None:
             raise ValueError(f"{self.key} needs a focus class")
@@ -466,9 +508,13 @@ class RankingMetric(Metric):
     def weighted_tag_scores(self, tags: Sequence[TagInput], weights: np.ndarray) -> np.ndarray:
         """Score each tag's ranking, and return the plain mean over tags for each weighting.
 
+        Items are ranked by their log-probability of yes, and have a tag if yes has more labels than
+        no.
+
         Args:
-            tags: The tags that are judged.
-            weights: Weightings × items.
+            tags: For each tag that is judged, a weight that is not used, its label counts and the
+                model's log-probabilities, both items × (no, yes).
+            weights: The items' weights, weightings × items.
 
         Returns:
             A score over all of these tags for each weighting.

@@ -23,8 +23,9 @@ def label_shares(counts: np.ndarray, questions: int = 1) -> np.ndarray:
     """Turn label counts into each item's distribution over the classes.
 
     Args:
-        counts: Items × classes.
-        questions: How many questions stand side by side, as in `Annotations.tallies`.
+        counts: Items × classes. Every item needs at least one label.
+        questions: 1 for a task with classes, or for a multi-label task the number of tags, whose no
+            and yes columns stand side by side.
 
     Returns:
         Items × classes. An item's shares sum to 1 for each question.
@@ -33,7 +34,7 @@ def label_shares(counts: np.ndarray, questions: int = 1) -> np.ndarray:
 
 
 def accuracy(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-    """Say for each item whether the model's likeliest class is one that most people chose.
+    """Say for each item whether the model's likeliest class is one with the most labels.
 
     Args:
         human: The shares or counts of people's labels, items × classes.
@@ -49,9 +50,9 @@ def f1(hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Compute each class's F1, the harmonic mean of its precision and its recall.
 
     Args:
-        hits: Per class, its right predictions.
-        predicted: Per class, all its predictions.
-        true: Per class, the items that truly have it.
+        hits: Per class, the number or weight of its right predictions.
+        predicted: The same for all its predictions.
+        true: The same for the items that truly have it.
 
     Returns:
         An F1 per class. It is NaN for a class that is never predicted and never true.
@@ -109,13 +110,14 @@ def rps(human: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
         log_probs: The model's log-probabilities, items × classes.
 
     Returns:
-        Per item, the mean squared difference between the two cumulative distributions.
+        Per item, the mean squared difference between the two cumulative distributions, over all
+        classes but the last. It runs from 0, the best, to 1.
     """
     return (np.cumsum(human - np.exp(log_probs), axis=1)[:, :-1] ** 2).mean(axis=1)
 
 
 def _one_hot_of_likeliest(log_probs: np.ndarray) -> np.ndarray:
-    """Return items × classes, with 1 at each item's likeliest class and 0 elsewhere."""
+    """Turn log-probabilities, items × classes, into 1 at each item's likeliest class and else 0."""
     return np.eye(log_probs.shape[1])[log_probs.argmax(axis=1)]
 
 
@@ -210,7 +212,8 @@ def fit_metrics(is_ordinal: bool) -> list[FitMetric]:
         is_ordinal: Whether the dataset's classes are steps on a scale.
 
     Returns:
-        Those of `FIT_METRICS` that suit such classes.
+        The metrics that need no single class of interest. Those for a scale, the ranked probability
+        scores, are left out unless `is_ordinal`.
     """
     return [metric for metric in FIT_METRICS.values() if is_ordinal or not metric.ordinal]
 

@@ -12,7 +12,7 @@ from budgetsweep.scoring.study import ARM_COLUMNS, Study
 
 @dataclass(frozen=True, eq=False)
 class PartialInputFindings:
-    """These findings describe a model that sees only a part of each item, such as a hypothesis.
+    """Partial-input findings describe a model that sees a part of each item, such as a hypothesis.
 
     Attributes:
         fields: The part that it sees, as a sentence names it.
@@ -33,13 +33,19 @@ def examine_partial_input(
 ) -> PartialInputFindings:
     """Compare a study's partial-input fits with the majority class, and count that part's words.
 
+    A partial-input fit is a model trained on only a part of each item, such as its hypothesis.
+
     Args:
-        study: The scored fits, with a `partial_accuracy` where a partial-input fit was trained.
+        study: The scored fits of one dataset and model, with a `partial_accuracy` where a
+            partial-input fit was trained.
         visible: The text field that those fits see, or all options of a multiple-choice task.
-        warn_gap: From how many percentage points above the majority class to warn.
+        warn_gap: The percentage points of accuracy above the majority class from which to warn. It
+            is held against the budget and training with the highest mean over seeds.
 
     Returns:
-        The baseline, the word counts and the warnings.
+        The part's name, the majority class's accuracy, the word counts and the warnings. The
+        accuracy is None unless a budget with the same k on all items has a partial-input fit. If
+        the words cannot be counted, the counts are None and a warning says why.
     """
     fields = "the text of the options" if visible == study.data.choices else visible[0]
     baseline_by_seed = {seed: scores.values["accuracy"] for seed, scores in study.prior.items()}

@@ -88,14 +88,20 @@ class Recommendation(PrintableAnswer):
 
     @property
     def expected(self) -> Estimate | None:
-        """The expected score is `estimate`, `low` and `high` as one value, if there are any."""
+        """The recommended budget's score with its 95% interval, or None if none is recommended."""
         if self.estimate is None or self.low is None or self.high is None:
             return None
         return Estimate(self.estimate, self.low, self.high)
 
     @property
     def sentence(self) -> str:
-        """The advice in words: what to buy, how to train, and what to expect and save."""
+        """The advice in words: what to buy, how to train, and what to expect and save.
+
+        It says instead that no budget can be recommended, with the notes, if none was compared, or
+        that the model or task needs fixing if no model beats always predicting the class shares. If
+        the choice saves money but could lose too much, it calls the pilot too noisy to choose. A
+        `secondary` recommendation names the budget without saying to buy it.
+        """
         arm = self.recommended
         if arm is None or self.expected is None:
             return " ".join(("No budget can be recommended.", *self.notes))
@@ -130,7 +136,12 @@ class Recommendation(PrintableAnswer):
 
     @property
     def _is_possible_loss_small(self) -> bool:
-        """Whether `could_lose` is small enough to act on, and fits inside the metric's range."""
+        """Whether the most by which another option could beat the recommended one is small.
+
+        That amount, `could_lose`, must be at most five times the larger of this tolerance and the
+        metric's default one. It must also not exceed the distance from the expected score to the
+        best that is possible.
+        """
         metric = FIT_METRICS[self.metric]
         limit = _MAX_LOSS_IN_TOLERANCES * max(self.tolerance, metric.tolerance)
         return (self.could_lose or 0.0) <= min(limit, metric.headroom(self.estimate or 0.0))
@@ -169,9 +180,13 @@ def recommend(
 ) -> Recommendation:
     """Recommend the cheapest budget that no other clearly beats. Arms of equal cost are one budget.
 
+    A budget is judged by its best arm. Another arm clearly beats that if it is better by more than
+    the tolerance, and significantly so at 95% over all pairs at once.
+
     Args:
-        arms: The budgets, each trained one way.
-        observations: Their results on the test items, and those of the class prior.
+        arms: The options to compare, each a purchase of labels that was trained on in one way.
+        observations: Their results on the test items, in the same order, and those of a model that
+            always predicts the class prior.
         metric: The key of the metric to compare them on.
         dataset: The dataset's name.
         model: The model's name.
@@ -183,7 +198,9 @@ def recommend(
         The advice. If no arm is left to compare, it recommends none and its notes say why.
 
     Raises:
-        InputError: If budgets cannot be compared on the metric, or the tolerance is out of range.
+        InputError: If budgets cannot be compared on the metric, or the tolerance is negative or not
+            finite.
+        ValueError: If the observations are of another number of arms, or lack the class prior.
     """
     _check_metric_and_tolerance(metric, tolerance)
     blank = Recommendation(dataset, model, metric, float(tolerance), currency)
@@ -205,10 +222,23 @@ def recommend(
 def _choose_budget(
     blank: Recommendation, arms: Sequence[Arm], with_prior: ArmScores, notes: list[str]
 ) -> Recommendation:
-    """Compare the arms, and fill in a recommendation that has only its metric and tolerance so far.
+    """Compare the arms, and recommend the cheapest budget that no other clearly beats.
 
-    `with_prior` has a row per arm and a last one for the class prior. `notes` follow the notes
-    that the comparison gives.
+    Arms of equal cost are one budget, which is judged by its best. To beat it clearly is to be
+    better significantly and by more than the tolerance.
+
+    Args:
+        blank: A recommendation with only its names, metric, tolerance and currency. It is not
+            changed.
+        arms: The options, each a purchase of labels that was trained on in one way. There must be
+            at least one.
+        with_prior: Their scores, with a last row for a model that always predicts the class prior.
+        notes: Sentences to put after the comparison's own notes. The list is not changed.
+
+    Returns:
+        A filled-in copy of `blank`. Its `safe` arm, the cheapest that is shown to be within
+        tolerance of all dearer ones, is sought only with two or more seeds and an arm that beats
+        the class prior.
     """
     metric = FIT_METRICS[blank.metric]
     tolerance = blank.tolerance
@@ -249,7 +279,15 @@ def _choose_budget(
 
 
 def _check_metric_and_tolerance(metric: str, tolerance: float) -> None:
-    """Raise InputError unless fits are scored on the metric and the tolerance is from 0 up."""
+    """Refuse a metric or a tolerance that budgets cannot be compared with.
+
+    Args:
+        metric: The metric's key.
+        tolerance: A difference in that metric that is too small to pay for.
+
+    Raises:
+        InputError: If the key is not in `FIT_METRICS`, or the tolerance is negative or not finite.
+    """
     if metric not in FIT_METRICS:
         raise InputError(
             f'Budgets cannot be compared on "{metric}".{did_you_mean(metric, FIT_METRICS)} '
@@ -260,7 +298,19 @@ def _check_metric_and_tolerance(metric: str, tolerance: float) -> None:
 
 
 def _usable_arms(arms: Sequence[Arm], observations: Observations) -> tuple[np.ndarray, list[str]]:
-    """Return the positions of the arms whose scores are all finite, and a note on any others."""
+    """Find the arms whose training did not diverge, which are those with only finite results.
+
+    Args:
+        arms: The options, each a purchase of labels that was trained on in one way.
+        observations: Their results on the test items, with a row per arm.
+
+    Returns:
+        The positions of those arms, and a list with one note on all the others, or empty if there
+        are none.
+
+    Raises:
+        ValueError: If the observations are of another number of arms.
+    """
     if len(arms) != len(observations.values):
         raise ValueError(f"{len(arms)} arms, but observations of {len(observations.values)}")
     is_finite = np.isfinite(observations.values).all(axis=1)
@@ -275,14 +325,22 @@ def _usable_arms(arms: Sequence[Arm], observations: Observations) -> tuple[np.nd
 
 
 def _is_within_cap(cost: float, cap: float) -> bool:
-    """Say whether a cost is at most the cap, allowing for rounding error."""
+    """Say whether a cost is at most the cap, allowing one part in 10⁹ for rounding error."""
     return cost <= cap * (1 + 1e-9)
 
 
 def _group_by_cost(costs: np.ndarray, gain: np.ndarray) -> list[list[int]]:
-    """Group the arms' positions into budgets of equal cost, the cheapest budget first.
+    """Group arms, the options that are compared, into budgets of equal cost up to rounding.
 
     Within each, the best arm comes first, by `gain` as in `Differences`.
+
+    Args:
+        costs: Each arm's cost.
+        gain: Arms × arms, where [a, b] is how much better a scores than b.
+
+    Returns:
+        For each budget, the cheapest first, the positions of its arms, the best first. Of equally
+        good arms the earlier comes first.
     """
     budgets: list[list[int]] = []
     for arm in np.argsort(costs, kind="stable").tolist():
@@ -294,7 +352,16 @@ def _group_by_cost(costs: np.ndarray, gain: np.ndarray) -> list[list[int]]:
 
 
 def _clearly_beats(differences: Differences, tolerance: float) -> np.ndarray:
-    """Return a mask whose [a, b] says that arm a beats b significantly and by over `tolerance`."""
+    """Say for each pair of options whether one is better significantly and by enough to matter.
+
+    Args:
+        differences: How much better each option scores than each other, with 95% intervals.
+        tolerance: The gain in the metric that must be exceeded.
+
+    Returns:
+        A square mask. Entry [a, b] is True if the interval of a's gain over b is above 0, and the
+        estimated gain is above the tolerance.
+    """
     return (differences.low > _ROUNDING) & (differences.gain > tolerance + _ROUNDING)
 
 
@@ -303,7 +370,17 @@ def _cheapest_unbeaten_arm(
 ) -> int:
     """Find the cheapest budget whose best arm no other arm clearly beats, and return that arm.
 
-    The best arm of all always qualifies. `budgets` is what `_group_by_cost` returns.
+    An arm is a purchase of labels that was trained on in one way. Another clearly beats it if its
+    gain is significant and above the tolerance. The best arm of all always qualifies.
+
+    Args:
+        budgets: The arms' positions in groups of equal cost, the cheapest group first, and in each
+            the best arm first.
+        differences: How much better each arm scores than each other, with 95% intervals.
+        tolerance: A difference in the metric that is too small to pay for.
+
+    Returns:
+        The arm's position.
     """
     beaten_by = _clearly_beats(differences, tolerance).T
     return next(arms[0] for arms in budgets if not beaten_by[arms[0]].any())
@@ -314,8 +391,18 @@ def _cheapest_safe_arm(
 ) -> int | None:
     """Find the cheapest budget whose best arm is shown to be within tolerance of all dearer arms.
 
+    An arm is a purchase of labels that was trained on in one way. For every dearer arm, the upper
+    end of its gain's interval must be at most the tolerance. So must the estimated gain of every
+    other arm, cheaper ones too.
+
+    Args:
+        budgets: The arms' positions in groups of equal cost, the cheapest group first, and in each
+            the best arm first.
+        differences: How much better each arm scores than each other, with 95% intervals.
+        tolerance: A difference in the metric that is too small to pay for.
+
     Returns:
-        That arm, or None if no budget below the dearest qualifies.
+        That arm's position, or None if no budget below the dearest qualifies.
     """
     high = differences.high
     for number, arms in enumerate(budgets[:-1]):
@@ -329,7 +416,16 @@ def _cheapest_safe_arm(
 
 
 def _beats_prior(with_prior: ArmScores, metric: str) -> bool:
-    """Say whether any arm is significantly better than the last row, which is the class prior."""
+    """Say whether any trained model is significantly better than predicting the class prior.
+
+    Args:
+        with_prior: Scores with a row for each trained option, and a last one for a model that
+            always predicts the classes' overall shares.
+        metric: The key of the metric, which says whether higher is better.
+
+    Returns:
+        True if a row's gain over the last exceeds its margin, at 95% over all rows at once.
+    """
     arms = len(with_prior.per_seed) - 1
     gain = with_prior.estimate[:arms] - with_prior.estimate[arms]
     margin = difference_margins(with_prior, np.arange(arms), np.full(arms, arms))
@@ -341,7 +437,19 @@ def _is_still_improving(
 ) -> bool:
     """Say whether the last doubling of the labels clearly gained over half the tolerance.
 
-    The dearest budget must also be within tolerance of the best one.
+    Each budget counts by its best arm. The baseline is the best-scoring cheaper budget with at most
+    55% of the dearest one's labels, or the best of all cheaper ones if none has so few.
+
+    Args:
+        arms: The options, each a purchase of labels that was trained on in one way.
+        budgets: Their positions in groups of equal cost, the cheapest group first, and in each the
+            best arm first.
+        differences: How much better each arm scores than each other, with 95% intervals.
+        tolerance: A difference in the metric that is too small to pay for.
+
+    Returns:
+        True if the dearest budget beats the baseline significantly and by over half the tolerance,
+        and no arm scores more than the tolerance above it. False with only one budget.
     """
     *cheaper, dearest = (budget[0] for budget in budgets)
     if not cheaper:
@@ -356,7 +464,19 @@ def _is_still_improving(
 
 
 def _comparison_notes(advice: Recommendation, budgets: int, seeds: int) -> list[str]:
-    """Write notes on what a comparison of this many budgets and seeds could not settle."""
+    """Write notes on what a comparison of budgets could not settle.
+
+    Args:
+        advice: The recommendation, with its chosen and its dearest budget filled in.
+        budgets: The number of distinct costs that were compared.
+        seeds: The number of seeds that were run.
+
+    Returns:
+        The notes, which may be none. If no model beats the class prior, one says so. Otherwise at
+        most one says that a single budget was tried, that a dearer one could be better, or that
+        another is shown to be within tolerance of all dearer ones. One more follows if the score is
+        still improving. With fewer than three seeds, a warning of that always comes last.
+    """
     chosen, safe, dearest = advice.recommended, advice.safe, advice.dearest
     assert chosen is not None and dearest is not None
     if not advice.beats_prior:

@@ -13,7 +13,7 @@ from budgetsweep.scoring.seeds import seed_weights
 
 @dataclass(frozen=True, eq=False)
 class ArmScores:
-    """This class holds the scores of several rows on the same observations, with their noise.
+    """Arm scores are the scores of several rows on the same observations, with their noise.
 
     A row is an arm, or a weighted sum of arms.
 
@@ -37,7 +37,7 @@ class ArmScores:
 
     @property
     def estimate(self) -> np.ndarray:
-        """Each row's mean score over the seeds."""
+        """Each compared option's mean score over the seeds, counting every test item equally."""
         return self.per_seed.mean(axis=1)
 
     @property
@@ -48,11 +48,13 @@ class ArmScores:
     def combine(self, weights: np.ndarray) -> Self:
         """Compute the scores and covariances of weighted sums of the rows.
 
+        A row is one compared option, such as a budget trained in one way.
+
         Args:
             weights: New rows × present rows.
 
         Returns:
-            Scores with a row for each row of `weights`.
+            New scores with a row for each row of `weights`. These are not changed.
         """
         return replace(
             self,
@@ -62,13 +64,13 @@ class ArmScores:
         )
 
     def take(self, rows: np.ndarray) -> Self:
-        """Select some rows.
+        """Select some rows, each of which is a compared option such as a budget trained in one way.
 
         Args:
             rows: Their positions.
 
         Returns:
-            The scores and covariances of those rows, in that order.
+            New scores and covariances with those rows, in that order. These are not changed.
         """
         return self.combine(np.eye(len(self.per_seed))[rows])
 
@@ -77,12 +79,12 @@ def score_arms(observations: Observations, metric: str, *, with_prior: bool = Fa
     """Score every arm under every seed, and estimate the noise from the test items by a jackknife.
 
     Args:
-        observations: The arms' results on the test items.
+        observations: The results on the test items of the arms, each a budget trained in one way.
         metric: The key of the metric.
         with_prior: Whether to add a last row for a model that always predicts the class prior.
 
     Returns:
-        Scores with a row per arm.
+        A row per arm with its score under each seed, and the covariances of the rows' means.
 
     Raises:
         ValueError: If the prior is asked for, and the observations have none.
@@ -126,8 +128,14 @@ def score_arms(observations: Observations, metric: str, *, with_prior: bool = Fa
 def _clustered_covariance(influence: np.ndarray, cluster: np.ndarray) -> np.ndarray:
     """Compute the covariance of the rows' means from each observation's influence on them.
 
-    `influence` is rows × observations. Observations with the same `cluster` number vary together,
-    and clusters vary independently.
+    Args:
+        influence: Rows × observations: how far each observation moves each row's mean score. A row
+            is a compared option, and an observation is one test item under one seed.
+        cluster: A number from 0 up for each observation. Those with the same number vary together,
+            and clusters vary independently.
+
+    Returns:
+        The covariance, rows × rows.
     """
     membership = csr_array((np.ones(len(cluster)), (cluster, np.arange(len(cluster)))))
     by_cluster = membership @ influence.T

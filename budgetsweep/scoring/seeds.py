@@ -14,7 +14,8 @@ def seed_weights(item: np.ndarray, seed: np.ndarray) -> np.ndarray:
     """Weight each seed by the items that it tests. Seeds that test the same item share its weight.
 
     Args:
-        item: Each observation's item, or its group of items.
+        item: For each observation, which is one test item under one seed, the number of its item or
+            of its group of items.
         seed: Each observation's seed.
 
     Returns:
@@ -34,7 +35,7 @@ def mean_over_seeds(
     """Average columns within groups of fits, weighted by the `weight` column and skipping NaN.
 
     Args:
-        rows: Rows of results, one per fit.
+        rows: Rows of results, one per fit, each with the `weight` of its seed.
         by: The column to group by, which sorts the groups, or a list of columns, which leaves them
             in the order in which they first appear.
         columns: The columns to average.
@@ -57,12 +58,13 @@ def curve_over_k(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     """Compute a measure's mean at each number of labels per item, with its spread over seeds.
 
     Args:
-        rows: One curve's rows of results, with the columns `k` and `weight`.
+        rows: The results of one way of training, with a row per k and seed and the columns `k` and
+            `weight`.
         measure: The column to average.
 
     Returns:
-        Indexed by k: the `mean`, its standard `error` over seeds, and the `margin` of a 95%
-        interval.
+        Indexed by k: the weighted `mean`, its standard `error` over seeds, and the `margin`, which
+        is the half-width of a 95% t interval. The last two are NaN with one seed.
     """
     mean = mean_over_seeds(rows, "k", [measure])[measure]
     deviations = ((rows[measure] - rows.k.map(mean)) * rows.weight).groupby(rows.k)

@@ -51,20 +51,27 @@ class Study:
 
     @property
     def title(self) -> str:
-        """The study's heading, which names its dataset and its model."""
+        """The heading "dataset · model", for the fits of that dataset and that model."""
         return f"{self.data.title} · {self.model}"
 
     @property
     def metrics(self) -> list[str]:
-        """The keys of the metrics that this study's budgets can be compared on."""
+        """The keys of the metrics that budgets can be compared on, for this dataset's classes.
+
+        Those that need classes on a scale are left out unless the dataset has one.
+        """
         return [metric.key for metric in fit_metrics(self.data.is_ordinal)]
 
     @cached_property
     def compared_rows(self) -> pd.DataFrame:
-        """The rows behind curves and advice, in which every arm has the same seeds.
+        """The rows of results behind curves and advice, in which every arm has the same seeds.
 
-        Test folds differ by several points, so a mean over other seeds would look like an effect.
-        The rows are sorted by seed, and have the added columns `series` and `weight`.
+        An arm is one budget, trained one way. Only rows marked `chosen` count. An arm is left out
+        if any of its fits has no accuracy, or if it lacks one of the seeds that are compared. Test
+        folds differ by several points, so a mean over other seeds would look like an effect.
+
+        The rows are sorted by seed, and may be none. They have two added columns: `series`, which
+        is the training settings or "chosen on dev", and the seed's `weight` by its test items.
         """
         rows = self.table[self.table.chosen]
         rows = rows.assign(series=CHOSEN_ON_DEV if self.choose_recipe else rows.recipe)
@@ -83,25 +90,44 @@ class Study:
         return rows.assign(weight=rows.seed.map(weights))
 
     def _weights_by_seed(self, seeds: pd.Series) -> dict[int, float]:
-        """Weight rising seeds by their test items. Each is indexed by a row that has that seed."""
+        """Weight each seed by the items that it tests, so that every test item counts equally.
+
+        Args:
+            seeds: The distinct seeds in rising order, each indexed by a row of `table` that has it.
+
+        Returns:
+            A weight by seed, with a mean of 1. Seeds that test the same item share its weight.
+        """
         tested = [self.groups[self.scores[row].per_item["row"]] for row in seeds.index]
         weights = seed_weights(np.concatenate(tested), np.repeat(seeds, list(map(len, tested))))
         return dict(zip(seeds, weights, strict=True))
 
     @cached_property
     def uniform_rows(self) -> pd.DataFrame:
-        """The compared rows that make curves over k, which are uniform budgets on all items."""
+        """The rows of `compared_rows` whose budget is k labels on each of all the items.
+
+        They make the curves over k. Other policies and subsets of the items are left out, and the
+        column `k` is of integers.
+        """
         rows = self.compared_rows
         return rows[rows.k.notna() & (rows.subset == "all")].astype({"k": int})
 
     @cached_property
     def dynamics(self) -> dict[int, TrainingDynamics]:
-        """The training dynamics by row of `table`, for the fits that give a data map."""
+        """The training items' confidence, variability and correctness over epochs, by fit.
+
+        The keys are rows of `table`. A fit is missing if it diverged to logits that are not finite,
+        or has training logits of fewer than two epochs.
+        """
         return {row: fit.dynamics for row, fit in enumerate(self.scores) if fit.dynamics}
 
     @cached_property
     def arms(self) -> tuple[list[Arm], list[pd.Index]]:
-        """The compared arms, and for each one its rows of `table` in the order of the seeds."""
+        """The compared arms, and for each one its rows of `table` in the order of the seeds.
+
+        An arm is one budget, trained one way. Its items, labels and cost are means over seeds. The
+        two lists are parallel.
+        """
         arms, rows_by_arm = [], []
         groups = self.compared_rows.groupby(ARM_COLUMNS, sort=False)
         for (policy, _, strategy, recipe), rows in groups:
@@ -116,7 +142,16 @@ class Study:
         return arms, rows_by_arm
 
     def _describe_chosen_recipe(self, policy: str, strategy: str) -> str:
-        """Name the recipe that dev chose most often for a policy and a strategy, and how often."""
+        """Name the training settings that the dev items chose most often for one budget's fits.
+
+        Args:
+            policy: The name of the rule that bought the labels.
+            strategy: The key of the rule that turned them into training targets.
+
+        Returns:
+            Words such as "top 1 layer; chosen on dev in 4 of 6 fits", counted over the compared
+            fits of all seeds and all subsets of the items.
+        """
         # It is counted over all item subsets, which must share a name to form a learning curve.
         rows = self.compared_rows
         wins = rows.recipe[(rows.policy == policy) & (rows.strategy == strategy)].value_counts()
@@ -130,11 +165,14 @@ class Study:
     def observations(self, metric: str) -> Observations:
         """Gather every arm's results on the test items, and those of the class prior.
 
+        An arm is one budget, trained one way. There must be at least one.
+
         Args:
             metric: The key of the metric that the arms are compared on.
 
         Returns:
-            The observations, with a row for each of `arms`.
+            The values that the metric is computed from, with a row for each of `arms` and a column
+            for each seed and each item that it tested.
         """
         _, rows_by_arm = self.arms
         fits = [[self.scores[row].per_item for row in rows] for rows in rows_by_arm]
@@ -146,8 +184,14 @@ class Study:
 def _common_seeds(rows: pd.DataFrame) -> pd.Index:
     """Choose the seeds to compare arms on, where some arms have no fit for some seeds.
 
-    Arms are taken in from the one with the most seeds down, for as long as the seeds that they
-    all have are at least half of the first one's.
+    An arm is one budget, trained one way. Arms are taken in from the one with the most seeds down,
+    for as long as the seeds that they all have are at least half of the first one's.
+
+    Args:
+        rows: At least one row of results, each a fit with its `seed` and the `ARM_COLUMNS`.
+
+    Returns:
+        The seeds that all of the arms taken in have.
     """
     has_seed = rows.groupby([*ARM_COLUMNS, "seed"], sort=False).size().unstack("seed").notna()
     most_seeds_first = np.argsort(-has_seed.sum(axis=1).to_numpy(), kind="stable")
@@ -160,11 +204,13 @@ def _common_seeds(rows: pd.DataFrame) -> pd.Index:
 def mark_chosen(table: pd.DataFrame, choose_recipe: bool) -> pd.Series:
     """Mark the rows that count: all, or for each budget, strategy and seed the best recipe on dev.
 
-    The choice is made within a seed, since one seed's dev items are another's test items.
+    A strategy turns labels into targets, and a recipe is a fine-tune's hyperparameters. The choice
+    is made within a seed, since one seed's dev items are another's test items.
 
     Args:
-        table: The rows of results.csv.
-        choose_recipe: Whether to choose among recipes. One that diverged comes last.
+        table: The rows of results.csv. It is not changed.
+        choose_recipe: Whether to mark only the recipe with the lowest `dev_criterion`, for each
+            dataset and model. One that diverged comes last. If False, all rows are marked.
 
     Returns:
         A boolean for each row.

@@ -9,14 +9,19 @@ from budgetsweep.scoring.metrics import METRICS
 
 
 class PrintableAnswer:
-    """This mixin makes an answer that has a `sentence` and `notes` print as its sentence."""
+    """A printable answer has a `sentence` and `notes`, and prints as its sentence."""
 
     def __str__(self: Any) -> str:
         """Return the answer's sentence."""
         return self.sentence
 
     def _repr_pretty_(self: Any, printer: Any, cycle: bool) -> None:
-        """Show the sentence in a notebook, with the notes as a list below it."""
+        """Show the sentence in a notebook, with the notes as a list below it.
+
+        Args:
+            printer: IPython's pretty printer, which the text is written to.
+            cycle: IPython's flag for an object that contains itself. It is not used.
+        """
         printer.text("\n- ".join((self.sentence, *self.notes)))
 
 
@@ -33,11 +38,12 @@ def metric_name(metric: str) -> str:
 
 
 def format_cost(amount: float, currency: str = "") -> str:
-    """Write the cost of a replayed budget, which from 1,000 up is rounded to whole units.
+    """Write the cost of a budget that a sweep tried. From 1,000 up it is rounded to whole units.
 
     Args:
         amount: The cost.
-        currency: A symbol, which goes before the amount, or a code, which goes after it.
+        currency: A code of letters alone, which goes after the amount, or a symbol, which goes
+            before.
 
     Returns:
         Words such as "$1,200" or "1,200 EUR", or without a currency the bare number.
@@ -48,9 +54,13 @@ def format_cost(amount: float, currency: str = "") -> str:
 def format_order_money(amount: float, currency: str) -> str:
     """Write an amount in an order. Someone signs it, so it is to the cent and never a bare number.
 
+    A whole amount has no decimals, and one below 1 with a fraction of a cent has three significant
+    figures.
+
     Args:
         amount: The amount.
-        currency: As for `format_cost`.
+        currency: A code of letters alone, which goes after the amount, a symbol, which goes before
+            it, or "" for none.
 
     Returns:
         Words such as "$1,200.50", or without a currency "1,200.50 units".
@@ -65,16 +75,26 @@ def format_rough_money(amount: float, currency: str) -> str:
 
     Args:
         amount: The amount.
-        currency: As for `format_cost`.
+        currency: A code of letters alone, which goes after the amount, a symbol, which goes before
+            it, or "" for none.
 
     Returns:
-        The rounded amount, as `format_order_money` writes it.
+        Words such as "$1,200" for 1,234, or without a currency "1,200 units".
     """
     return format_order_money(float(f"{amount:.2g}"), currency)
 
 
 def _with_currency(amount: float, currency: str) -> str:
-    """Write an amount with the decimals that it needs, after a symbol or before a code."""
+    """Write an amount with the decimals that it needs, after a symbol or before a code.
+
+    Args:
+        amount: The money. A whole amount gets no decimals, one below 1 with a fraction of a cent
+            gets three significant figures, and any other gets two decimals.
+        currency: A code if it is all letters, and else a symbol, which may be "".
+
+    Returns:
+        Words such as "$1,200", "3.50 EUR" or "$0.0125".
+    """
     if abs(amount - round(amount)) < 1e-9:
         number = f"{amount:,.0f}"
     elif amount >= 1 or abs(amount - round(amount, 2)) < 1e-9:
@@ -119,7 +139,8 @@ def format_percent(share: float) -> str:
         share: A share from 0 to 1.
 
     Returns:
-        Words such as "42%", "under 1%" or "over 99%".
+        Words such as "42%". A share below 0.005, even 0, is "under 1%", and one from 0.995 up, even
+        1, is "over 99%".
     """
     if share < 0.005:
         return "under 1%"
@@ -132,8 +153,9 @@ def describe_arm_with_cost(arm: Arm, currency: str) -> str:
     """Describe an arm's budget and its cost for a sentence.
 
     Args:
-        arm: The arm.
-        currency: As for `format_cost`.
+        arm: A purchase of labels that was trained on in one way. The training is not described.
+        currency: A code of letters alone, which goes after the amount, a symbol, which goes before
+            it, or "" for none.
 
     Returns:
         Words such as "3 labels per item on 1,000 items (cost $300)".
@@ -209,7 +231,8 @@ def few_seeds_notes(seeds: int) -> list[str]:
         seeds: The number of seeds that were run.
 
     Returns:
-        One note for one or two seeds, and none for more.
+        One note for one seed, that the intervals guess at the noise, or for two, that they are
+        wide. The list is empty for more.
     """
     if seeds > 2:
         return []
