@@ -47,13 +47,16 @@ class Advisor:
     _curves: dict[Goal, Curve] = field(default_factory=dict, init=False)
 
     def curve(self, goal: Goal) -> Curve:
-        """Fit the learning curve for a goal, or reuse the one that was fitted for it.
+        """Fit the learning curve for a metric, or reuse the one that this advisor has cached.
 
         Args:
             goal: The metric to forecast, and any focus class or tags.
 
         Returns:
-            The curve.
+            The curve, which forecasts that metric from the size of the training set.
+
+        Raises:
+            InputError: If the evidence's training sets are too alike in size to give a curve.
         """
         if goal not in self._curves:
             self._curves[goal] = Curve(
@@ -62,17 +65,22 @@ class Advisor:
         return self._curves[goal]
 
     def decide(self, request: OrderRequest, machine: MachineEvidence | None = None) -> Decision:
-        """Decide what to buy for a request.
+        """Decide which labels to buy for a request, from the learning curve for its metric.
+
+        If the request has `detect`, a test set is sized too, for which a TF-IDF model is trained
+        once.
 
         Args:
             request: The budget, the prices and the other options.
-            machine: What the pilot shows of a machine's labels, if they are to be considered.
+            machine: What the pilot shows of a model annotator's labels, or None to leave those
+                aside.
 
         Returns:
-            The decision, whose `advice` is the answer.
+            The decision, whose `advice` is the answer, still without its sentence and notes.
 
         Raises:
-            InputError: If this pilot cannot answer the request.
+            InputError: If the options do not fit the pilot, the pilot is too small, or the test set
+                takes more money or items than there are.
         """
         curve = self.curve(request.resolve_goal(self.evidence.data))
         rival_log_probs = self._tfidf_log_probs if request.detect else None
@@ -80,9 +88,10 @@ class Advisor:
 
     @cached_property
     def _tfidf_log_probs(self) -> np.ndarray:
-        """A TF-IDF model's held-out log-probabilities, for each observation of the evidence.
+        """A TF-IDF model's held-out log-probabilities, with a row for each of `evidence.rows`.
 
-        It is unlike any encoder, so it serves as the second model when a test set is sized.
+        It is unlike any encoder, so it serves as the second model when a test set is sized. It is
+        trained on first use, and predicts its own training items by cross-validation.
         """
         from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import.
 

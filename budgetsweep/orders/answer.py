@@ -73,7 +73,10 @@ class Order:
 
     @property
     def max_depth(self) -> int:
-        """The most human labels that an item in the order ends up with, or 0 without any lines."""
+        """The most human labels, owned and bought, that an item in the order ends up with.
+
+        It is 0 if the order buys no human labels.
+        """
         return max((line.labels_each + line.labels_owned for line in self.lines), default=0)
 
 
@@ -381,7 +384,10 @@ class Advice(PrintableAnswer):
 
     @property
     def uses_machine_alone(self) -> bool:
-        """Whether the corrected machine is to be used in place of a trained model."""
+        """Whether the advice is to train nothing, and to classify with a model annotator instead.
+
+        That annotator's labels are first corrected, by what people's labels show of its errors.
+        """
         return self.machine is not None and self.machine.use == "machine"
 
     def money(self, amount: float) -> str:
@@ -391,7 +397,7 @@ class Advice(PrintableAnswer):
             amount: The amount.
 
         Returns:
-            The amount to the cent, such as "$12.50".
+            Words such as "$12.50" or "$8", or without a currency "12.50 units".
         """
         return format_order_money(amount, self.currency)
 
@@ -412,6 +418,9 @@ class Advice(PrintableAnswer):
 
         Returns:
             The advice.
+
+        Raises:
+            pydantic.ValidationError: If a required key is missing, or a value has the wrong type.
         """
         from pydantic import TypeAdapter
 
@@ -444,7 +453,7 @@ class Option:
 
     @property
     def expected(self) -> Estimate:
-        """The expected score is `estimate`, `low` and `high` as one value."""
+        """The expected score and its 95% interval: `estimate`, `low` and `high` as one value."""
         return Estimate(self.estimate, self.low, self.high)
 
 
@@ -459,8 +468,8 @@ class Spend(PrintableAnswer):
         sentence: The answer in words.
         options: The recommended option and those with 1, 3 and 5 labels per item, in order of k.
         recommended: The best option, or None if nothing should or can be bought.
-        decisive: Whether it is within the tolerance of the best at both ends of the noise share's
-            interval.
+        decisive: Whether it is within the tolerance of the best at both ends of the interval of the
+            noise share, the part of the model's error that is annotators' disagreement.
         notes: Warnings that go with the sentence.
     """
 

@@ -13,10 +13,12 @@ _YES = 1
 def score_classes(evidence: Evidence) -> list[ClassScore]:
     """Compute the held-out recall and precision of each class or tag.
 
-    The prediction is the likeliest class. A tag is predicted from its best threshold.
+    The prediction is the likeliest class. A tag is predicted from the probability threshold that
+    gives the best F1.
 
     Args:
-        evidence: The held-out predictions, of which the largest point is scored.
+        evidence: Held-out predictions, of which those of the models with the most training data are
+            used.
 
     Returns:
         A score for each class or tag, in the data's order.
@@ -49,7 +51,8 @@ def majority_baseline(evidence: Evidence) -> float:
         evidence: The tested items and their labels.
 
     Returns:
-        The share of items on which that answer has the most labels, ties included.
+        The share of tested items on which that answer has the most labels, ties included. In a
+        multi-label task it is the share on which no tag has more ticks than blanks.
     """
     counts, weights = evidence.counts, evidence.item_weights
     if evidence.data.tags:
@@ -62,13 +65,17 @@ def majority_baseline(evidence: Evidence) -> float:
 def score_focus(evidence: Evidence, focus: int) -> FocusScore:
     """Find the probability threshold with the best F1 for one class, and score flagging by it.
 
+    An item truly has the class if that has more labels than any other.
+
     Args:
-        evidence: The held-out predictions, of which the largest point is scored.
+        evidence: Held-out predictions, of which those of the models with the most training data are
+            used.
         focus: The number of the class, or in a multi-label task of the tag.
 
     Returns:
-        The threshold, with the recall and precision that such thresholds have on items that did
-        not choose them.
+        The class's share of the items, and the threshold that is best on all items. The recall and
+        precision are cross-validated: each item is flagged by a threshold that was chosen without
+        it.
     """
     if evidence.data.tags:
         return score_focus(evidence.for_tag(focus), _YES)
@@ -88,7 +95,16 @@ def score_focus(evidence: Evidence, focus: int) -> FocusScore:
 
 
 def _score_tag(evidence: Evidence) -> ClassScore:
-    """Score one tag at its best threshold, from evidence that holds that tag alone."""
+    """Score one tag of a multi-label task, at the probability threshold with the best F1.
+
+    Args:
+        evidence: Held-out predictions for that tag alone, as `Evidence.for_tag` gives them.
+
+    Returns:
+        The numbers of items that have the tag and that reach the threshold, the cross-validated
+        recall and precision, and the average precision. Recall and average precision are None if no
+        item has the tag.
+    """
     at_threshold = score_focus(evidence, _YES)
     is_positive = classes.is_sole_majority(evidence.counts, _YES)
     weights = evidence.item_weights

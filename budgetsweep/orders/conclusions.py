@@ -31,7 +31,7 @@ class Conclusions:
     Attributes:
         names: The names of the dataset and the model, under the keys "dataset" and "model".
         title: Both names, as a heading.
-        search: The outcome of a search over configurations, as summary.json has it, if one ran.
+        search: The trials and winner of a search over configurations, as in summary.json, or None.
         currency: The sign or code that amounts are shown with.
         is_best: Whether this is the best of the dataset's models. The others get no order.
         stands_for_all: False for all of a multi-label task's tags but the one that has its order.
@@ -39,7 +39,8 @@ class Conclusions:
         tags: On that tag, a summary of each of the task's tags.
         orders: An order for each total that the config lists.
         spending: How to spend each of those totals from scratch, for each metric.
-        recommendations: For each metric, the best of the budgets that the sweep tried.
+        recommendations: For each metric, the cheapest of the budgets tried that no other beats
+            significantly and by more than the tolerance.
         classes: The recall and precision of each class.
         majority_baseline: The accuracy of always answering with the commonest class.
         focus: How well the focus class is found, if there is one.
@@ -72,7 +73,12 @@ class Conclusions:
 
     @property
     def answers(self) -> list[dict[str, Any]]:
-        """The answers that a report leads with: each a question, a sentence and any new notes."""
+        """The answers that a report leads with, each a dict of `question`, `sentence` and `notes`.
+
+        A search's winner comes first, if a search ran. Then come the ways to spend each total from
+        scratch, and without a search the recommended budgets, both for accuracy and calibrated KL
+        only. A note that an earlier answer has is not repeated.
+        """
         answers = []
         comparisons: list[tuple[Spend | Recommendation, str]] = [
             (spend, ", from scratch") for spend in self.spending
@@ -98,7 +104,9 @@ class Conclusions:
         """Convert the conclusions to their entry under `studies` in summary.json.
 
         Returns:
-            Plain values. Orders, spending and recommendations are stored under other keys.
+            Plain values: the names, the headline answers, the warnings, and the scores of the
+            classes, tags and any model annotator. Orders, spending and recommendations are left
+            out, since summary.json has them under other keys.
         """
         return self.names | {
             "title": self.title,
@@ -115,7 +123,16 @@ class Conclusions:
         }
 
     def _describe_search_winner(self, search: dict[str, Any]) -> dict[str, Any]:
-        """Return the entry of `answers` that names a search's winner and its holdout score."""
+        """Write the answer that names the best configuration that a search found, and its score.
+
+        Args:
+            search: The search's trials, winner and holdout score, as summary.json has them.
+
+        Returns:
+            A dictionary of `question`, `sentence` and an empty list of `notes`. The sentence gives
+            the winner's budget, cost and training, and its score on items that the search never
+            saw.
+        """
         arm = Arm(**search["best"])
         holdout, metric = search["holdout"], search["metric"]
         score = Estimate(holdout["estimate"], holdout["low"], holdout["high"])

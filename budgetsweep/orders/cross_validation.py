@@ -28,10 +28,13 @@ def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evide
     Args:
         learner: The learner that trains the fits.
         split: The split that gives the folds.
-        fits_of: Yields a fold's fits. Every fold must have equally many, in the same order.
+        fits_of: Takes a fold's repeat number, test rows and training rows. It yields each fit to
+            train, with the number of labels on each of its items. Every fold must have equally many
+            fits, in the same order.
 
     Returns:
-        Evidence with a point for each of a fold's fits.
+        The held-out log-probabilities, with those of a model that knows only the classes' shares.
+        The nth fits of all folds are pooled into the evidence's nth point.
     """
     data = split.data
     predictions_by_fold, log_priors = [], []
@@ -53,14 +56,16 @@ def cross_validate(learner: Learner, split: Split, fits_of: FitsOfFold) -> Evide
 def measure_learning_curve(learner: Learner) -> Evidence:
     """Cross-validate a learner on nested parts of its data, with all labels and with one per item.
 
-    Where items differ in their number of labels, each is weighted by its worth, since only then
-    does quality depend on the effective items alone.
+    The parts are an eighth, a quarter, a half and all of each fold's training items. Where items
+    differ in their number of labels, each is weighted by how many single-label items it is worth,
+    since only then does quality depend on that total alone.
 
     Args:
         learner: The learner, which holds the pilot and its split.
 
     Returns:
-        Evidence with two points for each size, or with one if no item has several labels.
+        The held-out predictions, pooled over folds into points of a learning curve. Each size has
+        one with all labels, and then one with single labels if any item has several.
 
     Example:
         >>> import budgetsweep as bs
@@ -83,7 +88,18 @@ def measure_learning_curve(learner: Learner) -> Evidence:
     def fits_of(
         repeat: int, test_rows: np.ndarray, train_rows: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        """Yield a fold's fit for each size and label set, with its items' numbers of labels."""
+        """Yield one fold's fits, on an eighth, a quarter, a half and all of its training items.
+
+        Args:
+            repeat: The number of the cross-validation's repeat, which seeds the draw of single
+                labels.
+            test_rows: The rows that the fits predict.
+            train_rows: The shuffled rows to train on, of which each size takes the first.
+
+        Yields:
+            A fit and the number of labels on each of its items. Each size has a fit on all labels,
+            and then one on a single label per item if any item has several.
+        """
         if repeat not in label_sets_by_repeat:
             label_sets_by_repeat[repeat] = [(data.tallies, worth_by_row)]
             if data.counts.sum(axis=1).max() > 1:

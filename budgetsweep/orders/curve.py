@@ -74,6 +74,9 @@ FORECAST_ERRORS = ForecastErrorModel()
 class Curve:
     """A learning curve forecasts a goal's score for any number of effective items.
 
+    A size is a number of effective items (the number of single-label items that would teach a model
+    as much). A point is the models that were trained on one amount of data.
+
     Args:
         evidence: The held-out predictions of models that were trained on parts of the pilot.
         goal: The metric to forecast, and any focus class or tags.
@@ -154,13 +157,16 @@ class Curve:
         self.exchange_rate = self._estimate_exchange_rate(sizes)
 
     def size_of(self, point: CurvePoint) -> float:
-        """Convert a point's training items and their labels to effective items.
+        """Count the single-label items that would teach a model as much as a point's training set.
 
         Args:
-            point: A point of this curve's evidence, or of other evidence on the same data.
+            point: The models that were trained on one amount of data, from this curve's evidence or
+                from other evidence on the same data.
 
         Returns:
-            Its effective items at this curve's noise share.
+            The number of such effective items. An item with k labels counts as 1 / (1 − ρ + ρ/k),
+            where ρ is `noise_share_used`, the part of the model's error that is annotators'
+            disagreement.
         """
         return effective_items(point.items_by_depth, self.noise_share_used)
 
@@ -168,18 +174,22 @@ class Curve:
         """Forecast how much the score improves when the training set grows.
 
         Args:
-            start: The effective items before the purchase.
-            end: The effective items after it. The gain is zero unless they are more.
+            start: The size before the purchase, in effective items (the number of single-label
+                items that would teach a model as much).
+            end: The size after it. The gain is zero unless this is larger.
 
         Returns:
-            The gain in the goal's metric, with what fine-tuning adds. Positive is better, and no
-            gain takes the score out of the metric's bounds.
+            The gain in the goal's metric and its 95% interval, with what fine-tuning adds. Positive
+            is better, and no gain takes the score out of the metric's bounds.
         """
         sign = self.goal.sign
         score = self._score_at(start)
 
         def clip_gain(gain: float) -> float:
-            """Cut a gain to the metric's bounds. Adding 0.0 turns a negative zero positive."""
+            """Return a gain, cut so that adding it keeps the starting score in the metric's bounds.
+
+            A positive gain is an improvement. Adding 0.0 turns a negative zero positive.
+            """
             return sign * (self._clip_score(score + sign * gain) - score) + 0.0
 
         gain = self._unclipped_gain(start, end)
@@ -189,12 +199,13 @@ class Curve:
         """Forecast the score after the training set has grown.
 
         Args:
-            start: The effective items before the purchase.
-            end: The effective items after it. Give `start` again for the score at that size.
+            start: The size before the purchase, in effective items (the number of single-label
+                items that would teach a model as much).
+            end: The size after it. Give `start` again for the score at that size.
 
         Returns:
-            The score, with an interval that covers the errors of both the score at `start` and
-            the gain.
+            The score in the goal's metric, with a 95% interval that covers the errors of both the
+            score at `start` and the gain. All are cut to the metric's bounds.
         """
         sign = self.goal.sign
         gain = self.gain(start, end)
@@ -208,23 +219,29 @@ class Curve:
     def expected_losses(self, size: float) -> np.ndarray:
         """Forecast the cross-entropy at a size, taking the curve to bend as curves usually do.
 
+        It follows the power law with the usual prior over its exponent, even if this curve has not
+        begun to level off. No further gain from fine-tuning is forecast.
+
         Args:
-            size: The effective items.
+            size: The size of the training set, in effective items (the number of single-label items
+                that would teach a model as much).
 
         Returns:
-            The loss in nats on the pilot as it is, followed by its bootstrap resamples.
+            A vector of losses in nats: on the pilot as it is, and then on each bootstrap resample.
         """
         change = (size / self.measured_size) ** -_EXPONENTS - 1
         return self._measured_losses + (self._usual_posterior * change) @ self._coefficients
 
     def added_by_fine_tuning(self, size: float) -> float:
-        """Forecast how much better a fine-tuned model scores than the probe that it starts from.
+        """Forecast how much better a fine-tune scores than the linear probe that it starts from.
 
         Args:
-            size: The effective items that both are trained on.
+            size: The size of the training set of both, in effective items (the number of
+                single-label items that would teach a model as much).
 
         Returns:
-            The difference in the goal's metric. Positive is better.
+            The difference in the goal's metric, where positive is better. It is 0 for a size under
+            `fine_tuning.from_items`, and if fine-tuning is taken to add nothing.
         """
         return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, self.learnt_nats))
 
@@ -232,12 +249,13 @@ class Curve:
         """Estimate how much a purchase's gain varies with the items that happen to be bought.
 
         Args:
-            start: The effective items before the purchase.
-            end: The effective items after it.
+            start: The size before the purchase, in effective items (the number of single-label
+                items that would teach a model as much).
+            end: The size after it.
 
         Returns:
-            The gain's standard deviation between like models that grow like this, in the goal's
-            metric.
+            The gain's standard deviation in the goal's metric. It is that of a very large purchase
+            times (1 − start / end)^0.25, and 0 unless `end` is larger than `start`.
         """
         _, large_purchase_std = self._shape_and_sampling_errors(start)
         return large_purchase_std * max(1 - start / end, 0) ** 0.25
@@ -246,10 +264,12 @@ class Curve:
         """Say whether forecasts this far beyond the pilot have been tested on real purchases.
 
         Args:
-            size: The effective items after a purchase.
+            size: The size after a purchase, in effective items (the number of single-label items
+                that would teach a model as much).
 
         Returns:
-            Whether they are at most `MAX_CHECKED_GROWTH` times the measured size.
+            Whether it is at most `MAX_CHECKED_GROWTH` (20) times the largest size that was trained
+            on.
         """
         return bool(size <= MAX_CHECKED_GROWTH * self.measured_size)
 
@@ -260,12 +280,13 @@ class Curve:
         """Find the smallest size at which a condition holds, by bisection on a log scale.
 
         Args:
-            start: The smallest size to consider.
+            start: The smallest size to consider, which must be positive.
             end: The largest size to consider.
             holds: The condition. Once it holds for a size, it must hold for all larger ones.
 
         Returns:
-            That size to within 0.2%, or None if the condition holds nowhere in the range.
+            That size, or one up to 0.2% above it. It is `start` if the condition holds there
+            already, and None if it does not hold at `end`.
 
         Example:
             >>> round(Curve.find_smallest_size(1, 1_000, lambda size: size >= 50))
@@ -284,7 +305,17 @@ class Curve:
         return end
 
     def _is_levelling_off(self, learnt_nats: float) -> bool:
-        """Say whether the last doubling gained little of `learnt_nats`, on a curve that bends."""
+        """Say whether the fitted learning curve has begun to flatten.
+
+        Args:
+            learnt_nats: The cross-entropy by which the models with the most training data beat a
+                model that knows only the classes' shares.
+
+        Returns:
+            True if the last doubling of the training set gained under 30% of `learnt_nats`, unless
+            the loss still falls in a straight line over log size, which is to say with a mean
+            exponent under 0.2.
+        """
         posterior = self._usual_posterior
         last_doubling_nats = posterior @ (self._coefficients[:, 0] * (2**_EXPONENTS - 1))
         # With an exponent near zero, the loss falls in a straight line over log size.
@@ -292,9 +323,18 @@ class Curve:
         return bool(last_doubling_nats < _UNBENT_SHARE * learnt_nats and not is_straight)
 
     def _estimate_exchange_rate(self, sizes: np.ndarray) -> float:
-        """Return the gain in the goal's metric per nat of cross-entropy, or 1 without a signal.
+        """Estimate how much the goal's metric improves for each nat of cross-entropy that is saved.
 
-        It is simulated. With many classes, the rate between the points may raise it up to twofold.
+        The rate is simulated. With over 10 classes, no focus class and a metric that counts right
+        answers, the rate that the pilot's own scores show is used, kept between once and twice
+        that.
+
+        Args:
+            sizes: The size of each of the evidence's training sets, which weights it in the pilot's
+                own rate.
+
+        Returns:
+            The gain in the metric per nat, or 1 if no model clearly beats the classes' shares.
         """
         if not self.has_signal:
             return 1.0
@@ -304,9 +344,16 @@ class Curve:
         return rate
 
     def _observed_exchange_rate(self, sizes: np.ndarray) -> float:
-        """Regress the points' scores on their losses, weighted by size, to get the gain per nat.
+        """Measure the score gained per nat of cross-entropy saved, over the pilot's training sizes.
 
         That overstates what is left to gain once the score nears its top.
+
+        Args:
+            sizes: The size of each of the evidence's training sets, which is its weight in the
+                regression.
+
+        Returns:
+            Minus the slope of a straight line through their held-out scores against their losses.
         """
         goal, evidence = self.goal, self.evidence
         losses = [goal.losses(evidence, point.log_probs)[0] for point in evidence.points]
@@ -314,7 +361,20 @@ class Curve:
         return float(-np.polyfit(losses, scores, 1, w=sizes)[0])
 
     def _unclipped_gain(self, start: float, end: float) -> Estimate:
-        """Forecast the gain with what fine-tuning adds, before it is cut to the metric's bounds."""
+        """Forecast the gain with what fine-tuning adds, before it is cut to the metric's bounds.
+
+        The interval is widened by the doubt about fine-tuning. If the curve has not begun to level
+        off, its upper end has at least twice the power law's gain.
+
+        Args:
+            start: The size before the purchase, in effective items (the number of single-label
+                items that would teach a model as much).
+            end: The size after it.
+
+        Returns:
+            The gain in the goal's metric with its 95% interval, where positive is better. It is 0
+            unless `end` is larger than `start`.
+        """
         gain = self._gain_on_curve(start, end)
         if end <= start:
             return gain
@@ -328,7 +388,18 @@ class Curve:
         return Estimate(estimate, float(estimate - margin_below), float(estimate + margin_above))
 
     def _gain_on_curve(self, start: float, end: float) -> Estimate:
-        """Forecast the gain between two sizes from the power law alone, without fine-tuning."""
+        """Forecast the gain between two sizes from the power law alone, without fine-tuning.
+
+        Args:
+            start: The size before the purchase, in effective items (the number of single-label
+                items that would teach a model as much).
+            end: The size after it.
+
+        Returns:
+            The gain in the goal's metric, whose estimate is never negative, and which is 0 unless
+            `end` is larger than `start`. Its 95% interval covers the error of the fit, a wrong
+            shape of curve, and the luck of which items are bought.
+        """
         if end <= start:
             return Estimate(0.0, 0.0, 0.0)
         before = (start / self.measured_size) ** -_EXPONENTS
@@ -350,10 +421,18 @@ class Curve:
         return Estimate(estimate, low, estimate + margin_above)
 
     def _shape_and_sampling_errors(self, start: float) -> tuple[float, float]:
-        """Return the two standard errors that the error model gives a gain from this size on.
+        """Compute the two standard errors of a forecast gain that the pilot itself cannot show.
 
-        The first comes from the curve's shape, and is a share of the gain. The second comes from
-        the items that a very large purchase happens to get, and is in the goal's metric.
+        They are larger for a metric whose forecasts are unchecked, and for one that counts right
+        answers over more than 10 classes: the first by 0.3, and the second twofold.
+
+        Args:
+            start: The size before the purchase, in effective items (the number of single-label
+                items that would teach a model as much).
+
+        Returns:
+            The error from a wrong shape of curve, as a share of the gain. Then the error from the
+            items that a very large purchase happens to get, in the goal's metric.
         """
         errors, metric = self._error_model, self.goal.definition
         usual = np.abs(_EXPONENTS - errors.exponent).argmin()
@@ -372,7 +451,18 @@ class Curve:
         return shape_error, sampling_error
 
     def _score_at(self, size: float) -> float:
-        """Return the best guess of the score at a size, with what fine-tuning adds."""
+        """Forecast the score at a size of training set, with what fine-tuning adds.
+
+        It moves along the curve from the measured score. Going down in size, the curve stops at the
+        score of a model that knows only the classes' shares.
+
+        Args:
+            size: The size, in effective items (the number of single-label items that would teach a
+                model as much).
+
+        Returns:
+            The score in the goal's metric, cut to its bounds and without an interval.
+        """
         measured_score = self._measured_scores[0]
         # At most one of these two is not zero.
         gain = self._gain_on_curve(self.measured_size, size).estimate
@@ -388,10 +478,18 @@ class Curve:
         return self._clip_score(measured_score + self.goal.sign * gain)
 
     def _score_margin(self, size: float) -> float:
-        """Return the half-width of the 95% interval of the score at a size.
+        """Compute the half-width of the 95% interval of the score at a size of training set.
 
-        It joins the errors of the test items, of the step from the measured size to this one, and
-        of what fine-tuning adds where the evidence does not show that.
+        It joins in quadrature the errors of the test items, of the step from the largest size that
+        was trained on to this one, and of what fine-tuning adds where the evidence does not show
+        that.
+
+        Args:
+            size: The size, in effective items (the number of single-label items that would teach a
+                model as much).
+
+        Returns:
+            The half-width, in the goal's metric.
         """
         step = self._unclipped_gain(min(self.measured_size, size), max(self.measured_size, size))
         assumed_gain = 0.0
@@ -405,20 +503,23 @@ class Curve:
         return float(np.linalg.norm(margins))
 
     def _clip_score(self, score: float) -> float:
-        """Cut a score to the bounds of the goal's metric."""
+        """Return a score, cut to the bounds of the curve's metric, such as 0 and 1 for accuracy."""
         return self.goal.definition.clip(score)
 
 
 def _fit_power_laws(sizes: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fit loss = a + b·size^(−c) by weighted least squares, for each c of `_EXPONENTS`.
 
+    Each training set is weighted by its size.
+
     Args:
-        sizes: Each point's size, as a multiple of the measured size.
-        losses: The cross-entropies, points × weightings.
+        sizes: The size of each training set, as a multiple of the largest.
+        losses: The held-out cross-entropies, training sets × weightings of the test items. The
+            first weighting is the pilot as it is, and the others are bootstrap resamples.
 
     Returns:
         The coefficients b, exponents × weightings, which are the nats that are left to gain at the
-        measured size. Then each exponent's likelihood, up to a factor.
+        largest size. Then each exponent's likelihood on the first weighting, up to a factor.
     """
     weights = sizes / sizes.sum()  # The points that are nearest to the forecast count most.
     powers = sizes ** -_EXPONENTS[:, None]
@@ -431,10 +532,17 @@ def _fit_power_laws(sizes: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _exponent_posterior(likelihood: np.ndarray, prior_centre: float) -> np.ndarray:
-    """Return the probability of each of `_EXPONENTS`, from its likelihood and a prior's centre.
+    """Compute the posterior over the exponent c of a learning curve, loss = a + b·size^(−c).
 
     The prior is Student's t with 4 degrees of freedom, whose tails let a curve that is clearly
     unusual be so.
+
+    Args:
+        likelihood: The likelihood of each of `_EXPONENTS`, up to a factor.
+        prior_centre: The exponent on which the prior is centred.
+
+    Returns:
+        A probability for each of `_EXPONENTS`. They add up to 1.
     """
     prior = (1 + ((_EXPONENTS - prior_centre) / _EXPONENT_PRIOR_SCALE) ** 2 / 4) ** -2.5
     posterior = likelihood * prior

@@ -49,8 +49,8 @@ class Decision:
     Args:
         curve: The learning curve for the request's goal.
         request: The budget, the prices and the other options.
-        rival: An unlike model's log-probabilities for the evidence's observations. If they are
-            given, a test set is sized with them, and paid for first.
+        rival: An unlike model's held-out log-probabilities, with a row for each of the evidence's.
+            If they are given, a test set is sized with them, and paid for first.
         machine: What the pilot shows of a machine's labels, if they are to be considered.
 
     Attributes:
@@ -58,7 +58,8 @@ class Decision:
         training_budget: The money that is left for training labels after the test set.
         human_allocator: Spends money on people's labels alone.
         machine_allocator: Spends it on a machine's labels too, or None if none would be bought.
-        allocator: The one that the order uses: the machine's only if its labels surely pay.
+        allocator: The one that the order uses. It is the machine's only if that beats people's
+            labels alone even at the low end of what the machine's labels are worth.
         current_score: The score with the labels that are owned.
 
     Raises:
@@ -101,7 +102,14 @@ class Decision:
 
     @cached_property
     def advice(self) -> Advice:
-        """The answer, still without its sentence and notes, which `explain_decision` adds."""
+        """The answer on what to buy, still without the sentence and notes of `explain_decision`.
+
+        Given a budget and a machine, which is an annotator that is a model, it also compares
+        training on people's labels, training on both, and using the machine in place of a model.
+
+        Raises:
+            InputError: If something is for sale, but the money does not pay for any of it.
+        """
         if not self.machine or self.request.budget is None:
             return self._advise_on_training()
         choices = [self._forecast_machine_choice("humans", self.human_allocator)]
@@ -114,7 +122,12 @@ class Decision:
 
     @cached_property
     def allocation(self) -> Allocation:
-        """The training labels to buy. They are none if the budget would gain under the tolerance.
+        """The training labels to buy, which are the budget's best use less any that add little.
+
+        It is empty if no model clearly beats the classes' shares, the target score is met, nothing
+        is for sale, or the whole budget is expected to gain under the tolerance, the gain that is
+        not worth paying for. Once new items have run out, last labels that together add at most a
+        tenth of that are left out.
 
         Raises:
             InputError: If something is for sale, but the money does not pay for any of it.
@@ -129,7 +142,11 @@ class Decision:
 
     @cached_property
     def full_allocation(self) -> Allocation:
-        """The best use of the whole training budget, whether or not that is worth paying for."""
+        """The best use of the whole training budget, whether or not that is worth paying for.
+
+        If no new items are left and too few items have two labels to measure annotators'
+        disagreement, it buys only second labels, and at most as many as measuring that takes.
+        """
         if self.curve.noise_share or self.allocator.items_for_sale:
             return self.allocator.best_allocation(self.training_budget)
         # No items are left, so the one thing to buy is enough second labels to measure the noise.
@@ -140,7 +157,12 @@ class Decision:
 
     @cached_property
     def items_to_repeat(self) -> int:
-        """The number of owned items that need a second label for the noise share to be measured."""
+        """The number of owned items that need a second label to measure annotators' disagreement.
+
+        That many give its share of the model's error within ±0.15. The count is rounded up to a
+        multiple of 50, and then capped at the number of training items. With tags, it is for the
+        first that is judged.
+        """
         evidence = self.evidence
         questions = self.goal.split_by_question(evidence.counts, evidence.largest_point.log_probs)
         _, counts, log_probs = questions[0]
@@ -149,23 +171,39 @@ class Decision:
 
     @property
     def target_is_met(self) -> bool:
-        """Whether the request has a target score that the owned labels reach already."""
+        """Whether the request has a target, and the score with the owned labels reaches it."""
         target = self.request.target
         return target is not None and self.goal.sign * (self.current_score.estimate - target) >= 0
 
     @property
     def nothing_is_for_sale(self) -> bool:
-        """Whether no new items are left and no owned item can take a label, despite the money."""
+        """Whether the money would pay for a label, but there is no item to put one on.
+
+        That is so if no new items are left, and no owned item may take or would gain from another.
+        """
         return (
             not self.full_allocation and not self.allocator.items_for_sale and self._affords_a_label
         )
 
     @property
     def least_worthwhile_budget(self) -> float | None:
-        """The least money that is expected to gain the tolerance, or None if no checked sum is."""
+        """The least money whose expected gain in score reaches the request's tolerance.
+
+        The tolerance is the gain that is not worth paying for. The answer is None if it takes more
+        than is for sale, or a training set over 20 times the owned one, beyond which forecasts are
+        unchecked.
+        """
 
         def gains_enough(size: float) -> bool:
-            """Say whether growing to this many effective items is expected to be worth it."""
+            """Say whether growing the training set is expected to gain at least the tolerance.
+
+            Args:
+                size: The size to grow to, in effective items (the number of single-label items that
+                    would teach a model as much).
+
+            Returns:
+                Whether the gain over the owned labels reaches the least that is worth paying for.
+            """
             return self.curve.gain(self._owned_size, size).estimate >= self.request.negligible_gain
 
         max_size = MAX_CHECKED_GROWTH * self._owned_size
@@ -176,11 +214,12 @@ class Decision:
         """Forecast how much a purchase improves on the score with the labels that are owned.
 
         Args:
-            allocation: The purchase.
+            allocation: The purchase, as the numbers of labels on owned and new items and any
+                machine labels.
 
         Returns:
-            The gain, where positive is better. Its interval also covers the doubt about what any
-            machine labels are worth.
+            The gain in the goal's metric, where positive is better. Its 95% interval is widened by
+            the doubt about how much any labels from a model annotator teach.
         """
         sizes = self.allocator.effective_items_range(allocation)
         likely, worst, best = (self.curve.gain(self._owned_size, size) for size in sizes)
@@ -192,11 +231,14 @@ class Decision:
         """Forecast the score after a purchase.
 
         Args:
-            allocation: The purchase.
-            allocator: The allocator that made it, if that is not the order's.
+            allocation: The purchase, as the numbers of labels on owned and new items and any
+                machine labels.
+            allocator: The allocator that made it and converts it to a size. The default is the
+                order's.
 
         Returns:
-            The score. Its interval also covers the doubt about what any machine labels are worth.
+            The score in the goal's metric. Its 95% interval is widened by the doubt about how much
+            any labels from a model annotator teach.
         """
         sizes = (allocator or self.allocator).effective_items_range(allocation)
         scores = [self.curve.expected_score(self._owned_size, size) for size in sizes]
@@ -206,11 +248,17 @@ class Decision:
 
     @property
     def _affords_a_label(self) -> bool:
-        """Whether the training budget pays for at least one label."""
+        """Whether the money left after any test set pays for one human label, without its item."""
         return self.training_budget >= self.allocator.prices.label
 
     def _deduct_test_set(self, test_set: TestSet) -> None:
-        """Take a test set's cost out of any budget, and raise `InputError` if it is too dear."""
+        """Take the price of a test set's items and labels off `training_budget`, in place.
+
+        Nothing happens if the request has no budget.
+
+        Raises:
+            InputError: If the test set costs more than the budget.
+        """
         if self.request.budget is None:
             return
         labels = test_set.items * test_set.labels_per_item
@@ -225,7 +273,18 @@ class Decision:
             )
 
     def _build_human_allocator(self, items_for_sale: float) -> Allocator:
-        """Build the allocator that buys people's labels, on top of the owned training items."""
+        """Build the allocator that divides money between new items and more human labels per item.
+
+        It starts from the owned training items. An item may get up to the request's limit of
+        labels, and at most 1,000. It may get only one if annotators' disagreement could not be
+        measured.
+
+        Args:
+            items_for_sale: The number of new items that can be bought, which may be infinite.
+
+        Returns:
+            The allocator.
+        """
         if self.curve.noise_share:
             limit = self.request.max_labels_per_item or DEFAULT_MAX_DEPTH
             max_depth = min(limit, DEFAULT_MAX_DEPTH)
@@ -242,7 +301,17 @@ class Decision:
         )
 
     def _forecast_machine_choice(self, use: MachineUse, allocator: Allocator) -> MachineChoice:
-        """Return the cost and expected score of training on what this allocator would buy."""
+        """Price and forecast one way to train a model, with or without a model annotator's labels.
+
+        Args:
+            use: The way's name, which is "humans" for people's labels alone, or else "both".
+            allocator: Spends the money in that way. If it is the order's own, the order's purchase
+                is forecast, which may be empty. Otherwise its best use of the whole training budget
+                is.
+
+        Returns:
+            The name, with the purchase's cost and expected score.
+        """
         if allocator is self.allocator:
             allocation = self.allocation
         else:
@@ -251,7 +320,18 @@ class Decision:
         return MachineChoice(use, cost, self.expected_score(allocation, allocator))
 
     def _advise_on_training(self) -> Advice:
-        """Reach the verdict and the order for a trained model, leaving aside the machine alone."""
+        """Reach the verdict and the order for training a model.
+
+        Using a model annotator in place of a trained model is not considered here.
+
+        Returns:
+            Advice whose verdict is the first that applies: "no signal" if no model clearly beats
+            the classes' shares, "test set" without a budget, "enough" if nothing is to be bought,
+            or else "buy". Only the last has an order.
+
+        Raises:
+            InputError: If something is for sale, but the money does not pay for any of it.
+        """
         advice = self._describe_pilot()
         if not self.curve.has_signal:
             return advice
@@ -265,7 +345,12 @@ class Decision:
         return replace(advice, verdict="buy", order=order, alternatives=self._list_alternatives())
 
     def _describe_pilot(self) -> Advice:
-        """Return advice with today's scores, the prices and any test set, as for "no signal"."""
+        """Build the part of the advice that does not depend on which training labels are bought.
+
+        Returns:
+            Advice with the owned items and labels, today's scores, the prices and any test set. It
+            has no order, and the verdict "no signal", which the caller replaces if there is one.
+        """
         request, data, focus = self.request, self.evidence.data, self.goal.focus
         scored = self.evidence.scored_subset
         test_set_cost = self.test_set.cost if self.test_set else 0.0
@@ -293,7 +378,12 @@ class Decision:
         )
 
     def _budget_too_small_message(self) -> str:
-        """Write the error message for a training budget that is under the cheapest purchase."""
+        """Write the error message for a training budget that is under the cheapest purchase.
+
+        Returns:
+            Sentences with the money to spend, and the price of a label, or of a new item with one
+            label if the money would pay for a label alone.
+        """
         format_money, prices = self.request.format_money, self.allocator.prices
         after = " after the test set" if self.test_set else ""
         cheapest = prices.cost(1, 1) if self._affords_a_label else prices.label
@@ -304,14 +394,23 @@ class Decision:
         )
 
     def _trim_full_allocation(self) -> Allocation:
-        """Return the full allocation without its last rounds of labels, if those gain little.
+        """Cut the best use of the whole budget short, where its last labels would gain little.
 
-        All of its new items are kept. Once those have run out, buying stops where the rest of the
-        money would gain under a tenth of the tolerance.
+        The purchase grows in steps, each with one more label on the items that have the fewest. The
+        tolerance is the gain that is not worth paying for.
+
+        Returns:
+            The first step that has all of the new items, is expected to gain the tolerance, and
+            comes within a tenth of the tolerance of the whole purchase's gain. That last test uses
+            the gains' upper bounds if the curve has not begun to level off. If no step passes, it
+            is the whole purchase.
         """
 
         def plausible_gain(allocation: Allocation) -> float:
-            """Return the expected gain, or its upper bound if the curve has not begun to bend."""
+            """Return a purchase's expected gain in score, or the upper end of its 95% interval.
+
+            The upper end is used if the learning curve has not begun to level off.
+            """
             gain = self.gain(allocation)
             return gain.estimate if self.curve.has_bent else gain.high
 
@@ -328,13 +427,30 @@ class Decision:
         return full
 
     def _build_order(self, allocation: Allocation) -> Order:
-        """Turn an allocation into an order, with its lines, its cost and its forecast."""
+        """Turn a purchase into the order that the buyer sees.
+
+        Args:
+            allocation: The purchase, as the numbers of labels on owned and new items and any
+                machine labels.
+
+        Returns:
+            The order, with its lines, its cost, the money left, the expected gain and score, and
+            the smaller spend that brings nine tenths of that gain.
+        """
         cost = self.allocator.cost(allocation)
         final_size = self.allocator.effective_items(allocation)
         gain = self.gain(allocation)
 
         def brings_most_gain(size: float) -> bool:
-            """Say whether this many effective items bring nine tenths of the order's gain."""
+            """Say whether a smaller purchase is expected to bring nine tenths of the order's gain.
+
+            Args:
+                size: The size after that purchase, in effective items (the number of single-label
+                    items that would teach a model as much).
+
+            Returns:
+                Whether it brings at least that much.
+            """
             partial_gain = self.curve.gain(self._owned_size, size)
             return partial_gain.estimate >= MOST_OF_THE_GAIN * gain.estimate
 
@@ -361,7 +477,17 @@ class Decision:
         )
 
     def _list_order_lines(self, allocation: Allocation) -> list[Line]:
-        """Group an allocation's human labels into lines: new items first, then owned ones."""
+        """Group a purchase's human labels into lines, each with equally many labels per item.
+
+        Args:
+            allocation: The purchase, as the numbers of labels on owned and new items and any
+                machine labels.
+
+        Returns:
+            A line for new items at each number of labels, and then one for owned items at each pair
+            of labels owned and added, the fewest first. A line's cost includes its new items,
+            unless the purchase has machine labels, which then pay for them.
+        """
         prices = self.allocator.prices
         lines = []
         for depth, items in sorted(allocation.new.items()):
@@ -381,7 +507,13 @@ class Decision:
         return lines
 
     def _list_alternatives(self) -> list[Alternative]:
-        """Forecast the budget spent only on new items, at each of `FIXED_DEPTHS` that can be."""
+        """Forecast the training budget spent only on new items, with 1, 3 or 5 labels on each.
+
+        Returns:
+            For each of those, the items, cost and expected score, and the share of the cost that
+            the cheapest equally good purchase would save. One is left out if it is over the limit
+            of labels per item, or buys no item.
+        """
         alternatives = []
         for depth in FIXED_DEPTHS:
             if depth > self.allocator.max_depth:
@@ -405,16 +537,38 @@ class Decision:
         return alternatives
 
     def _price_target(self) -> TargetCost | None:
-        """Forecast what reaching the request's target score costs, or return None without one."""
+        """Forecast the new money that it takes to reach the request's target score.
+
+        Returns:
+            The amounts at which the expected score, the better end of its interval and the worse
+            end reach the target. An amount is None if it takes more than is for sale, or a training
+            set over 1,000 times the owned one. Without a target the whole answer is None.
+        """
         target, sign = self.request.target, self.goal.sign
         if target is None:
             return None
 
         def size_to_reach(pick_score: Callable[[Estimate], float]) -> float | None:
-            """Find the fewest effective items at which one end of the forecast meets the target."""
+            """Find the smallest training set whose forecast score meets the target.
+
+            Args:
+                pick_score: Takes a forecast, and returns its estimate or one end of its interval.
+
+            Returns:
+                The size in effective items (the number of single-label items that would teach a
+                model as much), or None if 1,000 times the owned size falls short.
+            """
 
             def meets_target(size: float) -> bool:
-                """Say whether that end of the forecast for this size is as good as the target."""
+                """Say whether the score that is forecast for a training set reaches the target.
+
+                Args:
+                    size: The set's size, as the number of single-label items that it is worth.
+
+                Returns:
+                    Whether the value that `pick_score` takes from the forecast is at least as good
+                    as the target.
+                """
                 forecast = self.curve.expected_score(self._owned_size, size)
                 return sign * pick_score(forecast) >= sign * target
 
@@ -433,14 +587,28 @@ class Decision:
         )
 
     def _cost_to_reach(self, effective_items: float | None) -> float | None:
-        """Return the least money that brings the data to this size, or None if none does."""
+        """Find the least new money that grows the training set to a given size.
+
+        Args:
+            effective_items: The size, as the number of single-label items that would teach a model
+                as much, with the owned items counted. It may be None.
+
+        Returns:
+            The amount, which is 0 if the owned labels suffice. It is None if the size is None, or
+            if all that is for sale falls short.
+        """
         if effective_items is None:
             return None
         allocation = self.allocator.cheapest_allocation(effective_items)
         return None if allocation is None else float(self.allocator.cost(allocation))
 
     def _forecast_smaller_budgets(self) -> list[CurveStep]:
-        """Forecast the best use of amounts from nothing up to the cost of the full allocation."""
+        """Forecast the best use of amounts from nothing up to the cost of the budget's best use.
+
+        Returns:
+            Up to 25 steps in order of cost, each with its expected gain and score. They are closer
+            together at the start, and amounts whose purchases cost the same give one step.
+        """
         full_cost = self.allocator.cost(self.full_allocation)
         # The amounts are closer together at the start, where the curve is steep.
         amounts = [full_cost * Fraction(step, _CURVE_STEPS) ** 2 for step in range(_CURVE_STEPS)]

@@ -30,18 +30,23 @@ def size_test_set(
 ) -> TestSet:
     """Find the cheapest test set on which a paired test detects a given gap between two models.
 
-    If the models' difference on an item with k labels has the variance v(k), a gap δ takes
-    (z(1 − ALPHA/2) + z(POWER))² · v(k) / δ² items. Test items that are owned count towards that.
+    The gap is the difference between their scores. The test is two-sided at the 5% level, with a
+    power of 80%.
+
+    If the models' difference on an item with k labels has the variance v(k), a gap δ takes (z(1 −
+    ALPHA/2) + z(POWER))² · v(k) / δ² items, and at least 100. Owned test items with k labels or
+    more count towards that. Up to 20 labels per item are considered.
 
     Args:
-        evidence: The held-out predictions, whose largest point is the first model.
-        rival_log_probs: An unlike model's log-probabilities for the same observations.
+        evidence: Held-out predictions. Those with the most training data stand for the first model.
+        rival_log_probs: An unlike model's log-probabilities, with a row for each of the evidence's.
         goal: The metric that the gap is in.
         request: The gap as `detect`, the prices, and any limit on an item's labels.
         items_for_sale: How many new items there are, which may be infinite.
 
     Returns:
-        The items to buy, their labels per item and their cost.
+        The items to buy, their labels per item and their cost. The items are 0 if the owned test
+        items suffice.
 
     Raises:
         InputError: If too few items are left to label.
@@ -85,10 +90,20 @@ def size_test_set(
 def _analytic_variances(
     evidence: Evidence, rival_log_probs: np.ndarray, goal: Goal, max_depth: int
 ) -> dict[int, float]:
-    """Return, by labels per item k, the variance of two models' score difference on one item.
+    """Compute the variance of two models' score difference on one test item with k labels.
 
     It is for a metric that is a mean over labels: the variance between items, plus that within an
-    item over k. If no item has two labels, only k = 1 is known.
+    item over k.
+
+    Args:
+        evidence: Held-out predictions. Those with the most training data stand for the first model.
+        rival_log_probs: The second model's log-probabilities, with a row for each of the
+            evidence's.
+        goal: The metric, and any one class that it is computed on.
+        max_depth: The most labels per item to consider.
+
+    Returns:
+        The variance for each k from 1 to `max_depth`, or for 1 alone if no item has two labels.
     """
     per_label = goal.definition.per_label
     assert per_label is not None
@@ -114,10 +129,20 @@ def _analytic_variances(
 def _bootstrap_variances(
     evidence: Evidence, rival_log_probs: np.ndarray, goal: Goal, max_depth: int
 ) -> dict[int, float]:
-    """Bootstrap the variance per item of two models' score difference, keyed by labels per item.
+    """Bootstrap the variance per test item of two models' difference in score.
 
-    A metric that is no mean over labels changes with the labels per item. So the only entry is for
-    the pilot's median number, or for `max_depth` if that is less.
+    It is for a metric that is no mean over labels, and so changes with the labels per item.
+
+    Args:
+        evidence: Held-out predictions. Those with the most training data stand for the first model.
+        rival_log_probs: The second model's log-probabilities, with a row for each of the
+            evidence's.
+        goal: The metric, with any one class or the tags that it is computed on.
+        max_depth: The most labels per item to consider.
+
+    Returns:
+        One entry, whose key is the pilot's median labels per item, or `max_depth` if that is less.
+        Its value is the difference's variance against that many labels, times the number of items.
     """
     data = evidence.data
     depth = min(int(np.median(evidence.depths)), max_depth)
@@ -129,7 +154,16 @@ def _bootstrap_variances(
 
 
 def _disagreement_share(evidence: Evidence, rival_log_probs: np.ndarray) -> float:
-    """Return the share of items on which the largest point and the rival predict differently."""
+    """Compute the share of tested items on which two models' likeliest classes differ.
+
+    Args:
+        evidence: Held-out predictions. Those with the most training data stand for the first model.
+        rival_log_probs: The second model's log-probabilities, with a row for each of the
+            evidence's.
+
+    Returns:
+        A share from 0 to 1. In a multi-label task, an item counts if they differ on any tag.
+    """
     shape = (len(rival_log_probs), evidence.data.questions, -1)
     predicted = evidence.largest_point.log_probs.reshape(shape).argmax(axis=2)
     rival_predicted = rival_log_probs.reshape(shape).argmax(axis=2)

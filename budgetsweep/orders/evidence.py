@@ -18,7 +18,7 @@ _MAX_SELECTION_Z = 3.3
 
 
 class HeldOutPredictions(NamedTuple):
-    """These are one fit's predictions for items that it was not trained on.
+    """Held-out predictions are one fit's outputs for items that it was not trained on.
 
     Attributes:
         depths: The number of labels on each item that it learnt from.
@@ -88,13 +88,14 @@ class Evidence:
 
         Args:
             split: The pilot, with its split.
-            points: For each point, the predictions of each fold or seed. A fold must test the same
-                rows at every point.
+            points: For each amount of training data, the held-out predictions of each fold or seed.
+                A fold must test the same rows at every amount.
             priors: For each fold or seed, the logarithms of its classes' shares.
             name: What was trained, in words.
 
         Returns:
-            The evidence, with the observations of one fold after another.
+            The evidence, with a point for each amount. Each has the predictions of one fold after
+            another, and the mean make-up of their training sets.
         """
         fold_sizes = [len(fold.rows) for fold in points[0]]
         max_depth = int(split.data.counts.sum(axis=1).max())
@@ -116,17 +117,23 @@ class Evidence:
 
     @cached_property
     def largest_point(self) -> CurvePoint:
-        """The point with the most items, and of those the most labels: nearly the whole pilot."""
+        """The held-out predictions of the models that were trained on nearly the whole pilot.
+
+        It is the entry of `points` with the most training items, and of those the most labels.
+        """
         return max(self.points, key=lambda point: (point.items, point.labels))
 
     @cached_property
     def scored_subset(self) -> "Evidence":
         """The evidence that scores are quoted on: items with several labels if they will do.
 
-        Otherwise a delivery of single labels would change the reference, and every score would
+        Otherwise a delivery of single labels would add noisy test labels, and every score would
         fall. Items with at least three labels are tried, and then those with at least two. They
-        must be enough, leave out at least a tenth of the items, and look like a random sample.
-        If neither kind will do, this is all of the evidence.
+        must number a twentieth of all tested items, kept between 100 and 300, and leave out at
+        least a tenth. The model must also be about as confident on them as on the rest.
+
+        The result is a copy with only those items' predictions, or this evidence itself if neither
+        kind will do.
         """
         weights = self.item_weights
         # A small pilot stays the reference until the items are twenty times as many.
@@ -143,12 +150,19 @@ class Evidence:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """The counts of people's labels that are scored against, observations × classes."""
+        """The counts of people's labels that each held-out prediction is scored against.
+
+        The shape is predictions × classes, or with tags a no and a yes column for each. They are
+        the labels as they were before any review.
+        """
         return self.data.reference[self.rows]
 
     @cached_property
     def gold(self) -> np.ndarray:
-        """The class with the most labels for each observation, with ties broken at random."""
+        """The class with the most labels, for the item of each held-out prediction.
+
+        Ties are broken at random with a fixed seed, and alike for all predictions of one item.
+        """
         unique_rows, position = np.unique(self.rows, return_inverse=True)
         items = self.data.take(unique_rows)
         counts = items.counts if items.tags else items.reference
@@ -156,22 +170,33 @@ class Evidence:
 
     @cached_property
     def depths(self) -> np.ndarray:
-        """The number of labels that each observation is scored against."""
+        """The number of people's labels that each held-out prediction is scored against."""
         return self.counts.sum(axis=1) // self.data.questions
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """The number of each observation's group of items. Groups are independent of each other."""
+        """The number, from 0, of the group that each held-out prediction's item is in.
+
+        A group is items that share a fold, such as copies of a text. Groups are independent of each
+        other, so the bootstrap resamples them whole.
+        """
         return np.unique(self.split.groups[self.rows], return_inverse=True)[1]
 
     @cached_property
     def item_weights(self) -> np.ndarray:
-        """A weight for each observation, such that those of one item add up to 1."""
+        """A weight for each held-out prediction, such that those of one item add up to 1.
+
+        An item has several predictions if it is tested in several repeats.
+        """
         return 1 / np.bincount(self.rows)[self.rows]
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """The weightings × observations: all items equally, then a Bayesian bootstrap of groups."""
+        """The weights of the held-out predictions for a bootstrap, 401 weightings × predictions.
+
+        The first row weights all items equally. The other 400 are a Bayesian bootstrap, with a
+        fixed seed, of the groups of related items. Each row adds up to 1.
+        """
         shape = (BOOTSTRAP_RESAMPLES + 1, self.groups.max() + 1)
         group_weights = np.random.default_rng(0).exponential(size=shape)
         group_weights[0] = 1
@@ -187,7 +212,7 @@ class Evidence:
             number: The tag's number.
 
         Returns:
-            Evidence on the same observations, whose two classes are that tag's no and yes.
+            A copy with the same held-out items, whose two classes are that tag's no and yes.
         """
         columns = slice(2 * number, 2 * number + 2)
         points = [replace(point, log_probs=point.log_probs[:, columns]) for point in self.points]
@@ -198,20 +223,28 @@ class Evidence:
         """Compute the standard error of the difference between two groups' means.
 
         Args:
-            values: A value for each observation.
-            mask: Which observations are in the first group. The others are the second.
+            values: A value for each held-out prediction.
+            mask: Which of those are in the first group. The others are the second.
 
         Returns:
-            The standard error if both groups are random samples, with each item counted once.
+            The standard error if both groups are random samples, from the standard deviation of all
+            values and with each item counted once.
         """
         items_inside = self.item_weights[mask].sum()
         items_outside = self.item_weights[~mask].sum()
         return values.std() * np.hypot(items_inside**-0.5, items_outside**-0.5)
 
     def _looks_like_random_sample(self, mask: np.ndarray) -> bool:
-        """Say whether the model is about as confident on these observations as on the others.
+        """Say whether the model is about as confident on some tested items as on the others.
 
-        Items that were labelled again for being hard fail this test.
+        Items that were labelled again for being hard fail this test. Confidence is the highest
+        log-probability, or with tags the variance of an item's probabilities.
+
+        Args:
+            mask: Which held-out predictions are of the items in question.
+
+        Returns:
+            Whether the two groups' mean confidences differ by under 3.3 standard errors.
         """
         log_probs = self.largest_point.log_probs
         confidence = np.exp(log_probs).var(axis=1) if self.data.tags else log_probs.max(axis=1)
@@ -219,7 +252,10 @@ class Evidence:
         return difference < _MAX_SELECTION_Z * self.standard_error_of_difference(confidence, mask)
 
     def _select_observations(self, mask: np.ndarray) -> "Evidence":
-        """Return a copy that keeps only the masked observations, at every point."""
+        """Return a copy that keeps only the held-out predictions where `mask` is True.
+
+        The same ones are kept for every amount of training data, and for the class prior.
+        """
         points = [replace(point, log_probs=point.log_probs[mask]) for point in self.points]
         return replace(self, rows=self.rows[mask], points=points, log_prior=self.log_prior[mask])
 
@@ -231,6 +267,6 @@ def is_clearly_positive(values: np.ndarray) -> bool:
         values: The quantity on the data as it is, followed by its resamples.
 
     Returns:
-        Whether the lower end of the interval is positive by more than rounding error.
+        Whether the 2.5th percentile of the resamples is above 1e-6, which allows for rounding.
     """
     return bool(np.quantile(values[1:], 0.025) > 1e-6)

@@ -26,7 +26,7 @@ _MIN_NOISE_SHARE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class _SimulatedReference:
-    """Simulated labels that models are scored against, with the attributes of a `Reference`."""
+    """A simulated reference holds drawn labels that models are scored against, as a `Reference`."""
 
     counts: np.ndarray
     gold: np.ndarray
@@ -36,8 +36,12 @@ class _SimulatedReference:
 def simulate_exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
     """Estimate by simulation how much a metric improves for each nat of cross-entropy gained.
 
+    It makes a slightly better model by adding random signal to today's logits, draws labels from
+    that, and divides the two models' difference in score by their KL divergence. The seed is fixed.
+    With tags, each is simulated apart and the rates are combined.
+
     Args:
-        evidence: The held-out predictions, whose largest point is today's model.
+        evidence: Held-out predictions. Those with the most training data stand for today's model.
         goal: The metric, and any focus class or tags.
         noise_share: The part of the model's error that is annotators' disagreement.
 
@@ -76,7 +80,16 @@ def simulate_exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -
 
 
 def _sample_observations(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-    """Draw the positions of the observations to simulate, with replacement and each item alike."""
+    """Draw the held-out predictions to simulate, with replacement and each item equally likely.
+
+    Args:
+        evidence: The held-out predictions, of which an item may have several.
+        rng: The source of randomness.
+
+    Returns:
+        Positions among those predictions. There are 400,000 over the number of classes, or where
+        that is under 20,000, up to five times as many to reach it.
+    """
     classes = evidence.counts.shape[1]
     size = max(_SIMULATED_CELLS // classes, min(_WANTED_ITEMS, 5 * _SIMULATED_CELLS // classes))
     probabilities = evidence.item_weights / evidence.item_weights.sum()
@@ -88,6 +101,13 @@ def _draw_new_signal(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
     Those are where the model has found signal so far. Texts may show a scale's ends well, say, and
     its middle not at all.
+
+    Args:
+        logits: A model's logits, items × classes, centred within each item.
+        rng: The source of randomness.
+
+    Returns:
+        Noise in the shape of `logits`, whose covariance over classes is a multiple of theirs.
     """
     variances, directions = np.linalg.eigh(np.cov(logits.T))
     variances = variances.clip(1e-12)
@@ -96,7 +116,16 @@ def _draw_new_signal(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 
 def _calibrate_logits(logits: np.ndarray, true_probabilities: np.ndarray) -> np.ndarray:
-    """Rescale and shift logits to fit the true probabilities, and return log-probabilities."""
+    """Rescale and shift a model's logits, so that they best predict some known probabilities.
+
+    Args:
+        logits: The logits, items × classes.
+        true_probabilities: The probabilities to fit, in the same shape. The scale and the shift are
+            fitted on the first 10,000 items.
+
+    Returns:
+        The calibrated log-probabilities of all items, in the same shape.
+    """
     prior = true_probabilities.mean(axis=0)
     scores = (logits - logits.mean(axis=0)) * prior
     targets = true_probabilities[:_CALIBRATION_ITEMS]
@@ -109,10 +138,20 @@ def _calibrate_logits(logits: np.ndarray, true_probabilities: np.ndarray) -> np.
 def _draw_labels(
     probabilities: np.ndarray, depths: np.ndarray, noise_share: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draw `depths` labels for each item, and return their counts as items × classes.
+    """Simulate annotators' labels for items, from a model's probabilities.
 
-    An item's own distribution is drawn around the model's probabilities, from the Dirichlet that
-    has this noise share.
+    An item's own distribution is first drawn around the model's probabilities, from the Dirichlet
+    that has this noise share.
+
+    Args:
+        probabilities: The model's probabilities, items × classes.
+        depths: The number of labels to draw for each item.
+        noise_share: The part of the model's error that is annotators' disagreement. Anything under
+            0.05 counts as 0.05.
+        rng: The source of randomness.
+
+    Returns:
+        The counts of the labels, items × classes.
     """
     noise_share = max(noise_share, _MIN_NOISE_SHARE)
     concentrations = probabilities * noise_share / (1 - noise_share)

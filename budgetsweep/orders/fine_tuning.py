@@ -17,9 +17,10 @@ _GROWTH_EXPONENT = 0.3
 
 @dataclass(frozen=True)
 class FineTuningGain:
-    """This models the cross-entropy that fine-tuning saves over a probe, by training set size.
+    """A fine-tuning gain is the cross-entropy that fine-tuning saves over a probe, by data size.
 
-    At m effective items the gain is nats · (1 − (m / from_items)^(−0.3)).
+    At m effective items (the number of single-label items that would teach a model as much), the
+    gain is nats · (1 − (m / from_items)^(−0.3)).
 
     Attributes:
         nats: What the gain comes to with very many items, where labels are as noisy as usual.
@@ -37,11 +38,12 @@ class FineTuningGain:
         """Scale the gain to a dataset, since fine-tuning cannot learn away annotators' noise.
 
         Args:
-            noise_share: The part of the probe's error that is annotators' disagreement.
+            noise_share: The part of the linear probe's error that is annotators' disagreement. It
+                is cut to the range from 0.5 to 0.9.
 
         Returns:
-            A copy whose gain goes with 1 − `noise_share`. Noisier labels than usual lower the
-            gain, but not its standard error in nats.
+            A copy whose `nats` is multiplied by (1 − `noise_share`) / 0.25. Where that lowers the
+            gain, `relative_error` rises, so that the standard error in nats stays the same.
         """
         learnable_share = float(1 - np.clip(noise_share, *_MEASURED_NOISE_SHARES))
         scale = learnable_share / (1 - _USUAL_NOISE_SHARE)
@@ -50,15 +52,17 @@ class FineTuningGain:
         )
 
     def nats_at_size(self, size: np.ndarray | float, learnt_nats: float) -> np.ndarray:
-        """Forecast the cross-entropy that fine-tuning saves over the probe.
+        """Forecast the cross-entropy that fine-tuning saves over a frozen encoder's linear probe.
 
         Args:
-            size: The effective items that are trained on, or an array of such sizes.
+            size: The size of the training set in effective items (the number of single-label items
+                that would teach a model as much), or an array of such sizes.
             learnt_nats: What the probe gains over the classes' shares. It caps the gain, since a
                 task of which the probe learns next to nothing has little to add to.
 
         Returns:
-            The gain in nats, in the shape of `size`.
+            The gain in nats, in the shape of `size`. It is 0 up to `from_items`, and then rises
+            towards the smaller of `nats` and `learnt_nats`.
 
         Example:
             >>> gain = FineTuningGain(nats=0.05, from_items=1_000)

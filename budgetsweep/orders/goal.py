@@ -26,7 +26,7 @@ class Goal:
 
     @property
     def definition(self) -> Metric:
-        """The definition is the entry of `METRICS` whose key is `metric`."""
+        """The `Metric` that this goal's key names, with its formula, bounds and direction."""
         return metrics.METRICS[self.metric]
 
     @property
@@ -38,11 +38,12 @@ class Goal:
         """Score predictions on the goal's metric, under each weighting of the items.
 
         Args:
-            reference: The labels and the weightings.
+            reference: The people's labels to score against, and the weightings × items. The first
+                weighting is usually the data as it is, and the others its bootstrap resamples.
             log_probs: The model's log-probabilities, items × classes.
 
         Returns:
-            The score, and then its resamples.
+            A score for each weighting, on the goal's focus class or tags if it has any.
         """
         if self.tags:
             tags = self.split_by_question(reference.counts, log_probs)
@@ -50,21 +51,25 @@ class Goal:
         return self.definition.weighted_scores(reference, log_probs, self.focus)
 
     def losses(self, reference: Reference, log_probs: np.ndarray) -> np.ndarray:
-        """Compute the mean cross-entropy on the goal's questions, under each weighting of items.
+        """Compute the mean cross-entropy on what the goal is about, under each weighting of items.
 
-        Of all scores it shows a curve's shape best, whatever the goal's metric is.
+        That is its tags, its focus class against the rest, or else all classes. Of all scores it
+        shows a curve's shape best, whatever the goal's metric is.
 
         Args:
-            reference: The labels and the weightings.
+            reference: The people's labels to score against, and the weightings × items. The first
+                weighting is usually the data as it is, and the others its bootstrap resamples.
             log_probs: The model's log-probabilities, items × classes.
 
         Returns:
-            The loss in nats, and then its resamples.
+            A loss in nats for each weighting.
         """
         return reference.weights @ self.item_losses(reference.counts, log_probs)
 
     def item_losses(self, counts: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
-        """Compute each item's cross-entropy on the questions that the goal is about.
+        """Compute each item's cross-entropy against the shares of its labels.
+
+        It is on the goal's tags, its focus class against the rest, or else all classes.
 
         Args:
             counts: The counts of people's labels, items × classes.
@@ -85,8 +90,8 @@ class Goal:
     ) -> list[tuple[float, np.ndarray, np.ndarray]]:
         """Split labels and predictions into the questions that the goal is about.
 
-        Each judged tag is a question. Without tags there is one: the focus class against the rest,
-        or else all of the classes.
+        Each of the goal's tags is a question, with a no and a yes column. Without tags there is
+        one, of weight 1: the rest against the focus class, or else all of the classes.
 
         Args:
             counts: The counts of people's labels, items × classes.

@@ -15,10 +15,11 @@ def write_headline(decision: Decision) -> str:
     """Put a decision's verdict into words, with any test set and the cost of any target.
 
     Args:
-        decision: The decision.
+        decision: The decision on what a request should buy, with its advice and its learning curve.
 
     Returns:
-        The sentences that make up `Advice.sentence`.
+        The sentences that make up `Advice.sentence`, as one string: which training labels to buy or
+        why none, then any test set, and then what any unmet target score would cost.
     """
     advice = decision.advice
     sentences: list[str] = []
@@ -38,7 +39,14 @@ def write_headline(decision: Decision) -> str:
 
 
 def _buy_sentences(decision: Decision) -> Iterator[str]:
-    """Yield a sentence on what the order buys and costs, and one on what it should gain."""
+    """Yield a sentence on what the order buys and costs, and one on what it should gain.
+
+    More than two lines of labels for owned items are summed into one phrase. The money left is
+    named only if there is no test set, whose own sentences name it.
+
+    Args:
+        decision: A decision whose advice has an order.
+    """
     advice, format_money = decision.advice, decision.request.format_money
     order = advice.order
     assert order is not None
@@ -69,7 +77,15 @@ def _buy_sentences(decision: Decision) -> Iterator[str]:
 
 
 def _machine_alone_sentences(decision: Decision) -> Iterator[str]:
-    """Yield the sentences that advise using the corrected machine in place of a trained model."""
+    """Yield the sentences that advise using a model annotator in place of a trained model.
+
+    Args:
+        decision: A decision whose advice is to use that annotator, as people's labels correct it.
+
+    Yields:
+        Which of its labels to buy, if any, and no training labels. Then its score, beside that of
+        today's model and the best that training with this budget is expected to give.
+    """
     advice = decision.advice
     assert advice.machine is not None
     if advice.order:
@@ -92,7 +108,16 @@ def _machine_alone_sentences(decision: Decision) -> Iterator[str]:
 
 
 def _enough_sentences(decision: Decision) -> Iterator[str]:
-    """Yield why nothing is bought: the target is met, nothing is for sale, or it gains little."""
+    """Yield the sentences that say to buy no training labels, with today's score and the reason.
+
+    Args:
+        decision: A decision whose verdict is "enough".
+
+    Yields:
+        The first reason that applies: the target score is met, nothing is for sale, or the budget
+        would gain under the tolerance. The last is followed by the money that would gain that much,
+        if such an amount is found.
+    """
     advice, request = decision.advice, decision.request
     today = f"{score_name(advice)} is {advice.now.describe()} with the labels that you own"
     if decision.target_is_met:
@@ -115,7 +140,10 @@ def _enough_sentences(decision: Decision) -> Iterator[str]:
 
 
 def _no_signal_sentence(decision: Decision) -> str:
-    """Say that nothing should be bought yet, since no model beats the classes' shares."""
+    """Return the sentence that says to buy nothing yet, since no model beats the classes' shares.
+
+    It names the class that matters most, if the decision has one.
+    """
     focus = decision.advice.focus
     task = f'tells "{focus.name}" from the rest' if focus else "predicts its labels"
     return (
@@ -125,7 +153,16 @@ def _no_signal_sentence(decision: Decision) -> str:
 
 
 def _test_set_sentences(decision: Decision) -> Iterator[str]:
-    """Yield which test set to buy and what money that leaves, if one was asked for."""
+    """Yield which test set to buy and what money that leaves, if one was asked for.
+
+    Args:
+        decision: The decision on what a request should buy, with its advice and its learning curve.
+
+    Yields:
+        Nothing if no test set was asked for, and one sentence if the owned test items suffice.
+        Otherwise the items and labels to buy with their cost, and then, if the request has a
+        budget, the money left after that and any order.
+    """
     advice, format_money = decision.advice, decision.request.format_money
     test_set = advice.test_set
     if not test_set:
@@ -143,7 +180,16 @@ def _test_set_sentences(decision: Decision) -> Iterator[str]:
 
 
 def _target_sentences(decision: Decision) -> Iterator[str]:
-    """Yield what a target score would cost or that it is out of reach, unless it is met."""
+    """Yield a sentence on what the request's target score would cost, or that it is out of reach.
+
+    Args:
+        decision: The decision on what a request should buy, with its advice and its learning curve.
+
+    Yields:
+        At most one sentence, and none if no target was priced or it is met. A cost comes with its
+        range, and says so if it is over the money for training or further out than forecasts have
+        been checked.
+    """
     target, request = decision.advice.target, decision.request
     if not target or decision.target_is_met:
         return

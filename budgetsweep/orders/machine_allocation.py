@@ -29,14 +29,15 @@ _CANDIDATE_RATIO = 1.5
 
 @dataclass(frozen=True, kw_only=True)
 class MachineAllocator(Allocator):
-    """This allocator may also buy one batch of machine-labelled items, whole or not at all.
+    """A machine allocator may also buy one batch of machine-labelled items, whole or not at all.
 
     If it does, people's labels on new items go on items of that batch.
 
     Attributes:
         machine_items: The number of new items in the batch.
         machine_price: The price of the whole batch, with the items themselves.
-        machine_worth: What the whole batch is worth, in effective items.
+        machine_worth: The number of items with one human label that would teach a model as much as
+            the whole batch, with its interval.
     """
 
     machine_items: int
@@ -45,7 +46,10 @@ class MachineAllocator(Allocator):
 
     @cached_property
     def _allocator_after_batch(self) -> Allocator:
-        """The allocator of people's labels once the batch is bought, whose items are then free."""
+        """The allocator of people's labels once the batch of machine-labelled items is bought.
+
+        The only new items that it can label are the batch's, and they cost nothing more.
+        """
         prices = replace(self.prices, item=Fraction(0))
         return Allocator(prices, self.owned, self.noise_share, self.machine_items, self.max_depth)
 
@@ -53,41 +57,54 @@ class MachineAllocator(Allocator):
         """Price a purchase.
 
         Args:
-            allocation: The purchase.
+            allocation: The purchase, as the numbers of labels on owned and new items and any
+                machine labels.
 
         Returns:
-            The price of people's labels and new items, with that of the batch if it is bought.
+            The exact price of people's labels and their new items. If the purchase has the batch of
+            machine-labelled items, it is the batch's price plus that of people's labels alone.
         """
         if not allocation.machine_items:
             return super().cost(allocation)
         return self.machine_price + self._allocator_after_batch.cost(allocation)
 
     def effective_items(self, allocation: Allocation) -> float:
-        """Estimate what all labels are worth after a purchase, the machine's included.
+        """Estimate how many items with one human label would teach as much as all labels together.
 
         Args:
-            allocation: The purchase.
+            allocation: The purchase, which is counted with the owned labels and any machine labels.
 
         Returns:
-            The likeliest number of effective items.
+            The likeliest number of such effective items.
         """
         return self.effective_items_range(allocation)[0]
 
     def effective_items_range(self, allocation: Allocation) -> tuple[float, float, float]:
-        """Estimate what all labels are worth after a purchase, with the doubt about the machine.
+        """Bound how many items with one human label would teach as much as all labels together.
 
         Args:
-            allocation: The purchase.
+            allocation: The purchase, which is counted with the owned labels and any machine labels.
 
         Returns:
-            The effective items at the estimate of `machine_worth`, at its low end and at its high.
+            The likely, the lowest and the highest number, by the interval of `machine_worth`. All
+            three are equal if no machine labels are bought.
         """
         human_worth = self._allocator_after_batch.effective_items(allocation)
         if not allocation.machine_items:
             return human_worth, human_worth, human_worth
 
         def total_worth(batch_worth: float) -> float:
-            """Add the batch's effective items to people's, less those that people's replace."""
+            """Add what the machine's labels are worth to people's, less those that people replace.
+
+            On an item that both label, the machine's counts only for what it is worth above one.
+
+            Args:
+                batch_worth: The number of items with one human label that would teach a model as
+                    much as the whole batch of machine labels.
+
+            Returns:
+                The worth of all labels, in the same unit.
+            """
             # A person's first label takes the place of the machine's, unless that is worth more.
             replaced_worth = allocation.new_items * min(batch_worth / allocation.machine_items, 1)
             return human_worth + (batch_worth - replaced_worth)
@@ -96,13 +113,17 @@ class MachineAllocator(Allocator):
         return total_worth(worth.estimate), total_worth(worth.low), total_worth(worth.high)
 
     def allocation_steps(self, money: Fraction) -> Iterator[Allocation]:
-        """Spend money with or without the batch, whichever ends with more effective items.
+        """Build up the best purchase in steps, with or without the batch of machine labels.
+
+        Up to three plans are compared: people's labels alone, and if the money pays for the batch,
+        that with people's labels on any items or on owned items only. The plan that ends up worth
+        the most single-label items wins.
 
         Args:
             money: The most that may be spent.
 
         Yields:
-            Ever fuller allocations, up to the best for this money.
+            That plan's ever larger purchases, up to its best for this money.
         """
         plans = [list(super().allocation_steps(money))]
         if money >= self.machine_price:
@@ -114,13 +135,14 @@ class MachineAllocator(Allocator):
         yield from max(plans, key=lambda steps: self.effective_items(steps[-1]))
 
     def surely_pays(self, money: Fraction) -> bool:
-        """Say whether buying the batch beats people's labels alone, even at its lowest worth.
+        """Say whether the batch of machine labels pays, even at the lowest estimate of its worth.
 
         Args:
             money: The most that may be spent.
 
         Returns:
-            Whether the best purchase then has more effective items than the best without it.
+            Whether the best purchase would teach a model more than the best one of people's labels
+            alone, with the batch valued at the low end of the interval of `machine_worth`.
         """
         *_, human_only = super().allocation_steps(money)
         _, worst_case_size, _ = self.effective_items_range(self.best_allocation(money))
@@ -136,16 +158,22 @@ def best_machine_allocator(
 ) -> MachineAllocator | None:
     """Choose how many machine labels to buy, by trying batches of several sizes.
 
+    The largest batch is limited by the items on offer, the money, and ten times the items that the
+    machine's curve was measured on. Nine more are each smaller by a factor of 1.5, and one has only
+    the items whose machine label the pool has.
+
     Args:
         allocator: The allocator of people's labels alone.
         money: The most that may be spent.
         request: The request, which has the prices of an item and of a machine label.
         human_curve: The learning curve of people's labels.
-        machine: What the pilot shows of the machine's labels.
+        machine: What the pilot shows of the labels of a machine, which is an annotator that is a
+            model.
 
     Returns:
-        The allocator whose batch leads to the most effective items, or None if people's labels
-        alone do as well as any batch.
+        The allocator whose best purchase is worth the most single-label items. It is None if
+        people's labels alone do as well as any batch, or if the machine's labels are not shown to
+        say anything about people's.
     """
     if not machine.machine_trained:
         return None
@@ -190,10 +218,12 @@ def price_machine_items(items: int, request: OrderRequest, machine: MachineEvide
     Args:
         items: The number of new items.
         request: The request, which has the prices of an item and of a machine label.
-        machine: The evidence, which knows how many machine labels the pool has.
+        machine: The evidence on the model annotator, which knows how many of the unlabelled items
+            in the pool have its label already.
 
     Returns:
-        The exact price of the items and of the machine labels that they lack.
+        The exact price of the items and of the machine labels that they lack. Those cost nothing if
+        the request has no `machine_cost`.
     """
     item_price = exact_amount(request.item_cost)
     label_price = exact_amount(request.machine_cost or 0)
@@ -204,15 +234,17 @@ def price_machine_items(items: int, request: OrderRequest, machine: MachineEvide
 def _size_with_same_loss(
     losses: np.ndarray, human_sizes: np.ndarray, human_losses: np.ndarray
 ) -> Estimate:
-    """Interpolate the effective items at which people's learning curve reaches a loss.
+    """Interpolate how many items with one human label train a model to a given loss.
 
     Args:
-        losses: The loss under each weighting of the test items.
-        human_sizes: Rising numbers of effective items.
-        human_losses: People's losses, those sizes × weightings.
+        losses: The loss to match, on the test items as they are and then on each bootstrap
+            resample.
+        human_sizes: Rising numbers of items with one human label.
+        human_losses: The losses that those reach, sizes × the same resamples.
 
     Returns:
-        The size with its bootstrap interval. A loss above that of the smallest size is worth 0.
+        The number of items with its 95% interval. A loss above that of the smallest size gives 0,
+        and one below that of the largest gives the largest.
     """
     sizes = [
         np.interp(-loss, -losses_by_size, human_sizes, left=0)
@@ -224,7 +256,19 @@ def _size_with_same_loss(
 def _affordable_machine_items(
     money: Fraction, request: OrderRequest, machine: MachineEvidence
 ) -> float:
-    """Count the machine-labelled items that the money pays for, which is infinite if free."""
+    """Count the new items with a machine label that some money pays for.
+
+    Items whose machine label the pool has come first, and cost only the item's price.
+
+    Args:
+        money: The most that may be spent.
+        request: The request, which has the prices of an item and of a machine label.
+        machine: The evidence, which knows how many machine labels the pool has.
+
+    Returns:
+        The number of items, whether or not so many are for sale. It is infinite if an item and its
+        machine label both cost nothing.
+    """
     item_price = exact_amount(request.item_cost)
     money_after_pool = money - machine.labelled_pool_items * item_price
     if money_after_pool < 0:
@@ -238,7 +282,17 @@ def _affordable_machine_items(
 def _machine_items_on_offer(
     allocator: Allocator, request: OrderRequest, machine: MachineEvidence
 ) -> float:
-    """Count the new items that can have a machine label: without a price, only the pool's do."""
+    """Count the new items that can have a machine label, whatever the budget is.
+
+    Args:
+        allocator: The allocator of people's labels, which knows how many new items are for sale.
+        request: The request, whose `machine_cost` is None if no machine labels can be bought.
+        machine: The evidence, which knows how many machine labels the pool has.
+
+    Returns:
+        All items for sale, which may be infinite. Without a `machine_cost`, it is only as many of
+        them as have a machine label in the pool.
+    """
     if request.machine_cost is None:
         return min(allocator.items_for_sale, machine.labelled_pool_items)
     return allocator.items_for_sale

@@ -66,19 +66,24 @@ def measure_machine(
 ) -> MachineEvidence:
     """Cross-validate a machine's corrected labels, and a learner that is trained on them.
 
+    The machine is an annotator that is a model. Its correction is learnt from the items that people
+    labelled too, and turns its label and confidence into probabilities of a person's label.
+
     Args:
         learner: The learner, which holds the pilot.
         human: That learner's cross-validated evidence on people's labels. The pilot must have
             machine labels.
-        goal: The goal that the machine is judged on.
-        pool: The unlabelled items, if known. Those with a machine label are trained on too.
+        goal: The metric, with any one class or tags. The machine's cross-entropy is judged on
+            those.
+        pool: The unlabelled items, if known. Up to 5,000 with a machine label are trained on too.
 
     Returns:
-        The evidence. The learner is trained only if the corrected labels clearly beat the
-        classes' shares.
+        The correction, its held-out predictions, and the learner's. The learner is trained only if
+        the corrected labels significantly beat the classes' shares in cross-entropy, and
+        `machine_trained` is otherwise None.
 
     Raises:
-        InputError: If too few random items have both kinds of label.
+        InputError: If fewer than 50 random training items have both kinds of label.
     """
     data, split = human.data, human.split
     machine = data.machine
@@ -112,9 +117,18 @@ def measure_machine(
 
 
 def _measure_machine_learning_curve(learner: Learner, human: Evidence) -> Evidence:
-    """Cross-validate a learner on nested sets of corrected machine labels, on `human`'s folds.
+    """Cross-validate a learner that is trained on a model annotator's corrected labels alone.
 
     The learner's data is the pilot, followed by any pool items, which every fold may train on.
+
+    Args:
+        learner: The learner. Its data is the pilot, followed by any pool items, which every fold
+            may train on.
+        human: The evidence from training on people's labels, whose pilot and folds are used.
+
+    Returns:
+        Held-out predictions for the same items as `human` has, after training on an eighth, a
+        quarter, a half and all of the machine-labelled items.
     """
     pilot, all_items = human.data, learner.data
     pool_rows = np.arange(len(pilot), len(all_items))
@@ -122,7 +136,19 @@ def _measure_machine_learning_curve(learner: Learner, human: Evidence) -> Eviden
     def fits_of(
         _: int, test_rows: np.ndarray, train_rows: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        """Yield a fold's fit for each size, with its items' numbers of labels, which are all 1."""
+        """Yield one fold's fits on an eighth, a quarter, a half and all of its machine labels.
+
+        The targets are those labels after a correction that is learnt on `train_rows` alone.
+
+        Args:
+            _: The number of the repeat, which is not used.
+            test_rows: The rows that the fits predict.
+            train_rows: The pilot's rows to train on. Those with a machine label are used, and after
+                them the pool's.
+
+        Yields:
+            A fit, and the number of labels on each of its items, which is always 1.
+        """
         assert pilot.machine is not None and all_items.machine is not None
         labelled_rows = np.append(train_rows[pilot.machine.known[train_rows]], pool_rows)
         targets = MachineLabelCorrection(pilot, train_rows).targets(all_items.machine)
@@ -149,13 +175,14 @@ def sample_machine_only_rows(items: Annotations) -> np.ndarray:
 
 
 def accuracy_as_given(evidence: Evidence) -> float | None:
-    """Compute the accuracy of a machine's uncorrected labels, against people's majority.
+    """Compute the accuracy of a model annotator's uncorrected labels, against people's majority.
 
     Args:
         evidence: The tested items, of a pilot that has machine labels.
 
     Returns:
-        The accuracy on those that the machine labelled, or None if it labelled none.
+        The accuracy on those that it labelled, or None if it labelled none. Where people's labels
+        tie, any tied class is right.
     """
     assert evidence.data.machine is not None
     machine = evidence.data.machine.take(evidence.rows)
@@ -169,10 +196,12 @@ def list_relabellings(data: Annotations, correction: MachineLabelCorrection) -> 
 
     Args:
         data: A dataset with machine labels.
-        correction: The correction.
+        correction: Maps a model annotator's label and confidence to probabilities of a person's
+            label. The likeliest class is the corrected one.
 
     Returns:
-        An entry for each pair of a given class and another that it becomes, the commonest first.
+        An entry for each pair of a given class and another that it becomes, the commonest first. It
+        has the range of confidences at which that happens, and its share of the machine labels.
     """
     assert data.machine is not None
     machine = data.machine.take(np.flatnonzero(data.machine.known))
@@ -204,9 +233,17 @@ def list_relabellings(data: Annotations, correction: MachineLabelCorrection) -> 
 def _confidence_limits(
     of_changed: np.ndarray, of_whole_class: np.ndarray
 ) -> tuple[float | None, float | None]:
-    """Return the lowest and highest confidence of the changed labels, where those limit anything.
+    """Find the range of confidences in which a correction changes one class of machine label.
 
     A limit is None if no label of the same class lies beyond it, or if there are no confidences.
+
+    Args:
+        of_changed: The machine's confidence in each label that is changed.
+        of_whole_class: Its confidence in each of its labels of that class, changed or not.
+
+    Returns:
+        The lowest and the highest of `of_changed`. Each is None if no label of the class lies
+        beyond it, and both are if `of_changed` is empty.
     """
     if not len(of_changed):
         return None, None

@@ -10,13 +10,13 @@ _MAX_RELABELLINGS_SHOWN = 3
 
 
 def describe_comparison(comparison: MachineComparison) -> str:
-    """Say how often a machine agrees with a person, and which class it overuses most.
+    """Say how often a model annotator agrees with a person, and which class it overuses most.
 
     Args:
         comparison: How the machine's labels compare with one person's.
 
     Returns:
-        A note of a few sentences.
+        A note of a few sentences, which also gives how often two people agree if that is known.
     """
     overused = max(comparison.classes, key=lambda entry: entry.machine_share - entry.human_share)
     between_people = ""
@@ -24,9 +24,8 @@ def describe_comparison(comparison: MachineComparison) -> str:
         between_people = f", and another person {comparison.person_agrees:.0%}"
     return (
         f'"{comparison.name}" agrees with a person on {comparison.machine_agrees:.0%} of the '
-        f"items{between_people}. "
-        f'It says "{overused.name}" {overused.machine_share:.0%} of the time, and people '
-        f"{overused.human_share:.0%}. Scores are against people's labels alone."
+        f'items{between_people}. It says "{overused.name}" {overused.machine_share:.0%} of the '
+        f"time, and people {overused.human_share:.0%}. Scores are against people's labels alone."
     )
 
 
@@ -51,10 +50,12 @@ def describe_machine_steps(advice: Advice) -> str:
     """Tell the buyer how to carry out advice that uses a machine's labels.
 
     Args:
-        advice: Advice that has a `machine`.
+        advice: Advice that has a `machine`, which is its part on an annotator that is a model.
 
     Returns:
-        A note on getting any missing machine labels, and on the commands to run then.
+        One note. It says to get the missing machine labels, unless there is an order whose machine
+        labels are all in the pool. Then it names `advise -o` if the machine is used alone, or else
+        `next` and `export --pool`.
     """
     assert advice.machine is not None
     steps = []
@@ -80,7 +81,8 @@ def machine_conditions(advice: Advice) -> list[str]:
         advice: Any advice.
 
     Returns:
-        A note on the correction and one on the steps, or nothing if no machine labels are used.
+        A note on how people's labels correct the model annotator's, and one on the steps and
+        commands to follow. The list is empty if the advice uses no such labels.
     """
     if not advice.machine or advice.machine.use == "humans":
         return []
@@ -88,13 +90,14 @@ def machine_conditions(advice: Advice) -> list[str]:
 
 
 def machine_notes(advice: Advice) -> Iterator[str]:
-    """Write all the notes on a machine's labels that go with advice.
+    """Write all the notes that go with advice on a machine, which is an annotator that is a model.
 
     Args:
         advice: Any advice. Without a `machine` it gets no notes.
 
     Yields:
-        The conditions, the comparison with people, and then how the labels are used or why not.
+        If its labels are used, how they are corrected and the steps to follow. Then its agreement
+        with people, and last how the labels are used or why they are not.
     """
     machine = advice.machine
     if not machine:
@@ -124,7 +127,15 @@ def machine_notes(advice: Advice) -> Iterator[str]:
 
 
 def _describe_correction(machine: MachineAdvice) -> str:
-    """Write a note on the uncorrected labels' accuracy and the correction's commonest changes."""
+    """Write a note on how people's labels correct those of a model annotator.
+
+    Args:
+        machine: The advice on that annotator, with the changes of class that the correction makes.
+
+    Returns:
+        The uncorrected labels' accuracy if it is known, and then the three commonest changes with a
+        count of the rest, or that no class is changed.
+    """
     opening = ""
     if machine.accuracy_as_given is not None:
         opening = f"As they are, its labels have an accuracy of {machine.accuracy_as_given:.3f}. "
@@ -139,7 +150,15 @@ def _describe_correction(machine: MachineAdvice) -> str:
 
 
 def _describe_relabelling(relabelling: Relabelling) -> str:
-    """Write words such as '"a" with a confidence up to 0.7 into "b" (4% of the items)'."""
+    """Put into words one change of class that a correction makes to a model annotator's labels.
+
+    Args:
+        relabelling: The class before and after, any limits on the confidence, and its share of
+            items.
+
+    Returns:
+        Words such as '"a" with a confidence up to 0.7 into "b" (4% of the items)'.
+    """
     limits = []
     if relabelling.least_confidence is not None:
         limits.append(f"from {relabelling.least_confidence:g}")

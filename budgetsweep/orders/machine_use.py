@@ -30,6 +30,12 @@ def add_machine_advice(
 ) -> Advice:
     """Add what is known of a machine to advice, and advise the machine alone if that is better.
 
+    The machine is an annotator that is a model, whose labels are corrected by people's. It is
+    advised alone only if it is shown to predict people's labels, the money pays for its label on
+    every new item, the request has no `own_model`, and any target score is not met yet. It must
+    also be expected to gain more than the order, or without one more than the tolerance unless it
+    is free. That gain must be significant, except where the machine is cheaper than the order.
+
     Args:
         advice: The advice for a trained model.
         choices: The ways to train a model that were compared.
@@ -39,8 +45,9 @@ def add_machine_advice(
         money: The most that may be spent.
 
     Returns:
-        The advice with its `machine`. If the corrected machine beats a trained model, the order
-        is replaced by one for a machine label on every new item, or by none if that is free.
+        A copy of the advice with its `machine`. If that is advised alone, the order is replaced by
+        one for a machine label on every new item, and the curve is emptied. Where that costs
+        nothing, or the number of items is unknown, there is no order and the verdict is "enough".
     """
     items = int(allocator.items_for_sale) if allocator.items_for_sale < math.inf else 0
     cost = price_machine_items(items, request, machine)
@@ -92,10 +99,21 @@ def add_machine_advice(
 def _beats_training(
     gain: Estimate, cost: Fraction, training_order: Order | None, request: OrderRequest
 ) -> bool:
-    """Say whether the corrected machine, with this gain and cost, is better than training.
+    """Say whether using a corrected model annotator is better than training a model.
 
     It must be expected to gain more than the order, or without one more than the tolerance unless
     it is free. Its gain must also be clearly positive, except where it is cheaper than the order.
+
+    Args:
+        gain: How much better it scores than today's model, with a 95% interval.
+        cost: The price of its labels on all new items.
+        training_order: The training labels that would be bought otherwise, or None.
+        request: The request, which has the tolerance: the gain that is not worth paying for.
+
+    Returns:
+        With an order, whether it is expected to gain more than the order, and is either cheaper or
+        has an interval above zero. Without one, whether its interval is above zero and it is either
+        free or expected to gain more than the tolerance.
     """
     if training_order:
         is_safe = gain.low > 0 or cost < training_order.cost
@@ -107,7 +125,16 @@ def _beats_training(
 def _score_corrected_machine(
     machine: MachineEvidence, current_score: Estimate
 ) -> tuple[Estimate, Estimate]:
-    """Return the corrected machine's score, and its gain over today's model on the same items."""
+    """Score a model annotator's corrected labels, and compare them with today's trained model.
+
+    Args:
+        machine: The held-out predictions of both, on the same items.
+        current_score: The forecast score of a model that is trained on all owned labels.
+
+    Returns:
+        The annotator's score, and its gain over `current_score`, where positive is better. Both
+        have 95% bootstrap intervals, and the gain's is from a paired comparison.
+    """
     goal = machine.goal
     machine_point = CurvePoint(np.zeros(1), machine.corrected_log_probs)
     paired = replace(machine.human, points=[machine.human.largest_point, machine_point])

@@ -25,16 +25,19 @@ _MIN_HARDER_Z = 3
 def estimate_noise_share(evidence: Evidence, goal: Goal) -> Estimate | None:
     """Estimate the part of the model's error that is annotators' disagreement.
 
-    It is measured on the random items that have several labels. If the data does not record why
-    some items have more labels than others, and those look as if they were picked for being
-    disputed or hard, the estimate is corrected for that.
+    It is the chance that two of an item's labels differ, over the model's Brier score, on the
+    random items that have several labels. If the data has no tags and does not record why some
+    items have more labels than others, and those look as if they were picked for being disputed or
+    hard, the estimate is corrected for that.
 
     Args:
-        evidence: The held-out predictions, whose largest point is the model.
+        evidence: Held-out predictions, of which those of the models with the most training data are
+            used.
         goal: The goal, which says whether the share is of all classes, one class or some tags.
 
     Returns:
-        The share with its bootstrap interval, or None if too few items have two labels.
+        The share, at most 0.95, with its 95% bootstrap interval. It is None if fewer than 30 random
+        tested items have two labels.
     """
     data, weights, item_weights = evidence.data, evidence.weights, evidence.item_weights
     is_repeated = data.is_random_multi_annotated[evidence.rows]
@@ -73,8 +76,19 @@ def _noise_share_of_first_labels(
 ) -> Estimate:
     """Estimate the noise share where items got more labels only if their first ones disagreed.
 
-    Only the first labels are a fair sample. Their order is not known, but those of a disputed item
-    were not all alike, so its disagreement and its label shares are conditioned on that.
+    The noise share is the part of the model's error that is annotators' disagreement. Only the
+    first labels are a fair sample. Their order is not known, but those of a disputed item were not
+    all alike, so its disagreement and its label shares are conditioned on that.
+
+    Args:
+        evidence: Held-out predictions, of which those of the models with the most training data are
+            used.
+        goal: The goal, which says whether the share is of all classes or of one against the rest.
+        disagreement: For each prediction, the chance that two of its item's labels differ.
+        is_unanimous: For each prediction, whether all of its item's labels are alike.
+
+    Returns:
+        The share with its 95% bootstrap interval.
     """
     counts, depths = evidence.counts, evidence.depths
     first_labels = max(depths.min(), 2)
@@ -88,7 +102,18 @@ def _noise_share_of_first_labels(
 
 
 def _brier_scores(evidence: Evidence, goal: Goal, counts: np.ndarray) -> np.ndarray:
-    """Return the largest point's Brier score per observation, summed over the goal's questions."""
+    """Compute the Brier score of each held-out prediction.
+
+    Args:
+        evidence: Held-out predictions, of which those of the models with the most training data are
+            used.
+        goal: The goal, which says whether all classes, one against the rest or some tags are
+            scored.
+        counts: The counts or shares of the labels to score against, predictions × classes.
+
+    Returns:
+        A score for each prediction. With tags, it is their weighted sum.
+    """
     questions = goal.split_by_question(counts, evidence.largest_point.log_probs)
     by_question = [
         weight * brier_score(answers, np.exp(log_probs)) for weight, answers, log_probs in questions

@@ -20,12 +20,13 @@ def order_notes(decision: Decision, order: Order) -> Iterator[str]:
     """Write the notes that go with an order for training labels.
 
     Args:
-        decision: The decision.
-        order: Its order.
+        decision: The decision on what a request should buy, with its advice and its learning curve.
+        order: The training labels that it says to buy.
 
     Yields:
-        Those notes that apply, on where the money goes, how far the forecast can be trusted, and
-        how many labels the items get.
+        Those notes that apply, in this order: that too few items have two labels, where the money
+        goes, that the curve has not begun to level off, that the order is larger than forecasts
+        were checked for, and how to weight and limit the labels per item.
     """
     if not decision.advice.noise_share:
         yield _unknown_noise_note(decision, order)
@@ -41,7 +42,16 @@ def order_notes(decision: Decision, order: Order) -> Iterator[str]:
 
 
 def _unknown_noise_note(decision: Decision, order: Order) -> str:
-    """Say that the worth of a second label is unknown, and how the buyer can measure it."""
+    """Write the note that too few items have two labels to tell how much a second one teaches.
+
+    Args:
+        decision: The decision, which has the prices and the number of items to label again.
+        order: The training labels that it says to buy.
+
+    Returns:
+        If the order has no new items, a note to put its labels on random items and ask again.
+        Otherwise one with how many items to have labelled again, and what that costs on top.
+    """
     opening = "Too few items have two labels to tell what a second one is worth"
     if not order.new_items:
         return (
@@ -56,7 +66,17 @@ def _unknown_noise_note(decision: Decision, order: Order) -> str:
 
 
 def _money_notes(decision: Decision, order: Order) -> Iterator[str]:
-    """Yield why money is left, what buys most of the gain, and where the items run out."""
+    """Yield up to three notes on where an order's money goes.
+
+    Args:
+        decision: The decision on what a request should buy, with its advice and its learning curve.
+        order: The training labels that it says to buy.
+
+    Yields:
+        Why money is left, if that would pay for another item with its labels. The amount that
+        brings nine tenths of the gain, if it is under 95% of the cost. The amount at which new
+        items run out and what the rest adds, if the order goes on to buy further labels.
+    """
     request, allocator = decision.request, decision.allocator
     if order.left >= request.item_cost + request.label_cost * allocator.best_depth:
         if allocator.cost(decision.full_allocation) > order.cost + _MONEY_ROUNDING_ERROR:
@@ -88,7 +108,18 @@ def _money_notes(decision: Decision, order: Order) -> Iterator[str]:
 
 
 def _depth_notes(decision: Decision, order: Order) -> Iterator[str]:
-    """Yield how to weight items by their number of labels, and warn if some get very many."""
+    """Yield up to three notes on the numbers of labels that an order's items end up with.
+
+    Args:
+        decision: The decision on what a request should buy, with its advice and its learning curve.
+        order: The training labels that it says to buy.
+
+    Yields:
+        The training weights for the four smallest numbers of labels, if items differ in that and
+        annotators' disagreement is measured. A warning if an item gets over 10 labels and over
+        twice the pilot's median. A note if one gets more labels than the pilot has annotators,
+        where all of them are named.
+    """
     noise_share, data = decision.advice.noise_share, decision.evidence.data
     depths = sorted(decision.allocation.owned + decision.allocation.new)
     if noise_share and len(depths) > 1:

@@ -27,10 +27,11 @@ def score_name(advice: Advice) -> str:
     """Name the score that advice is about, for use in a sentence.
 
     Args:
-        advice: The advice.
+        advice: The answer on which labels to buy, with its metric and any focus class or tags.
 
     Returns:
-        Words such as "accuracy", 'average precision on "spam"' or "mean average precision".
+        Words such as "accuracy", with a focus class 'average precision on "spam"', or over tags
+        "mean average precision".
     """
     name = metric_name(advice.metric)
     if advice.focus:
@@ -42,8 +43,9 @@ def describe_line(line: Line, on_machine_items: bool = False) -> str:
     """Put one line of an order into words.
 
     Args:
-        line: The line.
-        on_machine_items: Whether the order's new items are those that a machine labels.
+        line: A purchase of equally many human labels on each of some new or owned items.
+        on_machine_items: Whether to call new items "machine-labelled", since a model labels them
+            too.
 
     Returns:
         The labels and items that the line buys, without their cost.
@@ -81,21 +83,22 @@ def describe_test_set(test_set: TestSet) -> str:
 def human_bill_lines(advice: Advice) -> list[BillLine]:
     """List the human training labels of an order, as its sentence and its bill have them.
 
-    New items at two depths, which differ by one label, read better as the smaller number of labels
-    on all of them and "1 more" on some.
+    If the order has exactly two lines for new items, they differ by one label. They are then
+    reworded as the smaller number of labels on all of those items, and "1 more" on some.
 
     Args:
-        advice: The advice.
+        advice: The answer on which labels to buy.
 
     Returns:
-        The lines for new items and then those for owned ones, or nothing if there is no order.
+        Each line's words, number of labels and cost, for new items and then for owned ones. The
+        list is empty if there is no order.
     """
     order = advice.order
     if not order:
         return []
 
     def to_bill_line(line: Line) -> BillLine:
-        """Describe a line of the order, and count its labels."""
+        """Return a line of the order as its words, its total number of labels and its cost."""
         description = describe_line(line, on_machine_items=bool(order.machine_items))
         return BillLine(description, line.items * line.labels_each, line.cost)
 

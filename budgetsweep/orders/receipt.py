@@ -79,7 +79,7 @@ class Receipt(PrintableAnswer):
             amount: The amount.
 
         Returns:
-            The amount to the cent, such as "$12.50".
+            Words such as "$12.50" or "$8", or without a currency "12.50 units".
         """
         return format_order_money(amount, self.currency)
 
@@ -90,12 +90,15 @@ def explain_receipt(
     """Decide whether a campaign should go on, and put that and its gain so far into words.
 
     Args:
-        receipt: The receipt's numbers.
+        receipt: The campaign's money, its delivered and outstanding labels, and their gains in
+            score.
         advice: The campaign's latest advice, or None if it has no order.
         tolerance: The gain that is not worth paying for. The default is the metric's.
 
     Returns:
-        A copy of the receipt with its `go_on`, `sentence` and `notes`.
+        A copy of the receipt with its `go_on`, `sentence` and `notes`. The sentence gives the next
+        step, and compares the gain with the forecast once both are known. Without advice, `go_on`
+        is False and the sentence says how to get an order.
     """
     if advice is None:
         sentence = "There is no order. To get one, run `budgetsweep advise` with a --budget."
@@ -124,7 +127,17 @@ def explain_receipt(
 
 
 def _compare_with_promise(realised: Estimate, promised: Estimate) -> str:
-    """Return words such as "clearly less" or "consistent with it", by how the intervals overlap."""
+    """Say in words how the gain that labels brought compares with the one that was forecast.
+
+    Args:
+        realised: The gain that they brought, with its interval.
+        promised: The forecast gain, with its interval.
+
+    Returns:
+        "clearly less" or "clearly more" if the intervals do not overlap. Otherwise "probably less"
+        or "probably more" if the forecast's estimate is outside the realised interval, and else
+        "consistent with it".
+    """
     direction = "less" if realised.estimate < promised.estimate else "more"
     if realised.high < promised.low or realised.low > promised.high:
         return f"clearly {direction}"
@@ -134,14 +147,33 @@ def _compare_with_promise(realised: Estimate, promised: Estimate) -> str:
 
 
 def _held_file_notes(receipt: Receipt) -> list[str]:
-    """Return a note that names the deliveries that failed a check, or nothing if none did."""
+    """Return a list with one note that names the delivered files that failed a check.
+
+    The note says that they are not counted. The list is empty if the receipt has none.
+    """
     if not receipt.held:
         return []
     return [f"Held back, and not counted: {join_with_and(receipt.held)}."]
 
 
 def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool, str]:
-    """Return whether the campaign should go on, and a sentence that tells the buyer what to do."""
+    """Decide whether a labelling campaign should go on ordering, and say what to do next.
+
+    It should not if any of these holds, and the first gives the sentence: a delivery is held back;
+    the realised gain's interval is wholly below both zero and the forecast's; there is no order and
+    no test set yet to place; all of the order is placed; or the money left is expected to gain less
+    than the tolerance times its share of the budget.
+
+    Args:
+        receipt: The campaign's money, its delivered and outstanding labels, and their gains in
+            score.
+        advice: The campaign's latest advice.
+        tolerance: The gain that is not worth paying the whole budget for.
+
+    Returns:
+        Whether to go on, and a sentence for the buyer. It is True with a sentence that says to wait
+        if labels are outstanding and none has come.
+    """
     money_left = receipt.money(receipt.left)
     wait = f"Wait for the {format_count(receipt.outstanding_labels, 'label')} outstanding."
     if receipt.held:
@@ -171,7 +203,16 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
 
 
 def _is_fully_placed(receipt: Receipt, advice: Advice) -> bool:
-    """Say whether the order's money that no round has used is too little to buy anything more."""
+    """Say whether all of an order has been sent out for labelling, whether or not it has come.
+
+    Args:
+        receipt: The campaign's receipt, which has the money that is left.
+        advice: The campaign's latest advice, which has the prices and the order.
+
+    Returns:
+        Whether the money left, less what the order never meant to spend, is under the price of one
+        label. If the order has new items, the price of one item is added to that.
+    """
     unplaced_money = receipt.left
     smallest_purchase = advice.label_cost
     if advice.order:

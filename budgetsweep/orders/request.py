@@ -99,7 +99,10 @@ class OrderRequest(Section):
 
     @property
     def metric_or_default(self) -> str:
-        """The metric that was asked for, or else accuracy, or with a focus average precision."""
+        """The key of the metric that was asked for, or else of the default.
+
+        The default is average precision if there is a focus class, and otherwise accuracy.
+        """
         if self.metric:
             return self.metric
         return "accuracy" if self.focus is None else AVERAGE_PRECISION
@@ -118,7 +121,7 @@ class OrderRequest(Section):
             amount: The amount.
 
         Returns:
-            The amount to the cent, such as "$12.50".
+            Words such as "$12.50" or "$8", or without a currency "12.50 units".
         """
         return format_order_money(float(amount), self.currency)
 
@@ -136,11 +139,15 @@ class OrderRequest(Section):
     def resolve_goal(self, data: Annotations) -> Goal:
         """Check the request against a pilot, and work out what it asks to improve.
 
+        The default metric is accuracy, or average precision with a focus class or tags. Only the
+        pilot's random training items count towards its size.
+
         Args:
-            data: The pilot.
+            data: The pilot, which is the labelled data that the buyer owns.
 
         Returns:
-            The metric, with the number of any focus class and the tags that can be judged.
+            The metric, with the number of any focus class. In a multi-label task it also has the
+            focus tag alone, or else all tags that at least 10 items have and 10 lack.
 
         Raises:
             InputError: If the options do not fit together or do not fit the pilot, or if the pilot
@@ -161,7 +168,15 @@ class OrderRequest(Section):
         return Goal(metric, focus=tag, tags=((tag, 1.0),))
 
     def _check_amounts(self, pilot_items: int) -> None:
-        """Refuse fewer available items than the pilot has, and a missing or too small budget."""
+        """Check the request's budget and its number of available items.
+
+        Args:
+            pilot_items: The number of items that the buyer owns.
+
+        Raises:
+            InputError: If `available_items` is under that number, if there is neither a budget nor
+                `detect`, or if the budget is under the price of one label.
+        """
         if self.available_items is not None and self.available_items < pilot_items:
             raise InputError(
                 f"--available-items counts the pilot's own {pilot_items:,} items too, so it cannot "
@@ -180,7 +195,18 @@ class OrderRequest(Section):
             )
 
     def _check_metric(self, key: str, data: Annotations) -> None:
-        """Refuse a metric that is unknown, or that does not suit the data or the other options."""
+        """Check that a metric exists, and that it suits the data and the other options.
+
+        Args:
+            key: The metric's key, such as "accuracy".
+            data: The pilot.
+
+        Raises:
+            InputError: If the metric is unknown, needs ordered classes that the data lacks, cannot
+                score one class although there are tags or a focus, or ranks one class although
+                there is neither. Also if the target score is above both 1 and the metric's upper
+                bound.
+        """
         one_class_metrics = [name for name, metric in METRICS.items() if metric.judges_one_class]
         rankings = [name for name in one_class_metrics if isinstance(METRICS[name], RankingMetric)]
         losses = [name for name in one_class_metrics if name not in rankings]
@@ -214,14 +240,16 @@ class OrderRequest(Section):
 def goal_for_tags(data: Annotations, metric: str) -> Goal:
     """Build the goal of a multi-label task, from the tags that have enough items to be judged.
 
-    A tag's loss is divided by its entropy, so that rare tags count too.
+    A tag is judged if most people ticked it on at least 10 items, and did not on at least 10. Its
+    loss is weighted by the inverse of its entropy, so that rare tags count too.
 
     Args:
         data: The multi-label pilot.
         metric: The metric's key.
 
     Returns:
-        The goal, with the commonest tag first and weights that add up to 1.
+        The metric with each judged tag's number and weight, the commonest tag first. The weights
+        add up to 1.
 
     Raises:
         InputError: If no tag can be judged.
@@ -285,7 +313,19 @@ def require_class_number(data: Annotations, name: str) -> int:
 
 
 def _require_judgeable_class(data: Annotations, name: str) -> int:
-    """Return a class's number, or raise `InputError` if too few items have it or lack it."""
+    """Look up a class by name, and check that it has enough items to be scored on.
+
+    Args:
+        data: The pilot, or one tag of it.
+        name: The class's name.
+
+    Returns:
+        The class's number.
+
+    Raises:
+        InputError: If no single class has that name, or if fewer than 10 items have the class or
+            fewer than 10 lack it. An item has it if it has more labels than any other class.
+    """
     number = require_class_number(data, name)
     items = int(is_sole_majority(data.counts, number).sum())
     if min(items, len(data) - items) < MIN_FOCUS_ITEMS:
@@ -298,7 +338,12 @@ def _require_judgeable_class(data: Annotations, name: str) -> int:
 
 
 def _check_pilot_size(data: Annotations) -> None:
-    """Raise `InputError` if a pilot has too few classes, different items or groups for a curve."""
+    """Check that the labelled items are enough to measure a learning curve on.
+
+    Raises:
+        InputError: If they have labels of fewer than two classes, fewer than 100 different texts,
+            or fewer than 10 groups. A group is items that must share a fold.
+    """
     if data.tallies.any(axis=0).sum() < 2:
         raise InputError(
             f"{data.name} has labels of one class only, so there is nothing to learn. Check how "

@@ -29,15 +29,17 @@ _MAX_SAVED_SHARE = 0.9
 def estimate_rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving | None:
     """Compare labels on items that a model chooses in rounds with as many labels on random items.
 
-    In each fold of a cross-validation, both ways buy half as many labels as the fold has random
-    training items.
+    In each fold of a cross-validation, both ways replay the pilot's labels on up to 2,000 random
+    training items, and buy half as many labels as there are such items.
 
     Args:
-        decision: The decision, whose goal is scored and whose curve converts a gain to labels.
+        decision: The decision on an order. Its metric is scored, and its learning curve converts a
+            gain to a number of labels.
         learner: The learner that chooses the items and is trained on them. It holds the pilot.
 
     Returns:
-        What choosing gains, and the share of labels that it saves. None if the pilot is too small.
+        The labels that each way bought, what choosing gains in score, and the share of labels that
+        it saves. It is None if the pilot has fewer than 400 random training items.
     """
     goal, data, split = decision.goal, learner.data, learner.split
     if split.is_random_trainable.sum() < _MIN_ITEMS:
@@ -48,7 +50,17 @@ def estimate_rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving
     def fits_of(
         repeat: int, test_rows: np.ndarray, train_rows: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        """Yield a fold's fit on chosen labels and then that on random ones, with their depths."""
+        """Yield one fold's fit on labels that a model chose, and then one on as many random ones.
+
+        Args:
+            repeat: The number of the cross-validation's repeat, which seeds the draw of labels.
+            test_rows: The rows that both fits predict.
+            train_rows: The rows to train on. The first 2,000 that were drawn at random are used.
+
+        Yields:
+            A fit, and the number of labels that it bought for each item of the dataset. The random
+            fit has one label on each item that it trains on.
+        """
         rows = train_rows[split.is_random_trainable[train_rows]][:_MAX_ITEMS]
         queues = shuffle_labels(data, repeat)
         replay = replay_policy(data, policy, queues, repeat, rows, PolicyModels(learner))
@@ -73,7 +85,17 @@ def estimate_rounds_saving(decision: Decision, learner: Learner) -> RoundsSaving
 
 
 def _share_of_labels_saved(curve: Curve, labels: int, gain: float) -> float:
-    """Return 1 − labels / n, where n random labels would score `gain` better than `labels` do."""
+    """Convert the gain from choosing items into the share of random labels that this saves.
+
+    Args:
+        curve: The learning curve, which forecasts the score from the size of the training set.
+        labels: The number of labels that were chosen.
+        gain: How much better they scored than as many random ones.
+
+    Returns:
+        1 − labels / n to two decimals, where n random labels are forecast to score as well. It is 0
+        if the gain is not positive, and at most 0.9.
+    """
     max_labels = labels / (1 - _MAX_SAVED_SHARE)
     needed_labels = curve.find_smallest_size(
         labels, max_labels, lambda size: curve.gain(labels, size).estimate >= gain

@@ -44,12 +44,13 @@ def explain_decision(decision: Decision, *notes: str, **fields: Any) -> Advice:
     """Complete a decision's advice with its sentence and its notes.
 
     Args:
-        decision: The decision.
+        decision: The decision on what a request should buy, with its advice and its learning curve.
         *notes: The caller's notes, which come after all others.
         **fields: Further fields of `Advice` to set, such as `model` and `rounds`.
 
     Returns:
-        The advice as the buyer gets it.
+        A copy of its advice with those fields, the `sentence` that says what to buy, and the
+        `notes` on classes, machine labels, the order, the models and what the scores rest on.
     """
     advice = replace(decision.advice, **fields)
     sentence = write_headline(decision)
@@ -73,10 +74,13 @@ def describe_certainty(advice: Advice) -> str:
     """Say how sure an order's gain is, for someone who does not read intervals.
 
     Args:
-        advice: The advice.
+        advice: The answer on which labels to buy.
 
     Returns:
-        A sentence or two, or an empty string if there is no order.
+        A sentence or two, or an empty string if there is no order. It says "unsure" if the order is
+        larger than forecasts were checked for, and that there may be no gain if the interval's
+        lower end rounds to 0 or less. Otherwise it calls a gain very likely, and quotes that lower
+        end.
     """
     order = advice.order
     if not order:
@@ -103,13 +107,15 @@ def describe_certainty(advice: Advice) -> str:
 def never_predicted_warnings(scores: list[ClassScore]) -> list[str]:
     """Warn of the classes that a model never or hardly ever predicts.
 
-    The warning must travel with every answer about that model.
+    Such a class is predicted for fewer than a tenth as many items as truly have it. The warning
+    must travel with every answer about that model.
 
     Args:
         scores: The model's score for each class.
 
     Returns:
-        One warning that names those classes, or an empty list if there are none.
+        One warning that names those classes, or an empty list if there are none. Of more than five,
+        it names four and counts the rest.
 
     Example:
         >>> never_predicted_warnings([ClassScore("mixed", 40, 0, 0.0, None)])
@@ -130,7 +136,16 @@ def never_predicted_warnings(scores: list[ClassScore]) -> list[str]:
 
 
 def _class_notes(advice: Advice) -> Iterator[str]:
-    """Yield notes on tags too rare to judge, classes that are never predicted, and the focus."""
+    """Yield the notes on single classes or tags that go with advice.
+
+    Args:
+        advice: The answer on which labels to buy.
+
+    Yields:
+        Without tags, a warning on any classes that the model hardly ever predicts. With tags and no
+        focus, a note on any that are too rare to judge. Then the notes on the focus class, the one
+        that matters most, if there is one and the verdict is not "no signal".
+    """
     has_signal = advice.verdict != "no signal"
     if not advice.tags:
         for warning in never_predicted_warnings(advice.classes):
@@ -153,7 +168,16 @@ def _class_notes(advice: Advice) -> Iterator[str]:
 
 
 def _focus_notes(focus: FocusScore, classes: list[ClassScore]) -> Iterator[str]:
-    """Yield the threshold at which to flag the focus class, and warn if few items support it."""
+    """Yield the notes on how to find the one class that matters most.
+
+    Args:
+        focus: That class's share of items and best threshold, with the recall and precision at it.
+        classes: The scores of all classes, from which its number of items is taken.
+
+    Yields:
+        A note on the probability from which to flag it, and then a warning if it has fewer than 30
+        items.
+    """
     precision = "" if focus.precision is None else f" and precision {focus.precision:.2f}"
     yield (
         f'The model will often miss "{focus.name}" by itself. Flag every item whose '
@@ -170,7 +194,15 @@ def _focus_notes(focus: FocusScore, classes: list[ClassScore]) -> Iterator[str]:
 
 
 def _rounds_saving_note(rounds: RoundsSaving) -> str:
-    """Say what share of the labels may be saved by letting a model choose the items."""
+    """Write the note on what share of the labels may be saved by letting a model choose the items.
+
+    Args:
+        rounds: The comparison, inside the pilot, of chosen labels with as many random ones.
+
+    Returns:
+        A note with the saved share and its interval, or that none is shown if the estimate is 0. It
+        also gives the gain in score, and says that the order is for random items.
+    """
     share = rounds.saved_share
     if share.estimate:
         saving = (
@@ -187,7 +219,16 @@ def _rounds_saving_note(rounds: RoundsSaving) -> str:
 
 
 def _model_notes(advice: Advice) -> Iterator[str]:
-    """Yield notes on texts too long for the model, and on how the other models compare with it."""
+    """Yield notes on texts too long for the model, and on how the other models compare with it.
+
+    Args:
+        advice: The answer on which labels to buy.
+
+    Yields:
+        Which part of a long text is read, if at least 1% of the items are cut, and as a warning
+        above 20%. Then, unless the verdict is "no signal", one note that names the scored model and
+        says how far behind each other one is.
+    """
     if advice.cut_share >= _CUT_SHARE_FOR_NOTE:
         prefix = WARNING_PREFIX if advice.cut_share > _CUT_SHARE_FOR_WARNING else ""
         part_read = "its start"
@@ -205,7 +246,16 @@ def _model_notes(advice: Advice) -> Iterator[str]:
 
 
 def _describe_other_model(model: ModelScore, currency: str) -> str:
-    """Say how many labels a model is behind the chosen one, and how long it takes to predict."""
+    """Write a sentence on how far a model is behind the one that was chosen for the order.
+
+    Args:
+        model: The other model's comparison with the chosen one.
+        currency: The sign or code that amounts are shown with.
+
+    Returns:
+        The labels and money that it needs to catch up, or that no number will do, or at 0 labels
+        that it is not shown to be better. Its relative time to predict follows, if known.
+    """
     if model.worth_labels is None:
         standing = "is too far behind for labels to make up"
     elif model.worth_labels:
@@ -220,7 +270,17 @@ def _describe_other_model(model: ModelScore, currency: str) -> str:
 
 
 def _evidence_notes(decision: Decision) -> Iterator[str]:
-    """Yield notes on what the numbers rest on: the items and labels scored, and the units."""
+    """Yield the notes on what an answer's numbers rest on.
+
+    Args:
+        decision: The decision on what a request should buy, with its advice and its learning curve.
+
+    Yields:
+        Those that apply, on: what to check if no model learnt anything, a met target that is inside
+        the score's interval, right answers that are counted against fewer than 10 labels per item,
+        items that a model chose, excluded annotators, the test set's power, and the unit of cost if
+        there is no currency and a label costs 1.
+    """
     advice, evidence = decision.advice, decision.evidence
     if advice.verdict == "no signal":
         yield (
@@ -254,7 +314,16 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
 
 
 def _test_set_note(decision: Decision, test_set: TestSet) -> str:
-    """State a test set's power, and the two models that it was sized with."""
+    """Write the note on a test set's statistical power, and the two models that it was sized with.
+
+    Args:
+        decision: The decision, which has the metric and any limit on the available items.
+        test_set: The test set to buy.
+
+    Returns:
+        A note with the power, the level, and how often the probe and a TF-IDF model disagree. It
+        adds that more items may be cheaper, if they are limited and each gets several labels.
+    """
     metric = decision.goal.definition
     scoring = ", scored on single labels" if metric.counts_answers and metric.per_label else ""
     note = (

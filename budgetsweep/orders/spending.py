@@ -18,13 +18,19 @@ _MAX_DEPTH = 100
 def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spend:
     """Choose the number of labels per item that makes the best of a budget, with nothing owned.
 
+    It is the number, up to 100, whose affordable items would teach a model the most, or a smaller
+    one that buys all available items and does nearly as well. Only single labels are considered if
+    annotators' disagreement could not be measured.
+
     Args:
         curve: The learning curve for the metric.
         request: The budget, the prices and any limits on items and labels.
         metric: The key of the metric that the answer names.
 
     Returns:
-        The best option and some to compare it with, or only a sentence that says why there is none.
+        The best option, beside those with 1, 3 and 5 labels per item that can be bought. It has
+        only a sentence if the budget buys no item, or if no model clearly beats the classes'
+        shares.
     """
     total = request.budget or 0
     total_text = request.format_money(total)
@@ -70,9 +76,18 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
 
 
 def _affordable_items_by_depth(curve: Curve, request: OrderRequest) -> dict[int, int]:
-    """Count the items that the budget buys at each number of labels per item, where it buys any.
+    """Count the items that the budget buys from scratch, at each number of labels per item.
 
     Only single labels are considered if the noise share is unknown.
+
+    Args:
+        curve: The learning curve. If it could not measure annotators' disagreement, only single
+            labels are considered.
+        request: The budget, the prices and any limits on items and labels.
+
+    Returns:
+        The number of items by labels per item, from 1 up to the request's limit and at most 100.
+        Numbers at which no item is bought are left out.
     """
     items_for_sale = request.available_items or math.inf
     allocator = Allocator(request.prices, Counter(), curve.noise_share_used, items_for_sale)
@@ -90,7 +105,15 @@ def _affordable_items_by_depth(curve: Curve, request: OrderRequest) -> dict[int,
 def _effective_items_by_depth(
     items_by_depth: dict[int, int], noise_share: float
 ) -> dict[int, float]:
-    """Convert the items at each number of labels per item to effective items."""
+    """Convert purchases to the numbers of single-label items that would teach a model as much.
+
+    Args:
+        items_by_depth: Each purchase's number of items, by its labels per item k.
+        noise_share: The part ρ of the model's error that is annotators' disagreement.
+
+    Returns:
+        For each k, its items times 1 / (1 − ρ + ρ/k).
+    """
     return {
         depth: items * float(item_worth(depth, noise_share))
         for depth, items in items_by_depth.items()
@@ -98,16 +121,37 @@ def _effective_items_by_depth(
 
 
 def _shortfall(curve: Curve, sizes: dict[int, float], depth: int) -> float:
-    """Forecast how much worse one number of labels per item scores than the best in `sizes`."""
+    """Forecast how much worse one number of labels per item scores than the best one.
+
+    Args:
+        curve: The learning curve, which forecasts the score from the size of the training set.
+        sizes: By labels per item, what the budget buys in effective items (the number of
+            single-label items that would teach a model as much).
+        depth: The labels per item to judge, which is a key of `sizes`.
+
+    Returns:
+        The expected gain from its size to the largest, in the curve's metric. It is never negative.
+    """
     return curve.gain(sizes[depth], max(sizes.values())).estimate
 
 
 def _choose_depth(
     curve: Curve, request: OrderRequest, items_by_depth: dict[int, int], sizes: dict[int, float]
 ) -> int:
-    """Return the labels per item that give the most effective items, or fewer that do as well.
+    """Choose the number of labels per item on which to spend a budget from scratch.
 
     Once all available items are bought, further labels must gain a tenth of the tolerance.
+
+    Args:
+        curve: The learning curve, which forecasts the score from the size of the training set.
+        request: The request, with the available items and the tolerance: the gain that is not worth
+            paying for.
+        items_by_depth: The items that the budget buys, by rising labels per item.
+        sizes: By the same keys, the number of single-label items that would teach a model as much.
+
+    Returns:
+        The fewest labels per item that buy every available item and score within a tenth of the
+        tolerance of the best. If there are none, it is the key of the largest size.
     """
     for depth, items in items_by_depth.items():
         buys_every_item = items == request.available_items
@@ -119,7 +163,19 @@ def _choose_depth(
 def _forecast_option(
     curve: Curve, request: OrderRequest, depth: int, items: int, size: float
 ) -> Option:
-    """Price `items` with `depth` labels each, and forecast the score at their effective `size`."""
+    """Price one purchase from scratch, and forecast its score.
+
+    Args:
+        curve: The learning curve, which forecasts the score from the size of the training set.
+        request: The request, which has the prices.
+        depth: The labels on each item.
+        items: The number of items.
+        size: The number of single-label items that would teach a model as much.
+
+    Returns:
+        The purchase with its cost, its score and 95% interval, and whether `size` is outside the
+        range that was trained on.
+    """
     score = curve.expected_score(size, size)
     return Option(
         k=depth,

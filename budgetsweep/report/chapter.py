@@ -40,16 +40,21 @@ class Chapter:
 
     @property
     def slug(self) -> str:
-        """The chapter's name in links and files: its dataset and model, and a short hash."""
+        """The chapter's name in links and files, such as "pilot-bert-base-3f2a".
+
+        It is the names of the dataset and the model, in lower case with hyphens and cut to 80
+        characters, and then four characters of their hash.
+        """
         names = self.conclusions.names
         readable = re.sub(r"[^a-z0-9]+", "-", " ".join(names.values()).lower()).strip("-")
         return f"{readable[:_MAX_SLUG_NAME_LENGTH]}-{digest(names)[:4]}"
 
     def figure_files(self) -> dict[str, bytes]:
-        """Collect the chapter's figures as files.
+        """Collect the chapter's figures as the contents of files, without writing any.
 
         Returns:
-            The contents of each figure's PNG and PDF, by file name.
+            The bytes of each figure's PNG and PDF, by a file name that starts with the chapter's
+            slug.
         """
         pictures = [sheet.curve for sheet in self.sheets if sheet.curve]
         pictures += [block for block in self.blocks if isinstance(block, Picture)]
@@ -74,13 +79,19 @@ class Chapter:
         return replace(self, blocks=blocks, map_points=map_points)
 
     def overview_cell(self, metric: str) -> list[str]:
-        """Sum up one metric's recommendation, for the table that opens a report on many studies.
+        """Sum up the budget that is recommended for a metric, for a cell of a report's overview.
+
+        The overview is the table that compares a sweep's datasets and models. The budget is the
+        cheapest that no other beats significantly and by more than the tolerance.
 
         Args:
             metric: The metric's key.
 
         Returns:
-            The lines of the cell: the recommended budget and its score, or why there is none.
+            The lines of the cell: the budget with its cost, then its score with the most by which
+            another could be better, and a third if the score is still improving at the largest
+            budget. It is one line with the reason if too few fits are usable, or if no model beats
+            the class prior.
         """
         matches = (entry for entry in self.conclusions.recommendations if entry.metric == metric)
         recommendation = next(matches, None)
@@ -102,12 +113,13 @@ def draw_chapter(study: Study, conclusions: Conclusions, cost_settings: Costs) -
     """Draw all the figures and tables for one dataset and model.
 
     Args:
-        study: The scored fits of that dataset and model.
-        conclusions: What the sweep concludes from them.
+        study: The scored fits of a sweep, for one dataset and one model.
+        conclusions: The orders, recommendations and other findings that were computed from those
+            fits.
         cost_settings: The config's prices and currency.
 
     Returns:
-        The chapter. It has no figures or tables if no fit is usable.
+        That part of the report, in memory. It has no figures or tables if no fit is usable.
     """
     chapter = Chapter(conclusions, _describe_study(study))
     if study.compared_rows.empty:
@@ -142,14 +154,15 @@ def draw_chapter(study: Study, conclusions: Conclusions, cost_settings: Costs) -
 
 
 def partial_input_blocks(study: Study, partial: PartialInputFindings) -> list[Picture | TextTable]:
-    """Draw what the `artifacts` option adds to a chapter.
+    """Draw what a report shows of models that see only a part of each item, such as a hypothesis.
 
     Args:
-        study: The chapter's study.
-        partial: What a part of the input was found to give away.
+        study: The scored fits of a sweep, for one dataset and one model.
+        partial: What that part was found to give away, for the config's `artifacts` option.
 
     Returns:
-        The curve of the partial-input model and the table of cue words, where there are any.
+        A figure of those models' accuracy by labels per item, if there is such a curve. Then a
+        table of the words that point to each class, if they could be counted. It may be empty.
     """
     blocks: list[Picture | TextTable] = []
     if partial.majority_accuracy is not None:
@@ -160,7 +173,15 @@ def partial_input_blocks(study: Study, partial: PartialInputFindings) -> list[Pi
 
 
 def _cost_unit(cost_settings: Costs) -> str:
-    """Name the unit of a cost axis: the currency, "labels" if a cost counts those, or nothing."""
+    """Name the unit of a figure's cost axis.
+
+    Args:
+        cost_settings: The config's prices and currency.
+
+    Returns:
+        The currency if there is one. Otherwise "labels" if a label costs 1 and an item nothing, and
+        else an empty string.
+    """
     if cost_settings.currency:
         return cost_settings.currency
     if cost_settings.label_cost == 1 and cost_settings.item_cost == 0:
@@ -169,7 +190,19 @@ def _cost_unit(cost_settings: Costs) -> str:
 
 
 def _cost_blocks(study: Study, conclusions: Conclusions, unit: str) -> list[Picture | TextTable]:
-    """Draw what money buys, where it applies: the search, the ways to spend and the frontier."""
+    """Draw the figures and tables of a report that show what money buys.
+
+    Args:
+        study: The scored fits of a sweep, for one dataset and one model.
+        conclusions: The orders, recommendations and other findings that were computed from those
+            fits.
+        unit: The unit of the cost axes, or an empty string.
+
+    Returns:
+        The figure of the search, if one ran. A table of the ways to spend each total from scratch,
+        for accuracy and calibrated KL. The figure of scores against cost, if there are such totals
+        or any budget is other than a fixed number of labels on all items. The list may be empty.
+    """
     blocks: list[Picture | TextTable] = []
     if conclusions.search:
         blocks.append(costs.draw_search(study, conclusions.search, unit))
@@ -187,7 +220,19 @@ def _cost_blocks(study: Study, conclusions: Conclusions, unit: str) -> list[Pict
 def _score_blocks(
     study: Study, conclusions: Conclusions, currency: str
 ) -> list[Picture | TextTable]:
-    """Tabulate the recommendations and all scores, amid the curves over k if there are any."""
+    """Draw the figures and tables of a report that show the budgets' scores.
+
+    Args:
+        study: The scored fits of a sweep, for one dataset and one model.
+        conclusions: The orders, recommendations and other findings that were computed from those
+            fits.
+        currency: The sign or code that costs are shown with.
+
+    Returns:
+        The tables of the recommended budgets and of all scores. If any budget puts a fixed number
+        of labels on all items, they stand among the curves of accuracy, KL and V-information by
+        labels per item, and two tables on accuracy's rise and range.
+    """
     summary_tables: list[Picture | TextTable] = [
         tables.recommendations_table(conclusions.recommendations),
         tables.scores_table(study, currency),
@@ -205,7 +250,15 @@ def _score_blocks(
 
 
 def _describe_study(study: Study) -> str:
-    """Write a few sentences on a study's items, labels and seeds, what was left out, and credit."""
+    """Write the few sentences that open a report's chapter on one dataset and model.
+
+    Args:
+        study: The scored fits of that dataset and model.
+
+    Returns:
+        The numbers of items, labels per item and seeds, then what was left out when the data was
+        read, and the data's attribution, where there are any.
+    """
     data = study.data
     depths = data.counts.sum(axis=1)
     depth_range = f"{depths.min()}"

@@ -16,13 +16,16 @@ _MAX_POLICIES_IN_LEGEND = 7
 def draw_frontier(study: Study, totals: list[float], unit: str) -> Picture:
     """Draw every budget's accuracy and KL against its cost, with the best that each cost reaches.
 
+    A budget is a policy, which is a rule for how many labels each item gets, on a number of items.
+    Each is shown as its mean over seeds, with the way of training that is best on that metric.
+
     Args:
-        study: The scored fits.
-        totals: The user's budgets, which are marked with vertical lines.
+        study: The scored fits of a sweep, for one dataset and one model.
+        totals: The amounts of money that the user has, which are marked with vertical lines.
         unit: The unit of the cost axis, or an empty string.
 
     Returns:
-        A figure with a panel for each headline metric, and a line for each policy.
+        A figure with a panel for accuracy and one for calibrated KL, and a line for each policy.
     """
     picture = Picture(
         "frontier",
@@ -68,13 +71,16 @@ def draw_frontier(study: Study, totals: list[float], unit: str) -> Picture:
 def draw_search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
     """Draw the dev scores of a search's trials, in their order and against their cost.
 
+    A trial is one configuration that the search tried. Those without a dev score are left out.
+
     Args:
-        study: The study that was searched, which gives the figure its heading.
+        study: The scored fits of the dataset and model, which only give the figure its heading.
         outcome: The search's trials and winner, as summary.json has them.
         unit: The unit of the cost axis, or an empty string.
 
     Returns:
-        A figure with two panels. The second marks the Pareto front and the winner.
+        A figure with two panels. The first has the best score so far, and the second marks the
+        Pareto front and the winner.
     """
     metric = METRICS[outcome["metric"]]
     direction = "Higher" if metric.higher_is_better else "Lower"

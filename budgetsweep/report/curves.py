@@ -25,10 +25,11 @@ _AGAINST_ALL_LABELS = "Against all of the pilot's labels"
 
 
 def draw_accuracy(study: Study) -> Picture:
-    """Draw accuracy over k, scored against the k labels bought and against all labels.
+    """Draw accuracy by labels per item k, scored against the k labels bought and against all.
 
     Args:
-        study: The scored fits, which must include uniform budgets on all items.
+        study: The scored fits of a sweep, for one dataset and one model. Some must put a fixed
+            number of labels on all items.
 
     Returns:
         A figure with two panels. They also show the model before fine-tuning, if it was scored.
@@ -50,13 +51,14 @@ def draw_accuracy(study: Study) -> Picture:
 
 
 def draw_divergence(study: Study) -> Picture:
-    """Draw the KL divergence from the annotators' labels over k, before and after calibration.
+    """Draw the KL divergence from the annotators' labels, by the number of labels per item.
 
     Args:
-        study: The scored fits, which must include uniform budgets on all items.
+        study: The scored fits of a sweep, for one dataset and one model. Some must put a fixed
+            number of labels on all items.
 
     Returns:
-        A figure with two panels.
+        A figure with two panels: as trained, and after calibration with a temperature.
     """
     caption = (
         "Lower is better. Buy on the second panel: what it removes from the first one is "
@@ -69,10 +71,13 @@ def draw_divergence(study: Study) -> Picture:
 
 
 def draw_information(study: Study) -> Picture:
-    """Draw V-information over k, scored against the k labels bought and against all labels.
+    """Draw V-information by labels per item k, against the k labels bought and against all.
+
+    V-information is the bits of cross-entropy that a model saves over one that sees no text.
 
     Args:
-        study: The scored fits, which must include uniform budgets on all items.
+        study: The scored fits of a sweep, for one dataset and one model. Some must put a fixed
+            number of labels on all items.
 
     Returns:
         A figure with two panels, each with a line at zero.
@@ -97,15 +102,16 @@ def draw_information(study: Study) -> Picture:
 
 
 def draw_partial_input(study: Study, fields: str, majority: float) -> Picture:
-    """Draw accuracy over k for models that see the whole input, and for those that see a part.
+    """Draw accuracy by labels per item, for models that see the whole input and only a part.
 
     Args:
-        study: The scored fits, which must include partial-input models.
-        fields: The text fields that the partial-input models see, in words.
+        study: The scored fits of a sweep, for one dataset and one model. Some must be of models
+            that see only a part of each item.
+        fields: The text fields that those models see, in words.
         majority: The accuracy of always answering with the commonest class.
 
     Returns:
-        A figure with two panels, each with a line at that accuracy.
+        A figure with a panel for each kind of model, and in both a line at `majority`.
     """
     caption = (
         "A model that sees part of the input should do no better than the majority class. The "
@@ -135,11 +141,12 @@ def _draw_curve_panels(
     y_label: str,
     plot_baseline: Callable[[Any, str], object] | None = None,
 ) -> None:
-    """Plot two scores over k side by side, and render them into a picture.
+    """Plot two scores by labels per item side by side, and render them into a picture.
 
     Args:
-        picture: The picture. Its caption gains a sentence on the error bands.
-        study: The scored fits.
+        picture: The picture, which is changed in place. It gets the image files, and its caption
+            gains a sentence on the error bands.
+        study: The scored fits of a sweep, for one dataset and one model.
         titles: Each panel's title, by the column of the study's table that it shows.
         y_label: The label of the y axis that the panels share.
         plot_baseline: Takes a panel and its column, and adds a line to compare the curves with.
@@ -155,7 +162,17 @@ def _draw_curve_panels(
 
 
 def _plot_best_series(panel: Any, study: Study, column: str) -> None:
-    """Plot a score over k for the pairs of strategy and recipe with the lowest calibrated KL."""
+    """Plot a score by labels per item, with a curve for each of the six best ways of training.
+
+    A way is a pair of strategy (the rule that makes training targets) and recipe (the
+    hyperparameters). The best have the lowest mean calibrated KL, whichever score is plotted. Each
+    curve is a mean over seeds with an error band, and the x axis is formatted too.
+
+    Args:
+        panel: The Matplotlib axes to draw on.
+        study: The scored fits. Only those with a fixed number of labels on all items are used.
+        column: The score's column in the study's table.
+    """
     rows = study.uniform_rows
     by_series = rows.groupby(["strategy", "series"])
     best_series = by_series.kl_nats_calibrated.mean().nsmallest(MAX_CURVES).index
@@ -168,7 +185,15 @@ def _plot_best_series(panel: Any, study: Study, column: str) -> None:
 
 
 def _plot_model_before_fine_tuning(panel: Any, study: Study, column: str) -> None:
-    """Plot the starting model's score over k as a dashed line, if that model was scored."""
+    """Plot the score of the model before fine-tuning, by labels per item, as a dashed grey line.
+
+    It is a mean over the seeds of the trained fits. Nothing is drawn if that model was not scored.
+
+    Args:
+        panel: The Matplotlib axes to draw on.
+        study: The scored fits of a sweep, for one dataset and one model.
+        column: The score's column in the study's table.
+    """
     trained, rows = study.uniform_rows, study.untouched
     rows = rows[rows.seed.isin(trained.seed) & rows.k.isin(trained.k)]
     if rows.empty:
@@ -183,7 +208,15 @@ def _plot_model_before_fine_tuning(panel: Any, study: Study, column: str) -> Non
 
 
 def _plot_mean_with_band(panel: Any, rows: pd.DataFrame, column: str, **style: str) -> None:
-    """Plot a score's mean over seeds against k, in a band of one standard error."""
+    """Plot a score's mean over seeds by labels per item, in a band of one standard error.
+
+    Args:
+        panel: The Matplotlib axes to draw on.
+        rows: One curve's rows of results, one for each fit, with the columns `k` and `weight`.
+        column: The score's column.
+        **style: Keyword arguments for Matplotlib's `plot`. They must have a `color`, which the band
+            shares.
+    """
     curve = curve_over_k(rows, column)
     mean, error = curve["mean"], curve.error.fillna(0)
     plot_over_k(panel, mean, **style)

@@ -82,7 +82,8 @@ def draw_panels(
     All panels share one legend, below them.
 
     Args:
-        picture: The picture that receives the image files.
+        picture: The picture, whose `formats` is set to the PNG and the PDF. With two panels, its
+            `stacked` is also set, to a PNG with one above the other. No file is written.
         count: The number of panels, which stand side by side.
         heading: A line of small print above the panels.
         share_y: Whether the panels share their y axis.
@@ -114,10 +115,10 @@ def draw_panels(
 
 
 def series_style(number: int) -> dict[str, str]:
-    """Choose the colour and the marker of one series in a plot.
+    """Choose the colour and the marker of one line or set of marks in a plot.
 
     Args:
-        number: The series' position, from 0. The styles repeat after seven.
+        number: Its position among those of the plot, from 0. The styles repeat after seven.
 
     Returns:
         The keyword arguments `color` and `marker`, for Matplotlib.
@@ -132,8 +133,8 @@ def k_ticks(ks: Iterable[int]) -> list[int]:
         ks: The values of k that are plotted.
 
     Returns:
-        All of them if they are few. Otherwise the round numbers in their range, or if there are
-        none, every ninth value.
+        The distinct values in rising order, if there are at most nine. Otherwise those of 1, 2, 3,
+        5, 10, 20, 50, 100, 200 and 500 that are in their range, or if none is, every ninth value.
     """
     distinct_ks = sorted(set(ks))
     if len(distinct_ks) <= _MAX_K_TICKS:
@@ -143,7 +144,9 @@ def k_ticks(ks: Iterable[int]) -> list[int]:
 
 
 def plot_over_k(panel: Any, values: pd.Series, **style: Any) -> None:
-    """Plot a line over k. One with many points has markers only at the axis's ticks.
+    """Plot a line over k, the number of labels per item.
+
+    With over 15 points, only those at the ticks that `k_ticks` chooses have markers.
 
     Args:
         panel: The axes to draw on.
@@ -190,7 +193,7 @@ def format_cost_axis(panel: Any, unit: str) -> None:
 
 
 def _font_families() -> list[str]:
-    """List the usual font, and then the installed fonts for other scripts.
+    """List the font families for figures: DejaVu Sans, and then installed ones for other scripts.
 
     Matplotlib takes each character from the first that has it.
     """
@@ -200,7 +203,15 @@ def _font_families() -> list[str]:
 
 
 def _stack_panels(figure: Figure, axes: list[Any]) -> None:
-    """Rearrange a figure's two panels one above the other, at a size that suits a phone."""
+    """Rearrange a figure's two panels one above the other, at a size that suits a phone.
+
+    The figure is changed in place. Its heading is removed, both panels get a y label and tick
+    labels, and the legend and the layout are made anew.
+
+    Args:
+        figure: The figure.
+        axes: Its two panels, of which the first goes on top.
+    """
     figure.suptitle("")
     grid = figure.add_gridspec(2, 1)
     for row, panel in enumerate(axes):
@@ -212,7 +223,16 @@ def _stack_panels(figure: Figure, axes: list[Any]) -> None:
 
 
 def _add_legend_and_resize(figure: Figure, axes: list[Any], width: float, height: float) -> None:
-    """Put one legend below all panels, and size the figure to these inches plus the legend."""
+    """Replace a figure's legend with one below all panels, and resize the figure in place.
+
+    Equal labels share an entry. If nothing has a label, there is no legend.
+
+    Args:
+        figure: The figure.
+        axes: The panels whose labelled lines and marks are listed.
+        width: The figure's width in inches, which also limits the legend's columns.
+        height: Its height in inches, to which that of the legend's rows is added.
+    """
     handles_by_label = {
         label: handle
         for panel in axes
@@ -231,7 +251,10 @@ def _add_legend_and_resize(figure: Figure, axes: list[Any], width: float, height
 
 
 def _freeze_layout(figure: Figure) -> None:
-    """Lay a figure out once for all formats. Left to `savefig`, each would draw it twice."""
+    """Lay a figure out once, in place, and then turn its layout engine off.
+
+    Left to `savefig`, each format would draw it twice.
+    """
     engine = ConstrainedLayoutEngine()
     figure.set_layout_engine(engine)
     engine.execute(figure)
@@ -239,7 +262,7 @@ def _freeze_layout(figure: Figure) -> None:
 
 
 def _render_figure(figure: Figure, file_format: str) -> bytes:
-    """Return a figure as the contents of a "png" or "pdf" file, without a creation date."""
+    """Return a figure as the bytes of a "png" or "pdf" file, without a creation date."""
     buffer = io.BytesIO()
     metadata = {"CreationDate": None} if file_format == "pdf" else None
     figure.savefig(buffer, format=file_format, dpi="figure", metadata=metadata)

@@ -30,12 +30,16 @@ _MAX_TOOLTIP_CHARACTERS = 240
 def select_map_fits(study: Study, maps: DataMaps) -> pd.DataFrame:
     """Choose the fits whose data maps are shown: the cheapest, a middle and the dearest budget.
 
+    A data map shows how confidently and steadily a fit learnt each training item. The fits are of
+    the first seed, and of the one way of training that `main_series` picks.
+
     Args:
-        study: The scored fits.
-        maps: Their data maps.
+        study: The scored fits of a sweep, for one dataset and one model.
+        maps: Each fit's division of its training items into the regions easy, ambiguous and hard.
 
     Returns:
-        Up to three rows of the study's table, of one seed, strategy and recipe, in order of cost.
+        Up to three rows of the study's table, in order of cost. There are none if no such fit has a
+        map.
     """
     series = main_series(study)
     mapped = study.table.loc[sorted(maps.regions)]
@@ -54,13 +58,17 @@ def select_map_fits(study: Study, maps: DataMaps) -> pd.DataFrame:
 def draw_data_maps(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Picture:
     """Draw some fits' data maps side by side, with each item coloured by its region.
 
+    A data map places each training item by the variability and the mean, over epochs, of the
+    probability that the model gave its label.
+
     Args:
-        study: The scored fits.
-        maps: Their data maps.
+        study: The scored fits of a sweep, for one dataset and one model.
+        maps: Each fit's division of its training items into the regions easy, ambiguous and hard.
         fits: The rows of the study's table to draw, as `select_map_fits` gives them.
 
     Returns:
-        A figure with a panel for each fit.
+        A figure with a panel for each fit, and a line at the variability from which items are
+        ambiguous.
     """
     caption = (
         "Each mark is a training item. Easy ones are learnt at once, hard ones never (often a "
@@ -97,14 +105,16 @@ def map_points(study: Study, maps: DataMaps, fits: pd.DataFrame) -> dict[str, An
     """Collect the data from which the page draws maps that show an item's text under the pointer.
 
     Args:
-        study: The scored fits.
-        maps: Their data maps.
+        study: The scored fits of a sweep, for one dataset and one model.
+        maps: Each fit's division of its training items into the regions easy, ambiguous and hard.
         fits: The rows of the study's table to show, as `select_map_fits` gives them.
 
     Returns:
-        Plain values for templates/maps.js, on a sample of at most `MAX_INTERACTIVE_POINTS` items.
-        A point is its item's position in `texts`, its variability, its confidence, its region and
-        its class.
+        Plain values for templates/maps.js, on a fixed sample of at most 1,000 items. `maps` has a
+        title and points for each fit, and a point is its item's position in `texts`, the
+        variability and the mean of its probability over epochs, its region and its class. `texts`
+        is cut to 240 characters a field. There are also the x limit `widest`, the `classes`, and
+        whether the items were `sampled`.
     """
     data = study.data
     sample = np.sort(np.argsort(data.id_hashes)[:MAX_INTERACTIVE_POINTS])
@@ -136,15 +146,17 @@ def map_points(study: Study, maps: DataMaps, fits: pd.DataFrame) -> dict[str, An
 
 
 def draw_transitions(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Picture | None:
-    """Draw which regions items move between as k grows, and how many items move.
+    """Draw how training items move between easy, ambiguous and hard as labels per item grow.
 
     Args:
-        study: The scored fits.
-        maps: Their data maps, with the counts of moves.
-        fits: The rows that `select_map_fits` gives, whose strategy and recipe are shown.
+        study: The scored fits of the dataset and model, which only give the figure its heading.
+        maps: The fits' data maps, with the counts of items that move between those regions.
+        fits: The rows that `select_map_fits` gives. The first one's way of training is shown.
 
     Returns:
-        A figure with two panels, or None if no item changes its region between budgets.
+        A figure with two panels: each direction's share of the moves since the fewest labels per
+        item, and the share of items that move, beside that between seeds. It is None if no item
+        changes its region between budgets.
     """
     first, table = fits.iloc[0], maps.transitions
     table = table[(table.strategy == first.strategy) & (table.recipe == first.recipe)]
@@ -178,7 +190,15 @@ def draw_transitions(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Pictur
 
 
 def _plot_move_directions(panel: Any, moves: pd.DataFrame) -> None:
-    """Plot over k the percentage of all moves that go from each region to each other one."""
+    """Plot, by labels per item, each direction's percentage of the items that change region.
+
+    The regions are easy, ambiguous and hard, so there are six lines.
+
+    Args:
+        panel: The Matplotlib axes to draw on.
+        moves: Rows of the transitions table whose `from_region` and `to_region` differ, with their
+            `k` and their number of `items`.
+    """
     totals = _count_items_by_k(moves)
     for number, (source, target) in enumerate(permutations(REGIONS, 2)):
         one_way = moves[(moves.from_region == source) & (moves.to_region == target)]
@@ -189,16 +209,41 @@ def _plot_move_directions(panel: Any, moves: pd.DataFrame) -> None:
 
 
 def _count_items_by_k(transitions: pd.DataFrame) -> pd.Series:
-    """Add up the items in some rows of the transitions table, for each number of labels k."""
+    """Add up the `items` column of a table, for each number of labels per item.
+
+    Args:
+        transitions: Rows that each count the training items that go from one region of a data map
+            to another, or stay.
+
+    Returns:
+        The sums, indexed by rising `k`.
+    """
     return transitions.groupby("k")["items"].sum()
 
 
 def _budget_title(fit: pd.Series) -> str:
-    """Name a fit's budget as "k = 3", or by its policy if it has no fixed labels per item."""
+    """Name the labels that a fit was trained on, for the title of its panel.
+
+    Args:
+        fit: The fit's row of results.
+
+    Returns:
+        Words such as "k = 3" if it has a fixed number of labels per item. Otherwise the name of its
+        policy, which is the rule for how many labels each item gets.
+    """
     return fit.policy if pd.isna(fit.k) else f"k = {fit.k}"
 
 
 def _variability_axis_limit(study: Study, fits: pd.DataFrame) -> float:
-    """Return the x limit that these fits' maps share: just above their highest variability."""
+    """Compute the upper x limit that some fits' data maps share.
+
+    Args:
+        study: The scored fits, with each training item's variability: the standard deviation, over
+            epochs, of the probability of its label.
+        fits: The rows of the study's table that are drawn.
+
+    Returns:
+        1.05 times the highest variability in those fits, and at least 0.01.
+    """
     limits = [1.05 * float(study.dynamics[row].variability.max()) for row in fits.index]
     return max(0.01, *limits)

@@ -11,7 +11,7 @@ from budgetsweep.scoring.wording import describe_training, format_count, join_wi
 
 
 class ModelFacts(TypedDict):
-    """These are the facts about an exported model that its budgetsweep.json stores.
+    """Model facts are what an exported model's budgetsweep.json stores about it.
 
     An estimate is a dictionary with the keys `estimate`, `low` and `high`.
 
@@ -104,10 +104,12 @@ def summarize_model(facts: ModelFacts) -> list[str]:
     """Say how an exported model was trained, how well it scores, and how to read its outputs.
 
     Args:
-        facts: The facts about the model.
+        facts: What is stored about the exported model in its budgetsweep.json.
 
     Returns:
-        Short paragraphs of plain text.
+        Short paragraphs of plain text, on its training and its score. Where they apply, others
+        follow on the tags' thresholds, how long texts are cut, the test accuracy, the threshold of
+        the class that matters most, and classes that it hardly ever predicts.
     """
     paragraphs = [_training_paragraph(facts), _score_paragraph(facts)]
     if thresholds := facts.get("thresholds"):
@@ -132,13 +134,14 @@ def summarize_model(facts: ModelFacts) -> list[str]:
 
 
 def render_model_card(facts: ModelFacts) -> str:
-    """Write an exported model's card for the Hugging Face Hub.
+    """Render an exported model's card for the Hugging Face Hub, without writing a file.
 
     Args:
-        facts: The facts about the model.
+        facts: What is stored about the exported model in its budgetsweep.json.
 
     Returns:
-        Markdown with YAML front matter, in which the user's names are escaped.
+        Markdown with YAML front matter, the classes, how to load the model, the paragraphs of
+        `summarize_model` and the data's attribution. The user's names are escaped.
     """
     classes = _escape_markdown(join_with_and(list(facts["classes"])))
     paragraphs = [
@@ -163,7 +166,16 @@ def render_model_card(facts: ModelFacts) -> str:
 
 
 def _training_paragraph(facts: ModelFacts) -> str:
-    """Say what the model started from, what it learnt from, and which epoch was saved."""
+    """Write the paragraph on how an exported model was trained.
+
+    Args:
+        facts: What is stored about the exported model in its budgetsweep.json.
+
+    Returns:
+        Sentences on its base model, its way of training, and the labels and items that it learnt
+        from. The saved epoch and the temperature follow, unless that epoch is 0, where the linear
+        probe that training started from was kept.
+    """
     method = f"was trained on {describe_training(facts['strategy'], facts['recipe'])}"
     if facts["from_probe"]:
         probe = f"a probe on layer {facts['layer']}" if facts["layer"] else "a probe"
@@ -187,7 +199,16 @@ def _training_paragraph(facts: ModelFacts) -> str:
 
 
 def _score_paragraph(facts: ModelFacts) -> str:
-    """State the model's score, what an order expected of it, and what training added."""
+    """Write the paragraph on an exported model's score.
+
+    Args:
+        facts: What is stored about the exported model in its budgetsweep.json.
+
+    Returns:
+        The score with its interval, and the items and labels that it is measured on. Then any score
+        that an order forecast for it, and what training added to a linear probe, if that was
+        measured and the saved epoch is not 0.
+    """
     name = metric_name(facts["metric"])
     if "judged_tags" in facts:
         name += f" over {join_with_and(facts['judged_tags'])}"
@@ -210,7 +231,15 @@ def _score_paragraph(facts: ModelFacts) -> str:
 
 
 def _focus_paragraphs(facts: ModelFacts) -> Iterator[str]:
-    """Yield the threshold for flagging the focus class, or why it has none, if there is a focus."""
+    """Yield the paragraph on flagging the class that matters most, if the model has such a class.
+
+    Args:
+        facts: What is stored about the exported model in its budgetsweep.json.
+
+    Yields:
+        At most one paragraph: the threshold with its recall, its precision and the items that it
+        rests on, or that there is none since no held-out item has the class.
+    """
     if "threshold" in facts:
         basis = "with a cross-validated probe" if facts["threshold_from_probe"] else "in dev"
         yield (
@@ -224,19 +253,34 @@ def _focus_paragraphs(facts: ModelFacts) -> Iterator[str]:
 
 
 def _format_estimate(estimate: dict[str, float]) -> str:
-    """Write a stored estimate with its interval, as in "0.810 (0.790 to 0.830)"."""
+    """Return a dictionary of `estimate`, `low` and `high` as in "0.810 (0.790 to 0.830)"."""
     return Estimate(**estimate).describe(".3f")
 
 
 def _describe_reference(labels_per_item: int) -> str:
-    """Name the labels that a score is measured against, as they follow "against" in a sentence."""
+    """Name the labels that a score is measured against, as they follow "against" in a sentence.
+
+    Args:
+        labels_per_item: The median number of labels on the scored items.
+
+    Returns:
+        Words such as "3 labels each", or for one label "single labels, which reads low".
+    """
     if labels_per_item > 1:
         return f"{labels_per_item} labels each"
     return "single labels, which reads low"
 
 
 def _loading_instructions(task: str) -> str:
-    """Write Markdown that shows how to load a model for this task with `transformers`."""
+    """Write Markdown that shows how to load a model for this task with `transformers`.
+
+    Args:
+        task: "single" for one text, "pair" for two, or "choice" for multiple choice.
+
+    Returns:
+        A Python block that calls a text-classification pipeline. Multiple choice has no pipeline,
+        and gets a sentence that names `AutoModelForMultipleChoice`.
+    """
     if task not in _PIPELINE_CALLS:
         return (
             "Load it with `AutoModelForMultipleChoice`: `transformers` has no pipeline for this "
@@ -249,7 +293,14 @@ def _loading_instructions(task: str) -> str:
 
 
 def _hub_front_matter(facts: ModelFacts) -> str:
-    """Write the YAML block from which the Hub reads a model's task, base model and score."""
+    """Write the YAML block from which the Hugging Face Hub reads a model's task and score.
+
+    Args:
+        facts: What is stored about the exported model in its budgetsweep.json.
+
+    Returns:
+        The block between two lines of "---". It names the base model only if that is on the Hub.
+    """
     task = "multiple-choice" if facts["task"] == "choice" else "text-classification"
     metric, dataset = facts["metric"], facts["dataset"]
     score = {

@@ -47,7 +47,8 @@ def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
         name: The figure's name, which goes into the names of its files.
 
     Returns:
-        All that the `order` macro of templates/blocks.html shows.
+        The title, notes, tables and figure that a page shows for the order. The figure is the gain
+        by money spent, and is None unless the advice forecasts at least two amounts.
     """
     if advice.verdict == "test set":
         title = "The order for a test set"
@@ -68,20 +69,29 @@ def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
 
 
 def render_order_page(advice: Advice) -> bytes:
-    """Write the page that shows an order and each class's scores.
+    """Render the page that shows an order and each class's scores.
 
     Args:
         advice: The advice, with its sentence and notes.
 
     Returns:
-        One HTML file in UTF-8, which opens offline.
+        The bytes of one HTML file in UTF-8, which opens offline. Nothing is written to disk.
     """
     classes = order_tables.class_scores_table(advice.classes, advice.majority_baseline)
     return render("order.html", sheet=build_order_sheet(advice), classes=classes).encode()
 
 
 def _draw_gain_by_cost(advice: Advice, name: str) -> Picture:
-    """Draw the expected gain over money spent, marking the order, its alternatives and a target."""
+    """Draw the expected gain in score by money spent, in a band of its 95% interval.
+
+    Args:
+        advice: The answer on which labels to buy, whose `curve` is drawn.
+        name: The figure's name, which goes into the names of its files.
+
+    Returns:
+        A figure with one panel. It marks any order and the purchases with a fixed number of labels
+        per item, and has a line at a target score that is in reach and not yet met.
+    """
     picture = Picture(
         name,
         "What each amount buys",

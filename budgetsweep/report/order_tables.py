@@ -29,7 +29,8 @@ def split_cautions_from_notes(advice: Advice) -> tuple[list[str], list[str]]:
         advice: The advice, with its notes.
 
     Returns:
-        The warnings and the conditions for using machine labels, and then all other notes.
+        Two lists, each in the advice's order. The first has the notes that start with "Warning: ",
+        and those on correcting and getting a model annotator's labels. The second has all others.
     """
     conditions = machine_conditions(advice)
     cautions = [
@@ -42,10 +43,11 @@ def bill_table(advice: Advice) -> TextTable:
     """Tabulate all that advice buys, with each part's labels and cost, and the money that is left.
 
     Args:
-        advice: The advice.
+        advice: The answer on which labels to buy.
 
     Returns:
-        The bill, which has no rows if nothing is bought.
+        The bill, with rows for machine labels, human labels and a test set, and last for the money
+        left and the budget. It has no rows if nothing is bought.
     """
     lines = _machine_bill_lines(advice) + human_bill_lines(advice)
     test_set = advice.test_set
@@ -79,10 +81,12 @@ def alternatives_table(advice: Advice) -> TextTable:
     """Compare an order with buying nothing, and with fixed numbers of labels per item.
 
     Args:
-        advice: The advice.
+        advice: The answer on which labels to buy.
 
     Returns:
-        A table of each choice's new items, cost, expected score and wasted share of its cost.
+        A table of each choice's new items, cost and expected score, and the share of its cost that
+        the cheapest equally good purchase would save. The rows for the order and for buying nothing
+        are there only if there is an order.
     """
     rows = []
     if order := advice.order:
@@ -116,10 +120,11 @@ def models_table(advice: Advice) -> TextTable:
     """Tabulate the models that were compared for an order, the chosen one first.
 
     Args:
-        advice: The advice.
+        advice: The answer on which labels to buy.
 
     Returns:
-        A table of their scores and speeds, which has no rows unless there were several.
+        A table of each model's layer, its score today, the labels that it needs to catch up with
+        the chosen one, and its relative time to predict. It has no rows unless there were several.
     """
     rows = [
         [
@@ -141,13 +146,14 @@ def models_table(advice: Advice) -> TextTable:
 
 
 def machine_tables(advice: Advice) -> list[TextTable]:
-    """Tabulate the ways to use a machine's labels, and how they compare with a person's.
+    """Tabulate the ways to use a model annotator's labels, and how they compare with a person's.
 
     Args:
-        advice: The advice.
+        advice: The answer on which labels to buy.
 
     Returns:
-        Those two tables, or none if the advice has no machine.
+        A table of each way's cost and expected score, and one of the agreement by class. The list
+        is empty if the advice has no such annotator.
     """
     machine = advice.machine
     if not machine:
@@ -169,10 +175,12 @@ def machine_comparison_table(comparison: MachineComparison) -> TextTable:
     """Tabulate, for each class, how often a machine and a second person agree with one person.
 
     Args:
-        comparison: How the machine's labels compare with one person's.
+        comparison: How the labels of the machine, an annotator that is a model, compare with one
+            person's.
 
     Returns:
-        A table that also has the machine's bias towards each class, in percentage points.
+        A table with a row for each class. It also has the machine's bias: the class's share of its
+        labels less that of people's, in percentage points.
     """
     rows = [
         [
@@ -204,7 +212,8 @@ def class_scores_table(
         model: What was scored, in words for the caption.
 
     Returns:
-        A table with a row for each class, or for each tag with its average precision too.
+        A table with a row for each class. If any score has an average precision they are taken for
+        tags, and the table has that too, the commonest tag first, and no baseline.
     """
     if any(score.average_precision is not None for score in scores):
         return _tag_scores_table(scores, model)
@@ -223,7 +232,15 @@ def class_scores_table(
 
 
 def _tag_scores_table(scores: list[ClassScore], model: str) -> TextTable:
-    """Tabulate each tag's average precision, recall and precision, the commonest tag first."""
+    """Tabulate each tag's average precision, recall and precision, the commonest tag first.
+
+    Args:
+        scores: The held-out score of each tag of a multi-label task.
+        model: What was scored, in words for the caption.
+
+    Returns:
+        A table with a row for each tag, which also has its number of items.
+    """
     rows = [
         [
             score.name,
@@ -244,7 +261,16 @@ def _tag_scores_table(scores: list[ClassScore], model: str) -> TextTable:
 
 
 def _machine_bill_lines(advice: Advice) -> list[BillLine]:
-    """List an order's machine-labelled items: those whose label the pool has, then the others."""
+    """List the bill's lines for the new items that get a label from a model annotator.
+
+    Args:
+        advice: The answer on which labels to buy, with its prices.
+
+    Returns:
+        Up to two lines. Items whose machine label the pool has already cost only the item's price,
+        and count no labels. The others cost the item and its machine label. The list is empty if no
+        such items are ordered.
+    """
     order = advice.order
     if not order:
         return []

@@ -19,10 +19,12 @@ def money_table(receipt: Receipt) -> TextTable:
     """Tabulate a campaign's budget, what is ordered and outstanding, and what is left.
 
     Args:
-        receipt: The campaign's receipt.
+        receipt: The campaign's money, its delivered and outstanding labels, and their gains in
+            score.
 
     Returns:
-        A table of those amounts, with the labels that are ordered and outstanding.
+        A table of those four amounts, with the labels that are ordered and outstanding. Outstanding
+        is the part of what is ordered that has not been delivered.
     """
     ordered_labels = receipt.delivered_labels + receipt.outstanding_labels
     rows = [
@@ -40,14 +42,18 @@ def money_table(receipt: Receipt) -> TextTable:
 
 
 def render_receipt_page(receipt: Receipt, advice: Advice | None) -> bytes:
-    """Write the page that shows where a campaign stands, and what was ordered.
+    """Render the page that shows where a labelling campaign stands, and what was ordered.
+
+    Its chart shows the forecast and realised gains, if there is advice and either is known.
+    Otherwise it shows where the money is.
 
     Args:
-        receipt: The campaign's receipt.
+        receipt: The campaign's money, its delivered and outstanding labels, and their gains in
+            score.
         advice: Its latest advice, or None if it has no order.
 
     Returns:
-        One HTML file in UTF-8, which opens offline.
+        The bytes of one HTML file in UTF-8, which opens offline. Nothing is written to disk.
     """
     gains = {}
     if receipt.realised:
@@ -63,7 +69,16 @@ def render_receipt_page(receipt: Receipt, advice: Advice | None) -> bytes:
 
 
 def _draw_money(receipt: Receipt) -> Picture:
-    """Draw bars for the money that is left, outstanding and delivered, before there is any gain."""
+    """Draw where a campaign's money is, for a page that has no gain in score to show.
+
+    Args:
+        receipt: The campaign's money, its delivered and outstanding labels, and their gains in
+            score.
+
+    Returns:
+        A figure with three bars: the money that is left, that of labels which are ordered but have
+        not come, and that of those delivered.
+    """
     picture = Picture("money", "Where the money is", "No training labels have come yet.")
     amounts = {
         "Left": receipt.left,
@@ -77,7 +92,15 @@ def _draw_money(receipt: Receipt) -> Picture:
 
 
 def _draw_gains(gains: dict[str, Estimate], score: str) -> Picture:
-    """Draw the realised and the promised gain in the named score, each as a dot on its interval."""
+    """Draw what a campaign's labels gained and were forecast to, each as a dot on its interval.
+
+    Args:
+        gains: One or two gains with their 95% intervals, under the names "Realised" and "Promised".
+        score: The name of the metric that they are in, for the axis.
+
+    Returns:
+        A figure with one panel and a line at zero, whose caption has the numbers.
+    """
     values = [f"{name.lower()} {gain.describe()}" for name, gain in reversed(gains.items())]
     picture = Picture("gain", "Promised and realised", f"With 95% intervals: {'; '.join(values)}.")
     with draw_panels(picture, 1, "", width=_WIDTH_INCHES, height=_HEIGHT_INCHES) as [panel]:

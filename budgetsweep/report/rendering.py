@@ -24,6 +24,9 @@ def render(template: str, **values: Any) -> str:
     Returns:
         The page's HTML.
 
+    Raises:
+        jinja2.UndefinedError: If the template uses a variable that is not given.
+
     Example:
         >>> page = render("gaps.html", heading="<b>pilot</b>", notes=[], blocks=[])
         >>> "&lt;b&gt;pilot&lt;/b&gt;" in page
@@ -46,6 +49,13 @@ def _mark_up_commands(note: str) -> Markup:
     """Escape a note for HTML, and turn its commands in backticks into code elements.
 
     They stand in backticks because notes are worded for a terminal too.
+
+    Args:
+        note: Plain text.
+
+    Returns:
+        HTML that is safe to insert. Only backticked text that starts with the word budgetsweep,
+        advise, next or export becomes code, and other backticks stay.
     """
     return Markup(re.sub(_COMMAND_IN_BACKTICKS, r"<code>\1</code>", str(escape(note))))
 
@@ -54,6 +64,12 @@ def _encode_png(png: bytes) -> str:
     """Reduce a PNG to 256 colours and encode it in base64, to embed it in a page.
 
     The palette halves the size of a page that is meant to be sent by mail.
+
+    Args:
+        png: The bytes of a PNG file.
+
+    Returns:
+        The base64 text of the smaller PNG, without a "data:" prefix.
     """
     buffer = io.BytesIO()
     image = Image.open(io.BytesIO(png)).convert("RGB")

@@ -48,7 +48,10 @@ class TextTable:
     quotes_texts: bool = False
 
     def __post_init__(self) -> None:
-        """Remove the columns that are empty or a dash in every row."""
+        """Remove from `header` and `rows` the columns that are empty or a dash in every row.
+
+        A table without rows keeps its header.
+        """
         columns = zip(*self.rows, strict=True)
         is_used = [any(cell not in ("", "–") for cell in column) for column in columns]
         if not all(is_used):
@@ -61,10 +64,10 @@ def number_cell(value: float | None, number_format: str = ".2f") -> str:
 
     Args:
         value: The number, or None.
-        number_format: Its format.
+        number_format: A specification for `format`, such as ".1%".
 
     Returns:
-        The number, or a dash, which `TextTable` counts as an empty cell.
+        The formatted number, or for None a dash, which `TextTable` counts as an empty cell.
     """
     return "–" if value is None else format(value, number_format)
 
@@ -72,11 +75,16 @@ def number_cell(value: float | None, number_format: str = ".2f") -> str:
 def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
     """Tabulate the budget that is recommended for each metric.
 
+    That is the cheapest budget that no other beats significantly and by more than the tolerance,
+    which is a difference too small to pay for.
+
     Args:
         recommendations: A recommendation for each metric.
 
     Returns:
-        A table with a row for each that recommends a budget.
+        A table with a row for each that recommends a budget. It has the budget's cost and score,
+        the most by which another could be better, and the "safe" budget: the cheapest that is shown
+        to be within the tolerance of every dearer one.
     """
     rows = []
     for recommendation in recommendations:
@@ -103,13 +111,14 @@ def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
 
 
 def spending_table(spend: Spend) -> TextTable:
-    """Tabulate the ways to spend a total from scratch.
+    """Tabulate the ways to spend an amount of money, for someone who owns no labels.
 
     Args:
-        spend: The options for one total and metric.
+        spend: The purchases that were compared for one amount and metric.
 
     Returns:
-        A table with a row for each option's labels per item, items, cost and expected score.
+        A table with a row for each one's labels per item, items, cost and expected score, and
+        whether that score is extrapolated beyond the sizes that were trained on.
     """
     rows = [
         [
@@ -131,13 +140,18 @@ def spending_table(spend: Spend) -> TextTable:
 
 
 def apparent_gain_table(study: Study) -> TextTable:
-    """Tabulate how much of accuracy's rise with k is cleaner test labels, and how much the model.
+    """Tabulate how much of accuracy's rise is cleaner test labels, and how much a better model.
+
+    The rise is from the fewest to the most labels per item, where test items get as many labels as
+    training items do.
 
     Args:
-        study: The scored fits.
+        study: The scored fits of a sweep, for one dataset and one model.
 
     Returns:
-        A table with a row for each strategy and recipe, in percentage points.
+        A table in percentage points, with a row for each strategy (the rule that makes training
+        targets) and recipe (the hyperparameters) that has at least two numbers of labels per item.
+        It has at most 60 rows.
     """
     rows = [
         [
@@ -160,13 +174,15 @@ def apparent_gain_table(study: Study) -> TextTable:
 
 
 def accuracy_range_table(study: Study) -> TextTable:
-    """Tabulate the lowest and the highest mean accuracy over k, each with its k.
+    """Tabulate the lowest and the highest mean accuracy over the numbers of labels per item, k.
 
     Args:
-        study: The scored fits.
+        study: The scored fits of a sweep, for one dataset and one model.
 
     Returns:
-        A table with two rows for each strategy and recipe: against the labels bought, and all.
+        A table with two rows for each strategy (the rule that makes training targets) and recipe
+        (the hyperparameters): against the k labels bought, and against all labels. Each extreme
+        comes with its k, and there are at most 60 rows.
     """
     reference_names = {"accuracy_at_k": "the k labels bought", "accuracy": "all labels"}
     rows = [
@@ -190,11 +206,15 @@ def accuracy_range_table(study: Study) -> TextTable:
 def lowest_pvi_table(study: Study) -> TextTable:
     """Tabulate the test items with the lowest pointwise V-information at the dearest budget.
 
+    An item's PVI is the bits by which the model predicts its labels better than one that sees no
+    text, so the text misleads where it is negative.
+
     Args:
-        study: The scored fits.
+        study: The scored fits of a sweep, for one dataset and one model.
 
     Returns:
-        A table of those items' texts, labels, predicted classes and PVI in bits.
+        A table of up to ten items' texts, labels, predicted classes and PVI, the lowest first.
+        Texts are cut to 500 characters. It is folded, and marked as quoting texts.
     """
     data = study.data
     rows = []
@@ -215,14 +235,16 @@ def lowest_pvi_table(study: Study) -> TextTable:
 
 
 def scores_table(study: Study, currency: str) -> TextTable:
-    """Tabulate the mean scores of every budget, strategy and recipe, the cheapest first.
+    """Tabulate the mean scores over seeds of every budget and way of training, the cheapest first.
 
     Args:
-        study: The scored fits.
+        study: The scored fits of a sweep, for one dataset and one model.
         currency: The sign or code that costs are shown with.
 
     Returns:
-        A table with a column for each metric. If it would be long, it has every nth row only.
+        A folded table of the items, labels per item and cost, a column for each metric, and the
+        shares of items whose labels tied or ran out. Of more than 60 rows, only every nth is kept,
+        so that at most 60 are left.
     """
     # The counts of right answers come before the losses, and a headline metric leads each group.
     metrics = sorted(
@@ -267,7 +289,9 @@ def tags_table(entries: list[dict[str, Any]]) -> TextTable:
         entries: A summary of each tag, as `explanations.tag_summary` gives it.
 
     Returns:
-        A table with a row for each tag, the commonest first.
+        A table with a row for each tag, the commonest first. It has the share of labels that tick
+        it, Krippendorff's α, the V-information in bits, the share of test items on which the text
+        misleads the model, and the share of training items that are hard to learn.
     """
     rows = [
         [
@@ -297,7 +321,8 @@ def cue_words_table(word_counts: WordCounts, title: str) -> TextTable:
         title: The table's heading.
 
     Returns:
-        A table with a row for each class, which lists its words with their counts.
+        A table with a row for each class, marked as quoting texts. It lists the words with the
+        highest smoothed pointwise mutual information, each with its uses in that class and in all.
     """
     rows = []
     for column, class_name in enumerate(word_counts.classes):
