@@ -60,17 +60,23 @@ class Checkpoint:
 
     @property
     def width(self) -> int:
-        """The size of a hidden state, taken to be BERT-base's if the config does not say."""
+        """The size of a hidden state, taken to be BERT-base's 768 if the config does not say."""
         return self._config_value("hidden_size", "dim", "d_model", "n_embd") or _DEFAULT_WIDTH
 
     @property
     def has_fast_path(self) -> bool:
-        """Whether the engine can train this family of models on packed tokens, without padding."""
+        """Whether the model is of a BERT-like family that can be trained without padding its texts.
+
+        Those are BERT, RoBERTa, XLM-R, CamemBERT, DistilBERT and ALBERT.
+        """
         return self.config["model_type"] in PACKED_FAMILIES
 
     @property
     def can_save_mean_pooling(self) -> bool:
-        """Whether a classifier on its mean over tokens can be saved for plain `transformers`."""
+        """Whether a classifier on its mean over tokens can be saved for plain `transformers`.
+
+        That holds for BERT, RoBERTa, XLM-R, CamemBERT and DistilBERT, unless set up as a decoder.
+        """
         is_decoder = self.config.get("is_decoder")
         return self.config["model_type"] in _MEAN_POOLING_FAMILIES and not is_decoder
 
@@ -81,7 +87,10 @@ class Checkpoint:
 
     @property
     def default_pooling_layer(self) -> int:
-        """The layer to take the mean over tokens at, where labels have not chosen one."""
+        """The layer to take the mean over tokens at, where labels have not chosen one.
+
+        It counts from 1, and is five sixths of the depth, rounded up, or 0 if the depth is unknown.
+        """
         # The last layers are too close to the task of pretraining.
         return math.ceil(5 / 6 * (self.depth or 0))
 
@@ -97,7 +106,8 @@ class Checkpoint:
             max_length: The limit that was asked for, in tokens.
 
         Returns:
-            `max_length`, or fewer if the model has too few position embeddings for that.
+            The smaller of `max_length` and the model's number of positions less two, which RoBERTa
+            reserves. It is `max_length` if the config gives no such number.
         """
         positions = self._config_value("max_position_embeddings", "n_positions")
         if positions is None or positions <= 0:
@@ -105,13 +115,13 @@ class Checkpoint:
         return min(max_length, positions - _RESERVED_POSITIONS)
 
     def training_version(self, is_head_fresh: bool) -> tuple[int, ...]:
-        """Return what a fit's key needs to mark a fix to training that concerns one family alone.
+        """Return what a stored fit's hash needs where a fix changed one family's training.
 
         Args:
             is_head_fresh: Whether the classification head starts from random weights.
 
         Returns:
-            A version number for a ModernBERT with a fresh head, and nothing for other models.
+            `(2,)` for a ModernBERT with a fresh head, and otherwise an empty tuple.
         """
         if is_head_fresh and self.config["model_type"].startswith("modernbert"):
             return (2,)
@@ -121,10 +131,11 @@ class Checkpoint:
         """Check that this many of the model's top layers can be trained without the others.
 
         Args:
-            layers: The number of top layers, or "all".
+            layers: The number of top layers, or "all", which always passes.
 
         Raises:
-            InputError: If the model has fewer layers, or its layers share their weights.
+            InputError: If the model has fewer layers or an unknown number, or if it is an ALBERT,
+                whose layers share their weights, and `layers` is not 0.
         """
         if isinstance(layers, str):
             return
@@ -205,7 +216,9 @@ def explain_load_error(error: Exception) -> str:
         error: What it raised.
 
     Returns:
-        The cause, worded to follow a colon in a message to the user.
+        The cause, worded to follow a colon in a message to the user. For a model that needs its
+        repository's own code, that is a refusal with advice. Otherwise it is the error's first
+        line.
     """
     if "trust_remote_code" in str(error):
         return (
@@ -233,6 +246,8 @@ def _missing_shards(folder: Path) -> list[str]:
 
     Only the format of weights that would be loaded is checked, and an index is ignored where the
     same weights are also there as a single file.
+
+    The names are sorted, and there are none if the model is complete or not sharded.
     """
     shard_names: set[str] = set()
     for suffix in {file.suffix for file in _weight_files(folder)}:
@@ -253,16 +268,34 @@ def _digest_model_files(folder: Path) -> str:
 
 
 def _download(repository: str, revision: str | None) -> Path:
-    """Bring a Hub model into the cache, with its weights in one format, and return its folder.
+    """Bring a Hub model into the Hugging Face cache, with its weights in one format.
 
-    The folder is named after the commit. An interrupted download is completed, and any failure
-    becomes an `InputError`.
+    Safetensors are preferred, and an interrupted download is completed. Downloads of weights are
+    logged, and the Hub client's progress bars are switched off for the whole process.
+
+    Args:
+        repository: The model's name on the Hub.
+        revision: A branch, tag or commit, or None for the default branch.
+
+    Returns:
+        The model's folder in the cache, which is named after the commit.
+
+    Raises:
+        InputError: If the download fails for any reason.
     """
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def fetch(patterns: Sequence[str], at_revision: str | None) -> Path:
-        """Download the repository's top-level files that match, and return their folder."""
+        """Download the repository's top-level files that match some globs.
+
+        Args:
+            patterns: The globs, or whole file names.
+            at_revision: A branch, tag or commit, or None for the default branch.
+
+        Returns:
+            The folder in the Hugging Face cache that holds the files.
+        """
         snapshot = snapshot_download(
             repository, revision=at_revision, allow_patterns=list(patterns), ignore_patterns=["*/*"]
         )

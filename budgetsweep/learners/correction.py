@@ -51,14 +51,14 @@ class MachineLabelCorrection:
             self.held_out_log_probs[labelled] = self._classifier.held_out_log_probs
 
     def log_probabilities(self, machine: MachineLabels) -> np.ndarray:
-        """Predict what a person would answer, given what the machine did.
+        """Predict what a person would answer, given a machine annotator's label and its confidence.
 
         Args:
             machine: The machine's labels for any items.
 
         Returns:
             Items × classes of log-probabilities. An item without a machine label gets the classes'
-            shares.
+            shares among people's labels, and so do all if there were too few items to fit on.
         """
         log_probs = np.tile(self._log_prior, (len(machine.label), 1))
         if self._classifier:
@@ -67,7 +67,7 @@ class MachineLabelCorrection:
         return log_probs
 
     def targets(self, machine: MachineLabels) -> np.ndarray:
-        """Turn a machine's labels into corrected probabilities to train on.
+        """Turn a machine annotator's labels into probabilities of a person's answer, as targets.
 
         Args:
             machine: The machine's labels for any items.
@@ -78,15 +78,30 @@ class MachineLabelCorrection:
         return np.exp(self.log_probabilities(machine)) * machine.known[:, None]
 
     def _features(self, machine: MachineLabels) -> np.ndarray:
-        """Return items × 1 × (2 · classes): the one-hot label, and it times the confidence rank."""
+        """Encode a machine annotator's labels as inputs for the classifier that corrects them.
+
+        Args:
+            machine: Its label and confidence for each item.
+
+        Returns:
+            Items × 1 × (2 · classes): the one-hot label, and then that times the confidence's rank
+            among the training items', from -1 to 1.
+        """
         one_hot = np.eye(self._classes)[machine.label]
         ranks = self._confidence_ranks(machine.confidence)
         return np.hstack([one_hot, one_hot * ranks[:, None]]).astype(np.float32)[:, None]
 
     def _confidence_ranks(self, confidence: np.ndarray) -> np.ndarray:
-        """Rank confidences among those of the training items, from -1 to 1, with 0 for none.
+        """Rank a machine annotator's confidences among those that the correction was fitted on.
 
         Ranks make the correction work for a confidence on any scale.
+
+        Args:
+            confidence: A value for each item, or NaN where there is none.
+
+        Returns:
+            For each item, a mid-rank from -1 (below all) to 1 (above all). It is 0 where the
+            confidence is not finite, and everywhere if the training items had none.
         """
         reference = self._sorted_confidences
         if not len(reference):

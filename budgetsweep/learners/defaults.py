@@ -38,12 +38,15 @@ from the probe. It keeps noisy labels from being learnt by heart."""
 def default_models(data: Annotations, gpu: bool = False) -> tuple[str, ...]:
     """List the encoders that suit a dataset's language and task.
 
+    Data that is not English gets multilingual models. English data gets one list if an item is a
+    single text, and another for pairs and multiple choice.
+
     Args:
         data: The dataset.
         gpu: Whether there is a GPU, which makes a third, large model worth trying.
 
     Returns:
-        Their names on the Hugging Face Hub, with the smallest first.
+        Two names on the Hugging Face Hub, or three with a GPU, with the smallest first.
     """
     if not is_english(data):
         models = MULTILINGUAL_MODELS
@@ -55,13 +58,14 @@ def default_models(data: Annotations, gpu: bool = False) -> tuple[str, ...]:
 
 
 def default_recipe(width: int, gpu: bool) -> Recipe:
-    """Choose the hyperparameters for a fine-tune that starts from the probe.
+    """Choose the hyperparameters for a fine-tune whose head starts as a fitted linear classifier.
 
-    Adam's best learning rate falls in proportion as layers get wider (Yang et al., 2022).
+    Adam's best learning rate falls in proportion as layers get wider (Yang et al., 2022). So the
+    rate is scaled by 384 / width, where a width under 128 counts as 128.
 
     Args:
         width: The size of the model's hidden states.
-        gpu: Whether there is a GPU, on which all layers are trained and not only the top ones.
+        gpu: Whether there is a GPU, on which all layers are trained and not only the top three.
 
     Returns:
         The recipe, with its rate scaled to the width and rounded to two digits.

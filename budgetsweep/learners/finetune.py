@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 class ProbeBaseline(NamedTuple):
-    """This is the probe that a fine-tune started as, against which its gain is measured.
+    """A baseline is the linear classifier that a fine-tune started as, to measure its gain against.
 
     Attributes:
         learner: The probe.
@@ -88,12 +88,12 @@ class FineTune(Learner):
     is_calibrated = False
 
     def __post_init__(self) -> None:
-        """Make sure that the encoder keeps at least the layers that are to be trained."""
+        """Replace `init` if it would cut the encoder to fewer layers than are to be trained."""
         self.init = self.init.with_enough_layers(self.layers)
 
     @property
     def name(self) -> str:
-        """The checkpoint's name."""
+        """The pretrained model's name, as messages and results show it."""
         return self.checkpoint.name
 
     @cached_property
@@ -109,10 +109,31 @@ class FineTune(Learner):
 
     @override
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
+        """Fine-tune the model afresh for each fit, and predict that fit's held-out items.
+
+        Args:
+            fits: The trainings to run, each with its rows, targets and hyperparameters.
+
+        Returns:
+            An iterator over their logits, which trains each fit only when its turn comes.
+        """
         return (self._prepared_engine().fit(fit) for fit in self._initialize_fits(fits))
 
     @override
     def save(self, fit: Fit, folder: Path, choose: ChooseEpoch) -> np.ndarray:
+        """Fine-tune, and write the chosen epoch as a model that plain `transformers` can load.
+
+        If this learner drops the embeddings of unused words, a copy that keeps them does the work.
+
+        Args:
+            fit: One training's rows, targets, weights and settings.
+            folder: Where to write the model and its tokenizer.
+            choose: Gets the held-out items' logits so far, and picks the epoch to save and the
+                temperature to divide its logits by.
+
+        Returns:
+            The held-out items' logits, before any temperature, as epochs × held rows × classes.
+        """
         from budgetsweep.learners.engine.saving import fit_keeping_best, save_calibrated
 
         if not self.whole_vocabulary:
@@ -124,30 +145,35 @@ class FineTune(Learner):
         return logits
 
     def describe_fit(self, counts: np.ndarray, machine_targets: np.ndarray | None) -> Fit:
-        """Describe a fit on every item that has people's labels or a machine's.
+        """Build the `Fit` that trains on every item with people's labels or a machine's.
 
-        Weighing items by their number of labels takes a cross-validation. That is quick for the
-        probe that a fine-tune starts from, and without such a probe all items count alike.
+        If the fine-tune starts from a probe, a linear classifier on the frozen encoder, items with
+        more labels weigh more. The weights take a cross-validation, which is quick only for a
+        probe, so from any other start all items count alike.
 
         Args:
-            counts: People's labels for all items, as `Annotations.tallies` has them.
-            machine_targets: Targets for the items without such labels, if there are any.
+            counts: People's label counts, as all items × classes. With tags, each has a no and a
+                yes column.
+            machine_targets: Probabilities of the same shape from a model's labels, with zeros where
+                it gave none, or None. They are the targets of items that no person labelled.
 
         Returns:
-            The fit's rows, targets and weights. It has no held rows yet.
+            The training rows, their targets and their weights, with no items to predict yet.
         """
         if self.init.from_probe:
             return weighted_fit(self.probe, counts, machine_targets)
         return weighted_fit(self, counts, machine_targets, equal_weights=True)
 
     def probe_baseline(self, held_logits: np.ndarray) -> ProbeBaseline | None:
-        """Return the probe that a fit started as, to measure what training added.
+        """Return the linear classifier (probe) that a fit started as, to measure its gain.
 
         Args:
-            held_logits: The fit's logits, epochs × held rows × classes.
+            held_logits: The fit's logits for its held-out items, as epochs × items × classes. The
+                first entry is from before any training.
 
         Returns:
-            The probe and its predictions, or None if the fit started from the checkpoint.
+            The probe and that entry's log-probabilities, or None if the fit started from the
+            checkpoint and not from a probe.
         """
         if not self.init.from_probe:
             return None
@@ -155,7 +181,11 @@ class FineTune(Learner):
 
     @cached_property
     def probe(self) -> FixedProbe:
-        """A probe on the inputs of the untrained model's output layer, fitted anew for each fit."""
+        """A learner that fits a linear classifier to what the untrained model's output layer gets.
+
+        The first use loads the model and computes those features for all items. They are kept, and
+        each fit gets a new classifier on them.
+        """
         engine = self._prepared_engine()
         return FixedProbe(self.data, engine.head_inputs(np.arange(len(self.data))))
 
@@ -166,7 +196,11 @@ class FineTune(Learner):
 
     @property
     def truncated_items(self) -> int:
-        """The number of items whose texts are too long for the model to read in full."""
+        """The number of items whose texts are too long for the model to read in full.
+
+        It is the larger of two counts: the items cut at the limit on tokens, and those whose middle
+        was cut out so that both ends are read.
+        """
         whole_texts = zip(*self.data.texts.values(), strict=True)
         read_texts = zip(*self._shortened_data.texts.values(), strict=True)
         shortened = sum(whole != read for whole, read in zip(whole_texts, read_texts, strict=True))
@@ -190,7 +224,7 @@ class FineTune(Learner):
 
     @cached_property
     def frozen_layers(self) -> FrozenLayers | None:
-        """The cached output of the layers that are not trained, or None if all are trained."""
+        """The cache of what the untrained lower layers output, or None if `layers` is "all"."""
         if self.layers == "all":
             return None
         identity: tuple[object, ...] = (
@@ -206,7 +240,10 @@ class FineTune(Learner):
         )
 
     def state_bytes(self) -> float:
-        """Return the size of the frozen layers' output for all items."""
+        """Return the estimated bytes of the untrained lower layers' output for all items, or 0.
+
+        It is 0 if `layers` is "all".
+        """
         return self.size.state_bytes()
 
     @property
@@ -221,13 +258,24 @@ class FineTune(Learner):
 
     @override
     def set_location(self, folder: Path | None, device: str | None = None) -> None:
+        """Point this learner at its model's files on this machine, and set its device.
+
+        A model that is already loaded stays where it is.
+
+        Args:
+            folder: The folder of the files, or None to keep the present one.
+            device: The torch device, or None for a GPU if there is one.
+        """
         self.checkpoint = replace(self.checkpoint, folder=folder or self.folder)
         self.device = device
 
     def check_loadable(self) -> None:
-        """Load the model once, to raise now the `InputError` that would stop every fit.
+        """Load the model once and discard it, to find now an error that would stop every fit.
 
         The weights are mapped into memory and not read, so this is quick.
+
+        Raises:
+            InputError: If the model cannot be loaded, or lacks weights that should be pretrained.
         """
         from budgetsweep.learners.engine.models import load_model
 
@@ -235,32 +283,71 @@ class FineTune(Learner):
 
     @override
     def memory_bytes(self, recipe: Recipe) -> tuple[float, float]:
+        """Estimate the most memory that one worker needs for a fine-tune.
+
+        Args:
+            recipe: The hyperparameters, of which only the batch size matters.
+
+        Returns:
+            The GPU's bytes if it runs on a GPU, and the main memory's if it runs on a CPU.
+        """
         return self.size.memory_bytes(recipe.batch_size)
 
     @cached_property
     def _shortened_data(self) -> Annotations:
-        """The data with the middle cut out of long texts, if the initialization asks for that."""
+        """The data, with the middle cut out of long texts if `init.ends` is set."""
         return keep_text_ends(self.data, self.init.ends)
 
     def _initialize_fits(self, fits: Iterable[Fit]) -> Iterable[Fit]:
-        """Make each fit start from a probe on its labels, unless fits start from the checkpoint."""
+        """Give each fit a probe, a linear classifier on the frozen encoder, if it starts as one.
+
+        Args:
+            fits: The trainings to run, which are left unchanged.
+
+        Returns:
+            `fits` itself if the fine-tune starts from the checkpoint. Otherwise copies, made
+            lazily, that each start with the weights of a probe fitted to their own labels, and have
+            its predictions mixed into their targets.
+        """
         if not self.init.from_probe:
             return fits
         return (self._start_from_probe(fit, probe) for fit, probe in self.probe.fit_ridges(fits))
 
     def _start_from_probe(self, fit: Fit, probe: RidgeClassifier) -> Fit:
-        """Make a probe a fit's initial head, and mix its held-out predictions into the targets."""
+        """Make a copy of a fit that starts from a fitted linear classifier's weights.
+
+        Args:
+            fit: One training's rows, targets, weights and settings.
+            probe: The classifier, fitted to the same rows and targets.
+
+        Returns:
+            The copy, with the classifier as its initial output layer. Its targets are 70% the given
+            ones and 30% the classifier's leave-one-out probabilities, which softens noisy labels.
+        """
         predictions = np.exp(probe.held_out_log_probs)
         targets = (1 - PROBE_TARGET_SHARE) * fit.targets + PROBE_TARGET_SHARE * predictions
         head = probe.as_head(options=len(self.data.choices) or 1)
         return replace(fit, initial_head=head, targets=targets.astype(np.float32))
 
     def _run_frozen_layers(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Compute the frozen layers' output for each row, loading the model on the first call."""
+        """Run the untrained lower layers on some items, loading the model on the first call.
+
+        Args:
+            rows: The items' positions in the dataset.
+
+        Returns:
+            An array of states × width for each row, or an empty list if no layers are frozen or the
+            model cannot go on from stored states.
+        """
         return self.engine.frozen_states(rows)
 
     def _prepared_engine(self) -> "Engine":
-        """Return the engine, having once given it the frozen layers' output if memory allows."""
+        """Return the loaded model, which on the first call is given its frozen layers' output.
+
+        That output is read for all items from the cluster's copy or the disk cache, and computed
+        and cached where the cache lacks it. Fits then skip those layers. If there is no cluster's
+        copy and it would take over half of the free memory, a warning is logged and it is not read.
+        """
         frozen = self.frozen_layers
         if frozen and not self._has_read_states:
             self._has_read_states = True

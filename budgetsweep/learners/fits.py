@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 ALGORITHM_VERSION = 1
-"""This is part of every fit's key. Raise it when a change to training changes results."""
+"""Every fit's key includes this. Raise it when a change to training changes results."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,11 @@ class Recipe:
     label_smoothing: float = 0.0
 
     def __str__(self) -> str:
-        """Describe the layers, the rate, the epochs and any other setting off its default."""
+        """Describe the layers, the rate, the epochs and any other setting off its default.
+
+        A recipe without epochs is just "the probe alone", which is the linear classifier that a
+        fine-tune starts as.
+        """
         if not self.epochs:
             return "the probe alone"
         layer_names: dict[int | str, str] = {"all": "all layers", 0: "head only", 1: "top layer"}
@@ -72,7 +76,11 @@ class LinearHead:
 
     @property
     def bias_as_weights(self) -> np.ndarray:
-        """A matrix to add to the weights, which stands in for the bias in a layer without one."""
+        """A matrix to add to the weights, which stands in for the bias in a layer without one.
+
+        It is outputs × width, and gives exactly the bias for an input equal to `feature_mean`,
+        which must be set.
+        """
         # This gives the bias exactly at the mean, and features vary little along their mean.
         mean = self.feature_mean
         assert mean is not None
@@ -115,13 +123,13 @@ class Fit:
 
     @property
     def rows_per_epoch(self) -> int:
-        """The number of rows that an epoch trains on, counting repeats."""
+        """The number of rows in an epoch: `epoch_size`, or if that is 0, that of training rows."""
         return self.epoch_size or len(self.train_rows)
 
 
 @dataclass(frozen=True, eq=False)
 class FitLogits:
-    """These are a fit's raw outputs, from which every analysis is computed.
+    """A fit's logits are the raw outputs of one training, from which every analysis is computed.
 
     Attributes:
         train_logits: Epochs × training rows × classes, as seen while training.
@@ -136,7 +144,7 @@ class FitLogits:
     facts: dict[str, Any] = field(default_factory=dict)
 
     def to_bytes(self) -> bytes:
-        """Return the logits and the facts as the contents of an .npz file."""
+        """Return the logits and the run's facts, such as its time, as an .npz file's bytes."""
         buffer = io.BytesIO()
         facts = np.frombuffer(json.dumps(self.facts).encode(), dtype=np.uint8)
         np.savez(buffer, train_logits=self.train_logits, held_logits=self.held_logits, facts=facts)
@@ -150,7 +158,7 @@ class FitLogits:
             raw: What `to_bytes` returned.
 
         Returns:
-            The logits and the facts.
+            A new `FitLogits`, with the logits and the facts about the run, such as its time.
         """
         with np.load(io.BytesIO(raw)) as arrays:
             facts = json.loads(arrays["facts"].tobytes())

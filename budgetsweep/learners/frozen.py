@@ -31,7 +31,7 @@ _CACHE_ERRORS = (OSError, sqlite3.Error, Timeout, pickle.UnpicklingError, EOFErr
 
 @dataclass(eq=False)
 class FrozenLayers:
-    """This serves the hidden states that a model's frozen layers give for a dataset's items.
+    """Frozen layers are a model's untrained lower ones, whose output this computes once and serves.
 
     States are cached by the items' texts, so datasets and commands share them.
 
@@ -55,20 +55,24 @@ class FrozenLayers:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Each item's key in the cache, which is a hash of its texts and of `identity`."""
+        """Each item's key in the cache: a hash of its texts, and of the model and its settings."""
         sequences = list(zip(*filter(None, model_inputs(self.data)), strict=True))
         options = len(self.data.choices) or 1
         starts = range(0, len(sequences), options)
         return [digest(self.identity, sequences[start : start + options]) for start in starts]
 
     def read(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Get some items' states, computing and caching those that the cache lacks.
+        """Get the untrained layers' output for some items, computing what the disk cache lacks.
+
+        What is computed is added to the cache, with a progress bar. On a worker that has the
+        cluster's copy of the states, only that is read.
 
         Args:
             rows: The items' positions.
 
         Returns:
-            An array for each row, or an empty list if states cannot be reused or are not kept.
+            An array of hidden states for each row, or an empty list if the model cannot go on from
+            stored states or the cluster's copy is empty.
         """
         states = self.shared_states
         if states is None:
@@ -83,14 +87,16 @@ class FrozenLayers:
         return [states[self.keys[row]] for row in rows]
 
     def look_up_cache(self, rows: np.ndarray) -> tuple[States, list[np.ndarray]]:
-        """Read the cached states of some items, and list those that must be computed.
+        """Read some items' hidden states from the disk cache, and list those that must be computed.
+
+        A cache that cannot be read counts as empty.
 
         Args:
             rows: The items' positions.
 
         Returns:
-            The states that the cache has, and a row for each other distinct text. Those rows come
-            in shards of up to `SHARD_ITEMS` texts of similar length.
+            The states that the cache has, by cache key, and a list of arrays with a row for each
+            other distinct text. An array has up to `SHARD_ITEMS` rows, of texts of similar length.
         """
         row_by_key = {self.keys[row]: row for row in rows}
         states = States()
@@ -109,7 +115,8 @@ class FrozenLayers:
             shard: The items' positions.
 
         Returns:
-            Their states, or none if the model cannot go on from stored states.
+            Their hidden states by cache key. The dict is empty if the model cannot go on from
+            stored states.
         """
         states = self.run_layers(shard)
         return {self.keys[row]: state for row, state in zip(shard, states, strict=False)}
@@ -118,14 +125,22 @@ class FrozenLayers:
         """Write states to the cache on disk, or do nothing if it cannot be written.
 
         Args:
-            states: The states, under their items' keys.
+            states: The frozen layers' output for some items, under the items' cache keys.
         """
         with suppress(*_CACHE_ERRORS), _open_cache() as cache, cache.transact():
             for key, state in states.items():
                 cache[key] = state
 
     def _compute_with_progress(self, shards: list[np.ndarray]) -> Iterator[States]:
-        """Yield the states of each shard of rows, showing a progress bar if there are any."""
+        """Run the frozen layers on one array of items after another, without using the cache.
+
+        Args:
+            shards: Arrays of the items' positions. Unless there are none, a progress bar is shown.
+
+        Yields:
+            For each array, the items' hidden states by cache key. The dict is empty if the model
+            cannot go on from stored states.
+        """
         if not shards:
             return
         total = sum(map(len, shards))
@@ -137,6 +152,9 @@ class FrozenLayers:
 
 
 def _open_cache() -> Cache:
-    """Open the size-limited store of frozen layers' states in the user's cache folder."""
+    """Open the store of frozen layers' output in the user's cache folder, creating it if need be.
+
+    It drops its oldest entries past `CACHE_BYTES`.
+    """
     # SQLite's write-ahead log does not work on NFS, where many home folders are.
     return Cache(cache_folder() / "states", size_limit=CACHE_BYTES, sqlite_journal_mode="truncate")

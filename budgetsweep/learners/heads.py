@@ -63,12 +63,14 @@ def match_head(
         checkpoint: The model.
         classes: The data's classes.
         multiple_choice: Whether the task is multiple choice, whose head has a single output.
-        setting: The config's `models.head`: the classes in the order of the outputs, "new" for a
-            fresh head, or None to go by the names in the checkpoint.
+        setting: The config's `models.head`: the classes in the order of the checkpoint's outputs,
+            "new" for a fresh head, or None to match them by name. A list that does not fit the data
+            is ignored.
 
     Returns:
-        The trained head, or a fresh one if that was asked for, or the checkpoint has none for this
-        kind of task and this number of classes.
+        The trained head, or a fresh one if that was asked for or the checkpoint has none for this
+        kind of task. One with another number of outputs is kept if each class is named among them,
+        and is otherwise replaced with a fresh one, which is logged.
 
     Raises:
         InputError: If the head has an output for each class, but their names do not say which.
@@ -114,7 +116,17 @@ def match_head(
 
 
 def _class_positions(classes: Sequence[str], names: Sequence[str]) -> tuple[int, ...] | None:
-    """Return each class's position among `names`, or None unless each is there exactly once."""
+    """Find each class among the names of a model's outputs.
+
+    Case is ignored, and a run of spaces and underscores counts as one space.
+
+    Args:
+        classes: The data's classes.
+        names: The outputs' names in order, which may include others.
+
+    Returns:
+        Each class's position in `names`, or None unless each is there exactly once.
+    """
     wanted = [_normalize_class_name(name) for name in classes]
     available = [_normalize_class_name(name) for name in names]
     if any(available.count(name) != 1 for name in wanted):
@@ -123,5 +135,5 @@ def _class_positions(classes: Sequence[str], names: Sequence[str]) -> tuple[int,
 
 
 def _normalize_class_name(name: str) -> str:
-    """Return a name in lower case, with one space for each run of spaces and underscores."""
+    """Return a name stripped and in lower case, with a space per run of spaces and underscores."""
     return re.sub(r"[\s_]+", " ", name.strip().casefold())

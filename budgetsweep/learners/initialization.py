@@ -44,13 +44,14 @@ class Initialization(ABC):
 
     @staticmethod
     def from_json(stored: Mapping[str, Any] | None) -> "Initialization":
-        """Rebuild an initialization from a sweep's manifest.
+        """Rebuild a fine-tune's starting point from what a sweep stored about it.
 
         Args:
             stored: What `to_json` returned.
 
         Returns:
-            The initialization that was stored.
+            The start from the checkpoint if `stored` is None or empty. Otherwise a start from a
+            probe (a linear classifier on the frozen encoder), with the stored `layer` and `ends`.
         """
         if not stored:
             return CHECKPOINT_INIT
@@ -59,11 +60,14 @@ class Initialization(ABC):
 
     @abstractmethod
     def to_json(self) -> dict[str, Any] | None:
-        """Return the value that a sweep's manifest stores."""
+        """Return what a sweep stores: `layer` and `ends`, or None for a checkpoint start."""
 
     @abstractmethod
     def key_parts(self) -> tuple[object, ...]:
-        """Return the values that this adds to a hash. Changing them orphans stored fits."""
+        """Return what this starting point adds to the hash that stored fits are found by.
+
+        That is nothing for a start from the checkpoint. Changing the values orphans stored fits.
+        """
 
     @abstractmethod
     def starting_head(
@@ -74,7 +78,8 @@ class Initialization(ABC):
         Args:
             data: The dataset, for its classes.
             checkpoint: The model, which may have a trained head.
-            setting: What the user said about that head.
+            setting: The config's `models.head`: the classes in the order of the checkpoint's
+                outputs, "new" for a fresh head, or None to match them by name.
 
         Returns:
             A new head, or the checkpoint's with its outputs matched to the classes.
@@ -82,25 +87,28 @@ class Initialization(ABC):
 
     @abstractmethod
     def check_recipe(self, recipe: Recipe) -> None:
-        """Refuse a recipe that would give no classifier from this start.
+        """Refuse hyperparameters that would give no classifier from this starting point.
 
         Args:
             recipe: The hyperparameters.
 
         Raises:
-            InputError: If the recipe cannot be used.
+            InputError: If there are no epochs and the start is the checkpoint. A start from a
+                fitted linear classifier accepts any recipe.
         """
 
     @abstractmethod
     def epoch_size(self, bought_rows: int, all_rows: int) -> int:
-        """Decide how long an epoch is when only some of the training items were bought.
+        """Decide how long an epoch is when only some of the training items have labels.
 
         Args:
             bought_rows: The number of training items that have labels.
             all_rows: The number of training items that could have been bought.
 
         Returns:
-            The number of rows in an epoch. Fewer items are repeated to fill it.
+            The number of rows in an epoch: `bought_rows` for a start from a fitted linear
+            classifier, and `all_rows` for one from the checkpoint. Fewer items are repeated to fill
+            it.
         """
 
     @abstractmethod
@@ -111,7 +119,8 @@ class Initialization(ABC):
             all_rows: The number of training items that could have been bought.
 
         Returns:
-            Sentences for the report, or none if such fits were trained in the usual way.
+            For a start from the checkpoint, a sentence for the report, which says that subsets were
+            repeated to fill epochs of `all_rows`. For the other start, an empty list.
         """
 
     @abstractmethod
@@ -119,15 +128,18 @@ class Initialization(ABC):
         """List the states of a model that may be kept when no best epoch is looked for.
 
         Args:
-            evaluations: The number of times that a fit predicted its held rows.
+            evaluations: The number of times that a fit predicted its held-out items.
 
         Returns:
-            Indices into the fit's held logits, of which the last is the end of training.
+            Indices into those predictions. The last is the end of training. A fit that starts as a
+            fitted linear classifier also offers 0, which is that classifier before any training.
         """
 
     @abstractmethod
     def fine_tunes_probe(self, recipe: Recipe) -> bool:
         """Tell whether a fit's scores include what training an encoder adds to its probe.
+
+        A probe is a linear classifier on the frozen encoder.
 
         Args:
             recipe: The fit's hyperparameters.
@@ -140,22 +152,26 @@ class Initialization(ABC):
     def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list["ProbeInit"]:
         """List the probes that may beat a fine-tune, and that its own fit does not try.
 
+        A probe is a linear classifier on the frozen encoder.
+
         Args:
             get_checkpoint: Returns the model. That may take a download, so it is called only if
                 there is a rival.
 
         Returns:
-            The probes that must be fitted separately for a comparison.
+            The probes that must be fitted separately for a comparison: the model's default one for
+            a start from the checkpoint, and none for a start that is a probe already.
         """
 
     def with_enough_layers(self, trained_layers: int | str) -> "Initialization":
-        """Return a copy whose encoder has at least the layers that are to be trained.
+        """Make sure that the encoder is not cut to fewer layers than are to be trained.
 
         Args:
             trained_layers: The number of top layers that are trained, or "all".
 
         Returns:
-            The initialization, with a higher `layer` if that is needed.
+            A copy whose `layer`, which the encoder ends with, is at least `trained_layers`. If the
+            encoder is not cut or all layers are trained, it is this same object.
         """
         if self.layer and isinstance(trained_layers, int):
             return replace(self, layer=max(self.layer, trained_layers))
@@ -173,16 +189,18 @@ class ProbeInit(Initialization):
     def for_checkpoint(
         cls, checkpoint: Checkpoint, layer: int | None = None, ends: TextEnds | None = None
     ) -> "ProbeInit":
-        """Make the initialization with which this model can be saved as a stock classifier.
+        """Make a start from a linear classifier on the frozen encoder, in an exportable form.
 
         Args:
             checkpoint: The encoder.
             layer: The layer that it ends with, or None for its usual one. A model that cannot be
                 saved with the mean over its tokens keeps all its layers and its own pooling.
-            ends: The characters that are read at a long text's start and end.
+            ends: The numbers of characters that are read at a long text's start and at its end, or
+                None to read its start alone.
 
         Returns:
-            The initialization.
+            An initialization that takes the mean over tokens at that layer, or whose `layer` is
+            None if the model keeps its own pooling.
         """
         if not checkpoint.can_save_mean_pooling:
             return cls(None, ends)
@@ -190,41 +208,99 @@ class ProbeInit(Initialization):
 
     @override
     def to_json(self) -> dict[str, Any]:
+        """Return what a sweep stores about this start: a dict of `layer` and `ends`."""
         return {"layer": self.layer, "ends": self.ends}
 
     @override
     def key_parts(self) -> tuple[object, ...]:
+        """Return what this adds to the hash of a stored fit: a tuple of its one `to_json` dict."""
         return (self.to_json(),)
 
     @override
     def starting_head(
         self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None
     ) -> Head:
+        """Describe a new classification head, which a fitted linear classifier's weights will fill.
+
+        Args:
+            data: The dataset, for its classes.
+            checkpoint: Ignored, along with any trained head that it has.
+            setting: Ignored.
+
+        Returns:
+            A fresh head with an output for each class or tag, in the data's order.
+        """
         return Head.new(data)
 
     @override
     def check_recipe(self, recipe: Recipe) -> None:
-        pass  # Any recipe will do, since one without epochs gives the probe.
+        """Accept any hyperparameters, since the model is a fitted classifier before any training.
+
+        Args:
+            recipe: Ignored.
+        """
+        pass
 
     @override
     def epoch_size(self, bought_rows: int, all_rows: int) -> int:
+        """Make an epoch one pass over the labelled items, however few they are.
+
+        Args:
+            bought_rows: The number of training items that have labels.
+            all_rows: The number that could have been labelled, which is ignored.
+
+        Returns:
+            `bought_rows`.
+        """
         # The head needs no steps to be found, so a subset is trained as `export` would train it.
         return bought_rows
 
     @override
     def subset_warnings(self, all_rows: int) -> list[str]:
+        """Give no warning about fits on subsets of the items, which are trained in the usual way.
+
+        Args:
+            all_rows: Ignored.
+
+        Returns:
+            An empty list.
+        """
         return []
 
     @override
     def final_epoch_candidates(self, evaluations: int) -> list[int]:
+        """Offer the model before and after training, for when no best epoch is looked for.
+
+        Args:
+            evaluations: The number of times that a fit predicted its held-out items.
+
+        Returns:
+            The first and the last index into those predictions. Both are 0 if there were no epochs.
+        """
         return [0, evaluations - 1]
 
     @override
     def fine_tunes_probe(self, recipe: Recipe) -> bool:
+        """Tell whether a fit trains the encoder, beyond the linear classifier that it starts as.
+
+        Args:
+            recipe: The fit's hyperparameters.
+
+        Returns:
+            True if the recipe has at least one epoch and at least one trained layer.
+        """
         return bool(recipe.epochs and recipe.layers)
 
     @override
     def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list["ProbeInit"]:
+        """List no linear classifiers to compare with, since the fit starts as one and scores it.
+
+        Args:
+            get_checkpoint: Returns the model. It is not called.
+
+        Returns:
+            An empty list.
+        """
         return []
 
 
@@ -240,32 +316,74 @@ class CheckpointInit(Initialization):
 
     @override
     def to_json(self) -> None:
+        """Return None, which is how a sweep stores a start from the checkpoint."""
         return None
 
     @override
     def key_parts(self) -> tuple[object, ...]:
+        """Return an empty tuple, since this start adds nothing to the hash of a stored fit."""
         return ()
 
     @override
     def starting_head(
         self, data: Annotations, checkpoint: Checkpoint, setting: HeadSetting = None
     ) -> Head:
+        """Find the classification head that training starts with, keeping a trained one that fits.
+
+        Args:
+            data: The dataset, for its classes.
+            checkpoint: The model, which may have a trained head.
+            setting: The config's `models.head`: the classes in the order of the checkpoint's
+                outputs, "new" for a fresh head, or None to match them by name.
+
+        Returns:
+            The checkpoint's head with its outputs matched to the classes. It is a fresh one for a
+            task with tags, if `setting` is "new", or if the checkpoint has none that fits.
+
+        Raises:
+            InputError: If the head has an output for each class, but their names do not say which.
+        """
         if data.tags:
             return Head.new(data)
         return match_head(checkpoint, data.classes, bool(data.choices), setting)
 
     @override
     def check_recipe(self, recipe: Recipe) -> None:
+        """Refuse hyperparameters without epochs, which would leave the checkpoint untrained.
+
+        Args:
+            recipe: The hyperparameters.
+
+        Raises:
+            InputError: If `recipe.epochs` is 0.
+        """
         if not recipe.epochs:
             raise InputError("training.epochs: 0 is the probe alone. Set training.start to probe.")
 
     @override
     def epoch_size(self, bought_rows: int, all_rows: int) -> int:
+        """Make an epoch as long as all training items, so that a subset gets as many steps.
+
+        Args:
+            bought_rows: The number of training items that have labels, which is ignored.
+            all_rows: The number that could have been labelled.
+
+        Returns:
+            `all_rows`. Fewer items are repeated to fill it.
+        """
         # With fewer steps, a subset would lose for being undertrained, and not for its size.
         return all_rows
 
     @override
     def subset_warnings(self, all_rows: int) -> list[str]:
+        """Warn that fits on subsets of the items were repeated to fill full-length epochs.
+
+        Args:
+            all_rows: The number of rows in such an epoch.
+
+        Returns:
+            One sentence for the report, which says to train for as many steps.
+        """
         return [
             f"An epoch here is {all_rows:,} training rows however many items are bought, so "
             "fewer are passed over more often. Train for as many steps."
@@ -273,14 +391,38 @@ class CheckpointInit(Initialization):
 
     @override
     def final_epoch_candidates(self, evaluations: int) -> list[int]:
+        """Offer only the end of training, for when no best epoch is looked for.
+
+        Args:
+            evaluations: The number of times that a fit predicted its held-out items.
+
+        Returns:
+            A list of the last index into those predictions.
+        """
         return [evaluations - 1]
 
     @override
     def fine_tunes_probe(self, recipe: Recipe) -> bool:
+        """Say that a fit from the checkpoint does not start as a fitted linear classifier.
+
+        Args:
+            recipe: Ignored.
+
+        Returns:
+            False.
+        """
         return False
 
     @override
     def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list[ProbeInit]:
+        """List the linear classifier on the frozen encoder (probe) that may beat the fine-tune.
+
+        Args:
+            get_checkpoint: Returns the model, which may take a download.
+
+        Returns:
+            A list of one initialization, which is the model's default probe.
+        """
         return [ProbeInit.for_checkpoint(get_checkpoint())]
 
 
@@ -296,14 +438,17 @@ def resolve_start(
     base_head: Head | None,
     choose_probe: Callable[[], ProbeInit],
 ) -> tuple[Initialization, Head]:
-    """Turn the config's `training.start` into an initialization and its head.
+    """Turn the config's `training.start` into a fine-tune's starting point and its head.
 
     Args:
-        start: "probe" or "checkpoint". None takes the probe unless there is a trained head.
+        start: "probe" to start from a linear classifier on the frozen encoder, or "checkpoint" to
+            start from the model as it is. None takes the probe unless a trained head fits the data.
         data: The dataset.
         checkpoint: The model.
-        head_setting: What the user said about the checkpoint's head.
-        base_head: The head that a base stage trains first, which replaces the checkpoint's.
+        head_setting: The config's `models.head`: the classes in the order of the checkpoint's
+            outputs, "new" for a fresh head, or None to match them by name.
+        base_head: The head of a base stage, which is an earlier fine-tune on other data, or None.
+            It replaces the checkpoint's.
         choose_probe: Chooses the probe. That may encode the data, so it is called only if needed.
 
     Returns:

@@ -63,14 +63,19 @@ class Learner(ABC):
     @property
     @abstractmethod
     def key(self) -> str:
-        """A string that changes with all that determines a result, except what a `Fit` holds."""
+        """A string that identifies the model, its settings and the texts, for stored results.
+
+        It changes with all that determines a result, except what a `Fit` holds: the rows, targets,
+        seed and hyperparameters.
+        """
 
     @abstractmethod
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
-        """Train a model for each fit, and predict that fit's held rows.
+        """Train a model for each fit, and predict that fit's held-out items.
 
         Args:
-            fits: The trainings to run. They may share work, but never change each other's result.
+            fits: The trainings to run, each with its rows, targets and settings. They may share
+                work, but never change each other's result.
 
         Yields:
             Each fit's logits in turn.
@@ -79,13 +84,16 @@ class Learner(ABC):
     def save(self, fit: Fit, folder: Path, choose: ChooseEpoch) -> np.ndarray:
         """Train, and write the chosen epoch as a model that plain `transformers` can load.
 
+        Only a fine-tune can do so. The base class always raises.
+
         Args:
             fit: The training to run.
             folder: Where to write the model and its tokenizer.
-            choose: Picks the epoch to save, and the temperature to divide its logits by.
+            choose: Gets the held-out items' logits so far, and picks the epoch to save and the
+                temperature to divide its logits by.
 
         Returns:
-            The held logits of all epochs, as epochs × held rows × classes.
+            The held-out items' logits, before any temperature, as epochs × held rows × classes.
 
         Raises:
             InputError: If this kind of learner cannot be saved.
@@ -94,6 +102,9 @@ class Learner(ABC):
 
     def cross_predict(self, fit: Fit) -> np.ndarray:
         """Predict a fit's training rows by cross-validation, and its held rows from the whole fit.
+
+        That takes a training for each of up to five folds, and one on all training rows. Each
+        predicts from its last epoch.
 
         Args:
             fit: The training to run. A training row is predicted by a model that saw neither it
@@ -122,7 +133,7 @@ class Learner(ABC):
 
     @cached_property
     def frozen_layers(self) -> FrozenLayers | None:
-        """The cached output of the layers that no fit trains, or None if there are none."""
+        """The cache of the untrained lower layers' output, or None without such layers."""
         return None
 
     @property
@@ -133,13 +144,18 @@ class Learner(ABC):
     def set_location(self, folder: Path | None, device: str | None = None) -> None:  # noqa: B027
         """Tell the learner where its model's files are on this machine, and where to run.
 
+        This changes the learner in place. One without pretrained files ignores it.
+
         Args:
             folder: The folder of the files, or None to keep the present one.
             device: The torch device, or None for a GPU if there is one.
         """
 
     def check_loadable(self) -> None:  # noqa: B027
-        """Raise now, before any worker starts, an error that would stop every fit."""
+        """Load the model now, so that an error that would stop every fit precedes the workers.
+
+        A learner without pretrained weights does nothing.
+        """
 
     def memory_bytes(self, recipe: Recipe) -> tuple[float, float]:
         """Estimate the most memory that one worker needs for a fit.
@@ -148,13 +164,23 @@ class Learner(ABC):
             recipe: The fit's hyperparameters.
 
         Returns:
-            The bytes if it runs on a GPU, and the bytes if it runs on a CPU.
+            The GPU's bytes if it runs on a GPU, and the main memory's if it runs on a CPU. A
+            learner without pretrained weights gives 0 and 1 GB.
         """
         return 0, 1e9
 
 
 def _hold_out(fit: Fit, is_held: np.ndarray) -> Fit:
-    """Return a fit that predicts the training rows in a mask, and trains on the others."""
+    """Make the fit for one fold of a cross-validation.
+
+    Args:
+        fit: The training on all rows, which is left unchanged.
+        is_held: A mask over its training rows of those to leave out.
+
+    Returns:
+        A copy that trains on the other rows, and predicts the masked ones in place of its held
+        rows.
+    """
     is_trained = ~is_held
     return replace(
         fit,

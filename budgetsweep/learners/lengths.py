@@ -22,7 +22,7 @@ _SAFETY_FACTOR = 0.92
 
 @dataclass(frozen=True)
 class Truncation:
-    """This says how much of a dataset a model's limit on length cuts off.
+    """A truncation says how much of a dataset a model's limit on length cuts off.
 
     Attributes:
         token_limit: The most tokens of an item that the model reads.
@@ -37,7 +37,9 @@ class Truncation:
 
     @classmethod
     def measure(cls, data: Annotations, checkpoint: Checkpoint, max_length: int) -> "Truncation":
-        """Estimate the truncation from an evenly spaced sample of up to 2,000 items.
+        """Estimate how many items are too long for a model, from up to 2,000 evenly spaced ones.
+
+        Without a tokenizer.json, a token is taken to be four characters.
 
         Args:
             data: The dataset.
@@ -45,7 +47,9 @@ class Truncation:
             max_length: The limit that was asked for, in tokens.
 
         Returns:
-            The limit that applies, the share of items over it, and the ends that would fit.
+            The limit that applies, the share of items over it, and the characters of a long text's
+            start and end that fit together. Those are None if under 5% are cut, or the task is
+            multiple choice.
         """
         limit = checkpoint.token_limit(max_length)
         rows = range(0, len(data), len(data) // _SAMPLE_ITEMS + 1)
@@ -63,7 +67,15 @@ class Truncation:
 
 
 def _count_tokens(checkpoint: Checkpoint, columns: list[list[str]]) -> np.ndarray | None:
-    """Count each text's tokens, as fields × items, or return None without a tokenizer.json."""
+    """Count each text's tokens, without special tokens and without a limit.
+
+    Args:
+        checkpoint: The model whose tokenizer is used.
+        columns: For each text field, one text per item.
+
+    Returns:
+        Fields × items of counts, or None if the model has no tokenizer.json.
+    """
     file = checkpoint.folder / "tokenizer.json"
     if not file.exists():
         return None
@@ -79,8 +91,16 @@ def _count_tokens(checkpoint: Checkpoint, columns: list[list[str]]) -> np.ndarra
 def _ends_within(token_limit: int, characters: np.ndarray, tokens: np.ndarray) -> TextEnds:
     """Work out how many characters of a long text's start and end fit within a limit on tokens.
 
-    `characters` and `tokens` are the lengths of the items that are too long, as fields × items.
-    The longest field gets what the others usually leave, and at least half of the limit.
+    The longest field gets what the other fields' median lengths leave, and at least half of the
+    limit. Tokens are converted at a low rate, the 10th percentile of characters per token, less 8%.
+
+    Args:
+        token_limit: The most tokens of an item that the model reads.
+        characters: The lengths in characters of the items that are too long, as fields × items.
+        tokens: Their lengths in tokens, in the same shape.
+
+    Returns:
+        The characters to keep at the start and at the end, which are equally many.
     """
     tokens_of_shorter_fields = np.sort(np.median(tokens, axis=1))[:-1].sum()
     free_tokens = max(token_limit - _SPECIAL_TOKENS - tokens_of_shorter_fields, token_limit / 2)

@@ -12,7 +12,9 @@ from budgetsweep.learners.sample_weights import predict_out_of_sample
 
 @dataclass(frozen=True)
 class PolicyModels:
-    """This adapts a learner to `ReplayModels`, the interface that a policy's replay asks.
+    """Policy models give a simulated labelling rule the predictions that it picks items by.
+
+    They adapt a learner to the `ReplayModels` interface.
 
     Attributes:
         learner: The model behind the predictions. It is not trained unless a policy asks.
@@ -21,14 +23,16 @@ class PolicyModels:
     learner: Learner
 
     def predictions(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Predict some items from the labels that a policy has bought for them so far.
+        """Train on the labels that a simulated purchase has so far, and predict their items.
 
         Args:
             rows: The items' positions.
-            counts: Their labels, as rows × classes. Those of test items are not trained on.
+            counts: Their label counts, as rows × classes. Those of test items, and of items that
+                share a group with one, are not trained on.
 
         Returns:
-            Rows × classes of probabilities, each row from a model that did not see its labels.
+            Rows × classes of probabilities, each row from a model that did not see its labels. They
+            are uniform if fewer than 20 items can be trained on.
         """
         bought = np.zeros_like(self.learner.data.counts)
         bought[rows] = counts
@@ -36,14 +40,15 @@ class PolicyModels:
         return np.exp(predict_out_of_sample(self.learner, rows, trainable_counts))
 
     def corrected_machine(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Correct all items' machine labels with the people's labels that a policy has bought.
+        """Learn from some items to predict a person's label from a machine's, for all items.
 
         Args:
             rows: The positions of the items to learn the correction from.
-            counts: Their labels by people, as rows × classes.
+            counts: The people's labels that a simulated purchase has for them, as rows × classes.
 
         Returns:
-            All items × classes of probabilities, with zeros for an item without a machine label.
+            All items × classes of probabilities, rounded to three decimals, with zeros for an item
+            without a machine label.
 
         Raises:
             InputError: If the data has no machine labels.

@@ -43,7 +43,7 @@ class LinearModel(Learner):
 
     @abstractmethod
     def features(self, rows: np.ndarray, cache: bool = True) -> np.ndarray:
-        """Get the features of some items.
+        """Get the vectors that the linear classifier reads for some items.
 
         Args:
             rows: The items' positions.
@@ -76,6 +76,15 @@ class LinearModel(Learner):
 
     @override
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
+        """Fit a calibrated ridge classifier for each fit, and predict that fit's held-out items.
+
+        Args:
+            fits: The trainings to run, each with its rows, targets and weights.
+
+        Yields:
+            Each fit's log-probabilities, as a single epoch. Those of a training row are from a
+            classifier without that row's group, such as copies of its text.
+        """
         for fit, classifier in self.fit_ridges(fits):
             train_log_probs = classifier.held_out_log_probs
             parts = _split_into_parts(fit.held_rows)
@@ -86,11 +95,24 @@ class LinearModel(Learner):
 
     @override
     def cross_predict(self, fit: Fit) -> np.ndarray:
+        """Train once, and predict the training rows by leave-one-out and the held rows directly.
+
+        Args:
+            fit: The training to run. A training row is left out with its group, such as copies of
+                its text.
+
+        Returns:
+            Rows × classes of log-probabilities: first the training rows, then the held rows.
+        """
         [outputs] = self.fit([fit])
         return np.concatenate([outputs.train_logits[0], outputs.held_logits[0]])
 
     def _solver_for(self, fit: Fit) -> RidgeSolver:
-        """Return a solver for a fit's training rows and weights, reusing the last if it matches."""
+        """Return a ridge solver, which holds the decomposed features of a fit's training rows.
+
+        The last solver is reused if the rows and their weights are the same. Otherwise a new one is
+        made, and kept in its place.
+        """
         rows = fit.train_rows
         key = digest(rows, fit.weights)
         if self._last_solver is None or self._last_solver[0] != key:
@@ -101,7 +123,7 @@ class LinearModel(Learner):
 
 @dataclass(eq=False)
 class FixedProbe(LinearModel):
-    """This is a probe on features that have already been computed for all items.
+    """A fixed probe is a linear classifier on features that are already computed for all items.
 
     Attributes:
         feature_table: Items × options × width.
@@ -117,12 +139,21 @@ class FixedProbe(LinearModel):
 
     @override
     def features(self, rows: np.ndarray, cache: bool = True) -> np.ndarray:
+        """Look up some items' features in the table.
+
+        Args:
+            rows: The items' positions in the dataset.
+            cache: Ignored, since all features are in memory.
+
+        Returns:
+            Rows × options × width. Only a multiple-choice task has more than one option.
+        """
         return self.feature_table[rows]
 
 
 @dataclass(eq=False)
 class Probe(LinearModel):
-    """This is a probe on the hidden states of a frozen Hugging Face model.
+    """A probe is a linear classifier on the hidden states of a frozen Hugging Face model.
 
     Nothing is loaded until it is needed, and texts that the cache on disk has are not encoded.
 
@@ -169,7 +200,11 @@ class Probe(LinearModel):
 
     @cached_property
     def frozen_layers(self) -> FrozenLayers:
-        """The encoder's cached output, which all probes on a mean over its tokens share."""
+        """The disk cache of the encoder's pooled output for the data's texts.
+
+        All probes that take the mean over its tokens share their entries, whichever layer they
+        read.
+        """
         kind = self.pooling if self.pooling in ("first", "head") else "mean"
         identity = (self.checkpoint.revision, MAX_LENGTH, kind)
         return FrozenLayers(
@@ -178,6 +213,15 @@ class Probe(LinearModel):
 
     @override
     def features(self, rows: np.ndarray, cache: bool = True) -> np.ndarray:
+        """Get some items' pooled hidden states, encoding the texts that the disk cache lacks.
+
+        Args:
+            rows: The items' positions in the dataset.
+            cache: Whether newly read features stay in memory. The disk cache is filled either way.
+
+        Returns:
+            Rows × options × width. Only a multiple-choice task has more than one option.
+        """
         by_row = self._features_by_row if cache else self._features_by_row.copy()
         missing = np.array([row for row in rows.tolist() if row not in by_row], dtype=int)
         for part in _split_into_parts(missing):
@@ -186,7 +230,9 @@ class Probe(LinearModel):
         return np.array([by_row[row] for row in rows.tolist()])
 
     def probes_by_layer(self) -> dict[int | None, FixedProbe]:
-        """Build the probes that a fine-tune of this encoder could start as, from one pass.
+        """Build a linear classifier (probe) for each layer that a fine-tune could start from.
+
+        All items are encoded in one pass, or read from the cache. No probe is fitted yet.
 
         Returns:
             A probe for each layer from two thirds of the depth up, under the layer's number. With
@@ -201,10 +247,16 @@ class Probe(LinearModel):
         return {layer: FixedProbe(self.data, self._pool_layers(states, layer)) for layer in layers}
 
     def _pool_layers(self, states: np.ndarray, pooling: int | str) -> np.ndarray:
-        """Reduce states of rows × options × layers × width to features of rows × options × width.
+        """Reduce the stored layers' vectors to one feature vector for each sequence.
 
-        A number selects that layer, standardised over its width as a layer norm would. Any other
-        pooling averages the layers.
+        Args:
+            states: Rows × options × layers × width, ending with the model's last layer.
+            pooling: A layer's number in the whole model, from 1, selects that layer, standardised
+                over its width as a layer norm would. "upper" scales each layer's vector to length 1
+                and averages them. Any other name averages them as they are.
+
+        Returns:
+            Rows × options × width. Only a multiple-choice task has more than one option.
         """
         if isinstance(pooling, int):
             # Only the upper layers are stored, so the index counts back from the last.
@@ -215,9 +267,15 @@ class Probe(LinearModel):
         return states.mean(axis=2)
 
     def _encode(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Run the encoder, and return for each row the options × layers × width to be cached.
+        """Run the encoder on some items, without using the cache.
 
-        The layers are the upper half for a mean over tokens, and a single one otherwise.
+        Args:
+            rows: The items' positions in the dataset.
+
+        Returns:
+            For each row, options × layers × width. For a mean over tokens, the layers are the upper
+            half of the model. With the pooling "first" there is only the last layer's first token,
+            and with "head" only the output layer's input.
         """
         if self.pooling == "head":
             return list(self._engine.head_inputs(rows)[:, :, None])
@@ -246,17 +304,19 @@ def exportable_probe(
     layer: int | None = None,
     ends: TextEnds | None = None,
 ) -> Probe:
-    """Build the probe that `export` would start its fine-tune of an encoder from.
+    """Build the linear classifier (probe) that `export` would start an encoder's fine-tune from.
 
     Args:
         data: The dataset.
         checkpoint: The encoder.
         layer: The layer to take the mean over tokens at, or None for the encoder's default.
-        ends: The characters that are read at a long text's start and end.
+        ends: The numbers of characters that are read at a long text's start and at its end, or None
+            to read its start alone.
 
     Returns:
-        A probe on that mean, or on the model's own pooling if it cannot be saved with the mean.
-        T5 cannot be exported at all, and is read by its mean all the same.
+        An unfitted probe on that mean. For a model that cannot be saved with the mean, it reads the
+        model's own pooling and `layer` is ignored. T5 cannot be exported at all, and is read by its
+        mean all the same.
     """
     if checkpoint.can_save_mean_pooling or checkpoint.is_t5:
         return Probe(data, checkpoint, layer or checkpoint.default_pooling_layer, ends)
@@ -264,7 +324,7 @@ def exportable_probe(
 
 
 def _split_into_parts(rows: np.ndarray) -> list[np.ndarray]:
-    """Split rows into nearly equal parts of at most `_PART_ITEMS`. No part is empty."""
+    """Split rows in order into nearly equal parts of at most `_PART_ITEMS`, none of them empty."""
     if not len(rows):
         return []
     return np.array_split(rows, len(rows) // _PART_ITEMS + 1)

@@ -22,7 +22,7 @@ _TARGETS_PER_PASS = 150_000
 
 @dataclass(frozen=True, eq=False)
 class RidgeClassifier:
-    """This is a fitted softmax layer, whose weights are a calibrated ridge regression's.
+    """A ridge classifier is a fitted softmax layer, with a calibrated ridge regression's weights.
 
     Attributes:
         weights: Width × classes.
@@ -40,7 +40,7 @@ class RidgeClassifier:
 
     @classmethod
     def join_tags(cls, tags: list["RidgeClassifier"]) -> "RidgeClassifier":
-        """Join the classifiers of several tags into one.
+        """Join the yes-or-no classifiers of a multi-label task's tags into a new one.
 
         Args:
             tags: A two-class classifier for each tag, all fitted on the same features.
@@ -141,8 +141,9 @@ class RidgeSolver:
 
         Args:
             targets: Items × classes, with each row summing to one.
-            human_counts: People's labels as items × classes, where some targets are a machine's.
-                The probabilities are then calibrated on these alone.
+            human_counts: People's label counts as items × classes, if some targets come from a
+                model's labels. The probabilities are then calibrated on these alone, and otherwise
+                on `targets`.
 
         Returns:
             The classifier, with its leave-one-out predictions for these items.
@@ -173,14 +174,15 @@ class RidgeSolver:
         )
 
     def _choose_penalty(self, centred: np.ndarray, projected: np.ndarray) -> tuple[int, np.ndarray]:
-        """Find the penalty with the least squared leave-one-out error.
+        """Find the ridge penalty with the least squared leave-one-out error.
 
         Args:
             centred: The centred and weighted targets y, with a row for each of the design matrix.
-            projected: Uᵀy.
+            projected: Uᵀy, where U holds the design matrix's left singular vectors.
 
         Returns:
-            The penalty's index in `PENALTIES`, and its residuals in the shape of `centred`.
+            The penalty's index in `PENALTIES`, and its leave-one-out residuals in the shape of
+            `centred`.
         """
         passes = min(centred.size // _TARGETS_PER_PASS + 1, len(PENALTIES))
         least_error = np.inf
@@ -200,8 +202,8 @@ class RidgeSolver:
 
         Args:
             centred: The centred and weighted targets y, with a row for each of the design matrix.
-            projected: Uᵀy.
-            penalties: Indices into `PENALTIES`.
+            projected: Uᵀy, where U holds the design matrix's left singular vectors.
+            penalties: The ridge penalties to try, as indices into `PENALTIES`.
 
         Returns:
             Rows × penalties × the columns of `centred`.
@@ -218,9 +220,17 @@ class RidgeSolver:
         return residuals
 
     def _left_out_scores(self, centred: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        """Turn leave-one-out residuals into unweighted predictions, less the other groups' mean.
+        """Turn leave-one-out residuals into predictions, to be calibrated into probabilities.
 
-        `centred` are the centred and weighted targets, whose shape the result has.
+        Args:
+            centred: The targets, centred and scaled by the roots of the items' weights, with a row
+                for each of the design matrix.
+            residuals: Their residuals when each row's group is left out, in the same shape.
+
+        Returns:
+            The predictions in that shape, with the weighting undone. Except in multiple choice,
+            each is relative to the mean target of the other groups, so that its own label does not
+            leak in.
         """
         scores = (centred - residuals) / self._root_weights
         if self._options == 1:
@@ -234,6 +244,9 @@ class RidgeSolver:
 
     def _leave_out_inverse(self, block: np.ndarray) -> np.ndarray:
         """Compute (I − H)⁻¹ for each group, which turns its residuals into leave-group-out ones.
+
+        H is the group's part of the ridge regression's hat matrix, and a group is a set of rows
+        that are left out together.
 
         Args:
             block: The rows of groups of one size, as groups × size.
@@ -257,14 +270,18 @@ class RidgeSolver:
 
 
 def _centre_among_options(features: np.ndarray) -> np.ndarray:
-    """Subtract from features of items × options × width each item's mean over its options."""
+    """Return features of items × options × width, less each item's mean over its options."""
     return features - features.mean(axis=1, keepdims=True)
 
 
 def _decompose(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a matrix's left singular vectors and its squared singular values.
+    """Compute a matrix's left singular vectors and its squared singular values.
 
-    They come from the smaller of its two Gram matrices. Negligible components are dropped.
+    They come from the smaller of its two Gram matrices. A component is dropped unless its squared
+    value is above both 1e-9 and a millionth of the largest.
+
+    Returns:
+        The vectors as rows × components, and the squared values in ascending order.
     """
     is_wide = len(matrix) <= matrix.shape[1]
     eigenvalues, vectors = np.linalg.eigh(matrix @ matrix.T if is_wide else matrix.T @ matrix)

@@ -16,21 +16,23 @@ def weighted_fit(
     machine_targets: np.ndarray | None = None,
     equal_weights: bool = False,
 ) -> Fit:
-    """Describe a fit on all labelled items, in which items with more labels count for more.
+    """Build the `Fit` that trains on all labelled items, where those with more labels weigh more.
 
     An item with k labels has the weight 1 / (1 − ρ + ρ/k), where the noise share ρ is the part of
     the model's error that comes from annotators' disagreement. Estimating ρ runs a cross-validation
-    of the learner. That is skipped where all items have equally many labels.
+    of the learner.
 
     Args:
         learner: The model that the fit is for.
-        counts: People's labels for all items, as `Annotations.tallies` has them.
+        counts: People's label counts, as all items × classes. With tags, each has a no and a yes
+            column.
         machine_targets: Probabilities of the same shape, with zeros where a machine gave no label.
             They are the targets of items that no person labelled, and count as one label.
         equal_weights: Whether all items count alike, which needs no cross-validation.
 
     Returns:
-        A fit whose targets are the shares of each item's labels. It has no held rows.
+        A fit whose targets are the shares of each item's labels, with no items to predict. Its
+        weights are None with `equal_weights`, or if all items have equally many labels.
 
     Example:
         >>> import budgetsweep as bs
@@ -66,13 +68,15 @@ def predict_out_of_sample(
 ) -> np.ndarray:
     """Train on all labelled items, and predict some items, each without its own labels.
 
-    Items are weighted as in `weighted_fit`, and labelled ones are predicted by cross-validation.
+    Items with more labels weigh more, and labelled ones are predicted by cross-validation.
 
     Args:
         learner: The model to train.
         rows: The positions of the items to predict.
-        counts: People's labels for all items, as `Annotations.tallies` has them.
-        machine_targets: Targets for the items without such labels, in the same shape.
+        counts: People's label counts, as all items × classes. With tags, each has a no and a yes
+            column.
+        machine_targets: Probabilities of the same shape from a model's labels, with zeros where it
+            gave none. They are the targets of items that no person labelled.
 
     Returns:
         Rows × classes of log-probabilities. They are uniform if people labelled fewer than
@@ -98,10 +102,18 @@ def predict_out_of_sample(
 
 
 def _cross_validate_noise_share(learner: Learner, fit: Fit, counts: np.ndarray) -> float:
-    """Estimate the part of a learner's held-out error that is annotators' disagreement.
+    """Estimate the share of a learner's held-out squared error that is annotators' disagreement.
 
-    `counts` are the labels of the fit's training rows. Only items that got several labels at random
-    are used, and each tag of an item counts as an item.
+    Only items that got several labels at random are used, and each tag of an item counts as an
+    item.
+
+    Args:
+        learner: The model, which is cross-validated on the fit.
+        fit: The training rows and their targets, with no items to predict.
+        counts: People's label counts for those rows, as rows × classes.
+
+    Returns:
+        A share from 0 to 0.95. It is 0.5 if fewer than 30 items can be used.
     """
     is_used = learner.data.is_random_multi_annotated[fit.train_rows]
     probabilities = np.exp(learner.cross_predict(fit))[is_used]

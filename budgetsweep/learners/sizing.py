@@ -22,7 +22,7 @@ _OPTIMIZER_FLOPS = 200
 
 @dataclass(frozen=True, eq=False)
 class FineTuneSize:
-    """This holds all that a fine-tune's memory and work depend on, apart from its recipe.
+    """A fine-tune's size holds all that its memory and work depend on, apart from its recipe.
 
     Attributes:
         checkpoint: The model.
@@ -37,7 +37,11 @@ class FineTuneSize:
     init: Initialization
 
     def state_bytes(self) -> float:
-        """Return the size of the frozen layers' output for all items."""
+        """Return the bytes of the untrained lower layers' float32 output for all items.
+
+        That is a vector for each token, or for each sequence if only the head of a BERT-like model
+        is trained. It is 0 if `layers` is "all".
+        """
         if self.layers == "all":
             return 0
         # A head alone mostly needs one state per sequence, and not one per token.
@@ -52,8 +56,9 @@ class FineTuneSize:
             batch_size: The items in a step.
 
         Returns:
-            The bytes on a GPU, and the bytes on a CPU. The second counts Ray's processes, but not
-            the frozen states, which workers share there.
+            The GPU's bytes if it runs on a GPU, and the main memory's if it runs on a CPU. The
+            second counts Ray's processes, but not the frozen layers' stored output, which workers
+            share there.
         """
         checkpoint = self.checkpoint
         layers = self._trained_layers
@@ -70,14 +75,16 @@ class FineTuneSize:
         return gpu_bytes, _PROCESS_BYTES + training_bytes
 
     def fit_work(self, recipe: Recipe) -> tuple[float, float]:
-        """Estimate the work of one fit.
+        """Estimate the work of one fine-tune that trains on 80% of the items and predicts the rest.
+
+        Running the frozen layers is not counted.
 
         Args:
             recipe: The fit's hyperparameters.
 
         Returns:
-            Its floating-point operations, and its time in Python, in steps of a bare two-layer
-            head.
+            Its floating-point operations, and its overhead in Python. The unit of that is the time
+            of one training step of a bare two-layer head.
         """
         layers = self._trained_layers
         head_weights = self.checkpoint.width**2
@@ -92,13 +99,18 @@ class FineTuneSize:
         return flops, steps * (fixed_overhead + 6 * layers)
 
     def frozen_flops(self) -> float:
-        """Return the operations of running the frozen layers over all items once."""
+        """Return the floating-point operations of one pass of the frozen layers over all items."""
         frozen_layers = self._depth - self._trained_layers
         return 2 * len(self.tokens.ids) * frozen_layers * self._weights_per_layer
 
     @property
     def _token_layer_passes(self) -> int:
-        """How often a token goes through a trained layer when all items are run once."""
+        """How often a token goes through a trained layer when all items are run once.
+
+        It is the total over all tokens and layers. A model that pads its batches counts double. A
+        BERT-like one that starts from its checkpoint counts one token per sequence in its last
+        layer.
+        """
         tokens = len(self.tokens.ids)
         layers = self._trained_layers
         if not self.checkpoint.has_fast_path:
@@ -120,5 +132,5 @@ class FineTuneSize:
 
     @property
     def _weights_per_layer(self) -> int:
-        """The usual number of weights in one transformer layer of the model's width."""
+        """The usual number of weights in one transformer layer, which is 12 × the width squared."""
         return 12 * self.checkpoint.width**2

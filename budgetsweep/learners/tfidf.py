@@ -43,6 +43,14 @@ class TfIdf(Learner):
 
     @override
     def fit(self, fits: Iterable[Fit]) -> Iterator[FitLogits]:
+        """Fit a logistic regression for each fit, or one per tag, and predict the held-out items.
+
+        Args:
+            fits: The trainings to run, each with its rows, targets and weights.
+
+        Yields:
+            Each fit's held logits, as 1 × held rows × classes. Its training logits are empty.
+        """
         for fit in fits:
             logits_by_question = [
                 self._fit_one_question(replace(fit, targets=targets))
@@ -52,7 +60,14 @@ class TfIdf(Learner):
 
     @cached_property
     def _term_counts(self) -> Any:
-        """Sparse sequences × terms: word n-grams, or character n-grams where texts lack spaces."""
+        """The counts of terms in all texts, as a sparse matrix of sequences × terms.
+
+        A sequence is an item's texts joined, and multiple choice has one for each option. Terms are
+        words and word pairs, or runs of one to three characters where the texts lack spaces.
+
+        Raises:
+            InputError: If the texts hold no terms.
+        """
         segments = zip(*filter(None, model_inputs(self.data)), strict=True)
         texts = [" ".join(sequence) for sequence in segments]
         if lacks_spaces(texts):
@@ -65,9 +80,15 @@ class TfIdf(Learner):
             raise InputError("The visible texts hold no words. Name another field.") from None
 
     def _fit_one_question(self, fit: Fit) -> np.ndarray:
-        """Train on the targets of one question or tag, and return held rows × classes of logits.
+        """Fit a logistic regression for one set of classes or one tag, and predict held items.
 
-        Where the training rows have no terms, or only one class, the logits are the classes' prior.
+        Args:
+            fit: The training, with targets for those classes alone, or for that tag's no and yes.
+
+        Returns:
+            Held rows × classes of log-probabilities, or in multiple choice of the options' raw
+            scores. They are the classes' smoothed log shares if the training rows have no terms,
+            or, outside multiple choice, only one class.
         """
         sequences_of_item = np.arange(self._term_counts.shape[0]).reshape(len(self.data), -1)
         train = sequences_of_item[fit.train_rows]

@@ -64,12 +64,16 @@ class Candidate:
 
     @property
     def compute_per_token(self) -> float:
-        """Layers × width², which is in proportion to the arithmetic that a token takes."""
+        """Layers × width², which is in proportion to the arithmetic that a token takes.
+
+        The layers are those up to the one that is read, or else all, or 12 if their number is
+        unknown.
+        """
         return (self.layer or self.checkpoint.depth or _ASSUMED_DEPTH) * self.checkpoint.width**2
 
 
 class ModelChoice:
-    """This compares encoders by their probes on a pilot, and chooses one.
+    """A model choice compares encoders by linear classifiers (probes) on the labels, and picks one.
 
     Each encoder competes at the layer, and with the way of reading long texts, that give it the
     lowest cross-entropy. Of those within a standard error of the best, the cheapest to run wins.
@@ -116,18 +120,20 @@ class ModelChoice:
 
     @cached_property
     def learner(self) -> Probe:
-        """The chosen probe, on all of the data."""
+        """A linear classifier on the chosen encoder and layer, for all items, not a sample."""
         return exportable_probe(
             self._data, self.chosen.checkpoint, self.chosen.layer, self.chosen.ends
         )
 
     @property
     def cut_share(self) -> float:
-        """The share of the items that are too long for the chosen encoder to read in full."""
+        """The share of sampled items that are too long for the chosen encoder to read in full."""
         return self._truncations[self.chosen.checkpoint.name].cut_share
 
     def advisor(self, tuning: FineTuningGain = FINE_TUNING) -> Advisor:
-        """Measure the chosen probe's learning curve, and set up orders for its fine-tune.
+        """Measure the chosen model's learning curve, and return an advisor on which labels to buy.
+
+        The curve comes from cross-validating a probe, a linear classifier on the frozen encoder.
 
         Args:
             tuning: What fine-tuning is expected to add to the probe.
@@ -146,11 +152,12 @@ class ModelChoice:
         """Describe how each encoder compares with the chosen one.
 
         Args:
-            decision: The order that was worked out for the chosen encoder.
+            decision: What to buy with the chosen encoder, with its present score and the prices.
 
         Returns:
-            For each encoder, its score, what it would cost to catch up, and its relative prediction
-            time. The chosen one comes first.
+            For each encoder, its score, the further labels and money that it would need to match
+            the chosen one, and its prediction time as a multiple of that one's. The chosen one is
+            first.
         """
         chosen = self.chosen
         first = ModelScore(
@@ -160,7 +167,20 @@ class ModelChoice:
         return [first, *(self._score_rival(rival, decision) for rival in rivals)]
 
     def _fit_probes(self, model: Checkpoint, counts: np.ndarray) -> Iterator[Candidate]:
-        """Yield a candidate for each layer of an encoder, and each way of reading long texts."""
+        """Cross-validate a linear classifier on each upper layer of an encoder, on the sample.
+
+        The layers are those from two thirds of the depth up, or only the model's own pooling if it
+        cannot be read by its mean over tokens. If enough texts are too long, each is tried both on
+        their starts and on their two ends.
+
+        Args:
+            model: The encoder.
+            counts: People's label counts, as sampled items × classes, with zeros for items that
+                must not be trained on.
+
+        Yields:
+            A candidate for each layer and way of reading, with its held-out log-probabilities.
+        """
         sample, rows = self._reference.data, self._reference.rows
         for ends in dict.fromkeys([None, self._truncations[model.name].ends]):
             probes = exportable_probe(sample, model, None, ends).probes_by_layer()
@@ -169,12 +189,27 @@ class ModelChoice:
                 yield Candidate(model, layer, ends, probe, log_probs)
 
     def _best_candidate(self, model: Checkpoint) -> Candidate:
-        """Return the one of an encoder's candidates that has the lowest cross-entropy."""
+        """Find the layer and way of reading long texts that give an encoder its least loss.
+
+        Args:
+            model: One of the encoders that are compared.
+
+        Returns:
+            The `Candidate` of that encoder with the lowest mean held-out cross-entropy.
+        """
         candidates = [candidate for candidate in self._candidates if candidate.checkpoint is model]
         return min(candidates, key=self._loss_nats)
 
     def _cheapest_near_best(self) -> Candidate:
-        """Return the cheapest encoder to run of those within a standard error of the best loss."""
+        """Choose the encoder that is cheapest to run, of those that are about as good as the best.
+
+        Each competes at its best layer. It is about as good if its held-out cross-entropy exceeds
+        the lowest by at most one bootstrap standard error of that difference.
+
+        Returns:
+            The one of those candidates with the least layers × width², and of equals the lowest
+            loss.
+        """
         best_losses = self._losses[min(self._finalists, key=self._loss_nats)]
         near_best = []
         for candidate in self._finalists:
@@ -184,9 +219,17 @@ class ModelChoice:
         return min(near_best, key=lambda near: (near.compute_per_token, self._loss_nats(near)))
 
     def _score_rival(self, rival: Candidate, decision: Decision) -> ModelScore:
-        """Give an encoder that lost its score, its cost to catch up and its relative time.
+        """Compare an encoder that was not chosen with the chosen one, measuring its learning curve.
 
-        Its score is the chosen one's in the decision, shifted by the gap between their probes.
+        Args:
+            rival: That encoder at its best layer, with its held-out predictions.
+            decision: What to buy with the chosen encoder, with its present score and the prices.
+
+        Returns:
+            Its score, which is the chosen one's with both bounds, shifted by the difference between
+            their linear classifiers' scores. With it come the labels and money that it would need
+            to catch up, or None if it cannot, and its arithmetic per token as a multiple of the
+            chosen one's.
         """
         chosen, goal = self.chosen, self._goal
         curve = Curve(measure_learning_curve(rival.probe), goal, fine_tuning=FINE_TUNING)
@@ -200,14 +243,20 @@ class ModelChoice:
         return ModelScore(rival.checkpoint.name, score, labels, cost, rival.layer, relative_time)
 
     def _loss_nats(self, candidate: Candidate) -> float:
-        """Return a candidate's mean held-out cross-entropy."""
+        """Return the mean held-out cross-entropy of a candidate: one layer of one encoder."""
         return float(self._losses[candidate][0])
 
     def _selection_optimism(self, goal: Goal) -> float:
-        """Estimate how much picking the best of the candidates flatters the winner's score.
+        """Estimate how much picking the best encoder and layer flatters the winner's score.
 
-        This is Efron's bootstrap optimism: how much more each resample's winner scores there than
-        on the pilot, beyond what all candidates do. It is in the goal's metric, and at least 0.
+        This is Efron's bootstrap optimism: how much more each resample's winner by cross-entropy
+        scores there than on the original items, beyond what the average candidate does.
+
+        Args:
+            goal: The metric, and the classes or tags, that the score is on.
+
+        Returns:
+            The amount in the units of that metric, which is at least 0.
         """
         scores = np.array(
             [goal.scores(self._reference, candidate.log_probs) for candidate in self._candidates]
@@ -219,14 +268,15 @@ class ModelChoice:
 
 
 def probe_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
-    """Settle the layer that a sweep's probe reads, without trying any.
+    """Settle the layer that a sweep's linear classifier (probe) reads, without trying any.
 
     Args:
         checkpoint: The encoder.
-        requested: The layer that is wanted, or None for the encoder's usual one.
+        requested: The layer that is wanted, from 1, or None for five sixths of the encoder's depth.
 
     Returns:
-        The layer, or None for a model that has to keep its own pooling.
+        The layer. For a model that cannot be saved with the mean over its tokens it is None,
+        whatever was requested, and a note is logged.
 
     Raises:
         InputError: If the encoder has no such layer.
@@ -242,8 +292,9 @@ def probe_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
 def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> TextEnds | None:
     """Find out whether a sweep should read both ends of long texts, or only their starts.
 
-    A probe on the encoder's usual layer is cross-validated both ways, on as many characters each,
-    and the lower cross-entropy wins.
+    A linear classifier on the encoder's usual layer is cross-validated both ways, on up to 2,000
+    items and as many characters each, and the lower cross-entropy wins. Nothing is tried if under
+    5% of the items are too long, or the task is multiple choice.
 
     Args:
         data: The labelled items.
@@ -259,7 +310,14 @@ def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> T
     sample = data.take(np.flatnonzero(Split(data).is_random_trainable)[:MOST_ITEMS])
 
     def loss_nats(characters: TextEnds) -> float:
-        """Return the held-out cross-entropy of a probe that reads this much of each end."""
+        """Cross-validate a linear classifier on the sampled items, with long texts cut in one way.
+
+        Args:
+            characters: The numbers of characters that are kept at a text's start and at its end.
+
+        Returns:
+            The mean held-out cross-entropy.
+        """
         probe = exportable_probe(sample, checkpoint, None, characters)
         log_probs = predict_out_of_sample(probe, np.arange(len(sample)), sample.tallies)
         return float(cross_entropy_nats(label_shares(sample.tallies), log_probs).mean())
@@ -276,13 +334,14 @@ def cost_to_catch_up(
     The supply of items is taken to be unlimited.
 
     Args:
-        decision: The order for the better model, which has the prices and the labels owned.
+        decision: What to buy with the better model, which has the prices and the labels owned.
         weaker: The weaker model's learning curve.
-        nats_behind: How much higher its cross-entropy is.
+        nats_behind: How much higher the weaker model's cross-entropy is.
 
     Returns:
-        The number of further labels and their cost, or twice None if the gap does not close within
-        the range over which the curve can be trusted.
+        The number of further labels in the cheapest purchase that would do, and its cost. Both are
+        None if that would take over 20 times the present data, counted in items with one label
+        each, or no purchase gives that much.
     """
     present_size = weaker.measured_size
     needed_gain = weaker.exchange_rate * nats_behind

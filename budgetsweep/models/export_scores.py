@@ -25,7 +25,7 @@ _MAX_TAG_THRESHOLD = 0.5
 
 
 class ExportPredictions(NamedTuple):
-    """These are an exported model's predictions for its dev and test items.
+    """Export predictions are what an exported model says about its dev and test items.
 
     Attributes:
         rows: Those items' rows in the data.
@@ -45,8 +45,10 @@ def score_export(
 ) -> dict[str, Any]:
     """Measure an exported model's score and accuracy, and choose its decision thresholds.
 
-    A few hundred items give a rough score, but a paired difference much better. So the probe is
-    cross-validated as for an order, and what the model gains over it on the held-out rows is added.
+    A few hundred items give a rough score, but a paired difference much better. So the probe, a
+    linear classifier on the frozen encoder, is cross-validated, and what the model gains over it on
+    the held-out rows is added. If the model was trained from that probe and there are under 1,000
+    such rows, the gain is measured in cross-entropy and converted to the metric.
 
     Args:
         split: The data and its split.
@@ -56,7 +58,8 @@ def score_export(
             is scored on those rows alone.
 
     Returns:
-        The entries of `ModelFacts` that are about scores and thresholds.
+        The entries of `ModelFacts`, the model's record, that are about scores and thresholds. Its
+        accuracy is that on the test items, or on the dev items if there are none.
     """
     data = split.data
     rows, is_dev, log_probs, _ = predictions
@@ -95,7 +98,17 @@ def score_export(
 
 
 def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
-    """Predict each fold from the other folds, with the item weights of a fit on all of them."""
+    """Cross-validate a linear classifier, with the items weighted as in a fit on all of them.
+
+    Items with more labels weigh more.
+
+    Args:
+        probe: The classifier's learner.
+        split: The dataset, with its division into groups, folds and test items.
+
+    Returns:
+        Each fold's predictions from the other folds, as `Evidence` for one size of training set.
+    """
     counts, questions = split.data.tallies, split.data.questions
     full_fit = weighted_fit(probe, counts * (split.trainable & split.is_cross_validated)[:, None])
     weights = np.bincount(full_fit.train_rows, full_fit.weights, len(counts))
@@ -103,7 +116,16 @@ def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
     def fits_of_fold(
         _: int, test_rows: np.ndarray, train_rows: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        """Yield a fold's one fit, with the number of labels on each of its training items."""
+        """Describe the one training that a fold of the cross-validation needs.
+
+        Args:
+            _: The number of the cross-validation's repeat, which is ignored.
+            test_rows: The positions of the items to predict.
+            train_rows: The positions of the items to train on.
+
+        Yields:
+            Once, the weighted fit, and the number of labels on each of its training items.
+        """
         targets = metrics.label_shares(counts[train_rows], questions)
         fit = Fit(train_rows, targets, test_rows, weights=weights[train_rows])
         yield fit, counts[train_rows].sum(axis=1) // questions
@@ -112,7 +134,17 @@ def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
 
 
 def _metric_gain_per_nat(evidence: Evidence, goal: Goal) -> float:
-    """Estimate how much the goal's metric improves when the probe's loss falls by one nat."""
+    """Estimate by simulation how much a metric improves when cross-entropy falls by one nat.
+
+    Args:
+        evidence: A linear classifier's held-out predictions, with the labels that they are scored
+            on.
+        goal: The metric, and any class or tags that it is about.
+
+    Returns:
+        The improvement in the metric's units per nat. It is never negative, and is 1 for a metric
+        that is a cross-entropy.
+    """
     questions = goal.split_by_question(evidence.counts, evidence.largest_point.log_probs)
     _, counts, log_probs = questions[0]
     return simulate_exchange_rate(evidence, goal, estimate_noise_share(counts, np.exp(log_probs)))
@@ -121,7 +153,16 @@ def _metric_gain_per_nat(evidence: Evidence, goal: Goal) -> float:
 def _rarely_predicted_classes(
     names: tuple[str, ...], predicted: np.ndarray, gold: np.ndarray
 ) -> list[str]:
-    """Name the classes that are predicted at most a tenth as often as they are the gold label."""
+    """Name the classes that are predicted at most a tenth as often as they are the majority label.
+
+    Args:
+        names: The classes' names.
+        predicted: Each item's predicted class, as an index into `names`.
+        gold: Each item's majority label, likewise.
+
+    Returns:
+        Those classes' names in order. One that is never predicted is always among them.
+    """
     times_predicted = np.bincount(predicted, minlength=len(names))
     times_gold = np.bincount(gold, minlength=len(names))
     return [
@@ -132,7 +173,16 @@ def _rarely_predicted_classes(
 
 
 def _dev_evidence(split: Split, predictions: ExportPredictions) -> Evidence:
-    """Wrap the model's predictions for the dev items as `Evidence` with a single point."""
+    """Wrap a model's predictions for its dev items as `Evidence`, to choose thresholds on.
+
+    Args:
+        split: The dataset, with its division into groups, folds and test items.
+        predictions: The model's predictions for the dev and test items.
+
+    Returns:
+        Evidence on the dev items alone, for this one model. Its training size and its prior are
+        placeholders.
+    """
     log_probs = predictions.log_probs[predictions.is_dev]
     points = [CurvePoint(np.empty(0), log_probs)]
     rows = predictions.rows[predictions.is_dev]
@@ -140,22 +190,35 @@ def _dev_evidence(split: Split, predictions: ExportPredictions) -> Evidence:
 
 
 def _threshold_facts(dev: Evidence, probe_folds: Evidence, goal: Goal) -> dict[str, Any]:
-    """Choose the thresholds that give the best F1, for each tag or for the focus class.
+    """Choose the thresholds that give the best F1, for each tag or for the one class in focus.
 
-    They are chosen on dev, or for a class that is rare there on the probe's cross-validation, as in
-    an order. Both models are calibrated, so the probe's threshold suits its fine-tune too.
+    They are chosen on the dev items. If under 30 of those have the class or tag as their majority,
+    they are chosen on the cross-validation of the probe, a linear classifier on the frozen encoder,
+    where there is one. Both models are calibrated, so its threshold suits its fine-tune too.
 
     Args:
         dev: The model's predictions for the dev items.
-        probe_folds: The probe's cross-validated predictions. It has no points if there is no probe.
-        goal: The focus class, or the tags that are judged.
+        probe_folds: The probe's cross-validated predictions. Without a probe, its `points` are
+            empty.
+        goal: The class in focus, or the tags that are judged.
 
     Returns:
-        Entries of `ModelFacts`. There are none for classes without a focus.
+        Entries of `ModelFacts`. With tags: `thresholds`, each at most 0.5, `judged_tags` and an
+        empty `never_predicted`. With a focus: `focus` and `focus_items`, and if there are such
+        items, `threshold`, `threshold_from_probe`, `recall` and `precision`. Otherwise there are
+        none.
     """
 
     def evidence_for(number: int) -> Evidence:
-        """Return the predictions on which this class's or tag's threshold is chosen."""
+        """Pick the predictions on which a class's or tag's threshold is chosen.
+
+        Args:
+            number: The index of the class or tag.
+
+        Returns:
+            The linear classifier's cross-validation, if there is one and under 30 dev items have
+            this as their majority. Otherwise the model's predictions for the dev items.
+        """
         is_rare = _count_majority_items(dev, number) < classes.MIN_ITEMS_FOR_THRESHOLD
         return probe_folds if is_rare and probe_folds.points else dev
 
@@ -185,7 +248,16 @@ def _threshold_facts(dev: Evidence, probe_folds: Evidence, goal: Goal) -> dict[s
 
 
 def _count_majority_items(evidence: Evidence, number: int) -> int:
-    """Count the items on which this class has the most labels, or most people ticked this tag."""
+    """Count the items on which a class has strictly the most labels, or most people ticked a tag.
+
+    Args:
+        evidence: Held-out predictions, whose items and labels are used.
+        number: The index of the class, or in a multi-label task of the tag.
+
+    Returns:
+        The number of items. Ties do not count, and an item that was predicted repeatedly counts
+        once.
+    """
     if evidence.data.tags:
         return _count_majority_items(evidence.for_tag(number), 1)
     return round(evidence.item_weights @ classes.is_sole_majority(evidence.counts, number))

@@ -33,7 +33,7 @@ _LABELS_FOR_A_TEMPERATURE = 450
 
 @dataclass(frozen=True, eq=False)
 class ExportedModel:
-    """This is the outcome of `export`.
+    """An exported model says where `export` saved a model, and how good that is.
 
     Attributes:
         folder: Where the model is saved.
@@ -52,7 +52,7 @@ class ExportedModel:
 
 @dataclass(frozen=True, eq=False)
 class _TrainedModel:
-    """This is a model that has been trained and saved, with its predictions for the held rows.
+    """A trained model has been saved to a folder, and comes with its held-out predictions.
 
     Attributes:
         setup: How it was trained.
@@ -80,21 +80,26 @@ def export_model(
     force: bool,
     promise: Estimate | None = None,
 ) -> ExportedModel:
-    """Train a model in each of several ways, and save the one that is best on dev.
+    """Train a model in each of several ways, and save the one with the least loss on the dev items.
+
+    If that is a probe, a linear classifier on the frozen encoder without any fine-tuning, it is
+    fitted again with the dev items included. The folder gets the model, its tokenizer, a card and
+    budgetsweep.json.
 
     Args:
         setups: The ways to train, all on the same data, whose items without people's labels have
             a machine's. The probe that the last one starts from is the baseline for the score.
         goal: The metric that the model is scored by.
         folder: Where to save it.
-        force: Whether to replace an earlier export in that folder.
-        promise: The score that an order expected, for the model's card.
+        force: Whether to replace an earlier export in that folder, whose files are then removed.
+        promise: The score that was forecast when the labels were ordered, if any, for the model's
+            card.
 
     Returns:
         The model's folder, its scores and its predictions for the held-out items.
 
     Raises:
-        InputError: If the folder holds files that may not be replaced.
+        InputError: If the folder holds files that no export made, or an export without `force`.
         SweepError: If training diverges.
     """
     show_progress_messages()
@@ -140,7 +145,7 @@ def export_model(
 
 
 def should_keep_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
-    """Decide between a fine-tuned model and the probe that it started from.
+    """Decide between a fine-tuned model and the linear classifier (probe) that it started from.
 
     A short fine-tune's class shares drift, and a few dev items often happen to lean the same way.
     So the one that was not expected to win has to win clearly.
@@ -150,8 +155,8 @@ def should_keep_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
         is_favoured: Whether the fine-tune was expected to win.
 
     Returns:
-        If it is favoured, whether it is at most one standard error worse. Otherwise, whether it is
-        more than two standard errors better.
+        True to keep the fine-tune. If it is favoured, that is when it is at most one standard error
+        worse on average. Otherwise it must be more than two standard errors better.
     """
     standard_error = gains.std() / len(gains) ** 0.5
     if is_favoured:
@@ -166,13 +171,14 @@ def _train_and_save(
     is_dev: np.ndarray,
     folder: Path,
 ) -> _TrainedModel:
-    """Train one model, and save it at the epoch and the temperature that dev selects.
+    """Train one model, and save it at the epoch and the temperature that the dev items select.
 
     Args:
-        setup: How to train it.
-        is_training: A mask of the items to train on.
-        held_rows: The items to predict.
-        is_dev: A mask over `held_rows` of the dev items.
+        setup: The model, its data and hyperparameters, and the rule for choosing an epoch.
+        is_training: A mask over all items of those to train on.
+        held_rows: The positions of the items that are predicted: the dev and test items.
+        is_dev: A mask over `held_rows` of the dev items. With none, the last epoch is saved as it
+            is.
         folder: Where to save it.
 
     Returns:
@@ -189,9 +195,20 @@ def _train_and_save(
 
 
 def _describe_training(setup: TrainingSetup, is_training: np.ndarray, held_rows: np.ndarray) -> Fit:
-    """Build the `Fit` for a setup: the training items, their weights and the strategy's targets.
+    """Build the `Fit` that trains a model for export. Only items with labels are trained on.
 
-    Items without people's labels are trained on their corrected machine labels.
+    An item without people's labels is trained on a machine annotator's, corrected by how people
+    answered elsewhere.
+
+    Args:
+        setup: The model, its data and hyperparameters, and the strategy, which is the rule that
+            turns an item's labels into its target.
+        is_training: A mask over all items of those that may be trained on.
+        held_rows: The positions of the items that are predicted: the dev and test items.
+
+    Returns:
+        The fit, with its rows, targets, weights and hyperparameters. Ties for an item's majority
+        label are broken at random, with a fixed seed.
     """
     data = setup.learner.data
     counts = data.tallies * is_training[:, None]
@@ -220,10 +237,15 @@ def _choose_epoch_on_dev(
 ) -> EpochChoice:
     """Choose the epoch to save and its temperature. Without dev items, that is the last, at 1.
 
+    If `setup.is_favoured` is set, `should_keep_fine_tune` decides between the last epoch and the
+    linear classifier that training started as. Otherwise the best by `setup.by` wins: of all epochs
+    with `setup.best_epoch`, or else of the last and any such classifier.
+
     Args:
         setup: How the model was trained, with its rule for choosing.
-        held_rows: The items that were predicted.
-        is_dev: A mask over `held_rows` of the dev items.
+        held_rows: The positions of the items that are predicted: the dev and test items.
+        is_dev: A mask over `held_rows` of the dev items, on which the epoch and temperature are
+            chosen.
         logits: Epochs × held rows × classes.
 
     Returns:
@@ -243,12 +265,29 @@ def _choose_epoch_on_dev(
     candidates = setup.learner.init.final_epoch_candidates(len(logits))
 
     def calibrate(epoch: int) -> EpochChoice:
-        """Fit an epoch's temperature on dev."""
+        """Fit the temperature for one epoch's logits on the dev items.
+
+        With under 450 dev labels, it is drawn further towards 1.
+
+        Args:
+            epoch: The epoch's position in the logits.
+
+        Returns:
+            That epoch with its temperature, and NaN as its criterion.
+        """
         temperature = fit_temperature(dev_logits[epoch], dev_counts, _LABELS_FOR_A_TEMPERATURE)
         return EpochChoice(epoch, temperature, np.nan)
 
     def dev_losses_nats(epoch: int, temperature: float) -> np.ndarray:
-        """Return each dev item's cross-entropy after an epoch, at this temperature."""
+        """Compute each dev item's cross-entropy against the shares of its labels.
+
+        Args:
+            epoch: The epoch's position in the logits, where -1 is the last.
+            temperature: What the logits are divided by.
+
+        Returns:
+            A loss for each dev item, or in a multi-label task for each tag of each.
+        """
         log_probs = log_softmax(dev_logits[epoch] / temperature)
         return cross_entropy_nats(label_shares(dev_counts), log_probs)
 
@@ -265,7 +304,16 @@ def _choose_epoch_on_dev(
 def _model_facts(
     model: _TrainedModel, promise: Estimate | None, scores: dict[str, Any]
 ) -> ModelFacts:
-    """Gather what a model's card says: its data, its training, the promised and measured scores."""
+    """Gather what an exported model's card and its budgetsweep.json say.
+
+    Args:
+        model: The saved model, with what it was trained on and how.
+        promise: The score that was forecast when the labels were ordered, or None.
+        scores: The measured scores and thresholds, from `score_export`.
+
+    Returns:
+        A new dict of those, and of facts about the dataset, the base model and the training.
+    """
     learner = model.setup.learner
     data = learner.data
     training_counts = data.counts[model.fit.train_rows]
@@ -298,7 +346,17 @@ def _model_facts(
 def _publish_model(
     folder: Path, saved_in: Path, facts: ModelFacts, earlier_files: list[str]
 ) -> None:
-    """Give a saved model its card and record, and move it into `folder` over an earlier export."""
+    """Move a saved model into its final folder, with its card and its record.
+
+    The temperature and any thresholds are added to its config.json. The card is README.md, and the
+    record is budgetsweep.json, which has the facts and the files' names.
+
+    Args:
+        folder: The final folder.
+        saved_in: The scratch folder that holds the model, and is left empty.
+        facts: What the card and the record say about the model.
+        earlier_files: The names of an earlier export's files in `folder`, which are deleted.
+    """
     config = json.loads((saved_in / "config.json").read_bytes())
     config["budgetsweep"] = {
         name: facts.get(name) for name in ("temperature", "focus", "threshold", "thresholds")
@@ -319,8 +377,16 @@ def _publish_model(
 def _replaceable_files(folder: Path, force: bool) -> list[str]:
     """List the files of an earlier export in a folder, which a new one may replace.
 
+    Args:
+        folder: Where the model is to be saved. It need not exist, and nothing in it is changed.
+        force: Whether an earlier export may be replaced.
+
+    Returns:
+        The names of the export's budgetsweep.json and of the files that it lists and that are
+        there. The list is empty if there is no export.
+
     Raises:
-        InputError: If the folder holds other files, which are the user's, or holds an export and
+        InputError: If the folder holds other files, hidden ones aside, or holds an export and
             `force` is not set.
     """
     present = [file.name for file in folder.iterdir()] if folder.is_dir() else []

@@ -32,7 +32,10 @@ _MAX_RANGE_SHARE = 0.85
 
 @dataclass(frozen=True)
 class LabelCheck:
-    """This tests whether new labels follow a probe's predictions as well as the earlier ones do.
+    """A label check tests whether new labels follow a classifier as well as the earlier ones do.
+
+    The classifier is a probe, which is linear on a frozen encoder and trained on the earlier
+    labels.
 
     Attributes:
         probe_for: A function that sets up the probe for some items.
@@ -47,15 +50,22 @@ class LabelCheck:
     def reasons_to_hold(
         self, delivery: Delivery, owned: Annotations, items: Annotations
     ) -> list[str]:
-        """Check a delivery as a whole, by annotator, and by ranges of rows.
+        """Test whether a file of new labels fits its texts clearly worse than earlier labels do.
+
+        A linear classifier is trained on the earlier labels, and both sets are scored by their
+        agreement with its held-out predictions. The new ones are tested as a whole, by annotator,
+        and by ranges of rows. To fail, agreement must be significantly below the earlier one, and
+        also under `least_share` of it for the whole, or under 40% for a part.
 
         Args:
             delivery: The new labels.
-            owned: The earlier labels, which the probe is trained on.
+            owned: The earlier labels with their items.
             items: A dataset that holds all of the delivery's items.
 
         Returns:
-            A sentence for each check that failed. With too few labels to judge by, there is none.
+            A sentence for each of the three checks that failed, starting with the file's name.
+            Nothing is tested, and the list is empty, with under 30 new labels, under 100 earlier
+            items, no texts, or an earlier agreement that is under four standard errors above zero.
         """
         if len(delivery.labels) < _MIN_LABELS or len(owned) < MIN_PILOT_ITEMS or not owned.fields:
             return []
@@ -73,7 +83,20 @@ class LabelCheck:
     def _compare_with_probe(
         self, delivery: Delivery, owned: Annotations, items: Annotations
     ) -> "_AgreementComparison":
-        """Train a probe on the earlier labels, and measure how both sets of labels follow it."""
+        """Train a linear classifier on earlier labels, and score those and the new ones by it.
+
+        Each item is predicted without its own labels.
+
+        Args:
+            delivery: The new labels, which are not trained on.
+            owned: The earlier labels with their items. Only the first 3,000 items are used, and any
+                others that the delivery has labels for.
+            items: A dataset that holds all of the delivery's items, for the texts of the new ones.
+
+        Returns:
+            The agreement with the classifier of the new labels, and that of the earlier labels on
+            the items that were drawn at random and trained on.
+        """
         ids = [label.item for label in delivery.labels]
         if len(owned) > _MAX_EARLIER_ITEMS:
             is_used = np.isin(owned.ids, ids) | (np.arange(len(owned)) < _MAX_EARLIER_ITEMS)
@@ -98,7 +121,17 @@ class LabelCheck:
         return _AgreementComparison(delivered, earlier)
 
     def _check_whole(self, comparison: "_AgreementComparison", delivery: Delivery) -> str | None:
-        """Return a sentence if the delivery as a whole follows the probe too poorly."""
+        """Test whether a file's new labels as a whole fit their texts worse than earlier labels.
+
+        Args:
+            comparison: The agreement of the new labels, and that of the earlier ones, with a
+                classifier that was trained on the earlier ones.
+            delivery: The new labels.
+
+        Returns:
+            A sentence with their agreement as a percentage of the earlier one, if it is both lower
+            at the significance `level` and under `least_share` of it. Otherwise None.
+        """
         every_label = np.ones(len(delivery.labels), dtype=bool)
         if not comparison.falls_short(every_label, self.level, self.least_share):
             return None
@@ -111,7 +144,7 @@ class LabelCheck:
 
 @dataclass(frozen=True)
 class _AgreementComparison:
-    """This sets how well a delivery's labels follow a probe against how well earlier ones do.
+    """A comparison sets new labels' agreement with a classifier against that of earlier labels.
 
     Attributes:
         delivered: The agreement of the new labels.
@@ -122,10 +155,10 @@ class _AgreementComparison:
     earlier: LabelModelAgreement
 
     def falls_short(self, part: np.ndarray, level: float, least_share: float) -> bool:
-        """Test whether some of the new labels follow the probe clearly worse than earlier ones.
+        """Test whether some new labels agree with a classifier clearly less than earlier labels do.
 
         Args:
-            part: A mask over the delivery's labels.
+            part: A mask over the new labels of those to test.
             level: The significance level of the one-sided test.
             least_share: The share of the earlier agreement from which they always pass.
 
@@ -137,10 +170,10 @@ class _AgreementComparison:
         return usual - observed > norm.isf(level) * error and observed < least_share * usual
 
     def format_share(self, part: np.ndarray) -> str:
-        """Express the agreement of some of the new labels as a percentage of the earlier one.
+        """Express some new labels' agreement with a classifier as a percentage of earlier labels'.
 
         Args:
-            part: A mask over the delivery's labels.
+            part: A mask over the new labels of those to use.
 
         Returns:
             A text such as "35%", which is never negative.
@@ -151,9 +184,21 @@ class _AgreementComparison:
 def _check_annotators(
     comparison: _AgreementComparison, delivery: Delivery, min_labels: int, level: float
 ) -> str | None:
-    """Return a sentence that names the annotators whose labels hardly follow the probe, if any.
+    """Find the annotators whose new labels fit their texts far worse than earlier labels do.
 
-    Each one with at least `min_labels` labels is tested, and the tests share `level` among them.
+    One fails if their agreement with the classifier is both significantly below the earlier labels'
+    and under 40% of it. Unnamed annotators are not tested, and nor is one who gave all the labels.
+
+    Args:
+        comparison: The agreement of the new labels, and that of the earlier ones, with a classifier
+            that was trained on the earlier ones.
+        delivery: The new labels, with their annotators.
+        min_labels: The fewest labels with which an annotator is tested.
+        level: The significance level, which is divided equally among those tested.
+
+    Returns:
+        A sentence that names those who fail, with their percentages of the earlier agreement, and
+        says how to leave them out. None if nobody fails.
     """
     annotators = np.array([label.annotator for label in delivery.labels])
     names, sizes = np.unique(annotators[annotators != ""], return_counts=True)
@@ -174,10 +219,22 @@ def _check_annotators(
 def _check_row_ranges(
     comparison: _AgreementComparison, delivery: Delivery, min_labels: int, level: float
 ) -> str | None:
-    """Return a sentence if a range of the file's rows follows the probe far worse than the rest.
+    """Find a range of a file's rows whose labels fit their texts far worse than others do.
 
-    Each range between two deciles of the rows is tested if it has at least `min_labels` labels, and
-    the tests share `level` among them.
+    Each range between two deciles of the rows is tested, if it has under 85% of the labels. It
+    fails if its agreement with the classifier is both significantly below the earlier labels' and
+    under 40% of it.
+
+    Args:
+        comparison: The agreement of the new labels, and that of the earlier ones, with a classifier
+            that was trained on the earlier ones.
+        delivery: The new labels, with their rows in the file.
+        min_labels: The fewest labels with which a range is tested.
+        level: The significance level, which is divided equally among the ranges tested.
+
+    Returns:
+        A sentence about the failing range that is the most standard errors below the rest of the
+        file, if that is more than three. Otherwise None.
     """
     lines = np.array(delivery.lines)
     deciles = np.unique(np.quantile(lines, np.linspace(0, 1, 11), method="lower"))
@@ -203,17 +260,24 @@ def _check_row_ranges(
 
 
 def check_later_files(data: Annotations, spec: DataSource, model: Any = None) -> None:
-    """Check the items that later files add to the first file of a dataset.
+    """Check the labels of the items that later files add to the first file of a dataset.
 
-    Nothing says that they are a delivery, so only a gross fault stops the command.
+    Nothing says that those files came back from annotators, so only a gross fault stops the
+    command. Nothing is checked if `spec.accept` is set, if there is one file, or if the files are
+    parts of one table, such as an annotator or a split each. Nor is it if the first file cannot be
+    read alone, has under 100 items or has ids that `data` lacks.
 
     Args:
         data: All the files, read as one dataset.
-        spec: Their paths and reading options.
-        model: The probe's encoder. The default is a small one.
+        spec: Their paths and reading options. The first file is read again.
+        model: The encoder for the linear classifier that judges the labels. The default is a small
+            one.
 
     Raises:
-        DeliveryHeld: If the later files misspell classes, or their labels ignore the texts.
+        DeliveryHeld: If the later items bring new classes, and one resembles a class of the first
+            file or a class of that file goes unused. Without new classes, if their labels agree
+            with a classifier trained on the first file significantly less than its own do: under
+            70% as well in all, or under 40% for an annotator or a range of rows.
     """
     are_parts = spec.annotator == "file" or spec.split == "file" or spec.texts or spec.labels
     if len(spec.paths) < 2 or are_parts or spec.accept:

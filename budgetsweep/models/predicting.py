@@ -25,7 +25,7 @@ _TASK_DESCRIPTIONS = {"single": "one text", "pair": "two texts", "choice": "a te
 
 
 class _Inputs(NamedTuple):
-    """These are the items to predict.
+    """The inputs are the items to predict, as they were read.
 
     Attributes:
         source_name: What messages call their file.
@@ -50,17 +50,19 @@ def predict(
 
     Args:
         model: A folder that `export` wrote.
-        data: A file or a table of texts, which is read as a pool is.
-        output: A new file to write the result to.
+        data: A file or a table of texts. It needs no labels.
+        output: A file to write the result to as well, which must not exist yet.
         **reading: Reading options, such as `text` for the column of texts.
 
     Returns:
         A row per item, with `id`, `label` and a column `p_<class>` for each class. Without ids,
-        rows are numbered from 1. With a focus class, `flagged` says whether an item reaches its
-        threshold. An item without any text has only its id.
+        rows are numbered from 1. In a multi-label task, `label` joins the tags that reach their
+        thresholds with "; ". If the model was exported with a threshold for one class in focus,
+        `flagged` says whether an item reaches it. An item without any text has only its id.
 
     Raises:
-        InputError: If the folder holds no model, or the data lacks the columns that it reads.
+        InputError: If the folder holds no model, the data lacks the columns that it reads, or
+            `output` exists or cannot be written.
 
     Example:
         >>> import budgetsweep as bs
@@ -83,6 +85,9 @@ def save_chunks(chunks: Iterator[pd.DataFrame], output: Path) -> None:
     Args:
         chunks: Tables with the same columns.
         output: The file. Its suffix selects the format.
+
+    Raises:
+        InputError: If the file exists, or cannot be written.
     """
     with folders.write_new_file(output) as partial:
         write_table(chunks, partial, output.suffix)
@@ -91,15 +96,16 @@ def save_chunks(chunks: Iterator[pd.DataFrame], output: Path) -> None:
 def predict_in_chunks(
     model: str | os.PathLike[str], data: Any, reading: dict[str, Any]
 ) -> Iterator[pd.DataFrame]:
-    """Predict a few thousand items at a time, so that a large result need not fit in memory.
+    """Predict 2,048 items at a time with a progress bar, so that the result need not fit in memory.
 
     Args:
         model: A folder that `export` wrote.
         data: A file or a table of texts.
-        reading: Reading options.
+        reading: Reading options, such as `text` for the column of texts.
 
     Yields:
-        Consecutive parts of the table that `predict` returns.
+        Consecutive parts of the table that `predict` returns, with `id`, `label` and a column of
+        probabilities for each class.
     """
     from budgetsweep.learners.engine.predictor import Predictor  # torch is slow to import.
 
@@ -128,7 +134,17 @@ def predict_in_chunks(
 
 
 def _read_model_facts(model: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read the budgetsweep.json in a model's folder, or raise an InputError if there is none."""
+    """Read the record that `export` saved with a model, such as its classes and thresholds.
+
+    Args:
+        model: The model's folder.
+
+    Returns:
+        The contents of its budgetsweep.json.
+
+    Raises:
+        InputError: If that file is missing, unreadable or not JSON.
+    """
     try:
         return json.loads(Path(model, RECORD_FILE).read_bytes())
     except (OSError, ValueError):
@@ -139,7 +155,16 @@ def _read_model_facts(model: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.DataFrame:
-    """Turn items × classes of probabilities into the columns `label`, `p_…` and `flagged`."""
+    """Turn a model's probabilities into the table that the user gets, without its ids.
+
+    Args:
+        probabilities: Items × classes, or items × tags.
+        facts: The model's budgetsweep.json, for its classes and thresholds.
+
+    Returns:
+        A row per item, with `label` and a `p_<class>` for each class, rounded to six decimals. If
+        the model has a threshold for one class in focus, `flagged` says whether that is reached.
+    """
     classes = tuple(facts["classes"])
     columns = [f"p_{name}" for name in classes]
     table = pd.DataFrame(probabilities.astype(float).round(6), columns=columns)
@@ -153,7 +178,16 @@ def _prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.Da
 def _predicted_labels(
     probabilities: np.ndarray, classes: tuple[str, ...], thresholds: dict[str, float] | None
 ) -> list[str]:
-    """Name each item's likeliest class, or else its tags that reach their `thresholds`."""
+    """Name each item's likeliest class, or in a multi-label task the tags that apply to it.
+
+    Args:
+        probabilities: Items × classes, or items × tags.
+        classes: The names of those columns.
+        thresholds: The least probability at which each tag applies, or None if there are no tags.
+
+    Returns:
+        A string for each item. Tags are joined with "; ", and an item without any gets "".
+    """
     names = np.array(classes, dtype=object)
     if thresholds:
         ticks = probabilities >= [thresholds[name] for name in classes]
@@ -162,7 +196,19 @@ def _predicted_labels(
 
 
 def _read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) -> _Inputs:
-    """Read the items to predict, and check that they have as many fields as the model reads."""
+    """Read the items to predict, and check that they have as many text fields as the model reads.
+
+    Args:
+        source: Files, a table, or `Annotations`, whose texts are taken as they are.
+        facts: The model's budgetsweep.json, for its task and the columns that it was trained on.
+        reading: The user's reading options, such as `text`. They are ignored for `Annotations`.
+
+    Returns:
+        The source's name, the items' ids, their texts by field, and the fields that are choices.
+
+    Raises:
+        InputError: If the number of text fields or of choices is not the model's.
+    """
     choice_count = len(facts["classes"]) if facts["task"] == "choice" else 0
     # The first exports did not name their columns, which are then found as a pilot's are.
     fields = list(facts.get("fields", ()))
@@ -192,6 +238,15 @@ def _read_text_table(
 
     With an id column, rows that repeat an id and its texts count once. Without one, every row
     counts, empty ones included, and is numbered from 1.
+
+    Args:
+        source: The files or the table.
+        reading: The user's reading options. Columns that they name come before the usual ones.
+        usual_columns: The model's training columns under "text" and "choices", or an empty dict.
+            Where the table lacks them, columns are guessed.
+
+    Returns:
+        The source's name, the items' ids, their texts by field, and the fields that are choices.
     """
     tables, spec = read_tables(source, reading)
     source_name = ", ".join(spec.paths)
@@ -213,7 +268,17 @@ def _read_text_table(
 
 
 def _rows_with_gaps(tables: list[Table]) -> np.ndarray:
-    """List the rows of all tables with -1 for each empty line, so answers line up with a sheet."""
+    """Put the empty lines back among some tables' rows, so that predictions line up with a sheet.
+
+    A table without a header row keeps no empty lines, and nor does one that is double-spaced
+    throughout. Those after a table's last row are dropped.
+
+    Args:
+        tables: The tables as they were read, which know their rows' line numbers.
+
+    Returns:
+        For each line, its row's position in the tables laid end to end, or -1 for an empty line.
+    """
     steps = []
     for table in tables:
         line_steps = np.diff(table.row_numbers, prepend=table.header_row or 0)

@@ -23,7 +23,7 @@ from budgetsweep.orders.fine_tuning import FINE_TUNING
 
 @dataclass(frozen=True, eq=False)
 class TrainingSetup:
-    """This describes one way to train the model that is exported.
+    """A training setup describes one way to train the model that is exported.
 
     Attributes:
         learner: The model and its data.
@@ -52,19 +52,23 @@ def default_fine_tune(
     layer: int | None = None,
     ends: TextEnds | None = None,
 ) -> tuple[FineTune, Recipe]:
-    """Make the fine-tune that an order of `advise` is for, as this machine trains it.
+    """Make the default fine-tune that `advise` forecasts for, as this machine would train it.
+
+    It starts from a linear classifier on the frozen encoder. A GPU trains all layers in bfloat16. A
+    CPU trains the top three in float32, or all if there are fewer or the model is an ALBERT.
 
     Args:
         data: The items to train on.
         checkpoint: The encoder.
         layer: The layer that the encoder ends with, or None for its usual one.
-        ends: The characters that are read at a long text's start and end, if it is cut that way.
+        ends: The numbers of characters that are read at a long text's start and at its end, or None
+            to read its start alone.
 
     Returns:
-        A learner that starts from the probe, and its recipe. A GPU trains more layers.
+        The untrained learner, and its hyperparameters.
 
     Raises:
-        InputError: If the encoder cannot be saved as a classifier.
+        InputError: If the encoder is a T5, which cannot be saved as a classifier.
     """
     from budgetsweep.learners.engine.gpu import has_usable_gpu  # torch is slow to import.
 
@@ -92,17 +96,21 @@ def default_setup(
     ends: TextEnds | None,
     noise_share: float,
 ) -> TrainingSetup:
-    """Set up the training of the model that an order of `advise` is for.
+    """Set up the default training for export: a fine-tune that starts from a linear classifier.
 
     Args:
         data: The items to train on. Those without people's labels have a machine's.
         checkpoint: The encoder.
         layer: The layer that the encoder ends with, or None for its usual one.
-        ends: The characters that are read at a long text's start and end, if it is cut that way.
-        noise_share: The part of a label's variance that is noise, which sets what labels are worth.
+        ends: The numbers of characters that are read at a long text's start and at its end, or None
+            to read its start alone.
+        noise_share: The share of a model's error that is annotators' disagreement. It sets how many
+            items with one label an item with several is worth.
 
     Returns:
-        The default fine-tune, which is favoured over its probe if there are enough labels.
+        A setup that keeps either the last epoch or that classifier. The fine-tune is favoured, so
+        that the classifier must be clearly better on the dev items, if the data is worth over 1,100
+        items with one label. Otherwise the classifier is favoured.
     """
     effective_items = item_worth(np.maximum(data.counts.sum(axis=1), 1), noise_share).sum()
     learner, recipe = default_fine_tune(data, checkpoint, layer, ends)
@@ -125,24 +133,36 @@ def sweep_setups(
 ) -> list[TrainingSetup]:
     """Set up the training of the model that a sweep advises, and of a probe that may beat it.
 
+    A probe is a linear classifier on the frozen encoder.
+
     Args:
         data: The items to train on. Those without people's labels have a machine's.
         checkpoint: The model that the sweep's fits started from.
-        init: How those fits were initialized.
+        init: Whether those fits started from a probe or from the checkpoint as it is.
         recipe: The advised hyperparameters.
-        strategy: The advised strategy.
-        select: How the sweep chose a fit's epoch.
-        head_setting: What the user said about the checkpoint's head.
+        strategy: The name of the advised rule that turns an item's labels into its target.
+        select: Whether the sweep kept a fit's best epoch, and by which measure.
+        head_setting: The config's `models.head`: the classes in the order of the checkpoint's
+            outputs, "new" for a fresh head, or None to match them by name.
         max_length: The tokens that are kept of each text.
         precision: "float32" or "bfloat16".
         micro_batch: The items in a forward pass, if that is fewer than a batch.
 
     Returns:
-        The advised fine-tune, and then its probe if the fine-tune does not start as that.
+        The advised fine-tune's setup. If that starts from the checkpoint and the model is no T5, a
+        probe's follows.
     """
 
     def fine_tune(init: Initialization, layers: int | str) -> FineTune:
-        """Make a learner with this initialization, which trains these top layers."""
+        """Make an untrained learner on the sweep's data and model.
+
+        Args:
+            init: Whether it starts from a fitted linear classifier or from the checkpoint as it is.
+            layers: The number of top layers that it trains, or "all". With 0, only the head is.
+
+        Returns:
+            The learner, with the head that this start calls for.
+        """
         head = init.starting_head(data, checkpoint, head_setting)
         return FineTune(data, checkpoint, head, layers, max_length, precision, init)
 

@@ -36,13 +36,14 @@ class Padding:
     masks: list[Tensor]
 
     def pad(self, packed: Tensor) -> list[Tensor]:
-        """Lay packed tokens out in padded blocks.
+        """Copy tokens that lie end to end into padded blocks of sequences of similar length.
 
         Args:
-            packed: Tokens × width.
+            packed: The states of a batch's tokens, as tokens × width.
 
         Returns:
-            For each block, sequences × length × width.
+            For each block, sequences × length × width. Padding holds copies of other tokens and not
+            zeros, so it must be masked.
         """
         slots = packed.index_select(0, self.token_of_slot)
         pieces = slots.split([count * length for count, length in self.blocks])
@@ -52,7 +53,7 @@ class Padding:
         """Average the states of each sequence's tokens.
 
         Args:
-            packed: Tokens × width.
+            packed: The states of a batch's tokens, end to end without padding, as tokens × width.
 
         Returns:
             Sequences × width.
@@ -66,13 +67,14 @@ def attend(states: Tensor, layer: TransformerLayer, heads: int, padding: Padding
     """Compute multi-head self-attention for every token.
 
     Args:
-        states: The layer's input, as packed tokens × width.
+        states: The layer's input, as tokens × width, with the sequences end to end and no padding.
         layer: The layer whose queries, keys and values are used.
         heads: The number of attention heads.
-        padding: How the tokens form sequences.
+        padding: The map between the tokens and the padded blocks of sequences that attention uses.
 
     Returns:
-        Packed tokens × width: the heads' outputs side by side, before the output projection.
+        Tokens × width in the same order: the heads' outputs side by side, before the output
+        projection.
     """
     queries = padding.pad(linear(states, layer.query))
     keys = padding.pad(linear(states, layer.key))
@@ -101,11 +103,11 @@ def attend_from_first_token(
     computed. The key's bias adds the same to every score, and the softmax cancels it.
 
     Args:
-        states: The layer's input, as packed tokens × width.
+        states: The layer's input, as tokens × width, with the sequences end to end and no padding.
         first_states: The rows of `states` that start a sequence.
         layer: The layer whose queries, keys and values are used.
         heads: The number of attention heads.
-        padding: How the tokens form sequences.
+        padding: The map between the tokens and the padded blocks of sequences that attention uses.
 
     Returns:
         Sequences × width: the heads' outputs side by side, before the output projection.

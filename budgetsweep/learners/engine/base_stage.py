@@ -39,9 +39,10 @@ def train_base(
     Args:
         engine: The loaded model.
         fit: What to train on, and how. Its held rows are not predicted.
-        resume: What `on_checkpoint` last got, or None to start at the beginning.
+        resume: The bytes that `on_checkpoint` last got, or None to start from the loaded weights.
         checkpoint_seconds: The least time between two checkpoints.
-        on_checkpoint: Gets the state of the model and the optimizer. The last step has none.
+        on_checkpoint: Gets the state of the model and the optimizer as bytes. It is not called
+            after the last step.
         on_step: Gets the number of steps that are done, after each.
     """
     is_parallel = distributed.is_initialized() and distributed.get_world_size() > 1
@@ -62,7 +63,13 @@ def train_base(
     engine.network.set_training(True)
 
     def compute_gradients(micro_batch: int) -> None:
-        """Backpropagate this rank's slice of the next batch, `micro_batch` rows at a time."""
+        """Set the gradients to those of this process's slice of the next batch, without a step.
+
+        It first seeds torch from the fit's seed, the step and the process's rank.
+
+        Args:
+            micro_batch: The most items in one forward pass.
+        """
         rows = batches[optimizer.steps]
         torch.manual_seed((fit.seed * len(batches) + optimizer.steps) * world_size + rank)
         backpropagate(engine.gradients, rows[rank::world_size], len(rows), micro_batch)
@@ -84,6 +91,8 @@ def train_base(
 
 def save_model(engine: Engine, folder: Path) -> None:
     """Write an engine's model and tokenizer, with the head's outputs named after their classes.
+
+    The names are also set in the loaded model's config. A multiple-choice head gets none.
 
     Args:
         engine: The trained model, which must have kept its whole vocabulary.
@@ -112,7 +121,13 @@ def _serialize_training_state(model: torch.nn.Module, optimizer: Optimizer) -> b
 
 
 def _restore_training_state(raw: bytes, model: torch.nn.Module, optimizer: Optimizer) -> None:
-    """Load what `_serialize_training_state` returned into a model and its optimizer."""
+    """Load a saved state of training into a model and its optimizer, in place.
+
+    Args:
+        raw: The weights, optimizer state and count of steps, from `_serialize_training_state`.
+        model: Has its weights overwritten.
+        optimizer: Has its moments and its count of steps overwritten.
+    """
     state = torch.load(io.BytesIO(raw), map_location="cpu", weights_only=True)
     model.load_state_dict(state["model"])
     optimizer.adam.load_state_dict(state["optimizer"])
@@ -120,7 +135,10 @@ def _restore_training_state(raw: bytes, model: torch.nn.Module, optimizer: Optim
 
 
 def _sum_gradients_over_ranks(parameters: list[torch.nn.Parameter]) -> None:
-    """Replace each parameter's gradient with its sum over all processes of the group."""
+    """Replace each parameter's gradient with its sum over all processes of the group.
+
+    A missing gradient counts as zeros. The call waits until every process has made it.
+    """
     gradients = []
     for parameter in parameters:
         if parameter.grad is None:  # A rank's slice of the last batch can be empty.

@@ -125,11 +125,13 @@ class Engine:
 
         Args:
             fit: What to train on, and what to predict.
-            after_epoch: Gets each entry of the held logits as soon as it is computed.
+            after_epoch: Gets the held-out items' logits, as rows × classes, after each epoch. If
+                the fit has an initial head or no epochs, it also gets them before any training.
             on_step: Gets the number of steps that are done, after each.
 
         Returns:
-            The logits of the training rows and of the held rows, for each epoch.
+            The logits of the training rows and of the held-out items for each epoch, with facts
+            about the run, such as its time.
         """
         micro_batch = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
         attempt = partial(self._attempt_fit, fit, after_epoch, on_step)
@@ -137,17 +139,18 @@ class Engine:
         return logits
 
     def retry_within_memory(self, attempt: Callable[[int], T], micro_batch: int) -> tuple[T, int]:
-        """Run a computation, halving its micro-batch each time that the GPU runs out of memory.
+        """Run a computation, halving its items per forward pass whenever GPU memory runs out.
 
         If even one item is too many, the frozen layers' stored output is dropped from the GPU, and
-        the halving starts again from the first size.
+        the halving starts again from the first size. Each retry logs a warning, and discards the
+        gradients and any CUDA graphs.
 
         Args:
             attempt: The computation, which gets the number of items per forward pass.
             micro_batch: The first number to try.
 
         Returns:
-            The computation's result, and the micro-batch that worked.
+            The computation's result, and the number of items per forward pass that worked.
 
         Raises:
             torch.OutOfMemoryError: If one item is too many and there is nothing left to drop.
@@ -167,6 +170,9 @@ class Engine:
     def reset(self, fit: Fit) -> None:
         """Undo all training, and prepare the model for a fit.
 
+        This changes the weights and the loss's targets in place, and seeds torch's global
+        generator.
+
         Args:
             fit: Gives the seed for new weights and dropout, the targets, and any initial head.
         """
@@ -185,8 +191,9 @@ class Engine:
             rows: The items' positions.
 
         Returns:
-            For each row, its states × width. The list is empty if no layers are frozen, or the
-            model cannot go on from stored states.
+            For each row, its states × width: one per token, or one per sequence if only the head of
+            a BERT-like model is trained. The list is empty if no layers are frozen, or the model
+            cannot go on from stored states.
         """
         batches = self._evaluate_in_batches(self.network.frozen_states, rows)
         if not batches:
@@ -204,7 +211,8 @@ class Engine:
             first: Whether to take the first token's state, in place of the mean over tokens.
 
         Returns:
-            Rows × options × layers × width. The embeddings count as the first of the layers.
+            Rows × options × layers × width. The embeddings count as the first of the layers. Only a
+            multiple-choice task has more than one option.
         """
         encode = partial(self.network.features, first=first)
         by_sequence = np.concatenate(self._evaluate_in_batches(encode, rows))
@@ -218,13 +226,16 @@ class Engine:
             rows: The items' positions.
 
         Returns:
-            Rows × options × width.
+            Rows × options × width. Only a multiple-choice task has more than one option.
         """
         self._restore_pristine_weights()
         network = self.network
 
         def flat_outputs(batch_rows: np.ndarray) -> torch.Tensor:
-            """Return the model's raw outputs for some rows as one vector."""
+            """Return the output layer's inputs for the items at these positions, flattened.
+
+            The layer passes them on, since its weights are the identity meanwhile.
+            """
             return network.head_outputs(network.make_batch(batch_rows)).flatten()
 
         # With the identity as its weights, the layer passes its inputs on.
@@ -242,7 +253,21 @@ class Engine:
     def _attempt_fit(
         self, fit: Fit, after_epoch: AfterEpoch | None, on_step: OnStep | None, micro_batch: int
     ) -> FitLogits:
-        """Run a whole fit with this many items per forward pass, which may run out of memory."""
+        """Reset the model and run a whole fit once, without catching a lack of memory.
+
+        Args:
+            fit: What to train on, and what to predict.
+            after_epoch: If given, gets the held-out items' logits each time that they are
+                predicted: after each epoch, and before training if the fit has an initial head or
+                no epochs.
+            on_step: If given, gets the number of the optimizer's steps that are done, after each.
+            micro_batch: The most items in a forward pass of training. Prediction takes four times
+                that.
+
+        Returns:
+            The logits of the training rows and of the held-out items for each epoch, with facts
+            about the run, such as its time. The model is left trained.
+        """
         timer_start = time.perf_counter()
         started_at = time.time()
         self.reset(fit)
@@ -253,7 +278,7 @@ class Engine:
         held_by_epoch = []
 
         def predict_held_rows() -> None:
-            """Record the present logits of the held rows, and pass them to the callback."""
+            """Record the held-out items' present logits, and pass them to any callback."""
             held_by_epoch.append(self._predict_batches(held_batches))
             if after_epoch:
                 after_epoch(held_by_epoch[-1].cpu().numpy())
@@ -287,7 +312,14 @@ class Engine:
 
     @torch.no_grad()
     def _predict_batches(self, batches: list[np.ndarray]) -> torch.Tensor:
-        """Return the logits of these batches of rows, without dropout, on the model's device."""
+        """Predict some items without dropout or gradients, and leave the model in evaluation mode.
+
+        Args:
+            batches: The items' positions, as an array for each forward pass.
+
+        Returns:
+            Rows × classes of logits for all batches in order, on the model's device.
+        """
         self.network.set_training(False)
         with self.gradients.autocast():
             return torch.cat([self.network(self.network.make_batch(rows)) for rows in batches])
@@ -295,9 +327,14 @@ class Engine:
     def _evaluate_in_batches(
         self, compute: Callable[[np.ndarray], torch.Tensor | None], rows: np.ndarray
     ) -> list[np.ndarray]:
-        """Apply `compute` to batches of rows without dropout, and return its results as arrays.
+        """Apply a computation to some items batch by batch, and leave the model in evaluation mode.
 
-        A result of None is left out.
+        Args:
+            compute: Gets a batch's positions, and returns a tensor or None.
+            rows: The items' positions, which are taken 32 at a time on a CPU and 128 on a GPU.
+
+        Returns:
+            A float32 array for each batch, in order. A result of None is left out.
         """
         self.network.set_training(False)
         batch_size = _CPU_ENCODING_ITEMS if self.device.type == "cpu" else _GPU_ENCODING_ITEMS
@@ -311,7 +348,11 @@ class Engine:
             parameter.copy_(pristine)
 
     def _set_output_layer(self, head: LinearHead) -> None:
-        """Copy weights into the model's output layer, folding the bias into them if it has none."""
+        """Overwrite the model's output layer with the weights and bias in `head`.
+
+        If the layer has no bias, a matrix that has the same effect at the mean input is added to
+        its weights.
+        """
         layer = find_output_layer(self.network.model, self.network.head)
         layer.weight.copy_(torch.from_numpy(head.weights))
         if layer.bias is None:  # A decoder's has none.
@@ -330,7 +371,10 @@ class Engine:
         self.gradients.targets = targets
 
     def _new_gradients(self) -> Gradients:
-        """Create what runs the forward and backward passes, with CUDA graphs where those work."""
+        """Create what runs the forward and backward passes, with CUDA graphs where those work.
+
+        The new object is returned and not stored, and its targets are zeros.
+        """
         if self._uses_graphs:
             return GraphedGradients(self.network, self._precision)
         return Gradients(self.network, self._precision)
@@ -338,6 +382,14 @@ class Engine:
 
 @torch.no_grad()
 def _predict_rows(network: Network, rows: np.ndarray) -> torch.Tensor:
-    """Return a network's logits for one batch of rows, without dropout, on the CPU."""
+    """Predict some items in one batch without gradients, and leave the network in evaluation mode.
+
+    Args:
+        network: The model, bound to its dataset.
+        rows: The items' positions in that dataset.
+
+    Returns:
+        Rows × classes of logits, on the CPU.
+    """
     network.set_training(False)
     return network(network.make_batch(rows)).cpu()

@@ -12,7 +12,7 @@ from budgetsweep.learners.engine.models import MeanPooled
 
 @dataclass(frozen=True)
 class TransformerLayer:
-    """This names the modules of a post-norm transformer layer alike for all families.
+    """A transformer layer names the modules of a post-norm layer alike for all model families.
 
     Attributes:
         module: The whole layer, as `transformers` has it.
@@ -47,7 +47,7 @@ class TransformerLayer:
 
 @dataclass(frozen=True)
 class ModelParts:
-    """These are the parts of a model that come after its embeddings.
+    """A model's parts are the modules that come after its embeddings.
 
     Attributes:
         layers: The transformer layers, from the lowest up.
@@ -64,14 +64,15 @@ class ModelParts:
 
 
 def find_parts(model: Any) -> ModelParts | None:
-    """Find a model's layers and head, so that the fast path can run them itself.
+    """Find a BERT-like model's layers and head, so that they can be run on tokens without padding.
 
     Args:
-        model: A classifier from `transformers`, or a `MeanPooled`.
+        model: A classifier from `transformers`, or a `MeanPooled`, which reads the mean over
+            tokens.
 
     Returns:
-        The model's own modules, or None if it is a decoder or the fast path does not know its
-        family.
+        The model's own modules, not copies. None if it is a decoder, or is not a BERT, RoBERTa,
+        XLM-R, CamemBERT, DistilBERT or ALBERT.
     """
     config = model.config
     if getattr(config, "is_decoder", False) or config.model_type not in PACKED_FAMILIES:
@@ -87,7 +88,16 @@ def find_parts(model: Any) -> ModelParts | None:
 
 
 def _bert_parts(model: Any, first_position: int = 0) -> ModelParts:
-    """Find the layers and head of a BERT or RoBERTa, whose position ids start as given."""
+    """Find the transformer layers and the head of a BERT, RoBERTa or one of their relatives.
+
+    Args:
+        model: The classifier.
+        first_position: The position id of a sequence's first token: 0 for BERT, and the padding id
+            plus one for RoBERTa.
+
+    Returns:
+        The model's own modules, under the names that all families share.
+    """
     layers = [
         TransformerLayer(
             module=layer,
@@ -110,7 +120,7 @@ def _bert_parts(model: Any, first_position: int = 0) -> ModelParts:
 
 
 def _distilbert_parts(model: Any) -> ModelParts:
-    """Find the layers and head of a DistilBERT."""
+    """Return a DistilBERT classifier's own layers and head, under the names all families share."""
     layers = [
         TransformerLayer(
             module=layer,
@@ -133,7 +143,11 @@ def _distilbert_parts(model: Any) -> ModelParts:
 
 
 def _albert_parts(model: Any) -> ModelParts:
-    """Find the layers and head of an ALBERT, listing a shared layer once for each use."""
+    """Return an ALBERT classifier's own layers and head, under the names all families share.
+
+    A shared layer is listed once for each use. The projection from the embeddings' width to the
+    layers' is included.
+    """
     encoder = model.base_model.encoder
     steps_per_group = model.config.num_hidden_layers / model.config.num_hidden_groups
     layers = [

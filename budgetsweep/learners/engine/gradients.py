@@ -17,7 +17,7 @@ _GRAPH_TOLERANCE = 0.02
 
 
 class Gradients:
-    """This accumulates the gradient of soft cross-entropy in the parameters' `grad`.
+    """A `Gradients` accumulates the gradient of soft cross-entropy in the parameters' `grad`.
 
     Args:
         network: The model, bound to its dataset.
@@ -46,7 +46,7 @@ class Gradients:
         )
 
     def clear(self) -> None:
-        """Discard the gradients that have been accumulated."""
+        """Discard the accumulated gradients, by setting each trained parameter's `grad` to None."""
         for parameter in self.parameters:
             parameter.grad = None
 
@@ -54,18 +54,27 @@ class Gradients:
         """Run a batch forward and backward, and add its gradient to those accumulated.
 
         Args:
-            batch: The items.
-            weight: The factor on the sum of their losses.
+            batch: The index arrays for some items, from the network's `make_batch`.
+            weight: The factor on the sum of their cross-entropies against the stored targets.
 
         Returns:
-            The batch's logits, as rows × classes.
+            The batch's detached logits, as rows × classes.
         """
         logits, loss = self._logits_and_loss(batch, weight)
         loss.backward()
         return logits
 
     def _logits_and_loss(self, batch: Batch, weight: float) -> tuple[Tensor, Tensor]:
-        """Return a batch's detached logits, and `weight` times its summed cross-entropy."""
+        """Run a batch forward, and compute its soft cross-entropy against the stored targets.
+
+        Args:
+            batch: The index arrays for some items, from the network's `make_batch`.
+            weight: The factor on the loss.
+
+        Returns:
+            The detached logits as rows × classes, and `weight` times the loss in nats, summed over
+            the items and any tags. No backward pass has been run.
+        """
         with self.autocast():
             logits = self.network(batch)
         # Never the model's own loss: given float labels, it becomes binary cross-entropy.
@@ -84,7 +93,7 @@ class _RecordedPass(NamedTuple):
 
 
 class GraphedGradients(Gradients):
-    """This accumulates the same gradients through CUDA graphs, one for each shape of batch.
+    """A `GraphedGradients` accumulates gradients through CUDA graphs, one for each shape of batch.
 
     At these batch sizes a GPU finishes each kernel before Python can launch the next, and a graph
     launches them all at once. The graphs are kept from fit to fit.
@@ -109,6 +118,17 @@ class GraphedGradients(Gradients):
 
     @override
     def add(self, batch: Batch, weight: float) -> Tensor:
+        """Add a batch's gradient to those accumulated, by replaying a CUDA graph.
+
+        A graph is recorded and kept the first time that a shape of batch and a weight occur.
+
+        Args:
+            batch: The index arrays for some items, from the network's `make_batch`.
+            weight: The factor on the sum of their cross-entropies against the stored targets.
+
+        Returns:
+            A copy of the batch's logits, as rows × classes.
+        """
         key = (batch.sizes, batch.blocks, weight, self.network.has_frozen_states)
         if key not in self._passes:
             self._passes[key] = self._record(replace(batch, joined=batch.joined.clone()), weight)
@@ -118,7 +138,18 @@ class GraphedGradients(Gradients):
         return recorded.logits.clone()
 
     def _record(self, batch: Batch, weight: float) -> _RecordedPass:
-        """Capture as a CUDA graph the pass that adds the gradient of a batch of this shape."""
+        """Capture as a CUDA graph the pass that adds the gradient of a batch of this shape.
+
+        The accumulated gradients and the random generator's state are left as they were.
+
+        Args:
+            batch: Index arrays for some items. Its tensor becomes the graph's input, which later
+                batches overwrite.
+            weight: The factor on the summed loss, which is fixed in the graph.
+
+        Returns:
+            The graph, the tensor that it reads a batch from, and the one that it writes logits to.
+        """
 
         def differentiate() -> tuple[Tensor, tuple[Tensor, ...]]:
             """Return the batch's logits, and its weighted loss's gradient for each parameter."""
@@ -142,13 +173,19 @@ def cuda_graphs_work(network: Network, precision: str, rows: np.ndarray) -> bool
 
     A graph is recorded on some rows, and replayed on them in reverse order.
 
+    The network is left in evaluation mode, without gradients.
+
     Args:
         network: The model, on a GPU.
         precision: "float32" or "bfloat16".
         rows: A few items to test on.
 
     Returns:
-        True if the logits and the gradients' norms are within 2% of the plain computation's.
+        True if the logits and the gradients' norms are within 2% of the plain computation's. False
+        if they are not, or a pass fails with a `RuntimeError`.
+
+    Raises:
+        torch.OutOfMemoryError: If the GPU runs out of memory.
     """
     network.set_training(False)
     results = []

@@ -49,8 +49,11 @@ def linear(inputs: Tensor, module: nn.Linear) -> Tensor:
 def use_onednn_for_inference(model: nn.Module) -> None:
     """Make a model's linear layers on the CPU multiply with oneDNN, where that is faster.
 
+    That is on an AMD processor with AVX-512. Elsewhere nothing changes.
+
     Args:
-        model: A model that only predicts, since no gradient flows through the changed layers.
+        model: Has those layers' `forward` replaced in place. It must only predict, since no
+            gradient flows through them.
     """
     if not prefers_onednn():
         return
@@ -85,7 +88,10 @@ def dropout(inputs: Tensor, module: nn.Dropout | None) -> Tensor:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from returning each step's tensors to the kernel, only to fault them in again."""
+    """Stop glibc from returning each step's tensors to the kernel, only to fault them in again.
+
+    The setting holds for the whole process. Without Linux and its `mallopt`, nothing is done.
+    """
     if sys.platform != "linux":
         return
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
@@ -95,17 +101,25 @@ def keep_freed_memory() -> None:
 
 
 class _OneDnnLinear(torch.autograd.Function):
-    """This is a linear layer whose forward and backward passes both multiply with oneDNN."""
+    """A oneDNN linear layer multiplies with oneDNN in both its forward and its backward pass."""
 
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        """Return inputs @ weight.T + bias, and keep what the backward pass needs."""
+        """Return inputs @ weight.T + bias, and save the inputs and weight in autograd's `ctx`."""
         ctx.save_for_backward(inputs, weight)
         return onednn_product(inputs, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
-        """Turn the output's gradient into those of the inputs (if needed), weight and bias."""
+        """Turn the gradient of a linear layer's output into those of its arguments.
+
+        Args:
+            ctx: Autograd's context, with the inputs and the weight of the forward pass.
+            gradient: The output's gradient, as rows × outputs.
+
+        Returns:
+            The gradients of the inputs, the weight and the bias. The first is None if not needed.
+        """
         inputs, weight = ctx.saved_tensors
         gradient = gradient.contiguous()
         input_gradient = onednn_product(gradient, weight.T) if ctx.needs_input_grad[0] else None
@@ -127,7 +141,11 @@ def _should_use_onednn(inputs: Tensor) -> bool:
 
 
 def _linear_for_inference(module: nn.Linear, inputs: Tensor) -> Tensor:
-    """Apply a linear layer through oneDNN, which has no gradient, or else through torch."""
+    """Apply a linear layer through oneDNN where that is faster, and otherwise through torch.
+
+    oneDNN is used for inputs on an AMD processor with AVX-512, with mixed precision off. Its result
+    has no gradient.
+    """
     if _should_use_onednn(inputs):
         return onednn_product(inputs.contiguous(), module.weight, module.bias)
     return nn.functional.linear(inputs, module.weight, module.bias)

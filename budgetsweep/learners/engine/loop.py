@@ -18,7 +18,8 @@ def epoch_orders(fit: Fit) -> Iterator[np.ndarray]:
     """Shuffle a fit's training rows for each of its epochs, from its seed alone.
 
     Args:
-        fit: The fit. If its epochs are longer than its rows, further shuffles fill them.
+        fit: Gives the training rows, the seed and the number and length of the epochs. An epoch
+            that is longer than the rows is filled with further shuffles.
 
     Yields:
         For each epoch, positions in `fit.train_rows` in the order that they are trained on.
@@ -46,7 +47,8 @@ def split_into_batches(values: np.ndarray, size: int) -> list[np.ndarray]:
 def set_targets(gradients: Gradients, fit: Fit) -> None:
     """Make a fit's targets those that the loss is computed against.
 
-    They are smoothed as the recipe says. A row's weight scales its target, and so its loss.
+    They get the fit's label smoothing. A row's weight, divided by the mean weight, scales its
+    target and so its loss.
 
     Args:
         gradients: Has its targets overwritten, with zeros for items that are not trained on.
@@ -81,7 +83,7 @@ def backpropagate(
 
 
 class Optimizer:
-    """This is fused AdamW with clipping, a linear warm-up and a linear decay to zero.
+    """The optimizer is fused AdamW with clipping, a linear warm-up and a linear decay to zero.
 
     It is set up as the `Trainer` of `transformers` does it, so biases and norms do not decay.
 
@@ -110,7 +112,11 @@ class Optimizer:
         self.adam = torch.optim.AdamW(groups, fused=True)
 
     def step(self) -> None:
-        """Update the parameters from their clipped gradients, at the rate that the schedule has."""
+        """Update the parameters in place from their gradients, and count the step.
+
+        The gradients are clipped to a joint norm of 1, and are not cleared. The learning rate rises
+        linearly from zero over the warm-up, and then falls linearly to zero.
+        """
         if self.steps < self._warmup_steps:
             rate_share = self.steps / self._warmup_steps
         else:

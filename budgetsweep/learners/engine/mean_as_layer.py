@@ -48,7 +48,14 @@ def as_stock_classifier(model: MeanPooled, multiple_choice: bool) -> Any:
 
 
 def _make_last_layer_average(parts: ModelParts, width: int) -> None:
-    """Set the last layer's weights so that it gives each token the normalised mean over tokens."""
+    """Set the last layer's weights so that it gives each token the normalised mean over tokens.
+
+    The final norm of the layer below is scaled down too, to keep sums in half precision's range.
+
+    Args:
+        parts: The layers of a model that has an extra last one for this. They are changed in place.
+        width: The size of its hidden states.
+    """
     below, pooling = parts.layers[-2:]
     for parameter in below.down_norm.parameters():
         parameter.mul_(_INPUT_SCALE)
@@ -65,6 +72,10 @@ def _make_head_linear(parts: ModelParts, classifier: nn.Linear) -> None:
     """Set a two-layer head's weights so that it computes what one linear `classifier` does.
 
     The first layer moves its input to where the activation is linear, and the second undoes that.
+
+    Args:
+        parts: A model's layers and head. The head's two linear layers are overwritten in place.
+        classifier: The trained layer to imitate, which is left unchanged.
     """
     width = classifier.in_features
     if any(isinstance(step, nn.ReLU) for step in parts.head):

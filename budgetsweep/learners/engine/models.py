@@ -19,7 +19,7 @@ _PASS_THROUGH_SCALE = 0.25
 
 
 class MeanPooled(nn.Module):
-    """This is an encoder whose only head is a linear layer on the normalised mean over tokens.
+    """A mean-pooled model is an encoder with one linear layer on the normalised mean over tokens.
 
     Args:
         encoder: A model from `transformers` without a head. Its pooler is removed.
@@ -60,12 +60,14 @@ def load_model(
 
     Args:
         folder: The model's files.
-        head: The head that the task needs.
-        init: What fits start from. For a start from a probe the model has no dropout, and with a
-            `layer` it is a `MeanPooled`.
+        head: The classes, which of the model's outputs scores each, and whether the head is new.
+        init: What fits start from. If that is a probe (a linear classifier on the frozen encoder),
+            the model has no dropout. If it also has a `layer`, the model reads the mean over tokens
+            there.
 
     Returns:
-        The model in float32, and the names of the parameters that each fit must draw anew.
+        The model in float32, and the names of the parameters that each fit must draw anew. For a
+        start from a probe there are none.
 
     Raises:
         InputError: If the model cannot be loaded, or lacks weights that should be pretrained.
@@ -160,10 +162,17 @@ def uses_segment_ids(config: Any) -> bool:
 
 
 def _load_encoder(folder: Path, layers: int) -> Any:
-    """Load a model's encoder without a head. A BERT-like one keeps only its lowest `layers`.
+    """Load a pretrained model's encoder in float32, without a head.
+
+    Args:
+        folder: The model's files.
+        layers: The number of lowest layers that a BERT-like model keeps. Other models keep all.
+
+    Returns:
+        The model, or only its encoder half if it also has a decoder.
 
     Raises:
-        InputError: If any weights are missing, other than the pooler's.
+        InputError: If it cannot be loaded, or any weights are missing other than the pooler's.
     """
     config = json.loads((folder / "config.json").read_bytes())
     family = config.get("model_type", "bert")
@@ -177,10 +186,18 @@ def _load_encoder(folder: Path, layers: int) -> Any:
 
 
 def _load_classifier(folder: Path, head: Head) -> tuple[Any, list[str]]:
-    """Load a model with its family's usual head, and name the parameters that must be drawn anew.
+    """Load a pretrained model in float32, with its family's usual head for the task.
+
+    Args:
+        folder: The model's files.
+        head: Gives the classes, whether the task is multiple choice, and whether the head is new.
+
+    Returns:
+        The model, and the names of a new head's parameters, which each fit must draw at random.
+        There are none if the trained head is kept.
 
     Raises:
-        InputError: If any weights are missing, other than those of a fresh head.
+        InputError: If it cannot be loaded, or any weights are missing other than a new head's.
     """
     options: dict[str, Any] = {}
     if head.fresh:
@@ -211,13 +228,22 @@ def _load_classifier(folder: Path, head: Head) -> tuple[Any, list[str]]:
 def _load_pretrained(
     class_suffix: str, folder: Path, options: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
-    """Quietly load a model in float32 with the class `AutoModel<class_suffix>`.
+    """Load a model in float32 through `transformers`, without its warnings.
+
+    Its progress bars are switched off for the whole process. No code from the model's folder is
+    run.
+
+    Args:
+        class_suffix: What follows `AutoModel` in the class's name, such as "ForMultipleChoice", or
+            "".
+        folder: The model's files.
+        options: Further keyword arguments for `from_pretrained`.
 
     Returns:
         The model, and the report from `transformers` of weights that were missing or did not fit.
 
     Raises:
-        InputError: For any failure but a lack of memory.
+        InputError: For any failure but a lack of memory, whose error is passed on.
     """
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # It would list a head's weights as unused or new.

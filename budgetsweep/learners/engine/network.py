@@ -40,7 +40,7 @@ class Batch:
 
     @property
     def parts(self) -> tuple[Tensor, ...]:
-        """The separate index arrays: the rows, then whatever others the network needs."""
+        """The separate index arrays: the items' positions, then others that the network needs."""
         return self.joined.split(self.sizes)
 
 
@@ -70,7 +70,7 @@ class Network(ABC):
         self._gpu_states: Tensor | None = None
 
     def freeze_all_but(self, layers: Sequence[nn.Module]) -> None:
-        """Freeze the whole model, except for its head and some layers.
+        """Turn off gradients for the whole model in place, except for its head and some layers.
 
         Args:
             layers: The layers that are to be trained.
@@ -95,9 +95,14 @@ class Network(ABC):
             module.train(training)
 
     def __call__(self, batch: Batch) -> Tensor:
-        """Compute a batch's float32 logits, as rows × classes in the data's order.
+        """Run the model on a batch, and arrange its outputs as the data's classes.
 
-        A tag has two columns: zero for no, and the model's output for yes.
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
+
+        Returns:
+            Rows × classes of float32 logits, in the data's order. In a multi-label task each tag
+            has two columns: zero for no, and the model's output for yes.
         """
         outputs = self.head_outputs(batch).float().reshape(batch.sizes[0], -1)
         if self.head.multi_label:
@@ -120,15 +125,16 @@ class Network(ABC):
         """Run the model, starting from the frozen layers' stored output if there is any.
 
         Args:
-            batch: What `make_batch` returned.
+            batch: The index arrays for some items, from `make_batch`.
 
         Returns:
-            The raw outputs of the batch's rows, in the model's order and not the classes'.
+            The raw outputs for the batch's items, in the order of the model's outputs and not the
+            classes'. In multiple choice there is one for each option.
         """
 
     @abstractmethod
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
-        """Compute the output of the frozen layers.
+        """Compute the output of the lower layers that are not trained, so that it can be stored.
 
         Args:
             rows: The items' positions.
@@ -153,7 +159,7 @@ class Network(ABC):
 
     @property
     def state_lengths(self) -> np.ndarray:
-        """The number of states that the frozen layers give for each sequence of the dataset."""
+        """The number of vectors that the frozen layers output for each sequence: one per token."""
         return self.tokens.lengths
 
     @property
@@ -167,7 +173,8 @@ class Network(ABC):
         If that does not fit on the GPU, a warning is logged and the layers go on running.
 
         Args:
-            shards: The `frozen_states` of all items in order, cut anywhere between sequences.
+            shards: Those layers' output for all items in order, as arrays of states × width that
+                may be cut anywhere between sequences. A CPU keeps views of them, and a GPU a copy.
         """
         if self.device.type != "cpu":
             self._copy_states_to_device(shards)
@@ -195,7 +202,13 @@ class Network(ABC):
         return True
 
     def _copy_states_to_device(self, shards: Sequence[np.ndarray]) -> None:
-        """Join the frozen layers' output in one tensor on the GPU, or warn if it does not fit."""
+        """Keep the frozen layers' output in one tensor on the GPU, to be used in their place.
+
+        If it does not fit, a warning is logged and nothing is kept.
+
+        Args:
+            shards: The output for all items in order, as arrays of states × width.
+        """
         sizes = [len(shard) for shard in shards]
         try:
             states = torch.empty((sum(sizes), *shards[0].shape[1:]), device=self.device)
@@ -208,9 +221,15 @@ class Network(ABC):
         self._gpu_states = states
 
     def _stored_states(self, sequences: np.ndarray, state_index: Tensor) -> Tensor:
-        """Return the frozen layers' stored output for some sequences, end to end.
+        """Fetch the frozen layers' stored output for some sequences.
 
-        `state_index` lists the same states one by one, so that a GPU need not wait for the host.
+        Args:
+            sequences: The sequences' numbers in the dataset, which are used on a CPU.
+            state_index: The position of each of their states among all stored ones. It is used on a
+                GPU, so that it need not wait for the host.
+
+        Returns:
+            States × width, with the sequences end to end.
         """
         if self._gpu_states is not None:
             return self._gpu_states.index_select(0, state_index)
@@ -219,7 +238,18 @@ class Network(ABC):
     def _join_into_batch(
         self, arrays: Sequence[np.ndarray], blocks: Sequence[tuple[int, int]], sequences: np.ndarray
     ) -> Batch:
-        """Join index arrays in one tensor, and send it to the device without waiting."""
+        """Join a batch's index arrays in one tensor, and send it to the device without waiting.
+
+        Args:
+            arrays: The integer arrays, of which the first has the items' positions.
+            blocks: For each group of sequences that is padded together, their number and padded
+                length.
+            sequences: The sequences' numbers in the dataset, in the order that they are computed
+                in.
+
+        Returns:
+            The batch, whose `parts` are those arrays again.
+        """
         joined = torch.from_numpy(np.concatenate(arrays, axis=None, dtype=np.int64))
         if self.device.type == "cuda":
             joined = joined.pin_memory().to(self.device, non_blocking=True)

@@ -28,7 +28,7 @@ _GPU_LENGTH_MULTIPLE = 32
 
 
 class _Indices(NamedTuple):
-    """These are a packed batch's `parts` by name.
+    """The indices name the arrays of a batch whose tokens lie end to end, without padding.
 
     The batch's sequences are sorted by length, and a slot is a position in its padded blocks.
 
@@ -102,13 +102,27 @@ class PackedNetwork(Network):
 
     @property
     def state_lengths(self) -> np.ndarray:
-        """The frozen states of each sequence: one per token, or one if only the head is trained."""
+        """The number of vectors that the frozen layers output for each sequence of the dataset.
+
+        That is one per token, or a single pooled one if only the head is trained.
+        """
         if self._frozen_depth == self._depth:
             return np.ones_like(self.tokens.lengths)
         return self.tokens.lengths
 
     @override
     def make_batch(self, rows: np.ndarray) -> Batch:
+        """Prepare the indices for running some items with their tokens end to end, without padding.
+
+        Sequences are sorted by length. With `round_sizes`, filler tokens that affect no result
+        bring the batch to a multiple of 256 tokens.
+
+        Args:
+            rows: The items' positions in the dataset.
+
+        Returns:
+            The batch, on the network's device.
+        """
         sequences = self.tokens.sequences(rows)
         order = np.argsort(self.tokens.lengths[sequences], kind="stable")
         sequences = sequences[order]
@@ -131,6 +145,15 @@ class PackedNetwork(Network):
 
     @override
     def head_outputs(self, batch: Batch) -> Tensor:
+        """Run the layers and the head, from the frozen layers' stored output if there is any.
+
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
+
+        Returns:
+            Sequences × the model's raw outputs, in the order of the batch's items. An item has one
+            sequence, or in multiple choice one for each option.
+        """
         indices = _Indices(*batch.parts)
         if self._frozen_depth is not None and self.has_frozen_states:
             is_pooled = self._frozen_depth == self._depth
@@ -145,6 +168,15 @@ class PackedNetwork(Network):
 
     @override
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
+        """Compute the output of the embeddings and the lower layers that are not trained.
+
+        Args:
+            rows: The items' positions in the dataset.
+
+        Returns:
+            States × width in the order of `rows`: one per token, or one per sequence if only the
+            head is trained. None if the whole model is trained.
+        """
         if self._frozen_depth is None:
             return None
         batch = self.make_batch(rows)
@@ -156,12 +188,21 @@ class PackedNetwork(Network):
 
     @override
     def features(self, rows: np.ndarray, first: bool) -> Tensor:
+        """Pool the hidden states of each layer into one vector for each sequence.
+
+        Args:
+            rows: The items' positions in the dataset.
+            first: Whether to take the first token's state, in place of the mean over tokens.
+
+        Returns:
+            Sequences × layers × width in the order of `rows`. The embeddings are the first layer.
+        """
         batch = self.make_batch(rows)
         indices = _Indices(*batch.parts)
         padding = self._make_padding(batch)
 
         def pool(states: Tensor) -> Tensor:
-            """Reduce packed states to each sequence's first one, or to their mean."""
+            """Reduce tokens × width to each sequence's first state if `first`, else its mean."""
             return states[indices.first_tokens] if first else padding.mean(states)
 
         states = self._embed(batch)
@@ -176,12 +217,15 @@ class PackedNetwork(Network):
     ) -> list[tuple[int, int]]:
         """Group a batch's sequences into the blocks that attention pads to one length.
 
+        With `round_sizes`, as on a GPU, there is one block, whose length is a multiple of 32.
+        Otherwise there are up to three, with about equally many tokens.
+
         Args:
             lengths: The sequences' numbers of tokens, in ascending order.
-            first_tokens: Where each sequence starts among the packed tokens.
+            first_tokens: Where each sequence starts when all their tokens are laid end to end.
 
         Returns:
-            Each block's number of sequences, and its length.
+            Each block's number of consecutive sequences, and the length that they are padded to.
         """
         if self.round_sizes:
             return [(len(lengths), _round_up(lengths[-1], _GPU_LENGTH_MULTIPLE))]
@@ -191,7 +235,15 @@ class PackedNetwork(Network):
         return [(len(block), int(block[-1])) for block in lengths_by_block]
 
     def _embed(self, batch: Batch) -> Tensor:
-        """Compute the first layer's input from a batch's token ids, as packed tokens × width."""
+        """Compute the first layer's input from a batch's word, position and segment embeddings.
+
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
+
+        Returns:
+            Tokens × width, with the sequences end to end, after the embeddings' norm and dropout
+            and any projection to the layers' width.
+        """
         indices = _Indices(*batch.parts)
         embeddings = self._embeddings
         states = embeddings.word_embeddings(self.ids[indices.tokens])
@@ -205,10 +257,19 @@ class PackedNetwork(Network):
         return linear(states, self._parts.projection) if self._parts.projection else states
 
     def _run_layers(self, states: Tensor, batch: Batch, start: int, stop: int) -> Tensor:
-        """Run the layers from `start` up to but not including `stop` on a batch's packed states.
+        """Run a range of the transformer layers on a batch.
 
-        The result has a state for each token, or a pooled one for each sequence if the model's
-        last layer was among those run.
+        Args:
+            states: The input of layer `start`, as tokens × width with the sequences end to end.
+            batch: The index arrays that say how those tokens form sequences.
+            start: The first layer to run, counted from 0.
+            stop: The layer before which to stop. If it equals `start`, `states` is returned as it
+                is.
+
+        Returns:
+            Tokens × width. If the model's last layer was run, it is sequences × width, sorted by
+            length: the mean over tokens for a mean-pooled model, and otherwise the first token's
+            state.
         """
         padding = self._make_padding(batch)
         for number in range(start, stop):
@@ -226,11 +287,28 @@ class PackedNetwork(Network):
         return states
 
     def _run_layer(self, states: Tensor, layer: TransformerLayer, padding: Padding) -> Tensor:
-        """Run one whole transformer layer on packed tokens × width."""
+        """Run one whole transformer layer, attention and feed-forward block, on every token.
+
+        Args:
+            states: The layer's input, as tokens × width with the sequences end to end.
+            layer: The layer's modules.
+            padding: The map between the tokens and the padded blocks of sequences that attention
+                uses.
+
+        Returns:
+            The layer's output, in the shape of `states`.
+        """
         return _finish_layer(states, attend(states, layer, self._attention_heads, padding), layer)
 
     def _make_padding(self, batch: Batch) -> Padding:
-        """Build the map between a batch's packed tokens and its padded blocks, with their masks."""
+        """Build the map between a batch's end-to-end tokens and attention's padded blocks.
+
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
+
+        Returns:
+            The map, with a mask for each block that is 0 for a token and -inf for padding.
+        """
         indices = _Indices(*batch.parts)
         bias = torch.where(indices.is_token > 0, 0.0, -torch.inf)
         pieces = bias.split([count * length for count, length in batch.blocks])
@@ -241,14 +319,16 @@ class PackedNetwork(Network):
 def _assign_slots(
     blocks: list[tuple[int, int]], lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Map packed tokens to their slots, which are the positions in padded blocks, and back.
+    """Map end-to-end tokens to their slots, which are positions in padded blocks, and back.
 
     Args:
-        blocks: Each block's number of sequences, and its length.
+        blocks: Each block's number of consecutive sequences, and the length that they are padded
+            to.
         lengths: The sequences' numbers of tokens.
 
     Returns:
-        Each token's slot, each slot's token, and for each slot 1 unless it is padding.
+        Each token's slot, each slot's token, and for each slot 1 unless it is padding. A slot of
+        padding points at an arbitrary token.
     """
     sequence_counts, block_lengths = zip(*blocks, strict=True)
     padded_lengths = np.repeat(block_lengths, sequence_counts)
@@ -262,9 +342,17 @@ def _assign_slots(
 
 
 def _finish_layer(states: Tensor, attended: Tensor, layer: TransformerLayer) -> Tensor:
-    """Compute a layer's output from its input `states` and its attention's result.
+    """Compute the part of a transformer layer that comes after attention.
 
     That is the output projection and the feed-forward block, each with its residual and norm.
+
+    Args:
+        states: The layer's input, as tokens × width.
+        attended: The attention heads' outputs side by side, in the same shape.
+        layer: The layer's modules.
+
+    Returns:
+        The layer's output, in that shape.
     """
     states = layer.merge_norm(states + dropout(linear(attended, layer.merge), layer.merge_dropout))
     expanded = layer.activation(linear(states, layer.up))
@@ -272,5 +360,5 @@ def _finish_layer(states: Tensor, attended: Tensor, layer: TransformerLayer) -> 
 
 
 def _round_up(size: int, multiple: int) -> int:
-    """Round a size up to the next multiple of a number."""
+    """Return the smallest multiple of `multiple` that is at least `size`."""
     return int(-(-size // multiple) * multiple)

@@ -58,7 +58,8 @@ class Predictor:
             on_progress: Gets the number of items in each batch, when that is done.
 
         Returns:
-            Items × classes of probabilities. With tags, each column is that of a tag's yes.
+            Items × classes of probabilities, in the data's order. In a multi-label task, each
+            column is the probability that a tag applies.
         """
         options = len(data.choices) or 1
         encoded = self._tokenizer(*filter(None, model_inputs(data)), truncation=True)

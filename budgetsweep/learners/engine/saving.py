@@ -29,18 +29,19 @@ def fit_keeping_best(
     Args:
         engine: The loaded model.
         fit: What to train on, and what to predict.
-        best_epoch: Gets the held logits so far after each epoch, and returns the index of the best
-            entry. The weights are kept whenever that is the newest one.
+        best_epoch: Gets the held-out items' logits so far after each epoch, and returns the index
+            of the best entry. The weights are kept whenever that is the newest one.
 
     Returns:
-        The held logits of all epochs, as epochs × held rows × classes.
+        The held-out items' logits, as epochs × items × classes. If the fit has an initial head or
+        no epochs, the first entry is from before any training.
     """
     parameters = engine.gradients.parameters
     held_logits: list[np.ndarray] = []
     best_weights: list[torch.Tensor] = []
 
     def keep_weights_if_best(logits: np.ndarray) -> None:
-        """Record an epoch's held logits, and copy its weights to the CPU if it is the best yet."""
+        """Record an epoch's held-out logits, and copy its weights to the CPU if it is best yet."""
         held_logits.append(logits)
         if best_epoch(np.array(held_logits)) == len(held_logits) - 1:
             best_weights[:] = [parameter.detach().to("cpu", copy=True) for parameter in parameters]
@@ -69,7 +70,8 @@ def save_calibrated(
         engine: The trained model, which must have kept its whole vocabulary.
         folder: Where to write the files.
         temperature: What the logits are divided by.
-        ends: The characters that the saved tokenizer keeps at a long text's start and end.
+        ends: The numbers of characters that the saved tokenizer keeps at a long text's start and at
+            its end, or None for a tokenizer that keeps its start alone.
     """
     trained = engine.network.model
     head = engine.network.head
@@ -95,7 +97,16 @@ def save_calibrated(
 
 
 def _load_tokenizer_as_trained(config: Any, tokens: Tokens) -> Any:
-    """Load a model's tokenizer, with defaults that pad, cut and encode texts as in training."""
+    """Load a model's tokenizer, with defaults that pad, cut and encode texts as in training.
+
+    Args:
+        config: The model's `transformers` config, for its folder and its use of segment ids.
+        tokens: The tokenized training data, for its limit on length and its side of padding.
+
+    Returns:
+        The tokenizer. It reads special tokens in a text as plain text, and pads with its end token
+        if it has no padding token.
+    """
     input_names = ["input_ids", "attention_mask"]
     if uses_segment_ids(config):
         # Some tokenizers leave out the segment ids that the model was trained with.
@@ -112,9 +123,15 @@ def _load_tokenizer_as_trained(config: Any, tokens: Tokens) -> Any:
 
 
 def _tokenizer_keeping_ends(tokenizer: Any, ends: TextEnds) -> Any:
-    """Return a tokenizer that first cuts the middle out of long texts, as `keep_text_ends` does.
+    """Make a tokenizer that first replaces the middle of a long text with a space.
 
-    It is of the generic class, since a family's own class would not load a changed normalizer.
+    Args:
+        tokenizer: A fast tokenizer. Its backend's normalizer is changed in place.
+        ends: The numbers of characters to keep at a text's start and at its end.
+
+    Returns:
+        A new tokenizer with that backend and the same settings. It is of the generic class, since a
+        family's own class would not load a changed normalizer.
     """
     start_characters, end_characters = ends
     middle = Regex(rf"(?m)\A.{{{start_characters}}}\K.+(?=.{{{end_characters}}}\z)")

@@ -21,7 +21,7 @@ _SAMPLE_ITEMS = 4
 
 
 class _Indices(NamedTuple):
-    """These are a padded batch's `parts` by name.
+    """The indices name the arrays of a padded batch.
 
     Attributes:
         rows: The items' positions in the dataset.
@@ -73,6 +73,14 @@ class StockNetwork(Network):
 
     @override
     def make_batch(self, rows: np.ndarray) -> Batch:
+        """Prepare the indices for running some items, padded to the longest of their sequences.
+
+        Args:
+            rows: The items' positions in the dataset.
+
+        Returns:
+            The batch, on the network's device.
+        """
         sequences = self.tokens.sequences(rows)
         lengths = self.tokens.lengths[sequences]
         padded_length = int(lengths.max())
@@ -88,6 +96,14 @@ class StockNetwork(Network):
 
     @override
     def head_outputs(self, batch: Batch) -> Tensor:
+        """Call the model, using its frozen layers' stored output if that is held and usable.
+
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
+
+        Returns:
+            Rows × the model's raw outputs, in the model's order and not the classes'.
+        """
         if not self.has_frozen_states or self._replay_tuple_size is None:
             return self._forward(batch)
         states = self._stored_states(batch.sequences, _Indices(*batch.parts).tokens)
@@ -96,6 +112,15 @@ class StockNetwork(Network):
 
     @override
     def frozen_states(self, rows: np.ndarray) -> Tensor | None:
+        """Run the model on some items, and capture the output of its last untrained layer.
+
+        Args:
+            rows: The items' positions in the dataset.
+
+        Returns:
+            Tokens × width, with the sequences end to end. None if no layers are frozen, or stored
+            output would not give the same logits as running them.
+        """
         if self._replay_tuple_size is None:
             return None
         _, states, _ = self._record_frozen_layers(self.make_batch(rows))
@@ -103,6 +128,16 @@ class StockNetwork(Network):
 
     @override
     def features(self, rows: np.ndarray, first: bool) -> Tensor:
+        """Pool the hidden states of each layer into one vector for each sequence.
+
+        Args:
+            rows: The items' positions in the dataset.
+            first: Whether to take the classification token's state, in place of the mean over
+                tokens. That token is the first, or in XLNet the last.
+
+        Returns:
+            Sequences × layers × width. The embeddings count as the first of the layers.
+        """
         inputs = self._model_inputs(self.make_batch(rows))
         by_layer = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
         if first:
@@ -116,11 +151,11 @@ class StockNetwork(Network):
 
     @cached_property
     def _replay_tuple_size(self) -> int | None:
-        """The size of the tuple that a frozen layer returns, or None if it cannot be replayed.
+        """The size of the tuple that a frozen layer returns, or None if it cannot be skipped.
 
-        It is 0 for a layer that returns a bare tensor. To replay is to return stored states without
-        running. Nothing promises that layers talk through their output alone, so that is tried once
-        on a few items, and must give the same logits.
+        It is 0 for a layer that returns a bare tensor. Nothing promises that layers talk through
+        their output alone, so the first use tries stored output on four items. The result is None
+        if that fails or changes the logits, and if no layers are frozen.
         """
         if not self._frozen_layers:
             return None
@@ -139,7 +174,14 @@ class StockNetwork(Network):
         return tuple_size if is_same else None
 
     def _forward(self, batch: Batch) -> Tensor:
-        """Call the model on a batch's padded token ids, and return its logits."""
+        """Call the model's own forward pass on a batch's padded token ids.
+
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
+
+        Returns:
+            Rows × the model's raw outputs, which in multiple choice are the options.
+        """
         inputs = self._model_inputs(batch)
         if self.head.multiple_choice:
             inputs = {name: ids.unflatten(0, (batch.sizes[0], -1)) for name, ids in inputs.items()}
@@ -148,7 +190,15 @@ class StockNetwork(Network):
         return self.model(**inputs).logits
 
     def _model_inputs(self, batch: Batch) -> dict[str, Tensor]:
-        """Return a batch's token ids, attention mask and any segment ids, as sequences × length."""
+        """Build the padded tensors that a `transformers` model takes for a batch.
+
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
+
+        Returns:
+            `input_ids`, `attention_mask` and, if the model uses them, `token_type_ids`, each as
+            sequences × length.
+        """
         token_index = _Indices(*batch.parts).tokens
         inputs = {
             "input_ids": self._pad(batch, self.ids[token_index], self.tokens.pad_id),
@@ -159,7 +209,16 @@ class StockNetwork(Network):
         return inputs
 
     def _pad(self, batch: Batch, values: Tensor, fill: int = 0) -> Tensor:
-        """Lay out the values of a batch's tokens as sequences × length, padded with `fill`."""
+        """Lay out the values of a batch's tokens in a new, padded tensor.
+
+        Args:
+            batch: The index arrays that give each token's place.
+            values: A number or a vector for each token, with the sequences end to end.
+            fill: The value of the padding.
+
+        Returns:
+            Sequences × length, followed by any further dimensions of `values`.
+        """
         [(sequences, length)] = batch.blocks
         padded = values.new_full((sequences * length, *values.shape[1:]), fill)
         padded.index_copy_(0, _Indices(*batch.parts).slots, values)
@@ -167,6 +226,9 @@ class StockNetwork(Network):
 
     def _record_frozen_layers(self, batch: Batch) -> tuple[Tensor, Tensor, int]:
         """Run the whole model on a batch, and capture what its last frozen layer returns.
+
+        Args:
+            batch: The index arrays for some items, from `make_batch`.
 
         Returns:
             The model's logits, that layer's states as tokens × width without padding, and the size
@@ -215,10 +277,18 @@ class StockNetwork(Network):
 
 
 def _find_layers(model: Any, trained_layers: int) -> list[nn.Module]:
-    """List a model's transformer layers from the lowest up.
+    """Find a model's transformer layers, as its first list of as many modules as it has layers.
 
-    Where they cannot be found, that is an `InputError`, unless none are to be trained. The list is
-    then empty.
+    Args:
+        model: A classifier from `transformers`.
+        trained_layers: How many top layers are to be trained. It only decides whether a failure to
+            find them is an error.
+
+    Returns:
+        All layers from the lowest up, or an empty list if they cannot be found and none is trained.
+
+    Raises:
+        InputError: If they cannot be found, and some are to be trained.
     """
     for module in model.base_model.modules():
         if isinstance(module, nn.ModuleList) and len(module) == model.config.num_hidden_layers:

@@ -20,7 +20,7 @@ _SEQUENCES_PER_CALL = 4096
 
 @dataclass(frozen=True, eq=False)
 class Tokens:
-    """These are the tokens of a dataset's sequences, laid end to end.
+    """A `Tokens` holds the tokens of a dataset's sequences, laid end to end without padding.
 
     Attributes:
         ids: Each token's id in the vocabulary.
@@ -54,6 +54,8 @@ class Tokens:
 
     def sequences(self, rows: np.ndarray) -> np.ndarray:
         """List the sequences that belong to some items.
+
+        A sequence is one input of the model. An item has one, or in multiple choice one per option.
 
         Args:
             rows: The items' positions.
@@ -137,7 +139,11 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
 
 
 def _load_tokenizer(checkpoint: Checkpoint) -> Any:
-    """Load a model's tokenizer, raising an `InputError` if that fails or it has no vocabulary."""
+    """Load and return a model's tokenizer, without running code from its folder.
+
+    Raises:
+        InputError: If it cannot be loaded, or has no tokens other than the special ones.
+    """
     from transformers import AutoTokenizer
 
     try:
@@ -169,8 +175,14 @@ def _encode_within_limit(
 ) -> tuple[Any, list[bool]]:
     """Tokenize a column of texts, or two columns as pairs, cutting sequences to a limit.
 
+    Args:
+        tokenizer: A tokenizer from `transformers`.
+        texts: One list of texts, or two equally long lists of the pairs' first and second texts.
+        token_limit: The most tokens of a sequence, special ones included.
+
     Returns:
-        The tokenizer's output, and for each sequence whether it had to be cut.
+        The tokenizer's output, unpadded and with segment ids, and for each sequence whether it had
+        to be cut.
     """
     # Some tokenizers omit segment ids unless asked, and a literal "[SEP]" must stay text.
     options = {"return_token_type_ids": True, "split_special_tokens": True, "verbose": False}
