@@ -17,7 +17,7 @@ KeyPath = tuple[str | int, ...]
 
 
 class _TextLoader(yaml.SafeLoader):
-    """This loader leaves all scalars but null as text, for the schema to read.
+    """A text loader leaves all YAML scalars but null as text, for the schema to read.
 
     YAML 1.1 would turn the label `no` into false, `010` into 8 and a name into a date.
     """
@@ -36,12 +36,14 @@ def parse_yaml(text: str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
         origin: What messages call it, such as the file's path.
 
     Returns:
-        The document's value, which is None if it is empty, and the line of each key and list
-        entry, counted from 1.
+        The document's value, which is None if it is empty, and the line of each key and list entry,
+        counted from 1, by the tuple of keys and positions that leads to it. Numbers and booleans
+        stay strings.
 
     Raises:
-        InputError: If the text is not valid YAML, has several documents, sets a key twice, uses
-            a special tag, or expands beyond `MAX_VALUES` or `MAX_DEPTH`.
+        InputError: If the text is not valid YAML, has several documents, sets a key twice, uses a
+            special tag, has an ambiguous list such as `budgets: [1,500]`, or expands beyond
+            `MAX_VALUES` or `MAX_DEPTH`.
 
     Example:
         >>> parse_yaml("nested: no", "sweep.yaml")
@@ -76,16 +78,37 @@ def parse_yaml(text: str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
 
 
 def _check_and_locate_values(document: yaml.Node, origin: str) -> dict[KeyPath, int]:
-    """Return the line of each key and list entry, refusing special tags and repeated keys.
+    """Check a parsed YAML document, and find the line of each key and list entry.
 
     Aliases are followed as if they were written out, so a document that would expand hugely or
-    endlessly reaches a limit here, and raises `RecursionError`.
+    endlessly reaches a limit here.
+
+    Args:
+        document: The document's top node.
+        origin: What messages call the YAML, such as the file's path.
+
+    Returns:
+        Line numbers, from 1, by the tuple of keys and list positions that leads to each value.
+
+    Raises:
+        InputError: For a special tag, a key that is repeated or is no scalar, or a list under
+            `budgets` or `items` that seems to have a thousands separator.
+        RecursionError: Beyond `MAX_VALUES` values or `MAX_DEPTH` levels.
     """
     lines: dict[KeyPath, int] = {}
     visited = 0
 
     def visit(node: yaml.Node, key_path: KeyPath) -> None:
-        """Check a node and all that is below it, and add their lines to `lines`."""
+        """Check a node and all that is below it, and add their lines to `lines`.
+
+        Args:
+            node: The YAML node.
+            key_path: The keys and list positions that lead to it from the top.
+
+        Raises:
+            InputError: For a special tag, a bad or repeated key, or a thousands separator.
+            RecursionError: Beyond `MAX_VALUES` values or `MAX_DEPTH` levels.
+        """
         nonlocal visited
         visited += 1
         if visited > MAX_VALUES or len(key_path) > MAX_DEPTH:
@@ -123,7 +146,16 @@ def _line_number(node: yaml.Node) -> int:
 
 
 def _refuse_thousands_separators(node: yaml.SequenceNode, location: str) -> None:
-    """Refuse a list such as `[1,500]`, which YAML reads as two numbers but may mean 1500."""
+    """Refuse a list such as `[1,500]`, which YAML reads as two numbers but may mean 1500.
+
+    Args:
+        node: The list.
+        location: The file and line, with which the message starts.
+
+    Raises:
+        InputError: If an entry of one to three digits is followed by a comma, no space, and an
+            entry of three digits, with or without decimals.
+    """
     for left, right in pairwise(node.value):
         if left.id != "scalar" or right.id != "scalar":
             continue

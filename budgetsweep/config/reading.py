@@ -89,7 +89,11 @@ def with_absolute_paths(config: Config, folder: Path) -> Config:
         ]
 
     def resolve_model(model: ModelSource) -> ModelSource:
-        """Return a model entry with an absolute path if it is a folder, and not a Hub name."""
+        """Return a model's entry, as a copy with an absolute path if the model is local.
+
+        It is local if its path starts with "." or "~", or is a folder that exists. Any other is
+        taken for a Hub name, and is returned as it is.
+        """
         if model.path.startswith((".", "~")) or Path(absolute(model.path)).is_dir():
             return model.model_copy(update={"path": absolute(model.path)})
         return model
@@ -129,7 +133,15 @@ def config_sections(
 
 
 def _sections_in(annotation: Any) -> list[type[Section]]:
-    """Return the section classes that a field's type names, also inside lists and unions."""
+    """Return the section classes that a field's type names, also inside lists and unions.
+
+    Args:
+        annotation: The type annotation of a field of the config.
+
+    Returns:
+        The classes, without the sections within them. A `data` entry counts as `DataSource`, and a
+        plain value gives an empty list.
+    """
     if annotation == DataEntry:
         return [DataSource]
     if isinstance(annotation, type) and issubclass(annotation, Section):
@@ -140,7 +152,8 @@ def _sections_in(annotation: Any) -> list[type[Section]]:
 def _read_text(path: Path) -> str:
     """Return a config file's text, in any common encoding, with its tabs turned into spaces.
 
-    A file that cannot be read, or is over `MAX_BYTES`, raises `InputError`.
+    Raises:
+        InputError: If the file cannot be read, or is over `MAX_BYTES`.
     """
     try:
         with path.open("rb") as file:
@@ -159,6 +172,17 @@ def _apply_setting(content: dict[str, Any], setting: str) -> KeyPath:
 
     On the way to the key, a missing section is created, a list of one stands for its entry, and a
     bare path under `data` or `models` becomes a mapping.
+
+    Args:
+        content: The config file's parsed YAML, which is changed.
+        setting: The text after `--set`. Its value is parsed as YAML.
+
+    Returns:
+        The parts of the dotted key, as a tuple.
+
+    Raises:
+        InputError: If the setting is not `key=value`, its value is not valid YAML, or the way to
+            the key leads through something that has no keys, such as a list of several entries.
     """
     dotted_key, equals, value = setting.partition("=")
     if not equals or not dotted_key:
@@ -182,9 +206,14 @@ def _apply_setting(content: dict[str, Any], setting: str) -> KeyPath:
 def _normalize(value: Any, sections: dict[str, type[Section]], prefix: str = "") -> Any:
     """Return parsed YAML with two informal spellings turned into what the schema takes.
 
-    A key without a value is dropped, so that it gets its default, unless it can be null. Numbers
-    with commas between them, as in `k: 1, 3, 5`, become a list. `sections` are those of
-    `config_sections`, and `prefix` is the dotted prefix of `value`.
+    A known key without a value is dropped, so that it gets its default, unless it can be null.
+    Numbers with a comma and a space between them, as in `k: 1, 3, 5`, become a list of strings.
+
+    Args:
+        value: The parsed YAML, or a part of it. It is not changed.
+        sections: The class of each section of the config, by dotted prefix.
+        prefix: Where `value` stands in the config, such as "sweep.", or "" for the top level. A
+            mapping that is not a section is returned as it is.
     """
     if isinstance(value, list):
         return [_normalize(entry, sections, prefix) for entry in value]
@@ -204,8 +233,14 @@ def _normalize(value: Any, sections: dict[str, type[Section]], prefix: str = "")
 def _describe_error(problem: Mapping[str, Any], locations: dict[KeyPath, str], origin: str) -> str:
     """Word one of pydantic's validation errors as a line that says where and what the mistake is.
 
-    `locations` has the line or the override that each key path came from, and `origin` names the
-    file, for a mistake that has neither.
+    Args:
+        problem: One entry of a pydantic `ValidationError`'s `errors()`.
+        locations: For each path of keys, where it was set: a file's line, or a `--set` option.
+        origin: The file's name, for a mistake that has no such place.
+
+    Returns:
+        A line such as 'sweep.yaml, line 4: unknown key "sweep.seed".', with a hint for an unknown
+        key, and the value that was found for a bad scalar.
     """
     location = _locate_error(problem["loc"], locations) or origin
     sections = dict(config_sections())
@@ -225,7 +260,17 @@ def _describe_error(problem: Mapping[str, Any], locations: dict[KeyPath, str], o
 
 
 def _locate_error(error_path: KeyPath, locations: dict[KeyPath, str]) -> str | None:
-    """Return the line or the override that comes closest to a validation error's path, if any."""
+    """Find where in the config a validation error's value was set.
+
+    Args:
+        error_path: The keys and list positions of pydantic's error. Steps that the user did not
+            write, such as the position in a list of one, are skipped.
+        locations: For each path of keys, where it was set: a file's line, or a `--set` option.
+
+    Returns:
+        The place of that value, or else of the nearest section around it, such as "sweep.yaml, line
+        4". It is None if neither was written.
+    """
     written_path: KeyPath = ()
     for step in error_path:
         # One entry stands for a list of one, whose index is not in the file.
@@ -241,6 +286,13 @@ def _find_config_key(error_path: KeyPath, sections: dict[str, type[Section]]) ->
     """Return the section's dotted prefix and the key that a validation error's path is about.
 
     List positions, and whatever lies inside the key's value, are left out.
+
+    Args:
+        error_path: The keys and list positions of pydantic's error.
+        sections: The class of each section of the config, by dotted prefix.
+
+    Returns:
+        A pair such as ("sweep.", "k"). The prefix is "" at the top level.
     """
     prefix = ""
     key = ""
@@ -256,7 +308,18 @@ def _find_config_key(error_path: KeyPath, sections: dict[str, type[Section]]) ->
 
 
 def _hint_for_unknown_key(prefix: str, key: str, sections: dict[str, type[Section]]) -> str:
-    """Suggest a similar key, or the section where this one belongs, or else list the valid keys."""
+    """Write the hint that follows the message about an unknown config key.
+
+    Args:
+        prefix: The dotted prefix of the section that the key is in, such as "sweep.", or "".
+        key: The unknown key.
+        sections: The class of each section of the config, by dotted prefix.
+
+    Returns:
+        Sentences that start with a space. They suggest a similar key of that section, and name
+        another section that has this very key, where there are such. With neither, they list the
+        section's valid keys.
+    """
     valid_keys = sections[prefix].model_fields
     hint = did_you_mean(key, valid_keys)
     prefixes_with_key = [name for name, section in sections.items() if key in section.model_fields]
@@ -267,5 +330,5 @@ def _hint_for_unknown_key(prefix: str, key: str, sections: dict[str, type[Sectio
 
 
 def _starts_with(key_path: KeyPath, start: KeyPath) -> bool:
-    """Say whether a key path is `start`, or leads to something inside it."""
+    """Say whether a tuple of config keys and list positions is `start`, or begins with it."""
     return key_path[: len(start)] == start

@@ -91,7 +91,12 @@ class Sweep(Section):
     @field_validator("seeds", mode="before")
     @classmethod
     def _expand_seeds(cls, value: Any) -> Any:
-        """Turn a count n into the seeds 0 to n - 1, and write out the ranges in a list."""
+        """Turn a count n into the seeds 0 to n - 1, and write out the ranges in a list.
+
+        Raises:
+            ValueError: If a count is not a whole number from 1 to `MAX_AXIS_VALUES`, or a range
+                falls or is longer than that.
+        """
         if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
             if isinstance(value, bool) or float(value) not in range(1, MAX_AXIS_VALUES + 1):
                 raise ValueError(
@@ -102,7 +107,7 @@ class Sweep(Section):
 
     @model_validator(mode="after")
     def _require_k_or_policies(self) -> "Sweep":
-        """Refuse a sweep that has no way of buying labels."""
+        """Raise `ValueError` if both `k` and `policies` are empty, and else return the section."""
         if not self.k and not self.policies:
             raise ValueError("needs k, as in k: [1, 3, 5], or policies")
         return self
@@ -205,20 +210,22 @@ class Costs(Section):
 
     @model_validator(mode="after")
     def _require_label_cost(self) -> "Costs":
-        """Refuse a `label_cost` of zero."""
+        """Raise `ValueError` if `label_cost` is zero, and else return the section."""
         if not self.label_cost:
             raise ValueError("label_cost should be above 0: free labels need no budget")
         return self
 
     def total_cost(self, bill: Mapping[str, float]) -> float:
-        """Price a purchase.
+        """Price the labels that one budget bought, with the items that they are on.
 
         Args:
-            bill: Its `label_statistics`: the `items` that people labelled, their `labels`, and the
-                `machine_items`, which have one machine label each and no other.
+            bill: A purchase's `label_statistics`: the numbers of `items` that people labelled, of
+                their `labels`, and of `machine_items`, which have one machine label each and no
+                other.
 
         Returns:
-            The price of all those items and labels.
+            `label_cost` for each human label, `machine_cost` for each machine item, and `item_cost`
+            for each item of either kind, added up.
         """
         human_cost = Prices(self.label_cost, self.item_cost).cost(bill["items"], bill["labels"])
         machine_items = bill["machine_items"]
@@ -246,12 +253,15 @@ class Analysis(Section):
 
     @property
     def encoder(self) -> str | None:
-        """The encoder that `probe` names, or None if it is `auto` or null."""
+        """The encoder that the `probe` key names, or None if that key is `auto` or null."""
         return None if self.probe == "auto" else self.probe
 
     @property
     def tolerances(self) -> dict[str, float]:
-        """Every metric's tolerance, by key: that under `tolerance`, or else its default."""
+        """For every metric, by key, the difference in it that is not worth paying for.
+
+        It is the value under `tolerance`, or else the metric's default.
+        """
         return {key: metric.tolerance for key, metric in FIT_METRICS.items()} | self.tolerance
 
 
@@ -283,13 +293,17 @@ class Artifacts(Section):
     """Warn when that field alone beats the majority class by this many points of accuracy."""
 
     def visible_fields(self, data: Annotations) -> tuple[str, ...]:
-        """Name the text fields that the partial-input fits may see.
+        """Name the text fields that a fit on part of the input may see, with the rest hidden.
 
         Args:
             data: A pair or multiple-choice dataset.
 
         Returns:
-            The names of the fields that `field` stands for in that data.
+            `field` alone if it is set, and otherwise a multiple-choice task's options, or a pair's
+            second field.
+
+        Raises:
+            InputError: If the data has no such field, or `field` is not set and there is only one.
         """
         return partial_input_fields(data, self.field)
 
@@ -310,18 +324,25 @@ class Cluster(Section):
 
     @property
     def submits_job(self) -> bool:
-        """Whether `address` is a Ray dashboard's, so that the sweep is submitted as a job."""
+        """Whether `address` is an HTTP(S) URL, so that the sweep is submitted as a Ray job."""
         return self.address.startswith(("http://", "https://"))
 
     @property
     def can_grow(self) -> bool:
-        """Whether to wait for nodes that are not there yet."""
+        """Whether the cluster may gain nodes that are worth waiting for.
+
+        That is assumed if `address` is not `local` and `max_workers` is set.
+        """
         return self.address != "local" and self.max_workers is not None
 
     @field_validator("address")
     @classmethod
     def _check_address(cls, value: str) -> str:
-        """Refuse an address that is not `local`, `auto`, `host:port` or a URL without a login."""
+        """Return the address if it is `local`, `auto`, `host:port` or a URL without a login.
+
+        Raises:
+            ValueError: If it is none of those.
+        """
         if not re.fullmatch(r"local|auto|https?://[^\s@]+|[^\s/]+:\d{1,5}", value):
             raise ValueError("should be local, auto, host:port or http://head:8265")
         return value
@@ -329,7 +350,7 @@ class Cluster(Section):
     @field_validator("gpus_per_worker")
     @classmethod
     def _at_most_one_card(cls, value: float | str) -> float | str:
-        """Refuse more than one GPU per worker."""
+        """Return `gpus_per_worker` if it is `auto` or at most 1, and else raise `ValueError`."""
         if not isinstance(value, str) and value > 1:
             raise ValueError("should be at most 1: a fit runs on one card")
         return value
@@ -411,7 +432,12 @@ class Config(Section):
     @field_validator("artifacts", mode="before")
     @classmethod
     def _parse_artifacts_switch(cls, value: Any) -> Any:
-        """Take `artifacts: true` as the section with its defaults, and `false` as no section."""
+        """Take `artifacts: true` as the section with its defaults, and `false` as no section.
+
+        Returns:
+            An empty dict for true, yes or on, None for false, no or off, in any case, and any other
+            value unchanged.
+        """
         word = str(value).lower()
         if word in _ON_WORDS:
             return {}
@@ -420,7 +446,10 @@ class Config(Section):
         return value
 
     def reporting(self) -> Reporting:
-        """Return a copy of the sections that a report depends on, without credentials."""
+        """Return a copy of the sections that a report depends on, without credentials.
+
+        They are `name`, `select`, `costs`, `analysis`, `search`, `artifacts` and `tracking`.
+        """
         sections = self.model_dump(mode="json", include=set(Reporting.model_fields))
         if self.tracking.uri:
             sections["tracking"]["uri"] = redact(self.tracking.uri)

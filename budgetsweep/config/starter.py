@@ -79,17 +79,18 @@ def starter_config(
         source: Where that data is, and the options that it is read with.
         folder: Where the config is to be saved, which its relative paths start at.
         gpu: Whether there is a GPU. Without one, the sweep is kept small.
-        model: The path, the last layer (or None) and the hidden width of the encoder that an
-            order chose. The default is the smallest encoder for such texts.
+        model: The path, the last layer (or None) and the hidden width of the encoder that a
+            purchase order was worked out with. The default is the smallest encoder for such texts.
         label_cost: The price of one label.
-        budgets: Totals of new money. With any, the sweep has only the points that an order needs.
+        budgets: Totals of new money. With any, the sweep trains only the learning curve that a
+            purchase order needs, and not the whole grid.
         item_cost: The price of getting one item, before any label.
         available_items: How many items there are to label, the pilot's included.
         currency: A sign to show before amounts.
         focus: The class that matters most.
 
     Returns:
-        The text of the config.
+        The text of the config. No file is written.
 
     Raises:
         InputError: If the data has no texts.
@@ -132,7 +133,7 @@ def _load_template() -> jinja2.Template:
 
 
 def _describe_data(data: Annotations) -> str:
-    """Return the comment above `data`, which counts its items, labels, and classes or tags."""
+    """Write the starter config's comment that counts the items, labels, and classes or tags."""
     items = "synthetic items" if data.synthetic else "items"
     outcomes = "tags" if data.tags else "classes"
     return (
@@ -144,7 +145,19 @@ def _describe_data(data: Annotations) -> str:
 def _model_settings(
     data: Annotations, model: tuple[str, int | None, int] | None, gpu: bool
 ) -> dict[str, Any]:
-    """Return the template's variables for the model and its recipe. See `starter_config`."""
+    """Choose a starter config's model and hyperparameters, as variables for its template.
+
+    Args:
+        data: The labels, whose texts decide the default encoder.
+        model: The path, the last layer to use (or None) and the hidden width of an encoder that was
+            chosen already, or None for the smallest default one.
+        gpu: Whether there is a GPU, on which all layers are trained.
+
+    Returns:
+        The `model` entry, its comment `why_model`, the default `recipe` for that width, the
+        `layers` to train, and `fewer_layers` to race against those: 3 on a GPU and otherwise 1.
+        Neither number exceeds the last layer.
+    """
     if model:
         path, last_layer, width = model
         why_model = "The order's."
@@ -170,9 +183,18 @@ def _model_settings(
 
 
 def _grid_settings(data: Annotations, buyable_items: int, gpu: bool) -> dict[str, Any]:
-    """Choose a grid's `k`, `items` and `seeds`, and the comments on them, as template variables.
+    """Choose the labels per item, numbers of items and seeds that a first sweep tries.
 
-    `buyable_items` is the number of training and dev items. The rest are tested on.
+    Args:
+        data: The labels that the sweep is for. Synthetic data gets fixed values of k and 5 seeds.
+        buyable_items: The number of training and dev items. The rest are tested on.
+        gpu: Whether there is a GPU. Without one, a large dataset is cut to a subset, and there are
+            3 to 10 seeds, enough to test about `_TEST_ITEMS` items. With one there are 10.
+
+    Returns:
+        Variables for the config's template: `k`, a rising list up to `_choose_largest_k`; `items`,
+        which is empty to use all, and has several sizes if k is only 1; the number of `seeds`; and
+        the comments `why_k` and `why_items`.
     """
     labels_per_item = data.counts.sum(axis=1)
     largest_k = _choose_largest_k(labels_per_item)
@@ -207,10 +229,16 @@ def _grid_settings(data: Annotations, buyable_items: int, gpu: bool) -> dict[str
 
 
 def _choose_largest_k(labels_per_item: np.ndarray) -> int:
-    """Return the median number of labels per item, past which k mostly replays the same labels.
+    """Choose the most labels per item that a first sweep should try.
 
-    If that is one, but a tenth of the items have more, it is the median among those. It is at most
-    `_MAX_K`.
+    Past the median, a larger k mostly replays the same labels.
+
+    Args:
+        labels_per_item: Each item's number of human labels.
+
+    Returns:
+        Their lower median. If that is one, but at least a tenth of the items have more, it is the
+        lower median among those. It is at most `_MAX_K`.
     """
     median = int(np.quantile(labels_per_item, 0.5, method="lower"))
     has_several = labels_per_item > 1
@@ -220,7 +248,12 @@ def _choose_largest_k(labels_per_item: np.ndarray) -> int:
 
 
 def _count_items_for_cpu(data: Annotations) -> int:
-    """Return about how many items make an epoch of `_CPU_TOKENS`, and at least `_MIN_CPU_ITEMS`."""
+    """Estimate how many of these items a first sweep on a CPU can train on in good time.
+
+    Returns:
+        The number whose texts come to about `_CPU_TOKENS` tokens, going by their characters. It is
+        rounded to hundreds and at least `_MIN_CPU_ITEMS`, and may exceed the dataset's size.
+    """
     characters = sum(
         min(len(text), _MAX_CHARACTERS) for texts in data.texts.values() for text in texts
     )
@@ -231,10 +264,19 @@ def _count_items_for_cpu(data: Annotations) -> int:
 
 
 def _curve_settings(grid: dict[str, Any], buyable_items: int) -> dict[str, Any]:
-    """Turn the result of `_grid_settings` into the `k` and `items` of one learning curve.
+    """Narrow a starter config's grid to the `k` and `items` of one learning curve.
 
     The forecast ties all values of k together, so several numbers of items at the largest k give
     the curve, and k = 1 checks it.
+
+    Args:
+        grid: The template variables from `_grid_settings`, which are not changed.
+        buyable_items: The number of training and dev items, which "all" stands for.
+
+    Returns:
+        A copy in which `k` is 1 and the grid's largest. `items` is an eighth, a quarter and a half
+        of the grid's largest number, where those are at least 20, and then that number or "all".
+        `why_items` is the comment on them.
     """
     largest = grid["items"][-1] if grid["items"] else "all"
     most_items = buyable_items if largest == "all" else int(largest)
@@ -250,7 +292,17 @@ def _curve_settings(grid: dict[str, Any], buyable_items: int) -> dict[str, Any]:
 
 
 def _data_entry(source: DataSource, folder: Path) -> Any:
-    """Return the source as it is written under `data`, with relative paths starting at `folder`."""
+    """Build the value of `data` for a config file that is to be saved in another folder.
+
+    Args:
+        source: Where the data is, and the options that it is read with.
+        folder: The config's folder. Relative local paths, which start at the working directory, are
+            rewritten to start there.
+
+    Returns:
+        The path alone, if there is just one and all options are defaults. Otherwise a dict with
+        `path` and the options that are not.
+    """
 
     def relative_to_folder(path: str) -> str:
         """Make a relative local path start at `folder`, and leave any other as it is."""
@@ -278,7 +330,7 @@ def _int_if_whole(amount: float | None) -> float | None:
 
 
 def _inline_yaml(value: Any) -> str:
-    """Write a value as one line of YAML, quoted where it needs to be."""
+    """Return a value as one line of flow-style YAML, quoted where it needs to be."""
     options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True, "width": 10**9}
     text = yaml.safe_dump([value], sort_keys=False, **options)
     if "\n" in text.strip():

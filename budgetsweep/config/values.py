@@ -67,7 +67,11 @@ def expand_ranges(value: Any) -> list[Any]:
 
 
 def _count_or_all(minimum: int) -> BeforeValidator:
-    """Build a validator that takes the word "all", or a whole number from `minimum` up."""
+    """Build a validator that takes the word "all", or a whole number from `minimum` up.
+
+    It ignores case and surrounding space, gives "all" or an int, and raises `ValueError` for
+    anything else.
+    """
 
     def parse(value: Any) -> int | str:
         """Return the value as "all" or as a whole number, or raise `ValueError`."""
@@ -82,15 +86,34 @@ def _count_or_all(minimum: int) -> BeforeValidator:
 
 
 def _parse_policies(entries: Any) -> list[Policy]:
-    """Return all the policies that the value of `sweep.policies` stands for."""
+    """Turn the value of `sweep.policies` into policies, the rules for how labels are bought.
+
+    Args:
+        entries: One entry or a list, each a `Policy` or a mapping such as `{until_lead: {lead: 3,
+            cap: [7, 15]}}`.
+
+    Returns:
+        One flat list, with a policy for each combination of an entry's listed settings.
+
+    Raises:
+        ValueError: If an entry is not valid.
+    """
     return [policy for entry in as_list(entries) for policy in _expand_policy(entry)]
 
 
 def _expand_policy(entry: Any) -> list[Policy]:
-    """Return the policies that one entry of `sweep.policies` stands for.
+    """Turn one entry of `sweep.policies` into policies, the rules for how labels are bought.
 
-    The entry is a `Policy`, or a built-in one's name with its settings. A list or a range among
-    those is an axis, as under `training`, so there is a policy for each combination.
+    Args:
+        entry: A `Policy`, or a mapping from one built-in policy's name to its settings, such as
+            `{until_lead: {lead: 3, cap: [7, 15]}}`. A setting may be a list or a range.
+
+    Returns:
+        A policy for each combination of the settings' values, or the given `Policy` alone.
+
+    Raises:
+        ValueError: If the entry does not name exactly one built-in policy, or a setting is missing,
+            unknown or of the wrong type.
     """
     if isinstance(entry, Policy):
         return [entry]
@@ -116,7 +139,16 @@ def _expand_policy(entry: Any) -> list[Policy]:
 
 
 def _parse_axis(setting: Any, value_type: Any) -> list[Any]:
-    """Return the values of a policy's setting, with ranges written out, as `value_type`."""
+    """List the values that one setting of a label-buying policy is to take.
+
+    Args:
+        setting: What the config gives: one value, a range such as "2..4", or a list of those.
+        value_type: The type that each value is converted to, such as int.
+
+    Raises:
+        ValidationError: If a value cannot be converted.
+        ValueError: If a range falls, or is too long.
+    """
     values = expand_ranges(setting)
     if value_type is str:
         return [str(value) for value in values]
@@ -124,7 +156,12 @@ def _parse_axis(setting: Any, value_type: Any) -> list[Any]:
 
 
 def _serialize_policy(policy: Policy) -> Any:
-    """Return a built-in policy as a config would give it, and any other as its name alone."""
+    """Turn a label-buying policy into a value for JSON.
+
+    Returns:
+        For a built-in policy, `{name: settings}`, as a config would give it. For any other, a
+        subclass included, its name alone.
+    """
     for name, policy_class in BUILT_IN_POLICIES.items():
         if type(policy) is policy_class:
             return {name: vars(policy)}
@@ -141,7 +178,11 @@ def _check_metric_name(name: str) -> str:
 def _parse_data_entry(value: Any) -> Any:
     """Validate an entry of `data`. A name, path or mapping becomes a `DataSource`.
 
-    Anything else, such as a DataFrame, is left to `as_config_entry`.
+    Anything else, such as a DataFrame or a mapping whose `path` is one, is handed to
+    `as_config_entry`, whose result is returned.
+
+    Raises:
+        ValidationError: If a mapping's reading options are not valid.
     """
     path = value.get("path", "") if isinstance(value, dict) else value
     if isinstance(path, str | Path):
@@ -152,7 +193,12 @@ def _parse_data_entry(value: Any) -> Any:
 
 
 def _serialize_data_entry(entry: Any) -> Any:
-    """Return a `DataSource`'s options that are not defaults, or a note that data is in memory."""
+    """Turn an entry of the config's `data` into a value for JSON.
+
+    Returns:
+        For a `DataSource`, a dict of its path and its options that are not defaults. For data that
+        is loaded already, the text "<NAME, in memory>".
+    """
     if isinstance(entry, DataSource):
         return entry.model_dump(mode="json", exclude_defaults=True)
     return f"<{entry.name}, in memory>"

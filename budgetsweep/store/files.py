@@ -26,7 +26,7 @@ _PARTIAL_FOLDER = ".partial"
 
 
 class OutputFiles:
-    """This gives access to the files of an output, whether it is a local folder or on S3.
+    """An output's files are read and written alike, whether it is a local folder or on S3.
 
     File names are relative to the output, with forward slashes. While an object store does not
     answer, operations are retried for `RETRY_SECONDS`. One that fails raises `SweepError`.
@@ -72,6 +72,9 @@ class OutputFiles:
 
         Returns:
             Its content, or None if there is no such file.
+
+        Raises:
+            SweepError: If it exists and cannot be read, or an object store stays away.
         """
 
         def read_once() -> bytes | None:
@@ -105,6 +108,9 @@ class OutputFiles:
         Args:
             name: The file's name in the output.
             content: All of its bytes.
+
+        Raises:
+            SweepError: If it cannot be written, or an object store stays away.
         """
 
         def upload() -> None:
@@ -127,6 +133,10 @@ class OutputFiles:
 
         Yields:
             The local path to write to.
+
+        Raises:
+            SweepError: If the file cannot be stored. In a local output, that includes any `OSError`
+                from the block.
         """
         if not self.folder:
             with TemporaryDirectory() as scratch:
@@ -144,7 +154,11 @@ class OutputFiles:
             raise self._storage_error(f"write {name}", error) from None
 
     def remove_partial_files(self) -> None:
-        """Remove what interrupted writes left in a local output, and nothing of the user's."""
+        """Remove what interrupted writes left in a local output, and nothing of the user's.
+
+        It deletes the files in `.partial` that are named by 32 hexadecimal digits, and then that
+        folder if it is empty. Errors are ignored. It must not be called for an object store.
+        """
         assert self.folder
         partial_folder = self.folder / _PARTIAL_FOLDER
         with suppress(OSError):
@@ -169,7 +183,15 @@ class OutputFiles:
     def _call_with_retries(self, operation: Callable[[], T], action: str) -> T:
         """Return the result of a file operation, retrying it while an object store is away.
 
-        An `OSError` that remains is raised as a `SweepError` that names the `action`.
+        Only an object store's `OSError` is retried, for up to `RETRY_SECONDS`, and not if access
+        was denied. The first retry is logged as a warning.
+
+        Args:
+            operation: Does the work once, and takes no arguments.
+            action: What it does, for the error's message, such as "read run.json".
+
+        Raises:
+            SweepError: In place of an `OSError` that is not retried, or that outlasts the retries.
         """
 
         def is_transient(error: BaseException) -> bool:
@@ -198,7 +220,15 @@ class OutputFiles:
             raise self._storage_error(action, error) from None
 
     def _storage_error(self, action: str, error: OSError) -> SweepError:
-        """Build the error that tells the user which file operation failed, and how to resume."""
+        """Build, without raising it, the error that says which file operation failed.
+
+        Args:
+            action: What was tried, such as "write run.json".
+            error: The cause, whose text is shown without credentials.
+
+        Returns:
+            A `SweepError`, whose message also says how to resume.
+        """
         return SweepError(
             f"Could not {action} in {self.location}: {redact(error.strerror or str(error))}. "
             "Finished fits are kept. Free space or restore access, and run the same command again."
@@ -206,10 +236,15 @@ class OutputFiles:
 
 
 def _connect_to_bucket(location: str) -> tuple[fs.FileSystem, str]:
-    """Return the file system of an `s3://` location, and the `bucket/prefix` within it.
+    """Connect to an `s3://bucket/prefix` location, and check once that it answers.
 
-    The endpoint and the region come from the usual AWS variables. A location that is malformed or
-    cannot be reached raises `InputError`.
+    The endpoint, the region and the credentials come from the usual AWS variables.
+
+    Returns:
+        The pyarrow file system, and the `bucket/prefix` within it.
+
+    Raises:
+        InputError: If the location is malformed or cannot be reached, or the bucket does not exist.
     """
     scheme, _, root = location.partition("://")
     if scheme != "s3" or not root or "@" in root or "?" in root:
@@ -240,7 +275,11 @@ def _connect_to_bucket(location: str) -> tuple[fs.FileSystem, str]:
 
 
 def _is_bucket_missing(filesystem: fs.FileSystem, bucket: str) -> bool:
-    """Say whether a bucket does not exist. One that denies access is taken to exist."""
+    """Say whether a bucket does not exist. One that denies access is taken to exist.
+
+    Raises:
+        OSError: If the request fails for any other reason than denied access.
+    """
     try:
         return filesystem.get_file_info(bucket).type != fs.FileType.Directory
     except OSError as error:

@@ -21,6 +21,9 @@ def restore_splits(
 ) -> dict[str, Split]:
     """Split datasets into folds, leaving each item that the output knows in its recorded fold.
 
+    A dataset whose name has no record takes the folds of the recorded datasets that are not in
+    `datasets`, since it may be one of those in a renamed file.
+
     Args:
         store: The output, which is not written to.
         datasets: The data, by name.
@@ -43,7 +46,7 @@ def record_folds(store: Store, splits: Mapping[str, Split], holdout: float) -> N
     """Add the items' folds to folds.json. Items that have left stay, in case they come back.
 
     Args:
-        store: The output.
+        store: The output, whose folds.json is created or replaced.
         splits: Each dataset's split, by name.
         holdout: The share of items that those splits set aside for a search.
     """
@@ -55,7 +58,13 @@ def record_folds(store: Store, splits: Mapping[str, Split], holdout: float) -> N
 
 
 def _read_folds(store: Store) -> Folds:
-    """Return the folds in folds.json, or else those of the stored plan's data, or else none."""
+    """Read which fold of the train and test split each item of an output was put in.
+
+    Returns:
+        The holdout's share, as text → dataset → a text's digest → its fold. It comes from
+        folds.json, or without that is worked out from the stored plan's data. It is empty if
+        neither can be read.
+    """
     if record := store.read_json(FOLDS_FILE):
         return record["folds_by_holdout"]
     with suppress(InputError):

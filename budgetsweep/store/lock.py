@@ -35,6 +35,10 @@ _HOLDER_FILE = "running.json"
 def lock_output(files: OutputFiles) -> Iterator[threading.Event]:
     """Keep other runs out of an output for the length of a `with` block.
 
+    A folder is held by a file lock, and files left half-written in it are removed. An object store
+    is held by a lease, which is a record that a thread keeps renewing. Both have running.json while
+    they are held.
+
     Args:
         files: The output. A folder is created if it does not exist.
 
@@ -68,7 +72,9 @@ def lock_holder(files: OutputFiles) -> dict[str, Any] | None:
 
     Returns:
         The run's record, with its `host`, its `pid` and the time that the process `started`. It is
-        None if no run holds the output, also where a dead one has left its record behind.
+        None if no run holds the output, also where a dead one has left its record behind: a
+        folder's lock is then free, and an object store's record has not been renewed for 30
+        seconds.
     """
     record = _read_holder_record(files)
     if record is None:
@@ -85,9 +91,20 @@ def lock_holder(files: OutputFiles) -> dict[str, Any] | None:
 
 @contextmanager
 def _hold_file_lock(files: OutputFiles, folder: Path, this_run: dict[str, Any]) -> Iterator[None]:
-    """Lock an output folder, name `this_run` as its holder, and clear away half-written files.
+    """Lock an output folder for the length of a `with` block, and record who holds it.
 
-    The operating system frees the lock when its process dies, so a killed run blocks nobody.
+    running.json is written at the start and deleted at the end, and half-written files are cleared
+    away at both. The operating system frees the lock when its process dies, so a killed run blocks
+    nobody.
+
+    Args:
+        files: The output.
+        folder: Its local folder, which is created if need be.
+        this_run: What to write to running.json: the host, the process and a random token.
+
+    Raises:
+        SweepError: If another run still has the lock after a second.
+        InputError: If the folder or its lock file cannot be created.
     """
     lock = filelock.FileLock(folder / ".lock", timeout=1)
     try:
@@ -109,9 +126,21 @@ def _hold_file_lock(files: OutputFiles, folder: Path, this_run: dict[str, Any]) 
 
 @contextmanager
 def _hold_lease(files: OutputFiles, this_run: dict[str, Any]) -> Iterator[threading.Event]:
-    """Take the lease on an output in an object store, and renew it from a background thread.
+    """Hold an output in an object store for the length of a `with` block.
 
-    It yields an event that is set if another run takes the lease over.
+    The hold is a lease: running.json, which a background thread rewrites every `RENEW_SECONDS`, and
+    deletes at the end. Taking it needs a second, and up to `LEASE_SECONDS` more if an earlier run
+    has left its record.
+
+    Args:
+        files: The output.
+        this_run: What to write to running.json, with a random `token` that tells runs apart.
+
+    Yields:
+        An event that is set if another run takes the lease over.
+
+    Raises:
+        SweepError: If another run is renewing the lease, or takes it at the same moment.
     """
     lease_lost = threading.Event()
     finished = threading.Event()
@@ -152,9 +181,14 @@ def _hold_lease(files: OutputFiles, this_run: dict[str, Any]) -> Iterator[thread
 
 
 def _wait_for_lease_to_lapse(files: OutputFiles) -> None:
-    """Watch another run's lease, if any, for up to `LEASE_SECONDS`, and raise if it is renewed.
+    """Wait until it is clear that no other run holds an output in an object store.
 
-    A lease is live while its record changes, which needs no agreement between clocks.
+    A run holds it by rewriting running.json, its lease, which needs no agreement between clocks.
+    This returns as soon as there is no such file, or once it has not changed for `LEASE_SECONDS`.
+    It writes nothing.
+
+    Raises:
+        SweepError: If the file changes, and so its run lives.
     """
     first_record = _read_holder_record(files)
     if not first_record:
@@ -176,7 +210,10 @@ def _read_holder_record(files: OutputFiles) -> dict[str, Any] | None:
 
 
 def _in_use_error(files: OutputFiles) -> SweepError:
-    """Build the error that says that another run holds the output, and which if that is known."""
+    """Build, without raising it, the `SweepError` that says that another run holds the output.
+
+    It names that run's process and host, if running.json is there.
+    """
     record = _read_holder_record(files)
     holder = f" (process {record['pid']} on {record['host']})" if record else ""
     return SweepError(

@@ -13,10 +13,11 @@ _SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
 
 
 def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: Store) -> None:
-    """Add to a stored plan the keys that earlier releases did not write.
+    """Add to a stored plan, in place, the keys that earlier releases did not write.
 
-    The first plans knew no rounds, and kept a split that came with the data only as the items'
-    roles.
+    `dropped` becomes empty, and each dataset's `splits`, `drawn` and `ordinal` become None, where
+    they are missing. But if a dataset came with its own train, dev and test split, its `splits` are
+    rebuilt from how the plan's first budget used each item. No file is written.
 
     Args:
         content: The JSON part of plan.npz, which is changed in place.
@@ -70,7 +71,9 @@ def stored_start(model: dict[str, Any], dataset: str) -> dict[str, Any] | None:
         dataset: The dataset's name.
 
     Returns:
-        The argument of `Initialization.from_json`. The first manifests have none.
+        The argument of `Initialization.from_json`: the probe's layer and which ends of texts it
+        reads. It is None if the fits started from the checkpoint's own head, or nothing is
+        recorded.
     """
     return model.get("starts", {}).get(dataset)
 

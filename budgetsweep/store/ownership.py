@@ -35,8 +35,8 @@ def refuse_foreign_files(files: OutputFiles) -> None:
         files: The place that is meant as an output.
 
     Raises:
-        InputError: If it has files with the names that a sweep uses, and none of them shows that
-            a sweep wrote it. Empty files do not count.
+        InputError: If it has files with the names that a sweep uses, and none of them shows that a
+            sweep wrote it. Empty files do not count, nor does a run.log in our format.
     """
     sizes = files.file_sizes()
     clashing = [name for name in (*RESULT_FILES, *_MARKER_KEYS, *_OTHER_FILES) if sizes.get(name)]
@@ -52,7 +52,12 @@ def refuse_foreign_files(files: OutputFiles) -> None:
 def _is_sweep_file(name: str, files: OutputFiles) -> bool:
     """Say whether a file's content proves that a sweep wrote it.
 
-    Only plan.npz and the JSON files in `_MARKER_KEYS` can. For all others this is false.
+    Only plan.npz, by an array's name, and the JSON files in `_MARKER_KEYS`, by a key, can. For all
+    others, and for a file that is missing or cannot be parsed, this is false.
+
+    Args:
+        name: The file's name at the top of `files`.
+        files: The place that is meant as an output.
     """
     if name != "plan.npz" and name not in _MARKER_KEYS:
         return False

@@ -80,11 +80,18 @@ class Point:
 
     @property
     def keys(self) -> list[str]:
-        """The keys of the point's fit, and of its empty-input and partial-input fits if any."""
+        """The keys under which the fits for this row of results.csv are stored.
+
+        Its own fit's comes first. Those of the same training on empty input and on part of the
+        input follow, if these baselines are planned.
+        """
         return [key for key in (self.key, self.null_key, self.partial_key) if key]
 
     def __str__(self) -> str:
-        """Describe the point in a line. The text is a part of `Plan.identity`."""
+        """Name the dataset, model, budget, strategy, recipe and seed in one line.
+
+        The text is hashed into `Plan.identity`, so it must not change.
+        """
         items = "" if self.subset == "all" else f" on {self.subset} items"
         training = f"{self.policy}{items}, {self.strategy}, {self.recipe}"
         return f"{self.dataset}, {self.model}, {training}, seed {self.seed}"
@@ -116,12 +123,20 @@ class Plan:
 
     @property
     def keys(self) -> set[str]:
-        """The keys of the points' fits, without baselines."""
+        """The distinct keys that the sweep's own fits are stored under, whether done or not.
+
+        Baselines are left out: the fits on empty or partial input, and the model without
+        fine-tuning.
+        """
         return {point.key for point in self.points}
 
     @property
     def all_keys(self) -> set[str]:
-        """The keys of all fits, with the untouched, empty-input and partial-input baselines."""
+        """The keys that all planned fits are stored under, whether done or not, with baselines.
+
+        Those are the fits on empty or partial input, and each model's predictions without
+        fine-tuning.
+        """
         untouched = {key for models in self.untouched.values() for key in models.values()}
         return untouched | {key for point in self.points for key in point.keys}
 
@@ -137,7 +152,10 @@ class Plan:
         return self.all_keys <= stored_keys and not self.searching
 
     def identity(self) -> str:
-        """Hash the data and the points, to tell whether stored results are for this plan.
+        """Hash the data and the planned fits, to tell whether stored results are for this plan.
+
+        It covers the datasets, their groups, and every row of results.csv with its labels and its
+        fits' keys, in order. The settings, such as prices, and which fits are done are not hashed.
 
         Returns:
             The digest. Outputs store it, so it must stay the same from release to release.
@@ -154,7 +172,8 @@ class Plan:
             fit_sizes: The size in bytes of each stored fit, by key.
 
         Returns:
-            A digest of the release, the settings, `identity`, the stored fits and the searches.
+            A digest of the release, the settings, the data and planned fits (`identity`), each
+            planned fit's size or absence, and the searches' outcomes.
         """
         fits = [(key, fit_sizes.get(key)) for key in sorted(self.all_keys)]
         settings = self.settings.model_dump(mode="json")
@@ -165,7 +184,7 @@ class Plan:
         """Write the plan to plan.npz. It is one file, so a reader never meets parts of two plans.
 
         Args:
-            store: The output.
+            store: The output, whose earlier plan is replaced.
         """
         arrays: dict[str, np.ndarray] = {}
         entries = {}
@@ -248,9 +267,17 @@ def _read_plan_arrays(store: Store) -> dict[str, np.ndarray]:
 def _dataset_to_arrays(
     number: int, data: Annotations, purchases: dict[str, Purchase]
 ) -> dict[str, np.ndarray]:
-    """Return the named arrays of plan.npz that hold the labels and purchases of one dataset.
+    """Build the arrays of plan.npz that hold one dataset's labels, and what budgets bought.
 
-    `number` is the dataset's position in the plan, and `purchases` are by digest.
+    Args:
+        number: The dataset's position in the plan, with which the arrays' names start.
+        data: The dataset.
+        purchases: The labels that each budget and seed drew from it, by digest.
+
+    Returns:
+        Arrays by name: the counts of all human labels, as "NUMBER-reference"; for tags, each
+        response's item and ticks; each of `_PURCHASE_ARRAYS`, with a row for each purchase; and any
+        purchase's machine targets, as "machine-DIGEST".
     """
     arrays = {f"{number}-reference": data.counts}
     if data.tags:
@@ -266,9 +293,10 @@ def _dataset_to_arrays(
 
 
 def _dataset_to_json(data: Annotations) -> dict[str, Any]:
-    """Return a dataset's entry in a plan's JSON, which has all but the human labels.
+    """Build a dataset's entry in a stored plan: its ids, texts, classes and any machine's labels.
 
-    Who gave which label is stored nowhere, on purpose: outputs get forwarded.
+    The human labels are left out, and are stored as arrays. Groups are numbered, and who gave which
+    label is stored nowhere, on purpose: outputs get forwarded.
     """
     entry = {name: getattr(data, name) for name in _DATASET_JSON_FIELDS}
     entry["reading"] = {"layout": data.reading.layout, "dropped": data.reading.dropped}
@@ -280,12 +308,25 @@ def _dataset_to_json(data: Annotations) -> dict[str, Any]:
 
 
 def _numbered_groups(data: Annotations) -> dict[str, list[str]]:
-    """Return each item's group as a number, under the key "groups", since names can be people's."""
+    """Number the groups of items that must share a fold, since their names can be people's.
+
+    Returns:
+        A dict with the one key "groups", which has each item's group number as text.
+    """
     return {"groups": [str(number) for number in Split(data).groups]}
 
 
 def _dataset_from_json(name: str, entry: dict[str, Any], counts: np.ndarray) -> Annotations:
-    """Rebuild a dataset from its entry in a plan's JSON and its label counts, items × classes."""
+    """Rebuild a dataset from a stored plan.
+
+    Args:
+        name: The dataset's name.
+        entry: Its part of the plan's JSON, as `_dataset_to_json` made it.
+        counts: The human labels, items × classes.
+
+    Returns:
+        The dataset, with any machine's labels, but without annotators or a multi-label task's tags.
+    """
     machine = None
     if entry.get("machine"):
         machine_name, label, confidence = entry["machine"]

@@ -42,7 +42,7 @@ class Manifest(TypedDict, total=False):
 
 
 class Failure(TypedDict):
-    """This records a fit that a run gave up on.
+    """A failure records a fit that a run gave up on.
 
     Attributes:
         key: The fit's key.

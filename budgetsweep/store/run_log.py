@@ -25,7 +25,7 @@ _NOISY_LOGGERS = (
 
 
 class _RunLogHandler(logging.FileHandler):
-    """This handler appends to run.log, without terminal colours or credentials."""
+    """A run log's handler appends to run.log, without terminal colours or credentials."""
 
     def format(self, record: logging.LogRecord) -> str:
         """Return a record's line, with colour codes removed and credentials hidden."""
@@ -81,7 +81,8 @@ def log_to_output(store: Store) -> Iterator[None]:
 def remove_terminal_handlers(name: str) -> None:
     """Take off the handlers that a library adds when it is imported, leaving that of run.log.
 
-    Outside `log_to_output`, this does nothing.
+    So its messages stay off the terminal. If the logger has no handler for run.log, as outside
+    `log_to_output`, this does nothing.
 
     Args:
         name: The name of the library's logger.

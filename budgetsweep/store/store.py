@@ -68,7 +68,12 @@ class Store(OutputFiles):
             self._check_format()
 
     def _check_format(self) -> None:
-        """Raise `InputError` unless the manifest has a store format that this release can read."""
+        """Check that this release can read the output, going by its manifest's `store_format`.
+
+        Raises:
+            InputError: If the manifest has no such number, and so is not ours, or one over
+                `STORE_FORMAT`.
+        """
         version = self.manifest.get("store_format") if isinstance(self.manifest, dict) else None
         if not isinstance(version, int):
             raise InputError(
@@ -87,7 +92,11 @@ class Store(OutputFiles):
         return self.folder or cache_folder() / "outputs" / digest(self.location)
 
     def run_state(self) -> RunState:
-        """Return the latest run's record from run.json, which is empty if there is none."""
+        """Read run.json, with the latest run's plan hash, reused count, failures and progress.
+
+        Returns:
+            Its content, which is empty if the file is missing or damaged.
+        """
         return self.read_json("run.json") or RunState()
 
     def resolve_precision(self, setting: str) -> str:
@@ -126,6 +135,9 @@ class Store(OutputFiles):
         Args:
             name: The file's name in the output.
             value: What to store. It must not hold NaN or infinity.
+
+        Raises:
+            ValueError: If the value holds NaN or infinity.
         """
         self.write(name, json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
 
@@ -134,7 +146,7 @@ class Store(OutputFiles):
         return {name.removesuffix(".npz"): size for name, size in self.file_sizes("fits").items()}
 
     def write_fit(self, key: str, content: bytes) -> None:
-        """Store a fit's logits.
+        """Store a fit's logits as fits/KEY.npz, atomically, replacing any that are there.
 
         Args:
             key: The fit's key.
@@ -189,10 +201,10 @@ def fit_key(learner: str, recipe: Recipe, seed: int, targets: str) -> str:
     """Hash all that determines a fit's result.
 
     Args:
-        learner: The learner's `key`.
+        learner: The learner's `key`, which is a hash of the model, the texts and how they are read.
         recipe: The hyperparameters.
         seed: The seed of training.
-        targets: The result of `targets_key`.
+        targets: The result of `targets_key`, which is a hash of the items and training targets.
 
     Returns:
         The key that the fit is stored under.
@@ -204,7 +216,7 @@ def targets_key(purchase: "Purchase", strategy: str, epoch_size: int) -> str:
     """Hash the rows that a fit trains on and predicts, and its targets.
 
     Args:
-        purchase: The labels that were bought, and each item's role.
+        purchase: The labels that were bought, and which items are trained on and held out.
         strategy: The name of the rule that turns them into targets.
         epoch_size: The number of rows in an epoch.
 
@@ -216,10 +228,10 @@ def targets_key(purchase: "Purchase", strategy: str, epoch_size: int) -> str:
 
 
 def recipe_in_key(recipe: Recipe) -> dict[str, object]:
-    """List the hyperparameters that are part of a key.
+    """List the hyperparameters that are hashed into the key that a fit is stored under.
 
-    One that is added later counts only where it differs from its default, so that stored fits keep
-    their keys.
+    Those in `_ALWAYS_HASHED` always count. One that is added later counts only where it differs
+    from its default, so that stored fits keep their keys.
 
     Args:
         recipe: The hyperparameters.

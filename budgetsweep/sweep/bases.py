@@ -16,17 +16,21 @@ log = logging.getLogger(__name__)
 
 
 def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, BaseData]:
-    """Load the data of a config's base stages.
+    """Load the data of a config's base stages, the first fine-tunes that all fits start from.
+
+    Rows that are also in a dataset that the stage serves are removed. Nothing is trained.
 
     Args:
         config: The sweep.
         datasets: Its datasets, by name.
 
     Returns:
-        For each dataset that has a base stage, the rows that its models are first trained on.
+        For each dataset that has a base stage, by name, the rows that its models are first trained
+        on. Datasets that share a stage share the object.
 
     Raises:
-        InputError: If the base data is for another task, or two stages serve one dataset.
+        InputError: If the base data is for another task or has no rows left, or two stages serve
+            one dataset.
     """
     by_dataset: dict[str, BaseData] = {}
     for base in config.base:
@@ -43,9 +47,22 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
 
 
 def _merge_base_data(base: Base, served: list[Annotations], max_length: int) -> BaseData:
-    """Load a base stage's sources as one dataset, without the items of the datasets that it serves.
+    """Load a base stage's sources as one dataset, without the items that the sweep uses.
 
-    The result has the field names and the order of classes of the first dataset in `served`.
+    An item is removed if its texts equal those of an item in `served`, but for case, spacing and
+    the order of choices. The numbers of rows kept and removed are logged.
+
+    Args:
+        base: The config's entry for the stage, which is a first fine-tune on other data.
+        served: The sweep's datasets whose fits start from that stage.
+        max_length: The most tokens of a text or pair. It is only passed on in the result.
+
+    Returns:
+        The merged rows and the number removed. They have the field names and the order of classes
+        of the first dataset in `served`.
+
+    Raises:
+        InputError: If the sources and `served` are not all for the same task, or no row is left.
     """
     sources = [load(source) for source in base.data]
     first = served[0]
@@ -93,7 +110,12 @@ def _merge_base_data(base: Base, served: list[Annotations], max_length: int) -> 
 
 
 def _require_same_task(data: Annotations, other: Annotations) -> None:
-    """Raise `InputError` unless two datasets have the same classes, and as many text fields."""
+    """Check that two datasets are for the same task.
+
+    Raises:
+        InputError: If their sets of classes, their numbers of text fields or their numbers of
+            choices differ. The order of the classes and the fields' names do not matter.
+    """
     if (
         set(data.classes) != set(other.classes)
         or len(data.fields) != len(other.fields)
@@ -107,6 +129,11 @@ def _require_same_task(data: Annotations, other: Annotations) -> None:
 
 
 def _item_identities(data: Annotations) -> list[tuple[str, ...]]:
-    """Return for each item a key that its copies share, whatever the order of their choices."""
+    """Return for each item a key that it shares with its copies, in any dataset.
+
+    Returns:
+        For each item, a tuple of its texts in lower case and without white space, with any choices
+        sorted, so that their order does not matter.
+    """
     fields = len(data.fields)
     return [(*texts[:fields], *sorted(texts[fields:])) for texts in exact_copy_keys(data)]

@@ -18,7 +18,7 @@ _REMEDY = "since the last run. `budgetsweep run` brings the output up to date."
 
 @dataclass(frozen=True)
 class Change:
-    """This says how a config differs from the one that its output was last run with.
+    """A change says how a config differs from the one that its output was last run with.
 
     Attributes:
         description: Sentences that say what has changed, and what to do.
@@ -41,8 +41,9 @@ def find_change(config: Config, stored_plan: Plan, store: Store) -> Change | Non
         store: The output.
 
     Returns:
-        The first change that is found, or None. A config that cannot be planned, perhaps because
-        its data is gone, gives a warning and None.
+        The first change that is found, as a message and the plan that the config now calls for, or
+        None without a change. A config that cannot be planned, perhaps because its data is gone,
+        gives a logged warning and None.
     """
     try:
         _, planner = prepare_sweep(config)
@@ -61,7 +62,23 @@ def find_change(config: Config, stored_plan: Plan, store: Store) -> Change | Non
 def _name_changed_part(
     config: Config, plan: Plan, stored_plan: Plan, manifest: Manifest
 ) -> str | None:
-    """Return what differs from the stored sweep, as the subject of a sentence, or else None."""
+    """Name the first part of a sweep that differs from what its output holds.
+
+    The data is compared first, then the `search` section, and then the planned points (the rows of
+    results.csv), which must be the same. After a search or an unfinished race, which store only
+    some points, it is enough that no `sweep` or `training` key has changed and that every stored
+    point's fit is still planned.
+
+    Args:
+        config: The config as it is now.
+        plan: The plan that this config comes to.
+        stored_plan: The plan of the output's latest run.
+        manifest: The output's manifest, which has that run's config.
+
+    Returns:
+        The subject of a sentence, such as 'The data "pilot"' or "The config (sweep.k)", or None if
+        the stored results are still for this config.
+    """
     for name, data in plan.datasets.items():
         if name not in stored_plan.datasets or data.digest != stored_plan.datasets[name].digest:
             return f'The data "{name}"'
@@ -79,7 +96,15 @@ def _name_changed_part(
 
 
 def _list_changed_keys(config: Config, manifest: Manifest) -> list[str]:
-    """List the dotted keys under `sweep` and `training` whose values differ from the manifest's."""
+    """List the keys under `sweep` and `training` that have changed since the last run.
+
+    Args:
+        config: The config as it is now.
+        manifest: The output's manifest, which has the last run's config.
+
+    Returns:
+        Dotted keys, such as "sweep.k". Keys that the stored config lacks are not compared.
+    """
     stored_config = manifest.get("config", {})
     sections = config.model_dump(mode="json", include={"sweep", "training"})
     return [

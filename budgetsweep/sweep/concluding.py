@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SweepConclusions:
-    """This holds all that a sweep has found, ready to be drawn and tracked.
+    """A sweep's conclusions hold all that it has found, ready to be drawn and tracked.
 
     Attributes:
         studies: The scored points of each dataset and model, or of each tag and model.
@@ -50,13 +50,16 @@ class SweepConclusions:
 def conclude(scorer: PointScorer) -> SweepConclusions:
     """Analyse the fits that are stored, however few, and write the tables and summary.json.
 
-    An earlier report is deleted. Drawing a new one, and tracking, are left to `publish`.
+    It scores any stored fit that is not scored yet, and replaces results.csv, transitions.csv, the
+    three Parquet tables and summary.json. An earlier report and its figures are deleted. Drawing
+    new ones, and tracking, are left to `publish`.
 
     Args:
         scorer: The plan and the output, with the stored fits marked. It need not have finished.
 
     Returns:
-        The studies, their conclusions and the summary.
+        The studies (the scored fits of each dataset and model), what was concluded from each, and
+        the content of summary.json.
 
     Raises:
         InputError: If a table would replace a file of the user's.
@@ -93,8 +96,9 @@ def map_studies(
     Args:
         scorer: Its `submit` decides where the calls run.
         function: Takes a study, its conclusions, and then `shared`.
-        studies: The studies.
-        conclusions: Their conclusions, in the same order. An actor works on a copy.
+        studies: The scored fits of each dataset and model.
+        conclusions: Each study's conclusions, in the same order. A Ray actor works on a copy, so
+            what the function changes in them may be lost unless it returns them.
         *shared: Further arguments, which are the same for every call.
 
     Returns:
@@ -110,15 +114,19 @@ def map_studies(
 
 
 def count_fits(plan: Plan, stored_keys: set[str], run_state: RunState) -> dict[str, int]:
-    """Count a plan's fits by what became of them, leaving out baselines.
+    """Count a plan's fits by what became of them.
+
+    Baselines, which are the fits on empty or partial input and the model without fine-tuning, are
+    left out.
 
     Args:
-        plan: The plan.
+        plan: The plan, whose fits are counted.
         stored_keys: The keys of the fits that are done.
         run_state: The latest run's record, which says what it reused and what failed.
 
     Returns:
-        The `fits` of summary.json: the numbers `planned`, `trained`, `reused` and `failed`.
+        The `fits` of summary.json: the numbers `planned`, `trained` by the latest run, `reused`
+        from earlier runs, and `failed` and still not stored.
     """
     keys = plan.keys
     done = len(keys & stored_keys)
@@ -135,9 +143,17 @@ def count_fits(plan: Plan, stored_keys: set[str], run_state: RunState) -> dict[s
 def _conclude_orders(
     studies: list[Study], plan: Plan, complete: bool, store: Store
 ) -> list[Conclusions]:
-    """Start each study's conclusions, with its orders, ways to spend and class scores.
+    """Start each study's conclusions, with what to buy and the scores of each class.
 
-    Of a multi-label task's studies only one gets those, and the others start empty.
+    Args:
+        studies: The scored fits of each dataset and model, or of each tag and model.
+        plan: The plan, with the prices, the totals to spend and the outcomes of any searches.
+        complete: Whether the sweep has all of its fits. If not, orders carry a warning.
+        store: The output, of which only the manifest is read.
+
+    Returns:
+        New conclusions for each study, in order. Only a dataset's best model gets orders. Of a
+        multi-label task's tags, all but the one that stands for the task get empty conclusions.
     """
     advisors = StudyAdvisor.for_studies(studies, plan.settings, complete, store.manifest)
     by_title = {
@@ -149,7 +165,15 @@ def _conclude_orders(
 
 
 def _empty_conclusions(study: Study, settings: Reporting) -> Conclusions:
-    """Return conclusions without an order, for a tag that does not stand for its whole task."""
+    """Return blank conclusions, for a tag that is not the one with its task's order.
+
+    Args:
+        study: The scored fits of one tag of a multi-label task and one model.
+        settings: The report's settings, of which only the currency is used.
+
+    Returns:
+        Conclusions that have only names, with `is_best` and `stands_for_all` false.
+    """
     return Conclusions(
         names={"dataset": study.data.name, "model": study.model},
         title=study.title,
@@ -163,9 +187,20 @@ def _empty_conclusions(study: Study, settings: Reporting) -> Conclusions:
 def _add_comparisons(
     study: Study, conclusions: Conclusions, settings: Reporting, complete: bool
 ) -> Conclusions:
-    """Add to a study's conclusions its best replayed budgets, data maps, warnings and caveats.
+    """Add to a study's conclusions all that comes from comparing the budgets that were tried.
 
-    The conclusions are changed in place, and returned too, since an actor works on a copy.
+    It always adds warnings, data maps and the comparison of any machine's labels with people's. If
+    some budget has usable scores, it also adds a recommended budget for each metric, caveats on
+    those and on the ways to spend, and with `artifacts` what part of the input gives away.
+
+    Args:
+        study: The scored fits of one dataset and model.
+        conclusions: Its conclusions so far, which are changed in place.
+        settings: The config's sections that a report depends on, with the tolerances.
+        complete: Whether the sweep has all of its fits. If not, a caveat says so.
+
+    Returns:
+        The same `conclusions`, since a Ray actor works on a copy.
     """
     analysis = settings.analysis
     arms, _ = study.arms
@@ -204,7 +239,15 @@ def _add_comparisons(
 
 
 def _add_tag_summaries(studies: list[Study], conclusions: list[Conclusions]) -> None:
-    """Give the conclusions that stand for a multi-label task its name, and a row for each tag."""
+    """Give a multi-label task's main conclusions the task's name and a summary of each tag.
+
+    For each model, one tag's conclusions stand for the whole task. Their `task_name` and `tags` are
+    set in place. Tags without usable fits get no summary, and other tasks are left alone.
+
+    Args:
+        studies: The scored fits of each dataset and model, or of each tag and model.
+        conclusions: Each study's conclusions, in the same order.
+    """
     pairs = list(zip(studies, conclusions, strict=True))
     for study, study_conclusions in pairs:
         task = study.multi_label_data
@@ -221,7 +264,10 @@ def _add_tag_summaries(studies: list[Study], conclusions: list[Conclusions]) -> 
 
 
 def _delete_report(store: Store) -> None:
-    """Delete an earlier run's report and figures, which would pass for current ones."""
+    """Delete report.html and the figures that the stored summary.json lists, if they exist.
+
+    They are an earlier run's, and would pass for current ones.
+    """
     summary = store.read_json("summary.json") or {}
     for name in summary.get("figures", ()):
         store.delete(f"figures/{name}")
@@ -231,7 +277,17 @@ def _delete_report(store: Store) -> None:
 def _write_tables(
     store: Store, results: pd.DataFrame, studies: list[Study], conclusions: list[Conclusions]
 ) -> None:
-    """Write `results` as results.csv, and the per-item and transition tables, into the output."""
+    """Write a sweep's five tables into its output, replacing earlier ones.
+
+    They are results.csv, pvi.parquet, cartography.parquet, transitions.csv and predictions.parquet.
+    Without studies, the last four have their columns and no rows.
+
+    Args:
+        store: The output.
+        results: The table to write as results.csv.
+        studies: The scored fits of each dataset and model, which have the per-item scores.
+        conclusions: Each study's conclusions, in the same order, which have the data maps.
+    """
     maps = [study_conclusions.maps for study_conclusions in conclusions]
     transitions = [study_maps.transitions for study_maps in maps]
     if not studies:
@@ -251,7 +307,18 @@ def _write_tables(
 def _build_summary(
     plan: Plan, stored_keys: set[str], run_state: RunState, conclusions: list[Conclusions]
 ) -> Summary:
-    """Put together the content of summary.json, without the figures, which `publish` adds."""
+    """Put together the content of summary.json, without writing it.
+
+    Args:
+        plan: The sweep's plan.
+        stored_keys: The keys of the fits that are done.
+        run_state: The latest run's record, which says what it reused and what failed.
+        conclusions: What was concluded for each dataset and model.
+
+    Returns:
+        The summary. Its `figures` are empty until `publish` adds them, and it has `search` only
+        after a search.
+    """
     orders = []
     recommendations = []
     spending = []

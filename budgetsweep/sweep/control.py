@@ -58,6 +58,10 @@ class SweepHandle:
     def status(self) -> dict[str, Any]:
         """Find out how far the sweep is. If its config has changed, count what it needs now.
 
+        A submitted job's new files are first fetched into the output. If the config no longer
+        matches the stored sweep and nothing is running, a warning is logged and the state is
+        "incomplete".
+
         Returns:
             The `state`, which is "not started", "starting", "running", "complete" or "incomplete";
             the numbers of fits that are `planned`, `done` and `failed`; the `failures`; and during
@@ -122,6 +126,8 @@ class SweepHandle:
     def stop(self) -> str:
         """End the submitted job, or the local process, that is running the sweep.
 
+        A local process is sent SIGTERM and waited for up to 30 seconds. Finished fits are kept.
+
         Returns:
             A message for the user: that it has stopped, is still ending, or was not running.
 
@@ -143,15 +149,17 @@ class SweepHandle:
     def report(self) -> "Result":
         """Rebuild the tables, the summary and the report from the fits that are stored so far.
 
-        MLflow is brought up to date too, unless a run is doing that. A config's `costs`, `select`
-        and `analysis` are applied, except after a search.
+        Nothing is fine-tuned, and the earlier files are replaced. MLflow is brought up to date too,
+        unless a run is doing that. A config's `costs`, `select` and `analysis` are applied, except
+        after a search.
 
         Returns:
             The new results.
 
         Raises:
             InputError: If the output holds no sweep.
-            SweepError: If the config's data, models or sweep have changed since the last run.
+            SweepError: If nothing is running, and the config's data, models or sweep have changed
+                since the last run.
         """
         from budgetsweep.sweep.concluding import conclude
         from budgetsweep.sweep.publishing import publish
@@ -184,6 +192,8 @@ class SweepHandle:
     def result(self) -> "Result":
         """Open the stored results, without rebuilding them.
 
+        A submitted job's new files are first fetched into the output.
+
         Returns:
             The results of the latest run or report.
 
@@ -202,11 +212,16 @@ class SweepHandle:
     def open_tracking(self) -> "Iterator[tuple[TrackingTarget, str]]":
         """Make the sweep's MLflow runs ready to be shown, for the length of a `with` block.
 
-        A SQLite database that is missing is rebuilt from the stored fits. A read-only output is
-        shown from a temporary copy, since MLflow writes to its database even to show it.
+        If the SQLite database is missing, `report` is run, which rebuilds it and the other results
+        from the stored fits. A read-only output is shown from a temporary copy, since MLflow writes
+        to its database even to show it. No server is started.
 
         Yields:
             Where the runs are tracked, and the path of their page in MLflow's UI.
+
+        Raises:
+            InputError: If the output holds no sweep, or has lost its manifest.
+            SweepError: If MLflow cannot be opened.
         """
         from budgetsweep.tracking.mirror import MlflowMirror
 
@@ -228,12 +243,23 @@ class SweepHandle:
         yield target, page
 
     def _fetch_job_files(self) -> None:
-        """Bring into the output what a submitted job has written on the cluster, if any."""
+        """Copy into a local output the new files that its Ray job has written on the cluster.
+
+        It does nothing if the sweep was not submitted as a job, or the cluster does not answer.
+        """
         if self._job:
             self._job.fetch()
 
     def _refuse_if_changed(self, config: Config) -> None:
-        """Raise `SweepError` if the config needs other fits than the stored sweep's."""
+        """Check that the output's results are still for this config.
+
+        New prices do not count as a change, except after a search.
+
+        Raises:
+            SweepError: If the config's data, models or sweep call for other fits than the stored
+                plan's.
+            InputError: If the output holds no sweep.
+        """
         stored_plan = Plan.load(self.store)
         # New prices need no fits for a report, though a run may add some.
         if not stored_plan.settings.search:
@@ -253,7 +279,12 @@ class SweepHandle:
     def _load_plan(self) -> Plan:
         """Load the stored plan, with the config's `select`, `costs` and `analysis` put into it.
 
-        Those need no training. A search keeps the stored ones, which it chose its trials by.
+        Those sections need no training. The plan is left as it is stored if the handle has no
+        config, or after a search, which chose its trials by the stored sections. Nothing is
+        written.
+
+        Raises:
+            InputError: If the output has no plan, or a damaged one.
         """
         plan = Plan.load(self.store)
         if self._config and not plan.settings.search:
@@ -264,7 +295,14 @@ class SweepHandle:
         return plan
 
     def _tracking_target(self) -> "TrackingTarget":
-        """Return where the sweep's MLflow runs go, by the config, or else by the manifest."""
+        """Work out the MLflow address and experiment that the sweep is tracked in.
+
+        It goes by the `tracking` section of the handle's config, or without one by the stored
+        config.
+
+        Raises:
+            InputError: If the output holds no sweep, or its manifest is missing or damaged.
+        """
         from budgetsweep.tracking.target import TrackingTarget
 
         if not self.store.manifest:
@@ -279,9 +317,16 @@ class SweepHandle:
 
 
 def _terminate_holder(holder: dict[str, Any]) -> None:
-    """Ask the process that holds an output's lock to end, and wait a while for it.
+    """Send SIGTERM to the process that holds an output's lock, and wait up to 30 seconds.
 
-    If it is on another host, or its id here belongs to another process, raise `SweepError`.
+    It is no error if the process is gone already, or is still there after the wait.
+
+    Args:
+        holder: The lock's record, with the `host`, the `pid` and the time that it `started`.
+
+    Raises:
+        SweepError: If the process is on another host, or the process with its id here started at
+            another time, and so is not the run.
     """
     pid = holder["pid"]
     if holder["host"] != socket.gethostname():
@@ -299,7 +344,14 @@ def _terminate_holder(holder: dict[str, Any]) -> None:
 
 @contextmanager
 def _writable_copy(output: Path) -> Iterator[Path]:
-    """Yield a temporary, writable copy of an output, without large files that MLflow can lack."""
+    """Copy an output folder to a temporary, writable one for the length of a `with` block.
+
+    The Parquet tables and the base models are left out. So are the fits, unless mlflow.db is
+    missing and must be rebuilt from them.
+
+    Yields:
+        The copy's path. The copy is deleted when the block ends.
+    """
     skipped = ["*.parquet", "bases"]
     if (output / "mlflow.db").exists():  # Otherwise it is rebuilt from the fits.
         skipped.append("fits")

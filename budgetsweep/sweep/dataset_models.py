@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class DatasetModel:
-    """This pairs one of a sweep's models with one of its datasets.
+    """A dataset model pairs one of a sweep's models with one of its datasets.
 
     Attributes:
         data: The dataset.
@@ -51,7 +51,11 @@ class DatasetModel:
 
     @property
     def revision(self) -> str:
-        """What identifies the starting weights: the base stage's key, or else the checkpoint's."""
+        """The text that identifies the weights that fits start from.
+
+        If the model is first fine-tuned on other data, it is the key of that base stage. Otherwise
+        it is the checkpoint's revision.
+        """
         return self.base.key if self.base else self.checkpoint.revision
 
     def learner(self, layers: int | str, max_length: int, precision: str) -> FineTune:
@@ -63,7 +67,8 @@ class DatasetModel:
             precision: "float32" or "bfloat16".
 
         Returns:
-            The learner, which starts from the base stage's weights if there is such a stage.
+            A new learner, which has trained nothing. If the model is first fine-tuned on other
+            data, in a base stage, it starts from those weights.
         """
         checkpoint = replace(self.checkpoint, revision=self.revision)
         return FineTune(self.data, checkpoint, self.head, layers, max_length, precision, self.init)
@@ -76,10 +81,12 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
         config: The sweep.
 
     Returns:
-        The datasets by name. Their items are sorted, so that a file's order changes no key.
+        The datasets by name. Their items are sorted, so that the order of a file's rows does not
+        change which stored fits can be reused.
 
     Raises:
-        InputError: If a dataset cannot be read or trained on, or does not suit the config.
+        InputError: If a dataset cannot be read, lacks texts, has an item without a human label, has
+            fewer than two classes, shares its name with another, or does not suit the config.
     """
     encoder = config.analysis.encoder or config.models[0].path
     datasets = [load_for_training(source, encoder) for source in config.data]
@@ -96,7 +103,13 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
 
 
 def _refuse_unsuited_settings(config: Config, data: Annotations) -> None:
-    """Raise `InputError` for a section that tags rule out, or a metric that needs a scale."""
+    """Check that the config asks for nothing that this dataset cannot serve.
+
+    Raises:
+        InputError: If the data is multi-label and the config has `search`, `base` or `artifacts`,
+            or if the analysis's or the search's metric is for ordered classes and the data's are
+            not.
+    """
     if config.search:
         data.refuse_tags("a search")
     if config.base:
@@ -109,7 +122,15 @@ def _refuse_unsuited_settings(config: Config, data: Annotations) -> None:
 
 
 def _refuse_unknown_focus(focus: str, datasets: list[Annotations]) -> None:
-    """Raise `InputError` unless at least one dataset has a class or tag with the focus's name."""
+    """Check that the class or tag that is to matter most exists in at least one dataset.
+
+    Args:
+        focus: The name under `analysis.focus`.
+        datasets: The sweep's datasets.
+
+    Raises:
+        InputError: If none has it. The message lists the valid names.
+    """
     if all(find_class_number(data, focus) is None for data in datasets):
         classes = list(dict.fromkeys(name for data in datasets for name in data.outcomes))
         raise InputError(
@@ -122,6 +143,8 @@ def find_dataset_models(
     config: Config, datasets: dict[str, Annotations], manifest: Manifest
 ) -> list[DatasetModel]:
     """Find a sweep's models, and work out how each is trained on each dataset.
+
+    A model on the Hub may be downloaded, and the data of any base stage is loaded.
 
     Args:
         config: The sweep.
@@ -148,7 +171,16 @@ def find_dataset_models(
 
 
 def _find_checkpoints(config: Config, manifest: Manifest) -> list[Checkpoint]:
-    """Find each of the config's models, by default at the revision that the output has used."""
+    """Find each of the config's models, downloading from the Hub if need be.
+
+    Args:
+        config: The sweep. A `revision` that it gives for a model is always used.
+        manifest: The output's manifest. A model without a `revision` keeps the commit recorded
+            there, unless that was reached through a branch or tag that the config no longer names.
+
+    Returns:
+        A checkpoint for each entry of `models`, in order.
+    """
     # An output keeps its Hub commits, or an upload to the Hub would restart a sweep midway.
     pinned_revisions = {
         model["path"]: model["revision"]
@@ -162,10 +194,18 @@ def _find_checkpoints(config: Config, manifest: Manifest) -> list[Checkpoint]:
 
 
 def _check_referenced_names(config: Config, models: list[str], datasets: list[str]) -> None:
-    """Refuse unknown models and datasets under `overrides` and `base`.
+    """Check that `overrides` and `base` name only models and datasets that the sweep has.
 
     A built-in dataset that is not in this sweep is only logged. Its name is no typing error, and
     so `--set data=…` can run one part of a study.
+
+    Args:
+        config: The sweep.
+        models: The names of its models.
+        datasets: The names of its datasets.
+
+    Raises:
+        InputError: If a name is unknown.
     """
     known_datasets = dict.fromkeys([*datasets, *chaosnli.FILES])
     referenced: set[str] = set()
@@ -188,7 +228,22 @@ def _build_dataset_model(
     base_data: BaseData | None,
     manifest: Manifest,
 ) -> DatasetModel:
-    """Work out the recipes, the base stage and the start of one model's fits on one dataset."""
+    """Work out how one model is trained on one dataset: its recipes, head and first weights.
+
+    Args:
+        config: The sweep.
+        data: The dataset.
+        source: The model's entry in the config, with its `head` and `layer`.
+        checkpoint: The model that was found for that entry.
+        base_data: The rows that the model is fine-tuned on before the sweep's fits, or None.
+        manifest: The output's manifest, whose earlier choices of start and probe are kept.
+
+    Returns:
+        The pair, with every combination of hyperparameters to try. Nothing is fine-tuned yet.
+
+    Raises:
+        InputError: If a recipe, the head or the layer does not suit the model or its start.
+    """
     recipes = _expand_recipes(config, data.name, checkpoint.name)
     for recipe in recipes:
         checkpoint.check_layers(recipe.layers)
@@ -222,7 +277,20 @@ def _probe_init(
 ) -> ProbeInit:
     """Choose the probe that fits start from: its layer, and which ends of long texts it reads.
 
-    An output keeps the choices in its manifest, since others would change every fit's key.
+    The probe is a linear classifier on a frozen layer's output. An output keeps its earlier
+    choices, since others would make it train every fit again. Without one, choosing the ends of
+    long texts takes a cross-validation.
+
+    Args:
+        data: The dataset.
+        checkpoint: The model.
+        requested_layer: The config's `models.layer`. With None, it is the layer that the output has
+            used for this model, or else the model's usual one.
+        max_length: The most tokens of a text. The stored ends are kept only if it is unchanged.
+        manifest: The output's manifest, which has the earlier choices.
+
+    Returns:
+        The layer and the ends. No weights are kept.
     """
     stored_model = manifest.get("models", {}).get(checkpoint.name, {})
     stored_layers = (start["layer"] for start in stored_model.get("starts", {}).values() if start)
@@ -234,7 +302,14 @@ def _probe_init(
 
 
 def _expand_recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
-    """List every combination of hyperparameters for one dataset and model, overrides applied."""
+    """List every combination of hyperparameters for one dataset and model, overrides applied.
+
+    Args:
+        config: The sweep. Each entry of `overrides` that applies replaces the values under
+            `training` that it sets, and later entries win.
+        dataset: The dataset's name.
+        model: The model's name.
+    """
     axes = {name: getattr(config.training, name) for name in Recipes.model_fields}
     for override in config.overrides:
         applies_to_model = not override.models or model in override.models
@@ -245,7 +320,15 @@ def _expand_recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
 
 
 def _refuse_repeated_names(section: str, names: Iterable[str]) -> None:
-    """Raise `InputError` if two entries under this section of the config have the same name."""
+    """Check that the entries of a list in the config all have different names.
+
+    Args:
+        section: The list's key, "data" or "models", for the message.
+        names: The entries' names.
+
+    Raises:
+        InputError: If a name comes twice.
+    """
     seen = set()
     for name in names:
         if name in seen:
@@ -254,7 +337,17 @@ def _refuse_repeated_names(section: str, names: Iterable[str]) -> None:
 
 
 def _refuse_unknown_names(key: str, names: list[str], known: Iterable[str]) -> None:
-    """Raise `InputError`, with a suggestion, if a name under this config key is not in `known`."""
+    """Check that every name under a config key is a known one.
+
+    Args:
+        key: The dotted config key, such as "base.datasets", for the message.
+        names: The names that the config gives there.
+        known: The valid names.
+
+    Raises:
+        InputError: At the first unknown name. The message lists the valid ones, and any close
+            match.
+    """
     for name in names:
         if name not in known:
             raise InputError(

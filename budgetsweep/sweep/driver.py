@@ -76,6 +76,9 @@ def run(config: Config | str | Path, *, publish: bool = True) -> Result:
 def run_here(config: Config, publish: bool = True, inline: bool = False) -> Result:
     """Run or resume a sweep with this process as its driver.
 
+    It locks the output, trains the fits that are missing, and writes the tables and summary.json.
+    It never submits a job.
+
     Args:
         config: The sweep.
         publish: Whether to write the report and track the fits in MLflow.
@@ -83,6 +86,10 @@ def run_here(config: Config, publish: bool = True, inline: bool = False) -> Resu
 
     Returns:
         The results, which are incomplete if any fit kept failing.
+
+    Raises:
+        InputError: If the config, the data, a model or the output cannot be used.
+        SweepError: If the sweep cannot go on, as when another run holds its output.
     """
     store, planner = prepare_sweep(config)
     with ExitStack() as stack:
@@ -94,7 +101,10 @@ def run_here(config: Config, publish: bool = True, inline: bool = False) -> Resu
 
 
 class SweepRun:
-    """This is one run of a sweep. It decides which fits are needed, and scores them as they come.
+    """A run decides which fits a sweep still needs, has them trained, and scores them.
+
+    Making one locks the output. If the output was last run as a Ray job, that job's fits are
+    fetched and its record is deleted.
 
     Args:
         store: The output.
@@ -125,7 +135,11 @@ class SweepRun:
         self._status_written_at = 0.0
 
     def execute(self) -> None:
-        """Train all that the sweep needs, analyse it, and publish the results."""
+        """Train all that the sweep needs, write its tables and summary, and publish the results.
+
+        The report and MLflow are left out if the run was made with `publish` false. A grid whose
+        fits are all stored, and whose published results are current, is not analysed again.
+        """
         runner = self._runner
         self.planner.use_precision(runner.session.choose_precision())
         if self.planner.config.search:
@@ -152,8 +166,14 @@ class SweepRun:
     def train(self, progress: Progress) -> None:
         """Train the fits that the plan has so far and the store lacks.
 
+        It writes the output's records first, and stores each fit and queues it for scoring as it
+        ends. A fit that keeps failing is recorded in run.json, and raises nothing.
+
         Args:
             progress: The bar that counts the plan's fits.
+
+        Raises:
+            SweepError: If Ray fails, or another run takes over the output.
         """
         plan = self.plan
         runner = self._runner
@@ -181,7 +201,11 @@ class SweepRun:
             self._write_run_state()
 
     def write_records(self) -> None:
-        """Write the manifest, the folds, the plan and run.json, which other commands read."""
+        """Write manifest.json, plan.npz and run.json, which other commands read.
+
+        The first call also adds each item's fold, its part of the train and test split, to
+        folds.json.
+        """
         planner = self.planner
         truncated_items = {
             (dataset_model.data.name, learner.name): learner.truncated_items
@@ -196,14 +220,26 @@ class SweepRun:
         self._write_run_state()
 
     def _plan_grid(self) -> None:
-        """Add all of a grid's points to the plan, first training the heats of its race, if any."""
+        """Add the whole grid to the plan, first training the fits that decide its race, if any.
+
+        A race compares models and recipes on a few seeds, and the rest of the grid is planned only
+        for those that are not dropped.
+        """
         race = Race(self.planner, self.store)
         while not race.extend_plan(self._runner.failures):
             with Progress("Racing", len(self.plan.keys), "fits") as progress:
                 self.train(progress)
 
     def _handle_events(self, progress: Progress, events: list[Event]) -> None:
-        """Score the fits that have just been stored, and keep run.json current for `status`."""
+        """Score the fits that have just been stored, and keep run.json current for `status`.
+
+        run.json is written at once if a fit has failed, and otherwise at most every three seconds.
+        Scoring is not waited for.
+
+        Args:
+            progress: The progress bar, whose estimate of the time left goes into run.json.
+            events: What has happened in training since the last call, such as fits done or failed.
+        """
         if any(event.kind == "failed" for event in events):
             self._write_run_state()
         self.scoring.submit = self._runner.session.submit_analysis
@@ -215,11 +251,16 @@ class SweepRun:
             self._write_run_state({"running": running, "seconds_left": progress.seconds_left})
 
     def _count_reused(self) -> int:
-        """Count the plan's fits that an earlier run trained."""
+        """Count the plan's stored fits that this run did not train, without baselines."""
         return len(self.plan.keys & (self.scoring.stored_keys - self._runner.trained))
 
     def _run_state(self) -> RunState:
-        """Return what run.json always has: the reused count, the failures and the plan's hash."""
+        """Build the part of run.json that is always there, without writing it.
+
+        Returns:
+            The number of fits `reused` from earlier runs, this run's `failures` by fit key, and
+            under `plan` the hash of the plan that was last saved.
+        """
         return {
             "reused": self._count_reused(),
             "failures": self._runner.failures,
@@ -227,11 +268,21 @@ class SweepRun:
         }
 
     def _write_run_state(self, training_state: RunState | None = None) -> None:
-        """Write run.json. `training_state` adds the fits that are running and the time left."""
+        """Replace run.json with this run's reused count, failures and plan hash.
+
+        Args:
+            training_state: During training, further keys to write: the fits that are `running` and
+                the `seconds_left`. With None, the file has neither.
+        """
         self.store.write_json("run.json", self._run_state() | (training_state or {}))
 
     def _is_up_to_date(self) -> bool:
-        """Say whether earlier runs have stored every planned fit, and published current results."""
+        """Say whether this run has nothing to train and nothing to publish.
+
+        Returns:
+            True if every planned fit and the plan are stored, this run has trained none, and the
+            published results were made from just these fits and settings.
+        """
         fit_sizes = self.store.fit_sizes()
         return (
             self.plan.all_keys <= fit_sizes.keys()
@@ -241,9 +292,14 @@ class SweepRun:
         )
 
     def _is_published(self, fingerprint: str) -> bool:
-        """Say whether all result files and figures are there, and were made for this fingerprint.
+        """Say whether the output's results and report are all there, and current.
 
-        If this run publishes, MLflow must be current too.
+        Args:
+            fingerprint: The hash of the release, settings, plan and fits that they should be for.
+
+        Returns:
+            True if summary.json has that fingerprint, all result files and listed figures exist,
+            and, if this run publishes, MLflow has the fingerprint too.
         """
         summary = self.store.read_json("summary.json") or {}
         return (
@@ -254,7 +310,11 @@ class SweepRun:
         )
 
     def _finish_without_training(self) -> None:
-        """End a run that has nothing to do, recording only that it reused every fit."""
+        """End a run that has nothing to do, recording only that it reused every fit.
+
+        It writes the manifest, the folds, the plan and run.json, and replaces the counts of fits in
+        summary.json. The tables and the report are left as they are.
+        """
         log.info("All %s fits are done, and the report is up to date.", f"{len(self.plan.keys):,}")
         self.scoring.stored_keys |= self.plan.all_keys
         self.write_records()

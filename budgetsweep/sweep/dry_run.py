@@ -73,7 +73,20 @@ def describe_dry_run(config: Config) -> str:
 def _describe_time(
     planner: Planner, store: Store, stored_keys: set[str], share_tried: float
 ) -> str:
-    """Word how long the run will take, if it trains `share_tried` of the grid's missing fits."""
+    """Estimate how long a run will take, and word that as a line for the user.
+
+    The training time is divided among `cluster.max_workers`, or else as many workers as this
+    machine's cores hold. Time for start-up and for scoring is added.
+
+    Args:
+        planner: The sweep, with all of its fits planned.
+        store: The output, whose finished fits show how long others take.
+        stored_keys: The keys of the fits that are done.
+        share_tried: The share of the grid that will be trained: 1, or less for a search.
+
+    Returns:
+        A line such as "Time: about … with 2 workers, going by the finished fits".
+    """
     worker_seconds, basis = _estimate_worker_seconds(planner, store, stored_keys)
     cluster = planner.config.cluster
     workers = cluster.max_workers or max(1, (os.cpu_count() or 1) // cluster.cpus_per_worker)
@@ -86,10 +99,19 @@ def _describe_time(
 def _estimate_worker_seconds(
     planner: Planner, store: Store, stored_keys: set[str]
 ) -> tuple[float, str]:
-    """Return the time that one worker needs for the missing fits, and words for what it rests on.
+    """Estimate the time that one worker alone would need for all the missing fits.
 
-    A recipe with finished fits goes by their median time. Any other goes by its count of
-    operations and this CPU's measured speed, and brings the frozen layers and the base stage too.
+    A recipe with finished fits goes by their median time. Any other goes by its count of operations
+    and this CPU's speed, which is then measured for about a second. Such a recipe also adds the
+    pass through the frozen layers, and any first fine-tune on base data that is not stored.
+
+    Args:
+        planner: The sweep, with all of its fits planned.
+        store: The output, from which the finished fits' times are read.
+        stored_keys: The keys of the fits that are done.
+
+    Returns:
+        The seconds, and a phrase that says whether they rest on finished fits alone or on this CPU.
     """
     keys_by_learner: dict[Learner, dict[Recipe, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key, fit in planner.fits.items():
@@ -125,7 +147,15 @@ def _estimate_worker_seconds(
 
 
 def _median_fit_seconds(store: Store, keys: list[str]) -> float | None:
-    """Return the median time that the first few of these stored fits took, or None without any."""
+    """Return the median training time, in seconds, of some stored fits.
+
+    Args:
+        store: The output.
+        keys: The fits' keys. Only the first `_TIMED_FITS` are read.
+
+    Returns:
+        The median, or None if none of those is stored.
+    """
     contents = store.read_fits(keys[:_TIMED_FITS]).values()
     times = [FitLogits.from_bytes(content).facts["fit_seconds"] for content in contents]
     return statistics.median(times) if times else None
@@ -133,6 +163,8 @@ def _median_fit_seconds(store: Store, keys: list[str]) -> float | None:
 
 def _measure_cpu_speed() -> tuple[float, float]:
     """Time one core, as busy as it is now.
+
+    It takes about a second, during which torch is limited to one thread.
 
     Returns:
         The seconds for one floating-point operation of training, and for one training step of a
@@ -167,6 +199,12 @@ def _mean_seconds(action: Callable[[], object]) -> float:
     """Return the mean time of a call, repeating it for `_BENCHMARK_SECONDS` after a warm-up.
 
     The median would hide the time that other processes take.
+
+    Args:
+        action: What to time. It is called without arguments, once untimed and then repeatedly.
+
+    Returns:
+        The wall-clock seconds per call.
     """
     action()
     started = time.perf_counter()
@@ -178,7 +216,16 @@ def _mean_seconds(action: Callable[[], object]) -> float:
 
 
 def _estimate_output_mb(planner: Planner, share_tried: float) -> float:
-    """Estimate the output's size: `share_tried` of the fits, the base models and the reports."""
+    """Estimate the megabytes that a finished sweep's output takes, with what is stored already.
+
+    Args:
+        planner: The sweep, with all of its fits planned.
+        share_tried: The share of those fits that will be trained: 1, or less for a search.
+
+    Returns:
+        The size of that share of the fits, plus the weights of each model that is first fine-tuned
+        on base data, plus `_REPORT_MB` for each dataset and model.
+    """
     fit_bytes = share_tried * sum(map(_estimate_fit_bytes, planner.fits.values()))
     bytes_by_base = {
         dataset_model.base.key: dataset_model.checkpoint.weight_bytes
@@ -190,6 +237,11 @@ def _estimate_output_mb(planner: Planner, share_tried: float) -> float:
 
 
 def _estimate_fit_bytes(fit: PlannedFit) -> int:
-    """Estimate a fit's disk use: logits per item and epoch, and 12 bytes an item in the tables."""
+    """Estimate the bytes that one fit adds to the output.
+
+    Returns:
+        Four bytes for each item, class and epoch (at least one), 12 for each item's rows in the
+        tables, and 1,000 more.
+    """
     data = fit.learner.data
     return len(data) * (4 * len(data.classes) * max(fit.recipe.epochs, 1) + 12) + 1000

@@ -33,13 +33,20 @@ def export_sweep_model(
     Args:
         store: The sweep's output.
         advisor: The results of the dataset and model to export.
-        orders: The orders in summary.json, which say what score to expect.
+        orders: The purchase orders in summary.json, which say what score to expect. They are not
+            used with a pool.
         folder: Where to save the model.
-        pool: Further items, whose corrected machine labels are trained on too, or None.
+        pool: Further items, as a path or a table, whose corrected machine labels are trained on
+            too, or None.
         force: Whether to replace an earlier export in that folder.
 
     Returns:
         The model's folder and its scores.
+
+    Raises:
+        InputError: If the sweep has no usable fits, its starting model has changed or is gone, the
+            pool or the data lacks machine labels, or the folder holds files that may not be
+            replaced.
     """
     strategy, recipe = advisor.advised_training
     data = advisor.data
@@ -72,7 +79,18 @@ def export_sweep_model(
 def _find_expected_score(
     orders: list[dict[str, Any]], dataset: str, model: str, metric: str
 ) -> Estimate | None:
-    """Return the score that a stored order gives this model today, or None if no order does."""
+    """Look up the score that a stored order expects of a model on the labels owned now.
+
+    Args:
+        orders: The purchase orders in summary.json.
+        dataset: The dataset's name, which must equal the order's.
+        model: The model's name.
+        metric: The key of the metric.
+
+    Returns:
+        The `now` score, with its interval, of the first order for all three whose verdict is not
+        "no signal". It is None if there is no such order.
+    """
     for order in orders:
         is_match = (order["dataset"], order.get("model"), order["metric"]) == (
             dataset,
@@ -85,7 +103,17 @@ def _find_expected_score(
 
 
 def _with_pool(data: Annotations, pool: Any, manifest: Manifest) -> Annotations:
-    """Append the pool's machine-labelled items, which are read with the data's options."""
+    """Return a new dataset with the pool's machine-labelled items after those of `data`.
+
+    Args:
+        data: One of the sweep's datasets, which is not changed.
+        pool: Further items, as a path or a table. Those without a machine label are left out. Those
+            that `data` has already only supply their machine label, where it had none.
+        manifest: The output's manifest. The pool is read with the options stored there for `data`.
+
+    Raises:
+        InputError: Unless both the data and the pool's new items have a machine's labels.
+    """
     source = manifest["config"]["data"][list(manifest["data"]).index(data.name)]
     options = dict(source) if isinstance(source, dict) else {}
     options.pop("path", None)
@@ -100,7 +128,20 @@ def _with_pool(data: Annotations, pool: Any, manifest: Manifest) -> Annotations:
 
 
 def _starting_model(store: Store, advisor: StudyAdvisor) -> tuple[Checkpoint, HeadSetting]:
-    """Return the model that the sweep's fits started from, and the setting for its head."""
+    """Find the model that the sweep's fits started from, and the setting for its head.
+
+    Args:
+        store: The sweep's output.
+        advisor: The results of the dataset and model that are being exported.
+
+    Returns:
+        The checkpoint and the config's `head` for it. If the model was first fine-tuned on other
+        data, in a base stage, they are that stage's stored model and None.
+
+    Raises:
+        InputError: If the base stage's model is gone, or the checkpoint has changed since the
+            sweep.
+    """
     manifest = store.manifest
     model = advisor.study.model
     for base in manifest["bases"]:

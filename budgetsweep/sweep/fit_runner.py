@@ -63,17 +63,21 @@ class FitRunner:
     def write_manifest(
         self, dataset_models: list[DatasetModel], precision: str, cut: dict[tuple[str, str], int]
     ) -> None:
-        """Record in the output what its fits are trained on and with.
+        """Write manifest.json, which records what the output's fits are trained on and with.
 
         Args:
             dataset_models: The datasets and models.
             precision: The precision that they are trained in.
-            cut: The number of items over the length limit, by dataset and model, where known.
+            cut: The number of items whose texts are cut at the length limit, by the names of the
+                dataset and the model. Pairs that are left out keep their earlier count.
         """
         write_manifest(self._store, self._config, dataset_models, precision, cut)
 
     def start_tracking(self) -> None:
-        """Begin to write to MLflow. The manifest must be there, since it names the parent run."""
+        """Start the thread that writes to MLflow, unless it is running.
+
+        The manifest must have been written, since it names the sweep's parent run.
+        """
         self.mirror.start(self._stack)
 
     def find_missing(self, fits: Mapping[str, PlannedFit]) -> dict[str, PlannedFit]:
@@ -100,13 +104,16 @@ class FitRunner:
     ) -> None:
         """Train fits and store them. One that keeps failing goes into `failures`.
 
+        It blocks until all are stored or given up on, and keeps `stored`, `trained` and `running`
+        current.
+
         Args:
             missing: The fits to train, by key.
             progress: The bar that shows how far training is.
             counted_keys: The keys of the fits that the bar counts, including those that are stored.
             more_to_come: Whether workers should keep frozen layers' output for a later call.
-            on_events: Is told what has happened since its last call. A fit that is `done` is in
-                the store by then.
+            on_events: Is called with each batch of training events, such as fits started, done or
+                failed. A fit that is `done` is in the store by then.
 
         Raises:
             SweepError: If Ray fails, or another run takes over the output.
@@ -136,14 +143,20 @@ class FitRunner:
                 on_events(events)
 
     def _note_stored(self, key: str) -> None:
-        """Record that this runner has trained and stored a fit, which is no longer running."""
+        """Move a fit's key from `running` into `stored` and `trained`. No file is written."""
         log.debug("Stored %s", key)
         self.running.pop(key, None)
         self.stored.add(key)
         self.trained.add(key)
 
     def _note_failure(self, key: str, fit: PlannedFit, cause: str) -> None:
-        """Log that a fit was given up on, and add it to `failures` with its redacted cause."""
+        """Warn that a fit was given up on, and move it from `running` into `failures`.
+
+        Args:
+            key: The key that the fit would be stored under.
+            fit: The fit, whose description is shown.
+            cause: The error's text. It is kept without credentials, and cut to 1,000 characters.
+        """
         cause = redact(cause)[:_MAX_CAUSE_CHARACTERS]
         log.warning("Gave up on %s: %s", fit.description, cause)
         self.running.pop(key, None)

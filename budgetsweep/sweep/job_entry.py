@@ -21,13 +21,14 @@ def main(action: str, output_id: str, client_python: str) -> int:
     """Run the sweep that the client sent with this job, or print files of its output.
 
     Args:
-        action: "run" runs config.pickle. "fetch" prints the parts of files that pieces.json lists.
+        action: "fetch" prints, encoded, the parts of output files that pieces.json lists. "run"
+            runs the sweep in config.pickle. Both files are in the working directory.
         output_id: The name that a folder output is kept under on the head, from job to job.
         client_python: The client's Python version, such as "3.12", which a run's must match.
 
     Returns:
-        The exit status. It is the command line's, except 3 for a sweep that ended with fits
-        missing.
+        The exit status: 0 for success, 3 for a sweep that ended with fits missing, 2 for bad input,
+        and 1 if it was stopped. Any other error of ours is printed and gives its own status.
     """
     # The job's own folder is deleted after it, so a folder output is kept here until fetched.
     output_folder = cache_folder() / "jobs" / output_id

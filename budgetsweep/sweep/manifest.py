@@ -64,7 +64,12 @@ def write_manifest(
 
 
 def _dataset_entries(dataset_models: list[DatasetModel]) -> dict[str, Entry]:
-    """Return the manifest's `data`: each dataset's hash and size, by name."""
+    """Build the manifest's `data` from the sweep's pairs of a dataset and a model.
+
+    Returns:
+        For each dataset, by name: the `hash` of its content, its numbers of `items` and of human
+        `labels`, and whether it is `synthetic`.
+    """
     datasets = {pair.data.name: pair.data for pair in dataset_models}
     return {
         name: {
@@ -78,7 +83,12 @@ def _dataset_entries(dataset_models: list[DatasetModel]) -> dict[str, Entry]:
 
 
 def _model_entries(config: Config, dataset_models: list[DatasetModel]) -> dict[str, Entry]:
-    """Return the manifest's `models`: each one's path, revision and initialization per dataset."""
+    """Build the manifest's `models` from the sweep's pairs of a dataset and a model.
+
+    Returns:
+        For each model, by name: its `path`, the `revision` that was found, the config's
+        `asked_revision` or None, and under `starts` how its fits are initialized on each dataset.
+    """
     revisions = {pair.checkpoint.name: pair.checkpoint.revision for pair in dataset_models}
     return {
         name: {
@@ -96,7 +106,13 @@ def _model_entries(config: Config, dataset_models: list[DatasetModel]) -> dict[s
 
 
 def _base_entries(dataset_models: list[DatasetModel]) -> list[Entry]:
-    """Return the manifest's `bases`: the key and the data of each pair's base stage, if any."""
+    """Build the manifest's `bases`, which record the first fine-tunes on other data.
+
+    Returns:
+        An entry for each pair of a dataset and a model that has such a base stage: their names, the
+        stage's `key`, the name of its `data`, its number of `rows`, and the number `removed` for
+        being in the sweep's data.
+    """
     return [
         {
             "dataset": pair.data.name,

@@ -60,7 +60,8 @@ _DEAREST_COST_SHARE = 0.95
 class StudyAdvisor:
     """An advisor says what to buy for one dataset and model, going by a sweep's fits.
 
-    It uses the study's main series: the one strategy and recipe that ends up best.
+    It uses the fits of one strategy and recipe, the main series: that with the lowest calibrated KL
+    at the dearest budget, among those trained on label distributions if there are any.
 
     Args:
         study: The scored points. For a multi-label task, it is the study of the tag that chooses
@@ -140,7 +141,7 @@ class StudyAdvisor:
         stands for all.
 
         Args:
-            studies: The sweep's studies.
+            studies: The scored fits of each dataset and model, or of each tag and model.
             settings: The prices, and the settings of the analysis.
             complete: Whether the sweep has all of its fits.
             manifest: The output's manifest.
@@ -154,7 +155,7 @@ class StudyAdvisor:
             groups[data.name, study.model].append(study)
 
         def tag_priority(study: Study) -> tuple[bool, int]:
-            """Rank a tag's study by whether it is the focus, and then by how often it is ticked."""
+            """Return a tag's sort key: whether it is `analysis.focus`, then its number of ticks."""
             is_focus = fold(study.data.classes[-1]) == fold(settings.analysis.focus or "")
             return is_focus, study.data.counts[:, -1].sum()
 
@@ -167,7 +168,14 @@ class StudyAdvisor:
 
     @property
     def advised_training(self) -> tuple[str, Recipe]:
-        """The strategy and recipe that orders are for: the commonest at the dearest budget."""
+        """The name of the strategy, and the hyperparameters, that orders and exports are for.
+
+        They are those of the best-scoring learning curve. Where `select.recipe` lets the recipe
+        vary by fit, it is the commonest among the fits that cost at least 95% of the dearest.
+
+        Raises:
+            InputError: If no fit has usable results.
+        """
         self._require_results()
         series = self._series_rows
         dearest = series[series.cost >= _DEAREST_COST_SHARE * series.cost.max()]
@@ -179,7 +187,11 @@ class StudyAdvisor:
 
     @property
     def checkpoint(self) -> Checkpoint:
-        """The model that the sweep started from. If it has changed, this raises `InputError`."""
+        """The pretrained model that the sweep started from, found again at its stored revision.
+
+        Raises:
+            InputError: If it cannot be found, or has changed since the sweep.
+        """
         revision = self._stored_model["revision"]
         checkpoint = find_checkpoint(self._stored_model["path"], self.study.model, revision)
         if checkpoint.revision != revision:
@@ -191,10 +203,11 @@ class StudyAdvisor:
 
     @cached_property
     def learnt_nats(self) -> float:
-        """How far the model's loss is below the class prior's, or -inf without usable fits.
+        """How far the model's test cross-entropy is below that of guessing the classes' shares.
 
-        If the config has totals, this is for the model that `export` would save, which may be a
-        probe.
+        It is in nats per item, for the fits on the most data, and higher is better. Without usable
+        fits it is -inf. If `costs.budgets` is set, it is for the model that `export` would save,
+        which is a linear probe on the frozen encoder where that does better.
         """
         if self.study.compared_rows.empty:
             return -np.inf
@@ -202,15 +215,17 @@ class StudyAdvisor:
         return self._nats_beyond_prior(evidence)
 
     def conclusions(self, searches: list[dict[str, Any]], advisors: Sequence[Self]) -> Conclusions:
-        """Draw the study's conclusions about buying, and score each of its classes.
+        """Work out what to buy for this dataset and model, and score each of its classes.
 
         Args:
-            searches: The outcomes of the sweep's searches, if any.
-            advisors: All of the sweep's advisors, this one included. Only the best model of a
-                dataset gets orders.
+            searches: The outcomes of the sweep's searches, if any. This model's goes into the
+                result.
+            advisors: All of the sweep's advisors, this one included. Only the model of a dataset
+                that has the highest `learnt_nats` gets orders, one for each of `costs.budgets`.
 
         Returns:
-            The conclusions, without the comparisons of replayed budgets and the data maps.
+            New conclusions, without the comparisons of replayed budgets and the data maps. Without
+            usable fits, they have no orders and no scores.
         """
         study = self.study
         names = {"dataset": study.data.name, "model": study.model}
@@ -241,10 +256,11 @@ class StudyAdvisor:
             metric: The key of the metric to improve.
 
         Returns:
-            The ways to spend the total, and the best of them.
+            The forecast for several numbers of labels per item at that total, and the best of them.
 
         Raises:
-            InputError: If the task has tags, or the fits do not give a learning curve.
+            InputError: If the task has tags, the fits do not give a learning curve, or `total` is
+                None and the config has not exactly one.
         """
         self.data.refuse_tags("`spend`")
         request = self._build_request(total, {"metric": metric, "focus": None})
@@ -264,7 +280,9 @@ class StudyAdvisor:
             The order, with its sentence and notes.
 
         Raises:
-            InputError: If an option is not valid, or the fits do not give a learning curve.
+            InputError: If an option is not valid, `total` is None and the config has not exactly
+                one, or no finished fits with a fixed number of labels per item give a learning
+                curve.
         """
         request = self._build_request(total, options)
         request.resolve_goal(self.data)  # A bad goal is refused before the probe, which is slow.
@@ -283,13 +301,18 @@ class StudyAdvisor:
         )
 
     def goal(self, metric: str) -> Goal:
-        """Say what a metric is measured on for this task.
+        """Pair a metric with the classes or tags that it is to be measured on.
 
         Args:
             metric: The metric's key.
 
         Returns:
-            The metric on the focus class or tag if there is one, and otherwise on all of them.
+            The metric on the class or tag of `analysis.focus`, if there is one. Otherwise it is on
+            all classes, or on those tags that have enough items to be judged, with rarer ones
+            weighted up.
+
+        Raises:
+            InputError: If the task has tags and no focus, and no tag has enough items.
         """
         if not self._tag_studies:
             return Goal(metric, self.focus)
@@ -298,12 +321,21 @@ class StudyAdvisor:
         return Goal(metric, self.focus, ((self.focus, 1.0),))
 
     def _require_results(self) -> None:
-        """Raise `InputError` if the study has no fits that can be compared."""
+        """Raise `InputError` unless some budget of this dataset and model has usable scores."""
         if self.study.compared_rows.empty:
             raise InputError("No fit has usable results yet. `budgetsweep run` trains them.")
 
     def _add_orders(self, conclusions: Conclusions, rivals: Sequence[Self]) -> None:
-        """Add an order and the ways to spend for each of the config's totals, or else a warning."""
+        """Add to the conclusions a purchase order for each total under `costs.budgets`.
+
+        Unless the task has tags, each total also gets, for each metric, the best way to spend it
+        for someone who owns no labels. An `InputError` is not raised: its message replaces the
+        conclusions' warnings, and the next total is tried.
+
+        Args:
+            conclusions: This dataset and model's conclusions, which are changed in place.
+            rivals: The advisors of the dataset's other models, which the orders compare it with.
+        """
         for total in self.settings.costs.budgets:
             try:
                 conclusions.orders.append(self.order(total, rivals))
@@ -315,7 +347,17 @@ class StudyAdvisor:
                 conclusions.warnings = [f"No order can be given. {error}"]
 
     def _order_notes(self, decision: Decision) -> list[str]:
-        """List the caveats that an order has because it comes from this sweep, not `advise`."""
+        """List the caveats that an order has because it comes from this sweep, not `advise`.
+
+        Args:
+            decision: What was decided to buy, with the learning curve that it rests on.
+
+        Returns:
+            A sentence for each of these that holds: the order is for a probe that beat the
+            fine-tune, or else the curve lacks the distribution strategy or `select.epoch`; the data
+            has machine labels, which the order ignores; no signal was found; the sweep is
+            incomplete.
+        """
         notes = []
         if decision.evidence is not self._evidence:
             notes.append(
@@ -344,7 +386,19 @@ class StudyAdvisor:
     def _compare_models(
         self, decision: Decision, request: OrderRequest, rivals: Sequence[Self]
     ) -> list[ModelScore]:
-        """List this model's score, and each rival's with the labels that it needs to catch up."""
+        """List this model's score, and each rival's with the labels that it needs to catch up.
+
+        Args:
+            decision: The order that was worked out for this model.
+            request: The prices and options of that order. Rivals are given the same budget.
+            rivals: The advisors of the dataset's other models. Those without usable fits are
+                skipped.
+
+        Returns:
+            This model first, with no labels and no cost. Then each rival's present score, and the
+            further labels and money with which it would match this model now. Those two are None if
+            that is beyond what its curve can forecast.
+        """
         scores = [ModelScore(self.study.model, decision.current_score, 0, 0.0, self.init.layer)]
         rival_request = request.model_copy(
             update={"detect": None, "budget": decision.advice.budget}
@@ -363,9 +417,16 @@ class StudyAdvisor:
         return scores
 
     def _build_request(self, total: float | None, options: dict[str, Any]) -> OrderRequest:
-        """Build an order's request from the config's prices and analysis, which `options` replace.
+        """Build the request for an order from the config's prices, focus, metric and tolerance.
 
-        A `total` of None stands for the config's only one.
+        Args:
+            total: The money to spend, or None for the only total under `costs.budgets`.
+            options: Options of `advise`, which replace the config's. With a focus or with tags, the
+                config's metric is not used, and the request chooses one unless these name it.
+
+        Raises:
+            InputError: If `total` is None and the config has not exactly one, or an option is not
+                valid.
         """
         costs = self.settings.costs
         analysis = self.settings.analysis
@@ -384,10 +445,12 @@ class StudyAdvisor:
 
     @cached_property
     def _series_rows(self) -> pd.DataFrame:
-        """The compared rows of the best strategy and recipe, with a fixed k if any have one.
+        """The rows of results.csv that the forecast rests on: those of one strategy and recipe.
 
-        The forecast is for labels that were bought whatever earlier ones said, which rules out
-        adaptive policies.
+        That pair has the lowest calibrated KL at the dearest budget, among those trained on label
+        distributions if there are any. Only seeds that all budgets have are kept. If any of the
+        rows have a fixed number of labels per item, k, only those are kept, since the forecast is
+        for labels that were bought whatever earlier ones said.
         """
         best = main_series(self.study).iloc[0]
         rows = self.study.compared_rows
@@ -396,7 +459,11 @@ class StudyAdvisor:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        """The main series' test predictions as a learning curve, with a point for each budget."""
+        """The test predictions of the best strategy and recipe's fits, as a learning curve.
+
+        The curve has a point for each policy and number of items, which holds all of its seeds. The
+        predictions of the class prior come with it. It never stands for a separate probe.
+        """
         studies = self._tag_studies or [self.study]
         budgets = [rows for _, rows in self._series_rows.groupby(["policy", "subset"], sort=False)]
         curve_points = [
@@ -412,10 +479,16 @@ class StudyAdvisor:
         return Evidence.from_predictions(Split(self.data), curve_points, log_priors, name)
 
     def _test_predictions(self, row: int, studies: Sequence[Study]) -> HeldOutPredictions:
-        """Return one fit's test predictions, and the number of labels on each item it learnt from.
+        """Gather one fit's test predictions, and how many labels it was trained with.
 
-        `row` is the fit's row in the studies' tables. Several studies are tags, whose columns are
-        put side by side.
+        Args:
+            row: The fit's row in each study's table.
+            studies: The scored fits of this dataset and model: one study, or one for each tag.
+
+        Returns:
+            The number of human labels on each training and dev item that was bought, the test
+            items' positions in the dataset, and their calibrated log-probabilities, test items ×
+            classes. The columns of several tags stand side by side.
         """
         purchase = self.study.purchases[row]
         is_paid_for = (purchase.roles <= Role.DEV) & purchase.is_labelled
@@ -426,7 +499,15 @@ class StudyAdvisor:
 
     @cached_property
     def _advisor(self) -> Advisor:
-        """The `Advisor` for the better of the sweep's model and a probe, as `export` would save."""
+        """The `Advisor` that forecasts and decides orders, for the model that `export` would save.
+
+        It goes by the sweep's fits, with widened forecast errors. If a separate probe, which is a
+        linear classifier on the frozen encoder, has a lower cross-entropy, it goes by that probe's
+        cross-validation instead. The first use may run that cross-validation.
+
+        Raises:
+            InputError: If no fit has usable results.
+        """
         _, recipe = self.advised_training
         if probe_advisor := self._better_probe_advisor():
             return probe_advisor
@@ -435,7 +516,17 @@ class StudyAdvisor:
         return Advisor(self._evidence, _FORECAST_ERRORS, NO_FINE_TUNING)
 
     def _better_probe_advisor(self) -> Advisor | None:
-        """Return an advisor for a separate probe, if one learns more than the sweep's fits."""
+        """Cross-validate a probe on the sweep's encoder, and return its advisor if it does better.
+
+        A probe is a linear classifier on the frozen encoder. It is better if its held-out
+        cross-entropy is further below the class prior's than that of the sweep's largest fits.
+
+        Returns:
+            The probe's advisor, which expects half the usual gain from fine-tuning, with a wide
+            error. It is None if the probe is no better, `analysis.probe` is null, the fits started
+            from a probe anyway, or an `InputError` prevents the check, which is logged as a
+            warning.
+        """
         if not self.settings.analysis.probe:
             return None
         get_checkpoint = cache(lambda: self.checkpoint)  # Finding it hashes the model's files.
@@ -453,7 +544,16 @@ class StudyAdvisor:
         return None
 
     def _nats_beyond_prior(self, evidence: Evidence) -> float:
-        """Return the class prior's cross-entropy minus that of the evidence's largest fits."""
+        """Measure how much better a model predicts than always guessing the classes' shares.
+
+        Args:
+            evidence: A learning curve's held-out predictions. Those from the most training data
+                count.
+
+        Returns:
+            The cross-entropy of that guess minus the model's, in nats per item, so higher is
+            better. With a focus class or tag, it is on that alone.
+        """
         goal = self.goal("kl_nats")
         prior_losses = goal.losses(evidence, evidence.log_prior)
         model_losses = goal.losses(evidence, evidence.largest_point.log_probs)
@@ -463,7 +563,16 @@ class StudyAdvisor:
 def _find_search_with_winner(
     searches: list[dict[str, Any]], dataset: str, model: str
 ) -> dict[str, Any] | None:
-    """Return the outcome of this dataset and model's search, or None if it has no winner."""
+    """Return the outcome of this dataset and model's search, or None if it has no winner.
+
+    Args:
+        searches: The outcomes of the sweep's Optuna searches, as summary.json has them.
+        dataset: The dataset's name.
+        model: The model's name.
+
+    Returns:
+        The entry for those two. It is None if there is none, or if all of its trials failed.
+    """
     for search in searches:
         if search["best"] and search["dataset"] == dataset and search["model"] == model:
             return search

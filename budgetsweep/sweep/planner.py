@@ -40,8 +40,9 @@ Allotment = tuple[Policy, int | str]
 class Planner:
     """A planner builds a sweep's plan. A grid adds all points at once, and a search as it goes.
 
-    It replays every purchase when it is made, so that a bad k or policy is refused before anything
-    starts.
+    A point is one budget, trained one way under one seed, and becomes a row of results.csv. A
+    planner draws every budget's labels from the pilot when it is made, so that a bad k or policy is
+    refused before anything starts.
 
     Args:
         config: The sweep.
@@ -90,9 +91,10 @@ class Planner:
                 self.purchase(name, allotment, seed)
 
     def use_precision(self, precision: str) -> None:
-        """Set the precision of all fits and base stages, which must come before any point is added.
+        """Set the precision of all training. It must be called before any point is added.
 
         It is not an argument of the planner, because finding it out can take a cluster.
+        `dataset_models` is replaced by copies, whose base stages have that precision too.
 
         Args:
             precision: "float32" or "bfloat16".
@@ -105,15 +107,20 @@ class Planner:
         self.dataset_models = dataset_models
 
     def purchase(self, dataset: str, allotment: Allotment, seed: int) -> Purchase:
-        """Replay a policy on a dataset's labels, or look up the result if that was done before.
+        """Draw from a dataset's labels those that a policy would have bought. The result is cached.
 
         Args:
             dataset: The dataset's name.
-            allotment: The policy, and the number of items that it is spent on.
+            allotment: The policy, which is the rule for how many labels each item gets, and the
+                number of training and dev items that it is spent on, or "all".
             seed: The seed of the label shuffle and the split.
 
         Returns:
-            The labels that it buys, and each item's role.
+            The counts of the labels that it buys, and whether each item is for training, dev or
+            testing.
+
+        Raises:
+            InputError: If the data cannot serve the policy or the number of items.
         """
         policy, items = allotment
         cache_key = (dataset, policy.name, items, seed)
@@ -122,7 +129,7 @@ class Planner:
         return self._purchases[cache_key]
 
     def mean_cost(self, dataset: str, allotment: Allotment) -> float:
-        """Price an allotment at the config's prices.
+        """Price the labels that a policy buys on a number of items, at the config's prices.
 
         Args:
             dataset: The dataset's name.
@@ -137,17 +144,24 @@ class Planner:
 
     @property
     def largest_allotment(self) -> Allotment:
-        """The uniform policy with the sweep's largest k, on its largest number of items."""
+        """The sweep's largest even budget, as a pair of a policy and a number of items.
+
+        The policy gives every item the largest `sweep.k` labels, or one if no k is listed. The
+        number is the largest of `sweep.items`, or "all" if that is among them.
+        """
         sweep = self.config.sweep
         items = "all" if "all" in sweep.items else max(sweep.items)
         return Uniform(max(sweep.k, default=1)), items
 
     def add_grid(self, only: Collection[tuple[DatasetModel, Recipe]] | None = None) -> None:
-        """Add a point for every combination of the sweep's axes, and the untouched baselines.
+        """Add to the plan every combination of model, seed, recipe, budget and strategy.
+
+        Each model whose head is trained already also gets a baseline: its predictions without
+        fine-tuning. Nothing is trained, and points that the plan has are not added again.
 
         Args:
-            only: The models and recipes to add points for, such as a race's winners. The default
-                is all.
+            only: The pairs of a dataset's model and a recipe to add, such as a race's winners. The
+                default is all. Baselines are added for every model anyway.
         """
         sweep = self.config.sweep
         for dataset_model in self.dataset_models:
@@ -168,17 +182,22 @@ class Planner:
         recipe: Recipe,
         seed: int,
     ) -> Point:
-        """Add one point to the plan, and its fit and baselines to `fits`, unless they are there.
+        """Add one budget, trained one way under one seed, to the plan, unless it is there.
+
+        That is a point, and becomes a row of results.csv. Its fit is added to `fits`, and so are
+        the same fit on empty input and on part of the input, if the config asks for those
+        baselines. Nothing is trained.
 
         Args:
             dataset_model: The dataset and the model.
             allotment: The policy, and the number of items that it is spent on.
             strategy: The name of the rule that turns the labels into training targets.
             recipe: The hyperparameters.
-            seed: The replica.
+            seed: The seed of the label shuffle, the split and training.
 
         Returns:
-            The point. For a multi-label task, the plan gets a copy of it for each tag instead.
+            The point, with its fits' keys. For a multi-label task, the plan gets a copy of it for
+            each tag instead.
         """
         dataset = dataset_model.data.name
         policy, items = allotment
@@ -199,7 +218,12 @@ class Planner:
         )
 
         def add_fit(visible_fields: tuple[str, ...] | None, description: str) -> str:
-            """Plan the point's fit on these text fields, or on all for None, and return its key."""
+            """Add a fit of the point to `fits`, unless it is there, and return its key.
+
+            Args:
+                visible_fields: The text fields that the model sees: None for all, and () for none.
+                description: What messages call the fit.
+            """
             learner = self._learner(dataset_model, visible_fields, recipe.layers)
             key = fit_key(learner.key, recipe, seed, targets)
             if key not in self.fits:
@@ -231,6 +255,8 @@ class Planner:
     def add_untouched_baseline(self, dataset_model: DatasetModel) -> None:
         """Plan a model's predictions without fine-tuning, unless its head is new and untrained.
 
+        They are added to `fits`, as a fit of no epochs, and their key to the plan's `untouched`.
+
         Args:
             dataset_model: The dataset and the model.
         """
@@ -258,7 +284,15 @@ class Planner:
         ]
 
     def _append_to_plan(self, point: Point, purchase: Purchase) -> None:
-        """Put a point and its purchase in the plan, or for a multi-label task, one for each tag."""
+        """Append a point to the plan's points, and keep the labels that it bought in the plan.
+
+        For a multi-label task, a copy of the point for each tag is appended instead, with that
+        tag's labels. Duplicates are not checked for.
+
+        Args:
+            point: One budget, trained one way under one seed.
+            purchase: The labels that it bought.
+        """
         if not purchase.tags:
             self.plan.purchases[purchase.digest] = purchase
             self.plan.points.append(point)
@@ -268,7 +302,13 @@ class Planner:
             self.plan.points.append(replace(point, purchase=tag_purchase.digest, tag=tag))
 
     def _cached_targets_key(self, purchase: Purchase, strategy: str, epoch_size: int) -> str:
-        """Return the hash of a fit's rows and targets, computing it once for all its recipes."""
+        """Return the hash of a fit's rows and targets, computing it once for all its recipes.
+
+        Args:
+            purchase: The labels that were bought, and which items are trained on and held out.
+            strategy: The name of the rule that turns those labels into training targets.
+            epoch_size: The number of training rows in an epoch, which is hashed too.
+        """
         cache_key = (purchase.digest, strategy, epoch_size)
         if cache_key not in self._targets_keys:
             self._targets_keys[cache_key] = targets_key(purchase, strategy, epoch_size)
@@ -277,9 +317,12 @@ class Planner:
     def _learner(
         self, dataset_model: DatasetModel, visible_fields: tuple[str, ...] | None, layers: int | str
     ) -> FineTune:
-        """Return the shared learner that trains these top layers, creating it on first use.
+        """Return the learner for a model on a dataset, creating it in `learners` on first use.
 
-        It sees only the `visible_fields`, with the others blanked, or all fields for None.
+        Args:
+            dataset_model: The dataset and the model.
+            visible_fields: The text fields that it sees, with the others blanked, or None for all.
+            layers: The number of top layers that it trains, or "all".
         """
         cache_key = (dataset_model, visible_fields, layers)
         if cache_key not in self.learners:
@@ -293,8 +336,16 @@ class Planner:
     def _list_allotments(self, dataset: str) -> list[Allotment]:
         """List the pairs of a policy and a number of items that `sweep.design` calls for.
 
-        A curve has the largest k on every number of items, and other policies on the largest. A
-        grid has every policy on every number, and on those that `costs.budgets` would buy.
+        With "curve", the largest k gets every number in `sweep.items`, and other policies only the
+        largest. With "grid", every policy gets every number, and also those that the totals under
+        `costs.budgets` would buy.
+
+        Args:
+            dataset: The dataset's name.
+
+        Returns:
+            The pairs. A policy is a rule for how many labels each item gets, and a number counts
+            training and dev items, or is "all".
         """
         sweep = self.config.sweep
         allotments: list[Allotment] = []
@@ -309,7 +360,14 @@ class Planner:
         return allotments
 
     def _list_policies(self) -> list[Policy]:
-        """List a uniform policy for each k and then the others, refusing two with the same name."""
+        """List the sweep's policies, which are its rules for how many labels each item gets.
+
+        Returns:
+            A uniform policy for each `sweep.k`, rising, and then `sweep.policies`, without repeats.
+
+        Raises:
+            InputError: If two different policies have the same name.
+        """
         sweep = self.config.sweep
         by_name: dict[str, Policy] = {}
         for policy in [*map(Uniform, sorted(sweep.k)), *sweep.policies]:
@@ -323,8 +381,15 @@ class Planner:
     def _affordable_item_counts(self, dataset: str, policy: Policy) -> Iterator[int | str]:
         """Yield the numbers of items that show what each of `costs.budgets` buys with a policy.
 
-        That is as many as the total affords. If the pilot has no more than that, it is "all" and
-        an eighth, a quarter and a half of the pilot, which give a curve to extrapolate.
+        Args:
+            dataset: The dataset's name.
+            policy: The rule for how many labels each item gets.
+
+        Yields:
+            For each total, the number of training and dev items that it affords, at most
+            `costs.available_items`. If the pilot has no more than that, it yields "all" and then an
+            eighth, a quarter and a half of them, which give a curve to extrapolate. Numbers under
+            `MIN_ITEMS` are left out, and a total that affords so few is logged.
         """
         costs = self.config.costs
         for total in costs.budgets:
@@ -353,6 +418,15 @@ class Planner:
         """Lower a number of items until it costs at most `total`, or is too small to be tried.
 
         An adaptive policy's labels per item on a subset are not those on the whole.
+
+        Args:
+            dataset: The dataset's name.
+            policy: The rule for how many labels each item gets.
+            items: The number of training and dev items to start from.
+            total: The money that may be spent, which is compared with the mean cost over seeds.
+
+        Returns:
+            A number no larger than `items`. One under `MIN_ITEMS` may still cost too much.
         """
         while items >= MIN_ITEMS:
             cost = self.mean_cost(dataset, (policy, items))
@@ -369,7 +443,7 @@ def prepare_sweep(config: Config) -> tuple[Store, Planner]:
         config: The sweep.
 
     Returns:
-        Its output, and a planner that has no points yet.
+        Its output's store, and a planner to which no fits have been added yet.
 
     Raises:
         InputError: If the config, the data, a model or the output cannot be used.
@@ -401,7 +475,8 @@ def open_output(config: Config) -> Store:
         The store, which may be empty.
 
     Raises:
-        InputError: If a run would overwrite the user's files, or could not be tracked.
+        InputError: If the place cannot be reached, a run would overwrite the user's files there, or
+            the tracking address or experiment is not valid. MLflow is not contacted.
     """
     store = Store(config.destination)
     refuse_foreign_files(store)

@@ -24,11 +24,15 @@ def publish(
 ) -> None:
     """Write the figures and report.html, and queue the results for MLflow.
 
+    summary.json is written again too, with the figures' names and the fingerprint. MLflow is not
+    waited for.
+
     Args:
-        scorer: The plan and the output. Figures are drawn where it scores points.
+        scorer: The plan and the output. Figures are drawn on its Ray actors, if it has any.
         results: The result of `conclude`. Its summary gains the figures' names.
         mirror: The writer to MLflow. Its copy of the report has texts only if it accepts them.
-        fingerprint: The plan's fingerprint, which is stored to show what the report is current for.
+        fingerprint: A hash of the release, settings, plan and fits, by which a later run tells
+            whether the report is current.
     """
     log.info("Writing the report.")
     store = scorer.store
@@ -58,7 +62,13 @@ def publish(
 
 
 def _render_report(chapters: list[Chapter], summary: Summary, manifest: Manifest) -> bytes:
-    """Return the HTML of the sweep's report, encoded as UTF-8."""
+    """Return the HTML of the sweep's report, encoded as UTF-8, without writing it.
+
+    Args:
+        chapters: The text and figures for each dataset and model that is shown.
+        summary: The content of summary.json.
+        manifest: The output's record of the data, models and versions that were used.
+    """
     return render(
         "report.html",
         summary=summary,
@@ -69,10 +79,13 @@ def _render_report(chapters: list[Chapter], summary: Summary, manifest: Manifest
 
 
 def _studies_to_draw(results: SweepConclusions) -> list[int]:
-    """Return the positions of the studies that get a chapter of the report.
+    """Choose which studies, each of one dataset or tag and one model, get a report chapter.
 
-    All do, except among tags: there, the one that stands for its task and the commonest few
-    others. A table has them all.
+    A task with classes always does. For a multi-label task, so does the tag that stands for it. Of
+    all the sweep's other studies of tags, only the `_FURTHER_TAGS` with the most ticks do.
+
+    Returns:
+        Positions in `results.studies`, with those further tags last.
     """
     main_studies = []
     other_tags = []

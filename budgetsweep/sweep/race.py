@@ -49,7 +49,9 @@ class Contender(NamedTuple):
 class Race:
     """A race fills a grid's plan heat by heat, leaving out the models and recipes that fall behind.
 
-    Where the config calls for no race, there are no heats, and the whole grid is planned at once.
+    A heat trains each remaining model and recipe on the largest budget, with the first two seeds
+    and then the first four, and compares their losses on the dev items. Where the config calls for
+    no race, there are no heats, and the whole grid is planned at once.
 
     Args:
         planner: The planner that points are added to. Its precision must be set.
@@ -72,6 +74,10 @@ class Race:
 
     def extend_plan(self, failed: Collection[str] = ()) -> bool:
         """Decide each heat whose fits are stored, and add the points that are known to be needed.
+
+        A heat compares the remaining models and recipes on a few seeds, and drops those that are
+        behind. Once all heats are decided, the whole grid is added for those that are left. The
+        planner's plan is changed in place, with its `dropped` and `searching`. Nothing is trained.
 
         Args:
             failed: The keys of fits that were given up on, which are not waited for.
@@ -104,7 +110,11 @@ class Race:
         return True
 
     def guess_plan(self) -> None:
-        """Fill the plan for a dry run, as if each model's first remaining recipe were to win."""
+        """Fill the plan for a dry run, as if each model's first remaining recipe were to win.
+
+        Heats whose fits are stored are decided as usual, so the guess is made only if one is still
+        open. The planner's plan is changed in place, and nothing is trained.
+        """
         if self.extend_plan():
             return
         winners: dict[DatasetModel, Contender] = {}
@@ -113,7 +123,13 @@ class Race:
         self._planner.add_grid(winners.values())
 
     def _is_needed(self) -> bool:
-        """Say whether to race: a curve has several contenders, and nothing else picks one."""
+        """Say whether models and recipes should race, so that only the winners get a full curve.
+
+        Returns:
+            True if all of these hold: `sweep.design` is "curve", `sweep.k` is set, there is neither
+            a search nor `select.recipe`, a dataset has more than one pair of a model and a recipe,
+            and the output does not date from before there were races.
+        """
         config = self._planner.config
         if config.sweep.design != "curve" or not config.sweep.k:
             return False
@@ -123,10 +139,17 @@ class Race:
         return has_rivals and allows_races(self._store.manifest)
 
     def _add_heat_fits(self, contender: Contender) -> dict[str, int]:
-        """Plan a contender's fits on the largest allotment, for every seed up to the current heat.
+        """Add to the plan the fits by which a contender is judged in the current heat.
+
+        They have the sweep's largest k and number of items, and there is one for each of the heat's
+        seeds, which are the sweep's first few. They train on label distributions if the sweep has
+        that strategy, and otherwise with its first.
+
+        Args:
+            contender: A model with one recipe, on one dataset.
 
         Returns:
-            Each fit's seed, by its key.
+            Each fit's seed, by the key that the fit is stored under.
         """
         planner = self._planner
         sweep = planner.config.sweep
@@ -140,9 +163,20 @@ class Race:
         return seed_by_key
 
     def _dev_losses(self, contender: Contender, key: str, seed: int) -> np.ndarray:
-        """Return a stored fit's calibrated loss in nats on each dev item, against all its labels.
+        """Score one of a race's stored fits on each dev item, against all of the item's labels.
 
-        With a focus, the loss is on that class or tag. If the fit diverged, all are NaN.
+        The fit is scored at its last epoch, or with `select.epoch` its best, and with a temperature
+        that is fitted on the same items.
+
+        Args:
+            contender: The dataset, model and recipe that the fit is of.
+            key: The key that the fit is stored under.
+            seed: The fit's seed, which decides the dev items.
+
+        Returns:
+            A cross-entropy in nats for each dev item. With `analysis.focus` it is on that class or
+            tag alone, and otherwise tags count equally. If any dev logit is not finite, all are
+            NaN.
         """
         data = contender.dataset_model.data
         config = self._planner.config
@@ -169,9 +203,16 @@ class Race:
         return Goal("kl_nats", focus, tag_weights).item_losses(counts, log_probs)
 
     def _drop_losers(self, dataset: str, losses: dict[Contender, np.ndarray]) -> None:
-        """Take the current heat's losers on a dataset out of the race, and record why in the plan.
+        """Take the current heat's losers on one dataset out of the race, and record why.
 
-        One whose dev `losses` are missing or not finite has failed, and is dropped unless all have.
+        A contender, which is a model with one recipe, loses if `find_losers` says so, or if its
+        losses are missing or not finite. If that is so for all of the dataset's contenders, none is
+        dropped. Each loser gets an entry in the plan's `dropped`.
+
+        Args:
+            dataset: The dataset's name.
+            losses: Each contender's loss in nats on the heat's dev items. Other datasets' are
+                ignored.
         """
         rivals = [
             contender
@@ -207,16 +248,17 @@ class Race:
 def find_losers(
     losses: dict[Contender, np.ndarray], is_last_heat: bool
 ) -> Iterator[tuple[Contender, str]]:
-    """Decide which contenders on one dataset to drop after a heat.
+    """Decide which contenders, each a model with one recipe, to drop from a dataset's race.
 
-    Each model has a leading recipe. That one is compared with the best of the leaders, and the
-    model's others are compared with it. Any contender goes once it is behind by more than two
-    standard errors. A recipe that does not lead also goes if it cannot be ahead by
-    `_MIN_LEAD_NATS`, or after the last heat, so that in the end each model has at most one.
+    A model's leading recipe is its first whose mean loss is within one standard error of the
+    model's lowest. It is compared with the best of the leaders, and the model's other recipes are
+    compared with it. Any contender goes once it is behind by more than two standard errors. A
+    recipe that does not lead also goes if even two standard errors would not put it
+    `_MIN_LEAD_NATS` ahead, or after the last heat, so that in the end each model has at most one.
 
     Args:
         losses: Each contender's loss in nats on the same dev items, in the config's order.
-        is_last_heat: Whether no further heat follows.
+        is_last_heat: Whether no further comparison, on more seeds, follows.
 
     Yields:
         Each loser, and a clause that says why it is dropped.
@@ -240,7 +282,13 @@ def find_losers(
 
 
 def _choose_leader(contenders: list[Contender], losses: dict[Contender, np.ndarray]) -> Contender:
-    """Return the first contender whose mean loss is within one standard error of the lowest."""
+    """Return the first contender whose mean loss is within one standard error of the lowest.
+
+    Args:
+        contenders: One model's recipes, in the config's order, so that near ties go to the earlier.
+        losses: Each one's loss on the same dev items. The standard error is that of the
+            item-by-item difference from the contender with the lowest mean.
+    """
     best = min(contenders, key=lambda contender: losses[contender].mean())
     for contender in contenders:
         gap, standard_error = _paired_difference(losses[contender], losses[best])

@@ -68,12 +68,21 @@ class Result:
 
     @property
     def complete(self) -> bool:
-        """Whether every planned fit is done."""
+        """Whether every planned fit was done when the results were written.
+
+        It is false too if a later run has started with another config or other data.
+        """
         return self.summary["complete"]
 
     @cached_property
     def fits(self) -> pd.DataFrame:
-        """The table of results.csv, with a row for each point of the sweep."""
+        """The table of results.csv, with a row for each point of the sweep.
+
+        A point is one dataset (or tag), model, budget, strategy, recipe and seed.
+
+        Raises:
+            InputError: If the output has no such file.
+        """
         if not self._results_csv:
             raise InputError(
                 f"{self._store.location_of('results.csv')} is missing. `budgetsweep report` "
@@ -153,7 +162,10 @@ class Result:
         dataset: str | None = None,
         model: str | None = None,
     ) -> Recommendation:
-        """Look up the best of the budgets that the sweep replayed.
+        """Look up the cheapest budget that the sweep tried and that no other clearly beats.
+
+        To beat it clearly is to be better significantly, and by more than the metric's tolerance.
+        The answer is read from summary.json, and nothing is computed.
 
         Args:
             metric: The key of the metric that budgets are compared on.
@@ -161,10 +173,13 @@ class Result:
             model: The model's name, if the sweep has several.
 
         Returns:
-            The comparison. Print it for the sentence, or read `recommended` and `safe`.
+            The comparison. Print it for the sentence, or read `recommended`, which is that budget,
+            and `safe`, the cheapest that is shown to be within the tolerance of every dearer one,
+            or None.
 
         Raises:
-            InputError: If a name is unknown or needed, or no fit has finished.
+            InputError: If the metric or a name is unknown, a name is needed, or no fit has
+                finished.
 
         Example:
             >>> recommendation = Result("runs/sweep").recommend("accuracy")
@@ -190,17 +205,27 @@ class Result:
             model: The model's name. The default is the dataset's best.
 
         Returns:
-            The ways to spend the total, as `options`, and the one that is `recommended`.
+            The forecasts for several numbers of labels per item at that total, as `options`, and
+            the one that is `recommended`.
 
         Raises:
-            InputError: If the task has tags, or the sweep has no learning curve.
+            InputError: If the task has tags, the sweep has no learning curve, or a total or a name
+                is needed or not valid.
         """
         return self._advisor_for(dataset, model).spend(total, metric)
 
     def _advisor_for(self, dataset: str | None, model: str | None) -> StudyAdvisor:
-        """Return the advisor for a dataset and model, building it from the stored fits once.
+        """Return the object that works out orders for a dataset and model, building it once.
 
-        Without a name, the dataset is the only one, and the model is the dataset's best.
+        Building it reads and scores that pair's stored fits again.
+
+        Args:
+            dataset: The dataset's name, or None if the sweep has only one.
+            model: The model's name, or None for the dataset's best.
+
+        Raises:
+            InputError: If a name is unknown, or is None where there is a choice, or the fits are
+                gone.
         """
         # Of a multi-label task's studies, one stands for all, and is named after its tag too.
         studies = [
@@ -222,10 +247,16 @@ class Result:
         return self._advisors[names]
 
     def _select_entry(self, entries: list[Any], wanted: dict[str, Any]) -> Any:
-        """Return the entry of the summary that has the `wanted` value under each key.
+        """Pick the first entry of a list in summary.json that has the wanted values.
 
-        None matches any value, but only if there is no choice. Otherwise, as for an unknown value,
-        an `InputError` lists the choices.
+        Args:
+            entries: The entries, which are dicts, such as the summary's recommendations.
+            wanted: The value that is wanted under each key. Keys narrow the entries in order. None
+                is allowed only where the entries that are left all have the same value.
+
+        Raises:
+            InputError: If there are no entries, a value is in none of those left, or None leaves a
+                choice. The message then lists the choices.
         """
         if not entries:
             raise InputError(f"{self.output} has no results: it needs finished fits.")

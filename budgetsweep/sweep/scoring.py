@@ -61,7 +61,7 @@ _MAX_RUNNING_BATCHES = 8
 
 @dataclass(frozen=True, eq=False)
 class ScoredPoint:
-    """This is a point of the sweep with the scores of its fit.
+    """A scored point is one budget, trained one way under one seed, with its fit's scores.
 
     Attributes:
         point: The point.
@@ -75,7 +75,7 @@ class ScoredPoint:
 
 
 class _ScoringJob(NamedTuple):
-    """This is all that an actor needs to score one point.
+    """A scoring job holds all that a Ray actor needs to compute one row of results.csv.
 
     Attributes:
         point: The point.
@@ -91,7 +91,8 @@ class _ScoringJob(NamedTuple):
 class PointScorer:
     """A scorer scores each of a plan's points as soon as all of its fits are stored.
 
-    Tell it of fits with `mark_stored`, call `advance` while training goes on, and end with
+    A point is one budget, trained one way under one seed, and becomes a row of results.csv. Tell
+    the scorer of fits with `mark_stored`, call `advance` while training goes on, and end with
     `finish`. The plan may grow meanwhile.
 
     Args:
@@ -128,10 +129,12 @@ class PointScorer:
     def mark_stored(self, keys: Iterable[str] = ()) -> None:
         """Note that fits are stored, and queue the points that now have all of theirs.
 
-        Points that were added to the plan since the last call are taken up too.
+        A point is a row of results.csv, and needs its own fit and those of any baselines. Points
+        that were added to the plan since the last call are taken up too. Nothing is scored before
+        `advance`.
 
         Args:
-            keys: The fits' keys.
+            keys: The keys of the newly stored fits, which are added to `stored_keys`.
         """
         keys = list(keys)
         self.stored_keys.update(keys)
@@ -146,10 +149,14 @@ class PointScorer:
                 self._ready.append(point)
 
     def advance(self, wait: bool = False) -> None:
-        """Submit the queued points in batches, and add the batches that are back to `scored`.
+        """Send the points that are ready off to be scored, and put finished ones in `scored`.
+
+        A point is a row of results.csv, and is ready once its fits are marked as stored. Points go
+        in batches, a limited number at a time, and `on_scored` is called for each that comes back.
 
         Args:
-            wait: Whether to block until every queued point is scored.
+            wait: Whether to block until every ready point is scored. Otherwise it returns at the
+                first batch that is not back yet.
         """
         while True:
             while self._ready and len(self._running) < _MAX_RUNNING_BATCHES:
@@ -163,7 +170,12 @@ class PointScorer:
                 self._add_scored(scored)
 
     def finish(self) -> None:
-        """Score every point whose fit is stored, even if a baseline of it is not, and wait."""
+        """Score every planned point whose own fit is marked as stored, and wait for the scores.
+
+        A point is a row of results.csv. It is scored even if its baselines, the fits on empty or
+        partial input, are missing, and then has NaN in the columns that need them. Points without
+        their own fit stay unscored, and are no longer waited for.
+        """
         self.mark_stored()
         for points in self._waiting_for_key.values():
             self._ready.extend(point for point in points if point.key in self.stored_keys)
@@ -171,11 +183,11 @@ class PointScorer:
         self.advance(wait=True)
 
     def scored_data(self, dataset: str, tag: int | None) -> Annotations:
-        """Look up the labels that a point is scored against.
+        """Look up the dataset, with all of its labels, that fits are scored against.
 
         Args:
             dataset: The name of one of the plan's datasets.
-            tag: For a multi-label task, the tag's number.
+            tag: For a multi-label task, the tag's number, and otherwise None.
 
         Returns:
             The dataset, or that tag as a two-class dataset. It is the same object every time.
@@ -188,11 +200,13 @@ class PointScorer:
         return self._tag_data[dataset, tag]
 
     def scoring_input(self, point: Point, held_logits: np.ndarray) -> ScoringInput:
-        """Gather what it takes to score logits as if they were a point's.
+        """Bundle some logits with the labels and the split that it takes to score them.
 
         Args:
-            point: The point, whose data, purchase and strategy are used.
-            held_logits: Epochs × the purchase's held rows × classes.
+            point: A planned row of results.csv, whose data, bought labels, seed and strategy are
+                used. The logits need not be its own fit's.
+            held_logits: Epochs × held-out items (dev, test and holdout) × classes, or an empty
+                array to be replaced later.
 
         Returns:
             The input of `score_fit` and `score_items`.
@@ -210,7 +224,15 @@ class PointScorer:
         )
 
     def _read_jobs(self, points: list[Point]) -> list[_ScoringJob]:
-        """Read these points' stored fits, each once, and return a scoring job for each point."""
+        """Read the stored fits that some points need, each once, and package them for scoring.
+
+        Args:
+            points: Planned rows of results.csv.
+
+        Returns:
+            A job for each point, in order, with its labels and the bytes of its fit and its
+            baselines. Fits that are not marked as stored are left out.
+        """
         keys = {key for point in points for key in point.keys} & self.stored_keys
         fits = self.store.read_fits(keys)
         return [
@@ -223,7 +245,12 @@ class PointScorer:
         ]
 
     def _add_scored(self, scored: ScoredPoint) -> None:
-        """Keep a scored point, put its dataset's and tag's names in its row, and announce it."""
+        """Keep a scored point in `scored`, and pass its row and epoch losses to any `on_scored`.
+
+        Args:
+            scored: A row of results.csv with its full scores. The row's `dataset` and `tag` are
+                first set in place to their names, which for a tag's dataset is "TASK: TAG".
+        """
         point = scored.point
         self.scored[point] = scored
         data = self.scored_data(point.dataset, point.tag)
@@ -234,15 +261,30 @@ class PointScorer:
 
 
 def _score_batch(settings: Reporting, jobs: list[_ScoringJob]) -> bytes:
-    """Score a batch of points, and return the list of `ScoredPoint` pickled.
+    """Compute a batch of rows of results.csv, and return them as a pickled list of `ScoredPoint`.
 
     Arrays that Ray itself unpickled would hold their place in its object store for good.
+
+    Args:
+        settings: The prices, and how a fit's epoch is chosen.
+        jobs: For each row, its labels and its stored fits.
     """
     return pickle.dumps([_score_point(settings, job) for job in jobs])
 
 
 def _score_point(settings: Reporting, job: _ScoringJob) -> ScoredPoint:
-    """Score one point's fit, with its baselines, and build its row of results.csv."""
+    """Score one fit on its test items, and build its row of results.csv.
+
+    Args:
+        settings: The prices, and how the fit's epoch is chosen.
+        job: The planned point, its labels, and the stored bytes of its fit and of any baselines. If
+            the fit on empty input is planned but missing, the V-information is NaN. Without the fit
+            on partial input, so are the `partial_` columns.
+
+    Returns:
+        The point with its row, and its scores per item and epoch. For a multi-label task they are
+        for the point's tag alone.
+    """
     point = job.point
     fits = {key: FitLogits.from_bytes(content) for key, content in job.fits.items()}
     if point.tag is not None:
@@ -277,6 +319,11 @@ def _score_point(settings: Reporting, job: _ScoringJob) -> ScoredPoint:
 
 
 def _select_tag_logits(fit: FitLogits, tag: int) -> FitLogits:
-    """Return a multi-label fit's logits for one tag alone, which are its no and yes columns."""
+    """Return a multi-label fit's logits for one tag alone, which are its no and yes columns.
+
+    Args:
+        fit: The logits, whose last axis has a no and a yes column for each tag. It is not changed.
+        tag: The tag's number, from 0.
+    """
     columns = slice(2 * tag, 2 * tag + 2)
     return FitLogits(fit.train_logits[..., columns], fit.held_logits[..., columns], fit.facts)

@@ -36,16 +36,21 @@ _RANDOM_STARTUP_TRIALS = 10
 def run_search(planner: Planner, scorer: PointScorer, train: Callable[[Progress], None]) -> None:
     """Run or resume the config's search for each dataset and model, a batch of trials at a time.
 
-    The trials' points are added to the plan, and each search's outcome to `plan.searches`.
+    Each trial tries one budget, strategy and recipe under every seed. Its fits are added to the
+    plan, and each search's outcome to `plan.searches`.
 
-    Optuna's study is saved whole after each batch, and the sampler is seeded by the trial number.
-    So a killed search asks for the same batch again, and finds its finished fits in the store.
+    Optuna's study is saved whole to the output's optuna.db after each batch, and the sampler is
+    seeded by the trial number. So a killed search asks for the same batch again, and finds its
+    finished fits in the store.
 
     Args:
         planner: The sweep's planner, with its precision set. Its config must have a `search`.
         scorer: The scorer of its plan.
         train: Trains the fits that the plan has so far and the store lacks, and shows that on the
             progress bar that it is given.
+
+    Raises:
+        InputError: If even the cheapest budget for a dataset is over `search.max_cost`.
     """
     remove_terminal_handlers("optuna")
     plan = planner.plan
@@ -120,11 +125,12 @@ class _Searcher:
         ]
 
     def next_batch(self) -> list[Candidate]:
-        """Choose the next candidates, and add their points to the plan.
+        """Choose the next configurations to try, and add their fits for every seed to the plan.
 
         Returns:
             An earlier run's trials, all at once, if they have not been taken up yet, and otherwise
-            a batch of new ones. The list is empty once the search is over.
+            up to `search.batch` new ones. The list is empty once `search.trials` configurations, or
+            all that there are, have been chosen.
         """
         trials_left = min(self._settings.trials, len(self._candidates)) - len(self._points)
         batch = self._recorded[len(self._points) :][:trials_left]
@@ -147,6 +153,9 @@ class _Searcher:
     def record_scores(self, batch: list[Candidate]) -> None:
         """Score trained candidates on the dev items, and add the new ones to Optuna's study.
 
+        A candidate is a configuration of budget, strategy and recipe. One for which any seed's fit
+        failed or has no finite scores is recorded as a failed trial.
+
         Args:
             batch: The result of `next_batch`, after its fits have been trained.
         """
@@ -160,12 +169,13 @@ class _Searcher:
     def outcome(self) -> dict[str, Any]:
         """Choose the winner of the finished search, and score it on the holdout.
 
-        With a cost cap, the winner is the best on dev. Without one, it is the cheapest that is as
-        good as the best, within the metric's tolerance.
+        With `search.max_cost`, the winner is the best on the dev items. Without it, it is the
+        cheapest whose dev score is within the metric's tolerance of the best. The holdout is the
+        items that were set aside for the winner alone.
 
         Returns:
-            The search's entry in summary.json. If all trials failed, `best`, `dev` and `holdout`
-            are None.
+            The search's entry in summary.json, with all `trials`, the winner as `best`, and its
+            `dev` and `holdout` scores. If all trials failed, those three are None.
         """
         settings = self._settings
         losses = {
@@ -200,7 +210,8 @@ class _Searcher:
     def _study_name(self) -> str:
         """Name the Optuna study after the dataset, the model and a hash of the search's inputs.
 
-        So anything that would change a stored trial's score starts another study.
+        So anything that would change a stored trial's score starts another study, while more
+        `search.trials` go on with the same one.
         """
         planner = self._planner
         config = planner.config
@@ -226,10 +237,15 @@ class _Searcher:
         return f"{dataset_model.data.name} {dataset_model.checkpoint.name} {identity[:8]}"
 
     def _suggest(self, pending: list[Candidate]) -> Candidate:
-        """Choose a candidate that is neither tried nor `pending`, at random or by Optuna's TPE.
+        """Choose one configuration that has not been tried, at random or by Optuna's TPE sampler.
 
-        The choice is seeded by the trial's number. A position from TPE may be tried already or over
-        the cost cap, so the nearest untried candidate is taken.
+        It is at random if `search.sampler` says so, or if no axis has a choice. A position from TPE
+        may be tried already or over the cost cap, so the nearest untried candidate is taken. The
+        choice is seeded by `search.seed` and the trial's number, and is not recorded.
+
+        Args:
+            pending: The candidates that are in the current batch already, which are not chosen
+                again.
         """
         untried = [
             candidate
@@ -248,7 +264,7 @@ class _Searcher:
         suggested = scratch_study.ask(self._axes).params
 
         def squared_distance(candidate: Candidate) -> float:
-            """Measure how far a candidate is from TPE's position, with each axis scaled to one."""
+            """Return a candidate's squared distance from TPE's position, with axes scaled to 1."""
             return sum(
                 ((candidate.position[axis] - suggested[axis]) / distribution.high) ** 2
                 for axis, distribution in self._axes.items()
@@ -257,7 +273,12 @@ class _Searcher:
         return min(untried, key=squared_distance)
 
     def _as_trial(self, candidate: Candidate) -> FrozenTrial:
-        """Return a scored candidate as an Optuna trial, which has failed if its score is NaN."""
+        """Build the Optuna trial for a configuration that has been scored, without storing it.
+
+        Returns:
+            A trial whose values are the dev score and, if there is no cost cap, the cost. If the
+            score is NaN, it is a failed trial without values.
+        """
         score = self._dev_scores[candidate]
         has_failed = math.isnan(score)
         objectives = [score, candidate.cost][: len(self._study.directions)]
@@ -270,9 +291,13 @@ class _Searcher:
         )
 
     def _dev_score(self, candidate: Candidate) -> float:
-        """Return a candidate's metric on the dev items of all seeds, or NaN if any seed failed.
+        """Score a trained configuration by the search's metric, on the dev items of all seeds.
 
         It is against all human labels: the labels that it bought would reward a high k for nothing.
+
+        Returns:
+            The mean over seeds, weighted by their numbers of dev items, in the metric's own unit
+            and direction. It is NaN if any seed's fit is missing or has logits that are not finite.
         """
         scores_by_seed = self._item_scores(candidate, Role.DEV)
         if not scores_by_seed:
@@ -282,9 +307,16 @@ class _Searcher:
         return float(np.average(values, weights=items))
 
     def _item_scores(self, candidate: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
-        """Score this role's items under each seed's fit, at its chosen epoch and temperature.
+        """Score a configuration's stored fits item by item, at their chosen epoch and temperature.
 
-        The result is None if any seed failed, which a mean over the others would hide.
+        Args:
+            candidate: A budget, strategy and recipe that has been trained under every seed.
+            role: Which held-out items to score, such as the dev or the holdout ones.
+
+        Returns:
+            For each seed, the columns of `score_items`, with an entry per item. It is None if any
+            seed's fit is missing or has logits that are not finite, which a mean over the others
+            would hide.
         """
         scorer = self._scorer
         scores_by_seed = []
@@ -300,7 +332,15 @@ class _Searcher:
         return scores_by_seed
 
     def _holdout_estimate(self, candidate: Candidate) -> dict[str, float]:
-        """Score a candidate on the holdout, giving `estimate`, `low`, `high` and `items`."""
+        """Score a configuration by the search's metric, on the items set aside for the winner.
+
+        Args:
+            candidate: A budget, strategy and recipe whose fits succeeded under every seed.
+
+        Returns:
+            The `estimate` over all seeds, the `low` and `high` ends of its 95% interval, and the
+            number of holdout `items`.
+        """
         metric = self._metric
         scores_by_seed = self._item_scores(candidate, Role.HOLDOUT)
         assert scores_by_seed
@@ -314,7 +354,12 @@ class _Searcher:
         return vars(estimate) | {"items": len(scores_by_seed[0]["row"])}
 
     def _as_arm(self, candidate: Candidate) -> Arm:
-        """Describe a tried candidate as an `Arm`, whose items and labels are means over seeds."""
+        """Describe a tried configuration by what it bought and how it was trained, without scores.
+
+        Returns:
+            An `Arm` with its policy, k, cost, strategy and recipe, and its numbers of training and
+            dev items (rounded) and labels, as means over seeds.
+        """
         points = self._points[candidate]
         purchases = [self._planner.plan.purchases[point.purchase] for point in points]
         items = np.mean([purchase.label_statistics["items"] for purchase in purchases])
@@ -331,7 +376,15 @@ class _Searcher:
 
 
 def _pareto_front(losses: dict[Candidate, float]) -> list[Candidate]:
-    """List, from the cheapest up, the candidates whose loss is lower than every cheaper one's."""
+    """List, from the cheapest up, the candidates whose loss is lower than every cheaper one's.
+
+    Args:
+        losses: Each candidate's dev score, signed so that lower is better.
+
+    Returns:
+        Those candidates, so the last has the lowest loss. Of equally dear ones, only the best can
+        be listed. It is empty if `losses` is.
+    """
     front: list[Candidate] = []
     for candidate in sorted(losses, key=lambda candidate: (candidate.cost, losses[candidate])):
         if not front or losses[candidate] < losses[front[-1]]:

@@ -32,7 +32,7 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        """The text that identifies the candidate in a stored Optuna study."""
+        """The policy, items, strategy and recipe as text, which identifies a stored trial."""
         policy, items = self.allotment
         return f"{policy.name}, {items} items, {self.strategy}, {self.recipe}"
 
@@ -43,16 +43,17 @@ def list_candidates(
     """List the configurations that are within a search's cost cap, which takes no training.
 
     Args:
-        planner: The sweep's allotments, strategies and prices.
+        planner: The sweep's policies, numbers of items, strategies and prices.
         dataset_model: The dataset and the model, with its recipes.
         settings: The config's `search` section.
 
     Returns:
-        A candidate for each affordable allotment, strategy and recipe. Policies are ordered on
-        their axis by their cost per item.
+        A candidate for each combination of a budget (a policy on a number of items) whose mean cost
+        is at most `max_cost`, a strategy and a recipe. Without a cap, all budgets count. Each has
+        its rank on every axis, where policies are ordered by their cost per item.
 
     Raises:
-        InputError: If even the cheapest allotment is over `max_cost`.
+        InputError: If even the cheapest budget is over `max_cost`.
     """
     dataset = dataset_model.data.name
     max_cost = settings.max_cost or math.inf
@@ -93,7 +94,12 @@ def list_candidates(
 def _rank_on_axes(configurations: list[dict[str, Any]]) -> list[dict[str, int]]:
     """Replace each configuration's value on each axis by its rank among that axis's values.
 
-    The value "all" ranks last, and axes that have only one value are left out.
+    Args:
+        configurations: Each one's value by axis, such as "items" or "learning_rate".
+
+    Returns:
+        A new dict for each, in order, with ranks from 0 among the axis's distinct values, rising.
+        The value "all" ranks last, and axes that have only one value are left out.
     """
     levels_by_axis = {}
     for axis in configurations[0]:
@@ -109,6 +115,12 @@ def _rank_on_axes(configurations: list[dict[str, Any]]) -> list[dict[str, int]]:
 
 
 def _count_items_bought(planner: Planner, dataset: str, allotment: Allotment) -> float:
-    """Count the training and dev items that an allotment labels under the sweep's first seed."""
+    """Count the training and dev items that get a human label, under the sweep's first seed.
+
+    Args:
+        planner: The sweep's planner, which draws the labels.
+        dataset: The dataset's name.
+        allotment: The rule for how many labels each item gets, and the number of items on offer.
+    """
     purchase = planner.purchase(dataset, allotment, planner.config.sweep.seeds[0])
     return purchase.label_statistics["items"]

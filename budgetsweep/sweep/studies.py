@@ -19,14 +19,18 @@ STUDY_COLUMNS = ("chosen", "compared", "weight")
 
 
 def gather_studies(scorer: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
-    """Arrange the points that have been scored for comparison.
+    """Build the table of results.csv from the points scored so far, and group it for comparison.
+
+    A point is one budget, trained one way under one seed. A study holds the points of one dataset
+    (or tag) and model. Nothing is written.
 
     Args:
         scorer: The plan, and its points' scores so far.
 
     Returns:
-        The table of results.csv, in the plan's order, and a study for each dataset (or tag) and
-        model that has a chosen point. A race's losers are in the table, but are not chosen.
+        The table, in the plan's order, and the studies. A point is marked as `chosen` unless its
+        recipe lost a race, or with `select.recipe` was not the best on dev. A dataset and model
+        without a chosen point stay in the table, but get no study.
     """
     plan = scorer.plan
     scored_points = [scorer.scored[point] for point in plan.points if point in scorer.scored]
@@ -53,7 +57,15 @@ def gather_studies(scorer: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
 def _build_study(
     scorer: PointScorer, rows: pd.DataFrame, scored_points: list[ScoredPoint]
 ) -> Study:
-    """Build one dataset and model's study from its rows of the table, and score its baselines."""
+    """Build the study that holds the scored fits of one dataset (or tag) and model.
+
+    It also scores two baselines: the class prior, and the model without fine-tuning.
+
+    Args:
+        scorer: The plan and the output.
+        rows: That dataset and model's rows of results.csv, with the column `chosen`.
+        scored_points: The scores behind each of those rows, in the same order.
+    """
     plan = scorer.plan
     points = [scored.point for scored in scored_points]
     first = points[0]
@@ -72,9 +84,16 @@ def _build_study(
 
 
 def _score_class_prior(scorer: PointScorer, point: Point) -> FitScores:
-    """Score, on a point's test items, a model that always predicts the class prior.
+    """Score a model that always predicts the classes' shares, on one seed's test items.
 
-    The prior comes from all the human labels of the point's training items.
+    The shares come from all the human labels of that seed's training items, bought or not.
+
+    Args:
+        scorer: The plan, which has the data and the split.
+        point: Any planned point with the wanted dataset, tag and seed.
+
+    Returns:
+        The scores, as means and per test item.
     """
     inputs = scorer.scoring_input(point, np.empty(0))
     purchase = inputs.purchase
@@ -85,9 +104,16 @@ def _score_class_prior(scorer: PointScorer, point: Point) -> FitScores:
 
 
 def _score_untouched_model(scorer: PointScorer, points: list[Point]) -> pd.DataFrame:
-    """Score a study's model without fine-tuning, with a row per k and seed of its points.
+    """Score a model as it is before the sweep fine-tunes it, as a baseline.
 
-    Only uniform budgets on all items count. Without stored predictions, the table is empty.
+    Args:
+        scorer: The plan and the output, from which the model's stored predictions are read.
+        points: The planned points of one dataset and model. Only those that buy a fixed number of
+            labels, k, for all items count.
+
+    Returns:
+        A row for each k and seed, with the scores on that seed's test items. It is empty if no such
+        predictions are stored, as for a model whose head is untrained.
     """
     key = scorer.plan.untouched.get(points[0].dataset, {}).get(points[0].model)
     rows = []

@@ -33,7 +33,8 @@ log = logging.getLogger(__name__)
 def submit(config: Config) -> str:
     """Check a sweep on this machine, and submit it as a Ray job without waiting for it.
 
-    The job is recorded in the output, where `status`, `logs` and `stop` find it.
+    The loaded data, local models and any fits that the cluster lacks are uploaded with it. The job
+    is recorded in the output's job.json, where `status`, `logs` and `stop` find it.
 
     Args:
         config: The sweep, whose `cluster.address` must be that of a Ray dashboard.
@@ -42,7 +43,8 @@ def submit(config: Config) -> str:
         The job's id.
 
     Raises:
-        InputError: If the config cannot be used, or its files are too large to upload.
+        InputError: If the address is not a dashboard's, the config cannot be used, or its files are
+            too large to upload.
         SweepError: If the output is in use, or the job cannot be submitted.
     """
     if not config.cluster.submits_job:
@@ -119,8 +121,15 @@ def _ship_output(
 ) -> None:
     """Copy into the job's folder what the head needs to resume a local output.
 
-    That is the trained files that an earlier job did not leave there, the manifest, and the folds,
-    which are first brought up to date.
+    That is the fits and base models that an earlier job did not leave on the same cluster's head
+    node, the manifest if there is one, and folds.json, which is first brought up to date in the
+    output itself.
+
+    Args:
+        store: The output, which must be a local folder.
+        planner: The sweep, with its config and its datasets' splits.
+        earlier_job: The output's previous Ray job, or None.
+        job_folder: The folder that is uploaded with the job. The files go under its `output`.
     """
     assert store.folder
     config = planner.config
@@ -139,10 +148,16 @@ def _ship_output(
 
 
 def _ship_config(planner: Planner, job_folder: Path) -> None:
-    """Pickle into the job's folder a config that needs nothing else from this machine.
+    """Write config.pickle into the job's folder, as a config that needs nothing from here.
 
-    It holds the loaded data, refers to copies of local models, and has neither a local MLflow
-    database nor credentials in its tracking address.
+    It holds the loaded data, refers to local models by copies that are put in the same folder, and
+    has neither a local MLflow database nor credentials in its tracking address. Its
+    `cluster.address` is "auto". The modules of the user's own policies are registered with
+    cloudpickle, to be pickled by value.
+
+    Args:
+        planner: The sweep, with its loaded data and models. Its config is not changed.
+        job_folder: The folder that is uploaded with the job.
     """
     config = planner.config
     shipped = config.model_copy(deep=False)
@@ -166,7 +181,10 @@ def _ship_config(planner: Planner, job_folder: Path) -> None:
 
 
 def _with_loaded_data(base: Base) -> Base:
-    """Return a base stage with its data in memory, except what the cluster can get from the Hub."""
+    """Return a copy of a config's `base` entry with its data loaded into memory.
+
+    Sources at `hf://` addresses stay as they are, since the cluster can get them from the Hub.
+    """
     entries: list[Any] = []
     for source in base.data:
         is_on_hub = str(getattr(source, "path", "")).startswith("hf://")
@@ -175,9 +193,16 @@ def _with_loaded_data(base: Base) -> Base:
 
 
 def _ship_model(source: ModelSource, checkpoint: Checkpoint, job_folder: Path) -> ModelSource:
-    """Return a model's entry for the job, copying a local model's files into the job's folder.
+    """Make a model's config entry usable on the cluster, copying the model if it is local.
 
-    A Hub model is not copied, but pinned to the revision that was found here.
+    Args:
+        source: The model's entry in the config, which is not changed.
+        checkpoint: The model that was found for it here.
+        job_folder: The folder that is uploaded with the job. Files go under its `models`.
+
+    Returns:
+        A copy of the entry. For a local model, it has the copy's relative path and keeps the
+        model's name. For a Hub model, it is pinned to the revision that was found here.
     """
     if not Path(source.path).is_dir():
         return source.model_copy(update={"revision": checkpoint.revision})

@@ -37,7 +37,7 @@ _BATCH_ROWS = 200_000
 
 
 class _PointRows(NamedTuple):
-    """These are the rows that one point adds to a per-item table.
+    """One point, which is a row of results.csv, adds these rows to a per-item table.
 
     Attributes:
         point: The point's row in its study's table.
@@ -51,7 +51,7 @@ class _PointRows(NamedTuple):
 
 
 class _StudyRows(NamedTuple):
-    """These are the rows that one study adds to a per-item table.
+    """One study, which is a dataset and model's fits, adds these rows to a per-item table.
 
     Attributes:
         study: The study.
@@ -67,9 +67,13 @@ class _StudyRows(NamedTuple):
 def write_pvi(path: Path, studies: list[Study]) -> None:
     """Write pvi.parquet, with the pointwise V-information of each test item under each point.
 
+    A point is a row of results.csv. An item's value is the bits by which the model predicts its
+    labels better than a model without the input does.
+
     Args:
-        path: The file to write.
-        studies: The scored points. Those without per-item scores are left out.
+        path: The file to create or replace.
+        studies: The scored points of each dataset and model. Points without per-item scores are
+            left out.
     """
     _write_parquet(
         path, _PVI_COLUMNS, [_StudyRows(study, _pvi_rows(study), {}) for study in studies]
@@ -79,9 +83,12 @@ def write_pvi(path: Path, studies: list[Study]) -> None:
 def write_predictions(path: Path, studies: list[Study]) -> None:
     """Write predictions.parquet, with a calibrated probability per point, test item and class.
 
+    A point is a row of results.csv: one budget, trained one way under one seed.
+
     Args:
-        path: The file to write.
-        studies: The scored points. Those without per-item scores are left out.
+        path: The file to create or replace.
+        studies: The scored points of each dataset and model. Points without per-item scores are
+            left out.
     """
     parts = [
         _StudyRows(study, _prediction_rows(study), {"class": study.data.classes})
@@ -93,10 +100,14 @@ def write_predictions(path: Path, studies: list[Study]) -> None:
 def write_cartography(path: Path, studies: list[Study], maps: list[DataMaps]) -> None:
     """Write cartography.parquet, with each training item's place on each point's data map.
 
+    A point is a row of results.csv. Its data map has, for each item, the model's confidence in the
+    majority label over the epochs, how much that varied, how often it was right, and the region
+    that follows: easy, ambiguous or hard.
+
     Args:
-        path: The file to write.
-        studies: The scored points.
-        maps: Each study's data maps. Points without a map are left out.
+        path: The file to create or replace.
+        studies: The scored points of each dataset and model.
+        maps: Each study's data maps, in the same order. Points without a map are left out.
     """
     parts = []
     for study, study_maps in zip(studies, maps, strict=True):
@@ -106,7 +117,15 @@ def write_cartography(path: Path, studies: list[Study], maps: list[DataMaps]) ->
 
 
 def _pvi_rows(study: Study) -> Iterator[_PointRows]:
-    """Yield each point's PVI per test item, against the reference and against the labels bought."""
+    """Yield the rows of pvi.parquet for each point, or row of results.csv, with item scores.
+
+    Args:
+        study: The scored points of one dataset and model.
+
+    Yields:
+        The point's test items, and two arrays of their pointwise V-information in bits: against all
+        of an item's human labels, and against only those that the point's budget bought.
+    """
     for point, scores in enumerate(study.scores):
         if per_item := scores.per_item:
             values = [per_item["v_information_bits"], per_item["v_information_bits_at_k"]]
@@ -114,7 +133,15 @@ def _pvi_rows(study: Study) -> Iterator[_PointRows]:
 
 
 def _prediction_rows(study: Study) -> Iterator[_PointRows]:
-    """Yield each point's class numbers and probabilities, with a row per test item and class."""
+    """Yield the rows of predictions.parquet for each point, or row of results.csv, with scores.
+
+    Args:
+        study: The scored points of one dataset and model.
+
+    Yields:
+        A row for each of the point's test items and each class, with the class's number and its
+        calibrated probability.
+    """
     classes = np.arange(len(study.data.classes))
     for point, scores in enumerate(study.scores):
         if per_item := scores.per_item:
@@ -124,7 +151,17 @@ def _prediction_rows(study: Study) -> Iterator[_PointRows]:
 
 
 def _cartography_rows(study: Study, maps: DataMaps) -> Iterator[_PointRows]:
-    """Yield each mapped point's majority label, training dynamics and region per training item."""
+    """Yield the rows of cartography.parquet for each point, or row of results.csv, with a map.
+
+    Args:
+        study: The scored points of one dataset and model.
+        maps: Its data maps, which put each point's training items into regions.
+
+    Yields:
+        The point's training items, and five arrays over them: the class number of the bought
+        labels' majority, the confidence, variability and correctness over epochs, and the region's
+        number.
+    """
     for point, regions in sorted(maps.regions.items()):
         purchase = study.purchases[point]
         values = [purchase.gold[purchase.train_rows], *study.dynamics[point], regions]
@@ -134,7 +171,16 @@ def _cartography_rows(study: Study, maps: DataMaps) -> Iterator[_PointRows]:
 def _write_parquet(
     path: Path, columns: dict[str, pa.DataType], parts: Sequence[_StudyRows]
 ) -> None:
-    """Write a table whose rows have their point's columns, their item's id, and then `columns`."""
+    """Write a per-item table as a Parquet file, a batch of rows at a time.
+
+    Each row starts with the columns of results.csv that identify its fit, and its item's id.
+
+    Args:
+        path: The file to create or replace. Without any rows, it has only the schema.
+        columns: The names and types of the further columns, in the order of the rows' values.
+        parts: The rows of each dataset and model. Where a part has names for a column, such as the
+            classes, they are written in place of the numbers.
+    """
     schema = pa.schema(_POINT_COLUMNS | {"item": pa.string()} | columns)
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
         for study, point_rows, categories in parts:
@@ -153,7 +199,14 @@ def _write_parquet(
 
 
 def _group_into_batches(points: Iterable[_PointRows]) -> Iterator[list[_PointRows]]:
-    """Group whole points into batches of at least `_BATCH_ROWS` rows. The last may have fewer."""
+    """Group a table's rows into batches of at least `_BATCH_ROWS`. The last may have fewer.
+
+    Args:
+        points: The rows of each fit, which are never split between batches.
+
+    Yields:
+        Lists of consecutive entries of `points`, none of them empty.
+    """
     batch: list[_PointRows] = []
     rows = 0
     for point in points:

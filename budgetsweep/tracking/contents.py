@@ -34,7 +34,7 @@ _MAX_NOTE_LENGTH = 4900
 
 
 class Curve(NamedTuple):
-    """This is one metric of the sweep's parent run.
+    """A curve is one metric of the sweep's parent run in MLflow.
 
     Attributes:
         name_parts: The parts of its name, which MLflow shows with slashes between them.
@@ -46,14 +46,19 @@ class Curve(NamedTuple):
 
 
 def fit_run_name(row: dict[str, Any], manifest: Mapping[str, Any]) -> str:
-    """Name a fit's run after every axis that the sweep has, so that no two fits share a name.
+    """Name a fit's MLflow run after what the sweep varies, so that fits can be told apart.
+
+    The budget, the strategy and the seed are always named. The dataset and the model are if there
+    are several, or for the dataset if it is a tag. The recipe is if the config has `overrides` or
+    several values of a hyperparameter.
 
     Args:
         row: The fit's row of results.csv.
         manifest: The output's manifest, which shows what the sweep varies.
 
     Returns:
-        A name such as "k=3 on 50 items distribution seed 0". One that is too long loses its start.
+        A name such as "k=3 on 50 items distribution seed 0". One over 250 characters loses its
+        start.
     """
     config = manifest["config"]
     parts = []
@@ -80,7 +85,8 @@ def fit_parameters(row: dict[str, Any]) -> dict[str, str]:
         row: The fit's row of results.csv.
 
     Returns:
-        Its point of the sweep and its recipe, as text, without those that are None.
+        Its dataset, model, strategy, seed, policy, k, items and hyperparameters, as text by name,
+        without those that are None.
     """
     return {name: str(row[name]) for name in _FIT_PARAMETERS if row[name] is not None}
 
@@ -109,14 +115,15 @@ def fit_metrics(
 
 
 def sweep_curves(studies: list[Study], summary: Summary) -> Iterator[Curve]:
-    """List the metrics of the sweep's parent run.
+    """List the metrics of the sweep's parent run in MLflow, each with its values by step.
 
     Args:
         studies: The scores of each pair of a dataset and a model.
         summary: The contents of summary.json.
 
     Yields:
-        The scores across k, then the trials of any search, then the figures of any order.
+        The mean scores by k, the number of labels per item; then any search's scores and costs by
+        trial; then the amounts in any purchase order, each as a single value at step 0.
     """
     has_several_studies = len(studies) > 1
     for study in studies:
@@ -126,14 +133,14 @@ def sweep_curves(studies: list[Study], summary: Summary) -> Iterator[Curve]:
 
 
 def sweep_note(summary: Summary) -> str:
-    """Write the description of the sweep's parent run.
+    """Write the description that MLflow shows on the sweep's parent run.
 
     Args:
         summary: The contents of summary.json.
 
     Returns:
-        The sentences of its orders or, without any, its studies' answers. They are escaped for
-        Markdown, and cut to the length that MLflow takes.
+        A paragraph for each purchase order, with its notes, or without orders one for each headline
+        answer of each dataset and model. It is escaped for Markdown, and cut to 4,900 characters.
     """
     if summary["orders"]:
         paragraphs = [
@@ -150,7 +157,17 @@ def sweep_note(summary: Summary) -> str:
 
 
 def _curves_over_k(study: Study, with_study_name: bool) -> Iterator[Curve]:
-    """Yield each main measure's mean across k, and its 95% bounds, by strategy and recipe."""
+    """Yield MLflow curves of the main scores against k, the number of labels per item.
+
+    Args:
+        study: The scored fits of one dataset and model. Only fits with a fixed k on all items
+            count.
+        with_study_name: Whether the curves' names include the dataset and the model.
+
+    Yields:
+        For each strategy, recipe and measure in `_MEASURES_OVER_K`, three curves with k as the
+        step: the mean over seeds, and the low and high ends of its 95% interval. NaNs are left out.
+    """
     study_name = [study.data.name, study.model] if with_study_name else []
     has_several_recipes = study.uniform_rows.series.nunique() > 1
     for (strategy, recipe), rows in study.uniform_rows.groupby(["strategy", "series"]):
@@ -169,7 +186,13 @@ def _curves_over_k(study: Study, with_study_name: bool) -> Iterator[Curve]:
 
 
 def _search_curves(summary: Summary) -> Iterator[Curve]:
-    """Yield each search's dev score and cost by trial number, and its holdout score if any."""
+    """Yield MLflow curves for the Optuna searches in summary.json, if there are any.
+
+    Yields:
+        For each dataset and model, the dev score and the cost by trial number, from 1, without the
+        trials that failed. If there is a winner, its score on the items set aside follows, at step
+        0.
+    """
     for search in summary.get("search", {}).get("studies", ()):
         trials = {
             number: trial
@@ -186,7 +209,16 @@ def _search_curves(summary: Summary) -> Iterator[Curve]:
 
 
 def _order_figures(summary: Summary, with_study_name: bool) -> Iterator[Curve]:
-    """Yield what each budget's order buys, costs and should gain, as curves of a single point."""
+    """Yield the amounts in each purchase order as MLflow metrics, with one value at step 0.
+
+    Args:
+        summary: The contents of summary.json. Advice that has no order is skipped.
+        with_study_name: Whether the metrics' names include the dataset and the model.
+
+    Yields:
+        The order's new items, new and extra labels, cost and money left, and its expected gain with
+        the ends of its interval. Each is named after the order's total.
+    """
     for entry in summary["orders"]:
         study_name = [entry["dataset"], entry["model"]] if with_study_name else []
         if order := entry["order"]:

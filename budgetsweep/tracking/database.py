@@ -26,7 +26,7 @@ _FINISHED_RUN_VALUES = ("FINISHED", "active", "UNKNOWN", "unknown", "", "", "")
 
 @dataclass(frozen=True)
 class FitRun:
-    """This is one fit as MLflow shows it.
+    """A fit's run holds all that MLflow shows of one fit.
 
     Attributes:
         name: The run's name.
@@ -56,7 +56,7 @@ def insert_runs(
         now_ms: The time at which they end, in milliseconds since 1970.
 
     Returns:
-        The new runs' ids.
+        The new runs' ids, in the order of `runs`. Runs that exist already are not looked for.
     """
     run_ids = [uuid.uuid4().hex for _ in runs]
     run_rows: list[tuple[object, ...]] = []
@@ -91,14 +91,15 @@ def insert_runs(
 
 
 def is_in_another_output(artifact_uri: str, artifact_folder: Path) -> bool:
-    """Tell whether MLflow has some files down as being in another output.
+    """Tell whether MLflow's address for some files points into another sweep's output folder.
 
     Args:
-        artifact_uri: Where MLflow says that they are.
+        artifact_uri: The address that MLflow has stored for a run's or an experiment's files.
         artifact_folder: This output's folder for such files.
 
     Returns:
-        True if they are in another output. A place that the user chose is not in any.
+        True if it is a `file:` address with a folder called "mlartifacts" on its path, and is not
+        in `artifact_folder`. Any other address is taken for a place that the user chose.
 
     Example:
         >>> here = Path("moved/mlartifacts").absolute()
@@ -147,12 +148,19 @@ def redirect_experiment(
 
 
 def _artifact_uri(artifact_folder: Path, run_id: str) -> str:
-    """Return the address at which MLflow would keep a run's files."""
+    """Return the `file:` address of a run's files: `artifact_folder/run_id/artifacts`."""
     return (artifact_folder / run_id / "artifacts").as_uri()
 
 
 def _execute_update(database: str, statement: str, uri: str, identifier: str | int) -> None:
-    """Run and commit an SQL statement that has the parameters `:uri` and `:id`."""
+    """Run and commit an SQL statement that has the parameters `:uri` and `:id`.
+
+    Args:
+        database: The database's SQLAlchemy address.
+        statement: The SQL.
+        uri: The value of `:uri`, which is the new address of some files.
+        identifier: The value of `:id`, which is a run's or an experiment's id.
+    """
     engine = sqlalchemy.create_engine(database, poolclass=sqlalchemy.NullPool)
     with engine.begin() as connection:
         connection.execute(sqlalchemy.text(statement), {"uri": uri, "id": identifier})

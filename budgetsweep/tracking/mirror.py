@@ -36,9 +36,10 @@ _PERMANENT_ERROR_CODES = (
 
 
 class MlflowMirror:
-    """This queues a sweep's writes to MLflow, and a background thread makes them in order.
+    """A mirror queues a sweep's writes to MLflow, and a background thread makes them in order.
 
-    A write that fails is tried again until MLflow is back, and never stops the sweep.
+    A write that fails is tried again until MLflow is back, unless MLflow refuses it for good, which
+    ends the tracking. Neither stops the sweep.
 
     Args:
         target: Where the sweep is tracked.
@@ -78,8 +79,8 @@ class MlflowMirror:
     def add_fit(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
         """Queue a scored fit, to become a child run of the sweep's run.
 
-        Points of the sweep that share a fit share its run, which shows the first of them. Each
-        tag of a multi-label task has a run, since each has its own scores.
+        Of the rows that share a fit, only the first is queued. Each tag of a multi-label task has a
+        run, since each has its own scores.
 
         Args:
             row: The fit's row of results.csv.
@@ -106,7 +107,7 @@ class MlflowMirror:
         self._writes.put(lambda runs: runs.log_results(studies, summary, fingerprint, report))
 
     def end(self, complete: bool) -> None:
-        """Queue the end of the parent run, for fits that make no sweep and so have no results.
+        """Queue the end of MLflow's parent run, for fits that are no sweep and have no report.
 
         Args:
             complete: Whether to mark it as finished, and not as failed.
@@ -115,6 +116,8 @@ class MlflowMirror:
 
     def is_current(self, fingerprint: str) -> bool:
         """Ask MLflow whether it already shows these results.
+
+        Asking creates the experiment if there is none.
 
         Args:
             fingerprint: A hash of what the results were made from.
@@ -145,7 +148,8 @@ class MlflowMirror:
     def wait(self) -> None:
         """Block until all is written, or MLflow has refused or has failed for `PATIENCE_SECONDS`.
 
-        What is then missing is left for the next run, or for `budgetsweep report`.
+        Failure is logged as a warning, and raises nothing. What is then missing is left for the
+        next run, or for `budgetsweep report`.
         """
         start_time = time.monotonic()
         last_message_time = start_time
@@ -167,7 +171,13 @@ class MlflowMirror:
                 log.info("MLflow: %s runs left to write.", f"{len(self._unwritten_fits):,}")
 
     def _write_fit_batch(self, runs: "SweepRuns") -> None:
-        """Write the oldest unwritten fits, up to 200. They stay queued if that fails."""
+        """Write the oldest unwritten fits, up to 200, to MLflow, and take them off the list.
+
+        If that fails, the error is passed on and they stay on the list.
+
+        Args:
+            runs: The open connection to the sweep's MLflow runs.
+        """
         if fits := self._unwritten_fits[:_FITS_PER_WRITE]:
             runs.log_fits(fits)
             del self._unwritten_fits[: len(fits)]
@@ -180,7 +190,11 @@ class MlflowMirror:
             self._thread.join(timeout=2)
 
     def _connect(self) -> "SweepRuns":
-        """Open a new MLflow client for the sweep's runs, with telemetry and its retries off."""
+        """Open a new MLflow client for the sweep's runs, with telemetry and its retries off.
+
+        It sets MLflow's environment variables for the whole process, of which only that for
+        telemetry overrides the user's. The experiment is created if there is none.
+        """
         os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -194,7 +208,8 @@ class MlflowMirror:
     def _write_queued(self) -> None:
         """Make the queued writes in order, retrying each, until stopped. This is the thread's loop.
 
-        At the end, a sweep's run that is still open is marked as killed.
+        After a failure it waits two seconds and connects again. At the end, if it is connected, a
+        parent run that it has not ended is marked as killed.
         """
         runs = None
         while (write := self._writes.get()) and not self._stopped.is_set():
@@ -216,7 +231,11 @@ class MlflowMirror:
                 runs.mark_killed_unless_ended()
 
     def _handle_failure(self, error: Exception) -> None:
-        """Warn of a failed write, once for each outage, and stop writing if it is permanent."""
+        """Record why a write to MLflow failed, and warn of it once for each outage.
+
+        If the experiment was deleted, or MLflow refused the request as invalid or not allowed, it
+        always warns, and stops the writing thread for good. It raises nothing.
+        """
         self._failure_cause = redact(str(error)).strip()[:300]
         log.debug("MLflow failed", exc_info=error)
         error_code = getattr(error, "error_code", "")

@@ -60,7 +60,7 @@ ScoredFit = tuple[dict[str, Any], list[dict[str, float]]]
 
 
 class _ChildRun(NamedTuple):
-    """This is what MLflow already has of a fit.
+    """A child run records what MLflow already has of one fit.
 
     Attributes:
         run_id: The id of the fit's run.
@@ -74,7 +74,7 @@ class _ChildRun(NamedTuple):
 
 
 class SweepRuns:
-    """This reads and writes one sweep's MLflow runs. Each call blocks until MLflow has answered.
+    """A sweep's runs in MLflow are read and written here. Each call blocks until it is answered.
 
     Making one finds or creates the experiment, and looks for the sweep's parent run.
 
@@ -121,7 +121,11 @@ class SweepRuns:
 
     @property
     def page_path(self) -> str:
-        """The path in MLflow's UI at which the sweep's fits are listed with their scores."""
+        """The path in MLflow's UI at which the runs of the sweep's experiment are listed.
+
+        It is the part of the address after the host and port. If the sweep has saved a view with
+        its main scores, the path selects that. Each use asks MLflow.
+        """
         query = "workflowType=machine_learning"
         sweep_id = self._store.manifest["id"]
         if _VIEW_TAG_PREFIX + sweep_id in self._client.get_experiment(self.experiment_id).tags:
@@ -129,7 +133,11 @@ class SweepRuns:
         return f"/#/experiments/{self.experiment_id}/runs?{query}"
 
     def begin(self) -> None:
-        """Mark the parent run as running, tag it with the config, and clear its fingerprint."""
+        """Mark the sweep's parent run as running, and tag it with the config.
+
+        The run is created if there is none. The hash of its earlier results is cleared, so that
+        they no longer count as current. A view that lists the fits is saved in the experiment too.
+        """
         # These are tags and not parameters: a sweep may be widened, and parameters cannot change.
         config = pd.json_normalize(self._shown_config).iloc[0]
         tags = [
@@ -179,12 +187,12 @@ class SweepRuns:
         self.end(summary["complete"], sweep_note(summary), fingerprint)
 
     def end(self, complete: bool, note: str = "", fingerprint: str = "") -> None:
-        """End the parent run.
+        """End the sweep's parent run, and replace its description and its results' hash.
 
         Args:
             complete: Whether to mark it as finished, and not as failed.
             note: Its description, in Markdown.
-            fingerprint: A hash of what its results were made from.
+            fingerprint: A hash of what its results were made from, or "" if it has none.
         """
         self._client.set_terminated(self.parent_run_id, "FINISHED" if complete else "FAILED")
         self._client.log_batch(
@@ -202,6 +210,9 @@ class SweepRuns:
         """Return the id of the target's experiment, which is created if there is none.
 
         If the output has been moved with its database, the experiment is pointed at the new place.
+
+        Raises:
+            PermanentTrackingError: If the experiment has been deleted in MLflow.
         """
         target = self._target
         folder = target.artifact_folder
@@ -223,14 +234,26 @@ class SweepRuns:
     def _redirect_to_this_output(self, run_info: Any) -> None:
         """Point a run at this output's folder for its files, if it points into another output.
 
-        That happens where several outputs share a database.
+        That happens where several outputs share a database. The run's row there is updated, and no
+        file is moved. Nothing is done if a tracking server keeps the files.
+
+        Args:
+            run_info: MLflow's `RunInfo`, with the run's id and the address of its files.
         """
         folder = self._target.artifact_folder
         if folder and is_in_another_output(run_info.artifact_uri, folder):
             redirect_run(self._target.uri, run_info.run_id, folder)
 
     def _describe_fit(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> FitRun:
-        """Turn a fit's row of results.csv and its losses per epoch into a run to be written."""
+        """Turn a fit's row of results.csv and its losses per epoch into a run to be written.
+
+        The fit's run is not written here, but the parent run, whose id it needs, is created if
+        there is none.
+
+        Returns:
+            Its name, parameters, metrics and tags, which include a hash of the metrics. Its start
+            is the present less the fit's training time.
+        """
         manifest = self._store.manifest
         metrics = fit_metrics(row, epochs)
         dataset = manifest["data"][row["dataset"].removesuffix(f": {row.get('tag')}")]
@@ -250,7 +273,15 @@ class SweepRuns:
         )
 
     def _log_fit_with_client(self, key: str, run: FitRun) -> None:
-        """Create or update a fit's run through MLflow's client, unless it has these metrics."""
+        """Create or update one fit's run through MLflow's client, and mark it as finished.
+
+        Nothing is written if the fit has a finished run with the same metrics. A run that has its
+        parameters keeps them, since MLflow cannot change those.
+
+        Args:
+            key: The fit's key, by which its existing run is found.
+            run: The name, tags, parameters and metrics to write.
+        """
         existing = self._child_runs.get(key)
         if existing and existing.metrics_digest == run.tags[_DIGEST_TAG]:
             return
@@ -284,7 +315,14 @@ class SweepRuns:
         self._client.set_experiment_tag(self.experiment_id, name, json.dumps(view))
 
     def _upload_result_files(self, summary: Summary, report: bytes) -> None:
-        """Attach the config, the report, the tables and the PNG figures to the parent run."""
+        """Attach the config, the report, the tables and the PNG figures to the parent run.
+
+        Args:
+            summary: The contents of summary.json, which names the figures. They are read from the
+                output, as are summary.json, results.csv and transitions.csv.
+            report: The HTML to attach as report.html, which may be a version without the items'
+                texts.
+        """
         with TemporaryDirectory() as scratch:
             # A folder's permissions are copied with it, and a temporary one is private.
             folder = Path(scratch, "files")
@@ -297,7 +335,7 @@ class SweepRuns:
             self._upload_folder(folder)
 
     def _upload_folder(self, folder: Path) -> None:
-        """Copy a folder's contents into the parent run's artifacts."""
+        """Copy a folder's contents into the parent run's artifacts, replacing earlier ones."""
         uri = self._client.get_run(self.parent_run_id).info.artifact_uri
         if uri.startswith("file:"):
             # A process's clients remember a run's first place, even after it has been moved.
@@ -307,9 +345,10 @@ class SweepRuns:
 
     @property
     def _shown_config(self) -> dict[str, Any]:
-        """The config as MLflow shows it, with datasets by their names alone.
+        """A copy of the stored config for MLflow to show, with no data paths or reading options.
 
-        A dataset's reading options can list annotators' columns or files.
+        `data` has the datasets' names alone, and the entries of `base` have no `data`. A dataset's
+        reading options can list annotators' columns or files.
         """
         config = self._store.manifest["config"]
         bases = [{key: base[key] for key in base if key != "data"} for base in config["base"]]
@@ -317,7 +356,10 @@ class SweepRuns:
 
     @cached_property
     def _child_runs(self) -> dict[str, _ChildRun]:
-        """The fits' runs by fit key. They are read from MLflow once, and then kept up to date."""
+        """The run id and state of each fit that MLflow has under the parent run, by fit key.
+
+        They are read from MLflow on first use, and then kept up to date as fits are written.
+        """
         children = {}
         query = f"tags.`{_PARENT_TAG}` = '{self.parent_run_id}'"
         page_token = None
@@ -335,9 +377,13 @@ class SweepRuns:
                 return children
 
     def _log_curve(self, curve: Curve) -> None:
-        """Add to the parent run those points of a curve that it lacks.
+        """Log one metric's values to the parent run, at the steps that MLflow does not have yet.
 
-        MLflow only appends, so a curve whose old points have changed gets a new name: "… v2".
+        MLflow only appends. So if a logged value has changed or is no longer in the curve, the
+        curve goes under the first of "NAME v2", "NAME v3" and so on that has no such conflict.
+
+        Args:
+            curve: The parts of the metric's name, and its values by step.
         """
         path = "/".join(part.replace("/", "-") for part in curve.name_parts)
         first_name = _sanitise_name(path)[:_MAX_METRIC_NAME_LENGTH]
@@ -364,7 +410,11 @@ class SweepRuns:
 
 
 def _sanitise_name(name: str) -> str:
-    """Make a name valid for an MLflow tag or metric: commas go, and other bad parts become _."""
+    """Return a name that is valid for an MLflow tag or metric.
+
+    Commas are removed. An underscore replaces each run of several dots, a dot after a slash, and
+    each character but letters, digits, spaces and `_-./`.
+    """
     return re.sub(r"\.{2,}|(?<=/)\.|[^\w\-. /]", "_", name.replace(",", ""))
 
 

@@ -16,7 +16,7 @@ class PermanentTrackingError(Exception):
 
 @dataclass(frozen=True)
 class TrackingTarget:
-    """This says where in MLflow a sweep's runs and files go.
+    """A tracking target says where in MLflow a sweep's runs and files go.
 
     Attributes:
         uri: The address of a database or of a tracking server.
@@ -37,6 +37,7 @@ class TrackingTarget:
         """Choose where to track, without contacting MLflow.
 
         The address is `tracking.uri`, or else `MLFLOW_TRACKING_URI`, or else the output's database.
+        The variable also wins over a stored `tracking.uri` whose password has been hidden.
 
         Args:
             settings: The config's `tracking` section.

@@ -21,7 +21,9 @@ from budgetsweep.tracking.target import TrackingTarget
 def serve(tracked: tuple[TrackingTarget, str], port: int, ready: Callable[[str], None]) -> None:
     """Serve MLflow's UI for a sweep until Ctrl-C.
 
-    If the sweep is tracked on a server, nothing is started, and `ready` gets that server's page.
+    It starts MLflow's server as a child process on 127.0.0.1, blocks, and ends the server on Ctrl-C
+    or SIGTERM. If the sweep is tracked on a server, nothing is started: `ready` gets that server's
+    page, and the call returns.
 
     Args:
         tracked: Where the sweep's runs are, and the path of their page within the UI.
