@@ -27,8 +27,8 @@ class Reading:
 
     Attributes:
         layout: The table's shape, such as long or counts, or the tool that exported it.
-        columns: For each role, such as text or label, the columns that played it.
-        dropped: For each reason, the number of rows that were left out.
+        columns: The columns that were read, by what they were used as, such as text or label.
+        dropped: For each reason, the number of rows, labels or items that were left out.
         notes: Sentences for the user about what was assumed.
     """
 
@@ -90,6 +90,12 @@ class Annotations:
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
+        """Check that the attributes fit each other.
+
+        Raises:
+            InputError: If the texts, groups or splits do not have one entry per id, an id comes
+                twice, or there are choices and they differ in number from the classes.
+        """
         per_item = [*self.texts.values(), self.groups or self.ids, self.splits or self.ids]
         if any(len(column) != len(self) for column in per_item):
             raise InputError(f"{self.name}: texts and counts need one row for each of the ids.")
@@ -125,7 +131,8 @@ class Annotations:
             The dataset.
 
         Raises:
-            InputError: If the counts are not whole numbers, or their shape does not fit.
+            InputError: If the counts are negative or not of an integer type, the counts or texts do
+                not fit the ids and classes in size, or an id comes twice.
         """
         if counts.shape != (len(ids), len(classes)):
             raise InputError(f"{name}: texts and counts need one row for each of the ids.")
@@ -134,6 +141,7 @@ class Annotations:
         return cls(name, ids, texts, classes, LabelTable.from_counts(counts), **details)
 
     def __len__(self) -> int:
+        """Return the number of items."""
         return len(self.ids)
 
     def __repr__(self) -> str:
@@ -146,17 +154,17 @@ class Annotations:
 
     @property
     def title(self) -> str:
-        """The name to show to people, which says so if the data is synthetic."""
+        """The name to show to people, with " (synthetic)" after it if the data was generated."""
         return f"{self.name} (synthetic)" if self.synthetic else self.name
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """The names of the text fields that are not choices."""
+        """The names of the text fields, without the options of a multiple-choice task."""
         return tuple(name for name in self.texts if name not in self.choices)
 
     @property
     def task(self) -> str:
-        """The kind of input: "single", "pair" or "choice"."""
+        """The kind of input: "choice" for multiple choice, else "pair" or "single" by its texts."""
         if self.choices:
             return "choice"
         return "pair" if len(self.fields) > 1 else "single"
@@ -173,7 +181,11 @@ class Annotations:
 
     @property
     def is_ordinal(self) -> bool:
-        """Whether the classes are steps on a scale. By default, 3 or more sorted numbers are."""
+        """Whether the classes are steps on a scale.
+
+        `ordinal` decides if it is set. Otherwise they are if there are three or more, all are
+        numbers in rising or falling order, and the task is not multiple choice.
+        """
         if self.ordinal is not None:
             return self.ordinal
         numbers = [float(name) for name in self.classes if re.fullmatch(r"-?\d+(\.\d+)?", name)]
@@ -199,19 +211,30 @@ class Annotations:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """People's labels as items × classes. With tags, its one column counts the responses."""
+        """How many people gave each item each class, as items × classes, without machines' labels.
+
+        A multi-label task has a single column, which counts the people who responded to the item.
+        """
         if self.tags:
             return self.labels.by_people.labels_per_item(len(self))[:, None]
         return self.tallies
 
     @cached_property
     def tallies(self) -> np.ndarray:
-        """The counts that a model learns from: `counts`, or a no and a yes column for each tag."""
+        """The counts of people's labels that a model learns from, with a row for each item.
+
+        With classes it equals `counts`, items × classes. With tags it is items × (2 · tags): a
+        count of no and then one of yes for each tag.
+        """
         return self._tally(self.labels.by_people)
 
     @cached_property
     def reference(self) -> np.ndarray:
-        """`tallies` before any review. Scores use these, because a model prompted the review."""
+        """The counts of people's labels that models are scored against, laid out as `tallies`.
+
+        They use the answers as first given, without the corrections of a review. A model picks the
+        labels to review, so corrected ones would flatter it. With no correction this is `tallies`.
+        """
         if self.labels.original_answers is None:
             return self.tallies
         return self._tally(self.labels.before_review.by_people)
@@ -223,12 +246,15 @@ class Annotations:
 
     @cached_property
     def machines(self) -> dict[str, MachineLabels]:
-        """The labels of each machine, by its name."""
+        """The labels of each annotator that is a model, by its name, or an empty mapping."""
         return self.labels.machine_labels(len(self))
 
     @property
     def machine(self) -> MachineLabels | None:
-        """The labels of the first machine, which is the one that orders weigh, or None."""
+        """The labels of the first annotator that is a model, or None if there is none.
+
+        Advice on what to buy compares only this model's labels with people's.
+        """
         return next(iter(self.machines.values()), None)
 
     @property
@@ -238,11 +264,20 @@ class Annotations:
 
     @property
     def names_all_annotators(self) -> bool:
-        """Whether the data says who gave every label."""
+        """Whether the data names at least one person, and no label's annotator is unknown."""
         return self.names_annotators and bool((self.labels.annotator != ANONYMOUS).all())
 
     def _tally(self, labels: LabelTable) -> np.ndarray:
-        """Count these labels as `tallies` are laid out, in a narrow integer type if it is large."""
+        """Count how often each of this dataset's items got each answer.
+
+        Args:
+            labels: The labels to count, whose item numbers are this dataset's.
+
+        Returns:
+            Items × classes, or with tags an int32 column for no and one for yes per tag. Counts of
+            classes are int16 if there are over a million cells and no item has over 100 labels, and
+            otherwise int64.
+        """
         if self.tags:
             return labels.tally(len(self), 2, np.int32)
         # With very many classes the counts are most of the memory, and their numbers are small.
@@ -254,7 +289,7 @@ class Annotations:
 
     @cached_property
     def is_chosen(self) -> np.ndarray:
-        """A mask of the items that a model picked. They are trained on, and never tested on."""
+        """A mask of the items that a model picked for labelling, which are never tested on."""
         return self._is_drawn_as("chosen")
 
     @cached_property
@@ -264,15 +299,24 @@ class Annotations:
 
     @cached_property
     def is_random_multi_annotated(self) -> np.ndarray:
-        """A mask of the items that have several labels, and did not get them for looking hard.
+        """A mask of the items that have two or more human labels, and that no model picked.
 
-        Only these show how often people disagree on a typical item.
+        An item is out if a model picked it for its first label or for its second. Models pick hard
+        items, so only the rest show how often people disagree on a typical one.
         """
         has_several = self.counts.sum(axis=1) > 1
         return has_several & ~self.is_chosen & ~self._is_drawn_as("relabelled")
 
     def _is_drawn_as(self, reason: str) -> np.ndarray:
-        """Return a mask of the items whose entry in `drawn` is `reason`."""
+        """Find the items that a labelling campaign came by in one way.
+
+        Args:
+            reason: "random", "chosen" (by a model), "test", or "relabelled" (a model chose it for a
+                second label).
+
+        Returns:
+            A mask of the items whose entry in `drawn` is that. It is all false without `drawn`.
+        """
         return np.array(self.drawn) == reason if self.drawn else np.zeros(len(self), dtype=bool)
 
     # Hashes, which stored fits are found by
@@ -284,12 +328,15 @@ class Annotations:
 
     @cached_property
     def text_digest(self) -> str:
-        """A hash that changes with anything that a model would read."""
+        """A hash of all the texts and choices in order, and of the kind of task."""
         return digest([self.texts[name] for name in (*self.fields, *self.choices)], self.task)
 
     @cached_property
     def digest(self) -> str:
-        """A hash that changes with the ids, the texts, the classes or the counts."""
+        """A hash of the ids, texts, field names, classes or tags, and counts of people's labels.
+
+        It does not change with who gave the labels, machines' labels, groups or splits.
+        """
         parts = [self.ids, self.text_digest, list(self.texts), self.classes]
         tag_parts = (self.tags, self.tallies) if self.tags else ()
         return digest(*parts, self.counts.astype(np.int64), *tag_parts)
@@ -303,13 +350,13 @@ class Annotations:
             rows: The items' positions, each at most once.
 
         Returns:
-            A dataset of those items and their labels, in that order.
+            A new dataset of those items and their labels, in that order.
         """
         picked = np.asarray(rows, dtype=np.int64)
         positions = picked.tolist()
 
         def pick(column: tuple[str, ...]) -> tuple[str, ...]:
-            """Return the selected items' entries of a column."""
+            """Return the selected items' entries of a column that has an entry for every item."""
             return tuple(column[row] for row in positions)
 
         new_positions = np.full(len(self), -1)
@@ -325,22 +372,32 @@ class Annotations:
         )
 
     def sorted(self) -> "Annotations":
-        """Return the items in order of id, so that a file's row order cannot change a result."""
+        """Return a copy with the items in order of id, so that row order cannot change a result."""
         return self.take(np.argsort(np.array(self.ids, dtype=object)))
 
     def followed_by(self, pool: "Annotations") -> "Annotations":
-        """Append further items, such as a pool's.
+        """Append further items, such as those of a pool, which holds items that could get labels.
 
         Args:
             pool: Items with other ids, and the same text fields and classes. A machine's labels
                 there count as those of this data's machine, and are left out if it has none.
 
         Returns:
-            A dataset of these items and then the pool's.
+            A new dataset of these items and then the pool's, with the labels of both. Where only
+            one side has groups, splits or `drawn`, the other's items get no group, "train" and
+            "random".
         """
 
         def joined(name: str, default: str) -> tuple[str, ...] | None:
-            """Concatenate an optional attribute of both datasets, filling a missing side."""
+            """Concatenate an optional per-item attribute of the dataset and of the pool.
+
+            Args:
+                name: The attribute: "groups", "splits" or "drawn".
+                default: The value for each item of a side that lacks the attribute.
+
+            Returns:
+                A value for each item of both, or None if neither has the attribute.
+            """
             first, second = getattr(self, name), getattr(pool, name)
             if not (first or second):
                 return None
@@ -388,18 +445,18 @@ class Annotations:
         return self.with_human_labels(LabelTable.from_counts(counts))
 
     def without_human_labels(self) -> "Annotations":
-        """Return the same items as a pool: with the machines' labels alone."""
+        """Return a copy that has the same items and the machines' labels, but no person's."""
         nothing = np.zeros((0, self.questions), dtype=int)
         return self.with_human_labels(LabelTable.from_rows(nothing[:, 0], nothing))
 
     def with_machine(self, machine: MachineLabels | None) -> "Annotations":
-        """Add a machine's labels, or replace those of the machine with that name.
+        """Add the labels of an annotator that is a model, in place of any under the same name.
 
         Args:
-            machine: A label for each item. With None, nothing changes.
+            machine: Its label for each item, or None.
 
         Returns:
-            The changed copy.
+            The changed copy, or this same dataset if `machine` is None.
         """
         if machine is None:
             return self
@@ -424,7 +481,7 @@ class Annotations:
             number: The tag's position in `tags`.
 
         Returns:
-            The same items, with the classes "not TAG" and "TAG".
+            A copy named "NAME: TAG" with the same items, and the classes "not TAG" and "TAG".
         """
         name = self.tags[number]
         return replace(

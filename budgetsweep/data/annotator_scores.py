@@ -21,7 +21,7 @@ _MAX_DENSE_CELLS = 500_000
 
 @dataclass(frozen=True, eq=False)
 class AnnotatorScores:
-    """These scores have an entry per annotator, which is NaN where there is too little to go by.
+    """Scores with an entry per annotator, which is NaN where there is too little to go by.
 
     Attributes:
         compared: The number of items that the annotator shares with others.
@@ -44,7 +44,7 @@ class AnnotatorScores:
 
 
 class _LabelTerms(NamedTuple):
-    """These terms compare each label with the other labels on its item, and have an entry for each.
+    """Arrays with an entry per label, which compare it with the other labels on its item.
 
     Attributes:
         disagreement: The label's mean distance to the others.
@@ -83,8 +83,9 @@ def score_annotators(
 ) -> AnnotatorScores:
     """Score each annotator against the other labels on the same items, and flag the careless ones.
 
-    Guessers blur what the others are compared with. So if anyone is flagged, everybody is scored a
-    second time against the labels of the rest.
+    An annotator with ten or more shared items can be flagged as guessing, or as always giving one
+    answer, at a false discovery rate of 5%. Guessers blur what the others are compared with. So if
+    anyone is flagged, everybody is scored and flagged anew against the labels of the rest.
 
     Args:
         item: Each label's row in `counts`.
@@ -94,7 +95,8 @@ def score_annotators(
         ordinal: Whether the classes are steps on a scale, so that near misses get credit.
 
     Returns:
-        The scores.
+        For each annotator, the agreement (0 is chance and 1 is perfect) with its 95% interval, the
+        classes that they favour, and any flag.
     """
     every_label = np.ones(len(annotator), dtype=bool)
     first_pass = _score_question(item, annotator, label, counts, every_label, ordinal)
@@ -111,7 +113,9 @@ def score_tags(
 ) -> AnnotatorScores:
     """Score the annotators of a multi-label task, and flag the careless ones.
 
-    Each tag is scored as a two-class question, and is weighted by its chance disagreement.
+    Each tag is scored as a two-class question, and is weighted by the disagreement that guessing
+    would give on it. An annotator with ten or more shared items can be flagged as guessing, or as
+    never ticking anything, at a false discovery rate of 5%.
 
     Args:
         item: Each response's row in `tallies`.
@@ -120,7 +124,8 @@ def score_tags(
         tallies: Items × (2 · tags): the counts of no and of yes for each tag.
 
     Returns:
-        The scores, whose `lean` is annotators × tags.
+        For each annotator, the agreement (0 is chance and 1 is perfect) with its 95% interval, and
+        any flag. `lean` is annotators × tags: how much more often than the others they tick each.
     """
     every_label = np.ones(len(annotator), dtype=bool)
     by_tag = []
@@ -165,10 +170,22 @@ def _score_question(
     is_in_counts: np.ndarray,
     ordinal: bool,
 ) -> AnnotatorScores:
-    """Score and flag each annotator on one question, against the other labels in `counts`.
+    """Score and flag each annotator on one question, against the others' labels on the same items.
 
-    The arguments are those of `score_annotators`. `is_in_counts` marks the labels that `counts`
-    includes, which are taken out of it when their annotator is compared with the rest.
+    Of an annotator's labels on one item, only the first is scored.
+
+    Args:
+        item: Each label's row in `counts`.
+        annotator: Each label's annotator, numbered from 0.
+        label: Each label's class.
+        counts: Items × classes: the labels to compare with, anonymous ones included.
+        is_in_counts: A mask of the labels that `counts` includes. They are taken out of it when
+            their own annotator is scored.
+        ordinal: Whether the classes are steps on a scale, so that near misses get credit.
+
+    Returns:
+        Scores with an entry per annotator. Agreement, where 0 is chance and 1 is perfect, is NaN
+        with under two shared items. Its interval and a flag take ten.
     """
     people = int(annotator.max()) + 1
     classes = counts.shape[1]
@@ -188,7 +205,7 @@ def _score_question(
     compared = np.bincount(annotator, minlength=people)
 
     def mean(values: np.ndarray) -> np.ndarray:
-        """Average a value per label over each annotator's labels."""
+        """Turn a value per compared label into a mean per annotator, or NaN for one with none."""
         return np.bincount(annotator, values, people) / compared
 
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -256,11 +273,13 @@ def _label_terms(
         item_shares: Labels × classes: the class shares among the other labels on the same item.
         answer_shares: Annotators × classes: the class shares among each annotator's labels.
         peer_shares: Annotators × classes: the mean of `item_shares` over each annotator's labels.
-        distances: Classes × classes, from `class_distances`.
+        distances: Classes × classes: how much two labels disagree.
         ordinal: Whether those are the distances of ordinal classes.
 
     Returns:
-        The terms from which agreement and its error are averaged.
+        Five arrays with an entry per label: its mean distance to the others, its influence on
+        chance disagreement, the variance of that distance under guessing, the others' distance
+        among themselves, and the share of them that have its class.
     """
     to_answers = answer_shares @ distances
     to_peers = peer_shares @ distances
@@ -289,7 +308,10 @@ def _flag_careless(
 ) -> list[str]:
     """Flag the annotators who guess or always give one answer, at a 5% false discovery rate.
 
-    A guesser is not clearly above chance, and is clearly below the median annotator.
+    Only those with ten or more shared items are judged. A suspected guesser is at most two standard
+    errors above chance, and below half of the median agreement, in which annotators weigh by their
+    items. The p-value is that of lying so far below the median. If nobody is more than two standard
+    errors above chance, nobody is called a guesser.
 
     Args:
         compared: The number of items that each annotator shares with others.

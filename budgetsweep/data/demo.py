@@ -70,10 +70,29 @@ def demo() -> Annotations:
 
 
 def _draw_pair(rng: random.Random) -> tuple[str, str, np.ndarray]:
-    """Make up a premise, a hypothesis, and the probability that an annotator gives each class."""
+    """Make up one synthetic sentence pair for the demo.
+
+    The word "apparently" is planted in 60% of the hypotheses whose likeliest class is
+    contradiction, and in 2% of the others.
+
+    Args:
+        rng: The source of randomness, which is advanced.
+
+    Returns:
+        A premise, a hypothesis, and the probabilities that an annotator answers entailment, neutral
+        and contradiction.
+    """
 
     def pick(options: tuple, excluding: object = None) -> Any:
-        """Draw one of the options at random, other than `excluding`."""
+        """Draw one of the options at random, other than `excluding`.
+
+        Args:
+            options: The things to draw from, each equally likely.
+            excluding: One that must not be drawn, or None.
+
+        Returns:
+            The option that was drawn.
+        """
         allowed = [option for option in options if option != excluding]
         return allowed[int(rng.random() * len(allowed))]
 

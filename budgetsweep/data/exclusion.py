@@ -39,11 +39,18 @@ def named_labels(data: Annotations) -> LabelTable:
 def annotator_scores(data: Annotations) -> AnnotatorScores:
     """Measure how well each person agrees with the others, and flag the careless ones.
 
+    Someone with ten or more items that others labelled too can be flagged as guessing, or as always
+    giving one answer, at a false discovery rate of 5%.
+
     Args:
         data: A dataset that names its annotators. With tags, each tag is scored as a question.
 
     Returns:
-        The scores, with an entry for each annotator number.
+        For each annotator number, the agreement (0 is chance and 1 is perfect) with its 95%
+        interval, the classes that they favour, and any flag.
+
+    Raises:
+        InputError: If the data names no annotator.
     """
     labels = named_labels(data)
     item, annotator = labels.item.astype(np.int64), labels.annotator.astype(np.int64)
@@ -58,13 +65,14 @@ def without_annotators(data: Annotations, names: Sequence[str]) -> Annotations:
 
     Args:
         data: A dataset that names its annotators.
-        names: Their ids or hashed ids, or "flagged" for all whom `annotator_scores` flags.
+        names: Their ids or hashed ids, or "flagged" for all who seem to guess or always give one
+            answer, as `annotator_scores` judges.
 
     Returns:
-        The smaller dataset, whose `reading` says what was left out.
+        A smaller copy, whose `reading` counts what was left out and has a note on it.
 
     Raises:
-        InputError: If a name is nobody's, or no label is left.
+        InputError: If the data names no annotator, a name is nobody's, or no human label is left.
     """
     people = [hashed_name(person.name) for person in named_labels(data).annotators]
     wanted = [hashed_name(name) for name in names]

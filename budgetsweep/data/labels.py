@@ -25,8 +25,8 @@ class Annotator(NamedTuple):
 
     Attributes:
         name: The id that the data gives the annotator.
-        is_machine: Whether it is a model. Its labels are then evidence about people's labels,
-            and never part of the reference that models are scored against.
+        is_machine: Whether it is a model. Its labels are then evidence about people's labels, and
+            no model is ever scored against them.
     """
 
     name: str
@@ -49,7 +49,7 @@ class MachineLabels:
 
     @property
     def known(self) -> np.ndarray:
-        """A mask of the items that the machine labelled."""
+        """A mask of the items to which this machine, an annotator that is a model, gave a label."""
         return self.label >= 0
 
     def take(self, rows: np.ndarray) -> "MachineLabels":
@@ -71,7 +71,7 @@ class MachineLabels:
             other: Labels for the same items, which are used only where these have none.
 
         Returns:
-            The combined labels, under this machine's name.
+            A new object with the combined labels and their confidences, under this machine's name.
         """
         return MachineLabels(
             self.name,
@@ -125,9 +125,10 @@ class LabelTable:
         """Build a table of people's labels, in compact integer types.
 
         Args:
-            item: Each row's item.
-            answers: Each row's class number, or rows × tags of ticks.
-            annotator: Each row's position in `people`, or `ANONYMOUS`. By default all are that.
+            item: Each row's item, as its position in the dataset.
+            answers: Each row's class number, or rows × tags with 1 where the tag was ticked.
+            annotator: Each row's position in `people`, or `ANONYMOUS`. With None, or without
+                `people`, all rows are anonymous.
             people: The annotators' names.
             count: How many labels each row stands for. The default is one.
 
@@ -154,7 +155,7 @@ class LabelTable:
         """Build a table of anonymous labels.
 
         Args:
-            counts: Items × classes.
+            counts: Items × classes: how many people chose each class.
 
         Returns:
             A table with a row for each count that is not zero.
@@ -164,7 +165,7 @@ class LabelTable:
 
     @classmethod
     def from_machine(cls, machine: MachineLabels) -> Self:
-        """Build a table of one machine's labels.
+        """Build a table of the labels of one machine, which is an annotator that is a model.
 
         Args:
             machine: Its label and confidence for each item.
@@ -184,13 +185,13 @@ class LabelTable:
     def concatenate(cls, tables: Sequence["LabelTable"]) -> Self:
         """Join tables whose items are numbered alike.
 
-        Annotators of one kind whose names differ only in case or spacing become one.
+        Two people, or two machines, whose names differ only in case or spacing become one.
 
         Args:
             tables: The tables. The first one's spelling of a name is kept.
 
         Returns:
-            A table with the rows of all, in order.
+            A table with the rows of all, in order. Its annotators are numbered anew, people first.
         """
         by_key: dict[tuple[bool, str], Annotator] = {}
         for table in tables:
@@ -221,22 +222,23 @@ class LabelTable:
         )
 
     def __len__(self) -> int:
+        """Return the number of rows, each of which may stand for several equal labels."""
         return len(self.item)
 
     @property
     def total(self) -> int:
-        """The number of labels, in which all the ticks of a response count as one."""
+        """The number of labels in all rows. A response that ticks several tags is one label."""
         return int(self.count.sum())
 
     @cached_property
     def is_by_machine(self) -> np.ndarray:
-        """A mask of the rows that a machine gave."""
+        """A mask of the rows whose annotator is a model, and not a person."""
         is_machine = [annotator.is_machine for annotator in self.annotators]
         return np.array([*is_machine, False])[self.annotator]
 
     @property
     def by_people(self) -> "LabelTable":
-        """The table without the machines and their rows."""
+        """The table of people's labels, anonymous ones included, without those of models."""
         people = tuple(annotator for annotator in self.annotators if not annotator.is_machine)
         if len(people) == len(self.annotators):
             return self
@@ -244,7 +246,7 @@ class LabelTable:
 
     @property
     def by_machines(self) -> "LabelTable":
-        """The table without the people and their rows."""
+        """The table of the labels that models gave, with only those annotators, numbered from 0."""
         machines = tuple(annotator for annotator in self.annotators if annotator.is_machine)
         table = self.select(self.is_by_machine)
         people = len(self.annotators) - len(machines)
@@ -254,7 +256,7 @@ class LabelTable:
 
     @property
     def by_named_people(self) -> "LabelTable":
-        """The rows that a known person gave."""
+        """The table of the rows that a known person gave, without anonymous or models' labels."""
         table = self.by_people
         return table.select(table.annotator != ANONYMOUS)
 
@@ -286,7 +288,7 @@ class LabelTable:
             new_positions: For each item, its new position, or -1 to leave its labels out.
 
         Returns:
-            The table with the new item numbers.
+            A new table with the new item numbers, and without the rows that are left out.
         """
         item = new_positions.astype(np.int32)[self.item]
         return replace(self, item=item).select(item >= 0)
@@ -339,13 +341,14 @@ class LabelTable:
         return counts
 
     def machine_labels(self, items: int) -> dict[str, MachineLabels]:
-        """Lay each machine's labels out by item, for a task with one question.
+        """Lay out by item the labels of each annotator that is a model, for a one-question task.
 
         Args:
             items: The number of items in the dataset.
 
         Returns:
-            Each machine's labels under its name.
+            Each model's labels under its name, with -1 for an item that it did not label. It is
+            empty if all annotators are people.
         """
         by_name = {}
         for number, annotator in enumerate(self.annotators):
@@ -364,5 +367,5 @@ class LabelTable:
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
-    """Return whole numbers from zero up in the smallest signed type that holds them."""
+    """Return a copy of non-negative whole numbers, in the smallest signed type that holds them."""
     return values.astype(np.min_scalar_type(-int(values.max(initial=0)) - 1))

@@ -19,10 +19,13 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
         parts: Each file's annotations under its name. All have the first one's classes.
 
     Returns:
-        One dataset, with the items in the order in which they first appear.
+        One dataset, with the items in the order in which they first appear. An item's texts, group
+        and split are those of the first file that has it, and its machine label is the first that
+        any file gives.
 
     Raises:
-        InputError: If two files are equal, differ in their text fields, or give one id two texts.
+        InputError: If two files hold the same items and counts, one has no texts or another number
+            of text fields than the first, or an id has texts that differ beyond case and spacing.
     """
     first = next(iter(parts.values()))
     seen: dict[str, tuple[int, tuple[str, ...], str]] = {}  # id → position, text key and file
@@ -67,7 +70,16 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
 def _merged_machine(
     positioned_parts: list[tuple[Annotations, np.ndarray]], items: int
 ) -> MachineLabels | None:
-    """Give each item the machine label of the first file that has one for it."""
+    """Give each merged item the machine label of the first file that has one for it.
+
+    Args:
+        positioned_parts: Each file's dataset, with the position of each of its items in the merged
+            one. Only a file's first machine, or annotator that is a model, is read.
+        items: The number of items in the merged dataset.
+
+    Returns:
+        The labels under the first machine's name, or None if no file has a machine.
+    """
     merged = None
     for part, positions in positioned_parts:
         if part.machine:
@@ -79,7 +91,16 @@ def _merged_machine(
 
 
 def _check_same_fields(file: str, part: Annotations, first: Annotations) -> None:
-    """Raise an InputError unless a file has texts, in as many fields as the first file."""
+    """Check that a file has texts, in as many fields and choices as the first file.
+
+    Args:
+        file: The file's name, for the message.
+        part: That file's dataset.
+        first: The first file's dataset. Its fields may have other names.
+
+    Raises:
+        InputError: If the file has no texts, or either number differs.
+    """
     is_alike = len(part.fields) == len(first.fields) and len(part.choices) == len(first.choices)
     if not (part.texts and is_alike):
         raise InputError(
@@ -89,7 +110,15 @@ def _check_same_fields(file: str, part: Annotations, first: Annotations) -> None
 
 
 def _merged_reading(parts: Mapping[str, Annotations]) -> Reading:
-    """Combine the files' records of how they were read: their notes and their dropped rows."""
+    """Combine the records of how several files were read.
+
+    Args:
+        parts: Each file's dataset under the file's name.
+
+    Returns:
+        A record with the first file's layout and columns, and the sums of what was left out. Its
+        notes are a new one that lists the files, and then each distinct note of theirs.
+    """
     readings = [part.reading for part in parts.values()]
     each = "; ".join(
         f"{file} ({part.reading.layout}, {part.counts.sum():,} labels)"

@@ -19,16 +19,19 @@ def join_pool(
 ) -> tuple[Annotations, Annotations]:
     """Find the items of a pool that are new, and take its machine labels for those that are not.
 
-    An item is not new if the data has its id or its text, if an earlier item of the pool has
-    that text, or if it shares a group with a test item.
+    An item is not new if the data has its id or a near copy of its text, if an item of the pool
+    with a lower id has that text, or if it is a test item or shares a group with one. The number of
+    items that are skipped is logged. Neither argument is changed.
 
     Args:
         data: The items that are owned.
-        pool: The items on offer, which may include the owned ones.
-        rewritten_ids: Items whose texts a vendor may have changed, so that they are not compared.
+        pool: The items that could get labels, which may include the owned ones.
+        rewritten_ids: The ids of items whose texts a vendor may have changed. These may have
+            another text in the pool.
 
     Returns:
-        The data, with the pool's machine labels wherever it had none, and the pool's new items.
+        The data, with the labels that a model gave in the pool wherever it had none, and the pool's
+        new items in order of id.
 
     Raises:
         InputError: If an id has one text in the data and another in the pool.
@@ -67,8 +70,8 @@ def trainable_in_pool(data: Annotations, pool: Annotations) -> np.ndarray:
     """Find the items of a pool that a model may be trained on.
 
     Args:
-        data: The items that are owned.
-        pool: Other items.
+        data: The items that are owned, among which may be fixed test items.
+        pool: Further items that could get labels, with other ids.
 
     Returns:
         A mask over the pool. It is false for test items, their copies and their groups.
@@ -79,10 +82,11 @@ def trainable_in_pool(data: Annotations, pool: Annotations) -> np.ndarray:
 def unlabelled_items(
     like: Annotations, ids: Sequence[str], texts: Sequence[Sequence[str]]
 ) -> Annotations:
-    """Build a pool from ids and texts.
+    """Build a dataset without labels from ids and texts.
 
     Args:
-        like: A dataset whose name, text fields and classes the pool gets.
+        like: A dataset whose name, text fields, choices and classes the new one gets, but not its
+            tags.
         ids: The items' ids.
         texts: For each item, its text in each field.
 

@@ -27,10 +27,11 @@ def hashed_name(name: str) -> str:
     """Hide an annotator's name, so that a file that is forwarded does not say who was left out.
 
     Args:
-        name: An entry of the `exclude` option.
+        name: An entry of the `exclude` option, which lists the annotators to leave out.
 
     Returns:
-        Its hash. The word "flagged" and names that are hashed already stay as they are.
+        "hash:" and 24 hexadecimal digits, which do not depend on case or spacing. The word
+        "flagged" and names that are hashed already stay as they are.
     """
     if name == "flagged" or re.fullmatch("hash:[0-9a-f]{24}", name):
         return name

@@ -74,12 +74,13 @@ class Split:
     """A split assigns a dataset's items to training, dev and test, without leaks between them.
 
     The fixed test items are those of the data's own split and of a campaign. They are never trained
-    on, and neither are their copies or the rest of their groups. Items that a model chose are never
-    tested on. The others are assigned to ten folds, which take turns as the test set.
+    on, and neither are their copies or the rest of their groups. Items that a model chose for
+    labelling are never tested on. The others are assigned to ten folds, which take turns as the
+    test set.
 
     Args:
         data: The items.
-        holdout: The share of the items to set aside before the folds are made.
+        holdout: The share of the items to set aside, for a final test, before the folds are made.
         earlier_folds: An earlier split's `fold_by_text`. Those items stay where they were.
 
     Attributes:
@@ -112,7 +113,14 @@ class Split:
 
     @cached_property
     def fold_by_text(self) -> dict[str, int]:
-        """Each text's fold, or -1 for the holdout, by its digest. Empty if the data has a split."""
+        """Each item's fold from 0 to 9, or -1 if it is held out, by a hash of its texts.
+
+        Fixed test items and items that a model chose for labelling get no fold. It is empty if the
+        data has its own split.
+
+        Raises:
+            InputError: If there are too few distinct texts or groups to fill the folds.
+        """
         if self.data.splits:
             return {}
         rows = np.flatnonzero(~self.data.is_chosen & ~self.data.is_test)
@@ -123,7 +131,11 @@ class Split:
 
     @cached_property
     def folds(self) -> np.ndarray:
-        """Each item's fold from 0 to 9. It is -1 in the holdout, and 10 if it is in no fold."""
+        """Each item's fold from 0 to 9. It is -1 if it is held out, and 10 if it is in no fold.
+
+        Fixed test items are in none, and nor is any item of data that has its own split. An item
+        that a model chose for labelling is in none, unless an item with the same text is.
+        """
         folds = np.array([self.fold_by_text.get(text, FOLDS) for text in self._text_digests])
         return np.where(self.data.is_test, FOLDS, folds)
 
@@ -133,11 +145,15 @@ class Split:
         Seed s tests on fold s mod 10, and uses the next fold as dev. Where the data brings its own
         split, every seed uses that, and a holdout is half of its test part.
 
+        Items that a model chose for labelling are for training, and fixed test items for testing. A
+        training or dev item is left unused if it is a copy or in the group of a test or holdout
+        item, and so is a chosen item in the group of a dev item.
+
         Args:
-            seed: The replica's number.
+            seed: The number of the repetition, from 0.
 
         Returns:
-            A `Role` per item.
+            A new array with a `Role` per item: unused, train, dev, test or holdout.
 
         Raises:
             InputError: If there are too few groups for the folds, or the data's split lacks a part.
@@ -153,14 +169,16 @@ class Split:
     def final_roles(self, most_dev_labels: float = _MAX_DEV_LABELS) -> np.ndarray:
         """Assign the items for a model that is exported, which trains on as many as it can.
 
-        Only the fixed test items are for testing. Dev is the data's own, or else a random sample of
-        at most about a tenth of the labelled items.
+        Only the fixed test items, which the data's own split or a campaign names, are for testing.
+        Dev is the data's own, or else a random sample of at most about a tenth of the labelled
+        items. An item is left unused if it shares a group with a test item, or if it is unlabelled
+        or was chosen by a model and shares one with a dev item.
 
         Args:
             most_dev_labels: The number of labels at which that sample is large enough.
 
         Returns:
-            A `Role` per item.
+            A `Role` per item: unused, train, dev or test.
         """
         labels_per_item = self.data.counts.sum(axis=1)
         is_given_as_dev = np.array(self.data.splits or "") == "dev"
@@ -174,7 +192,11 @@ class Split:
 
     @cached_property
     def is_cross_validated(self) -> np.ndarray:
-        """A mask of the labelled items, or of a sample if their predictions would fill memory."""
+        """A mask of the items that cross-validation uses: those with a human label, or a sample.
+
+        The sample is random but always the same. Its size is the largest of 2,000 items, a
+        sixteenth of the labelled ones, and as many as make a million predicted probabilities.
+        """
         is_labelled = self.data.counts.any(axis=1)
         columns = self.data.tallies.shape[1]
         max_items = max(_MAX_PREDICTION_CELLS // columns, int(is_labelled.sum()) // 16, 2_000)
@@ -197,6 +219,10 @@ class Split:
     def cross_validation_folds(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Run through ten-fold cross-validation, up to five times over for a small dataset.
 
+        It is repeated until about 2,200 predictions are made, each time with other folds. Items
+        that a model chose for labelling are never tested on. Fixed test items are never trained on,
+        and neither is an item that shares a group with one, or with the fold's test items.
+
         Yields:
             The repeat's number, the rows to test on, and the rows to train on. The latter are
             shuffled by group, so that their first n are a random sample for any n.
@@ -217,10 +243,20 @@ class Split:
                 yield repeat, test_rows, train_rows[np.argsort(sort_keys, kind="stable")]
 
     def _sample_dev_items(self, labels_per_item: np.ndarray, max_labels: float) -> np.ndarray:
-        """Draw whole groups as dev items, up to a tenth of the items or about `max_labels` labels.
+        """Draw whole groups of items as the dev set of a model that is exported.
 
-        If enough items have several labels, the draw is among those, since they say more and orders
-        are scored on them. The result is a mask.
+        The candidates are the labelled, trainable items that no model chose. If 300 of them have
+        several labels, only those are candidates, since they say more. The draw stops at a tenth of
+        the labelled, trainable items, at half of the candidates, or at `max_labels`, whichever
+        comes first, but takes at least one group. It is the same every time.
+
+        Args:
+            labels_per_item: Each item's number of human labels.
+            max_labels: The number of labels at which the dev set is large enough.
+
+        Returns:
+            A mask of the items that were drawn, and of the labelled items in their groups that no
+            model chose.
         """
         is_labelled = labels_per_item > 0
         is_eligible = self.is_random_trainable & is_labelled
@@ -236,14 +272,28 @@ class Split:
         return is_eligible & self._shares_group_with(shuffled_rows[: max(1, size)])
 
     def _shares_group_with(self, rows: np.ndarray) -> np.ndarray:
-        """Return a mask of these items, given as a mask or as rows, and of all in their groups."""
+        """Widen some items to their groups, which join near copies and the data's own groups.
+
+        Args:
+            rows: The items, as a mask or as positions.
+
+        Returns:
+            A mask over all items, which is true for these and for all that share a group with one.
+        """
         return np.isin(self.groups, self.groups[rows])
 
     def _without_leaks(self, roles: np.ndarray) -> np.ndarray:
-        """Change roles in place so that nothing leaks into an evaluation, and return them.
+        """Reassign items in place, so that nothing that is trained on leaks into an evaluation.
 
-        Chosen items are for training, and fixed test items for testing. An item is then left unused
-        if it shares a group with a test or holdout item, or was chosen and shares one with dev.
+        Items that a model chose for labelling go to training, and fixed test items to testing
+        unless they are held out. A training or dev item is then left unused if it shares a group
+        with a test or holdout item. So is a chosen item that shares one with a dev item.
+
+        Args:
+            roles: What each item is used for, as a `Role`: unused, train, dev, test or holdout.
+
+        Returns:
+            The same array, changed.
         """
         roles[self.data.is_chosen] = Role.TRAIN
         roles[self.data.is_test & (roles != Role.HOLDOUT)] = Role.TEST
@@ -258,7 +308,15 @@ class Split:
 
     @cached_property
     def _roles_from_data(self) -> np.ndarray:
-        """Each item's role in the data's own split. A holdout takes half of the test items."""
+        """What each item is used for under the data's own split, as a `Role`: train, dev or test.
+
+        If any holdout is asked for, a fixed random half of the test items becomes the holdout. A
+        warning is logged if other items share a text or a group with test items, but their entries
+        are not changed here.
+
+        Raises:
+            InputError: If the split has no train, no dev or no test items.
+        """
         data = self.data
         splits = data.splits or ()
         if missing := [name for name in SPLITS if name not in splits]:
@@ -287,9 +345,9 @@ def subsample_roles(data: Annotations, roles: np.ndarray, items: int, seed: int)
 
     Args:
         data: The items.
-        roles: A `Role` per item.
-        items: How many training and dev items to keep in all.
-        seed: The replica's number.
+        roles: What each item is used for, as a `Role`: unused, train, dev, test or holdout.
+        items: How many training and dev items to keep in all. At least one of them is for dev.
+        seed: The number that selects the sample.
 
     Returns:
         A copy of the roles, in which the other training and dev items are unused.
@@ -318,15 +376,19 @@ def _assign_folds(
 ) -> np.ndarray:
     """Assign whole groups to the holdout and to ten folds of about equal size.
 
+    A group is the near copies of a text, or items that the data groups. If keeping the earlier
+    folds would leave one empty, or move over a tenth of their items, a warning is logged and all
+    groups are assigned anew.
+
     Args:
         data: The items.
-        holdout: The share of them to set aside.
+        holdout: The share of them to set aside, outside the folds.
         earlier_folds: Each item's fold in an earlier split, which it keeps if it can, or
             `_UNASSIGNED`.
         *salts: Numbers that select another random assignment.
 
     Returns:
-        Each item's fold, or `_HOLDOUT`.
+        Each item's fold from 0 to 9, or -1 for the holdout.
 
     Raises:
         InputError: If a fold or the holdout would be empty.
@@ -370,9 +432,16 @@ def _assign_folds(
 def _earlier_group_folds(
     data: Annotations, groups: np.ndarray, earlier_folds: np.ndarray
 ) -> np.ndarray:
-    """Return for each group the fold that most of its items had before, or `_UNASSIGNED`.
+    """Give each group of items the fold that was commonest among them in an earlier split.
 
-    If that would move over a tenth of the items that had a fold, all groups are unassigned.
+    Args:
+        data: The items, of which only the name is used, in a warning.
+        groups: Each item's group number.
+        earlier_folds: Each item's earlier fold, -1 for the holdout, or `_UNASSIGNED`.
+
+    Returns:
+        A fold for each group, or `_UNASSIGNED` if none of its items had one. If that would move
+        over a tenth of the items that had a fold, all are unassigned and a warning is logged.
     """
     had_fold = earlier_folds != _UNASSIGNED
     votes = np.zeros((groups.max() + 1, FOLDS + 1), dtype=int)

@@ -31,8 +31,8 @@ def require_texts(data: Annotations) -> None:
 def model_inputs(data: Annotations) -> tuple[list[str], list[str] | None]:
     """Arrange the texts as a tokenizer takes them.
 
-    In a multiple-choice task with two fields, a choice continues the first field, which is how
-    αNLI is scored.
+    In a multiple-choice task with one field, the choice is the second segment. With two fields, it
+    is appended to the first, which is how αNLI is scored.
 
     Args:
         data: A dataset with one or two text fields.
@@ -40,6 +40,9 @@ def model_inputs(data: Annotations) -> tuple[list[str], list[str] | None]:
     Returns:
         The first segments and the second ones, or None for single texts. There is an entry for
         each item, or with choices for each item and choice.
+
+    Raises:
+        InputError: If the data does not have one or two text fields.
     """
     require_texts(data)
     columns = [data.texts[name] for name in data.fields]
@@ -60,7 +63,8 @@ def keep_text_ends(data: Annotations, ends: tuple[int, int] | None) -> Annotatio
         ends: How many characters to keep at a text's start and at its end. None keeps all.
 
     Returns:
-        The dataset with the shortened texts.
+        A copy in which each text that is longer than both ends together is those ends with a space
+        between them. With None it is `data` itself.
     """
     if not ends:
         return data
@@ -75,7 +79,7 @@ def keep_text_ends(data: Annotations, ends: tuple[int, int] | None) -> Annotatio
 
 
 def partial_input_fields(data: Annotations, field: str | None = None) -> tuple[str, ...]:
-    """Name the text fields that a partial-input baseline is allowed to see.
+    """Name the text fields to show to a baseline model that sees only a part of each input.
 
     Args:
         data: A pair or multiple-choice dataset.
@@ -85,7 +89,7 @@ def partial_input_fields(data: Annotations, field: str | None = None) -> tuple[s
         The names of the visible fields.
 
     Raises:
-        InputError: If there is no such field, or the data has nothing to hide.
+        InputError: If there is no such field, or none is given and the items are single texts.
     """
     if field is not None and field not in data.texts:
         raise InputError(f'{data.name} has no field "{field}". Use one of {", ".join(data.texts)}.')
@@ -107,7 +111,7 @@ def blank_other_fields(data: Annotations, *visible: str) -> Annotations:
         *visible: The fields that keep their texts. With none, the input is empty.
 
     Returns:
-        The same items, with an empty string in every other field.
+        A copy of the dataset, with an empty string in every other field.
     """
     blank = ("",) * len(data)
     texts = {name: column if name in visible else blank for name, column in data.texts.items()}
@@ -124,7 +128,7 @@ def exact_copy_keys(
         fields: The text fields to compare. The default is all.
 
     Returns:
-        For each item, its normalised texts.
+        For each item, a tuple of those texts in lower case and without any white space.
     """
     columns = [data.texts[name] for name in fields or (*data.fields, *data.choices)]
     return [
@@ -134,20 +138,28 @@ def exact_copy_keys(
 
 
 def near_copy_keys(data: Annotations) -> list[tuple[str, ...]]:
-    """Give each item a key that also ignores links, user handles and punctuation.
+    """Give each item a key that it shares with near copies of its text, such as retweets.
+
+    The key ignores case, spacing, punctuation, links and retweet marks, and user handles too if
+    seven words remain without them. A text that would keep under 15 letters and digits loses only
+    its case and spacing.
 
     Args:
         data: Any dataset.
 
     Returns:
-        For each item, its normalised texts. Retweets and other near copies have equal ones.
+        For each item, a tuple with the key of each text field and choice.
     """
     columns = [map(_near_copy_key, data.texts[name]) for name in (*data.fields, *data.choices)]
     return list(zip(*columns, strict=True))
 
 
 def _near_copy_key(text: str) -> str:
-    """Reduce a text to lower-case letters and digits, without links, handles or retweet marks."""
+    """Reduce a text to lower-case letters and digits, without links, handles or retweet marks.
+
+    Handles stay if fewer than seven words would be left without them. If the result has under 15
+    characters, the whole text is returned instead, in lower case and without white space.
+    """
     # In a short text, a handle, a link or an emoji may be much of what it says, so those stay.
     text = text.casefold()
     without_links = _LINK_OR_RETWEET.sub(" ", html.unescape(text))

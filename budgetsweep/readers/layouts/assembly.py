@@ -62,18 +62,21 @@ def assemble_annotations(
     """Match raw labels to classes, items and annotators, and build the dataset.
 
     Args:
-        table: The table that the labels came from. It gains notes, and counts of what is left out.
-        roles: Its columns' roles.
-        raw_labels: Its labels.
-        spec: The reading options.
+        table: The table that the labels came from. Its texts are normalised, and it gains notes and
+            counts of what is left out.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file, each with its row and any annotator.
+        spec: The user's reading options.
         name: The name to give the dataset.
 
     Returns:
         The items that have a person's label, in the order of the file, with those labels and any
-        machine's.
+        that a model gave.
 
     Raises:
-        InputError: If no labelled item is left, or the labels do not make a usable set of classes.
+        InputError: If no labelled item is left, the labels do not make a usable set of classes, or
+            multi-label data has a model's labels. Also if a person's answers conflict, an annotator
+            looks like a model, or a split or a scale's order is unclear.
     """
     classes, ticks = _find_classes_or_tags(table, roles, raw_labels, spec)
     tags = () if ticks is None else classes.names
@@ -132,10 +135,21 @@ def assemble_annotations(
 def _find_classes_or_tags(
     table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSource
 ) -> tuple[Classes, np.ndarray | None]:
-    """Return the classes and None, or for multi-label data the tags and their ticks.
+    """Work out the classes of a table, or the tags of a multi-label one.
 
-    With tags, `Classes.names` holds the tags, and `class_of_value` just numbers the distinct sets.
-    The ticks are a boolean array of those sets × tags.
+    Args:
+        table: The table, which gains notes about doubtful labels.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file. With tags, each is a JSON list of
+            them.
+        spec: The user's reading options.
+
+    Returns:
+        The classes and None, or the tags and a boolean array of distinct tag sets × tags that says
+        which each set ticks. With tags, `class_of_value` just numbers the distinct sets.
+
+    Raises:
+        InputError: If the labels are no usable classes or tags, as `find_classes` judges.
     """
     if not raw_labels.are_tag_sets:
         return find_classes(table, roles, raw_labels, spec), None
@@ -158,10 +172,24 @@ def _select_labels(
     classes: Classes,
     items: Items,
 ) -> tuple[_HumanLabels, tuple[np.ndarray, np.ndarray]]:
-    """Drop labels that lack a class or an item or are repeats, and set a machine's apart.
+    """Drop the labels that lack a class or an item or are repeats, and set a model's apart.
+
+    Args:
+        table: The table, which gains notes and counts of what is left out.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file, each with its row and any annotator.
+        spec: The user's reading options. `machine` may name the annotator who is a model, and
+            `duplicates` says which of a person's answers to one item count.
+        classes: The class of each distinct label.
+        items: The item of each row.
 
     Returns:
-        People's labels, and the rows and classes of those that a machine gave as an annotator.
+        People's labels, and the rows and class numbers of those that the model gave. Both arrays
+        are empty if no annotator is a model.
+
+    Raises:
+        InputError: If a person's answers to an item conflict and `duplicates` is not set, an
+            annotator looks like a model, or `machine` names nothing in the table.
     """
     row = raw_labels.row
     answer = classes.class_of_value[raw_labels.label.codes]
@@ -199,7 +227,18 @@ def _select_labels(
 def _count_left_out(
     table: Table, roles: Roles, raw_labels: RawLabels, classes: Classes, is_usable: np.ndarray
 ) -> None:
-    """Count in `table.dropped` the rows that lack a label or an item, and the labels left out."""
+    """Add to `table.dropped` what is left out of a table, under the reason for each.
+
+    It counts the rows without a label, the labels that mark a missing value or that `label_map`
+    drops, and the labelled rows that have no text or id.
+
+    Args:
+        table: The table, whose counts are changed.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file, each with its row.
+        classes: The class of each distinct label, or the reason why it has none.
+        is_usable: A mask of the labels that have both a class and an item.
+    """
     is_blank = raw_labels.label.is_blank()
     has_label = np.zeros(len(table), dtype=bool)
     has_label[raw_labels.row[~is_blank] if is_blank.any() else raw_labels.row] = True
@@ -221,10 +260,18 @@ def _count_left_out(
 def _number_annotators(
     table: Table, annotators: Column | None, is_usable: np.ndarray
 ) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Return each label's annotator number or -1, and the sorted names of those with usable labels.
+    """Number the annotators who gave a usable label, in order of name.
 
-    Names that differ only in case or a final dot are one person. The table gains notes on those,
-    and on labels without a name.
+    Names that differ only in case, spacing or a final dot are one person.
+
+    Args:
+        table: The table, which gains notes on such names, and on labels without a name.
+        annotators: The name of each label's annotator, or None if the file does not say.
+        is_usable: A mask of the labels that have both a class and an item.
+
+    Returns:
+        Each label's position among the names, or -1 if its annotator is not among them, and the
+        sorted names. They are empty if no usable label names anyone.
     """
     if annotators is None:
         return np.full(len(is_usable), -1), ()
@@ -258,7 +305,19 @@ def _annotator_key(name: str) -> str:
 def _check_usable(
     table: Table, roles: Roles, classes: Classes, label_rows: np.ndarray, item_count: int
 ) -> None:
-    """Raise if a file gave no label, or the classes are fewer than two or over the limits."""
+    """Check that the labels which are left make a dataset.
+
+    Args:
+        table: The table, whose counts of what was left out go into a message.
+        roles: Which columns hold the texts and the labels, for a message.
+        classes: The classes, or the tags of a multi-label task.
+        label_rows: The table row of each human label that counts.
+        item_count: The number of items, labelled or not.
+
+    Raises:
+        InputError: If no label is left, one of several files gave none, there are under 2 or over
+            1,000 classes, or items × classes is over 200 million.
+    """
     if not len(label_rows):
         left_out = ", ".join(f"{reason}: {count:,}" for reason, count in (+table.dropped).items())
         raise InputError(
@@ -296,7 +355,16 @@ def _check_usable(
 def _labelled_items_in_file_order(
     labels: _HumanLabels, item_count: int, row_count: int
 ) -> np.ndarray:
-    """Return the numbers of the items that have a label, sorted by the row of their first one."""
+    """List the items that have a human label, in the order of their first label's row.
+
+    Args:
+        labels: People's labels, each with its row and its item.
+        item_count: The number of items, labelled or not.
+        row_count: The number of rows in the table.
+
+    Returns:
+        The numbers of those items.
+    """
     first_row = np.full(item_count, row_count)
     np.minimum.at(first_row, labels.item, labels.row)
     labelled_count = int((first_row < row_count).sum())
@@ -313,10 +381,19 @@ def _field_names(text_columns: list[str]) -> list[str]:
 
 
 def _ordinal_setting(table: Table, spec: DataSource, classes: tuple[str, ...]) -> bool | None:
-    """Return whether the options make the classes steps on a scale, or None if they do not say.
+    """Tell whether the options make the classes steps on a scale.
 
-    Three or more bins are a scale by default. It is an error to ask for one if the classes' order
-    is not known.
+    Args:
+        table: The table, for the message.
+        spec: The user's reading options, of which `ordinal`, `bins` and `classes` are used.
+        classes: The classes' names, in order.
+
+    Returns:
+        The `ordinal` option. If that is not set, True where `bins` cuts ratings into three or more
+        classes, and otherwise None.
+
+    Raises:
+        InputError: If `ordinal` is true, but neither `classes`, `bins` nor the names give an order.
     """
     if spec.ordinal is None and len(spec.bins) > 1:
         return True
@@ -329,7 +406,11 @@ def _ordinal_setting(table: Table, spec: DataSource, classes: tuple[str, ...]) -
 
 
 def _have_evident_order(classes: tuple[str, ...]) -> bool:
-    """Return whether classes are a well-known scale, are numbers, or start with rising numbers."""
+    """Tell whether the names of classes show their order.
+
+    They do if they belong to a well-known scale such as low, medium and high, if all are numbers,
+    or if all start with whole numbers that rise strictly in the order given.
+    """
     if names.natural_class_order(classes):
         return True
     if all(parse_number(name) is not None for name in classes):
@@ -342,9 +423,19 @@ def _have_evident_order(classes: tuple[str, ...]) -> bool:
 def _reported_layout(
     table: Table, roles: Roles, spec: DataSource, label_rows: np.ndarray, item_count: int
 ) -> str:
-    """Return the layout's name for the user, and add a note if rows were merged into one item.
+    """Name the table's layout, which is the way it holds its labels, for the user.
 
-    A long table with about one label per item is called single, and multi-label data tags.
+    Args:
+        table: The table. It gains a note if it should have one row per item, and an item has
+            several.
+        roles: What the columns hold, with the layout that the table was read in.
+        spec: The user's reading options, of which `multi_label` and `layout` are used.
+        label_rows: The table row of each human label that counts.
+        item_count: The number of labelled items.
+
+    Returns:
+        "tags" for multi-label data. "single" if the options say so, or if they name no layout and a
+        table with a row per label has at most 1.05 labels per item. Otherwise `roles.layout`.
     """
     if spec.multi_label:
         return "tags"
@@ -366,7 +457,15 @@ def _reported_layout(
 
 
 def _notes_on_text_and_split(table: Table, roles: Roles) -> list[str]:
-    """Return notes for the user if there are no texts, or a column of splits went unused."""
+    """Write notes for the user if there are no texts, or a column of splits went unused.
+
+    Args:
+        table: The table, which is searched for a column named `split`, `data split` or `partition`.
+        roles: Which columns were used as the texts and as the split.
+
+    Returns:
+        Up to two notes. They are not added to the table.
+    """
     notes = []
     if not roles.text:
         notes.append(
@@ -384,7 +483,15 @@ def _notes_on_text_and_split(table: Table, roles: Roles) -> list[str]:
 
 
 def _notes_on_unanimity(counts: np.ndarray) -> list[str]:
-    """Return a warning if many items have several labels and none has two that differ."""
+    """Write a warning for the user if annotators never differ, which suggests a misread table.
+
+    Args:
+        counts: Items × classes: how many people chose each class.
+
+    Returns:
+        One note if at least 20 items have several labels and none has two that differ. Otherwise,
+        and for counts of a single column, an empty list.
+    """
     labels_per_item = counts.sum(axis=1)
     repeated_count = (labels_per_item > 1).sum()
     if counts.shape[1] < 2 or repeated_count < _FEWEST_UNANIMOUS_ITEMS:

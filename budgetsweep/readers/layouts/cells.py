@@ -14,7 +14,7 @@ from budgetsweep.readers.names import is_sentence
 from budgetsweep.readers.table import Column
 
 NOT_AVAILABLE = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", "."))
-"""What programs write for a gap. Among words these may be classes, but not among numbers."""
+"""What programs write for a missing value. These may be classes among words, not numbers."""
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
 _LIST_ENTRY = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,]+)""")
@@ -37,7 +37,8 @@ def parse_number(cell: str) -> float | None:
         cell: The cell's text.
 
     Returns:
-        The number, or None if the cell holds anything else.
+        The number, divided by 100 if it has a percent sign. It is None if the cell holds anything
+        else, or is over 40 characters long.
 
     Example:
         >>> [parse_number(cell) for cell in ("1", "1.0", "1,0", "100%", "one")]
@@ -93,7 +94,8 @@ def vocabulary(column: Column) -> set[str]:
         column: The column, of which the first 5,000 distinct values are read.
 
     Returns:
-        Their `label_key`s, without those that mark a gap.
+        The labels in a form that ignores case, spacing and the way a number is written, without
+        empty cells and marks of a missing value such as `NA`, `none` or `-`.
     """
     return set(map(label_key, column.filled_values[:_MAX_VOCABULARY])) - NOT_AVAILABLE
 
@@ -102,10 +104,10 @@ def is_numeric(column: Column) -> bool:
     """Tell whether a column holds numbers.
 
     Args:
-        column: The column, of which a sample of distinct values is read.
+        column: The column, of which the first 500 distinct values are read.
 
     Returns:
-        Whether there is a number, and nothing but numbers and gaps.
+        Whether there is a number, and nothing but numbers, empty cells and marks such as `NA`.
     """
     sample = [
         cell for cell in column.filled_values[:_SAMPLE_SIZE] if fold(cell) not in NOT_AVAILABLE
@@ -120,7 +122,8 @@ def as_numbers(column: Column) -> np.ndarray:
         column: The column.
 
     Returns:
-        A float for each row, which is 0 for a gap and NaN for any other cell that is no number.
+        A float for each row. It is 0 for an empty cell or a mark such as `NA`, and NaN for any
+        other cell that is no number.
     """
     gaps = NOT_AVAILABLE | {""}
     numbers = [0.0 if fold(cell) in gaps else parse_number(cell) for cell in column.values]
@@ -131,10 +134,12 @@ def is_prose(column: Column) -> bool:
     """Tell whether a column holds sentences in any script, as opposed to ids, labels or addresses.
 
     Args:
-        column: The column, of which a sample of distinct values is read.
+        column: The column, of which the first 500 distinct values are read.
 
     Returns:
-        Whether most values are sentences. A long column needs at least eight different ones.
+        Whether over half of those are sentences, of about three words or more. It is false for
+        lists and mappings, and for a column with fewer distinct values than the smaller of 8 and 1
+        + rows / 25.
     """
     fewest_values = min(8, len(column.codes) / 25 + 1)
     if len(column.filled_values) < fewest_values or is_structured(column):
@@ -150,8 +155,9 @@ def is_categorical(column: Column) -> bool:
         column: The column.
 
     Returns:
-        Whether a value comes twice on average, or there are at most five that are not prose.
-        Lists and mappings are never categorical.
+        Whether its distinct labels are at most half as many as its filled cells, or are at most
+        five and not sentences. It is false for a column that is empty, holds lists or mappings, or
+        has over 5,000 distinct values.
     """
     if not 0 < len(column.filled_values) <= _MAX_VOCABULARY or is_structured(column):
         return False
@@ -164,7 +170,7 @@ def is_structured(column: Column) -> bool:
     """Tell whether a column holds lists or mappings.
 
     Args:
-        column: The column, of which a sample of distinct values is read.
+        column: The column, of which the first 500 distinct values are read.
 
     Returns:
         Whether over 70% of the values are in square or curly brackets.
@@ -176,13 +182,15 @@ def is_structured(column: Column) -> bool:
 def find_separator(column: Column) -> str | None:
     """Find the character that joins several people's labels in cells such as `0,0,1`.
 
-    It is known by a label that comes twice in one cell, as happens where people agree.
+    It is known by a label that comes twice in one cell, as happens where people agree. Over a tenth
+    of the distinct cells must show that, and the distinct labels must be at most ten, or at most
+    half as many as those cells. A decimal comma is no separator.
 
     Args:
-        column: The column, of which a sample of distinct values is read.
+        column: The column, of which the first 500 distinct values are read.
 
     Returns:
-        The character, or None if the cells do not look like joined labels.
+        The first of `#`, `|`, `;`, a comma, a line break and a space that fits, or None.
     """
     sample = column.filled_values[:_SAMPLE_SIZE]
     if is_numeric(column) and all(
@@ -254,7 +262,15 @@ def parse_collection(cell: str, separator: str | None) -> list[Any] | dict[Any, 
 
 
 def _parse_python_literal(cell: str) -> list[Any] | dict[Any, Any] | None:
-    """Evaluate a printed list, tuple or dict, which may hold NumPy arrays, or return None."""
+    """Safely evaluate a list, tuple or dict as Python prints it, with any NumPy arrays inside.
+
+    Args:
+        cell: The printed value.
+
+    Returns:
+        A list, also for a tuple, or a dict. It is None if the cell is no such literal, has 100,000
+        characters or more, or has quoted entries without a comma between them.
+    """
     # Python would join NumPy's ['a' 'b'] into one string.
     if len(cell) >= _MAX_LITERAL_CHARACTERS or re.search(r"""['"]\s+['"]""", cell):
         return None
@@ -269,9 +285,14 @@ def _parse_python_literal(cell: str) -> list[Any] | dict[Any, Any] | None:
 
 
 def _python_equivalent(match: re.Match[str]) -> str:
-    """Replace a match of `_NUMPY_SYNTAX`: keep a quoted text, put a comma between two dicts.
+    """Return the Python text to put in place of a piece of a value that NumPy printed.
 
-    Any other match, such as `array` or a dtype, is removed.
+    Args:
+        match: A match of `_NUMPY_SYNTAX`: a quoted text, the space between two dicts, the word
+            `array`, or a dtype.
+
+    Returns:
+        The quoted text as it is, a comma for that space, and an empty string for the rest.
     """
     quoted_text, space_between_dicts = match.groups()
     if quoted_text:
@@ -282,7 +303,12 @@ def _python_equivalent(match: re.Match[str]) -> str:
 def _split_printed_list(cell: str) -> list[str]:
     """Split a bracketed list that is not valid Python, such as `[a, b]` or `['a' nan]`.
 
-    A bare `nan` becomes an empty string.
+    Args:
+        cell: The list's text, with its brackets.
+
+    Returns:
+        The entries without their quotes. A bare `nan` becomes an empty string. So does a bare
+        `None`, except in a list that has commas and no quotes.
     """
     content = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell[1:-1])
     if "," in content and not re.search("['\"]", content):

@@ -62,15 +62,18 @@ def find_classes(table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSo
 
     Args:
         table: The table, which gains notes about doubtful labels.
-        roles: Its columns' roles.
-        raw_labels: Its labels.
-        spec: The reading options.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file, each with its row.
+        spec: The user's reading options. `label_map` renames or drops labels first.
 
     Returns:
-        The classes, with the class of each distinct label.
+        The classes, with the class of each distinct label, and the reason for each that is left out
+        as a missing value or by `label_map`.
 
     Raises:
-        InputError: If the labels are free text or a continuous scale, or one fits no class.
+        InputError: If the labels are free text or a continuous scale, one fits no class or bin,
+            `bins` and `classes` do not match, or it is unclear which option of a multiple-choice
+            task a label stands for.
     """
     values = raw_labels.label.values
     if len(values) > 50 * MAX_CLASSES and not spec.bins and not cells.is_numeric(raw_labels.label):
@@ -117,18 +120,19 @@ def find_classes(table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSo
 def match_known_classes(
     table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSource, classes: Sequence[str]
 ) -> tuple[np.ndarray, dict[str, str]]:
-    """Match labels to classes that are fixed already, as those of a delivery are.
+    """Match labels to classes that are fixed already, as for labels that were sent out for.
 
     Args:
-        table: The table that the labels came from.
-        roles: Its columns' roles.
-        raw_labels: Its labels.
+        table: The table that the labels came from. It gains a note if `label_map` names labels that
+            never occur.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file.
         spec: The reading options, whose `label_map` and `bins` apply.
         classes: The classes.
 
     Returns:
         Each label's class number, or -1 if it is unknown or left out; and the reason for each
-        spelling that is left out, as a gap or by `label_map`.
+        spelling that is left out, as a missing value or by `label_map`.
     """
     renamed = _rename_labels(table, roles, raw_labels, spec)
     class_of_value = [
@@ -143,8 +147,9 @@ def class_number(label: str, spec: DataSource, classes: Sequence[str]) -> int:
 
     Args:
         label: The label, in any spelling.
-        spec: The reading options. With `bins`, a number goes to its bin.
-        classes: The classes.
+        spec: The user's reading options. If `bins` lists cut points, a number gets its bin's
+            position, and one on a cut point that of the bin above. `label_map` is not applied.
+        classes: The classes' names, in order.
 
     Returns:
         The position in `classes`, or -1 if the label is none of them.
@@ -163,8 +168,20 @@ def _rename_labels(
 ) -> _RenamedLabels:
     """Give each distinct label its class's name, or a reason to leave it out.
 
-    Codes are spelt out where the file stores their names, or where they are NLI's `e`, `n` and
-    `c`. `label_map` applies after that, to either form.
+    Codes are spelt out where the file stores their names, or where the texts are a premise and a
+    hypothesis and the only labels are `e`, `n` and `c`. `label_map` applies after that, to either
+    form. Empty labels are left out, and so are marks of a missing value such as `nan`, unless they
+    are listed as classes or mapped.
+
+    Args:
+        table: The table, which gains a note if `label_map` names labels that never occur.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file.
+        spec: The user's reading options, of which `label_map` and `classes` are used.
+
+    Returns:
+        The classes that the file itself lists, under their new names; the new name of each spelling
+        that counts; and the reason for each spelling that is left out.
     """
     key_of_value = {
         value: label_key(value)
@@ -214,9 +231,15 @@ def _rename_labels(
 
 
 def _gap_keys(used_keys: set[str]) -> set[str]:
-    """Return the label keys that mean a missing label, in a file that uses these keys.
+    """Work out which labels stand for a missing value in a file.
 
-    A dash is a gap unless a plus is used too. `NA` and its like are gaps only among numbers.
+    Args:
+        used_keys: The file's distinct labels, normalised by `label_key`.
+
+    Returns:
+        A new set of normalised labels, which need not occur in the file. It always has those that
+        pandas, Excel and databases write, such as `nan`, and a dash unless a plus is used. If the
+        other labels are two or more numbers, it also has `na`, `none`, a dash and the like.
     """
     gap_keys = {"nan", "<na>", "#n/a", "\\n"}  # what pandas, Excel and databases write
     if "+" not in used_keys:
@@ -234,10 +257,25 @@ def _infer_classes(
     renamed: _RenamedLabels,
     place_of: Callable[[str], str],
 ) -> list[str]:
-    """Return the classes that the labels use, in order, having checked that they are classes.
+    """Derive the classes from the labels, where the options list none.
 
-    A well-known scale has its natural order, words that the file declares keep the file's order,
-    and all else is sorted. `place_of` gives a label's place in the file, for messages.
+    A multiple-choice task has a class per option, in their order. A well-known scale has its
+    natural order, classes that the file lists keep its order unless all are numbers, and all else
+    is sorted.
+
+    Args:
+        table: The table, for messages.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        raw_labels: Its labels as they are spelt in the file.
+        renamed: Each label's name after `label_map`, and the classes that the file itself lists.
+        place_of: Gives the file and row where a label first occurs, for messages.
+
+    Returns:
+        The classes' names in order, each word in its commonest spelling.
+
+    Raises:
+        InputError: If the labels look like a continuous scale or free text, a scale has a damaged
+            rating such as `#REF!`, or it is unclear which option a label stands for.
     """
     values = raw_labels.label.values
     value_counts = np.bincount(raw_labels.label.codes, raw_labels.count, len(values))
@@ -263,7 +301,16 @@ def _infer_classes(
 
 
 def _preferred_spelling(key: str, spelling_counts: Counter[str]) -> str:
-    """Return a class's commonest spelling, or its key if it is a number or an NLI class."""
+    """Choose the name under which a class is shown.
+
+    Args:
+        key: The normalised form that all of its spellings share.
+        spelling_counts: How many labels use each spelling.
+
+    Returns:
+        The key if it is a number, or entailment, neutral or contradiction. Otherwise the commonest
+        spelling, the last in sort order of equals, with single spaces.
+    """
     if key in names.NLI or cells.parse_number(key) is not None:
         return key
     commonest = max(spelling_counts, key=lambda spelling: (spelling_counts[spelling], spelling))
@@ -273,7 +320,21 @@ def _preferred_spelling(key: str, spelling_counts: Counter[str]) -> str:
 def _check_categorical(
     table: Table, class_names: list[str], label_count: float, roles: Roles
 ) -> None:
-    """Raise if the supposed classes look like a continuous scale, or like free text or ids."""
+    """Check that the supposed classes are not a continuous scale, free text or ids.
+
+    Args:
+        table: The table, for messages.
+        class_names: The supposed classes.
+        label_count: The number of labels in all.
+        roles: What the columns hold. A table of counts per class is never taken for free text. Its
+            numbers are codes of classes, as are those of a column with a name such as `label`.
+
+    Raises:
+        InputError: If all are numbers, and either there are three or more and one is no multiple of
+            0.25, or there are over 21 that are not codes. Also if there are over 1,000 classes;
+            over 20 and more than half as many as labels; or over five, with over 0.8 classes and
+            over 20 characters of their names per label.
+    """
     class_count = len(class_names)
     numbers = [cells.parse_number(name) for name in class_names]
     if class_names and None not in numbers:
@@ -303,13 +364,18 @@ def _check_no_damaged_ratings(
     value_of_name: dict[str, str],
     place_of: Callable[[str], str],
 ) -> None:
-    """Raise if a scale of numbers has a rare label such as `#REF!` or `2?`, which is no class.
+    """Check that a scale of numbers has no rare label such as `#REF!` or `2?`, which is no class.
+
+    It applies only if two or more classes are numbers, and at most 5% of the labels are not.
 
     Args:
-        spellings: For each class's key, how often each of its spellings is used.
+        spellings: For each class's normalised name, how often each of its spellings is used.
         value_of_name: Each label's spelling in the file, by its new name. A label that was
             renamed is accepted.
-        place_of: Gives a label's place in the file.
+        place_of: Gives the file and row where a label first occurs, for the message.
+
+    Raises:
+        InputError: If a label that is no number has a digit, or starts with `#`, `inf` or `-inf`.
     """
     word_keys = [key for key in spellings if cells.parse_number(key) is None]
     label_count = sum(counts.total() for counts in spellings.values())
@@ -327,7 +393,12 @@ def _check_no_damaged_ratings(
 
 
 def _free_text_error(table: Table, value_count: int) -> InputError:
-    """Build the error for a label column with too many different values to hold classes."""
+    """Build, without raising it, the error for labels that are too varied to be classes.
+
+    Args:
+        table: The table, whose file the message names.
+        value_count: How many different labels there are.
+    """
     return InputError(
         f"{table.origin}: the labels have {value_count:,} different values, which looks like free "
         f"text or ids (the limit is {MAX_CLASSES:,} classes, most of them used more than once). "
@@ -337,10 +408,20 @@ def _free_text_error(table: Table, value_count: int) -> InputError:
 
 
 def _choice_classes(table: Table, roles: Roles, used_keys: list[str]) -> list[str]:
-    """Return the label that stands for each option of a multiple-choice task, in their order.
+    """Work out which label stands for each option of a multiple-choice task.
 
-    Options may be numbered from 1 or from 0, lettered, or called by their columns' names. It is an
-    error unless exactly one of these schemes fits the labels that are used.
+    Options may be numbered from 1 or from 0, lettered from A, or called by their columns' names.
+
+    Args:
+        table: The table, for the message.
+        roles: What the columns hold. Its `choices` are the options' columns.
+        used_keys: The labels that occur, normalised by `label_key`.
+
+    Returns:
+        A label for each option, in the options' order.
+
+    Raises:
+        InputError: Unless exactly one of those schemes covers all the labels that occur.
     """
     positions = range(len(roles.choices))
     schemes = (
@@ -360,7 +441,19 @@ def _choice_classes(table: Table, roles: Roles, used_keys: list[str]) -> list[st
 
 
 def _bin_names(spec: DataSource) -> list[str]:
-    """Return a class name for each bin: those of `classes`, or ranges such as `2 to under 4`."""
+    """Name the classes into which ratings are cut.
+
+    Args:
+        spec: The user's reading options. `bins` has one or more cut points, and `classes` may name
+            the bins.
+
+    Returns:
+        One name more than there are cut points, from low to high: those of `classes`, or else
+        ranges such as `under 2`, `2 to under 4` and `4 and over`.
+
+    Raises:
+        InputError: If `classes` has another number of names.
+    """
     cuts = [f"{cut:g}" for cut in spec.bins]
     if not spec.classes:
         between = [f"{low} to under {high}" for low, high in pairwise(cuts)]
@@ -379,7 +472,21 @@ def _bin_ratings(
     spec: DataSource,
     place_of: Callable[[str], str],
 ) -> dict[str, str]:
-    """Map each label to the name of its rating's bin, and raise if a rating is not a number."""
+    """Put each distinct label into the bin of its rating.
+
+    Args:
+        rating_of_value: Each label's text after `label_map`, by its spelling in the file.
+        bin_names: The bins' names, from low to high.
+        spec: The user's reading options, whose `bins` are the cut points. A rating on one goes to
+            the bin above.
+        place_of: Gives the file and row where a label first occurs, for the message.
+
+    Returns:
+        A new mapping from each spelling in the file to its bin's name.
+
+    Raises:
+        InputError: If a rating is not a number.
+    """
     bin_of_value = {}
     for value, text in rating_of_value.items():
         rating = cells.parse_number(text)

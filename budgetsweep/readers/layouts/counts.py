@@ -56,7 +56,7 @@ def possible_count_columns(table: Table, columns: list[str]) -> list[str]:
         columns: The columns to consider.
 
     Returns:
-        The numeric ones, without ids and years.
+        The names of the numeric ones, but not one that ends in the word "id" or is `year`.
     """
     return [
         name
@@ -72,16 +72,21 @@ def find_count_columns(
 ) -> list[str]:
     """Find the columns that surely hold a count or a share for each class.
 
+    All numeric columns are tried together, then those that are named like `n_positive`, and then,
+    among at most 12, each run of neighbours. The first set wins for which `evidence_of_counts` has
+    a reason. For all of them together, it is enough that the labels are just their names.
+
     Args:
         table: The table, which gains a note that gives the evidence.
         columns: The columns to consider.
-        label_columns: The columns that are named as labels. The first must follow the largest
-            count, as a majority label does, or else the numbers count other things.
-        total: The column that may give each row's number of labels.
+        label_columns: The columns that are named as labels, if any. The first must predict the
+            largest count in 90% of the untied rows, as a majority label does, or else the numbers
+            count other things.
+        total: The name of a column that may give each row's number of labels, or None.
         spec: The reading options. Columns that are named after its `classes` need no evidence.
 
     Returns:
-        A column for each class, or none if there is any doubt.
+        The name of a column for each class, or an empty list if there is no such evidence.
     """
     numeric = possible_count_columns(table, columns)
     if not 2 <= len(numeric) <= MAX_CLASSES:
@@ -117,10 +122,21 @@ def evidence_of_counts(
 ) -> str:
     """Say why some columns must hold counts or shares of classes, and cannot hold ratings.
 
+    They must be two or more, hold only numbers from zero up, and not be named after annotators.
+    Then one of these is enough:
+
+    - Over 90% of the rows add up to `total`. If that is called just "total" or "sum", a cell must
+      also be zero or empty.
+    - They have fractions, and each row that is not all zero adds up to about 1 or 100.
+    - All are named like `n_positive`.
+    - They are named after well-known classes, and `is_subset` is false.
+    - All rows that are not all zero have one sum, one of them has a zero, and not all rows are
+      equal. That takes 4 such rows, or 30 with `is_subset`.
+
     Args:
         table: The table.
-        columns: The columns.
-        total: The column that may give each row's number of labels.
+        columns: The names of the columns.
+        total: The name of a column that may give each row's number of labels, or None.
         is_subset: Whether other numeric columns may be left out, which needs stronger evidence.
 
     Returns:
@@ -163,11 +179,13 @@ def check_no_damaged_count_column(
 
     Args:
         table: The table.
-        count_columns: The columns that were taken for the classes.
+        count_columns: The columns that were taken to count one class each.
         others: The columns to check.
 
     Raises:
-        InputError: If one of them is mostly numbers, and is named as one more of those classes.
+        InputError: If some but under 20% of the cells in one of `others` are no numbers, and its
+            name has the first count column's prefix or suffix, or belongs to one well-known set of
+            classes with theirs.
     """
 
     def affix(name: str) -> str:
@@ -192,10 +210,11 @@ def is_yes_count(table: Table, roles: Roles) -> bool:
 
     Args:
         table: The table.
-        roles: Its columns' roles, with one column of labels.
+        roles: Which columns hold the id, the texts and so on, with one column of labels.
 
     Returns:
-        Whether that column is numeric, and the table has about one row per item.
+        Whether that column is numeric, and the items are over 90% as many as the rows, or no column
+        tells items apart.
     """
     item_columns = roles.item_columns or columns_named(table.columns, names.ID)[:1]
     has_row_per_item = not item_columns or count_distinct(table, item_columns) > 0.9 * len(table)
@@ -210,15 +229,17 @@ def read_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 
     Args:
         table: The table, which gains notes about numbered classes and totals that do not fit.
-        roles: Its columns' roles. With an annotator, each row is one person's ticked box.
-        spec: The reading options.
+        roles: Which columns hold the counts, the total and so on. With an annotator, each row is
+            one person's ticked box.
+        spec: The user's reading options.
 
     Returns:
-        An entry for each row and class whose count is not zero.
+        An entry for each row and class whose count is not zero, with that count.
 
     Raises:
-        InputError: If a count is negative or no number, shares do not make whole labels, there are
-            too many labels, or one person ticked several boxes.
+        InputError: If a count is negative or no number, lists of counts differ in length, shares do
+            not make whole labels, there are over 200 million labels, or one person ticked several
+            boxes.
     """
     first_column = table[roles.label[0]]
     total_column = roles.total
@@ -274,12 +295,27 @@ def _is_named_as_count(name: str) -> bool:
 
 
 def _as_matrix(table: Table, columns: list[str]) -> np.ndarray:
-    """Return rows × columns of numbers, with 0 for a gap and NaN for any other cell."""
+    """Read the named columns as rows × columns of floats.
+
+    An empty cell or a mark such as `NA` gives 0, and any other cell that is no number NaN.
+    """
     return np.column_stack([cells.as_numbers(table[name]) for name in columns])
 
 
 def _follows_largest_count(label: Column, table: Table, columns: list[str]) -> bool:
-    """Return whether a label predicts which of these columns is largest, in 90% of untied rows."""
+    """Tell whether a column of labels behaves like the majority label of some columns of counts.
+
+    Each label is paired with the column that is most often the largest in its rows, whatever their
+    names are. Only the first 1,000 distinct labels are paired.
+
+    Args:
+        label: The column of labels.
+        table: The table that holds the counts.
+        columns: The names of the supposed columns of counts.
+
+    Returns:
+        Whether that pairing is right in at least 90% of the rows that have one largest count.
+    """
     values = _as_matrix(table, columns)
     is_untied = (values == values.max(axis=1, keepdims=True)).sum(axis=1) == 1
     largest = values.argmax(axis=1)[is_untied]
@@ -289,7 +325,20 @@ def _follows_largest_count(label: Column, table: Table, columns: list[str]) -> b
 
 
 def _no_and_yes_counts(table: Table, roles: Roles, total_option: str) -> np.ndarray:
-    """Return rows × (no, yes), from a count or share of yeses and a total. A gap gives zeros."""
+    """Turn a column that counts the people who said yes into counts of no and of yes.
+
+    If the column has fractions and nothing above 1, it holds shares, which are multiplied by the
+    total and rounded.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold: the yeses are in the first of `label`, and each row's number
+            of labels is in `total`, if that is set.
+        total_option: The text of the `total` option, which is that number where no column has it.
+
+    Returns:
+        Rows × (no, yes) as floats, unchecked. A row whose cell is empty has zeros.
+    """
     column = table[roles.label[0]]
     total: np.ndarray | float
     if roles.total:
@@ -303,7 +352,11 @@ def _no_and_yes_counts(table: Table, roles: Roles, total_option: str) -> np.ndar
 
 
 def _holds_one_class_per_cell(column: Column) -> bool:
-    """Return whether a column's cells name a class each, and are not lists of counts."""
+    """Tell whether a column's cells name a class each, and are not lists of counts.
+
+    They do unless over 70% of the values are in brackets, all have digits that a separator joins,
+    as in `3|0|1`, or there are over 1,000 distinct ones.
+    """
     holds_lists = cells.is_structured(column) or all(
         re.search(r"\d[|;, ]+\d", cell) for cell in column.filled_values
     )
@@ -311,9 +364,21 @@ def _holds_one_class_per_cell(column: Column) -> bool:
 
 
 def _counts_in_cells(table: Table, name: str, spec: DataSource) -> tuple[list[str], np.ndarray]:
-    """Return the classes and rows × classes, from a column with a list or mapping in each cell.
+    """Read a column that has a list of counts, or a mapping of class → count, in each cell.
 
-    A count that is no number becomes NaN. It is an error if the lists differ in length.
+    Args:
+        table: The table. It gains a note if the classes are just numbered, and loses the class
+            names that it stores for this column if they are used.
+        name: The column's name.
+        spec: The user's reading options, whose `classes` may name the positions in the lists.
+
+    Returns:
+        The classes, which are those of the lists' positions and then the mappings' sorted keys, and
+        rows × classes of floats. A count that is no number is NaN.
+
+    Raises:
+        InputError: If the lists differ in length or do not match `classes`, or there are over 1,000
+            classes.
     """
     column = table[name]
     separator = cells.first_separator_used(column.filled_values, "|;, ")
@@ -355,9 +420,22 @@ def _counts_in_cells(table: Table, name: str, spec: DataSource) -> tuple[list[st
 def _classes_of_list_positions(
     table: Table, name: str, list_length: int, spec: DataSource
 ) -> list[str]:
-    """Name the positions in a column's lists of counts: as the file or `classes` does, or from 0.
+    """Name the class that each position in a column's lists of counts stands for.
 
-    With a `label_map`, `classes` names the mapped labels, so it is not used for the positions.
+    Args:
+        table: The table. Class names that it stores for the column are removed from it if they are
+            used. It gains a note if the positions are numbered and there is no `label_map`.
+        name: The column's name.
+        list_length: The number of counts in each list.
+        spec: The user's reading options. With a `label_map`, `classes` names the mapped labels, so
+            it is not used for the positions.
+
+    Returns:
+        A name for each position: the table's own if it has that many, or else those of `classes`,
+        or else the numbers from 0.
+
+    Raises:
+        InputError: If `classes` would be used, and has another number of names.
     """
     if len(table.class_names.get(name, ())) == list_length:
         # They are removed, so that the labels are not taken for codes of these names once more.
@@ -381,10 +459,22 @@ def _classes_of_list_positions(
 def _to_whole_counts(
     table: Table, values: np.ndarray, total_column: str | None, spec: DataSource
 ) -> np.ndarray:
-    """Turn rows × classes of counts, shares or percentages into whole numbers of labels.
+    """Turn counts, shares or percentages into whole numbers of labels.
 
-    Shares need a total, which is `total_column` or else the number in the options. Whole numbers
-    are shares only if every row adds up to 1 or 100, and that is not always its total.
+    The values are shares if any is fractional. Whole numbers are shares only if there is a total
+    that some row misses, and every row that is not all zero adds up to about 1 or 100.
+
+    Args:
+        table: The table, which gains a note if counts do not add up to their total.
+        values: Rows × classes.
+        total_column: The column of each row's number of labels, or None.
+        spec: The user's reading options, whose `total` is that number where there is no column.
+
+    Returns:
+        A new array of rows × classes, with whole numbers as floats.
+
+    Raises:
+        InputError: If there are shares without a total, or they do not make whole labels.
     """
     sums = values.sum(axis=1)
     is_labelled = sums > 0
@@ -413,9 +503,19 @@ def _to_whole_counts(
 
 
 def _shares_to_counts(table: Table, shares: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """Multiply rows × classes of shares or percentages by each row's total, and round them.
+    """Multiply shares by each row's number of labels, and round them.
 
-    It is an error if a row does not come close to whole labels that add up to its total.
+    Args:
+        table: The table, for the message.
+        shares: Rows × classes. A row that adds up to over 50 holds percentages.
+        total: Each row's number of labels.
+
+    Returns:
+        A new array of rows × classes, with whole numbers as floats. A row of zeros stays so.
+
+    Raises:
+        InputError: If in any other row a share is over about 0.01 from a whole number of labels, or
+            the counts do not add up to a total above zero.
     """
     sums = shares.sum(axis=1)
     is_labelled = sums > 0

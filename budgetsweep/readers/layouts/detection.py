@@ -32,7 +32,8 @@ class _AnnotatorColumns(NamedTuple):
     Attributes:
         candidates: All of them that are not empty.
         of_lists: Those with a plural name, such as `annotators`, that do not hold a number.
-        suggest_long_layout: Whether one is named for a single annotator, and not just a user.
+        suggest_long_layout: Whether one is named for a single annotator, and not just a user, which
+            suggests a row for each label.
     """
 
     candidates: list[str]
@@ -41,12 +42,15 @@ class _AnnotatorColumns(NamedTuple):
 
 
 def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
-    """Fill in the roles `label`, `layout`, `annotator` and `total`, where the options did not.
+    """Work out which columns hold the labels and how, where the options do not say.
 
     Args:
-        table: The table, which gains notes on choices that were not obvious.
-        roles: The roles so far, which are changed. The layout becomes long, wide, lists or counts.
-        spec: The reading options.
+        table: The table, which gains notes on choices that were not obvious. Columns of crosses may
+            be rewritten as 1 and 0.
+        roles: What the columns hold, as far as is known. Its `label`, `annotator`, `total` and
+            `layout` are filled in. The layout becomes long (a row per label), wide (a column per
+            annotator), lists (an item's labels in one cell) or counts (a number per class).
+        spec: The user's reading options.
 
     Raises:
         InputError: If no column looks like labels, several readings are plausible, or the options
@@ -97,7 +101,17 @@ def guess_labels(table: Table, roles: Roles, spec: DataSource) -> None:
 
 
 def _find_annotator_columns(table: Table, columns: list[str]) -> _AnnotatorColumns:
-    """Find, by their names, which of these columns may say who gave the labels."""
+    """Find, by their names, the columns that may say who gave the labels.
+
+    Args:
+        table: The table that is being read.
+        columns: The names of the columns to consider.
+
+    Returns:
+        The non-empty ones with a name such as `worker`, `user` or `mturk_worker_id`, best first;
+        those of them that may hold lists, such as `annotators`; and whether a name suggests that
+        each row is one annotator's label.
+    """
     conventional = columns_named(columns, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
     prefixed = [
         name
@@ -116,7 +130,17 @@ def _find_annotator_columns(table: Table, columns: list[str]) -> _AnnotatorColum
 
 
 def _choose_annotator_column(people: _AnnotatorColumns, layout: str) -> str | None:
-    """Return the best column of annotators for a long or lists table, or None."""
+    """Choose the column that says who gave the labels.
+
+    Args:
+        people: The columns whose names suggest so, best first.
+        layout: "long", for a row per label, which takes the first with a singular name. Or "lists",
+            for an item's labels in one cell, which prefers a plural name such as `annotators`, and
+            of singular ones takes `worker` and the like but not `user`.
+
+    Returns:
+        The column's name, or None if none fits.
+    """
     plural = columns_named(people.candidates, names.ANNOTATORS)
     choices = [name for name in people.candidates if name not in plural]
     if layout == "lists":
@@ -128,9 +152,21 @@ def _choose_annotator_column(people: _AnnotatorColumns, layout: str) -> str | No
 def _set_layout_of_several_columns(
     table: Table, roles: Roles, people: _AnnotatorColumns, total: str | None
 ) -> None:
-    """Set the layout of a table with several label columns to wide or counts, or raise.
+    """Set `roles.layout` for a table with several label columns, to wide or to counts.
 
-    A row per annotator with a 0 or 1 for each class is counts, and gets its annotator column too.
+    Wide has a column per annotator, and counts a column per class. If the columns hold only 0 and 1
+    and another names the annotator, each row is one person's ticked box, which is counts, even if
+    the layout was given as long. Otherwise a layout that is set already stays.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold, as far as is known. Its `annotator` may be filled in too.
+        people: The columns whose names suggest that they say who gave the labels.
+        total: The name of a column that may give each row's number of labels, or None.
+
+    Raises:
+        InputError: If numbers could be counts or ratings, or the layout that was given allows only
+            one label column.
     """
     if roles.layout in ("", "long") and all(_is_zero_or_one(table, name) for name in roles.label):
         if not roles.annotator:
@@ -147,7 +183,20 @@ def _set_layout_of_several_columns(
 
 
 def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:
-    """Return `counts` if each label column is a class and `wide` if each is a person, or raise."""
+    """Tell whether several label columns are one class each, or one annotator each.
+
+    Args:
+        table: The table that is being read.
+        columns: The names of the label columns.
+        total: The name of a column that may give each row's number of labels, or None.
+
+    Returns:
+        "counts" if their sums or names show that they count classes. Otherwise "wide", if all are
+        named like `rater_1` or one holds something other than numbers.
+
+    Raises:
+        InputError: If they are numbers and show neither, or seem to answer different questions.
+    """
     if counts.evidence_of_counts(table, columns, total):
         return "counts"
     if _columns_named_per_annotator(table, columns) == columns:
@@ -160,7 +209,23 @@ def _counts_or_wide(table: Table, columns: list[str], total: str | None) -> str:
 def _layout_of_one_column(
     table: Table, roles: Roles, people: _AnnotatorColumns, total: str | None, spec: DataSource
 ) -> str:
-    """Return `long`, `lists` or `counts` for a table with one label column, or raise if unclear."""
+    """Tell how a table with one label column holds its labels.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold, as far as is known. It is not changed.
+        people: The columns whose names suggest that they say who gave the labels.
+        total: The name of a column that may give each row's number of labels, or None.
+        spec: The user's reading options.
+
+    Returns:
+        "long" for one label per cell, "lists" for all of an item's labels in a cell, or "counts"
+        for a cell of counts per class, or a count of yeses beside the `total` option.
+
+    Raises:
+        InputError: If the cells could be counts or labels, look like sets of tags, or `total` might
+            say how many people gave each row's label.
+    """
     if spec.total and counts.is_yes_count(table, roles):
         return "counts"
     has_annotators = bool(people.of_lists or roles.annotator)
@@ -171,7 +236,17 @@ def _layout_of_one_column(
 
 
 def _check_total_is_not_a_tally(table: Table, roles: Roles, total: str) -> None:
-    """Raise if items repeat, since the `total` column may then count each row's label."""
+    """Check that a column named like a total does not say how many people gave each row's label.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold. Items are told apart by the texts, or else by an id column, or
+            failing both by the total's own values.
+        total: That column's name.
+
+    Raises:
+        InputError: If the items are under 95% as many as the rows, since it then might.
+    """
     id_column = roles.id or next(iter(columns_named(table.columns, names.ID)), total)
     if count_distinct(table, roles.text or [id_column]) < 0.95 * len(table):
         raise InputError(
@@ -193,6 +268,23 @@ def _find_label_columns(
     What holds all of an item's labels outranks a single label, which may only sum them up. So the
     order is: a column of lists, a column per class, a column per annotator, a column that is named
     as the label, and the only column that could be it.
+
+    Args:
+        table: The table, which gains notes on the choice. Columns of crosses may be rewritten as 1
+            and 0.
+        roles: What the columns hold, as far as is known. A layout that is set limits the search,
+            and it becomes counts or wide if a column per class or per annotator is found.
+        candidates: The names of the columns that could hold labels.
+        total: The name of a column that may give each row's number of labels, or None.
+        has_row_per_label: Whether each row seems to be one person's label. Columns are then not
+            taken for annotators, and for classes only if they are boxes of 0 and 1.
+        spec: The user's reading options.
+
+    Returns:
+        The names of one or more columns.
+
+    Raises:
+        InputError: If no column fits, several do equally, or the annotations are spans of text.
     """
     named_as_labels = [
         name
@@ -237,10 +329,21 @@ def _find_label_columns(
 def _find_list_column(
     table: Table, candidates: list[str], named_as_labels: list[str]
 ) -> str | None:
-    """Return the column whose cells each hold all of an item's labels or counts, or None.
+    """Find the column whose cells each hold all of an item's labels or counts.
 
-    A column that is named as labels comes first, then counts, then shares, and then any whose lists
-    look like labels. It is an error if two of one kind fit.
+    A column of lists that is named as labels comes first, then one named as counts, then as shares,
+    and then any whose lists look like labels. Within a kind, nested fields give way to others.
+
+    Args:
+        table: The table, which gains a note if the column was chosen by its contents alone.
+        candidates: The names of the columns to consider.
+        named_as_labels: Those of them with a name such as `label` or `gold`.
+
+    Returns:
+        The column's name, or None.
+
+    Raises:
+        InputError: If two columns of the first kind that fits do so equally.
     """
 
     def holds_lists(name: str) -> bool:
@@ -260,7 +363,12 @@ def _find_list_column(
         return bool(names.SHARES.fullmatch(field_key(name))) and cells.is_structured(table[name])
 
     def is_unnamed_list(name: str) -> bool:
-        """Return whether a column's lists hold the label column's classes, or else few values."""
+        """Tell whether a column holds lists of labels, though its name does not say so.
+
+        Its entries must include every class of the first column that is named as labels, or without
+        one be 2 to 20 distinct values. Nested fields, and columns with a name such as `tokens` or
+        `options`, never do.
+        """
         if name in named_as_labels or "." in name or not holds_lists(name):
             return False
         if field_key(name) in _LISTS_OF_OTHER_THINGS:
@@ -285,7 +393,13 @@ def _find_list_column(
 
 
 def _convert_crosses_to_ones(table: Table, columns: list[str]) -> None:
-    """Rewrite columns of crosses or check marks as 1 and 0, if there are at least two such."""
+    """Rewrite columns of crosses or check marks as 1 for a filled cell and 0 for an empty one.
+
+    Args:
+        table: The table, which is changed in place.
+        columns: The names of the columns to consider. Those whose only label is `x`, or is `✓`, are
+            rewritten, and only if there are at least two such.
+    """
     crossed = [name for name in columns if cells.vocabulary(table[name]) in ({"x"}, {"✓"})]
     if len(crossed) > 1:
         for name in crossed:
@@ -299,14 +413,26 @@ def _find_wide_columns(
     named_as_labels: list[str],
     is_wide: bool,
 ) -> list[str]:
-    """Return the columns that are one annotator each, by their names or shared labels, or none.
+    """Find the columns that hold one annotator's labels each.
+
+    Columns that are named like `rater_1` come first. Next are columns that share their labels,
+    unless those are numbers or yes and no, or another column is named as the label and not as a
+    consensus. With `is_wide` those exceptions fall away, and all of `categorical` is the last
+    resort.
 
     Args:
         table: The table, which gains a note if they were chosen for their shared labels.
         columns: The columns to consider.
         categorical: Those of them whose values could be labels.
         named_as_labels: The table's other columns that are named as a label or a consensus.
-        is_wide: Whether the options say that the layout is wide, so less evidence is needed.
+        is_wide: Whether the options say that there is a column per annotator.
+
+    Returns:
+        The columns' names, or an empty list.
+
+    Raises:
+        InputError: If columns named per annotator seem to answer different questions, or columns
+            that were passed over use only classes of the first of `named_as_labels`.
     """
     if named_per_annotator := _columns_named_per_annotator(table, columns):
         return named_per_annotator
@@ -328,9 +454,19 @@ def _find_wide_columns(
 
 
 def _columns_named_per_annotator(table: Table, columns: list[str]) -> list[str]:
-    """Return two or more columns that are named like `label_1` or `rater_ann`, or none.
+    """Find columns that are named like `label_1` or `rater_ann`, and so hold one annotator each.
 
-    It is an error if they seem to answer different questions, by their names or their labels.
+    Args:
+        table: The table that is being read.
+        columns: The names of the columns to consider. One such as `rater1_comment` is passed over.
+
+    Returns:
+        Two or more names, or an empty list.
+
+    Raises:
+        InputError: If they seem to answer different questions: by names such as `rater1_fluency`
+            and `rater1_adequacy`, or because, in ten rows or more, they neither share their labels
+            nor are all numeric.
     """
     for pattern in (names.LABEL_COLUMN, names.ANNOTATOR_COLUMN):
         family = [
@@ -354,9 +490,17 @@ def _columns_named_per_annotator(table: Table, columns: list[str]) -> list[str]:
 
 
 def _columns_sharing_labels(table: Table, columns: list[str]) -> list[str]:
-    """Return the largest set of two or more columns that draw on one set of labels, or none.
+    """Find the largest set of columns that draw on one set of labels.
 
-    At least half of each one's labels must be among those of a single column.
+    At least half of each one's distinct labels must be among those of a single column. The 20
+    columns with the most distinct labels are tried as that one.
+
+    Args:
+        table: The table that is being read.
+        columns: The names of the columns to consider.
+
+    Returns:
+        Two or more names in the order given, or an empty list.
     """
     labels = {name: cells.vocabulary(table[name]) for name in columns}
     largest: list[str] = []
@@ -371,10 +515,17 @@ def _columns_sharing_labels(table: Table, columns: list[str]) -> list[str]:
 
 
 def _look_like_annotators(table: Table, columns: list[str], named_as_labels: list[str]) -> bool:
-    """Return whether columns that share their labels can be nothing but one annotator each.
+    """Tell whether columns that share their labels can be nothing but one annotator each.
 
-    Numbers could also be counts, and yes-or-no columns could be tags. Any column that is named as
-    the label must be a consensus, such as `gold`.
+    Args:
+        table: The table that is being read.
+        columns: The names of those columns.
+        named_as_labels: The table's other columns that are named as a label or a consensus.
+
+    Returns:
+        False if one is numeric, since it could hold counts; if all labels are yes and no or true
+        and false, since they could be tags; or if one of `named_as_labels` is not named as a
+        consensus, such as `gold`. Otherwise True.
     """
     if any(cells.is_numeric(table[name]) for name in columns):
         return False
@@ -387,10 +538,23 @@ def _look_like_annotators(table: Table, columns: list[str], named_as_labels: lis
 def _choose_named_label(
     table: Table, columns: list[str], has_row_per_label: bool, unused_count: int
 ) -> str:
-    """Choose among columns that are named as the label, and raise if the best ones disagree.
+    """Choose one among the columns that are named as the label.
 
-    Nested fields and prose give way to others, as does a consensus where each row is one person's
-    label. A note is added if `unused_count` other categorical columns are passed over.
+    Nested fields and sentences give way to others. If several columns are left, they must hold the
+    same labels under other names, and words are preferred to numbers.
+
+    Args:
+        table: The table, which gains a note if `unused_count` is not zero.
+        columns: The names of those columns.
+        has_row_per_label: Whether each row is one person's label. A consensus, such as `gold`, then
+            gives way to the others too.
+        unused_count: How many other columns of categories are passed over, for the note.
+
+    Returns:
+        The column's name.
+
+    Raises:
+        InputError: If the values of the columns that are left do not match one to one.
     """
     if has_row_per_label:
         individual = [name for name in columns if not names.AGGREGATE.fullmatch(field_key(name))]
@@ -412,7 +576,25 @@ def _choose_named_label(
 def _only_possible_label_column(
     table: Table, columns: list[str], categorical: list[str], has_row_per_label: bool
 ) -> str:
-    """Return the one column whose values could be labels, and raise unless there is just one."""
+    """Find the one column whose values could be labels, where no name says so.
+
+    Columns of categories with two or more labels are considered, or else numeric columns, or else
+    any of categories.
+
+    Args:
+        table: The table, which gains a note that names the column.
+        columns: The names of the columns to consider.
+        categorical: Those of them with few enough distinct values to be labels.
+        has_row_per_label: Whether each row is one person's label, which only affects an error's
+            words.
+
+    Returns:
+        The column's name.
+
+    Raises:
+        InputError: If there is no such column or several, more than one column is numeric, or a
+            column is named like span annotations, such as `entities`.
+    """
     if columns_named(table.columns, names.SPANS):
         raise refusals.spans_error(table.origin)
     numeric = [name for name in columns if cells.is_numeric(table[name])]
@@ -440,12 +622,17 @@ def _prefer_top_level(columns: list[str]) -> list[str]:
 
 
 def _is_zero_or_one(table: Table, name: str) -> bool:
-    """Return whether a column holds nothing but 0, 1 and gaps."""
+    """Return whether the named column holds nothing but 0, 1, empty cells and marks like `NA`."""
     return cells.vocabulary(table[name]) <= {"0", "1"}
 
 
 def _counts_or_ratings_error(table: Table, columns: list[str]) -> InputError:
-    """Build the error that asks whether numeric columns are classes, annotators or tags."""
+    """Build, without raising it, the error that asks what some numeric columns are.
+
+    Args:
+        table: The table, whose file the message names.
+        columns: The names of the columns, which could be one class, annotator or tag each.
+    """
     return InputError(
         f"{table.origin}: the numbers in {format_names(columns)} could be counts or ratings. Set "
         f"{option_name('layout')} to counts if each column is a class, or to wide if each is an "
@@ -455,7 +642,7 @@ def _counts_or_ratings_error(table: Table, columns: list[str]) -> InputError:
 
 
 def _ambiguous_labels_error(table: Table, columns: list[str]) -> InputError:
-    """Build the error that asks which of these columns holds the labels."""
+    """Build, without raising it, the error that asks which of these columns holds the labels."""
     return InputError(
         f"{table.origin}: {format_names(columns, 30)} could each hold the labels. Name the right "
         f"one with {option_name('label')}, or several if each is an annotator."

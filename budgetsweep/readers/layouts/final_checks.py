@@ -34,9 +34,13 @@ _NO_ANSWER = re.compile(r"\?+|skip(ped)?|todo|tbd")
 def check_reading(table: Table, roles: Roles, spec: DataSource, data: Annotations) -> None:
     """Look for signs that a table was misread, above all in the columns that were not used.
 
+    The signs are fuller texts or further labels in an unused column, many rows without a text or
+    with only zeros, a `total` option that had no effect, classes that look joined or mistyped,
+    unread annotators, and agreement near chance in a table whose shape suggests tags.
+
     Args:
         table: The table.
-        roles: The part that its columns were given.
+        roles: Which columns were read as the id, the texts, the labels and so on.
         spec: The reading options. What they state is not questioned.
         data: The dataset that was read. If it is multi-label, only its texts are checked.
 
@@ -68,7 +72,19 @@ def check_reading(table: Table, roles: Roles, spec: DataSource, data: Annotation
 def _check_texts_are_complete(
     table: Table, roles: Roles, spec: DataSource, unused: list[str]
 ) -> None:
-    """Raise if an unused column has fuller texts, or many labelled rows have no text."""
+    """Check that the right column was read as the text, and that labelled rows have one.
+
+    Args:
+        table: The table, whose `dropped` already counts the rows without a text.
+        roles: Which columns were read as the texts. Nothing is checked if none was.
+        spec: The user's reading options. Nothing is checked if the texts come from a second file,
+            and no other column is considered if `text` is set.
+        unused: The names of the non-empty columns that were not read.
+
+    Raises:
+        InputError: If one of those has fuller texts, or the rows with a label and no text are over
+            ten and over a fifth of all.
+    """
     if spec.texts or not roles.text:
         return
     if not spec.text:
@@ -89,7 +105,18 @@ def _check_texts_are_complete(
 
 
 def _has_more_of_the_text(table: Table, column: Column, text: Column) -> bool:
-    """Return whether a column is prose that fills the text's many gaps, or that it is cut from."""
+    """Tell whether an unused column holds a fuller version of the texts that were read.
+
+    Args:
+        table: The table, whose `dropped` already counts the rows without a text.
+        column: The unused column, which must hold sentences.
+        text: The column that was read as the text.
+
+    Returns:
+        True if over a third of the rows lacked a text and the column is over 90% filled. Also true
+        if, in a sample of up to 200 rows, it contains the text in over 90%, and is over 8
+        characters longer too in over 20%.
+    """
     if not cells.is_prose(column):
         return False
     if table.dropped["no text"] > len(table) / 3 and column.is_blank().mean() < 0.1:
@@ -102,7 +129,16 @@ def _has_more_of_the_text(table: Table, column: Column, text: Column) -> bool:
 
 
 def _check_total_was_used(table: Table, roles: Roles, spec: DataSource) -> None:
-    """Raise if the `total` option is set for a layout that has no use for it."""
+    """Check that the `total` option, the number of labels per item, is set only for counts.
+
+    Args:
+        table: The table, for the message.
+        roles: What the columns hold, with the layout that the table was read in.
+        spec: The user's reading options.
+
+    Raises:
+        InputError: If the option is set, and the table was not read as counts or shares per class.
+    """
     if spec.total and roles.layout != "counts":
         raise InputError(
             f"{table.origin}: {option_name('total')} is for counts or shares, and this is the "
@@ -111,9 +147,22 @@ def _check_total_was_used(table: Table, roles: Roles, spec: DataSource) -> None:
 
 
 def _check_unlabelled_rows(table: Table, roles: Roles, spec: DataSource, unused: list[str]) -> None:
-    """Raise if many rows without a label hold zeros or empty lists, or a label in another column.
+    """Check that the rows without a label are just not done yet, and were not misread.
 
     Such rows are often just not done yet, but then nothing is written in them.
+
+    Args:
+        table: The table, whose `dropped` already counts the rows without a label.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        spec: The user's reading options. `multi_label: false` turns the first test off, and `label`
+            the second.
+        unused: The names of the non-empty columns that were not read.
+
+    Raises:
+        InputError: If over a fifth of the rows gave no label though their label cells are filled,
+            as with zeros or empty lists, which suggests tags. Or if the label cells are empty in
+            over a tenth of the rows, and in over 95% of all rows an unused column of categories is
+            filled just where they are empty.
     """
     is_empty = np.logical_and.reduce([table[name].is_blank() for name in roles.label])
     unlabelled_rows = table.dropped["no label"]
@@ -138,9 +187,19 @@ def _check_unlabelled_rows(table: Table, roles: Roles, spec: DataSource, unused:
 def _check_for_unread_lists(
     table: Table, roles: Roles, data: Annotations, unused: list[str]
 ) -> None:
-    """Raise if items got one label each, while an unused column holds several at any depth.
+    """Check that the label which was read does not just sum up several in an unused column.
 
-    The label that was read may then only sum up the others.
+    It applies only if there are at most 1.5 labels per item, and they are not numbers.
+
+    Args:
+        table: The table that is being read.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        data: The dataset that was read.
+        unused: The names of the non-empty columns that were not read.
+
+    Raises:
+        InputError: If one of them holds lists or mappings that quote over 1.5 class names per
+            distinct cell on average, however deeply nested.
     """
     if data.counts.sum() > 1.5 * len(data) or cells.is_numeric(table[roles.label[0]]):
         return
@@ -157,7 +216,17 @@ def _check_for_unread_lists(
 
 
 def _check_for_unread_label_columns(table: Table, roles: Roles, unused: list[str]) -> None:
-    """Raise if unused columns are named after the classes, or one looks like somebody's answers."""
+    """Check that no unused column holds counts of the classes, or another person's labels.
+
+    Args:
+        table: The table that is being read.
+        roles: Which columns were read as the labels, the annotator and so on.
+        unused: The names of the non-empty columns that were not read.
+
+    Raises:
+        InputError: If two or more of them are named after classes, or one uses the same classes and
+            seems to hold a person's answers, as `_looks_like_answers` judges.
+    """
     label_columns = [table[name].map(cells.label_key) for name in roles.label]
     class_keys = {key for column in label_columns for key in column.filled_values}
     current_labels = ",".join(roles.label)
@@ -183,11 +252,19 @@ def _check_for_unread_label_columns(table: Table, roles: Roles, unused: list[str
 def _looks_like_answers(
     table: Table, roles: Roles, name: str, label_columns: list[Column], class_keys: set[str]
 ) -> bool:
-    """Return whether an unused column seems to hold a person's labels.
+    """Tell whether an unused column seems to hold a person's labels.
 
-    It must use the same classes, and be no consensus, model's label or copy. Numbers and yes or no
-    could mean anything, so they must also agree with the labels more than by chance.
-    `label_columns` and `class_keys` hold `label_key`s.
+    At least two of its distinct values, and 60% of them, must be classes. It must not be named like
+    a consensus or a model, be constant within items that have several rows, be the label columns'
+    majority vote, or copy the labels of a table with a row per label. Numbers and yes or no could
+    mean anything, so they also need a Cohen's κ above 0.15 + 2 / √rows with a label column.
+
+    Args:
+        table: The table that is being read.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        name: The unused column's name.
+        label_columns: The columns that were read as labels, with cells normalised by `label_key`.
+        class_keys: The distinct labels in those columns.
     """
     vocabulary = cells.vocabulary(table[name])
     if len(vocabulary & class_keys) < max(2, 0.6 * len(vocabulary)):
@@ -212,7 +289,10 @@ def _looks_like_answers(
 
 
 def _cohens_kappa(first: Column, second: Column) -> float:
-    """Return Cohen's κ over the first 20,000 rows that both columns fill, or 0 if it has none."""
+    """Return Cohen's κ between two columns of labels, over the first 20,000 rows that both fill.
+
+    It is 0 if there is no such row, or if both always have one and the same label.
+    """
     rows = np.flatnonzero(~first.is_blank() & ~second.is_blank())[:20_000]
     first_labels = np.array(first.cells(rows))
     second_labels = np.array(second.cells(rows))
@@ -226,9 +306,15 @@ def _cohens_kappa(first: Column, second: Column) -> float:
 
 
 def _is_majority_vote(label_columns: list[Column], candidate: Column) -> bool:
-    """Return whether a column always has the commonest value of three or more label columns.
+    """Tell whether a column is the majority vote of the label columns, in the first 500 rows.
 
-    The first 500 rows are compared, and the label columns must differ on at least 30 of them.
+    Args:
+        label_columns: A column of labels for each annotator. An empty cell counts as a vote too.
+        candidate: The column that may be their vote.
+
+    Returns:
+        Whether it has a commonest value of every row. It is false with fewer than three label
+        columns, or if they differ in fewer than 30 of those rows.
     """
     row_count = min(len(candidate.codes), 500)
     votes_by_row = [[column[row] for column in label_columns] for row in range(row_count)]
@@ -242,7 +328,17 @@ def _is_majority_vote(label_columns: list[Column], candidate: Column) -> bool:
 
 
 def _check_for_joined_classes(table: Table, classes: tuple[str, ...]) -> None:
-    """Raise if the classes, such as `a/b` and `a/c`, are combinations of far fewer parts."""
+    """Check that the classes are not combinations of fewer parts, as `a/b` and `a/c` are.
+
+    Args:
+        table: The table, for the message.
+        classes: The classes' names.
+
+    Raises:
+        InputError: If one separator splits three or more names, no part is empty, and the distinct
+            parts are under 70% as many as the classes. A hyphen or a space counts only if some name
+            has the same part twice.
+    """
     for separator in "#|;,/+&- ":
         part_lists = [[part.strip() for part in name.split(separator)] for name in classes]
         distinct_parts = {part for parts in part_lists for part in parts}
@@ -261,7 +357,19 @@ def _check_for_joined_classes(table: Table, classes: tuple[str, ...]) -> None:
 
 
 def _check_for_mistyped_classes(table: Table, data: Annotations) -> None:
-    """Raise if a rare class is a common one with a typo or a remark, or means no answer."""
+    """Check that no rare class is a common one with a typo or a remark, or means no answer.
+
+    A class is rare with under 5% of the commonest one's labels. Names with a digit pass, and
+    nothing is checked if over ten classes are common.
+
+    Args:
+        table: The table, for the message.
+        data: The dataset that was read.
+
+    Raises:
+        InputError: If a rare name, without a remark such as `(?)`, is at least 85% like a common
+            one, or is `?`, `skip`, `todo` or the like. The message gives a `label_map` to fix it.
+    """
     totals = dict(zip(data.classes, data.counts.sum(axis=0), strict=True))
     rare_below = 0.05 * max(totals.values())
     rare = [name for name in totals if totals[name] < rare_below]
@@ -287,9 +395,18 @@ def _check_for_mistyped_classes(table: Table, data: Annotations) -> None:
 
 
 def _check_for_unread_annotators(table: Table, roles: Roles, unused: list[str]) -> None:
-    """Raise if an unused column seems to name annotators, some of whom answered an item twice.
+    """Check that no unused column names annotators, some of whom answered an item twice.
 
     The sign is that its values repeat within an item, but far less often than they would by chance.
+
+    Args:
+        table: The table, which has a row for each label.
+        roles: What the columns hold. Its id and texts tell the items apart.
+        unused: The names of the non-empty columns that were not read.
+
+    Raises:
+        InputError: If such a column has repeats within items, chance would give over 30 more than
+            three times as many, and it has over half as many values as an item has rows.
     """
     rows_per_item = np.bincount(joint_codes([table[name] for name in roles.item_columns]))
     for name in unused:
@@ -310,9 +427,24 @@ def _check_for_unread_annotators(table: Table, roles: Roles, unused: list[str]) 
 def _check_agreement(
     table: Table, roles: Roles, spec: DataSource, data: Annotations, unused: list[str]
 ) -> None:
-    """Raise if labels agree no more than by chance, and the table's shape suggests tags or names.
+    """Check that agreement near chance does not come from reading tags or names as labels.
 
-    People may really agree that little, so it takes the second sign.
+    It applies if Fleiss' κ is at most 0.1 on the first 5,000 items with several labels, and there
+    are at least ten. People may really agree that little, so it takes a second sign.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold, with the layout that the table was read in.
+        spec: The user's reading options. Naming the layout or the columns in doubt silences a sign,
+            except that of labels that never agree.
+        data: The dataset that was read.
+        unused: The names of the non-empty columns that were not read.
+
+    Raises:
+        InputError: If there is one of these signs too. Cells hold lists of 0 and 1 that have one
+            length and no annotators. With a column per annotator, no two labels agree on any of
+            over 20 items, or 0 and 1 agree over 0.1 less often than by chance. With a row per
+            label, nearly every item has a row for each word of an unused column.
     """
     counts = data.counts[data.counts.sum(axis=1) > 1][:5_000].astype(float)
     if len(counts) < _FEWEST_ITEMS:
@@ -360,7 +492,18 @@ def _check_agreement(
 
 
 def _could_name_tags(table: Table, roles: Roles, name: str, item_count: int) -> bool:
-    """Return whether a column holds up to 100 words, and nearly every item has a row for each."""
+    """Tell whether an unused column could say which tag each row is about.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold. Its id and texts tell the items apart.
+        name: The column's name, which must not end in the word "id".
+        item_count: The number of items.
+
+    Returns:
+        Whether it has 2 to 100 distinct values, none with a digit, and over 90% of all pairs of an
+        item and a value have a row.
+    """
     values = table[name].filled_values
     if not 1 < len(values) <= 100 or names.ANY_ID.fullmatch(name):
         return False

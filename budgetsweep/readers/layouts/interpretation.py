@@ -61,7 +61,7 @@ class ParsedLabels:
 
     @property
     def has_several_tags_in_an_answer(self) -> bool:
-        """Whether any answer, as a JSON list of tags, has more than one entry."""
+        """Whether anyone ticked two or more tags on an item, in labels that were read as tags."""
         return any('", "' in answer for answer in self.raw_labels.label.values)
 
 
@@ -70,7 +70,7 @@ def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
 
     Args:
         table: The contents of the file or files.
-        spec: The reading options.
+        spec: The user's reading options.
         name: The name to give the dataset.
 
     Returns:
@@ -105,14 +105,16 @@ def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
 
 
 def parse_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> ParsedLabels:
-    """Work out a table's layout and the roles of its columns, and extract its labels.
+    """Work out how a table holds its labels and what each column is for, and extract the labels.
 
-    A table that cannot be read with one class per label is tried again as multi-label. That
-    reading is used if the table could be nothing else, or if the options point to it.
+    A table that cannot be read with one class per label is tried again as multi-label, unless it is
+    a delivery or the options rule that out. That reading is used if the table could be nothing
+    else, or if the `label` option names no column, and so a tag, while `multi_label` or `total` is
+    set. Otherwise the first error is raised, with a hint if an answer has several tags.
 
     Args:
         table: The contents of the file or files. It is not changed.
-        spec: The reading options.
+        spec: The user's reading options.
         is_delivery: Whether these labels came back for known items. The rows are then matched to
             those items later, so their texts and ids need not be clear, and copied rows stay.
 
@@ -150,7 +152,17 @@ def parse_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> P
 def _try_as_multi_label(
     table: Table, spec: DataSource, label_names_a_tag: bool
 ) -> ParsedLabels | None:
-    """Parse a copy of the table as if `multi_label` were set, or return None if that fails."""
+    """Parse a copy of a table as if the `multi_label` option were set.
+
+    Args:
+        table: The table, which is not changed.
+        spec: The user's reading options, which are not changed.
+        label_names_a_tag: Whether the `label` option names a tag and not a column. It is then
+            ignored, so that the tags' columns are detected.
+
+    Returns:
+        The parsed labels, or None if that reading raises an `InputError`.
+    """
     label = [] if label_names_a_tag else spec.label
     spec = spec.model_copy(update={"multi_label": True, "label": label})
     try:
@@ -162,7 +174,22 @@ def _try_as_multi_label(
 def _parse_with_options(table: Table, spec: DataSource, is_delivery: bool) -> ParsedLabels:
     """Make one attempt to extract a table's labels, as tags only if the options say so.
 
-    The table is changed: it gains notes, counts of dropped rows and derived columns.
+    Rows that the `skip` option names are dropped first. A labelling tool's export goes to its
+    adapter, and in any other table the columns that the options do not name are guessed.
+
+    Args:
+        table: The table, which is changed: it gains notes, counts of dropped rows and derived
+            columns.
+        spec: The user's reading options.
+        is_delivery: Whether these labels came back for known items. The texts and ids then need not
+            be clear, and copied rows stay.
+
+    Returns:
+        The labels as they are spelt in the file, with the table of the remaining rows, what each
+        column is for, and the options that applied.
+
+    Raises:
+        InputError: If the texts or labels are unclear or malformed, or rows seem to need skipping.
     """
     table = drop_skipped_rows(table, spec)
     _unpack_json_objects(table)
@@ -198,7 +225,22 @@ def _parse_with_options(table: Table, spec: DataSource, is_delivery: bool) -> Pa
 def _parse_tool_export(
     table: Table, spec: DataSource, tool: str, is_delivery: bool
 ) -> ParsedLabels:
-    """Extract the labels of a labelling tool's export, which its adapter makes a long table."""
+    """Extract the labels of a labelling tool's export, once its adapter has reshaped it.
+
+    Args:
+        table: The export as it was read from the file.
+        spec: The user's reading options.
+        tool: The tool's name, such as `label-studio`, which selects the adapter.
+        is_delivery: Whether these labels came back for known items, so that no text is looked for.
+
+    Returns:
+        The labels as they are spelt in the file, with the reshaped table, which has a row for each
+        annotation, and what each of its columns is for.
+
+    Raises:
+        InputError: If the adapter leaves no row, the question or the text is unclear, or annotators
+            accepted or rejected tags and `multi_label` is not set.
+    """
     export = tools.load_adapter(tool).read(table, spec)
     table = export.table
     if not len(table):
@@ -232,7 +274,11 @@ def _parse_tool_export(
 
 
 def _unpack_json_objects(table: Table) -> None:
-    """Add a column for each field of the objects that some tools' CSV exports hold in one cell."""
+    """Add to a table, in place, a column for each field of the JSON objects in its cells.
+
+    Only `fields`, `dataObject` and `label_annotations` are unpacked, in which some tools' CSV
+    exports hold objects, and only if each filled cell starts with a brace. Those columns stay.
+    """
     for name in {"fields", "dataObject", "label_annotations"} & set(table.columns):
         if all(cell[0] == "{" for cell in table[name].filled_values):
             objects = [cells.parse_collection(cell, None) or None for cell in table[name].cells()]
@@ -240,17 +286,29 @@ def _unpack_json_objects(table: Table) -> None:
 
 
 def _is_chaosnli(table: Table) -> bool:
-    """Return whether the table has the columns of a ChaosNLI file."""
+    """Tell whether a table has the columns of a file of the published dataset ChaosNLI.
+
+    Those are `uid`, `label_count`, and either `example.premise` or `example.obs1`.
+    """
     return table.has_columns("uid", "label_count") and bool(
         table.find_column("example.premise") or table.find_column("example.obs1")
     )
 
 
 def _chaosnli_options(table: Table, spec: DataSource) -> DataSource:
-    """Return options that read ChaosNLI's `label_count`, and name its classes in the table.
+    """Point the reading options at the `label_count` column of a ChaosNLI file.
 
     Its records hold their counts several times over, and older labels as well, so the right column
-    cannot be detected. Options that ask for another column or layout are returned as they are.
+    cannot be detected.
+
+    Args:
+        table: The file's table. Its `class_names` gain that column's classes: 1 and 2 for αNLI, and
+            otherwise entailment, neutral and contradiction.
+        spec: The user's reading options.
+
+    Returns:
+        A copy of the options that reads that column as counts. If they name a label column or
+        another layout, they are returned as they are, and the table is not changed.
     """
     if spec.label or spec.layout not in (None, "counts"):
         return spec

@@ -15,12 +15,17 @@ _MAX_SEARCHED_COLUMNS = 12
 
 
 def check_item_columns(table: Table, roles: Roles, spec: DataSource) -> None:
-    """Ask if unused columns would split the items further, as with one text and two aspects.
+    """Check that no unused column would split the items further, as with one text and two aspects.
+
+    One sign is an id column whose every value belongs to one item, and which has over 10% more
+    values than there are items. The other is that over a fifth of the rows repeat an item, or an
+    item and its annotator, while one or two more columns would make every row distinct.
 
     Args:
         table: The table.
-        roles: Its columns' roles.
-        spec: The reading options. Nothing is asked if they name the id.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        spec: The user's reading options. Nothing is checked if they name the id, or if the table
+            has neither id nor texts.
 
     Raises:
         InputError: If there are such columns. The message gives the `id` for either reading.
@@ -50,11 +55,27 @@ def check_item_columns(table: Table, roles: Roles, spec: DataSource) -> None:
 
 
 def _column_sets_that_split_items(table: Table, roles: Roles, item_count: int) -> list[list[str]]:
-    """Return sets of one or two unused columns that may also identify items, likeliest first."""
+    """Find the sets of one or two unused columns that may be a part of what identifies an item.
+
+    An item should have one row, or one for each annotator. If over a fifth of the rows are beyond
+    that, the sets are those that make every row distinct. Otherwise, and always in a table with a
+    row per label and no annotators, they are single id columns that nest within the items and have
+    over 10% more values than there are items. Times, notes, numbers of rounds, and columns that
+    never or always vary are not considered.
+
+    Args:
+        table: The table that is being read.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        item_count: The number of items by the present id and texts.
+
+    Returns:
+        Lists of column names, or an empty list. Sets that make every row distinct are sorted so
+        that those which give the fewest items come first.
+    """
     item_columns = roles.item_columns
 
     def count_rows(*column_lists: list[str]) -> int:
-        """Count the distinct rows of all these columns together."""
+        """Count the distinct combinations of values in all the columns that these lists name."""
         return count_distinct(table, [name for columns in column_lists for name in columns])
 
     usable = [

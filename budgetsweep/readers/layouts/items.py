@@ -40,16 +40,19 @@ class Items:
 def find_items(table: Table, roles: Roles) -> Items:
     """Group a table's rows into items, by their id or else by their texts.
 
+    If an id has several texts, each becomes an item of its own.
+
     Args:
         table: The table. Its texts are normalised in place, and it gains a note if an id has
             several texts.
-        roles: Its columns' roles. With neither id nor text, each row is an item.
+        roles: Which columns hold the id and the texts. With neither, each row is an item.
 
     Returns:
-        The items. One of them may stand for a gap, and have no row.
+        Each row's item or -1, and each item's id and the row of its texts. One item may stand for
+        the empty id or text, and then no row points to it.
 
     Raises:
-        InputError: If a long table has neither id nor text.
+        InputError: If the table has a row for each label, and neither id nor text.
     """
     for name in roles.text + roles.choices:
         table.columns[name] = _normalise_texts(table[name])
@@ -82,9 +85,18 @@ def find_items(table: Table, roles: Roles) -> Items:
 def _reconcile_ids_and_texts(table: Table, ids: Column, text_columns: list[Column]) -> Items:
     """Find the items where some rows lack an id or a text, or one id has several texts.
 
-    A row that lacks one of the two joins the item that has the other, if there is just one. Each
-    of an id's different texts becomes an item, called `id#hash`. Texts that differ only in case,
-    spacing, or the style of quotes and dashes count as one.
+    A row that lacks one of the two joins the item that has the other, if there is just one. Failing
+    that, a row without a text has no item, and one without an id gets a hash of its texts. Each of
+    an id's different texts becomes an item, called `id#hash`. An id's texts that differ only in
+    case, spacing, or the style of quotes and dashes count as one.
+
+    Args:
+        table: The table, which gains a note if an id has several texts.
+        ids: Each row's id, which may be empty.
+        text_columns: The columns of the texts and of any choices.
+
+    Returns:
+        Each row's item or -1, and each item's id and the row of its texts.
     """
     pair_of_row = joint_codes([ids, *text_columns])
     pair_rows = first_positions(pair_of_row)
@@ -137,7 +149,10 @@ def _id_from_texts(texts: Iterable[str]) -> str:
 
 
 def _normalise_texts(column: Column) -> Column:
-    """Give texts that look the same one spelling, with composed accents and ordinary spaces."""
+    """Return a column with composed accents (NFC), and plain spaces for no-break ones.
+
+    The argument is not changed. It is returned itself if no text would differ.
+    """
     if all(map(str.isascii, column.values)):
         return column
     texts = [unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in column.values]
@@ -151,7 +166,8 @@ def normalise_ids(column: Column) -> Column:
         column: A column of ids.
 
     Returns:
-        The column without `.0`, if all its ids are whole numbers. `007` and `1.10` stay.
+        A new column without the endings `.0`, if some id has one and all are whole numbers or
+        empty. Otherwise the same column. `007` and `1.10` stay.
     """
     if ".0" not in "".join(column.values):
         return column
@@ -190,13 +206,13 @@ def parse_split_name(value: str) -> str:
 
 
 def read_groups(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
-    """Read each item's group from a column.
+    """Read from a column each item's group, such as its document, whose items share a fold.
 
     Args:
         table: The table, which gains a note if an item's rows are in several groups.
         name: The column of groups.
-        item: Each label's item.
-        row: Each label's row.
+        item: Each label's item, numbered from 0.
+        row: Each label's row in the table. Only these rows are read.
 
     Returns:
         Each item's group, which is the first by name if it has several, and empty if it has none.
@@ -206,13 +222,13 @@ def read_groups(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> t
 
 
 def read_splits(table: Table, name: str, item: np.ndarray, row: np.ndarray) -> tuple[str, ...]:
-    """Read each item's split from a column.
+    """Read from a column whether each item is for training, dev or test.
 
     Args:
         table: The table, which gains a note if an item's rows are in several splits.
         name: The column of splits.
-        item: Each label's item.
-        row: Each label's row.
+        item: Each label's item, numbered from 0.
+        row: Each label's row in the table. Only these rows are read.
 
     Returns:
         `train`, `dev` or `test` for each item, which is the first of these if it has several.
@@ -240,10 +256,19 @@ def _value_per_item(
     preference: list[str],
     noun: str,
 ) -> tuple[str, ...]:
-    """Return each item's value in a column, or an empty string if its rows have only gaps.
+    """Give each item one value of a column, from the rows that hold its labels.
 
-    `item` and `row` have an entry for each label. Where an item's rows differ, the value that is
-    first in `preference` is taken, and a note about the `noun`, group or split, says so.
+    Args:
+        table: The table, which gains a note if an item's rows have different values.
+        column: The column, with a value for each row of the table.
+        item: Each label's item, numbered from 0.
+        row: Each label's row in the table.
+        preference: All values that the column may have, but the empty one. Where an item's rows
+            differ, the value that is first here is taken.
+        noun: What the note calls a value: "group" or "split".
+
+    Returns:
+        A value for each item, which is empty if all of its rows are.
     """
     gap_rank = len(preference)
     rank_of_value = {value: rank for rank, value in enumerate([*preference, ""])}

@@ -21,10 +21,11 @@ def vocabulary_of_lists(column: Column) -> set[str]:
     """Collect the labels that occur in a column of lists.
 
     Args:
-        column: The column, of which a sample of distinct cells is read.
+        column: The column, of which the first 2,000 distinct cells are read.
 
     Returns:
-        The `label_key` of every entry that is not empty.
+        Every entry that is not empty, or a mapping's keys, in a form that ignores case, spacing and
+        the way a number is written.
     """
     separator = cells.find_separator(column)
     keys: set[str] = set()
@@ -43,14 +44,16 @@ def detect_single_column_layout(
         table: The table.
         name: Its one column of labels.
         has_annotators: Whether another column says who gave the labels.
-        total: The column that may give each row's number of labels.
-        spec: The reading options.
+        total: The name of a column that may give each row's number of labels, or None.
+        spec: The user's reading options. If `total` is set there, lists hold counts.
 
     Returns:
-        `long`, `lists` or `counts`.
+        "long" for one label per cell, "lists" for several people's labels, or "counts" for a count
+        or a share per class.
 
     Raises:
-        InputError: If the lists could be either counts or labels, or look like sets of tags.
+        InputError: If the lists could be either counts or labels, or look like sets of tags: nobody
+            is named, and some list has several entries but none has a label twice.
     """
     column = table[name]
     is_structured = cells.is_structured(column)
@@ -95,7 +98,14 @@ def detect_single_column_layout(
 
 
 def _distinct_sums(entry_lists: list[list[Any]]) -> set[float] | None:
-    """Return the different sums of these lists, to one decimal, or None if an entry is a word."""
+    """Add up each list of numbers, to see whether all have the same sum.
+
+    Args:
+        entry_lists: The entries of each cell, as numbers or as text. An empty entry counts as 0.
+
+    Returns:
+        The set of the sums, rounded to one decimal, or None if any entry is not a number.
+    """
     number_lists = [
         [cells.parse_number(cell_to_text(entry) or "0") for entry in entries]
         for entries in entry_lists
@@ -108,7 +118,22 @@ def _distinct_sums(entry_lists: list[list[Any]]) -> set[float] | None:
 def _layout_of_numeric_mappings(
     table: Table, name: str, mappings: list[Any], has_constant_sum: bool
 ) -> str:
-    """Return `counts` for mappings of class → count and `lists` for annotator → label, or raise."""
+    """Tell whether mappings to numbers are annotator → label, or class → count.
+
+    Args:
+        table: The table, for the message.
+        name: The column that holds the mappings, for the message.
+        mappings: A sample of its parsed cells.
+        has_constant_sum: Whether there are three or more, and the numbers of each have the same
+            sum.
+
+    Returns:
+        "lists" if all keys are named like annotators, such as `rater1`. Otherwise "counts", if the
+        sum is constant or the keys are well-known classes.
+
+    Raises:
+        InputError: If neither holds.
+    """
     keys = {str(key) for mapping in mappings for key in mapping}
     if all(names.ANNOTATOR_COLUMN.fullmatch(names.name_key(key)) for key in keys):
         return "lists"
@@ -120,10 +145,22 @@ def _layout_of_numeric_mappings(
 def _are_lists_of_counts(
     table: Table, name: str, number_lists: list[list[Any]], sums: set[float], total: str | None
 ) -> bool:
-    """Return whether a column's lists of numbers hold a count per class, and not people's labels.
+    """Tell whether a column's lists of numbers hold a count per class, and not people's labels.
 
-    They do if all have one length, and a `total` column shows that it is not the number of labels.
-    Without a total, a single sum in `sums` or the name `votes` leaves it open, which is an error.
+    Args:
+        table: The table that is being read.
+        name: The column's name.
+        number_lists: A sample of its distinct lists.
+        sums: The different sums of those lists.
+        total: The name of a column that may give each row's number of labels, or None.
+
+    Returns:
+        True only if all lists have one length, `total` differs from that length in some row, and no
+        cell of the column is empty.
+
+    Raises:
+        InputError: If the lists have one length and there is no `total`, but two or more lists all
+            have one sum or the column is called `votes` or `vote`. They could then be either.
     """
     if len(set(map(len, number_lists))) > 1:
         return False
@@ -136,7 +173,14 @@ def _are_lists_of_counts(
 
 
 def _counts_or_labels_error(table: Table, name: str, meaning_as_counts: str) -> InputError:
-    """Build the error that asks whether the numbers in a column's cells are counts or labels."""
+    """Build, without raising it, the error that asks whether numbers are counts or labels.
+
+    Args:
+        table: The table, whose file the message names.
+        name: The column whose cells hold the numbers.
+        meaning_as_counts: Words for what a cell would hold as counts, such as "a count for each
+            class".
+    """
     return InputError(
         f'{table.origin}: the numbers in "{name}" could be counts or labels. Set '
         f"{option_name('layout')} to counts if a cell holds {meaning_as_counts}, or to lists if it "
@@ -151,8 +195,8 @@ def read_lists(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 
     Args:
         table: The table.
-        roles: Its columns' roles, with one column of labels.
-        spec: The reading options.
+        roles: Which columns hold the id, the texts and so on, with one column of labels.
+        spec: The user's reading options.
 
     Returns:
         An entry for each element of each row's list.
@@ -183,13 +227,20 @@ def read_lists(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 def _match_annotator_lists(
     table: Table, column: Column, row: np.ndarray, label_counts: np.ndarray
 ) -> Column:
-    """Return each label's annotator, who has the same position in the row's list of annotators.
+    """Give each label the annotator who has the same position in the row's list of annotators.
 
     Args:
         table: The table, for messages.
         column: The lists of annotators. Each must be empty, or as long as its row's labels.
-        row: Each label's row.
+        row: Each label's row, in rising order.
         label_counts: Each row's number of labels.
+
+    Returns:
+        A column with an annotator's name for each label, which is empty if its row names nobody.
+
+    Raises:
+        InputError: If a row has both labels and annotators, in different numbers. If no row names
+            more than one annotator, the message suggests that the labels are tags.
     """
     separator = _list_separator(column)
     name_lists = [
@@ -216,7 +267,16 @@ def _match_annotator_lists(
 
 
 def _list_separator(column: Column) -> str | None:
-    """Return what joins the entries in a column of lists, or None if nothing or brackets do."""
+    """Find the character that joins the entries in a column that is known to hold lists.
+
+    Args:
+        column: The column of lists.
+
+    Returns:
+        The one at which cells split into repeated labels, or else the first of `|`, `;`, `#`, a
+        comma, a line break, `/` and `+` that occurs. It is None if none does, or the lists are in
+        brackets.
+    """
     if cells.is_structured(column):
         return None
     sample = column.filled_values[:_SAMPLE_SIZE]
@@ -226,10 +286,22 @@ def _list_separator(column: Column) -> str | None:
 def _parse_labels_and_annotators(
     cell: str, separator: str | None, table: Table, column: Column
 ) -> tuple[list[str], list[str]]:
-    """Return a cell's labels, and their annotators if the cell itself names them.
+    """Read the labels in one cell, and their annotators if the cell itself names them.
 
-    The cell is a list of labels, a mapping of annotator → label, a list of objects with a label
-    each, or one object of parallel lists. The table and the column give its place in an error.
+    Args:
+        cell: A list of labels, a mapping of annotator → label, a list of objects with a label each,
+            or one object of parallel lists.
+        separator: What joins the entries of a cell without brackets, or None if it is one entry.
+        table: The table, which gives the cell's place in an error.
+        column: The cell's column, for the same purpose.
+
+    Returns:
+        The labels as text, and a name for each or else an empty list. A label that is a list of one
+        is unwrapped.
+
+    Raises:
+        InputError: If the objects are spans or have no field for the label, an entry is nested or
+            holds several labels, or the labels and the annotators differ in number.
     """
 
     def place() -> str:
@@ -267,7 +339,17 @@ def _parse_labels_and_annotators(
 
 
 def _check_entries_are_classes(entries: list[Any], cell: str, place: Callable[[], str]) -> None:
-    """Raise if an entry of a cell's list is an object, or is itself a list of several things."""
+    """Check that each entry of a cell's list is one label.
+
+    Args:
+        entries: The parsed entries, one per annotator. A list of at most one thing passes.
+        cell: The cell's text, for the message.
+        place: Gives the file and row, for the message.
+
+    Raises:
+        InputError: If an entry is an object, or a list of several things. For a list of words, the
+            message suggests that they are tags.
+    """
     for entry in entries:
         if isinstance(entry, dict):
             raise refusals.nested_label_error(place(), cell)
@@ -278,7 +360,15 @@ def _check_entries_are_classes(entries: list[Any], cell: str, place: Callable[[]
 
 
 def _label_and_annotator_fields(record: dict[Any, Any]) -> tuple[str | None, str | None]:
-    """Return the keys that are named as the label and as the annotator. Either may be None."""
+    """Find the fields of a JSON object that hold the label and that say who gave it.
+
+    Args:
+        record: The object, of which only the keys are read.
+
+    Returns:
+        The best key with a name such as `label`, `value` or `score`, and the best with one such as
+        `worker` or `user`. Either is None if there is none.
+    """
     keys = [key for key in record if isinstance(key, str)]
     label_fields = columns_named(keys, (*names.LABEL, "value", "category", "score"))
     annotator_fields = columns_named(keys, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
@@ -286,7 +376,15 @@ def _label_and_annotator_fields(record: dict[Any, Any]) -> tuple[str | None, str
 
 
 def _explode(column: Column, list_of_value: list[list[str]]) -> tuple[np.ndarray, Column]:
-    """Return the row and the text of every list entry, given each distinct cell's parsed list."""
+    """Spread a column of lists out to one entry per element, row by row.
+
+    Args:
+        column: The column whose cells hold the lists.
+        list_of_value: The parsed list of each distinct cell, in the order of `column.values`.
+
+    Returns:
+        Each element's row number, and a column of the elements' texts.
+    """
     lengths = np.array([len(entries) for entries in list_of_value])[column.codes]
     row = np.repeat(np.arange(len(lengths)), lengths)
     starts = np.cumsum([0, *map(len, list_of_value)])[column.codes]

@@ -23,11 +23,12 @@ def read_long(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 
     Args:
         table: The table.
-        roles: Its columns' roles, with exactly one column of labels.
-        spec: The reading options.
+        roles: Which columns hold the annotator and the labels. There is exactly one of labels.
+        spec: The user's reading options.
 
     Returns:
-        An entry for every row, including those whose label is empty.
+        An entry for every row, including those whose label is empty. A list of one label, such as
+        `["a"]`, is unwrapped.
 
     Raises:
         InputError: If a cell holds several classes, or the header may be a row of data.
@@ -43,13 +44,14 @@ def read_long(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 def read_wide(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     """Extract the labels of a table that has a column for each annotator.
 
-    In a table such as `worker1, label1, worker2, label2`, a label column is not one person. Its
-    annotators then come from the column with the same number.
+    A label's annotator is its column's name. But in a table such as `worker1, label1, worker2,
+    label2`, a label column is not one person. If every label column has such a partner with the
+    same number, the annotators come from those.
 
     Args:
         table: The table.
-        roles: Its columns' roles.
-        spec: The reading options.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        spec: The user's reading options.
 
     Returns:
         An entry for every filled cell of the label columns, column by column.
@@ -60,7 +62,15 @@ def read_wide(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     filled_rows = [np.flatnonzero(~table[name].is_blank()) for name in roles.label]
 
     def stack_filled_rows(columns: list[str]) -> Column:
-        """Stack one column per label column, each cut to the rows where that one is filled."""
+        """Put columns one under another, each cut to the rows that its label column fills.
+
+        Args:
+            columns: A column's name for each label column, in their order: that column itself, or
+                the one that names its annotators.
+
+        Returns:
+            One column with an entry for each label.
+        """
         return stack_columns(
             [table[name].take(rows) for name, rows in zip(columns, filled_rows, strict=True)]
         )
@@ -87,9 +97,17 @@ def _unwrap_single_choice(cell: str) -> str:
 
 
 def _paired_annotator_column(table: Table, roles: Roles, label_column: str) -> str:
-    """Return the column that says who gave a numbered column's labels, or an empty string.
+    """Find the column that says who gave a numbered column's labels, as `worker2` for `label2`.
 
-    For `label2` that might be `worker2`.
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold. Only columns that have no use yet are searched.
+        label_column: The name of the column of labels.
+
+    Returns:
+        The first column that has the same numbers in its name and is named like an annotator. It is
+        an empty string if there is none, the name has no number, or there are over 100 label
+        columns.
     """
     numbers = re.findall(r"\d+", label_column)
     if not numbers or len(roles.label) > _MAX_PAIRED_COLUMNS:
@@ -105,7 +123,17 @@ def _paired_annotator_column(table: Table, roles: Roles, label_column: str) -> s
 
 
 def _check_header_is_not_data(table: Table, label_column: str, spec: DataSource) -> None:
-    """Raise if the label column is named like one of its labels, and nothing shows a header."""
+    """Check that the row which was taken for the header is not a row of data.
+
+    Args:
+        table: The table. Only one from a file with a header row, such as a CSV file, is checked.
+        label_column: The name of the column of labels.
+        spec: The user's reading options. Nothing is checked if they set `header_row` or `label`.
+
+    Raises:
+        InputError: If that name is also one of the column's labels, and no column has a
+            conventional name such as `text` or is called `0`.
+    """
     if (
         spec.header_row is None
         and table.row_unit == "row"

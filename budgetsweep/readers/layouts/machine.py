@@ -43,12 +43,13 @@ def machine_annotator_mask(
     item: np.ndarray,
     is_usable: np.ndarray,
 ) -> np.ndarray:
-    """Find the labels of the annotator whom the `machine` option names.
+    """Find the labels of the annotator whom the `machine` option names as a model.
 
     Args:
         table: The table, for messages.
-        roles: Its columns' roles.
-        spec: The reading options.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        spec: The user's reading options. Nobody is suspected of being a model if `machine` names an
+            annotator or is `none`, or if `label` names a column for each annotator.
         annotator_names: The annotators' names.
         annotator: Each label's position in `annotator_names`, or -1.
         item: Each label's item.
@@ -59,7 +60,8 @@ def machine_annotator_mask(
 
     Raises:
         MissingMachineColumnError: If the option names neither a column nor an annotator.
-        InputError: If an annotator who would count as a person looks like a model.
+        InputError: If an annotator who would count as a person looks like a model: by a name such
+            as `gpt`, or as the only one of a crowd who labelled nearly every item.
     """
     if spec.machine and not roles.machine:
         name_keys = list(map(fold, annotator_names))
@@ -86,10 +88,20 @@ def machine_annotator_mask(
 def _suspected_machine(
     annotator_names: Sequence[str], annotator: np.ndarray, item: np.ndarray, is_usable: np.ndarray
 ) -> str | None:
-    """Return the name of an annotator who looks like a model, or None.
+    """Find an annotator who looks like a model.
 
-    That is one who is named like a model when not all are, or the only one of a crowd who labelled
-    nearly every item. The arrays have an entry for each label.
+    That is the first with a name such as `gpt`, unless all have one. Failing that, among four or
+    more annotators and 50 or more items, it is one who labelled over 98% of the labelled items
+    while every other labelled under 75%.
+
+    Args:
+        annotator_names: The annotators' names.
+        annotator: Each label's position in `annotator_names`, or -1.
+        item: Each label's item, or -1.
+        is_usable: A mask of the labels that have both a class and an item.
+
+    Returns:
+        The annotator's name, or None.
     """
     suspects = list(filter(is_named_like_machine, annotator_names))
     if 0 < len(suspects) < len(annotator_names):
@@ -115,23 +127,24 @@ def read_machine_labels(
     item_of_row: np.ndarray,
     as_annotator: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> MachineLabels | None:
-    """Collect a machine's label and confidence for each item.
+    """Collect for each item the label and the confidence of a machine, a model that gave labels.
 
     Args:
         table: The table, which gains a note if a few of the machine's labels are no class.
-        roles: Its columns' roles.
-        spec: The reading options.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        spec: The user's reading options. `label_map` and `bins` apply to the machine's column too.
         classes: The dataset's classes.
         item_of_row: Each row's item, or -1 for a row of no item.
         as_annotator: The rows and the class numbers of the machine's labels, if it is one of the
             annotators and not a column.
 
     Returns:
-        The machine's labels, or None if the table has no machine.
+        A class number per item, or -1, with a confidence or NaN. It is None if the table has no
+        machine.
 
     Raises:
-        InputError: If many of its labels are no class, an item has two different ones, or a
-            confidence is not a number.
+        InputError: If a confidence is not a number. For a machine's column, also if over a fifth of
+            its labels are no class, or an item has two different ones.
     """
     if as_annotator is not None and len(as_annotator[0]):
         rows, class_numbers = as_annotator
@@ -161,7 +174,22 @@ def _labels_of_annotator(
     rows: np.ndarray,
     class_numbers: np.ndarray,
 ) -> MachineLabels:
-    """Arrange by item the labels that a machine gave as an annotator, in these rows."""
+    """Arrange by item the labels of a model that is listed as one of the annotators.
+
+    Args:
+        table: The table, from which the confidences are read.
+        spec: The user's reading options. `machine` is the model's name, and `machine_confidence`
+            may name a column of how sure it was.
+        item_of_row: Each row's item, or -1 for a row of no item.
+        rows: The table row of each of the model's labels.
+        class_numbers: The class of each of those labels. Of several on one item, the last is kept.
+
+    Returns:
+        A class number per item, or -1, with a confidence or NaN.
+
+    Raises:
+        InputError: If the column of confidences is missing, or has a cell that is no number.
+    """
     # A spare last entry takes the rows whose item is -1.
     size = item_of_row.max() + 2
     label = np.full(size, -1)
@@ -176,10 +204,20 @@ def _labels_of_annotator(
 def _read_class_numbers(
     table: Table, name: str, spec: DataSource, classes: Sequence[str]
 ) -> np.ndarray:
-    """Return each row's class number in a machine's column, or -1 where it has no class.
+    """Match a column of a model's labels to the dataset's classes.
 
-    Labels that are no class count as missing, with a note. If there is more than one of them for
-    every four valid labels, that is an error.
+    Args:
+        table: The table, which gains a note if some labels are no class.
+        name: The column's name.
+        spec: The user's reading options, whose `label_map` and `bins` apply.
+        classes: The classes' names, in order.
+
+    Returns:
+        Each row's position in `classes`. It is -1 for a cell that is empty, is a mark such as `NA`,
+        is dropped by `label_map`, or is no class.
+
+    Raises:
+        InputError: If the last two kinds come to more than one for every four valid labels.
     """
     column = table[name]
     new_name_of = {label_key(old): new for old, new in spec.label_map.items()}
@@ -202,7 +240,19 @@ def _read_class_numbers(
 
 
 def _read_confidences(table: Table, name: str) -> np.ndarray:
-    """Return each row's number in a column, or NaN for a gap, and raise on any other cell."""
+    """Read a column that says how sure a model was of its labels.
+
+    Args:
+        table: The table that is being read.
+        name: The column's name.
+
+    Returns:
+        A float for each row, on the column's own scale, or NaN for an empty cell or a mark like
+        `NA`.
+
+    Raises:
+        InputError: If any other cell is not a number.
+    """
     column = table[name]
     numbers = cells.as_numbers(column)
     if np.isnan(numbers).any():

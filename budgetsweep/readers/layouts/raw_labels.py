@@ -20,7 +20,7 @@ class RawLabels:
 
     Attributes:
         row: The table row that each label came from.
-        label: Each label's text, which is empty for a gap.
+        label: Each label's text, which is empty where the cell was.
         annotator: Who gave each label, or None if the file does not say.
         count: How many people gave each label, or None for one each.
         declared_classes: The classes that the file itself lists, in its order, whether or not
@@ -39,6 +39,8 @@ class RawLabels:
 def check_one_class_each(table: Table, label: Column, row: np.ndarray, spec: DataSource) -> None:
     """Refuse labels that hold several classes, such as `joy|anger` beside `joy` and `anger`.
 
+    Numbers always pass, and nothing is checked if there are over 5,000 distinct labels.
+
     Args:
         table: The table, which gives the place in a message.
         label: The labels.
@@ -46,7 +48,8 @@ def check_one_class_each(table: Table, label: Column, row: np.ndarray, spec: Dat
         spec: The reading options. A label that `classes` or `label_map` names is accepted.
 
     Raises:
-        InputError: If a label is a list of several, joins other labels, or is nested.
+        InputError: If a label is a bracketed list of several, is nested, or has a separator between
+            parts that are all labels too.
     """
     if len(label.filled_values) > _FREE_TEXT_VALUES:
         return  # Free text is refused later, with a better message.
@@ -61,7 +64,18 @@ def check_one_class_each(table: Table, label: Column, row: np.ndarray, spec: Dat
 
 
 def _check_not_joined(value: str, vocabulary: set[str], place: str) -> None:
-    """Raise if a label is nested, is a list of several, or splits into labels of `vocabulary`."""
+    """Check that one label is a single class, and not several or a nested object.
+
+    Args:
+        value: The label as it is spelt.
+        vocabulary: All labels of its column, normalised by `label_key`.
+        place: The file and row, for the message.
+
+    Raises:
+        InputError: If it is an object or holds a list or one, is a bracketed list of several, or
+            splits at a comma, `;`, `|`, `#` or a line break into parts that are all in
+            `vocabulary`. An object with `choices` is judged by those.
+    """
     for separator in ",;|#\n":
         entries = cells.parse_collection(value, separator)
         if isinstance(entries, dict):

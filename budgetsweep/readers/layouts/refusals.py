@@ -27,7 +27,7 @@ def multi_label_error(place: str, cause: str, otherwise: str = "") -> InputError
 
 
 def spans_error(place: str) -> InputError:
-    """Build the error for annotations of spans or regions, which budgetsweep cannot use.
+    """Build the error for annotations of text spans or image regions, which cannot be used.
 
     Args:
         place: The file, or the file and row.
@@ -49,7 +49,8 @@ def nested_label_error(place: str, cell: str) -> InputError:
         cell: The label's text.
 
     Returns:
-        The error for spans if the cell has offsets or coordinates, or else one that quotes it.
+        The error, for the caller to raise. It speaks of span annotations if the cell has offsets or
+        coordinates, and otherwise quotes the cell.
     """
     if _OFFSETS_OR_COORDINATES.search(cell):
         return spans_error(place)

@@ -22,17 +22,22 @@ _TIME_COLUMNS = ("updatedat", "submittedat", "submittime", "timestamp", "created
 def drop_copied_rows(table: Table, roles: Roles, spec: DataSource) -> Table:
     """Leave out rows that are copies of earlier ones, where a row is not a named person's answer.
 
-    Two people who agree make equal rows too, so it takes many copies in a regular pattern, or a
-    repeated id in a layout that has one row per item. Named people's repeated answers are left to
-    `keep_one_answer_per_person`.
+    Two people who agree make equal rows too, so equal items and labels are not enough. In a table
+    with a row per label, it takes a run of 20 or more items whose every label comes an even number
+    of times, although people differ on five of them, and half of the equal rows go. In other tables
+    all but the first go, if the table has an id and does not hold counts, or if at least 20 rows
+    have copies and these are at least 90% as many as the items that repeat.
+
+    Nothing is dropped without an id or texts, or where a column names each row's one annotator.
+    Those repeats are left to `keep_one_answer_per_person`.
 
     Args:
         table: The table, in which the rows that are left out are counted.
-        roles: Its columns' roles.
+        roles: Which columns hold the id, the texts, the labels and so on.
         spec: The reading options. With `duplicates: keep`, every row stays.
 
     Returns:
-        A table of the remaining rows.
+        A table of the remaining rows, which is the same object if none is dropped.
     """
     if spec.duplicates == "keep" or not roles.item_columns:
         return table
@@ -51,14 +56,17 @@ def drop_copied_rows(table: Table, roles: Roles, spec: DataSource) -> Table:
 
 
 def _copies_in_long_table(item: np.ndarray, content: np.ndarray) -> np.ndarray:
-    """Return a mask of the rows that seem to be second copies, in a long table without annotators.
+    """Find the rows that seem to be second copies, in a table with a row per anonymous label.
 
-    The sign is a long run of items whose every label is there an even number of times, although
-    people differ on several of them. Of such an item's equal rows, the later half are copies.
+    The sign is an unbroken run of rows about 20 or more items whose every label is there an even
+    number of times, although people differ on at least five of them, with 20 rows between them.
 
     Args:
         item: Each row's item.
         content: A code for each row, which rows with the same item and label share.
+
+    Returns:
+        A mask of the rows. It is true for the later half of each such item's equal rows.
     """
     occurrence = _count_earlier_occurrences(content)
     equal_rows = np.bincount(content)[content]
@@ -97,10 +105,11 @@ def keep_one_answer_per_person(
         item: Each label's item.
         annotator: Each label's annotator, or -1 where that is not known. Such labels all count.
         label: Each label's class.
-        spec: The reading options. `duplicates` keeps the first answer, the last or all. By
-            default, equal answers count once.
-        are_from_lists: Whether the layout is lists. One cell then holds an item's labels as they
-            were published, and they all count, whoever is named.
+        spec: The user's reading options. `duplicates` keeps the first answer, the last or all.
+            First and last go by a column of ISO dates, or else by row. By default, equal answers
+            count once.
+        are_from_lists: Whether a cell holds all of an item's labels. Those in one cell then all
+            count, as they were published, even if a person is named twice.
 
     Returns:
         A mask of the labels that count.
@@ -134,7 +143,13 @@ def keep_one_answer_per_person(
 
 
 def _conflicting_answers_error(table: Table, rows: np.ndarray) -> InputError:
-    """Build the error for rows in which a person contradicts an earlier answer to the item."""
+    """Build, without raising it, the error for a person who gave one item different answers.
+
+    Args:
+        table: The table, which gives the place in the message.
+        rows: The row of each answer that contradicts an earlier one. The message counts them, and
+            names the first.
+    """
     message = (
         f"{table.describe_row(rows.min())}: this annotator gave the item another answer too (cases "
         f"in all: {len(rows):,}). Set {option_name('duplicates')} to last for corrections, to "
@@ -147,7 +162,12 @@ def _conflicting_answers_error(table: Table, rows: np.ndarray) -> InputError:
 
 
 def _time_ranks(table: Table) -> np.ndarray:
-    """Return each row's rank in time, by a column of ISO dates or else by its place in the file."""
+    """Return an integer for each row of a table that sorts the rows from earliest to latest.
+
+    It comes from the best column with a name such as `updated_at` or `timestamp` whose every cell
+    starts with an ISO date. Those are compared as text, and equal ones share a rank. Without such a
+    column it is the row's position.
+    """
     for name in columns_named(table.columns, _TIME_COLUMNS):
         column = table[name]
         if all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in column.values):

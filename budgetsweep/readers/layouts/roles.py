@@ -53,17 +53,19 @@ class Roles:
 
     @classmethod
     def from_options(cls, table: Table, spec: DataSource) -> "Roles":
-        """Assign the roles that the options name, without guessing any.
+        """Record which columns the options name as the id, texts, labels and so on, guessing none.
 
         Args:
-            table: The table. It gains a column for an id of several columns, or for `file`.
-            spec: The reading options.
+            table: The table. It gains a column for an id of several columns, and one of file names
+                if an option says `file`.
+            spec: The user's reading options.
 
         Returns:
-            The roles, with each column spelt as in the table.
+            A new `Roles`, with each column spelt as in the table.
 
         Raises:
-            InputError: If a named column is missing, or the labels are also given another role.
+            InputError: If a named column is missing, a label column is also a text, a choice or the
+                annotator, or `machine_confidence` is set without `machine`.
         """
         roles = cls(spec.layout or "")
         for role in ("annotator", "group_by", "split"):
@@ -84,9 +86,17 @@ class Roles:
         return roles
 
     def _assign_machine_columns(self, table: Table, spec: DataSource) -> None:
-        """Set `machine` and `machine_confidence` from the options, and remove them from `label`.
+        """Record the columns of a model's labels and confidence, and remove them from `label`.
 
-        A machine that is no column is left unset, since it may be one of the annotators.
+        If the `machine` option names no column, both stay unset, since it may name an annotator.
+
+        Args:
+            table: The table in which the columns are looked up.
+            spec: The user's reading options, of which `machine` and `machine_confidence` are used.
+
+        Raises:
+            InputError: If a confidence is named without a machine, or the machine's column exists
+                and the confidence's does not.
         """
         if spec.machine_confidence and not spec.machine:
             raise InputError(
@@ -103,18 +113,18 @@ class Roles:
 
     @property
     def item_columns(self) -> list[str]:
-        """The columns that tell items apart: the texts, the choices and the id."""
+        """The names of the columns that tell items apart: the texts, the choices and any id."""
         columns = self.text + self.choices
         return [*columns, self.id] if self.id else columns
 
     def unassigned_columns(self, table: Table) -> list[str]:
-        """List the columns that have no role yet.
+        """List the columns that are not yet used as the id, a text, the labels or anything else.
 
         Args:
-            table: The table that these roles describe.
+            table: The table whose columns these are.
 
         Returns:
-            Their names, in the table's order.
+            Their names, in the table's order. The parts of an id of several columns count as used.
         """
         assigned = {self.id, self.annotator, self.total, self.split, self.group_by}
         assigned |= {*self.text, *self.choices, *self.label, self.machine, self.machine_confidence}
@@ -126,8 +136,9 @@ class Roles:
         """Say which columns were used, for `Reading.columns`.
 
         Returns:
-            Each assigned role's columns, joined by commas. A wide table's label columns may be
-            people's names, so only their number is given.
+            For each use that has a column, such as `text` or `label`, its columns joined by commas.
+            Where each annotator has a column, their names may be people's, so only their number is
+            given.
         """
         description = {
             role: ", ".join(columns) if isinstance(columns, list) else columns
@@ -144,7 +155,7 @@ def resolve_id_column(table: Table, names: list[str]) -> str:
     """Find the column that the `id` option names, or add one that joins several.
 
     Args:
-        table: The table.
+        table: The table, which gains the joined column if there are several names.
         names: The columns that identify an item together.
 
     Returns:
@@ -180,10 +191,11 @@ def columns_named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
 
     Args:
         columns: The columns' names, as they are spelt.
-        wanted: The names to look for, in order of preference, in the form that `name_key` gives.
+        wanted: The names to look for, in order of preference, in lower case and without separators.
 
     Returns:
-        The matching columns, best first. Nested fields come after all others.
+        The matching columns, best first, or an empty list. A nested field may match by the last
+        part of its name, and then comes after all others.
 
     Example:
         >>> columns_named(["meta.worker", "text", "Rater"], ["worker", "rater"])
@@ -239,7 +251,7 @@ def count_distinct(table: Table, columns: Sequence[str]) -> int:
         columns: The names of one or more of its columns.
 
     Returns:
-        How many different rows those columns have. A gap counts as a value.
+        How many different rows those columns have. An empty cell counts as a value.
     """
     return int(joint_codes([table[name] for name in columns]).max(initial=-1)) + 1
 
@@ -251,14 +263,16 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     single name, and then any column of prose. If there is none, `roles.text` stays empty.
 
     Args:
-        table: The table, which gains a note if the choice was not obvious.
-        roles: The roles so far, which are changed.
+        table: The table, which gains a note if the text has no conventional name, or if other
+            columns hold sentences too.
+        roles: Which columns hold the id, the texts and so on, as far as is known. It is changed.
         among: The columns to consider.
         all_shown: Whether annotators saw each of these columns. Two of them may then be a pair,
             and a text need not be prose.
 
     Raises:
-        InputError: If several columns could each be the text.
+        InputError: If no name decides, and more than one column could be the text, or more than two
+            with `all_shown`.
     """
     if roles.text:
         return
@@ -303,12 +317,18 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
 
 
 def guess_id(table: Table, roles: Roles) -> None:
-    """Fill in `roles.id` from the columns' names, unless the ids number rows or groups of items.
+    """Fill in `roles.id` with the best column that is named like an item's id, if one fits.
+
+    Where there are texts, two kinds of column are passed over. One numbers the rows: the table has
+    a row per label, its texts repeat, and the column never does. The other numbers groups: it has
+    at most a third as many values as there are texts, and is not called `id`. Without texts, a
+    column such as `image` or `url` may be the id too.
 
     Args:
         table: The table, which gains a note if an id is passed over because it numbers the rows.
-        roles: The roles so far, which are changed. An id that is the text itself is removed,
-            since items without an id are told apart by their texts anyway.
+        roles: Which columns hold the id, the texts and so on, as far as is known. It is changed. An
+            id that is set already stays, unless it is the text itself: then it is removed, since
+            items without an id are told apart by their texts anyway.
     """
     if roles.id:
         if roles.id == _JOINED_ID_SEPARATOR.join(roles.text):
@@ -342,7 +362,16 @@ def guess_id(table: Table, roles: Roles) -> None:
 
 
 def _find_choice_columns(table: Table, columns: Sequence[str]) -> list[str]:
-    """Return columns such as `option_a` and `option_b` that hold a question's options, if any."""
+    """Find the columns, such as `option_a` and `option_b`, that hold a question's options.
+
+    Args:
+        table: The table that is being read.
+        columns: The names of the columns to consider.
+
+    Returns:
+        The first two or more with one stem, sorted by name, whose distinct values together exceed
+        1.2 times those of any one of them, plus 2. It is empty if there are none.
+    """
     columns_by_stem: dict[str, list[str]] = {}
     for name in sorted(columns, key=field_key):
         if match := names.CHOICE.fullmatch(field_key(name)):
@@ -356,7 +385,18 @@ def _find_choice_columns(table: Table, columns: Sequence[str]) -> list[str]:
 
 
 def _find_text_pair(table: Table, columns: list[str]) -> list[str]:
-    """Return two columns that are named as a pair of texts and are well filled, or none."""
+    """Find two columns that are named as a pair of texts, such as premise and hypothesis.
+
+    Both must hold what could be a text. If a column is named as a single text, neither may have
+    more empty cells than the fullest such column, plus 5% of the rows.
+
+    Args:
+        table: The table that is being read.
+        columns: The names of the columns to consider.
+
+    Returns:
+        The two names of the first conventional pair that fits, or an empty list.
+    """
     gap_counts = [table[name].is_blank().sum() for name in columns_named(columns, names.TEXT)]
     # An answer or a response may be the label, which shows in more gaps than the text has.
     most_gaps = min(gap_counts, default=len(table)) + len(table) / 20
@@ -371,7 +411,19 @@ def _find_text_pair(table: Table, columns: list[str]) -> list[str]:
 
 
 def _prose_columns(table: Table, columns: list[str]) -> list[str]:
-    """Return those columns that hold sentences, and are neither bookkeeping nor about labels."""
+    """Select the columns that hold sentences which could be the items' texts.
+
+    A column is out if it is named like a time, a note, the labels or their annotator. So are
+    columns of long class names: two that share a value, and each have at most a third as many
+    distinct values as rows.
+
+    Args:
+        table: The table that is being read.
+        columns: The names of the columns to consider.
+
+    Returns:
+        The names of the rest, in the same order.
+    """
     prose = [
         name
         for name in columns
@@ -394,9 +446,16 @@ def _prose_columns(table: Table, columns: list[str]) -> list[str]:
 
 
 def _is_outranked_by_prose(table: Table, name: str, prose: list[str]) -> bool:
-    """Return whether a column that is named as a text should give way to other columns of prose.
+    """Tell whether a column that is named as a text should give way to others that hold sentences.
 
-    It should if it is called `comment`, or has only a few values beside theirs.
+    Args:
+        table: The table that is being read.
+        name: The column that is named as a text.
+        prose: The names of the other columns that hold sentences.
+
+    Returns:
+        False if there are no others. Otherwise, whether it is called `comment`, or has at most ten
+        distinct values and at most a third as many as the most varied of them.
     """
     if not prose:
         return False
@@ -406,9 +465,14 @@ def _is_outranked_by_prose(table: Table, name: str, prose: list[str]) -> bool:
 
 
 def _has_only_a_few_values(column: Column, expected_count: int) -> bool:
-    """Return whether a column has at most ten values, and at most a third of `expected_count`.
+    """Tell whether a column has too few distinct values to be the items' texts.
 
-    A handful of values, such as a prompt or the options of a question, is not the items' texts.
+    Args:
+        column: The column, which may hold a fixed prompt or the options of a question.
+        expected_count: About how many distinct values a column of the items' texts would have.
+
+    Returns:
+        Whether it has at most ten filled values, and at most a third of `expected_count`.
     """
     return len(column.filled_values) <= min(10, expected_count / 3)
 
@@ -419,7 +483,11 @@ def _most_distinct_values(table: Table, columns: list[str]) -> int:
 
 
 def _ids_number_the_answers(table: Table) -> bool:
-    """Return whether annotators are named and no id repeats, so that ids may not count items."""
+    """Tell whether the ids may number single answers, and so say nothing of the number of items.
+
+    That is so if a column is named like an annotator's, and every column that is named like an id,
+    if there is any, has another value in each row.
+    """
     return bool(columns_named(table.columns, names.ANNOTATOR)) and all(
         len(table[name].filled_values) == len(table)
         for name in columns_named(table.columns, names.ID)
@@ -435,9 +503,16 @@ def _names_labels_or_annotators(name: str) -> bool:
 
 
 def _could_be_text(table: Table, name: str) -> bool:
-    """Return whether the contents of a column that is named as a text allow it to be one.
+    """Tell whether the contents of a column that is named as a text allow it to be one.
 
-    A name such as `answer` may also mean the labels, so it needs prose and another label column.
+    Args:
+        table: The table that is being read.
+        name: The column's name.
+
+    Returns:
+        For a name that may also mean the labels, such as `answer`, whether it holds sentences and
+        another column is named as labels. For `text`, `premise` and `hypothesis`, whether any cell
+        is filled. For other names, whether a cell is filled and it is not all numbers.
     """
     column = table[name]
     key = field_key(name)
@@ -451,7 +526,16 @@ def _could_be_text(table: Table, name: str) -> bool:
 
 
 def _could_be_model_input(table: Table, name: str) -> bool:
-    """Return whether a column varies, and holds something other than ids, numbers or URLs."""
+    """Tell whether a column that need not hold sentences could still be what a model reads.
+
+    Args:
+        table: The table that is being read.
+        name: The column's name.
+
+    Returns:
+        Whether it has two or more distinct values, is not all numbers, has a name that does not end
+        in "id", and has no URL as its first value.
+    """
     column = table[name]
     return (
         len(column.filled_values) > 1

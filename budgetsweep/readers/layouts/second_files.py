@@ -24,7 +24,8 @@ def attach_labels(table: Table, lines: list[str], origin: str) -> str:
 
     Args:
         table: The table, which gains the column.
-        lines: The file's lines, in the order of the rows. The first may be a header.
+        lines: The file's lines, in the order of the rows. If there is one too many and the first is
+            a usual column name, such as `label`, it is dropped as a header.
         origin: The file's name, for messages.
 
     Returns:
@@ -48,10 +49,12 @@ def attach_texts(table: Table, texts: Table, spec: DataSource) -> DataSource:
     """Add the text columns of a second table, matched by id.
 
     Args:
-        table: The table of labels, which gains the columns. A row whose id has no text gets gaps.
+        table: The table of labels, which gains the columns. A row whose id has no text gets empty
+            cells. It also gains the other table's notes and counts of what was left out, and a
+            count of the texts that no row refers to.
         texts: The table of texts. It also supplies the `group_by` and `split` columns, if the
             first table lacks them.
-        spec: The reading options.
+        spec: The user's reading options.
 
     Returns:
         A copy of the options that names the id, text and choice columns.
@@ -96,7 +99,21 @@ def attach_texts(table: Table, texts: Table, spec: DataSource) -> DataSource:
 
 
 def _find_id_columns(table: Table, texts: Table, spec: DataSource) -> tuple[str, str]:
-    """Return the id column of the labels and that of the texts, preferring a name they share."""
+    """Find the id columns by which a table of labels and a table of texts are matched.
+
+    Args:
+        table: The table of labels.
+        texts: The table of texts.
+        spec: The user's reading options. If `id` names several columns, both tables gain one that
+            joins them. Without `id`, a conventional name is used, by preference one that both have.
+
+    Returns:
+        The column's name in `table`, and that in `texts`, which is the same name if it is there, or
+        else a conventional one.
+
+    Raises:
+        InputError: If either table has no such column.
+    """
     label_id = resolve_id_column(table, as_list(spec.id)) if spec.id else None
     if isinstance(spec.id, list):
         resolve_id_column(texts, spec.id)  # This adds the joined id to the texts too.
@@ -115,7 +132,19 @@ def _find_id_columns(table: Table, texts: Table, spec: DataSource) -> tuple[str,
 
 
 def _index_texts(texts: Table, ids: Column, text_columns: list[str]) -> dict[str, int]:
-    """Map each id to its first row in the table of texts, and raise if an id has two texts."""
+    """Map each id that is not empty to its first row in a table of texts.
+
+    Args:
+        texts: The table of texts.
+        ids: Each of its rows' id.
+        text_columns: The names of its columns of texts and choices.
+
+    Returns:
+        The row's position, from 0, by id.
+
+    Raises:
+        InputError: If two rows have the same id and different texts.
+    """
     first_row = first_positions(ids.codes)
     text_codes = joint_codes([texts[name] for name in text_columns])
     clashes = np.flatnonzero((text_codes[first_row][ids.codes] != text_codes) & ~ids.is_blank())

@@ -22,9 +22,10 @@ def drop_skipped_rows(table: Table, spec: DataSource) -> Table:
     """Leave out the rows that the `skip` option names.
 
     Args:
-        table: The table, in which the rows that are left out are counted.
-        spec: The reading options. The rule `column=value` drops the rows that have that value,
-            and `column!=value` drops all others.
+        table: The table, in which the rows that are left out are counted. It gains a note for each
+            rule whose value no row has.
+        spec: The user's reading options. The rule `column=value` drops the rows that have that
+            value, whatever its case, and `column!=value` drops all others. `none` drops nothing.
 
     Returns:
         A table of the remaining rows.
@@ -49,11 +50,14 @@ def drop_skipped_rows(table: Table, spec: DataSource) -> Table:
 
 
 def check_for_rows_to_skip(table: Table, roles: Roles, spec: DataSource) -> None:
-    """Ask about rows that look like withdrawn work, or like a consensus of the other rows.
+    """Check that no rows look like withdrawn work, or like a consensus of the other rows.
+
+    Withdrawn work shows in an unused column, as with `status=rejected` or `approved=no`. A
+    consensus shows as one of several annotators with a name such as `gold` or `majority`.
 
     Args:
         table: The table.
-        roles: Its columns' roles.
+        roles: Which columns hold the id, the texts, the labels and so on.
         spec: The reading options. Any `skip` rule settles the question of a consensus, and any
             but a `column!=value` rule that of withdrawn work.
 
@@ -67,9 +71,15 @@ def check_for_rows_to_skip(table: Table, roles: Roles, spec: DataSource) -> None
 
 
 def _columns_about_answers(table: Table, roles: Roles) -> list[str]:
-    """Return the columns without a role that may describe an answer, and not its item.
+    """List the unused columns that may describe a person's answer, and not the item.
 
-    Where items have several rows, a column that never varies within an item is about the item.
+    Args:
+        table: The table that is being read.
+        roles: Which columns are used already. Its id and texts tell the items apart.
+
+    Returns:
+        The names of the unused columns. If some item has several rows, only those that vary within
+        an item.
     """
     columns = roles.unassigned_columns(table)
     if not roles.item_columns:
@@ -83,7 +93,15 @@ def _columns_about_answers(table: Table, roles: Roles) -> list[str]:
 
 
 def _check_for_withdrawn_work(table: Table, columns: list[str]) -> None:
-    """Raise if one of these columns marks rows as rejected, deleted, invalid or the like."""
+    """Check that no column marks rows as rejected, deleted, invalid or the like.
+
+    Args:
+        table: The table that is being read.
+        columns: The names of the columns to check.
+
+    Raises:
+        InputError: If one does. The message gives the `skip` rules that leave those rows out.
+    """
     markers = [(name, value) for name in columns for value in _withdrawal_values(table, name)]
     if markers:
         first_column = markers[0][0]
@@ -95,7 +113,17 @@ def _check_for_withdrawn_work(table: Table, columns: list[str]) -> None:
 
 
 def _withdrawal_values(table: Table, name: str) -> list[str]:
-    """Return a column's values that mark withdrawn work, such as `no` under `approved`."""
+    """List the values of a column that mark a row as withdrawn work.
+
+    Args:
+        table: The table that is being read.
+        name: The column's name, which decides what is looked for.
+
+    Returns:
+        Words such as `rejected` or `draft` if the name ends in "status" or "state", forms of yes
+        under a name such as `is_deleted`, and forms of no under `valid` or `approved`. They are
+        spelt as in the file. For any other column the list is empty.
+    """
     key = field_key(name)
     if _STATUS_COLUMN.fullmatch(key):
         return [
@@ -109,7 +137,16 @@ def _withdrawal_values(table: Table, name: str) -> list[str]:
 
 
 def _check_for_consensus_annotator(table: Table, annotator_column: str) -> None:
-    """Raise if one of several annotators has a name such as `gold` or `majority`."""
+    """Check that no annotator is really a consensus of the others.
+
+    Args:
+        table: The table that is being read.
+        annotator_column: The name of the column that says who gave each label.
+
+    Raises:
+        InputError: If there are two or more annotators, and one has a name such as `gold` or
+            `majority`.
+    """
     people = table[annotator_column].filled_values
     if len(people) < 2:
         return

@@ -60,8 +60,9 @@ class TagTable:
 
     Args:
         table: The table.
-        roles: Its columns' roles, which need not include the labels yet.
-        spec: The reading options.
+        roles: Which columns hold the id, the texts, the annotator and the total. The labels'
+            columns need not be known yet.
+        spec: The user's reading options.
 
     Attributes:
         annotator_of_row: Each row's cell in the annotator column, or empty strings without one.
@@ -91,7 +92,19 @@ class TagTable:
 
 
 def _read_totals(table: Table, roles: Roles, spec: DataSource) -> np.ndarray | None:
-    """Return each row's number of answers, from the total's column or number, or None."""
+    """Read how many people answered each row's item, in a multi-label table.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold. Its `total` is the column of those numbers, if there is one.
+        spec: The user's reading options, whose `total` is otherwise one number for all rows.
+
+    Returns:
+        A whole number for each row, as floats, or None if neither is given.
+
+    Raises:
+        InputError: If one is not a whole number, or their sum is negative or over ten million.
+    """
     if roles.total:
         totals = cells.as_numbers(table[roles.total])
     elif spec.total:
@@ -123,7 +136,8 @@ def several_ticks_are_common(has_several: Sequence[bool] | np.ndarray) -> bool:
     A stray answer with two ticks is more likely a slip in a task that wants one.
 
     Args:
-        has_several: For each answer, whether it has more than one tick.
+        has_several: For each answer, which is one person's response to one item, whether it ticks
+            more than one tag.
 
     Returns:
         Whether at least two answers do, and at least 1% of them.

@@ -42,17 +42,25 @@ class _ParsedColumn(NamedTuple):
 def read_listed_tags(source: TagTable, columns: list[str], is_export: bool = False) -> TagAnswers:
     """Extract the answers of a table whose cells list tags.
 
-    A cell holds one answer, or a list of answers. If no answer has two tags, each row is a single
-    tick, and a person's rows for an item make one answer.
+    An answer is the tags that one person ticked on one item. A cell holds one, or a list of them.
+
+    Rows may instead be single ticks, and a person's rows for an item are then merged into one
+    answer. That takes a single column, an id or texts to tell items apart, no answer with two tags,
+    and no cell with a list per person of which one is empty or has several entries. Even so, rows
+    without annotators and without a total stay apart if an item has a tag twice, or the `layout`
+    option is long.
 
     Args:
-        source: The table.
-        columns: One column, or a column for each annotator.
+        source: The table, with its reading options, and each row's annotator and total, which is
+            its item's number of answers.
+        columns: The name of one column, or of a column for each annotator.
         is_export: Whether it is a labelling tool's export, where an empty cell is always an answer
             without a tick. Elsewhere it is no answer if other cells say `none` or the like.
 
     Returns:
-        The answers. Where there is a total, empty ones are added to reach it.
+        The answers, the tags if cells are vectors of 0 and 1, and whether the table could be
+        nothing but multi-label. Where there is a total, answers without a tick are added or dropped
+        to reach it.
 
     Raises:
         InputError: If the cells hold spans or repeat a tag, do not match their annotators or the
@@ -95,10 +103,21 @@ def read_listed_tags(source: TagTable, columns: list[str], is_export: bool = Fal
 def _collect_answers(
     source: TagTable, parsed: dict[str, _ParsedColumn], skip_blanks: bool
 ) -> list[Answer]:
-    """List the answers in every row of the parsed columns, each with its annotator.
+    """List the answers in every row of some parsed columns, each with its annotator.
 
-    That is the column's name if there are several columns, or else whoever the cell or the row's
-    annotator column names. An empty cell is an answer without a tick, unless `skip_blanks` is set.
+    An answer is the tags that one person ticked on one item. Its annotator is the column's name if
+    there are several columns, or else whoever the cell or the row's annotator column names.
+
+    Args:
+        source: The table, with each row's cell in the annotator column.
+        parsed: For each column's name, the answers that each of its distinct cells holds.
+        skip_blanks: Whether an empty cell is no answer. Otherwise it is an answer without a tick.
+
+    Returns:
+        The answers, column by column and then row by row.
+
+    Raises:
+        InputError: If a row names annotators, and they differ in number from its cell's answers.
     """
     table = source.table
     answers = []
@@ -126,10 +145,23 @@ def _collect_answers(
 
 
 def _merge_single_ticks(source: TagTable, ticks: list[Answer]) -> list[Answer]:
-    """Merge rows that hold one tag each into an answer for each item and person.
+    """Merge rows that tick one tag each into an answer, a set of tags, for each item and person.
 
-    Without names, a tag's first tick on an item joins the first answer, its second the second, and
-    so on. It is an error if answers without a tick seem to be missing, since they have no row.
+    Without annotators, a tag's first tick on an item joins the first answer, its second the second,
+    and so on.
+
+    Args:
+        source: The table, with its reading options and any total, an item's number of answers.
+        ticks: An entry for each row, with at most one tag. They are not changed.
+
+    Returns:
+        The merged answers, each with its first row. `ticks` itself is returned if there are neither
+        annotators nor a total, and an item has a tag twice or the `layout` option is long.
+
+    Raises:
+        InputError: If answers without a tick seem to be missing, since they have no row. That is
+            when neither a total nor a layout is given, every row has a tag, some rows were merged,
+            and the items end up with different numbers of answers.
     """
     item_of_row = source.find_item_of_rows()
     has_total = source.total_of_row is not None
@@ -162,9 +194,19 @@ def _merge_single_ticks(source: TagTable, ticks: list[Answer]) -> list[Answer]:
 
 
 def _pad_to_totals(source: TagTable, answers: list[Answer]) -> list[Answer]:
-    """Bring each item's answers to its total, if there is one, with answers that have no tick.
+    """Bring each item's answers to its stated number, by adding anonymous ones that tick no tag.
 
-    An item with too many first loses its empty answers. It is an error if too many remain.
+    An item with too many first loses all of its answers without a tick, and is then filled up.
+
+    Args:
+        source: The table, with each row's total, which is its item's number of answers.
+        answers: The tags that each person ticked on each item. The list is not changed.
+
+    Returns:
+        A new list, grouped by item, or `answers` itself if there is no total.
+
+    Raises:
+        InputError: If an item has more answers with a tick than its total.
     """
     if source.total_of_row is None:
         return answers
@@ -189,7 +231,24 @@ def _pad_to_totals(source: TagTable, answers: list[Answer]) -> list[Answer]:
 
 
 def _parse_column(source: TagTable, column: Column) -> _ParsedColumn:
-    """Parse each distinct cell of a column into its answers and their ticked tags."""
+    """Parse each distinct cell of a column into answers, the tags that one person ticked.
+
+    A cell whose entries are all lists or objects holds an answer for each. Any other cell is one
+    answer. Words such as `none` are no tag, unless the `classes` option lists them.
+
+    Args:
+        source: The table, with its reading options.
+        column: The column whose cells list tags.
+
+    Returns:
+        Each distinct cell's answers as pairs of an annotator, which may be empty, and the tags; the
+        tag at each position if the answers are vectors of 0 and 1; and whether the cells could be
+        nothing but multi-label.
+
+    Raises:
+        InputError: If a cell holds spans of text, is nested too deeply, or has a tag twice in an
+            answer.
+    """
     unbracketed = [cell for cell in column.filled_values if cell[0] not in "[{"]
     separator = cells.first_separator_used(unbracketed, "|;\n#,")
     class_keys = set(map(cells.label_key, source.spec.classes))
@@ -230,17 +289,26 @@ def _parse_column(source: TagTable, column: Column) -> _ParsedColumn:
 
 
 def _is_span(entry: Any) -> bool:
-    """Return whether an entry is an object with a `start`, or a list of start, end and label."""
+    """Tell whether a parsed entry of a cell marks a span of the text, and so is no tag.
+
+    It does if it is an object with the key `start`, or a list of two integers and a string.
+    """
     if isinstance(entry, dict):
         return "start" in entry
     return isinstance(entry, list) and list(map(type, entry)) == [int, int, str]
 
 
 def _annotator_and_ticks(key: Any, entry: Any) -> tuple[str, Any]:
-    """Return who gave one answer of a nested cell, and its list or mapping of ticks.
+    """Split one person's entry in a multi-label cell into who gave it and what they ticked.
 
-    An object such as `{"worker": "ada", "tags": [...]}` gives its first list, and its annotator if
-    it names one. Otherwise the annotator is `key`, under which the cell holds the entry.
+    Args:
+        key: The key under which the cell's mapping holds the entry, or "" if the cell is a list.
+        entry: A list of tags, a mapping of tag → yes or no, or an object such as `{"worker": "ada",
+            "tags": [...]}`.
+
+    Returns:
+        For an object that holds a list, the annotator that it names or else `key`, and its first
+        list. For anything else, `key` and `entry` as they are.
     """
     if not isinstance(entry, dict):
         return key, entry
@@ -253,9 +321,16 @@ def _annotator_and_ticks(key: Any, entry: Any) -> tuple[str, Any]:
 
 
 def _multi_hot_tags(all_ticks: list[Any], classes: list[str]) -> list[str]:
-    """Return the tag at each position if all lists are yes-or-no vectors of one length, or none.
+    """Name the tag at each position, if a column's answers are vectors such as `[0, 1, 1]`.
 
-    The tags are `classes` if there are that many, and are otherwise numbered from 0.
+    Args:
+        all_ticks: Each answer's list or mapping. Only the lists that are not empty are looked at.
+        classes: The names in the `classes` option, which may be none.
+
+    Returns:
+        `classes` if there is one for each position, and otherwise the numbers from 0 as text. It is
+        empty unless the lists all have one length of two or more, and hold only 0, 1, yes, no and
+        the like.
     """
     vectors = [ticks for ticks in all_ticks if ticks and isinstance(ticks, list)]
     if len(set(map(len, vectors))) != 1 or len(vectors[0]) < 2:
@@ -269,14 +344,20 @@ def _multi_hot_tags(all_ticks: list[Any], classes: list[str]) -> list[str]:
 def _ticked_tags(
     ticks: Any, multi_hot_tags: list[str], no_tag_words: set[str], origin: str
 ) -> list[str]:
-    """Return the tags that one answer ticked, and raise if it is nested or repeats a tag.
+    """List the tags that one person ticked on one item.
 
     Args:
-        ticks: A list of tags, a multi-hot vector, or a mapping in which a yes or a number from 0.5
-            up ticks its tag.
-        multi_hot_tags: The tag at each position, or none if lists are not multi-hot vectors.
-        no_tag_words: The entries, in lower case, that stand for no tag.
+        ticks: A list of tags, a vector with a 0 or 1 for each tag, or a mapping in which a yes or a
+            number from 0.5 up ticks its tag.
+        multi_hot_tags: The tag at each position if lists are such vectors, and otherwise empty.
+        no_tag_words: The entries of a list of tags, in lower case, that stand for no tag.
         origin: The file, for messages.
+
+    Returns:
+        The tags in the order given, which is an empty list if none is ticked.
+
+    Raises:
+        InputError: If a list of tags holds a list or an object, or has a tag twice.
     """
     if multi_hot_tags and not isinstance(ticks, dict):
         ticks = dict(zip(multi_hot_tags, ticks, strict=False))

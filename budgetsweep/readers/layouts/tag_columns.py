@@ -40,12 +40,14 @@ def is_tick_column(source: TagTable, name: str) -> bool:
     """Tell whether a column says yes or no to a tag, or counts the people who said yes.
 
     Args:
-        source: The table.
+        source: The table, with any total, which is an item's number of answers.
         name: The column's name.
 
     Returns:
-        Whether over 90% of its filled cells are such, and it has a zero or a gap or nothing above
-        one. A stray cell is asked about later, and must not make the whole tag vanish.
+        Whether over 90% of its filled cells are a yes, a no, or a whole number from 0 to the
+        largest total, or to 100 without one. It also needs a zero, a no or an empty cell, or else 1
+        as its largest count, and at most 200 distinct values. A stray cell is refused later, and
+        must not make the whole tag vanish.
     """
     column = source.table[name]
     if not 0 < len(column.filled_values) <= _MAX_DISTINCT_COUNTS:
@@ -61,11 +63,12 @@ def find_tag_name_column(source: TagTable, candidates: list[str]) -> str | None:
     """Find the column that says which tag a row is about.
 
     Args:
-        source: The table.
-        candidates: The columns to consider.
+        source: The table, with the columns that tell its items apart.
+        candidates: The names of the columns to consider.
 
     Returns:
-        The first in which over 60% of all pairs of an item and a value have a row, or None.
+        The first with 2 to 1,000 distinct values in which over 60% of all pairs of an item and a
+        value have a row. It is None if there is none, or the table has neither id nor texts.
     """
     table = source.table
     item_columns = source.roles.item_columns
@@ -85,18 +88,22 @@ def find_tag_name_column(source: TagTable, candidates: list[str]) -> str | None:
 def read_row_per_tag(source: TagTable, tag_column: str, tick_columns: list[str]) -> TagAnswers:
     """Extract the answers of a table that has a row for each item and tag.
 
+    An answer is the tags that one person ticked on one item. A count of yeses does not say who
+    ticked, so it is spread over as many anonymous answers as the total says.
+
     Args:
-        source: The table.
+        source: The table, with each row's annotator and any total, an item's number of answers.
         tag_column: The column that says which tag a row is about.
         tick_columns: A column for each annotator, or a single one. That holds one person's yes or
             no, or, where there is a total, the number of yeses.
 
     Returns:
-        The answers. A person's first rows for each of an item's tags make one, their second rows
-        the next, and so on.
+        The answers and the tags, never marked as certainly multi-label. A person's first rows for
+        each of an item's tags make one answer, their second rows the next, and so on.
 
     Raises:
-        InputError: If a cell is no yes, no or count, or an answer does not cover every tag.
+        InputError: If a cell is no yes, no or count, there are counts without a total, or an answer
+            does not cover every tag.
     """
     table = source.table
     item_of_row = source.find_item_of_rows()
@@ -142,12 +149,18 @@ def read_row_per_tag(source: TagTable, tag_column: str, tick_columns: list[str])
 def read_column_per_tag(source: TagTable, columns: list[str]) -> TagAnswers:
     """Extract the answers of a table that has a column for each tag, or for each tag and person.
 
+    An answer is the tags that one person ticked on one item.
+
     Args:
-        source: The table. Where there is a total, a cell counts the people who ticked the tag.
+        source: The table. Where it has a total, an item's number of answers, a cell counts the
+            people who ticked the tag.
         columns: The columns, such as `insult` and `threat`, or `insult_1` and `insult_2`.
 
     Returns:
-        An answer for each row and person, or as many for each row as its total says.
+        The tags, and an answer for each row and person, or as many for each row as its total says.
+        If a no is written out anywhere, cells that are all empty make no answer. The table is
+        marked as certainly multi-label if the names pair tags with people, or if annotators are
+        named and at least two rows, and 1% of them, have several ticks.
 
     Raises:
         InputError: If a cell is no yes, no or count, or there are counts without a total.
@@ -183,7 +196,16 @@ def read_column_per_tag(source: TagTable, columns: list[str]) -> TagAnswers:
 
 
 def _tick_values(table: Table, name: str, gap: float) -> np.ndarray:
-    """Return a column's ticks or counts as a float per row: `gap` if empty, NaN if unreadable."""
+    """Read a column that says whether a tag was ticked, or by how many people.
+
+    Args:
+        table: The table that is being read.
+        name: The column's name. A cell that repeats it counts as a tick.
+        gap: The value to give an empty cell.
+
+    Returns:
+        A float for each row: 1 for a yes, 0 for a no, a number's value, and NaN for any other text.
+    """
     column = table[name]
     tag_name = fold(names.leaf_name(name))
     values: list[float | None] = []
@@ -198,9 +220,19 @@ def _tick_values(table: Table, name: str, gap: float) -> np.ndarray:
 
 
 def _tick_matrix(source: TagTable, columns: list[str]) -> np.ndarray:
-    """Return rows × columns of ticks or counts, and raise on a cell that is neither.
+    """Read and check columns that say whether a tag was ticked, or by how many people.
 
-    If a no is written out anywhere, an empty cell is no answer and gives NaN. Otherwise it is a no.
+    Args:
+        source: The table, with any total, which is an item's number of answers.
+        columns: The columns' names.
+
+    Returns:
+        Rows × columns of floats: 1 for a yes, 0 for a no, or a count. If a no or a zero is written
+        out anywhere, an empty cell is no answer and gives NaN. Otherwise it gives 0.
+
+    Raises:
+        InputError: If a filled cell is no yes, no or whole number from 0 to its row's total, or
+            there is no total and a count is above 1.
     """
     table = source.table
     values = np.column_stack([_tick_values(table, name, np.nan) for name in columns])
@@ -225,10 +257,15 @@ def _tick_matrix(source: TagTable, columns: list[str]) -> np.ndarray:
 
 
 def _split_by_annotator(columns: list[str], values: np.ndarray) -> dict[str, dict[str, int]] | None:
-    """Map annotator → tag → position in `columns`, if the names pair every tag with every person.
+    """Split columns' names into an annotator and a tag, if they pair every tag with every person.
 
-    `insult_1`, `insult_2`, `threat_1` and `threat_2` do so. For other names it returns None.
-    `values` holds the rows × columns of ticks, which help to tell which part is the person.
+    Args:
+        columns: The names, such as `insult_1`, `insult_2`, `threat_1` and `threat_2`.
+        values: Rows × columns of ticks, which help to tell which part of a name is the person.
+
+    Returns:
+        Annotator → tag → position in `columns`. It is None unless the names make a full grid of at
+        least two of each.
     """
     for pattern in _TWO_PART_NAMES:
         matches = [re.fullmatch(pattern, name) for name in columns]
@@ -248,15 +285,31 @@ def _split_by_annotator(columns: list[str], values: np.ndarray) -> dict[str, dic
 
 
 def _find_annotator_part(pairs: list[tuple[str, ...]], values: np.ndarray) -> int:
-    """Return which part of the columns' two-part names, 0 or 1, is the annotator and not the tag.
+    """Tell which part of the columns' two-part names is the annotator, and not the tag.
 
-    People are numbered, or else they agree with each other more than tags do.
+    If just one part has a digit in every name, it is that one. Otherwise it is the part for which
+    columns that differ only in it correlate more, since people agree more than tags do.
+
+    Args:
+        pairs: The two parts of each column's name.
+        values: Rows × columns of ticks, in which NaN counts as 0.
+
+    Returns:
+        0 for the first part, also in a tie, or 1 for the second.
     """
     with np.errstate(invalid="ignore", divide="ignore"):
         correlations = np.nan_to_num(np.corrcoef(np.nan_to_num(values).T))
 
     def evidence_of_people(part: int) -> tuple[bool, float]:
-        """Return whether a part is numbered, and how columns differing only in it correlate."""
+        """Weigh the signs that one part of the columns' two-part names is the annotator.
+
+        Args:
+            part: 0 for the first part, or 1 for the second.
+
+        Returns:
+            Whether it has a digit in every name, and the mean correlation of the ticks in columns
+            whose names differ only in it.
+        """
         is_numbered = all(re.search(r"\d", pair[part]) for pair in pairs)
         same_tag_correlations = [
             correlations[first, second]

@@ -33,14 +33,15 @@ _TAG_LIST_NAMES = (
 
 
 def read_tags(table: Table, roles: Roles, spec: DataSource) -> tuple[RawLabels, bool]:
-    """Extract the answers of a multi-label table.
+    """Extract the answers of a multi-label table: the tags that each person ticked on each item.
 
     The table may have a row for each item and tag, a column for each tag, or cells that list tags.
 
     Args:
         table: The table.
-        roles: The roles so far. The layout, id, annotator, total and label columns are filled in.
-        spec: The reading options.
+        roles: What the columns hold, as far as is known. Its id, annotator, total and label columns
+            are filled in, and its layout is set to lists, whatever the table's shape.
+        spec: The user's reading options.
 
     Returns:
         A JSON list of the ticked tags for each answer, and whether the table could be nothing but
@@ -76,18 +77,22 @@ def read_tags(table: Table, roles: Roles, spec: DataSource) -> tuple[RawLabels, 
 def read_exported_tags(
     table: Table, roles: Roles, spec: DataSource, tag_column: str | None
 ) -> tuple[RawLabels, bool]:
-    """Extract the multi-label answers of a labelling tool's export.
+    """Extract from a labelling tool's export the tags that each person ticked on each item.
 
     Args:
         table: The export as its adapter gives it, with a row for each annotation.
-        roles: Its columns' roles.
-        spec: The reading options.
+        roles: Which columns hold the id, the texts, the labels and so on.
+        spec: The user's reading options.
         tag_column: The column that says which tag a row's yes or no is about, or None if each row
             lists its tags.
 
     Returns:
         A JSON list of the ticked tags for each answer, and whether the export could be nothing but
-        multi-label.
+        multi-label. That is so with a `tag_column`, or if at least two answers, and 1% of them,
+        have several tags.
+
+    Raises:
+        InputError: If the cells make no answers, or malformed ones.
     """
     source = TagTable(table, roles, spec)
     if tag_column:
@@ -120,7 +125,18 @@ def expand_tag_sets(tag_sets: RawLabels) -> tuple[RawLabels, np.ndarray]:
 
 
 def _assign_annotator_and_total(table: Table, roles: Roles, spec: DataSource) -> list[str]:
-    """Fill in `roles.annotator` and `roles.total` by name, and return what could hold the tags."""
+    """Guess by name the annotator and total columns, and list those that could hold the tags.
+
+    Args:
+        table: The table that is being read.
+        roles: What the columns hold, as far as is known. Its `annotator` and its `total`, the
+            column of each item's number of answers, are filled in if they are not set.
+        spec: The user's reading options. If they set `total`, no column is guessed for it.
+
+    Returns:
+        The names of the unused columns, without those that are named like annotators, totals, ids,
+        media, times or notes.
+    """
     unassigned = roles.unassigned_columns(table)
     people = columns_named(unassigned, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
     totals = [
@@ -143,10 +159,19 @@ def _assign_annotator_and_total(table: Table, roles: Roles, spec: DataSource) ->
 def _find_tag_list_columns(
     table: Table, candidates: list[str], named_lists: list[str]
 ) -> list[str]:
-    """Return the columns whose cells list tags, and raise if that is unclear.
+    """Choose the columns whose cells list the tags that were ticked.
 
-    Columns that are named per annotator come first, then the one in `named_lists`, and then the
-    only candidate that holds lists or categories.
+    Args:
+        table: The table that is being read.
+        candidates: The names of the columns to consider.
+        named_lists: The best one with a name such as `tags` or `labels`, or an empty list.
+
+    Returns:
+        Two or more that are named per annotator, like `rater_1`; or else the one in `named_lists`;
+        or else the only candidate that holds lists or categories.
+
+    Raises:
+        InputError: If it comes to the last, and there is no such candidate or several.
     """
     per_annotator = [
         name
@@ -171,7 +196,18 @@ def _find_tag_list_columns(
 
 
 def _to_raw_labels(answers: TagAnswers, table: Table) -> RawLabels:
-    """Make each answer one label, a sorted JSON list of its tags, and raise if there are none."""
+    """Turn each answer of a multi-label table into one label: a sorted JSON list of its tags.
+
+    Args:
+        answers: The tags that each person ticked on each item, and those that the table lists.
+        table: The table, for the message.
+
+    Returns:
+        An entry for each answer, with its row, and with its annotator unless nobody is named.
+
+    Raises:
+        InputError: If there is no answer at all. An answer without a tick is fine.
+    """
     if not answers.answers:
         raise InputError(f"{table.origin} holds no answers. Check {option_name('label')}.")
     rows, annotators, tag_lists = zip(*answers.answers, strict=True)
