@@ -25,7 +25,11 @@ __all__ = sorted(_MODULE_BY_NAME)
 
 
 def __getattr__(name: str) -> Any:
-    """Import one of the package's public functions when it is asked for."""
+    """Import and return `gap`, `words`, `tasks` or `validate` when it is asked for by name.
+
+    Raises:
+        AttributeError: For any other name.
+    """
     if name not in _MODULE_BY_NAME:
         raise AttributeError(f"module '{__name__}' has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULE_BY_NAME[name]}"), name)

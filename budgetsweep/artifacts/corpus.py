@@ -17,7 +17,7 @@ _NO_LINK = 0
 
 @dataclass(frozen=True, eq=False)
 class CorpusPart:
-    """This is one dataset, and where it lies in the corpus.
+    """One dataset, and where it lies in the corpus.
 
     Attributes:
         data: The dataset.
@@ -55,6 +55,7 @@ class Corpus:
     links: np.ndarray
 
     def __len__(self) -> int:
+        """Return the number of items in all the datasets together."""
         return len(self.gold)
 
     @property
@@ -63,7 +64,7 @@ class Corpus:
         return self.text_positions.shape[1] > 1
 
     def to_annotations(self, groups: np.ndarray) -> Annotations:
-        """Build the dataset that a partial-input model is trained on.
+        """Build the dataset for a model that sees only a part of each item.
 
         Args:
             groups: For each item, the number of the group that it must stay with in a split.
@@ -95,6 +96,9 @@ class Corpus:
     def shares_text(self, rows: np.ndarray, other_rows: np.ndarray) -> np.ndarray:
         """Find the items that share a linking text with any of some other items.
 
+        A linking text is one that the model sees or, if the corpus was built so, a hidden one such
+        as a premise. Case and spacing are ignored, and empty texts link nothing.
+
         Args:
             rows: The positions of the items to check, such as a test part.
             other_rows: The positions of the items to check against, such as a training part.
@@ -113,12 +117,14 @@ def build_corpus(datasets: Sequence[Annotations], field: str | None, group_hidde
 
     Args:
         datasets: The datasets.
-        field: The visible field's name or position, or None for the default.
-        group_hidden: Whether items that share a hidden text, such as a premise, are linked too.
-            Those that share a visible text always are.
+        field: The name or position of the field that the model sees, or None for a pair's second
+            field or a multiple-choice task's options.
+        group_hidden: Whether items that share a hidden text, such as a premise, must stay on one
+            side of a split too. Those that share a visible text always must.
 
     Returns:
-        The corpus.
+        The corpus: all the items end to end, with their labels in the first dataset's order of
+        classes, their visible texts, and which of them share a text.
 
     Raises:
         InputError: If the datasets differ in task or classes, or a visible field is empty.
@@ -160,7 +166,18 @@ def build_corpus(datasets: Sequence[Annotations], field: str | None, group_hidde
 
 
 def _match_classes(data: Annotations, first: Annotations) -> list[int]:
-    """Return the position in `data` of each of `first`'s classes, or raise if their sets differ."""
+    """Match one dataset's classes to another's by name, ignoring case and spacing.
+
+    Args:
+        data: The dataset whose classes are looked up.
+        first: The dataset whose order of classes counts.
+
+    Returns:
+        For each of `first`'s classes, its position among those of `data`.
+
+    Raises:
+        InputError: If the two do not have the same classes.
+    """
     names = [fold(name) for name in data.classes]
     first_names = [fold(name) for name in first.classes]
     if sorted(names) != sorted(first_names):
@@ -175,7 +192,20 @@ def _match_classes(data: Annotations, first: Annotations) -> list[int]:
 def _visible_texts(
     data: Annotations, visible: tuple[str, ...], class_order: list[int]
 ) -> Iterator[tuple[str, ...]]:
-    """Return each item's visible texts, with options in `class_order`. Raise if all are empty."""
+    """Gather the texts of each item that the classifier is allowed to see.
+
+    Args:
+        data: The dataset.
+        visible: The name of one text field, or those of a multiple-choice task's options.
+        class_order: The positions of the dataset's classes in the order wanted. Options are put
+            into it.
+
+    Returns:
+        An iterator with a tuple of texts for each item.
+
+    Raises:
+        InputError: If all of those texts are empty, in every item.
+    """
     fields = [visible[position] for position in class_order] if len(visible) > 1 else [visible[0]]
     columns = [data.texts[name] for name in fields]
     if not any(map(any, columns)):
@@ -186,10 +216,17 @@ def _visible_texts(
 def _link_keys(
     data: Annotations, visible: tuple[str, ...], group_hidden: bool, width: int
 ) -> Iterator[list[tuple[bool, str] | None]]:
-    """Yield for each item `width` keys, of which it shares one with every item that it is tied to.
+    """Yield each item's keys, so that items which share a key can be kept on one side of a split.
 
-    A key is (whether the field is visible, the text without case and spacing), so a visible text
-    never matches a hidden one. None stands for an empty text, and fills the list up.
+    Args:
+        data: The dataset.
+        visible: The names of the text fields that the classifier sees.
+        group_hidden: Whether the other fields give keys too.
+        width: The length to which each list is filled up with None.
+
+    Yields:
+        A list per item. A key is (whether the field is visible, the text without case and spacing),
+        so a visible text never matches a hidden one. None stands for an empty text.
     """
     fields = [name for name in data.texts if group_hidden or name in visible]
     for texts in exact_copy_keys(data, fields):

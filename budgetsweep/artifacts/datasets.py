@@ -20,7 +20,7 @@ def load_datasets(sources: Sequence[Any], reading: dict[str, Any]) -> list[Annot
     """Load datasets, give them distinct names, and log what was left out of each.
 
     Args:
-        sources: Anything that `load` takes.
+        sources: One entry per dataset, each anything that `load` takes.
         reading: Keyword arguments for `load`.
 
     Returns:
@@ -42,6 +42,8 @@ def load_datasets(sources: Sequence[Any], reading: dict[str, Any]) -> list[Annot
 def visible_fields(data: Annotations, field: str | None) -> tuple[str, ...]:
     """Name the text fields that a partial-input model sees.
 
+    Such a model is shown only a part of each item, such as a pair's hypothesis.
+
     Args:
         data: The dataset.
         field: A field's name, or its position from 1, since datasets call the same field by
@@ -49,6 +51,9 @@ def visible_fields(data: Annotations, field: str | None) -> tuple[str, ...]:
 
     Returns:
         The fields' names. There are several only for the options of a multiple-choice task.
+
+    Raises:
+        InputError: If there is no such field, or none is named and the data has only one.
     """
     name_by_position = {str(position): name for position, name in enumerate(data.texts, 1)}
     if field is not None and field not in data.texts:
@@ -57,7 +62,12 @@ def visible_fields(data: Annotations, field: str | None) -> tuple[str, ...]:
 
 
 def _check_measurable(data: Annotations) -> None:
-    """Raise `InputError` if a dataset has tags, no texts, an unlabelled item or a single class."""
+    """Check that a dataset is one whose annotation artifacts can be measured.
+
+    Raises:
+        InputError: If it is multi-label, has no texts, has an item without a label, or has labels
+            in fewer than two classes.
+    """
     data.refuse_tags("`artifacts`")
     if not data.texts:
         raise InputError(f"{data.name} has no texts. Name them with data.text (--text).")
@@ -68,10 +78,18 @@ def _check_measurable(data: Annotations) -> None:
 def _with_distinct_names(
     datasets: Sequence[Annotations], sources: Sequence[Any]
 ) -> list[Annotations]:
-    """Rename datasets that share a name, or raise `InputError` if they still do.
+    """Return copies of the datasets, renamed where they share a name.
 
     Files such as a/train.tsv and b/train.tsv are called after their folders, and if that is not
-    enough, after folder and file. The output of `validate` is always called after its folder.
+    enough, after folder and file. A dataset.jsonl, which `validate` writes, is always called after
+    its folder.
+
+    Args:
+        datasets: The loaded datasets.
+        sources: What each was loaded from. Only one that came from a path can be renamed.
+
+    Raises:
+        InputError: If two still share a name.
     """
     paths = [
         Path(source).absolute() if isinstance(source, str | os.PathLike) else None

@@ -19,7 +19,7 @@ SUMMARY_FILE = "summary.json"
 
 @dataclass(frozen=True)
 class WritingTime:
-    """This is how long it took to write one item of a dataset.
+    """How long it took to write one item of a dataset.
 
     Attributes:
         seconds: The mean over all items.
@@ -38,13 +38,16 @@ def summarise_effort(
     Rejected and cancelled work is not paid for, so its time is left out too.
 
     Args:
-        work: Each submission, with the number of items that its page asked for.
+        work: Each submission (a page that a crowd worker handed in), with the number of items that
+            it asked for.
         valid_items: How many items survived validation, or None before the vote.
-        fee: The platform's share on top of the pay. It counts in costs, but not in the hourly rate.
+        fee: The platform's share on top of the pay, such as 0.2. It counts in costs, but not in the
+            hourly rate.
 
     Returns:
-        The totals, the hourly rate, and the figures per item and per valid item. A figure is None
-        if any submission lacks the time or the pay that it needs.
+        The totals, the hourly rate, and the figures per item and per valid item, with times in
+        seconds. A figure is None if any paid submission lacks the time or the pay that it needs, or
+        it would divide by zero.
     """
     paid = [(submission, items) for submission, items in work if not submission.refusal_reason]
     seconds = _sum_if_all_known([submission.seconds for submission, _ in paid])
@@ -99,7 +102,15 @@ def find_writing_times(
 
 
 def _read_writing_time(source: Any) -> WritingTime | None:
-    """Read the time from the summary that `validate` left beside a dataset's file, if it did."""
+    """Read how long a dataset's items took to write from the summary.json beside its file.
+
+    Args:
+        source: The dataset as the user gave it.
+
+    Returns:
+        The mean seconds per item, overall and for each writer. It is None unless `source` is the
+        path of a dataset.jsonl, as `validate` writes, whose summary can be read and has times.
+    """
     if not isinstance(source, str | os.PathLike) or Path(source).name != CLEAN_DATASET_FILE:
         return None
     try:
@@ -111,7 +122,16 @@ def _read_writing_time(source: Any) -> WritingTime | None:
 
 
 def _seconds_per_item(work: Sequence[tuple[Submission, int]]) -> tuple[list[float], list[float]]:
-    """Return the seconds per item of each timed submission, and of each worker over all theirs."""
+    """Work out how many seconds an item took, on each page and for each crowd worker.
+
+    Args:
+        work: Each page that was handed in, with its number of items. Those without a time or
+            without items are skipped.
+
+    Returns:
+        A list with each page's seconds per item, and one with each worker's total seconds over
+        their total items. Pages without a worker's id count as one worker's.
+    """
     pages_by_worker: dict[str, list[tuple[float, int]]] = {}
     for submission, items in work:
         if submission.seconds is not None and items:

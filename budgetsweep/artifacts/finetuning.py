@@ -43,11 +43,14 @@ def fine_tune(
     settings: Mapping[str, Any],
     output: Path,
 ) -> list[tuple[PlannedFit, FitLogits]]:
-    """Fine-tune a model for each of a gap's fits. Those that the output holds are reused.
+    """Fine-tune a model on Ray for each split that `gap` measures, reusing what the output holds.
+
+    The fits' logits and a manifest are written to the output, and each fit is tracked in MLflow as
+    the settings say.
 
     Args:
         items: The texts that the model sees, with their labels.
-        plan_fits: Lists the fits for a learner and a recipe.
+        plan_fits: Takes a learner and its hyperparameters, and lists the trainings to run.
         model: A model on the Hub, or a local folder.
         settings: A config's `training`, `cluster` and `tracking` sections.
         output: The folder that keeps the fits.
@@ -56,7 +59,8 @@ def fine_tune(
         Each fit with its logits, in the order of `plan_fits`.
 
     Raises:
-        InputError: If the settings or the output cannot be used.
+        InputError: If the settings or the output cannot be used, or a training key has several
+            values.
         SweepError: If a fit keeps failing.
     """
     config = _make_config(items, model, settings, output)
@@ -97,7 +101,18 @@ def fine_tune(
 def _make_config(
     items: Annotations, model: str, settings: Mapping[str, Any], output: Path
 ) -> Config:
-    """Check the user's settings, and complete them with the data, the model and the output."""
+    """Build the config for the fine-tunes of `gap`, with absolute paths.
+
+    Args:
+        items: The texts that the model sees, with their labels.
+        model: A model on the Hub, or a local folder. It gets a new classification layer.
+        settings: The user's `training`, `cluster` and `tracking` sections. `training.start`
+            defaults to "checkpoint".
+        output: The folder that keeps the fits.
+
+    Raises:
+        InputError: If the settings have any other section, or would submit a Ray job.
+    """
     if unknown := set(settings) - set(SECTIONS):
         raise InputError(
             f'Fine-tuning has no setting "{min(unknown)}". Use keys under '
@@ -119,13 +134,20 @@ def _make_config(
 
 
 def _planned_fit_key(fit: PlannedFit) -> str:
-    """Return the key that a fit is stored under."""
+    """Hash a fit's learner, hyperparameters, seed and targets into the key that stores it."""
     targets = targets_key(fit.required_purchase, fit.strategy, fit.epoch_size)
     return fit_key(fit.learner.key, fit.recipe, fit.seed, targets)
 
 
 def _track_fit(mirror: MlflowMirror, key: str, fit: PlannedFit, logits: FitLogits) -> None:
-    """Score a fit on its own dataset's test items, and give it a run in MLflow."""
+    """Score a fit on its own dataset's test items, and give it a run in MLflow.
+
+    Args:
+        mirror: What copies results to MLflow.
+        key: The hash that the fit is stored under.
+        fit: The planned training, with its labels and its split.
+        logits: What it predicted after each epoch.
+    """
     data = fit.learner.data
     purchase = fit.required_purchase
     inputs = ScoringInput(

@@ -47,12 +47,14 @@ def make_upload_files(
 
     Args:
         page: "writing" or "validation".
-        task: The task, which gives the classes and the constraint words.
-        items: For each item, the inputs of its slot by name. There must be one at least.
+        task: The writing task, which gives the classes and the words that writers must use.
+        items: For each item, the values that the page shows or carries, by name. There must be one
+            item at least.
         per_hit: The items on one MTurk page. Label Studio always shows one.
 
     Returns:
-        Each file's content, by its name.
+        The content of mturk.csv, mturk.html, label-studio.json, label-studio.xml and, for writing,
+        label-studio.js, by name. Nothing is written.
     """
     slots = range(1, min(per_hit, len(items)) + 1)
     label_studio_tasks = [
@@ -71,7 +73,17 @@ def make_upload_files(
 
 
 def _mturk_batch_csv(task_id: str, items: Sequence[dict[str, str]], slots: range) -> bytes:
-    """Return MTurk's batch file, which has a row for each page and an item in each of its slots."""
+    """Build the CSV file that MTurk fills its pages from, with a row for each page.
+
+    Args:
+        task_id: The task's hash, which is each row's first cell.
+        items: For each item, its values by name. All have the same names.
+        slots: The numbers of a page's places for an item, from 1.
+
+    Returns:
+        The file as UTF-8, with a column `<name>_<slot>` for each value, escaped for HTML. The last
+        page's spare slots hold a dash.
+    """
     columns = [f"{name}_{slot}" for slot in slots for name in items[0]]
     batch = io.StringIO()
     writer = csv.writer(batch, lineterminator="\r\n")
@@ -85,7 +97,12 @@ def _mturk_batch_csv(task_id: str, items: Sequence[dict[str, str]], slots: range
 
 
 def _render_template(template: str, **values: Any) -> bytes:
-    """Fill in one of this package's Jinja templates with these values, and return it as UTF-8."""
+    """Fill in one of this package's Jinja templates with these values, and return it as UTF-8.
+
+    Args:
+        template: The name of a file in `artifacts/templates`.
+        **values: Its variables, which are escaped for HTML.
+    """
     environment = Environment(
         loader=PackageLoader("budgetsweep.artifacts"),
         autoescape=True,

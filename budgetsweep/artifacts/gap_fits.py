@@ -26,13 +26,14 @@ def plan_gap_fits(
 ) -> list[PlannedFit]:
     """Plan a fit on the majority labels of each split's training part.
 
-    A fit predicts its split's test part, and all of the other datasets as a holdout. A learner
-    that is not calibrated sets the split's dev items aside for a temperature.
+    A fit is one training, and none is run here. It predicts its split's test part, and all of the
+    other datasets as a holdout. A learner that is not calibrated sets the split's dev items aside
+    for a temperature.
 
     Args:
-        corpus: The datasets.
+        corpus: The datasets, joined end to end.
         splits: For each dataset, its split in each repeat.
-        learner: The classifier, whose data is the corpus's visible texts.
+        learner: The classifier, whose data has only the part of each item that it may see.
         recipe: Its hyperparameters.
 
     Returns:
@@ -69,16 +70,18 @@ def score_gap_fits(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Score each fit on every dataset, and average each item's PVI over the splits that test it.
 
-    PVI (pointwise V-information) is what the model adds to the training part's class prior.
+    PVI (pointwise V-information) is how many bits better the model predicts an item's labels than
+    the training part's class shares do. Only tests on an item's own dataset enter its mean.
 
     Args:
-        corpus: The datasets.
+        corpus: The datasets, joined end to end.
         splits: For each dataset, its split in each repeat.
-        trained: Each fit with its logits, in the order of `plan_gap_fits`.
+        trained: Each fit with its logits, dataset by dataset and within that repeat by repeat.
 
     Returns:
-        A table with the scores of each training set, test set and repeat. And a table with
-        `pvi_bits` and `times_tested` for each item that was tested, indexed by its corpus row.
+        A table with a row for each training set, test set and repeat, which has the scores and
+        their gaps (points above uniform guessing). And a table with `pvi_bits` and `times_tested`
+        for each item that was tested, indexed by its corpus row.
 
     Raises:
         SweepError: If a fit has diverged.
@@ -120,10 +123,21 @@ def score_gap_fits(
 
 
 def _calibrated_log_probs(fit: PlannedFit, fit_logits: FitLogits) -> np.ndarray:
-    """Return a fit's last log-probabilities, with a temperature from its dev items if it has any.
+    """Turn a fit's last logits into log-probabilities, at the temperature that suits its dev items.
 
     The array is all items × classes, with NaN for those that the fit did not predict. A fit that
     has diverged raises `SweepError`.
+
+    Args:
+        fit: The planned training, which says what items were predicted, and which of them were set
+            aside as dev items. Without any, the temperature is 1.
+        fit_logits: Its logits for the predicted items, after each epoch.
+
+    Returns:
+        All items × classes, with NaN for the items that the fit did not predict.
+
+    Raises:
+        SweepError: If one of the last logits is not finite, as after training has diverged.
     """
     if not np.isfinite(fit_logits.held_logits[-1]).all():
         raise SweepError(f"The fit on {fit.description} diverged. Lower training.learning_rate.")
@@ -145,16 +159,19 @@ def _score_on_dataset(
     """Score one fit on its split's test part, or on another dataset.
 
     Args:
-        corpus: The datasets.
+        corpus: The datasets, joined end to end.
         split: The split that the fit was trained on.
         other_part: The other dataset, or None for the split's test part. Its items that share a
             text with the training part are left out.
         log_probs: All items × classes: the fit's predictions.
-        item_pvi_bits: Each item's PVI under the fit.
+        item_pvi_bits: For each item, how many bits better the fit predicts its labels than the
+            class shares do.
 
     Returns:
-        The numbers of items and, if any is left to test, the scores and gaps, the gaps of always
-        answering the training part's commonest class, and the V-information.
+        `train_items`, `test_items` and `overlap_removed`. If any item is left to test, also
+        accuracy and macro F1 in percent, their gaps (points above uniform guessing), the gaps of
+        always answering the training part's commonest class, and the mean of `item_pvi_bits` as
+        `v_information_bits`.
     """
     if other_part is None:
         rows = split.test_rows

@@ -16,8 +16,10 @@ _MAX_TICK_LABEL_LENGTH = 24
 def write_report(result: Gaps, folder: Path) -> None:
     """Write a result's JSON, CSV tables, figures and report.html, in place of any earlier ones.
 
+    An earlier figure of writing times is removed if this result has none.
+
     Args:
-        result: What `gap` measured.
+        result: What `gap` measured: how far a classifier gets on a part of the input alone.
         folder: Where to write.
     """
     pictures = [draw_heat_map(result)]
@@ -47,6 +49,9 @@ def write_report(result: Gaps, folder: Path) -> None:
 
 def draw_heat_map(result: Gaps) -> Picture:
     """Draw the gap of a model that is trained on each dataset and tested on each.
+
+    The gap is the points by which a model that sees only a part of the input beats uniform
+    guessing. No file is written.
 
     Args:
         result: What `gap` measured.
@@ -81,6 +86,10 @@ def draw_heat_map(result: Gaps) -> Picture:
 
 def draw_gap_against_time(result: Gaps) -> Picture | None:
     """Draw each dataset's gap against its writing time, as Figure 1 of Han, Kim and Oh (2020) does.
+
+    The gap is the points by which a model that sees only a part of the input beats uniform
+    guessing, here on the dataset that it was trained on. The time is the seconds to write one item,
+    and datasets without one are left out. No file is written.
 
     Args:
         result: What `gap` measured.
@@ -118,7 +127,7 @@ def draw_gap_against_time(result: Gaps) -> Picture | None:
 
 
 def _shorten_from_left(label: str) -> str:
-    """Replace the start of a label with "…" if it is too long for an axis."""
+    """Cut an axis label of over 24 characters down to "…" and its last 23."""
     if len(label) <= _MAX_TICK_LABEL_LENGTH:
         return label
     return "…" + label[-(_MAX_TICK_LABEL_LENGTH - 1) :]

@@ -34,7 +34,8 @@ def gap_heading(result: Gaps) -> str:
         result: What `gap` measured.
 
     Returns:
-        A line such as "Seeing only hypothesis · TF-IDF · 100 splits".
+        A line with the fields that the classifier saw, the classifier and the number of splits,
+        such as "Seeing only hypothesis · TF-IDF · 100 splits".
     """
     if result.model == "tfidf":
         classifier = "TF-IDF"
@@ -49,7 +50,9 @@ def gap_heading(result: Gaps) -> str:
 
 
 def gap_tables(result: Gaps) -> list[TextTable]:
-    """Lay a result out as tables.
+    """Lay the result of `gap` out as tables of text.
+
+    A gap is the points by which a model that sees only a part of the input beats uniform guessing.
 
     Args:
         result: What `gap` measured.
@@ -68,7 +71,16 @@ def gap_tables(result: Gaps) -> list[TextTable]:
 
 
 def _within_dataset_table(result: Gaps) -> TextTable:
-    """Tabulate each dataset's gaps on its own test part, beside its majority class's."""
+    """Tabulate how far a model on a part of the input beats guessing, on its own dataset.
+
+    Args:
+        result: What `gap` measured.
+
+    Returns:
+        A row per dataset, with the training size, the gaps (points above uniform guessing) in
+        accuracy and macro F1 with any 95% intervals, the gaps of always answering the commonest
+        class, and the V-information in bits.
+    """
     titles = dataset_titles(result)
     rows = [
         [
@@ -90,7 +102,16 @@ def _within_dataset_table(result: Gaps) -> TextTable:
 
 
 def _cross_dataset_table(result: Gaps, metric: str) -> TextTable:
-    """Tabulate one kind of gap for a model that is trained on each dataset and tested on each."""
+    """Tabulate one kind of gap for a model that is trained on each dataset and tested on each.
+
+    Args:
+        result: What `gap` measured.
+        metric: "accuracy_gap" or "f1_gap", which are that score's points above uniform guessing.
+
+    Returns:
+        A row per training set and a column per test set, with the mean ± standard deviation over
+        splits.
+    """
     cells = [
         _format_mean_and_sd(mean, sd)
         for mean, sd in zip(result.gaps[metric], result.gaps[f"{metric}_sd"], strict=True)
@@ -100,7 +121,16 @@ def _cross_dataset_table(result: Gaps, metric: str) -> TextTable:
 
 
 def _overlap_table(result: Gaps) -> TextTable:
-    """Tabulate for each pair of datasets the items tested and removed, and the majority's gap."""
+    """Tabulate how many items were tested on, for each pair of a training set and a test set.
+
+    Args:
+        result: What `gap` measured.
+
+    Returns:
+        A row per training set and a column per test set. A cell has three means over the splits:
+        the items tested, those removed for sharing a text with the training part, and the points of
+        accuracy above uniform guessing from always answering the commonest training class.
+    """
     cells = []
     for cell in result.gaps.itertuples():
         majority_gap = cell.majority_accuracy_gap
@@ -115,7 +145,14 @@ def _overlap_table(result: Gaps) -> TextTable:
 
 
 def _train_by_test_table(result: Gaps, title: str, explanation: str, cells: list[str]) -> TextTable:
-    """Arrange cells, given row by row, with a row per training set and a column per test set."""
+    """Arrange cells, given row by row, with a row per training set and a column per test set.
+
+    Args:
+        result: What `gap` measured, for the datasets' names.
+        title: The table's title.
+        explanation: The sentence that is shown with it.
+        cells: The text of each cell, n × n for n datasets.
+    """
     names = list(dataset_titles(result).values())
     width = len(names)
     rows = [[name, *cells[row * width : (row + 1) * width]] for row, name in enumerate(names)]
@@ -123,7 +160,16 @@ def _train_by_test_table(result: Gaps, title: str, explanation: str, cells: list
 
 
 def _t_test_table(result: Gaps) -> TextTable:
-    """Tabulate the corrected and the plain t-test of each difference between two datasets."""
+    """Tabulate the corrected and the plain t-test of each difference between two datasets.
+
+    Args:
+        result: What `gap` measured.
+
+    Returns:
+        A row for each pair of datasets and each measure that was tested: the points above guessing
+        in accuracy or macro F1, or the seconds to write an item. The corrected test allows for the
+        overlap between splits, and is a dash for seconds. There may be no rows.
+    """
     rows = [
         [
             f"{test.first} − {test.second}",
@@ -144,7 +190,16 @@ def _t_test_table(result: Gaps) -> TextTable:
 
 
 def _giveaway_table(result: Gaps) -> TextTable:
-    """Tabulate each dataset's items with the highest PVI, whose visible text tells their label."""
+    """Tabulate each dataset's ten items whose visible text alone tells most about their label.
+
+    Args:
+        result: What `gap` measured.
+
+    Returns:
+        A row per item, with the first 200 characters of that text, the dataset, the label, and the
+        PVI: how many bits better the model predicts it than the class shares do. Items whose PVI is
+        not above 0 are left out.
+    """
     informative = result.pvi[result.pvi.pvi_bits > 0]
     items = informative.groupby("dataset", sort=False).head(GIVEAWAYS_PER_DATASET)
     return TextTable(
@@ -159,7 +214,13 @@ def _giveaway_table(result: Gaps) -> TextTable:
 
 
 def _format_gap_with_interval(cell: dict[str, Any], metric: str) -> str:
-    """Write one gap from a row of `Gaps.gaps` as "9.7 (8.1 to 11.3)", or alone without bounds."""
+    """Write a score's points above guessing as "9.7 (8.1 to 11.3)", or as "9.7" without bounds.
+
+    Args:
+        cell: A row of `Gaps.gaps`, which is for one training set and one test set.
+        metric: The column to write, "accuracy_gap" or "f1_gap". Its bounds end in "_low" and
+            "_high".
+    """
     low = cell[f"{metric}_low"]
     high = cell[f"{metric}_high"]
     if pd.isna(low):
@@ -168,14 +229,20 @@ def _format_gap_with_interval(cell: dict[str, Any], metric: str) -> str:
 
 
 def _format_mean_and_sd(mean: float, sd: float) -> str:
-    """Write "9.7 ± 1.2". A missing mean is "all overlap", since no item was left to test."""
+    """Write a mean and its standard deviation as "9.7 ± 1.2", or as "9.7" if `sd` is NaN.
+
+    A mean of NaN is written as "all overlap", since no item was left to test.
+    """
     if pd.isna(mean):
         return "all overlap"
     return f"{mean:.1f}" if pd.isna(sd) else f"{mean:.1f} ± {sd:.1f}"
 
 
 def _format_t_test(t: float, degrees_of_freedom: float, p: float) -> str:
-    """Write a test as "t(198) = 2.31, p = 0.022", or as a dash if it has no statistic."""
+    """Write a test as "t(198) = 2.31, p = 0.022", or as a dash if `t` is NaN.
+
+    A p below 0.001 is written as "p < 0.001".
+    """
     if pd.isna(t):
         return "–"
     p_text = "< 0.001" if p < 0.001 else f"= {p:.3f}"

@@ -63,7 +63,8 @@ def gap(
         **reading: Options for `load`, which apply to every dataset.
 
     Returns:
-        The gaps, the t-tests between datasets, and the PVI of each tested item.
+        The gaps, the t-tests between datasets, and each tested item's PVI (pointwise
+        V-information), which is how many bits the visible field tells about its label.
 
     Raises:
         InputError: If an option or a dataset cannot be used.
@@ -137,13 +138,15 @@ def _choose_training_size(
     Args:
         corpus: The datasets.
         available_sizes: The most training items that each of them allows.
-        requested: The user's `train_size`.
+        requested: The user's `train_size`: a number, "all", or None for the default.
 
     Returns:
-        The number, which by default is the smallest available size, or None for all that each has.
+        The number, or None to train each on all that it has. That is so for "all", and by default
+        for a single dataset. For several, the default is the smallest available size.
 
     Raises:
-        InputError: If a dataset is too small, or does not allow the requested number.
+        InputError: If a dataset allows fewer than 16 items, or the request is neither "all" nor a
+            whole number from 16 to the smallest available size.
     """
     max_size = min(available_sizes)
     smallest_name = corpus.parts[int(np.argmin(available_sizes))].data.name
@@ -165,7 +168,16 @@ def _choose_training_size(
 
 
 def _number_groups_across_corpus(corpus: Corpus, splitters: list[GroupSplitter]) -> np.ndarray:
-    """Return each corpus item's group number, offset so that no two datasets share one."""
+    """Number the groups of items that must stay on one side of a split, across all datasets.
+
+    Args:
+        corpus: The datasets, joined end to end.
+        splitters: For each dataset in order, the splitter that has its items' groups.
+
+    Returns:
+        A group number for each item of the corpus. No two datasets share one, and some may be
+        unused.
+    """
     return np.concatenate(
         [
             splitter.groups + part.rows[0]

@@ -21,7 +21,7 @@ PremiseSource = str | os.PathLike[str] | Annotations | Sequence[str]
 
 
 def read_premises(source: PremiseSource, column: str | None) -> list[str]:
-    """Read the premises for a writing task.
+    """Read the premises for a writing task, which are the texts that writers start from.
 
     Args:
         source: A .txt file with one on each line, a table's file, a dataset or a built-in
@@ -30,7 +30,7 @@ def read_premises(source: PremiseSource, column: str | None) -> list[str]:
             name, or a dataset's first field.
 
     Returns:
-        The distinct texts that are not empty, in their order.
+        The distinct texts that are not empty, in their order. How many were left out is logged.
 
     Raises:
         InputError: If there are none, or the column cannot be found.
@@ -60,7 +60,16 @@ def read_premises(source: PremiseSource, column: str | None) -> list[str]:
 
 
 def _read_premise_file(path: Path, column: str | None) -> list[str]:
-    """Return a .txt file's lines, or the cells of the named or usual premise column of a table."""
+    """Read the texts that writers start from out of one file, with any empty or repeated ones.
+
+    Args:
+        path: A table, or a .txt file, which is read line by line unless a column is named.
+        column: The table's column. With None, it is the first with a usual name, such as "premise"
+            or "text".
+
+    Raises:
+        InputError: If the table has no such column.
+    """
     source = DataSource(path=str(path))
     if path.suffix.lower() == ".txt" and column is None:
         return read_lines(path, source)

@@ -50,7 +50,7 @@ _UNEQUAL_TRAINING_SIZE_RATIO = 1.1
 
 
 class Gaps:
-    """This holds how much a partial input gives away in each dataset, as `gap` measured it.
+    """Gaps say how much a partial input gives away in each dataset, as `gap` measured it.
 
     A gap is a classifier's score minus that of uniform guessing. Scores are in percentage points,
     and information is in bits.
@@ -93,11 +93,16 @@ class Gaps:
         self.notes = split_notes + self._list_warnings()
 
     def __repr__(self) -> str:
+        """Name the datasets and the model, as in "<Gaps of demo, by tfidf>"."""
         return f"<Gaps of {', '.join(self._parts)}, by {self.model}>"
 
     @cached_property
     def datasets(self) -> list[dict[str, Any]]:
-        """Each dataset's `name`, `synthetic`, `items`, `visible` fields and `seconds_per_item`."""
+        """Each dataset's `name`, `synthetic`, `items`, `visible` fields and `seconds_per_item`.
+
+        `items` is their number, and `visible` lists the text fields that the classifier saw.
+        `seconds_per_item` is the time to write one, or None if it is not known.
+        """
         seconds = {name: time.seconds for name, time in self._writing_times.items()}
         return [
             {
@@ -114,7 +119,10 @@ class Gaps:
     def gaps(self) -> pd.DataFrame:
         """A row for each training set and test set, with means and deviations over the repeats.
 
-        A dataset that is tested on itself in several random splits also has 95% intervals.
+        A gap is a score's points above uniform guessing. `accuracy_gap` and `f1_gap` each have a
+        standard deviation (`_sd`) and 95% bounds (`_low`, `_high`). The bounds are NaN unless a
+        dataset is tested on itself in several random splits. `repeats` counts the splits that had
+        an item to test.
         """
         by_pair = self.repeats.drop(columns="repeat").groupby(["train", "test"], sort=False)
         table = by_pair.mean()
@@ -129,7 +137,13 @@ class Gaps:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """Two-tailed t-tests between datasets, on their own gaps and on their writers' times."""
+        """Two-tailed t-tests between datasets, on their own gaps and on their writers' times.
+
+        The table has a row for each pair of datasets and each measure. Gaps (points above uniform
+        guessing, in accuracy and macro F1) are compared if both had several random splits, by a
+        plain test and by one corrected for the splits' overlap. Seconds per item are compared if
+        both have two timed writers or more, by the plain test alone.
+        """
         records = []
         for first, second in combinations(self._parts, 2):
             for test in self._compare_gaps(first, second) + self._compare_times(first, second):
@@ -138,7 +152,12 @@ class Gaps:
 
     @cached_property
     def pvi(self) -> pd.DataFrame:
-        """Each item's mean PVI over the repeats that tested it, by dataset and highest first."""
+        """Each item's mean PVI over the repeats that tested it, by dataset and highest first.
+
+        PVI (pointwise V-information) is how many bits better the model predicts an item's labels
+        than the class shares do. The columns are `dataset`, `id`, the visible `text`, `label`,
+        `pvi_bits` and `times_tested`.
+        """
         return pd.concat(map(self._pvi_table, self._corpus.parts), ignore_index=True)
 
     def to_json(self) -> dict[str, Any]:
@@ -146,7 +165,8 @@ class Gaps:
 
         Returns:
             A dictionary in which tables are lists of rows, and missing numbers are None. Of the
-            items, it has only each dataset's ten with the highest PVI, as `giveaways`.
+            items, it has only each dataset's ten whose visible text tells most about their label,
+            as `giveaways`.
         """
         giveaways = self.pvi.groupby("dataset", sort=False).head(GIVEAWAYS_PER_DATASET)
         return {
@@ -161,27 +181,42 @@ class Gaps:
 
     @cached_property
     def _resampled_names(self) -> list[str]:
-        """The datasets that were split at random more than once, and so can have intervals."""
+        """The names of the datasets that were split at random more than once."""
         has_several_repeats = self.repeats["repeat"].max() > 0
         if not has_several_repeats:
             return []
         return [name for name, part in self._parts.items() if not part.data.splits]
 
     def _within_dataset_values(self, name: str, column: str) -> np.ndarray:
-        """Return a column's value in each repeat in which this dataset was tested on itself."""
+        """Return a measure's value in each split in which a dataset was trained and tested on.
+
+        Args:
+            name: The dataset's name.
+            column: A column of `repeats`, such as "accuracy_gap" or "test_items".
+        """
         rows = self.repeats
         return rows[column][(rows.train == name) & (rows.test == name)].to_numpy()
 
     def _test_share(self, name: str) -> float:
-        """Return a dataset's mean test size, as a share of its items that can be tested at all.
+        """Return the named dataset's mean test size, as a share of its items that can be tested.
 
-        The items of a very large group cannot be.
+        Items cannot be if shared texts tie them into a group with over 40% of the dataset.
         """
         mean_test_items = self._within_dataset_values(name, "test_items").mean()
         return float(mean_test_items / self._splitters[name].testable_items)
 
     def _compare_gaps(self, first: str, second: str) -> list[dict[str, Any]]:
-        """Run both t-tests on each gap of two named datasets, if both had several random splits."""
+        """Test whether two datasets differ in their gaps, which are points above uniform guessing.
+
+        Args:
+            first: One dataset's name.
+            second: The other's.
+
+        Returns:
+            A record for accuracy and one for macro F1, each with `metric`, the first's mean minus
+            the second's as `difference`, Student's t-test, and a t-test corrected for the splits'
+            overlap. The list is empty unless both were split at random more than once.
+        """
         if first not in self._resampled_names or second not in self._resampled_names:
             return []
         test_shares = (self._test_share(first), self._test_share(second))
@@ -195,7 +230,16 @@ class Gaps:
         return tests
 
     def _compare_times(self, first: str, second: str) -> list[dict[str, Any]]:
-        """Run a t-test on two named datasets' writing times, if both have two timed writers."""
+        """Test whether two datasets' writers differ in their mean seconds per item.
+
+        Args:
+            first: One dataset's name.
+            second: The other's.
+
+        Returns:
+            A list of one record, with `metric`, `difference`, and Student's `t`, `df` and `p`. It
+            is empty unless each dataset has times for two writers or more.
+        """
         if first not in self._writing_times or second not in self._writing_times:
             return []
         first_seconds = np.array(self._writing_times[first].seconds_by_writer)
@@ -205,7 +249,16 @@ class Gaps:
         return [{"metric": "seconds_per_item", **pooled_t_test(first_seconds, second_seconds)}]
 
     def _pvi_table(self, part: CorpusPart) -> pd.DataFrame:
-        """List one dataset's tested items with id, visible text, label and PVI, highest first."""
+        """List one dataset's tested items, by how much the visible text tells of the label.
+
+        Args:
+            part: The dataset, with its place among all the items.
+
+        Returns:
+            A table with `dataset`, `id`, the visible `text`, the majority `label`, `times_tested`,
+            and `pvi_bits`: how many bits better the model predicts the item than the class shares
+            do.
+        """
         data = part.data
         items = self._item_pvi[self._item_pvi.index.isin(part.rows)]
         items = items.sort_values("pvi_bits", ascending=False, kind="stable")
@@ -221,7 +274,13 @@ class Gaps:
         return pd.DataFrame(columns).join(items.reset_index(drop=True))
 
     def _list_warnings(self) -> list[str]:
-        """Warn of repeats with nothing to test, skew, overfitting and unequal training sizes."""
+        """Write a sentence for each thing that limits the results. Nothing is logged.
+
+        Returns:
+            Warnings of splits in which shared texts left nothing to test, of a dataset whose
+            commonest class beats guessing by 5 points or more, of one whose V-information is below
+            −0.02 bits (overfitting), and of training sizes that differ by over 10%.
+        """
         warnings = []
         repeats = self.repeats["repeat"].max() + 1
         for cell in self.gaps.itertuples():

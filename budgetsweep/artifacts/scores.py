@@ -25,7 +25,8 @@ def score_against_chance(
         gold: Each item's majority class, with ties broken.
 
     Returns:
-        `accuracy`, `macro_f1`, `accuracy_gap` and `f1_gap`, all in percentage points.
+        `accuracy` and `macro_f1` in percent, and as `accuracy_gap` and `f1_gap` the points by which
+        each exceeds guessing.
 
     Example:
         >>> gold = np.array([0, 0, 1, 1])
@@ -96,8 +97,8 @@ def pooled_t_test(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
         second: The other.
 
     Returns:
-        The `difference` of the first mean from the second, `t`, the degrees of freedom `df`, and
-        `p`. Without any variance, `t` and `p` are NaN.
+        The first mean minus the second as `difference`, `t`, the degrees of freedom `df`, and `p`.
+        Without any variance, `t` and `p` are NaN.
     """
     degrees_of_freedom = len(first) + len(second) - 2
     pooled_variance = (len(first) * first.var() + len(second) * second.var()) / degrees_of_freedom
@@ -111,6 +112,8 @@ def corrected_t_test(
     first: np.ndarray, second: np.ndarray, test_shares: tuple[float, float]
 ) -> dict[str, float]:
     """Compare two datasets' means over random splits by Welch's test on `corrected_variance`.
+
+    That variance allows for the overlap between random splits of one dataset.
 
     Args:
         first: A score from each split of one dataset.
@@ -134,6 +137,15 @@ def corrected_t_test(
 def _t_and_two_tailed_p(
     difference: float, variance: float, degrees_of_freedom: float
 ) -> tuple[float, float]:
-    """Return t and its two-tailed p for a difference with this variance, or NaN if that is 0."""
+    """Compute a difference's t statistic and its two-tailed p-value.
+
+    Args:
+        difference: The difference between two means.
+        variance: The variance of that difference, which is its squared standard error.
+        degrees_of_freedom: Those of the t distribution.
+
+    Returns:
+        t and p. Both are NaN unless the variance is above 1e-18.
+    """
     t = difference / np.sqrt(variance) if variance > _MIN_VARIANCE else np.nan
     return float(t), float(2 * stats.t.sf(abs(t), degrees_of_freedom))

@@ -14,7 +14,7 @@ from budgetsweep.scoring.cues import split_words
 
 @dataclass
 class Sentence:
-    """This is what one writer wrote for one premise and class.
+    """What one writer wrote for one premise and class.
 
     Attributes:
         id: A hash of the premise and the words alone, so that it tells validators nothing.
@@ -36,9 +36,13 @@ class Sentence:
 def check_sentences(task: Task, submissions: Sequence[Submission]) -> list[Sentence]:
     """Check the writers' sentences against the task's rules, and against each other for repeats.
 
+    A sentence is marked for removal if its page was rejected or cancelled, `Task.find_fault` finds
+    a fault, the page has the same words for another class of that premise, or an earlier accepted
+    sentence has the same premise, words and class.
+
     Args:
         task: What the writers were asked for.
-        submissions: Their pages.
+        submissions: The pages that they handed in.
 
     Returns:
         Every sentence that was asked for, with the first reason to remove it, if there is one.
@@ -78,6 +82,9 @@ def apply_votes(
 ) -> Counter[str]:
     """Mark for removal each sentence whose class does not get more than half of its votes.
 
+    One with fewer than `min_votes` is marked too. A vote is not counted if it is empty, was
+    rejected or cancelled, is by the sentence's writer, or is a person's second on it.
+
     Args:
         task: The task, which has the classes.
         sentences: All that were written. Their `removal_reason` is set in place, unless they
@@ -103,10 +110,22 @@ def apply_votes(
 def _count_votes(
     task: Task, sentences: Sequence[Sentence], submissions: Sequence[Submission]
 ) -> tuple[dict[str, Counter[str]], Counter[str]]:
-    """Return each sentence id's votes by class, and the number of ignored votes by reason.
+    """Count the validators' votes on which class each written sentence belongs to.
 
     A vote is ignored if it is empty, was rejected or cancelled, is by the sentence's writer, or is
     a person's second on that sentence.
+
+    Args:
+        task: The writing task, which has the classes.
+        sentences: All that were written, with their writers.
+        submissions: The pages that the validators handed in.
+
+    Returns:
+        For each sentence's id, its votes by class or "none of these". And the number of ignored
+        votes by reason.
+
+    Raises:
+        InputError: If a vote is on an unknown sentence, or for an unknown class.
     """
     writers: dict[str, set[str]] = {}
     for sentence in sentences:
@@ -145,7 +164,17 @@ def _count_votes(
 
 
 def _reason_to_remove_by_vote(votes: Counter[str], label: str, min_votes: int) -> str | None:
-    """Say why these votes remove a sentence, or return None if enough give `label` a majority."""
+    """Decide from the validators' votes whether a written sentence is removed.
+
+    Args:
+        votes: The number of votes for each class, or for "none of these".
+        label: The class that the sentence was written for.
+        min_votes: The fewest votes in all with which it can be kept.
+
+    Returns:
+        None if there are enough votes and over half are for `label`. Otherwise "too few votes", "no
+        majority", "majority for no class" or "majority for another class".
+    """
     if votes.total() < min_votes:
         return "too few votes"
     [(winner, winning_votes)] = votes.most_common(1)

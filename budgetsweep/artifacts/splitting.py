@@ -17,7 +17,7 @@ _MIN_TESTABLE_GROUPS = 5
 
 @dataclass(frozen=True, eq=False)
 class TrainTestSplit:
-    """This is one division of a dataset into a training part and a test part.
+    """One division of a dataset into a training part and a test part.
 
     Attributes:
         train_rows: The training items' positions in the corpus, in random order, group by group.
@@ -31,7 +31,7 @@ class TrainTestSplit:
 
 
 class GroupSplitter:
-    """This splits one dataset 80:20, keeping items that share a text or a group on one side.
+    """A splitter divides one dataset 80:20, keeping items that share a text or a group together.
 
     A split depends on the dataset, the seed and the repeat alone. If the data comes with train and
     test parts, every repeat uses those.
@@ -80,7 +80,10 @@ class GroupSplitter:
         return min(len(self.split(repeat).train_rows) for repeat in range(repeats))
 
     def split(self, repeat: int, train_size: int | None = None) -> TrainTestSplit:
-        """Draw one split.
+        """Draw one division of the dataset into training and test items, about 80:20.
+
+        Items that share a text or a group stay on one side. If the data marks its own train and
+        test parts, those are used, and only the training items' order is drawn.
 
         Args:
             repeat: The split's number. The same number always gives the same split.
@@ -88,7 +91,8 @@ class GroupSplitter:
                 fewer had been collected. By default all are kept.
 
         Returns:
-            The split.
+            The training and test items as positions in the corpus of all datasets, and a mask of
+            about an eighth of the training items, on which a model may choose a setting.
         """
         rng = np.random.default_rng([self._seed, repeat])
         if self._given_split is None:
@@ -102,7 +106,12 @@ class GroupSplitter:
         return TrainTestSplit(rows[train], rows[test], self._choose_dev_items(train))
 
     def _draw_train_and_test(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Fill the test part with random groups, as near to its share as they come.
+        """Fill the test part with random whole groups of items, to as near 20% as they come.
+
+        A group is items that must stay together. One with over 40% of the items is never tested on.
+
+        Args:
+            rng: The generator that shuffles the groups.
 
         Returns:
             The positions in the dataset of the other items, and of the test items.
@@ -114,16 +123,31 @@ class GroupSplitter:
         return np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
     def _choose_dev_items(self, train: np.ndarray) -> np.ndarray:
-        """Mask the last eighth of these training items, and the rest of the groups that it cuts.
+        """Choose the training items on which a model may pick a setting, such as a temperature.
 
-        Groups are left cut if the mask would otherwise cover more than half of the items.
+        They are the last eighth, and any others in the same groups (items that must stay together).
+        If that would be more than half of the items, they are the last eighth alone.
+
+        Args:
+            train: The training items' positions in the dataset, ordered group by group.
+
+        Returns:
+            A mask over `train`.
         """
         is_in_tail = np.arange(len(train)) >= (1 - DEV_SHARE) * len(train)
         is_in_tail_group = np.isin(self.groups[train], self.groups[train[is_in_tail]])
         return is_in_tail_group if is_in_tail_group.mean() <= 0.5 else is_in_tail
 
     def _check_groups(self) -> None:
-        """Raise if the groups are too few or too large to split, and note any untestable one."""
+        """Check that the groups, which are items that must stay together, allow random splits.
+
+        A group can be tested on if it has at most 40% of the items. If one is larger, a sentence is
+        added to `notes`.
+
+        Raises:
+            InputError: If fewer than five groups can be tested on, or they hold under 40% of the
+                items.
+        """
         data = self._part.data
         if (
             self._is_testable_group.sum() < _MIN_TESTABLE_GROUPS
@@ -145,7 +169,17 @@ class GroupSplitter:
     def _read_given_split(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the items that the data itself marks as train and as test.
 
-        Training items that share a text with a test item are left out, and a note says how many.
+        Training items that share a text with a test item are left out, and a sentence that says how
+        many is added to `notes`.
+
+        Args:
+            corpus: All the datasets, which knows what texts their items share.
+
+        Returns:
+            The training and the test positions, within this dataset.
+
+        Raises:
+            InputError: If there is no test item, or no training item remains.
         """
         data = self._part.data
         rows = self._part.rows

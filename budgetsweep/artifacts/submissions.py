@@ -24,7 +24,7 @@ _MTURK_COLUMNS = ("AssignmentId", "WorkerId", "AssignmentStatus", "WorkTimeInSec
 
 @dataclass(frozen=True)
 class Submission:
-    """This is one page, as one person handed it in. A page has an item in each of its slots.
+    """One page, as one person handed it in. A page has an item in each of its slots.
 
     Attributes:
         location: Its file and row, for messages.
@@ -47,10 +47,13 @@ class Submission:
     refusal_reason: str | None
 
     def used_slots(self, id_input: str) -> Iterator[tuple[int, str]]:
-        """List the slots of the page that hold an item. A spare slot holds a dash.
+        """List the page's slots, its numbered places for an item, that are filled.
+
+        A spare slot holds a dash in place of an id, and is skipped.
 
         Args:
-            id_input: The input that has a slot's id: "premise_id" or "item_id".
+            id_input: The name of the input that has a slot's id: "premise_id" on a writer's page,
+                or "item_id" on a validator's.
 
         Yields:
             The slot's number, from 1, and its item's id.
@@ -68,8 +71,8 @@ def read_submissions(
 ) -> tuple[list[Submission], int]:
     """Read MTurk's batch results or Label Studio's JSON exports for one round of a task.
 
-    A submission that is in several downloads counts once. Its last copy is used, unless an earlier
-    one was rejected or cancelled.
+    A submission is one page as one person handed it in. One that is in several downloads counts
+    once. Its last copy is used, unless an earlier one was rejected or cancelled.
 
     Args:
         files: One path or several.
@@ -103,7 +106,18 @@ def read_submissions(
 
 
 def _read_result_file(path: Path, pay: float | None) -> Iterator[Submission]:
-    """Return the submissions in one file from either tool, or raise if it holds no answers."""
+    """Read the pages that crowd workers handed in from one file of MTurk or Label Studio.
+
+    Args:
+        path: MTurk's batch results, or Label Studio's full JSON export.
+        pay: The pay for each page. With None it is MTurk's reward, and unknown for Label Studio.
+
+    Returns:
+        An iterator over the submissions, rejected and cancelled ones included.
+
+    Raises:
+        InputError: If the file is empty, is from neither tool, or is Label Studio's flat export.
+    """
     table = read_file(path, DataSource(path=str(path)))
     tool = detect_tool(table)
     is_flat_export = tool == "label-studio" and table.has_columns("annotation_id")
@@ -118,7 +132,16 @@ def _read_result_file(path: Path, pay: float | None) -> Iterator[Submission]:
 
 
 def _check_task_and_round(submission: Submission, task: Task, id_input: str) -> None:
-    """Raise `InputError` unless a submission is for this task, and its slots have `id_input`."""
+    """Check that a page that was handed in answers this task, and the expected stage of it.
+
+    Args:
+        submission: The page.
+        task: The writing task, whose id the page must carry.
+        id_input: "premise_id" if a writer's page is expected, or "item_id" for a validator's.
+
+    Raises:
+        InputError: If its `task_id` is missing or different, or it has no input `<id_input>_1`.
+    """
     if submission.inputs.get("task_id") != task.id:
         raise InputError(
             f"{submission.location} answers another task than this folder's, or its task_id was "
@@ -132,7 +155,15 @@ def _check_task_and_round(submission: Submission, task: Task, id_input: str) -> 
 
 
 def _read_mturk_results(table: Table, pay: float | None) -> Iterator[Submission]:
-    """Yield a submission for each row of MTurk's batch results. `pay` replaces its reward."""
+    """Yield a submission, which is a page that a worker handed in, for each row of MTurk's results.
+
+    Args:
+        table: The batch results. Rejected rows are yielded too, and marked as such.
+        pay: The pay for each page, or None to read it from the Reward column.
+
+    Raises:
+        InputError: If a time or a reward is not a number from 0 up.
+    """
     columns = [table.find_column(name) for name in _MTURK_COLUMNS]
     for row in range(len(table)):
         cells = [table[column][row] if column else "" for column in columns]
@@ -155,7 +186,16 @@ def _read_mturk_results(table: Table, pay: float | None) -> Iterator[Submission]
 
 
 def _read_label_studio_export(table: Table, pay: float | None) -> Iterator[Submission]:
-    """Yield a submission for each annotation in Label Studio's JSON export, each paid `pay`."""
+    """Yield a submission (a page that a person handed in) for each annotation in an export.
+
+    Args:
+        table: Label Studio's JSON export, with a row per task. Cancelled annotations are yielded
+            too, and marked as such.
+        pay: The pay for each annotation, or None if it is not known.
+
+    Raises:
+        InputError: If a task's annotations are malformed, or a time is not a number from 0 up.
+    """
     annotations_column = table.find_column("annotations") or "completions"
     for row, cell in enumerate(table[annotations_column].cells()):
         location = table.describe_row(row)
@@ -183,7 +223,10 @@ def _read_label_studio_export(table: Table, pay: float | None) -> Iterator[Submi
 
 
 def _label_studio_answers(annotation: dict[str, Any]) -> dict[str, str]:
-    """Return the text or the choice that a Label Studio annotation has for each control's name."""
+    """Return the text or the choice that a Label Studio annotation has for each control's name.
+
+    Several texts or choices of one control are joined by spaces.
+    """
     answers = {}
     for result in annotation.get("result") or []:
         value = result["value"].get("text") or result["value"].get("choices") or []
@@ -193,7 +236,13 @@ def _label_studio_answers(annotation: dict[str, Any]) -> dict[str, str]:
 
 
 def _cells_with_prefix(table: Table, row: int, prefix: str) -> dict[str, str]:
-    """Return a row's cells in the columns that start with `prefix`, by the rest of their names."""
+    """Return a row's cells in the columns that start with `prefix`, by the rest of their names.
+
+    Args:
+        table: The results of a crowd task.
+        row: The row's position, from 0.
+        prefix: A start in lower case, such as "answer.". Columns match it in any case.
+    """
     return {
         name[len(prefix) :]: column[row]
         for name, column in table.columns.items()
@@ -202,7 +251,15 @@ def _cells_with_prefix(table: Table, row: int, prefix: str) -> dict[str, str]:
 
 
 def _parse_amount(cell: str, location: str) -> float | None:
-    """Read a finite number from 0 up, or None from an empty cell. An error names `location`."""
+    """Read a time or a sum of money from a cell, or return None if the cell is empty.
+
+    Args:
+        cell: The cell's text.
+        location: The file, row and column, for the error's message.
+
+    Raises:
+        InputError: If it is not a finite number from 0 up.
+    """
     if not cell:
         return None
     try:

@@ -33,7 +33,7 @@ class Task:
 
     @cached_property
     def id(self) -> str:
-        """A hash of the whole task, which every page carries so that results can be matched."""
+        """A short hash of the whole task, which every page carries to match its results."""
         # The letter keeps a spreadsheet from reading it as a number.
         return "t" + digest(asdict(self), list(self.meanings))[:12]
 
@@ -46,7 +46,9 @@ class Task:
             sentence: What was written.
 
         Returns:
-            Why it is not acceptable, or None if it is.
+            The first fault, or None if there is none: "empty" (it has no word), "lacks its required
+            word" (none of the class's constraint words), "only the required word" (nothing but
+            those), or "copies the premise" (word for word).
         """
         words = split_words(sentence)
         required_words = set(self.constraints[label])

@@ -39,9 +39,10 @@ def validate(
 ) -> dict[str, Any]:
     """Check the sentences that came back for a writing task, and count the votes on them.
 
-    Call it twice. Without `votes`, it writes a task for validators to `validation/` in the folder.
-    With their votes, it writes the sentences that a majority confirms to dataset.jsonl. Both calls
-    write checked.jsonl, removed.csv and summary.json.
+    Call it twice. Without `votes`, it writes a task for validators to `validation/` in the folder,
+    and removes any earlier dataset.jsonl. With their votes, it writes the sentences that a majority
+    confirms to dataset.jsonl. Both calls write checked.jsonl, removed.csv and summary.json, over
+    any earlier ones.
 
     Args:
         folder: The folder that `tasks` wrote.
@@ -137,7 +138,19 @@ def _summarise_rounds(
     valid_items: int | None,
     fee: float,
 ) -> dict[str, Any]:
-    """Return the summary's time and pay for "writing", for "validation" and in "total"."""
+    """Add up the time and the pay of writing the sentences, of voting on them, and of both.
+
+    Args:
+        task: The writing task. Each premise counts as one item for each of its classes.
+        writer_pages: The pages that the writers handed in.
+        validator_pages: Those of the validators, which are none before the vote.
+        valid_items: How many sentences the vote confirmed, or None before it.
+        fee: The platform's share on top of the pay, such as 0.2.
+
+    Returns:
+        The figures of `summarise_effort` under "writing", "validation" (None without such pages)
+        and "total". The total has figures per valid item, but none per item.
+    """
     writing = [
         (page, len(list(page.used_slots("premise_id"))) * len(task.meanings))
         for page in writer_pages
@@ -153,7 +166,7 @@ def _summarise_rounds(
 
 
 def _dataset_jsonl(sentences: Sequence[Sentence]) -> bytes:
-    """Write each sentence's premise, hypothesis and label as JSON Lines.
+    """Return the sentences as JSON Lines in UTF-8, each with its premise, hypothesis and label.
 
     It is not CSV, since a CSV file that is safe in a spreadsheet would change some sentences.
     """
@@ -165,7 +178,10 @@ def _dataset_jsonl(sentences: Sequence[Sentence]) -> bytes:
 
 
 def _removed_csv(removed: Sequence[Sentence]) -> bytes:
-    """Write removed.csv, which lists the removed sentences with their reasons and submissions."""
+    """Return the bytes of removed.csv, with a row for each sentence that was removed.
+
+    Its columns are the reason, the id of the submission, the premise, the hypothesis and the label.
+    """
     rows = [
         (
             sentence.removal_reason,
@@ -185,7 +201,17 @@ def _make_validation_task(
 ) -> dict[str, bytes | None]:
     """Build the files under validation/ that ask for votes on the sentences that passed.
 
-    Without any such sentence, each file's content is None, which removes an earlier one.
+    Nothing is written here.
+
+    Args:
+        task: The writing task, which has the classes.
+        passed: The sentences that passed the task's rules. Each distinct one is listed once, in the
+            order of their hashes.
+        per_hit: The sentences on one MTurk page.
+
+    Returns:
+        The content of the four files for MTurk and Label Studio, by path. Without any sentence,
+        each content is None, which tells `write_files` to remove an earlier file.
     """
     sentence_by_id = {sentence.id: sentence for sentence in passed}
     # They go in the order of their hashes, since the order of writing would give the class away.

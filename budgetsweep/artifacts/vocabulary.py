@@ -17,7 +17,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """This holds how a dataset's words go with its classes, as `words` found it.
+    """How a dataset's words go with its classes, as `words` found it.
 
     Attributes:
         dataset: The dataset's title.
@@ -38,7 +38,7 @@ class Words:
     notes: list[str]
 
     def rows(self, chosen: dict[str, list[str]]) -> pd.DataFrame:
-        """Look up the counts and the PMI of some words.
+        """Look up the counts and the PMI (pointwise mutual information) of some words with a class.
 
         Args:
             chosen: For each class, some words, as in `cues` or `constraints`.
@@ -53,8 +53,10 @@ class Words:
         """Convert the result to plain values, as `--json` prints them.
 
         Returns:
-            All attributes but `table`, and as `pmi` its rows for the cues and the constraint words.
-            PMI is None for a word that the class never uses, since JSON has no minus infinity.
+            All attributes but `table`, and as `pmi` its rows for the cues (words that point to a
+            class) and the constraint words (those that it avoids). Their pointwise mutual
+            information is None for a word that the class never uses, since JSON has no minus
+            infinity.
         """
         rows = pd.concat([self.rows(self.cues), self.rows(self.constraints)])
         return {
@@ -163,7 +165,12 @@ def expand_per_class(
 
 
 def _read_stop_words(stop_words: Iterable[str] | None) -> Collection[str]:
-    """Split the user's stop words as texts are split, or return the default list for None."""
+    """Return the set of words that writers may never be required to use.
+
+    Args:
+        stop_words: A string or several, which are split into words as texts are. None gives the
+            default English list.
+    """
     if stop_words is None:
         return STOP_WORDS
     entries = [stop_words] if isinstance(stop_words, str) else stop_words
@@ -177,7 +184,21 @@ def _explain_missing_constraints(
     min_count: int,
     stop_words: Collection[str],
 ) -> list[str]:
-    """Write a note for each class with too few constraint words, or one if no word is frequent."""
+    """Explain why classes have fewer constraint words than were asked for.
+
+    Those are the frequent words that a class avoids most, which its writers will have to use.
+
+    Args:
+        counts: How often each word occurs in each class.
+        constraints: The words that were found, by class.
+        wanted_by_class: How many each class should have.
+        min_count: The fewest uses, over all classes, that such a word needs.
+        stop_words: The words that may not be chosen.
+
+    Returns:
+        A single sentence if no other word has `min_count` uses. Otherwise one for each class that
+        is short, so none if all have enough.
+    """
     highest_count = counts.totals[[word not in stop_words for word in counts.words]].max(initial=0)
     if highest_count < min_count:
         return [
@@ -195,7 +216,15 @@ def _explain_missing_constraints(
 
 
 def _pmi_table(counts: WordCounts) -> pd.DataFrame:
-    """Lay the counts and the PMI out with a row for every word and class, as `Words.table`."""
+    """Tabulate how strongly each word goes with each class.
+
+    Args:
+        counts: How often each word occurs in each class.
+
+    Returns:
+        A row for every word and class, with `word`, `class`, its `count` there, its `total`, and
+        their pointwise mutual information as `pmi_bits` and `smoothed_pmi_bits`.
+    """
     classes = counts.classes
     return pd.DataFrame(
         {

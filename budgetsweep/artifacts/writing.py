@@ -108,7 +108,19 @@ def tasks(
 
 
 def _choose_premises(texts: list[str], sample: int | None) -> dict[str, str]:
-    """Key premises by ids that hash their texts, and keep the `sample` with the lowest, or all."""
+    """Give the texts that writers start from their ids, and perhaps keep only a sample.
+
+    Args:
+        texts: The premises.
+        sample: How many to keep, or None for all. Those with the lowest ids are kept, so it is
+            always the same ones.
+
+    Returns:
+        The texts by id, which is "p" and a hash of the text.
+
+    Raises:
+        InputError: If `sample` is below 1 or above the number of distinct texts.
+    """
     premise_by_id = {"p" + digest(text)[:12]: text for text in texts}
     if sample is None:
         return premise_by_id
@@ -125,9 +137,24 @@ def _choose_constraint_words(
     choose_from: int | Mapping[str, int] | None,
     options: dict[str, Any],
 ) -> dict[str, list[str]]:
-    """Return each of the task's classes with the words of which its sentences need one.
+    """Choose for each class the words of which a writer's sentence must include one.
 
-    The lists are empty in the baseline condition. The arguments are those of `tasks`.
+    They are the frequent words that the class avoids most in freely written data. A warning is
+    logged for a class that gets fewer than were wanted.
+
+    Args:
+        baseline: That data, as anything that `load` takes, or None.
+        condition: "baseline" for no words, "single-word" for one, or "multi-word" for five.
+        choose_from: Another number of words, for all classes or by class, or None.
+        options: `field`, `min_count` and `stop_words` for `words`, and options for `load`.
+
+    Returns:
+        The words by class, as empty lists in the baseline condition. Without data, the classes are
+        `options["classes"]`, or else the three of NLI.
+
+    Raises:
+        InputError: If the baseline condition is given `choose_from`, another has no data, the data
+            is multiple choice, or a class gets no word.
     """
     if condition == "baseline" and choose_from is not None:
         raise InputError("The baseline condition has no words to choose from. Use multi-word.")
@@ -163,8 +190,16 @@ def _choose_constraint_words(
 def _complete_meanings(classes: list[str], given: Mapping[str, str]) -> dict[str, str]:
     """Return how "Write a sentence that …" goes on for each class.
 
-    That is the given text, or else the default for an NLI class, or else, with a warning, the
-    class's name. It raises `InputError` for fewer than two classes, or one called `NO_CLASS`.
+    That is the given text, or else the default for an NLI class, or else, with a warning, 'belongs
+    to the class "NAME"'.
+
+    Args:
+        classes: The classes' names.
+        given: The user's endings, by class. "*" stands for the classes that are not named.
+
+    Raises:
+        InputError: If there are fewer than two classes, one is called "none of these", or `given`
+            names an unknown class.
     """
     if len(classes) < 2 or NO_CLASS in map(fold, classes):
         raise InputError(

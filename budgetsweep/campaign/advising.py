@@ -66,7 +66,7 @@ Model = str | os.PathLike[str]
 
 @dataclass(frozen=True, eq=False)
 class _AdviceResult:
-    """This holds a new order, and the pool's corrected machine labels if it has any."""
+    """A new order, with the pool's corrected machine labels if it has any."""
 
     order: StoredOrder
     machine_labels: pd.DataFrame | None
@@ -172,11 +172,11 @@ def advise(
 
 
 def write_order_files(folder: Path, advice: Advice) -> None:
-    """Write an order as JSON and as a page.
+    """Write an order as order.json and report.html, in place of any earlier ones.
 
     Args:
         folder: The campaign's folder.
-        advice: The order.
+        advice: The answer of `advise`, which says what to buy.
     """
     from budgetsweep.report.order import render_order_page  # Matplotlib is slow to import.
 
@@ -191,13 +191,16 @@ def text_marks(data: Annotations) -> list[str]:
         data: Any dataset.
 
     Returns:
-        A short digest for each item.
+        Eight characters of a hash for each item, in order. Case and spacing do not change them.
     """
     return [digest(texts)[:8] for texts in exact_copy_keys(data)]
 
 
 def _model_paths(model: Model | Sequence[Model] | None) -> list[str]:
-    """Turn the `model` argument into a list of Hub names and absolute paths of folders."""
+    """Turn one encoder, several or None into a list of strings, which is empty for None.
+
+    The name of an existing folder becomes its absolute path. Any other, such as a Hub name, stays.
+    """
     names = [model] if isinstance(model, str | os.PathLike) else list(model or ())
     return [str(Path(name).resolve() if Path(name).is_dir() else name) for name in names]
 
@@ -207,8 +210,23 @@ def _advise_campaign(
 ) -> Advice:
     """Advise an existing campaign, starting from its last order's options.
 
-    With a budget or `detect`, the answer is stored as a new order. Otherwise it is about the money
-    that is left, and nothing is stored.
+    With `budget` or `detect` among `given`, the answer is stored as a new order, and the folder's
+    order.json and report.html are rewritten. Otherwise it is about the money that is left and
+    nothing is stored. The tolerance is then scaled to that money's share of the last budget, unless
+    one is given.
+
+    Args:
+        folder: The campaign's folder.
+        given: The options of `OrderRequest` that the user set, which override the last order's.
+        models: The encoders to compare. If it is empty, those of the last order are used.
+        pool: Unlabelled items to offer in place of the campaign's, or None.
+        reading: Reading options, which may exclude annotators or describe the pool.
+
+    Returns:
+        The answer, which says what to buy.
+
+    Raises:
+        InputError: If it is about the money that is left, and that does not buy one label.
     """
     is_question = "budget" not in given and "detect" not in given
     with open_campaign(folder, to_change=True) as transaction:
@@ -240,7 +258,18 @@ def _advise_campaign(
 
 
 def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[str, Any]) -> None:
-    """Let the first command be run again on a campaign, as long as no label has come since."""
+    """Check that `advise` is being run again on the data that a campaign was started from.
+
+    Args:
+        log: The campaign's log.
+        folder: Its folder, for messages.
+        data: The labelled files or table that the user has now given.
+        reading: The reading options now given, which override the campaign's.
+
+    Raises:
+        InputError: If that data differs from the campaign's first labels (its pilot) in more than
+            row order, or if the campaign has taken in a delivery since.
+    """
     options = {key: value for key, value in log.reading.items() if key not in MACHINE_OPTIONS}
     pilot = read_all_labels(data, without_machine(build_data_source(data, options | reading)))
     how = (
@@ -263,7 +292,28 @@ def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[s
 def _work_out_order(
     log: CampaignLog, request: OrderRequest, models: list[str], source: Any, folder: Path | None
 ) -> _AdviceResult:
-    """Choose the encoder, measure its learning curve, and decide what to buy."""
+    """Choose the encoder, measure its learning curve, and decide what to buy.
+
+    Nothing is written, and the log is not changed.
+
+    Args:
+        log: The campaign's log, for the labels that count and the pool of unlabelled items.
+        request: The budget, the prices and the metric.
+        models: The encoders to compare, as Hub names or folders. If it is empty, the defaults are
+            used.
+        source: The data as the user gave it, which only messages depend on.
+        folder: Where the order is going to be stored, or None. It is only checked for a machine.csv
+            that is not ours.
+
+    Returns:
+        The order as an entry for the log, and a table of the pool's machine labels as corrected
+        against people's. The table is None unless both the pilot and the pool have machine labels.
+
+    Raises:
+        InputError: If both a pool and `available_items` are given, an option needs machine labels
+            that the data lacks, another machine.csv is in the way, or only the parts of the texts
+            that the model does not read predict the labels.
+    """
     lasting_options = OrderRequest.from_options(**request.model_dump(exclude=_OPTIONS_OF_ONE_ORDER))
     pilot = log.labelled()
     if not isinstance(source, Annotations):
@@ -328,7 +378,16 @@ def _work_out_order(
 
 
 def _could_choose_items(decision: Decision, pilot: Annotations) -> bool:
-    """Say whether the order buys people's labels on new items that a probe could choose."""
+    """Say whether it makes sense to measure what letting a model choose the items would save.
+
+    Args:
+        decision: What `advise` has decided to buy.
+        pilot: The labelled items.
+
+    Returns:
+        True if the order buys people's labels on new items, buys no machine labels and does not
+        advise using the machine alone, and the task has no tags and at most 20 classes.
+    """
     order = decision.advice.order
     if not order or pilot.tags or len(pilot.classes) > _MOST_CLASSES_FOR_ROUNDS:
         return False
@@ -340,7 +399,17 @@ def _could_choose_items(decision: Decision, pilot: Annotations) -> bool:
 def _store_order(
     transaction: CampaignTransaction, log: CampaignLog, folder: Path, answer: _AdviceResult
 ) -> None:
-    """Add an order to the log and commit it, then write its report and any machine labels."""
+    """Add an order to the log and commit it, then write order.json and report.html.
+
+    The files' places are logged. If rounds have been paid for already, a warning says that the new
+    budget pays for their undelivered labels.
+
+    Args:
+        transaction: The open campaign. This ends it.
+        log: The campaign's log. It is changed.
+        folder: The campaign's folder, whose earlier files are replaced.
+        answer: The order, and any corrected machine labels, which are written to machine.csv.
+    """
     if log.spent:
         logger.warning(
             "Rounds for %s have been placed. This budget is on top of the %s of that which was "
@@ -360,7 +429,12 @@ def _store_order(
 
 
 def _refuse_foreign_file(path: Path) -> None:
-    """Stop if a file of that name exists, and is not a list of corrected machine labels."""
+    """Check that writing the corrected machine labels to a path would destroy no other file.
+
+    Raises:
+        InputError: If the file exists, and its header is not `id,corrected,p_…` as `advise` writes
+            it.
+    """
     with suppress(FileNotFoundError), path.open("rb") as file:
         if not re.fullmatch(rb'id,corrected(,p_[^,]*|,"p_.*")+\r\n', file.readline(10**6)):
             raise InputError(f"{path} would be overwritten. Choose another folder.")
@@ -369,7 +443,17 @@ def _refuse_foreign_file(path: Path) -> None:
 def _corrected_machine_labels(
     correction: MachineLabelCorrection, pool: Annotations
 ) -> pd.DataFrame:
-    """Return the pool's machine labels, as the pilot's random items correct them."""
+    """Tabulate what people would probably answer on the pool's items, given a machine's labels.
+
+    Args:
+        correction: A classifier from a machine's label to a person's, fitted on items that have
+            both.
+        pool: The unlabelled items, which must have machine labels.
+
+    Returns:
+        A row for each item that the machine labelled, with `id`, the likeliest class as
+        `corrected`, and each class's probability as `p_<class>`.
+    """
     assert pool.machine
     probabilities = correction.targets(pool.machine)
     table = pd.DataFrame(probabilities.round(4), columns=[f"p_{name}" for name in pool.classes])
@@ -379,7 +463,19 @@ def _corrected_machine_labels(
 
 
 def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:
-    """Stop if a bag of words, which reads all of each text, learns what the encoder could not."""
+    """Stop if a bag of words, which reads all of each text, learns what the encoder could not.
+
+    A TF-IDF classifier is cross-validated on up to 2,000 of the random training items. The caller
+    has found that the encoder, which reads only a long text's start and end, learns nothing.
+
+    Args:
+        learner: The classifier on that encoder. Only its data and its split are used.
+        goal: The classes or tags on which losses are computed.
+
+    Raises:
+        InputError: If TF-IDF's mean loss is below that of predicting the classes' shares by more
+            than three standard errors.
+    """
     from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import.
 
     data, rows = learner.data, np.flatnonzero(learner.split.is_random_trainable)[:2_000]
@@ -397,12 +493,17 @@ def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:
 
 
 def _suggest_sweep(source: Any) -> str:
-    """Return the sentence that suggests a sweep on this data, for a probe that found no signal."""
+    """Write the note that suggests fine-tuning, for when a linear classifier learnt nothing.
+
+    Args:
+        source: The data as the user gave it. Its paths are quoted in the `budgetsweep init` command
+            that the note shows, and data in memory is shown as DATA.
+    """
     paths = source if isinstance(source, list | tuple) else [source]
     are_paths = all(isinstance(path, str | os.PathLike) for path in paths)
     words = list(map(os.fspath, paths)) if are_paths else ["DATA"]
     command = shlex.join(["budgetsweep", "init", *words])
     return (
-        f"Training all layers may find what a probe cannot. `{command}` writes a sweep to try that "
-        "in."
+        f"Training all layers may find what a probe cannot. "
+        f"`{command}` writes a sweep to try that in."
     )

@@ -77,28 +77,36 @@ class Campaign:
         """Ask what to buy with the money that is left, or add an order for new money.
 
         Args:
-            budget: New money. Without it, the answer is not stored.
+            budget: New money, for which an order is stored and order.json and report.html are
+                rewritten. Without it or `detect`, nothing is stored.
             **options: Those of `budgetsweep.advise`, which replace the last order's.
 
         Returns:
-            The answer.
+            The answer: what to buy, and the score to expect from it.
         """
         return advise(self.folder, budget, **options)
 
     def next(self, budget: int | None = None, **options: Any) -> RoundList:
-        """Place the next round of the order.
+        """List the items that should get labels now, and record that round in the campaign.
 
         Args:
-            budget: The most labels to buy now. The default is a round's worth.
+            budget: The most labels (not money) to buy now. By default, a round has about a third as
+                many training labels as are owned, within the order's money.
             **options: Those of `budgetsweep.next_round`.
 
         Returns:
             The list to send out, with its cost and the money that is left.
+
+        Raises:
+            InputError: If no label of the last round has come yet, or the options do not fit.
         """
         return next_round(self.folder, budget, **options)
 
     def receive(self, *files: Any, accept: bool = False, **reading: Any) -> ReceiveResult:
         """Check the labels that came back, and take in the deliveries that pass.
+
+        A delivery is one file or table of labels. One that fails a check is held: it is stored, but
+        its labels do not count. That is reported in the result, and raises no error.
 
         Args:
             *files: Paths or DataFrames. Without any, the held deliveries are taken if `accept` is
@@ -117,8 +125,11 @@ class Campaign:
     def status(self) -> Receipt:
         """Work out where the money is and what the labels gained, and write that as report.html.
 
+        Any earlier report.html in the campaign's folder is replaced. The gain is measured by
+        cross-validating a linear classifier with and without the delivered labels.
+
         Returns:
-            The receipt.
+            The receipt: the money spent, outstanding and left, and the gain promised and realised.
         """
         from budgetsweep.report.receipt import render_receipt_page  # Matplotlib is slow to import.
 
@@ -133,14 +144,21 @@ class Campaign:
     ) -> ExportedModel:
         """Train the order's model on the labels so far, and save it as a Hugging Face model.
 
+        If the model is the order's and the order forecast its score, the campaign also records what
+        fine-tuning gained, for `status`.
+
         Args:
             output: A new or empty folder.
-            model: An encoder to train in place of the order's.
-            pool: Further items, whose corrected machine labels are trained on too.
+            model: An encoder to train in place of the order's, as a Hub name or a folder.
+            pool: Further items with a machine's labels, which are corrected against people's and
+                trained on too. The campaign does not keep them.
             force: Whether to replace an earlier export in that folder.
 
         Returns:
             The model's folder and its scores.
+
+        Raises:
+            InputError: If the folder holds files that may not be replaced.
         """
         log = read_log(self.folder)
         offer_pool(log, pool, {})
@@ -174,11 +192,18 @@ class Campaign:
     def review(self, output: Place | None = None) -> pd.DataFrame:
         """List the labels that are probably wrong, worst first. `receive` takes the corrections.
 
+        The list is recorded in the campaign as its latest review. It has the items whose majority
+        label is wrong with a probability of a third or more, apart from test items and items that
+        were reviewed before.
+
         Args:
             output: A new file to write the list to.
 
         Returns:
             A row per item, with `id`, the texts, `label`, `suggested` and `chance_wrong`.
+
+        Raises:
+            InputError: If `output` exists.
         """
         if output is not None:
             folders.refuse_existing(Path(output))
@@ -198,13 +223,19 @@ class Campaign:
     def init(self, output: Place = "cluster.yaml", *, force: bool = False, **purchase: Any) -> Path:
         """Write a sweep's config, with the order's model, its prices and the money that is left.
 
+        A sweep is the set of fine-tunes that `budgetsweep run` trains. The config names this
+        campaign as its data.
+
         Args:
-            output: The file to write.
+            output: The YAML file to write.
             force: Whether to replace it if it exists.
             **purchase: Values to use in place of the order's, such as `label_cost` or `budgets`.
 
         Returns:
             The config's path.
+
+        Raises:
+            InputError: If the file exists and `force` is not set.
         """
         log = read_log(self.folder)
         request, left = order_request(log), Spending(log).left
@@ -219,7 +250,11 @@ class Campaign:
         return Path(output)
 
     def _record_export(self, record: ExportRecord) -> None:
-        """Add what an export measured to the log, unless the campaign cannot be written."""
+        """Store what an export measured in the campaign's database, or do nothing if that fails.
+
+        Args:
+            record: What fine-tuning gained over a linear classifier, and a hash of the labels used.
+        """
         # Only a detail of the receipt depends on the record, so a read-only campaign still exports.
         with suppress(BudgetsweepError), open_campaign(self.folder, to_change=True) as transaction:
             transaction.log.exports.append(record)

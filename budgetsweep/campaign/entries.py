@@ -1,4 +1,4 @@
-"""These are the entries of a campaign's log. Their fields are stored, under these names."""
+"""A campaign's log is made of these entries. Their fields are stored, under these names."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -34,17 +34,19 @@ class OrderedItem:
 
     @property
     def is_new(self) -> bool:
-        """Whether the item had no label before."""
+        """Whether the item had no label when the round ordered it."""
         return not self.labels_before
 
     def labels_delivered(self, labels_now: int) -> int:
         """Count how many of the ordered labels have come.
 
         Args:
-            labels_now: All the labels that the item has received so far.
+            labels_now: The number of labels that the item has now, those from before the round
+                included.
 
         Returns:
-            A number from zero to `labels`.
+            How far that exceeds `labels_before`, kept between zero and the `labels` that were
+            ordered.
         """
         return min(max(labels_now - self.labels_before, 0), self.labels)
 
@@ -169,13 +171,16 @@ class ExportRecord:
 
 
 def purchase_digest(advice: Advice) -> str:
-    """Hash what an order buys, and nothing else about it. Ledgers name their order by this.
+    """Hash what an order buys, so that two orders for the same purchase can be recognised.
+
+    A ledger, which is an earlier release's file of ordered items, names its order by this hash.
 
     Args:
         advice: An answer of `advise`.
 
     Returns:
-        A digest of the labels that were owned, the order's lines and its test set.
+        A digest of the numbers of items and labels that were owned, the size and cost of each batch
+        of training labels, and the size of the test set. Forecasts and wording do not enter it.
     """
     lines = advice.order.lines if advice.order else []
     bought = [[line.items, line.labels_each, line.labels_owned, float(line.cost)] for line in lines]

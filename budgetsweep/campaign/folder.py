@@ -1,4 +1,4 @@
-"""These are the files of a campaign's folder, and the ways to recognise one."""
+"""This module names the files of a campaign's folder, and recognises such a folder."""
 
 import os
 from pathlib import Path
@@ -11,13 +11,13 @@ MACHINE_FILE = "machine.csv"
 
 
 def is_campaign(source: Any) -> bool:
-    """Tell a campaign from other data.
+    """Say whether the user's data is a campaign, which is the folder of one labelling job.
 
     Args:
         source: Whatever the user gave as data. A list of one path counts as that path.
 
     Returns:
-        Whether it is a folder with a campaign's database.
+        Whether it is the path of a folder that has a campaign.db. The file is not opened.
     """
     if isinstance(source, list | tuple) and len(source) == 1:
         [source] = source
@@ -27,12 +27,13 @@ def is_campaign(source: Any) -> bool:
 
 
 def holds_order(folder: str | os.PathLike[str]) -> bool:
-    """Tell the folder of `advise -o` from a sweep's.
+    """Say whether a folder holds a purchase order from `advise -o`, and so is not a sweep's.
 
     Args:
         folder: Any path.
 
     Returns:
-        Whether it is a campaign, or an earlier release's order that has yet to be migrated.
+        Whether it has a campaign.db or an order.json. The latter alone is an earlier release's
+        order that has yet to be migrated.
     """
     return is_campaign(folder) or Path(folder, ORDER_FILE).is_file()

@@ -28,7 +28,7 @@ _FOLDER_CHARACTERS_IN_TITLE = 26
 
 
 class LabelStudio:
-    """This is a connection to a Label Studio server, on which each round is a project.
+    """A connection to a Label Studio server, on which each round of a campaign is a project.
 
     A project is found by the round's code in its title, so a call that failed half-way can simply
     be made again. The access token comes from the environment variable LABEL_STUDIO_API_KEY.
@@ -67,6 +67,10 @@ class LabelStudio:
     def send_round(self, folder: Path, items: Annotations, placed: Round) -> str:
         """Create whatever is missing of a round's project and tasks, and record it as sent.
 
+        A round is a list of items to be labelled, and each item becomes a task that asks for its
+        number of annotators. The campaign is locked meanwhile. Calling this again duplicates
+        nothing.
+
         Args:
             folder: The campaign's folder.
             items: A dataset that holds all of the round's items.
@@ -74,6 +78,10 @@ class LabelStudio:
 
         Returns:
             The address of the project's page.
+
+        Raises:
+            InputError: If the server refuses the token.
+            BudgetsweepError: If the server fails or does not answer.
         """
         tasks = _task_data_by_token(items, placed)
         usual_labels = Counter(item.labels for item in placed.items).most_common(1)[0][0]
@@ -99,10 +107,15 @@ class LabelStudio:
         """Download the tasks of a round that somebody has answered.
 
         Args:
-            placed: The round.
+            placed: The round, which is a list of items that was sent out as a project.
 
         Returns:
-            The table that a JSON export of those tasks reads as, or None if there is none.
+            The table that a JSON export of those tasks reads as. It is None if the project is
+            missing, or no task has an annotation that was not cancelled.
+
+        Raises:
+            InputError: If the server refuses the token.
+            BudgetsweepError: If the server fails or does not answer.
         """
         with self._translate_errors():
             project = self._find_project(placed)
@@ -117,20 +130,40 @@ class LabelStudio:
         return records.read(json.dumps(answered), f"Label Studio's project {project}")
 
     def _find_project(self, placed: Round) -> int | None:
-        """Return the id of the oldest project with the round's code in its title, or None."""
+        """Look on the server for the project of a round, which is a list of items sent for labels.
+
+        Args:
+            placed: The round, whose `code` is a hash that its project's title contains.
+
+        Returns:
+            The lowest id of a project with that code in its title, or None if there is none.
+        """
         projects = self._client.projects.list(title=placed.code)
         ids = [project.id for project in projects if placed.code in (project.title or "")]
         return min(ids, default=None)
 
     def _download_tasks(self, project: int) -> list[dict[str, Any]]:
-        """Download all of a project's tasks with their annotations, unanswered ones included."""
+        """Download all of a project's tasks with their annotations, unanswered ones included.
+
+        Args:
+            project: The project's id.
+
+        Returns:
+            The tasks of its JSON export, each with `id`, `data` and `annotations`.
+        """
         chunks = self._client.projects.exports.download_sync(
             project, export_type="JSON", download_all_tasks=True, download_resources=False
         )
         return json.loads(b"".join(chunks))
 
     def _import_missing_tasks(self, project: int, tasks: dict[str, dict[str, Any]]) -> None:
-        """Upload, in batches, the tasks whose tokens the project does not have yet."""
+        """Upload the tasks that a project does not have yet, 1,000 at a time.
+
+        Args:
+            project: The project's id.
+            tasks: Each task's data, by its `budgetsweep_id`, which is how one that is there is
+                known.
+        """
         present = {task["data"].get(TOKEN_COLUMN) for task in self._download_tasks(project)}
         missing = [{"data": data} for token, data in tasks.items() if token not in present]
         for start in range(0, len(missing), _TASKS_PER_REQUEST):
@@ -140,7 +173,12 @@ class LabelStudio:
     def _set_overlaps(self, project: int, usual_labels: int) -> None:
         """Set how many annotators a task gets, wherever that is not the project's usual number.
 
-        Label Studio calls that number a task's overlap, and ignores it in an import.
+        Label Studio calls that number a task's overlap, and ignores it in an import. So each such
+        task is updated on the server to its `labels_to_buy`, with a request of its own.
+
+        Args:
+            project: The project's id.
+            usual_labels: The number of annotators that the project gives a task by default.
         """
         overlaps = {
             task["id"]: task["data"].get("labels_to_buy", usual_labels)
@@ -156,7 +194,14 @@ class LabelStudio:
 
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:
-        """Turn the SDK's errors into ours, without their text, which may quote the access token."""
+        """Turn the SDK's errors into ours, without their text, which may quote the access token.
+
+        It wraps a `with` block.
+
+        Raises:
+            InputError: If the server answers with status 401 or 403.
+            BudgetsweepError: If it answers with another error, with invalid JSON, or not at all.
+        """
         import httpx
         from label_studio_sdk.core.api_error import ApiError
 
@@ -206,7 +251,16 @@ def labeling_config(items: Annotations) -> str:
 
 
 def _task_data_by_token(items: Annotations, placed: Round) -> dict[str, dict[str, Any]]:
-    """Build each ordered item's task, with its texts and `labels_to_buy`, under its token."""
+    """Build the data of a Label Studio task for each item that a round orders.
+
+    Args:
+        items: A dataset that holds those items' texts.
+        placed: The round.
+
+    Returns:
+        For each item's token (a hash of its id and texts), a dict of its text fields, that token as
+        `budgetsweep_id`, and `labels_to_buy`.
+    """
     row_of = {item_id: row for row, item_id in enumerate(items.ids)}
     fields = _task_field_names(items)
     tasks = {}
@@ -219,7 +273,11 @@ def _task_data_by_token(items: Annotations, placed: Round) -> dict[str, dict[str
 
 
 def _task_field_names(items: Annotations) -> list[str]:
-    """Name the text fields for Label Studio, with text_N for a name that is unsafe or reserved."""
+    """Name a dataset's text fields for Label Studio, in their order.
+
+    A name stays if it is a lower-case letter followed by such letters, digits or underscores, and
+    is not "answer", "id" or "data". Any other becomes text_N, where N is its position from 1.
+    """
     reserved = (QUESTION, "id", "data")
     return [
         name if re.fullmatch("[a-z][a-z0-9_]*", name) and name not in reserved else f"text_{number}"

@@ -64,12 +64,12 @@ class CampaignLog:
 
     @property
     def latest_order(self) -> StoredOrder | None:
-        """The order that is being followed. A campaign from `migrate` may have none."""
+        """The last answer of `advise` that was stored, or None, as it may be after `migrate`."""
         return self.orders[-1] if self.orders else None
 
     @property
     def active_rounds(self) -> list[Round]:
-        """The rounds that were not withdrawn."""
+        """The rounds (lists of items sent out for labels) that `next --redo` has not withdrawn."""
         return [placed for placed in self.rounds if not placed.is_withdrawn]
 
     @property
@@ -79,22 +79,23 @@ class CampaignLog:
 
     @property
     def ordered_items(self) -> list[OrderedItem]:
-        """What all the active rounds ask for, in order."""
+        """An entry for each item of each round that was not withdrawn, the oldest round first."""
         return [item for placed in self.active_rounds for item in placed.items]
 
     @property
     def spent(self) -> float:
-        """The price of all that was ordered, whether it has come or not."""
+        """The price of all labels in rounds that were not withdrawn, delivered or not."""
         return round(sum(item.price for item in self.ordered_items), 9)
 
     def add_order(self, order: StoredOrder) -> None:
-        """Make this the order that is followed, and have it pay for all outstanding labels.
+        """Append a purchase order to the log, and have it pay for all outstanding labels.
 
-        An order is worked out for the labels that have come, so the others are part of what its
-        budget buys.
+        Outstanding labels are those that a round has asked for and that have not come. An order is
+        worked out for the labels that have come, so the others are part of what its budget buys.
+        Later rounds follow this order. Nothing is saved to disk.
 
         Args:
-            order: The new order, without takeovers.
+            order: The new order. A copy is appended, whose `takeovers` list the outstanding labels.
         """
         received, takeovers = self.received_labels(), []
         purchase = purchase_digest(order.advice)
@@ -110,14 +111,14 @@ class CampaignLog:
         self.orders.append(replace(order, takeovers=takeovers))
 
     def add_round(self, items: list[OrderedItem], label_studio: str = "") -> Round:
-        """Record the next round, at the expense of the latest order.
+        """Append a round, which is a list of items to be labelled, at the latest order's expense.
 
         Args:
             items: What it asks for.
-            label_studio: The server that it is meant for, if any.
+            label_studio: The address of the Label Studio server that it is meant for, or "".
 
         Returns:
-            The round. One without items is not recorded.
+            The round, with the next number. One without items is returned but not appended.
         """
         number, order = self.last_round_number + 1, self.latest_order
         paid_by = len(self.orders) - 1 if order else None
@@ -133,7 +134,12 @@ class CampaignLog:
     # What has come
 
     def received_labels(self) -> Counter[str]:
-        """Return the number of labels on each item by its id, excluded annotators' included."""
+        """Count people's labels on each item, in the pilot and in the deliveries taken in.
+
+        Returns:
+            The counts by item id. Excluded annotators' labels are included, and labels that a later
+            delivery replaced are not.
+        """
         received = self.pilot.labels_by_id.copy()
         for stored in self.deliveries:
             received.update(label.item for label in stored.delivery.labels)
@@ -141,7 +147,11 @@ class CampaignLog:
         return received
 
     def outstanding(self) -> Counter[str]:
-        """Return the number of labels that were ordered and have not come, by item id."""
+        """Count the labels that rounds have ordered and that have not come.
+
+        Returns:
+            The counts by item id, for the items that still lack any. Withdrawn rounds do not count.
+        """
         expected = {item.id: item.labels_before + item.labels for item in self.ordered_items}
         return Counter(expected) - self.received_labels()
 
@@ -149,39 +159,42 @@ class CampaignLog:
         """Say whether any of a round's labels have come.
 
         Args:
-            placed: One of the active rounds.
+            placed: A round (a list of items sent out for labels) that was not withdrawn.
 
         Returns:
-            True from its first label on.
+            True if any of its items has more labels now than when the round was placed.
         """
         received = self.received_labels()
         return any(item.labels_delivered(received[item.id]) for item in placed.items)
 
     @property
     def unsettled(self) -> list[HeldDelivery]:
-        """The held deliveries that still wait to be corrected or accepted."""
+        """The files of labels that failed a check, and have not been replaced or accepted since."""
         return [held for held in self.held if not held.is_settled]
 
     # Items and labels
 
     @property
     def items(self) -> Annotations:
-        """The pilot followed by the pool, with the pilot's labels alone."""
+        """All items: the pilot with its labels, then the pool, without any delivered label."""
         return self.pilot.followed_by(self.pool) if self.pool else self.pilot
 
     @property
     def finder(self) -> ItemFinder:
-        """A matcher from a delivery's rows to `items`, which prefers items that were ordered."""
+        """A new index that matches a delivered file's rows to `items`, preferring ordered items."""
         return ItemFinder(self.items, (item.id for placed in self.rounds for item in placed.items))
 
     def labelled(self, excluded: Sequence[str] | None = None) -> Annotations:
         """Gather the labels that count: the pilot's and the deliveries', with reviews applied.
 
+        A review's corrections replace the labels that it doubted. The log is not changed.
+
         Args:
-            excluded: The annotators to leave out, in place of those that the campaign excludes.
+            excluded: The annotators to leave out, or None for those that the campaign excludes.
 
         Returns:
-            The items that have such a label, with notes on the rounds.
+            The items that have such a label. If rounds were placed, the dataset also says how each
+            item was picked (`drawn`), and has notes on their cost.
         """
         data = self._with_deliveries()
         if self.pool:
@@ -196,13 +209,13 @@ class CampaignLog:
         return self._with_corrections(data)
 
     def unlabelled(self, labelled: Annotations) -> Annotations | None:
-        """Gather the rest of the pool.
+        """Gather the items of the pool that have no label that counts yet.
 
         Args:
-            labelled: The result of `labelled`.
+            labelled: The dataset that `CampaignLog.labelled` returned.
 
         Returns:
-            The pool's items that are not among those, or None if the campaign has no pool.
+            The pool's items whose ids are not in that dataset, or None if the campaign has no pool.
         """
         if self.pool is None:
             return None
@@ -211,10 +224,12 @@ class CampaignLog:
         return replace(pool, drawn=self._drawn(pool.ids) if self.active_rounds else None)
 
     def replace_pool(self, pool: Annotations) -> None:
-        """Put another pool on offer. Items that were ordered or delivered stay.
+        """Replace the log's pool of items on offer. Items that were ordered or delivered stay.
 
         Args:
-            pool: The items. Its machine labels fill the gaps in those of the pilot.
+            pool: The new items. Those that the campaign has already are skipped, and people's
+                labels are dropped. Its machine labels are copied to the pilot's items that lack
+                one.
         """
         used = {item.id for placed in self.rounds for item in placed.items}
         used |= {label.item for stored in self.deliveries for label in stored.delivery.labels}
@@ -229,7 +244,16 @@ class CampaignLog:
         self.pool, self.has_pool = rest.without_human_labels(), True
 
     def _drawn(self, ids: Iterable[str]) -> tuple[str, ...]:
-        """Work out `Annotations.drawn` for these items."""
+        """Say how each of these items came to be labelled, as `Annotations.drawn` records it.
+
+        Args:
+            ids: The items' ids.
+
+        Returns:
+            A word per id. "test" is an item bought for testing. "chosen" is a new item that a model
+            picked, or one drawn at random after a model had picked from the pool. "relabelled" is
+            any other item that a model picked for its second label. All the rest are "random".
+        """
         drawn: dict[str, str] = {}
         is_picked_over = False
         for item in self.ordered_items:
@@ -243,7 +267,15 @@ class CampaignLog:
         return tuple(drawn.get(name, "random") for name in ids)
 
     def _notes_on_rounds(self, data: Annotations) -> list[str]:
-        """Return sentences on the rounds' cost, and on chosen, test and outstanding labels."""
+        """Write the sentences that tell the user what the campaign's rounds have bought.
+
+        Args:
+            data: The labelled items, with `drawn` filled in.
+
+        Returns:
+            One sentence on the number and cost of the rounds. One more each follows for items that
+            a model chose, for test items and for labels that have not come, where there are any.
+        """
         rounds = format_count(self.last_round_number, "round")
         notes = [f"The campaign has {rounds}, whose prices add up to {self.spent:,.2f}."]
         if chosen := data.is_chosen.sum():
@@ -255,7 +287,10 @@ class CampaignLog:
         return notes
 
     def _with_deliveries(self) -> Annotations:
-        """Return all items, with every label that was taken in and not replaced."""
+        """Return the pilot and the pool with all labels that were taken in and not replaced since.
+
+        Excluded annotators are still in it, and reviews are not applied. The log is not changed.
+        """
         if not self.deliveries:
             return self.items
         labels = Counter(delivery_from_annotations(self.pilot, self.pilot).labels)
@@ -266,7 +301,15 @@ class CampaignLog:
         return items.with_human_labels(build_label_table(list(labels.elements()), items))
 
     def _with_corrections(self, data: Annotations) -> Annotations:
-        """Apply the reviews, and keep the first answers for scoring."""
+        """Apply the corrections that came back for the lists of `review`, oldest first.
+
+        Args:
+            data: The labelled items. It is not changed.
+
+        Returns:
+            A copy with the corrected labels, which keeps the first answers as `original_answers`
+            for scoring. It is `data` itself if no review has corrections.
+        """
         if not any(review.corrected for review in self.reviews):
             return data
         original = delivery_from_annotations(data, data).labels
@@ -279,7 +322,18 @@ class CampaignLog:
 
 
 def _reviewed(label: Label, review: Review, has_tags: bool) -> Label:
-    """Return a label as a review leaves it."""
+    """Apply a review's correction of an item to one label on that item.
+
+    Args:
+        label: One annotator's answer.
+        review: For each item, the answer that was doubted and the one that a person found right.
+        has_tags: Whether the task is multi-label, so that an answer has a bit for each tag.
+
+    Returns:
+        The label with the right answer if it gave the doubted one. With tags, only those that the
+        review changed are set or cleared, whatever the label gave. Otherwise, and for an item that
+        was not reviewed, it is the label as it was.
+    """
     if label.item not in review.corrected:
         return label
     wrong, right = review.doubted[label.item], review.corrected[label.item]

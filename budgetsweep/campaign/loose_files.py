@@ -61,8 +61,9 @@ def migrate(
 ) -> Campaign:
     """Turn loose files, their ledger and their order into a campaign.
 
-    The deliveries among the files get the checks of `receive`. The files and the ledger are left as
-    they are, and nothing is stored unless all of it can be.
+    Earlier releases kept no campaign, but a ledger: a file that lists each item that a round
+    ordered. The deliveries among the files get the checks of `receive`. The files and the ledger
+    are left as they are, and nothing is stored unless all of it can be.
 
     Args:
         data: The pilot and every delivery so far, as for `load`.
@@ -117,7 +118,18 @@ def migrate(
 
 
 def _read_ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
-    """Read the ledger that is named or lies beside the files. Without one, there are no lines."""
+    """Read the ledger, which is an earlier release's file of the items that each round ordered.
+
+    Args:
+        data: The labels as the user gave them. Only for files is a ledger looked for beside them.
+        spec: Their reading options, which have their paths and may name the ledger.
+
+    Returns:
+        A line for each item of each round, or an empty list if there is no ledger.
+
+    Raises:
+        InputError: If more than one file could be the ledger.
+    """
     paths = find_ledgers(spec) if spec.ledger or is_read_from_files(data, spec) else []
     if len(paths) > 1:
         raise InputError(
@@ -127,7 +139,20 @@ def _read_ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
 
 
 def _read_order(order: Advice | Place | None, output: Path) -> tuple[Path | None, Advice | None]:
-    """Return the campaign that holds the order, or else the order itself."""
+    """Find the purchase order that `migrate` was given, in a campaign or by itself.
+
+    Args:
+        order: An `Advice`, an order's JSON file, or a folder with an order.json. With None, the
+            order.json in `output` is used, if there is one and that folder is not a campaign.
+        output: The folder that is being migrated into.
+
+    Returns:
+        (the folder, None) if the order lies in a campaign, (None, the order) if it does not, and
+        (None, None) if there is no order.
+
+    Raises:
+        InputError: If the file cannot be read, or is not an order.
+    """
     if order is None and (output / ORDER_FILE).is_file() and not is_campaign(output):
         order = output
     if order is None or isinstance(order, Advice):
@@ -147,7 +172,16 @@ def _read_order(order: Advice | Place | None, output: Path) -> tuple[Path | None
 
 
 def _check_folder_is_free(folder: Path, advice: Advice | None) -> None:
-    """Create the output folder, and stop if it holds a campaign or an order other than this one."""
+    """Create the folder to migrate into, and check that nothing in it would be lost.
+
+    Args:
+        folder: The folder, which may exist.
+        advice: The order that is being migrated, or None. The folder may hold this one.
+
+    Raises:
+        InputError: If it is a campaign, or has another order or a report.html that is not an
+            order's.
+    """
     if is_campaign(folder):
         raise InputError(
             f"{folder} is a campaign already. If these files were migrated into it, go on with "
@@ -166,7 +200,24 @@ def _migrated_log(
     base: CampaignLog | None,
     advice: Advice | None,
 ) -> CampaignLog:
-    """Build the log. `base` is the campaign that `next --order` kept beside the ledger, if any."""
+    """Build a campaign's log from an earlier release's files. Nothing is saved.
+
+    Args:
+        data: The first labels and every delivery since, as for `load`.
+        reading: Their reading options.
+        pool: The unlabelled items, or None.
+        lines: The lines of the ledger, which has one for each item that a round ordered.
+        base: The log of the campaign that held the order, or None. If given, it is changed: it gets
+            the rounds and labels that it lacks, and is returned.
+        advice: The order that the rounds spent, if it was not in a campaign, or None.
+
+    Returns:
+        The log, with its rounds, deliveries and order, and with each round's payer.
+
+    Raises:
+        InputError: If the order, the ledger and the files do not belong together.
+        DeliveryHeld: If a delivery fails a check, and `reading` does not accept it.
+    """
     spec = build_data_source(data, base.reading | reading if base else reading)
     known_lines = _as_ledger_lines(base) if base else []
     new_lines = _lines_beyond(base, lines) if base else lines
@@ -200,7 +251,13 @@ def _migrated_log(
 
 
 def _as_ledger_lines(log: CampaignLog) -> list[LedgerLine]:
-    """Describe a campaign's rounds as a ledger would, so that their deliveries can be told."""
+    """List a campaign's rounds in the form of a ledger, an earlier release's file of ordered items.
+
+    The reader of loose files tells deliveries from the pilot by such lines.
+
+    Returns:
+        A line for each item of each round, withdrawn rounds included, with the item's texts.
+    """
     items = log.items
     texts_of = dict(zip(items.ids, zip(*items.texts.values(), strict=True), strict=True))
     return [
@@ -211,7 +268,18 @@ def _as_ledger_lines(log: CampaignLog) -> list[LedgerLine]:
 
 
 def _lines_beyond(log: CampaignLog, lines: list[LedgerLine]) -> list[LedgerLine]:
-    """Return the ledger's rounds that the campaign lacks. They must follow its last one."""
+    """Pick the ledger's lines for the rounds that a campaign does not have yet.
+
+    Args:
+        log: The campaign's log. It is not changed.
+        lines: The lines of an earlier release's ledger, one for each item that a round ordered.
+
+    Returns:
+        All lines of each round that has any line which the campaign lacks. It may be empty.
+
+    Raises:
+        InputError: If those rounds' numbers do not go on, one by one, from the campaign's last.
+    """
     known = {
         (placed.number, item.id, item.reason, item.labels)
         for placed in log.rounds
@@ -233,7 +301,17 @@ def _lines_beyond(log: CampaignLog, lines: list[LedgerLine]) -> list[LedgerLine]
 
 
 def _add_rounds(log: CampaignLog, lines: list[LedgerLine]) -> dict[int, str]:
-    """Add a ledger's rounds and their items. Return each round's position and order digest."""
+    """Append a ledger's rounds to a log, and add the items that the log lacks to its pool.
+
+    Args:
+        log: The campaign's log. It is changed.
+        lines: The lines of an earlier release's ledger, one for each item that a round ordered. An
+            unknown item is added only if its line has its texts.
+
+    Returns:
+        For each new round's position in `log.rounds`, the hash of the order that paid for it, or ""
+        if none did.
+    """
     order_digests = {}
     for _, group in groupby(lines, lambda line: line.round):
         of_round = list(group)
@@ -249,7 +327,23 @@ def _add_rounds(log: CampaignLog, lines: list[LedgerLine]) -> dict[int, str]:
 
 
 def _labels_beyond(log: CampaignLog, owned: Annotations) -> list[Delivery]:
-    """Return the labels that joined files hold beyond the campaign's, as at most one delivery."""
+    """Find the labels that the user's files hold beyond those that a campaign has.
+
+    A label is new only if its item has that answer more often than in the campaign, since files
+    that were joined may have lost the annotators' names.
+
+    Args:
+        log: The campaign's log. It is not changed.
+        owned: What was read as the first labels, into which deliveries may have been joined.
+
+    Returns:
+        A list of one delivery with those labels and any unusable rows, or an empty list if there
+        are neither.
+
+    Raises:
+        InputError: If over half of the labels match no item of the campaign, or there are new ones
+            and the files share no item with its pilot.
+    """
     everything = delivery_from_annotations(owned, log.items, log.finder)
     known = Counter(delivery_from_annotations(log.pilot, log.pilot).labels)
     known.update(label for stored in log.deliveries for label in stored.delivery.labels)
@@ -272,12 +366,17 @@ def _labels_beyond(log: CampaignLog, owned: Annotations) -> list[Delivery]:
 
 
 def _refuse_doubled_round(log: CampaignLog) -> None:
-    """Stop if joined files hold a round's labels twice, which only the ledger can show."""
+    """Check that the files that were read as a log's first labels do not hold a round twice.
+
+    Raises:
+        InputError: If a round has more than five items, and over 90% of them have a surplus of
+            exactly the labels that it ordered.
+    """
     expected = {item.id: item.labels_before + item.labels for item in log.ordered_items}
     surplus = log.pilot.labels_by_id - Counter(expected)
 
     def is_doubled(item: OrderedItem) -> bool:
-        """Say whether an item has exactly its ordered labels once more than it should."""
+        """Say whether an item's surplus labels are as many as its round ordered for it."""
         return surplus[item.id] == item.labels
 
     for placed in log.active_rounds:
@@ -290,7 +389,19 @@ def _refuse_doubled_round(log: CampaignLog) -> None:
 
 
 def _take_in_all(log: CampaignLog, deliveries: list[Delivery], accept: bool) -> None:
-    """Take deliveries into the log in turn, and stop at a duplicate or at one that is held."""
+    """Check files of labels as `receive` does, and add them to the log in turn.
+
+    Their notes are logged, apart from those on missing labels.
+
+    Args:
+        log: The campaign's log. It is changed, also if this raises.
+        deliveries: The labels of each file.
+        accept: Whether to take a file in even if it fails a check.
+
+    Raises:
+        InputError: If two of the files hold the same labels.
+        DeliveryHeld: If one fails a check, and `accept` is not set.
+    """
     file_with_labels: dict[frozenset[Any], str] = {}
     for delivery in deliveries:
         content = frozenset(Counter(delivery.labels).items())
@@ -310,7 +421,18 @@ def _take_in_all(log: CampaignLog, deliveries: list[Delivery], accept: bool) -> 
 
 
 def _check_order_fits(advice: Advice, log: CampaignLog, data: Annotations) -> None:
-    """Stop unless the order was made for this data, and the ledger explains all labels since."""
+    """Check that an earlier release's order was made for the data that is being migrated.
+
+    Args:
+        advice: The order.
+        log: The log so far, with its rounds and deliveries.
+        data: Its labelled items.
+
+    Raises:
+        InputError: If the data lacks one of the order's classes or more than 8 of the 16 texts that
+            it remembers, if the order counted more labels than there are now or fewer than the
+            pilot has outside the rounds, or if it costs more than its budget.
+    """
     if len(set(advice.pilot_marks) - set(text_marks(data))) > TEXT_MARKS / 2:
         raise InputError(
             f"That order was made for other items than those of {data.name}. Give its own data."
@@ -343,7 +465,12 @@ def _check_order_fits(advice: Advice, log: CampaignLog, data: Annotations) -> No
 
 
 def _stored_order(advice: Advice) -> StoredOrder:
-    """Make a log entry of an earlier release's order, with the options that it records."""
+    """Wrap an earlier release's answer of `advise` as an order for a campaign's log.
+
+    Returns:
+        The entry, with the prices, currency, limit per item, metric and focus that the answer
+        records. It does not say where the encoder is.
+    """
     options = OrderRequest.from_options(
         label_cost=advice.label_cost,
         item_cost=advice.item_cost,
@@ -356,7 +483,14 @@ def _stored_order(advice: Advice) -> StoredOrder:
 
 
 def _log_outcome(log: CampaignLog, folder: Path, lines: list[LedgerLine]) -> None:
-    """Log the new campaign's labels and money, and warn if the ledger's order is missing."""
+    """Tell the user, through the logger, of a migrated campaign's labels, rounds and money.
+
+    Args:
+        log: The campaign's log.
+        folder: Its folder, for the messages.
+        lines: The lines of the old ledger of ordered items. If the last names an order and the
+            campaign has none, a warning says so.
+    """
     currency = log.latest_order.advice.currency if log.latest_order else ""
     logger.info(
         "%s is now a campaign, with %s and %s for %s. Outstanding: %s. Left to order: %s.",

@@ -34,22 +34,24 @@ from budgetsweep.readers.ledgers import LedgerLine
 
 
 def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
-    """Read a campaign of format 1.
+    """Build a campaign's log from the rows of a database in the first stored format.
 
     Args:
-        texts: For each part's name, the JSON of its rows in order.
+        texts: For each stored part's name, such as "pilot" or "rounds", the JSON of its rows in
+            order.
 
     Returns:
-        A log with the same labels and the same money.
+        A log with the same labels and the same money, in which each round names the order that
+        paid. Nothing is written.
     """
 
     def entries(name: str, kind: Any) -> list[Any]:
-        """Parse each row of a part as this type. A missing part has no rows."""
+        """Parse each JSON row of the stored part `name` as `kind`. A missing part gives []."""
         adapter = TypeAdapter(kind)
         return [adapter.validate_json(text) for text in texts.get(name, [])]
 
     def value(name: str) -> Any:
-        """Parse the JSON of a part that has a single row, or return None if it is missing."""
+        """Parse the first JSON row of the stored part `name`, or return None if it is missing."""
         return json.loads(texts[name][0]) if name in texts else None
 
     reading, pool = value("reading"), value("pool")
@@ -78,10 +80,11 @@ def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
 
 
 def round_from_ledger(lines: list[LedgerLine]) -> Round:
-    """Turn a ledger's lines into a round.
+    """Build a round from a ledger, which is an earlier release's record of ordered items.
 
     Args:
-        lines: All the lines of one round.
+        lines: All the ledger's lines for one round, each of which is an item with its labels and
+            price.
 
     Returns:
         The round, with no order named as its payer yet.
@@ -98,12 +101,16 @@ def round_from_ledger(lines: list[LedgerLine]) -> Round:
 def assign_payers(log: CampaignLog, order_digests: dict[int, str]) -> None:
     """Record which order pays for rounds that came from a ledger.
 
-    A round is paid by the order that it names. A later order takes over the labels that it did not
-    count as owned: those that have not come, and the last to come beyond its own count.
+    A ledger is an earlier release's record of ordered items. A round is paid by the order that it
+    names. A later order takes over the items that it did not count as owned: those with no label
+    delivered, and the last to come beyond its own count. A round that names no order is not taken
+    over.
 
     Args:
-        log: A log with all of its orders, rounds and deliveries. It is changed.
-        order_digests: For the position of each such round, the digest that its lines name.
+        log: A log with all of its orders, rounds and deliveries. Its rounds' `paid_by` and its
+            orders' `takeovers` are changed.
+        order_digests: For each such round's position in `log.rounds`, the `purchase_digest` of the
+            order that it names, or "".
     """
     order_of_digest = {purchase_digest(order.advice): n for n, order in enumerate(log.orders)}
     for position, name in order_digests.items():
@@ -129,20 +136,21 @@ def assign_payers(log: CampaignLog, order_digests: dict[int, str]) -> None:
 def unordered_labels(log: CampaignLog) -> int:
     """Count the pilot's labels that no round bought.
 
-    Loose files were often joined, so what is read as the pilot may hold delivered labels too.
+    The pilot is what was read as the first labels. Loose files were often joined, so it may hold
+    delivered labels too.
 
     Args:
         log: A campaign's log.
 
     Returns:
-        The number of labels.
+        The pilot's labels, less those that fulfil a round that was not withdrawn.
     """
     owned = log.pilot.labels_by_id
     return owned.total() - sum(item.labels_delivered(owned[item.id]) for item in log.ordered_items)
 
 
 def _order_from_format_1(record: dict[str, Any]) -> StoredOrder:
-    """Convert the JSON record of an order in format 1."""
+    """Convert an order's parsed JSON in the first stored format into an entry for the log."""
     options = dict(record["options"])
     models = options.pop("models", [])
     path, revision = record["source"] or (None, None)
@@ -151,10 +159,13 @@ def _order_from_format_1(record: dict[str, Any]) -> StoredOrder:
 
 
 def _annotations_from_format_1(record: dict[str, Any]) -> Annotations:
-    """Convert the JSON record of a pilot or a pool in format 1, with its machine labels."""
+    """Build a dataset from the parsed JSON of a pilot or a pool in the first stored format.
+
+    People's labels and any machine's labels are included.
+    """
 
     def column(name: str) -> Any:
-        """Return an optional list of the record as a tuple."""
+        """Return the record's list under this key as a tuple, or as it is if None or empty."""
         return record[name] and tuple(record[name])
 
     data = Annotations(
@@ -180,7 +191,16 @@ def _annotations_from_format_1(record: dict[str, Any]) -> Annotations:
 
 
 def _labels_from_format_1(record: dict[str, Any]) -> LabelTable:
-    """Gather people's labels, which format 1 kept as tags, as votes, and as counts."""
+    """Gather people's labels from a dataset's record in the first stored format.
+
+    Args:
+        record: The parsed JSON. A multi-label task has its labels under "tags". Any other has
+            "counts" of all labels, and perhaps "votes" or "some_votes" that say who gave them.
+
+    Returns:
+        One table of the labels. Those that are counted but are not among the votes have no
+        annotator.
+    """
     if tags := record["tags"]:
         item, annotator = np.array(tags["item"], int), np.array(tags["annotator"], int)
         return LabelTable.from_rows(
@@ -197,7 +217,12 @@ def _labels_from_format_1(record: dict[str, Any]) -> LabelTable:
 
 
 def _dense_matrix(sparse: dict[str, Any]) -> np.ndarray:
-    """Rebuild a dense array from format 1's record of its shape, type and non-zero cells."""
+    """Rebuild an array that the first stored format kept as its non-zero cells.
+
+    Args:
+        sparse: The array's "shape" and "type", the flat positions of those "cells", and their
+            "values".
+    """
     matrix = np.zeros(sparse["shape"], sparse["type"])
     matrix.flat[sparse["cells"]] = sparse["values"]
     return matrix

@@ -32,7 +32,7 @@ def campaign_folder(source: Any) -> Path:
         source: A path, or a list of one path.
 
     Returns:
-        That path.
+        That path as a `Path`. It is not checked again.
     """
     return Path(source[0] if isinstance(source, list | tuple) else source)
 
@@ -44,12 +44,18 @@ def log_from_pilot(
 
     Args:
         source: Files or data in memory, as for `load`.
-        reading: The reading options.
-        pool: The unlabelled items, if there are any.
-        model: The encoder with which later files are checked against the first.
+        reading: The reading options, as for `load`.
+        pool: A file or table of unlabelled items, or None. If it is given, a machine's column may
+            be missing from the labelled files.
+        model: The encoder with which the labels of later files are checked against the first, or
+            None for the default.
 
     Returns:
-        A log with a pilot, and no orders or rounds.
+        A log whose pilot is those labelled items, with no orders or rounds.
+
+    Raises:
+        InputError: If the data cannot be read, or lacks a machine's column while there is no pool.
+        DeliveryHeld: If the labels of later files fail the check against the first.
     """
     spec = build_data_source(source, reading)
     try:
@@ -65,14 +71,15 @@ def log_from_pilot(
 
 
 def new_log(pilot: Annotations, spec: DataSource) -> CampaignLog:
-    """Build a log around a pilot that has been read.
+    """Start a campaign's log from the labelled items that the user begins with.
 
     Args:
-        pilot: The labels that are owned. Items without one are left out.
+        pilot: Those items. Any without a label are left out, with a warning.
         spec: The options that it was read with.
 
     Returns:
-        A log that keeps those options.
+        A log with no pool, orders or rounds. It keeps the options that later files are read with
+        too, and the hashed names of the annotators that `spec` excludes.
     """
     is_labelled = pilot.counts.any(axis=1)
     if not is_labelled.all():
@@ -88,26 +95,31 @@ def new_log(pilot: Annotations, spec: DataSource) -> CampaignLog:
 def without_machine(spec: DataSource) -> DataSource:
     """Drop the options that name a machine's columns, which may be in the pool alone.
 
+    A machine is an annotator that is a model.
+
     Args:
-        spec: The reading options.
+        spec: The reading options. They are not changed.
 
     Returns:
-        The other options.
+        A copy in which `machine` and `machine_confidence` are None.
     """
     return spec.model_copy(update=dict.fromkeys(MACHINE_OPTIONS))
 
 
 def apply_options(log: CampaignLog, folder: Path, reading: dict[str, Any], pool: Any) -> None:
-    """Apply what a command was given beside a campaign's folder.
+    """Apply to a campaign's log the reading options and the pool that a command was given.
 
     Args:
-        log: The campaign's log. It is changed.
+        log: The campaign's log. It is changed, but not saved.
         folder: Its folder.
-        reading: Reading options. They may exclude annotators or describe the pool.
+        reading: Reading options. `exclude` replaces the list of excluded annotators, and a
+            machine's columns are remembered. A delimiter, encoding, sheet or header row is for the
+            pool alone.
         pool: Items to offer in place of the campaign's pool, or None.
 
     Raises:
-        InputError: If an option would change how the campaign's labels were read.
+        InputError: If a ledger (an earlier release's file of rounds) is named, or an option would
+            change how the campaign's labels were read.
     """
     spec = build_data_source(folder, reading)
     if spec.ledger:
@@ -126,19 +138,20 @@ def apply_options(log: CampaignLog, folder: Path, reading: dict[str, Any], pool:
 
 
 def offer_pool(log: CampaignLog, pool: Any, reading: dict[str, Any]) -> None:
-    """Read a pool, and make it the campaign's.
+    """Read a pool of items that could be labelled, and put it in place of the campaign's.
 
     Args:
-        log: The campaign's log. It is changed.
+        log: The campaign's log. It is changed, but not saved. Items that were ordered or delivered
+            stay in it.
         pool: A file or a table of unlabelled items. With None, nothing happens.
-        reading: Options that are added to those of the pilot.
+        reading: Reading options for the pool, which override those that the log keeps.
     """
     if pool is not None:
         log.replace_pool(read_pool(pool, log.pilot, log.reading | reading))
 
 
 def order_checkpoint(log: CampaignLog) -> Checkpoint | None:
-    """Find the encoder that the latest order is for.
+    """Find the pretrained encoder that `advise` chose for the campaign's latest order.
 
     Args:
         log: The campaign's log.
@@ -155,13 +168,16 @@ def order_checkpoint(log: CampaignLog) -> Checkpoint | None:
 def campaign_probe(log: CampaignLog, data: Annotations, model: Any = None) -> Probe:
     """Set up the probe with which a campaign chooses items, checks labels and measures gains.
 
+    A probe is a linear classifier on a frozen encoder's output. It is not trained here.
+
     Args:
         log: The campaign's log.
         data: The items that the probe is to work on.
-        model: An encoder to use in place of the latest order's.
+        model: An encoder to use in place of the latest order's, or None.
 
     Returns:
-        A probe on that encoder, or on a small default one if there is neither.
+        A probe on `model`, or else on the order's encoder and layer, or else on a small default
+        encoder.
     """
     if model is None and (checkpoint := order_checkpoint(log)):
         advice = log.orders[-1].advice
@@ -170,5 +186,13 @@ def campaign_probe(log: CampaignLog, data: Annotations, model: Any = None) -> Pr
 
 
 def _lasting_options(spec: DataSource) -> dict[str, Any]:
-    """Return the reading options that still hold when the pilot's files are gone."""
+    """Pick the reading options that a campaign keeps, to read later files with.
+
+    Args:
+        spec: The options that the first labelled files were read with.
+
+    Returns:
+        Those that differ from their defaults, as JSON values by name. `path`, `name`, `ledger`,
+        `accept`, `texts`, `labels` and `exclude` are left out.
+    """
     return spec.model_dump(mode="json", exclude_defaults=True, exclude=_OPTIONS_OF_THE_FILES)

@@ -25,12 +25,14 @@ _MIN_POOL_SHARE = 0.95
 
 
 class RoundBuilder:
-    """This fills one round. Each `add_` method appends to `picked`, and pays from `money_left`.
+    """A builder fills one round, which is a list of items to be sent out for labels.
 
-    An item whose ordered labels have not all come is never picked.
+    Each `add_` method appends to `picked`, and pays from `money_left`. An item whose ordered labels
+    have not all come is never picked.
 
     Args:
-        learner: A probe whose data is the labelled items, followed by the pool.
+        learner: A linear classifier on a frozen encoder, whose data is the labelled items followed
+            by the pool.
         log: The campaign's log, which is not changed.
         remaining: What is left of the order. Notes for the user are added to it.
 
@@ -68,21 +70,28 @@ class RoundBuilder:
 
     @property
     def spare_labels(self) -> np.ndarray:
-        """For each item, how many more training labels it may get beyond those picked so far."""
+        """For each item, how many more training labels it may get beyond those picked so far.
+
+        It is the limit per item, less the labels that are owned or picked. It is 0 for an item that
+        may not be trained on, or that still awaits ordered labels.
+        """
         spare = self._is_open * (self.remaining.max_labels_per_item - self._labels_owned).clip(0)
         picked_labels = np.array([item.labels for item in self.picked], int)
         spare[self._picked_rows] -= np.minimum(spare[self._picked_rows], picked_labels)
         return spare
 
     def add_test_items(self, budget: int | None) -> None:
-        """Add the order's test set, and replace test labels that went with an excluded annotator.
+        """Add the test items that the order has yet to buy, drawn at random from the new items.
+
+        Earlier test items that lost labels, as when an annotator is excluded, are also brought back
+        up to their ordered number. Only those labels are paid from `money_left`.
 
         Args:
             budget: The most labels that the round may have, or None for no limit.
 
         Raises:
-            InputError: If the budget is too small for the test set, or the pool is too small for it
-                and the order's other new items.
+            InputError: If the budget or the pool is too small for the test set, or the pool then
+                has under 95% of the new items that the order still buys for training.
         """
         test_items = self.remaining.test_items
         labels_each = self.remaining.labels_per_test_item
@@ -105,11 +114,17 @@ class RoundBuilder:
     def add_order_lines(self, max_labels: float) -> None:
         """Add random items for each line of the order in turn, with the labels that it specifies.
 
+        A line buys equally many labels on each of some items, which are either new or have a given
+        number of labels. Labelled items nearest to that number go first, and none that the order
+        has already bought labels for is picked. Each line gets as many items as `money_left` and
+        `max_labels` allow.
+
         Args:
             max_labels: The most labels to add. It may be infinite.
 
         Raises:
-            InputError: If that is fewer than the order buys on one item.
+            InputError: If nothing has been added yet, and `max_labels` is above zero but fewer than
+                a line buys on one item.
         """
         picked_before = len(self.picked)
         labels_left = max_labels
@@ -134,12 +149,16 @@ class RoundBuilder:
             labels_left -= len(rows) * line.labels_each
 
     def add_most_valuable_labels(self, max_labels: float, choose: bool) -> None:
-        """Add each label where it is worth the most for its price, whatever the order's lines say.
+        """Add the labels that teach a model the most for their price, as far as the money goes.
+
+        The order's own split between new items and further labels is ignored. Notes on how the
+        items were ranked go to the front of `remaining.notes`.
 
         Args:
             max_labels: The most labels to add. It may be infinite.
-            choose: Whether items that a probe is unsure of are worth more. Otherwise all items are
-                alike, and are drawn at random.
+            choose: Whether to prefer items that a linear classifier on the labels so far is unsure
+                of. A few that it is surest of are then mixed in, so that the delivery can be
+                checked. Otherwise, or if it has learnt nothing, items are drawn at random.
         """
         remaining = self.remaining
         ranking = Ranking(None, remaining.noise_share or 0.0, [])
@@ -165,8 +184,10 @@ class RoundBuilder:
     def add_policy_request(self, policy: Policy, budget: int | None) -> None:
         """Add the labels that a policy asks for on the labelled items, as far as the money goes.
 
+        A note that names the policy is added to `remaining.notes`.
+
         Args:
-            policy: The rule.
+            policy: A rule for how many labels each item gets, such as `UntilLead(lead=3, cap=15)`.
             budget: The most labels to add, or None for no limit.
         """
         max_labels = min(math.inf if budget is None else budget, self._affordable_labels)
@@ -181,7 +202,7 @@ class RoundBuilder:
 
     @property
     def _affordable_labels(self) -> float:
-        """How many labels the money that is left buys, with an allowance for rounding errors."""
+        """`money_left` over the price of a label, plus 1e-6. It is not rounded, and may be inf."""
         return self.money_left / self.remaining.request.label_cost + 1e-6
 
     def _has_id_in(self, ids: Container[str]) -> np.ndarray:
@@ -194,7 +215,14 @@ class RoundBuilder:
         return rows[np.argsort(self._sort_keys[rows])]
 
     def _replace_lost_test_labels(self, budget: int | None) -> None:
-        """Bring earlier test items back up to their ordered labels, within money and budget."""
+        """Add labels for earlier test items that now have fewer than were ordered for them.
+
+        That happens when an annotator is excluded. Items that still await labels are skipped. The
+        others are taken in random order, each in full, until the money or the budget runs out.
+
+        Args:
+            budget: The most labels that the whole round may have, or None for no limit.
+        """
         ordered_labels = {
             item.id: item.labels
             for item in self._ordered_items
@@ -210,9 +238,15 @@ class RoundBuilder:
     def _add_items(
         self, rows: np.ndarray, labels: np.ndarray, reason: Reason, line: int | None = None
     ) -> None:
-        """Append these rows to the round with so many labels each, and pay from `money_left`.
+        """Append items to `picked`, and take their price from `money_left`.
 
         New test items are not paid from it, since the order set their money aside.
+
+        Args:
+            rows: The items' positions in `items`.
+            labels: How many labels to order on each of them.
+            reason: Why they are listed: "random", "chosen" (by a model) or "test".
+            line: The number of the order's line (a batch of like items) that they fulfil, if any.
         """
         prices = self.remaining.request.prices if reason == "test" else self.remaining.prices
         items_by_price = Counter[Fraction]()
@@ -231,9 +265,13 @@ class RoundBuilder:
             self.money_left = float(exact_amount(self.money_left) - cost)
 
     def _check_pool_is_large_enough(self) -> None:
-        """Raise an InputError if the pool has far fewer new items than the order has left to buy.
+        """Check that the pool has the new items that the order has left to buy for training.
 
-        The model would then fall short of the order. A small shortfall only adds a note.
+        A shortfall of up to 5% only adds a note to `remaining.notes`. Nothing is checked if the
+        money left does not buy one new item with one label.
+
+        Raises:
+            InputError: If the pool has under 95% of those items, or there is no pool.
         """
         needed = self.remaining.new_items
         available = int((self._is_open & self._is_new).sum())

@@ -39,7 +39,8 @@ def simulate(
         policy: The rule that says how many labels each item gets.
         seed: The number that fixes the order in which an item's labels are drawn.
         nested: Whether every policy meets an item's labels in the same order under one seed, so
-            that D_k lies inside D_(k+1). Otherwise they are reshuffled for each policy.
+            that its first k labels are among its first k + 1. Otherwise they are reshuffled for
+            each policy.
         sample: "items" draws each item's labels on their own, and "annotators" takes the same
             annotators for all items.
         model: The encoder behind `view.predictions`, for a policy that uses them.
@@ -71,6 +72,8 @@ def next_labels(
     model: str | None = None,
 ) -> pd.DataFrame:
     """List the labels that one round of a policy would buy, given the labels so far.
+
+    Nothing is bought or stored. Only items that may be trained on are listed.
 
     Args:
         data: All the labels so far, from `load`.
@@ -107,17 +110,21 @@ def policy_request(
     """Ask a policy for its next labels, and cut its request down to a budget.
 
     Args:
-        learner: A probe on the labels so far. It is trained only if the policy wants predictions.
-        policy: The rule.
+        learner: A linear classifier whose data is the items with their labels so far. It is trained
+            only if the policy wants predictions.
+        policy: The rule for how many labels each item gets.
         is_open: A mask of the items that may get labels.
-        budget: The most labels to buy, or None for no limit.
+        budget: The most labels to buy, or None for no limit. If it is short, each item that the
+            policy asks for gets one label before any gets a second.
         seed: The number that fixes the policy's random draws, and the order of equal items.
 
     Returns:
-        The rows that get labels, in falling order of `relabelling_value`, and how many each gets.
+        The positions of the items that get labels, and how many each gets. The items whose majority
+        is most in doubt (by `relabelling_value`) come first, then those with fewer labels.
 
     Raises:
-        InputError: If it is no policy, cannot work on tags, or would exceed its budget per item.
+        InputError: If `policy` is no `Policy` or cannot work on a multi-label task, or if the
+            labels would then exceed the policy's own budget, which is a mean per item.
     """
     data = learner.data
     if not isinstance(policy, Policy):
@@ -170,7 +177,7 @@ def labelling_table(data: Annotations, rows: np.ndarray, to_buy: np.ndarray) -> 
 
     Args:
         data: The items.
-        rows: Those to list, in order.
+        rows: The positions of those to list, in order.
         to_buy: How many labels each of them should get.
 
     Returns:
@@ -206,7 +213,15 @@ def relabelling_value(counts: np.ndarray) -> np.ndarray:
 
 
 def _allocate_round_robin(requested: np.ndarray, budget: int) -> np.ndarray:
-    """Give the items a label each in turn, from the first, until budget or requests run out."""
+    """Give the items a label each in turn, from the first, until budget or requests run out.
+
+    Args:
+        requested: How many labels each item asks for, in order of priority. It is not changed.
+        budget: The most labels to give in all.
+
+    Returns:
+        How many labels each item gets, which is never more than it asked for.
+    """
     allocated = np.zeros_like(requested)
     while budget:
         unsatisfied = np.flatnonzero(allocated < requested)[:budget]

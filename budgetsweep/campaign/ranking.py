@@ -39,18 +39,21 @@ def rank_items(
 ) -> Ranking:
     """Rank the items by how unsure of them a probe on the labels so far is.
 
-    The probe also learns from the pool's corrected machine labels, if that improves it.
+    A probe is a linear classifier on a frozen encoder. It also learns from a machine's labels on
+    the pool, corrected against people's, if that lowers its cross-validated loss.
 
     Args:
         learner: The probe. Its data holds the pool too.
         focus: The number of the class or tag that matters most, if any.
-        at_random: Whether items will be drawn at random, so that only the noise share is wanted.
+        at_random: Whether items will be drawn at random, so that only the noise share (the part of
+            the probe's error that is annotators' disagreement) is wanted.
         is_open: A mask of the items that may get training labels. Machine labels are learnt from
             only on these, since the others may just have become test items.
 
     Returns:
-        The ranking. It has no `usefulness` if there are too few labels, or the probe does no better
-        than the classes' shares.
+        The ranking, with a usefulness for each item, the noise share and notes. Its `usefulness` is
+        None if `at_random` is set, under 100 trainable items have labels, or the probe does no
+        better than the classes' shares.
     """
     data = learner.data
     counts = data.tallies * learner.split.trainable[:, None]
@@ -92,7 +95,17 @@ def rank_items(
 
 
 def _ranking_goal(data: Annotations, labelled_rows: np.ndarray, focus: int | None) -> Goal:
-    """Return the goal of a low KL divergence: on the focus, or else on all classes or tags."""
+    """Say what a model that ranks items is judged by, which is always its KL divergence in nats.
+
+    Args:
+        data: The items.
+        labelled_rows: The positions of those with labels. In a multi-label task without a focus,
+            they decide which tags are common enough to judge, and their weights.
+        focus: The number of the one class or tag to judge, or None for all.
+
+    Returns:
+        The metric, with the classes or tags that it is computed on.
+    """
     if not data.tags:
         return Goal("kl_nats", focus)
     if focus is None:
@@ -103,7 +116,18 @@ def _ranking_goal(data: Annotations, labelled_rows: np.ndarray, focus: int | Non
 def _gains_over_prior(
     goal: Goal, counts: np.ndarray, log_probs: np.ndarray, questions: int
 ) -> np.ndarray:
-    """Return for each item by how many nats a prediction beats the overall class shares."""
+    """Compute for each item by how many nats a prediction beats the overall class shares.
+
+    Args:
+        goal: The classes or tags on which the loss is computed.
+        counts: Items × classes: people's labels, from which the overall shares are taken too.
+        log_probs: The predicted log-probabilities, in the same shape.
+        questions: The number of tags, each with a no and a yes column, or 1 for a task with
+            classes.
+
+    Returns:
+        Per item, the loss of predicting the shares less that of the prediction. Positive is better.
+    """
     prior = log_prior(label_shares(counts, questions), questions)
     prior_losses = goal.item_losses(counts, np.tile(prior, (len(counts), 1)))
     return prior_losses - goal.item_losses(counts, log_probs)
@@ -112,17 +136,21 @@ def _gains_over_prior(
 def _corrected_machine_targets(
     data: Annotations, goal: Goal, counts: np.ndarray, is_open: np.ndarray
 ) -> tuple[np.ndarray, int] | None:
-    """Make training targets for the open items that have only a machine's label.
+    """Make training targets for a sample of the items that only a machine has labelled.
+
+    A machine is an annotator that is a model. A target is the probability of each answer from a
+    person given the machine's, as learnt from the items that have both.
 
     Args:
         data: The labelled items and the pool.
         goal: The classes or tags on which the machine is judged.
         counts: Items × classes: people's labels that may be trained on.
-        is_open: A mask of the items that may get training labels.
+        is_open: A mask of the items that may get training labels. Only these get targets.
 
     Returns:
         Items × classes of targets, which are zero for all other items, and the number of items that
-        have one. None if there is no such item, or the machine is not clearly informative.
+        have one. It is None if there is no such item, under 50 items have both kinds of label, or
+        the corrected labels do not beat the classes' shares by more than two standard errors.
     """
     if not data.machine:
         return None

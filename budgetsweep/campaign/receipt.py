@@ -26,13 +26,14 @@ _ANY_BUDGET = 1e15
 
 
 def order_request(log: CampaignLog) -> OrderRequest:
-    """Rebuild the question that the latest order answered.
+    """Rebuild the question that the latest order answered: its budget, prices and metric.
 
     Args:
         log: A campaign's log.
 
     Returns:
-        That order's options and budget, or the defaults if the campaign has no order.
+        That order's options, or the defaults if the campaign has no order. Where there is no
+        budget, a practically unlimited one (1e15) is filled in.
     """
     if not (order := log.latest_order):
         return OrderRequest.from_options(budget=_ANY_BUDGET)
@@ -46,7 +47,9 @@ def expected_score(log: CampaignLog) -> Estimate | None:
         log: The log of a campaign that has an order.
 
     Returns:
-        The score, or None if the order made no forecast for a trained model.
+        The score with its interval, read off the order's forecast at the cost of its delivered
+        training labels. Before any has come, it is the score at the time of the order. It is None
+        if the order found no signal, or advised using a machine's labels in place of a model.
     """
     advice = log.orders[-1].advice
     if advice.verdict == "no signal" or advice.uses_machine_alone:
@@ -58,11 +61,15 @@ def expected_score(log: CampaignLog) -> Estimate | None:
 def make_receipt(log: CampaignLog) -> Receipt:
     """Add up a campaign's money, and measure what the delivered labels gained.
 
+    The gain is measured, by cross-validating a linear classifier, only if some training labels of
+    an order with a forecast have come. Nothing is stored.
+
     Args:
         log: The campaign's log.
 
     Returns:
-        The receipt, with its sentence and notes.
+        The receipt: the money spent, outstanding and left, and the gains that were promised,
+        realised and are still to come, with a sentence and notes.
     """
     data, spending, request = log.labelled().sorted(), Spending(log), order_request(log)
     advice = log.latest_order.advice if log.latest_order else None
@@ -97,7 +104,24 @@ def make_receipt(log: CampaignLog) -> Receipt:
 def _with_realised_gain(
     receipt: Receipt, log: CampaignLog, learner: Learner, advisor: Advisor, before: np.ndarray
 ) -> Receipt:
-    """Compare probes with and without the bought labels, and add what fine-tuning brings."""
+    """Measure what the bought labels gained, and return a copy of the receipt that has it.
+
+    Probes (linear classifiers on a frozen encoder) are cross-validated with and without those
+    labels, and scored only on items that were labelled before and on test items. What fine-tuning
+    is forecast to add to that gain is blended with the measurement of the latest export on these
+    same labels, if there is one.
+
+    Args:
+        receipt: The receipt so far.
+        log: The campaign's log, for the metric and the exports.
+        learner: The probe, whose data is all the labels that count.
+        advisor: The forecaster that has the probe's learning curve.
+        before: Items × classes: the label counts without those that the orders bought.
+
+    Returns:
+        The copy, with `realised_by_probe`, `realised` (which includes fine-tuning) and
+        `tested_items`.
+    """
     data = learner.data
     goal = order_request(log).resolve_goal(data)
     curve = advisor.curve(goal)
@@ -134,7 +158,20 @@ def _with_realised_gain(
 def _still_to_gain(
     receipt: Receipt, log: CampaignLog, advisor: Advisor, data: Annotations
 ) -> Estimate | None:
-    """Forecast the gain from the money that is left, once what is outstanding has come."""
+    """Forecast the gain from the money that is left, once what is outstanding has come.
+
+    Args:
+        receipt: The receipt so far, for the money that is left and the cost of the labels that were
+            ordered and have not come.
+        log: The campaign's log, for the prices and the pool.
+        advisor: The forecaster that has the learning curve on the labels so far.
+        data: The labelled items.
+
+    Returns:
+        The gain from the best use of both amounts, less that of the outstanding amount alone, in
+        the order's metric and with an interval. It is None if the money left does not buy one
+        label.
+    """
     request, pool = order_request(log), log.unlabelled(data)
     if receipt.left < request.label_cost:
         return None
@@ -143,7 +180,10 @@ def _still_to_gain(
         request = request.model_copy(update={"available_items": len(data) + for_sale})
 
     def gain_from(money: float) -> np.ndarray:
-        """Forecast the gain from spending this much, as its estimate, low and high."""
+        """Forecast the gain from this money as [estimate, low, high], in the order's metric.
+
+        It is all zeros if the money does not buy one label.
+        """
         if money < request.label_cost:
             return np.zeros(3)
         decision = advisor.decide(request.model_copy(update={"budget": money}))
@@ -154,7 +194,18 @@ def _still_to_gain(
 
 
 def _tallies_before_orders(log: CampaignLog, spending: Spending, data: Annotations) -> np.ndarray:
-    """Return the data's tallies without the labels that the orders bought."""
+    """Work out the label counts that the items had before any order bought labels for them.
+
+    Args:
+        log: The campaign's log, for the pilot's labels, which were owned at the start.
+        spending: Which labels each order paid for.
+        data: The labelled items as they are now.
+
+    Returns:
+        A new array like `data.tallies`: items × classes, or a no and a yes column for each tag.
+        Items that an order bought as new have zeros. Pilot items that it bought more labels for
+        have the pilot's counts, for classes no higher than today's. The rest are as they are now.
+    """
     charges = [item for of_order in spending.charges for item in of_order]
     bought, new = {item.id for item in charges}, {item.id for item in charges if item.is_new}
     row_in_pilot = {name: row for row, name in enumerate(log.pilot.ids)}
@@ -169,14 +220,35 @@ def _tallies_before_orders(log: CampaignLog, spending: Spending, data: Annotatio
 
 
 def _plus_independent(gain: Estimate, added: float, half_width: float) -> Estimate:
-    """Add an independent amount, with the half-width of its own interval, to an estimate."""
+    """Add an independent, uncertain amount to an estimate.
+
+    Args:
+        gain: The estimate, with its interval.
+        added: The amount by which its centre moves.
+        half_width: Half the width of that amount's own interval.
+
+    Returns:
+        A new estimate. On each side, its margin is the root of the sum of the two squared margins.
+    """
     below, above = np.hypot([gain.low - gain.estimate, gain.high - gain.estimate], half_width)
     middle = gain.estimate + added
     return Estimate(middle, float(middle - below), float(middle + above))
 
 
 def _fits_before_and_after(learner: Learner, before: np.ndarray) -> FitsOfFold:
-    """Return a function that gives each fold two fits: on the earlier labels, and on all."""
+    """Return a function that gives each fold two fits: on the earlier labels, and on all.
+
+    An item with more labels weighs more in a fit. The weights are worked out here, once for all
+    folds, which may take a cross-validation of its own.
+
+    Args:
+        learner: The classifier, whose data has all the labels so far.
+        before: Items × classes: the label counts without those that the orders bought.
+
+    Returns:
+        The function that `cross_validate` calls for each fold. It yields the two fits in that
+        order, each with the number of labels on each of its training items.
+    """
     is_used = (learner.split.trainable & learner.split.is_cross_validated)[:, None]
     questions = learner.data.questions
     arms = []
@@ -187,7 +259,16 @@ def _fits_before_and_after(learner: Learner, before: np.ndarray) -> FitsOfFold:
     def fits_of_fold(
         _: int, test: np.ndarray, rest: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
-        """Yield a fold's fit before and after the orders, each with its items' label counts."""
+        """Yield a fold's two fits: without the labels that orders bought, and then with them.
+
+        Args:
+            _: The number of the cross-validation's repeat, which is not used.
+            test: The rows that both fits predict.
+            rest: The rows that may be trained on. Each fit takes those that have a label for it.
+
+        Yields:
+            The untrained fit, and the number of labels on each of its training items.
+        """
         for counts, weights in arms:
             rows = rest[counts[rest].any(axis=1)]
             fit = Fit(rows, label_shares(counts[rows], questions), test, weights=weights[rows])
@@ -197,7 +278,18 @@ def _fits_before_and_after(learner: Learner, before: np.ndarray) -> FitsOfFold:
 
 
 def _interpolate_forecast(advice: Advice, cost: float, quantity: str) -> Estimate | None:
-    """Interpolate an order's "gain" or "expected" score at this spend on people's labels."""
+    """Read an order's forecast at some amount spent, by linear interpolation along its curve.
+
+    Args:
+        advice: The order, whose `curve` has the forecasts for several amounts.
+        cost: The money spent on people's training labels. The whole cost of the order's machine
+            labels is added to it.
+        quantity: "gain" for the improvement in the score, or "expected" for the score itself.
+
+    Returns:
+        The value with its interval, which stays level beyond the curve's ends. It is None if `cost`
+        is 0, or the order buys no training labels or has no curve.
+    """
     if not (cost and advice.order and advice.curve):
         return None
     machine_cost = advice.order.cost - sum(line.cost for line in advice.order.lines)

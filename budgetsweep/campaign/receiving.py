@@ -32,7 +32,7 @@ _OPTIONS_OF_ONE_FILE = ("path", "sheet", "header_row", "delimiter", "encoding", 
 
 @dataclass(frozen=True)
 class ReceiveResult(PrintableAnswer):
-    """This is the outcome of `receive`. Print it for the sentence.
+    """The outcome of `receive`. Print it for the sentence.
 
     Attributes:
         verdict: "held" if any file was held back, and otherwise "accepted".
@@ -49,24 +49,31 @@ class ReceiveResult(PrintableAnswer):
     sentence: str
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `receive --json` prints."""
+        """Return all five fields as a dictionary, which is what `receive --json` prints."""
         return asdict(self)
 
 
 def receive(
     folder: Path, sources: Sequence[Any], accept: bool, reading: dict[str, Any]
 ) -> ReceiveResult:
-    """Check deliveries, and take in those that pass.
+    """Check files of labels that came back, and store each in the campaign as taken in or held.
+
+    A held delivery is one that failed a check. It is kept, but its labels do not count.
 
     Args:
         folder: The campaign's folder.
         sources: Files or tables of labels. Without any, the held deliveries are taken if `accept`
             is set, and otherwise the answers in Label Studio.
         accept: Whether to take a delivery in even if it fails a check.
-        reading: Options that are added to those of the pilot.
+        reading: Reading options, which override those of the campaign's first labels. The campaign
+            keeps any `label_map` and `exclude` among them.
 
     Returns:
         What was taken in or held, and why.
+
+    Raises:
+        InputError: If a file cannot be read, or none is given and there is nothing to accept or
+            fetch.
     """
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
@@ -91,13 +98,22 @@ def receive(
 def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChanges:
     """Add one delivery to the log, as labels, as the corrections of a review, or as held.
 
+    A delivery is held, so that its labels do not count, if it does not fit what was ordered or its
+    labels fail the checks against the texts. Earlier held deliveries that it replaces are marked as
+    settled. If it is taken in and answers a round that `--redo` withdrew, those items are charged
+    for as a new round.
+
     Args:
-        log: The campaign's log. It is changed.
+        log: The campaign's log. It is changed, but not saved.
         delivery: The labels of one file.
         accept: Whether to take them in even if there are reasons to hold them.
 
     Returns:
-        What was new in it, with those reasons and further notes.
+        What was new in it, with the reasons to hold it (also when it was accepted) and further
+        notes.
+
+    Raises:
+        InputError: If it is the list of a review other than the latest.
     """
     outstanding = log.outstanding()
     corrections = _review_corrections(log, delivery, outstanding)
@@ -141,7 +157,16 @@ def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChang
 
 
 def _read_deliveries(log: CampaignLog, source: Any, options: dict[str, Any]) -> list[Delivery]:
-    """Read files, a table or annotations as one delivery each, matched to the log's items."""
+    """Read labels that came back, and match each row to one of the campaign's items.
+
+    Args:
+        log: The campaign's log. It is not changed.
+        source: A path or pattern of files, a table, or an `Annotations`.
+        options: Reading options, as for `load`. They are not used for an `Annotations`.
+
+    Returns:
+        A delivery for each file or table.
+    """
     if isinstance(source, Annotations):
         return [delivery_from_annotations(source, log.items, log.finder)]
     tables, spec = read_tables(source, options)
@@ -149,7 +174,14 @@ def _read_deliveries(log: CampaignLog, source: Any, options: dict[str, Any]) -> 
 
 
 def _fetch_from_label_studio(log: CampaignLog) -> list[Delivery]:
-    """Download a delivery for each round that was sent to Label Studio and has answers."""
+    """Download a delivery for each round that was sent to Label Studio and has answers.
+
+    Withdrawn rounds are included. All are asked of the server that the latest such round names. The
+    log is not changed.
+
+    Raises:
+        InputError: If no round was meant for Label Studio.
+    """
     sent = [placed for placed in log.rounds if placed.label_studio]
     if not sent:
         raise InputError("Name the file that came back. No round is in Label Studio.")
@@ -162,7 +194,23 @@ def _fetch_from_label_studio(log: CampaignLog) -> list[Delivery]:
 def _review_corrections(
     log: CampaignLog, delivery: Delivery, outstanding: Counter[str]
 ) -> dict[str, int]:
-    """Return each item's answer if the file answers the latest review, and otherwise nothing."""
+    """Read a delivered file as corrections, if it answers the latest list of doubtful labels.
+
+    It does if all of its items are on that list, and either the file is in the form that `review`
+    writes or none of those items awaits ordered labels.
+
+    Args:
+        log: The campaign's log, with its reviews. It is not changed.
+        delivery: The labels of one file.
+        outstanding: The number of labels that were ordered and have not come, by item id.
+
+    Returns:
+        The file's last answer for each item id, or an empty dict if it holds ordinary labels.
+
+    Raises:
+        InputError: If it is in the form that `review` writes, but has an item that is not on that
+            list.
+    """
     doubted = log.reviews[-1].doubted if log.reviews else {}
     items = [label.item for label in delivery.labels]
     is_about_doubted = all(item in doubted for item in items)
@@ -177,7 +225,7 @@ def _review_corrections(
 
 
 def _without_replaced_labels(deliveries: list[StoredDelivery]) -> list[StoredDelivery]:
-    """Return the deliveries without the labels that later ones corrected."""
+    """Return a new list of the deliveries, in order, without labels that later ones corrected."""
     replaced, current = Counter[Label](), []
     for stored in reversed(deliveries):
         lost = Counter(stored.delivery.labels) & replaced if replaced else Counter[Label]()
@@ -191,7 +239,15 @@ def _without_replaced_labels(deliveries: list[StoredDelivery]) -> list[StoredDel
 
 
 def _withdrawn_round_with(log: CampaignLog, items: set[str]) -> Round | None:
-    """Return the latest withdrawn round that listed most of these items."""
+    """Find the round, replaced by `next --redo`, that some unordered labels seem to answer.
+
+    Args:
+        log: The campaign's log.
+        items: The ids of the items that got those labels.
+
+    Returns:
+        The latest withdrawn round that listed more than half of them, or None.
+    """
     for placed in reversed(log.rounds):
         if placed.is_withdrawn and sum(item.id in items for item in placed.items) > len(items) / 2:
             return placed
@@ -199,7 +255,16 @@ def _withdrawn_round_with(log: CampaignLog, items: set[str]) -> Round | None:
 
 
 def _place_again(log: CampaignLog, withdrawn: Round, ids: set[str]) -> None:
-    """Charge for the items of a withdrawn round that were labelled after all."""
+    """Charge for the items of a withdrawn round that were labelled after all.
+
+    They are appended to the log as a new round at their old prices, which the latest order pays
+    for. The old round stays withdrawn.
+
+    Args:
+        log: The campaign's log. It is changed.
+        withdrawn: The round that `next --redo` replaced.
+        ids: The ids of the items to charge for. If the round has none of them, nothing is added.
+    """
     items = [item for item in withdrawn.items if item.id in ids]
     if withdrawn.paid_by != len(log.orders) - 1:
         items = [replace(item, line=None) for item in items]
@@ -207,7 +272,17 @@ def _place_again(log: CampaignLog, withdrawn: Round, ids: set[str]) -> None:
 
 
 def _supersedes(delivery: Delivery, held: Delivery, is_held_too: bool) -> bool:
-    """Say whether a file has a held one's name, or passes and covers most of its items."""
+    """Say whether a new file of labels takes the place of one that was held back.
+
+    Args:
+        delivery: The new file.
+        held: The earlier file, which failed a check.
+        is_held_too: Whether the new file is being held back as well.
+
+    Returns:
+        True if they have the same name, or if the new one is not held and has labels on more than
+        half of the earlier one's items.
+    """
     held_items = {label.item for label in held.labels}
     covered = held_items & {label.item for label in delivery.labels}
     return held.name == delivery.name or (len(covered) > len(held_items) / 2 and not is_held_too)
@@ -216,7 +291,17 @@ def _supersedes(delivery: Delivery, held: Delivery, is_held_too: bool) -> bool:
 def _summarize_changes(
     changes: list[DeliveryChanges], accept: bool, outstanding: int
 ) -> ReceiveResult:
-    """Sum up the deliveries of one command: the labels taken in, held and still outstanding."""
+    """Sum up the deliveries of one command: the labels taken in, held and still outstanding.
+
+    Args:
+        changes: For each delivered file, its new labels, the reasons to hold it, and notes.
+        accept: Whether files were taken in despite such reasons.
+        outstanding: The number of ordered labels that have still not come.
+
+    Returns:
+        The result. If any file was held, its verdict is "held" and it counts those files' new and
+        unusable labels. Otherwise it is "accepted", and counts the labels taken in.
+    """
     held = [c.stored.delivery for c in changes if c.reasons and not accept]
     taken = sum(len(c.stored.delivery.labels) for c in changes if accept or not c.reasons)
     held_labels = sum(len(d.labels) + len(d.unmatched) + len(d.unknown) for d in held)
@@ -228,8 +313,7 @@ def _summarize_changes(
     if held:
         sentences.append(
             f"Held back {format_count(held_labels, 'label')}, until a corrected file comes or "
-            "--accept "
-            "is given."
+            "--accept is given."
         )
     sentences.append(f"{outstanding:,} are outstanding." if outstanding else "None is outstanding.")
     return ReceiveResult(

@@ -22,7 +22,7 @@ _MIN_RESENT_SHARE = 0.8
 
 @dataclass
 class DeliveryChanges:
-    """These are the changes that a delivery would make in a campaign.
+    """The changes that a delivery, which is a file of labels, would make in a campaign.
 
     Attributes:
         stored: The entry that taking it in would add.
@@ -46,9 +46,14 @@ def reconcile(
 ) -> DeliveryChanges:
     """Sort a delivery's labels into new ones, repeats and corrections, and compare with the order.
 
+    There is a reason to hold the file back if rows match no item or no class, if over 5% of its new
+    labels were not ordered, or if it repeats all of an earlier delivery where those could be new
+    answers.
+
     Args:
         delivery: The labels of one file.
-        earlier: The pilot as a delivery, and then the deliveries that were taken in.
+        earlier: The pilot (the labels owned at the start) as a delivery, and then the deliveries
+            that were taken in.
         outstanding: The number of labels that were ordered and have not come, by item id.
         last_ordered: For each ordered item's id, the number of the latest round that listed it.
         rounds: The number of rounds that have been placed.
@@ -106,7 +111,16 @@ def reconcile(
 
 
 def _select_labels(delivery: Delivery, folded_labels: Counter[Label]) -> Delivery:
-    """Cut a delivery down to these labels, whose names are folded, keeping the file's spelling."""
+    """Return a copy of a delivery that keeps only some of its labels.
+
+    Args:
+        delivery: The labels of one file.
+        folded_labels: How many of each label to keep, with annotators' names normalised by `fold`.
+
+    Returns:
+        The copy. Its names are spelt as in the file, in the last way if equal labels differ in
+        that.
+    """
     spelling = {_with_folded_name(label): label for label in delivery.labels}
     labels = [spelling[_with_folded_name(label)] for label in delivery.labels]
     wanted = Counter({spelling[label]: count for label, count in folded_labels.items()})
@@ -114,7 +128,11 @@ def _select_labels(delivery: Delivery, folded_labels: Counter[Label]) -> Deliver
 
 
 def _describe_unusable_rows(delivery: Delivery) -> Iterator[str]:
-    """Yield a reason to hold a delivery if rows match no item, and one if they name no class."""
+    """Yield a sentence if a file has rows that match no item, and one for unknown classes.
+
+    Each gives the number of such labels, the place of the first, and the remedy. It is a reason to
+    hold the file back.
+    """
     if rows := delivery.unmatched:
         yield (
             f"Unmatched: {len(rows):,} labels fit no item, the first at {rows[0]['place']}. Keep "
@@ -132,19 +150,21 @@ def _describe_unusable_rows(delivery: Delivery) -> Iterator[str]:
 def _drop_earlier_deliveries(
     labels: Counter[Label], earlier: Sequence[StoredDelivery], outstanding: Counter[str]
 ) -> tuple[Counter[Label], str | None]:
-    """Remove the earlier deliveries that a cumulative export holds again.
+    """Remove from a file's labels the earlier deliveries that a cumulative export repeats.
 
-    A delivery with names is recognised by nine tenths of its labels. The pilot, or one without
-    names, has to be there in full, and to bring some of its items more labels than are outstanding.
+    An earlier delivery whose labels all name their annotator is removed if the file has over 90% of
+    them. The pilot (the labels owned at the start), or a delivery with nameless labels, is removed
+    only if the file has all of it, and gives one of its items more labels than are still awaited.
 
     Args:
-        labels: The file's labels, with folded names.
+        labels: How often the file has each label, with annotators' names normalised. It is not
+            changed.
         earlier: The pilot, and then the deliveries that were taken in.
-        outstanding: The labels that have not come, by item id.
+        outstanding: The number of labels that were ordered and have not come, by item id.
 
     Returns:
-        The other labels, and the name of a delivery that the file repeats in full although those
-        may be new answers, or None.
+        The other labels. And the name of a delivery that the file repeats in full but that was not
+        removed, since those may be new answers, or else None.
     """
     lookalike = None
     for position, stored in enumerate(earlier):
@@ -172,15 +192,18 @@ def _keep_one_per_person(
 ) -> tuple[Counter[Label], list[Label]]:
     """Count a named person's repeated answer once, and let a changed answer replace their last.
 
-    An answer from before the item was ordered again is not replaced while that order is
-    outstanding. Nameless labels all stay.
+    An answer from before the item was ordered again is not replaced while that item still awaits
+    labels: the new one counts as well. Nameless labels all stay. So does everything if the file's
+    only name seems to stand for several people, as a firm's does.
 
     Args:
-        new: The labels that may be new, with folded names.
-        delivered: All of the file's labels. An earlier answer that is among them stays.
-        earlier: The pilot, and then the deliveries that were taken in.
-        outstanding: The labels that have not come, by item id.
-        last_ordered: For each ordered item's id, the latest round that listed it.
+        new: How often the file has each label that may be new, with annotators' names normalised.
+        delivered: All of the file's labels. If a person's earlier answer is among them, it stays,
+            and their other answers on that item are dropped.
+        earlier: The pilot (the labels owned at the start), and then the deliveries that were taken
+            in.
+        outstanding: The number of labels that were ordered and have not come, by item id.
+        last_ordered: For each ordered item's id, the number of the latest round that listed it.
 
     Returns:
         The labels that count, and the earlier labels that they replace.
@@ -211,6 +234,15 @@ def _is_signed_by_a_firm(labels: Counter[Label], outstanding: Counter[str]) -> b
     """Say whether a file's only annotator name stands for several people.
 
     It does if it is on several ordered labels of one item, unless every row is there twice.
+
+    Args:
+        labels: How often the file has each label.
+        outstanding: The number of labels that were ordered and have not come, by item id.
+
+    Returns:
+        True if all labels have the same name, which may be empty, and some item has two or more of
+        them while it awaits two or more. It is False if every label occurs an even number of times,
+        since the file was then probably doubled.
     """
     has_one_name = len({label.annotator for label in labels}) == 1
     fills_several = any(
@@ -225,10 +257,15 @@ def _drop_resent_labels(
 ) -> tuple[Counter[Label], Counter[Label], list[Label]]:
     """Recognise a nameless delivery that has come again, perhaps with names or with corrections.
 
+    An earlier delivery's nameless labels are compared, on items that await no label. It counts as
+    sent again if it has 20 or more of those, and `new` repeats at least 80% by item and answer. The
+    repeats are then dropped, and a different answer on an item corrects one that is no longer
+    there.
+
     Args:
-        new: The labels that may be new.
-        deliveries: Those that were taken in, without the pilot.
-        outstanding: The labels that have not come, by item id. Such items are not compared.
+        new: How often the file has each label that may be new. It is not changed.
+        deliveries: The files of labels that were taken in before, without the pilot.
+        outstanding: The number of labels that were ordered and have not come, by item id.
 
     Returns:
         The labels that are new, the corrections, and the earlier labels that those replace.
@@ -267,11 +304,21 @@ def _drop_resent_labels(
 def _drop_nameless_copies(
     new: Counter[Label], earlier: Sequence[StoredDelivery], outstanding: Counter[str]
 ) -> Counter[Label]:
-    """Remove nameless labels that exceed what is outstanding on their item and look like copies.
+    """Drop labels without an annotator's name that exceed what was ordered and look like copies.
 
-    A label looks like a copy if an earlier delivery has that answer. On an item that awaits labels
-    it also does if the file gives the item only that answer, or every answer an even number of
-    times.
+    An item loses at most its nameless labels beyond the number that it awaits. If it awaits some
+    and they all give one answer, any may go. If it awaits some and each answer occurs an even
+    number of times, half of each may go. Otherwise an answer may go as often as earlier labels give
+    it.
+
+    Args:
+        new: How often the file has each label that may be new. It is not changed.
+        earlier: The pilot (the labels owned at the start), and then the deliveries that were taken
+            in.
+        outstanding: The number of labels that were ordered and have not come, by item id.
+
+    Returns:
+        The labels that remain, with all named ones.
     """
     earlier_answers = Counter(
         (label.item, label.answer) for stored in earlier for label in stored.delivery.labels

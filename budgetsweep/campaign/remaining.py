@@ -21,7 +21,7 @@ from budgetsweep.orders.request import OrderRequest, require_class_number
 
 @dataclass(frozen=True)
 class RemainingOrder:
-    """This is the part of a campaign's latest order that no round has placed yet.
+    """The part of a campaign's latest order that no round has placed yet.
 
     Attributes:
         request: The order's prices and limits, with those given for this round in their place.
@@ -53,7 +53,11 @@ class RemainingOrder:
 
     @property
     def max_labels_per_item(self) -> int:
-        """The most labels that an item may reach: the user's limit, or else a default one."""
+        """The most labels that an item may reach.
+
+        It is the user's limit. Without one it is 20, or the most that the order brings an item to
+        if that is more.
+        """
         default = max(MAX_ROUND_DEPTH, self.ordered_labels_per_item)
         return self.request.max_labels_per_item or default
 
@@ -62,15 +66,17 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
     """Work out what is left to buy of a campaign's latest order.
 
     Args:
-        log: The campaign's log.
-        data: The labels that count.
-        options: Prices and limits. Those that are not None replace the order's.
+        log: The campaign's log. It is not changed.
+        data: The campaign's labelled items, from `CampaignLog.labelled`.
+        options: Prices, currency, focus class and limit per item, by name. Those that are not None
+            replace the order's.
 
     Returns:
-        The money, lines and test items that remain. Without an order, the money is unlimited.
+        The money, the batches of training labels (lines) and the test items that no round has
+        placed yet. Without an order, the money is unlimited.
 
     Raises:
-        InputError: If the order buys no labels from people.
+        InputError: If the order buys no labels from people, or the focus is no class of the data.
     """
     overrides = {name: value for name, value in options.items() if value is not None}
     if "focus" in overrides:
@@ -99,7 +105,11 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
 
 
 def _require_human_labels(advice: Advice) -> None:
-    """Raise an InputError unless an order buys labels from people, for training or for testing."""
+    """Check that an answer of `advise` buys labels from people, for training or for testing.
+
+    Raises:
+        InputError: If it buys nothing, or only a machine's labels.
+    """
     purchase = advice.order
     if purchase and purchase.new_labels + purchase.extra_labels:
         return
@@ -111,14 +121,30 @@ def _require_human_labels(advice: Advice) -> None:
 
 
 def _new_test_items(charges: list[OrderedItem]) -> list[OrderedItem]:
-    """Return the charges that bought test items, leaving out further labels on earlier ones."""
+    """Return those of the ordered items that were bought for testing and had no label before.
+
+    Args:
+        charges: The items, with their labels and prices, that an order has paid for.
+    """
     return [item for item in charges if item.reason == "test" and item.is_new]
 
 
 def _with_test_set(
     remaining: RemainingOrder, advice: Advice, charges: list[OrderedItem], data: Annotations
 ) -> RemainingOrder:
-    """Fill in the order's test set, which is all still to buy unless a round has bought it."""
+    """Fill in the order's test set, which is all still to buy unless a round has bought it.
+
+    Args:
+        remaining: What is left of the order so far. If test items are still to buy after a model
+            has picked items from the pool, a warning is appended to its `notes`.
+        advice: The order.
+        charges: The items that rounds have ordered at its expense.
+        data: The campaign's labelled items.
+
+    Returns:
+        A copy with `labels_per_test_item`, and with `test_items` unless `charges` has any new test
+        item. It is `remaining` itself if the order has no test set.
+    """
     if not advice.test_set:
         return remaining
     remaining = replace(remaining, labels_per_test_item=advice.test_set.labels_per_item)
@@ -137,12 +163,15 @@ def _with_training_labels(
 ) -> RemainingOrder:
     """Fill in the money, the new items and the lines that the order has left for training.
 
+    A line is a batch of items that get equally many labels. The lines become None if the terms have
+    changed, or a round has bought training labels outside them.
+
     Args:
-        remaining: The order's prices and test set.
+        remaining: The order's prices and test set. If the order buys machine labels, a sentence on
+            them is appended to its `notes`.
         advice: The order.
-        charges: All that has been ordered at its expense.
-        keeps_terms: Whether this round has the order's prices and limit. If not, the order's lines
-            no longer apply.
+        charges: The items that rounds have ordered at its expense.
+        keeps_terms: Whether this round has the order's prices and its limit on labels per item.
 
     Returns:
         The completed copy, or `remaining` itself if the order buys only a test set.

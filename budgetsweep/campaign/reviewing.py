@@ -20,14 +20,17 @@ _INTEGRATION_QUANTILES = (np.arange(24) + 0.5) / 24
 def doubtful_labels(learner: Learner) -> pd.DataFrame:
     """List the items whose majority label is probably wrong, worst first.
 
-    Test items are left out, since a model must not edit the labels that it is scored against.
+    An item is listed if the probability that many annotators would overturn its majority, on its
+    class or on any one tag, is a third or more. Test items are left out, since a model must not
+    edit the labels that it is scored against.
 
     Args:
-        learner: A probe on the labelled items.
+        learner: A classifier whose data is the labelled items. It is cross-validated here.
 
     Returns:
         A row per item, with `id`, the texts, the majority `label`, the `suggested` one,
-        `chance_wrong`, and `answer`, which is the majority label encoded as in `Label`.
+        `chance_wrong`, and `answer`, which is the majority as a class's number, or with a bit for
+        each tag.
     """
     data = learner.data
     rows = np.flatnonzero(learner.split.trainable)
@@ -74,7 +77,8 @@ def label_error_probabilities(
     Args:
         counts: Items × classes: people's labels.
         probabilities: Items × classes: predictions that were made without those labels.
-        noise_shares: For each class, the share ρ of its labels' variance that is noise.
+        noise_shares: For each class, the share ρ of a model's error that is annotators'
+            disagreement.
 
     Returns:
         Per item, its commonest class (the model breaks ties), its strongest rival, and the
@@ -99,10 +103,17 @@ def label_error_probabilities(
 
 
 def _noise_shares_by_class(counts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Estimate for each class the share of its labels' variance that is noise.
+    """Estimate for each class the share of a model's error that is annotators' disagreement.
 
     A class such as "neutral" is mostly noise. An estimate for one class against the rest is unsure,
     so it is averaged with the estimate for all classes.
+
+    Args:
+        counts: Items × classes: people's labels. Only items with two or more are used.
+        probabilities: Items × classes: predictions that were made without those labels.
+
+    Returns:
+        A share from 0 to 1 for each class. With too few such items, it is a default value.
     """
     labels_per_item = counts.sum(axis=1)
     against_rest = [
@@ -116,7 +127,12 @@ def _noise_shares_by_class(counts: np.ndarray, probabilities: np.ndarray) -> np.
 
 
 def _answer_names(data: Annotations, answers: np.ndarray) -> list[str]:
-    """Spell out items × questions of answers: a class's name, or ticked tags joined by "; "."""
+    """Spell out each item's answer as its class's name, or as its ticked tags joined by "; ".
+
+    Args:
+        data: The dataset, for the names.
+        answers: A row per item, with one column for the class's number, or a 0 or 1 for each tag.
+    """
     names = np.array(data.outcomes, dtype=object)
     if data.tags:
         return ["; ".join(names[ticks > 0]) for ticks in answers]

@@ -44,7 +44,7 @@ _ROUNDS_SHOWN = 6
 
 @dataclass(frozen=True, eq=False)
 class RoundList(PrintableAnswer):
-    """This lists the items that should get labels now. Print it for the sentence.
+    """A round's list names the items that should get labels now. Print it for the sentence.
 
     Attributes:
         number: The round's number in its campaign.
@@ -91,7 +91,8 @@ def next_round(
 
     Args:
         data: A campaign's folder, or with `policy` all the labels so far, as for `load`.
-        budget: The most labels to buy now. The default is a round's worth.
+        budget: The most labels (not money) to buy now. By default, a round has about a third as
+            many training labels as are owned, or all that a `policy` asks for.
         pool: Unlabelled items to choose from, in place of the campaign's.
         focus: The class that matters most, in place of the order's.
         label_cost: The price of one label, in place of the order's.
@@ -99,12 +100,13 @@ def next_round(
         currency: The sign or code to show with amounts.
         max_labels_per_item: The most labels that an item may get.
         policy: A rule that picks among the labelled items by their votes.
-        choose: Whether a probe chooses the items. They are otherwise drawn at random.
+        choose: Whether to prefer items that a linear classifier on the labels so far is unsure of.
+            They are otherwise drawn at random.
         random: Whether to list all of the order at once, if there is no `budget`.
         not_for: Whether to add a column of who has labelled each item already.
         label_studio: The address of a server on which the round becomes a project.
         redo: Whether to replace the last round, which must not have been delivered.
-        model: The probe's encoder, in place of the order's.
+        model: That classifier's encoder, in place of the order's.
         output: A new file to write the list to.
         **reading: Reading options, as for `load`.
 
@@ -112,7 +114,8 @@ def next_round(
         The list, with its cost and the money that is left.
 
     Raises:
-        InputError: If the last round has not come back yet, or the options do not fit the data.
+        InputError: If no label of the last round has come yet, `output` exists, or the options do
+            not fit each other or the data.
 
     Example:
         >>> import budgetsweep as bs
@@ -195,11 +198,12 @@ def round_table(
 
     Args:
         items: A dataset that holds all of the ordered items.
-        ordered: What the round asks for.
+        ordered: The items to list, each with the number of labels to buy.
         with_previous_annotators: Whether to add `not_for`, with who has labelled each item already.
 
     Returns:
-        A row per ordered item, as `RoundList.table`.
+        A row per ordered item, with `id`, the text fields, `labels_so_far`, `labels_to_buy` and
+        `budgetsweep_id`, which is the token by which returned labels are matched to it.
     """
     row_of = {name: row for row, name in enumerate(items.ids)}
     rows = np.array([row_of[item.id] for item in ordered], dtype=int)
@@ -217,7 +221,19 @@ def round_table(
 
 
 def _new_round_builder(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuilder:
-    """Set up an empty round over the labelled items and the pool, with what the order has left."""
+    """Set up an empty round over the labelled items and the pool, with what the order has left.
+
+    The log is not changed. Notes on how its labels were read are logged.
+
+    Args:
+        log: The campaign's log.
+        options: Prices, currency, focus class and limit per item, by name. Those that are not None
+            replace the latest order's.
+        model: The encoder with which items are ranked, or None for the order's.
+
+    Returns:
+        A builder that has picked nothing yet.
+    """
     owned = log.labelled()
     log_reading(owned)
     remaining = remaining_order(log, owned, options)
@@ -233,7 +249,20 @@ def _fill_round(
     choose: bool,
     all_at_once: bool,
 ) -> None:
-    """Fill a round: first the test items, then the labels for training."""
+    """Pick a round's items into `builder`: first the test items, then the labels for training.
+
+    Without `policy` or `choose`, random items are bought as the order specifies. If its breakdown
+    no longer applies, the labels that teach the most for their price are bought.
+
+    Args:
+        builder: The empty round. It is changed.
+        budget: The most labels, test labels included. With None, the training labels are about a
+            third of those owned, or all that the policy asks for. The order's money always limits
+            them.
+        policy: A rule that picks among the labelled items by their votes, or None.
+        choose: Whether to prefer items that a model is unsure of.
+        all_at_once: Whether a `budget` of None means all that is left of the order.
+    """
     builder.add_test_items(budget)
     labels: float
     if budget is not None:
@@ -251,7 +280,18 @@ def _fill_round(
 
 
 def _check_order_file(log: CampaignLog, folder: Path) -> None:
-    """Stop if order.json was edited, since its author may believe that the edit counts."""
+    """Stop if order.json was edited, since its author may believe that the edit counts.
+
+    Nothing is checked if the campaign has no order, or the file is missing.
+
+    Args:
+        log: The campaign's log, whose latest order is the one that counts.
+        folder: The campaign's folder.
+
+    Raises:
+        InputError: If the file cannot be read as an order, or differs in its budget or what it
+            buys.
+    """
     path, order = folder / ORDER_FILE, log.latest_order
     if not (order and path.exists()):
         return
@@ -268,14 +308,28 @@ def _check_order_file(log: CampaignLog, folder: Path) -> None:
 
 
 def _unfinished_project(log: CampaignLog) -> Round | None:
-    """Return the last round if it is meant for Label Studio, and may have to be sent again."""
+    """Find a round to send to Label Studio again, in place of placing a new one.
+
+    Returns:
+        The last round that was not withdrawn, if it is meant for Label Studio and either was not
+        sent in full or has had no label back. Otherwise None.
+    """
     if not (log.active_rounds and (last := log.active_rounds[-1]).label_studio):
         return None
     return None if last.is_sent and log.has_labels_for(last) else last
 
 
 def _settle_last_round(log: CampaignLog, redo: bool) -> None:
-    """Refuse a new round until some of the last has come, or withdraw that one for `redo`."""
+    """Check that a new round may be placed, and withdraw the last one if it is to be redone.
+
+    Args:
+        log: The campaign's log. A withdrawn round is marked in it, and then costs nothing.
+        redo: Whether the new round is to replace the last. Without any round, it has no effect.
+
+    Raises:
+        InputError: Without `redo`, if no label of the last round has come. With `redo`, if any
+            delivery has been taken in since that round was placed, or one is held back.
+    """
     if not log.active_rounds:
         return
     last = log.active_rounds[-1]
@@ -301,7 +355,19 @@ def _settle_last_round(log: CampaignLog, redo: bool) -> None:
 def _describe_round(
     opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], builder: RoundBuilder
 ) -> RoundList:
-    """Wrap a round's table as a `RoundList`, with a sentence that starts with `opening`."""
+    """Put a round's table together with its cost and a sentence on what to buy.
+
+    Args:
+        opening: The sentence's first words, such as "Round 2: buy". Without items, it starts with
+            "Buy nothing." instead.
+        number: The round's number.
+        table: The list for the annotators, with a row per item.
+        items: What the round orders, with the prices.
+        builder: What filled the round, for the currency, the money that is left and the notes.
+
+    Returns:
+        The result of `next_round`. Its `left` is None if no order limits the money.
+    """
     format_money = builder.remaining.request.format_money
     cost = total_price(items)
     training = [item for item in items if item.reason != "test"]
@@ -326,7 +392,17 @@ def _describe_round(
 
 
 def _notes_on_further_rounds(left: float | None, builder: RoundBuilder) -> list[str]:
-    """Return a note on the sizes of later rounds, or that no item can take another label."""
+    """Write at most one note on what can be bought after this round.
+
+    Args:
+        left: The order's money that remains after it, or None if there is no limit.
+        builder: The filled round.
+
+    Returns:
+        A sentence with the sizes of later rounds, if this one has training labels and both money
+        and items remain. Or else one that no item can take another label, if money remains and the
+        round is empty or used up the items. Otherwise the list is empty.
+    """
     spare_labels = int(builder.spare_labels.sum())
     training = [item for item in builder.picked if item.reason != "test"]
     if training and spare_labels:
@@ -345,7 +421,16 @@ def _notes_on_further_rounds(left: float | None, builder: RoundBuilder) -> list[
 
 
 def _round_sizes(owned: int, left: float) -> list[str]:
-    """Return the sizes of the next rounds as words, ending in an ellipsis if there are more."""
+    """List how many labels the next rounds would have, each about a third of those owned by then.
+
+    Args:
+        owned: The number of training labels owned before the first of them.
+        left: The number of labels that can still be bought. It may be infinite.
+
+    Returns:
+        Up to six sizes as text, such as "1,200", or three if `left` is infinite. A last "…" means
+        that more would follow. It is empty if `left` is below 1.
+    """
     sizes: list[int] = []
     while left >= 1 and len(sizes) < (_ROUNDS_SHOWN if left < math.inf else 3):
         sizes.append(int(min(left, round_selection.round_size(owned + sum(sizes)))))

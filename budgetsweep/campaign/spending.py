@@ -41,20 +41,23 @@ class Spending:
 
     @property
     def left(self) -> float:
-        """The part of the latest order's budget for which nothing has been ordered."""
+        """The latest order's budget less the price of all that it pays for, or 0 if none."""
         if not (order := self._log.latest_order):
             return 0.0
         return float(exact_amount(order.advice.budget) - total_price(self.charges[-1]))
 
     @property
     def outstanding_cost(self) -> float:
-        """The price of the labels that were ordered and have not come."""
+        """The price of the labels that were ordered and have not come.
+
+        An item whose labels have partly come counts with that share of its price which has not.
+        """
         items = self._log.ordered_items
         return round(sum(item.price * (1 - self._share_delivered(item)) for item in items), 9)
 
     @property
     def delivered_labels(self) -> int:
-        """The number of ordered labels that have come."""
+        """The number of ordered labels that have come, over all rounds that were not withdrawn."""
         items = self._log.ordered_items
         return sum(item.labels_delivered(self._received[item.id]) for item in items)
 
@@ -62,10 +65,11 @@ class Spending:
         """Add up what an order has paid for training labels that have come.
 
         Args:
-            order: Its position in the log.
+            order: The position of that answer of `advise` in `log.orders`.
 
         Returns:
-            The amount, which leaves out test items.
+            The amount of money. Test items are left out, and an item whose labels have partly come
+            counts with that share of its price.
         """
         training = [item for item in self.charges[order] if item.reason != "test"]
         return sum(item.price * self._share_delivered(item) for item in training)
@@ -82,7 +86,7 @@ def total_price(items: list[OrderedItem]) -> Fraction:
         items: Ordered items.
 
     Returns:
-        The sum of their prices.
+        The sum of their prices, as an exact fraction.
     """
     return sum((exact_amount(item.price) for item in items), Fraction())
 
@@ -90,7 +94,20 @@ def total_price(items: list[OrderedItem]) -> Fraction:
 def _split_among_payers(
     item: OrderedItem, paid_by: int | None, takeovers: list[tuple[int, Takeover]]
 ) -> Iterator[tuple[int | None, OrderedItem]]:
-    """Yield each order that pays for some of an item's labels, with its part of them."""
+    """Divide the labels that a round ordered on one item among the orders that pay for them.
+
+    A later order takes over the labels that had not come when it was made, which are the item's
+    last ones. Where several did, the latest pays.
+
+    Args:
+        item: The item, with its ordered labels and their price.
+        paid_by: The position in the log of the order that paid for the round, or None if none did.
+        takeovers: Each later order's position with what it took over of this item, oldest first.
+
+    Yields:
+        A payer's position (or None), and the item cut down to that payer's labels and their share
+        of the price. The latest payer comes first, and one that is left with no label is skipped.
+    """
     if not takeovers:
         yield paid_by, item
         return

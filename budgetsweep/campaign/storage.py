@@ -38,6 +38,9 @@ class CampaignTransaction:
 
     Attributes:
         stored_log: The log as it was read, or None if the campaign is new.
+
+    Raises:
+        InputError: If a later version of budgetsweep wrote the campaign.
     """
 
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
@@ -60,7 +63,11 @@ class CampaignTransaction:
 
     @property
     def log(self) -> CampaignLog:
-        """The log of a campaign that must exist already."""
+        """The campaign's log as it was read, which the caller may change and then commit.
+
+        Raises:
+            InputError: If the database is empty, as that of a new campaign is.
+        """
         if self.stored_log is None:
             raise InputError(
                 f"{self._folder / DATABASE_FILE} is empty. Restore it from a copy, or run "
@@ -70,6 +77,10 @@ class CampaignTransaction:
 
     def commit(self, log: CampaignLog) -> None:
         """Save a log in the current format, and end the transaction.
+
+        Only the parts that are not the very objects that were read are written, so an entry that
+        was changed in place is missed. Parts that the log no longer has are deleted. A database in
+        an earlier format is rewritten whole.
 
         Args:
             log: The log that was read, with its changes, or a new one with all of its entries.
@@ -90,14 +101,21 @@ class CampaignTransaction:
 
 @contextmanager
 def open_campaign(folder: Path, to_change: bool = False) -> Iterator[CampaignTransaction]:
-    """Begin a transaction on a campaign.
+    """Open a campaign's SQLite database, and begin a transaction for a `with` block.
+
+    A missing database is created, and removed again if nothing is committed.
 
     Args:
         folder: The campaign's folder, which must exist.
-        to_change: Whether to take the lock that lets one command at a time change it.
+        to_change: Whether to take the lock that lets one command at a time change it. The lock is
+            waited for up to 60 seconds.
 
     Yields:
         The transaction. If it is not committed, the campaign stays as it was.
+
+    Raises:
+        BudgetsweepError: If another command keeps the database locked.
+        InputError: If the database is damaged, cannot be used, or is of a later version.
     """
     path = folder / DATABASE_FILE
     is_new = not path.exists()
@@ -123,20 +141,31 @@ def read_log(folder: Path) -> CampaignLog:
         folder: The campaign's folder.
 
     Returns:
-        Its log.
+        Its log: the pilot, the pool, and every order, round and delivery.
+
+    Raises:
+        InputError: If its database is empty, damaged or of a later version.
     """
     with open_campaign(folder) as transaction:
         return transaction.log
 
 
 def _is_list_of_entries(name: str) -> bool:
-    """Say whether this attribute of the log is stored with a row per entry, or as one row."""
+    """Say whether the named attribute of `CampaignLog` is stored with a row per element.
+
+    That holds for every list but a list of strings. Any other attribute is one row.
+    """
     kind = _PART_TYPES[name]
     return get_origin(kind) is list and get_args(kind) != (str,)
 
 
 def _parts(log: CampaignLog) -> Iterator[tuple[tuple[str, int], Any]]:
-    """Yield the key and the value of each row of the table."""
+    """Split a campaign's log into the values that each get a row in the database.
+
+    Yields:
+        ((attribute name, position), value), with the value not yet serialised. A list of entries
+        gives a pair for each entry, and any other attribute one pair with position 0.
+    """
     for name, value in vars(log).items():
         for number, part in enumerate(value if _is_list_of_entries(name) else [value]):
             yield (name, number), part
@@ -144,18 +173,26 @@ def _parts(log: CampaignLog) -> Iterator[tuple[tuple[str, int], Any]]:
 
 @cache
 def _adapter(name: str) -> TypeAdapter[Any]:
-    """Return the pydantic adapter that reads and writes one row of this attribute of the log."""
+    """Return the cached pydantic adapter for one database row of the named log attribute.
+
+    For a list of entries, it reads and writes a single entry.
+    """
     kind = _PART_TYPES[name]
     return TypeAdapter(get_args(kind)[0] if _is_list_of_entries(name) else kind)
 
 
 def _to_json(name: str, part: Any) -> str:
-    """Serialise one row of this attribute of the log: an entry, a dataset or a plain value."""
+    """Serialise one database row of a campaign's log as JSON text.
+
+    Args:
+        name: The attribute of `CampaignLog` that the row belongs to.
+        part: The attribute's value, or one entry if it is a list of entries.
+    """
     if name not in _DATASETS:
         return _adapter(name).dump_json(part).decode()
 
     def to_record(value: Any) -> Any:
-        """Convert an array or a dataclass to a dict that JSON can hold."""
+        """Make a dict of an array's type, shape and cells, or of a dataclass's fields."""
         if isinstance(value, np.ndarray):
             return {"type": value.dtype.name, "shape": value.shape, "flat": value.ravel().tolist()}
         return {field.name: getattr(value, field.name) for field in fields(value)}
@@ -164,7 +201,11 @@ def _to_json(name: str, part: Any) -> str:
 
 
 def _log_from_json(texts: dict[str, list[str]]) -> CampaignLog:
-    """Rebuild a log from the JSON of its rows, given in order for each attribute."""
+    """Rebuild a campaign's log from the rows of a database in the current format.
+
+    Args:
+        texts: For each attribute of `CampaignLog` by name, the JSON of its rows in order.
+    """
     values: dict[str, Any] = {}
     for name, rows in texts.items():
         if name in _DATASETS:
@@ -176,7 +217,7 @@ def _log_from_json(texts: dict[str, list[str]]) -> CampaignLog:
 
 
 def _annotations_from_json(text: str) -> Annotations | None:
-    """Rebuild a stored pilot or pool, or return None if the campaign has no pool."""
+    """Rebuild a stored pilot or pool from its JSON text, or return None if that is `null`."""
     if (record := json.loads(text)) is None:
         return None
     table = record.pop("labels")
@@ -196,5 +237,5 @@ def _annotations_from_json(text: str) -> Annotations | None:
 
 
 def _lists_as_tuples(record: dict[str, Any]) -> dict[str, Any]:
-    """Turn a record's list values back into the tuples that they were before JSON."""
+    """Return a copy of a dict in which values that are lists are tuples, at the top level only."""
     return {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}

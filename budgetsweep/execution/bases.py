@@ -20,7 +20,7 @@ from budgetsweep.store.store import Store, recipe_in_key
 
 @dataclass(frozen=True, eq=False)
 class BaseData:
-    """These are the items that a base stage trains on, with its settings.
+    """The items that a base stage trains on, with its settings.
 
     Attributes:
         settings: The config's entry under `base`.
@@ -37,7 +37,7 @@ class BaseData:
 
 @dataclass(frozen=True, eq=False)
 class BaseStage:
-    """This describes the fine-tune of one model on base data. It does not run it.
+    """A base stage describes the fine-tune of one model on other data. It does not run it.
 
     Attributes:
         rows: The training items and the settings.
@@ -53,7 +53,10 @@ class BaseStage:
 
     @property
     def recipe(self) -> Recipe:
-        """The hyperparameters from the settings. All layers are trained."""
+        """The learning rate, batch size, epochs, weight decay and warm-up from the `base` settings.
+
+        All layers are trained.
+        """
         names = {"learning_rate", "batch_size", "epochs", "weight_decay", "warmup_ratio"}
         return Recipe(**self.rows.settings.model_dump(include=names))
 
@@ -78,6 +81,9 @@ class BaseStage:
     def make_fit(self, micro_batch: int | None) -> Fit:
         """Build the fit that trains on every base item's label distribution, and predicts none.
 
+        The base items are the other data that a model is fine-tuned on before a sweep. Nothing is
+        trained yet.
+
         Args:
             micro_batch: The most items in one forward pass, or None to leave that to the engine.
 
@@ -90,6 +96,8 @@ class BaseStage:
 
     def make_learner(self) -> FineTune:
         """Build the learner that fine-tunes all layers of the checkpoint on the base data.
+
+        The base data is what a model is trained on before a sweep. Nothing is trained yet.
 
         Returns:
             The learner. It keeps the whole vocabulary, since later fits read other texts.
@@ -108,9 +116,11 @@ class BaseStage:
 def find_stored_base(key: str, store: Store) -> Path | None:
     """Find a trained base model in an output. One in an object store is copied to the cache.
 
+    A base model is one that was fine-tuned on other data, for a sweep's fits to start from.
+
     Args:
-        key: The base stage's key.
-        store: The output.
+        key: The hash that it is stored under, from `BaseStage.key`.
+        store: The sweep's output folder or bucket.
 
     Returns:
         A local folder with the model, or None unless the store has all of its files in full.

@@ -13,7 +13,7 @@ from budgetsweep.learners.learner import Learner
 
 @dataclass(frozen=True)
 class PlannedFit:
-    """This is a fit before its arrays are made, which for a whole sweep would fill the memory.
+    """A planned fit is one training before its arrays are made, which would fill the memory.
 
     Attributes:
         learner: The model to train, with the texts.
@@ -45,7 +45,11 @@ class PlannedFit:
 
     @property
     def name(self) -> str:
-        """A short name for Ray's dashboard and `status`, such as "k=3 seed=1 majority"."""
+        """A short name for Ray's dashboard and `status`, such as "k=3 seed=1 majority".
+
+        It has the labels per item or else the policy's name, the number of items if it is a subset,
+        the seed, and the rule that makes the training targets.
+        """
         name = f"k={self.k}" if self.k else self.policy
         if self.items != "all":
             name += f" items={self.items}"
@@ -53,13 +57,16 @@ class PlannedFit:
 
     @property
     def required_purchase(self) -> Purchase:
-        """The same as `purchase`, for callers that know that the fit has one."""
+        """The labels that the fit trains on, with its split. It asserts that `purchase` is set."""
         assert self.purchase is not None
         return self.purchase
 
     @property
     def is_test_row(self) -> np.ndarray:
-        """A mask over the fit's held rows (those that it predicts) that marks the test items."""
+        """A mask over the fit's held rows (those that it predicts) that marks the test items.
+
+        It is all true for a fit that trains on nothing, which predicts every item.
+        """
         if self.purchase is None:
             return np.ones(len(self.learner.data), dtype=bool)
         return self.purchase.roles[self.purchase.held_rows] == Role.TEST
@@ -71,7 +78,8 @@ class PlannedFit:
             micro_batch: The most items in one forward pass, or None to leave that to the engine.
 
         Returns:
-            The fit, ready for `Learner.fit`.
+            The fit, ready for `Learner.fit`. If no labels were bought for it (`purchase` is None),
+            it has no training rows and predicts all items.
         """
         if self.purchase is None:
             data = self.learner.data

@@ -31,6 +31,8 @@ Submit = Callable[..., Future[Any]]
 def call_now(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     """Call a function in this process. This is the `Submit` for when Ray has not been started.
 
+    An error of the function is raised here, and not kept in the future.
+
     Args:
         function: What to call.
         *arguments: Its arguments.
@@ -90,7 +92,10 @@ class Session:
     def choose_precision(self) -> str:
         """Resolve `training.precision`, which for `auto` may start Ray to look at its GPU.
 
-        `auto` sticks to an output's first choice, or another machine would train it all again.
+        `auto` sticks to an output's first choice, or another machine would train it all again. For
+        a new output it is bfloat16 if the cluster's GPU has that or, without a GPU, if Ray is local
+        and this CPU has it. Otherwise, and for a session that trains in this process, it is
+        float32.
 
         Returns:
             "float32" or "bfloat16".
@@ -114,7 +119,8 @@ class Session:
 
         Raises:
             InputError: If a model cannot be loaded, or no node has room for a worker.
-            SweepError: If the session is inline and a fit needs a base stage.
+            SweepError: If the session is inline (it trains in this process) and a fit needs a base
+                stage, which is a long fine-tune on other data that it starts from.
         """
         distinct_fits = {(fit.learner, fit.recipe): fit for fit in fits}.values()
         if self._inline:
@@ -130,14 +136,21 @@ class Session:
     ) -> Iterator[list[Event]]:
         """Train fits, and write each one's logits to the store.
 
+        A fit is one training of a model. Nothing happens until the iterator is read.
+
         Args:
             fits: The fits, by the keys that they are to be stored under.
             more_to_come: Whether the cluster should keep the models and the output of their
                 frozen layers for a later call.
 
         Yields:
-            What has happened since the last yield, which may be nothing. A fit is in the store
-            before its `done` event is yielded.
+            A list of the events since the last yield, such as "started", "done" and "failed". It
+            may be empty. A fit is in the store before its "done" event is yielded.
+
+        Raises:
+            InputError: If a model cannot be loaded, or no node has room for a worker.
+            SweepError: If Ray or its workers fail as a whole. On Ray, one fit's failure is only an
+                event.
         """
         if not fits:
             return
@@ -164,7 +177,18 @@ class Session:
             self._cluster.release_workers(studies)
 
     def _check_learners(self, fits: Iterable[PlannedFit]) -> None:
-        """Raise if a fit's model cannot be loaded. Each learner is checked once in a session."""
+        """Check that these fits' models load, and add their learners to `checked_learners`.
+
+        Those that are in it already are skipped. It also imports torch and transformers, keeps the
+        latter's log off the terminal, and tokenises the texts.
+
+        Args:
+            fits: The planned trainings. For one that starts from a fine-tune on other data (a base
+                stage), the model that the stage starts from is checked.
+
+        Raises:
+            InputError: If a model cannot be loaded.
+        """
         import_torch_and_transformers()
         remove_terminal_handlers("transformers")
         for fit in fits:
@@ -176,7 +200,14 @@ class Session:
                 self.checked_learners.add(fit.learner)
 
     def _fit_inline(self, fits: Mapping[str, PlannedFit]) -> Iterator[list[Event]]:
-        """Train fits in this process, learner by learner, and yield a `done` event for each."""
+        """Train fits in this process, one learner's after another's, without storing them.
+
+        Args:
+            fits: The planned trainings, by key.
+
+        Yields:
+            For each fit, a list of one "done" event with its key and its logits as bytes.
+        """
         micro_batch = self._config.training.micro_batch
         for learner in dict.fromkeys(fit.learner for fit in fits.values()):
             keys = [key for key, fit in fits.items() if fit.learner is learner]
@@ -185,7 +216,15 @@ class Session:
                 yield [Event("done", key, logits.to_bytes())]
 
     def _start_cluster(self, meanwhile: Callable[[], None]) -> "ClusterTraining":
-        """Connect to Ray if need be. That is mostly waiting, so `meanwhile` runs in a thread."""
+        """Start or join Ray if that has not been done, and do other work during the wait.
+
+        Args:
+            meanwhile: A function that is run in a thread, even if Ray is up. It is waited for, and
+                its error is raised here.
+
+        Returns:
+            The session's object that trains on Ray.
+        """
         # This module reads HOME on import, and HOME points elsewhere while Ray starts.
         import_module("huggingface_hub.constants")
         with ThreadPoolExecutor(1) as thread:

@@ -13,7 +13,7 @@ _CPUS_PER_ANALYST_IN_TRAINING = 8
 
 
 class Analyst:
-    """This actor does post-processing, such as scoring fits.
+    """An actor that does post-processing, such as scoring fits.
 
     It keeps no state, so a killed one is restarted and asked again.
     """
@@ -32,14 +32,14 @@ class Analyst:
 
 
 class Supervisor:
-    """This actor owns a Tune or Train run. Killing it ends every process of that run at once."""
+    """An actor that owns a Tune or Train run. Killing it ends every process of that run at once."""
 
     def supervise(self, function_path: str, *arguments: Any) -> None:
         """Call the function that starts a Tune or Train run, and block until it ends.
 
         Args:
-            function_path: "module.function" within this package. It is given by name so that the
-                driver need not import Tune and Train.
+            function_path: "module.function" within `budgetsweep.execution.ray`. It is given by name
+                so that the driver need not import Tune and Train.
             *arguments: The function's arguments.
         """
         module_name, _, function_name = function_path.rpartition(".")
@@ -48,7 +48,7 @@ class Supervisor:
 
 
 class AnalystPool:
-    """This pool hands functions to `Analyst` actors in turn.
+    """A pool hands functions to `Analyst` actors in turn.
 
     The actors reserve no CPU, or a small machine's training workers could not start.
     """
@@ -60,10 +60,11 @@ class AnalystPool:
         self.grow_to(self._cluster_cpus // _CPUS_PER_ANALYST_IN_TRAINING + 1)
 
     def grow_to(self, size: int) -> None:
-        """Start more actors. The pool never shrinks.
+        """Start more analysis actors, until there are `size`. The pool never shrinks.
 
         Args:
-            size: How many are wanted. There is at least one, and at most eight or one per CPU.
+            size: How many are wanted in all. It is capped at eight and at the cluster's CPUs, and
+                is at least one.
         """
         actor_class = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=5)(Analyst)
         while len(self._actors) < max(1, min(size, self._cluster_cpus, _MAX_ANALYSTS)):

@@ -40,7 +40,8 @@ def base_worker_resources(
     """Work out what each worker of a base stage gets, and check that the cluster has room.
 
     Args:
-        stage: The base stage, whose settings give the number of workers.
+        stage: The base stage, which is a long fine-tune on other data that fits start from. Its
+            settings give the number of workers.
         fit_resources: What a worker for ordinary fits gets.
         can_grow: Whether more nodes may join, in which case a lack of room is no error.
 
@@ -48,7 +49,7 @@ def base_worker_resources(
         The same CPUs, and the GPU share rounded up, since NCCL cannot put two ranks on one GPU.
 
     Raises:
-        InputError: If the cluster cannot hold all of the workers at once.
+        InputError: If the cluster cannot hold all of the workers at once, and cannot grow.
     """
     resources = WorkerResources(fit_resources.cpus, math.ceil(fit_resources.gpus))
     workers = stage.rows.settings.workers
@@ -65,7 +66,9 @@ def train_base(
 ) -> None:
     """Train a base stage on Ray, and write the model to the store.
 
-    Training resumes from the store's checkpoint, both at the start and after a failure.
+    A base stage is a long fine-tune on other data, which a sweep's fits start from. Training
+    resumes from the store's checkpoint, both at the start and after a failure. That checkpoint is
+    deleted once the model is stored.
 
     Args:
         stage: What to train.
@@ -74,7 +77,7 @@ def train_base(
         micro_batch: The most items in one forward pass, or None to leave that to the engine.
 
     Raises:
-        SweepError: If it fails `MAX_FAILURES` times without reaching a new checkpoint.
+        SweepError: If it fails three times without reaching a new checkpoint.
     """
     model_name = stage.checkpoint.name
     settings = stage.rows.settings
@@ -129,7 +132,15 @@ def train_base(
 
 
 def _follow_run(run: Any, mailbox: Any) -> Iterator[Event]:
-    """Yield a Train run's events without end. If the run fails, raise its error after them."""
+    """Yield the events that a Train run posts, without end, even once the run has succeeded.
+
+    Args:
+        run: A Ray reference to the call that runs it.
+        mailbox: The `Mailbox` actor that its workers post to.
+
+    Raises:
+        RayError: If the run has failed, after the events that it left.
+    """
     while True:
         ended, _ = ray.wait([run], timeout=0)
         yield from ray.get(mailbox.pop_events.remote(1.0))
@@ -138,7 +149,13 @@ def _follow_run(run: Any, mailbox: Any) -> Iterator[Event]:
 
 
 def _store_model(store: Store, key: str, files: dict[str, bytes]) -> None:
-    """Write a base model's files, and then the listing of their sizes that marks it as whole."""
+    """Write a base model's files, and then the listing of their sizes that marks it as whole.
+
+    Args:
+        store: The sweep's output, which gets `bases/KEY/` and `bases/KEY.json`.
+        key: The hash of the fine-tune on other data (the base stage) that made the model.
+        files: Each file's content, by its name.
+    """
     prefix = f"bases/{key}"
     for name, content in files.items():
         store.write(f"{prefix}/{name}", content)
@@ -146,7 +163,12 @@ def _store_model(store: Store, key: str, files: dict[str, bytes]) -> None:
 
 
 def _checkpoint_as_array(checkpoint: bytes | None) -> np.ndarray | None:
-    """Wrap a checkpoint's bytes in an array to send, or return None if it is missing or damaged."""
+    """Wrap a training checkpoint's bytes in a uint8 array, for Ray to send to the workers.
+
+    Returns:
+        The array. It is None if there are no bytes or, with a warning, if they are not a zip
+        archive.
+    """
     if not checkpoint:
         return None
     if not zipfile.is_zipfile(io.BytesIO(checkpoint)):
@@ -158,7 +180,14 @@ def _checkpoint_as_array(checkpoint: bytes | None) -> np.ndarray | None:
 def _train_on_worker(config: dict[str, Any]) -> None:
     """Run one Train worker's part of a base stage, and post its progress to the mailbox.
 
-    The worker of rank 0 also posts the finished model's files.
+    A base stage is a long fine-tune on other data, which a sweep's fits start from. The mailbox is
+    the actor that passes steps and checkpoints to the driver. The worker of rank 0 also posts the
+    finished model's files.
+
+    Args:
+        config: Has "mailbox", "threads" (for torch), "checkpoint_seconds" (the time between
+            checkpoints), and "job", a Ray reference to the learner, the fit and the checkpoint to
+            resume from or None.
     """
     from ray import train
 
@@ -194,7 +223,14 @@ def _train_on_worker(config: dict[str, Any]) -> None:
 def _join_process_group(rank: int, world_size: int, device: str) -> None:
     """Join the other workers in a `torch.distributed` process group.
 
-    The group listens on the node's Ray address alone, which for a local Ray is loopback.
+    The group listens on the node's Ray address alone, which for a local Ray is loopback. For that,
+    GLOO_SOCKET_IFNAME and NCCL_SOCKET_IFNAME are set if they are not. It blocks until all have
+    joined.
+
+    Args:
+        rank: This worker's number, from 0. Worker 0 opens the port on which they meet.
+        world_size: The number of workers.
+        device: "cuda" for the NCCL backend. Anything else gets Gloo.
     """
     import psutil
     from ray.train.collective import broadcast_from_rank_zero

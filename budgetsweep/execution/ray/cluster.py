@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class ClusterTraining:
-    """This trains a session's fits on a Ray cluster that the process is already connected to.
+    """The training of a session's fits, on a Ray cluster that the process is connected to.
 
     Args:
         config: The settings for training and for the cluster.
@@ -44,11 +44,14 @@ class ClusterTraining:
     def size_workers_for(self, fits: Iterable[PlannedFit]) -> None:
         """Choose each worker's resources so that the largest fit so far has enough memory.
 
+        Workers that have been started keep the resources that they had.
+
         Args:
             fits: Fits to allow for, besides those of earlier calls.
 
         Raises:
-            InputError: If the cluster has no room for such a worker, or for a base stage.
+            InputError: If the cluster has no room for such a worker, or for the workers of a base
+                stage (a long fine-tune on other data that fits start from).
         """
         distinct_fits = {(fit.learner, fit.recipe): fit for fit in fits}
         if distinct_fits.keys() <= self._distinct_fits.keys():
@@ -63,6 +66,9 @@ class ClusterTraining:
 
     def fit(self, fits: Mapping[str, PlannedFit], keep_states: bool) -> Iterator[list[Event]]:
         """Train the base stages that the store lacks, and then hand fits to the workers.
+
+        A base stage is a long fine-tune on other data that fits start from. It is trained and
+        stored before this returns, and each such fit's learner is pointed at its model.
 
         Args:
             fits: The fits, by key. `size_workers_for` must have seen them.
@@ -103,7 +109,15 @@ class ClusterTraining:
         return pool
 
     def _find_or_train_base(self, stage: BaseStage) -> Path:
-        """Return a local folder with a base stage's model, training it if the store lacks it."""
+        """Return a local folder with a base stage's model, training it if the store lacks it.
+
+        Args:
+            stage: A long fine-tune on other data, which fits start from. If it is trained here,
+                that blocks, and the model is written to the output.
+
+        Raises:
+            SweepError: If training keeps failing, or the model is not in the output afterwards.
+        """
         if not find_stored_base(stage.key, self._store):
             resources = base_worker_resources(stage, self._resources, can_grow=True)
             train_base(stage, self._store, resources, self._config.training.micro_batch)

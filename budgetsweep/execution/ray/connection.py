@@ -45,7 +45,9 @@ _MAX_TEMP_PATH_LENGTH = 30
 def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[None]:
     """Keep this process connected to Ray for the length of a `with` block.
 
-    A process that is already connected keeps its connection, also after the block.
+    A process that is already connected keeps its connection, also after the block. Otherwise Ray's
+    usage statistics are turned off in this process's environment, and a private Ray may create
+    ~/.ray/auth_token.
 
     Args:
         address: "local" to start a private Ray on this machine, or else "auto" or the HOST:PORT
@@ -88,8 +90,8 @@ def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[
 def private_head_environment(home: Path) -> dict[str, str]:
     """Prepare a home folder and variables under which a Ray head stays on loopback.
 
-    Unless its home folder holds a bootstrap config, a head asks cloud metadata addresses who
-    it is, even with usage statistics off. So this writes an empty one.
+    Unless its home folder holds a bootstrap config, a head asks cloud metadata addresses who it is,
+    even with usage statistics off. So this writes an empty ray_bootstrap_config.yaml into `home`.
 
     Args:
         home: A scratch folder. That file must not go into the user's real home.
@@ -152,9 +154,14 @@ def token_refused_error(address: str) -> InputError:
 
 
 def _start_local_ray(home: Path, options: dict[str, object]) -> None:
-    """Start a loopback-only Ray with `home` as its home folder, and log its dashboard's address.
+    """Start a Ray that listens on loopback alone, connect to it, and log its dashboard's address.
 
-    Workers get the user's real home folder back. `options` go to `ray.init`.
+    If the user has no Ray token, one is written to ~/.ray/auth_token.
+
+    Args:
+        home: A scratch folder that the head takes for its home, and that gets an empty bootstrap
+            config. Workers get the user's real home folder back.
+        options: Further arguments of `ray.init`.
     """
     log.info("Starting Ray on this machine.")
     worker_variables = WORKER_ENVIRONMENT | dict.fromkeys(_HOME_VARIABLES, str(Path.home()))
@@ -191,7 +198,14 @@ def _start_local_ray(home: Path, options: dict[str, object]) -> None:
 
 
 def _join_cluster(address: str) -> None:
-    """Connect to a running Ray cluster and send it this package, or raise `InputError`."""
+    """Connect this process to a running Ray cluster, and send it this package's code.
+
+    Args:
+        address: "auto", or the head's HOST:PORT.
+
+    Raises:
+        InputError: If nothing listens there, the token is refused, or Ray cannot join.
+    """
     if address != "auto":
         _check_listening(address)
     ray = _import_ray()
@@ -215,8 +229,12 @@ def _join_cluster(address: str) -> None:
 def _runtime_environment(code_folder: Path) -> dict[str, Any]:
     """Return the `runtime_env` for joining a cluster: the workers' variables and this package.
 
-    Inside a job, it has only the variables that the job lacks, since Ray refuses one that is
+    Inside a Ray job, it has only the variables that the job lacks, since Ray refuses one that is
     given twice.
+
+    Args:
+        code_folder: A folder with a copy of the package in `budgetsweep/`. It is not used inside a
+            job.
     """
     if not is_inside_job():
         return {"env_vars": WORKER_ENVIRONMENT, "py_modules": [str(code_folder / "budgetsweep")]}
@@ -237,7 +255,11 @@ def _import_ray() -> Any:
 
 
 def _check_listening(address: str) -> None:
-    """Raise `InputError` unless HOST:PORT takes a connection. Ray would retry it for minutes."""
+    """Open and close a TCP connection to HOST:PORT, which Ray would go on trying for minutes.
+
+    Raises:
+        InputError: If the connection fails, or is not made within 5 seconds.
+    """
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
@@ -249,7 +271,12 @@ def _check_listening(address: str) -> None:
 
 
 def _find_token_location() -> str | None:
-    """Return where the user's Ray token is: "RAY_AUTH_TOKEN", a file's path, or None."""
+    """Find where the user's Ray authentication token is, without reading a file.
+
+    Returns:
+        "RAY_AUTH_TOKEN" if that variable is set, or else the path in RAY_AUTH_TOKEN_PATH, or else
+        that of ~/.ray/auth_token if it exists, or else None.
+    """
     if os.environ.get("RAY_AUTH_TOKEN"):
         return "RAY_AUTH_TOKEN"
     default_path = Path.home() / ".ray" / "auth_token"
@@ -261,7 +288,8 @@ def _find_token_location() -> str | None:
 def _create_token_file() -> str:
     """Write a random token to ~/.ray/auth_token, and return that path.
 
-    Ray would make one in the private home folder, where the user could not find it.
+    A new file can be read by its owner alone, and an existing one is overwritten. Ray would make
+    one in the private home folder, where the user could not find it.
     """
     path = Path.home() / ".ray" / "auth_token"
     path.parent.mkdir(mode=0o700, exist_ok=True)

@@ -41,7 +41,7 @@ class FitError(Exception):
 
 @dataclass
 class _Model:
-    """This is what the mailbox keeps for one learner.
+    """What the mailbox keeps for one learner.
 
     Attributes:
         payload: A Ray reference to its `ModelPayload`.
@@ -54,7 +54,7 @@ class _Model:
 
 
 class Mailbox:
-    """This async actor queues trials for Tune, jobs for Train's workers and events for the driver.
+    """An async actor that queues trials for Tune, jobs for workers and events for the driver.
 
     Ray references cross it inside lists, since Ray would fetch one that is passed bare.
     """
@@ -90,6 +90,9 @@ class Mailbox:
     ) -> None:
         """Register a learner, and queue the shards of its frozen states that are still needed.
 
+        Frozen states are the output of the layers that are not trained, and a shard is that of some
+        of the items.
+
         Args:
             key: The learner's key.
             payload_in_list: A list of one Ray reference, to its `ModelPayload`.
@@ -101,7 +104,7 @@ class Mailbox:
         self._wake_waiters()
 
     async def drop_model(self, key: str) -> None:
-        """Forget a learner and its frozen states, so that Ray can free their memory.
+        """Forget a learner and the output of its frozen layers, so that Ray can free their memory.
 
         Args:
             key: The learner's key.
@@ -113,7 +116,7 @@ class Mailbox:
 
         Args:
             trials: The trials, in the order in which to run them.
-            fits: The fits that they name.
+            fits: The trainings that they name, with their arrays.
         """
         self._waiting_trials += trials
         self._unfinished_fits |= {fit.key: fit for fit in fits}
@@ -129,7 +132,7 @@ class Mailbox:
         self._peak_wanted_workers = max(count, self._peak_wanted_workers)
 
     async def pop_events(self, timeout_seconds: float) -> list[Event]:
-        """Hand over the events that have been posted since the last call.
+        """Hand over the events that have been posted since the last call, and forget them.
 
         Args:
             timeout_seconds: If there are none, the longest to wait for something to happen.
@@ -159,7 +162,8 @@ class Mailbox:
             running_trials: How many trials Tune has now.
 
         Returns:
-            The trial's config, or None if none is queued or all workers are busy.
+            The trial's config, which leaves the queue. It is None if none is queued, or as many
+            trials are running as workers are wanted.
         """
         if not running_trials and not self._waiting_trials and not self._closed:
             await self._wait_for_change(1)
@@ -176,6 +180,8 @@ class Mailbox:
         A trial calls this before it ends. Tune gives an ended trial's process to a trial whose
         process is still starting, and kills that one. With trials shorter than a start, it would
         start and kill processes for ever.
+
+        Trials that have not begun by then are no longer counted as starting.
         """
         awaited = set(self._starting_trials)
         deadline = time.monotonic() + _TRIAL_START_SECONDS
@@ -200,7 +206,8 @@ class Mailbox:
             *keys: The keys of fits that the driver has submitted.
 
         Returns:
-            Each fit's scores by name. They are empty for a fit that has been given up on.
+            Each fit's test scores by name, in the order of `keys`. They are empty for a fit that
+            has been given up on, after failing twice running with the same cause.
 
         Raises:
             FitError: If a fit has failed, and should be tried again.
@@ -217,6 +224,9 @@ class Mailbox:
 
     async def trial_ended(self, keys: list[str]) -> None:
         """Forget a trial that Tune is done with, and report its unfinished fits as failed.
+
+        Those fits also leave the queue, and the driver gets a "failed" event with each one's last
+        cause.
 
         Args:
             keys: The keys of the trial's fits.
@@ -244,11 +254,14 @@ class Mailbox:
     ) -> list[Job]:
         """Wait until a job can run, and assign it to a worker.
 
+        A job is a fit to train, or some rows to run a model's frozen layers over. A fit can run
+        once that output is there, and the driver gets a "started" event for it.
+
         Args:
             worker: The worker's name.
             max_jobs: The most jobs to assign at once.
-            previous_job: The worker's last job. It gets several jobs only if they are fits that
-                should take about as long as this one.
+            previous_job: The worker's last job. It gets several jobs only if they and this one are
+                fits of the same learner and hyperparameters, which take about as long.
 
         Returns:
             The jobs, or an empty list once the mailbox is closed or the worker has ended.
@@ -280,13 +293,14 @@ class Mailbox:
         return [self._models[key].payload]
 
     async def get_states(self, key: str) -> list[Any]:
-        """Look up a learner's frozen states.
+        """Look up the stored output of a learner's frozen layers, which comes in shards of items.
 
         Args:
             key: The learner's key.
 
         Returns:
-            A Ray reference for each shard, or none if every fit runs the frozen layers itself.
+            A Ray reference for each shard, or an empty list if every fit runs the frozen layers
+            itself.
         """
         return list(self._models[key].states.values())
 
@@ -305,9 +319,13 @@ class Mailbox:
     async def finish_jobs(self, worker: str, outcomes: list[Outcome]) -> None:
         """Record how the jobs that a worker holds have ended.
 
+        Results go on to the driver. A fit's scores or its error go to the Tune trial that waits for
+        it.
+
         Args:
             worker: The worker's name.
-            outcomes: An outcome for each of its jobs, in order. Any beyond those are ignored.
+            outcomes: For each of its jobs in order, a pair of the result and the scores, or the
+                cause of its failure as text. Any beyond those are ignored.
         """
         for job, outcome in zip(self._jobs_by_worker.pop(worker, ()), outcomes, strict=False):
             if isinstance(outcome, str):
@@ -319,11 +337,12 @@ class Mailbox:
     async def finish_and_take_jobs(
         self, worker: str, outcomes: list[Outcome], max_jobs: int
     ) -> list[Job]:
-        """Do `finish_jobs` and then `take_jobs`, in one trip to the mailbox.
+        """Record how a worker's jobs have ended, then wait for its next ones, in one remote call.
 
         Args:
             worker: The worker's name.
-            outcomes: An outcome for each of the jobs that it holds, in order.
+            outcomes: For each of the jobs that it holds in order, a pair of the result and the
+                scores, or the cause of its failure as text.
             max_jobs: The most jobs to assign next.
 
         Returns:
@@ -336,8 +355,11 @@ class Mailbox:
     async def worker_ended(self, worker: str, cause: str) -> None:
         """Record that a worker is gone. Its fits fail, and its shards are queued again.
 
-        A shard that keeps losing its worker fails too. If many workers in a row end before they
-        ask for a job, the driver gets a `fatal` event.
+        A shard is some rows to run a model's frozen layers over. At a shard's third lost worker,
+        the model's fits are left to run those layers themselves. A failed fit is retried by Tune,
+        and from its third lost worker on, its micro-batch is halved each time. If more than 2n + 2
+        workers in a row end before they ask for a job, where n is the most that were wanted, the
+        driver gets a "fatal" event.
 
         Args:
             worker: The worker's name.
@@ -369,9 +391,16 @@ class Mailbox:
         self._wake_waiters()
 
     async def _record_success(self, job: Job, result: Any, scores: dict[str, float]) -> None:
-        """Pass a fit's logits to the driver and its scores to its trial, or keep a shard's states.
+        """Pass a finished job's result on to the driver, as a "done" or a "states" event.
 
-        A shard with an empty result means that the model cannot go on from stored states.
+        A fit's trial also gets its scores. A shard's result is kept for the model's fits, but an
+        empty one makes them run the frozen layers themselves. A job that is no longer awaited is
+        ignored.
+
+        Args:
+            job: A fit, or a shard, which is some rows to run a model's frozen layers over.
+            result: The fit's logits as bytes, or the output of those layers.
+            scores: The fit's test scores by name, for Tune.
         """
         if isinstance(job, QueuedFit) and job.key in self._unfinished_fits:
             del self._unfinished_fits[job.key]
@@ -386,10 +415,15 @@ class Mailbox:
             await self.post_event(Event("states", job.key, states_reference))
 
     async def _record_failure(self, job: Job, cause: str) -> None:
-        """Raise a failed fit's error in its trial, or give up on a failed shard's frozen states.
+        """Deal with a job that has failed, which for a fit makes its Tune trial raise `FitError`.
 
-        A fit that fails twice running with the same cause is not tried again, unless the machine
-        may be at fault.
+        Tune then tries the fit again. But one that fails twice running with the same cause ends
+        with empty scores, unless that cause is a dead worker, a CUDA error or a lack of memory.
+        After a failed shard, each fit of the model runs the frozen layers itself.
+
+        Args:
+            job: A fit, or a shard, which is some rows to run a model's frozen layers over.
+            cause: The error, as text.
         """
         if isinstance(job, StateShard):
             await self._give_up_on_states(job, cause)
@@ -406,6 +440,10 @@ class Mailbox:
         """Halve the micro-batch of a fit whose workers keep dying, and tell the driver.
 
         Deaths that follow one fit around are likely the out-of-memory killer's.
+
+        Args:
+            job: The fit, which is changed in place. Its micro-batch, the most items in one forward
+                pass, starts from the batch size if it had none, and never goes below 1.
         """
         micro_batch = max(1, (job.fit.micro_batch or job.fit.recipe.batch_size) // 2)
         job.fit = replace(job.fit, micro_batch=micro_batch)
@@ -413,9 +451,14 @@ class Mailbox:
         await self.post_event(Event("notice", job.key, notice))
 
     async def _give_up_on_states(self, shard: StateShard, cause: str) -> None:
-        """Drop all frozen states and shards of this shard's model, and tell the driver why.
+        """Stop sharing the output of a model's frozen layers, so that each fit computes it itself.
 
-        Each of the model's fits then runs the frozen layers itself.
+        What was computed is dropped, the model's other shards leave the queue, and the driver gets
+        a notice. Nothing happens if that was done before.
+
+        Args:
+            shard: The job that failed, which was to run those layers over some rows.
+            cause: Why, for the notice.
         """
         if states := self._model_states(shard):
             states.clear()
@@ -428,11 +471,20 @@ class Mailbox:
             await self.post_event(Event("notice", shard.learner_key, message))
 
     def _can_run(self, job: Job) -> bool:
-        """Tell whether a job can start: a shard always can, and a fit once its states are there."""
+        """Tell whether a job can start.
+
+        A job that runs frozen layers always can. A fit can once no shard of its model's frozen
+        layers' output is still missing.
+        """
         return isinstance(job, StateShard) or all(self._model_states(job).values())
 
     def _model_states(self, job: Job) -> dict[int, Any]:
-        """Return the frozen states of a job's model by shard, or nothing if it has been dropped."""
+        """Look up the shared output of the frozen layers of a job's model.
+
+        Returns:
+            The mailbox's own dict, which callers may change, with a Ray reference or None (not yet
+            computed) for each shard's number. It is empty if the model was dropped or shares none.
+        """
         return self._models[job.learner_key].states if job.learner_key in self._models else {}
 
     def _wake_waiters(self) -> None:
@@ -447,7 +499,7 @@ class Mailbox:
 
 
 def _is_machine_fault(cause: str) -> bool:
-    """Tell whether a failure's cause is a dead worker, a GPU error or a lack of memory.
+    """Tell whether a failure's text names a dead worker, a CUDA error or a lack of memory.
 
     Another worker, or the same one later, may then well succeed.
     """
@@ -455,7 +507,11 @@ def _is_machine_fault(cause: str) -> bool:
 
 
 def _are_similar_fits(first: Job | None, second: Job) -> bool:
-    """Tell whether two jobs are fits of one learner and recipe, which take about as long."""
+    """Tell whether both jobs are fits with the same learner and hyperparameters.
+
+    They then take about as long. It is False if `first` is None, or either job only runs frozen
+    layers.
+    """
     return (
         isinstance(first, QueuedFit)
         and isinstance(second, QueuedFit)

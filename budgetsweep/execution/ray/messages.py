@@ -12,7 +12,7 @@ from budgetsweep.learners.learner import Learner
 
 @dataclass(frozen=True, eq=False)
 class ModelPayload:
-    """This is all that a worker needs for a learner's fits.
+    """A payload has all that a worker needs for a learner's fits.
 
     Attributes:
         learner: The learner, with its texts.
@@ -30,14 +30,15 @@ class ModelPayload:
             learner: The learner, on the driver.
 
         Returns:
-            The learner with a listing of its files. Their contents are not read.
+            The learner with a listing of its model's files, or with None if it has no folder. Their
+            contents are not read.
         """
         files = ModelFiles.from_folder(learner.folder) if learner.folder else None
         return cls(learner, files)
 
 
 class TrialConfig(TypedDict):
-    """This is the config of one Tune trial, which is a point of the sweep.
+    """The config of one Tune trial, which describes a fit of the sweep.
 
     Where fits are many, some that share a seed share a trial, and it describes the first of them.
 
@@ -62,7 +63,7 @@ class TrialConfig(TypedDict):
 
 @dataclass(eq=False)
 class QueuedFit:
-    """This job has a worker train one fit, and score it for Tune.
+    """A job that has a worker train one fit, and score it for Tune.
 
     Attributes:
         key: The fit's key.
@@ -81,7 +82,7 @@ class QueuedFit:
 
 @dataclass(frozen=True, eq=False)
 class StateShard:
-    """This job has a worker run a learner's frozen layers over some rows.
+    """A job that has a worker run a learner's frozen layers over some rows.
 
     Attributes:
         key: The job's key.

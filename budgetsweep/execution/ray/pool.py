@@ -48,7 +48,7 @@ _CACHED_SHARD = -1
 
 
 class WorkerPool:
-    """This pool runs Tune and its Train workers, which stay up from the first fit until `close`.
+    """A pool runs Tune and its Train workers, which stay up from the first fit until `close`.
 
     Args:
         config: The settings for training and for the cluster.
@@ -76,12 +76,13 @@ class WorkerPool:
         """Have the workers train fits, until each is done or has failed.
 
         Args:
-            fits: The fits, by key.
-            keep_states: Whether the mailbox keeps a learner and its frozen states after the
-                learner's last fit, for a later call.
+            fits: The planned trainings, by key.
+            keep_states: Whether the cluster keeps a learner and the output of its frozen layers
+                after the learner's last fit, for a later call.
 
         Yields:
-            The fits' new events and the frozen layers' progress, at least once a second.
+            A list of new events, about once a second or more often, which may be empty. "started",
+            "done" and "failed" are about a fit, and "states" gives the frozen layers' progress.
 
         Raises:
             SweepError: If Ray, Tune or the workers as a whole fail.
@@ -117,11 +118,17 @@ class WorkerPool:
             ) from None
 
     def release_workers(self) -> None:
-        """Let the workers finish by themselves, so that the dashboard shows a clean end."""
+        """Let the workers finish by themselves, so that the dashboard shows a clean end.
+
+        It only announces that no more work will come, and does not wait.
+        """
         self._mailbox.close.remote()
 
     def close(self) -> None:
-        """Kill Tune, the workers and the mailbox at once, and free their resources."""
+        """Kill Tune, the workers and the actor that queues their jobs, and free their resources.
+
+        Ray's errors are ignored.
+        """
         with suppress(ray.exceptions.RayError):
             ray.kill(self._supervisor)
             ray.kill(self._mailbox)
@@ -130,7 +137,13 @@ class WorkerPool:
     def _submit_trials(
         self, waiting: deque[TrialConfig], fits: Mapping[str, PlannedFit], wanted_fits: int
     ) -> int:
-        """Move trials from `waiting` to the mailbox until they hold `wanted_fits` fits or run out.
+        """Hand waiting Tune trials, with their fits' arrays, to the actor that queues them.
+
+        Args:
+            waiting: The trials that have not been submitted. Those that are get removed from its
+                front.
+            fits: The planned trainings that the trials name, by key.
+            wanted_fits: How many fits to submit. Trials go whole, so it may be exceeded.
 
         Returns:
             The number of fits that were submitted.
@@ -146,10 +159,17 @@ class WorkerPool:
         return len(keys)
 
     def _poll_events(self) -> list[Event]:
-        """Collect the mailbox's new events, and return those about fits and about progress.
+        """Collect the workers' events since the last call, waiting up to about a second.
 
-        Frozen states go into the driver's cache, and their event then holds the share of shards
-        that are done. Notices are logged. A fatal event, or the end of Tune, raises `SweepError`.
+        The output of frozen layers goes into the driver's cache. Notices are logged as warnings,
+        once for each text, and are not returned.
+
+        Returns:
+            The events about fits, and a "states" event for each finished shard of frozen layers'
+            output, whose value is the share of all shards that are done. It may be empty.
+
+        Raises:
+            SweepError: If Tune has ended, or workers keep failing to start.
         """
         ended, _ = ray.wait([self._tune_run], timeout=0)
         if ended:
@@ -180,7 +200,13 @@ class WorkerPool:
     def _update_worker_count(self, unfinished_fits: int) -> None:
         """Ask for a worker per unfinished fit, as far as the settings and the cluster allow.
 
-        It does nothing if it ran in the last two seconds.
+        The limit is `cluster.max_workers`, or else what the nodes' CPUs, GPUs and memory hold. A
+        local Ray never gets more than its CPUs and GPUs hold. The driver's node allows one worker
+        per 0.25 GB of its memory, or four if that is more, with a warning if that limits them. At
+        least one is asked for. It does nothing if it ran in the last two seconds.
+
+        Args:
+            unfinished_fits: The number of fits that are waiting or running.
         """
         if time.monotonic() - self._last_count_time <= _RECOUNT_SECONDS:
             return
@@ -203,7 +229,19 @@ class WorkerPool:
         self._mailbox.set_wanted_workers.remote(wanted_workers)
 
     def _make_queued_fit(self, key: str, planned: PlannedFit) -> QueuedFit:
-        """Build the job for a planned fit, after sending its learner to the mailbox if new."""
+        """Build the job that has a worker train one fit.
+
+        If the cluster does not have the fit's learner yet, that is sent first, and the jobs that
+        run its frozen layers are queued.
+
+        Args:
+            key: The key that the fit is stored under.
+            planned: What to train.
+
+        Returns:
+            The job, with the fit's arrays and its test items' label counts. It is not submitted
+            yet.
+        """
         learner = planned.learner
         if learner.key not in self._sent_learners:
             payload = ray.put(ModelPayload.from_learner(learner))
@@ -218,9 +256,14 @@ class WorkerPool:
     def _plan_frozen_states(self, learner: Learner) -> tuple[dict[int, object], list[StateShard]]:
         """Share what the driver's cache has of a learner's frozen states, and plan the rest.
 
+        Frozen states are the output of the layers that are not trained. The cached ones are put
+        into Ray's object store, and the rest are divided into shards for workers to compute.
+
         Returns:
-            The `states` and `missing_shards` for `Mailbox.add_model`. Both are empty if the
-            learner has no frozen layers, or if their output would take too much memory.
+            A dict by shard number, with None for each missing shard and a Ray reference to the
+            cached states under -1, and the jobs for the missing shards. Both are empty if the
+            learner has no frozen layers or, with a warning, if the states would exceed
+            `cluster.cache_gb`.
         """
         layers = learner.frozen_layers
         if not layers:
@@ -256,7 +299,10 @@ class WorkerPool:
 
 
 def _default_cache_gb() -> float:
-    """Return the default limit on a learner's frozen states: half the smallest object store."""
+    """Return half the size of the smallest Ray object store on a live node, in GB.
+
+    That is the default limit on the output of one learner's frozen layers.
+    """
     store_bytes = (node.get("object_store_memory") for node in live_node_resources())
     return min(filter(None, store_bytes)) / 2e9
 
@@ -265,6 +311,13 @@ def _group_into_trials(fits: Mapping[str, PlannedFit], fits_per_trial: int) -> l
     """Divide fits among trials, in each of which they share a learner, a subset size and a seed.
 
     One learner's trials follow each other, since a worker keeps one learner loaded.
+
+    Args:
+        fits: The planned trainings, by key.
+        fits_per_trial: The most fits in one Tune trial. With 1, each has its own.
+
+    Returns:
+        Each trial's config, which lists its fits' keys.
     """
     keys_by_learner: dict[str, dict[object, list[str]]] = {}
     for key, fit in fits.items():
@@ -279,7 +332,16 @@ def _group_into_trials(fits: Mapping[str, PlannedFit], fits_per_trial: int) -> l
 
 
 def _make_trial_config(fits: Mapping[str, PlannedFit], keys: list[str]) -> TrialConfig:
-    """Build the config of a trial that runs the fits with these keys. It describes the first."""
+    """Build the config of a Tune trial that runs some fits.
+
+    Args:
+        fits: All planned trainings, by key.
+        keys: The keys of this trial's fits, of which there is one at least.
+
+    Returns:
+        The first fit's dataset, model, policy, labels per item, subset size and seed, and under
+        "fits" the key and display name of each.
+    """
     first = fits[keys[0]]
     return TrialConfig(
         dataset=first.learner.data.name,

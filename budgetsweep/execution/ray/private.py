@@ -13,7 +13,8 @@ log = logging.getLogger(__name__)
 def silence_cluster_events() -> None:
     """Send Ray's cluster events to the debug log.
 
-    Ray prints them on standard output even with `log_to_driver` off, and has no switch for that.
+    Ray prints them on standard output even with `log_to_driver` off, and has no switch for that. So
+    its printing function is replaced, for the rest of this process.
     """
     from ray._private import worker
 
@@ -31,7 +32,10 @@ def keep_to_loopback() -> None:
 
 
 def skip_trial_snapshots() -> None:
-    """Stop Tune from saving every trial at an experiment's end, a third of a trial's time."""
+    """Stop Tune from saving every trial at an experiment's end, a third of a trial's time.
+
+    It patches Tune's controller class, for the rest of this process.
+    """
     from ray.tune.execution.tune_controller import TuneController
 
     TuneController._get_trial_checkpoints = lambda _: {}
@@ -58,10 +62,14 @@ def make_lean_trainer_class(group_prefix: str) -> Any:
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
     class PatchController(ControllerCallback):
-        """This callback patches Ray inside the process of the run's controller."""
+        """A callback that patches Ray inside the process of the run's controller."""
 
         def after_controller_start(self, train_run_context: Any) -> None:
-            """Keep status polls out of the dashboard, and give placement groups names."""
+            """Keep status polls out of the dashboard, and give placement groups names.
+
+            It patches Ray in this process, so that each name is `group_prefix` and a random suffix.
+            Ray's `train_run_context` is not used.
+            """
             # A task each second would soon crowd the fits out of the dashboard's list.
             ray.method(enable_task_events=False)(RayTrainWorker.poll_status)
             worker_group.placement_group = lambda **options: ray.util.placement_group(
@@ -69,28 +77,35 @@ def make_lean_trainer_class(group_prefix: str) -> Any:
             )
 
     class UncoordinatedScaling(FixedScalingPolicy):
-        """This policy does without the actor that shares a cluster between Train and Ray Data.
+        """A scaling policy without the actor that shares a cluster between Train and Ray Data.
 
         An autoscaler still sees the placement group that waits.
         """
 
         def after_controller_start(self, train_run_context: Any) -> None:
-            """Do nothing, where the base class would send that actor its first request."""
+            """Do nothing, where the base class would contact the autoscaling coordinator."""
 
         def _maybe_send_resource_request(self) -> None:
-            """Do nothing, where the base class would ask that actor for resources."""
+            """Do nothing, where the base class would ask an actor to reserve resources."""
 
     class LeanTrainer(DataParallelTrainer):
-        """This trainer starts fewer processes than its base class."""
+        """A trainer that starts fewer processes than its base class."""
 
         def _create_default_callbacks(self) -> list[Any]:
-            """Return Ray's callbacks and `PatchController`, less the two that start actors."""
+            """Return Ray's default callbacks and `PatchController`, less two that start actors.
+
+            Those are the ones for Ray Data and for cleaning up placement groups.
+            """
             callbacks = [*super()._create_default_callbacks(), PatchController()]
             unused = ("DatasetsCallback", "PlacementGroupCleanerCallback")
             return [callback for callback in callbacks if type(callback).__name__ not in unused]
 
         def _initialize_and_run_controller(self, **options: Any) -> Any:
-            """Run the controller as the base class does, but with `UncoordinatedScaling`."""
+            """Run Train's controller as the base class does, with no autoscaling coordinator.
+
+            Args:
+                **options: The base method's arguments, in which `scaling_policy` is replaced.
+            """
             options["scaling_policy"] = UncoordinatedScaling(self.scaling_config)
             return super()._initialize_and_run_controller(**options)
 

@@ -20,7 +20,7 @@ _USABLE_GPU_MEMORY_SHARE = 0.9
 
 @dataclass(frozen=True)
 class GpuInfo:
-    """This describes a kind of GPU.
+    """The memory and abilities of a kind of GPU.
 
     Attributes:
         memory_bytes: Its total memory.
@@ -33,7 +33,7 @@ class GpuInfo:
 
 @dataclass(frozen=True)
 class WorkerResources:
-    """These are the resources of one training worker.
+    """The resources of one training worker.
 
     Attributes:
         cpus: The CPUs that it reserves.
@@ -47,6 +47,7 @@ class WorkerResources:
     memory_bytes: float = 0
 
     def __str__(self) -> str:
+        """Describe the reservation for a message, as "2 CPU" or "2 CPU and 0.25 GPU"."""
         if self.gpus:
             return f"{self.cpus} CPU and {self.gpus:g} GPU"
         return f"{self.cpus} CPU"
@@ -54,8 +55,11 @@ class WorkerResources:
     def capacity(self, by_memory: bool = False) -> int:
         """Count how many such workers the nodes that are alive now can hold.
 
+        It goes by the nodes' total CPUs and GPUs, whether they are in use or not.
+
         Args:
-            by_memory: Whether a node's memory limits them too. It always allows one.
+            by_memory: Whether a node's memory limits them too. Memory alone never brings a node
+                below one worker.
 
         Returns:
             The number of workers, summed over the nodes.
@@ -76,12 +80,14 @@ class WorkerResources:
 def find_gpu(settings: Cluster) -> GpuInfo | None:
     """Find out what kind of GPU workers will get, by running a small task on one.
 
+    It waits for as long as all GPUs are taken.
+
     Args:
         settings: The config's `cluster` section.
 
     Returns:
-        The GPU's description. It is None if the settings ask for no GPU, no node has one, or
-        torch cannot use it.
+        The GPU's memory and whether it has bfloat16. It is None if the settings ask for no GPU, no
+        node has one, or torch cannot use it, which is logged as a warning.
     """
     if settings.gpus_per_worker == 0 or not _any_node_has_gpu():
         return None
@@ -97,7 +103,7 @@ def find_gpu(settings: Cluster) -> GpuInfo | None:
 
 
 def automatic_gpu_share(gpu: GpuInfo, needed_bytes: float) -> float:
-    """Work out what `gpus_per_worker: auto` comes to.
+    """Work out the share of a GPU that a worker reserves under `gpus_per_worker: auto`.
 
     Args:
         gpu: The kind of GPU.
@@ -105,7 +111,7 @@ def automatic_gpu_share(gpu: GpuInfo, needed_bytes: float) -> float:
 
     Returns:
         1 / n, rounded down to four decimals, where n is the number of workers that fit into 90% of
-        the GPU's memory, from 1 to `MAX_WORKERS_PER_GPU`.
+        the GPU's memory, kept from 1 to 4.
     """
     workers_in_memory = int(_USABLE_GPU_MEMORY_SHARE * gpu.memory_bytes / needed_bytes)
     workers = min(MAX_WORKERS_PER_GPU, max(1, workers_in_memory))
@@ -116,6 +122,9 @@ def choose_worker_resources(
     settings: Cluster, gpu: GpuInfo | None, gpu_bytes: float, host_bytes: float = 0
 ) -> WorkerResources:
     """Decide what each worker gets, and check that some node can give it that.
+
+    A joined cluster with `max_workers` set is taken to be able to grow. If no node suits there,
+    that is only a warning.
 
     Args:
         settings: The config's `cluster` section, whose `gpus_per_worker` may be "auto".
@@ -161,13 +170,13 @@ def placement_group_prefix(run: str) -> str:
         run: The run's name.
 
     Returns:
-        A prefix that no other job on the cluster uses.
+        "JOB-RUN-", with the id of the Ray job, so that no other job on the cluster uses it.
     """
     return f"{ray.get_runtime_context().get_job_id()}-{run}-"
 
 
 def free_placement_groups(run: str) -> None:
-    """Release a Train run's resources. Ray would keep a killed run's until the whole job ends.
+    """Remove a Train run's placement groups, which Ray would keep reserved until the job ends.
 
     Args:
         run: The run's name. The groups of runs that are named `run-…` are released too.
@@ -210,11 +219,12 @@ def live_node_resources() -> list[dict[str, float]]:
 
 
 def _any_node_has_gpu() -> bool:
+    """Say whether any live node of the Ray cluster has a GPU, free or not."""
     return any(node.get("GPU") for node in live_node_resources())
 
 
 def _describe_gpu() -> GpuInfo | str:
-    """Describe this process's first GPU, or return the reason why torch cannot use it."""
+    """Return the first GPU's memory and bfloat16 support, or as text why torch cannot use it."""
     import torch
 
     from budgetsweep.learners.engine.gpu import gpu_problem

@@ -17,7 +17,7 @@ CHUNK_BYTES = 64 * 2**20
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """This describes a model's folder on the driver's machine, without the files' contents.
+    """A listing of a model's folder on the driver's machine, without the files' contents.
 
     Attributes:
         folder: The folder's path there.
@@ -35,7 +35,8 @@ class ModelFiles:
             folder: A folder on this machine.
 
         Returns:
-            The description.
+            Its path, with the name, size and time of change of each file that loading the model
+            needs.
         """
         return cls(folder, _list_model_files(folder))
 
@@ -47,7 +48,8 @@ class ModelFiles:
                 returns the `CHUNK_BYTES` bytes that start there.
 
         Returns:
-            A local folder with the files. That is `folder` itself if it is the same here.
+            A local folder with the files. That is `folder` itself if its files have the same names,
+            sizes and times of change here.
         """
         if _list_model_files(self.folder) == self.listing:
             return self.folder
@@ -59,7 +61,14 @@ class ModelFiles:
         return target
 
     def _download(self, target: Path, read_from_driver: Callable[[Path, int], bytes]) -> None:
-        """Copy the files into a new folder, which gets the name `target` only once it is whole."""
+        """Copy the files into a new folder, which gets the name `target` only once it is whole.
+
+        Args:
+            target: The folder to create, which must not exist. After an error, nothing is left
+                behind.
+            read_from_driver: Takes the path of a file on the driver's machine and an offset, and
+                returns the `CHUNK_BYTES` bytes that start there.
+        """
         partial = target.with_name(f".{uuid.uuid4().hex}")
         partial.mkdir()
         try:
@@ -80,7 +89,7 @@ def read_chunk(path: Path, offset: int) -> bytes:
         offset: The position of the first byte.
 
     Returns:
-        `CHUNK_BYTES` bytes, or fewer at the file's end.
+        `CHUNK_BYTES` bytes (64 MiB), or fewer at the file's end.
     """
     with path.open("rb") as file:
         file.seek(offset)
@@ -88,6 +97,10 @@ def read_chunk(path: Path, offset: int) -> bytes:
 
 
 def _list_model_files(folder: Path) -> tuple[tuple[str, int, int], ...]:
-    """Return each model file's name, size in bytes and time of change in nanoseconds."""
+    """List the weights, configs and tokenizer files in a model's folder, sorted by name.
+
+    Returns:
+        Each one's name, size in bytes and time of change in nanoseconds.
+    """
     files = [(file.name, file.stat()) for file in model_files(folder)]
     return tuple((name, stat.st_size, stat.st_mtime_ns) for name, stat in files)

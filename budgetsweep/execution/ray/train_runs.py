@@ -25,7 +25,7 @@ def keep_workers_running(mailbox: Any, resources: WorkerResources, run_name: str
     Each worker is a Train run in a thread. An autoscaler sees those that wait for resources.
 
     Args:
-        mailbox: The `Mailbox` actor.
+        mailbox: The `Mailbox` actor, which queues the workers' jobs and says how many should be up.
         resources: What each worker gets.
         run_name: How the workers' names begin.
     """
@@ -54,6 +54,8 @@ def run_trainer(
 ) -> None:
     """Start a Ray Train run, and block until it ends.
 
+    If a worker fails, Train's error is raised here.
+
     Args:
         train_loop: The function that each worker runs.
         config: That function's argument. It also gets "threads", the worker's number of CPUs.
@@ -78,7 +80,15 @@ def run_trainer(
 
 
 def _run_worker(mailbox: Any, resources: WorkerResources, worker: str) -> None:
-    """Run the named worker until it ends, then free its resources and tell the mailbox why."""
+    """Run one training worker as a Ray Train run, and block until it ends.
+
+    Its resources are then freed, and the mailbox is told why it ended. Its error is not raised.
+
+    Args:
+        mailbox: The `Mailbox` actor, from which the worker takes its jobs.
+        resources: The CPUs and the share of a GPU that it reserves.
+        worker: Its name, which is also the run's.
+    """
     cause = "it ended"
     try:
         run_trainer(run_fits, {"mailbox": mailbox, "worker": worker}, resources, worker)

@@ -26,17 +26,18 @@ def run_trials(mailbox: Any, resources: WorkerResources, run_name: str) -> None:
     """Run the mailbox's trials in Tune, and keep Train workers up for them, until it closes.
 
     Args:
-        mailbox: The `Mailbox` actor.
+        mailbox: The `Mailbox` actor, which queues the driver's trials and passes their fits to the
+            workers.
         resources: What each Train worker gets.
         run_name: The name of Tune's experiments, and how the workers' names begin.
     """
 
     class Point(tune.Trainable):
-        """This trial stands for a point of the sweep. A Train worker does its training."""
+        """A Tune trial for one or more of the sweep's fits. A Train worker does its training."""
 
         @classmethod
         def default_resource_request(cls, config: dict[str, Any]) -> Any:
-            """Reserve a little memory alone, since reserving a CPU would starve the workers."""
+            """Reserve 100 MB whatever the config, and no CPU, which would starve the workers."""
             return tune.PlacementGroupFactory([{"memory": 1e8}])
 
         def step(self) -> dict[str, Any]:
@@ -44,7 +45,7 @@ def run_trials(mailbox: Any, resources: WorkerResources, run_name: str) -> None:
             return _run_trial(mailbox, self.config["fits"])
 
         def reset_config(self, new_config: dict[str, Any]) -> bool:
-            """Tell Tune that this process can be used again for the next trial."""
+            """Return True whatever the config, so that Tune reuses this process for a trial."""
             return True
 
     os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "1000000000"  # A sweep resumes from the store.
@@ -75,10 +76,18 @@ def run_trials(mailbox: Any, resources: WorkerResources, run_name: str) -> None:
 
 
 def _run_trial(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
-    """Have workers train a trial's fits, given as (key, name), and return the result for Tune.
+    """Have the workers train a Tune trial's fits, and block until all have ended.
 
-    The result has the first fit's scores, and under "by_fit" those of all. The wait shows in the
-    dashboard as a task that is named after the fits.
+    The wait shows in the dashboard as a task that is named after the fits. A fit's failure is
+    raised here, so that Tune tries the trial again.
+
+    Args:
+        mailbox: The `Mailbox` actor, which passes the fits to the workers.
+        fits: Each fit's key and display name.
+
+    Returns:
+        The result for Tune: "done" as True, the first fit's scores, and under "by_fit" a list of
+        every fit's.
     """
     keys, names = zip(*fits, strict=True)
     task_name = names[0]
@@ -90,7 +99,7 @@ def _run_trial(mailbox: Any, fits: list[tuple[str, str]]) -> dict[str, Any]:
 
 
 class _MailboxSearcher(Searcher):
-    """This searcher suggests the trials that the mailbox holds, one for each free worker.
+    """A searcher that suggests the trials that the mailbox holds, one for each free worker.
 
     It chooses nothing itself: the driver's grid or Optuna has asked for them.
 
@@ -108,9 +117,17 @@ class _MailboxSearcher(Searcher):
         self._keys_by_running_trial: dict[str, list[str]] = {}
 
     def suggest(self, trial_id: str) -> Any:
-        """Return the next trial's config, None for "not now", or `FINISHED` to end the experiment.
+        """Take the next trial from the mailbox, which is the actor that queues the driver's trials.
 
         It ends once the mailbox is closed and no trial runs, or after 1,000 trials.
+
+        Args:
+            trial_id: The id that Tune gives the trial, under which its fits are remembered.
+
+        Returns:
+            The trial's config, or None if none is queued or all workers are busy. It is `FINISHED`,
+            which ends the experiment, after 1,000 trials, or once the mailbox is closed and none
+            runs.
         """
         if self._suggested_trials == _TRIALS_PER_EXPERIMENT:
             return Searcher.FINISHED
@@ -127,7 +144,15 @@ class _MailboxSearcher(Searcher):
         return Searcher.FINISHED if is_over else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """Tell the mailbox that Tune is done with a trial, whether it succeeded or not."""
+        """Tell the mailbox that Tune is done with a trial, whether it succeeded or not.
+
+        The mailbox, which is the actor that queues the fits, reports the unfinished ones as failed.
+
+        Args:
+            trial_id: Tune's id of the trial.
+            result: Tune's last result, which is not used.
+            error: Whether the trial failed, which is not used.
+        """
         self._mailbox.trial_ended.remote(self._keys_by_running_trial.pop(trial_id, []))
 
     def save(self, checkpoint_path: str) -> None:

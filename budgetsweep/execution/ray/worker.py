@@ -26,10 +26,12 @@ _BATCH_SECONDS = 0.5
 def run_fits(config: dict[str, Any]) -> None:
     """Take jobs from the mailbox and do them, until it closes. This is a worker's main loop.
 
-    A job's error is reported as its outcome. Only a CUDA error also ends the worker.
+    The mailbox is the Ray actor that queues jobs: fits to train, and rows to run frozen layers
+    over. A job's error is printed and reported as its outcome. Only a CUDA error is also raised,
+    which ends the worker.
 
     Args:
-        config: Has "mailbox" (the actor), "worker" (this worker's name) and "threads".
+        config: Has "mailbox" (the actor), "worker" (this worker's name) and "threads" (for torch).
     """
     mailbox = config["mailbox"]
     worker = config["worker"]
@@ -66,10 +68,10 @@ def prepare_worker_process(mailbox: Any, threads: int) -> None:
     import torch
 
     class MailboxHandler(logging.Handler):
-        """This handler sends log messages to the driver."""
+        """A log handler that sends messages to the driver."""
 
         def emit(self, record: logging.LogRecord) -> None:
-            """Post a record's message to the mailbox as a notice."""
+            """Send a log record's message to the driver as a "notice" event, without waiting."""
             mailbox.post_event.remote(Event("notice", value=record.getMessage()))
 
     torch.set_num_threads(threads)
@@ -84,7 +86,8 @@ def set_up_learner(mailbox: Any, payload: ModelPayload) -> Any:
         payload: The learner, and the listing of its files.
 
     Returns:
-        The learner. It uses a GPU if Ray gave this worker one and torch can use it.
+        The payload's own learner, changed in place. It uses a GPU if Ray gave this worker one and
+        torch can use it. If torch cannot, a warning is logged and it uses the CPU.
     """
     from budgetsweep.learners.engine.gpu import gpu_problem
 
@@ -103,7 +106,7 @@ def set_up_learner(mailbox: Any, payload: ModelPayload) -> Any:
 
 
 class JobRunner:
-    """This runs a worker's jobs, and keeps the last job's learner loaded for the next.
+    """A runner does a worker's jobs, and keeps the last job's learner loaded for the next.
 
     Args:
         mailbox: The `Mailbox` actor, which has the learners and their frozen states.
@@ -114,14 +117,15 @@ class JobRunner:
         self._learner: Learner | None = None
 
     def run(self, job: QueuedFit | StateShard) -> tuple[Any, dict[str, float]]:
-        """Train a fit, or compute a shard of frozen states.
+        """Train a fit, or run a model's frozen layers over some rows (a shard).
 
         Args:
             job: What to do.
 
         Returns:
             The result for the driver, and the scores for Tune. For a fit, those are its logits as
-            bytes and its test scores. For a shard, they are its states and no scores.
+            bytes, and its last epoch's `accuracy` and `kl_nats` on the test items. For a shard,
+            they are the layers' output and an empty dict.
         """
         learner = self._load_learner(job.learner_key)
         layers = learner.frozen_layers
@@ -138,7 +142,10 @@ class JobRunner:
         return logits.to_bytes(), _score_for_tune(test_logits, test_counts)
 
     def _load_learner(self, key: str) -> Learner:
-        """Return the learner with this key. If another is loaded, that one is freed first."""
+        """Return the learner with this key, fetched from the driver unless it is loaded.
+
+        Only one is kept, so another that is loaded is freed first.
+        """
         if self._learner is None or key != self._learner.key:
             self._learner = None
             gc.collect()
@@ -148,10 +155,17 @@ class JobRunner:
 
 
 def _score_for_tune(logits: np.ndarray, counts: np.ndarray) -> dict[str, float]:
-    """Return the mean accuracy and KL divergence of logits against human label counts.
+    """Score a fit's logits against people's labels, for Tune to show.
 
-    Both arrays are items × classes. Tune shows these scores, which are of the last epoch and
-    uncalibrated. The analysis later chooses the epoch and the temperature on the dev items.
+    The scores are uncalibrated. The analysis later chooses the epoch and the temperature on the dev
+    items.
+
+    Args:
+        logits: Items × classes: the predictions for the test items.
+        counts: Items × classes: their human labels.
+
+    Returns:
+        The means over the items, as "accuracy" (from 0 to 1) and "kl_nats" (the KL divergence).
     """
     from budgetsweep.scoring import metrics
     from budgetsweep.scoring.calibration import log_softmax

@@ -66,7 +66,8 @@ def check_upload_size(parts: Mapping[str, Iterable[Path]]) -> None:
         parts: The files by kind, such as "models", "fits" and "data".
 
     Raises:
-        InputError: If they come to more than `MAX_UPLOAD_BYTES`. It names the largest kind.
+        InputError: If they come to more than 100 MiB, with 250 bytes each for zip headers. It names
+            the largest kind.
     """
     sizes = {
         kind: sum(file.stat().st_size + _ZIP_BYTES_PER_FILE for file in files)
@@ -90,11 +91,14 @@ def check_upload_size(parts: Mapping[str, Iterable[Path]]) -> None:
 def submit_job(client: Any, arguments: str, folder: Path, label: str) -> str:
     """Upload a folder, and start a job that runs `budgetsweep.sweep.job_entry` in it.
 
+    The job gets this machine's AWS endpoint and region variables, but no credentials.
+
     Args:
         client: The client from `connect`.
-        arguments: The entry point's arguments: "run ID" or "fetch ID".
+        arguments: The entry point's arguments: "run ID" or "fetch ID", where ID names the output's
+            folder on the cluster's head.
         folder: The job's working directory.
-        label: What the job's metadata gives as its sweep.
+        label: The text that the job's metadata shows under "sweep".
 
     Returns:
         The job's id. It does not wait for the job.

@@ -18,7 +18,7 @@ JOB_FILE = "job.json"
 
 
 class SubmittedJob:
-    """This is the latest Ray job that was submitted for an output.
+    """The latest Ray job that was submitted for an output.
 
     A job cannot write to a folder on the user's machine. It keeps such an output on the cluster's
     head, and `fetch` copies it back.
@@ -38,7 +38,7 @@ class SubmittedJob:
         """Read an output's record of its latest job, without contacting the cluster.
 
         Args:
-            store: The output.
+            store: The sweep's output, whose job.json is read.
 
         Returns:
             The job, or None if none was submitted.
@@ -68,7 +68,8 @@ class SubmittedJob:
         """Ask the cluster whether the job is still going.
 
         Returns:
-            True if it is pending or running.
+            True if it is pending or running. It is False, after a warning, if the cluster cannot be
+            asked.
         """
         return self.state() in api.ACTIVE_STATES
 
@@ -87,6 +88,8 @@ class SubmittedJob:
 
     def prepare_for_next_run(self) -> None:
         """Check that the job has ended, and fetch its fits, so that another run can go on.
+
+        A cluster that does not answer only causes a warning, and nothing is fetched.
 
         Raises:
             SweepError: If the job is still using the output.
@@ -119,8 +122,12 @@ class SubmittedJob:
     def fetch(self) -> None:
         """Copy the job's new files from the cluster's head into the local output folder.
 
-        It does nothing if the output is in an object store, the ended job has been fetched
-        before, or the cluster does not answer.
+        The files with the run's state are overwritten, and the store's manifest is read again. If
+        the job has ended, job.json records that it was fetched. It does nothing if the output is in
+        an object store, the ended job has been fetched before, or the cluster does not answer.
+
+        Raises:
+            SweepError: If a request for files cannot be submitted, or brings none.
         """
         if not self._store.folder or self.record.get("fetched"):
             return
@@ -136,13 +143,23 @@ class SubmittedJob:
     def files_on_head(self) -> dict[str, int]:
         """Ask the cluster's head which fits and base models it has for this output.
 
+        That runs a small Ray job. Base models are those fine-tuned on other data before the sweep.
+
         Returns:
             Each file's size in bytes, by its name within the output.
         """
         return transfer.list_files_on_head(self._run_fetch_job)
 
     def _run_fetch_job(self, pieces: list[transfer.FilePiece]) -> str:
-        """Run a small job that prints these pieces of the output's files, and return its log."""
+        """Run a small Ray job that prints parts of the output's files on the head, then delete it.
+
+        Args:
+            pieces: Each part's file name, first byte and end. An empty list asks for the files with
+                the run's state, and a listing of the trained files.
+
+        Returns:
+            The job's log, in which the parts are a zip archive in Base64.
+        """
         with folder_with_code() as folder:
             (folder / "pieces.json").write_text(json.dumps(pieces))
             job_id = api.submit_job(self.client, f"fetch {self.record['remote']}", folder, "fetch")

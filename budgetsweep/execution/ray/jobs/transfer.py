@@ -29,6 +29,9 @@ FetchPieces = Callable[[list[FilePiece]], str]
 def list_trained_files(folder: Path) -> dict[str, int]:
     """List an output's fits and base models, which took training and never change.
 
+    They are the files under `fits/` and `bases/`. The latter has models that were fine-tuned on
+    other data before the sweep.
+
     Args:
         folder: The output folder.
 
@@ -45,8 +48,8 @@ def encode_files(folder: Path, pieces: list[FilePiece]) -> str:
 
     Args:
         folder: The output folder on the head.
-        pieces: The parts that are wanted. An empty list asks instead for the files with the run's
-            state, and for a listing of the trained files.
+        pieces: Each wanted part's file name, first byte and end. An empty list asks instead for the
+            files with the run's state, and for a listing of the trained files.
 
     Returns:
         A marker, followed by a zip archive in Base64.
@@ -70,10 +73,14 @@ def list_files_on_head(fetch_pieces: FetchPieces) -> dict[str, int]:
     """Ask the head which fits and base models its copy of an output has.
 
     Args:
-        fetch_pieces: Makes one request to the head.
+        fetch_pieces: Runs a job on the head that prints the given parts of files, and returns its
+            log. It is called once, with none.
 
     Returns:
-        What `list_trained_files` gives there.
+        The size in bytes of each file under `fits/` and `bases/` there, by its name in the output.
+
+    Raises:
+        SweepError: If the request brings no files.
     """
     return json.loads(_decode_archive(fetch_pieces([])).read(_LISTING_FILE))
 
@@ -81,11 +88,13 @@ def list_files_on_head(fetch_pieces: FetchPieces) -> dict[str, int]:
 def download(fetch_pieces: FetchPieces, output: OutputFiles) -> None:
     """Bring an output folder up to date with the head's copy.
 
-    A trained file is copied only if it is missing here or has another size. The files with the
-    run's state are always copied, and come last.
+    A trained file (a fit or a base model) is copied only if it is missing here or has another size.
+    The files with the run's state, such as the manifest and the log, are always overwritten, and
+    come last. Nothing is deleted.
 
     Args:
-        fetch_pieces: Makes one request to the head.
+        fetch_pieces: Runs a job on the head that prints the given parts of files, and returns its
+            log.
         output: The local output, which must be a folder.
 
     Raises:
@@ -117,7 +126,15 @@ def _stays_inside_folder(name: str) -> bool:
 
 
 def _split_into_requests(sizes: dict[str, int]) -> Iterator[list[FilePiece]]:
-    """Cut files of these sizes into pieces, and yield lists of up to `MAX_RESPONSE_BYTES` each."""
+    """Cut files into pieces, and group those into requests of at most 32 MiB each.
+
+    Args:
+        sizes: Each file's size in bytes, by its name.
+
+    Yields:
+        A list of (name, first byte, end) for each request, with the files and their pieces in
+        order. An empty file has one piece too.
+    """
     request: list[FilePiece] = []
     request_bytes = 0
     for name, size in sizes.items():
@@ -134,7 +151,11 @@ def _split_into_requests(sizes: dict[str, int]) -> Iterator[list[FilePiece]]:
 
 
 def _decode_archive(job_log: str) -> zipfile.ZipFile:
-    """Open the archive that `encode_files` put into a job's log, or raise `SweepError`."""
+    """Open the zip archive that `encode_files` printed, in Base64, into a Ray job's log.
+
+    Raises:
+        SweepError: If the log has none. The message quotes the log's end.
+    """
     if _MARKER not in job_log:
         raise SweepError(f"The job's results could not be fetched:\n{job_log[-1000:]}")
     encoded = job_log.partition(_MARKER)[2].partition("\n")[0]
