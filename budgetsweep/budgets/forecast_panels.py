@@ -155,8 +155,6 @@ def _importance_weights(
 def _equivalent_uniform_k(agreement_by_k: np.ndarray, agreement: float) -> float:
     """Find how many labels, the same on every item, it takes to reach some agreement.
 
-    If it never does, the result is its last k.
-
     Args:
         agreement_by_k: For k = 1, 2 and so on, how often the majority of k labels is the true one.
         agreement: The rate to reach.

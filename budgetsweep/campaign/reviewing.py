@@ -21,8 +21,8 @@ def doubtful_labels(learner: Learner) -> pd.DataFrame:
     """List the items whose majority label is probably wrong, worst first.
 
     An item is listed if the probability that many annotators would overturn its majority, on its
-    class or on any one tag, is a third or more. Test items are left out, since a model must not
-    edit the labels that it is scored against.
+    class or on any one tag, is a third or more. Test items, their copies and their groups are left
+    out, since a model must not edit the labels that it is scored against.
 
     Args:
         learner: A classifier whose data is the labelled items. It is cross-validated here.

@@ -235,6 +235,7 @@ def _print_class_table(data: Annotations, facts: dict[str, Any]) -> None:
     for (name, count), items in zip(facts["label_totals"].items(), items_won, strict=True):
         row = [name, f"{count:,}", f"{count / facts['labels']:.1%}", f"{items:,}"]
         if agreement := facts["tags"].get(name):
-            row += [_format_alpha(agreement), f"{agreement['fleiss_kappa'] or 0:.3f}"]
+            kappa = agreement["fleiss_kappa"]
+            row += [_format_alpha(agreement), "undefined" if kappa is None else f"{kappa:.3f}"]
         rows.append(row)
     print_table(header, rows)

@@ -330,7 +330,8 @@ class Split:
                 data.name,
                 copies,
             )
-        roles = np.array([Role[name.upper()] for name in splits], dtype=np.int8)
+        # An item that came from a pool may have no split. It was bought for training.
+        roles = np.array([Role[(name or "train").upper()] for name in splits], dtype=np.int8)
         if self._holdout:
             test_rows = np.flatnonzero(roles == Role.TEST)
             order = np.argsort(mix_hashes(data.id_hashes[test_rows], "fold"))

@@ -120,7 +120,7 @@ class Initialization(ABC):
 
         Returns:
             For a start from the checkpoint, a sentence for the report, which says that subsets were
-            repeated to fill epochs of `all_rows`. For the other start, an empty list.
+            repeated to fill epochs of `all_rows`. For a start from a probe, an empty list.
         """
 
     @abstractmethod

@@ -306,7 +306,8 @@ def _options_for_table(table: Table, spec: DataSource, items: Annotations) -> Da
     In the list of doubtful labels that `review` writes, it is the first column whose name starts
     with correct, new, final or right, or else `label`. In a table that is no tool's export, for a
     task without tags, `bins` or a named label column, it is the one column that mostly holds known
-    classes, if there is one.
+    classes, if there is one and no class is a number. Setting it also makes the layout long.
+    `layout` and `total` are dropped along with a label column that the file lacks.
 
     Args:
         table: The file of new labels.

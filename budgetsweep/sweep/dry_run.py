@@ -244,4 +244,4 @@ def _estimate_fit_bytes(fit: PlannedFit) -> int:
         tables, and 1,000 more.
     """
     data = fit.learner.data
-    return len(data) * (4 * len(data.classes) * max(fit.recipe.epochs, 1) + 12) + 1000
+    return len(data) * (4 * data.tallies.shape[1] * max(fit.recipe.epochs, 1) + 12) + 1000

@@ -72,7 +72,9 @@ def export_sweep_model(
         metric = AVERAGE_PRECISION
     expected_score = None
     if pool is None:  # The orders are for a model that is trained without a pool.
-        expected_score = _find_expected_score(orders, data.title, advisor.study.model, metric)
+        expected_score = _find_expected_score(
+            orders, advisor.study.data.name, advisor.study.model, metric
+        )
     return export_model(setups, advisor.goal(metric), folder, force, expected_score)
 
 

@@ -119,7 +119,9 @@ def test_one_fit_serves_all_tags_of_a_sweep(tiny_model, monkeypatch):
         assert pd.read_parquet(f"out/{table}.parquet").dataset.nunique() == 3
     assert "What is learnt of each tag" in Path("out/report.html").read_text()
     assert "V-information" in cli("report", "out").stdout
-    assert set(result.export("model").facts["thresholds"]) == set(TAGS)
+    facts = result.export("model").facts
+    assert set(facts["thresholds"]) == set(TAGS)
+    assert facts["promised"] == result.summary["orders"][0]["now"]
 
 
 def test_sampling_annotators_is_refused(tiny_model):

@@ -13,6 +13,7 @@ from budgetsweep.learners.engine.base_stage import save_model, train_base
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.kernels import dropout
 from budgetsweep.learners.engine.loop import backpropagate, epoch_orders
+from budgetsweep.learners.engine.saving import fit_keeping_best
 from budgetsweep.learners.engine.stock import StockNetwork
 from budgetsweep.learners.engine.tokens import tokenize
 from budgetsweep.learners.fits import Fit, FitLogits, Recipe
@@ -226,3 +227,17 @@ def test_frozen_states_that_do_not_fit_on_a_gpu_are_computed_again(tmp_path, mon
     outputs = engine.fit(FIT)
     assert outputs.facts["micro_batch"] == 8 and not engine.network.has_frozen_states
     np.testing.assert_allclose(outputs.held_logits, expected.held_logits, atol=5e-4)
+
+
+def test_an_attempt_that_ran_out_of_memory_leaves_no_epochs_behind(tmp_path, monkeypatch):
+    engine = load_engine(tiny.save_model(tmp_path))
+    real, calls = engine_module.backpropagate, []
+
+    def out_of_memory_in_the_second_epoch(*arguments):
+        calls.append(1)
+        if len(calls) == 6:
+            raise torch.OutOfMemoryError
+        return real(*arguments)
+
+    monkeypatch.setattr(engine_module, "backpropagate", out_of_memory_in_the_second_epoch)
+    assert len(fit_keeping_best(engine, FIT, lambda _: 0)) == FIT.recipe.epochs

@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 import budgetsweep as bs
@@ -302,3 +303,15 @@ def test_numbered_words_are_steps_in_that_order(read, refusal):
     data = read(table("label", "10-much", "0-none", "2-some"), ordinal=True)
     assert (data.classes, data.ordinal) == (("0-none", "2-some", "10-much"), True)
     assert "lowest" in refusal(table("label", "1-much", "1-none", "2-some"), ordinal=True)
+
+
+def test_a_column_called_v1_is_no_survey():
+    assert (
+        len(bs.load(pd.DataFrame({"v1": ["a b c", "d e f"], "label": ["x", "y"]}), text="v1")) == 2
+    )
+
+
+def test_a_table_in_which_only_the_machine_answered_is_refused():
+    table = pd.DataFrame({"text": ["a b c", "d e f"], "annotator": "gpt", "label": ["x", "y"]})
+    with pytest.raises(bs.InputError, match="no labelled item is left"):
+        bs.load(table, machine="gpt")

@@ -117,7 +117,11 @@ class Engine:
         self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
 
     def fit(
-        self, fit: Fit, after_epoch: AfterEpoch | None = None, on_step: OnStep | None = None
+        self,
+        fit: Fit,
+        after_epoch: AfterEpoch | None = None,
+        on_step: OnStep | None = None,
+        on_start: Callable[[], None] | None = None,
     ) -> FitLogits:
         """Train from the weights that the model was loaded with, and leave it trained.
 
@@ -128,13 +132,20 @@ class Engine:
             after_epoch: Gets the held-out items' logits, as rows × classes, after each epoch. If
                 the fit has an initial head or no epochs, it also gets them before any training.
             on_step: Gets the number of steps that are done, after each.
+            on_start: Is called before each attempt, so that a caller can forget an abandoned one.
 
         Returns:
             The logits of the training rows and of the held-out items for each epoch, with facts
             about the run, such as its time.
         """
         micro_batch = min(fit.micro_batch or fit.recipe.batch_size, fit.recipe.batch_size)
-        attempt = partial(self._attempt_fit, fit, after_epoch, on_step)
+
+        def attempt(items_per_pass: int) -> FitLogits:
+            """Run the whole fit with this many items in a forward pass."""
+            if on_start:
+                on_start()
+            return self._attempt_fit(fit, after_epoch, on_step, items_per_pass)
+
         logits, _ = self.retry_within_memory(attempt, micro_batch)
         return logits
 

@@ -50,9 +50,9 @@ def fit_keeping_best(
     if steps:
         with Progress("Training", steps, "steps") as progress:
             progress.begin(0)
-            engine.fit(fit, keep_weights_if_best, progress.advance_to)
+            engine.fit(fit, keep_weights_if_best, progress.advance_to, on_start=held_logits.clear)
     else:
-        engine.fit(fit, keep_weights_if_best)
+        engine.fit(fit, keep_weights_if_best, on_start=held_logits.clear)
     for parameter, weights in zip(parameters, best_weights, strict=True):
         parameter.data.copy_(weights)
     return np.array(held_logits)

@@ -201,7 +201,7 @@ def _select_labels(
         table, roles, spec, annotator_names, annotator, item, is_usable
     )
     selected = np.flatnonzero(is_usable & ~is_by_machine)
-    if annotator_names and raw_labels.count is None:
+    if annotator_names and raw_labels.count is None and len(selected):
         is_kept = keep_one_answer_per_person(
             table,
             row[selected],

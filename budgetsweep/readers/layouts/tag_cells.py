@@ -148,7 +148,7 @@ def _merge_single_ticks(source: TagTable, ticks: list[Answer]) -> list[Answer]:
     """Merge rows that tick one tag each into an answer, a set of tags, for each item and person.
 
     Without annotators, a tag's first tick on an item joins the first answer, its second the second,
-    and so on.
+    and so on. Answers without any tick have no row, and are not added here.
 
     Args:
         source: The table, with its reading options and any total, an item's number of answers.

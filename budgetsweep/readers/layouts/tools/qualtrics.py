@@ -33,7 +33,8 @@ def recognises(table: Table) -> bool:
     """
     if table.has_columns("StartDate", "ResponseId"):
         return True
-    return table.has_columns("V1") and table["V1"][0] == "ResponseID"
+    first_column = table.find_column("V1")
+    return first_column is not None and table[first_column][0] == "ResponseID"
 
 
 def read(table: Table, spec: DataSource) -> Export:
