@@ -2,8 +2,9 @@
 
 import io
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,27 @@ def prepare_folder(folder: Path, names: Iterable[str], marker: str, key: str) ->
         raise InputError(f"{folder / existing[0]} would be overwritten. Choose another folder.")
 
 
+@contextmanager
+def removed_if_left_empty(folder: Path) -> Iterator[None]:
+    """Clean up after a block that makes a folder and then fails.
+
+    Args:
+        folder: The folder. Of it and its parents, those that do not exist yet are removed again if
+            the block raises and they are empty.
+
+    Yields:
+        Nothing.
+    """
+    new_folders = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    try:
+        yield
+    except BaseException:
+        for path in new_folders:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+
+
 def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
     """Write files into a folder, over any of the same names.
 
@@ -57,7 +79,9 @@ def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
                 path.unlink(missing_ok=True)
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
+                # Renaming replaces a link, where writing would follow it out of the folder.
+                with atomic_write(path) as partial:
+                    partial.write_bytes(content)
     except OSError as error:
         raise _unwritable_error(folder, error) from None
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from budgetsweep.campaign.folder import is_campaign
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.exclusion import without_annotators
+from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import InputError
 from budgetsweep.readers.loading import read_annotations
 from budgetsweep.readers.reading import apply_options, build_data_source
@@ -49,7 +51,9 @@ def load(source: Any, **options: Any) -> Annotations:
     from budgetsweep.campaign.storage import read_log  # Plain files need none of its imports.
 
     log = read_log(Path(spec.paths[0]))
-    return apply_options(log.labelled(excluded=spec.exclude or None), spec)
+    data = log.labelled()
+    further = [name for name in spec.exclude if hashed_name(name) not in log.all_excluded]
+    return apply_options(without_annotators(data, further) if further else data, spec)
 
 
 def load_for_training(source: Any, model: Any = None, **options: Any) -> Annotations:

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.opening import (
     apply_options,
     campaign_folder,
+    locate_encoder,
     log_from_pilot,
     offer_pool,
     without_machine,
@@ -153,11 +154,14 @@ def advise(
         log = log_from_pilot(data, reading, pool, first_model)
         return _work_out_order(log, request, models, data, None).order.advice
 
-    if not is_campaign(folder):
-        folders.prepare_folder(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
-    with open_campaign(folder, to_change=True) as transaction:
+    with folders.removed_if_left_empty(folder), ExitStack() as stack:
+        if not is_campaign(folder):
+            folders.prepare_folder(
+                folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict"
+            )
+        transaction = stack.enter_context(open_campaign(folder, to_change=True))
         earlier = transaction.stored_log
-        if earlier and (earlier.rounds or earlier.deliveries):
+        if earlier and (earlier.rounds or earlier.accepted or earlier.waiting):
             _check_same_pilot(earlier, folder, data, reading)
             log = earlier
             changeable = ("exclude", *MACHINE_OPTIONS)
@@ -234,8 +238,8 @@ def _advise_campaign(
         apply_options(log, folder, reading, pool)
         options: dict[str, Any] = {}
         if last := log.latest_order:
-            models = models or last.models
-            options = last.options.model_dump(exclude_defaults=True)
+            models = models or [locate_encoder(path, folder) for path in last.models]
+            options = log.order_options.model_dump(exclude_defaults=True)
         if "focus" in given:
             options.pop("metric", None)
         if pool is not None:
@@ -278,11 +282,10 @@ def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[s
     )
     if pilot.sorted().digest != log.pilot.sorted().digest:
         raise InputError(
-            f"{folder} has placed rounds for another pilot than this data. Pass new labels to "
-            f"`budgetsweep receive {folder}`, or choose a new folder. {how}"
+            f"{folder} has deliveries or rounds for another pilot than this data. Pass new labels "
+            f"to `budgetsweep receive {folder}`, or choose a new folder. {how}"
         )
-    if log.deliveries:
-        missing = log.received_labels().total() - log.pilot.labels_by_id.total()
+    if missing := log.received_labels(with_excluded=True).total() - log.pilot.labels_by_id.total():
         raise InputError(
             f"{folder} holds {missing:,} labels that this data lacks, and its money is partly "
             f"spent. {how}"
@@ -410,12 +413,20 @@ def _store_order(
         folder: The campaign's folder, whose earlier files are replaced.
         answer: The order, and any corrected machine labels, which are written to machine.csv.
     """
+    waiting = Spending(log).outstanding_cost
+    if waiting > answer.order.advice.budget + 1e-9:
+        money = answer.order.options.format_money
+        raise InputError(
+            f"Labels for {money(waiting)} are ordered and have not come, and a new order pays for "
+            f"those first, so {money(answer.order.advice.budget)} is not enough. Raise --budget, "
+            "or wait for them. A round that was never sent out can be made smaller with --redo."
+        )
     if log.spent:
         logger.warning(
             "Rounds for %s have been placed. This budget is on top of the %s of that which was "
             "delivered, and pays for the rest.",
             f"{log.spent:,.2f}",
-            f"{log.spent - Spending(log).outstanding_cost:,.2f}",
+            f"{log.spent - waiting:,.2f}",
         )
     log.add_order(answer.order)
     transaction.commit(log)

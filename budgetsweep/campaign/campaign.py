@@ -1,5 +1,6 @@
 """`Campaign` is the folder of `advise -o`, with a method for each command."""
 
+import logging
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -13,9 +14,14 @@ from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
 from budgetsweep.campaign.advising import advise
 from budgetsweep.campaign.entries import ExportRecord, Review
 from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
-from budgetsweep.campaign.opening import campaign_probe, offer_pool, order_checkpoint
+from budgetsweep.campaign.opening import (
+    campaign_probe,
+    locate_encoder,
+    offer_pool,
+    order_checkpoint,
+)
 from budgetsweep.campaign.receipt import expected_score, make_receipt, order_request
-from budgetsweep.campaign.receiving import ReceiveResult, receive
+from budgetsweep.campaign.receiving import ReceiveResult, chosen_mode, receive, undo_delivery
 from budgetsweep.campaign.reviewing import doubtful_labels
 from budgetsweep.campaign.rounds import RoundList, next_round
 from budgetsweep.campaign.spending import Spending
@@ -34,6 +40,8 @@ from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
 from budgetsweep.readers.source import DataSource
 from budgetsweep.spreadsheet import write_table
+
+logger = logging.getLogger(__name__)
 
 Place = str | os.PathLike[str]
 
@@ -102,25 +110,42 @@ class Campaign:
         """
         return next_round(self.folder, budget, **options)
 
-    def receive(self, *files: Any, accept: bool = False, **reading: Any) -> ReceiveResult:
-        """Check the labels that came back, and take in the deliveries that pass.
-
-        A delivery is one file or table of labels. One that fails a check is held: it is stored, but
-        its labels do not count. That is reported in the result, and raises no error.
+    def receive(
+        self,
+        *files: Any,
+        accept: bool = False,
+        add: bool = False,
+        replace: bool = False,
+        undo: bool | int = False,
+        **reading: Any,
+    ) -> ReceiveResult:
+        """Check the labels that came back and take in those that pass, or take a delivery back.
 
         Args:
-            *files: Paths or DataFrames. Without any, the held deliveries are taken if `accept` is
-                set, and otherwise the answers in Label Studio.
+            *files: Paths or DataFrames, or the numbers of held deliveries. Without any, `accept`
+                takes the one that is held, `exclude` and `classes` change the campaign, and
+                otherwise the answers are fetched from Label Studio.
             accept: Whether to take a delivery in even if it fails a check.
+            add: Says that labels without names are further answers on their items.
+            replace: Says that they take the place of those that their items have in this round.
+            undo: The number of a delivery to take back, or True for the last.
             **reading: Reading options, which are added to those of the pilot.
 
         Returns:
-            What was taken in or held, and why.
+            What was taken in, held or taken back, and why.
+
+        Raises:
+            InputError: If a file cannot be read, or could be either new or sent again. The message
+                then shows what `add` and `replace` would each do.
         """
         sources: list[Any] = []
         for entry in files:
             sources += entry if isinstance(entry, list | tuple) else [entry]
-        return receive(self.folder, sources, accept, reading)
+        if undo is not False and undo is not None:
+            if sources or accept or add or replace or reading:
+                raise InputError("--undo takes a delivery's number, and no file or other option.")
+            return undo_delivery(self.folder, None if undo is True else undo)
+        return receive(self.folder, sources, accept, chosen_mode(add, replace), reading)
 
     def status(self) -> Receipt:
         """Work out where the money is and what the labels gained, and write that as report.html.
@@ -136,7 +161,12 @@ class Campaign:
         log = read_log(self.folder)
         receipt = make_receipt(log)
         advice = log.latest_order.advice if log.latest_order else None
-        folders.write_files(self.folder, {PAGE_FILE: render_receipt_page(receipt, advice)})
+        try:
+            folders.write_files(self.folder, {PAGE_FILE: render_receipt_page(receipt, advice)})
+        except InputError:
+            logger.warning(
+                "%s cannot be written, so its %s is not up to date.", self.folder, PAGE_FILE
+            )
         return receipt
 
     def export(
@@ -210,10 +240,9 @@ class Campaign:
         with open_campaign(self.folder, to_change=True) as transaction:
             log = transaction.log
             table = doubtful_labels(campaign_probe(log, log.labelled()))
-            reviewed = [item for review in log.reviews for item in review.corrected]
-            table = table[~table.id.isin(reviewed)]
+            table = table[~table.id.isin(list(log.replay.corrections))]
             answers = map(int, table.pop("answer"))
-            log.reviews.append(Review(dict(zip(table.id, answers, strict=True))))
+            log.reviews.append(Review(dict(zip(table.id, answers, strict=True)), list(log.classes)))
             transaction.commit(log)
         if output is not None:
             with folders.write_new_file(Path(output)) as partial:
@@ -244,7 +273,11 @@ class Campaign:
         options |= {"gpu": has_gpu(), "budgets": [left] if left >= request.label_cost else []}
         if checkpoint := order_checkpoint(log):
             order = log.orders[-1]
-            options["model"] = order.model_path, order.advice.layer, checkpoint.width
+            options["model"] = (
+                locate_encoder(order.model_path or "", self.folder),
+                order.advice.layer,
+                checkpoint.width,
+            )
         source = DataSource(path=os.fspath(self.folder))
         write_starter(log.labelled(), source, Path(output), force, **options | purchase)
         return Path(output)

@@ -1,7 +1,8 @@
 """A campaign's log is made of these entries. Their fields are stored, under these names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import digest
@@ -10,6 +11,7 @@ from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import Delivery, Label
 
 Reason = Literal["random", "chosen", "test"]
+Mode = Literal["add", "replace", "as listed"] | None
 
 
 @dataclass(frozen=True)
@@ -112,49 +114,99 @@ class StoredOrder:
     takeovers: list[Takeover] = field(default_factory=list)
 
 
+class Correction(NamedTuple):
+    """A review's verdict on one item, with answers encoded as in `Label`.
+
+    Attributes:
+        wrong: The answer that was put in doubt.
+        right: The answer that takes its place.
+    """
+
+    wrong: int
+    right: int
+
+
+@dataclass(frozen=True)
+class ClassChange:
+    """A change of a campaign's classes or tags.
+
+    Attributes:
+        classes: Their names from now on, in order.
+        moved: For each former one that is not among them, the one that it becomes.
+    """
+
+    classes: list[str]
+    moved: dict[str, str]
+
+    def new_numbers(self, old_classes: Sequence[str]) -> list[int]:
+        """Follow the former classes to their places.
+
+        Args:
+            old_classes: The names before the change.
+
+        Returns:
+            For each of them, its position in `classes`.
+        """
+        return [self.classes.index(self.moved.get(name, name)) for name in old_classes]
+
+
 @dataclass(frozen=True)
 class StoredDelivery:
-    """A delivery that was taken in.
+    """A file that `receive` was given, whole, with what it was told to do with it.
+
+    Options that came without a file are an entry of this kind too, which has no labels. Nothing of
+    an entry counts unless its state is "accepted".
 
     Attributes:
-        delivery: Its labels, without those that the campaign had already.
-        digest: A hash of all the labels that the file held.
-        rounds: How many rounds had been placed when it came.
-        replaced: Earlier labels that it corrects, which no longer count.
+        delivery: Its labels.
+        classes: The classes or tags that its answers are numbered by.
+        rounds: How many rounds the log had when it came, withdrawn ones included.
+        state: "accepted", "held", "undone", or "received again" for a held one that a later entry
+            stands for.
+        mode: "add" or "replace" if the user said how its labels stand to nameless earlier ones.
+            With "as listed", all of them are added and `replaced` are removed, which is how
+            earlier releases stored a delivery.
+        replaced: The earlier labels that an entry with that last mode removes.
+        reasons: The checks that it failed, as sentences.
+        supersedes: The positions of the held deliveries of which it is another version.
+        corrections: If it answers a list of `review`, the correction for each item's id.
+        label_map: Words that later deliveries may use too, with the class that each one means.
+        excluded: The hashed names of annotators whose labels no longer count.
+        class_change: How it changes the classes, if it does.
+        placed_round: The position of the round that was added because it answers a withdrawn one.
     """
 
     delivery: Delivery
-    digest: str
+    classes: list[str]
     rounds: int
+    state: Literal["accepted", "held", "undone", "received again"] = "accepted"
+    mode: Mode = None
     replaced: list[Label] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    supersedes: list[int] = field(default_factory=list)
+    corrections: dict[str, Correction] = field(default_factory=dict)
+    label_map: dict[str, str | None] = field(default_factory=dict)
+    excluded: list[str] = field(default_factory=list)
+    class_change: ClassChange | None = None
+    placed_round: int | None = None
 
-
-@dataclass(frozen=True)
-class HeldDelivery:
-    """A delivery that failed a check. None of its labels count.
-
-    Attributes:
-        delivery: All of its labels.
-        reasons: Why it was held, as sentences.
-        is_settled: Whether it has since been accepted, or replaced by another file.
-    """
-
-    delivery: Delivery
-    reasons: list[str]
-    is_settled: bool = False
+    @property
+    def changes_classes(self) -> bool:
+        """Whether its class change is in force. An undone entry keeps one that others rely on."""
+        return self.class_change is not None and self.state in ("accepted", "undone")
 
 
 @dataclass(frozen=True)
 class Review:
-    """A list of doubtful labels, and the answers that came back. Answers are as in `Label`.
+    """A list of doubtful labels that `review` gave out. Corrections come back as a delivery.
 
     Attributes:
-        doubted: For each listed item's id, the answer that was put in doubt.
-        corrected: For each reviewed item's id, the right answer.
+        doubted: For each listed item's id, the answer that was put in doubt, as in `Label`.
+        classes: The classes or tags that those answers are numbered by.
     """
 
     doubted: dict[str, int]
-    corrected: dict[str, int] = field(default_factory=dict)
+    classes: list[str]
 
 
 @dataclass(frozen=True)

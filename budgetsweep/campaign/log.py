@@ -1,15 +1,19 @@
 """The log holds all that a campaign knows. Its labels and money are derived from the entries."""
 
+import operator
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from budgetsweep.campaign.entries import (
+    ClassChange,
+    Correction,
     ExportRecord,
-    HeldDelivery,
     OrderedItem,
     Review,
     Round,
@@ -18,10 +22,13 @@ from budgetsweep.campaign.entries import (
     Takeover,
     purchase_digest,
 )
+from budgetsweep.campaign.replay import Effect, Replay
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.data.pools import join_pool
+from budgetsweep.data.spelling import fold, hashed_name
 from budgetsweep.hashing import digest
+from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import Label, build_label_table, delivery_from_annotations
 from budgetsweep.readers.matching import ItemFinder
 from budgetsweep.scoring.wording import format_count
@@ -39,13 +46,13 @@ class CampaignLog:
         pool: The other items, which include all that were ordered.
         has_pool: Whether the user gave a pool, so that those are all the items there are.
         reading: The options that the pilot was read with, which deliveries are read with too.
-        excluded: The hashed names of the annotators whose labels do not count.
+        excluded: The hashed names of the annotators who were left out from the start.
         orders: Every order. The last one is followed.
         rounds: Every round, withdrawn ones included.
-        deliveries: The deliveries that were taken in.
-        held: The deliveries that failed a check.
-        reviews: The lists of `review`, with their corrections.
+        deliveries: Every delivery, held and undone ones included.
+        reviews: The lists that `review` gave out.
         exports: What the exports measured.
+        folder: Where the campaign lies now, if anywhere. It is not stored.
     """
 
     pilot: Annotations
@@ -56,9 +63,10 @@ class CampaignLog:
     orders: list[StoredOrder] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     deliveries: list[StoredDelivery] = field(default_factory=list)
-    held: list[HeldDelivery] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     exports: list[ExportRecord] = field(default_factory=list)
+    folder: Path | None = field(default=None, metadata={"stored": False})
+    _replayed: tuple[list[Any], Replay] | None = field(default=None, metadata={"stored": False})
 
     # Orders and rounds
 
@@ -66,6 +74,14 @@ class CampaignLog:
     def latest_order(self) -> StoredOrder | None:
         """The last answer of `advise` that was stored, or None, as it may be after `migrate`."""
         return self.orders[-1] if self.orders else None
+
+    @property
+    def order_options(self) -> OrderRequest:
+        """The latest order's options, with its focus class's present name, or else the defaults."""
+        if not (order := self.latest_order):
+            return OrderRequest()
+        focus = order.options.focus and self.current_class_name(order.options.focus)
+        return order.options.model_copy(update={"focus": focus})
 
     @property
     def active_rounds(self) -> list[Round]:
@@ -133,27 +149,77 @@ class CampaignLog:
 
     # What has come
 
-    def received_labels(self) -> Counter[str]:
-        """Count people's labels on each item, in the pilot and in the deliveries taken in.
+    @property
+    def replay(self) -> Replay:
+        """The labels that the accepted deliveries leave. It is worked out again after a change."""
+        inputs = [self.pilot, *self.rounds, *self.deliveries]
+        if self._replayed:
+            earlier_inputs, replay = self._replayed
+            if len(earlier_inputs) == len(inputs) and all(
+                map(operator.is_, earlier_inputs, inputs)
+            ):
+                return replay
+        self._replayed = inputs, Replay(self.pilot, self.rounds, self.deliveries)
+        return self._replayed[1]
+
+    @property
+    def last_effect(self) -> Effect:
+        """What the last delivery, which must be accepted, did to the labels before it."""
+        return self.replay.effects[len(self.deliveries) - 1]
+
+    def with_entry(self, entry: StoredDelivery) -> "CampaignLog":
+        """Try a delivery out.
+
+        Args:
+            entry: A delivery that is not in the log.
 
         Returns:
-            The counts by item id. Excluded annotators' labels are included, and labels that a later
-            delivery replaced are not.
+            A copy of the log that ends with it. This log is not changed.
         """
-        received = self.pilot.labels_by_id.copy()
-        for stored in self.deliveries:
-            received.update(label.item for label in stored.delivery.labels)
-            received.subtract(label.item for label in stored.replaced)
+        return replace(self, deliveries=[*self.deliveries, entry])
+
+    @property
+    def accepted(self) -> list[StoredDelivery]:
+        """The deliveries that count."""
+        return [stored for stored in self.deliveries if stored.state == "accepted"]
+
+    @property
+    def all_excluded(self) -> set[str]:
+        """The hashed names of all annotators whose labels do not count."""
+        return {*self.excluded, *(name for stored in self.accepted for name in stored.excluded)}
+
+    def received_labels(self, with_excluded: bool = False) -> Counter[str]:
+        """Count the labels that each item has, for setting against what was ordered.
+
+        The pilot's all count, since nobody is waiting for them, whoever gave them.
+
+        Args:
+            with_excluded: Whether delivered labels of excluded annotators count too.
+
+        Returns:
+            The number of labels by item id.
+        """
+        if not self.deliveries:
+            return self.pilot.labels_by_id.copy()
+        received = Counter(label.item for label in self.replay.labels())
+        if (excluded := self.all_excluded) and not with_excluded:
+            delivered = list(self.replay.delivered_labels())
+            names = {label.annotator for label in delivered} - {""}
+            left_out = {name for name in names if hashed_name(name) in excluded}
+            received -= Counter(label.item for label in delivered if label.annotator in left_out)
         return received
 
     def outstanding(self) -> Counter[str]:
-        """Count the labels that rounds have ordered and that have not come.
+        """Return the number of labels that were ordered and have not come, by item id."""
+        return self._expected_labels() - self.received_labels()
 
-        Returns:
-            The counts by item id, for the items that still lack any. Withdrawn rounds do not count.
-        """
-        expected = {item.id: item.labels_before + item.labels for item in self.ordered_items}
-        return Counter(expected) - self.received_labels()
+    def surplus(self) -> Counter[str]:
+        """Return the number of labels that have come and were never ordered, by item id."""
+        return self.received_labels() - (self._expected_labels() | self.pilot.labels_by_id)
+
+    def _expected_labels(self) -> Counter[str]:
+        """Return, by id, the labels that each ordered item has once all rounds are delivered."""
+        return Counter({item.id: item.labels_before + item.labels for item in self.ordered_items})
 
     def has_labels_for(self, placed: Round) -> bool:
         """Say whether any of a round's labels have come.
@@ -168,44 +234,115 @@ class CampaignLog:
         return any(item.labels_delivered(received[item.id]) for item in placed.items)
 
     @property
-    def unsettled(self) -> list[HeldDelivery]:
-        """The files of labels that failed a check, and have not been replaced or accepted since."""
-        return [held for held in self.held if not held.is_settled]
+    def waiting(self) -> list[int]:
+        """The positions of the held deliveries for which no other version has come."""
+        superseded = {
+            position
+            for stored in self.deliveries
+            if stored.state != "undone"
+            for position in stored.supersedes
+        }
+        held = (n for n, stored in enumerate(self.deliveries) if stored.state == "held")
+        return [position for position in held if position not in superseded]
+
+    # The classes
+
+    @property
+    def class_changes(self) -> list[ClassChange]:
+        """The changes of the classes or tags that are in force, in order."""
+        changes = (stored.class_change for stored in self.deliveries if stored.changes_classes)
+        return [change for change in changes if change]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names that the classes or tags have now."""
+        changes = self.class_changes
+        return tuple(changes[-1].classes) if changes else self.pilot.outcomes
+
+    def current_class_name(self, name: str, pending: ClassChange | None = None) -> str:
+        """Follow a class through its renamings.
+
+        Args:
+            name: A name that it has had.
+            pending: A further change, which is not in the log yet.
+
+        Returns:
+            Its latest name. A name that is a class now, or never was one, stays as it is.
+        """
+        if name in (pending.classes if pending else self.classes):
+            return name
+        for change in filter(None, (*self.class_changes, pending)):
+            name = {fold(old): new for old, new in change.moved.items()}.get(fold(name), name)
+        return name
+
+    @property
+    def label_map(self) -> dict[str, str | None]:
+        """The words that deliveries may use, with the class that each means or None to drop it."""
+        return self.label_map_after(None)
+
+    def label_map_after(self, pending: ClassChange | None) -> dict[str, str | None]:
+        """Gather the label maps of the pilot and the accepted deliveries, and the former classes.
+
+        Args:
+            pending: A change of the classes that is not in the log yet, if there is one.
+
+        Returns:
+            For each word, the present name of the class that it means, or None to drop it.
+        """
+        words: dict[str, str | None] = dict(self.reading.get("label_map", {}))
+        later_words: dict[str, str | None] = {}
+        for change in filter(None, (*self.class_changes, pending)):
+            later_words |= change.moved
+        for stored in self.accepted:
+            later_words |= stored.label_map
+        class_keys = set(map(fold, pending.classes if pending else self.classes))
+        words |= {word: name for word, name in later_words.items() if fold(word) not in class_keys}
+        return {
+            word: name and self.current_class_name(name, pending) for word, name in words.items()
+        }
 
     # Items and labels
 
     @property
+    def current_pilot(self) -> Annotations:
+        """The pilot's own labels, under the classes that the campaign has now."""
+        return reduce(with_classes, self.class_changes, self.pilot)
+
+    @property
     def items(self) -> Annotations:
-        """All items: the pilot with its labels, then the pool, without any delivered label."""
-        return self.pilot.followed_by(self.pool) if self.pool else self.pilot
+        """The pilot followed by the pool, with the pilot's labels alone and the present classes."""
+        items = self.pilot.followed_by(self.pool) if self.pool else self.pilot
+        return reduce(with_classes, self.class_changes, items)
 
     @property
     def finder(self) -> ItemFinder:
         """A new index that matches a delivered file's rows to `items`, preferring ordered items."""
         return ItemFinder(self.items, (item.id for placed in self.rounds for item in placed.items))
 
-    def labelled(self, excluded: Sequence[str] | None = None) -> Annotations:
+    def all_labels(self) -> Annotations:
+        """Return the items that have labels, with excluded annotators' and without corrections."""
+        data = self.items
+        if self.deliveries:
+            data = data.with_human_labels(build_label_table(list(self.replay.labels()), data))
+        return data.take(np.flatnonzero(data.counts.any(axis=1))) if self.pool else data
+
+    def labelled(self) -> Annotations:
         """Gather the labels that count: the pilot's and the deliveries', with reviews applied.
 
-        A review's corrections replace the labels that it doubted. The log is not changed.
-
-        Args:
-            excluded: The annotators to leave out, or None for those that the campaign excludes.
-
         Returns:
-            The items that have such a label. If rounds were placed, the dataset also says how each
-            item was picked (`drawn`), and has notes on their cost.
+            The items that have such a label, with notes on the rounds.
+
+        Raises:
+            InputError: If the excluded annotators gave every label.
         """
-        data = self._with_deliveries()
-        if self.pool:
-            data = data.take(np.flatnonzero(data.counts.any(axis=1)))
+        data = self.all_labels()
         if self.active_rounds:
             data = replace(data, drawn=self._drawn(data.ids))
             data = data.with_notes(*self._notes_on_rounds(data))
-        excluded = self.excluded if excluded is None else excluded
-        # Once there is an order, names may be excluded ahead of the deliveries that bring them.
-        if excluded and (data.names_annotators or not self.orders):
-            data = without_annotators(data, excluded)
+        # Someone may be excluded whose only delivery has since been undone.
+        people = {hashed_name(person.name) for person in data.labels.by_people.annotators}
+        if excluded := self.all_excluded & people:
+            data = without_annotators(data, sorted(excluded))
         return self._with_corrections(data)
 
     def unlabelled(self, labelled: Annotations) -> Annotations | None:
@@ -221,6 +358,7 @@ class CampaignLog:
             return None
         owned = labelled.labels_by_id
         pool = self.pool.take([row for row, name in enumerate(self.pool.ids) if name not in owned])
+        pool = reduce(with_classes, self.class_changes, pool)
         return replace(pool, drawn=self._drawn(pool.ids) if self.active_rounds else None)
 
     def replace_pool(self, pool: Annotations) -> None:
@@ -286,58 +424,46 @@ class CampaignLog:
             notes.append(f"{missing:,} ordered labels have not come yet.")
         return notes
 
-    def _with_deliveries(self) -> Annotations:
-        """Return the pilot and the pool with all labels that were taken in and not replaced since.
-
-        Excluded annotators are still in it, and reviews are not applied. The log is not changed.
-        """
-        if not self.deliveries:
-            return self.items
-        labels = Counter(delivery_from_annotations(self.pilot, self.pilot).labels)
-        for stored in self.deliveries:
-            labels.update(stored.delivery.labels)
-            labels.subtract(stored.replaced)
-        items = self.items
-        return items.with_human_labels(build_label_table(list(labels.elements()), items))
-
     def _with_corrections(self, data: Annotations) -> Annotations:
-        """Apply the corrections that came back for the lists of `review`, oldest first.
-
-        Args:
-            data: The labelled items. It is not changed.
-
-        Returns:
-            A copy with the corrected labels, which keeps the first answers as `original_answers`
-            for scoring. It is `data` itself if no review has corrections.
-        """
-        if not any(review.corrected for review in self.reviews):
+        """Return the data with the reviews' corrections, and its first answers kept for scoring."""
+        corrections = self.replay.corrections if self.deliveries else {}
+        if not corrections:
             return data
         original = delivery_from_annotations(data, data).labels
-        labels = original
-        for review in self.reviews:
-            labels = [_reviewed(label, review, bool(data.tags)) for label in labels]
+        labels = [_corrected(label, corrections.get(label.item), data) for label in original]
         first_answers = build_label_table(original, data).answers
         table = replace(build_label_table(labels, data), original_answers=first_answers)
         return data.with_human_labels(table)
 
 
-def _reviewed(label: Label, review: Review, has_tags: bool) -> Label:
-    """Apply a review's correction of an item to one label on that item.
+def with_classes(data: Annotations, change: ClassChange | None) -> Annotations:
+    """Apply a change of classes or tags to a dataset.
 
     Args:
-        label: One annotator's answer.
-        review: For each item, the answer that was doubted and the one that a person found right.
-        has_tags: Whether the task is multi-label, so that an answer has a bit for each tag.
+        data: A dataset with the classes from before the change.
+        change: The change. With None, the data stays as it is.
 
     Returns:
-        The label with the right answer if it gave the doubted one. With tags, only those that the
-        review changed are set or cleared, whatever the label gave. Otherwise, and for an item that
-        was not reviewed, it is the label as it was.
+        The dataset with the new names, and with people's and machines' answers numbered by them.
     """
-    if label.item not in review.corrected:
+    if change is None:
+        return data
+    if data.tags:
+        return replace(data, tags=tuple(change.classes))
+    numbers = np.array(change.new_numbers(data.classes), dtype=np.int16)
+    labels = replace(data.labels, answers=numbers[data.labels.answers])
+    return replace(data, classes=tuple(change.classes), labels=labels)
+
+
+def _corrected(label: Label, correction: Correction | None, data: Annotations) -> Label:
+    """Return a label as its item's correction, if any, leaves it.
+
+    A class changes if it is the wrong one. With tags, those that the correction changed are set.
+    """
+    if correction is None:
         return label
-    wrong, right = review.doubted[label.item], review.corrected[label.item]
-    if has_tags:
+    wrong, right = correction
+    if data.tags:
         changed_tags = wrong ^ right
         return label._replace(answer=label.answer & ~changed_tags | right & changed_tags)
     return label._replace(answer=right) if label.answer == wrong else label

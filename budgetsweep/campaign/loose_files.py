@@ -4,7 +4,6 @@ import json
 import logging
 import os
 from collections import Counter
-from copy import deepcopy
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -15,24 +14,30 @@ import numpy as np
 from budgetsweep import folders
 from budgetsweep.campaign.advising import TEXT_MARKS, text_marks, write_order_files
 from budgetsweep.campaign.campaign import Campaign
-from budgetsweep.campaign.entries import OrderedItem, StoredOrder, purchase_digest
+from budgetsweep.campaign.changes import new_exclusions
+from budgetsweep.campaign.entries import (
+    Mode,
+    OrderedItem,
+    StoredDelivery,
+    StoredOrder,
+    purchase_digest,
+)
 from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.migrations import assign_payers, round_from_ledger, unordered_labels
 from budgetsweep.campaign.opening import new_log, offer_pool, without_machine
-from budgetsweep.campaign.receiving import take_in
+from budgetsweep.campaign.receiving import chosen_mode, new_entry
+from budgetsweep.campaign.reconciling import take_in
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.campaign.storage import open_campaign, read_log
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import unlabelled_items
-from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import DeliveryHeld, InputError
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import (
     Delivery,
-    Label,
     delivery_from_annotations,
     delivery_options,
     read_delivery,
@@ -57,6 +62,8 @@ def migrate(
     pool: Any = None,
     order: Advice | Place | None = None,
     ledger: Place | None = None,
+    add: bool = False,
+    replace: bool = False,
     **reading: Any,
 ) -> Campaign:
     """Turn loose files, their ledger and their order into a campaign.
@@ -71,6 +78,8 @@ def migrate(
         pool: The unlabelled items.
         order: The order that the rounds spent: its folder, its JSON file, or an `Advice`.
         ledger: The ledger, if it does not lie beside the data.
+        add: Says that deliveries without names which overlap are further answers.
+        replace: Says that the later ones take the earlier ones' place.
         **reading: The options that the files were read with. `accept=True` takes in a delivery
             that fails a check.
 
@@ -95,22 +104,18 @@ def migrate(
         reading["ledger"] = ledger
     lines = _read_ledger_lines(data, build_data_source(data, reading))
     earlier, advice = _read_order(order, folder)
-    is_new = not folder.exists()
-    if earlier != folder:
-        _check_folder_is_free(folder, advice)
-    try:
+    mode = chosen_mode(add, replace)
+    with folders.removed_if_left_empty(folder):
+        if earlier != folder:
+            _check_folder_is_free(folder, advice)
         with open_campaign(folder, to_change=True) as transaction:
             base = None
             if earlier:
-                base = transaction.log if earlier == folder else deepcopy(read_log(earlier))
+                base = transaction.log if earlier == folder else read_log(earlier)
             elif transaction.stored_log:
                 raise InputError(f"Another command has just made {folder} a campaign.")
-            log = _migrated_log(data, reading, pool, lines, base, advice)
+            log = _migrated_log(data, reading, pool, lines, base, advice, mode)
             transaction.commit(log)
-    except BaseException:
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
-        raise
     if log.latest_order:
         write_order_files(folder, log.latest_order.advice)
     _log_outcome(log, folder, lines)
@@ -199,6 +204,7 @@ def _migrated_log(
     lines: list[LedgerLine],
     base: CampaignLog | None,
     advice: Advice | None,
+    mode: Mode,
 ) -> CampaignLog:
     """Build a campaign's log from an earlier release's files. Nothing is saved.
 
@@ -210,6 +216,7 @@ def _migrated_log(
         base: The log of the campaign that held the order, or None. If given, it is changed: it gets
             the rounds and labels that it lacks, and is returned.
         advice: The order that the rounds spent, if it was not in a campaign, or None.
+        mode: "add" or "replace", for deliveries without names that overlap.
 
     Returns:
         The log, with its rounds, deliveries and order, and with each round's payer.
@@ -230,18 +237,26 @@ def _migrated_log(
             data, without_machine(spec), known_lines + new_lines
         )
 
-    log = base or new_log(owned, spec)
+    log = base or new_log(owned, spec.model_copy(update={"exclude": []}))
     order_digests = _add_rounds(log, new_lines)
     offer_pool(log, pool, reading | {"ledger": None})
     if base:
-        log.excluded = list(map(hashed_name, spec.exclude)) or log.excluded
-        deliveries = _labels_beyond(log, owned)
+        entries = [new_entry(log, delivery, "as listed") for delivery in _labels_beyond(log, owned)]
     else:
         _refuse_doubled_round(log)
-        deliveries = []
+        entries = []
     options = delivery_options(spec)
-    deliveries += [read_delivery(table, options, log.items, log.finder) for table in tables]
-    _take_in_all(log, deliveries, spec.accept)
+    known = Counter(label for stored in log.accepted for label in stored.delivery.labels)
+    for table in tables:
+        delivery = read_delivery(table, options, log.items, log.finder)
+        if not (delivery.labels and Counter(delivery.labels) <= known):
+            entries.append(new_entry(log, delivery, mode))
+    arriving = {label.annotator for entry in entries for label in entry.delivery.labels} - {""}
+    named = [name for name in spec.exclude if name != "flagged"]
+    log.excluded = log.excluded + new_exclusions(log, named, arriving)
+    _take_in_all(log, entries, spec.accept)
+    if "flagged" in spec.exclude:
+        log.excluded = log.excluded + new_exclusions(log, ["flagged"])
     labelled = log.labelled()
     if advice:
         _check_order_fits(advice, log, labelled)
@@ -346,16 +361,17 @@ def _labels_beyond(log: CampaignLog, owned: Annotations) -> list[Delivery]:
     """
     everything = delivery_from_annotations(owned, log.items, log.finder)
     known = Counter(delivery_from_annotations(log.pilot, log.pilot).labels)
-    known.update(label for stored in log.deliveries for label in stored.delivery.labels)
+    known.update(label for stored in log.accepted for label in stored.delivery.labels)
     # Joined files may have lost the annotators' names, so only further answers count as new.
     surplus = Counter((label.item, label.answer) for label in everything.labels)
     surplus -= Counter((label.item, label.answer) for label in known.elements())
-    new = Counter[Label]()
-    for label in (Counter(everything.labels) - known).elements():
-        if surplus[label.item, label.answer] > 0:
+    unknown, new = Counter(everything.labels) - known, []
+    for position, label in enumerate(everything.labels):
+        if unknown[label] > 0 and surplus[label.item, label.answer] > 0:
+            unknown[label] -= 1
             surplus[label.item, label.answer] -= 1
-            new[label] += 1
-    delivery = everything.keep_only(new)
+            new.append(position)
+    delivery = everything.select(new)
 
     is_foreign = delivery.labels and not log.pilot.labels_by_id.keys() & set(owned.ids)
     if is_foreign or len(delivery.unmatched) > owned.counts.sum() / 2:
@@ -388,14 +404,14 @@ def _refuse_doubled_round(log: CampaignLog) -> None:
             )
 
 
-def _take_in_all(log: CampaignLog, deliveries: list[Delivery], accept: bool) -> None:
+def _take_in_all(log: CampaignLog, entries: list[StoredDelivery], accept: bool) -> None:
     """Check files of labels as `receive` does, and add them to the log in turn.
 
     Their notes are logged, apart from those on missing labels.
 
     Args:
         log: The campaign's log. It is changed, also if this raises.
-        deliveries: The labels of each file.
+        entries: The labels of each file.
         accept: Whether to take a file in even if it fails a check.
 
     Raises:
@@ -403,19 +419,20 @@ def _take_in_all(log: CampaignLog, deliveries: list[Delivery], accept: bool) -> 
         DeliveryHeld: If one fails a check, and `accept` is not set.
     """
     file_with_labels: dict[frozenset[Any], str] = {}
-    for delivery in deliveries:
+    for entry in entries:
+        delivery = entry.delivery
         content = frozenset(Counter(delivery.labels).items())
-        if content and content in file_with_labels:
+        if content and content in file_with_labels and entry.mode != "add":
             raise InputError(
                 f"{delivery.name} holds the same labels as {file_with_labels[content]}. Pass each "
                 "delivery once."
             )
         file_with_labels[content] = delivery.name
-        changes = take_in(log, delivery, accept)
-        if changes.reasons and not accept:
+        outcome = take_in(log, entry, accept)
+        if outcome.is_held:
             advice = "Nothing was migrated. Correct the file, leave it out, or add --accept."
-            raise DeliveryHeld("\n".join([*changes.reasons, advice]))
-        for note in changes.notes:
+            raise DeliveryHeld("\n".join([*outcome.reasons, advice]))
+        for note in outcome.notes:
             if ": Missing: " not in note:  # The next file may have them.
                 logger.info("%s", note)
 
@@ -444,7 +461,7 @@ def _check_order_fits(advice: Advice, log: CampaignLog, data: Annotations) -> No
                 "reading options as to `advise`, such as --bins or --label-map."
             )
     owned_then = advice.owned_labels + advice.excluded_labels
-    owned_now = log.received_labels().total()
+    owned_now = log.received_labels(with_excluded=True).total()
     if owned_then > owned_now:
         raise InputError(
             f"That order was made with {owned_then:,} labels, and {data.name} has {owned_now:,}. "
@@ -495,7 +512,7 @@ def _log_outcome(log: CampaignLog, folder: Path, lines: list[LedgerLine]) -> Non
     logger.info(
         "%s is now a campaign, with %s and %s for %s. Outstanding: %s. Left to order: %s.",
         folder,
-        format_count(log.received_labels().total(), "label"),
+        format_count(log.received_labels(with_excluded=True).total(), "label"),
         format_count(log.last_round_number, "round"),
         format_order_money(log.spent, currency),
         format_count(log.outstanding().total(), "label"),

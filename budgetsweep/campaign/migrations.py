@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from budgetsweep.campaign.entries import (
+    Correction,
     ExportRecord,
-    HeldDelivery,
     OrderedItem,
     Review,
     Round,
@@ -25,11 +25,14 @@ from budgetsweep.campaign.entries import (
 )
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.annotations import Annotations, Reading
+from budgetsweep.data.exclusion import flagged_annotators
 from budgetsweep.data.labels import LabelTable, MachineLabels
+from budgetsweep.data.spelling import hashed_name
 from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import digest
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.request import OrderRequest
+from budgetsweep.readers.deliveries import Delivery, Label
 from budgetsweep.readers.ledgers import LedgerLine
 
 
@@ -62,9 +65,6 @@ def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
         reading={key: option for key, option in reading.items() if key != "exclude"},
         excluded=reading.get("exclude", []),
         orders=[_order_from_format_1(record) for record in entries("orders", dict)],
-        deliveries=entries("received", StoredDelivery),
-        held=entries("held", HeldDelivery),
-        reviews=entries("reviews", Review),
         exports=[
             ExportRecord(record["data"], record["over_probe"] and Estimate(**record["over_probe"]))
             for record in entries("exports", dict)
@@ -75,8 +75,53 @@ def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
         lines = TypeAdapter(list[LedgerLine]).validate_python(record.pop("entries"))
         log.rounds.append(replace(round_from_ledger(lines), **record))
         order_digests.append(lines[0].order)
+    _add_deliveries(log, entries("received", dict), entries("held", dict))
+    _add_reviews(log, entries("reviews", dict))
+    if "flagged" in log.excluded:
+        data = log.all_labels()
+        flagged = flagged_annotators(data) if data.names_annotators else []
+        named = [name for name in log.excluded if name != "flagged"]
+        log.excluded = named + [hashed_name(name) for name in flagged]
     assign_payers(log, dict(enumerate(order_digests)))
     return log
+
+
+def _add_deliveries(
+    log: CampaignLog, received: list[dict[str, Any]], held: list[dict[str, Any]]
+) -> None:
+    """Append format 1's accepted deliveries to the log, and then those that are still held.
+
+    An accepted one has only the labels that were new in it, and the number of the latest round.
+    """
+    classes, adapter = list(log.classes), TypeAdapter(Delivery)
+    for record in received:
+        rounds = sum(placed.number <= record["rounds"] for placed in log.rounds)
+        replaced = [Label(*label) for label in record["replaced"]]
+        delivery = adapter.validate_python(record["delivery"])
+        entry = StoredDelivery(delivery, classes, rounds, mode="as listed", replaced=replaced)
+        log.deliveries.append(entry)
+    for record in held:
+        if not record["is_settled"]:
+            delivery = adapter.validate_python(record["delivery"])
+            entry = StoredDelivery(delivery, classes, len(log.rounds), reasons=record["reasons"])
+            log.deliveries.append(replace(entry, state="held"))
+
+
+def _add_reviews(log: CampaignLog, records: list[dict[str, Any]]) -> None:
+    """Append format 1's lists of `review` to the log, and a delivery for each one's corrections."""
+    classes = list(log.classes)
+    for record in records:
+        doubted = record["doubted"]
+        log.reviews.append(Review(doubted, classes))
+        corrections = {
+            item: Correction(doubted[item], answer)
+            for item, answer in record["corrected"].items()
+            if answer != doubted[item]
+        }
+        if corrections:
+            delivery = Delivery("(review)", [], [], is_review=True)
+            entry = StoredDelivery(delivery, classes, len(log.rounds), corrections=corrections)
+            log.deliveries.append(entry)
 
 
 def round_from_ledger(lines: list[LedgerLine]) -> Round:
@@ -116,7 +161,7 @@ def assign_payers(log: CampaignLog, order_digests: dict[int, str]) -> None:
     for position, name in order_digests.items():
         log.rounds[position] = replace(log.rounds[position], paid_by=order_of_digest.get(name))
 
-    received, unordered = log.received_labels(), unordered_labels(log)
+    received, unordered = log.received_labels(with_excluded=True), unordered_labels(log)
     for number, order in enumerate(log.orders):
         counted = order.advice.owned_labels + order.advice.excluded_labels - unordered
         takeovers = list(order.takeovers)

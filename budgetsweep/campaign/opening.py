@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from budgetsweep.campaign.changes import new_exclusions, record_options
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.spelling import hashed_name
+from budgetsweep.data.exclusion import named_labels
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.probe import Probe, exportable_probe
@@ -22,6 +23,7 @@ from budgetsweep.readers.source import DataSource
 logger = logging.getLogger(__name__)
 
 _OPTIONS_OF_THE_FILES = {"path", "name", "ledger", "accept", "texts", "labels", "exclude"}
+_CLASS_OPTIONS = ("classes", "label_map")
 _OPTIONS_OF_A_POOL = (*MACHINE_OPTIONS, "delimiter", "encoding", "sheet", "header_row")
 
 
@@ -87,9 +89,11 @@ def new_log(pilot: Annotations, spec: DataSource) -> CampaignLog:
             "%s: %s items without a label are left out.", pilot.name, (~is_labelled).sum()
         )
         pilot = pilot.take(np.flatnonzero(is_labelled))
-    return CampaignLog(
-        pilot, reading=_lasting_options(spec), excluded=list(map(hashed_name, spec.exclude))
-    )
+    log = CampaignLog(pilot, reading=_lasting_options(spec))
+    if spec.exclude:
+        named_labels(pilot)  # This refuses a pilot that names nobody.
+        log.excluded = new_exclusions(log, spec.exclude)
+    return log
 
 
 def without_machine(spec: DataSource) -> DataSource:
@@ -126,15 +130,18 @@ def apply_options(log: CampaignLog, folder: Path, reading: dict[str, Any], pool:
         raise InputError(f"{folder} keeps its own rounds, so leave out --ledger.")
     options = _lasting_options(spec)
     for key, value in options.items():
-        if key not in _OPTIONS_OF_A_POOL and value != log.reading.get(key):
+        if key not in (*_OPTIONS_OF_A_POOL, *_CLASS_OPTIONS) and value != log.reading.get(key):
             raise InputError(
                 f"{folder} keeps its labels as they were read, so leave out "
                 f"--{key.replace('_', '-')}."
             )
     log.reading = log.reading | {key: options[key] for key in MACHINE_OPTIONS if key in options}
-    if spec.exclude:
-        log.excluded = list(map(hashed_name, spec.exclude))
-    offer_pool(log, pool, reading)
+    # The options that the pilot was read with may be given again, and then change nothing.
+    repeated = [key for key in _CLASS_OPTIONS if options.get(key) == log.reading.get(key)]
+    record_options(
+        log, build_data_source(folder, {k: reading[k] for k in reading.keys() - repeated})
+    )
+    offer_pool(log, pool, {k: reading[k] for k in reading.keys() - _CLASS_OPTIONS})
 
 
 def offer_pool(log: CampaignLog, pool: Any, reading: dict[str, Any]) -> None:
@@ -162,7 +169,36 @@ def order_checkpoint(log: CampaignLog) -> Checkpoint | None:
     order = log.latest_order
     if order is None or order.model_path is None:
         return None
-    return find_checkpoint(order.model_path, order.advice.model, order.model_revision)
+    path = locate_encoder(order.model_path, log.folder)
+    if Path(path).is_absolute() and not Path(path).exists():
+        raise InputError(
+            f"The campaign's encoder was in {path}, which is gone. Put that folder in the "
+            "campaign's folder or beside it, under the same name."
+        )
+    return find_checkpoint(path, order.advice.model, order.model_revision)
+
+
+def locate_encoder(path: str, campaign: Path | None) -> str:
+    """Find a local encoder that was moved along with its campaign.
+
+    Args:
+        path: The encoder as the campaign stored it: a Hub name, or a folder's absolute path.
+        campaign: The campaign's present folder, if it has one.
+
+    Returns:
+        The path itself, unless it is a folder that is gone. Then it is a model's folder with the
+        longest possible end of that path, inside the campaign or up to three levels above it.
+    """
+    stored = Path(path)
+    if campaign is None or not stored.is_absolute() or stored.exists():
+        return path
+    places = [campaign.resolve(), *campaign.resolve().parents[:3]]
+    for start in range(1, len(stored.parts)):
+        for place in places:
+            candidate = place.joinpath(*stored.parts[start:])
+            if (candidate / "config.json").is_file():
+                return str(candidate)
+    return path
 
 
 def campaign_probe(log: CampaignLog, data: Annotations, model: Any = None) -> Probe:

@@ -108,7 +108,6 @@ class RoundBuilder:
             )
         self._add_items(new_rows[:test_items], np.full(test_items, labels_each), "test")
         self._is_open[new_rows[:test_items]] = False
-        self._replace_lost_test_labels(budget)
         self._check_pool_is_large_enough()
 
     def add_order_lines(self, max_labels: float) -> None:
@@ -213,27 +212,6 @@ class RoundBuilder:
         """Return the rows that a mask selects, in this round's reproducible random order."""
         rows = np.flatnonzero(mask)
         return rows[np.argsort(self._sort_keys[rows])]
-
-    def _replace_lost_test_labels(self, budget: int | None) -> None:
-        """Add labels for earlier test items that now have fewer than were ordered for them.
-
-        That happens when an annotator is excluded. Items that still await labels are skipped. The
-        others are taken in random order, each in full, until the money or the budget runs out.
-
-        Args:
-            budget: The most labels that the whole round may have, or None for no limit.
-        """
-        ordered_labels = {
-            item.id: item.labels
-            for item in self._ordered_items
-            if item.reason == "test" and item.is_new
-        }
-        expected = np.array([ordered_labels.get(item_id, 0) for item_id in self.items.ids])
-        lost_labels = expected - self._labels_owned
-        rows = self._shuffled_rows((lost_labels > 0) & ~self._is_awaited)
-        max_labels = min(self._affordable_labels, (budget or math.inf) - self.labels_picked)
-        rows = rows[np.cumsum(lost_labels[rows]) <= max_labels]
-        self._add_items(rows, lost_labels[rows], "test")
 
     def _add_items(
         self, rows: np.ndarray, labels: np.ndarray, reason: Reason, line: int | None = None

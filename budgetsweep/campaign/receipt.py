@@ -5,6 +5,7 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
+from budgetsweep.campaign.history import list_deliveries
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.opening import campaign_probe
 from budgetsweep.campaign.spending import Spending
@@ -37,7 +38,7 @@ def order_request(log: CampaignLog) -> OrderRequest:
     """
     if not (order := log.latest_order):
         return OrderRequest.from_options(budget=_ANY_BUDGET)
-    return order.options.model_copy(update={"budget": order.advice.budget or _ANY_BUDGET})
+    return log.order_options.model_copy(update={"budget": order.advice.budget or _ANY_BUDGET})
 
 
 def expected_score(log: CampaignLog) -> Estimate | None:
@@ -89,7 +90,8 @@ def make_receipt(log: CampaignLog) -> Receipt:
         outstanding_labels=log.outstanding().total(),
         delivered_labels=spending.delivered_labels,
         rounds=log.last_round_number,
-        held=[held.delivery.name for held in log.unsettled],
+        held=[log.deliveries[position].delivery.name for position in log.waiting],
+        deliveries=list_deliveries(log),
         promised=Estimate(*map(float, np.sum(bounds, axis=0))) if bounds else None,
     )
     if receipt.promised:
@@ -208,13 +210,14 @@ def _tallies_before_orders(log: CampaignLog, spending: Spending, data: Annotatio
     """
     charges = [item for of_order in spending.charges for item in of_order]
     bought, new = {item.id for item in charges}, {item.id for item in charges if item.is_new}
-    row_in_pilot = {name: row for row, name in enumerate(log.pilot.ids)}
+    pilot = log.current_pilot
+    row_in_pilot = {name: row for row, name in enumerate(pilot.ids)}
     tallies = data.tallies.copy()
     for row, name in enumerate(data.ids):
         if name in new:
             tallies[row] = 0
         elif name in bought and name in row_in_pilot:
-            owned = log.pilot.tallies[row_in_pilot[name]]
+            owned = pilot.tallies[row_in_pilot[name]]
             tallies[row] = owned if data.tags else np.minimum(tallies[row], owned)
     return tallies
 

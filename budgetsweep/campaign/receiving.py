@@ -1,29 +1,29 @@
-"""`receive` checks the labels that came back, and takes them into the log or holds them."""
+"""`receive` reads the labels that came back, has them checked, and takes them in or holds them."""
 
-from collections import Counter
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from budgetsweep.campaign.entries import HeldDelivery, Round, StoredDelivery
+from budgetsweep.campaign import changes, history
+from budgetsweep.campaign.entries import ClassChange, Correction, Mode, StoredDelivery
 from budgetsweep.campaign.label_studio import QUESTION, LabelStudio
-from budgetsweep.campaign.log import CampaignLog
-from budgetsweep.campaign.opening import campaign_probe
-from budgetsweep.campaign.reconciling import DeliveryChanges, reconcile
+from budgetsweep.campaign.log import CampaignLog, with_classes
+from budgetsweep.campaign.reconciling import Outcome, take_in
 from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.exclusion import flagged_annotators
+from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import InputError
-from budgetsweep.models.label_checks import LabelCheck
 from budgetsweep.readers.deliveries import (
     Delivery,
-    Label,
     delivery_from_annotations,
     delivery_options,
     read_delivery,
 )
 from budgetsweep.readers.reading import build_data_source, read_tables
+from budgetsweep.readers.remapping import remap_delivery
 from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.wording import PrintableAnswer, format_count
 
@@ -35,291 +35,377 @@ class ReceiveResult(PrintableAnswer):
     """The outcome of `receive`. Print it for the sentence.
 
     Attributes:
-        verdict: "held" if any file was held back, and otherwise "accepted".
-        labels: The number of labels that were held, or else the number that were new.
+        verdict: "held" if any file was held back, "undone" after an undo, and else "accepted".
+        labels: The number of labels that were held, or else the number that were new or changed.
         reasons: The checks that failed, as sentences.
         notes: What else is worth knowing about the files.
         sentence: What happened, and how many labels are still outstanding.
     """
 
-    verdict: Literal["accepted", "held"]
+    verdict: Literal["accepted", "held", "undone"]
     labels: int
     reasons: list[str]
     notes: list[str]
     sentence: str
 
     def to_json(self) -> dict[str, Any]:
-        """Return all five fields as a dictionary, which is what `receive --json` prints."""
+        """Return what `receive --json` prints."""
         return asdict(self)
 
 
 def receive(
-    folder: Path, sources: Sequence[Any], accept: bool, reading: dict[str, Any]
+    folder: Path, sources: Sequence[Any], accept: bool, mode: Mode, reading: dict[str, Any]
 ) -> ReceiveResult:
-    """Check files of labels that came back, and store each in the campaign as taken in or held.
-
-    A held delivery is one that failed a check. It is kept, but its labels do not count.
+    """Check deliveries, and take in those that pass.
 
     Args:
         folder: The campaign's folder.
-        sources: Files or tables of labels. Without any, the held deliveries are taken if `accept`
-            is set, and otherwise the answers in Label Studio.
+        sources: Files or tables of labels, or with `accept` the numbers of held deliveries. Without
+            any, `accept` takes the one that is held, options that change the campaign are recorded,
+            and otherwise the answers are fetched from Label Studio.
         accept: Whether to take a delivery in even if it fails a check.
-        reading: Reading options, which override those of the campaign's first labels. The campaign
-            keeps any `label_map` and `exclude` among them.
+        mode: "add" or "replace", for labels that could be new or sent again.
+        reading: Options that are added to those of the pilot.
 
     Returns:
         What was taken in or held, and why.
 
     Raises:
-        InputError: If a file cannot be read, or none is given and there is nothing to accept or
-            fetch.
+        InputError: If a file cannot be read, or a question must be answered first. Nothing is then
+            taken in from any of the files.
+    """
+    spec = build_data_source("file", reading)
+    with open_campaign(folder, to_change=True) as transaction:
+        log = transaction.log
+        if not sources and accept and log.waiting:
+            sources = [_only_held_delivery(log) + 1]
+        is_about_options = spec.exclude or spec.classes or (spec.label_map and not _is_remote(log))
+        if not sources and is_about_options:
+            result = _record_options(log, spec)
+        else:
+            entries = _read_entries(log, sources, mode, reading)
+            outcomes = _take_in_all(
+                log, _with_exclusions(log, entries, spec), accept, bool(sources)
+            )
+            result = _summarize(outcomes, log)
+        transaction.commit(log)
+    return result
+
+
+def undo_delivery(folder: Path, number: int | None) -> ReceiveResult:
+    """Take a delivery back, so that the campaign is as if it had never come.
+
+    Args:
+        folder: The campaign's folder.
+        number: Its number in `status`. None is the last that is accepted or held.
+
+    Returns:
+        What was taken back.
     """
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
-        given = build_data_source("file", reading).model_dump(mode="json")
-        usual = delivery_options(build_data_source("file", log.reading))
-        options = usual.model_dump(exclude_defaults=True, exclude=set(_OPTIONS_OF_ONE_FILE))
-        options |= reading | {"label_map": usual.label_map | given["label_map"]}
-        if sources:
-            deliveries = [d for source in sources for d in _read_deliveries(log, source, options)]
-        elif accept and log.unsettled:
-            deliveries = [held.delivery for held in log.unsettled]
-        else:
-            deliveries = _fetch_from_label_studio(log)
-        changes = [take_in(log, delivery, accept) for delivery in deliveries]
-        log.reading = log.reading | {"label_map": options["label_map"]}
-        log.excluded = list(dict.fromkeys(log.excluded + given["exclude"]))
-        log.labelled()  # This refuses an exclusion that names nobody, before it is stored.
+        sentence = history.undo(log, number)
         transaction.commit(log)
-    return _summarize_changes(changes, accept, log.outstanding().total())
+    return ReceiveResult("undone", 0, [], [], f"{sentence} {_describe_outstanding(log)}")
 
 
-def take_in(log: CampaignLog, delivery: Delivery, accept: bool) -> DeliveryChanges:
-    """Add one delivery to the log, as labels, as the corrections of a review, or as held.
-
-    A delivery is held, so that its labels do not count, if it does not fit what was ordered or its
-    labels fail the checks against the texts. Earlier held deliveries that it replaces are marked as
-    settled. If it is taken in and answers a round that `--redo` withdrew, those items are charged
-    for as a new round.
+def chosen_mode(add: bool, replace: bool) -> Mode:
+    """Turn the two options that answer `receive`'s question into an entry's mode.
 
     Args:
-        log: The campaign's log. It is changed, but not saved.
-        delivery: The labels of one file.
-        accept: Whether to take them in even if there are reasons to hold them.
+        add: Whether `--add` was given.
+        replace: Whether `--replace` was given.
 
     Returns:
-        What was new in it, with the reasons to hold it (also when it was accepted) and further
-        notes.
+        "add", "replace" or None.
 
     Raises:
-        InputError: If it is the list of a review other than the latest.
+        InputError: If both were given.
     """
-    outstanding = log.outstanding()
-    corrections = _review_corrections(log, delivery, outstanding)
-    if corrections:
-        delivery = delivery.keep_only(Counter())
-    pilot = StoredDelivery(delivery_from_annotations(log.pilot, log.pilot), "", 0)
-    last_ordered = {item.id: placed.number for placed in log.active_rounds for item in placed.items}
-    earlier = [pilot, *_without_replaced_labels(log.deliveries)]
-    changes = reconcile(delivery, earlier, outstanding, last_ordered, log.last_round_number)
-
-    new = changes.stored.delivery
-    withdrawn = _withdrawn_round_with(log, changes.unordered_items)
-    if withdrawn:
-        changes.reasons.append(
-            f"{new.name}: It is of a round that --redo replaced. Accepting counts that as spent."
-        )
-    if new.labels and not accept:
-        check = LabelCheck(partial(campaign_probe, log))
-        changes.reasons += check.reasons_to_hold(new, log.labelled(), log.items)
-    is_held = bool(changes.reasons) and not accept
-    for position, held in enumerate(log.held):
-        if not held.is_settled and _supersedes(delivery, held.delivery, is_held):
-            log.held[position] = replace(held, is_settled=True)
-    if is_held:
-        log.held.append(HeldDelivery(delivery, changes.reasons))
-        return changes
-
-    if withdrawn:
-        _place_again(log, withdrawn, changes.unordered_items - last_ordered.keys())
-    is_known = any(stored.digest == changes.stored.digest for stored in log.deliveries)
-    if new.labels or (changes.reasons and not is_known):
-        log.deliveries.append(changes.stored)
-    if corrections:
-        review = log.reviews[-1]
-        log.reviews[-1] = replace(review, corrected=review.corrected | corrections)
-        changed = sum(review.doubted[item] != answer for item, answer in corrections.items())
-        changes.notes.append(
-            f"{new.name}: Reviewed: {len(corrections):,} items, and {changed:,} corrected."
-        )
-    return changes
+    if add and replace:
+        raise InputError("Give --add or --replace, and not both.")
+    if add:
+        return "add"
+    return "replace" if replace else None
 
 
-def _read_deliveries(log: CampaignLog, source: Any, options: dict[str, Any]) -> list[Delivery]:
-    """Read labels that came back, and match each row to one of the campaign's items.
-
-    Args:
-        log: The campaign's log. It is not changed.
-        source: A path or pattern of files, a table, or an `Annotations`.
-        options: Reading options, as for `load`. They are not used for an `Annotations`.
-
-    Returns:
-        A delivery for each file or table.
-    """
-    if isinstance(source, Annotations):
-        return [delivery_from_annotations(source, log.items, log.finder)]
-    tables, spec = read_tables(source, options)
-    return [read_delivery(table, spec, log.items, log.finder) for table in tables]
-
-
-def _fetch_from_label_studio(log: CampaignLog) -> list[Delivery]:
-    """Download a delivery for each round that was sent to Label Studio and has answers.
-
-    Withdrawn rounds are included. All are asked of the server that the latest such round names. The
-    log is not changed.
-
-    Raises:
-        InputError: If no round was meant for Label Studio.
-    """
-    sent = [placed for placed in log.rounds if placed.label_studio]
-    if not sent:
-        raise InputError("Name the file that came back. No round is in Label Studio.")
-    spec = DataSource(path="Label Studio", layout="label-studio", label=[QUESTION])
-    server = LabelStudio(sent[-1].label_studio)  # The server may have moved since the first round.
-    tables = [server.fetch_answers(placed) for placed in sent]
-    return [read_delivery(table, spec, log.items, log.finder) for table in tables if table]
-
-
-def _review_corrections(
-    log: CampaignLog, delivery: Delivery, outstanding: Counter[str]
-) -> dict[str, int]:
-    """Read a delivered file as corrections, if it answers the latest list of doubtful labels.
-
-    It does if all of its items are on that list, and either the file is in the form that `review`
-    writes or none of those items awaits ordered labels.
-
-    Args:
-        log: The campaign's log, with its reviews. It is not changed.
-        delivery: The labels of one file.
-        outstanding: The number of labels that were ordered and have not come, by item id.
-
-    Returns:
-        The file's last answer for each item id, or an empty dict if it holds ordinary labels.
-
-    Raises:
-        InputError: If it is in the form that `review` writes, but has an item that is not on that
-            list.
-    """
-    doubted = log.reviews[-1].doubted if log.reviews else {}
-    items = [label.item for label in delivery.labels]
-    is_about_doubted = all(item in doubted for item in items)
-    if delivery.is_review and not is_about_doubted:
-        raise InputError(
-            f"{delivery.name} is a list of `review`, but not this campaign's latest. Run "
-            "`budgetsweep review` again, and enter the corrections there."
-        )
-    if delivery.is_review or (is_about_doubted and not any(outstanding[item] for item in items)):
-        return {label.item: label.answer for label in delivery.labels}
-    return {}
-
-
-def _without_replaced_labels(deliveries: list[StoredDelivery]) -> list[StoredDelivery]:
-    """Return a new list of the deliveries, in order, without labels that later ones corrected."""
-    replaced, current = Counter[Label](), []
-    for stored in reversed(deliveries):
-        lost = Counter(stored.delivery.labels) & replaced if replaced else Counter[Label]()
-        if lost:
-            remaining = stored.delivery.keep_only(Counter(stored.delivery.labels) - lost)
-            current.append(replace(stored, delivery=remaining))
-        else:
-            current.append(stored)
-        replaced = replaced - lost + Counter(stored.replaced)
-    return current[::-1]
-
-
-def _withdrawn_round_with(log: CampaignLog, items: set[str]) -> Round | None:
-    """Find the round, replaced by `next --redo`, that some unordered labels seem to answer.
+def new_entry(log: CampaignLog, delivery: Delivery, mode: Mode = None) -> StoredDelivery:
+    """Turn a file that has been read with the campaign's present classes into an entry.
 
     Args:
         log: The campaign's log.
-        items: The ids of the items that got those labels.
+        delivery: The file's labels.
+        mode: "add" or "replace", if the user has said which.
 
     Returns:
-        The latest withdrawn round that listed more than half of them, or None.
+        An entry with those labels, or with corrections if the file answers a list of `review`.
+
+    Raises:
+        InputError: If it is a list of `review`, but none that this campaign has given.
     """
-    for placed in reversed(log.rounds):
-        if placed.is_withdrawn and sum(item.id in items for item in placed.items) > len(items) / 2:
-            return placed
+    entry = StoredDelivery(delivery, list(log.classes), len(log.rounds), mode=mode)
+    doubted = _review_answered_by(log, delivery, mode)
+    if doubted is None:
+        return entry
+    # A row that was left as it was says nothing, since it may not have been looked at yet.
+    corrections = {
+        label.item: Correction(doubted[label.item], label.answer)
+        for label in delivery.labels
+        if label.answer != doubted[label.item]
+    }
+    no_labels = replace(delivery.select([]), is_review=True)
+    return replace(entry, delivery=no_labels, corrections=corrections)
+
+
+def _review_answered_by(log: CampaignLog, delivery: Delivery, mode: Mode) -> dict[str, int] | None:
+    """Return the doubted answers of the latest review that lists all of a file's items, or None.
+
+    A file that has lost the review's columns counts if it names nobody, has no mode, and none of
+    its items is waiting for a label.
+    """
+    items = {label.item for label in delivery.labels}
+    if not delivery.is_review:
+        is_named = any(label.annotator for label in delivery.labels)
+        if not items or is_named or mode or items & log.outstanding().keys():
+            return None
+    for review in reversed(log.reviews):
+        if items <= review.doubted.keys() and review.classes == list(log.classes):
+            return review.doubted
+    if delivery.is_review:
+        raise InputError(
+            f"{delivery.name} is a list of `review`, but not one for this campaign's present "
+            "classes. Run `budgetsweep review` again, and enter the corrections there."
+        )
     return None
 
 
-def _place_again(log: CampaignLog, withdrawn: Round, ids: set[str]) -> None:
-    """Charge for the items of a withdrawn round that were labelled after all.
+def _is_remote(log: CampaignLog) -> bool:
+    """Say whether any round was sent to Label Studio."""
+    return any(placed.label_studio for placed in log.rounds)
 
-    They are appended to the log as a new round at their old prices, which the latest order pays
-    for. The old round stays withdrawn.
 
-    Args:
-        log: The campaign's log. It is changed.
-        withdrawn: The round that `next --redo` replaced.
-        ids: The ids of the items to charge for. If the round has none of them, nothing is added.
+def _only_held_delivery(log: CampaignLog) -> int:
+    """Return the position of the one delivery that is held. Raise an InputError for several."""
+    if len(log.waiting) > 1:
+        listed = ", ".join(f"{n + 1} ({log.deliveries[n].delivery.name})" for n in log.waiting)
+        raise InputError(
+            f"Several deliveries are held: {listed}. Name the ones to accept by their numbers, as "
+            f"in `receive CAMPAIGN {log.waiting[-1] + 1} --accept`. --undo N discards one."
+        )
+    return log.waiting[0]
+
+
+def _record_options(log: CampaignLog, spec: DataSource) -> ReceiveResult:
+    """Store exclusions, new classes or a label map that came without a file."""
+    if "flagged" in spec.exclude and not changes.new_exclusions(log, ["flagged"]):
+        raise _nobody_is_flagged()
+    entry = changes.record_options(log, spec)
+    sentence = "That changes nothing."
+    if entry:
+        sentence = f"Entry {len(log.deliveries)} {' and '.join(history.describe_changes(entry))}."
+    return ReceiveResult("accepted", 0, [], [], f"{sentence} {_describe_outstanding(log)}")
+
+
+def _nobody_is_flagged() -> InputError:
+    """Build the error for `--exclude flagged` where that would leave nobody out."""
+    return InputError(
+        "--exclude flagged would leave nobody out, since no further annotator is flagged. Nothing "
+        "was taken in. Name the people to exclude, or leave the option out."
+    )
+
+
+def _read_entries(
+    log: CampaignLog, sources: Sequence[Any], mode: Mode, reading: dict[str, Any]
+) -> list[StoredDelivery]:
+    """Read each source, or else Label Studio's answers, with the command's classes and label map.
+
+    A held delivery that is named by its number is marked as settled in the log, and read again.
     """
-    items = [item for item in withdrawn.items if item.id in ids]
-    if withdrawn.paid_by != len(log.orders) - 1:
-        items = [replace(item, line=None) for item in items]
-    log.add_round(items)
+    spec = build_data_source("file", reading)
+    change = changes.class_change(log, spec)
+    entries = []
+    for source in sources or [None]:
+        held = _held_delivery_named(log, source)
+        if held is None:
+            entries += _read_source(log, source, mode, change, reading)
+        else:
+            entries.append(_reopen(log, held, mode, spec))
+    return entries
 
 
-def _supersedes(delivery: Delivery, held: Delivery, is_held_too: bool) -> bool:
-    """Say whether a new file of labels takes the place of one that was held back.
+def _read_source(
+    log: CampaignLog, source: Any, mode: Mode, change: ClassChange | None, reading: dict[str, Any]
+) -> list[StoredDelivery]:
+    """Read one path, glob, table or dataset as entries. A `source` of None is Label Studio."""
+    given = build_data_source("file", reading)
+    items, finder = with_classes(log.items, change), log.finder
+    label_map = log.label_map_after(change) | given.label_map
+    if source is None:
+        spec = DataSource(
+            path="Label Studio", layout="label-studio", label=[QUESTION], label_map=label_map
+        )
+        deliveries = [read_delivery(table, spec, items, finder) for table in _fetch_tables(log)]
+    elif isinstance(source, Annotations):
+        delivery = delivery_from_annotations(source, items, finder)
+        deliveries = [remap_delivery(delivery, items.outcomes, label_map, items, finder)]
+    else:
+        usual = delivery_options(build_data_source("file", log.reading))
+        options = usual.model_dump(exclude_defaults=True, exclude=set(_OPTIONS_OF_ONE_FILE))
+        tables, spec = read_tables(source, options | reading | {"label_map": label_map})
+        deliveries = [read_delivery(table, spec, items, finder) for table in tables]
+        deliveries = [replace(d, is_complete=bool(given.total)) for d in deliveries]
+    return [
+        replace(
+            new_entry(log, delivery, mode),
+            classes=list(items.outcomes),
+            class_change=change,
+            label_map=changes.lasting_label_map(log, given, items.outcomes),
+        )
+        for delivery in deliveries
+    ]
 
-    Args:
-        delivery: The new file.
-        held: The earlier file, which failed a check.
-        is_held_too: Whether the new file is being held back as well.
 
-    Returns:
-        True if they have the same name, or if the new one is not held and has labels on more than
-        half of the earlier one's items.
+def _fetch_tables(log: CampaignLog) -> list[Any]:
+    """Download a table of answers for each round that was sent to Label Studio and has any."""
+    sent = [placed for placed in log.rounds if placed.label_studio]
+    if not sent:
+        raise InputError("Name the file that came back. No round is in Label Studio.")
+    server = LabelStudio(sent[-1].label_studio)  # The server may have moved since the first round.
+    return [table for placed in sent if (table := server.fetch_answers(placed))]
+
+
+def _held_delivery_named(log: CampaignLog, source: Any) -> int | None:
+    """Return the position of the held delivery that a number stands for, or None for a file."""
+    is_number = isinstance(source, int) or (
+        isinstance(source, str) and source.isdecimal() and not os.path.exists(source)  # noqa: PTH110
+    )
+    if not is_number:
+        return None
+    position = int(source) - 1
+    if not (0 <= position < len(log.deliveries) and log.deliveries[position].state == "held"):
+        raise InputError(
+            f"{source} is no file, and no held delivery has that number. `budgetsweep status` "
+            "lists the deliveries."
+        )
+    return position
+
+
+def _reopen(log: CampaignLog, position: int, mode: Mode, spec: DataSource) -> StoredDelivery:
+    """Make a new entry of a held delivery, with its own options and those of this command."""
+    held = log.deliveries[position]
+    log.deliveries[position] = replace(held, state="received again")
+    if held.class_change and not spec.classes:
+        label_map = held.class_change.moved | spec.label_map
+        spec = spec.model_copy(
+            update={"classes": held.class_change.classes, "label_map": label_map}
+        )
+    change = changes.class_change(log, spec)
+    items = with_classes(log.items, change)
+    renames = {name: log.current_class_name(name, change) for name in held.classes}
+    label_map = log.label_map_after(change) | renames | spec.label_map
+    delivery = remap_delivery(held.delivery, held.classes, label_map, items, log.finder)
+    entry = new_entry(log, delivery, mode or held.mode)
+    return replace(
+        entry,
+        classes=list(items.outcomes),
+        class_change=change,
+        label_map=held.label_map | changes.lasting_label_map(log, spec, items.outcomes),
+        excluded=held.excluded,
+        corrections=(held.corrections if held.classes == entry.classes else {}) | entry.corrections,
+    )
+
+
+def _with_exclusions(
+    log: CampaignLog, entries: list[StoredDelivery], spec: DataSource
+) -> list[StoredDelivery]:
+    """Give each entry the annotators that the command excludes.
+
+    Raises:
+        InputError: If one is unknown, or "flagged" is asked for and nobody further is flagged.
     """
-    held_items = {label.item for label in held.labels}
-    covered = held_items & {label.item for label in delivery.labels}
-    return held.name == delivery.name or (len(covered) > len(held_items) / 2 and not is_held_too)
+    arriving = {label.annotator for entry in entries for label in entry.delivery.labels} - {""}
+    named = [name for name in spec.exclude if name != "flagged"]
+    excluded = changes.new_exclusions(log, named, arriving)
+    if "flagged" in spec.exclude:
+        flagged = {hashed_name(name) for name in _flagged_with(log, entries)} - log.all_excluded
+        if not flagged:
+            raise _nobody_is_flagged()
+        excluded += sorted(flagged - set(excluded))
+    return [replace(entry, excluded=entry.excluded + excluded) for entry in entries]
 
 
-def _summarize_changes(
-    changes: list[DeliveryChanges], accept: bool, outstanding: int
-) -> ReceiveResult:
-    """Sum up the deliveries of one command: the labels taken in, held and still outstanding.
+def _flagged_with(log: CampaignLog, entries: list[StoredDelivery]) -> list[str]:
+    """Return the annotators who disagree with the others or the texts, once these entries count."""
+    trial = log
+    for entry in entries:
+        trial = trial.with_entry(entry)
+    data = trial.all_labels()
+    return flagged_annotators(data) if data.names_annotators else []
 
-    Args:
-        changes: For each delivered file, its new labels, the reasons to hold it, and notes.
-        accept: Whether files were taken in despite such reasons.
-        outstanding: The number of ordered labels that have still not come.
 
-    Returns:
-        The result. If any file was held, its verdict is "held" and it counts those files' new and
-        unusable labels. Otherwise it is "accepted", and counts the labels taken in.
-    """
-    held = [c.stored.delivery for c in changes if c.reasons and not accept]
-    taken = sum(len(c.stored.delivery.labels) for c in changes if accept or not c.reasons)
-    held_labels = sum(len(d.labels) + len(d.unmatched) + len(d.unknown) for d in held)
+def _take_in_all(
+    log: CampaignLog, entries: list[StoredDelivery], accept: bool, keep_repeats: bool
+) -> list[Outcome]:
+    """Take in or hold each entry. Without `keep_repeats`, one that changes nothing is skipped."""
+    outcomes = []
+    for entry in entries:
+        if not keep_repeats and _changes_nothing(log, entry):
+            continue
+        if entry.classes == list(log.classes):
+            entry = replace(entry, class_change=None)  # An earlier file has brought the change.
+        outcomes.append(take_in(log, replace(entry, rounds=len(log.rounds)), accept))
+    if any(entry.excluded for entry in entries):
+        log.labelled()  # This refuses an exclusion that leaves no label.
+    return outcomes
+
+
+def _changes_nothing(log: CampaignLog, entry: StoredDelivery) -> bool:
+    """Say whether all of an entry's labels are in already, and it brings nothing else."""
+    effect = log.with_entry(entry).last_effect
+    unusable = entry.delivery.unknown + entry.delivery.unmatched
+    is_unusable_anew = bool(unusable) and not any(
+        stored.state == "accepted" and stored.delivery == entry.delivery
+        for stored in log.deliveries
+    )
+    return not (effect.added or effect.changed or entry.label_map or is_unusable_anew)
+
+
+def _describe_outstanding(log: CampaignLog) -> str:
+    """Return a sentence on how many ordered labels have not come."""
+    outstanding = log.outstanding().total()
+    if outstanding == 1:
+        return "1 is outstanding."
+    return f"{outstanding:,} are outstanding." if outstanding else "None is outstanding."
+
+
+def _summarize(outcomes: list[Outcome], log: CampaignLog) -> ReceiveResult:
+    """Sum up the deliveries of one command: the labels taken in, held and still outstanding."""
+    held = [outcome for outcome in outcomes if outcome.is_held]
+    accepted = [outcome for outcome in outcomes if not outcome.is_held]
+    taken = sum(outcome.labels for outcome in accepted)
+    held_labels = sum(outcome.labels for outcome in held)
+    corrected = sum(len(log.deliveries[outcome.number - 1].corrections) for outcome in accepted)
     sentences = []
     if taken:
         sentences.append(f"Took in {format_count(taken, 'label')}.")
-    elif not held:
-        sentences.append("No label is new.")
+    if corrected:
+        sentences.append(f"Took in {format_count(corrected, 'correction')}.")
     if held:
         sentences.append(
             f"Held back {format_count(held_labels, 'label')}, until a corrected file comes or "
             "--accept is given."
         )
-    sentences.append(f"{outstanding:,} are outstanding." if outstanding else "None is outstanding.")
+    sentences = [*(sentences or ["No label is new."]), _describe_outstanding(log)]
+    notes = [note for outcome in outcomes for note in outcome.notes]
+    for outcome in accepted:
+        stored = log.deliveries[outcome.number - 1]
+        options_alone = replace(stored, mode=None, corrections={})
+        if phrases := history.describe_changes(options_alone):
+            notes.append(f"{stored.delivery.name}: From now on, it {' and '.join(phrases)}.")
     return ReceiveResult(
         "held" if held else "accepted",
         held_labels if held else taken,
-        [reason for change in changes for reason in change.reasons],
-        [note for change in changes for note in change.notes],
+        [reason for outcome in outcomes for reason in outcome.reasons],
+        notes,
         " ".join(sentences),
     )

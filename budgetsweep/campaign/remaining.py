@@ -88,13 +88,13 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
     advice = order.advice
     _require_human_labels(advice)
     order_options = order.options.model_dump(include=set(options))
-    order_options["focus"] = advice.focus.name if advice.focus else None
+    order_options["focus"] = log.current_class_name(advice.focus.name) if advice.focus else None
     request = OrderRequest.from_options(**order_options | overrides)
     remaining = RemainingOrder(request, request.prices, money=0.0)
     if advice.excluded_labels and not data.reading.dropped.get(EXCLUDED):
         remaining.notes.append(
             f"The order left out {advice.excluded_labels:,} labels with --exclude, and this round "
-            "counts them. If that was not meant, delete the list, and add --exclude and --redo."
+            "counts them. To leave them out, run `receive CAMPAIGN --exclude NAME`."
         )
     charges = Spending(log).charges[-1]
     remaining = _with_test_set(remaining, advice, charges, data)

@@ -27,8 +27,8 @@ from budgetsweep.campaign.opening import (
 from budgetsweep.campaign.picking import RoundBuilder
 from budgetsweep.campaign.policy_rounds import check_label_budget, labelling_table
 from budgetsweep.campaign.remaining import remaining_order
-from budgetsweep.campaign.spending import total_price
-from budgetsweep.campaign.storage import open_campaign
+from budgetsweep.campaign.spending import Spending, total_price
+from budgetsweep.campaign.storage import open_campaign, read_log
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
@@ -80,6 +80,7 @@ def next_round(
     not_for: bool = False,
     label_studio: str | None = None,
     redo: bool = False,
+    outstanding: bool = False,
     model: str | os.PathLike[str] | None = None,
     output: str | os.PathLike[str] | None = None,
     **reading: Any,
@@ -106,6 +107,8 @@ def next_round(
         not_for: Whether to add a column of who has labelled each item already.
         label_studio: The address of a server on which the round becomes a project.
         redo: Whether to replace the last round, which must not have been delivered.
+        outstanding: Whether to list the labels that are ordered and have not come, in place of a
+            new round. That costs nothing and stores nothing.
         model: That classifier's encoder, in place of the order's.
         output: A new file to write the list to.
         **reading: Reading options, as for `load`.
@@ -141,6 +144,13 @@ def next_round(
         "max_labels_per_item": max_labels_per_item,
     }
 
+    if outstanding:
+        others = [budget, pool, label_studio, model, old_order, policy, *options.values()]
+        if not is_campaign(data):
+            raise InputError("--outstanding needs a campaign. Give its folder.")
+        if any(value is not None for value in others) or choose or random or redo or reading:
+            raise InputError("--outstanding goes with -o and --not-for, and no other option.")
+        return _list_outstanding(campaign_folder(data), not_for, output)
     if not is_campaign(data):
         if label_studio:
             raise InputError("--label-studio needs a campaign. Make one with `advise -o FOLDER`.")
@@ -218,6 +228,39 @@ def round_table(
             people[row].add(labels.annotators[person].name)
         table["not_for"] = ["; ".join(sorted(people[row])) for row in rows.tolist()]
     return table
+
+
+def _list_outstanding(folder: Path, not_for: bool, output: Path | None) -> RoundList:
+    """List a campaign's outstanding labels again, and write them to `output` if it is given.
+
+    With `not_for`, the list says who has labelled each item already.
+    """
+    log = read_log(folder)
+    labelled, missing = log.labelled(), log.outstanding()
+    pool = log.unlabelled(labelled)
+    items = labelled.followed_by(pool) if pool else labelled
+    # A pilot's item is in neither part once all of its annotators are excluded.
+    pilot, listed = log.current_pilot, set(items.ids)
+    if rows := [row for row, name in enumerate(pilot.ids) if name not in listed]:
+        items = items.followed_by(pilot.take(rows).without_human_labels())
+    if missing.keys() - set(items.ids):
+        raise InputError(
+            "The campaign lacks the texts of some ordered items. Migrate it again, with --pool."
+        )
+    latest = {item.id: item for item in log.ordered_items if item.id in missing}
+    wanted = [replace(item, labels=missing[item.id]) for item in latest.values()]
+    table = round_table(items, wanted, not_for)
+    if output:
+        with folders.write_new_file(output) as partial:
+            write_table([table], partial, output.suffix)
+    sentence = "No label is outstanding."
+    if wanted:
+        sentence = (
+            f"Outstanding: {format_count(missing.total(), 'label')} on "
+            f"{format_count(len(wanted), 'item')}. They are paid for, and this list orders nothing."
+        )
+    left = Spending(log).left if log.orders else None
+    return RoundList(log.last_round_number, table, 0.0, left, sentence, [])
 
 
 def _new_round_builder(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuilder:
@@ -335,21 +378,25 @@ def _settle_last_round(log: CampaignLog, redo: bool) -> None:
     last = log.active_rounds[-1]
     if log.has_labels_for(last):
         if redo:
-            raise InputError(f"Round {last.number} has been delivered, so leave out --redo.")
+            raise InputError(
+                f"Round {last.number} has been delivered, at least in part, so leave "
+                "out --redo. --outstanding lists what has not come."
+            )
         return
-    if log.unsettled:
+    if log.waiting:
         raise InputError(
-            f"{log.unsettled[0].delivery.name} is held back, so round {last.number} has no labels "
-            "yet. Give `receive` a corrected file, or --accept."
+            f"{log.deliveries[log.waiting[0]].delivery.name} is held back, so round "
+            f"{last.number} has no labels yet. Give `receive` a corrected file, or --accept."
         )
     if not redo:
         raise InputError(
             f"None of the labels of round {last.number} has come. Pass its delivery to `receive`. "
-            "Only if that list was never sent out, replace it with --redo."
+            "--outstanding lists it again. Only if it was never sent out, replace it with --redo."
         )
-    if any(stored.rounds >= last.number for stored in log.deliveries):
+    position = log.rounds.index(last)
+    if any(stored.rounds > position and stored.delivery.labels for stored in log.accepted):
         raise InputError(f"Labels have come since round {last.number}, so leave out --redo.")
-    log.rounds[log.rounds.index(last)] = replace(last, is_withdrawn=True)
+    log.rounds[position] = replace(last, is_withdrawn=True)
 
 
 def _describe_round(

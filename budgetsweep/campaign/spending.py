@@ -44,7 +44,8 @@ class Spending:
         """The latest order's budget less the price of all that it pays for, or 0 if none."""
         if not (order := self._log.latest_order):
             return 0.0
-        return float(exact_amount(order.advice.budget) - total_price(self.charges[-1]))
+        # An earlier release let an order take over more than its budget.
+        return max(float(exact_amount(order.advice.budget) - total_price(self.charges[-1])), 0.0)
 
     @property
     def outstanding_cost(self) -> float:

@@ -60,6 +60,7 @@ class CampaignTransaction:
         else:
             self.stored_log = _log_from_json(texts)
             self._unchanged = dict(_parts(self.stored_log))
+        self.stored_log.folder = folder
 
     @property
     def log(self) -> CampaignLog:
@@ -118,6 +119,11 @@ def open_campaign(folder: Path, to_change: bool = False) -> Iterator[CampaignTra
         InputError: If the database is damaged, cannot be used, or is of a later version.
     """
     path = folder / DATABASE_FILE
+    if to_change and path.is_symlink():
+        raise InputError(
+            f"{path} is a link, and changing it would change a file outside the campaign. Put a "
+            "copy of that file in its place."
+        )
     is_new = not path.exists()
     try:
         with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as connection:
@@ -166,7 +172,8 @@ def _parts(log: CampaignLog) -> Iterator[tuple[tuple[str, int], Any]]:
         ((attribute name, position), value), with the value not yet serialised. A list of entries
         gives a pair for each entry, and any other attribute one pair with position 0.
     """
-    for name, value in vars(log).items():
+    for name in (field.name for field in fields(log) if field.metadata.get("stored", True)):
+        value = getattr(log, name)
         for number, part in enumerate(value if _is_list_of_entries(name) else [value]):
             yield (name, number), part
 

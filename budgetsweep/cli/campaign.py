@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 from budgetsweep.cli.model_options import Command, data_options
-from budgetsweep.cli.options import json_option, output_file_option
+from budgetsweep.cli.options import json_option, output_file_option, overlap_options
 from budgetsweep.cli.terminal import (
     print_csv,
     print_json,
     print_line,
     print_paragraph,
     print_report_table,
+    print_table,
 )
 
 log = logging.getLogger(__name__)
@@ -26,17 +27,37 @@ _table_output_option = output_file_option(
 @click.command(cls=Command)
 @click.argument("campaign")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
+@overlap_options
+@click.option(
+    "--undo",
+    metavar="[N]",
+    is_flag=False,
+    flag_value="last",
+    help="Take back the last delivery, or the one that `status` numbers so.",
+)
 @json_option
 @data_options
-def receive(campaign: str, files: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> None:
+def receive(
+    campaign: str,
+    files: tuple[str, ...],
+    add: bool,
+    replace: bool,
+    undo: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> None:
     """Check the labels that came back, and take them in.
 
     Without a file, they are fetched from Label Studio. A delivery that fails a check is held back,
-    with status 1, until --accept.
+    with status 1, until --accept. --exclude and --classes change the campaign, with or without a
+    file.
     """
     from budgetsweep.campaign.campaign import Campaign
 
-    result = Campaign(campaign).receive(*files, **reading)
+    if undo is not None and undo != "last" and not undo.isdecimal():
+        raise click.BadParameter("expected a delivery's number from `status`.", param_hint="--undo")
+    number = int(undo) if undo and undo.isdecimal() else undo == "last"
+    result = Campaign(campaign).receive(*files, add=add, replace=replace, undo=number, **reading)
     if as_json:
         print_json(result.to_json())
     else:
@@ -103,6 +124,21 @@ def print_receipt(folder: str, as_json: bool) -> None:
     print_paragraph(receipt.sentence)
     print_line()
     print_report_table(money_table(receipt))
+    if receipt.deliveries:
+        print_line()
+        header = ("Delivery", "File", "State", "Labels", "New", "Also")
+        rows = [
+            (
+                entry.number,
+                entry.name,
+                entry.state,
+                f"{entry.labels:,}",
+                f"{entry.new_labels:,}",
+                "; ".join(entry.changes),
+            )
+            for entry in receipt.deliveries
+        ]
+        print_table(header, rows)
     for note in receipt.notes:
         print_paragraph(note, "  - ")
     print_line(f"Report: {Path(folder, PAGE_FILE)}")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from budgetsweep.cli.model_options import Command, data_options
-from budgetsweep.cli.options import data_argument, option, output_folder_option
+from budgetsweep.cli.options import data_argument, option, output_folder_option, overlap_options
 
 
 @click.command(cls=Command)
@@ -14,12 +14,15 @@ from budgetsweep.cli.options import data_argument, option, output_folder_option
 @option("--pool", "FILE", str, "The unlabelled items.")
 @option("--order", "ORDER", str, "The order that the rounds spent: its folder or its JSON file.")
 @output_folder_option("The campaign: a new folder, or the order's own.", required=True)
+@overlap_options
 @data_options
 def migrate(
     data: tuple[str, ...],
     pool: str | None,
     order: str | None,
     output: Path,
+    add: bool,
+    replace: bool,
     reading: dict[str, Any],
 ) -> None:
     """Turn loose files with a ledger into a campaign, once.
@@ -29,4 +32,6 @@ def migrate(
     """
     from budgetsweep.campaign import loose_files
 
-    loose_files.migrate(list(data), output, pool=pool, order=order, **reading)
+    loose_files.migrate(
+        list(data), output, pool=pool, order=order, add=add, replace=replace, **reading
+    )

@@ -37,6 +37,7 @@ _DEFAULT_POLICY = "UntilLead(lead=3, cap=15)"
 @flag("--random", "Without --budget, list all of the order at once.")
 @flag("--not-for", "Add a column of who has labelled each item already.")
 @flag("--redo", "Replace the last round, if it was never ordered.")
+@flag("--outstanding", "List again the labels that are ordered and have not come.")
 @option("--model", "NAME", str, "The encoder: a Hub model or a folder.")
 @option("--policy", "POLICY", str, f'Such as "Uniform(k=5)".  [default: {_DEFAULT_POLICY}]')
 @data_options

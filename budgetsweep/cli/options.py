@@ -147,6 +147,10 @@ def name_value_callback(
 
 
 data_argument = click.argument("data", nargs=-1, required=True)
+overlap_options = combine_options(
+    flag("--add", "Labels without names are further answers on items that have some."),
+    flag("--replace", "They take the place of those that their items have in this round."),
+)
 json_option = flag("--json as_json", "Print JSON.")
 field_option = option("--field", "NAME", str, "By name or position.  [default: a pair's second]")
 word_options = combine_options(

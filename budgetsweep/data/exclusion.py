@@ -60,6 +60,22 @@ def annotator_scores(data: Annotations) -> AnnotatorScores:
     return score_annotators(item, annotator, answers, data.counts, data.is_ordinal)
 
 
+def flagged_annotators(data: Annotations) -> list[str]:
+    """Name the people who are no better than guessing, or who always give one answer.
+
+    Args:
+        data: A dataset that names its annotators.
+
+    Returns:
+        Their ids.
+
+    Raises:
+        InputError: If the data names nobody.
+    """
+    people, flags = named_labels(data).annotators, annotator_scores(data).flags
+    return [person.name for person, flag in zip(people, flags, strict=False) if flag]
+
+
 def without_annotators(data: Annotations, names: Sequence[str]) -> Annotations:
     """Leave out some people's labels, and the items that then have none.
 

@@ -16,6 +16,28 @@ from budgetsweep.scoring.wording import (
 
 
 @dataclass(frozen=True)
+class DeliverySummary:
+    """One line of the list of a campaign's deliveries.
+
+    Attributes:
+        number: Its number, which `receive --undo` takes.
+        name: Its file's name, or "(options)" for an exclusion or a change that came without a file.
+        state: "accepted", "held", "superseded" (held, and another version has come since),
+            "received again" (held, and then accepted under a later number) or "undone".
+        labels: The usable labels in the file.
+        new_labels: Those of them that were new or changed an answer. It is 0 unless it is accepted.
+        changes: What else it does, as phrases.
+    """
+
+    number: int
+    name: str
+    state: str
+    labels: int
+    new_labels: int
+    changes: list[str]
+
+
+@dataclass(frozen=True)
 class Receipt(PrintableAnswer):
     """A receipt says where a campaign's money went, and whether its labels gained as promised.
 
@@ -42,6 +64,7 @@ class Receipt(PrintableAnswer):
         go_on: Whether the campaign should go on with its order.
         sentence: The next step and the gain so far, in words.
         notes: Details that go with the sentence.
+        deliveries: Every delivery that has come, in order.
     """
 
     dataset: str
@@ -63,6 +86,7 @@ class Receipt(PrintableAnswer):
     go_on: bool = True
     sentence: str = ""
     notes: list[str] = field(default_factory=list)
+    deliveries: list[DeliverySummary] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         """Convert the receipt to plain values that can be written as JSON.

@@ -1,7 +1,6 @@
 """A delivery is a file of labels that came back, and this module matches it to the items."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
@@ -15,7 +14,9 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import tools
+from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.classes import match_known_classes
+from budgetsweep.readers.layouts.counts import class_of_column
 from budgetsweep.readers.layouts.interpretation import ParsedLabels, parse_labels
 from budgetsweep.readers.layouts.items import normalise_ids
 from budgetsweep.readers.layouts.roles import is_bookkeeping
@@ -62,6 +63,7 @@ class Delivery:
     """The labels of a file that came back, matched to known items and classes.
 
     A row that could not be used is kept as its cells, together with its `label` and its `place`.
+    An unknown row also has its `item`, who it is `by`, and its `line`, so that it can be mapped.
 
     Attributes:
         name: The file's name.
@@ -71,6 +73,10 @@ class Delivery:
         unknown: The rows about a known item whose label is none of the classes or tags.
         dropped: How many rows or labels were left out for each reason, such as being rejected.
         is_review: Whether the file is the list of `review`, which holds corrections.
+        missing_tags: If the file has a column for each tag, the tags that have none.
+        blank_last_rows: How many of the last labels are rows of tags in which nothing is written.
+        rows_are_ticks: Whether each row is one tick, so that an answer without any has no row.
+        is_complete: Whether the user has said that such a file holds all ticks of its round.
     """
 
     name: str
@@ -80,30 +86,31 @@ class Delivery:
     unknown: list[dict[str, str]] = field(default_factory=list)
     dropped: dict[str, int] = field(default_factory=dict)
     is_review: bool = False
+    missing_tags: list[str] = field(default_factory=list)
+    blank_last_rows: int = 0
+    rows_are_ticks: bool = False
+    is_complete: bool = False
 
-    def keep_only(self, wanted: Counter[Label]) -> "Delivery":
-        """Return a copy that keeps only some labels. Of equal labels, the later ones are kept.
+    @property
+    def items_of_unknown_rows(self) -> list[str]:
+        """The ids of the items of the `unknown` rows, as far as those record them."""
+        return [row["item"] for row in self.unknown if "line" in row]
+
+    def select(self, positions: Sequence[int]) -> "Delivery":
+        """Keep some of the labels.
 
         Args:
-            wanted: How many of each label to keep, at most. It is not changed.
+            positions: Their positions in `labels`.
 
         Returns:
-            A delivery with those labels and their line numbers, in the file's order. Its other
-            fields, such as the rows that could not be used, are the same.
+            A delivery with those labels and their line numbers. Its other fields, such as the rows
+            that could not be used, are the same.
 
         Example:
             >>> yes, no = Label("item 1", 1), Label("item 1", 0)
-            >>> Delivery("a.csv", [yes, no, yes], lines=[2, 3, 4]).keep_only(Counter([yes])).lines
+            >>> Delivery("a.csv", [yes, no, yes], lines=[2, 3, 4]).select([2]).lines
             [4]
         """
-        remaining = wanted.copy()
-        positions = []
-        for position in reversed(range(len(self.labels))):
-            label = self.labels[position]
-            if remaining[label] > 0:
-                remaining[label] -= 1
-                positions.append(position)
-        positions.reverse()
         return replace(
             self,
             labels=[self.labels[position] for position in positions],
@@ -158,17 +165,57 @@ def read_delivery(
     else:
         annotators = [""] * len(item)
 
+    is_unknown = is_answered & (item >= 0) & (answer < 0)
+    line = table.row_numbers[raw_labels.row]
+    records = zip(np.flatnonzero(is_unknown), _rows_as_records(parsed, is_unknown), strict=True)
+    unknown = [
+        record | {"item": items.ids[item[n]], "by": annotators[n], "line": str(line[n])}
+        for n, record in records
+        for _ in range(count[n])
+    ]
     is_usable = (item >= 0) & (answer >= 0)
+    if raw_labels.rows_are_ticks:
+        # The reader pads with empty answers up to a total, but the order knows each item's number.
+        is_usable &= (answer != 0) | np.array([bool(name) for name in annotators])
     positions = np.repeat(np.arange(len(item)), count * is_usable).tolist()
     return Delivery(
         name=PurePath(table.origin).name,
         labels=[Label(items.ids[item[n]], int(answer[n]), annotators[n]) for n in positions],
-        lines=table.row_numbers[raw_labels.row[positions]].tolist(),
+        lines=line[positions].tolist(),
         unmatched=_rows_as_records(parsed, is_answered & (item < 0)),
-        unknown=_rows_as_records(parsed, is_answered & (item >= 0) & (answer < 0)),
+        unknown=unknown,
         dropped=dict(+table.dropped),
         is_review=is_review,
+        missing_tags=_tags_without_a_column(parsed, spec, items),
+        blank_last_rows=_count_blank_last_rows(parsed, positions) if items.tags else 0,
+        rows_are_ticks=raw_labels.rows_are_ticks,
     )
+
+
+def _tags_without_a_column(parsed: ParsedLabels, spec: DataSource, items: Annotations) -> list[str]:
+    """Return the tags that a file with a column or a row for each tag says nothing about.
+
+    A column in which nothing is ticked counts as there. For any other file the list is empty.
+    """
+    declared = parsed.raw_labels.declared_classes
+    if not (items.tags and declared) or parsed.tool:
+        return []
+    mapped = {label_key(word): name or "" for word, name in spec.label_map.items()}
+    words = [*declared, *parsed.table.columns, *map(class_of_column, parsed.table.columns)]
+    present = {label_key(mapped.get(label_key(word), word)) for word in words}
+    return [tag for tag in items.tags if label_key(tag) not in present]
+
+
+def _count_blank_last_rows(parsed: ParsedLabels, positions: list[int]) -> int:
+    """Count how many of the last raw labels at these positions are rows with empty label cells.
+
+    A tool's export has none, since it leaves unanswered items out.
+    """
+    if parsed.tool or not positions:
+        return 0
+    is_blank = np.logical_and.reduce([parsed.table[name].is_blank() for name in parsed.roles.label])
+    filled = np.flatnonzero(~is_blank[parsed.raw_labels.row[positions]])
+    return len(positions) - 1 - int(filled[-1]) if len(filled) else len(positions)
 
 
 def delivery_from_annotations(
@@ -213,7 +260,8 @@ def delivery_from_annotations(
             "place": f"id {data.ids[row]}",
         }
         if item_ids[row]:
-            delivery.unknown.append(record)
+            origin = {"item": item_ids[row], "by": annotator, "line": str(row + 1)}
+            delivery.unknown.append(record | origin)
         else:
             delivery.unmatched.append(record)
     return delivery

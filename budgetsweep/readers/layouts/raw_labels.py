@@ -26,6 +26,7 @@ class RawLabels:
         declared_classes: The classes that the file itself lists, in its order, whether or not
             anyone chose them.
         are_tag_sets: Whether each label is a JSON list of ticked tags.
+        rows_are_ticks: Whether each row was one tick, so that an answer without any had no row.
     """
 
     row: np.ndarray
@@ -34,6 +35,7 @@ class RawLabels:
     count: np.ndarray | None = None
     declared_classes: tuple[str, ...] = ()
     are_tag_sets: bool = False
+    rows_are_ticks: bool = False
 
 
 def check_one_class_each(table: Table, label: Column, row: np.ndarray, spec: DataSource) -> None:

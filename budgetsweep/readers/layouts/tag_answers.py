@@ -48,11 +48,13 @@ class TagAnswers:
         answers: The answers.
         declared_tags: The tags that the table itself lists, in its order, ticked or not.
         is_certain: Whether the table could be nothing but multi-label.
+        rows_are_ticks: Whether each row was one tick, so that an answer without any had no row.
     """
 
     answers: list[Answer]
     declared_tags: Sequence[str]
     is_certain: bool
+    rows_are_ticks: bool = False
 
 
 class TagTable:

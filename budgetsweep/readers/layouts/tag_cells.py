@@ -88,16 +88,18 @@ def read_listed_tags(source: TagTable, columns: list[str], is_export: bool = Fal
         )
 
     is_certain = any(column.is_certain for column in parsed.values())
+    rows_are_ticks = False
     if not has_column_per_annotator:
         has_several = [len(answer.tags) > 1 for answer in answers]
         if all(answer.annotator for answer in answers) and several_ticks_are_common(has_several):
             is_certain = True
         if not any(has_several) and not is_certain and source.roles.item_columns:
+            rows_are_ticks = not is_export and all(answer.tags for answer in answers)
             answers = _merge_single_ticks(source, answers)
     declared_tags: list[str] = []
     for column in parsed.values():
         declared_tags = column.multi_hot_tags or declared_tags
-    return TagAnswers(_pad_to_totals(source, answers), declared_tags, is_certain)
+    return TagAnswers(_pad_to_totals(source, answers), declared_tags, is_certain, rows_are_ticks)
 
 
 def _collect_answers(

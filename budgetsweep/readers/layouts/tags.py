@@ -217,4 +217,5 @@ def _to_raw_labels(answers: TagAnswers, table: Table) -> RawLabels:
         annotator=Column.from_texts(annotators) if any(annotators) else None,
         declared_classes=tuple(answers.declared_tags),
         are_tag_sets=True,
+        rows_are_ticks=answers.rows_are_ticks,
     )
