@@ -17,6 +17,7 @@ from budgetsweep import folders
 from budgetsweep.campaign.entries import StoredOrder
 from budgetsweep.campaign.folder import MACHINE_FILE, ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
     apply_options,
     campaign_folder,
@@ -24,6 +25,7 @@ from budgetsweep.campaign.opening import (
     offer_pool,
     without_machine,
 )
+from budgetsweep.campaign.remaining import require_known_price
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
 from budgetsweep.console import show_progress_messages
@@ -231,6 +233,8 @@ def _advise_campaign(
     is_question = "budget" not in given and "detect" not in given
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
+        refuse_unmigrated_rounds(log, folder)
+        require_known_price(log, given.get("label_cost"))
         apply_options(log, folder, reading, pool)
         options: dict[str, Any] = {}
         if last := log.latest_order:

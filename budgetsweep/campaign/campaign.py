@@ -13,6 +13,7 @@ from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
 from budgetsweep.campaign.advising import advise
 from budgetsweep.campaign.entries import ExportRecord, Review
 from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import campaign_probe, offer_pool, order_checkpoint
 from budgetsweep.campaign.receipt import expected_score, make_receipt, order_request
 from budgetsweep.campaign.receiving import ReceiveResult, receive
@@ -72,6 +73,10 @@ class Campaign:
         raise InputError(
             f"{folder} is no campaign. Make one with `budgetsweep advise … -o FOLDER`."
         )
+
+    def __fspath__(self) -> str:
+        """Return the folder's path, so that a campaign can be passed wherever its folder can."""
+        return os.fspath(self.folder)
 
     def advise(self, budget: float | None = None, **options: Any) -> Advice:
         """Ask what to buy with the money that is left, or add an order for new money.
@@ -134,6 +139,7 @@ class Campaign:
         from budgetsweep.report.receipt import render_receipt_page  # Matplotlib is slow to import.
 
         log = read_log(self.folder)
+        refuse_unmigrated_rounds(log, self.folder)
         receipt = make_receipt(log)
         advice = log.latest_order.advice if log.latest_order else None
         folders.write_files(self.folder, {PAGE_FILE: render_receipt_page(receipt, advice)})

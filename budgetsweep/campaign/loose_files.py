@@ -4,7 +4,6 @@ import json
 import logging
 import os
 from collections import Counter
-from copy import deepcopy
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -22,7 +21,7 @@ from budgetsweep.campaign.migrations import assign_payers, round_from_ledger, un
 from budgetsweep.campaign.opening import new_log, offer_pool, without_machine
 from budgetsweep.campaign.receiving import take_in
 from budgetsweep.campaign.spending import Spending
-from budgetsweep.campaign.storage import open_campaign, read_log
+from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import unlabelled_items
@@ -38,7 +37,14 @@ from budgetsweep.readers.deliveries import (
     read_delivery,
 )
 from budgetsweep.readers.layouts.roles import MissingMachineColumnError
-from budgetsweep.readers.ledgers import LedgerLine, find_ledgers, read_ledger
+from budgetsweep.readers.ledgers import (
+    LedgerLine,
+    find_ledgers,
+    migrated_to,
+    read_ledger,
+    record_migration,
+    refuse_migrated,
+)
 from budgetsweep.readers.loading import is_read_from_files
 from budgetsweep.readers.loose_files import read_pilot_and_deliveries
 from budgetsweep.readers.reading import build_data_source
@@ -63,7 +69,8 @@ def migrate(
 
     Earlier releases kept no campaign, but a ledger: a file that lists each item that a round
     ordered. The deliveries among the files get the checks of `receive`. The files and the ledger
-    are left as they are, and nothing is stored unless all of it can be.
+    are left as they are, and nothing is stored unless all of it can be. A hidden note beside the
+    ledger names the campaign, so that the same money cannot be migrated twice.
 
     Args:
         data: The pilot and every delivery so far, as for `load`.
@@ -93,16 +100,24 @@ def migrate(
         raise InputError("That is a campaign already. Give its folder to `next` or `status`.")
     if ledger is not None:
         reading["ledger"] = ledger
-    lines = _read_ledger_lines(data, build_data_source(data, reading))
+    ledger_path = _find_ledger(data, build_data_source(data, reading))
+    lines = read_ledger(ledger_path) if ledger_path else []
     earlier, advice = _read_order(order, folder)
+    if earlier and earlier != folder:
+        raise InputError(
+            f"{earlier} is a campaign, and a second one could spend its order again. Give "
+            f"-o {earlier}, which then takes in what is new in the files."
+        )
+    if ledger_path and not (earlier and _is_same_folder(migrated_to(ledger_path), folder)):
+        refuse_migrated(ledger_path)
     is_new = not folder.exists()
-    if earlier != folder:
+    if not earlier:
         _check_folder_is_free(folder, advice)
     try:
         with open_campaign(folder, to_change=True) as transaction:
             base = None
             if earlier:
-                base = transaction.log if earlier == folder else deepcopy(read_log(earlier))
+                base = transaction.log
             elif transaction.stored_log:
                 raise InputError(f"Another command has just made {folder} a campaign.")
             log = _migrated_log(data, reading, pool, lines, base, advice)
@@ -111,21 +126,36 @@ def migrate(
         if is_new and not any(folder.iterdir()):
             folder.rmdir()
         raise
+    if ledger_path:
+        try:
+            record_migration(ledger_path, folder)
+        except OSError as error:
+            logger.warning(
+                "No note could be left beside %s (%s). Do not migrate it again: two campaigns "
+                "would each spend what is left.",
+                ledger_path,
+                error.strerror,
+            )
     if log.latest_order:
         write_order_files(folder, log.latest_order.advice)
     _log_outcome(log, folder, lines)
     return Campaign(folder)
 
 
-def _read_ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
-    """Read the ledger, which is an earlier release's file of the items that each round ordered.
+def _is_same_folder(first: Path | None, second: Path) -> bool:
+    """Say whether two paths lead to one folder. None leads to none."""
+    return first is not None and first.resolve() == second.resolve()
+
+
+def _find_ledger(data: Any, spec: DataSource) -> Path | None:
+    """Find the ledger, which is an earlier release's file of the items that each round ordered.
 
     Args:
         data: The labels as the user gave them. Only for files is a ledger looked for beside them.
         spec: Their reading options, which have their paths and may name the ledger.
 
     Returns:
-        A line for each item of each round, or an empty list if there is no ledger.
+        Its path, or None if there is none.
 
     Raises:
         InputError: If more than one file could be the ledger.
@@ -135,7 +165,7 @@ def _read_ledger_lines(data: Any, spec: DataSource) -> list[LedgerLine]:
         raise InputError(
             f"{paths[0]} and {paths[1]} could each be the ledger. Name one with --ledger."
         )
-    return read_ledger(paths[0]) if paths else []
+    return paths[0] if paths else None
 
 
 def _read_order(order: Advice | Place | None, output: Path) -> tuple[Path | None, Advice | None]:
@@ -185,7 +215,7 @@ def _check_folder_is_free(folder: Path, advice: Advice | None) -> None:
     if is_campaign(folder):
         raise InputError(
             f"{folder} is a campaign already. If these files were migrated into it, go on with "
-            f"`budgetsweep status {folder}`. Otherwise choose another folder."
+            f"`budgetsweep status {folder}`. For another job, choose another folder."
         )
     folders.prepare_folder(folder, [PAGE_FILE, ORDER_FILE], marker=ORDER_FILE, key="verdict")
     if (folder / ORDER_FILE).exists() and _read_order(folder, folder)[1] != advice:
@@ -492,20 +522,21 @@ def _log_outcome(log: CampaignLog, folder: Path, lines: list[LedgerLine]) -> Non
             campaign has none, a warning says so.
     """
     currency = log.latest_order.advice.currency if log.latest_order else ""
+    left = format_order_money(Spending(log).left, currency)
     logger.info(
-        "%s is now a campaign, with %s and %s for %s. Outstanding: %s. Left to order: %s.",
+        "%s is now a campaign, with %s and %s for %s. Outstanding: %s. %s",
         folder,
         format_count(log.received_labels().total(), "label"),
         format_count(log.last_round_number, "round"),
         format_order_money(log.spent, currency),
         format_count(log.outstanding().total(), "label"),
-        format_order_money(Spending(log).left, currency),
+        f"Left to order: {left}." if log.orders else "It has no order, and so no budget.",
     )
     known = {purchase_digest(order.advice) for order in log.orders}
     if lines and lines[-1].order and lines[-1].order not in known and not log.orders:
         logger.warning(
             "The rounds spent an order that was not given, so the campaign does not know what is "
-            "left of it. Migrate into another folder with --order, or give that money to "
+            "left of it. Delete it and migrate again with --order, or give that money to "
             "`budgetsweep advise %s --budget TOTAL`.",
             folder,
         )

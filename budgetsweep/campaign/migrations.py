@@ -6,7 +6,9 @@ done here one last time, and their outcome is stored.
 """
 
 import json
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,11 +28,12 @@ from budgetsweep.campaign.entries import (
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.annotations import Annotations, Reading
 from budgetsweep.data.labels import LabelTable, MachineLabels
+from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import digest
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.readers.ledgers import LedgerLine
+from budgetsweep.readers.ledgers import LEDGER_SUFFIX, LedgerLine, read_ledger, refuse_migrated
 
 
 def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
@@ -77,6 +80,38 @@ def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
         order_digests.append(lines[0].order)
     assign_payers(log, dict(enumerate(order_digests)))
     return log
+
+
+def refuse_unmigrated_rounds(log: CampaignLog, folder: Path) -> None:
+    """Stop if a ledger has spent a campaign's order on rounds that the campaign does not know of.
+
+    An earlier release allowed that, through a copy of order.json. Ledgers are looked for beside the
+    campaign and in the current folder.
+
+    Args:
+        log: The campaign's log.
+        folder: Its folder.
+
+    Raises:
+        InputError: If there is such a ledger. The message has the `migrate` line to run.
+    """
+    orders = {purchase_digest(order.advice) for order in log.orders}
+    places = {folder.resolve().parent, Path.cwd()}
+    for path in sorted(path for place in places for path in place.glob(f"*{LEDGER_SUFFIX}")):
+        try:
+            lines = [line for line in read_ledger(path) if line.order in orders]
+        except InputError:
+            continue  # It is another program's.
+        known = {(placed.number, item.id) for placed in log.rounds for item in placed.items}
+        unknown_ids = {line.id for line in lines if (line.round, line.id) not in known}
+        if not unknown_ids.isdisjoint(log.items.ids):
+            ledger = Path(os.path.relpath(path))
+            refuse_migrated(ledger)
+            raise InputError(
+                f"{ledger} has rounds of this order that {folder} lacks. Bring them in once, with "
+                f"the pilot and every delivery as DATA: `budgetsweep migrate DATA… --ledger "
+                f"{ledger} --order {folder} -o {folder}`. If it is about other work, move it away."
+            )
 
 
 def round_from_ledger(lines: list[LedgerLine]) -> Round:

@@ -90,8 +90,7 @@ class RoundBuilder:
             budget: The most labels that the round may have, or None for no limit.
 
         Raises:
-            InputError: If the budget or the pool is too small for the test set, or the pool then
-                has under 95% of the new items that the order still buys for training.
+            InputError: If the budget or the pool is too small for the test set.
         """
         test_items = self.remaining.test_items
         labels_each = self.remaining.labels_per_test_item
@@ -109,7 +108,29 @@ class RoundBuilder:
         self._add_items(new_rows[:test_items], np.full(test_items, labels_each), "test")
         self._is_open[new_rows[:test_items]] = False
         self._replace_lost_test_labels(budget)
-        self._check_pool_is_large_enough()
+
+    def check_pool_is_large_enough(self) -> None:
+        """Check that the pool has the new items that the order has left to buy for training.
+
+        A shortfall of up to 5% only adds a note to `remaining.notes`. Nothing is checked if the
+        money left does not buy one new item with one label.
+
+        Raises:
+            InputError: If the pool has under 95% of those items, or there is no pool.
+        """
+        needed = self.remaining.new_items
+        available = int((self._is_open & self._is_new).sum())
+        if self.money_left < self.remaining.prices.cost(1, 1) or available >= needed:
+            return
+        if (self._labels_owned > 0).all() and not self.remaining.served_ids:
+            raise InputError("That order buys new items. Give the ones to choose from with --pool.")
+        shortfall = f"The order has {needed:,} new items left to buy, and the pool {available:,}."
+        if available < _MIN_POOL_SHARE * needed:
+            raise InputError(
+                f"{shortfall} Give all of the pool, and limit this round with --budget. If these "
+                "are all the items that you have, ask `advise` again with this --pool."
+            )
+        self.remaining.notes.append(shortfall)
 
     def add_order_lines(self, max_labels: float) -> None:
         """Add random items for each line of the order in turn, with the labels that it specifies.
@@ -263,26 +284,3 @@ class RoundBuilder:
         if self.money_left < math.inf:
             cost = sum(price * items for price, items in items_by_price.items())
             self.money_left = float(exact_amount(self.money_left) - cost)
-
-    def _check_pool_is_large_enough(self) -> None:
-        """Check that the pool has the new items that the order has left to buy for training.
-
-        A shortfall of up to 5% only adds a note to `remaining.notes`. Nothing is checked if the
-        money left does not buy one new item with one label.
-
-        Raises:
-            InputError: If the pool has under 95% of those items, or there is no pool.
-        """
-        needed = self.remaining.new_items
-        available = int((self._is_open & self._is_new).sum())
-        if self.money_left < self.remaining.prices.cost(1, 1) or available >= needed:
-            return
-        if (self._labels_owned > 0).all() and not self.remaining.served_ids:
-            raise InputError("That order buys new items. Give the ones to choose from with --pool.")
-        shortfall = f"The order has {needed:,} new items left to buy, and the pool {available:,}."
-        if available < _MIN_POOL_SHARE * needed:
-            raise InputError(
-                f"{shortfall} Give all of the pool, and limit this round with --budget. If these "
-                "are all the items that you have, ask `advise` again with this --pool."
-            )
-        self.remaining.notes.append(shortfall)

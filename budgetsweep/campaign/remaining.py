@@ -104,6 +104,31 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
     return _with_training_labels(remaining, advice, charges, keeps_terms)
 
 
+def require_known_price(log: CampaignLog, label_cost: float | None) -> None:
+    """Ask for the price of a label where the default of 1 would contradict the earlier rounds.
+
+    A migrated campaign may have rounds and no order. A round's prices do not tell a label's cost
+    from an item's, so they are not carried forward.
+
+    Args:
+        log: The campaign's log.
+        label_cost: The price that the command was given, or None.
+
+    Raises:
+        InputError: If there is no price and no order, and the last round did not cost 1 a label.
+    """
+    if label_cost is not None or log.orders or not log.active_rounds:
+        return
+    last = log.active_rounds[-1]
+    price, labels = total_price(last.items), sum(item.labels for item in last.items)
+    if price != labels:
+        raise InputError(
+            f"This campaign has no order to take prices from, and round {last.number} paid "
+            f"{float(price):,g} for {labels:,} labels. Give --label-cost, and --item-cost if new "
+            "items cost anything."
+        )
+
+
 def _require_human_labels(advice: Advice) -> None:
     """Check that an answer of `advise` buys labels from people, for training or for testing.
 

@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from budgetsweep.campaign.entries import OrderedItem, Round, purchase_digest
 from budgetsweep.campaign.folder import ORDER_FILE, is_campaign
 from budgetsweep.campaign.label_studio import LabelStudio
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
     apply_options,
     campaign_folder,
@@ -26,14 +27,15 @@ from budgetsweep.campaign.opening import (
 )
 from budgetsweep.campaign.picking import RoundBuilder
 from budgetsweep.campaign.policy_rounds import check_label_budget, labelling_table
-from budgetsweep.campaign.remaining import remaining_order
+from budgetsweep.campaign.remaining import remaining_order, require_known_price
 from budgetsweep.campaign.spending import total_price
 from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Advice
-from budgetsweep.readers.ledgers import migration_error
+from budgetsweep.readers.ledgers import migration_error, refuse_ledger
+from budgetsweep.readers.loading import is_read_from_files
 from budgetsweep.readers.matching import TOKEN_COLUMN, item_token
 from budgetsweep.readers.reading import build_data_source, log_reading
 from budgetsweep.scoring.wording import PrintableAnswer, format_count, join_with_and
@@ -145,8 +147,7 @@ def next_round(
         if label_studio:
             raise InputError("--label-studio needs a campaign. Make one with `advise -o FOLDER`.")
         if not policy or redo or old_order is not None:
-            cause = "Without a campaign, `next` only says what a --policy would buy."
-            raise migration_error(cause, build_data_source(data, reading), pool, old_order)
+            _refuse_without_campaign(data, reading, pool, old_order)
         log = log_from_pilot(data, reading, model=model)
         builder = _new_round_builder(log, options, model)
         builder.add_policy_request(policy, budget)
@@ -162,6 +163,8 @@ def next_round(
     server = LabelStudio(label_studio) if label_studio else None
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
+        refuse_unmigrated_rounds(log, folder)
+        require_known_price(log, label_cost)
         apply_options(log, folder, reading, pool)
         unsent = _unfinished_project(log) if server and not redo else None
         if not unsent:
@@ -220,6 +223,26 @@ def round_table(
     return table
 
 
+def _refuse_without_campaign(data: Any, reading: dict[str, Any], pool: Any, order: Any) -> NoReturn:
+    """Stop a round that needs a campaign, and say how to start one or move earlier work into one.
+
+    Args:
+        data: The labels as the user gave them, which are no campaign.
+        reading: Their reading options.
+        pool: The pool that was given, for the `migrate` line.
+        order: The order that was given, likewise.
+    """
+    spec = build_data_source(data, reading)
+    is_in_files = is_read_from_files(data, spec)
+    if is_in_files:
+        refuse_ledger(spec, pool, order)
+    cause = (
+        "Without a campaign, `next` only says what a --policy would buy. For a new job, run "
+        "`advise … -o FOLDER` and then `next FOLDER`."
+    )
+    raise migration_error(cause, spec, pool, order, is_in_files)
+
+
 def _new_round_builder(log: CampaignLog, options: dict[str, Any], model: Any) -> RoundBuilder:
     """Set up an empty round over the labelled items and the pool, with what the order has left.
 
@@ -264,6 +287,8 @@ def _fill_round(
         all_at_once: Whether a `budget` of None means all that is left of the order.
     """
     builder.add_test_items(budget)
+    if not policy:
+        builder.check_pool_is_large_enough()
     labels: float
     if budget is not None:
         labels = budget - builder.labels_picked

@@ -133,6 +133,58 @@ def find_stray_ledgers(data: Annotations, folder: Path) -> Iterator[Path]:
             yield path
 
 
+def record_migration(ledger: Path, campaign: Path) -> None:
+    """Leave a hidden note beside a ledger, which names the campaign that its rounds went to.
+
+    Args:
+        ledger: The ledger, which is not changed.
+        campaign: The campaign's folder.
+
+    Raises:
+        OSError: If the note cannot be written.
+    """
+    relative = os.path.relpath(campaign.resolve(), ledger.resolve().parent)
+    _migration_note(ledger).write_bytes(os.fsencode(relative))
+
+
+def migrated_to(ledger: Path) -> Path | None:
+    """Find the campaign that a ledger's rounds went to.
+
+    Args:
+        ledger: The ledger's path.
+
+    Returns:
+        The campaign's folder, or None if the ledger was not migrated or that campaign is gone.
+    """
+    try:
+        folder = ledger.resolve().parent / os.fsdecode(_migration_note(ledger).read_bytes())
+    except OSError:
+        return None
+    return Path(os.path.relpath(folder)) if (folder / "campaign.db").is_file() else None
+
+
+def refuse_migrated(ledger: Path) -> None:
+    """Stop if a ledger's rounds are in a campaign, since a second one could spend its money again.
+
+    Args:
+        ledger: The ledger's path.
+
+    Raises:
+        InputError: If that campaign still exists. The message names it.
+    """
+    if folder := migrated_to(ledger):
+        raise InputError(
+            f"{ledger} and its files are a campaign already. Give {folder} in their place, also "
+            f"under `data` in a config. To migrate them afresh, delete {folder} first."
+        )
+
+
+def _migration_note(ledger: Path) -> Path:
+    """Name the file that says where a ledger went. It is hidden, so no glob takes it for data."""
+    path = ledger.resolve()
+    return path.with_name(f".{path.name}.migrated")
+
+
 def refuse_ledger(spec: DataSource, pool: Any = None, order: Any = None) -> None:
     """Stop if some data has a ledger, the file in which earlier releases listed the items sent out.
 
@@ -145,15 +197,17 @@ def refuse_ledger(spec: DataSource, pool: Any = None, order: Any = None) -> None
 
     Raises:
         InputError: If the options name a ledger, or one lies beside a data file. The message has
-            the `budgetsweep migrate` command that moves the work into a campaign's folder.
+            the `budgetsweep migrate` command that moves the work into a campaign's folder, or
+            names that folder if it has been run.
     """
     if ledgers := find_ledgers(spec):
+        refuse_migrated(ledgers[0])
         cause = f"The ledger {ledgers[0]} is no longer read."
         raise migration_error(cause, spec, pool, order)
 
 
 def migration_error(
-    cause: str, spec: DataSource, pool: Any = None, order: Any = None
+    cause: str, spec: DataSource, pool: Any = None, order: Any = None, is_in_files: bool = True
 ) -> InputError:
     """Build, without raising it, the error that tells the user to run `budgetsweep migrate`.
 
@@ -164,12 +218,19 @@ def migration_error(
         cause: A sentence that says why the command stops.
         spec: The data's paths and reading options, which go into the line to run.
         pool: The path of the unlabelled items that the command was given. For anything but a path,
-            the message asks the user to add `--pool` if they have such a file.
+            the message asks the user to add `--pool` if the job had one.
         order: The path of the purchase plan that the command was given, likewise for `--order`.
+        is_in_files: Whether the data is in files on this machine, and so can be named in a command.
 
     Returns:
-        An error whose message has the whole `migrate` command line.
+        An error whose message has the whole `migrate` command line, or the call in Python for data
+        that is not in files.
     """
+    if not is_in_files:
+        return InputError(
+            f"{cause} A campaign is the only record of rounds and money. Move work that has begun "
+            "into one, once, with `budgetsweep.migrate(data, FOLDER, pool=…, order=…, ledger=…)`."
+        )
     words = ["budgetsweep", "migrate", *spec.paths, *_command_line_flags(spec)]
     missing = []
     for flag, value in (("--pool", pool), ("--order", order)):
@@ -178,12 +239,12 @@ def migration_error(
         else:
             missing.append(flag)
     folder = _suggest_campaign_folder(spec, order)
-    additions = f", and {' and '.join(missing)} if you have such a file" if missing else ""
+    additions = f", and {' and '.join(missing)} if the job had one" if missing else ""
     return InputError(
         f"{cause} A campaign is the only record of rounds and money. Move the work into one, once:"
         f"\n\n    {shlex.join([*words, '-o', folder])}\n\n"
         f"List every delivery after the pilot{additions}. From then on, give {folder} in place of "
-        "the files and their options, also under `data` in a config."
+        "the files and their reading options, also under `data` in a config."
     )
 
 

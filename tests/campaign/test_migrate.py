@@ -104,7 +104,7 @@ def test_python_and_sweeps_stop_too(rows, tiny_model):
         lambda: bs.next_round(pd.read_csv("pilot.csv"), order="order.json"),
         lambda: sweeps.finished(sweeps.config(tiny_model, "out", data="pilot.csv")),
     ):
-        with pytest.raises(bs.InputError, match="budgetsweep migrate"):
+        with pytest.raises(bs.InputError, match=r"budgetsweep[ .]migrate"):
             call()
 
 
@@ -160,25 +160,27 @@ def test_joined_files_need_their_ledger_named(rows):
     assert "Name its ledger" in cli("migrate", joined, *ORDER, "-o", "new", status=2).stderr
     campaign = bs.migrate(joined, "new", order="order.json", ledger="pilot.csv.ledger")
     assert bought("new") == pairs(rows) and campaign.next(pool="pool.csv", random=True).cost == 60
+    shutil.rmtree("new")
     with pytest.raises(bs.InputError, match="round 1 twice over"):
         bs.migrate(join_the_files(rows, times=2), "twice", ledger="pilot.csv.ledger")
 
 
-@pytest.mark.parametrize("output", ["job", "new"])
 @pytest.mark.parametrize("is_joined", [False, True])
-def test_a_campaign_that_was_kept_beside_the_files_catches_up_with_them(rows, output, is_joined):
+def test_a_campaign_that_was_kept_beside_the_files_catches_up_with_them(rows, is_joined):
     disputed = pd.read_csv("pilot.csv")[:30].assign(labels_so_far=3, labels_to_buy=1)
     write_ledger(disputed, 2, "chosen", order=None)
     files = [join_the_files(rows)] if is_joined else ["pilot.csv", "d1.csv"]
-    receipt = bs.migrate(files, output, order="job", ledger="pilot.csv.ledger").status()
-    assert bought(output) == pairs(rows)
+    with pytest.raises(bs.InputError, match="Give -o job"):
+        bs.migrate(files, "new", order="job", ledger="pilot.csv.ledger")
+    receipt = bs.migrate(files, "job", order="job", ledger="pilot.csv.ledger").status()
+    assert bought("job") == pairs(rows)
     assert (receipt.rounds, receipt.spent, receipt.left, receipt.outstanding) == (2, 43, 60, 3)
 
 
 def test_an_order_of_another_pilot_is_refused(rows):
     vendor.pilot(ITEMS[1_000:1_450], "other.csv")
-    for order in ("job", "order.json"):
-        done = cli("migrate", "other.csv", "--order", order, "-o", "new", status=None)
+    for order, output in (("job", "job"), ("order.json", "new")):
+        done = cli("migrate", "other.csv", "--order", order, "-o", output, status=None)
         assert done.exit_code and ("other items" in done.stderr or "not ordered" in done.stderr)
     Path("not.json").write_text(json.dumps({"verdict": "buy"}))
     done = cli("migrate", "other.csv", "--order", "not.json", "-o", "new", status=2)
@@ -209,6 +211,7 @@ def test_an_order_notices_labels_that_are_read_in_another_way(items, tiny_model)
 def test_a_delivery_that_is_passed_twice_is_noticed(rows):
     data = bs.load(bs.migrate(["pilot.csv", "d1.csv", "d1.csv"], "new").folder)
     assert data.counts.sum() == 3 * 450 + 400 and "listed twice" in " ".join(data.reading.notes)
+    shutil.rmtree("new")
     shutil.copy("d1.csv", "copy.csv")
     pd.read_csv("d1.csv")[::-1].to_csv("sorted.csv", index=False)
     for twin in ("copy.csv", "sorted.csv"):
@@ -236,6 +239,9 @@ def test_rounds_without_an_order_make_a_campaign_that_can_get_one(job, tiny_mode
     assert "There is no order" in Path("new/report.html").read_text()
     assert campaign.export("model", model=tiny_model).facts["base_model"] == "tiny"
     assert yaml.safe_load(campaign.init().read_text())["data"] == "new"
+    for ask in (lambda: campaign.next(10), lambda: campaign.advise(30, model=tiny_model)):
+        with pytest.raises(bs.InputError, match=r"paid 20 for 200 labels\. Give --label-cost"):
+            ask()
     campaign.advise(30, label_cost=0.1, tolerance=0, model=tiny_model)
     assert campaign.status().left == 25
 
@@ -244,3 +250,28 @@ def test_a_forgotten_order_and_a_damaged_ledger_are_named(rows):
     assert "an order that was not given" in cli("migrate", "pilot.csv", "-o", "new").stderr
     Path("pilot.csv.ledger").write_text("id,round\n")
     assert "line 1 is no entry" in cli("migrate", "pilot.csv", "-o", "other", status=2).stderr
+
+
+def test_the_same_money_cannot_be_migrated_twice(rows):
+    cli("migrate", "pilot.csv", "d1.csv", *ORDER, "-o", "new")
+    for line in (["migrate", "pilot.csv", *ORDER, "-o", "other"], ["inspect", "pilot.csv"]):
+        assert "Give new in their place" in cli(*line, status=2).stderr
+    assert not Path("other").exists()
+    shutil.rmtree("new")
+    assert bs.migrate(["pilot.csv", "d1.csv"], "other", order="order.json").status().left == 60
+
+
+def test_a_campaign_stops_while_a_ledger_has_spent_its_order(job):
+    shutil.copytree("job", "copy")
+    wanted = bs.Campaign("copy").next(400).table
+    write_ledger(wanted, order="job/order.json")
+    for command in (job.next, job.status, job.advise):
+        with pytest.raises(bs.InputError, match="--order job -o job"):
+            command()
+    assert bs.migrate("pilot.csv", "job", order="job").status().left == 60
+
+
+def test_a_policy_round_needs_no_pool(job, tiny_model):
+    campaign = bs.migrate("pilot.csv", "new", order=shutil.copy("job/order.json", "order.json"))
+    wanted = bs.next_round(campaign, 10, policy=bs.Uniform(k=5), model=tiny_model)
+    assert (wanted.table.labels_to_buy.sum(), wanted.left) == (10, 99)
