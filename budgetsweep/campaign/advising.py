@@ -17,6 +17,7 @@ from budgetsweep import folders
 from budgetsweep.campaign.entries import StoredOrder
 from budgetsweep.campaign.folder import MACHINE_FILE, ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
     apply_options,
     campaign_folder,
@@ -25,6 +26,7 @@ from budgetsweep.campaign.opening import (
     offer_pool,
     without_machine,
 )
+from budgetsweep.campaign.remaining import require_known_price
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
 from budgetsweep.console import show_progress_messages
@@ -235,6 +237,8 @@ def _advise_campaign(
     is_question = "budget" not in given and "detect" not in given
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
+        refuse_unmigrated_rounds(log, folder)
+        require_known_price(log, given.get("label_cost"))
         apply_options(log, folder, reading, pool)
         options: dict[str, Any] = {}
         if last := log.latest_order:
@@ -404,8 +408,8 @@ def _store_order(
 ) -> None:
     """Add an order to the log and commit it, then write order.json and report.html.
 
-    The files' places are logged. If rounds have been paid for already, a warning says that the new
-    budget pays for their undelivered labels.
+    The files' places are logged. If ordered labels have not come yet, a warning says that the new
+    budget pays for them.
 
     Args:
         transaction: The open campaign. This ends it.
@@ -414,19 +418,19 @@ def _store_order(
         answer: The order, and any corrected machine labels, which are written to machine.csv.
     """
     waiting = Spending(log).outstanding_cost
+    money = answer.order.options.format_money
     if waiting > answer.order.advice.budget + 1e-9:
-        money = answer.order.options.format_money
         raise InputError(
             f"Labels for {money(waiting)} are ordered and have not come, and a new order pays for "
             f"those first, so {money(answer.order.advice.budget)} is not enough. Raise --budget, "
             "or wait for them. A round that was never sent out can be made smaller with --redo."
         )
-    if log.spent:
+    if waiting:
         logger.warning(
-            "Rounds for %s have been placed. This budget is on top of the %s of that which was "
-            "delivered, and pays for the rest.",
-            f"{log.spent:,.2f}",
-            f"{log.spent - waiting:,.2f}",
+            "Labels for %s are ordered and have not come. They are part of this order, which "
+            "leaves %s of its budget for new rounds.",
+            money(waiting),
+            money(answer.order.advice.budget - waiting),
         )
     log.add_order(answer.order)
     transaction.commit(log)

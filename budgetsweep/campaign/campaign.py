@@ -14,6 +14,7 @@ from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
 from budgetsweep.campaign.advising import advise
 from budgetsweep.campaign.entries import ExportRecord, Review
 from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
     campaign_probe,
     locate_encoder,
@@ -80,6 +81,10 @@ class Campaign:
         raise InputError(
             f"{folder} is no campaign. Make one with `budgetsweep advise … -o FOLDER`."
         )
+
+    def __fspath__(self) -> str:
+        """Return the folder's path, so that a campaign can be passed wherever its folder can."""
+        return os.fspath(self.folder)
 
     def advise(self, budget: float | None = None, **options: Any) -> Advice:
         """Ask what to buy with the money that is left, or add an order for new money.
@@ -159,6 +164,7 @@ class Campaign:
         from budgetsweep.report.receipt import render_receipt_page  # Matplotlib is slow to import.
 
         log = read_log(self.folder)
+        refuse_unmigrated_rounds(log, self.folder)
         receipt = make_receipt(log)
         advice = log.latest_order.advice if log.latest_order else None
         try:
