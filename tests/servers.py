@@ -60,7 +60,7 @@ def _succeeds(command, **options):
 
 
 @contextmanager
-def serving(command, host, port, prefix=(), **options):
+def serving(command, host, port, prefix=(), log_path=None, **options):
     """Run a server for a `with` block, which begins once its port takes connections.
 
     Args:
@@ -68,13 +68,14 @@ def serving(command, host, port, prefix=(), **options):
         host: The address that it listens on.
         port: Its port.
         prefix: Words to put before every command, such as those that enter a network namespace.
+        log_path: A file for what it prints, in place of a temporary one.
         **options: Further arguments of `subprocess.Popen`.
 
     Yields:
         The server's process, which is killed with its descendants after the block.
     """
     probe = [*prefix, "bash", "-c", f"exec 3<>/dev/tcp/{host}/{port}"]
-    with tempfile.TemporaryFile("w+") as log:
+    with log_path.open("a+") if log_path else tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen([*prefix, *map(str, command)], stdout=log, stderr=log, **options)
         try:
             wait_for(lambda: process.poll() is not None or _succeeds(probe))

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 import budgetsweep as bs
+from budgetsweep.config.reading import read_config
 from budgetsweep.console import show_progress_messages
+from budgetsweep.data.splits import Role
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
@@ -20,6 +23,7 @@ from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.driver import run_here
 from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.scoring import PointScorer
+from tests.campaign.vendor import cli
 
 
 def settings(model, output, **changes):
@@ -68,7 +72,9 @@ def train_here(sweep, keep=lambda fit: True):
 
 
 def finished(sweep, publish=False):
-    """Run a sweep in this process, without Ray, and return its result."""
+    """Run a `Config` or a config file in this process, without Ray, and return its result."""
+    if not isinstance(sweep, bs.Config):
+        sweep = read_config(sweep)
     torch.set_num_threads(1)
     show_progress_messages()
     return run_here(sweep, publish, inline=True)
@@ -81,6 +87,69 @@ def concluded(output):
     scorer.mark_stored(store.fit_sizes())
     conclude(scorer)
     return bs.Result(output)
+
+
+def planned(sweep, precision="float32"):
+    """Return the planner of a config, with its whole grid planned and nothing trained."""
+    _, planner = prepare_sweep(sweep)
+    planner.use_precision(precision)
+    planner.add_grid()
+    return planner
+
+
+def stored_fits(output):
+    """Return the logits and facts of every fit in an output, by key."""
+    store = Store(str(output))
+    contents = store.read_fits(store.fit_sizes())
+    return {key: FitLogits.from_bytes(content) for key, content in contents.items()}
+
+
+def overwrite_fits(output, fits):
+    """Store made-up fits in an output, under the keys of this dictionary."""
+    store = Store(str(output))
+    for key, fit in fits.items():
+        store.write_fit(key, fit.to_bytes())
+
+
+@dataclass
+class HeldOut:
+    """These are the arrays behind a fit's scores on its dev, test or holdout items.
+
+    Attributes:
+        logits: The fit's logits, as epochs × items × classes.
+        bought_counts: The labels that its policy bought, as items × classes.
+        all_counts: All labels that the data has, as items × classes.
+    """
+
+    logits: np.ndarray
+    bought_counts: np.ndarray
+    all_counts: np.ndarray
+
+
+def held_out(output, role):
+    """Yield each point of a sweep on one dataset, with its `HeldOut` for a role such as "dev"."""
+    plan, fits = Plan.load(Store(str(output))), stored_fits(output)
+    [data] = plan.datasets.values()
+    for point in plan.points:
+        purchase = plan.purchases[point.purchase]
+        has_role = purchase.roles == Role[role.upper()]
+        logits = fits[point.key].held_logits[:, has_role[purchase.held_rows]]
+        yield point, HeldOut(logits, purchase.counts[has_role], data.counts[has_role])
+
+
+def forbid_training(monkeypatch):
+    """Fail the test if a sweep gets ready to train a fit."""
+
+    def refuse(*_):
+        raise AssertionError("it wants to train")
+
+    monkeypatch.setattr("budgetsweep.execution.session.Session.check", refuse)
+
+
+def assert_matches_a_plain_loop(sweep, scratch):
+    """Assert that a config's output holds exactly what `train_here` trains into `scratch`."""
+    expected = train_here(sweep.model_copy(update={"output": str(scratch)}))
+    assert_same_fits(Store(sweep.destination), expected)
 
 
 def assert_same_fits(store, expected):
@@ -112,16 +181,18 @@ def command(*arguments, prefix=(), **options):
 
 
 def status(target, **options):
-    """Return what `status --json` prints in a new process."""
+    """Return what `status --json` prints, in a new process if `command` is given options."""
+    if not options:
+        return json.loads(cli("status", target, "--json").stdout)
     process = command("status", target, "--json", **options)
     assert process.returncode == 0, process.stderr
     return json.loads(process.stdout)
 
 
-def wait_for(condition, seconds=300):
+def wait_for(condition, seconds=300, pause_seconds=0.1):
     """Poll a function until it returns a true value, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.1)
+        time.sleep(pause_seconds)
     return value

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.config.reading import read_config
 from tests import sweeps
 from tests.campaign import vendor
 
@@ -96,7 +95,7 @@ def example_files_with_sweep(example_files, tmp_path_factory):
     """Those files with sweep.yaml and its finished output, runs/sweep, which needs no Ray."""
     folder = shutil.copytree(example_files, tmp_path_factory.mktemp("examples") / "with sweep")
     (folder / "sweep.yaml").write_text(EXAMPLE_SWEEP)
-    sweeps.finished(read_config(folder / "sweep.yaml"))
+    sweeps.finished(folder / "sweep.yaml")
     return folder
 
 

@@ -5,17 +5,17 @@ import json
 import random
 
 import pandas as pd
-from click.testing import CliRunner
 
 import budgetsweep as bs
-from budgetsweep.cli import main
+from tests.campaign import vendor
 
 NLI = ("entailment", "neutral", "contradiction")
+PLANTED_WORD = "apparently"  # It gives the demo's contradictions away.
 
 
 def cli(*words):
     """Run `budgetsweep artifacts` with these arguments, and return click's result."""
-    return CliRunner().invoke(main, ["artifacts", *map(str, words)], catch_exceptions=False)
+    return vendor.cli("artifacts", *words, status=None)
 
 
 def pairs(rows, name="synthetic"):

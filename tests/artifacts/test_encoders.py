@@ -7,7 +7,7 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.execution.ray.messages import Event
 from budgetsweep.execution.session import Session
-from tests import tiny
+from tests import sweeps, tiny
 from tests.artifacts.simulated import NLI, cli, pairs
 
 
@@ -65,7 +65,7 @@ def test_fine_tuning_runs_on_ray_is_tracked_and_resumes(tmp_path, shared_ray, mo
     logged = [100 * run.data.metrics["accuracy"] for run in runs if "seed" in run.data.params]
     assert sorted(logged) == pytest.approx(sorted(within_dataset.accuracy))
     assert {run.info.status for run in runs} == {"FINISHED"}
-    monkeypatch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
+    sweeps.forbid_training(monkeypatch)
     again = bs.artifacts.gap(FIRST, SECOND, finetune=settings, **options)
     assert again.to_json() == result.to_json()
 

@@ -16,10 +16,9 @@ import budgetsweep as bs
 from budgetsweep.artifacts import scores
 from budgetsweep.artifacts.corpus import build_corpus
 from budgetsweep.artifacts.splitting import GroupSplitter
-from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.tfidf import TfIdf
-from tests.artifacts.simulated import NLI, cli, pairs, synthetic
+from tests.artifacts.simulated import NLI, PLANTED_WORD, cli, pairs, synthetic
 
 
 def gap(*data, repeats=10, **options):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits
 from budgetsweep.report.chapter import draw_chapter, partial_input_blocks
 from budgetsweep.scoring.partial_input import examine_partial_input
@@ -12,6 +11,7 @@ from budgetsweep.sweep.concluding import conclude
 from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.scoring import PointScorer
 from tests import tiny
+from tests.artifacts.simulated import PLANTED_WORD
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.data.demo import PLANTED_WORD
 from budgetsweep.scoring.cues import lacks_spaces, split_words
-from tests.artifacts.simulated import cli, pairs
+from tests.artifacts.simulated import PLANTED_WORD, cli, pairs
 
 
 def one_word_items(**uses):

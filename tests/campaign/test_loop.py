@@ -9,7 +9,6 @@ import pytest
 import transformers
 
 import budgetsweep as bs
-from budgetsweep.config.reading import read_config
 from tests import sweeps
 from tests.campaign import vendor
 from tests.campaign.jobs import pipeline_probabilities
@@ -54,7 +53,7 @@ def test_three_rounds_add_up_and_end_in_a_model(items, tiny_model):
         select={"epoch": True},
         analysis={"focus": "pen"},
     )
-    sweeps.finished(read_config(config))
+    sweeps.finished(config)
     predicted = pd.read_parquet("out/predictions.parquet")
     assert tested < set(predicted.item) and not chosen & set(predicted.item)
     trained = set(pd.read_parquet("out/cartography.parquet").item)

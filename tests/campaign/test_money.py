@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
 import budgetsweep as bs
-from budgetsweep.config.reading import read_config
 from tests import sweeps
 from tests.campaign import vendor
 from tests.campaign.jobs import ITEMS, bought, pairs, start
@@ -98,13 +98,13 @@ def test_of_two_commands_at_once_one_places_the_round(job):
 def test_init_needs_no_budget(job, tiny_model):
     job.receive(vendor.answers(job.next(300).table))
     cli("init", "job", "-o", "sweeps/job.yaml")
-    config = read_config("sweeps/job.yaml")
+    config = bs.Config(**yaml.safe_load(Path("sweeps/job.yaml").read_text()))
     assert (config.costs.budgets, config.costs.label_cost, config.models[0].path) == (
         [70],
         0.1,
         str(tiny_model),
     )
-    assert len(bs.load(config.data[0])) == 750
+    assert len(bs.load(Path("sweeps", config.data[0].path))) == 750
 
 
 def test_a_misspelt_focus_places_no_round(job):

@@ -3,13 +3,12 @@ import io
 import json
 
 import pytest
-from click.testing import CliRunner
 
-from budgetsweep.cli import main
+from tests.campaign.vendor import cli
 
 
 def run(*words):
-    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    return cli(*words, status=None)
 
 
 def test_forecast_json():

@@ -1,16 +1,17 @@
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import click
 import pytest
-from click.testing import CliRunner
 
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
 from budgetsweep.learners import defaults, hardware
 from budgetsweep.readers.source import DataSource
+from tests.campaign.vendor import cli
 
 
 @pytest.fixture(autouse=True)
@@ -20,9 +21,7 @@ def _in_a_folder_without_a_gpu(tmp_path, monkeypatch):
 
 
 def run(*arguments, status=0):
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
+    return cli(*arguments, status=status).output
 
 
 def pilot(text="this is the text of item", labels=("yes", "no", "no"), items=40, name="pilot.csv"):
@@ -130,11 +129,18 @@ def test_costs_are_comments_until_they_are_given():
     assert "above 0" in run("init", "--force", "--budget", "nan", status=2)
 
 
-def test_with_a_gpu_all_layers_are_trained(tmp_path, monkeypatch):
-    driver = tmp_path / "nvidia-smi"
-    driver.write_text("#!/bin/sh\necho 'GPU 0: a card'\n")
-    driver.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+@pytest.fixture
+def nvidia_smi(monkeypatch):
+    """Put a driver's tool on the PATH. `tmp_path` may be in /dev/shm, where nothing may run."""
+    with tempfile.TemporaryDirectory() as folder:
+        driver = Path(folder, "nvidia-smi")
+        driver.write_text("#!/bin/sh\necho 'GPU 0: a card'\n")
+        driver.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+        yield
+
+
+def test_with_a_gpu_all_layers_are_trained(nvidia_smi, monkeypatch):
     assert not hardware.has_gpu()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     monkeypatch.setattr("budgetsweep.learners.engine.gpu.gpu_problem", lambda: None)

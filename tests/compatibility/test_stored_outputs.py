@@ -14,7 +14,6 @@ import pytest
 import yaml
 
 import budgetsweep as bs
-from budgetsweep.execution.session import Session
 from tests import sweeps
 from tests.campaign import vendor
 
@@ -64,7 +63,7 @@ def test_it_opens_and_gives_the_same_results_again(released):
 
 
 def test_it_resumes_elsewhere_without_training_or_new_mlflow_runs(released, tmp_path, monkeypatch):
-    monkeypatch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
+    sweeps.forbid_training(monkeypatch)
     moved = released.rename(tmp_path / "moved")
     before, uri = bs.Result(moved / "out").fits, f"sqlite:///{moved}/out/mlflow.db"
     runs = {run.info.run_id for run in sweeps.fit_runs(uri, "released")}

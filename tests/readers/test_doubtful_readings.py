@@ -6,9 +6,8 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from budgetsweep.cli import main
+from tests.campaign.vendor import cli
 from tests.readers.votes import (
     SAID,
     TEXTS,
@@ -104,7 +103,7 @@ def test_every_command_says_what_was_left_out(write, command, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     rows = [[f"{text} {n}", who, label] for n in range(5) for text, who, label in LONG]
     path = write(csv("post_body,worker,label", [*rows, [TEXTS[0], "ada", ""]]))
-    output = CliRunner().invoke(main, [command, str(path)]).output
+    output = cli(command, path, status=None).output
     assert "no label" in output and "taken for the text" in output
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.readers.loading import as_config_entry
 from budgetsweep.readers.source import DataSource
 from tests.readers.votes import people_in
 
@@ -128,7 +127,7 @@ def test_a_dataframe_with_gaps_and_mixed_types():
         },
         index=pd.Index([10, 20, 30], name="item"),
     )
-    data = as_config_entry({"path": frame, "name": "mine"})
+    [data] = bs.Config(data={"path": frame, "name": "mine"}, models="any", sweep={"k": [1]}).data
     assert (data.name, data.ids) == ("mine", ("10", "20", "30"))
     assert data.counts.tolist() == [[3, 0], [0, 2], [1, 1]]
     unnamed, from_file = bs.Config(data=[frame, "pilot.csv"], models="any", sweep={"k": [1]}).data

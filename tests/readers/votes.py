@@ -2,9 +2,7 @@
 
 import json
 
-from click.testing import CliRunner
-
-from budgetsweep.cli import main
+from tests.campaign.vendor import cli
 
 TEXTS = [f"The {thing} came on time." for thing in ("kettle", "lamp", "rug", "desk", "fan", "mug")]
 SAID = {"ada": "ppnnpp", "ben": "pnnnpp", "cy": "pnnppn"}
@@ -47,7 +45,7 @@ def by_person(*first):
 
 def inspected(path, *options):
     """Run `budgetsweep inspect --json` on a file, and return click's result."""
-    return CliRunner().invoke(main, ["inspect", str(path), *options, "--json"])
+    return cli("inspect", path, *options, "--json", status=None)
 
 
 def people_in(data):

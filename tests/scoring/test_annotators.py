@@ -7,14 +7,13 @@ import krippendorff
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import budgetsweep as bs
-from budgetsweep.cli import main
 from budgetsweep.scoring.agreement import krippendorff_alpha
 from budgetsweep.scoring.metrics import rps
 from experiments.validate_annotators import caught
 from tests import sweeps
+from tests.campaign.vendor import cli
 
 
 def crowd(seed=0, items=300, people=12):
@@ -80,7 +79,7 @@ def test_ids_are_in_this_commands_output_alone(tmp_path, tiny_model):
     crowd().to_csv(path, index=False)
 
     def output_of(*words):
-        return CliRunner().invoke(main, [words[0], str(path), *words[1:]]).output
+        return cli(words[0], path, *words[1:], status=None).output
 
     assert json.loads(output_of("annotators", "--json"))["annotators"][0]["id"] in ("Gus", "Stu")
     assert "always one answer" in output_of("annotators")

@@ -10,18 +10,13 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from scipy.stats import entropy
 
 import budgetsweep as bs
-from budgetsweep.cli import main
-from budgetsweep.data.splits import Role
 from budgetsweep.execution.session import Session
-from budgetsweep.learners.fits import FitLogits
-from budgetsweep.store.plan import Plan
-from budgetsweep.store.store import Store
 from budgetsweep.sweep import search
 from tests import sweeps
+from tests.campaign.vendor import cli
 from tests.sweeps import finished
 
 
@@ -41,11 +36,9 @@ def output(done, tmp_path):
 def test_a_half_done_sweep_compares_only_whole_seeds_and_says_so(done, output):
     lost = done.fits[(done.fits.k == 3) & (done.fits.seed == 2)].key.iloc[0]
     (output / "fits" / f"{lost}.npz").unlink()
-    status = CliRunner().invoke(main, ["status", str(output), "--json"])
-    counts = json.loads(status.stdout)
+    counts = sweeps.status(output)
     assert (counts["planned"], counts["done"], counts["failed"]) == (9, 8, 0)
-    report = CliRunner().invoke(main, ["report", str(output)])
-    assert report.exit_code == 1
+    report = cli("report", output, status=1)
     assert "incomplete" in report.stdout
     result = bs.Result(output)
     assert len(result.fits) == 11
@@ -80,16 +73,15 @@ def test_groups_widen_the_intervals_and_are_stored_without_their_names(tiny_mode
 
 
 def test_collapsed_diverged_and_superseded_fits_are_flagged(done, output):
-    store, keys = Store(str(output)), done.fits[done.fits.k == 3].key.tolist()
-    stored = [FitLogits.from_bytes(raw) for raw in store.read_fits(keys[:3]).values()]
+    keys, fit_by_key = done.fits[done.fits.k == 3].key.tolist()[:3], sweeps.stored_fits(output)
+    stored = [fit_by_key[key] for key in keys]
     changed = [
         replace(stored[0], held_logits=stored[0].held_logits * 0 + [5, 0, 0]),
         replace(stored[1], held_logits=stored[1].held_logits * np.nan),
         replace(stored[2], facts=stored[2].facts | {"algorithm": 0}),
     ]
-    for key, outputs in zip(keys, changed, strict=False):
-        store.write_fit(key, outputs.to_bytes())
-    assert CliRunner().invoke(main, ["report", str(output)]).exit_code == 0
+    sweeps.overwrite_fits(output, dict(zip(keys, changed, strict=True)))
+    cli("report", output)
     fits = bs.Result(output).fits.set_index("key")
     assert fits.collapsed[keys[0]]
     assert fits.index[fits.diverged].tolist() == [keys[1]]
@@ -116,8 +108,7 @@ def test_results_from_before_an_interrupted_change_are_not_complete(
 def test_a_newer_store_format_is_refused(output):
     manifest = json.loads((output / "manifest.json").read_text())
     (output / "manifest.json").write_text(json.dumps(manifest | {"store_format": 99}))
-    refused = CliRunner().invoke(main, ["report", str(output)])
-    assert refused.exit_code == 2
+    refused = cli("report", output, status=2)
     assert "store format 99" in refused.stderr
 
 
@@ -128,16 +119,11 @@ def test_recipe_and_epoch_are_chosen_on_the_dev_labels_that_were_bought(tiny_mod
     result = finished(
         sweeps.config(tiny_model, tmp_path, training=training, select=select, sweep=sweep)
     )
-    store = Store(str(tmp_path))
-    plan, losses = Plan.load(store), []
-    for point in plan.points:
-        bought = plan.purchases[point.purchase]
-        logits = FitLogits.from_bytes(store.read_fits([point.key])[point.key]).held_logits
-        logits = logits[:, bought.roles[bought.held_rows] == Role.DEV].astype(float)
+    losses = []
+    for point, dev in sweeps.held_out(tmp_path, "dev"):
+        logits = dev.logits.astype(float)
         log_p = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
-        losses.append(
-            -(bought.counts[bought.roles == Role.DEV] / point.k * log_p).sum(axis=2).mean(axis=1)
-        )
+        losses.append(-(dev.bought_counts / point.k * log_p).sum(axis=2).mean(axis=1))
     fits = result.fits.assign(best=np.min(losses, axis=1))
     assert fits.epoch.tolist() == (np.argmin(losses, axis=1) + 1).tolist()
     assert set(fits.index[fits.chosen]) == set(fits.groupby(["k", "seed"]).best.idxmin())
@@ -196,8 +182,6 @@ def test_a_search_scores_dev_against_the_reference_and_its_winner_on_the_holdout
     result = bs.run(searching(searchable, tmp_path, max_cost=2500))
     outcome = result.summary["search"]
     [study] = outcome["studies"]
-    store = Store(str(tmp_path))
-    plan = Plan.load(store)
     winner = [outcome["best"][name] for name in ("k", "strategy", "recipe")]
     assert outcome["trials"] == 13 == len(result.fits) / 2
     assert result.fits.cost.max() <= 2500
@@ -205,17 +189,13 @@ def test_a_search_scores_dev_against_the_reference_and_its_winner_on_the_holdout
 
     def kl(role):
         values = []
-        for point in plan.points:
+        for point, items in sweeps.held_out(tmp_path, role):
             if [point.k, point.strategy, str(point.recipe)] == winner:
-                bought = plan.purchases[point.purchase]
-                fit = FitLogits.from_bytes(store.read_fits([point.key])[point.key])
-                model = np.exp(fit.held_logits[-1, bought.roles[bought.held_rows] == role])
-                human = plan.datasets["demo"].counts[bought.roles == role]
-                values.append(entropy(human, model, axis=1).mean())
+                values.append(entropy(items.all_counts, np.exp(items.logits[-1]), axis=1).mean())
         return np.mean(values)
 
-    assert study["dev"] == pytest.approx(kl(Role.DEV), abs=1e-5)
-    assert study["holdout"]["estimate"] == pytest.approx(kl(Role.HOLDOUT), abs=1e-5)
+    assert study["dev"] == pytest.approx(kl("dev"), abs=1e-5)
+    assert study["holdout"]["estimate"] == pytest.approx(kl("holdout"), abs=1e-5)
     assert study["holdout"]["items"] == 90
     assert re.search(r"winner of 13 trials", (tmp_path / "report.html").read_text())
 

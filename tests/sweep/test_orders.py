@@ -2,23 +2,18 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
+import yaml
 from mlflow import MlflowClient
 from sklearn.metrics import precision_recall_fscore_support
 
 import budgetsweep as bs
-from budgetsweep.cli import main
-from budgetsweep.config.reading import read_config
-from budgetsweep.data.splits import Role
-from budgetsweep.learners.fits import FitLogits
-from budgetsweep.store.plan import Plan
-from budgetsweep.store.store import Store
-from budgetsweep.sweep.planner import prepare_sweep
 from tests import sweeps
+from tests.campaign.vendor import cli
 
 PILOT = bs.simulate(bs.load("demo"), bs.Uniform(5))
 
@@ -51,7 +46,7 @@ def test_the_order_leads_everywhere_and_the_released_answers_remain(result):
     [entry] = result.summary["orders"]
     assert (entry["verdict"], entry["dataset"], entry["model"]) == ("buy", "demo", "tiny")
     assert entry["order"]["cost"] + entry["order"]["left"] == 400
-    shown = " ".join(CliRunner().invoke(main, ["report", result.output]).stdout.split())
+    shown = " ".join(cli("report", result.output).stdout.split())
     assert len(re.findall(r"[Bb]uy \d", shown)) == 1 and entry["sentence"] in shown[:400]
     page = Path(result.output, "report.html").read_text()
     assert page.index("The order for a budget of $400") < page.index("from scratch")
@@ -72,17 +67,12 @@ def test_any_total_can_be_asked_of_a_stored_sweep(result):
 
 
 def test_every_sweep_scores_each_class(result):
-    store = Store(result.output)
     predicted, gold = [], []
-    plan = Plan.load(store)
-    for point in plan.points:
+    for point, test in sweeps.held_out(result.output, "test"):
         if (point.k, point.subset) == (5, "all"):
-            bought = plan.purchases[point.purchase]
             epoch = result.fits.set_index("key").epoch[point.key] - 1
-            fit = FitLogits.from_bytes(store.read_fits([point.key])[point.key])
-            is_test = bought.roles[bought.held_rows] == Role.TEST
-            predicted += fit.held_logits[epoch, is_test].argmax(axis=1).tolist()
-            gold += plan.datasets["demo"].counts[bought.roles == Role.TEST].tolist()
+            predicted += test.logits[epoch].argmax(axis=1).tolist()
+            gold += test.all_counts.tolist()
     clear = np.sort(gold)[:, -1] > np.sort(gold)[:, -2]
     gold = np.argmax(gold, axis=1)
     precision, recall, *_ = precision_recall_fscore_support(gold[clear], np.array(predicted)[clear])
@@ -97,10 +87,11 @@ def test_a_class_that_is_never_predicted_is_in_every_answer(tiny_model, tmp_path
     config = sweeps.config(
         tiny_model, tmp_path, sweep={"k": 1, "seeds": 1}, analysis={"probe": None}
     )
-    store = Store(str(tmp_path))
-    for key, outputs in sweeps.train_here(config).items():
-        blind = FitLogits(outputs.train_logits, outputs.held_logits - [99, 0, 0], outputs.facts)
-        store.write_fit(key, blind.to_bytes())
+    blind = {
+        key: replace(fit, held_logits=fit.held_logits - [99, 0, 0])
+        for key, fit in sweeps.train_here(config).items()
+    }
+    sweeps.overwrite_fits(tmp_path, blind)
     done = bs.run(config, publish=False)
     assert 'never predicts "entailment"' in " ".join(done.recommend("accuracy").notes)
     with pytest.raises(bs.InputError, match="several numbers of items"):
@@ -109,9 +100,12 @@ def test_a_class_that_is_never_predicted_is_in_every_answer(tiny_model, tmp_path
 
 def test_init_plans_only_the_points_of_the_curve(tiny_model, tmp_path):
     path = tmp_path / "cluster.yaml"
-    CliRunner().invoke(main, ["init", "--budget", "500", "-o", str(path)], catch_exceptions=False)
-    planner = prepare_sweep(read_config(path, [f"models={tiny_model}"]))[1]
-    planner.add_grid()
+    cli("init", "--budget", 500, "-o", path)
+    keys = yaml.safe_load(path.read_text()) | {
+        "models": str(tiny_model),
+        "output": tmp_path / "out",
+    }
+    planner = sweeps.planned(bs.Config(**keys))
     points = {(point.k, point.subset, point.strategy) for point in planner.plan.points}
     budgets = {(1, "all"), (20, 67), (20, 135), (20, 270), (20, "all")}
     assert points == {(*budget, "distribution") for budget in budgets}

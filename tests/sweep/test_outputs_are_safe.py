@@ -1,6 +1,5 @@
 """An output that shares its folder, is copied, loses a file or falls behind its config."""
 
-import json
 import os
 import re
 import shutil
@@ -12,27 +11,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from click.testing import CliRunner
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 
 import budgetsweep as bs
-from budgetsweep.cli import main
-from budgetsweep.config.reading import read_config
-from budgetsweep.execution.session import Session
-from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.planner import prepare_sweep
 from tests import servers, sweeps
+from tests.campaign.vendor import cli
 
 DEMO = bs.load("demo")
 SMALL = {
     "sweep": {"k": 2, "seeds": 2, "strategies": "distribution", "items": [50, "all"]},
     "training": {"layers": 0, "epochs": 1},
 }
-
-
-def cli(*words):
-    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
 def contents(folder):
@@ -51,7 +41,7 @@ def original(tiny_model, tmp_path_factory):
     save_pilot(folder, 300)
     settings = sweeps.settings(tiny_model, "out", data="pilot.csv", **SMALL)
     (folder / "sweep.yaml").write_text(yaml.safe_dump(settings))
-    sweeps.finished(read_config(folder / "sweep.yaml"), publish=True)
+    sweeps.finished(folder / "sweep.yaml", publish=True)
     return folder
 
 
@@ -82,8 +72,8 @@ def test_a_run_refuses_a_folder_with_the_users_file(tiny_model, tmp_path, name, 
     out = tmp_path / "out"
     out.mkdir()
     (out / name).write_text(content)
-    refused = cli("run", sweeps.config_file(tmp_path, tiny_model))
-    assert refused.exit_code == 2 and name in refused.stderr
+    refused = cli("run", sweeps.config_file(tmp_path, tiny_model), status=2)
+    assert name in refused.stderr
     assert contents(out) == {Path(name): content.encode()}
 
 
@@ -105,7 +95,7 @@ def test_a_report_on_a_copy_leaves_the_original_alone(original, copy):
     before = contents(original)
     config = copy / "sweep.yaml"
     config.write_text(config.read_text() + "costs: {label_cost: 7}\n")
-    assert cli("report", config).exit_code == 0
+    cli("report", config)
     assert bs.Result(copy / "out").fits.cost.min() == 50 * 2 * 7
     assert contents(original) == before
     client, parent = parent_run(copy / "out")
@@ -130,7 +120,7 @@ def test_a_database_that_copies_share_sends_each_its_own_files(tiny_model, tmp_p
 def test_ui_serves_the_files_of_a_moved_output(copy, tmp_path, read_only):
     import requests
 
-    SweepHandle(str(copy / "out")).report()
+    cli("report", copy / "out")
     out, port = (copy / "out").rename(tmp_path / "moved"), servers.free_port()
     parent = parent_run(out)[1]
     if read_only:
@@ -149,13 +139,15 @@ def test_ui_serves_the_files_of_a_moved_output(copy, tmp_path, read_only):
 
 @pytest.mark.slow
 def test_mlflows_first_view_shows_the_fits_scores(copy, browser):
-    handle, port = SweepHandle(str(copy / "out")), servers.free_port()
-    handle.report()
+    cli("report", copy / "out")
+    port, printed = servers.free_port(), copy / "printed.txt"
     line = [*sweeps.COMMAND, "ui", copy / "out", "--no-browser", "--port", port]
-    with servers.serving(line, "127.0.0.1", port), handle.open_tracking() as (_, first):
+    with servers.serving(line, "127.0.0.1", port, log_path=printed):
+        announcement = rf"MLflow: (http://127\.0\.0\.1:{port}/\S+)\n"
+        address = sweeps.wait_for(lambda: re.search(announcement, printed.read_text()))[1]
         page = browser.new_page(viewport={"width": 1600, "height": 900})
         page.route(re.compile(r"^(?!http://127\.0\.0\.1)"), lambda route: route.abort())
-        page.goto(f"http://127.0.0.1:{port}{first}")
+        page.goto(address)
         shown = page.locator('[role=gridcell][col-id*="accuracy"]', has_text="0.").first
         accuracies = pd.read_csv(copy / "out/results.csv").accuracy
         assert (accuracies - float(shown.inner_text(timeout=120_000))).abs().min() < 0.01
@@ -164,23 +156,24 @@ def test_mlflows_first_view_shows_the_fits_scores(copy, browser):
 @pytest.mark.parametrize("change", ["data", "seeds"])
 def test_status_and_report_notice_a_change(copy, change):
     config = copy / "sweep.yaml"
-    assert json.loads(cli("status", config, "--json").stdout)["state"] == "complete"
+    assert sweeps.status(config)["state"] == "complete"
     if change == "data":
         save_pilot(copy, 301)
     else:
         config.write_text(config.read_text().replace("seeds: 2", "seeds: 5"))
-    status = json.loads(cli("status", config, "--json").stdout)
+    status = sweeps.status(config)
     expected = ("incomplete", 4, 0) if change == "data" else ("incomplete", 10, 4)
     assert (status["state"], status["planned"], status["done"]) == expected
-    report = cli("report", config)
-    assert (report.exit_code, report.stdout) == (1, "") and "has changed" in report.stderr
-    assert json.loads(cli("status", copy / "out", "--json").stdout)["state"] == "complete"
+    report = cli("report", config, status=1)
+    assert report.stdout == "" and "has changed" in report.stderr
+    assert sweeps.status(copy / "out")["state"] == "complete"
 
 
 @pytest.mark.parametrize("released", [False, True])
-def test_a_grown_pilot_keeps_its_folds(copy, released):
+def test_a_grown_pilot_keeps_its_folds(copy, tiny_model, released):
     def folds():
-        planner = prepare_sweep(read_config(copy / "sweep.yaml"))[1]
+        pilot = str(copy / "pilot.csv")
+        planner = sweeps.planned(sweeps.config(tiny_model, copy / "out", data=pilot, **SMALL))
         [data], [split] = planner.plan.datasets.values(), planner.splits.values()
         return dict(zip(data.ids, split.folds, strict=True))
 
@@ -188,23 +181,22 @@ def test_a_grown_pilot_keeps_its_folds(copy, released):
     if released:
         (copy / "out" / "folds.json").unlink()
     save_pilot(copy, 301)
-    sweeps.finished(read_config(copy / "sweep.yaml"))
+    sweeps.finished(copy / "sweep.yaml")
     once = folds()
     save_pilot(copy, 400)
     assert before.items() < once.items() < folds().items()
     assert np.ptp(np.bincount(list(folds().values()))) <= 2
 
 
-def test_missing_files_are_named_with_what_writes_them(copy):
+def test_missing_files_are_named_with_what_writes_them(copy, monkeypatch):
     (copy / "out" / "results.csv").unlink()
     with pytest.raises(bs.InputError, match="budgetsweep report"):
         _ = bs.Result(copy / "out").fits
     (copy / "out" / "manifest.json").unlink()
-    refused = cli("report", copy / "out")
-    assert refused.exit_code == 2 and "`budgetsweep run" in refused.stderr
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Session, "check", lambda *_: pytest.fail("it wants to train"))
-        assert len(bs.run(copy / "sweep.yaml", publish=False).fits) == 4
+    refused = cli("report", copy / "out", status=2)
+    assert "`budgetsweep run" in refused.stderr
+    sweeps.forbid_training(monkeypatch)
+    assert len(bs.run(copy / "sweep.yaml", publish=False).fits) == 4
 
 
 def test_uneven_folds_weigh_every_item_equally(tiny_model, tmp_path):

@@ -8,9 +8,8 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import Recipe
-from budgetsweep.store.store import Store, fit_key
+from budgetsweep.store.store import fit_key
 from budgetsweep.sweep import dry_run
-from budgetsweep.sweep.planner import prepare_sweep
 from tests import sweeps, tiny
 from tests.campaign.vendor import cli
 
@@ -20,10 +19,7 @@ DEMO = bs.load("demo")
 @pytest.fixture
 def plan(tiny_model, tmp_path):
     def make(model=tiny_model, precision="float32", **changes):
-        _, planner = prepare_sweep(sweeps.config(model, tmp_path / "out", **changes))
-        planner.use_precision(precision)
-        planner.add_grid()
-        return planner
+        return sweeps.planned(sweeps.config(model, tmp_path / "out", **changes), precision)
 
     return make
 
@@ -167,7 +163,6 @@ def test_a_new_hyperparameter_at_its_default_orphans_no_fit():
 
 
 def test_an_inline_session_trains_what_a_plain_loop_does(tiny_model, tmp_path):
-    sweep = {"k": 2, "seeds": 1}
-    sweeps.finished(sweeps.config(tiny_model, tmp_path / "inline", sweep=sweep))
-    expected = sweeps.train_here(sweeps.config(tiny_model, tmp_path / "plain", sweep=sweep))
-    sweeps.assert_same_fits(Store(str(tmp_path / "inline")), expected)
+    config = sweeps.config(tiny_model, tmp_path / "inline", sweep={"k": 2, "seeds": 1})
+    sweeps.finished(config)
+    sweeps.assert_matches_a_plain_loop(config, tmp_path / "plain")

@@ -11,7 +11,6 @@ import pytest
 from mlflow import MlflowClient
 
 import budgetsweep as bs
-from budgetsweep.store.store import Store
 from tests import sweeps
 
 pytestmark = pytest.mark.slow
@@ -31,10 +30,9 @@ def first(shared_ray, tiny_model, tmp_path_factory):
 
 
 def test_workers_give_exactly_what_one_plain_process_gives(first, tmp_path, monkeypatch):
-    config, result = first
+    config, _ = first
     monkeypatch.setenv("BUDGETSWEEP_CACHE", str(tmp_path / "cache"))
-    expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path)}))
-    sweeps.assert_same_fits(Store(result.output), expected)
+    sweeps.assert_matches_a_plain_loop(config, tmp_path)
 
 
 def test_every_point_has_a_row_and_equal_work_runs_once(first):
