@@ -85,4 +85,4 @@ def test_a_sweep_brings_nodes_up_and_lets_them_go(tiny_model, tmp_path):
         done = sweeps.command("run", path, prefix=inside, env=environment)
         assert done.returncode == 0, done.stderr
         assert "Waiting for one to join" in done.stderr and "0 failed" in done.stdout
-        sweeps.wait_for(have_workers_come_and_gone)
+        sweeps.wait_for(have_workers_come_and_gone, pause_seconds=3)

@@ -11,8 +11,8 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.store import lock
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.control import SweepHandle
 from tests import servers, sweeps
+from tests.campaign.vendor import cli
 
 pytestmark = pytest.mark.slow
 
@@ -66,7 +66,7 @@ def test_a_sweep_outlasts_outages_and_leaks_no_credentials(
     assert result.summary["fits"] == {"planned": 36, "trained": 36, "reused": 0, "failed": 0}
     runs = sweeps.fit_runs(mlflow.url)
     assert sorted(run.data.tags["budgetsweep.key"] for run in runs) == sorted(result.fits.key)
-    assert "does not answer" in SweepHandle(config.output).logs()
+    assert "does not answer" in cli("logs", config.output).stdout
 
     from mlflow import MlflowClient
 

@@ -7,10 +7,9 @@ import sys
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.learners.fits import FitLogits
-from budgetsweep.store.store import Store
 from experiments import faults
 from tests import servers, sweeps
+from tests.campaign.vendor import cli
 
 pytestmark = pytest.mark.slow
 
@@ -59,8 +58,7 @@ def test_a_second_run_is_refused_and_stop_ends_the_first(tiny_model, tmp_path):
     ) as first:
         try:
             sweeps.wait_for((tmp_path / "out" / "run.json").exists)
-            second = sweeps.command("run", path, "--set", "sweep.seeds=1")
-            assert second.returncode == 1
+            second = cli("run", path, "--set", "sweep.seeds=1", status=1)
             assert f"Another run (process {first.pid}" in second.stderr
             assert sweeps.status(path)["state"] == "running"
             processes = faults.family(first)
@@ -70,7 +68,7 @@ def test_a_second_run_is_refused_and_stop_ends_the_first(tiny_model, tmp_path):
         finally:
             first.kill()
     assert sweeps.status(path)["state"] == "incomplete"
-    assert "Ray dashboard" in sweeps.command("logs", path).stdout
+    assert "Ray dashboard" in cli("logs", path).stdout
 
 
 def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tmp_path):
@@ -82,11 +80,11 @@ def test_a_quarter_of_a_gpu_runs_four_fits_at_once_and_never_five(tiny_model, tm
     on_a_declared_gpu = (
         "import budgetsweep as bs\n"
         "from budgetsweep.execution.ray.connection import connect_to_ray\n"
-        f"with connect_to_ray('local', num_cpus=6, num_gpus=1): assert bs.run('{path}').complete"
+        "with connect_to_ray('local', num_cpus=6, num_gpus=1):\n"
+        f"    assert bs.run('{path}', publish=False).complete"
     )
     subprocess.run([sys.executable, "-c", on_a_declared_gpu], check=True, timeout=900)
-    store = Store(str(tmp_path / "out"))
-    facts = [FitLogits.from_bytes(raw).facts for raw in store.read_fits(store.fit_sizes()).values()]
+    facts = [fit.facts for fit in sweeps.stored_fits(tmp_path / "out").values()]
     spans = [(fit["started_at"], fit["started_at"] + fit["fit_seconds"]) for fit in facts]
     assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 4
 

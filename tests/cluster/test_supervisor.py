@@ -1,6 +1,5 @@
 """These tests check the processes and the resources that Tune and Train take and give back."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -8,7 +7,7 @@ import pytest
 import ray
 import ray.util.state
 
-from budgetsweep.config.schema import Config
+import budgetsweep as bs
 from budgetsweep.execution.ray import trials
 from budgetsweep.execution.ray.actors import start_actor
 from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT
@@ -16,12 +15,18 @@ from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import QueuedFit
 from budgetsweep.execution.ray.pool import WorkerPool
 from budgetsweep.execution.ray.resources import WorkerResources
+from tests.sweeps import wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
 
 
+def list_actors(**options):
+    """List the shared Ray's actors. Without an address, Ray would look for any on the machine."""
+    return ray.util.state.list_actors(ray.get_runtime_context().gcs_address, **options)
+
+
 def count_trial_processes():
-    actors = ray.util.state.list_actors(limit=10_000)
+    actors = list_actors(limit=10_000)
     return sum(actor.class_name.endswith("Point") for actor in actors)
 
 
@@ -54,15 +59,6 @@ def test_trials_shorter_than_a_process_start_keep_their_processes(monkeypatch):
     ray.kill(mailbox)
 
 
-def wait_until(condition):
-    """Poll for up to two minutes, and return the condition's first true value."""
-    deadline = time.monotonic() + 120
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return value
-
-
 def placement_groups_with_cpus():
     groups = ray.util.placement_group_table().items()
     return {
@@ -71,15 +67,15 @@ def placement_groups_with_cpus():
 
 
 def test_cpus_come_back_from_a_killed_controller_and_from_a_worker_that_is_still_starting():
-    config = Config(data="demo", models="unused", sweep={"k": 1})
+    config = bs.Config(data="demo", models="unused", sweep={"k": 1})
     pool = WorkerPool(config, WorkerResources(2, 0))
     try:
         pool._mailbox.set_wanted_workers.remote(1)
-        first = wait_until(placement_groups_with_cpus)
+        first = wait_for(placement_groups_with_cpus)
         alive = [("class_name", "=", "TrainController"), ("state", "=", "ALIVE")]
-        [controller] = ray.util.state.list_actors(filters=alive)
+        [controller] = list_actors(filters=alive)
         psutil.Process(controller.pid).kill()
-        wait_until(lambda: placement_groups_with_cpus() - first)  # it needs both CPUs
+        wait_for(lambda: placement_groups_with_cpus() - first)  # it needs both CPUs
     finally:
         pool.close()
-    wait_until(lambda: ray.available_resources().get("CPU") == 2)
+    wait_for(lambda: ray.available_resources().get("CPU") == 2)

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,12 +13,26 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.config.reading import read_config
 from budgetsweep.learners.checkpoints import find_checkpoint
 from tests import servers, sweeps
 
 pytestmark = pytest.mark.slow
 HEAD = "10.77.0.1"
+SWEEP = {
+    "data": "chaosnli-s",
+    "sweep": {"k": [1, 10, 100], "seeds": 6},
+    "training": {"layers": 1, "learning_rate": 1e-3},
+}
+# One process polls, since starting one for each look would take a core from the sweep.
+WAIT_FOR_STATUS = """
+from tests import sweeps
+
+def has_come():
+    status = sweeps.status("s3://sweeps/three")
+    return {condition}
+
+sweeps.wait_for(has_come, 600, pause_seconds={pause})
+"""
 
 
 def start_node(stack, prefix, work, environment, *options):
@@ -71,9 +84,7 @@ def test_a_job_on_s3_and_postgres_survives_a_node_and_equals_a_local_run(real_da
         path = sweeps.config_file(
             work,
             model,
-            data="chaosnli-s",
-            sweep={"k": [1, 10, 100], "seeds": 6},
-            training={"layers": 1, "learning_rate": 1e-3},
+            **SWEEP,
             cluster={"address": f"http://{HEAD}:8265", "max_workers": 2},
             tracking={"uri": f"http://{HEAD}:5000"},
         )
@@ -92,18 +103,13 @@ def test_a_job_on_s3_and_postgres_survives_a_node_and_equals_a_local_run(real_da
         submitted = sweeps.command("run", path, "--detach", **client)
         assert submitted.returncode == 0, submitted.stderr
         assert "is using" in sweeps.command("run", path, "--detach", **client).stderr
-        python(
-            "from budgetsweep.store.store import Store; from tests.sweeps import wait_for;"
-            "store = Store('s3://sweeps/three'); wait_for(lambda: len(store.fit_sizes()) > 3)"
-        )
+        python(WAIT_FOR_STATUS.format(condition='status["done"] > 2', pause=0.3))
         # The rest can only be done by the node that joins now.
         servers.kill_tree(doomed)
         join(second, 3)
         midway = sweeps.status(path, **client)
         assert (midway["state"], 2 < midway["done"] < midway["planned"]) == ("running", True)
-        sweeps.wait_for(
-            lambda: time.sleep(5) or sweeps.status(path, **client)["state"] != "running", 600
-        )
+        python(WAIT_FOR_STATUS.format(condition='status["state"] != "running"', pause=2))
         log = sweeps.command("logs", path, **client).stdout
         assert "30 of 30 fits done" in log, log
 
@@ -115,10 +121,11 @@ def test_a_job_on_s3_and_postgres_survives_a_node_and_equals_a_local_run(real_da
             f"from tests.sweeps import fit_runs; runs = fit_runs('http://{HEAD}:5000');"
             "print(*sorted(run.data.tags['budgetsweep.key'] for run in runs))"
         )
-        local = read_config(path, [f"output={tmp_path}/local", "cluster={}", "tracking={}"])
-        sweeps.train_here(local)
-        expected = bs.run(local).fits
+        model = shutil.copytree(model, tmp_path / "bert")
 
+    local = sweeps.config(model, tmp_path / "local", **SWEEP)
+    sweeps.train_here(local)
+    expected = bs.run(local, publish=False).fits
     assert keys.split() == sorted(set(expected.key))
     frames = [pd.read_csv(io.StringIO(text)) for text in (results, expected.to_csv(index=False))]
     pd.testing.assert_frame_equal(

@@ -1,12 +1,13 @@
 """These tests check placement, failures and the base stage, on the shared Ray."""
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,20 +16,16 @@ import pytest
 import ray
 import ray.util.state
 import yaml
-from click.testing import CliRunner
 from safetensors.numpy import load_file
 
 import budgetsweep as bs
-from budgetsweep.cli import main
 from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT
 from budgetsweep.learners.engine.base_stage import train_base
 from budgetsweep.learners.engine.engine import Engine
 from budgetsweep.learners.engine.tokens import tokenize
-from budgetsweep.store.store import Store
-from budgetsweep.sweep.control import SweepHandle
-from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.submission import submit
 from tests import servers, sweeps, tiny
+from tests.campaign.vendor import cli
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
 
@@ -44,8 +41,7 @@ def test_fits_that_always_fail_are_named_and_the_others_finish(tiny_model, tmp_p
     path = sweeps.config_file(
         tmp_path, "", models=[str(broken), str(tiny_model)], sweep=sweep, cluster=cluster
     )
-    done = CliRunner().invoke(main, ["run", str(path)])
-    assert done.exit_code == 1
+    done = cli("run", path, status=1)
     assert "Fits: 4 planned, 2 trained, 0 reused, 2 failed" in done.stdout
     assert "raise cluster.cache_gb" in done.stderr
     page = (tmp_path / "out" / "report.html").read_text()
@@ -68,10 +64,11 @@ def test_two_base_workers_train_what_one_process_would(tmp_path):
     config = sweeps.config(
         model, tmp_path / "out", data=data.take(range(60)), base=base, sweep=sweep
     )
-    assert bs.run(config).complete
-    assert Store(config.output).manifest["bases"][0]["removed"] == 5
+    assert bs.run(config, publish=False).complete
+    manifest = json.loads(Path(config.output, "manifest.json").read_text())
+    assert manifest["bases"][0]["removed"] == 5
 
-    stage = prepare_sweep(config)[1].dataset_models[0].base
+    stage = sweeps.planned(config).dataset_models[0].base
     engine = Engine(
         model, stage.head, tokenize(stage.rows.data, stage.checkpoint, 256), whole_vocabulary=True
     )
@@ -110,15 +107,25 @@ def test_a_full_disk_ends_the_run_clearly_and_it_resumes(tiny_model, tmp_path):
             pool.submit(fill)
             bs.run(config)
         (disk / "ballast").unlink()
-        stored_fits = len(Store(str(disk)).fit_sizes())
+        stored_fits = len(sweeps.stored_fits(disk))
         assert (
             bs.run(config).summary["fits"]["reused"] == stored_fits - 1
         )  # one is the untouched model
-        expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path / "plain")}))
-        sweeps.assert_same_fits(Store(str(disk)), expected)
+        sweeps.assert_matches_a_plain_loop(config, tmp_path / "plain")
         assert len(sweeps.fit_runs(tracking["uri"])) == 20
     finally:
         subprocess.run(["umount", "-l", disk], check=True)
+
+
+@contextmanager
+def all_cpus_taken():
+    """Reserve the shared Ray's CPUs, so that a sweep cannot finish before the block does."""
+    group = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}])
+    try:
+        assert group.wait(300)
+        yield
+    finally:
+        ray.util.remove_placement_group(group)
 
 
 def test_a_job_can_be_stopped_and_resumed_and_brings_its_results_back_to_a_folder(
@@ -133,16 +140,17 @@ def test_a_job_can_be_stopped_and_resumed_and_brings_its_results_back_to_a_folde
     sweep = {"k": 1, "seeds": 2, "policies": [Twice()]}
     config = sweeps.config(tiny_model, tmp_path / "out", cluster=cluster, sweep=sweep)
     sweeps.train_here(config, lambda work: work.purchase and work.seed == 0)
-    submit(config)
-    output = SweepHandle(config)
-    sweeps.wait_for(lambda: "Each worker gets" in output.logs())
-    assert output.status()["state"] == "running"
-    assert output.stop().startswith("Stopped")
-    assert output.status()["state"] == "incomplete"
+    with all_cpus_taken():
+        submit(config)  # `run --detach` takes a file, which cannot hold this policy.
+        sweeps.wait_for(
+            lambda: "Each worker gets" in cli("logs", config.output).stdout, pause_seconds=0.5
+        )
+        sweeps.wait_for(lambda: sweeps.status(config.output)["state"] == "running")
+        assert cli("stop", config.output).stdout.startswith("Stopped")
+    assert sweeps.status(config.output)["state"] == "incomplete"
     result = bs.run(config)
     assert result.summary["fits"] == {"planned": 6, "trained": 3, "reused": 3, "failed": 0}
-    expected = sweeps.train_here(config.model_copy(update={"output": str(tmp_path / "plain")}))
-    sweeps.assert_same_fits(Store(result.output), expected)
+    sweeps.assert_matches_a_plain_loop(config, tmp_path / "plain")
     assert len(sweeps.fit_runs(f"sqlite:///{result.output}/mlflow.db")) == 6
 
 
@@ -182,7 +190,7 @@ def test_a_model_too_large_to_upload_is_refused_with_the_way_that_works(tiny_mod
         file.truncate(300 * 10**6)
     dashboard = f"http://{ray._private.worker.global_worker.node.webui_url}"
     with pytest.raises(bs.InputError, match=r"at most 100 MiB.*address: auto"):
-        submit(sweeps.config(model, tmp_path / "out", cluster={"address": dashboard}))
+        bs.run(sweeps.config(model, tmp_path / "out", cluster={"address": dashboard}))
     assert not (tmp_path / "out").exists()
 
 
@@ -207,7 +215,7 @@ def test_the_ray_jobs_entry_point_runs_and_its_workers_get_their_variables(tiny_
                     environments.append(psutil.Process(actor.pid).environ())
         return client.get_job_status(started).is_terminal()
 
-    sweeps.wait_for(has_ended, 600)
+    sweeps.wait_for(has_ended, 600, pause_seconds=0.5)
     assert client.get_job_status(started) == "SUCCEEDED", client.get_job_logs(started)
     assert bs.Result(tmp_path / "out").complete
     assert any(WORKER_ENVIRONMENT.items() <= variables.items() for variables in environments)
