@@ -12,6 +12,13 @@ def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _tiny_default_encoders(tiny_model, monkeypatch):
+    """A campaign that records no encoder, such as a migrated one, would download a large one."""
+    for name in ("ENGLISH_MODELS", "PAIR_MODELS", "MULTILINGUAL_MODELS"):
+        monkeypatch.setattr(f"budgetsweep.learners.defaults.{name}", (str(tiny_model),))
+
+
 @pytest.fixture
 def items(_in_a_folder):
     """pilot.csv has the first 450, and pool.csv all."""

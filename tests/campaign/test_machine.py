@@ -1,6 +1,7 @@
 """A simulated machine's labels."""
 
 import json
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,7 @@ from bs4 import BeautifulSoup
 
 import budgetsweep as bs
 from budgetsweep.learners.correction import MachineLabelCorrection
-from budgetsweep.orders.answer import Relabelling
 from budgetsweep.orders.machine_evidence import list_relabellings
-from budgetsweep.report import order_tables
 from tests import sweeps
 from tests.campaign import vendor
 from tests.campaign.vendor import CLASSES, cli
@@ -98,9 +97,8 @@ def test_a_correction_that_depends_on_the_confidence_says_where():
     label = np.where(sure <= 2, "b", machine_labels)
     table = pd.DataFrame({"text": range(400), "label": label, "llm": machine_labels, "sure": sure})
     data = bs.load(table, text="text", label="label", machine="llm", machine_confidence="sure")
-    assert list_relabellings(data, MachineLabelCorrection(data, np.arange(400))) == [
-        Relabelling("a", "b", None, 2, 0.25)
-    ]
+    [relabelling] = list_relabellings(data, MachineLabelCorrection(data, np.arange(400)))
+    assert astuple(relabelling) == ("a", "b", None, 2, 0.25)
 
 
 def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine, tiny_model):
@@ -113,7 +111,9 @@ def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine,
     assert both.machine.use == "both" and order.new_items == order.machine_items > 1_000
     bill = 0.03 * order.machine_items - 0.01 * 550 + order.new_labels + order.extra_labels
     assert order.cost == pytest.approx(bill) == pytest.approx(100 - order.left)
-    rows = order_tables.bill_table(both).rows[:-1]
+    page = BeautifulSoup(Path("both/report.html").read_text(), "html.parser")
+    bill_rows = page.find(string="Budget").find_parent("table").select("tbody tr")[:-1]
+    rows = [[cell.text for cell in row.select("th, td")] for row in bill_rows]
     assert sum(float(cost.split()[0]) for *_, cost in rows) == pytest.approx(100)
     assert ask(tiny_model, machine_cost=50, own_model=True).order.machine_items == 550
     assert ask(tiny_model, budget=1, machine_cost=0.01, own_model=True).order.lines == []

@@ -60,6 +60,11 @@ class Buyer(RuleBasedStateMachine):
         self.job, self.pilot = "job", labels_of(bs.load("pilot.csv"))
         self.lists, self.handed_in = [], pd.DataFrame(columns=["id", "label", "who"])
         self.answers, self.names = self.handed_in, iter(range(1_000))
+        self.asked_at = None
+
+    def progress(self):
+        """Return the numbers of rounds placed, lists sent out and labels handed in."""
+        return vendor.ordered(self.job)["round"].nunique(), len(self.lists), len(self.handed_in)
 
     def teardown(self):
         os.chdir("..")
@@ -126,8 +131,11 @@ class Buyer(RuleBasedStateMachine):
         with pytest.raises(bs.InputError):
             bs.Campaign(self.job).next(pool="renumbered.csv")
 
+    # Advice is the dearest step by far, so it is asked for once in each state of the purchase.
+    @precondition(lambda self: self.asked_at != self.progress())
     @rule()
     def ask_again(self):
+        self.asked_at = self.progress()
         with suppress(bs.InputError):
             advise(self.model, self.job)
 
@@ -140,12 +148,9 @@ class Buyer(RuleBasedStateMachine):
         assert sent.id.is_unique
 
     @invariant()
-    def no_label_is_lost_or_counted_twice(self):
-        assert labels_of(bs.load(self.job)) == self.pilot + Counter(pairs(self.handed_in))
-
-    @invariant()
-    def no_test_item_can_be_trained_on(self):
+    def no_label_is_lost_or_counted_twice_and_no_test_item_can_be_trained_on(self):
         data = bs.load(self.job)
+        assert labels_of(data) == self.pilot + Counter(pairs(self.handed_in))
         tests = set(self.lists[0].id[: self.test_items]) if self.lists else set()
         assert not tests & set(np.array(data.ids)[Split(data).trainable])
 

@@ -50,13 +50,15 @@ def test_a_withdrawn_round_gives_its_money_back_to_the_order_that_took_it_over(j
 def test_asking_again_adds_no_money_unless_it_is_meant(job, tiny_model):
     rows = vendor.answers(job.next(600).table)
     start(tiny_model, budget=110)
-    assert (job.status().budget, job.status().left) == (110, 50)
+    receipt = job.status()
+    assert (receipt.budget, receipt.left) == (110, 50)
     job.receive(rows)
     with pytest.raises(bs.InputError, match="600 labels that this data lacks"):
         start(tiny_model)
     assert job.advise().budget == 50 and job.status().left == 50
     assert job.advise(30).owned_labels == 1_950
-    assert (job.status().budget, job.status().spent, job.status().left) == (90, 60, 30)
+    receipt = job.status()
+    assert (receipt.budget, receipt.spent, receipt.left) == (90, 60, 30)
 
 
 def test_a_campaign_with_rounds_keeps_its_pilot(job, tiny_model):

@@ -42,7 +42,8 @@ def test_the_receipt_adds_up_and_sees_a_gain_and_a_loss(job):
         ),
         accept=True,
     )
-    assert spoilt.status().realised.high < 0 and spoilt.status().sentence.startswith("Stop")
+    receipt = spoilt.status()
+    assert receipt.realised.high < 0 and receipt.sentence.startswith("Stop")
 
 
 def test_the_receipt_fits_a_phone(job, browser):

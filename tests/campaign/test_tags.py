@@ -108,7 +108,7 @@ def test_one_fit_serves_all_tags_of_a_sweep(tiny_model, monkeypatch):
         "costs": {"budgets": 500},
         "select": {"epoch": True},
     }
-    result = sweeps.finished(sweeps.config(tiny_model, "out", **keys), publish=True)
+    result = sweeps.finished(sweeps.config(tiny_model, "out", **keys))
     assert len(fits) == 8 and result.fits.groupby("tag").size().to_dict() == dict.fromkeys(TAGS, 8)
     [order], [lead] = result.summary["orders"], [s for s in result.summary["studies"] if s["tags"]]
     assert sorted(order["tags"]) == list(TAGS) and result.order(500).now.estimate == pytest.approx(
@@ -117,8 +117,8 @@ def test_one_fit_serves_all_tags_of_a_sweep(tiny_model, monkeypatch):
     assert all(tag["v_information_bits"] > 0.05 for tag in lead["tags"]) and len(lead["tags"]) == 3
     for table in ("pvi", "cartography"):
         assert pd.read_parquet(f"out/{table}.parquet").dataset.nunique() == 3
-    assert "What is learnt of each tag" in Path("out/report.html").read_text()
     assert "V-information" in cli("report", "out").stdout
+    assert "What is learnt of each tag" in Path("out/report.html").read_text()
     facts = result.export("model").facts
     assert set(facts["thresholds"]) == set(TAGS)
     assert facts["promised"] == result.summary["orders"][0]["now"]
