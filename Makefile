@@ -2,24 +2,33 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint
+# The stamp is named after the files' contents, since a checkout resets their modification times.
+INSTALLED := $(VENV)/installed-$(firstword $(shell cat pyproject.toml constraints.txt | cksum))
+# Two processes of one thread each fill two cores. tests/conftest.py groups and orders the tests.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup \
+	--no-loadscope-reorder --durations 20
 
-run: $(VENV)/installed
+.PHONY: install run test test-slow lint
+
+install: $(INSTALLED)
+
+run: $(INSTALLED)
 	$(BIN)/budgetsweep run cluster.yaml
 
-test: $(VENV)/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup --durations 20
+test: $(INSTALLED)
+	$(PYTEST) -m "not slow"
 
-test-slow: $(VENV)/installed
-	$(BIN)/pytest -m slow --durations 20
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
 
-lint: $(VENV)/installed
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(INSTALLED):
+	rm -f $(VENV)/installed*
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,14 +14,31 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
+SHARED_MEMORY = Path("/dev/shm")
+MIN_FREE_BYTES = 4 * 2**30
+
+
+def pytest_configure():
+    """Keep the tests' files in memory if there is room, since SQLite waits for a disk to sync."""
+    if (
+        os.access(SHARED_MEMORY, os.W_OK)
+        and shutil.disk_usage(SHARED_MEMORY).free >= MIN_FREE_BYTES
+    ):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(SHARED_MEMORY))
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In parallel, a file's tests share their fixtures, and only one process starts Ray."""
+    """Group the tests for parallel runs, and order the groups so that the processes end together.
+
+    A file's tests share their fixtures, so they stay in one process, and so do all that use the
+    shared Ray. Those take longest and go first, followed by the other tests of clusters.
+    """
     on_ray = {item.path for item in items if "shared_ray" in item.fixturenames}
     for item in items:
         group = "ray" if item.path in on_ray else f"{item.path.parent.name}-{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: (item.path not in on_ray, item.path.parent.name != "cluster"))
 
 
 @pytest.fixture(scope="session")
