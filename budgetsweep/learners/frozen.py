@@ -1,18 +1,17 @@
 """This module computes the output of untrained layers once for each text, and keeps it on disk."""
 
-import pickle
-import sqlite3
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from diskcache import Cache, Timeout
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import model_inputs
 from budgetsweep.hashing import digest
+from budgetsweep.learners.array_cache import ArrayCache
 from budgetsweep.paths import cache_folder
 from budgetsweep.progress import Progress
 
@@ -24,9 +23,6 @@ CACHE_BYTES = 6 * 2**30
 SHARD_ITEMS = 128
 """The items that are computed together. It is fixed, so that the last bits of a result do not
 depend on the number of workers."""
-
-_CACHE_ERRORS = (OSError, sqlite3.Error, Timeout, pickle.UnpicklingError, EOFError)
-"""The cache only saves time, so a command goes on without it after any of these."""
 
 
 @dataclass(eq=False)
@@ -89,7 +85,7 @@ class FrozenLayers:
     def look_up_cache(self, rows: np.ndarray) -> tuple[States, list[np.ndarray]]:
         """Read some items' hidden states from the disk cache, and list those that must be computed.
 
-        A cache that cannot be read counts as empty.
+        An entry that is damaged or cannot be read counts as missing.
 
         Args:
             rows: The items' positions.
@@ -99,10 +95,7 @@ class FrozenLayers:
             other distinct text. An array has up to `SHARD_ITEMS` rows, of texts of similar length.
         """
         row_by_key = {self.keys[row]: row for row in rows}
-        states = States()
-        with suppress(*_CACHE_ERRORS), _open_cache() as cache, cache.transact():
-            entries = {key: cache.get(key) for key in row_by_key}
-            states = {key: state for key, state in entries.items() if state is not None}
+        states = _state_cache().read(row_by_key)
         missing = [row for key, row in row_by_key.items() if key not in states]
         missing.sort(key=lambda row: sum(len(texts[row]) for texts in self.data.texts.values()))
         starts = range(0, len(missing), SHARD_ITEMS)
@@ -127,9 +120,8 @@ class FrozenLayers:
         Args:
             states: The frozen layers' output for some items, under the items' cache keys.
         """
-        with suppress(*_CACHE_ERRORS), _open_cache() as cache, cache.transact():
-            for key, state in states.items():
-                cache[key] = state
+        _remove_pickled_states()
+        _state_cache().write(states)
 
     def _compute_with_progress(self, shards: list[np.ndarray]) -> Iterator[States]:
         """Run the frozen layers on one array of items after another, without using the cache.
@@ -151,10 +143,21 @@ class FrozenLayers:
                 progress.advance(len(shard))
 
 
-def _open_cache() -> Cache:
-    """Open the store of frozen layers' output in the user's cache folder, creating it if need be.
+def _state_cache() -> ArrayCache:
+    """Return the store of frozen layers' output in the user's cache folder, of `CACHE_BYTES`."""
+    return ArrayCache(cache_folder() / "states" / "arrays.db", CACHE_BYTES)
 
-    It drops its oldest entries past `CACHE_BYTES`.
+
+def _remove_pickled_states() -> None:
+    """Delete the pickles that version 0.2 keeps in the cache folder, as far as that is allowed.
+
+    They are never read, and would take up to `CACHE_BYTES` beside the arrays.
     """
-    # SQLite's write-ahead log does not work on NFS, where many home folders are.
-    return Cache(cache_folder() / "states", size_limit=CACHE_BYTES, sqlite_journal_mode="truncate")
+    folder = cache_folder() / "states"
+    with suppress(OSError):
+        if not (folder / "cache.db").exists():
+            return
+        for subfolder in folder.glob("[0-9a-f][0-9a-f]"):
+            shutil.rmtree(subfolder, ignore_errors=True)
+        for file in folder.glob("cache.db*"):
+            file.unlink()
