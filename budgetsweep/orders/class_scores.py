@@ -1,13 +1,16 @@
 """This module scores, class by class, the model that was trained on the most of the pilot."""
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
 from budgetsweep.orders.answer import ClassScore, FocusScore
 from budgetsweep.orders.evidence import Evidence
+from budgetsweep.orders.request import MIN_FOCUS_ITEMS
 from budgetsweep.scoring import classes
 
 _YES = 1
 """The class number of a tick, where a tag is scored as a two-class question."""
+_LEARNT_P_VALUE = 0.01
 
 
 def score_classes(evidence: Evidence) -> list[ClassScore]:
@@ -62,6 +65,36 @@ def majority_baseline(evidence: Evidence) -> float:
     return float((weights @ is_majority).max() / weights.sum())
 
 
+def can_choose_threshold(evidence: Evidence, focus: int) -> bool:
+    """Tell whether held-out predictions show that a model has learnt one class or tag.
+
+    If they do not, its probabilities are all near the class's share, and a threshold among them
+    flags any number of new items.
+
+    Args:
+        evidence: Held-out predictions, of which those of the models with the most training data are
+            used.
+        focus: The number of the class, or in a multi-label task of the tag.
+
+    Returns:
+        Whether at least 10 items have it and 10 lack it, the former get higher probabilities by a
+        one-sided Mann-Whitney test at 1%, and `classes.best_threshold` finds a threshold.
+    """
+    if evidence.data.tags:
+        return can_choose_threshold(evidence.for_tag(focus), _YES)
+    log_probs = evidence.largest_point.log_probs[:, focus]
+    is_positive = classes.is_sole_majority(evidence.counts, focus)
+    # An item that was predicted in several repeats is one observation.
+    _, first, item = np.unique(evidence.rows, return_index=True, return_inverse=True)
+    means = np.bincount(item, log_probs * evidence.item_weights)
+    having, lacking = means[is_positive[first]], means[~is_positive[first]]
+    if min(len(having), len(lacking)) < MIN_FOCUS_ITEMS:
+        return False
+    if mannwhitneyu(having, lacking, alternative="greater").pvalue > _LEARNT_P_VALUE:
+        return False
+    return classes.best_threshold(log_probs, is_positive) < np.inf
+
+
 def score_focus(evidence: Evidence, focus: int) -> FocusScore:
     """Find the probability threshold with the best F1 for one class, and score flagging by it.
 
@@ -75,20 +108,25 @@ def score_focus(evidence: Evidence, focus: int) -> FocusScore:
     Returns:
         The class's share of the items, and the threshold that is best on all items. The recall and
         precision are cross-validated: each item is flagged by a threshold that was chosen without
-        it.
+        it. Unless `can_choose_threshold`, all three are those of a threshold of 0.5.
     """
     if evidence.data.tags:
         return score_focus(evidence.for_tag(focus), _YES)
     probabilities = np.exp(evidence.largest_point.log_probs[:, focus])
     is_positive = classes.is_sole_majority(evidence.counts, focus)
-    is_flagged = classes.flag_with_held_out_thresholds(probabilities, is_positive, evidence.groups)
+    threshold = classes.DEFAULT_THRESHOLD
+    is_flagged = probabilities >= threshold
+    if can_choose_threshold(evidence, focus):
+        threshold = min(classes.best_threshold(probabilities, is_positive), 1.0)
+        groups = evidence.groups
+        is_flagged = classes.flag_with_held_out_thresholds(probabilities, is_positive, groups)
     weights = evidence.item_weights
     hits = weights @ (is_flagged & is_positive)
     positives = weights @ is_positive
     return FocusScore(
         name=evidence.data.classes[focus],
         share=float(positives / weights.sum()),
-        threshold=min(classes.best_threshold(probabilities, is_positive), 1.0),
+        threshold=threshold,
         recall=_ratio_or_none(hits, positives) or 0.0,
         precision=_ratio_or_none(hits, weights @ is_flagged),
     )

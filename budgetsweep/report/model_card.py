@@ -46,6 +46,8 @@ class ModelFacts(TypedDict):
         multi_label: Whether it gives tags, each with a probability of its own.
         ends: The characters that it reads at a long text's start and end, or None for the start.
         thresholds: For each tag, the probability from which it is given.
+        default_thresholds: The tags, or the focus class, whose threshold is 0.5 because they are
+            too rare to judge or were not learnt.
         judged_tags: The tags that `score` is a mean over.
         focus: The class that matters most.
         focus_items: The number of items of that class that `threshold` rests on.
@@ -85,6 +87,7 @@ class ModelFacts(TypedDict):
     multi_label: bool
     ends: tuple[int, int] | None
     thresholds: NotRequired[dict[str, float]]
+    default_thresholds: NotRequired[list[str]]
     judged_tags: NotRequired[list[str]]
     focus: NotRequired[str]
     focus_items: NotRequired[int]
@@ -94,10 +97,29 @@ class ModelFacts(TypedDict):
     precision: NotRequired[float]
 
 
-_PIPELINE_CALLS = {
-    "single": 'classify("A text.", top_k=None, truncation=True)',
-    "pair": 'classify({"text": "A text.", "text_pair": "Another."}, top_k=None, truncation=True)',
+_EXAMPLE_INPUTS = {
+    "single": '"A text."',
+    "pair": '{"text": "A text.", "text_pair": "Another."}',
 }
+_PIPELINE_LINES = """\
+from transformers import pipeline
+
+classify = pipeline("text-classification", "THIS_FOLDER")
+text = {text}
+answers = classify(text, top_k=None, truncation=True)
+probabilities = {{answer["label"]: answer["score"] for answer in answers}}
+"""
+_TAG_LINES = """\
+thresholds = classify.model.config.budgetsweep["thresholds"]
+tags = [tag for tag in thresholds if probabilities[tag] >= thresholds[tag]]
+"""
+_LABEL_LINES = """\
+label = max(probabilities, key=probabilities.get)
+"""
+_FOCUS_LINES = """\
+settings = classify.model.config.budgetsweep
+flagged = probabilities[settings["focus"]] >= settings["threshold"]
+"""
 
 
 def summarize_model(facts: ModelFacts) -> list[str]:
@@ -116,6 +138,12 @@ def summarize_model(facts: ModelFacts) -> list[str]:
         phrases = [f'"{tag}" from {threshold:.3f}' for tag, threshold in thresholds.items()]
         paragraphs.append(
             f"Each tag has a probability of its own. `predict` gives {join_with_and(phrases)}."
+        )
+    if defaults := facts.get("default_thresholds"):
+        names = join_with_and([f'"{name}"' for name in defaults])
+        paragraphs.append(
+            f"The held-out items do not show that it has learnt {names}. So the threshold is 0.5, "
+            "which few texts reach unless the class is common. More examples would help."
         )
     if ends := facts["ends"]:
         paragraphs.append(
@@ -149,7 +177,7 @@ def render_model_card(facts: ModelFacts) -> str:
         f"# A classifier for {_escape_markdown(facts['dataset'])}",
         f"Its classes are {classes}. A probability is the share of annotators who are expected to "
         "give that class.",
-        _loading_instructions(facts["task"]),
+        _loading_instructions(facts),
     ]
     paragraphs += [_escape_markdown(paragraph) for paragraph in summarize_model(facts)]
     if facts["layer"]:
@@ -271,25 +299,27 @@ def _describe_reference(labels_per_item: int) -> str:
     return "single labels, which reads low"
 
 
-def _loading_instructions(task: str) -> str:
-    """Write Markdown that shows how to load a model for this task with `transformers`.
+def _loading_instructions(facts: ModelFacts) -> str:
+    """Write Markdown that shows how to get `predict`'s answer with `transformers` alone.
 
     Args:
-        task: "single" for one text, "pair" for two, or "choice" for multiple choice.
+        facts: What is stored about the exported model in its budgetsweep.json.
 
     Returns:
-        A Python block that calls a text-classification pipeline. Multiple choice has no pipeline,
-        and gets a sentence that names `AutoModelForMultipleChoice`.
+        A Python block that calls a text-classification pipeline, and applies any thresholds. It
+        reads those from config.json, so none of the user's names stand in code. Multiple choice has
+        no pipeline, and gets a sentence that names `AutoModelForMultipleChoice`.
     """
-    if task not in _PIPELINE_CALLS:
+    if facts["task"] not in _EXAMPLE_INPUTS:
         return (
             "Load it with `AutoModelForMultipleChoice`: `transformers` has no pipeline for this "
             "task."
         )
-    return (
-        "```python\nfrom transformers import pipeline\n\n"
-        f'classify = pipeline("text-classification", "THIS_FOLDER")\n{_PIPELINE_CALLS[task]}\n```'
-    )
+    code = _PIPELINE_LINES.format(text=_EXAMPLE_INPUTS[facts["task"]])
+    code += _TAG_LINES if facts["multi_label"] else _LABEL_LINES
+    if "threshold" in facts:
+        code += _FOCUS_LINES
+    return f"```python\n{code}```"
 
 
 def _hub_front_matter(facts: ModelFacts) -> str:

@@ -9,6 +9,8 @@ from scipy.special import logsumexp
 
 MIN_ITEMS_FOR_THRESHOLD = 30
 """The fewest items of a class from which a threshold for it can be chosen reliably."""
+DEFAULT_THRESHOLD = 0.5
+"""Where no threshold can be chosen, an item is flagged if most people are expected to flag it."""
 _THRESHOLD_FOLDS = 5
 
 
@@ -162,8 +164,28 @@ def average_precision(scores: np.ndarray, positive: np.ndarray, weights: np.ndar
     return (recall_steps * hits / np.maximum(flagged, 1e-30)).sum(axis=-1)
 
 
+def max_flagged_share(share: float) -> float:
+    """Compute the largest share of the items that a threshold may flag.
+
+    The less a model knows, the more items the best F1 flags, and all of them if it knows nothing.
+
+    Args:
+        share: The share of the items that have the class.
+
+    Returns:
+        Twice that, or for a class that over a third have, that and half of the other items.
+
+    Example:
+        >>> max_flagged_share(0.05), max_flagged_share(0.5)
+        (0.1, 0.75)
+    """
+    return min(2 * share, (1 + share) / 2)
+
+
 def best_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
     """Find the score from which flagging items as positive gives the highest F1.
+
+    Only scores that flag no more items than `max_flagged_share` allows are tried.
 
     Args:
         scores: A score per item, where higher is likelier to be positive.
@@ -171,13 +193,16 @@ def best_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
 
     Returns:
         The score of a positive item, at or above which to flag, and of equally good ones the
-        highest. It is infinity if no item is positive.
+        highest. It is infinity if no item is positive, or every such score flags too many.
     """
     thresholds, hits, flagged = _totals_at_thresholds(scores, positive, np.ones(len(scores)))
     if not len(thresholds):
         return np.inf
+    is_allowed = flagged / len(scores) <= max_flagged_share(positive.mean())
+    if not is_allowed.any():
+        return np.inf
     half_f1 = hits / (flagged + hits[-1])
-    return float(thresholds[half_f1.argmax()])
+    return float(thresholds[(half_f1 * is_allowed).argmax()])
 
 
 def flag_with_held_out_thresholds(
@@ -193,7 +218,7 @@ def flag_with_held_out_thresholds(
 
     Returns:
         A mask of the items whose score is at or above their threshold. Nothing is flagged in a fold
-        if the others have no positive item.
+        if the others give no threshold.
     """
     is_flagged = np.zeros(len(scores), dtype=bool)
     item_fold = groups % _THRESHOLD_FOLDS
