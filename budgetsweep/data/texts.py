@@ -9,6 +9,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 
 _LINK_OR_RETWEET = re.compile(r"^\W*rt\W+(@\w+|<user>)|(https?://|www\.)\S+|<url>")
+_WINDOWS_LINE_END = re.compile(r"(?<!\r)\r+\n")
 _HANDLE = re.compile(r"(?<!\w)@\w+|<user>")
 
 
@@ -55,27 +56,44 @@ def model_inputs(data: Annotations) -> tuple[list[str], list[str] | None]:
     return first, [columns[1][row] for row, _ in options]
 
 
+def trim_text(text: str) -> str:
+    """Remove the white space that a model never reads, as an exported tokenizer does too.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        The text without white space at its start and end, and with LF for CRLF.
+
+    Example:
+        >>> trim_text("  two\\r\\nlines\\t ")
+        'two\\nlines'
+    """
+    text = text.strip()
+    return _WINDOWS_LINE_END.sub("\n", text) if "\r" in text else text
+
+
 def keep_text_ends(data: Annotations, ends: tuple[int, int] | None) -> Annotations:
-    """Cut the middle out of long texts.
+    """Give items the texts that a model reads: trimmed, and without the middle of long ones.
 
     Args:
         data: Any dataset.
         ends: How many characters to keep at a text's start and at its end. None keeps all.
 
     Returns:
-        A copy in which each text that is longer than both ends together is those ends with a space
-        between them. With None it is `data` itself.
+        A copy in which each text is as `trim_text` leaves it, or if that is longer than both ends
+        together, those ends with a space between them. If no text changes, it is `data` itself.
     """
-    if not ends:
-        return data
-    head, tail = ends
 
     def shorten(text: str) -> str:
-        """Keep only a long text's first `head` and last `tail` characters."""
-        return f"{text[:head]} {text[-tail:]}" if len(text) > head + tail else text
+        """Trim a text, and keep only its two ends if it is longer than they are."""
+        text = trim_text(text)
+        if not ends or len(text) <= sum(ends):
+            return text
+        return f"{text[: ends[0]]} {text[-ends[1] :]}"
 
     texts = {name: tuple(map(shorten, column)) for name, column in data.texts.items()}
-    return replace(data, texts=texts)
+    return data if texts == data.texts else replace(data, texts=texts)
 
 
 def partial_input_fields(data: Annotations, field: str | None = None) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ import psutil
 from typing_extensions import override
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.texts import keep_text_ends
+from budgetsweep.data.texts import keep_text_ends, trim_text
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint
 from budgetsweep.learners.defaults import MAX_LENGTH, PROBE_TARGET_SHARE
@@ -201,7 +201,9 @@ class FineTune(Learner):
         It is the larger of two counts: the items cut at the limit on tokens, and those whose middle
         was cut out so that both ends are read.
         """
-        whole_texts = zip(*self.data.texts.values(), strict=True)
+        whole_texts = zip(
+            *(map(trim_text, texts) for texts in self.data.texts.values()), strict=True
+        )
         read_texts = zip(*self._shortened_data.texts.values(), strict=True)
         shortened = sum(whole != read for whole, read in zip(whole_texts, read_texts, strict=True))
         return max(self.tokens.truncated_items, shortened)
@@ -295,7 +297,7 @@ class FineTune(Learner):
 
     @cached_property
     def _shortened_data(self) -> Annotations:
-        """The data, with the middle cut out of long texts if `init.ends` is set."""
+        """The data with trimmed texts, without the middle of long ones if `init.ends` is set."""
         return keep_text_ends(self.data, self.init.ends)
 
     def _initialize_fits(self, fits: Iterable[Fit]) -> Iterable[Fit]:

@@ -1,11 +1,9 @@
 """This module trains the final model on all that was bought, and saves it with its card."""
 
 import json
-import shutil
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,11 +12,17 @@ from budgetsweep import folders
 from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Role
-from budgetsweep.errors import InputError, SweepError
+from budgetsweep.errors import SweepError
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
 from budgetsweep.models.export_scores import ExportPredictions, score_export
+from budgetsweep.models.model_folder import (
+    CONFIG_FILE,
+    RECORD_FILE,
+    install_model,
+    scratch_for_export,
+)
 from budgetsweep.models.setups import TrainingSetup
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, render_model_card, summarize_model
@@ -26,7 +30,6 @@ from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 
-RECORD_FILE = "budgetsweep.json"
 _LABELS_FOR_A_TEMPERATURE = 450
 """The default recipe ends nearly calibrated, and fewer dev labels alone would make that worse."""
 
@@ -99,11 +102,11 @@ def export_model(
         The model's folder, its scores and its predictions for the held-out items.
 
     Raises:
-        InputError: If the folder holds files that no export made, or an export without `force`.
+        InputError: If the folder holds files that no export made, or an export without `force`, or
+            cannot be written. An earlier export is then kept, and no new folder is left.
         SweepError: If training diverges.
     """
     show_progress_messages()
-    earlier_files = _replaceable_files(folder, force)
     setups = [
         replace(setup, learner=replace(setup.learner, whole_vocabulary=True)) for setup in setups
     ]
@@ -113,8 +116,7 @@ def export_model(
     roles = split.final_roles(np.inf) if needs_thresholds else split.final_roles()
     held_rows = np.flatnonzero((roles > Role.TRAIN) & data.counts.any(axis=1))
     is_dev = roles[held_rows] == Role.DEV
-    folders.prepare_folder(folder, [], RECORD_FILE, "files")
-    with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+    with scratch_for_export(folder, force) as scratch:
         models = [
             _train_and_save(
                 setup, roles == Role.TRAIN, held_rows, is_dev, Path(scratch, str(number))
@@ -138,7 +140,7 @@ def export_model(
             probe_folder = Path(scratch, "probe")
             best = _train_and_save(probe_setup, split.trainable, held_rows, no_dev, probe_folder)
         facts = _model_facts(best, promise, scores)
-        _publish_model(folder, best.folder, facts, earlier_files)
+        _publish_model(folder, best.folder, facts)
     ids = tuple(data.ids[row] for row in held_rows)
     probabilities = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
     return ExportedModel(folder, summarize_model(facts), ids, probabilities, facts)
@@ -343,63 +345,26 @@ def _model_facts(
     return facts
 
 
-def _publish_model(
-    folder: Path, saved_in: Path, facts: ModelFacts, earlier_files: list[str]
-) -> None:
-    """Move a saved model into its final folder, with its card and its record.
+def _publish_model(folder: Path, saved_in: Path, facts: ModelFacts) -> None:
+    """Give a saved model its card and its record, and move it into its final folder.
 
     The temperature and any thresholds are added to its config.json. The card is README.md, and the
     record is budgetsweep.json, which has the facts and the files' names.
 
     Args:
-        folder: The final folder.
-        saved_in: The scratch folder that holds the model, and is left empty.
+        folder: The final folder, whose earlier export is replaced.
+        saved_in: The scratch folder that holds the model, and is gone afterwards.
         facts: What the card and the record say about the model.
-        earlier_files: The names of an earlier export's files in `folder`, which are deleted.
+
+    Raises:
+        OSError: If a file cannot be written.
     """
-    config = json.loads((saved_in / "config.json").read_bytes())
+    config = json.loads((saved_in / CONFIG_FILE).read_bytes())
     config["budgetsweep"] = {
         name: facts.get(name) for name in ("temperature", "focus", "threshold", "thresholds")
     }
-    folders.write_files(
-        saved_in,
-        {"config.json": folders.json_bytes(config), "README.md": render_model_card(facts).encode()},
-    )
+    (saved_in / CONFIG_FILE).write_bytes(folders.json_bytes(config))
+    (saved_in / "README.md").write_bytes(render_model_card(facts).encode())
     names = sorted(file.name for file in saved_in.iterdir())
-    record = folders.json_bytes({**facts, "files": names})
-    folders.write_files(folder, dict.fromkeys(earlier_files) | {RECORD_FILE: record})
-    for name in names:
-        shutil.move(saved_in / name, folder / name)
-        # safetensors writes files that only their owner can read.
-        shutil.copymode(folder / RECORD_FILE, folder / name)
-
-
-def _replaceable_files(folder: Path, force: bool) -> list[str]:
-    """List the files of an earlier export in a folder, which a new one may replace.
-
-    Args:
-        folder: Where the model is to be saved. It need not exist, and nothing in it is changed.
-        force: Whether an earlier export may be replaced.
-
-    Returns:
-        The names of the export's budgetsweep.json and of the files that it lists and that are
-        there. The list is empty if there is no export.
-
-    Raises:
-        InputError: If the folder holds other files, hidden ones aside, or holds an export and
-            `force` is not set.
-    """
-    present = [file.name for file in folder.iterdir()] if folder.is_dir() else []
-    try:
-        exported = [RECORD_FILE, *json.loads((folder / RECORD_FILE).read_bytes())["files"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        exported = []
-    if foreign := sorted(name for name in present if name not in exported and name[0] != "."):
-        raise InputError(
-            f"{folder} holds {foreign[0]}, which no export made. Choose another folder."
-        )
-    if exported and not force:
-        raise InputError(
-            f"{folder} holds a model. Replace it with --force, or choose another folder."
-        )
-    return [name for name in present if name in exported]
+    (saved_in / RECORD_FILE).write_bytes(folders.json_bytes({**facts, "files": names}))
+    install_model(saved_in, folder)

@@ -60,6 +60,9 @@ class Predictor:
         Returns:
             Items × classes of probabilities, in the data's order. In a multi-label task, each
             column is the probability that a tag applies.
+
+        Raises:
+            InputError: If a probability is not a number, because the weights are damaged.
         """
         options = len(data.choices) or 1
         encoded = self._tokenizer(*filter(None, model_inputs(data)), truncation=True)
@@ -77,6 +80,8 @@ class Predictor:
             probabilities[rows] = logits.sigmoid() if has_tags else logits.softmax(dim=1)
             done += len(rows)
             on_progress(len(rows))
+        if np.isnan(probabilities).any():
+            raise InputError(f"{self._model.name_or_path} has damaged weights. Export it again.")
         return probabilities
 
     def _batch_logits(self, encoded: Any, rows: np.ndarray, choices: int) -> torch.Tensor:

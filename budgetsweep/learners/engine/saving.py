@@ -1,6 +1,8 @@
 """This module saves a trained model so that plain `transformers` gives calibrated probabilities."""
 
 import math
+import os
+import re
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
@@ -19,6 +21,10 @@ from budgetsweep.learners.engine.tokens import Tokens
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.lengths import TextEnds
 from budgetsweep.progress import Progress
+
+_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))
+"""All that `str.strip` removes, which is a little more than a tokenizer takes for white space."""
+_RUST_OS_ERROR = re.compile(r"\(os error (\d+)\)")
 
 
 def fit_keeping_best(
@@ -72,6 +78,9 @@ def save_calibrated(
         temperature: What the logits are divided by.
         ends: The numbers of characters that the saved tokenizer keeps at a long text's start and at
             its end, or None for a tokenizer that keeps its start alone.
+
+    Raises:
+        OSError: If a file cannot be written, as on a full disk.
     """
     trained = engine.network.model
     head = engine.network.head
@@ -90,10 +99,16 @@ def save_calibrated(
             "multi_label_classification" if head.multi_label else "single_label_classification"
         )
     tokenizer = _load_tokenizer_as_trained(trained.config, engine.network.tokens)
-    model.save_pretrained(folder)
-    if ends:
-        tokenizer = _tokenizer_keeping_ends(tokenizer, ends)
-    tokenizer.save_pretrained(folder)
+    if ends or _needs_trimming(tokenizer):
+        tokenizer = _tokenizer_preparing_texts(tokenizer, ends)
+    try:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    except Exception as error:
+        # safetensors and tokenizers name the system's error only in their message.
+        if code := _RUST_OS_ERROR.search(str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise
 
 
 def _load_tokenizer_as_trained(config: Any, tokens: Tokens) -> Any:
@@ -122,24 +137,61 @@ def _load_tokenizer_as_trained(config: Any, tokens: Tokens) -> Any:
     return tokenizer
 
 
-def _tokenizer_keeping_ends(tokenizer: Any, ends: TextEnds) -> Any:
-    """Make a tokenizer that first replaces the middle of a long text with a space.
+def _needs_trimming(tokenizer: Any) -> bool:
+    """Tell whether a tokenizer reads blanks that training never saw, and can be made to drop them.
+
+    BERT's ignores them anyway. RoBERTa's makes a token of each.
+
+    Args:
+        tokenizer: A tokenizer from `transformers`.
+
+    Returns:
+        Whether white space around a text, or CRLF for LF, changes its tokens. It is False for a
+        tokenizer without a normalizer to change, and for one that splits a text at ordinary added
+        tokens before its normalizer runs, which would then trim every piece.
+    """
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        return False
+    if not all(
+        token.special or token.normalized for token in tokenizer.added_tokens_decoder.values()
+    ):
+        return False
+    padded, trimmed = tokenizer([f"{_BLANKS}a\r\nb{_BLANKS}", "a\nb"], verbose=False)["input_ids"]
+    return padded != trimmed
+
+
+def _tokenizer_preparing_texts(tokenizer: Any, ends: TextEnds | None) -> Any:
+    """Make a tokenizer that first does to a text what `keep_text_ends` does for training.
 
     Args:
         tokenizer: A fast tokenizer. Its backend's normalizer is changed in place.
-        ends: The numbers of characters to keep at a text's start and at its end.
+        ends: The numbers of characters to keep at a text's start and at its end, with a space
+            between them. With None, a text is only trimmed.
 
     Returns:
         A new tokenizer with that backend and the same settings. It is of the generic class, since a
         family's own class would not load a changed normalizer.
     """
-    start_characters, end_characters = ends
-    middle = Regex(rf"(?m)\A.{{{start_characters}}}\K.+(?=.{{{end_characters}}}\z)")
+    codes = "".join(rf"\x{{{ord(blank):x}}}" for blank in _BLANKS)
+    # Blanks go only beside other text. Added tokens are normalized too, and some are all blanks.
+    replacements = {
+        rf"\A[{codes}]++(?=[^{codes}])": "",
+        rf"(?<=[^{codes}])[{codes}]++\z": "",
+        r"(?<!\r)\r++\n": "\n",
+    }
+    if ends:
+        replacements[rf"(?m)\A.{{{ends[0]}}}\K.+(?=.{{{ends[1]}}}\z)"] = " "
+    steps = [normalizers.Replace(Regex(pattern), text) for pattern, text in replacements.items()]
     backend = tokenizer.backend_tokenizer
-    steps = [normalizers.Replace(middle, " ")]
     if backend.normalizer:
         steps.append(backend.normalizer)
     backend.normalizer = normalizers.Sequence(steps)
-    names = ("padding_side", "model_max_length", "model_input_names", "split_special_tokens")
+    names = (
+        "padding_side",
+        "truncation_side",
+        "model_max_length",
+        "model_input_names",
+        "split_special_tokens",
+    )
     settings = {name: getattr(tokenizer, name) for name in names} | tokenizer.special_tokens_map
     return PreTrainedTokenizerFast(tokenizer_object=backend, **settings)
