@@ -23,7 +23,8 @@ def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> 
     """Write a table to a file, in the format that an extension names.
 
     The index is not written. In CSV and TSV, a cell that looks like a formula gets a leading
-    apostrophe, and in xlsx every string is marked as text.
+    apostrophe, and in xlsx every string is marked as text. In JSON and xlsx, which have no such
+    numbers, a missing or infinite value is null or an empty cell.
 
     Args:
         parts: Consecutive blocks of rows with the same columns. CSV, TSV and JSON Lines are written
@@ -36,20 +37,26 @@ def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> 
     with target.open("wb") as file:
         match extension.lower():
             case ".xlsx":
-                _write_workbook(pd.concat(parts), file)
+                _write_workbook(_with_none_for_missing(pd.concat(parts)), file)
             case ".parquet":
                 pd.concat(parts).to_parquet(file, index=False)
             case ".json":
-                records = pd.concat(parts).to_dict("records")
+                records = _with_none_for_missing(pd.concat(parts)).to_dict("records")
                 file.write(json.dumps(records, ensure_ascii=False, indent=1).encode())
             case ".jsonl" | ".ndjson":
                 for part in parts:
-                    for record in part.to_dict("records"):
+                    for record in _with_none_for_missing(part).to_dict("records"):
                         file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
             case other:
                 delimiter = "\t" if other == ".tsv" else ","
                 for number, part in enumerate(parts):
                     write_csv(part, file, delimiter, header=number == 0)
+
+
+def _with_none_for_missing(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a copy of a table as Python objects, with None for NaN, NA and infinity."""
+    is_missing = frame.isna() | frame.isin([np.inf, -np.inf])
+    return frame.astype(object).mask(is_missing.to_numpy(dtype=bool), None)
 
 
 def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:

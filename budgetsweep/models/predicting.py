@@ -1,8 +1,9 @@
 """`predict` applies a saved model to any table of texts."""
 
-import json
+import logging
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,13 +13,17 @@ import pandas as pd
 from budgetsweep import folders
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.errors import InputError
-from budgetsweep.models.exporting import RECORD_FILE
+from budgetsweep.models.records import read_record, without_flooding_thresholds
 from budgetsweep.progress import Progress
 from budgetsweep.readers.pools import find_text_columns
-from budgetsweep.readers.reading import read_tables
+from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, concatenate_tables, stack_columns
+from budgetsweep.readers.unlabelled import read_unlabelled_tables
 from budgetsweep.spreadsheet import write_table
+
+log = logging.getLogger(__name__)
 
 _CHUNK_ROWS = 2_048
 _TASK_DESCRIPTIONS = {"single": "one text", "pair": "two texts", "choice": "a text and its choices"}
@@ -106,14 +111,20 @@ def predict_in_chunks(
     Yields:
         Consecutive parts of the table that `predict` returns, with `id`, `label` and a column of
         probabilities for each class.
+
+    Raises:
+        InputError: If the folder holds no usable model, or the data lacks its columns.
     """
     from budgetsweep.learners.engine.predictor import Predictor  # torch is slow to import.
 
     show_progress_messages()
-    facts = _read_model_facts(model)
+    record = read_record(Path(model))
+    facts = without_flooding_thresholds(record)
     classes = tuple(facts["classes"])
     _, ids, texts, choices = _read_inputs(data, facts, reading)
     predictor = Predictor(Path(model), bool(choices))
+    if read_record(Path(model)) != record:
+        raise InputError(f"{model} was exported anew while it was loaded. Run this again.")
     with Progress("Predicting", len(ids), "items") as progress:
         progress.begin(0)
         for start in range(0, len(ids), _CHUNK_ROWS):
@@ -126,32 +137,12 @@ def predict_in_chunks(
             chunk = Annotations.from_counts(
                 "texts", row_numbers, columns, classes, no_labels, choices=tuple(choices)
             )
+            chunk = keep_text_ends(chunk, None)  # The model's tokenizer cuts out any middle.
             table = _prediction_table(predictor.probabilities(chunk, progress.advance), facts)
-            has_no_text = [not any(row) for row in zip(*columns.values(), strict=True)]
+            has_no_text = [not any(row) for row in zip(*chunk.texts.values(), strict=True)]
             table[has_no_text] = None
             table.insert(0, "id", ids[rows])
             yield table
-
-
-def _read_model_facts(model: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read the record that `export` saved with a model, such as its classes and thresholds.
-
-    Args:
-        model: The model's folder.
-
-    Returns:
-        The contents of its budgetsweep.json.
-
-    Raises:
-        InputError: If that file is missing, unreadable or not JSON.
-    """
-    try:
-        return json.loads(Path(model, RECORD_FILE).read_bytes())
-    except (OSError, ValueError):
-        raise InputError(
-            f"{model} {'is no model' if Path(model).exists() else 'does not exist'}. Save a model "
-            "with `budgetsweep export … -o FOLDER`."
-        ) from None
 
 
 def _prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.DataFrame:
@@ -237,7 +228,7 @@ def _read_text_table(
     """Read ids and texts from files or a table, preferring the columns the model was trained on.
 
     With an id column, rows that repeat an id and its texts count once. Without one, every row
-    counts, empty ones included, and is numbered from 1.
+    counts, empty ones included, and is numbered from 1. What was guessed or left out is logged.
 
     Args:
         source: The files or the table.
@@ -248,10 +239,15 @@ def _read_text_table(
     Returns:
         The source's name, the items' ids, their texts by field, and the fields that are choices.
     """
-    tables, spec = read_tables(source, reading)
+    usual_names = [name for names in usual_columns.values() for name in names]
+    tables, spec = read_unlabelled_tables(source, reading, usual_names)
     source_name = ", ".join(spec.paths)
-    table = concatenate_tables(tables, source_name)
+    table = concatenate_tables(_with_same_text_columns(tables, spec, usual_columns), source_name)
     roles = find_text_columns(table, spec, usual_columns, is_strict=True)
+    for note in dict.fromkeys(table.notes):
+        log.info("%s: %s", source_name, note)
+    for reason, count in (+table.dropped).items():
+        log.warning("%s: %s left out: %s", source_name, f"{count:,}", reason)
     columns = {name: table[name] for name in roles.text + roles.choices}
     if roles.id:
         codes = np.column_stack([column.codes for column in (table[roles.id], *columns.values())])
@@ -267,10 +263,51 @@ def _read_text_table(
     return _Inputs(source_name, ids, texts, roles.choices)
 
 
+def _with_same_text_columns(
+    tables: list[Table], spec: DataSource, usual_columns: dict[str, list[str]]
+) -> list[Table]:
+    """Name all files' text columns as the first file's, so that no file's texts are taken as blank.
+
+    Args:
+        tables: The files' rows, which are not changed.
+        spec: The user's reading options.
+        usual_columns: The model's training columns under "text" and "choices", or an empty dict.
+
+    Returns:
+        The tables in order. One that lacks the first one's text columns has its own renamed.
+
+    Raises:
+        InputError: If such a table has no texts, or another number of text columns.
+    """
+
+    def text_columns(table: Table) -> list[str]:
+        """Name one table's columns of texts and of choices."""
+        roles = find_text_columns(table.copy(), spec, usual_columns, is_strict=True)
+        return roles.text + roles.choices
+
+    if len({frozenset(table.columns) for table in tables}) == 1:
+        return tables
+    first_names = text_columns(tables[0])
+    renamed = []
+    for table in tables:
+        if not all(name in table.columns for name in first_names):
+            names = text_columns(table)
+            if len(names) != len(first_names):
+                raise InputError(
+                    f"{table.origin} and {tables[0].origin} have different numbers of text "
+                    "columns. Give both the same header."
+                )
+            others = {name: column for name, column in table.columns.items() if name not in names}
+            texts = {new: table[old] for old, new in zip(names, first_names, strict=True)}
+            table = replace(table, columns=others | texts)
+        renamed.append(table)
+    return renamed
+
+
 def _rows_with_gaps(tables: list[Table]) -> np.ndarray:
     """Put the empty lines back among some tables' rows, so that predictions line up with a sheet.
 
-    A table without a header row keeps no empty lines, and nor does one that is double-spaced
+    Only a CSV file or a worksheet keeps empty lines, and not one that is double-spaced
     throughout. Those after a table's last row are dropped.
 
     Args:
@@ -283,7 +320,8 @@ def _rows_with_gaps(tables: list[Table]) -> np.ndarray:
     for table in tables:
         line_steps = np.diff(table.row_numbers, prepend=table.header_row or 0)
         # A file with an empty line after every row is only double-spaced.
-        keeps_gaps = table.header_row is not None and 1 in line_steps
+        between_rows = line_steps if table.header_row else line_steps[1:]
+        keeps_gaps = table.header_row is not None and 1 in between_rows
         steps.append(line_steps if keeps_gaps else np.ones_like(line_steps))
     positions = np.cumsum(np.concatenate(steps)) - 1
     rows = np.full(positions[-1] + 1, -1)

@@ -13,9 +13,10 @@ from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.items import find_items, normalise_ids, parse_split_name
 from budgetsweep.readers.layouts.machine import read_machine_labels
 from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts, resolve_id_column
-from budgetsweep.readers.reading import log_reading, read_tables
+from budgetsweep.readers.reading import log_reading
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, concatenate_tables
+from budgetsweep.readers.unlabelled import read_unlabelled_tables
 from budgetsweep.settings import as_list
 
 MACHINE_OPTIONS = ("machine", "machine_confidence")
@@ -115,6 +116,8 @@ def find_text_columns(
         columns = [table.find_column(name) for name in expected_columns.get(role, ())]
         if not getattr(roles, role) and all(columns):
             setattr(roles, role, columns)
+    if not roles.text and list(table.columns) == ["1"]:
+        roles.text = ["1"]  # A bare list has nothing else, however few or short its texts are.
     guess_texts(table, roles, list(table.columns))
     guess_id(table, roles)
     if not roles.text:
@@ -228,21 +231,24 @@ def _read_pool_table(
     """
     without_format = {key: value for key, value in options.items() if key not in _FORMAT_OPTIONS}
     with suppress(InputError):
-        table, spec = _read_one_table(source, without_format)
+        table, spec = _read_one_table(source, without_format, text_columns)
         if options.keys().isdisjoint(_FORMAT_OPTIONS) or table.has_columns(*text_columns):
             return table, spec
-    return _read_one_table(source, options)
+    return _read_one_table(source, options, text_columns)
 
 
-def _read_one_table(source: Any, options: dict[str, Any]) -> tuple[Table, DataSource]:
+def _read_one_table(
+    source: Any, options: dict[str, Any], text_columns: list[str]
+) -> tuple[Table, DataSource]:
     """Read all of a source's files or splits, and stack their rows into a single table.
 
     Args:
         source: Paths, a dataset's name, a DataFrame or a `datasets.Dataset`.
         options: The reading options, which are the config's keys under `data`.
+        text_columns: The names of the labelled data's text columns, by which a header is known.
 
     Returns:
         The table, and the paths and options as a validated `DataSource`.
     """
-    tables, spec = read_tables(source, options)
+    tables, spec = read_unlabelled_tables(source, options, text_columns)
     return concatenate_tables(tables, ", ".join(spec.paths)), spec
