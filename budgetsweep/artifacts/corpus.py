@@ -91,6 +91,7 @@ class Corpus:
             choices=tuple(options),
             groups=tuple(map(str, groups)),
             synthetic=any(part.data.synthetic for part in self.parts),
+            uses_families=False,
         )
 
     def shares_text(self, rows: np.ndarray, other_rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """This module draws repeated random train and test splits that keep related items together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,7 +61,8 @@ class GroupSplitter:
         ]
         self.groups = linked_groups(*link_columns, data.groups or data.ids)
         self._group_sizes = np.bincount(self.groups)
-        self._is_trainable = Split(data).trainable
+        # Minimal edits are often what a gap is measured on, and its stored fits rest on the split.
+        self._is_trainable = Split(replace(data, uses_families=False)).trainable
         self._given_split = None if data.splits is None else self._read_given_split(corpus)
         self._is_testable_group = self._group_sizes <= 2 * TEST_SHARE * len(data)
         self.testable_items = int(self._group_sizes[self._is_testable_group].sum())

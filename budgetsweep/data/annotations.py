@@ -62,6 +62,8 @@ class Annotations:
         synthetic: Whether the texts and labels were generated.
         credit: Who made the data, for reports and model cards.
         reading: How the data was read.
+        uses_families: Whether edits of one text share a fold. It is false only where stored fits
+            rest on a split that does not keep them together.
 
     Example:
         >>> data = Annotations.from_counts(
@@ -88,6 +90,7 @@ class Annotations:
     synthetic: bool = False
     credit: str = ""
     reading: Reading = field(default_factory=Reading)
+    uses_families: bool = True
 
     def __post_init__(self) -> None:
         """Check that the attributes fit each other.

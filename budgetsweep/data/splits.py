@@ -12,7 +12,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from budgetsweep.data.annotations import SPLITS, Annotations
-from budgetsweep.data.texts import exact_copy_keys, near_copy_keys
+from budgetsweep.data.families import NO_FAMILY, find_related_texts
+from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest, hash_uniform, mix_hashes
 
@@ -28,6 +29,9 @@ _MAX_PREDICTION_CELLS = 1_000_000
 _TEST_PREDICTIONS = 2_200
 """Cross-validation is repeated on a smaller pilot until it has made about this many predictions."""
 _MAX_REPEATS = 5
+_MIN_TRAINABLE_SHARE = 0.25
+_MIN_TRAINABLE_ITEMS = 100
+"""The families of test items are left out of training only if this share and number remain."""
 
 # These stand in for a fold's number.
 _HOLDOUT = -1
@@ -85,11 +89,6 @@ class Split:
 
     Attributes:
         data: The items.
-        groups: A number per item. Near copies of a text and members of a group share one, and
-            always share a fold.
-        trainable: A mask of the items that share no group with a fixed test item.
-        is_random_trainable: A mask of the trainable items that no model chose, and which are
-            therefore a random sample.
 
     Example:
         >>> import budgetsweep as bs
@@ -107,9 +106,26 @@ class Split:
         self.data = data
         self._holdout = holdout
         self._earlier_folds = earlier_folds or {}
-        self.groups = linked_groups(near_copy_keys(data) or data.ids, data.groups or data.ids)
-        self.trainable = ~self._shares_group_with(data.is_test)
-        self.is_random_trainable = self.trainable & ~data.is_chosen
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number per item, from 0. Items that share one always share a fold.
+
+        Those are the copies of a text, a family of edits of a text, and the data's own groups.
+        """
+        return self._link(np.arange(len(self.data)), self._families)
+
+    @cached_property
+    def trainable(self) -> np.ndarray:
+        """A mask of the items that share no group with a fixed test item."""
+        if not self.data.is_test.any():  # This spares a large pool the search for families.
+            return np.ones(len(self.data), dtype=bool)
+        return ~self._shares_group_with(self.data.is_test)
+
+    @cached_property
+    def is_random_trainable(self) -> np.ndarray:
+        """A mask of the trainable items that no model chose, and which are a random sample."""
+        return self.trainable & ~self.data.is_chosen
 
     @cached_property
     def fold_by_text(self) -> dict[str, int]:
@@ -126,8 +142,15 @@ class Split:
         rows = np.flatnonzero(~self.data.is_chosen & ~self.data.is_test)
         texts = [self._text_digests[row] for row in rows]
         earlier_folds = np.array([self._earlier_folds.get(text, _UNASSIGNED) for text in texts])
-        folds = _assign_folds(self.data.take(rows), self._holdout, earlier_folds)
+        groups = self._link(rows, self._families)
+        folds = _assign_folds(self.data.take(rows), groups, self._holdout, earlier_folds)
         return dict(zip(texts, folds.tolist(), strict=True))
+
+    @property
+    def has_new_texts(self) -> bool:
+        """Whether `earlier_folds` lacks an item that is neither chosen nor a fixed test item."""
+        rows = np.flatnonzero(~self.data.is_chosen & ~self.data.is_test)
+        return any(self._text_digests[row] not in self._earlier_folds for row in rows)
 
     @cached_property
     def folds(self) -> np.ndarray:
@@ -210,7 +233,7 @@ class Split:
             data: The same items in the same order.
 
         Returns:
-            A copy with that data, whose groups are not worked out again.
+            A copy with that data, which keeps any groups that have been worked out.
         """
         split = copy(self)
         split.data = data
@@ -230,10 +253,12 @@ class Split:
         is_used = self.is_cross_validated
         testable_rows = np.flatnonzero(is_used & ~self.data.is_chosen)
         testable = self.data.take(testable_rows)
+        groups = self._link(testable_rows, self._families)
+        unassigned = np.full(len(testable_rows), _UNASSIGNED)
         repeats = int(np.clip(round(_TEST_PREDICTIONS / len(testable_rows)), 1, _MAX_REPEATS))
         for repeat in range(repeats):
             salts = [repeat] if repeat else []
-            folds = _assign_folds(testable, 0.0, np.full(len(testable_rows), _UNASSIGNED), *salts)
+            folds = _assign_folds(testable, groups, 0.0, unassigned, *salts)
             rng = np.random.default_rng(repeat)
             for fold in range(FOLDS):
                 test_rows = testable_rows[folds == fold]
@@ -241,6 +266,53 @@ class Split:
                 train_rows = np.flatnonzero(is_used & self.trainable & is_apart)
                 sort_keys = rng.random(self.groups.max() + 1)[self.groups[train_rows]]
                 yield repeat, test_rows, train_rows[np.argsort(sort_keys, kind="stable")]
+
+    @cached_property
+    def _families(self) -> np.ndarray:
+        """Each item's family of edits as far as the split can keep it together, or `NO_FAMILY`.
+
+        Families are given up where they would chain the data's own groups into one with over a
+        tenth of the texts. And the fixed test items leave theirs if those would take over three
+        quarters of the training items, or bring them under 100.
+        """
+        data, rows = self.data, np.arange(len(self.data))
+        related = find_related_texts(data)
+        no_families = np.full(len(data), NO_FAMILY)
+        if not data.uses_families or (related.families == NO_FAMILY).all():
+            return no_families
+
+        groups = self._link(rows, related.families)
+        text_rows = np.unique(related.copies, return_index=True)[1]
+        is_chain = np.bincount(groups[text_rows]) > len(text_rows) / FOLDS
+        families = np.where(is_chain[groups], NO_FAMILY, related.families)
+        if not data.is_test.any():
+            return families
+
+        possible, left = (
+            int((~np.isin(groups, groups[data.is_test])).sum())
+            for groups in (self._link(rows, no_families), self._link(rows, families))
+        )
+        if left < _MIN_TRAINABLE_SHARE * possible or left < _MIN_TRAINABLE_ITEMS <= possible:
+            families[data.is_test] = NO_FAMILY
+        return families
+
+    def _link(self, rows: np.ndarray, families: np.ndarray) -> np.ndarray:
+        """Group some items by their copies, their families and the data's own groups.
+
+        Args:
+            rows: The items' positions. No other item links two of them.
+            families: A family number or `NO_FAMILY` for each of all the items.
+
+        Returns:
+            A group number for each of `rows`, from 0.
+        """
+        columns = [
+            find_related_texts(self.data).copies[rows].tolist(),
+            ["" if family == NO_FAMILY else family for family in families[rows].tolist()],
+        ]
+        if groups := self.data.groups:
+            columns.append([groups[row] for row in rows.tolist()])
+        return linked_groups(*columns)
 
     def _sample_dev_items(self, labels_per_item: np.ndarray, max_labels: float) -> np.ndarray:
         """Draw whole groups of items as the dev set of a model that is exported.
@@ -272,7 +344,7 @@ class Split:
         return is_eligible & self._shares_group_with(shuffled_rows[: max(1, size)])
 
     def _shares_group_with(self, rows: np.ndarray) -> np.ndarray:
-        """Widen some items to their groups, which join near copies and the data's own groups.
+        """Widen some items to their groups, which join copies, families and the data's own groups.
 
         Args:
             rows: The items, as a mask or as positions.
@@ -339,6 +411,48 @@ class Split:
         return roles
 
 
+def family_notes(split: Split) -> list[str]:
+    """Tell the user of the families of edits in their data, and what the split does with them.
+
+    Args:
+        split: The split of the labelled items.
+
+    Returns:
+        Nothing if there are no families. Otherwise a note on those that share a fold, and a warning
+        on those that do not, each where there are any.
+    """
+    families = find_related_texts(split.data).families
+    rows = np.flatnonzero(families != NO_FAMILY)
+    families_by_group = np.unique([families[rows], split.groups[rows]], axis=1)[0]
+    numbers, groups_per_family = np.unique(families_by_group, return_counts=True)
+    sizes = np.unique(families[rows], return_counts=True)[1]
+    is_whole = groups_per_family == 1
+
+    def describe(sizes: np.ndarray) -> str:
+        """Say how many items some families have, given their sizes, and in how many families."""
+        amount = "1 family" if len(sizes) == 1 else f"{len(sizes):,} families"
+        return f"{sizes.sum():,} of the {len(families):,} items are near copies, in {amount}"
+
+    notes = []
+    if is_whole.any():
+        notes.append(
+            f"{describe(sizes[is_whole])} of up to {sizes[is_whole].max():,}. Each family stays "
+            "in one fold, so the scores are for new texts."
+        )
+    if not is_whole.all():
+        if not split.data.uses_families:
+            cause = "This output keeps the folds of its stored fits, so choose a new one."
+        elif np.isin(numbers[~is_whole], families[split.data.is_test]).all():
+            cause = "Too few other items are left to train on. Test on items of other texts."
+        else:
+            cause = "They link too many groups of --group-by. Leave it out, or choose a finer one."
+        notes.append(
+            f"Warning: {describe(sizes[~is_whole])} that the split divides, so scores may be too "
+            f"high for new texts. {cause}"
+        )
+    return notes
+
+
 def subsample_roles(data: Annotations, roles: np.ndarray, items: int, seed: int) -> np.ndarray:
     """Keep a random sample of the training and dev items, in their present proportion.
 
@@ -373,16 +487,16 @@ def subsample_roles(data: Annotations, roles: np.ndarray, items: int, seed: int)
 
 
 def _assign_folds(
-    data: Annotations, holdout: float, earlier_folds: np.ndarray, *salts: int
+    data: Annotations, groups: np.ndarray, holdout: float, earlier_folds: np.ndarray, *salts: int
 ) -> np.ndarray:
     """Assign whole groups to the holdout and to ten folds of about equal size.
 
-    A group is the near copies of a text, or items that the data groups. If keeping the earlier
-    folds would leave one empty, or move over a tenth of their items, a warning is logged and all
-    groups are assigned anew.
+    If keeping the earlier folds would leave one empty, or move over a tenth of their items, a
+    warning is logged and all groups are assigned anew.
 
     Args:
         data: The items.
+        groups: A number per item, from 0. Items that share one stay together.
         holdout: The share of them to set aside, outside the folds.
         earlier_folds: Each item's fold in an earlier split, which it keeps if it can, or
             `_UNASSIGNED`.
@@ -394,7 +508,6 @@ def _assign_folds(
     Raises:
         InputError: If a fold or the holdout would be empty.
     """
-    groups = Split(data).groups
     group_sizes = np.bincount(groups)
     group_folds = _earlier_group_folds(data, groups, earlier_folds)
     # A group's place comes from its members' ids, so row order cannot matter.
@@ -422,7 +535,7 @@ def _assign_folds(
         log.warning(
             "%s is dealt into folds anew: its earlier ones would leave one empty.", data.name
         )
-        return _assign_folds(data, holdout, np.full_like(earlier_folds, _UNASSIGNED))
+        return _assign_folds(data, groups, holdout, np.full_like(earlier_folds, _UNASSIGNED))
     raise InputError(
         f"{data.name}: {len(group_sizes)} distinct texts or groups are too few to split into "
         f"{FOLDS} folds{' and a holdout' if holdout else ''}. Label more items, or choose "

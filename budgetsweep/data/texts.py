@@ -2,14 +2,28 @@
 
 import html
 import re
-from collections.abc import Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import count
+
+import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 
 _LINK_OR_RETWEET = re.compile(r"^\W*rt\W+(@\w+|<user>)|(https?://|www\.)\S+|<url>")
 _HANDLE = re.compile(r"(?<!\w)@\w+|<user>")
+_KANA_AND_HAN = "\u3041-\u30ff\u3400-\u9fff"
+# To `re`, the vowel signs of Indic and South-East Asian scripts are not part of a word.
+_SCRIPTS_WITH_VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0eff\u1000-\u109f\u1780-\u17d3"
+_IDEOGRAPH = re.compile(f"[{_KANA_AND_HAN}]")
+_WORD = re.compile(rf"[\w{_SCRIPTS_WITH_VOWEL_SIGNS}]+")
+_MAX_MEAN_WORD_LENGTH = 12
+_LETTERS_PER_PIECE = 4
+_COMPARED_ENDS = (700, 300)
+"""The characters that are compared at a long text's start and end: about what a model reads."""
 
 
 def require_texts(data: Annotations) -> None:
@@ -150,15 +164,20 @@ def near_copy_keys(data: Annotations) -> list[tuple[str, ...]]:
     Returns:
         For each item, a tuple with the key of each text field and choice.
     """
-    columns = [map(_near_copy_key, data.texts[name]) for name in (*data.fields, *data.choices)]
+    columns = [map(near_copy_key, data.texts[name]) for name in (*data.fields, *data.choices)]
     return list(zip(*columns, strict=True))
 
 
-def _near_copy_key(text: str) -> str:
+def near_copy_key(text: str) -> str:
     """Reduce a text to lower-case letters and digits, without links, handles or retweet marks.
 
-    Handles stay if fewer than seven words would be left without them. If the result has under 15
-    characters, the whole text is returned instead, in lower case and without white space.
+    Args:
+        text: Any text.
+
+    Returns:
+        Those letters and digits. Handles stay if fewer than seven words would be left without them.
+        If that makes under 15 characters, it is the whole text instead, in lower case and without
+        white space.
     """
     # In a short text, a handle, a link or an emoji may be much of what it says, so those stay.
     text = text.casefold()
@@ -168,3 +187,54 @@ def _near_copy_key(text: str) -> str:
         words = re.findall(r"\w+", without_links)
     letters = "".join(words)
     return letters if len(letters) >= 15 else "".join(text.split())
+
+
+def split_words(text: str) -> list[str]:
+    """Split a text in any script into lower-case words, to compare it with others.
+
+    Links, handles, retweet marks and punctuation are left out, and so is all but the first 700 and
+    the last 300 characters. Each Chinese or Japanese character counts as a word.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        The words in order. If they average over 12 letters, the text is taken to be written without
+        spaces, as Thai is, and every run of four letters stands in for a word.
+
+    Example:
+        >>> split_words("RT @ada: Très bon! 好看 https://t.co/x")
+        ['très', 'bon', '好', '看']
+    """
+    head, tail = _COMPARED_ENDS
+    if len(text) > head + tail:
+        text = f"{text[:head]} {text[-tail:]}"
+    text = _HANDLE.sub(" ", _LINK_OR_RETWEET.sub(" ", html.unescape(text.casefold())))
+    words = _WORD.findall(text if text.isascii() else _IDEOGRAPH.sub(r" \g<0> ", text))
+    letters = "".join(words)
+    if len(letters) <= _MAX_MEAN_WORD_LENGTH * len(words):
+        return words
+    starts = range(len(letters) - _LETTERS_PER_PIECE + 1)
+    return [letters[start : start + _LETTERS_PER_PIECE] for start in starts]
+
+
+def number_words(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Split texts with `split_words`, and give each distinct word a number.
+
+    Args:
+        texts: Any texts.
+
+    Returns:
+        Two arrays with an entry for each word of each text, in order: the text's position, and the
+        word's number, from 0.
+
+    Example:
+        >>> [part.tolist() for part in number_words(["Good, good.", "Not good"])]
+        [[0, 0, 1, 1], [0, 0, 1, 0]]
+    """
+    number_of_word: defaultdict[str, int] = defaultdict(count().__next__)
+    numbers, lengths = array("i"), []
+    for words in map(split_words, texts):
+        numbers.extend(map(number_of_word.__getitem__, words))
+        lengths.append(len(words))
+    return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), np.array(numbers, np.int32)

@@ -13,7 +13,7 @@ import numpy as np
 from budgetsweep import folders
 from budgetsweep.budgets.strategies import STRATEGIES
 from budgetsweep.console import show_progress_messages
-from budgetsweep.data.splits import Role
+from budgetsweep.data.splits import Role, family_notes
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.correction import MachineLabelCorrection
@@ -141,7 +141,8 @@ def export_model(
         _publish_model(folder, best.folder, facts, earlier_files)
     ids = tuple(data.ids[row] for row in held_rows)
     probabilities = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
-    return ExportedModel(folder, summarize_model(facts), ids, probabilities, facts)
+    sentences = [*summarize_model(facts), *family_notes(split)]
+    return ExportedModel(folder, sentences, ids, probabilities, facts)
 
 
 def should_keep_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from budgetsweep.data.splits import family_notes
 from budgetsweep.orders.answer import (
     Advice,
     ClassScore,
@@ -278,8 +279,8 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
     Yields:
         Those that apply, on: what to check if no model learnt anything, a met target that is inside
         the score's interval, right answers that are counted against fewer than 10 labels per item,
-        items that a model chose, excluded annotators, the test set's power, and the unit of cost if
-        there is no currency and a label costs 1.
+        families of near copies, items that a model chose, excluded annotators, the test set's
+        power, and the unit of cost if there is no currency and a label costs 1.
     """
     advice, evidence = decision.advice, decision.evidence
     if advice.verdict == "no signal":
@@ -298,6 +299,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
             f"Scores are on {scored.item_weights.sum():,.0f} of your {advice.owned_items:,} items, "
             f"against {reference}. The same model would score higher against more labels."
         )
+    yield from family_notes(evidence.split)
     chosen_items = evidence.data.is_chosen.sum()
     if advice.order and chosen_items:
         yield (

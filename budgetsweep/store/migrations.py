@@ -15,9 +15,10 @@ _SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
 def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: Store) -> None:
     """Add to a stored plan, in place, the keys that earlier releases did not write.
 
-    `dropped` becomes empty, and each dataset's `splits`, `drawn` and `ordinal` become None, where
-    they are missing. But if a dataset came with its own train, dev and test split, its `splits` are
-    rebuilt from how the plan's first budget used each item. No file is written.
+    Where they are missing, `dropped` becomes empty, each dataset's `uses_families` false, and its
+    `splits`, `drawn` and `ordinal` None. But if a dataset came with its own train, dev and test
+    split, its `splits` are rebuilt from how the plan's first budget used each item. No file is
+    written.
 
     Args:
         content: The JSON part of plan.npz, which is changed in place.
@@ -35,6 +36,7 @@ def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: 
             entry["splits"] = [_SPLIT_OF_ROLE.get(role, "test") for role in roles[0]]
         for key in ("splits", "drawn", "ordinal"):
             entry.setdefault(key, None)
+        entry.setdefault("uses_families", False)
 
 
 def original_start_setting(manifest: Manifest) -> str | None:
@@ -90,18 +92,31 @@ def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:
     return {"orders": [], "settings": {}, "dropped": []} | summary
 
 
-def folds_from_plan(plan: Any) -> dict[str, dict[str, dict[str, int]]]:
+def folds_from_plan(plan: Any) -> dict[str, Any]:
     """Work out the folds of an output that has no folds.json, by splitting its stored data again.
 
     Args:
         plan: The output's `Plan`.
 
     Returns:
-        The holdout's share → dataset → a text's digest → its fold.
+        What folds.json would hold.
     """
     holdout = plan.settings.search.holdout if plan.settings.search else 0.0
     folds = {name: Split(data, holdout).fold_by_text for name, data in plan.datasets.items()}
-    return {repr(holdout): folds}
+    names = [name for name, data in plan.datasets.items() if data.uses_families]
+    return {"folds_by_holdout": {repr(holdout): folds}, "with_families": {repr(holdout): names}}
+
+
+def upgrade_folds(record: dict[str, Any]) -> dict[str, Any]:
+    """Add to the stored folds the key that earlier releases did not write.
+
+    Args:
+        record: The content of folds.json.
+
+    Returns:
+        A copy in which `with_families` is empty if it was missing.
+    """
+    return {"with_families": {}} | record
 
 
 def refuse_foreign_predictions(store: Store) -> None:

@@ -37,6 +37,7 @@ _DATASET_JSON_FIELDS = (
     "splits",
     "drawn",
     "ordinal",
+    "uses_families",
 )
 _PURCHASE_ARRAYS = ("counts", "roles", "gold", "ran_out")
 """Each of these fields is stored as one array per dataset, with a row for each purchase."""
@@ -345,6 +346,7 @@ def _dataset_from_json(name: str, entry: dict[str, Any], counts: np.ndarray) -> 
         splits=_tuple_or_none(entry["splits"]),
         drawn=_tuple_or_none(entry["drawn"]),
         ordinal=entry["ordinal"],
+        uses_families=entry["uses_families"],
     ).with_machine(machine)
 
 

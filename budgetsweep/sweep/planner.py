@@ -11,7 +11,7 @@ import numpy as np
 from budgetsweep.budgets.policies import Policy, Uniform
 from budgetsweep.budgets.purchases import Buyer, Purchase
 from budgetsweep.config.schema import Config
-from budgetsweep.data.splits import Split
+from budgetsweep.data.splits import Split, family_notes
 from budgetsweep.data.texts import blank_other_fields
 from budgetsweep.errors import InputError
 from budgetsweep.execution.planned import PlannedFit
@@ -460,8 +460,12 @@ def prepare_sweep(config: Config) -> tuple[Store, Planner]:
     """
     datasets = load_datasets(config)
     store = open_output(config)
-    dataset_models = find_dataset_models(config, datasets, store.manifest)
     splits = restore_splits(store, datasets, config.holdout)
+    for name, split in splits.items():
+        datasets[name] = split.data
+        for note in family_notes(split):
+            log.info("%s: %s", name, note)
+    dataset_models = find_dataset_models(config, datasets, store.manifest)
     return store, Planner(config, dataset_models, splits)
 
 

@@ -11,8 +11,8 @@ from sklearn.metrics import average_precision_score, f1_score
 
 import budgetsweep as bs
 from budgetsweep.budgets.queues import tally_first_labels
+from budgetsweep.data.families import find_related_texts
 from budgetsweep.data.labels import LabelTable
-from budgetsweep.data.splits import Split
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import OrderRequest
 
@@ -66,7 +66,7 @@ def load(name: str) -> bs.Annotations:
     if source.machine:
         options |= {"machine": source.machine, "machine_confidence": f"{source.machine}_confidence"}
     data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], source.file), **options)
-    first_copies = np.unique(Split(data).groups, return_index=True)[1]
+    first_copies = np.unique(find_related_texts(data).copies, return_index=True)[1]
     return replace(data.take(np.sort(first_copies)), name=name)
 
 
