@@ -28,6 +28,7 @@ from budgetsweep.campaign.spending import Spending
 from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.pool_shift import shift_warnings
 from budgetsweep.data.pools import trainable_in_pool
 from budgetsweep.data.texts import exact_copy_keys, require_texts
 from budgetsweep.errors import InputError
@@ -348,6 +349,7 @@ def _work_out_order(
         for checkpoint in checkpoints
         if not (checkpoint.can_save_mean_pooling or checkpoint.is_t5)
     ]
+    notes += shift_warnings(pilot, pool)
     if decision.advice.verdict == "no signal":
         if choice.cut_share > 0.2:
             _refuse_if_signal_is_cut_away(learner, goal)

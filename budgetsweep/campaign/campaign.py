@@ -140,7 +140,13 @@ class Campaign:
         return receipt
 
     def export(
-        self, output: Place, *, model: Place | None = None, pool: Any = None, force: bool = False
+        self,
+        output: Place,
+        *,
+        model: Place | None = None,
+        pool: Any = None,
+        accept: bool = False,
+        force: bool = False,
     ) -> ExportedModel:
         """Train the order's model on the labels so far, and save it as a Hugging Face model.
 
@@ -152,16 +158,18 @@ class Campaign:
             model: An encoder to train in place of the order's, as a Hub name or a folder.
             pool: Further items with a machine's labels, which are corrected against people's and
                 trained on too. The campaign does not keep them.
+            accept: Whether to train on a pool that is clearly unlike the pilot.
             force: Whether to replace an earlier export in that folder.
 
         Returns:
             The model's folder and its scores.
 
         Raises:
-            InputError: If the folder holds files that may not be replaced.
+            InputError: If the folder holds files that may not be replaced, or the pool is unlike
+                the pilot and is not accepted.
         """
         log = read_log(self.folder)
-        offer_pool(log, pool, {})
+        offer_pool(log, pool, {"accept": accept})
         labelled = log.labelled().sorted()
         goal = order_request(log).resolve_goal(labelled)
         advice = log.latest_order.advice if log.latest_order else None

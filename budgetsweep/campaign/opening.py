@@ -8,6 +8,7 @@ import numpy as np
 
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.pool_shift import check_pool
 from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
@@ -145,9 +146,14 @@ def offer_pool(log: CampaignLog, pool: Any, reading: dict[str, Any]) -> None:
             stay in it.
         pool: A file or a table of unlabelled items. With None, nothing happens.
         reading: Reading options for the pool, which override those that the log keeps.
+
+    Raises:
+        InputError: If the pool is clearly unlike the pilot, and `reading` does not `accept` it.
     """
     if pool is not None:
-        log.replace_pool(read_pool(pool, log.pilot, log.reading | reading))
+        items = read_pool(pool, log.pilot, log.reading | reading)
+        check_pool(log.pilot, items, bool(reading.get("accept")))
+        log.replace_pool(items)
 
 
 def order_checkpoint(log: CampaignLog) -> Checkpoint | None:

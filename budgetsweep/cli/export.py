@@ -16,6 +16,7 @@ from budgetsweep.errors import InputError
 @option("--dataset", "NAME", str, "Which of the sweep's datasets, if it has several.")
 @option("--model", "NAME", str, "Which model.  [default: the order's]")
 @option("--pool", "FILE", str, "Also train on these items' corrected machine labels.")
+@flag("--accept", "Use that pool even if its texts are unlike the pilot's.")
 @flag("--force", "Replace an earlier export in that folder.")
 def export(target: str, output: str, **options: Any) -> None:
     """Train the model that the order is for, and save it as a Hugging Face model.

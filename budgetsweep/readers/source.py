@@ -106,7 +106,7 @@ class DataSource(Section):
     # It has no docstring, which hides it. Only `migrate` reads a ledger, and all else stops on one.
     ledger: Annotated[Text | None, Flag("FILE")] = None
     accept: bool = False
-    """Count a delivery, or a later file of several, that failed a check."""
+    """Count a delivery, or a later file of several, that failed a check, and take a pool that is unlike the pilot."""
     texts: Annotated[Text | None, Flag("FILE")] = None
     """A second file that holds the texts, matched by item id."""
     labels: Annotated[Text | None, Flag("FILE")] = None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.pool_shift import check_pool
 from budgetsweep.data.pools import join_pool
 from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
@@ -26,6 +27,7 @@ def export_sweep_model(
     orders: list[dict[str, Any]],
     folder: Path,
     pool: Any,
+    accept: bool,
     force: bool,
 ) -> ExportedModel:
     """Train a sweep's advised recipe and save it, or save the probe if that is better on dev.
@@ -38,6 +40,7 @@ def export_sweep_model(
         folder: Where to save the model.
         pool: Further items, as a path or a table, whose corrected machine labels are trained on
             too, or None.
+        accept: Whether to train on a pool that is clearly unlike the data.
         force: Whether to replace an earlier export in that folder.
 
     Returns:
@@ -45,14 +48,15 @@ def export_sweep_model(
 
     Raises:
         InputError: If the sweep has no usable fits, its starting model has changed or is gone, the
-            pool or the data lacks machine labels, or the folder holds files that may not be
-            replaced.
+            pool or the data lacks machine labels, the pool is unlike the data and is not accepted,
+            or the folder holds files that may not be replaced.
     """
     strategy, recipe = advisor.advised_training
-    data = advisor.data
+    # The model gets a split of its own, which no stored fit rests on.
+    data = replace(advisor.data, uses_families=True)
     manifest = store.manifest
     if pool is not None:
-        data = _with_pool(data, pool, manifest)
+        data = _with_pool(data, pool, accept, manifest)
     checkpoint, head_setting = _starting_model(store, advisor)
     training = manifest["config"]["training"]
     setups = sweep_setups(
@@ -104,23 +108,27 @@ def _find_expected_score(
     return None
 
 
-def _with_pool(data: Annotations, pool: Any, manifest: Manifest) -> Annotations:
+def _with_pool(data: Annotations, pool: Any, accept: bool, manifest: Manifest) -> Annotations:
     """Return a new dataset with the pool's machine-labelled items after those of `data`.
 
     Args:
         data: One of the sweep's datasets, which is not changed.
         pool: Further items, as a path or a table. Those without a machine label are left out. Those
             that `data` has already only supply their machine label, where it had none.
+        accept: Whether to take a pool that is clearly unlike the data.
         manifest: The output's manifest. The pool is read with the options stored there for `data`.
 
     Raises:
-        InputError: Unless both the data and the pool's new items have a machine's labels.
+        InputError: Unless both the data and the pool's new items have a machine's labels, or if the
+            pool is unlike the data and is not accepted.
     """
     source = manifest["config"]["data"][list(manifest["data"]).index(data.name)]
     options = dict(source) if isinstance(source, dict) else {}
     options.pop("path", None)
     options["machine"] = data.machine.name if data.machine else None
-    data, new_items = join_pool(data, read_pool(pool, data, options))
+    offered = read_pool(pool, data, options)
+    check_pool(data, offered, accept)
+    data, new_items = join_pool(data, offered)
     if not (data.machine and new_items.machine and new_items.machine.known.any()):
         raise InputError(
             "A pool is trained on by its machine labels, and the data and the pool must both "

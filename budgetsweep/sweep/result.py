@@ -130,6 +130,7 @@ class Result:
         model: str | None = None,
         *,
         pool: Any = None,
+        accept: bool = False,
         force: bool = False,
     ) -> "ExportedModel":
         """Train the advised recipe on all but the test and dev items, and save the model.
@@ -142,19 +143,21 @@ class Result:
             model: The model's name. The default is the dataset's best.
             pool: Further items, as a path or a table, whose corrected machine labels are trained
                 on too.
+            accept: Whether to train on a pool that is clearly unlike the sweep's data.
             force: Whether to replace an earlier export in that folder.
 
         Returns:
             The model's folder and its scores.
 
         Raises:
-            InputError: If the folder is taken, the sweep has no usable fits, or its model is gone.
+            InputError: If the folder is taken, the sweep has no usable fits, its model is gone, or
+                the pool is unlike the data and is not accepted.
         """
         from budgetsweep.sweep.exporting import export_sweep_model
 
         advisor = self._advisor_for(dataset, model)
         orders = self.summary["orders"]
-        return export_sweep_model(self._store, advisor, orders, Path(folder), pool, force)
+        return export_sweep_model(self._store, advisor, orders, Path(folder), pool, accept, force)
 
     def recommend(
         self,
