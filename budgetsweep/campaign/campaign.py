@@ -1,7 +1,7 @@
 """`Campaign` is the folder of `advise -o`, with a method for each command."""
 
+import logging
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ import pandas as pd
 from budgetsweep import folders
 from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
 from budgetsweep.campaign.advising import advise
+from budgetsweep.campaign.comparison import Comparison
 from budgetsweep.campaign.entries import ExportRecord, Review
+from budgetsweep.campaign.export_records import measure_export
 from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.opening import campaign_probe, offer_pool, order_checkpoint
 from budgetsweep.campaign.receipt import expected_score, make_receipt, order_request
@@ -23,7 +25,6 @@ from budgetsweep.campaign.storage import open_campaign, read_log
 from budgetsweep.config.starter import write_starter
 from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import BudgetsweepError, InputError
-from budgetsweep.estimates import Estimate
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.defaults import default_models
 from budgetsweep.learners.hardware import has_gpu
@@ -34,6 +35,8 @@ from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
 from budgetsweep.readers.source import DataSource
 from budgetsweep.spreadsheet import write_table
+
+logger = logging.getLogger(__name__)
 
 Place = str | os.PathLike[str]
 
@@ -144,8 +147,9 @@ class Campaign:
     ) -> ExportedModel:
         """Train the order's model on the labels so far, and save it as a Hugging Face model.
 
-        If the model is the order's and the order forecast its score, the campaign also records what
-        fine-tuning gained, for `status`.
+        The campaign records the model's scores, and its report.html is rewritten to show them. If
+        ordered labels have come and the encoder is the order's, the model is also trained without
+        those labels, which measures their gain for `status`.
 
         Args:
             output: A new or empty folder.
@@ -182,11 +186,12 @@ class Campaign:
         if advice and advice.noise_share:
             noise_share = advice.noise_share.estimate
         setup = default_setup(data, checkpoint, layer, ends, noise_share)
-        promise = expected_score(log) if advice and checkpoint.name == advice.model else None
+        promise = None
+        if advice and checkpoint.name == advice.model:
+            promise = expected_score(log, labelled, goal)
         exported = export_model([setup], goal, Path(output), force, promise)
-        if promise:
-            gain = exported.facts["over_probe"]
-            self._record_export(ExportRecord(labelled.digest, Estimate(**gain) if gain else None))
+        comparison = Comparison.of(log, labelled, order_request(log))
+        self._record_export(measure_export(labelled, comparison, setup, noise_share, exported))
         return exported
 
     def review(self, output: Place | None = None) -> pd.DataFrame:
@@ -250,12 +255,18 @@ class Campaign:
         return Path(output)
 
     def _record_export(self, record: ExportRecord) -> None:
-        """Store what an export measured in the campaign's database, or do nothing if that fails.
+        """Store what an export measured and rewrite report.html, or log a warning if that fails.
 
         Args:
-            record: What fine-tuning gained over a linear classifier, and a hash of the labels used.
+            record: The model's scores, and a hash of the labels that it learnt from.
         """
-        # Only a detail of the receipt depends on the record, so a read-only campaign still exports.
-        with suppress(BudgetsweepError), open_campaign(self.folder, to_change=True) as transaction:
-            transaction.log.exports.append(record)
-            transaction.commit(transaction.log)
+        # The model is saved by now, so a campaign that cannot be written to must not fail it.
+        try:
+            with open_campaign(self.folder, to_change=True) as transaction:
+                transaction.log.exports.append(record)
+                transaction.commit(transaction.log)
+            self.status()
+        except (BudgetsweepError, OSError) as error:
+            logger.warning(
+                "The model is saved, but the campaign's page will not show it: %s", error
+            )

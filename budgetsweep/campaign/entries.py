@@ -6,6 +6,7 @@ from typing import Literal
 from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import digest
 from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.receipt import ExportSummary
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import Delivery, Label
 
@@ -159,15 +160,22 @@ class Review:
 
 @dataclass(frozen=True)
 class ExportRecord:
-    """What an export of the order's model measured, for the receipt.
+    """What an export measured, for the receipt. Format 1 stored only the first two fields.
 
     Attributes:
         data_digest: The digest of the labels that it was trained on.
         over_probe: What the fine-tuned model gained over its probe.
+        summary: The model's name and scores.
+        added_gain: How much more the bought labels gained this model than they gained its probe, or
+            None if that was not measured.
+        comparison_digest: The digest of the `Comparison` that `added_gain` holds for.
     """
 
     data_digest: str
     over_probe: Estimate | None
+    summary: ExportSummary | None = None
+    added_gain: Estimate | None = None
+    comparison_digest: str = ""
 
 
 def purchase_digest(advice: Advice) -> str:

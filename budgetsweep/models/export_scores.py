@@ -12,16 +12,20 @@ from budgetsweep.learners.finetune import ProbeBaseline
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.sample_weights import weighted_fit
-from budgetsweep.orders.class_scores import score_focus
+from budgetsweep.orders.answer import ClassScore
+from budgetsweep.orders.class_scores import score_classes, score_focus, score_tag_at
 from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.goal import Goal
+from budgetsweep.orders.missed_classes import missed_classes
 from budgetsweep.scoring import classes, metrics
 
 _MIN_ITEMS_FOR_DIRECT_GAIN = 1_000
 """On fewer, a gain is measured in nats and converted, since counts of right answers are noisy."""
 _MAX_TAG_THRESHOLD = 0.5
+_MIN_ITEMS_TO_CALL_MISSED = 5
+"""A model that finds half of a class misses all of this many items once in 32 times."""
 
 
 class ExportPredictions(NamedTuple):
@@ -38,6 +42,20 @@ class ExportPredictions(NamedTuple):
     is_dev: np.ndarray
     log_probs: np.ndarray
     is_from_probe: bool
+
+
+class ExportTraining(NamedTuple):
+    """An export's training has what is needed to repeat it on other labels, and compare the two.
+
+    Attributes:
+        is_training: A mask over all items of those that may be trained on.
+        predictions: What the model that was kept says about the dev and test items.
+        probe_log_probs: What its probe says about them, or None if it started from none.
+    """
+
+    is_training: np.ndarray
+    predictions: ExportPredictions
+    probe_log_probs: np.ndarray | None
 
 
 def score_export(
@@ -69,11 +87,7 @@ def score_export(
     over_probe = None
     if probe:
         scored_on = _cross_validate_probe(probe.learner, split).scored_subset
-        if predictions.is_from_probe and len(rows) < _MIN_ITEMS_FOR_DIRECT_GAIN:
-            gain_nats = goal.losses(held_out, probe.log_probs) - goal.losses(held_out, log_probs)
-            differences = goal.sign * _metric_gain_per_nat(scored_on, goal) * gain_nats
-        else:
-            differences = scores - goal.scores(held_out, probe.log_probs)
+        differences = _score_over_probe(goal, predictions, probe.log_probs, scored_on)
         scores = goal.scores(scored_on, scored_on.largest_point.log_probs) + differences
         over_probe = vars(Estimate.from_bootstrap(goal.sign * differences))
 
@@ -83,7 +97,7 @@ def score_export(
     # Accuracy is that on the test items, if there are any.
     is_scored = is_dev if is_dev.all() else ~is_dev
     score = vars(Estimate.from_bootstrap(scores))
-    return {
+    facts: dict[str, Any] = {
         "metric": goal.metric,
         "score": {bound: goal.definition.clip(value) for bound, value in score.items()},
         "score_items": len(set(scored_on.rows)),
@@ -93,8 +107,60 @@ def score_export(
         "test_items": int((~is_dev).sum()),
         "labels_per_scored_item": int(np.median(held_out.depths[is_scored])),
         "accuracy": float(is_correct[is_scored].mean()),
-        "never_predicted": _rarely_predicted_classes(data.classes, predicted, held_out.gold),
     } | _threshold_facts(_dev_evidence(split, predictions), scored_on, goal)
+    is_probe = probe is not None and np.array_equal(log_probs, probe.log_probs)
+    return facts | _class_facts(predictions, scored_on, is_probe, facts)
+
+
+def compare_gains_over_probe(
+    probe: Learner, goal: Goal, before: ExportTraining, after: ExportTraining
+) -> Estimate | None:
+    """Measure how much more a model gains over its probe with some new labels than without them.
+
+    Added to what those labels gain the probe, a linear classifier on the frozen encoder, that is
+    what they gain the model. Each gain over a probe is measured as in `score_export`.
+
+    Args:
+        probe: The probe's learner, whose data has all of the labels.
+        goal: The metric, and the focus class or the tags that are judged.
+        before: The training without the new labels.
+        after: The training with them, which has the same dev and test items.
+
+    Returns:
+        The difference with its paired 95% interval, where positive is better. It is None if a model
+        did not start from a probe.
+    """
+    if before.probe_log_probs is None or after.probe_log_probs is None:
+        return None
+    probe_folds = _cross_validate_probe(probe, probe.split).scored_subset
+    gains_before = _score_over_probe(goal, before.predictions, before.probe_log_probs, probe_folds)
+    gains_after = _score_over_probe(goal, after.predictions, after.probe_log_probs, probe_folds)
+    return Estimate.from_bootstrap(goal.sign * (gains_after - gains_before))
+
+
+def _score_over_probe(
+    goal: Goal, predictions: ExportPredictions, probe_log_probs: np.ndarray, probe_folds: Evidence
+) -> np.ndarray:
+    """Subtract a probe's score from a model's, on the model's dev and test items.
+
+    If the model was trained from that probe and there are under 1,000 such items, the difference is
+    measured in cross-entropy and converted to the metric.
+
+    Args:
+        goal: The metric, and the focus class or the tags that are judged.
+        predictions: The model's predictions for those items.
+        probe_log_probs: The probe's log-probabilities for them.
+        probe_folds: The probe's cross-validated predictions, which give the rate of conversion.
+
+    Returns:
+        The difference on the items as they are, and then on each bootstrap resample.
+    """
+    held_out = Evidence(probe_folds.split, predictions.rows, [], np.empty(0), "")
+    log_probs = predictions.log_probs
+    if predictions.is_from_probe and len(predictions.rows) < _MIN_ITEMS_FOR_DIRECT_GAIN:
+        gain_nats = goal.losses(held_out, probe_log_probs) - goal.losses(held_out, log_probs)
+        return goal.sign * _metric_gain_per_nat(probe_folds, goal) * gain_nats
+    return goal.scores(held_out, log_probs) - goal.scores(held_out, probe_log_probs)
 
 
 def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
@@ -150,26 +216,72 @@ def _metric_gain_per_nat(evidence: Evidence, goal: Goal) -> float:
     return simulate_exchange_rate(evidence, goal, estimate_noise_share(counts, np.exp(log_probs)))
 
 
-def _rarely_predicted_classes(
-    names: tuple[str, ...], predicted: np.ndarray, gold: np.ndarray
-) -> list[str]:
-    """Name the classes that are predicted at most a tenth as often as they are the majority label.
+def _class_facts(
+    predictions: ExportPredictions, probe_folds: Evidence, is_probe: bool, facts: dict[str, Any]
+) -> dict[str, Any]:
+    """Score an exported model on each class or tag, and find those that it misses.
+
+    A fine-tune is scored on its dev and test items. Where under 5 of them have a class and it finds
+    none of those, the class counts as missed only if the cross-validated probe misses it too.
 
     Args:
-        names: The classes' names.
-        predicted: Each item's predicted class, as an index into `names`.
-        gold: Each item's majority label, likewise.
+        predictions: The model's predictions for the dev and test items.
+        probe_folds: The cross-validated predictions of the probe, a linear classifier on the frozen
+            encoder. Without a probe, its `points` are empty.
+        is_probe: Whether that probe is the exported model, which is then scored on all its folds.
+        facts: The model's facts so far, for the `thresholds` from which tags are given.
 
     Returns:
-        Those classes' names in order. One that is never predicted is always among them.
+        The entries `class_scores`, `class_score_items` and `never_predicted` of `ModelFacts`.
     """
-    times_predicted = np.bincount(predicted, minlength=len(names))
-    times_gold = np.bincount(gold, minlength=len(names))
-    return [
-        name
-        for number, name in enumerate(names)
-        if times_predicted[number] <= times_gold[number] // 10
-    ]
+    split, log_probs = probe_folds.split, predictions.log_probs
+    dev = _dev_evidence(split, predictions)
+    points = [CurvePoint(np.empty(0), log_probs)]
+    held_out = Evidence(split, predictions.rows, points, np.zeros_like(log_probs), "")
+    thresholds = facts.get("thresholds", {})
+
+    evidence = probe_folds if is_probe else held_out
+    scores = _score_as_predicted(evidence, thresholds, dev)
+    missed = {score.name for score in missed_classes(scores)}
+    if probe_folds.points and not is_probe:
+        probe_scores = _score_as_predicted(probe_folds, thresholds, dev)
+        missed_by_probe = {score.name for score in missed_classes(probe_scores)}
+        too_rare = {
+            score.name
+            for score in scores
+            if score.items < _MIN_ITEMS_TO_CALL_MISSED and not score.recall
+        }
+        missed = (missed - too_rare) | (missed_by_probe & too_rare)
+    return {
+        "class_scores": [vars(score) for score in scores],
+        "class_score_items": len(set(evidence.rows)),
+        "never_predicted": [score.name for score in scores if score.name in missed],
+    }
+
+
+def _score_as_predicted(
+    evidence: Evidence, thresholds: dict[str, float], dev: Evidence
+) -> list[ClassScore]:
+    """Score each class or tag by the rule with which `predict` gives it.
+
+    That is the likeliest class, or each tag from its threshold. A threshold that is the best one
+    on these items or on the dev items would flatter the model, so there the choice of threshold is
+    cross-validated.
+
+    Args:
+        evidence: The held-out predictions to score.
+        thresholds: The probability from which each tag is given. It is empty without tags.
+        dev: The model's predictions for the dev items.
+
+    Returns:
+        A score for each class or tag, in the data's order.
+    """
+    scores = score_classes(evidence)
+    for tag, name in enumerate(evidence.data.tags):
+        best_thresholds = [score_focus(items, tag).threshold for items in (evidence, dev)]
+        if not np.isclose(thresholds[name], best_thresholds, rtol=1e-3).any():
+            scores[tag] = score_tag_at(evidence, tag, thresholds[name])
+    return scores
 
 
 def _dev_evidence(split: Split, predictions: ExportPredictions) -> Evidence:
@@ -203,10 +315,9 @@ def _threshold_facts(dev: Evidence, probe_folds: Evidence, goal: Goal) -> dict[s
         goal: The class in focus, or the tags that are judged.
 
     Returns:
-        Entries of `ModelFacts`. With tags: `thresholds`, each at most 0.5, `judged_tags` and an
-        empty `never_predicted`. With a focus: `focus` and `focus_items`, and if there are such
-        items, `threshold`, `threshold_from_probe`, `recall` and `precision`. Otherwise there are
-        none.
+        Entries of `ModelFacts`. With tags: `thresholds`, each at most 0.5, and `judged_tags`. With
+        a focus: `focus` and `focus_items`, and if there are such items, `threshold`,
+        `threshold_from_probe`, `recall` and `precision`. Otherwise there are none.
     """
 
     def evidence_for(number: int) -> Evidence:
@@ -230,7 +341,6 @@ def _threshold_facts(dev: Evidence, probe_folds: Evidence, goal: Goal) -> dict[s
                 for tag, name in enumerate(names)
             },
             "judged_tags": [names[tag] for tag, _ in goal.tags],
-            "never_predicted": [],
         }
     if goal.focus is None:
         return {}

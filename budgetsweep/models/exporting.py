@@ -18,7 +18,7 @@ from budgetsweep.errors import InputError, SweepError
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
-from budgetsweep.models.export_scores import ExportPredictions, score_export
+from budgetsweep.models.export_scores import ExportPredictions, ExportTraining, score_export
 from budgetsweep.models.setups import TrainingSetup
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, render_model_card, summarize_model
@@ -41,6 +41,7 @@ class ExportedModel:
         ids: The ids of the dev and test items.
         probabilities: Those items × classes or tags, as the training engine predicted them.
         facts: All that the model's card says, as budgetsweep.json records it.
+        training: Its training items and held-out predictions, to compare another training with.
     """
 
     folder: Path
@@ -48,6 +49,7 @@ class ExportedModel:
     ids: tuple[str, ...]
     probabilities: np.ndarray
     facts: ModelFacts
+    training: ExportTraining
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +143,44 @@ def export_model(
         _publish_model(folder, best.folder, facts, earlier_files)
     ids = tuple(data.ids[row] for row in held_rows)
     probabilities = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
-    return ExportedModel(folder, summarize_model(facts), ids, probabilities, facts)
+    probe_log_probs = baseline.log_probs if baseline else None
+    training = ExportTraining(roles == Role.TRAIN, predictions, probe_log_probs)
+    return ExportedModel(folder, summarize_model(facts), ids, probabilities, facts, training)
+
+
+def repeat_training(
+    setup: TrainingSetup, training: ExportTraining, tallies: np.ndarray
+) -> ExportTraining:
+    """Train as an export did, but on other labels, and save nothing.
+
+    The dev items choose the epoch and the temperature, by the same rule as for an export.
+
+    Args:
+        setup: How to train, on the export's items.
+        training: The export's training, whose training, dev and test items are used.
+        tallies: The label counts to train on, in the shape of the data's `tallies`.
+
+    Returns:
+        The new model's and its probe's predictions for the same dev and test items.
+
+    Raises:
+        SweepError: If training diverges.
+    """
+    learner = setup.learner
+    held_rows, is_dev, _, _ = training.predictions
+    fit = _describe_training(setup, training.is_training, held_rows, tallies)
+    [fit_logits] = learner.fit([fit])
+    logits = fit_logits.held_logits
+    position, temperature, _ = _choose_epoch_on_dev(setup, held_rows, is_dev, logits)
+    if learner.init.first_epoch + position == 0:
+        temperature = 1.0  # A probe is saved without the dev items' temperature.
+    log_probs = log_softmax(logits[position] / temperature, learner.data.questions)
+    baseline = learner.probe_baseline(logits)
+    return ExportTraining(
+        training.is_training,
+        training.predictions._replace(log_probs=log_probs),
+        baseline.log_probs if baseline else None,
+    )
 
 
 def should_keep_fine_tune(gains: np.ndarray, is_favoured: bool) -> bool:
@@ -185,7 +224,7 @@ def _train_and_save(
         The model, with its predictions for `held_rows`.
     """
     learner = setup.learner
-    fit = _describe_training(setup, is_training, held_rows)
+    fit = _describe_training(setup, is_training, held_rows, learner.data.tallies)
     choose = partial(_choose_epoch_on_dev, setup, held_rows, is_dev)
     logits = learner.save(fit, folder, choose)
     position, temperature, _ = choose(logits)
@@ -194,7 +233,9 @@ def _train_and_save(
     return _TrainedModel(setup, fit, folder, epoch, temperature, log_probs, logits)
 
 
-def _describe_training(setup: TrainingSetup, is_training: np.ndarray, held_rows: np.ndarray) -> Fit:
+def _describe_training(
+    setup: TrainingSetup, is_training: np.ndarray, held_rows: np.ndarray, tallies: np.ndarray
+) -> Fit:
     """Build the `Fit` that trains a model for export. Only items with labels are trained on.
 
     An item without people's labels is trained on a machine annotator's, corrected by how people
@@ -205,13 +246,14 @@ def _describe_training(setup: TrainingSetup, is_training: np.ndarray, held_rows:
             turns an item's labels into its target.
         is_training: A mask over all items of those that may be trained on.
         held_rows: The positions of the items that are predicted: the dev and test items.
+        tallies: People's label counts to train on, in the shape of the data's `tallies`.
 
     Returns:
         The fit, with its rows, targets, weights and hyperparameters. Ties for an item's majority
         label are broken at random, with a fixed seed.
     """
     data = setup.learner.data
-    counts = data.tallies * is_training[:, None]
+    counts = tallies * is_training[:, None]
     machine_targets = None
     if data.machine and not data.counts.any(axis=1).all():
         correction = MachineLabelCorrection(data, np.flatnonzero(counts.any(axis=1)))

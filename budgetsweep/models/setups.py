@@ -112,10 +112,22 @@ def default_setup(
         that the classifier must be clearly better on the dev items, if the data is worth over 1,100
         items with one label. Otherwise the classifier is favoured.
     """
-    effective_items = item_worth(np.maximum(data.counts.sum(axis=1), 1), noise_share).sum()
     learner, recipe = default_fine_tune(data, checkpoint, layer, ends)
-    is_favoured = bool(effective_items > FINE_TUNING.from_items)
+    is_favoured = favours_fine_tune(np.maximum(data.counts.sum(axis=1), 1), noise_share)
     return TrainingSetup(learner, recipe, best_epoch=False, is_favoured=is_favoured)
+
+
+def favours_fine_tune(depths: np.ndarray, noise_share: float) -> bool:
+    """Say whether there are enough labels to expect a fine-tune to beat the probe it starts from.
+
+    Args:
+        depths: The number of labels on each labelled item.
+        noise_share: The share of a model's error that is annotators' disagreement.
+
+    Returns:
+        Whether the items are worth over 1,100 items with one label.
+    """
+    return bool(item_worth(depths, noise_share).sum() > FINE_TUNING.from_items)
 
 
 def sweep_setups(

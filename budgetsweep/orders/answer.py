@@ -283,11 +283,14 @@ class CurveStep:
         cost: The amount.
         gain: The expected change in the score. Positive is better.
         expected: The expected score.
+        gain_by_probe: The expected change without what fine-tuning adds. It is None in an order
+            that was stored without it.
     """
 
     cost: float
     gain: Estimate
     expected: Estimate
+    gain_by_probe: Estimate | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """This module scores, class by class, the model that was trained on the most of the pilot."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from budgetsweep.orders.answer import ClassScore, FocusScore
@@ -39,6 +41,32 @@ def score_classes(evidence: Evidence) -> list[ClassScore]:
         )
         for name, hits, predicted, actual in zip(evidence.data.classes, *totals, strict=True)
     ]
+
+
+def score_tag_at(evidence: Evidence, tag: int, threshold: float) -> ClassScore:
+    """Score one tag of a multi-label task, as it is given from a fixed probability.
+
+    Args:
+        evidence: Held-out predictions for all tags, of which those of the models with the most
+            training data are used.
+        tag: The tag's number.
+        threshold: The probability from which the tag is given.
+
+    Returns:
+        The numbers of items that have the tag and that are given it, the recall and precision of
+        that, and the average precision, which depends on no threshold.
+    """
+    evidence = evidence.for_tag(tag)
+    is_positive = classes.is_sole_majority(evidence.counts, _YES)
+    is_given = np.exp(evidence.largest_point.log_probs[:, _YES]) >= threshold
+    weights = evidence.item_weights
+    hits, given = weights @ (is_given & is_positive), weights @ is_given
+    return replace(
+        _score_tag(evidence),
+        predicted=int(np.ceil(given - 1e-3)),
+        recall=_ratio_or_none(hits, weights @ is_positive),
+        precision=_ratio_or_none(hits, given),
+    )
 
 
 def majority_baseline(evidence: Evidence) -> float:

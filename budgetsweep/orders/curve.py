@@ -7,6 +7,7 @@ is mostly the sampling error of the pilot's few test items.
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -155,6 +156,19 @@ class Curve:
             and goal.focus is None
         )
         self.exchange_rate = self._estimate_exchange_rate(sizes)
+
+    def with_fine_tuning(self, fine_tuning: FineTuningGain) -> "Curve":
+        """Copy the curve, with another assumption about what fine-tuning adds to the probe.
+
+        Args:
+            fine_tuning: That gain, which is taken as it is.
+
+        Returns:
+            The copy. Its power law is not fitted again.
+        """
+        curve = copy(self)
+        curve.fine_tuning = fine_tuning
+        return curve
 
     def size_of(self, point: CurvePoint) -> float:
         """Count the single-label items that would teach a model as much as a point's training set.

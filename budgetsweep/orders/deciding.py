@@ -29,6 +29,7 @@ from budgetsweep.orders.answer import (
 )
 from budgetsweep.orders.curve import MAX_CHECKED_GROWTH, Curve
 from budgetsweep.orders.detection import size_test_set
+from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.machine_allocation import MachineAllocator, best_machine_allocator
 from budgetsweep.orders.machine_evidence import MachineEvidence
 from budgetsweep.orders.machine_use import add_machine_advice
@@ -210,19 +211,21 @@ class Decision:
         size = self.curve.find_smallest_size(self._owned_size, max_size, gains_enough)
         return self._cost_to_reach(size)
 
-    def gain(self, allocation: Allocation) -> Estimate:
+    def gain(self, allocation: Allocation, fine_tuning: FineTuningGain | None = None) -> Estimate:
         """Forecast how much a purchase improves on the score with the labels that are owned.
 
         Args:
             allocation: The purchase, as the numbers of labels on owned and new items and any
                 machine labels.
+            fine_tuning: What fine-tuning is taken to add, or None for what the curve assumes.
 
         Returns:
             The gain in the goal's metric, where positive is better. Its 95% interval is widened by
             the doubt about how much any labels from a model annotator teach.
         """
         sizes = self.allocator.effective_items_range(allocation)
-        likely, worst, best = (self.curve.gain(self._owned_size, size) for size in sizes)
+        curve = self.curve.with_fine_tuning(fine_tuning) if fine_tuning else self.curve
+        likely, worst, best = (curve.gain(self._owned_size, size) for size in sizes)
         return Estimate(likely.estimate, min(worst.low, likely.low), max(best.high, likely.high))
 
     def expected_score(
@@ -616,6 +619,11 @@ class Decision:
         allocations.append(self.full_allocation)
         by_cost = {float(self.allocator.cost(allocation)): allocation for allocation in allocations}
         return [
-            CurveStep(cost, self.gain(allocation), self.expected_score(allocation))
+            CurveStep(
+                cost,
+                self.gain(allocation),
+                self.expected_score(allocation),
+                self.gain(allocation, NO_FINE_TUNING),
+            )
             for cost, allocation in by_cost.items()
         ]

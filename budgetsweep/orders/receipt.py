@@ -1,10 +1,12 @@
 """This module holds a campaign's receipt, as `status --json` prints it, and puts it into words."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from budgetsweep.estimates import Estimate
-from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.answer import Advice, ClassScore
+from budgetsweep.orders.missed_classes import missed_class_warnings, missed_classes
 from budgetsweep.orders.phrases import score_name
 from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.wording import (
@@ -13,6 +15,50 @@ from budgetsweep.scoring.wording import (
     format_order_money,
     join_with_and,
 )
+
+_LEAST_GAIN_SHOWN = 0.0005
+"""Gains are shown with three decimals."""
+
+
+@dataclass(frozen=True)
+class ExportSummary:
+    """An export summary is what a receipt says of an exported model.
+
+    Attributes:
+        model: The name of its encoder.
+        is_fine_tuned: Whether the fine-tune was saved, and not the probe that it started from.
+        machine_items: The number of its training items that have only a machine's label.
+        score_name: What `score` is, in words.
+        score: Its score, as its card gives it.
+        multi_label: Whether it gives tags.
+        classes: How well it finds each class or tag.
+        class_score_items: The number of held-out items that `classes` is measured on.
+        missed: The names of the classes or tags that it all but never gets right.
+        is_stale: Whether the campaign's labels have changed since it was trained.
+    """
+
+    model: str
+    is_fine_tuned: bool
+    machine_items: int
+    score_name: str
+    score: Estimate
+    multi_label: bool
+    classes: list[ClassScore]
+    class_score_items: int
+    missed: list[str]
+    is_stale: bool = False
+
+    def describe(self) -> str:
+        """Say which model was exported, and how good it is.
+
+        Returns:
+            A sentence with its encoder and score, and another if the labels have changed since.
+        """
+        model = f"{self.model}, fine-tuned" if self.is_fine_tuned else f"a probe on {self.model}"
+        text = f"The last export is {model}. Its {self.score_name} is {self.score.describe()}."
+        if self.is_stale:
+            text += " It is out of date, since the labels have changed."
+        return text
 
 
 @dataclass(frozen=True)
@@ -34,10 +80,18 @@ class Receipt(PrintableAnswer):
         delivered_labels: The number that have.
         rounds: The number of rounds that were placed.
         held: The delivered files that failed a check, and are not counted.
-        promised: The gain that was forecast for the labels that have come.
-        realised: What they gained: `realised_by_probe`, plus what fine-tuning adds.
+        promised: The gain that was forecast for the labels that have come, fine-tuning included. It
+            is None if orders were about different scores.
+        promised_by_probe: That forecast for the probe alone, if the orders stored it.
+        not_comparable: Why no forecast is of the gain that was measured, or "" if one is.
+        realised: The measured gain between models with and without those labels.
+        realised_on: Whether those are exported models, as they are once the order's encoder has
+            been exported on today's labels, or else probes.
         realised_by_probe: The measured gain between probes with and without those labels.
         tested_items: The number of held-out items that it was measured on.
+        classes: How well a probe finds each class or tag. Until ordered labels have come, that is
+            as the order says.
+        export: The model that was exported last, if any.
         still_to_gain: The gain that is forecast for the money that is left.
         go_on: Whether the campaign should go on with its order.
         sentence: The next step and the gain so far, in words.
@@ -56,13 +110,25 @@ class Receipt(PrintableAnswer):
     rounds: int
     held: list[str]
     promised: Estimate | None
+    promised_by_probe: Estimate | None = None
+    not_comparable: str = ""
     realised: Estimate | None = None
+    realised_on: Literal["probe", "export"] | None = None
     realised_by_probe: Estimate | None = None
     tested_items: int = 0
+    classes: list[ClassScore] = field(default_factory=list)
+    export: ExportSummary | None = None
     still_to_gain: Estimate | None = None
     go_on: bool = True
     sentence: str = ""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def promises_fine_tuning(self) -> bool:
+        """Whether `promised` is visibly more than the probe's part of it, or may be."""
+        if not (self.promised and self.promised_by_probe):
+            return self.promised is not None
+        return self.promised.estimate - self.promised_by_probe.estimate >= _LEAST_GAIN_SHOWN
 
     def to_json(self) -> dict[str, Any]:
         """Convert the receipt to plain values that can be written as JSON.
@@ -97,33 +163,117 @@ def explain_receipt(
 
     Returns:
         A copy of the receipt with its `go_on`, `sentence` and `notes`. The sentence gives the next
-        step, and compares the gain with the forecast once both are known. Without advice, `go_on`
-        is False and the sentence says how to get an order.
+        step, and compares the measured gain with the forecast for the same kind of model. Without
+        advice, `go_on` is False and the sentence says how to get an order.
     """
     if advice is None:
         sentence = "There is no order. To get one, run `budgetsweep advise` with a --budget."
         if receipt.outstanding_labels:
             sentence += f" Still to come: {format_count(receipt.outstanding_labels, 'label')}."
-        return replace(receipt, go_on=False, sentence=sentence, notes=_held_file_notes(receipt))
+        notes = _model_notes(receipt) + _held_file_notes(receipt)
+        return replace(receipt, go_on=False, sentence=sentence, notes=notes)
 
     if tolerance is None:
         tolerance = METRICS[advice.metric].tolerance
     go_on, sentence = _decide_next_step(receipt, advice, tolerance)
-    notes = []
-    realised, promised = receipt.realised, receipt.promised
-    if realised and promised and receipt.realised_by_probe:
-        sentence += (
-            f" The {receipt.delivered_labels:,} labels that have come were to gain "
-            f"{promised.describe()} in {score_name(advice)}, and gained {realised.describe()}, "
-            f"which is {_compare_with_promise(realised, promised)}."
-        )
-        notes.append(
-            f"Of that gain, {receipt.realised_by_probe.describe()} is measured: probes with and "
-            f"without the new labels, on {receipt.tested_items:,} items that neither trained on. "
-            "Any rest is what fine-tuning adds, as other datasets and your latest export show."
-        )
+    notes = _model_notes(receipt)
+    if receipt.realised:
+        sentence = " ".join([sentence, *_gain_sentences(receipt, receipt.realised, advice)])
+        notes += _measurement_notes(receipt, advice)
     notes += _held_file_notes(receipt)
     return replace(receipt, go_on=go_on, sentence=sentence, notes=notes)
+
+
+def _gain_sentences(receipt: Receipt, realised: Estimate, advice: Advice) -> Iterator[str]:
+    """Say what the labels gained, and how that compares with the forecast.
+
+    A probe's gain is held only against the forecast for the probe, and an exported model's against
+    the whole promise.
+
+    Args:
+        receipt: The campaign's receipt.
+        realised: Its measured gain.
+        advice: The campaign's latest advice, which names the score.
+
+    Yields:
+        The gain, then the comparison or why there is none. For a probe's gain that is not clearly a
+        loss, a last sentence says that fine-tuning is not measured, and how to measure it.
+    """
+    is_exported = receipt.realised_on == "export"
+    yield (
+        f"Measured gain from the {format_count(receipt.delivered_labels, 'label')} so far: "
+        f"{realised.describe()} in {score_name(advice)}, on "
+        f"{'the exported model' if is_exported else 'a probe'}."
+    )
+    promised = receipt.promised if is_exported else receipt.promised_by_probe
+    if receipt.not_comparable:
+        yield receipt.not_comparable
+    elif promised:
+        forecast = "that was promised" if is_exported else "that was forecast for the probe"
+        yield (
+            f"That is {_compare_with_promise(realised, promised)} the {promised.describe()} "
+            f"{forecast}."
+        )
+    if is_exported or realised.high < 0:
+        return
+    if not advice.model or (advice.machine and advice.machine.use == "both"):
+        return  # No export can measure it without the order's encoder, or with a machine's labels.
+    if receipt.promised and receipt.promises_fine_tuning and not receipt.not_comparable:
+        yield f"The promise of {receipt.promised.describe()} includes fine-tuning."
+    how = ""
+    if receipt.export:
+        how = " again" if receipt.export.is_stale else " without --model or --pool"
+    yield f"Fine-tuning may add more: run `export`{how} to measure it."
+
+
+def _measurement_notes(receipt: Receipt, advice: Advice) -> Iterator[str]:
+    """Yield the notes on how a receipt's gain was measured.
+
+    Args:
+        receipt: A receipt that has a measured gain.
+        advice: The campaign's latest advice, which names the encoder.
+
+    Yields:
+        What was compared. Then, if the last export has today's labels and yet the gain is not its
+        own, why that is.
+    """
+    probes = (
+        f"with and without the new labels, on {receipt.tested_items:,} items that neither "
+        "trained on"
+    )
+    if receipt.realised_on == "export" and receipt.realised_by_probe:
+        yield (
+            f"Probes {probes}, differ by {receipt.realised_by_probe.describe()}. Any rest was "
+            f"measured by training {advice.model} both ways."
+        )
+    else:
+        yield f"A probe is a linear classifier on the frozen encoder. It was tested {probes}."
+    export = receipt.export
+    if not export or export.is_stale:
+        return
+    if advice.model and export.model != advice.model:
+        yield f"The gain and its forecast are for the order's {advice.model}, not {export.model}."
+    elif export.machine_items:
+        yield "The last export also learnt from a machine's labels, so the gain is not its own."
+
+
+def _model_notes(receipt: Receipt) -> list[str]:
+    """Write the notes on the last export, and on classes that are all but never got right.
+
+    Args:
+        receipt: The campaign's receipt.
+
+    Returns:
+        A warning on any such classes, and then the description of the last export if there is one.
+        The classes are that export's, unless it is stale. Otherwise they are the probe's.
+    """
+    export = receipt.export
+    if export and not export.is_stale:
+        missed = [score for score in export.classes if score.name in export.missed]
+        notes = missed_class_warnings(missed, "the exported model")
+    else:
+        notes = missed_class_warnings(missed_classes(receipt.classes), "today's probe")
+    return [*notes, export.describe()] if export else notes
 
 
 def _compare_with_promise(realised: Estimate, promised: Estimate) -> str:
@@ -134,16 +284,34 @@ def _compare_with_promise(realised: Estimate, promised: Estimate) -> str:
         promised: The forecast gain, with its interval.
 
     Returns:
-        "clearly less" or "clearly more" if the intervals do not overlap. Otherwise "probably less"
-        or "probably more" if the forecast's estimate is outside the realised interval, and else
-        "consistent with it".
+        "clearly less than" or "clearly more than" if the intervals do not overlap. Otherwise
+        "probably less than" or "probably more than" if the forecast's estimate is outside the
+        realised interval, and else "consistent with".
     """
     direction = "less" if realised.estimate < promised.estimate else "more"
     if realised.high < promised.low or realised.low > promised.high:
-        return f"clearly {direction}"
+        return f"clearly {direction} than"
     if not realised.low <= promised.estimate <= realised.high:
-        return f"probably {direction}"
-    return "consistent with it"
+        return f"probably {direction} than"
+    return "consistent with"
+
+
+def _has_done_harm(receipt: Receipt) -> bool:
+    """Say whether the bought labels are measured to have made the model worse.
+
+    Args:
+        receipt: The campaign's receipt.
+
+    Returns:
+        Whether `realised` is negative, and its interval or the probe's, which is narrower, lies
+        wholly below both zero and the forecasts' intervals.
+    """
+    if not (receipt.realised and receipt.realised_by_probe):
+        return False
+    forecasts = (receipt.promised, receipt.promised_by_probe)
+    floor = min([0, *(forecast.low for forecast in forecasts if forecast)])
+    high = min(receipt.realised.high, receipt.realised_by_probe.high)
+    return receipt.realised.estimate < 0 and high < floor
 
 
 def _held_file_notes(receipt: Receipt) -> list[str]:
@@ -160,7 +328,7 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
     """Decide whether a labelling campaign should go on ordering, and say what to do next.
 
     It should not if any of these holds, and the first gives the sentence: a delivery is held back;
-    the realised gain's interval is wholly below both zero and the forecast's; there is no order and
+    the labels are measured to have made the model clearly worse; there is no order and
     no test set yet to place; all of the order is placed; or the money left is expected to gain less
     than the tolerance times its share of the budget.
 
@@ -178,8 +346,7 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
     wait = f"Wait for the {format_count(receipt.outstanding_labels, 'label')} outstanding."
     if receipt.held:
         return False, "Wait: a delivery is held back. Have it corrected, or accept it."
-    realised, promised = receipt.realised, receipt.promised
-    if realised and promised and realised.high < min(promised.low, 0):
+    if _has_done_harm(receipt):
         return False, "Stop: the new labels have made the model worse. Have them checked."
     test_set_is_unplaced = advice.test_set is not None and not receipt.rounds
     if not advice.order and not test_set_is_unplaced:
@@ -187,6 +354,8 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
     if _is_fully_placed(receipt, advice):
         if receipt.outstanding_labels:
             return False, f"All of the order is placed. {wait}"
+        if receipt.export and not receipt.export.is_stale:
+            return False, "All of the order has come, and the model is exported."
         return False, "All of the order has come. Export the model."
 
     gain = receipt.still_to_gain

@@ -20,6 +20,7 @@ from budgetsweep.orders.answer import (
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.headline import write_headline
 from budgetsweep.orders.machine_sentences import machine_notes
+from budgetsweep.orders.missed_classes import missed_class_warnings, missed_classes
 from budgetsweep.orders.order_notes import order_notes
 from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.scoring.classes import MIN_ITEMS_FOR_THRESHOLD
@@ -31,9 +32,6 @@ from budgetsweep.scoring.wording import (
     join_with_and,
 )
 
-_RARELY_PREDICTED_SHARE = 0.1
-"""A class that is predicted for under this share of its items is all but never predicted."""
-_MAX_CLASSES_LISTED = 5
 _CUT_SHARE_FOR_NOTE = 0.01
 _CUT_SHARE_FOR_WARNING = 0.2
 _DEPTH_OF_CLEAN_REFERENCE = 10
@@ -104,37 +102,6 @@ def describe_certainty(advice: Advice) -> str:
     return f"Very likely a gain: at least {least_gain:.3f}, if new items are like the pilot's."
 
 
-def never_predicted_warnings(scores: list[ClassScore]) -> list[str]:
-    """Warn of the classes that a model never or hardly ever predicts.
-
-    Such a class is predicted for fewer than a tenth as many items as truly have it. The warning
-    must travel with every answer about that model.
-
-    Args:
-        scores: The model's score for each class.
-
-    Returns:
-        One warning that names those classes, or an empty list if there are none. Of more than five,
-        it names four and counts the rest.
-
-    Example:
-        >>> never_predicted_warnings([ClassScore("mixed", 40, 0, 0.0, None)])
-        ['Warning: the model never predicts "mixed" (0 of 40 items).']
-    """
-    missed = [score for score in scores if score.predicted < _RARELY_PREDICTED_SHARE * score.items]
-    if not missed:
-        return []
-    phrases = [
-        f'"{score.name}" ({score.predicted:,} of {format_count(score.items, "item")})'
-        for score in missed
-    ]
-    if len(phrases) > _MAX_CLASSES_LISTED:
-        named = _MAX_CLASSES_LISTED - 1
-        phrases[named:] = [f"{len(phrases) - named} other classes"]
-    how_often = "all but never" if any(score.predicted for score in missed) else "never"
-    return [f"{WARNING_PREFIX}the model {how_often} predicts {join_with_and(phrases)}."]
-
-
 def _class_notes(advice: Advice) -> Iterator[str]:
     """Yield the notes on single classes or tags that go with advice.
 
@@ -142,27 +109,28 @@ def _class_notes(advice: Advice) -> Iterator[str]:
         advice: The answer on which labels to buy.
 
     Yields:
-        Without tags, a warning on any classes that the model hardly ever predicts. With tags and no
-        focus, a note on any that are too rare to judge. Then the notes on the focus class, the one
-        that matters most, if there is one and the verdict is not "no signal".
+        A warning on any classes or tags that the model all but never gets right. With tags and no
+        focus, those that are too rare to judge get a note of their own instead. Then the notes on
+        the focus class, the one that matters most, if there is one and the verdict is not "no
+        signal".
     """
     has_signal = advice.verdict != "no signal"
-    if not advice.tags:
-        for warning in never_predicted_warnings(advice.classes):
-            if has_signal and not advice.focus:
-                warning += (
-                    " If a class matters most, make it the focus: the order is then about that "
-                    "class."
-                )
-            yield warning
-    elif not advice.focus:
+    unjudged_tags = []
+    if advice.tags and not advice.focus:
         unjudged_tags = [score.name for score in advice.classes if score.name not in advice.tags]
-        if unjudged_tags:
-            yield (
-                f"The scores are means over {format_count(len(advice.tags), 'tag')}. The pilot has "
-                f"too few items with {join_with_and(unjudged_tags)} to judge, though the model "
-                "learns those too."
+    judged = [score for score in advice.classes if score.name not in unjudged_tags]
+    for warning in missed_class_warnings(missed_classes(judged)):
+        if has_signal and not advice.focus:
+            warning += (
+                " If a class matters most, make it the focus: the order is then about that class."
             )
+        yield warning
+    if unjudged_tags:
+        yield (
+            f"The scores are means over {format_count(len(advice.tags), 'tag')}. The pilot has "
+            f"too few items with {join_with_and(unjudged_tags)} to judge, though the model "
+            "learns those too."
+        )
     if advice.focus and has_signal:
         yield from _focus_notes(advice.focus, advice.classes)
 

@@ -7,6 +7,8 @@ from typing import Any, NotRequired, TypedDict
 import yaml
 
 from budgetsweep.estimates import Estimate
+from budgetsweep.orders.answer import ClassScore
+from budgetsweep.orders.missed_classes import missed_class_warnings
 from budgetsweep.scoring.wording import describe_training, format_count, join_with_and, metric_name
 
 
@@ -42,7 +44,9 @@ class ModelFacts(TypedDict):
         test_items: The number of held-out test items.
         labels_per_scored_item: The median number of labels on the items that `accuracy` is of.
         accuracy: Its accuracy on the test items, or without any on the dev items.
-        never_predicted: The classes that are all but never its likeliest.
+        class_scores: The fields of a `ClassScore` for each class or tag, as `predict` gives it.
+        class_score_items: The number of held-out items that those scores are measured on.
+        never_predicted: The classes or tags that it all but never gets right.
         multi_label: Whether it gives tags, each with a probability of its own.
         ends: The characters that it reads at a long text's start and end, or None for the start.
         thresholds: For each tag, the probability from which it is given.
@@ -81,6 +85,8 @@ class ModelFacts(TypedDict):
     test_items: int
     labels_per_scored_item: int
     accuracy: float
+    class_scores: list[dict[str, Any]]
+    class_score_items: int
     never_predicted: list[str]
     multi_label: bool
     ends: tuple[int, int] | None
@@ -109,7 +115,7 @@ def summarize_model(facts: ModelFacts) -> list[str]:
     Returns:
         Short paragraphs of plain text, on its training and its score. Where they apply, others
         follow on the tags' thresholds, how long texts are cut, the test accuracy, the threshold of
-        the class that matters most, and classes that it hardly ever predicts.
+        the class that matters most, and classes that it all but never gets right.
     """
     paragraphs = [_training_paragraph(facts), _score_paragraph(facts)]
     if thresholds := facts.get("thresholds"):
@@ -127,10 +133,9 @@ def summarize_model(facts: ModelFacts) -> list[str]:
             f"against {_describe_reference(facts['labels_per_scored_item'])}."
         )
     paragraphs += _focus_paragraphs(facts)
-    if facts["never_predicted"]:
-        names = join_with_and([f'"{name}"' for name in facts["never_predicted"]])
-        paragraphs.append(f"Warning: the likeliest class is all but never {names}.")
-    return paragraphs
+    scores = [ClassScore(**score) for score in facts["class_scores"]]
+    missed = [score for score in scores if score.name in facts["never_predicted"]]
+    return paragraphs + missed_class_warnings(missed)
 
 
 def render_model_card(facts: ModelFacts) -> str:

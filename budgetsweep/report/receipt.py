@@ -3,11 +3,11 @@
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.phrases import score_name
-from budgetsweep.orders.receipt import Receipt
+from budgetsweep.orders.receipt import ExportSummary, Receipt
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, draw_panels
 from budgetsweep.report.order import build_order_sheet
 from budgetsweep.report.rendering import render
-from budgetsweep.report.tables import TextTable
+from budgetsweep.report.tables import TextTable, number_cell
 from budgetsweep.scoring.wording import format_count
 
 _WIDTH_INCHES = 3.8
@@ -41,11 +41,39 @@ def money_table(receipt: Receipt) -> TextTable:
     return TextTable("The money", caption, ["", "Amount", "Labels"], rows)
 
 
+def export_table(export: ExportSummary) -> TextTable:
+    """Tabulate how well an exported model finds each class or tag.
+
+    Args:
+        export: The model's summary.
+
+    Returns:
+        A row for each class or tag, the commonest first, with its number of items, recall and
+        precision. Tags also have their average precision.
+    """
+    header = ["Class", "Items", "Recall", "Precision"]
+    rule = "It answers with its likeliest class."
+    if export.multi_label:
+        header = ["Tag", *header[1:], "Average precision"]
+        rule = "An item has a tag if most people ticked it, and is given it from its threshold."
+    rows = []
+    for score in sorted(export.classes, key=lambda score: -score.items):
+        values = [score.recall, score.precision]
+        if export.multi_label:
+            values.append(score.average_precision)
+        rows.append([score.name, f"{score.items:,}", *map(number_cell, values)])
+    caption = (
+        f"On {format_count(export.class_score_items, 'item')} that it was not trained on. {rule} "
+        "Figures that rest on few items are rough."
+    )
+    return TextTable(f"Each {header[0].lower()}", caption, header, rows)
+
+
 def render_receipt_page(receipt: Receipt, advice: Advice | None) -> bytes:
     """Render the page that shows where a labelling campaign stands, and what was ordered.
 
-    Its chart shows the forecast and realised gains, if there is advice and either is known.
-    Otherwise it shows where the money is.
+    Its chart shows the forecast and measured gains once there are any, and until then where the
+    money is. After an export, the page also has that model's scores.
 
     Args:
         receipt: The campaign's money, its delivered and outstanding labels, and their gains in
@@ -55,17 +83,42 @@ def render_receipt_page(receipt: Receipt, advice: Advice | None) -> bytes:
     Returns:
         The bytes of one HTML file in UTF-8, which opens offline. Nothing is written to disk.
     """
-    gains = {}
-    if receipt.realised:
-        gains["Realised"] = receipt.realised
-    if receipt.promised:
-        gains["Promised"] = receipt.promised
+    gains = _gains_to_draw(receipt)
     chart = _draw_gains(gains, score_name(advice)) if gains and advice else _draw_money(receipt)
-    sheet = build_order_sheet(advice) if advice else None
     page = render(
-        "receipt.html", receipt=receipt, money=money_table(receipt), chart=chart, sheet=sheet
+        "receipt.html",
+        receipt=receipt,
+        money=money_table(receipt),
+        chart=chart,
+        export_classes=export_table(receipt.export) if receipt.export else None,
+        sheet=build_order_sheet(advice) if advice else None,
     )
     return page.encode()
+
+
+def _gains_to_draw(receipt: Receipt) -> dict[str, Estimate]:
+    """Pick and name the gains for a receipt's chart, so that each says which model it is of.
+
+    Args:
+        receipt: The campaign's receipt.
+
+    Returns:
+        The gains from top to bottom: the promise for the exported model and its measured gain, and
+        then the same for the probe. Left out are those that are unknown, forecasts that cannot be
+        compared, and before an export a promise that is just the probe's.
+    """
+    is_exported = receipt.realised_on == "export"
+    gains = {
+        "Export: promised": receipt.promised
+        if is_exported or receipt.promises_fine_tuning
+        else None,
+        "Export: measured": receipt.realised if is_exported else None,
+        "Probe: promised": receipt.promised_by_probe,
+        "Probe: measured": receipt.realised_by_probe,
+    }
+    if receipt.not_comparable:
+        del gains["Export: promised"], gains["Probe: promised"]
+    return {name: gain for name, gain in gains.items() if gain}
 
 
 def _draw_money(receipt: Receipt) -> Picture:
@@ -95,20 +148,22 @@ def _draw_gains(gains: dict[str, Estimate], score: str) -> Picture:
     """Draw what a campaign's labels gained and were forecast to, each as a dot on its interval.
 
     Args:
-        gains: One or two gains with their 95% intervals, under the names "Realised" and "Promised".
+        gains: The gains with their 95% intervals, by name and from top to bottom. Those whose names
+            end in "measured" are blue, and the others grey.
         score: The name of the metric that they are in, for the axis.
 
     Returns:
         A figure with one panel and a line at zero, whose caption has the numbers.
     """
-    values = [f"{name.lower()} {gain.describe()}" for name, gain in reversed(gains.items())]
-    picture = Picture("gain", "Promised and realised", f"With 95% intervals: {'; '.join(values)}.")
+    values = [f"{name} {gain.describe()}." for name, gain in gains.items()]
+    picture = Picture("gain", "Promised and realised", f"With 95% intervals. {' '.join(values)}")
     with draw_panels(picture, 1, "", width=_WIDTH_INCHES, height=_HEIGHT_INCHES) as [panel]:
-        for (name, gain), colour in zip(gains.items(), (COLOURS[0], GREY), strict=False):
+        for name, gain in reversed(gains.items()):
+            colour = COLOURS[0] if name.endswith("measured") else GREY
             panel.plot([gain.low, gain.high], [name, name], color=colour, linewidth=3)
             panel.plot(gain.estimate, name, "o", color=colour, markersize=10)
         panel.axvline(0, color="black", linewidth=0.8)
-        panel.margins(y=0.5)
+        panel.set_ylim(-0.6, len(gains) - 0.4)
         panel.locator_params(axis="x", nbins=5)
         panel.set_xlabel(f"Gain in {score}"[:_MAX_AXIS_LABEL_LENGTH])
     return picture

@@ -10,7 +10,7 @@ import pandas as pd
 
 from budgetsweep.config.schema import Reporting
 from budgetsweep.orders.conclusions import Conclusions
-from budgetsweep.orders.sentences import never_predicted_warnings
+from budgetsweep.orders.missed_classes import missed_class_warnings, missed_classes
 from budgetsweep.progress import LINE_SECONDS
 from budgetsweep.scoring import findings, partial_input
 from budgetsweep.scoring.explanations import tag_summary
@@ -210,7 +210,7 @@ def _add_comparisons(
     if not arms:
         return conclusions
     caveats = (
-        *never_predicted_warnings(conclusions.classes),
+        *missed_class_warnings(missed_classes(conclusions.classes)),
         *findings.list_caveats(study, complete),
     )
     conclusions.spending = [replace(spend, notes=list(caveats)) for spend in conclusions.spending]
