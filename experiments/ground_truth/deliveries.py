@@ -1,103 +1,157 @@
-"""The checks of `receive`, the receipt and `review`, on real labels.
+"""The check of `receive` against the texts, on real labels with and without simulated faults.
 
     python -m experiments.ground_truth.deliveries
 
-Writes scores/deliveries.jsonl.
-Each campaign uses the smallest encoder. The true gain is the probe's, on the untouched test items.
+Writes scores/deliveries.csv, and scores/deliveries-received.csv for a sample that goes through
+whole campaigns. A stopped run resumes.
 """
 
-import json
 import logging
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from cleanlab.rank import get_label_quality_scores
 
 import budgetsweep as bs
-from budgetsweep.learners.sample_weights import predict_out_of_sample
-from experiments.ground_truth.exported import DATASETS
-from experiments.ground_truth.market import PILOT_DEPTH, SCORES, Market
-from experiments.ground_truth.probe_grid import PILOTS, probe
-from experiments.ground_truth.rivals import SMALL
+from budgetsweep.learners.defaults import ENGLISH_MODELS
+from budgetsweep.models.label_checks import LabelCheck
+from budgetsweep.readers.deliveries import Delivery, Label
+from experiments.ground_truth.jobs import INDEPENDENT, MAIN, Job, run
+from experiments.ground_truth.market import EVERY_SOURCE, SCORES
 
-RESULTS, LABELS = SCORES / "deliveries.jsonl", 1_000
-
-
-def delivery(market: Market, wanted: pd.DataFrame) -> pd.DataFrame:
-    place = {market.data.ids[row]: number for number, row in enumerate(market.for_sale)}
-    rows, before = wanted.id.map(place).to_numpy(), np.zeros(len(place), dtype=int)
-    before[rows] = wanted.labels_so_far
-    after = before + np.bincount(rows, wanted.labels_to_buy, len(place)).astype(int)
-    counts = (market.buy(after)[1] - market.buy(before)[1])[rows]
-    item, label = (np.repeat(own, counts[counts > 0]) for own in np.nonzero(counts))
-    return pd.DataFrame(
-        {"id": wanted.id.to_numpy()[item], "label": np.array(market.data.classes)[label]}
-    )
+SIZES = (200, 1_000)
+PILOTS = dict.fromkeys(MAIN, 30) | dict.fromkeys(INDEPENDENT, 10)
+CAMPAIGNS = dict.fromkeys(MAIN, 2)
+CLICKER = "worker 3"
 
 
-def trial(market: Market, folder: Path) -> dict[str, Any]:
-    rng, pool = np.random.default_rng(market.seed), market.data.take(market.for_sale)
-    terms = {"pool": pool, "model": SMALL, "tolerance": 0, "max_labels_per_item": PILOT_DEPTH}
-    advice = bs.advise(market.pilot, 2 * LABELS, output=folder / "start", **terms)
-    found: dict[str, Any] = {"dataset": market.name, "seed": market.seed}
-    for way in ("chosen", "random"):
-        campaign = bs.Campaign(shutil.copytree(folder / "start", folder / way))
-        honest = delivery(market, campaign.next(LABELS, choose=way == "chosen").table)
-        mixed, half = honest.copy(), rng.permutation(len(honest))[: len(honest) // 2]
-        mixed.loc[half, "label"] = rng.permutation(mixed.label[half])
-        copy = bs.Campaign(shutil.copytree(folder / way, folder / f"{way}-mixed"))
-        found[f"half-shuffled, {way}: held"] = copy.receive(mixed).verdict == "held"
-        found[f"honest, {way}: held"] = campaign.receive(honest).verdict == "held"
-        campaign.receive(honest, accept=True)
-    learner, row_of = (
-        probe(market.name, advice.layer),
-        {n: r for r, n in enumerate(market.data.ids)},
-    )
+def rounds(job: Job, size: int) -> dict[str, list[Label]]:
+    """The focus is the rarest class, or the commonest tag."""
+    focus = job.outcome_counts.argmax() if job.pilot.tags else job.outcome_counts.argmin()
+    every = {
+        "random": job.random_round(size),
+        "three per item": job.random_round(size, depth=3),
+        "chosen": job.chosen_round(size),
+        "focus": job.chosen_round(size, int(focus)),
+    }
+    if EVERY_SOURCE[job.name].deepest >= 5:
+        every["top-up"] = job.top_up_round(size)
+    return every
 
-    def spread(data: bs.Annotations) -> np.ndarray:
-        counts = np.zeros_like(market.data.counts)
-        counts[[row_of[name] for name in data.ids]] = data.counts
-        return counts
 
-    before, after = spread(market.pilot), spread(bs.load(campaign.folder))
-    old, new = (
-        market.score(predict_out_of_sample(learner, market.test, own)) for own in (before, after)
-    )
-    gain, measured = new["accuracy"] - old["accuracy"], campaign.status().realised_by_probe
-    assert measured is not None
-    found |= {
-        "receipt holds": measured.low <= gain <= measured.high,
-        "half-width": (measured.high - measured.low) / 2,
+def versions(job: Job, real: list[Label]) -> dict[str, list[Label]]:
+    """A round's labels as they are and with faults. Five workers take turns, unless it says so."""
+    rng, size = job.rng, len(real)
+    labels = [label._replace(annotator=f"worker {n % 5}") for n, label in enumerate(real)]
+    answers, position = np.array([label.answer for label in labels]), np.arange(size)
+
+    def changed(is_changed: np.ndarray, new_answers: Any) -> list[Label]:
+        new = answers.copy()
+        new[is_changed] = new_answers
+        return [label._replace(answer=int(a)) for label, a in zip(labels, new, strict=True)]
+
+    def by_label(some: list[Label]) -> list[Label]:
+        return sorted(some, key=lambda label: label.answer)
+
+    half = rng.permutation(size) < size // 2
+    shuffled = changed(half, rng.permutation(answers[half]))
+    fifth = (position - rng.integers(size - size // 5 + 1)) // (size // 5) == 0
+    outcomes = len(job.outcome_counts)
+    # A class is drawn evenly. With tags, it is one of the answers given, which is often no tick.
+    one_answer = rng.choice(answers) if job.pilot.tags else rng.integers(outcomes)
+    is_clicker = position % 5 == 3
+    clicks = rng.integers(outcomes, size=is_clicker.sum())
+    return {
+        "honest": labels,
+        "honest, sorted by label": by_label(labels),
+        "honest, sorted by worker and label": sorted(by_label(labels), key=lambda x: x.annotator),
+        "honest, by real annotator": sorted(real, key=lambda label: label.annotator),
+        "honest, first third": labels[: size // 3],
+        "honest, first half of sorted": by_label(labels)[: size // 2],
+        "half shuffled": shuffled,
+        "half shuffled, sorted": by_label(shuffled),
+        "a fifth in a row one class": changed(fifth, one_answer),
+        "a scattered fifth one class": changed(rng.permutation(fifth), one_answer),
+        "second half one class": changed(position >= size // 2, np.bincount(answers).argmax()),
+        "a class never used": job.without(labels, int(rng.integers(outcomes))),
+        "one clicker": changed(is_clicker, 1 << clicks if job.pilot.tags else clicks),
     }
 
-    # A single label is wrong if it is against the majority of the item's other labels.
-    rows = np.flatnonzero(after.sum(axis=1) == 1)
-    given, others = after[rows].argmax(axis=1), market.data.counts[rows] - after[rows]
-    is_wrong = others[np.arange(len(rows)), given] < others.max(axis=1)
-    by_cleanlab = get_label_quality_scores(
-        given, np.exp(predict_out_of_sample(learner, rows, after))
-    )
-    doubt = campaign.review().set_index("id").chance_wrong
-    ours = -doubt.reindex(np.array(market.data.ids)[rows], fill_value=0).to_numpy()
-    for name, scores in (("review", ours), ("cleanlab", by_cleanlab)):
-        found[name] = is_wrong[np.argsort(scores, kind="stable")[: len(rows) // 20]].mean()
-    return found | {"wrong": is_wrong.mean()}
+
+def trial(name: str, seed: int, check_type: Any = LabelCheck) -> Iterator[dict[str, Any]]:
+    job = Job(name, seed)
+    check = check_type(job.probe_for)
+    added = int(job.rng.integers(len(job.outcome_counts)))
+    before_added = job.dataset(job.without(job.pilot_labels, added))
+
+    def judge(labels: list[Label], owned: bs.Annotations) -> str:
+        delivery = Delivery("delivery", labels, list(range(2, len(labels) + 2)))
+        return " ".join(check.reasons_to_hold(delivery, owned, job.items))
+
+    for size in SIZES:
+        for kind, real in rounds(job, size).items():
+            row: dict[str, Any] = {"labels": size, "round": kind}
+            every = versions(job, real)
+            reasons = {version: judge(labels, job.pilot) for version, labels in every.items()}
+            if kind == "random" and len(job.outcome_counts) > 2:
+                reasons["honest, with an added class"] = judge(every["honest"], before_added)
+            row |= {version: int(bool(text)) for version, text in reasons.items()}
+            named = [n for n in range(5) if f"worker {n}" in reasons["one clicker"]]
+            yield row | {
+                "clicker named": int(3 in named),
+                "another named": int(named not in ([], [3])),
+            }
+
+
+def campaign_trial(name: str, seed: int) -> Iterator[dict[str, Any]]:
+    """The same through `advise`, `next` and `receive`, on other pilots."""
+    job = Job(name, 1_000 + seed)
+    terms = {"pool": job.pool, "model": ENGLISH_MODELS[0], "tolerance": 0, "max_labels_per_item": 3}
+    rarest = job.pilot.classes[job.outcome_counts.argmin()]
+    ways = {"random": {}, "chosen": {"choose": True}, "focus": {"choose": True, "focus": rarest}}
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        bs.advise(job.pilot, 2_000, output=folder / "start", **terms)
+        for size in SIZES:
+            for kind, options in ways.items():
+                placed = shutil.copytree(folder / "start", folder / f"{size} {kind}")
+                wanted = bs.Campaign(placed).next(size, **options).table
+                real = job.answers(wanted.id.map(job.row_of), wanted.labels_to_buy)
+                every = versions(job, real)
+                row: dict[str, Any] = {"labels": size, "round": kind}
+                for version in RECEIVED:
+                    table = pd.DataFrame(every[version], columns=["id", "label", "annotator"])
+                    table["label"] = np.array(job.pilot.classes)[table.label]
+                    copy = shutil.copytree(placed, folder / "copy")
+                    row[version] = int(bs.Campaign(copy).receive(table).verdict == "held")
+                    shutil.rmtree(copy)
+                yield row
+
+
+RECEIVED = ("honest", "honest, sorted by label", "half shuffled", "second half one class")
+
+
+def show(title: str, table: pd.DataFrame, by: list[str]) -> None:
+    groups = table.groupby(by)[list(table.columns[4:])]
+    shares = (100 * groups.mean()).round(1).assign(rounds=groups.size())
+    print(f"\n{title}: % held\n{shares.T.to_string()}")
 
 
 def main() -> None:
     logging.disable(logging.WARNING)
-    rows = list(map(json.loads, RESULTS.read_text().splitlines())) if RESULTS.exists() else []
-    for name in DATASETS:
-        for seed in set(range(PILOTS)) - {row["seed"] for row in rows if row["dataset"] == name}:
-            with tempfile.TemporaryDirectory() as folder, RESULTS.open("a") as file:
-                rows.append(trial(Market(name, seed), Path(folder)))
-                print(json.dumps(rows[-1], default=float), file=file)
-    table = pd.DataFrame(rows).drop(columns="seed").pivot_table(index="dataset", margins=True)
-    print(table.T.astype(float).round(3).to_string())
+    table = run(SCORES / "deliveries.csv", PILOTS, trial)
+    is_main = table.dataset.isin(MAIN)
+    for by in (["labels"], ["labels", "round"], ["labels", "dataset"]):
+        show("Main datasets", table[is_main], by)
+    for by in (["labels"], ["labels", "dataset"]):
+        show("Independent datasets", table[~is_main], by)
+    show(
+        "Campaigns", run(SCORES / "deliveries-received.csv", CAMPAIGNS, campaign_trial), ["labels"]
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.campaign.reviewing import label_error_probabilities
+from budgetsweep.scoring.label_errors import label_error_probabilities
 from tests.campaign import vendor
 from tests.campaign.vendor import cli
 
@@ -76,6 +76,8 @@ def test_review_finds_planted_errors_and_takes_their_corrections(job):
 
 def test_a_label_is_doubted_for_all_of_its_rivals():
     counts, probabilities = np.array([[0, 1, 0]]), np.array([[0.45, 0.1, 0.45]])
-    drawn = np.random.default_rng(0).dirichlet(4 * probabilities[0] + counts[0], 100_000)
-    wrong = label_error_probabilities(counts, probabilities, np.array([0.5, 0.8, 0.5]))[2]
+    rng = np.random.default_rng(0)
+    panels = rng.multinomial(5, rng.dirichlet(4 * probabilities[0] + counts[0], 100_000))
+    drawn = panels + rng.random(panels.shape)  # This breaks ties at random.
+    wrong = label_error_probabilities(counts, probabilities, np.array([[1, 4, 1]]))[2]
     assert wrong == pytest.approx((drawn.argmax(axis=1) != 1).mean(), abs=0.01)
