@@ -3,6 +3,8 @@ import shutil
 import pytest
 
 import budgetsweep as bs
+from budgetsweep.learners import defaults
+from tests import tiny
 from tests.campaign import vendor
 from tests.campaign.jobs import ITEMS, start
 
@@ -16,7 +18,8 @@ def _in_a_folder(tmp_path, monkeypatch):
 def _tiny_default_encoders(tiny_model, monkeypatch):
     """A campaign that records no encoder, such as a migrated one, would download a large one."""
     for name in ("ENGLISH_MODELS", "PAIR_MODELS", "MULTILINGUAL_MODELS"):
-        monkeypatch.setattr(f"budgetsweep.learners.defaults.{name}", (str(tiny_model),))
+        monkeypatch.setattr(defaults, name, (str(tiny_model),))
+    monkeypatch.setitem(defaults.SMALLEST_MODEL_WIDTHS, str(tiny_model), tiny.BERT["hidden_size"])
 
 
 @pytest.fixture

@@ -6,20 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import budgetsweep as bs
-from budgetsweep.cli import main
 from budgetsweep.learners import defaults
 from tests import tiny
+from tests.campaign.vendor import cli
 
 DEMO = bs.load("demo")
-
-
-def cli(*words, status=0):
-    done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done
 
 
 def save(data, name="pilot.csv"):
@@ -141,10 +134,21 @@ def test_a_pilot_too_small_is_refused_before_a_model_is_fetched(telling):
 
 
 @pytest.mark.slow
+def test_without_a_model_the_real_default_encoders_are_compared(telling, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    pilot = save(telling.take(range(250)))
+    answer = json.loads(cli("advise", pilot, "--budget", 500, "--tolerance", 0, "--json").stdout)
+    names = {Path(model["name"]).name for model in answer["models"]}
+    assert names == {"e5-small-v2", "e5-base-v2"}
+    assert answer["verdict"] == "buy" and answer["now"]["low"] > answer["majority_baseline"]
+
+
+@pytest.mark.slow
 def test_the_hate_speech_job_ends_in_one_order_and_a_second_one_adds_up(real_data):
     tweets = bs.load(real_data / "layouts/davidson_counts.csv")
     tweets = tweets.take(np.random.default_rng(0).permutation(len(tweets))[:1_600])
     words = ["--label-cost", 0.08, "--available-items", 26_000, "--focus", "hate_speech", "--json"]
+    words += ["--model", "intfloat/e5-small-v2"]
     pilot = save(bs.simulate(tweets.take(range(1_000)), bs.Uniform(3)))
     first = json.loads(cli("advise", pilot, "--budget", 3_000, *words).stdout)
     assert '"hate_speech"' in first["sentence"]

@@ -233,7 +233,7 @@ def test_a_deleted_experiment_is_not_waited_for(copy):
     client = MlflowClient(f"sqlite:///{copy}/out/mlflow.db")
     client.delete_experiment(client.get_experiment_by_name("test").experiment_id)
     report = cli("report", copy / "out")
-    assert report.exit_code == 0 and "was deleted. Restore it" in report.stderr
+    assert "was deleted. Restore it" in report.stderr
     assert "caught up" not in report.stderr and "is behind" not in report.stderr
 
 
