@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
 import budgetsweep as bs
-from budgetsweep.config.reading import read_config
 from tests import sweeps
 from tests.campaign import vendor
 from tests.campaign.jobs import ITEMS, bought, pairs, start
@@ -50,13 +50,15 @@ def test_a_withdrawn_round_gives_its_money_back_to_the_order_that_took_it_over(j
 def test_asking_again_adds_no_money_unless_it_is_meant(job, tiny_model):
     rows = vendor.answers(job.next(600).table)
     start(tiny_model, budget=110)
-    assert (job.status().budget, job.status().left) == (110, 50)
+    receipt = job.status()
+    assert (receipt.budget, receipt.left) == (110, 50)
     job.receive(rows)
     with pytest.raises(bs.InputError, match="600 labels that this data lacks"):
         start(tiny_model)
     assert job.advise().budget == 50 and job.status().left == 50
     assert job.advise(30).owned_labels == 1_950
-    assert (job.status().budget, job.status().spent, job.status().left) == (90, 60, 30)
+    receipt = job.status()
+    assert (receipt.budget, receipt.spent, receipt.left) == (90, 60, 30)
 
 
 def test_a_campaign_with_rounds_keeps_its_pilot(job, tiny_model):
@@ -98,13 +100,13 @@ def test_of_two_commands_at_once_one_places_the_round(job):
 def test_init_needs_no_budget(job, tiny_model):
     job.receive(vendor.answers(job.next(300).table))
     cli("init", "job", "-o", "sweeps/job.yaml")
-    config = read_config("sweeps/job.yaml")
+    config = bs.Config(**yaml.safe_load(Path("sweeps/job.yaml").read_text()))
     assert (config.costs.budgets, config.costs.label_cost, config.models[0].path) == (
         [70],
         0.1,
         str(tiny_model),
     )
-    assert len(bs.load(config.data[0])) == 750
+    assert len(bs.load(Path("sweeps", config.data[0].path))) == 750
 
 
 def test_a_misspelt_focus_places_no_round(job):
