@@ -25,6 +25,8 @@ from budgetsweep.learners.fits import Recipe
 from budgetsweep.store.migrations import upgrade_plan
 from budgetsweep.store.store import Store
 
+_POOL_COLUMN_ROLES = ("id", "text", "choices", "split", "group_by", "machine_confidence")
+
 # These fields of `Plan` and of `Annotations` are stored in the JSON as they are.
 _PLAN_JSON_FIELDS = ("untouched", "searches", "searching", "dropped")
 _DATASET_JSON_FIELDS = (
@@ -299,7 +301,10 @@ def _dataset_to_json(data: Annotations) -> dict[str, Any]:
     label is stored nowhere, on purpose: outputs get forwarded.
     """
     entry = {name: getattr(data, name) for name in _DATASET_JSON_FIELDS}
-    entry["reading"] = {"layout": data.reading.layout, "dropped": data.reading.dropped}
+    reading = data.reading
+    # `export` reads a pool by the same columns, so that it too keeps its test items apart.
+    columns = {role: name for role, name in reading.columns.items() if role in _POOL_COLUMN_ROLES}
+    entry["reading"] = {"layout": reading.layout, "dropped": reading.dropped, "columns": columns}
     if data.groups:
         entry |= _numbered_groups(data)
     if machine := data.machine:

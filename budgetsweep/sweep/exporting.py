@@ -114,12 +114,18 @@ def _with_pool(data: Annotations, pool: Any, manifest: Manifest) -> Annotations:
         manifest: The output's manifest. The pool is read with the options stored there for `data`.
 
     Raises:
-        InputError: Unless both the data and the pool's new items have a machine's labels.
+        InputError: Unless both the data and the pool's new items have a machine's labels, or
+            if the output does not record the column of the data's split.
     """
     source = manifest["config"]["data"][list(manifest["data"]).index(data.name)]
     options = dict(source) if isinstance(source, dict) else {}
     options.pop("path", None)
     options["machine"] = data.machine.name if data.machine else None
+    if data.splits and not (data.reading.columns or options.get("split")):
+        raise InputError(
+            "This output does not say which column marks the test items, so the pool's could be "
+            "trained on. Run the sweep again, which records that and trains nothing anew."
+        )
     data, new_items = join_pool(data, read_pool(pool, data, options))
     if not (data.machine and new_items.machine and new_items.machine.known.any()):
         raise InputError(
