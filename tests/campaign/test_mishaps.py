@@ -102,7 +102,7 @@ class Buyer(RuleBasedStateMachine):
         if len(due := due[due.id.isin(due.id.unique()[: int(share * due.id.nunique())])]) < 12:
             return
         rows = pd.concat([self.handed_in, due]) if whole else due
-        shown = rows.assign(id=rows.id.str.lstrip("0")) if excel else rows
+        shown = rows.assign(id=rows.id.astype(int)) if excel else rows
         shown = shown.astype({"labels_so_far": int, "labels_to_buy": int})
         path = tools.write(shape, shown, f"delivery{next(self.names)}.txt")
         campaign = bs.Campaign(self.job)
