@@ -119,13 +119,19 @@ def _with_pool(data: Annotations, pool: Any, accept: bool, manifest: Manifest) -
         manifest: The output's manifest. The pool is read with the options stored there for `data`.
 
     Raises:
-        InputError: Unless both the data and the pool's new items have a machine's labels, or if the
-            pool is unlike the data and is not accepted.
+        InputError: Unless both the data and the pool's new items have a machine's labels, if the
+            output does not record the column of the data's split, or if the pool is unlike the
+            data and is not accepted.
     """
     source = manifest["config"]["data"][list(manifest["data"]).index(data.name)]
     options = dict(source) if isinstance(source, dict) else {}
     options.pop("path", None)
     options["machine"] = data.machine.name if data.machine else None
+    if data.splits and not (data.reading.columns or options.get("split")):
+        raise InputError(
+            "This output does not say which column marks the test items, so the pool's could be "
+            "trained on. Run the sweep again, which records that and trains nothing anew."
+        )
     offered = read_pool(pool, data, options)
     check_pool(data, offered, accept)
     data, new_items = join_pool(data, offered)
