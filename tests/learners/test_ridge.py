@@ -86,5 +86,6 @@ def test_average_precision_and_the_threshold_are_sklearns():
     expected = [average_precision_score(positive, scores, sample_weight=w) for w in weights]
     assert classes.average_precision(scores, positive, weights) == pytest.approx(expected)
     precision, recall, thresholds = precision_recall_curve(positive, scores)
-    best = (precision * recall / np.maximum(precision + recall, 1e-9)).argmax()
+    is_allowed = recall <= 2 * precision  # It flags at most twice as many as are positive.
+    best = (is_allowed * precision * recall / np.maximum(precision + recall, 1e-9)).argmax()
     assert classes.best_threshold(scores, positive) == thresholds[best]
