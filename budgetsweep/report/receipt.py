@@ -109,15 +109,15 @@ def _gains_to_draw(receipt: Receipt) -> dict[str, Estimate]:
     """
     is_exported = receipt.realised_on == "export"
     gains = {
-        "Export: promised": receipt.promised
+        "Export, promised": receipt.promised
         if is_exported or receipt.promises_fine_tuning
         else None,
-        "Export: measured": receipt.realised if is_exported else None,
-        "Probe: promised": receipt.promised_by_probe,
-        "Probe: measured": receipt.realised_by_probe,
+        "Export, measured": receipt.realised if is_exported else None,
+        "Probe, promised": receipt.promised_by_probe,
+        "Probe, measured": receipt.realised_by_probe,
     }
     if receipt.not_comparable:
-        del gains["Export: promised"], gains["Probe: promised"]
+        del gains["Export, promised"], gains["Probe, promised"]
     return {name: gain for name, gain in gains.items() if gain}
 
 
@@ -155,7 +155,7 @@ def _draw_gains(gains: dict[str, Estimate], score: str) -> Picture:
     Returns:
         A figure with one panel and a line at zero, whose caption has the numbers.
     """
-    values = [f"{name} {gain.describe()}." for name, gain in gains.items()]
+    values = [f"{name}: {gain.describe()}." for name, gain in gains.items()]
     picture = Picture("gain", "Promised and realised", f"With 95% intervals. {' '.join(values)}")
     with draw_panels(picture, 1, "", width=_WIDTH_INCHES, height=_HEIGHT_INCHES) as [panel]:
         for name, gain in reversed(gains.items()):
@@ -164,6 +164,6 @@ def _draw_gains(gains: dict[str, Estimate], score: str) -> Picture:
             panel.plot(gain.estimate, name, "o", color=colour, markersize=10)
         panel.axvline(0, color="black", linewidth=0.8)
         panel.set_ylim(-0.6, len(gains) - 0.4)
-        panel.locator_params(axis="x", nbins=5)
+        panel.locator_params(axis="x", nbins=4)
         panel.set_xlabel(f"Gain in {score}"[:_MAX_AXIS_LABEL_LENGTH])
     return picture

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
 import budgetsweep as bs
@@ -52,7 +51,7 @@ def test_a_fine_tunes_classes_are_scored_as_sklearn_does():
     assert facts["never_predicted"] == ["bike"]
     precision, recall, _, items = precision_recall_fscore_support(truth, predicted)
     scores = pd.DataFrame(facts["class_scores"])[["precision", "recall", "items"]]
-    assert scores.to_numpy().T == pytest.approx(np.array([precision, recall, items]))
+    np.testing.assert_allclose(scores.T, [precision, recall, items], atol=1e-6)
 
 
 def test_a_tag_that_is_all_but_never_right_is_named():
