@@ -80,7 +80,7 @@ def _doubt_answers(
     majority, rival, error = label_error_probabilities(counts, probabilities, concentrations)
     typical = typical_error_probabilities(counts, probabilities, concentrations)[majority]
     stands_out = error * (1 - typical) >= MIN_ODDS_RATIO * typical * (1 - error)
-    is_doubted = stands_out & (error >= MIN_ERROR_PROBABILITY)
+    is_doubted = stands_out & (error >= MIN_ERROR_PROBABILITY) & counts.any(axis=1)
     return majority, np.where(is_doubted, rival, majority), error * is_doubted
 
 

@@ -32,6 +32,7 @@ class DeliveryComparison:
         delivery: The new labels that can be judged, in the order of the file's rows.
         delivered: The same labels, with the predictions.
         earlier: The earlier labels on items that were drawn at random, with held-out predictions.
+        is_known: Questions × options: whether the classifier has seen enough of each to judge it.
         labels_of_new_classes: How many new labels were left out, as the classifier does not know
             their class.
     """
@@ -40,6 +41,7 @@ class DeliveryComparison:
     delivery: Delivery
     delivered: PredictedLabels
     earlier: PredictedLabels
+    is_known: np.ndarray
     labels_of_new_classes: int
 
     @cached_property
@@ -187,8 +189,8 @@ def compare_with_probe(
     log_probs = predict_out_of_sample(learner, np.arange(len(data)), counts).reshape(shape)
     if data.tags:
         # A prediction that is the same for all items scores nothing, whatever is ticked.
-        is_new_tag = ~is_known.all(axis=1)
-        log_probs[:, is_new_tag] = log_probs[:, is_new_tag].mean(axis=0)
+        is_known[~is_known.all(axis=1)] = False
+        log_probs[:, ~is_known] = np.log(0.5)
     row_of = {name: row for row, name in enumerate(data.ids)}
     answers = [label.answer for label in judged.labels]
     delivered = PredictedLabels(
@@ -201,7 +203,7 @@ def compare_with_probe(
         log_probs[random_rows], counts.reshape(shape)[random_rows]
     )
     left_out = len(delivery.labels) - len(judged.labels)
-    return DeliveryComparison(data, judged, delivered, earlier, left_out)
+    return DeliveryComparison(data, judged, delivered, earlier, is_known, left_out)
 
 
 def _judged_labels(delivery: Delivery, data: Annotations, is_known: np.ndarray) -> Delivery:

@@ -27,6 +27,8 @@ _PASSING_SHARE_OF_A_PART = 0.4
 """An annotator or a range of rows always passes from this share of the usual agreement."""
 _MAX_RANGE_SHARE = 0.85
 """A range with more of the delivery's labels is left to the check of the whole."""
+_LONG_RUN_LABELS = 100
+"""A run of one answer with this many labels is tested, however large the delivery is."""
 _NAMING_LEVEL = 0.05
 """The significance level for naming annotators in a delivery that is held anyway."""
 
@@ -189,15 +191,16 @@ class LabelCheck:
 
         Returns:
             A fault that names up to three such classes or tags, or None. Its suspects are the
-            labels on the tenth of the items that call most for the first. A file in which a new
-            class may have taken an old one's place passes.
+            labels on the tenth of the items that call most for the first. A class is not named if
+            new classes, which may have taken its place, have half the labels that it lacks.
         """
         delivered = comparison.delivered
         items = np.count_nonzero(delivered.labels_per_item)
         unused = [
             answer
             for answer in find_unused_answers(delivered, comparison.earlier, self.level / 4)
-            if answer.expected_items > self.least_unused_share * items
+            if comparison.is_known[answer.question, answer.option]
+            and answer.expected_items > self.least_unused_share * items
             and answer.expected_items > 2 * comparison.labels_of_new_classes
         ]
         if not unused:
@@ -294,10 +297,11 @@ def _check_runs(comparison: DeliveryComparison, level: float) -> _Fault | None:
         level: The significance level.
 
     Returns:
-        A fault with the stretch's rows and its answer, or None.
+        A fault with the stretch's rows and its answer, or None. People do give one answer twenty
+        times in a row, so the stretch needs 30 labels, and either 100 or 5% of the file's.
     """
     run = find_filled_run(comparison.delivered, level)
-    if run is None:
+    if run is None or run.sum() < min(_min_labels_of_a_part(comparison), _LONG_RUN_LABELS):
         return None
     lines = np.array(comparison.delivery.lines)[run]
     answer = comparison.format_answer(comparison.delivered.answers[run][0])
@@ -404,6 +408,8 @@ def check_later_files(data: Annotations, spec: DataSource, model: Any = None) ->
             lambda items: Probe(items, model), level=1e-3, least_share=0.7, least_unused_share=0.25
         )
         reasons = check.reasons_to_hold(delivery, first, later)
+        if reasons:
+            reasons.append("These row numbers count the new items of the later files.")
     if reasons:
         way_out = f"It is held back. To count it, set {option_name('accept')}."
         raise DeliveryHeld("\n".join([*reasons, way_out]))

@@ -24,9 +24,9 @@ from experiments.ground_truth.jobs import INDEPENDENT, MAIN, Job, run
 from experiments.ground_truth.market import EVERY_SOURCE, SCORES
 
 SIZES = (200, 1_000)
-PILOTS = dict.fromkeys(MAIN, 30) | dict.fromkeys(INDEPENDENT, 10)
-CAMPAIGNS = dict.fromkeys(MAIN, 2)
-CLICKER = "worker 3"
+PILOTS = dict.fromkeys(MAIN, 30) | dict.fromkeys(INDEPENDENT, 6)
+CAMPAIGNS = dict.fromkeys(MAIN, 1)
+RECEIVED = ("honest", "honest, sorted by label", "half shuffled", "second half one class")
 
 
 def rounds(job: Job, size: int) -> dict[str, list[Label]]:
@@ -130,9 +130,6 @@ def campaign_trial(name: str, seed: int) -> Iterator[dict[str, Any]]:
                     row[version] = int(bs.Campaign(copy).receive(table).verdict == "held")
                     shutil.rmtree(copy)
                 yield row
-
-
-RECEIVED = ("honest", "honest, sorted by label", "half shuffled", "second half one class")
 
 
 def show(title: str, table: pd.DataFrame, by: list[str]) -> None:

@@ -59,6 +59,7 @@ def judge(job: Job, data: bs.Annotations, review: Review) -> dict[str, float]:
     wrong, said = wrong[is_judged[listed]], table.chance_wrong.to_numpy()[is_judged[listed]]
     scores = {"listed": len(table), "top": len(wrong[:TOP])}
     scores |= {"top wrong": wrong[:TOP].sum(), "top said": said[:TOP].sum()}
+    scores["top wrong without ties"] = (wrong[:TOP] == 1).sum()
     for band, (low, high) in BANDS.items():
         is_in = (low <= said) & (said < high)
         scores |= {band: is_in.sum(), f"{band} wrong": wrong[is_in].sum()}
@@ -108,6 +109,7 @@ def show(table: pd.DataFrame) -> None:
     for part in ("top", *BANDS):
         for kind in ("said", "wrong"):
             shown[f"{part} {kind}, %"] = 100 * means[f"{part} {kind}"] / means[part]
+    shown["top wrong without ties, %"] = 100 * means["top wrong without ties"] / means["top"]
     for kind in ("rare", "unseen"):
         shown[f"{kind} listed, %"] = 100 * means[f"{kind} listed"] / means[kind]
     for depth in (PILOT_DEPTH, 1):

@@ -103,6 +103,8 @@ def test_a_class_that_was_added_after_the_pilot_is_no_fault(check):
     given = answers(NEW, BY_TEXT)
     for is_of_new_class in (NEW % 5 < 2, given == 2):
         assert reasons(check, NEW, np.where(is_of_new_class, 3, given), owned=owned) == ""
+    barely_used = owned.with_counts(owned.counts + (np.arange(PILOT) < 4)[:, None] * [0, 0, 0, 3])
+    assert reasons(check, NEW, np.where(NEW % 5 < 2, 3, given), owned=barely_used) == ""
     shuffled = np.random.default_rng(0).permutation(np.where(NEW % 5 < 2, 3, given))
     assert "follow the texts only" in reasons(check, NEW, shuffled, owned=owned)
 
