@@ -193,8 +193,8 @@ class Campaign:
         """List the labels that are probably wrong, worst first. `receive` takes the corrections.
 
         The list is recorded in the campaign as its latest review. It has the items whose majority
-        label is wrong with a probability of a third or more, apart from test items and items that
-        were reviewed before.
+        label is wrong with a probability of a third or more, and at twice the odds of a typical
+        label of its class, apart from test items and items that were reviewed before.
 
         Args:
             output: A new file to write the list to.

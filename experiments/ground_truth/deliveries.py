@@ -24,7 +24,7 @@ from experiments.ground_truth.jobs import INDEPENDENT, MAIN, Job, run
 from experiments.ground_truth.market import EVERY_SOURCE, SCORES
 
 SIZES = (200, 1_000)
-PILOTS = dict.fromkeys(MAIN, 30) | dict.fromkeys(INDEPENDENT, 6)
+PILOTS = dict.fromkeys(MAIN, 20) | dict.fromkeys(INDEPENDENT, 5)
 CAMPAIGNS = dict.fromkeys(MAIN, 1)
 RECEIVED = ("honest", "honest, sorted by label", "half shuffled", "second half one class")
 

@@ -20,7 +20,7 @@ from budgetsweep.readers.deliveries import Label, build_label_table, delivery_fr
 from experiments.ground_truth.market import EVERY_SOURCE, PILOT_DEPTH, load
 
 MAIN = ("md-agreement", "politeness", "movies", "nyt", "davidson")
-INDEPENDENT = ("told-br", "relations", "germs", "circa")
+INDEPENDENT = ("told-br", "relations", "circa")
 """Nothing was set on these. The first two have tags."""
 FIRST_SEED = 100
 """The checks and `review` were designed on lower seeds, and on the main datasets alone."""
