@@ -48,11 +48,13 @@ def load(source: Any, **options: Any) -> Annotations:
             f"{spec.path} is a campaign, which keeps its own rounds. Remove the ledger."
         )
 
-    from budgetsweep.campaign.storage import read_log  # Plain files need none of its imports.
+    from budgetsweep.campaign.accounts import with_emails  # Plain files need none of their imports.
+    from budgetsweep.campaign.storage import read_log
 
     log = read_log(Path(spec.paths[0]))
     data = log.labelled()
-    further = [name for name in spec.exclude if hashed_name(name) not in log.all_excluded]
+    names = with_emails(log, spec.exclude)
+    further = [name for name in names if hashed_name(name) not in log.all_excluded]
     return apply_options(without_annotators(data, further) if further else data, spec)
 
 

@@ -27,6 +27,7 @@ from budgetsweep.campaign.opening import (
 )
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
+from budgetsweep.campaign.task_updates import update_after_exclusion
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import trainable_in_pool
@@ -172,6 +173,8 @@ def advise(
             log.orders = earlier.orders if earlier else []
         answer = _work_out_order(log, request, models, data, folder)
         _store_order(transaction, log, folder, answer)
+    if reading.get("exclude"):
+        update_after_exclusion(folder)
     return answer.order.advice
 
 
@@ -258,6 +261,8 @@ def _advise_campaign(
         answer = _work_out_order(log, OrderRequest.from_options(**options), models, folder, folder)
         if not is_question:
             _store_order(transaction, log, folder, answer)
+    if reading.get("exclude") and not is_question:
+        update_after_exclusion(folder)
     return answer.order.advice
 
 

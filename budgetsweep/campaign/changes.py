@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from budgetsweep.campaign.accounts import with_emails
 from budgetsweep.campaign.entries import ClassChange, StoredDelivery
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.exclusion import flagged_annotators
@@ -52,7 +53,8 @@ def new_exclusions(
 
     Args:
         log: The campaign's log.
-        names: The entries of `--exclude`: ids, or "flagged" for those who are flagged now.
+        names: The entries of `--exclude`: ids, Label Studio users' emails or names, or "flagged"
+            for those who are flagged now.
         arriving: The annotators of deliveries that are not in the log yet.
 
     Returns:
@@ -65,9 +67,10 @@ def new_exclusions(
         return []
     data = log.all_labels()
     people = [person.name for person in data.labels.by_people.annotators]
-    known = {hashed_name(name) for name in (*people, *arriving)}
+    emails = [account.email for account in log.accounts]
+    known = {hashed_name(name) for name in (*people, *arriving, *emails)}
     excluded: list[str] = []
-    for number, name in enumerate(names, 1):
+    for number, name in enumerate(with_emails(log, names), 1):
         if name == "flagged":
             excluded += map(hashed_name, flagged_annotators(data) if people else [])
         elif hashed_name(name) in known:

@@ -53,6 +53,48 @@ class OrderedItem:
         return min(max(labels_now - self.labels_before, 0), self.labels)
 
 
+class Project(NamedTuple):
+    """A project in Label Studio.
+
+    Attributes:
+        id: Its number on the server.
+        created_at: When the server made it, in seconds since 1970. That tells it from a project
+            with the same number on a server that was set up anew.
+    """
+
+    id: int
+    created_at: int
+
+
+@dataclass(frozen=True)
+class PendingRequest:
+    """A request that creates something in Label Studio, and whose outcome has not been seen yet.
+
+    Attributes:
+        sent_at: When it was sent, in seconds since 1970.
+        task: The `budgetsweep_id` of one task that it imports, or "" if it makes the project.
+        import_id: The number of the import, if the server does it in the background.
+    """
+
+    sent_at: float
+    task: str = ""
+    import_id: int | None = None
+
+
+class Account(NamedTuple):
+    """A user of Label Studio.
+
+    Attributes:
+        number: The id by which the server and its exports know the user.
+        email: The address, which is the user's name as an annotator.
+        name: The first and last name, or "".
+    """
+
+    number: str
+    email: str
+    name: str
+
+
 @dataclass(frozen=True)
 class Round:
     """A list of items that was sent out for labels.
@@ -61,10 +103,12 @@ class Round:
         number: Its number, from 1. A round that replaces a withdrawn one has the same.
         items: What it asks for.
         paid_by: The position in the log of the order that paid for it, or None if none did.
-        code: What the title of its Label Studio project ends with.
+        code: What its Label Studio project's title ends with, to be found by if the id is unknown.
         is_withdrawn: Whether `next --redo` replaced it, so that it costs nothing.
         label_studio: The server that it is meant for, if any.
         is_sent: Whether all of its tasks are on that server.
+        projects: Its project there, once that is known. Any others are copies of the first.
+        pending: What the server may still be creating for it.
     """
 
     number: int
@@ -74,6 +118,8 @@ class Round:
     is_withdrawn: bool = False
     label_studio: str = ""
     is_sent: bool = False
+    projects: list[Project] = field(default_factory=list)
+    pending: PendingRequest | None = None
 
 
 @dataclass(frozen=True)

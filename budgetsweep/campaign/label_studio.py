@@ -1,39 +1,51 @@
-"""This module sends a round to Label Studio as a project, and fetches the answers."""
+"""This module makes the requests to a Label Studio server, and builds its forms and tasks.
+
+It uses only calls that the Community and Enterprise editions share. Their exports differ, and lack
+each task's overlap, so tasks are read from the list of tasks.
+"""
 
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
-from budgetsweep.campaign.entries import Round
-from budgetsweep.campaign.storage import open_campaign
+from budgetsweep.campaign.entries import Account, OrderedItem, Project, Round
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import BudgetsweepError, InputError
-from budgetsweep.progress import Progress
-from budgetsweep.readers.files import records
 from budgetsweep.readers.matching import TOKEN_COLUMN, item_token
-from budgetsweep.readers.table import Table
 
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
 QUESTION = "answer"
 _TASKS_PER_REQUEST = 1_000
-_FOLDER_CHARACTERS_IN_TITLE = 26
+_TASKS_PER_PAGE = 250
+_TIMEOUT_SECONDS = 120
+_NO_RETRY = {"max_retries": 0}
+"""The SDK repeats a request after a gateway's timeout, though the server may carry it out."""
+_TASK_FIELDS = ("id", "data", "overlap", "is_labeled", "annotations", "drafts")
+_ANNOTATION_FIELDS = ("result", "completed_by", "was_cancelled", "ground_truth")
+
+Task = dict[str, Any]
+"""A task as the server lists it, with the `_TASK_FIELDS`."""
+
+
+class NoAnswerError(BudgetsweepError):
+    """A request got a server's or a gateway's error, or no answer. It may still be carried out."""
 
 
 class LabelStudio:
     """A connection to a Label Studio server, on which each round of a campaign is a project.
 
-    A project is found by the round's code in its title, so a call that failed half-way can simply
-    be made again. The access token comes from the environment variable LABEL_STUDIO_API_KEY.
+    The access token comes from the environment variable LABEL_STUDIO_API_KEY. Every method can
+    raise the errors below, and none repeats a request that creates something.
 
     Args:
+        url: The server's address, or that of one of its projects.
+
+    Attributes:
         url: The server's address.
 
     Raises:
@@ -57,140 +69,179 @@ class LabelStudio:
             import label_studio_sdk
         except ImportError:
             raise InputError("Install its SDK: pip install 'budgetsweep[label-studio]'.") from None
-        self._url = re.sub(r"/(projects(/.*)?)?$", "", url)
+        self.url = re.sub(r"/(projects(/.*)?)?$", "", url)
         with self._translate_errors():
             self._client: Any = label_studio_sdk.LabelStudio(
-                base_url=self._url, api_key=key, timeout=300
+                base_url=self.url, api_key=key, timeout=_TIMEOUT_SECONDS
             )
             self._client.users.whoami()
 
-    def send_round(self, folder: Path, items: Annotations, placed: Round) -> str:
-        """Create whatever is missing of a round's project and tasks, and record it as sent.
-
-        A round is a list of items to be labelled, and each item becomes a task that asks for its
-        number of annotators. The campaign is locked meanwhile. Calling this again duplicates
-        nothing.
+    def find_projects(self, placed: Round) -> list[Project]:
+        """Look for a round's project by its stored id, and else by the code in its title.
 
         Args:
-            folder: The campaign's folder.
-            items: A dataset that holds all of the round's items.
-            placed: The round, which the campaign has recorded already.
+            placed: The round.
 
         Returns:
-            The address of the project's page.
-
-        Raises:
-            InputError: If the server refuses the token.
-            BudgetsweepError: If the server fails or does not answer.
-        """
-        tasks = _task_data_by_token(items, placed)
-        usual_labels = Counter(item.labels for item in placed.items).most_common(1)[0][0]
-        with open_campaign(folder, to_change=True) as transaction, self._translate_errors():
-            project = self._find_project(placed)
-            if not project:
-                name = folder.resolve().name[:_FOLDER_CHARACTERS_IN_TITLE]
-                project = self._client.projects.create(
-                    title=f"{name}, round {placed.number} {placed.code}",
-                    label_config=labeling_config(items),
-                    maximum_annotations=usual_labels,
-                ).id
-            self._import_missing_tasks(project, tasks)
-            self._set_overlaps(project, usual_labels)
-            log = transaction.log
-            log.rounds[:] = [
-                replace(entry, is_sent=True) if entry == placed else entry for entry in log.rounds
-            ]
-            transaction.commit(log)
-        return f"{self._url}/projects/{project}/data"
-
-    def fetch_answers(self, placed: Round) -> Table | None:
-        """Download the tasks of a round that somebody has answered.
-
-        Args:
-            placed: The round, which is a list of items that was sent out as a project.
-
-        Returns:
-            The table that a JSON export of those tasks reads as. It is None if the project is
-            missing, or no task has an annotation that was not cancelled.
-
-        Raises:
-            InputError: If the server refuses the token.
-            BudgetsweepError: If the server fails or does not answer.
+            Its project followed by any copies, which a repeated request leaves, or an empty list.
+            Of several with the code, the one with the most annotations, then tasks, comes first.
         """
         with self._translate_errors():
-            project = self._find_project(placed)
-            tasks = self._download_tasks(project) if project else []
-        answered = [
-            task
-            for task in tasks
-            if any(not annotation.get("was_cancelled") for annotation in task["annotations"])
-        ]
-        if not answered:
-            return None
-        return records.read(json.dumps(answered), f"Label Studio's project {project}")
+            if stored := [project for project in placed.projects if self._exists(project)]:
+                return stored
+            listed = self._client.projects.list(title=placed.code)
+            titled = [project for project in listed if placed.code in (project.title or "")]
+        titled.sort(key=lambda p: (-(p.total_annotations_number or 0), -(p.task_number or 0), p.id))
+        return list(map(_as_project, titled))
 
-    def _find_project(self, placed: Round) -> int | None:
-        """Look on the server for the project of a round, which is a list of items sent for labels.
+    def create_project(self, title: str, items: Annotations, overlap: int) -> Project:
+        """Make a project without tasks.
 
         Args:
-            placed: The round, whose `code` is a hash that its project's title contains.
+            title: Its title, of 50 characters at most.
+            items: The dataset whose texts and classes its form is for.
+            overlap: The number of annotators that a new task gets.
 
         Returns:
-            The lowest id of a project with that code in its title, or None if there is none.
+            The project.
         """
-        projects = self._client.projects.list(title=placed.code)
-        ids = [project.id for project in projects if placed.code in (project.title or "")]
-        return min(ids, default=None)
+        with self._translate_errors():
+            created = self._client.projects.create(
+                title=title,
+                label_config=labeling_config(items),
+                maximum_annotations=overlap,
+                request_options=_NO_RETRY,
+            )
+        return _as_project(created)
 
-    def _download_tasks(self, project: int) -> list[dict[str, Any]]:
-        """Download all of a project's tasks with their annotations, unanswered ones included.
+    def import_batch(self, project: Project, tasks: list[dict[str, Any]]) -> int | None:
+        """Upload the first 1,000 of some tasks. The server makes all of those or none.
 
         Args:
-            project: The project's id.
+            project: The project that gets them.
+            tasks: Each task's data.
 
         Returns:
-            The tasks of its JSON export, each with `id`, `data` and `annotations`.
+            The import's number if the server does it in the background, as Enterprise does. It is
+            None if the tasks are there already.
         """
-        chunks = self._client.projects.exports.download_sync(
-            project, export_type="JSON", download_all_tasks=True, download_resources=False
-        )
-        return json.loads(b"".join(chunks))
+        batch = [{"data": data} for data in tasks[:_TASKS_PER_REQUEST]]
+        with self._translate_errors():
+            answer = self._client.projects.import_tasks(
+                project.id, request=batch, request_options=_NO_RETRY
+            )
+        return answer.dict(by_alias=True).get("import")
 
-    def _import_missing_tasks(self, project: int, tasks: dict[str, dict[str, Any]]) -> None:
-        """Upload the tasks that a project does not have yet, 1,000 at a time.
+    def is_importing(self, project: Project, import_id: int) -> bool:
+        """Ask whether an import in the background is still waiting or running.
 
         Args:
-            project: The project's id.
-            tasks: Each task's data, by its `budgetsweep_id`, which is how one that is there is
-                known.
+            project: Its project.
+            import_id: The number that `import_batch` returned.
+
+        Returns:
+            False once it has completed or failed.
         """
-        present = {task["data"].get(TOKEN_COLUMN) for task in self._download_tasks(project)}
-        missing = [{"data": data} for token, data in tasks.items() if token not in present]
-        for start in range(0, len(missing), _TASKS_PER_REQUEST):
-            batch = missing[start : start + _TASKS_PER_REQUEST]
-            self._client.projects.import_tasks(project, request=batch)
+        with self._translate_errors():
+            status = self._client.tasks.create_many_status(project.id, import_id).status
+        return status in ("created", "in_progress")
 
-    def _set_overlaps(self, project: int, usual_labels: int) -> None:
-        """Set how many annotators a task gets, wherever that is not the project's usual number.
-
-        Label Studio calls that number a task's overlap, and ignores it in an import. So each such
-        task is updated on the server to its `labels_to_buy`, with a request of its own.
+    def list_tokens(self, project: Project) -> set[str]:
+        """Find out which items a project has tasks for.
 
         Args:
-            project: The project's id.
-            usual_labels: The number of annotators that the project gives a task by default.
+            project: The project.
+
+        Returns:
+            The `budgetsweep_id` of its tasks.
         """
-        overlaps = {
-            task["id"]: task["data"].get("labels_to_buy", usual_labels)
-            for task in self._download_tasks(project)
-        }
-        unusual = [task_id for task_id, overlap in overlaps.items() if overlap != usual_labels]
-        ready = len(overlaps) - len(unusual)
-        with Progress("Making tasks", len(overlaps), "tasks") as progress:
-            progress.begin(ready)
-            for done, task_id in enumerate(unusual, ready + 1):
-                self._client.tasks.update(str(task_id), overlap=overlaps[task_id])
-                progress.advance_to(done)
+        return set(map(token_of, self._list_tasks(project, ["id", "data"], "task_only")))
+
+    def list_tasks(self, project: Project) -> list[Task]:
+        """Download all of a project's tasks with their annotations.
+
+        Args:
+            project: The project.
+
+        Returns:
+            The tasks, by id. An annotation's `completed_by` is its user's number, as text.
+        """
+        # The server applies the one list of fields to tasks and to their annotations.
+        tasks = self._list_tasks(project, [*_TASK_FIELDS, *_ANNOTATION_FIELDS], "all")
+        for task in tasks:
+            for annotation in task["annotations"]:
+                user = annotation.get("completed_by")
+                number = user.get("id") if isinstance(user, dict) else user
+                annotation["completed_by"] = str(number or "")
+        return tasks
+
+    def set_overlap(self, task: Task, overlap: int, is_labeled: bool) -> None:
+        """Set how many annotators a task gets, and whether it is offered to any more.
+
+        The server does not derive the second from the first until someone next submits an answer.
+
+        Args:
+            task: The task.
+            overlap: The number of annotators, those who have answered included.
+            is_labeled: Whether it is finished.
+        """
+        with self._translate_errors():
+            self._client.tasks.update(str(task["id"]), overlap=overlap, is_labeled=is_labeled)
+
+    def delete_if_untouched(self, task: Task) -> bool:
+        """Delete a task, unless it has gained an annotation since it was listed.
+
+        Args:
+            task: The task.
+
+        Returns:
+            Whether it was deleted.
+        """
+        with self._translate_errors():
+            if self._client.tasks.get(str(task["id"])).annotations:
+                return False
+            self._client.tasks.delete(str(task["id"]))
+        return True
+
+    def list_accounts(self) -> list[Account]:
+        """List the organization's users.
+
+        Returns:
+            Those who have an email. It is empty if the token's role may not list them.
+        """
+        try:
+            with self._translate_errors():
+                users = self._client.users.list()
+        except InputError:
+            return []
+        return [as_account(user.dict()) for user in users if user.email]
+
+    def _exists(self, project: Project) -> bool:
+        """Say whether the token can see a project with this id, which was made at the same time."""
+        from label_studio_sdk.core.api_error import ApiError
+
+        try:
+            return _as_project(self._client.projects.get(project.id)) == project
+        except ApiError as error:
+            if error.status_code in (403, 404):
+                return False
+            raise
+
+    def _list_tasks(self, project: Project, include: list[str], fields: str) -> list[Task]:
+        """Page through a project's tasks, and return the `include` fields of each once, by id.
+
+        `fields` is "all" to have annotations looked up, and else "task_only".
+        """
+        with self._translate_errors():
+            listed = self._client.tasks.list(
+                project=project.id,
+                fields=fields,
+                include=",".join(include),
+                page_size=_TASKS_PER_PAGE,
+                resolve_uri=False,
+            )
+            tasks = {task.id: task.model_dump(include=set(_TASK_FIELDS)) for task in listed}
+        return [tasks[task_id] for task_id in sorted(tasks)]
 
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:
@@ -200,7 +251,9 @@ class LabelStudio:
 
         Raises:
             InputError: If the server answers with status 401 or 403.
-            BudgetsweepError: If it answers with another error, with invalid JSON, or not at all.
+            NoAnswerError: If it answers with status 408, 500 or above, with invalid JSON, or not
+                in full.
+            BudgetsweepError: If it answers with another error, or takes no connection.
         """
         import httpx
         from label_studio_sdk.core.api_error import ApiError
@@ -209,18 +262,43 @@ class LabelStudio:
             yield
         except ApiError as error:
             if error.status_code in (401, 403):
-                raise InputError(
-                    f"{self._url} refuses the token. Check {TOKEN_VARIABLE}."
-                ) from None
-            raise BudgetsweepError(
-                f"{self._url} answered with status {error.status_code}. Check that it is Label "
+                raise InputError(f"{self.url} refuses the token. Check {TOKEN_VARIABLE}.") from None
+            is_refusal = error.status_code != 408 and (error.status_code or 500) < 500
+            raise (BudgetsweepError if is_refusal else NoAnswerError)(
+                f"{self.url} answered with status {error.status_code}. Check that it is Label "
                 "Studio's address, and run this again: nothing is done twice."
             ) from None
         except (httpx.HTTPError, json.JSONDecodeError) as error:
-            raise BudgetsweepError(
-                f"{self._url} does not answer as Label Studio does ({type(error).__name__}). Run "
+            is_unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            raise (BudgetsweepError if is_unsent else NoAnswerError)(
+                f"{self.url} does not answer as Label Studio does ({type(error).__name__}). Run "
                 "this again once it is up: nothing is done twice."
             ) from None
+
+
+def as_account(user: dict[str, Any]) -> Account:
+    """Read Label Studio's record of a user.
+
+    Args:
+        user: The record, with `id`, `email`, and perhaps `first_name` and `last_name`.
+
+    Returns:
+        The account.
+    """
+    name = f"{user.get('first_name') or ''} {user.get('last_name') or ''}"
+    return Account(str(user["id"]), str(user["email"]), name.strip())
+
+
+def token_of(task: Task) -> str:
+    """Read which item a task is about.
+
+    Args:
+        task: A task from the server.
+
+    Returns:
+        Its `budgetsweep_id`, or "" for a task that someone else has added.
+    """
+    return str(task["data"].get(TOKEN_COLUMN, ""))
 
 
 def labeling_config(items: Annotations) -> str:
@@ -250,25 +328,24 @@ def labeling_config(items: Annotations) -> str:
     return ElementTree.tostring(view, encoding="unicode")
 
 
-def _task_data_by_token(items: Annotations, placed: Round) -> dict[str, dict[str, Any]]:
-    """Build the data of a Label Studio task for each item that a round orders.
+def task_data(items: Annotations, ordered: Iterable[OrderedItem]) -> dict[str, dict[str, Any]]:
+    """Build the data of a Label Studio task for each ordered item.
 
     Args:
         items: A dataset that holds those items' texts.
-        placed: The round.
+        ordered: The items, with their numbers of labels.
 
     Returns:
-        For each item's token (a hash of its id and texts), a dict of its text fields, that token as
-        `budgetsweep_id`, and `labels_to_buy`.
+        For each item's id, a dict of its text fields, `labels_to_buy`, and `budgetsweep_id`, which
+        is a hash of its id and texts.
     """
     row_of = {item_id: row for row, item_id in enumerate(items.ids)}
     fields = _task_field_names(items)
     tasks = {}
-    for item in placed.items:
+    for item in ordered:
         texts = [column[row_of[item.id]] for column in items.texts.values()]
-        token = item_token(item.id, texts)
-        bookkeeping = {TOKEN_COLUMN: token, "labels_to_buy": item.labels}
-        tasks[token] = dict(zip(fields, texts, strict=True)) | bookkeeping
+        bookkeeping = {TOKEN_COLUMN: item_token(item.id, texts), "labels_to_buy": item.labels}
+        tasks[item.id] = dict(zip(fields, texts, strict=True)) | bookkeeping
     return tasks
 
 
@@ -283,3 +360,8 @@ def _task_field_names(items: Annotations) -> list[str]:
         name if re.fullmatch("[a-z][a-z0-9_]*", name) and name not in reserved else f"text_{number}"
         for number, name in enumerate(items.texts, 1)
     ]
+
+
+def _as_project(project: Any) -> Project:
+    """Keep the id and the time of creation of the SDK's record of a project."""
+    return Project(project.id, int(project.created_at.timestamp()))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.campaign.entries import (
+    Account,
     ClassChange,
     Correction,
     ExportRecord,
@@ -52,6 +53,9 @@ class CampaignLog:
         deliveries: Every delivery, held and undone ones included.
         reviews: The lists that `review` gave out.
         exports: What the exports measured.
+        accounts: The users of Label Studio who have given labels or have been excluded.
+        synced_exclusions: The hashed names of those who were excluded when Label Studio's tasks
+            were last brought up to date, sorted. It is None while such an update is unfinished.
         folder: Where the campaign lies now, if anywhere. It is not stored.
     """
 
@@ -65,6 +69,8 @@ class CampaignLog:
     deliveries: list[StoredDelivery] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     exports: list[ExportRecord] = field(default_factory=list)
+    accounts: list[Account] = field(default_factory=list)
+    synced_exclusions: list[str] | None = field(default_factory=list)
     folder: Path | None = field(default=None, metadata={"stored": False})
     _replayed: tuple[list[Any], Replay] | None = field(default=None, metadata={"stored": False})
 
@@ -87,6 +93,12 @@ class CampaignLog:
     def active_rounds(self) -> list[Round]:
         """The rounds (lists of items sent out for labels) that `next --redo` has not withdrawn."""
         return [placed for placed in self.rounds if not placed.is_withdrawn]
+
+    @property
+    def label_studio(self) -> str:
+        """The address that a round was last sent to, since a server can move, or "" for none."""
+        addresses = [placed.label_studio for placed in self.rounds if placed.label_studio]
+        return addresses[-1] if addresses else ""
 
     @property
     def last_round_number(self) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from budgetsweep import folders
+from budgetsweep.campaign.accounts import name_users_of_file
 from budgetsweep.campaign.advising import TEXT_MARKS, text_marks, write_order_files
 from budgetsweep.campaign.campaign import Campaign
 from budgetsweep.campaign.changes import new_exclusions
@@ -249,6 +250,7 @@ def _migrated_log(
     known = Counter(label for stored in log.accepted for label in stored.delivery.labels)
     for table in tables:
         delivery = read_delivery(table, options, log.items, log.finder)
+        delivery = name_users_of_file(log, delivery, table)
         if not (delivery.labels and Counter(delivery.labels) <= known):
             entries.append(new_entry(log, delivery, mode))
     arriving = {label.annotator for entry in entries for label in entry.delivery.labels} - {""}

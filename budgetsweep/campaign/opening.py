@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from budgetsweep.campaign.accounts import look_up_names
 from budgetsweep.campaign.changes import new_exclusions, record_options
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.annotations import Annotations
@@ -136,6 +137,7 @@ def apply_options(log: CampaignLog, folder: Path, reading: dict[str, Any], pool:
                 f"--{key.replace('_', '-')}."
             )
     log.reading = log.reading | {key: options[key] for key in MACHINE_OPTIONS if key in options}
+    look_up_names(log, spec.exclude)
     # The options that the pilot was read with may be given again, and then change nothing.
     repeated = [key for key in _CLASS_OPTIONS if options.get(key) == log.reading.get(key)]
     record_options(

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from budgetsweep.campaign import changes, history
+from budgetsweep.campaign import accounts, changes, history, task_updates
 from budgetsweep.campaign.entries import ClassChange, Correction, Mode, StoredDelivery
+from budgetsweep.campaign.fetching import FetchedAnswers, collect_answers, download_rounds
 from budgetsweep.campaign.label_studio import QUESTION, LabelStudio
 from budgetsweep.campaign.log import CampaignLog, with_classes
 from budgetsweep.campaign.reconciling import Outcome, take_in
-from budgetsweep.campaign.storage import open_campaign
+from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import flagged_annotators
 from budgetsweep.data.spelling import hashed_name
-from budgetsweep.errors import InputError
+from budgetsweep.errors import BudgetsweepError, InputError
 from budgetsweep.readers.deliveries import (
     Delivery,
     delivery_from_annotations,
@@ -73,22 +75,55 @@ def receive(
     Raises:
         InputError: If a file cannot be read, or a question must be answered first. Nothing is then
             taken in from any of the files.
+        BudgetsweepError: If Label Studio fails, or lacks the project of a round that has labels
+            outstanding. In that last case the other rounds' answers have been taken in.
     """
     spec = build_data_source("file", reading)
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
         if not sources and accept and log.waiting:
             sources = [_only_held_delivery(log) + 1]
-        is_about_options = spec.exclude or spec.classes or (spec.label_map and not _is_remote(log))
-        if not sources and is_about_options:
-            result = _record_options(log, spec)
-        else:
+        is_about_options = spec.exclude or spec.classes or (spec.label_map and not log.label_studio)
+        if not (sources or is_about_options):
+            return _receive_from_label_studio(folder, transaction, accept, mode, reading)
+        awaited = task_updates.outstanding_in_label_studio(log)
+        accounts.look_up_names(log, spec.exclude)
+        if sources:
             entries = _read_entries(log, sources, mode, reading)
-            outcomes = _take_in_all(
-                log, _with_exclusions(log, entries, spec), accept, bool(sources)
-            )
+            outcomes = _take_in_all(log, _with_exclusions(log, entries, spec), accept, True)
             result = _summarize(outcomes, log)
+        else:
+            result = _record_options(log, spec)
         transaction.commit(log)
+    result.notes.extend(task_updates.update_if_behind(folder, log, awaited))
+    return result
+
+
+def _receive_from_label_studio(
+    folder: Path,
+    transaction: CampaignTransaction,
+    accept: bool,
+    mode: Mode,
+    reading: dict[str, Any],
+) -> ReceiveResult:
+    """Take in the answers of all rounds in Label Studio, commit, and then update its tasks.
+
+    The arguments, the result and the errors are those of `receive`, whose transaction this ends.
+    """
+    log = transaction.log
+    if not log.label_studio:
+        raise InputError("Name the file that came back. No round is in Label Studio.")
+    server = LabelStudio(log.label_studio)
+    downloaded = download_rounds(log, server)
+    entries = _read_source(log, collect_answers(downloaded), mode, None, reading)
+    result = _summarize(_take_in_all(log, entries, accept, keep_repeats=False), log)
+    transaction.commit(log)
+    result.notes.extend(task_updates.update_tasks(folder, server, log, downloaded))
+    if missing := task_updates.describe_missing_projects(log, server, downloaded):
+        others = f"The other rounds were fetched. {result.sentence}"
+        if all(not tasks.projects for tasks in downloaded):
+            others = "Nothing was fetched."
+        raise BudgetsweepError("\n".join([*missing, others, *result.reasons, *result.notes]))
     return result
 
 
@@ -104,9 +139,11 @@ def undo_delivery(folder: Path, number: int | None) -> ReceiveResult:
     """
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
+        awaited = task_updates.outstanding_in_label_studio(log)
         sentence = history.undo(log, number)
         transaction.commit(log)
-    return ReceiveResult("undone", 0, [], [], f"{sentence} {_describe_outstanding(log)}")
+    notes = task_updates.update_if_behind(folder, log, awaited)
+    return ReceiveResult("undone", 0, [], notes, f"{sentence} {_describe_outstanding(log)}")
 
 
 def chosen_mode(add: bool, replace: bool) -> Mode:
@@ -179,11 +216,6 @@ def _review_answered_by(log: CampaignLog, delivery: Delivery, mode: Mode) -> dic
     return None
 
 
-def _is_remote(log: CampaignLog) -> bool:
-    """Say whether any round was sent to Label Studio."""
-    return any(placed.label_studio for placed in log.rounds)
-
-
 def _only_held_delivery(log: CampaignLog) -> int:
     """Return the position of the one delivery that is held. Raise an InputError for several."""
     if len(log.waiting) > 1:
@@ -217,14 +249,14 @@ def _nobody_is_flagged() -> InputError:
 def _read_entries(
     log: CampaignLog, sources: Sequence[Any], mode: Mode, reading: dict[str, Any]
 ) -> list[StoredDelivery]:
-    """Read each source, or else Label Studio's answers, with the command's classes and label map.
+    """Read each source with the command's classes and label map.
 
     A held delivery that is named by its number is marked as settled in the log, and read again.
     """
     spec = build_data_source("file", reading)
     change = changes.class_change(log, spec)
     entries = []
-    for source in sources or [None]:
+    for source in sources:
         held = _held_delivery_named(log, source)
         if held is None:
             entries += _read_source(log, source, mode, change, reading)
@@ -236,17 +268,18 @@ def _read_entries(
 def _read_source(
     log: CampaignLog, source: Any, mode: Mode, change: ClassChange | None, reading: dict[str, Any]
 ) -> list[StoredDelivery]:
-    """Read one path, glob, table or dataset as entries. A `source` of None is Label Studio."""
+    """Read one path, glob, table or dataset, or Label Studio's `FetchedAnswers`, as entries."""
     given = build_data_source("file", reading)
     items, finder = with_classes(log.items, change), log.finder
     label_map = log.label_map_after(change) | given.label_map
-    if source is None:
+    if isinstance(source, FetchedAnswers):
         spec = DataSource(
             path="Label Studio", layout="label-studio", label=[QUESTION], label_map=label_map
         )
-        deliveries = [read_delivery(table, spec, items, finder) for table in _fetch_tables(log)]
+        deliveries = [read_delivery(table, spec, items, finder) for table in source.tables]
     elif isinstance(source, Annotations):
         delivery = delivery_from_annotations(source, items, finder)
+        delivery = accounts.name_users(log, delivery, source.reading.layout == accounts.LAYOUT)
         deliveries = [remap_delivery(delivery, items.outcomes, label_map, items, finder)]
     else:
         usual = delivery_options(build_data_source("file", log.reading))
@@ -254,6 +287,7 @@ def _read_source(
         tables, spec = read_tables(source, options | reading | {"label_map": label_map})
         deliveries = [read_delivery(table, spec, items, finder) for table in tables]
         deliveries = [replace(d, is_complete=bool(given.total)) for d in deliveries]
+        deliveries = list(map(partial(accounts.name_users_of_file, log), deliveries, tables))
     return [
         replace(
             new_entry(log, delivery, mode),
@@ -263,15 +297,6 @@ def _read_source(
         )
         for delivery in deliveries
     ]
-
-
-def _fetch_tables(log: CampaignLog) -> list[Any]:
-    """Download a table of answers for each round that was sent to Label Studio and has any."""
-    sent = [placed for placed in log.rounds if placed.label_studio]
-    if not sent:
-        raise InputError("Name the file that came back. No round is in Label Studio.")
-    server = LabelStudio(sent[-1].label_studio)  # The server may have moved since the first round.
-    return [table for placed in sent if (table := server.fetch_answers(placed))]
 
 
 def _held_delivery_named(log: CampaignLog, source: Any) -> int | None:

@@ -27,8 +27,10 @@ from budgetsweep.campaign.opening import (
 from budgetsweep.campaign.picking import RoundBuilder
 from budgetsweep.campaign.policy_rounds import check_label_budget, labelling_table
 from budgetsweep.campaign.remaining import remaining_order
+from budgetsweep.campaign.sending import send_outstanding, send_round
 from budgetsweep.campaign.spending import Spending, total_price
 from budgetsweep.campaign.storage import open_campaign, read_log
+from budgetsweep.campaign.task_updates import catch_up, update_after_exclusion
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
@@ -108,7 +110,7 @@ def next_round(
         label_studio: The address of a server on which the round becomes a project.
         redo: Whether to replace the last round, which must not have been delivered.
         outstanding: Whether to list the labels that are ordered and have not come, in place of a
-            new round. That costs nothing and stores nothing.
+            new round. That costs nothing. With `label_studio`, those without a task there get one.
         model: That classifier's encoder, in place of the order's.
         output: A new file to write the list to.
         **reading: Reading options, as for `load`.
@@ -145,12 +147,19 @@ def next_round(
     }
 
     if outstanding:
-        others = [budget, pool, label_studio, model, old_order, policy, *options.values()]
+        others = [budget, pool, model, old_order, policy, *options.values()]
         if not is_campaign(data):
             raise InputError("--outstanding needs a campaign. Give its folder.")
         if any(value is not None for value in others) or choose or random or redo or reading:
-            raise InputError("--outstanding goes with -o and --not-for, and no other option.")
-        return _list_outstanding(campaign_folder(data), not_for, output)
+            raise InputError(
+                "--outstanding goes with -o, --not-for and --label-studio, and no other option."
+            )
+        folder = campaign_folder(data)
+        server = LabelStudio(label_studio) if label_studio else None
+        result = _list_outstanding(folder, not_for, output)
+        if server:
+            result.notes.extend([*send_outstanding(folder, server), *catch_up(folder, server)])
+        return result
     if not is_campaign(data):
         if label_studio:
             raise InputError("--label-studio needs a campaign. Make one with `advise -o FOLDER`.")
@@ -195,9 +204,12 @@ def next_round(
         else:
             transaction.commit(log)
     if server and placed.items:
-        result.notes.insert(
-            0, f"Its tasks are at {server.send_round(folder, builder.items, placed)}"
-        )
+        position = max(n for n, other in enumerate(log.rounds) if other is placed)
+        result.notes.insert(0, f"Its tasks are at {send_round(folder, server, position)}")
+    if server:
+        result.notes.extend(catch_up(folder, server))
+    elif reading.get("exclude"):
+        update_after_exclusion(folder)
     return result
 
 

@@ -61,6 +61,24 @@ def read(table: Table, spec: DataSource) -> Export:
     return _drop_ids_if_renumbered(export)
 
 
+def list_users(table: Table) -> list[dict[str, Any]]:
+    """List the users that an export describes, and does not merely give the number of.
+
+    Args:
+        table: A row per task, in the nested form. Any other table gives an empty list.
+
+    Returns:
+        A record for each, with `id`, `email`, and perhaps `first_name` and `last_name`.
+    """
+    users = {}
+    for annotations in parse_nested_cells(table, _find_annotations_column(table)):
+        for annotation in annotations:
+            user = annotation.get("completed_by") if isinstance(annotation, dict) else None
+            if isinstance(user, dict) and "id" in user and user.get("email"):
+                users[str(user["id"])] = user
+    return list(users.values())
+
+
 def _find_annotations_column(table: Table) -> str | None:
     """Name the column called `annotations` or, in older exports, `completions`, or return None."""
     return next(iter(columns_named(table.columns, ("annotations", "completions"))), None)
