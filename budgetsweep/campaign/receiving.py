@@ -12,12 +12,14 @@ from budgetsweep.campaign.entries import ClassChange, Correction, Mode, StoredDe
 from budgetsweep.campaign.fetching import FetchedAnswers, collect_answers, download_rounds
 from budgetsweep.campaign.label_studio import QUESTION, LabelStudio
 from budgetsweep.campaign.log import CampaignLog, with_classes
+from budgetsweep.campaign.opening import campaign_probe
 from budgetsweep.campaign.reconciling import Outcome, take_in
 from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import flagged_annotators
 from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import BudgetsweepError, InputError
+from budgetsweep.models.label_checks import LabelCheck
 from budgetsweep.readers.deliveries import (
     Delivery,
     delivery_from_annotations,
@@ -361,11 +363,14 @@ def _with_exclusions(
 
 def _flagged_with(log: CampaignLog, entries: list[StoredDelivery]) -> list[str]:
     """Return the annotators who disagree with the others or the texts, once these entries count."""
-    trial = log
+    check = LabelCheck(partial(campaign_probe, log))
+    trial, careless = log, []
     for entry in entries:
         trial = trial.with_entry(entry)
+        if entry.classes == list(log.classes):
+            careless += check.careless_annotators(entry.delivery, log.labelled(), log.items)
     data = trial.all_labels()
-    return flagged_annotators(data) if data.names_annotators else []
+    return careless + (flagged_annotators(data) if data.names_annotators else [])
 
 
 def _take_in_all(

@@ -1,6 +1,7 @@
 """This module has `budgetsweep receive`, `review` and `predict`, and prints a receipt."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -141,4 +142,5 @@ def print_receipt(folder: str, as_json: bool) -> None:
         print_table(header, rows)
     for note in receipt.notes:
         print_paragraph(note, "  - ")
-    print_line(f"Report: {Path(folder, PAGE_FILE)}")
+    if os.access(folder, os.W_OK):
+        print_line(f"Report: {Path(folder, PAGE_FILE)}")

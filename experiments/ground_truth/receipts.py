@@ -29,7 +29,7 @@ ENCODERS = {
     "md-agreement": "sentence-transformers/all-MiniLM-L6-v2",
     "told-br": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
-SEEDS, PILOT_ITEMS, NEW_ITEMS = (0, 1, 2), 750, 1_500
+SEEDS, PILOT_ITEMS, NEW_ITEMS = (0, 1), 750, 1_500
 
 
 def export_and_score(market: Market, campaign: bs.Campaign, folder: Path) -> float:

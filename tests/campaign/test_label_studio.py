@@ -154,7 +154,12 @@ def test_a_round_goes_there_and_comes_back(studio, items, tiny_model, monkeypatc
         page.press("#password", "Enter")
         page.wait_for_url(lambda address: "login" not in address)
         page.goto(f"/projects/{project.id}/data?task={tasks[0].id}")
-        page.locator("input[name='broom']").check(force=True)
+        choice = page.locator("input[name='broom']")
+        # The editor shows its choices a moment before it listens to them.
+        for _ in range(30):
+            if not choice.is_checked():
+                choice.click(force=True)
+                page.wait_for_timeout(1_000)
         with page.expect_response(
             lambda answer: answer.request.method == "POST" and "/annotations" in answer.url
         ):

@@ -132,9 +132,13 @@ def test_a_policys_round_keeps_to_its_labels_beside_a_test_set(items, tiny_model
         assert placed.table.labels_to_buy.sum() == labels
 
 
-def test_a_new_pilot_does_not_inherit_the_old_ones_corrections(job, tiny_model):
+def test_corrections_stay_with_their_pilot(job, tiny_model):
     doubtful = job.review()
     job.receive(doubtful.assign(label=doubtful.suggested))
-    assert bs.load("job").digest != bs.load("pilot.csv").digest
+    corrected = bs.load("job").digest
+    assert corrected != bs.load("pilot.csv").digest
     start(tiny_model)
-    assert bs.load("job").digest == bs.load("pilot.csv").digest
+    assert bs.load("job").digest == corrected
+    vendor.pilot(ITEMS[:400])
+    with pytest.raises(bs.InputError, match="another pilot"):
+        start(tiny_model)

@@ -58,7 +58,7 @@ def test_what_is_missing_repeated_unmatched_or_unknown_is_said(job):
     )
     odd.to_csv("d.csv", index=False)
     result = json.loads(cli("receive", "job", "d.csv", "--json", status=1).stdout)
-    assert (result["verdict"], result["labels"], bought()) == ("held", 94, {})
+    assert (result["verdict"], result["labels"], bought()) == ("held", len(odd), {})
     for words in (
         "Unmatched: 1 ",
         'Unknown classes: 3 labels are "bikes"',
@@ -77,7 +77,8 @@ def test_an_export_that_holds_all_so_far_counts_each_label_once(job, shape):
     deep = bs.Campaign("deep")
     rows = vendor.answers(deep.next(28).table).sample(frac=1, random_state=0)
     for size in (10, 10, 28):
-        assert deep.receive(tools.write(shape, rows[:size], "d.out")).verdict == "accepted"
+        path = tools.write(shape, rows[:size], "d.out")
+        assert deep.receive(path, replace=shape is tools.ids_alone).verdict == "accepted"
         assert bought("deep") == pairs(rows[:size])
 
 
@@ -140,10 +141,11 @@ def test_test_items_stay_so_when_their_annotator_is_excluded(tiny_model):
     rows["annotator"] = np.resize(["good", "bad"], tests)
     job.receive(rows[["id", "annotator", "label"]], exclude=["bad"])
     assert bs.load("job").is_test.sum() == (tests + 1) // 2
-    again = job.next(random=True, not_for=True).table
-    assert set(again.id) & set(rows.id) == set(rows.id[rows.annotator == "bad"])
+    spent = job.status().spent
+    again = job.next(outstanding=True, not_for=True).table
+    assert set(again.id) == set(rows.id[rows.annotator == "bad"])
     job.receive(vendor.answers(again.rename(columns={"text": "tweet"}))[["id", "label"]])
-    assert bs.load("job").is_test.sum() == tests and job.status().left == 0
+    assert bs.load("job").is_test.sum() == tests and job.status().spent == spent
 
 
 @pytest.mark.parametrize("with_names", [False, True])
@@ -155,5 +157,5 @@ def test_a_file_that_comes_again_with_corrections_replaces_itself(job, with_name
     turned = dict(zip(vendor.CLASSES, np.roll(vendor.CLASSES, 1), strict=True))
     rows.loc[:7, "label"] = rows.label[:8].map(turned)
     for labels in (8, 0):
-        again = job.receive(rows.assign(worker="ada") if with_names else rows)
+        again = job.receive(rows.assign(worker="ada") if with_names else rows, replace=True)
         assert (again.verdict, again.labels, bought()) == ("accepted", labels, pairs(rows))

@@ -160,6 +160,16 @@ def test_excluding_the_flagged_stops_when_nobody_is_flagged(deep):
     assert bought() == {}
 
 
+def test_the_flagged_include_a_clicker_whom_only_the_texts_give_away(job):
+    rows = vendor.answers(job.next(500).table)[["id", "label"]]
+    rows["annotator"] = np.resize(["ada", "bo", "cy", "di", "ed"], 500)
+    is_clicked = rows.annotator == "cy"
+    rows.loc[is_clicked, "label"] = np.random.default_rng(0).choice(vendor.CLASSES, 100)
+    assert job.receive(rows).verdict == "held"
+    assert job.receive(accept=True, exclude=["flagged"]).verdict == "accepted"
+    assert bought() == pairs(rows[~is_clicked])
+
+
 def test_a_review_can_come_back_in_parts(job):
     listed = job.review()
     assert len(listed) > 10

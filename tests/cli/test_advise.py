@@ -65,7 +65,7 @@ def test_a_test_set_is_sized_without_a_budget(telling, tiny_model):
     pool = pd.DataFrame({"id": range(10_000, 13_000)}).assign(
         text=lambda new: "baker " + new.id.map(str)
     )
-    placed = bs.next_round("order", pool=pool)
+    placed = bs.next_round("order", pool=pool, accept=True)
     assert (len(placed.table), placed.cost) == (within["items"], pytest.approx(within["cost"]))
 
 

@@ -17,6 +17,7 @@ import pytest
 import budgetsweep as bs
 
 HERE = Path(__file__).parent
+EXCLUDED_LABELS = 7
 MONEY = (
     "budget",
     "spent",
@@ -62,8 +63,11 @@ def assert_as_released(expected):
         assert np.bincount(data.machine.label[data.machine.known]).tolist() == machine["labels"]
         assert np.nansum(data.machine.confidence) == pytest.approx(machine["confidence"])
     receipt = bs.Campaign("job").status().to_json()
+    # That release counted an excluded person's labels as delivered. They are owed again.
+    owed = EXCLUDED_LABELS if machine else 0
+    changes = {"outstanding": 0.1 * owed, "outstanding_labels": owed, "delivered_labels": -owed}
     for key in MONEY:
-        assert receipt[key] == expected["receipt"][key], key
+        assert receipt[key] == pytest.approx(expected["receipt"][key] + changes.get(key, 0)), key
     assert receipt["held"] == expected["receipt"]["held"]
     for key in ("promised", "realised", "realised_by_probe", "still_to_gain"):
         assert receipt[key] == pytest.approx(expected["receipt"][key], abs=1e-3), key
