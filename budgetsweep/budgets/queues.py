@@ -93,7 +93,8 @@ def keep_first_labels(
     if not data.tags:
         return data.with_counts(shuffle_labels(data, seed, salt=salt).counts_after(turns))
     # The labels are sorted first, so that the order of a file's rows cannot matter.
-    labels = data.labels.select(np.lexsort((*data.labels.answers.T, data.labels.item)))
+    labels = data.labels.by_people
+    labels = labels.select(np.lexsort((*labels.answers.T, labels.item)))
     turn = _positions_within_runs(data.counts[:, 0])
     sort_key = mix_hashes(mix_hashes(data.id_hashes, "labels", seed, salt)[labels.item], turn)
     order = np.lexsort((sort_key, labels.item))

@@ -56,10 +56,11 @@ def _dataset_facts(data: Annotations) -> dict[str, Any]:
     from budgetsweep.scoring.machine import compare_machine
 
     labels_per_item = data.counts.sum(axis=1)
-    machine = compare_machine(data)
+    comparisons = (compare_machine(data.with_only_machines(name)) for name in data.machines)
+    machines = [asdict(comparison) for comparison in comparisons if comparison]
     if data.tags:
         totals = data.tallies.sum(axis=0)[1::2]
-        answers_without_tags = int((~data.labels.answers.any(axis=1)).sum())
+        answers_without_tags = int((~data.labels.by_people.answers.any(axis=1)).sum())
     else:
         totals = data.counts.sum(axis=0)
         answers_without_tags = None
@@ -89,7 +90,8 @@ def _dataset_facts(data: Annotations) -> dict[str, Any]:
         "tags": {name: _agreement_facts(data.tag(tag)) for tag, name in enumerate(data.tags)},
         "answers_without_tags": answers_without_tags,
         "ordinal_alpha": krippendorff_alpha(data.counts, True) if data.is_ordinal else None,
-        "machine": asdict(machine) if machine else None,
+        "machine": machines[0] if machines else None,
+        "machines": machines,
         "dropped": data.reading.dropped,
         "notes": notes,
     }
@@ -158,9 +160,10 @@ def _print_dataset(data: Annotations, facts: dict[str, Any]) -> None:
         _print_agreement(facts)
     print_line()
     _print_class_table(data, facts)
-    if comparison := compare_machine(data):
-        print_line()
-        print_report_table(machine_comparison_table(comparison))
+    for name in data.machines:
+        if comparison := compare_machine(data.with_only_machines(name)):
+            print_line()
+            print_report_table(machine_comparison_table(comparison))
     remarks = [f"Note: {note}" for note in facts["notes"]]
     if data.credit:
         remarks.append(data.credit)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _READING_MODEL = "budgetsweep.readers.source:DataSource"
 _ORDER_MODEL = "budgetsweep.orders.request:OrderRequest"
 _READING_PREFIX = "reading_"
+_USUALLY_SINGLE = ("--id", "--machine", "--machine-confidence", "--machine-cost")
+"""Stored options hold a single value of these as it is, and not in a list."""
 
 PRICE_FIELDS = ("label_cost", "item_cost", "currency", "focus")
 
@@ -178,13 +180,13 @@ def _parse_list(option: click.Parameter, typed: tuple[str, ...]) -> list[str] | 
         typed: Its text for each time that it was given.
 
     Returns:
-        All entries in order, or None if there are none. A single entry of `--id` is returned as a
-        string, and not in a list.
+        All entries in order, or None if there are none. A single entry of `--id` or of a machine's
+        option is returned as a string, and not in a list.
     """
     rows = csv.reader((" ".join(entry.splitlines()) for entry in typed), skipinitialspace=True)
     entries = [entry for row in rows for entry in row]
-    if option.opts == ["--id"] and len(entries) == 1:
-        return entries[0]  # Stored options hold a single id column as a name, and not as a list.
+    if option.opts[0] in _USUALLY_SINGLE and len(entries) == 1:
+        return entries[0]
     return entries or None
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from budgetsweep.data.labels import ANONYMOUS, LabelTable, MachineLabels
+from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest, hash_names
 
@@ -256,7 +257,7 @@ class Annotations:
     def machine(self) -> MachineLabels | None:
         """The labels of the first annotator that is a model, or None if there is none.
 
-        Advice on what to buy compares only this model's labels with people's.
+        It is the one that a model is trained on. In a campaign, that is the one its order chose.
         """
         return next(iter(self.machines.values()), None)
 
@@ -382,8 +383,8 @@ class Annotations:
         """Append further items, such as those of a pool, which holds items that could get labels.
 
         Args:
-            pool: Items with other ids, and the same text fields and classes. A machine's labels
-                there count as those of this data's machine, and are left out if it has none.
+            pool: Items with other ids, and the same text fields and classes. Machines are matched
+                by name.
 
         Returns:
             A new dataset of these items and then the pool's, with the labels of both. Where only
@@ -406,13 +407,7 @@ class Annotations:
                 return None
             return (first or (default,) * len(self)) + (second or (default,) * len(pool))
 
-        appended = pool.labels.by_people
-        if self.machine and pool.machine:
-            # A pool's column may be spelt differently from the pilot's.
-            names = zip(self.machines, pool.machines.values(), strict=False)
-            machines = [LabelTable.from_machine(replace(m, name=name)) for name, m in names]
-            appended = LabelTable.concatenate([appended, *machines])
-        appended = replace(appended, item=appended.item + len(self))
+        appended = replace(pool.labels, item=pool.labels.item + len(self))
         return replace(
             self,
             ids=self.ids + pool.ids,
@@ -452,19 +447,52 @@ class Annotations:
         nothing = np.zeros((0, self.questions), dtype=int)
         return self.with_human_labels(LabelTable.from_rows(nothing[:, 0], nothing))
 
-    def with_machine(self, machine: MachineLabels | None) -> "Annotations":
-        """Add the labels of an annotator that is a model, in place of any under the same name.
+    def with_machine(self, *machines: MachineLabels | None) -> "Annotations":
+        """Add the labels of annotators that are models, in place of any under the same names.
 
         Args:
-            machine: Its label for each item, or None.
+            *machines: Each one's label for each item. None is passed over.
 
         Returns:
-            The changed copy, or this same dataset if `machine` is None.
+            The changed copy, or this same dataset if there is nothing to add.
         """
-        if machine is None:
+        added = {fold(machine.name): machine for machine in machines if machine}
+        if not added:
             return self
-        machines = map(LabelTable.from_machine, (self.machines | {machine.name: machine}).values())
-        return replace(self, labels=LabelTable.concatenate([self.labels.by_people, *machines]))
+        present = {fold(name): machine for name, machine in self.machines.items()}
+        return self._with_machines((present | added).values())
+
+    def machine_named(self, name: str) -> MachineLabels | None:
+        """Look up the labels of an annotator that is a model.
+
+        Args:
+            name: Its name, in any case and spacing.
+
+        Returns:
+            Its labels, or None if the data has no such machine.
+        """
+        return next((m for m in self.machines.values() if fold(m.name) == fold(name)), None)
+
+    def with_only_machines(self, *names: str) -> "Annotations":
+        """Keep people's labels and those of some machines.
+
+        Args:
+            *names: The machines to keep, in the order that they are to have. One that the data
+                lacks is kept as a machine without labels.
+
+        Returns:
+            The changed copy.
+        """
+        shape = (len(self), self.questions) if self.tags else len(self)
+        no_labels = np.full(shape, -1), np.full(len(self), np.nan)
+        return self._with_machines(
+            self.machine_named(name) or MachineLabels(name, *no_labels) for name in names
+        )
+
+    def _with_machines(self, machines: Iterable[MachineLabels]) -> "Annotations":
+        """Return a copy with people's labels, and those of just these machines in this order."""
+        tables = map(LabelTable.from_machine, machines)
+        return replace(self, labels=LabelTable.concatenate([self.labels.by_people, *tables]))
 
     def with_notes(self, *notes: str) -> "Annotations":
         """Add to what the user is told about how the data was read.

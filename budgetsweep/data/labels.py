@@ -39,7 +39,8 @@ class MachineLabels:
 
     Attributes:
         name: The machine's name.
-        label: Each item's class number, or -1 where the machine gave none.
+        label: Each item's class number, or in a multi-label task items × tags with 1 for a tick. It
+            is -1 where the machine gave no answer.
         confidence: How sure the machine was, on any scale where higher is surer, or NaN.
     """
 
@@ -48,9 +49,14 @@ class MachineLabels:
     confidence: np.ndarray
 
     @property
+    def answers(self) -> np.ndarray:
+        """The labels as items × questions, where a task with classes has one question."""
+        return self.label[:, None] if self.label.ndim == 1 else self.label
+
+    @property
     def known(self) -> np.ndarray:
         """A mask of the items to which this machine, an annotator that is a model, gave a label."""
-        return self.label >= 0
+        return self.answers[:, 0] >= 0
 
     def take(self, rows: np.ndarray) -> "MachineLabels":
         """Select items.
@@ -61,8 +67,8 @@ class MachineLabels:
         Returns:
             The labels of those items, in that order.
         """
-        label, confidence = np.append(self.label, -1), np.append(self.confidence, np.nan)
-        return MachineLabels(self.name, label[rows], confidence[rows])
+        label = np.concatenate([self.label, np.full((1, *self.label.shape[1:]), -1)])
+        return MachineLabels(self.name, label[rows], np.append(self.confidence, np.nan)[rows])
 
     def filled_from(self, other: "MachineLabels") -> "MachineLabels":
         """Fill in the items that have no label.
@@ -75,7 +81,7 @@ class MachineLabels:
         """
         return MachineLabels(
             self.name,
-            np.where(self.known, self.label, other.label),
+            np.where(self.label >= 0, self.label, other.label),
             np.where(self.known, self.confidence, other.confidence),
         )
 
@@ -341,7 +347,7 @@ class LabelTable:
         return counts
 
     def machine_labels(self, items: int) -> dict[str, MachineLabels]:
-        """Lay out by item the labels of each annotator that is a model, for a one-question task.
+        """Lay out by item the labels of each annotator that is a model.
 
         Args:
             items: The number of items in the dataset.
@@ -350,13 +356,14 @@ class LabelTable:
             Each model's labels under its name, with -1 for an item that it did not label. It is
             empty if all annotators are people.
         """
-        by_name = {}
+        by_name, questions = {}, self.answers.shape[1]
         for number, annotator in enumerate(self.annotators):
             if annotator.is_machine:
                 rows = self.select(self.annotator == number)
-                label, confidence = np.full(items, -1), np.full(items, np.nan)
-                label[rows.item] = rows.answers[:, 0]
+                answers, confidence = np.full((items, questions), -1), np.full(items, np.nan)
+                answers[rows.item] = rows.answers
                 confidence[rows.item] = rows._confidence_or_nan
+                label = answers[:, 0] if questions == 1 else answers
                 by_name[annotator.name] = MachineLabels(annotator.name, label, confidence)
         return by_name
 

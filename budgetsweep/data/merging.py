@@ -8,6 +8,7 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations, Reading
 from budgetsweep.data.labels import LabelTable, MachineLabels
+from budgetsweep.data.spelling import fold
 from budgetsweep.data.texts import exact_copy_keys
 from budgetsweep.errors import InputError
 
@@ -64,30 +65,30 @@ def merge(parts: Mapping[str, Annotations]) -> Annotations:
         splits=first.splits and tuple(splits),
         reading=_merged_reading(parts),
     )
-    return merged.with_machine(_merged_machine(positioned_parts, len(merged)))
+    return merged.with_machine(*_merged_machines(positioned_parts, len(merged)))
 
 
-def _merged_machine(
+def _merged_machines(
     positioned_parts: list[tuple[Annotations, np.ndarray]], items: int
-) -> MachineLabels | None:
-    """Give each merged item the machine label of the first file that has one for it.
+) -> list[MachineLabels]:
+    """Give each merged item each machine's label from the first file that has one for it.
 
     Args:
         positioned_parts: Each file's dataset, with the position of each of its items in the merged
-            one. Only a file's first machine, or annotator that is a model, is read.
+            one.
         items: The number of items in the merged dataset.
 
     Returns:
-        The labels under the first machine's name, or None if no file has a machine.
+        The labels of each machine that any file has.
     """
-    merged = None
+    merged: dict[str, MachineLabels] = {}
     for part, positions in positioned_parts:
-        if part.machine:
-            rows = np.full(items, -1)
-            rows[positions] = np.arange(len(part))
-            machine = part.machine.take(rows)
-            merged = merged.filled_from(machine) if merged else machine
-    return merged
+        rows = np.full(items, -1)
+        rows[positions] = np.arange(len(part))
+        for name, labels in part.machines.items():
+            earlier, machine = merged.get(fold(name)), labels.take(rows)
+            merged[fold(name)] = earlier.filled_from(machine) if earlier else machine
+    return list(merged.values())
 
 
 def _check_same_fields(file: str, part: Annotations, first: Annotations) -> None:

@@ -50,10 +50,11 @@ def join_pool(
                 "own."
             )
         first_with_key.setdefault(key, row)
-    if pool.machine:
-        rows_in_pool = np.array([first_with_key.get(key, -1) for key in owned_keys.values()])
-        machine = pool.machine.take(rows_in_pool)
-        data = data.with_machine(data.machine.filled_from(machine) if data.machine else machine)
+    if pool.machines:
+        rows_in_pool = np.array([first_with_key.get(key, -1) for key in owned_keys.values()], int)
+        for name, offered in pool.machines.items():
+            owned, machine = data.machine_named(name), offered.take(rows_in_pool)
+            data = data.with_machine(owned.filled_from(machine) if owned else machine)
 
     is_new = np.array([item_id not in owned_keys for item_id in pool.ids], dtype=bool)
     for key in (*owned_keys.values(), *(pool_keys[row] for row in np.flatnonzero(~is_new))):

@@ -66,8 +66,11 @@ class LinearModel(Learner):
         for fit in fits:
             solver = self._solver_for(fit)
             classifiers = [
-                solver.fit(targets, fit.human_counts)
-                for targets in np.hsplit(fit.targets, self.data.questions)
+                solver.fit(
+                    fit.targets[:, columns],
+                    None if fit.human_counts is None else fit.human_counts[:, columns],
+                )
+                for columns in np.split(np.arange(fit.targets.shape[1]), self.data.questions)
             ]
             if self.data.tags:
                 yield fit, RidgeClassifier.join_tags(classifiers)

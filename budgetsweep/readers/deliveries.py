@@ -403,7 +403,7 @@ def _find_column_of_classes(table: Table, spec: DataSource, items: Annotations) 
     for name, column in table.columns.items():
         has_other_role = (
             is_bookkeeping(name)
-            or name in (spec.machine, *items.texts)
+            or name in (*as_list(spec.machine), *items.texts)
             or names.name_key(name) in names.ID + names.ANNOTATOR
         )
         if has_other_role:

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from budgetsweep.data.annotations import Annotations, Reading
+from budgetsweep.data.annotations import MULTI_LABEL_CLASSES, Annotations, Reading
+from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.items import find_items, normalise_ids, parse_split_name
 from budgetsweep.readers.layouts.machine import read_machine_labels
 from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts, resolve_id_column
+from budgetsweep.readers.names import leaf_name, name_key
 from budgetsweep.readers.reading import log_reading
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, concatenate_tables
@@ -51,19 +53,22 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
     """
     require_texts(data)
     pool = source if isinstance(source, Annotations) else _read_pool_items(source, data, reading)
-    if reading.get("machine") not in (None, "none") and not (data.machine or pool.machine):
-        raise InputError(
-            f'Neither {data.name} nor {pool.name} has a column "{reading["machine"]}", which '
-            f"{option_name('machine')} names."
-        )
+    pool = _with_machine_names_of(data, pool, is_in_memory=isinstance(source, Annotations))
+    present = {_machine_key(name) for name in (*data.machines, *pool.machines)}
+    for name in as_list(reading.get("machine") or []):
+        if name != "none" and _machine_key(name) not in present:
+            raise InputError(
+                f'Neither {data.name} nor {pool.name} has a column "{name}", which '
+                f"{option_name('machine')} names."
+            )
     if (len(pool.fields), len(pool.choices)) != (len(data.fields), len(data.choices)):
         raise InputError(
             f"{pool.name} has the text fields {', '.join(pool.texts) or '(none)'}, and {data.name} "
             f"{', '.join(data.texts)}. Name the pool's columns as the data's."
         )
-    if pool.machine and data.machine:
-        _check_confidence_scales(data, pool)
-    if pool.machine and pool.classes != data.classes:
+    for name in pool.machines.keys() & data.machines.keys():
+        _check_confidence_scales(data.with_only_machines(name), pool.with_only_machines(name))
+    if pool.machine and pool.outcomes != data.outcomes:
         raise InputError(f"{pool.name} has other classes than {data.name}. Load both alike.")
     columns = [pool.texts[name] for name in (*pool.fields, *pool.choices)]
     return replace(
@@ -74,6 +79,35 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
         tags=data.tags,
         drawn=None,
     ).without_human_labels()
+
+
+def read_bare_texts(source: Any, reading: dict[str, Any]) -> Annotations:
+    """Read texts that nobody has labelled yet, for a task that the options describe.
+
+    Args:
+        source: Paths, a DataFrame or a `datasets.Dataset`.
+        reading: The reading options. `classes` lists the classes, or with `multi_label` the tags.
+
+    Returns:
+        The items, with any labels of machines and none of people.
+
+    Raises:
+        InputError: If there are no classes, the source cannot be read, or it lacks a named column.
+    """
+    tables, spec = read_unlabelled_tables(source, reading, [])
+    if not spec.classes:
+        raise InputError(
+            f"List the classes with {option_name('classes')}, as in bug,billing,other. If an item "
+            f"can have several, add {option_name('multi_label')}."
+        )
+    table = concatenate_tables(tables, ", ".join(spec.paths))
+    table.require_columns(list(spec.machines), "machine")
+    roles = find_text_columns(table, spec, {}, is_strict=True)
+    tags = tuple(spec.classes) if spec.multi_label else ()
+    classes = MULTI_LABEL_CLASSES if tags else tuple(spec.classes)
+    items = _items_of_table(table, roles, spec, classes, tags)
+    reading_record = replace(items.reading, layout="texts", columns=roles.describe())
+    return replace(items, ordinal=spec.ordinal, reading=reading_record)
 
 
 def find_text_columns(
@@ -109,7 +143,8 @@ def find_text_columns(
     id_names = as_list(spec.id) if spec.id else expected_columns.get("id", [])
     has_ids = id_names and table.has_columns(*id_names)
     roles.id = resolve_id_column(table, id_names) if has_ids else None
-    for role in (*MACHINE_OPTIONS, "split", "group_by"):
+    roles.assign_machine_columns(table, _expected_machines(spec, expected_columns), False)
+    for role in ("split", "group_by"):
         name = getattr(spec, role) or next(iter(expected_columns.get(role, ())), None)
         setattr(roles, role, table.find_column(name) if name else name)
     for role in ("text", "choices"):
@@ -126,6 +161,44 @@ def find_text_columns(
             f"{', '.join(expected_columns.get('text', ['text']))}."
         )
     return roles
+
+
+def _expected_machines(
+    spec: DataSource, expected_columns: Mapping[str, list[str]]
+) -> dict[str, str | None]:
+    """Name the machines to look for in a pool, each with its column of confidences or None.
+
+    They are those of the options, or else of the labelled data. That data's columns of confidences
+    are used where the options name none.
+    """
+    usual_names = expected_columns.get("machine") or list(spec.machines)
+    usual = dict(zip(usual_names, expected_columns.get("machine_confidence", []), strict=False))
+    if spec.machine_confidence:
+        return spec.machines
+    confidence_of = {_machine_key(name): column for name, column in usual.items()}
+    names = spec.machines if spec.machine else usual_names
+    return {name: confidence_of.get(_machine_key(name)) for name in names}
+
+
+def _machine_key(name: str) -> str:
+    """Reduce a machine's name to what every spelling of its column has in common."""
+    return name_key(leaf_name(name))
+
+
+def _with_machine_names_of(data: Annotations, pool: Annotations, is_in_memory: bool) -> Annotations:
+    """Give a pool's machines the names that they have in the labelled data.
+
+    Names match as columns do. If the pool `is_in_memory` and each side has one machine, those
+    two match.
+    """
+    name_of = {_machine_key(name): name for name in data.machines}
+    if is_in_memory and len(data.machines) == len(pool.machines) == 1:
+        name_of = dict(zip(map(_machine_key, pool.machines), data.machines, strict=True))
+    renamed = [
+        replace(machine, name=name_of.get(_machine_key(name), name))
+        for name, machine in pool.machines.items()
+    ]
+    return pool.with_only_machines().with_machine(*renamed)
 
 
 def _check_confidence_scales(data: Annotations, pool: Annotations) -> None:
@@ -184,10 +257,30 @@ def _read_pool_items(source: Any, data: Annotations, reading: dict[str, Any]) ->
     options = {key: value for key, value in reading.items() if key not in _OPTIONS_FOR_DATA_ONLY}
     table, spec = _read_pool_table(source, options, expected_columns.get("text", []))
     roles = find_text_columns(table, spec, expected_columns)
+    return _items_of_table(table, roles, spec, data.classes, data.tags)
+
+
+def _items_of_table(
+    table: Table, roles: Roles, spec: DataSource, classes: tuple[str, ...], tags: tuple[str, ...]
+) -> Annotations:
+    """Build the unlabelled items of a table, and log what was guessed or left out.
+
+    Args:
+        table: The rows.
+        roles: The columns of the ids, texts, groups, splits and machines' labels.
+        spec: The reading options.
+        classes: The task's classes.
+        tags: Its tags, if it is multi-label.
+
+    Returns:
+        The items that have a text, with machines' labels and without people's.
+    """
     items = find_items(table, roles)
     with_text = np.unique(items.item_of_row[items.item_of_row >= 0])
     table.dropped["no text"] += int((items.item_of_row < 0).sum())
-    machine = read_machine_labels(table, roles, spec, data.classes, items.item_of_row)
+    machines = read_machine_labels(
+        table, roles, spec, tags or classes, items.item_of_row, bool(tags)
+    )
 
     text_rows = items.text_row[with_text]
     groups = splits = None
@@ -195,17 +288,19 @@ def _read_pool_items(source: Any, data: Annotations, reading: dict[str, Any]) ->
         groups = tuple(normalise_ids(table[roles.group_by]).cells(text_rows))
     if roles.split:
         splits = tuple(table[roles.split].map(parse_split_name).cells(text_rows))
-    pool = Annotations.from_counts(
+    no_answers = np.zeros((0, len(tags) or 1), dtype=int)
+    pool = Annotations(
         name=spec.name or spec.default_name,
         ids=tuple(items.ids[item] for item in with_text),
         texts={name: tuple(table[name].cells(text_rows)) for name in roles.text + roles.choices},
-        classes=data.classes,
-        counts=np.zeros((len(with_text), len(data.classes)), dtype=np.int8),
+        classes=classes,
+        labels=LabelTable.from_rows(no_answers[:, 0], no_answers),
+        tags=tags,
         choices=tuple(roles.choices),
         groups=groups,
         splits=splits,
         reading=Reading(dropped=dict(+table.dropped), notes=tuple(table.notes)),
-    ).with_machine(machine.take(with_text) if machine else None)
+    ).with_machine(*(machine.take(with_text) for machine in machines))
     log_reading(pool)
     return pool
 

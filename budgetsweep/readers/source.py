@@ -6,7 +6,7 @@ import glob
 import os
 import pkgutil
 import re
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, m
 from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers import chaosnli
-from budgetsweep.settings import Flag, NotBool, OneOrMany, Section
+from budgetsweep.settings import Flag, NotBool, OneOrMany, Section, as_list
 
 BUILT_IN_DATASETS = ("demo", "demo-tickets", *chaosnli.FILES)
 HUB_PREFIX = "hf://"
@@ -99,10 +99,10 @@ class DataSource(Section):
     """A column, such as a document or a premise, whose items always share a fold."""
     split: Annotated[Text | None, Flag("COLUMN")] = None
     """A column of train, dev and test to keep in place of the rotating split, or `file` to go by file names."""
-    machine: Annotated[Text | None, Flag("COLUMN")] = None
-    """A column or an annotator that is a model, whose labels are kept apart from people's. With `none`, all are people."""
-    machine_confidence: Annotated[Text | None, Flag("COLUMN")] = None
-    """A column that says how sure that model was, on any scale where higher is surer."""
+    machine: Annotated[Text | list[Text] | None, Flag("COLUMN")] = None
+    """A column or an annotator that is a model, whose labels are kept apart from people's. `advise` compares several. With `none`, all are people."""
+    machine_confidence: Annotated[Text | list[Text] | None, Flag("COLUMN")] = None
+    """A column that says how sure that model was, on any scale where higher is surer. For several models, give one each in their order, or `none`."""
     # It has no docstring, which hides it. Only `migrate` reads a ledger, and all else stops on one.
     ledger: Annotated[Text | None, Flag("FILE")] = None
     accept: bool = False
@@ -250,6 +250,27 @@ class DataSource(Section):
     def paths(self) -> list[str]:
         """The entries of `path` as a list, also where there is only one."""
         return [self.path] if isinstance(self.path, str) else self.path
+
+    @property
+    def machines(self) -> dict[str, str | None]:
+        """The names that `machine` gives, each with its column of confidences or None.
+
+        Raises:
+            InputError: If there are confidences, but not one entry for each machine.
+        """
+        names = [name for name in as_list(self.machine or []) if name != "none"]
+        confidences = as_list(self.machine_confidence or [])
+        if confidences and not names:
+            raise InputError(
+                f"A confidence needs the labels that it is about: {option_name('machine')}."
+            )
+        if confidences and len(confidences) != len(names):
+            raise InputError(
+                f"Give {option_name('machine_confidence')} once for each machine, in their order: "
+                f"{', '.join(names)}. Write none for one that has no such column."
+            )
+        columns = [None if column == "none" else column for column in confidences]
+        return dict(zip_longest(names, columns))
 
     @property
     def default_name(self) -> str:

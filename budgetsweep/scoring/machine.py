@@ -6,7 +6,6 @@ import numpy as np
 
 from budgetsweep.budgets.worth import MIN_REPEATED_ITEMS
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.scoring.metrics import label_shares
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,8 @@ class MachineComparison:
         items: The number of items that were compared.
         machine_agrees: How often the machine's label equals one person's.
         person_agrees: How often another person's does, or None if too few items have two labels.
-        classes: The same for each class.
+        classes: The same for each class or tag.
+        multi_label: Whether the task has tags. The overall rates are then of a person's ticks.
     """
 
     name: str
@@ -47,6 +47,7 @@ class MachineComparison:
     machine_agrees: float
     person_agrees: float | None
     classes: list[ClassComparison]
+    multi_label: bool = False
 
 
 def compare_machine(data: Annotations) -> MachineComparison | None:
@@ -65,7 +66,7 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
     """
     if not data.machine:
         return None
-    is_used = data.machine.known & ~data.is_chosen
+    is_used = data.machine.known & ~data.is_chosen & data.counts.any(axis=1)
     if not is_used.any():
         return None
     is_repeated = is_used & data.is_random_multi_annotated
@@ -73,11 +74,15 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
     if has_pairs:
         is_used = is_repeated
 
-    counts = data.counts[is_used]
-    human = label_shares(counts)
-    machine_one_hot = np.eye(len(data.classes))[data.machine.label[is_used]]
+    labels_per_item = data.counts[is_used].sum(axis=1, keepdims=True)
+    if data.tags:
+        counts, machine_one_hot = data.tallies[is_used, 1::2], data.machine.label[is_used]
+    else:
+        counts = data.counts[is_used]
+        machine_one_hot = np.eye(len(data.classes))[data.machine.label[is_used]]
+    human = counts / labels_per_item
     # Given that one person chose a class, this is the share of the item's others who did too.
-    others = (counts - 1) / np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
+    others = (counts - 1) / np.maximum(labels_per_item - 1, 1)
     human_shares = human.mean(axis=0)
     with_machine = (human * machine_one_hot).mean(axis=0)
     with_person = (human * others).mean(axis=0)
@@ -89,12 +94,14 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
             machine_share=float(machine_one_hot[:, number].mean()),
             human_share=float(share),
         )
-        for number, (name, share) in enumerate(zip(data.classes, human_shares, strict=True))
+        for number, (name, share) in enumerate(zip(data.outcomes, human_shares, strict=True))
     ]
+    all_shares = (human_shares.sum() or 1.0) if data.tags else 1.0
     return MachineComparison(
         name=data.machine.name,
         items=len(counts),
-        machine_agrees=float(with_machine.sum()),
-        person_agrees=float(with_person.sum()) if has_pairs else None,
+        machine_agrees=float(with_machine.sum() / all_shares),
+        person_agrees=float(with_person.sum() / all_shares) if has_pairs else None,
         classes=classes,
+        multi_label=bool(data.tags),
     )

@@ -284,8 +284,8 @@ def _dataset_to_arrays(
     """
     arrays = {f"{number}-reference": data.counts}
     if data.tags:
-        arrays[f"{number}-answers"] = data.labels.item.astype(np.int64)
-        arrays[f"{number}-ticks"] = data.labels.answers.astype(bool)
+        arrays[f"{number}-answers"] = data.labels.by_people.item.astype(np.int64)
+        arrays[f"{number}-ticks"] = data.labels.by_people.answers.astype(bool)
     for purchase_digest, purchase in purchases.items():
         if purchase.machine_targets is not None:
             arrays[f"machine-{purchase_digest}"] = purchase.machine_targets

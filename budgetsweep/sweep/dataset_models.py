@@ -88,6 +88,10 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
         InputError: If a dataset cannot be read, lacks texts, has an item without a human label, has
             fewer than two classes, shares its name with another, or does not suit the config.
     """
+    if any(len(source.machines) > 1 for source in config.data):
+        raise InputError(
+            "A sweep takes one data.machine. `budgetsweep advise` compares several, and says which."
+        )
     encoder = config.analysis.encoder or config.models[0].path
     datasets = [load_for_training(source, encoder) for source in config.data]
     _refuse_repeated_names("data", (data.name for data in datasets))

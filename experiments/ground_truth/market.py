@@ -29,7 +29,8 @@ class Source:
     pilot_items: int = 750
     bins: tuple[int, ...] = ()
     focus: str | None = None
-    machine: str | None = None
+    machines: tuple[str, ...] = ()
+    has_confidence: bool = True
     metric: str = "accuracy"
 
 
@@ -51,8 +52,22 @@ INDEPENDENT = {
     "snli": Source("snli/snli_1.0_test.jsonl.gz", 4),
 }
 """Nothing in the product is set on these."""
+_BIAS_MACHINES = ("gpt4", "gpt35", "flan_ul2", "zephyr", "mistral", "flan_t5_base")
 WITH_MACHINE = {
-    "politeness-gpt4o": Source("large/politeness_gpt4o.jsonl.gz", 5, 500, machine="gpt4o")
+    "nyt-llm": Source("large/vader_nyt_llm.jsonl.gz", 20, machines=("llm",)),
+    "md-agreement-llm": Source("large/md_agreement_llm.jsonl.gz", 5, machines=("llm",)),
+    "circa-llm": Source("large/circa_llm.jsonl.gz", 4, machines=("llm",)),
+    "media-bias": Source(
+        "large/media_bias_llms.jsonl.gz", 4, machines=_BIAS_MACHINES, has_confidence=False
+    ),
+    "politeness-gpt4o": Source("large/politeness_gpt4o.jsonl.gz", 5, machines=("gpt4o",)),
+    "goemotions": Source(
+        "large/goemotions_gpt4.jsonl.gz",
+        1,
+        machines=("gpt4",),
+        has_confidence=False,
+        metric="average_precision",
+    ),
 }
 EVERY_SOURCE = SOURCES | INDEPENDENT | WITH_MACHINE
 
@@ -63,8 +78,10 @@ def load(name: str) -> bs.Annotations:
     source = EVERY_SOURCE[name]
     options = {"bins": list(source.bins)} if source.bins else {}
     options |= {"ordinal": True} if source.metric == "rps" else {}
-    if source.machine:
-        options |= {"machine": source.machine, "machine_confidence": f"{source.machine}_confidence"}
+    if source.machines:
+        options["machine"] = list(source.machines)
+        if source.has_confidence:
+            options["machine_confidence"] = [f"{name}_confidence" for name in source.machines]
     data = bs.load(Path(os.environ["BUDGETSWEEP_DATA"], source.file), **options)
     first_copies = np.unique(find_related_texts(data).copies, return_index=True)[1]
     return replace(data.take(np.sort(first_copies)), name=name)

@@ -21,7 +21,7 @@ from budgetsweep.readers.layouts.items import (
     read_groups,
     read_splits,
 )
-from budgetsweep.readers.layouts.machine import machine_annotator_mask, read_machine_labels
+from budgetsweep.readers.layouts.machine import machine_annotator_masks, read_machine_labels
 from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.repeats import keep_one_answer_per_person
 from budgetsweep.readers.layouts.roles import Roles, columns_named
@@ -74,8 +74,8 @@ def assemble_annotations(
         that a model gave.
 
     Raises:
-        InputError: If no labelled item is left, the labels do not make a usable set of classes, or
-            multi-label data has a model's labels. Also if a person's answers conflict, an annotator
+        InputError: If no labelled item is left, or the labels do not make a usable set of classes.
+            Also if a person's answers conflict, an annotator
             looks like a model, or a split or a scale's order is unclear.
     """
     classes, ticks = _find_classes_or_tags(table, roles, raw_labels, spec)
@@ -103,12 +103,13 @@ def assemble_annotations(
     splits = read_splits(table, roles.split, human.item, human.row) if roles.split else None
     # The appended entry keeps a row of no item at -1.
     item_of_row = np.append(new_number, -1)[items.item_of_row]
-    machine = read_machine_labels(table, roles, spec, classes.names, item_of_row, machine_answers)
-    if tags and machine:
-        raise InputError(
-            f"{table.origin}: machine labels need one class per item, so remove "
-            f"{option_name('machine')}."
-        )
+    if ticks is not None:
+        machine_answers = {
+            who: (rows, ticks[sets]) for who, (rows, sets) in machine_answers.items()
+        }
+    machines = read_machine_labels(
+        table, roles, spec, classes.names, item_of_row, bool(tags), machine_answers
+    )
     layout = _reported_layout(table, roles, spec, human.row, len(order))
     text_columns = roles.text + roles.choices
     fields = _field_names(text_columns)
@@ -129,7 +130,7 @@ def assemble_annotations(
         reading=Reading(layout, roles.describe(), dict(sorted((+table.dropped).items()))),
     )
     notes = table.notes + _notes_on_text_and_split(table, roles) + _notes_on_unanimity(data.counts)
-    return data.with_notes(*notes).with_machine(machine)
+    return data.with_notes(*notes).with_machine(*machines)
 
 
 def _find_classes_or_tags(
@@ -171,7 +172,7 @@ def _select_labels(
     spec: DataSource,
     classes: Classes,
     items: Items,
-) -> tuple[_HumanLabels, tuple[np.ndarray, np.ndarray]]:
+) -> tuple[_HumanLabels, dict[str, tuple[np.ndarray, np.ndarray]]]:
     """Drop the labels that lack a class or an item or are repeats, and set a model's apart.
 
     Args:
@@ -184,8 +185,8 @@ def _select_labels(
         items: The item of each row.
 
     Returns:
-        People's labels, and the rows and class numbers of those that the model gave. Both arrays
-        are empty if no annotator is a model.
+        People's labels, and for each annotator that is a model, the rows and the answers of its
+        labels.
 
     Raises:
         InputError: If a person's answers to an item conflict and `duplicates` is not set, an
@@ -197,10 +198,8 @@ def _select_labels(
     is_usable = (answer >= 0) & (item >= 0)
     _count_left_out(table, roles, raw_labels, classes, is_usable)
     annotator, annotator_names = _number_annotators(table, raw_labels.annotator, is_usable)
-    is_by_machine = machine_annotator_mask(
-        table, roles, spec, annotator_names, annotator, item, is_usable
-    )
-    selected = np.flatnonzero(is_usable & ~is_by_machine)
+    masks = machine_annotator_masks(table, spec, roles, annotator_names, annotator, item, is_usable)
+    selected = np.flatnonzero(is_usable & ~np.any(list(masks.values()), axis=0))
     if annotator_names and raw_labels.count is None and len(selected):
         is_kept = keep_one_answer_per_person(
             table,
@@ -221,7 +220,7 @@ def _select_labels(
         weight,
         annotator_names,
     )
-    return human, (row[is_by_machine], answer[is_by_machine])
+    return human, {name: (row[mask], answer[mask]) for name, mask in masks.items()}
 
 
 def _count_left_out(

@@ -1,7 +1,8 @@
 """This module reads a model's labels from a table, and keeps them apart from people's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from budgetsweep.readers.layouts.classes import class_number
 from budgetsweep.readers.layouts.roles import MissingMachineColumnError, Roles
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, format_names
+from budgetsweep.settings import as_list
 
 _MACHINE_NAME = re.compile(
     r"(?<![a-z])((chat)?gpt|llm|llama|gemini|gemma|mi[sx]tral|qwen|claude|sonnet|deepseek|grok"
@@ -34,55 +36,62 @@ def is_named_like_machine(name: str) -> bool:
     return bool(_MACHINE_NAME.search(name))
 
 
-def machine_annotator_mask(
+def machine_annotator_masks(
     table: Table,
-    roles: Roles,
     spec: DataSource,
+    roles: Roles,
     annotator_names: Sequence[str],
     annotator: np.ndarray,
     item: np.ndarray,
     is_usable: np.ndarray,
-) -> np.ndarray:
-    """Find the labels of the annotator whom the `machine` option names as a model.
+) -> dict[str, np.ndarray]:
+    """Find the labels of the annotators whom the `machine` option names as models.
 
     Args:
-        table: The table, for messages.
+        table: The table, for its columns and for messages.
+        spec: The user's reading options. Nobody is suspected of being a model if `machine` is
+            `none`, or if `label` names a column for each annotator.
         roles: Which columns hold the id, the texts, the labels and so on.
-        spec: The user's reading options. Nobody is suspected of being a model if `machine` names an
-            annotator or is `none`, or if `label` names a column for each annotator.
         annotator_names: The annotators' names.
         annotator: Each label's position in `annotator_names`, or -1.
         item: Each label's item.
         is_usable: A mask of the labels that have both a class and an item.
 
     Returns:
-        A mask of that annotator's usable labels. It is all false if no annotator is a machine.
+        For each name in the option that is an annotator's, a mask of their usable labels.
 
     Raises:
         MissingMachineColumnError: If the option names neither a column nor an annotator.
         InputError: If an annotator who would count as a person looks like a model: by a name such
             as `gpt`, or as the only one of a crowd who labelled nearly every item.
     """
-    if spec.machine and not roles.machine:
-        name_keys = list(map(fold, annotator_names))
-        if fold(spec.machine) in name_keys:
-            return is_usable & (annotator == name_keys.index(fold(spec.machine)))
-        if spec.machine != "none":
+    name_keys, masks = list(map(fold, annotator_names)), {}
+    for name in spec.machines:
+        if table.find_column(name):
+            continue
+        if fold(name) not in name_keys:
             raise MissingMachineColumnError(
-                f'{table.origin} has no column or annotator "{spec.machine}", which '
-                f"{option_name('machine')} names.{did_you_mean(spec.machine, table.columns)}"
+                f'{table.origin} has no column or annotator "{name}", which '
+                f"{option_name('machine')} names.{did_you_mean(name, table.columns)}"
             )
-    are_known_people = spec.machine == "none" or (spec.label and roles.layout == "wide")
-    if not are_known_people:
+        masks[name] = is_usable & (annotator == name_keys.index(fold(name)))
+    if "none" in as_list(spec.machine) or (spec.label and roles.layout == "wide"):
+        return masks
+    if masks:
+        others = [name for name in annotator_names if fold(name) not in map(fold, masks)]
+        named_so = list(filter(is_named_like_machine, others))
+        suspect = named_so[0] if 0 < len(named_so) < len(others) else None
+    else:
         suspect = _suspected_machine(annotator_names, annotator, item, is_usable)
-        if suspect is not None:
-            is_named_so = is_named_like_machine(suspect)
-            reason = "is named like a model" if is_named_so else "alone labelled every item"
-            raise InputError(
-                f'{table.origin}: the annotator "{suspect}" {reason}. If it is a model, name it '
-                f"with {option_name('machine')}. If all are people, set that to none."
-            )
-    return np.zeros(len(annotator), dtype=bool)
+    if suspect is not None:
+        is_named_so = is_named_like_machine(suspect)
+        reason = "is named like a model" if is_named_so else "alone labelled every item"
+        raise InputError(
+            f'{table.origin}: the annotator "{suspect}" {reason}. If it is a model, name it '
+            f"with {option_name('machine')}. If {'the others' if masks else 'all'} are people, "
+            f"{'add' if masks else 'set that to'} none."
+        )
+    return masks
 
 
 def _suspected_machine(
@@ -123,120 +132,143 @@ def read_machine_labels(
     table: Table,
     roles: Roles,
     spec: DataSource,
-    classes: Sequence[str],
+    outcomes: Sequence[str],
     item_of_row: np.ndarray,
-    as_annotator: tuple[np.ndarray, np.ndarray] | None = None,
-) -> MachineLabels | None:
-    """Collect for each item the label and the confidence of a machine, a model that gave labels.
+    has_tags: bool = False,
+    as_annotators: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
+) -> list[MachineLabels]:
+    """Collect for each item the label and the confidence of each machine, a model that gave labels.
 
     Args:
-        table: The table, which gains a note if a few of the machine's labels are no class.
+        table: The table, which gains a note if a few of a machine's labels are no class.
         roles: Which columns hold the id, the texts, the labels and so on.
-        spec: The user's reading options. `label_map` and `bins` apply to the machine's column too.
-        classes: The dataset's classes.
+        spec: The user's reading options. `label_map` and `bins` apply to the machines' columns too.
+        outcomes: The dataset's classes or tags.
         item_of_row: Each row's item, or -1 for a row of no item.
-        as_annotator: The rows and the class numbers of the machine's labels, if it is one of the
-            annotators and not a column.
+        has_tags: Whether the task is multi-label, so that a machine's cell lists tags.
+        as_annotators: For each machine that is one of the annotators and not a column, the rows of
+            its labels, and their class numbers or ticks.
 
     Returns:
-        A class number per item, or -1, with a confidence or NaN. It is None if the table has no
-        machine.
+        The machines in the order of the option, each with an entry for every item.
 
     Raises:
-        InputError: If a confidence is not a number. For a machine's column, also if over a fifth of
-            its labels are no class, or an item has two different ones.
+        InputError: If a confidence is not a number, a machine gives an item two different labels,
+            or over a fifth of a column's labels are no class.
     """
-    if as_annotator is not None and len(as_annotator[0]):
-        rows, class_numbers = as_annotator
-        return _labels_of_annotator(table, spec, item_of_row, rows, class_numbers)
-    if not roles.machine:
-        return None
-    class_of_row = _read_class_numbers(table, roles.machine, spec, classes)
-    rows = np.flatnonzero((class_of_row >= 0) & (item_of_row >= 0))
-    label = np.full(item_of_row.max() + 1, -1)
-    label[item_of_row[rows]] = class_of_row[rows]
-    overwritten_rows = rows[label[item_of_row[rows]] != class_of_row[rows]]
-    if len(overwritten_rows):
-        raise InputError(
-            f'{table.describe_row(overwritten_rows[0])}: this item has another "{roles.machine}" '
-            "in a later row. Give each item one machine label."
+    machines = {}
+    for name, (rows, answers) in (as_annotators or {}).items():
+        confidence = spec.machines[name]
+        confidence = confidence and table.require_column(confidence, "machine_confidence")
+        machines[name] = _arrange_by_item(table, name, confidence, item_of_row, rows, answers)
+    for column, confidence in zip_longest(roles.machine, roles.machine_confidence):
+        answer_of_row = _read_answers(table, column, spec, outcomes, has_tags)
+        rows = np.flatnonzero(answer_of_row.reshape(len(table), -1)[:, 0] >= 0)
+        machines[column] = _arrange_by_item(
+            table, column, confidence, item_of_row, rows, answer_of_row[rows]
         )
-    confidence = np.full(len(label), np.nan)
-    if roles.machine_confidence:
-        confidence[item_of_row[rows]] = _read_confidences(table, roles.machine_confidence)[rows]
-    return MachineLabels(roles.machine, label, confidence)
+    order = [table.find_column(name) or name for name in spec.machines]
+    return [machines[name] for name in dict.fromkeys([*order, *machines]) if name in machines]
 
 
-def _labels_of_annotator(
+def _arrange_by_item(
     table: Table,
-    spec: DataSource,
+    name: str,
+    confidence_column: str | None,
     item_of_row: np.ndarray,
     rows: np.ndarray,
-    class_numbers: np.ndarray,
+    answers: np.ndarray,
 ) -> MachineLabels:
-    """Arrange by item the labels of a model that is listed as one of the annotators.
+    """Lay out one model's labels with an entry for each item.
 
     Args:
         table: The table, from which the confidences are read.
-        spec: The user's reading options. `machine` is the model's name, and `machine_confidence`
-            may name a column of how sure it was.
+        name: The model's name.
+        confidence_column: The column that says how sure it was, if there is one.
         item_of_row: Each row's item, or -1 for a row of no item.
         rows: The table row of each of the model's labels.
-        class_numbers: The class of each of those labels. Of several on one item, the last is kept.
+        answers: Each of those labels, as a class number or a row of ticks.
 
     Returns:
-        A class number per item, or -1, with a confidence or NaN.
+        A label per item, or -1, with a confidence or NaN.
 
     Raises:
-        InputError: If the column of confidences is missing, or has a cell that is no number.
+        InputError: If an item has two different labels, or a confidence is no number.
     """
-    # A spare last entry takes the rows whose item is -1.
-    size = item_of_row.max() + 2
-    label = np.full(size, -1)
-    label[item_of_row[rows]] = class_numbers
-    confidence = np.full(size, np.nan)
-    if spec.machine_confidence:
-        name = table.require_column(spec.machine_confidence, "machine_confidence")
-        confidence[item_of_row[rows]] = _read_confidences(table, name)[rows]
-    return MachineLabels(spec.machine or "", label[:-1], confidence[:-1])
+    has_item = item_of_row[rows] >= 0
+    rows, answers = rows[has_item], answers[has_item]
+    items = item_of_row[rows]
+    label = np.full((item_of_row.max() + 1, *answers.shape[1:]), -1)
+    label[items] = answers
+    overwritten = np.nonzero(label[items] != answers)[0]
+    if len(overwritten):
+        raise InputError(
+            f'{table.describe_row(rows[overwritten[0]])}: this item has another "{name}" in a '
+            "later row. Give each item one machine label."
+        )
+    confidence = np.full(len(label), np.nan)
+    if confidence_column:
+        confidence[items] = _read_confidences(table, confidence_column)[rows]
+    return MachineLabels(name, label, confidence)
 
 
-def _read_class_numbers(
-    table: Table, name: str, spec: DataSource, classes: Sequence[str]
+def _read_answers(
+    table: Table, name: str, spec: DataSource, outcomes: Sequence[str], has_tags: bool
 ) -> np.ndarray:
-    """Match a column of a model's labels to the dataset's classes.
+    """Match a column of a model's labels to the dataset's classes or tags.
 
     Args:
         table: The table, which gains a note if some labels are no class.
         name: The column's name.
         spec: The user's reading options, whose `label_map` and `bins` apply.
-        classes: The classes' names, in order.
+        outcomes: The names of the classes or tags, in order.
+        has_tags: Whether a cell lists tags. `[]` or `none` is then an answer without a tick.
 
     Returns:
-        Each row's position in `classes`. It is -1 for a cell that is empty, is a mark such as `NA`,
-        is dropped by `label_map`, or is no class.
+        Each row's position in `outcomes`, or rows × tags with 1 for a tick. It is -1 for a cell
+        that is empty, is a mark such as `NA`, is dropped by `label_map`, or names what is no class
+        or tag.
 
     Raises:
-        InputError: If the last two kinds come to more than one for every four valid labels.
+        InputError: If the last kind comes to more than one for every four valid labels.
     """
     column = table[name]
     new_name_of = {label_key(old): new for old, new in spec.label_map.items()}
-    labels = [new_name_of.get(label_key(value), value) or "" for value in column.values]
-    class_of_row = np.array([class_number(label, spec, classes) for label in labels])[column.codes]
-    is_gap = column.mask_where(lambda value: not value or label_key(value) in cells.NOT_AVAILABLE)
-    is_unknown = (class_of_row < 0) & ~is_gap
+
+    def number_of(word: str) -> int | None:
+        """Return a word's position in `outcomes`, -1 if it has none, or None if it is dropped."""
+        renamed = new_name_of.get(label_key(word), word)
+        return None if renamed is None else class_number(renamed, spec, outcomes)
+
+    separator = cells.first_separator_used(column.filled_values, "|;\n,") if has_tags else None
+    answers = np.full((len(column.values), len(outcomes) if has_tags else 1), -1)
+    is_unknown_value = np.zeros(len(answers), dtype=bool)
+    for position, value in enumerate(column.values):
+        words = [value]
+        if has_tags and number_of(value) == -1:
+            listed = cells.parse_collection(value, separator)
+            words = [str(word) for word in listed if label_key(str(word)) != "none"]
+        numbers = [number for number in map(number_of, words) if number is not None]
+        if -1 in numbers:
+            is_unknown_value[position] = bool(value) and label_key(value) not in cells.NOT_AVAILABLE
+        elif has_tags and value:
+            answers[position] = np.isin(np.arange(len(outcomes)), numbers)
+        elif numbers:
+            answers[position] = numbers[0]
+
+    answer_of_row, is_unknown = answers[column.codes], is_unknown_value[column.codes]
     if is_unknown.any():
         row = int(is_unknown.argmax())
         subject = f'{table.describe_row(row)}: the machine label "{column[row]:.60}"'
-        if is_unknown.sum() > (class_of_row >= 0).sum() / 4:
+        if is_unknown.sum() > (answer_of_row[:, 0] >= 0).sum() / 4:
             raise InputError(
-                f"{subject} is not one of {format_names(classes, 12)}, like "
+                f"{subject} is not one of {format_names(outcomes, 12)}, like "
                 f"{is_unknown.sum() - 1:,} more. Map them with {option_name('label_map')}."
             )
         table.notes.append(
             f"{subject} is no class. All {is_unknown.sum():,} such count as missing."
         )
-    return class_of_row
+    return answer_of_row if has_tags else answer_of_row[:, 0]
 
 
 def _read_confidences(table: Table, name: str) -> np.ndarray:

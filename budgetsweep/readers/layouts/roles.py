@@ -1,6 +1,6 @@
 """This module records the part that each column plays, and finds the texts and the items' id."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,8 +35,9 @@ class Roles:
         total: The column that says how many labels an item has.
         group_by: The column, such as a document, whose items always share a fold.
         split: The column of train, dev and test.
-        machine: The column of a model's labels.
-        machine_confidence: The column that says how sure that model was.
+        machine: The columns of models' labels.
+        machine_confidence: For each of those, the column that says how sure it was, or "". The list
+            is empty if none has one.
     """
 
     layout: str = ""
@@ -48,8 +49,8 @@ class Roles:
     total: str | None = None
     group_by: str | None = None
     split: str | None = None
-    machine: str | None = None
-    machine_confidence: str | None = None
+    machine: list[str] = field(default_factory=list)
+    machine_confidence: list[str] = field(default_factory=list)
 
     @classmethod
     def from_options(cls, table: Table, spec: DataSource) -> "Roles":
@@ -75,7 +76,7 @@ class Roles:
             setattr(roles, role, table.require_columns(getattr(spec, role), role))
         if spec.id:
             roles.id = resolve_id_column(table, as_list(spec.id))
-        roles._assign_machine_columns(table, spec)
+        roles.assign_machine_columns(table, spec.machines)
         if spec.total and cells.parse_number(spec.total) is None:
             roles.total = table.require_column(spec.total, "total")
         if clashing := {*roles.text, *roles.choices, roles.annotator} & set(roles.label):
@@ -85,31 +86,30 @@ class Roles:
             )
         return roles
 
-    def _assign_machine_columns(self, table: Table, spec: DataSource) -> None:
-        """Record the columns of a model's labels and confidence, and remove them from `label`.
-
-        If the `machine` option names no column, both stay unset, since it may name an annotator.
+    def assign_machine_columns(
+        self, table: Table, machines: Mapping[str, str | None], needs_confidence: bool = True
+    ) -> None:
+        """Record the columns of models' labels and confidences, and remove them from `label`.
 
         Args:
             table: The table in which the columns are looked up.
-            spec: The user's reading options, of which `machine` and `machine_confidence` are used.
+            machines: Each model's name, with its column of confidences or None. A name that is no
+                column is passed over, since it may be an annotator's.
+            needs_confidence: Whether a named column of confidences must be there.
 
         Raises:
-            InputError: If a confidence is named without a machine, or the machine's column exists
-                and the confidence's does not.
+            InputError: If it must, and a machine's column exists without it.
         """
-        if spec.machine_confidence and not spec.machine:
-            raise InputError(
-                f"A confidence needs the labels that it is about: {option_name('machine')}."
-            )
-        self.machine = table.find_column(spec.machine) if spec.machine else None
-        if spec.machine_confidence and self.machine:
-            self.machine_confidence = table.require_column(
-                spec.machine_confidence, "machine_confidence"
-            )
-        self.label = [
-            name for name in self.label if name not in (self.machine, self.machine_confidence)
-        ]
+        self.machine, confidences = [], []
+        for name, confidence in machines.items():
+            if not (column := table.find_column(name)):
+                continue
+            if confidence and needs_confidence:
+                table.require_column(confidence, "machine_confidence")
+            self.machine.append(column)
+            confidences.append((confidence and table.find_column(confidence)) or "")
+        self.machine_confidence = confidences if any(confidences) else []
+        self.label = [name for name in self.label if name not in (*self.machine, *confidences)]
 
     @property
     def item_columns(self) -> list[str]:
@@ -127,7 +127,8 @@ class Roles:
             Their names, in the table's order. The parts of an id of several columns count as used.
         """
         assigned = {self.id, self.annotator, self.total, self.split, self.group_by}
-        assigned |= {*self.text, *self.choices, *self.label, self.machine, self.machine_confidence}
+        assigned |= {*self.text, *self.choices, *self.label}
+        assigned |= {*self.machine, *self.machine_confidence}
         if self.id:
             assigned.update(self.id.split(_JOINED_ID_SEPARATOR))
         return [name for name in table.columns if name not in assigned]
