@@ -29,13 +29,11 @@ class Allocation:
         owned: For the items that were owned before, how many have each number of labels now.
         new: For the newly bought items, how many have each number of labels.
         extra_labels: The number of labels bought for the items in `owned`.
-        machine_items: The number of items that a machine labels.
     """
 
     owned: Counter[int]
     new: Counter[int] = field(default_factory=Counter)
     extra_labels: int = 0
-    machine_items: int = 0
 
     @property
     def new_items(self) -> int:
@@ -48,8 +46,8 @@ class Allocation:
         return sum(depth * items for depth, items in self.new.items())
 
     def __bool__(self) -> bool:
-        """Return whether any item, label or machine label is bought."""
-        return bool(self.new_items or self.extra_labels or self.machine_items)
+        """Return whether any item or label is bought."""
+        return bool(self.new_items or self.extra_labels)
 
 
 @dataclass(frozen=True)
@@ -105,19 +103,6 @@ class Allocator:
         items = np.array(list(items_by_depth.values()), float)
         return float(item_worth(depths, self.noise_share) @ items)
 
-    def effective_items_range(self, allocation: Allocation) -> tuple[float, float, float]:
-        """Bound how many items with one label each the data is worth after a purchase.
-
-        Only machine labels make that uncertain, and a subclass that buys them overrides this.
-
-        Args:
-            allocation: How many owned and new items have each number of labels after the purchase.
-
-        Returns:
-            The likely, the lowest and the highest number. Here all three are equal.
-        """
-        effective_items = self.effective_items(allocation)
-        return effective_items, effective_items, effective_items
 
     @property
     def empty_allocation(self) -> Allocation:

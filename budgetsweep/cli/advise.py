@@ -43,4 +43,5 @@ def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **opti
     if as_json:
         return print_json(advice.to_json())
     print_order(advice)
-    print_class_scores(advice.classes, advice.majority_baseline)
+    if advice.classes and not advice.uses_machine:
+        print_class_scores(advice.classes, advice.majority_baseline)

@@ -24,6 +24,7 @@ def print_order(advice: "Advice") -> None:
         print_paragraph(paragraph)
         print_line()
     for table in (
+        order_tables.ways_table(advice),
         order_tables.bill_table(advice),
         order_tables.alternatives_table(advice),
         order_tables.models_table(advice),

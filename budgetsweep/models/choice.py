@@ -352,7 +352,7 @@ def cost_to_catch_up(
     )
     if needed_size is None:
         return None, None
-    allocator = replace(decision.human_allocator, items_for_sale=math.inf)
+    allocator = replace(decision.allocator, items_for_sale=math.inf)
     owned_items = allocator.effective_items(allocator.empty_allocation)
     allocation = allocator.cheapest_allocation(owned_items * needed_size / present_size)
     if allocation is None:

@@ -12,7 +12,6 @@ from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.machine_evidence import MachineEvidence
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.scoring.metrics import label_shares
 
@@ -64,7 +63,7 @@ class Advisor:
             )
         return self._curves[goal]
 
-    def decide(self, request: OrderRequest, machine: MachineEvidence | None = None) -> Decision:
+    def decide(self, request: OrderRequest) -> Decision:
         """Decide which labels to buy for a request, from the learning curve for its metric.
 
         If the request has `detect`, a test set is sized too, for which a TF-IDF model is trained
@@ -72,8 +71,6 @@ class Advisor:
 
         Args:
             request: The budget, the prices and the other options.
-            machine: What the pilot shows of a model annotator's labels, or None to leave those
-                aside.
 
         Returns:
             The decision, whose `advice` is the answer, still without its sentence and notes.
@@ -84,7 +81,7 @@ class Advisor:
         """
         curve = self.curve(request.resolve_goal(self.evidence.data))
         rival_log_probs = self._tfidf_log_probs if request.detect else None
-        return Decision(curve, request, rival_log_probs, machine)
+        return Decision(curve, request, rival_log_probs)
 
     @cached_property
     def _tfidf_log_probs(self) -> np.ndarray:

@@ -11,9 +11,10 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import PrintableAnswer, format_order_money
 
-Verdict = Literal["buy", "enough", "no signal", "test set"]
+Verdict = Literal["buy", "enough", "no signal", "test set", "pilot"]
 """The advice in a word: buy training labels, buy none since they would gain too little or are not
-needed, buy none since no model beats the classes' shares, or buy only a test set."""
+needed, buy none since no model beats the classes' shares, buy only a test set, or buy a pilot or
+more of one before anything else is decided."""
 
 MachineUse = Literal["humans", "both", "machine"]
 """Whose labels are trained on. With `machine` nothing is trained, and the machine's corrected
@@ -226,6 +227,9 @@ class MachineAdvice:
         choices: All the ways that were compared. The corrected machine alone is the last.
         accuracy_as_given: The accuracy of its labels before the correction, if it can be measured.
         relabellings: The changes of class that the correction makes, the commonest first.
+        price: What it costs to have it label one text, if that is known.
+        is_callable: Whether `label` got its labels, and so can get more. Otherwise it is a column.
+        unlabelled_items: The number of the pool's new items that lack its label.
     """
 
     comparison: MachineComparison
@@ -234,6 +238,62 @@ class MachineAdvice:
     choices: list[MachineChoice]
     accuracy_as_given: float | None = None
     relabellings: list[Relabelling] = field(default_factory=list)
+    price: float | None = None
+    is_callable: bool = False
+    unlabelled_items: int = 0
+
+    @property
+    def name(self) -> str:
+        """The machine's name."""
+        return self.comparison.name
+
+
+@dataclass(frozen=True)
+class Way:
+    """A way to a classifier, with what it costs and how good it is expected to be.
+
+    Attributes:
+        use: "humans" is a model on people's labels, and "both" one on a machine's corrected labels
+            too. "hybrid" is a model that sends what it is least sure of to the machine, and
+            "machine" is the corrected machine itself.
+        machine: The machine's name, or "" if none is used.
+        human_labels: The further labels that people give.
+        machine_items: The new items whose machine labels are trained on.
+        sent_share: The share of the texts to classify that go to the machine.
+        cost: The new money that it takes once, before any text is classified.
+        cost_per_1000: The price of classifying 1,000 texts. It is None if the machine's is unknown.
+        total_cost: Both together, for the advice's `volume`.
+        expected: The score that it is expected to reach, against people's labels.
+        difference: How much better it is than the recommended way, paired on the same items.
+        recommended: Whether the order is for this way.
+        ruled_out: Why it could not be recommended, whatever its score, or "".
+    """
+
+    use: Literal["humans", "both", "hybrid", "machine"]
+    machine: str
+    human_labels: int
+    machine_items: int
+    sent_share: float
+    cost: float
+    cost_per_1000: float | None
+    total_cost: float
+    expected: Estimate
+    difference: Estimate = Estimate(0.0, 0.0, 0.0)
+    recommended: bool = False
+    ruled_out: str = ""
+
+
+@dataclass(frozen=True)
+class BreakEven:
+    """A break-even is the number of texts to classify from which another way is the better buy.
+
+    Attributes:
+        volume: That number.
+        way: The position of the other way in the advice's `ways`.
+    """
+
+    volume: int
+    way: int
 
 
 @dataclass(frozen=True)
@@ -299,7 +359,7 @@ class Advice(PrintableAnswer):
     """Advice says which labels to buy with a budget, and why. Print it for its sentence.
 
     Attributes:
-        verdict: "buy", "enough", "no signal" or "test set".
+        verdict: "buy", "enough", "no signal", "test set" or "pilot".
         dataset: The pilot's title.
         learner: The model that the scores are for, in words.
         metric: The key of the metric that scores and gains are in.
@@ -311,7 +371,7 @@ class Advice(PrintableAnswer):
         owned_labels: The number of human labels on them.
         noise_share: The part of the model's error that is annotators' disagreement. It is None
             where too few items have two labels.
-        now: The score with the labels that are owned.
+        now: The score with the labels that are owned. It is None for a pilot that cannot be scored.
         classes: How well each class or tag is found with those labels.
         majority_baseline: The accuracy of always answering with the commonest class.
         focus: How well the focus class is found, if there is one.
@@ -322,7 +382,8 @@ class Advice(PrintableAnswer):
         curve: What the best use of each smaller amount is expected to give.
         machine_cost: The price of one machine label.
         max_labels_per_item: The buyer's limit on an item's labels, if any.
-        machine: How to use a machine's labels, if the pilot has any.
+        machine: How to use the chosen machine's labels, if the pilot has any. Where no machine is
+            used, it is the best one.
         rounds: What choosing the items would save, if that was measured.
         sentence: The answer in words.
         notes: Warnings and details that go with the sentence.
@@ -337,6 +398,12 @@ class Advice(PrintableAnswer):
         cut_share: The share of items that are longer than the model reads.
         pilot_marks: Digests of a few of the owned items, by which `migrate` recognises the data
             that the order was made for.
+        machines: The same as `machine` for every machine that was compared.
+        ways: The ways to a classifier that were compared, if there is a machine.
+        volume: The number of texts to classify that their total costs are for.
+        break_even: The volume at which another way takes over, unless the buyer gave a volume.
+        person: One person's score against an item's other labels, if it can be measured.
+        pilot: With the verdict "pilot", the random items to have labelled.
 
     Example:
         >>> import budgetsweep as bs
@@ -362,7 +429,7 @@ class Advice(PrintableAnswer):
     owned_items: int
     owned_labels: int
     noise_share: Estimate | None
-    now: Estimate
+    now: Estimate | None
     classes: list[ClassScore]
     majority_baseline: float
     focus: FocusScore | None = None
@@ -385,6 +452,29 @@ class Advice(PrintableAnswer):
     ends: tuple[int, int] | None = None
     cut_share: float = 0.0
     pilot_marks: list[str] = field(default_factory=list)
+    machines: list[MachineAdvice] = field(default_factory=list)
+    ways: list[Way] = field(default_factory=list)
+    volume: int = 0
+    break_even: BreakEven | None = None
+    person: Estimate | None = None
+    pilot: list[Line] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[Line]:
+        """The labels to buy from people, for a pilot or for training, but not for a test set."""
+        return self.order.lines if self.order else self.pilot
+
+    @property
+    def way(self) -> Way | None:
+        """The recommended way to a classifier, or None if none were compared."""
+        return next((way for way in self.ways if way.recommended), None)
+
+    @property
+    def uses_machine(self) -> bool:
+        """Whether a machine's labels are trained on, or are among the classifier's answers."""
+        if self.way:
+            return self.way.use != "humans"
+        return self.machine is not None and self.machine.use != "humans"
 
     @property
     def uses_machine_alone(self) -> bool:

@@ -111,6 +111,7 @@ class Curve:
     ) -> None:
         self.evidence = evidence
         self.goal = goal
+        self.optimism = optimism
         self._error_model = errors
         self.noise_share = estimate_noise_share(evidence, goal)
         if self.noise_share:

@@ -21,8 +21,6 @@ from budgetsweep.orders.answer import (
     Alternative,
     CurveStep,
     Line,
-    MachineChoice,
-    MachineUse,
     Order,
     TargetCost,
     TestSet,
@@ -30,9 +28,6 @@ from budgetsweep.orders.answer import (
 from budgetsweep.orders.curve import MAX_CHECKED_GROWTH, Curve
 from budgetsweep.orders.detection import size_test_set
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
-from budgetsweep.orders.machine_allocation import MachineAllocator, best_machine_allocator
-from budgetsweep.orders.machine_evidence import MachineEvidence
-from budgetsweep.orders.machine_use import add_machine_advice
 from budgetsweep.orders.request import OrderRequest
 
 FIXED_DEPTHS = (1, 3, 5)
@@ -45,22 +40,18 @@ _CURVE_STEPS = 24
 
 
 class Decision:
-    """A decision works out what one request should buy, and what that is expected to gain.
+    """A decision works out which labels to buy from people, and what that is expected to gain.
 
     Args:
         curve: The learning curve for the request's goal.
         request: The budget, the prices and the other options.
         rival: An unlike model's held-out log-probabilities, with a row for each of the evidence's.
             If they are given, a test set is sized with them, and paid for first.
-        machine: What the pilot shows of a machine's labels, if they are to be considered.
 
     Attributes:
         test_set: The test set to buy, if one was asked for.
         training_budget: The money that is left for training labels after the test set.
-        human_allocator: Spends money on people's labels alone.
-        machine_allocator: Spends it on a machine's labels too, or None if none would be bought.
-        allocator: The one that the order uses. It is the machine's only if that beats people's
-            labels alone even at the low end of what the machine's labels are worth.
+        allocator: Divides money between new items and further labels.
         current_score: The score with the labels that are owned.
 
     Raises:
@@ -72,11 +63,9 @@ class Decision:
         curve: Curve,
         request: OrderRequest,
         rival: np.ndarray | None = None,
-        machine: MachineEvidence | None = None,
     ) -> None:
         self.curve = curve
         self.request = request
-        self.machine = machine
         self.goal = curve.goal
         self.evidence = curve.evidence
 
@@ -88,38 +77,33 @@ class Decision:
             items_for_sale -= self.test_set.items
             self._deduct_test_set(self.test_set)
 
-        self.human_allocator = self._build_human_allocator(items_for_sale)
-        self.machine_allocator: MachineAllocator | None = None
-        if machine and curve.has_signal:
-            self.machine_allocator = best_machine_allocator(
-                self.human_allocator, self.training_budget, request, curve, machine
-            )
-        self.allocator = self.human_allocator
-        if self.machine_allocator and self.machine_allocator.surely_pays(self.training_budget):
-            self.allocator = self.machine_allocator
-
+        self.allocator = self._build_allocator(items_for_sale)
         self._owned_size = self.allocator.effective_items(self.allocator.empty_allocation)
         self.current_score = curve.expected_score(self._owned_size, self._owned_size)
+
 
     @cached_property
     def advice(self) -> Advice:
         """The answer on what to buy, still without the sentence and notes of `explain_decision`.
 
-        Given a budget and a machine, which is an annotator that is a model, it also compares
-        training on people's labels, training on both, and using the machine in place of a model.
+        Its verdict is the first that applies: "no signal" if no model clearly beats the classes'
+        shares, "test set" without a budget, "enough" if nothing is to be bought, or else "buy".
+        Only the last has an order.
 
         Raises:
             InputError: If something is for sale, but the money does not pay for any of it.
         """
-        if not self.machine or self.request.budget is None:
-            return self._advise_on_training()
-        choices = [self._forecast_machine_choice("humans", self.human_allocator)]
-        if self.machine_allocator:
-            choices.append(self._forecast_machine_choice("both", self.machine_allocator))
-        advice = self._advise_on_training()
-        return add_machine_advice(
-            advice, choices, self.machine, self.request, self.human_allocator, self.training_budget
-        )
+        advice = self._describe_pilot()
+        if not self.curve.has_signal:
+            return advice
+        advice = replace(advice, target=self._price_target())
+        if self.request.budget is None:
+            return replace(advice, verdict="test set")
+        advice = replace(advice, curve=self._forecast_smaller_budgets())
+        if not self.allocation:
+            return replace(advice, verdict="enough")
+        order = self._build_order(self.allocation)
+        return replace(advice, verdict="buy", order=order, alternatives=self._list_alternatives())
 
     @cached_property
     def allocation(self) -> Allocation:
@@ -152,7 +136,7 @@ class Decision:
             return self.allocator.best_allocation(self.training_budget)
         # No items are left, so the one thing to buy is enough second labels to measure the noise.
         max_depth = min(2, self.request.max_labels_per_item or 2)
-        allocator = replace(self.human_allocator, max_depth=max_depth)
+        allocator = replace(self.allocator, max_depth=max_depth)
         cost_of_repeats = allocator.prices.cost(0, self.items_to_repeat)
         return allocator.best_allocation(min(self.training_budget, cost_of_repeats))
 
@@ -215,39 +199,26 @@ class Decision:
         """Forecast how much a purchase improves on the score with the labels that are owned.
 
         Args:
-            allocation: The purchase, as the numbers of labels on owned and new items and any
-                machine labels.
+            allocation: The purchase, as the numbers of labels on owned and new items.
             fine_tuning: What fine-tuning is taken to add, or None for what the curve assumes.
 
         Returns:
-            The gain in the goal's metric, where positive is better. Its 95% interval is widened by
-            the doubt about how much any labels from a model annotator teach.
+            The gain in the goal's metric, where positive is better.
         """
-        sizes = self.allocator.effective_items_range(allocation)
         curve = self.curve.with_fine_tuning(fine_tuning) if fine_tuning else self.curve
-        likely, worst, best = (curve.gain(self._owned_size, size) for size in sizes)
-        return Estimate(likely.estimate, min(worst.low, likely.low), max(best.high, likely.high))
+        return curve.gain(self._owned_size, self.allocator.effective_items(allocation))
 
-    def expected_score(
-        self, allocation: Allocation, allocator: Allocator | None = None
-    ) -> Estimate:
+    def expected_score(self, allocation: Allocation) -> Estimate:
         """Forecast the score after a purchase.
 
         Args:
-            allocation: The purchase, as the numbers of labels on owned and new items and any
-                machine labels.
-            allocator: The allocator that made it and converts it to a size. The default is the
-                order's.
+            allocation: The purchase, as the numbers of labels on owned and new items.
 
         Returns:
-            The score in the goal's metric. Its 95% interval is widened by the doubt about how much
-            any labels from a model annotator teach.
+            The score in the goal's metric, with its 95% interval.
         """
-        sizes = (allocator or self.allocator).effective_items_range(allocation)
-        scores = [self.curve.expected_score(self._owned_size, size) for size in sizes]
-        low = min(score.low for score in scores)
-        high = max(score.high for score in scores)
-        return Estimate(scores[0].estimate, low, high)
+        size = self.allocator.effective_items(allocation)
+        return self.curve.expected_score(self._owned_size, size)
 
     @property
     def _affords_a_label(self) -> bool:
@@ -275,7 +246,7 @@ class Decision:
                 f"{format_money(self.request.budget)}: raise --budget or --detect."
             )
 
-    def _build_human_allocator(self, items_for_sale: float) -> Allocator:
+    def _build_allocator(self, items_for_sale: float) -> Allocator:
         """Build the allocator that divides money between new items and more human labels per item.
 
         It starts from the owned training items. An item may get up to the request's limit of
@@ -303,49 +274,6 @@ class Decision:
             max_depth,
         )
 
-    def _forecast_machine_choice(self, use: MachineUse, allocator: Allocator) -> MachineChoice:
-        """Price and forecast one way to train a model, with or without a model annotator's labels.
-
-        Args:
-            use: The way's name, which is "humans" for people's labels alone, or else "both".
-            allocator: Spends the money in that way. If it is the order's own, the order's purchase
-                is forecast, which may be empty. Otherwise its best use of the whole training budget
-                is.
-
-        Returns:
-            The name, with the purchase's cost and expected score.
-        """
-        if allocator is self.allocator:
-            allocation = self.allocation
-        else:
-            allocation = allocator.best_allocation(self.training_budget)
-        cost = float(allocator.cost(allocation))
-        return MachineChoice(use, cost, self.expected_score(allocation, allocator))
-
-    def _advise_on_training(self) -> Advice:
-        """Reach the verdict and the order for training a model.
-
-        Using a model annotator in place of a trained model is not considered here.
-
-        Returns:
-            Advice whose verdict is the first that applies: "no signal" if no model clearly beats
-            the classes' shares, "test set" without a budget, "enough" if nothing is to be bought,
-            or else "buy". Only the last has an order.
-
-        Raises:
-            InputError: If something is for sale, but the money does not pay for any of it.
-        """
-        advice = self._describe_pilot()
-        if not self.curve.has_signal:
-            return advice
-        advice = replace(advice, target=self._price_target())
-        if self.request.budget is None:
-            return replace(advice, verdict="test set")
-        advice = replace(advice, curve=self._forecast_smaller_budgets())
-        if not self.allocation:
-            return replace(advice, verdict="enough")
-        order = self._build_order(self.allocation)
-        return replace(advice, verdict="buy", order=order, alternatives=self._list_alternatives())
 
     def _describe_pilot(self) -> Advice:
         """Build the part of the advice that does not depend on which training labels are bought.
@@ -375,7 +303,6 @@ class Decision:
             focus=None if focus is None else class_scores.score_focus(scored, focus),
             tags=[data.outcomes[tag] for tag, _ in self.goal.tags],
             test_set=self.test_set,
-            machine_cost=request.machine_cost or 0.0,
             max_labels_per_item=request.max_labels_per_item,
             excluded_labels=data.reading.dropped.get(EXCLUDED, 0),
         )
@@ -433,8 +360,7 @@ class Decision:
         """Turn a purchase into the order that the buyer sees.
 
         Args:
-            allocation: The purchase, as the numbers of labels on owned and new items and any
-                machine labels.
+            allocation: The purchase, as the numbers of labels on owned and new items.
 
         Returns:
             The order, with its lines, its cost, the money left, the expected gain and score, and
@@ -461,53 +387,20 @@ class Decision:
             self._owned_size, final_size, brings_most_gain
         )
         cost_for_most_gain = self._cost_to_reach(size_for_most_gain) or math.inf
-        machine_items_owned = 0
-        if self.machine:
-            machine_items_owned = self.machine.count_owned_labels(allocation.machine_items)
         return Order(
-            new_items=max(allocation.new_items, allocation.machine_items),
+            new_items=allocation.new_items,
             new_labels=allocation.new_labels,
             extra_labels=allocation.extra_labels,
-            machine_items=allocation.machine_items,
+            machine_items=0,
             cost=float(cost),
             left=float(self.training_budget - cost),
             gain=gain,
             expected=self.expected_score(allocation),
-            lines=self._list_order_lines(allocation),
+            lines=list_order_lines(self.allocator, allocation),
             checked=self.curve.is_checked(final_size),
             cost_for_most_gain=min(cost_for_most_gain, float(cost)),
-            machine_items_owned=machine_items_owned,
         )
 
-    def _list_order_lines(self, allocation: Allocation) -> list[Line]:
-        """Group a purchase's human labels into lines, each with equally many labels per item.
-
-        Args:
-            allocation: The purchase, as the numbers of labels on owned and new items and any
-                machine labels.
-
-        Returns:
-            A line for new items at each number of labels, and then one for owned items at each pair
-            of labels owned and added, the fewest first. A line's cost includes its new items,
-            unless the purchase has machine labels, which then pay for them.
-        """
-        prices = self.allocator.prices
-        lines = []
-        for depth, items in sorted(allocation.new.items()):
-            # Items that get a machine label are paid for with that label.
-            charged_items = 0 if allocation.machine_items else items
-            cost = float(prices.cost(charged_items, items * depth))
-            lines.append(Line(items, labels_each=depth, labels_owned=0, cost=cost))
-
-        # Labels go to the shallowest items first, so the items keep their order by depth.
-        depths_before = sorted(self.allocator.owned.elements())
-        depths_after = sorted(allocation.owned.elements())
-        changes = Counter(zip(depths_before, depths_after, strict=True))
-        for (before, after), items in changes.items():
-            if after > before:
-                cost = float(prices.cost(0, items * (after - before)))
-                lines.append(Line(items, after - before, labels_owned=before, cost=cost))
-        return lines
 
     def _list_alternatives(self) -> list[Alternative]:
         """Forecast the training budget spent only on new items, with 1, 3 or 5 labels on each.
@@ -627,3 +520,31 @@ class Decision:
             )
             for cost, allocation in by_cost.items()
         ]
+
+
+def list_order_lines(allocator: Allocator, allocation: Allocation) -> list[Line]:
+    """Group a purchase's human labels into lines, each with equally many labels per item.
+
+    Args:
+        allocator: The allocator that made the purchase, with its prices and the owned items.
+        allocation: The purchase, as the numbers of labels on owned and new items.
+
+    Returns:
+        A line for new items at each number of labels, and then one for owned items at each pair of
+        labels owned and added, the fewest first. A line's cost includes its new items.
+    """
+    prices = allocator.prices
+    lines = [
+        Line(items, depth, labels_owned=0, cost=float(prices.cost(items, items * depth)))
+        for depth, items in sorted(allocation.new.items())
+    ]
+
+    # Labels go to the shallowest items first, so the items keep their order by depth.
+    depths_before = sorted(allocator.owned.elements())
+    depths_after = sorted(allocation.owned.elements())
+    changes = Counter(zip(depths_before, depths_after, strict=True))
+    for (before, after), items in changes.items():
+        if after > before:
+            cost = float(prices.cost(0, items * (after - before)))
+            lines.append(Line(items, after - before, labels_owned=before, cost=cost))
+    return lines

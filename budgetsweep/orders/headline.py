@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.deciding import MAX_TARGET_GROWTH, Decision
-from budgetsweep.orders.machine_sentences import describe_machine_purchase
+from budgetsweep.orders.machine_sentences import describe_unused_machines, machine_way_sentences
 from budgetsweep.orders.phrases import describe_test_set, human_bill_lines, score_name
 from budgetsweep.scoring.wording import format_count, join_with_and
 
@@ -11,30 +12,35 @@ _MAX_OWNED_ITEM_LINES = 2
 """If an order has more lines for owned items, its sentence gives only their total."""
 
 
-def write_headline(decision: Decision) -> str:
+def write_headline(decision: Decision, advice: Advice) -> str:
     """Put a decision's verdict into words, with any test set and the cost of any target.
 
     Args:
-        decision: The decision on what a request should buy, with its advice and its learning curve.
+        decision: The decision on what to buy from people, with its learning curve.
+        advice: That decision's advice, or advice that weighs it against using a machine.
 
     Returns:
         The sentences that make up `Advice.sentence`, as one string: which training labels to buy or
         why none, then any test set, and then what any unmet target score would cost.
     """
-    advice = decision.advice
     sentences: list[str] = []
-    if advice.uses_machine_alone:
-        sentences += _machine_alone_sentences(decision)
+    if advice.uses_machine:
+        sentences += machine_way_sentences(advice)
     elif advice.verdict == "buy":
         sentences += _buy_sentences(decision)
     elif advice.verdict == "enough":
         sentences += _enough_sentences(decision)
     elif advice.verdict == "no signal":
         sentences.append(_no_signal_sentence(decision))
-    sentences += _test_set_sentences(decision)
+    if advice.ways and not advice.uses_machine:
+        sentences.append(describe_unused_machines(advice))
+    sentences += _test_set_sentences(decision, advice)
     if advice.verdict == "test set":
-        sentences.append(f"Today's {score_name(advice)} is {advice.now.describe()}.")
-    sentences += _target_sentences(decision)
+        sentences.append(f"Today's {score_name(advice)} is {decision.current_score.describe()}.")
+    for sentence in _target_sentences(decision):
+        if advice.uses_machine:
+            sentence = f"With people's labels alone, {sentence[0].lower()}{sentence[1:]}"
+        sentences.append(sentence)
     return " ".join(sentences)
 
 
@@ -60,8 +66,6 @@ def _buy_sentences(decision: Decision) -> Iterator[str]:
         if items < advice.owned_items:
             summary += " that have the fewest"
         purchases[-len(owned_item_lines) :] = [summary]
-    if order.machine_items:
-        purchases.insert(0, describe_machine_purchase(order))
     left = ""
     if order.left and not advice.test_set:
         left = f", which leaves {format_money(order.left)}"
@@ -70,41 +74,12 @@ def _buy_sentences(decision: Decision) -> Iterator[str]:
     gain = order.gain
     interval_name = "95% interval" if order.checked else "unchecked range"
     yield (
-        f"Expect {score_name(advice)} to go from {advice.now.estimate:.3f} to "
+        f"Expect {score_name(advice)} to go from {decision.current_score.estimate:.3f} to "
         f"{order.expected.estimate:.3f}, a gain of {gain.estimate:.3f} ({interval_name} "
         f"{gain.low:.3f} to {gain.high:.3f})."
     )
 
 
-def _machine_alone_sentences(decision: Decision) -> Iterator[str]:
-    """Yield the sentences that advise using a model annotator in place of a trained model.
-
-    Args:
-        decision: A decision whose advice is to use that annotator, as people's labels correct it.
-
-    Yields:
-        Which of its labels to buy, if any, and no training labels. Then its score, beside that of
-        today's model and the best that training with this budget is expected to give.
-    """
-    advice = decision.advice
-    assert advice.machine is not None
-    if advice.order:
-        purchase = describe_machine_purchase(advice.order)
-        cost = decision.request.format_money(advice.order.cost)
-        yield f"Buy {purchase}, for {cost}, and no training labels."
-    else:
-        yield "Buy no training labels."
-    *training_choices, machine_choice = advice.machine.choices
-    best_trained_score = max(
-        (choice.expected.estimate for choice in training_choices),
-        key=lambda score: decision.goal.sign * score,
-    )
-    yield (
-        f'Use "{advice.machine.comparison.name}" itself, corrected by your labels: its '
-        f"{score_name(advice)} is {machine_choice.expected.describe()}, against "
-        f"{advice.now.estimate:.3f} for today's model and an expected {best_trained_score:.3f} for "
-        "one that is trained with this budget."
-    )
 
 
 def _enough_sentences(decision: Decision) -> Iterator[str]:
@@ -119,7 +94,8 @@ def _enough_sentences(decision: Decision) -> Iterator[str]:
         if such an amount is found.
     """
     advice, request = decision.advice, decision.request
-    today = f"{score_name(advice)} is {advice.now.describe()} with the labels that you own"
+    score = decision.current_score.describe()
+    today = f"{score_name(advice)} is {score} with the labels that you own"
     if decision.target_is_met:
         yield f"Buy no training labels: {today}, which meets the target of {request.target:g}."
     elif decision.nothing_is_for_sale:
@@ -152,19 +128,19 @@ def _no_signal_sentence(decision: Decision) -> str:
     )
 
 
-def _test_set_sentences(decision: Decision) -> Iterator[str]:
+def _test_set_sentences(decision: Decision, advice: Advice) -> Iterator[str]:
     """Yield which test set to buy and what money that leaves, if one was asked for.
 
     Args:
-        decision: The decision on what a request should buy, with its advice and its learning curve.
+        decision: The decision, with its request and the money that is left for training.
+        advice: The answer, with the test set and any order.
 
     Yields:
         Nothing if no test set was asked for, and one sentence if the owned test items suffice.
         Otherwise the items and labels to buy with their cost, and then, if the request has a
         budget, the money left after that and any order.
     """
-    advice, format_money = decision.advice, decision.request.format_money
-    test_set = advice.test_set
+    test_set, format_money = advice.test_set, decision.request.format_money
     if not test_set:
         return
     if not test_set.items:

@@ -1,14 +1,14 @@
-"""This module spends a budget on a machine's labels and people's together.
+"""This module forecasts a model that learns from a machine's labels, and perhaps more of people's.
 
 A machine's systematic errors survive any volume, so probes that learn from it have a curve of
-their own. Its labels count as the effective items at which people's curve reaches the same loss.
+their own. People's further labels are then forecast on people's curve, from the size at which that
+reaches the same loss.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
@@ -16,283 +16,182 @@ from budgetsweep.budgets.allocation import Allocation, Allocator
 from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.curve import MAX_CHECKED_GROWTH, Curve
-from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.machine_evidence import MachineEvidence
-from budgetsweep.orders.request import OrderRequest
+from budgetsweep.orders.deciding import Decision
+from budgetsweep.orders.fine_tuning import FINE_TUNING
+from budgetsweep.orders.machine_evidence import MAX_POOL_ITEMS, MachineEvidence
 
-MAX_MACHINE_GROWTH = 10
-"""A machine's curve is taken to be flat past this many times the items that it was measured on."""
-_CANDIDATE_AMOUNTS = 10
-_CANDIDATE_RATIO = 1.5
+_BATCH_SIZES = 10
+_BATCH_RATIO = 1.5
 """Each number of machine labels that is tried is smaller than the one before by this factor."""
+_NO_GAIN = Estimate(0.0, 0.0, 0.0)
 
 
-@dataclass(frozen=True, kw_only=True)
-class MachineAllocator(Allocator):
-    """A machine allocator may also buy one batch of machine-labelled items, whole or not at all.
+@dataclass(frozen=True)
+class MixedPurchase:
+    """A mixed purchase is a batch of machine-labelled items, and any further labels from people.
 
-    If it does, people's labels on new items go on items of that batch.
+    People's labels on new items go on items of the batch, which are paid for with it.
 
     Attributes:
         machine_items: The number of new items in the batch.
-        machine_price: The price of the whole batch, with the items themselves.
-        machine_worth: The number of items with one human label that would teach a model as much as
-            the whole batch, with its interval.
+        batch_cost: The price of those items, and of the machine labels that they lack.
+        batch_gain: How much better a model on the batch is expected to score than the probes that
+            were tested.
+        allocator: Prices people's labels, once the batch is bought.
+        allocation: People's labels, which may be none.
+        human_gain: What those are expected to add.
+        is_checked: Whether the batch is near enough to what was measured for the forecast to hold.
     """
 
     machine_items: int
-    machine_price: Fraction
-    machine_worth: Estimate
+    batch_cost: Fraction
+    batch_gain: Estimate
+    allocator: Allocator
+    allocation: Allocation
+    human_gain: Estimate
+    is_checked: bool
 
-    @cached_property
-    def _allocator_after_batch(self) -> Allocator:
-        """The allocator of people's labels once the batch of machine-labelled items is bought.
-
-        The only new items that it can label are the batch's, and they cost nothing more.
-        """
-        prices = replace(self.prices, item=Fraction(0))
-        return Allocator(prices, self.owned, self.noise_share, self.machine_items, self.max_depth)
-
-    def cost(self, allocation: Allocation) -> Fraction:
-        """Price a purchase.
-
-        Args:
-            allocation: The purchase, as the numbers of labels on owned and new items and any
-                machine labels.
-
-        Returns:
-            The exact price of people's labels and their new items. If the purchase has the batch of
-            machine-labelled items, it is the batch's price plus that of people's labels alone.
-        """
-        if not allocation.machine_items:
-            return super().cost(allocation)
-        return self.machine_price + self._allocator_after_batch.cost(allocation)
-
-    def effective_items(self, allocation: Allocation) -> float:
-        """Estimate how many items with one human label would teach as much as all labels together.
-
-        Args:
-            allocation: The purchase, which is counted with the owned labels and any machine labels.
-
-        Returns:
-            The likeliest number of such effective items.
-        """
-        return self.effective_items_range(allocation)[0]
-
-    def effective_items_range(self, allocation: Allocation) -> tuple[float, float, float]:
-        """Bound how many items with one human label would teach as much as all labels together.
-
-        Args:
-            allocation: The purchase, which is counted with the owned labels and any machine labels.
-
-        Returns:
-            The likely, the lowest and the highest number, by the interval of `machine_worth`. All
-            three are equal if no machine labels are bought.
-        """
-        human_worth = self._allocator_after_batch.effective_items(allocation)
-        if not allocation.machine_items:
-            return human_worth, human_worth, human_worth
-
-        def total_worth(batch_worth: float) -> float:
-            """Add what the machine's labels are worth to people's, less those that people replace.
-
-            On an item that both label, the machine's counts only for what it is worth above one.
-
-            Args:
-                batch_worth: The number of items with one human label that would teach a model as
-                    much as the whole batch of machine labels.
-
-            Returns:
-                The worth of all labels, in the same unit.
-            """
-            # A person's first label takes the place of the machine's, unless that is worth more.
-            replaced_worth = allocation.new_items * min(batch_worth / allocation.machine_items, 1)
-            return human_worth + (batch_worth - replaced_worth)
-
-        worth = self.machine_worth
-        return total_worth(worth.estimate), total_worth(worth.low), total_worth(worth.high)
-
-    def allocation_steps(self, money: Fraction) -> Iterator[Allocation]:
-        """Build up the best purchase in steps, with or without the batch of machine labels.
-
-        Up to three plans are compared: people's labels alone, and if the money pays for the batch,
-        that with people's labels on any items or on owned items only. The plan that ends up worth
-        the most single-label items wins.
-
-        Args:
-            money: The most that may be spent.
-
-        Yields:
-            That plan's ever larger purchases, up to its best for this money.
-        """
-        plans = [list(super().allocation_steps(money))]
-        if money >= self.machine_price:
-            # Where the machine's label is as good as a person's, only owned items gain from one.
-            on_owned_items_only = replace(self._allocator_after_batch, items_for_sale=0)
-            for allocator in (self._allocator_after_batch, on_owned_items_only):
-                steps = allocator.allocation_steps(money - self.machine_price)
-                plans.append([replace(step, machine_items=self.machine_items) for step in steps])
-        yield from max(plans, key=lambda steps: self.effective_items(steps[-1]))
-
-    def surely_pays(self, money: Fraction) -> bool:
-        """Say whether the batch of machine labels pays, even at the lowest estimate of its worth.
-
-        Args:
-            money: The most that may be spent.
-
-        Returns:
-            Whether the best purchase would teach a model more than the best one of people's labels
-            alone, with the batch valued at the low end of the interval of `machine_worth`.
-        """
-        *_, human_only = super().allocation_steps(money)
-        _, worst_case_size, _ = self.effective_items_range(self.best_allocation(money))
-        return worst_case_size > self.effective_items(human_only)
+    @property
+    def cost(self) -> Fraction:
+        """The price of the batch and of people's labels."""
+        return self.batch_cost + self.allocator.cost(self.allocation)
 
 
-def best_machine_allocator(
-    allocator: Allocator,
-    money: Fraction,
-    request: OrderRequest,
-    human_curve: Curve,
-    machine: MachineEvidence,
-) -> MachineAllocator | None:
-    """Choose how many machine labels to buy, by trying batches of several sizes.
+def list_mixed_purchases(decision: Decision, machine: MachineEvidence) -> Iterator[MixedPurchase]:
+    """Forecast batches of machine labels of several sizes, with and without more of people's.
 
-    The largest batch is limited by the items on offer, the money, and ten times the items that the
-    machine's curve was measured on. Nine more are each smaller by a factor of 1.5, and one has only
-    the items whose machine label the pool has.
+    The largest batch is limited by the items on offer and the money. It has at most 5,000 items, or
+    20 times those that the machine's curve was measured on, or all that are labelled already. Nine
+    more are each smaller by a factor of 1.5, and one has only the items that are labelled already.
 
     Args:
-        allocator: The allocator of people's labels alone.
-        money: The most that may be spent.
-        request: The request, which has the prices of an item and of a machine label.
-        human_curve: The learning curve of people's labels.
-        machine: What the pilot shows of the labels of a machine, which is an annotator that is a
-            model.
+        decision: What to buy from people alone, with the prices and the money.
+        machine: What the pilot shows of the machine's labels.
 
-    Returns:
-        The allocator whose best purchase is worth the most single-label items. It is None if
-        people's labels alone do as well as any batch, or if the machine's labels are not shown to
-        say anything about people's.
+    Yields:
+        For each size, the largest first, the batch alone. Then the batch with the best use of the
+        rest of the money on people's labels, if that buys any. There is nothing if the machine's
+        labels are not shown to say anything about people's.
     """
     if not machine.machine_trained:
-        return None
-    machine_curve = Curve(machine.machine_trained, Goal("kl_nats", machine.goal.focus))
-    max_items = min(
-        _machine_items_on_offer(allocator, request, machine),
-        _affordable_machine_items(money, request, machine),
-        MAX_MACHINE_GROWTH * machine_curve.measured_size,
-    )
-    batch_sizes = {int(max_items / _CANDIDATE_RATIO**step) for step in range(_CANDIDATE_AMOUNTS)}
-    batch_sizes.add(int(min(max_items, machine.labelled_pool_items)))
-    batch_sizes.discard(0)
-
-    human_sizes = human_curve.measured_size * np.geomspace(1 / 64, MAX_CHECKED_GROWTH, 100)
-    human_losses = np.array([human_curve.expected_losses(size) for size in human_sizes])
-    candidates = []
-    for items in sorted(batch_sizes, reverse=True):
-        candidate = MachineAllocator(
-            allocator.prices,
-            allocator.owned,
-            allocator.noise_share,
-            allocator.items_for_sale,
-            allocator.max_depth,
-            machine_items=items,
-            machine_price=price_machine_items(items, request, machine),
-            machine_worth=_size_with_same_loss(
-                machine_curve.expected_losses(items), human_sizes, human_losses
-            ),
+        return
+    curve = Curve(machine.machine_trained, decision.goal, fine_tuning=FINE_TUNING)
+    owned = machine.labelled_pool_items
+    most_useful = max(MAX_CHECKED_GROWTH * curve.measured_size, MAX_POOL_ITEMS, owned)
+    most = min(_items_on_offer(decision, machine), most_useful)
+    sizes = {int(most / _BATCH_RATIO**step) for step in range(_BATCH_SIZES)}
+    pilot_items = int((machine.labels.known & decision.evidence.split.trainable).sum())
+    # What was measured includes the pool's labels, so a smaller batch would be scored too well.
+    sizes = {size for size in sizes if size > owned} | {int(min(most, owned))}
+    for items in sorted(sizes - {0}, reverse=True):
+        allocator = replace(
+            decision.allocator,
+            prices=replace(decision.allocator.prices, item=Fraction(0)),
+            items_for_sale=items,
         )
-        if candidate.best_allocation(money).machine_items:
-            candidates.append(candidate)
-    return max(
-        candidates,
-        key=lambda candidate: candidate.effective_items(candidate.best_allocation(money)),
-        default=None,
-    )
+        batch = MixedPurchase(
+            machine_items=items,
+            batch_cost=price_machine_items(items, decision, machine),
+            batch_gain=_gain_on_machine_curve(curve, pilot_items + items),
+            allocator=allocator,
+            allocation=allocator.empty_allocation,
+            human_gain=_NO_GAIN,
+            is_checked=curve.has_signal and curve.is_checked(pilot_items + items),
+        )
+        yield batch
+        if decision.curve.has_signal and curve.has_signal:
+            worth = _size_with_same_loss(decision.curve, curve.expected_losses(items)[0])
+            if (mixed := _with_human_labels(batch, worth, decision)).allocation:
+                yield mixed
 
 
-def price_machine_items(items: int, request: OrderRequest, machine: MachineEvidence) -> Fraction:
+def price_machine_items(items: int, decision: Decision, machine: MachineEvidence) -> Fraction:
     """Price some new items with a machine label on each. Labels that the pool has are free.
 
     Args:
-        items: The number of new items.
-        request: The request, which has the prices of an item and of a machine label.
-        machine: The evidence on the model annotator, which knows how many of the unlabelled items
-            in the pool have its label already.
+        items: The number of new items. Those that have a machine label are taken first.
+        decision: The decision, whose request has the price of an item.
+        machine: The machine, with its price.
 
     Returns:
         The exact price of the items and of the machine labels that they lack. Those cost nothing if
-        the request has no `machine_cost`.
+        the machine's price is unknown.
     """
-    item_price = exact_amount(request.item_cost)
-    label_price = exact_amount(request.machine_cost or 0)
-    missing_labels = items - machine.count_owned_labels(items)
-    return items * item_price + missing_labels * label_price
+    missing_labels = max(items - machine.labelled_pool_items, 0)
+    label_price = exact_amount(machine.offer.price or 0)
+    return items * decision.request.prices.item + missing_labels * label_price
 
 
-def _size_with_same_loss(
-    losses: np.ndarray, human_sizes: np.ndarray, human_losses: np.ndarray
-) -> Estimate:
-    """Interpolate how many items with one human label train a model to a given loss.
+def _gain_on_machine_curve(curve: Curve, size: float) -> Estimate:
+    """Forecast how much better the model on some machine labels is than the probes that were tested.
 
     Args:
-        losses: The loss to match, on the test items as they are and then on each bootstrap
-            resample.
-        human_sizes: Rising numbers of items with one human label.
-        human_losses: The losses that those reach, sizes × the same resamples.
+        curve: The learning curve of probes on the machine's corrected labels.
+        size: The number of machine-labelled items, the pilot's included.
 
     Returns:
-        The number of items with its 95% interval. A loss above that of the smallest size gives 0,
-        and one below that of the largest gives the largest.
+        The gain from the further items and from fine-tuning. It is negative for fewer items than
+        were tested, and 0 if those probes learnt nothing, since the curve then says nothing.
     """
-    sizes = [
-        np.interp(-loss, -losses_by_size, human_sizes, left=0)
-        for loss, losses_by_size in zip(losses, human_losses.T, strict=True)
-    ]
-    return Estimate.from_bootstrap(np.array(sizes))
+    if not curve.has_signal:
+        return _NO_GAIN
+    added = curve.added_by_fine_tuning(curve.measured_size)
+    if size < curve.measured_size:
+        loss = curve.gain(size, curve.measured_size)
+        return Estimate(added - loss.estimate, added - loss.high, added - loss.low)
+    gain = curve.gain(curve.measured_size, size)
+    return Estimate(added + gain.estimate, added + gain.low, added + gain.high)
 
 
-def _affordable_machine_items(
-    money: Fraction, request: OrderRequest, machine: MachineEvidence
-) -> float:
-    """Count the new items with a machine label that some money pays for.
-
-    Items whose machine label the pool has come first, and cost only the item's price.
+def _with_human_labels(batch: MixedPurchase, worth: float, decision: Decision) -> MixedPurchase:
+    """Spend the money that a batch of machine labels leaves on people's labels.
 
     Args:
-        money: The most that may be spent.
-        request: The request, which has the prices of an item and of a machine label.
-        machine: The evidence, which knows how many machine labels the pool has.
+        batch: The batch alone.
+        worth: The number of items with one human label that would teach a model as much as it.
+        decision: The decision, with the money and the learning curve of people's labels.
 
     Returns:
-        The number of items, whether or not so many are for sale. It is infinite if an item and its
-        machine label both cost nothing.
+        The batch with the better of two purchases: people's labels on any items, or on owned items
+        only, which is all that helps where the machine's label is as good as a person's.
     """
-    item_price = exact_amount(request.item_cost)
-    money_after_pool = money - machine.labelled_pool_items * item_price
-    if money_after_pool < 0:
-        return money // item_price
-    price_with_label = item_price + exact_amount(request.machine_cost or 0)
-    if not price_with_label:
-        return math.inf
-    return machine.labelled_pool_items + money_after_pool // price_with_label
+    allocator, money = batch.allocator, decision.training_budget - batch.batch_cost
+
+    def total_worth(allocation: Allocation) -> float:
+        """Add up the worth of people's labels, and of the machine's that they do not replace."""
+        replaced = allocation.new_items * min(worth / batch.machine_items, 1)
+        return allocator.effective_items(allocation) + worth - replaced
+
+    on_owned_only = replace(allocator, items_for_sale=0).best_allocation(money)
+    best = max(allocator.best_allocation(money), on_owned_only, key=total_worth)
+    gain = decision.curve.gain(total_worth(batch.allocation), total_worth(best))
+    return replace(batch, allocation=best, human_gain=gain)
 
 
-def _machine_items_on_offer(
-    allocator: Allocator, request: OrderRequest, machine: MachineEvidence
-) -> float:
-    """Count the new items that can have a machine label, whatever the budget is.
+def _size_with_same_loss(human_curve: Curve, loss: float) -> float:
+    """Interpolate how many items with one human label train a model to a given cross-entropy.
 
-    Args:
-        allocator: The allocator of people's labels, which knows how many new items are for sale.
-        request: The request, whose `machine_cost` is None if no machine labels can be bought.
-        machine: The evidence, which knows how many machine labels the pool has.
-
-    Returns:
-        All items for sale, which may be infinite. Without a `machine_cost`, it is only as many of
-        them as have a machine label in the pool.
+    The answer is 0 for a very high loss, and at most 20 times the size that was measured.
     """
-    if request.machine_cost is None:
-        return min(allocator.items_for_sale, machine.labelled_pool_items)
-    return allocator.items_for_sale
+    sizes = human_curve.measured_size * np.geomspace(1 / 64, MAX_CHECKED_GROWTH, 100)
+    losses = np.array([human_curve.expected_losses(size)[0] for size in sizes])
+    return float(np.interp(-loss, -np.minimum.accumulate(losses), sizes, left=0))
+
+
+def _items_on_offer(decision: Decision, machine: MachineEvidence) -> float:
+    """Count the new items with a machine label that are for sale, and that the money pays for.
+
+    Items whose machine label the pool has come first, and cost only the item's price. Without a
+    price for the machine, there are no others. The count may be infinite.
+    """
+    owned, item_price = machine.labelled_pool_items, decision.request.prices.item
+    money_after_owned = decision.training_budget - owned * item_price
+    affordable: float
+    if money_after_owned < 0:
+        affordable = decision.training_budget // item_price
+    elif machine.offer.price is None:
+        affordable = owned
+    else:
+        price = item_price + exact_amount(machine.offer.price)
+        affordable = owned + money_after_owned // price if price else math.inf
+    return min(affordable, decision.allocator.items_for_sale)

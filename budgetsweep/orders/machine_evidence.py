@@ -6,11 +6,13 @@ labelled too, and turns its label and confidence into probabilities of a person'
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from budgetsweep.data.annotations import Annotations
-from budgetsweep.errors import InputError
+from budgetsweep.data.labels import MachineLabels
+from budgetsweep.data.splits import Split
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
@@ -26,138 +28,157 @@ MAX_POOL_ITEMS = 5_000
 """Further items of a pool are forecast, and not trained on."""
 
 
-@dataclass(frozen=True, eq=False)
-class MachineEvidence:
-    """Machine evidence is what a pilot shows of a machine's labels.
+class MachineOffer(NamedTuple):
+    """An offer says on what terms a machine gives further labels.
 
     Attributes:
-        human: The evidence from models that were trained on people's labels.
-        goal: The goal that the machine is judged on.
+        name: The machine's name.
+        price: What it costs to label one text, or None if that is unknown.
+        is_callable: Whether `label` can get its labels. Otherwise the user brings them as a column.
+    """
+
+    name: str
+    price: float | None = None
+    is_callable: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class MachineEvidence:
+    """Machine evidence is what a pilot shows of one machine's labels.
+
+    Attributes:
+        offer: The machine's name and price.
+        data: The pilot, with this machine's labels and no other's.
         corrected_log_probs: The corrected machine's held-out log-probabilities, for the
-            observations of `human`.
+            observations of the evidence on people's labels.
         machine_trained: The evidence from models that were trained on corrected machine labels
             alone. It is None if those say nothing about people's.
         correction: The correction, learnt on all of the random training items.
         labelled_pool_items: The number of new items that have a machine label already.
     """
 
-    human: Evidence
-    goal: Goal
+    offer: MachineOffer
+    data: Annotations
     corrected_log_probs: np.ndarray
     machine_trained: Evidence | None
     correction: MachineLabelCorrection
     labelled_pool_items: int
 
-    def count_owned_labels(self, items: int) -> int:
-        """Count the machine labels in a purchase that the pool has already.
+    @property
+    def labels(self) -> MachineLabels:
+        """The machine's labels on the pilot."""
+        assert self.data.machine is not None
+        return self.data.machine
 
-        Args:
-            items: The number of new items that are to have a machine label. Those that have one in
-                the pool are taken first.
 
-        Returns:
-            How many of them need no new machine label.
-        """
-        return min(items, self.labelled_pool_items)
+def count_items_with_both(data: Annotations, name: str) -> int:
+    """Count the items on which a machine can be judged and corrected.
+
+    Args:
+        data: The items that people have labelled.
+        name: The machine's name.
+
+    Returns:
+        The number of random training items that it has labelled too.
+    """
+    machine = data.machine_named(name)
+    if machine is None or not len(data):
+        return 0
+    return int((machine.known & Split(data).is_random_trainable).sum())
 
 
 def measure_machine(
-    learner: Learner, human: Evidence, goal: Goal, pool: Annotations | None
+    learner: Learner, human: Evidence, goal: Goal, pool: Annotations | None, offer: MachineOffer
 ) -> MachineEvidence:
     """Cross-validate a machine's corrected labels, and a learner that is trained on them.
 
-    The machine is an annotator that is a model. Its correction is learnt from the items that people
-    labelled too, and turns its label and confidence into probabilities of a person's label.
-
     Args:
         learner: The learner, which holds the pilot.
-        human: That learner's cross-validated evidence on people's labels. The pilot must have
-            machine labels.
+        human: That learner's cross-validated evidence on people's labels.
         goal: The metric, with any one class or tags. The machine's cross-entropy is judged on
             those.
         pool: The unlabelled items, if known. Up to 5,000 with a machine label are trained on too.
+        offer: The machine, which must have labelled at least 50 of the pilot's random items.
 
     Returns:
         The correction, its held-out predictions, and the learner's. The learner is trained only if
         the corrected labels significantly beat the classes' shares in cross-entropy, and
         `machine_trained` is otherwise None.
-
-    Raises:
-        InputError: If fewer than 50 random training items have both kinds of label.
     """
-    data, split = human.data, human.split
+    data, split = human.data.with_only_machines(offer.name), human.split
     machine = data.machine
     assert machine is not None
-    items_with_both = int((machine.known & split.is_random_trainable).sum())
-    if items_with_both < MIN_ITEMS_WITH_BOTH_LABELS:
-        raise InputError(
-            f'{items_with_both} random items of {data.name} have both "{machine.name}" and a '
-            f"person's label, and correcting it takes {MIN_ITEMS_WITH_BOTH_LABELS}. Let the "
-            "machine label the pilot too."
-        )
-    corrected_log_probs = np.concatenate(
-        [
-            MachineLabelCorrection(data, train_rows).log_probabilities(machine.take(test_rows))
-            for _, test_rows, train_rows in split.cross_validation_folds()
-        ]
-    )
-    labelled_pool_items = int(pool.machine.known.sum()) if pool and pool.machine else 0
+    folds = [
+        (test_rows, MachineLabelCorrection(data, train_rows))
+        for _, test_rows, train_rows in split.cross_validation_folds()
+    ]
+    held_out = np.concatenate([fold.log_probabilities(machine.take(rows)) for rows, fold in folds])
     correction = MachineLabelCorrection(data, np.flatnonzero(split.trainable))
+    if not data.tags and not list_relabellings(data, correction):
+        # The buyer gets the labels as they are, so a fold's own changes must not be scored.
+        tested = machine.take(human.rows)
+        is_changed = tested.known & (held_out.argmax(axis=1) != tested.label)
+        held_out[is_changed] = correction.log_probabilities(tested)[is_changed]
 
+    items, labelled_pool_items = data, 0
+    if pool and (offered := pool.machine_named(offer.name)):
+        labelled_pool_items = int(offered.known.sum())
+        pool = pool.with_only_machines(offer.name)
+        items = data.followed_by(pool.take(sample_machine_only_rows(pool)))
     machine_trained = None
-    learnt_nats = goal.losses(human, human.log_prior) - goal.losses(human, corrected_log_probs)
-    if is_clearly_positive(learnt_nats):
-        if pool and labelled_pool_items:
-            pool_sample = pool.take(sample_machine_only_rows(pool))
-            learner = replace(learner, data=data.followed_by(pool_sample))
-        machine_trained = _measure_machine_learning_curve(learner, human)
-    return MachineEvidence(
-        human, goal, corrected_log_probs, machine_trained, correction, labelled_pool_items
-    )
+    if is_clearly_positive(goal.losses(human, human.log_prior) - goal.losses(human, held_out)):
+        if len(items) > len(data):
+            learner = replace(learner, data=items)
+        corrections = iter([fold for _, fold in folds])
+        machine_trained = _measure_machine_learning_curve(learner, items, split, corrections)
+    return MachineEvidence(offer, data, held_out, machine_trained, correction, labelled_pool_items)
 
 
-def _measure_machine_learning_curve(learner: Learner, human: Evidence) -> Evidence:
+def _measure_machine_learning_curve(
+    learner: Learner,
+    items: Annotations,
+    split: Split,
+    corrections: Iterator[MachineLabelCorrection],
+) -> Evidence:
     """Cross-validate a learner that is trained on a model annotator's corrected labels alone.
 
-    The learner's data is the pilot, followed by any pool items, which every fold may train on.
-
     Args:
-        learner: The learner. Its data is the pilot, followed by any pool items, which every fold
-            may train on.
-        human: The evidence from training on people's labels, whose pilot and folds are used.
+        learner: The learner, whose data has the texts of `items`.
+        items: The pilot, followed by any pool items, with that machine's labels.
+        split: The pilot's split, which gives the folds.
+        corrections: For each fold in turn, the correction that was learnt on its training items.
 
     Returns:
-        Held-out predictions for the same items as `human` has, after training on an eighth, a
-        quarter, a half and all of the machine-labelled items.
+        Held-out predictions after training on an eighth, a quarter, a half and all of the
+        machine-labelled items.
     """
-    pilot, all_items = human.data, learner.data
-    pool_rows = np.arange(len(pilot), len(all_items))
+    machine, groups = items.machine, learner.split.groups
+    assert machine is not None
+    pool_rows = np.arange(len(split.data), len(items))
 
     def fits_of(
         _: int, test_rows: np.ndarray, train_rows: np.ndarray
     ) -> Iterator[tuple[Fit, np.ndarray]]:
         """Yield one fold's fits on an eighth, a quarter, a half and all of its machine labels.
 
-        The targets are those labels after a correction that is learnt on `train_rows` alone.
-
         Args:
             _: The number of the repeat, which is not used.
             test_rows: The rows that the fits predict.
             train_rows: The pilot's rows to train on. Those with a machine label are used, and after
-                them the pool's.
+                them the pool's that share no group with a test row.
 
         Yields:
             A fit, and the number of labels on each of its items, which is always 1.
         """
-        assert pilot.machine is not None and all_items.machine is not None
-        labelled_rows = np.append(train_rows[pilot.machine.known[train_rows]], pool_rows)
-        targets = MachineLabelCorrection(pilot, train_rows).targets(all_items.machine)
+        unrelated_rows = pool_rows[~np.isin(groups[pool_rows], groups[test_rows])]
+        labelled_rows = np.append(train_rows[machine.known[train_rows]], unrelated_rows)
+        targets = next(corrections).targets(machine)
         for divisor in TRAINING_SIZE_DIVISORS:
-            rows = labelled_rows[: round(len(labelled_rows) / divisor)]
-            fit = Fit(rows, targets[rows], test_rows, human_counts=all_items.counts[rows])
+            rows = labelled_rows[: max(2, round(len(labelled_rows) / divisor))]
+            fit = Fit(rows, targets[rows], test_rows, human_counts=items.tallies[rows])
             yield fit, np.ones(len(rows))
 
-    return cross_validate(learner, human.split, fits_of)
+    return cross_validate(learner, split, fits_of)
 
 
 def sample_machine_only_rows(items: Annotations) -> np.ndarray:
@@ -174,21 +195,22 @@ def sample_machine_only_rows(items: Annotations) -> np.ndarray:
     return rows[np.argsort(items.id_hashes[rows])[:MAX_POOL_ITEMS]]
 
 
-def accuracy_as_given(evidence: Evidence) -> float | None:
+def accuracy_as_given(machine: MachineLabels, evidence: Evidence) -> float | None:
     """Compute the accuracy of a model annotator's uncorrected labels, against people's majority.
 
     Args:
-        evidence: The tested items, of a pilot that has machine labels.
+        machine: Its labels on the pilot.
+        evidence: The tested items of that pilot.
 
     Returns:
-        The accuracy on those that it labelled, or None if it labelled none. Where people's labels
-        tie, any tied class is right.
+        The accuracy on those that it labelled. It is None if it labelled none, or the task has
+        tags. Where people's labels tie, any tied class is right.
     """
-    assert evidence.data.machine is not None
-    machine = evidence.data.machine.take(evidence.rows)
+    machine = machine.take(evidence.rows)
     weights = evidence.item_weights * machine.known
-    is_correct = is_correct_prediction(machine.label, evidence.counts)
-    return float(np.average(is_correct, weights=weights)) if weights.any() else None
+    if evidence.data.tags or not weights.any():
+        return None
+    return float(np.average(is_correct_prediction(machine.label, evidence.counts), weights=weights))
 
 
 def list_relabellings(data: Annotations, correction: MachineLabelCorrection) -> list[Relabelling]:
@@ -202,8 +224,11 @@ def list_relabellings(data: Annotations, correction: MachineLabelCorrection) -> 
     Returns:
         An entry for each pair of a given class and another that it becomes, the commonest first. It
         has the range of confidences at which that happens, and its share of the machine labels.
+        With tags the list is empty.
     """
     assert data.machine is not None
+    if data.tags:
+        return []
     machine = data.machine.take(np.flatnonzero(data.machine.known))
     corrected = correction.log_probabilities(machine).argmax(axis=1)
     has_confidence = np.isfinite(machine.confidence)

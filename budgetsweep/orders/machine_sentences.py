@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
-from budgetsweep.orders.answer import Advice, MachineAdvice, Order, Relabelling
+from budgetsweep.orders.answer import Advice, MachineAdvice, Relabelling
+from budgetsweep.orders.phrases import human_bill_lines, score_name, way_name
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import format_count, join_with_and
 
 _MAX_RELABELLINGS_SHOWN = 3
+_MONEY_ROUNDING_ERROR = 1e-6
+_SPARE_SHARE = 0.05
+"""From this share of the budget, the headline says that money is not needed."""
 
 
 def describe_comparison(comparison: MachineComparison) -> str:
@@ -22,28 +26,78 @@ def describe_comparison(comparison: MachineComparison) -> str:
     between_people = ""
     if comparison.person_agrees is not None:
         between_people = f", and another person {comparison.person_agrees:.0%}"
+    unit = "their ticks" if comparison.multi_label else "the items"
     return (
-        f'"{comparison.name}" agrees with a person on {comparison.machine_agrees:.0%} of the '
-        f'items{between_people}. It says "{overused.name}" {overused.machine_share:.0%} of the '
+        f'"{comparison.name}" agrees with a person on {comparison.machine_agrees:.0%} of '
+        f'{unit}{between_people}. It says "{overused.name}" {overused.machine_share:.0%} of the '
         f"time, and people {overused.human_share:.0%}. Scores are against people's labels alone."
     )
 
 
-def describe_machine_purchase(order: Order) -> str:
-    """Name the machine labels in an order, as they follow "Buy" in a sentence.
+def machine_way_sentences(advice: Advice) -> Iterator[str]:
+    """Write the headline of advice that uses a machine, which is an annotator that is a model.
 
     Args:
-        order: An order that has machine labels.
+        advice: Advice whose recommended way has a machine.
+
+    Yields:
+        Which way to take, and its score beside that of people's labels alone. Then what to buy,
+        and how much of the budget is not needed.
+    """
+    way, people, order = advice.way, advice.ways[0], advice.order
+    assert way is not None
+    if way.use == "machine":
+        yield f'Use "{way.machine}" itself, corrected by your labels.'
+    elif way.use == "hybrid":
+        yield (
+            f"Train a model, and send the {way.sent_share:.0%} of texts that it is least sure of "
+            f'to "{way.machine}".'
+        )
+    else:
+        yield f'Train a model on labels from "{way.machine}", corrected by yours.'
+    rival = "a model on the labels that you own"
+    if people.cost:
+        rival = f"a model on {advice.money(people.cost)} more of people's labels"
+    yield (
+        f"Expect {score_name(advice)} of {way.expected.describe()}, against "
+        f"{people.expected.estimate:.3f} for {rival}."
+    )
+
+    purchases = [line.description for line in human_bill_lines(advice)]
+    if order and (missing := order.machine_items - order.machine_items_owned):
+        purchases.insert(0, f"its labels on {format_count(missing, 'new item')}")
+    if order and advice.item_cost and order.machine_items_owned:
+        purchases.append(f"the {order.machine_items_owned:,} items that it has labelled already")
+    if order and purchases:
+        yield f"Buy {join_with_and(purchases)}, for {advice.money(order.cost)}."
+    else:
+        yield "Buy no training labels."
+    ordered = order.cost if order else 0.0
+    if way.total_cost - ordered > _MONEY_ROUNDING_ERROR:
+        yield (
+            f"Classifying {advice.volume:,} texts will cost another "
+            f"{advice.money(way.total_cost - ordered)}."
+        )
+    spare = round(advice.budget - way.total_cost, 9)
+    if spare >= _SPARE_SHARE * advice.budget and not advice.test_set:
+        yield f"Keep the other {advice.money(spare)}."
+
+
+def describe_unused_machines(advice: Advice) -> str:
+    """Say in one sentence that no machine is worth using.
+
+    Args:
+        advice: Advice that compared some ways, and recommends people's labels alone.
 
     Returns:
-        Words such as "machine labels on 500 new items (the pool has 200 of them already)".
+        The sentence, with the score of the best machine itself.
     """
-    purchase = f"machine labels on {format_count(order.machine_items, 'new item')}"
-    owned = order.machine_items_owned
-    if not owned:
-        return purchase
-    amount = "all" if owned == order.machine_items else f"{owned:,}"
-    return f"{purchase} (the pool has {amount} of them already)"
+    assert advice.machine is not None
+    which = "no machine" if len(advice.machines) > 1 else "no labels from the machine"
+    return (
+        f'Use {which}: "{advice.machine.name}" itself has '
+        f"{advice.machine.choices[-1].expected.describe()}."
+    )
 
 
 def describe_machine_steps(advice: Advice) -> str:
@@ -53,23 +107,36 @@ def describe_machine_steps(advice: Advice) -> str:
         advice: Advice that has a `machine`, which is its part on an annotator that is a model.
 
     Returns:
-        One note. It says to get the missing machine labels, unless there is an order whose machine
-        labels are all in the pool. Then it names `advise -o` if the machine is used alone, or else
-        `next` and `export --pool`.
+        One note. It says to get the machine labels that the order lacks, if there are any, and then
+        names the commands that end in a classifier.
     """
-    assert advice.machine is not None
+    machine, order, way = advice.machine, advice.order, advice.way
+    assert machine is not None
+    missing = order.machine_items - order.machine_items_owned if order else 0
+    if machine.use == "machine" and not order and advice.volume >= machine.unlabelled_items:
+        missing = machine.unlabelled_items
     steps = []
-    if not advice.order or advice.order.machine_items > advice.order.machine_items_owned:
+    if missing and machine.is_callable:
+        steps.append("Run `budgetsweep label` again, as for the pilot, to get its labels.")
+    elif missing:
         steps.append(
-            "Have the machine label the texts that lack its label, with the pilot's model and "
-            "prompt. Add the same columns to the pool, the confidence too if the pilot has one."
+            f"Have it label {format_count(missing, 'item')} of the pool that lack its label, with "
+            "the pilot's model and prompt. Add the same columns to the pool, and give that as "
+            f"--pool to {'`dataset`' if machine.use == 'machine' else '`export`'}."
         )
-    if advice.machine.use == "machine":
-        steps.append("With that pool, `advise -o` writes the corrected labels to machine.csv.")
+    if advice.lines:
+        steps.append("`budgetsweep next` lists the items for people.")
+    to_machine = "`budgetsweep label --texts`" if machine.is_callable else "the machine"
+    if machine.use == "machine":
+        steps.append("`budgetsweep dataset` writes the corrected labels.")
+        if machine.is_callable:
+            steps.append(f"{to_machine} classifies new texts.")
     else:
+        steps.append("`budgetsweep export` trains the model.")
+    if way and way.use == "hybrid":
         steps.append(
-            "`budgetsweep next` picks the items for people, and `budgetsweep export --pool` trains "
-            "on the corrected labels."
+            f"Give `predict` the --accuracy at which its card answers {1 - way.sent_share:.0%} of "
+            f"the texts, and pass the unsure ones to {to_machine}."
         )
     return " ".join(steps)
 
@@ -84,7 +151,7 @@ def machine_conditions(advice: Advice) -> list[str]:
         A note on how people's labels correct the model annotator's, and one on the steps and
         commands to follow. The list is empty if the advice uses no such labels.
     """
-    if not advice.machine or advice.machine.use == "humans":
+    if not (advice.machine and advice.uses_machine):
         return []
     return [_describe_correction(advice.machine), describe_machine_steps(advice)]
 
@@ -97,32 +164,32 @@ def machine_notes(advice: Advice) -> Iterator[str]:
 
     Yields:
         If its labels are used, how they are corrected and the steps to follow. Then its agreement
-        with people, and last how the labels are used or why they are not.
+        with people, and what applies of these: that it says nothing, that it must be called for new
+        texts, the volume at which another way takes over, and that its price is unknown.
     """
-    machine = advice.machine
+    machine, way = advice.machine, advice.way
     if not machine:
         return
     yield from machine_conditions(advice)
     yield describe_comparison(machine.comparison)
     if not machine.useful:
         yield "It is not shown to say anything about people's labels, so none of its are used."
-    elif machine.use == "machine":
+        return
+    if way and way.sent_share:
         yield (
-            "This means calling the machine for every text that you classify, and keeping its "
-            "model and prompt as they are. To train a model of your own all the same, add "
-            "--own-model."
+            "This means calling the machine for new texts, and keeping its model and prompt as "
+            "they are. To do without it once a model is trained, add --own-model."
         )
-        if advice.machine_cost and not advice.order:
-            price = advice.money(advice.machine_cost)
-            yield f"Each text that has no machine label yet will cost {price}."
-    elif machine.use == "both":
-        yield "Train on the machine's labels as yours correct them, and never as they are."
-    elif any(choice.use == "both" for choice in machine.choices):
-        yield "Training on its labels may help, but this pilot does not show that it surely pays."
-    else:
+    if advice.break_even:
+        volume = float(f"{advice.break_even.volume:.2g}")
         yield (
-            "Its labels are not trained on. People's are the better buy at these prices, unless "
-            "none of its are on offer: that takes a pool with the column, or --machine-cost."
+            f"From about {volume:,.0f} texts to classify, the better buy with this budget is "
+            f"{way_name(advice.ways[advice.break_even.way])}. Give your number with --volume."
+        )
+    if machine.price is None:
+        yield (
+            "Its price is unknown, so no further labels of its are ordered, and calling it is "
+            "taken to be free. Give the price with --machine-cost."
         )
 
 
@@ -136,6 +203,8 @@ def _describe_correction(machine: MachineAdvice) -> str:
         The uncorrected labels' accuracy if it is known, and then the three commonest changes with a
         count of the rest, or that no class is changed.
     """
+    if machine.comparison.multi_label:
+        return "The correction turns its ticks into the chance that a person ticks each tag."
     opening = ""
     if machine.accuracy_as_given is not None:
         opening = f"As they are, its labels have an accuracy of {machine.accuracy_as_given:.3f}. "

@@ -1,149 +1,175 @@
-"""This module chooses between training a model and using the corrected machine in its place."""
+"""This module turns the choice of a way to a classifier into advice, with the order for it."""
 
-import math
 from dataclasses import replace
-from fractions import Fraction
 
-import numpy as np
-
-from budgetsweep.budgets.allocation import Allocator
-from budgetsweep.estimates import Estimate
-from budgetsweep.orders.answer import Advice, MachineAdvice, MachineChoice, Order
-from budgetsweep.orders.evidence import CurvePoint
+from budgetsweep.orders.answer import (
+    Advice,
+    Alternative,
+    CurveStep,
+    MachineAdvice,
+    MachineChoice,
+    MachineUse,
+    Order,
+)
+from budgetsweep.orders.deciding import MOST_OF_THE_GAIN, list_order_lines
 from budgetsweep.orders.machine_allocation import price_machine_items
 from budgetsweep.orders.machine_evidence import (
     MachineEvidence,
     accuracy_as_given,
     list_relabellings,
 )
-from budgetsweep.orders.request import OrderRequest
+from budgetsweep.orders.ways import WayComparison, score_one_person
 from budgetsweep.scoring.machine import compare_machine
 
 
-def add_machine_advice(
-    advice: Advice,
-    choices: list[MachineChoice],
-    machine: MachineEvidence,
-    request: OrderRequest,
-    allocator: Allocator,
-    money: Fraction,
-) -> Advice:
-    """Add what is known of a machine to advice, and advise the machine alone if that is better.
-
-    The machine is an annotator that is a model, whose labels are corrected by people's. It is
-    advised alone only if it is shown to predict people's labels, the money pays for its label on
-    every new item, the request has no `own_model`, and any target score is not met yet. It must
-    also be expected to gain more than the order, or without one more than the tolerance unless it
-    is free. That gain must be significant, except where the machine is cheaper than the order.
+def advise_on_ways(comparison: WayComparison) -> Advice:
+    """Advise the chosen way to a classifier, and order what it needs.
 
     Args:
-        advice: The advice for a trained model.
-        choices: The ways to train a model that were compared.
-        machine: What the pilot shows of the machine's labels.
-        request: The buyer's request.
-        allocator: The allocator of people's labels, which knows how many new items there are.
-        money: The most that may be spent.
+        comparison: The ways, for at least one machine.
 
     Returns:
-        A copy of the advice with its `machine`. If that is advised alone, the order is replaced by
-        one for a machine label on every new item, and the curve is emptied. Where that costs
-        nothing, or the number of items is unknown, there is no order and the verdict is "enough".
+        The advice, still without its sentence and notes. If the way uses no machine, its order is
+        the one for people's labels alone.
     """
-    items = int(allocator.items_for_sale) if allocator.items_for_sale < math.inf else 0
-    cost = price_machine_items(items, request, machine)
-    score, gain = _score_corrected_machine(machine, advice.now)
-    comparison = compare_machine(machine.human.data)
-    assert comparison is not None
-    machine_advice = MachineAdvice(
-        comparison=comparison,
-        useful=bool(machine.machine_trained),
-        use="both" if advice.order and advice.order.machine_items else "humans",
-        choices=[*choices, MachineChoice("machine", float(cost), score)],
-        accuracy_as_given=accuracy_as_given(machine.human.scored_subset),
-        relabellings=list_relabellings(machine.human.data, machine.correction),
+    decision, chosen = comparison.decision, comparison.chosen
+    machines = [_describe_machine(comparison, machine) for machine in comparison.machines]
+    best = max(machines, key=lambda one: decision.goal.sign * one.choices[-1].expected.estimate)
+    machine = next((one for one in machines if one.name == chosen.way.machine), best)
+    advice = replace(
+        decision.advice,
+        machine=machine,
+        machines=machines,
+        machine_cost=machine.price or 0.0,
+        ways=comparison.ways,
+        volume=comparison.volume,
+        break_even=comparison.break_even,
+        person=score_one_person(decision.evidence, decision.goal),
     )
-    is_possible = machine_advice.useful and not request.own_model and cost <= money
-    target_is_met = advice.target is not None and advice.target.cost == 0
-    if not is_possible or target_is_met or not _beats_training(gain, cost, advice.order, request):
-        return replace(advice, machine=machine_advice)
+    if chosen.machine is None:
+        return advice
+    order, curve = None, []
+    if chosen.purchase:
+        order, curve = _order_for_training(comparison, chosen.machine)
+    elif chosen.way.use == "machine":
+        order = _order_for_the_pool(comparison, chosen.machine)
+    return replace(
+        advice,
+        verdict="buy" if order else "enough",
+        order=order,
+        curve=curve,
+        alternatives=[_beside(alternative, comparison) for alternative in advice.alternatives],
+    )
 
+
+def _describe_machine(comparison: WayComparison, machine: MachineEvidence) -> MachineAdvice:
+    """Sum up how good one machine is, what its ways cost, and how the order uses it."""
+    chosen, sign = comparison.chosen, comparison.decision.goal.sign
+    people = comparison.candidates[0].way
+    *others, itself = [one.way for one in comparison.candidates if one.machine is machine]
+    trained = [way for way in others if way.use == "both"]
+    choices = [MachineChoice("humans", people.cost, people.expected)]
+    if trained:
+        best = max(trained, key=lambda way: (way is chosen.way, sign * way.expected.estimate))
+        choices.append(MachineChoice("both", best.cost, best.expected))
+    choices.append(MachineChoice("machine", itself.total_cost, itself.expected))
+
+    use: MachineUse = "humans"
+    if chosen.machine is machine and chosen.purchase:
+        use = "both"
+    elif chosen.machine is machine and chosen.way.use == "machine":
+        use = "machine"
+    beside_person = compare_machine(machine.data)
+    assert beside_person is not None
+    return MachineAdvice(
+        comparison=beside_person,
+        useful=bool(machine.machine_trained),
+        use=use,
+        choices=choices,
+        accuracy_as_given=accuracy_as_given(
+            machine.labels, comparison.decision.evidence.scored_subset
+        ),
+        relabellings=list_relabellings(machine.data, machine.correction),
+        price=machine.offer.price,
+        is_callable=machine.offer.is_callable,
+        unlabelled_items=max(comparison.pool_items - machine.labelled_pool_items, 0),
+    )
+
+
+def _order_for_training(
+    comparison: WayComparison, machine: MachineEvidence
+) -> tuple[Order, list[CurveStep]]:
+    """Order the machine's labels and people's that the chosen way trains on.
+
+    Args:
+        comparison: The ways. The chosen one must have a purchase.
+        machine: Its machine.
+
+    Returns:
+        The order, with the gain of the whole way. Then the trained model's forecasts with none of
+        the labels, with the machine's alone, and with people's too if there are any.
+    """
+    decision, chosen = comparison.decision, comparison.chosen
+    purchase = chosen.purchase
+    assert purchase is not None
+    stages = [(0.0, comparison.today)]
+    stages.append((float(purchase.batch_cost), comparison.batch_scores(machine, purchase)))
+    if purchase.allocation:
+        stages.append((float(purchase.cost), chosen.scores))
+    curve = [
+        CurveStep(cost, comparison.gain(scores, comparison.today), comparison.estimate(scores))
+        for cost, scores in dict(stages).items()
+    ]
+    gain = comparison.gain(chosen.scores, comparison.today)
+    enough = (step for step in curve if step.gain.estimate >= MOST_OF_THE_GAIN * gain.estimate)
     order = Order(
+        new_items=purchase.machine_items,
+        new_labels=purchase.allocation.new_labels,
+        extra_labels=purchase.allocation.extra_labels,
+        machine_items=purchase.machine_items,
+        cost=float(purchase.cost),
+        left=float(decision.training_budget - purchase.cost),
+        gain=gain,
+        expected=chosen.way.expected,
+        lines=list_order_lines(purchase.allocator, purchase.allocation),
+        checked=purchase.is_checked,
+        cost_for_most_gain=next(enough, curve[-1]).cost,
+        machine_items_owned=min(purchase.machine_items, machine.labelled_pool_items),
+    )
+    return order, curve
+
+
+def _order_for_the_pool(comparison: WayComparison, machine: MachineEvidence) -> Order | None:
+    """Order the machine's label on every new item, for the way that trains nothing.
+
+    There is no order if that would cost nothing that is known, unless `label` can get labels that
+    are missing. Nor is there one if fewer texts are to be classified than the pool has.
+    """
+    items, chosen = comparison.pool_items, comparison.chosen
+    cost = price_machine_items(items, comparison.decision, machine)
+    can_get_missing = machine.offer.is_callable and items > machine.labelled_pool_items
+    if not (cost or can_get_missing) or comparison.volume < items:
+        return None
+    return Order(
         new_items=items,
         new_labels=0,
         extra_labels=0,
         machine_items=items,
         cost=float(cost),
-        left=float(money - cost),
-        gain=gain,
-        expected=score,
+        left=float(comparison.decision.training_budget - cost),
+        gain=comparison.gain(chosen.scores, comparison.today),
+        expected=chosen.way.expected,
         lines=[],
         checked=True,
         cost_for_most_gain=float(cost),
-        machine_items_owned=machine.count_owned_labels(items),
-    )
-    alternatives = []
-    for alternative in advice.alternatives:
-        saved_share = round(1 - order.cost / alternative.cost, 4)
-        wasted_share = max(alternative.wasted_share, saved_share)
-        alternatives.append(replace(alternative, wasted_share=wasted_share))
-    return replace(
-        advice,
-        verdict="buy" if cost else "enough",
-        order=order if cost else None,
-        alternatives=alternatives,
-        machine=replace(machine_advice, use="machine"),
-        curve=[],
+        machine_items_owned=min(items, machine.labelled_pool_items),
     )
 
 
-def _beats_training(
-    gain: Estimate, cost: Fraction, training_order: Order | None, request: OrderRequest
-) -> bool:
-    """Say whether using a corrected model annotator is better than training a model.
-
-    It must be expected to gain more than the order, or without one more than the tolerance unless
-    it is free. Its gain must also be clearly positive, except where it is cheaper than the order.
-
-    Args:
-        gain: How much better it scores than today's model, with a 95% interval.
-        cost: The price of its labels on all new items.
-        training_order: The training labels that would be bought otherwise, or None.
-        request: The request, which has the tolerance: the gain that is not worth paying for.
-
-    Returns:
-        With an order, whether it is expected to gain more than the order, and is either cheaper or
-        has an interval above zero. Without one, whether its interval is above zero and it is either
-        free or expected to gain more than the tolerance.
-    """
-    if training_order:
-        is_safe = gain.low > 0 or cost < training_order.cost
-        return is_safe and gain.estimate > training_order.gain.estimate
-    min_gain = request.negligible_gain if cost else 0.0
-    return gain.low > 0 and gain.estimate > min_gain
-
-
-def _score_corrected_machine(
-    machine: MachineEvidence, current_score: Estimate
-) -> tuple[Estimate, Estimate]:
-    """Score a model annotator's corrected labels, and compare them with today's trained model.
-
-    Args:
-        machine: The held-out predictions of both, on the same items.
-        current_score: The forecast score of a model that is trained on all owned labels.
-
-    Returns:
-        The annotator's score, and its gain over `current_score`, where positive is better. Both
-        have 95% bootstrap intervals, and the gain's is from a paired comparison.
-    """
-    goal = machine.goal
-    machine_point = CurvePoint(np.zeros(1), machine.corrected_log_probs)
-    paired = replace(machine.human, points=[machine.human.largest_point, machine_point])
-    scored = paired.scored_subset
-    model_scores, machine_scores = (goal.scores(scored, point.log_probs) for point in scored.points)
-    gain = Estimate.from_bootstrap(goal.sign * (machine_scores - model_scores))
-    # Today's model has a tenth more items than those that were tested.
-    unmeasured_gain = goal.sign * (current_score.estimate - float(model_scores[0]))
-    net_gain = Estimate(
-        gain.estimate - unmeasured_gain, gain.low - unmeasured_gain, gain.high - unmeasured_gain
-    )
-    return Estimate.from_bootstrap(machine_scores), net_gain
+def _beside(alternative: Alternative, comparison: WayComparison) -> Alternative:
+    """Return a purchase of people's labels, with its waste beside a chosen way that is as good."""
+    way, sign = comparison.chosen.way, comparison.decision.goal.sign
+    if sign * way.expected.estimate < sign * alternative.expected.estimate:
+        return alternative
+    saved_share = round(1 - way.total_cost / alternative.cost, 4)
+    return replace(alternative, wasted_share=max(alternative.wasted_share, saved_share))

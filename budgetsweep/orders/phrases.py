@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from budgetsweep.orders.answer import Advice, Line, TestSet
+from budgetsweep.orders.answer import Advice, Line, TestSet, Way
 from budgetsweep.scoring.wording import format_count, metric_name
 
 WARNING_PREFIX = "Warning: "
@@ -81,7 +81,7 @@ def describe_test_set(test_set: TestSet) -> str:
 
 
 def human_bill_lines(advice: Advice) -> list[BillLine]:
-    """List the human training labels of an order, as its sentence and its bill have them.
+    """List the human labels of an order or a pilot, as its sentence and its bill have them.
 
     If the order has exactly two lines for new items, they differ by one label. They are then
     reworded as the smaller number of labels on all of those items, and "1 more" on some.
@@ -91,20 +91,18 @@ def human_bill_lines(advice: Advice) -> list[BillLine]:
 
     Returns:
         Each line's words, number of labels and cost, for new items and then for owned ones. The
-        list is empty if there is no order.
+        list is empty if nothing is bought from people.
     """
-    order = advice.order
-    if not order:
-        return []
+    order, lines = advice.order, advice.lines
 
     def to_bill_line(line: Line) -> BillLine:
         """Return a line of the order as its words, its total number of labels and its cost."""
-        description = describe_line(line, on_machine_items=bool(order.machine_items))
+        description = describe_line(line, on_machine_items=bool(order and order.machine_items))
         return BillLine(description, line.items * line.labels_each, line.cost)
 
-    new_item_lines = [line for line in order.lines if not line.labels_owned]
-    if len(new_item_lines) != 2:
-        return [to_bill_line(line) for line in order.lines]
+    new_item_lines = [line for line in lines if not line.labels_owned]
+    if len(new_item_lines) != 2 or advice.pilot:
+        return [to_bill_line(line) for line in lines]
     shallower, deeper = new_item_lines
     extra_cost = deeper.items * advice.label_cost
     all_new_items = Line(
@@ -114,5 +112,24 @@ def human_bill_lines(advice: Advice) -> list[BillLine]:
         cost=shallower.cost + deeper.cost - extra_cost,
     )
     one_more = BillLine(f"1 more on {deeper.items:,} of them", deeper.items, extra_cost)
-    owned_item_lines = [to_bill_line(line) for line in order.lines if line.labels_owned]
+    owned_item_lines = [to_bill_line(line) for line in lines if line.labels_owned]
     return [to_bill_line(all_new_items), one_more, *owned_item_lines]
+
+
+def way_name(way: Way) -> str:
+    """Name a way to a classifier, for a table or a sentence.
+
+    Args:
+        way: The way.
+
+    Returns:
+        Words such as "today's model" or '"gpt" itself'.
+    """
+    if way.use == "humans":
+        return "a model on more of people's labels" if way.human_labels else "today's model"
+    if way.use == "machine":
+        return f'"{way.machine}" itself'
+    if way.use == "hybrid":
+        return f'a model that sends {way.sent_share:.0%} to "{way.machine}"'
+    people = " and more of people's" if way.human_labels else ""
+    return f'a model on labels of "{way.machine}"{people}'

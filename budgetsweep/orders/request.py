@@ -32,6 +32,10 @@ _Gap = Annotated[float, Field(ge=1e-4, lt=1), NotBool]
 _Count = Annotated[int, Field(ge=1), NotBool]
 
 
+class PilotTooSmallError(InputError):
+    """The labelled items are too few, or too alike, to work an order out from."""
+
+
 class OrderRequest(Section):
     """The fields are the options of `advise`."""
 
@@ -47,10 +51,13 @@ class OrderRequest(Section):
     """The class that matters most."""
     available_items: Annotated[_Count | None, Flag("N")] = None
     """How many items there are, the pilot's included."""
-    machine_cost: Annotated[_Amount | None, Flag("PRICE")] = None
-    """The price of a machine label on one new item. Those in the pool are not charged."""
+    machine_cost: Annotated[_Amount | list[_Amount] | None, Flag("PRICE")] = None
+    """The price of a machine label on one new item, for each --machine in turn. Those in the pool
+    are not charged."""
     own_model: bool = False
-    """Train a model even if the corrected machine is better."""
+    """Classify with a model of your own alone, even if the corrected machine is better."""
+    volume: Annotated[Annotated[_Count, Field(le=10**15)] | None, Flag("N")] = None
+    """How many texts will be classified. The default is the pool's."""
     max_labels_per_item: Annotated[_Count | None, Flag("N")] = None
     """The most labels that an item may get, such as your number of annotators."""
     metric: Annotated[str | None, Flag("NAME")] = None
@@ -136,6 +143,31 @@ class OrderRequest(Section):
         """
         return format_rough_money(amount, self.currency)
 
+    def check_task(self, data: Annotations) -> None:
+        """Check the budget, the metric and the focus against a task, which needs no labels yet.
+
+        Args:
+            data: The items, with their classes or tags.
+
+        Raises:
+            InputError: If the options do not fit together, or do not fit the task.
+        """
+        self._check_metric(self.metric_for(data), data)
+        self._check_amounts(len(data))
+        if self.focus is not None:
+            require_class_number(data, self.focus)
+
+    def metric_for(self, data: Annotations) -> str:
+        """Name the metric for a task.
+
+        Args:
+            data: The items, with their classes or tags.
+
+        Returns:
+            The key of the one that was asked for, or of the default, which tags change.
+        """
+        return AVERAGE_PRECISION if data.tags and not self.metric else self.metric_or_default
+
     def resolve_goal(self, data: Annotations) -> Goal:
         """Check the request against a pilot, and work out what it asks to improve.
 
@@ -153,10 +185,9 @@ class OrderRequest(Section):
             InputError: If the options do not fit together or do not fit the pilot, or if the pilot
                 is too small to answer.
         """
-        metric = AVERAGE_PRECISION if data.tags and not self.metric else self.metric_or_default
-        self._check_metric(metric, data)
-        self._check_amounts(len(data))
-        if data.drawn or data.splits:
+        self.check_task(data)
+        metric = self.metric_for(data)
+        if len(data) and (data.drawn or data.splits):
             data = data.take(np.flatnonzero(Split(data).is_random_trainable))
         _check_pilot_size(data)
         if self.focus is None:
@@ -262,7 +293,7 @@ def goal_for_tags(data: Annotations, metric: str) -> Goal:
         if MIN_FOCUS_ITEMS <= items_with_tag[tag] <= len(data) - MIN_FOCUS_ITEMS
     ]
     if not judged_tags:
-        raise InputError(
+        raise PilotTooSmallError(
             f"{data.name} is too small to judge: no tag has most people's tick on "
             f"{MIN_FOCUS_ITEMS} items. Label more items first."
         )
@@ -329,7 +360,7 @@ def _require_judgeable_class(data: Annotations, name: str) -> int:
     number = require_class_number(data, name)
     items = int(is_sole_majority(data.counts, number).sum())
     if min(items, len(data) - items) < MIN_FOCUS_ITEMS:
-        raise InputError(
+        raise PilotTooSmallError(
             f'{data.name} is too small to judge "{name}": that class has the most labels on '
             f"{items:,} of {len(data):,} items, and it takes {MIN_FOCUS_ITEMS} such items and as "
             "many others. Label more items first."
@@ -345,20 +376,20 @@ def _check_pilot_size(data: Annotations) -> None:
             or fewer than 10 groups. A group is items that must share a fold.
     """
     if data.tallies.any(axis=0).sum() < 2:
-        raise InputError(
+        raise PilotTooSmallError(
             f"{data.name} has labels of one class only, so there is nothing to learn. Check how "
             "it is read with `budgetsweep inspect`."
         )
     groups = Split(data).groups.max() + 1
     distinct_items = len(set(exact_copy_keys(data)))
     if distinct_items < MIN_PILOT_ITEMS:
-        raise InputError(
+        raise PilotTooSmallError(
             f"{data.name} is too small to judge: it has {distinct_items:,} different items to "
             f"train on, and a curve needs at least {MIN_PILOT_ITEMS}. Label more first; 500 to "
             "1,000 random items with 3 labels each make a good pilot."
         )
     if groups < _MIN_GROUPS:
-        raise InputError(
+        raise PilotTooSmallError(
             f"{data.name} is too small to judge: its items fall into {groups} groups, and testing "
             f"needs at least {_MIN_GROUPS}. Choose a finer --group-by, or label items of more "
             "groups."

@@ -39,32 +39,36 @@ _DEPTH_OF_CLEAN_REFERENCE = 10
 """Against the majority of fewer labels than this, a note says that the score reads low."""
 
 
-def explain_decision(decision: Decision, *notes: str, **fields: Any) -> Advice:
+def explain_decision(
+    decision: Decision, *notes: str, advice: Advice | None = None, **fields: Any
+) -> Advice:
     """Complete a decision's advice with its sentence and its notes.
 
     Args:
         decision: The decision on what a request should buy, with its advice and its learning curve.
         *notes: The caller's notes, which come after all others.
+        advice: Advice that weighs the decision against using a machine, in place of its own.
         **fields: Further fields of `Advice` to set, such as `model` and `rounds`.
 
     Returns:
         A copy of its advice with those fields, the `sentence` that says what to buy, and the
         `notes` on classes, machine labels, the order, the models and what the scores rest on.
     """
-    advice = replace(decision.advice, **fields)
-    sentence = write_headline(decision)
+    advice = replace(advice or decision.advice, **fields)
+    sentence = write_headline(decision, advice)
     all_notes: list[str] = []
     if advice.uses_machine_alone:
         all_notes += machine_notes(advice)
     else:
-        all_notes += _class_notes(advice)
+        if not advice.uses_machine:  # They are about a model on people's labels.
+            all_notes += _class_notes(advice)
         all_notes += machine_notes(advice)
-        if advice.order:
+        if advice.order and not advice.uses_machine:
             all_notes += order_notes(decision, advice.order)
         all_notes += _model_notes(advice)
     if advice.rounds:
         all_notes.append(_rounds_saving_note(advice.rounds))
-    all_notes += _evidence_notes(decision)
+    all_notes += _evidence_notes(decision, advice)
     all_notes += notes
     return replace(advice, sentence=sentence, notes=all_notes)
 
@@ -84,6 +88,8 @@ def describe_certainty(advice: Advice) -> str:
     order = advice.order
     if not order:
         return ""
+    if not order.checked and not order.lines:
+        return "Unsure: the pilot is small for this forecast. Ask again once the labels are in."
     if not order.checked:
         return "Unsure: the order is far larger than the pilot. Buy a part of it, and ask again."
     least_gain = order.gain.low
@@ -238,11 +244,12 @@ def _describe_other_model(model: ModelScore, currency: str) -> str:
     return f"{model.name} {standing}."
 
 
-def _evidence_notes(decision: Decision) -> Iterator[str]:
+def _evidence_notes(decision: Decision, advice: Advice) -> Iterator[str]:
     """Yield the notes on what an answer's numbers rest on.
 
     Args:
-        decision: The decision on what a request should buy, with its advice and its learning curve.
+        decision: The decision on what to buy from people, with its evidence.
+        advice: The answer.
 
     Yields:
         Those that apply, on: what to check if no model learnt anything, a met target that is inside
@@ -250,7 +257,7 @@ def _evidence_notes(decision: Decision) -> Iterator[str]:
         families of near copies, items that a model chose, excluded annotators, the test set's
         power, and the unit of cost if there is no currency and a label costs 1.
     """
-    advice, evidence = decision.advice, decision.evidence
+    evidence = decision.evidence
     if advice.verdict == "no signal":
         yield (
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "

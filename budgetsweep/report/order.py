@@ -1,15 +1,18 @@
 """This module lays out an order, as the page of `advise` and the top of a sweep's report."""
 
+import textwrap
 from dataclasses import dataclass
 
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.phrases import score_name
+from budgetsweep.orders.phrases import score_name, way_name
 from budgetsweep.orders.sentences import describe_certainty
 from budgetsweep.report import order_tables
 from budgetsweep.report.drawing import COLOURS, GREY, Picture, draw_panels, series_style
 from budgetsweep.report.rendering import render
 from budgetsweep.report.tables import TextTable
 from budgetsweep.scoring.wording import format_count, metric_name
+
+_MAX_NAME_LENGTH = 70
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class OrderSheet:
         alternatives: The table of other ways to spend the money.
         further_tables: The tables on the models that were compared, and on a machine's labels.
         curve: The figure of the gain by amount spent, if there is a forecast to draw.
+        ways: The table of the ways to a classifier, which has no rows without a machine.
+        ways_chart: The figure of those ways, if there are any.
     """
 
     advice: Advice
@@ -37,6 +42,8 @@ class OrderSheet:
     alternatives: TextTable
     further_tables: list[TextTable]
     curve: Picture | None
+    ways: TextTable
+    ways_chart: Picture | None
 
 
 def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
@@ -55,6 +62,7 @@ def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
     else:
         title = f"The order for a budget of {advice.money(advice.budget)}"
     cautions, notes = order_tables.split_cautions_from_notes(advice)
+    has_curve = len(advice.curve) > 1 and not (advice.ways and advice.uses_machine)
     return OrderSheet(
         advice=advice,
         title=title,
@@ -64,7 +72,9 @@ def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
         bill=order_tables.bill_table(advice),
         alternatives=order_tables.alternatives_table(advice),
         further_tables=[order_tables.models_table(advice), *order_tables.machine_tables(advice)],
-        curve=_draw_gain_by_cost(advice, name) if len(advice.curve) > 1 else None,
+        curve=_draw_gain_by_cost(advice, name) if has_curve else None,
+        ways=order_tables.ways_table(advice),
+        ways_chart=_draw_ways(advice, f"{name}-ways") if advice.ways else None,
     )
 
 
@@ -81,6 +91,42 @@ def render_order_page(advice: Advice) -> bytes:
     return render("order.html", sheet=build_order_sheet(advice), classes=classes).encode()
 
 
+def _draw_ways(advice: Advice, name: str) -> Picture:
+    """Draw each way's expected score with its interval, beside its cost.
+
+    Args:
+        advice: The answer on which labels to buy, whose `ways` are drawn.
+        name: The figure's name, which goes into the names of its files.
+
+    Returns:
+        A figure with a row for each way, and a line at one person's score if that was measured.
+    """
+    caption = (
+        f"Expected {score_name(advice)} with its 95% interval, and on the right the cost of "
+        f"classifying {advice.volume:,} texts that way."
+    )
+    picture = Picture(name, "Quality and cost", caption)
+    rows = range(len(advice.ways))
+    with draw_panels(picture, 1, "", width=7.5, height=1 + 0.3 * len(rows)) as [panel]:
+        for row, way in enumerate(advice.ways):
+            colour = COLOURS[0] if way.recommended else GREY
+            label = "this order" if way.recommended else None
+            panel.plot([way.expected.low, way.expected.high], [row, row], color=colour)
+            panel.plot(way.expected.estimate, row, "o", color=colour, markersize=8, label=label)
+        if advice.person:
+            panel.axvline(advice.person.estimate, color="black", linestyle=":", label="one person")
+        names = [textwrap.shorten(way_name(way), _MAX_NAME_LENGTH) for way in advice.ways]
+        panel.set_yticks(rows, names)
+        panel.set_ylim(len(rows) - 0.5, -0.5)
+        costs = [
+            "unknown" if way.cost_per_1000 is None else advice.money(way.total_cost)
+            for way in advice.ways
+        ]
+        panel.secondary_yaxis("right").set_yticks(rows, costs)
+        panel.set_xlabel(metric_name(advice.metric))
+    return picture
+
+
 def _draw_gain_by_cost(advice: Advice, name: str) -> Picture:
     """Draw the expected gain in score by money spent, in a band of its 95% interval.
 
@@ -92,6 +138,7 @@ def _draw_gain_by_cost(advice: Advice, name: str) -> Picture:
         A figure with one panel. It marks any order and the purchases with a fixed number of labels
         per item, and has a line at a target score that is in reach and not yet met.
     """
+    assert advice.now is not None
     picture = Picture(
         name,
         "What each amount buys",

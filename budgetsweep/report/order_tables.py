@@ -1,5 +1,6 @@
 """This module builds an order's tables as text, for both the page and the terminal."""
 
+from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import Advice, ClassScore
 from budgetsweep.orders.machine_sentences import machine_conditions
 from budgetsweep.orders.phrases import (
@@ -8,16 +9,12 @@ from budgetsweep.orders.phrases import (
     describe_test_set,
     human_bill_lines,
     score_name,
+    way_name,
 )
 from budgetsweep.report.tables import TextTable, number_cell
 from budgetsweep.scoring.machine import MachineComparison
 from budgetsweep.scoring.wording import format_count
 
-_MACHINE_USE_NAMES = {
-    "humans": "Train on people's labels",
-    "both": "Train on both",
-    "machine": "Use the corrected machine",
-}
 _MONEY_DECIMALS = 9
 """Amounts are rounded to this many decimals, to remove the error of floating-point sums."""
 
@@ -89,7 +86,9 @@ def alternatives_table(advice: Advice) -> TextTable:
         are there only if there is an order.
     """
     rows = []
-    if order := advice.order:
+    if advice.ways and advice.uses_machine:
+        return TextTable("", "", [], [])  # The table of the ways takes its place.
+    if advice.now and (order := advice.order):
         cost, score = advice.money(order.cost), order.expected.describe()
         rows.append(["This order", f"{order.new_items:,}", cost, score, "0%"])
         rows.append(["Buy nothing", "0", advice.money(0), advice.now.describe(), "–"])
@@ -146,29 +145,67 @@ def models_table(advice: Advice) -> TextTable:
 
 
 def machine_tables(advice: Advice) -> list[TextTable]:
-    """Tabulate the ways to use a model annotator's labels, and how they compare with a person's.
+    """Tabulate how the chosen model annotator's labels compare with a person's.
 
     Args:
         advice: The answer on which labels to buy.
 
     Returns:
-        A table of each way's cost and expected score, and one of the agreement by class. The list
-        is empty if the advice has no such annotator.
+        A table of the agreement by class. The list is empty if the advice has no such annotator.
     """
-    machine = advice.machine
-    if not machine:
+    if not advice.machine:
         return []
-    rows = []
-    for choice in machine.choices:
-        name = _MACHINE_USE_NAMES[choice.use]
-        if choice.use == machine.use:
-            name += " (this order)"
-        rows.append([name, advice.money(choice.cost), choice.expected.describe()])
-    caption = f"Expected is {score_name(advice)}, with its 95% interval."
-    return [
-        TextTable("With the machine", caption, ["Way", "Cost", "Expected"], rows),
-        machine_comparison_table(machine.comparison),
+    beside_person = machine_comparison_table(advice.machine.comparison)
+    if advice.ways:
+        return [beside_person]
+    # An order that was stored before the ways were compared has only its choices.
+    rows = [
+        [choice.use, advice.money(choice.cost), choice.expected.describe()]
+        for choice in advice.machine.choices
     ]
+    caption = f"Expected is {score_name(advice)}, with its 95% interval."
+    return [TextTable("With the machine", caption, ["Use", "Cost", "Expected"], rows), beside_person]
+
+
+def ways_table(advice: Advice) -> TextTable:
+    """Tabulate the ways to a classifier, with their scores and costs, and one person beside them.
+
+    Args:
+        advice: The answer on which labels to buy.
+
+    Returns:
+        A row for each way, and last for one person if that was measured. It has no rows if no
+        machine was compared.
+    """
+    rows = []
+    for way in advice.ways:
+        name = way_name(way)
+        remark = "this order" if way.recommended else way.ruled_out
+        per_text = "unknown" if way.cost_per_1000 is None else advice.money(way.cost_per_1000)
+        is_best = way.difference == Estimate(0, 0, 0)
+        rows.append(
+            [
+                name[0].upper() + name[1:] + (f" ({remark})" if remark else ""),
+                way.expected.describe(),
+                "–" if is_best else way.difference.describe("+z.3f"),
+                advice.money(way.cost),
+                per_text,
+                "unknown" if way.cost_per_1000 is None else advice.money(way.total_cost),
+            ]
+        )
+    caption = (
+        f"Expected is {score_name(advice)} against people's labels, with its 95% interval. The "
+        f"difference from {'this order' if advice.way else 'the best buy so far'} is paired, and "
+        "positive is better. A machine's labels are always corrected by yours."
+    )
+    if rows and advice.person:
+        per_text = advice.money(1_000 * advice.label_cost)
+        total = advice.money(advice.volume * advice.label_cost)
+        rows.append(["One person", advice.person.describe(), "", advice.money(0), per_text, total])
+        caption += " A person is scored against an item's other labels, which reads a little low."
+    header = ["Way", "Expected", "Difference", "Once", "Per 1,000 texts"]
+    header.append(f"In all, for {advice.volume:,}")
+    return TextTable("The ways to a classifier", caption, header, rows)
 
 
 def machine_comparison_table(comparison: MachineComparison) -> TextTable:
