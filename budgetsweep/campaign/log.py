@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
@@ -13,7 +13,6 @@ import numpy as np
 from budgetsweep.campaign.entries import (
     Account,
     ClassChange,
-    Correction,
     ExportRecord,
     OrderedItem,
     Review,
@@ -30,7 +29,7 @@ from budgetsweep.data.pools import join_pool
 from budgetsweep.data.spelling import fold, hashed_name
 from budgetsweep.hashing import digest
 from budgetsweep.orders.request import OrderRequest
-from budgetsweep.readers.deliveries import Label, build_label_table, delivery_from_annotations
+from budgetsweep.readers.deliveries import build_label_table
 from budgetsweep.readers.matching import ItemFinder
 from budgetsweep.scoring.wording import format_count
 
@@ -200,6 +199,22 @@ class CampaignLog:
         """The hashed names of all annotators whose labels do not count."""
         return {*self.excluded, *(name for stored in self.accepted for name in stored.excluded)}
 
+    def annotators_hashed_as(self, hashes: Collection[str]) -> list[str]:
+        """Look up annotators' names by their hashes, as exclusions store them.
+
+        Args:
+            hashes: Hashed names.
+
+        Returns:
+            The sorted names of those who have given a label or are known from Label Studio.
+        """
+        if not hashes:
+            return []
+        names = {person.name for person in self.pilot.labels.by_people.annotators}
+        names |= {label.annotator for stored in self.deliveries for label in stored.delivery.labels}
+        names |= {account.email for account in self.accounts}
+        return sorted(name for name in names if name and hashed_name(name) in hashes)
+
     def received_labels(self, with_excluded: bool = False) -> Counter[str]:
         """Count the labels that each item has, for setting against what was ordered.
 
@@ -331,11 +346,23 @@ class CampaignLog:
         """A new index that matches a delivered file's rows to `items`, preferring ordered items."""
         return ItemFinder(self.items, (item.id for placed in self.rounds for item in placed.items))
 
-    def all_labels(self) -> Annotations:
-        """Return the items that have labels, with excluded annotators' and without corrections."""
+    def all_labels(self, corrected: bool = False) -> Annotations:
+        """Gather the items that have labels, those of excluded annotators included.
+
+        Args:
+            corrected: Whether to apply the reviews' corrections. The first answers are then kept
+                beside them, for scoring.
+
+        Returns:
+            Those items with their labels.
+        """
         data = self.items
         if self.deliveries:
-            data = data.with_human_labels(build_label_table(list(self.replay.labels()), data))
+            table = build_label_table(list(self.replay.labels()), data)
+            if corrected and self.replay.corrections:
+                reviewed = build_label_table(list(self.replay.corrected_labels()), data)
+                table = replace(reviewed, original_answers=table.answers)
+            data = data.with_human_labels(table)
         return data.take(np.flatnonzero(data.counts.any(axis=1))) if self.pool else data
 
     def labelled(self) -> Annotations:
@@ -347,7 +374,7 @@ class CampaignLog:
         Raises:
             InputError: If the excluded annotators gave every label.
         """
-        data = self.all_labels()
+        data = self.all_labels(corrected=True)
         if self.active_rounds:
             data = replace(data, drawn=self._drawn(data.ids))
             data = data.with_notes(*self._notes_on_rounds(data))
@@ -355,7 +382,7 @@ class CampaignLog:
         people = {hashed_name(person.name) for person in data.labels.by_people.annotators}
         if excluded := self.all_excluded & people:
             data = without_annotators(data, sorted(excluded))
-        return self._with_corrections(data)
+        return data
 
     def unlabelled(self, labelled: Annotations) -> Annotations | None:
         """Gather the items of the pool that have no label that counts yet.
@@ -427,7 +454,7 @@ class CampaignLog:
             a model chose, for test items and for labels that have not come, where there are any.
         """
         rounds = format_count(self.last_round_number, "round")
-        notes = [f"The campaign has {rounds}, whose prices add up to {self.spent:,.2f}."]
+        notes = [f"The campaign has {rounds}, for {self.order_options.format_money(self.spent)}."]
         if chosen := data.is_chosen.sum():
             notes.append(f"Delivered items that were chosen, so never tested on: {chosen:,}.")
         if tested := data.is_test.sum():
@@ -435,17 +462,6 @@ class CampaignLog:
         if missing := self.outstanding().total():
             notes.append(f"{missing:,} ordered labels have not come yet.")
         return notes
-
-    def _with_corrections(self, data: Annotations) -> Annotations:
-        """Return the data with the reviews' corrections, and its first answers kept for scoring."""
-        corrections = self.replay.corrections if self.deliveries else {}
-        if not corrections:
-            return data
-        original = delivery_from_annotations(data, data).labels
-        labels = [_corrected(label, corrections.get(label.item), data) for label in original]
-        first_answers = build_label_table(original, data).answers
-        table = replace(build_label_table(labels, data), original_answers=first_answers)
-        return data.with_human_labels(table)
 
 
 def with_classes(data: Annotations, change: ClassChange | None) -> Annotations:
@@ -465,17 +481,3 @@ def with_classes(data: Annotations, change: ClassChange | None) -> Annotations:
     numbers = np.array(change.new_numbers(data.classes), dtype=np.int16)
     labels = replace(data.labels, answers=numbers[data.labels.answers])
     return replace(data, classes=tuple(change.classes), labels=labels)
-
-
-def _corrected(label: Label, correction: Correction | None, data: Annotations) -> Label:
-    """Return a label as its item's correction, if any, leaves it.
-
-    A class changes if it is the wrong one. With tags, those that the correction changed are set.
-    """
-    if correction is None:
-        return label
-    wrong, right = correction
-    if data.tags:
-        changed_tags = wrong ^ right
-        return label._replace(answer=label.answer & ~changed_tags | right & changed_tags)
-    return label._replace(answer=right) if label.answer == wrong else label

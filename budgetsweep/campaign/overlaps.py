@@ -131,7 +131,8 @@ def _preview(log: CampaignLog, entry: StoredDelivery, mode: str) -> str:
         changed = (old - new).total() + len(effect.changed)
         growth = len(effect.added) - len(effect.removed)
         words = f"changes or removes {format_count(changed, 'earlier label')}"
-        words += f", for {abs(growth):,} {'more' if growth >= 0 else 'fewer'} in all"
+        if growth:
+            words += f", gives {abs(growth):,} {'more' if growth > 0 else 'fewer'} labels in all"
     if extra := (after.surplus() - log.surplus()).total():
         words += f", of which {extra:,} were not ordered"
     return f"{words}, and leaves {after.outstanding().total():,} outstanding."

@@ -199,17 +199,26 @@ def new_entry(log: CampaignLog, delivery: Delivery, mode: Mode = None) -> Stored
 def _review_answered_by(log: CampaignLog, delivery: Delivery, mode: Mode) -> dict[str, int] | None:
     """Return the doubted answers of the latest review that lists all of a file's items, or None.
 
-    A file that has lost the review's columns counts if it names nobody, has no mode, and none of
-    its items is waiting for a label.
+    A file that has lost the review's columns counts if it names nobody and has no mode.
+
+    Raises:
+        InputError: If such a file has items that are waiting for a label, so that it could be
+            either. Also if a file has those columns, and answers no review of this campaign.
     """
     items = {label.item for label in delivery.labels}
-    if not delivery.is_review:
-        is_named = any(label.annotator for label in delivery.labels)
-        if not items or is_named or mode or items & log.outstanding().keys():
-            return None
+    is_named = any(label.annotator for label in delivery.labels)
+    if not delivery.is_review and (not items or is_named or mode):
+        return None
     for review in reversed(log.reviews):
-        if items <= review.doubted.keys() and review.classes == list(log.classes):
-            return review.doubted
+        if not (items <= review.doubted.keys() and review.classes == list(log.classes)):
+            continue
+        if not delivery.is_review and items & log.outstanding().keys():
+            raise InputError(
+                f"{delivery.name} has only items that `review` listed, and labels are ordered on "
+                "some of them. Nothing was taken in. If it holds those labels, give --add. If it "
+                "holds corrections, keep the list's column chance_wrong in it."
+            )
+        return review.doubted
     if delivery.is_review:
         raise InputError(
             f"{delivery.name} is a list of `review`, but not one for this campaign's present "
@@ -236,7 +245,8 @@ def _record_options(log: CampaignLog, spec: DataSource) -> ReceiveResult:
     entry = changes.record_options(log, spec)
     sentence = "That changes nothing."
     if entry:
-        sentence = f"Entry {len(log.deliveries)} {' and '.join(history.describe_changes(entry))}."
+        phrases = " and ".join(history.describe_changes(log, entry))
+        sentence = f"Entry {len(log.deliveries)} {phrases}."
     return ReceiveResult("accepted", 0, [], [], f"{sentence} {_describe_outstanding(log)}")
 
 
@@ -404,8 +414,8 @@ def _describe_outstanding(log: CampaignLog) -> str:
     """Return a sentence on how many ordered labels have not come."""
     outstanding = log.outstanding().total()
     if outstanding == 1:
-        return "1 is outstanding."
-    return f"{outstanding:,} are outstanding." if outstanding else "None is outstanding."
+        return "1 label is outstanding."
+    return f"{outstanding:,} labels are outstanding." if outstanding else "None is outstanding."
 
 
 def _summarize(outcomes: list[Outcome], log: CampaignLog) -> ReceiveResult:
@@ -430,8 +440,10 @@ def _summarize(outcomes: list[Outcome], log: CampaignLog) -> ReceiveResult:
     for outcome in accepted:
         stored = log.deliveries[outcome.number - 1]
         options_alone = replace(stored, mode=None, corrections={})
-        if phrases := history.describe_changes(options_alone):
-            notes.append(f"{stored.delivery.name}: From now on, it {' and '.join(phrases)}.")
+        if phrases := history.describe_changes(log, options_alone):
+            notes.append(f"{stored.delivery.name}: It also {' and '.join(phrases)}.")
+        if any(earlier.state == "received again" for earlier in log.deliveries):
+            notes.append(f"{stored.delivery.name} is delivery {outcome.number}.")
     return ReceiveResult(
         "held" if held else "accepted",
         held_labels if held else taken,

@@ -1,7 +1,7 @@
 """One delivery is set against what was ordered and what has come, and then taken in or held."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,7 +12,6 @@ from budgetsweep.campaign.overlaps import settle_overlap
 from budgetsweep.campaign.replay import Effect
 from budgetsweep.campaign.tag_deliveries import doubts_about_tags, with_unticked_answers
 from budgetsweep.data.spelling import fold, hashed_name
-from budgetsweep.errors import option_name
 from budgetsweep.models.label_checks import LabelCheck
 from budgetsweep.readers.deliveries import Delivery
 from budgetsweep.readers.table import format_names
@@ -20,6 +19,7 @@ from budgetsweep.scoring.wording import format_count
 
 _MAX_EXTRA_SHARE = 0.05
 """Vendors do send a few labels too many. More means that the file or the campaign is wrong."""
+_MAX_UNKNOWN_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,16 @@ def take_in(log: CampaignLog, entry: StoredDelivery, accept: bool) -> Outcome:
     if withdrawn:
         reasons.append("It is of a round that --redo replaced. Accepting counts that as spent.")
     reasons = [f"{delivery.name}: {reason}" for reason in reasons]
-    if not accept:
+    # Without the rows of a misspelt class, the rest would seem never to use that class.
+    if not accept and len(delivery.unknown) <= _MAX_UNKNOWN_SHARE * len(delivery.labels):
         reasons += _check_against_texts(delivery, effect, before)
 
     is_held = bool(reasons) and not accept
     superseded = _superseded_by(log, entry)
-    notes += _describe_effect(entry, effect, after.outstanding())
+    excluded = set(after.annotators_hashed_as(after.all_excluded))
+    if not is_held:
+        notes += _describe_effect(entry, effect, after.outstanding(), excluded)
+    notes += [f"Left out: {count:,} {reason}." for reason, count in delivery.dropped.items()]
     notes += [
         f"It takes the place of the held delivery {position + 1}, "
         f"{log.deliveries[position].delivery.name}."
@@ -88,9 +92,9 @@ def take_in(log: CampaignLog, entry: StoredDelivery, accept: bool) -> Outcome:
     entry = replace(entry, reasons=reasons, supersedes=superseded)
     if is_held:
         entry = replace(entry, state="held")
-        labels = len(delivery.labels) + len(delivery.unmatched) + len(delivery.unknown)
+        labels = count_rows(entry)
     else:
-        labels = count_new_answers(delivery, effect)
+        labels = count_new_answers(delivery, effect, excluded)
         if withdrawn and _place_again(log, withdrawn, set(extra)):
             entry = replace(entry, rounds=len(log.rounds), placed_round=len(log.rounds) - 1)
     log.deliveries.append(entry)
@@ -98,19 +102,35 @@ def take_in(log: CampaignLog, entry: StoredDelivery, accept: bool) -> Outcome:
     return Outcome(len(log.deliveries), is_held, labels, reasons, notes)
 
 
-def count_new_answers(delivery: Delivery, effect: Effect) -> int:
+def count_rows(entry: StoredDelivery) -> int:
+    """Count all that a delivery says, whether or not it can be used.
+
+    Args:
+        entry: The delivery.
+
+    Returns:
+        Its labels and corrections, with those that fit no item or name no class.
+    """
+    delivery = entry.delivery
+    unusable = len(delivery.unmatched) + len(delivery.unknown)
+    return len(delivery.labels) + len(entry.corrections) + unusable
+
+
+def count_new_answers(delivery: Delivery, effect: Effect, excluded: Container[str]) -> int:
     """Count the labels of a delivery that say something new.
 
     Args:
         delivery: The labels of one file.
         effect: What it did.
+        excluded: The names of the annotators whose labels do not count.
 
     Returns:
         Those that it added or changed, without the ones that merely replaced an equal answer.
     """
-    added = Counter(delivery.labels[position][:2] for position in effect.added)
+    counted = {n for n, label in enumerate(delivery.labels) if label.annotator not in excluded}
+    added = Counter(delivery.labels[n][:2] for n in effect.added if n in counted)
     removed = Counter(label[:2] for label in effect.removed)
-    return (added - removed).total() + len(effect.changed)
+    return (added - removed).total() + len(counted.intersection(effect.changed))
 
 
 def _unusable_rows(delivery: Delivery, log: CampaignLog) -> Iterator[str]:
@@ -122,11 +142,12 @@ def _unusable_rows(delivery: Delivery, log: CampaignLog) -> Iterator[str]:
         )
     if rows := delivery.unknown:
         words = [f'"{word}"' for word, _ in Counter(row["label"] for row in rows).most_common()]
-        how = f"Map them with {option_name('label_map')}"
+        how = "Receive it again with --label-map"
         if not (log.pilot.tags or log.pilot.choices):
             how += ", or add a class by listing all of them in --classes"
         yield (
-            f"Unknown classes: {len(rows):,} labels are {format_names(words, 5)}, the first at "
+            f"Unknown classes: {format_count(len(rows), 'label')} with {format_names(words, 5)}, "
+            "the first at "
             f"{rows[0]['place']}. {how}. Accepting leaves them out."
         )
 
@@ -153,22 +174,27 @@ def _check_against_texts(delivery: Delivery, effect: Effect, before: CampaignLog
     return []
 
 
-def _describe_effect(entry: StoredDelivery, effect: Effect, missing: Counter[str]) -> list[str]:
-    """Return sentences on what a delivery repeats, changes, drops and leaves outstanding."""
-    notes = []
+def _describe_effect(
+    entry: StoredDelivery, effect: Effect, missing: Counter[str], excluded: Container[str]
+) -> list[str]:
+    """Return sentences on what an accepted delivery repeats, changes and leaves outstanding.
+
+    `missing` has the outstanding labels by item, and `excluded` the names that do not count.
+    """
+    notes, labels = [], entry.delivery.labels
+    if left_out := sum(label.annotator in excluded for label in labels):
+        notes.append(f"Excluded: {left_out:,} of its labels, whose annotators do not count.")
     if effect.repeated:
         notes.append(
             f"Repeated: {effect.repeated:,} labels are in already or there twice, and count once."
         )
-    if effect.changed:
-        notes.append(f"Changed: {len(effect.changed):,} of its labels take an earlier one's place.")
+    if changed := sum(labels[n].annotator not in excluded for n in effect.changed):
+        notes.append(f"Changed: {changed:,} of its labels take an earlier one's place.")
     if effect.removed:
         notes.append(
-            f"Replaced: {format_count(len(effect.removed), 'earlier label')} of its items."
+            f"Replaced: {format_count(len(effect.removed), 'earlier label')} of its items. Only "
+            "an answer that differs counts as taken in."
         )
-    if entry.delivery.is_review:
-        notes.append(f"Reviewed: {format_count(len(entry.corrections), 'item')} corrected.")
-    notes += [f"Left out: {count:,} {reason}." for reason, count in entry.delivery.dropped.items()]
     if missing and not entry.delivery.is_review:
         notes.append(
             f"Missing: {missing.total():,} ordered labels, as on {format_names(missing, 3)}."

@@ -63,6 +63,7 @@ class Replay:
     ) -> None:
         self.effects: dict[int, Effect] = {}
         self.corrections: dict[str, Correction] = {}
+        self._corrected_rounds: dict[str, set[int]] = {}
         self._classes, self._has_tags = list(pilot.outcomes), bool(pilot.tags)
         self._slots = defaultdict[str, list[_Slot]](list)
         for label in delivery_from_annotations(pilot, pilot).labels:
@@ -82,12 +83,32 @@ class Replay:
             apply = self._apply_as_listed if stored.mode == "as listed" else self._apply
             self.effects[position] = apply(stored, round_of)
             self.corrections |= stored.corrections
+            for item in stored.corrections:
+                self._corrected_rounds[item] = {slot.round for slot in self._slots[item]}
 
     def labels(self) -> Iterator[Label]:
         """Yield every label, those of excluded annotators included."""
         for slots in self._slots.values():
             for slot in slots:
                 yield slot.label
+
+    def corrected_labels(self) -> Iterator[Label]:
+        """Yield the same labels as `labels` does, with the reviews' corrections applied.
+
+        A correction leaves the labels of later rounds alone, since the reviewer has not seen them.
+        A class changes if it is the wrong one. With tags, those that the reviewer changed are set.
+        """
+        for item, slots in self._slots.items():
+            for label, answered_round in slots:
+                if answered_round not in self._corrected_rounds.get(item, ()):
+                    yield label
+                    continue
+                wrong, right = self.corrections[item]
+                if self._has_tags:
+                    changed = wrong ^ right
+                    yield label._replace(answer=label.answer & ~changed | right & changed)
+                else:
+                    yield label._replace(answer=right) if label.answer == wrong else label
 
     def delivered_labels(self) -> Iterator[Label]:
         """Yield the labels that deliveries brought on top of the pilot's."""

@@ -254,6 +254,8 @@ def _read_text_table(
         rows = np.sort(np.unique(codes, axis=0, return_index=True)[1])
         ids = table[roles.id].cells(rows)
     else:
+        if len(table.columns) > len(columns):
+            log.info("%s: Rows are numbered from 1. Name a column of ids with --id.", source_name)
         rows = _rows_with_gaps(tables)
         ids = [str(number + 1) for number in range(len(rows))]
     empty_cell = Column.from_texts([""])  # It is stacked last, so that row -1 selects it.

@@ -70,7 +70,7 @@ class DeliverySummary:
         name: Its file's name, or "(options)" for an exclusion or a change that came without a file.
         state: "accepted", "held", "superseded" (held, and another version has come since),
             "received again" (held, and then accepted under a later number) or "undone".
-        labels: The usable labels in the file.
+        labels: The labels or corrections in the file, also those that cannot be used.
         new_labels: Those of them that were new or changed an answer. It is 0 unless it is accepted.
         changes: What else it does, as phrases.
     """

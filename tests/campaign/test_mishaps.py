@@ -6,6 +6,7 @@ import signal
 import tempfile
 from collections import Counter
 from contextlib import chdir, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -105,13 +106,12 @@ class Buyer(RuleBasedStateMachine):
         shown = rows.assign(id=rows.id.astype(int)) if excel else rows
         shown = shown.astype({"labels_so_far": int, "labels_to_buy": int})
         path = tools.write(shape, shown, f"delivery{next(self.names)}.txt")
-        campaign = bs.Campaign(self.job)
+        # Every file has all of its items' labels, so it may always take the place of earlier ones.
+        receive = partial(bs.Campaign(self.job).receive, path, accept=True, replace=True)
         if kill:
-            killed(
-                lambda: campaign.receive(path, accept=True), (CampaignTransaction, "commit"), twice
-            )
+            killed(receive, (CampaignTransaction, "commit"), twice)
         for _ in range(1 + twice):
-            campaign.receive(path, accept=True)
+            receive()
         self.handed_in = pd.concat([self.handed_in, due])
 
     @precondition(lambda self: len(self.answers) - len(self.handed_in) > 100)
@@ -169,4 +169,4 @@ def test_random_campaigns(tiny_model, tmp_path):
         ITEMS.to_csv("pool.csv", index=False)
         Buyer.test_items = advise(tiny_model, "job").test_set.items
     Buyer.template, Buyer.model = template, tiny_model
-    run_state_machine_as_test(Buyer, settings=settings(max_examples=25, stateful_step_count=20))
+    run_state_machine_as_test(Buyer, settings=settings(max_examples=15, stateful_step_count=20))

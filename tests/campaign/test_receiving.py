@@ -61,12 +61,11 @@ def test_what_is_missing_repeated_unmatched_or_unknown_is_said(job):
     assert (result["verdict"], result["labels"], bought()) == ("held", len(odd), {})
     for words in (
         "Unmatched: 1 ",
-        'Unknown classes: 3 labels are "bikes"',
-        "Repeated: 5",
-        "Missing: 10",
+        'Unknown classes: 3 labels with "bikes"',
     ):
-        assert words in " ".join(result["reasons"] + result["notes"])
-    cli("receive", "job", "d.csv", "--accept")
+        assert words in " ".join(result["reasons"])
+    accepted = cli("receive", "job", "d.csv", "--accept").stdout
+    assert "Repeated: 5" in accepted and "Missing: 10" in accepted
     assert bought() == pairs(rows[:90])
     cli("receive", "job", "d.csv", "--accept", "--label-map", "bikes=bike")
     assert bought().total() == 93 and bs.load("job").classes == vendor.CLASSES

@@ -10,7 +10,7 @@ import pytest
 
 import budgetsweep as bs
 from tests.campaign import vendor
-from tests.campaign.jobs import ITEMS, bought, pairs, start
+from tests.campaign.jobs import ITEMS, bought, labels_of, pairs, start
 from tests.campaign.vendor import cli
 
 TURNED = dict(zip(vendor.CLASSES, np.roll(vendor.CLASSES, 1), strict=True))
@@ -36,7 +36,7 @@ def test_a_partial_file_that_comes_again_with_a_correction_is_a_question(deep):
     first.to_csv("again.csv", index=False)
     question = cli("receive", "job", "again.csv", status=2).stderr
     assert "adds 40 labels, and leaves 20 outstanding" in question
-    assert "changes or removes 1 earlier label, for 0 more in all, and leaves 60" in question
+    assert "changes or removes 1 earlier label, and leaves 60" in question
     cli("receive", "job", "again.csv", "--replace")
     assert bought() == pairs(first)
     assert job.receive(nameless(*parts[2:]), add=True).labels == 60
@@ -184,6 +184,28 @@ def test_a_review_can_come_back_in_parts(job):
     data = bs.load("job")
     changed = np.array(data.ids)[(data.counts != before).any(axis=1)]
     assert set(changed) == set(listed.id[:10])
+
+
+def test_a_correction_leaves_later_labels_alone_and_is_not_taken_for_them(job):
+    doubtful = job.review()[:5]
+    job.receive(doubtful.assign(label=doubtful.suggested))
+    before = labels_of(bs.load("job"))
+    job.next(policy=bs.Uniform(4))
+    again = doubtful[["id", "label"]]
+    with pytest.raises(bs.InputError, match=r"--add.*chance_wrong"):
+        job.receive(again)
+    job.receive(again, add=True)
+    assert labels_of(bs.load("job")) == before + pairs(again)
+
+
+def test_an_excluded_persons_further_labels_are_not_said_to_be_taken_in(deep):
+    job, parts = deep
+    name = parts[0].annotator.iloc[0]
+    job.receive(parts[0][:10])
+    assert f"excludes {name}" in job.receive(exclude=name).sentence
+    result = job.receive(pd.concat(parts[:2]))
+    assert result.labels == job.status().deliveries[-1].new_labels == len(parts[1])
+    assert "Excluded: 20 " in " ".join(result.notes)
 
 
 def test_a_class_can_be_added(job):

@@ -168,6 +168,8 @@ def _check_row_lengths(rows: list[list[str]], header: int, delimiter: str, origi
             cause = (
                 f"row {number}: {grid.filled_width(row)} cells, but the header has {header_width}"
             )
+            if header_width == 1 and delimiter != "\t":
+                cause += ". If each line is one text, give --delimiter tab"
             raise _quoting_error(origin, cause, delimiter)
 
 

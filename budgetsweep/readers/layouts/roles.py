@@ -312,7 +312,7 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     roles.text = texts
     if texts:
         table.notes.append(
-            f"{format_names(texts)}: taken for the text, since no column is named so."
+            f"Column {format_names(texts)}: taken for the text, since no column is named so."
         )
 
 
