@@ -4,6 +4,8 @@ From a labelled pilot it measures what more items, more labels per item and a la
 labels are each worth, and says how to spend a budget on them. The main names are these:
 
 - `load` reads annotations from files, labelling tools' exports and data frames.
+- `start` opens a campaign on texts without labels, `label` has a language model label them, and
+  `dataset` gives each its best label.
 - `advise` says what to buy. `next_round` and `Campaign` see the purchase through, and export the
   classifier that `predict` applies.
 - `run` takes a `Config`, and measures the same trade-offs with a sweep of real fits.
@@ -32,6 +34,9 @@ _MODULE_OF_NAME = {
     "forecast": "budgets.forecast",
     "next_labels": "campaign.policy_rounds",
     "next_round": "campaign.rounds",
+    "start": "campaign.starting",
+    "label": "campaign.labelling",
+    "dataset": "campaign.dataset",
     "advise": "campaign.advising",
     "Campaign": "campaign.campaign",
     "migrate": "campaign.loose_files",

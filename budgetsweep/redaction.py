@@ -7,7 +7,7 @@ _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s\"]+@")
 _SECRET_IN_QUERY = re.compile(
     r"(?i)([?&][\w-]*(?:password|token|secret|signature|key)[\w-]*=)[^&\s\"]+"
 )
-_SECRET_VARIABLE = re.compile(r"SECRET|PASSWORD|TOKEN$|ACCESS_KEY")
+_SECRET_VARIABLE = re.compile(r"SECRET|PASSWORD|TOKEN$|ACCESS_KEY|API_KEY")
 _MIN_SECRET_LENGTH = 8
 """A shorter value would also match ordinary text."""
 
@@ -21,8 +21,8 @@ def redact(text: str) -> str:
     Returns:
         The text with `***` for a URL's login, for the value of a URL parameter whose name holds
         password, token, secret, signature or key, and for the value of a secret environment
-        variable. That is one of 8 characters or more, whose name holds SECRET, PASSWORD or
-        ACCESS_KEY, or ends in TOKEN.
+        variable. That is one of 8 characters or more, whose name holds SECRET, PASSWORD,
+        ACCESS_KEY or API_KEY, or ends in TOKEN.
 
     Example:
         >>> redact("postgresql://ada:opensesame@localhost/runs")

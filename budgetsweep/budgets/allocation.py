@@ -103,7 +103,6 @@ class Allocator:
         items = np.array(list(items_by_depth.values()), float)
         return float(item_worth(depths, self.noise_share) @ items)
 
-
     @property
     def empty_allocation(self) -> Allocation:
         """The allocation that buys nothing, and so holds only the owned labels."""

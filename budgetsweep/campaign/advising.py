@@ -1,22 +1,28 @@
 """`advise` works out one purchase order from a pilot, and keeps it as a campaign."""
 
 import logging
+import math
 import os
-import re
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from budgetsweep import folders
 from budgetsweep.campaign.entries import StoredOrder
-from budgetsweep.campaign.folder import MACHINE_FILE, ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.machine_file import refuse_foreign_machine_file, write_machine_file
+from budgetsweep.campaign.machines import (
+    list_offers,
+    name_new_items,
+    record_prices,
+    select_machines,
+)
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
     apply_options,
@@ -34,23 +40,25 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pool_shift import shift_warnings
 from budgetsweep.data.pools import trainable_in_pool
+from budgetsweep.data.spelling import fold
 from budgetsweep.data.texts import exact_copy_keys, require_texts
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE, find_checkpoint
-from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.defaults import default_models
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.hardware import has_gpu
 from budgetsweep.learners.learner import Learner
 from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import measure_machine
-from budgetsweep.orders.request import OrderRequest
+from budgetsweep.orders.machine_use import advise_on_ways
+from budgetsweep.orders.pilots import extend_pilot, unscored_advice, why_pilot_is_unsettled
+from budgetsweep.orders.request import OrderRequest, PilotTooSmallError
 from budgetsweep.orders.rounds import estimate_rounds_saving
 from budgetsweep.orders.sentences import explain_decision
+from budgetsweep.orders.ways import WayComparison
 from budgetsweep.readers.ledgers import refuse_ledger
 from budgetsweep.readers.loading import is_read_from_files, read_all_labels
 from budgetsweep.readers.pools import MACHINE_OPTIONS
@@ -63,18 +71,12 @@ logger = logging.getLogger(__name__)
 TEXT_MARKS = 16
 """An order remembers this many of the pilot's texts, by their hashes."""
 
-_OPTIONS_OF_ONE_ORDER = {"budget", "target", "detect"}
+_OPTIONS_OF_ONE_ORDER = {"budget", "target", "detect", "machine_cost"}
+_PILOT_SHARE_TO_DECIDE = 0.9
+"""A pilot counts as delivered from this share of its cost, since a few labels may never come."""
 _MOST_CLASSES_FOR_ROUNDS = 20
 
 Model = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, eq=False)
-class _AdviceResult:
-    """A new order, with the pool's corrected machine labels if it has any."""
-
-    order: StoredOrder
-    machine_labels: pd.DataFrame | None
 
 
 def advise(
@@ -85,8 +87,9 @@ def advise(
     item_cost: float | None = None,
     available_items: int | None = None,
     pool: Any = None,
-    machine_cost: float | None = None,
+    machine_cost: float | Sequence[float] | None = None,
     own_model: bool | None = None,
+    volume: int | None = None,
     max_labels_per_item: int | None = None,
     metric: str | None = None,
     focus: str | None = None,
@@ -101,7 +104,8 @@ def advise(
     """Say what to buy with new money: how many items, and how many labels on each.
 
     A campaign keeps the options of its last order. With a budget it gets a further order, and
-    without one it is asked about the money that is left, which stores nothing.
+    without one it is asked about the money that is left, which stores nothing. But once the pilot
+    of `start` has come, that stores the order for the rest, or for more of a pilot.
 
     Args:
         data: All the labels that you own, as for `load`, or a campaign's folder.
@@ -110,8 +114,9 @@ def advise(
         item_cost: The price of getting one new item, before any label.
         available_items: How many items there are, the pilot's included.
         pool: The unlabelled items, in place of `available_items`.
-        machine_cost: The price of a machine label on one new item.
-        own_model: Whether to train a model even if the corrected machine is better.
+        machine_cost: The price of a machine label on one new item, or a price for each machine.
+        own_model: Whether to classify with a trained model alone, even if a machine is better.
+        volume: How many texts will be classified. The default is the pool's.
         max_labels_per_item: The most labels that an item may get.
         metric: The score to improve. The default is accuracy.
         focus: A class that matters most. The order is then about its average precision.
@@ -122,7 +127,8 @@ def advise(
         currency: The sign or code to show with amounts.
         model: The encoders to compare, as Hub names or folders.
         output: The folder in which to keep the order, as a campaign.
-        **reading: Reading options, as for `load`.
+        **reading: Reading options, as for `load`. For a campaign, `machine` names the machines to
+            compare, which are otherwise all.
 
     Returns:
         The answer. Print it for the sentence, or read its `order`.
@@ -140,7 +146,7 @@ def advise(
     arguments = locals()
     given = {name: arguments[name] for name in OrderRequest.model_fields}
     given = {name: value for name, value in given.items() if value is not None}
-    request, models = OrderRequest.from_options(**given), _model_paths(model)
+    request, models = OrderRequest.from_options(**given), model_paths(model)
     folder = None if output is None else Path(output)
 
     if is_campaign(data):
@@ -156,7 +162,7 @@ def advise(
     first_model = models[0] if models else None
     if folder is None:
         log = log_from_pilot(data, reading, pool, first_model)
-        return _work_out_order(log, request, models, data, None).order.advice
+        return _work_out_order(log, request, models, data, reading.get("machine")).advice
 
     with folders.removed_if_left_empty(folder), ExitStack() as stack:
         if not is_campaign(folder):
@@ -165,7 +171,7 @@ def advise(
             )
         transaction = stack.enter_context(open_campaign(folder, to_change=True))
         earlier = transaction.stored_log
-        if earlier and (earlier.rounds or earlier.accepted or earlier.waiting):
+        if earlier and earlier.is_under_way:
             _check_same_pilot(earlier, folder, data, reading)
             log = earlier
             changeable = ("exclude", *MACHINE_OPTIONS)
@@ -174,11 +180,12 @@ def advise(
         else:
             log = log_from_pilot(data, reading, pool, first_model)
             log.orders = earlier.orders if earlier else []
-        answer = _work_out_order(log, request, models, data, folder)
-        _store_order(transaction, log, folder, answer)
+        refuse_foreign_machine_file(log, folder)
+        order = _work_out_order(log, request, models, data, reading.get("machine"))
+        store_order(transaction, log, folder, order)
     if reading.get("exclude"):
         update_after_exclusion(folder)
-    return answer.order.advice
+    return order.advice
 
 
 def write_order_files(folder: Path, advice: Advice) -> None:
@@ -206,10 +213,14 @@ def text_marks(data: Annotations) -> list[str]:
     return [digest(texts)[:8] for texts in exact_copy_keys(data)]
 
 
-def _model_paths(model: Model | Sequence[Model] | None) -> list[str]:
-    """Turn one encoder, several or None into a list of strings, which is empty for None.
+def model_paths(model: Model | Sequence[Model] | None) -> list[str]:
+    """List the encoders that an option names, as a campaign stores them.
 
-    The name of an existing folder becomes its absolute path. Any other, such as a Hub name, stays.
+    Args:
+        model: One encoder, several, or None.
+
+    Returns:
+        An existing folder as its absolute path, and any other, such as a Hub name, as it is.
     """
     names = [model] if isinstance(model, str | os.PathLike) else list(model or ())
     return [str(Path(name).resolve() if Path(name).is_dir() else name) for name in names]
@@ -221,9 +232,8 @@ def _advise_campaign(
     """Advise an existing campaign, starting from its last order's options.
 
     With `budget` or `detect` among `given`, the answer is stored as a new order, and the folder's
-    order.json and report.html are rewritten. Otherwise it is about the money that is left and
-    nothing is stored. The tolerance is then scaled to that money's share of the last budget, unless
-    one is given.
+    order.json and report.html are rewritten. Otherwise it is about the money that is left. It is
+    then stored only if the campaign is from `start`, and has a pilot but no order to follow.
 
     Args:
         folder: The campaign's folder.
@@ -238,37 +248,107 @@ def _advise_campaign(
     Raises:
         InputError: If it is about the money that is left, and that does not buy one label.
     """
-    is_question = "budget" not in given and "detect" not in given
+    has_new_money = "budget" in given or "detect" in given
     with open_campaign(folder, to_change=True) as transaction:
         log = transaction.log
         refuse_unmigrated_rounds(log, folder)
         require_known_price(log, given.get("label_cost"))
-        apply_options(log, folder, reading, pool)
+        apply_options(log, folder, _options_to_keep(log, reading, pool), pool)
         options: dict[str, Any] = {}
         if last := log.latest_order:
             models = models or [locate_encoder(path, folder) for path in last.models]
-            options = log.order_options.model_dump(exclude_defaults=True)
+            options = log.order_options.model_dump(exclude_defaults=True, exclude={"machine_cost"})
         if "focus" in given:
             options.pop("metric", None)
         if pool is not None:
             options.pop("available_items", None)
         options |= given
-        if is_question and last:
-            options["budget"] = left = Spending(log).left
-            if left < options.get("label_cost", 1):
-                raise InputError("This campaign's money is spent. Give new money with --budget.")
-            if "tolerance" not in given:
-                # As in the receipt, the rest of an order has to earn only its share.
-                share = left / last.advice.budget
-                options["tolerance"] = float(
-                    f"{share * OrderRequest.from_options(**options).negligible_gain:.2g}"
-                )
-        answer = _work_out_order(log, OrderRequest.from_options(**options), models, folder, folder)
-        if not is_question:
-            _store_order(transaction, log, folder, answer)
-    if reading.get("exclude") and not is_question:
+        is_undecided = _has_only_a_pilot(log)
+        is_stored = has_new_money or (is_undecided and _has_pilot_come(log))
+        if last and ("budget" not in given) and (is_undecided or not has_new_money):
+            options |= _terms_for_the_rest(log, options, is_stored, "tolerance" in given)
+        request = OrderRequest.from_options(**options)
+        if is_stored:
+            refuse_foreign_machine_file(log, folder)
+        try:
+            order = _work_out_order(
+                log, request, models, folder, reading.get("machine"), is_undecided and is_stored
+            )
+        except PilotTooSmallError:
+            if is_undecided and not _has_pilot_come(log):
+                raise InputError(
+                    f"The pilot has not come yet. `budgetsweep next {folder}` lists it, and "
+                    f"`budgetsweep receive {folder} FILE` takes its labels in."
+                ) from None
+            raise
+        if is_stored:
+            store_order(transaction, log, folder, order)
+        else:
+            logger.info(
+                "This is only an answer, and the campaign keeps its order. To follow it, run the "
+                "same with --budget %s.",
+                f"{math.floor(100 * (request.budget or 0)) / 100:.15g}",
+            )
+    if reading.get("exclude") and is_stored:
         update_after_exclusion(folder)
-    return answer.order.advice
+    return order.advice
+
+
+def _options_to_keep(log: CampaignLog, reading: dict[str, Any], pool: Any) -> dict[str, Any]:
+    """Drop from the reading options the machines that are only named so as to be compared.
+
+    Those are all of them without a new pool, and otherwise the ones that `label` has asked.
+    """
+    if pool is None:
+        return {key: value for key, value in reading.items() if key not in MACHINE_OPTIONS}
+    asked = {fold(model.name) for model in log.language_models}
+    machines = build_data_source("pool", reading).machines
+    columns = {name: column for name, column in machines.items() if fold(name) not in asked}
+    if len(columns) == len(machines):
+        return reading
+    confidences = [column or "none" for column in columns.values()] if any(columns.values()) else []
+    return reading | {"machine": list(columns) or None, "machine_confidence": confidences or None}
+
+
+def _has_only_a_pilot(log: CampaignLog) -> bool:
+    """Say whether a campaign is from `start`, and no order has bought anything but its pilot."""
+    answers = [order.advice for order in log.orders]
+    has_bought = any(advice.order or advice.test_set for advice in answers)
+    return any(advice.pilot for advice in answers) and not has_bought
+
+
+def _has_pilot_come(log: CampaignLog) -> bool:
+    """Say whether nine tenths of what the latest order buys for a pilot have been delivered."""
+    cost = sum(line.cost for line in log.orders[-1].advice.pilot)
+    delivered = Spending(log).delivered_training_cost(len(log.orders) - 1)
+    return delivered >= _PILOT_SHARE_TO_DECIDE * cost - 1e-9
+
+
+def _terms_for_the_rest(
+    log: CampaignLog, options: dict[str, Any], is_stored: bool, has_tolerance: bool
+) -> dict[str, float]:
+    """Work out the budget, and any tolerance, of a question about the money that is left.
+
+    Args:
+        log: The campaign's log, which has an order.
+        options: The question's other options.
+        is_stored: Whether the answer becomes an order, which takes over the outstanding labels.
+        has_tolerance: Whether the user has just given a tolerance, which is then not scaled.
+
+    Raises:
+        InputError: If that money does not buy one label.
+    """
+    spending = Spending(log)
+    if spending.left < options.get("label_cost", 1):
+        raise InputError("This campaign's money is spent. Give new money with --budget.")
+    if is_stored:
+        return {"budget": round(spending.left + spending.outstanding_cost, 9)}
+    if has_tolerance:
+        return {"budget": spending.left}
+    # As in the receipt, the rest of an order has to earn only its share.
+    share = spending.left / log.orders[-1].advice.budget
+    tolerance = share * OrderRequest.from_options(**options).negligible_gain
+    return {"budget": spending.left, "tolerance": float(f"{tolerance:.2g}")}
 
 
 def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[str, Any]) -> None:
@@ -303,11 +383,16 @@ def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[s
 
 
 def _work_out_order(
-    log: CampaignLog, request: OrderRequest, models: list[str], source: Any, folder: Path | None
-) -> _AdviceResult:
-    """Choose the encoder, measure its learning curve, and decide what to buy.
+    log: CampaignLog,
+    request: OrderRequest,
+    models: list[str],
+    source: Any,
+    machines: str | Sequence[str] | None,
+    may_extend_pilot: bool = False,
+) -> StoredOrder:
+    """Choose the encoder, measure its learning curve and any machines, and decide what to buy.
 
-    Nothing is written, and the log is not changed.
+    Nothing is written. The log gains the machines' prices, if the request has any.
 
     Args:
         log: The campaign's log, for the labels that count and the pool of unlabelled items.
@@ -315,23 +400,24 @@ def _work_out_order(
         models: The encoders to compare, as Hub names or folders. If it is empty, the defaults are
             used.
         source: The data as the user gave it, which only messages depend on.
-        folder: Where the order is going to be stored, or None. It is only checked for a machine.csv
-            that is not ours.
+        machines: The machines to compare, or None for all.
+        may_extend_pilot: Whether to order more of a pilot, if this one cannot settle the question.
 
     Returns:
-        The order as an entry for the log, and a table of the pool's machine labels as corrected
-        against people's. The table is None unless both the pilot and the pool have machine labels.
+        The order, as an entry for the log.
 
     Raises:
         InputError: If both a pool and `available_items` are given, an option needs machine labels
-            that the data lacks, another machine.csv is in the way, or only the parts of the texts
-            that the model does not read predict the labels.
+            that the data lacks, the pilot is too small, or only the parts of the texts that the
+            model does not read predict the labels.
     """
-    lasting_options = OrderRequest.from_options(**request.model_dump(exclude=_OPTIONS_OF_ONE_ORDER))
     pilot = log.labelled()
     if not isinstance(source, Annotations):
         log_reading(pilot)
     require_texts(pilot)
+    names = select_machines(log, machines)
+    record_prices(log, names, request.machine_cost)
+    asked = request
     pool = log.unlabelled(pilot) if log.has_pool else None
     if pool is not None:
         if request.available_items is not None:
@@ -340,29 +426,58 @@ def _work_out_order(
             )
         pool = pool.take(np.flatnonzero(trainable_in_pool(pilot, pool)))
         request = request.model_copy(update={"available_items": len(pilot) + len(pool)})
-    goal = request.resolve_goal(pilot)
-    if (request.machine_cost is not None or request.own_model) and not pilot.machine:
-        raise InputError("There are no machine labels. Name their column with --machine.")
-    if folder and pool and pool.machine:
-        _refuse_foreign_file(folder / MACHINE_FILE)
+
+    def as_entry(
+        advice: Advice, path: str | None = None, revision: str | None = None
+    ) -> StoredOrder:
+        """Wrap advice for the log. A pilot's order keeps the options that are not answered yet."""
+        dropped = {"budget", "machine_cost"} if advice.pilot else _OPTIONS_OF_ONE_ORDER
+        options = OrderRequest.from_options(**asked.model_dump(exclude=dropped))
+        return StoredOrder(
+            advice, options, models, path, revision, [], name_new_items(advice, pool)
+        )
+
+    def extended(advice: Advice, reason: str) -> Advice | None:
+        """Return advice that buys more of a pilot for this reason, or None if it may not."""
+        if not (may_extend_pilot and pool):
+            return None
+        return extend_pilot(advice, request, log.spent_on_people, len(pool), reason)
+
+    try:
+        goal = request.resolve_goal(pilot)
+    except PilotTooSmallError as error:
+        reason = "It has too few items, or too few of a class, to judge anything by."
+        if len(pilot) and (longer := extended(unscored_advice(pilot, request), reason)):
+            return as_entry(replace(longer, notes=[*longer.notes, str(error)]))
+        raise
+    offers, notes = list_offers(log, pilot, names)
 
     paths = list(dict.fromkeys(models or default_models(pilot, has_gpu())))
     checkpoints = [find_checkpoint(path) for path in paths]
     choice = ModelChoice(pilot.sorted(), checkpoints, goal)
     learner, advisor, chosen = choice.learner, choice.advisor(), choice.chosen.checkpoint
-    machine = measure_machine(learner, advisor.evidence, goal, pool) if pilot.machine else None
-    decision = advisor.decide(request, machine)
+    decision = advisor.decide(request)
+    advice, comparison = decision.advice, None
+    if offers and request.budget is not None:
+        measured = [measure_machine(learner, advisor.evidence, goal, pool, one) for one in offers]
+        comparison = WayComparison(decision, measured)
+        advice = advise_on_ways(comparison)
+    elif may_extend_pilot and not names:
+        notes.append(
+            "No language model was compared, and one may do as well for far less. `budgetsweep "
+            "label` has one label the pilot."
+        )
     rounds = None
-    if pool and _could_choose_items(decision, pilot):
+    if pool and _could_choose_items(advice, pilot):
         rounds = estimate_rounds_saving(decision, learner)
 
-    notes = [
+    notes += [
         NO_MEAN_POOLING_NOTE % checkpoint.name
         for checkpoint in checkpoints
         if not (checkpoint.can_save_mean_pooling or checkpoint.is_t5)
     ]
     notes += shift_warnings(pilot, pool)
-    if decision.advice.verdict == "no signal":
+    if advice.verdict == "no signal":
         if choice.cut_share > 0.2:
             _refuse_if_signal_is_cut_away(learner, goal)
         notes.append(_suggest_sweep(source))
@@ -373,6 +488,7 @@ def _work_out_order(
     advice = explain_decision(
         decision,
         *notes,
+        advice=advice,
         rounds=rounds,
         model=chosen.name,
         layer=choice.chosen.layer,
@@ -385,35 +501,31 @@ def _work_out_order(
         path for path, checkpoint in zip(paths, checkpoints, strict=True) if checkpoint is chosen
     )
     revision = chosen.revision if chosen.is_on_hub else None
-    corrected = None
-    if machine and pool and pool.machine:
-        corrected = _corrected_machine_labels(machine.correction, pool)
-    return _AdviceResult(StoredOrder(advice, lasting_options, models, path, revision), corrected)
+    if reason := why_pilot_is_unsettled(advice, comparison):
+        advice = extended(advice, reason) or advice
+    return as_entry(advice, path, revision)
 
 
-def _could_choose_items(decision: Decision, pilot: Annotations) -> bool:
+def _could_choose_items(advice: Advice, pilot: Annotations) -> bool:
     """Say whether it makes sense to measure what letting a model choose the items would save.
 
     Args:
-        decision: What `advise` has decided to buy.
+        advice: What `advise` has decided to buy.
         pilot: The labelled items.
 
     Returns:
-        True if the order buys people's labels on new items, buys no machine labels and does not
-        advise using the machine alone, and the task has no tags and at most 20 classes.
+        True if the order buys people's labels on new items and uses no machine, and the task has no
+        tags and at most 20 classes.
     """
-    order = decision.advice.order
-    if not order or pilot.tags or len(pilot.classes) > _MOST_CLASSES_FOR_ROUNDS:
+    if not advice.order or pilot.tags or len(pilot.classes) > _MOST_CLASSES_FOR_ROUNDS:
         return False
-    return bool(order.new_labels) and not (
-        order.machine_items or decision.advice.uses_machine_alone
-    )
+    return bool(advice.order.new_labels) and not advice.uses_machine
 
 
-def _store_order(
-    transaction: CampaignTransaction, log: CampaignLog, folder: Path, answer: _AdviceResult
+def store_order(
+    transaction: CampaignTransaction, log: CampaignLog, folder: Path, order: StoredOrder
 ) -> None:
-    """Add an order to the log and commit it, then write order.json and report.html.
+    """Add an order to the log and commit it, then write order.json, report.html and machine.csv.
 
     The files' places are logged. If ordered labels have not come yet, a warning says that the new
     budget pays for them.
@@ -422,14 +534,16 @@ def _store_order(
         transaction: The open campaign. This ends it.
         log: The campaign's log. It is changed.
         folder: The campaign's folder, whose earlier files are replaced.
-        answer: The order, and any corrected machine labels, which are written to machine.csv.
+        order: The order.
+
+    Raises:
+        InputError: If its budget does not cover the labels that are outstanding.
     """
-    waiting = Spending(log).outstanding_cost
-    money = answer.order.options.format_money
-    if waiting > answer.order.advice.budget + 1e-9:
+    waiting, money = Spending(log).outstanding_cost, order.options.format_money
+    if waiting > order.advice.budget + 1e-9:
         raise InputError(
             f"Labels for {money(waiting)} are ordered and have not come, and a new order pays for "
-            f"those first, so {money(answer.order.advice.budget)} is not enough. Raise --budget, "
+            f"those first, so {money(order.advice.budget)} is not enough. Raise --budget, "
             "or wait for them. A round that was never sent out can be made smaller with --redo."
         )
     if waiting:
@@ -437,51 +551,15 @@ def _store_order(
             "Labels for %s are ordered and have not come. They are part of this order, which "
             "leaves %s of its budget for new rounds.",
             money(waiting),
-            money(answer.order.advice.budget - waiting),
+            money(order.advice.budget - waiting),
         )
-    log.add_order(answer.order)
+    log.add_order(order)
     transaction.commit(log)
-    write_order_files(folder, answer.order.advice)
+    write_order_files(folder, order.advice)
     logger.info("Report: %s", folder / PAGE_FILE)
-    if answer.machine_labels is not None:
-        folders.write_files(folder, {MACHINE_FILE: folders.csv_bytes(answer.machine_labels)})
-        logger.info("The pool's corrected labels: %s", folder / MACHINE_FILE)
+    write_machine_file(log, folder)
     if log.pilot.names_annotators:
         logger.info("%s holds your labels and annotators' ids. Forward its report alone.", folder)
-
-
-def _refuse_foreign_file(path: Path) -> None:
-    """Check that writing the corrected machine labels to a path would destroy no other file.
-
-    Raises:
-        InputError: If the file exists, and its header is not `id,corrected,p_…` as `advise` writes
-            it.
-    """
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        if not re.fullmatch(rb'id,corrected(,p_[^,]*|,"p_.*")+\r\n', file.readline(10**6)):
-            raise InputError(f"{path} would be overwritten. Choose another folder.")
-
-
-def _corrected_machine_labels(
-    correction: MachineLabelCorrection, pool: Annotations
-) -> pd.DataFrame:
-    """Tabulate what people would probably answer on the pool's items, given a machine's labels.
-
-    Args:
-        correction: A classifier from a machine's label to a person's, fitted on items that have
-            both.
-        pool: The unlabelled items, which must have machine labels.
-
-    Returns:
-        A row for each item that the machine labelled, with `id`, the likeliest class as
-        `corrected`, and each class's probability as `p_<class>`.
-    """
-    assert pool.machine
-    probabilities = correction.targets(pool.machine)
-    table = pd.DataFrame(probabilities.round(4), columns=[f"p_{name}" for name in pool.classes])
-    table.insert(0, "corrected", np.array(pool.classes)[probabilities.argmax(axis=1)])
-    table.insert(0, "id", pool.ids)
-    return table[pool.machine.known]
 
 
 def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,12 @@ from budgetsweep import folders
 from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
 from budgetsweep.campaign.advising import advise
 from budgetsweep.campaign.comparison import Comparison
+from budgetsweep.campaign.dataset import LabelledSet, dataset
 from budgetsweep.campaign.entries import ExportRecord, Review
 from budgetsweep.campaign.export_records import measure_export
-from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.folder import PAGE_FILE, require_campaign
+from budgetsweep.campaign.labelling import LabelResult, label
+from budgetsweep.campaign.machines import count_missing_machine_labels
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
     campaign_probe,
@@ -51,7 +55,7 @@ class Campaign:
     """A labelling job, from its order to its model.
 
     Args:
-        folder: The folder that `advise` or `migrate` made.
+        folder: The folder that `start`, `advise` or `migrate` made.
 
     Raises:
         InputError: If the folder holds no campaign.
@@ -70,17 +74,7 @@ class Campaign:
 
     def __init__(self, folder: Place) -> None:
         show_progress_messages()
-        self.folder = Path(folder)
-        if is_campaign(folder):
-            return
-        if (self.folder / ORDER_FILE).exists():
-            raise InputError(
-                f"{folder} holds an order and no campaign.db. Give it its pilot and deliveries "
-                f"once: `budgetsweep migrate DATA… --pool POOL --order {folder} -o {folder}`."
-            )
-        raise InputError(
-            f"{folder} is no campaign. Make one with `budgetsweep advise … -o FOLDER`."
-        )
+        self.folder = require_campaign(folder)
 
     def __fspath__(self) -> str:
         """Return the folder's path, so that a campaign can be passed wherever its folder can."""
@@ -91,7 +85,8 @@ class Campaign:
 
         Args:
             budget: New money, for which an order is stored and order.json and report.html are
-                rewritten. Without it or `detect`, nothing is stored.
+                rewritten. Without it or `detect`, nothing is stored, except for the first order
+                after the pilot of `start`.
             **options: Those of `budgetsweep.advise`, which replace the last order's.
 
         Returns:
@@ -152,6 +147,34 @@ class Campaign:
             return undo_delivery(self.folder, None if undo is True else undo)
         return receive(self.folder, sources, accept, chosen_mode(add, replace), reading)
 
+    def label(
+        self, llm: str, url: str, price: Sequence[float] | str, **options: Any
+    ) -> LabelResult:
+        """Have a language model label the pilot, and then what the order asks of it.
+
+        Args:
+            llm: The model's name on the server.
+            url: The base address of a server that speaks OpenAI's chat protocol.
+            price: The prices of a million input tokens and of a million output tokens.
+            **options: Those of `budgetsweep.label`, such as `dry_run` and `texts`.
+
+        Returns:
+            How many items got a label, and what that cost.
+        """
+        return label(self.folder, llm, url, price, **options)
+
+    def dataset(self, output: Place | None = None, **options: Any) -> LabelledSet:
+        """Give every item its best label, and estimate the classes' shares.
+
+        Args:
+            output: A new file to write the items to.
+            **options: Those of `budgetsweep.dataset`.
+
+        Returns:
+            The items with their labels and each label's source, and the shares.
+        """
+        return dataset(self.folder, output, **options)
+
     def status(self) -> Receipt:
         """Work out where the money is and what the labels gained, and write that as report.html.
 
@@ -186,6 +209,8 @@ class Campaign:
     ) -> ExportedModel:
         """Train the order's model on the labels so far, and save it as a Hugging Face model.
 
+        If the order uses a machine, its corrected labels are trained on too.
+
         The campaign records the model's scores, and its report.html is rewritten to show them. If
         ordered labels have come and the encoder is the order's, the model is also trained without
         those labels, which measures their gain for `status`.
@@ -213,14 +238,20 @@ class Campaign:
         if advice and model is None and (checkpoint := order_checkpoint(log)):
             layer, ends = advice.layer, advice.ends
         else:
-            paths = default_models(labelled, has_gpu()) if model is None else [os.fspath(model)]
+            named = log.latest_order.models if log.latest_order else []
+            paths: Sequence[str] = [locate_encoder(path, self.folder) for path in named]
+            paths = [os.fspath(model)] if model else paths or default_models(labelled, has_gpu())
             chosen = ModelChoice(labelled, list(map(find_checkpoint, paths)), goal).chosen
             checkpoint, layer, ends = chosen.checkpoint, chosen.layer, chosen.ends
 
         data, rest = labelled, log.unlabelled(labelled)
-        uses_machine = pool is not None or (
-            advice and advice.machine and advice.machine.use == "both"
-        )
+        uses_machine = pool is not None or (advice and advice.uses_machine)
+        if (missing := count_missing_machine_labels(log)) and advice and advice.machine:
+            logger.warning(
+                'The order counts on %s more labels from "%s", which this model will lack.',
+                f"{missing:,}",
+                advice.machine.name,
+            )
         if uses_machine and rest and rest.machine:
             data = data.followed_by(rest.take(np.flatnonzero(rest.machine.known)))
         noise_share = UNKNOWN_NOISE_SHARE

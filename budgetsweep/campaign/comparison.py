@@ -15,6 +15,7 @@ from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.phrases import score_name
 from budgetsweep.orders.request import OrderRequest
+from budgetsweep.readers.deliveries import build_label_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +171,7 @@ def _tallies_before_orders(log: CampaignLog, spending: Spending, data: Annotatio
     """Work out the label counts that the items had before any order bought labels for them.
 
     Args:
-        log: The campaign's log, for the pilot's labels, which were owned at the start.
+        log: The campaign's log, for the pilot's labels, which count as owned from the start.
         spending: Which labels each order paid for.
         data: The labelled items as they are now.
 
@@ -179,9 +180,13 @@ def _tallies_before_orders(log: CampaignLog, spending: Spending, data: Annotatio
         Items that an order bought as new have zeros. Pilot items that it bought more labels for
         have the pilot's counts, for classes no higher than today's. The rest are as they are now.
     """
-    charges = [item for of_order in spending.charges for item in of_order]
+    paying = zip(log.orders, spending.charges, strict=True)
+    charges = [item for order, items in paying if not order.advice.pilot for item in items]
     bought, new = {item.id for item in charges}, {item.id for item in charges if item.is_new}
     pilot = log.current_pilot
+    if log.pilot_rounds:
+        labels = list(log.replay.pilot_labels(log.pilot_rounds))
+        pilot = log.items.with_human_labels(build_label_table(labels, log.items))
     row_in_pilot = {name: row for row, name in enumerate(pilot.ids)}
     tallies = data.tallies.copy()
     for row, name in enumerate(data.ids):

@@ -12,6 +12,7 @@ from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import Delivery, Label
 
 Reason = Literal["random", "chosen", "test"]
+AnswerState = Literal["sent", "failed", "answered", "refused", "cut", "invalid", "rejected"]
 Mode = Literal["add", "replace", "as listed"] | None
 
 
@@ -151,6 +152,7 @@ class StoredOrder:
         model_path: The Hub name or the folder of the encoder that was chosen, if it is known.
         model_revision: That encoder's commit on the Hub.
         takeovers: The labels of earlier rounds that come out of this order's budget.
+        items: The ids of the new items of a pilot, or of those that are to have a machine's label.
     """
 
     advice: Advice
@@ -159,6 +161,58 @@ class StoredOrder:
     model_path: str | None = None
     model_revision: str | None = None
     takeovers: list[Takeover] = field(default_factory=list)
+    items: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    """A language model with one description of the task, which together are an annotator.
+
+    Attributes:
+        name: Its name as an annotator: the model's, with a number if that was taken.
+        model: The model's name on its server. The address and the key are not stored.
+        prompt_digest: A hash of the instructions and the classes that it gets.
+    """
+
+    name: str
+    model: str
+    prompt_digest: str
+
+
+@dataclass(frozen=True, slots=True)
+class MachineAnswer:
+    """One request to a language model, and what came of it.
+
+    Attributes:
+        machine: The model's position in the log.
+        key: A hash of the item's texts.
+        state: "answered" if it has a label. Otherwise "sent" if no reply is known, "failed" if the
+            server did not take it, "rejected" if it never would, "refused" if the model or a filter
+            declined, "cut" if the answer ran out of tokens, and "invalid" if it named no class.
+        cost: The price of its tokens, or where those are unknown, the most that it could be.
+        paid_by: The position in the log of the order that paid for it, or None if none did.
+        item_price: The price of the item itself, if this request bought it.
+        output_limit: The most tokens that the model was allowed to write.
+        labels: The name of the class, or those of the tags.
+        confidence: The probability that the model gave to that answer, if it is known.
+        is_final: Whether it settles the item, so that the model is not asked again.
+    """
+
+    machine: int
+    key: str
+    state: AnswerState
+    cost: float
+    paid_by: int | None
+    item_price: float = 0.0
+    output_limit: int = 0
+    labels: list[str] = field(default_factory=list)
+    confidence: float | None = None
+    is_final: bool = False
+
+    @property
+    def price(self) -> float:
+        """What the campaign is charged for it, with the item."""
+        return self.cost + self.item_price
 
 
 class Correction(NamedTuple):
@@ -288,7 +342,8 @@ def purchase_digest(advice: Advice) -> str:
         A digest of the numbers of items and labels that were owned, the size and cost of each batch
         of training labels, and the size of the test set. Forecasts and wording do not enter it.
     """
-    lines = advice.order.lines if advice.order else []
-    bought = [[line.items, line.labels_each, line.labels_owned, float(line.cost)] for line in lines]
+    bought = [
+        [line.items, line.labels_each, line.labels_owned, float(line.cost)] for line in advice.lines
+    ]
     tests = advice.test_set and [advice.test_set.items, advice.test_set.labels_per_item]
     return digest(advice.owned_items, advice.owned_labels, bought, tests)

@@ -4,10 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+from budgetsweep.errors import InputError
+
 DATABASE_FILE = "campaign.db"
 ORDER_FILE = "order.json"
 PAGE_FILE = "report.html"
 MACHINE_FILE = "machine.csv"
+LOCK_FILE = "label.lock"
 
 
 def is_campaign(source: Any) -> bool:
@@ -24,6 +27,32 @@ def is_campaign(source: Any) -> bool:
     if not isinstance(source, str | os.PathLike):
         return False
     return os.path.isfile(Path(source, DATABASE_FILE))  # noqa: PTH113 (no error for a long name)
+
+
+def require_campaign(folder: str | os.PathLike[str]) -> Path:
+    """Check that a folder holds a campaign.
+
+    Args:
+        folder: Any path.
+
+    Returns:
+        The path.
+
+    Raises:
+        InputError: If it holds none. For an earlier release's order, it names the `migrate` line.
+    """
+    if is_campaign(folder):
+        return Path(folder)
+    name = os.fspath(folder)
+    if holds_order(folder):
+        raise InputError(
+            f"{name} holds an order and no campaign.db. Give it its pilot and deliveries once: "
+            f"`budgetsweep migrate DATA… --pool POOL --order {name} -o {name}`."
+        )
+    raise InputError(
+        f"{name} is no campaign. Make one with `budgetsweep start` from texts, or with "
+        "`budgetsweep advise … -o FOLDER` from labels."
+    )
 
 
 def holds_order(folder: str | os.PathLike[str]) -> bool:

@@ -4,6 +4,7 @@ It uses only calls that the Community and Enterprise editions share. Their expor
 each task's overlap, so tasks are read from the list of tasks.
 """
 
+import html
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 from budgetsweep.campaign.entries import Account, OrderedItem, Project, Round
+from budgetsweep.campaign.instructions import describe_task
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import BudgetsweepError, InputError
 from budgetsweep.readers.matching import TOKEN_COLUMN, item_token
@@ -94,22 +96,29 @@ class LabelStudio:
         titled.sort(key=lambda p: (-(p.total_annotations_number or 0), -(p.task_number or 0), p.id))
         return list(map(_as_project, titled))
 
-    def create_project(self, title: str, items: Annotations, overlap: int) -> Project:
+    def create_project(
+        self, title: str, items: Annotations, overlap: int, instructions: str
+    ) -> Project:
         """Make a project without tasks.
 
         Args:
             title: Its title, of 50 characters at most.
             items: The dataset whose texts and classes its form is for.
             overlap: The number of annotators that a new task gets.
+            instructions: What annotators are shown before they start, as plain text, or "".
 
         Returns:
             The project.
         """
+        task = html.escape(describe_task(instructions, items))
+        page = f'<pre style="white-space: pre-wrap">{task}</pre>'
         with self._translate_errors():
             created = self._client.projects.create(
                 title=title,
                 label_config=labeling_config(items),
                 maximum_annotations=overlap,
+                expert_instruction=page if instructions else "",
+                show_instruction=bool(instructions),
                 request_options=_NO_RETRY,
             )
         return _as_project(created)

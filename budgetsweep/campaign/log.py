@@ -2,11 +2,11 @@
 
 import operator
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from budgetsweep.campaign.entries import (
     Account,
     ClassChange,
     ExportRecord,
+    LanguageModel,
+    MachineAnswer,
     OrderedItem,
     Review,
     Round,
@@ -22,9 +24,11 @@ from budgetsweep.campaign.entries import (
     Takeover,
     purchase_digest,
 )
+from budgetsweep.campaign.machine_answers import labels_from_answers, text_keys
 from budgetsweep.campaign.replay import Effect, Replay
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import without_annotators
+from budgetsweep.data.labels import MachineLabels
 from budgetsweep.data.pools import join_pool
 from budgetsweep.data.spelling import fold, hashed_name
 from budgetsweep.hashing import digest
@@ -32,6 +36,8 @@ from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import build_label_table
 from budgetsweep.readers.matching import ItemFinder
 from budgetsweep.scoring.wording import format_count
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(eq=False)
@@ -55,6 +61,11 @@ class CampaignLog:
         accounts: The users of Label Studio who have given labels or have been excluded.
         synced_exclusions: The hashed names of those who were excluded when Label Studio's tasks
             were last brought up to date, sorted. It is None while such an update is unfinished.
+        copies: The pool's items that are not on offer, mostly for being copies of another's text.
+        instructions: What annotators are told, whether people or language models.
+        language_models: The language models that `label` has asked.
+        machine_answers: Every request to one of those.
+        machine_prices: What the user says that each machine which is a column costs for one text.
         folder: Where the campaign lies now, if anywhere. It is not stored.
     """
 
@@ -70,8 +81,29 @@ class CampaignLog:
     exports: list[ExportRecord] = field(default_factory=list)
     accounts: list[Account] = field(default_factory=list)
     synced_exclusions: list[str] | None = field(default_factory=list)
+    copies: Annotations | None = None
+    instructions: str = ""
+    language_models: list[LanguageModel] = field(default_factory=list)
+    machine_answers: list[MachineAnswer] = field(default_factory=list)
+    machine_prices: dict[str, float] = field(default_factory=dict)
     folder: Path | None = field(default=None, metadata={"stored": False})
-    _replayed: tuple[list[Any], Replay] | None = field(default=None, metadata={"stored": False})
+    _derived: dict[str, tuple[list[Any], Any]] = field(
+        default_factory=dict, metadata={"stored": False}
+    )
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether anything was ordered, paid for or delivered, so that the log must be kept."""
+        has_answers = any(answer.state != "failed" for answer in self.machine_answers)
+        return bool(self.rounds or self.accepted or self.waiting or has_answers)
+
+    def _remember(self, name: str, inputs: list[Any], derive: Callable[[], _Value]) -> _Value:
+        """Return what `derive` gives, which is kept under a name while `inputs` stay the same."""
+        earlier_inputs, value = self._derived.get(name, ([], None))
+        if len(earlier_inputs) != len(inputs) or not all(map(operator.is_, earlier_inputs, inputs)):
+            value = derive()
+            self._derived = self._derived | {name: (inputs, value)}
+        return cast(_Value, value)
 
     # Orders and rounds
 
@@ -110,9 +142,31 @@ class CampaignLog:
         return [item for placed in self.active_rounds for item in placed.items]
 
     @property
-    def spent(self) -> float:
+    def pilot_rounds(self) -> set[int]:
+        """The positions of the rounds that bought a pilot, in a campaign from `start`."""
+        payers = {number for number, order in enumerate(self.orders) if order.advice.pilot}
+        return {number for number, placed in enumerate(self.rounds) if placed.paid_by in payers}
+
+    @property
+    def pilot_items(self) -> list[OrderedItem]:
+        """What those rounds asked for, unless they were withdrawn."""
+        rounds = (self.rounds[number] for number in sorted(self.pilot_rounds))
+        return [item for placed in rounds if not placed.is_withdrawn for item in placed.items]
+
+    @property
+    def spent_on_people(self) -> float:
         """The price of all labels in rounds that were not withdrawn, delivered or not."""
         return round(sum(item.price for item in self.ordered_items), 9)
+
+    @property
+    def spent_on_machines(self) -> float:
+        """The price of all requests to language models."""
+        return round(sum(answer.price for answer in self.machine_answers), 9)
+
+    @property
+    def spent(self) -> float:
+        """All that has been spent, on people and on language models."""
+        return round(self.spent_on_people + self.spent_on_machines, 9)
 
     def add_order(self, order: StoredOrder) -> None:
         """Append a purchase order to the log, and have it pay for all outstanding labels.
@@ -164,14 +218,9 @@ class CampaignLog:
     def replay(self) -> Replay:
         """The labels that the accepted deliveries leave. It is worked out again after a change."""
         inputs = [self.pilot, *self.rounds, *self.deliveries]
-        if self._replayed:
-            earlier_inputs, replay = self._replayed
-            if len(earlier_inputs) == len(inputs) and all(
-                map(operator.is_, earlier_inputs, inputs)
-            ):
-                return replay
-        self._replayed = inputs, Replay(self.pilot, self.rounds, self.deliveries)
-        return self._replayed[1]
+        return self._remember(
+            "replay", inputs, lambda: Replay(self.pilot, self.rounds, self.deliveries)
+        )
 
     @property
     def last_effect(self) -> Effect:
@@ -336,10 +385,69 @@ class CampaignLog:
         return reduce(with_classes, self.class_changes, self.pilot)
 
     @property
+    def current_copies(self) -> Annotations | None:
+        """The pool's items that are not on offer, under the classes that the campaign has now."""
+        return self.copies and reduce(with_classes, self.class_changes, self.copies)
+
+    @property
     def items(self) -> Annotations:
-        """The pilot followed by the pool, with the pilot's labels alone and the present classes."""
+        """The pilot followed by the pool, with the present classes.
+
+        They have people's labels from the pilot alone, and every machine's. The machine that the
+        latest order chose is the first.
+        """
+        inputs = [self.pilot, self.pool, self.latest_order, *self.class_changes]
+        return self._remember("items", inputs + self.machine_answers[-1:], self._gather_items)
+
+    @property
+    def item_keys(self) -> list[str]:
+        """For each of `items`, the key under which a language model's answer is stored."""
+        parts = [part for part in (self.pilot, self.pool) if part]
+        return self._remember(
+            "keys",
+            [self.pilot, self.pool],
+            lambda: [key for part in parts for key in text_keys(part.texts.values())],
+        )
+
+    def answers_of(self, machine: int) -> list[MachineAnswer]:
+        """List the requests to one language model.
+
+        Args:
+            machine: Its position in `language_models`.
+
+        Returns:
+            Its entries of `machine_answers`, the oldest first.
+        """
+        return [answer for answer in self.machine_answers if answer.machine == machine]
+
+    def labels_of_model(
+        self, machine: int, keys: Sequence[str], task: Annotations
+    ) -> MachineLabels:
+        """Look up one language model's labels.
+
+        Args:
+            machine: Its position in `language_models`.
+            keys: The keys of some items' texts.
+            task: A dataset with the campaign's present classes or tags.
+
+        Returns:
+            Its label for each of those items, under the classes' present names.
+        """
+        name, answers = self.language_models[machine].name, self.answers_of(machine)
+        return labels_from_answers(name, answers, keys, task, cache(self.current_class_name))
+
+    def _gather_items(self) -> Annotations:
+        """Work `items` out anew."""
         items = self.pilot.followed_by(self.pool) if self.pool else self.pilot
-        return reduce(with_classes, self.class_changes, items)
+        items = reduce(with_classes, self.class_changes, items)
+        answered = {answer.machine for answer in self.machine_answers if answer.state == "answered"}
+        items = items.with_machine(
+            *(self.labels_of_model(machine, self.item_keys, items) for machine in sorted(answered))
+        )
+        chosen = self.latest_order and self.latest_order.advice.machine
+        if chosen and chosen.name in list(items.machines)[1:]:
+            return items.with_only_machines(*dict.fromkeys([chosen.name, *items.machines]))
+        return items
 
     @property
     def finder(self) -> ItemFinder:
@@ -395,13 +503,13 @@ class CampaignLog:
         """
         if self.pool is None:
             return None
-        owned = labelled.labels_by_id
-        pool = self.pool.take([row for row, name in enumerate(self.pool.ids) if name not in owned])
-        pool = reduce(with_classes, self.class_changes, pool)
+        owned, items = labelled.labels_by_id, self.items
+        rows = [row for row in range(len(self.pilot), len(items)) if items.ids[row] not in owned]
+        pool = replace(items.take(rows), name=self.pool.name)
         return replace(pool, drawn=self._drawn(pool.ids) if self.active_rounds else None)
 
     def replace_pool(self, pool: Annotations) -> None:
-        """Replace the log's pool of items on offer. Items that were ordered or delivered stay.
+        """Replace the log's pool of items on offer. Items that an order or a delivery names stay.
 
         Args:
             pool: The new items. Those that the campaign has already are skipped, and people's
@@ -410,15 +518,18 @@ class CampaignLog:
         """
         used = {item.id for placed in self.rounds for item in placed.items}
         used |= {label.item for stored in self.deliveries for label in stored.delivery.labels}
+        used |= set(self.latest_order.items if self.latest_order else ())
         known = self.pilot
         if self.pool and (rows := [row for row, name in enumerate(self.pool.ids) if name in used]):
             known = known.followed_by(self.pool.take(rows))
         known, new = join_pool(known, pool, used & self.pilot.labels_by_id.keys())
-        if known.machine:
-            self.pilot = self.pilot.with_machine(known.machine.take(np.arange(len(self.pilot))))
+        pilot_rows = np.arange(len(self.pilot))
+        self.pilot = self.pilot.with_machine(*(m.take(pilot_rows) for m in known.machines.values()))
         everything = known.followed_by(new)
         rest = everything.take(np.arange(len(self.pilot), len(everything)))
         self.pool, self.has_pool = rest.without_human_labels(), True
+        kept = set(everything.ids)
+        self.copies = pool.take([row for row, name in enumerate(pool.ids) if name not in kept])
 
     def _drawn(self, ids: Iterable[str]) -> tuple[str, ...]:
         """Say how each of these items came to be labelled, as `Annotations.drawn` records it.
@@ -454,7 +565,8 @@ class CampaignLog:
             a model chose, for test items and for labels that have not come, where there are any.
         """
         rounds = format_count(self.last_round_number, "round")
-        notes = [f"The campaign has {rounds}, for {self.order_options.format_money(self.spent)}."]
+        cost = self.order_options.format_money(self.spent_on_people)
+        notes = [f"The campaign has {rounds}, for {cost}."]
         if chosen := data.is_chosen.sum():
             notes.append(f"Delivered items that were chosen, so never tested on: {chosen:,}.")
         if tested := data.is_test.sum():

@@ -73,6 +73,8 @@ def read_format_1(texts: dict[str, list[str]]) -> CampaignLog:
             for record in entries("exports", dict)
         ],
     )
+    if log.pilot.machine and isinstance(cost := log.order_options.machine_cost, float):
+        log.machine_prices = {log.pilot.machine.name: cost}
     order_digests = []
     for record in entries("rounds", dict):
         lines = TypeAdapter(list[LedgerLine]).validate_python(record.pop("entries"))

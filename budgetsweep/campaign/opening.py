@@ -137,6 +137,8 @@ def apply_options(log: CampaignLog, folder: Path, reading: dict[str, Any], pool:
                 f"{folder} keeps its labels as they were read, so leave out "
                 f"--{key.replace('_', '-')}."
             )
+    if options.get("machine", log.reading.get("machine")) != log.reading.get("machine"):
+        log.reading = {key: log.reading[key] for key in log.reading if key not in MACHINE_OPTIONS}
     log.reading = log.reading | {key: options[key] for key in MACHINE_OPTIONS if key in options}
     look_up_names(log, spec.exclude)
     # The options that the pilot was read with may be given again, and then change nothing.
@@ -161,7 +163,7 @@ def offer_pool(log: CampaignLog, pool: Any, reading: dict[str, Any]) -> None:
     """
     if pool is not None:
         items = read_pool(pool, log.pilot, log.reading | reading)
-        check_pool(log.pilot, items, bool(reading.get("accept")))
+        check_pool(log.pilot if len(log.pilot) else log.items, items, bool(reading.get("accept")))
         log.replace_pool(items)
 
 
@@ -220,12 +222,14 @@ def campaign_probe(log: CampaignLog, data: Annotations, model: Any = None) -> Pr
         model: An encoder to use in place of the latest order's, or None.
 
     Returns:
-        A probe on `model`, or else on the order's encoder and layer, or else on a small default
-        encoder.
+        A probe on `model`, or else on the order's encoder and layer. Before one is chosen, it is on
+        the first that the user named, or on a small default.
     """
     if model is None and (checkpoint := order_checkpoint(log)):
         advice = log.orders[-1].advice
         return exportable_probe(data, checkpoint, advice.layer, advice.ends)
+    if model is None and log.latest_order and log.latest_order.models:
+        model = locate_encoder(log.latest_order.models[0], log.folder)
     return Probe(data, model)
 
 

@@ -83,8 +83,7 @@ class RoundBuilder:
     def add_test_items(self, budget: int | None) -> None:
         """Add the test items that the order has yet to buy, drawn at random from the new items.
 
-        Earlier test items that lost labels, as when an annotator is excluded, are also brought back
-        up to their ordered number. Only those labels are paid from `money_left`.
+        If the order names its new items, only those stay open to the labels that are added later.
 
         Args:
             budget: The most labels that the round may have, or None for no limit.
@@ -107,6 +106,8 @@ class RoundBuilder:
             )
         self._add_items(new_rows[:test_items], np.full(test_items, labels_each), "test")
         self._is_open[new_rows[:test_items]] = False
+        if named_ids := self.remaining.named_ids:
+            self._is_open &= ~self._is_new | self._has_id_in(set(named_ids))
 
     def check_pool_is_large_enough(self) -> None:
         """Check that the pool has the new items that the order has left to buy for training.

@@ -1,5 +1,6 @@
 """The receipt says where a campaign's money went, and whether it did what was promised."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import astuple, replace
 
@@ -9,6 +10,7 @@ from budgetsweep.campaign.comparison import Comparison, interpolate_forecast
 from budgetsweep.campaign.export_records import latest_export, measured_added_gain
 from budgetsweep.campaign.history import list_deliveries
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.machines import count_missing_machine_labels
 from budgetsweep.campaign.opening import campaign_probe
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.data.annotations import Annotations
@@ -27,6 +29,7 @@ from budgetsweep.orders.request import OrderRequest
 from budgetsweep.scoring.metrics import label_shares
 
 _ANY_BUDGET = 1e15
+_MOST_MISSING_SHARE = 0.1
 
 
 def order_request(log: CampaignLog) -> OrderRequest:
@@ -55,15 +58,20 @@ def expected_score(log: CampaignLog, data: Annotations, goal: Goal) -> Estimate 
     Returns:
         The score with its interval, read off the order's forecast at the cost of its delivered
         training labels. Before any has come, it is the score at the time of the order. It is None
-        if the order found no signal, advised using a machine's labels in place of a model, or was
-        about other tags than `goal`.
+        if the order found no signal, advised using a machine's labels in place of a model, counts
+        on machine labels that have not come, or was about other tags than `goal`.
     """
     advice = log.orders[-1].advice
-    if advice.verdict == "no signal" or advice.uses_machine_alone:
+    if advice.verdict in ("no signal", "pilot") or advice.uses_machine_alone:
         return None
     if set(advice.tags) != {data.outcomes[tag] for tag, _ in goal.tags}:
         return None
     cost = Spending(log).delivered_training_cost(len(log.orders) - 1)
+    if advice.order and advice.order.machine_items:
+        if count_missing_machine_labels(log) > _MOST_MISSING_SHARE * advice.order.machine_items:
+            return None
+        # The forecast is read from the cost of the machine's labels on, even with none of people's.
+        cost = max(cost, math.ulp(0))
     return interpolate_forecast(advice, cost, "expected") or advice.now
 
 
@@ -83,6 +91,9 @@ def make_receipt(log: CampaignLog) -> Receipt:
     data, spending, request = log.labelled().sorted(), Spending(log), order_request(log)
     advice = log.latest_order.advice if log.latest_order else None
     comparison = Comparison.of(log, data, request)
+    export = latest_export(log, data)
+    if export and advice and advice.uses_machine and advice.curve and not export.machine_items:
+        export = replace(export, is_stale=True)
     receipt = Receipt(
         dataset=data.title,
         metric=advice.metric if advice else request.metric_or_default,
@@ -97,8 +108,12 @@ def make_receipt(log: CampaignLog) -> Receipt:
         held=[log.deliveries[position].delivery.name for position in log.waiting],
         deliveries=list_deliveries(log),
         promised=comparison.promised if comparison else None,
-        classes=advice.classes if advice and not advice.uses_machine_alone else [],
-        export=latest_export(log, data),
+        classes=advice.classes if advice and not advice.uses_machine else [],
+        export=export,
+        unplaced=spending.unplaced,
+        machine_spent=log.spent_on_machines,
+        machine_labels=sum(answer.state == "answered" for answer in log.machine_answers),
+        missing_machine_labels=count_missing_machine_labels(log),
     )
     if comparison:
         learner = campaign_probe(log, data)
@@ -113,9 +128,14 @@ def make_receipt(log: CampaignLog) -> Receipt:
             realised_on="export" if added else "probe",
             realised_by_probe=by_probe,
             tested_items=tested_items,
-            still_to_gain=_still_to_gain(receipt, log, advisor, data),
-            classes=score_classes(advisor.evidence.scored_subset),
         )
+        # Both would be of a model that has not learnt from the machine.
+        if not (advice and advice.uses_machine):
+            receipt = replace(
+                receipt,
+                still_to_gain=_still_to_gain(receipt, log, advisor, data),
+                classes=score_classes(advisor.evidence.scored_subset),
+            )
     return explain_receipt(receipt, advice, request.tolerance)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -36,6 +37,7 @@ class RemainingOrder:
         labels_per_test_item: The labels that each of those gets.
         ordered_labels_per_item: The most labels that the order brings any item to.
         noise_share: The share of a label's variance that is noise, or None if no order gives it.
+        named_ids: The only new items that may be bought for training, or none if any may.
         notes: Sentences for the user, to which the round adds.
     """
 
@@ -49,6 +51,7 @@ class RemainingOrder:
     labels_per_test_item: int = 1
     ordered_labels_per_item: int = 0
     noise_share: float | None = None
+    named_ids: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -96,12 +99,24 @@ def remaining_order(log: CampaignLog, data: Annotations, options: dict[str, Any]
             f"The order left out {advice.excluded_labels:,} labels with --exclude, and this round "
             "counts them. To leave them out, run `receive CAMPAIGN --exclude NAME`."
         )
-    charges = Spending(log).charges[-1]
+    spending = Spending(log)
+    charges = spending.charges[-1]
     remaining = _with_test_set(remaining, advice, charges, data)
     keeps_terms = all(
         overrides[name] == order_options[name] for name in overrides.keys() - {"currency", "focus"}
     )
-    return _with_training_labels(remaining, advice, charges, keeps_terms)
+    remaining = _with_training_labels(remaining, advice, charges, keeps_terms)
+    # A language model may have used money that the order meant for people.
+    set_aside = advice.test_set.cost if advice.test_set and remaining.test_items else 0.0
+    if set_aside > spending.left + 1e-9 and log.machine_answers:
+        raise InputError(
+            "Too little money is left for the order's test set. Give new money with `budgetsweep "
+            "advise CAMPAIGN --budget TOTAL`."
+        )
+    money = min(remaining.money, max(round(spending.left - set_aside, 9), 0.0))
+    # Items that cost something were paid for with their machine labels, and no others were.
+    named_ids = order.items if advice.pilot or advice.item_cost else ()
+    return replace(remaining, money=money, named_ids=named_ids)
 
 
 def require_known_price(log: CampaignLog, label_cost: float | None) -> None:
@@ -136,12 +151,12 @@ def _require_human_labels(advice: Advice) -> None:
         InputError: If it buys nothing, or only a machine's labels.
     """
     purchase = advice.order
-    if purchase and purchase.new_labels + purchase.extra_labels:
+    if advice.lines:
         return
     if advice.test_set and advice.test_set.items:
         return
     if purchase:
-        raise InputError(f"That order buys only machine labels. {describe_machine_steps(advice)}")
+        raise InputError(f"That order buys no labels from people. {describe_machine_steps(advice)}")
     raise InputError(f"That order buys no labels from people: {advice.sentence}")
 
 
@@ -202,19 +217,19 @@ def _with_training_labels(
         The completed copy, or `remaining` itself if the order buys only a test set.
     """
     purchase = advice.order
-    if not purchase:
+    if not (purchase or advice.pilot):
         return remaining
-    money = sum((exact_amount(line.cost) for line in purchase.lines), Fraction())
+    money = sum((exact_amount(line.cost) for line in advice.lines), Fraction())
     if advice.test_set:
         # The test set is paid from the money that was set aside for it, as far as that goes.
         money += min(total_price(_new_test_items(charges)), exact_amount(advice.test_set.cost))
     money -= total_price(charges)
 
     training = [item for item in charges if item.reason != "test"]
-    new_items = sum(line.items for line in purchase.lines if not line.labels_owned)
+    new_items = sum(line.items for line in advice.lines if not line.labels_owned)
     new_items -= sum(item.is_new for item in training)
     prices = remaining.prices
-    if purchase.machine_items:
+    if purchase and purchase.machine_items:
         prices = replace(prices, item=Fraction(0))
         remaining.notes.append(
             f"The order's {purchase.machine_items:,} machine labels are not listed."
@@ -224,7 +239,7 @@ def _with_training_labels(
     if keeps_terms and None not in items_by_line:
         lines = [
             replace(line, items=line.items - items_by_line[number])
-            for number, line in enumerate(purchase.lines)
+            for number, line in enumerate(advice.lines)
         ]
     return replace(
         remaining,
@@ -233,6 +248,6 @@ def _with_training_labels(
         new_items=new_items,
         lines=lines,
         served_ids=frozenset(item.id for item in training),
-        ordered_labels_per_item=purchase.max_depth,
+        ordered_labels_per_item=purchase.max_depth if purchase else 0,
         noise_share=advice.noise_share.estimate if advice.noise_share else 0.0,
     )

@@ -6,7 +6,7 @@ items had in that round.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -109,6 +109,20 @@ class Replay:
                     yield label._replace(answer=label.answer & ~changed | right & changed)
                 else:
                     yield label._replace(answer=right) if label.answer == wrong else label
+
+    def pilot_labels(self, rounds: Container[int]) -> Iterator[Label]:
+        """List the labels of the pilot.
+
+        Args:
+            rounds: The positions of the rounds that bought one.
+
+        Yields:
+            The labels that were owned at the start, and those that answer these rounds.
+        """
+        for slots in self._slots.values():
+            for slot in slots:
+                if slot.round == _PILOT or slot.round in rounds:
+                    yield slot.label
 
     def delivered_labels(self) -> Iterator[Label]:
         """Yield the labels that deliveries brought on top of the pilot's."""

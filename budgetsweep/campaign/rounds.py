@@ -16,6 +16,7 @@ from budgetsweep.budgets import round_selection
 from budgetsweep.budgets.policies import Policy
 from budgetsweep.campaign.entries import OrderedItem, Round, purchase_digest
 from budgetsweep.campaign.folder import ORDER_FILE, is_campaign
+from budgetsweep.campaign.instructions import write_beside_list
 from budgetsweep.campaign.label_studio import LabelStudio
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
@@ -191,7 +192,11 @@ def next_round(
         _check_order_file(log, folder)
         builder = _new_round_builder(log, options, model)
         if not unsent:
-            _fill_round(builder, budget, policy, choose, all_at_once=random and bool(log.orders))
+            is_pilot = bool(log.latest_order and log.latest_order.advice.pilot)
+            if is_pilot and (choose or policy):
+                raise InputError("A pilot is drawn at random, so leave out --choose and --policy.")
+            all_at_once = is_pilot or (random and bool(log.orders))
+            _fill_round(builder, budget, policy, choose, all_at_once)
         placed = unsent or log.add_round(builder.picked, label_studio or "")
         table = round_table(builder.items, placed.items, not_for)
         result = _describe_round(
@@ -203,6 +208,7 @@ def next_round(
             # A list that the log lacks must not be bought, so the file gets its name last.
             with folders.write_new_file(output) as partial:
                 write_table([table], partial, output.suffix)
+                result.notes.extend(write_beside_list(output, log.instructions, builder.items))
                 transaction.commit(log)
         else:
             transaction.commit(log)
@@ -265,9 +271,11 @@ def _list_outstanding(folder: Path, not_for: bool, output: Path | None) -> Round
     latest = {item.id: item for item in log.ordered_items if item.id in missing}
     wanted = [replace(item, labels=missing[item.id]) for item in latest.values()]
     table = round_table(items, wanted, not_for)
+    notes = []
     if output:
         with folders.write_new_file(output) as partial:
             write_table([table], partial, output.suffix)
+            notes = write_beside_list(output, log.instructions, items)
     sentence = "No label is outstanding."
     if wanted:
         sentence = (
@@ -275,7 +283,7 @@ def _list_outstanding(folder: Path, not_for: bool, output: Path | None) -> Round
             f"{format_count(len(wanted), 'item')}. They are paid for, and this list orders nothing."
         )
     left = Spending(log).left if log.orders else None
-    return RoundList(log.last_round_number, table, 0.0, left, sentence, [])
+    return RoundList(log.last_round_number, table, 0.0, left, sentence, notes)
 
 
 def _refuse_without_campaign(data: Any, reading: dict[str, Any], pool: Any, order: Any) -> NoReturn:

@@ -195,6 +195,7 @@ def _send_request(
                 f"{name}, round {placed.number} {placed.code}",
                 log.items,
                 max(overlaps, key=overlaps.__getitem__, default=1),
+                log.instructions,
             )
             _settle(folder, position, request, projects=[project], pending=None)
         elif import_id := server.import_batch(placed.projects[0], tasks):

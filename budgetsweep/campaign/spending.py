@@ -44,8 +44,22 @@ class Spending:
         """The latest order's budget less the price of all that it pays for, or 0 if none."""
         if not (order := self._log.latest_order):
             return 0.0
+        left = float(exact_amount(order.advice.budget) - total_price(self.charges[-1]))
+        payer = len(self.charges) - 1
+        left -= sum(answer.price for answer in self._log.machine_answers if answer.paid_by == payer)
         # An earlier release let an order take over more than its budget.
-        return max(float(exact_amount(order.advice.budget) - total_price(self.charges[-1])), 0.0)
+        return max(round(left, 12), 0.0)
+
+    @property
+    def unplaced(self) -> float:
+        """The latest order's money for people's labels that no round has placed, or 0 if none."""
+        if not (order := self._log.latest_order):
+            return 0.0
+        costs = [line.cost for line in order.advice.lines]
+        if order.advice.test_set:
+            costs.append(order.advice.test_set.cost)
+        unplaced = sum(map(exact_amount, costs), -total_price(self.charges[-1]))
+        return min(max(float(unplaced), 0.0), self.left)
 
     @property
     def outstanding_cost(self) -> float:

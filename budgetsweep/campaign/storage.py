@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from budgetsweep.campaign import migrations
+from budgetsweep.campaign.entries import MachineAnswer
 from budgetsweep.campaign.folder import DATABASE_FILE
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.data.annotations import Annotations, Reading
@@ -26,7 +27,9 @@ from budgetsweep.errors import BudgetsweepError, InputError
 FORMAT = 2
 _WAIT_SECONDS = 60
 _PART_TYPES = get_type_hints(CampaignLog)
-_DATASETS = ("pilot", "pool")
+_DATASETS = ("pilot", "pool", "copies")
+_JOURNAL_WAIT_SECONDS = 6 * 3_600
+"""Paid answers are waiting to be stored, and another command may hold the lock while it trains."""
 
 
 class CampaignTransaction:
@@ -100,6 +103,78 @@ class CampaignTransaction:
         execute("COMMIT")
 
 
+class AnswerJournal:
+    """A journal stores a language model's requests one by one, without reading the rest of the log.
+
+    Only one may be open on a campaign, which must be in the current format.
+
+    Args:
+        connection: The database, with no transaction begun.
+        folder: The campaign's folder.
+    """
+
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self._connection, self._folder = connection, folder
+        self._version: int | None = None
+        self._next_position = 0
+
+    @contextmanager
+    def transaction(self) -> Iterator[CampaignLog | None]:
+        """Begin a transaction for a `with` block, which is committed unless the block fails.
+
+        Yields:
+            The whole log the first time, and whenever another command has changed it. Else None.
+        """
+        execute = self._connection.execute
+        execute("BEGIN IMMEDIATE")
+        with self._connection:
+            log, [version] = None, execute("PRAGMA data_version").fetchone()
+            if version != self._version:
+                log = CampaignTransaction(self._connection, self._folder).log
+                self._version, self._next_position = version, len(log.machine_answers)
+            yield log
+
+    def append(self, answer: MachineAnswer) -> int:
+        """Add an entry to the log's `machine_answers`.
+
+        Args:
+            answer: The entry.
+
+        Returns:
+            Its position.
+        """
+        self.replace(self._next_position, answer)
+        self._next_position += 1
+        return self._next_position - 1
+
+    def replace(self, position: int, answer: MachineAnswer) -> None:
+        """Put an entry in the place of one of the log's `machine_answers`.
+
+        Args:
+            position: The position that `append` gave.
+            answer: The new entry.
+        """
+        row = ("machine_answers", position, _to_json("machine_answers", answer))
+        self._connection.execute("REPLACE INTO parts VALUES (?, ?, ?)", row)
+
+
+@contextmanager
+def open_journal(folder: Path) -> Iterator[AnswerJournal]:
+    """Open a campaign's database for a `with` block, to store a language model's answers.
+
+    Args:
+        folder: The campaign's folder.
+
+    Yields:
+        The journal.
+
+    Raises:
+        InputError: If the database cannot be used.
+    """
+    with _connect(folder, True, _JOURNAL_WAIT_SECONDS) as connection:
+        yield AnswerJournal(connection, folder)
+
+
 @contextmanager
 def open_campaign(folder: Path, to_change: bool = False) -> Iterator[CampaignTransaction]:
     """Open a campaign's SQLite database, and begin a transaction for a `with` block.
@@ -118,6 +193,14 @@ def open_campaign(folder: Path, to_change: bool = False) -> Iterator[CampaignTra
         BudgetsweepError: If another command keeps the database locked.
         InputError: If the database is damaged, cannot be used, or is of a later version.
     """
+    with _connect(folder, to_change, _WAIT_SECONDS) as connection:
+        connection.execute("BEGIN IMMEDIATE" if to_change else "BEGIN")
+        yield CampaignTransaction(connection, folder)
+
+
+@contextmanager
+def _connect(folder: Path, to_change: bool, wait_seconds: float) -> Iterator[sqlite3.Connection]:
+    """Connect to a campaign's database for a `with` block, with the errors of `open_campaign`."""
     path = folder / DATABASE_FILE
     if to_change and path.is_symlink():
         raise InputError(
@@ -126,9 +209,8 @@ def open_campaign(folder: Path, to_change: bool = False) -> Iterator[CampaignTra
         )
     is_new = not path.exists()
     try:
-        with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as connection:
-            connection.execute("BEGIN IMMEDIATE" if to_change else "BEGIN")
-            yield CampaignTransaction(connection, folder)
+        with closing(sqlite3.connect(path, wait_seconds, isolation_level=None)) as connection:
+            yield connection
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise BudgetsweepError(f"Another command is changing {folder}. Wait for it.") from None

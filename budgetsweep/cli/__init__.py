@@ -16,6 +16,7 @@ from budgetsweep.cli.export import export
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
 from budgetsweep.cli.inspect import inspect
+from budgetsweep.cli.machine import dataset, label, start
 from budgetsweep.cli.migrate import migrate
 from budgetsweep.cli.next import next_command
 from budgetsweep.cli.run import run
@@ -50,11 +51,13 @@ class _ErrorReportingGroup(click.Group):
 @click.group(cls=_ErrorReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
-    """Find out how many labels to buy per item, by replaying cheaper budgets from a pilot."""
+    """Find out which labels to buy, from people or a language model, and train the classifier."""
     show_progress_messages()
 
 
 for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
     main.add_command(command)
 for command in (advise, annotators, export, artifacts, receive, review, predict, migrate):
+    main.add_command(command)
+for command in (start, label, dataset):
     main.add_command(command)

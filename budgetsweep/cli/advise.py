@@ -34,7 +34,8 @@ def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **opti
     """Say what to buy with a budget: how many items, and how many labels on each.
 
     DATA holds all the labels that you own, at first a pilot of 500 to 1,000 random items with 3
-    labels each, or is a campaign. It compares models first, and orders for the best one, which
+    labels each, or is a campaign. With a language model's labels, it also says whether to use that
+    in place of people, or beside them. It compares models first, and orders for the best one, which
     `export` then trains. Nothing is fine-tuned here, so this takes a minute or two.
     """
     from budgetsweep.campaign.advising import advise as work_out_advice

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from budgetsweep.cli.model_options import Command, data_options
-from budgetsweep.cli.options import json_option, output_file_option, overlap_options
+from budgetsweep.cli.options import json_option, option, output_file_option, overlap_options
 from budgetsweep.cli.terminal import (
     print_csv,
     print_json,
@@ -90,15 +90,20 @@ def review(campaign: str, output: Path | None) -> None:
 @click.command(cls=Command)
 @click.argument("model")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@option("--accuracy", "A", float, "Mark rows `unsure`, so that the others are right this often.")
 @_table_output_option
 @data_options
 def predict(
-    model: str, files: tuple[str, ...], output: Path | None, reading: dict[str, Any]
+    model: str,
+    files: tuple[str, ...],
+    accuracy: float | None,
+    output: Path | None,
+    reading: dict[str, Any],
 ) -> None:
     """Give each text in FILE a label and a probability per class, with a model from `export`."""
     from budgetsweep.models.predicting import predict_in_chunks, save_chunks
 
-    chunks = predict_in_chunks(model, list(files), reading)
+    chunks = predict_in_chunks(model, list(files), reading, accuracy)
     if output:
         return save_chunks(chunks, output)
     for number, chunk in enumerate(chunks):

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from budgetsweep.budgets.worth import estimate_noise_share
-from budgetsweep.data.splits import Split
+from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, estimate_noise_share, item_worth
+from budgetsweep.data.splits import FEWEST_SCORED_ITEMS, Split
 from budgetsweep.estimates import Estimate
+from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.finetune import ProbeBaseline
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
@@ -24,8 +25,10 @@ from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.goal import Goal
+from budgetsweep.orders.machine_evidence import sample_machine_only_rows
 from budgetsweep.orders.missed_classes import missed_classes
 from budgetsweep.scoring import classes, metrics
+from budgetsweep.scoring.abstention import AccuracyLevel, accuracy_levels
 
 _MIN_ITEMS_FOR_DIRECT_GAIN = 1_000
 """On fewer, a gain is measured in nats and converted, since counts of right answers are noisy."""
@@ -115,6 +118,7 @@ def score_export(
         "accuracy": float(is_correct[is_scored].mean()),
     } | _threshold_facts(_dev_evidence(split, predictions), scored_on, goal)
     is_probe = probe is not None and np.array_equal(log_probs, probe.log_probs)
+    facts["accuracy_levels"] = _accuracy_levels(predictions, scored_on, facts)
     return facts | _class_facts(predictions, scored_on, is_probe, facts)
 
 
@@ -172,7 +176,8 @@ def _score_over_probe(
 def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
     """Cross-validate a linear classifier, with the items weighted as in a fit on all of them.
 
-    Items with more labels weigh more.
+    Items with more labels weigh more. Up to 5,000 items that have only a machine's label are
+    trained on too, corrected by each fold's own training items.
 
     Args:
         probe: The classifier's learner.
@@ -184,6 +189,15 @@ def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
     counts, questions = split.data.tallies, split.data.questions
     full_fit = weighted_fit(probe, counts * (split.trainable & split.is_cross_validated)[:, None])
     weights = np.bincount(full_fit.train_rows, full_fit.weights, len(counts))
+    data, machine_rows = split.data, np.empty(0, dtype=int)
+    if data.machine:
+        machine_rows = sample_machine_only_rows(data)
+        machine_rows = machine_rows[split.trainable[machine_rows]]
+        # Where all items have equally many labels, the fit above gave each a weight of 1.
+        depths = np.maximum(data.counts.sum(axis=1), 1)
+        if full_fit.weights is None and len(machine_rows):
+            weights = item_worth(depths, UNKNOWN_NOISE_SHARE)
+        weights[machine_rows] = 1
 
     def fits_of_fold(
         _: int, test_rows: np.ndarray, train_rows: np.ndarray
@@ -200,7 +214,12 @@ def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
         """
         targets = metrics.label_shares(counts[train_rows], questions)
         fit = Fit(train_rows, targets, test_rows, weights=weights[train_rows])
-        yield fit, counts[train_rows].sum(axis=1) // questions
+        if data.machine and len(machine_rows):
+            added = machine_rows[~np.isin(split.groups[machine_rows], split.groups[test_rows])]
+            corrected = MachineLabelCorrection(data, train_rows).targets(data.machine.take(added))
+            rows, targets = np.append(train_rows, added), np.vstack([targets, corrected])
+            fit = Fit(rows, targets, test_rows, weights=weights[rows], human_counts=counts[rows])
+        yield fit, counts[fit.train_rows].sum(axis=1) // questions
 
     return cross_validate(probe, split, fits_of_fold)
 
@@ -220,6 +239,28 @@ def _metric_gain_per_nat(evidence: Evidence, goal: Goal) -> float:
     questions = goal.split_by_question(evidence.counts, evidence.largest_point.log_probs)
     _, counts, log_probs = questions[0]
     return simulate_exchange_rate(evidence, goal, estimate_noise_share(counts, np.exp(log_probs)))
+
+
+def _accuracy_levels(
+    predictions: ExportPredictions, probe_folds: Evidence, facts: dict[str, Any]
+) -> list[AccuracyLevel]:
+    """Measure how accurate an exported model is on the items that it is surest of.
+
+    With under 300 dev and test items, the cross-validated probe stands in for it. Both are
+    calibrated, so the same confidence is about as often right in either.
+
+    Args:
+        predictions: The model's predictions for the dev and test items.
+        probe_folds: The probe's cross-validated predictions. Without a probe, its `points` are
+            empty.
+        facts: The model's facts so far, for the `thresholds` from which tags are given.
+    """
+    evidence = Evidence(probe_folds.split, predictions.rows, [], np.empty(0), "")
+    log_probs = predictions.log_probs
+    if probe_folds.points and len(predictions.rows) < FEWEST_SCORED_ITEMS:
+        evidence, log_probs = probe_folds, probe_folds.largest_point.log_probs
+    thresholds = np.array(list(facts["thresholds"].values())) if "thresholds" in facts else None
+    return accuracy_levels(log_probs, evidence.counts, evidence.weights, thresholds)
 
 
 def _class_facts(

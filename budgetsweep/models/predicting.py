@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,21 +15,28 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.errors import InputError
-from budgetsweep.models.records import read_record, without_flooding_thresholds
+from budgetsweep.models.records import (
+    confidence_for_accuracy,
+    read_record,
+    without_flooding_thresholds,
+)
 from budgetsweep.progress import Progress
 from budgetsweep.readers.pools import find_text_columns
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, concatenate_tables, stack_columns
 from budgetsweep.readers.unlabelled import read_unlabelled_tables
+from budgetsweep.scoring.abstention import answer_confidence
 from budgetsweep.spreadsheet import write_table
 
 log = logging.getLogger(__name__)
 
+UNSURE_COLUMN = "unsure"
+_LABEL_COLUMNS = ("id", "label", "flagged", "source", "human_labels", UNSURE_COLUMN)
 _CHUNK_ROWS = 2_048
 _TASK_DESCRIPTIONS = {"single": "one text", "pair": "two texts", "choice": "a text and its choices"}
 
 
-class _Inputs(NamedTuple):
+class Inputs(NamedTuple):
     """The inputs are the items to predict, as they were read.
 
     Attributes:
@@ -49,6 +56,8 @@ def predict(
     model: str | os.PathLike[str],
     data: Any,
     output: str | os.PathLike[str] | None = None,
+    *,
+    accuracy: float | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Give each text a label and a probability per class, with a saved model.
@@ -57,17 +66,19 @@ def predict(
         model: A folder that `export` wrote.
         data: A file or a table of texts. It needs no labels.
         output: A file to write the result to as well, which must not exist yet.
+        accuracy: How often the rows that are not marked `unsure` should be right, such as 0.9.
         **reading: Reading options, such as `text` for the column of texts.
 
     Returns:
         A row per item, with `id`, `label` and a column `p_<class>` for each class. Without ids,
         rows are numbered from 1. In a multi-label task, `label` joins the tags that reach their
         thresholds with "; ". If the model was exported with a threshold for one class in focus,
-        `flagged` says whether an item reaches it. An item without any text has only its id.
+        `flagged` says whether an item reaches it. With `accuracy`, `unsure` and the texts follow.
+        An item without any text has only its id.
 
     Raises:
-        InputError: If the folder holds no model, the data lacks the columns that it reads, or
-            `output` exists or cannot be written.
+        InputError: If the folder holds no model, the data lacks the columns that it reads, the
+            model cannot promise that accuracy, or `output` exists or cannot be written.
 
     Example:
         >>> import budgetsweep as bs
@@ -78,7 +89,7 @@ def predict(
         >>> list(table.columns), table.label[0]
         (['id', 'label', 'p_bike', 'p_broom', 'p_pen'], 'pen')
     """
-    table = pd.concat(predict_in_chunks(model, data, reading), ignore_index=True)
+    table = pd.concat(predict_in_chunks(model, data, reading, accuracy), ignore_index=True)
     if output is not None:
         save_chunks(iter([table]), Path(output))
     return table
@@ -99,7 +110,7 @@ def save_chunks(chunks: Iterator[pd.DataFrame], output: Path) -> None:
 
 
 def predict_in_chunks(
-    model: str | os.PathLike[str], data: Any, reading: dict[str, Any]
+    model: str | os.PathLike[str], data: Any, reading: dict[str, Any], accuracy: float | None = None
 ) -> Iterator[pd.DataFrame]:
     """Predict 2,048 items at a time with a progress bar, so that the result need not fit in memory.
 
@@ -107,6 +118,7 @@ def predict_in_chunks(
         model: A folder that `export` wrote.
         data: A file or a table of texts.
         reading: Reading options, such as `text` for the column of texts.
+        accuracy: How often the rows that are not marked `unsure` should be right, or None.
 
     Yields:
         Consecutive parts of the table that `predict` returns, with `id`, `label` and a column of
@@ -121,7 +133,8 @@ def predict_in_chunks(
     record = read_record(Path(model))
     facts = without_flooding_thresholds(record)
     classes = tuple(facts["classes"])
-    _, ids, texts, choices = _read_inputs(data, facts, reading)
+    least_confidence = None if accuracy is None else confidence_for_accuracy(record, accuracy)
+    _, ids, texts, choices = read_inputs(data, facts, reading)
     predictor = Predictor(Path(model), bool(choices))
     if read_record(Path(model)) != record:
         raise InputError(f"{model} was exported anew while it was loaded. Run this again.")
@@ -138,14 +151,38 @@ def predict_in_chunks(
                 "texts", row_numbers, columns, classes, no_labels, choices=tuple(choices)
             )
             chunk = keep_text_ends(chunk, None)  # The model's tokenizer cuts out any middle.
-            table = _prediction_table(predictor.probabilities(chunk, progress.advance), facts)
+            probabilities = predictor.probabilities(chunk, progress.advance)
+            table = prediction_table(probabilities, facts)
+            if least_confidence is not None:
+                by_tag = facts.get("thresholds")
+                thresholds = np.array([by_tag[name] for name in classes]) if by_tag else None
+                is_unsure = answer_confidence(probabilities, thresholds) < least_confidence
+                table[UNSURE_COLUMN] = pd.array(is_unsure, dtype="boolean")
+                # `label --texts` needs them, under the names that the model was trained with.
+                names = text_column_names(facts["fields"])
+                table[names] = np.array(list(columns.values()), dtype=object).T
             has_no_text = [not any(row) for row in zip(*chunk.texts.values(), strict=True)]
             table[has_no_text] = None
             table.insert(0, "id", ids[rows])
             yield table
 
 
-def _prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.DataFrame:
+def text_column_names(fields: Iterable[str]) -> list[str]:
+    """Name the columns that hold items' texts, in a table that also has their labels.
+
+    Args:
+        fields: The names of the text fields.
+
+    Returns:
+        The same names, with "_text" after any that such a table needs for something else.
+    """
+    return [
+        f"{name}_text" if name in _LABEL_COLUMNS or name.startswith("p_") else name
+        for name in fields
+    ]
+
+
+def prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.DataFrame:
     """Turn a model's probabilities into the table that the user gets, without its ids.
 
     Args:
@@ -186,7 +223,7 @@ def _predicted_labels(
     return names[probabilities.argmax(axis=1)].tolist()
 
 
-def _read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) -> _Inputs:
+def read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) -> Inputs:
     """Read the items to predict, and check that they have as many text fields as the model reads.
 
     Args:
@@ -205,7 +242,7 @@ def _read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) ->
     fields = list(facts.get("fields", ()))
     if isinstance(source, Annotations):
         texts = {name: list(source.texts[name]) for name in (*source.fields, *source.choices)}
-        inputs = _Inputs(source.name, list(source.ids), texts, list(source.choices))
+        inputs = Inputs(source.name, list(source.ids), texts, list(source.choices))
     else:
         first_choice = len(fields) - choice_count
         usual_columns = {"text": fields[:first_choice], "choices": fields[first_choice:]}
@@ -224,7 +261,7 @@ def _read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) ->
 
 def _read_text_table(
     source: Any, reading: dict[str, Any], usual_columns: dict[str, list[str]]
-) -> _Inputs:
+) -> Inputs:
     """Read ids and texts from files or a table, preferring the columns the model was trained on.
 
     With an id column, rows that repeat an id and its texts count once. Without one, every row
@@ -262,7 +299,7 @@ def _read_text_table(
     texts = {
         name: stack_columns([column, empty_cell]).cells(rows) for name, column in columns.items()
     }
-    return _Inputs(source_name, ids, texts, roles.choices)
+    return Inputs(source_name, ids, texts, roles.choices)
 
 
 def _with_same_text_columns(

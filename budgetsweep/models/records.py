@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,6 +34,7 @@ class _PredictionSettings(BaseModel):
     threshold: float = 0
     recall: float = 0
     precision: float = 0
+    accuracy_levels: list[dict[Literal["threshold", "share", "accuracy"], float]] = []
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -106,3 +108,33 @@ def without_flooding_thresholds(record: dict[str, Any]) -> dict[str, Any]:
             join_with_and([f'"{name}"' for name in flooding]),
         )
     return record | changes
+
+
+def confidence_for_accuracy(record: dict[str, Any], accuracy: float) -> float:
+    """Find the least confidence at which a model's answers are expected to reach an accuracy.
+
+    Args:
+        record: The model's budgetsweep.json.
+        accuracy: The share of the answered items that should be right.
+
+    Returns:
+        The threshold that answers the most items, which is 0 if the model is that good on all.
+
+    Raises:
+        InputError: If the accuracy is not between 0 and 1 or cannot be promised, or if the model
+            was exported before that was measured.
+    """
+    if not 0 < accuracy < 1:
+        raise InputError(f"--accuracy {accuracy:g} must lie between 0 and 1. Write 90% as 0.9.")
+    if not (levels := record.get("accuracy_levels")):
+        raise InputError("This model does not record how sure it has to be. Export it again.")
+    for level in levels:
+        if level["accuracy"] >= accuracy:
+            log.info("About %s of the texts should be sure enough.", f"{level['share']:.0%}")
+            return float(level["threshold"])
+    best = max(levels, key=lambda level: level["accuracy"])
+    raise InputError(
+        f"This model is not shown to reach an accuracy of {accuracy:g}, even where it is surest. "
+        f"The most that it can promise is {math.floor(100 * best['accuracy']) / 100:.2f}, on "
+        f"{best['share']:.0%} of the texts. Ask for that or less, or buy more labels."
+    )

@@ -16,6 +16,8 @@ Verdict = Literal["buy", "enough", "no signal", "test set", "pilot"]
 needed, buy none since no model beats the classes' shares, buy only a test set, or buy a pilot or
 more of one before anything else is decided."""
 
+NO_DIFFERENCE = Estimate(0.0, 0.0, 0.0)
+
 MachineUse = Literal["humans", "both", "machine"]
 """Whose labels are trained on. With `machine` nothing is trained, and the machine's corrected
 labels are the answers."""
@@ -278,7 +280,7 @@ class Way:
     cost_per_1000: float | None
     total_cost: float
     expected: Estimate
-    difference: Estimate = Estimate(0.0, 0.0, 0.0)
+    difference: Estimate = NO_DIFFERENCE
     recommended: bool = False
     ruled_out: str = ""
 

@@ -81,7 +81,6 @@ class Decision:
         self._owned_size = self.allocator.effective_items(self.allocator.empty_allocation)
         self.current_score = curve.expected_score(self._owned_size, self._owned_size)
 
-
     @cached_property
     def advice(self) -> Advice:
         """The answer on what to buy, still without the sentence and notes of `explain_decision`.
@@ -274,7 +273,6 @@ class Decision:
             max_depth,
         )
 
-
     def _describe_pilot(self) -> Advice:
         """Build the part of the advice that does not depend on which training labels are bought.
 
@@ -400,7 +398,6 @@ class Decision:
             checked=self.curve.is_checked(final_size),
             cost_for_most_gain=min(cost_for_most_gain, float(cost)),
         )
-
 
     def _list_alternatives(self) -> list[Alternative]:
         """Forecast the training budget spent only on new items, with 1, 3 or 5 labels on each.

@@ -80,8 +80,6 @@ def _buy_sentences(decision: Decision) -> Iterator[str]:
     )
 
 
-
-
 def _enough_sentences(decision: Decision) -> Iterator[str]:
     """Yield the sentences that say to buy no training labels, with today's score and the reason.
 

@@ -15,6 +15,7 @@ import numpy as np
 from budgetsweep.budgets.allocation import Allocation, Allocator
 from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.estimates import Estimate
+from budgetsweep.orders.answer import NO_DIFFERENCE
 from budgetsweep.orders.curve import MAX_CHECKED_GROWTH, Curve
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.fine_tuning import FINE_TUNING
@@ -23,7 +24,6 @@ from budgetsweep.orders.machine_evidence import MAX_POOL_ITEMS, MachineEvidence
 _BATCH_SIZES = 10
 _BATCH_RATIO = 1.5
 """Each number of machine labels that is tried is smaller than the one before by this factor."""
-_NO_GAIN = Estimate(0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def list_mixed_purchases(decision: Decision, machine: MachineEvidence) -> Iterat
             batch_gain=_gain_on_machine_curve(curve, pilot_items + items),
             allocator=allocator,
             allocation=allocator.empty_allocation,
-            human_gain=_NO_GAIN,
+            human_gain=NO_DIFFERENCE,
             is_checked=curve.has_signal and curve.is_checked(pilot_items + items),
         )
         yield batch
@@ -123,7 +123,7 @@ def price_machine_items(items: int, decision: Decision, machine: MachineEvidence
 
 
 def _gain_on_machine_curve(curve: Curve, size: float) -> Estimate:
-    """Forecast how much better the model on some machine labels is than the probes that were tested.
+    """Forecast how much better a model on some machine labels is than the probes that were tested.
 
     Args:
         curve: The learning curve of probes on the machine's corrected labels.
@@ -134,7 +134,7 @@ def _gain_on_machine_curve(curve: Curve, size: float) -> Estimate:
         were tested, and 0 if those probes learnt nothing, since the curve then says nothing.
     """
     if not curve.has_signal:
-        return _NO_GAIN
+        return NO_DIFFERENCE
     added = curve.added_by_fine_tuning(curve.measured_size)
     if size < curve.measured_size:
         loss = curve.gain(size, curve.measured_size)

@@ -48,7 +48,7 @@ def advise_on_ways(comparison: WayComparison) -> Advice:
     )
     if chosen.machine is None:
         return advice
-    order, curve = None, []
+    order, curve = None, list[CurveStep]()
     if chosen.purchase:
         order, curve = _order_for_training(comparison, chosen.machine)
     elif chosen.way.use == "machine":

@@ -7,8 +7,9 @@ from budgetsweep.budgets.prices import exact_amount
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.orders.answer import Advice, Line
-from budgetsweep.orders.phrases import human_bill_lines
+from budgetsweep.orders.phrases import human_bill_lines, way_name
 from budgetsweep.orders.request import MIN_PILOT_ITEMS, OrderRequest
+from budgetsweep.orders.ways import WayComparison
 from budgetsweep.scoring.wording import join_with_and
 
 PILOT_DEPTH = 3
@@ -64,6 +65,27 @@ def plan_first_pilot(texts: Annotations, request: OrderRequest) -> Advice:
         "the same items, with `budgetsweep label`, and ask `budgetsweep advise`."
     )
     return replace(advice, notes=[note])
+
+
+def why_pilot_is_unsettled(advice: Advice, comparison: WayComparison | None) -> str:
+    """Say why a pilot does not settle what to buy.
+
+    Args:
+        advice: What it would advise.
+        comparison: The ways to a classifier, if any were compared.
+
+    Returns:
+        A sentence if no model has learnt anything, or if the way that looks best is expected to
+        fall short of the true best by more than the tolerance. Otherwise "".
+    """
+    if advice.verdict == "no signal":
+        return "No model has learnt anything from it yet."
+    if comparison and advice.way:
+        # A buyer with no tolerance at all would otherwise never get an answer.
+        goal, request = comparison.decision.goal, comparison.decision.request
+        if comparison.expected_regret > max(request.negligible_gain, goal.definition.tolerance):
+            return f"So far {way_name(advice.way)} looks best, but another way may well be better."
+    return ""
 
 
 def extend_pilot(

@@ -119,6 +119,10 @@ class Receipt(PrintableAnswer):
         sentence: The next step and the gain so far, in words.
         notes: Details that go with the sentence.
         deliveries: Every delivery that has come, in order.
+        unplaced: The part of `left` that the order means for people, and no round has placed yet.
+        machine_spent: The part of `spent` that `label` has used.
+        machine_labels: The number of labels that it has got.
+        missing_machine_labels: The number of machine labels that the order still needs.
     """
 
     dataset: str
@@ -146,6 +150,10 @@ class Receipt(PrintableAnswer):
     sentence: str = ""
     notes: list[str] = field(default_factory=list)
     deliveries: list[DeliverySummary] = field(default_factory=list)
+    unplaced: float = 0.0
+    machine_spent: float = 0.0
+    machine_labels: int = 0
+    missing_machine_labels: int = 0
 
     @property
     def promises_fine_tuning(self) -> bool:
@@ -351,7 +359,8 @@ def _held_file_notes(receipt: Receipt) -> list[str]:
 def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tuple[bool, str]:
     """Decide whether a labelling campaign should go on ordering, and say what to do next.
 
-    It should not if any of these holds, and the first gives the sentence: a delivery is held back;
+    It should while a pilot is undecided, or machine labels are missing. Otherwise it should not if
+    any of these holds, and the first gives the sentence: a delivery is held back;
     the labels are measured to have made the model clearly worse; there is no order and
     no test set yet to place; all of the order is placed; or the money left is expected to gain less
     than the tolerance times its share of the budget.
@@ -372,6 +381,24 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
         return False, "Wait: a delivery is held back. Have it corrected, or accept it."
     if _has_done_harm(receipt):
         return False, "Stop: the new labels have made the model worse. Have them checked."
+    if advice.pilot:
+        if not _is_fully_placed(receipt, advice):
+            return True, "Go on: `budgetsweep next` lists the pilot, for people to label."
+        if receipt.outstanding_labels:
+            return True, f"The pilot is placed. {wait}"
+        return True, (
+            "The pilot has come. Let a language model label it too with `budgetsweep label`, if "
+            f"you have not, and ask `budgetsweep advise` what to do with the {money_left} left."
+        )
+    if receipt.missing_machine_labels and advice.machine:
+        how = "Run `budgetsweep label`" if advice.machine.is_callable else "Add them to the pool"
+        labels = format_count(receipt.missing_machine_labels, "more label")
+        return True, f'Go on: the order needs {labels} from "{advice.machine.name}". {how}.'
+    if advice.uses_machine_alone and _is_fully_placed(receipt, advice):
+        return False, (
+            f"There is nothing more to order, and {money_left} is left. `budgetsweep dataset` "
+            "writes the labels."
+        )
     test_set_is_unplaced = advice.test_set is not None and not receipt.rounds
     if not advice.order and not test_set_is_unplaced:
         return False, f"There is nothing more to order, and {money_left} is left."
@@ -391,6 +418,9 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
         )
     if receipt.outstanding_labels and not receipt.delivered_labels:
         return True, wait
+    if advice.uses_machine:
+        unplaced = receipt.money(receipt.unplaced)
+        return True, f"Go on: {unplaced} of people's labels is yet to be ordered."
     outlook = f"is expected to gain {gain.describe()} more" if gain else "is yet to be ordered"
     return True, f"Go on: the {money_left} that is left {outlook}."
 
@@ -403,13 +433,11 @@ def _is_fully_placed(receipt: Receipt, advice: Advice) -> bool:
         advice: The campaign's latest advice, which has the prices and the order.
 
     Returns:
-        Whether the money left, less what the order never meant to spend, is under the price of one
-        label. If the order has new items, the price of one item is added to that.
+        Whether the money that it has yet to place with people is under the price of one label, and
+        of its item if the order buys new ones.
     """
-    unplaced_money = receipt.left
     smallest_purchase = advice.label_cost
-    if advice.order:
-        unplaced_money -= advice.order.left
-        if advice.order.new_items:
-            smallest_purchase += advice.item_cost
-    return unplaced_money < smallest_purchase
+    has_new_items = any(not line.labels_owned for line in advice.lines)
+    if has_new_items and not (advice.order and advice.order.machine_items):
+        smallest_purchase += advice.item_cost
+    return receipt.unplaced < smallest_purchase - 1e-9

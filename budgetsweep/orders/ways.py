@@ -263,7 +263,7 @@ class WayComparison:
         else:
             way = replace(itself.way, cost=0.0)
             forecast, log_probs = self.today, self._scored.largest_point.log_probs
-        purchase, share = model and model.purchase, USUAL_SENT_SHARE
+        purchase, share = model.purchase if model else None, USUAL_SENT_SHARE
         if itself.way.total_cost > self._money:
             everything = Candidate(replace(way, sent_share=1.0), forecast, machine, purchase)
             for_all_texts = self._total_cost(everything, self.volume) - way.cost

@@ -54,9 +54,9 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
     require_texts(data)
     pool = source if isinstance(source, Annotations) else _read_pool_items(source, data, reading)
     pool = _with_machine_names_of(data, pool, is_in_memory=isinstance(source, Annotations))
-    present = {_machine_key(name) for name in (*data.machines, *pool.machines)}
+    present = {machine_key(name) for name in (*data.machines, *pool.machines)}
     for name in as_list(reading.get("machine") or []):
-        if name != "none" and _machine_key(name) not in present:
+        if name != "none" and machine_key(name) not in present:
             raise InputError(
                 f'Neither {data.name} nor {pool.name} has a column "{name}", which '
                 f"{option_name('machine')} names."
@@ -175,13 +175,20 @@ def _expected_machines(
     usual = dict(zip(usual_names, expected_columns.get("machine_confidence", []), strict=False))
     if spec.machine_confidence:
         return spec.machines
-    confidence_of = {_machine_key(name): column for name, column in usual.items()}
+    confidence_of = {machine_key(name): column for name, column in usual.items()}
     names = spec.machines if spec.machine else usual_names
-    return {name: confidence_of.get(_machine_key(name)) for name in names}
+    return {name: confidence_of.get(machine_key(name)) for name in names}
 
 
-def _machine_key(name: str) -> str:
-    """Reduce a machine's name to what every spelling of its column has in common."""
+def machine_key(name: str) -> str:
+    """Reduce a machine's name to what every spelling of its column has in common.
+
+    Args:
+        name: A column's name, or an option that names one.
+
+    Returns:
+        A key that ignores case, separators and the path of a nested field.
+    """
     return name_key(leaf_name(name))
 
 
@@ -191,11 +198,11 @@ def _with_machine_names_of(data: Annotations, pool: Annotations, is_in_memory: b
     Names match as columns do. If the pool `is_in_memory` and each side has one machine, those
     two match.
     """
-    name_of = {_machine_key(name): name for name in data.machines}
+    name_of = {machine_key(name): name for name in data.machines}
     if is_in_memory and len(data.machines) == len(pool.machines) == 1:
-        name_of = dict(zip(map(_machine_key, pool.machines), data.machines, strict=True))
+        name_of = dict(zip(map(machine_key, pool.machines), data.machines, strict=True))
     renamed = [
-        replace(machine, name=name_of.get(_machine_key(name), name))
+        replace(machine, name=name_of.get(machine_key(name), name))
         for name, machine in pool.machines.items()
     ]
     return pool.with_only_machines().with_machine(*renamed)

@@ -1,5 +1,6 @@
 """This module describes an exported model, in its model card and in the terminal."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict
@@ -9,6 +10,7 @@ import yaml
 from budgetsweep.estimates import Estimate
 from budgetsweep.orders.answer import ClassScore
 from budgetsweep.orders.missed_classes import missed_class_warnings
+from budgetsweep.scoring.abstention import AccuracyLevel
 from budgetsweep.scoring.wording import describe_training, format_count, join_with_and, metric_name
 
 
@@ -47,6 +49,7 @@ class ModelFacts(TypedDict):
         class_scores: The fields of a `ClassScore` for each class or tag, as `predict` gives it.
         class_score_items: The number of held-out items that those scores are measured on.
         never_predicted: The classes or tags that it all but never gets right.
+        accuracy_levels: What `predict --accuracy` can promise, by the share that it answers.
         multi_label: Whether it gives tags, each with a probability of its own.
         ends: The characters that it reads at a long text's start and end, or None for the start.
         thresholds: For each tag, the probability from which it is given.
@@ -90,6 +93,7 @@ class ModelFacts(TypedDict):
     class_scores: list[dict[str, Any]]
     class_score_items: int
     never_predicted: list[str]
+    accuracy_levels: list[AccuracyLevel]
     multi_label: bool
     ends: tuple[int, int] | None
     thresholds: NotRequired[dict[str, float]]
@@ -161,6 +165,7 @@ def summarize_model(facts: ModelFacts) -> list[str]:
             f"against {_describe_reference(facts['labels_per_scored_item'])}."
         )
     paragraphs += _focus_paragraphs(facts)
+    paragraphs.append(_abstention_paragraph(facts))
     scores = [ClassScore(**score) for score in facts["class_scores"]]
     missed = [score for score in scores if score.name in facts["never_predicted"]]
     return paragraphs + missed_class_warnings(missed)
@@ -283,6 +288,18 @@ def _focus_paragraphs(facts: ModelFacts) -> Iterator[str]:
         )
     elif "focus" in facts:
         yield f'No held-out item is "{facts["focus"]}", so it has no threshold.'
+
+
+def _abstention_paragraph(facts: ModelFacts) -> str:
+    """Write the paragraph on how many texts a model answers at each `--accuracy` of `predict`."""
+    share_at: dict[float, float] = {}
+    for level in facts["accuracy_levels"][::2]:
+        accuracy = math.floor(100 * level["accuracy"]) / 100
+        if accuracy > max(share_at, default=-1):
+            share_at[accuracy] = level["share"]
+    levels = [f"{share:.0%} at {accuracy:.2f}" for accuracy, share in share_at.items()]
+    right = ", with all of a text's tags right" if facts["multi_label"] else ""
+    return f"Of all texts, `predict --accuracy` answers about {join_with_and(levels)}{right}."
 
 
 def _format_estimate(estimate: dict[str, float]) -> str:

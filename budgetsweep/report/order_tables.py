@@ -1,7 +1,6 @@
 """This module builds an order's tables as text, for both the page and the terminal."""
 
-from budgetsweep.estimates import Estimate
-from budgetsweep.orders.answer import Advice, ClassScore
+from budgetsweep.orders.answer import NO_DIFFERENCE, Advice, ClassScore
 from budgetsweep.orders.machine_sentences import machine_conditions
 from budgetsweep.orders.phrases import (
     WARNING_PREFIX,
@@ -164,7 +163,10 @@ def machine_tables(advice: Advice) -> list[TextTable]:
         for choice in advice.machine.choices
     ]
     caption = f"Expected is {score_name(advice)}, with its 95% interval."
-    return [TextTable("With the machine", caption, ["Use", "Cost", "Expected"], rows), beside_person]
+    return [
+        TextTable("With the machine", caption, ["Use", "Cost", "Expected"], rows),
+        beside_person,
+    ]
 
 
 def ways_table(advice: Advice) -> TextTable:
@@ -182,7 +184,7 @@ def ways_table(advice: Advice) -> TextTable:
         name = way_name(way)
         remark = "this order" if way.recommended else way.ruled_out
         per_text = "unknown" if way.cost_per_1000 is None else advice.money(way.cost_per_1000)
-        is_best = way.difference == Estimate(0, 0, 0)
+        is_best = way.difference == NO_DIFFERENCE
         rows.append(
             [
                 name[0].upper() + name[1:] + (f" ({remark})" if remark else ""),

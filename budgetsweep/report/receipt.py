@@ -29,7 +29,11 @@ def money_table(receipt: Receipt) -> TextTable:
     ordered_labels = receipt.delivered_labels + receipt.outstanding_labels
     rows = [
         ["Budget", receipt.money(receipt.budget), ""],
-        ["Ordered", receipt.money(receipt.spent), f"{ordered_labels:,}"],
+        [
+            "Ordered",
+            receipt.money(round(receipt.spent - receipt.machine_spent, 9)),
+            f"{ordered_labels:,}",
+        ],
         [
             "of which outstanding",
             receipt.money(receipt.outstanding),
@@ -37,6 +41,9 @@ def money_table(receipt: Receipt) -> TextTable:
         ],
         ["Left", receipt.money(receipt.left), ""],
     ]
+    if receipt.machine_spent or receipt.machine_labels:
+        labels = f"{receipt.machine_labels:,}"
+        rows.insert(-1, ["Language models", receipt.money(receipt.machine_spent), labels])
     caption = f"After {format_count(receipt.rounds, 'round')}."
     return TextTable("The money", caption, ["", "Amount", "Labels"], rows)
 

@@ -1,0 +1,396 @@
+"""`label` has a language model label what a campaign needs, or further texts."""
+
+import logging
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from budgetsweep import folders
+from budgetsweep.campaign.entries import LanguageModel
+from budgetsweep.campaign.folder import LOCK_FILE, require_campaign
+from budgetsweep.campaign.instructions import read_instructions
+from budgetsweep.campaign.llm.batch import Batch, Question
+from budgetsweep.campaign.llm.prompt import Prompt
+from budgetsweep.campaign.llm.server import ChatServer, TokenPrices
+from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.machine_answers import measured_price, text_keys
+from budgetsweep.campaign.new_texts import NewTexts
+from budgetsweep.campaign.spending import Spending
+from budgetsweep.campaign.storage import open_campaign, open_journal, read_log
+from budgetsweep.console import show_progress_messages
+from budgetsweep.data.spelling import fold
+from budgetsweep.errors import BudgetsweepError, InputError
+from budgetsweep.hashing import digest, hash_uniform
+from budgetsweep.scoring.wording import PrintableAnswer, format_count
+from budgetsweep.spreadsheet import write_table
+
+logger = logging.getLogger(__name__)
+
+Place = str | os.PathLike[str]
+
+DEFAULT_CONCURRENCY, MAX_CONCURRENCY = 8, 512
+DEFAULT_TIMEOUT_SECONDS = 120.0
+_MOST_PILOT_ITEMS = 2_000
+"""A machine is judged on this many of the items that people label, at most."""
+_BYTES_PER_TOKEN = 4
+_WHY_UNANSWERED = {
+    "refused": "refused",
+    "invalid": "answered with no class of the task",
+    "cut": "cut off at the limit of tokens",
+    "rejected": "rejected by the server",
+    "sent": "not answered in time",
+    "failed": "not taken by the server",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class LabelResult(PrintableAnswer):
+    """The outcome of `label`. Print it for the sentence.
+
+    Attributes:
+        machine: The model's name as an annotator of the campaign.
+        labels: The items that got a label in this run. In a dry run, those that would be asked.
+        unanswered: The items that are wanted and have none, whatever the reason.
+        cost: What this run was charged. In a dry run, what it is expected to cost.
+        left: The campaign's money that is left.
+        is_complete: Whether every wanted item has been settled, by a label or by a refusal or the
+            like. If not, running it again goes on.
+        sentence: What happened, in words.
+        notes: Why items have no label, and what else is worth knowing.
+        prompt: In a dry run, the messages for the first item.
+        table: With `texts`, a row for each of those.
+    """
+
+    machine: str
+    labels: int
+    unanswered: int
+    cost: float
+    left: float
+    is_complete: bool
+    sentence: str
+    notes: list[str] = field(default_factory=list)
+    prompt: str = ""
+    table: pd.DataFrame | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `label --json` prints, which is all but the table."""
+        return {name: value for name, value in vars(self).items() if name != "table"}
+
+
+def label(
+    campaign: Place,
+    llm: str,
+    url: str,
+    price: Sequence[float] | str,
+    *,
+    instructions: Place | None = None,
+    texts: Any = None,
+    output: Place | None = None,
+    dry_run: bool = False,
+    retry: bool = False,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    timeout: float = DEFAULT_TIMEOUT_SECONDS,
+    **reading: Any,
+) -> LabelResult:
+    """Have a language model label a campaign's pilot, and then what its order asks of that model.
+
+    Every answer is stored as it comes and is never paid for twice. The campaign's budget is never
+    passed. The key, if the server needs one, comes from the variable OPENAI_API_KEY.
+
+    Args:
+        campaign: The campaign's folder.
+        llm: The model's name on the server.
+        url: The base address of a server that speaks OpenAI's chat protocol.
+        price: The prices of a million input tokens and of a million output tokens.
+        instructions: A text file to take the place of the campaign's instructions, for people too.
+            Other instructions make another annotator of the same model.
+        texts: Further texts to classify in place of the campaign's items, as a file or a table. Of
+            a file from `predict`, only the unsure rows are sent. The labels are corrected by
+            people's.
+        output: With `texts`, a new file to write their labels to.
+        dry_run: Whether only to show a prompt and the cost. Nothing is then sent or stored.
+        retry: Whether to ask again about items that were refused, or answered with no label.
+        concurrency: The most requests in flight.
+        timeout: The seconds to wait for an answer.
+        **reading: Reading options for `texts`, such as `text` for their column.
+
+    Returns:
+        How many items got a label, and what that cost.
+
+    Raises:
+        InputError: If an option is wrong, or the server refuses the key or knows no such model.
+        BudgetsweepError: If the server cannot be reached or wants credit, or another `label` runs.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> terms = {"classes": ["bike", "broom", "pen"], "label_cost": 0.1, "output": "job"}
+        >>> pilot = bs.start("pool.csv", 100, **terms).pilot
+        >>> plan = bs.label("job", "gpt", "http://127.0.0.1:8000/v1", (2, 8), dry_run=True)
+        >>> plan.labels == sum(line.items for line in pilot)
+        True
+    """
+    show_progress_messages()
+    folder, prices = require_campaign(campaign), _parse_prices(price)
+    _check_options(llm, concurrency, timeout)
+    if texts is None and (output is not None or reading):
+        raise InputError("-o and the reading options are for other texts. Give those with --texts.")
+    if output is not None and not dry_run:
+        folders.refuse_existing(Path(output))
+    new_instructions = None if instructions is None else read_instructions(instructions)
+
+    with _one_at_a_time(folder, is_needed=not dry_run):
+        with open_campaign(folder, to_change=not dry_run) as transaction:
+            log = transaction.log
+            log.instructions = new_instructions or log.instructions
+            prompt = Prompt.for_task(log.instructions, log.items)
+            server = ChatServer(url, llm, prompt, prices, timeout)
+            machine = _find_or_add_model(log, llm, prompt)
+            new_texts = None if texts is None else NewTexts(log, machine, texts, reading)
+            if new_texts:
+                wanted = _wanted_of_texts(new_texts, prompt)
+            else:
+                wanted = _wanted_of_campaign(log, machine, prompt)
+            questions = _unsettled(log, machine, wanted, retry)
+            plan = _describe_plan(log, machine, questions, prompt, prices)
+            if dry_run:
+                return plan
+            if questions:
+                _require_money(log, server, questions[0])
+                transaction.commit(log)
+
+        logger.info("%s", plan.sentence)
+        has_labelled = any(answer.state == "answered" for answer in log.answers_of(machine))
+        with closing(server), open_journal(folder) as journal:
+            batch = Batch(server, journal, machine, concurrency, has_labelled)
+            if questions:
+                batch.run(questions, f"Labelling with {plan.machine}")
+    if batch.error:
+        if batch.cost or batch.labels:
+            logger.info("%s labels came before this, and are kept.", f"{batch.labels:,}")
+        raise batch.error
+
+    log = read_log(folder) if questions else log
+    result = _describe_run(log, machine, wanted, batch, server)
+    if new_texts is None:
+        return result
+    table = new_texts.classify(log)
+    if output is not None:
+        with folders.write_new_file(Path(output)) as partial:
+            write_table([table], partial, Path(output).suffix)
+    return replace(result, table=table)
+
+
+def _parse_prices(price: Sequence[float] | str) -> TokenPrices:
+    """Read the prices of a million input and output tokens, as a pair or as "IN,OUT"."""
+    try:
+        prices = TokenPrices(*map(float, price.split(",") if isinstance(price, str) else price))
+    except (TypeError, ValueError):
+        prices = TokenPrices(math.nan, math.nan)
+    if not all(0 <= amount < math.inf for amount in prices):
+        raise InputError(
+            "--price takes two amounts, for a million input tokens and a million output tokens, as "
+            f"in 2,8 or 0.15,0.6. Give 0,0 for a server of your own (found {price!r:.60})."
+        )
+    return prices
+
+
+def _check_options(llm: str, concurrency: int, timeout: float) -> None:
+    """Raise an InputError for a blank model, or a concurrency or a timeout that is out of range."""
+    if not llm.strip():
+        raise InputError("Name the model with --llm.")
+    if not 1 <= concurrency <= MAX_CONCURRENCY:
+        raise InputError(f"--concurrency must be from 1 to {MAX_CONCURRENCY}.")
+    if not 0 < timeout <= 86_400:
+        raise InputError("--timeout must be above 0 seconds, and at most a day.")
+
+
+@contextmanager
+def _one_at_a_time(folder: Path, is_needed: bool) -> Iterator[None]:
+    """Keep a second `label` off a campaign for a `with` block, since it would pay for the same."""
+    lock = FileLock(folder / LOCK_FILE, timeout=0)
+    try:
+        if is_needed:
+            lock.acquire()
+    except Timeout:
+        raise BudgetsweepError(f"Another `label` is running on {folder}. Wait for it.") from None
+    except OSError as error:
+        raise InputError(f"{folder / LOCK_FILE} cannot be written: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _find_or_add_model(log: CampaignLog, llm: str, prompt: Prompt) -> int:
+    """Return the position of the annotator that a model is with a prompt, adding it if it is new.
+
+    A new one is named after the model, with a number if that name is taken.
+    """
+    prompt_digest = digest(prompt.task)
+    for number, model in enumerate(log.language_models):
+        if (model.model, model.prompt_digest) == (llm, prompt_digest):
+            return number
+    taken = {*map(fold, log.items.machines), *(fold(model.name) for model in log.language_models)}
+    name, version = llm, 1
+    while fold(name) in taken:
+        version += 1
+        name = f"{llm} ({version})"
+    log.language_models.append(LanguageModel(name, llm, prompt_digest))
+    return len(log.language_models) - 1
+
+
+def _wanted_of_campaign(log: CampaignLog, machine: int, prompt: Prompt) -> list[Question]:
+    """List the items that a campaign needs one model's labels on, whether or not it has them.
+
+    First come up to 2,000 random items that people label for a pilot, those with the most labels
+    first. If the latest order is for this model, its items follow.
+    """
+    items, order, labelled = log.items, log.latest_order, log.labelled()
+    depths = log.pilot.labels_by_id + Counter({item.id: item.labels for item in log.pilot_items})
+    if order and order.advice.pilot:
+        depths |= Counter(order.items)
+    elif not log.pilot_items:
+        depths |= labelled.take(np.flatnonzero(~labelled.is_chosen)).labels_by_id
+    row_of = {name: row for row, name in enumerate(items.ids)}
+    shuffle = hash_uniform(items.id_hashes, "named")
+    judged = sorted(depths, key=lambda name: (-depths[name], shuffle[row_of[name]]))
+    item_prices = dict.fromkeys(judged[:_MOST_PILOT_ITEMS], 0.0)
+
+    chosen = order and order.advice.order and order.advice.machine
+    if order and chosen and chosen.name == log.language_models[machine].name:
+        for name in order.items:
+            item_prices.setdefault(name, order.advice.item_cost)
+
+    questions = []
+    for name, item_price in item_prices.items():
+        row = row_of[name]
+        message = prompt.user_message([column[row] for column in items.texts.values()])
+        questions.append(Question(log.item_keys[row], message, item_price))
+    return questions
+
+
+def _wanted_of_texts(new_texts: NewTexts, prompt: Prompt) -> list[Question]:
+    """List the rows of some further texts that are to go to the model."""
+    columns = [[column[row] for row in new_texts.sent_rows] for column in new_texts.texts]
+    rows = zip(text_keys(columns), zip(*columns, strict=True), strict=True)
+    return [Question(key, prompt.user_message(texts)) for key, texts in rows]
+
+
+def _unsettled(
+    log: CampaignLog, machine: int, wanted: list[Question], retry: bool
+) -> list[Question]:
+    """Keep each wanted item once, unless a model has settled it. No item is charged a second time.
+
+    With `retry`, only a label settles an item.
+    """
+    settled = {
+        answer.key
+        for answer in log.answers_of(machine)
+        if answer.state == "answered" or (answer.is_final and not retry)
+    }
+    paid_for = {answer.key for answer in log.machine_answers if answer.item_price}
+    by_key = {question.key: question for question in wanted if question.key not in settled}
+    return [
+        question._replace(item_price=0.0) if key in paid_for else question
+        for key, question in by_key.items()
+    ]
+
+
+def _require_money(log: CampaignLog, server: ChatServer, first: Question) -> None:
+    """Raise an InputError if the campaign's money may not pay for even the first request."""
+    most_cost = server.most_cost(first.message) + first.item_price
+    left, money = Spending(log).left, log.order_options.format_money
+    if most_cost > left:
+        raise InputError(
+            f"The campaign has {money(left)} left, and one request may cost {money(most_cost)}. "
+            f"Check --price, or give new money: `budgetsweep advise {log.folder} --budget TOTAL`."
+        )
+
+
+def _describe_plan(
+    log: CampaignLog, machine: int, questions: list[Question], prompt: Prompt, prices: TokenPrices
+) -> LabelResult:
+    """Say what asking some questions is expected to cost, as the result of a dry run.
+
+    The cost takes a token to be four bytes. If the model has cost more than that so far, as one
+    that reasons does, its price so far is used.
+    """
+    name, left = log.language_models[machine].name, Spending(log).left
+    if not questions:
+        sentence = f'"{name}" has nothing to label.'
+        return LabelResult(name, 0, 0, 0.0, left, True, sentence)
+    system = prompt.system_message
+    sent_bytes = sum(len(question.message.encode(errors="replace")) for question in questions)
+    sent_bytes += len(questions) * len(system.encode())
+    written_bytes = len(questions) * prompt.longest_answer_bytes
+    cost = prices.cost(sent_bytes / _BYTES_PER_TOKEN, written_bytes / _BYTES_PER_TOKEN)
+    if any(prices) and (so_far := measured_price(log.answers_of(machine))):
+        cost = max(cost, so_far * len(questions))
+    cost += sum(question.item_price for question in questions)
+
+    terms = log.order_options
+    sentence = (
+        f'Asking "{name}" about {format_count(len(questions), "item")} should cost about '
+        f"{terms.format_rough_money(cost)}, of the {terms.format_money(left)} that is left."
+    )
+    if cost > left:
+        sentence += " It will stop when that is spent."
+    notes = []
+    if not log.instructions:
+        notes.append("It gets only the names of the classes. Give it more with --instructions.")
+    if not log.answers_of(machine):
+        notes.append("A model that reasons before it answers can cost many times as much.")
+    shown = f"System:\n{system}\n\nUser:\n{questions[0].message}"
+    return LabelResult(name, len(questions), 0, round(cost, 9), left, True, sentence, notes, shown)
+
+
+def _describe_run(
+    log: CampaignLog, machine: int, wanted: list[Question], batch: Batch, server: ChatServer
+) -> LabelResult:
+    """Sum up a run: the labels that came, the wanted items that have none and why, and the cost."""
+    name, money = log.language_models[machine].name, log.order_options.format_money
+    latest = {answer.key: answer for answer in log.answers_of(machine)}
+    lacking = [
+        latest.get(question.key)
+        for question in wanted
+        if question.key not in latest or latest[question.key].state != "answered"
+    ]
+    is_complete = all(answer and answer.is_final for answer in lacking)
+    left = Spending(log).left
+    sentence = (
+        f'"{name}" gave {format_count(batch.labels, "label")}, for {money(batch.cost)}. That '
+        f"leaves {money(left)}."
+    )
+    if not (batch.labels or batch.details or batch.stopped):
+        sentence = f'"{name}" has been asked about all {len(wanted):,} items that need its label.'
+    if lacking:
+        sentence += f" Without a label: {format_count(len(lacking), 'item')}."
+    if not is_complete:
+        sentence += f" {batch.stopped or 'Run it again to go on.'}"
+
+    notes = []
+    for state, count in Counter(answer.state for answer in lacking if answer).most_common():
+        example = f', as in "{batch.details[state]:.120}"' if batch.details.get(state) else ""
+        notes.append(f"{format_count(count, 'item')}: {_WHY_UNANSWERED[state]}{example}.")
+    if any(answer and answer.is_final for answer in lacking):
+        notes.append("--retry asks about refused items and the like again, and pays again.")
+    if batch.uncertain_cost:
+        notes.append(
+            f"{money(batch.uncertain_cost)} of the cost is the most that some requests could have "
+            "cost, since the server did not say what they used."
+        )
+    if server.refused_features - {"max_tokens"}:
+        features = ", ".join(sorted(server.refused_features - {"max_tokens"}))
+        notes.append(f"The server refused these, so they were left out: {features}.")
+    return LabelResult(
+        name, batch.labels, len(lacking), round(batch.cost, 9), left, is_complete, sentence, notes
+    )
