@@ -80,6 +80,18 @@ def predictions(job: ReplayedJob, advice: bs.Advice, way: Way) -> np.ndarray:
     return np.where(is_sent[:, None], by_machine, by_model)
 
 
+def true_scores(job: ReplayedJob, advice: bs.Advice, log_probs: np.ndarray) -> dict[str, float]:
+    """The score on the test items, and the same against as many labels as the advice has."""
+    score = job.score(log_probs, advice.tags)
+    repeated = (job.depths > 1).sum()
+    if job.items.tags or any(f"Scores are on {repeated:,} of" in note for note in advice.notes):
+        return {"true": score, "as scored": score}
+    counts = job.test.counts
+    on_single_labels = (counts[np.arange(len(counts)), log_probs.argmax(1)] / counts.sum(1)).mean()
+    weights = [repeated, (job.depths == 1).sum()]
+    return {"true": score, "as scored": np.average([score, on_single_labels], weights=weights)}
+
+
 def trial(dataset: str, machine: str, budget: float, seed: int, share: str = "") -> dict[str, Any]:
     """Take one job to its order, and score every way that it compared, and the simple rules."""
     repeated_share = Fraction(share) if share else pilots.REPEATED_SHARE
@@ -93,7 +105,7 @@ def trial(dataset: str, machine: str, budget: float, seed: int, share: str = "")
     ways = [
         {"use": way.use, "people": way.human_labels, "chosen": way.recommended}
         | {"cost": way.total_cost, "expected": list(vars(way.expected).values())}
-        | {"true": job.score(predictions(job, advice, way), advice.tags)}
+        | true_scores(job, advice, predictions(job, advice, way))
         for way in advice.ways
     ]
     all_people = Way("humans", "", int(advice.budget / LABEL_COST), 0, 0, 0, 0, 0, advice.now)
@@ -126,7 +138,7 @@ def summarize(table: pd.DataFrame, by: list[str]) -> str:
     figures["spent"] = table.pilot_cost + chosen.cost
     figures["pilot"] = table.pilot_cost
     figures["ways held"] = [
-        np.mean([way["expected"][1] <= way["true"] <= way["expected"][2] for way in ways])
+        np.mean([way["expected"][1] <= way["as scored"] <= way["expected"][2] for way in ways])
         for ways in table.ways
     ]
     figures["shares held"] = table["shares held"].map(np.mean)
