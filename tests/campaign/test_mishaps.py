@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -61,7 +61,7 @@ class Buyer(RuleBasedStateMachine):
         self.job, self.pilot = "job", labels_of(bs.load("pilot.csv"))
         self.lists, self.handed_in = [], pd.DataFrame(columns=["id", "label", "who"])
         self.answers, self.names = self.handed_in, iter(range(1_000))
-        self.asked_at = None
+        self.asked_at, self.in_tool = None, {}
 
     def progress(self):
         """Return the numbers of rounds placed, lists sent out and labels handed in."""
@@ -102,7 +102,9 @@ class Buyer(RuleBasedStateMachine):
         due = self.answers.drop(self.handed_in.index)
         if len(due := due[due.id.isin(due.id.unique()[: int(share * due.id.nunique())])]) < 12:
             return
-        rows = pd.concat([self.handed_in, due]) if whole else due
+        # A tool's export of everything so far has only what was labelled in that tool.
+        self.in_tool[shape] = pd.concat([self.in_tool.get(shape), due])
+        rows = self.in_tool[shape] if whole else due
         shown = rows.assign(id=rows.id.astype(int)) if excel else rows
         shown = shown.astype({"labels_so_far": int, "labels_to_buy": int})
         path = tools.write(shape, shown, f"delivery{next(self.names)}.txt")
@@ -169,4 +171,6 @@ def test_random_campaigns(tiny_model, tmp_path):
         ITEMS.to_csv("pool.csv", index=False)
         Buyer.test_items = advise(tiny_model, "job").test_set.items
     Buyer.template, Buyer.model = template, tiny_model
-    run_state_machine_as_test(Buyer, settings=settings(max_examples=15, stateful_step_count=20))
+    # Shrinking a failure would take minutes.
+    effort = settings(max_examples=15, stateful_step_count=20, phases=[Phase.generate])
+    run_state_machine_as_test(Buyer, settings=effort)
