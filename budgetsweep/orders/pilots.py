@@ -12,10 +12,9 @@ from budgetsweep.orders.request import MIN_PILOT_ITEMS, OrderRequest
 from budgetsweep.orders.ways import WayComparison
 from budgetsweep.scoring.wording import join_with_and
 
-PILOT_DEPTH = 3
-"""The labels on each of a pilot's repeated items. Two would tie too often to score against."""
-REPEATED_SHARE = Fraction(1, 2)
-"""The share of a pilot's money that goes to repeated items. docs/results.md compares others."""
+REPEATED_ITEMS, PILOT_DEPTH = 50, 2
+"""So many of a pilot's items get so many labels, which shows how often people agree. The others get
+one, since more items choose a way better than deeper ones. docs/results.md has the comparison."""
 MOST_OF_THE_BUDGET = Fraction(1, 2)
 """A pilot and its extensions together never take more than this share of the money."""
 
@@ -58,7 +57,7 @@ def plan_first_pilot(texts: Annotations, request: OrderRequest) -> Advice:
     fewest = max(_FEWEST_LABELS, _LABELS_PER_CLASS * len(texts.outcomes))
     usual = min(_USUAL_SHARE_OF_BUDGET * budget, _MOST_LABELS * single_price)
     money = min(max(usual, fewest * single_price), MOST_OF_THE_BUDGET * budget)
-    lines = _divide(money, request, len(texts), _FEWEST_ITEMS)
+    lines = _divide(money, request, len(texts), is_first=True)
     advice = _with_pilot(unscored_advice(texts.take([]), request), lines, "Start with a pilot.")
     note = (
         "Have different people label an item that gets several. Then let a language model label "
@@ -106,7 +105,7 @@ def extend_pilot(
     """
     so_far = exact_amount(spent)
     room = MOST_OF_THE_BUDGET * (so_far + exact_amount(request.budget or 0)) - so_far
-    lines = _divide(min(so_far, room), request, items_left, 0) if room > 0 else []
+    lines = _divide(min(so_far, room), request, items_left, is_first=False) if room > 0 else []
     if sum(line.items for line in lines) < _FEWEST_ADDED_ITEMS:
         return None
     undecided = replace(
@@ -158,14 +157,15 @@ def unscored_advice(labelled: Annotations, request: OrderRequest) -> Advice:
     )
 
 
-def _divide(money: Fraction, request: OrderRequest, items: int, fewest_items: int) -> list[Line]:
+def _divide(money: Fraction, request: OrderRequest, items: int, is_first: bool) -> list[Line]:
     """Divide a pilot's money between items with one label and items with several.
 
     Args:
         money: The most that may be spent.
         request: The prices, and any limit on an item's labels.
         items: The number of items that there are. If they run out, more of them are repeated.
-        fewest_items: The least number to label. Fewer are repeated if that is needed to reach it.
+        is_first: Whether these are the first labels. Only then are some items set aside to be
+            repeated, as far as that leaves money for 110 items.
 
     Returns:
         A line for each kind that is bought, the single labels first.
@@ -173,7 +173,7 @@ def _divide(money: Fraction, request: OrderRequest, items: int, fewest_items: in
     prices = request.prices
     depth = min(PILOT_DEPTH, request.max_labels_per_item or PILOT_DEPTH)
     single_price, repeat_price = prices.cost(1, 1), prices.cost(0, depth - 1)
-    repeated = REPEATED_SHARE * money // prices.cost(1, depth)
+    repeated, fewest_items = (REPEATED_ITEMS, _FEWEST_ITEMS) if is_first else (0, 0)
     labelled = min(max((money - repeated * repeat_price) // single_price, fewest_items), items)
     repeated = 0
     if repeat_price:

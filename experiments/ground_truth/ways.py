@@ -10,7 +10,6 @@ are lines of scores/ways.jsonl and scores/ways-design.jsonl, and a stopped run r
 import argparse
 import logging
 import tempfile
-from fractions import Fraction
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -39,7 +38,8 @@ from experiments.ground_truth.replayed_jobs import (
 CASES = [(name, machine) for name, source in WITH_MACHINE.items() for machine in source.machines]
 BUDGETS = (50, 300)
 SEEDS = range(100, 104)
-DESIGN_SEEDS, DESIGN_SHARES = range(3), ("0", "1/2", "1")
+DESIGN_SEEDS, DESIGNS = range(3), ([0, 3], [50, 2], [50, 3], [100, 3])
+"""A design is the number of a pilot's items that are repeated, and the labels on each."""
 DESIGN_CASES = [case for case in CASES[:-1] if case[1] in ("llm", "gpt4", "gpt35", "gpt4o")]
 CLOSE_ENOUGH = 0.02
 
@@ -92,12 +92,14 @@ def true_scores(job: ReplayedJob, advice: bs.Advice, log_probs: np.ndarray) -> d
     return {"true": score, "as scored": np.average([score, on_single_labels], weights=weights)}
 
 
-def trial(dataset: str, machine: str, budget: float, seed: int, share: str = "") -> dict[str, Any]:
+def trial(
+    dataset: str, machine: str, budget: float, seed: int, design: list[int] | None = None
+) -> dict[str, Any]:
     """Take one job to its order, and score every way that it compared, and the simple rules."""
-    repeated_share = Fraction(share) if share else pilots.REPEATED_SHARE
+    repeated, depth = design or (pilots.REPEATED_ITEMS, pilots.PILOT_DEPTH)
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(pilots, "REPEATED_SHARE", repeated_share),
+        patch.multiple(pilots, REPEATED_ITEMS=repeated, PILOT_DEPTH=depth),
     ):
         job = ReplayedJob(dataset, [machine], seed, Path(folder))
         advice = job.reach_an_order(budget)
@@ -153,10 +155,11 @@ def main() -> None:
     logging.disable(logging.WARNING)
     if parser.parse_args().design:
         cases = (
-            {"dataset": name, "machine": machine, "budget": 50, "seed": seed, "share": share}
-            for seed, (name, machine), share in product(DESIGN_SEEDS, DESIGN_CASES, DESIGN_SHARES)
+            {"dataset": name, "machine": machine, "budget": 50, "seed": seed, "design": design}
+            for seed, (name, machine), design in product(DESIGN_SEEDS, DESIGN_CASES, DESIGNS)
         )
-        print(summarize(run_cases(SCORES / "ways-design.jsonl", cases, trial), ["share"]))
+        table = run_cases(SCORES / "ways-design.jsonl", cases, trial)
+        print(summarize(table.astype({"design": str}), ["design"]))
         return
     cases = (
         {"dataset": name, "machine": machine, "budget": budget, "seed": seed}
