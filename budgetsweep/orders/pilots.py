@@ -12,9 +12,10 @@ from budgetsweep.orders.request import MIN_PILOT_ITEMS, OrderRequest
 from budgetsweep.orders.ways import WayComparison
 from budgetsweep.scoring.wording import join_with_and
 
-REPEATED_ITEMS, PILOT_DEPTH = 50, 2
-"""So many of a pilot's items get so many labels, which shows how often people agree. The others get
-one, since more items choose a way better than deeper ones. docs/results.md has the comparison."""
+REPEATED_ITEMS, PILOT_DEPTH = 36, 3
+"""So many of a pilot's items get so many labels, which is just enough to show how often people
+agree. The others get one, since more items choose a way better than deeper ones. Two labels would
+often tie, which flatters every score. docs/results.md has the comparison."""
 MOST_OF_THE_BUDGET = Fraction(1, 2)
 """A pilot and its extensions together never take more than this share of the money."""
 

@@ -6,6 +6,7 @@ import budgetsweep as bs
 from budgetsweep.learners import defaults
 from tests import tiny
 from tests.campaign import vendor
+from tests.campaign.chat import chat_server
 from tests.campaign.jobs import ITEMS, start
 
 
@@ -20,6 +21,13 @@ def _tiny_default_encoders(tiny_model, monkeypatch):
     for name in ("ENGLISH_MODELS", "PAIR_MODELS", "MULTILINGUAL_MODELS"):
         monkeypatch.setattr(defaults, name, (str(tiny_model),))
     monkeypatch.setitem(defaults.SMALLEST_MODEL_WIDTHS, str(tiny_model), tiny.BERT["hidden_size"])
+
+
+@pytest.fixture
+def chat(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with chat_server() as server:
+        yield server
 
 
 @pytest.fixture
