@@ -52,7 +52,7 @@ def load(source: Any, **options: Any) -> Annotations:
     from budgetsweep.campaign.storage import read_log
 
     log = read_log(Path(spec.paths[0]))
-    data = log.labelled()
+    data = log.require_labelled()
     names = with_emails(log, spec.exclude)
     further = [name for name in names if hashed_name(name) not in log.all_excluded]
     return apply_options(without_annotators(data, further) if further else data, spec)

@@ -19,6 +19,7 @@ from tests.sweeps import wait_for
 ACCESS_KEY = "test-access-key"
 SECRET_KEY = "test-secret-key"
 PASSWORD = "test-database-password"
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _CLONE_NEWNET = 0x40000000
 
 
@@ -240,6 +241,26 @@ def label_studio(folder, user, port=8080):
     }
     with serving(command, "127.0.0.1", port, env=os.environ | quiet):
         yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def ollama(folder, name, port=11434):
+    """Run Ollama with a tiny chat model of this name, and yield its address.
+
+    The `with` block runs inside `only_loopback`, so the server can reach nothing.
+    """
+    from huggingface_hub import snapshot_download
+
+    program = require("ollama")
+    weights = snapshot_download(CHAT_MODEL, allow_patterns=["*.json", "model.safetensors"])
+    shutil.copytree(weights, folder / "model")
+    (folder / "Modelfile").write_text("FROM ./model\nPARAMETER num_ctx 512\nPARAMETER num_thread 1")
+    private = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1", "HOME": str(folder)}
+    options = {"env": os.environ | private, "cwd": folder}
+    with only_loopback(), serving([program, "serve"], "127.0.0.1", port, **options):
+        create = [program, "create", name, "-f", "Modelfile"]
+        subprocess.run(create, check=True, capture_output=True, **options)
+        yield f"http://127.0.0.1:{port}/v1"
 
 
 @contextmanager

@@ -24,7 +24,7 @@ jobs:
         with:
           path: .venv
           key: venv-${{ runner.arch }}-${{ steps.system.outputs.python }}-${{ hashFiles('pyproject.toml', 'constraints.txt', 'Makefile') }}
-      - name: Cache SeaweedFS, Label Studio and Debian's packages
+      - name: Cache SeaweedFS, Ollama, Label Studio and Debian's packages
         uses: actions/cache@v4
         with:
           path: |
@@ -36,6 +36,6 @@ jobs:
         with:
           path: ~/.cache/huggingface/hub
           # These files name the models that tests download.
-          key: models-${{ hashFiles('budgetsweep/learners/defaults.py', 'tests/cli/test_advise.py', 'tests/cluster/test_three_nodes.py') }}
+          key: models-${{ hashFiles('budgetsweep/learners/defaults.py', 'tests/cli/test_advise.py', 'tests/cluster/test_three_nodes.py', 'tests/servers.py') }}
           restore-keys: models-
       - run: .ci/run

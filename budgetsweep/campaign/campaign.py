@@ -232,7 +232,7 @@ class Campaign:
         """
         log = read_log(self.folder)
         offer_pool(log, pool, {"accept": accept})
-        labelled = log.labelled().sorted()
+        labelled = log.require_labelled().sorted()
         goal = order_request(log).resolve_goal(labelled)
         advice = log.latest_order.advice if log.latest_order else None
         if advice and model is None and (checkpoint := order_checkpoint(log)):
@@ -286,7 +286,7 @@ class Campaign:
             folders.refuse_existing(Path(output))
         with open_campaign(self.folder, to_change=True) as transaction:
             log = transaction.log
-            table = doubtful_labels(campaign_probe(log, log.labelled()))
+            table = doubtful_labels(campaign_probe(log, log.require_labelled()))
             table = table[~table.id.isin(list(log.replay.corrections))]
             answers = map(int, table.pop("answer"))
             log.reviews.append(Review(dict(zip(table.id, answers, strict=True)), list(log.classes)))
@@ -326,7 +326,7 @@ class Campaign:
                 checkpoint.width,
             )
         source = DataSource(path=os.fspath(self.folder))
-        write_starter(log.labelled(), source, Path(output), force, **options | purchase)
+        write_starter(log.require_labelled(), source, Path(output), force, **options | purchase)
         return Path(output)
 
     def _record_export(self, record: ExportRecord) -> None:

@@ -492,6 +492,22 @@ class CampaignLog:
             data = without_annotators(data, sorted(excluded))
         return data
 
+    def require_labelled(self) -> Annotations:
+        """Gather the labels that count, for a command that can do nothing without any.
+
+        Returns:
+            What `labelled` returns.
+
+        Raises:
+            InputError: If no item has a person's label yet.
+        """
+        if not len(data := self.labelled()):
+            raise InputError(
+                f"{self.folder} has no labels from people yet. `budgetsweep next` lists its pilot, "
+                "and `budgetsweep receive` takes the labels in."
+            )
+        return data
+
     def unlabelled(self, labelled: Annotations) -> Annotations | None:
         """Gather the items of the pool that have no label that counts yet.
 

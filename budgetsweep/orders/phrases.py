@@ -126,10 +126,10 @@ def way_name(way: Way) -> str:
         Words such as "today's model" or '"gpt" itself'.
     """
     if way.use == "humans":
-        return "a model on more of people's labels" if way.human_labels else "today's model"
+        return "a model taught by people" if way.human_labels else "today's model"
     if way.use == "machine":
         return f'"{way.machine}" itself'
     if way.use == "hybrid":
         return f'a model that sends {way.sent_share:.0%} to "{way.machine}"'
-    people = " and more of people's" if way.human_labels else ""
-    return f'a model on labels of "{way.machine}"{people}'
+    people = " and people" if way.human_labels else ""
+    return f'a model taught by "{way.machine}"{people}'

@@ -418,4 +418,4 @@ def score_one_person(evidence: Evidence, goal: Goal) -> Estimate | None:
         others = tally_first_labels(items, even_depths, seed) - person
         gold = majority_labels(items, items.counts if items.tags else others, seed)
         scores.append(goal.scores(_Reference(others, gold, weights), np.log(person + 1e-9)))
-    return Estimate.from_bootstrap(np.mean(scores, axis=0))
+    return Estimate.from_bootstrap(np.mean(scores, axis=0, dtype=float).round(5))

@@ -64,13 +64,11 @@ def bill_table(advice: Advice) -> TextTable:
         prices += f", and a machine label {advice.money(advice.machine_cost)}"
     if advice.item_cost:
         prices += f", and a new item {advice.money(advice.item_cost)}"
-    return TextTable(
-        "The bill",
-        f"You own {advice.owned_labels:,} labels on {advice.owned_items:,} items, which are not "
-        f"charged. {prices}.",
-        ["To buy", "Labels", "Cost"],
-        rows,
-    )
+    caption = f"{prices}."
+    if advice.owned_labels:
+        owned = f"{advice.owned_labels:,} labels on {advice.owned_items:,} items"
+        caption = f"You own {owned}, which are not charged. {caption}"
+    return TextTable("The bill", caption, ["To buy", "Labels", "Cost"], rows)
 
 
 def alternatives_table(advice: Advice) -> TextTable:
@@ -184,29 +182,29 @@ def ways_table(advice: Advice) -> TextTable:
         name = way_name(way)
         remark = "this order" if way.recommended else way.ruled_out
         per_text = "unknown" if way.cost_per_1000 is None else advice.money(way.cost_per_1000)
-        is_best = way.difference == NO_DIFFERENCE
+        difference = f"{way.difference.low:+z.3f} to {way.difference.high:+z.3f}"
         rows.append(
             [
                 name[0].upper() + name[1:] + (f" ({remark})" if remark else ""),
                 way.expected.describe(),
-                "–" if is_best else way.difference.describe("+z.3f"),
+                "–" if way.difference == NO_DIFFERENCE else difference,
                 advice.money(way.cost),
                 per_text,
                 "unknown" if way.cost_per_1000 is None else advice.money(way.total_cost),
             ]
         )
     caption = (
-        f"Expected is {score_name(advice)} against people's labels, with its 95% interval. The "
-        f"difference from {'this order' if advice.way else 'the best buy so far'} is paired, and "
-        "positive is better. A machine's labels are always corrected by yours."
+        f"Expected is {score_name(advice)} against people's labels. Difference is the paired 95% "
+        f"interval for a way's lead over {'this order' if advice.way else 'the best buy so far'}. "
+        f"The costs are those of training, of classifying 1,000 texts, and of both for "
+        f"{advice.volume:,} texts. A machine's labels are always corrected by yours."
     )
     if rows and advice.person:
         per_text = advice.money(1_000 * advice.label_cost)
         total = advice.money(advice.volume * advice.label_cost)
         rows.append(["One person", advice.person.describe(), "", advice.money(0), per_text, total])
         caption += " A person is scored against an item's other labels, which reads a little low."
-    header = ["Way", "Expected", "Difference", "Once", "Per 1,000 texts"]
-    header.append(f"In all, for {advice.volume:,}")
+    header = ["Way", "Expected", "Difference", "Once", "Per 1,000", "In all"]
     return TextTable("The ways to a classifier", caption, header, rows)
 
 

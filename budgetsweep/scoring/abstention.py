@@ -73,7 +73,8 @@ def accuracy_levels(
     is_right = np.take_along_axis(credit, answers[:, :, None], axis=2).prod(axis=(1, 2))
 
     smoothed = _fit_logistic(logit(confidence.clip(1e-4, 1 - 1e-4)), is_right, weights)
-    items = 1 / (weights[1:] ** 2).mean(axis=0).sum() if len(weights) > 1 else len(counts)
+    # Repeated and related items vary together between resamples, so they count for less.
+    items = 1 / weights[1:].var(axis=0).sum()
     levels: list[AccuracyLevel] = []
     for step in range(_SHARE_STEPS):
         threshold = float(np.quantile(confidence, step / _SHARE_STEPS)) if step else 0.0

@@ -10,6 +10,8 @@ from scipy.stats import t as student_t
 
 from budgetsweep.estimates import Estimate
 
+_ASSUMED_ERRORS = 2
+
 
 def estimate_shares(
     human: np.ndarray, predicted: np.ndarray, others: np.ndarray, groups: np.ndarray
@@ -43,7 +45,9 @@ def estimate_shares(
     sums = np.zeros((group_numbers.max() + 1, human.shape[1]))
     np.add.at(sums, group_numbers, residuals - shares)
     freedom = max(len(sums) - 2, 1)
-    variances = (sums**2).sum(axis=0) / sample**2 * len(sums) / freedom
+    # A predictor that seldom errs may show no error in the sample, so a few are assumed.
+    squares = (sums**2).sum(axis=0) + _ASSUMED_ERRORS * weight**2
+    variances = squares / sample**2 * len(sums) / freedom
     if rest:
         shares = shares + weight * others.mean(axis=0)
         variances += weight**2 * others.var(axis=0) / rest

@@ -38,7 +38,7 @@ def _short_pauses(monkeypatch):
 
 @pytest.fixture
 def job():
-    """A pilot of 110 items for 11, with 11 left."""
+    """A budget of 22, and a pilot of 110 items for 11, which is not placed yet."""
     Path("how.txt").write_text("Say which tool the person needs.\n")
     terms = {"classes": CLASSES, "label_cost": 0.1, "instructions": "how.txt"}
     bs.start(ITEMS[:300], 22, output="job", **terms)
@@ -56,8 +56,8 @@ def command(chat, price="2,8"):
 def stored_labels(name="sim"):
     """The class that the campaign has from a machine for each text that has one."""
     items = read_log(Path("job")).items
-    labels = items.machine_named(name).label
-    pairs = zip(items.texts["text"], labels, strict=True)
+    machine = items.machine_named(name)
+    pairs = zip(items.texts["text"], machine.label, strict=True) if machine else []
     return {text: items.classes[label] for text, label in pairs if label >= 0}
 
 
@@ -75,7 +75,7 @@ def test_it_labels_the_items_that_people_get_and_is_charged_what_the_server_coun
     assert stored_labels() == {text: likeliest_class(text) for text in chat.texts}
     assert (result.labels, result.unanswered, result.is_complete) == (PILOT_ITEMS, 0, True)
     assert result.cost == pytest.approx(chat.billed) == pytest.approx(PILOT_ITEMS * COST)
-    assert result.left == pytest.approx(11 - chat.billed)
+    assert result.left == pytest.approx(22 - chat.billed)
     assert job.status().machine_spent == pytest.approx(chat.billed)
 
     again = label(chat)
@@ -129,7 +129,14 @@ def test_pairs_are_sent_under_their_names_and_tags_come_back_as_a_list(chat):
 
 
 def test_the_confidence_is_the_probability_of_the_class_and_not_of_the_json(job, chat):
-    tokens = [('{"', -3.0), ("label", -2.0), ('":"', -1.0), ("br", -0.25), ("oom", -0.5), ('"}', -4)]
+    tokens = [
+        ('{"', -3.0),
+        ("label", -2.0),
+        ('":"', -1.0),
+        ("br", -0.25),
+        ("oom", -0.5),
+        ('"}', -4),
+    ]
     logprobs = {"content": [{"token": token, "logprob": value} for token, value in tokens]}
     chat.reply = lambda *_: completion('{"label":"broom"}', logprobs=logprobs)
     label(chat)
@@ -264,7 +271,9 @@ def test_what_holds_for_every_item_stops_at_the_first(job, chat, monkeypatch, re
 
 
 @pytest.mark.parametrize(
-    "reply", [error(500, "Oops."), (200, "<html>Sign in</html>"), completion("Hello!")], ids=str
+    "reply",
+    [error(500, "Oops."), (200, "<html>Sign in</html>"), completion("Hello!")],
+    ids=["down", "web-page", "chatty"],
 )
 def test_a_server_that_gives_no_labels_is_given_up_early(job, chat, reply):
     chat.reply = lambda *_: reply
@@ -300,7 +309,8 @@ def test_the_key_is_sent_and_never_stored_or_shown(job, chat, monkeypatch, caplo
 
 @pytest.mark.parametrize("usage", [(100, 5), None], ids=["usage", "no-usage"])
 def test_it_stops_before_the_money_runs_out(job, chat, usage):
-    """At 2,000 times the usual price, the 11 that are left pay for 22 answers."""
+    """At 2,000 times the usual price, the 11 that the pilot leaves pay for 22 answers."""
+    job.next()
     chat.reply = lambda text, _: completion(likeliest_class(text), usage=usage)
     result = label(chat, price=(4_000, 16_000), concurrency=64)
     assert not result.is_complete and "money has run out" in result.sentence
@@ -309,6 +319,11 @@ def test_it_stops_before_the_money_runs_out(job, chat, usage):
         assert result.labels >= 15
     with pytest.raises(bs.InputError, match="one request may cost"):
         label(chat, price=(4_000, 16_000))
+
+
+def test_people_get_no_money_that_the_machine_has_spent(job, chat):
+    spent = label(chat, price=(4_000, 16_000)).cost
+    assert spent > 11 and 0 < job.next().cost <= 22 - spent
 
 
 def test_requests_run_side_by_side_up_to_the_limit(job, chat):

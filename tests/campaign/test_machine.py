@@ -84,10 +84,12 @@ def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, 
     answer = BeautifulSoup(Path("order/report.html").read_text(), "html.parser").select_one(
         ".answer"
     )
-    assert '"bike" into "broom"' in answer.text and "machine.csv" in answer.text
-    with pytest.raises(bs.InputError, match=r"only machine labels.*machine\.csv"):
+    assert '"bike" into "broom"' in answer.text and "budgetsweep dataset" in answer.text
+    with pytest.raises(bs.InputError, match="only machine labels"):
         bs.next_round("order")
     corrected = pd.read_csv("order/machine.csv").merge(machine, on="id")
+    assert len(corrected) == 2_000 and corrected.corrected.notna().sum() == 1_000
+    corrected = corrected.dropna(subset="corrected")
     assert (corrected.corrected[corrected.llm == "bike"] == "broom").all()
 
 
