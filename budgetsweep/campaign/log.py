@@ -31,6 +31,7 @@ from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.data.labels import MachineLabels
 from budgetsweep.data.pools import join_pool
 from budgetsweep.data.spelling import fold, hashed_name
+from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import build_label_table

@@ -164,7 +164,7 @@ def test_the_shares_are_peoples_though_the_machine_overuses_a_class(tiny_model, 
 
 
 def write_columns(**machines):
-    """Write a pilot of 400 items with three like labels each, and a pool, with machines' columns."""
+    """Write a pilot of 400 items and a pool, both with a column for each machine."""
     table = ITEMS.assign(**{name: ITEMS.text.map(model) for name, model in machines.items()})
     pilot = table[:400].assign(label=ITEMS.text[:400].map(partly_secret_class))
     pilot.to_csv("pilot.csv", index=False)
