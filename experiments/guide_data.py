@@ -1,54 +1,79 @@
-"""The files of docs/guide.md, cut from MD-Agreement (Leonardelli et al., 2021).
+"""The files of docs/guide.md, and stand-ins for its vendor and its language model.
 
-python -m experiments.guide_data                           # the pilot, the pool and new tweets
-python -m experiments.guide_data round1.csv delivery1.csv  # a simulated vendor
-python -m experiments.guide_data predictions.csv           # their accuracy
+python -m experiments.guide_data JOB texts                   # texts.csv, new.csv and how.txt
+python -m experiments.guide_data JOB serve                   # prints an address for --url
+python -m experiments.guide_data JOB deliver LIST DELIVERY
+python -m experiments.guide_data JOB score PREDICTIONS       # against the majority of five people
 
-The vendor hands out the dataset's real labels, which the pilot did not get.
+JOB is `tweets`, from MD-Agreement (Leonardelli et al., 2021), or `requests`, from Politeness
+(Danescu-Niculescu-Mizil et al., 2013). The vendor hands out the dataset's real labels. The server
+replays a language model's recorded labels and confidences, and counts four bytes as a token.
 """
 
+import json
+import math
 import os
 import sys
+import threading
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-PILOT_ITEMS, PILOT_DEPTH, NEW_ITEMS = 800, 3, 2_000
+from tests.campaign.chat import chat_server, completion
+
+NEW_ITEMS = 1_000
+JOBS = {
+    "tweets": ("md_agreement_llm", "llm", "Is this tweet offensive to anyone, or fine?"),
+    "requests": ("politeness_gpt4o", "gpt4o", "Is this request polite or impolite?"),
+}
 
 
-def real_labels() -> pd.DataFrame:
-    """A row per label, in a random order. `turn` counts an item's labels from 0."""
-    path = Path(os.environ["BUDGETSWEEP_DATA"], "large/md_agreement.jsonl.gz")
-    items = pd.read_json(path, lines=True, dtype=False).drop_duplicates("text")
-    table = items.explode(["annotations", "annotators"]).sample(frac=1, random_state=0)
-    label = table.annotations.astype(int).map({0: "fine", 1: "offensive"})
-    table = (
-        table[["id", "text"]].assign(annotator=table.annotators, label=label).reset_index(drop=True)
-    )
-    return table.assign(turn=table.groupby("id").cumcount())
+def write_texts(job: str, items: pd.DataFrame) -> None:
+    items[:-NEW_ITEMS][["id", "text"]].to_csv("texts.csv", index=False)
+    items[-NEW_ITEMS:][["id", "text"]].to_csv("new.csv", index=False)
+    Path("how.txt").write_text(JOBS[job][2] + "\n")
 
 
-def write_pilot(labels: pd.DataFrame, items: int = PILOT_ITEMS) -> None:
-    pool = labels.drop_duplicates("id")[["id", "text"]]
-    pool[:-NEW_ITEMS].to_csv("pool.csv", index=False)
-    pool[-NEW_ITEMS:].to_csv("new.csv", index=False)
-    pilot = labels[labels.id.isin(pool.id[:items]) & (labels.turn < PILOT_DEPTH)]
-    pilot.drop(columns="turn").to_csv("pilot.csv", index=False)
+def serve(job: str, items: pd.DataFrame) -> None:
+    machine = JOBS[job][1]
+    by_words = {" ".join(row["text"].split()): row for row in items.to_dict("records")}
+
+    def reply(text: str, request: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        row = by_words[" ".join(text.split())]
+        answer = json.dumps({"label": row[machine]})
+        token = {"token": answer, "logprob": math.log(max(row[f"{machine}_confidence"], 0.01))}
+        usage = len(json.dumps(request["messages"])) // 4, len(answer) // 4
+        return completion(answer, usage=usage, logprobs={"content": [token]})
+
+    with chat_server() as chat:
+        chat.reply = reply
+        print(chat.url, flush=True)
+        threading.Event().wait()
 
 
-def deliver(labels: pd.DataFrame, wanted: str, delivery: str) -> None:
-    asked = pd.read_csv(wanted, dtype={"id": str}).drop(columns="text")
-    rows = labels.astype({"id": str}).merge(asked, on="id")
+def deliver(_: str, items: pd.DataFrame, wanted: str, delivery: str) -> None:
+    labels = items.explode(["annotations", "annotators"]).sample(frac=1, random_state=0)
+    labels = labels.rename(columns={"annotations": "label", "annotators": "annotator"})
+    labels["turn"] = labels.groupby("id").cumcount().to_numpy()
+    rows = labels.merge(pd.read_csv(wanted, dtype={"id": str}).drop(columns="text"), on="id")
     rows = rows[(rows.turn - rows.labels_so_far).between(0, rows.labels_to_buy, "left")]
     rows[["id", "text", "annotator", "label"]].to_csv(delivery, index=False)
 
 
-def score(labels: pd.DataFrame, predictions: str) -> None:
-    """Against the majority of as many labels as the pilot has."""
-    said = pd.read_csv(predictions, dtype={"id": str}).set_index("id").label
-    votes = labels[labels.turn < PILOT_DEPTH].astype({"id": str}).query("id in @said.index")
-    print(((votes.label == votes.id.map(said)).groupby(votes.id).mean() > 0.5).mean())
+def score(_: str, items: pd.DataFrame, predictions: str) -> None:
+    rows = pd.read_csv(predictions, dtype={"id": str}).merge(items[["id", "annotations"]], on="id")
+    is_right = pd.Series(
+        [2 * row.annotations.count(row.label) > len(row.annotations) for row in rows.itertuples()]
+    )
+    print(f"{is_right.mean():.3f} on all {len(rows):,} rows")
+    if "unsure" in rows:
+        print(f"{is_right[~rows.unsure].mean():.3f} on the {(~rows.unsure).sum():,} sure ones")
 
 
 if __name__ == "__main__":
-    (write_pilot, score, deliver)[len(sys.argv) - 1](real_labels(), *sys.argv[1:])
+    job, action, *files = sys.argv[1:]
+    path = Path(os.environ["BUDGETSWEEP_DATA"], "large", f"{JOBS[job][0]}.jsonl.gz")
+    items = pd.read_json(path, lines=True, dtype=False).drop_duplicates("text")
+    actions = {"texts": write_texts, "serve": serve, "deliver": deliver, "score": score}
+    actions[action](job, items.sample(frac=1, random_state=0), *files)
