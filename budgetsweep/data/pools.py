@@ -62,7 +62,7 @@ def join_pool(
     is_new[is_new] = trainable_in_pool(data, pool.take(np.flatnonzero(is_new)))
     rows = [row for row in first_with_key.values() if is_new[row]]
     if skipped := len(pool) - len(rows):
-        why = "labelled already, copies, or kept for testing"
+        why = "labelled already, copies, or kept for testing" if len(data) else "copies"
         log.info("%s: %s of its items are skipped, as %s.", pool.name, f"{skipped:,}", why)
     return data, pool.take(rows)
 

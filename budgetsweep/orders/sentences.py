@@ -104,6 +104,8 @@ def describe_certainty(advice: Advice) -> str:
         ):
             text += " A model that is trained with this budget may do as well."
         return text
+    if advice.uses_machine:
+        return f"Very likely better than today's model, by at least {least_gain:.3f}."
     if least_gain < METRICS[advice.metric].tolerance:
         return f"Very likely a gain, but perhaps as little as {least_gain:.3f}."
     return f"Very likely a gain: at least {least_gain:.3f}, if new items are like the pilot's."

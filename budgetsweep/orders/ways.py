@@ -33,8 +33,9 @@ from budgetsweep.scoring.metric_types import RankingMetric
 USUAL_SENT_SHARE = 0.3
 """The share of texts that a hybrid sends to the machine, unless the budget sets another."""
 _SHARE_STEPS = 20
-_HYBRID_MARGIN = 0.5
-"""A hybrid is two systems to run, so it must be better by this share of the tolerance."""
+_HYBRID_MARGIN = 1.5
+"""A hybrid must be better by this many times the tolerance. It is two systems to run, and on small
+pilots it looks best more often than it is."""
 _MAX_VOLUME = 1e12
 _PERSON_DRAWS = 5
 

@@ -232,7 +232,7 @@ def machine_comparison_table(comparison: MachineComparison) -> TextTable:
         "The machine beside one person",
         f'Where a person gave this class, how often "{comparison.name}" did, and how often another '
         "person did. Bias is how much more often the machine gives it than people do, in points. "
-        f"On {comparison.items:,} items.",
+        f"On {comparison.items:,} items, and for people on those of them that have several labels.",
         ["Class", "Machine agrees", "Person agrees", "Bias"],
         rows,
     )

@@ -7,6 +7,8 @@ import numpy as np
 from budgetsweep.budgets.worth import MIN_REPEATED_ITEMS
 from budgetsweep.data.annotations import Annotations
 
+_FEWEST_SHARED_ITEMS = 100
+
 
 @dataclass(frozen=True)
 class ClassComparison:
@@ -54,8 +56,9 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
     """Measure how often the data's machine agrees with a person, beside how often people do.
 
     A machine is an annotator that is a model, and only the data's first is compared. Items count if
-    it labelled them and no model picked them. If at least 30 of them have several labels that were
-    not bought for looking hard, only those count. Otherwise people's agreement is None.
+    it labelled them and no model picked them. People's agreement is measured on those with several
+    labels that were not bought for looking hard, and is None if they are under 30. If they are 100
+    or more, the machine is measured on them alone too.
 
     Args:
         data: People's labels and a machine's.
@@ -71,7 +74,7 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
         return None
     is_repeated = is_used & data.is_random_multi_annotated
     has_pairs = is_repeated.sum() >= MIN_REPEATED_ITEMS
-    if has_pairs:
+    if is_repeated.sum() >= _FEWEST_SHARED_ITEMS:
         is_used = is_repeated
 
     labels_per_item = data.counts[is_used].sum(axis=1, keepdims=True)
@@ -85,12 +88,17 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
     others = (counts - 1) / np.maximum(labels_per_item - 1, 1)
     human_shares = human.mean(axis=0)
     with_machine = (human * machine_one_hot).mean(axis=0)
-    with_person = (human * others).mean(axis=0)
+    paired = is_repeated[is_used]
+    with_person, paired_shares = (human * others)[paired].sum(axis=0), human[paired].sum(axis=0)
     classes = [
         ClassComparison(
             name=name,
             machine_agrees=float(with_machine[number] / share) if share else None,
-            person_agrees=float(with_person[number] / share) if share and has_pairs else None,
+            person_agrees=(
+                float(with_person[number] / paired_shares[number])
+                if has_pairs and paired_shares[number]
+                else None
+            ),
             machine_share=float(machine_one_hot[:, number].mean()),
             human_share=float(share),
         )
@@ -101,7 +109,7 @@ def compare_machine(data: Annotations) -> MachineComparison | None:
         name=data.machine.name,
         items=len(counts),
         machine_agrees=float(with_machine.sum() / all_shares),
-        person_agrees=float(with_person.sum() / all_shares) if has_pairs else None,
+        person_agrees=float(with_person.sum() / (paired_shares.sum() or 1)) if has_pairs else None,
         classes=classes,
         multi_label=bool(data.tags),
     )

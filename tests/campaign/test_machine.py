@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 import budgetsweep as bs
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.orders.machine_evidence import list_relabellings
+from budgetsweep.scoring.machine import compare_machine
 from tests import sweeps
 from tests.campaign import vendor
 from tests.campaign.vendor import CLASSES, cli
@@ -29,7 +30,9 @@ def machine(items):
 
 def ask(model, budget=100, **options):
     reading = {"machine": "llm", "machine_confidence": "sure", "pool": "pool.csv"}
-    return bs.advise("pilot.csv", budget, model=model, tolerance=0, **reading | options)
+    # The tiny model's accuracy is at its ceiling on this pilot, and its cross-entropy is not.
+    terms = {"model": model, "tolerance": 0, "metric": "kl_nats"}
+    return bs.advise("pilot.csv", budget, **terms | reading | options)
 
 
 def test_it_is_no_annotator_and_is_compared_with_one():
@@ -54,6 +57,15 @@ def test_it_is_no_annotator_and_is_compared_with_one():
     assert [*comparison["classes"][0].values()][1:] == pytest.approx([1, 3 / 4, 2 / 3, 4 / 9])
 
 
+def test_a_few_repeated_items_do_not_stand_for_the_machines_whole_record():
+    """It is right on the 40 items with two labels, and wrong on the 160 with one."""
+    rows = [("a", "a", "a"), ("b", "b", "b")] * 20 + [("a", "", "b"), ("b", "", "a")] * 80
+    table = pd.DataFrame(rows, columns=["ann", "bo", "llm"]).assign(text=range(200))
+    comparison = compare_machine(bs.load(table, label=["ann", "bo"], machine="llm"))
+    assert (comparison.items, comparison.person_agrees) == (200, 1)
+    assert comparison.machine_agrees == pytest.approx(0.2)
+
+
 @pytest.mark.parametrize(
     ("llm", "sure", "message"),
     [
@@ -71,7 +83,7 @@ def test_a_bad_column_is_named(llm, sure, message):
 def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, tiny_model):
     machine.loc[:449, "llm"] = np.array(CLASSES)[[1, 0, 2]][bs.load("pilot.csv").counts.argmax(1)]
     machine.assign(llm=machine.llm[:1_000]).to_csv("pool.csv", index=False)
-    alone = ask(tiny_model, machine_cost=0.01, output="order")
+    alone = ask(tiny_model, machine_cost=0.01, metric="accuracy", output="order")
     assert alone.machine.comparison.machine_agrees < 0.45
     assert (alone.machine.use, alone.order.new_labels, alone.order.cost) == ("machine", 0, 10)
     assert (alone.order.machine_items, alone.order.machine_items_owned) == (1_550, 550)
@@ -129,7 +141,7 @@ def test_a_useless_column_leaves_the_order_as_it_was(machine, tiny_model, missin
     machine_labels = np.where(rng.random(len(machine)) < missing, "", rng.permutation(machine.llm))
     machine.assign(llm=machine_labels).to_csv("pool.csv", index=False)
     without = bs.advise("pilot.csv", 100, pool="pool.csv", model=tiny_model, tolerance=0)
-    advice = ask(tiny_model, machine_cost=0)
+    advice = ask(tiny_model, machine_cost=0, metric="accuracy")
     assert (advice.order, advice.machine.useful) == (without.order, False)
 
 
