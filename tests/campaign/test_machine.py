@@ -30,9 +30,14 @@ def machine(items):
 
 def ask(model, budget=100, **options):
     reading = {"machine": "llm", "machine_confidence": "sure", "pool": "pool.csv"}
-    # The tiny model's accuracy is at its ceiling on this pilot, and its cross-entropy is not.
-    terms = {"model": model, "tolerance": 0, "metric": "kl_nats"}
-    return bs.advise("pilot.csv", budget, **terms | reading | options)
+    return bs.advise("pilot.csv", budget, model=model, tolerance=0, **reading | options)
+
+
+def make_the_pilot_noisy(items):
+    """Leave one careless label per item, so that a model still has much to learn."""
+    rng, rows = np.random.default_rng(0), items[:450]
+    chances = [0.5 * vendor.label_probabilities(text) + 0.5 / 3 for text in rows.text]
+    rows.assign(label=[rng.choice(CLASSES, p=p) for p in chances]).to_csv("pilot.csv", index=False)
 
 
 def test_it_is_no_annotator_and_is_compared_with_one():
@@ -83,7 +88,7 @@ def test_a_bad_column_is_named(llm, sure, message):
 def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, tiny_model):
     machine.loc[:449, "llm"] = np.array(CLASSES)[[1, 0, 2]][bs.load("pilot.csv").counts.argmax(1)]
     machine.assign(llm=machine.llm[:1_000]).to_csv("pool.csv", index=False)
-    alone = ask(tiny_model, machine_cost=0.01, metric="accuracy", output="order")
+    alone = ask(tiny_model, machine_cost=0.01, output="order")
     assert alone.machine.comparison.machine_agrees < 0.45
     assert (alone.machine.use, alone.order.new_labels, alone.order.cost) == ("machine", 0, 10)
     assert (alone.order.machine_items, alone.order.machine_items_owned) == (1_550, 550)
@@ -97,7 +102,7 @@ def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, 
         ".answer"
     )
     assert '"bike" into "broom"' in answer.text and "budgetsweep dataset" in answer.text
-    with pytest.raises(bs.InputError, match="only machine labels"):
+    with pytest.raises(bs.InputError, match="no labels from people.*1,000 items"):
         bs.next_round("order")
     corrected = pd.read_csv("order/machine.csv").merge(machine, on="id")
     assert len(corrected) == 2_000 and corrected.corrected.notna().sum() == 1_000
@@ -116,6 +121,7 @@ def test_a_correction_that_depends_on_the_confidence_says_where():
 
 
 def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine, tiny_model):
+    make_the_pilot_noisy(machine[["id", "text"]])
     free = ask(tiny_model, machine_cost=50, own_model=True).order
     assert free.machine_items == free.machine_items_owned == 1_550
     assert free.cost == free.new_labels + free.extra_labels
@@ -129,7 +135,7 @@ def test_machine_labels_to_train_on_are_billed_unless_the_pool_has_them(machine,
     bill_rows = page.find(string="Budget").find_parent("table").select("tbody tr")[:-1]
     rows = [[cell.text for cell in row.select("th, td")] for row in bill_rows]
     assert sum(float(cost.split()[0]) for *_, cost in rows) == pytest.approx(100)
-    assert ask(tiny_model, machine_cost=50, own_model=True).order.machine_items == 550
+    assert ask(tiny_model, machine_cost=500, own_model=True).order.machine_items == 550
     assert ask(tiny_model, budget=1, machine_cost=0.01, own_model=True).order.lines == []
     placed = bs.next_round("both")
     assert placed.cost == order.new_labels + order.extra_labels
@@ -141,17 +147,18 @@ def test_a_useless_column_leaves_the_order_as_it_was(machine, tiny_model, missin
     machine_labels = np.where(rng.random(len(machine)) < missing, "", rng.permutation(machine.llm))
     machine.assign(llm=machine_labels).to_csv("pool.csv", index=False)
     without = bs.advise("pilot.csv", 100, pool="pool.csv", model=tiny_model, tolerance=0)
-    advice = ask(tiny_model, machine_cost=0, metric="accuracy")
+    advice = ask(tiny_model, machine_cost=0)
     assert (advice.order, advice.machine.useful) == (without.order, False)
 
 
 def test_only_the_machine_labels_that_there_are_count(machine, tiny_model):
     machine.assign(llm=machine.llm.where(machine.index % 2 == 0)).to_csv("pool.csv", index=False)
-    assert ask(tiny_model, own_model=True).order.machine_items == 775
     words = ["pilot.csv", "--budget", 100, "--pool", "pool.csv", "--model", tiny_model]
     assert "Person agrees" in cli("advise", *words, "--machine", "llm", "-o", "order").stdout
     assert "Person agrees" in Path("order/report.html").read_text()
     assert "Neither" in cli("advise", *words, "--machine", "lm", status=2).stderr
+    make_the_pilot_noisy(machine[["id", "text"]])
+    assert ask(tiny_model, own_model=True).order.machine_items == 775
 
 
 def test_a_sweep_replays_the_probes_rule_and_machine_labels(machine, tiny_model):
