@@ -3,11 +3,11 @@
 python -m experiments.guide_data JOB texts                   # texts.csv, new.csv and how.txt
 python -m experiments.guide_data JOB serve                   # prints an address for --url
 python -m experiments.guide_data JOB deliver LIST DELIVERY
-python -m experiments.guide_data JOB score PREDICTIONS       # against the majority of five people
+python -m experiments.guide_data JOB score PREDICTIONS       # against people's majority
 
-JOB is `tweets`, from MD-Agreement (Leonardelli et al., 2021), or `requests`, from Politeness
-(Danescu-Niculescu-Mizil et al., 2013). The vendor hands out the dataset's real labels. The server
-replays a language model's recorded labels and confidences, and counts four bytes as a token.
+JOB is `tweets`, from MD-Agreement (Leonardelli et al., 2021), or `news`, from BABE (Spinde et al.,
+2021). The vendor hands out the dataset's real labels. The server replays a language model's
+recorded labels, with any confidences, and counts four bytes as a token.
 """
 
 import json
@@ -25,7 +25,7 @@ from tests.campaign.chat import chat_server, completion
 NEW_ITEMS = 1_000
 JOBS = {
     "tweets": ("md_agreement_llm", "llm", "Is this tweet offensive to anyone, or fine?"),
-    "requests": ("politeness_gpt4o", "gpt4o", "Is this request polite or impolite?"),
+    "news": ("media_bias_llms", "gpt35", "Is the wording of this sentence biased?"),
 }
 
 
@@ -42,9 +42,10 @@ def serve(job: str, items: pd.DataFrame) -> None:
     def reply(text: str, request: dict[str, Any]) -> tuple[int, dict[str, Any]]:
         row = by_words[" ".join(text.split())]
         answer = json.dumps({"label": row[machine]})
-        token = {"token": answer, "logprob": math.log(max(row[f"{machine}_confidence"], 0.01))}
+        confidence = row.get(f"{machine}_confidence")
+        tokens = [{"token": answer, "logprob": math.log(confidence)}] if confidence else None
         usage = len(json.dumps(request["messages"])) // 4, len(answer) // 4
-        return completion(answer, usage=usage, logprobs={"content": [token]})
+        return completion(answer, usage=usage, logprobs={"content": tokens})
 
     with chat_server() as chat:
         chat.reply = reply
