@@ -102,6 +102,9 @@ def score_export(
 
     predicted = log_probs.reshape(len(rows), data.questions, -1).argmax(axis=2).ravel()
     counts = data.tallies[rows].reshape(len(predicted), -1)
+    # A tag that half of the people tick does not apply.
+    majority = counts.argmax(axis=1) if data.tags else held_out.gold
+    counts = classes.settle_even_splits(counts, majority)
     is_correct = classes.is_correct_prediction(predicted, counts).reshape(len(rows), -1)
     # Accuracy is that on the test items, if there are any.
     is_scored = is_dev if is_dev.all() else ~is_dev

@@ -284,7 +284,7 @@ def _describe_careless(comparison: DeliveryComparison, careless: dict[str, np.nd
     ]
     return _Fault(
         f"The labels of {', '.join(names)} hardly follow the texts. To leave them out, "
-        f"accept the delivery with {option_name('exclude')}.",
+        "accept the delivery with --exclude.",
         np.any(list(careless.values()), axis=0),
     )
 

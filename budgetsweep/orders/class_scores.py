@@ -89,6 +89,7 @@ def majority_baseline(evidence: Evidence) -> float:
     if evidence.data.tags:
         has_no_tag = (counts[:, ::2] >= counts[:, 1::2]).all(axis=1)
         return float(np.average(has_no_tag, weights=weights))
+    counts = classes.settle_even_splits(counts, evidence.gold)
     is_majority = counts == counts.max(axis=1, keepdims=True)
     return float((weights @ is_majority).max() / weights.sum())
 

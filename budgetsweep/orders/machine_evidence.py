@@ -20,7 +20,7 @@ from budgetsweep.orders.answer import Relabelling
 from budgetsweep.orders.cross_validation import TRAINING_SIZE_DIVISORS, cross_validate
 from budgetsweep.orders.evidence import Evidence, is_clearly_positive
 from budgetsweep.orders.goal import Goal
-from budgetsweep.scoring.classes import is_correct_prediction
+from budgetsweep.scoring.classes import is_correct_prediction, settle_even_splits
 
 MIN_ITEMS_WITH_BOTH_LABELS = 50
 """The correction needs this many random items with both a machine's label and a person's."""
@@ -204,13 +204,14 @@ def accuracy_as_given(machine: MachineLabels, evidence: Evidence) -> float | Non
 
     Returns:
         The accuracy on those that it labelled. It is None if it labelled none, or the task has
-        tags. Where people's labels tie, any tied class is right.
+        tags.
     """
     machine = machine.take(evidence.rows)
     weights = evidence.item_weights * machine.known
     if evidence.data.tags or not weights.any():
         return None
-    return float(np.average(is_correct_prediction(machine.label, evidence.counts), weights=weights))
+    counts = settle_even_splits(evidence.counts, evidence.gold)
+    return float(np.average(is_correct_prediction(machine.label, counts), weights=weights))
 
 
 def list_relabellings(data: Annotations, correction: MachineLabelCorrection) -> list[Relabelling]:

@@ -262,7 +262,8 @@ def class_scores_table(
         "Each class",
         f"The likeliest class of {model}, on items that it was not trained on, averaged over "
         "splits. Always answering with the commonest class has an accuracy of "
-        f"{majority_baseline:.3f}. Where people's labels tie, each tied class counts as right.",
+        f"{majority_baseline:.3f}. A lot decides where people's labels are split half and "
+        "half, and in any other tie each tied class counts as right.",
         ["Class", "Items", "Recall", "Precision"],
         rows,
     )

@@ -67,6 +67,31 @@ def is_correct_prediction(predicted: np.ndarray, counts: np.ndarray) -> np.ndarr
     return counts[np.arange(len(counts)), predicted] == counts.max(axis=1)
 
 
+def settle_even_splits(counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
+    """Give a casting vote to each item whose labels are split half and half.
+
+    Any tied class counts as right, so with two classes such an item could not be got wrong. A
+    quarter of the items that have two labels may be split, which would flatter every model.
+
+    Args:
+        counts: The counts of people's labels, items × classes.
+        majority: Each item's most frequent class, with ties broken at random.
+
+    Returns:
+        The counts, with one more label for `majority` on those items.
+
+    Example:
+        >>> settle_even_splits(np.array([[1, 1], [2, 0]]), np.array([1, 0])).tolist()
+        [[1, 2], [2, 0]]
+    """
+    is_split = (counts.max(axis=1) * 2 == counts.sum(axis=1)) & ((counts > 0).sum(axis=1) == 2)
+    if not is_split.any():
+        return counts
+    settled = counts.astype(np.promote_types(counts.dtype, np.int32))
+    settled[is_split, majority[is_split]] += 1
+    return settled
+
+
 def resolve_gold(predicted: np.ndarray, counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
     """Choose the one true class per item that a confusion matrix needs.
 
@@ -109,7 +134,7 @@ def weighted_confusion_totals(
     """Sum the items' weights into the diagonal and the two margins of a confusion matrix.
 
     An item's prediction is its likeliest class. Its true class is that prediction if no class has
-    more labels, and otherwise `majority`.
+    more labels and they are not split half and half, and otherwise `majority`.
 
     Args:
         log_probs: The model's log-probabilities, items × classes.
@@ -122,7 +147,7 @@ def weighted_confusion_totals(
         that truly have it. With several weightings, each of the three is weightings × classes.
     """
     predicted = log_probs.argmax(axis=1)
-    gold = resolve_gold(predicted, counts, majority)
+    gold = resolve_gold(predicted, settle_even_splits(counts, majority), majority)
     rows = np.arange(len(gold))
     every_item = np.ones(len(gold))
 

@@ -254,6 +254,8 @@ class MeanOverItems(FitMetric):
             A score for each weighting.
         """
         counts = reference.counts
+        if self.counts_answers:
+            counts = classes.settle_even_splits(counts, reference.gold)
         if focus is not None and self.judges_one_class:
             counts = classes.counts_against_rest(counts, focus)
             log_probs = classes.log_probs_against_rest(log_probs, focus)

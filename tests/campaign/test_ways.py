@@ -208,3 +208,14 @@ def test_a_model_of_ones_own_is_not_sold_human_labels_that_add_nothing(tiny_mode
     options = {"machine": "llm", "machine_cost": 0.001, "label_cost": 0.08, "own_model": True}
     advice = bs.advise("pilot.csv", 330, pool=ITEMS, model=tiny_model, **options)
     assert (advice.way.use, advice.way.human_labels) == ("both", 0) and advice.order.cost < 1.1
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "macro_f1"])
+def test_two_labels_per_item_flatter_no_way(tiny_model, metric):
+    """People toss a coin, so anything is right half of the time. Half of their pairs are split."""
+    rng = np.random.default_rng(0)
+    tosses = {name: rng.choice(["yes", "no"], len(ITEMS)) for name in ("ann", "bo", "llm")}
+    reading = {"label": ["ann", "bo"], "machine": "llm"}
+    advice = bs.advise(ITEMS.assign(**tosses), 100, model=tiny_model, metric=metric, **reading)
+    scores = [way.expected.estimate for way in advice.ways]
+    assert max(*scores, advice.majority_baseline, advice.machine.accuracy_as_given) < 0.56
