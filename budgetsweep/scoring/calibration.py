@@ -23,14 +23,16 @@ def log_softmax(logits: np.ndarray, questions: int = 1) -> np.ndarray:
 
     Args:
         logits: An array whose last axis is the classes.
-        questions: How many questions of equal width stand side by side on that axis: 1, or for a
-            multi-label task the number of tags. Each is normalised apart.
+        questions: 1, or for a multi-label task the number of tags. Each tag's no and yes then stand
+            side by side on that axis, and are normalised apart.
 
     Returns:
         Log-probabilities in double precision, in the shape of `logits`.
     """
     if questions > 1:
-        return log_softmax(logits.reshape(-1, logits.shape[-1] // questions)).reshape(logits.shape)
+        # Each tag has a no and a yes. NumPy reduces so short an axis several times as slowly.
+        totals = np.logaddexp(logits[..., 0::2], logits[..., 1::2], dtype=np.float64)
+        return logits - totals.repeat(2, axis=-1)
     shifted = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 

@@ -102,7 +102,7 @@ def test_a_machine_that_no_model_can_match_is_corrected_and_used_alone(machine, 
         ".answer"
     )
     assert '"bike" into "broom"' in answer.text and "budgetsweep dataset" in answer.text
-    with pytest.raises(bs.InputError, match="no labels from people.*1,000 items"):
+    with pytest.raises(bs.InputError, match=r"no labels from people.*1,000 items"):
         bs.next_round("order")
     corrected = pd.read_csv("order/machine.csv").merge(machine, on="id")
     assert len(corrected) == 2_000 and corrected.corrected.notna().sum() == 1_000
