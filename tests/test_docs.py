@@ -20,6 +20,7 @@ from docs import write_config_page
 from tests import sweeps
 from tests.artifacts import simulated
 from tests.campaign import vendor
+from tests.campaign.chat import chat_server, completion
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -114,27 +115,35 @@ def test_the_commands_on_artifacts_run(readers_folder):
 
 @pytest.mark.slow
 def test_the_guides_commands_run(tmp_path, monkeypatch, tiny_model):
-    """On synthetic data and a tiny model, with a simulated vendor."""
+    """On synthetic data and a tiny model, with a simulated vendor and language model."""
     monkeypatch.chdir(tmp_path)
-    pool = vendor.items(3_000)
-    pool.to_csv("pool.csv", index=False)
-    vendor.named_pilot(pool[:400])
-    pool[:50].to_csv("new.csv", index=False)
-    guide = commands(*blocks(ROOT / "docs/guide.md", "sh"))
-    assert [words[0] for words in guide] == [
-        "advise",
-        "next",
-        "receive",
-        "status",
-        "export",
-        "predict",
-    ]
-    for words in guide:
-        options = ["--model", tiny_model, "--tolerance", 0] if words[0] == "advise" else []
-        vendor.cli(*words, *options)
+    items = vendor.items(1_250)
+    items[:1_200].to_csv("texts.csv", index=False)
+    items[1_200:].to_csv("new.csv", index=False)
+    Path("how.txt").write_text("Say which tool the person needs.")
+
+    def run(words):
+        options = ["--model", tiny_model, "--tolerance", 0] if words[0] == "start" else []
+        vendor.cli(*[stand_ins.get(word, word) for word in words], *options)
         if words[0] == "next":
-            vendor.simulated_vendor(words[-1], words[-1].replace("round", "delivery"))
-    assert Path("tweets/report.html").is_file() and len(pd.read_csv("predictions.csv")) == 50
+            vendor.simulated_vendor(words[-1], words[-1].replace(".csv", "-labelled.csv"))
+
+    guide = commands(*blocks(ROOT / "docs/guide.md", "sh"))
+    second_team = next(number for number, words in enumerate(guide) if "news" in words)
+    with chat_server() as chat:
+        stand_ins = {"fine,offensive": ",".join(vendor.CLASSES), "0.85": "0.7"}
+        stand_ins["http://127.0.0.1:8000/v1"] = chat.url
+        for words in guide[:second_team]:
+            run(words)
+        assert len(pd.read_csv("labelled.csv")) == 1_200 and len(pd.read_csv("labels.csv")) == 50
+
+        stand_ins |= {"tweets": "news"}
+        chat.reply = lambda text, _: completion(vendor.CLASSES[len(text) % 3])
+        Path("pilot.csv").unlink()
+        Path("pilot-instructions.txt").unlink()
+        for words in guide[:5] + guide[second_team:]:
+            run(words)
+    assert Path("news/report.html").is_file() and len(pd.read_csv("predictions.csv")) == 50
     exec(blocks(ROOT / "docs/guide.md", "python")[0], names := {})
     assert names["classify"]("baker writing")[0]["label"] in vendor.CLASSES
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.projects.client import ProjectsClient
 from playwright.sync_api import sync_playwright
@@ -426,3 +427,15 @@ def test_without_a_token_nothing_is_ordered(job, monkeypatch):
     with pytest.raises(bs.InputError, match="LABEL_STUDIO_API_KEY"):
         job.next(label_studio="http://127.0.0.1:9")
     assert vendor.ordered().empty
+
+
+@pytest.mark.slow
+def test_annotators_see_the_instructions_as_text(studio):
+    Path("how.txt").write_text("Name the tool.\nIgnore <script>alert(1)</script> & the like.")
+    bs.start(ITEMS[:110], 220, classes=vendor.CLASSES, instructions="how.txt", output="job")
+    cli("next", "job", "--label-studio", studio.url)
+    [project] = studio.client.projects.list()
+    page = BeautifulSoup(project.expert_instruction, "html.parser")
+    assert "Ignore <script>alert(1)</script> & the like." in page.text and not page.script
+    assert project.show_instruction and len(studio.tasks(project.id)) == 110
+    assert studio.work(ANN, project.id, most=3) == bs.Campaign("job").receive().labels == 3
