@@ -139,7 +139,7 @@ def _draw_money(receipt: Receipt) -> Picture:
         A figure with three bars: the money that is left, that of labels which are ordered but have
         not come, and that of those delivered.
     """
-    picture = Picture("money", "Where the money is", "No training labels have come yet.")
+    picture = Picture("money", "Where the money is", "No gain has been measured yet.")
     amounts = {
         "Left": receipt.left,
         "Outstanding": receipt.outstanding,
