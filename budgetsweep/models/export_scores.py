@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE, estimate_noise_share, item_worth
+from budgetsweep.budgets.worth import (
+    MIN_REPEATED_ITEMS,
+    UNKNOWN_NOISE_SHARE,
+    brier_score,
+    estimate_noise_share,
+    item_worth,
+    pairwise_disagreement,
+    weighted_noise_shares,
+)
 from budgetsweep.data.splits import FEWEST_SCORED_ITEMS, Split
 from budgetsweep.estimates import Estimate
 from budgetsweep.learners.correction import MachineLabelCorrection
@@ -35,6 +43,7 @@ _MIN_ITEMS_FOR_DIRECT_GAIN = 1_000
 _MAX_TAG_THRESHOLD = 0.5
 _MIN_ITEMS_TO_CALL_MISSED = 5
 """A model that finds half of a class misses all of this many items once in 32 times."""
+_SMALLEST_PANEL = 3
 
 
 class ExportPredictions(NamedTuple):
@@ -263,7 +272,15 @@ def _accuracy_levels(
     if probe_folds.points and len(predictions.rows) < FEWEST_SCORED_ITEMS:
         evidence, log_probs = probe_folds, probe_folds.largest_point.log_probs
     thresholds = np.array(list(facts["thresholds"].values())) if "thresholds" in facts else None
-    return accuracy_levels(log_probs, evidence.counts, evidence.weights, thresholds)
+    counts, noise_shares = evidence.counts, None
+    is_repeated = evidence.data.is_random_multi_annotated[evidence.rows]
+    has_agreement = evidence.item_weights[is_repeated].sum() >= MIN_REPEATED_ITEMS
+    if thresholds is None and has_agreement and np.median(evidence.depths) < _SMALLEST_PANEL:
+        # One person's slips would count against the model, and few levels could be promised.
+        errors = brier_score(counts, np.exp(log_probs))
+        weights = evidence.weights * is_repeated
+        noise_shares = weighted_noise_shares(pairwise_disagreement(counts), errors, weights)
+    return accuracy_levels(log_probs, counts, evidence.weights, thresholds, noise_shares)
 
 
 def _class_facts(

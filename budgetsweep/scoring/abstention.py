@@ -44,7 +44,11 @@ def answer_confidence(probabilities: np.ndarray, thresholds: np.ndarray | None) 
 
 
 def accuracy_levels(
-    log_probs: np.ndarray, counts: np.ndarray, weights: np.ndarray, thresholds: np.ndarray | None
+    log_probs: np.ndarray,
+    counts: np.ndarray,
+    weights: np.ndarray,
+    thresholds: np.ndarray | None,
+    noise_shares: np.ndarray | None = None,
 ) -> list[AccuracyLevel]:
     """Measure a model's accuracy as it leaves more and more of its least sure items unanswered.
 
@@ -57,6 +61,9 @@ def accuracy_levels(
         counts: People's labels for those items, laid out alike.
         weights: Weightings × items: the data as it is, followed by bootstrap resamples.
         thresholds: The probability from which each tag is given, or None without tags.
+        noise_shares: For items with too few labels to have a majority, the part of the model's
+            error that is people's disagreement, under each weighting. An answer is then right if it
+            would be the majority of five people.
 
     Returns:
         A level for all of the items, and for each twentieth fewer, as long as 15 are left.
@@ -72,7 +79,14 @@ def accuracy_levels(
     credit = is_top / is_top.sum(axis=2, keepdims=True)
     is_right = np.take_along_axis(credit, answers[:, :, None], axis=2).prod(axis=(1, 2))
 
-    smoothed = _fit_logistic(logit(confidence.clip(1e-4, 1 - 1e-4)), is_right, weights)
+    sureness = logit(confidence.clip(1e-4, 1 - 1e-4))
+    if noise_shares is None:
+        smoothed = _fit_logistic(sureness, is_right, weights)
+    else:
+        agreeing = np.take_along_axis(counts, answers, axis=1)[:, 0] / counts.sum(axis=1)
+        smoothed = majority_of_five(
+            _fit_logistic(sureness, agreeing, weights), noise_shares[:, None]
+        )
     # Repeated and related items vary together between resamples, so they count for less.
     items = 1 / weights[1:].var(axis=0).sum()
     levels: list[AccuracyLevel] = []
@@ -86,6 +100,26 @@ def accuracy_levels(
         accuracy = float(np.quantile(accuracies, _CAUTION_QUANTILE))
         levels.append({"threshold": threshold, "share": round(share, 3), "accuracy": accuracy})
     return levels
+
+
+def majority_of_five(agreement: np.ndarray, noise_share: np.ndarray) -> np.ndarray:
+    """Turn the chance that one person gives an answer into the chance that three of five do.
+
+    Among items that look alike to a model, the share of people who give the answer is taken to have
+    a beta distribution. It is the narrower, the more of the model's error is people's disagreement.
+
+    Args:
+        agreement: The chance that one person gives the answer.
+        noise_share: That part of the error, from 0 to under 1. At 0 people never disagree.
+
+    Returns:
+        The chance, in the shape of the two together.
+    """
+    concentration = np.maximum(noise_share, 1e-6) / (1 - noise_share)
+    moments = [np.ones_like(agreement)]
+    for power in range(5):
+        moments.append(moments[-1] * (agreement * concentration + power) / (concentration + power))
+    return 10 * moments[3] - 15 * moments[4] + 6 * moments[5]
 
 
 def _fit_logistic(values: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
