@@ -27,7 +27,7 @@ class Flag:
 
     Attributes:
         metavar: The word that stands for the value in the help, such as COLUMN.
-        opposite: For a yes-or-no field with three states, the flag that says no.
+        opposite: For a yes-or-no field whose default may be yes, the flag that says no.
     """
 
     metavar: str | None = None

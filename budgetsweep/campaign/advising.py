@@ -55,7 +55,7 @@ from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import measure_machine
 from budgetsweep.orders.machine_use import advise_on_ways
 from budgetsweep.orders.pilots import extend_pilot, unscored_advice, why_pilot_is_unsettled
-from budgetsweep.orders.request import OrderRequest, PilotTooSmallError
+from budgetsweep.orders.request import MIN_PILOT_ITEMS, OrderRequest, PilotTooSmallError
 from budgetsweep.orders.rounds import estimate_rounds_saving
 from budgetsweep.orders.sentences import explain_decision
 from budgetsweep.orders.ways import WayComparison
@@ -105,7 +105,7 @@ def advise(
 
     A campaign keeps the options of its last order. With a budget it gets a further order, and
     without one it is asked about the money that is left, which stores nothing. But once the pilot
-    of `start` has come, that stores the order for the rest, or for more of a pilot.
+    of `start` has come, the answer becomes the order, until people get a round beyond the pilot.
 
     Args:
         data: All the labels that you own, as for `load`, or a campaign's folder.
@@ -233,7 +233,7 @@ def _advise_campaign(
 
     With `budget` or `detect` among `given`, the answer is stored as a new order, and the folder's
     order.json and report.html are rewritten. Otherwise it is about the money that is left. It is
-    then stored only if the campaign is from `start`, and has a pilot but no order to follow.
+    then stored only if the campaign is from `start`, and people have been sent only its pilot.
 
     Args:
         folder: The campaign's folder.
@@ -271,8 +271,9 @@ def _advise_campaign(
         if is_stored:
             refuse_foreign_machine_file(log, folder)
         try:
+            may_extend = is_undecided and (is_stored or len(log.labelled()) >= MIN_PILOT_ITEMS)
             order = _work_out_order(
-                log, request, models, folder, reading.get("machine"), is_undecided and is_stored
+                log, request, models, folder, reading.get("machine"), may_extend
             )
         except PilotTooSmallError:
             if is_undecided and not _has_pilot_come(log):
@@ -282,12 +283,18 @@ def _advise_campaign(
                 ) from None
             raise
         if is_stored:
+            spent = log.spent - Spending(log).outstanding_cost
             store_order(transaction, log, folder, order)
+            if "budget" in given and spent:
+                money = request.format_money
+                logger.info("This budget comes on top of the %s that is spent.", money(spent))
         else:
+            spending = Spending(log)
+            cents = math.floor(100 * (spending.left + spending.outstanding_cost) + 1e-6)
             logger.info(
                 "This is only an answer, and the campaign keeps its order. To follow it, run the "
                 "same with --budget %s.",
-                f"{math.floor(100 * (request.budget or 0)) / 100:.15g}",
+                f"{cents / 100:.15g}",
             )
     if reading.get("exclude") and is_stored:
         update_after_exclusion(folder)
@@ -311,10 +318,9 @@ def _options_to_keep(log: CampaignLog, reading: dict[str, Any], pool: Any) -> di
 
 
 def _has_only_a_pilot(log: CampaignLog) -> bool:
-    """Say whether a campaign is from `start`, and no order has bought anything but its pilot."""
-    answers = [order.advice for order in log.orders]
-    has_bought = any(advice.order or advice.test_set for advice in answers)
-    return any(advice.pilot for advice in answers) and not has_bought
+    """Say whether a campaign is from `start`, and people have been sent only its pilot."""
+    pilots = {number for number, order in enumerate(log.orders) if order.advice.pilot}
+    return bool(pilots) and all(placed.paid_by in pilots for placed in log.active_rounds)
 
 
 def _has_pilot_come(log: CampaignLog) -> bool:

@@ -12,6 +12,7 @@ from budgetsweep import folders
 from budgetsweep.campaign.answering import answer_table, corrected_machine_table
 from budgetsweep.campaign.folder import require_campaign
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.machines import count_missing_machine_labels
 from budgetsweep.campaign.opening import campaign_probe, offer_pool
 from budgetsweep.campaign.storage import read_log
 from budgetsweep.console import show_progress_messages
@@ -28,9 +29,10 @@ from budgetsweep.orders.machine_evidence import (
     count_items_with_both,
     sample_machine_only_rows,
 )
+from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.scoring.shares import estimate_shares
-from budgetsweep.scoring.wording import PrintableAnswer, join_with_and
+from budgetsweep.scoring.wording import PrintableAnswer, format_count, join_with_and
 from budgetsweep.spreadsheet import write_table
 
 _FEWEST_RANDOM_ITEMS = 50
@@ -130,7 +132,13 @@ def dataset(
     if output is not None:
         with folders.write_new_file(Path(output)) as partial:
             write_table([table], partial, Path(output).suffix)
-    return _describe(table, dict(zip(data.outcomes, shares, strict=True)), len(sample), distinct)
+    finished = _describe(
+        table, dict(zip(data.outcomes, shares, strict=True)), len(sample), distinct
+    )
+    if finished.sources["model"] and (missing := count_missing_machine_labels(log)):
+        warning = f"The order's machine has yet to label {format_count(missing, 'item')}."
+        finished.notes.insert(0, f"{WARNING_PREFIX}{warning} Get those, and run this again.")
+    return finished
 
 
 def every_item(log: CampaignLog) -> tuple[Annotations, np.ndarray]:

@@ -172,11 +172,15 @@ class LanguageModel:
         name: Its name as an annotator: the model's, with a number if that was taken.
         model: The model's name on its server. The address and the key are not stored.
         prompt_digest: A hash of the instructions and the classes that it gets.
+        instructions: Those instructions, or "".
+        prices: What a million input tokens and a million output tokens cost when it was last asked.
     """
 
     name: str
     model: str
     prompt_digest: str
+    instructions: str
+    prices: tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,6 +197,7 @@ class MachineAnswer:
         paid_by: The position in the log of the order that paid for it, or None if none did.
         item_price: The price of the item itself, if this request bought it.
         output_limit: The most tokens that the model was allowed to write.
+        tokens: The input and output tokens that the server reported, or None.
         labels: The name of the class, or those of the tags.
         confidence: The probability that the model gave to that answer, if it is known.
         is_final: Whether it settles the item, so that the model is not asked again.
@@ -205,6 +210,7 @@ class MachineAnswer:
     paid_by: int | None
     item_price: float = 0.0
     output_limit: int = 0
+    tokens: tuple[float, float] | None = None
     labels: list[str] = field(default_factory=list)
     confidence: float | None = None
     is_final: bool = False

@@ -42,12 +42,14 @@ DEFAULT_TIMEOUT_SECONDS = 120.0
 _MOST_PILOT_ITEMS = 2_000
 """A machine is judged on this many of the items that people label, at most."""
 _BYTES_PER_TOKEN = 4
+_TOLERATED_OVERRUN = 1.25
+"""A run starts only if its expected cost is at most this many times the money that is left."""
 _WHY_UNANSWERED = {
     "refused": "refused",
     "invalid": "answered with no class of the task",
     "cut": "cut off at the limit of tokens",
     "rejected": "rejected by the server",
-    "sent": "not answered in time",
+    "sent": "no reply came",
     "failed": "not taken by the server",
 }
 
@@ -108,11 +110,11 @@ def label(
 
     Args:
         campaign: The campaign's folder.
-        llm: The model's name on the server.
+        llm: The model's name on the server, or that of one of the campaign's machines.
         url: The base address of a server that speaks OpenAI's chat protocol.
         price: The prices of a million input tokens and of a million output tokens.
-        instructions: A text file to take the place of the campaign's instructions, for people too.
-            Other instructions make another annotator of the same model.
+        instructions: A text file with other instructions than the campaign's, which make another
+            machine of the same model. A campaign that has none keeps them, for people too.
         texts: Further texts to classify in place of the campaign's items, as a file or a table. Of
             a file from `predict`, only the unsure rows are sent. The labels are corrected by
             people's.
@@ -150,10 +152,11 @@ def label(
     with _one_at_a_time(folder, is_needed=not dry_run):
         with open_campaign(folder, to_change=not dry_run) as transaction:
             log = transaction.log
-            log.instructions = new_instructions or log.instructions
-            prompt = Prompt.for_task(log.instructions, log.items)
-            server = ChatServer(url, llm, prompt, prices, timeout)
-            machine = _find_or_add_model(log, llm, prompt)
+            machine = _find_or_add_model(log, llm, new_instructions, prices)
+            model = log.language_models[machine]
+            log.instructions = log.instructions or model.instructions
+            prompt = Prompt.for_task(model.instructions, log.items)
+            server = ChatServer(url, model.model, prompt, prices, timeout)
             new_texts = None if texts is None else NewTexts(log, machine, texts, reading)
             if new_texts:
                 wanted = _wanted_of_texts(new_texts, prompt)
@@ -164,10 +167,11 @@ def label(
             if dry_run:
                 return plan
             if questions:
-                _require_money(log, server, questions[0])
-                transaction.commit(log)
+                _require_money(log, plan, server.most_cost(questions[0].message))
+            transaction.commit(log)
 
-        logger.info("%s", plan.sentence)
+        if questions:
+            logger.info("%s", plan.sentence)
         has_labelled = any(answer.state == "answered" for answer in log.answers_of(machine))
         with closing(server), open_journal(folder) as journal:
             batch = Batch(server, journal, machine, concurrency, has_labelled)
@@ -186,6 +190,7 @@ def label(
     if output is not None:
         with folders.write_new_file(Path(output)) as partial:
             write_table([table], partial, Path(output).suffix)
+        logger.info("Labels: %s", output)
     return replace(result, table=table)
 
 
@@ -230,22 +235,37 @@ def _one_at_a_time(folder: Path, is_needed: bool) -> Iterator[None]:
         lock.release()
 
 
-def _find_or_add_model(log: CampaignLog, llm: str, prompt: Prompt) -> int:
-    """Return the position of the annotator that a model is with a prompt, adding it if it is new.
+def _find_or_add_model(
+    log: CampaignLog, llm: str, instructions: str | None, prices: TokenPrices
+) -> int:
+    """Return the position of the machine that a command means, adding it if it is new.
 
-    A new one is named after the model, with a number if that name is taken.
+    Args:
+        log: The campaign's log, which gets the machine's present prices.
+        llm: A machine's name, or else a model's. A new machine is named after its model, with a
+            number if that name is taken.
+        instructions: The command's instructions. Without any, a machine has those that it had, and
+            a new one gets the campaign's.
+        prices: What its tokens cost now.
     """
-    prompt_digest = digest(prompt.task)
-    for number, model in enumerate(log.language_models):
+    models = log.language_models
+    named = next((model for model in models if model.name == llm), None)
+    if named:
+        llm = named.model
+    if instructions is None:
+        instructions = named.instructions if named else log.instructions
+    prompt_digest = digest(Prompt.for_task(instructions, log.items).task)
+    for number, model in enumerate(models):
         if (model.model, model.prompt_digest) == (llm, prompt_digest):
+            models[number] = replace(model, prices=prices)
             return number
-    taken = {*map(fold, log.items.machines), *(fold(model.name) for model in log.language_models)}
+    taken = {*map(fold, log.items.machines), *(fold(model.name) for model in models)}
     name, version = llm, 1
     while fold(name) in taken:
         version += 1
         name = f"{llm} ({version})"
-    log.language_models.append(LanguageModel(name, llm, prompt_digest))
-    return len(log.language_models) - 1
+    models.append(LanguageModel(name, llm, prompt_digest, instructions, prices))
+    return len(models) - 1
 
 
 def _wanted_of_campaign(log: CampaignLog, machine: int, prompt: Prompt) -> list[Question]:
@@ -305,15 +325,21 @@ def _unsettled(
     ]
 
 
-def _require_money(log: CampaignLog, server: ChatServer, first: Question) -> None:
-    """Raise an InputError if the campaign's money may not pay for even the first request."""
-    most_cost = server.most_cost(first.message) + first.item_price
-    left, money = Spending(log).left, log.order_options.format_money
-    if most_cost > left:
-        raise InputError(
-            f"The campaign has {money(left)} left, and one request may cost {money(most_cost)}. "
-            f"Check --price, or give new money: `budgetsweep advise {log.folder} --budget TOTAL`."
+def _require_money(log: CampaignLog, plan: LabelResult, most_for_one: float) -> None:
+    """Raise an InputError if the money falls far short of a run, or of its first request."""
+    money, terms = log.order_options.format_money, log.order_options
+    if plan.cost > _TOLERATED_OVERRUN * plan.left:
+        need = (
+            f"{format_count(plan.labels, 'item')} should cost {terms.format_rough_money(plan.cost)}"
         )
+    elif most_for_one > plan.left:
+        need = f"one request may cost {money(most_for_one)}"
+    else:
+        return
+    raise InputError(
+        f"The campaign has {money(plan.left)} left for this, and {need}. Check --price, or give "
+        f"more money: `budgetsweep advise {log.folder} --budget AMOUNT` sets what is left."
+    )
 
 
 def _describe_plan(
@@ -324,7 +350,7 @@ def _describe_plan(
     The cost takes a token to be four bytes. If the model has cost more than that so far, as one
     that reasons does, its price so far is used.
     """
-    name, left = log.language_models[machine].name, Spending(log).left
+    name, left = log.language_models[machine].name, Spending(log).left_for_machines
     if not questions:
         sentence = f'"{name}" has nothing to label.'
         return LabelResult(name, 0, 0, 0.0, left, True, sentence)
@@ -333,19 +359,19 @@ def _describe_plan(
     sent_bytes += len(questions) * len(system.encode())
     written_bytes = len(questions) * prompt.longest_answer_bytes
     cost = prices.cost(sent_bytes / _BYTES_PER_TOKEN, written_bytes / _BYTES_PER_TOKEN)
-    if any(prices) and (so_far := measured_price(log.answers_of(machine))):
+    if any(prices) and (so_far := measured_price(log.answers_of(machine), prices)):
         cost = max(cost, so_far * len(questions))
     cost += sum(question.item_price for question in questions)
 
     terms = log.order_options
     sentence = (
         f'Asking "{name}" about {format_count(len(questions), "item")} should cost about '
-        f"{terms.format_rough_money(cost)}, of the {terms.format_money(left)} that is left."
+        f"{terms.format_rough_money(cost)}, of the {terms.format_money(left)} left for it."
     )
     if cost > left:
-        sentence += " It will stop when that is spent."
+        sentence += " That is not enough for all of them."
     notes = []
-    if not log.instructions:
+    if not log.language_models[machine].instructions:
         notes.append("It gets only the names of the classes. Give it more with --instructions.")
     if not log.answers_of(machine):
         notes.append("A model that reasons before it answers can cost many times as much.")

@@ -56,15 +56,20 @@ def labels_from_answers(
     return MachineLabels(name, label, confidence)
 
 
-def measured_price(answers: Sequence[MachineAnswer]) -> float | None:
+def measured_price(answers: Sequence[MachineAnswer], prices: tuple[float, float]) -> float | None:
     """Work out what a language model costs for one text.
 
     Args:
         answers: Its stored requests.
+        prices: What a million input tokens and a million output tokens cost now.
 
     Returns:
-        The mean cost of its last 1,000 requests that settled an item, to three significant figures,
-        or None if there are none.
+        The mean price of its last 1,000 requests that settled an item, to three significant
+        figures, or None if there are none. One without reported tokens counts as it was charged.
     """
-    costs = [answer.cost for answer in answers if answer.is_final and answer.state != "rejected"]
-    return float(f"{np.mean(costs[-1_000:]):.3g}") if costs else None
+    settled = [answer for answer in answers if answer.is_final and answer.state != "rejected"]
+    costs = [
+        np.dot(answer.tokens, prices) / 1e6 if answer.tokens else answer.cost
+        for answer in settled[-1_000:]
+    ]
+    return float(f"{np.mean(costs):.3g}") if costs else None

@@ -8,6 +8,7 @@ from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.machine_answers import measured_price
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.spelling import fold
+from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.hashing import hash_uniform
 from budgetsweep.orders.answer import Advice
@@ -19,6 +20,8 @@ from budgetsweep.orders.machine_evidence import (
 from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.readers.pools import machine_key
 from budgetsweep.settings import as_list
+
+_NEARLY_ALL = 0.95
 
 
 def select_machines(log: CampaignLog, option: str | Sequence[str] | None) -> list[str]:
@@ -88,7 +91,7 @@ def list_offers(
 
     Returns:
         An offer for each that has labelled at least 50 of the random items, and a warning for each
-        of the others.
+        of the others, and for each that has left many of them out.
 
     Raises:
         InputError: If there is a column among the machines, and none of them can be judged.
@@ -102,8 +105,15 @@ def list_offers(
                 f"label, and correcting it takes {MIN_ITEMS_WITH_BOTH_LABELS}. Let the machine "
                 "label the pilot too."
             )
-        elif name in number_of:
-            price = measured_price(log.answers_of(number_of[name]))
+            continue
+        if items < _NEARLY_ALL * (judged := int(Split(labelled).is_random_trainable.sum())):
+            warnings.append(
+                f'"{name}" has a label on only {items:,} of {judged:,} random items. Its expected '
+                "score is on those, and its difference from the other ways allows for that."
+            )
+        if name in number_of:
+            number = number_of[name]
+            price = measured_price(log.answers_of(number), log.language_models[number].prices)
             offers.append(MachineOffer(name, price, is_callable=True))
         else:
             offers.append(MachineOffer(name, log.machine_prices.get(name)))

@@ -197,7 +197,8 @@ def _describe_effect(
         )
     if missing and not entry.delivery.is_review:
         notes.append(
-            f"Missing: {missing.total():,} ordered labels, as on {format_names(missing, 3)}."
+            f"Missing: {format_count(missing.total(), 'ordered label')}, as on "
+            f"{format_names(missing, 3)}."
         )
     return notes
 

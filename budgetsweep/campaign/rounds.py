@@ -191,17 +191,16 @@ def next_round(
             _settle_last_round(log, redo)
         _check_order_file(log, folder)
         builder = _new_round_builder(log, options, model)
+        is_pilot = bool(log.latest_order and log.latest_order.advice.pilot)
         if not unsent:
-            is_pilot = bool(log.latest_order and log.latest_order.advice.pilot)
             if is_pilot and (choose or policy):
                 raise InputError("A pilot is drawn at random, so leave out --choose and --policy.")
             all_at_once = is_pilot or (random and bool(log.orders))
             _fill_round(builder, budget, policy, choose, all_at_once)
         placed = unsent or log.add_round(builder.picked, label_studio or "")
         table = round_table(builder.items, placed.items, not_for)
-        result = _describe_round(
-            f"Round {placed.number}: buy", placed.number, table, placed.items, builder
-        )
+        opening, whole = f"Round {placed.number}: buy", "pilot" if is_pilot else "order"
+        result = _describe_round(opening, placed.number, table, placed.items, builder, whole)
         if not (policy or unsent):
             result.notes.extend(_notes_on_further_rounds(result.left, builder))
         if output:
@@ -445,7 +444,12 @@ def _settle_last_round(log: CampaignLog, redo: bool) -> None:
 
 
 def _describe_round(
-    opening: str, number: int, table: pd.DataFrame, items: list[OrderedItem], builder: RoundBuilder
+    opening: str,
+    number: int,
+    table: pd.DataFrame,
+    items: list[OrderedItem],
+    builder: RoundBuilder,
+    whole: str = "order",
 ) -> RoundList:
     """Put a round's table together with its cost and a sentence on what to buy.
 
@@ -456,6 +460,7 @@ def _describe_round(
         table: The list for the annotators, with a row per item.
         items: What the round orders, with the prices.
         builder: What filled the round, for the currency, the money that is left and the notes.
+        whole: What to call the purchase that the round is a part of.
 
     Returns:
         The result of `next_round`. Its `left` is None if no order limits the money.
@@ -479,7 +484,7 @@ def _describe_round(
         sentence = f"{opening} {join_with_and(parts)}, for {format_money(cost)}."
     left = None if builder.money_left == math.inf else builder.money_left
     if left is not None:
-        sentence += f" That leaves {format_money(left)} of the order."
+        sentence += f" That leaves {format_money(left)} of the {whole}."
     return RoundList(number, table, float(cost), left, sentence, builder.remaining.notes)
 
 

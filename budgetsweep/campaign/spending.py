@@ -62,6 +62,12 @@ class Spending:
         return min(max(float(unplaced), 0.0), self.left)
 
     @property
+    def left_for_machines(self) -> float:
+        """The money that is left, less what a pilot still needs, since nothing goes without it."""
+        order = self._log.latest_order
+        return round(self.left - self.unplaced, 12) if order and order.advice.pilot else self.left
+
+    @property
     def outstanding_cost(self) -> float:
         """The price of the labels that were ordered and have not come.
 

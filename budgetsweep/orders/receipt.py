@@ -385,13 +385,18 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
         if not _is_fully_placed(receipt, advice):
             return True, "Go on: `budgetsweep next` lists the pilot, for people to label."
         if receipt.outstanding_labels:
-            return True, f"The pilot is placed. {wait}"
+            return True, (
+                f"The pilot is placed. {wait} If they will not come, `budgetsweep advise` says how "
+                "to go on."
+            )
         return True, (
             "The pilot has come. Let a language model label it too with `budgetsweep label`, if "
             f"you have not, and ask `budgetsweep advise` what to do with the {money_left} left."
         )
     if receipt.missing_machine_labels and advice.machine:
-        how = "Run `budgetsweep label`" if advice.machine.is_callable else "Add them to the pool"
+        how = "Add them to the pool, and give that as --pool to `dataset` or `export`"
+        if advice.machine.is_callable:
+            how = "Run `budgetsweep label` with that name as --llm"
         labels = format_count(receipt.missing_machine_labels, "more label")
         return True, f'Go on: the order needs {labels} from "{advice.machine.name}". {how}.'
     if advice.uses_machine_alone and _is_fully_placed(receipt, advice):

@@ -54,7 +54,7 @@ class OrderRequest(Section):
     machine_cost: Annotated[_Amount | list[_Amount] | None, Flag("PRICE")] = None
     """The price of a machine label on one new item, for each --machine in turn. Those in the pool
     are not charged."""
-    own_model: bool = False
+    own_model: Annotated[bool, Flag(opposite="--no-own-model")] = False
     """Classify with a model of your own alone, even if the corrected machine is better."""
     volume: Annotated[Annotated[_Count, Field(le=10**15)] | None, Flag("N")] = None
     """How many texts will be classified. The default is the pool's."""

@@ -100,6 +100,9 @@ def test_people_and_the_model_get_the_same_words_and_other_words_make_another_ma
     Path("better.txt").write_text("Look at the verbs.")
     assert label(chat, instructions="better.txt").machine == "sim (2)"
     assert len(stored_labels()) == len(stored_labels("sim (2)")) == PILOT_ITEMS
+    assert [label(chat, name).machine for name in ("sim", "sim (2)")] == ["sim", "sim (2)"]
+    assert {request["model"] for request in chat.requests} == {"sim"}
+    assert "which tool" in read_log(Path("job")).instructions
 
 
 def test_a_text_that_gives_orders_is_alone_in_its_request(chat):
@@ -149,7 +152,9 @@ def test_the_confidence_is_the_probability_of_the_class_and_not_of_the_json(job,
     [
         ('```json\n{"label": "Pen"}\n```', False, ["pen"]),
         ("<think>A bike? No.</think>\n**broom**", False, ["broom"]),
+        ("Label: pen.", False, ["pen"]),
         ("It is not a pen.", False, None),
+        ("Tags:", True, None),
         ('{"label": ["pen", "bike"]}', False, None),
         ('{"label": "pencil"}', False, None),
         ('{"label": null}', False, None),
@@ -258,8 +263,9 @@ def test_a_model_that_reasons_gets_more_tokens_and_is_charged_for_them(job, chat
         (error(401, f"Incorrect API key provided: {KEY}."), "OPENAI_API_KEY"),
         (error(404, "The model `sim` does not exist."), 'the model "sim"'),
         (error(429, "You exceeded your current quota.", "insufficient_quota"), "no credit"),
+        ((200, "<html>Sign in</html>"), "such as a web page"),
     ],
-    ids=["key", "model", "quota"],
+    ids=["key", "model", "quota", "web-page"],
 )
 def test_what_holds_for_every_item_stops_at_the_first(job, chat, monkeypatch, reply, message):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
@@ -271,9 +277,7 @@ def test_what_holds_for_every_item_stops_at_the_first(job, chat, monkeypatch, re
 
 
 @pytest.mark.parametrize(
-    "reply",
-    [error(500, "Oops."), (200, "<html>Sign in</html>"), completion("Hello!")],
-    ids=["down", "web-page", "chatty"],
+    "reply", [error(500, "Oops."), completion("Hello!")], ids=["down", "chatty"]
 )
 def test_a_server_that_gives_no_labels_is_given_up_early(job, chat, reply):
     chat.reply = lambda *_: reply
@@ -307,23 +311,29 @@ def test_the_key_is_sent_and_never_stored_or_shown(job, chat, monkeypatch, caplo
     assert KEY not in shown + caplog.text and KEY.encode() not in stored_bytes()
 
 
-@pytest.mark.parametrize("usage", [(100, 5), None], ids=["usage", "no-usage"])
-def test_it_stops_before_the_money_runs_out(job, chat, usage):
-    """At 2,000 times the usual price, the 11 that the pilot leaves pay for 22 answers."""
-    job.next()
+@pytest.mark.parametrize("usage", [(450, 30), None], ids=["usage", "no-usage"])
+def test_it_stops_before_it_touches_the_money_for_the_pilot(job, chat, usage):
+    """The answers cost several times the estimate, so the 11 beside the pilot run out."""
     chat.reply = lambda text, _: completion(likeliest_class(text), usage=usage)
-    result = label(chat, price=(4_000, 16_000), concurrency=64)
+    result = label(chat, price=(600, 2_400), concurrency=64)
     assert not result.is_complete and "money has run out" in result.sentence
-    assert 0 < result.labels == len(chat.requests) <= 22 and result.left >= 0
+    assert 0 < result.labels == len(chat.requests) and 10 < result.cost <= 11
     if usage:
-        assert result.labels >= 15
-    with pytest.raises(bs.InputError, match="one request may cost"):
-        label(chat, price=(4_000, 16_000))
+        assert result.cost == pytest.approx(300 * chat.billed)
+    assert job.next().cost == 11
 
 
-def test_people_get_no_money_that_the_machine_has_spent(job, chat):
-    spent = label(chat, price=(4_000, 16_000)).cost
-    assert spent > 11 and 0 < job.next().cost <= 22 - spent
+def test_a_run_that_the_money_is_far_short_of_does_not_start(job, chat):
+    with pytest.raises(bs.InputError, match=r"has 11 units left.*Check --price"):
+        label(chat, price=(2_000, 8_000))
+    assert not chat.requests
+
+
+def test_a_corrected_price_holds_from_then_on(job, chat):
+    chat.reply = failing_on_nurses(*completion("", finish="content_filter"))
+    label(chat, price=(200, 800))
+    plan = label(chat, retry=True, dry_run=True)
+    assert plan.cost == pytest.approx(plan.labels * COST)
 
 
 def test_requests_run_side_by_side_up_to_the_limit(job, chat):

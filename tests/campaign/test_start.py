@@ -137,3 +137,13 @@ def test_advice_waits_for_a_pilot_that_is_still_out(tiny_model):
     job.receive(pd.DataFrame({"id": wanted.id[:30], "label": CLASSES * 10}), accept=True)
     with pytest.raises(bs.InputError, match="pilot"):
         job.advise()
+
+
+def test_going_on_without_the_last_labels_keeps_the_budget(tiny_model):
+    start(1_000, model=tiny_model, tolerance=0)
+    job = bs.Campaign("job")
+    rows = vendor.answers(job.next().table.rename(columns={"text": "tweet"}))
+    job.receive(rows[["id", "label"]][:230], accept=True)
+    assert "run the same with --budget 770" in " ".join(cli("advise", "job").stderr.split())
+    job.advise(770)
+    assert job.status().budget == 1_000

@@ -71,6 +71,7 @@ def test_a_machine_that_knows_more_than_a_model_can_is_used_itself(tiny_model, c
     assert '"sim" itself (this order)' in page.text and "One person" in page.text
 
     assert job.status().missing_machine_labels == rest
+    assert "has yet to label 972 items" in job.dataset().notes[0]
     assert job.label("sim", chat.url, PRICE).labels == rest
     assert len(set(chat.texts)) == len(chat.texts) == len(ITEMS)
     cli("dataset", "job", "-o", "labelled.csv")
@@ -131,6 +132,13 @@ def test_every_machine_is_compared_and_a_useless_one_gets_no_money(tiny_model, c
     assert advice.way.machine == "knower"
     assert job.label("guesser", chat.url, PRICE).labels == 0
 
+    # Until people get more than the pilot, each answer becomes the order.
+    cli("advise", "job", "--own-model")
+    assert not bs.Campaign("job").advise().way.sent_share
+    cli("advise", "job", "--no-own-model")
+    assert job.status().missing_machine_labels == len(ITEMS) - PILOT_ITEMS
+    assert job.status().budget == pytest.approx(100)
+
 
 def test_tags_go_the_whole_way(tiny_model, chat):
     def tags(text):
@@ -182,6 +190,7 @@ def test_a_machine_is_scored_only_where_it_answered(tiny_model):
     advice = bs.advise("pilot.csv", 300, pool="pool.csv", machine="llm", model=tiny_model)
     accuracy = (answered.llm == answered.label).mean()
     assert advice.way.use == "machine" and not advice.machine.relabellings
+    assert any(f"only {len(answered)} of 400" in note for note in advice.notes)
     # The correction changes no label, so it cannot change the accuracy.
     assert advice.way.expected.estimate == pytest.approx(accuracy, abs=1e-5)
     assert advice.machine.accuracy_as_given == pytest.approx(accuracy, abs=1e-5)

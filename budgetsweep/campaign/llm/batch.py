@@ -4,6 +4,7 @@ A request is stored before it is sent, at the most that it could cost. Its reply
 entry's place. So the budget holds whenever the process dies, and only what was in flight is lost.
 """
 
+import logging
 from collections import Counter, deque
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -16,6 +17,8 @@ from budgetsweep.campaign.spending import Spending
 from budgetsweep.campaign.storage import AnswerJournal
 from budgetsweep.errors import BudgetsweepError
 from budgetsweep.progress import Progress
+
+logger = logging.getLogger(__name__)
 
 _TRIES_AFTER_NO_REPLY = 2
 _MOST_FAILURES_IN_A_ROW = 8
@@ -107,6 +110,7 @@ class Batch:
                 self._stop("It was interrupted.")
                 while self._step(threads):
                     pass
+                logger.info("%s labels are kept. Run it again to go on.", f"{self.labels:,}")
                 raise
             finally:
                 self._server.stopping.set()
@@ -122,7 +126,7 @@ class Batch:
         """
         with self._journal.transaction() as changed_log:
             if changed_log:
-                self._money_left = Spending(changed_log).left
+                self._money_left = Spending(changed_log).left_for_machines
                 self._paid_by = len(changed_log.orders) - 1 if changed_log.orders else None
             for future in [future for future in self._in_flight if future.done()]:
                 self._settle(self._in_flight.pop(future), future)
@@ -170,6 +174,7 @@ class Batch:
             state=reply.state,
             cost=sent.entry.cost if reply.cost is None else reply.cost,
             item_price=0.0 if reply.state == "failed" else sent.entry.item_price,
+            tokens=reply.tokens,
             labels=reply.labels,
             confidence=reply.confidence,
             is_final=reply.state not in ("sent", "failed") and not reply.is_worth_repeating,
@@ -184,7 +189,7 @@ class Batch:
             self._unreplied[entry.key] += 1
         if reply.is_worth_repeating and self._unreplied[entry.key] < _TRIES_AFTER_NO_REPLY:
             self._queue.appendleft(sent.question._replace(item_price=0.0))
-        else:
+        elif not self.error:
             self._finished += 1
         self._watch(reply)
 
@@ -193,6 +198,8 @@ class Batch:
         if reply.state == "answered":
             self.labels += 1
         else:
+            if reply.state == "failed" and reply.detail and "failed" not in self.details:
+                logger.warning("The server did not take a request: %s", reply.detail)
             self.details.setdefault(reply.state, reply.detail)
         has_failed = reply.state in ("sent", "failed")
         self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0

@@ -14,6 +14,7 @@ from budgetsweep.data.spelling import fold
 
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 _CODE_FENCE = re.compile(r"\A```\w*\s*|\s*```\Z")
+_PREFIX = re.compile(r"\A\W*(label|class|tags|answer)\W*?:", re.IGNORECASE)
 _DECORATION = " \t\r\n\"'`*."
 
 
@@ -113,7 +114,7 @@ class Prompt:
         try:
             value = json.loads(text)
         except (ValueError, RecursionError):
-            value = re.split(r"[;,\n]", text)
+            value = re.split(r"[;,\n]", _PREFIX.sub("", text).strip())
         if isinstance(value, dict):
             value = value.get(self._key)
         if value is None:

@@ -76,6 +76,7 @@ class Reply:
         confidence: The probability that the model gave its answer, if the server says.
         detail: What the server or the model said, if there is no label.
         is_worth_repeating: Whether the same item may get a label from another request.
+        tokens: The input and output tokens that the server reported, or None.
     """
 
     state: AnswerState
@@ -84,6 +85,7 @@ class Reply:
     confidence: float | None = None
     detail: str = ""
     is_worth_repeating: bool = False
+    tokens: tuple[float, float] | None = None
 
 
 class ChatServer:
@@ -185,7 +187,7 @@ class ChatServer:
             except openai.APIConnectionError as error:
                 outcome, tries, pause = self._read_lost_connection(error), _TRIES_WHEN_FAILING, 0.0
             except (openai.OpenAIError, ValueError):
-                return Reply("sent", None, detail="no chat completion", is_worth_repeating=True)
+                return self._read_other_body()
             else:
                 self.refused_features |= refused
                 return self._read_completion(completion, message, output_limit)
@@ -259,6 +261,15 @@ class ChatServer:
         is_passing = status in (409, 429) or status >= 500
         return Reply("failed" if is_passing else "rejected", 0.0, detail=f"status {status}: {text}")
 
+    def _read_other_body(self) -> Reply:
+        """Say what a reply means that is no chat completion, or raise if there never was one."""
+        if not self._has_answered:
+            raise InputError(
+                f"{self._url} answers with something other than a chat completion, such as a web "
+                "page. Check that --url is the base address of its API, which usually ends in /v1."
+            )
+        return Reply("sent", None, detail="no chat completion", is_worth_repeating=True)
+
     def _read_lost_connection(self, error: Any) -> Reply:
         """Tell a request that never left from one that may have been answered and billed."""
         cause = error.__cause__ or error
@@ -278,12 +289,13 @@ class ChatServer:
         """
         choices = getattr(completion, "choices", None)
         if not (isinstance(choices, list) and choices and getattr(choices[0], "message", None)):
-            return Reply("sent", None, detail="no chat completion", is_worth_repeating=True)
+            return self._read_other_body()
         self._has_answered = True
         choice = choices[0]
         content = choice.message.content if isinstance(choice.message.content, str) else ""
-        cost = self._cost_of(completion.usage, message)
-        reply = Reply("invalid", cost, detail=self._quote(content))
+        used = self._tokens_of(completion.usage, message)
+        cost = self._prices.cost(*used) if used else None
+        reply = Reply("invalid", cost, detail=self._quote(content), tokens=used)
         if choice.message.refusal or choice.finish_reason == "content_filter":
             return replace(reply, state="refused", detail=self._quote(choice.message.refusal or ""))
         if choice.finish_reason == "length":
@@ -301,10 +313,10 @@ class ChatServer:
         with suppress(AttributeError, TypeError):  # Many servers give none.
             tokens = [(entry.token, entry.logprob) for entry in choice.logprobs.content]
             confidence = self._prompt.confidence(tokens)
-        return Reply("answered", cost, labels, confidence)
+        return Reply("answered", cost, labels, confidence, tokens=used)
 
-    def _cost_of(self, usage: Any, message: str) -> float | None:
-        """Price the tokens that a server reports for an item, or return None if it reports none.
+    def _tokens_of(self, usage: Any, message: str) -> tuple[float, float] | None:
+        """Read the input and output tokens that a server reports for an item, if it reports any.
 
         If they are more than `most_cost` allowed for, that bound is raised.
         """
@@ -316,7 +328,7 @@ class ChatServer:
         written = max(written, total - sent)  # Some count the reasoning only in the total.
         self._template_tokens = max(self._template_tokens, int(sent) - self._input_bytes(message))
         self._most_output_seen = max(self._most_output_seen, int(written))
-        return self._prices.cost(sent, written)
+        return sent, written
 
     def _quote(self, said: object) -> str:
         """Shorten what a server or a model said to one line, without the key."""
