@@ -69,8 +69,11 @@ def assert_as_released(expected):
     for key in MONEY:
         assert receipt[key] == pytest.approx(expected["receipt"][key] + changes.get(key, 0)), key
     assert receipt["held"] == expected["receipt"]["held"]
-    for key in ("promised", "realised", "realised_by_probe", "still_to_gain"):
+    for key in ("promised", "realised", "realised_by_probe"):
         assert receipt[key] == pytest.approx(expected["receipt"][key], abs=1e-3), key
+    # That release forecast a model without the machine's labels, though the order has them.
+    still_to_gain = None if machine else expected["receipt"]["still_to_gain"]
+    assert receipt["still_to_gain"] == pytest.approx(still_to_gain, abs=1e-3)
 
 
 def stored_format():
@@ -104,4 +107,5 @@ def test_its_export_predicts_as_it_did_and_is_trained_again_alike(expected):
     texts, predictions = stored[["id", "tweet"]], stored.drop(columns="tweet")
     pd.testing.assert_frame_equal(bs.predict("model", texts), predictions, atol=1e-5)
     bs.Campaign("job").export("model", force=True)
-    pd.testing.assert_frame_equal(bs.predict("model", texts), predictions, atol=5e-3)
+    # The machine's labels are corrected a little differently now.
+    pd.testing.assert_frame_equal(bs.predict("model", texts), predictions, atol=1e-2)
