@@ -38,7 +38,7 @@ from experiments.ground_truth.replayed_jobs import (
 CASES = [(name, machine) for name, source in WITH_MACHINE.items() for machine in source.machines]
 BUDGETS = (50, 300)
 SEEDS, TAG_SEEDS = range(100, 104), range(100, 103)
-DESIGN_SEEDS, DESIGNS = range(3), ([0, 3], [36, 3], [50, 2], [50, 3], [100, 3])
+DESIGN_SEEDS, DESIGNS = range(3), ([0, 3], [36, 3], [50, 2], [100, 3])
 """A design is the number of a pilot's items that are repeated, and the labels on each."""
 DESIGN_CASES = [case for case in CASES[:-1] if case[1] in ("llm", "gpt4", "gpt35", "gpt4o")]
 CLOSE_ENOUGH = 0.02
