@@ -24,6 +24,8 @@ from budgetsweep.orders.machine_evidence import MAX_POOL_ITEMS, MachineEvidence
 _BATCH_SIZES = 10
 _BATCH_RATIO = 1.5
 """Each number of machine labels that is tried is smaller than the one before by this factor."""
+_UNTESTED_SHARE = Fraction(1, 2)
+"""The most of the money that goes to a machine's labels before a model has learnt from any."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def list_mixed_purchases(decision: Decision, machine: MachineEvidence) -> Iterat
     The largest batch is limited by the items on offer and the money. It has at most 5,000 items, or
     20 times those that the machine's curve was measured on, or all that are labelled already. Nine
     more are each smaller by a factor of 1.5, and one has only the items that are labelled already.
+    If the pilot is too small to learn from, there is just the largest that half of the money buys.
 
     Args:
         decision: What to buy from people alone, with the prices and the money.
@@ -83,6 +86,12 @@ def list_mixed_purchases(decision: Decision, machine: MachineEvidence) -> Iterat
     pilot_items = int((machine.labels.known & decision.evidence.split.trainable).sum())
     # What was measured includes the pool's labels, so a smaller batch would be scored too well.
     sizes = {size for size in sizes if size > owned} | {int(min(most, owned))}
+    if not curve.has_signal:
+        # Every size would get the same forecast, and the smallest would win by its price. But the
+        # machine does follow people, so it is volume that a model lacks.
+        money = _UNTESTED_SHARE * decision.training_budget
+        cheap = [size for size in sizes if price_machine_items(size, decision, machine) <= money]
+        sizes = {max(cheap, default=min(sizes))}
     for items in sorted(sizes - {0}, reverse=True):
         allocator = replace(
             decision.allocator,

@@ -114,10 +114,10 @@ def main() -> None:
     groups = table.groupby(["dataset", "buyer"])
     print(groups.agg({"accuracy": ["mean", "min", "max", "size"], "spent": "mean"}).round(3))
     print(pd.DataFrame(usual_practice.results()).loc["accuracy"].rename("Trainer"))
+    # The plain rival takes the machine's labels for the truth, so its levels promise nothing.
+    on_people = table[table.buyer != "machine's labels"].itertuples()
     levels = pd.DataFrame(
-        {"from start": "/" in row.buyer} | level
-        for row in table.itertuples()
-        for level in row.levels
+        {"from start": "/" in row.buyer} | level for row in on_people for level in row.levels
     )
     levels["refused"] = levels.right.isna()
     levels["held"] = (levels.right >= levels.level - CLOSE_ENOUGH).where(~levels.refused)

@@ -228,3 +228,11 @@ def test_two_labels_per_item_flatter_no_way(tiny_model, metric):
     advice = bs.advise(ITEMS.assign(**tosses), 100, model=tiny_model, metric=metric, **reading)
     scores = [way.expected.estimate for way in advice.ways]
     assert max(*scores, advice.majority_baseline, advice.machine.accuracy_as_given) < 0.56
+
+
+def test_a_pilot_too_small_to_learn_from_buys_the_machines_labels_in_bulk(tiny_model):
+    table = ITEMS.assign(llm=ITEMS.text.map(secret_class))
+    table[:110].assign(label=table.llm).to_csv("pilot.csv", index=False)
+    options = {"machine": "llm", "machine_cost": 0.001, "label_cost": 0.08, "own_model": True}
+    order = bs.advise("pilot.csv", 10, pool=ITEMS, model=tiny_model, **options).order
+    assert (order.machine_items, order.checked) == (len(ITEMS) - 110, False)
