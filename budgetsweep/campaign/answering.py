@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import Split
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.models.predicting import prediction_table
 from budgetsweep.orders.request import MIN_FOCUS_ITEMS
@@ -44,13 +45,15 @@ def corrected_machine_table(labelled: Annotations, items: Annotations) -> pd.Dat
 
     Args:
         labelled: The items that people have labelled, whose first machine is the one meant.
+            Test items are not learnt from.
         items: Any items, with that machine first.
 
     Returns:
         The table of `answer_table`, with an empty row for each item that the machine did not label.
     """
     assert labelled.machine is not None and items.machine is not None
-    correction = MachineLabelCorrection(labelled, np.flatnonzero(labelled.machine.known))
+    rows = np.flatnonzero(labelled.machine.known & Split(labelled).trainable)
+    correction = MachineLabelCorrection(labelled, rows)
     table = answer_table(
         correction.log_probabilities(items.machine),
         labelled.take(correction.rows),

@@ -183,14 +183,15 @@ def _predict_all(
         labels.
     """
     rows, advice = np.arange(len(data)), log.latest_order and log.latest_order.advice
+    is_trainable = Split(data).trainable
     correction = machine_targets = None
     if data.machine and count_items_with_both(labelled, data.machine.name) >= (
         MIN_ITEMS_WITH_BOTH_LABELS
     ):
-        correction = MachineLabelCorrection(data, sample)
+        correction = MachineLabelCorrection(data, sample[is_trainable[sample]])
         if advice and advice.uses_machine:
             machine_targets = correction.targets(data.machine)
-            machine_targets[~np.isin(rows, sample_machine_only_rows(data))] = 0
+            machine_targets[~(is_trainable & np.isin(rows, sample_machine_only_rows(data)))] = 0
     probe = campaign_probe(log, data)
     is_covered = bool(data.machine and data.machine.known[len(labelled) :].all())
     is_settled = correction and is_covered and advice and advice.uses_machine_alone
@@ -199,13 +200,14 @@ def _predict_all(
         probe, machine_targets = campaign_probe(log, labelled), None
     log_probs = np.zeros(data.tallies.shape)
     scored = np.arange(len(probe.data))
-    log_probs[scored] = predict_out_of_sample(probe, scored, probe.data.tallies, machine_targets)
+    counts = np.where(is_trainable[scored, None], probe.data.tallies, 0)
+    log_probs[scored] = predict_out_of_sample(probe, scored, counts, machine_targets)
     table = answer_table(log_probs, labelled.take(sample), log_probs[sample]).assign(source="model")
     if not (correction and data.machine):
         return table, log_probs
 
     machine_log_probs = correction.log_probabilities(data.machine)
-    machine_log_probs[sample] = correction.held_out_log_probs
+    machine_log_probs[correction.rows] = correction.held_out_log_probs
     compared = sample[data.machine.known[sample]]
     human = label_shares(data.reference[compared], data.questions)
     machine_error, probe_error = (

@@ -104,6 +104,7 @@ def test_no_command_touches_them(tiny_model, trained, marked_by, with_machine, s
         buy(budget=50, random=True, **asked)
         buy(budget=500, policy=bs.UntilLead(4, 9))
         bs.advise("job", 500, detect=0.2, **asked)
+        bs.dataset("job")
         sweep = {"k": 1, "seeds": 2, "strategies": "distribution", "items": [60, "all"]}
         sweep["policies"] = [{"by_probe": {"labels_per_item": 1.2}}]
         keys = {"sweep": sweep, "costs": {"budgets": 100}, "analysis": {"probe": str(tiny_model)}}
